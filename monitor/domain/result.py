@@ -1,0 +1,84 @@
+"""The record of one run of one check: what `run --json` prints and `result.json` holds."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+from monitor.domain.verdict import Cause, Verdict
+
+RESULT_FORMAT = 1
+PilotName = Literal["replay", "repair", "builtin", "model"]
+
+
+class Round(BaseModel):
+    """One chat message and its reply. Times count from the moment of sending."""
+
+    first_text_ms: int | None = None
+    complete_ms: int | None = None
+    message: str = ""
+    reply: str = ""
+
+
+class StepResult(BaseModel):
+    name: str
+    verdict: Verdict
+    cause: Cause | None = None
+    pilot: PilotName | None = None
+    duration_ms: int = 0
+    rounds: list[Round] = []
+    description: str | None = None  # what went wrong
+    expected: str | None = None
+    seen: str | None = None
+    heals: list[str] = []  # such as '"Send" is now "Ask"'
+    screenshot: str | None = None  # relative to the run's folder
+    cleanup: bool = False
+
+
+class ModelUsage(BaseModel):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0
+
+
+class Result(BaseModel):
+    format: int = RESULT_FORMAT
+    run_id: str
+    flow: str
+    profile: str
+    vars: dict[str, str] = {}
+    verdict: Verdict
+    cause: Cause | None = None
+    failed_step: str | None = None
+    health_description: str
+    started_at: datetime
+    duration_ms: int
+    attempts: int = 1
+    healed: bool = False
+    evidence_dir: str  # relative to the project when inside it
+    model: ModelUsage = ModelUsage()
+    steps: list[StepResult] = []
+    site: str | None = None  # the origin of the profile's url
+    description: str | None = None  # the flow's own, like `runbook`
+    runbook: str | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def health(self) -> Literal["OK", "ERROR"]:
+        return "OK" if self.verdict.ok else "ERROR"
+
+    @property
+    def check(self) -> str:
+        return check_name(self.flow, self.profile, self.vars)
+
+
+def check_name(flow: str, profile: str, variables: dict[str, str]) -> str:
+    """Such as `chat/acme` or `chat/acme[model=GPT]`."""
+    values = ",".join(f"{name}={value}" for name, value in sorted(variables.items()))
+    return f"{flow}/{profile}[{values}]" if values else f"{flow}/{profile}"
+
+
+def new_run_id(now: datetime) -> str:
+    return f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"

@@ -1,0 +1,92 @@
+"""Verdicts, their causes, and the exit codes that follow from them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    HEALTHY = "healthy"
+    DEGRADED = "degraded"
+    UNHEALTHY = "unhealthy"
+    BLOCKED = "blocked"
+    INCONCLUSIVE = "inconclusive"
+    SKIPPED = "skipped"  # of a step only
+
+    @property
+    def ok(self) -> bool:
+        return self in (Verdict.HEALTHY, Verdict.DEGRADED)
+
+
+class Cause(StrEnum):
+    SLOW = "slow"
+    FLAKY = "flaky"
+    HEAL_PENDING = "heal_pending"
+
+    UNREACHABLE = "unreachable"
+    SERVER_ERROR = "server_error"
+    LOGIN_REJECTED = "login_rejected"
+    LOGIN_FAILED = "login_failed"
+    UNTRUSTED_ORIGIN = "untrusted_origin"
+    CONTROL_MISSING = "control_missing"
+    CONTROL_DEAD = "control_dead"
+    NO_REPLY = "no_reply"
+    BAD_REPLY = "bad_reply"
+    EXPECTATION_FAILED = "expectation_failed"
+    TIMEOUT = "timeout"
+    REPORTED = "reported"
+
+    RATE_LIMITED = "rate_limited"
+    BOT_CHECK = "bot_check"
+
+    BROWSER_FAILED = "browser_failed"
+    MODEL_FAILED = "model_failed"
+    NO_MODEL = "no_model"
+    BUDGET_SPENT = "budget_spent"
+    SECRET_UNAVAILABLE = "secret_unavailable"
+    AMBIGUOUS_TARGET = "ambiguous_target"
+    INTERNAL = "internal"
+
+    @property
+    def verdict(self) -> Verdict:
+        return next((verdict for verdict, causes in _NOT_THE_SITE_FAILING.items() if self in causes), Verdict.UNHEALTHY)
+
+
+_NOT_THE_SITE_FAILING = {
+    Verdict.DEGRADED: {Cause.SLOW, Cause.FLAKY, Cause.HEAL_PENDING},
+    Verdict.BLOCKED: {Cause.RATE_LIMITED, Cause.BOT_CHECK},
+    Verdict.INCONCLUSIVE: {
+        Cause.BROWSER_FAILED,
+        Cause.MODEL_FAILED,
+        Cause.NO_MODEL,
+        Cause.BUDGET_SPENT,
+        Cause.SECRET_UNAVAILABLE,
+        Cause.AMBIGUOUS_TARGET,
+        Cause.INTERNAL,
+    },
+}
+_EXIT_CODES = {Verdict.UNHEALTHY: 1, Verdict.INCONCLUSIVE: 4, Verdict.BLOCKED: 3}  # in order of precedence
+USAGE_ERROR = 2
+
+
+def exit_code(verdicts: Iterable[Verdict]) -> int:
+    seen = set(verdicts)
+    return next((code for verdict, code in _EXIT_CODES.items() if verdict in seen), 0)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Why a step is not plainly healthy, in words for the person who is woken."""
+
+    cause: Cause
+    description: str
+    expected: str | None = None
+    seen: str | None = None
+
+
+class StepFailed(Exception):
+    """Ends the step from wherever the reason was found."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.description)
+        self.finding = finding
