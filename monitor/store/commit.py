@@ -1,0 +1,19 @@
+"""Making a result permanent."""
+
+from monitor.domain.result import Result
+from monitor.store.files import write_atomically
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.outbox import Entry, Outbox
+
+
+def commit(home: Home, result: Result, *, alert: bool) -> None:
+    """The outbox comes before the history: after a crash between the two, the watcher alerts and fills the gap."""
+    home.create()
+    folder = home.run_dir(result.run_id)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    write_atomically(folder / "result.json", f"{result.model_dump_json(indent=2)}\n".encode())
+    if alert:
+        Outbox(home.outbox).put(Entry(result=result))
+    with History(home.database) as history:
+        history.add(result)

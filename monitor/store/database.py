@@ -1,0 +1,59 @@
+"""The SQLite file and its schema."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from monitor.store.files import locked
+
+# The schema's version is the number of these that have been applied. Append; never edit one that has shipped.
+MIGRATIONS = (
+    """
+    CREATE TABLE results (
+        run_id      TEXT PRIMARY KEY,
+        check_name  TEXT NOT NULL,
+        flow        TEXT NOT NULL,
+        profile     TEXT NOT NULL,
+        started_ms  INTEGER NOT NULL,  -- since the epoch
+        duration_ms INTEGER NOT NULL,
+        ok          INTEGER NOT NULL,
+        verdict     TEXT NOT NULL,
+        cause       TEXT,
+        result      TEXT NOT NULL      -- as in result.json
+    );
+    CREATE INDEX results_by_check ON results (check_name, started_ms);
+    CREATE INDEX results_by_health ON results (check_name, ok, started_ms);
+    """,
+)
+_BUSY_SECONDS = 30
+
+
+class NewerDatabase(sqlite3.DatabaseError):
+    """The file was written by a later synthmon, whose data this one could damage."""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open the database in autocommit mode, creating or upgrading it if need be."""
+    # SQLite does not wait its turn when switching to WAL, and the daemon and the watcher often start together.
+    with locked(path.with_suffix(".lock")):
+        if not path.exists():
+            os.close(os.open(path, os.O_CREAT, 0o600))  # the WAL files inherit this mode
+        connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        try:
+            _migrate(connection, path)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise NewerDatabase(
+            f"{path} was written by a newer synthmon (schema {version}; this one knows {len(MIGRATIONS)}). "
+            "Upgrade synthmon, or set SYNTHMON_HOME to another folder."
+        )
+    connection.execute("PRAGMA journal_mode = WAL")
+    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+        connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT;")

@@ -1,0 +1,43 @@
+"""Where a project keeps its state."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+_RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
+
+
+def file_name_for(run_id: str) -> str:
+    """A run id can come from a file or a command line, so it must never be able to name another folder."""
+    if not _RUN_ID.fullmatch(run_id):
+        raise ValueError(f"{run_id!r} is not a run id")
+    return run_id
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def runs(self) -> Path:
+        return self.path / "runs"
+
+    @property
+    def outbox(self) -> Path:
+        return self.path / "outbox"
+
+    @property
+    def scripts(self) -> Path:
+        return self.path / "scripts"
+
+    @property
+    def database(self) -> Path:
+        return self.path / "history.db"
+
+    def run_dir(self, run_id: str) -> Path:
+        return self.runs / file_name_for(run_id)
+
+    def create(self) -> None:
+        """Make what is missing, for its owner only: evidence shows signed-in pages."""
+        for folder in (self.path, self.runs, self.outbox, self.scripts):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
