@@ -1,0 +1,96 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from monitor.store import database
+from monitor.store.history import History
+from tests.store.results import failed, passed
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "history.db"
+
+
+def ask(path, query):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute(query).fetchall()
+
+
+def test_a_result_is_there_after_reopening(path):
+    result = failed(vars={"model": "x'); DROP TABLE results; --"})
+    with History(path) as history:
+        history.add(result)
+    with History(path) as history:
+        assert history.get(result.run_id) == result
+        assert history.newest(result.check) == [result]
+        assert history.get("unknown") is None
+
+
+def test_adding_a_run_again_changes_nothing(path):
+    result = passed()
+    with History(path) as history:
+        history.add(result)
+        history.add(failed(run_id=result.run_id))
+        assert history.newest("chat/acme") == [result]
+
+
+def test_a_check_has_its_own_newest_results_last_pass_and_first_failure(path):
+    results = [failed(0), passed(1), failed(2), failed(3), passed(4)]
+    with History(path) as history:
+        for result in [passed(9, vars={"model": "GPT"}), *reversed(results)]:
+            history.add(result)
+        assert history.newest("chat/acme", limit=2) == [results[4], results[3]]
+        assert history.last_pass("chat/acme") == results[4]
+        assert history.last_pass("chat/acme", before=results[3].started_at) == results[1]
+        assert history.last_pass("chat/acme", before=results[0].started_at) is None
+        assert history.first_failure("chat/acme") == results[0]
+        assert history.first_failure("chat/acme", after=results[1].started_at) == results[2]
+
+
+@pytest.mark.parametrize("question", ["newest", "last_pass", "first_failure"])
+def test_questions_about_a_check_neither_scan_nor_sort(path, question):
+    queries = []
+    with History(path) as history:
+        history._db.set_trace_callback(queries.append)
+        getattr(history, question)("chat/acme")
+    [(*_, plan)] = ask(path, f"EXPLAIN QUERY PLAN {queries[0]}")
+    assert plan.startswith("SEARCH results USING INDEX")
+
+
+def test_many_writers_can_start_on_a_new_file_together(path):
+    def add(minute):
+        with History(path) as history:
+            history.add(passed(minute))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add, range(32)))
+    assert ask(path, "SELECT count(*) FROM results") == [(32,)]
+    assert ask(path, "PRAGMA journal_mode") == [("wal",)]
+
+
+def test_an_older_database_is_upgraded_and_keeps_its_rows(path, monkeypatch):
+    with History(path) as history:
+        history.add(passed())
+    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "ALTER TABLE results ADD note DEFAULT 'new'"))
+    History(path).close()
+    assert ask(path, "SELECT note FROM results") == [("new",)]
+    assert ask(path, "PRAGMA user_version") == [(len(database.MIGRATIONS),)]
+
+
+def test_a_failed_migration_leaves_no_trace(path, monkeypatch):
+    History(path).close()
+    before = ask(path, "SELECT name FROM sqlite_master"), ask(path, "PRAGMA user_version")
+    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "CREATE TABLE half (x); NONSENSE"))
+    with pytest.raises(sqlite3.OperationalError):
+        History(path)
+    assert (ask(path, "SELECT name FROM sqlite_master"), ask(path, "PRAGMA user_version")) == before
+
+
+def test_a_newer_database_is_refused(path):
+    ask(path, "PRAGMA user_version = 99")
+    with pytest.raises(database.NewerDatabase, match="newer synthmon.*Upgrade"):
+        History(path)
+    assert ask(path, "SELECT name FROM sqlite_master") == []
