@@ -1,0 +1,145 @@
+"""One YAML file as plain dicts, lists and text, with the line of every key."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from monitor.config.errors import ConfigError, KeyPath, Problem, dotted
+from monitor.config.syntax import MAX_DEPTH, MAX_NODES, QUOTE_PLACEHOLDER, TOO_DEEP, TOO_MANY, compose
+
+MAX_BYTES = 1_000_000
+_SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
+
+
+class Null(str):
+    """An unquoted `null`, `~` or nothing at all. It is text too, unless its key may be left out."""
+
+
+def plain_key(key: str) -> str:
+    """`Step-Timeout` and `step timeout` are `step_timeout`."""
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a file's keys are. It holds no values."""
+
+    file: str
+    lines: dict[KeyPath, int] = field(default_factory=dict, repr=False)
+
+    def problem(self, path: KeyPath, message: str) -> Problem:
+        # Shorthand has fewer levels than its long form, so take the nearest key that was really written.
+        for size in range(len(path), 0, -1):
+            if line := self.lines.get(path[:size]) or self.lines.get(_plain(path[:size])):
+                return Problem(message, self.file, line, dotted(path[:size]))
+        return Problem(message, self.file, self.lines.get((), 1), dotted(path))
+
+
+@dataclass(frozen=True)
+class Document:
+    source: Source
+    data: dict[str, Any] = field(repr=False)
+    problems: tuple[Problem, ...]  # those that did not stop the reading
+
+
+def read_document(path: Path, root: Path) -> Document:
+    file = path.relative_to(root).as_posix()
+    if not path.is_file():
+        raise ConfigError([Problem("not a file, or a link to one that is gone; replace or remove it", file)])
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError([Problem(f"cannot be read ({error.strerror}); check its permissions", file)]) from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError([Problem("larger than 1 MB; split it, or move it out of this folder", file, 1)])
+    node, reader = compose(content, file), _Reader(Source(file))
+    data = reader.read(node, ()) if node else {}
+    if isinstance(data, Null):
+        data = {}
+    if not isinstance(data, dict):
+        raise ConfigError([Problem("expected `key: value` lines; start each with a key, a colon and a space", file, 1)])
+    return Document(reader.source, data, tuple(reader.problems))
+
+
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.problems: list[Problem] = []
+        self.nodes = self.characters = 0
+
+    def read(self, node: yaml.Node, path: KeyPath, depth: int = 0) -> Any:
+        # The parser counted each alias once; here it is counted as often as it is repeated.
+        self.nodes += 1
+        if depth > MAX_DEPTH or self.nodes > MAX_NODES or self.characters > 2 * MAX_BYTES:
+            raise ConfigError([self.source.problem(path[:1], TOO_DEEP if depth > MAX_DEPTH else TOO_MANY)])
+        self._note(path, node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.read(item, (*path, index), depth + 1) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, depth + 1)
+        assert isinstance(node, yaml.ScalarNode)
+        if node.style is None and _is_cut(node, path):
+            self._report(node, path, "YAML drops everything from # on; quote this value, or put a space after the #")
+            return "cut"
+        return Null(node.value) if node.style is None and node.value.lower() in ("", "~", "null") else self._text(node)
+
+    def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
+        data: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise ConfigError([*self.problems, _at(self.source, key_node, path, QUOTE_PLACEHOLDER)])
+            key = self._text(key_node)
+            if node.flow_style and key_node.end_mark.index == value_node.end_mark.index:
+                # Not named: it is most likely the tail of a value, which may be a secret.
+                self._report(key_node, path, "an entry has no `: `; add one, or quote the value that holds a comma")
+            elif key in data:
+                self._report(key_node, (*path, key), "repeated key; keep only one")
+            elif key == "<<" and key_node.style is None:
+                bases = self.read(value_node, path, depth)
+                for base in bases if isinstance(bases, list) else [bases]:
+                    if isinstance(base, dict):
+                        merged = base | merged
+                    else:
+                        self._report(key_node, (*path, key), "only mappings can be merged; give it an alias of one")
+            else:
+                self.source.lines[(*path, key)] = key_node.start_mark.line + 1
+                self._note((*path, key), key_node)
+                data[key] = self.read(value_node, (*path, key), depth)
+        return merged | data
+
+    def _text(self, node: yaml.ScalarNode) -> str:
+        self.characters += len(node.value)
+        # JSON writes an emoji as two escapes, which PyYAML leaves as two halves.
+        return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+    def _note(self, path: KeyPath, node: yaml.Node) -> None:
+        for spelling in (path, _plain(path)):
+            self.source.lines.setdefault(spelling, node.start_mark.line + 1)
+
+    def _report(self, node: yaml.Node, path: KeyPath, message: str) -> None:
+        self.problems.append(_at(self.source, node, path, message))
+
+
+def _at(source: Source, node: yaml.Node, path: KeyPath, message: str) -> Problem:
+    return Problem(message, source.file, node.start_mark.line + 1, dotted(path))
+
+
+def _plain(path: KeyPath) -> KeyPath:
+    return tuple(plain_key(part[:200]) if isinstance(part, str) else part for part in path)
+
+
+def _is_cut(node: yaml.ScalarNode, path: KeyPath) -> bool:
+    """Whether the comment after an unquoted value looks like the rest of it: `pa #ss`, `Order #12`, `click: #id`."""
+    mark: Any = node.end_mark
+    comment = re.match(r" +#(\S)", mark.buffer[mark.pointer : mark.pointer + 80])
+    if not comment:
+        return False
+    keys = set(_plain(path))
+    if keys & {"steps", "cleanup"}:
+        return comment[1].isdigit() or not node.value
+    return bool(keys & _SECRET_KEYS) and not node.value.endswith("}")

@@ -1,0 +1,59 @@
+"""What goes wrong with configuration. No message here ever holds a value, since any value may be a secret."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+KeyPath = tuple[str | int, ...]
+Mistake = tuple[KeyPath, str]  # where in a file's data, and what to do about it
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    file: str = ""
+    line: int | None = None
+    key: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return ": ".join(part for part in (place, self.key, self.message) if part)
+
+
+class ConfigError(Exception):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = in_order(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class SecretUnavailable(Exception):
+    """A reference has no value, or one that its key cannot take."""
+
+    def __init__(self, message: str, mistakes: Iterable[Mistake] = ()) -> None:
+        super().__init__(message)
+        self.mistakes = tuple(mistakes)
+
+
+def in_order(problems: Iterable[Problem]) -> list[Problem]:
+    """Each problem once, as they come in the files."""
+    return sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(part for part in path if isinstance(part, str))
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    by_lower = {name.lower(): name for name in known}
+    return next((by_lower[match] for match in get_close_matches(word[:80].lower(), by_lower, n=1)), None)
+
+
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The fix for an unknown name: the nearest known one, else all of them."""
+    names = list(known)
+    if match := closest(word, names):
+        return f"did you mean `{match}`?"
+    return otherwise or f"use one of {', '.join(names)}"

@@ -1,0 +1,105 @@
+"""Finding a project's files, and loading each on its own."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from monitor.config.document import Document, Null, Source, plain_key, read_document
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable, closest
+from monitor.config.flow import Flow
+from monitor.config.profile import Profile
+from monitor.config.references import SECTIONS, resolve
+from monitor.config.schema import parse
+from monitor.config.settings import Settings
+from monitor.config.step_parser import Placed, parse_step
+
+
+@dataclass(frozen=True)
+class FlowFile:
+    """A flow before its `use:` steps are followed. What is sound in it is kept, so that it can be checked further."""
+
+    source: Source
+    flow: Flow | None  # without its steps; None when `profile` or `for_each` is in doubt
+    steps: tuple[Placed, ...]
+    cleanup: tuple[Placed, ...]
+    problems: tuple[Problem, ...]
+
+
+def find_files(root: Path, folder: str, problems: list[Problem], only: str | None = None) -> dict[str, Path]:
+    """The YAML files in a folder of the project, by name. Hidden ones belong to editors."""
+    found: dict[str, Path] = {}
+    try:
+        paths = sorted((root / folder).iterdir())
+    except FileNotFoundError:
+        return found
+    except OSError as error:
+        problems.append(Problem(f"cannot be listed ({error.strerror}); make it a readable folder", folder))
+        return found
+    for path in paths:
+        is_yaml = path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
+        if is_yaml and only in (None, path.stem) and found.setdefault(path.stem, path) != path:
+            message = f"has the same name as {found[path.stem].name}; rename or remove one"
+            problems.append(Problem(message, path.relative_to(root).as_posix(), 1))
+    return found
+
+
+def load_settings(path: Path, root: Path) -> tuple[Settings, Source]:
+    """Raises ConfigError. The keys outside the four sections are needed before any run, so they are resolved now."""
+    document = read_document(path, root)
+    try:
+        return resolve(parse(Settings, document), root, leave=SECTIONS), document.source
+    except SecretUnavailable as error:
+        raise ConfigError(document.source.problem(*mistake) for mistake in error.mistakes) from None
+
+
+def load_profile(path: Path, root: Path) -> tuple[Profile, Source]:
+    """Raises ConfigError."""
+    document = read_document(path, root)
+    return parse(Profile, document).model_copy(update={"name": path.stem}), document.source
+
+
+def load_flow_file(path: Path, root: Path) -> FlowFile:
+    """Mistakes are returned in `problems`. `linking.link_flow` makes a Flow of it."""
+    try:
+        document = read_document(path, root)
+    except ConfigError as error:
+        source = Source(path.relative_to(root).as_posix())
+        return FlowFile(source, None, (Placed(None, source, ()),), (), tuple(error.problems))
+    problems = list(document.problems)
+    data, lists = dict(document.data), {}
+    for key, value in document.data.items():
+        if (name := plain_key(key)) in ("steps", "cleanup"):
+            lists[name], data[key] = _parse_steps(value, document.source, name, problems), []
+    flow = _parse_header(replace(document, data=data, problems=()), problems)
+    steps = lists.get("steps", (Placed(None, document.source, ()),))
+    named = flow.model_copy(update={"name": path.stem}) if flow else None
+    return FlowFile(document.source, named, steps, lists.get("cleanup", ()), tuple(problems))
+
+
+def _parse_header(document: Document, problems: list[Problem]) -> Flow | None:
+    try:
+        return parse(Flow, document)
+    except ConfigError as error:
+        problems += error.problems
+    # These two alone decide which names the steps may use.
+    keys = {key: value for key, value in document.data.items() if closest(key, ("profile", "for_each"))}
+    try:
+        return parse(Flow, replace(document, data=keys | {"steps": []}))
+    except ConfigError:
+        return None
+
+
+def _parse_steps(data: Any, source: Source, key: str, problems: list[Problem]) -> tuple[Placed, ...]:
+    if key == "cleanup" and (isinstance(data, Null) or data == []):
+        return ()
+    if not isinstance(data, list) or not data:
+        problems.append(source.problem((key,), "expected a list of steps; start each with `- `, as in `- login`"))
+        return (Placed(None, source, (key,)),)
+    placed = []
+    for index, entry in enumerate(data):
+        try:
+            placed.append(parse_step(entry, source, (key, index)))
+        except ConfigError as error:
+            problems += error.problems
+            placed.append(Placed(None, source, (key, index)))
+    return tuple(placed)

@@ -1,0 +1,50 @@
+"""Following `use:`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from monitor.config.errors import ConfigError, suggest
+from monitor.config.files import FlowFile
+from monitor.config.step_parser import Placed, Use
+
+MAX_STEPS = 500
+MAX_USE_DEPTH = 10
+
+
+def inline(name: str, steps: tuple[Placed, ...], files: Mapping[str, FlowFile]) -> list[Placed]:
+    """Flow `name`'s `steps`, with each `use:` replaced by that flow's steps. Raises ConfigError."""
+    inlined: list[Placed] = []
+    problems = []
+    for entry in steps:
+        try:
+            inlined += islice(_expand(entry, files, (name,)), MAX_STEPS + 1)
+        except ConfigError as error:
+            problems += error.problems
+        if len(inlined) > MAX_STEPS:
+            problems.append(entry.problem(f"the flow grows past {MAX_STEPS} steps here; split it, or `use` less"))
+            break
+    if problems:
+        raise ConfigError(problems)
+    return inlined
+
+
+def _expand(entry: Placed, files: Mapping[str, FlowFile], trail: tuple[str, ...]) -> Iterator[Placed]:
+    use = entry.step
+    if not isinstance(use, Use):
+        yield entry
+        return
+    if use.flow not in files:
+        fix = suggest(use.flow, files, f"add flows/{use.flow}.yaml")
+        raise ConfigError([entry.problem(f"no flow is named `{use.flow}`; {fix}")])
+    if use.flow in trail:
+        circle = " -> ".join((*trail[trail.index(use.flow) :], use.flow))
+        raise ConfigError([entry.problem(f"these flows use each other in a cycle ({circle}); remove one `use`")])
+    if len(trail) > MAX_USE_DEPTH:
+        raise ConfigError([entry.problem(f"`use` goes more than {MAX_USE_DEPTH} flows deep; flatten it")])
+    for inner in files[use.flow].steps:
+        for placed in _expand(inner, files, (*trail, use.flow)):
+            if step := placed.step:
+                name = f"{use.name}: {step.name}" if use.name else step.name
+                placed = replace(placed, step=replace(step, name=name, timeout=step.timeout or use.timeout))
+            yield placed

@@ -1,0 +1,100 @@
+"""`profiles/NAME.yaml`: a site and an account on it."""
+
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from monitor.config.alerts import Alerts
+from monitor.config.schema import Model
+from monitor.config.values import Later, Many, Name, Text, check_site_url
+from monitor.domain.site import origin_of
+
+
+def _origin(text: str) -> str:
+    url = check_site_url(text)
+    if urlsplit(url)[2:] not in (("", "", ""), ("/", "", "")):
+        raise ValueError("an origin has no path, and all of it is trusted; end it after the host or port")
+    return origin_of(url)
+
+
+def _totp_secret(text: str) -> str:
+    import pyotp  # costs start-up time that most projects need not pay
+
+    is_uri = text.strip().lower().startswith("otpauth://")
+    secret = text.strip() if is_uri else re.sub(r"[\s=-]", "", text).upper()
+    try:
+        codes = pyotp.parse_uri(secret) if is_uri else pyotp.TOTP(secret)
+        # Eight characters or fewer is a one-time code that happens to be base32.
+        if isinstance(codes, pyotp.TOTP) and len(codes.secret) > 8 and codes.now():
+            return secret
+    except (ValueError, ArithmeticError):
+        pass
+    raise ValueError("not a TOTP secret; give the base32 set-up key (letters and 2-7) or the otpauth://totp/ URI")
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
+        raise ValueError("not a header name; use letters, digits and -")
+    if name.lower() in ("host", "content-length", "connection", "transfer-encoding", "upgrade"):
+        raise ValueError("the browser sets this header itself; remove it")
+    return name
+
+
+def _header_value(text: str) -> str:
+    if not re.fullmatch(r"[\t\x20-\x7e]+", text.strip()):
+        raise ValueError("not a header value; write one line of ASCII text")
+    return text.strip()
+
+
+def _basic_username(text: str) -> str:
+    if ":" in text:
+        raise ValueError("basic authentication allows no colon in a username; put the password under `password`")
+    return text
+
+
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+HeaderValue = Annotated[str, AfterValidator(_header_value)]
+
+
+class BasicAuth(Model):
+    username: Later[Annotated[Text, AfterValidator(_basic_username)]] = Field(repr=False)
+    password: Later[str] = Field(repr=False)
+
+
+class Profile(Model):
+    also_spelled = {"email": "username"}
+    not_in_files = ("name",)
+
+    name: str = ""
+    url: Later[Annotated[str, AfterValidator(check_site_url)]]
+    username: Later[Text] | None = Field(default=None, repr=False)
+    password: Later[Text] | None = Field(default=None, repr=False)
+    totp_secret: Later[Annotated[str, AfterValidator(_totp_secret)]] | None = Field(default=None, repr=False)
+    allowed_origins: Many[Later[Annotated[str, AfterValidator(_origin)]]] = ()
+    secrets: dict[Name, Later[Text]] = Field(default={}, repr=False)
+    vars: dict[Name, Later[str]] = {}
+    headers: dict[HeaderName, Later[HeaderValue]] = Field(default={}, repr=False)
+    basic_auth: BasicAuth | None = Field(default=None, repr=False)
+    alerts: Alerts = Field(default_factory=Alerts)
+
+    @field_validator("vars")
+    @classmethod
+    def _not_also_secrets(cls, variables: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        if both := sorted(variables.keys() & info.data.get("secrets", {})):
+            raise ValueError(f"`{both[0]}` is under `secrets` too; keep only one")
+        return variables
+
+    @field_validator("headers")
+    @classmethod
+    def _each_header_once(cls, headers: dict[str, str]) -> dict[str, str]:
+        if len({name.lower() for name in headers}) < len(headers):
+            raise ValueError("two names differ only in letter case; keep only one")
+        return headers
+
+    @property
+    def secret_names(self) -> set[str]:
+        """The `{{ name }}`s that stand for a secret of this profile."""
+        account = {"username": self.username, "password": self.password, "totp": self.totp_secret}
+        return {name for name, value in account.items() if value} | set(self.secrets)

@@ -1,0 +1,142 @@
+"""A project's folder, loaded, and the checks in it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import Field, InstanceOf
+
+from monitor.config.document import Source
+from monitor.config.envfile import environment
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable, suggest
+from monitor.config.files import FlowFile, find_files, load_flow_file, load_profile, load_settings
+from monitor.config.flow import Flow, name_of
+from monitor.config.linking import link_flow
+from monitor.config.profile import Profile
+from monitor.config.schema import Model
+from monitor.config.settings import Settings
+from monitor.config.values import HealChoice, PilotChoice
+from monitor.domain.result import check_name
+
+__all__ = ["Check", "Flow", "Profile", "Project", "Settings", "load_project"]
+
+
+class Check(Model):
+    """One flow with one profile and one set of `for_each` values."""
+
+    flow: Flow
+    profile: Profile
+    vars: dict[str, str] = {}
+    pilot: PilotChoice = "auto"
+    heal: HealChoice = "auto"
+    retries: int = 1
+
+    @property
+    def name(self) -> str:
+        return check_name(self.flow.name, self.profile.name, self.vars)
+
+
+class Project(Model):
+    root: Path
+    home: Path
+    settings: Settings
+    profiles: dict[str, Profile]
+    flows: dict[str, Flow]
+    # Where things were written, for messages.
+    settings_source: InstanceOf[Source] = Field(default=Source("synthmon.yaml"), repr=False)
+    profile_sources: dict[str, InstanceOf[Source]] = Field(default={}, repr=False)
+    flow_files: dict[str, InstanceOf[FlowFile]] = Field(default={}, repr=False)
+
+    def checks(self, flows: Sequence[str] = (), profile: str | None = None) -> list[Check]:
+        """The checks of these flows, or of all. Raises ConfigError.
+
+        `profile` narrows them to its own. When none of them lists it, or they were named, it replaces theirs.
+        """
+        names = list(dict.fromkeys(map(name_of, flows)))
+        only = name_of(profile) if profile else ""
+        self._require(names, only)
+        listing = [name for name, flow in self.flows.items() if only in flow.profile]
+        chosen, problems = [], list[Problem]()
+        for name in names or listing or self.flows:
+            with _collecting(problems):
+                flow = self.flows[name]
+                if only and only not in flow.profile:
+                    flow = link_flow(name, self.flow_files, self.profiles, self.root, only)
+                for account in [only] if only else flow.profile:
+                    chosen += [self._check(flow, self.profiles[account], values) for values in flow.combinations()]
+        if problems:
+            raise ConfigError(problems)
+        return chosen
+
+    def _require(self, flows: list[str], profile: str) -> None:
+        if not self.flows:
+            fix = "run `synthmon init URL` to start a project, or pass --project DIR"
+            raise ConfigError([Problem(f"there are no flows in {self.root / 'flows'}; {fix}")])
+        unknown = [("flow", name, list(self.flows)) for name in flows if name not in self.flows]
+        if profile and profile not in self.profiles:
+            unknown.append(("profile", profile, list(self.profiles)))
+        if unknown:
+            raise ConfigError(
+                Problem(f"no {kind} is named `{name}`; {suggest(name, of)}") for kind, name, of in unknown
+            )
+
+    def _check(self, flow: Flow, profile: Profile, values: dict[str, str]) -> Check:
+        return Check(
+            flow=flow,
+            profile=profile,
+            vars=values,
+            pilot=flow.pilot or self.settings.pilot,
+            heal=flow.heal or self.settings.heal,
+            retries=self.settings.retries if flow.retries is None else flow.retries,
+        )
+
+
+def load_project(root: Path) -> Project:
+    """Raises ConfigError with every mistake in every file."""
+    root = root.absolute()
+    if not root.is_dir():
+        raise ConfigError([Problem(f"{root} is not a folder; pass the project's folder to --project")])
+    problems: list[Problem] = []
+    home = ".synthmon"
+    with _collecting(problems):
+        home = environment(root).get("SYNTHMON_HOME") or home
+
+    settings, settings_source = Settings(), Source("synthmon.yaml")
+    for path in find_files(root, ".", problems, only="synthmon").values():
+        with _collecting(problems):
+            settings, settings_source = load_settings(path, root)
+
+    profile_paths = find_files(root, "profiles", problems)
+    profiles, profile_sources = {}, {}
+    for name, path in profile_paths.items():
+        with _collecting(problems):
+            profiles[name], profile_sources[name] = load_profile(path, root)
+
+    files = {name: load_flow_file(path, root) for name, path in find_files(root, "flows", problems).items()}
+    flows, sound_or_not = {}, {name: profiles.get(name) for name in profile_paths}
+    for name in files:
+        with _collecting(problems):
+            flows[name] = link_flow(name, files, sound_or_not, root)
+
+    if problems:
+        raise ConfigError(problems)
+    return Project(
+        root=root,
+        home=root / Path(home).expanduser(),
+        settings=settings,
+        profiles=profiles,
+        flows=flows,
+        settings_source=settings_source,
+        profile_sources=profile_sources,
+        flow_files=files,
+    )
+
+
+@contextmanager
+def _collecting(problems: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        problems += error.problems
+    except SecretUnavailable as error:
+        problems.append(Problem(str(error)))

@@ -1,0 +1,63 @@
+"""What `validate` finds beyond loading: references with no value, and things that will probably disappoint."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from monitor.config.document import Source
+from monitor.config.envfile import doubtful_lines
+from monitor.config.errors import Problem, SecretUnavailable, in_order
+from monitor.config.flow import Flow
+from monitor.config.inlining import inline
+from monitor.config.linking import texts_of
+from monitor.config.project import Project
+from monitor.config.references import SECTIONS, resolve, resolve_settings, resolve_site
+from monitor.domain.steps import Chat, Do, Judge
+
+_GET_A_MODEL = "set OPENAI_API_KEY, or `model.base_url` in synthmon.yaml"
+
+
+def unresolved(project: Project) -> list[Problem]:
+    root = project.root
+    attempts: list[tuple[Source, Callable[[], object]]] = [
+        (project.settings_source, partial(resolve_settings, project.settings, root, section)) for section in SECTIONS
+    ]
+    for name, profile in project.profiles.items():
+        attempts.append((project.profile_sources[name], partial(resolve_site, profile, root)))
+        attempts.append((project.profile_sources[name], partial(resolve, profile.alerts, root, ("alerts",))))
+    for name, flow in project.flows.items():
+        attempts.append((project.flow_files[name].source, partial(resolve, flow.alerts, root, ("alerts",))))
+    problems = []
+    for source, attempt in attempts:
+        try:
+            attempt()
+        except SecretUnavailable as error:
+            problems += [source.problem(*mistake) for mistake in error.mistakes]
+    return in_order(problems)
+
+
+def warnings(project: Project) -> list[Problem]:
+    has_model = True  # one whose key cannot be resolved is an error already
+    with suppress(SecretUnavailable):
+        has_model = resolve_settings(project.settings, project.root, "model").model.on
+    found = doubtful_lines(project.root)
+    for flow in project.flows.values():
+        found += _flow_warnings(project, flow, has_model)
+    return in_order(found)
+
+
+def _flow_warnings(project: Project, flow: Flow, has_model: bool) -> Iterator[Problem]:
+    file = project.flow_files[flow.name]
+    if not has_model and (flow.pilot or project.settings.pilot) == "model":
+        source = file.source if flow.pilot else project.settings_source
+        yield source.problem(("pilot",), f"needs a model, and none is on; {_GET_A_MODEL}")
+    for written in (file.steps, file.cleanup):
+        for placed in inline(flow.name, written, project.flow_files):
+            step = placed.step
+            if not has_model and (
+                isinstance(step, Do | Judge) or isinstance(step, Chat) and step.messages == "improvise"
+            ):
+                yield placed.problem(f"needs a model, and none is on; {_GET_A_MODEL}")
+            if step and any("${" in text.replace("${{", "") for text in texts_of(step)):
+                fix = "put the reference in the profile's `vars` or `secrets`, and write {{ name }} here"
+                yield placed.problem(f"${{...}} is plain text in a step; {fix}")

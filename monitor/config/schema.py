@@ -1,0 +1,114 @@
+"""The base of every configuration model, and pydantic's errors in the user's words."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic_core import ErrorDetails
+
+from monitor.config.document import Document, Null, plain_key
+from monitor.config.errors import ConfigError, Mistake, closest, suggest
+
+
+class Stage(Enum):
+    """Pydantic's validation context."""
+
+    FILE = auto()
+    RESOLVED = auto()
+
+
+@dataclass(frozen=True)
+class _BadKey:
+    """Stands in for a bad key's value, so that pydantic reports it together with every other mistake."""
+
+    message: str
+    meant: str | None = None
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+    also_spelled: ClassVar[dict[str, str]] = {}
+    not_in_files: ClassVar[tuple[str, ...]] = ()
+    shorthand: ClassVar[str | None] = None  # the key that a bare value stands for
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_write_it(cls, data: Any, info: ValidationInfo) -> Any:
+        if info.context is not Stage.FILE:
+            return data
+        if not isinstance(data, dict):
+            if cls.shorthand:
+                return {cls.shorthand: data}
+            return {} if isinstance(data, Null) else data
+        known = [name for name in cls.model_fields if name not in cls.not_in_files]
+        tidy: dict[str, Any] = {}
+        seen = set()
+        for written, value in data.items():
+            key = cls.also_spelled.get(plain_key(written), plain_key(written))
+            # The trailing space keeps a bad key from ever matching a field.
+            if key not in known:
+                tidy[f"{written} "] = _BadKey(f"unknown key; {suggest(key, known)}", closest(key, known))
+            elif key in seen:
+                tidy[f"{written} "] = _BadKey(f"repeats `{key}`; keep only one")
+            elif not (isinstance(value, Null) and cls.null_means_absent(key)):
+                tidy[key] = value
+            seen.add(key)
+        return tidy
+
+    @classmethod
+    def null_means_absent(cls, key: str) -> bool:
+        return not cls.model_fields[key].is_required()
+
+
+M = TypeVar("M", bound=Model)
+
+_MESSAGES = {
+    "string_type": "expected text, not a list or mapping; quote this value if it starts with [ or {",
+    "bool_parsing": "expected true or false",
+    "bool_type": "expected true or false",
+    "int_parsing": "expected a whole number; write digits only",
+    "int_type": "expected a whole number; write digits only",
+    "float_parsing": "expected a number; write one such as 0.40",
+    "float_type": "expected a number; write one such as 0.40",
+    "finite_number": "expected a number; write one such as 0.40",
+    "dict_type": "expected `key: value` pairs; indent them below this key, or write {key: value}",
+    "model_type": "expected `key: value` pairs; indent them below this key, or write {key: value}",
+    "tuple_type": "expected a list; start each item with `- `",
+}
+
+
+def mistakes_in(error: ValidationError) -> list[Mistake]:
+    details = error.errors()
+    misspelt = {(*one["loc"][:-1], one["input"].meant) for one in details if isinstance(one["input"], _BadKey)}
+    return [_mistake(one) for one in details if not (one["type"] == "missing" and one["loc"] in misspelt)]
+
+
+def _mistake(error: ErrorDetails) -> Mistake:
+    path = tuple(part.strip() if isinstance(part, str) else part for part in error["loc"] if part != "[key]")
+    context = error.get("ctx", {})
+    if isinstance(error["input"], _BadKey):
+        return path, error["input"].message
+    match error["type"]:
+        case "value_error":
+            return path, str(context["error"])
+        case "missing":
+            return path, f"`{path[-1]}` is missing; add it"
+        case "greater_than_equal":
+            return path, f"too small; write {context['ge']:g} or more"
+        case "less_than_equal":
+            return path, f"too large; write {context['le']:g} or less"
+    return path, _MESSAGES.get(error["type"], error["msg"])
+
+
+def parse(model: type[M], document: Document) -> M:
+    """The whole document as `model`. Raises ConfigError with every mistake in it."""
+    try:
+        parsed = model.model_validate(document.data, context=Stage.FILE)
+    except ValidationError as error:
+        found = [document.source.problem(*mistake) for mistake in mistakes_in(error)]
+        raise ConfigError([*document.problems, *found]) from None
+    if document.problems:
+        raise ConfigError(document.problems)
+    return parsed

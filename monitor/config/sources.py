@@ -1,0 +1,63 @@
+"""The syntax of `${...}`, and the places a reference can take its value from."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from monitor.config.document import MAX_BYTES
+from monitor.config.envfile import environment
+from monitor.config.errors import SecretUnavailable
+
+# An escape, a reference, or a `${` that is neither.
+REFERENCE = re.compile(r"\$\$\{|\$\{\s*(?:(?P<name>[A-Za-z_]\w*)\s*|(?P<source>\w+):(?P<where>[^{}]+))\}|\$\{")
+
+
+def _variable(name: str, root: Path) -> str:
+    variables = environment(root)
+    if name in variables:
+        return variables[name]
+    if other := next((other for other in variables if other.lower() == name.lower()), None):
+        raise SecretUnavailable(f"it is not set, but {other} is; use the same letter case in both places")
+    raise SecretUnavailable(f"it is not set; export {name}, or add it to .env")
+
+
+def _file(where: str, root: Path) -> str:
+    try:
+        path = root / Path(where).expanduser()
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise SecretUnavailable("no such file of up to 1 MB; give its path from the project's folder")
+        return path.read_text(encoding="utf-8-sig").rstrip("\n")
+    except UnicodeDecodeError:
+        raise SecretUnavailable("it is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, RuntimeError):
+        raise SecretUnavailable("it cannot be read; check its path and permissions") from None
+
+
+# `${SOURCE:WHERE}`. Each takes WHERE and the project's folder, and raises SecretUnavailable with a reason and a fix.
+SOURCES: dict[str, Callable[[str, Path], str]] = {"file": _file}
+
+
+def check_references(text: str) -> None:
+    """Raises ValueError for a `${` that starts no known kind of reference."""
+    for found in REFERENCE.finditer(text):
+        if found[0] != "$${" and not found["name"] and (found["source"] or "").lower() not in SOURCES:
+            kinds = " or ".join(["${NAME}", *(f"${{{source}:...}}" for source in SOURCES)])
+            raise ValueError(f"not a known kind of reference; write {kinds}, or $${{ for a literal ${{")
+
+
+def substitute(text: str, root: Path, fetched: list[str]) -> str:
+    """`text` with its references filled in, once. What each gave is added to `fetched`."""
+
+    def fetch(found: re.Match[str]) -> str:
+        if not (found["name"] or found["source"]):
+            return "${"
+        source = _variable if found["name"] else SOURCES[found["source"].lower()]
+        try:
+            if not (value := source(found["name"] or found["where"].strip(), root)):
+                raise SecretUnavailable("it is empty; give it a value")
+        except SecretUnavailable as error:
+            raise SecretUnavailable(f"cannot resolve {found[0]}: {error}") from None
+        fetched.append(value)
+        return value
+
+    return REFERENCE.sub(fetch, text)

@@ -1,0 +1,108 @@
+"""The files that a new project starts with."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from monitor.config.files import find_files
+from monitor.domain.site import origin_of
+
+_PROFILE = """\
+# A site, and the account that the monitor signs in with. Give the monitor an account of its own.
+url: {url}
+username: ${{{username}}}
+password: ${{{password}}}
+
+# If signing in asks for a one-time code:
+# totp_secret: ${{{prefix}_TOTP}}
+
+# If the sign-in form is on another host:
+# allowed_origins: [https://id.example.com]
+"""
+_FLOW = """\
+# Sign in and hold a short conversation. Try it with `synthmon run {flow}`.
+profile: {profile}
+schedule: every 5m  # for `synthmon daemon`; a cron line in quotes works too
+steps:
+  - login
+  - chat  # asks for the sum of two fresh numbers, and expects it in the reply
+
+  # Other steps name what a person would see:
+  # - click: Billing
+  # - fill: {{Search: invoices}}
+  # - expect: Paid
+"""
+_ENV = """\
+# Copy this file to .env, which stays out of git, and fill it in. Put a value in single quotes if it holds a #.
+{username}=
+{password}=
+
+# A model, for `do` and `judge` steps and for pages that the built-in pilot cannot work out:
+# OPENAI_API_KEY=
+
+# Where `synthmon watch` sends alerts and evidence:
+# SNS_TOPIC_ARN=
+# S3_BUCKET=
+"""
+
+
+@dataclass(frozen=True)
+class Starter:
+    flow: str
+    variables: tuple[str, str]
+    files: dict[str, str]  # each file, and `wrote`, `kept` or `updated`
+
+
+def write_starter(root: Path, url: str) -> Starter:
+    name = _site_name(url)
+    profiles, flows = find_files(root, "profiles", []), find_files(root, "flows", [])
+    # A second site joins the project under its own name.
+    flow = name if name in flows or ("chat" in flows and name not in profiles) else "chat"
+    prefix = name.upper().replace("-", "_")
+    variables = (f"{prefix}_USERNAME", f"{prefix}_PASSWORD")
+    literal = url.replace("${", "$${")
+    fields = {"profile": name, "flow": flow, "prefix": prefix, "username": variables[0], "password": variables[1]}
+    fields["url"] = literal if re.fullmatch(r"[\w:/.?=&%~-]*[\w/]", literal) else json.dumps(literal)
+    files = {}
+    for path, template in (
+        (profiles.get(name, root / "profiles" / f"{name}.yaml"), _PROFILE),
+        (flows.get(flow, root / "flows" / f"{flow}.yaml"), _FLOW),
+    ):
+        files[path.relative_to(root).as_posix()] = _create(path, template.format(**fields))
+    files[".env.example"] = _create(root / ".env.example", _ENV.format(**fields))
+    files[".gitignore"] = _ignore(root / ".gitignore", (".env", ".synthmon/"))
+    return Starter(flow, variables, files)
+
+
+def _site_name(url: str) -> str:
+    """`chat-example` for chat.example.com, and `site` for a bare address."""
+    labels = str(urlsplit(origin_of(url)).hostname).removeprefix("www.").split(".")
+    name = re.sub(r"[^a-z0-9]+", "-", "-".join(labels[:-1] or labels)).strip("-")
+    if ":" in labels[0] or labels[-1].isdigit() or not name:
+        return "site"
+    return name if name[0].isalpha() else f"site-{name}"
+
+
+def _create(path: Path, text: str) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as stream:
+            stream.write(text)
+    except FileExistsError:
+        return "kept"
+    return "wrote"
+
+
+def _ignore(path: Path, patterns: tuple[str, ...]) -> str:
+    if _create(path, "".join(f"{pattern}\n" for pattern in patterns)) == "wrote":
+        return "wrote"
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    present = {line.strip().strip("/") for line in text.splitlines()}
+    missing = [f"{pattern}\n" for pattern in patterns if pattern.strip("/") not in present]
+    if not missing:
+        return "kept"
+    with path.open("a", encoding="utf-8") as stream:
+        stream.writelines(["\n" if text and not text.endswith("\n") else "", *missing])
+    return "updated"

@@ -1,0 +1,104 @@
+"""The kinds of value that several files share."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WrapValidator
+
+from monitor.config.durations import parse_duration
+from monitor.config.errors import suggest
+from monitor.config.schema import Stage
+from monitor.config.sources import check_references
+from monitor.domain.site import origin_of
+
+T = TypeVar("T")
+SECRET_NAMES = ("username", "password", "totp")
+BUILT_IN_NAMES = (*SECRET_NAMES, "run_id")
+
+
+def _keep_references(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+    if info.context is not Stage.RESOLVED and isinstance(value, str) and "${" in value:
+        check_references(value)
+        return value
+    return validate(value)
+
+
+def not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("has no value; write one, in quotes if it starts with a sign")
+    return text
+
+
+def not_empty(items: T) -> T:
+    if not items:
+        raise ValueError("is empty; give at least one")
+    return items
+
+
+def from_text(parse: Callable[[str], Any]) -> BeforeValidator:
+    def validate(value: Any) -> Any:
+        if isinstance(value, list | dict):
+            raise ValueError("expected a single value, not a list or mapping")
+        return parse(value) if isinstance(value, str) else value
+
+    return BeforeValidator(validate)
+
+
+def one_of(*choices: str) -> BeforeValidator:
+    def choose(text: str) -> str:
+        if (word := text.strip().lower()) not in choices:
+            raise ValueError(f"not a choice; {suggest(word, choices)}")
+        return word
+
+    return from_text(choose)
+
+
+def _positive(seconds: float) -> float:
+    if seconds <= 0:
+        raise ValueError("must be longer than zero; write a duration such as 30s")
+    return seconds
+
+
+def check_url(text: str) -> str:
+    url = text.strip()
+    if not re.match(r"(?i)https?://", url):
+        raise ValueError("not a web address; start it with https:// or http://")
+    if not origin_of(url) or re.search(r"[\x00-\x1f]", url) or re.search(r"[\s\\<>{}*]", urlsplit(url).netloc):
+        raise ValueError("its host or port is not valid; write one such as https://example.com:8443")
+    return url
+
+
+def check_site_url(text: str) -> str:
+    url = check_url(text)
+    if "@" in urlsplit(url).netloc:
+        raise ValueError("must not hold a username or password; move them to the profile's `basic_auth`")
+    return url
+
+
+def _placeholder_name(name: str) -> str:
+    if name in BUILT_IN_NAMES:
+        raise ValueError("this name is built in; choose another")
+    if not re.fullmatch(r"[A-Za-z_][\w-]*", name):
+        raise ValueError("cannot be used as {{ name }}; start with a letter, then use letters, digits, _ and -")
+    return name
+
+
+# A value with a reference stays text, whatever its type, and is checked once `references` has resolved it.
+Later = Annotated[T, WrapValidator(_keep_references)]
+# A list, of which a single item may be written bare.
+Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
+
+Text = Annotated[str, AfterValidator(not_blank)]
+Name = Annotated[str, AfterValidator(_placeholder_name)]
+Url = Annotated[str, AfterValidator(check_url)]
+Count = Annotated[int, Field(ge=1)]
+Retries = Annotated[int, Field(ge=0, le=10)]
+DurationOrZero = Annotated[float, from_text(parse_duration)]
+Duration = Annotated[DurationOrZero, AfterValidator(_positive)]
+
+PilotChoice = Literal["auto", "replay", "repair", "builtin", "model"]
+HealChoice = Literal["auto", "review", "off"]
+Pilot = Annotated[PilotChoice, one_of(*get_args(PilotChoice))]
+Heal = Annotated[HealChoice, one_of(*get_args(HealChoice))]
