@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from monitor.config.schema import Model
 from monitor.config.values import Count, Duration, Many, Text, check_site_url, from_text, not_empty

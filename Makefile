@@ -1,0 +1,44 @@
+# Every target does its own set-up. PYTHON=... chooses the interpreter for a new .venv.
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo test lint format constraints browser
+.NOTPARALLEL:
+
+install: .venv/.dev browser
+
+demo: .venv/.runtime browser
+	$(BIN)/synthmon demo
+
+test: .venv/.dev browser
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo --no-cache
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Pin what is installed, after adding or upgrading a dependency.
+constraints:
+	sh scripts/pin.sh
+
+browser: .venv/.runtime
+	@sh scripts/browser.sh
+
+# pip compiles the dependencies' bytecode, which halves the time it takes to start a run.
+.venv/.runtime: pyproject.toml constraints.txt
+	@sh scripts/venv.sh
+	@echo "Installing synthmon into .venv; the first time takes a minute or two."
+	$(PIP_INSTALL) --editable .
+	$(BIN)/python -m compileall -q monitor
+	@touch $@
+
+.venv/.dev: .venv/.runtime
+	$(PIP_INSTALL) --editable '.[dev]'
+	@touch $@
