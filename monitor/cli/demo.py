@@ -1,0 +1,49 @@
+"""`synthmon demo`."""
+
+import typer
+
+
+def command() -> None:
+    """See a pass and a caught outage on a bundled chat site. Needs no key and no account."""
+    import tempfile
+    from pathlib import Path
+
+    from monitor.cli.progress import StepPrinter
+    from monitor.demo.project import FLOW, FLOW_PATH, write_project
+    from monitor.demo.scenes import SCENES, Inbox
+    from monitor.demo.site import DemoSite
+    from monitor.runner.runner import Runner
+    from monitor.store.home import Home
+    from monitor.watcher.watcher import Watcher
+
+    printer, inbox, surprises = StepPrinter(), Inbox(), []
+    with DemoSite() as site:
+        project = write_project(Path(tempfile.mkdtemp(prefix="synthmon-demo-")), site)
+        home, [check] = Home(project.home), project.checks()
+        watcher = Watcher(home, inbox.route)
+        typer.echo(f"A small chat product is running at {site.url}. This is the whole flow that watches it:")
+        _quote(FLOW_PATH, FLOW)
+        with Runner(project, on_step=printer) as runner:
+            for number, scene in enumerate(SCENES, start=1):
+                typer.secho(f"\n{number}. {scene.title}", bold=True)
+                site.set_state(scene.state)
+                result = runner.run(check)
+                printer.result(result)
+                watcher.drain()
+                for notice in inbox.collect():
+                    typer.echo("\nThe watcher would mail this:")
+                    _quote(f"Subject: {notice.subject}", notice.body)
+                if surprise := scene.surprise_in(result):
+                    surprises.append(f"Scene {number} {surprise}")
+
+    typer.echo(f"\nScreenshots, traces and results are in {home.runs}")
+    if surprises:
+        typer.echo("\n".join(["The demo did not go as it should.", *surprises]), err=True)
+        raise typer.Exit(1)
+    typer.echo("To watch a site of your own: synthmon init https://your.site")
+
+
+def _quote(heading: str, text: str) -> None:
+    typer.echo()
+    for line in [typer.style(heading, bold=True), "", *text.splitlines()]:
+        typer.echo(f"  {typer.style('│', dim=True)} {line}".rstrip())

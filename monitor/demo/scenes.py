@@ -1,0 +1,47 @@
+"""What the demo shows, and what each scene must come to."""
+
+from dataclasses import dataclass
+
+from monitor.domain.result import Result
+from monitor.domain.verdict import Cause, Verdict
+from monitor.watcher.notice import Notice
+from monitor.watcher.routing import Route
+
+
+@dataclass(frozen=True)
+class Scene:
+    title: str
+    state: str  # of the demo site
+    verdict: Verdict
+    cause: Cause | None = None
+
+    def surprise_in(self, result: Result) -> str | None:
+        if (result.verdict, result.cause) == (self.verdict, self.cause):
+            return None
+        wanted, seen = self.cause or self.verdict, result.cause or result.verdict
+        return f"should end as {wanted}, but ended as {seen}: {result.health_description}"
+
+
+SCENES = (
+    Scene("A site it has never seen: sign in, ask a sum, check the answer", "normal", Verdict.HEALTHY),
+    Scene("The chat backend goes down, while every page still loads", "outage", Verdict.UNHEALTHY, Cause.SERVER_ERROR),
+)
+
+
+class Inbox:
+    """The demo's only destination, whatever topic or bucket the environment names."""
+
+    name = "the demo"
+
+    def __init__(self) -> None:
+        self._notices: list[Notice] = []
+
+    def route(self, result: Result) -> Route:
+        return Route() if result.verdict.ok else Route((self,))
+
+    def send(self, notice: Notice) -> None:
+        self._notices.append(notice)
+
+    def collect(self) -> list[Notice]:
+        notices, self._notices = self._notices, []
+        return notices

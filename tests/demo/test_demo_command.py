@@ -1,0 +1,48 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from monitor.config.references import resolve_settings, resolve_site
+from monitor.demo.project import write_project
+from monitor.demo.scenes import SCENES
+from monitor.demo.site import DemoSite
+from monitor.domain.verdict import Cause
+from tests.store.results import failed, passed
+from tests.watcher.cloud import Mailbox, moto_endpoint, use_only
+
+
+def test_the_demo_shows_a_pass_and_an_outage_and_touches_nothing_real(tmp_path, monkeypatch):
+    with moto_endpoint() as endpoint:
+        use_only(endpoint, monkeypatch)
+        mailbox = Mailbox(endpoint)
+        monkeypatch.setenv("SNS_TOPIC_ARN", mailbox.topic)
+        monkeypatch.setenv("SYNTHMON_HOME", str(tmp_path / "real-state"))
+        monkeypatch.setenv("TMPDIR", str(tmp_path))
+        done = subprocess.run([sys.executable, "-m", "monitor", "demo"], capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert mailbox.new_mail() == []
+
+    assert "- login" in done.stdout
+    assert done.stdout.count("Subject: [synthmon] DOWN chat/lumen: server_error") == 1
+    runs = Path(re.search(r"results are in (.+)", done.stdout)[1])
+    assert len(list(runs.glob("*/result.json"))) == len(SCENES)
+    assert list(runs.glob("*/attempt-1/*.png"))
+    assert not (tmp_path / "real-state").exists()
+
+
+def test_its_project_ignores_the_model_and_the_home_in_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
+    monkeypatch.setenv("SYNTHMON_HOME", str(tmp_path / "real-state"))
+    with DemoSite() as site:
+        project = write_project(tmp_path / "demo", site)
+    assert not resolve_settings(project.settings, project.root, "model").model.on
+    assert project.home.parent == project.root
+    assert resolve_site(project.profiles["lumen"], project.root).password == site.password
+
+
+def test_a_scene_notices_the_wrong_verdict_and_the_wrong_cause():
+    outage = SCENES[-1]
+    assert outage.surprise_in(failed()) is None
+    assert "ended as healthy" in outage.surprise_in(passed())
+    assert "ended as no_reply" in outage.surprise_in(failed(cause=Cause.NO_REPLY))
