@@ -75,3 +75,8 @@ print(SeleniumManager().binary_paths(options)["driver_path"])' "$browser") ||
 browser=$(find_browser)
 [ -n "$browser" ] || fail "A browser was installed, but it does not start. Run it with --version to see why."
 has_driver || install_driver
+
+# A run takes the first chromium on PATH, which beside Google's package may be the snap.
+case $browser in
+*/google-chrome*) ln -sf "$browser" .venv/bin/chromium ;;
+esac
