@@ -12,6 +12,7 @@ from monitor.config.syntax import MAX_DEPTH, MAX_NODES, QUOTE_PLACEHOLDER, TOO_D
 
 MAX_BYTES = 1_000_000
 _SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
+_BLOCK_KEYS = {"steps", "cleanup", "login", "chat", "secrets", "headers"}  # these never hold text
 
 
 class Null(str):
@@ -137,7 +138,7 @@ def _is_cut(node: yaml.ScalarNode, path: KeyPath) -> bool:
     """Whether the comment after an unquoted value looks like the rest of it: `pa #ss`, `Order #12`, `click: #id`."""
     mark: Any = node.end_mark
     comment = re.match(r" +#(\S)", mark.buffer[mark.pointer : mark.pointer + 80])
-    if not comment:
+    if not comment or _BLOCK_KEYS.intersection(_plain(path[-1:])):
         return False
     keys = set(_plain(path))
     if keys & {"steps", "cleanup"}:

@@ -46,10 +46,9 @@ def link_flow(
                 problems.append(file.source.problem(("profile",), f"no profile is named `{wanted}`; {fix}"))
             elif profile := profiles[wanted]:
                 problems += _misfits(file, file.flow, steps + cleanup, profile, root)
-    if any(placed.step is None for placed in steps + cleanup):
-        # A used flow with a broken step must not run with that step left out.
-        broken = {placed.source.file for placed in steps + cleanup if placed.step is None}
-        problems += [one for other in files.values() if other.source.file in broken for one in other.problems]
+    # A flow is no sounder than the flows it uses.
+    used = {placed.source.file for placed in steps + cleanup}
+    problems += [problem for other in files.values() if other.source.file in used for problem in other.problems]
     if problems or not file.flow:
         raise ConfigError(problems)
     lists = {"steps": tuple(one.step for one in steps), "cleanup": tuple(one.step for one in cleanup)}

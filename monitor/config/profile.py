@@ -1,6 +1,7 @@
 """`profiles/NAME.yaml`: a site and an account on it."""
 
 import re
+import warnings
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -25,7 +26,8 @@ def _totp_secret(text: str) -> str:
     is_uri = text.strip().lower().startswith("otpauth://")
     secret = text.strip() if is_uri else re.sub(r"[\s=-]", "", text).upper()
     try:
-        codes = pyotp.parse_uri(secret) if is_uri else pyotp.TOTP(secret)
+        with warnings.catch_warnings(action="ignore"):  # about short keys, which the site chose
+            codes = pyotp.parse_uri(secret) if is_uri else pyotp.TOTP(secret)
         # Eight characters or fewer is a one-time code that happens to be base32.
         if isinstance(codes, pyotp.TOTP) and len(codes.secret) > 8 and codes.now():
             return secret

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import islice
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -82,9 +83,14 @@ def parse_cron(text: str) -> str:
     return line
 
 
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
 def parse_zone(text: str) -> str:
     """The zone's name as the time zone database spells it. Raises ValueError."""
-    zones = {zone.lower(): zone for zone in available_timezones()}
+    zones = _zones()
     if zone := zones.get(text.strip().lower().replace(" ", "_")):
         return zone
     by_city = (zone for lower, zone in sorted(zones.items()) if lower.endswith("/" + text.lower().replace(" ", "_")))

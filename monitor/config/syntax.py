@@ -16,7 +16,7 @@ QUOTE_PLACEHOLDER = 'YAML reads {{ as the start of a mapping; quote this value, 
 # By the look of the line at fault. PyYAML's own text is never shown, because it can quote a secret.
 _HINTS = (
     (r"\t", "YAML does not allow a tab here; use spaces"),
-    (r"\u00a0", "this line has a non-breaking space; replace it with an ordinary one"),
+    (r"^```", "this is a Markdown code fence; remove the ``` lines"),
     (r"(?i)\b(schedule|cron):\s*[*@]", 'quote this cron line, as in "*/5 * * * *"'),
     (r"[:\-\[,]\s*\{\{|[\[{][^\"']*\{\{", QUOTE_PLACEHOLDER),
     (r"[\[{][^\"']*[^\"']?\$\{", 'inside [ ] or { } a reference needs quotes; quote this value, as in "${NAME}"'),
@@ -43,6 +43,8 @@ class _Loader(yaml.BaseLoader):
             raise _Refused(problem=TOO_DEEP if self.depth > MAX_DEPTH else TOO_MANY, problem_mark=event.start_mark)
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise _Refused(problem="YAML reads ! as a tag; quote this value", problem_mark=event.start_mark)
+        if isinstance(event, yaml.ScalarEvent) and event.anchor and not event.value:
+            raise _Refused(problem="YAML reads & as an anchor; quote this value", problem_mark=event.start_mark)
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
@@ -79,6 +81,11 @@ def _explain(error: yaml.MarkedYAMLError, file: str) -> Problem:
 
     if isinstance(error, _Refused):
         return problem(str(error.problem))
+    # Pasted from a web page. YAML takes it for a letter, and stumbles only further on.
+    text = str(marks[0].buffer)
+    if pasted := re.search(r"(?m)^[ -]{0,80}(?:[\w-]{1,80}:)?\u00a0", text):
+        line = text.count("\n", 0, pasted.start()) + 1
+        return Problem("this line has a non-breaking space; replace it with an ordinary one", file, line)
     if "single document" in (error.context or ""):
         return problem("a second document starts here; remove the --- or move the rest to its own file")
     for pattern, hint in _HINTS:
