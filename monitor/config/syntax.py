@@ -43,7 +43,7 @@ class _Loader(yaml.BaseLoader):
             raise _Refused(problem=TOO_DEEP if self.depth > MAX_DEPTH else TOO_MANY, problem_mark=event.start_mark)
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise _Refused(problem="YAML reads ! as a tag; quote this value", problem_mark=event.start_mark)
-        if isinstance(event, yaml.ScalarEvent) and event.anchor and not event.value:
+        if getattr(event, "value", None) == "" and event.anchor:
             raise _Refused(problem="YAML reads & as an anchor; quote this value", problem_mark=event.start_mark)
         node = super().compose_node(parent, index)
         self.depth -= 1
