@@ -1,0 +1,81 @@
+"""The WebDriver BiDi socket of a Selenium session.
+
+Selenium's own client polls for replies and hands each event to a new thread. Verdicts need events in order,
+and a time limit on each command.
+"""
+
+import contextlib
+import itertools
+import json
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import websocket
+
+from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+
+Json = dict[str, Any]
+_GONE = "the browser stopped unexpectedly"
+
+
+class Connection:
+    def __init__(self, url: str) -> None:
+        self._socket = websocket.create_connection(url, suppress_origin=True, skip_utf8_validation=True, timeout=30)
+        self._socket.settimeout(None)
+        self._numbers = itertools.count(1)
+        self._waiting: dict[int, Future[Json]] = {}
+        self.alive = True
+        self.on_event: Callable[[str, Json], None] | None = None  # runs on the reading thread: it may only `post`
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def post(self, method: str, /, **params: Any) -> Future[Json]:
+        """Send without waiting."""
+        number = next(self._numbers)
+        reply = self._waiting[number] = Future()
+        if self.alive:
+            with contextlib.suppress(OSError, websocket.WebSocketException):
+                self._socket.send(json.dumps({"id": number, "method": method, "params": params}))
+                return reply
+        self._answer(number, {})
+        return reply
+
+    def call(self, method: str, limit: float = 20, /, **params: Any) -> Json:
+        try:
+            reply = self.post(method, **params).result(limit)
+        except TimeoutError:
+            raise Unresponsive(method) from None
+        if not reply or reply.get("error") == "invalid session id":
+            raise BrowserFailed(_GONE)
+        if "error" in reply:
+            raise CommandFailed(f"{reply['error']}: {reply.get('message', '')}")
+        result: Json = reply["result"]
+        return result
+
+    def close(self) -> None:
+        self.alive = False
+        self._socket.abort()
+
+    def _answer(self, number: int, message: Json) -> None:
+        if reply := self._waiting.pop(number, None):
+            reply.set_result(message)
+
+    def _read(self) -> None:
+        with contextlib.suppress(OSError, websocket.WebSocketException):
+            while data := self._socket.recv():
+                self._dispatch(json.loads(data))
+        self.alive = False
+        self._socket.shutdown()
+        for number in list(self._waiting):
+            self._answer(number, {})
+
+    def _dispatch(self, message: Json) -> None:
+        if "id" in message:
+            self._answer(message["id"], message)
+        elif self.on_event and "method" in message:
+            try:
+                self.on_event(message["method"], message["params"])
+            except (KeyError, TypeError, ValueError) as error:  # one odd event must not end the connection
+                logging.getLogger(__name__).warning("ignored a %s event: %s", message["method"], type(error).__name__)

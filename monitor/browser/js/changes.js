@@ -1,0 +1,29 @@
+// Tells the monitor when the page changes, and keeps clocks and tickers from counting as change.
+const streaks = new WeakMap();
+const watched = new WeakSet();
+let lastChange = performance.now(), changeCount = 0, wakeTimer = 0;
+
+function noteChange() {
+  lastChange = performance.now();
+  changeCount++;
+}
+
+const observer = new MutationObserver((records) => {
+  const now = performance.now();
+  for (const target of new Set(records.map((record) => record.target))) {
+    const streak = streaks.get(target);
+    const length = streak && now - streak.at < 1500 ? streak.length + 1 : 1;
+    streaks.set(target, { at: now, length });
+    if (length <= 3 || target.firstElementChild?.firstElementChild) noteChange();
+  }
+  wakeTimer ||= setTimeout(() => { wakeTimer = 0; wake("changed"); }, 10);
+});
+
+function watch(root) {
+  if (watched.has(root)) return;
+  watched.add(root);
+  observer.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
+}
+
+watch(document);
+for (const type of ["change", "toggle", "copy", "invalid"]) addEventListener(type, noteChange, true);

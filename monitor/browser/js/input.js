@@ -1,0 +1,75 @@
+// Prepares real input, and stops it if it would land anywhere but on the control that was meant.
+let aimedAt = null, landed = false, typingInto = null;
+
+function block(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+  addEventListener(type, (event) => {
+    if (!aimedAt || !event.isTrusted) return;
+    if (type === "pointerdown") landed = aimedAt.some((part) => event.composedPath().includes(part));
+    if (!landed) block(event);
+  }, true);
+}
+addEventListener("beforeinput", (event) => typingInto && !event.composedPath().includes(typingInto) && block(event), true);
+
+function aim(number) {
+  const element = elementOf(number);
+  if (!element) return "gone";
+  if (isDisabled(element)) return "disabled";
+  if (!pointOn(element) || top !== self) faceOf(element).scrollIntoView({ block: "nearest", behavior: "instant" });
+  if (!pointOn(element)) faceOf(element).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+  const point = pointOn(element);
+  if (!point) return "covered";
+  [aimedAt, landed] = [[element, point.hit], false];
+  return { x: point.x, y: point.y };
+}
+
+// Turns a point in a frame into one in this document, unless something lies over the frame there.
+function throughFrame(number, x, y) {
+  const frame = elementOf(number);
+  if (!frame) return "gone";
+  const rect = frame.getBoundingClientRect(), style = getComputedStyle(frame), scale = rect.width / frame.offsetWidth;
+  const point = {
+    x: Math.floor(rect.left + (frame.clientLeft + parseFloat(style.paddingLeft) + x) * scale),
+    y: Math.floor(rect.top + (frame.clientTop + parseFloat(style.paddingTop) + y) * scale),
+  };
+  return elementAt(point.x, point.y) === frame ? point : "covered";
+}
+
+function disarm() {
+  aimedAt = typingInto = null;
+  return landed;
+}
+
+// Selects what the box holds, so that typing replaces it.
+function readyToType(number, type) {
+  const element = elementOf(number);
+  aimedAt = null;
+  if (!element || !landed || (element.localName === "input" && element.type !== type)) return false;
+  if (!isWithin(focusedElement(), element)) element.focus();
+  if (!isWithin(focusedElement(), element)) return false;
+  if (element.select) element.select();
+  else getSelection().selectAllChildren(element);
+  typingInto = element;
+  return true;
+}
+
+// Native pickers (dates, drop-down lists) are drawn outside the page, where input cannot reach them.
+function setValue(number, value) {
+  const element = elementOf(number);
+  aimedAt = null;
+  if (!element) return false;
+  element.focus();
+  if (element.localName === "select") element.selectedIndex = [...element.options].findIndex((option) => !option.disabled && option.label === value);
+  else element.value = value;
+  for (const type of ["input", "change"]) element.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+  return true;
+}
+
+function focusedNumber() {
+  const element = focusedElement();
+  return element && document.hasFocus() ? numberOf(element) : 0;
+}

@@ -1,0 +1,194 @@
+// One walk over what a person can see in this frame, through shadow roots. Nothing is cut short here,
+// since half a secret could not be scrubbed: past the caps, whole items are left out.
+const MAX_CONTROLS = 300, MAX_BLOCKS = 700, MAX_OMITTED_TEXT = 2_000_000;
+const UNSEEN = new Set(["script", "style", "noscript", "template", "head", "link", "meta", "option", "datalist"]);
+const REGIONS = { nav: "nav", navigation: "nav", aside: "aside", complementary: "aside", header: "header",
+  banner: "header", footer: "footer", contentinfo: "footer", log: "log" };
+const ERROR_CLASS = /(^|[\s_-]|[a-z](?=[A-Z]))([eE]rror|[dD]anger|[eE]xception|[dD]estructive|[fF]ailed|[fF]ailure)(?![_-]?[bB]oundary|[a-z])/;
+const swatch = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+const reds = new Map();
+
+function isRed(colour) {
+  if (!reds.has(colour)) {
+    swatch.clearRect(0, 0, 1, 1);
+    swatch.fillStyle = colour;
+    swatch.fillRect(0, 0, 1, 1);
+    const [red, green, blue, alpha] = swatch.getImageData(0, 0, 1, 1).data;
+    const lead = red - Math.max(green, blue);
+    reds.set(colour, alpha > 10 && red > 100 && lead >= 10 && Math.abs(green - blue) <= lead / 2.5);
+  }
+  return reds.get(colour);
+}
+
+function walkPage() {
+  const found = { controls: [], blocks: [], signs: [], frames: [], roots: [document], shown: new Map() };
+  let order = 0, run = null;
+
+  const endRun = () => {
+    if (run && (run.text = squeeze(run.text))) found.blocks.push(run);
+    run = null;
+  };
+
+  function addText(text, element, inherited) {
+    const lines = inherited.keepsLines ? text.split("\n") : [text];
+    lines.forEach((line, index) => {
+      if (index) endRun();
+      if (!line.trim()) return run && (run.text += " ");
+      run ??= { text: "", element: inherited.owner, rect: inherited.ownerRect, order: order++, longest: 0, inControl: true };
+      run.text += line;
+      run.inControl &&= inherited.control;
+      if (line.length > run.longest) Object.assign(run, { longest: line.length, lead: element, inherited });
+    });
+  }
+
+  function visit(element, outer) {
+    const tag = element.localName;
+    if (UNSEEN.has(tag)) return;
+    if (tag === "br") return endRun();
+    const style = getComputedStyle(element), { display, position } = style;
+    const standsIn = tag === "input" && (element.type === "file" || (/checkbox|radio/.test(element.type) && faceOf(element) !== element));
+    if (display === "none" && !standsIn) return;
+    const rect = element.getBoundingClientRect(), stated = attribute(element, "role");
+    const inherited = { ...outer, pointer: style.cursor === "pointer", keepsLines: /^pre|break-spaces/.test(style.whiteSpace) };
+    const isDialog = tag === "dialog" || stated === "dialog" || stated === "alertdialog";
+    if (isDialog || (position === "fixed" && !outer.inDialog)) inherited.layer = numberOf(element);
+    if (isDialog) inherited.inDialog = true;
+    if (position === "fixed") Object.assign(inherited, { clipped: false, scrolls: false });
+    if (position === "absolute" && outer.clipped === "static") inherited.clipped = false;
+    if (style.opacity === "0") inherited.faint = true;
+    if (display !== "contents" && display !== "inline" && style.overflow !== "visible" && element !== document.body) {
+      if (rect.width <= 1 || rect.height <= 1) inherited.clipped = position;
+      else if (element !== document.documentElement) inherited.scrolls ||= element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1;
+    }
+    if (tag === "form") inherited.form = numberOf(element);
+    inherited.region = REGIONS[stated] ?? REGIONS[tag] ?? outer.region;
+    inherited.announced ||= stated === "alert" || stated === "status" || stated === "alertdialog";
+    inherited.heading ||= /^h[1-6]$|^legend$/.test(tag) || stated === "heading";
+
+    const offPage = display !== "contents" && (rect.right + scrollX < (outer.scrolls ? -5000 : 1) ||
+      (!outer.scrolls && (rect.bottom + scrollY < 0 || (inherited.layer && (rect.left >= innerWidth || rect.top >= innerHeight)))));
+    const drawn = !inherited.clipped && !offPage && style.visibility === "visible";
+    const seen = (inherited.seen = drawn && !inherited.faint);
+    const item = { element, rect, inherited, order: order++ };
+    if (seen) found.shown.set(element, item);
+
+    const role = roleOf(element, style, outer);
+    if (role) {
+      const sized = rect.width > 1 && rect.height > 1;
+      // Row actions appear on hover, and native inputs lie unseen over their styled faces; a hidden text box is a trap.
+      const mayBeFaint = style.pointerEvents !== "none" && (!/box$/.test(role) || /check|combo/.test(role) || element.autocomplete === "one-time-code");
+      if ((standsIn && outer.seen) || (drawn && sized && (seen || mayBeFaint))) found.controls.push({ ...item, role });
+      inherited.control ||= role !== "listbox" && role !== "clickable";
+      inherited.clickable ||= role === "clickable";
+    }
+    if (seen && (attribute(element, "aria-busy") === "true" || ((stated === "progressbar" || tag === "progress") &&
+      !element.hasAttribute("aria-valuenow") && !element.hasAttribute("value")))) found.signs.push({ ...item, kind: "busy" });
+    if (tag === "iframe" || tag === "frame") return seen && rect.width > 20 && rect.height > 20 && found.frames.push(item);
+    if (tag === "svg") {
+      if (seen && element.querySelector("[repeatCount=indefinite]")) found.signs.push({ ...item, kind: "animation" });
+      if (!element.querySelector("text, foreignObject")) return;
+    }
+
+    const ownsText = (display !== "inline" && display !== "contents") || (role && role !== "link" && role !== "clickable");
+    if (ownsText) {
+      endRun();
+      Object.assign(inherited, { owner: element, ownerRect: rect });
+    }
+    inherited.editing ||= element.isContentEditable;
+    if (tag === "textarea" || tag === "input") {
+      const isOutput = (element.readOnly || element.disabled) && /^(text|textarea)$/.test(element.type);
+      if (seen && isOutput) addText(element.value, element, { ...inherited, control: false });
+    } else if (tag !== "select" && style.contentVisibility !== "hidden") {
+      if (element.shadowRoot) found.roots.push(element.shadowRoot);
+      const folded = tag === "details" && !element.open;
+      for (const child of childrenOf(element)) {
+        if (folded && child.localName !== "summary") continue;
+        if (child.nodeType === Node.ELEMENT_NODE) visit(child, inherited);
+        else if (child.nodeType === Node.TEXT_NODE && seen && !inherited.editing && !isIconFont(style)) addText(child.data, element, inherited);
+      }
+    }
+    if (ownsText) endRun();
+  }
+
+  if (document.documentElement) visit(document.documentElement, { layer: 0, form: 0, region: "", control: false });
+  return found;
+}
+
+function animations({ roots, shown }) {
+  const endless = roots.flatMap((root) => root.getAnimations())
+    .filter((one) => one.playState === "running" && one.effect?.getTiming().iterations === Infinity);
+  return [...new Set(endless.map(({ effect }) => effect.target.closest("svg") ?? effect.target))].flatMap((target) => {
+    // A blinking element is invisible half the time.
+    const item = shown.get(target) ?? (target.checkVisibility() && shown.get(parentOf(target)));
+    return item ? [{ ...item, element: target, kind: "animation" }] : [];
+  });
+}
+
+function describeBlock({ text, lead, inherited, inControl }) {
+  const style = getComputedStyle(lead);
+  let background = "", alarming = !lead.closest("pre, code") && !inControl && isRed(style.color);
+  for (let node = lead, depth = 0; node && node !== document.body && depth < 6; node = parentOf(node), depth++) {
+    const colour = getComputedStyle(node).backgroundColor, isCompact = node.getBoundingClientRect().height < innerHeight * 0.6;
+    if (!background && colour !== "rgba(0, 0, 0, 0)") alarming ||= isCompact && isRed((background = colour));
+    const classes = attribute(node, "class").split(/\s+/).filter((word) => !/[:[]/.test(word)).join(" ");
+    alarming ||= isCompact && ERROR_CLASS.test(classes);
+  }
+  return {
+    text, alarming,
+    size: parseFloat(style.fontSize),
+    bold: Number(style.fontWeight) >= 500,
+    look: squeeze(`${style.color} ${background} ${style.fontStyle} ${style.fontSize}`),
+    heading: Boolean(inherited.heading),
+    in_control: Boolean(inControl || inherited.clickable),
+    announced: Boolean(inherited.announced),
+  };
+}
+
+// The nearest to the viewport come first, and before them anything that holds a wanted text.
+function best(items, limit, wanted, textFor, penalty = () => 0) {
+  if (items.length <= limit) return [items, []];
+  for (const item of items) {
+    const text = wanted.length ? textFor(item).toLowerCase() : "";
+    const match = wanted.some((one) => text === one) ? 2 : wanted.some((one) => text.includes(one)) ? 1 : 0;
+    item.rank = Math.max(-item.rect.bottom, item.rect.top - innerHeight, 0) + penalty(item) - match * 1e9;
+  }
+  const ranked = [...items].sort((a, b) => a.rank - b.rank);
+  return [ranked.slice(0, limit), ranked.slice(limit)].map((part) => part.sort((a, b) => a.order - b.order));
+}
+
+function snapshot(wanted) {
+  const found = walkPage(), nodes = {};
+  found.roots.forEach(watch);
+  const place = (item) => {
+    const { element, rect, inherited, order } = item;
+    for (let node = element; node && !nodes[numberOf(node)]; node = parentOf(node)) {
+      const parent = parentOf(node);
+      nodes[numberOf(node)] = [parent ? numberOf(parent) : 0, node.localName, attribute(node, "class"), boxOf(node.getBoundingClientRect())];
+    }
+    item.inView = rect.bottom > 0 && rect.top < innerHeight && rect.right > 0 && rect.left < innerWidth;
+    return { node: numberOf(element), order, box: boxOf(rect), layer: inherited.layer, region: inherited.region, in_view: item.inView };
+  };
+  const [controls, otherControls] = best(found.controls, MAX_CONTROLS, wanted,
+    ({ element }) => squeeze(attribute(element, "aria-label") || element.textContent),
+    ({ role }) => (role === "link" || role === "clickable" ? 0 : /box$/.test(role) ? -1e6 : -2000));
+  const [blocks, otherBlocks] = best(found.blocks, MAX_BLOCKS, wanted, ({ text }) => text, ({ inControl }) => (inControl ? 2000 : 0));
+  const omittedText = otherBlocks.map(({ text }) => text).join("\n");
+  const description = {
+    url: location.href,
+    origin: self.origin,
+    title: document.title,
+    language: document.documentElement?.lang ?? "",
+    loading: document.readyState === "loading",
+    quiet: (performance.now() - lastChange) / 1000,
+    changes: changeCount,
+    controls: controls.map((item) => ({ ...place(item), ...describeControl(item) })),
+    blocks: blocks.map((item) => ({ ...place(item), ...describeBlock(item) })),
+    signs: [...found.signs, ...animations(found)].slice(0, 50).map((item) => ({ ...place(item), kind: item.kind })),
+    frames: found.frames.map((item) => ({ ...place(item), covered: item.inView && !pointOn(item.element) })),
+    omitted: otherControls.length + otherBlocks.length,
+    crowded: otherBlocks.some(({ rect }) => rect.bottom > 0 && rect.top < innerHeight),
+    omitted_text: omittedText.slice(0, MAX_OMITTED_TEXT),
+    nodes,
+  };
+  return [toJson(description), ...found.frames.map(({ element }) => element.contentWindow)];
+}

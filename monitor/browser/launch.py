@@ -1,0 +1,82 @@
+"""Starting Chromium through Selenium."""
+
+import contextlib
+import logging
+import os
+import shutil
+
+import urllib3
+import websocket
+from selenium import webdriver
+from selenium.common import WebDriverException
+from selenium.webdriver.remote.client_config import ClientConfig
+
+from monitor.browser.bidi import Connection
+from monitor.browser.errors import BrowserFailed
+
+_QUIET = [
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-breakpad",
+    "--disable-dev-shm-usage",
+    "--disable-smooth-scrolling",
+    "--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,BackForwardCache",
+    "--window-size=1280,1000",
+]
+_BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_DRIVER_ERRORS = (WebDriverException, urllib3.exceptions.HTTPError, websocket.WebSocketException, OSError, ValueError)
+
+
+class Browser:
+    """One running browser. Each attempt opens its own `Tab` in it."""
+
+    def __init__(
+        self,
+        *,
+        headless: bool = True,
+        args: tuple[str, ...] = (),
+        binary: str | None = None,
+        driver: str | None = None,
+        remote_url: str | None = None,
+    ) -> None:
+        logging.getLogger("selenium").setLevel(logging.WARNING)  # its debug lines hold whatever is typed
+        os.environ.pop("SE_DEBUG", None)
+        os.environ.setdefault("SE_AVOID_STATS", "true")
+        options = _options([*_QUIET, *(["--headless=new"] if headless else []), *args])
+        self.remote = bool(remote_url)
+        try:
+            self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
+            self.connection = Connection(self._driver.caps["webSocketUrl"])
+        except _DRIVER_ERRORS as error:
+            reason = (getattr(error, "msg", None) or str(error)).partition("\n")[0]
+            raise BrowserFailed(f"the browser did not start ({reason})") from None
+
+    def close(self) -> None:
+        self.connection.close()
+        with contextlib.suppress(*_DRIVER_ERRORS):
+            self._driver.quit()
+
+
+def _options(args: list[str]) -> webdriver.ChromeOptions:
+    options = webdriver.ChromeOptions()
+    options.enable_bidi = True
+    options.set_capability("unhandledPromptBehavior", {"default": "ignore", "file": "dismiss"})  # the tab answers them
+    # With the pop-up blocker on, a new window is always one that a click asked for.
+    options.add_experimental_option("excludeSwitches", ["disable-popup-blocking"])
+    for argument in args:
+        options.add_argument(argument)
+    return options
+
+
+def _local(options: webdriver.ChromeOptions, binary: str | None, driver: str | None) -> webdriver.Remote:
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium refuses to start as root without it
+    if binary := binary or next(filter(None, map(shutil.which, _BROWSER_NAMES)), None):
+        options.binary_location = binary
+    return webdriver.Chrome(options, webdriver.ChromeService(driver or shutil.which("chromedriver")))
+
+
+def _remote(options: webdriver.ChromeOptions, url: str) -> webdriver.Remote:
+    return webdriver.Remote(url, options=options, client_config=ClientConfig(url, timeout=60))

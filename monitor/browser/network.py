@@ -1,0 +1,108 @@
+"""Records requests, and adds the profile's headers and basic auth for its own origin alone."""
+
+import base64
+import re
+import time
+from urllib.parse import urlsplit
+
+from monitor.browser.bidi import Connection, Json
+from monitor.domain.scrub import Scrubber
+from monitor.domain.site import Site, origin_of
+from monitor.domain.traffic import SOCKET, Request
+
+_MAX_BODY = 300_000
+_MAX_REQUESTS = 20_000
+_QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
+
+
+class Network:
+    def __init__(self, connection: Connection, site: Site, scrub: Scrubber) -> None:
+        self._connection, self._site, self._scrub = connection, site, scrub
+        self._by_hop: dict[tuple[str, int], Request] = {}
+        self._challenged: set[str] = set()
+        self._intercepts: list[str] = []
+        self.requests: list[Request] = []
+
+    def intercept(self) -> None:
+        """Headers set on the browser would go to every origin, so each request is stopped and given them."""
+        phases = ["authRequired"] * bool(self._site.basic_auth) + ["beforeRequestSent"] * bool(self._site.headers)
+        if phases:
+            patterns = [{"type": "pattern", "hostname": urlsplit(self._site.origin).netloc.rsplit(":", 1)[0]}]
+            only_home = {} if "[" in self._site.origin else {"urlPatterns": patterns}
+            self._intercepts.append(
+                self._connection.call("network.addIntercept", phases=phases, **only_home)["intercept"]
+            )
+
+    def release(self) -> None:
+        for intercept in self._intercepts:
+            self._connection.post("network.removeIntercept", intercept=intercept)
+
+    def began(self, event: Json, *, top: bool) -> None:
+        sent = event["request"]
+        if event["isBlocked"]:
+            self._connection.post("network.continueRequest", request=sent["request"], **self._extra_headers(sent))
+        if sent["url"].startswith("http"):
+            self._by_hop[_hop(event)] = self._record(
+                method=sent["method"],
+                url=sent["url"],
+                body=sent.get("goog:postData") or "",
+                kind="document" if event["navigation"] else str(sent.get("goog:resourceType", "other")).lower(),
+                top=top and bool(event["navigation"]),
+            )
+
+    def answered(self, event: Json, *, complete: bool) -> None:
+        if request := self._by_hop.get(_hop(event)):
+            headers = {one["name"].lower(): one["value"].get("value", "") for one in event["response"]["headers"]}
+            request.status = event["response"]["status"]
+            request.quota_spent = any(_QUOTA_HEADER.fullmatch(name) and left == "0" for name, left in headers.items())
+            # A body that the page never reads never completes; one of known length is no stream anyway.
+            if complete or "content-length" in headers or request.status == 204:
+                request.ended = time.monotonic()
+
+    def failed(self, event: Json) -> None:
+        if request := self._by_hop.get(_hop(event)):
+            request.error, request.ended = event["errorText"], time.monotonic()
+
+    def challenged(self, event: Json) -> None:
+        sent, auth = event["request"], self._site.basic_auth
+        answer: Json = {"action": "cancel"}
+        if auth and self._site.is_home(origin_of(sent["url"])) and sent["request"] not in self._challenged:
+            credentials = {"type": "password", "username": auth[0], "password": auth[1]}
+            answer = {"action": "provideCredentials", "credentials": credentials}
+        self._challenged.add(sent["request"])
+        self._connection.post("network.continueWithAuth", request=sent["request"], **answer)
+
+    def socket_sent(self, event: Json) -> None:
+        frame = event["params"]["response"]
+        body = frame["payloadData"]
+        if frame["opcode"] == 2:
+            body = base64.b64decode(body).decode(errors="replace")
+        self._record(method=SOCKET, url="", body=body, kind="socket", top=False).ended = time.monotonic()
+
+    def _record(self, *, method: str, url: str, body: str, kind: str, top: bool) -> Request:
+        request = Request(
+            method=method,
+            url=self._scrub(url),
+            origin=origin_of(url),
+            started=time.monotonic(),
+            kind=kind,
+            top=top,
+            body=self._scrub(body) if len(body) <= _MAX_BODY else "",
+        )
+        if len(self.requests) < _MAX_REQUESTS:
+            self.requests.append(request)
+        return request
+
+    def _extra_headers(self, sent: Json) -> Json:
+        if not self._site.is_home(origin_of(sent["url"])):
+            return {}
+        replaced = {name.lower() for name in self._site.headers}
+        kept = [header for header in sent["headers"] if header["name"].lower() not in replaced]
+        added = [
+            {"name": name, "value": {"type": "string", "value": text}} for name, text in self._site.headers.items()
+        ]
+        return {"headers": kept + added}
+
+
+def _hop(event: Json) -> tuple[str, int]:
+    return event["request"]["request"], event["redirectCount"]

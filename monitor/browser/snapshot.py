@@ -1,0 +1,161 @@
+"""Joins the description of each frame into one `Page`, scrubbing as it goes."""
+
+import contextlib
+import time
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from monitor.browser.bidi import Json
+from monitor.browser.errors import CommandFailed, Unresponsive
+from monitor.browser.frames import Frame, PageScripts
+from monitor.domain.page import TICK_ROLES, Block, Box, Control, Item, Node, Page, Sign
+from monitor.domain.scrub import Scrubber
+
+_MAX_FRAMES = 12
+_FRAME_PATIENCE = 3  # a stuck advert must not hold up the page around it
+_SCRUBBED = ("name", "id", "field_name", "test_id", "hints", "href", "value")
+
+
+@dataclass
+class _Parts:
+    controls: list[Control] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    signs: list[Sign] = field(default_factory=list)
+    nodes: dict[int, Node] = field(default_factory=dict)
+    frames: list[Json] = field(default_factory=list)
+    changes: list[int] = field(default_factory=list)
+
+
+class Snapshots:
+    def __init__(self, scripts: PageScripts, scrub: Scrubber) -> None:
+        self._scripts, self._scrub = scripts, scrub
+        self._refs: dict[int, str] = {}
+        self._frames: dict[int, Frame] = {}
+        self._stuck: set[str] = set()
+        self.shown: list[Frame] = []  # those in the last snapshot
+        self.unread: list[int] = []  # the iframes that it could not see into
+        self.crowded = False  # whether it left out something that is on the screen
+
+    def frame_of(self, item: Item) -> Frame:
+        return self._frames[Frame.document_of(item.node)]
+
+    def take(self, window: str, wanted: list[str]) -> Page:
+        parts, scrub = _Parts(), self._scrub
+        self.shown, self.unread, self.crowded = [], [], False
+        self._read(window, wanted, parts, None, Item(path=(), order=()), covered=False)
+        top = parts.frames[0]
+        blocks = sorted(parts.blocks, key=lambda block: block.order)
+        controls = sorted(parts.controls, key=lambda control: control.order)
+        return Page(
+            url=scrub(top["url"]),
+            origin=top["origin"],
+            title=scrub(top["title"]),
+            language=top["language"][:2].lower(),
+            controls=tuple(_captioned(control, blocks) for control in controls),
+            blocks=tuple(blocks),
+            signs=tuple(parts.signs),
+            nodes=parts.nodes,
+            omitted=sum(frame["omitted"] for frame in parts.frames),
+            raw_url=top["url"],
+            raw_title=top["title"],
+            raw_omitted="\n".join(frame["omitted_text"] for frame in parts.frames),
+            loading=top["loading"],
+            quiet=min(frame["quiet"] for frame in parts.frames),
+            changes=tuple(parts.changes),
+            at=time.monotonic(),
+        )
+
+    def _read(
+        self, context: str, wanted: list[str], parts: _Parts, parent: Frame | None, holder: Item, *, covered: bool
+    ) -> None:
+        document, found, children = self._scripts.snapshot(context, wanted, _FRAME_PATIENCE if parent else None)
+        frame = self._frames[document] = Frame(context, document, parent, holder.node if parent else 0)
+        self.shown.append(frame)
+        self.crowded |= found["crowded"]
+        parts.frames.append(found)
+        parts.changes += [document, found["changes"]]
+        place = _Placer(frame, holder, found["nodes"])
+        scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat
+        for number, (_, tag, classes, box) in found["nodes"].items():
+            parts.nodes[frame.node(int(number))] = Node(tag, scrub(classes), place.box(box))
+        for one in found["controls"]:
+            placed = place.take(one)
+            ref = self._refs.setdefault(placed["path"][-1], f"e{len(self._refs) + 1}")
+            one |= {key: scrub(one[key]) for key in _SCRUBBED} | {"raw_value": one["value"]}
+            one |= {key: tuple(map(scrub, one[key])) for key in ("aliases", "options")}
+            one |= {"form": frame.node(one["form"]), "covered": covered or one["covered"]}
+            if one["type"] == "password" and one["value"]:
+                one["value"] = "•••"
+            parts.controls.append(Control(ref=ref, origin=found["origin"], **placed, **one))
+        for one in found["blocks"]:
+            placed = place.take(one)
+            parts.blocks.append(Block(**placed, **one | {"text": scrub(one["text"]), "raw": one["text"]}))
+        for one in found["signs"]:
+            placed = place.take(one)
+            node = parts.nodes[placed["path"][-1]]
+            parts.signs.append(Sign(**placed, kind=one["kind"], shape=f"{node.tag} {node.classes}".strip()))
+        for one, child in zip(found["frames"], children, strict=True):
+            read, inner = len(parts.frames), Item(**place.take(one))
+            if child not in self._stuck and read < _MAX_FRAMES:
+                try:
+                    with contextlib.suppress(CommandFailed):
+                        self._read(child, wanted, parts, frame, inner, covered=covered or one["covered"])
+                except Unresponsive:
+                    self._stuck.add(child)
+            if len(parts.frames) == read:
+                self.unread.append(inner.node)
+
+
+class _Placer:
+    """Puts a frame's items where its iframe is, in the page's tree, order and pixels."""
+
+    def __init__(self, frame: Frame, holder: Item, nodes: Json) -> None:
+        self._frame, self._holder, self._nodes = frame, holder, nodes
+        self._paths: dict[int, tuple[int, ...]] = {0: holder.path}
+
+    def box(self, box: list[float]) -> Box:
+        left, top = self._holder.box.left, self._holder.box.top
+        return Box(box[0] + left, box[1] + top, box[2] + left, box[3] + top)
+
+    def take(self, item: Json) -> Json:
+        """Removes the keys that every `Item` has, and returns them in the page's terms."""
+        return {
+            "path": self._path(item.pop("node")),
+            "order": (*self._holder.order, item.pop("order")),
+            "box": self.box(item.pop("box")),
+            "layer": self._frame.node(item.pop("layer")) or self._holder.layer,
+            "region": item.pop("region") or self._holder.region,
+            "in_view": item.pop("in_view") and self._holder.in_view,
+        }
+
+    def _path(self, number: int) -> tuple[int, ...]:
+        if number not in self._paths:
+            self._paths[number] = (*self._path(self._nodes[str(number)][0]), self._frame.node(number))
+        return self._paths[number]
+
+
+def _captioned(control: Control, blocks: list[Block]) -> Control:
+    """A field with no label of its own goes by the text that stands beside or above it."""
+    is_field = control.editable or control.role in ("combobox", "file", *TICK_ROLES)
+    if not is_field:
+        return control
+    near = [
+        block
+        for block in blocks
+        if len(block.text) <= 80
+        and not block.in_control
+        and not block.heading
+        and block.node != control.node
+        and len(control.path) - control.kinship(block) <= 6
+        and block.box.gap(control.box) <= (24 if block.box.shares_column(control.box) else 200)
+        and block.box.top < control.box.bottom
+        and (block.box.left < control.box.right or control.role in TICK_ROLES)
+        and (block.box.shares_column(control.box) or block.box.bottom > control.box.top)
+        and block.text != control.value
+    ]
+    if not near or control.multiline and control.name:
+        return control
+    caption = max(near, key=lambda block: (control.kinship(block), -block.box.gap(control.box))).text
+    if not control.name:
+        return replace(control, name=caption)
+    return control if caption in control.labels else replace(control, caption=caption)

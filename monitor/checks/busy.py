@@ -1,0 +1,63 @@
+"""Signs that a reply is still on its way. No one sign is enough, and each counts only near the conversation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from monitor.checks.conversation import CURSORS, Conversation
+from monitor.checks.meaning import meant
+from monitor.domain.page import Block, Control, Item, Page, Sign
+
+_BESIDE_THE_BOX = 120  # pixels
+
+
+@dataclass(frozen=True)
+class Busy:
+    firm: tuple[str, ...] = ()  # in words; a person could not go on chatting
+    animations: tuple[str, ...] = ()  # their shapes; healthy pages have endless ones too
+    vague: bool = False  # a button beside the box has changed into something unknown
+
+    def __bool__(self) -> bool:
+        return bool(self.firm or self.animations)
+
+
+def signs(conversation: Conversation, reply: Sequence[Block], idle: Page, typed: Page) -> Busy:
+    """`idle` is the page before we typed, and `typed` the page as we sent."""
+    page, box = conversation.page, conversation.box
+    known = {control.ref for control in page.controls_new_since(idle)}
+    new = [control for control in page.controls_new_since(typed) if control.ref in known and control.role != "link"]
+    fresh = [sign for sign in _new_signs(page, typed) if _is_near(sign, conversation, reply)]
+    firm = {
+        "a stop button is showing": any(_stops(control, box) for control in new),
+        "the message box is disabled": box is not None and box.disabled,
+        "the conversation is marked busy": any(sign.kind == "busy" for sign in fresh),
+    }
+    cursor = ["cursor"] if reply and reply[-1].text[-1] in CURSORS[:-1] else []
+    return Busy(
+        firm=tuple(words for words, showing in firm.items() if showing),
+        animations=(*(sign.shape for sign in fresh if sign.kind == "animation"), *cursor),
+        vague=any(not control.name and _is_beside(control, box) and not conversation.holds(control) for control in new),
+    )
+
+
+def _stops(control: Control, box: Control | None) -> bool:
+    about = meant(control)
+    return not control.disabled and ("stop" in about or ("cancel" in about and _is_beside(control, box)))
+
+
+def _new_signs(page: Page, before: Page) -> list[Sign]:
+    old_nodes, old_shapes = {sign.node for sign in before.signs}, Counter(sign.shape for sign in before.signs)
+    more = Counter(sign.shape for sign in page.signs) - old_shapes
+    return [sign for sign in page.signs if sign.node not in old_nodes and sign.shape in more]
+
+
+def _is_near(sign: Sign, conversation: Conversation, reply: Sequence[Block]) -> bool:
+    if reply and sign.node in reply[-1].path:
+        return True
+    if conversation.holds(sign, side_by_side=True):
+        return not reply or sign.order > reply[0].order  # one in front of the text decorates an avatar
+    return _is_beside(sign, conversation.box)
+
+
+def _is_beside(item: Item, box: Control | None) -> bool:
+    return box is not None and item.box.gap(box.box) <= _BESIDE_THE_BOX and len(box.path) - item.kinship(box) <= 6

@@ -1,0 +1,181 @@
+"""Finding, on a page, our message and whatever has come in answer to it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rapidfuzz import fuzz
+
+from monitor.checks import notices
+from monitor.domain.page import Block, Box, Control, Item, Page
+from monitor.domain.text import tidy, words
+
+CURSORS = "▌▍▋█●⬤|"
+_PROSE_TAGS = re.compile(r"p|li|[uo]l|d[ltd]|h\d|pre|code|blockquote|t(able|head|body|r|d|h)|strong|em|b|i|a")
+_TIME = re.compile(
+    r"\d{1,2}:\d\d(:\d\d)?( ?[ap]\.?m\.?)?|\d{1,4}[/.-]\d\d?[/.-]\d{1,4}|\d+ ?\w+ ago|[\d.]+ ?(m?s|tokens?)\b"
+    r"|\b(just now|now|today|yesterday|at|on|(mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+)
+_AUTHORS = re.compile(
+    r"\b(you|me|user|assistant|(chat)?bot|ai|agent|system|model|support|sent|delivered|seen|read|said)\b"
+)
+_LABEL_CLASS = re.compile(r"(^|[\s_-])(name|author|sender|username|time|timestamp|stamp|meta|avatar|byline)($|[\s_-])")
+
+
+@dataclass
+class Answer:
+    """One voice's reply: one bubble, or one pane."""
+
+    container: int
+    blocks: list[Block] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block.text for block in self.blocks).rstrip(CURSORS + " ")
+
+    @property
+    def raw(self) -> str:
+        return "\n".join(block.raw for block in self.blocks)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """The part of a page where replies to one message can be."""
+
+    page: Page
+    box: Control | None
+    echo: Block | None  # our own message, as the page shows it
+    new: Sequence[Block]  # text that was not there before we sent, our message aside
+
+    def holds(self, item: Item, *, side_by_side: bool = False) -> bool:
+        anchor = self.echo or self.box
+        if anchor is None:
+            return False
+        if item.layer not in (anchor.layer, self.box.layer if self.box else 0):
+            return False
+        if item.region != anchor.region and item.region in ("nav", "aside"):
+            return False
+        if not self.echo:
+            return item.region not in ("header", "footer") or item.region == anchor.region
+        return self._follows_echo(item, self.echo) and (side_by_side or item.box.shares_column(self._column()))
+
+    def _follows_echo(self, item: Item, echo: Block) -> bool:
+        stacked = item.box.top >= echo.box.bottom - 2 or item.box.bottom <= echo.box.top + 2
+        later = item.box.top > echo.box.top if stacked else item.order > echo.order
+        if not self.box:
+            return later
+        fork = min(echo.kinship(self.box), len(echo.path) - 1)
+        box_is_below = self.box.box.top >= echo.box.top
+        if echo.path[fork] in item.path:  # in the list of messages
+            return later or not box_is_below
+        beside_the_list = item.kinship(self.box) == fork
+        return later and beside_the_list and (not box_is_below or item.box.top < self.box.box.top)
+
+    def _column(self) -> Box:
+        boxes = [item.box for item in (self.echo, self.box) if item]
+        return Box(min(box.left for box in boxes) - 100, 0, max(box.right for box in boxes), 0)
+
+
+def read(page: Page, before: Page, message: str, box: Control | None) -> Conversation:
+    new = [block for block in page.blocks_new_since(before) if not box or block.node != box.node]
+    copies = _copies_of(message, new)
+    likeliest = min(copies, key=lambda run: _unlikeliness(run[0], box), default=None)
+    if likeliest and _unlikeliness(likeliest[0], box)[0]:
+        likeliest = None  # only a title in a list of conversations
+    ours = {id(block) for run in copies for block in run}
+    # "You asked: ..." after our message is a reply that quotes it.
+    quoting = [run[0] for run in copies if likeliest and run is not likeliest and _says_more(run, message)]
+    rest = [block for block in new if id(block) not in ours or block in quoting]
+    return Conversation(page, box, likeliest[-1] if likeliest else None, rest)
+
+
+def _copies_of(message: str, blocks: Sequence[Block]) -> list[list[Block]]:
+    """Runs of blocks that show the message, which Markdown may have split, restyled or cut short."""
+    wanted, runs, start = words(message) or tidy(message), [], 0
+    while start < len(blocks):
+        run, joined = [], ""
+        for block in blocks[start:]:
+            longer = f"{joined} {words(block.text) or tidy(block.text)}".strip()
+            if not wanted.startswith(longer):
+                break
+            run, joined = [*run, block], longer
+        shown = words(blocks[start].text)
+        if joined != wanted:
+            shortened = len(joined) >= 10 and tidy(run[-1].text).endswith("...")
+            inside = f" {wanted} " in f" {shown} " and len(shown) <= len(wanted) + 40
+            run = run if shortened else [blocks[start]] if inside or fuzz.ratio(shown, wanted) >= 92 else []
+        runs += [run] if run else []
+        start += len(run) or 1
+    return runs
+
+
+def _says_more(run: list[Block], message: str) -> bool:
+    extra = f" {words(_without_labels(run[0].text))} ".replace(f" {words(_without_labels(message))} ", " ", 1)
+    return len(run) == 1 and f" {words(message)} " in f" {words(run[0].text)} " and bool(extra.strip())
+
+
+def _unlikeliness(block: Block, box: Control | None) -> tuple[bool, bool, bool, tuple[int, ...]]:
+    aside = box is not None and block.region in ("nav", "aside") and block.region != box.region
+    elsewhere = box is not None and not block.box.shares_column(box.box)
+    return aside, elsewhere, block.heading or block.in_control or block.region == "header", block.order
+
+
+def _without_labels(text: str) -> str:
+    return _AUTHORS.sub("", _TIME.sub("", tidy(text)))
+
+
+def is_label(block: Block, conversation: Conversation, before: Page) -> bool:
+    """An author, a time, a button or small print: what a bubble shows even when it has nothing to say."""
+    echo, page = conversation.echo, conversation.page
+    if block.in_control and not (echo and echo.in_control) or notices.is_disclaimer(block.text):
+        return True
+    if block.region == "footer" and not (echo and echo.region == "footer"):
+        return True
+    if len(block.text) > 120:
+        return False
+    if not words(_without_labels(block.text)) and not _TIME.fullmatch(tidy(block.text)):
+        return bool(words(block.text)) or not block.text.strip(CURSORS + ".…·• ")
+    if block.size < min(13.6, 0.9 * (echo.size if echo else 15)):
+        return True
+    own = [page.nodes[node] for node in block.path[-2:] if node in page.nodes and not (echo and node in echo.path)]
+    short = len(block.text.split()) <= 5 and not ends_sentence(block.text)
+    if short and any(node.tag in ("time", "header") or _LABEL_CLASS.search(node.classes) for node in own):
+        return True
+    known = {control.name for control in before.controls} | {old.text for old in before.blocks}
+    return short and (block.bold or block.heading) and block.text in known
+
+
+def is_filler(block: Block) -> bool:
+    """Could be a terse reply, or a name, a time or "Thinking...": only an `expect` can tell."""
+    short = len(block.text.split()) <= 5 and not ends_sentence(block.text)
+    bare = not words(_without_labels(block.text)) or len(words(block.text)) < 2 and not block.text.isdigit()
+    return bare or notices.is_progress(block.text) or (short and (block.bold or block.heading or block.text[-1] == ":"))
+
+
+def ends_sentence(text: str) -> bool:
+    return re.search(r"(?<!\.)[.!?。！？][\"'”’)*]*( ?[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f?)*$", text) is not None
+
+
+def container_of(block: Block, page: Page) -> int:
+    """The nearest element that is not Markdown's own."""
+    tags = [(node, page.nodes[node].tag if node in page.nodes else "") for node in reversed(block.path)]
+    return next((node for node, tag in tags if not _PROSE_TAGS.fullmatch(tag)), block.node)
+
+
+def into_answers(blocks: Sequence[Block], page: Page) -> list[Answer]:
+    containers = {container_of(block, page) for block in blocks}
+    answers: dict[int, Answer] = {}
+    for block in blocks:
+        outermost = next(node for node in block.path if node in containers)
+        answers.setdefault(outermost, Answer(outermost)).blocks.append(block)
+    return list(answers.values())
+
+
+def shape_of(block: Block, page: Page) -> str:
+    """How it is marked up, without the numbered class names that builds and lists generate."""
+    depth = block.path.index(container_of(block, page)) + 1
+    nodes = [page.nodes[node] for node in block.path[:depth][-3:] if node in page.nodes]
+    return " > ".join(
+        ".".join([node.tag, *sorted(name for name in node.classes.split() if not re.search(r"\d", name))[:12]])
+        for node in nodes
+    )

@@ -1,0 +1,70 @@
+"""What a `do` step brought about, and whether a replay has brought it about again."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from monitor.checks import notices
+from monitor.domain.page import Page
+from monitor.domain.script import Effect
+from monitor.domain.text import quoted
+from monitor.domain.traffic import Request
+
+_KEPT = 6
+
+
+def observe(before: Page, after: Page, own: Sequence[Request]) -> Effect:
+    shown, gone = _differences(before, after)
+    return Effect(
+        path=_path(after.url) if _path(after.url) != _path(before.url) else "",
+        shown=tuple(shown[:_KEPT]),
+        gone=tuple(gone[:_KEPT]),
+        requests=tuple(_writes(own)),
+    )
+
+
+def missing(effect: Effect, before: Page, after: Page, own: Sequence[Request]) -> str | None:
+    """In words, what has not happened. A redesign may change any one trace, so another that holds is enough."""
+    shown, gone = _differences(before, after)
+    writes = _writes(own)
+    if effect.requests and not writes:
+        return f"it should send {effect.requests[0]}"
+    if effect.path and _path(after.url) == effect.path or set(effect.shown) & set(shown):
+        return None
+    complaint = any(block.alarming or notices.is_failure(block.text) for block in after.blocks_new_since(before))
+    if set(effect.requests) & set(writes) and (shown or not effect.shown) and not complaint:
+        return None
+    if effect.path or effect.shown:
+        return f"it should lead to {effect.path}" if effect.path else f"it should show {quoted(effect.shown[0])}"
+    if effect.gone and not set(effect.gone) & set(gone):
+        return f"it should remove {quoted(effect.gone[0])}"
+    return f"it should send {effect.requests[0]}" if effect.requests and complaint else None
+
+
+def _differences(before: Page, after: Page) -> tuple[list[str], list[str]]:
+    return _marks(after, before), _marks(before, after)
+
+
+def _marks(page: Page, other: Page) -> list[str]:
+    """What the page has that the other lacks, headings first. Numbers change from run to run, so they are left out."""
+    blocks = sorted(page.blocks_new_since(other), key=lambda block: not (block.heading or block.announced))
+    texts = [_general(block.text) for block in blocks if len(block.text) <= 100]
+    ticking = {_general(block.text) for block in other.blocks}
+    ids = {control.id for control in other.controls}
+    controls = [f"#{control.id}" for control in page.controls if control.id not in ids and control.id][:2]
+    texts = [text for text in texts if text not in ticking and re.search(r"[^\W\d]{2}", text)]
+    return list(dict.fromkeys([*texts[: _KEPT - len(controls)], *controls, *texts]))
+
+
+def _writes(own: Sequence[Request]) -> list[str]:
+    done = [request for request in own if request.writes and request.status and request.status < 400]
+    return list(dict.fromkeys(_general(request.line) for request in done))
+
+
+def _path(url: str) -> str:
+    parts = urlsplit(url)
+    return _general(parts.path + (f"#{parts.fragment}" if parts.fragment else ""))
+
+
+def _general(text: str) -> str:
+    return re.sub(r"\b[\w-]*\d[\w-]*", "N", text)

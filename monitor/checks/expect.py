@@ -1,0 +1,45 @@
+"""Holding an `expect` against a page or a reply."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from monitor.domain.page import Page
+from monitor.domain.steps import Expectation
+from monitor.domain.text import has_text, quoted
+
+Reveal = Callable[[str], str]
+
+
+def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None = None) -> str | None:
+    """What is still wanted, in words; None when all of it holds. `text` narrows it from the page to a reply."""
+    text = page.raw_text if text is None else text
+    for wanted in expectation.text:
+        if not has_text(text, reveal(wanted)):
+            return quoted(wanted)
+    for pattern in expectation.matches:
+        if not re.search(_revealed_pattern(pattern, reveal), text, re.MULTILINE):
+            return f"text matching /{pattern}/"
+    if expectation.url and not _in_url(page.raw_url, reveal(expectation.url)):
+        return f"an address with {quoted(expectation.url)}"
+    if expectation.title and not has_text(page.raw_title, reveal(expectation.title)):
+        return f"the title {quoted(expectation.title)}"
+    for unwanted in expectation.no_text:
+        if not text.strip() or has_text(text, reveal(unwanted)):
+            return f"text without {quoted(unwanted)}"
+    return None
+
+
+def is_positive(expectation: Expectation) -> bool:
+    """Whether it asks for something to be said, and not only for something to be absent."""
+    return bool(expectation.text or expectation.matches)
+
+
+def _revealed_pattern(pattern: str, reveal: Reveal) -> str:
+    return re.sub(r"\{\{[^{}]*\}\}", lambda found: re.escape(reveal(found[0])), pattern)
+
+
+def _in_url(url: str, wanted: str) -> bool:
+    """`/login?next=/billing` is not the billing page, so the query counts only when one is asked for."""
+    searched = url if re.search(r"[?=]", wanted) else re.sub(r"\?[^#]*", "", url)
+    return has_text(unquote(searched), unquote(wanted))

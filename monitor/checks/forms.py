@@ -1,0 +1,71 @@
+"""Which controls belong together, and what their form is for."""
+
+from monitor.checks.meaning import GOES_ON, concepts, hinted, meant, said
+from monitor.domain.page import Control, Item, Page
+
+_OTHER_PURPOSES = {"sign_up", "subscribe", "recover", "search", "feedback", "pay", "delete", "save"}
+
+
+def is_button(control: Control) -> bool:
+    return control.role in ("button", "clickable") or (control.role == "link" and not control.href)
+
+
+def companions(page: Page, field: Control) -> list[Control]:
+    """The controls of its form; without one, those of the smallest part of the page that also has a real button."""
+    if field.form:
+        members = [control for control in page.controls if control.form == field.form]
+        if any(map(_could_submit, members)):
+            return members
+    for node in reversed(field.path):
+        members = [control for control in page.controls_in(node) if control.form in (0, field.form)]
+        if any(map(_could_submit, members)):
+            return members
+    return [control for control in page.controls if control.form == field.form]
+
+
+def _could_submit(control: Control) -> bool:
+    if not is_button(control) or meant(control) & {"view", "close", "password", "recover"} and not control.submits:
+        return False
+    return control.submits or bool(control.name and (control.role == "button" or said(control) & GOES_ON))
+
+
+def main_buttons(page: Page, field: Control) -> list[Control]:
+    buttons = list(filter(_could_submit, companions(page, field)))
+    return [button for button in buttons if button.submits] or buttons
+
+
+def heading_over(page: Page, item: Item) -> str:
+    above = [block for block in page.blocks if block.heading and block.order < item.order]
+    return max(above, key=lambda block: (item.kinship(block), block.order)).text if above else ""
+
+
+def has_other_purpose(page: Page, field: Control) -> bool:
+    """Whether the field's form signs people up, subscribes them, searches: anything but signing in."""
+    buttons = frozenset().union(*map(said, main_buttons(page, field)))
+    if "sign_in" in buttons:
+        return False
+    if sum(control.is_password for control in companions(page, field)) > 1:
+        return True
+    heading = concepts(heading_over(page, field))
+    if "sign_in" not in heading and heading & {"sign_up", "subscribe", "recover"}:
+        return True
+    return bool(buttons & _OTHER_PURPOSES) and not any(
+        said(button) & GOES_ON and not said(button) & _OTHER_PURPOSES for button in main_buttons(page, field)
+    )
+
+
+def code_boxes(page: Page) -> list[Control]:
+    """The box for a one-time code, or its row of boxes with a digit each."""
+    boxes = [control for control in page.controls if control.editable and not control.multiline]
+    digits = [box for box in boxes if box.max_length == 1]
+    if len(digits) >= 4:
+        return digits
+    named = [box for box in boxes if box.autocomplete == "one-time-code" or _asks_for_code(page, box)]
+    return named if len(named) >= 4 else named[:1]
+
+
+def _asks_for_code(page: Page, box: Control) -> bool:
+    about = said(box) | concepts(box.caption) or hinted(box)
+    if "code" not in about or about & {"search", "message", "chat", "coupon", "address"}:
+        return False
+    return any(said(button) & (GOES_ON | {"send"}) for button in main_buttons(page, box)) or 4 <= box.max_length <= 8

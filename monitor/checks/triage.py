@@ -1,0 +1,205 @@
+"""Is the site refusing us, or plainly broken? Asked after every look, before any pilot."""
+
+import math
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote_plus, urlsplit
+
+from monitor.checks import notices
+from monitor.domain.page import Block, Control, Page
+from monitor.domain.site import Site
+from monitor.domain.text import has_text, quoted, seconds, words
+from monitor.domain.traffic import SOCKET, Deed, Request
+from monitor.domain.verdict import Cause, Finding, Verdict
+
+_WITH_THE_ACTION = 1.0  # seconds
+_TELEMETRY = re.compile(r"analytics|telemetry|metrics|beacon|/(collect|track\w*|rum|logs?|heartbeat|ping|envelope)\b")
+_NETWORK_ERRORS = {
+    "NAME_NOT_RESOLVED": "its name does not resolve",
+    "CONNECTION_REFUSED": "the connection was refused",
+    "TIMED_OUT": "the connection timed out",
+    "EMPTY_RESPONSE": "the server hung up without answering",
+    "CONNECTION_RESET": "the connection was reset",
+    "CERT_DATE": "its TLS certificate has expired",
+    "CERT_": "its TLS certificate is not trusted",
+    "TOO_MANY_REDIRECTS": "it redirects in a loop",
+}
+
+
+def carries(request: Request, deed: Deed) -> bool:
+    """Whether the request holds text that was typed for this action."""
+    if not deed.carried or request.kind not in ("fetch", "xhr", "eventsource", "document", "socket"):
+        return False
+    sent = f"{request.body} {unquote_plus(request.body)} {unquote_plus(urlsplit(request.url).query)}"
+    sent = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), sent)
+    sent = " ".join(re.findall(r"[^\W_]+", re.sub(r"\\+[nrt]", " ", sent)))
+    return any(has_text(sent, words(text)) for text in deed.carried)
+
+
+def requests_of(deeds: Sequence[Deed], requests: Sequence[Request], site: Site) -> list[Request]:
+    """The requests that these actions caused. Any other is evidence, never a cause."""
+    ends = [*(deed.at for deed in deeds[1:]), math.inf]
+    return [
+        request
+        for deed, end in zip(deeds, ends, strict=False)
+        for request in _caused_by(deed, [one for one in requests if one.started < end], site)
+    ]
+
+
+def _caused_by(deed: Deed, requests: Sequence[Request], site: Site) -> list[Request]:
+    later = [request for request in requests if request.started >= deed.at]
+    if deed.incidental:
+        return [request for request in later if request.top]
+    later = [one for one in later if one.top or not _TELEMETRY.search(one.url.partition("?")[0])]
+    carriers = [request for request in later if carries(request, deed)]
+    # Analytics may be sent the same text; a widget's own server, though, is elsewhere too.
+    carriers = [one for one in carriers if one.method == SOCKET or _to_site(one, site, deed)] or carriers[:1]
+    own: list[Request] = []
+    began, window_closes = deed.at, math.inf
+    for request in later:
+        prompt = request.started < min(began + _WITH_THE_ACTION, window_closes)
+        sends = request.writes and request.kind in ("fetch", "xhr", "document")
+        if request.top or any(request is carrier for carrier in carriers):
+            own.append(request)
+            window_closes = min(window_closes, request.started + (0 if request.top else _WITH_THE_ACTION / 4))
+        elif prompt and sends and _to_site(request, site, deed) and not _polls(request, requests, deed):
+            own.append(request)
+            began = request.ended or began  # one write may wait for another, as when a token is fetched first
+    return own
+
+
+def _polls(request: Request, requests: Sequence[Request], deed: Deed) -> bool:
+    """An endpoint that serves every action, as GraphQL does, is told from a poll by what is sent to it."""
+    shape = re.sub(r"\d+", "", request.body)
+    same = [one for one in requests if one.started < deed.at and one.line == request.line]
+    return sum(re.sub(r"\d+", "", one.body) == shape for one in same) >= 2
+
+
+def _to_site(request: Request, site: Site, deed: Deed) -> bool:
+    def domain(origin: str) -> str:
+        host = urlsplit(origin).hostname or ""
+        return host if host[-1:].isdigit() else ".".join(host.split(".")[-2:])
+
+    origins = [site.origin, *site.allowed_origins, deed.control.origin if deed.control else ""]
+    return domain(request.origin) in map(domain, origins)
+
+
+def trouble(page: Page, own: Sequence[Request]) -> Finding | None:
+    """What ends a step at once. `own` are the requests of the step's actions."""
+    documents = [request for request in own if request.top]
+    for request in own:
+        status = request.status or 0
+        if status == 429:
+            return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {request.line} answered 429.")
+        # A challenge page may be served as 503, and may let us through.
+        if status >= 500 and not (request.top and status == 503 and _may_be_challenge(page, request, documents[-1])):
+            return Finding(Cause.SERVER_ERROR, f"{request.line} answered {status}.", "a successful answer", str(status))
+        if request.broken and (request.top or request.writes or request.status) and not _retried(request, own):
+            return _broken(request)
+    if documents and page.settled and page.at > (documents[-1].ended or page.at):
+        return _error_page(page, documents[-1])
+    return None
+
+
+def _may_be_challenge(page: Page, request: Request, latest: Request) -> bool:
+    if request is not latest:
+        return latest.url.partition("?")[0] == request.url.partition("?")[0]
+    return bool(bot_check(page)) or page.loading or page.at < (request.ended or page.at) + 0.2
+
+
+def _retried(request: Request, own: Sequence[Request]) -> bool:
+    """Browsers repeat a request that met a stale connection."""
+    return request.status is None and any(one.line == request.line and one.status for one in own if one is not request)
+
+
+def _broken(request: Request) -> Finding:
+    error = str(request.error)
+    if request.status:
+        return Finding(
+            Cause.SERVER_ERROR, f"{request.line} broke off in mid-answer ({error}).", "a whole answer", error
+        )
+    why = next((words for code, words in _NETWORK_ERRORS.items() if code in error), "the connection failed")
+    what = request.origin if request.top else request.line
+    return Finding(Cause.UNREACHABLE, f"Could not reach {what}: {why} ({error}).", "an answer", error)
+
+
+def _error_page(page: Page, document: Request) -> Finding | None:
+    """Single-page apps and sign-in forms are served with 4xx too, so the page must look the part."""
+    if (document.status or 0) < 400 or bot_check(page) or any(control.is_password for control in page.controls):
+        return None
+    headlines = [page.title, *(block.text for block in page.blocks if block.heading or len(page.blocks) < 8)]
+    if document.writes or not any(map(notices.is_missing_page, headlines)):
+        return None
+    return Finding(Cause.SERVER_ERROR, f"{document.line} answered {document.status}.", "the page", glimpse(page))
+
+
+def bot_check(page: Page) -> str | None:
+    """The words of a challenge that is on the page."""
+    texts = [control.name for control in page.controls if control.role != "link"]
+    if len(page.blocks) < 15 or any(control.is_password for control in page.controls):
+        texts += [page.title, *(block.text for block in page.blocks)]
+    return next(filter(notices.is_bot_check, texts), None)
+
+
+def turned_away(finding: Finding, page: Page, new: Sequence[Block], own: Sequence[Request]) -> Finding:
+    """A step has failed. If the site was refusing the monitor, that is the finding instead."""
+    if finding.cause.verdict != Verdict.UNHEALTHY or finding.cause in (Cause.SERVER_ERROR, Cause.UNREACHABLE):
+        return finding
+    if challenge := bot_check(page):
+        return challenged(challenge)
+    if notice := next((block.text for block in new if is_limit_notice(block)), None):
+        return rate_limited(notice)
+    if spent := next((request for request in own if request.quota_spent), None):
+        return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {spent.line} left no requests.")
+    return finding
+
+
+def is_limit_notice(block: Block) -> bool:
+    """Pages also have links, headings and help text about rate limits."""
+    is_sentence = (
+        len(block.text.split()) > 2 and not block.in_control and block.region not in ("nav", "aside", "footer")
+    )
+    return is_sentence and notices.is_rate_limit(block.text)
+
+
+def rate_limited(notice: str) -> Finding:
+    return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: it says {quoted(notice)}", seen=notice)
+
+
+def challenged(words: str) -> Finding:
+    advice = "Let the monitor through, for example with a header in its profile."
+    return Finding(Cause.BOT_CHECK, f"The site showed a bot check ({quoted(words, 60)}). {advice}", seen=words)
+
+
+def delivered(own: Sequence[Request]) -> bool:
+    return any(request.writes or request.top or request.method == SOCKET for request in own)
+
+
+def glimpse(page: Page) -> str:
+    """What a person would say is on the page."""
+    if page.blank:
+        return "a blank page"
+    readable = [block for block in page.blocks if block.in_view and not block.in_control]
+    urgent = [block for block in readable if block.alarming or notices.is_failure(block.text)]
+    main = [block for block in readable if block.region in ("", "log")]
+    return quoted(" / ".join(block.text for block in (urgent or main or list(page.blocks))[:6]), 140)
+
+
+def no_answer(request: Request, waited: float) -> Finding:
+    description = f"The site is not answering: {request.line} got no response in {seconds(waited)}."
+    return Finding(Cause.TIMEOUT, description, "an answer", "none")
+
+
+def looks_broken(page: Page) -> bool:
+    """There is nothing here for a model to find."""
+    is_small = len(page.controls) < 5 and not any(control.editable for control in page.controls)
+    return (
+        not page.controls or bool(bot_check(page)) or (is_small and any(map(notices.is_failure, page.text.split("\n"))))
+    )
+
+
+def unusable(control: Control, why: str) -> Finding:
+    what = quoted(control.name, 60) if control.name else f"An unnamed {control.role}"
+    how = "covered by something that cannot be closed" if why == "covered" else why
+    cause = Cause.CONTROL_MISSING if why.startswith("without") else Cause.CONTROL_DEAD
+    return Finding(cause, f"{what} is {how}, so a customer cannot go on.", f"a usable {control.role}", f"it is {why}")

@@ -1,0 +1,77 @@
+"""Showing a run on a terminal as it happens."""
+
+import threading
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from monitor.domain.result import Result, StepResult
+from monitor.domain.text import seconds
+from monitor.domain.verdict import Verdict
+
+if TYPE_CHECKING:
+    from monitor.config.project import Check
+
+_LOOKS = {
+    Verdict.HEALTHY: ("✓", "green"),
+    Verdict.DEGRADED: ("~", "yellow"),
+    Verdict.UNHEALTHY: ("✗", "red"),
+    Verdict.BLOCKED: ("!", "magenta"),
+    Verdict.INCONCLUSIVE: ("?", "yellow"),
+    Verdict.SKIPPED: ("-", "dim"),
+}
+
+
+class StepPrinter:
+    """Everything goes through `Text`, so that words from a page are never read as markup."""
+
+    def __init__(self, *, stderr: bool = False, name_checks: bool = False) -> None:
+        self._console = Console(stderr=stderr, highlight=False, soft_wrap=True)
+        self._name_checks = name_checks
+        self._running: dict[str, str] = {}
+        self._spinner = Status("", console=self._console)
+        self._lock = threading.Lock()
+
+    def __call__(self, check: "Check", name: str, step: StepResult | None) -> None:
+        label = f"{check.name}: {name}" if self._name_checks else name
+        with self._lock:
+            if step:
+                self._running.pop(check.name, None)
+                self._console.print(_step_line(label, step))
+            else:
+                self._running[check.name] = label
+            self._spin()
+
+    def result(self, result: Result) -> None:
+        verdict = result.verdict.upper() + (f" ({result.cause})" if result.cause else "")
+        heading = Text.assemble((verdict, f"bold {_LOOKS[result.verdict][1]}"), f" {result.check}")
+        with self._lock:
+            self._running.pop(result.check, None)
+            self._spin()
+            self._console.print(heading, Text(f"in {seconds(result.duration_ms / 1000)}", "dim"))
+            self._console.print(Text(f"  {result.health_description}"))
+            if not result.verdict.ok:
+                self._console.print(Text(f"  Evidence: {result.evidence_dir}", "dim"))
+
+    def close(self) -> None:
+        self._spinner.stop()
+
+    def _spin(self) -> None:
+        if self._running and self._console.is_terminal:
+            self._spinner.update(Text(", ".join(self._running.values())))
+            self._spinner.start()
+        else:
+            self._spinner.stop()
+
+
+def _step_line(label: str, step: StepResult) -> Text:
+    mark, colour = _LOOKS[step.verdict]
+    took = "skipped" if step.verdict == Verdict.SKIPPED else seconds(step.duration_ms / 1000)
+    line = Text.assemble((f"  {mark} ", colour), label, (f"  {', '.join(filter(None, [took, step.pilot]))}", "dim"))
+    for one in step.rounds:
+        line.append(f"\n      > {one.message[:100]}\n      < {one.reply[:100] or '(nothing)'}", "dim")
+    for change in step.heals:
+        line.append(f"\n      healed: {change}", "cyan")
+    return line

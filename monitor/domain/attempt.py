@@ -1,0 +1,23 @@
+"""What comes back from one attempt at a check."""
+
+from dataclasses import dataclass, field
+
+from monitor.domain.result import ModelUsage, StepResult
+from monitor.domain.script import StepScript
+from monitor.domain.verdict import Finding
+
+
+@dataclass
+class Outcome:
+    steps: list[StepResult] = field(default_factory=list)
+    finding: Finding | None = None  # the first failure, else the first thing that degraded it
+    failed_step: str | None = None
+    learned: list[StepScript] = field(default_factory=list)
+    screenshots: dict[str, str] = field(default_factory=dict)  # of the learned steps, by key
+    usage: ModelUsage = field(default_factory=ModelUsage)
+    code_spent_until: float = 0  # when the one-time code that it used runs out, in Unix time
+    browser_sound: bool = False  # whether its browser may serve another attempt
+
+    @property
+    def passed(self) -> bool:
+        return self.finding is None or self.finding.cause.verdict.ok

@@ -1,0 +1,178 @@
+"""One look at the browser: its controls, its text, and its signs of being busy.
+
+Every string is scrubbed of secrets, except those named `raw`, which are only ever compared.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import hypot
+from typing import NamedTuple
+
+TEXT_ROLES = frozenset({"textbox", "searchbox"})
+TICK_ROLES = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"})
+PRESS_ROLES = frozenset({"button", "link", "clickable", "tab", "menuitem", "option", "treeitem"})
+
+
+class Box(NamedTuple):
+    """A rectangle in the top window's pixels."""
+
+    left: float = 0
+    top: float = 0
+    right: float = 0
+    bottom: float = 0
+
+    def gap(self, other: "Box") -> float:
+        across = max(self.left - other.right, other.left - self.right, 0)
+        return hypot(across, max(self.top - other.bottom, other.top - self.bottom, 0))
+
+    def shares_column(self, other: "Box") -> bool:
+        return self.left < other.right and other.left < self.right
+
+
+class Node(NamedTuple):
+    tag: str
+    classes: str
+    box: Box
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    path: tuple[int, ...]  # node numbers from the root to this element, through shadow roots and frames
+    order: tuple[int, ...]  # sorts into reading order
+    box: Box = Box()
+    layer: int = 0  # the dialog or fixed element that it floats in, if any
+    region: str = ""  # nav, aside, header, footer or log
+    in_view: bool = True
+
+    @property
+    def node(self) -> int:
+        return self.path[-1]
+
+    def kinship(self, other: "Item") -> int:
+        """How many ancestors the two share."""
+        pairs = zip(self.path, other.path, strict=False)
+        return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(self.path), len(other.path)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control(Item):
+    ref: str
+    role: str
+    name: str = ""
+    aliases: tuple[str, ...] = ()  # its visible text, placeholder and title, where they differ from its name
+    caption: str = ""  # the text beside a field, where that is not one of its own labels
+    tag: str = ""
+    type: str = ""
+    id: str = ""
+    field_name: str = ""
+    test_id: str = ""
+    autocomplete: str = ""
+    hints: str = ""  # words from its attributes, classes and icon
+    icon: str = ""  # a digest of its drawing
+    href: str = ""
+    origin: str = ""
+    form: int = 0
+    value: str = ""
+    raw_value: str = field(default="", repr=False)
+    options: tuple[str, ...] = ()
+    max_length: int = 0
+    editable: bool = False
+    multiline: bool = False
+    submits: bool = False
+    checked: bool = False  # or selected, pressed, current
+    disabled: bool = False
+    covered: bool = False
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.name, *self.aliases)))
+
+    @property
+    def is_password(self) -> bool:
+        return self.type == "password"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block(Item):
+    """A paragraph, a line or a cell: text that is read in one go."""
+
+    text: str
+    raw: str = field(default="", repr=False)
+    size: float = 16
+    bold: bool = False
+    look: str = ""  # its colours and slant
+    heading: bool = False
+    in_control: bool = False
+    announced: bool = False  # in an alert, a status region or a native dialog
+    alarming: bool = False  # drawn or marked up as an error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sign(Item):
+    """Something that says "working on it"."""
+
+    kind: str  # `animation` or `busy`
+    shape: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    url: str = ""
+    origin: str = ""
+    title: str = ""
+    language: str = ""
+    controls: tuple[Control, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    signs: tuple[Sign, ...] = ()
+    nodes: dict[int, Node] = field(default_factory=dict, repr=False)
+    omitted: int = 0  # controls and blocks past the cap
+    raw_url: str = field(default="", repr=False)
+    raw_title: str = field(default="", repr=False)
+    raw_omitted: str = field(default="", repr=False)
+    loading: bool = False  # the document, or a request that began moments ago
+    quiet: float = 0  # seconds since the page last changed, clocks and tickers aside
+    changes: tuple[int, ...] = ()  # differs between two looks when the page changed in between
+    at: float = 0  # on the monotonic clock
+
+    @property
+    def settled(self) -> bool:
+        return not self.loading and self.quiet >= 0.15
+
+    @property
+    def blank(self) -> bool:
+        return not self.blocks and not self.controls
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(block.text for block in self.blocks)
+
+    @cached_property
+    def raw_text(self) -> str:
+        return "\n".join([*(block.raw for block in self.blocks), self.raw_omitted])
+
+    def control(self, ref: str) -> Control | None:
+        return next((control for control in self.controls if control.ref == ref), None)
+
+    def blocks_in(self, node: int) -> list[Block]:
+        return [block for block in self.blocks if node in block.path]
+
+    def controls_in(self, node: int) -> list[Control]:
+        return [control for control in self.controls if node in control.path]
+
+    def blocks_new_since(self, before: "Page") -> list[Block]:
+        """Pages redraw old text in new elements, so this goes by count: the later copies are the new ones."""
+        kept = {(b.node, b.text) for b in before.blocks} & {(b.node, b.text) for b in self.blocks}
+        unmatched = [block.text for block in before.blocks if (block.node, block.text) not in kept]
+        new = []
+        for block in self.blocks:
+            if (block.node, block.text) in kept:
+                continue
+            if block.text in unmatched:
+                unmatched.remove(block.text)
+            else:
+                new.append(block)
+        return new
+
+    def controls_new_since(self, before: "Page") -> list[Control]:
+        known = {(control.role, control.name, control.icon) for control in before.controls}
+        return [control for control in self.controls if (control.role, control.name, control.icon) not in known]

@@ -1,0 +1,121 @@
+"""What a passing run remembers, so that the next one can do the same without searching."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel, ConfigDict
+
+from monitor.domain.text import quoted
+
+
+class Job(StrEnum):
+    """What a control is for. Only a control with the same job may stand in for another."""
+
+    ENTRY = "open the sign-in form"
+    USERNAME = "username"
+    PASSWORD = "password"
+    CODE = "one-time code"
+    SUBMIT = "submit"
+    EXTRA = "extra"  # something more that a sign-in form needs, such as a tick
+    LAUNCHER = "open the chat"
+    MESSAGE = "message box"
+    SEND = "send"
+    DISMISS = "close an overlay"
+    CLICK = "click"
+    FILL = "fill"
+    SELECT = "select"
+    TICK = "tick"
+    UPLOAD = "upload"
+    NONE = "no control"  # a key, or an address
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Fingerprint(_Stored):
+    role: str
+    name: str = ""
+    tag: str = ""
+    type: str = ""
+    id: str = ""
+    field_name: str = ""
+    test_id: str = ""
+    autocomplete: str = ""
+    href: str = ""
+    icon: str = ""
+    context: str = ""  # the text of its row or section
+    slot: str = ""  # its place among its like, such as `2/3`
+    language: str = ""
+    neighbours: tuple[str, ...] = ()  # other controls that were there too, and so are not this one
+
+
+class Action(_Stored):
+    job: Job
+    label: str = ""  # the flow's word for the control
+    control: Fingerprint | None = None
+    tool: str = ""  # these two only where the step does not say what to do with the control
+    text: str = ""
+
+
+class ReplyShape(_Stored):
+    """How a verified reply, and the message it answered, were drawn."""
+
+    reply: str
+    look: str
+    message: str
+    lingering: tuple[str, ...] = ()  # animations that went on after it was complete
+
+
+class Effect(_Stored):
+    """What a `do` step brought about."""
+
+    path: str = ""
+    shown: tuple[str, ...] = ()
+    gone: tuple[str, ...] = ()
+    requests: tuple[str, ...] = ()
+
+
+class StepScript(_Stored):
+    step: str
+    key: str  # a digest of the step's own text
+    actions: tuple[Action, ...] = ()
+    reply: ReplyShape | None = None
+    effect: Effect | None = None
+
+
+class Swap(_Stored):
+    """One control standing in for another; either side is missing when a control was added or dropped."""
+
+    job: Job
+    old: Fingerprint | None = None
+    new: Fingerprint | None = None
+
+    def in_words(self) -> str:
+        old, new = (_called(side) for side in (self.old, self.new))
+        if self.old and self.new:
+            return f"{old} has moved" if old == new else f"{old} is now {new}"
+        return f"{new} is new" if self.new else f"{old} is gone"
+
+
+def _called(control: Fingerprint | None) -> str:
+    return "" if not control else quoted(control.name, 60) if control.name else f"an unnamed {control.role}"
+
+
+def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
+    """How a pass differed from its script. A control that was merely not needed is no change, a send button aside."""
+    unused = [action for action in old.actions if action.control and action not in new.actions]
+    swaps = []
+    for action in new.actions:
+        if action.control and action.job != Job.DISMISS and action not in old.actions:
+            before = next((one for one in unused if (one.job, one.label) == (action.job, action.label)), None)
+            unused = [one for one in unused if one is not before]
+            swaps.append(Swap(job=action.job, old=before.control if before else None, new=action.control))
+    return swaps + [Swap(job=one.job, old=one.control) for one in unused if one.job == Job.SEND]
+
+
+class Scripts(_Stored):
+    """What a check knows as an attempt starts, each by its step's key."""
+
+    approved: dict[str, StepScript] = {}
+    pending: dict[str, StepScript] = {}  # healed, and waiting for review
+    rejected: dict[str, tuple[Swap, ...]] = {}

@@ -1,0 +1,51 @@
+"""Comparing and shortening text as a reader would."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
+_LETTER = rf"[^\W{UNSPACED}]"
+_LOOK_ALIKES = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\u200c\u200d\u2060\ufeff\u00ad")
+
+
+def tidy(text: str) -> str:
+    """One line, in one letter case, with typographic variants made plain."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_LOOK_ALIKES).casefold().split())
+
+
+@lru_cache(maxsize=8192)
+def words(text: str) -> str:
+    """Only the words, so that punctuation and markup do not tell two labels apart."""
+    return " ".join(re.findall(r"[^\W_]+", tidy(text)))
+
+
+def same_label(one: str, other: str) -> bool:
+    return (words(one) or tidy(one)) == (words(other) or tidy(other))
+
+
+def whole(pattern: str) -> str:
+    """A regex for `pattern` where it is not part of a longer word."""
+    return rf"(?:(?<!{_LETTER})|(?!{_LETTER}))(?:{pattern})(?:(?!{_LETTER})|(?<!{_LETTER}))"
+
+
+def has_text(text: str, wanted: str) -> bool:
+    """Whole words and whole numbers in any letter case: "Paid" is not in "Unpaid", nor "12" in "12.50"."""
+    wanted = tidy(wanted)
+    before = r"(?<!\d[.,])" if wanted[:1].isdigit() else ""
+    after = r"(?![.,]\d)" if wanted[-1:].isdigit() else ""
+    return bool(wanted) and re.search(before + whole(re.escape(wanted)) + after, tidy(text)) is not None
+
+
+def excerpt(text: str, limit: int = 160) -> str:
+    """Scrub before calling this: a secret that is cut in two can no longer be found."""
+    line = " ".join(text.encode(errors="replace").decode().split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def quoted(text: str, limit: int = 120) -> str:
+    return f'"{excerpt(text, limit)}"'
+
+
+def seconds(amount: float) -> str:
+    return f"{round(amount, 1):g} s"

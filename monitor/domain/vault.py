@@ -1,0 +1,60 @@
+"""A run's secrets: held here, named by placeholders everywhere else."""
+
+import time
+import warnings
+
+import pyotp
+
+from monitor.domain.placeholders import expand, literal, names_in
+from monitor.domain.scrub import Scrubber
+from monitor.domain.site import Site
+
+LOGIN_SECRETS = frozenset({"username", "password", "totp"})
+_CODE_MARGIN = 3  # seconds that a one-time code must still have, to reach the site in time
+
+
+class Vault:
+    def __init__(self, site: Site) -> None:
+        named = {"username": site.username, "password": site.password, **site.secrets}
+        self._values = {name: value for name, value in named.items() if value}
+        self._totp = _generator(site.totp_secret) if site.totp_secret else None
+        self.names = {*self._values, *(["totp"] if self._totp else [])}
+        self.code_spent_until = 0.0  # sites refuse a code twice, so the next sign-in waits until then
+        self.scrub = Scrubber()
+        for name, value in self._values.items():
+            self.scrub.add(name, value)
+        self.scrub.add("totp_secret", site.totp_secret)
+        self.scrub.add("totp_secret", self._totp and self._totp.secret)
+        self.scrub.add("basic_auth", site.basic_auth and site.basic_auth[1])
+        for value in site.referenced:
+            self.scrub.add("header", value)
+
+    def named_in(self, text: str) -> set[str]:
+        return names_in(text) & self.names
+
+    def reveal(self, text: str) -> str:
+        """For the keyboard, and for comparing with what a page shows."""
+        return literal(expand(text, self._values))
+
+    def reveal_with_code(self, text: str) -> str:
+        code = {"totp": self._fresh_code()} if "totp" in names_in(text) else {}
+        return literal(expand(text, self._values | code))
+
+    def _fresh_code(self) -> str:
+        if not self._totp:
+            return ""
+        left = self._totp.interval - time.time() % self._totp.interval
+        if left < _CODE_MARGIN:
+            time.sleep(left)
+            left += self._totp.interval
+        self.code_spent_until = time.time() + min(left, self._totp.interval)
+        code = self._totp.now()
+        self.scrub.add("totp", code)
+        return code
+
+
+def _generator(secret: str) -> pyotp.TOTP:
+    with warnings.catch_warnings(action="ignore"):  # about short keys, which are the site's choice
+        generator = pyotp.parse_uri(secret) if secret.lower().startswith("otpauth://") else pyotp.TOTP(secret)
+    assert isinstance(generator, pyotp.TOTP), "the profile's loader accepts only time-based codes"
+    return generator

@@ -1,0 +1,133 @@
+"""The run graph: a flow's steps, each on its subgraph, over one open browser."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+
+from monitor.domain.attempt import Outcome
+from monitor.domain.page import Page
+from monitor.domain.result import StepResult
+from monitor.domain.steps import Step
+from monitor.domain.text import excerpt
+from monitor.domain.verdict import Cause, Verdict
+from monitor.graph.context import Attempt
+from monitor.graph.expansion import expanded, keys_for
+from monitor.graph.loop import build_subgraph
+from monitor.graph.step_run import Planned, run_step
+from monitor.graph.steps import KINDS
+
+CLEANUP_GRACE = 30  # seconds that `cleanup` gets even when the flow's time is spent
+
+
+class RunState(TypedDict):
+    position: int  # of the next step
+    failed: bool
+    cleanup_failed: bool
+
+
+@dataclass
+class RunContext:
+    attempt: Attempt
+    plan: list[Planned]
+    outcome: Outcome = field(default_factory=Outcome)
+    page: Page = field(default_factory=Page)
+
+
+def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -> Outcome:
+    everything = [*steps, *cleanup]
+    keys, following = keys_for(everything, attempt.variables), [*everything[1:], None]
+    plan = [Planned(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)]
+    context = RunContext(attempt, plan)
+    start: RunState = {"position": 0, "failed": False, "cleanup_failed": False}
+    run_graph().invoke(start, {"recursion_limit": len(plan) + 10}, context=context)
+    return context.outcome
+
+
+@cache
+def run_graph() -> CompiledStateGraph[RunState, RunContext, Any, Any]:
+    graph = StateGraph(RunState, context_schema=RunContext)
+    names = sorted({kind.subgraph for kind in KINDS.values()})
+    for name in names:
+        graph.add_node(name, _step_node(name))
+    graph.add_node(skip)
+    graph.add_node(record)
+    for source in (START, *names, "skip"):
+        graph.add_conditional_edges(source, _route, [*names, "skip", "record"])
+    graph.add_edge("record", END)
+    return graph.compile(name="run")
+
+
+def _route(state: RunState, runtime: Runtime[RunContext]) -> str:
+    if state["position"] == len(runtime.context.plan):
+        return "record"
+    planned = runtime.context.plan[state["position"]]
+    # Each cleanup step builds on the one before, so going on after a failed one could remove the wrong thing.
+    if state["cleanup_failed"] or (state["failed"] and not planned.cleanup):
+        return "skip"
+    return KINDS[type(planned.step)].subgraph
+
+
+def _step_node(name: str) -> Any:
+    subgraph = build_subgraph(name)
+
+    def step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
+        context, attempt, outcome = runtime.context, runtime.context.attempt, runtime.context.outcome
+        planned = context.plan[state["position"]]
+        if planned.cleanup and not context.plan[state["position"] - 1].cleanup:
+            attempt.deadline = max(attempt.deadline, time.monotonic() + CLEANUP_GRACE)
+        ran = run_step(subgraph, planned, attempt, context.page)
+        failed = not ran.result.verdict.ok
+        # What failed an earlier step must not fail the cleanup too.
+        context.page = Page(at=time.monotonic()) if failed else ran.page
+        outcome.steps.append(ran.result)
+        if ran.finding and (not outcome.finding or (failed and outcome.passed)):
+            outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
+        if ran.learned:
+            outcome.learned.append(ran.learned)
+            outcome.screenshots |= {planned.key: ran.result.screenshot} if ran.result.screenshot else {}
+        no_browser = ran.result.cause == Cause.BROWSER_FAILED
+        return {
+            "position": state["position"] + 1,
+            "failed": state["failed"] or failed,
+            "cleanup_failed": failed and (planned.cleanup or no_browser),
+        }
+
+    return step
+
+
+def skip(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
+    context = runtime.context
+    planned = context.plan[state["position"]]
+    name = expanded(planned.step, context.attempt.variables).name
+    context.outcome.steps.append(StepResult(name=name, verdict=Verdict.SKIPPED, cleanup=planned.cleanup))
+    context.attempt.on_step(name, context.outcome.steps[-1])
+    return {"position": state["position"] + 1}
+
+
+def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
+    attempt = runtime.context.attempt
+    evidence, scrub = attempt.evidence, attempt.vault.scrub
+    evidence.lines("console.jsonl", attempt.tab.console[:])
+    evidence.lines(
+        "requests.jsonl",
+        (
+            {
+                "ms": evidence.elapsed_ms(request.started),
+                "method": request.method,
+                "url": excerpt(scrub(request.url), 500),
+                "kind": request.kind,
+                "status": request.status,
+                "error": request.error,
+                "duration_ms": request.ended and round((request.ended - request.started) * 1000),
+            }
+            for request in attempt.tab.requests
+            if request.url
+        ),
+    )
+    return {}

@@ -1,0 +1,104 @@
+"""The model client: its limits, its bill, and its failures, none of which is the site's."""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from monitor.config.settings import ModelSettings
+from monitor.domain.result import ModelUsage
+from monitor.domain.scrub import Scrubber
+from monitor.domain.text import excerpt, seconds
+from monitor.domain.verdict import Cause, Finding, StepFailed
+
+_DEFAULT_URL = "https://api.openai.com/v1"
+_PAUSES = (1.0, 2.0)  # before each new try, when the server is throttling or failing
+
+
+def model_failed(why: str) -> StepFailed:
+    return StepFailed(Finding(Cause.MODEL_FAILED, f"The monitor's model failed: {why}. The site may be fine."))
+
+
+class Model:
+    def __init__(self, settings: ModelSettings, *, allowance: int, deadline: float, scrub: Scrubber) -> None:
+        """`allowance` is in tokens, and `deadline` on the monotonic clock."""
+        self._settings, self._allowance, self._deadline, self._scrub = settings, allowance, deadline, scrub
+        scrub.add("api_key", settings.api_key if len(settings.api_key or "") >= 12 else None)
+        self.usage = ModelUsage()
+        self.time_spent = 0.0
+
+    @property
+    def can_escalate(self) -> bool:
+        return bool(self._settings.escalate_to)
+
+    def ask(self, messages: Sequence[BaseMessage], tools: list[dict[str, Any]], *, stronger: bool = False) -> AIMessage:
+        if self.usage.input_tokens + self.usage.output_tokens >= self._allowance:
+            description = "The model's token budget is spent, so the check could not finish. The site may be fine."
+            raise StepFailed(Finding(Cause.BUDGET_SPENT, description))
+        started = time.monotonic()
+        try:
+            answer = self._ask_with_retries(self._client(tools, stronger), messages)
+        finally:
+            self.time_spent += time.monotonic() - started
+        # A server that reports no usage must not make the budget endless.
+        counted = answer.usage_metadata
+        self.usage.input_tokens += counted["input_tokens"] if counted else sum(len(one.text) for one in messages) // 4
+        self.usage.output_tokens += counted["output_tokens"] if counted else len(str(answer.tool_calls)) // 4
+        return answer
+
+    def _client(self, tools: list[dict[str, Any]], stronger: bool) -> Any:
+        from langchain_openai import ChatOpenAI  # a second to import, and most runs never need it
+
+        settings = self._settings
+        client = ChatOpenAI(
+            model=settings.escalate_to if stronger and settings.escalate_to else settings.name,
+            base_url=settings.base_url or _DEFAULT_URL,  # explicit, or other variables would reroute it
+            api_key=lambda: settings.api_key or "none",
+            timeout=settings.timeout,
+            max_retries=0,
+            use_responses_api=settings.responses_api,
+        )
+        return client.bind_tools(tools, tool_choice="required", parallel_tool_calls=False) if tools else client
+
+    def _ask_with_retries(self, client: Any, messages: Sequence[BaseMessage]) -> AIMessage:
+        import openai
+
+        pauses = list(_PAUSES)
+        while True:
+            limit = min(self._settings.timeout, self._deadline - time.monotonic())
+            self.usage.calls += 1
+            try:
+                return _within(limit, lambda: client.invoke(messages))
+            except (TimeoutError, openai.APITimeoutError):
+                raise model_failed(f"it gave no answer in {seconds(max(limit, 0))}") from None
+            except openai.APIConnectionError:
+                why, passing = "its server could not be reached", True
+            except openai.APIStatusError as error:
+                why = f"its server answered {error.status_code} ({self._brief(error.code or error.message)})"
+                passing = error.status_code >= 500 or (error.status_code == 429 and error.code != "insufficient_quota")
+            except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError) as error:
+                why, passing = f"its answer was malformed ({type(error).__name__})", False
+            if not passing or not pauses:
+                raise model_failed(why)
+            time.sleep(pauses.pop(0))
+
+    def _brief(self, text: object) -> str:
+        return excerpt(self._scrub(str(text)), 120)
+
+
+def _within(limit: float, call: Callable[[], AIMessage]) -> AIMessage:
+    """The client's own timeout is per read, so a server that drips bytes would never trip it."""
+    outcome: Future[AIMessage] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:  # handed to the caller
+            outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return outcome.result(max(limit, 0))

@@ -1,0 +1,68 @@
+"""The control that a person would call by the flow's words."""
+
+from monitor.checks.meaning import actions
+from monitor.domain.page import Control, Page
+from monitor.domain.script import Job
+from monitor.domain.text import has_text, same_label, words
+from monitor.pilots.ranking import same_thing, tied_for_best
+from monitor.pilots.rows import closeness
+from monitor.pilots.want import Ambiguous, Want
+
+EXACT = 3
+_UNDOING = {"decline", "cancel", "back", "stop"}  # "Don't save" is not a longer way to say "Save"
+
+
+def fit(control: Control, label: str) -> int:
+    if any(same_label(one, label) for one in control.labels):
+        return EXACT + 1
+    if control.caption and same_label(control.caption, label):
+        return EXACT
+    for one in (*control.labels, control.caption):
+        if has_text(words(one), words(label)) and len(one) <= len(label) + 80:
+            return 0 if (actions(one) - actions(label)) & _UNDOING and not control.editable else 1
+    return 0
+
+
+def best_fitting(want: Want, candidates: list[Control], page: Page) -> list[Control]:
+    """Those that answer to the label equally well, in reading order."""
+    fits = [(fit(control, want.label), control) for control in candidates]
+    top = max((points for points, _ in fits), default=0)
+    return nearest(want, [control for points, control in fits if points == top > 0], page)
+
+
+def nearest(want: Want, controls: list[Control], page: Page) -> list[Control]:
+    """Narrow equally named controls down as a person would."""
+    if want.target and (within := want.target.within):
+        closest = max((closeness(control, within, page) for control in controls), default=0)
+        controls = [control for control in controls if closeness(control, within, page) == closest]
+    in_front = [control for control in controls if control.layer and not control.covered and control.in_view]
+    if in_front and any(control.covered for control in page.controls if not control.layer):
+        controls = in_front
+    return [control for control in controls if _suits(control, want.job)] or controls
+
+
+def _suits(control: Control, job: Job) -> bool:
+    match job:
+        case Job.SELECT:
+            return control.role in ("combobox", "listbox")
+        case Job.UPLOAD:
+            return control.role == "file"
+    return job == Job.FILL or (control.role != "clickable" and not control.editable)
+
+
+def nth_of(controls: list[Control], nth: int) -> Control | None:
+    apart: list[Control] = []
+    for control in controls:
+        if not apart or apart[-1].node not in control.path:
+            apart.append(control)
+    return apart[nth - 1] if nth <= len(apart) else None
+
+
+def by_label(want: Want, candidates: list[Control], page: Page) -> Control | None:
+    fitting = best_fitting(want, candidates, page) if want.target else []
+    if want.target and want.target.nth:
+        return nth_of(fitting, want.target.nth)
+    tied = tied_for_best(fitting, lambda _: 1)
+    if not all(same_thing(tied[0], other) for other in tied):
+        raise Ambiguous(tied)
+    return tied[0] if tied else None

@@ -1,0 +1,62 @@
+"""Closing what covers the page, by the least committing way out that it offers."""
+
+import re
+
+from monitor.checks.meaning import CONSEQUENTIAL, concepts, hinted, other_words, said
+from monitor.domain.page import Control, Page
+from monitor.domain.text import words
+from monitor.pilots.want import Want
+
+_CROSS = re.compile(r"[×✕✖✗⨯╳xX]")
+
+
+def dismiss(want: Want, candidates: list[Control], page: Page) -> Control | None:
+    """`want.anchor` is the control that is covered; without one, only a cookie notice is closed."""
+
+    def score(control: Control) -> float:
+        text = " ".join(block.text for block in page.blocks if block.layer == control.layer)
+        is_consent = "cookies" in concepts(text[:2000])
+        own_layer = want.anchor is not None and control.layer == want.anchor.layer
+        if (
+            control.disabled
+            or own_layer
+            or not (want.anchor or is_consent)
+            or (control.href and "#" not in control.href)
+        ):
+            return 0
+        about = said(control) if len(other_words(control.name)) <= 3 else frozenset()
+        if "decline" in about:
+            return 5
+        if "close" in about or _CROSS.fullmatch(control.name) or (not control.name and "close" in hinted(control)):
+            return 4
+        if "cancel" in about:
+            return 3
+        # "OK" may be the answer to "Delete everything?".
+        asks = len(text) < 400 and concepts(text) & CONSEQUENTIAL and not is_consent
+        if not asks and ("acknowledge" in about or (is_consent and "accept" in about)):
+            return 2
+        has_fields = any(other.editable and other.layer == control.layer for other in page.controls)
+        if (
+            not asks
+            and not has_fields
+            and about
+            and about <= {"next", "submit"}
+            and len(words(control.name).split()) == 1
+        ):
+            return 1.5
+        return 1 if not control.name and _in_the_corner(control, page) else 0
+
+    best = max(candidates, key=lambda control: (score(control), control.order))
+    return best if score(best) else None
+
+
+def _in_the_corner(control: Control, page: Page) -> bool:
+    """Where a dialog keeps its cross."""
+    if control.box.right - control.box.left > 56 or not control.icon:
+        return False
+    panels = [page.nodes[node].box for node in control.path[control.path.index(control.layer) : -1]]
+    return any(
+        panel.bottom - panel.top > 100 and panel.right - control.box.right < 40 and control.box.top - panel.top < 40
+        for panel in panels
+        if panel.right - panel.left < 1200
+    )

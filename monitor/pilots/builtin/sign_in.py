@@ -1,0 +1,82 @@
+"""The parts of a sign-in."""
+
+import re
+
+from monitor.checks.forms import code_boxes, companions, heading_over, main_buttons
+from monitor.checks.meaning import GOES_ON, concepts, hinted, other_words, said
+from monitor.domain.page import Control, Page
+from monitor.pilots.ranking import clear_winner, tied_for_best
+from monitor.pilots.want import Want
+
+_WHO = {"email", "user", "sign_in", "account"}
+_THROUGH_ANOTHER = re.compile(r"\b(with|using|via|mit|avec|con|com)\b", re.IGNORECASE)
+
+
+def password(want: Want, candidates: list[Control], page: Page) -> Control | None:
+    def score(box: Control) -> float:
+        says_sign_in = any("sign_in" in said(button) for button in main_buttons(page, box))
+        if (said(box) | concepts(box.caption)) & {"instructions", "card"} and not says_sign_in:
+            return 0  # an API key
+        known = {"current-password": 2, "new-password": -1}.get(box.autocomplete, 0)
+        return 3 + 3 * says_sign_in + known + ("sign_in" in concepts(heading_over(page, box))) + (not box.covered)
+
+    return clear_winner(candidates, score)
+
+
+def username(want: Want, candidates: list[Control], page: Page) -> Control | None:
+    def score(box: Control) -> float:
+        about = said(box) | concepts(box.caption)
+        named = 3 * ("username" in box.autocomplete) + 2 * bool(about & _WHO or box.type == "email")
+        named += bool(hinted(box) & _WHO) + ("email" in box.autocomplete)
+        if not want.anchor:
+            return named if _starts_a_sign_in(box, page) else 0
+        before = [other for other in candidates if other.order < want.anchor.order]
+        return named + 2 * (box in before[-1:]) - 4 * bool(about & {"company", "code"} and not about & _WHO)
+
+    return clear_winner(candidates, score)
+
+
+def _starts_a_sign_in(box: Control, page: Page) -> bool:
+    """Without a password box beside it, an email box may as well be a newsletter's."""
+    if any(control.multiline for control in companions(page, box)):
+        return False
+    buttons = frozenset().union(*map(said, main_buttons(page, box)))
+    around = " ".join([heading_over(page, box), page.title, page.url])
+    welcomes = "sign_in" in concepts(around) or re.search(r"welcome back|\bauth", around, re.IGNORECASE)
+    alone = len(page.controls) <= 8 and not any("sign_in" in said(one) for one in page.controls)
+    return "sign_in" in buttons or bool(buttons & GOES_ON and (welcomes or alone or "username" in box.autocomplete))
+
+
+def code(want: Want, candidates: list[Control], page: Page) -> Control | None:
+    return next((box for box in code_boxes(page)[:1] if box in candidates), None)
+
+
+def submit(want: Want, candidates: list[Control], page: Page) -> Control | None:
+    assert want.anchor
+    anchor, main = want.anchor, main_buttons(page, want.anchor)
+
+    def score(button: Control) -> float:
+        if _THROUGH_ANOTHER.search(button.name) and not said(button) & {"email", "password", "user"}:
+            return 1 if main == [button] else 0
+        says = 3 * bool(said(button) & GOES_ON) + bool(hinted(button) & GOES_ON)
+        points = says + 3 * button.submits + 2 * (main == [button])
+        return points and points + (button.role == "button") + (button.order > anchor.order) - 3 * bool(button.href)
+
+    return clear_winner(candidates, score)
+
+
+def entry(want: Want, candidates: list[Control], page: Page) -> Control | None:
+    def score(control: Control) -> float:
+        about = said(control)
+        through_another = _THROUGH_ANOTHER.search(control.name)
+        if len(control.name) > 50 or not ("sign_in" in about or ("next" in about and through_another)):
+            return 1 if not control.name and "sign_in" in hinted(control) | concepts(control.href) else 0
+        if through_another:
+            return 6 if about & {"email", "password", "user"} else 2
+        return 3 if other_words(control.name) else 5
+
+    tied = tied_for_best(
+        candidates, lambda control: score(control) and score(control) + 0.5 * (not control.covered), 0.4
+    )
+    # A header and a hero often both say "Log in". Two providers are a real choice, and not ours.
+    return tied[0] if len(tied) == 1 or (tied and score(tied[0]) >= 5) else None

@@ -1,0 +1,117 @@
+"""Which controls could do a job at all. Every pilot chooses among these, the model too."""
+
+from collections.abc import Callable
+
+from monitor.checks import notices
+from monitor.checks.forms import companions, has_other_purpose, is_button, main_buttons
+from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, GOES_ON, actions, concepts, meant, said
+from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
+from monitor.domain.script import Job
+from monitor.domain.text import same_label
+from monitor.pilots.rows import in_row
+from monitor.pilots.want import LABELLED, Want
+
+_NOT_SENDING = CONSEQUENTIAL | {"attach", "speak", "stop", "search", "retry", "copy", "download", "settings", "close"}
+_NOT_SENDING |= {"cancel", "back", "feedback", "edit", "save", "print"}
+_NOT_CHATTING = {"feedback", "instructions", "subscribe", "email", "password", "coupon", "name", "phone", "user"}
+
+
+def eligible(want: Want, page: Page) -> list[Control]:
+    fits = _FITS[want.job]
+    return [
+        control
+        for control in page.controls
+        if control.ref not in want.exclude
+        and fits(control, want, page)
+        and not is_off_limits(control, want)
+        and (not want.target or not want.target.within or in_row(control, want.target.within, page))
+    ]
+
+
+def is_off_limits(control: Control, want: Want) -> bool:
+    """A bot check, or something with consequences that the flow did not name."""
+    if any(map(notices.is_bot_check, control.labels)):
+        return True
+    if control.editable or control.role == "combobox":
+        return False
+    if want.job not in LABELLED:
+        return bool(meant(control) & CONSEQUENTIAL) and not _also_signs_in(control, want)
+    asked = want.label or (want.action.control.name if want.action and want.action.control else "")
+    return bool((meant(control) & DESTRUCTIVE) - actions(asked)) and not _is_called(control, asked)
+
+
+def _is_called(control: Control, label: str) -> bool:
+    return any(same_label(one, label) for one in control.labels) or not (label or control.name)
+
+
+def _also_signs_in(control: Control, want: Want) -> bool:
+    """As in "Log in or sign up"."""
+    return want.job in (Job.ENTRY, Job.SUBMIT) and "sign_in" in said(control) and not said(control) & DESTRUCTIVE
+
+
+def _is_text_box(control: Control) -> bool:
+    return control.editable and not control.is_password and control.role != "searchbox"
+
+
+def _username(control: Control, want: Want, page: Page) -> bool:
+    if not _is_text_box(control) or control.multiline or said(control) & {"search", "subscribe"}:
+        return False
+    if want.anchor:
+        return control in companions(page, want.anchor)
+    return not has_other_purpose(page, control)
+
+
+def _submit(control: Control, want: Want, page: Page) -> bool:
+    if not want.anchor or control.role not in PRESS_ROLES or control not in companions(page, want.anchor):
+        return False
+    return bool(said(control) & GOES_ON) or not meant(control) & {"view", "close", "cancel", "back", "retry", "help"}
+
+
+def _message(control: Control, want: Want, page: Page) -> bool:
+    if not _is_text_box(control) or control.type not in ("", "text"):
+        return False
+    about = said(control) | concepts(control.caption)
+    if about & _NOT_CHATTING and not about & {"send", "chat"} or "search" in about and not about & {"send", "message"}:
+        return False
+    if about & {"feedback", "instructions"} or "search" in about and "send" not in about and not control.multiline:
+        return False
+    if not control.form:
+        return True
+    others = [other for other in page.controls if other.form == control.form and other is not control]
+    asks_who = any(other.editable and (other.type == "email" or said(other) & {"email", "phone"}) for other in others)
+    buttons = [said(button) for button in main_buttons(page, control)]
+    return not asks_who and not (buttons and all(one & {"feedback", "subscribe", "search"} for one in buttons))
+
+
+def _send(control: Control, want: Want, page: Page) -> bool:
+    box = want.anchor
+    if not box or not is_button(control) or control.layer != box.layer or control.box.gap(box.box) > 400:
+        return False
+    about = meant(control)
+    return not about & _NOT_SENDING or (
+        "send" in about and not about & (CONSEQUENTIAL | {"feedback", "attach", "speak"})
+    )
+
+
+def _way_in(control: Control, want: Want, page: Page) -> bool:
+    fills_in = control.submits and any(other.editable and other.form == control.form for other in page.controls)
+    return control.role in PRESS_ROLES and not fills_in
+
+
+_FITS: dict[Job, Callable[[Control, Want, Page], bool]] = {
+    Job.ENTRY: _way_in,
+    Job.USERNAME: _username,
+    Job.PASSWORD: lambda control, _, page: control.is_password and not has_other_purpose(page, control),
+    Job.CODE: lambda control, *_: control.editable and not control.multiline and control.role != "searchbox",
+    Job.SUBMIT: _submit,
+    Job.EXTRA: lambda *_: True,
+    Job.LAUNCHER: _way_in,
+    Job.MESSAGE: _message,
+    Job.SEND: _send,
+    Job.DISMISS: lambda control, *_: bool(control.layer) and control.role in PRESS_ROLES and not control.covered,
+    Job.CLICK: lambda *_: True,
+    Job.FILL: lambda control, *_: control.editable or control.type == "range",
+    Job.SELECT: lambda control, *_: control.role in ("combobox", "listbox") or is_button(control),
+    Job.TICK: lambda control, *_: control.role in TICK_ROLES,
+    Job.UPLOAD: lambda control, *_: control.role == "file" or is_button(control),
+}

@@ -1,0 +1,68 @@
+"""Describing a control so that it can be known again."""
+
+from urllib.parse import urlsplit
+
+from monitor.domain.page import Control, Page
+from monitor.domain.script import Fingerprint
+from monitor.domain.text import excerpt, has_text, words
+from monitor.pilots.ranking import same_thing
+from monitor.pilots.rows import context_of
+
+_NEIGHBOURS = 20
+_NAME_LENGTH = 100
+
+
+def fingerprint(control: Control, page: Page, *, with_neighbours: bool = True) -> Fingerprint:
+    return Fingerprint(
+        role=control.role,
+        name=name_of(control),
+        tag=control.tag,
+        type=control.type,
+        id=control.id,
+        field_name=control.field_name,
+        test_id=control.test_id,
+        autocomplete=control.autocomplete,
+        href=address_of(control),
+        icon=control.icon,
+        context=context_of(control, page),
+        slot=slot_of(control, page),
+        language=page.language,
+        neighbours=_neighbours(control, page) if with_neighbours else (),
+    )
+
+
+def name_of(control: Control) -> str:
+    return excerpt(control.name, _NAME_LENGTH)
+
+
+def signature(control: Control | Fingerprint) -> str:
+    """What tells a control from its neighbours, for a person: its name, or failing that its icon."""
+    return excerpt(control.name, _NAME_LENGTH) or (f"icon {control.icon}" if control.icon else "")
+
+
+def address_of(control: Control) -> str:
+    """Without the query, which tends to hold session state."""
+    parts = urlsplit(control.href)
+    elsewhere = "" if control.href.startswith(control.origin) else parts.netloc
+    return elsewhere + parts.path + (f"#{parts.fragment}" if parts.fragment else "")
+
+
+def peers(control: Control, page: Page) -> list[Control]:
+    """The others that could be mistaken for it: fields for a field, buttons and links for those."""
+    return [other for other in page.controls if other.editable == control.editable and other is not control]
+
+
+def slot_of(control: Control, page: Page) -> str:
+    alike = [other for other in peers(control, page) if other.role == control.role]
+    depth = max((control.kinship(other) for other in alike), default=0)
+    row = [other for other in alike if control.kinship(other) == depth]
+    return f"{sum(other.order < control.order for other in row) + 1}/{len(row) + 1}"
+
+
+def _neighbours(control: Control, page: Page) -> tuple[str, ...]:
+    def distance(other: Control) -> tuple[bool, float]:
+        shares_words = any(has_text(other.name, word) for word in words(control.name).split()[:4])
+        return not shares_words, other.box.gap(control.box)
+
+    others = sorted((other for other in peers(control, page) if not same_thing(control, other)), key=distance)
+    return tuple(dict.fromkeys(filter(None, map(signature, others))))[:_NEIGHBOURS]

@@ -1,0 +1,133 @@
+"""Finding a step's controls: by replay, then repair, then the built-in pilot. It keeps what was used, as the next script."""
+
+from collections.abc import Sequence
+
+from monitor.checks.meaning import GOES_ON, said
+from monitor.domain.page import Control, Page
+from monitor.domain.result import PilotName
+from monitor.domain.script import Action, Job, StepScript, Swap
+from monitor.pilots import builtin, repair, replay
+from monitor.pilots.builtin import labels
+from monitor.pilots.eligible import eligible
+from monitor.pilots.fingerprint import fingerprint, signature
+from monitor.pilots.want import LABELLED, Found, Want
+
+MAX_HEALS = 3
+_RUNGS: tuple[PilotName, ...] = ("replay", "repair", "builtin", "model")
+_SAYS_ITS_JOB = {
+    Job.ENTRY: {"sign_in"},
+    Job.USERNAME: {"email", "user"},
+    Job.PASSWORD: {"password"},
+    Job.SUBMIT: GOES_ON,
+    Job.MESSAGE: {"message", "chat"},
+    Job.SEND: {"send"},
+}
+
+
+class Ladder:
+    def __init__(self, script: StepScript | None, *, may_heal: bool = True, rejected: Sequence[Swap] = ()) -> None:
+        self.script, self._rejected = script, rejected
+        self._strict = script is not None and not may_heal
+        self._learned = list(script.actions) if script else []
+        self._heals = 0
+        self.used: list[Action] = []
+        self.pilot: PilotName | None = None  # the last resort so far
+
+    @property
+    def may_substitute(self) -> bool:
+        return not self._strict and self._heals < MAX_HEALS
+
+    def find(self, want: Want, page: Page) -> Found | None:
+        candidates = self._narrowed(want, eligible(want, page), page)
+        placed = bool(want.target and (want.target.within or want.target.nth))
+        for action in self.known(want):
+            if action.control and (control := replay.locate(action.control, candidates, page, placed=placed)):
+                return Found(want, control, "replay", action)
+        if self._strict and want.job != Job.DISMISS:
+            return None
+        candidates = self.substitutes(want, candidates)
+        for action in self._missed(want) if self.may_substitute else ():
+            if action.control and (control := repair.locate(action.control, candidates, page)):
+                return Found(want, control, "repair", action)
+        if want.job in LABELLED and self.known(want):  # a partial match could be the control next to one that is gone
+            candidates = [control for control in candidates if labels.fit(control, want.label) >= labels.EXACT]
+        if want.target and want.target.nth and self.known(want):
+            return Found(want, candidates[0], "builtin") if len(candidates) == 1 else None
+        control = builtin.locate(want, candidates, page)
+        return Found(want, control, "builtin") if control else None
+
+    def known(self, want: Want) -> list[Action]:
+        if want.action:
+            return [want.action]
+        return [one for one in (*self._learned, *self.used) if one.job == want.job and one.label == want.label]
+
+    def substitutes(self, want: Want, candidates: list[Control]) -> list[Control]:
+        """Without those known to be something else: there beside it all along, or rejected by a person."""
+        others = {name for action in self._missed(want) if action.control for name in action.control.neighbours}
+        others -= {signature(action.control) for action in self.known(want) if action.control}
+        rejected = self.rejected_names(want.job)
+        return [
+            control
+            for control in candidates
+            if signature(control) not in rejected
+            and (signature(control) not in others or said(control) & _SAYS_ITS_JOB.get(want.job, set()))
+        ]
+
+    def rejected_names(self, job: Job) -> set[str]:
+        return {signature(swap.new) for swap in self._rejected if swap.new and swap.job == job}
+
+    def keep(self, found: Found, page: Page, *, tool: str = "", text: str = "") -> None:
+        """Note a control that was really used."""
+        want = found.want
+        if found.pilot == "replay" and found.learned:
+            action = found.learned
+        else:
+            action = Action(
+                job=want.job, label=want.label, control=fingerprint(found.control, page), tool=tool, text=text
+            )
+        if want.job == Job.DISMISS:
+            if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
+                self._add(action, repeat=False)
+            return
+        self._heals += found.pilot in ("repair", "model") and bool(self._missed(want)) and action not in self.used
+        self._add(action, repeat=want.job in LABELLED and not want.target)
+        # In a later round, the control that was found in the first is not a replay.
+        self.note_pilot(found.pilot if action in self._learned or found.pilot != "replay" else None)
+
+    def keep_bare(self, tool: str, text: str, pilot: PilotName) -> None:
+        self._add(Action(job=Job.NONE, tool=tool, text=text), repeat=True)
+        self.note_pilot(pilot)
+
+    def note_pilot(self, pilot: PilotName | None) -> None:
+        if pilot:
+            self.pilot = max(self.pilot or pilot, pilot, key=_RUNGS.index)
+
+    def actions(self) -> tuple[Action, ...]:
+        """The next script: what was used, and ways to close overlays that did not come up this time."""
+        return (*self.used, *(one for one in self._learned if one.job == Job.DISMISS and one not in self.used))
+
+    def _add(self, action: Action, *, repeat: bool) -> None:
+        if repeat or action not in self.used:
+            self.used.append(action)
+
+    def _missed(self, want: Want) -> list[Action]:
+        return [action for action in self.known(want) if want.action or action not in self.used]
+
+    def _narrowed(self, want: Want, candidates: list[Control], page: Page) -> list[Control]:
+        """The flow's own words outrank any script."""
+        if not want.target:
+            return candidates
+        best = labels.best_fitting(want, candidates, page)
+        exact = best if best and labels.fit(best[0], want.label) >= labels.EXACT else []
+        if want.target.nth and self.known(want):
+            return list(
+                filter(None, [labels.nth_of(exact or best or self._renamed(want, candidates, page), want.target.nth)])
+            )
+        return exact or candidates
+
+    def _renamed(self, want: Want, candidates: list[Control], page: Page) -> list[Control]:
+        prints = [action.control for action in self.known(want) if action.control]
+        names = {control.name for control in candidates for known in prints if repair.locate(known, [control], page)}
+        names |= {known.name for known in prints}
+        alike = [control for control in candidates if control.name in names]
+        return alike if len({control.name for control in alike}) == 1 else []

@@ -1,0 +1,77 @@
+"""The pilot of last resort: one conversation with a model about one task."""
+
+import json
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+
+from monitor.llm.client import Model
+from monitor.pilots.prompting import TOOLS, prompt
+
+MAX_TURNS = 20
+_MAX_MISSTEPS = 3  # answers that are no use: prose, broken calls, refused actions
+_MAX_REPEATS = 3
+_MAX_CALLS_PER_TURN = 5
+_HISTORY_BYTES = 12_000
+
+
+class ModelStuck(Exception):
+    """This model is getting nowhere; a stronger one might."""
+
+
+class ModelPilot:
+    def __init__(self, model: Model, task: str, *, stronger: bool = False) -> None:
+        self._model, self.stronger = model, stronger
+        self._task = task
+        self._turns: list[tuple[AIMessage, list[BaseMessage]]] = []
+        self._view = ""  # only the latest is sent; each earlier one has shrunk to its reply's first line
+        self._asked: list[tuple[str, str]] = []
+        self._missteps = 0
+
+    def choose(self) -> AIMessage:
+        """Each of its calls must get a `reply` before the next turn."""
+        while True:
+            if len(self._asked) >= MAX_TURNS:
+                raise ModelStuck(f"it had not finished after {MAX_TURNS} turns")
+            answer = self._model.ask(self._messages(), TOOLS, stronger=self.stronger)
+            calls = [
+                call | {"id": f"call_{len(self._asked)}_{n}"}
+                for n, call in enumerate(answer.tool_calls[:_MAX_CALLS_PER_TURN])
+                if len(json.dumps(call["args"])) <= 4000
+            ]
+            self._asked.append((json.dumps([(call["name"], call["args"]) for call in calls]), self._view))
+            if calls and self._asked.count(self._asked[-1]) > _MAX_REPEATS:
+                raise ModelStuck(f"it kept repeating {calls[0]['name'][:40]}")
+            if calls:
+                self._turns.append((AIMessage("", tool_calls=calls), []))
+                return self._turns[-1][0]
+            # A broken call is left out of the history, where it would need a reply and be sent back broken.
+            fault = "its tool calls were malformed" if answer.invalid_tool_calls else "it called no tool"
+            reminder = HumanMessage("Answer with one tool call, with valid JSON arguments.")
+            self._turns.append((AIMessage(answer.text[:200] or "(no usable tool call)"), [reminder]))
+            self.misstep(fault)
+
+    def reply(self, call_id: str, outcome: str) -> None:
+        self._turns[-1][1].append(ToolMessage(outcome, tool_call_id=call_id))
+
+    def show(self, view: str) -> None:
+        self._view = view
+
+    def misstep(self, what: str) -> None:
+        self._missteps += 1
+        if self._missteps >= _MAX_MISSTEPS:
+            raise ModelStuck(what)
+
+    def _messages(self) -> list[BaseMessage]:
+        history: list[BaseMessage] = []
+        for call, replies in reversed(self._turns):  # whole turns only: a reply without its call is refused
+            turn = [call, *replies]
+            if history and _size([*turn, *history]) > _HISTORY_BYTES:
+                break
+            history = [*turn, *history]
+        messages = [SystemMessage(prompt("pilot")), HumanMessage(f"Task: {self._task}"), *history]
+        messages[-1] = messages[-1].model_copy(update={"content": f"{messages[-1].content}\n\n{self._view}"})
+        return messages
+
+
+def _size(messages: list[BaseMessage]) -> int:
+    return sum(len(json.dumps([one.content, getattr(one, "tool_calls", None)])) + 100 for one in messages)

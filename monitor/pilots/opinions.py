@@ -1,0 +1,41 @@
+"""Single questions to the model, with no action attached."""
+
+from collections.abc import Sequence
+
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from monitor.domain.page import Page
+from monitor.domain.placeholders import PLACEHOLDER
+from monitor.domain.result import Round
+from monitor.domain.text import excerpt
+from monitor.llm.client import Model, model_failed
+from monitor.pilots.prompting import REPORT, prompt
+from monitor.pilots.view import render
+
+_TRIES = 2
+
+
+def judge(model: Model, claim: str, page: Page, last: Round | None) -> tuple[bool, str]:
+    """Whether the claim holds, and why."""
+    chat = (
+        f"\n\nThe last chat message: {excerpt(last.message, 500)}\nIts reply: {excerpt(last.reply, 2000)}"
+        if last
+        else ""
+    )
+    question = HumanMessage(f"Claim: {excerpt(claim, 1500)}{chat}\n\n{render(page)}")
+    for _ in range(_TRIES):
+        for call in model.ask([SystemMessage(prompt("judge")), question], [REPORT]).tool_calls:
+            health = str(call["args"].get("health")).upper()
+            if call["name"] == "report_completion" and health in ("OK", "ERROR"):
+                return health == "OK", str(call["args"].get("health_description", ""))
+    raise model_failed("it gave no verdict")
+
+
+def improvise(model: Model, page: Page, so_far: Sequence[Round]) -> str:
+    earlier = "".join(f"\nCustomer: {one.message}\nProduct: {excerpt(one.reply, 400)}" for one in so_far[-4:])
+    question = HumanMessage(f"{render(page, 3000)}\n\nThe conversation so far:{earlier or ' nothing yet'}")
+    for _ in range(_TRIES):
+        text = model.ask([SystemMessage(prompt("improvise")), question], []).text
+        if message := excerpt(PLACEHOLDER.sub("", text), 300).strip('"'):
+            return message
+    raise model_failed("it wrote no message")

@@ -1,0 +1,37 @@
+"""What the model is told: the prompts, and its tools."""
+
+from importlib.resources import files
+from typing import Any
+
+_REF = {"type": "string", "description": "A reference from the page, such as e12."}
+_TEXT = {"type": "string"}
+
+
+def prompt(name: str) -> str:
+    return (files("monitor.pilots") / "prompts" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def _tool(name: str, description: str, **arguments: dict[str, Any]) -> dict[str, Any]:
+    parameters = {"type": "object", "properties": arguments, "required": list(arguments)}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+REPORT = _tool(
+    "report_completion",
+    "End the task: OK when it is done, ERROR when the site does not let you do it.",
+    health={"type": "string", "enum": ["OK", "ERROR"]},
+    health_description={"type": "string", "description": "One sentence on what you saw."},
+)
+TOOLS = [
+    _tool("click", "Click a control.", ref=_REF),
+    _tool("type_text", "Replace the text in a box. This does not submit it.", ref=_REF, text=_TEXT),
+    _tool("select_option", "Open a drop-down and choose an option by its text.", ref=_REF, option=_TEXT),
+    _tool("press_key", "Press a key, such as Escape. Use Enter only where there is no button.", key=_TEXT),
+    _tool("navigate", "Open an address on this site. Prefer its links.", url=_TEXT),
+    _tool("wait", "Wait until the page changes, or for this long.", seconds={"type": "number"}),
+    _tool("get_page", "Show the whole page again."),
+    _tool("find", "List the controls and texts that hold these words, shown or not.", text=_TEXT),
+    _tool("get_html", "Show a control's HTML.", ref=_REF),
+    REPORT,
+]
+ARGUMENTS = {tool["function"]["name"]: tool["function"]["parameters"]["required"] for tool in TOOLS}

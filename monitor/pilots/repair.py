@@ -1,0 +1,126 @@
+"""The pilot that finds a renamed control. Telling "renamed" from "gone" matters more than finding it."""
+
+import re
+
+from rapidfuzz import fuzz
+
+from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, other_words, things
+from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
+from monitor.domain.script import Fingerprint
+from monitor.domain.text import same_label, words
+from monitor.pilots.fingerprint import address_of, name_of, peers, signature, slot_of
+from monitor.pilots.ranking import clear_winner
+from monitor.pilots.rows import context_of
+
+_MARGIN = 2
+# Verbs that products use for one another.
+_NEAR_SYNONYMS = [
+    {"save", "submit"},
+    {"send", "submit"},
+    {"next", "submit"},
+    {"sign_in", "next"},
+    {"sign_in", "submit"},
+    {"accept", "acknowledge"},
+    {"submit", "acknowledge"},
+    {"close", "cancel"},
+]
+
+
+def locate(known: Fingerprint, candidates: list[Control], page: Page) -> Control | None:
+    return clear_winner(candidates, lambda control: _score(known, control, page), _MARGIN)
+
+
+def resemblance(known: Fingerprint, control: Control, page: Page) -> float:
+    """For a shortlist: how alike they are, whether or not that is enough to act on."""
+    wording = fuzz.token_set_ratio(words(known.name), words(control.name)) / 25
+    return (
+        _anchors(known, control) + wording + 2 * _is_same_kind(known, control) + (slot_of(control, page) == known.slot)
+    )
+
+
+def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
+    """Whether two labels are known to mean different things."""
+    if set(re.findall(r"\d+", old)) != set(re.findall(r"\d+", new)) and re.search(r"\d", old):
+        return True
+    if is_field:
+        nouns = [things(label) | concepts(label) & {"search"} for label in (old, new)]
+        return all(nouns) and not nouns[0] & nouns[1]
+    before, after = actions(old) - {"view"}, actions(new) - {"view"}
+    if (after - before) & (CONSEQUENTIAL | {"decline"}):
+        return True
+    if before and after:
+        return not all(any(one == other or {one, other} in _NEAR_SYNONYMS for other in before) for one in after)
+    if things(old) and things(new) and not things(old) & things(new):
+        return True
+    # "Save" against "Settings": one does something, and the other is a place.
+    return bool(before and things(new) and not things(old) or after and things(old) and not things(new))
+
+
+def _score(known: Fingerprint, control: Control, page: Page) -> float:
+    old, new = known.name, name_of(control)
+    is_field = control.editable or control.role in ("combobox", "listbox", "file", *TICK_ROLES)
+    if not _is_same_kind(known, control) or contradicts(old, new, is_field=is_field):
+        return 0
+    anchors = _anchors(known, control)
+    in_place = slot_of(control, page) == known.slot
+    if same_label(old, new) and old:  # replay passed, so it has twins
+        return anchors if context_of(control, page) == known.context or _is_translated(known, control, page) else 0
+    if known.href and known.href != "/" and address_of(control) == known.href:
+        return 8 + anchors
+    wording = _wording(old, new)
+    if known.href and control.href and wording < 3:
+        return 0  # another name and another address
+    if wording == 3 or (wording == 2 and (anchors or in_place)) or (wording == 1 and anchors):
+        return 2 * wording + anchors + in_place
+    if not words(old) or not words(new):  # a word has become an icon, or the reverse
+        drawn = concepts(control.hints) & actions(old) or (known.icon and known.icon == control.icon)
+        return anchors + 2 * bool(drawn) if anchors and not contradicts(old, control.hints.replace(known.id, "")) else 0
+    if is_field and known.field_name and known.field_name == control.field_name:
+        return anchors + in_place  # the server still takes it for the same field
+    return anchors + in_place if (anchors >= 2 or in_place and anchors) and _is_translated(known, control, page) else 0
+
+
+def _wording(old: str, new: str) -> int:
+    """3: says the same. 2: says nearly the same. 1: says that and more, or less. 0: no telling."""
+    meanings, rest = [concepts(label) - {"view"} for label in (old, new)], [other_words(old), other_words(new)]
+    if not words(old) or not words(new):
+        return 0
+    same_rest = rest[0] == rest[1] or fuzz.ratio(" ".join(sorted(rest[0])), " ".join(sorted(rest[1]))) >= 85
+    if same_rest and meanings[0] == meanings[1] and (meanings[0] or rest[0]):
+        return 3
+    if same_rest and things(old) == things(new) and actions(old) and actions(new):
+        return 2
+    shared = meanings[0] & meanings[1] or rest[0] & rest[1] or (actions(old) and actions(new))
+    nested = same_rest or rest[0] <= rest[1] or rest[1] <= rest[0]
+    nested_things = things(old) <= things(new) or things(new) <= things(old)
+    # "Save as template" is another job; "Save profile" is not.
+    qualified = re.search(
+        r"\b(as|and|for|all|to|without)\b", " ".join(set(words(new).split()) - set(words(old).split()))
+    )
+    return 1 if shared and nested and nested_things and not qualified else 0
+
+
+def _anchors(known: Fingerprint, control: Control) -> int:
+    pairs = [
+        (known.id, control.id, 2),
+        (known.field_name, control.field_name, 2),
+        (known.test_id, control.test_id, 2),
+        (known.icon, control.icon, 1),
+        (known.autocomplete.replace("off", ""), control.autocomplete, 1),
+    ]
+    return sum(weight for learned, found, weight in pairs if learned and learned == found)
+
+
+def _is_same_kind(known: Fingerprint, control: Control) -> bool:
+    roles = {known.role, control.role}
+    alike = len(roles) == 1 or roles <= PRESS_ROLES or roles <= TICK_ROLES or roles <= {"combobox", "listbox"}
+    return alike and control.is_password == (known.type == "password")
+
+
+def _is_translated(known: Fingerprint, control: Control, page: Page) -> bool:
+    """Its neighbours have all been renamed with it, so a name that we cannot read says nothing against it."""
+    if known.language and page.language and known.language != page.language:
+        return True
+    old = [name for name in known.neighbours if not name.startswith("icon ")]
+    now = {signature(other) for other in peers(control, page)}
+    return len(old) >= 3 and len(now) >= len(old) * 0.7 and sum(name in now for name in old) <= len(old) / 3

@@ -1,0 +1,36 @@
+"""The pilot that uses the same control as last time. Its id, class and position may differ; its name may not."""
+
+from monitor.domain.page import PRESS_ROLES, Control, Page
+from monitor.domain.script import Fingerprint
+from monitor.domain.text import same_label
+from monitor.pilots.fingerprint import address_of, name_of, signature
+from monitor.pilots.ranking import clear_winner
+from monitor.pilots.rows import context_of
+
+
+def locate(known: Fingerprint, candidates: list[Control], page: Page, *, placed: bool = False) -> Control | None:
+    """`placed`: the flow's `within` or `nth` has already narrowed the candidates to the right row."""
+    same = [control for control in candidates if _is_same(known, control)]
+    had_twins = signature(known) in known.neighbours and not placed
+    if len(same) == 1 and not had_twins:
+        return same[0]
+
+    def score(control: Control) -> float:
+        marks = 2 * (context_of(control, page) == known.context) + 3 * _equal(known.href, address_of(control))
+        if had_twins and not marks:
+            return 0  # ours has gone, and this is its twin
+        return 1 + marks + _equal(known.id, control.id) + _equal(known.field_name, control.field_name)
+
+    return clear_winner(same, score)
+
+
+def _is_same(known: Fingerprint, control: Control) -> bool:
+    if control.role != known.role and not {control.role, known.role} <= PRESS_ROLES:
+        return False
+    if control.is_password != (known.type == "password") or not same_label(name_of(control), known.name):
+        return False
+    return bool(known.name) or control.icon == known.icon
+
+
+def _equal(learned: str, found: str) -> bool:
+    return bool(learned) and learned == found

@@ -1,0 +1,99 @@
+"""The parent's hold on one worker: its process group, its temporary folder, and its deadline."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+from monitor.config.settings import BrowserSettings
+from monitor.domain.attempt import Outcome
+from monitor.domain.result import StepResult
+from monitor.domain.text import seconds
+from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.runner.job import Job, StepNews
+
+_GRACE = 45  # seconds past the flow's timeout: for starting the browser, and for keeping evidence
+_CLEANUP_GRACE = 30
+
+
+class WorkerProcess:
+    def __init__(self) -> None:
+        self._folder = tempfile.mkdtemp(prefix="synthmon-")
+        self.browser: BrowserSettings | None = None  # what its browser was started with
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "monitor.runner.worker", str(theirs.fileno()), self._folder],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+                env=os.environ | {"TMPDIR": self._folder, "CHROME_CONFIG_HOME": self._folder},
+            )
+        self._connection = Connection(ours.detach())
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def attempt(self, job: Job, on_step: Callable[[str, StepResult | None], None]) -> Outcome:
+        """Always an outcome: if the worker hangs or dies, it is made here from the steps that were reported."""
+        flow, self.browser = job.check.flow, job.browser
+        deadline = time.monotonic() + flow.timeout + _GRACE + _CLEANUP_GRACE * bool(flow.cleanup)
+        steps: list[StepResult] = []
+        running = None
+        why = f"it was still stuck after the flow's {seconds(flow.timeout)}"
+        try:
+            self._connection.send(job)
+            while self._connection.poll(max(deadline - time.monotonic(), 0)):
+                match self._connection.recv():
+                    case Outcome() as outcome:
+                        return outcome
+                    case StepNews(name, result):
+                        running = None if result else name
+                        steps += [result] if result else []
+                        on_step(name, result)
+        except (EOFError, OSError):
+            why = "it was killed"
+        return _cut_short(job, steps, running, why)
+
+    def kill(self) -> None:
+        """Safe from any thread: whoever is waiting on the worker then finds it dead."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self._connection.close()
+        if self.browser and self.browser.remote_url:  # it must hand its session back
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(5)
+        self.kill()
+        self._process.wait()
+        for _ in range(20):  # the browser's processes may write once more as they die
+            shutil.rmtree(self._folder, ignore_errors=True)
+            if not os.path.lexists(self._folder):
+                break
+            time.sleep(0.05)
+
+
+def _cut_short(job: Job, steps: list[StepResult], running: str | None, why: str) -> Outcome:
+    finding = Finding(
+        Cause.BROWSER_FAILED, f"The monitor's worker process gave no result: {why}. The site may be fine."
+    )
+    if running:
+        steps.append(StepResult(name=running, verdict=Verdict.INCONCLUSIVE, **vars(finding)))
+    flow = job.check.flow
+    steps += [
+        StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in (*flow.steps, *flow.cleanup)[len(steps) :]
+    ]
+    failed = next((step for step in steps if step.cause and not step.verdict.ok), None)
+    if failed and failed.cause:  # an outage that was already seen still stands
+        finding = Finding(failed.cause, failed.description or "", failed.expected, failed.seen)
+    return Outcome(steps=steps, finding=finding, failed_step=failed.name if failed else None)

@@ -1,0 +1,64 @@
+"""From a run's attempts to its one verdict and description."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from monitor.config.settings import Price
+from monitor.domain.attempt import Outcome
+from monitor.domain.result import ModelUsage, StepResult
+from monitor.domain.text import seconds
+from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.store.scripts import Heal
+
+
+def worth_retrying(outcome: Outcome) -> bool:
+    if not outcome.finding or any(step.cause == Cause.LOGIN_REJECTED for step in outcome.steps):
+        return False
+    return outcome.finding.cause.verdict == Verdict.UNHEALTHY or outcome.finding.cause == Cause.BROWSER_FAILED
+
+
+def deciding(attempts: Sequence[Outcome]) -> Outcome:
+    """The last attempt, except that "could not tell" never replaces an outage that was seen."""
+    last = attempts[-1]
+    if last.passed and len(attempts) > 1:
+        assert attempts[0].finding
+        description = f"Passed on attempt {len(attempts)}. The first failed: {attempts[0].finding.description}"
+        return replace(last, finding=Finding(Cause.FLAKY, description))
+    if _verdict(last) == Verdict.INCONCLUSIVE:
+        return next((one for one in reversed(attempts) if _verdict(one) == Verdict.UNHEALTHY), last)
+    return last
+
+
+def finding_of(outcome: Outcome, heal: Heal | None) -> Finding | None:
+    if heal and heal.status == "pending" and not outcome.finding:
+        review = f"Review it with `synthmon heals show {heal.id}`."
+        return Finding(Cause.HEAL_PENDING, f"Passed, with a change to approve: {_changes(outcome.steps)}. {review}")
+    return outcome.finding
+
+
+def describe(outcome: Outcome, finding: Finding | None) -> str:
+    changes = _changes(outcome.steps) if outcome.passed else ""
+    healed = f" Healed: {changes}." if changes and not (finding and finding.cause == Cause.HEAL_PENDING) else ""
+    if finding:
+        return finding.description + healed
+    count = len(outcome.steps)
+    passed = f"All {count} steps passed" if count > 2 else " and ".join(step.name for step in outcome.steps) + " passed"
+    times = [one.complete_ms for step in outcome.steps for one in step.rounds if one.complete_ms is not None]
+    replies = f"; the {'slowest ' * (len(times) > 1)}reply took {seconds(max(times) / 1000)}" if times else ""
+    return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
+
+
+def usage_of(attempts: Sequence[Outcome], price: Price | None) -> ModelUsage:
+    read, written = (sum(getattr(one.usage, kind) for one in attempts) for kind in ("input_tokens", "output_tokens"))
+    cost = round((read * price.input + written * price.output) / 1e6, 6) if price else None if read + written else 0
+    return ModelUsage(
+        calls=sum(one.usage.calls for one in attempts), input_tokens=read, output_tokens=written, cost_usd=cost
+    )
+
+
+def _changes(steps: Sequence[StepResult]) -> str:
+    return "; ".join(change for step in steps for change in step.heals)
+
+
+def _verdict(outcome: Outcome) -> Verdict:
+    return outcome.finding.cause.verdict if outcome.finding else Verdict.HEALTHY

@@ -1,0 +1,38 @@
+"""One attempt's files in its run's folder. Whatever is handed in has been scrubbed."""
+
+import json
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class Evidence:
+    def __init__(self, run_dir: Path, attempt: int) -> None:
+        self._folder = run_dir / f"attempt-{attempt}"
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._started = time.monotonic()
+
+    def elapsed_ms(self, moment: float) -> int:
+        return round((moment - self._started) * 1000)
+
+    def trace(self, event: str, **details: object) -> None:
+        """Written at once, so that a killed worker still leaves its trail."""
+        with (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
+            file.write(_line({"ms": self.elapsed_ms(time.monotonic()), "event": event, **details}))
+
+    def screenshot(self, number: int, step: str, png: bytes) -> str:
+        """Returns its path from the run's folder."""
+        name = f"{number:02d}-{re.sub(r'[^a-z0-9]+', '-', step.lower()).strip('-')[:40] or 'step'}.png"
+        (self._folder / name).write_bytes(png)
+        return f"{self._folder.name}/{name}"
+
+    def text(self, name: str, text: str) -> None:
+        (self._folder / name).write_text(text, encoding="utf-8", errors="replace")
+
+    def lines(self, name: str, records: Iterable[dict[str, object]]) -> None:
+        self.text(name, "".join(map(_line, records)))
+
+
+def _line(record: dict[str, object]) -> str:
+    return json.dumps(record, ensure_ascii=False).encode(errors="replace").decode() + "\n"

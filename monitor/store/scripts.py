@@ -1,0 +1,134 @@
+"""Each check's learned script, its earlier versions, and the record of its heals: readable YAML in a folder of its own."""
+
+import hashlib
+import logging
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict
+
+from monitor.domain.script import Scripts, StepScript, Swap
+from monitor.store.files import locked, write_atomically
+
+_EARLIER_KEPT = 20
+HealStatus = Literal["applied", "pending", "rejected", "reverted", "superseded"]
+
+
+class ScriptFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1]
+    check: str
+    origin: str
+    steps: list[StepScript]
+
+
+class HealedStep(BaseModel):
+    before: StepScript
+    after: StepScript
+    swaps: list[Swap]
+
+
+class Heal(BaseModel):
+    format: Literal[1]
+    id: str  # of the run that healed
+    check: str
+    origin: str
+    at: datetime
+    status: HealStatus
+    steps: list[HealedStep]
+
+    @property
+    def changes(self) -> list[str]:
+        return [swap.in_words() for step in self.steps for swap in step.swaps]
+
+
+Stored = TypeVar("Stored", ScriptFile, Heal)
+
+
+class ScriptFolder:
+    def __init__(self, scripts: Path, check: str, origin: str) -> None:
+        digest = hashlib.sha256(f"{check}\n{origin}".encode()).hexdigest()[:8]
+        self.path = scripts / f"{re.sub(r'[^A-Za-z0-9]+', '-', check).strip('-')[:60]}-{digest}"
+        self.check, self.origin = check, origin
+
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        for part in ("earlier", "heals", "screenshots"):
+            (self.path / part).mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(self.path / ".lock"):
+            yield
+
+    def load(self) -> Scripts:
+        pending: dict[str, StepScript] = {}
+        rejected: dict[str, tuple[Swap, ...]] = {}
+        for heal in self.heals():
+            for step in heal.steps:
+                if heal.status == "pending":
+                    pending[step.after.key] = step.after
+                elif heal.status in ("rejected", "reverted"):
+                    rejected[step.after.key] = (*rejected.get(step.after.key, ()), *step.swaps)
+        return Scripts(approved={step.key: step for step in self.steps()}, pending=pending, rejected=rejected)
+
+    def steps(self) -> list[StepScript]:
+        script = _read(self.path / "script.yaml", ScriptFile)
+        return script.steps if script else []
+
+    def save(self, steps: list[StepScript]) -> None:
+        earlier = self.steps()
+        if steps == earlier:
+            return
+        if earlier and [step.actions for step in earlier] != [step.actions for step in steps]:
+            shutil.copyfile(self.path / "script.yaml", self.path / "earlier" / f"{_stamp()}.yaml")
+            for old in sorted((self.path / "earlier").glob("*.yaml"))[:-_EARLIER_KEPT]:
+                old.unlink()
+        _write(self.path / "script.yaml", ScriptFile(format=1, check=self.check, origin=self.origin, steps=steps))
+
+    def heals(self) -> list[Heal]:
+        return _heals_in(self.path.glob("heals/*.yaml"))
+
+    def record(self, heal: Heal) -> None:
+        _write(self.path / "heals" / f"{heal.id}.yaml", heal)
+
+    def screenshot(self, key: str) -> Path:
+        """The step as it looked when its script was learned."""
+        return self.path / "screenshots" / f"{key}.png"
+
+    def heal_screenshot(self, heal_id: str, key: str, when: Literal["before", "after"]) -> Path:
+        return self.path / "heals" / f"{heal_id}-{key}-{when}.png"
+
+
+def all_heals(scripts: Path) -> list[Heal]:
+    """Oldest first."""
+    return _heals_in(scripts.glob("*/heals/*.yaml"))
+
+
+def _heals_in(paths: Iterator[Path]) -> list[Heal]:
+    return sorted(filter(None, (_read(path, Heal) for path in paths)), key=lambda heal: heal.at)
+
+
+def _stamp() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}"
+
+
+def _read(path: Path, kind: type[Stored]) -> Stored | None:
+    try:
+        return kind.model_validate(yaml.safe_load(path.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        aside = path.with_name(f"{path.name}.unreadable-{_stamp()}")
+        path.replace(aside)
+        logging.getLogger(__name__).warning("%s could not be read, and is set aside as %s", path, aside.name)
+        return None
+
+
+def _write(path: Path, stored: BaseModel) -> None:
+    data = stored.model_dump(mode="json", exclude_defaults=True)
+    write_atomically(path, yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=120).encode())
