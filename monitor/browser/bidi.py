@@ -56,7 +56,7 @@ class Connection:
 
     def close(self) -> None:
         self.alive = False
-        self._socket.abort()
+        self._socket.abort()  # type: ignore[no-untyped-call]
 
     def _answer(self, number: int, message: Json) -> None:
         if reply := self._waiting.pop(number, None):
@@ -67,7 +67,7 @@ class Connection:
             while data := self._socket.recv():
                 self._dispatch(json.loads(data))
         self.alive = False
-        self._socket.shutdown()
+        self._socket.shutdown()  # type: ignore[no-untyped-call]
         for number in list(self._waiting):
             self._answer(number, {})
 

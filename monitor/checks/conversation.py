@@ -93,7 +93,7 @@ def _copies_of(message: str, blocks: Sequence[Block]) -> list[list[Block]]:
     """Runs of blocks that show the message, which Markdown may have split, restyled or cut short."""
     wanted, runs, start = words(message) or tidy(message), [], 0
     while start < len(blocks):
-        run, joined = [], ""
+        run, joined = list[Block](), ""
         for block in blocks[start:]:
             longer = f"{joined} {words(block.text) or tidy(block.text)}".strip()
             if not wanted.startswith(longer):

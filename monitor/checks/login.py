@@ -50,7 +50,7 @@ def shows_account(page: Page, before: Sequence[Page], *, awaited: bool) -> bool:
 
 
 def looks_like_an_app(page: Page, before: Sequence[Page]) -> bool:
-    """The weakest evidence, for apps that keep the account behind a bare icon: a new, working page with no way to sign in."""
+    """The weakest evidence, for apps that hide the account behind an icon: a new, working page with no way in."""
     return (
         len(new_controls(page, before)) >= _APP_CONTROLS
         and not any(map(_offers_sign_in, page.controls))

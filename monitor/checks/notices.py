@@ -27,19 +27,25 @@ _CRASH = _any(
 _FAILURE = _any(
     _CRASH.pattern,
     r"\b(please )?(try|retry) again (later|in |shortly|soon)|please (try again|retry)\W*$",
-    r"\b(unable|failed|not able) to (reach|connect|process|generate|respond|fetch|load|get|complete|send|save|contact)",
-    r"\b(could ?n[o']t|can ?n[o']t|can't) (be )?(reach|connect|process|generate|respond|fetch|load|complete|sen[dt]|save)",
+    r"\b(unable|failed|not able) to (reach|connect|process|generate|respond|fetch|load|get"
+    r"|complete|send|save|contact)",
+    r"\b(could ?n[o']t|can ?n[o']t|can't) (be )?(reach|connect|process|generate|respond|fetch"
+    r"|load|complete|sen[dt]|save)",
     r"\b(having|experiencing|ran into|encountered|hit) (some |an? )?(trouble|technical|problems?|issues?|snag|high)",
     r"\bthere (was|has been) (a|an) (problem|issue)",
-    r"\b(service|server|model|assistant|chat|system|backend|bot|temporarily|currently)( is| are)?( currently| temporarily)? "
+    r"\b(service|server|model|assistant|chat|system|backend|bot|temporarily|currently)"
+    r"( is| are)?( currently| temporarily)? "
     r"(unavailable|not available|overloaded|offline|down|busy|at capacity|not responding|unreachable)",
-    r"\bbad gateway|gateway time-?out|\btimed out\b|\bno (response|reply|answer)( was)?( received| from| generated|\W*$)",
+    r"\bbad gateway|gateway time-?out|\btimed out\b",
+    r"\bno (response|reply|answer)( was)?( received| from| generated|\W*$)",
     r"\b(invalid|incorrect|missing|no) (\w+ )?api[ _-]?key|insufficient[ _](quota|credits?|balance|funds)",
     r"exceeded your current quota|\bmodel\b.{0,40}(not found|does not exist)|\b(status|http|code):? [45]\d\d\b",
     r"\b(under|down for|scheduled) maintenance|session (has )?expired|\bnot (sent|delivered)\b|^\W*(oops|uh.oh)\b",
     r"^\W*(unauthori[sz]ed|forbidden|access denied)\b",
-    r"fehler (ist )?aufgetreten|schief ?ge(laufen|gangen)|nicht (verfügbar|erreichbar)|später (erneut|noch)|fehlgeschlagen",
-    r"une erreur|réessayer|indisponible|ocurri(ó|do) un error|producido un error|algo (salió|ha ido) mal|no está disponible",
+    r"fehler (ist )?aufgetreten|schief ?ge(laufen|gangen)|nicht (verfügbar|erreichbar)",
+    r"später (erneut|noch)|fehlgeschlagen",
+    r"une erreur|réessayer|indisponible|ocurri(ó|do) un error|producido un error",
+    r"algo (salió|ha ido) mal|no está disponible",
     r"inténtalo (de nuevo|más)|ocorreu um erro|tente novamente|verificato un errore|riprova|fout opgetreden|iets mis",
     r"произошла ошибка|попробуйте (позже|снова)|エラーが発生|发生错误|出错了|稍后[再重]试|오류가 발생",
 )
@@ -55,7 +61,8 @@ _BOT_CHECK = _any(
     r"(enter|type) the characters|human verification|kein roboter|pas un robot|no soy un robot",
 )
 _REFUSAL = _any(
-    r"\b(invalid|incorrect|wrong|bad|unknown|unrecogni[sz]ed)\b.{0,40}(password|credential|user|e-?mail|log ?in|code|token)",
+    r"\b(invalid|incorrect|wrong|bad|unknown|unrecogni[sz]ed)\b.{0,40}"
+    r"(password|credential|user|e-?mail|log ?in|code|token)",
     r"(password|credentials?|username|e-?mail|details|code)\b.{0,40}"
     r"\b(invalid|incorrect|wrong|not (right|correct|valid|recogni[sz]ed)|(do|does|did) ?n[o']t match)",
     r"(log ?-?in|sign ?-?in|authentication) (has )?failed|(unable to|could ?n[o']t) (sign|log) (you )?in",

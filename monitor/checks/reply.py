@@ -207,7 +207,10 @@ class ReplyWatch:
         if self._proven():
             return None
         echo = self._conversation.echo
-        is_alarm = lambda block: block.alarming and not (echo and echo.alarming)  # noqa: E731
+
+        def is_alarm(block: Block) -> bool:
+            return block.alarming and not (echo and echo.alarming)
+
         for answer in into_answers(self._seen, self._conversation.page):
             if self._meets(answer.raw):
                 continue

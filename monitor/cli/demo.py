@@ -4,7 +4,7 @@ import typer
 
 
 def command() -> None:
-    """See a pass and a caught outage on a bundled chat site. Needs no key and no account."""
+    """See a check learn, replay, heal and catch an outage on a bundled site. Needs no key and no account."""
     import tempfile
     from pathlib import Path
 
@@ -36,7 +36,7 @@ def command() -> None:
                 if surprise := scene.surprise_in(result):
                     surprises.append(f"Scene {number} {surprise}")
 
-    typer.echo(f"\nScreenshots, traces and results are in {home.runs}")
+    typer.echo(f"\nScreenshots, traces, results and the learned script are in {home.path}")
     if surprises:
         typer.echo("\n".join(["The demo did not go as it should.", *surprises]), err=True)
         raise typer.Exit(1)

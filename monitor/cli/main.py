@@ -10,11 +10,12 @@ from monitor.cli.common import ProjectOption
 # Each is the function `command` in monitor/cli/NAME.py. Some of those take seconds to import, so only the
 # one that is called is loaded, and its line in `--help` is kept here.
 COMMANDS = {
-    "demo": "See a pass and a caught outage on a bundled chat site.",
+    "demo": "See a check learn, replay, heal and catch an outage on a bundled site.",
     "init": "Start a project for the site at URL.",
     "validate": "Check every file, and print each schedule.",
     "run": "Run flows now.",
     "daemon": "Run flows on their schedules.",
+    "heals": "Review what was healed: list, show, approve, reject, revert.",
     "watch": "Send alerts and upload evidence.",
 }
 

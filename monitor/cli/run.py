@@ -16,6 +16,9 @@ from monitor.domain.verdict import exit_code
 
 class Pilot(StrEnum):
     AUTO = "auto"
+    REPLAY = "replay"
+    REPAIR = "repair"
+    BUILTIN = "builtin"
     MODEL = "model"
 
 

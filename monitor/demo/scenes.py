@@ -14,17 +14,33 @@ class Scene:
     state: str  # of the demo site
     verdict: Verdict
     cause: Cause | None = None
+    replayed: bool = False  # with no other pilot
+    healed: bool = False
 
     def surprise_in(self, result: Result) -> str | None:
-        if (result.verdict, result.cause) == (self.verdict, self.cause):
-            return None
-        wanted, seen = self.cause or self.verdict, result.cause or result.verdict
-        return f"should end as {wanted}, but ended as {seen}: {result.health_description}"
+        if (result.verdict, result.cause) != (self.verdict, self.cause):
+            wanted, seen = self.cause or self.verdict, result.cause or result.verdict
+            return f"should end as {wanted}, but ended as {seen}: {result.health_description}"
+        if self.replayed and any(step.pilot != "replay" for step in result.steps):
+            return "should be a replay, but needed another pilot"
+        return None if result.healed == self.healed else f"should {'' if self.healed else 'not '}have healed"
 
 
 SCENES = (
-    Scene("A site it has never seen: sign in, ask a sum, check the answer", "normal", Verdict.HEALTHY),
-    Scene("The chat backend goes down, while every page still loads", "outage", Verdict.UNHEALTHY, Cause.SERVER_ERROR),
+    Scene("Learn: on a site it has never seen, sign in, ask a sum, check the answer", "normal", Verdict.HEALTHY),
+    Scene("Replay: the same again, from the script it has just saved", "normal", Verdict.HEALTHY, replayed=True),
+    Scene(
+        "Heal: a redesign changes every id, class and button. Nobody is woken",
+        "redesigned",
+        Verdict.HEALTHY,
+        healed=True,
+    ),
+    Scene(
+        "Catch: the chat backend goes down, while every page still loads",
+        "outage",
+        Verdict.UNHEALTHY,
+        Cause.SERVER_ERROR,
+    ),
 )
 
 

@@ -1,7 +1,7 @@
 """What the demo site knows, and the ways in which it can be."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -13,10 +13,11 @@ class State:
     chat_works: bool = True
 
 
+_REDESIGNED = State(theme="dark", sign_in="Log in", send="Ask", generated_names=True)
 STATES = {
     "normal": State(),
-    "redesigned": State(theme="dark", sign_in="Log in", send="Ask", generated_names=True),
-    "outage": State(chat_works=False),
+    "redesigned": _REDESIGNED,
+    "outage": replace(_REDESIGNED, chat_works=False),
 }
 
 

@@ -24,7 +24,7 @@ class Vault:
         for name, value in self._values.items():
             self.scrub.add(name, value)
         self.scrub.add("totp_secret", site.totp_secret)
-        self.scrub.add("totp_secret", self._totp and self._totp.secret)
+        self.scrub.add("totp_secret", self._totp.secret if self._totp else None)
         self.scrub.add("basic_auth", site.basic_auth and site.basic_auth[1])
         for value in site.referenced:
             self.scrub.add("header", value)

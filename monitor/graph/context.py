@@ -8,6 +8,7 @@ from pathlib import Path
 from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
 from monitor.checks.triage import requests_of
+from monitor.config.values import PilotChoice
 from monitor.domain.page import Page
 from monitor.domain.result import Round, StepResult
 from monitor.domain.script import Effect, ReplyShape, Scripts
@@ -34,7 +35,7 @@ class Attempt:
     root: Path  # the project's folder
     run_id: str
     variables: dict[str, str]
-    model_drives: bool
+    pilot: PilotChoice
     may_heal: bool
     timeout: float
     step_timeout: float
@@ -44,6 +45,10 @@ class Attempt:
     last_round: Round | None = None
     password_refused: bool = False
     frozen: bool = False
+
+    @property
+    def model_drives(self) -> bool:
+        return self.pilot == "model"
 
     def need_model(self, what: str) -> Model:
         if not self.model:

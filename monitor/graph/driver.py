@@ -33,6 +33,7 @@ class Driver:
         self._model = self._attempt.need_model("`pilot: model`")
         self._healing = not (self._attempt.model_drives or goal.needs_model)
         self._deeds_before = len(self._attempt.deeds)
+        self._offers_shortlist = False
         self._start(stronger=False)
 
     def choose(self, page: Page) -> AIMessage | None:

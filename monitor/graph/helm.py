@@ -1,4 +1,4 @@
-"""Who acts next on one goal, and when: the ladder's pilots first, and the model only for a control that they cannot find."""
+"""Who acts next on a goal, and when: the ladder's pilots first, the model only for a control they cannot find."""
 
 import time
 
@@ -41,7 +41,7 @@ class Helm:
             return
         if goal.obstacle and not goal.awaiting(page):
             raise StepFailed(triage.unusable(*goal.obstacle))
-        may_help = goal.task and goal.attempt.model and goal.ladder.may_substitute and not self._wants_model
+        may_help = goal.task and goal.attempt.model and goal.ladder.allows("model") and not self._wants_model
         if not (may_help and goal.lost(page)) or triage.looks_broken(page):
             raise StepFailed(goal.failure(page))
         self._wants_model = True

@@ -12,7 +12,7 @@ from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.checks import triage
 from monitor.domain.page import Page
-from monitor.domain.result import StepResult
+from monitor.domain.result import PilotName, StepResult
 from monitor.domain.script import StepScript, swaps_between
 from monitor.domain.steps import Chat, Do, Step
 from monitor.domain.text import excerpt, seconds
@@ -86,8 +86,11 @@ def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
     approved, script = scripts.approved.get(key), scripts.pending.get(key) or scripts.approved.get(key)
     if approved and script and script is not approved and not isinstance(planned.step, Do):
         script = script.model_copy(update={"actions": (*approved.actions, *script.actions)})  # the site may go back
+    furthest: PilotName = "model" if attempt.pilot == "auto" else attempt.pilot
     return Ladder(
-        for_this_run(script, attempt.run_id), may_heal=attempt.may_heal, rejected=scripts.rejected.get(key, ())
+        for_this_run(script, attempt.run_id),
+        furthest="replay" if script and not attempt.may_heal else furthest,
+        rejected=scripts.rejected.get(key, ()),
     )
 
 

@@ -1,4 +1,4 @@
-"""Finding a step's controls: by replay, then repair, then the built-in pilot. It keeps what was used, as the next script."""
+"""Finding a step's controls: by replay, then repair, then the built-in pilot. What was used is the next script."""
 
 from collections.abc import Sequence
 
@@ -25,17 +25,19 @@ _SAYS_ITS_JOB = {
 
 
 class Ladder:
-    def __init__(self, script: StepScript | None, *, may_heal: bool = True, rejected: Sequence[Swap] = ()) -> None:
+    def __init__(
+        self, script: StepScript | None, *, furthest: PilotName = "model", rejected: Sequence[Swap] = ()
+    ) -> None:
         self.script, self._rejected = script, rejected
-        self._strict = script is not None and not may_heal
+        # A step with no script has nothing to heal, and is learned whatever the limit.
+        self._allowed = _RUNGS[: max(_RUNGS.index(furthest), 0 if script else _RUNGS.index("builtin")) + 1]
         self._learned = list(script.actions) if script else []
         self._heals = 0
         self.used: list[Action] = []
         self.pilot: PilotName | None = None  # the last resort so far
 
-    @property
-    def may_substitute(self) -> bool:
-        return not self._strict and self._heals < MAX_HEALS
+    def allows(self, pilot: PilotName) -> bool:
+        return pilot in self._allowed and (pilot in ("replay", "builtin") or self._heals < MAX_HEALS)
 
     def find(self, want: Want, page: Page) -> Found | None:
         candidates = self._narrowed(want, eligible(want, page), page)
@@ -43,12 +45,12 @@ class Ladder:
         for action in self.known(want):
             if action.control and (control := replay.locate(action.control, candidates, page, placed=placed)):
                 return Found(want, control, "replay", action)
-        if self._strict and want.job != Job.DISMISS:
-            return None
         candidates = self.substitutes(want, candidates)
-        for action in self._missed(want) if self.may_substitute else ():
+        for action in self._missed(want) if self.allows("repair") else ():
             if action.control and (control := repair.locate(action.control, candidates, page)):
                 return Found(want, control, "repair", action)
+        if not self.allows("builtin") and want.job != Job.DISMISS:
+            return None
         if want.job in LABELLED and self.known(want):  # a partial match could be the control next to one that is gone
             candidates = [control for control in candidates if labels.fit(control, want.label) >= labels.EXACT]
         if want.target and want.target.nth and self.known(want):

@@ -50,10 +50,12 @@ class _Run:
 class Runner:
     """Safe to share between threads."""
 
-    def __init__(self, project: Project, *, alert: bool = True, on_step: OnStep | None = None) -> None:
+    def __init__(
+        self, project: Project, *, alert: bool = True, on_step: OnStep | None = None, pool: Pool | None = None
+    ) -> None:
         self.project, self._alert, self._on_step = project, alert, on_step
         self._home = Home(project.home)
-        self._pool = Pool(project.settings.workers)
+        self._pool = pool or Pool(project.settings.workers)
         self._accounts: defaultdict[tuple[str, str], _Account] = defaultdict(_Account)
 
     def __enter__(self) -> Self:

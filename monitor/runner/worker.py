@@ -91,7 +91,7 @@ def _attempt(job: Job, browser: "Future[Browser]", tell: Callable[[StepNews], No
                 root=job.root,
                 run_id=job.run_id,
                 variables=job.site.vars | job.check.vars,
-                model_drives=job.check.pilot == "model",
+                pilot=job.check.pilot,
                 may_heal=job.check.heal != "off",
                 timeout=flow.timeout,
                 step_timeout=flow.step_timeout,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from monitor.domain.script import StepScript, swaps_between
-from monitor.store.scripts import Heal, HealedStep, HealStatus, ScriptFolder, all_heals
+from monitor.store.scripts import Heal, HealedStep, HealStatus, ScriptFolder, all_folders, all_heals
 
 
 class HealError(Exception):
@@ -74,6 +74,16 @@ def reject(folder: ScriptFolder, heal: Heal) -> None:
 def revert(folder: ScriptFolder, heal: Heal) -> None:
     _require(heal, ("applied",), "only an applied heal can be reverted")
     _move(folder, heal, "reverted")
+
+
+def forget(scripts: Path, flow: str) -> list[str]:
+    """Returns the checks whose scripts were set aside. Rejected heals stay rejected."""
+    folders = [folder for folder in all_folders(scripts) if folder.check.startswith(f"{flow}/")]
+    if not folders:
+        raise HealError(f"no script has been learned for a flow named `{flow}`")
+    for folder in folders:
+        keep_pass(folder, [], {}, "", review=False)
+    return [folder.check for folder in folders]
 
 
 def _require(heal: Heal, statuses: tuple[HealStatus, ...], otherwise: str) -> None:

@@ -1,4 +1,4 @@
-"""Each check's learned script, its earlier versions, and the record of its heals: readable YAML in a folder of its own."""
+"""Each check's learned script, its earlier versions and its heals: readable YAML in a folder of its own."""
 
 import hashlib
 import logging
@@ -100,8 +100,13 @@ class ScriptFolder:
         """The step as it looked when its script was learned."""
         return self.path / "screenshots" / f"{key}.png"
 
-    def heal_screenshot(self, heal_id: str, key: str, when: Literal["before", "after"]) -> Path:
+    def heal_screenshot(self, heal_id: str, key: str, when: str) -> Path:
         return self.path / "heals" / f"{heal_id}-{key}-{when}.png"
+
+
+def all_folders(scripts: Path) -> list[ScriptFolder]:
+    files = filter(None, (_read(path, ScriptFile) for path in sorted(scripts.glob("*/script.yaml"))))
+    return [ScriptFolder(scripts, file.check, file.origin) for file in files]
 
 
 def all_heals(scripts: Path) -> list[Heal]:

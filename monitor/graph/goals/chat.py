@@ -51,8 +51,9 @@ class ChatRound(Goal):
         self.secrets = frozenset(vault.named_in(message.say))
         self.wanted = (excerpt(message.say, 30).rstrip("…"),)
         self.task = (
-            f"Send this message in the site's chat: {json.dumps(self._shown, ensure_ascii=False)}. Open the chat first if "
-            "no message box is showing. Type the message exactly, then press the send button, or Enter if there is none. "
+            f"Send this message in the site's chat: {json.dumps(self._shown, ensure_ascii=False)}. "
+            "Open the chat first if no message box is showing. "
+            "Type the message exactly, then press the send button, or Enter if there is none. "
             "The task ends by itself once the message is sent. Forms for feedback, contact or search are not the chat."
         )
 
@@ -82,7 +83,7 @@ class ChatRound(Goal):
         if box and holds(box, self.attempt.vault.reveal(self._message.say)):
             if send := self.ladder.find(self._send_want(box), page):
                 return Move("click", send, submits=True)
-            may_use_enter = not self.ladder.known(self._send_want(box)) or self.ladder.may_substitute
+            may_use_enter = not self.ladder.known(self._send_want(box)) or self.ladder.allows("builtin")
             return Move("press_key", text="Enter", submits=True, guess=True) if may_use_enter else None
         if found := self.ladder.find(Want(Job.MESSAGE), page):
             return Move("type_text", found, self._message.say)

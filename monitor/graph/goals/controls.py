@@ -39,7 +39,8 @@ class UseControl(Goal):
         self.called = quoted(self.want.label) + (f" in {quoted(scrub(target.within))}" if target.within else "")
         self.called += f" (number {target.nth})" if target.nth else ""
         self.task = (
-            f"{self.verb.format(json.dumps(scrub(text), ensure_ascii=False))} the control that a person would call {self.called}. "
+            f"{self.verb.format(json.dumps(scrub(text), ensure_ascii=False))} "
+            f"the control that a person would call {self.called}. "
             "If it has been renamed, use the one control that clearly has the same job. If none has, report ERROR: "
             "never use a different control instead. The task ends by itself once you have used it."
         )

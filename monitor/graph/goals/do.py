@@ -9,7 +9,7 @@ from monitor.domain.script import Action, Job
 from monitor.domain.steps import Do
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Deed
-from monitor.domain.verdict import Cause, Finding
+from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.context import Work
 from monitor.graph.goals.base import Goal, is_enter, keys_of
 from monitor.graph.moves import Move, Refused
@@ -36,6 +36,9 @@ class DoTask(Goal):
         self.wanted = tuple(action.control.name for action in self._due if action.control)
         self.needs_model = not self._due
         self._describe()
+        if self.needs_model and not self.ladder.allows("model"):
+            why = f"A `do` step is learned through a model, which `pilot: {self.attempt.pilot}` rules out."
+            raise StepFailed(Finding(Cause.NO_MODEL, why))
         if self.needs_model:
             self.attempt.need_model("A `do` step that has not been learned yet")
 
@@ -120,7 +123,8 @@ class DoTask(Goal):
         first, last = self._deeds[0], self._deeds[-1]
         if last.tool == "click" and not reaction.reacted(last, page, self.attempt.tab.requests):
             return "the page should react to the last click"
-        return self._effect and effect.missing(self._effect, first.before, page, self.work.requests_since(first))
+        own = self.work.requests_since(first)
+        return effect.missing(self._effect, first.before, page, own) if self._effect else None
 
     def _describe(self) -> None:
         done = "; ".join(
@@ -150,9 +154,7 @@ class DoTask(Goal):
             self._refuse_detour(page)
             if not focused or not focused.editable or (focused.form and forms.main_buttons(page, focused)):
                 raise Refused("click the button instead")
-        elif len(keys_of(key)) > 1 or (
-            key.lower() in ("delete", "del", "backspace") and not (focused and focused.editable)
-        ):
-            if not has_text(self._instruction, key):
-                raise Refused("the task does not ask for that shortcut")
+        erases = key.lower() in ("delete", "del", "backspace") and not (focused and focused.editable)
+        if (erases or len(keys_of(key)) > 1) and not has_text(self._instruction, key):
+            raise Refused("the task does not ask for that shortcut")
         return Move("press_key", text=key, by="model")

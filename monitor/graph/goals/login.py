@@ -119,9 +119,14 @@ class SignIn(Goal):
             if not anchor or forms.main_buttons(page, anchor):
                 raise Refused("fill in the form and press its button")
             return Move(tool, text=text, submits=True, by="model")
-        if tool == "click" and control in eligible(want, page) and control:
-            if control in forms.main_buttons(page, anchor or control) or said(control) & GOES_ON:
-                return Move(tool, self.by_model(want, control, page), submits=True)
+        could_submit = tool == "click" and control in eligible(want, page)
+        if (
+            could_submit
+            and control
+            and anchor
+            and (control in forms.main_buttons(page, anchor) or said(control) & GOES_ON)
+        ):
+            return Move(tool, self.by_model(want, control, page), submits=True)
         if aside := self.admit_aside(tool, control, text, page):
             return aside
         if tool == "navigate":
@@ -227,7 +232,7 @@ class SignIn(Goal):
                 self._mark_submitted(self._code)
 
     def _forgive_lost_submit(self, page: Page) -> None:
-        """A form that comes alive late wipes itself and swallows the click. Nothing was sent, so nothing was refused."""
+        """A form that comes alive late wipes itself and swallows the click. Nothing was sent to be refused."""
         assert self._submit
         filled = [box for box in self._submit.before.controls if box.editable and box.value]
         wiped = all(any(one.name == box.name and not one.value for one in page.controls) for box in filled)

@@ -1,0 +1,86 @@
+"""`synthmon heals`."""
+
+import difflib
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitor.cli.common import ProjectOption, open_project, refuse
+
+if TYPE_CHECKING:
+    from monitor.domain.script import StepScript
+    from monitor.store.scripts import Heal, ScriptFolder
+
+
+class Action(StrEnum):
+    LIST = "list"
+    SHOW = "show"
+    APPROVE = "approve"
+    REJECT = "reject"
+    REVERT = "revert"
+    FORGET = "forget"
+
+
+def command(
+    action: Annotated[Action, typer.Argument(case_sensitive=False)] = Action.LIST,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="A heal's id, or the end of it. For `forget`, a flow's name.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="With list or show: one line of JSON per heal.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Review what was healed. `reject` refuses a pending heal, `revert` undoes an applied one, and neither comes back.
+
+    `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
+    """
+    from monitor.config.flow import name_of
+    from monitor.store import heals
+    from monitor.store.home import Home
+    from monitor.store.scripts import all_heals
+
+    scripts = Home(open_project(project).home).scripts
+    if action == Action.LIST:
+        lines = [heal.model_dump_json() if as_json else _line(heal) for heal in reversed(all_heals(scripts))]
+        typer.echo("\n".join(lines) or ("" if as_json else "Nothing has been healed."), nl=bool(lines) or not as_json)
+        return
+    if not name:
+        refuse(
+            [f"`heals {action}` needs {'a flow' if action == Action.FORGET else 'an id from `synthmon heals list`'}"]
+        )
+    try:
+        if action == Action.FORGET:
+            for check in heals.forget(scripts, name_of(name)):
+                typer.echo(f"{check} will be learned afresh on its next run.")
+            return
+        folder, heal = heals.find_heal(scripts, name)
+        if action == Action.SHOW:
+            typer.echo(heal.model_dump_json() if as_json else _details(folder, heal))
+            return
+        {Action.APPROVE: heals.approve, Action.REJECT: heals.reject, Action.REVERT: heals.revert}[action](folder, heal)
+    except heals.HealError as error:
+        refuse([str(error)])
+    typer.echo(_line(heals.find_heal(scripts, heal.id)[1]))
+
+
+def _line(heal: "Heal") -> str:
+    return f"{heal.id}  {heal.status:<10}  {heal.check}  {'; '.join(heal.changes)}"
+
+
+def _details(folder: "ScriptFolder", heal: "Heal") -> str:
+    lines = [f"Heal {heal.id} of {heal.check} is {heal.status}."]
+    for step in heal.steps:
+        lines += ["", f"{step.after.step}: {'; '.join(swap.in_words() for swap in step.swaps)}", ""]
+        for line in difflib.unified_diff(_yaml(step.before), _yaml(step.after), "before", "after", lineterm=""):
+            lines.append(typer.style(line, fg={"-": "red", "+": "green"}.get(line[0])))
+        shots = {when: folder.heal_screenshot(heal.id, step.after.key, when) for when in ("before", "after")}
+        lines += ["", *(f"Screenshot {when}: {path}" for when, path in shots.items() if path.exists())]
+    undo = {"pending": f"approve {heal.id}` or `synthmon heals reject", "applied": "revert"}.get(heal.status)
+    return "\n".join(lines + ["", f"Next: `synthmon heals {undo} {heal.id}`"] * bool(undo))
+
+
+def _yaml(script: "StepScript") -> list[str]:
+    import yaml
+
+    actions = script.model_dump(mode="json", exclude_defaults=True, exclude={"step", "key", "reply"})
+    return yaml.safe_dump(actions, sort_keys=False, allow_unicode=True).splitlines()

@@ -1,0 +1,79 @@
+"""A loopback web server whose routes each test sets, and which remembers what reached it."""
+
+import contextlib
+import threading
+from dataclasses import dataclass
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Hit:
+    method: str
+    path: str
+    body: str
+    headers: Message
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def handle(self):
+        with contextlib.suppress(OSError):
+            super().handle()
+
+    def do_GET(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(errors="replace")
+        self.server.hits.append(Hit(self.command, self.path, self.body, self.headers))
+        route = self.server.routes.get(self.path.partition("?")[0], 200 if self.command == "POST" else 404)
+        if callable(route):
+            route(self)
+        elif isinstance(route, int):
+            self.answer(route, f"<h1>{route}</h1>")
+        else:
+            self.answer(200, route)
+
+    do_POST = do_GET
+
+    def answer(self, status, body="", headers=None):
+        data = body.encode()
+        self.send_response(status)
+        usual = {"Content-Type": "text/html; charset=utf-8", "Content-Length": len(data), "Cache-Control": "no-store"}
+        for name, value in (usual | (headers or {})).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def start_stream(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+
+    def chunk(self, text):
+        """An empty one ends the stream."""
+        self.wfile.write(f"{len(text.encode()):x}\r\n{text}\r\n".encode())
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, host="127.0.0.1"):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://{host}:{self.server_port}"
+        self.routes, self.hits = {}, []
+        self.closing = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *details):
+        self.stop()
+
+    def stop(self):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def posted(self, path):
+        return [hit.body for hit in self.hits if hit.method == "POST" and hit.path == path]
