@@ -17,6 +17,9 @@ COMMANDS = {
     "daemon": "Run flows on their schedules.",
     "heals": "Review what was healed: list, show, approve, reject, revert.",
     "watch": "Send alerts and upload evidence.",
+    "doctor": "Try the browser, the secrets, the model and each alert destination.",
+    "mute": "Hold a flow's notices for a while.",
+    "unmute": "Let a flow's notices through again.",
 }
 
 

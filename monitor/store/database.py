@@ -19,10 +19,31 @@ MIGRATIONS = (
         ok          INTEGER NOT NULL,
         verdict     TEXT NOT NULL,
         cause       TEXT,
+        tokens      INTEGER NOT NULL,
         result      TEXT NOT NULL      -- as in result.json
     );
     CREATE INDEX results_by_check ON results (check_name, started_ms);
     CREATE INDEX results_by_health ON results (check_name, ok, started_ms);
+    CREATE INDEX results_by_time ON results (started_ms);
+
+    -- Apart from the results, so that a short retention cannot refill the day's budget.
+    CREATE TABLE daily_tokens (day TEXT PRIMARY KEY, tokens INTEGER NOT NULL);
+    CREATE TRIGGER count_tokens AFTER INSERT ON results WHEN new.tokens > 0 BEGIN
+        INSERT INTO daily_tokens VALUES (date(new.started_ms / 1000, 'unixepoch'), new.tokens)
+        ON CONFLICT (day) DO UPDATE SET tokens = tokens + excluded.tokens;
+    END;
+
+    CREATE TABLE missed_turns (
+        check_name TEXT NOT NULL,
+        due_ms     INTEGER NOT NULL,
+        kind       TEXT NOT NULL,
+        reason     TEXT NOT NULL,
+        run_id     TEXT
+    );
+    CREATE INDEX missed_turns_by_check ON missed_turns (check_name, due_ms);
+    CREATE INDEX missed_turns_by_time ON missed_turns (due_ms);
+
+    CREATE TABLE backoffs (check_name TEXT PRIMARY KEY, until_ms INTEGER NOT NULL);
     """,
 )
 _BUSY_SECONDS = 30

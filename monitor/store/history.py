@@ -1,6 +1,6 @@
 """Every result, by check and by time."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Self
 
@@ -29,8 +29,8 @@ class History:
         """Does nothing for a run that is already here, so the runner and the watcher may both call it."""
         self._db.execute(
             "INSERT INTO results"
-            " (run_id, check_name, flow, profile, started_ms, duration_ms, ok, verdict, cause, result)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id) DO NOTHING",
+            " (run_id, check_name, flow, profile, started_ms, duration_ms, ok, verdict, cause, tokens, result)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id) DO NOTHING",
             (
                 result.run_id,
                 result.check,
@@ -41,6 +41,7 @@ class History:
                 result.verdict.ok,
                 result.verdict,
                 result.cause,
+                result.model.input_tokens + result.model.output_tokens,
                 result.model_dump_json(),
             ),
         )
@@ -69,6 +70,22 @@ class History:
             _milliseconds(after) if after else 0,
         )
 
+    def tokens_spent(self, day: date) -> int:
+        """By the runs that started on this day, in UTC."""
+        row = self._db.execute("SELECT tokens FROM daily_tokens WHERE day = ?", (day.isoformat(),)).fetchone()
+        return int(row[0]) if row else 0
+
+    def backoff_until(self, check: str) -> datetime | None:
+        """When its scheduled runs may resume. The time stays, even once it is past, until the check runs again."""
+        row = self._db.execute("SELECT until_ms FROM backoffs WHERE check_name = ?", (check,)).fetchone()
+        return _moment(row[0]) if row else None
+
+    def set_backoff(self, check: str, until: datetime | None) -> None:
+        if until:
+            self._db.execute("REPLACE INTO backoffs VALUES (?, ?)", (check, _milliseconds(until)))
+        else:
+            self._db.execute("DELETE FROM backoffs WHERE check_name = ?", (check,))
+
     def _all(self, query: str, *values: str | int) -> list[Result]:
         return [Result.model_validate_json(text) for (text,) in self._db.execute(query, values)]
 
@@ -78,3 +95,7 @@ class History:
 
 def _milliseconds(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
+
+
+def _moment(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
