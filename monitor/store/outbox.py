@@ -7,8 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from monitor.domain.result import Result
+from monitor.store.events import owed_events
 from monitor.store.files import locked, write_atomically
-from monitor.store.home import file_name_for
+from monitor.store.home import Home, file_name_for
+from monitor.store.incidents import standings
 
 ENTRY_FORMAT = 1
 
@@ -80,3 +82,10 @@ class Outbox:
 
     def _path_of(self, entry: Entry) -> Path:
         return self.folder / f"{file_name_for(entry.result.run_id)}.json"
+
+
+def owed_run_ids(home: Home) -> set[str]:
+    """Runs whose evidence a notice may still need. Read in the order a run moves, so that none slips between."""
+    waiting = {path.stem for path in home.outbox.rglob("*.json")}
+    quoted = [one.latest for one in standings(home)] + [event.evidence_of for event in owed_events(home)]
+    return waiting | {result.run_id for result in quoted if result}

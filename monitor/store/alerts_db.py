@@ -1,0 +1,80 @@
+"""`alerts.db`, the watcher's own SQLite file. It is apart from the history, so that damage there silences nothing."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from monitor.store.database import NewerDatabase
+from monitor.store.home import Home
+
+# The schema's version is the number of these that have been applied. Append; never edit one that has shipped.
+MIGRATIONS = (
+    (
+        "CREATE TABLE standings (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE events (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE faults (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE taken (run_id TEXT PRIMARY KEY)",
+        "CREATE TABLE mutes (flow TEXT NOT NULL, since REAL NOT NULL, until REAL NOT NULL)",
+        "CREATE TABLE closed (check_name TEXT NOT NULL, until REAL NOT NULL, value TEXT NOT NULL)",
+        "CREATE INDEX closed_by_check ON closed (check_name, until)",
+    ),
+)
+_BUSY_SECONDS = 10
+
+
+def path_in(home: Home) -> Path:
+    return home.path / "alerts.db"
+
+
+def read(home: Home, query: str, *values: str | float) -> list[Any]:
+    """Creates nothing: where no watcher has written yet, there are no rows."""
+    with reading(home) as db:
+        return db.execute(query, values).fetchall()
+
+
+@contextmanager
+def reading(home: Home) -> Iterator[sqlite3.Connection]:
+    path = path_in(home)
+    with closing(_connect(path if path.exists() and path.stat().st_size else ":memory:")) as db:
+        db.execute("BEGIN")
+        yield db
+
+
+@contextmanager
+def writing(home: Home) -> Iterator[sqlite3.Connection]:
+    """One transaction."""
+    if not (path := path_in(home)).exists():
+        os.close(os.open(path, os.O_CREAT, 0o600))
+    with closing(_connect(path)) as db, db:
+        db.execute("BEGIN IMMEDIATE")
+        yield db
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    # Not WAL, which has to create files in order to read, and so cannot on a full disk.
+    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    try:
+        if _version(db, path) < len(MIGRATIONS):
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                for statements in MIGRATIONS[_version(db, path) :]:  # read again, now that it is our turn
+                    for statement in statements:
+                        db.execute(statement)
+                db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _version(db: sqlite3.Connection, path: Path | str) -> int:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise NewerDatabase(
+            f"{path} was written by a newer synthmon (schema {version}; this one knows {len(MIGRATIONS)}). "
+            "Upgrade synthmon, or set SYNTHMON_HOME to another folder."
+        )
+    return int(version)

@@ -1,0 +1,49 @@
+"""What the watcher has decided to say, until every destination has heard it."""
+
+from datetime import datetime
+from enum import StrEnum
+from uuid import uuid4
+
+from pydantic import BaseModel, Field
+
+from monitor.domain.result import Result
+from monitor.store import alerts_db
+from monitor.store.home import Home
+from monitor.store.incidents import Standing
+
+
+class Reason(StrEnum):
+    OPENED = "opened"
+    CHANGED = "changed"
+    REMINDER = "reminder"
+    RECOVERED = "recovered"
+
+
+class Fault(BaseModel, frozen=True):
+    """Something wrong with the monitor itself."""
+
+    key: str
+    cause: str
+    description: str
+    over: str | None = None  # what to say when it ends; without this it is told once, and never again
+    seen_at: datetime | None = None
+    told_at: datetime | None = None
+
+
+class Event(BaseModel, frozen=True):
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    reason: Reason
+    at: datetime
+    about: Standing | Fault  # a standing as it was just before people were told
+    delivered: frozenset[str] = frozenset()  # by the destination's key
+
+    @property
+    def evidence_of(self) -> Result | None:
+        """The run whose files go with the notice."""
+        return self.about.latest if isinstance(self.about, Standing) and self.about.incident else None
+
+
+def owed_events(home: Home) -> list[Event]:
+    """Oldest first."""
+    rows = alerts_db.read(home, "SELECT value FROM events ORDER BY rowid")
+    return [Event.model_validate_json(text) for (text,) in rows]

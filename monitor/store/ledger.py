@@ -1,0 +1,87 @@
+"""All that the watcher remembers. It works on this copy, and so goes on alerting when nothing can be written."""
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Self, TypeVar
+
+from pydantic import BaseModel
+
+from monitor.store import alerts_db
+from monitor.store.events import Event, Fault
+from monitor.store.home import Home
+from monitor.store.incidents import Incident, Standing
+
+M = TypeVar("M", bound=BaseModel)
+_CLOSED_KEPT = timedelta(days=400)
+
+
+@dataclass
+class Contents:
+    standings: dict[str, Standing] = field(default_factory=dict)  # by check
+    events: dict[str, Event] = field(default_factory=dict)  # by id, oldest first
+    faults: dict[str, Fault] = field(default_factory=dict)  # by key
+    taken: set[str] = field(default_factory=set)  # runs that have been counted, and may still be in the outbox
+    closed: list[Incident] = field(default_factory=list)  # since the last save
+
+    def copy(self) -> Self:
+        return type(self)(dict(self.standings), dict(self.events), dict(self.faults), set(self.taken), [*self.closed])
+
+
+class Ledger:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.now, self._stored = Contents(), Contents()
+
+    @property
+    def saved(self) -> bool:
+        return self.now == self._stored
+
+    def load(self) -> None:
+        """Catch up with another watcher's work, unless that would lose some of ours."""
+        if not self.saved:
+            return
+        with alerts_db.reading(self._home) as db:
+            self._stored = Contents(
+                _load(db, "standings", Standing),
+                _load(db, "events", Event),
+                _load(db, "faults", Fault),
+                {run_id for (run_id,) in db.execute("SELECT run_id FROM taken")},
+            )
+        self.now = self._stored.copy()
+
+    def save(self) -> None:
+        """All or nothing, so that a result is never counted without the notice that it caused."""
+        if self.saved:
+            return
+        # A file that was removed, having been damaged, is written afresh.
+        now, stored = self.now, self._stored if alerts_db.path_in(self._home).exists() else Contents()
+        with alerts_db.writing(self._home) as db:
+            _save(db, "standings", now.standings, stored.standings)
+            _save(db, "events", now.events, stored.events)
+            _save(db, "faults", now.faults, stored.faults)
+            db.executemany("INSERT OR IGNORE INTO taken VALUES (?)", zip(now.taken - stored.taken))
+            db.executemany("DELETE FROM taken WHERE run_id = ?", zip(stored.taken - now.taken))
+            for incident in now.closed:
+                _close(db, incident)
+        now.closed.clear()
+        self._stored = now.copy()
+
+
+def _load(db: sqlite3.Connection, table: str, model: type[M]) -> dict[str, M]:
+    rows = db.execute(f"SELECT key, value FROM {table} ORDER BY rowid")
+    return {key: model.model_validate_json(text) for key, text in rows}
+
+
+def _save(db: sqlite3.Connection, table: str, now: Mapping[str, M], stored: Mapping[str, M]) -> None:
+    changed = [(key, value.model_dump_json()) for key, value in now.items() if stored.get(key) != value]
+    db.executemany(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", changed)
+    db.executemany(f"DELETE FROM {table} WHERE key = ?", zip(stored.keys() - now.keys()))
+
+
+def _close(db: sqlite3.Connection, incident: Incident) -> None:
+    until = incident.until or incident.since
+    db.execute("INSERT INTO closed VALUES (?, ?, ?)", [incident.check, until.timestamp(), incident.model_dump_json()])
+    too_old = (until - _CLOSED_KEPT).timestamp()
+    db.execute("DELETE FROM closed WHERE check_name = ? AND until < ?", [incident.check, too_old])
