@@ -6,7 +6,7 @@ import time
 from urllib.parse import urlsplit
 
 from monitor.browser.bidi import Connection, Json
-from monitor.domain.scrub import Scrubber
+from monitor.domain.scrub import Scrubber, without_tokens
 from monitor.domain.site import Site, origin_of
 from monitor.domain.traffic import SOCKET, Request
 
@@ -82,7 +82,7 @@ class Network:
     def _record(self, *, method: str, url: str, body: str, kind: str, top: bool) -> Request:
         request = Request(
             method=method,
-            url=self._scrub(url),
+            url=without_tokens(self._scrub(url)),
             origin=origin_of(url),
             started=time.monotonic(),
             kind=kind,

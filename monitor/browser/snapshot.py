@@ -9,7 +9,7 @@ from monitor.browser.bidi import Json
 from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Frame, PageScripts
 from monitor.domain.page import TICK_ROLES, Block, Box, Control, Item, Node, Page, Sign
-from monitor.domain.scrub import Scrubber
+from monitor.domain.scrub import Scrubber, without_tokens
 
 _MAX_FRAMES = 12
 _FRAME_PATIENCE = 3  # a stuck advert must not hold up the page around it
@@ -47,7 +47,7 @@ class Snapshots:
         blocks = sorted(parts.blocks, key=lambda block: block.order)
         controls = sorted(parts.controls, key=lambda control: control.order)
         return Page(
-            url=scrub(top["url"]),
+            url=without_tokens(scrub(top["url"])),
             origin=top["origin"],
             title=scrub(top["title"]),
             language=top["language"][:2].lower(),

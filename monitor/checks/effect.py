@@ -29,16 +29,31 @@ def missing(effect: Effect, before: Page, after: Page, own: Sequence[Request]) -
     writes = _writes(own)
     if effect.requests and not writes:
         return f"it should send {effect.requests[0]}"
-    if effect.path and _path(after.url) == effect.path or set(effect.shown) & set(shown):
+    notice = [
+        block.text for block in after.blocks_new_since(before) if block.alarming or block.heading or block.announced
+    ]
+    if any(notices.is_failure(text) and _general(text) not in effect.shown for text in notice):
+        return "it should not end in an error"
+    if (effect.path and _path(after.url) == effect.path) or _mostly_shown(effect, shown):
         return None
     complaint = any(block.alarming or notices.is_failure(block.text) for block in after.blocks_new_since(before))
-    if set(effect.requests) & set(writes) and (shown or not effect.shown) and not complaint:
+    moved_on = not effect.path or _path(after.url) != _path(before.url)
+    if set(effect.requests) & set(writes) and (shown or not effect.shown) and moved_on and not complaint:
         return None
     if effect.path or effect.shown:
         return f"it should lead to {effect.path}" if effect.path else f"it should show {quoted(effect.shown[0])}"
     if effect.gone and not set(effect.gone) & set(gone):
         return f"it should remove {quoted(effect.gone[0])}"
     return f"it should send {effect.requests[0]}" if effect.requests and complaint else None
+
+
+def _mostly_shown(effect: Effect, shown: list[str]) -> bool:
+    """Half of its texts; or, where they have been reworded on the same page, all of its controls."""
+    ids = {mark for mark in effect.shown if mark.startswith("#")}
+    texts = set(effect.shown) - ids
+    return bool(texts and 2 * len(texts & set(shown)) >= len(texts)) or bool(
+        ids and not effect.path and ids <= set(shown)
+    )
 
 
 def _differences(before: Page, after: Page) -> tuple[list[str], list[str]]:
@@ -51,9 +66,9 @@ def _marks(page: Page, other: Page) -> list[str]:
     texts = [_general(block.text) for block in blocks if len(block.text) <= 100]
     ticking = {_general(block.text) for block in other.blocks}
     ids = {control.id for control in other.controls}
-    controls = [f"#{control.id}" for control in page.controls if control.id not in ids and control.id][:2]
+    controls = [f"#{control.id}" for control in page.controls if control.id not in ids and control.id]
     texts = [text for text in texts if text not in ticking and re.search(r"[^\W\d]{2}", text)]
-    return list(dict.fromkeys([*texts[: _KEPT - len(controls)], *controls, *texts]))
+    return list(dict.fromkeys([*texts[: _KEPT - 2], *controls[:2], *texts, *controls]))
 
 
 def _writes(own: Sequence[Request]) -> list[str]:

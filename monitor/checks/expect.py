@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from monitor.domain.page import Page
 from monitor.domain.steps import Expectation
-from monitor.domain.text import has_text, quoted
+from monitor.domain.text import has_text, quoted, whole
 
 Reveal = Callable[[str], str]
 
@@ -42,4 +42,5 @@ def _revealed_pattern(pattern: str, reveal: Reveal) -> str:
 def _in_url(url: str, wanted: str) -> bool:
     """`/login?next=/billing` is not the billing page, so the query counts only when one is asked for."""
     searched = url if re.search(r"[?=]", wanted) else re.sub(r"\?[^#]*", "", url)
-    return has_text(unquote(searched), unquote(wanted))
+    ends = r"(?![\w-])" if wanted[-1].isalnum() else ""
+    return re.search(whole(re.escape(unquote(wanted))) + ends, unquote(searched), re.IGNORECASE) is not None

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from monitor.checks import notices
+from monitor.checks.attribution import carries
 from monitor.checks.forms import code_boxes, main_buttons
 from monitor.checks.meaning import concepts, hinted, said
-from monitor.checks.triage import bot_check, carries
+from monitor.checks.triage import bot_check
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.text import quoted
@@ -76,9 +77,25 @@ def rejection(page: Page, submit: Deed, own: Sequence[Request], *, still_asking:
         return None
     text = said_no or alarm
     why = f"it says {quoted(text)}" if text else f"{refused[0].line} answered {refused[0].status}"
+    return _refused(submit, why, text or why)
+
+
+def unread_rejection(page: Page, submit: Deed) -> Finding | None:
+    """The form answered in words that we cannot read. Taking them for a no keeps the account from being locked."""
+    boxes = [control for control in page.controls if control.editable]
+    new = [
+        block for block in page.blocks_new_since(submit.before) if not block.in_control and len(block.text.split()) > 1
+    ]
+    said_so = [block.text for block in new if any(block.box.gap(box.box) < 200 for box in boxes)]
+    if len(said_so) != 1 or notices.is_failure(said_so[0]) or notices.is_progress(said_so[0]):
+        return None
+    return _refused(submit, f"it says {quoted(said_so[0])}", said_so[0])
+
+
+def _refused(submit: Deed, why: str, seen: str) -> Finding:
     what = "one-time code" if placeholder("totp") in submit.carried else "credentials"
     description = f"The site refused the monitor's {what}: {why}. Check the account and its profile."
-    return Finding(Cause.LOGIN_REJECTED, description, "a signed-in page", text or why)
+    return Finding(Cause.LOGIN_REJECTED, description, "a signed-in page", seen)
 
 
 def _is_way_out(control: Control) -> bool:

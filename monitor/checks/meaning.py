@@ -29,7 +29,9 @@ def _plain(text: str) -> str:
 
 @lru_cache(maxsize=8192)
 def concepts(text: str) -> frozenset[str]:
-    return frozenset(_CONCEPT_OF[phrase] for phrase in _PHRASE.findall(_plain(text)))
+    plain = _plain(text)
+    phrases = [f"={plain}"] if f"={plain}" in _CONCEPT_OF else _PHRASE.findall(plain)
+    return frozenset(_CONCEPT_OF[phrase] for phrase in phrases)
 
 
 def actions(text: str) -> frozenset[str]:
@@ -42,7 +44,8 @@ def things(text: str) -> frozenset[str]:
 
 def other_words(text: str) -> frozenset[str]:
     """Those that the vocabulary does not explain."""
-    return frozenset(_PHRASE.sub(" ", _plain(text)).split()) - _FILLERS
+    plain = _plain(text)
+    return frozenset(() if f"={plain}" in _CONCEPT_OF else _PHRASE.sub(" ", plain).split()) - _FILLERS
 
 
 def said(control: Control) -> frozenset[str]:

@@ -29,8 +29,8 @@ _FAILURE = _any(
     r"\b(please )?(try|retry) again (later|in |shortly|soon)|please (try again|retry)\W*$",
     r"\b(unable|failed|not able) to (reach|connect|process|generate|respond|fetch|load|get"
     r"|complete|send|save|contact)",
-    r"\b(could ?n[o']t|can ?n[o']t|can't) (be )?(reach|connect|process|generate|respond|fetch"
-    r"|load|complete|sen[dt]|save)",
+    r"\b(could ?n[o']t|can ?n[o']t|can't) (be )?(reach|connect|respond|fetch|load|sen[dt]|save"
+    r"|(process|generate|complete|get)(e?d\b| (your|the|this|that|an?) (request|message|response|reply|answer)))",
     r"\b(having|experiencing|ran into|encountered|hit) (some |an? )?(trouble|technical|problems?|issues?|snag|high)",
     r"\bthere (was|has been) (a|an) (problem|issue)",
     r"\b(service|server|model|assistant|chat|system|backend|bot|temporarily|currently)"
@@ -50,7 +50,8 @@ _FAILURE = _any(
     r"произошла ошибка|попробуйте (позже|снова)|エラーが発生|发生错误|出错了|稍后[再重]试|오류가 발생",
 )
 _RATE_LIMIT = _any(
-    r"too many (\w+ )?(requests|messages|attempts|tries)|\brate[ _-]?limit|\bslow down\b|too (fast|quickly)",
+    r"too many (\w+ )?(requests|messages|attempts|tries)|\brate[ _-]?limit",
+    r"please slow down|^\W*slow down\W*$|too (fast|quickly)",
     r"(reached|hit|exceeded) (your|the|our) [\w ]{0,24}(limit|cap)\b|\b(usage|message|daily|hourly) (limit|cap)\b",
     r"zu viele (anfragen|versuche)|trop de (requêtes|tentatives)|demasiad[ao]s (solicitudes|intentos)|请求过于频繁",
 )

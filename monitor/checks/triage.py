@@ -1,19 +1,13 @@
 """Is the site refusing us, or plainly broken? Asked after every look, before any pilot."""
 
-import math
-import re
 from collections.abc import Sequence
-from urllib.parse import unquote_plus, urlsplit
 
 from monitor.checks import notices
 from monitor.domain.page import Block, Control, Page
-from monitor.domain.site import Site
-from monitor.domain.text import has_text, quoted, seconds, words
-from monitor.domain.traffic import SOCKET, Deed, Request
+from monitor.domain.text import quoted, seconds
+from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, Verdict
 
-_WITH_THE_ACTION = 1.0  # seconds
-_TELEMETRY = re.compile(r"analytics|telemetry|metrics|beacon|/(collect|track\w*|rum|logs?|heartbeat|ping|envelope)\b")
 _NETWORK_ERRORS = {
     "NAME_NOT_RESOLVED": "its name does not resolve",
     "CONNECTION_REFUSED": "the connection was refused",
@@ -24,64 +18,6 @@ _NETWORK_ERRORS = {
     "CERT_": "its TLS certificate is not trusted",
     "TOO_MANY_REDIRECTS": "it redirects in a loop",
 }
-
-
-def carries(request: Request, deed: Deed) -> bool:
-    """Whether the request holds text that was typed for this action."""
-    if not deed.carried or request.kind not in ("fetch", "xhr", "eventsource", "document", "socket"):
-        return False
-    sent = f"{request.body} {unquote_plus(request.body)} {unquote_plus(urlsplit(request.url).query)}"
-    sent = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), sent)
-    sent = " ".join(re.findall(r"[^\W_]+", re.sub(r"\\+[nrt]", " ", sent)))
-    return any(has_text(sent, words(text)) for text in deed.carried)
-
-
-def requests_of(deeds: Sequence[Deed], requests: Sequence[Request], site: Site) -> list[Request]:
-    """The requests that these actions caused. Any other is evidence, never a cause."""
-    ends = [*(deed.at for deed in deeds[1:]), math.inf]
-    return [
-        request
-        for deed, end in zip(deeds, ends, strict=False)
-        for request in _caused_by(deed, [one for one in requests if one.started < end], site)
-    ]
-
-
-def _caused_by(deed: Deed, requests: Sequence[Request], site: Site) -> list[Request]:
-    later = [request for request in requests if request.started >= deed.at]
-    if deed.incidental:
-        return [request for request in later if request.top]
-    later = [one for one in later if one.top or not _TELEMETRY.search(one.url.partition("?")[0])]
-    carriers = [request for request in later if carries(request, deed)]
-    # Analytics may be sent the same text; a widget's own server, though, is elsewhere too.
-    carriers = [one for one in carriers if one.method == SOCKET or _to_site(one, site, deed)] or carriers[:1]
-    own: list[Request] = []
-    began, window_closes = deed.at, math.inf
-    for request in later:
-        prompt = request.started < min(began + _WITH_THE_ACTION, window_closes)
-        sends = request.writes and request.kind in ("fetch", "xhr", "document")
-        if request.top or any(request is carrier for carrier in carriers):
-            own.append(request)
-            window_closes = min(window_closes, request.started + (0 if request.top else _WITH_THE_ACTION / 4))
-        elif prompt and sends and _to_site(request, site, deed) and not _polls(request, requests, deed):
-            own.append(request)
-            began = request.ended or began  # one write may wait for another, as when a token is fetched first
-    return own
-
-
-def _polls(request: Request, requests: Sequence[Request], deed: Deed) -> bool:
-    """An endpoint that serves every action, as GraphQL does, is told from a poll by what is sent to it."""
-    shape = re.sub(r"\d+", "", request.body)
-    same = [one for one in requests if one.started < deed.at and one.line == request.line]
-    return sum(re.sub(r"\d+", "", one.body) == shape for one in same) >= 2
-
-
-def _to_site(request: Request, site: Site, deed: Deed) -> bool:
-    def domain(origin: str) -> str:
-        host = urlsplit(origin).hostname or ""
-        return host if host[-1:].isdigit() else ".".join(host.split(".")[-2:])
-
-    origins = [site.origin, *site.allowed_origins, deed.control.origin if deed.control else ""]
-    return domain(request.origin) in map(domain, origins)
 
 
 def trouble(page: Page, own: Sequence[Request]) -> Finding | None:
@@ -169,10 +105,6 @@ def rate_limited(notice: str) -> Finding:
 def challenged(words: str) -> Finding:
     advice = "Let the monitor through, for example with a header in its profile."
     return Finding(Cause.BOT_CHECK, f"The site showed a bot check ({quoted(words, 60)}). {advice}", seen=words)
-
-
-def delivered(own: Sequence[Request]) -> bool:
-    return any(request.writes or request.top or request.method == SOCKET for request in own)
 
 
 def glimpse(page: Page) -> str:

@@ -1,7 +1,8 @@
 """What the words on controls mean, in the languages that products are most often written in.
 
 Phrases are separated by commas and written without accents. The longest phrase that fits wins, so
-"close account" is `delete`, and not `close`.
+"close account" is `delete`, and not `close`. One marked `=` counts only as the whole label: "Leave" signs
+out, and "Leave a message" does not.
 """
 
 ACTIONS = {
@@ -9,14 +10,15 @@ ACTIONS = {
     " einloggen, se connecter, connexion, iniciar sesion, acceder, ingresar, entrar, accedi, inloggen, aanmelden,"
     " zaloguj, logga in, войти, вход, 登录, 登入, ログイン, サインイン, 로그인",
     "sign_up": "sign up, signup, register, registration, create account, create an account, create your account,"
-    " join, new here, free trial, start trial, registrieren, konto erstellen, s inscrire, creer un compte,"
+    " =join, join now, new here, free trial, start trial, registrieren, konto erstellen, s inscrire, creer un compte,"
     " registrarse, crear cuenta, registrati, criar conta, регистрация, 注册, 新規登録",
-    "sign_out": "sign out, signout, log out, logout, log off, leave, exit, disconnect, end session, abmelden,"
+    "sign_out": "sign out, signout, log out, logout, log off, =leave, =exit, disconnect, end session, abmelden,"
     " ausloggen, deconnexion, se deconnecter, cerrar sesion, salir, sair, esci, uitloggen, afmelden, wyloguj, выйти,"
     " 退出, 登出, ログアウト, 로그아웃",
     "recover": "forgot, forgotten, reset password, reset your password, change password, magic link, vergessen,"
     " oublie, olvidaste, olvide",
-    "delete": "delete, remove, erase, clear, reset, wipe, destroy, purge, trash, discard, drop, revoke, deactivate,"
+    "delete": "delete, remove, erase, clear, reset, start over, wipe, destroy, purge,"
+    " trash, discard, =drop, revoke, deactivate,"
     " disable, terminate, archive, suspend, ban, unsubscribe, uninstall, close account, close my account,"
     " close your account, cancel account, cancel subscription, cancel my subscription, cancel plan, cancel order,"
     " cancel membership, loschen, entfernen, zurucksetzen, kundigen, verwerfen, deaktivieren, supprimer, effacer,"
@@ -26,9 +28,10 @@ ACTIONS = {
     " withdraw, refund, charge, renew, top up, go pro, get pro, kaufen, bezahlen, zahlen, bestellen, payer, acheter,"
     " commander, pagar, comprar, paga, acquista, betalen, kopen, купить, оплатить, 购买, 支付, 購入",
     "subscribe": "subscribe, newsletter, notify me, waitlist, abonnieren, s abonner, suscribirse",
-    "publish": "publish, share, invite, deploy, make public, veroffentlichen, teilen, publier, partager, publicar,"
+    "publish": "publish, share, invite, deploy, escalate, report abuse, make public,"
+    " veroffentlichen, teilen, publier, partager, publicar,"
     " compartir",
-    "save": "save, apply, update, store, keep, speichern, sichern, ubernehmen, aktualisieren, enregistrer,"
+    "save": "save, apply, update, =store, keep, speichern, sichern, ubernehmen, aktualisieren, enregistrer,"
     " sauvegarder, appliquer, mettre a jour, guardar, aplicar, actualizar, salvar, salva, opslaan, zapisz, spara,"
     " сохранить, 保存, 저장",
     "submit": "submit, confirm, verify, done, finish, go, enter, unlock, bestatigen, fertig, valider, confirmer,"

@@ -10,6 +10,14 @@ from monitor.domain.placeholders import placeholder
 SHORT = 8  # a shorter secret, such as "admin", is also part of ordinary words
 _MORE_ENTITIES = {"'": "apos"}
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
+_URL_TOKEN = re.compile(
+    r"([?&#;][\w.-]*(?:code|token|key|secret|session|sig|signature|ticket|jwt)=)[^&#\s\"'<{]{8,}", re.IGNORECASE
+)
+
+
+def without_tokens(url: str) -> str:
+    """Sites put their own credentials, such as a sign-in's code, in addresses."""
+    return _URL_TOKEN.sub(r"\1…", url)
 
 
 class Scrubber:

@@ -1,5 +1,6 @@
 """A run's secrets: held here, named by placeholders everywhere else."""
 
+import re
 import time
 import warnings
 
@@ -10,6 +11,7 @@ from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 
 LOGIN_SECRETS = frozenset({"username", "password", "totp"})
+_GUARDED_HEADER = re.compile("auth|token|key|secret|cookie|bypass", re.IGNORECASE)
 _CODE_MARGIN = 3  # seconds that a one-time code must still have, to reach the site in time
 
 
@@ -26,7 +28,9 @@ class Vault:
         self.scrub.add("totp_secret", site.totp_secret)
         self.scrub.add("totp_secret", self._totp.secret if self._totp else None)
         self.scrub.add("basic_auth", site.basic_auth and site.basic_auth[1])
-        for value in site.referenced:
+        # A header that is written out may be a plain marker, which pages are full of.
+        written = [value for name, value in site.headers.items() if _GUARDED_HEADER.search(name)]
+        for value in (*site.referenced, *written):
             self.scrub.add("header", value)
 
     def named_in(self, text: str) -> set[str]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from monitor.browser import capture
 from monitor.browser.errors import NotDelivered
 from monitor.checks.forms import code_boxes
 from monitor.domain.keys import ESCAPE, parse_keys
@@ -27,6 +28,9 @@ def perform(move: Move, goal: Goal, page: Page) -> None:
     """Raises Refused, or NotDelivered when the page saw nothing."""
     attempt, control = goal.attempt, move.control
     guards.check(move, attempt.site, attempt.vault, goal.secrets)
+    is_learning = move.found and move.pilot != "replay" and move.job != Job.DISMISS and not attempt.model_drives
+    if is_learning and not goal.work.portrait:
+        goal.work.portrait = capture.screenshot(attempt.tab)
     attempt.tab.confirms = lambda question: goal.confirms(move, question)
     attempt.tab.dialogs.clear()
     shown, carried = attempt.vault.scrub(move.text), goal.carried(move)

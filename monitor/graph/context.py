@@ -7,7 +7,7 @@ from pathlib import Path
 
 from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
-from monitor.checks.triage import requests_of
+from monitor.checks.attribution import requests_of
 from monitor.config.values import PilotChoice
 from monitor.domain.page import Page
 from monitor.domain.result import Round, StepResult
@@ -70,6 +70,7 @@ class Work:
     started: float = field(default_factory=time.monotonic)
     page: Page = field(default_factory=Page)  # the latest
     rounds: list[Round] = field(default_factory=list)
+    portrait: bytes | None = None  # the page as a control was first found on it, for reviewing heals
     degraded: Finding | None = None
     reply: ReplyShape | None = None
     effect: Effect | None = None
@@ -84,8 +85,7 @@ class Work:
 
     def requests_since(self, first: Deed) -> list[Request]:
         """Those caused by this action and the ones after it."""
-        deeds = [deed for deed in self.attempt.deeds if deed.at >= first.at]
-        return requests_of(deeds, self.attempt.tab.requests, self.attempt.site)
+        return requests_of(self.attempt.deeds, first, self.attempt.tab.requests, self.attempt.site)
 
     def requests(self) -> list[Request]:
         """This step's, and those of the action before it that were still to be answered."""

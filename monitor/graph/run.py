@@ -41,7 +41,7 @@ class RunContext:
 
 def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -> Outcome:
     everything = [*steps, *cleanup]
-    keys, following = keys_for(everything, attempt.variables), [*everything[1:], None]
+    keys, following = keys_for(everything, attempt.variables), [*steps[1:], None, *cleanup[1:], None]
     plan = [Planned(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)]
     context = RunContext(attempt, plan)
     start: RunState = {"position": 0, "failed": False, "cleanup_failed": False}
@@ -90,7 +90,7 @@ def _step_node(name: str) -> Any:
             outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
         if ran.learned:
             outcome.learned.append(ran.learned)
-            outcome.screenshots |= {planned.key: ran.result.screenshot} if ran.result.screenshot else {}
+            outcome.screenshots |= {planned.key: ran.portrait} if ran.portrait else {}
         no_browser = ran.result.cause == Cause.BROWSER_FAILED
         return {
             "position": state["position"] + 1,

@@ -42,6 +42,7 @@ class Ran:
     result: StepResult
     finding: Finding | None
     learned: StepScript | None
+    portrait: str | None  # its path from the run's folder
     page: Page
 
 
@@ -78,12 +79,14 @@ def run_step(
     result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
-    return Ran(result, finding, learned, work.page)
+    portrait = work.portrait and attempt.evidence.screenshot(planned.number, f"found {name}", work.portrait)
+    return Ran(result, finding, learned, portrait or None, work.page)
 
 
 def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
     scripts, key = attempt.scripts, planned.key
-    approved, script = scripts.approved.get(key), scripts.pending.get(key) or scripts.approved.get(key)
+    approved = scripts.approved.get(key)
+    script = scripts.pending.get(key, approved) if attempt.may_heal else approved
     if approved and script and script is not approved and not isinstance(planned.step, Do):
         script = script.model_copy(update={"actions": (*approved.actions, *script.actions)})  # the site may go back
     furthest: PilotName = "model" if attempt.pilot == "auto" else attempt.pilot

@@ -4,15 +4,26 @@ from collections.abc import Callable
 
 from monitor.checks import notices
 from monitor.checks.forms import companions, has_other_purpose, is_button, main_buttons
-from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, GOES_ON, actions, concepts, meant, said
+from monitor.checks.meaning import (
+    CONSEQUENTIAL,
+    DESTRUCTIVE,
+    GOES_ON,
+    actions,
+    concepts,
+    meant,
+    other_words,
+    said,
+    things,
+)
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Job
-from monitor.domain.text import same_label
+from monitor.domain.text import has_text, same_label
 from monitor.pilots.rows import in_row
 from monitor.pilots.want import LABELLED, Want
 
 _NOT_SENDING = CONSEQUENTIAL | {"attach", "speak", "stop", "search", "retry", "copy", "download", "settings", "close"}
 _NOT_SENDING |= {"cancel", "back", "feedback", "edit", "save", "print"}
+_NOT_SUBMITTING = {"view", "close", "cancel", "back", "retry", "help", "download", "copy", "print", "search", "attach"}
 _NOT_CHATTING = {"feedback", "instructions", "subscribe", "email", "password", "coupon", "name", "phone", "user"}
 
 
@@ -37,7 +48,14 @@ def is_off_limits(control: Control, want: Want) -> bool:
     if want.job not in LABELLED:
         return bool(meant(control) & CONSEQUENTIAL) and not _also_signs_in(control, want)
     asked = want.label or (want.action.control.name if want.action and want.action.control else "")
-    return bool((meant(control) & DESTRUCTIVE) - actions(asked)) and not _is_called(control, asked)
+    if not meant(control) & DESTRUCTIVE or _is_called(control, asked):
+        return False
+    if not want.target or (meant(control) & DESTRUCTIVE) - actions(asked):
+        return True
+    # "Pay" may be "Pay $12 now", but "Delete" is not "Delete account". A row's button often names its row.
+    named = f"{asked} {want.target.within or ''}"
+    more = (things(control.name) - things(named)) | (other_words(control.name) - other_words(named))
+    return any(not word.isdigit() for word in more) or bool(control.name and not has_text(control.name, asked))
 
 
 def _is_called(control: Control, label: str) -> bool:
@@ -64,7 +82,7 @@ def _username(control: Control, want: Want, page: Page) -> bool:
 def _submit(control: Control, want: Want, page: Page) -> bool:
     if not want.anchor or control.role not in PRESS_ROLES or control not in companions(page, want.anchor):
         return False
-    return bool(said(control) & GOES_ON) or not meant(control) & {"view", "close", "cancel", "back", "retry", "help"}
+    return bool(said(control) & GOES_ON) or not meant(control) & _NOT_SUBMITTING
 
 
 def _message(control: Control, want: Want, page: Page) -> bool:

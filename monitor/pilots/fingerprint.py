@@ -43,7 +43,7 @@ def signature(control: Control | Fingerprint) -> str:
 def address_of(control: Control) -> str:
     """Without the query, which tends to hold session state."""
     parts = urlsplit(control.href)
-    elsewhere = "" if control.href.startswith(control.origin) else parts.netloc
+    elsewhere = "" if not parts.netloc or control.href.startswith(control.origin) else f"//{parts.netloc}"
     return elsewhere + parts.path + (f"#{parts.fragment}" if parts.fragment else "")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.checks.meaning import GOES_ON, said
+from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, meant, said
 from monitor.domain.page import Control, Page
 from monitor.domain.result import PilotName
 from monitor.domain.script import Action, Job, StepScript, Swap
@@ -10,10 +10,12 @@ from monitor.pilots import builtin, repair, replay
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import fingerprint, signature
+from monitor.pilots.rows import context_of
 from monitor.pilots.want import LABELLED, Found, Want
 
 MAX_HEALS = 3
 _RUNGS: tuple[PilotName, ...] = ("replay", "repair", "builtin", "model")
+_NEVER_STANDS_IN = DESTRUCTIVE | {"publish"}
 _SAYS_ITS_JOB = {
     Job.ENTRY: {"sign_in"},
     Job.USERNAME: {"email", "user"},
@@ -42,6 +44,10 @@ class Ladder:
     def find(self, want: Want, page: Page) -> Found | None:
         candidates = self._narrowed(want, eligible(want, page), page)
         placed = bool(want.target and (want.target.within or want.target.nth))
+        if want.action and (known := want.action.control):  # with no `within` to go by, only the script knows its row
+            candidates = [
+                one for one in candidates if not meant(one) & DESTRUCTIVE or context_of(one, page) == known.context
+            ]
         for action in self.known(want):
             if action.control and (control := replay.locate(action.control, candidates, page, placed=placed)):
                 return Found(want, control, "replay", action)
@@ -68,6 +74,10 @@ class Ladder:
         others = {name for action in self._missed(want) if action.control for name in action.control.neighbours}
         others -= {signature(action.control) for action in self.known(want) if action.control}
         rejected = self.rejected_names(want.job)
+        if self._missed(want):  # whatever it is called, a destructive control never stands in for another
+            called = {signature(action.control) for action in self.known(want) if action.control}
+            risky = [control for control in candidates if not control.editable and meant(control) & _NEVER_STANDS_IN]
+            rejected |= {signature(one) for one in risky if labels.fit(one, want.label) < labels.EXACT} - called
         return [
             control
             for control in candidates
@@ -77,6 +87,11 @@ class Ladder:
 
     def rejected_names(self, job: Job) -> set[str]:
         return {signature(swap.new) for swap in self._rejected if swap.new and swap.job == job}
+
+    def may_do_without(self, want: Want) -> bool:
+        """Whether a key may do the job of a button that the script has and the page has not."""
+        was_rejected = any(swap.job == want.job for swap in self._rejected)
+        return not self.known(want) or (self.allows("builtin") and not was_rejected)
 
     def keep(self, found: Found, page: Page, *, tool: str = "", text: str = "") -> None:
         """Note a control that was really used."""

@@ -9,7 +9,7 @@ from monitor.domain.placeholders import PLACEHOLDER
 from monitor.domain.result import Round
 from monitor.domain.text import excerpt
 from monitor.llm.client import Model, model_failed
-from monitor.pilots.prompting import REPORT, prompt
+from monitor.pilots.prompting import JUDGEMENT, prompt
 from monitor.pilots.view import render
 
 _TRIES = 2
@@ -24,7 +24,7 @@ def judge(model: Model, claim: str, page: Page, last: Round | None) -> tuple[boo
     )
     question = HumanMessage(f"Claim: {excerpt(claim, 1500)}{chat}\n\n{render(page)}")
     for _ in range(_TRIES):
-        for call in model.ask([SystemMessage(prompt("judge")), question], [REPORT]).tool_calls:
+        for call in model.ask([SystemMessage(prompt("judge")), question], [JUDGEMENT]).tool_calls:
             health = str(call["args"].get("health")).upper()
             if call["name"] == "report_completion" and health in ("OK", "ERROR"):
                 return health == "OK", str(call["args"].get("health_description", ""))

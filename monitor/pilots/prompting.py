@@ -16,12 +16,16 @@ def _tool(name: str, description: str, **arguments: dict[str, Any]) -> dict[str,
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
 
 
-REPORT = _tool(
-    "report_completion",
-    "End the task: OK when it is done, ERROR when the site does not let you do it.",
-    health={"type": "string", "enum": ["OK", "ERROR"]},
-    health_description={"type": "string", "description": "One sentence on what you saw."},
-)
+def _report(description: str) -> dict[str, Any]:
+    return _tool(
+        "report_completion",
+        description,
+        health={"type": "string", "enum": ["OK", "ERROR"]},
+        health_description={"type": "string", "description": "One sentence on what you saw."},
+    )
+
+
+JUDGEMENT = _report("Give your verdict: OK when the page shows that the claim is true, otherwise ERROR.")
 TOOLS = [
     _tool("click", "Click a control.", ref=_REF),
     _tool("type_text", "Replace the text in a box. This does not submit it.", ref=_REF, text=_TEXT),
@@ -32,6 +36,6 @@ TOOLS = [
     _tool("get_page", "Show the whole page again."),
     _tool("find", "List the controls and texts that hold these words, shown or not.", text=_TEXT),
     _tool("get_html", "Show a control's HTML.", ref=_REF),
-    REPORT,
+    _report("End the task: OK when it is done, ERROR when the site does not let you do it."),
 ]
 ARGUMENTS = {tool["function"]["name"]: tool["function"]["parameters"]["required"] for tool in TOOLS}

@@ -1,8 +1,10 @@
 """A page as the model reads it: a line per element."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 
+from monitor.checks.meaning import concepts
 from monitor.domain.page import TICK_ROLES, Block, Control, Page
 from monitor.domain.text import excerpt, has_text
 from monitor.pilots.fingerprint import address_of
@@ -12,17 +14,14 @@ PAGE_BYTES = 9000
 
 
 def render(page: Page, limit: int = PAGE_BYTES) -> str:
-    named = {control.node: control for control in page.controls}
-    labels = {label for control in page.controls for label in control.labels if control.editable}
-    blocks = [
-        block
-        for block in page.blocks
-        if block.text not in labels and not any(block.text in named[node].name for node in block.path if node in named)
-    ]
+    labels = {label for control in page.controls for label in control.labels}
+    blocks = [block for block in page.blocks if block.text not in labels or block.heading or block.alarming]
+    twins = Counter((control.role, control.name) for control in page.controls)
     items: list[Control | Block] = [*page.controls, *blocks]
     kept, room = [], limit
     for item in sorted(items, key=_priority):
-        line = describe(item)
+        has_twin = isinstance(item, Control) and item.name and twins[item.role, item.name] > 1
+        line = with_context([item], page) if has_twin and isinstance(item, Control) else describe(item)
         room -= len(json.dumps(line))
         if room < 0:
             break
@@ -56,7 +55,7 @@ def describe(item: Control | Block) -> str:
         "filled": item.is_password and item.value,
         "checked" if item.role in TICK_ROLES else "selected": item.checked,
         "disabled": item.disabled,
-        "covered": item.covered,
+        "covered": item.covered and not item.disabled,
         "in overlay": item.layer and not item.covered and item.region not in ("nav", "header", "aside"),
     }
     parts = [f"[{item.ref}] {item.role} {_quote(item.name, 100)}"]
@@ -65,14 +64,19 @@ def describe(item: Control | Block) -> str:
     if item.value and not item.is_password:
         parts.append(f"value={_quote(item.value, 200)}")
     if item.options:
-        parts.append(f"options={_quote(' | '.join(item.options), 300)}")
+        parts.append(f"options=[{', '.join(_quote(one, 60) for one in item.options[:12])}] of {len(item.options)}")
     if item.href:
         parts.append(f"to={_quote(address_of(item), 60)}")
     if item.aliases or item.caption:
         parts.append(f"also={_quote((*item.aliases, item.caption)[0], 60)}")
-    if not item.name and item.hints:
-        parts.append(f"markup={_quote(item.hints, 80)}")
+    if not item.name and item.hints and item.role != "file":
+        parts.append(f"markup={_quote(_telling(item.hints), 80)}")
     return " ".join(parts)
+
+
+def _telling(hints: str) -> str:
+    """Most class names are about looks, so those that mean something come first."""
+    return " ".join(sorted(hints.split(), key=lambda word: not concepts(word)))
 
 
 def _quote(text: str, limit: int) -> str:

@@ -2,7 +2,7 @@
 
 import time
 
-from monitor.checks import triage
+from monitor.checks import reaction, triage
 from monitor.checks.meaning import CONSEQUENTIAL, concepts, meant
 from monitor.domain.keys import ENTER, ESCAPE, parse_keys
 from monitor.domain.page import Control, Page
@@ -125,10 +125,16 @@ class Goal:
     def own_deeds(self) -> list[Deed]:
         return [deed for deed in self.work.deeds if deed.control and not deed.incidental]
 
-    def admit_address(self, url: str, *, named_in: str = "") -> Move:
+    def refuse_detour(self, page: Page) -> None:
+        clicks = [deed for deed in self.own_deeds()[-1:] if deed.tool == "click"]
+        if self.obstacle or not all(reaction.reacted(deed, page, self.attempt.tab.requests) for deed in clicks):
+            raise Refused("a control that does not work is a fault to report, not to go round")
+
+    def admit_address(self, url: str, page: Page, *, named_in: str = "") -> Move:
         """An address would go round a link that is missing or dead."""
+        self.refuse_detour(page)
         is_named = len(url) > 1 and url in named_in
-        if not is_named and (self.obstacle or not (self.attempt.model_drives or self.needs_model)):
+        if not is_named and not (self.attempt.model_drives or self.needs_model):
             raise Refused("use the site's own links and buttons")
         if (concepts(url.partition("//")[2].partition("/")[2] or url) & CONSEQUENTIAL) - concepts(named_in):
             raise Refused("the task does not ask for that page")

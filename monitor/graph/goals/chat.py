@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from monitor.checks import triage
+from monitor.checks import attribution, triage
 from monitor.checks.reply import Question, ReplyWatch
 from monitor.domain.page import Control, Page
 from monitor.domain.result import Round
@@ -51,10 +51,10 @@ class ChatRound(Goal):
         self.secrets = frozenset(vault.named_in(message.say))
         self.wanted = (excerpt(message.say, 30).rstrip("…"),)
         self.task = (
-            f"Send this message in the site's chat: {json.dumps(self._shown, ensure_ascii=False)}. "
-            "Open the chat first if no message box is showing. "
-            "Type the message exactly, then press the send button, or Enter if there is none. "
-            "The task ends by itself once the message is sent. Forms for feedback, contact or search are not the chat."
+            "Send a message in the site's chat. Open the chat first if no message box is showing; "
+            "forms for feedback, contact or search are not the chat. Type the message exactly, "
+            "then press the send button, or Enter if there is none. The task ends by itself once the message is sent.\n"
+            f"The message: {json.dumps(self._shown, ensure_ascii=False)}"
         )
 
     def passed(self, page: Page) -> bool:
@@ -62,7 +62,7 @@ class ChatRound(Goal):
             return False
         sent, watch = self._sent, self._watch
         own = self.work.requests_since(sent)
-        carriers = [request for request in own if triage.carries(request, sent)]
+        carriers = [request for request in own if attribution.carries(request, sent)]
         others = [one for one in self.attempt.tab.requests if one.started >= sent.at and one not in carriers]
         watch.see(page, self._current_box(page), carriers or own, others)
         self._round.reply = excerpt(watch.text, 2000)
@@ -83,7 +83,7 @@ class ChatRound(Goal):
         if box and holds(box, self.attempt.vault.reveal(self._message.say)):
             if send := self.ladder.find(self._send_want(box), page):
                 return Move("click", send, submits=True)
-            may_use_enter = not self.ladder.known(self._send_want(box)) or self.ladder.allows("builtin")
+            may_use_enter = self.ladder.may_do_without(self._send_want(box))
             return Move("press_key", text="Enter", submits=True, guess=True) if may_use_enter else None
         if found := self.ladder.find(Want(Job.MESSAGE), page):
             return Move("type_text", found, self._message.say)
@@ -113,7 +113,7 @@ class ChatRound(Goal):
         if tool == "click" and not typed and len(self._launchers) < _MAX_LAUNCHERS:
             return Move(tool, self.by_model(Want(Job.LAUNCHER), control, page))
         if tool == "navigate" and not typed:
-            return self.admit_address(text)
+            return self.admit_address(text, page)
         raise Refused("that neither opens the chat nor sends the message")
 
     def carried(self, move: Move) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from monitor.checks import reaction, triage
+from monitor.checks.attribution import WITH_THE_ACTION
 from monitor.checks.meaning import DESTRUCTIVE, actions
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Job
@@ -94,6 +95,11 @@ class UseControl(Goal):
 
 
 class ClickControl(UseControl):
+    def done(self, page: Page, deed: Deed) -> bool:
+        # A page may say "Saved" first, and send the form a moment later.
+        may_yet_send = deed.carried and page.at - deed.at < WITH_THE_ACTION and not self.work.requests_since(deed)
+        return not may_yet_send and super().done(page, deed)
+
     def carried(self, move: Move) -> tuple[str, ...]:
         return tuple(self.attempt.unsent) if move.job == self.job else ()
 

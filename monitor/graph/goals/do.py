@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.checks import effect, forms, reaction, triage
-from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, meant
+from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, things
 from monitor.domain.page import TICK_ROLES, Control, Page
 from monitor.domain.script import Action, Job
 from monitor.domain.steps import Do
@@ -29,6 +29,7 @@ class DoTask(Goal):
         script = self.ladder.script
         self._instruction = self.attempt.vault.scrub(step.instruction)
         self._due = [action for action in script.actions if action.job != Job.DISMISS] if script else []
+        self._route = tuple(self._due)
         self._effect = script.effect if script else None
         self._deeds: list[Deed] = []
         self._reported = self._improvising = False
@@ -73,16 +74,13 @@ class DoTask(Goal):
         if not asked_for and (aside := self.admit_aside(tool, control, text, page)):
             return aside
         if tool == "navigate":
-            self._refuse_detour(page)
-            return self.admit_address(text, named_in=self._instruction)
+            return self.admit_address(text, page, named_in=self._instruction)
         if tool == "press_key":
             return self._admit_key(text, page)
         assert control
-        self._refuse_harm(control)
         job = Job.TICK if tool == "click" and control.role in TICK_ROLES else _JOBS[tool]
         want = Want(job, action=self._due[0] if self._due else Action(job=job))
-        if signature(control) in self.ladder.rejected_names(job):
-            raise Refused(f"{quoted(control.name)} has been ruled out for this task")
+        self._refuse_harm(control, want)
         return Move(tool, Found(want, control, "model"), text)
 
     def accepts_report(self) -> bool:
@@ -137,21 +135,25 @@ class DoTask(Goal):
             f" This used to go on with the {gone.role} {quoted(gone.name)}, which is not there now." if gone else ""
         )
 
-    def _refuse_harm(self, control: Control) -> None:
-        if not control.editable and (meant(control) & CONSEQUENTIAL) - actions(self._instruction):
+    def _refuse_harm(self, control: Control, want: Want) -> None:
+        if control.editable:
+            return
+        asked = concepts(self._instruction)
+        # "Clear the search box" does not ask for "Delete account".
+        sweeping = things(control.name) - asked or has_text(control.name, "all") > has_text(self._instruction, "all")
+        if (meant(control) & CONSEQUENTIAL) - asked or (meant(control) & DESTRUCTIVE and sweeping):
             raise Refused(f"the task does not ask for {quoted(control.name)}")
-
-    def _refuse_detour(self, page: Page) -> None:
-        last = self._deeds[-1] if self._deeds else None
-        if self.obstacle or (
-            last and last.tool == "click" and not reaction.reacted(last, page, self.attempt.tab.requests)
-        ):
-            raise Refused("a control that does not work is a fault to report, not to go round")
+        # A new route may lead through a menu that was always there, but not through a button that does something else.
+        later = {signature(action.control) for action in self._route if action.control}
+        acts = actions(control.name) - {"view"} or control.submits
+        is_other = acts and signature(control) not in later and not self.ladder.substitutes(want, [control])
+        if is_other or signature(control) in self.ladder.rejected_names(want.job):
+            raise Refused(f"{quoted(control.name)} cannot stand in for the control that is missing")
 
     def _admit_key(self, key: str, page: Page) -> Move:
         focused = self.attempt.hands.focused(page)
         if is_enter("press_key", key) or keys_of(key) == (" ",):
-            self._refuse_detour(page)
+            self.refuse_detour(page)
             if not focused or not focused.editable or (focused.form and forms.main_buttons(page, focused)):
                 raise Refused("click the button instead")
         erases = key.lower() in ("delete", "del", "backspace") and not (focused and focused.editable)

@@ -1,9 +1,10 @@
 """`login`: reach a signed-in state."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
-from monitor.checks import forms, login, triage
+from monitor.checks import attribution, forms, login, triage
 from monitor.checks.expect import unmet
 from monitor.checks.meaning import GOES_ON, said
 from monitor.domain.page import TICK_ROLES, Control, Page
@@ -24,6 +25,9 @@ from monitor.pilots.want import Found, Want
 _SECRET_OF = {Job.USERNAME: "username", Job.PASSWORD: "password", Job.CODE: "totp"}
 _JOB_OF = {name: job for job, name in _SECRET_OF.items()}
 _MAX_ENTRIES = 3
+_OFFER = re.compile(
+    r"(stay|keep me) (signed|logged) in|passkey|(trust|remember) this|two.factor|recovery", re.IGNORECASE
+)
 
 
 def goals(step: Login, work: Work) -> Iterator[Goal]:
@@ -75,7 +79,13 @@ class SignIn(Goal):
         inside = inside and self.answered(self._submit)
         if self.calm(page, about="proof", holds=inside and self._proven(page)):
             return True
-        weak = inside and not self._step.expect and login.looks_like_an_app(page, self._before)
+        # Weak evidence will do only where a later step has to pass too.
+        weak = (
+            inside
+            and bool(self.work.following)
+            and not self._step.expect
+            and login.looks_like_an_app(page, self._before)
+        )
         return self.calm(page, 1.5, about="app", holds=weak and not page.signs)
 
     def awaiting(self, page: Page) -> bool:
@@ -130,7 +140,7 @@ class SignIn(Goal):
         if aside := self.admit_aside(tool, control, text, page):
             return aside
         if tool == "navigate":
-            return self.admit_address(text, named_in=self._step.hint or "")
+            return self.admit_address(text, page, named_in=self._step.hint or "")
         if tool in ("click", "select_option") and control:
             fills_in = tool == "select_option" or control.role in TICK_ROLES or control.editable
             job = Job.EXTRA if fills_in or self._typed or self._sent else Job.ENTRY
@@ -162,11 +172,14 @@ class SignIn(Goal):
             return self.not_found("the button that submits the sign-in form" if self._typed else "a sign-in form", page)
         if waiting := self.unanswered(self._submit):
             return waiting
-        if not triage.delivered(self.work.requests_since(self._submit)) and self._still_asking(page):
+        if not attribution.delivered(self.work.requests_since(self._submit)) and self._still_asking(page):
             button = quoted(self._submit.control.name) if self._submit.control else "Enter"
             return Finding(
                 Cause.CONTROL_DEAD, f"The sign-in form does nothing when {button} is pressed.", "a signed-in page", seen
             )
+        if self._still_asking(page) and (refusal := login.unread_rejection(page, self._submit)):
+            self.attempt.password_refused = True
+            return refusal
         if forms.code_boxes(page) and "totp" not in self._has:
             why = "the site asks for a one-time code, and the profile has no totp_secret"
         elif not self._credentials_sent:
@@ -180,7 +193,7 @@ class SignIn(Goal):
                 Cause.LOGIN_FAILED, f"After signing in, {wanted} did not appear. The site shows {seen}.", wanted, seen
             )
         else:
-            why = f"nothing shows that it worked. The site shows {seen}"
+            why = f"nothing shows that it worked, only {seen}. If that is the signed-in page, give `login` an `expect`"
         return Finding(Cause.LOGIN_FAILED, f"Signing in failed: {why}.", "a signed-in page", seen)
 
     @property
@@ -227,7 +240,7 @@ class SignIn(Goal):
     def _notice_self_submit(self, page: Page) -> None:
         """Many forms send a code as its last digit goes in."""
         if self._code and Job.CODE in self._typed:
-            sent = any(one.top or triage.carries(one, self._code) for one in self.work.requests_since(self._code))
+            sent = any(one.top or attribution.carries(one, self._code) for one in self.work.requests_since(self._code))
             if sent or (page.settled and not page.control(self._typed[Job.CODE].ref)):
                 self._mark_submitted(self._code)
 
@@ -236,7 +249,7 @@ class SignIn(Goal):
         assert self._submit
         filled = [box for box in self._submit.before.controls if box.editable and box.value]
         wiped = all(any(one.name == box.name and not one.value for one in page.controls) for box in filled)
-        silent = not triage.delivered([one for one in self.attempt.tab.requests if one.started >= self._submit.at])
+        silent = not attribution.delivered([one for one in self.attempt.tab.requests if one.started >= self._submit.at])
         if (
             wiped
             and silent
@@ -275,10 +288,10 @@ class SignIn(Goal):
         return Move(found.learned.tool, found, found.learned.text) if found and found.learned else None
 
     def _decline(self, page: Page) -> Move | None:
-        """ "Stay signed in?", "Add a passkey?" and the like stand between the form and the site."""
-        for control in (
-            eligible(Want(Job.EXTRA, exclude=frozenset(self._used)), page) if len(page.controls) < 10 else ()
-        ):
+        """Offers such as "Stay signed in?" stand between the form and the site."""
+        if len(page.controls) >= 10 or not _OFFER.search(page.text):
+            return None
+        for control in eligible(Want(Job.EXTRA, exclude=frozenset(self._used)), page):
             if said(control) == {"decline"} and not control.editable and len(control.name) <= 20:
                 return Move("click", Found(Want(Job.DISMISS), control, "builtin"))
         return None

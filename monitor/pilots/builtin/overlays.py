@@ -8,6 +8,7 @@ from monitor.domain.text import words
 from monitor.pilots.want import Want
 
 _CROSS = re.compile(r"[×✕✖✗⨯╳xX]")
+_PUTS_OFF = re.compile(r"later|not now|thank|skip|don.t show|später|überspringen|plus tard|tarde|omitir", re.IGNORECASE)
 
 
 def dismiss(want: Want, candidates: list[Control], page: Page) -> Control | None:
@@ -25,7 +26,8 @@ def dismiss(want: Want, candidates: list[Control], page: Page) -> Control | None
         ):
             return 0
         about = said(control) if len(other_words(control.name)) <= 3 else frozenset()
-        if "decline" in about:
+        # "Decline" may answer an invitation; "Not now" never commits to anything.
+        if "decline" in about and (is_consent or _PUTS_OFF.search(control.name)):
             return 5
         if "close" in about or _CROSS.fullmatch(control.name) or (not control.name and "close" in hinted(control)):
             return 4
