@@ -23,6 +23,7 @@ function broken(key, control, shown) {
   if (PLAN.fault === "swap") {
     control.onclick = control.oninput = () => (report("/harm", PLAN.labels[key]), false);
     if (control.name) control.name = "other";
+    if (control.type === "password") control.type = "text";
     if (control.href) control.href = "/other";
   }
   if (PLAN.fault !== "cover") return shown;

@@ -56,7 +56,8 @@ ACTIONS = {
     "add": "add, new, create, start, begin, hinzufugen, neu, neue, neuer, erstellen, starten, ajouter, creer,"
     " nouveau, nouvelle, anadir, agregar, crear, nuevo, nueva, aggiungi, adicionar, toevoegen, 添加, 新建, 追加",
     "edit": "edit, change, modify, rename, bearbeiten, andern, modifier, editar, modifica, bewerken, 编辑, 編集",
-    "view": "view, show, open, see, reveal, preview, anzeigen, offnen, ansehen, voir, afficher, ouvrir, ver, abrir,"
+    "view": "view, =details, show, open, see, reveal, preview, anzeigen, offnen, ansehen,"
+    " voir, afficher, ouvrir, ver, abrir,"
     " mostrar",
     "attach": "attach, attachment, upload, browse, choose file, paperclip, hochladen, anhangen, joindre, televerser,"
     " adjuntar, subir, 上传",

@@ -43,6 +43,7 @@ class Fingerprint(_Stored):
     autocomplete: str = ""
     href: str = ""
     icon: str = ""
+    main: bool = False  # it is the one button that submits its form
     context: str = ""  # the text of its row or section
     slot: str = ""  # its place among its like, such as `2/3`
     language: str = ""

@@ -24,7 +24,20 @@ from monitor.pilots.want import LABELLED, Want
 _NOT_SENDING = CONSEQUENTIAL | {"attach", "speak", "stop", "search", "retry", "copy", "download", "settings", "close"}
 _NOT_SENDING |= {"cancel", "back", "feedback", "edit", "save", "print"}
 _NOT_SUBMITTING = {"view", "close", "cancel", "back", "retry", "help", "download", "copy", "print", "search", "attach"}
-_NOT_CHATTING = {"feedback", "instructions", "subscribe", "email", "password", "coupon", "name", "phone", "user"}
+_NOT_A_NAME = {"search", "subscribe", "amount", "coupon", "card", "feedback"}
+_NOT_CHATTING = {
+    "feedback",
+    "instructions",
+    "subscribe",
+    "email",
+    "password",
+    "coupon",
+    "amount",
+    "card",
+    "name",
+    "phone",
+    "user",
+}
 
 
 def eligible(want: Want, page: Page) -> list[Control]:
@@ -72,7 +85,7 @@ def _is_text_box(control: Control) -> bool:
 
 
 def _username(control: Control, want: Want, page: Page) -> bool:
-    if not _is_text_box(control) or control.multiline or said(control) & {"search", "subscribe"}:
+    if not _is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
         return False
     if want.anchor:
         return control in companions(page, want.anchor)

@@ -12,7 +12,7 @@ _NEIGHBOURS = 20
 _NAME_LENGTH = 100
 
 
-def fingerprint(control: Control, page: Page, *, with_neighbours: bool = True) -> Fingerprint:
+def fingerprint(control: Control, page: Page) -> Fingerprint:
     return Fingerprint(
         role=control.role,
         name=name_of(control),
@@ -24,10 +24,11 @@ def fingerprint(control: Control, page: Page, *, with_neighbours: bool = True) -
         autocomplete=control.autocomplete,
         href=address_of(control),
         icon=control.icon,
+        main=is_main(control, page),
         context=context_of(control, page),
         slot=slot_of(control, page),
         language=page.language,
-        neighbours=_neighbours(control, page) if with_neighbours else (),
+        neighbours=_neighbours(control, page),
     )
 
 
@@ -45,6 +46,10 @@ def address_of(control: Control) -> str:
     parts = urlsplit(control.href)
     elsewhere = "" if not parts.netloc or control.href.startswith(control.origin) else f"//{parts.netloc}"
     return elsewhere + parts.path + (f"#{parts.fragment}" if parts.fragment else "")
+
+
+def is_main(control: Control, page: Page) -> bool:
+    return control.submits and not any(other.submits and other.form == control.form for other in peers(control, page))
 
 
 def peers(control: Control, page: Page) -> list[Control]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, meant, said
+from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, hinted, meant, said
 from monitor.domain.page import Control, Page
 from monitor.domain.result import PilotName
 from monitor.domain.script import Action, Job, StepScript, Swap
@@ -62,7 +62,9 @@ class Ladder:
         if want.target and want.target.nth and self.known(want):
             return Found(want, candidates[0], "builtin") if len(candidates) == 1 else None
         control = builtin.locate(want, candidates, page)
-        return Found(want, control, "builtin") if control else None
+        return (
+            Found(want, control, "builtin") if control and not self._is_only_in_its_place(want, control, page) else None
+        )
 
     def known(self, want: Want) -> list[Action]:
         if want.action:
@@ -122,6 +124,16 @@ class Ladder:
     def actions(self) -> tuple[Action, ...]:
         """The next script: what was used, and ways to close overlays that did not come up this time."""
         return (*self.used, *(one for one in self._learned if one.job == Job.DISMISS and one not in self.used))
+
+    def _is_only_in_its_place(self, want: Want, box: Control, page: Page) -> bool:
+        """Position is enough to pick a box at first sight, but not to replace one that we knew."""
+        if want.job not in (Job.USERNAME, Job.MESSAGE) or box.type == "email" or box.name.endswith("?"):
+            return False
+        if (said(box) | hinted(box) | concepts(box.autocomplete)) & (
+            _SAYS_ITS_JOB[want.job] | {"send", "sign_in", "account"}
+        ):
+            return False
+        return any(one.control and repair.is_another_field(one.control, box, page) for one in self._missed(want))
 
     def _add(self, action: Action, *, repeat: bool) -> None:
         if repeat or action not in self.used:

@@ -8,7 +8,7 @@ from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, other_words
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import same_label, words
-from monitor.pilots.fingerprint import address_of, name_of, peers, signature, slot_of
+from monitor.pilots.fingerprint import address_of, is_main, name_of, peers, signature, slot_of
 from monitor.pilots.ranking import clear_winner
 from monitor.pilots.rows import context_of
 
@@ -34,7 +34,10 @@ def resemblance(known: Fingerprint, control: Control, page: Page) -> float:
     """For a shortlist: how alike they are, whether or not that is enough to act on."""
     wording = fuzz.token_set_ratio(words(known.name), words(control.name)) / 25
     return (
-        _anchors(known, control) + wording + 2 * _is_same_kind(known, control) + (slot_of(control, page) == known.slot)
+        _anchors(known, control, page)
+        + wording
+        + 2 * _is_same_kind(known, control)
+        + (slot_of(control, page) == known.slot)
     )
 
 
@@ -45,7 +48,7 @@ def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
     if is_field:
         nouns = [things(label) | concepts(label) & {"search"} for label in (old, new)]
         return all(nouns) and not nouns[0] & nouns[1]
-    before, after = actions(old) - {"view"}, actions(new) - {"view"}
+    before, after = _verbs(old), _verbs(new)
     if (after - before) & (CONSEQUENTIAL | {"decline"}):
         return True
     if before and after:
@@ -56,21 +59,31 @@ def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
     return bool(before and things(new) and not things(old) or after and things(old) and not things(new))
 
 
+def _verbs(label: str) -> frozenset[str]:
+    """ "View invoices" is "Invoices", but "View" alone is a verb like any other."""
+    return actions(label) - {"view"} if concepts(label) - {"view"} else actions(label)
+
+
 def _score(known: Fingerprint, control: Control, page: Page) -> float:
     old, new = known.name, name_of(control)
     is_field = control.editable or control.role in ("combobox", "listbox", "file", *TICK_ROLES)
     if not _is_same_kind(known, control) or contradicts(old, new, is_field=is_field):
         return 0
-    anchors = _anchors(known, control)
+    anchors = _anchors(known, control, page)
     in_place = slot_of(control, page) == known.slot
     if same_label(old, new) and old:  # replay passed, so it has twins
         return anchors if context_of(control, page) == known.context or _is_translated(known, control, page) else 0
     if known.href and known.href != "/" and address_of(control) == known.href:
         return 8 + anchors
-    wording = _wording(old, new)
+    wording, same_verb = _wording(old, new), bool(actions(old)) and actions(old) == actions(new)
+    same_row = slot_of(control, page).partition("/")[2] == known.slot.partition("/")[2]  # as many controls as before
     if known.href and control.href and wording < 3:
         return 0  # another name and another address
-    if wording == 3 or (wording == 2 and (anchors or in_place)) or (wording == 1 and anchors):
+    if (
+        wording == 3
+        or (wording == 2 and (anchors or same_row))
+        or (wording == 1 and (anchors or same_verb and same_row))
+    ):
         return 2 * wording + anchors + in_place
     if not words(old) or not words(new):  # a word has become an icon, or the reverse
         drawn = concepts(control.hints) & actions(old) or (known.icon and known.icon == control.icon)
@@ -82,7 +95,7 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
 
 def _wording(old: str, new: str) -> int:
     """3: says the same. 2: says nearly the same. 1: says that and more, or less. 0: no telling."""
-    meanings, rest = [concepts(label) - {"view"} for label in (old, new)], [other_words(old), other_words(new)]
+    meanings, rest = [_verbs(label) | things(label) for label in (old, new)], [other_words(old), other_words(new)]
     if not words(old) or not words(new):
         return 0
     same_rest = rest[0] == rest[1] or fuzz.ratio(" ".join(sorted(rest[0])), " ".join(sorted(rest[1]))) >= 85
@@ -95,12 +108,13 @@ def _wording(old: str, new: str) -> int:
     nested_things = things(old) <= things(new) or things(new) <= things(old)
     # "Save as template" is another job; "Save profile" is not.
     qualified = re.search(
-        r"\b(as|and|for|all|to|without)\b", " ".join(set(words(new).split()) - set(words(old).split()))
+        r"\b(as|and|for|all|to|without|draft|template|copy|another)\b",
+        " ".join(set(words(new).split()) - set(words(old).split())),
     )
     return 1 if shared and nested and nested_things and not qualified else 0
 
 
-def _anchors(known: Fingerprint, control: Control) -> int:
+def _anchors(known: Fingerprint, control: Control, page: Page) -> int:
     pairs = [
         (known.id, control.id, 2),
         (known.field_name, control.field_name, 2),
@@ -108,13 +122,20 @@ def _anchors(known: Fingerprint, control: Control) -> int:
         (known.icon, control.icon, 1),
         (known.autocomplete.replace("off", ""), control.autocomplete, 1),
     ]
-    return sum(weight for learned, found, weight in pairs if learned and learned == found)
+    is_main_again = known.main and is_main(control, page)
+    return sum(weight for learned, found, weight in pairs if learned and learned == found) + 2 * is_main_again
 
 
 def _is_same_kind(known: Fingerprint, control: Control) -> bool:
     roles = {known.role, control.role}
     alike = len(roles) == 1 or roles <= PRESS_ROLES or roles <= TICK_ROLES or roles <= {"combobox", "listbox"}
     return alike and control.is_password == (known.type == "password")
+
+
+def is_another_field(known: Fingerprint, control: Control, page: Page) -> bool:
+    """It has a new label, and the server knows it by a new name."""
+    renamed = bool(known.field_name and control.field_name) and known.field_name != control.field_name
+    return renamed and bool(words(control.name)) and not _is_translated(known, control, page)
 
 
 def _is_translated(known: Fingerprint, control: Control, page: Page) -> bool:

@@ -140,6 +140,6 @@ def test_a_later_inconclusive_does_not_replace_an_outage(bench, site):
 
 def test_nothing_is_carried_into_the_next_run(bench):
     script = "say(document.cookie || localStorage.seen || 'Fresh'); document.cookie = localStorage.seen = 'seen'; console.log('once')"
-    results = [bench.run("expect: Fresh", page("", script)) for _ in range(2)]
+    results = [bench.run("expect: Fresh", page("<h1>Home</h1>", script)) for _ in range(2)]
     assert [outcome(result) for result in results] == ["healthy", "healthy"]
     assert (bench.root / results[1].evidence_dir / "attempt-1/console.jsonl").read_text().count("once") == 1

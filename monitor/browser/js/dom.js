@@ -54,7 +54,7 @@ function receiverAt(element, x, y) {
   if (!hit) return null;
   if ([element, ...(element.labels ?? [])].some((part) => isWithin(hit, part))) return hit;
   if (hit.shadowRoot && isWithin(element, hit) && element.querySelector("slot")) return hit;
-  if (!element.matches("input:not([type=submit]), textarea, select, [contenteditable]")) return null;
+  if (!element.matches("input:not([type=submit], [type=date], [type=time], [type=range]), textarea, [contenteditable]")) return null;
   const own = element.getBoundingClientRect(), other = hit.getBoundingClientRect();
   const wrapper = parentOf(parentOf(element) ?? element) ?? element;
   const isDecoration = isWithin(hit, wrapper) && other.height <= Math.max(own.height * 2, 64);

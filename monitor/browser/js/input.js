@@ -47,9 +47,11 @@ function disarm() {
 // Selects what the box holds, so that typing replaces it.
 function readyToType(number, type) {
   const element = elementOf(number);
+  const hit = aimedAt?.[1];
   aimedAt = null;
   if (!element || !landed || (element.localName === "input" && element.type !== type)) return false;
-  if (!isWithin(focusedElement(), element)) element.focus();
+  // What lies over a box is its decoration only if clicking there focuses the box.
+  if (!isWithin(focusedElement(), element) && isWithin(hit, element)) element.focus();
   if (!isWithin(focusedElement(), element)) return false;
   if (element.select) element.select();
   else getSelection().selectAllChildren(element);

@@ -147,9 +147,10 @@ function describeBlock({ text, lead, inherited, inControl }) {
 // The nearest to the viewport come first, and before them anything that holds a wanted text.
 function best(items, limit, wanted, textFor, penalty = () => 0) {
   if (items.length <= limit) return [items, []];
+  let partialsLeft = limit / 3;
   for (const item of items) {
     const text = wanted.length ? textFor(item).toLowerCase() : "";
-    const match = wanted.some((one) => text === one) ? 2 : wanted.some((one) => text.includes(one)) ? 1 : 0;
+    const match = wanted.some((one) => text === one) ? 2 : wanted.some((one) => text.includes(one)) && partialsLeft-- > 0 ? 1 : 0;
     item.rank = Math.max(-item.rect.bottom, item.rect.top - innerHeight, 0) + penalty(item) - match * 1e9;
   }
   const ranked = [...items].sort((a, b) => a.rank - b.rank);
