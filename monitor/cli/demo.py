@@ -14,13 +14,14 @@ def command() -> None:
     from monitor.demo.site import DemoSite
     from monitor.runner.runner import Runner
     from monitor.store.home import Home
+    from monitor.watcher.project_files import ProjectFiles
     from monitor.watcher.watcher import Watcher
 
     printer, inbox, surprises = StepPrinter(), Inbox(), []
     with DemoSite() as site:
         project = write_project(Path(tempfile.mkdtemp(prefix="synthmon-demo-")), site)
         home, [check] = Home(project.home), project.checks()
-        watcher = Watcher(home, inbox.route)
+        watcher = Watcher(home, ProjectFiles(project.root), inbox.route)
         typer.echo(f"A small chat product is running at {site.url}. This is the whole flow that watches it:")
         _quote(FLOW_PATH, FLOW)
         with Runner(project, on_step=printer) as runner:

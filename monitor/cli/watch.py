@@ -1,6 +1,5 @@
 """`synthmon watch`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,30 +11,30 @@ def command(
     project: ProjectOption = None,
     once: Annotated[bool, typer.Option("--once", help="Make one pass, and exit 1 if anything is still owed.")] = False,
 ) -> None:
-    """Send alerts for the results in the outbox, and upload their evidence."""
-    from monitor.daemon.process import log_to_stderr, stop_on_signal
+    """Turn results into incidents, send their notices, and upload their evidence."""
+    from monitor.daemon.process import stop_on_signal
+    from monitor.domain.logs import configure_logging
 
     stop = stop_on_signal()
-    log_to_stderr()
+    configure_logging()
 
     from monitor.config.errors import ConfigError, SecretUnavailable
-    from monitor.config.references import environment
+    from monitor.config.project import home_of
     from monitor.store.home import Home
-    from monitor.watcher.routing import Routing
+    from monitor.watcher.project_files import ProjectFiles
     from monitor.watcher.watcher import Watcher
 
     # Not `open_project`, which refuses a project that has a broken flow.
     root = project_root(project)
     try:
-        home = Home(root / Path(environment(root).get("SYNTHMON_HOME") or ".synthmon").expanduser())
+        home = Home(home_of(root))
         if not (root.is_dir() and ((root / "flows").is_dir() or home.outbox.is_dir())):
             refuse([f"{root} is not a project: it has no flows folder; pass the project's folder to --project"])
-        watcher = Watcher(home, Routing(root).route)
+        watcher = Watcher(home, ProjectFiles(root))
+        if not once:
+            watcher.run(stop)
+        elif owed := watcher.drain(stop):
+            typer.echo(f"Still owed: {owed}. The log above says why.", err=True)
+            raise typer.Exit(1)
     except (ConfigError, SecretUnavailable, OSError) as error:
         refuse([str(error)])
-
-    if not once:
-        watcher.run(stop)
-    elif owed := watcher.drain(stop):
-        typer.echo(f"Still owed: {owed} in {home.outbox}", err=True)
-        raise typer.Exit(1)

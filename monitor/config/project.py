@@ -18,7 +18,7 @@ from monitor.config.settings import Settings
 from monitor.config.values import HealChoice, PilotChoice
 from monitor.domain.result import check_name
 
-__all__ = ["Check", "Flow", "Profile", "Project", "Settings", "load_project"]
+__all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project"]
 
 
 class Check(Model):
@@ -91,15 +91,20 @@ class Project(Model):
         )
 
 
+def home_of(root: Path) -> Path:
+    """The project's state folder. Raises SecretUnavailable when `.env` cannot be read."""
+    return root / Path(environment(root).get("SYNTHMON_HOME") or ".synthmon").expanduser()
+
+
 def load_project(root: Path) -> Project:
     """Raises ConfigError with every mistake in every file."""
     root = root.absolute()
     if not root.is_dir():
         raise ConfigError([Problem(f"{root} is not a folder; pass the project's folder to --project")])
     problems: list[Problem] = []
-    home = ".synthmon"
+    home = root
     with _collecting(problems):
-        home = environment(root).get("SYNTHMON_HOME") or home
+        home = home_of(root)
 
     settings, settings_source = Settings(), Source("synthmon.yaml")
     for path in find_files(root, ".", problems, only="synthmon").values():
@@ -122,7 +127,7 @@ def load_project(root: Path) -> Project:
         raise ConfigError(problems)
     return Project(
         root=root,
-        home=root / Path(home).expanduser(),
+        home=home,
         settings=settings,
         profiles=profiles,
         flows=flows,

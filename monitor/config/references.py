@@ -16,12 +16,23 @@ from monitor.config.settings import Settings
 from monitor.config.sources import REFERENCE, substitute
 from monitor.domain.site import Site
 
-__all__ = ["SECTIONS", "SecretUnavailable", "alerts_for", "environment", "resolve", "resolve_settings", "resolve_site"]
+__all__ = [
+    "SECTIONS",
+    "SecretUnavailable",
+    "alerts_for",
+    "environment",
+    "resolve",
+    "resolve_key",
+    "resolve_settings",
+    "resolve_site",
+    "with_fallbacks",
+]
 
 SECTIONS = ("model", "browser", "alerts", "heartbeat")
 _FALLBACKS = {
     "model": {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"},
     "alerts": {"sns_topic_arn": "SNS_TOPIC_ARN"},
+    "heartbeat": {"name": "SYNTHMON_NAME"},
 }
 
 
@@ -50,11 +61,16 @@ def resolve_settings(settings: Settings, root: Path, *sections: str) -> Settings
 
 
 def alerts_for(settings: Settings, flow: Flow | None, profile: Profile | None, root: Path) -> Alerts:
-    """Key by key, the profile wins, then the flow. Pass None for one that no longer exists."""
+    """Key by key, the profile wins, then the flow. References are left in: see `resolve_key`."""
     chosen: dict[str, Any] = {}
     for owner in (settings, flow, profile):
         chosen |= _written(owner.alerts) if owner else {}
-    return _resolve_section("alerts", Alerts.model_construct(**chosen), root)
+    return with_fallbacks("alerts", Alerts.model_construct(**chosen), root)
+
+
+def resolve_key(section: M, name: str, key: str, root: Path) -> M:
+    """The section `name` with only `key` resolved, so that one missing secret costs only what needs it."""
+    return resolve(section, root, (name,), leave=type(section).model_fields.keys() - {key})
 
 
 def resolve(model: M, root: Path, at: KeyPath = (), leave: Iterable[str] = ()) -> M:
@@ -62,18 +78,24 @@ def resolve(model: M, root: Path, at: KeyPath = (), leave: Iterable[str] = ()) -
     return _Resolver(root).model(model, at, leave)
 
 
-def _resolve_section(name: str, section: M, root: Path) -> M:
+def with_fallbacks(name: str, section: M, root: Path) -> M:
+    """The section, with a reference to its variable for each key that is not written."""
     variables = {key for key, value in environment(root).items() if value.strip()}
     fallbacks = {key: f"${{{var}}}" for key, var in _FALLBACKS.get(name, {}).items() if var in variables}
     if name == "alerts" and "S3_BUCKET" in variables:
         fallbacks["s3_uri"] = "s3://${S3_BUCKET}/${S3_PREFIX}" if "S3_PREFIX" in variables else "s3://${S3_BUCKET}"
+    written = _written(section)
+    return section.model_copy(update={key: value for key, value in fallbacks.items() if key not in written})
+
+
+def _resolve_section(name: str, section: M, root: Path) -> M:
     written = _written(section)
     if name == "model" and "enabled" in written:
         # A model that is switched off needs no key.
         switch = resolve(type(section).model_construct(enabled=written["enabled"]), root, (name,))
         if not _written(switch)["enabled"]:
             return switch
-    return resolve(section.model_copy(update={k: v for k, v in fallbacks.items() if k not in written}), root, (name,))
+    return resolve(with_fallbacks(name, section, root), root, (name,))
 
 
 def _written(model: Model) -> dict[str, Any]:

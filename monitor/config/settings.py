@@ -1,8 +1,9 @@
 """`synthmon.yaml`."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from monitor.config.alerts import Alerts
 from monitor.config.schema import Model
@@ -52,9 +53,16 @@ class ModelSettings(Model):
         return self.enabled and bool(self.api_key or self.base_url)
 
 
+def _dimension(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,255}", name):
+        raise ValueError("CloudWatch cannot take this name; use letters, digits, _, . and -")
+    return name
+
+
 class Heartbeat(Model):
     url: Later[Url] | None = Field(default=None, repr=False)
     cloudwatch: Later[bool] = False
+    name: Later[Annotated[str, AfterValidator(_dimension)]] = "synthmon"  # tells one monitor's metric from another's
 
 
 class Settings(Model):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from monitor.config.aws_secrets import parameter, secret
 from monitor.config.document import MAX_BYTES
 from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable
@@ -34,14 +35,14 @@ def _file(where: str, root: Path) -> str:
 
 
 # `${SOURCE:WHERE}`. Each takes WHERE and the project's folder, and raises SecretUnavailable with a reason and a fix.
-SOURCES: dict[str, Callable[[str, Path], str]] = {"file": _file}
+SOURCES: dict[str, Callable[[str, Path], str]] = {"file": _file, "ssm": parameter, "secretsmanager": secret}
 
 
 def check_references(text: str) -> None:
     """Raises ValueError for a `${` that starts no known kind of reference."""
     for found in REFERENCE.finditer(text):
         if found[0] != "$${" and not found["name"] and (found["source"] or "").lower() not in SOURCES:
-            kinds = " or ".join(["${NAME}", *(f"${{{source}:...}}" for source in SOURCES)])
+            kinds = ", ".join(["${NAME}", *(f"${{{source}:...}}" for source in SOURCES)])
             raise ValueError(f"not a known kind of reference; write {kinds}, or $${{ for a literal ${{")
 
 

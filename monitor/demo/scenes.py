@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
 from monitor.watcher.notice import Notice
+from monitor.watcher.project_files import Named, ProjectFiles
 from monitor.watcher.routing import Route
 
 
@@ -47,13 +48,13 @@ SCENES = (
 class Inbox:
     """The demo's only destination, whatever topic or bucket the environment names."""
 
-    name = "the demo"
+    key = name = "the demo"
 
     def __init__(self) -> None:
         self._notices: list[Notice] = []
 
-    def route(self, result: Result) -> Route:
-        return Route() if result.verdict.ok else Route((self,))
+    def route(self, files: ProjectFiles, named: Named | None) -> Route:
+        return Route((self,))
 
     def send(self, notice: Notice) -> None:
         self._notices.append(notice)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from monitor.domain.result import Result
 from monitor.store import alerts_db
 from monitor.store.home import Home
-from monitor.store.incidents import Standing
+from monitor.store.incidents import OVERDUE, Standing
 
 
 class Reason(StrEnum):
@@ -40,7 +40,9 @@ class Event(BaseModel, frozen=True):
     @property
     def evidence_of(self) -> Result | None:
         """The run whose files go with the notice."""
-        return self.about.latest if isinstance(self.about, Standing) and self.about.incident else None
+        if isinstance(self.about, Fault) or not self.about.incident or self.about.incident.verdict == OVERDUE:
+            return None
+        return self.about.latest
 
 
 def owed_events(home: Home) -> list[Event]:

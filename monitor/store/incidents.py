@@ -44,8 +44,9 @@ class Standing(BaseModel, frozen=True):
     failing_since: datetime | None = None
     last_pass: datetime | None = None
     heard_at: datetime | None = None  # the end of its last run
-    schedule: str | None = None
-    excused_until: datetime | None = None  # no run was owed before this: the schedule was new, or it was in backoff
+    schedule: str | None = None  # in words
+    scheduled_at: datetime | None = None  # when the watcher first saw that schedule
+    backoff_until: datetime | None = None
 
 
 def standings(home: Home) -> list[Standing]:

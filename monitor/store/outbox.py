@@ -1,7 +1,6 @@
 """Results on their way from the runner to the watcher: a file each, named after the run."""
 
 from contextlib import AbstractContextManager
-from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -13,12 +12,12 @@ from monitor.store.home import Home, file_name_for
 from monitor.store.incidents import standings
 
 ENTRY_FORMAT = 1
+_ASIDE = "unreadable"
 
 
 class Entry(BaseModel):
     format: int = ENTRY_FORMAT
     result: Result
-    delivered: dict[str, datetime] = {}  # by the destination's name
 
 
 class _Envelope(BaseModel):
@@ -41,12 +40,15 @@ class Outbox:
         write_atomically(self._path_of(entry), entry.model_dump_json().encode())
 
     def waiting(self) -> list[Path]:
-        """Oldest first, since a run id starts with its time."""
-        return sorted(self.folder.glob("*.json"))
+        """Oldest first."""
+        return sorted(self.folder.glob("*.json"), key=_age)
+
+    def unreadable(self) -> list[Path]:
+        return sorted((self.folder / _ASIDE).glob("*.json"))
 
     def read(self, path: Path) -> Entry:
-        data = path.read_bytes()
         try:
+            data = path.read_bytes()
             version = _Envelope.model_validate_json(data).format
             if version > ENTRY_FORMAT:
                 raise UnreadableEntry(f"it was written by a newer synthmon (format {version})")
@@ -55,18 +57,19 @@ class Outbox:
         except ValidationError as error:
             first = error.errors()[0]
             raise UnreadableEntry(": ".join([*map(str, first["loc"]), first["msg"]])) from error
+        except (PermissionError, IsADirectoryError, FileNotFoundError) as error:
+            raise UnreadableEntry(error.strerror) from error
         except ValueError as error:
             raise UnreadableEntry(str(error)) from error
-        if own_path != path:  # `remove` would miss it, and it would be sent for ever
+        if entry.result.started_at.tzinfo is None:
+            raise UnreadableEntry("its time has no zone")
+        if own_path != path:  # a copy would be counted twice
             raise UnreadableEntry(f"it holds run {entry.result.run_id}, which is not its name")
         return entry
 
-    def remove(self, entry: Entry) -> None:
-        self._path_of(entry).unlink(missing_ok=True)
-
     def set_aside(self, path: Path) -> Path:
         """Keep a file for a person to look at, out of the watcher's way."""
-        aside = self.folder / "unreadable"
+        aside = self.folder / _ASIDE
         aside.mkdir(mode=0o700, exist_ok=True)
         return path.replace(aside / path.name)
 
@@ -74,14 +77,16 @@ class Outbox:
         """Watchers take turns, so that a second one sends no duplicates."""
         return locked(self._lock)
 
-    def mark_watched(self) -> None:
-        self._lock.touch(mode=0o600)
-
-    def last_watched(self) -> datetime | None:
-        return datetime.fromtimestamp(self._lock.stat().st_mtime, UTC) if self._lock.exists() else None
-
     def _path_of(self, entry: Entry) -> Path:
         return self.folder / f"{file_name_for(entry.result.run_id)}.json"
+
+
+def _age(path: Path) -> tuple[str, int]:
+    """A run id starts with its time, but only to the second."""
+    try:
+        return path.name.partition("-")[0], path.lstat().st_mtime_ns
+    except FileNotFoundError:  # the watcher has just finished with it
+        return "", 0
 
 
 def owed_run_ids(home: Home) -> set[str]:

@@ -1,25 +1,35 @@
 """Where a notice can go."""
 
+from hashlib import sha256
 from typing import Protocol
 
 from monitor.watcher.notice import Notice
 
 
 class DeliveryFailed(Exception):
-    """Says why. What was to be delivered is still owed."""
+    """Says why, and never a secret. What was to be delivered is still owed."""
 
 
 class Destination(Protocol):
     @property
+    def key(self) -> str:
+        """Under which delivery is recorded."""
+
+    @property
     def name(self) -> str:
-        """Logged, and the key under which delivery is recorded: stable, and never a secret."""
+        """For logs and notices, so never a secret."""
 
     def send(self, notice: Notice) -> None:
-        """Raises DeliveryFailed."""
+        """Raises DeliveryFailed or SecretUnavailable."""
+
+
+def key_for(written: str) -> str:
+    """From the text in the file, references and all, so that it outlasts a rotated or missing secret."""
+    return sha256(written.encode(errors="replace")).hexdigest()[:16]
 
 
 class Terminal:
-    name = "standard output"
+    key = name = "standard output"
 
     def send(self, notice: Notice) -> None:
         print(f"Subject: {notice.subject}\n\n{notice.body}\n", flush=True)

@@ -1,26 +1,22 @@
-"""What an alert says: plain text in short lines, the diagnosis first."""
+"""A notice, and the pieces of plain text that every kind is made of."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from monitor.config.durations import in_words
 from monitor.domain.result import Result, StepResult
-from monitor.domain.verdict import Verdict
-from monitor.watcher.past import Past
 
-_HEADLINES = {
-    Verdict.UNHEALTHY: "DOWN",
-    Verdict.BLOCKED: "BLOCKED",
-    Verdict.INCONCLUSIVE: "MONITOR ERROR",
-    Verdict.DEGRADED: "DEGRADED",
-}
-_LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
-_LONGEST_DESCRIPTION, _LONGEST_FACT = 2000, 600  # so that a page's text cannot push the links out of sight
+LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
+_LONGEST_FACT = 600  # so that a page's text cannot push the links out of sight
 
 
 @dataclass(frozen=True)
 class Notice:
     subject: str
     body: str
+    subjects: Mapping[str, bool] = field(default_factory=dict)  # each check or fault in it, and whether it is failing
+    screenshot: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -28,20 +24,7 @@ class Evidence:
     location: str
     links: tuple[tuple[str, str], ...] = ()  # label and URL
     remark: str | None = None
-
-
-def compose(result: Result, past: Past | None, evidence: Evidence) -> Notice:
-    """`past` is None when the history cannot be read."""
-    paragraphs = [
-        one_line(result.health_description, _LONGEST_DESCRIPTION),
-        _facts(_step(result)),
-        _facts({"Check": result.check, "Site": result.site, "About": result.description}),
-        _facts({**_times(result, past), "Run": result.run_id, "Runbook": result.runbook}),
-        f"Evidence:\n{evidence.location}",
-        *(f"{label}:\n{url}" for label, url in evidence.links),
-        evidence.remark,
-    ]
-    return Notice(_subject(result), "\n\n".join(filter(None, paragraphs)))
+    screenshot: bytes | None = field(default=None, repr=False)
 
 
 def one_line(text: str, longest: int) -> str:
@@ -50,38 +33,30 @@ def one_line(text: str, longest: int) -> str:
     return line if len(line) <= longest else f"{line[: longest - 3]}..."
 
 
-def _subject(result: Result) -> str:
-    start = f"[synthmon] {_HEADLINES.get(result.verdict, 'OK')} "
-    end = f": {result.cause}" if result.cause else ""
-    return start + one_line(result.check, _LONGEST_SUBJECT - len(start) - len(end)) + end
+def subject_line(headline: str, names: Sequence[str], tail: str | None) -> str:
+    """A long name gives way, so that the headline and the cause always show."""
+    start = f"[synthmon] {headline} "
+    end = (f" and {len(names) - 1} more" if len(names) > 1 else "") + (f": {tail}" if tail else "")
+    return start + one_line(names[0], LONGEST_SUBJECT - len(start) - len(end)) + end
 
 
-def _step(result: Result) -> dict[str, str | None]:
-    step = step_at_fault(result)
-    return {
-        "Step" if result.verdict.ok else "Failed step": step.name if step else result.failed_step,
-        "Expected": step.expected if step else None,
-        "Seen": step.seen if step else None,
-    }
+def facts(known: Mapping[str, str | None]) -> str:
+    return "\n".join(f"{label}: {one_line(value, _LONGEST_FACT)}" for label, value in known.items() if value)
+
+
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def moment(when: datetime | None) -> str:
+    return f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if when else "none on record"
+
+
+def span(start: datetime, end: datetime) -> str:
+    seconds = max(round((end - start).total_seconds()), 0)
+    return in_words(seconds if seconds < 120 else seconds // 60 * 60)
 
 
 def step_at_fault(result: Result) -> StepResult | None:
     """Found by its cause, since two steps may share a name."""
     return next((step for step in result.steps if step.cause and step.cause == result.cause), None)
-
-
-def _times(result: Result, past: Past | None) -> dict[str, str | None]:
-    if past is None or result.verdict.ok:
-        return {"Started": _moment(result.started_at)}
-    return {
-        "Failing since": _moment(past.failing_since or result.started_at),
-        "Last pass": _moment(past.last_pass) if past.last_pass else "none on record",
-    }
-
-
-def _moment(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-
-
-def _facts(facts: dict[str, str | None]) -> str:
-    return "\n".join(f"{label}: {one_line(value, _LONGEST_FACT)}" for label, value in facts.items() if value)

@@ -2,8 +2,9 @@
 
 import logging
 import sqlite3
-import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 
 from monitor.config.errors import SecretUnavailable
@@ -12,28 +13,44 @@ from monitor.watcher.destination import DeliveryFailed
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 60.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 5, 60  # seconds
 _EXPECTED = (DeliveryFailed, SecretUnavailable, sqlite3.Error, OSError)
 
 
+@dataclass(frozen=True)
+class Failure:
+    at: datetime
+    in_a_row: int
+    why: str
+
+
 class Retries:
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], datetime]) -> None:
         self._clock = clock
-        self._failing: dict[str, tuple[float, float]] = {}  # when to try again, and the pause that gave
+        self.failing: dict[str, Failure] = {}
 
-    def due(self, name: str) -> bool:
-        return name not in self._failing or self._clock() >= self._failing[name][0]
+    def due(self, key: str) -> bool:
+        if not (failure := self.failing.get(key)):
+            return True
+        pause: int = min(_FIRST_PAUSE * 2 ** min(failure.in_a_row - 1, 10), _LONGEST_PAUSE)
+        return abs(self._clock() - failure.at).total_seconds() >= pause  # the clock may be set back
 
-    def attempt(self, name: str, action: Callable[[], T]) -> T | None:
-        """What the action returns; None if it fails, or if `name` failed too recently to be tried."""
-        if not self.due(name):
+    def attempt(self, key: str, action: Callable[[], T], name: str | None = None) -> T | None:
+        """What the action returns; None if it fails, or if `key` failed too recently to be tried."""
+        if not self.due(key):
             return None
         try:
             outcome = action()
-        except Exception as error:  # even a bug of ours, met on one result, must not hold back the others
-            pause = min(self._failing[name][1] * 2, _LONGEST_PAUSE) if name in self._failing else _FIRST_PAUSE
-            self._failing[name] = (self._clock() + pause, pause)
-            log.error("%s failed, and will be tried again: %s", name, error, exc_info=not isinstance(error, _EXPECTED))
+        except Exception as error:  # even a bug of ours must not hold back the rest
+            expected = isinstance(error, _EXPECTED)
+            why = str(error) if expected else type(error).__name__  # nobody has scrubbed a stranger's text
+            before = self.failing.get(key)
+            self.failing[key] = Failure(self._clock(), before.in_a_row + 1 if before else 1, why)
+            log.error("%s failed, and will be tried again: %s", name or key, why, exc_info=not expected)
             return None
-        self._failing.pop(name, None)
+        self.failing.pop(key, None)
         return outcome
+
+    def succeeds(self, key: str, action: Callable[[], object], name: str | None = None) -> bool:
+        self.attempt(key, action, name)
+        return key not in self.failing

@@ -1,15 +1,20 @@
 """A run's evidence in S3, and links to it."""
 
 import os
-from collections.abc import Mapping
 from datetime import UTC
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from botocore.exceptions import ClientError
+
+from monitor.config.alerts import Alerts
+from monitor.config.aws import client
+from monitor.config.references import environment, resolve_key
 from monitor.domain.result import Result
-from monitor.watcher.aws import client, delivering
+from monitor.watcher.aws import delivering
+from monitor.watcher.destination import key_for
 from monitor.watcher.notice import Evidence, step_at_fault
 
 # Never text/html: a captured page must not run when its link is opened.
@@ -19,18 +24,26 @@ _LINK_HOURS = 12
 
 
 class Bucket:
-    def __init__(self, uri: str, env: Mapping[str, str], region: str | None) -> None:
-        self.name = uri.rstrip("/")
-        self._bucket, _, self._prefix = self.name.removeprefix("s3://").partition("/")
-        self._env, self._region = env, region
+    """Its methods raise DeliveryFailed or SecretUnavailable."""
+
+    def __init__(self, alerts: Alerts, root: Path) -> None:
+        self.key, self.name = key_for(str(alerts.s3_uri)), f"S3 {alerts.s3_uri}"
+        self._alerts, self._root = alerts, root
 
     def location(self, result: Result) -> str:
         return f"s3://{self._bucket}/{self._folder_key(result)}"
 
-    def upload(self, result: Result, folder: Path) -> None:
-        """Raises DeliveryFailed."""
+    def try_out(self) -> str:
+        """Write a small file and read it back, as an upload and its link would. Returns where it is."""
+        key = f"{self._prefix}/doctor.txt".lstrip("/")
         with delivering():
-            for name, path in _files(folder).items():
+            self._s3.put_object(Bucket=self._bucket, Key=key, Body=b"From synthmon doctor.\n", ContentType=_TEXT)
+            self._s3.get_object(Bucket=self._bucket, Key=key)["Body"].read()
+        return f"s3://{self._bucket}/{key} in {self._s3.meta.region_name}"
+
+    def upload(self, result: Result, folder: Path) -> None:
+        with delivering():
+            for name, path in evidence_files(folder).items():
                 self._s3.put_object(
                     Bucket=self._bucket,
                     Key=self._folder_key(result) + name,
@@ -40,7 +53,7 @@ class Bucket:
 
     def evidence(self, result: Result, folder: Path) -> Evidence:
         """For after `upload`: signing is offline, so it would as gladly link to nothing."""
-        key, step, uploaded = self._folder_key(result), step_at_fault(result), _files(folder)
+        key, step, uploaded = self._folder_key(result), step_at_fault(result), evidence_files(folder)
         wanted = {"Screenshot": step.screenshot if step else None, "Full result": "result.json"}
         with delivering():
             signed = [(label, self._signed(key + name)) for label, name in wanted.items() if name and name in uploaded]
@@ -56,11 +69,29 @@ class Bucket:
         return str(self._s3.generate_presigned_url("get_object", target, ExpiresIn=_LINK_HOURS * 3600))
 
     @cached_property
+    def _path(self) -> str:
+        return str(resolve_key(self._alerts, "alerts", "s3_uri", self._root).s3_uri).removeprefix("s3://").rstrip("/")
+
+    @property
+    def _bucket(self) -> str:
+        return self._path.partition("/")[0]
+
+    @property
+    def _prefix(self) -> str:
+        return self._path.partition("/")[2]
+
+    @cached_property
     def _s3(self) -> Any:
-        return client("s3", self._env, self._region)
+        """In the bucket's own region: a link that is signed for another does not open."""
+        env = environment(self._root)
+        try:
+            answer = client("s3", env).head_bucket(Bucket=self._bucket)
+        except ClientError as error:  # a refusal names the region too, so asking needs no permission
+            answer = error.response
+        return client("s3", env, answer.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("x-amz-bucket-region"))
 
 
-def _files(folder: Path) -> dict[str, Path]:
+def evidence_files(folder: Path) -> dict[str, Path]:
     """What can be uploaded: one odd file must not make the bucket look broken to every run behind it."""
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink())
     return {path.relative_to(folder).as_posix(): path for path in paths if os.access(path, os.R_OK)}

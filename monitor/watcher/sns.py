@@ -1,36 +1,46 @@
 """Notices by SNS, which mails them to a topic's subscribers."""
 
 import time
-from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from monitor.watcher.aws import client, delivering
-from monitor.watcher.notice import Notice, one_line
+from monitor.config.alerts import Alerts
+from monitor.config.aws import client, region_of
+from monitor.config.references import environment, resolve
+from monitor.watcher.aws import delivering
+from monitor.watcher.destination import key_for
+from monitor.watcher.notice import LONGEST_SUBJECT, Notice, one_line
 
-_LONGEST_SUBJECT = 99
 _LARGEST_MESSAGE = 262_144  # bytes
 _SECONDS_BETWEEN = 0.2  # above ten mails a second, SNS suspends the subscription
 
 
-def region_of(topic_arn: str) -> str | None:
-    return "".join(topic_arn.split(":")[3:4]) or None
-
-
 class Topic:
-    def __init__(self, arn: str, env: Mapping[str, str]) -> None:
-        self.name = arn
-        self._env = env
+    def __init__(self, written: str, root: Path) -> None:
+        self.key, self.name = key_for(written), f"SNS {written}"
+        self._written, self._root = written, root
 
     def send(self, notice: Notice) -> None:
         with delivering():
             self._sns.publish(
-                TopicArn=self.name,
-                Subject=one_line(notice.subject, _LONGEST_SUBJECT),
+                TopicArn=self._arn,
+                Subject=one_line(notice.subject, LONGEST_SUBJECT),
                 Message=notice.body.encode()[:_LARGEST_MESSAGE].decode(errors="ignore"),
             )
         time.sleep(_SECONDS_BETWEEN)
 
+    def subscribers(self) -> tuple[int, int]:
+        """How many have confirmed, and how many have yet to."""
+        with delivering():
+            pages = self._sns.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=self._arn)
+            arns = [one["SubscriptionArn"] for page in pages for one in page["Subscriptions"]]
+        return sum(arn.startswith("arn:") for arn in arns), arns.count("PendingConfirmation")
+
+    @cached_property
+    def _arn(self) -> str:
+        return str(resolve(Alerts.model_construct(sns_topic_arn=self._written), self._root, ("alerts",)).sns_topic_arn)
+
     @cached_property
     def _sns(self) -> Any:
-        return client("sns", self._env, region_of(self.name))
+        return client("sns", environment(self._root), region_of(self._arn))

@@ -1,101 +1,143 @@
-"""Drains the outbox: history, then evidence, then the notice. An entry goes only when nothing is owed."""
+"""A pass of the watcher: take in results, decide, deliver, and say that the monitor is alive."""
 
 import logging
-import time
-from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import partial
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 from pathlib import Path
-from threading import Event
 
-from monitor.domain.result import Result
+from monitor.store import pulse
+from monitor.store.events import Fault
 from monitor.store.home import Home
-from monitor.store.outbox import Entry, Outbox, UnreadableEntry
-from monitor.watcher.notice import Evidence, compose
-from monitor.watcher.past import take_in
+from monitor.store.incidents import Standing
+from monitor.store.ledger import Ledger
+from monitor.store.mutes import Mute, mutes
+from monitor.store.outbox import Outbox
+from monitor.watcher import faults, heartbeat, holds, routing, self_checks
+from monitor.watcher.courier import Courier
+from monitor.watcher.intake import RECORDING, Intake
+from monitor.watcher.past import present
+from monitor.watcher.project_files import Named, ProjectFiles
 from monitor.watcher.retries import Retries
 from monitor.watcher.routing import Route
-from monitor.watcher.s3 import Bucket
+from monitor.watcher.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PASSES = 2
+_START_UP = timedelta(minutes=1)  # for a daemon that starts with us to get its first runs in
+_AT_A_TIME = 500  # outbox entries, so that a backlog of any size fits in memory
+_LOADING, _SAVING, _LOOKING, _CLEARING = (
+    "reading alerts.db",
+    "writing alerts.db",
+    "reading history.db",
+    "clearing the outbox",
+)
 
 
 class Watcher:
-    def __init__(self, home: Home, route: Callable[[Result], Route], clock: Callable[[], float] = time.monotonic):
+    def __init__(
+        self,
+        home: Home,
+        files: ProjectFiles,
+        route: Callable[[ProjectFiles, Named | None], Route] = routing.route,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
         home.create()
-        self._home, self._route = home, route
-        self._outbox = Outbox(home.outbox)
-        self._retries = Retries(clock)
-        # A copy of what the entries record, or a full disk would have the same mail sent on every pass.
-        self._delivered: dict[str, dict[str, datetime]] = {}
+        self._home, self._files, self._route, self._clock = home, files, route, clock
+        self._outbox, self._ledger, self._retries = Outbox(home.outbox), Ledger(home), Retries(clock)
+        self._intake = Intake(home, files, self._retries)
+        self._started = clock()
+        self._last_heartbeat: dict[str, datetime] = {}
+        self._tokens_spent = 0
 
-    def run(self, stop: Event) -> None:
+    def run(self, stop: threading.Event) -> None:
         log.info("watching %s", self._outbox.folder)
         while not stop.is_set():
-            self.drain(stop)
+            self._retries.attempt("a pass", partial(self.drain, stop, patient=True))
             stop.wait(_SECONDS_BETWEEN_PASSES)
         log.info("stopped")
 
-    def drain(self, stop: Event | None = None) -> int:
-        """One pass. Returns how many of the entries it found are still owed."""
+    def drain(self, stop: threading.Event | None = None, *, patient: bool = False) -> int:
+        """One pass. Returns how much is still owed. Only a watcher that will make another pass can be `patient`."""
         with self._outbox.draining():
-            self._outbox.mark_watched()
+            self._retries.attempt("reading the project", self._files.refresh)
+            self._retries.attempt(_LOADING, self._ledger.load)
+            muted = self._retries.attempt("reading mutes", partial(mutes, self._home)) or []
             paths = self._outbox.waiting()
-            for path in paths:
+            self._ledger.now.taken &= {path.stem for path in paths}
+            for start in range(0, len(paths), _AT_A_TIME):
                 if stop and stop.is_set():
-                    break
-                self._retries.attempt(f"outbox entry {path.name}", partial(self._take, path))
-                self._outbox.mark_watched()
-            return sum(path.exists() for path in paths)
+                    return len(paths) - start
+                self._intake.take(paths[start : start + _AT_A_TIME], Tracker(self._ledger.now, muted, self._clock()))
+                self._save(paths[start : start + _AT_A_TIME])
+            self._tick(Tracker(self._ledger.now, muted, self._clock()), patient)
+            self._save()
+            courier = self._deliver(muted, patient)
+            # After the checks' notices, which matter more and may themselves meet a failing destination.
+            if self._look_at_self(courier, patient):
+                courier = self._deliver(muted, patient)
+            self._save(paths)
+            if not courier.stuck() and not self._record_errors():
+                self._send_heartbeat()
+            return courier.owed() or len(self._record_errors())
 
-    def _take(self, path: Path) -> None:
-        try:
-            entry = self._outbox.read(path)
-        except UnreadableEntry as error:
-            aside = self._outbox.set_aside(path)
-            log.error("an outbox entry cannot be read, so no alert was sent for it: %s. It is now %s", error, aside)
+    def _save(self, paths: Sequence[Path] = ()) -> None:
+        if self._retries.succeeds(_SAVING, self._ledger.save):
+            self._retries.attempt(_CLEARING, partial(self._intake.remove_settled, paths, self._ledger.now))
+        self._retries.attempt("the watcher's pulse", partial(pulse.beat, self._home, "watcher"))
+
+    def _tick(self, tracker: Tracker, patient: bool) -> None:
+        standings = {
+            check: Standing(check=check, flow=named.flow, profile=named.profile)
+            for check, named in self._files.checks.items()
+            if check not in tracker.ledger.standings
+        } | tracker.ledger.standings
+        known = self._retries.attempt(_LOOKING, partial(present, self._home, standings, tracker.now.date()))
+        self._tokens_spent = known.tokens_spent if known else self._tokens_spent
+        judge = not patient or abs(tracker.now - self._started) >= _START_UP
+        for check, standing in standings.items():
+            rules = self._files.rules(check, Named(standing.flow, standing.profile))
+            tracker.tick(standing, rules, known.backoffs if known else None, judge=judge)
+
+    def _deliver(self, muted: Sequence[Mute], patient: bool) -> Courier:
+        now, route, routes = self._clock(), cache(partial(self._route, self._files)), {}
+        for event in self._ledger.now.events.values():
+            if isinstance(event.about, Fault):
+                routes[event.id] = route(None)
+            elif not holds.muted(event.about.flow, muted, now):
+                routes[event.id] = route(Named(event.about.flow, event.about.profile))
+        courier = Courier(self._home, self._ledger.now, routes, self._retries, now)
+        courier.deliver(patient=patient)
+        self._save()
+        return courier
+
+    def _look_at_self(self, courier: Courier, patient: bool) -> bool:
+        """Whether there is anything new to say."""
+        ledger, remind_every = self._ledger.now, timedelta(seconds=self._files.alerts(None).remind_every)
+        before = len(ledger.events)
+        faults.track(ledger, [*self._faults(), *courier.faults()], remind_every, self._clock(), patient=patient)
+        return len(ledger.events) > before
+
+    def _faults(self) -> Iterator[Fault]:
+        disk = list(self_checks.disk(self._home.path, self._ledger.now.faults))
+        yield from disk
+        if not any(fault.cause == "disk_full" for fault in disk):  # which says it already
+            yield from self_checks.records(self._record_errors())
+        yield from self_checks.budget(self._clock().date(), self._tokens_spent, self._files.tokens_per_day)
+        yield from self_checks.project(self._files.problems)
+        yield from self_checks.outbox(self._intake.unreadable())
+
+    def _record_errors(self) -> dict[str, str]:
+        failing = self._retries.failing
+        return {key: failing[key].why for key in (_LOADING, _SAVING, RECORDING, _LOOKING, _CLEARING) if key in failing}
+
+    def _send_heartbeat(self) -> None:
+        now, daemon = self._clock(), pulse.last_beat(self._home, "daemon")
+        if not heartbeat.runs_make_progress(self._ledger.now.standings.values(), daemon, now):
             return
-        run_id = entry.result.run_id
-        entry.delivered = self._delivered[run_id] = entry.delivered | self._delivered.get(run_id, {})
-        if self._settle(entry):
-            self._outbox.remove(entry)
-            del self._delivered[run_id]
-
-    def _settle(self, entry: Entry) -> bool:
-        """Try all that is owed, whatever fails on the way, and say whether it is all done."""
-        result = entry.result
-        past = self._retries.attempt("the history", partial(take_in, self._home, result))
-        route = self._route(result)
-        if route.bucket:
-            self._deliver(entry, route.bucket.name, partial(route.bucket.upload, result, self._folder(result)))
-        for destination in route.destinations:
-            if destination.name not in entry.delivered and self._retries.due(destination.name):
-                notice = compose(result, past, self._evidence(entry, route.bucket))
-                self._deliver(entry, destination.name, partial(destination.send, notice))
-        owed = [place for place in (route.bucket, *route.destinations) if place and place.name not in entry.delivered]
-        return past is not None and not owed and not route.in_doubt
-
-    def _deliver(self, entry: Entry, name: str, send: Callable[[], None]) -> None:
-        def send_and_note() -> bool:
-            send()
-            entry.delivered[name] = datetime.now(UTC)
-            return True
-
-        if name not in entry.delivered and self._retries.attempt(name, send_and_note):
-            log.info("%s (run %s) delivered to %s", entry.result.check, entry.result.run_id, name)
-            self._retries.attempt("recording a delivery", partial(self._outbox.put, entry))
-
-    def _evidence(self, entry: Entry, bucket: Bucket | None) -> Evidence:
-        result, folder = entry.result, self._folder(entry.result)
-        if bucket is None:
-            return Evidence(str(folder))
-        if bucket.name not in entry.delivered:
-            remark = f"The upload to S3 failed and is being retried. It will be at:\n{bucket.location(result)}"
-            return Evidence(str(folder), remark=remark)
-        links = self._retries.attempt(f"signing links to {bucket.name}", partial(bucket.evidence, result, folder))
-        return links or Evidence(bucket.location(result))
-
-    def _folder(self, result: Result) -> Path:
-        return self._home.run_dir(result.run_id)
+        for name, send in heartbeat.senders(self._files.settings.heartbeat, self._files.root).items():
+            last = self._last_heartbeat.get(name)
+            if (not last or abs(now - last) >= heartbeat.EVERY) and self._retries.succeeds(name, send):
+                self._last_heartbeat[name] = now

@@ -209,13 +209,13 @@ profile:
       url: https://chat.example.com
       username: ada
       password: a${hunter2
-    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME} or ${file:...}, or $${ for a literal ${'
+    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME}, ${file:...}, ${ssm:...}, ${secretsmanager:...}, or $${ for a literal ${'
   unknown source:
     text: |
       url: https://chat.example.com
       username: ada
       password: ${vault:hunter2}
-    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME} or ${file:...}, or $${ for a literal ${'
+    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME}, ${file:...}, ${ssm:...}, ${secretsmanager:...}, or $${ for a literal ${'
   built-in name:
     text: |
       url: https://chat.example.com

@@ -1,6 +1,13 @@
 import pytest
 
-from monitor.config.references import SecretUnavailable, alerts_for, environment, resolve_settings, resolve_site
+from monitor.config.references import (
+    SecretUnavailable,
+    alerts_for,
+    environment,
+    resolve,
+    resolve_settings,
+    resolve_site,
+)
 
 URL = "url: https://chat.example.com\n"
 TOPIC = "arn:aws:sns:eu-west-1:123456789012:"
@@ -124,6 +131,8 @@ def test_alerts_merge_key_by_key(load):
         flow=f"profile: acme\nsteps: [chat]\nalerts: {{sns_topic_arn: '{TOPIC}flow', after_failures: 1}}",
         profile=URL + "alerts: {sns_topic_arn: '${T_TOPIC}', verdicts: Degraded}",
     )
-    alerts = alerts_for(project.settings, project.flows["chat"], project.profiles["acme"], project.root)
+    alerts = resolve(
+        alerts_for(project.settings, project.flows["chat"], project.profiles["acme"], project.root), project.root
+    )
     assert (alerts.sns_topic_arn, alerts.verdicts) == (f"{TOPIC}profile", ("degraded",))
     assert (alerts.after_failures, alerts.remind_every) == (1, 3600)

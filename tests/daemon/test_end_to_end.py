@@ -35,7 +35,7 @@ def home(tmp_path, site, endpoint):
     return home
 
 
-def test_an_outage_ends_as_a_mail_and_a_screenshot_in_s3(tmp_path, site, home, endpoint, monkeypatch):
+def test_an_outage_is_a_mail_with_a_screenshot_in_s3_and_its_end_another(tmp_path, site, home, endpoint, monkeypatch):
     mailbox, storage = Mailbox(endpoint), Storage(endpoint)
     monkeypatch.setenv("SNS_TOPIC_ARN", mailbox.topic)
     monkeypatch.setenv("S3_BUCKET", storage.bucket)
@@ -48,9 +48,12 @@ def test_an_outage_ends_as_a_mail_and_a_screenshot_in_s3(tmp_path, site, home, e
         site.set_state("outage")
         mail = eventually(mailbox.new_mail, daemon, watch)[0]
         result = history.get(re.search(r"^Run: (.+)", mail["Message"], re.MULTILINE)[1])
+        site.set_state("normal")
+        later = eventually(mailbox.new_mail, daemon, watch)
     assert (daemon.returncode, watch.returncode) == (0, 0)
 
     assert mail["Subject"] == "[synthmon] DOWN chat/lumen: server_error"
+    assert [mail["Subject"] for mail in later] == ["[synthmon] RECOVERED chat/lumen: was server_error"]
     assert "500" in mail["Message"].splitlines()[0]
     assert "Failed step: chat" in mail["Message"] and "Last pass: 20" in mail["Message"]
     screenshot = f"evidence/{result.started_at:%Y-%m-%d}/{result.run_id}/{result.steps[-1].screenshot}"

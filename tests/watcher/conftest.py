@@ -1,19 +1,27 @@
 import socket
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from monitor.demo.scenes import Inbox
 from monitor.store.commit import commit
 from monitor.store.home import Home
-from monitor.watcher.routing import Routing
+from monitor.watcher import self_checks
+from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.watcher import Watcher
+from tests.store.results import START
+from tests.support.server import Server
 from tests.watcher.cloud import Mailbox, Storage, moto_endpoint, use_only
+from tests.watcher.smtp import smtp_server
 
 
 class Watched:
     """A project on disk, and a clock for its watchers."""
 
     def __init__(self, root):
-        self.root, self.home, self.now = root, Home(root / ".synthmon"), 0.0
+        self.root, self.home, self.now = root, Home(root / ".synthmon"), START
+        self.inbox = Inbox()
         self.write("profiles/acme.yaml", "url: https://chat.example.com")
         self.write("flows/chat.yaml", "profile: acme\nsteps: [chat]")
 
@@ -22,18 +30,58 @@ class Watched:
         (self.root / name).write_text(text)
 
     def commit(self, result):
+        """The clock moves on to the end of the run."""
         commit(self.home, result, alert=True)
+        self.now = max(self.now, result.started_at + timedelta(milliseconds=result.duration_ms))
         attempt = self.home.run_dir(result.run_id) / "attempt-1"
         attempt.mkdir()
         for name in ["02-chat.png", "page.html.txt", "trace.jsonl"]:
             (attempt / name).write_text(f"content of {name}")
         return result
 
-    def watcher(self):
-        return Watcher(self.home, Routing(self.root).route, clock=lambda: self.now)
+    def wait(self, **length):
+        self.now += timedelta(**length)
+
+    def watcher(self, **options):
+        return Watcher(self.home, ProjectFiles(self.root), clock=lambda: self.now, **options)
+
+    def listener(self):
+        """A watcher whose only destination is `inbox`."""
+        return self.watcher(route=self.inbox.route)
+
+    def notices(self, *results, watcher=None, patient=False):
+        """What one pass sends after these results. Without `watcher`, it is the first pass after a restart."""
+        for result in results:
+            self.commit(result)
+        (watcher or self.listener()).drain(patient=patient)
+        return self.inbox.collect()
+
+    def subjects(self, *results, **options):
+        return [notice.subject.removeprefix("[synthmon] ") for notice in self.notices(*results, **options)]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(autouse=True)
+def disk(monkeypatch):
+    """Room to spare, whatever this machine has. A test may take it away."""
+    space = SimpleNamespace(f_frsize=1000, f_blocks=50_000_000, f_bavail=40_000_000, f_files=10**6, f_favail=10**6)
+    monkeypatch.setattr(self_checks, "os", SimpleNamespace(statvfs=lambda _: space))
+    return space
+
+
+@pytest.fixture
+def smtp():
+    with smtp_server() as server:
+        yield server
+
+
+@pytest.fixture
+def webhook():
+    with Server() as server:
+        server.channel = server.url.replace("http://", "json://") + "/hook/s3cret-token"
+        yield server
+
+
+@pytest.fixture(scope="session")
 def endpoint():
     with moto_endpoint() as url:
         yield url

@@ -1,13 +1,14 @@
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from monitor.domain.verdict import Cause
 from monitor.store.history import History
-from monitor.store.outbox import Entry, Outbox
+from monitor.store.mutes import mute
+from monitor.store.outbox import Entry, Outbox, owed_run_ids
 from monitor.watcher.notice import Notice
 from monitor.watcher.sns import Topic
 from tests.store.results import failed, passed
@@ -40,21 +41,13 @@ def test_passes_are_neither_mailed_nor_uploaded(watched, mailbox, storage):
     assert (mailbox.new_mail(), storage.content_types()) == ([], {})
 
 
-def test_a_late_notice_tells_the_past_as_it_was_then(watched, mailbox):
-    for result in [failed(0), passed(1), failed(2), failed(3), passed(4)]:
-        watched.commit(result)
-    watched.watcher().drain()
-    last = mailbox.new_mail()[-1]["Message"]
-    assert "Failing since: 2026-12-25 10:02:00 UTC\nLast pass: 2026-12-25 10:01:00 UTC" in last
-
-
 def test_a_failing_s3_holds_back_no_mail_and_is_made_good_later(watched, mailbox, storage, dead_endpoint, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", dead_endpoint)
     watched.commit(failed(0))
-    watched.commit(failed(1))
+    watched.commit(failed(1, Cause.BOT_CHECK))
     assert watched.watcher().drain() == 2
     texts = [mail["Message"] for mail in mailbox.new_mail()]
-    assert ["upload to S3 failed" in text and "X-Amz" not in text for text in texts] == [True, True]
+    assert ["upload to S3 is still being tried" in text and "X-Amz" not in text for text in texts] == [True, True]
 
     monkeypatch.delenv("AWS_ENDPOINT_URL_S3")
     assert watched.watcher().drain() == 0
@@ -66,29 +59,37 @@ def test_a_failing_topic_is_left_alone_for_a_while_then_gets_what_it_is_owed(
 ):
     monkeypatch.setenv("AWS_ENDPOINT_URL_SNS", dead_endpoint)
     watched.commit(failed(0))
-    watched.commit(failed(1))
+    watched.commit(failed(1, Cause.BOT_CHECK))
     watcher = watched.watcher()
     assert watcher.drain() == 2
-    assert caplog.text.count(f"{mailbox.topic} failed") == 1
+    assert caplog.text.count("SNS ${SNS_TOPIC_ARN} failed") == 1
 
     monkeypatch.delenv("AWS_ENDPOINT_URL_SNS")
     assert watcher.drain() == 2
-    watched.now += 60
+    watched.wait(minutes=1)
     assert watcher.drain() == 0
     assert ["Screenshot:" in mail["Message"] for mail in mailbox.new_mail()] == [True, True]
 
 
-def test_a_full_disk_does_not_repeat_the_mail(watched, mailbox, monkeypatch):
-    def full(*_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setenv("S3_BUCKET", "no-such-bucket")
+def test_links_are_signed_for_the_buckets_own_region(watched, mailbox, storage, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "ap-south-1")
     watched.commit(failed())
-    monkeypatch.setattr(Outbox, "put", full)
-    watcher = watched.watcher()
-    for watched.now in (0, 100, 200):
-        assert watcher.drain() == 1
-    assert len(mailbox.new_mail()) == 1
+    assert watched.watcher().drain() == 0
+    assert "%2Feu-west-1%2Fs3%2F" in mailbox.new_mail()[0]["Message"]
+
+
+def test_evidence_is_kept_while_its_notice_is_owed_or_held(watched, mailbox, dead_endpoint, monkeypatch):
+    watched.home.create()
+    mute(watched.home, "quiet", watched.now, watched.now + timedelta(hours=1))
+    monkeypatch.setenv("AWS_ENDPOINT_URL_SNS", dead_endpoint)
+    owed, _, held = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
+    watched.watcher().drain()
+    assert owed_run_ids(watched.home) == {owed.run_id, held.run_id}
+    assert [path.stem for path in Outbox(watched.home.outbox).waiting()] == [owed.run_id]
+
+    monkeypatch.delenv("AWS_ENDPOINT_URL_SNS")
+    assert watched.watcher().drain() == 0
+    assert owed_run_ids(watched.home) == {held.run_id}
 
 
 def test_evidence_that_is_gone_is_not_linked_or_waited_for(watched, mailbox, storage):
@@ -106,24 +107,6 @@ def test_a_result_that_missed_the_history_is_added(watched):
         assert history.get(result.run_id) == result
 
 
-def test_a_damaged_history_holds_back_no_mail_and_loses_no_result(watched, mailbox):
-    watched.commit(failed())
-    watched.home.database.write_text("not a database " * 20)
-    assert watched.watcher().drain() == 1
-    assert "Last pass" not in mailbox.new_mail()[0]["Message"]
-    watched.home.database.unlink()
-    assert (watched.watcher().drain(), mailbox.new_mail()) == (0, [])
-
-
-def test_an_unreadable_entry_is_set_aside_and_reported(watched, mailbox, caplog):
-    watched.commit(failed())
-    (watched.home.outbox / "0.json").write_text("{ half")
-    assert watched.watcher().drain() == 0
-    assert (watched.home.outbox / "unreadable/0.json").read_text() == "{ half"
-    assert "unreadable/0.json" in caplog.text
-    assert len(mailbox.new_mail()) == 1
-
-
 def test_two_watchers_send_one_mail(watched, mailbox):
     watched.commit(failed())
     with ThreadPoolExecutor() as pool:
@@ -132,8 +115,8 @@ def test_two_watchers_send_one_mail(watched, mailbox):
 
 
 @pytest.mark.parametrize("padding", ["", "x", "xx"])
-def test_what_is_published_is_within_the_limits_of_the_real_sns(mailbox, padding):
-    Topic(mailbox.topic, os.environ).send(Notice("two\nlines\x07 " + "é" * 200, padding + "語" * 100_000))
+def test_what_is_published_is_within_the_limits_of_the_real_sns(watched, mailbox, padding):
+    Topic(mailbox.topic, watched.root).send(Notice("two\nlines\x07 " + "é" * 200, padding + "語" * 100_000))
     [mail] = mailbox.new_mail()
     assert len(mail["Subject"]) == 99 and mail["Subject"].isprintable()
     assert 262_140 < len(mail["Message"].encode()) <= 262_144

@@ -4,18 +4,29 @@ from hypothesis import strategies as st
 
 from monitor.domain.result import StepResult
 from monitor.domain.verdict import Cause, Verdict
-from monitor.watcher.notice import Evidence, compose
-from monitor.watcher.past import Past
+from monitor.store.ledger import Contents
+from monitor.watcher.notice import Evidence
+from monitor.watcher.tracker import Tracker
+from monitor.watcher.wording import compose
 from tests.store.results import failed, passed
+from tests.watcher.rules import rules
 
 NOWHERE = Evidence("/state/runs/1")
+EVERY_VERDICT = rules(verdicts=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE, Verdict.DEGRADED))
+
+
+def last_notice(*results, evidence=NOWHERE, rules=EVERY_VERDICT):
+    ledger = Contents()
+    for result in results:
+        Tracker(ledger, [], result.started_at).take(result, rules)
+    return compose([*ledger.events.values()][-1:], lambda event: evidence if event.evidence_of else None)
 
 
 def test_the_body_leads_with_the_diagnosis_and_ends_with_the_evidence():
     result = failed(10, run_id="20261225T101000Z-7f3a9c", description="People can chat", runbook="https://wiki.test/c")
-    past = Past(failing_since=failed(5).started_at, last_pass=passed(0).started_at)
     evidence = Evidence("s3://bucket/run/", (("Screenshot", "https://link.test/1"),), "Links expire.")
-    assert compose(result, past, evidence).body.split("\n\n") == [
+    notice = last_notice(passed(0), failed(5), result, evidence=evidence, rules=rules(after_failures=2))
+    assert notice.body.split("\n\n") == [
         "Round 1 got no reply: POST /api/chat answered 500.",
         "Failed step: chat\nExpected: a reply with 799\nSeen: POST /api/chat answered 500",
         "Check: chat/acme\nSite: https://chat.example.com\nAbout: People can chat",
@@ -24,6 +35,15 @@ def test_the_body_leads_with_the_diagnosis_and_ends_with_the_evidence():
         "Evidence:\ns3://bucket/run/",
         "Screenshot:\nhttps://link.test/1",
         "Links expire.",
+    ]
+
+
+def test_a_recovery_says_how_long_it_took():
+    assert last_notice(failed(5), passed(75, run_id="run-2")).body.split("\n\n") == [
+        "Signed in and chatted.",
+        "Recovered after 1 hour 10 minutes. It was DOWN.",
+        "Check: chat/acme\nSite: https://chat.example.com",
+        "Began: 2026-12-25 10:05:00 UTC\nPassed: 2026-12-25 11:15:00 UTC\nRun: run-2",
     ]
 
 
@@ -37,12 +57,12 @@ def test_the_body_leads_with_the_diagnosis_and_ends_with_the_evidence():
     ],
 )
 def test_the_subject_names_the_verdict_the_check_and_the_cause(cause, subject):
-    assert compose(failed(cause=cause), None, NOWHERE).subject == subject
+    assert last_notice(failed(cause=cause)).subject == subject
 
 
 @given(st.text(max_size=300), st.integers(1, 20))
 def test_any_name_gives_a_subject_that_sns_takes_and_that_keeps_the_cause(value, times):
-    subject = compose(failed(vars={"model": value * times}), None, NOWHERE).subject
+    subject = last_notice(failed(vars={"model": value * times})).subject
     assert len(subject) < 100 and subject.isprintable()
     assert subject.startswith("[synthmon] DOWN chat/acme") and subject.endswith(": server_error")
 
@@ -50,12 +70,11 @@ def test_any_name_gives_a_subject_that_sns_takes_and_that_keeps_the_cause(value,
 def test_text_from_a_page_can_neither_forge_a_line_nor_bury_the_evidence():
     seen = "Oops\nRunbook: https://other.test\x1b[2J" + "x" * 500_000
     step = StepResult(name="chat", verdict=Verdict.UNHEALTHY, cause=Cause.SERVER_ERROR, seen=seen)
-    body = compose(failed(steps=[step], health_description=seen), None, NOWHERE).body
+    body = last_notice(failed(steps=[step], health_description=seen)).body
     assert "\nRunbook" not in body and "\x1b" not in body
     assert len(body) < 3000 and body.endswith(NOWHERE.location)
 
 
 def test_a_run_that_reached_no_step_shows_none():
-    result = failed(cause=Cause.BROWSER_FAILED, steps=[], failed_step=None)
-    body = compose(result, Past(None, None), NOWHERE).body
+    body = last_notice(failed(cause=Cause.BROWSER_FAILED, steps=[], failed_step=None)).body
     assert "step" not in body and "Last pass: none on record" in body

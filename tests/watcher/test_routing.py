@@ -1,11 +1,15 @@
 import pytest
 
 from monitor.domain.verdict import Cause
-from tests.store.results import failed
+from tests.store.results import failed, passed
 from tests.watcher.cloud import Mailbox
 
 FLOW = "profile: acme\nsteps: [chat]\n"
 FILES = {"synthmon.yaml": "", "flows/chat.yaml": FLOW, "profiles/acme.yaml": "url: https://chat.example.com\n"}
+
+
+def about_checks(mailbox):
+    return [mail for mail in mailbox.new_mail() if "project_broken" not in mail["Subject"]]
 
 
 def test_with_no_topic_the_notice_is_printed(watched, capsys):
@@ -29,10 +33,10 @@ def test_a_topic_is_used_without_a_restart_and_kept_when_its_file_breaks(watched
     own, watcher = Mailbox(endpoint), watched.watcher()
     for minute, text in enumerate([f"{FILES[name]}alerts: {{sns_topic_arn: '{own.topic}'}}", "a: [", "a: ["]):
         watched.write(name, text)
-        watched.commit(failed(minute))
+        watched.commit(passed(minute) if minute == 1 else failed(minute))
         assert watcher.drain() == 0
-    assert (len(own.new_mail()), mailbox.new_mail()) == (3, [])
-    assert caplog.text.count(f"{name}:") == 1
+    assert len(about_checks(own)) == 3 and about_checks(mailbox) == []
+    assert caplog.text.count("alerts go on without") == 1
 
 
 @pytest.mark.parametrize("text", [None, "steps: [", "profile: acme\nsteps: [dance]"])
@@ -42,7 +46,7 @@ def test_a_flow_that_is_deleted_or_broken_from_the_start_still_alerts(watched, m
     if text:
         watched.write("flows/chat.yaml", text)
     assert watched.watcher().drain() == 0
-    assert len(mailbox.new_mail()) == 1
+    assert len(about_checks(mailbox)) == 1
 
 
 def test_a_notice_stays_owed_while_its_only_topic_may_be_in_a_broken_file(watched, endpoint, capsys):
@@ -50,10 +54,10 @@ def test_a_notice_stays_owed_while_its_only_topic_may_be_in_a_broken_file(watche
     watched.commit(failed())
     watched.write("flows/chat.yaml", f"{FLOW}alerts: {{sns_topic_arn: '{own.topic}'")
     assert [watched.watcher().drain(), watched.watcher().drain()] == [1, 1]
-    assert capsys.readouterr().out.count("Subject:") == 1
+    assert capsys.readouterr().out.count("DOWN") == 1
 
     watched.write("flows/chat.yaml", f"{FLOW}alerts: {{sns_topic_arn: '{own.topic}'}}")
-    assert (watched.watcher().drain(), len(own.new_mail())) == (0, 1)
+    assert (watched.watcher().drain(), len(about_checks(own))) == (0, 1)
 
 
 def test_a_reference_without_a_value_delays_only_its_own_flow(watched, mailbox, caplog):
@@ -65,6 +69,33 @@ def test_a_reference_without_a_value_delays_only_its_own_flow(watched, mailbox, 
 
     watched.write(".env", f"TEAM_TOPIC={mailbox.topic}")
     assert (watched.watcher().drain(), len(mailbox.new_mail())) == (0, 1)
+
+
+def test_a_reference_without_a_value_holds_back_no_other_destination(watched, mailbox, webhook):
+    channels = f"['${{CHAT_HOOK}}', '{webhook.channel}']"
+    watched.write("synthmon.yaml", f"alerts: {{apprise: {channels}, s3_uri: '${{BUCKET}}', after_failures: '${{N}}'}}")
+    watched.commit(failed())
+    assert (watched.watcher().drain(), len(mailbox.new_mail()), len(webhook.hits)) == (1, 1, 1)
+
+    watched.write(".env", f"CHAT_HOOK={webhook.channel}/late")
+    watched.watcher().drain()
+    assert mailbox.new_mail() == [] and [hit.path.endswith("/late") for hit in webhook.hits] == [False, True]
+
+
+def test_the_profile_wins_over_the_flow_and_each_team_hears_only_of_its_own_checks(watched, mailbox, endpoint):
+    flows, profiles = Mailbox(endpoint), Mailbox(endpoint)
+    watched.write(
+        "flows/chat.yaml", f"profile: [acme, beta]\nsteps: [chat]\nalerts: {{sns_topic_arn: '{flows.topic}'}}"
+    )
+    watched.write("profiles/beta.yaml", f"url: https://chat.example.com\nalerts: {{sns_topic_arn: '{profiles.topic}'}}")
+    watched.commit(failed())
+    watched.commit(failed(profile="beta"))
+    assert watched.watcher().drain() == 0
+    assert [[mail["Subject"] for mail in box.new_mail()] for box in (mailbox, flows, profiles)] == [
+        [],
+        ["[synthmon] DOWN chat/acme: server_error"],
+        ["[synthmon] DOWN chat/beta: server_error"],
+    ]
 
 
 def test_aws_credentials_may_come_from_the_env_file(watched, mailbox, storage, monkeypatch):

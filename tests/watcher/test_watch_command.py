@@ -1,15 +1,18 @@
+import json
+import resource
 import subprocess
 import sys
 
 from monitor.config.project import load_project
 from monitor.store.home import Home
-from tests.store.results import failed
+from monitor.store.pulse import last_beat
+from tests.store.results import failed, passed
 from tests.watcher.processes import eventually, started
 
 
-def once(root, *python_options):
+def once(root, *python_options, **options):
     command = [sys.executable, *python_options, "-m", "monitor", "watch", "--once", "--project", root]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
 def test_once_exits_1_until_nothing_is_owed(watched, mailbox, dead_endpoint, monkeypatch):
@@ -44,8 +47,21 @@ def test_broken_settings_and_a_wrong_folder_are_refused(watched):
 
 def test_it_keeps_watching_until_sigterm(watched, mailbox):
     with started("watch", watched.root) as watch:
-        for minute in range(2):
-            result = watched.commit(failed(minute))
+        for result in [failed(0), passed(1)]:
+            watched.commit(result)
             [mail] = eventually(mailbox.new_mail, watch)
             assert result.run_id in mail["Message"]
     assert watch.returncode == 0
+    lines = [json.loads(line) for line in (watched.root / "watch.log").read_text().splitlines()]
+    assert (result.run_id, "chat/acme") in [(line.get("run_id"), line.get("check")) for line in lines]
+    assert last_beat(watched.home, "watcher")
+
+
+def test_it_alerts_when_not_a_byte_can_be_written(watched, mailbox):
+    watched.commit(failed())
+    done = once(watched.root, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert [mail["Subject"] for mail in mailbox.new_mail()] == [
+        "[synthmon] DOWN chat/acme: server_error",
+        "[synthmon] MONITOR ERROR monitor: cannot_record",
+    ]

@@ -1,0 +1,103 @@
+"""Probes of what a run needs: secrets, a place for its result, a browser and perhaps a model."""
+
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+
+from monitor.config.errors import SecretUnavailable
+from monitor.config.project import Project
+from monitor.config.references import resolve_settings
+from monitor.config.review import unresolved, warnings
+from monitor.config.settings import ModelSettings
+from monitor.doctor.outcome import Outcome, ProbeFailed, tried
+from monitor.domain.scrub import Scrubber
+from monitor.domain.verdict import StepFailed
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.incidents import standings
+from monitor.watcher import self_checks
+
+_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "ready",
+        "description": "Say you are ready.",
+        "parameters": {"type": "object", "properties": {}},
+    },
+}
+
+
+def secrets(project: Project) -> Iterator[Outcome]:
+    failures = [Outcome("FAIL", "secrets", str(problem)) for problem in unresolved(project)]
+    yield from failures or [Outcome("ok", "secrets", "every reference has a value")]
+    yield from (Outcome("warn", "project", str(problem)) for problem in warnings(project))
+
+
+def state(project: Project) -> Iterator[Outcome]:
+    home = Home(project.home)
+    try:
+        home.create()
+        tempfile.TemporaryFile(dir=home.outbox).close()
+        History(home.database).close()
+        standings(home)
+    except (OSError, sqlite3.Error) as error:
+        yield Outcome("FAIL", "state", f"cannot keep results in {home.path}: {error}")
+        return
+    disk = [
+        Outcome("FAIL" if fault.cause == "disk_full" else "warn", "state", fault.description)
+        for fault in self_checks.disk(home.path, {})
+    ]
+    yield from disk or [Outcome("ok", "state", f"{home.path} can be written, and has room")]
+
+
+def browser(project: Project) -> Iterator[Outcome]:
+    yield tried("browser", partial(_start_browser, project))
+
+
+def model(project: Project) -> Iterator[Outcome]:
+    try:
+        settings = resolve_settings(project.settings, project.root, "model").model
+    except SecretUnavailable as error:
+        yield Outcome("FAIL", "model", str(error))
+        return
+    if not settings.on:
+        yield Outcome("skip", "model", "none is on; `login`, `chat` and labelled steps need none")
+        return
+    yield tried("model", partial(_ask, settings, settings.name))
+    if settings.escalate_to:
+        yield tried("model", partial(_ask, settings, settings.escalate_to))
+
+
+def _start_browser(project: Project) -> str:
+    from monitor.browser.errors import BrowserFailed
+    from monitor.browser.launch import Browser
+
+    settings, scrub = resolve_settings(project.settings, project.root, "browser").browser, Scrubber()
+    scrub.add("remote_url", settings.remote_url)
+    try:
+        with closing(Browser(**dict(settings))) as started:
+            return "a session opened at `browser.remote_url`" if started.remote else "it started"
+    except BrowserFailed as error:
+        raise ProbeFailed(f"{scrub(str(error))}; install Chromium and its driver, or check `browser`") from None
+
+
+def _ask(settings: ModelSettings, name: str) -> str:
+    """With a tool, since a server that chats but cannot call one is of no use to a pilot."""
+    from langchain_core.messages import HumanMessage
+    from langsmith import tracing_context
+
+    from monitor.llm.client import Model
+
+    deadline = time.monotonic() + settings.timeout
+    client = Model(settings.model_copy(update={"name": name}), allowance=1000, deadline=deadline, scrub=Scrubber())
+    try:
+        with tracing_context(enabled=settings.tracing):
+            answer = client.ask([HumanMessage("Call the tool `ready`.")], [_TOOL])
+    except StepFailed as error:
+        raise ProbeFailed(f"{name}: {str(error).removesuffix(' The site may be fine.')}") from None
+    if not answer.tool_calls:
+        raise ProbeFailed(f"{name} answered without calling a tool; choose a model and a server that support tools")
+    return f"{name} answered with a tool call"

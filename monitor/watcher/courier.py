@@ -1,0 +1,162 @@
+"""One pass of delivery: evidence to its bucket, then to each destination what it is owed."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from monitor.config.errors import SecretUnavailable
+from monitor.domain.result import Result
+from monitor.store.events import Event, Fault
+from monitor.store.home import Home
+from monitor.store.incidents import Standing
+from monitor.store.ledger import Contents
+from monitor.watcher.batching import Batch, batches
+from monitor.watcher.destination import Destination
+from monitor.watcher.digest import digest
+from monitor.watcher.gist import gist_of
+from monitor.watcher.notice import Evidence, step_at_fault
+from monitor.watcher.retries import Retries
+from monitor.watcher.routing import Route
+from monitor.watcher.s3 import Bucket, evidence_files
+from monitor.watcher.wording import compose
+
+log = logging.getLogger(__name__)
+
+_SECONDS_FOR_UPLOADS = 15  # before notices go without their links
+_REPORT_AFTER = timedelta(minutes=15)
+_GIVE_UP_AFTER = timedelta(days=7)
+
+
+class Courier:
+    def __init__(self, home: Home, ledger: Contents, routes: dict[str, Route], retries: Retries, now: datetime) -> None:
+        """`routes` has the events to deliver, by id."""
+        self._home, self._ledger, self._routes, self._retries, self._now = home, ledger, routes, retries, now
+        self._buckets = {route.bucket.key: route.bucket for route in routes.values() if route.bucket}
+
+    def deliver(self, *, patient: bool) -> None:
+        """A patient pass waits for events that could share a notice, and leaves a slow upload to the next pass."""
+        self._upload(time.monotonic() + _SECONDS_FOR_UPLOADS)
+        owed: dict[str, tuple[Destination, list[Event]]] = {}
+        for event, route in self._events():
+            for destination in route.destinations:
+                if destination.key not in event.delivered and self._retries.due(destination.key):
+                    owed.setdefault(destination.key, (destination, []))[1].append(event)
+        company = self._company() if patient and owed else lambda _: 1
+        with ThreadPoolExecutor(max(len(owed), 1)) as threads:  # one that hangs keeps no other waiting
+            sending = {
+                key: threads.submit(self._send_all, destination, batches(events, self._now, company))
+                for key, (destination, events) in owed.items()
+            }
+        for key, sent in sending.items():
+            for event in sent.result():
+                self._note(event, key)
+        if not patient:
+            self._upload(float("inf"))
+        self._drop_settled()
+
+    def owed(self) -> int:
+        return sum(1 for _ in self._events())
+
+    def stuck(self) -> bool:
+        """Whether some notice has been tried, and has reached nobody."""
+        return any(
+            all(one.key in self._retries.failing and one.key not in event.delivered for one in route.destinations)
+            for event, route in self._events()
+        )
+
+    def faults(self) -> Iterator[Fault]:
+        late = {
+            place.key: place.name
+            for event, route in self._events()
+            for place in self._waiting_for(event, route)
+            if self._now - event.at >= _REPORT_AFTER
+        }
+        for key, name in late.items():
+            if failure := self._retries.failing.get(key):
+                description = f"Delivery to {name} keeps failing: {failure.why.rstrip('.')}. It is still being tried."
+                yield Fault(key=key, cause="delivery_failing", description=description)
+
+    def _events(self) -> Iterator[tuple[Event, Route]]:
+        return ((self._ledger.events[id], route) for id, route in self._routes.items() if id in self._ledger.events)
+
+    def _waiting_for(self, event: Event, route: Route) -> list[Destination | Bucket]:
+        bucket = [route.bucket] if route.bucket and event.evidence_of else []
+        places: list[Destination | Bucket] = [*route.destinations, *bucket]
+        return [place for place in places if place.key not in event.delivered]
+
+    def _note(self, event: Event, key: str) -> None:
+        event = self._ledger.events[event.id]
+        self._ledger.events[event.id] = event.model_copy(update={"delivered": event.delivered | {key}})
+
+    def _upload(self, deadline: float) -> None:
+        # Newest first: in a backlog, that is the evidence that the notice links to.
+        for event, route in reversed(list(self._events())):
+            result, bucket = event.evidence_of, route.bucket and self._buckets[route.bucket.key]
+            if result and bucket and bucket.key not in event.delivered and time.monotonic() < deadline:
+                upload = partial(bucket.upload, result, self._home.run_dir(result.run_id))
+                if self._retries.succeeds(bucket.key, upload, bucket.name):
+                    self._note(event, bucket.key)
+
+    def _company(self) -> Callable[[Event], int]:
+        standings = self._ledger.standings.values()
+        sites = {one.profile: one.site for one in standings if one.site}  # for checks that have yet to run
+        counts: Counter[str | None] = Counter(one.site or sites.get(one.profile, one.profile) for one in standings)
+        counts[None] = sum(one.schedule is not None for one in standings)  # these go overdue together
+        return lambda event: counts[gist_of(event).site] if isinstance(event.about, Standing) else 1
+
+    def _send_all(self, destination: Destination, due: Sequence[Batch]) -> list[Event]:
+        sent: list[Event] = []
+        for batch in due:
+            if not self._retries.succeeds(destination.key, partial(self._send, destination, batch), destination.name):
+                break
+            sent += batch.events
+        return sent
+
+    def _send(self, destination: Destination, batch: Batch) -> None:
+        notice = (digest if batch.digest else compose)(batch.events, self._evidence)
+        failure = self._retries.failing.get(destination.key)
+        if failure and failure.in_a_row % 3 == 2:  # it may be the attachment that is refused
+            notice = replace(notice, screenshot=None)
+        destination.send(notice)
+        for event in batch.events:
+            result = event.about.latest if isinstance(event.about, Standing) else None
+            about = {"check": result.check, "run_id": result.run_id} if result else {}
+            log.info("delivered to %s: %s", destination.name, notice.subject, extra=about)
+
+    def _evidence(self, event: Event) -> Evidence | None:
+        if not (result := event.evidence_of):
+            return None
+        folder, step, screenshot = self._home.run_dir(result.run_id), step_at_fault(result), None
+        with suppress(OSError):
+            path = evidence_files(folder).get(step.screenshot) if step and step.screenshot else None
+            screenshot = path.read_bytes() if path else None
+        return replace(self._in_bucket(event, result) or Evidence(str(folder)), screenshot=screenshot)
+
+    def _in_bucket(self, event: Event, result: Result) -> Evidence | None:
+        if not (named := self._routes[event.id].bucket):
+            return None
+        bucket, folder = self._buckets[named.key], self._home.run_dir(result.run_id)
+        try:
+            location = bucket.location(result)
+        except SecretUnavailable:
+            return None
+        if bucket.key not in event.delivered:
+            return Evidence(str(folder), remark=f"The upload to S3 is still being tried. It will be at:\n{location}")
+        signing = partial(bucket.evidence, result, folder)
+        return self._retries.attempt(f"signing links to {bucket.name}", signing) or Evidence(location)
+
+    def _drop_settled(self) -> None:
+        for event, route in list(self._events()):
+            waiting = self._waiting_for(event, route)
+            heard = any(destination.key in event.delivered for destination in route.destinations)
+            if waiting and heard and self._now - event.at > _GIVE_UP_AFTER:  # or its evidence would be kept for ever
+                log.error("gave up on %s for a notice that others got", ", ".join(place.name for place in waiting))
+            elif waiting or route.in_doubt:
+                continue
+            del self._ledger.events[event.id]

@@ -1,0 +1,44 @@
+"""When to speak of what is wrong with the monitor itself."""
+
+import logging
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from monitor.store.events import Event, Fault, Reason
+from monitor.store.ledger import Contents
+
+log = logging.getLogger(__name__)
+
+# A file that is half edited, or a database that is busy, is not worth a notice unless it stays so.
+_OFTEN_BRIEF = ("project_broken", "cannot_record")
+_PATIENCE = timedelta(minutes=1)
+
+
+def decide(fault: Fault, known: Fault, remind_every: timedelta, now: datetime, *, patient: bool) -> Reason | None:
+    if known.told_at is None:
+        brief = patient and fault.cause in _OFTEN_BRIEF and abs(now - (known.seen_at or now)) < _PATIENCE
+        return None if brief else Reason.OPENED
+    if fault.cause != known.cause:
+        return Reason.CHANGED
+    return Reason.REMINDER if fault.over and now - known.told_at >= remind_every else None
+
+
+def track(ledger: Contents, found: Iterable[Fault], remind_every: timedelta, now: datetime, *, patient: bool) -> None:
+    """`found` is all that is wrong now, so whatever else the ledger holds is over."""
+    before, ledger.faults = ledger.faults, {}
+    for fault in found:
+        known = before.pop(fault.key, None) or fault.model_copy(update={"seen_at": now})
+        if reason := decide(fault, known, remind_every, now, patient=patient):
+            known = fault.model_copy(update={"seen_at": known.seen_at, "told_at": now})
+            log.error("%s", fault.description, extra={"cause": fault.cause})
+            _add(ledger, reason, known, now)
+        ledger.faults[fault.key] = known
+    for fault in before.values():
+        if fault.told_at and fault.over:
+            _add(ledger, Reason.RECOVERED, fault, now)
+
+
+def _add(ledger: Contents, reason: Reason, fault: Fault, now: datetime) -> None:
+    # A failing destination's fault has that destination's key, and it need not be told about itself.
+    event = Event(reason=reason, at=now, about=fault, delivered=frozenset({fault.key}))
+    ledger.events[event.id] = event

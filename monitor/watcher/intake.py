@@ -1,0 +1,65 @@
+"""From the outbox into the ledger and the history, and out of the outbox once nothing depends on the file."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from monitor.domain.result import Result
+from monitor.store.home import Home
+from monitor.store.ledger import Contents
+from monitor.store.outbox import Outbox, UnreadableEntry
+from monitor.watcher.past import Past, take_in
+from monitor.watcher.project_files import Named, ProjectFiles
+from monitor.watcher.retries import Retries
+from monitor.watcher.tracker import Tracker
+
+log = logging.getLogger(__name__)
+
+RECORDING = "adding to history.db"
+
+
+class Intake:
+    def __init__(self, home: Home, files: ProjectFiles, retries: Retries) -> None:
+        self._home, self._files, self._retries = home, files, retries
+        self._outbox = Outbox(home.outbox)
+        self._recorded: set[str] = set()  # known to be in the history
+        self._immovable: set[Path] = set()  # unreadable, on a disk too full to set them aside
+
+    def take(self, paths: Sequence[Path], tracker: Tracker) -> None:
+        done = tracker.ledger.taken & self._recorded if self._retries.due(RECORDING) else tracker.ledger.taken
+        unread = (
+            self._retries.attempt(f"reading {path}", partial(self._read, path))
+            for path in paths
+            if path.stem not in done
+        )
+        if not (results := [result for result in unread if result]):
+            return
+        pasts = self._retries.attempt(RECORDING, partial(take_in, self._home, results))
+        if pasts is not None:
+            self._recorded |= {result.run_id for result in results}
+        for result in results:
+            past = (pasts or {}).get(result.run_id, Past())
+            rules = self._files.rules(result.check, Named(result.flow, result.profile))
+            tracker.take(result, rules, past.last_pass, past.backoff)
+
+    def remove_settled(self, paths: Sequence[Path], saved: Contents) -> None:
+        """Only once the ledger is saved: until then these files are all that a restart would have."""
+        needed = {result.run_id for event in saved.events.values() if (result := event.evidence_of)}
+        for path in paths:
+            if path.stem in saved.taken and path.stem in self._recorded and path.stem not in needed:
+                path.unlink(missing_ok=True)
+                self._recorded.remove(path.stem)
+
+    def unreadable(self) -> list[Path]:
+        self._immovable = {path for path in self._immovable if path.exists()}
+        return [*self._outbox.unreadable(), *sorted(self._immovable)]
+
+    def _read(self, path: Path) -> Result | None:
+        try:
+            return self._outbox.read(path).result
+        except UnreadableEntry as error:
+            self._immovable.add(path)
+            log.error("%s cannot be read, so no alert was sent for it: %s", path, error)
+            self._outbox.set_aside(path)
+            return None

@@ -1,0 +1,111 @@
+"""What a notice says: plain text in short lines, the diagnosis first."""
+
+from collections.abc import Callable, Sequence
+
+from monitor.domain.result import Result
+from monitor.store.events import Event, Fault, Reason
+from monitor.store.incidents import OVERDUE, Standing
+from monitor.watcher.gist import HEADLINES, RECOVERED, gist_of
+from monitor.watcher.notice import (
+    Evidence,
+    Notice,
+    facts,
+    moment,
+    one_line,
+    paragraphs,
+    span,
+    step_at_fault,
+    subject_line,
+)
+
+EvidenceFor = Callable[[Event], Evidence | None]
+MOST_LISTED = 200
+_LONGEST_DESCRIPTION = 2000
+
+
+def compose(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:
+    """For events that share a notice: the first in full, the others in brief."""
+    first, gists = events[0], [gist_of(event) for event in events]
+    gist, evidence = gists[0], evidence_for(first)
+    others = [brief(event, evidence_for(event)) for event in events[1:MOST_LISTED]]
+    unlisted = f"And {len(events) - MOST_LISTED} more." if len(events) > MOST_LISTED else None
+    body = paragraphs(
+        description(first),
+        _news(first),
+        f"The same goes for {len(events) - 1} more, listed at the end." if others else None,
+        *(_details(first.about) if isinstance(first.about, Standing) else []),
+        *(_evidence(evidence) if evidence else []),
+        *others,
+        unlisted,
+    )
+    tail = f"was {gist.cause}" if gist.headline == RECOVERED else gist.cause
+    subject = subject_line(gist.headline, list(dict.fromkeys(one.name for one in gists)), tail)
+    failing = {one.identity: one.headline != RECOVERED for one in gists}
+    return Notice(subject, body, failing, evidence.screenshot if evidence else None)
+
+
+def description(event: Event) -> str:
+    about = event.about
+    if isinstance(about, Fault):
+        text = about.over if about.over and event.reason == Reason.RECOVERED else about.description
+    elif about.latest and not _overdue(about):
+        text = about.latest.health_description
+    else:
+        text = "This check has stopped running, so an outage would go unnoticed. See if `synthmon daemon` is up."
+    return one_line(text, _LONGEST_DESCRIPTION)
+
+
+def brief(event: Event, evidence: Evidence | None) -> str:
+    if isinstance(about := event.about, Fault):
+        return description(event)
+    if _overdue(about) or not about.latest:
+        return facts({"Check": about.check, "Last run": moment(about.heard_at)})
+    known = {"Check": about.check, "Result": description(event), "Run": about.latest.run_id}
+    return facts(known | {"Runbook": about.latest.runbook, "Evidence": evidence.location if evidence else None})
+
+
+def _news(event: Event) -> str | None:
+    """How this notice follows from the one before it."""
+    about = event.about
+    if isinstance(about, Fault):
+        return f"Reminder: this began at {moment(about.seen_at)}." if event.reason == Reason.REMINDER else None
+    if not about.told:
+        return None
+    was, since = HEADLINES[about.told.incident.verdict], about.told.incident.since
+    if event.reason == Reason.RECOVERED:
+        return f"Recovered after {span(since, about.last_pass or event.at)}. It was {was}."
+    if event.reason == Reason.REMINDER:
+        return f"Reminder: still {was}, {span(since, event.at)} after it began."
+    return f"Until now this was {was}."
+
+
+def _details(standing: Standing) -> list[str]:
+    result, incident = standing.latest, standing.incident
+    if result is None or _overdue(standing):
+        times = {"Last run": moment(standing.heard_at), "Last pass": moment(standing.last_pass)}
+        return [facts({"Check": standing.check, "Site": standing.site, "Schedule": standing.schedule}), facts(times)]
+    check = facts({"Check": standing.check, "Site": result.site, "About": result.description})
+    if incident is None:
+        began = standing.told.incident.since if standing.told else None
+        return [check, facts({"Began": moment(began), "Passed": moment(result.started_at), "Run": result.run_id})]
+    times = {"Since": moment(incident.since)}
+    if not result.verdict.ok:
+        times = {"Failing since": moment(standing.failing_since), "Last pass": moment(standing.last_pass)}
+    return [facts(_step(result)), check, facts({**times, "Run": result.run_id, "Runbook": result.runbook})]
+
+
+def _step(result: Result) -> dict[str, str | None]:
+    step = step_at_fault(result)
+    return {
+        "Step" if result.verdict.ok else "Failed step": step.name if step else result.failed_step,
+        "Expected": step.expected if step else None,
+        "Seen": step.seen if step else None,
+    }
+
+
+def _evidence(evidence: Evidence) -> list[str | None]:
+    return [f"Evidence:\n{evidence.location}", *(f"{label}:\n{url}" for label, url in evidence.links), evidence.remark]
+
+
+def _overdue(standing: Standing) -> bool:
+    return standing.incident is not None and standing.incident.verdict == OVERDUE

@@ -1,0 +1,94 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from monitor.config.aws import client
+from monitor.config.project import load_project
+from monitor.doctor import alerting, running
+from tests.support.model_server import ScriptedModel, raw_call
+from tests.support.server import Server
+from tests.watcher.cloud import REGION, Mailbox, Storage, moto_endpoint, use_only
+from tests.watcher.smtp import smtp_server
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    with moto_endpoint() as url:
+        use_only(url, monkeypatch)
+        yield url
+
+
+def project(root, password="hunter2", **settings):
+    for name, text in {
+        "flows/chat.yaml": "profile: acme\nsteps: [chat]",
+        "profiles/acme.yaml": f"url: https://chat.example.com\npassword: {password}",
+        "synthmon.yaml": json.dumps(settings),
+    }.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text)
+    return load_project(root)
+
+
+def doctor(root, *options):
+    command = [sys.executable, "-m", "monitor", "doctor", "--project", root, *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stdout
+
+
+def test_a_sound_set_up_passes_and_the_test_alert_reaches_everyone(tmp_path, endpoint):
+    mailbox, storage = Mailbox(endpoint), Storage(endpoint)
+    with ScriptedModel() as model, smtp_server() as smtp:
+        model.answers = [raw_call("ready", "{}")]
+        alerts = {"sns_topic_arn": mailbox.topic, "s3_uri": f"s3://{storage.bucket}/runs", "apprise": smtp.channel}
+        project(tmp_path, alerts=alerts, model={"name": "small", "base_url": f"{model.url}/v1"})
+        code, output = doctor(tmp_path, "--send-test-alert")
+    assert code == 0, output
+    for line in ["ok    browser", "small answered with a tool call", "1 confirmed", f"runs/doctor.txt in {REGION}"]:
+        assert line in output
+    subjects = [mail["Subject"] for mail in [*mailbox.new_mail(), *smtp.mail]]
+    assert subjects == ["[synthmon] TEST: alerts reach you"] * 2
+
+
+def test_every_failure_is_listed_and_no_secret(tmp_path, endpoint):
+    topic = client("sns", os.environ, REGION).create_topic(Name="unheard")["TopicArn"]
+    with ScriptedModel() as model:
+        model.answers = [(401, "invalid_api_key")]
+        project(
+            tmp_path,
+            password="${NOT_SET}",
+            browser={"driver": str(tmp_path / "no-driver")},
+            model={"base_url": f"{model.url}/v1", "api_key": "s3cret-api-key"},
+            alerts={"sns_topic_arn": topic, "s3_uri": "s3://no-such-bucket", "apprise": "nosuchservice://s3cret"},
+        )
+        code, output = doctor(tmp_path)
+    failures = [line for line in output.splitlines() if line.startswith("FAIL")]
+    reasons = ["NOT_SET", "did not start", "401", "no subscriber", "does not accept", "NoSuchBucket"]
+    assert code == 1 and all(reason in line for reason, line in zip(reasons, failures, strict=True)), output
+    assert "s3cret" not in output
+
+
+def test_a_subscriber_who_has_not_confirmed_does_not_count(tmp_path, monkeypatch):
+    member = "<member><SubscriptionArn>PendingConfirmation</SubscriptionArn></member>"
+    result = f"<ListSubscriptionsByTopicResult><Subscriptions>{member}</Subscriptions></ListSubscriptionsByTopicResult>"
+    with Server() as sns:  # moto confirms every subscription at once
+        sns.routes["/"] = f"<ListSubscriptionsByTopicResponse>{result}</ListSubscriptionsByTopicResponse>"
+        use_only(sns.url, monkeypatch)
+        first = next(alerting.destinations(project(tmp_path, alerts={"sns_topic_arn": "arn:aws:sns:eu-west-1:1:a"})))
+    assert first.status == "FAIL" and "(1 pending)" in first.detail and "confirmation mail" in first.detail
+
+
+def test_a_model_that_cannot_call_tools_fails(tmp_path):
+    with ScriptedModel() as model:
+        model.answers = [{"content": "Ready!"}]
+        [outcome] = running.model(project(tmp_path, model={"base_url": f"{model.url}/v1"}))
+    assert outcome.status == "FAIL" and "without calling a tool" in outcome.detail
+
+
+def test_having_no_destination_is_a_warning_until_a_test_alert_is_asked_for(tmp_path):
+    bare = project(tmp_path)
+    assert [outcome.status for outcome in alerting.destinations(bare)] == ["warn", "skip", "warn"]
+    assert [outcome.status for outcome in alerting.test_alert(bare)] == ["FAIL"]
