@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test accuracy lint format constraints browser
+.PHONY: install demo test accuracy chaos soak scale lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -14,8 +14,8 @@ demo: .venv/.runtime browser
 test: .venv/.dev browser
 	$(BIN)/pytest $(ARGS)
 
-accuracy: .venv/.dev browser
-	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+accuracy chaos soak scale: .venv/.dev browser
+	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

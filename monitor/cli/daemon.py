@@ -1,30 +1,47 @@
 """`synthmon daemon`."""
 
-from monitor.cli.common import ProjectOption, open_project, refuse
+import os
+from contextlib import ExitStack
+
+from monitor.cli.common import ProjectOption, project_root, refuse
 
 
 def command(project: ProjectOption = None) -> None:
-    """Run flows on their schedules. Alerts need `synthmon watch` beside it."""
-    import sqlite3
+    """Run flows on their schedules, and pick up edited files. Alerts need `synthmon watch` beside it."""
+    from monitor.daemon.process import stop_on_signal
+
+    stop = stop_on_signal()
+    os.umask(0o077)
 
     from monitor.config.errors import ConfigError
-    from monitor.daemon.process import log_to_stderr, stop_on_signal
+    from monitor.daemon.daemon import serve
+    from monitor.daemon.reload import LiveProject
+    from monitor.domain.logs import configure_logging
+    from monitor.store.errors import STORAGE_ERRORS, explain, is_disk_full
+    from monitor.store.files import locked_if_free
     from monitor.store.history import History
     from monitor.store.home import Home
 
-    stop = stop_on_signal()
-    opened = open_project(project)
-    home = Home(opened.home)
     try:
-        checks = opened.checks()
-        home.create()
-        History(home.database).close()  # better refused now than after every run
+        live = LiveProject(project_root(project))
+        if not live.checks:
+            if live.problems:
+                refuse(live.problems)
+            live.project.checks()  # says how to start a project
     except ConfigError as error:
         refuse(error.problems)
-    except (OSError, sqlite3.Error) as error:
-        refuse([f"cannot keep results in {home.path}: {error}"])
-
-    from monitor.daemon.daemon import serve
-
-    log_to_stderr()
-    serve(opened, checks, stop)
+    home = Home(live.project.home)
+    with ExitStack() as held:
+        try:
+            home.create()
+            if not held.enter_context(locked_if_free(home.path / "daemon.lock")):
+                refuse([f"another daemon is already running for {home.path}; stop it first"])
+        except STORAGE_ERRORS as error:
+            refuse([explain(home, error)])
+        try:
+            History(home.database).close()  # better refused now than after every run
+        except STORAGE_ERRORS as error:
+            if not is_disk_full(error):  # which the daemon's own retention may cure
+                refuse([explain(home, error)])
+        configure_logging()
+        serve(live, stop)

@@ -1,17 +1,24 @@
 """`synthmon run`."""
 
+import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
+from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, open_project, refuse
+from monitor.cli.common import ProjectOption, open_project, project_root, refuse
 from monitor.config.errors import ConfigError
-from monitor.domain.verdict import exit_code
+from monitor.domain.verdict import USAGE_ERROR, Verdict, exit_code
+
+if TYPE_CHECKING:
+    from monitor.config.project import Check, Project
 
 
 class Pilot(StrEnum):
@@ -29,15 +36,22 @@ def command(
     pilot: Annotated[Pilot | None, typer.Option(case_sensitive=False, help="Replaces the `pilot` setting.")] = None,
     headed: Annotated[bool, typer.Option("--headed", help="Show the browser's window.")] = False,
     no_alert: Annotated[bool, typer.Option("--no-alert", help="Do not hand results to the watcher.")] = False,
+    scheduled: Annotated[
+        bool, typer.Option("--scheduled", help="For cron: skip checks that are disabled, backing off or still running.")
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
     """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
-    from monitor.cli.progress import StepPrinter
-    from monitor.runner.runner import Runner
+    from monitor.runner.housekeeping import tidy
 
-    loaded = open_project(project)
+    os.umask(0o077)
+    broken = False
     try:
-        checks = loaded.checks(flows or (), profile)
+        if scheduled:
+            loaded, checks, broken = _sound_and_enabled(project, flows or [], profile)
+        else:
+            loaded = open_project(project)
+            checks = loaded.checks(flows or (), profile)
     except ConfigError as error:
         refuse(error.problems)
     if pilot:
@@ -47,18 +61,56 @@ def command(
         loaded = loaded.model_copy(update={"settings": loaded.settings.model_copy(update={"browser": browser})})
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
+    verdicts = _run_all(loaded, checks, as_json=as_json, alert=not no_alert, scheduled=scheduled) if checks else []
+    if checks:
+        tidy(loaded)
+    raise typer.Exit(exit_code(verdicts) or USAGE_ERROR * broken)
+
+
+def _sound_and_enabled(
+    option: Path | None, flows: list[str], profile: str | None
+) -> tuple["Project", list["Check"], bool]:
+    """Nobody is watching a cron job, so one broken file must not stop the other flows. Also says if there is one."""
+    from monitor.config.flow import name_of
+    from monitor.daemon.reload import LiveProject
+
+    live = LiveProject(project_root(option))
+    for problem in live.problems:
+        typer.echo(str(problem), err=True)
+    project = live.project
+    broken = project.flow_files.keys() - project.flows.keys()
+    wanted = [name for name in flows if name_of(name) not in broken]
+    if broken and (not project.flows or (flows and not wanted)):
+        raise typer.Exit(USAGE_ERROR)
+    return project, [check for check in project.checks(wanted, profile) if check.flow.enabled], bool(live.problems)
+
+
+def _run_all(
+    project: "Project", checks: list["Check"], *, as_json: bool, alert: bool, scheduled: bool
+) -> list[Verdict]:
+    from monitor.cli.progress import StepPrinter
+    from monitor.runner.runner import NotRecorded, Runner
+
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
     verdicts = []
     with (
         closing(printer),
-        ThreadPoolExecutor(loaded.settings.workers) as threads,
-        Runner(loaded, alert=not no_alert, on_step=printer if sys.stderr.isatty() or not as_json else None) as runner,
+        # A scheduled run claims all its checks at once, so that cron's next call skips them instead of queueing.
+        ThreadPoolExecutor(len(checks) if scheduled else project.settings.workers) as threads,
+        Runner(project, alert=alert, on_step=printer if sys.stderr.isatty() or not as_json else None) as runner,
     ):
-        for done in as_completed([threads.submit(runner.run, check) for check in checks]):
-            result = done.result()
-            verdicts.append(result.verdict)
-            if as_json:
-                typer.echo(result.model_dump_json())
-            else:
-                printer.result(result)
-    raise typer.Exit(exit_code(verdicts))
+        run = partial(runner.run_scheduled, due=datetime.now(UTC)) if scheduled else runner.run
+        for done in as_completed([threads.submit(run, check) for check in checks]):
+            try:
+                result = done.result()
+            except NotRecorded as error:
+                typer.echo(f"Error: {error}", err=True)
+                result = error.result
+                verdicts.append(Verdict.INCONCLUSIVE)
+            if result:
+                verdicts.append(result.verdict)
+                if as_json:
+                    typer.echo(result.model_dump_json())
+                else:
+                    printer.result(result)
+    return verdicts

@@ -1,37 +1,79 @@
 """Runs checks on their schedules until told to stop."""
 
 import logging
-import sqlite3
-from collections.abc import Sequence
+import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from threading import Event
+from threading import Event, Thread
 
-from monitor.config.project import Check, Project
-from monitor.daemon.reports import WatcherAlarm, log_result
-from monitor.daemon.scheduler import scheduling
-from monitor.runner.runner import Runner, Stopped
+from monitor.config.errors import Problem
+from monitor.daemon.reload import LiveProject
+from monitor.daemon.reports import WatcherAlarm
+from monitor.daemon.scheduler import Scheduler
+from monitor.daemon.turns import note_downtime, take_turn
+from monitor.runner.bookkeeping import Bookkeeping
+from monitor.runner.housekeeping import tidy
+from monitor.runner.runner import Runner
+from monitor.store import pulse
 from monitor.store.home import Home
-from monitor.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_LOOKS = 10
+_SECONDS_BETWEEN_LOOKS = 2
+_SECONDS_BETWEEN_REREADS = 60  # while there are problems, whose fix may be in a file that is not watched
+_WATCHER_START_UP = 10  # seconds
 
 
-def serve(project: Project, checks: Sequence[Check], stop: Event) -> None:
-    alarm = WatcherAlarm(Outbox(Home(project.home).outbox))
+def serve(live: LiveProject, stop: Event) -> None:
+    """The caller holds the daemon's lock."""
+    home = Home(live.project.home)
+    books, alarm = Bookkeeping(home), WatcherAlarm(home)
+    books.settle_abandoned()
+    if stopped_at := pulse.last_beat(home, "daemon"):
+        note_downtime(books, live.checks, stopped_at, datetime.now(UTC))
+    _report(live.problems)
+    Thread(target=_keep_house, args=(live, stop), daemon=True).start()
     # The scheduler ends first, so that nothing new starts while the runner kills what is running.
-    with Runner(project) as runner, scheduling(checks, partial(_run, runner)):
-        while not stop.wait(_SECONDS_BETWEEN_LOOKS):
-            alarm.look(datetime.now(UTC))
+    with Runner(live.project) as runner, Scheduler(partial(take_turn, runner, books)) as scheduler:
+        scheduler.update(live.checks)
+        started = read_at = time.monotonic()
+        while not stop.is_set():
+            with suppress(OSError):  # a first beat on a full disk, which each run reports
+                pulse.beat(home, "daemon")
+            if live.edited() or (live.problems and time.monotonic() - read_at > _SECONDS_BETWEEN_REREADS):
+                _reload(live, runner, scheduler)
+                read_at = time.monotonic()
+            if time.monotonic() - started > _WATCHER_START_UP:
+                alarm.look(datetime.now(UTC))
+            stop.wait(_SECONDS_BETWEEN_LOOKS)
     log.info("stopped")
 
 
-def _run(runner: Runner, check: Check) -> None:
-    try:
-        log_result(runner.run(check))
-    except Stopped:
-        log.info("%s was interrupted", check.name)
-    except (OSError, sqlite3.Error) as error:
-        log.error("%s could not be recorded: %s", check.name, error)
+def _reload(live: LiveProject, runner: Runner, scheduler: Scheduler) -> None:
+    edited, known = live.edited(), live.problems
+    live.reload()
+    if edited or live.problems != known:
+        runner.reconfigure(live.project)
+        scheduler.update(live.checks)
+        _report(live.problems)
+        log.info("reloaded the project's files")
+
+
+def _report(problems: list[Problem]) -> None:
+    for problem in problems:
+        log.error("%s (the last good version, if any, stays in use)", problem, extra={"file": problem.file or None})
+
+
+def _keep_house(live: LiveProject, stop: Event) -> None:
+    """On a thread of its own, since deleting a month of runs takes a while."""
+    while not stop.is_set():
+        tidy(live.project)
+        tidied = time.monotonic()
+        while not stop.wait(_SECONDS_BETWEEN_LOOKS) and time.monotonic() - tidied < _tidy_every(live):
+            continue
+
+
+def _tidy_every(live: LiveProject) -> float:
+    retention = live.project.settings.retention
+    return min(retention.passed, retention.failed, retention.history, 3600)

@@ -1,19 +1,7 @@
-"""What every long-running command needs: a log, and a way to be stopped."""
+"""How a long-running command is stopped."""
 
-import logging
 import signal
-import time
 from threading import Event, Thread
-
-
-def log_to_stderr() -> None:
-    """Our own lines only, since libraries log secrets at their lower levels."""
-    formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
-    formatter.converter = time.gmtime
-    handler = logging.StreamHandler()
-    handler.setFormatter(formatter)
-    logging.basicConfig(level=logging.ERROR, handlers=[handler])
-    logging.getLogger("monitor").setLevel(logging.INFO)
 
 
 def stop_on_signal() -> Event:

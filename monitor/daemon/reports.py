@@ -4,6 +4,8 @@ import logging
 from datetime import datetime, timedelta
 
 from monitor.domain.result import Result
+from monitor.store import pulse
+from monitor.store.home import Home
 from monitor.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
@@ -14,22 +16,20 @@ _REPEAT_AFTER = timedelta(minutes=5)
 
 def log_result(result: Result) -> None:
     verdict = f"{result.verdict} ({result.cause})" if result.cause else result.verdict
-    line = f"{result.check} {verdict} in {result.duration_ms / 1000:.1f}s, run {result.run_id}: "
-    line += result.health_description
-    # The description can quote a page, which must not be able to forge a line of the log.
-    line = "".join(letter if letter.isprintable() else " " for letter in line)
-    log.log(logging.INFO if result.verdict.ok else logging.WARNING, "%s", line)
+    line = f"{result.check} {verdict} in {result.duration_ms / 1000:.1f}s: {result.health_description}"
+    extra = result.model_dump(include={"run_id", "verdict", "cause", "duration_ms"}) | {"check": result.check}
+    log.log(logging.INFO if result.verdict.ok else logging.WARNING, "%s", line, extra=extra)
 
 
 class WatcherAlarm:
     """Without a watcher, checks fail and nobody hears of it."""
 
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox = outbox
+    def __init__(self, home: Home) -> None:
+        self._home, self._outbox = home, Outbox(home.outbox)
         self._raised_at: datetime | None = None
 
     def look(self, now: datetime) -> None:
-        watched = self._outbox.last_watched()
+        watched = pulse.last_beat(self._home, "watcher")
         if watched and now - watched < _WATCHER_SILENCE:
             if self._raised_at:
                 log.info("a watcher is draining the outbox again")

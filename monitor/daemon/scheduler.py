@@ -1,12 +1,13 @@
 """Calls a function for each check whenever its schedule says so."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import UTC, timedelta
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from threading import Thread
+from typing import Self
 
-from apscheduler.events import EVENT_JOB_MAX_INSTANCES, JobSubmissionEvent
-from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.executors.base import BaseExecutor
+from apscheduler.job import Job
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from monitor.config.project import Check
@@ -14,33 +15,62 @@ from monitor.daemon.trigger import ScheduleTrigger
 
 log = logging.getLogger(__name__)
 
-_START_SPREAD = timedelta(seconds=5)
+# Given the times that have come due: more than one if the machine was suspended, or its clock jumped.
+OnTurn = Callable[[Check, list[datetime]], None]
+
+_START_GAP = 2.5  # seconds between the first runs of interval checks
 
 
-@contextmanager
-def scheduling(checks: Sequence[Check], run: Callable[[Check], None]) -> Iterator[BackgroundScheduler]:
-    """Leaving starts no more runs, and does not wait for those in progress."""
-    scheduled = [(check, check.flow.schedule) for check in checks if check.flow.enabled and check.flow.schedule]
-    scheduler = BackgroundScheduler(
-        timezone=UTC,
-        # A thread each: the runner does the queueing, and a check that waits there must not hold up another.
-        executors={"default": ThreadPoolExecutor(max(len(scheduled), 1))},
-        # By default a run that is a second late is dropped.
-        job_defaults={"max_instances": 1, "coalesce": True, "misfire_grace_time": None},
-    )
-    scheduler.add_listener(_log_skip, EVENT_JOB_MAX_INSTANCES)
-    for position, (check, schedule) in enumerate(scheduled):
-        trigger = ScheduleTrigger(schedule, check.flow.timezone, _START_SPREAD * position / len(scheduled))
-        scheduler.add_job(run, trigger, args=[check], id=check.name, name=check.name)
-        log.info("%s runs %s", check.name, trigger)
-    if not scheduled:
-        log.warning("nothing will run: no enabled flow has a schedule. Add one, such as `schedule: every 5m`")
-    scheduler.start()
-    try:
-        yield scheduler
-    finally:
-        scheduler.shutdown(wait=False)
+class _ThreadPerTurn(BaseExecutor):  # type: ignore[misc]
+    """APScheduler's own executors drop late and overlapping turns, and do not tell a job when it was due."""
+
+    def submit_job(self, job: Job, run_times: list[datetime]) -> None:
+        self._do_submit_job(job, run_times)
+
+    def _do_submit_job(self, job: Job, run_times: list[datetime]) -> None:
+        Thread(target=job.func, args=(*job.args, run_times), name=job.id).start()
 
 
-def _log_skip(event: JobSubmissionEvent) -> None:
-    log.warning("%s skipped a turn: its last run is still going, or waiting for a worker", event.job_id)
+class Scheduler:
+    """Leaving it starts no more turns, and does not wait for those in progress."""
+
+    def __init__(self, on_turn: OnTurn) -> None:
+        self._on_turn = on_turn
+        self._checks: dict[str, Check] = {}
+        self.jobs = BackgroundScheduler(
+            timezone=UTC, executors={"default": _ThreadPerTurn()}, job_defaults={"coalesce": False}
+        )
+
+    def __enter__(self) -> Self:
+        self.jobs.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.jobs.shutdown(wait=False)
+
+    def update(self, checks: Sequence[Check]) -> None:
+        """A check whose schedule has not changed keeps its next turn."""
+        before = self._checks
+        self._checks = {check.name: check for check in checks if check.flow.enabled and check.flow.schedule}
+        for name in before.keys() - self._checks.keys():
+            self.jobs.remove_job(name)
+            log.info("%s no longer runs", name, extra={"check": name})
+        fresh = [check for name, check in self._checks.items() if _timing(check) != _timing(before.get(name))]
+        for position, check in enumerate(fresh):
+            schedule = check.flow.schedule
+            assert schedule
+            gap = min(_START_GAP, (schedule.interval or 0) / len(fresh))
+            trigger = ScheduleTrigger(schedule, check.flow.timezone, timedelta(seconds=gap * position))
+            self.jobs.add_job(self._turn, trigger, args=[check.name], id=check.name, replace_existing=True)
+            log.info("%s runs %s", check.name, trigger, extra={"check": check.name})
+        if not self._checks:
+            log.warning("nothing will run: no enabled flow has a schedule. Add one, such as `schedule: every 5m`")
+
+    def _turn(self, name: str, due: Sequence[datetime] = ()) -> None:
+        """`due` has a default only because APScheduler checks the signature against the job's own arguments."""
+        if check := self._checks.get(name):
+            self._on_turn(check, list(due))
+
+
+def _timing(check: Check | None) -> object:
+    return check and (check.flow.schedule, check.flow.timezone)

@@ -1,5 +1,6 @@
 """What a worker is asked to do, and what it says back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from monitor.config.settings import BrowserSettings, ModelSettings
 from monitor.domain.result import StepResult
 from monitor.domain.script import Scripts
 from monitor.domain.site import Site
+
+OnStep = Callable[[str, StepResult | None], None]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,74 +1,96 @@
 """A bounded set of workers, kept warm between attempts."""
 
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from monitor.domain.attempt import Outcome
-from monitor.domain.result import StepResult
-from monitor.runner.job import Job
+from monitor.domain.verdict import Cause, Verdict
+from monitor.runner.errors import Stopped
+from monitor.runner.job import Job, OnStep
 from monitor.runner.process import WorkerProcess
 
 _MAX_ATTEMPTS = 200  # browsers grow with use
 
 
-class Stopped(Exception):
-    """The runner was closed, so there is no result."""
-
-
 class Pool:
     def __init__(self, size: int) -> None:
         self._size = size
+        self._queue: deque[object] = deque()  # a ticket for each run; the first `size` of them may go ahead
         self._idle: list[WorkerProcess] = []
-        self._uses: dict[WorkerProcess, int] = {}
+        self._busy: set[WorkerProcess] = set()
         self._turn = threading.Condition()
         self.closed = threading.Event()
 
-    def attempt(self, job: Job, on_step: Callable[[str, StepResult | None], None]) -> Outcome:
-        worker, sound = self._take(job), False
+    @contextmanager
+    def slot(self) -> Iterator[None]:
+        """The right to call `attempt`, given in order of arrival so that no check starves. Raises Stopped."""
+        ticket = object()
         try:
-            outcome = worker.attempt(job, on_step)
-            sound = outcome.browser_sound
+            with self._turn:
+                self._queue.append(ticket)
+                self._turn.wait_for(lambda: self.closed.is_set() or self._queue.index(ticket) < self._size)
+            if self.closed.is_set():
+                raise Stopped
+            yield
         finally:
-            self._give_back(worker, sound=sound)
-        if self.closed.is_set() and not sound:
-            raise Stopped
-        return outcome
+            with self._turn:
+                self._queue.remove(ticket)
+                self._turn.notify_all()
+
+    def attempt(self, job: Job, on_step: OnStep) -> Outcome:
+        while True:
+            worker, sound = self._take(job), False
+            try:
+                outcome = worker.attempt(job, on_step)
+                sound = outcome.browser_sound
+            finally:
+                self._give_back(worker, sound=sound)
+            if self.closed.is_set() and not sound:
+                raise Stopped
+            # A warm browser that died while idle has done nothing to the site, so another takes its place.
+            if sound or worker.attempts == 1 or not _never_began(outcome):
+                return outcome
+
+    def resize(self, size: int) -> None:
+        with self._turn:
+            self._size = size
+            while self._idle and len(self._idle) + len(self._busy) > size:
+                self._idle.pop(0).close()
+            self._turn.notify_all()
 
     def close(self) -> None:
         with self._turn:
             self.closed.set()
+            for worker in self._busy:
+                worker.hang_up()
             while self._idle:
-                self._retire(self._idle.pop())
-            for worker in self._uses:
-                worker.kill()
+                self._idle.pop().close()
             self._turn.notify_all()
-            self._turn.wait_for(lambda: not self._uses, timeout=10)
+            self._turn.wait_for(lambda: not self._busy, timeout=10)
 
     def _take(self, job: Job) -> WorkerProcess:
         with self._turn:
-            while not self.closed.is_set():
-                if self._idle:
-                    worker = self._idle.pop()
-                    if worker.alive and worker.browser == job.browser:
-                        return worker
-                    self._retire(worker)
-                elif len(self._uses) < self._size:
-                    worker = WorkerProcess()
-                    self._uses[worker] = 0
-                    return worker
-                else:
-                    self._turn.wait()
-        raise Stopped
+            if self.closed.is_set():
+                raise Stopped
+            while self._idle and self._idle[-1].browser != job.browser:
+                self._idle.pop().close()
+            worker = self._idle.pop() if self._idle else WorkerProcess()
+            self._busy.add(worker)
+            return worker
 
     def _give_back(self, worker: WorkerProcess, *, sound: bool) -> None:
         with self._turn:
-            self._uses[worker] += 1
-            if sound and self._uses[worker] < _MAX_ATTEMPTS and not self.closed.is_set():
+            self._busy.remove(worker)
+            has_room = len(self._idle) + len(self._busy) < self._size and not self.closed.is_set()
+            if sound and has_room and worker.attempts < _MAX_ATTEMPTS:
                 self._idle.append(worker)
             else:
-                self._retire(worker)
+                worker.close()
             self._turn.notify_all()
 
-    def _retire(self, worker: WorkerProcess) -> None:
-        worker.close()
-        del self._uses[worker]
+
+def _never_began(outcome: Outcome) -> bool:
+    failed = outcome.finding is not None and outcome.finding.cause == Cause.BROWSER_FAILED
+    return failed and all(step.verdict == Verdict.SKIPPED for step in outcome.steps)

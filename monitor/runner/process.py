@@ -2,14 +2,11 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from monitor.config.settings import BrowserSettings
@@ -17,7 +14,8 @@ from monitor.domain.attempt import Outcome
 from monitor.domain.result import StepResult
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
-from monitor.runner.job import Job, StepNews
+from monitor.runner.job import Job, OnStep, StepNews
+from monitor.runner.leftovers import Scratch
 
 _GRACE = 45  # seconds past the flow's timeout: for starting the browser, and for keeping evidence
 _CLEANUP_GRACE = 30
@@ -25,27 +23,31 @@ _CLEANUP_GRACE = 30
 
 class WorkerProcess:
     def __init__(self) -> None:
-        self._folder = tempfile.mkdtemp(prefix="synthmon-")
         self.browser: BrowserSettings | None = None  # what its browser was started with
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "monitor.runner.worker", str(theirs.fileno()), self._folder],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-                env=os.environ | {"TMPDIR": self._folder, "CHROME_CONFIG_HOME": self._folder},
-            )
-        self._connection = Connection(ours.detach())
+        self.attempts = 0
+        with contextlib.ExitStack() as undo:
+            scratch = Scratch()
+            undo.callback(scratch.remove)
+            self._socket, theirs = socket.socketpair()
+            undo.enter_context(self._socket)
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "monitor.runner.worker", str(theirs.fileno()), scratch.path],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                    env=os.environ | {"TMPDIR": str(scratch.path), "CHROME_CONFIG_HOME": str(scratch.path)},
+                )
+            undo.callback(self._kill)
+            scratch.note_group(self._process.pid)
+            self._connection = undo.enter_context(Connection(os.dup(self._socket.fileno())))
+            self._undo = undo.pop_all()
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
-    def attempt(self, job: Job, on_step: Callable[[str, StepResult | None], None]) -> Outcome:
+    def attempt(self, job: Job, on_step: OnStep) -> Outcome:
         """Always an outcome: if the worker hangs or dies, it is made here from the steps that were reported."""
         flow, self.browser = job.check.flow, job.browser
+        self.attempts += 1
         deadline = time.monotonic() + flow.timeout + _GRACE + _CLEANUP_GRACE * bool(flow.cleanup)
         steps: list[StepResult] = []
         running = None
@@ -64,23 +66,22 @@ class WorkerProcess:
             why = "it was killed"
         return _cut_short(job, steps, running, why)
 
-    def kill(self) -> None:
-        """Safe from any thread: whoever is waiting on the worker then finds it dead."""
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+    def hang_up(self) -> None:
+        """Safe from any thread: the worker starts to leave, and whoever is waiting on it stops waiting."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
-        self._connection.close()
+        self.hang_up()
         if self.browser and self.browser.remote_url:  # it must hand its session back
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(5)
-        self.kill()
+        self._undo.close()
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        for _ in range(20):  # the browser's processes may write once more as they die
-            shutil.rmtree(self._folder, ignore_errors=True)
-            if not os.path.lexists(self._folder):
-                break
-            time.sleep(0.05)
 
 
 def _cut_short(job: Job, steps: list[StepResult], running: str | None, why: str) -> Outcome:

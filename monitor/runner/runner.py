@@ -1,62 +1,53 @@
-"""Running a check: its attempts, its script, and its one committed result."""
+"""Running a check: waiting for its turn, and ending in one committed result whatever goes wrong."""
 
-import threading
-import time
-from collections import defaultdict
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
 
+from monitor.config.durations import in_words
 from monitor.config.project import Check, Project
-from monitor.config.references import SecretUnavailable, resolve_settings, resolve_site
-from monitor.config.settings import Settings
-from monitor.domain.attempt import Outcome
-from monitor.domain.result import Result, StepResult, new_run_id
-from monitor.domain.script import Scripts
-from monitor.domain.site import Site
-from monitor.domain.verdict import Cause, Finding, Verdict
-from monitor.runner import summary
-from monitor.runner.job import Job
-from monitor.runner.pool import Pool, Stopped
+from monitor.config.references import resolve_settings, resolve_site
+from monitor.domain.result import Result, StepResult
+from monitor.runner import backoff, faults
+from monitor.runner.attempts import make_attempts, wait_for_new_code
+from monitor.runner.bookkeeping import KILLED, Bookkeeping
+from monitor.runner.errors import NotRecorded, Stopped
+from monitor.runner.locks import Locks
+from monitor.runner.pool import Pool
+from monitor.runner.run import Run
+from monitor.store import running
+from monitor.store.accounts import Account, AccountNotes
 from monitor.store.commit import commit
-from monitor.store.heals import keep_pass
+from monitor.store.errors import STORAGE_ERRORS, explain
+from monitor.store.files import locked_if_free
 from monitor.store.home import Home
-from monitor.store.scripts import Heal, ScriptFolder
+from monitor.store.turns import MissedTurn
 
-__all__ = ["Runner", "Stopped"]
+__all__ = ["NotRecorded", "Runner", "Stopped"]
 OnStep = Callable[[Check, str, StepResult | None], None]
 
+log = logging.getLogger(__name__)
 
-@dataclass
-class _Account:
-    turn: threading.Lock = field(default_factory=threading.Lock)
-    code_spent_until: float = 0
+_LATE = timedelta(seconds=30)
 
 
-@dataclass
-class _Run:
-    check: Check
-    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    began: float = field(default_factory=time.monotonic)
-    attempts: list[Outcome] = field(default_factory=list)
-    heal: Heal | None = None
-
-    def __post_init__(self) -> None:
-        self.id = new_run_id(self.started_at)
+class _Skipped(Exception):
+    """With the reason."""
 
 
 class Runner:
-    """Safe to share between threads."""
+    """Safe to share between threads. Locks are always taken in one order: check, account, worker."""
 
     def __init__(
         self, project: Project, *, alert: bool = True, on_step: OnStep | None = None, pool: Pool | None = None
     ) -> None:
-        self.project, self._alert, self._on_step = project, alert, on_step
+        self.project, self._alert, self._on_step = project, alert, on_step or _ignore
         self._home = Home(project.home)
         self._pool = pool or Pool(project.settings.workers)
-        self._accounts: defaultdict[tuple[str, str], _Account] = defaultdict(_Account)
+        self._locks, self._books = Locks(self._pool.closed), Bookkeeping(self._home)
 
     def __enter__(self) -> Self:
         return self
@@ -67,82 +58,103 @@ class Runner:
     def close(self) -> None:
         self._pool.close()
 
+    def reconfigure(self, project: Project) -> None:
+        """For the runs that start from now on. The state's folder stays where it is."""
+        self.project = project.model_copy(update={"home": self._home.path})
+        self._pool.resize(project.settings.workers)
+
     def run(self, check: Check) -> Result:
-        """Raises Stopped if the runner is closed first."""
+        """Raises Stopped if the runner is closed first, and NotRecorded."""
+        return self._run(check, None)
+
+    def run_scheduled(self, check: Check, due: datetime) -> Result | None:
+        """Like `run`, but the turn is skipped, and recorded as such, while the check is running or backing off."""
+        try:
+            return self._run(check, due)
+        except _Skipped as skipped:
+            self._books.missed(MissedTurn(check.name, due, "skipped", str(skipped)))
+            return None
+
+    def _run(self, check: Check, due: datetime | None) -> Result:
         if self._pool.closed.is_set():
             raise Stopped
+        run, account, notes = Run(check, self.project), None, AccountNotes()
+        with ExitStack() as held:
+            try:
+                self._take_check(check, due, held)
+                run.site = site = resolve_site(check.profile, run.project.root)
+                settings = resolve_settings(run.project.settings, run.project.root, "model", "browser")
+                run.price = settings.model.price
+                if site.username or site.password:
+                    account = Account(self._home, site.origin, site.username or "")
+                    held.enter_context(self._locks.holding(account.lock, partial(_say_waiting, check, "its account")))
+                    notes = account.read()
+                    notes.refusals = backoff.still_standing(notes.refusals, site)
+                if due:
+                    self._skip_if_backing_off(run, notes)
+                wait_for_new_code(self._pool, notes.code_spent_until)
+                held.enter_context(self._pool.slot())
+                self._start(run, due)
+                make_attempts(run, site, settings, self._pool, partial(self._on_step, check))
+            except _Skipped:
+                raise
+            except Stopped:
+                if run.marked:
+                    self._books.settle(check.name, "synthmon was stopped")
+                elif due:
+                    self._books.missed(MissedTurn(check.name, due, "skipped", "synthmon was stopped first"))
+                raise
+            except Exception as error:  # a bug of ours, a missing secret or a full disk must still end in a result
+                run.fault = faults.finding_for(error, run)
+            return self._finish(run, account, notes)
+
+    def _take_check(self, check: Check, due: datetime | None, held: ExitStack) -> None:
         self._home.create()
-        try:
-            site = resolve_site(check.profile, self.project.root)
-            settings = resolve_settings(self.project.settings, self.project.root, "model", "browser")
-        except SecretUnavailable as error:
-            finding = Finding(Cause.SECRET_UNAVAILABLE, f"The check could not start: {error}")
-            skipped = [StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in check.flow.steps]
-            return self._commit(_Run(check, attempts=[Outcome(skipped, finding)]), None, None)
-        has_account = site.username or site.password
-        account = self._accounts[site.origin, (site.username or "").lower()] if has_account else _Account()
-        with account.turn:
-            self._wait_for_new_code(account)
-            run = _Run(check)
-            self._make_attempts(run, site, settings, account)
-            return self._commit(run, site, settings)
+        lock = self._home.lock("check", check.name)
+        if not due:
+            held.enter_context(self._locks.holding(lock, partial(_say_waiting, check, "it")))
+        elif not held.enter_context(locked_if_free(lock)):
+            raise _Skipped("its last run is still going, or waiting to start")
+        self._books.settle(check.name, KILLED)
 
-    def _make_attempts(self, run: _Run, site: Site, settings: Settings, account: _Account) -> None:
-        check, run_dir = run.check, self._home.run_dir(run.id)
-        folder = None if check.pilot == "model" else ScriptFolder(self._home.scripts, check.name, site.origin)
-        scripts = folder.load() if folder else Scripts()
-        while not run.attempts or (len(run.attempts) <= check.retries and summary.worth_retrying(run.attempts[-1])):
-            self._wait_for_new_code(account)
-            spent = sum(one.usage.input_tokens + one.usage.output_tokens for one in run.attempts)
-            job = Job(
-                check=check,
-                site=site,
-                browser=settings.browser,
-                model=settings.model,
-                token_allowance=settings.model.max_tokens_per_run - spent,
-                scripts=scripts,
-                root=self.project.root,
-                run_dir=run_dir,
-                run_id=run.id,
-                attempt=len(run.attempts) + 1,
-            )
-            run.attempts.append(self._pool.attempt(job, partial(self._on_step or _ignore, check)))
-            account.code_spent_until = run.attempts[-1].code_spent_until
-        if folder and (last := run.attempts[-1]).passed:
-            screenshots = {key: run_dir / path for key, path in last.screenshots.items()}
-            run.heal = keep_pass(folder, last.learned, screenshots, run.id, review=check.heal == "review")
+    def _skip_if_backing_off(self, run: Run, notes: AccountNotes) -> None:
+        check = run.check
+        hold = backoff.hold(check, self._books.last_result(check.name), notes.refusals, run.project.settings.backoff)
+        if hold and datetime.now(UTC) < hold.until:
+            self._books.backoff(check.name, hold.until)
+            raise _Skipped(str(hold))
 
-    def _wait_for_new_code(self, account: _Account) -> None:
-        if self._pool.closed.wait(max(account.code_spent_until - time.time(), 0)):
-            raise Stopped
-
-    def _commit(self, run: _Run, site: Site | None, settings: Settings | None) -> Result:
-        check, outcome = run.check, summary.deciding(run.attempts)
-        finding, folder = summary.finding_of(outcome, run.heal), self._home.run_dir(run.id)
-        result = Result(
-            run_id=run.id,
-            flow=check.flow.name,
-            profile=check.profile.name,
-            vars=check.vars,
-            verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
-            cause=finding.cause if finding else None,
-            failed_step=outcome.failed_step,
-            health_description=summary.describe(outcome, finding),
-            started_at=run.started_at.replace(microsecond=0),
-            duration_ms=round((time.monotonic() - run.began) * 1000),
-            attempts=len(run.attempts),
-            healed=outcome.passed and any(step.heals for step in outcome.steps),
-            evidence_dir=str(
-                folder.relative_to(self.project.root) if folder.is_relative_to(self.project.root) else folder
-            ),
-            model=summary.usage_of(run.attempts, settings.model.price if settings else None),
-            steps=outcome.steps,
-            site=site.origin if site else None,
-            description=check.flow.description,
-            runbook=check.flow.runbook,
+    def _start(self, run: Run, due: datetime | None) -> None:
+        run.start()
+        name = run.check.name
+        running.mark(
+            self._home, running.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
         )
-        commit(self._home, result, alert=self._alert)
+        run.marked = True
+        if due and (delay := run.started_at - due) > _LATE:
+            reason = f"it started {in_words(round(delay.total_seconds()))} after it was due"
+            self._books.missed(MissedTurn(name, due, "late", reason, run.id))
+
+    def _finish(self, run: Run, account: Account | None, notes: AccountNotes) -> Result:
+        check, result = run.check, run.result()
+        if account and run.site and run.attempts:
+            notes.code_spent_until = max(notes.code_spent_until, *(one.code_spent_until for one in run.attempts))
+            notes.refusals = backoff.after(notes.refusals, check, run.site, result)
+            with self._books.at_best(check.name):
+                account.write(notes)
+        # Before the commit, so that the watcher knows of it by the time it sees the result.
+        hold = backoff.hold(check, result, notes.refusals, run.project.settings.backoff)
+        self._books.backoff(check.name, hold.until if hold else None)
+        try:
+            commit(self._home, result, alert=self._alert)
+            running.unmark(self._home, run.id)
+        except STORAGE_ERRORS as error:
+            raise NotRecorded(result, explain(self._home, error)) from error
         return result
+
+
+def _say_waiting(check: Check, what: str) -> None:
+    log.warning("%s is waiting: another synthmon process is using %s", check.name, what, extra={"check": check.name})
 
 
 def _ignore(check: Check, name: str, result: StepResult | None) -> None:

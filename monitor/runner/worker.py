@@ -32,7 +32,8 @@ def main() -> None:
         job = jobs.get()
         if not launched:  # the browser starts while LangGraph is imported
             launched.append(ThreadPoolExecutor(1).submit(_launch, job))
-        parent.send(_attempt(job, launched[0], parent.send))
+        with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
+            parent.send(_attempt(job, launched[0], parent.send))
 
 
 def _listen(parent: Connection, jobs: "queue.SimpleQueue[Job]", launched: "list[Future[Browser]]") -> None:

@@ -1,13 +1,17 @@
 """Every result, by check and by time."""
 
+import json
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Self
 
 from monitor.domain.result import Result
 from monitor.store.database import connect
+from monitor.store.turns import MissedTurn
 
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
+_BATCH = 2000  # rows deleted at a time, so that a runner never waits long to write
 
 
 class History:
@@ -69,6 +73,61 @@ class History:
             check,
             _milliseconds(after) if after else 0,
         )
+
+    def ending_in(self, text: str) -> list[Result]:
+        """The newest few runs whose id ends so."""
+        return self._all(
+            "SELECT result FROM results WHERE run_id IN"
+            " (SELECT run_id FROM results WHERE substr(run_id, -length(?1)) = ?1 ORDER BY run_id DESC LIMIT 5)",
+            text,
+        )
+
+    def check_names(self) -> list[str]:
+        """Of every check that has a result. It hops along the index, where DISTINCT would read all of it."""
+        rows = self._db.execute(
+            "WITH RECURSIVE names (name) AS (SELECT min(check_name) FROM results UNION ALL"
+            " SELECT (SELECT min(check_name) FROM results WHERE check_name > name) FROM names WHERE name IS NOT NULL)"
+            " SELECT name FROM names WHERE name IS NOT NULL"
+        )
+        return [name for (name,) in rows]
+
+    def since(self, check: str, moment: datetime, *, failed_only: bool = False) -> Iterator[Result]:
+        """Newest first, and read only as far as the caller goes."""
+        rows = self._db.execute(
+            f"SELECT result FROM results WHERE check_name = ? {'AND ok = 0' * failed_only} AND started_ms >= ?"
+            " ORDER BY started_ms DESC, rowid DESC",
+            (check, _milliseconds(moment)),
+        )
+        return (Result.model_validate_json(text) for (text,) in rows)
+
+    def add_missed(self, turn: MissedTurn) -> None:
+        self._db.execute(
+            "INSERT INTO missed_turns VALUES (?, ?, ?, ?, ?)",
+            (turn.check, _milliseconds(turn.due_at), turn.kind, turn.reason, turn.run_id),
+        )
+
+    def missed(self, checks: Sequence[str], since: datetime) -> Iterator[MissedTurn]:
+        """Newest first."""
+        rows = self._db.execute(
+            "SELECT check_name, due_ms, kind, reason, run_id FROM missed_turns"
+            " WHERE check_name IN (SELECT value FROM json_each(?)) AND due_ms >= ? ORDER BY due_ms DESC, rowid DESC",
+            (json.dumps(checks), _milliseconds(since)),
+        )
+        return (MissedTurn(check, _moment(due), kind, reason, run_id) for check, due, kind, reason, run_id in rows)
+
+    def forget(self, before: datetime) -> int:
+        """Returns how many rows went. Each check keeps its latest result, however old."""
+        old_rows = {
+            "results": "SELECT rowid FROM results AS old WHERE started_ms < ? AND EXISTS"
+            " (SELECT 1 FROM results WHERE check_name = old.check_name AND started_ms > old.started_ms)",
+            "missed_turns": "SELECT rowid FROM missed_turns WHERE due_ms < ?",
+        }
+        total = 0
+        for table, old in old_rows.items():
+            delete = f"DELETE FROM {table} WHERE rowid IN ({old} LIMIT {_BATCH})"
+            while count := self._db.execute(delete, (_milliseconds(before),)).rowcount:
+                total += count
+        return total
 
     def tokens_spent(self, day: date) -> int:
         """By the runs that started on this day, in UTC."""

@@ -1,5 +1,6 @@
 """Where a project keeps its state."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,13 +32,25 @@ class Home:
         return self.path / "scripts"
 
     @property
+    def locks(self) -> Path:
+        return self.path / "locks"
+
+    @property
+    def running(self) -> Path:
+        return self.path / "running"
+
+    @property
     def database(self) -> Path:
         return self.path / "history.db"
 
     def run_dir(self, run_id: str) -> Path:
         return self.runs / file_name_for(run_id)
 
+    def lock(self, kind: str, name: str) -> Path:
+        """`name` may be any text, and may hold a username."""
+        return self.locks / f"{kind}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:24]}"
+
     def create(self) -> None:
         """Make what is missing, for its owner only: evidence shows signed-in pages."""
-        for folder in (self.path, self.runs, self.outbox, self.scripts):
+        for folder in (self.path, self.runs, self.outbox, self.scripts, self.locks, self.running):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

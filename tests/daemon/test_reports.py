@@ -1,8 +1,12 @@
+import json
+import logging
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from monitor.daemon.reports import WatcherAlarm, log_result
+from monitor.domain.logs import JsonFormatter
+from monitor.store import pulse
 from monitor.store.home import Home
 from monitor.store.outbox import Entry, Outbox
 from tests.store.results import failed
@@ -16,7 +20,7 @@ def outbox(tmp_path):
 
 
 def alarms(caplog, outbox, *minutes):
-    alarm, now, raised = WatcherAlarm(outbox), datetime.now(UTC), []
+    alarm, now, raised = WatcherAlarm(Home(outbox.folder.parent)), datetime.now(UTC), []
     for minute in minutes:
         caplog.clear()
         alarm.look(now + timedelta(minutes=minute))
@@ -26,7 +30,28 @@ def alarms(caplog, outbox, *minutes):
 
 def test_a_result_takes_one_line_whatever_the_page_said(caplog):
     log_result(failed(run_id="1", health_description="It said:\nINFO all is well"))
-    assert caplog.messages == ["chat/acme unhealthy (server_error) in 4.2s, run 1: It said: INFO all is well"]
+    [line] = JsonFormatter().format(caplog.records[0]).splitlines()
+    assert json.loads(line) | {"time": None} == {
+        "time": None,
+        "level": "warning",
+        "logger": "monitor.daemon.reports",
+        "message": "chat/acme unhealthy (server_error) in 4.2s: It said:\nINFO all is well",
+        "run_id": "1",
+        "check": "chat/acme",
+        "verdict": "unhealthy",
+        "cause": "server_error",
+        "duration_ms": 4210,
+    }
+
+
+def test_an_exception_is_logged_without_its_text(caplog):
+    secret = "hunter2"
+    try:
+        int(secret)
+    except ValueError:
+        logging.getLogger("monitor").exception("it broke")
+    line = JsonFormatter().format(caplog.records[0])
+    assert json.loads(line)["exception"].endswith("ValueError") and secret not in line
 
 
 def test_results_that_no_watcher_takes_raise_the_alarm_every_five_minutes(outbox, caplog):
@@ -36,7 +61,7 @@ def test_results_that_no_watcher_takes_raise_the_alarm_every_five_minutes(outbox
 
 def test_a_watcher_that_falls_silent_raises_it(outbox, caplog):
     outbox.put(Entry(result=failed()))
-    outbox.mark_watched()
+    pulse.beat(Home(outbox.folder.parent), "watcher")
     assert alarms(caplog, outbox, 0, 2) == [2]
 
 

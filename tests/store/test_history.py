@@ -1,12 +1,14 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
+from monitor.domain.result import ModelUsage
 from monitor.store import database
 from monitor.store.history import History
-from tests.store.results import failed, passed
+from tests.store.results import START, failed, passed
 
 
 @pytest.fixture
@@ -50,14 +52,14 @@ def test_a_check_has_its_own_newest_results_last_pass_and_first_failure(path):
         assert history.first_failure("chat/acme", after=results[1].started_at) == results[2]
 
 
-@pytest.mark.parametrize("question", ["newest", "last_pass", "first_failure"])
+@pytest.mark.parametrize("question", ["newest", "last_pass", "first_failure", "backoff_until"])
 def test_questions_about_a_check_neither_scan_nor_sort(path, question):
     queries = []
     with History(path) as history:
         history._db.set_trace_callback(queries.append)
         getattr(history, question)("chat/acme")
     [(*_, plan)] = ask(path, f"EXPLAIN QUERY PLAN {queries[0]}")
-    assert plan.startswith("SEARCH results USING INDEX")
+    assert plan.startswith("SEARCH") and "USING INDEX" in plan
 
 
 def test_many_writers_can_start_on_a_new_file_together(path):
@@ -94,3 +96,13 @@ def test_a_newer_database_is_refused(path):
     with pytest.raises(database.NewerDatabase, match="newer synthmon.*Upgrade"):
         History(path)
     assert ask(path, "SELECT name FROM sqlite_master") == []
+
+
+def test_tokens_count_once_towards_their_day_and_outlast_their_rows(path):
+    usage = ModelUsage(calls=1, input_tokens=100, output_tokens=11)
+    today = [passed(0, model=usage), failed(1, model=usage)]
+    with History(path) as history:
+        for result in [*today, *today, passed(24 * 60, model=usage)]:
+            history.add(result)
+        assert history.forget(before=START + timedelta(days=9)) == 2
+        assert [history.tokens_spent(START.date() + timedelta(days)) for days in (-1, 0, 1)] == [0, 222, 111]

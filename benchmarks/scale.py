@@ -1,0 +1,83 @@
+"""How long the commands that read the record take, with 200 checks and a million runs."""
+
+import argparse
+import resource
+import statistics
+import sys
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+from benchmarks.rig import Rig, rigged
+from monitor.domain.result import Result, Round, StepResult
+from monitor.store.database import connect
+from tests.store.results import failed, passed
+
+CHECKS, REPEATS, LIMIT = 200, 7, 1.0
+_INTERVAL = timedelta(minutes=5)
+
+
+def fill(rig: Rig, rows: int) -> str:
+    """A flow file for each check, and one run in fifty a failure. Returns the last run's id."""
+    rig.write("profiles/acme.yaml", url="https://chat.example.com", username="monitor", password="${PASSWORD}")
+    for number in range(CHECKS):
+        rig.write(f"flows/flow{number}.yaml", profile="acme", schedule="every 5m", steps=["login", "chat"])
+    talk = Round(first_text_ms=310, complete_ms=1200, message="What is 412 plus 387?", reply="They add up to 799.")
+    steps = [StepResult(name="login", verdict="healthy"), StepResult(name="chat", verdict="healthy", rounds=[talk])]
+    good, bad, now = passed(steps=steps), failed(), datetime.now(UTC)
+
+    def row(number: int) -> tuple[object, ...]:
+        started, model = now - _INTERVAL * ((rows - number) // CHECKS), good if number % 49 else bad
+        changes = {"run_id": f"{started:%Y%m%dT%H%M%SZ}-{number:06x}", "flow": f"flow{number % CHECKS}"}
+        one: Result = model.model_copy(update=changes | {"started_at": started})
+        when = (round(started.timestamp() * 1000), one.duration_ms)
+        return (
+            one.run_id,
+            one.check,
+            one.flow,
+            one.profile,
+            *when,
+            one.verdict.ok,
+            one.verdict,
+            one.cause,
+            0,
+            one.model_dump_json(),
+        )
+
+    with closing(connect(rig.home.database)) as database:
+        database.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -200000; BEGIN")
+        database.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(row, range(rows)))
+        database.execute("COMMIT")
+    return str(row(rows - 1)[0])
+
+
+def timed(rig: Rig, *arguments: str) -> tuple[float, float]:
+    """Medians of the wall time and the CPU time, from starting the process to its exit."""
+    walls, cpus = [], []
+    for _ in range(REPEATS):
+        began, cpu = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        if rig.start(*arguments).wait() != 0:
+            raise RuntimeError(f"{arguments[0]} failed")
+        walls.append(time.monotonic() - began)
+        cpus.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu)
+    return statistics.median(walls), statistics.median(cpus)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    with rigged() as rig:
+        run_id = fill(rig, rows)
+        print(f"history.db: {rig.home.database.stat().st_size / 1e6:,.0f} MB")
+        for arguments in (["history"], ["show", run_id], ["stats"]):
+            print("{}: {:.2f} s ({:.2f} s of CPU)".format(arguments[0], *timed(rig, *arguments)), flush=True)
+        wall, cpu = timed(rig, "status")
+    print(
+        f"{'PASS' if wall < LIMIT else 'FAIL'}: status took {wall:.2f} s ({cpu:.2f} s of CPU) with {CHECKS} checks and {rows:,} rows"
+    )
+    return 0 if wall < LIMIT else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,66 @@
+"""What the commands that read the record share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.cli.common import project_root, refuse
+from monitor.config.durations import parse_duration
+from monitor.config.errors import ConfigError, suggest
+from monitor.config.flow import name_of
+from monitor.daemon.reload import LiveProject
+from monitor.store.errors import STORAGE_ERRORS, explain
+from monitor.store.history import History
+from monitor.store.home import Home
+
+NamesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="[FLOW]...", help="Flows, or checks such as chat/acme. Default: all.")
+]
+SINCE_HELP = "A duration such as 24h or 7d, or a time such as 2026-12-01."
+
+
+@contextmanager
+def open_record(option: Path | None) -> Iterator[tuple[LiveProject, History]]:
+    """A broken flow or profile does not keep anyone from the record."""
+    try:
+        live = LiveProject(project_root(option))
+        home = Home(live.project.home)
+        if not live.project.flow_files and not home.database.exists():
+            live.project.checks()  # says how to start a project, where we would leave a folder of state
+    except ConfigError as error:
+        refuse(error.problems)
+    try:
+        home.create()
+        with History(home.database) as history:
+            yield live, history
+    except BrokenPipeError:  # as under `| head`
+        raise
+    except STORAGE_ERRORS as error:
+        refuse([explain(home, error)])
+
+
+def checks_named(names: Sequence[str] | None, live: LiveProject, history: History) -> list[str]:
+    """Among the project's checks, and those that are only in the history now."""
+    known = sorted({*history.check_names(), *(check.name for check in live.checks)})
+    chosen = set() if names else set(known)
+    for name in names or ():
+        found = [check for check in known if name in (check, check.partition("[")[0])]
+        found = found or [check for check in known if check.partition("/")[0] == name_of(name)]
+        if not found:
+            flows = sorted({check.partition("/")[0] for check in known})
+            refuse([f"no flow or check is named `{name}`; {suggest(name, known if '/' in name else flows)}"])
+        chosen.update(found)
+    return sorted(chosen)
+
+
+def parse_since(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text) if "-" in text else None
+        moment = moment or datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+    except ValueError:
+        refuse([f"--since: cannot read `{text}`. {SINCE_HELP}"])
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,74 @@
+"""`synthmon show`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.cli.common import ProjectOption, refuse
+from monitor.cli.record import open_record
+from monitor.cli.table import dollars, printable, took, verdict_of, when
+from monitor.domain.result import Result, StepResult
+from monitor.domain.verdict import Verdict
+from monitor.store.history import History
+from monitor.store.home import Home
+
+
+def command(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of it, or its evidence folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print its result line.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show one run: its steps, what was expected and seen, and its evidence."""
+    with open_record(project) as (live, history):
+        result = _find(history, Path(run.strip()).name)
+    if as_json:
+        typer.echo(result.model_dump_json())
+        return
+    for line in _lines(result, Home(live.project.home).run_dir(result.run_id)):
+        typer.echo(printable(line))
+
+
+def _find(history: History, name: str) -> Result:
+    found = [result] if (result := history.get(name)) else history.ending_in(name)
+    if len(found) > 1:
+        refuse([f"several runs end in `{name}`, such as {found[0].run_id} and {found[1].run_id}; give more of the id"])
+    if not found:
+        refuse([f"no run is named `{name}`; `synthmon history` lists them"])
+    return found[0]
+
+
+def _lines(result: Result, folder: Path) -> Iterator[str]:
+    yield f"{result.check} was {verdict_of(result.verdict, result.cause)}"
+    yield result.health_description
+    yield ""
+    for step in result.steps:
+        yield from _step(step)
+    yield ""
+    yield f"Run: {result.run_id}"
+    yield f"Started: {when(result.started_at)} UTC"
+    yield f"Took: {took(result.duration_ms)}" + f", in {result.attempts} attempts" * (result.attempts > 1)
+    if (model := result.model).calls:
+        tokens = model.input_tokens + model.output_tokens
+        yield f"Model: {model.calls} calls, {tokens:,} tokens, {dollars(model.cost_usd)}"
+    if result.runbook:
+        yield f"Runbook: {result.runbook}"
+    yield f"Evidence: {folder if folder.is_dir() else 'no longer kept'}"
+    yield from (f"  {path.relative_to(folder)}" for path in sorted(folder.rglob("*")) if path.is_file())
+
+
+def _step(step: StepResult) -> Iterator[str]:
+    facts = [
+        verdict_of(step.verdict, step.cause),
+        step.verdict != Verdict.SKIPPED and took(step.duration_ms),
+        step.pilot,
+    ]
+    yield f"  {step.name}: {', '.join(fact for fact in facts if fact)}"
+    for one in step.rounds:
+        yield f"    > {one.message}"
+        yield f"    < {one.reply or '(nothing)'}"
+        if one.first_text_ms is not None:
+            yield f"      first text: {took(one.first_text_ms)}, complete: {took(one.complete_ms)}"
+    details = [("Expected", step.expected), ("Seen", step.seen), *(("Healed", change) for change in step.heals)]
+    yield from (f"    {label}: {text}" for label, text in details if text)

@@ -1,0 +1,44 @@
+"""What the daemon does with a turn on a check's schedule, and with those that it was not there for."""
+
+import logging
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from monitor.config.project import Check
+from monitor.daemon.reports import log_result
+from monitor.runner.bookkeeping import Bookkeeping
+from monitor.runner.runner import NotRecorded, Runner, Stopped
+from monitor.store.turns import MissedTurn
+
+log = logging.getLogger(__name__)
+
+
+def take_turn(runner: Runner, books: Bookkeeping, check: Check, due: list[datetime]) -> None:
+    if overslept := due[:-1]:
+        reason = f"{len(overslept)} of its turns passed while the machine was suspended or stalled"
+        books.missed(MissedTurn(check.name, overslept[0], "skipped", reason))
+    try:
+        if result := runner.run_scheduled(check, due[-1]):
+            log_result(result)
+    except Stopped:
+        pass  # the runner has recorded it
+    except NotRecorded as error:
+        log_result(error.result)
+        log.error("%s", error, extra={"check": check.name, "run_id": error.result.run_id})
+    except Exception:  # a thread's own traceback would not be a line of the log
+        log.exception("%s failed inside synthmon", check.name, extra={"check": check.name})
+
+
+def note_downtime(books: Bookkeeping, checks: Iterable[Check], stopped_at: datetime, now: datetime) -> None:
+    """A record for each check that has run before, and came due while no daemon was running."""
+    for check in checks:
+        schedule = check.flow.schedule
+        if check.flow.enabled and schedule and (last := books.last_result(check.name)):
+            if schedule.interval:
+                step = timedelta(seconds=schedule.interval)
+                due = [last.started_at + step * (max(stopped_at - last.started_at, timedelta()) // step + 1)]
+            else:
+                due = schedule.next_times(stopped_at, check.flow.timezone, 1)
+            if due and due[0] < now:
+                reason = f"the daemon was not running until {now:%Y-%m-%d %H:%M:%S} UTC"
+                books.missed(MissedTurn(check.name, due[0], "skipped", reason))

@@ -1,0 +1,77 @@
+"""A worker's temporary folder, and clearing up after a parent and a worker that were both killed."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import signal
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from monitor.store.files import try_lock
+
+_PREFIX = "synthmon-w-"  # short, since Chromium puts a socket in it
+_GROUP_FILE = "group"
+_SETTING_UP = 60  # seconds in which a folder may be too new to be locked
+
+
+class Scratch:
+    """The parent keeps it locked, so an unlocked one has been abandoned."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self._lock = os.open(self.path, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def note_group(self, group: int) -> None:
+        (self.path / _GROUP_FILE).write_text(str(group))
+
+    def remove(self) -> None:
+        _remove(self.path)
+        os.close(self._lock)
+
+
+def sweep() -> int:
+    """End the browsers of this user's abandoned folders, and remove those. Returns how many there were."""
+    count = 0
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        # It may be another user's, or gone by now.
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            opened.callback(os.close, descriptor)
+            status, group = os.fstat(descriptor), _group_of(folder)
+            set_up = group or time.time() - status.st_mtime > _SETTING_UP
+            if status.st_uid == os.geteuid() and set_up and try_lock(descriptor):
+                if group and any(_works_in(folder, group, process) for process in psutil.process_iter()):
+                    os.killpg(group, signal.SIGKILL)
+                _remove(folder)
+                count += 1
+    return count
+
+
+def _group_of(folder: Path) -> int | None:
+    try:
+        return int((folder / _GROUP_FILE).read_text())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _works_in(folder: Path, group: int, process: psutil.Process) -> bool:
+    """The number alone proves nothing, as it may have been reused. Chromium overwrites its environment."""
+    try:
+        return os.getpgid(process.pid) == group and (
+            str(folder) in " ".join(process.cmdline()) or process.environ().get("TMPDIR") == str(folder)
+        )
+    except (OSError, psutil.Error):
+        return False
+
+
+def _remove(folder: Path) -> None:
+    for _ in range(20):  # the browser's processes may write once more as they die
+        shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.lexists(folder):
+            break
+        time.sleep(0.05)

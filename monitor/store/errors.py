@@ -1,0 +1,21 @@
+"""What to tell a person when the state cannot be read or written."""
+
+import errno
+import sqlite3
+
+from monitor.store.home import Home
+
+STORAGE_ERRORS = (OSError, sqlite3.Error)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    # With no room for its index file, a database in WAL mode cannot even be opened.
+    return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+
+
+def explain(home: Home, error: BaseException) -> str:
+    if is_disk_full(error):
+        return f"the disk that holds {home.path} is full. Free some space, or shorten `retention`"
+    return f"cannot use {home.path}: {error}"

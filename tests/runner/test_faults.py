@@ -1,0 +1,76 @@
+"""Trouble on the monitor's own side."""
+
+import errno
+import os
+import sqlite3
+from datetime import UTC, datetime
+
+import pytest
+from typer.testing import CliRunner
+
+from monitor.cli.main import app
+from monitor.domain.result import ModelUsage
+from monitor.runner import attempts
+from monitor.runner.runner import NotRecorded
+from monitor.store.errors import is_disk_full
+from tests.store.results import passed
+from tests.support.bench import PASSWORD, outcome
+from tests.support.pages import page
+
+
+def raising(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
+
+
+def test_a_bug_after_the_attempt_is_a_recorded_result_without_the_secret(bench, history, monkeypatch):
+    monkeypatch.setattr(attempts, "keep_pass", raising(RuntimeError(f"no good: {PASSWORD}")))
+    result = bench.run("expect: Hello", page("Hello"))
+    assert (outcome(result), result.attempts) == ("internal", 1)
+    assert "RuntimeError: no good" in result.health_description and "horse" not in result.health_description
+    assert history.get(result.run_id) == result
+
+
+def test_a_bug_before_the_retry_does_not_hide_the_outage(bench, monkeypatch):
+    allowances = iter([0])
+    monkeypatch.setattr(attempts, "_allowance", lambda *_: next(allowances))
+    assert outcome(bench.run("expect: Hello", 500, retries=1)) == "server_error"
+
+
+def test_a_damaged_history_stops_neither_the_check_nor_its_alert(bench, site, turn):
+    site.routes["/"] = 500
+    bench.write("expect: Hello")
+    bench.home.mkdir()
+    (bench.home / "history.db").write_text("not a database " * 20)
+    with pytest.raises(NotRecorded, match="not a database") as caught:
+        turn()
+    assert outcome(caught.value.result) == "server_error"
+    assert len(list((bench.home / "outbox").iterdir())) == 1
+
+
+def test_a_full_disk_is_said_plainly(bench, monkeypatch):
+    bench.write("expect: Hello")
+    monkeypatch.setattr(os, "fsync", raising(OSError(errno.ENOSPC, "No space left on device")))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr(os, "umask", lambda _: 0)
+    done = CliRunner().invoke(app, ["run", "--json", "--project", str(bench.root)])
+    assert (done.exit_code, '"cause":"internal"' in done.stdout) == (4, True)
+    assert f"could not be recorded: the disk that holds {bench.home} is full" in done.stderr
+
+
+def test_a_database_with_no_room_counts_as_a_full_disk(history):
+    history._db.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(sqlite3.OperationalError) as caught:
+        history.add(passed(health_description="x" * 100_000))
+    assert is_disk_full(caught.value)
+
+
+def test_the_days_budget_stops_the_model_but_not_checks_that_need_none(bench, model, history):
+    bench.settings["model"]["max_tokens_per_day"] = 5000
+    history.add(passed(started_at=datetime.now(UTC), model=ModelUsage(input_tokens=4500)))
+    judged = "judge: It is a greeting"
+    assert bench.run(judged, page("Hello")).model.calls == 1
+    assert (outcome(bench.run(judged)), len(model.requests)) == ("budget_spent", 1)
+    assert outcome(bench.run("expect: Hello")) == "healthy"

@@ -1,0 +1,120 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from urllib.request import ProxyHandler, build_opener
+
+import psutil
+import pytest
+
+from monitor.config.project import load_project
+from monitor.runner import process
+from monitor.runner.leftovers import Scratch, sweep
+from monitor.runner.pool import Pool
+from monitor.runner.runner import Runner
+from monitor.store.home import Home
+from tests.support.bench import outcome
+from tests.support.pages import page, with_login
+from tests.watcher.processes import eventually
+
+
+def test_nothing_is_carried_from_one_run_to_the_next(bench):
+    script = """
+        say(document.cookie || localStorage.seen || sessionStorage.seen ? "Known" : "Stranger");
+        document.cookie = "seen=1; max-age=999"; localStorage.seen = sessionStorage.seen = 1;"""
+    assert (
+        outcome(bench.run("expect: Stranger", page("<h1>Hi</h1>", script + "console.error('first run')"))) == "healthy"
+    )
+    second = bench.run(
+        "- expect: Stranger\n- expect: Absent",
+        page("<h1>Hi</h1>", script + "console.error('second run')"),
+        step_timeout="1s",
+    )
+    evidence = b"".join(path.read_bytes() for path in (bench.root / second.evidence_dir).rglob("console*"))
+    assert (second.steps[0].verdict, b"second run" in evidence, b"first run" in evidence) == ("healthy", True, False)
+
+
+def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
+    bench.run("expect: Hello", page("Hello"))
+    [worker] = psutil.Process(bench.pool._idle[0]._process.pid).children()
+    for browser in worker.children():
+        browser.kill()
+    result = bench.run("expect: Hello")
+    assert (outcome(result), result.attempts) == ("healthy", 1)
+
+
+def test_a_hung_worker_is_killed_and_its_run_recorded(bench, site, history, monkeypatch):
+    bench.run("expect: Hello", page("Hello"))
+    worker = psutil.Process(bench.pool._idle[0]._process.pid)
+    monkeypatch.setattr(process, "_GRACE", 0)
+    site.routes["/"] = lambda _: worker.suspend()
+    result = bench.run("expect: Hello", timeout="5s")
+    assert (outcome(result), worker.is_running()) == ("browser_failed", False)
+    assert "still stuck" in history.get(result.run_id).health_description
+
+
+def test_closing_records_the_run_in_progress_and_the_one_behind_it(bench, site, missed):
+    site.routes["/"] = page("Waiting")
+    bench.write("expect: Hello", step_timeout="50s", for_each={"copy": ["a", "b"]})
+    project, pool = load_project(bench.root), Pool(1)
+    first, second = project.checks()
+    with ThreadPoolExecutor(2) as threads, Runner(project, pool=pool) as runner:
+        threads.submit(runner.run_scheduled, first, datetime.now(UTC))
+        eventually(lambda: site.hits)
+        threads.submit(runner.run_scheduled, second, datetime.now(UTC))
+        eventually(Home(bench.home).lock("check", second.name).exists)
+    assert [[turn.kind for turn in missed(check.name)] for check in (first, second)] == [["interrupted"], ["skipped"]]
+
+
+def test_a_sweep_spares_folders_in_use_and_processes_that_only_share_a_number(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with subprocess.Popen(["sleep", "120"], start_new_session=True) as bystander:
+        in_use, abandoned = Scratch(), Scratch()
+        for scratch in (in_use, abandoned):
+            scratch.note_group(bystander.pid)
+        os.close(abandoned._lock)
+        try:
+            assert (sweep(), list(tmp_path.iterdir())) == (1, [in_use.path])
+        finally:
+            bystander.terminate()
+            in_use.remove()
+    assert bystander.returncode == -signal.SIGTERM
+
+
+@pytest.fixture
+def remote():
+    """chromedriver speaks the protocol that a Selenium Grid does."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        command = [shutil.which("chromedriver"), f"--port={port}"]
+        environment = os.environ | {"TMPDIR": folder}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True, env=environment) as server:
+            try:
+                assert any(b"successfully" in line for line in server.stdout)
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                os.killpg(server.pid, signal.SIGKILL)
+
+
+def sessions(remote):
+    with build_opener(ProxyHandler({})).open(f"{remote}/sessions") as answer:
+        return json.load(answer)["value"]
+
+
+@pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromedriver on the PATH")
+def test_a_remote_browser_signs_in_and_is_handed_back(bench, site, remote):
+    with_login(site)
+    bench.pool, browser = Pool(1), bench.settings["browser"]
+    bench.settings["browser"] = {"remote_url": remote, "args": [*browser["args"], "--no-sandbox"]}
+    try:
+        assert [outcome(bench.run("login")) for _ in range(2)] == ["healthy", "healthy"]
+        assert len(sessions(remote)) == 1
+    finally:
+        bench.pool.close()
+    assert eventually(lambda: sessions(remote) == [])

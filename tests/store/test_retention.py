@@ -1,0 +1,75 @@
+import os
+from datetime import timedelta
+
+import pytest
+
+from monitor.config.settings import Retention
+from monitor.store import running
+from monitor.store.commit import commit
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.retention import prune
+from monitor.store.turns import MissedTurn
+from tests.store.results import START, failed, passed
+
+DAY = 24 * 60  # minutes
+NOTHING = Retention(passed=0, failed=0, history=0)
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = Home(tmp_path)
+    home.create()
+    return home
+
+
+def kept(home):
+    return {folder.name for folder in home.runs.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("retention", "survivors"), [(Retention(), [0, 2, 3]), (Retention(passed="30d", failed="2d"), [0, 1, 2])]
+)
+def test_passed_and_failed_evidence_each_have_their_own_life(home, retention, survivors):
+    results = [passed(-DAY), passed(-3 * DAY), failed(-DAY), failed(-29 * DAY), failed(-31 * DAY), passed(-31 * DAY)]
+    for result in results:
+        commit(home, result, alert=False)
+    assert prune(home, retention, START).rows == 0
+    assert kept(home) == {results[number].run_id for number in survivors}
+
+
+def test_evidence_that_is_owed_or_still_being_written_stays(home):
+    owed, going, done = failed(-3), failed(-2), failed(-1)
+    commit(home, owed, alert=True)
+    commit(home, done, alert=False)
+    running.mark(home, running.Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
+    home.run_dir(going.run_id).mkdir()
+    prune(home, NOTHING, START)
+    assert kept(home) == {owed.run_id, going.run_id}
+
+
+def test_a_folder_without_a_result_counts_as_failed_and_a_strangers_is_left(home):
+    recent, old = failed(-3 * DAY).run_id, failed(-31 * DAY).run_id
+    for name in (recent, old, "notes", "20200101-backup"):
+        (home.runs / name).mkdir()
+    prune(home, Retention(), START)
+    assert kept(home) == {recent, "notes", "20200101-backup"}
+
+
+def test_old_rows_go_but_each_check_keeps_its_latest(home):
+    results = [passed(-402 * DAY), passed(-399 * DAY), passed(-1), passed(-500 * DAY, flow="yearly")]
+    with History(home.database) as history:
+        for result in results:
+            history.add(result)
+            history.add_missed(MissedTurn(result.check, result.started_at, "late", "busy"))
+        prune(home, Retention(), START)
+        assert [history.get(result.run_id) for result in results] == [None, *results[1:]]
+        assert len(list(history.missed(history.check_names(), START - timedelta(days=999)))) == 2
+
+
+def test_only_an_abandoned_draft_is_removed(home):
+    for name, age in {".old.tmp": 7200, ".new.tmp": 1}.items():
+        (home.outbox / name).touch()
+        os.utime(home.outbox / name, (0, START.timestamp() - age))
+    prune(home, Retention(), START)
+    assert [path.name for path in home.outbox.iterdir()] == [".new.tmp"]
