@@ -22,7 +22,10 @@ _QUIET = [
     "--disable-breakpad",
     "--disable-dev-shm-usage",
     "--disable-smooth-scrolling",
-    "--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,BackForwardCache",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,BackForwardCache,"
+    # Even headless, each new window would load its address bar's pop-ups: most of the cost of a clean cookie jar.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI",
     "--window-size=1280,1000",
 ]
 _BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
@@ -50,7 +53,7 @@ class Browser:
             self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
             self.connection = Connection(self._driver.caps["webSocketUrl"])
         except _DRIVER_ERRORS as error:
-            reason = (getattr(error, "msg", None) or str(error)).partition("\n")[0]
+            reason = (getattr(error, "msg", None) or str(error)).partition("\n")[0].partition("; For doc")[0]
             raise BrowserFailed(f"the browser did not start ({reason})") from None
 
     def close(self) -> None:

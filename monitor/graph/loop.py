@@ -18,7 +18,8 @@ from monitor.graph.goals.base import Goal
 from monitor.graph.helm import Helm
 from monitor.llm.client import model_failed
 
-_LONGEST_LOOK_AWAY = 0.1  # seconds; some changes, such as a style that fades in, raise no event
+# Some changes, such as a style that fades in, raise no event, so the loop also looks unprompted.
+_LOOK_EVERY, _LOOK_AT_A_STILL_PAGE_EVERY = 0.1, 0.3
 
 
 class LoopState(TypedDict, total=False):
@@ -63,7 +64,7 @@ def choose(state: LoopState, runtime: Runtime[LoopContext]) -> LoopState:
     work = runtime.context.work
     turn = _helm(runtime).choose(work.page)
     if turn is None:
-        work.attempt.tab.wait(_LONGEST_LOOK_AWAY)
+        work.attempt.tab.wait(_LOOK_EVERY if work.page.quiet < 1.5 else _LOOK_AT_A_STILL_PAGE_EVERY)
     return {"turn": turn}
 
 
