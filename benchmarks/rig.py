@@ -48,7 +48,7 @@ class Rig:
 
 @contextmanager
 def rigged() -> Iterator[Rig]:
-    with tempfile.TemporaryDirectory(prefix="rig-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix="rig-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         rig = Rig(Path(folder))
         try:
             yield rig

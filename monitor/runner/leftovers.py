@@ -13,7 +13,8 @@ import psutil
 
 from monitor.store.files import try_lock
 
-_PREFIX = "synthmon-w-"  # short, since Chromium puts a socket in it
+_PREFIX = "synthmon-w-"
+_LONGEST_BASE = 36  # bytes. Chromium puts a socket 65 bytes below it, and a socket's whole path may have 103
 _GROUP_FILE = "group"
 _SETTING_UP = 60  # seconds in which a folder may be too new to be locked
 
@@ -22,7 +23,7 @@ class Scratch:
     """The parent keeps it locked, so an unlocked one has been abandoned."""
 
     def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_base()))
         self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
 
@@ -37,7 +38,7 @@ class Scratch:
 def sweep() -> int:
     """End the browsers of this user's abandoned folders, and remove those. Returns how many there were."""
     count = 0
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+    for folder in _base().glob(f"{_PREFIX}*"):
         # It may be another user's, or gone by now.
         with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -50,6 +51,21 @@ def sweep() -> int:
                 _remove(folder)
                 count += 1
     return count
+
+
+def leave(folder: Path) -> None:
+    """For a worker whose parent has gone. The browser dies first, or it would fill the folder again."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(OSError, psutil.Error):
+            if process.pid != os.getpid() and os.getpgid(process.pid) == os.getpid():
+                process.kill()
+    _remove(folder)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _base() -> Path:
+    usual = tempfile.gettempdir()
+    return Path(usual if len(os.fsencode(usual)) <= _LONGEST_BASE else "/tmp")
 
 
 def _group_of(folder: Path) -> int | None:

@@ -3,8 +3,6 @@
 import contextlib
 import os
 import queue
-import shutil
-import signal
 import sys
 import tempfile
 import threading
@@ -17,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from monitor.domain.attempt import Outcome
 from monitor.runner.job import Job, StepNews
+from monitor.runner.leftovers import leave
 
 if TYPE_CHECKING:
     from monitor.browser.launch import Browser
@@ -46,8 +45,7 @@ def _listen(parent: Connection, jobs: "queue.SimpleQueue[Job]", launched: "list[
             closing = threading.Thread(target=browser.result().close, daemon=True)
             closing.start()
             closing.join(3)
-    shutil.rmtree(sys.argv[2], ignore_errors=True)
-    os.killpg(0, signal.SIGKILL)
+    leave(Path(sys.argv[2]))
 
 
 def _launch(job: Job) -> "Browser":

@@ -57,7 +57,7 @@ def eventually(condition):
 
 @pytest.fixture
 def start(bench):
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         yield lambda: Command(bench, folder)
 
 

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
@@ -58,7 +59,8 @@ def test_a_hung_worker_is_killed_and_its_run_recorded(bench, site, history, monk
     assert "still stuck" in history.get(result.run_id).health_description
 
 
-def test_closing_records_the_run_in_progress_and_the_one_behind_it(bench, site, missed):
+def test_closing_records_the_run_in_progress_and_the_one_behind_it(bench, site, missed, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(bench.root))  # too long for Chromium's socket, and so not used
     site.routes["/"] = page("Waiting")
     bench.write("expect: Hello", step_timeout="50s", for_each={"copy": ["a", "b"]})
     project, pool = load_project(bench.root), Pool(1)
@@ -71,15 +73,21 @@ def test_closing_records_the_run_in_progress_and_the_one_behind_it(bench, site, 
     assert [[turn.kind for turn in missed(check.name)] for check in (first, second)] == [["interrupted"], ["skipped"]]
 
 
-def test_a_sweep_spares_folders_in_use_and_processes_that_only_share_a_number(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+@pytest.fixture
+def short_temp(monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setattr(tempfile, "tempdir", folder)
+        yield Path(folder)
+
+
+def test_a_sweep_spares_folders_in_use_and_processes_that_only_share_a_number(short_temp):
     with subprocess.Popen(["sleep", "120"], start_new_session=True) as bystander:
         in_use, abandoned = Scratch(), Scratch()
         for scratch in (in_use, abandoned):
             scratch.note_group(bystander.pid)
         os.close(abandoned._lock)
         try:
-            assert (sweep(), list(tmp_path.iterdir())) == (1, [in_use.path])
+            assert (sweep(), list(short_temp.iterdir())) == (1, [in_use.path])
         finally:
             bystander.terminate()
             in_use.remove()
@@ -91,7 +99,7 @@ def remote():
     """chromedriver speaks the protocol that a Selenium Grid does."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         command = [shutil.which("chromedriver"), f"--port={port}"]
         environment = os.environ | {"TMPDIR": folder}
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True, env=environment) as server:
