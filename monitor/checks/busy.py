@@ -14,7 +14,7 @@ _BESIDE_THE_BOX = 120  # pixels
 @dataclass(frozen=True)
 class Busy:
     firm: tuple[str, ...] = ()  # in words; a person could not go on chatting
-    animations: tuple[str, ...] = ()  # their shapes; healthy pages have endless ones too
+    animations: tuple[str, ...] = ()  # the shapes of spinners and of parts marked busy; healthy pages leave some on
     vague: bool = False  # a button beside the box has changed into something unknown
 
     def __bool__(self) -> bool:
@@ -30,12 +30,11 @@ def signs(conversation: Conversation, reply: Sequence[Block], idle: Page, typed:
     firm = {
         "a stop button is showing": any(_stops(control, box) for control in new),
         "the message box is disabled": box is not None and box.disabled,
-        "the conversation is marked busy": any(sign.kind == "busy" for sign in fresh),
     }
     cursor = ["cursor"] if reply and reply[-1].text[-1] in CURSORS[:-1] else []
     return Busy(
         firm=tuple(words for words, showing in firm.items() if showing),
-        animations=(*(sign.shape for sign in fresh if sign.kind == "animation"), *cursor),
+        animations=(*(sign.shape for sign in fresh), *cursor),
         vague=any(not control.name and _is_beside(control, box) and not conversation.holds(control) for control in new),
     )
 

@@ -8,7 +8,7 @@ from rapidfuzz import fuzz
 
 from monitor.checks import notices
 from monitor.domain.page import Block, Box, Control, Item, Page
-from monitor.domain.text import tidy, words
+from monitor.domain.text import has_text, tidy, words
 
 CURSORS = "▌▍▋█●⬤|"
 _PROSE_TAGS = re.compile(r"p|li|[uo]l|d[ltd]|h\d|pre|code|blockquote|t(able|head|body|r|d|h)|strong|em|b|i|a")
@@ -141,8 +141,33 @@ def is_label(block: Block, conversation: Conversation, before: Page) -> bool:
     short = len(block.text.split()) <= 5 and not ends_sentence(block.text)
     if short and any(node.tag in ("time", "header") or _LABEL_CLASS.search(node.classes) for node in own):
         return True
-    known = {control.name for control in before.controls} | {old.text for old in before.blocks}
-    return short and (block.bold or block.heading) and block.text in known
+    pickers = [control for control in before.controls if not control.editable and not control.href]
+    is_code_name = short and re.search(r"[^\W\d] ?[-\d]", block.text)
+    if is_code_name and any(has_text(text, block.text) for one in pickers for text in (*one.labels, one.value)):
+        return True  # the model's name, as its picker shows it
+    return short and (block.bold or block.heading) and any(old.text == block.text for old in before.blocks)
+
+
+def heads_suggestions(block: Block, page: Page) -> bool:
+    """Such as "Related" over a list of questions to click."""
+    if len(block.text.split()) > 3 or ends_sentence(block.text) or len(block.path) < 2:
+        return False
+    others = [other for other in page.blocks_in(block.path[-2]) if other is not block]
+    return any(" " in other.text for other in others) and all(other.in_control for other in others)
+
+
+def note_after_break(conversation: Conversation, reply: Sequence[Block]) -> Block | None:
+    """Small print under a reply that stops in mid-sentence is the reason why, whatever its words."""
+    last, page = reply[-1], conversation.page
+    if (
+        len(last.text.split()) < 3
+        or not last.text[-1].isalpha()
+        or page.nodes[last.node].tag in ("li", "pre", "code", "td")
+    ):
+        return None
+    notes = [block for block in conversation.new if block.order > last.order and conversation.holds(block)]
+    notes = [block for block in notes if not block.in_control and not notices.is_disclaimer(block.text)]
+    return next((block for block in notes if len(re.findall(r"\b[a-z]{2,}\b", _without_labels(block.text))) >= 4), None)
 
 
 def is_filler(block: Block) -> bool:

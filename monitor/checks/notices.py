@@ -23,6 +23,7 @@ _CRASH = _any(
     r"\berror (occurred|while|in |generating|processing|connecting|fetching|communicating|code)",
     r"\b(connection|stream|response|generation|request)( was| has been)? "
     r"(refused|reset|closed|lost|failed|interrupted|aborted|timed out)",
+    r"\b(refused|reset|closed|lost|dropped|aborted) (the )?(connection|stream|socket)\b",
 )
 _FAILURE = _any(
     _CRASH.pattern,
@@ -80,7 +81,7 @@ _PROGRESS = _any(
 _DISCLAIMER = _any(
     r"(can|may|might) (make mistakes|be (wrong|inaccurate|incorrect)|(produce|display) inaccurate)|^powered by\b",
     r"^(check|verify|double-check) (important|responses)|^ai[ -]generated|was this (\w+ )?helpful|^rate (this|the) ",
-    r"^thought for \w+",
+    r"^thought for \w+|^(your )?message (was |has been )?(sent|received|delivered)\W*$",
 )
 
 

@@ -9,9 +9,11 @@ from monitor.checks.conversation import (
     Answer,
     Conversation,
     ends_sentence,
+    heads_suggestions,
     into_answers,
     is_filler,
     is_label,
+    note_after_break,
     read,
     shape_of,
 )
@@ -125,7 +127,7 @@ class ReplyWatch:
             return notice
         after = f"after {seconds(waited)}"
         signs = [*self._busy.firm, *["its request is still open"] * self._streaming]
-        signs += ["it still shows an animation"] * bool(self._busy.animations)
+        signs += ["it still looks busy"] * bool(self._busy.animations)
         shortfall = self._shortfall()
         if self._answers and (signs or not shortfall):
             why = f"The reply was unfinished {after} ({signs[0] if signs else 'it was still changing'})"
@@ -133,8 +135,9 @@ class ReplyWatch:
         if shortfall and self._answers:
             return shortfall
         signs = [f"{one.line} answered {one.status}" for one in self._own if (one.status or 0) >= 400] + signs
-        if self._seen:
-            signs.insert(0, f"in its place is only {quoted(self._seen[-1].text, 80)}")
+        near = [block for block in self._conversation.new if self._conversation.holds(block) and not block.in_control]
+        if remarks := self._seen or [block for block in near if len(block.text.split()) > 4]:
+            signs.insert(0, f"in its place is only {quoted(remarks[-1].text, 80)}")
         detail = f": {signs[0]}" if signs else ""
         return Finding(Cause.NO_REPLY, f"No reply {after}{detail}.", "a reply", self._shown() or "nothing")
 
@@ -150,14 +153,16 @@ class ReplyWatch:
     def _group(self, blocks: Sequence[Block]) -> list[Answer]:
         echo = self._conversation.echo
         # Toasts and "typing" indicators announce themselves; a reply does so only where our message does.
-        spoken = [block for block in blocks if not block.announced or (echo and echo.announced) or self._grew]
-        spoken = spoken or [block for block in blocks if not echo]
-        return into_answers(spoken, self._conversation.page)
+        if echo and not echo.announced and not self._grew:
+            blocks = [block for block in blocks if not block.announced or self._meets(block.raw)]
+        return into_answers(blocks, self._conversation.page)
 
     def _is_answer(self, answer: Answer) -> bool:
         if self._meets(answer.raw):
             return True
-        return not all(map(is_filler, answer.blocks)) and self._looks_as_learned(answer)
+        page = self._conversation.page
+        says_something = any(not is_filler(block) and not heads_suggestions(block, page) for block in answer.blocks)
+        return says_something and self._looks_as_learned(answer)
 
     def _looks_as_learned(self, answer: Answer) -> bool:
         """When our own message is drawn as it always was, there has been no redesign, and so must the reply be."""
@@ -235,6 +240,10 @@ class ReplyWatch:
                     what = "The reply ended in an error" if self._answers else "No reply came, only an error"
                     cause = Cause.BAD_REPLY if self._answers else Cause.NO_REPLY
                     return Finding(cause, f"{what}: {quoted(block.text)}", "a reply", block.text)
+        last = self._answers[-1].blocks if self._answers and self._question.count == 1 else None
+        if last and (note := note_after_break(self._conversation, last)):
+            description = f"The reply broke off at {quoted(self.text[-60:])}, followed by {quoted(note.text)}."
+            return Finding(Cause.BAD_REPLY, description, "a whole reply", note.text)
         return None
 
     def _surroundings(self, answer: Answer) -> str:

@@ -70,24 +70,29 @@ def _error_page(page: Page, document: Request) -> Finding | None:
 
 
 def bot_check(page: Page) -> str | None:
-    """The words of a challenge that is on the page."""
+    """The words of a challenge that bars the way: one that is the whole page, or part of a sign-in form."""
+    is_bare = len(page.controls) < 8 and len(page.blocks) < 15 and not any(one.multiline for one in page.controls)
+    if not is_bare and not any(control.is_password for control in page.controls):
+        return None
     texts = [control.name for control in page.controls if control.role != "link"]
-    if len(page.blocks) < 15 or any(control.is_password for control in page.controls):
-        texts += [page.title, *(block.text for block in page.blocks)]
-    return next(filter(notices.is_bot_check, texts), None)
+    return next(filter(notices.is_bot_check, [*texts, page.title, *(block.text for block in page.blocks)]), None)
 
 
 def turned_away(finding: Finding, page: Page, new: Sequence[Block], own: Sequence[Request]) -> Finding:
     """A step has failed. If the site was refusing the monitor, that is the finding instead."""
     if finding.cause.verdict != Verdict.UNHEALTHY or finding.cause in (Cause.SERVER_ERROR, Cause.UNREACHABLE):
         return finding
-    if challenge := bot_check(page):
+    if challenge := bot_check(page) or next((block.text for block in new if _demands_proof(block)), None):
         return challenged(challenge)
     if notice := next((block.text for block in new if is_limit_notice(block)), None):
         return rate_limited(notice)
     if spent := next((request for request in own if request.quota_spent), None):
         return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {spent.line} left no requests.")
     return finding
+
+
+def _demands_proof(block: Block) -> bool:
+    return notices.is_bot_check(block.text) and not block.text.endswith("?")  # the question may be our own message
 
 
 def is_limit_notice(block: Block) -> bool:

@@ -43,6 +43,7 @@ class Attempt:
     deeds: list[Deed] = field(default_factory=list)
     unsent: list[str] = field(default_factory=list)  # filled in since the last click
     last_round: Round | None = None
+    signed_out_pages: list[Page] = field(default_factory=list)  # as seen before a `login` that passed
     password_refused: bool = False
     frozen: bool = False
 

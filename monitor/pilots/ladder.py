@@ -35,6 +35,7 @@ class Ladder:
         self._allowed = _RUNGS[: max(_RUNGS.index(furthest), 0 if script else _RUNGS.index("builtin")) + 1]
         self._learned = list(script.actions) if script else []
         self._heals = 0
+        self._in_hand: dict[tuple[Job, str], Action] = {}
         self.used: list[Action] = []
         self.pilot: PilotName | None = None  # the last resort so far
 
@@ -43,6 +44,9 @@ class Ladder:
 
     def find(self, want: Want, page: Page) -> Found | None:
         candidates = self._narrowed(want, eligible(want, page), page)
+        for box in candidates:  # in a later round it is the same box, whatever its hint now says
+            if (want.job, box.ref) in self._in_hand:
+                return Found(want, box, "replay", self._in_hand[want.job, box.ref])
         placed = bool(want.target and (want.target.within or want.target.nth))
         if want.action and (known := want.action.control):  # with no `within` to go by, only the script knows its row
             candidates = [
@@ -104,6 +108,8 @@ class Ladder:
             action = Action(
                 job=want.job, label=want.label, control=fingerprint(found.control, page), tool=tool, text=text
             )
+        if want.job == Job.MESSAGE:
+            self._in_hand[want.job, found.control.ref] = action
         if want.job == Job.DISMISS:
             if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
                 self._add(action, repeat=False)

@@ -7,6 +7,7 @@ from tests.support.pages import chat, page
 
 PROBE = "chat: {rounds: 1, reply_timeout: 5s}"
 OPEN = "chat: {messages: ['How are you?'], reply_timeout: 5s}"
+PATIENT = OPEN.replace("5s", "15s")
 ARROW = "<svg width=16 height=16><path d='M0 0 16 8 0 16z'/></svg>"
 DOTS = "add('<div class=dots></div>', $('#log'))"
 FETCH = """const reader = (await fetch('/ask', {method: 'POST', body: text})).body.getReader(), into = bubble();
@@ -49,6 +50,14 @@ BROKEN = {
     "only a footer": ("add('<p>The assistant can make mistakes.</p>', $('#log'))", "no_reply"),
     "only a toast": ("add('<div class=toast>Saved to your history.</div>')", "no_reply"),
     "only suggestions": ("add('<button>Tell me a joke.</button>', $('#log'))", "no_reply"),
+    "only a heading over suggestions": (
+        "add('<div><div>Related</div><button>Tell me a joke.</button></div>', $('#log'))",
+        "no_reply",
+    ),
+    "half a reply and small print": (
+        "await write(bubble(), 'I am doing'); add('<div class=who>the far end went away early</div>', $('#log'))",
+        "bad_reply",
+    ),
     "an echo": ("bubble().innerText = text", "no_reply"),
     "an apology": ("await write(bubble(), 'Sorry, something went wrong.')", "bad_reply"),
     "red text": ("bubble().innerHTML = '<span style=\"color: #c00\">The upstream is sad.</span>'", "bad_reply"),
@@ -62,7 +71,7 @@ BROKEN = {
 
 @pytest.mark.parametrize("name", WORKING)
 def test_passes_with(bench, site, name):
-    result = bench.run(OPEN.replace("5s", "15s"), WORKING[name])
+    result = bench.run(PATIENT, WORKING[name])
     assert (outcome(result), site.posted("/did")) == ("healthy", ["How are you?"])
     assert result.steps[0].rounds[0].reply.endswith("All is well here, thank you.")
 
@@ -77,6 +86,16 @@ def test_each_round_asks_a_fresh_sum_and_is_timed(bench, site):
     result = bench.run("chat: {rounds: 3}", chat())
     assert (outcome(result), len(set(site.posted("/did")))) == ("healthy", 3)
     assert all(0 <= one.first_text_ms <= one.complete_ms for one in result.steps[0].rounds)
+
+
+def test_a_hint_that_changes_between_rounds_is_no_heal(bench):
+    hinting = chat("$('#box').placeholder = Math.random(); await write(bubble(), answer)")
+    results = [bench.run("chat: {rounds: 2}", hinting) for _ in range(2)]
+    assert (outcome(results[1]), results[1].steps[0].pilot, results[1].healed) == ("healthy", "replay", False)
+
+
+def test_a_terse_reply_passes(bench):
+    assert outcome(bench.run(PATIENT, chat("bubble().innerText = 'Fine'"))) == "healthy"
 
 
 def test_a_wrong_sum_fails(bench):

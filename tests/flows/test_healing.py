@@ -52,6 +52,12 @@ def test_a_control_that_is_gone_has_no_stand_in_whatever_its_id(bench, site, lea
     assert (outcome(result), site.posted("/did"), bench.script().read_text()) == ("control_missing", [], learned)
 
 
+def test_a_destructive_control_never_stands_in(bench, site):
+    bench.run("click: Archive", form("Archive"))
+    assert outcome(bench.run("click: Archive", form("Delete"), step_timeout="2s")) == "control_missing"
+    assert site.posted("/did") == ["ours"]
+
+
 def test_a_heal_is_not_kept_when_a_later_step_fails(bench, learned):
     assert bench.run(f"- {SAVE}\n- expect: Saved", form("Apply"), step_timeout="2s").healed is False
     assert bench.script().read_text() == learned

@@ -65,12 +65,22 @@ def test_is_signed_in_on_seeing(bench, site, inside):
 
 @pytest.mark.parametrize(
     "inside",
-    ["", "<h1>Loading</h1>", "<h1>Something went wrong</h1><a href=/me>My account</a>", LOGIN_FORM],
+    [
+        "",
+        "<h1>Loading</h1>",
+        "<h1>Something went wrong</h1><a href=/me>My account</a><button>Leave feedback</button>",
+        LOGIN_FORM,
+    ],
     ids=["a blank page", "a page that never loads", "an error", "the form again"],
 )
 def test_a_cookie_is_not_enough_when_it_leads_to(bench, site, inside):
     with_login(site, inside=inside)
     assert outcome(bench.run("login")) == "login_failed"
+
+
+def test_a_second_login_has_nothing_to_do(bench, site):
+    with_login(site)
+    assert (outcome(bench.run("- login\n- login")), len(site.posted("/session"))) == ("healthy", 1)
 
 
 def test_its_own_expect_must_be_met(bench, site):

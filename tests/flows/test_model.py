@@ -47,6 +47,20 @@ def test_a_do_step_is_learned_once_healed_and_held_to_its_effect(bench, model):
     assert (outcome(broken), broken.failed_step) == ("expectation_failed", "do: Open the latest invoice")
 
 
+def test_a_replayed_delete_keeps_to_its_row(bench, site, model):
+    steps, row = (
+        "- do: Delete the test note\n- expect: Notes",
+        "<h1>Notes</h1><li>{} <button onclick=did('deleted')>Delete</button>",
+    )
+    model.answers = [call("click", 'button "Delete"'), OK]
+    assert outcome(bench.run(steps, page(row.format("Test note")))) == "healthy"
+    del bench.settings["model"]
+    assert (outcome(bench.run(steps, page(row.format("Real note")))), site.posted("/did")) == (
+        "control_missing",
+        ["deleted"],
+    )
+
+
 def test_the_model_heals_from_a_shortlist_without_destructive_controls(bench, site, model):
     bench.run("click: Latest", invoices())
     model.answers = [call("click", 'button "Newest"')]

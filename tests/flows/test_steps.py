@@ -51,15 +51,38 @@ def test_click_finds_the_one_control(bench, site, target, body, clicked):
         ("Open", rows("Ann", "Bo"), "ambiguous_target"),
         ("{text: Open, within: Ann}", rows("Ann", "Bo", without="Ann"), "control_missing"),
         ("Account", button("Delete account"), "control_missing"),
+        ("Delete", button("Delete account"), "control_missing"),
         ("Go", "<button>Go</button>", "control_dead"),
         ("Go", "<button disabled onclick=did('go')>Go</button>", "control_dead"),
         ("Go", button("Go") + "<div style='position: fixed; inset: 0'></div>", "control_dead"),
         ("Go", f"{button('Go')}<div class=sheet><div>Delete everything? {button('OK')}</div></div>", "control_dead"),
     ],
-    ids=["twins", "row without it", "destructive", "dead", "disabled", "covered", "harmful overlay"],
+    ids=[
+        "twins",
+        "row without it",
+        "destructive",
+        "more destructive",
+        "dead",
+        "disabled",
+        "covered",
+        "harmful overlay",
+    ],
 )
 def test_click_touches_nothing_else(bench, site, target, body, cause):
     assert (outcome(bench.run(f"click: {target}", page(body), step_timeout="2s")), site.posted("/did")) == (cause, [])
+
+
+def test_a_covered_box_is_not_filled(bench):
+    body = (
+        "<span style='position: relative'><input aria-label=Name><i style='position: absolute; inset: -9px'></i></span>"
+    )
+    assert outcome(bench.run("fill: {Name: Ada}", page(body), step_timeout="2s")) == "control_dead"
+
+
+def test_a_repeated_click_is_not_taken_for_polling(bench, site):
+    statuses = [200, 200, 500]
+    site.routes["/did"] = lambda request: request.answer(statuses.pop(0))
+    assert outcome(bench.run("- click: Add\n" * 3, page(button("Add")))) == "server_error"
 
 
 def test_a_form_is_filled_by_its_labels(bench, site):

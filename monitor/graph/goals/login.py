@@ -35,7 +35,9 @@ def goals(step: Login, work: Work) -> Iterator[Goal]:
         raise StepFailed(
             Finding(Cause.LOGIN_REJECTED, "The credentials were refused earlier, so they were not tried again.")
         )
-    yield SignIn(step, work)
+    goal = SignIn(step, work)
+    yield goal
+    work.attempt.signed_out_pages += goal.before
 
 
 class SignIn(Goal):
@@ -50,7 +52,7 @@ class SignIn(Goal):
         self._submitted: set[Job] = set()  # by that last submit
         self._code: Deed | None = None
         self._used: set[str] = set()
-        self._before: list[Page] = []
+        self.before: list[Page] = []
         self._second_go = False
         names = ", ".join(placeholder(name) for name in ("username", "password", "totp") if name in self._has)
         self.task = (
@@ -65,7 +67,7 @@ class SignIn(Goal):
         if self.calm(page, 2, about="challenge", holds=bool(challenge and page.controls)):
             raise StepFailed(triage.challenged(str(challenge)))
         if not self._submit:
-            return False
+            return self.calm(page, 0.7, about="still", holds=self._is_still_signed_in(page))
         own = self.work.requests_since(self._submit)
         if refusal := login.rejection(page, self._submit, own, still_asking=self._still_asking(page)):
             self.attempt.password_refused = True
@@ -84,7 +86,7 @@ class SignIn(Goal):
             inside
             and bool(self.work.following)
             and not self._step.expect
-            and login.looks_like_an_app(page, self._before)
+            and login.looks_like_an_app(page, self.before)
         )
         return self.calm(page, 1.5, about="app", holds=weak and not page.signs)
 
@@ -157,7 +159,7 @@ class SignIn(Goal):
 
     def did(self, move: Move, deed: Deed) -> None:
         if not self._credentials_sent:
-            self._before.append(deed.before)
+            self.before.append(deed.before)
         if move.job in _SECRET_OF and move.control:
             self._typed[move.job] = move.control
             self._code = deed if move.job == Job.CODE else self._code
@@ -204,14 +206,24 @@ class SignIn(Goal):
     def submitted(self) -> bool:
         return self._credentials_sent
 
+    def _is_still_signed_in(self, page: Page) -> bool:
+        """A second `login`, as a used flow or a cleanup may have, has nothing left to do."""
+        earlier, expect = self.attempt.signed_out_pages, self._step.expect
+        if not earlier or self.before or not self.attempt.site.is_home(page.origin) or self.plan(page):
+            return False
+        is_met = not expect or not unmet(expect, page, self.attempt.vault.reveal)
+        return is_met and login.shows_account(
+            page, earlier, awaited=is_ready_for(None, page, earlier, self.attempt.vault)
+        )
+
     def _proven(self, page: Page) -> bool:
         expect, reveal = self._step.expect, self.attempt.vault.reveal
         if expect and unmet(expect, page, reveal):
             return False
-        if expect and all(unmet(expect, earlier, reveal) for earlier in self._before):
+        if expect and all(unmet(expect, earlier, reveal) for earlier in self.before):
             return True
-        awaited = is_ready_for(self.work.following, page, self._before, self.attempt.vault)
-        return login.shows_account(page, self._before, awaited=awaited)
+        awaited = is_ready_for(self.work.following, page, self.before, self.attempt.vault)
+        return login.shows_account(page, self.before, awaited=awaited)
 
     def _form_is_back(self, page: Page) -> bool:
         return self._submit is not None and (
