@@ -1,7 +1,10 @@
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+
+import pytest
 
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.demo.project import write_project
@@ -12,20 +15,27 @@ from tests.store.results import failed, passed
 from tests.watcher.cloud import Mailbox, moto_endpoint, use_only
 
 
-def test_the_demo_shows_a_pass_and_an_outage_and_touches_nothing_real(tmp_path, monkeypatch):
+@pytest.fixture
+def short_tmp():
+    """Chromium keeps a socket under $TMPDIR, and a socket's path is limited to about 100 bytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
+
+
+def test_the_demo_shows_a_pass_and_an_outage_and_touches_nothing_real(tmp_path, short_tmp, monkeypatch):
     with moto_endpoint() as endpoint:
         use_only(endpoint, monkeypatch)
         mailbox = Mailbox(endpoint)
         monkeypatch.setenv("SNS_TOPIC_ARN", mailbox.topic)
         monkeypatch.setenv("SYNTHMON_HOME", str(tmp_path / "real-state"))
-        monkeypatch.setenv("TMPDIR", str(tmp_path))
+        monkeypatch.setenv("TMPDIR", short_tmp)
         done = subprocess.run([sys.executable, "-m", "monitor", "demo"], capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stdout + done.stderr
         assert mailbox.new_mail() == []
 
     assert "- login" in done.stdout
     assert done.stdout.count("Subject: [synthmon] DOWN chat/lumen: server_error") == 1
-    runs = Path(re.search(r"results are in (.+)", done.stdout)[1])
+    runs = Path(re.search(r"script are in (.+)", done.stdout)[1]) / "runs"
     assert len(list(runs.glob("*/result.json"))) == len(SCENES)
     assert list(runs.glob("*/attempt-1/*.png"))
     assert not (tmp_path / "real-state").exists()
