@@ -29,7 +29,12 @@ def trouble(page: Page, own: Sequence[Request]) -> Finding | None:
             return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {request.line} answered 429.")
         # A challenge page may be served as 503, and may let us through.
         if status >= 500 and not (request.top and status == 503 and _may_be_challenge(page, request, documents[-1])):
-            return Finding(Cause.SERVER_ERROR, f"{request.line} answered {status}.", "a successful answer", str(status))
+            return Finding(
+                Cause.SERVER_ERROR,
+                f"{request.line} answered {status}.",
+                "a successful answer",
+                f"{status} from {request.line}",
+            )
         if request.broken and (request.top or request.writes or request.status) and not _retried(request, own):
             return _broken(request)
     if documents and page.settled and page.at > (documents[-1].ended or page.at):

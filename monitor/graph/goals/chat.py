@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from monitor.checks import attribution, triage
-from monitor.checks.reply import Question, ReplyWatch
+from monitor.checks.reading import Question
+from monitor.checks.reply import ReplyWatch
 from monitor.domain.page import Control, Page
 from monitor.domain.result import Round
 from monitor.domain.script import Job

@@ -1,0 +1,182 @@
+"""What one look at the page says of a reply: whose answers are there, what they lack, and whether one is an error."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from monitor.checks import notices, triage
+from monitor.checks.conversation import (
+    Answer,
+    Conversation,
+    ends_sentence,
+    heads_suggestions,
+    into_answers,
+    is_filler,
+    note_after_break,
+    shape_of,
+)
+from monitor.checks.expect import Reveal, is_positive, unmet
+from monitor.domain.page import Block
+from monitor.domain.script import ReplyShape
+from monitor.domain.steps import Expectation
+from monitor.domain.text import excerpt, has_text, quoted
+from monitor.domain.verdict import Cause, Finding
+
+_ABOUT_THE_REPLY = re.compile(
+    r"respon|repl|answer|messag|model|generat|stream|connect|server|wrong|^\W*error\W*$", re.I
+)
+_ESSAY = 200  # characters; notices and footers are shorter
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    message: str  # scrubbed, as a page would show it
+    expect: Expectation | None
+    replies: int | tuple[str, ...]
+    reveal: Reveal
+
+    @property
+    def count(self) -> int:
+        return self.replies if isinstance(self.replies, int) else len(self.replies)
+
+
+class Reading:
+    def __init__(
+        self, question: Question, conversation: Conversation, seen: list[Block], known: ReplyShape | None, *, grew: bool
+    ) -> None:
+        """`seen` is everything in the reply's place but labels. `grew`: it was seen being written out."""
+        self._question, self._known, self._grew = question, known, grew
+        self.conversation, self.seen = conversation, seen
+        self.answers = [answer for answer in self._group(seen) if self._is_answer(answer)]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(answer.text for answer in self.answers)
+
+    def shape(self, lingering: tuple[str, ...]) -> ReplyShape | None:
+        """Of the reply that has just been verified."""
+        page, echo = self.conversation.page, self.conversation.echo
+        main = max((block for answer in self.answers for block in answer.blocks), key=lambda block: len(block.text))
+        if not echo:
+            return None
+        return ReplyShape(reply=shape_of(main, page), look=main.look, message=shape_of(echo, page), lingering=lingering)
+
+    def _group(self, blocks: Sequence[Block]) -> list[Answer]:
+        echo = self.conversation.echo
+        # Toasts and "typing" indicators announce themselves; a reply does so only where our message does.
+        if echo and not echo.announced and not self._grew:
+            blocks = [block for block in blocks if not block.announced or self._meets(block.raw)]
+        return into_answers(blocks, self.conversation.page)
+
+    def _is_answer(self, answer: Answer) -> bool:
+        if self._meets(answer.raw):
+            return True
+        page = self.conversation.page
+        says_something = any(not is_filler(block) and not heads_suggestions(block, page) for block in answer.blocks)
+        return says_something and self._looks_as_learned(answer)
+
+    def _looks_as_learned(self, answer: Answer) -> bool:
+        """When our own message is drawn as it always was, there has been no redesign, and so must the reply be."""
+        known, page, echo = self._known, self.conversation.page, self.conversation.echo
+        if not known or not echo or shape_of(echo, page) != known.message or self._grew or len(answer.text) > _ESSAY:
+            return True
+        for block in answer.blocks:
+            shape = shape_of(block, page)
+            marked = set(re.split(r"[.> ]+", shape)) > set(re.split(r"[.> ]+", known.reply))
+            same_tags = re.sub(r"\.\S+", "", shape) == re.sub(r"\.\S+", "", known.reply)
+            if shape == known.reply or (same_tags and block.look == known.look and not marked):
+                return True
+        return False
+
+    def _meets(self, text: str) -> bool:
+        expect = self._question.expect
+        if not expect or not is_positive(expect):
+            return False
+        return not unmet(expect, self.conversation.page, self._question.reveal, text)
+
+    def proven(self) -> bool:
+        """The `expect` is met, which outweighs how the reply reads."""
+        if self._question.count == 1:
+            return self._meets("\n".join(answer.raw for answer in self.answers))
+        return sum(self._meets(answer.raw) for answer in self.answers) >= self._question.count
+
+    def shortfall(self) -> Finding | None:
+        """What the answers so far lack."""
+        question, page = self._question, self.conversation.page
+        if not isinstance(question.replies, int):
+            for name in question.replies:
+                if not any(has_text(self._surroundings(answer), name) for answer in self.answers):
+                    return Finding(Cause.NO_REPLY, f"{name} did not answer.", f"a reply from {name}", self.shown())
+        if len(self.answers) < question.count:
+            counted = f"Only {len(self.answers)} of {question.count} replies came."
+            return Finding(Cause.NO_REPLY, counted, f"{question.count} replies", self.shown())
+        if not question.expect or self.proven():
+            return None
+        whole = Answer(0, [block for answer in self.answers for block in answer.blocks])
+        for answer in self.answers if question.count > 1 else [whole]:
+            if wanted := unmet(question.expect, page, question.reveal, answer.raw):
+                description = f"{self._subject(answer)} lacks what was expected ({wanted}): {quoted(answer.text)}"
+                return Finding(Cause.EXPECTATION_FAILED, description, wanted, excerpt(answer.text, 500))
+        return None
+
+    def notice(self) -> Finding | None:
+        if self.proven():
+            return None
+        echo = self.conversation.echo
+
+        def is_alarm(block: Block) -> bool:
+            return block.alarming and not (echo and echo.alarming)
+
+        for answer in into_answers(self.seen, self.conversation.page):
+            if self._meets(answer.raw):
+                continue
+            if notices.is_rate_limit(answer.text):
+                return triage.rate_limited(answer.text)
+            if notices.is_failure(answer.text) or any(map(is_alarm, answer.blocks)):
+                text = answer.text if len(answer.text) <= 120 else answer.blocks[0].text
+                description = f"{self._subject(answer)} is an error notice: {quoted(text)}"
+                return Finding(Cause.BAD_REPLY, description, "a reply", excerpt(answer.text, 500))
+        for block in self.conversation.new:
+            near = self.conversation.holds(block)
+            stands_out = near or block.announced or block.layer or is_alarm(block)
+            if block in self.seen or not stands_out or notices.is_disclaimer(block.text):
+                continue
+            # A toast about something else may come up beside a whole reply.
+            if near or not ends_sentence(self.text) or _ABOUT_THE_REPLY.search(block.text):
+                if triage.is_limit_notice(block) and not ends_sentence(self.text):
+                    return triage.rate_limited(block.text)
+                if notices.is_failure(block.text) or (
+                    is_alarm(block) and not block.in_control and (near or block.announced)
+                ):
+                    what = "The reply ended in an error" if self.answers else "No reply came, only an error"
+                    cause = Cause.BAD_REPLY if self.answers else Cause.NO_REPLY
+                    return Finding(cause, f"{what}: {quoted(block.text)}", "a reply", block.text)
+        last = self.answers[-1].blocks if self.answers and self._question.count == 1 else None
+        if last and (note := note_after_break(self.conversation, last)):
+            description = f"The reply broke off at {quoted(self.text[-60:])}, followed by {quoted(note.text)}."
+            return Finding(Cause.BAD_REPLY, description, "a whole reply", note.text)
+        return None
+
+    def _surroundings(self, answer: Answer) -> str:
+        """The labels in the largest part of the page that holds this answer and no other."""
+        page, first = self.conversation.page, answer.blocks[0]
+        others = [block for block in self.seen if block not in answer.blocks and not is_filler(block)]
+        rivals = [item for item in (*others, self.conversation.box) if item]
+        depth = max((first.kinship(rival) for rival in rivals), default=0)
+        names = self._question.replies if not isinstance(self._question.replies, int) else ()
+        for node in reversed(first.path[min(depth, len(first.path) - 1) :]):
+            labels = [
+                block.text for block in page.blocks_in(node) if len(block.text) <= 60 and block not in answer.blocks
+            ]
+            labels += [block.text for block in answer.blocks if is_filler(block)]
+            if any(has_text(label, name) for label in labels for name in names):
+                return "\n".join(labels)
+        return ""
+
+    def _subject(self, answer: Answer) -> str:
+        names = self._question.replies if not isinstance(self._question.replies, int) else ()
+        name = next((name for name in names if has_text(self._surroundings(answer), name)), None)
+        return f"{name}'s reply" if name else "The reply" if self._question.count == 1 else "One of the replies"
+
+    def shown(self) -> str:
+        return excerpt(" / ".join(block.text for block in self.seen), 500)
