@@ -110,4 +110,4 @@ def _move(folder: ScriptFolder, heal: Heal, status: HealStatus) -> None:
 
 def _copy(source: Path | None, target: Path) -> None:
     if source and source.exists():
-        shutil.copyfile(source, target)
+        shutil.copy(source, target)

@@ -85,7 +85,7 @@ class ScriptFolder:
         if steps == earlier:
             return
         if earlier and [step.actions for step in earlier] != [step.actions for step in steps]:
-            shutil.copyfile(self.path / "script.yaml", self.path / "earlier" / f"{_stamp()}.yaml")
+            shutil.copy(self.path / "script.yaml", self.path / "earlier" / f"{_stamp()}.yaml")
             for old in sorted((self.path / "earlier").glob("*.yaml"))[:-_EARLIER_KEPT]:
                 old.unlink()
         _write(self.path / "script.yaml", ScriptFile(format=1, check=self.check, origin=self.origin, steps=steps))
