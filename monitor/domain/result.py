@@ -10,6 +10,7 @@ from monitor.domain.verdict import Cause, Verdict
 
 RESULT_FORMAT = 1
 PilotName = Literal["replay", "repair", "builtin", "model"]
+Outline = tuple[int, int, int, int]  # left, top, right and bottom, in a screenshot's pixels
 
 
 class Round(BaseModel):
@@ -34,6 +35,9 @@ class StepResult(BaseModel):
     heals: list[str] = []  # such as '"Send" is now "Ask"'
     screenshot: str | None = None  # relative to the run's folder
     cleanup: bool = False
+    box: Outline | None = None  # of the last control it used, if `screenshot` still shows that
+    found_screenshot: str | None = None  # the page just before its first learned or healed action
+    found_box: Outline | None = None  # of that action's control
 
 
 class ModelUsage(BaseModel):

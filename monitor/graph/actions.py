@@ -31,6 +31,7 @@ def perform(move: Move, goal: Goal, page: Page) -> None:
     is_learning = move.found and move.pilot != "replay" and move.job != Job.DISMISS and not attempt.model_drives
     if is_learning and not goal.work.portrait:
         goal.work.portrait = capture.screenshot(attempt.tab)
+        goal.work.portrait_box = attempt.outline(control) if goal.work.portrait else None
     attempt.tab.confirms = lambda question: goal.confirms(move, question)
     attempt.tab.dialogs.clear()
     shown, carried = attempt.vault.scrub(move.text), goal.carried(move)

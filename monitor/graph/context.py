@@ -9,8 +9,8 @@ from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
 from monitor.checks.attribution import requests_of
 from monitor.config.values import PilotChoice
-from monitor.domain.page import Page
-from monitor.domain.result import Round, StepResult
+from monitor.domain.page import Control, Page
+from monitor.domain.result import Outline, Round, StepResult
 from monitor.domain.script import Effect, ReplyShape, Scripts
 from monitor.domain.site import Site
 from monitor.domain.steps import Step
@@ -51,6 +51,15 @@ class Attempt:
     def model_drives(self) -> bool:
         return self.pilot == "model"
 
+    def outline(self, control: Control | None) -> Outline | None:
+        """Where a control, as seen before the screenshot just taken, is in it. None if it has moved or is hidden."""
+        if not control or not control.in_view or control.covered:
+            return None
+        now = self.tab.look([control.name]).control(control.ref)
+        if not now or now.covered or now.box != control.box:
+            return None
+        return round(now.box.left), round(now.box.top), round(now.box.right), round(now.box.bottom)
+
     def need_model(self, what: str) -> Model:
         if not self.model:
             advice = "Set OPENAI_API_KEY or `model.base_url`."
@@ -72,6 +81,7 @@ class Work:
     page: Page = field(default_factory=Page)  # the latest
     rounds: list[Round] = field(default_factory=list)
     portrait: bytes | None = None  # the page as a control was first found on it, for reviewing heals
+    portrait_box: Outline | None = None
     degraded: Finding | None = None
     reply: ReplyShape | None = None
     effect: Effect | None = None

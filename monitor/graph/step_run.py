@@ -12,7 +12,7 @@ from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.checks import triage
 from monitor.domain.page import Page
-from monitor.domain.result import PilotName, StepResult
+from monitor.domain.result import Outline, PilotName, StepResult
 from monitor.domain.script import StepScript, swaps_between
 from monitor.domain.steps import Chat, Do, Step
 from monitor.domain.text import excerpt, seconds
@@ -77,10 +77,13 @@ def run_step(
         **(vars(finding) if finding else {}),
     )
     result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
+    result.box = _last_used(work) if result.screenshot else None
+    if work.portrait:
+        result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", work.portrait)
+        result.found_box = work.portrait_box
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
-    portrait = work.portrait and attempt.evidence.screenshot(planned.number, f"found {name}", work.portrait)
-    return Ran(result, finding, learned, portrait or None, work.page)
+    return Ran(result, finding, learned, result.found_screenshot, work.page)
 
 
 def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
@@ -157,4 +160,11 @@ def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> st
         if failed:
             attempt.evidence.text("page.html.txt", capture.html(attempt.tab))
         return path
+    return None
+
+
+def _last_used(work: Work) -> Outline | None:
+    used = [deed.control for deed in work.deeds if deed.control]
+    with contextlib.suppress(BrowserFailed, Unresponsive):
+        return work.attempt.outline(work.page.control(used[-1].ref)) if used else None
     return None
