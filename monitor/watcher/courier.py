@@ -16,6 +16,7 @@ from monitor.store.events import Event, Fault
 from monitor.store.home import Home
 from monitor.store.incidents import Standing
 from monitor.store.ledger import Contents
+from monitor.store.run_files import REPORT, run_file
 from monitor.watcher.batching import Batch, batches
 from monitor.watcher.destination import Destination
 from monitor.watcher.digest import digest
@@ -136,7 +137,9 @@ class Courier:
         with suppress(OSError):
             path = evidence_files(folder).get(step.screenshot) if step and step.screenshot else None
             screenshot = path.read_bytes() if path else None
-        return replace(self._in_bucket(event, result) or Evidence(str(folder)), screenshot=screenshot)
+        report = run_file(self._home, result.run_id, REPORT)
+        local = Evidence(str(folder), report=str(folder / REPORT) if report else None)
+        return replace(self._in_bucket(event, result) or local, screenshot=screenshot)
 
     def _in_bucket(self, event: Event, result: Result) -> Evidence | None:
         if not (named := self._routes[event.id].bucket):

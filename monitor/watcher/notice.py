@@ -24,6 +24,7 @@ class Evidence:
     location: str
     links: tuple[tuple[str, str], ...] = ()  # label and URL
     remark: str | None = None
+    report: str | None = None  # its URL, or its path when there is no bucket
     screenshot: bytes | None = field(default=None, repr=False)
 
 

@@ -13,11 +13,12 @@ from monitor.config.alerts import Alerts
 from monitor.config.aws import client
 from monitor.config.references import environment, resolve_key
 from monitor.domain.result import Result
+from monitor.store.run_files import REPORT
 from monitor.watcher.aws import delivering
 from monitor.watcher.destination import key_for
 from monitor.watcher.notice import Evidence, step_at_fault
 
-# Never text/html: a captured page must not run when its link is opened.
+# Only our own report is text/html: a captured page must not run when its link is opened.
 _TEXT = "text/plain; charset=utf-8"
 _CONTENT_TYPES = {".png": "image/png", ".json": "application/json", ".jsonl": _TEXT, ".txt": _TEXT}
 _LINK_HOURS = 12
@@ -48,7 +49,7 @@ class Bucket:
                     Bucket=self._bucket,
                     Key=self._folder_key(result) + name,
                     Body=path.read_bytes(),
-                    ContentType=_CONTENT_TYPES.get(path.suffix, "application/octet-stream"),
+                    ContentType=_content_type(name),
                 )
 
     def evidence(self, result: Result, folder: Path) -> Evidence:
@@ -57,9 +58,10 @@ class Bucket:
         wanted = {"Screenshot": step.screenshot if step else None, "Full result": "result.json"}
         with delivering():
             signed = [(label, self._signed(key + name)) for label, name in wanted.items() if name and name in uploaded]
+            report = self._signed(key + REPORT) if REPORT in uploaded else None
         console = f"https://console.aws.amazon.com/s3/buckets/{quote(self._bucket)}?{urlencode({'prefix': key})}"
         remark = f"Signed links last {_LINK_HOURS} hours at most. The console link does not expire."
-        return Evidence(self.location(result), (("AWS console", console), *signed), remark)
+        return Evidence(self.location(result), (("AWS console", console), *signed), remark, report=report)
 
     def _folder_key(self, result: Result) -> str:
         return f"{self._prefix}/{result.started_at.astimezone(UTC):%Y-%m-%d}/{result.run_id}/".lstrip("/")
@@ -89,6 +91,12 @@ class Bucket:
         except ClientError as error:  # a refusal names the region too, so asking needs no permission
             answer = error.response
         return client("s3", env, answer.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("x-amz-bucket-region"))
+
+
+def _content_type(name: str) -> str:
+    if name == REPORT:
+        return "text/html; charset=utf-8"
+    return _CONTENT_TYPES.get(Path(name).suffix, "application/octet-stream")
 
 
 def evidence_files(folder: Path) -> dict[str, Path]:

@@ -33,6 +33,7 @@ def compose(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:
         description(first),
         _news(first),
         f"The same goes for {len(events) - 1} more, listed at the end." if others else None,
+        f"Report:\n{evidence.report}" if evidence and evidence.report else None,
         *(_details(first.about) if isinstance(first.about, Standing) else []),
         *(_evidence(evidence) if evidence else []),
         *others,

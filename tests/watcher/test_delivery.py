@@ -34,6 +34,19 @@ def test_a_failure_is_mailed_once_with_a_working_link_to_its_screenshot(watched,
         assert response.read() == b"content of 02-chat.png"
 
 
+def test_the_report_is_the_mails_first_link_and_the_only_file_stored_as_html(watched, mailbox, storage):
+    result = watched.commit(failed())
+    for name in ("report.html", "attempt-1/report.html"):
+        (watched.home.run_dir(result.run_id) / name).write_text(name)
+    assert watched.watcher().drain() == 0
+    html = [key for key, kind in storage.content_types().items() if "html" in kind]
+    assert html == [f"evidence/2026-12-25/{result.run_id}/report.html"]
+    [mail] = mailbox.new_mail()
+    link = next(word for word in mail["Message"].split() if "://" in word)
+    with build_opener(ProxyHandler({})).open(link, timeout=30) as response:
+        assert response.read() == b"report.html"
+
+
 def test_passes_are_neither_mailed_nor_uploaded(watched, mailbox, storage):
     watched.commit(passed())
     watched.commit(failed(1, Cause.SLOW))
