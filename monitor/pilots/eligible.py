@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from monitor.checks import notices
-from monitor.checks.forms import companions, has_other_purpose, is_button, main_buttons
+from monitor.checks.forms import code_boxes, companions, has_other_purpose, is_button, main_buttons
 from monitor.checks.meaning import (
     CONSEQUENTIAL,
     DESTRUCTIVE,
@@ -92,6 +92,12 @@ def _username(control: Control, want: Want, page: Page) -> bool:
     return not has_other_purpose(page, control)
 
 
+def _code(control: Control, want: Want, page: Page) -> bool:
+    """A row of digit boxes goes by its first."""
+    is_line = control.editable and not control.multiline and control.role != "searchbox"
+    return is_line and control not in code_boxes(page)[1:]
+
+
 def _submit(control: Control, want: Want, page: Page) -> bool:
     if not want.anchor or control.role not in PRESS_ROLES or control not in companions(page, want.anchor):
         return False
@@ -133,7 +139,7 @@ _FITS: dict[Job, Callable[[Control, Want, Page], bool]] = {
     Job.ENTRY: _way_in,
     Job.USERNAME: _username,
     Job.PASSWORD: lambda control, _, page: control.is_password and not has_other_purpose(page, control),
-    Job.CODE: lambda control, *_: control.editable and not control.multiline and control.role != "searchbox",
+    Job.CODE: _code,
     Job.SUBMIT: _submit,
     Job.EXTRA: lambda *_: True,
     Job.LAUNCHER: _way_in,

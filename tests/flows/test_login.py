@@ -129,7 +129,8 @@ def test_types_a_one_time_code(bench, site, boxes):
     site.routes["/verify"] = verify
     assert "no totp_secret" in bench.run("login").health_description
     bench.profile["totp_secret"] = KEY
-    assert outcome(bench.run("login")) == "healthy"
+    results = [bench.run("login") for _ in range(2)]
+    assert [(outcome(one), pilots(one)) for one in results] == [("healthy", ["builtin"]), ("healthy", ["replay"])]
     assert KEY.encode() not in bench.stored()
 
 
