@@ -28,13 +28,13 @@ class Usage:
 
 
 def measure(rig: Rig) -> Usage:
-    """Memory is PSS where the system has it, so that pages shared within Chromium count once."""
+    """Memory leaves out mapped files: our share of those changes whenever another Chromium starts or ends."""
     family = [one for top in rig.started for one in (top, *top.children(recursive=True)) if alive(one)]
     memory = 0
     for process in family:
         with suppress(psutil.NoSuchProcess):
-            info = process.memory_full_info()
-            memory += getattr(info, "pss", info.uss)
+            info = process.memory_info()
+            memory += info.rss - getattr(info, "shared", 0)
     temp = sum(path.lstat().st_size for path in rig.temp.rglob("*") if path.is_file())
     return Usage(len(family), memory / 1e6, temp / 1e6)
 
