@@ -12,7 +12,7 @@ demo: .venv/.runtime browser
 	$(BIN)/synthmon demo
 
 test: .venv/.dev browser
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 accuracy chaos soak scale: .venv/.dev browser
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
