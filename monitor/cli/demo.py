@@ -1,12 +1,16 @@
 """`synthmon demo`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 
-def command() -> None:
+def command(
+    serve: Annotated[bool, typer.Option("--serve", help="Then serve their dashboard, until Ctrl+C.")] = False,
+) -> None:
     """See a check learn, replay, heal and catch an outage on a bundled site. Needs no key and no account."""
     import tempfile
-    from pathlib import Path
 
     from monitor.cli.progress import StepPrinter
     from monitor.demo.project import FLOW, FLOW_PATH, write_project
@@ -14,6 +18,7 @@ def command() -> None:
     from monitor.demo.site import DemoSite
     from monitor.runner.runner import Runner
     from monitor.store.home import Home
+    from monitor.store.run_files import REPORT
     from monitor.watcher.project_files import ProjectFiles
     from monitor.watcher.watcher import Watcher
 
@@ -42,6 +47,21 @@ def command() -> None:
         typer.echo("\n".join(["The demo did not go as it should.", *surprises]), err=True)
         raise typer.Exit(1)
     typer.echo("To watch a site of your own: synthmon init https://your.site")
+    typer.secho("\nSee what the browser saw in the outage:", bold=True)
+    typer.echo(f"  {(home.run_dir(result.run_id) / REPORT).as_uri()}")
+    if serve:
+        _serve(project.root, project.home)
+
+
+def _serve(root: Path, home: Path) -> None:
+    from monitor.cli.serve import serve_until_stopped
+    from monitor.daemon.reload import LiveProject
+    from monitor.web.access import Access
+    from monitor.web.server import listen
+
+    live = LiveProject(root)
+    live.project = live.project.model_copy(update={"home": home})  # never $SYNTHMON_HOME
+    serve_until_stopped(live, Access(), listen("127.0.0.1", 0, beyond_loopback=False))
 
 
 def _quote(heading: str, text: str) -> None:

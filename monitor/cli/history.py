@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 
 from monitor.cli.common import ProjectOption, refuse
 from monitor.cli.record import SINCE_HELP, NamesArgument, checks_named, open_record, parse_since
-from monitor.cli.table import print_table, took, verdict_of, when
+from monitor.cli.table import print_table, verdict_of
+from monitor.domain.display import took, when
 from monitor.domain.result import Result
 from monitor.domain.text import excerpt
 from monitor.store.turns import MissedTurn

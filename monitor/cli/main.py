@@ -21,6 +21,7 @@ COMMANDS = {
     "stats": "Sum up success rates, timings, heals and tokens.",
     "heals": "Review what was healed: list, show, approve, reject, revert.",
     "watch": "Send alerts and upload evidence.",
+    "serve": "Serve the dashboard, /metrics and /healthz.",
     "doctor": "Try the browser, the secrets, the model and each alert destination.",
     "mute": "Hold a flow's notices for a while.",
     "unmute": "Let a flow's notices through again.",

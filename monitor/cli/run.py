@@ -15,6 +15,7 @@ import typer
 
 from monitor.cli.common import ProjectOption, open_project, project_root, refuse
 from monitor.config.errors import ConfigError
+from monitor.domain.result import Result
 from monitor.domain.verdict import USAGE_ERROR, Verdict, exit_code
 
 if TYPE_CHECKING:
@@ -39,11 +40,14 @@ def command(
     scheduled: Annotated[
         bool, typer.Option("--scheduled", help="For cron: skip checks that are disabled, backing off or still running.")
     ] = False,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
     project: ProjectOption = None,
 ) -> None:
     """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
     from monitor.runner.housekeeping import tidy
 
+    if junit:
+        _write_junit(junit, [])  # a bad path is found now, and an earlier run's file cannot pass for this one's
     os.umask(0o077)
     broken = False
     try:
@@ -61,10 +65,23 @@ def command(
         loaded = loaded.model_copy(update={"settings": loaded.settings.model_copy(update={"browser": browser})})
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
-    verdicts = _run_all(loaded, checks, as_json=as_json, alert=not no_alert, scheduled=scheduled) if checks else []
+    results, verdicts = list[Result](), list[Verdict]()
     if checks:
+        results, verdicts = _run_all(loaded, checks, as_json=as_json, alert=not no_alert, scheduled=scheduled)
         tidy(loaded)
+    if junit:
+        _write_junit(junit, results)
     raise typer.Exit(exit_code(verdicts) or USAGE_ERROR * broken)
+
+
+def _write_junit(path: Path, results: list[Result]) -> None:
+    from monitor.report.junit import junit_of
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(junit_of(results))
+    except OSError as error:
+        refuse([f"--junit: cannot write {path} ({error.strerror}); choose another file"])
 
 
 def _sound_and_enabled(
@@ -87,12 +104,13 @@ def _sound_and_enabled(
 
 def _run_all(
     project: "Project", checks: list["Check"], *, as_json: bool, alert: bool, scheduled: bool
-) -> list[Verdict]:
+) -> tuple[list[Result], list[Verdict]]:
+    """The verdicts have an extra `inconclusive` for each result that could not be recorded."""
     from monitor.cli.progress import StepPrinter
     from monitor.runner.runner import NotRecorded, Runner
 
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
-    verdicts = []
+    results, verdicts = [], []
     with (
         closing(printer),
         # A scheduled run claims all its checks at once, so that cron's next call skips them instead of queueing.
@@ -108,9 +126,10 @@ def _run_all(
                 result = error.result
                 verdicts.append(Verdict.INCONCLUSIVE)
             if result:
+                results.append(result)
                 verdicts.append(result.verdict)
                 if as_json:
                     typer.echo(result.model_dump_json())
                 else:
                     printer.result(result)
-    return verdicts
+    return results, verdicts

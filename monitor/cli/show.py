@@ -8,7 +8,8 @@ import typer
 
 from monitor.cli.common import ProjectOption, refuse
 from monitor.cli.record import open_record
-from monitor.cli.table import dollars, printable, took, verdict_of, when
+from monitor.cli.table import printable, verdict_of
+from monitor.domain.display import dollars, took, when
 from monitor.domain.result import Result, StepResult
 from monitor.domain.verdict import Verdict
 from monitor.store.history import History
@@ -18,16 +19,32 @@ from monitor.store.home import Home
 def command(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of it, or its evidence folder.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print its result line.")] = False,
+    open_report: Annotated[bool, typer.Option("--open", help="Open its report.html, writing one if need be.")] = False,
     project: ProjectOption = None,
 ) -> None:
     """Show one run: its steps, what was expected and seen, and its evidence."""
     with open_record(project) as (live, history):
         result = _find(history, Path(run.strip()).name)
+        if open_report:
+            _open_report(Home(live.project.home), history, result)
     if as_json:
         typer.echo(result.model_dump_json())
         return
     for line in _lines(result, Home(live.project.home).run_dir(result.run_id)):
         typer.echo(printable(line))
+
+
+def _open_report(home: Home, history: History, result: Result) -> None:
+    import webbrowser
+
+    from monitor.report.standalone import write_report
+    from monitor.report.story import last_pass_before
+    from monitor.store.run_files import REPORT, run_file
+
+    # One that was written at the time has the last pass's picture, which retention may since have taken.
+    path = run_file(home, result.run_id, REPORT) or write_report(home, result, last_pass_before(history, result))
+    typer.echo(f"Report: {path}", err=True)
+    webbrowser.open(path.as_uri())
 
 
 def _find(history: History, name: str) -> Result:

@@ -7,7 +7,8 @@ import typer
 
 from monitor.cli.common import ProjectOption
 from monitor.cli.record import SINCE_HELP, NamesArgument, checks_named, open_record, parse_since
-from monitor.cli.table import dollars, print_table, printable, took, when
+from monitor.cli.table import print_table, printable
+from monitor.domain.display import dollars, took, when
 from monitor.store.stats import CheckStats, stats_of
 
 

@@ -7,8 +7,9 @@ import typer
 
 from monitor.cli.common import ProjectOption
 from monitor.cli.record import open_record
-from monitor.cli.table import ago, print_table, verdict_of, when
+from monitor.cli.table import print_table, verdict_of
 from monitor.daemon.status import CheckStatus, Process, status_of
+from monitor.domain.display import ago, when
 
 
 def command(

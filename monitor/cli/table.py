@@ -1,7 +1,6 @@
 """Plain columns. Rich's tables take most of a second to lay out a few hundred rows, and fold them in a pipe."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import typer
 
@@ -31,21 +30,3 @@ def printable(text: str) -> str:
 
 def verdict_of(verdict: str, cause: str | None) -> str:
     return f"{verdict} ({cause})" if cause else verdict
-
-
-def when(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
-
-
-def ago(moment: datetime, now: datetime) -> str:
-    seconds = max((now - moment).total_seconds(), 0)
-    unit, size = next((pair for pair in (("d", 86400), ("h", 3600), ("m", 60)) if seconds >= 2 * pair[1]), ("s", 1))
-    return f"{seconds // size:.0f}{unit} ago"
-
-
-def took(milliseconds: int | None) -> str:
-    return "-" if milliseconds is None else f"{milliseconds / 1000:.1f} s"
-
-
-def dollars(cost: float | None) -> str:
-    return "no price set" if cost is None else f"${cost:.4f}"

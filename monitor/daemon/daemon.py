@@ -17,6 +17,7 @@ from monitor.runner.housekeeping import tidy
 from monitor.runner.runner import Runner
 from monitor.store import pulse
 from monitor.store.home import Home
+from monitor.store.upcoming import announce
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,9 @@ def serve(live: LiveProject, stop: Event) -> None:
         scheduler.update(live.checks)
         started = read_at = time.monotonic()
         while not stop.is_set():
-            with suppress(OSError):  # a first beat on a full disk, which each run reports
+            with suppress(OSError):  # a full disk, which each run reports
                 pulse.beat(home, "daemon")
+                announce(home, scheduler.next_times())
             if live.edited() or (live.problems and time.monotonic() - read_at > _SECONDS_BETWEEN_REREADS):
                 _reload(live, runner, scheduler)
                 read_at = time.monotonic()

@@ -66,6 +66,9 @@ class Scheduler:
         if not self._checks:
             log.warning("nothing will run: no enabled flow has a schedule. Add one, such as `schedule: every 5m`")
 
+    def next_times(self) -> dict[str, datetime]:
+        return {job.id: job.next_run_time for job in self.jobs.get_jobs() if job.next_run_time}
+
     def _turn(self, name: str, due: Sequence[datetime] = ()) -> None:
         """`due` has a default only because APScheduler checks the signature against the job's own arguments."""
         if check := self._checks.get(name):

@@ -60,8 +60,8 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     incidents = {incident.check: incident for incident in open_incidents(home)}
     muted = {mute.flow: mute.until for mute in mutes(home) if mute.until > now}
     return Status(
-        daemon=_process(home, "daemon", now),
-        watcher=_process(home, "watcher", now),
+        daemon=process_of(home, "daemon", now),
+        watcher=process_of(home, "watcher", now),
         outbox=len(Outbox(home.outbox).waiting()),
         tokens_today=history.tokens_spent(now.date()),
         problems=list(map(str, live.problems)),
@@ -93,7 +93,7 @@ def _failing_since(history: History, last: Result) -> datetime:
     return (history.first_failure(last.check, after=passed.started_at if passed else None) or last).started_at
 
 
-def _process(home: Home, name: str, now: datetime) -> Process:
+def process_of(home: Home, name: str, now: datetime) -> Process:
     seen = pulse.last_beat(home, name)
     return Process(alive=seen is not None and now - seen < _SILENCE[name], last_seen=seen)
 

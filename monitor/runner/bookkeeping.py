@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from monitor.domain.result import Result
+from monitor.report.standalone import report_if_notable
 from monitor.store import running
 from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.files import locked_if_free
@@ -46,7 +47,7 @@ class Bookkeeping:
     def settle(self, check: str, reason: str) -> None:
         """The caller holds the check's lock."""
         with self.at_best(check):
-            for turn in running.settle(self._home, check, reason):
+            for turn in running.settle(self._home, check, reason, report_if_notable):
                 _log(turn)
 
     def settle_abandoned(self) -> None:

@@ -11,6 +11,7 @@ from monitor.config.durations import in_words
 from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain.result import Result, StepResult
+from monitor.report.standalone import report_if_notable
 from monitor.runner import backoff, faults
 from monitor.runner.attempts import make_attempts, wait_for_new_code
 from monitor.runner.bookkeeping import KILLED, Bookkeeping
@@ -146,7 +147,7 @@ class Runner:
         hold = backoff.hold(check, result, notes.refusals, run.project.settings.backoff)
         self._books.backoff(check.name, hold.until if hold else None)
         try:
-            commit(self._home, result, alert=self._alert)
+            commit(self._home, result, alert=self._alert, annex=report_if_notable)
             running.unmark(self._home, run.id)
         except STORAGE_ERRORS as error:
             raise NotRecorded(result, explain(self._home, error)) from error

@@ -45,6 +45,43 @@ MIGRATIONS = (
 
     CREATE TABLE backoffs (check_name TEXT PRIMARY KEY, until_ms INTEGER NOT NULL);
     """,
+    """
+    -- So that 30 days of uptime is 720 rows, however often a check runs.
+    CREATE TABLE hourly (
+        check_name TEXT NOT NULL,
+        hour       INTEGER NOT NULL,  -- since the epoch
+        runs       INTEGER NOT NULL,
+        passed     INTEGER NOT NULL,
+        PRIMARY KEY (check_name, hour)
+    ) WITHOUT ROWID;
+    INSERT INTO hourly SELECT check_name, started_ms / 3600000, count(*), sum(ok) FROM results GROUP BY 1, 2;
+
+    -- Never reduced, since Prometheus reads a counter that falls as a restart.
+    CREATE TABLE totals (
+        check_name TEXT NOT NULL,
+        verdict    TEXT NOT NULL,
+        runs       INTEGER NOT NULL,
+        heals      INTEGER NOT NULL,
+        tokens     INTEGER NOT NULL,
+        PRIMARY KEY (check_name, verdict)
+    ) WITHOUT ROWID;
+    INSERT INTO totals SELECT check_name, verdict, count(*), sum(json_extract(result, '$.healed') IS 1), sum(tokens)
+    FROM results GROUP BY 1, 2;
+
+    CREATE TRIGGER tally AFTER INSERT ON results BEGIN
+        INSERT INTO hourly VALUES (new.check_name, new.started_ms / 3600000, 1, new.ok)
+        ON CONFLICT (check_name, hour) DO UPDATE SET runs = runs + 1, passed = passed + new.ok;
+        INSERT INTO totals
+        VALUES (new.check_name, new.verdict, 1, json_extract(new.result, '$.healed') IS 1, new.tokens)
+        ON CONFLICT (check_name, verdict)
+        DO UPDATE SET runs = runs + 1, heals = heals + excluded.heals, tokens = tokens + new.tokens;
+    END;
+    CREATE TRIGGER untally AFTER DELETE ON results BEGIN
+        UPDATE hourly SET runs = runs - 1, passed = passed - old.ok
+        WHERE check_name = old.check_name AND hour = old.started_ms / 3600000;
+        DELETE FROM hourly WHERE check_name = old.check_name AND hour = old.started_ms / 3600000 AND runs = 0;
+    END;
+    """,
 )
 _BUSY_SECONDS = 30
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from monitor.domain.result import Result
 from monitor.store.database import connect
+from monitor.store.tallies import Tallies
 from monitor.store.turns import MissedTurn
 
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
@@ -19,6 +20,7 @@ class History:
 
     def __init__(self, path: Path) -> None:
         self._db = connect(path)
+        self.tallies = Tallies(self._db)
 
     def __enter__(self) -> Self:
         return self

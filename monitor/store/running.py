@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from monitor.domain.result import Result
-from monitor.store.commit import commit
+from monitor.store.commit import Annex, commit
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home, file_name_for
@@ -38,7 +38,7 @@ def markers(home: Home) -> list[Marker]:
     return found
 
 
-def settle(home: Home, check: str, reason: str) -> list[MissedTurn]:
+def settle(home: Home, check: str, reason: str, annex: Annex | None = None) -> list[MissedTurn]:
     """Close the check's unfinished runs, whose lock the caller holds. Returns those that had no result."""
     lost = []
     for marker in (marker for marker in markers(home) if marker.check == check):
@@ -47,7 +47,7 @@ def settle(home: Home, check: str, reason: str) -> list[MissedTurn]:
         with History(home.database) as history:
             if not history.get(marker.run_id):
                 if result := _saved_result(home, marker.run_id):
-                    commit(home, result, alert=marker.alert and not handed_over)
+                    commit(home, result, alert=marker.alert and not handed_over, annex=annex)
                 else:
                     lost.append(MissedTurn(check, marker.started_at, "interrupted", reason, marker.run_id))
                     history.add_missed(lost[-1])

@@ -5,7 +5,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -17,6 +17,7 @@ from monitor.domain.script import Scripts, StepScript, Swap
 from monitor.store.files import locked, write_atomically
 
 _EARLIER_KEPT = 20
+_DAMAGED = (yaml.YAMLError, ValueError, RecursionError)
 HealStatus = Literal["applied", "pending", "rejected", "reverted", "superseded"]
 
 
@@ -93,6 +94,15 @@ class ScriptFolder:
     def heals(self) -> list[Heal]:
         return _heals_in(self.path.glob("heals/*.yaml"))
 
+    def readable_heals(self) -> list[Heal]:
+        """Like `heals`, for a reader that must change nothing: a damaged file stays where it is."""
+        found = []
+        for path in self.path.glob("heals/*.yaml"):
+            with suppress(OSError, *_DAMAGED):
+                if not path.is_symlink():
+                    found.append(Heal.model_validate(yaml.safe_load(path.read_bytes())))
+        return sorted(found, key=lambda heal: heal.at)
+
     def record(self, heal: Heal) -> None:
         _write(self.path / "heals" / f"{heal.id}.yaml", heal)
 
@@ -127,7 +137,7 @@ def _read(path: Path, kind: type[Stored]) -> Stored | None:
         return kind.model_validate(yaml.safe_load(path.read_bytes()))
     except FileNotFoundError:
         return None
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except _DAMAGED:
         aside = path.with_name(f"{path.name}.unreadable-{_stamp()}")
         path.replace(aside)
         logging.getLogger(__name__).warning("%s could not be read, and is set aside as %s", path, aside.name)

@@ -10,6 +10,7 @@ from monitor.demo.project import FLOW, FLOW_PATH, write_project
 from monitor.demo.site import DemoSite
 from monitor.store.history import History
 from monitor.store.home import Home
+from monitor.store.upcoming import upcoming
 from tests.watcher.cloud import Mailbox, Storage, moto_endpoint, use_only
 from tests.watcher.processes import eventually, started
 
@@ -59,6 +60,8 @@ def test_an_outage_is_a_mail_with_a_screenshot_in_s3_and_its_end_another(tmp_pat
     screenshot = f"evidence/{result.started_at:%Y-%m-%d}/{result.run_id}/{result.steps[-1].screenshot}"
     assert screenshot in mail["Message"]
     assert storage.read(screenshot).startswith(b"\x89PNG")
+    assert b"data:image/png" in storage.read(screenshot.partition("attempt-")[0] + "report.html")
+    assert upcoming(home)["chat/lumen"] > first.started_at
 
     log = (tmp_path / "daemon.log").read_text()
     assert first.run_id in log and "Traceback" not in log

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from monitor.demo.site import DemoSite
 from monitor.domain.verdict import Cause
 from tests.store.results import failed, passed
 from tests.watcher.cloud import Mailbox, moto_endpoint, use_only
+from tests.web.serving import serving
 
 
 @pytest.fixture
@@ -29,15 +28,18 @@ def test_the_demo_shows_a_pass_and_an_outage_and_touches_nothing_real(tmp_path, 
         monkeypatch.setenv("SNS_TOPIC_ARN", mailbox.topic)
         monkeypatch.setenv("SYNTHMON_HOME", str(tmp_path / "real-state"))
         monkeypatch.setenv("TMPDIR", short_tmp)
-        done = subprocess.run([sys.executable, "-m", "monitor", "demo"], capture_output=True, text=True, timeout=300)
-        assert done.returncode == 0, done.stdout + done.stderr
+        with serving("demo", "--serve") as (client, output):
+            [check] = client.get("/api/overview").json()["checks"]
         assert mailbox.new_mail() == []
 
-    assert "- login" in done.stdout
-    assert done.stdout.count("Subject: [synthmon] DOWN chat/lumen: server_error") == 1
-    runs = Path(re.search(r"script are in (.+)", done.stdout)[1]) / "runs"
+    assert "- login" in output
+    assert output.count("Subject: [synthmon] DOWN chat/lumen: server_error") == 1
+    runs = Path(re.search(r"script are in (.+)", output)[1]) / "runs"
     assert len(list(runs.glob("*/result.json"))) == len(SCENES)
     assert list(runs.glob("*/attempt-1/*.png"))
+    assert [run["verdict"] for run in check["recent"]] == ["unhealthy", "healthy", "healthy", "healthy"]
+    reports = sorted(runs.glob("*/report.html"))  # of the heal and of the outage
+    assert len(reports) == 2 and output.splitlines()[-2].strip() == reports[-1].as_uri()
     assert not (tmp_path / "real-state").exists()
 
 

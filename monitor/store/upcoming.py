@@ -1,0 +1,23 @@
+"""When the daemon means to run each check next. An interval counts from the daemon's start, so only it can know."""
+
+from datetime import datetime
+
+from pydantic import TypeAdapter, ValidationError
+
+from monitor.store.files import write_atomically
+from monitor.store.home import Home
+
+_TIMES = TypeAdapter(dict[str, datetime])
+_FILE = "upcoming.json"
+
+
+def upcoming(home: Home) -> dict[str, datetime]:
+    try:
+        return _TIMES.validate_json((home.path / _FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return {}
+
+
+def announce(home: Home, times: dict[str, datetime]) -> None:
+    if times != upcoming(home):
+        write_atomically(home.path / _FILE, _TIMES.dump_json(times))

@@ -1,0 +1,67 @@
+"""One check in full: what its page shows, and `/api/check` returns."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from monitor.daemon.reload import LiveProject
+from monitor.domain.result import Result
+from monitor.domain.verdict import Cause, Verdict
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.incidents import Incident, closed_incidents
+from monitor.store.scripts import HealStatus, ScriptFolder
+from monitor.web.overview import CheckSummary, overview_of
+
+_RUNS, _HEALS = 96, 20
+
+
+class Point(BaseModel):
+    run_id: str
+    started_at: datetime
+    verdict: Verdict
+    cause: Cause | None
+    healed: bool
+    health_description: str
+    duration_ms: int
+    first_text_ms: int | None  # of its slowest reply
+
+
+class HealSummary(BaseModel):
+    run_id: str
+    at: datetime
+    status: HealStatus
+    changes: list[str]
+
+
+class Detail(BaseModel):
+    """Each list has the newest first."""
+
+    at: datetime
+    check: CheckSummary
+    runs: list[Point]
+    incidents: list[Incident]
+    heals: list[HealSummary]
+
+
+def detail_of(live: LiveProject, history: History, now: datetime, name: str) -> Detail | None:
+    if not (found := overview_of(live, history, now, only=name).checks):
+        return None
+    check, home, results = found[0], Home(live.project.home), history.newest(name, _RUNS)
+    site = next((result.site for result in results if result.site), None)
+    heals = ScriptFolder(home.scripts, name, site).readable_heals() if site else []
+    return Detail(
+        at=now,
+        check=check,
+        runs=[Point(**vars(result), first_text_ms=first_text_ms(result)) for result in results],
+        incidents=[*filter(None, [check.incident]), *closed_incidents(home, name)],
+        heals=[
+            HealSummary(run_id=heal.id, at=heal.at, status=heal.status, changes=heal.changes)
+            for heal in heals[::-1][:_HEALS]
+        ],
+    )
+
+
+def first_text_ms(result: Result) -> int | None:
+    times = (one.first_text_ms for step in result.steps for one in step.rounds)
+    return max((time for time in times if time is not None), default=None)

@@ -1,0 +1,26 @@
+"""Numbers and addresses as the pages need them."""
+
+import math
+from urllib.parse import quote
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that 100% means that nothing failed."""
+    if share is None:
+        return "–"
+    return "100%" if share == 1 else f"{math.floor(round(share * 10_000, 6)) / 100:.2f}%"
+
+
+def axis_top(largest: int) -> int:
+    """A round number of milliseconds, not below the largest, whose half is round too."""
+    unit = 10 ** (len(str(max(largest, 100))) - 1)
+    return next(int(step * unit) for step in (2, 4, 6, 8, 10) if step * unit >= largest)
+
+
+def check_url(name: str) -> str:
+    """In the query, because a `for_each` value can be anything, and browsers rewrite a path that holds `..`."""
+    return f"/check?name={quote(name, safe='/', errors='replace')}"
+
+
+def file_url(run_id: str, name: str) -> str:
+    return f"/runs/{run_id}/files/{quote(name, errors='replace')}"

@@ -1,0 +1,90 @@
+"""The record as Prometheus metrics. They are read from the history at each scrape, so a restart resets nothing."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from monitor.daemon.reload import LiveProject
+from monitor.daemon.status import CheckStatus, Status, status_of
+from monitor.domain.result import Result
+from monitor.domain.verdict import Verdict
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.outbox import Outbox
+from monitor.web.detail import first_text_ms
+
+_LABELS = ("flow", "profile", "vars")
+
+
+class Metrics(Collector):
+    def __init__(self, live: LiveProject, history: History, now: datetime) -> None:
+        self._home, self._history, self._now = Home(live.project.home), history, now
+        self._status = status_of(live, history, now)
+
+    def collect(self) -> Iterator[Metric]:
+        # A disabled check's last verdict would otherwise fire an alert for ever.
+        checks = [check for check in self._status.checks if check.enabled and check.run_id]
+        yield from _latest([(_labels(check), self._history.newest(check.check, 1)[0]) for check in checks])
+        yield from self._counters()
+        yield from _monitor(self._status, self._outbox_age())
+
+    def _counters(self) -> Iterator[Metric]:
+        runs = CounterMetricFamily("synthmon_runs", "Runs, by verdict.", labels=[*_LABELS, "verdict"])
+        heals = CounterMetricFamily("synthmon_heals", "Runs that passed by healing.", labels=_LABELS)
+        tokens = CounterMetricFamily("synthmon_tokens", "Model tokens, input and output.", labels=_LABELS)
+        for check in self._status.checks:
+            labels, totals = _labels(check), self._history.tallies.totals(check.check)
+            for verdict in Verdict:
+                if verdict != Verdict.SKIPPED:  # the rest start at 0, so that increase() sees a first failure
+                    runs.add_metric([*labels, verdict.value], sum(one.runs for one in totals if one.verdict == verdict))
+            heals.add_metric(labels, sum(one.heals for one in totals))
+            tokens.add_metric(labels, sum(one.tokens for one in totals))
+        yield from (runs, heals, tokens)
+
+    def _outbox_age(self) -> float:
+        for path in Outbox(self._home.outbox).waiting():
+            with suppress(FileNotFoundError):  # the watcher has just finished with it
+                return max(self._now.timestamp() - path.lstat().st_mtime, 0)
+        return 0
+
+
+def _latest(results: list[tuple[list[str], Result]]) -> Iterator[Metric]:
+    up = _gauge("up", "1 if the last run was healthy or degraded, else 0.", *_LABELS)
+    started = _gauge("last_run_timestamp_seconds", "When the last run started.", *_LABELS)
+    took = _gauge("run_duration_seconds", "How long the last run took.", *_LABELS)
+    steps = _gauge("step_duration_seconds", "How long each step of the last run took.", *_LABELS, "step", "position")
+    first_text = _gauge("first_text_seconds", "The last run's longest wait for a reply to begin.", *_LABELS)
+    for labels, result in results:
+        up.add_metric(labels, int(result.verdict.ok))
+        started.add_metric(labels, result.started_at.timestamp())
+        took.add_metric(labels, result.duration_ms / 1000)
+        for position, step in enumerate(result.steps, start=1):
+            if step.verdict != Verdict.SKIPPED:
+                steps.add_metric([*labels, step.name, str(position)], step.duration_ms / 1000)
+        if (wait := first_text_ms(result)) is not None:
+            first_text.add_metric(labels, wait / 1000)
+    yield from (up, started, took, steps, first_text)
+
+
+def _monitor(status: Status, outbox_age: float) -> Iterator[Metric]:
+    incidents = _gauge("incident_open", "1 while the check has an open incident.", *_LABELS)
+    for check in status.checks:
+        incidents.add_metric(_labels(check), int(check.incident is not None))
+    alive = _gauge("process_alive", "1 while the process shows signs of life.", "process")
+    alive.add_metric(["daemon"], int(status.daemon.alive))
+    alive.add_metric(["watcher"], int(status.watcher.alive))
+    yield from (incidents, alive)
+    yield GaugeMetricFamily("synthmon_outbox_results", "Results waiting for the watcher.", status.outbox)
+    yield GaugeMetricFamily("synthmon_outbox_age_seconds", "How long the oldest of them has waited.", outbox_age)
+    yield GaugeMetricFamily("synthmon_config_problems", "Mistakes in the project's files.", len(status.problems))
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"synthmon_{name}", meaning, labels=labels)
+
+
+def _labels(check: CheckStatus) -> list[str]:
+    return [check.flow, check.profile, ",".join(f"{name}={value}" for name, value in sorted(check.vars.items()))]

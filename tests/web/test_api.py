@@ -1,0 +1,92 @@
+"""/api, /metrics and /healthz."""
+
+import os
+import time
+from datetime import UTC, datetime, timedelta
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor.domain.result import ModelUsage, Round, StepResult
+from monitor.store import pulse
+from monitor.store.commit import commit
+from monitor.store.history import History
+from monitor.store.upcoming import announce
+from monitor.web.figures import percent
+from tests.store.results import failed, passed
+
+
+def record(home, make, **ago):
+    result = make(started_at=datetime.now(UTC) - timedelta(**ago))
+    commit(home, result, alert=False)
+    return result
+
+
+def samples(client, name):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return [(one.labels, one.value) for family in families for one in family.samples if one.name == f"synthmon_{name}"]
+
+
+def test_uptime_is_over_each_window_and_the_api_has_what_the_pages_show(home, client):
+    for days in (40, 20, 3):
+        record(home, failed, days=days)
+    record(home, failed, hours=24, minutes=1)
+    last = record(home, passed, hours=23, minutes=59)
+    [check] = client.get("/api/overview").json()["checks"]
+    assert check["uptime"] == {"24h": 1, "7d": 1 / 3, "30d": 1 / 4}
+    assert (check["state"], check["description"], check["recent"][0]["run_id"]) == (
+        "healthy",
+        "Customers can chat",
+        last.run_id,
+    )
+    assert len(client.get("/api/check?name=chat/acme").json()["runs"]) == 5
+    assert client.get(f"/api/runs/{last.run_id}").json() == last.model_dump(mode="json")
+    assert [client.get(path).status_code for path in ("/api/check?name=other", "/api/runs/other")] == [404, 404]
+
+
+def test_one_failure_is_never_rounded_away():
+    assert [percent(share) for share in (1, 0.999999, 0.57, 0, None)] == ["100%", "99.99%", "57.00%", "0.00%", "–"]
+
+
+def test_the_next_run_is_the_daemons_word_and_only_while_it_lives(home, client):
+    home.create()
+    announce(home, {"chat/acme": datetime(2099, 1, 1, tzinfo=UTC)})
+    assert client.get("/api/overview").json()["checks"][0]["next_run"] is None
+    pulse.beat(home, "daemon")
+    assert client.get("/api/overview").json()["checks"][0]["next_run"] == "2099-01-01T00:00:00Z"
+
+
+def test_prometheus_reads_the_metrics_whatever_is_in_a_label(tmp_path, home, client):
+    odd = 'a"} 1\\ é'
+    (tmp_path / "flows/chat.yaml").write_text(f"profile: acme\nfor_each: {{model: ['{odd}']}}\nsteps: [chat]")
+    step = StepResult(name="say\n" + odd, verdict="healthy", duration_ms=900, rounds=[Round(first_text_ms=310)])
+    commit(home, failed(0, vars={"model": odd}), alert=True)
+    labels = {"flow": "chat", "profile": "acme", "vars": f"model={odd}"}
+    assert samples(client, "up") == [(labels, 0)]
+
+    last = passed(
+        1, vars={"model": odd}, steps=[step, step], healed=True, model=ModelUsage(input_tokens=70, output_tokens=7)
+    )
+    commit(home, last, alert=False)
+    [waiting] = home.outbox.iterdir()
+    os.utime(waiting, (0, time.time() - 5000))
+    with History(home.database) as history:
+        assert history.forget(before=last.started_at) == 1  # and the counters must not fall
+    expected = {"up": 1, "last_run_timestamp_seconds": last.started_at.timestamp(), "run_duration_seconds": 4.21}
+    for name, value in (expected | {"first_text_seconds": 0.31, "heals_total": 1, "tokens_total": 77}).items():
+        assert samples(client, name) == [(labels, value)]
+    assert samples(client, "step_duration_seconds") == [
+        (labels | {"step": step.name, "position": n}, 0.9) for n in "12"
+    ]
+    runs = {one["verdict"]: value for one, value in samples(client, "runs_total")}
+    assert runs == {"healthy": 1, "degraded": 0, "unhealthy": 1, "blocked": 0, "inconclusive": 0}
+    assert samples(client, "outbox_age_seconds")[0][1] >= 4999
+
+
+def test_health_is_the_monitors_own(home, client):
+    record(home, failed, minutes=1)
+    pulse.beat(home, "daemon")
+    assert client.get("/healthz").json() == {"ok": True, "daemon": True, "watcher": False}
+    codes = [client.get(f"/healthz?require={names}").status_code for names in ("daemon", "daemon,watcher", "wotcher")]
+    assert codes == [200, 503, 400]
+    home.database.write_text("not a database " * 20)
+    assert [client.get(path).status_code for path in ("/healthz", "/", "/metrics")] == [503] * 3

@@ -1,0 +1,182 @@
+"""Every page in Chromium, about a site whose words are all markup."""
+
+import io
+import json
+from datetime import UTC, datetime
+
+import pytest
+from PIL import Image
+from selenium.webdriver.common.by import By
+
+from monitor.browser.launch import Browser
+from monitor.demo.scenes import Inbox
+from monitor.store import pulse
+from monitor.store.home import Home
+from monitor.watcher.project_files import ProjectFiles
+from monitor.watcher.watcher import Watcher
+from tests.support.bench import LOOPBACK_ONLY, Bench, outcome
+from tests.support.pages import chat
+from tests.support.server import Server
+from tests.web.serving import served
+
+MARKUP = """"'></title></style><script>document.title='ran'</script><img src=/planted onerror=document.title='ran'>"""
+BUTTON_COLOUR = (0, 200, 0)
+
+
+def hostile(label, title):
+    text = json.dumps(MARKUP).replace("<", "\\u003c")
+    reply = f"document.title = '{title}' + {text}; console.error({text}); await fetch('/gone'); bubble().textContent = answer + ' ' + {text}"
+    return chat(
+        reply,
+        f"<button id=go style='background: rgb{BUTTON_COLOUR}; border: 0; padding: 12px' onclick=submit()>{label}</button>",
+    )
+
+
+@pytest.fixture(scope="module")
+def record(tmp_path_factory, pool):
+    """A pass, a heal and a failure."""
+    with Server() as site:
+        bench = Bench(tmp_path_factory.mktemp("project"), site, pool)
+        flow = {"description": MARKUP, "runbook": "javascript:document.title='ran'", "for_each": {"model": [MARKUP]}}
+        pages = [hostile("Send", "Inbox "), hostile("Ask", "Inbox "), hostile("Ask", "")]
+        results = [bench.run("- chat: {rounds: 1}\n- expect: {title: Inbox}", page, **flow) for page in pages]
+    assert [outcome(result) for result in results] == ["healthy", "healthy", "expectation_failed"]
+    home = Home(bench.home)
+    Watcher(home, ProjectFiles(bench.root), Inbox().route).drain()
+    with served(bench.root) as client:
+        yield client.url, home, results
+
+
+@pytest.fixture(scope="module")
+def driver(record):
+    browser = Browser(args=tuple(LOOPBACK_ONLY))
+    yield browser._driver
+    browser.close()
+
+
+def text(driver, selector="body"):
+    return driver.find_element(By.CSS_SELECTOR, selector).text
+
+
+def follow(driver, selector):
+    driver.get(driver.find_element(By.CSS_SELECTOR, selector).get_attribute("href"))
+
+
+def assert_inert_and_fits_a_phone(driver):
+    assert driver.title.endswith("· synthmon")
+    assert driver.find_elements(By.CSS_SELECTOR, "script, img, [onerror], [href^=javascript]") == []
+    fetched = driver.execute_script(
+        "return performance.getEntriesByType('resource').map(one => [one.name, one.responseStatus])"
+    )
+    assert all("/files/" in name and status == 200 for name, status in fetched)
+    phone = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    assert driver.execute_script("return document.documentElement.scrollWidth") <= 390
+    driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_the_overview_leads_to_the_check_and_its_runs(record, driver):
+    url, home, (_, healed, failure) = record
+    pulse.beat(home, "daemon")
+    driver.get(url)
+    assert text(driver, "h1") == "1 of 1 check is not passing"
+    assert "Daemon alive" in text(driver, "#processes")
+    assert failure.health_description in text(driver, "#incidents")
+    assert text(driver, "#checks small") == MARKUP
+    assert text(driver, "[data-label='24h']") == "66.66%"
+    strip = driver.find_elements(By.CSS_SELECTOR, ".strip a")
+    signs = [driver.execute_script("return getComputedStyle(arguments[0], '::after').content", one) for one in strip]
+    assert signs == ["none", "none", '"×"']
+    assert driver.find_element(By.CSS_SELECTOR, "[http-equiv=refresh]").get_attribute("content") == "30"
+    assert_inert_and_fits_a_phone(driver)
+
+    follow(driver, "#checks th a")
+    assert text(driver, "h1") == failure.check
+    assert [
+        len(driver.find_elements(By.CSS_SELECTOR, f"#{chart} .bars a")) for chart in ("duration_ms", "first_text_ms")
+    ] == [3, 3]
+    assert "expectation_failed" in text(driver, "#incidents")
+    assert '"Send" is now "Ask"' in text(driver, "#heals")
+    assert_inert_and_fits_a_phone(driver)
+
+    follow(driver, "#heals a")
+    assert healed.run_id in text(driver) and '"Send" is now "Ask"' in text(driver, "#healed")
+    assert_inert_and_fits_a_phone(driver)
+
+
+@pytest.mark.parametrize("where", ["dashboard", "file"])
+def test_a_failure_is_told_in_full_and_the_sites_markup_stays_text(record, driver, where):
+    url, home, (*_, failure) = record
+    driver.get(
+        f"{url}/runs/{failure.run_id}"
+        if where == "dashboard"
+        else (home.run_dir(failure.run_id) / "report.html").as_uri()
+    )
+    assert "unhealthy" in text(driver, ".verdict") and "expectation_failed" in text(driver, ".verdict")
+    assert failure.steps[1].expected in text(driver, "#comparison") and "</title></style><script>" in text(
+        driver, "#comparison"
+    )
+    assert len(driver.find_elements(By.CSS_SELECTOR, "#comparison figure svg")) == 2
+    assert MARKUP in text(driver, "#conversation") and "first text after" in text(driver, "#conversation")
+    assert MARKUP in text(driver, ".console")
+    assert "/gone" in text(driver, ".requests")
+    sources = driver.execute_script("return [...document.querySelectorAll('image')].map(one => one.href.baseVal)")
+    assert {source[:6] for source in sources} == {"/runs/" if where == "dashboard" else "data:i"}
+    assert_inert_and_fits_a_phone(driver)
+
+
+def test_the_outline_is_around_the_control_that_was_used(record, driver):
+    _, home, (learned, healed, failure) = record
+    folder, [step, _] = home.run_dir(healed.run_id), healed.steps
+    left, top, right, bottom = step.box
+    picture = Image.open(folder / step.screenshot).convert("RGB")
+    inside, outside = [(left + 3, top + 3), (right - 3, bottom - 3)], [(left - 3, top - 3), (right + 3, bottom + 3)]
+    assert [picture.getpixel(point) == BUTTON_COLOUR for point in inside + outside] == [True, True, False, False]
+    assert step.found_box == step.box and failure.steps[0].found_screenshot is None  # a replay takes no extra picture
+
+    driver.get((folder / "report.html").as_uri())
+    drawn = Image.open(
+        io.BytesIO(driver.find_element(By.CSS_SELECTOR, "#comparison figure:last-child .outline").screenshot_as_png)
+    )
+    assert BUTTON_COLOUR in [colour for _, colour in drawn.convert("RGB").getcolors(10**6)]
+    assert not (home.run_dir(learned.run_id) / "report.html").exists()
+
+
+def test_a_control_that_has_gone_is_not_outlined(bench):
+    [step] = bench.run("click: Open", "<button onclick='this.outerHTML = `<p>Opened</p>`'>Open</button>").steps
+    assert step.screenshot and step.box is None and step.found_box
+
+
+def test_captured_html_is_shown_as_text(record, driver):
+    url, _, (*_, failure) = record
+    driver.get(f"{url}/runs/{failure.run_id}")
+    follow(driver, "#files [href$='page.html.txt']")
+    assert "<textarea" in text(driver) and driver.find_elements(By.TAG_NAME, "textarea") == []
+
+
+def test_dark_mode_follows_the_reader(record, driver):
+    driver.get(record[0])
+    backgrounds = []
+    for scheme in ("dark", "light"):
+        driver.execute_cdp_cmd(
+            "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
+        )
+        backgrounds.append(Image.open(io.BytesIO(driver.get_screenshot_as_png())).convert("L").getpixel((2, 300)))
+    assert backgrounds[0] < 50 and backgrounds[1] > 200
+
+
+def test_an_empty_project_says_what_to_do_and_notices_its_first_flow(tmp_path, driver, site, pool):
+    with served(tmp_path) as client:
+        driver.get(client.url)
+        assert "synthmon init" in text(driver, "#next")
+        assert_inert_and_fits_a_phone(driver)
+        Bench(tmp_path, site, pool).write("chat")
+        (tmp_path / "flows/broken.yaml").write_text("steps: [")
+        driver.refresh()
+        assert "synthmon init" not in text(driver, "#next") and "not run yet" in text(driver, "#checks")
+        assert "flows/broken.yaml" in text(driver, "#problems")
+        follow(driver, "#checks th a")
+        assert "synthmon run check" in text(driver)
+        driver.get(f"{client.url}/runs/{datetime.now(UTC):%Y%m%d}")
+        assert text(driver, "h1") == "Not found"
+        assert_inert_and_fits_a_phone(driver)
