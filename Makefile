@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test accuracy chaos soak scale lint format constraints browser
+.PHONY: install demo test accuracy chaos soak scale dashboard lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -14,7 +14,7 @@ demo: .venv/.runtime browser
 test: .venv/.dev browser
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
-accuracy chaos soak scale: .venv/.dev browser
+accuracy chaos soak scale dashboard: .venv/.dev browser
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 lint: .venv/.dev
