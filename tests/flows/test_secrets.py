@@ -55,7 +55,7 @@ def test_a_secret_that_is_also_a_word_breaks_nothing(bench, site):
 def test_headers_and_basic_auth_stay_with_the_site(bench, site, elsewhere):
     gate = "Basic " + base64.b64encode(b"staging:gatekeeper").decode()
     challenge = {"WWW-Authenticate": 'Basic realm="x"'}
-    home = page(f"Hello <img src=/hop><img src={elsewhere.url}/locked>")
+    home = page(f"<h1>Home</h1><img src=/hop><img src={elsewhere.url}/locked>", "onload = () => say('Hello')")
     site.routes["/"] = lambda ask: (
         ask.answer(200, home) if ask.headers["Authorization"] == gate else ask.answer(401, "", challenge)
     )
@@ -66,7 +66,7 @@ def test_headers_and_basic_auth_stay_with_the_site(bench, site, elsewhere):
         "headers": {"X-Monitor": "token"},
         "basic_auth": {"username": "staging", "password": "gatekeeper"},
     }
-    assert outcome(bench.run("expect: {text: Hello, no_text: Bye}")) == "healthy"
+    assert outcome(bench.run("expect: Hello", step_timeout="10s")) == "healthy"
     assert {hit.path for hit in site.hits if hit.headers["X-Monitor"]} >= {"/", "/hop", "/end"}
     assert {(hit.headers["X-Monitor"], hit.headers["Authorization"]) for hit in elsewhere.hits} == {(None, None)}
 
