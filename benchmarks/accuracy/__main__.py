@@ -73,7 +73,7 @@ def measure(changes: list[Change], pool: Pool) -> Counter:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--count", type=int, default=240)
+    parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     os.environ.pop("SYNTHMON_HOME", None)

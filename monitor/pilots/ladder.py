@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, hinted, meant, said
+from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.domain.page import Control, Page
 from monitor.domain.result import PilotName
 from monitor.domain.script import Action, Job, StepScript, Swap
@@ -135,7 +135,7 @@ class Ladder:
         """Position is enough to pick a box at first sight, but not to replace one that we knew."""
         if want.job not in (Job.USERNAME, Job.MESSAGE) or box.type == "email" or box.name.endswith("?"):
             return False
-        if (said(box) | hinted(box) | concepts(box.autocomplete)) & (
+        if (said(box) | concepts(f"{box.field_name} {box.autocomplete}")) & (
             _SAYS_ITS_JOB[want.job] | {"send", "sign_in", "account"}
         ):
             return False

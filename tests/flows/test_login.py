@@ -78,6 +78,14 @@ def test_a_cookie_is_not_enough_when_it_leads_to(bench, site, inside):
     assert outcome(bench.run("login")) == "login_failed"
 
 
+def test_a_box_that_kept_only_its_id_is_not_given_the_username(bench, site):
+    form = LOGIN_FORM.replace("name=user", "id=email name=user")
+    with_login(site, form)
+    assert outcome(bench.run("login")) == "healthy"
+    with_login(site, form.replace("Email", "Referred by").replace("name=user", "name=source oninput=did('typed')"))
+    assert (outcome(bench.run("login")), site.posted("/did")) == ("control_missing", [])
+
+
 def test_a_second_login_has_nothing_to_do(bench, site):
     with_login(site)
     assert (outcome(bench.run("- login\n- login")), len(site.posted("/session"))) == ("healthy", 1)
