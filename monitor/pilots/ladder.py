@@ -80,7 +80,8 @@ class Ladder:
         others = {name for action in self._missed(want) if action.control for name in action.control.neighbours}
         others -= {signature(action.control) for action in self.known(want) if action.control}
         rejected = self.rejected_names(want.job)
-        if self._missed(want):  # whatever it is called, a destructive control never stands in for another
+        # Whatever it is called, a destructive control never stands in for another.
+        if any(action.control for action in self._missed(want)):
             called = {signature(action.control) for action in self.known(want) if action.control}
             risky = [control for control in candidates if not control.editable and meant(control) & _NEVER_STANDS_IN]
             rejected |= {signature(one) for one in risky if labels.fit(one, want.label) < labels.EXACT} - called

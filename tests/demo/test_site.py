@@ -57,6 +57,7 @@ def test_a_refused_sign_in_says_so_and_keeps_the_email_as_text(visitor):
 
 
 def test_an_outage_breaks_the_chat_and_leaves_the_page_as_it_was(visitor):
+    visitor.site.set_state("redesigned")
     before = visitor.sign_in()
     visitor.site.set_state("outage")
     assert visitor.sign_in() == before
