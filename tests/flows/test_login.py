@@ -86,6 +86,14 @@ def test_a_box_that_kept_only_its_id_is_not_given_the_username(bench, site):
     assert (outcome(bench.run("login")), site.posted("/did")) == ("control_missing", [])
 
 
+def test_a_page_that_is_still_busy_as_time_runs_out_is_signed_in(bench, site):
+    churn = (
+        "<div id=feed></div><script>setInterval(() => feed.innerHTML = `<p><b>${Math.random()}</b></p>`, 20)</script>"
+    )
+    with_login(site, inside=SIGNED_IN + churn)
+    assert outcome(bench.run("login", step_timeout="2s")) == "healthy"
+
+
 def test_a_second_login_has_nothing_to_do(bench, site):
     with_login(site)
     assert (outcome(bench.run("- login\n- login")), len(site.posted("/session"))) == ("healthy", 1)

@@ -15,6 +15,7 @@ from monitor.graph.moves import Move, Refused
 from monitor.pilots.eligible import eligible
 from monitor.pilots.want import Found, Want
 
+_A_MOMENT = 0.15
 _RESTLESS = 2  # seconds after which a page that never stops changing is taken as it is
 _WAYS_OUT = {"close", "decline", "cancel", "accept", "acknowledge"}
 
@@ -80,13 +81,15 @@ class Goal:
         """Whether to say yes to a native dialog that the move brought up."""
         return False
 
-    def calm(self, page: Page, quiet: float = 0.15, *, about: str = "", holds: bool = True) -> bool:
+    def calm(self, page: Page, quiet: float = _A_MOMENT, *, about: str = "", holds: bool = True) -> bool:
         """Whether a condition holds on a settled page, or has held for a while on a restless one."""
         if not holds:
             self._true_since.pop(about, None)
             return False
         since = self._true_since.setdefault(about, page.at)
-        return (not page.loading and page.quiet >= quiet) or page.at - since >= quiet + _RESTLESS
+        # What has come true just in time must not fail for want of a moment's calm.
+        just_in_time = quiet <= _A_MOMENT and page.at >= self.deadline
+        return (not page.loading and page.quiet >= quiet) or page.at - since >= quiet + _RESTLESS or just_in_time
 
     def restart_clock(self) -> None:
         self.deadline = time.monotonic() + self.work.timeout
