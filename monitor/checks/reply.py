@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from monitor.checks import busy, notices
 from monitor.checks.conversation import (
+    CURSORS,
     Conversation,
     ends_sentence,
     is_label,
@@ -128,7 +129,7 @@ class ReplyWatch:
 
 def _continues(before: str, after: str) -> bool:
     """Whether text is being written out, as models do and notices do not."""
-    stem = before.rstrip("▌▍▋█●⬤| ")
+    stem = before.rstrip(CURSORS + " ")
     return len(stem) >= 2 and after.startswith(stem) and len(after.split()) > len(stem.split())
 
 

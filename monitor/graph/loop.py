@@ -23,7 +23,6 @@ _LOOK_EVERY, _LOOK_AT_A_STILL_PAGE_EVERY = 0.1, 0.3
 
 
 class LoopState(TypedDict, total=False):
-    goal_number: int
     done: bool
     turn: AIMessage | None  # tool calls, with placeholders for secrets
 
@@ -38,7 +37,7 @@ class LoopContext:
 def next_goal(state: LoopState, runtime: Runtime[LoopContext]) -> LoopState:
     goal = next(runtime.context.goals, None)
     runtime.context.helm = Helm(goal) if goal else None
-    return {"goal_number": state.get("goal_number", 0) + 1, "done": goal is None}
+    return {"done": goal is None}
 
 
 def observe(state: LoopState, runtime: Runtime[LoopContext]) -> LoopState:

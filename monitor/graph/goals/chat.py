@@ -81,7 +81,7 @@ class ChatRound(Goal):
 
     def plan(self, page: Page) -> Move | None:
         box = self._current_box(page)
-        if box and holds(box, self.attempt.vault.reveal(self._message.say)):
+        if box and self._is_typed_in(box):
             if send := self.ladder.find(self._send_want(box), page):
                 return Move("click", send, submits=True)
             may_use_enter = self.ladder.may_do_without(self._send_want(box))
@@ -94,7 +94,7 @@ class ChatRound(Goal):
 
     def admit(self, tool: str, control: Control | None, text: str, page: Page) -> Move:
         box = self._current_box(page)
-        typed = box if box and holds(box, self.attempt.vault.reveal(self._message.say)) else None
+        typed = box if box and self._is_typed_in(box) else None
         if tool == "type_text":
             if not same_label(text, self._shown):
                 raise Refused("type the task's message exactly, and nothing else")
@@ -150,7 +150,7 @@ class ChatRound(Goal):
         assert self._sent
         assert self._watch
         box = self._current_box(page)
-        untouched = box and holds(box, self.attempt.vault.reveal(self._message.say)) and not self._watch.echoed
+        untouched = box and self._is_typed_in(box) and not self._watch.echoed
         if not untouched or self.work.requests_since(self._sent) or page.blocks_new_since(self._sent.before)[3:]:
             return None
         button = self._sent.control
@@ -165,6 +165,9 @@ class ChatRound(Goal):
         if limit and took > limit and not self.work.degraded:
             description = f"The reply took {seconds(took)}, which is over the {seconds(limit)} allowed."
             self.work.degraded = Finding(Cause.SLOW, description, f"at most {seconds(limit)}", seconds(took))
+
+    def _is_typed_in(self, box: Control) -> bool:
+        return holds(box, self.attempt.vault.reveal(self._message.say))
 
     def _send_want(self, box: Control) -> Want:
         return Want(Job.SEND, anchor=box, earlier=self._idle)
