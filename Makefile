@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test accuracy chaos soak scale dashboard lint format constraints browser
+.PHONY: install demo test accuracy chaos soak scale dashboard bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -16,6 +16,16 @@ test: .venv/.dev browser
 
 accuracy chaos soak scale dashboard: .venv/.dev browser
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
+
+bench: .venv/.bench browser
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+image-test:
+	sh scripts/image-test.sh
+
+# Write docs/commands.md from the commands' own help.
+reference: .venv/.runtime
+	$(BIN)/python scripts/reference.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -44,4 +54,8 @@ browser: .venv/.runtime
 
 .venv/.dev: .venv/.runtime
 	$(PIP_INSTALL) --editable '.[dev]'
+	@touch $@
+
+.venv/.bench: .venv/.dev
+	$(PIP_INSTALL) --editable '.[bench]'
 	@touch $@

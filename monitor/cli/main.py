@@ -15,6 +15,8 @@ COMMANDS = {
     "validate": "Check every file, and print each schedule.",
     "run": "Run flows now.",
     "daemon": "Run flows on their schedules.",
+    "up": "Run the daemon, the watcher and the dashboard, and keep them running.",
+    "deploy": "Put the project on an EC2 instance, or ship its changes there.",
     "status": "Show how each check stands, and whether the daemon and the watcher are alive.",
     "history": "List past runs, newest first.",
     "show": "Show one run: its steps, what was seen, and its evidence.",
@@ -25,6 +27,11 @@ COMMANDS = {
     "doctor": "Try the browser, the secrets, the model and each alert destination.",
     "mute": "Hold a flow's notices for a while.",
     "unmute": "Let a flow's notices through again.",
+    "plan": "Explore a site, and write a plan of what to check.",
+    "generate": "Turn a plan into flows that have passed on the live site.",
+    "export": "Write a flow's learned script as a pytest and Selenium file.",
+    "eval": "Compare models on bundled scenarios whose truth is known.",
+    "schema": "Print the JSON Schema of flows, profiles or settings.",
 }
 
 
