@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from monitor.config.errors import ConfigError, KeyPath, Problem, dotted
-from monitor.config.syntax import MAX_DEPTH, MAX_NODES, QUOTE_PLACEHOLDER, TOO_DEEP, TOO_MANY, compose
+from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, ConfigError, KeyPath, Problem, dotted
+from monitor.config.syntax import MAX_DEPTH, MAX_NODES, NO_BREAK_SPACE, QUOTE_PLACEHOLDER, TOO_DEEP, TOO_MANY, compose
 
 MAX_BYTES = 1_000_000
 _SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
@@ -19,6 +20,7 @@ class Null(str):
     """An unquoted `null`, `~` or nothing at all. It is text too, unless its key may be left out."""
 
 
+@lru_cache(maxsize=1024)
 def plain_key(key: str) -> str:
     """`Step-Timeout` and `step timeout` are `step_timeout`."""
     return re.sub(r"[\s-]+", "_", key.strip().lower())
@@ -83,10 +85,16 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, depth + 1)
         assert isinstance(node, yaml.ScalarNode)
-        if node.style is None and _is_cut(node, path):
+        return self._text(node) if node.style else self._unquoted(node, path)
+
+    def _unquoted(self, node: yaml.ScalarNode, path: KeyPath) -> str:
+        if _is_cut(node, path):
             self._report(node, path, "YAML drops everything from # on; quote this value, or put a space after the #")
             return "cut"
-        return Null(node.value) if node.style is None and node.value.lower() in ("", "~", "null") else self._text(node)
+        text = self._text(node).strip("\u00a0 ")  # pasted from a web page; YAML takes it for a letter
+        if IN_CURLY_QUOTES.fullmatch(text):
+            self._report(node, path, CURLY_QUOTES)
+        return Null(text) if text.lower() in ("", "~", "null") else text
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
         data: dict[str, Any] = {}
@@ -98,9 +106,11 @@ class _Reader:
             if node.flow_style and key_node.end_mark.index == value_node.end_mark.index:
                 # Not named: it is most likely the tail of a value, which may be a secret.
                 self._report(key_node, path, "an entry has no `: `; add one, or quote the value that holds a comma")
+            elif key.startswith("\u00a0") and not key_node.style:  # it looks indented, and is not
+                raise ConfigError([Problem(NO_BREAK_SPACE, self.source.file, key_node.start_mark.line + 1)])
             elif key in data:
                 self._report(key_node, (*path, key), "repeated key; keep only one")
-            elif key == "<<" and key_node.style is None:
+            elif key == "<<" and not key_node.style:
                 bases = self.read(value_node, path, depth)
                 for base in bases if isinstance(bases, list) else [bases]:
                     if isinstance(base, dict):
@@ -137,7 +147,7 @@ def _plain(path: KeyPath) -> KeyPath:
 def _is_cut(node: yaml.ScalarNode, path: KeyPath) -> bool:
     """Whether the comment after an unquoted value looks like the rest of it: `pa #ss`, `Order #12`, `click: #id`."""
     mark: Any = node.end_mark
-    comment = re.match(r" +#(\S)", mark.buffer[mark.pointer : mark.pointer + 80])
+    comment = mark.buffer and re.match(r" +#(\S)", mark.buffer[mark.pointer : mark.pointer + 80])
     if not comment or _BLOCK_KEYS.intersection(_plain(path[-1:])):
         return False
     keys = set(_plain(path))

@@ -1,11 +1,17 @@
 """What goes wrong with configuration. No message here ever holds a value, since any value may be a secret."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 KeyPath = tuple[str | int, ...]
 Mistake = tuple[KeyPath, str]  # where in a file's data, and what to do about it
+
+# What a word processor makes of quotes. Kept in a password or a `no_text`, they would never match anything.
+IN_CURLY_QUOTES = re.compile(r"[“”„][^“”]*[“”]|[‘’][^‘’]*[‘’]")
+CURLY_QUOTES = "curly quotes would be part of the value; use straight ones, or put straight ones around them"
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,8 @@ def dotted(path: KeyPath) -> str:
 
 def closest(word: str, known: Iterable[str]) -> str | None:
     by_lower = {name.lower(): name for name in known}
-    return next((by_lower[match] for match in get_close_matches(word[:80].lower(), by_lower, n=1)), None)
+    plain = unicodedata.normalize("NFKC", word[:80]).lower()
+    return next((by_lower[match] for match in get_close_matches(plain, by_lower, n=1)), None)
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple
+from dataclasses import is_dataclass
 from os.path import isfile
 from pathlib import Path
 from typing import Any
@@ -59,11 +59,11 @@ def texts_of(step: Step) -> Iterator[str]:
     def walk(value: Any) -> Iterator[str]:
         if isinstance(value, str):
             yield value
-        elif isinstance(value, tuple):
-            for item in value:
+        elif isinstance(value, tuple) or is_dataclass(value):
+            for item in value if isinstance(value, tuple) else vars(value).values():
                 yield from walk(item)
 
-    return walk(astuple(step))
+    return walk(step)
 
 
 def _unproven(steps: list[Placed]) -> Iterator[Problem]:

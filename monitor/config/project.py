@@ -55,7 +55,7 @@ class Project(Model):
         names = list(dict.fromkeys(map(name_of, flows)))
         only = name_of(profile) if profile else ""
         self._require(names, only)
-        listing = [name for name, flow in self.flows.items() if only in flow.profile]
+        listing = [name for name, flow in self.flows.items() if only in flow.profile] if only else []
         chosen, problems = [], list[Problem]()
         for name in names or listing or self.flows:
             with _collecting(problems):

@@ -1,10 +1,11 @@
 """When a flow runs: at an interval, or by a cron line with crontab's meaning."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import islice
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict
@@ -27,7 +28,7 @@ _ANY_TIME = datetime(2024, 1, 1, tzinfo=UTC)
 
 
 class Schedule(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     interval: float | None = None
     cron: str | None = None
@@ -90,6 +91,9 @@ def _zones() -> dict[str, str]:
 
 def parse_zone(text: str) -> str:
     """The zone's name as the time zone database spells it. Raises ValueError."""
+    if re.fullmatch(r"UTC|[A-Z][a-z]+/[A-Z]\w+", text):  # listing the zones opens hundreds of files
+        with suppress(ZoneInfoNotFoundError, OSError):
+            return ZoneInfo(text).key
     zones = _zones()
     if zone := zones.get(text.strip().lower().replace(" ", "_")):
         return zone

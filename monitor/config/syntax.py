@@ -1,9 +1,11 @@
 """YAML's syntax: bytes to nodes within fixed limits, and its errors in plain words."""
 
 import re
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 import yaml
+from yaml.composer import Composer
 
 from monitor.config.errors import ConfigError, Problem
 
@@ -12,6 +14,9 @@ MAX_NODES = 20_000
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
 TOO_MANY = f"holds more than {MAX_NODES:,} values, counting what aliases repeat; split it or drop the aliases"
 QUOTE_PLACEHOLDER = 'YAML reads {{ as the start of a mapping; quote this value, as in "{{ name }}"'
+NO_BREAK_SPACE = "this line has a non-breaking space; replace it with an ordinary one"
+# A comment that may be the rest of a value, and what the two parsers read differently: tabs, `?` and UTF-16.
+_NEEDS_A_CLOSE_LOOK = re.compile(rb"\S +#\S|[\t\0]|[\s\[{,]\?")
 
 # By the look of the line at fault. PyYAML's own text is never shown, because it can quote a secret.
 _HINTS = (
@@ -31,12 +36,13 @@ class _Refused(yaml.MarkedYAMLError):
     """Carries a message of ours, which is safe to show."""
 
 
-class _Loader(yaml.BaseLoader):
+class _Bounded(Composer):
     depth = 0
     nodes = 0
+    peek_event: Any  # the parser's
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
+        event = self.peek_event()
         self.depth += 1
         self.nodes += 1
         if self.depth > MAX_DEPTH or self.nodes > MAX_NODES:
@@ -49,6 +55,16 @@ class _Loader(yaml.BaseLoader):
         self.depth -= 1
         return node
 
+
+class _QuickLoader(_Bounded, yaml.CBaseLoader):  # type: ignore[misc]
+    """libyaml's parser. Its marks do not hold the text around them, which explaining a mistake needs."""
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CBaseLoader.__init__(self, content)
+        Composer.__init__(self)
+
+
+class _Loader(_Bounded, yaml.BaseLoader):
     def scan_to_next_token(self) -> None:
         # JSON may be indented with tabs, which YAML allows inside brackets and PyYAML does not.
         super().scan_to_next_token()
@@ -59,14 +75,16 @@ class _Loader(yaml.BaseLoader):
 
 def compose(content: bytes, file: str) -> yaml.Node | None:
     """The file's node tree, with every scalar still text; None for an empty file."""
+    if not _NEEDS_A_CLOSE_LOOK.search(content):
+        with suppress(yaml.YAMLError):
+            return cast(yaml.Node | None, yaml.compose(content, Loader=_QuickLoader))
     try:
-        node: yaml.Node | None = yaml.compose(content, Loader=_Loader)
+        return cast(yaml.Node | None, yaml.compose(content, Loader=_Loader))
     except yaml.MarkedYAMLError as error:
         raise ConfigError([_explain(error, file)]) from None
     except (yaml.YAMLError, ValueError, OverflowError):
         message = "holds bytes or escapes that are not UTF-8 text; save it as UTF-8"
         raise ConfigError([Problem(message, file, 1)]) from None
-    return node
 
 
 def _explain(error: yaml.MarkedYAMLError, file: str) -> Problem:
@@ -85,7 +103,7 @@ def _explain(error: yaml.MarkedYAMLError, file: str) -> Problem:
     text = str(marks[0].buffer)
     if pasted := re.search(r"(?m)^[ -]{0,80}(?:[\w-]{1,80}:)?\u00a0", text):
         line = text.count("\n", 0, pasted.start()) + 1
-        return Problem("this line has a non-breaking space; replace it with an ordinary one", file, line)
+        return Problem(NO_BREAK_SPACE, file, line)
     if "single document" in (error.context or ""):
         return problem("a second document starts here; remove the --- or move the rest to its own file")
     for pattern, hint in _HINTS:
