@@ -3,33 +3,43 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, WithJsonSchema
 
 from monitor.config.schema import Model
-from monitor.config.values import Count, Duration, Later, Many, one_of
+from monitor.config.values import Count, Duration, Later, Many, looks_like, one_of
 from monitor.domain.verdict import Verdict
 
 
-def _shaped(pattern: str, message: str) -> AfterValidator:
+def _shaped(pattern: str, message: str) -> tuple[AfterValidator, WithJsonSchema]:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text.strip()):
             raise ValueError(message)
         return text.strip()
 
-    return AfterValidator(check)
+    return AfterValidator(check), looks_like(f"^{pattern}$", message)
 
 
 _TOPIC = r"arn:[\w-]+:sns:[\w-]+:\d+:[\w.-]+"
-Topic = Annotated[str, _shaped(_TOPIC, "not a topic's ARN; write arn:aws:sns:REGION:ACCOUNT:NAME")]
-Bucket = Annotated[str, _shaped(r"s3://[\w.-]+(/.*)?", "not an S3 address; write s3://BUCKET or s3://BUCKET/PREFIX")]
-Channel = Annotated[str, _shaped(r"\w+://.*", "not an Apprise URL; write one such as slack://TOKEN/CHANNEL")]
-Alertable = Annotated[Verdict, one_of("degraded", "unhealthy", "blocked", "inconclusive")]
+Topic = Annotated[str, *_shaped(_TOPIC, "not a topic's ARN; write arn:aws:sns:REGION:ACCOUNT:NAME")]
+Bucket = Annotated[str, *_shaped(r"s3://[\w.-]+(/.*)?", "not an S3 address; write s3://BUCKET or s3://BUCKET/PREFIX")]
+Channel = Annotated[str, *_shaped(r"\w+://.*", "not an Apprise URL; write one such as slack://TOKEN/CHANNEL")]
+_ALERTABLE = ["degraded", "unhealthy", "blocked", "inconclusive"]
+Alertable = Annotated[Verdict, one_of(*_ALERTABLE), WithJsonSchema({"enum": _ALERTABLE})]
 
 
 class Alerts(Model):
-    sns_topic_arn: Later[Topic] | None = None
-    s3_uri: Later[Bucket] | None = None
-    apprise: Many[Later[Channel]] = Field(default=(), repr=False)
-    verdicts: Many[Later[Alertable]] = (Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE)
-    after_failures: Later[Count] = 1
-    remind_every: Later[Duration] = 4 * 3600.0
+    sns_topic_arn: Later[Topic] | None = Field(
+        default=None, description="The SNS topic for notices. Default: $SNS_TOPIC_ARN."
+    )
+    s3_uri: Later[Bucket] | None = Field(
+        default=None, description="Where evidence is uploaded. Default: s3://$S3_BUCKET/$S3_PREFIX."
+    )
+    apprise: Many[Later[Channel]] = Field(
+        default=(), repr=False, description="URLs of other channels: Slack, Teams, PagerDuty, mail, webhooks."
+    )
+    verdicts: Many[Later[Alertable]] = Field(
+        default=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE),
+        description="The verdicts that count as failures.",
+    )
+    after_failures: Later[Count] = Field(default=1, description="Failures in a row that open an incident.")
+    remind_every: Later[Duration] = Field(default=4 * 3600.0, description="The time between reminders.")

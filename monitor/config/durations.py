@@ -14,6 +14,8 @@ UNITS = {word: size for size, words in _SPELLINGS.items() for word in words.spli
 _NUMBER = r"(?:\d{1,12}(?:\.\d{1,9})?|\.\d{1,9})"
 _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)")
 _WHOLE = re.compile(rf"(?:{_NUMBER}\s*[a-z]+\.?(?:,\s+|\s+and\s+|\s*)){{1,6}}")
+# For editors, whose regular expressions have no flag for letter case.
+DURATION_PATTERN = r"^\s*([\d.]+|([\d.]+\s*[mshdwMSHDW][a-zA-Z]*\.?(,|\s+and)?\s*)+)\s*$"
 _LONGEST = 100 * 365 * 86400  # keeps date arithmetic in range
 
 

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import PurePath
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, InstanceOf, field_validator
+from pydantic import AfterValidator, Field, InstanceOf, WithJsonSchema, field_validator
 
 from monitor.config.alerts import Alerts
 from monitor.config.schedule import Schedule, parse_cron, parse_schedule, parse_zone
@@ -28,12 +28,14 @@ def _each_once(values: tuple[str, ...]) -> tuple[str, ...]:
     return not_empty(values)
 
 
+_SCHEDULE = WithJsonSchema({"type": ["string", "number"], "examples": ["every 5m", "@hourly", "*/15 9-17 * * 1-5"]})
+When = Annotated[Schedule | None, from_text(parse_schedule), _SCHEDULE]
 FileName = Annotated[Text, AfterValidator(name_of)]
 
 
 class Maintenance(Model):
-    cron: Annotated[str, AfterValidator(parse_cron)]
-    duration: Duration
+    cron: Annotated[str, AfterValidator(parse_cron)] = Field(description="When the window opens, as a cron line.")
+    duration: Duration = Field(description="How long it lasts.")
 
 
 class Flow(Model):
@@ -41,22 +43,34 @@ class Flow(Model):
     not_in_files = ("name",)
 
     name: str = ""
-    profile: Annotated[Many[FileName], AfterValidator(_each_once)]
-    description: str | None = None
-    runbook: str | None = None
-    for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = {}
-    schedule: Annotated[Schedule | None, from_text(parse_schedule)] = None
-    timezone: Annotated[str, AfterValidator(parse_zone)] = "UTC"
-    enabled: bool = True
-    timeout: Duration = 300.0
-    step_timeout: Duration = 20.0
-    maintenance: Many[Maintenance] = ()
-    pilot: Pilot | None = None
-    heal: Heal | None = None
-    retries: Retries | None = None
-    alerts: Alerts = Field(default_factory=Alerts)
-    steps: tuple[InstanceOf[Step], ...]
-    cleanup: tuple[InstanceOf[Step], ...] = ()
+    profile: Annotated[Many[FileName], AfterValidator(_each_once)] = Field(
+        description="The name of a file in profiles/, or a list of them."
+    )
+    description: str | None = Field(default=None, description="What this shows. Quoted in alerts.")
+    runbook: str | None = Field(default=None, description="A link for whoever is alerted.")
+    for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = Field(
+        default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
+    )
+    schedule: When = Field(default=None, description="`every 5m`, or a cron line in quotes. Default: only by hand.")
+    timezone: Annotated[str, AfterValidator(parse_zone)] = Field(
+        default="UTC", description="For cron lines, such as Europe/Paris."
+    )
+    enabled: bool = Field(default=True, description="`false` takes the flow off its schedule.")
+    timeout: Duration = Field(default=300.0, description="For one attempt.")
+    step_timeout: Duration = Field(
+        default=20.0, description="How long a step waits for its control, and for a reaction."
+    )
+    maintenance: Many[Maintenance] = Field(default=(), description="Windows in which checks run and send no notice.")
+    pilot: Pilot | None = Field(default=None, description="What may choose the actions. Default: the settings'.")
+    heal: Heal | None = Field(default=None, description="What a changed control does. Default: the settings'.")
+    retries: Retries | None = Field(
+        default=None, description="Attempts after an unhealthy one. Default: the settings'."
+    )
+    alerts: Alerts = Field(default_factory=Alerts, description="Overrides the settings', key by key.")
+    steps: tuple[InstanceOf[Step], ...] = Field(description="Taken in order, until one fails.")
+    cleanup: tuple[InstanceOf[Step], ...] = Field(
+        default=(), description="Steps that run afterwards, whatever happened."
+    )
 
     @field_validator("for_each")
     @classmethod

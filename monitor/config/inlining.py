@@ -6,7 +6,8 @@ from itertools import islice
 
 from monitor.config.errors import ConfigError, suggest
 from monitor.config.files import FlowFile
-from monitor.config.step_parser import Placed, Use
+from monitor.config.step_forms import Use
+from monitor.config.step_parser import Placed
 
 MAX_STEPS = 500
 MAX_USE_DEPTH = 10

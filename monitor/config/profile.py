@@ -9,12 +9,11 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from monitor.config.alerts import Alerts
 from monitor.config.schema import Model
-from monitor.config.values import Later, Many, Name, Text, check_site_url
+from monitor.config.values import Later, Many, Name, SiteUrl, Text
 from monitor.domain.site import origin_of
 
 
-def _origin(text: str) -> str:
-    url = check_site_url(text)
+def _origin(url: str) -> str:
     if urlsplit(url)[2:] not in (("", "", ""), ("/", "", "")):
         raise ValueError("an origin has no path, and all of it is trusted; end it after the host or port")
     return origin_of(url)
@@ -56,13 +55,17 @@ def _basic_username(text: str) -> str:
     return text
 
 
+Origin = Annotated[SiteUrl, AfterValidator(_origin)]
+TotpSecret = Annotated[str, AfterValidator(_totp_secret)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 
 
 class BasicAuth(Model):
-    username: Later[Annotated[Text, AfterValidator(_basic_username)]] = Field(repr=False)
-    password: Later[str] = Field(repr=False)
+    username: Later[Annotated[Text, AfterValidator(_basic_username)]] = Field(
+        repr=False, description="The gate's username."
+    )
+    password: Later[str] = Field(repr=False, description="The gate's password.")
 
 
 class Profile(Model):
@@ -70,16 +73,26 @@ class Profile(Model):
     not_in_files = ("name",)
 
     name: str = ""
-    url: Later[Annotated[str, AfterValidator(check_site_url)]]
-    username: Later[Text] | None = Field(default=None, repr=False)
-    password: Later[Text] | None = Field(default=None, repr=False)
-    totp_secret: Later[Annotated[str, AfterValidator(_totp_secret)]] | None = Field(default=None, repr=False)
-    allowed_origins: Many[Later[Annotated[str, AfterValidator(_origin)]]] = ()
-    secrets: dict[Name, Later[Text]] = Field(default={}, repr=False)
-    vars: dict[Name, Later[str]] = {}
-    headers: dict[HeaderName, Later[HeaderValue]] = Field(default={}, repr=False)
-    basic_auth: BasicAuth | None = Field(default=None, repr=False)
-    alerts: Alerts = Field(default_factory=Alerts)
+    url: Later[SiteUrl] = Field(description="The page where every attempt starts.")
+    username: Later[Text] | None = Field(default=None, repr=False, description="The account to sign in with.")
+    password: Later[Text] | None = Field(
+        default=None,
+        repr=False,
+        description="Best as a reference: ${NAME}, ${file:PATH}, ${ssm:/PATH} or ${secretsmanager:ID}.",
+    )
+    totp_secret: Later[TotpSecret] | None = Field(
+        default=None, repr=False, description="For one-time codes: the base32 key or its otpauth:// URI."
+    )
+    allowed_origins: Many[Later[Origin]] = Field(default=(), description="Other origins where secrets may be typed.")
+    secrets: dict[Name, Later[Text]] = Field(
+        default={}, repr=False, description="More secrets, used in steps as {{ name }}."
+    )
+    vars: dict[Name, Later[str]] = Field(default={}, description="Plain values, used in steps as {{ name }}.")
+    headers: dict[HeaderName, Later[HeaderValue]] = Field(
+        default={}, repr=False, description="Request headers, sent only to the origin of `url`."
+    )
+    basic_auth: BasicAuth | None = Field(default=None, repr=False, description="For an HTTP gate in front of the site.")
+    alerts: Alerts = Field(default_factory=Alerts, description="Overrides the flow's and the settings', key by key.")
 
     @field_validator("vars")
     @classmethod

@@ -14,38 +14,43 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Retention(Model):
-    passed: Later[DurationOrZero] = 2 * _DAY
-    failed: Later[DurationOrZero] = 30 * _DAY
-    history: Later[DurationOrZero] = 400 * _DAY
+    passed: Later[DurationOrZero] = Field(default=2 * _DAY, description="For the evidence of a run that passed.")
+    failed: Later[DurationOrZero] = Field(default=30 * _DAY, description="For the evidence of any other run.")
+    history: Later[DurationOrZero] = Field(default=400 * _DAY, description="For results in the history.")
 
 
 class BrowserSettings(Model):
-    headless: Later[bool] = True
-    args: Many[Later[Text]] = ()
-    binary: Later[Text] | None = None
-    driver: Later[Text] | None = None
-    remote_url: Later[Url] | None = Field(default=None, repr=False)  # a hosted grid has its key in the URL
+    headless: Later[bool] = Field(default=True, description="`false` shows the window.")
+    args: Many[Later[Text]] = Field(default=(), description="More command-line switches for Chromium.")
+    binary: Later[Text] | None = Field(default=None, description="The browser's path. Default: found on the system.")
+    driver: Later[Text] | None = Field(default=None, description="The path of chromedriver.")
+    # A hosted grid has its key in the URL.
+    remote_url: Later[Url] | None = Field(default=None, repr=False, description="A WebDriver server to use instead.")
 
 
 class Price(Model):
     """Per million tokens."""
 
-    input: Later[Dollars]
-    output: Later[Dollars]
+    input: Later[Dollars] = Field(description="Dollars per million input tokens.")
+    output: Later[Dollars] = Field(description="Dollars per million output tokens.")
 
 
 class ModelSettings(Model):
-    enabled: Later[bool] = True
-    name: Later[Text] = "gpt-4.1-mini"
-    base_url: Later[Url] | None = Field(default=None, repr=False)
-    api_key: Later[Text] | None = Field(default=None, repr=False)
-    timeout: Later[Duration] = 60.0
-    escalate_to: Later[Text] | None = None
-    max_tokens_per_run: Later[Count] = 200_000
-    max_tokens_per_day: Later[Count] = 5_000_000
-    price: Price | None = None
-    tracing: Later[bool] = False
-    responses_api: Later[bool] = False
+    enabled: Later[bool] = Field(default=True, description="`false` keeps the model off even with a key.")
+    name: Later[Text] = Field(default="gpt-4.1-mini", description="The model's name. Falls back to $OPENAI_MODEL.")
+    base_url: Later[Url] | None = Field(
+        default=None, repr=False, description="Any OpenAI-compatible server. Default: $OPENAI_BASE_URL."
+    )
+    api_key: Later[Text] | None = Field(default=None, repr=False, description="Default: $OPENAI_API_KEY.")
+    timeout: Later[Duration] = Field(default=60.0, description="For one request.")
+    escalate_to: Later[Text] | None = Field(
+        default=None, description="A stronger model, for a step that the first cannot do."
+    )
+    max_tokens_per_run: Later[Count] = Field(default=200_000, description="A run that needs more is inconclusive.")
+    max_tokens_per_day: Later[Count] = Field(default=5_000_000, description="For all checks together.")
+    price: Price | None = Field(default=None, description="Gives results their `cost_usd`.")
+    tracing: Later[bool] = Field(default=False, description="Allow LangSmith tracing.")
+    responses_api: Later[bool] = Field(default=False, description="Use the Responses API, not Chat Completions.")
 
     @property
     def on(self) -> bool:
@@ -60,19 +65,29 @@ def _dimension(name: str) -> str:
 
 
 class Heartbeat(Model):
-    url: Later[Url] | None = Field(default=None, repr=False)
-    cloudwatch: Later[bool] = False
-    name: Later[Annotated[str, AfterValidator(_dimension)]] = "synthmon"  # tells one monitor's metric from another's
+    url: Later[Url] | None = Field(default=None, repr=False, description="Requested once a minute.")
+    cloudwatch: Later[bool] = Field(default=False, description="Publish a CloudWatch metric once a minute.")
+    name: Later[Annotated[str, AfterValidator(_dimension)]] = Field(
+        default="synthmon", description="Tells this monitor's metric from another's. Falls back to $SYNTHMON_NAME."
+    )
 
 
 class Settings(Model):
-    pilot: Later[Pilot] = "auto"
-    heal: Later[Heal] = "auto"
-    retries: Later[Retries] = 1
-    workers: Later[Count] = 2
-    backoff: Later[DurationOrZero] = 3600.0
-    retention: Retention = Field(default_factory=Retention)
-    browser: BrowserSettings = Field(default_factory=BrowserSettings)
-    model: ModelSettings = Field(default_factory=ModelSettings)
-    alerts: Alerts = Field(default_factory=Alerts)
-    heartbeat: Heartbeat = Field(default_factory=Heartbeat)
+    pilot: Later[Pilot] = Field(
+        default="auto",
+        description="What may choose the actions. `auto` tries replay, repair, the built-in pilot, then the model.",
+    )
+    heal: Later[Heal] = Field(
+        default="auto",
+        description="A changed control is saved (`auto`), used until you decide (`review`), or fails (`off`).",
+    )
+    retries: Later[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one.")
+    workers: Later[Count] = Field(default=2, description="Checks that run at the same time.")
+    backoff: Later[DurationOrZero] = Field(
+        default=3600.0, description="How long scheduled runs stay away after being blocked or refused."
+    )
+    retention: Retention = Field(default_factory=Retention, description="How long things are kept.")
+    browser: BrowserSettings = Field(default_factory=BrowserSettings, description="How Chromium is started.")
+    model: ModelSettings = Field(default_factory=ModelSettings, description="The optional language model.")
+    alerts: Alerts = Field(default_factory=Alerts, description="Where notices go, and when.")
+    heartbeat: Heartbeat = Field(default_factory=Heartbeat, description="A sign of life for an outside service.")

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from monitor.config.schema import Model
 from monitor.config.values import Count, Duration, Many, Text, check_site_url, from_text, not_empty
@@ -50,6 +50,12 @@ def _one_mapping(value: Any) -> Any:
 
 
 Address = Annotated[Text, AfterValidator(_address)]
+Regex = Annotated[Text, AfterValidator(_regex)]
+Rounds = Annotated[
+    tuple[int, int] | None,
+    from_text(_rounds),
+    WithJsonSchema({"type": ["integer", "string"], "minimum": 1, "maximum": MAX_ROUNDS, "pattern": r"^\s*\d"}),
+]
 Key = Annotated[Text, AfterValidator(_key)]
 Texts = Annotated[dict[Text, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]  # a box may be emptied
 Choices = Annotated[dict[Text, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
@@ -62,14 +68,18 @@ class _Options(Model):
         return False
 
 
+class NoOptions(_Options):
+    pass
+
+
 class ExpectOptions(_Options):
     shorthand = "text"
 
-    text: Many[Text] = ()
-    no_text: Many[Text] = ()
-    matches: Many[Annotated[Text, AfterValidator(_regex)]] = ()
-    url: Text | None = None
-    title: Text | None = None
+    text: Many[Text] = Field(default=(), description="Text that must be visible, as whole words in any letter case.")
+    no_text: Many[Text] = Field(default=(), description="Text that must be absent from a settled page.")
+    matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the visible text.")
+    url: Text | None = Field(default=None, description="Words that the address must contain.")
+    title: Text | None = Field(default=None, description="Words that the window's title must contain.")
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
@@ -80,44 +90,54 @@ class ExpectOptions(_Options):
     def build(self) -> steps.Expectation:
         return steps.Expectation(**dict(self))
 
+    def in_words(self) -> str:
+        absent = [f"no {text}" for text in self.no_text]
+        return ", ".join(self.text or [*absent, *self.matches, *filter(None, (self.url, self.title))])
+
 
 class TargetOptions(_Options):
     shorthand = "text"
 
-    text: Text
-    within: Text | None = None
-    nth: Count | None = None
+    text: Text = Field(description="The control's text, label, placeholder or title.")
+    within: Text | None = Field(default=None, description="Text in its row, or the heading of its section.")
+    nth: Count | None = Field(default=None, description="Which of several alike, from 1, in reading order.")
 
     def build(self) -> steps.Target:
         return steps.Target(**dict(self))
 
 
 class LoginOptions(_Options):
-    hint: Text | None = None
-    expect: ExpectOptions | None = None
+    hint: Text | None = Field(default=None, description="Words for the model, if it is asked to help.")
+    expect: ExpectOptions | None = Field(default=None, description="What the signed-in page must show.")
 
-    def fields(self) -> dict[str, Any]:
-        return {"hint": self.hint, "expect": self.expect.build() if self.expect else None}
+    def values(self) -> tuple[Any, ...]:
+        return self.hint, self.expect.build() if self.expect else None
 
 
 class MessageOptions(_Options):
     shorthand = "say"
 
-    say: Text
-    expect: ExpectOptions | None = None
+    say: Text = Field(description="The message to send.")
+    expect: ExpectOptions | None = Field(default=None, description="What the reply to it must hold.")
 
     def build(self) -> steps.Message:
         return steps.Message(say=self.say, expect=self.expect.build() if self.expect else None)
 
 
 class ChatOptions(_Options):
-    rounds: Annotated[tuple[int, int] | None, from_text(_rounds)] = None
-    messages: Annotated[Many[MessageOptions], AfterValidator(not_empty)] = ()
-    replies: int | tuple[str, ...] = 1
-    reply_timeout: Duration = 60.0
-    slow_after: Duration | None = None
+    rounds: Rounds = Field(
+        default=None, description="How many messages: a number, or a range such as 1-3 to draw from."
+    )
+    messages: Annotated[Many[MessageOptions], AfterValidator(not_empty)] = Field(
+        default=(), description="What to send, or `improvise` to have the model write it. Default: sums."
+    )
+    replies: int | tuple[str, ...] = Field(
+        default=1, description="How many answers each message must get, or their names."
+    )
+    reply_timeout: Duration = Field(default=60.0, description="How long each reply may take to finish.")
+    slow_after: Duration | None = Field(default=None, description="A slower reply makes the run degraded.")
 
-    @field_validator("replies", mode="plain")
+    @field_validator("replies", mode="plain", json_schema_input_type=Count | list[str])
     @classmethod
     def _count_or_names(cls, value: Any) -> int | tuple[str, ...]:
         if isinstance(value, str) and re.fullmatch(r"0*[1-9]\d?", value.strip()):
@@ -127,7 +147,7 @@ class ChatOptions(_Options):
             return tuple(names)
         raise ValueError("expected a number from 1 to 99, or a list of different names such as [GPT, Claude]")
 
-    def fields(self) -> dict[str, Any]:
+    def values(self) -> tuple[Any, ...]:
         messages = tuple(message.build() for message in self.messages)
         improvised = [(one.say.strip().lower(), one.expect) for one in messages] == [("improvise", None)]
-        return dict(self) | {"messages": "improvise" if improvised else messages}
+        return self.rounds, "improvise" if improvised else messages, self.replies, self.reply_timeout, self.slow_after

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WrapValidator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema, WrapValidator
 
-from monitor.config.durations import parse_duration
+from monitor.config.durations import DURATION_PATTERN, parse_duration
 from monitor.config.errors import suggest
 from monitor.config.schema import Stage
 from monitor.config.sources import check_references
+from monitor.domain.result import PilotName
 from monitor.domain.site import origin_of
 
 T = TypeVar("T")
@@ -18,7 +19,7 @@ SECRET_NAMES = ("username", "password", "totp")
 BUILT_IN_NAMES = (*SECRET_NAMES, "run_id")
 
 
-def _keep_references(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+def keep_references(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
     if info.context is not Stage.RESOLVED and isinstance(value, str) and "${" in value:
         check_references(value)
         return value
@@ -55,6 +56,11 @@ def one_of(*choices: str) -> BeforeValidator:
     return from_text(choose)
 
 
+def looks_like(pattern: str, advice: str, **keywords: Any) -> WithJsonSchema:
+    """What an editor can check of a value that only our own code can check in full."""
+    return WithJsonSchema({"type": "string", "pattern": pattern, "patternErrorMessage": advice} | keywords)
+
+
 def _positive(seconds: float) -> float:
     if seconds <= 0:
         raise ValueError("must be longer than zero; write a duration such as 30s")
@@ -86,19 +92,24 @@ def _placeholder_name(name: str) -> str:
 
 
 # A value with a reference stays text, whatever its type, and is checked once `references` has resolved it.
-Later = Annotated[T, WrapValidator(_keep_references)]
+Later = Annotated[T, WrapValidator(keep_references)]
 # A list, of which a single item may be written bare.
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
 
 Text = Annotated[str, AfterValidator(not_blank)]
 Name = Annotated[str, AfterValidator(_placeholder_name)]
-Url = Annotated[str, AfterValidator(check_url)]
+_WEB_ADDRESS = looks_like("^[Hh][Tt][Tt][Pp][Ss]?://", "Start it with https:// or http://")
+Url = Annotated[str, AfterValidator(check_url), _WEB_ADDRESS]
+SiteUrl = Annotated[str, AfterValidator(check_site_url), _WEB_ADDRESS]
 Count = Annotated[int, Field(ge=1)]
 Retries = Annotated[int, Field(ge=0, le=10)]
-DurationOrZero = Annotated[float, from_text(parse_duration)]
+_DURATION = looks_like(
+    DURATION_PATTERN, "Write a duration such as 30s, 5m or 1h30m", type=["string", "number"], minimum=0
+)
+DurationOrZero = Annotated[float, from_text(parse_duration), _DURATION]
 Duration = Annotated[DurationOrZero, AfterValidator(_positive)]
 
-PilotChoice = Literal["auto", "replay", "repair", "builtin", "model"]
+PilotChoice = Literal["auto", PilotName]
 HealChoice = Literal["auto", "review", "off"]
 Pilot = Annotated[PilotChoice, one_of(*get_args(PilotChoice))]
 Heal = Annotated[HealChoice, one_of(*get_args(HealChoice))]

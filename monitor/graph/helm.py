@@ -99,7 +99,7 @@ class Helm:
             move = self._dismissal(move, page) or move
         if not move or (_key(move) == self._tried[0] and page.at - self._tried[1] < _AGAIN_AFTER):
             return None
-        quiet = max(_QUIET[move.pilot], _QUIET_FOR_A_GUESS * move.guess)
+        quiet = max(_QUIET.get(move.pilot, _QUIET_FOR_A_GUESS), _QUIET_FOR_A_GUESS * move.guess)
         if move.tool != "navigate" and not goal.calm(
             page, quiet + bool(quiet >= _QUIET_FOR_A_GUESS and page.signs), about=_key(move)
         ):

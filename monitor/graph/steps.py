@@ -1,11 +1,12 @@
 """Each kind of step: the subgraph that runs it, and the goals that it comes down to."""
 
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from monitor.domain import steps
 from monitor.graph.context import Work
-from monitor.graph.goals import chat, controls, do, login, plain
+from monitor.graph.goals import controls, plain
 from monitor.graph.goals.base import Goal
 
 
@@ -14,21 +15,17 @@ class Kind(NamedTuple):
     goals: Callable[[Any, Work], Iterator[Goal]]
 
 
-KINDS: dict[type[steps.Step], Kind] = {
-    steps.Login: Kind("login", login.goals),
-    steps.Chat: Kind("chat", chat.goals),
-    steps.Do: Kind("task", do.goals),
-    steps.Click: Kind("task", controls.click),
-    steps.Fill: Kind("task", controls.fill),
-    steps.Select: Kind("task", controls.select),
-    steps.Tick: Kind("task", controls.tick),
-    steps.Upload: Kind("task", controls.upload),
-    steps.Download: Kind("task", controls.download),
-    steps.Goto: Kind("task", plain.goto),
-    steps.Press: Kind("task", plain.press),
-    steps.Expect: Kind("task", plain.expect),
-    steps.Judge: Kind("task", plain.judge),
-}
+_ON_A_CONTROL = (controls.click, controls.fill, controls.select, controls.tick, controls.upload, controls.download)
+_SHARING_A_FILE = {one.__name__: one for one in (*_ON_A_CONTROL, plain.goto, plain.press, plain.expect, plain.judge)}
+
+
+def _kind(verb: str) -> Kind:
+    """Any other step's goals are the function `goals` in goals/VERB.py."""
+    goals = _SHARING_A_FILE.get(verb) or import_module(f"monitor.graph.goals.{verb}").goals
+    return Kind(verb if verb in ("login", "chat") else "task", goals)
+
+
+KINDS = {step: _kind(verb) for verb, step in steps.BY_VERB.items()}
 
 
 def goals_of(work: Work) -> Iterator[Goal]:

@@ -1,12 +1,14 @@
 """Finding a step's controls: by replay, then repair, then the built-in pilot. What was used is the next script."""
 
 from collections.abc import Sequence
+from importlib import import_module
+from typing import get_args
 
 from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.domain.page import Control, Page
 from monitor.domain.result import PilotName
 from monitor.domain.script import Action, Job, StepScript, Swap
-from monitor.pilots import builtin, repair, replay
+from monitor.pilots import repair, replay
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import fingerprint, signature
@@ -14,7 +16,10 @@ from monitor.pilots.rows import context_of
 from monitor.pilots.want import LABELLED, Found, Want
 
 MAX_HEALS = 3
-_RUNGS: tuple[PilotName, ...] = ("replay", "repair", "builtin", "model")
+_UNRATIONED = ("replay", "builtin")
+_RUNGS: tuple[PilotName, ...] = get_args(PilotName)
+# Those between repair and the model need no script. Each is the function `locate` in pilots/NAME.py.
+_BY_SIGHT = {name: import_module(f"monitor.pilots.{name}").locate for name in _RUNGS[_RUNGS.index("builtin") : -1]}
 _NEVER_STANDS_IN = DESTRUCTIVE | {"publish"}
 _SAYS_ITS_JOB = {
     Job.ENTRY: {"sign_in"},
@@ -40,7 +45,7 @@ class Ladder:
         self.pilot: PilotName | None = None  # the last resort so far
 
     def allows(self, pilot: PilotName) -> bool:
-        return pilot in self._allowed and (pilot in ("replay", "builtin") or self._heals < MAX_HEALS)
+        return pilot in self._allowed and (pilot in _UNRATIONED or self._heals < MAX_HEALS)
 
     def find(self, want: Want, page: Page) -> Found | None:
         candidates = self._narrowed(want, eligible(want, page), page)
@@ -65,10 +70,11 @@ class Ladder:
             candidates = [control for control in candidates if labels.fit(control, want.label) >= labels.EXACT]
         if want.target and want.target.nth and self.known(want):
             return Found(want, candidates[0], "builtin") if len(candidates) == 1 else None
-        control = builtin.locate(want, candidates, page)
-        return (
-            Found(want, control, "builtin") if control and not self._is_only_in_its_place(want, control, page) else None
-        )
+        for pilot, locate in _BY_SIGHT.items():
+            control = locate(want, candidates, page) if pilot == "builtin" or self.allows(pilot) else None
+            if control and not self._is_only_in_its_place(want, control, page):
+                return Found(want, control, pilot)
+        return None
 
     def known(self, want: Want) -> list[Action]:
         if want.action:
@@ -115,7 +121,7 @@ class Ladder:
             if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
                 self._add(action, repeat=False)
             return
-        self._heals += found.pilot in ("repair", "model") and bool(self._missed(want)) and action not in self.used
+        self._heals += found.pilot not in _UNRATIONED and bool(self._missed(want)) and action not in self.used
         self._add(action, repeat=want.job in LABELLED and not want.target)
         # In a later round, the control that was found in the first is not a replay.
         self.note_pilot(found.pilot if action in self._learned or found.pilot != "replay" else None)

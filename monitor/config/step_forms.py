@@ -1,0 +1,68 @@
+"""How each kind of step is written, and how what is written becomes its fields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from monitor.config import step_options as options
+from monitor.config.flow import FileName
+from monitor.config.values import Text
+from monitor.domain import steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Use(steps.Step):
+    """Run the steps of the flow with this name here."""
+
+    flow: str
+
+
+KINDS = steps.BY_VERB | {"use": Use}  # `inlining` replaces a `use` before anyone else sees it
+
+
+class Form(NamedTuple):
+    written: Any  # the type of what follows the verb
+    values: Callable[[Any], tuple[Any, ...]]  # the step's own fields, in their order
+    subject: Callable[[Any], str] = lambda _: ""  # what follows the verb in its name
+
+
+def _text(written: Any) -> Form:
+    return Form(written, lambda text: (text,), str)
+
+
+def _labelled(written: Any) -> Form:
+    return Form(written, lambda pairs: (tuple(pairs.items()),), ", ".join)
+
+
+# A step with one field, or none, is written as that field's type suggests.
+_BY_FIELDS: dict[tuple[Any, ...], Form] = {
+    (): Form(options.NoOptions, lambda _: ()),
+    (str,): _text(Text),
+    (steps.Fields,): _labelled(options.Choices),
+    (steps.Target,): Form(options.TargetOptions, lambda target: (target.build(),), lambda target: target.text),
+    (steps.Expectation,): Form(options.ExpectOptions, lambda wanted: (wanted.build(),), options.ExpectOptions.in_words),
+}
+_OF_THEIR_OWN: dict[type[steps.Step], Form] = {
+    steps.Login: Form(options.LoginOptions, options.LoginOptions.values),
+    steps.Chat: Form(options.ChatOptions, options.ChatOptions.values),
+    steps.Goto: _text(options.Address),
+    steps.Press: _text(options.Key),
+    steps.Fill: _labelled(options.Texts),
+    Use: _text(FileName),
+}
+
+
+def form_of(verb: str) -> Form:
+    return _OF_THEIR_OWN.get(KINDS[verb]) or _BY_FIELDS[tuple(_own_fields(verb).values())]
+
+
+def build(verb: str, written: Any, name: str | None, timeout: float | None) -> steps.Step:
+    form = form_of(verb)
+    if not name and verb != "use":  # whose steps keep their own names
+        name = ": ".join(filter(None, [verb, form.subject(written)]))
+    own = dict(zip(_own_fields(verb), form.values(written), strict=True))
+    return KINDS[verb](name=" ".join((name or "").split()), timeout=timeout, **own)
+
+
+def _own_fields(verb: str) -> dict[str, Any]:
+    return {field.name: field.type for field in fields(KINDS[verb])[len(fields(steps.Step)) :]}
