@@ -15,7 +15,7 @@ def command(
     url: Annotated[str, typer.Argument(metavar="URL", help="The site, such as https://chat.example.com.")],
     project: ProjectOption = None,
 ) -> None:
-    """Write a profile, a flow and .env.example for the site at URL. No file is overwritten."""
+    """Write a profile, a flow, settings, .env.example and schemas for editors. No file is overwritten."""
     root = project_root(project)
     try:
         starter = write_starter(root, check_site_url(_with_scheme(url)))

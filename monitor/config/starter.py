@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from monitor.config.files import find_files
+from monitor.config.json_schema import modeline, schema_files
 from monitor.domain.site import origin_of
 
 _PROFILE = """\
@@ -33,6 +34,12 @@ steps:
   # - click: Billing
   # - fill: {{Search: invoices}}
   # - expect: Paid
+"""
+_SETTINGS = """\
+# Settings for the whole project. Every key is optional.
+# retries: 1
+# alerts:
+#   sns_topic_arn: arn:aws:sns:eu-west-1:123456789012:synthmon
 """
 _ENV = """\
 # Copy this file to .env, which stays out of git, and fill it in. Put a value in single quotes if it holds a #.
@@ -65,13 +72,15 @@ def write_starter(root: Path, url: str) -> Starter:
     literal = url.replace("${", "$${")
     fields = {"profile": name, "flow": flow, "prefix": prefix, "username": variables[0], "password": variables[1]}
     fields["url"] = literal if re.fullmatch(r"[\w:/.?=&%~-]*[\w/]", literal) else json.dumps(literal)
-    files = {}
-    for path, template in (
-        (profiles.get(name, root / "profiles" / f"{name}.yaml"), _PROFILE),
-        (flows.get(flow, root / "flows" / f"{flow}.yaml"), _FLOW),
-    ):
-        files[path.relative_to(root).as_posix()] = _create(path, template.format(**fields))
-    files[".env.example"] = _create(root / ".env.example", _ENV.format(**fields))
+    settings = find_files(root, ".", [], only="synthmon").get("synthmon", root / "synthmon.yaml")
+    texts = {
+        profiles.get(name, root / "profiles" / f"{name}.yaml"): modeline("profile") + _PROFILE.format(**fields),
+        flows.get(flow, root / "flows" / f"{flow}.yaml"): modeline("flow") + _FLOW.format(**fields),
+        settings: modeline("settings") + _SETTINGS,
+        root / ".env.example": _ENV.format(**fields),
+        **dict(schema_files(root)),
+    }
+    files = {path.relative_to(root).as_posix(): _create(path, text) for path, text in texts.items()}
     files[".gitignore"] = _ignore(root / ".gitignore", (".env", ".synthmon/"))
     return Starter(flow, variables, files)
 

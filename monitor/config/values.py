@@ -19,11 +19,16 @@ SECRET_NAMES = ("username", "password", "totp")
 BUILT_IN_NAMES = (*SECRET_NAMES, "run_id")
 
 
-def keep_references(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+def _keep_references(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
     if info.context is not Stage.RESOLVED and isinstance(value, str) and "${" in value:
         check_references(value)
         return value
     return validate(value)
+
+
+class _OrReference:
+    def __get_pydantic_json_schema__(self, schema: Any, describe: Callable[[Any], Any]) -> dict[str, Any]:
+        return {"anyOf": [describe(schema), {"type": "string", "pattern": r"\$\{"}]}
 
 
 def not_blank(text: str) -> str:
@@ -92,7 +97,7 @@ def _placeholder_name(name: str) -> str:
 
 
 # A value with a reference stays text, whatever its type, and is checked once `references` has resolved it.
-Later = Annotated[T, WrapValidator(keep_references)]
+Later = Annotated[T, WrapValidator(_keep_references), _OrReference()]
 # A list, of which a single item may be written bare.
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
 
