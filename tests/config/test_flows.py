@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from monitor.config.envfile import doubtful_lines
 from monitor.config.errors import ConfigError
 from monitor.config.project import load_project
 from monitor.domain import steps as s
@@ -138,3 +139,27 @@ def test_the_state_folder_can_be_moved(load, tmp_path):
 
 def test_the_example_project_loads():
     assert load_project(Path(__file__).parents[2]).checks()
+
+
+def test_non_breaking_spaces_around_an_unquoted_value_are_not_part_of_it(load):
+    assert (
+        load(profile="url: https://a.example\npassword: \u00a0hunter2\u00a0\n").profiles["acme"].password == "hunter2"
+    )
+
+
+def test_a_non_breaking_indent_does_not_move_a_key_up_a_level(problems):
+    [problem] = problems(flow="profile: acme\nsteps:\n- click: Save\n\u00a0\u00a0timeout: 2s\n")
+    assert problem.startswith("flows/chat.yaml:4: this line has a non-breaking space")
+
+
+def test_curly_quotes_are_kept_only_inside_straight_ones(load, problems):
+    flow = "profile: acme\nsteps:\n  - expect: {no_text: %s}\n"
+    assert load(flow=flow % "'“Error”'").flows["chat"].steps[0].expectation.no_text == ("“Error”",)
+    [problem] = problems(flow=flow % "“Error”")
+    assert problem.startswith("flows/chat.yaml:3: steps.expect.no_text: curly quotes")
+
+
+def test_doubtful_env_lines_are_named_without_their_values(tmp_path):
+    (tmp_path / ".env").write_text("A=\nA=hunter1\nA=hunter2\nB=“hunter2”\nC='“x”'\n", encoding="utf-8")
+    found = doubtful_lines(tmp_path)
+    assert [(one.line, one.key) for one in found] == [(3, "A"), (4, "B")] and "hunter" not in str(found)

@@ -3,7 +3,7 @@ import html
 import json
 from urllib.parse import quote, quote_plus
 
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from monitor.domain.scrub import Scrubber
@@ -43,3 +43,22 @@ def test_a_short_secret_is_a_whole_word_and_scrubbing_twice_changes_nothing():
     scrub = scrubber(username="user", password="password")
     once = scrub("User password for users?q=a%20user")
     assert once == scrub(once) == "{{ username }} {{ password }} for users?q=a%20{{ username }}"
+
+
+any_secret = st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Z"]), min_size=8, max_size=12)
+
+
+@settings(max_examples=60)
+@given(any_secret, st.text(max_size=8), st.text(max_size=8))
+def test_no_form_of_any_secret_survives_in_any_text(secret, before, after):
+    scrub = scrubber(password=secret)
+    for encode in ENCODINGS:
+        clean = scrub(before + encode(secret) + after)
+        assert "{{ password }}" in clean and encode(secret) not in clean.replace("{{ password }}", "\0")
+
+
+@given(st.text("ae12", min_size=1, max_size=3), st.integers(1, 999))
+def test_a_short_secret_leaves_references_and_labels_whole(secret, number):
+    line = f'[e{number}] button "Save 2121 areas" value="{{{{ password }}}}"'
+    assume(secret != f"e{number}")
+    assert scrubber(password=secret)(f"{line} {secret}") == f"{line} {{{{ password }}}}"
