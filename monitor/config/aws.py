@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def client(service: str, env: Mapping[str, str], region: str | None = None) -> Any:
+def client(service: str, env: Mapping[str, str], region: str | None = None, attempts: int | None = None) -> Any:
     """`env` includes the project's `.env`, which boto3 would not see by itself. It ignores AWS_REGION, too."""
     import boto3  # most commands never need it
     from botocore.config import Config
@@ -19,7 +19,7 @@ def client(service: str, env: Mapping[str, str], region: str | None = None) -> A
         region_name=region or usual_region(env),
     )
     # The watcher retries by itself, so its clients give up early. A secret that is not fetched costs a whole run.
-    attempts = 3 if service in ("ssm", "secretsmanager") else 1
+    attempts = attempts or (3 if service in ("ssm", "secretsmanager") else 1)
     config = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": attempts, "mode": "standard"})
     if service == "s3":
         # Left alone, boto3 signs links with SigV2, which newer buckets refuse.

@@ -32,7 +32,7 @@ SECTIONS = ("model", "browser", "alerts", "heartbeat")
 _FALLBACKS = {
     "model": {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"},
     "alerts": {"sns_topic_arn": "SNS_TOPIC_ARN"},
-    "heartbeat": {"name": "SYNTHMON_NAME"},
+    "heartbeat": {"name": "SYNTHMON_NAME", "cloudwatch": "SYNTHMON_CLOUDWATCH"},
 }
 
 
@@ -95,6 +95,9 @@ def _resolve_section(name: str, section: M, root: Path) -> M:
         switch = resolve(type(section).model_construct(enabled=written["enabled"]), root, (name,))
         if not _written(switch)["enabled"]:
             return switch
+    if name == "browser" and (machines := environment(root).get("SYNTHMON_BROWSER_ARGS", "").split()):
+        # Added and not a fallback: what this machine needs holds whatever the project asks for.
+        section = section.model_copy(update={"args": (*machines, *written.get("args", ()))})
     return resolve(with_fallbacks(name, section, root), root, (name,))
 
 

@@ -1,5 +1,6 @@
 """The syntax of `${...}`, and the places a reference can take its value from."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -22,7 +23,14 @@ def _variable(name: str, root: Path) -> str:
     raise SecretUnavailable(f"it is not set; export {name}, or add it to .env")
 
 
+def file_variable(where: str) -> str:
+    """The variable that stands in for `${file:WHERE}` on a machine that the file is not copied to."""
+    return f"SYNTHMON_FILE_{hashlib.sha256(where.encode()).hexdigest()[:12].upper()}"
+
+
 def _file(where: str, root: Path) -> str:
+    if text := environment(root).get(file_variable(where)):
+        return text
     try:
         path = root / Path(where).expanduser()
         if not path.is_file() or path.stat().st_size > MAX_BYTES:

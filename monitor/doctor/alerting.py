@@ -8,6 +8,7 @@ from monitor.config.project import Project
 from monitor.doctor.outcome import Outcome, ProbeFailed, tried
 from monitor.watcher.channel import Channel
 from monitor.watcher.destination import Destination
+from monitor.watcher.heartbeat import senders
 from monitor.watcher.notice import Notice, facts, moment, paragraphs
 from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.routing import every_bucket, everyone, route
@@ -32,7 +33,7 @@ def destinations(project: Project) -> Iterator[Outcome]:
     if not buckets:
         yield Outcome("skip", "S3", "no bucket is set, so evidence stays on this machine")
     # Never sent from here: it would vouch for a daemon and a watcher that may not be running.
-    if not (project.settings.heartbeat.url or project.settings.heartbeat.cloudwatch):
+    if not senders(project.settings.heartbeat, project.root):
         yield Outcome("warn", "heartbeat", "none is set, so nobody hears if this machine stops; set `heartbeat.url`")
 
 

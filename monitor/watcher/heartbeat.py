@@ -1,6 +1,7 @@
 """Tells an outside service that the monitor works. It is the silence that raises the alarm there."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import requests
 
 from monitor.config.aws import client
+from monitor.config.errors import SecretUnavailable
 from monitor.config.references import environment, resolve_key, with_fallbacks
 from monitor.config.settings import Heartbeat
 from monitor.store.incidents import OVERDUE, Standing
@@ -31,6 +33,8 @@ def runs_make_progress(standings: Iterable[Standing], daemon_beat: datetime | No
 
 def senders(written: Heartbeat, root: Path) -> dict[str, Callable[[], None]]:
     """By name. Each resolves its own references, and raises DeliveryFailed or SecretUnavailable."""
+    with suppress(SecretUnavailable):  # an unreadable .env, which each sender reports
+        written = with_fallbacks("heartbeat", written, root)
     wanted = [("the heartbeat URL", written.url, _ping), ("the CloudWatch heartbeat", written.cloudwatch, _put_metric)]
     return {name: partial(send, written, root) for name, on, send in wanted if on}
 
@@ -48,7 +52,7 @@ def _ping(written: Heartbeat, root: Path) -> None:
 
 def _put_metric(written: Heartbeat, root: Path) -> None:
     if resolve_key(written, "heartbeat", "cloudwatch", root).cloudwatch:
-        name = resolve_key(with_fallbacks("heartbeat", written, root), "heartbeat", "name", root).name
+        name = resolve_key(written, "heartbeat", "name", root).name
         datum = {"MetricName": METRIC, "Dimensions": [{"Name": DIMENSION, "Value": name}], "Value": 1, "Unit": "Count"}
         with delivering():
             client("cloudwatch", environment(root)).put_metric_data(Namespace=NAMESPACE, MetricData=[datum])
