@@ -3,14 +3,14 @@
 import base64
 import contextlib
 import re
-
-from bs4 import BeautifulSoup, Comment
+import time
 
 from monitor.browser.errors import CommandFailed
 from monitor.browser.frames import Frame
 from monitor.browser.tab import Tab
 from monitor.domain.page import Control, Page
 
+_JUST_NOW = 0.03  # seconds
 _KEPT_ATTRIBUTES = re.compile(r"id|class|name|type|role|href|for|title|alt|placeholder|disabled|hidden|checked|aria-.*")
 _UNREAD_TAGS = ["script", "style", "noscript", "link", "meta", "path", "object", "embed"]
 
@@ -18,7 +18,7 @@ _UNREAD_TAGS = ["script", "style", "noscript", "link", "meta", "path", "object",
 def screenshot(tab: Tab) -> bytes | None:
     """A PNG of the window, or None if a secret could be in it unmasked."""
     with contextlib.suppress(CommandFailed):
-        secret = _secret_nodes(tab, tab.look())
+        secret = _secret_nodes(tab, tab.latest if time.monotonic() - tab.latest.at < _JUST_NOW else tab.look())
         for _ in range(3):
             if secret is None:
                 return None
@@ -42,6 +42,8 @@ def html(tab: Tab, control: Control | None = None) -> str:
 
 
 def _cleaned(tab: Tab, markup: str) -> str:
+    from bs4 import BeautifulSoup, Comment  # a run that passes seldom needs it
+
     soup = BeautifulSoup(markup, "html.parser")
     for unread in [*soup.find_all(_UNREAD_TAGS), *soup.find_all(string=lambda text: isinstance(text, Comment))]:
         unread.extract()

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from monitor.config.project import Check
 from monitor.config.settings import BrowserSettings, ModelSettings
+from monitor.domain.attempt import Outcome
 from monitor.domain.result import StepResult
 from monitor.domain.script import Scripts
 from monitor.domain.site import Site
+
+if TYPE_CHECKING:
+    from monitor.graph.context import Attempt
 
 OnStep = Callable[[str, StepResult | None], None]
 
@@ -25,6 +30,7 @@ class Job:
     run_dir: Path
     run_id: str
     attempt: int
+    errand: "Callable[[Attempt], Outcome] | None" = None  # done with the browser instead of the flow's steps
 
 
 @dataclass(frozen=True)
