@@ -1,5 +1,10 @@
 """The `synthmon` command."""
 
+import atexit
+import gc
+import io
+import os
+import sys
 from importlib import import_module
 from typing import Annotated
 
@@ -82,4 +87,11 @@ for _name, _summary in COMMANDS.items():
 
 
 def main() -> None:
+    # Searching every installed package for plugins is slow, and one that records validation would see secrets.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    # Starting up makes many objects and little garbage, and what is left at the end goes with the process.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a page's text must not be lost to a narrower locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="synthmon")
