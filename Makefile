@@ -32,6 +32,8 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo --no-cache
+	$(BIN)/cfn-lint cloudformation/synthmon.yaml
+	sh scripts/shellcheck.sh
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only .

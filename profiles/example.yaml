@@ -2,3 +2,4 @@
 url: https://chat.example.com
 username: ${CHAT_USERNAME}  # from the environment or .env
 password: ${CHAT_PASSWORD}
+vars: {plan: Pro}  # plain values, which a step uses as {{ plan }}

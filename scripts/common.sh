@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Shared by the set-up scripts, which run from the repository's root.
 
 fail() {

@@ -1,0 +1,158 @@
+"""`synthmon deploy`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitor.cli.common import ProjectOption, open_project, project_root, refuse
+from monitor.config.errors import ConfigError, SecretUnavailable
+
+if TYPE_CHECKING:
+    from monitor.config.project import Project
+    from monitor.deploy.account import Account
+    from monitor.deploy.options import Options
+    from monitor.deploy.plan import Step
+    from monitor.deploy.shipment import Shipment
+    from monitor.deploy.stack import Stack
+
+
+def command(
+    email: Annotated[str | None, typer.Option(metavar="ADDRESS", help="For alerts. Needed the first time.")] = None,
+    stack: Annotated[str | None, typer.Option(metavar="NAME", help="Default: synthmon-FOLDER.")] = None,
+    region: Annotated[str | None, typer.Option(metavar="NAME", help="Default: that of your AWS settings.")] = None,
+    instance_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="x86 or Graviton. Default: t3.medium.")
+    ] = None,
+    subnet: Annotated[str | None, typer.Option(metavar="ID", help="Default: one in the default VPC.")] = None,
+    bucket: Annotated[str | None, typer.Option(metavar="s3://BUCKET/PREFIX", help="Default: a new bucket.")] = None,
+    policy: Annotated[str | None, typer.Option(metavar="ARN", help="A managed policy for the role, or none.")] = None,
+    replace_instance: Annotated[
+        bool, typer.Option("--replace-instance", help="Start afresh on the latest system, keeping history and scripts.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")] = False,
+    bundle: Annotated[Path | None, typer.Option(metavar="FILE", help="Only write the release, to use by hand.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete the stack and its secrets in SSM.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With --delete: do not ask first.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Put the project on an EC2 instance, or ship its changes there. The stack remembers the options that shape it.
+
+    Exits 1 if AWS or the instance fails, and 2 if the project or an option is refused before anything has changed.
+    """
+    from monitor.deploy.account import DeployFailed, talking_to_aws
+    from monitor.deploy.options import Options, stack_name_for
+
+    if delete + replace_instance + bool(bundle) > 1 or (bundle and dry_run):
+        refuse(["--delete, --replace-instance and --bundle each do a different job, and --bundle has no dry run"])
+    root = project_root(project)
+    try:
+        name = stack_name_for(root) if stack is None else stack
+        options = Options(name, region, email, instance_type, subnet, bucket, policy, replace_instance)
+        if region:
+            os.environ["AWS_REGION"] = region  # for the project's own ${ssm:...} too
+        with talking_to_aws():
+            if delete:
+                _delete(root, name, dry_run=dry_run, ask=not yes)
+            elif bundle:
+                _write_bundle(open_project(project), name, bundle)
+            else:
+                _deploy(open_project(project), options, dry_run)
+    except ConfigError as error:
+        refuse(error.problems)
+    except (SecretUnavailable, OSError) as error:
+        refuse([str(error)])
+    except DeployFailed as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None
+
+
+def _deploy(project: "Project", options: "Options", dry_run: bool) -> None:
+    from monitor.deploy.advice import next_steps
+    from monitor.deploy.options import parameters_for
+    from monitor.deploy.parameters import folder_of
+    from monitor.deploy.plan import NEVER_MADE, deployment
+    from monitor.deploy.review import out_of_reach
+
+    shipment = _pack(project)
+    account, stack = _connect(project.root, options.stack)
+    parameters = parameters_for(account, options, {} if stack.status in NEVER_MADE else stack.parameters)
+    if not parameters["ExtraPolicyArn"]:  # with one, the instance finds out for itself, before it switches
+        bucket = parameters["ExistingBucket"] or stack.outputs.get("BucketName")
+        evidence = f"s3://{bucket}/{parameters['Prefix']}/evidence" if bucket else ""
+        if problems := list(out_of_reach(project, folder_of(stack.name), stack.outputs.get("TopicArn", ""), evidence)):
+            raise ConfigError(problems)
+    steps = list(deployment(account, stack, parameters, shipment.variables, shipment.release))
+    if dry_run:
+        _show(steps)
+    else:
+        _take(steps)
+        typer.echo("\n".join(["", *next_steps(account, stack)]))
+
+
+def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:
+    from monitor.deploy.advice import what_is_kept
+    from monitor.deploy.plan import teardown
+
+    account, stack = _connect(root, name)
+    steps, kept = list(teardown(account, stack)), list(what_is_kept(stack))
+    if not steps:
+        refuse([f"there is no stack {name} in {account.region}; name yours with --stack and --region"])
+    if dry_run:
+        _show(steps)
+    else:
+        if ask:
+            typer.confirm("Stop monitoring, and delete it?", abort=True)
+        _take(steps)
+    for line in kept:
+        typer.echo(line)
+
+
+def _write_bundle(project: "Project", stack: str, file: Path) -> None:
+    from monitor.deploy.parameters import variables_folder
+    from monitor.deploy.references import references_in
+    from monitor.deploy.release import TEMPLATE
+
+    shipment = _pack(project)
+    file.write_bytes(shipment.release.archive)
+    typer.echo(f"Wrote release {shipment.release.id} to {file}. The template is {TEMPLATE.resolve()}")
+    written = {reference.variable: reference.written for reference in references_in(project)}
+    for name in sorted(shipment.variables):
+        typer.echo(f"It needs {written.get(name, name)} as the SecureString {variables_folder(stack)}/{name}")
+
+
+def _pack(project: "Project") -> "Shipment":
+    from monitor.deploy.shipment import pack
+
+    shipment = pack(project)
+    for warning in shipment.warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    return shipment
+
+
+def _connect(root: Path, name: str) -> tuple["Account", "Stack"]:
+    from monitor.config.envfile import environment
+    from monitor.deploy.account import Account
+    from monitor.deploy.stack import Stack
+
+    account = Account(environment(root))
+    typer.secho(f"Stack {name}, in account {account.number}, {account.region}", bold=True)
+    stack = Stack(account, name, typer.echo)
+    if stack.busy:
+        typer.echo(f"Waiting for the change that is under way ({stack.status}).")
+        stack.settle()
+    return account, stack
+
+
+def _show(steps: Iterable["Step"]) -> None:
+    typer.echo(
+        "\n".join(["A dry run, so nothing is changed. The steps would be:", *(f"- {one.what}." for one in steps)])
+    )
+
+
+def _take(steps: Iterable["Step"]) -> None:
+    for step in steps:
+        typer.echo(f"- {step.what}.")
+        step.do()

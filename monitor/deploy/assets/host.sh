@@ -1,0 +1,1 @@
+../../../cloudformation/host.sh

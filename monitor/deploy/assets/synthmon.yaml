@@ -1,0 +1,1 @@
+../../../cloudformation/synthmon.yaml

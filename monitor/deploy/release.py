@@ -1,0 +1,99 @@
+"""One archive with all that the instance needs but secrets: the image's source, the project, and host.sh."""
+
+import gzip
+import hashlib
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from monitor.config.errors import ConfigError, Problem
+from monitor.config.project import Project
+from monitor.config.references import resolve
+from monitor.deploy.references import references_in, yaml_files
+from monitor.domain.placeholders import expand, names_in
+from monitor.domain.steps import Upload
+
+# In a checkout these are links to the repository's own files. A wheel holds copies.
+_ASSETS = Path(__file__).with_name("assets")
+TEMPLATE = _ASSETS / "synthmon.yaml"
+_PACKAGE = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Release:
+    archive: bytes = field(repr=False)
+    project_files: tuple[str, ...]
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.archive).hexdigest()[:12]
+
+
+def build_release(project: Project) -> Release:
+    """The same files give the same bytes. Raises ConfigError."""
+    source = _image_source()
+    own = {path.relative_to(project.root).as_posix(): path for path in yaml_files(project)} | _uploads(project)
+    files = {
+        "host.sh": (_ASSETS / "host.sh").read_bytes(),
+        # The instance builds an image only when this changes.
+        "image-tag": hashlib.sha256(_tar(source)).hexdigest()[:12].encode(),
+        **{f"source/{name}": content for name, content in source.items()},
+        **{f"project/{name}": path.read_bytes() for name, path in own.items()},
+    }
+    return Release(gzip.compress(_tar(files), mtime=0), tuple(sorted(own)))
+
+
+def _image_source() -> dict[str, bytes]:
+    """The running synthmon itself, laid out as its repository is."""
+    paths = {name: _ASSETS / name for name in ("Dockerfile", "pyproject.toml", "constraints.txt")}
+    for path in _PACKAGE.rglob("*"):
+        inner = path.relative_to(_PACKAGE.parent)
+        if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in inner.parts):
+            paths[inner.as_posix()] = path
+    return {name: path.read_bytes() for name, path in paths.items()}
+
+
+def _uploads(project: Project) -> dict[str, Path]:
+    root = project.root
+    secret = {(root / Path(one.target).expanduser()).resolve() for one in references_in(project) if one.kind == "file"}
+    secret.add((root / ".env").resolve())
+    files, problems = {}, []
+    for file, written in _upload_paths(project):
+        name = os.path.normpath(written)
+        if names_in(name) or not (root / name).is_file():
+            reason = "is not a file that can be shipped; name one that exists, with no secret or run_id in its path"
+        elif not Path(os.path.normpath(root / name)).is_relative_to(root) or Path(name).is_absolute():
+            reason = "would not be on the instance; put it in the project's folder, and give its path from there"
+        elif (root / name).resolve() in secret:
+            reason = "holds secrets, which are never put in a release; upload another file"
+        else:
+            files[name] = root / name
+            continue
+        problems.append(Problem(f"{written} {reason}", file, key="upload"))
+    if problems:
+        raise ConfigError(problems)
+    return files
+
+
+def _upload_paths(project: Project) -> Iterator[tuple[str, str]]:
+    """Each with the file of its flow."""
+    for check in project.checks():
+        for step in (*check.flow.steps, *check.flow.cleanup):
+            if isinstance(step, Upload):
+                others = type(check.profile).model_fields.keys() - {"url", "vars"}
+                values = resolve(check.profile, project.root, leave=others).vars | check.vars
+                file = project.flow_files[check.flow.name].source.file
+                yield from ((file, expand(path, values)) for _, path in step.fields)
+
+
+def _tar(files: dict[str, bytes]) -> bytes:
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as archive:
+        for name, content in sorted(files.items()):
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755 if name == "host.sh" else 0o644
+            archive.addfile(entry, io.BytesIO(content))
+    return stream.getvalue()

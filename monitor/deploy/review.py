@@ -1,0 +1,95 @@
+"""What works on this machine, and would not on the instance."""
+
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
+
+from monitor.config.alerts import Alerts
+from monitor.config.document import Source
+from monitor.config.errors import Problem
+from monitor.config.project import Project
+from monitor.config.references import resolve, resolve_settings, resolve_site
+from monitor.config.sources import REFERENCE
+from monitor.deploy.references import FROM_STACK, UNNAMED, references_in
+
+_LARGEST_VALUE = 8192  # bytes, in SSM
+_CONTAINERS_OWN = re.compile(r"AWS_\w+|HOME|HOSTNAME|LANG|PATH|SYNTHMON_HOME|SYNTHMON_BROWSER_ARGS")
+_OR_WIDEN = "or pass --policy with a managed policy that allows it"
+
+
+def misfits(project: Project, variables: Mapping[str, str]) -> Iterator[Problem]:
+    for reference in references_in(project):
+        if (name := reference.variable) and (reason := _unshippable(name, variables.get(name, ""))):
+            yield reference.problem(reason)
+    for name in UNNAMED:
+        if reason := _unshippable(name, variables.get(name, "")):
+            yield Problem(f"{name} {reason}")
+    browser = resolve_settings(project.settings, project.root, "browser").browser
+    for key, wrong in {"headless": not browser.headless, "binary": browser.binary, "driver": browser.driver}.items():
+        if wrong and not browser.remote_url:
+            yield project.settings_source.problem(
+                ("browser", key), "the instance has its own Chromium, and no screen; remove this key"
+            )
+    heartbeat = project.settings.heartbeat
+    for key, fine in {"name": ("${SYNTHMON_NAME}",), "cloudwatch": (True, "${SYNTHMON_CLOUDWATCH}")}.items():
+        if key in heartbeat.model_fields_set and getattr(heartbeat, key) not in fine:
+            yield project.settings_source.problem(
+                ("heartbeat", key), "the stack's alarm would never hear the heartbeat; remove this key"
+            )
+
+
+def out_of_reach(project: Project, folder: str, topic: str, evidence: str) -> Iterator[Problem]:
+    """What the role does not allow. It has this SSM folder, topic and s3:// folder; the last two may not exist yet."""
+    for reference in references_in(project):
+        name = re.sub(r"^arn:[\w-]+:ssm:[\w-]+:\d+:parameter", "", reference.target)
+        if reference.kind == "secretsmanager" or (reference.kind == "ssm" and not name.startswith(f"{folder}/")):
+            fix = f"write ${{NAME}} or ${{ssm:{folder}/NAME}} instead, {_OR_WIDEN}"
+            yield reference.problem(f"is out of the reach of the instance's role; {fix}")
+    for source, written in _alert_blocks(project):
+        alerts = resolve(written, project.root, ("alerts",))
+        reached = {
+            "sns_topic_arn": alerts.sns_topic_arn == topic,
+            "s3_uri": bool(evidence) and f"{alerts.s3_uri}/".startswith(f"{evidence}/"),
+        }
+        for key in reached:
+            text = getattr(written, key)
+            if text and not reached[key] and not any(found["name"] in FROM_STACK for found in REFERENCE.finditer(text)):
+                fix = f"remove this key to use the stack's own, {_OR_WIDEN}"
+                yield source.problem(("alerts", key), f"is out of the reach of the instance's role; {fix}")
+
+
+def doubts(project: Project) -> Iterator[Problem]:
+    if not any(flow.schedule and flow.enabled for flow in project.flows.values()):
+        yield Problem("no flow is on a schedule, so the instance will run nothing; add `schedule: every 5m` to one")
+    for name, profile in project.profiles.items():
+        source = project.profile_sources[name]
+        if _is_local(resolve_site(profile, project.root).url):
+            yield source.problem(("url",), "on the instance, this address is the container itself")
+        for key in ("password", "totp_secret"):
+            if (value := getattr(profile, key)) and "${" not in value:
+                yield source.problem((key,), "this file is copied to the bucket as it is; write ${NAME}, and use .env")
+    model = resolve_settings(project.settings, project.root, "model").model
+    if model.on and _is_local(model.base_url or ""):
+        yield Problem("on the instance, the model's address is the container itself; check `model.base_url`")
+
+
+def _unshippable(name: str, value: str) -> str | None:
+    if _CONTAINERS_OWN.fullmatch(name) or not name.isascii():
+        return "cannot have this name on the instance; give the variable another"
+    try:
+        size = len(value.encode())
+    except UnicodeEncodeError:
+        return "is not UTF-8 text, which is all that SSM holds; change the value"
+    if size > _LARGEST_VALUE or re.search(r"\{\{.*\}\}", value, re.DOTALL):
+        return "cannot go in SSM, which takes 8 KB at most and no {{ }}; keep it in Secrets Manager, and pass --policy"
+    return None
+
+
+def _alert_blocks(project: Project) -> Iterator[tuple[Source, Alerts]]:
+    yield project.settings_source, project.settings.alerts
+    yield from ((project.profile_sources[name], profile.alerts) for name, profile in project.profiles.items())
+    yield from ((project.flow_files[name].source, flow.alerts) for name, flow in project.flows.items())
+
+
+def _is_local(url: str) -> bool:
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
