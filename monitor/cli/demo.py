@@ -59,8 +59,7 @@ def _serve(root: Path, home: Path) -> None:
     from monitor.web.access import Access
     from monitor.web.server import listen
 
-    live = LiveProject(root)
-    live.project = live.project.model_copy(update={"home": home})  # never $SYNTHMON_HOME
+    live = LiveProject(root, home)  # never $SYNTHMON_HOME
     serve_until_stopped(live, Access(), listen("127.0.0.1", 0, beyond_loopback=False))
 
 

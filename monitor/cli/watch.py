@@ -18,13 +18,13 @@ def command(
     stop = stop_on_signal()
     configure_logging()
 
-    from monitor.config.errors import ConfigError, SecretUnavailable
+    from monitor.config.errors import SecretUnavailable
     from monitor.config.project import home_of
     from monitor.store.home import Home
     from monitor.watcher.project_files import ProjectFiles
     from monitor.watcher.watcher import Watcher
 
-    # Not `open_project`, which refuses a project that has a broken flow.
+    # Not `open_project`, which refuses a project that has a broken file.
     root = project_root(project)
     try:
         home = Home(home_of(root))
@@ -36,5 +36,5 @@ def command(
         elif owed := watcher.drain(stop):
             typer.echo(f"Still owed: {owed}. The log above says why.", err=True)
             raise typer.Exit(1)
-    except (ConfigError, SecretUnavailable, OSError) as error:
+    except (SecretUnavailable, OSError) as error:
         refuse([str(error)])

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -41,6 +42,16 @@ class SecretUnavailable(Exception):
     def __init__(self, message: str, mistakes: Iterable[Mistake] = ()) -> None:
         super().__init__(message)
         self.mistakes = tuple(mistakes)
+
+
+@contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        problems += error.problems
+    except SecretUnavailable as error:
+        problems.append(Problem(str(error)))
 
 
 def in_order(problems: Iterable[Problem]) -> list[Problem]:

@@ -1,16 +1,16 @@
 """A project's folder, loaded, and the checks in it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import Field, InstanceOf
 
 from monitor.config.document import Source
 from monitor.config.envfile import environment
-from monitor.config.errors import ConfigError, Problem, SecretUnavailable, suggest
-from monitor.config.files import FlowFile, find_files, load_flow_file, load_profile, load_settings
+from monitor.config.errors import ConfigError, Problem, collecting, suggest
+from monitor.config.files import FlowFile
 from monitor.config.flow import Flow, name_of
+from monitor.config.last_good import LastGood
 from monitor.config.linking import link_flow
 from monitor.config.profile import Profile
 from monitor.config.schema import Model
@@ -18,7 +18,7 @@ from monitor.config.settings import Settings
 from monitor.config.values import HealChoice, PilotChoice
 from monitor.domain.result import check_name
 
-__all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project"]
+__all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project", "project_of", "read_files"]
 
 
 class Check(Model):
@@ -58,7 +58,7 @@ class Project(Model):
         listing = [name for name, flow in self.flows.items() if only in flow.profile] if only else []
         chosen, problems = [], list[Problem]()
         for name in names or listing or self.flows:
-            with _collecting(problems):
+            with collecting(problems):
                 flow = self.flows[name]
                 if only and only not in flow.profile:
                     flow = link_flow(name, self.flow_files, self.profiles, self.root, only)
@@ -81,7 +81,7 @@ class Project(Model):
             )
 
     def _check(self, flow: Flow, profile: Profile, values: dict[str, str]) -> Check:
-        return Check(
+        return Check.model_construct(
             flow=flow,
             profile=profile,
             vars=values,
@@ -96,52 +96,37 @@ def home_of(root: Path) -> Path:
     return root / Path(environment(root).get("SYNTHMON_HOME") or ".synthmon").expanduser()
 
 
-def load_project(root: Path) -> Project:
-    """Raises ConfigError with every mistake in every file."""
-    root = root.absolute()
+def read_files(root: Path) -> LastGood:
+    """Raises ConfigError when there is no such folder."""
     if not root.is_dir():
         raise ConfigError([Problem(f"{root} is not a folder; pass the project's folder to --project")])
-    problems: list[Problem] = []
-    home = root
-    with _collecting(problems):
-        home = home_of(root)
+    return LastGood(root)
 
-    settings, settings_source = Settings(), Source("synthmon.yaml")
-    for path in find_files(root, ".", problems, only="synthmon").values():
-        with _collecting(problems):
-            settings, settings_source = load_settings(path, root)
 
-    profile_paths = find_files(root, "profiles", problems)
-    profiles, profile_sources = {}, {}
-    for name, path in profile_paths.items():
-        with _collecting(problems):
-            profiles[name], profile_sources[name] = load_profile(path, root)
-
-    files = {name: load_flow_file(path, root) for name, path in find_files(root, "flows", problems).items()}
-    flows, sound_or_not = {}, {name: profiles.get(name) for name in profile_paths}
-    for name in files:
-        with _collecting(problems):
-            flows[name] = link_flow(name, files, sound_or_not, root)
-
-    if problems:
-        raise ConfigError(problems)
-    return Project(
-        root=root,
+def project_of(files: LastGood, home: Path) -> Project:
+    """As much of it as can run."""
+    profiles = {name: profile for name, profile in files.profiles.items() if profile}
+    flows = {
+        name: flow.model_copy(update={"profile": usable})
+        for name, flow in files.flows.items()
+        if (usable := tuple(one for one in flow.profile if one in profiles))
+    }
+    # Its parts are checked already, and building a validator for the whole would slow every command's start.
+    return Project.model_construct(
+        root=files.root,
         home=home,
-        settings=settings,
+        settings=files.settings,
         profiles=profiles,
         flows=flows,
-        settings_source=settings_source,
-        profile_sources=profile_sources,
-        flow_files=files,
+        settings_source=files.settings_source,
+        profile_sources=dict(files.profile_sources),
+        flow_files=files.flow_files,
     )
 
 
-@contextmanager
-def _collecting(problems: list[Problem]) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as error:
-        problems += error.problems
-    except SecretUnavailable as error:
-        problems.append(Problem(str(error)))
+def load_project(root: Path) -> Project:
+    """Raises ConfigError with every mistake in every file."""
+    files = read_files(root.absolute())
+    if files.problems:
+        raise ConfigError(files.problems)
+    return project_of(files, home_of(files.root))

@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from monitor.config.alerts import Alerts
 from monitor.config.envfile import environment
-from monitor.config.errors import KeyPath, Mistake, SecretUnavailable, dotted
+from monitor.config.errors import KeyPath, SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
-from monitor.config.schema import M, Model, Stage, mistakes_in
+from monitor.config.resolver import Resolver, written_keys
+from monitor.config.schema import M
 from monitor.config.settings import Settings
-from monitor.config.sources import REFERENCE, substitute
 from monitor.domain.site import Site
 
 __all__ = [
@@ -38,7 +36,7 @@ _FALLBACKS = {
 
 def resolve_site(profile: Profile, root: Path) -> Site:
     # A run does not need the profile's alert destinations, so a missing one must not stop it.
-    resolver = _Resolver(root)
+    resolver = Resolver(root)
     done = resolver.model(profile, (), leave=("name", "alerts"))
     return Site(
         url=done.url,
@@ -64,7 +62,7 @@ def alerts_for(settings: Settings, flow: Flow | None, profile: Profile | None, r
     """Key by key, the profile wins, then the flow. References are left in: see `resolve_key`."""
     chosen: dict[str, Any] = {}
     for owner in (settings, flow, profile):
-        chosen |= _written(owner.alerts) if owner else {}
+        chosen |= written_keys(owner.alerts) if owner else {}
     return with_fallbacks("alerts", Alerts.model_construct(**chosen), root)
 
 
@@ -75,7 +73,7 @@ def resolve_key(section: M, name: str, key: str, root: Path) -> M:
 
 def resolve(model: M, root: Path, at: KeyPath = (), leave: Iterable[str] = ()) -> M:
     """`model`, which sits at `at` in its file, with the references in all but the keys in `leave` resolved."""
-    return _Resolver(root).model(model, at, leave)
+    return Resolver(root).model(model, at, leave)
 
 
 def with_fallbacks(name: str, section: M, root: Path) -> M:
@@ -84,66 +82,18 @@ def with_fallbacks(name: str, section: M, root: Path) -> M:
     fallbacks = {key: f"${{{var}}}" for key, var in _FALLBACKS.get(name, {}).items() if var in variables}
     if name == "alerts" and "S3_BUCKET" in variables:
         fallbacks["s3_uri"] = "s3://${S3_BUCKET}/${S3_PREFIX}" if "S3_PREFIX" in variables else "s3://${S3_BUCKET}"
-    written = _written(section)
+    written = written_keys(section)
     return section.model_copy(update={key: value for key, value in fallbacks.items() if key not in written})
 
 
 def _resolve_section(name: str, section: M, root: Path) -> M:
-    written = _written(section)
+    written = written_keys(section)
     if name == "model" and "enabled" in written:
         # A model that is switched off needs no key.
         switch = resolve(type(section).model_construct(enabled=written["enabled"]), root, (name,))
-        if not _written(switch)["enabled"]:
+        if not written_keys(switch)["enabled"]:
             return switch
     if name == "browser" and (machines := environment(root).get("SYNTHMON_BROWSER_ARGS", "").split()):
         # Added and not a fallback: what this machine needs holds whatever the project asks for.
         section = section.model_copy(update={"args": (*machines, *written.get("args", ()))})
     return resolve(with_fallbacks(name, section, root), root, (name,))
-
-
-def _written(model: Model) -> dict[str, Any]:
-    return {key: value for key, value in model if key in model.model_fields_set and value is not None}
-
-
-class _Resolver:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.fetched: dict[KeyPath, list[str]] = {}
-        self.references: dict[KeyPath, str] = {}
-        self.mistakes: dict[KeyPath, str] = {}
-
-    def model(self, model: M, at: KeyPath, leave: Iterable[str] = ()) -> M:
-        written = _written(model)
-        left = {key: written.pop(key) for key in leave if key in written}
-        try:
-            done = type(model).model_validate(self._fill(written, at), context=Stage.RESOLVED)
-        except ValidationError as error:
-            for inner, message in mistakes_in(error):
-                path = (*at, *inner)
-                self.mistakes.setdefault(
-                    path, f"the value from {self.references.get(path, 'its reference')}: {message}"
-                )
-        if self.mistakes:
-            raise _unavailable(list(self.mistakes.items()))
-        return done.model_copy(update=left)
-
-    def _fill(self, value: Any, path: KeyPath) -> Any:
-        if isinstance(value, Model):
-            value = _written(value)
-        if isinstance(value, dict):
-            return {key: self._fill(item, (*path, key)) for key, item in value.items()}
-        if isinstance(value, tuple):
-            return [self._fill(item, (*path, index)) for index, item in enumerate(value)]
-        if not isinstance(value, str) or "${" not in value:
-            return value
-        if references := [found[0] for found in REFERENCE.finditer(value) if found.lastgroup]:
-            self.references[path] = " and ".join(references)
-        try:
-            return substitute(value, self.root, self.fetched.setdefault(path, []))
-        except SecretUnavailable as error:
-            self.mistakes[path] = str(error)
-            return value
-
-
-def _unavailable(mistakes: list[Mistake]) -> SecretUnavailable:
-    return SecretUnavailable(". ".join(f"{dotted(path)}: {message}" for path, message in mistakes), mistakes)

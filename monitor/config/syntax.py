@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import yaml
 from yaml.composer import Composer
@@ -56,7 +56,7 @@ class _Bounded(Composer):
         return node
 
 
-class _QuickLoader(_Bounded, yaml.CBaseLoader):  # type: ignore[misc]
+class _QuickLoader(_Bounded, yaml.CBaseLoader):
     """libyaml's parser. Its marks do not hold the text around them, which explaining a mistake needs."""
 
     def __init__(self, content: bytes) -> None:
@@ -77,9 +77,9 @@ def compose(content: bytes, file: str) -> yaml.Node | None:
     """The file's node tree, with every scalar still text; None for an empty file."""
     if not _NEEDS_A_CLOSE_LOOK.search(content):
         with suppress(yaml.YAMLError):
-            return cast(yaml.Node | None, yaml.compose(content, Loader=_QuickLoader))
+            return yaml.compose(content, Loader=_QuickLoader)
     try:
-        return cast(yaml.Node | None, yaml.compose(content, Loader=_Loader))
+        return yaml.compose(content, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         raise ConfigError([_explain(error, file)]) from None
     except (yaml.YAMLError, ValueError, OverflowError):

@@ -1,18 +1,16 @@
-"""The project as the watcher sees it. Files are read one by one, so that a mistake in one silences nothing."""
+"""The project as the watcher sees it. A mistake in one file silences nothing."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
 from monitor.config.alerts import Alerts
-from monitor.config.errors import ConfigError, Problem, SecretUnavailable
-from monitor.config.files import find_files, load_flow_file, load_profile, load_settings
+from monitor.config.errors import Problem, SecretUnavailable
 from monitor.config.flow import Flow
+from monitor.config.last_good import LastGood
 from monitor.config.profile import Profile
-from monitor.config.project import load_project
 from monitor.config.references import alerts_for, resolve_key
 from monitor.config.schema import M
 from monitor.config.settings import Settings
@@ -32,31 +30,24 @@ class Named:
 
 class ProjectFiles:
     def __init__(self, root: Path) -> None:
-        """Raises ConfigError for the settings, of which there is no good version yet."""
         self.root = root
-        self.settings = self._read_settings()
+        self._files = LastGood(root)
         self.problems: list[Problem] = []
         self.checks: dict[str, Named] = {}  # those that are enabled
-        # Last good versions. They outlive their files, for the sake of notices that are still owed.
+        # These outlive their files, for the sake of notices that are still owed.
         self.flows: dict[str, Flow] = {}
         self.profiles: dict[str, Profile] = {}
-        self._unread_flows: dict[str, Flow | None] = {}  # broken from the start, with what is sound in them
-        self._unread_profiles: set[str] = set()
         self._alerts: dict[Named | None, Alerts] = {}
-        self._stamps: object = None
-        self.refresh()
+        self._take_up()
+
+    @property
+    def settings(self) -> Settings:
+        return self._files.settings
 
     def refresh(self) -> None:
-        if (stamps := self._stamp_files()) == self._stamps:
-            return
-        with suppress(ConfigError, SecretUnavailable):  # it is among the problems
-            self.settings = self._read_settings()
-        self._read_profiles()
-        self._read_flows()
-        self._find_problems()
-        self._alerts.clear()
-        vars(self).pop("tokens_per_day", None)
-        self._stamps = stamps
+        if self._files.edited():
+            self._files.reload()
+            self._take_up()
 
     def alerts(self, named: Named | None) -> Alerts:
         """The block that applies to a check, or the project's own. Its destinations still hold their references."""
@@ -74,7 +65,8 @@ class ProjectFiles:
     def in_doubt(self, named: Named) -> bool:
         """Whether something that has never been readable may say more about this check."""
         unreadable_env = any(problem.message.startswith(".env") for problem in self.problems)
-        return named.flow in self._unread_flows or named.profile in self._unread_profiles or unreadable_env
+        unread_profile = named.profile in self._files.profiles and named.profile not in self.profiles
+        return self._never_read(named.flow) or unread_profile or unreadable_env or not self._files.settings_were_good
 
     def rules(self, check: str, named: Named) -> Rules:
         alerts, flow = self.alerts(named), self._flow(named.flow)
@@ -83,7 +75,7 @@ class ProjectFiles:
             verdicts=alerts.verdicts,
             after_failures=alerts.after_failures,
             remind_every=timedelta(seconds=alerts.remind_every),
-            active=check in self.checks or named.flow in self._unread_flows,
+            active=check in self.checks or self._never_read(named.flow),
             schedule=flow.schedule if flow and check in self.checks else None,
             zone=flow.timezone if flow else "UTC",
             longest_run=timedelta(seconds=flow.timeout * (retries + 1) if flow else 0),
@@ -102,46 +94,27 @@ class ProjectFiles:
             return section.model_copy(update={key: type(section).model_fields[key].default})
 
     def _flow(self, name: str) -> Flow | None:
-        return self.flows.get(name) or self._unread_flows.get(name)
+        """Of one that was broken from the start, what is sound in it."""
+        file = self._files.flow_files.get(name)
+        return self.flows.get(name) or (file.flow if file else None)
 
-    def _stamp_files(self) -> list[tuple[Path, int, int]]:
-        paths = [path for folder in (".", "flows", "profiles") for path in find_files(self.root, folder, []).values()]
-        stamps = []
-        for path in [*paths, self.root / ".env"]:
-            with suppress(OSError):
-                status = path.stat()
-                stamps.append((path, status.st_ctime_ns, status.st_size))
-        return stamps
+    def _never_read(self, flow: str) -> bool:
+        return flow in self._files.flow_files and flow not in self.flows
 
-    def _read_settings(self) -> Settings:
-        path = find_files(self.root, ".", [], only="synthmon").get("synthmon")
-        return load_settings(path, self.root)[0] if path else Settings()
-
-    def _read_profiles(self) -> None:
-        paths = find_files(self.root, "profiles", [])
-        for name, path in paths.items():
-            with suppress(ConfigError):
-                self.profiles[name] = load_profile(path, self.root)[0]
-        self._unread_profiles = paths.keys() - self.profiles.keys()
-
-    def _read_flows(self) -> None:
-        self._unread_flows, self.checks = {}, {}
-        for name, path in find_files(self.root, "flows", []).items():
-            file = load_flow_file(path, self.root)
-            if file.flow and not file.problems:
-                self.flows[name] = file.flow
-            elif name not in self.flows:
-                self._unread_flows[name] = file.flow
-            if (flow := self._flow(name)) and flow.enabled:
-                for profile in flow.profile:
-                    self.checks |= {check_name(name, profile, one): Named(name, profile) for one in flow.combinations()}
-
-    def _find_problems(self) -> None:
-        before, self.problems = self.problems, []
-        try:
-            load_project(self.root)
-        except ConfigError as error:
-            self.problems = error.problems
-        for problem in self.problems:
-            if problem not in before:
+    def _take_up(self) -> None:
+        files = self._files
+        self.profiles |= {name: profile for name, profile in files.profiles.items() if profile}
+        self.flows |= {name: file.flow for name, file in files.flow_files.items() if file.flow and not file.problems}
+        self.checks = {
+            check_name(name, profile, values): Named(name, profile)
+            for name in files.flow_files
+            if (flow := self._flow(name)) and flow.enabled
+            for profile in flow.profile
+            for values in flow.combinations()
+        }
+        for problem in files.problems:
+            if problem not in self.problems:
                 log.warning("%s (alerts go on without this version of the file)", problem)
+        self.problems = files.problems
+        self._alerts.clear()
+        vars(self).pop("tokens_per_day", None)

@@ -49,14 +49,15 @@ def test_a_flow_that_is_deleted_or_broken_from_the_start_still_alerts(watched, m
     assert len(about_checks(mailbox)) == 1
 
 
-def test_a_notice_stays_owed_while_its_only_topic_may_be_in_a_broken_file(watched, endpoint, capsys):
+@pytest.mark.parametrize("name", FILES)
+def test_a_notice_stays_owed_while_its_only_topic_may_be_in_a_broken_file(watched, endpoint, capsys, name):
     own = Mailbox(endpoint)
     watched.commit(failed())
-    watched.write("flows/chat.yaml", f"{FLOW}alerts: {{sns_topic_arn: '{own.topic}'")
+    watched.write(name, f"{FILES[name]}alerts: {{sns_topic_arn: '{own.topic}'")
     assert [watched.watcher().drain(), watched.watcher().drain()] == [1, 1]
     assert capsys.readouterr().out.count("DOWN") == 1
 
-    watched.write("flows/chat.yaml", f"{FLOW}alerts: {{sns_topic_arn: '{own.topic}'}}")
+    watched.write(name, f"{FILES[name]}alerts: {{sns_topic_arn: '{own.topic}'}}")
     assert (watched.watcher().drain(), len(about_checks(own))) == (0, 1)
 
 

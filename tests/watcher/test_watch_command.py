@@ -38,11 +38,23 @@ def test_it_looks_where_the_runner_writes(watched):
     assert watched.commit(failed()).run_id in once(watched.root).stdout
 
 
-def test_broken_settings_and_a_wrong_folder_are_refused(watched):
-    watched.write("synthmon.yaml", "alert: {}")
-    for root, reason in [(watched.root, "synthmon.yaml:1"), (watched.root / "flows", "is not a project")]:
-        done = once(root)
-        assert done.returncode == 2 and reason in done.stderr and "Traceback" not in done.stderr
+def test_a_wrong_folder_is_refused(watched):
+    done = once(watched.root / "flows")
+    assert done.returncode == 2 and "is not a project" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_what_is_sound_in_broken_settings_is_used_from_the_start(watched, webhook):
+    watched.write("synthmon.yaml", f"workers: 0\nalerts: {{remind_every: soon, apprise: '{webhook.channel}'}}")
+    watched.commit(failed())
+    done = once(watched.root)
+    assert done.returncode == 0 and "synthmon.yaml:1" in done.stderr
+    assert len(webhook.hits) == 2  # the outage, and that the file is broken
+
+
+def test_a_notice_is_printed_whatever_the_locale(watched, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    watched.commit(failed(health_description="The café is shut."))
+    assert "The café is shut." in once(watched.root, encoding="utf-8").stdout
 
 
 def test_it_keeps_watching_until_sigterm(watched, mailbox):
