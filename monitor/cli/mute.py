@@ -1,6 +1,5 @@
 """`synthmon mute`."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -15,6 +14,7 @@ from monitor.config.errors import SecretUnavailable, suggest
 from monitor.config.files import find_files
 from monitor.config.flow import name_of
 from monitor.config.project import home_of
+from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.home import Home
 from monitor.store.mutes import mute
 
@@ -52,5 +52,5 @@ def changing(flow: str, project: Path | None) -> Iterator[tuple[Home, str]]:
         home = Home(home_of(root))
         home.create()
         yield home, name
-    except (SecretUnavailable, OSError, sqlite3.Error) as error:
+    except (SecretUnavailable, *STORAGE_ERRORS) as error:
         refuse([f"nothing was changed: {error}"])

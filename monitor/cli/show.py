@@ -25,12 +25,13 @@ def command(
     """Show one run: its steps, what was expected and seen, and its evidence."""
     with open_record(project) as (live, history):
         result = _find(history, Path(run.strip()).name)
+        home = Home(live.project.home)
         if open_report:
-            _open_report(Home(live.project.home), history, result)
+            _open_report(home, history, result)
     if as_json:
         typer.echo(result.model_dump_json())
         return
-    for line in _lines(result, Home(live.project.home).run_dir(result.run_id)):
+    for line in _lines(result, home.run_dir(result.run_id)):
         typer.echo(printable(line))
 
 

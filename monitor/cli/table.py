@@ -25,7 +25,7 @@ def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]], *, verdic
 
 def printable(text: str) -> str:
     """Words from a page must not be able to steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def verdict_of(verdict: str, cause: str | None) -> str:

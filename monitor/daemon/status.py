@@ -13,7 +13,7 @@ from monitor.store import pulse
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import Incident, open_incidents
-from monitor.store.mutes import mutes
+from monitor.store.mutes import muted_until
 from monitor.store.outbox import Outbox
 
 _SILENCE = {"daemon": timedelta(seconds=20), "watcher": timedelta(minutes=1)}
@@ -58,7 +58,7 @@ class Status(BaseModel):
 def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     home, checks = Home(live.project.home), live.checks
     incidents = {incident.check: incident for incident in open_incidents(home)}
-    muted = {mute.flow: mute.until for mute in mutes(home) if mute.until > now}
+    muted = muted_until(home, now)
     return Status(
         daemon=process_of(home, "daemon", now),
         watcher=process_of(home, "watcher", now),

@@ -1,6 +1,5 @@
 """Probes of what a run needs: secrets, a place for its result, a browser and perhaps a model."""
 
-import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from monitor.config.settings import ModelSettings
 from monitor.doctor.outcome import Outcome, ProbeFailed, tried
 from monitor.domain.scrub import Scrubber
 from monitor.domain.verdict import StepFailed
+from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import standings
@@ -43,7 +43,7 @@ def state(project: Project) -> Iterator[Outcome]:
         tempfile.TemporaryFile(dir=home.outbox).close()
         History(home.database).close()
         standings(home)
-    except (OSError, sqlite3.Error) as error:
+    except STORAGE_ERRORS as error:
         yield Outcome("FAIL", "state", f"cannot keep results in {home.path}: {error}")
         return
     disk = [

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from monitor.store.database import NewerDatabase
+from monitor.store.database import version_of
 from monitor.store.home import Home
 
 # The schema's version is the number of these that have been applied. Append; never edit one that has shipped.
@@ -57,10 +57,11 @@ def _connect(path: Path | str) -> sqlite3.Connection:
     # Not WAL, which has to create files in order to read, and so cannot on a full disk.
     db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
     try:
-        if _version(db, path) < len(MIGRATIONS):
+        if version_of(db, path, len(MIGRATIONS)) < len(MIGRATIONS):
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                for statements in MIGRATIONS[_version(db, path) :]:  # read again, now that it is our turn
+                applied = version_of(db, path, len(MIGRATIONS))  # read again, now that it is our turn
+                for statements in MIGRATIONS[applied:]:
                     for statement in statements:
                         db.execute(statement)
                 db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
@@ -68,13 +69,3 @@ def _connect(path: Path | str) -> sqlite3.Connection:
         db.close()
         raise
     return db
-
-
-def _version(db: sqlite3.Connection, path: Path | str) -> int:
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > len(MIGRATIONS):
-        raise NewerDatabase(
-            f"{path} was written by a newer synthmon (schema {version}; this one knows {len(MIGRATIONS)}). "
-            "Upgrade synthmon, or set SYNTHMON_HOME to another folder."
-        )
-    return int(version)

@@ -105,13 +105,19 @@ def connect(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+def version_of(connection: sqlite3.Connection, path: Path | str, known: int) -> int:
+    """Raises NewerDatabase."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > len(MIGRATIONS):
+    if version > known:
         raise NewerDatabase(
-            f"{path} was written by a newer synthmon (schema {version}; this one knows {len(MIGRATIONS)}). "
+            f"{path} was written by a newer synthmon (schema {version}; this one knows {known}). "
             "Upgrade synthmon, or set SYNTHMON_HOME to another folder."
         )
+    return int(version)
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    version = version_of(connection, path, len(MIGRATIONS))
     connection.execute("PRAGMA journal_mode = WAL")
     for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
         connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT;")

@@ -9,9 +9,6 @@ from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store import alerts_db
 from monitor.store.home import Home
-from monitor.store.mutes import muted_until
-
-__all__ = ["OVERDUE", "Incident", "Standing", "State", "Told", "closed_incidents", "muted_until", "open_incidents"]
 
 OVERDUE: Literal["overdue"] = "overdue"
 State = Verdict | Literal["overdue"]

@@ -21,9 +21,9 @@ def mutes(home: Home) -> list[Mute]:
     return [Mute(flow, *(datetime.fromtimestamp(moment, UTC) for moment in span)) for flow, *span in rows]
 
 
-def muted_until(home: Home, flow: str) -> datetime | None:
-    now = datetime.now(UTC)
-    return max((one.until for one in mutes(home) if one.flow == flow and one.until > now), default=None)
+def muted_until(home: Home, now: datetime) -> dict[str, datetime]:
+    """By flow, for those that are muted now."""
+    return {one.flow: one.until for one in mutes(home) if one.until > now}
 
 
 def mute(home: Home, flow: str, now: datetime, until: datetime) -> None:

@@ -3,10 +3,12 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
+from typer.testing import CliRunner
 
+from monitor.cli.main import app
 from monitor.store.commit import commit
 from monitor.store.home import Home
-from monitor.store.incidents import muted_until
+from monitor.store.mutes import muted_until
 from tests.store.results import failed
 
 
@@ -23,7 +25,7 @@ def synthmon(tmp_path):
 def test_a_muted_failure_alerts_on_unmute(synthmon, tmp_path):
     home = Home(tmp_path / ".synthmon")
     assert "chat is muted for 2 hours" in synthmon("mute", "chat", "--for", "2h").stdout
-    assert muted_until(home, "chat") and not muted_until(home, "other")
+    assert list(muted_until(home, datetime.now(UTC))) == ["chat"]
     commit(home, failed(started_at=datetime.now(UTC), duration_ms=0), alert=True)
     held = synthmon("watch", "--once")
     assert held.returncode == 0 and "DOWN" not in held.stdout
@@ -41,6 +43,6 @@ def test_a_muted_failure_alerts_on_unmute(synthmon, tmp_path):
         (["chat", "--for", "0"], "zero"),
     ],
 )
-def test_mistakes_are_refused(synthmon, words, reason):
-    done = synthmon("mute", *words)
-    assert done.returncode == 2 and reason in done.stderr
+def test_mistakes_are_refused(synthmon, tmp_path, words, reason):
+    done = CliRunner().invoke(app, ["mute", *words, "--project", str(tmp_path)])
+    assert done.exit_code == 2 and reason in done.stderr
