@@ -1,6 +1,5 @@
 """How long the dashboard takes to answer, with 200 checks and a million runs."""
 
-import argparse
 import re
 import statistics
 import sys
@@ -9,8 +8,8 @@ import time
 import psutil
 import requests
 
-from benchmarks.rig import rigged, wait_until
-from benchmarks.scale import CHECKS, fill
+from benchmarks.rig import wait_until
+from benchmarks.scale import large_project
 
 REPEATS, LIMIT_MS = 21, 300
 
@@ -29,11 +28,7 @@ def timed(server: psutil.Process, url: str) -> tuple[float, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
-    with rigged() as rig:
-        run_id = fill(rig, rows)
+    with large_project(__doc__) as (rig, run_id, size):
         server = rig.start("serve", "--port", "0")
         wait_until(lambda: "http://" in rig.log("serve").read_text(), "the dashboard")
         [url] = re.findall(r"http://\S+", rig.log("serve").read_text())
@@ -41,7 +36,7 @@ def main() -> int:
             print("{}: {:.0f} ms ({:.0f} ms of CPU)".format(path, *timed(server, url + path)), flush=True)
         wall, cpu = timed(server, url)
     verdict = "PASS" if wall < LIMIT_MS else "FAIL"
-    print(f"{verdict}: the overview took {wall:.0f} ms ({cpu:.0f} ms of CPU) with {CHECKS} checks and {rows:,} runs")
+    print(f"{verdict}: the overview took {wall:.0f} ms ({cpu:.0f} ms of CPU) with {size}")
     return 0 if wall < LIMIT_MS else 1
 
 

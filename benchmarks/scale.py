@@ -1,11 +1,12 @@
-"""How long the commands that read the record take, with 200 checks and a million runs."""
+"""How long the quick commands take in a new project, and with 200 checks and a million runs."""
 
 import argparse
 import resource
 import statistics
 import sys
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.rig import Rig, rigged
@@ -13,13 +14,14 @@ from monitor.domain.result import Result, Round, StepResult
 from monitor.store.database import connect
 from tests.store.results import failed, passed
 
-CHECKS, REPEATS, LIMIT = 200, 7, 1.0
+CHECKS, REPEATS, LIMIT = 200, 7, 0.5
 _INTERVAL = timedelta(minutes=5)
 
 
 def fill(rig: Rig, rows: int) -> str:
     """A flow file for each check, and one run in fifty a failure. Returns the last run's id."""
     rig.write("profiles/acme.yaml", url="https://chat.example.com", username="monitor", password="${PASSWORD}")
+    rig.environment["PASSWORD"] = "not used"
     for number in range(CHECKS):
         rig.write(f"flows/flow{number}.yaml", profile="acme", schedule="every 5m", steps=["login", "chat"])
     talk = Round(first_text_ms=310, complete_ms=1200, message="What is 412 plus 387?", reply="They add up to 799.")
@@ -51,6 +53,16 @@ def fill(rig: Rig, rows: int) -> str:
     return str(row(rows - 1)[0])
 
 
+@contextmanager
+def large_project(description: str | None) -> Iterator[tuple[Rig, str, str]]:
+    """Of the size that the command line asks for. Yields it, a run's id, and that size in words."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    with rigged() as rig:
+        yield rig, fill(rig, rows), f"{CHECKS} checks and {rows:,} runs"
+
+
 def timed(rig: Rig, *arguments: str) -> tuple[float, float]:
     """Medians of the wall time and the CPU time, from starting the process to its exit."""
     walls, cpus = [], []
@@ -63,20 +75,26 @@ def timed(rig: Rig, *arguments: str) -> tuple[float, float]:
     return statistics.median(walls), statistics.median(cpus)
 
 
+def report(rig: Rig, *arguments: str) -> float:
+    wall, cpu = timed(rig, *arguments)
+    print(f"  {arguments[0]}: {wall:.2f} s ({cpu:.2f} s of CPU)", flush=True)
+    return wall
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
-    with rigged() as rig:
-        run_id = fill(rig, rows)
-        print(f"history.db: {rig.home.database.stat().st_size / 1e6:,.0f} MB")
-        for arguments in (["history"], ["show", run_id], ["stats"]):
-            print("{}: {:.2f} s ({:.2f} s of CPU)".format(arguments[0], *timed(rig, *arguments)), flush=True)
-        wall, cpu = timed(rig, "status")
+    with large_project(__doc__) as (large, run_id, size), rigged() as new:
+        new.start("init", "https://chat.example.com").wait()
+        (new.root / ".env").write_text("CHAT_EXAMPLE_USERNAME=monitor\nCHAT_EXAMPLE_PASSWORD=not-used\n")
+        print("A new project:")
+        slowest = max(report(new, command) for command in ("--help", "validate", "status"))
+        print(f"{size}, in {large.home.database.stat().st_size / 1e6:,.0f} MB:")
+        for arguments in (["validate"], ["history"], ["show", run_id], ["stats"]):
+            report(large, *arguments)
+        slowest = max(slowest, report(large, "status"))
     print(
-        f"{'PASS' if wall < LIMIT else 'FAIL'}: status took {wall:.2f} s ({cpu:.2f} s of CPU) with {CHECKS} checks and {rows:,} rows"
+        f"{'PASS' if slowest < LIMIT else 'FAIL'}: the slowest of the new project's and `status` took {slowest:.2f} s"
     )
-    return 0 if wall < LIMIT else 1
+    return 0 if slowest < LIMIT else 1
 
 
 if __name__ == "__main__":
