@@ -12,7 +12,8 @@ from selenium.common import WebDriverException
 from selenium.webdriver.remote.client_config import ClientConfig
 
 from monitor.browser.bidi import Connection
-from monitor.browser.errors import BrowserFailed
+from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.window import CleanWindow, open_clean_window
 
 _QUIET = [
     "--no-first-run",
@@ -49,12 +50,22 @@ class Browser:
         os.environ.setdefault("SE_AVOID_STATS", "true")
         options = _options([*_QUIET, *(["--headless=new"] if headless else []), *args])
         self.remote = bool(remote_url)
+        self._spare: CleanWindow | None = None
         try:
             self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
             self.connection = Connection(self._driver.caps["webSocketUrl"])
         except _DRIVER_ERRORS as error:
             reason = (getattr(error, "msg", None) or str(error)).partition("\n")[0].partition("; For doc")[0]
             raise BrowserFailed(f"the browser did not start ({reason})") from None
+
+    def prepare_window(self) -> None:
+        """Make the next attempt's window while there is nothing else to do. If that fails, the attempt will say why."""
+        with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
+            self._spare = self._spare or open_clean_window(self.connection)
+
+    def take_window(self) -> CleanWindow:
+        spare, self._spare = self._spare, None
+        return spare or open_clean_window(self.connection)
 
     def close(self) -> None:
         self.connection.close()

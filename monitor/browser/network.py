@@ -3,6 +3,7 @@
 import base64
 import re
 import time
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from monitor.browser.bidi import Connection, Json
@@ -16,8 +17,10 @@ _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
 
 
 class Network:
-    def __init__(self, connection: Connection, site: Site, scrub: Scrubber) -> None:
-        self._connection, self._site, self._scrub = connection, site, scrub
+    def __init__(
+        self, connection: Connection, site: Site, scrub: Scrubber, *, is_window: Callable[[str], bool]
+    ) -> None:
+        self._connection, self._site, self._scrub, self._is_window = connection, site, scrub, is_window
         self._by_hop: dict[tuple[str, int], Request] = {}
         self._challenged: set[str] = set()
         self._intercepts: list[str] = []
@@ -37,21 +40,14 @@ class Network:
         for intercept in self._intercepts:
             self._connection.post("network.removeIntercept", intercept=intercept)
 
-    def began(self, event: Json, *, top: bool) -> None:
+    def began(self, event: Json) -> None:
         sent = event["request"]
         if event["isBlocked"]:
             self._connection.post("network.continueRequest", request=sent["request"], **self._extra_headers(sent))
-        if sent["url"].startswith("http"):
-            self._by_hop[_hop(event)] = self._record(
-                method=sent["method"],
-                url=sent["url"],
-                body=sent.get("goog:postData") or "",
-                kind="document" if event["navigation"] else str(sent.get("goog:resourceType", "other")).lower(),
-                top=top and bool(event["navigation"]),
-            )
+        self._request_of(event)
 
     def answered(self, event: Json, *, complete: bool) -> None:
-        if request := self._by_hop.get(_hop(event)):
+        if request := self._request_of(event):
             headers = {one["name"].lower(): one["value"].get("value", "") for one in event["response"]["headers"]}
             request.status = event["response"]["status"]
             request.quota_spent = any(_QUOTA_HEADER.fullmatch(name) and left == "0" for name, left in headers.items())
@@ -60,7 +56,7 @@ class Network:
                 request.ended = time.monotonic()
 
     def failed(self, event: Json) -> None:
-        if request := self._by_hop.get(_hop(event)):
+        if request := self._request_of(event):
             request.error, request.ended = event["errorText"], time.monotonic()
 
     def challenged(self, event: Json) -> None:
@@ -78,6 +74,20 @@ class Network:
         if frame["opcode"] == 2:
             body = base64.b64decode(body).decode(errors="replace")
         self._record(method=SOCKET, url="", body=body, kind="socket", top=False).ended = time.monotonic()
+
+    def _request_of(self, event: Json) -> Request | None:
+        """Any event may be the first: on a busy machine the browser can tell of an answer before its request."""
+        sent = event["request"]
+        hop = sent["request"], event["redirectCount"]
+        if hop not in self._by_hop and sent["url"].startswith("http"):
+            self._by_hop[hop] = self._record(
+                method=sent["method"],
+                url=sent["url"],
+                body=sent.get("goog:postData") or "",
+                kind="document" if event["navigation"] else str(sent.get("goog:resourceType", "other")).lower(),
+                top=bool(event["navigation"]) and self._is_window(event["context"]),
+            )
+        return self._by_hop.get(hop)
 
     def _record(self, *, method: str, url: str, body: str, kind: str, top: bool) -> Request:
         request = Request(
@@ -102,7 +112,3 @@ class Network:
             {"name": name, "value": {"type": "string", "value": text}} for name, text in self._site.headers.items()
         ]
         return {"headers": kept + added}
-
-
-def _hop(event: Json) -> tuple[str, int]:
-    return event["request"]["request"], event["redirectCount"]

@@ -9,18 +9,17 @@ from pathlib import Path
 
 from monitor.browser.bidi import Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
-from monitor.browser.frames import PageScripts, page_script
+from monitor.browser.frames import PageScripts
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
+from monitor.browser.window import discard
 from monitor.domain.page import Block, Page
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 
-_EVENTS = ["network", "log", "browsingContext", "script.message", "input"]
-_EVENTS += ["goog:cdp.Network.webSocketFrameSent", "goog:cdp.Inspector.targetCrashed"]
 _MAX_CONSOLE_LINES = 1000
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")
 _LONG_POLL = 2  # seconds after which an open request no longer means that the page is loading
@@ -37,12 +36,14 @@ class Tab:
         self.dialogs: list[str] = []  # native ones since the last action, unscrubbed
         self.downloads: list[Path] = []
         self.file_chooser: Json | None = None  # the last one that a click opened
-        self._network = Network(self.connection, site, scrub)
         self._windows: list[str] = []
+        self._network = Network(self.connection, site, scrub, is_window=lambda context: context in self._windows)
         self._changed = threading.Event()
         self._crashed = False
         self._look_took = 0.0
-        self._open(downloads)
+        self._used = False
+        self.latest = Page()  # what the last look saw
+        self._open(browser, downloads)
 
     @property
     def window(self) -> str:
@@ -56,11 +57,14 @@ class Tab:
         return list(self._network.requests)
 
     def navigate(self, url: str) -> None:
+        self._used = True
         with contextlib.suppress(CommandFailed):  # the request's own record says why
             self.connection.call("browsingContext.navigate", self.patience(), context=self.window, url=url, wait="none")
 
     def look(self, wanted: Iterable[str] = ()) -> Page:
         """`wanted` texts are kept in the snapshot however large the page is."""
+        if not self._used:
+            return Page(url="about:blank", at=time.monotonic())
         self._changed.clear()
         started = time.monotonic()
         try:
@@ -75,7 +79,8 @@ class Tab:
             Block(path=(-1,), order=(10**9,), text=self.scrub(text), raw=text, announced=True, layer=-1)
             for text in self.dialogs
         ]
-        return replace(page, loading=page.loading or self._fetching(), blocks=(*page.blocks, *dialogs))
+        self.latest = replace(page, loading=page.loading or self._fetching(), blocks=(*page.blocks, *dialogs))
+        return self.latest
 
     def wait(self, seconds: float) -> None:
         """Return when the page or its traffic changes. The short rest first leaves a busy page time to run."""
@@ -93,25 +98,23 @@ class Tab:
     def close(self) -> None:
         self._network.release()
         try:
-            self.connection.post("session.unsubscribe", subscriptions=[self._subscription])
-            self.connection.call("browser.removeUserContext", 3, userContext=self._user)
+            discard(self.connection, self._first)
         except (BrowserFailed, CommandFailed, Unresponsive):
             self.connection.close()  # a browser that cannot forget this run must not serve another
         self.connection.on_event = None
 
-    def _open(self, downloads: Path) -> None:
-        call = self.connection.call
+    def _open(self, browser: Browser, downloads: Path) -> None:
         try:
-            self._user = call("browser.createUserContext")["userContext"]
-            ours = {"userContexts": [self._user]}
+            self._first = browser.take_window()
+            self._windows.append(self._first.context)
             self.connection.on_event = self._on_event
-            self._subscription = call("session.subscribe", events=_EVENTS, **ours)["subscription"]
-            call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), **ours)
             behaviour = {"type": "allowed", "destinationFolder": str(downloads)}
-            call("browser.setDownloadBehavior", downloadBehavior=behaviour, **ours)
+            self.connection.call(
+                "browser.setDownloadBehavior", downloadBehavior=behaviour, userContexts=[self._first.user]
+            )
             self._network.intercept()
-            self._windows[:] = [call("browsingContext.create", type="tab", userContext=self._user)["context"]]
-            call("browsingContext.setViewport", context=self.window, viewport={"width": 1280, "height": 860})
+            # A window that died while it waited is found here, before the run begins.
+            self.connection.call("script.evaluate", expression="0", target={"context": self.window}, awaitPromise=False)
         except (CommandFailed, Unresponsive) as error:
             self.connection.close()
             raise BrowserFailed(f"the browser could not open a window ({error})") from None
@@ -129,7 +132,7 @@ class Tab:
     def _on_event(self, method: str, event: Json) -> None:
         match method:
             case "network.beforeRequestSent":
-                self._network.began(event, top=event["context"] in self._windows)
+                self._network.began(event)
             case "network.responseStarted" | "network.responseCompleted":
                 self._network.answered(event, complete=method.endswith("Completed"))
             case "network.fetchError":

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import partial
@@ -15,11 +15,12 @@ import typer
 
 from monitor.cli.common import ProjectOption, open_project, project_root, refuse
 from monitor.config.errors import ConfigError
-from monitor.domain.result import Result
 from monitor.domain.verdict import USAGE_ERROR, Verdict, exit_code
 
 if TYPE_CHECKING:
     from monitor.config.project import Check, Project
+    from monitor.domain.result import Result
+    from monitor.runner.spawn import Child
 
 
 class Pilot(StrEnum):
@@ -31,6 +32,7 @@ class Pilot(StrEnum):
 
 
 def command(
+    context: typer.Context,
     flows: Annotated[list[str] | None, typer.Argument(metavar="[FLOW]...", help="Default: all of them.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per check, and nothing else.")] = False,
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Run with this profile only.")] = None,
@@ -44,11 +46,11 @@ def command(
     project: ProjectOption = None,
 ) -> None:
     """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
-    from monitor.runner.housekeeping import tidy
-
+    os.umask(0o077)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
+    first = _early_worker(context)
     if junit:
         _write_junit(junit, [])  # a bad path is found now, and an earlier run's file cannot pass for this one's
-    os.umask(0o077)
     broken = False
     try:
         if scheduled:
@@ -64,17 +66,27 @@ def command(
         browser = loaded.settings.browser.model_copy(update={"headless": False})
         loaded = loaded.model_copy(update={"settings": loaded.settings.model_copy(update={"browser": browser})})
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
-    results, verdicts = list[Result](), list[Verdict]()
+    results, verdicts = list["Result"](), list[Verdict]()
     if checks:
-        results, verdicts = _run_all(loaded, checks, as_json=as_json, alert=not no_alert, scheduled=scheduled)
+        from monitor.runner.housekeeping import tidy
+
+        results, verdicts = _run_all(loaded, checks, first, as_json=as_json, alert=not no_alert, scheduled=scheduled)
         tidy(loaded)
     if junit:
         _write_junit(junit, results)
     raise typer.Exit(exit_code(verdicts) or USAGE_ERROR * broken)
 
 
-def _write_junit(path: Path, results: list[Result]) -> None:
+def _early_worker(context: typer.Context) -> "Child | None":
+    """It takes longer to load than the project does. It starts no browser until it is given a check."""
+    from monitor.runner.spawn import Child
+
+    with suppress(OSError):  # the run meets the same trouble, and records it
+        return context.with_resource(closing(Child()))
+    return None
+
+
+def _write_junit(path: Path, results: list["Result"]) -> None:
     from monitor.report.junit import junit_of
 
     try:
@@ -103,19 +115,21 @@ def _sound_and_enabled(
 
 
 def _run_all(
-    project: "Project", checks: list["Check"], *, as_json: bool, alert: bool, scheduled: bool
-) -> tuple[list[Result], list[Verdict]]:
+    project: "Project", checks: list["Check"], first: "Child | None", *, as_json: bool, alert: bool, scheduled: bool
+) -> tuple[list["Result"], list[Verdict]]:
     """The verdicts have an extra `inconclusive` for each result that could not be recorded."""
     from monitor.cli.progress import StepPrinter
+    from monitor.runner.pool import Pool
     from monitor.runner.runner import NotRecorded, Runner
 
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
+    on_step = printer if sys.stderr.isatty() or not as_json else None
     results, verdicts = [], []
     with (
         closing(printer),
         # A scheduled run claims all its checks at once, so that cron's next call skips them instead of queueing.
         ThreadPoolExecutor(len(checks) if scheduled else project.settings.workers) as threads,
-        Runner(project, alert=alert, on_step=printer if sys.stderr.isatty() or not as_json else None) as runner,
+        Runner(project, alert=alert, on_step=on_step, pool=Pool(project.settings.workers, first=first)) as runner,
     ):
         run = partial(runner.run_scheduled, due=datetime.now(UTC)) if scheduled else runner.run
         for done in as_completed([threads.submit(run, check) for check in checks]):

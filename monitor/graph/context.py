@@ -55,7 +55,7 @@ class Attempt:
         """Where a control, as seen before the screenshot just taken, is in it. None if it has moved or is hidden."""
         if not control or not control.in_view or control.covered:
             return None
-        now = self.tab.look([control.name]).control(control.ref)
+        now = self.tab.latest.control(control.ref)
         if not now or now.covered or now.box != control.box:
             return None
         return round(now.box.left), round(now.box.top), round(now.box.right), round(now.box.bottom)

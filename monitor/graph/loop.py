@@ -1,5 +1,6 @@
 """The subgraph that every step runs on: observe, check, choose, act, until each of its goals has passed."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from monitor.graph.helm import Helm
 from monitor.llm.client import model_failed
 
 # Some changes, such as a style that fades in, raise no event, so the loop also looks unprompted.
-_LOOK_EVERY, _LOOK_AT_A_STILL_PAGE_EVERY = 0.1, 0.3
+_LOOK_EVERY = ((0.15, 0.07), (1.5, 0.1), (math.inf, 0.3))  # by the seconds for which the page has been quiet
 
 
 class LoopState(TypedDict, total=False):
@@ -63,7 +64,7 @@ def choose(state: LoopState, runtime: Runtime[LoopContext]) -> LoopState:
     work = runtime.context.work
     turn = _helm(runtime).choose(work.page)
     if turn is None:
-        work.attempt.tab.wait(_LOOK_EVERY if work.page.quiet < 1.5 else _LOOK_AT_A_STILL_PAGE_EVERY)
+        work.attempt.tab.wait(next(pause for quiet, pause in _LOOK_EVERY if work.page.quiet < quiet))
     return {"turn": turn}
 
 

@@ -10,15 +10,17 @@ from monitor.domain.verdict import Cause, Verdict
 from monitor.runner.errors import Stopped
 from monitor.runner.job import Job, OnStep
 from monitor.runner.process import WorkerProcess
+from monitor.runner.spawn import Child
 
 _MAX_ATTEMPTS = 200  # browsers grow with use
 
 
 class Pool:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, *, first: Child | None = None) -> None:
+        """`first` is a worker that has been started already."""
         self._size = size
         self._queue: deque[object] = deque()  # a ticket for each run; the first `size` of them may go ahead
-        self._idle: list[WorkerProcess] = []
+        self._idle: list[WorkerProcess] = [WorkerProcess(first)] if first else []
         self._busy: set[WorkerProcess] = set()
         self._turn = threading.Condition()
         self.closed = threading.Event()
@@ -74,9 +76,9 @@ class Pool:
         with self._turn:
             if self.closed.is_set():
                 raise Stopped
-            while self._idle and self._idle[-1].browser != job.browser:
+            while self._idle and self._idle[-1].browser not in (None, job.browser):
                 self._idle.pop().close()
-            worker = self._idle.pop() if self._idle else WorkerProcess()
+            worker = self._idle.pop() if self._idle else WorkerProcess(Child())
             self._busy.add(worker)
             return worker
 

@@ -1,13 +1,6 @@
-"""The parent's hold on one worker: its process group, its temporary folder, and its deadline."""
+"""The parent's hold on one worker: its jobs, and their deadline."""
 
-import contextlib
-import os
-import signal
-import socket
-import subprocess
-import sys
 import time
-from multiprocessing.connection import Connection
 
 from monitor.config.settings import BrowserSettings
 from monitor.domain.attempt import Outcome
@@ -15,34 +8,17 @@ from monitor.domain.result import StepResult
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.runner.job import Job, OnStep, StepNews
-from monitor.runner.leftovers import Scratch
+from monitor.runner.spawn import Child
 
 _GRACE = 45  # seconds past the flow's timeout: for starting the browser, and for keeping evidence
 _CLEANUP_GRACE = 30
 
 
 class WorkerProcess:
-    def __init__(self) -> None:
+    def __init__(self, child: Child) -> None:
         self.browser: BrowserSettings | None = None  # what its browser was started with
         self.attempts = 0
-        with contextlib.ExitStack() as undo:
-            scratch = Scratch()
-            undo.callback(scratch.remove)
-            self._socket, theirs = socket.socketpair()
-            undo.enter_context(self._socket)
-            with theirs:
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "monitor.runner.worker", str(theirs.fileno()), scratch.path],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
-                    env=os.environ | {"TMPDIR": str(scratch.path), "CHROME_CONFIG_HOME": str(scratch.path)},
-                )
-            undo.callback(self._kill)
-            scratch.note_group(self._process.pid)
-            self._connection = undo.enter_context(Connection(os.dup(self._socket.fileno())))
-            self._undo = undo.pop_all()
+        self._child, self._connection = child, child.connection
 
     def attempt(self, job: Job, on_step: OnStep) -> Outcome:
         """Always an outcome: if the worker hangs or dies, it is made here from the steps that were reported."""
@@ -67,21 +43,10 @@ class WorkerProcess:
         return _cut_short(job, steps, running, why)
 
     def hang_up(self) -> None:
-        """Safe from any thread: the worker starts to leave, and whoever is waiting on it stops waiting."""
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+        self._child.hang_up()
 
     def close(self) -> None:
-        self.hang_up()
-        if self.browser and self.browser.remote_url:  # it must hand its session back
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(5)
-        self._undo.close()
-
-    def _kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        self._child.close(grace=5 if self.browser and self.browser.remote_url else 0)  # it must hand its session back
 
 
 def _cut_short(job: Job, steps: list[StepResult], running: str | None, why: str) -> Outcome:

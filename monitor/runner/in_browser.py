@@ -1,0 +1,72 @@
+"""One attempt, as the worker makes it."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+
+from langsmith import tracing_context
+
+from monitor.browser.errors import BrowserFailed
+from monitor.browser.hands import Hands
+from monitor.browser.launch import Browser
+from monitor.browser.tab import Tab
+from monitor.domain.attempt import Outcome
+from monitor.domain.vault import Vault
+from monitor.graph.context import Attempt
+from monitor.graph.run import run_flow
+from monitor.graph.step_run import browser_failure, internal_failure
+from monitor.llm.client import Model
+from monitor.runner.job import Job, StepNews
+from monitor.store.evidence import Evidence
+
+Tell = Callable[[StepNews | Outcome], None]
+
+
+def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
+    """The outcome is told first: clearing this window away and making the next are no part of a run's time."""
+    vault = Vault(job.site)
+    vault.scrub.add("remote_url", job.browser.remote_url)
+    with contextlib.ExitStack() as afterwards:
+        try:
+            afterwards.callback(browser.result().prepare_window)
+            downloads = afterwards.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            tab = Tab(browser.result(), job.site, vault.scrub, Path(downloads))
+            afterwards.callback(tab.close)
+            with tracing_context(enabled=job.model.tracing):
+                outcome = _run(job, tab, vault, tell)
+        except BrowserFailed as error:
+            outcome = Outcome(finding=browser_failure(BrowserFailed(vault.scrub(str(error)))))
+        except Exception as error:  # a bug of ours, or a full disk, must still end in a result
+            outcome = Outcome(finding=internal_failure(vault.scrub(f"{type(error).__name__}: {error}")))
+        tell(outcome)
+
+
+def _run(job: Job, tab: Tab, vault: Vault, tell: Tell) -> Outcome:
+    flow = job.check.flow
+    deadline = time.monotonic() + flow.timeout
+    model = Model(job.model, allowance=job.token_allowance, deadline=deadline, scrub=vault.scrub)
+    attempt = Attempt(
+        tab=tab,
+        hands=Hands(tab),
+        site=job.site,
+        vault=vault,
+        evidence=Evidence(job.run_dir, job.attempt),
+        model=model if job.model.on else None,
+        scripts=job.scripts,
+        on_step=lambda name, result: tell(StepNews(name, result)),
+        root=job.root,
+        run_id=job.run_id,
+        variables=job.site.vars | job.check.vars,
+        pilot=job.check.pilot,
+        may_heal=job.check.heal != "off",
+        timeout=flow.timeout,
+        step_timeout=flow.step_timeout,
+        deadline=deadline,
+    )
+    outcome = run_flow(flow.steps, flow.cleanup, attempt)
+    outcome.usage, outcome.code_spent_until = model.usage, vault.code_spent_until
+    outcome.browser_sound = tab.connection.alive and not attempt.frozen
+    return outcome
