@@ -11,7 +11,10 @@ from monitor.browser.tab import Tab
 from monitor.domain.page import Control, Page
 
 _JUST_NOW = 0.03  # seconds
-_KEPT_ATTRIBUTES = re.compile(r"id|class|name|type|role|href|for|title|alt|placeholder|disabled|hidden|checked|aria-.*")
+_KEPT_ATTRIBUTES = re.compile(
+    r"id|class|name|type|role|href|for|title|alt|placeholder|disabled|hidden|checked|aria-.*"
+    r"|download|data-(turbo-)?(method|confirm)|hx-(post|put|patch|delete|confirm)"  # what else a link does
+)
 _UNREAD_TAGS = ["script", "style", "noscript", "link", "meta", "path", "object", "embed"]
 
 
