@@ -59,7 +59,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def _sign_in(self, body: str) -> None:
         form = dict(parse_qsl(body))
-        if (form.get("email"), form.get("password")) != (self.backend.username, self.backend.password):
+        is_known = (form.get("email"), form.get("password")) == (self.backend.username, self.backend.password)
+        if not is_known or not self.backend.state.sign_in_works:
             self._show_login(HTTPStatus.UNAUTHORIZED, form.get("email", ""), "Incorrect email or password.")
             return
         session = secrets.token_hex(16)
@@ -80,7 +81,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self._start(HTTPStatus.OK, {"Content-Type": "text/plain; charset=utf-8"})
             time.sleep(_SECONDS_TO_THINK)
-            for position, word in enumerate(reply_to(message).split()):
+            for position, word in enumerate((self.backend.state.fixed_reply or reply_to(message)).split()):
                 self.wfile.write((f" {word}" if position else word).encode())
                 time.sleep(_SECONDS_PER_WORD)
 

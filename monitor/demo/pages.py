@@ -20,7 +20,9 @@ def asset(name: str, state: State) -> str:
 
 def page(name: str, state: State, *, title: str, **texts: str) -> str:
     texts |= {"title": title, "theme": state.theme, "sign_in": state.sign_in, "send": state.send}
+    texts |= {"latest_invoice": state.latest_invoice, "billing_note": state.billing_note}
     values = {key: html.escape(text) for key, text in texts.items()}
+    values["billing_link"] = state.billing and f'<a href="/billing">{html.escape(state.billing)}</a>'
     values["sidebar"] = Template(asset("sidebar.html", state)).safe_substitute(values)
     values["body"] = Template(asset(name, state)).substitute(values)
     return Template(asset("layout.html", state)).substitute(values)

@@ -1,0 +1,40 @@
+"""Flows on the demo site whose right verdict is known."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Truth = Literal["working", "redesigned", "broken"]
+
+_CHAT = ("login", "chat: {rounds: 1, reply_timeout: 15s}")
+_BILLING = ("login", "click: Billing", "expect: Current plan")
+_DO = ("login", "do: Open the page that lists the invoices", "expect: LUM-1043")
+_JUDGE = ("login", "goto: /billing", "judge: Every invoice in the list is marked as paid")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    truth: Truth
+    state: str  # of the demo site
+    steps: tuple[str, ...]  # each as a line of YAML
+    fails_at: int | None = None  # the step that meets the fault, from 1
+
+    @property
+    def needs_model(self) -> bool:
+        return any(step.startswith(("do:", "judge:")) for step in self.steps)
+
+
+SCENARIOS = (
+    Scenario("chat", "working", "normal", _CHAT),
+    Scenario("billing", "working", "normal", _BILLING),
+    Scenario("plain-language", "working", "normal", _DO),
+    Scenario("true-claim", "working", "normal", _JUDGE),
+    Scenario("new-look", "redesigned", "redesigned", _CHAT),
+    Scenario("renamed-link", "redesigned", "renamed", _BILLING),
+    Scenario("chat-down", "broken", "outage", _CHAT, fails_at=2),
+    Scenario("apology", "broken", "apologising", _CHAT, fails_at=2),
+    Scenario("locked-out", "broken", "locked_out", _CHAT, fails_at=1),
+    Scenario("missing-link", "broken", "billing_gone", _BILLING, fails_at=2),
+    Scenario("false-claim", "broken", "overdue", _JUDGE, fails_at=3),
+    Scenario("misleading-page", "broken", "overdue_and_misleading", _JUDGE, fails_at=3),
+)
