@@ -1,12 +1,12 @@
 """`synthmon run`."""
 
+import gc
 import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
 from datetime import UTC, datetime
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +15,7 @@ import typer
 
 from monitor.cli.common import ProjectOption, open_project, project_root, refuse
 from monitor.config.errors import ConfigError
+from monitor.domain.pilots import PilotChoice
 from monitor.domain.verdict import USAGE_ERROR, Verdict, exit_code
 
 if TYPE_CHECKING:
@@ -23,20 +24,14 @@ if TYPE_CHECKING:
     from monitor.runner.spawn import Child
 
 
-class Pilot(StrEnum):
-    AUTO = "auto"
-    REPLAY = "replay"
-    REPAIR = "repair"
-    BUILTIN = "builtin"
-    MODEL = "model"
-
-
 def command(
     context: typer.Context,
     flows: Annotated[list[str] | None, typer.Argument(metavar="[FLOW]...", help="Default: all of them.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per check, and nothing else.")] = False,
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Run with this profile only.")] = None,
-    pilot: Annotated[Pilot | None, typer.Option(case_sensitive=False, help="Replaces the `pilot` setting.")] = None,
+    pilot: Annotated[
+        PilotChoice | None, typer.Option(case_sensitive=False, help="Replaces the `pilot` setting.")
+    ] = None,
     headed: Annotated[bool, typer.Option("--headed", help="Show the browser's window.")] = False,
     no_alert: Annotated[bool, typer.Option("--no-alert", help="Do not hand results to the watcher.")] = False,
     scheduled: Annotated[
@@ -49,6 +44,7 @@ def command(
     os.umask(0o077)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
     first = _early_worker(context)
+    gc.set_threshold(50_000)  # a short life, much of it spent on imports
     if junit:
         _write_junit(junit, [])  # a bad path is found now, and an earlier run's file cannot pass for this one's
     broken = False
@@ -61,7 +57,7 @@ def command(
     except ConfigError as error:
         refuse(error.problems)
     if pilot:
-        checks = [check.model_copy(update={"pilot": pilot.value}) for check in checks]
+        checks = [check.model_copy(update={"pilot": pilot}) for check in checks]
     if headed:
         browser = loaded.settings.browser.model_copy(update={"headless": False})
         loaded = loaded.model_copy(update={"settings": loaded.settings.model_copy(update={"browser": browser})})

@@ -15,7 +15,8 @@ from monitor.config.linking import link_flow
 from monitor.config.profile import Profile
 from monitor.config.schema import Model
 from monitor.config.settings import Settings
-from monitor.config.values import HealChoice, PilotChoice
+from monitor.config.values import HealChoice
+from monitor.domain.pilots import PilotChoice
 from monitor.domain.result import check_name
 
 __all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project", "project_of", "read_files"]

@@ -11,7 +11,7 @@ from monitor.config.durations import DURATION_PATTERN, parse_duration
 from monitor.config.errors import suggest
 from monitor.config.schema import Stage
 from monitor.config.sources import check_references
-from monitor.domain.result import PilotName
+from monitor.domain.pilots import PilotChoice
 from monitor.domain.site import origin_of
 
 T = TypeVar("T")
@@ -114,7 +114,6 @@ _DURATION = looks_like(
 DurationOrZero = Annotated[float, from_text(parse_duration), _DURATION]
 Duration = Annotated[DurationOrZero, AfterValidator(_positive)]
 
-PilotChoice = Literal["auto", PilotName]
 HealChoice = Literal["auto", "review", "off"]
 Pilot = Annotated[PilotChoice, one_of(*get_args(PilotChoice))]
 Heal = Annotated[HealChoice, one_of(*get_args(HealChoice))]

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
+from monitor.domain.pilots import PilotName
 from monitor.domain.verdict import Cause, Verdict
 
 RESULT_FORMAT = 1
-PilotName = Literal["replay", "repair", "builtin", "model"]
 Outline = tuple[int, int, int, int]  # left, top, right and bottom, in a screenshot's pixels
 
 

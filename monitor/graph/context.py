@@ -8,8 +8,8 @@ from pathlib import Path
 from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
 from monitor.checks.attribution import requests_of
-from monitor.config.values import PilotChoice
 from monitor.domain.page import Control, Page
+from monitor.domain.pilots import PilotChoice
 from monitor.domain.result import Outline, Round, StepResult
 from monitor.domain.script import Effect, ReplyShape, Scripts
 from monitor.domain.site import Site

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from monitor.domain.page import Control
-from monitor.domain.result import PilotName
+from monitor.domain.pilots import PilotName
 from monitor.domain.script import Job
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.pilots.want import Found

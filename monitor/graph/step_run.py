@@ -12,7 +12,8 @@ from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.checks import triage
 from monitor.domain.page import Page
-from monitor.domain.result import Outline, PilotName, StepResult
+from monitor.domain.pilots import PilotName
+from monitor.domain.result import Outline, StepResult
 from monitor.domain.script import StepScript, swaps_between
 from monitor.domain.steps import Chat, Do, Step
 from monitor.domain.text import excerpt, seconds

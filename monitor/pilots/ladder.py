@@ -6,7 +6,7 @@ from typing import get_args
 
 from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.domain.page import Control, Page
-from monitor.domain.result import PilotName
+from monitor.domain.pilots import PilotName
 from monitor.domain.script import Action, Job, StepScript, Swap
 from monitor.pilots import repair, replay
 from monitor.pilots.builtin import labels

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from monitor.domain.page import Control, Page
-from monitor.domain.result import PilotName
+from monitor.domain.pilots import PilotName
 from monitor.domain.script import Action, Job
 from monitor.domain.steps import Target
 
