@@ -6,8 +6,7 @@ import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-
-from jinja2 import Template
+from typing import TYPE_CHECKING
 
 from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
@@ -18,6 +17,9 @@ from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.run_files import REPORT
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 log = logging.getLogger(__name__)
 
@@ -60,5 +62,5 @@ def report_if_notable(home: Home, result: Result) -> None:
 
 
 @cache
-def _template() -> Template:
+def _template() -> "Template":
     return environment().get_template("report.html")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 def main() -> None:
     os.umask(0o077)
     gc.disable()  # collecting is a quarter of the cost of the imports, which make no garbage
+    sys.setswitchinterval(0.001)  # the threads that talk to the browser must not queue behind them
     for name in ("monitor.runner.job", "monitor.browser.launch"):  # while the parent is still reading the project
         import_module(name)
     parent = Connection(int(sys.argv[1]))
