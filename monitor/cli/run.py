@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 def command(
     context: typer.Context,
-    flows: Annotated[list[str] | None, typer.Argument(metavar="[FLOW]...", help="Default: all of them.")] = None,
+    flows: Annotated[list[str] | None, typer.Argument(metavar="FLOW", help="Default: all of them.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per check, and nothing else.")] = False,
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Run with this profile only.")] = None,
     pilot: Annotated[
