@@ -65,7 +65,7 @@ def salvage_settings(path: Path, root: Path, problems: Iterable[Problem]) -> Set
             if plain_key(name) in SECTIONS and isinstance(section, dict)
         }
         return parse(Settings, replace(document, data=sound, problems=()))
-    return Settings()
+    return Settings.defaults()
 
 
 def load_profile(path: Path, root: Path) -> tuple[Profile, Source]:

@@ -66,7 +66,7 @@ class Flow(Model):
     retries: Retries | None = Field(
         default=None, description="Attempts after an unhealthy one. Default: the settings'."
     )
-    alerts: Alerts = Field(default_factory=Alerts, description="Overrides the settings', key by key.")
+    alerts: Alerts = Field(default_factory=Alerts.defaults, description="Overrides the settings', key by key.")
     steps: tuple[InstanceOf[Step], ...] = Field(description="Taken in order, until one fails.")
     cleanup: tuple[InstanceOf[Step], ...] = Field(
         default=(), description="Steps that run afterwards, whatever happened."

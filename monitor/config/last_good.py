@@ -19,7 +19,7 @@ class LastGood:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.problems: list[Problem] = []
-        self.settings, self.settings_source = Settings(), Source("synthmon.yaml")
+        self.settings, self.settings_source = Settings.defaults(), Source("synthmon.yaml")
         self.settings_were_good = False  # until they are, `settings` holds what is sound in them
         self.profiles: dict[str, Profile | None] = {}  # None for one that was never good
         self.profile_sources: dict[str, Source] = {}
@@ -45,7 +45,7 @@ class LastGood:
 
     def _read_settings(self) -> None:
         if not (path := find_files(self.root, ".", self.problems, only="synthmon").get("synthmon")):
-            self.settings = Settings()
+            self.settings = Settings.defaults()
         else:
             with collecting(self.problems):
                 self.settings, self.settings_source = load_settings(path, self.root)

@@ -92,7 +92,9 @@ class Profile(Model):
         default={}, repr=False, description="Request headers, sent only to the origin of `url`."
     )
     basic_auth: BasicAuth | None = Field(default=None, repr=False, description="For an HTTP gate in front of the site.")
-    alerts: Alerts = Field(default_factory=Alerts, description="Overrides the flow's and the settings', key by key.")
+    alerts: Alerts = Field(
+        default_factory=Alerts.defaults, description="Overrides the flow's and the settings', key by key."
+    )
 
     @field_validator("vars")
     @classmethod

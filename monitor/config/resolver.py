@@ -27,6 +27,8 @@ class Resolver:
     def model(self, model: M, at: KeyPath, leave: Iterable[str] = ()) -> M:
         written = written_keys(model)
         left = {key: written.pop(key) for key in leave if key in written}
+        if not written:
+            return model
         try:
             done = type(model).model_validate(self._fill(written, at), context=Stage.RESOLVED)
         except ValidationError as error:

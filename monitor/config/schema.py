@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
@@ -56,6 +56,11 @@ class Model(BaseModel):
                 tidy[key] = value
             seen.add(key)
         return tidy
+
+    @classmethod
+    def defaults(cls) -> Self:
+        """With nothing written. Unlike calling the class, it builds no validator, which is slow."""
+        return cls.model_construct()
 
     @classmethod
     def null_means_absent(cls, key: str) -> bool:

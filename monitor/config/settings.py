@@ -86,8 +86,10 @@ class Settings(Model):
     backoff: Later[DurationOrZero] = Field(
         default=3600.0, description="How long scheduled runs stay away after being blocked or refused."
     )
-    retention: Retention = Field(default_factory=Retention, description="How long things are kept.")
-    browser: BrowserSettings = Field(default_factory=BrowserSettings, description="How Chromium is started.")
-    model: ModelSettings = Field(default_factory=ModelSettings, description="The optional language model.")
-    alerts: Alerts = Field(default_factory=Alerts, description="Where notices go, and when.")
-    heartbeat: Heartbeat = Field(default_factory=Heartbeat, description="A sign of life for an outside service.")
+    retention: Retention = Field(default_factory=Retention.defaults, description="How long things are kept.")
+    browser: BrowserSettings = Field(default_factory=BrowserSettings.defaults, description="How Chromium is started.")
+    model: ModelSettings = Field(default_factory=ModelSettings.defaults, description="The optional language model.")
+    alerts: Alerts = Field(default_factory=Alerts.defaults, description="Where notices go, and when.")
+    heartbeat: Heartbeat = Field(
+        default_factory=Heartbeat.defaults, description="A sign of life for an outside service."
+    )

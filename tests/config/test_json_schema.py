@@ -116,4 +116,5 @@ def test_the_command_prints_one_or_refreshes_all(tmp_path):
 
 def test_the_example_project_fits():
     for kind in ("flow", "profile"):
-        assert [complaints(kind, file.read_text()) for file in (ROOT / f"{kind}s").glob("*.yaml")] == [[]]
+        found = {file.name: complaints(kind, file.read_text()) for file in (ROOT / f"{kind}s").glob("*.yaml")}
+        assert found and not any(found.values()), found

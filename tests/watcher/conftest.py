@@ -7,7 +7,7 @@ import pytest
 from monitor.demo.scenes import Inbox
 from monitor.store.commit import commit
 from monitor.store.home import Home
-from monitor.watcher import self_checks
+from monitor.watcher import self_checks, sns
 from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.watcher import Watcher
 from tests.store.results import START
@@ -98,6 +98,7 @@ def dead_endpoint():
 @pytest.fixture
 def watched(tmp_path, endpoint, monkeypatch):
     use_only(endpoint, monkeypatch)
+    monkeypatch.setattr(sns, "_SECONDS_BETWEEN", 0)  # moto has no rate limit to stay under
     return Watched(tmp_path)
 
 
