@@ -23,14 +23,15 @@ class Action(StrEnum):
 
 
 def command(
-    action: Annotated[Action, typer.Argument(case_sensitive=False)] = Action.LIST,
+    action: Annotated[Action, typer.Argument(case_sensitive=False, metavar="ACTION")] = Action.LIST,
     name: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="A heal's id, or the end of it. For `forget`, a flow's name.")
+        str | None, typer.Argument(metavar="ID", help="A heal's id, or the end of it. For `forget`, a flow's name.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="With list or show: one line of JSON per heal.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Review what was healed. `reject` refuses a pending heal, `revert` undoes an applied one, and neither comes back.
+    """Review what was healed. `reject` refuses a pending heal, `revert` undoes an applied one. Either way its
+    control is not chosen again, unless you `approve` it after all.
 
     `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
     """

@@ -18,7 +18,7 @@ from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.home import Home
 from monitor.store.mutes import mute
 
-FlowArgument = Annotated[str, typer.Argument(metavar="FLOW", show_default=False)]
+FlowArgument = Annotated[str, typer.Argument(metavar="FLOW", help="The flow's name.")]
 
 
 def command(

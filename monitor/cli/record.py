@@ -18,7 +18,7 @@ from monitor.store.history import History
 from monitor.store.home import Home
 
 NamesArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="[FLOW]...", help="Flows, or checks such as chat/acme. Default: all.")
+    list[str] | None, typer.Argument(metavar="FLOW", help="Flows, or checks such as chat/acme. Default: all.")
 ]
 SINCE_HELP = "A duration such as 24h or 7d, or a time such as 2026-12-01."
 

@@ -9,7 +9,7 @@ from monitor.config.json_schema import FOLDER, FileKind, as_text, schema_files
 
 
 def command(
-    kind: Annotated[FileKind, typer.Argument(case_sensitive=False, help="The kind of file.")] = "flow",
+    kind: Annotated[FileKind, typer.Argument(case_sensitive=False, metavar="KIND", help="The kind of file.")] = "flow",
     write: Annotated[
         bool, typer.Option("--write", help=f"Write all three to {FOLDER}/ instead, as after an upgrade.")
     ] = False,
