@@ -1,0 +1,43 @@
+"""The samples in the README, CONTRIBUTING.md and every page under docs/."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+_FENCE = re.compile(r"(?ms)^ *(`{3,})(\w*)[^\n]*\n(.*?)^ *\1$")
+
+
+@dataclass(frozen=True)
+class Sample:
+    place: str
+    language: str  # `inline` for code in a sentence or a table
+    text: str
+
+
+def prose(page):
+    """Without its code blocks. Lines keep their numbers."""
+    return _FENCE.sub(lambda block: "\n" * block[0].count("\n"), page.read_text(encoding="utf-8"))
+
+
+def _samples_in(page):
+    def place(found):
+        return f"{page.relative_to(ROOT)}:{found.string.count(chr(10), 0, found.start()) + 1}"
+
+    for block in _FENCE.finditer(page.read_text(encoding="utf-8")):
+        yield Sample(place(block), block[2], textwrap.dedent(block[3]))
+    for span in re.finditer(r"`([^`]+)`", prose(page)):
+        yield Sample(place(span), "inline", " ".join(span[1].replace("\\|", "|").split()))
+
+
+SAMPLES = [sample for page in PAGES for sample in _samples_in(page)]
+
+
+def each(samples):
+    """A test for each sample, named after its page and line."""
+    assert samples
+    return pytest.mark.parametrize("sample", samples, ids=[sample.place for sample in samples])

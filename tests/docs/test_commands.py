@@ -1,0 +1,118 @@
+"""Every `synthmon` line is parsed by its command, and run if it needs nothing but the demo site."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+from functools import wraps
+from importlib import import_module
+from unittest.mock import patch
+
+import pytest
+from typer.testing import CliRunner
+
+from monitor.cli.main import COMMANDS, app
+from monitor.demo.project import write_project
+from monitor.demo.site import DemoSite
+from scripts.reference import PAGE, reference
+from tests.docs.samples import ROOT, SAMPLES, each
+from tests.support.bench import LOOPBACK_ONLY
+
+# As a command, perhaps after a prompt or by its path; or anywhere, if one of its commands follows.
+_CALL = re.compile(
+    rf"(?:(?:^(?:\$ )?|&& |\| |/bin/)synthmon +(?=[a-z-])|(?<= )synthmon +(?=(?:{'|'.join(COMMANDS)})(?: |$)))(.*)"
+)
+_QUICK = ("init", "validate", "status", "history", "stats", "heals", "schema", "mute", "unmute")
+_FLOWS, _PROFILES = ("chat",), (None, "staging")  # those of the project below
+
+
+def shell_lines(sample):
+    is_shell = sample.language in ("sh", "bash", "console", "cron", "", "inline")
+    return sample.text.replace("\\\n", " ").splitlines() if is_shell else []
+
+
+def arguments(text):
+    """Up to a comment, a pipe or a redirection, and for the current project."""
+    words = shlex.split(re.split(r" (?:\d?>|[<|&;#])", text)[0])
+    if "--project" in words:
+        del words[words.index("--project") : words.index("--project") + 2]
+    return words
+
+
+CALLS = [
+    replace(sample, text=shlex.join(arguments(found[1])))
+    for sample in SAMPLES
+    for line in shell_lines(sample)
+    if (found := _CALL.search(line))
+]
+
+
+def parsed(sample):
+    """The outcome, and what the command would have been called with."""
+    words, called = shlex.split(sample.text), {}
+    if not words or words[0] not in COMMANDS:
+        return CliRunner().invoke(app, words or ["--help"]), called
+    module = import_module(f"monitor.cli.{words[0]}")
+    with patch.object(module, "command", wraps(module.command)(lambda **values: called.update(values))):
+        return CliRunner().invoke(app, words), called
+
+
+@each(CALLS)
+def test_a_command_line_is_one_that_the_command_takes(sample):
+    outcome, _ = parsed(sample)
+    only_named = sample.language == "inline" and "Missing " in outcome.output
+    assert outcome.exit_code == 0 or only_named, outcome.output or outcome.exception
+
+
+def needs_only_the_demo(sample):
+    name, (outcome, values) = sample.text.split(" ")[0], parsed(sample)
+    flows = [*(values.get("flows") or values.get("names") or ()), *filter(None, [values.get("flow")])]
+    has_placeholder = re.search(r"\b[A-Z]{2,}\b", sample.text)
+    if outcome.exit_code or has_placeholder or set(flows) - set(_FLOWS) or values.get("name"):
+        return False
+    if name == "run":  # each takes seconds, so only those that are there to be copied
+        return (
+            sample.language != "inline"
+            and values["profile"] in _PROFILES
+            and not values["pilot"]
+            and not values["headed"]
+        )
+    return (name in _QUICK and values.get("action", "list") == "list") or bool(values.get("once"))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    with DemoSite() as site:
+        write_project(tmp_path, site)
+        (tmp_path / "profiles/lumen.yaml").rename(tmp_path / "profiles/staging.yaml")
+        (tmp_path / "flows/chat.yaml").write_text("profile: staging\nsteps: [login]\n")
+        (tmp_path / "synthmon.yaml").write_text(json.dumps({"browser": {"args": LOOPBACK_ONLY}}))
+        monkeypatch.chdir(tmp_path)
+        yield tmp_path
+
+
+def test_the_lines_that_need_only_the_demo_site_work(project):
+    ran = list(dict.fromkeys(sample.text for sample in CALLS if needs_only_the_demo(sample)))
+    assert {"validate", "run", "watch --once"} <= set(ran)
+    for words in sorted(map(shlex.split, ran), key=lambda words: words[0] != "run"):  # so that there is a history
+        if words[0] in _QUICK:
+            outcome = CliRunner().invoke(app, [*words, *(["--project", "new"] if words[0] == "init" else [])])
+            assert outcome.exit_code == 0, (words, outcome.output)
+        else:
+            done = subprocess.run([sys.executable, "-m", "monitor", *words], capture_output=True, timeout=300)
+            assert done.returncode == 0, (words, done.stdout, done.stderr)
+
+
+def test_every_make_target_exists():
+    targets = re.search(r"(?m)^\.PHONY:(.*)", (ROOT / "Makefile").read_text())[1].split()
+    lines = (line for sample in SAMPLES for line in shell_lines(sample))
+    named = {
+        target for line in lines for found in re.findall(r"^make((?: [a-z-]+)+)", line) for target in found.split()
+    }
+    assert "test" in named and named <= set(targets)
+
+
+def test_the_command_reference_is_current():
+    assert PAGE.read_text(encoding="utf-8") == reference(), "run `make reference`"

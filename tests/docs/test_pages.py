@@ -1,0 +1,29 @@
+import re
+
+import pytest
+
+from tests.docs.samples import PAGES, SAMPLES, prose
+from tests.support.editor import schema
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_within_the_manual_lead_somewhere(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]+))?\)", prose(page)):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
+
+
+@pytest.mark.parametrize("kind", ["flow", "profile", "settings"])
+def test_every_key_is_in_the_manual(kind):
+    models = [schema(kind), *schema(kind)["definitions"].values()]
+    mappings = [one.get("properties", {}) for model in models for one in model.get("anyOf", [model])]
+    keys = {key for mapping in mappings for key, value in mapping.items() if not value.get("doNotSuggest")}
+    assert keys - {word for sample in SAMPLES for word in re.findall(r"\w+", sample.text)} == set()
