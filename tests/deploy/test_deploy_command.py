@@ -1,0 +1,183 @@
+"""Against moto, which boots nothing and never fails. Where a test needs a failure, it edits moto's answer."""
+
+import uuid
+from functools import cache
+
+import boto3
+import pytest
+from botocore.client import BaseClient
+from typer.testing import CliRunner
+
+from monitor.cli.main import app
+from tests.deploy.projects import PASSWORD, profile_with, unpacked, write
+from tests.watcher.cloud import REGION
+
+pytestmark = pytest.mark.filterwarnings("ignore:Tried to parse")
+EMAIL = ("--email", "oncall@example.com")
+
+
+class Cloud:
+    def __init__(self, root):
+        self.root, self.stack = root, f"s{uuid.uuid4().hex[:8]}"
+        self.calls, self.edits = [], {}
+        self.client = cache(lambda service: boto3.client(service, REGION))
+
+    def deploy(self, *options, files=None, code=0, typed=None):
+        write(self.root, files)
+        self.calls.clear()
+        arguments = ["deploy", "--project", str(self.root), "--stack", self.stack, *options]
+        result = CliRunner().invoke(app, arguments, input=typed, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        assert PASSWORD not in result.output
+        return result.output
+
+    @property
+    def changes(self):
+        return [name for name, _ in self.calls if not name.startswith(("Describe", "Get", "List", "Head"))]
+
+    def sent(self, operation):
+        return [arguments for name, arguments in self.calls if name == operation]
+
+    def output(self, key):
+        [stack] = self.client("cloudformation").describe_stacks(StackName=self.stack)["Stacks"]
+        return next(one["OutputValue"] for one in stack["Outputs"] if one["OutputKey"] == key)
+
+    def current_flow(self, prefix="synthmon"):
+        found = self.client("s3").get_object(Bucket=self.output("BucketName"), Key=f"{prefix}/releases/current.tar.gz")
+        return unpacked(found["Body"].read())["project/flows/chat.yaml"].decode()
+
+    def secrets(self):
+        found = self.client("ssm").get_parameters_by_path(Path=f"/synthmon/{self.stack}/env", WithDecryption=True)
+        assert all(one["Type"] == "SecureString" for one in found["Parameters"])
+        return {one["Name"].rpartition("/")[2]: one["Value"] for one in found["Parameters"]}
+
+
+@pytest.fixture
+def cloud(aws, tmp_path, monkeypatch):
+    cloud, really_call = Cloud(tmp_path), BaseClient._make_api_call
+
+    def call(client, operation, arguments):
+        cloud.calls.append((operation, arguments))
+        answer = really_call(client, operation, arguments)
+        cloud.edits.get(operation, lambda _: None)(answer)
+        return answer
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", call)
+    # A new session for each client would read botocore's models again, which takes most of these tests' time.
+    monkeypatch.setattr(boto3, "Session", _shared_session)
+    return cloud
+
+
+_shared_session = cache(boto3.Session)
+
+
+def parameters_of(request):
+    return {one["ParameterKey"]: one["ParameterValue"] for one in request["Parameters"]}
+
+
+def test_a_stack_from_its_dry_run_through_an_update_to_its_deletion(cloud):
+    said = cloud.deploy(*EMAIL, "--dry-run")
+    assert "Create the stack" in said and "PASSWORD (new)" in said and cloud.changes == []
+
+    said = cloud.deploy(*EMAIL)
+    assert cloud.changes == ["CreateStack", "PutParameter", "PutObject", "DeleteObject", "UpdateStack"]
+    assert "Update:Replace" in cloud.sent("CreateStack")[0]["StackPolicyBody"]
+    instance = cloud.output("InstanceId")
+    assert "Confirm the subscription" in said and f"--target {instance}" in said
+    assert cloud.secrets() == {"PASSWORD": PASSWORD} and "every 5m" in cloud.current_flow()
+
+    files = {
+        "flows/chat.yaml": "profile: acme\nschedule: every 9m\nsteps: [chat]",
+        "profiles/acme.yaml": "url: https://acme.example\npassword: ${NEWER}",
+        ".env": "NEWER=rotated",
+    }
+    cloud.deploy(files=files)
+    assert cloud.changes == ["PutParameter", "PutObject", "SendCommand", "DeleteObject", "PutObject", "DeleteParameter"]
+    [command], candidate = cloud.sent("SendCommand"), cloud.sent("PutObject")[0]["Key"]
+    assert command["InstanceIds"] == [instance] == [cloud.output("InstanceId")]
+    assert command["Parameters"]["commands"] == [candidate.replace("synthmon/releases/", "/opt/synthmon/install ")]
+    assert cloud.secrets() == {"NEWER": "rotated"} and "every 9m" in cloud.current_flow()
+
+    cloud.deploy("--delete", typed="n\n", code=1)
+    assert cloud.changes == []
+    bucket = cloud.output("BucketName")
+    assert f"s3://{bucket}/synthmon/" in cloud.deploy("--delete", "--yes")
+    assert cloud.secrets() == {}
+    assert "there is no stack" in cloud.deploy("--delete", "--yes", code=2)
+
+
+def test_only_a_replacement_takes_a_newer_image_and_it_frees_the_volume_first(cloud):
+    cloud.deploy(*EMAIL)
+    first = parameters_of(cloud.sent("UpdateStack")[0])["ImageId"]
+    newer = next(one["ImageId"] for one in cloud.client("ec2").describe_images()["Images"] if one["ImageId"] != first)
+    cloud.edits["GetParameter"] = lambda answer: answer["Parameter"].update(Value=newer)
+
+    cloud.deploy("--email", "other@example.com")
+    assert [parameters_of(one)["ImageId"] for one in cloud.sent("UpdateStack")] == [first]
+    assert "add --replace-instance" in cloud.deploy("--instance-type", "t4g.medium", code=2)
+
+    # moto never makes a resource again once its condition has been false.
+    output = {"OutputKey": "InstanceId", "OutputValue": cloud.output("InstanceId")}
+    cloud.edits["DescribeStacks"] = lambda answer: answer["Stacks"][0]["Outputs"].append(output)
+    cloud.deploy("--replace-instance")
+    updates = [parameters_of(one) for one in cloud.sent("UpdateStack")]
+    assert [(one["Launch"], one["ImageId"]) for one in updates] == [("false", newer), ("true", newer)]
+    assert updates[-1]["AlertEmail"] == "other@example.com"
+
+
+def test_a_release_that_the_instance_refuses_does_not_become_the_current_one(cloud):
+    cloud.client("s3").create_bucket(Bucket=cloud.stack, CreateBucketConfiguration={"LocationConstraint": REGION})
+    cloud.deploy(*EMAIL, "--bucket", f"s3://{cloud.stack}/ops/mon/")
+    refused = {"Status": "Failed", "StandardErrorContent": "The one before is running again."}
+    cloud.edits["GetCommandInvocation"] = lambda answer: answer.update(refused)
+    files = {"flows/chat.yaml": "profile: acme\nsteps: [chat]", "profiles/acme.yaml": "url: https://acme.example"}
+    assert "The one before is running again." in cloud.deploy(files=files, code=1)
+    assert "every 5m" in cloud.current_flow("ops/mon") and cloud.secrets() == {"PASSWORD": PASSWORD}
+
+
+def test_a_failed_launch_prints_the_stacks_reason_and_the_instances_log(cloud):
+    def fail(_):
+        cloud.client("s3").put_object(**cloud.sent("DeleteObject")[0], Body=b"The image did not build.\n")
+        event = {"EventId": "1", "LogicalResourceId": "Instance", "ResourceStatus": "CREATE_FAILED"}
+        event["ResourceStatusReason"] = "Received FAILURE signal"
+        cloud.edits["DescribeStackEvents"] = lambda answer: answer["StackEvents"].insert(0, event)
+        cloud.edits["DescribeStacks"] = lambda answer: answer["Stacks"][0].update(
+            StackStatus="UPDATE_ROLLBACK_COMPLETE"
+        )
+
+    cloud.edits["UpdateStack"] = fail
+    said = cloud.deploy(*EMAIL, code=1)
+    assert "Instance: Received FAILURE signal" in said and "The image did not build." in said
+
+
+def test_a_secret_out_of_reach_is_refused_unless_the_role_is_widened(cloud):
+    cloud.client("secretsmanager").create_secret(Name=cloud.stack, SecretString="1234")
+    files = profile_with(f"secrets: {{pin: '${{secretsmanager:{cloud.stack}}}'}}")
+    assert "profiles/acme.yaml:4: secrets.pin: " in cloud.deploy(*EMAIL, files=files, code=2)
+    assert cloud.changes == []
+    cloud.deploy(*EMAIL, "--policy", "arn:aws:iam::123456789012:policy/pins", "--dry-run", files=files)
+
+
+def test_somebody_elses_stack_is_left_alone(cloud):
+    body = '{"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}}'
+    cloud.client("cloudformation").create_stack(StackName=cloud.stack, TemplateBody=body)
+    assert "is not one of synthmon's" in cloud.deploy("--delete", "--yes", code=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ((), "pass --email"),
+        (("--email", "nobody"), "--email: give one address"),
+        (("--stack", "a; b"), "--stack: give up to 64 letters"),
+        ((*EMAIL, "--bucket", "s3://ours/a'b"), "--bucket: give s3://BUCKET"),
+        ((*EMAIL, "--bucket", "s3://not-there"), "--bucket: S3 answered 404"),
+        ((*EMAIL, "--subnet", "subnet-0"), "has no `subnet-0`"),
+        ((*EMAIL, "--instance-type", "t3.nano"), "too small"),
+        ((*EMAIL, "--instance-type", "t3.medum"), "has no `t3.medum`"),
+        (("--delete", "--replace-instance"), "a different job"),
+    ],
+)
+def test_a_bad_option_is_refused_before_anything_changes(cloud, options, message):
+    assert message in cloud.deploy(*options, code=2)
+    assert cloud.changes == []
