@@ -66,7 +66,7 @@ def _run(job: Job, tab: Tab, vault: Vault, tell: Tell) -> Outcome:
         step_timeout=flow.step_timeout,
         deadline=deadline,
     )
-    outcome = run_flow(flow.steps, flow.cleanup, attempt)
+    outcome = job.errand(attempt) if job.errand else run_flow(flow.steps, flow.cleanup, attempt)
     outcome.usage, outcome.code_spent_until = model.usage, vault.code_spent_until
     outcome.browser_sound = tab.connection.alive and not attempt.frozen
     return outcome
