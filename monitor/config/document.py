@@ -91,7 +91,7 @@ class _Reader:
         if _is_cut(node, path):
             self._report(node, path, "YAML drops everything from # on; quote this value, or put a space after the #")
             return "cut"
-        text = self._text(node).strip("\u00a0 ")  # pasted from a web page; YAML takes it for a letter
+        text = self._text(node).replace("\u00a0", " ").strip(" ")  # as pasted from a web page
         if IN_CURLY_QUOTES.fullmatch(text):
             self._report(node, path, CURLY_QUOTES)
         return Null(text) if text.lower() in ("", "~", "null") else text

@@ -141,10 +141,9 @@ def test_the_example_project_loads():
     assert load_project(Path(__file__).parents[2]).checks()
 
 
-def test_non_breaking_spaces_around_an_unquoted_value_are_not_part_of_it(load):
-    assert (
-        load(profile="url: https://a.example\npassword: \u00a0hunter2\u00a0\n").profiles["acme"].password == "hunter2"
-    )
+def test_a_non_breaking_space_is_an_ordinary_one_unless_it_is_quoted(load):
+    profile = load(profile="url: https://a.example\nusername: \u00a0Ada\u00a0L\u00a0\npassword: 'a\u00a0b'").profiles
+    assert (profile["acme"].username, profile["acme"].password) == ("Ada L", "a\u00a0b")
 
 
 def test_a_non_breaking_indent_does_not_move_a_key_up_a_level(problems):
