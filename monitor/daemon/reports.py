@@ -3,14 +3,13 @@
 import logging
 from datetime import datetime, timedelta
 
+from monitor.daemon.status import process_of
 from monitor.domain.result import Result
-from monitor.store import pulse
 from monitor.store.home import Home
 from monitor.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
-_WATCHER_SILENCE = timedelta(minutes=1)
 _REPEAT_AFTER = timedelta(minutes=5)
 
 
@@ -29,8 +28,7 @@ class WatcherAlarm:
         self._raised_at: datetime | None = None
 
     def look(self, now: datetime) -> None:
-        watched = pulse.last_beat(self._home, "watcher")
-        if watched and now - watched < _WATCHER_SILENCE:
+        if process_of(self._home, "watcher", now).alive:
             if self._raised_at:
                 log.info("a watcher is draining the outbox again")
             self._raised_at = None
