@@ -24,7 +24,7 @@ def all_helpers() -> list[Definition]:
 
 def needed_by(source: str, offered: list[Definition]) -> list[Definition]:
     """Those that `source` names, and those that they name in turn; in the order given."""
-    by_name, chosen, waiting = {one.name: one for one in offered}, set(), [source]
+    by_name, chosen, waiting = {one.name: one for one in offered}, set[str](), [source]
     while waiting:
         for name in (_free_names(waiting.pop()) & by_name.keys()) - chosen:
             chosen.add(name)

@@ -62,7 +62,7 @@ def _stand_ins(spot: Spot, now: Locator, listed: list[Locator]) -> tuple[list[Lo
         kind = re.match(r'[\w-]+(\[type="password"\])?', seen.css)
         css = kind[0].replace('"', "") if kind else now.css
         option = replace(now, css=css + "".join(marks[:1] if not known.name or not name else []), name=name)
-        if _says_the_same(known.name, name) or (marks and _is_close(known.name, name)):
+        if _says_the_same(known.name, name) or (marks and (known.role == "textbox" or _is_close(known.name, name))):
             sure.append(option)
         elif name:
             doubtful.append(option)
