@@ -1,0 +1,59 @@
+"""Asking the model for a draft, or for a repair."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from monitor.authoring.plain_steps import Entry
+from monitor.authoring.prompting import TEXT, array, conversation, record, tool
+from monitor.authoring.workshop import Workshop
+from monitor.domain.text import excerpt
+
+_MAX_ANSWER = 12_000  # characters
+_STEP = {"type": "object", "description": 'One verb and its value, such as {"click": "Billing"}.'}
+_TOOLS = [
+    tool(
+        "write_flow",
+        "Give the whole flow, to be run on the live site.",
+        record(
+            "cleanup",
+            steps=array(_STEP, "Every step after the set-up, with the checks."),
+            cleanup=array(_STEP, "Only if the scenario has a cleanup."),
+        ),
+    ),
+    tool("report_bug", "Stop, because the site does not do what the scenario expects.", record(reason=TEXT)),
+]
+
+
+@dataclass
+class Answer:
+    steps: list[Entry] = field(default_factory=list)
+    cleanup: list[Entry] = field(default_factory=list)
+    bug: str = ""
+    fault: str = ""  # why it is no use
+
+
+def ask_for_draft(shop: Workshop, sections: dict[str, str], *, stronger: bool) -> Answer:
+    """Raises StepFailed when the model cannot be asked."""
+    name, arguments = shop.ask(conversation("draft", sections), _TOOLS, stronger=stronger)
+    if name == "report_bug":
+        return Answer(bug=excerpt(shop.scrub(str(arguments.get("reason") or "no reason given")), 300))
+    lists = [arguments.get("steps"), arguments.get("cleanup") or []]
+    if name != "write_flow" or not all(isinstance(one, list) for one in lists) or len(str(lists)) > _MAX_ANSWER:
+        return Answer(fault="The model did not call write_flow with a short list of steps.")
+    steps, cleanup = ([one if isinstance(one, dict) else {str(one): None} for one in entries] for entries in lists)
+    if any(str(verb).strip().lower() == "use" for entry in (*steps, *cleanup) for verb in entry):
+        return Answer(fault="The model's draft has a `use` step, and only the set-up may.")
+    return Answer(_scrubbed(steps, shop), _scrubbed(cleanup, shop))
+
+
+def as_json(entries: list[Entry]) -> str:
+    return "\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
+
+
+def _scrubbed(value: Any, shop: Workshop) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(part, shop) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(part, shop) for part in value]
+    return shop.without_secrets(value) if isinstance(value, str) else value

@@ -1,0 +1,130 @@
+"""Reading a plan, whether `synthmon plan` or a person wrote it."""
+
+import re
+from dataclasses import replace
+
+from monitor.authoring.markdown import Line, lines_of
+from monitor.authoring.plain_steps import is_plain
+from monitor.authoring.plan import Expected, Plan, Scenario, Unusable
+
+MAX_SCENARIOS, MAX_LINES = 50, 60
+_LABELS = {
+    "steps": r"(test )?(steps?|actions?|procedure)",
+    "expected": r"expect(ed|ations?)?( (results?|outcomes?|behaviou?r))?|results?|outcomes?|acceptance criteria",
+    "cleanup": r"clean[ -]?up|tear[ -]?down",
+    "notes": r"notes?|(application )?overview|introduction|background|assumptions?|pre-?conditions?|out of scope",
+    "scenario": r"(scenario|test case)( [\d.]+)?",
+    "step_timeout": r"step[ _-]?timeout",
+    **{key: key for key in ("profile", "seed", "schedule", "description")},
+}
+_SETTINGS = ("profile", "seed", "schedule", "step_timeout")
+_MARK = re.compile(r"\s*[(\[](?:from )?(?:the )?(?:observed|requirements?)(?:[;,:].*)?[)\]]\.?$", re.IGNORECASE)
+_NUMBERING = re.compile(r"^\d+(\.\d+)*[.):]?\s+")
+
+
+def parse_plan(markdown: str) -> Plan:
+    """A heading with steps or expected results under it is a scenario. Raises Unusable."""
+    reader = _Reader()
+    for line in lines_of(markdown):
+        reader.read(line)
+    plan = reader.finish()
+    if len(plan.scenarios) > MAX_SCENARIOS:
+        raise Unusable(f"it has more than {MAX_SCENARIOS} scenarios; split it")
+    for scenario in plan.scenarios:
+        if len([*scenario.steps, *scenario.expected, *scenario.cleanup]) > MAX_LINES:
+            raise Unusable(f'"{scenario.title}" has more than {MAX_LINES} steps and results; split it')
+    return plan
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._plan, self._section = Plan(), Scenario("")
+        self._part = ""  # the label that the lines are under
+        self._bullets: list[str] = []  # under no label: steps, or only remarks
+        self._step_indent = 0
+        self._columns: list[str] = []
+
+    def read(self, line: Line) -> None:
+        label, rest = _labelled(line)
+        is_title = line.kind == "text" and line.raw in (f"**{line.text}**", f"__{line.text}__")
+        if line.kind == "row":
+            self._row(line)
+        elif label == "scenario" or (not label and (line.kind == "heading" or is_title)):
+            self._start(rest.text if label and rest.text else line.text)
+        elif label in _SETTINGS:
+            self._section.settings[label] = rest.text if "*" not in rest.raw.strip("*") else rest.raw.strip("`")
+        elif label == "description":
+            self._section.description = rest.text
+        elif label == "expected" and rest.raw and self._is_under_a_step(line):
+            self._section.steps.append(f"Expect: {_MARK.sub('', rest.quoting)}")
+        elif label == "notes" and rest.raw:
+            return
+        elif label:
+            self._part = label
+            self._add(rest)
+        else:
+            self._add(line)
+
+    def finish(self) -> Plan:
+        self._start("")
+        return self._plan
+
+    def _is_under_a_step(self, line: Line) -> bool:
+        return self._part in ("", "steps") and bool(self._section.steps) and line.depth > self._step_indent
+
+    def _start(self, title: str) -> None:
+        done = self._section
+        if not done.steps and (done.expected or any(map(is_plain, self._bullets))):
+            done.steps = self._bullets
+        elif done.steps and not done.expected:
+            done.expected = [Expected(text) for text in self._bullets]
+        if done.steps or done.expected:
+            self._plan.scenarios.append(replace(done, title=done.title or "Check"))
+        else:
+            self._plan.settings |= done.settings
+        self._section, self._part, self._bullets, self._columns = Scenario(_NUMBERING.sub("", title)), "", [], []
+
+    def _add(self, line: Line) -> None:
+        section, text = self._section, _MARK.sub("", line.quoting)
+        if not text or self._part == "notes":
+            return
+        if self._part == "expected" and line.kind == "numbered" and is_plain(text) and section.expected:
+            self._part = "steps"
+        if self._part == "expected":
+            section.expected.append(Expected(text))
+        elif self._part == "cleanup":
+            section.cleanup.append(text)
+        elif self._part or line.kind == "numbered" or re.match(r"(Given|When|Then|And) ", text):
+            # Results that are listed between two steps hold there, and not at the end.
+            section.steps += [*(f"Expect: {one.text}" for one in section.expected if section.steps), text]
+            section.expected = [] if len(section.steps) > 1 else section.expected
+            self._step_indent = line.depth if line.kind != "bullet" or len(section.steps) == 1 else self._step_indent
+        elif line.kind == "bullet" and (not section.steps or line.depth <= self._step_indent):
+            self._bullets.append(text)
+        elif line.kind == "bullet":
+            section.steps.append(text)
+        elif not section.steps:
+            section.description = f"{section.description} {line.text}".strip()
+
+    def _row(self, line: Line) -> None:
+        cells = [replace(line, raw=cell.strip()) for cell in re.split(r"(?<!\\)\|", line.raw)]
+        if not self._columns:
+            self._columns = [_label_of(cell.text) for cell in cells]
+            return
+        for column, cell in zip(self._columns, cells, strict=False):
+            if column in ("steps", "expected") and re.search(r"[^\W\d]", cell.text):
+                self._section.steps.append(("Expect: " if column == "expected" else "") + cell.quoting)
+
+
+def _label_of(text: str) -> str:
+    return next((label for label, pattern in _LABELS.items() if re.fullmatch(pattern, text, re.IGNORECASE)), "")
+
+
+def _labelled(line: Line) -> tuple[str, Line]:
+    """The label that a line starts with, if any, and the rest of it."""
+    found = re.fullmatch(r"[*_]*([\w. -]+?)[*_]*\s*(?::(?:\*\*|__|[*_](?=\s|$))?\s*(.*))?", line.raw)
+    label = _label_of(found[1]) if found else ""
+    is_bare_setting = found and label in (*_SETTINGS, "description") and not found[2]
+    if not found or is_bare_setting:  # a scenario may well be called "Profile"
+        return "", line
+    return label, replace(line, raw=found[2] or "")

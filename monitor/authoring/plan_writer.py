@@ -1,0 +1,41 @@
+"""A plan as Markdown."""
+
+import re
+
+from monitor.authoring.plan import Expected, Plan, Scenario
+from monitor.domain.text import excerpt
+
+_MARKUP = re.compile(r"[\\`*<\[|]|(?<!\w)_|^[#>+-]|(?<=^\d)\.")
+
+
+def to_markdown(plan: Plan) -> str:
+    parts = [f"# {_text(plan.title)}", "\n".join(f"- {key.title()}: {value}" for key, value in plan.settings.items())]
+    parts += map(scenario_markdown, plan.scenarios)
+    if notes := {heading: lines for heading, lines in plan.notes.items() if lines}:
+        parts.append("## Notes")
+        parts += [f"{heading}:\n\n" + "\n".join(f"- {_text(one)}" for one in lines) for heading, lines in notes.items()]
+    return "\n\n".join(parts) + "\n"
+
+
+def scenario_markdown(scenario: Scenario) -> str:
+    lists = {
+        "Steps": _numbered(scenario.steps),
+        "Expected": "\n".join(f"- {_text(one.text)}{_mark(one)}" for one in scenario.expected),
+        "Cleanup": _numbered(scenario.cleanup),
+    }
+    parts = [f"## {_text(scenario.title)}", _text(scenario.description)]
+    return "\n\n".join(filter(None, [*parts, *(f"{label}:\n{lines}" for label, lines in lists.items() if lines)]))
+
+
+def _numbered(steps: list[str]) -> str:
+    return "\n".join(f"{number}. {_text(step)}" for number, step in enumerate(steps, 1))
+
+
+def _mark(expected: Expected) -> str:
+    contradiction = f"; CONTRADICTED: {_text(expected.contradiction)}" if expected.contradiction else ""
+    return f" ({expected.source}{contradiction})" if expected.source else ""
+
+
+def _text(text: str) -> str:
+    """Words from a page or a model stay on their line, and are never markup."""
+    return _MARKUP.sub(r"\\\g<0>", excerpt(text, 1000))

@@ -1,0 +1,124 @@
+"""A requirements page: its statements, the scenarios that they belong to, and where the site disagrees."""
+
+import re
+from dataclasses import dataclass, replace
+
+from bs4 import BeautifulSoup
+
+from monitor.authoring.markdown import lines_of
+from monitor.authoring.outline import page_scenario
+from monitor.authoring.plain_results import shown_by, wanted_by
+from monitor.authoring.plain_steps import plain_steps
+from monitor.authoring.plan import Expected, Scenario, Unusable
+from monitor.authoring.plan_reader import parse_plan
+from monitor.authoring.quotes import Sentence
+from monitor.authoring.survey import Place, Survey
+from monitor.authoring.translation import translate
+from monitor.domain.text import has_text, quoted, same_label, words
+
+MAX_CHARACTERS = 12_000
+# What is expected after one of these is not on the page as it opens.
+_AFTER_AN_ACTION = re.compile(
+    r"\b(after|when|once|if|upon|then|sav\w+|submit\w*|add(s|ed|ing)?|creat\w+|delet\w+|send\w*|ask\w*|search\w*|repl\w+)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    heading: str
+    text: str
+
+
+def read_requirements(markdown: str) -> list[Requirement]:
+    """One for each sentence. Raises Unusable."""
+    found, heading = [], ""
+    for line in lines_of(markdown):
+        if line.kind == "heading":
+            heading = line.text
+        elif words(line.text) and not line.text.endswith(":"):
+            sentence = Sentence(line.quoting)
+            for part in re.split(r"(?<=[.!?])\s+(?=[A-Z])", sentence.masked):
+                found.append(Requirement(heading, sentence.unmasked(part, '"').rstrip(".")))
+    if not found:
+        raise Unusable("it states no requirement")
+    if sum(len(one.text) for one in found) > MAX_CHARACTERS:
+        raise Unusable(f"it has more than {MAX_CHARACTERS:,} characters of requirements; plan a part at a time")
+    return found
+
+
+def from_html(html: str) -> str:
+    """A saved page as Markdown."""
+    soup = BeautifulSoup(html, "html.parser")
+    parts = [tag for tag in soup.select("h1, h2, h3, h4, p, li, tr") if not tag.select_one("p, li")]
+    return "\n\n".join("# " * tag.name.startswith("h") + " ".join(tag.get_text().split()) for tag in parts)
+
+
+def attach(requirement: Requirement, scenarios: list[Scenario], survey: Survey) -> bool:
+    """Without a model: add it to the scenario of the page that it names, if it quotes what that page shows."""
+    text, own_words = requirement.text, Sentence(requirement.text).masked
+    named = [
+        place
+        for source in (own_words, requirement.heading)
+        for place in sorted(survey.places[1:], key=lambda one: -len(one.route[-1]))
+        if has_text(source, place.route[-1])
+    ]
+    if not named or _AFTER_AN_ACTION.search(own_words) or not wanted_by(text):
+        return False
+    fresh = page_scenario(named[0])
+    if not (scenario := next((one for one in scenarios if one.steps == fresh.steps), None)):
+        scenarios.append(scenario := fresh)
+    scenario.expected.append(Expected(text, "requirements"))
+    return True
+
+
+def scenarios_in(markdown: str) -> list[Scenario]:
+    """Requirements that are written as plain steps and results already."""
+    return [
+        replace(one, expected=[Expected(result.text, "requirements") for result in one.expected])
+        for one in parse_plan(markdown).scenarios
+        if one.steps and one.expected and not translate(one).lines("do")
+    ]
+
+
+def set_apart(scenario: Scenario) -> list[Scenario]:
+    """What the site contradicts gets a scenario of its own, so that the rest can still become a flow."""
+    holding = [one for one in scenario.expected if not one.contradiction]
+    failing = [one for one in scenario.expected if one.contradiction]
+    if not holding or not failing:
+        return [scenario]
+    return [
+        replace(scenario, expected=holding),
+        replace(scenario, title=f"{scenario.title}, as required", expected=failing),
+    ]
+
+
+def with_contradictions(scenario: Scenario, survey: Survey) -> Scenario:
+    """For a scenario that ends on a page that was seen, code says whether the page has what is required."""
+    if not (place := _ends_at(scenario, survey)):
+        return scenario
+    checked = [
+        replace(one, contradiction=_contradiction(wanted, place))
+        if one.source == "requirements" and not shown_by(one.text) and (wanted := wanted_by(one.text))
+        else one
+        for one in scenario.expected
+    ]
+    return replace(scenario, expected=checked)
+
+
+def _ends_at(scenario: Scenario, survey: Survey) -> Place | None:
+    def route(steps: list[str]) -> list[str]:
+        entries = [entry for step in steps for entry in plain_steps(step) or [{"do": step}]]
+        return [str(entry) for entry in entries if "login" not in entry]
+
+    wanted = " ".join(route(scenario.steps))
+    return next((one for one in survey.places if same_label(" ".join(route(list(one.steps))), wanted)), None)
+
+
+def _contradiction(wanted: dict[str, list[str]], place: Place) -> str:
+    faults = [f"it does not show {quoted(text)}" for text in wanted.get("text", ()) if not has_text(place.text, text)]
+    faults += [f"it shows {quoted(text)}" for text in wanted.get("no_text", ()) if has_text(place.text, text)]
+    for key, name, seen in (("title", "title", place.title), ("url", "address", place.address)):
+        if any(not has_text(seen, text.rstrip("/") or "/") for text in wanted.get(key, ())):
+            faults.append(f"its {name} is {quoted(seen)}")
+    return f"when the page was opened, {' and '.join(faults)}" if faults else ""

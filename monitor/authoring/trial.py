@@ -1,0 +1,107 @@
+"""In a worker: one live run of a draft, which also finds out whether its checks depend on its actions."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from monitor.authoring.guards import is_check, proves_itself
+from monitor.authoring.walk import OPEN_THE_SITE, Walk, note
+from monitor.browser.errors import BrowserFailed, Unresponsive
+from monitor.checks.attribution import requests_of
+from monitor.checks.expect import unmet
+from monitor.config.project import Flow
+from monitor.domain.attempt import Outcome
+from monitor.domain.page import Page
+from monitor.domain.steps import Click, Do, Download, Expect, Fill, Goto, Judge, Press, Select, Step, Tick, Upload
+from monitor.domain.verdict import StepFailed
+from monitor.graph.context import Attempt
+from monitor.graph.expansion import expanded, keys_for
+from monitor.graph.run import CLEANUP_GRACE
+from monitor.pilots import opinions, view
+
+_ENTERS = Fill | Select | Tick | Upload
+_VIEW_BYTES = 7000
+
+
+@dataclass
+class Trial(Outcome):
+    view: str = ""  # of the page where it ended, as a model reads it
+    needless: str = ""  # the actions that it would pass without
+    changes_data: bool = False
+
+
+def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
+    """The first `set_up` steps are the seed's."""
+    walk, trial, steps = Walk(attempt), Trial(), flow.steps
+    keys = keys_for([*steps, *flow.cleanup], attempt.variables)
+    before: dict[int, Page] = {}  # the page ahead of each of the scenario's own actions
+    pilot = attempt.pilot
+    if not set_up and not proves_itself(steps[0]):
+        note(trial, walk.take(OPEN_THE_SITE))
+    for number, step in enumerate(steps if trial.passed else ()):
+        is_action = number >= set_up and not is_check(step) and not proves_itself(step)
+        if is_action and (page := _look(walk)):
+            before[number] = page
+        # A model that quietly found the control would leave the wrong label in the flow.
+        by_label = is_action and isinstance(step, Click | Download | _ENTERS)
+        attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
+        first_deed = len(attempt.deeds)
+        ran = walk.take(step, steps[number + 1] if number + 1 < len(steps) else None, key=keys[number])
+        if not note(trial, ran):
+            break
+        if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
+            del before[number]  # it only says where the scenario starts
+        trial.changes_data |= is_action and (isinstance(step, _ENTERS | Do | Press) or _wrote(attempt, first_deed))
+    attempt.pilot = pilot
+    if not trial.passed:
+        trial.view = view.render(_look(walk) or Page(), _VIEW_BYTES)
+    elif before:
+        _find_needless(trial, steps, before, attempt)
+    attempt.deadline = max(attempt.deadline, time.monotonic() + CLEANUP_GRACE)
+    for step, key in zip(flow.cleanup, keys[len(steps) :], strict=True):
+        if not note(trial, walk.take(step, key=key, cleanup=True)):
+            trial.view = trial.view or view.render(_look(walk) or Page(), _VIEW_BYTES)
+            break
+    return trial
+
+
+def _look(walk: Walk) -> Page | None:
+    with contextlib.suppress(BrowserFailed, Unresponsive):  # the next step will say what is wrong
+        return None if walk.attempt.frozen else walk.settled()
+    return None
+
+
+def _wrote(attempt: Attempt, first_deed: int) -> bool:
+    deeds = attempt.deeds[first_deed:]
+    return any(one.writes for deed in deeds[:1] for one in requests_of(deeds, deed, attempt.tab.requests, attempt.site))
+
+
+def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page], attempt: Attempt) -> None:
+    """Leave out all of the actions, then only the last that is checked, with the typing that leads up to it."""
+    checked = [number for number in before if any(map(is_check, steps[number:]))]
+    last = max(checked, default=min(before))
+    while last - 1 in before and isinstance(steps[last - 1], _ENTERS):
+        last -= 1
+    for start in sorted({min(before), last}):
+        rest = steps[start:]
+        try:
+            idle = not any(map(proves_itself, rest)) and _all_hold(rest, before[start], attempt)
+        except StepFailed as failed:
+            trial.finding = failed.finding
+            return
+        if idle:
+            trial.needless = ", ".join(f"`{steps[number].name}`" for number in before if number >= start)
+            trial.view = view.render(before[start], _VIEW_BYTES)
+            return
+
+
+def _all_hold(steps: Sequence[Step], page: Page, attempt: Attempt) -> bool:
+    checks = [expanded(step, attempt.variables | {"run_id": attempt.run_id}) for step in steps]
+    return not any(
+        unmet(one.expectation, page, attempt.vault.reveal) for one in checks if isinstance(one, Expect)
+    ) and all(
+        opinions.judge(attempt.need_model("`judge`"), attempt.vault.scrub(one.claim), page, None)[0]
+        for one in checks
+        if isinstance(one, Judge)
+    )
