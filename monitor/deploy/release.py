@@ -43,7 +43,7 @@ def build_release(project: Project) -> Release:
         **{f"source/{name}": content for name, content in source.items()},
         **{f"project/{name}": path.read_bytes() for name, path in own.items()},
     }
-    return Release(gzip.compress(_tar(files), mtime=0), tuple(sorted(own)))
+    return Release(gzip.compress(_tar(files), compresslevel=3, mtime=0), tuple(sorted(own)))
 
 
 def _image_source() -> dict[str, bytes]:

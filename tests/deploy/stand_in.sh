@@ -11,6 +11,7 @@ case $call in
 "aws s3 cp "*) cp opt/synthmon/boot.log bucket/ ;;
 "aws ssm "*) cat parameters.json ;;
 "aws configure "*) echo '{"Version": 1, "AccessKeyId": "role", "SecretAccessKey": "key", "SessionToken": "token"}' ;;
+"seq "*) echo 1 2 ;; # so that every wait gives up after two looks
 "cloud-init "*) echo i-123 ;;
 "mountpoint "*) test -e mounted ;;
 "mount "*) touch mounted ;;

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -35,6 +36,7 @@ def _function(loader, name, node):
 _Loader.add_multi_constructor("!", _function)
 
 
+@cache
 def parsed():
     return yaml.load(PATH.read_text(), _Loader)
 

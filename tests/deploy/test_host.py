@@ -25,7 +25,7 @@ class Machine:
         self.releases = root / "bucket/s3:/new-bucket/synthmon/releases"
         for folder in (root / "bin", root / "dev", root / "etc/systemd/system", self.releases):
             folder.mkdir(parents=True)
-        for name in PROGRAMS.split():
+        for name in [*PROGRAMS.split(), "seq"]:
             (root / "bin" / name).symlink_to(Path(__file__).with_name("stand_in.sh"))
         (root / "bin/sleep").symlink_to("/bin/true")
         (root / "dev/sdf").touch()
