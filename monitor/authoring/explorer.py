@@ -21,7 +21,7 @@ from monitor.checks import login, notices
 from monitor.checks.forms import has_other_purpose
 from monitor.checks.meaning import things
 from monitor.domain.page import Control, Page
-from monitor.domain.placeholders import names_in
+from monitor.domain.placeholders import expand, names_in
 from monitor.domain.script import Job
 from monitor.domain.steps import Chat, Goto, Step
 from monitor.domain.text import quoted, same_label
@@ -135,7 +135,7 @@ def _onward(state: Tour, runtime: Runtime[Expedition]) -> str:
 
 def _open(trip: Expedition, url: str, label: str, *, again: bool = False) -> Page | None:
     # A username such as `admin` is scrubbed from the site's own addresses too.
-    path = trip.walk.attempt.vault.reveal(url)
+    path = expand(url, {"username": trip.walk.attempt.site.username or ""})
     ran = trip.walk.take(Goto(name=f"{'reload' if again else 'open'} {label}", path=path))
     if not ran.finding:
         return trip.walk.settled()

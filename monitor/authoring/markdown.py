@@ -66,6 +66,8 @@ def lines_of(markdown: str) -> list[Line]:
         elif text.startswith("|"):
             lines.append(Line(number, "row", text.strip("|")))
         elif text and last and last.kind not in ("heading", "row") and _continues(last, text, indent):
+            if len(last.raw) > _MAX_LINE:
+                raise Unusable(f"the paragraph at line {number} is longer than {_MAX_LINE} characters; break it up")
             last.raw, last.number = f"{last.raw} {text}", number
         elif text:
             lines.append(Line(number, "text", text, indent))
@@ -73,14 +75,14 @@ def lines_of(markdown: str) -> list[Line]:
 
 
 def _continues(last: Line, text: str, indent: int) -> bool:
-    has_label = re.match(r"[*_]*[\w -]{1,24}[*_]*:", text) or last.text.endswith(":")
+    has_label = re.match(r"[*_]*[\w -]{1,24}[*_]*:", text) or last.raw.rstrip("*_").endswith(":")
     return not has_label and (text[0].islower() or (last.kind != "text" and indent > last.depth))
 
 
 def _plain(raw: str, mark: str) -> str:
     text = re.sub(r"\\([!-/:-@\[-`{-~])", lambda found: chr(_PARKED + ord(found[1])), raw)
     text = re.sub(r"`([^`]+)`", lambda found: mark + found[1].replace("*", chr(_PARKED + ord("*"))) + mark, text)
-    text = re.sub(r"\[([^\]]+)\]\([^)]*\)|<(https?://[^>]+)>", r"\1\2", text)
+    text = re.sub(r"\[([^\[\]]+)\]\([^()]*\)|<(https?://[^>]+)>", r"\1\2", text)
     text = re.sub(r"^(\*\*|__)([^*_]+)\1(?=$|:|(?<=:..))", r"\2", text)  # a label, or a whole line
     text = re.sub(r"(?<!\w)(\*\*|__)(\S.*?)\1(?!\w)", rf"{mark}\2{mark}", text)
     text = re.sub(r"(?<![\w*/])([*_])([^\s*_][^*_]*)\1(?![\w*/])", r"\2", text)

@@ -26,7 +26,8 @@ _SHOWN_BY = {
     "login": r"(the |a )?(account|user|monitor|customer|i|you) (is|am|are|should be) (now )?(sign|logg)ed[ -]in"
     r"|(sign|log)(g?ing)?[ -]?in (succeeds|works|is successful)",
     "chat": r"(an? |the )?((correct|finished|complete) )?(reply|answer|response) "
-    r"(arrives|appears|is (shown|received|displayed|correct))|the (chat|assistant|bot) (replies|answers|responds)"
+    r"(arrives|appears|is (shown|received|displayed|correct))|an? (reply|answer|response)"
+    r"|the (chat|assistant|bot) (replies|answers|responds)"
     r"( correctly)?|(i|you|the user) (gets?|receives?) an? (reply|answer|response)",
     "download": r"(an? |the )?(file|download) (arrives|is downloaded|downloads|starts)",
 }

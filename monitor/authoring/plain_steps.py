@@ -20,6 +20,7 @@ _KIND = (
 _PLACE = r"(?: (?:in|from|on) the (?:\w+ )?(?:navigation|nav|sidebar|header|footer|toolbar)(?: bar)?)?"
 _ROW = rf"(?: (?:in|within|for|next to|beside) (?:the )?(?:row (?:of |for )?)?(?P<within>{QUOTE})(?: row| section)?)?"
 _ACCOUNT = r"(?:the|an?|your|my|valid|correct|test|monitor|monitor's|profile's|admin|staff|\{\{ ?username ?\}\})"
+_CREDENTIALS = r"account|user|credentials|administrator|(?:username|email) and password"
 # Words that describe something instead of naming it.
 _VAGUE = re.compile(
     r"\b(an?|any|some|each|every|its|their|your|first|last|latest|newest|random|unique|valid|invalid|wrong|that|which"
@@ -55,9 +56,8 @@ _GO = r"(?:open|go|navigate|visit|browse|load|return|switch)s?(?: back)?(?: to)?
 _CHAT = r"(?:the )?(?:chat|assistant|bot|chatbot)"
 _RULES: dict[str, Callable[[dict[str, str]], list[Entry]]] = {
     rf"(?:am |is )?(?:sign|log)(?:s|g?ed)?[ -]?(?:in|on)(?: ?to the (?:site|app|application|admin|admin site))?"
-    rf"(?: (?:as|with|using)(?: {_ACCOUNT})*(?: (?:account|user|credentials|administrator))?)?": lambda _: [
-        {"login": None}
-    ],
+    rf"(?: (?:as|with|using)(?: {_ACCOUNT})*(?: (?:{_CREDENTIALS}))?)?": lambda _: [{"login": None}],
+    r"(?P<words>(?:sign|log) ?out)": lambda parts: [{"click": parts["words"].capitalize()}],
     rf"chat(?: with {_CHAT})?|sends? a (?:chat )?message(?: (?:in|to) {_CHAT})?|asks?(?: {_CHAT})? a question": (
         lambda _: [{"chat": None}]
     ),

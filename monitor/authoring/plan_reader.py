@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from monitor.authoring.markdown import Line, lines_of
+from monitor.authoring.plain_results import as_result, wanted_by
 from monitor.authoring.plain_steps import is_plain
 from monitor.authoring.plan import Expected, Plan, Scenario, Unusable
 
@@ -42,6 +43,7 @@ class _Reader:
         self._part = ""  # the label that the lines are under
         self._bullets: list[str] = []  # under no label: steps, or only remarks
         self._step_indent = 0
+        self._level = 0  # of the section's heading
         self._columns: list[str] = []
 
     def read(self, line: Line) -> None:
@@ -49,8 +51,9 @@ class _Reader:
         is_title = line.kind == "text" and line.raw in (f"**{line.text}**", f"__{line.text}__")
         if line.kind == "row":
             self._row(line)
-        elif label == "scenario" or (not label and (line.kind == "heading" or is_title)):
+        elif label == "scenario" or (not label and (line.kind == "heading" or is_title)) or self._is_aside(line, label):
             self._start(rest.text if label and rest.text else line.text)
+            self._level = line.depth
         elif label in _SETTINGS:
             self._section.settings[label] = rest.text if "*" not in rest.raw.strip("*") else rest.raw.strip("`")
         elif label == "description":
@@ -69,12 +72,20 @@ class _Reader:
         self._start("")
         return self._plan
 
+    def _is_aside(self, line: Line, label: str) -> bool:
+        """A section of its own, such as "Notes", and not a part of a scenario."""
+        is_inside = self._level > 1 or bool(self._section.steps)
+        return line.kind == "heading" and label == "notes" and not (is_inside and line.depth > self._level)
+
     def _is_under_a_step(self, line: Line) -> bool:
         return self._part in ("", "steps") and bool(self._section.steps) and line.depth > self._step_indent
 
     def _start(self, title: str) -> None:
         done = self._section
-        if not done.steps and (done.expected or any(map(is_plain, self._bullets))):
+        # A scenario may be about a page called "Notes", and then it expects something.
+        if _label_of(done.title) == "notes" and not done.expected and not any(map(_checks, done.steps)):
+            done.steps = []
+        elif not done.steps and (done.expected or any(map(is_plain, self._bullets))):
             done.steps = self._bullets
         elif done.steps and not done.expected:
             done.expected = [Expected(text) for text in self._bullets]
@@ -85,7 +96,7 @@ class _Reader:
         self._section, self._part, self._bullets, self._columns = Scenario(_NUMBERING.sub("", title)), "", [], []
 
     def _add(self, line: Line) -> None:
-        section, text = self._section, _MARK.sub("", line.quoting)
+        section, text = self._section, re.sub(r"(?i)^step \d+[.:)] ", "", _MARK.sub("", line.quoting))
         if not text or self._part == "notes":
             return
         if self._part == "expected" and line.kind == "numbered" and is_plain(text) and section.expected:
@@ -116,13 +127,21 @@ class _Reader:
                 self._section.steps.append(("Expect: " if column == "expected" else "") + cell.quoting)
 
 
+def reads_as_label(text: str) -> bool:
+    return bool(_labelled(Line(0, "text", text))[0])
+
+
+def _checks(step: str) -> bool:
+    return bool((result := as_result(step)) and wanted_by(result))
+
+
 def _label_of(text: str) -> str:
     return next((label for label, pattern in _LABELS.items() if re.fullmatch(pattern, text, re.IGNORECASE)), "")
 
 
 def _labelled(line: Line) -> tuple[str, Line]:
     """The label that a line starts with, if any, and the rest of it."""
-    found = re.fullmatch(r"[*_]*([\w. -]+?)[*_]*\s*(?::(?:\*\*|__|[*_](?=\s|$))?\s*(.*))?", line.raw)
+    found = re.fullmatch(r"[*_]{0,3}([\w. -]{1,30}?)[*_]{0,3} ?(?::(?:\*\*|__|[*_](?=\s|$))?\s*(.*))?", line.raw)
     label = _label_of(found[1]) if found else ""
     is_bare_setting = found and label in (*_SETTINGS, "description") and not found[2]
     if not found or is_bare_setting:  # a scenario may well be called "Profile"

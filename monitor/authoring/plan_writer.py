@@ -3,6 +3,7 @@
 import re
 
 from monitor.authoring.plan import Expected, Plan, Scenario
+from monitor.authoring.plan_reader import reads_as_label
 from monitor.domain.text import excerpt
 
 _MARKUP = re.compile(r"[\\`*<\[|]|(?<!\w)_|^[#>+-]|(?<=^\d)\.")
@@ -23,7 +24,8 @@ def scenario_markdown(scenario: Scenario) -> str:
         "Expected": "\n".join(f"- {_text(one.text)}{_mark(one)}" for one in scenario.expected),
         "Cleanup": _numbered(scenario.cleanup),
     }
-    parts = [f"## {_text(scenario.title)}", _text(scenario.description)]
+    title = "Scenario: " * reads_as_label(scenario.title) + _MARKUP.sub(r"\\\g<0>", excerpt(scenario.title))
+    parts = [f"## {title}", _text(scenario.description)]
     return "\n\n".join(filter(None, [*parts, *(f"{label}:\n{lines}" for label, lines in lists.items() if lines)]))
 
 
@@ -38,4 +40,5 @@ def _mark(expected: Expected) -> str:
 
 def _text(text: str) -> str:
     """Words from a page or a model stay on their line, and are never markup."""
-    return _MARKUP.sub(r"\\\g<0>", excerpt(text, 1000))
+    line = _MARKUP.sub(r"\\\g<0>", excerpt(text, 1000))
+    return re.sub(":|$", r"\\:", line, count=1) if reads_as_label(line) else line

@@ -6,6 +6,7 @@ from typing import Any
 from monitor.authoring.plain_results import Wanted, as_result, is_about_reply, shown_by, wanted_by
 from monitor.authoring.plain_steps import HOME, Entry, plain_steps
 from monitor.authoring.plan import Scenario
+from monitor.checks.meaning import concepts
 
 
 @dataclass
@@ -29,6 +30,8 @@ def _entries(lines: list[str], home: str) -> list[Entry]:
     entries: list[Entry] = []
     for line in lines:
         if (plain := plain_steps(line)) is not None:
+            if plain[:1] == [{"login": None}] and entries and concepts(str(entries[-1].get("click"))) == {"sign_in"}:
+                entries.pop()  # `login` finds its form, and the site may show that at once
             entries += [{"goto": home} if one == {"goto": HOME} and HOME not in line else one for one in plain]
         elif result := as_result(line):
             _add_result(entries, result)

@@ -51,6 +51,13 @@ def test_a_result_between_two_steps_is_checked_there():
     assert translate(scenario).steps == [{"click": "One"}, {"expect": "First"}, {"click": "Two"}, {"expect": "Second"}]
 
 
+@pytest.mark.parametrize("title", ["Notes", "Overview", "Results", "Actions", "Seed: other"])
+def test_a_page_may_be_called_like_a_part_of_a_plan(title):
+    scenario = Scenario(title, "Profile: other", ["Click A"], [Expected('"B"')])
+    plan = parse_plan(to_markdown(Plan("Plan", {}, [scenario, scenario], {"Left": ["Expected: x", "Seed: y"]})))
+    assert (plan.settings, plan.scenarios) == ({}, [scenario, scenario])
+
+
 @given(st.text("ab1 *_`#<>[]()|\\-!.:\n", min_size=1, max_size=20).filter(str.strip))
 def test_words_from_a_page_stay_text_in_a_plan(text):
     said = " ".join(f'The page shows "{text}"'.split())
@@ -65,8 +72,9 @@ def test_words_from_a_page_stay_text_in_a_plan(text):
         (b"x" * 200_001, "larger than"),
         ("# Plän".encode("utf-16"), "not UTF-8"),
         (b"## A\n1. Chat\n" * 51, "more than 50"),
+        (b"and so on\n" * 10_000, "paragraph at line"),
     ],
-    ids=["large", "encoding", "many"],
+    ids=["large", "encoding", "many", "paragraph"],
 )
 def test_a_file_past_the_limits_is_refused(content, message, tmp_path):
     (tmp_path / "plan.md").write_bytes(content)

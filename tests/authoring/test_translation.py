@@ -85,6 +85,11 @@ def test_a_result_that_text_alone_would_weaken_is_judged_word_for_word(result):
     assert checks(result)[1:] == [{"judge": result}]
 
 
+def test_login_finds_its_own_form():
+    steps = ["Open the login page", "Sign in with the monitor's username and password"]
+    assert checks(steps=steps) == [{"login": None}]
+
+
 def test_a_result_about_a_reply_is_held_against_that_reply():
     steps = checks("The assistant replies", 'The reply contains "Paris"', steps=['Send "Capital of France?"'])
     assert steps == [{"chat": {"messages": [{"say": "Capital of France?", "expect": "Paris"}]}}]
