@@ -1,0 +1,155 @@
+"""From scripts to source, and from failures to repairs, with no browser."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+
+from monitor.config.project import load_project
+from monitor.config.references import resolve_site
+from monitor.domain import steps as kinds
+from monitor.domain.script import Action, Effect, Fingerprint, Job, ReplyShape, StepScript
+from monitor.domain.site import Site
+from monitor.export.code import inline
+from monitor.export.helpers import all_helpers, imports_for
+from monitor.export.lines import Case, act
+from monitor.export.locators import Locator, spot_for
+from monitor.export.render import Blueprint, render
+from monitor.export.repair import options_from
+from monitor.export.sign_in import sign_in_lines
+from monitor.export.translate import case_for
+from monitor.export.trial import FILE, try_out
+from monitor.export.variables import variables_of
+from monitor.graph.expansion import keys_for
+from tests.support.bench import PASSWORD
+
+
+def button(name, **more):
+    return Fingerprint(role="button", tag="button", name=name, **more)
+
+
+def box(name, **more):
+    return Fingerprint(**{"role": "textbox", "tag": "input", "name": name} | more)
+
+
+def draft_of(*lines, description=None):
+    case = Case("check", description, list(lines), [])
+    return render(Blueprint([case], Site("https://example.com"), {}, 20, "."), {})
+
+
+def source_of(bench, steps, *scripts):
+    bench.write(steps)
+    [check] = load_project(bench.root).checks()
+    site, keys = resolve_site(check.profile, bench.root), keys_for(check.flow.steps, {})
+    learned = {key: StepScript(step="", key=key, **script) for key, script in zip(keys, scripts, strict=False)}
+    plan = Blueprint([case_for(check, site, learned)], site, variables_of(check.profile, site), 20, ".")
+    return render(plan, {}).source
+
+
+@hypothesis_settings(max_examples=10)
+@given(st.text(st.sampled_from("'\"\\\n\r\0#{}é\u2028\ud800 )")))
+def test_text_is_only_ever_a_literal(text):
+    text += '"""\nimport evil'
+    [test] = [
+        node
+        for node in ast.parse(draft_of(act("expect", text=[text]), description=text).source).body
+        if getattr(node, "name", "") == "test_check"
+    ]
+    assert [node.value for node in ast.walk(test) if isinstance(node, ast.Constant)] == [text, text]
+
+
+def test_every_helper_names_only_what_a_file_defines():
+    settings = "URL = HOME = TRUSTED = SECRETS = FILES = TIMEOUT = CLOSERS = FAILURE = NO_ANSWER = None"
+    body = "\n\n".join([settings, *(helper.source for helper in all_helpers())])
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F,E501", "--line-length", "120", "-"]
+    done = subprocess.run(command, input=f"{imports_for(body)}\n{body}\n", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_button_that_the_script_holds_once_is_pressed_on_each_page():
+    actions = [
+        Action(job=Job.USERNAME, control=box("Email")),
+        Action(job=Job.SUBMIT, control=button("Next")),
+        Action(job=Job.PASSWORD, control=box("Password", type="password")),
+        Action(job=Job.CODE, control=box("", slot="1/6")),
+    ]
+    source = draft_of(*sign_in_lines(kinds.Login(name="login"), actions, proven_later=False)).source
+    assert (
+        """
+    fill(page, Control("input", "Email"), "{{ username }}")
+    click(page, Control("button", "Next"))
+    fill(page, Control("input[type=password]", "Password"), "{{ password }}")
+    click(page, Control("button", "Next"))
+    enter_code(page, Control("input", "", nth=1), Control("button", "Next"))
+    expect_signed_in(page)
+"""
+        in source
+    )
+
+
+def test_a_do_step_is_its_actions_and_their_effect(bench):
+    actions = [
+        Action(job=Job.FILL, control=box("Key", type="password"), tool="type_text", text=PASSWORD),
+        Action(job=Job.NONE, tool="press_key", text="Enter"),
+    ]
+    source = source_of(bench, "- do: Unlock it\n- expect: Open", {"actions": actions, "effect": Effect(path="/vault")})
+    assert (
+        """
+    fill(page, Control("input[type=password]", "Key"), "{{ password }}")
+    press(page, webdriver.Keys.ENTER)
+    expect(page, url="/vault")
+    expect(page, text=["Open"])
+"""
+        in source
+    )
+    assert 'SECRETS = {"password": "SITE_PASSWORD"}' in source
+
+
+def test_drawn_messages_keep_their_own_expectations(bench):
+    shape = ReplyShape(reply="div.lg:wide.turn > p", look="", message="p")
+    script = {"actions": [Action(job=Job.MESSAGE, control=box("Ask"))], "reply": shape}
+    source = source_of(bench, "chat: {rounds: 1, messages: [Hi, {say: Capital, expect: Paris}]}", script)
+    assert 'Chat(box=Control("input", "Ask"), send=None, reply="div.turn > p", reply_timeout=60)' in source
+    assert 'in drawn(1, [[say_freely, "Hi", {}], [say, "Capital", {"text": ["Paris"]}]]):' in source
+
+
+@pytest.mark.parametrize(
+    ("known", "fitting", "seen", "sure"),
+    [
+        (button("Send"), 0, [("button", "Ask"), ("button", "Help")], ['Control("button", "Ask")']),
+        (button("Save", id="a"), 0, [('button[id="a"]', "Delete account")], []),
+        (button("Save", neighbours=("Apply",)), 0, [("button", "Apply")], []),
+        (box("Password", type="password"), 0, [('input[type="text"]', "Password")], []),
+        (box("Message"), 0, [("textarea", "Your feedback")], []),
+        (
+            button("Go", id="a"),
+            2,
+            [('button[id="b"]', "Go"), ('button[id="a"]', "Go")],
+            ['Control("button[id=a]", "Go")'],
+        ),
+    ],
+)
+def test_a_repair_keeps_the_controls_job(known, fitting, seen, sure):
+    spot = spot_for(known)
+    draft = draft_of(act("click", spot))
+    output = [
+        f"{FILE}:{min(draft.spots)}: in test_check",
+        f"E   Failed: {fitting} controls fit Control(css={spot.locator.css!r}, name={known.name!r}, within=None).",
+        *(f"E     Control({css!r}, {name!r})" for css, name in seen),
+    ]
+    options = options_from("\n".join(output), draft, {})
+    assert [inline(one.call()) for one in options.sure] == sure
+    assert sure or not options.doubtful
+
+
+def test_a_control_with_a_twin_is_told_from_it():
+    assert spot_for(button("Edit", neighbours=("Edit",), context="Ada")).locator == Locator("button", "Edit", "Ada")
+
+
+def test_a_run_past_its_limit_is_stopped():
+    trial = try_out("import time\ntime.sleep(600)", {}, limit=0.2)
+    assert not trial.passed and "pytest was stopped after 0.2 s" in trial.output
