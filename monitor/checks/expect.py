@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 from urllib.parse import unquote
 
+from rapidfuzz import fuzz, process
+
 from monitor.domain.page import Page
 from monitor.domain.steps import Expectation
-from monitor.domain.text import has_text, quoted, whole
+from monitor.domain.text import has_text, quoted, tidy, whole
 
 Reveal = Callable[[str], str]
 
@@ -28,6 +30,14 @@ def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None
         if not text.strip() or has_text(text, reveal(unwanted)):
             return f"text without {quoted(unwanted)}"
     return None
+
+
+def near_miss(expectation: Expectation, page: Page) -> str | None:
+    """For the description alone: the page's text that is most like the first one that is missing."""
+    missing = next((wanted for wanted in expectation.text if not has_text(page.text, wanted)), "")
+    shown = [block.text for block in page.blocks]
+    found = missing and process.extractOne(missing, shown, scorer=fuzz.ratio, processor=tidy, score_cutoff=65)
+    return found[0] if found else None
 
 
 def is_positive(expectation: Expectation) -> bool:

@@ -6,14 +6,15 @@ from langchain_core.messages import AIMessage
 
 from monitor.browser.errors import NotDelivered
 from monitor.checks import triage
-from monitor.domain.page import Page
+from monitor.domain.page import Control, Page
 from monitor.domain.script import Job
-from monitor.domain.text import quoted
+from monitor.domain.text import excerpt, quoted
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.actions import perform
 from monitor.graph.driver import Driver
 from monitor.graph.goals.base import Goal
 from monitor.graph.moves import Move, Refused
+from monitor.pilots.fingerprint import address_of
 from monitor.pilots.rows import context_of
 from monitor.pilots.want import Ambiguous, Want
 
@@ -127,8 +128,15 @@ def _key(move: Move) -> str:
 
 
 def _ambiguity(tie: Ambiguous, page: Page) -> Finding:
-    seen = ", ".join(f"{quoted(one.name, 40)} near {quoted(context_of(one, page), 40)}" for one in tie.controls[:3])
+    seen = "; ".join(f"({nth}) {_told_apart(control, page)}" for nth, control in enumerate(tie.controls[:3], 1))
     description = (
         f"{len(tie.controls)} controls fit equally well: {seen}. Say which in the flow, with `within` or `nth`."
     )
     return Finding(Cause.AMBIGUOUS_TARGET, description, "one control", seen)
+
+
+def _told_apart(control: Control, page: Page) -> str:
+    near, address = context_of(control, page), excerpt(address_of(control), 40)
+    return (
+        quoted(control.name, 40) + f" near {quoted(near, 40)}" * bool(near) + f", a link to {address}" * bool(address)
+    )

@@ -1,7 +1,7 @@
 """The row or section that a control stands in."""
 
 from monitor.domain.page import Block, Control, Page
-from monitor.domain.text import excerpt, has_text, same_label
+from monitor.domain.text import excerpt, has_text, same_label, words
 
 _ROW_TAGS = {"tr", "li", "section", "article", "fieldset", "form", "details", "table", "tbody"}
 _CELL_TAGS = {"td", "th", "span"}
@@ -41,6 +41,7 @@ def _governs(block: Block, control: Control, page: Page) -> bool:
 def context_of(control: Control, page: Page) -> str:
     """The first words of the smallest part of the page that says something besides the control's own name."""
     others = [block for block in page.blocks if control.node not in block.path and block.text not in control.labels]
+    others = [block for block in others if words(block.text)]  # not a separator or a bullet
     others = [block for block in others if not block.in_control] or others
     depth = max((control.kinship(block) for block in others), default=0)
     return next((excerpt(block.text, 60) for block in others if control.kinship(block) == depth), "")

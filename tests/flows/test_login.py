@@ -12,6 +12,14 @@ SIGN_UP = """<form onsubmit="did('signed up'); return false"><h2>New here?</h2><
 FORMS = {
     "plain": LOGIN_FORM,
     "beside a sign-up form": SIGN_UP + LOGIN_FORM,
+    "beside a form that also sets a new password": LOGIN_FORM
+    + """<form onsubmit="did('changed'); return false"><input type=password aria-label=Token>
+        <input type=password aria-label=New><button>Log in and replace it</button></form>""",
+    "under a tour that is not fixed": LOGIN_FORM
+    + """<div id=tour><div style="position: absolute; inset: 0; z-index: 2000"></div>
+        <div style="position: absolute; z-index: 2001; top: 300px; left: 400px; width: 300px; height: 150px">
+        <button style="float: right" onclick=tour.remove()><i class=glyph>&nbsp;</i></button>
+        <p>Take a look around</p><button onclick="did('toured')">Start</button></div></div>""",
     "with no labels": "<form method=post action=/session><input name=user><input name=secret type=password><button>→</button></form>",
     "with no button": "<form method=post action=/session onkeydown=\"event.key == 'Enter' && submit()\">"
     "<input name=user placeholder=User><input name=secret type=password></form>",

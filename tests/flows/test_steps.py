@@ -194,3 +194,18 @@ def test_each_value_is_a_check_of_its_own(bench):
         ("check/site[plan=Free]", "OK"),
         ("check/site[plan=Pro]", "ERROR"),
     ]
+
+
+def test_an_ambiguous_label_lists_each_control_as_nth_would_count_it(bench):
+    links = "".join(f"<p><b>/</b> <a href={path}>Issues</a></p>" for path in ("/all", "/all", "/ours"))
+    result = bench.run("click: Issues", page(f"<h1>Home</h1>{links}"))
+    assert '(3) "Issues" near "Home", a link to /ours.' in result.health_description
+
+
+def test_a_failed_expect_names_the_text_that_nearly_fits(bench):
+    body = "".join(f"<p>Line {number}</p>" for number in range(8)) + "<p>Reopen</p>"
+    result = bench.run("expect: Reopen issue", page(body), step_timeout="2s")
+    assert (outcome(result), result.health_description.endswith('The closest is "Reopen".')) == (
+        "expectation_failed",
+        True,
+    )

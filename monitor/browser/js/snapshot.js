@@ -20,6 +20,12 @@ function isRed(colour) {
   return reds.get(colour);
 }
 
+// Tours and older dialogs are not fixed: they are put at the end of the page, and raised above it.
+function isLaidOver(element, style) {
+  const outermost = [element, element.parentElement].some((one) => one?.parentElement === document.body);
+  return style.position === "absolute" && Number(style.zIndex) >= 100 && outermost;
+}
+
 function walkPage() {
   const found = { controls: [], blocks: [], signs: [], frames: [], roots: [document], shown: new Map() };
   let order = 0, run = null;
@@ -51,7 +57,9 @@ function walkPage() {
     const rect = element.getBoundingClientRect(), stated = attribute(element, "role");
     const inherited = { ...outer, pointer: style.cursor === "pointer", keepsLines: /^pre|break-spaces/.test(style.whiteSpace) };
     const isDialog = tag === "dialog" || stated === "dialog" || stated === "alertdialog";
-    if (isDialog || (position === "fixed" && !outer.inDialog)) inherited.layer = numberOf(element);
+    const isPinned = isDialog || (position === "fixed" && !outer.inDialog);
+    if (isPinned || (!outer.layer && isLaidOver(element, style))) inherited.layer = numberOf(element);
+    if (isPinned) inherited.pinned = true;
     if (isDialog) inherited.inDialog = true;
     if (position === "fixed") Object.assign(inherited, { clipped: false, scrolls: false });
     if (position === "absolute" && outer.clipped === "static") inherited.clipped = false;
@@ -66,7 +74,7 @@ function walkPage() {
     inherited.heading ||= /^h[1-6]$|^legend$/.test(tag) || stated === "heading";
 
     const offPage = display !== "contents" && (rect.right + scrollX < (outer.scrolls ? -5000 : 1) ||
-      (!outer.scrolls && (rect.bottom + scrollY < 0 || (inherited.layer && (rect.left >= innerWidth || rect.top >= innerHeight)))));
+      (!outer.scrolls && (rect.bottom + scrollY < 0 || (inherited.pinned && (rect.left >= innerWidth || rect.top >= innerHeight)))));
     const drawn = !inherited.clipped && !offPage && style.visibility === "visible";
     const seen = (inherited.seen = drawn && !inherited.faint);
     const item = { element, rect, inherited, order: order++ };

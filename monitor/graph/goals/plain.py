@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.checks import notices, triage
-from monitor.checks.expect import unmet
+from monitor.checks.expect import near_miss, unmet
 from monitor.domain.page import Page
 from monitor.domain.steps import Expect, Expectation, Goto, Judge, Press
 from monitor.domain.text import excerpt, quoted, seconds
@@ -85,7 +85,9 @@ class SeeText(Goal):
         seen = quoted(" / ".join(news), 140) if 0 < len(news) <= 3 else triage.glimpse(page)
         if wanted.startswith(("an address", "the title")):
             seen = f"{quoted(page.title, 60)} at {excerpt(page.url, 100)}"
-        return Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but the site shows {seen}.", wanted, seen)
+        close = near_miss(self._expectation, page)
+        hint = f" The closest is {quoted(close, 80)}." if close and close not in seen else ""
+        return Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but the site shows {seen}.{hint}", wanted, seen)
 
     def _unmet(self, page: Page) -> str | None:
         return unmet(self._expectation, page, self.attempt.vault.reveal)

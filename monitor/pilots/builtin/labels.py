@@ -50,12 +50,17 @@ def _suits(control: Control, job: Job) -> bool:
     return job == Job.FILL or (control.role != "clickable" and not control.editable)
 
 
-def nth_of(controls: list[Control], nth: int) -> Control | None:
+def _apart(controls: list[Control]) -> list[Control]:
+    """A control inside another counts once."""
     apart: list[Control] = []
     for control in controls:
         if not apart or apart[-1].node not in control.path:
             apart.append(control)
-    return apart[nth - 1] if nth <= len(apart) else None
+    return apart
+
+
+def nth_of(controls: list[Control], nth: int) -> Control | None:
+    return next(iter(_apart(controls)[nth - 1 :]), None)
 
 
 def by_label(want: Want, candidates: list[Control], page: Page) -> Control | None:
@@ -64,5 +69,5 @@ def by_label(want: Want, candidates: list[Control], page: Page) -> Control | Non
         return nth_of(fitting, want.target.nth)
     tied = tied_for_best(fitting, lambda _: 1)
     if not all(same_thing(tied[0], other) for other in tied):
-        raise Ambiguous(tied)
+        raise Ambiguous(_apart(fitting))
     return tied[0] if tied else None

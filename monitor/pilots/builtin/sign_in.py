@@ -18,7 +18,9 @@ def password(want: Want, candidates: list[Control], page: Page) -> Control | Non
         if (said(box) | concepts(box.caption)) & {"instructions", "card"} and not says_sign_in:
             return 0  # an API key
         known = {"current-password": 2, "new-password": -1}.get(box.autocomplete, 0)
-        return 3 + 3 * says_sign_in + known + ("sign_in" in concepts(heading_over(page, box))) + (not box.covered)
+        alone = sum(other.is_password for other in companions(page, box)) == 1  # a form with two changes a password
+        heading = "sign_in" in concepts(heading_over(page, box))
+        return 3 + 3 * says_sign_in + known + alone + heading + (not box.covered)
 
     return clear_winner(candidates, score)
 
