@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from monitor.checks import notices
 from monitor.domain.page import Block, Control, Page
-from monitor.domain.text import quoted, seconds
+from monitor.domain.text import quoted, seconds, words
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, Verdict
 
@@ -59,7 +59,7 @@ def _broken(request: Request) -> Finding:
         return Finding(
             Cause.SERVER_ERROR, f"{request.line} broke off in mid-answer ({error}).", "a whole answer", error
         )
-    why = next((words for code, words in _NETWORK_ERRORS.items() if code in error), "the connection failed")
+    why = next((reason for code, reason in _NETWORK_ERRORS.items() if code in error), "the connection failed")
     what = request.origin if request.top else request.line
     return Finding(Cause.UNREACHABLE, f"Could not reach {what}: {why} ({error}).", "an answer", error)
 
@@ -112,16 +112,16 @@ def rate_limited(notice: str) -> Finding:
     return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: it says {quoted(notice)}", seen=notice)
 
 
-def challenged(words: str) -> Finding:
+def challenged(text: str) -> Finding:
     advice = "Let the monitor through, for example with a header in its profile."
-    return Finding(Cause.BOT_CHECK, f"The site showed a bot check ({quoted(words, 60)}). {advice}", seen=words)
+    return Finding(Cause.BOT_CHECK, f"The site showed a bot check ({quoted(text, 60)}). {advice}", seen=text)
 
 
 def glimpse(page: Page) -> str:
     """What a person would say is on the page."""
     if page.blank:
         return "a blank page"
-    readable = [block for block in page.blocks if block.in_view and not block.in_control]
+    readable = [block for block in page.blocks if block.in_view and not block.in_control and words(block.text)]
     urgent = [block for block in readable if block.alarming or notices.is_failure(block.text)]
     main = [block for block in readable if block.region in ("", "log")]
     return quoted(" / ".join(block.text for block in (urgent or main or list(page.blocks))[:6]), 140)

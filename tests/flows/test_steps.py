@@ -197,7 +197,7 @@ def test_each_value_is_a_check_of_its_own(bench):
 
 
 def test_an_ambiguous_label_lists_each_control_as_nth_would_count_it(bench):
-    links = "".join(f"<p><b>/</b> <a href={path}>Issues</a></p>" for path in ("/all", "/all", "/ours"))
+    links = "".join(f"<div><p>/</p><p><a href={path}>Issues</a></p></div>" for path in ("/all", "/all", "/ours"))
     result = bench.run("click: Issues", page(f"<h1>Home</h1>{links}"))
     assert '(3) "Issues" near "Home", a link to /ours.' in result.health_description
 
