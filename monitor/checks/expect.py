@@ -11,13 +11,14 @@ from monitor.domain.steps import Expectation
 from monitor.domain.text import has_text, quoted, tidy, whole
 
 Reveal = Callable[[str], str]
+_DENIAL = r"(\b(not|cannot|never|no longer|nicht)|n't)( yet)?( be| been)? "
 
 
 def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None = None) -> str | None:
     """What is still wanted, in words; None when all of it holds. `text` narrows it from the page to a reply."""
     text = page.raw_text if text is None else text
     for wanted in expectation.text:
-        if not has_text(text, reveal(wanted)):
+        if not _affirms(text, reveal(wanted)):
             return quoted(wanted)
     for pattern in expectation.matches:
         if not re.search(_revealed_pattern(pattern, reveal), text, re.MULTILINE):
@@ -43,6 +44,12 @@ def near_miss(expectation: Expectation, page: Page) -> str | None:
 def is_positive(expectation: Expectation) -> bool:
     """Whether it asks for something to be said, and not only for something to be absent."""
     return bool(expectation.text or expectation.matches)
+
+
+def _affirms(text: str, wanted: str) -> bool:
+    """ "Could not be saved" has the word "saved", and says the opposite."""
+    denied = re.compile(_DENIAL + re.escape(tidy(wanted)))
+    return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
 
 
 def _revealed_pattern(pattern: str, reveal: Reveal) -> str:

@@ -1,6 +1,5 @@
 """`synthmon run`."""
 
-import gc
 import os
 import signal
 import sys
@@ -44,7 +43,6 @@ def command(
     os.umask(0o077)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
     first = _early_worker(context)
-    gc.set_threshold(50_000)  # a short life, much of it spent on imports
     if junit:
         _write_junit(junit, [])  # a bad path is found now, and an earlier run's file cannot pass for this one's
     broken = False
