@@ -9,8 +9,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from monitor.store.files import try_lock
 
 _PREFIX = "synthmon-w-"
@@ -46,7 +44,7 @@ def sweep() -> int:
             status, group = os.fstat(descriptor), _group_of(folder)
             set_up = group or time.time() - status.st_mtime > _SETTING_UP
             if status.st_uid == os.geteuid() and set_up and try_lock(descriptor):
-                if group and any(_works_in(folder, group, process) for process in psutil.process_iter()):
+                if group and _works_in(folder, group):
                     os.killpg(group, signal.SIGKILL)
                 _remove(folder)
                 count += 1
@@ -55,6 +53,8 @@ def sweep() -> int:
 
 def leave(folder: Path) -> None:
     """For a worker whose parent has gone. The browser dies first, or it would fill the folder again."""
+    import psutil
+
     for process in psutil.process_iter():
         with contextlib.suppress(OSError, psutil.Error):
             if process.pid != os.getpid() and os.getpgid(process.pid) == os.getpid():
@@ -75,14 +75,17 @@ def _group_of(folder: Path) -> int | None:
         return None
 
 
-def _works_in(folder: Path, group: int, process: psutil.Process) -> bool:
+def _works_in(folder: Path, group: int) -> bool:
     """The number alone proves nothing, as it may have been reused. Chromium overwrites its environment."""
-    try:
-        return os.getpgid(process.pid) == group and (
-            str(folder) in " ".join(process.cmdline()) or process.environ().get("TMPDIR") == str(folder)
-        )
-    except (OSError, psutil.Error):
-        return False
+    import psutil  # seldom needed, and every run starts here
+
+    for process in psutil.process_iter():
+        with contextlib.suppress(OSError, psutil.Error):
+            if os.getpgid(process.pid) == group and (
+                str(folder) in " ".join(process.cmdline()) or process.environ().get("TMPDIR") == str(folder)
+            ):
+                return True
+    return False
 
 
 def _remove(folder: Path) -> None:

@@ -29,6 +29,8 @@ class WorkerProcess:
         running = None
         why = f"it was still stuck after the flow's {seconds(flow.timeout)}"
         try:
+            if self.attempts == 1:
+                self._connection.send(dict(job.browser))
             self._connection.send(job)
             while self._connection.poll(max(deadline - time.monotonic(), 0)):
                 match self._connection.recv():

@@ -42,7 +42,7 @@ def test_nothing_is_carried_from_one_run_to_the_next(bench):
 
 def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
     bench.run("expect: Hello", page("Hello"))
-    [worker] = psutil.Process(bench.pool._idle[0]._process.pid).children()
+    [worker] = psutil.Process(bench.pool._idle[0]._child._process.pid).children()
     for browser in worker.children():
         browser.kill()
     result = bench.run("expect: Hello")
@@ -51,7 +51,7 @@ def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
 
 def test_a_hung_worker_is_killed_and_its_run_recorded(bench, site, history, monkeypatch):
     bench.run("expect: Hello", page("Hello"))
-    worker = psutil.Process(bench.pool._idle[0]._process.pid)
+    worker = psutil.Process(bench.pool._idle[0]._child._process.pid)
     monkeypatch.setattr(process, "_GRACE", 0)
     site.routes["/"] = lambda _: worker.suspend()
     result = bench.run("expect: Hello", timeout="5s")

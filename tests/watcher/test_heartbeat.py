@@ -57,5 +57,6 @@ def test_a_failing_url_is_not_logged_and_costs_cloudwatch_nothing(watched, dead_
     watched.commit(passed())
     assert watched.watcher().drain() == 0
     assert "the heartbeat URL failed" in caplog.text and "s3cret" not in caplog.text
-    [metric] = client("cloudwatch", os.environ).list_metrics(Namespace="Synthmon")["Metrics"]
-    assert (metric["MetricName"], metric["Dimensions"]) == ("Heartbeat", [{"Name": "Monitor", "Value": "prod"}])
+    metrics = client("cloudwatch", os.environ).list_metrics(Namespace="Synthmon")["Metrics"]
+    sent = [(metric["MetricName"], metric["Dimensions"]) for metric in metrics]  # other tests' are there too
+    assert ("Heartbeat", [{"Name": "Monitor", "Value": "prod"}]) in sent
