@@ -1,4 +1,4 @@
-"""The WebDriver BiDi socket of a Selenium session.
+"""A Selenium session's WebDriver BiDi socket, or its DevTools one, whose messages have the same shape.
 
 Selenium's own client polls for replies and hands each event to a new thread. Verdicts need events in order,
 and a time limit on each command.

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import shutil
+from urllib.parse import urlsplit
 
 import urllib3
 import websocket
@@ -50,6 +51,7 @@ class Browser:
         os.environ.setdefault("SE_AVOID_STATS", "true")
         options = _options([*_QUIET, *(["--headless=new"] if headless else []), *args])
         self.remote = bool(remote_url)
+        self._is_on_this_machine = not remote_url or urlsplit(remote_url).hostname in ("localhost", "127.0.0.1", "::1")
         self._spare: CleanWindow | None = None
         try:
             self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
@@ -66,6 +68,21 @@ class Browser:
     def take_window(self) -> CleanWindow:
         spare, self._spare = self._spare, None
         return spare or open_clean_window(self.connection)
+
+    def open_devtools(self) -> Connection:
+        """Selenium Grid passes this socket on. A bare driver has it only on its own machine."""
+        capabilities = self._driver.caps
+        try:
+            if not (url := capabilities.get("se:cdp")) and self._is_on_this_machine:
+                address = capabilities["goog:chromeOptions"]["debuggerAddress"]
+                url = urllib3.request("GET", f"http://{address}/json/version", timeout=20).json()[
+                    "webSocketDebuggerUrl"
+                ]
+            if url:
+                return Connection(url)
+        except _DRIVER_ERRORS:
+            pass
+        raise BrowserFailed("the browser's DevTools socket, which a profile's `headers` need, could not be reached")
 
     def close(self) -> None:
         self.connection.close()

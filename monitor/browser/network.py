@@ -1,10 +1,9 @@
-"""Records requests, and adds the profile's headers and basic auth for its own origin alone."""
+"""Records requests, and answers basic auth for the profile's own origin alone."""
 
 import base64
 import re
 import time
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from monitor.browser.bidi import Connection, Json
 from monitor.domain.scrub import Scrubber, without_tokens
@@ -23,27 +22,18 @@ class Network:
         self._connection, self._site, self._scrub, self._is_window = connection, site, scrub, is_window
         self._by_hop: dict[tuple[str, int], Request] = {}
         self._challenged: set[str] = set()
-        self._intercepts: list[str] = []
+        self._intercept: str | None = None
         self.requests: list[Request] = []
 
     def intercept(self) -> None:
-        """Headers set on the browser would go to every origin, so each request is stopped and given them."""
-        phases = ["authRequired"] * bool(self._site.basic_auth) + ["beforeRequestSent"] * bool(self._site.headers)
-        if phases:
-            patterns = [{"type": "pattern", "hostname": urlsplit(self._site.origin).netloc.rsplit(":", 1)[0]}]
-            only_home = {} if "[" in self._site.origin else {"urlPatterns": patterns}
-            self._intercepts.append(
-                self._connection.call("network.addIntercept", phases=phases, **only_home)["intercept"]
-            )
+        if self._site.basic_auth:
+            self._intercept = self._connection.call("network.addIntercept", phases=["authRequired"])["intercept"]
 
     def release(self) -> None:
-        for intercept in self._intercepts:
-            self._connection.post("network.removeIntercept", intercept=intercept)
+        if self._intercept:
+            self._connection.post("network.removeIntercept", intercept=self._intercept)
 
     def began(self, event: Json) -> None:
-        sent = event["request"]
-        if event["isBlocked"]:
-            self._connection.post("network.continueRequest", request=sent["request"], **self._extra_headers(sent))
         self._request_of(event)
 
     def answered(self, event: Json, *, complete: bool) -> None:
@@ -102,13 +92,3 @@ class Network:
         if len(self.requests) < _MAX_REQUESTS:
             self.requests.append(request)
         return request
-
-    def _extra_headers(self, sent: Json) -> Json:
-        if not self._site.is_home(origin_of(sent["url"])):
-            return {}
-        replaced = {name.lower() for name in self._site.headers}
-        kept = [header for header in sent["headers"] if header["name"].lower() not in replaced]
-        added = [
-            {"name": name, "value": {"type": "string", "value": text}} for name, text in self._site.headers.items()
-        ]
-        return {"headers": kept + added}

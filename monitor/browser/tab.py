@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from monitor.browser.bidi import Json
+from monitor.browser.bidi import Connection, Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import PageScripts
+from monitor.browser.headers import add_headers
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
@@ -42,8 +43,9 @@ class Tab:
         self._crashed = False
         self._look_took = 0.0
         self._used = False
+        self._devtools: Connection | None = None
         self.latest = Page()  # what the last look saw
-        self._open(browser, downloads)
+        self._open(browser, site, downloads)
 
     @property
     def window(self) -> str:
@@ -101,9 +103,11 @@ class Tab:
             discard(self.connection, self._first)
         except (BrowserFailed, CommandFailed, Unresponsive):
             self.connection.close()  # a browser that cannot forget this run must not serve another
+        if self._devtools:
+            self._devtools.close()
         self.connection.on_event = None
 
-    def _open(self, browser: Browser, downloads: Path) -> None:
+    def _open(self, browser: Browser, site: Site, downloads: Path) -> None:
         try:
             self._first = browser.take_window()
             self._windows.append(self._first.context)
@@ -113,6 +117,9 @@ class Tab:
                 "browser.setDownloadBehavior", downloadBehavior=behaviour, userContexts=[self._first.user]
             )
             self._network.intercept()
+            if site.headers:
+                self._devtools = browser.open_devtools()
+                add_headers(self._devtools, site)
             # A window that died while it waited is found here, before the run begins.
             self.connection.call("script.evaluate", expression="0", target={"context": self.window}, awaitPromise=False)
         except (CommandFailed, Unresponsive) as error:

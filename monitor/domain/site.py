@@ -21,9 +21,13 @@ class Site:
     def origin(self) -> str:
         return origin_of(self.url)
 
+    @property
+    def home_origins(self) -> set[str]:
+        """The url's origin, and its upgrade to HTTPS."""
+        return {self.origin, self.origin.replace("http://", "https://", 1)}
+
     def is_home(self, origin: str) -> bool:
-        """The url's origin, or its upgrade to HTTPS."""
-        return origin in (self.origin, self.origin.replace("http://", "https://", 1))
+        return origin in self.home_origins
 
     def trusts(self, origin: str) -> bool:
         return self.is_home(origin) or origin in self.allowed_origins

@@ -120,8 +120,10 @@ def test_a_remote_browser_signs_in_and_is_handed_back(bench, site, remote):
     with_login(site)
     bench.pool, browser = Pool(1), bench.settings["browser"]
     bench.settings["browser"] = {"remote_url": remote, "args": [*browser["args"], "--no-sandbox"]}
+    bench.profile["headers"] = {"X-Monitor": "remote"}
     try:
         assert [outcome(bench.run("login")) for _ in range(2)] == ["healthy", "healthy"]
+        assert {hit.headers["X-Monitor"] for hit in site.hits if hit.path == "/session"} == {"remote"}
         assert len(sessions(remote)) == 1
     finally:
         bench.pool.close()

@@ -10,7 +10,6 @@ EVENT = {
     "context": "window",
     "navigation": None,
     "redirectCount": 0,
-    "isBlocked": False,
     "request": {"request": "1", "method": "POST", "url": "http://127.0.0.1/save", "goog:postData": "note"},
     "response": {"status": 500, "headers": []},
 }
