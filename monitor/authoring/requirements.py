@@ -89,7 +89,7 @@ def set_apart(scenario: Scenario) -> list[Scenario]:
         return [scenario]
     return [
         replace(scenario, expected=holding),
-        replace(scenario, title=f"{scenario.title}, as required", expected=failing),
+        replace(scenario, title=f"{scenario.title}, as required", description=failing[0].text, expected=failing),
     ]
 
 

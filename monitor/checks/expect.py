@@ -47,7 +47,7 @@ def is_positive(expectation: Expectation) -> bool:
 
 
 def _affirms(text: str, wanted: str) -> bool:
-    """ "Could not be saved" has the word "saved", and says the opposite."""
+    """The text "could not be saved" has the word "saved", and says the opposite."""
     denied = re.compile(_DENIAL + re.escape(tidy(wanted)))
     return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
 
