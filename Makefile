@@ -12,7 +12,7 @@ demo: .venv/.runtime browser
 	$(BIN)/synthmon demo
 
 test: .venv/.dev browser
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
 
 accuracy chaos soak scale dashboard: .venv/.dev browser
 	$(BIN)/python -m benchmarks.$@ $(ARGS)

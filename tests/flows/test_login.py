@@ -146,13 +146,13 @@ def test_a_bot_check_is_left_alone(bench, site):
 )
 def test_types_a_one_time_code(bench, site, boxes):
     def verify(request):
-        is_right = pyotp.TOTP(KEY).verify("".join(parse_qs(request.body)["code"]), valid_window=1)
+        is_right = pyotp.TOTP(KEY, interval=6).verify("".join(parse_qs(request.body)["code"]), valid_window=2)
         request.answer(200, page(SIGNED_IN if is_right else "Invalid code"))
 
     with_login(site, inside=f"<form method=post action=/verify>{boxes}<button>Verify</button></form>")
     site.routes["/verify"] = verify
     assert "no totp_secret" in bench.run("login").health_description
-    bench.profile["totp_secret"] = KEY
+    bench.profile["totp_secret"] = f"otpauth://totp/test?secret={KEY}&period=6"  # the second run waits for a new code
     results = [bench.run("login") for _ in range(2)]
     assert [(outcome(one), pilots(one)) for one in results] == [("healthy", ["builtin"]), ("healthy", ["replay"])]
     assert KEY.encode() not in bench.stored()

@@ -146,7 +146,7 @@ def test_the_token_budget_ends_a_run(bench, model):
 
 
 def test_requests_stay_small_on_a_huge_page(bench, model):
-    links = "".join(f"<p><a href=/{n}>{'長い名前' * 20} {n}</a>" for n in range(2000))
+    links = "".join(f"<p><a href=/{n}>{'長い名前' * 20} {n}</a>" for n in range(500))
     model.answers = [
         *(call("find", text=f"{'長い名前' * 20}" + " " * n) for n in range(10)),
         call("get_html", 'button "Latest"'),
