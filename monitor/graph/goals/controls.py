@@ -43,7 +43,7 @@ class UseControl(Goal):
             f"{self.verb.format(json.dumps(scrub(text), ensure_ascii=False))} "
             f"the control that a person would call {self.called}. "
             "If it has been renamed, use the one control that clearly has the same job. If none has, report ERROR: "
-            "never use a different control, or another record's, instead. The task ends by itself once you have used it."
+            "never use a different control or another record. The task ends by itself once you have used it."
         )
 
     def done(self, page: Page, deed: Deed) -> bool:
