@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,6 @@ def command(
     """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
     os.umask(0o077)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
-    first = _early_worker(context)
     if junit:
         _write_junit(junit, [])  # a bad path is found now, and an earlier run's file cannot pass for this one's
     broken = False
@@ -64,20 +63,12 @@ def command(
     if checks:
         from monitor.runner.housekeeping import tidy
 
+        first = context.obj  # the worker that `main` has started
         results, verdicts = _run_all(loaded, checks, first, as_json=as_json, alert=not no_alert, scheduled=scheduled)
         tidy(loaded)
     if junit:
         _write_junit(junit, results)
     raise typer.Exit(exit_code(verdicts) or USAGE_ERROR * broken)
-
-
-def _early_worker(context: typer.Context) -> "Child | None":
-    """It takes longer to load than the project does. It starts no browser until it is given a check."""
-    from monitor.runner.spawn import Child
-
-    with suppress(OSError):  # the run meets the same trouble, and records it
-        return context.with_resource(closing(Child()))
-    return None
 
 
 def _write_junit(path: Path, results: list["Result"]) -> None:

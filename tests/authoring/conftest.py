@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 
 
 class Author:

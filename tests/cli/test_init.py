@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.project import load_project
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.store.commit import commit
 from monitor.store.home import Home
 from monitor.store.mutes import muted_until

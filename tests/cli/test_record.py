@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.domain.result import ModelUsage, Round, StepResult
 from monitor.store import pulse
 from monitor.store.commit import commit

@@ -6,7 +6,7 @@ import yaml
 from jsonschema import Draft7Validator
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.step_parser import VERBS
 from tests.support.editor import complaints, schema
 

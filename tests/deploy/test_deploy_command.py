@@ -8,7 +8,7 @@ import pytest
 from botocore.client import BaseClient
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from tests.deploy.projects import PASSWORD, profile_with, unpacked, write
 from tests.watcher.cloud import REGION
 

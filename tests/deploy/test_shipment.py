@@ -3,7 +3,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.errors import ConfigError
 from monitor.config.project import load_project
 from monitor.config.references import resolve_settings

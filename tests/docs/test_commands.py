@@ -13,7 +13,7 @@ from unittest.mock import patch
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import COMMANDS, app
+from monitor.cli.app import COMMANDS, app
 from monitor.demo.project import write_project
 from monitor.demo.site import DemoSite
 from scripts.reference import PAGE, reference

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.project import load_project
 from monitor.export.exporter import Exporter
 from monitor.export.render import render

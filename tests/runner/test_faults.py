@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.domain.result import ModelUsage
 from monitor.runner import attempts
 from monitor.runner.runner import NotRecorded

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.domain.result import ModelUsage, StepResult
 from monitor.domain.verdict import Cause
 from monitor.report import standalone

@@ -3,7 +3,7 @@ import http.client
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.store.commit import commit
 from monitor.web import server
 from tests.store.results import failed
