@@ -1,7 +1,6 @@
 """What it takes to run: memory, tokens, and how many checks a machine gets through."""
 
 import re
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -20,7 +19,7 @@ _SATURATED_FOR = 40  # seconds
 
 def memory(repeats: int) -> Iterator[Figure]:
     with staged(schedule="every 5s") as (rig, _):
-        up, peak = rig.start("up", "--port", str(_free_port())), 0
+        up, peak = rig.start("up", "--port", "0"), 0
         while up.poll() is None and len(results(rig)) < repeats:
             peak = max(peak, sum(map(_pss, [up, *up.children(recursive=True)])))
             time.sleep(0.1)
@@ -74,8 +73,3 @@ def _pss(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         return process.memory_full_info().pss
     return 0
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

@@ -4,7 +4,6 @@ import contextlib
 import logging
 import os
 import shutil
-from urllib.parse import urlsplit
 
 import urllib3
 import websocket
@@ -15,6 +14,7 @@ from selenium.webdriver.remote.client_config import ClientConfig
 from monitor.browser.bidi import Connection
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.window import CleanWindow, open_clean_window
+from monitor.domain.site import is_loopback
 
 _QUIET = [
     "--no-first-run",
@@ -51,7 +51,7 @@ class Browser:
         os.environ.setdefault("SE_AVOID_STATS", "true")
         options = _options([*_QUIET, *(["--headless=new"] if headless else []), *args])
         self.remote = bool(remote_url)
-        self._is_on_this_machine = not remote_url or urlsplit(remote_url).hostname in ("localhost", "127.0.0.1", "::1")
+        self._is_on_this_machine = not remote_url or is_loopback(remote_url)
         self._spare: CleanWindow | None = None
         try:
             self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
@@ -75,9 +75,8 @@ class Browser:
         try:
             if not (url := capabilities.get("se:cdp")) and self._is_on_this_machine:
                 address = capabilities["goog:chromeOptions"]["debuggerAddress"]
-                url = urllib3.request("GET", f"http://{address}/json/version", timeout=20).json()[
-                    "webSocketDebuggerUrl"
-                ]
+                version = urllib3.request("GET", f"http://{address}/json/version", timeout=20).json()
+                url = version["webSocketDebuggerUrl"]
             if url:
                 return Connection(url)
         except _DRIVER_ERRORS:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import urlsplit
 
 from monitor.config.alerts import Alerts
 from monitor.config.document import Source
@@ -11,6 +10,7 @@ from monitor.config.project import Project
 from monitor.config.references import resolve, resolve_settings, resolve_site
 from monitor.config.sources import REFERENCE
 from monitor.deploy.references import FROM_STACK, UNNAMED, references_in
+from monitor.domain.site import is_loopback
 
 _LARGEST_VALUE = 8192  # bytes, in SSM
 _CONTAINERS_OWN = re.compile(r"AWS_\w+|HOME|HOSTNAME|LANG|PATH|SYNTHMON_HOME|SYNTHMON_BROWSER_ARGS")
@@ -63,13 +63,13 @@ def doubts(project: Project) -> Iterator[Problem]:
         yield Problem("no flow is on a schedule, so the instance will run nothing; add `schedule: every 5m` to one")
     for name, profile in project.profiles.items():
         source = project.profile_sources[name]
-        if _is_local(resolve_site(profile, project.root).url):
+        if is_loopback(resolve_site(profile, project.root).url):
             yield source.problem(("url",), "on the instance, this address is the container itself")
         for key in ("password", "totp_secret"):
             if (value := getattr(profile, key)) and "${" not in value:
                 yield source.problem((key,), "this file is copied to the bucket as it is; write ${NAME}, and use .env")
     model = resolve_settings(project.settings, project.root, "model").model
-    if model.on and _is_local(model.base_url or ""):
+    if model.on and is_loopback(model.base_url or ""):
         yield Problem("on the instance, the model's address is the container itself; check `model.base_url`")
 
 
@@ -89,7 +89,3 @@ def _alert_blocks(project: Project) -> Iterator[tuple[Source, Alerts]]:
     yield project.settings_source, project.settings.alerts
     yield from ((project.profile_sources[name], profile.alerts) for name, profile in project.profiles.items())
     yield from ((project.flow_files[name].source, flow.alerts) for name, flow in project.flows.items())
-
-
-def _is_local(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")

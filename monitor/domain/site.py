@@ -45,3 +45,7 @@ def origin_of(url: str) -> str:
     host = f"[{host}]" if ":" in host else host
     usual = port in (None, {"http": 80, "https": 443}.get(parts.scheme))
     return f"{parts.scheme}://{host}" if usual else f"{parts.scheme}://{host}:{port}"
+
+
+def is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
