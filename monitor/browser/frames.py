@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from monitor.browser.bidi import Connection, Json
 from monitor.browser.errors import CommandFailed
@@ -28,6 +28,13 @@ _INSTALL = "(wake, number) => {\n%s\nglobalThis.monitor = { document: number, %s
     "\n".join(map(page_script, _PARTS)),
     _EXPORTS,
 )
+
+
+class Focus(NamedTuple):
+    """What a snapshot must keep, however large the page is."""
+
+    wanted: list[str]  # texts, in lower case
+    all_prose: bool = False  # a conversation has to be read whole
 
 
 @dataclass(frozen=True)
@@ -57,13 +64,13 @@ class PageScripts:
         self._connection, self._patience = connection, patience
         self._documents = itertools.count(1)
 
-    def snapshot(self, context: str, wanted: list[str], limit: float | None = None) -> tuple[int, Json, list[str]]:
+    def snapshot(self, context: str, focus: Focus, limit: float | None = None) -> tuple[int, Json, list[str]]:
         """The document's number, its description, and the context of each frame in it."""
-        reply = self._call(context, 0, "snapshot", [wanted], limit)
+        reply = self._call(context, 0, "snapshot", list(focus), limit)
         if not reply:
             channel = {"type": "channel", "value": {"channel": "changes"}}
             self._run(context, _INSTALL, [channel, {"type": "number", "value": next(self._documents)}], limit)
-            reply = self._call(context, 0, "snapshot", [wanted], limit)
+            reply = self._call(context, 0, "snapshot", list(focus), limit)
         if not reply:
             raise CommandFailed("the page moved on")
         description, *windows = reply[1]["value"]

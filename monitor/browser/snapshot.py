@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from monitor.browser.bidi import Json
 from monitor.browser.errors import CommandFailed, Unresponsive
-from monitor.browser.frames import Frame, PageScripts
+from monitor.browser.frames import Focus, Frame, PageScripts
 from monitor.domain.page import TICK_ROLES, Block, Box, Control, Item, Node, Page, Sign
 from monitor.domain.scrub import Scrubber, without_tokens
 
@@ -39,10 +39,10 @@ class Snapshots:
     def frame_of(self, item: Item) -> Frame:
         return self._frames[Frame.document_of(item.node)]
 
-    def take(self, window: str, wanted: list[str]) -> Page:
+    def take(self, window: str, focus: Focus) -> Page:
         parts, scrub = _Parts(), self._scrub
         self.shown, self.unread, self.crowded = [], [], False
-        self._read(window, wanted, parts, None, Item(path=(), order=()), covered=False)
+        self._read(window, focus, parts, None, Item(path=(), order=()), covered=False)
         top = parts.frames[0]
         blocks = sorted(parts.blocks, key=lambda block: block.order)
         controls = sorted(parts.controls, key=lambda control: control.order)
@@ -66,9 +66,9 @@ class Snapshots:
         )
 
     def _read(
-        self, context: str, wanted: list[str], parts: _Parts, parent: Frame | None, holder: Item, *, covered: bool
+        self, context: str, focus: Focus, parts: _Parts, parent: Frame | None, holder: Item, *, covered: bool
     ) -> None:
-        document, found, children = self._scripts.snapshot(context, wanted, _FRAME_PATIENCE if parent else None)
+        document, found, children = self._scripts.snapshot(context, focus, _FRAME_PATIENCE if parent else None)
         frame = self._frames[document] = Frame(context, document, parent, holder.node if parent else 0)
         self.shown.append(frame)
         self.crowded |= found["crowded"]
@@ -89,7 +89,8 @@ class Snapshots:
             parts.controls.append(Control(ref=ref, origin=found["origin"], **placed, **one))
         for one in found["blocks"]:
             placed = place.take(one)
-            parts.blocks.append(Block(**placed, **one | {"text": scrub(one["text"]), "raw": one["text"]}))
+            one |= {"text": scrub(one["text"]), "raw": one["text"], "fold": frame.node(one["fold"])}
+            parts.blocks.append(Block(**placed, **one))
         for one in found["signs"]:
             placed = place.take(one)
             node = parts.nodes[placed["path"][-1]]
@@ -99,7 +100,7 @@ class Snapshots:
             if child not in self._stuck and read < _MAX_FRAMES:
                 try:
                     with contextlib.suppress(CommandFailed):
-                        self._read(child, wanted, parts, frame, inner, covered=covered or one["covered"])
+                        self._read(child, focus, parts, frame, inner, covered=covered or one["covered"])
                 except Unresponsive:
                     self._stuck.add(child)
             if len(parts.frames) == read:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from monitor.browser.bidi import Connection, Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
-from monitor.browser.frames import PageScripts
+from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.headers import add_headers
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
@@ -63,14 +63,14 @@ class Tab:
         with contextlib.suppress(CommandFailed):  # the request's own record says why
             self.connection.call("browsingContext.navigate", self.patience(), context=self.window, url=url, wait="none")
 
-    def look(self, wanted: Iterable[str] = ()) -> Page:
+    def look(self, wanted: Iterable[str] = (), *, all_prose: bool = False) -> Page:
         """`wanted` texts are kept in the snapshot however large the page is."""
         if not self._used:
             return Page(url="about:blank", at=time.monotonic())
         self._changed.clear()
         started = time.monotonic()
         try:
-            page = self.snapshots.take(self.window, [text.lower() for text in wanted if text])
+            page = self.snapshots.take(self.window, Focus([text.lower() for text in wanted if text], all_prose))
         except CommandFailed:  # between two documents
             page = Page(loading=True, at=time.monotonic())
         finally:

@@ -3,6 +3,7 @@
 Every string is scrubbed of secrets, except those named `raw`, which are only ever compared.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import hypot
@@ -105,6 +106,7 @@ class Block(Item):
     in_control: bool = False
     announced: bool = False  # in an alert, a status region or a native dialog
     alarming: bool = False  # drawn or marked up as an error
+    fold: int = 0  # the innermost part around it that can be folded away
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,13 +164,13 @@ class Page:
     def blocks_new_since(self, before: "Page") -> list[Block]:
         """Pages redraw old text in new elements, so this goes by count: the later copies are the new ones."""
         kept = {(b.node, b.text) for b in before.blocks} & {(b.node, b.text) for b in self.blocks}
-        unmatched = [block.text for block in before.blocks if (block.node, block.text) not in kept]
+        unmatched = Counter(block.text for block in before.blocks if (block.node, block.text) not in kept)
         new = []
         for block in self.blocks:
             if (block.node, block.text) in kept:
                 continue
-            if block.text in unmatched:
-                unmatched.remove(block.text)
+            if unmatched[block.text]:
+                unmatched[block.text] -= 1
             else:
                 new.append(block)
         return new

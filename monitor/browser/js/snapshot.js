@@ -1,6 +1,6 @@
 // One walk over what a person can see in this frame, through shadow roots. Nothing is cut short here,
 // since half a secret could not be scrubbed: past the caps, whole items are left out.
-const MAX_CONTROLS = 300, MAX_BLOCKS = 700, MAX_OMITTED_TEXT = 2_000_000;
+const MAX_CONTROLS = 300, MAX_BLOCKS = 700, MAX_PROSE = 5000, MAX_OMITTED_TEXT = 2_000_000;
 const UNSEEN = new Set(["script", "style", "noscript", "template", "head", "link", "meta", "option", "datalist"]);
 const REGIONS = { nav: "nav", navigation: "nav", aside: "aside", complementary: "aside", header: "header",
   banner: "header", footer: "footer", contentinfo: "footer", log: "log" };
@@ -24,6 +24,12 @@ function isRed(colour) {
 function isLaidOver(element, style) {
   const outermost = [element, element.parentElement].some((one) => one?.parentElement === document.body);
   return style.position === "absolute" && Number(style.zIndex) >= 100 && outermost;
+}
+
+// A part that a button beside it has opened, as <details> does by itself.
+function isUnfolded(element) {
+  const toggle = element.previousElementSibling;
+  return toggle?.ariaExpanded === "true" && attribute(toggle, "aria-controls") === element.id;
 }
 
 function walkPage() {
@@ -68,6 +74,7 @@ function walkPage() {
       if (rect.width <= 1 || rect.height <= 1) inherited.clipped = position;
       else if (element !== document.documentElement) inherited.scrolls ||= element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1;
     }
+    if (tag === "details" || (element.id && isUnfolded(element))) inherited.fold = numberOf(element);
     if (tag === "form") inherited.form = numberOf(element);
     inherited.region = REGIONS[stated] ?? REGIONS[tag] ?? outer.region;
     inherited.announced ||= stated === "alert" || stated === "status" || stated === "alertdialog";
@@ -149,6 +156,7 @@ function describeBlock({ text, lead, inherited, inControl }) {
     heading: Boolean(inherited.heading),
     in_control: Boolean(inControl || inherited.clickable),
     announced: Boolean(inherited.announced),
+    fold: inherited.fold ?? 0,
   };
 }
 
@@ -165,7 +173,7 @@ function best(items, limit, wanted, textFor, penalty = () => 0) {
   return [ranked.slice(0, limit), ranked.slice(limit)].map((part) => part.sort((a, b) => a.order - b.order));
 }
 
-function snapshot(wanted) {
+function snapshot(wanted, allProse) {
   const found = walkPage(), nodes = {};
   found.roots.forEach(watch);
   const place = (item) => {
@@ -180,7 +188,9 @@ function snapshot(wanted) {
   const [controls, otherControls] = best(found.controls, MAX_CONTROLS, wanted,
     ({ element }) => squeeze(attribute(element, "aria-label") || element.textContent),
     ({ role }) => (role === "link" || role === "clickable" ? 0 : /box$/.test(role) ? -1e6 : -2000));
-  const [blocks, otherBlocks] = best(found.blocks, MAX_BLOCKS, wanted, ({ text }) => text, ({ inControl }) => (inControl ? 2000 : 0));
+  const prose = allProse ? Math.min(found.blocks.filter(({ inControl }) => !inControl).length, MAX_PROSE) : 0;
+  const [blocks, otherBlocks] = best(found.blocks, MAX_BLOCKS + prose, wanted, ({ text }) => text,
+    ({ inControl }) => (inControl ? (allProse ? 1e6 : 2000) : 0));
   const omittedText = otherBlocks.map(({ text }) => text).join("\n");
   const description = {
     url: location.href,
