@@ -132,6 +132,8 @@ def _claims(step: Step) -> Iterator[tuple[str, str]]:
             for message in messages if isinstance(messages, tuple) else ():
                 yield "chat message", message.say
                 yield from _parts(message.expect or Expectation(), "reply")
+                if message.judge:
+                    yield "reply judge", message.judge
         case Login() | Download():
             yield type(step).__name__.lower(), ""
 

@@ -74,7 +74,7 @@ def _look(walk: Walk) -> Page | None:
 
 def _wrote(attempt: Attempt, first_deed: int) -> bool:
     deeds = attempt.deeds[first_deed:]
-    return any(one.writes for deed in deeds[:1] for one in requests_of(deeds, deed, attempt.tab.requests, attempt.site))
+    return any(one.writes for one in requests_of(deeds, deeds, attempt.tab.requests, attempt.site))
 
 
 def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page], attempt: Attempt) -> None:

@@ -1,20 +1,16 @@
 """In a worker: taking steps one at a time, on the same subgraphs as a run, with a look at the page in between."""
 
 import time
-from functools import cache
 
 from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
 from monitor.domain.steps import Expect, Expectation, Step
 from monitor.graph.context import Attempt
-from monitor.graph.loop import build_subgraph
 from monitor.graph.step_run import Planned, Ran, run_step
-from monitor.graph.steps import KINDS
 
 _QUIET, _PATIENCE = 0.4, 4.0  # seconds
 # The first step of any kind opens the site, and this one does nothing more.
 OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
-_subgraph = cache(build_subgraph)
 
 
 class Walk:
@@ -25,7 +21,7 @@ class Walk:
     def take(self, step: Step, following: Step | None = None, *, key: str = "", cleanup: bool = False) -> Ran:
         self._count += 1
         planned = Planned(step, key, self._count, following, cleanup)
-        ran = run_step(_subgraph(KINDS[type(step)].subgraph), planned, self.attempt, self._page)
+        ran = run_step(planned, self.attempt, self._page)
         # What failed one step must not fail the next.
         self._page = ran.page if ran.result.verdict.ok else Page(at=time.monotonic())
         return ran

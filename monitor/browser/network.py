@@ -1,94 +1,112 @@
-"""Records requests, and answers basic auth for the profile's own origin alone."""
+"""Records requests, streams and sockets."""
 
 import base64
 import re
 import time
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 from monitor.browser.bidi import Connection, Json
+from monitor.browser.bodies import Bodies
+from monitor.browser.readers import SocketReader
+from monitor.browser.request_log import RequestLog
 from monitor.domain.scrub import Scrubber, without_tokens
-from monitor.domain.site import Site, origin_of
+from monitor.domain.site import origin_of
 from monitor.domain.traffic import SOCKET, Request
 
 _MAX_BODY = 300_000
-_MAX_REQUESTS = 20_000
 _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
+_TEXTUAL = re.compile(r"json|^text/|^$")
+_STREAMED = re.compile(r"event-stream|ndjson|jsonl")
 
 
 class Network:
-    def __init__(
-        self, connection: Connection, site: Site, scrub: Scrubber, *, is_window: Callable[[str], bool]
-    ) -> None:
-        self._connection, self._site, self._scrub, self._is_window = connection, site, scrub, is_window
-        self._by_hop: dict[tuple[str, int], Request] = {}
-        self._challenged: set[str] = set()
-        self._intercept: str | None = None
-        self.requests: list[Request] = []
+    def __init__(self, connection: Connection, scrub: Scrubber, *, is_window: Callable[[str], bool]) -> None:
+        self._scrub, self._is_window = scrub, is_window
+        self._by_hop = WeakValueDictionary[tuple[str, int], Request]()
+        self._sockets: dict[str, SocketReader] = {}
+        self._socket_at = WeakValueDictionary[str, Request]()  # the latest for each address
+        self.bodies, self.log = Bodies(connection), RequestLog()
 
-    def intercept(self) -> None:
-        if self._site.basic_auth:
-            self._intercept = self._connection.call("network.addIntercept", phases=["authRequired"])["intercept"]
-
-    def release(self) -> None:
-        if self._intercept:
-            self._connection.post("network.removeIntercept", intercept=self._intercept)
-
-    def began(self, event: Json) -> None:
-        self._request_of(event)
-
-    def answered(self, event: Json, *, complete: bool) -> None:
-        if request := self._request_of(event):
-            headers = {one["name"].lower(): one["value"].get("value", "") for one in event["response"]["headers"]}
-            request.status = event["response"]["status"]
-            request.quota_spent = any(_QUOTA_HEADER.fullmatch(name) and left == "0" for name, left in headers.items())
-            # A body that the page never reads never completes; one of known length is no stream anyway.
-            if complete or "content-length" in headers or request.status == 204:
-                request.ended = time.monotonic()
-
-    def failed(self, event: Json) -> None:
-        if request := self._request_of(event):
-            request.error, request.ended = event["errorText"], time.monotonic()
-
-    def challenged(self, event: Json) -> None:
-        sent, auth = event["request"], self._site.basic_auth
-        answer: Json = {"action": "cancel"}
-        if auth and self._site.is_home(origin_of(sent["url"])) and sent["request"] not in self._challenged:
-            credentials = {"type": "password", "username": auth[0], "password": auth[1]}
-            answer = {"action": "provideCredentials", "credentials": credentials}
-        self._challenged.add(sent["request"])
-        self._connection.post("network.continueWithAuth", request=sent["request"], **answer)
-
-    def socket_sent(self, event: Json) -> None:
-        frame = event["params"]["response"]
-        body = frame["payloadData"]
-        if frame["opcode"] == 2:
-            body = base64.b64decode(body).decode(errors="replace")
-        self._record(method=SOCKET, url="", body=body, kind="socket", top=False).ended = time.monotonic()
-
-    def _request_of(self, event: Json) -> Request | None:
+    def began(self, event: Json) -> Request | None:
         """Any event may be the first: on a busy machine the browser can tell of an answer before its request."""
         sent = event["request"]
         hop = sent["request"], event["redirectCount"]
-        if hop not in self._by_hop and sent["url"].startswith("http"):
-            self._by_hop[hop] = self._record(
-                method=sent["method"],
-                url=sent["url"],
-                body=sent.get("goog:postData") or "",
-                kind="document" if event["navigation"] else str(sent.get("goog:resourceType", "other")).lower(),
-                top=bool(event["navigation"]) and self._is_window(event["context"]),
-            )
-        return self._by_hop.get(hop)
+        if not (request := self._by_hop.get(hop)) and sent["url"].startswith("http"):
+            kind = "document" if event["navigation"] else str(sent.get("goog:resourceType", "other")).lower()
+            request = self._by_hop[hop] = self._record(sent["method"], sent["url"], kind, sent.get("goog:postData"))
+            request.top = bool(event["navigation"]) and self._is_window(event["context"])
+        return request
 
-    def _record(self, *, method: str, url: str, body: str, kind: str, top: bool) -> Request:
+    def answered(self, event: Json, *, complete: bool) -> None:
+        if not (request := self.began(event)):
+            return
+        name, response = event["request"]["request"], event["response"]
+        headers = {one["name"].lower(): one["value"].get("value", "") for one in response["headers"]}
+        if request.status is None:
+            request.media = headers.get("content-type", "").partition(";")[0].strip().lower()
+            request.is_stream = bool(_STREAMED.search(request.media))
+            request.size = int(length) if (length := headers.get("content-length", "")).isdecimal() else None
+            if request.size != 0 and _body_may_tell(request, response["status"]):
+                self.bodies.follow(name, request)
+        request.status = response["status"]
+        request.sets_cookie |= "set-cookie" in headers
+        request.quota_spent = any(_QUOTA_HEADER.fullmatch(key) and left == "0" for key, left in headers.items())
+        if complete and request.status not in range(300, 400):
+            self.bodies.ended(name)
+        # A body that the page never reads never completes; one of known length is no stream anyway.
+        if complete or "content-length" in headers or request.status in (204, 205):
+            request.ended = time.monotonic()
+
+    def failed(self, event: Json) -> None:
+        if request := self.began(event):
+            self.bodies.ended(event["request"]["request"])
+            request.error, request.ended = event["errorText"], time.monotonic()
+
+    def socket_event(self, what: str, event: Json) -> None:
+        name = event["requestId"]
+        if what == "Created":
+            socket = self._socket_at[event["url"]] = self._record("GET", event["url"], "websocket")
+            socket.status = 101
+            self._sockets[name] = SocketReader(socket)
+        elif not (reader := self._sockets.get(name)):
+            return
+        elif what == "FrameSent":
+            message = self._record(SOCKET, "", "socket", _text_of(event["response"]), over=reader.socket)
+            message.ended = message.started
+        elif what == "FrameReceived":
+            reader.feed(_text_of(event["response"]))
+        else:
+            self._sockets.pop(name).socket.ended = time.monotonic()
+
+    def socket_dropped(self, url: str) -> None:
+        if socket := self._socket_at.get(url):
+            socket.error = "the socket broke"
+
+    def _record(self, method: str, url: str, kind: str, body: str | None = "", over: Request | None = None) -> Request:
         request = Request(
             method=method,
             url=without_tokens(self._scrub(url)),
-            origin=origin_of(url),
+            origin=over.origin if over else origin_of(url),
             started=time.monotonic(),
             kind=kind,
-            top=top,
-            body=self._scrub(body) if len(body) <= _MAX_BODY else "",
+            body=self._scrub(body) if body and len(body) <= _MAX_BODY else "",
+            socket=over,
         )
-        if len(self.requests) < _MAX_REQUESTS:
-            self.requests.append(request)
+        self.log.add(request)
         return request
+
+
+def _body_may_tell(request: Request, status: int) -> bool:
+    """Whether it could change what the status says."""
+    if not _TEXTUAL.search(request.media) or status in (204, 205) or status in range(300, 400):
+        return False
+    if request.top:
+        return status >= 400 or "json" in request.media
+    could_be_an_actions = request.writes or request.is_stream or "?" in request.url
+    return status < 400 and request.kind in ("fetch", "xhr", "eventsource") and could_be_an_actions
+
+
+def _text_of(frame: Json) -> str:
+    text: str = frame["payloadData"]
+    return base64.b64decode(text).decode(errors="replace") if frame["opcode"] == 2 else text

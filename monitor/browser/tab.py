@@ -10,11 +10,13 @@ from pathlib import Path
 from monitor.browser.bidi import Connection, Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
+from monitor.browser.guest import look_as_guest
 from monitor.browser.headers import add_headers
+from monitor.browser.intercepts import BasicAuth, WriteGate
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
-from monitor.browser.window import discard
+from monitor.browser.window import SOCKET_DROPS, discard, open_clean_window
 from monitor.domain.page import Block, Page
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
@@ -23,6 +25,7 @@ from monitor.domain.traffic import Request
 
 _MAX_CONSOLE_LINES = 1000
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")
+_SOCKET_EVENT = "goog:cdp.Network.webSocket"
 _LONG_POLL = 2  # seconds after which an open request no longer means that the page is loading
 
 
@@ -38,7 +41,10 @@ class Tab:
         self.downloads: list[Path] = []
         self.file_chooser: Json | None = None  # the last one that a click opened
         self._windows: list[str] = []
-        self._network = Network(self.connection, site, scrub, is_window=lambda context: context in self._windows)
+        self._network = Network(self.connection, scrub, is_window=lambda context: context in self._windows)
+        self.log, self.gate = self._network.log, WriteGate(self.connection)
+        self._auth = BasicAuth(self.connection, site)
+        self._guests: set[str] = set()  # the windows and frames of other cookie jars
         self._changed = threading.Event()
         self._crashed = False
         self._look_took = 0.0
@@ -56,7 +62,7 @@ class Tab:
 
     @property
     def requests(self) -> list[Request]:
-        return list(self._network.requests)
+        return list(self.log.requests)
 
     def navigate(self, url: str) -> None:
         self._used = True
@@ -84,6 +90,22 @@ class Tab:
         self.latest = replace(page, loading=page.loading or self._fetching(), blocks=(*page.blocks, *dialogs))
         return self.latest
 
+    def look_as_guest(self, url: str) -> Page | None:
+        window = open_clean_window(self.connection)
+        try:
+            return look_as_guest(self.connection, window, url, self.scrub, self.wait)
+        finally:
+            with contextlib.suppress(CommandFailed, Unresponsive):
+                discard(self.connection, window)
+
+    def leave_file(self) -> None:
+        """Go back to the page from a file that the browser shows by itself, such as a PDF."""
+        with contextlib.suppress(CommandFailed):
+            if len(self._windows) > 1:
+                self.connection.call("browsingContext.close", self.patience(), context=self._windows.pop())
+            else:
+                self.connection.call("browsingContext.traverseHistory", self.patience(), context=self.window, delta=-1)
+
     def wait(self, seconds: float) -> None:
         """Return when the page or its traffic changes. The short rest first leaves a busy page time to run."""
         rest = min(self._look_took, seconds, 0.3)
@@ -98,7 +120,8 @@ class Tab:
             return False
 
     def close(self) -> None:
-        self._network.release()
+        self._auth.stop()
+        self.gate.remove()
         try:
             discard(self.connection, self._first)
         except (BrowserFailed, CommandFailed, Unresponsive):
@@ -116,7 +139,7 @@ class Tab:
             self.connection.call(
                 "browser.setDownloadBehavior", downloadBehavior=behaviour, userContexts=[self._first.user]
             )
-            self._network.intercept()
+            self._auth.start()
             if site.headers:
                 self._devtools = browser.open_devtools()
                 add_headers(self._devtools, site)
@@ -127,7 +150,7 @@ class Tab:
             raise BrowserFailed(f"the browser could not open a window ({error})") from None
 
     def _fetching(self) -> bool:
-        now, recent = time.monotonic(), self.requests[-200:]
+        now, recent = time.monotonic(), self.log.requests[-200:]
         lines = [request.line for request in recent]
         return any(
             not request.answered
@@ -137,17 +160,27 @@ class Tab:
         )
 
     def _on_event(self, method: str, event: Json) -> None:
+        if method == "browsingContext.contextCreated" and event["userContext"] != self._first.user:
+            self._guests.add(event["context"])
+        if event.get("context", event.get("source", {}).get("context")) in self._guests:
+            return self._on_guest_event(method, event)
         match method:
             case "network.beforeRequestSent":
-                self._network.began(event)
+                request = self._network.began(event)
+                if event.get("isBlocked"):
+                    self.gate.decide(event, request)
             case "network.responseStarted" | "network.responseCompleted":
                 self._network.answered(event, complete=method.endswith("Completed"))
             case "network.fetchError":
                 self._network.failed(event)
             case "network.authRequired":
-                self._network.challenged(event)
-            case "goog:cdp.Network.webSocketFrameSent":
-                self._network.socket_sent(event)
+                self._auth.challenged(event)
+            case "goog:cdp.Network.dataReceived":
+                return self._network.bodies.received(event)
+            case _ if method.startswith(_SOCKET_EVENT):
+                self._network.socket_event(method.removeprefix(_SOCKET_EVENT), event["params"])
+            case "script.message" if event["channel"] == SOCKET_DROPS:
+                self._network.socket_dropped(event["data"]["value"])
             case "goog:cdp.Inspector.targetCrashed":
                 self._crashed = True
                 self.connection.close()
@@ -164,8 +197,17 @@ class Tab:
             case "log.entryAdded":
                 self.console.append({"level": event["level"], "text": excerpt(self.scrub(event["text"] or ""), 2000)})
                 del self.console[:-_MAX_CONSOLE_LINES]
-                return
-        self._changed.set()
+                return None
+        return self._changed.set()
+
+    def _on_guest_event(self, method: str, event: Json) -> None:
+        """What a guest's page does is no evidence, but it must not be left waiting."""
+        if method == "network.authRequired":
+            self._auth.challenged(event)
+        elif method == "network.beforeRequestSent" and event.get("isBlocked"):
+            self.gate.decide(event, None)
+        elif method == "browsingContext.userPromptOpened":
+            self.connection.post("browsingContext.handleUserPrompt", context=event["context"], accept=False)
 
     def _answer_dialog(self, event: Json) -> None:
         accept = event["type"] in ("alert", "beforeunload") or self.confirms(event["message"])

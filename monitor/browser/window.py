@@ -6,7 +6,9 @@ from monitor.browser.bidi import Connection
 from monitor.browser.frames import page_script
 
 _EVENTS = ["network", "log", "browsingContext", "script.message", "input"]
-_EVENTS += ["goog:cdp.Network.webSocketFrameSent", "goog:cdp.Inspector.targetCrashed"]
+_EVENTS += [f"goog:cdp.Network.webSocket{what}" for what in ("Created", "FrameSent", "FrameReceived", "Closed")]
+_EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Inspector.targetCrashed"]
+SOCKET_DROPS = "socket drops"  # the channel on which a page tells of them
 _VIEWPORT = {"width": 1280, "height": 860}
 
 
@@ -22,6 +24,10 @@ def open_clean_window(connection: Connection) -> CleanWindow:
     user = call("browser.createUserContext")["userContext"]
     subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
     call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
+    channel = {"type": "channel", "value": {"channel": SOCKET_DROPS}}
+    connection.post(
+        "script.addPreloadScript", functionDeclaration=page_script("sockets"), arguments=[channel], userContexts=[user]
+    )
     context = call("browsingContext.create", type="tab", userContext=user)["context"]
     call("browsingContext.setViewport", context=context, viewport=_VIEWPORT)
     return CleanWindow(context, user, subscription)

@@ -3,35 +3,67 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from urllib.parse import unquote_plus, urlsplit
 
+from rapidfuzz import fuzz
+
 from monitor.domain.site import Site
-from monitor.domain.text import has_text, words
+from monitor.domain.text import has_text, without_ids, words
 from monitor.domain.traffic import SOCKET, Deed, Request
 
 WITH_THE_ACTION = 1.0  # seconds
-_TELEMETRY = re.compile(r"/(analytics|telemetry|metrics|beacon|collect|track|rum|heartbeat|envelope)(/events?)?/?$")
+_SAME_REQUEST = 85  # percent of its body; a retry may have a new token or time
+_PING = 8  # characters
+_OF_SCRIPTS = ("fetch", "xhr", "eventsource", "document", "socket")
+_TELEMETRY = re.compile(r"/(analytics|telemetry|metrics|beacon|rum|heartbeat|envelope)(/(events?|track|collect))?/?$")
+_TRACKING = re.compile(r"/(collect|track)(/events?)?/?$")  # which customers also do, to parcels
+_BARE_TRACKING = re.compile(r"(/(api|v\d+|\w))*" + _TRACKING.pattern)
 
 
-def requests_of(deeds: Sequence[Deed], since: Deed, requests: Sequence[Request], site: Site) -> list[Request]:
-    """Those caused by `since` and the actions after it. `deeds` are all of the attempt's."""
-    ends = [*(deed.at for deed in deeds[1:]), math.inf]
+def requests_of(
+    deeds: Sequence[Deed], chosen: Sequence[Deed], requests: Sequence[Request], site: Site
+) -> list[Request]:
+    """Those that the chosen actions caused. `deeds` are all of the attempt's."""
+    ends = {id(deed): later.at for deed, later in pairwise(deeds)}
     return [
         request
-        for deed, end in zip(deeds, ends, strict=False)
-        if deed.at >= since.at
-        for request in _caused_by(deed, deeds, [one for one in requests if one.started < end], site)
+        for deed in chosen
+        for request in _caused_by(
+            deed, deeds, [one for one in requests if one.started < ends.get(id(deed), math.inf)], site
+        )
     ]
+
+
+def is_retry(request: Request, first: Request) -> bool:
+    """The body counts, since one endpoint may serve every action."""
+    if request is first or request.started < first.started or request.line != first.line:
+        return False
+    sent, sent_first = (words(without_ids(one.body[:2000])) for one in (request, first))
+    return sent == sent_first or fuzz.token_set_ratio(sent, sent_first) >= _SAME_REQUEST
+
+
+def may_be_work(request: Request, deed: Deed) -> bool:
+    """As opposed to a picture, a ping, or telling somebody that the action was taken."""
+    is_nearby = _domain(request.origin) in map(
+        _domain, (deed.before.origin, deed.control.origin if deed.control else "")
+    )
+    is_plain = request.kind in _OF_SCRIPTS and is_nearby and not _is_telemetry(request)
+    return request.kind == "document" or is_plain or carries(request, deed)
 
 
 def carries(request: Request, deed: Deed) -> bool:
     """Whether the request holds text that was typed for this action."""
-    if not deed.carried or request.kind not in ("fetch", "xhr", "eventsource", "document", "socket"):
+    return any(holds_text(request, text) for text in deed.carried)
+
+
+def holds_text(request: Request, text: str) -> bool:
+    if request.kind not in _OF_SCRIPTS:
         return False
     sent = f"{request.body} {unquote_plus(request.body)} {unquote_plus(urlsplit(request.url).query)}"
     sent = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), sent)
     sent = " ".join(re.findall(r"[^\W_]+", re.sub(r"\\+[nrt]", " ", sent)))
-    return any(has_text(sent, words(text)) for text in deed.carried)
+    return has_text(sent, words(text))
 
 
 def delivered(own: Sequence[Request]) -> bool:
@@ -42,22 +74,47 @@ def _caused_by(deed: Deed, deeds: Sequence[Deed], requests: Sequence[Request], s
     later = [request for request in requests if request.started >= deed.at]
     if deed.incidental:
         return [request for request in later if request.top]
-    later = [one for one in later if one.top or not _TELEMETRY.search(one.path)]
+    own = _prompted(deed, deeds, requests, [one for one in later if not _is_telemetry(one)], site)
+    # A name is only a hint. Where the action sent nothing else, the typed text says what the request is for.
+    own = own or [one for one in later if carries(one, deed) and _to_site(one, site, deed)]
+    own = [one for one in own if not _TRACKING.search(one.path) or one.top] or own
+    failed, taken = [one for one in own if one.failed], set(map(id, own))
+    retries = [one for one in later if id(one) not in taken and any(is_retry(one, first) for first in failed)]
+    return sorted([*own, *retries], key=lambda request: request.started)
+
+
+def _prompted(
+    deed: Deed, deeds: Sequence[Deed], requests: Sequence[Request], later: Sequence[Request], site: Site
+) -> list[Request]:
     carriers = [request for request in later if carries(request, deed)]
     # Analytics may be sent the same text; a widget's own server, though, is elsewhere too.
-    carriers = [one for one in carriers if one.method == SOCKET or _to_site(one, site, deed)] or carriers[:1]
+    carriers = [one for one in carriers if one.socket or _to_site(one, site, deed)] or carriers[:1]
+    carrying, origins = set(map(id, carriers)), {one.origin for one in carriers}
     own: list[Request] = []
-    began, window_closes = deed.at, math.inf
+    began, window_closes, taken_until = deed.at, math.inf, 0.0
     for request in later:
-        prompt = request.started < min(began + WITH_THE_ACTION, window_closes)
-        sends = request.writes and request.kind in ("fetch", "xhr", "document")
-        if request.top or any(request is carrier for carrier in carriers):
+        if request.top or id(request) in carrying:
             own.append(request)
             window_closes = min(window_closes, request.started + (0 if request.top else WITH_THE_ACTION / 4))
-        elif prompt and sends and _to_site(request, site, deed) and not _polls(request, requests, deed, deeds):
-            own.append(request)
-            began = request.ended or began  # one write may wait for another, as when a token is fetched first
+            taken_until = 0 if request.top else (request.ended or request.started) + WITH_THE_ACTION
+        elif request.is_stream and request.started < taken_until and request.origin in origins:
+            own.append(request)  # the text is handed in on one request, and answered on the next
+        elif request.started < min(began + WITH_THE_ACTION, window_closes) and _sends(request, site, deed):
+            if not _polls(request, requests, deed, deeds):
+                own.append(request)
+                if not request.socket:  # one write may wait for another, as when a token is fetched first
+                    began = request.ended or began
     return own
+
+
+def _sends(request: Request, site: Site, deed: Deed) -> bool:
+    is_message = request.socket is not None and len(request.body) > _PING
+    is_write = request.writes and request.kind in ("fetch", "xhr", "document")
+    return (is_message or is_write) and _to_site(request, site, deed)
+
+
+def _is_telemetry(request: Request) -> bool:
+    return not request.top and bool(_TELEMETRY.search(request.path) or _BARE_TRACKING.fullmatch(request.path))
 
 
 def _polls(request: Request, requests: Sequence[Request], deed: Deed, deeds: Sequence[Deed]) -> bool:

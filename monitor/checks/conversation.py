@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
 from rapidfuzz import fuzz
 
@@ -67,9 +69,25 @@ class Conversation:
         fork = min(echo.kinship(self.box), len(echo.path) - 1)
         box_is_below = self.box.box.top >= echo.box.top
         if echo.path[fork] in item.path:  # in the list of messages
-            return later or not box_is_below
+            is_title = isinstance(item, Block) and item.heading
+            return later or not box_is_below or (self._newest_first and not is_title)
         beside_the_list = item.kinship(self.box) == fork
         return later and beside_the_list and (not box_is_below or item.box.top < self.box.box.top)
+
+    @cached_property
+    def _newest_first(self) -> bool:
+        """Our message went in at the top of the list, and nothing new has come below it."""
+        echo, box = self.echo, self.box
+        if not echo or not box:
+            return False
+        branch = echo.path[min(echo.kinship(box), len(echo.path) - 1)]
+        listed = [block for block in self.page.blocks_in(branch) if len(block.text.split()) > 3 and block is not echo]
+        new = set(map(id, self.new))
+        old_above = [block for block in listed if id(block) not in new and block.box.bottom <= echo.box.top]
+        new_below = [block for block in listed if id(block) in new and block.box.top >= echo.box.bottom]
+        return not any(not block.heading for block in old_above) and not any(
+            block.size >= echo.size for block in new_below
+        )
 
     def _column(self) -> Box:
         boxes = [item.box for item in (self.echo, self.box) if item]
@@ -94,7 +112,7 @@ def _copies_of(message: str, blocks: Sequence[Block]) -> list[list[Block]]:
     wanted, runs, start = words(message) or tidy(message), [], 0
     while start < len(blocks):
         run, joined = list[Block](), ""
-        for block in blocks[start:]:
+        for block in islice(blocks, start, None):
             longer = f"{joined} {words(block.text) or tidy(block.text)}".strip()
             if not wanted.startswith(longer):
                 break
@@ -158,12 +176,8 @@ def heads_suggestions(block: Block, page: Page) -> bool:
 
 def note_after_break(conversation: Conversation, reply: Sequence[Block]) -> Block | None:
     """Small print under a reply that stops in mid-sentence is the reason why, whatever its words."""
-    last, page = reply[-1], conversation.page
-    if (
-        len(last.text.split()) < 3
-        or not last.text[-1].isalpha()
-        or page.nodes[last.node].tag in ("li", "pre", "code", "td")
-    ):
+    last = reply[-1]
+    if len(last.text.split()) < 3:
         return None
     notes = [block for block in conversation.new if block.order > last.order and conversation.holds(block)]
     notes = [block for block in notes if not block.in_control and not notices.is_disclaimer(block.text)]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from monitor.checks import notices
 from monitor.domain.page import Page
 from monitor.domain.script import Effect
-from monitor.domain.text import quoted
+from monitor.domain.text import quoted, without_ids
 from monitor.domain.traffic import Request
 
 _KEPT = 6
@@ -19,20 +19,20 @@ def observe(before: Page, after: Page, own: Sequence[Request]) -> Effect:
         path=_path(after.url) if _path(after.url) != _path(before.url) else "",
         shown=tuple(shown[:_KEPT]),
         gone=tuple(gone[:_KEPT]),
-        requests=tuple(_writes(own)),
+        requests=tuple(routes_written(own)),
     )
 
 
 def missing(effect: Effect, before: Page, after: Page, own: Sequence[Request]) -> str | None:
     """In words, what has not happened. A redesign may change any one trace, so another that holds is enough."""
     shown, gone = _differences(before, after)
-    writes = _writes(own)
+    writes = routes_written(own)
     if effect.requests and not writes:
         return f"it should send {effect.requests[0]}"
     notice = [
         block.text for block in after.blocks_new_since(before) if block.alarming or block.heading or block.announced
     ]
-    if any(notices.is_failure(text) and _general(text) not in effect.shown for text in notice):
+    if any(notices.is_failure(text) and without_ids(text) not in effect.shown for text in notice):
         return "it should not end in an error"
     if (effect.path and _path(after.url) == effect.path) or _mostly_shown(effect, shown):
         return None
@@ -63,23 +63,19 @@ def _differences(before: Page, after: Page) -> tuple[list[str], list[str]]:
 def _marks(page: Page, other: Page) -> list[str]:
     """What the page has that the other lacks, headings first. Numbers change from run to run, so they are left out."""
     blocks = sorted(page.blocks_new_since(other), key=lambda block: not (block.heading or block.announced))
-    texts = [_general(block.text) for block in blocks if len(block.text) <= 100]
-    ticking = {_general(block.text) for block in other.blocks}
+    texts = [without_ids(block.text) for block in blocks if len(block.text) <= 100]
+    ticking = {without_ids(block.text) for block in other.blocks}
     ids = {control.id for control in other.controls}
     controls = [f"#{control.id}" for control in page.controls if control.id not in ids and control.id]
     texts = [text for text in texts if text not in ticking and re.search(r"[^\W\d]{2}", text)]
     return list(dict.fromkeys([*texts[: _KEPT - 2], *controls[:2], *texts, *controls]))
 
 
-def _writes(own: Sequence[Request]) -> list[str]:
+def routes_written(own: Sequence[Request]) -> list[str]:
     done = [request for request in own if request.writes and request.status and request.status < 400]
-    return list(dict.fromkeys(_general(request.line) for request in done))
+    return list(dict.fromkeys(request.route for request in done))
 
 
 def _path(url: str) -> str:
     parts = urlsplit(url)
-    return _general(parts.path + (f"#{parts.fragment}" if parts.fragment else ""))
-
-
-def _general(text: str) -> str:
-    return re.sub(r"\b[\w-]*\d[\w-]*", "N", text)
+    return without_ids(parts.path + (f"#{parts.fragment}" if parts.fragment else ""))

@@ -20,6 +20,8 @@ def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None
     for wanted in expectation.text:
         if not _affirms(text, reveal(wanted)):
             return quoted(wanted)
+    if expectation.any and not any(_affirms(text, reveal(one)) for one in expectation.any):
+        return " or ".join(map(quoted, expectation.any))
     for pattern in expectation.matches:
         if not re.search(_revealed_pattern(pattern, reveal), text, re.MULTILINE):
             return f"text matching /{pattern}/"
@@ -43,7 +45,7 @@ def near_miss(expectation: Expectation, page: Page) -> str | None:
 
 def is_positive(expectation: Expectation) -> bool:
     """Whether it asks for something to be said, and not only for something to be absent."""
-    return bool(expectation.text or expectation.matches)
+    return bool(expectation.text or expectation.any or expectation.matches)
 
 
 def _affirms(text: str, wanted: str) -> bool:

@@ -1,19 +1,33 @@
-"""Deciding how a sign-in went."""
+"""What a page shows of being signed in, or out."""
 
+import re
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from monitor.checks import notices
-from monitor.checks.attribution import carries
 from monitor.checks.forms import code_boxes, main_buttons
-from monitor.checks.meaning import concepts, hinted, said
-from monitor.checks.triage import bot_check
+from monitor.checks.meaning import DESTRUCTIVE, concepts, hinted, meant, said
+from monitor.checks.triage import bot_check, glimpse
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
-from monitor.domain.text import quoted
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.text import excerpt, tidy, words
+from monitor.domain.traffic import Deed
 from monitor.domain.verdict import Cause, Finding
 
-_APP_CONTROLS = 5
+APP_CONTROLS = 5
+_APP_ICONS = 3
+_MARKS_KEPT = 8
+_FRAME = ("nav", "aside", "header", "footer")
+EMAILED_LINK = "a link sent by email"
+# These only name the cause, once a sign-in has got nowhere.
+_OTHER_METHODS = {
+    "a passkey or security key": r"passkey|security key|webauthn|sicherheitsschlüssel",
+    "a code sent by text message": r"\bsms\b|text(ed)? (message|you)|code\b.{0,30}\bto your (phone|mobile)",
+    "a code sent by email": r"code\b.{0,40}(\be-?mail|inbox|@|username \}\})|e-?mailed\b.{0,30}\bcode",
+    EMAILED_LINK: r"(magic|sign.?in|log.?in) ?link|(sent|send|e-?mail)\b.{0,30}\blink|check your (inbox|e-?mail)",
+    "approval in another app": r"\bqr.code|push notification|approve\b.{0,40}\b(app|phone|device)",
+    "a wallet or smart card": r"connect\b.{0,10}\bwallet|smart ?card|client certificate",
+}
 
 
 def form_remains(page: Page, submit: Deed) -> bool:
@@ -28,36 +42,76 @@ def form_remains(page: Page, submit: Deed) -> bool:
     return False
 
 
+def is_same_form(page: Page, form: Page) -> bool:
+    """`form` is the sign-in page as it was first submitted."""
+    filled = [box for box in form.controls if box.editable and box.value]
+    asked = [*filled, *(main_buttons(form, filled[-1]) if filled else ())]
+    shown = {(control.name, control.field_name, control.type) for control in page.controls}
+    is_there = bool(filled) and all((one.name, one.field_name, one.type) in shown for one in asked)
+    return is_there and not any(map(_is_way_out, page.controls))
+
+
+def asks_for_the_form(deed: Deed) -> bool:
+    """Whether the action was meant to sign out, or to open the sign-in page."""
+    address = deed.control.href if deed.control else deed.text
+    path = urlsplit(address).path
+    about = concepts(path) | (meant(deed.control) if deed.control else frozenset())
+    return bool(about & (DESTRUCTIVE | {"sign_in"}))
+
+
 def past_the_gate(page: Page, submit: Deed) -> bool:
     """Nothing is asking who we are any more."""
     asks_for_code = bool(code_boxes(page)) and not any("sign_out" in said(control) for control in page.controls)
     return not (page.blank or form_remains(page, submit) or asks_for_code or bot_check(page))
 
 
-def shows_account(page: Page, before: Sequence[Page], *, awaited: bool) -> bool:
-    """A sign-out or account control, or our own name, that no page showed before the credentials went in.
+def has_way_out(page: Page, before: Sequence[Page]) -> bool:
+    return any(map(_is_way_out, new_controls(page, before)))
 
-    `awaited`: a message box, or what the next step needs, has newly appeared.
-    """
-    if any(_is_way_out(control) for control in new_controls(page, before)):
-        return True
-    if _complaint(page, before) or any(map(_offers_sign_in, page.controls)):
-        return False
+
+def names_account(page: Page, before: Sequence[Page]) -> bool:
+    """A sign-out or account control, or our own name on a control or in the page's frame."""
     name = placeholder("username")
-    named = any(name in block.text for block in page.blocks) and len(new_controls(page, before)) >= 2
-    return (
-        awaited or named or any(name in control.name or _is_account(control) for control in new_controls(page, before))
-    )
+    new = new_controls(page, before)
+    in_frame = bool(new) and any(name in block.text and block.region in _FRAME for block in page.blocks)
+    return in_frame or any(_is_way_out(one) or _is_account(one) or name in one.name for one in new)
+
+
+def shows_account(page: Page, before: Sequence[Page], *, awaited: bool, has_session: bool = True) -> bool:
+    """`before` are pages seen while signed out. `awaited`: what the next step needs has newly appeared."""
+    if has_way_out(page, before):
+        return True
+    if _complaint(page, before) or offers_sign_in(page, before):
+        return False
+    # "We have written to you at ..." names us too.
+    greets = any(placeholder("username") in block.text for block in page.blocks) and not other_method(page)
+    return awaited or names_account(page, before) or (greets and has_session and len(new_controls(page, before)) >= 2)
 
 
 def looks_like_an_app(page: Page, before: Sequence[Page]) -> bool:
     """The weakest evidence, for apps that hide the account behind an icon: a new, working page with no way in."""
-    return (
-        len(new_controls(page, before)) >= _APP_CONTROLS
-        and not any(map(_offers_sign_in, page.controls))
-        and not any(control.is_password for control in page.controls)
-        and not _complaint(page, before)
+    new = new_controls(page, before)
+    icons = [control for control in new if not words(control.name) and not control.editable]
+    asks_who = offers_sign_in(page, before) or any(control.is_password for control in page.controls)
+    is_rich = len(new) >= APP_CONTROLS or len(icons) >= _APP_ICONS
+    return is_rich and not asks_who and not _complaint(page, before) and not _awaits_another_method(page)
+
+
+def offers_sign_in(page: Page, before: Sequence[Page] = ()) -> bool:
+    """By its words, or by a link to where the form was."""
+    forms = {earlier.url for earlier in before if any(box.is_password for box in earlier.controls)}
+    forms = {urlsplit(url).path for url in forms if "sign_in" in concepts(urlsplit(url).path)}
+    return any(
+        not control.editable
+        and len(control.name) <= 30
+        and (said(control) - {"account", "sign_up"} == {"sign_in"} or _leads_to(control, forms))
+        for control in page.controls
     )
+
+
+def _leads_to(control: Control, paths: set[str]) -> bool:
+    address = urlsplit(control.href)
+    return address.path in paths and not address.fragment and not address.query and not _is_way_out(control)
 
 
 def new_controls(page: Page, before: Sequence[Page]) -> list[Control]:
@@ -65,37 +119,63 @@ def new_controls(page: Page, before: Sequence[Page]) -> list[Control]:
     return [control for control in page.controls if all(control.ref in refs for refs in new)]
 
 
-def rejection(page: Page, submit: Deed, own: Sequence[Request], *, still_asking: bool) -> Finding | None:
-    """`still_asking`: the form that was submitted is on the page, with nothing further to fill in."""
-    new = [block for block in page.blocks_new_since(submit.before) if not block.in_control]
-    said_no = next((block.text for block in new if notices.is_refusal(block.text)), None)
-    refused = [one for one in own if one.status in (400, 401, 403, 422) and carries(one, submit)]
-    if not page.settled or not (still_asking or (said_no and len(page.controls) < _APP_CONTROLS)):
-        return None
-    alarm = next((block.text for block in new if block.alarming), None)
-    if not said_no and not refused and (not alarm or notices.is_failure(alarm) or page.quiet < 1):
-        return None
-    text = said_no or alarm
-    why = f"it says {quoted(text)}" if text else f"{refused[0].line} answered {refused[0].status}"
-    return _refused(submit, why, text or why)
-
-
-def unread_rejection(page: Page, submit: Deed) -> Finding | None:
-    """The form answered in words that we cannot read. Taking them for a no keeps the account from being locked."""
-    boxes = [control for control in page.controls if control.editable]
+def members_only(page: Page, signed_out: Sequence[Page]) -> tuple[str, ...]:
+    """Names that are likely to be there next time too: not titles, suggestions or counts."""
     new = [
-        block for block in page.blocks_new_since(submit.before) if not block.in_control and len(block.text.split()) > 1
+        one for one in new_controls(page, signed_out) if len(one.name.split()) <= 3 and not re.search(r"\d", one.name)
     ]
-    said_so = [block.text for block in new if any(block.box.gap(box.box) < 200 for box in boxes)]
-    if len(said_so) != 1 or notices.is_failure(said_so[0]) or notices.is_progress(said_so[0]):
+    new.sort(key=lambda control: (not _is_way_out(control), not _is_account(control), not control.region))
+    return tuple(dict.fromkeys(map(_mark, new)))[:_MARKS_KEPT]
+
+
+def still_shown(marks: Sequence[str], page: Page) -> tuple[str, ...]:
+    """Nothing, unless the most telling one is there, and at least half of them."""
+    shown = set(map(_mark, page.controls))
+    kept = tuple(mark for mark in marks if mark in shown)
+    return kept if kept and kept[0] == marks[0] and 2 * len(kept) >= len(marks) else ()
+
+
+def _mark(control: Control) -> str:
+    return excerpt(control.name, 60) or f"icon {control.icon}"
+
+
+def lone_error(page: Page) -> str | None:
+    """The words of an error that stands where the app should be."""
+    blocks = [block for block in page.blocks if block.region not in _FRAME and not block.in_control and not block.layer]
+    controls = [control for control in page.controls if control.region not in _FRAME and not _is_way_out(control)]
+    errors = [block for block in blocks if block.alarming or notices.is_failure(block.text)]
+    others = [block for block in blocks if block not in errors]
+    has_content = len(others) > 2 or len(controls) >= APP_CONTROLS or any(control.editable for control in controls)
+    is_banner = any(block.heading for block in others) and not any(block.heading for block in errors)
+    return errors[0].text if errors and not has_content and not is_banner else None
+
+
+def remark_beside_the_form(page: Page, submit: Deed) -> str | None:
+    boxes = [control for control in page.controls if control.editable]
+    new = [one for one in page.blocks_new_since(submit.before) if not one.in_control and len(one.text.split()) > 1]
+    remarks = [block.text for block in new if any(block.box.gap(box.box) < 200 for box in boxes)]
+    if len(remarks) != 1 or notices.is_failure(remarks[0]) or notices.is_progress(remarks[0]):
         return None
-    return _refused(submit, f"it says {quoted(said_so[0])}", said_so[0])
+    return remarks[0]
 
 
-def _refused(submit: Deed, why: str, seen: str) -> Finding:
-    what = "one-time code" if placeholder("totp") in submit.carried else "credentials"
-    description = f"The site refused the monitor's {what}: {why}. Check the account and its profile."
-    return Finding(Cause.LOGIN_REJECTED, description, "a signed-in page", seen)
+def other_method(page: Page) -> str | None:
+    """The way of signing in that the page asks for, if it is one that the monitor has not got."""
+    if any(block.alarming or notices.is_failure(block.text) for block in page.blocks):
+        return None  # it may only be what is left of a broken page
+    text = tidy(" | ".join([page.text, *(control.name for control in page.controls)]))
+    return next((method for method, pattern in _OTHER_METHODS.items() if re.search(pattern, text)), None)
+
+
+def unsupported(method: str, page: Page) -> Finding:
+    description = f"The monitor cannot sign in: the site asks for {method}. The site may be fine."
+    return Finding(Cause.UNSUPPORTED_LOGIN, description, "a form for a password", glimpse(page))
+
+
+def _awaits_another_method(page: Page) -> bool:
+    """Such a page may have a site's whole footer, and little else."""
+    content = [control for control in page.controls if control.region not in _FRAME]
+    return len(content) < APP_CONTROLS and bool(other_method(page))
 
 
 def _is_way_out(control: Control) -> bool:
@@ -108,11 +188,8 @@ def _is_account(control: Control) -> bool:
     return not control.editable and bool(about & {"account", "sign_out"}) and "sign_up" not in about
 
 
-def _offers_sign_in(control: Control) -> bool:
-    return not control.editable and len(control.name) <= 30 and said(control) - {"account"} == {"sign_in"}
-
-
 def _complaint(page: Page, before: Sequence[Page]) -> bool:
+    """On a page that is otherwise full, a banner is about something else."""
     new = page.blocks_new_since(before[-1])
-    prominent = [block.text for block in new if block.heading or block.announced or len(new) < 8]
+    prominent = [block.text for block in new if block.heading or len(new) < 8]
     return any(notices.is_failure(text) or notices.is_refusal(text) for text in prominent)

@@ -1,21 +1,49 @@
 """Whether a page took any notice of an action."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
+from monitor.checks.attribution import carries, may_be_work
 from monitor.domain.page import Control, Page
-from monitor.domain.text import has_text, same_label
+from monitor.domain.text import has_text, same_label, words
 from monitor.domain.traffic import Deed, Request
 
+_MASK_ADDS = 4  # letters and digits that a box may put in front, such as a country's code
 
-def reacted(deed: Deed, page: Page, requests: Sequence[Request]) -> bool:
+
+def reacted(deed: Deed, page: Page, traffic: Sequence[Request], known_routes: Collection[str] = ()) -> bool:
+    """`known_routes` are the writes that the action used to send. Where a page stands still, no other will do."""
     control, before = deed.control, deed.before
     if control and (control.editable or control.checked or control.href == before.url):
         return True  # nothing has to change: it takes the focus, or it was current already
-    earlier = {request.line for request in requests if request.started < deed.at and not request.top}
-    sent = any(one.started >= deed.at and (one.writes or one.line not in earlier or one.body) for one in requests)
     states = [[(one.ref, one.checked, one.value) for one in look.controls] for look in (before, page)]
     has_dialog = any(block.layer == -1 for block in page.blocks)
-    return sent or has_dialog or page.changes != before.changes or page.url != before.url or states[0] != states[1]
+    if has_dialog or page.changes != before.changes or page.url != before.url or states[0] != states[1]:
+        return True
+    earlier = {request.line for request in traffic if request.started < deed.at and not request.top}
+    later = [one for one in traffic if one.started >= deed.at and may_be_work(one, deed)]
+    if known_routes:
+        return any(one.top or one.route in known_routes or carries(one, deed) for one in later)
+    return any(one.writes or one.line not in earlier or one.body for one in later)
+
+
+def redrawn(control: Control, page: Page) -> Control | None:
+    """The control, or the one that the page has drawn in its place."""
+    alike = [one for one in page.controls if (one.role, one.name) == (control.role, control.name)]
+    return page.control(control.ref) or (alike[0] if len(alike) == 1 else None)
+
+
+def holds(box: Control, text: str) -> bool:
+    """Boxes reformat what is typed, so only letters and digits are compared, and a mask may add a few."""
+    if box.is_password:
+        return box.raw_value == text
+    shown, typed = (words(one).replace(" ", "") or one.strip() for one in (box.raw_value, text))
+    if shown == typed or not typed:
+        return shown == typed
+    padded = rf"\w{{0,{_MASK_ADDS}}}{re.escape(typed)}(0{{1,2}}|[^\W\d]{{1,3}})?"  # as in "EUR 12.00" or "12 kg"
+    is_number = bool(re.search(r"\d", typed))
+    has_fixed_start = box.raw_value.endswith(text) and not box.raw_value[: -len(text)][-1:].isalnum()  # "https://"
+    return has_fixed_start or (is_number and re.fullmatch(padded, shown) is not None)
 
 
 def shows_choice(picker: Control, option: str, page: Page) -> bool:

@@ -12,19 +12,19 @@ from monitor.checks.conversation import (
     heads_suggestions,
     into_answers,
     is_filler,
-    note_after_break,
     shape_of,
 )
 from monitor.checks.expect import Reveal, is_positive, unmet
 from monitor.domain.page import Block
 from monitor.domain.script import ReplyShape
 from monitor.domain.steps import Expectation
-from monitor.domain.text import excerpt, has_text, quoted
+from monitor.domain.text import UNSPACED, excerpt, has_text, quoted
 from monitor.domain.verdict import Cause, Finding
 
 _ABOUT_THE_REPLY = re.compile(
     r"respon|repl|answer|messag|model|generat|stream|connect|server|wrong|^\W*error\W*$", re.I
 )
+_NO_SENTENCES = ("li", "pre", "code", "td", "th", "a")
 _ESSAY = 200  # characters; notices and footers are shorter
 
 
@@ -34,10 +34,15 @@ class Question:
     expect: Expectation | None
     replies: int | tuple[str, ...]
     reveal: Reveal
+    may_decline: bool = False  # the `expect` is a proof if it is met, and no veto if not
 
     @property
     def count(self) -> int:
         return self.replies if isinstance(self.replies, int) else len(self.replies)
+
+    @property
+    def must_meet_expect(self) -> bool:
+        return self.expect is not None and not self.may_decline
 
 
 class Reading:
@@ -65,11 +70,11 @@ class Reading:
         echo = self.conversation.echo
         # Toasts and "typing" indicators announce themselves; a reply does so only where our message does.
         if echo and not echo.announced and not self._grew:
-            blocks = [block for block in blocks if not block.announced or self._meets(block.raw)]
+            blocks = [block for block in blocks if not block.announced or self.meets(block.raw)]
         return into_answers(blocks, self.conversation.page)
 
     def _is_answer(self, answer: Answer) -> bool:
-        if self._meets(answer.raw):
+        if self.meets(answer.raw):
             return True
         page = self.conversation.page
         says_something = any(not is_filler(block) and not heads_suggestions(block, page) for block in answer.blocks)
@@ -88,7 +93,7 @@ class Reading:
                 return True
         return False
 
-    def _meets(self, text: str) -> bool:
+    def meets(self, text: str) -> bool:
         expect = self._question.expect
         if not expect or not is_positive(expect):
             return False
@@ -97,65 +102,93 @@ class Reading:
     def proven(self) -> bool:
         """The `expect` is met, which outweighs how the reply reads."""
         if self._question.count == 1:
-            return self._meets("\n".join(answer.raw for answer in self.answers))
-        return sum(self._meets(answer.raw) for answer in self.answers) >= self._question.count
+            return self.meets("\n".join(answer.raw for answer in self.answers))
+        return sum(self.meets(answer.raw) for answer in self.answers) >= self._question.count
 
-    def shortfall(self) -> Finding | None:
-        """What the answers so far lack."""
-        question, page = self._question, self.conversation.page
-        if not isinstance(question.replies, int):
-            for name in question.replies:
-                if not any(has_text(self._surroundings(answer), name) for answer in self.answers):
-                    return Finding(Cause.NO_REPLY, f"{name} did not answer.", f"a reply from {name}", self.shown())
+    def voices(self) -> list[Answer]:
+        """One for each reply that was asked for. A single reply may come in several bubbles."""
+        whole = Answer(0, [block for answer in self.answers for block in answer.blocks])
+        return self.answers if self._question.count > 1 else [whole]
+
+    def missing_voices(self) -> Finding | None:
+        question = self._question
+        for name in () if isinstance(question.replies, int) else question.replies:
+            if not any(has_text(self._surroundings(answer), name) for answer in self.answers):
+                return Finding(Cause.NO_REPLY, f"{name} did not answer.", f"a reply from {name}", self.shown())
         if len(self.answers) < question.count:
             counted = f"Only {len(self.answers)} of {question.count} replies came."
             return Finding(Cause.NO_REPLY, counted, f"{question.count} replies", self.shown())
-        if not question.expect or self.proven():
+        return None
+
+    def unmet(self) -> Finding | None:
+        question = self._question
+        if not question.expect or question.may_decline or self.proven():
             return None
-        whole = Answer(0, [block for answer in self.answers for block in answer.blocks])
-        for answer in self.answers if question.count > 1 else [whole]:
-            if wanted := unmet(question.expect, page, question.reveal, answer.raw):
-                description = f"{self._subject(answer)} lacks what was expected ({wanted}): {quoted(answer.text)}"
+        for answer in self.voices():
+            if wanted := unmet(question.expect, self.conversation.page, question.reveal, answer.raw):
+                description = f"{self.subject(answer)} lacks what was expected ({wanted}): {quoted(answer.text)}"
                 return Finding(Cause.EXPECTATION_FAILED, description, wanted, excerpt(answer.text, 500))
         return None
 
-    def notice(self) -> Finding | None:
-        if self.proven():
-            return None
-        echo = self.conversation.echo
+    def stops_short(self) -> bool:
+        """Its last words are prose with no end to them."""
+        last = self.answers[-1].blocks[-1] if self.answers else None
+        if not last or last.heading or any(self._tag(node) in _NO_SENTENCES for node in last.path[-2:]):
+            return False
+        text = last.text.rstrip(CURSORS + " ")
+        is_prose = len(text.split()) > 1 or bool(re.search(f"[{UNSPACED}]{{4}}", text))
+        return is_prose and (text[-1].isalpha() or text[-1] in ",，、") and "://" not in text.split()[-1]
 
-        def is_alarm(block: Block) -> bool:
-            return block.alarming and not (echo and echo.alarming)
-
-        for answer in into_answers(self.seen, self.conversation.page):
-            if self._meets(answer.raw):
-                continue
+    def wording(self, voice: Answer | None = None) -> Finding | None:
+        """It reads as an error or a limit. `voice` narrows this to one reply."""
+        for answer in self._unproved(voice):
             if notices.is_rate_limit(answer.text):
                 return triage.rate_limited(answer.text)
-            if notices.is_failure(answer.text) or any(map(is_alarm, answer.blocks)):
-                text = answer.text if len(answer.text) <= 120 else answer.blocks[0].text
-                description = f"{self._subject(answer)} is an error notice: {quoted(text)}"
-                return Finding(Cause.BAD_REPLY, description, "a reply", excerpt(answer.text, 500))
-        for block in self.conversation.new:
-            near = self.conversation.holds(block)
-            stands_out = near or block.announced or block.layer or is_alarm(block)
-            if block in self.seen or not stands_out or notices.is_disclaimer(block.text):
-                continue
-            # A toast about something else may come up beside a whole reply.
-            if near or not ends_sentence(self.text) or _ABOUT_THE_REPLY.search(block.text):
-                if triage.is_limit_notice(block) and not ends_sentence(self.text):
-                    return triage.rate_limited(block.text)
-                if notices.is_failure(block.text) or (
-                    is_alarm(block) and not block.in_control and (near or block.announced)
-                ):
-                    what = "The reply ended in an error" if self.answers else "No reply came, only an error"
-                    cause = Cause.BAD_REPLY if self.answers else Cause.NO_REPLY
-                    return Finding(cause, f"{what}: {quoted(block.text)}", "a reply", block.text)
-        last = self.answers[-1].blocks if self.answers and self._question.count == 1 else None
-        if last and (note := note_after_break(self.conversation, last)):
-            description = f"The reply broke off at {quoted(self.text[-60:])}, followed by {quoted(note.text)}."
-            return Finding(Cause.BAD_REPLY, description, "a whole reply", note.text)
+            if notices.is_failure(answer.text):
+                return self._error_notice(answer)
         return None
+
+    def alarm(self, voice: Answer | None = None) -> Finding | None:
+        """It ends in something that is drawn as an error, or a notice has come up beside it."""
+        conversation, echo = self.conversation, self.conversation.echo
+        is_red_theme = echo is not None and echo.alarming
+        for answer in into_answers(voice.blocks if voice else self.seen, conversation.page):
+            if not is_red_theme and (answer.blocks[0].alarming or answer.blocks[-1].alarming):
+                return self._error_notice(answer)
+        in_its_place = {id(block) for answer in self.answers for block in answer.blocks}
+        for block in conversation.new:
+            if id(block) in in_its_place or not self._concerns_the_reply(block):
+                continue
+            if triage.is_limit_notice(block) and not ends_sentence(self.text):
+                return triage.rate_limited(block.text)
+            is_red = block.alarming and not is_red_theme and not block.in_control
+            if notices.is_failure(block.text) or (is_red and (conversation.holds(block) or block.announced)):
+                what = "The reply ended in an error" if self.answers else "No reply came, only an error"
+                cause = Cause.BAD_REPLY if self.answers else Cause.NO_REPLY
+                return Finding(cause, f"{what}: {quoted(block.text)}", "a reply", block.text)
+        return None
+
+    def _concerns_the_reply(self, block: Block) -> bool:
+        """A toast about something else may come up beside a whole reply, and reasoning may be about errors."""
+        if notices.is_disclaimer(block.text) or (block.fold and not block.alarming and self.answers):
+            return False
+        if self.conversation.holds(block):
+            return True
+        stands_out = block.announced or bool(block.layer) or block.alarming
+        return stands_out and (not ends_sentence(self.text) or bool(_ABOUT_THE_REPLY.search(block.text)))
+
+    def _unproved(self, voice: Answer | None) -> list[Answer]:
+        answers = into_answers(voice.blocks if voice else self.seen, self.conversation.page)
+        return [answer for answer in answers if not self.meets(answer.raw)]
+
+    def _error_notice(self, answer: Answer) -> Finding:
+        text = answer.text if len(answer.text) <= 120 else answer.blocks[0].text
+        description = f"{self.subject(answer)} is an error notice: {quoted(text)}"
+        return Finding(Cause.BAD_REPLY, description, "a reply", excerpt(answer.text, 500))
+
+    def _tag(self, node: int) -> str:
+        nodes = self.conversation.page.nodes
+        return nodes[node].tag if node in nodes else ""
 
     def _surroundings(self, answer: Answer) -> str:
         """The labels in the largest part of the page that holds this answer and no other."""
@@ -173,7 +206,7 @@ class Reading:
                 return "\n".join(labels)
         return ""
 
-    def _subject(self, answer: Answer) -> str:
+    def subject(self, answer: Answer) -> str:
         names = self._question.replies if not isinstance(self._question.replies, int) else ()
         name = next((name for name in names if has_text(self._surroundings(answer), name)), None)
         return f"{name}'s reply" if name else "The reply" if self._question.count == 1 else "One of the replies"

@@ -1,4 +1,4 @@
-"""Is the site refusing us, or plainly broken? Asked after every look, before any pilot."""
+"""Putting a failure into words, and telling whether it was the site turning us away."""
 
 from collections.abc import Sequence
 
@@ -7,71 +7,6 @@ from monitor.domain.page import Block, Control, Page
 from monitor.domain.text import quoted, seconds, words
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, Verdict
-
-_NETWORK_ERRORS = {
-    "NAME_NOT_RESOLVED": "its name does not resolve",
-    "CONNECTION_REFUSED": "the connection was refused",
-    "TIMED_OUT": "the connection timed out",
-    "EMPTY_RESPONSE": "the server hung up without answering",
-    "CONNECTION_RESET": "the connection was reset",
-    "CERT_DATE": "its TLS certificate has expired",
-    "CERT_": "its TLS certificate is not trusted",
-    "TOO_MANY_REDIRECTS": "it redirects in a loop",
-}
-
-
-def trouble(page: Page, own: Sequence[Request]) -> Finding | None:
-    """What ends a step at once. `own` are the requests of the step's actions."""
-    documents = [request for request in own if request.top]
-    for request in own:
-        status = request.status or 0
-        if status == 429:
-            return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {request.line} answered 429.")
-        # A challenge page may be served as 503, and may let us through.
-        if status >= 500 and not (request.top and status == 503 and _may_be_challenge(page, request, documents[-1])):
-            return Finding(
-                Cause.SERVER_ERROR,
-                f"{request.line} answered {status}.",
-                "a successful answer",
-                f"{status} from {request.line}",
-            )
-        if request.broken and (request.top or request.writes or request.status) and not _retried(request, own):
-            return _broken(request)
-    if documents and page.settled and page.at > (documents[-1].ended or page.at):
-        return _error_page(page, documents[-1])
-    return None
-
-
-def _may_be_challenge(page: Page, request: Request, latest: Request) -> bool:
-    if request is not latest:
-        return latest.url.partition("?")[0] == request.url.partition("?")[0]
-    return bool(bot_check(page)) or page.loading or page.at < (request.ended or page.at) + 0.2
-
-
-def _retried(request: Request, own: Sequence[Request]) -> bool:
-    """Browsers repeat a request that met a stale connection."""
-    return request.status is None and any(one.line == request.line and one.status for one in own if one is not request)
-
-
-def _broken(request: Request) -> Finding:
-    error = str(request.error)
-    if request.status:
-        return Finding(
-            Cause.SERVER_ERROR, f"{request.line} broke off in mid-answer ({error}).", "a whole answer", error
-        )
-    why = next((reason for code, reason in _NETWORK_ERRORS.items() if code in error), "the connection failed")
-    what = request.origin if request.top else request.line
-    return Finding(Cause.UNREACHABLE, f"Could not reach {what}: {why} ({error}).", "an answer", error)
-
-
-def _error_page(page: Page, document: Request) -> Finding | None:
-    """Single-page apps and sign-in forms are served with 4xx too, so the page must look the part."""
-    if (document.status or 0) < 400 or bot_check(page) or any(control.is_password for control in page.controls):
-        return None
-    headlines = [page.title, *(block.text for block in page.blocks if block.heading or len(page.blocks) < 8)]
-    if document.writes or not any(map(notices.is_missing_page, headlines)):
-        return None
-    return Finding(Cause.SERVER_ERROR, f"{document.line} answered {document.status}.", "the page", glimpse(page))
 
 
 def bot_check(page: Page) -> str | None:

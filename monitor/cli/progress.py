@@ -52,6 +52,9 @@ class StepPrinter:
             self._spin()
             self._console.print(heading, Text(f"in {seconds(result.duration_ms / 1000)}", "dim"))
             self._console.print(Text(f"  {result.health_description}"))
+            for step in result.steps if result.verdict.ok else ():
+                if step.to_prove:
+                    self._console.print(Text(f"  `{step.name}` is assumed, not proved. {step.to_prove}", "dim"))
             if not result.verdict.ok:
                 self._console.print(Text(f"  Evidence: {result.evidence_dir}", "dim"))
 
@@ -70,8 +73,9 @@ def _step_line(label: str, step: StepResult) -> Text:
     mark, colour = _LOOKS[step.verdict]
     took = "skipped" if step.verdict == Verdict.SKIPPED else seconds(step.duration_ms / 1000)
     line = Text.assemble((f"  {mark} ", colour), label, (f"  {', '.join(filter(None, [took, step.pilot]))}", "dim"))
-    for one in step.rounds:
-        line.append(f"\n      > {one.message[:100]}\n      < {one.reply[:100] or '(nothing)'}", "dim")
+    for rounds, note in ((step.rounds, ""), (step.cross_checks, " (cross-check)")):
+        for one in rounds:
+            line.append(f"\n      > {one.message[:100]}{note}\n      < {one.reply[:100] or '(nothing)'}", "dim")
     for change in step.heals:
         line.append(f"\n      healed: {change}", "cyan")
     return line

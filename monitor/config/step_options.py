@@ -12,6 +12,7 @@ from monitor.domain.keys import parse_keys
 from monitor.domain.placeholders import PLACEHOLDER
 
 MAX_ROUNDS = 100
+_IMPROVISE = ("improvise", None, None)
 
 
 def _regex(pattern: str) -> str:
@@ -76,6 +77,7 @@ class ExpectOptions(_Options):
     shorthand = "text"
 
     text: Many[Text] = Field(default=(), description="Text that must be visible, as whole words in any letter case.")
+    any: Many[Text] = Field(default=(), description="Texts of which at least one must be visible.")
     no_text: Many[Text] = Field(default=(), description="Text that must be absent from a settled page.")
     matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the visible text.")
     url: Text | None = Field(default=None, description="Words that the address must contain.")
@@ -84,7 +86,7 @@ class ExpectOptions(_Options):
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
         if not any(value for _, value in self):
-            raise ValueError("expects nothing; give text, no_text, matches, url or title")
+            raise ValueError("expects nothing; give text, any, no_text, matches, url or title")
         return self
 
     def build(self) -> steps.Expectation:
@@ -92,7 +94,8 @@ class ExpectOptions(_Options):
 
     def in_words(self) -> str:
         absent = [f"no {text}" for text in self.no_text]
-        return ", ".join(self.text or [*absent, *self.matches, *filter(None, (self.url, self.title))])
+        either = [" or ".join(self.any)] if self.any else []
+        return ", ".join(self.text or [*either, *absent, *self.matches, *filter(None, (self.url, self.title))])
 
 
 class TargetOptions(_Options):
@@ -119,9 +122,10 @@ class MessageOptions(_Options):
 
     say: Text = Field(description="The message to send.")
     expect: ExpectOptions | None = Field(default=None, description="What the reply to it must hold.")
+    judge: Text | None = Field(default=None, description="What the model must find true of the reply, on every run.")
 
     def build(self) -> steps.Message:
-        return steps.Message(say=self.say, expect=self.expect.build() if self.expect else None)
+        return steps.Message(say=self.say, expect=self.expect.build() if self.expect else None, judge=self.judge)
 
 
 class ChatOptions(_Options):
@@ -149,5 +153,5 @@ class ChatOptions(_Options):
 
     def values(self) -> tuple[Any, ...]:
         messages = tuple(message.build() for message in self.messages)
-        improvised = [(one.say.strip().lower(), one.expect) for one in messages] == [("improvise", None)]
+        improvised = [(one.say.strip().lower(), one.expect, one.judge) for one in messages] == [_IMPROVISE]
         return self.rounds, "improvise" if improvised else messages, self.replies, self.reply_timeout, self.slow_after

@@ -22,6 +22,12 @@ class Round(BaseModel):
     reply: str = ""
 
 
+class FiredRule(BaseModel):
+    name: str
+    kind: Literal["veto", "proof", "hint"]
+    detail: str  # what it saw
+
+
 class StepResult(BaseModel):
     name: str
     verdict: Verdict
@@ -38,6 +44,10 @@ class StepResult(BaseModel):
     box: Outline | None = None  # of the last control it used, if `screenshot` still shows that
     found_screenshot: str | None = None  # the page just before its first learned or healed action
     found_box: Outline | None = None  # of that action's control
+    proof: Literal["proved", "assumed"] | None = None  # of a pass
+    to_prove: str | None = None  # what would turn `assumed` into `proved`
+    rules: list[FiredRule] = []
+    cross_checks: list[Round] = []  # messages that the flow did not ask for
 
 
 class ModelUsage(BaseModel):

@@ -65,6 +65,16 @@ class ReplyShape(_Stored):
     look: str
     message: str
     lingering: tuple[str, ...] = ()  # animations that went on after it was complete
+    punctuated: bool = False  # it ended as a sentence does
+    end_marker: bool = False  # its stream said when it was complete
+
+
+class ReplyMemory(_Stored):
+    """What an assistant has said before, each reply as its gist."""
+
+    good: dict[str, tuple[str, ...]] = {}  # by a digest of the message, oldest first
+    stock: tuple[str, ...] = ()  # what it says to questions that it does not answer
+    declined_sums: int = 0  # right sums still to come before a missing one is a failure again
 
 
 class Effect(_Stored):
@@ -82,6 +92,9 @@ class StepScript(_Stored):
     actions: tuple[Action, ...] = ()
     reply: ReplyShape | None = None
     effect: Effect | None = None
+    memory: ReplyMemory | None = None
+    members_only: tuple[str, ...] | None = None  # controls of the signed-in page that a guest does not get
+    sends: tuple[str, ...] | None = None  # the routes of the writes that its actions caused
 
 
 class Swap(_Stored):

@@ -17,6 +17,7 @@ class Expectation:
     matches: tuple[str, ...] = ()
     url: str | None = None
     title: str | None = None
+    any: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class Target:
 class Message:
     say: str
     expect: Expectation | None = None
+    judge: str | None = None  # a claim about the reply, for the model
 
 
 @dataclass(frozen=True, kw_only=True)

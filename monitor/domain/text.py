@@ -37,6 +37,10 @@ def has_text(text: str, wanted: str) -> bool:
     return bool(wanted) and re.search(before + whole(re.escape(wanted)) + after, tidy(text)) is not None
 
 
+def without_ids(text: str) -> str:
+    return re.sub(r"\b[\w-]*\d[\w-]*", "N", text)
+
+
 def excerpt(text: str, limit: int = 160) -> str:
     """Scrub before calling this: a secret that is cut in two can no longer be found."""
     line = " ".join(text.encode(errors="replace").decode().split())

@@ -4,25 +4,38 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from monitor.domain.page import Control, Page
+from monitor.domain.script import Job
+from monitor.domain.text import without_ids
 
 SOCKET = "SOCKET"  # the method of a message sent over a WebSocket
 
 
 @dataclass(kw_only=True)
 class Request:
-    """Filled in as the answer arrives. The URL and the body are scrubbed."""
+    """Filled in as the answer arrives. The URL and what was sent are scrubbed, and what came back is not kept."""
 
     method: str
     url: str
     origin: str
     started: float  # on the monotonic clock
-    kind: str = "fetch"  # document, fetch, xhr, eventsource, script, image, ping...
+    kind: str = "fetch"  # document, fetch, xhr, eventsource, websocket, script, image, ping...
     top: bool = False  # it loads a window's own document
     body: str = field(default="", repr=False)
     status: int | None = None
     error: str | None = None
     ended: float | None = None
     quota_spent: bool = False  # a `ratelimit-remaining` header said 0
+    sets_cookie: bool = False
+    media: str = ""  # the answer's content type
+    size: int | None = None  # its length in bytes, where it says
+    held: bool = False  # the monitor kept it from being sent
+    socket: "Request | None" = None  # the connection that a message went over
+    reading: bool = False  # its body has yet to be looked at
+    is_stream: bool = False  # of events
+    is_shell: bool = False  # a document with no text of its own, which a script draws
+    heard_at: float | None = None  # when a socket last received anything
+    error_inside_at: float | None = None  # it holds only errors, or its events have ended in one
+    end_marker_at: float | None = None  # when an event last said that an answer was complete
 
     @property
     def path(self) -> str:
@@ -31,6 +44,16 @@ class Request:
     @property
     def line(self) -> str:
         return f"{self.method} {self.path[:100]}"
+
+    @property
+    def route(self) -> str:
+        """Its line without the numbers and ids, which change from run to run."""
+        return without_ids(self.line)
+
+    @property
+    def channel(self) -> "Request":
+        """Where its answer comes."""
+        return self.socket or self
 
     @property
     def answered(self) -> bool:
@@ -43,7 +66,15 @@ class Request:
     @property
     def broken(self) -> bool:
         """A page may cancel its own request; that is not the site failing."""
-        return self.error not in (None, "net::ERR_ABORTED")
+        return self.error not in (None, "net::ERR_ABORTED") and not self.held
+
+    @property
+    def error_inside(self) -> bool:
+        return (self.channel.error_inside_at or 0) > self.started
+
+    @property
+    def failed(self) -> bool:
+        return (self.status or 0) >= 400 or self.broken or self.error_inside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,5 +86,11 @@ class Deed:
     before: Page
     control: Control | None = None
     text: str = ""  # what was typed, chosen or pressed, with placeholders for secrets
-    incidental: bool = False  # a step on the way, such as closing an overlay: its requests decide nothing
+    job: Job = Job.NONE
+    submits: bool = False  # it sends a sign-in form or a chat message
     carried: tuple[str, ...] = ()  # typed texts that this action would send
+
+    @property
+    def incidental(self) -> bool:
+        """A step on the way, such as closing an overlay: its requests decide nothing."""
+        return self.job in (Job.DISMISS, Job.USERNAME, Job.PASSWORD, Job.MESSAGE)

@@ -22,9 +22,12 @@ class Cause(StrEnum):
     SLOW = "slow"
     FLAKY = "flaky"
     HEAL_PENDING = "heal_pending"
+    DOUBTFUL_REPLY = "doubtful_reply"
 
     UNREACHABLE = "unreachable"
     SERVER_ERROR = "server_error"
+    REQUEST_REFUSED = "request_refused"
+    SIGNED_OUT = "signed_out"
     LOGIN_REJECTED = "login_rejected"
     LOGIN_FAILED = "login_failed"
     UNTRUSTED_ORIGIN = "untrusted_origin"
@@ -45,6 +48,7 @@ class Cause(StrEnum):
     BUDGET_SPENT = "budget_spent"
     SECRET_UNAVAILABLE = "secret_unavailable"
     AMBIGUOUS_TARGET = "ambiguous_target"
+    UNSUPPORTED_LOGIN = "unsupported_login"
     INTERNAL = "internal"
 
     @property
@@ -53,7 +57,7 @@ class Cause(StrEnum):
 
 
 _NOT_THE_SITE_FAILING = {
-    Verdict.DEGRADED: {Cause.SLOW, Cause.FLAKY, Cause.HEAL_PENDING},
+    Verdict.DEGRADED: {Cause.SLOW, Cause.FLAKY, Cause.HEAL_PENDING, Cause.DOUBTFUL_REPLY},
     Verdict.BLOCKED: {Cause.RATE_LIMITED, Cause.BOT_CHECK},
     Verdict.INCONCLUSIVE: {
         Cause.BROWSER_FAILED,
@@ -62,6 +66,7 @@ _NOT_THE_SITE_FAILING = {
         Cause.BUDGET_SPENT,
         Cause.SECRET_UNAVAILABLE,
         Cause.AMBIGUOUS_TARGET,
+        Cause.UNSUPPORTED_LOGIN,
         Cause.INTERNAL,
     },
 }

@@ -14,6 +14,8 @@ _SUMS = 2
 def refuse_unsupported(step: Chat) -> None:
     if step.messages == "improvise":
         raise NotExportable("`messages: improvise` needs a model on every run; list the messages, or leave them out")
+    if any(message.judge for message in step.messages):
+        raise NotExportable("a message's `judge` needs a model on every run; use an `expect` instead")
     if step.replies != 1:
         raise NotExportable("a test cannot tell several `replies` apart; export a flow that expects one")
 

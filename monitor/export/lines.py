@@ -49,7 +49,8 @@ def pressing(key: str) -> Line:
 
 
 def wanted(expectation: Expectation | None) -> dict[str, object]:
-    return {key: value for key, value in vars(expectation).items() if value} if expectation else {}
+    given = vars(expectation).items() if expectation else ()
+    return {"any_of" if key == "any" else key: value for key, value in given if value}
 
 
 def control_of(action: Action) -> Fingerprint:

@@ -1,90 +1,102 @@
-"""Carrying one move out in the browser. This is the only place where a secret becomes text."""
+"""Carrying one tool call out in the browser. This is the only place where a secret becomes text."""
 
 import time
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 from monitor.browser import capture
 from monitor.browser.errors import NotDelivered
 from monitor.checks.forms import code_boxes
-from monitor.domain.keys import ESCAPE, parse_keys
-from monitor.domain.page import PRESS_ROLES, Control, Page
+from monitor.domain.keys import parse_keys
+from monitor.domain.page import Control
 from monitor.domain.script import Job
-from monitor.domain.text import has_text, quoted, same_label
+from monitor.domain.text import quoted
 from monitor.domain.traffic import Deed
 from monitor.domain.verdict import Cause
-from monitor.graph import guards
-from monitor.graph.context import Attempt
-from monitor.graph.goals.base import Goal
-from monitor.graph.moves import Move, Refused
-
-_INCIDENTAL = (Job.DISMISS, Job.USERNAME, Job.PASSWORD, Job.MESSAGE)
-_TELLING = 4  # characters; a shorter text is in every request
-_FILTER_AFTER = 1  # seconds
-Option = TypeVar("Option")
+from monitor.graph import dropdown
+from monitor.graph.calls import Obstacle, Refused, ToolCall
+from monitor.graph.context import Attempt, Typed, Work
+from monitor.graph.permit import address, permit
+from monitor.graph.plans.base import Plan
+from monitor.pilots.want import Found
 
 
-def perform(move: Move, goal: Goal, page: Page) -> None:
+def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     """Raises Refused, or NotDelivered when the page saw nothing."""
-    attempt, control = goal.attempt, move.control
-    guards.check(move, attempt.site, attempt.vault, goal.secrets)
-    is_learning = move.found and move.pilot != "replay" and move.job != Job.DISMISS and not attempt.model_drives
-    if is_learning and not goal.work.portrait:
-        goal.work.portrait = capture.screenshot(attempt.tab)
-        goal.work.portrait_box = attempt.outline(control) if goal.work.portrait else None
-    attempt.tab.confirms = lambda question: goal.confirms(move, question)
+    work, attempt, page = plan.work, plan.work.attempt, plan.work.page
+    control, terms = page.control(call.ref), permit(call, plan.scope, work, obstacle)
+    if control and control.disabled and not (call.tool == "tick" and control.checked):
+        raise NotDelivered("disabled")  # if it has woken since the last look, the page has changed too
+    _take_portrait(call, control, work)
+    attempt.tab.confirms = terms.says_yes
     attempt.tab.dialogs.clear()
-    shown, carried = attempt.vault.scrub(move.text), goal.carried(move)
+    if terms.routes is not None:
+        attempt.tab.gate.close(terms.routes)
     deed = Deed(
-        tool=move.tool,
+        tool=call.tool,
         at=time.monotonic(),
         before=page,
         control=control,
-        text=shown,
-        incidental=move.job in _INCIDENTAL,
-        carried=carried,
+        text=attempt.vault.scrub(call.text),
+        job=call.job,
+        submits=call.submits,
+        carried=plan.carried(call),
     )
     attempt.deeds.append(deed)  # first, since a click may be what freezes the page
+    attempt.tab.log.action_begins()
     try:
-        _TOOLS[move.tool](goal, control, move.text, page)
+        _TOOLS[call.tool](work, control, call.text)
     except (NotDelivered, Refused):
         attempt.deeds.pop()
         raise
-    _remember(move, attempt, shown, sent=bool(carried))
-    if move.found:
-        says_how = not move.found.want.target and move.job not in (*_INCIDENTAL, Job.CODE) and not move.submits
-        goal.ladder.keep(move.found, page, **({"tool": move.tool, "text": shown} if says_how else {}))
-    if (
-        len({(one.tool, one.control and one.control.name) for one in attempt.deeds[-2:]}) > 1
-        or move.tool != "type_text"
-    ):
-        goal.restart_clock()  # typing the same again is no progress
-    goal.obstacle = None
-    goal.did(move, deed)
+    _note(call, deed, attempt)
+    if control and call.pilot:
+        _keep_in_script(call, deed, Found(call.want(page), control, call.pilot, call.learned), work)
+    if not _types_again(attempt.deeds):
+        work.clock.restart()
+    plan.did(call, deed)
 
 
-def _remember(move: Move, attempt: Attempt, shown: str, *, sent: bool) -> None:
-    if sent:
-        attempt.unsent.clear()
-    if move.job == Job.FILL and len(shown) >= _TELLING:
-        attempt.unsent.append(shown)
-    control = move.control
+def _take_portrait(call: ToolCall, control: Control | None, work: Work) -> None:
+    is_learning = control and call.pilot not in (None, "replay") and call.job != Job.DISMISS
+    if is_learning and not work.portrait and not work.attempt.model_drives:
+        work.portrait = capture.screenshot(work.attempt.tab)
+        work.portrait_box = work.attempt.outline(control) if work.portrait else None
+
+
+def _note(call: ToolCall, deed: Deed, attempt: Attempt) -> None:
+    control = deed.control
+    if call.job == Job.FILL and control:
+        attempt.unsent = [*(one for one in attempt.unsent if one.box.ref != control.ref), Typed(control, call.text)]
+    elif deed.carried or (call.job in (Job.CLICK, Job.NONE) and not call.guess):
+        attempt.unsent = []
     where = {"role": control.role, "name": control.name[:200], "box": list(control.box)} if control else {}
-    attempt.evidence.trace("action", tool=move.tool, pilot=move.pilot, job=move.job, text=shown, **where)
+    attempt.evidence.trace("action", tool=call.tool, pilot=call.pilot, job=call.job, text=deed.text, **where)
 
 
-def _click(goal: Goal, control: Control, text: str, page: Page) -> None:
-    goal.attempt.hands.click(control)
+def _keep_in_script(call: ToolCall, deed: Deed, found: Found, work: Work) -> None:
+    step_says_how = call.target or deed.incidental or call.job == Job.CODE or call.submits
+    work.ladder.keep(found, deed.before, **({} if step_says_how else {"tool": call.tool, "text": deed.text}))
 
 
-def _tick(goal: Goal, control: Control, text: str, page: Page) -> None:
+def _types_again(deeds: list[Deed]) -> bool:
+    """Which is no progress."""
+    last_two = {(deed.tool, deed.control and deed.control.name) for deed in deeds[-2:]}
+    return len(last_two) == 1 and deeds[-1].tool == "type_text"
+
+
+def _click(work: Work, control: Control, text: str) -> None:
+    work.attempt.hands.click(control)
+
+
+def _tick(work: Work, control: Control, text: str) -> None:
     if not control.checked:
-        goal.attempt.hands.click(control)
+        work.attempt.hands.click(control)
 
 
-def _type(goal: Goal, control: Control, text: str, page: Page) -> None:
-    hands, value = goal.attempt.hands, goal.attempt.vault.reveal_with_code(text)
-    boxes = code_boxes(page)
+def _type(work: Work, control: Control, text: str) -> None:
+    hands, value = work.attempt.hands, work.attempt.vault.reveal_with_code(text)
+    boxes = code_boxes(work.page)
     if len(boxes) == len(value) > 1 and control in boxes and {box.origin for box in boxes} == {control.origin}:
         for box, digit in zip(boxes, value, strict=True):
             hands.type(box, digit)
@@ -92,55 +104,26 @@ def _type(goal: Goal, control: Control, text: str, page: Page) -> None:
         hands.type(control, value)
 
 
-def _select(goal: Goal, picker: Control, text: str, page: Page) -> None:
-    attempt, option = goal.attempt, goal.attempt.vault.scrub(text)
-    if picker.tag == "select":
-        if not (label := _best(option, picker.options, lambda one: one)):
-            raise NotDelivered(f"without the option {quoted(option)}")
-        return attempt.hands.pick(picker, attempt.vault.reveal(label))
-    if picker.role != "listbox":
-        attempt.hands.click(picker)
-    opened, filtered = time.monotonic(), not picker.editable
-    while time.monotonic() < max(goal.deadline, opened + 2 * _FILTER_AFTER):
-        now = attempt.tab.look([text])
-        old = {control.ref for control in page.controls if control.role != "option"}
-        offered = [one for one in now.controls if one.ref not in old and one.role in (*PRESS_ROLES, "menuitemradio")]
-        offered = [one for one in offered if one.role == "option"] or offered
-        if now.settled and (choice := _best(option, offered, lambda one: one.name)):
-            return attempt.hands.click(choice)
-        if not filtered and time.monotonic() > opened + _FILTER_AFTER:  # a long list draws only what is in view
-            attempt.hands.type(picker, attempt.vault.reveal(text))
-            filtered = True
-        attempt.tab.wait(0.1)
-    attempt.hands.press((ESCAPE,))
-    raise Refused(f"{quoted(picker.name)} does not offer {quoted(option)}")
+def _select(work: Work, picker: Control, text: str) -> None:
+    dropdown.choose(work.attempt, picker, text, work.page, work.clock.deadline)
 
 
-def _best(wanted: str, offered: Sequence[Option], name: Callable[[Option], str]) -> Option | None:
-    exact = [one for one in offered if same_label(name(one), wanted)]
-    partial = [one for one in offered if has_text(name(one), wanted)]
-    if not exact and len({name(one) for one in partial}) > 1:
-        names = ", ".join(quoted(name(one), 40) for one in partial[:4])
-        raise Refused(f"several options fit {quoted(wanted)}: {names}", Cause.AMBIGUOUS_TARGET)
-    return next(iter(exact or partial), None)
-
-
-def _attach(goal: Goal, control: Control, text: str, page: Page) -> None:
-    file = goal.attempt.root / text
+def _attach(work: Work, control: Control, text: str) -> None:
+    file = work.attempt.root / text
     if not file.is_file():
         raise Refused(f"the file {quoted(text)} is not in the project", Cause.INTERNAL)
-    goal.attempt.hands.attach(control, file)
+    work.attempt.hands.attach(control, file)
 
 
-def _press(goal: Goal, control: None, text: str, page: Page) -> None:
-    goal.attempt.hands.press(parse_keys(text))
+def _press(work: Work, control: None, text: str) -> None:
+    work.attempt.hands.press(parse_keys(text))
 
 
-def _navigate(goal: Goal, control: None, text: str, page: Page) -> None:
-    goal.attempt.tab.navigate(guards.address(text, goal.attempt.site))
+def _navigate(work: Work, control: None, text: str) -> None:
+    work.attempt.tab.navigate(address(text, work.attempt.site))
 
 
-_TOOLS: dict[str, Callable[[Goal, Any, str, Page], None]] = {
+_TOOLS: dict[str, Callable[[Work, Any, str], None]] = {
     "click": _click,
     "tick": _tick,
     "type_text": _type,

@@ -1,9 +1,11 @@
-"""What the graphs work with. It holds the browser and the secrets, so it travels beside their state, never in it."""
+"""What the graphs work with. The browser, its pages and the secrets travel beside their state, never in it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
@@ -11,21 +13,30 @@ from monitor.checks.attribution import requests_of
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.result import Outline, Round, StepResult
-from monitor.domain.script import Effect, ReplyShape, Scripts
+from monitor.domain.script import Job, Scripts
 from monitor.domain.site import Site
 from monitor.domain.steps import Step
 from monitor.domain.traffic import Deed, Request
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.graph.clock import Clock
 from monitor.llm.client import Model
 from monitor.pilots.ladder import Ladder
+from monitor.rules.observation import Observation
+from monitor.rules.ruling import Fired, Ruling
 from monitor.store.evidence import Evidence
+
+_ASKING = (Job.CLICK, Job.SELECT, Job.TICK, Job.UPLOAD, Job.NONE)  # a half-filled form may be refused as it is typed
+
+
+class Typed(NamedTuple):
+    box: Control
+    text: str  # with placeholders for secrets
 
 
 @dataclass(kw_only=True)
 class Attempt:
-    tab: Tab
-    hands: Hands
+    open_tab: Callable[[], Tab]
     site: Site
     vault: Vault
     evidence: Evidence
@@ -34,18 +45,32 @@ class Attempt:
     on_step: Callable[[str, StepResult | None], None]
     root: Path  # the project's folder
     run_id: str
-    variables: dict[str, str]
+    variables: dict[str, str]  # the profile's and the check's
     pilot: PilotChoice
     may_heal: bool
     timeout: float
     step_timeout: float
     deadline: float  # on the monotonic clock
     deeds: list[Deed] = field(default_factory=list)
-    unsent: list[str] = field(default_factory=list)  # filled in since the last click
+    unsent: list[Typed] = field(default_factory=list)  # filled in since the last click
     last_round: Round | None = None
     signed_out_pages: list[Page] = field(default_factory=list)  # as seen before a `login` that passed
+    sign_in_form: Page | None = None  # as it was submitted, for as long as we are signed in
     password_refused: bool = False
     frozen: bool = False
+    has_browser: bool = False
+
+    @cached_property
+    def tab(self) -> Tab:
+        """Opened by the first step that needs it. The site is not charged for that time."""
+        began, tab = time.monotonic(), self.open_tab()
+        self.deadline += time.monotonic() - began
+        self.has_browser = True
+        return tab
+
+    @cached_property
+    def hands(self) -> Hands:
+        return Hands(self.tab)
 
     @property
     def model_drives(self) -> bool:
@@ -77,14 +102,19 @@ class Work:
     ladder: Ladder
     first_deed: int  # where its own begin among the attempt's
     previous_look: float  # when the step before it last looked
-    started: float = field(default_factory=time.monotonic)
+    clock: Clock = field(default_factory=lambda: Clock(0))
     page: Page = field(default_factory=Page)  # the latest
     rounds: list[Round] = field(default_factory=list)
+    cross_checks: list[Round] = field(default_factory=list)
     portrait: bytes | None = None  # the page as a control was first found on it, for reviewing heals
     portrait_box: Outline | None = None
+    ruling: Ruling | None = None  # the latest, which says why if the step fails
+    rulings: list[Ruling] = field(default_factory=list)  # of what has passed
+    notes: list[Fired] = field(default_factory=list)  # more evidence, which decides nothing
+    to_prove: str | None = None
     degraded: Finding | None = None
-    reply: ReplyShape | None = None
-    effect: Effect | None = None
+    learned: dict[str, Any] = field(default_factory=dict)  # fields of its next script
+    _caused: dict[int, list[Request]] = field(default_factory=dict)
 
     @property
     def timeout(self) -> float:
@@ -94,12 +124,41 @@ class Work:
     def deeds(self) -> list[Deed]:
         return self.attempt.deeds[self.first_deed :]
 
-    def requests_since(self, first: Deed) -> list[Request]:
-        """Those caused by this action and the ones after it."""
-        return requests_of(self.attempt.deeds, first, self.attempt.tab.requests, self.attempt.site)
+    def saw(self, page: Page) -> None:
+        self.page, self._caused = page, {}
 
-    def requests(self) -> list[Request]:
-        """This step's, and those of the action before it that were still to be answered."""
-        deeds = self.attempt.deeds[max(self.first_deed - 1, 0) :]
-        own = self.requests_since(deeds[0]) if deeds else []
-        return [request for request in own if request.ended is None or request.ended >= self.previous_look]
+    def caused_by(self, deeds: Sequence[Deed]) -> list[Request]:
+        """As of the latest look."""
+        attempt = self.attempt
+        for deed in deeds:
+            if id(deed) not in self._caused:
+                self._caused[id(deed)] = requests_of(attempt.deeds, [deed], attempt.tab.requests, attempt.site)
+        return [request for deed in deeds for request in self._caused[id(deed)]]
+
+    def requests_since(self, first: Deed) -> list[Request]:
+        return self.caused_by([deed for deed in self.attempt.deeds if deed.at >= first.at])
+
+    def answered(self, first: Deed) -> bool:
+        return all(request.answered for request in self.requests_since(first))
+
+    def observation(self, deeds: Sequence[Deed] = ()) -> Observation:
+        attempt = self.attempt
+        recent = attempt.deeds[max(self.first_deed - 1, 0) :]  # the step before may have left a request open
+        asking = [deed for deed in recent if deed.job in _ASKING and not deed.submits]
+        return Observation(
+            page=self.page,
+            deeds=deeds,
+            requests=[request for request in self.caused_by(recent) if self._is_news(request)],
+            own=[request for request in self.caused_by(asking) if self._is_news(request)],
+            traffic=attempt.tab.requests,
+            script=self.ladder.script,
+            sign_in_form=attempt.sign_in_form,
+            is_last=self.following is None,
+            timeout=self.timeout,
+            reveal=attempt.vault.reveal,
+        )
+
+    def _is_news(self, request: Request) -> bool:
+        """An earlier step has dealt with what had already gone wrong, or had ended."""
+        times = (request.started, request.ended, request.channel.error_inside_at)
+        return max(filter(None, times)) >= self.previous_look or not (request.ended or request.failed)

@@ -1,23 +1,19 @@
-"""The model at the controls: when it takes over, and what each of its tool calls comes to."""
+"""The model at the controls: its tool calls, and what it is told of each."""
 
 import json
 import time
-from typing import Any
-
-from langchain_core.messages import AIMessage, ToolCall
+from dataclasses import replace
 
 from monitor.browser import capture
-from monitor.browser.errors import NotDelivered
-from monitor.checks import triage
-from monitor.domain.page import Control, Page
-from monitor.domain.script import Fingerprint, Job
+from monitor.domain.page import Page
+from monitor.domain.script import Fingerprint
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.graph.actions import perform
-from monitor.graph.goals.base import Goal
-from monitor.graph.moves import Refused, text_of
+from monitor.graph.calls import Obstacle, Refused, ToolCall
+from monitor.graph.plans.base import Plan
+from monitor.graph.plans.do import FollowInstruction
 from monitor.llm.client import model_failed
-from monitor.pilots import repair, view
+from monitor.pilots import outcomes, repair, view
 from monitor.pilots.eligible import eligible
 from monitor.pilots.model import ModelPilot, ModelStuck
 from monitor.pilots.prompting import ARGUMENTS
@@ -25,51 +21,82 @@ from monitor.pilots.prompting import ARGUMENTS
 _SHORTLIST = 8
 _LONGEST_WAIT = 15
 _LOOK_UP_BYTES, _TASK_BYTES = 3000, 6000
+_TEXT_ARGUMENT = {"type_text": "text", "select_option": "option", "press_key": "key", "navigate": "url"}
+ACTIONS = {"click", *_TEXT_ARGUMENT}  # its other tools leave the page as it is
 
 
 class Driver:
-    def __init__(self, goal: Goal) -> None:
-        self._goal, self._attempt = goal, goal.attempt
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._work, self._attempt = plan, plan.work, plan.attempt
         self._model = self._attempt.need_model("`pilot: model`")
-        self._healing = not (self._attempt.model_drives or goal.needs_model)
+        self._healing = not (self._attempt.model_drives or plan.needs_model)
         self._deeds_before = len(self._attempt.deeds)
-        self._offers_shortlist = False
+        self._unreported: str | None = None  # the call whose effect the model has yet to hear of
         self._start(stronger=False)
 
-    def choose(self, page: Page) -> AIMessage | None:
+    def choose(self, obstacle: Obstacle | None) -> tuple[ToolCall, ...]:
+        page, started = self._work.page, time.monotonic()
+        if self._unreported:
+            deed = self._attempt.deeds[-1]
+            self._pilot.add_to_reply(self._unreported, outcomes.effect(deed, page, self._work.caused_by([deed])))
         self._pilot.show((self._shortlist(page) if self._offers_shortlist else None) or view.render(page))
-        self._offers_shortlist, started = False, time.monotonic()
+        self._offers_shortlist, self._unreported = False, None
         try:
-            return self._pilot.choose()
+            calls = self._pilot.choose().tool_calls
         except ModelStuck as stuck:
-            self._escalate_or_fail(self._blame(str(stuck)))
-            return None
+            self.give_up(stuck, obstacle)
+            return ()
         finally:
-            self._goal.deadline += time.monotonic() - started  # the site is not charged for the model's time
+            self._work.clock.deadline += time.monotonic() - started  # the site is not charged for the model's time
+        return tuple(ToolCall(one["name"], pilot="model", id=str(one["id"]), arguments=one["args"]) for one in calls)
 
-    def act(self, turn: AIMessage, page: Page) -> None:
-        """Its calls run one at a time, and stop where the page has to be looked at again."""
-        pilot, going = self._pilot, True
-        try:
-            for call in turn.tool_calls:
-                outcome = self._answer(call, page) if going else "Not done. Look at the page again first."
-                pilot.reply(str(call["id"]), outcome)
-                self._attempt.evidence.trace(
-                    "model", call=self._brief(f"{call['name']} {call['args']}"), outcome=self._brief(outcome)
-                )
-                if (
-                    going := going
-                    and call["name"] == "type_text"
-                    and outcome == "Done."
-                    and call is not turn.tool_calls[-1]
-                ):
-                    page = self._attempt.tab.look(self._goal.wanted)
-        except ModelStuck as stuck:
-            self._escalate_or_fail(self._blame(str(stuck)))
+    def read(self, call: ToolCall) -> ToolCall:
+        """With its arguments in their places. Raises Refused."""
+        needed = ARGUMENTS.get(call.tool)
+        if needed is None or not set(needed) <= set(call.arguments):
+            raise Refused("there is no such tool" if needed is None else f"its arguments are {needed}")
+        ref = str(call.arguments["ref"]).strip("[] ") if "ref" in needed else ""
+        if "ref" in needed and not self._work.page.control(ref):
+            raise Refused("no control on the page has that reference")
+        return replace(call, ref=ref, text=str(call.arguments.get(_TEXT_ARGUMENT.get(call.tool, ""), "")))
+
+    def answer(self, call: ToolCall, obstacle: Obstacle | None) -> str:
+        """For the tools that are no action."""
+        page, tab, arguments = self._work.page, self._attempt.tab, call.arguments
+        match call.tool:
+            case "find":
+                text = excerpt(str(arguments["text"]), 100).rstrip("…")
+                self._plan.wanted = (*self._plan.wanted, text)
+                return _capped(view.matching(tab.look(self._plan.wanted), text))
+            case "get_html":
+                return _capped(capture.html(tab, page.control(call.ref)))
+            case "wait":
+                return self._wait(arguments["seconds"], page)
+            case "report_completion":
+                return self._report(str(arguments["health"]).upper(), str(arguments["health_description"]), obstacle)
+        return "The page:"
+
+    def tell(self, call: ToolCall, outcome: str) -> None:
+        self._pilot.reply(call.id, outcome)
+        asked = self._brief(f"{call.tool} {call.arguments}")
+        self._attempt.evidence.trace("model", call=asked, outcome=self._brief(outcome))
+
+    def tell_done(self, call: ToolCall) -> None:
+        self.tell(call, outcomes.action(self._attempt.deeds[-1]))
+        self._unreported = call.id
+
+    def tell_refused(self, call: ToolCall, refusal: Refused) -> None:
+        """Raises ModelStuck after too many."""
+        self._pilot.misstep(f"its actions were refused ({refusal})")
+        self.tell(call, f"Refused: {refusal}.")
+
+    def give_up(self, stuck: ModelStuck, obstacle: Obstacle | None) -> None:
+        """A control that we know to be unusable is the site's fault, however the model took it."""
+        self._escalate_or_fail(StepFailed(obstacle.finding) if obstacle else model_failed(str(stuck)))
 
     def _start(self, *, stronger: bool) -> None:
-        self._pilot = ModelPilot(self._model, _capped(str(self._goal.task), _TASK_BYTES), stronger=stronger)
-        self._offers_shortlist = self._healing
+        self._pilot = ModelPilot(self._model, _capped(str(self._plan.brief), _TASK_BYTES), stronger=stronger)
+        self._offers_shortlist, self._unreported = self._healing, None
 
     def _escalate_or_fail(self, failure: StepFailed) -> None:
         if self._pilot.stronger or not self._model.can_escalate:
@@ -77,16 +104,10 @@ class Driver:
         self._attempt.evidence.trace("escalated", reason=failure.finding.description)
         self._start(stronger=True)
 
-    def _blame(self, why: str) -> StepFailed:
-        """A control that we know to be unusable is the site's fault, however the model took it."""
-        if self._goal.obstacle:
-            return StepFailed(triage.unusable(*self._goal.obstacle))
-        return model_failed(why)
-
     def _shortlist(self, page: Page) -> str | None:
-        if not (want := self._goal.missing()):
+        if not (want := self._plan.sought):
             return None
-        ladder = self._goal.ladder
+        ladder = self._work.ladder
         known = next(
             (one.control for one in ladder.known(want) if one.control), Fingerprint(role="button", name=want.label)
         )
@@ -94,48 +115,6 @@ class Driver:
         ranked = sorted(candidates, key=lambda control: -repair.resemblance(known, control, page))[:_SHORTLIST]
         lines = view.with_context(ranked, page) or "(none)"
         return f"{view.headline(page)}\nThe likeliest controls (get_page shows the whole page):\n{lines}"
-
-    def _answer(self, call: ToolCall, page: Page) -> str:
-        name, arguments = call["name"], call["args"]
-        try:
-            if name not in ARGUMENTS or not set(ARGUMENTS[name]) <= set(arguments):
-                raise Refused(f"its arguments are {ARGUMENTS[name]}" if name in ARGUMENTS else "there is no such tool")
-            control = self._control(arguments, page) if "ref" in ARGUMENTS[name] else None
-            return self._run(name, control, arguments, page)
-        except Refused as refusal:
-            if refusal.cause in (Cause.UNTRUSTED_ORIGIN, Cause.AMBIGUOUS_TARGET) and name != "navigate":
-                raise refusal.failure() from None
-            self._pilot.misstep(f"its actions were refused ({refusal})")
-            return f"Refused: {refusal}."
-
-    def _control(self, arguments: dict[str, Any], page: Page) -> Control:
-        if not (control := page.control(str(arguments["ref"]).strip("[] "))):
-            raise Refused("no control on the page has that reference")
-        return control
-
-    def _run(self, name: str, control: Control | None, arguments: dict[str, Any], page: Page) -> str:
-        match name:
-            case "get_page":
-                return "The page:"
-            case "find":
-                text = excerpt(str(arguments["text"]), 100).rstrip("…")
-                self._goal.wanted = (*self._goal.wanted, text)
-                return _capped(view.matching(self._attempt.tab.look(self._goal.wanted), text))
-            case "get_html":
-                return _capped(capture.html(self._attempt.tab, control))
-            case "wait":
-                return self._wait(arguments["seconds"], page)
-            case "report_completion":
-                return self._report(str(arguments["health"]).upper(), str(arguments["health_description"]), page)
-        move = self._goal.admit(name, control, text_of(name, arguments), page)
-        try:
-            perform(move, self._goal, page)
-        except NotDelivered as held:
-            if control and held.reason != "gone":
-                self._goal.obstacle = (control, held.reason)
-            return f"Not done: the control is {held.reason}."
-        self._goal.ladder.note_pilot("model" if move.job != Job.DISMISS else None)
-        return "Done."
 
     def _wait(self, asked: object, page: Page) -> str:
         if not isinstance(asked, int | float):
@@ -147,31 +126,32 @@ class Driver:
                 return "The page changed."
         return "Nothing changed."
 
-    def _report(self, health: str, said: str, page: Page) -> str:
+    def _report(self, health: str, said: str, obstacle: Obstacle | None) -> str:
         if health == "OK":
-            if self._goal.accepts_report():
-                self._goal.restart_clock()
-                return "Noted."
-            if self._goal.submitted:  # it has done its part, and the site has not
-                raise StepFailed(self._goal.failure(page))
-            self._pilot.misstep("it reported success without doing the task")
-            return "The monitor cannot confirm that: the task has not been done. Do it, or report ERROR."
+            return self._report_success()
         if health != "ERROR":
             raise Refused("health is OK or ERROR")
-        said = self._brief(said)
-        finding = Finding(
-            Cause.REPORTED,
-            f"The model reports a fault: {quoted(said, 240)}",
-            self._brief(str(self._goal.work.step.name)),
-            said,
-        )
-        if self._goal.obstacle:
-            raise StepFailed(triage.unusable(*self._goal.obstacle))
-        failure = StepFailed(self._goal.failure(page) if self._healing else finding)
+        if obstacle:
+            raise StepFailed(obstacle.finding)
+        said, step = self._brief(said), self._brief(self._work.step.name)
+        reported = Finding(Cause.REPORTED, f"The model reports a fault: {quoted(said, 240)}", step, said)
+        failure = StepFailed(self._plan.failure() if self._healing else reported)
         if any(not deed.incidental for deed in self._attempt.deeds[self._deeds_before :]):
             raise failure
         self._escalate_or_fail(failure)  # it found no way to begin; a stronger model might
         return "Noted."
+
+    def _report_success(self) -> str:
+        """Rules still decide. This only says that there is something for them to decide on."""
+        plan = self._plan
+        if isinstance(plan, FollowInstruction) and plan.deeds:
+            plan.reported = True
+            self._work.clock.restart()
+            return "Noted."
+        if plan.finished:  # it has done its part, and the site has not
+            raise StepFailed(plan.failure())
+        self._pilot.misstep("it reported success without doing the task")
+        return "The monitor cannot confirm that: the task has not been done. Do it, or report ERROR."
 
     def _brief(self, text: str) -> str:
         return excerpt(self._attempt.vault.scrub(text), 300)

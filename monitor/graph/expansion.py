@@ -35,12 +35,17 @@ def keys_for(steps: Sequence[Step], variables: dict[str, str]) -> list[str]:
     digests = []
     for step in steps:
         defaults = {field.name: field.default for field in dataclasses.fields(step)}
-        said = dataclasses.asdict(expanded(step, variables))
+        said = dataclasses.asdict(expanded(step, variables), dict_factory=_as_first_released)
         said = {name: part for name, part in said.items() if name not in ("name", "timeout") and part != defaults[name]}
         digests.append(
             hashlib.sha256(json.dumps([type(step).__name__, said], sort_keys=True).encode()).hexdigest()[:10]
         )
     return [f"{digest}-{digests[:position].count(digest) + 1}" for position, digest in enumerate(digests)]
+
+
+def _as_first_released(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An option that came later must not change the key of a step that does not use it."""
+    return {name: value for name, value in fields if value or name not in ("any", "judge")}
 
 
 def for_this_run(script: StepScript | None, run_id: str) -> StepScript | None:

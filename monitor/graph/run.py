@@ -1,4 +1,4 @@
-"""The run graph: a flow's steps, each on its subgraph, over one open browser."""
+"""The run graph: a flow's steps, each on its subgraph."""
 
 import time
 from collections.abc import Sequence
@@ -15,10 +15,11 @@ from monitor.domain.page import Page
 from monitor.domain.result import StepResult
 from monitor.domain.steps import Step
 from monitor.domain.text import excerpt
+from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Verdict
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import expanded, keys_for
-from monitor.graph.loop import build_subgraph
+from monitor.graph.proofs import prove_by_expect
 from monitor.graph.step_run import Planned, run_step
 from monitor.graph.steps import KINDS
 
@@ -29,6 +30,7 @@ class RunState(TypedDict):
     position: int  # of the next step
     failed: bool
     cleanup_failed: bool
+    variables: dict[str, str]  # those that steps have set
 
 
 @dataclass
@@ -44,7 +46,7 @@ def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -
     keys, following = keys_for(everything, attempt.variables), [*steps[1:], None, *cleanup[1:], None]
     plan = [Planned(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)]
     context = RunContext(attempt, plan)
-    start: RunState = {"position": 0, "failed": False, "cleanup_failed": False}
+    start: RunState = {"position": 0, "failed": False, "cleanup_failed": False, "variables": {}}
     run_graph().invoke(start, {"recursion_limit": len(plan) + 10}, context=context)
     return context.outcome
 
@@ -52,9 +54,9 @@ def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -
 @cache
 def run_graph() -> CompiledStateGraph[RunState, RunContext, Any, Any]:
     graph = StateGraph(RunState, context_schema=RunContext)
-    names = sorted({kind.subgraph for kind in KINDS.values()})
+    names = sorted({kind.node for kind in KINDS.values()})
     for name in names:
-        graph.add_node(name, _step_node(name))
+        graph.add_node(name, take_step)
     graph.add_node(skip)
     graph.add_node(record)
     for source in (START, *names, "skip"):
@@ -70,35 +72,32 @@ def _route(state: RunState, runtime: Runtime[RunContext]) -> str:
     # Each cleanup step builds on the one before, so going on after a failed one could remove the wrong thing.
     if state["cleanup_failed"] or (state["failed"] and not planned.cleanup):
         return "skip"
-    return KINDS[type(planned.step)].subgraph
+    return KINDS[type(planned.step)].node
 
 
-def _step_node(name: str) -> Any:
-    subgraph = build_subgraph(name)
-
-    def step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
-        context, attempt, outcome = runtime.context, runtime.context.attempt, runtime.context.outcome
-        planned = context.plan[state["position"]]
-        if planned.cleanup and not context.plan[state["position"] - 1].cleanup:
-            attempt.deadline = max(attempt.deadline, time.monotonic() + CLEANUP_GRACE)
-        ran = run_step(subgraph, planned, attempt, context.page)
-        failed = not ran.result.verdict.ok
-        # What failed an earlier step must not fail the cleanup too.
-        context.page = Page(at=time.monotonic()) if failed else ran.page
-        outcome.steps.append(ran.result)
-        if ran.finding and (not outcome.finding or (failed and outcome.passed)):
-            outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
-        if ran.learned:
-            outcome.learned.append(ran.learned)
-            outcome.screenshots |= {planned.key: ran.portrait} if ran.portrait else {}
-        no_browser = ran.result.cause == Cause.BROWSER_FAILED
-        return {
-            "position": state["position"] + 1,
-            "failed": state["failed"] or failed,
-            "cleanup_failed": failed and (planned.cleanup or no_browser),
-        }
-
-    return step
+def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
+    context, attempt, outcome = runtime.context, runtime.context.attempt, runtime.context.outcome
+    planned = context.plan[state["position"]]
+    if planned.cleanup and not context.plan[state["position"] - 1].cleanup:
+        attempt.deadline = max(attempt.deadline, time.monotonic() + CLEANUP_GRACE)
+    ran = run_step(planned, attempt, context.page, state["variables"])
+    failed = not ran.result.verdict.ok
+    # What failed an earlier step must not fail the cleanup too.
+    context.page = Page(at=time.monotonic()) if failed else ran.page
+    outcome.steps.append(ran.result)
+    prove_by_expect(outcome.steps)
+    if ran.finding and (not outcome.finding or (failed and outcome.passed)):
+        outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
+    if ran.learned:
+        outcome.learned.append(ran.learned)
+        outcome.screenshots |= {planned.key: ran.portrait} if ran.portrait else {}
+    no_browser = ran.result.cause == Cause.BROWSER_FAILED
+    return {
+        "position": state["position"] + 1,
+        "failed": state["failed"] or failed,
+        "cleanup_failed": failed and (planned.cleanup or no_browser),
+        "variables": state["variables"] | ran.variables,
+    }
 
 
 def skip(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
@@ -113,6 +112,10 @@ def skip(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
 def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
     attempt = runtime.context.attempt
     evidence, scrub = attempt.evidence, attempt.vault.scrub
+    if not attempt.has_browser:
+        return {}
+    if attempt.tab.log.dropped:
+        evidence.trace("requests thinned out", dropped=attempt.tab.log.dropped)
     evidence.lines("console.jsonl", attempt.tab.console[:])
     evidence.lines(
         "requests.jsonl",
@@ -123,7 +126,7 @@ def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
                 "url": excerpt(scrub(request.url), 500),
                 "kind": request.kind,
                 "status": request.status,
-                "error": request.error,
+                "error": _error_of(request),
                 "duration_ms": request.ended and round((request.ended - request.started) * 1000),
             }
             for request in attempt.tab.requests
@@ -131,3 +134,11 @@ def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
         ),
     )
     return {}
+
+
+def _error_of(request: Request) -> str | None:
+    if request.held:
+        return "held back by the monitor"
+    if request.error_inside:
+        return "an error event" if request.is_stream or request.kind == "websocket" else "nothing but errors"
+    return request.error

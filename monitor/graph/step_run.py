@@ -4,28 +4,26 @@ import contextlib
 import time
 import traceback
 from dataclasses import dataclass
-from typing import Any
-
-from langgraph.graph.state import CompiledStateGraph
 
 from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
-from monitor.checks import triage
+from monitor.checks import effect, triage
 from monitor.domain.page import Page
 from monitor.domain.pilots import PilotName
 from monitor.domain.result import Outline, StepResult
 from monitor.domain.script import StepScript, swaps_between
-from monitor.domain.steps import Chat, Do, Step
+from monitor.domain.steps import Do, Step
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
 from monitor.graph.context import Attempt, Work
 from monitor.graph.expansion import expanded, for_any_run, for_this_run
-from monitor.graph.goals.chat import in_round
-from monitor.graph.loop import LoopContext
-from monitor.graph.steps import goals_of
+from monitor.graph.proofs import add_evidence
+from monitor.graph.steps import KINDS
+from monitor.graph.subgraphs.task import run_task
+from monitor.graph.tasks import open_page
 from monitor.pilots.ladder import Ladder
 
-_ENDLESS = 10**9  # the loop is bounded by time, not by LangGraph's count of turns
+_ROUTES_KEPT = 12
 _LEAST_PATIENCE = 5  # seconds that a page gets to answer, however short the step's timeout
 
 
@@ -45,12 +43,11 @@ class Ran:
     learned: StepScript | None
     portrait: str | None  # its path from the run's folder
     page: Page
+    variables: dict[str, str]  # those that the step set
 
 
-def run_step(
-    subgraph: CompiledStateGraph[Any, LoopContext, Any, Any], planned: Planned, attempt: Attempt, page: Page
-) -> Ran:
-    variables = attempt.variables | {"run_id": attempt.run_id}
+def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[str, str] | None = None) -> Ran:
+    variables = attempt.variables | (set_earlier or {}) | {"run_id": attempt.run_id}
     name = expanded(planned.step, attempt.variables).name
     work = Work(
         attempt=attempt,
@@ -63,20 +60,22 @@ def run_step(
     )
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
-    attempt.tab.patience = lambda: max(min(work.timeout, attempt.deadline - time.monotonic()), _LEAST_PATIENCE)
-    failure = _failure_of(subgraph, work)
+    set_now, first_failure, took = _carry_out(work)
+    failure = first_failure and _in_context(first_failure, work)
     finding, learned = failure or work.degraded, None if failure else _learned(work, planned.key, name)
     approved = attempt.scripts.approved.get(planned.key)
     result = StepResult(
         name=name,
         verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
         pilot=work.ladder.pilot,
-        duration_ms=round((time.monotonic() - work.started) * 1000),
+        duration_ms=round(took * 1000),
         rounds=work.rounds,
+        cross_checks=work.cross_checks,
         heals=[swap.in_words() for swap in swaps_between(approved, learned)] if approved and learned else [],
         cleanup=planned.cleanup,
         **(vars(finding) if finding else {}),
     )
+    add_evidence(result, work, first_failure)
     result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
     result.box = _last_used(work) if result.screenshot else None
     if work.portrait:
@@ -84,7 +83,7 @@ def run_step(
         result.found_box = work.portrait_box
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
-    return Ran(result, finding, learned, result.found_screenshot, work.page)
+    return Ran(result, finding, learned, result.found_screenshot, work.page, set_now)
 
 
 def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
@@ -102,34 +101,54 @@ def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
 
 
 def _learned(work: Work, key: str, name: str) -> StepScript | None:
-    actions = work.ladder.actions()
-    script = StepScript(step=name, key=key, actions=actions, reply=work.reply, effect=work.effect)
-    return for_any_run(script, work.attempt.run_id) if actions else None
+    if not (actions := work.ladder.actions()):
+        return None
+    # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
+    known = work.ladder.script and work.ladder.script.sends
+    sends = tuple(effect.routes_written(work.caused_by(work.deeds)))[:_ROUTES_KEPT] or known or ()
+    script = StepScript(step=name, key=key, actions=actions, sends=sends, **work.learned)
+    return for_any_run(script, work.attempt.run_id)
 
 
-def _failure_of(subgraph: CompiledStateGraph[Any, LoopContext, Any, Any], work: Work) -> Finding | None:
-    attempt = work.attempt
+def _carry_out(work: Work) -> tuple[dict[str, str], Finding | None, float]:
+    """The variables that it set, why it failed, and its seconds."""
+    attempt, kind, started = work.attempt, KINDS[type(work.step)], time.monotonic()
     try:
-        subgraph.invoke({}, {"recursion_limit": _ENDLESS}, context=LoopContext(work, goals_of(work)))
+        if kind.needs_browser:
+            tab, started = attempt.tab, time.monotonic()
+            tab.patience = lambda: max(min(work.timeout, attempt.deadline - time.monotonic()), _LEAST_PATIENCE)
+            tab.gate.remove()
+            _open_site(work)
+        return kind.run(work.step, work), None, time.monotonic() - started
     except StepFailed as failed:
-        return _in_context(failed.finding, work)
+        failure = failed.finding
     except Unresponsive:
-        return _stalled(work)
+        failure = _stalled(work)
     except BrowserFailed as error:
-        return browser_failure(error)
+        failure = browser_failure(BrowserFailed(attempt.vault.scrub(str(error))))
     except Exception as error:  # a bug of ours must still end in a result
         attempt.evidence.text("traceback.txt", attempt.vault.scrub(traceback.format_exc()))
-        return internal_failure(attempt.vault.scrub(f"{type(error).__name__}: {error}"))
-    return None
+        failure = internal_failure(attempt.vault.scrub(f"{type(error).__name__}: {error}"))
+    return {}, failure, time.monotonic() - started
+
+
+def _open_site(work: Work) -> None:
+    """The first step with a browser does, so that it is the one to fail when the site is down."""
+    if not work.attempt.deeds:
+        run_task(open_page(work, work.attempt.site.url))
+        work.rulings.clear()
 
 
 def _in_context(finding: Finding, work: Work) -> Finding:
+    if not work.attempt.has_browser or work.attempt.frozen:
+        return finding
     deeds = work.deeds or work.attempt.deeds[-1:]
     acted = [deed for deed in deeds if deed.control and not deed.incidental] or deeds
-    new = work.page.blocks_new_since(acted[-1].before) if acted else ()
-    finding = triage.turned_away(finding, work.page, new, work.requests())
-    is_open_round = isinstance(work.step, Chat) and work.rounds and work.rounds[-1].complete_ms is None
-    return in_round(finding, len(work.rounds)) if is_open_round else finding
+    new = work.page.blocks_new_since(acted[-1].before) if acted else []
+    # An answer may be about limits. Where a reply is a notice, its own rules have said so.
+    replies = " ".join(one.reply for one in (*work.rounds, *work.cross_checks))
+    new = [block for block in new if excerpt(block.text) not in replies]
+    return triage.turned_away(finding, work.page, new, work.observation().requests)
 
 
 def _stalled(work: Work) -> Finding:
@@ -152,7 +171,7 @@ def internal_failure(error: str) -> Finding:
 
 
 def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> str | None:
-    if attempt.frozen:
+    if attempt.frozen or not attempt.has_browser:
         return None
     attempt.tab.patience = lambda: _LEAST_PATIENCE
     with contextlib.suppress(BrowserFailed, Unresponsive):

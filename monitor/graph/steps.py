@@ -1,35 +1,41 @@
-"""Each kind of step: the subgraph that runs it, and the goals that it comes down to."""
+"""Each kind of step, and what runs it."""
 
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from monitor.domain import steps
+from monitor.graph import tasks
 from monitor.graph.context import Work
-from monitor.graph.goals import controls, plain
-from monitor.graph.goals.base import Goal
+from monitor.graph.subgraphs.chat import run_chat
+from monitor.graph.subgraphs.login import run_login
+from monitor.graph.subgraphs.task import Task, run_task
 
 
 class Kind(NamedTuple):
-    subgraph: str
-    goals: Callable[[Any, Work], Iterator[Goal]]
+    run: Callable[[Any, Work], dict[str, str]]  # returns the variables that it set, or raises StepFailed
+    node: str = "task"  # of the run graph
+    needs_browser: bool = True
 
 
-_ON_A_CONTROL = (controls.click, controls.fill, controls.select, controls.tick, controls.upload, controls.download)
-_SHARING_A_FILE = {one.__name__: one for one in (*_ON_A_CONTROL, plain.goto, plain.press, plain.expect, plain.judge)}
+def of_tasks(tasks_of: Callable[[Any, Work], Iterator[Task]]) -> Kind:
+    def run(step: steps.Step, work: Work) -> dict[str, str]:
+        return {name: value for task in tasks_of(step, work) for name, value in run_task(task).items()}
+
+    return Kind(run)
 
 
-def _kind(verb: str) -> Kind:
-    """Any other step's goals are the function `goals` in goals/VERB.py."""
-    goals = _SHARING_A_FILE.get(verb) or import_module(f"monitor.graph.goals.{verb}").goals
-    return Kind(verb if verb in ("login", "chat") else "task", goals)
-
-
-KINDS = {step: _kind(verb) for verb, step in steps.BY_VERB.items()}
-
-
-def goals_of(work: Work) -> Iterator[Goal]:
-    """The first step also opens the site, so that it is the one to fail when the site is down."""
-    if not work.attempt.deeds:
-        yield plain.OpenPage(work, work.attempt.site.url)
-    yield from KINDS[type(work.step)].goals(work.step, work)
+KINDS: dict[type[steps.Step], Kind] = {
+    steps.Login: Kind(run_login, "login"),
+    steps.Chat: Kind(run_chat, "chat"),
+    steps.Goto: of_tasks(tasks.goto),
+    steps.Click: of_tasks(tasks.click),
+    steps.Fill: of_tasks(tasks.fill),
+    steps.Select: of_tasks(tasks.select),
+    steps.Tick: of_tasks(tasks.tick),
+    steps.Press: of_tasks(tasks.press),
+    steps.Upload: of_tasks(tasks.upload),
+    steps.Download: of_tasks(tasks.download),
+    steps.Do: of_tasks(tasks.do),
+    steps.Expect: of_tasks(tasks.expect),
+    steps.Judge: of_tasks(tasks.judge),
+}

@@ -51,7 +51,13 @@ class ModelPilot:
             self.misstep(fault)
 
     def reply(self, call_id: str, outcome: str) -> None:
-        self._turns[-1][1].append(ToolMessage(outcome, tool_call_id=call_id))
+        if self._turns:  # a stronger model may have just taken over, with a conversation of its own
+            self._turns[-1][1].append(ToolMessage(outcome, tool_call_id=call_id))
+
+    def add_to_reply(self, call_id: str, more: str) -> None:
+        for reply in self._turns[-1][1]:
+            if isinstance(reply, ToolMessage) and reply.tool_call_id == call_id:
+                reply.content = f"{reply.content} {more}"
 
     def show(self, view: str) -> None:
         self._view = view

@@ -1,5 +1,6 @@
 """Single questions to the model, with no action attached."""
 
+import json
 from collections.abc import Sequence
 
 from langchain_core.messages import HumanMessage, SystemMessage
@@ -22,9 +23,18 @@ def judge(model: Model, claim: str, page: Page, last: Round | None) -> tuple[boo
         if last
         else ""
     )
-    question = HumanMessage(f"Claim: {excerpt(claim, 1500)}{chat}\n\n{render(page)}")
+    return _verdict(model, "judge", f"Claim: {excerpt(claim, 1500)}{chat}\n\n{render(page)}")
+
+
+def judge_reply(model: Model, claim: str, round_: Round) -> tuple[bool, str]:
+    """It sees the one reply and not the page, where an earlier answer could mislead it."""
+    message, reply = (json.dumps(excerpt(text, 2000), ensure_ascii=False) for text in (round_.message, round_.reply))
+    return _verdict(model, "judge_reply", f"Claim: {excerpt(claim, 1500)}\n\nMessage: {message}\nReply: {reply}")
+
+
+def _verdict(model: Model, instructions: str, question: str) -> tuple[bool, str]:
     for _ in range(_TRIES):
-        for call in model.ask([SystemMessage(prompt("judge")), question], [JUDGEMENT]).tool_calls:
+        for call in model.ask([SystemMessage(prompt(instructions)), HumanMessage(question)], [JUDGEMENT]).tool_calls:
             health = str(call["args"].get("health")).upper()
             if call["name"] == "report_completion" and health in ("OK", "ERROR"):
                 return health == "OK", str(call["args"].get("health_description", ""))

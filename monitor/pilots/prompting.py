@@ -25,7 +25,7 @@ def _report(description: str) -> dict[str, Any]:
     )
 
 
-JUDGEMENT = _report("Give your verdict: OK when the page shows that the claim is true, otherwise ERROR.")
+JUDGEMENT = _report("Give your verdict: OK when what you were shown bears the claim out, otherwise ERROR.")
 TOOLS = [
     _tool("click", "Click a control.", ref=_REF),
     _tool("type_text", "Replace the text in a box. This does not submit it.", ref=_REF, text=_TEXT),

@@ -10,11 +10,11 @@ from pathlib import Path
 from langsmith import tracing_context
 
 from monitor.browser.errors import BrowserFailed
-from monitor.browser.hands import Hands
 from monitor.browser.launch import Browser
 from monitor.browser.tab import Tab
 from monitor.domain.attempt import Outcome
 from monitor.domain.vault import Vault
+from monitor.domain.verdict import Cause
 from monitor.graph.context import Attempt
 from monitor.graph.run import run_flow
 from monitor.graph.step_run import browser_failure, internal_failure
@@ -30,13 +30,17 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
     vault = Vault(job.site)
     vault.scrub.add("remote_url", job.browser.remote_url)
     with contextlib.ExitStack() as afterwards:
-        try:
+
+        def open_tab() -> Tab:
             afterwards.callback(browser.result().prepare_window)
             downloads = afterwards.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             tab = Tab(browser.result(), job.site, vault.scrub, Path(downloads))
             afterwards.callback(tab.close)
+            return tab
+
+        try:
             with tracing_context(enabled=job.model.tracing):
-                outcome = _run(job, tab, vault, tell)
+                outcome = _run(job, open_tab, vault, tell)
         except BrowserFailed as error:
             outcome = Outcome(finding=browser_failure(BrowserFailed(vault.scrub(str(error)))))
         except Exception as error:  # a bug of ours, or a full disk, must still end in a result
@@ -44,13 +48,12 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
         tell(outcome)
 
 
-def _run(job: Job, tab: Tab, vault: Vault, tell: Tell) -> Outcome:
+def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell) -> Outcome:
     flow = job.check.flow
     deadline = time.monotonic() + flow.timeout
     model = Model(job.model, allowance=job.token_allowance, deadline=deadline, scrub=vault.scrub)
     attempt = Attempt(
-        tab=tab,
-        hands=Hands(tab),
+        open_tab=open_tab,
         site=job.site,
         vault=vault,
         evidence=Evidence(job.run_dir, job.attempt),
@@ -68,5 +71,8 @@ def _run(job: Job, tab: Tab, vault: Vault, tell: Tell) -> Outcome:
     )
     outcome = job.errand(attempt) if job.errand else run_flow(flow.steps, flow.cleanup, attempt)
     outcome.usage, outcome.code_spent_until = model.usage, vault.code_spent_until
-    outcome.browser_sound = tab.connection.alive and not attempt.frozen
+    if attempt.has_browser:
+        outcome.browser_sound = attempt.tab.connection.alive and not attempt.frozen
+    else:
+        outcome.browser_sound = all(step.cause != Cause.BROWSER_FAILED for step in outcome.steps)
     return outcome

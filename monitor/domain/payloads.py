@@ -1,0 +1,78 @@
+"""Telling from its structure, never from its prose, whether a body or an event reports a failure."""
+
+import contextlib
+import json
+import re
+from typing import Any, NamedTuple
+
+_ERROR_KEY = re.compile(r"(user|validation|field)?(errors?|exception)(message|msg|text|code)?")
+_ENVELOPE_KEY = re.compile(
+    r"message|msg|details?|title|reason|code|status|statuscode|state|type|typename|event|error\w+|success|ok|done"
+    r"|id|\w+id|jsonrpc|time|timestamp|path|extensions|meta|retry\w*"
+)
+_FAILED = re.compile(r"(^|[\W_])(error|fail|failed|failure|exception)$", re.IGNORECASE)
+_ENDED = re.compile(r"(^|[\W_])(done|end|stop|finish(ed)?|completed?|close)($|[\W_])", re.IGNORECASE)
+_DEEPEST = 8
+
+
+class Contents(NamedTuple):
+    error: bool = False
+    data: bool = False  # something besides an error and its envelope
+
+
+def parsed(text: str) -> Any:
+    """A JSON object or array, or None."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text) if text.lstrip()[:1] in ("{", "[") else None
+    return None
+
+
+def holds_only_errors(value: Any) -> bool:
+    return contents(value) == Contents(error=True, data=False)
+
+
+def is_error_event(name: str, value: Any) -> bool:
+    """`name` is the event's own, where its protocol gives it one."""
+    beside_its_data = isinstance(value, dict) and bool(value.get("error"))
+    return bool(_FAILED.search(name)) or beside_its_data or holds_only_errors(value)
+
+
+def is_end_event(name: str, value: Any) -> bool:
+    if _ENDED.search(name):
+        return True
+    if not isinstance(value, dict):
+        return False
+    kinds = [str(value.get(key, "")) for key in ("type", "event", "msg", "status")]
+    choices = value["choices"] if isinstance(value.get("choices"), list) else []
+    gives_reason = any(isinstance(one, dict) and one.get("finish_reason") for one in (value, *choices))
+    return value.get("done") is True or gives_reason or any(map(_ENDED.search, kinds))
+
+
+def contents(value: Any, depth: int = 0) -> Contents:
+    if depth > _DEEPEST or not isinstance(value, dict | list):
+        return Contents(data=bool(value))
+    if isinstance(value, list):
+        parts = [contents(item, depth + 1) for item in value]
+    else:
+        fields = {re.sub(r"[\W_]", "", key).lower(): item for key, item in value.items()}
+        if depth <= 1 and _declares_failure(fields):  # any deeper, it may be a record of something that once failed
+            return Contents(error=True)
+        parts = [_field(key, item, depth) for key, item in fields.items()]
+    return Contents(error=any(part.error for part in parts), data=any(part.data for part in parts))
+
+
+def _declares_failure(fields: dict[str, Any]) -> bool:
+    said_no = fields.get("success") is False or fields.get("ok") is False or fields.get("iserror") is True
+    return said_no or any(_FAILED.search(str(fields.get(key, ""))) for key in ("type", "event"))
+
+
+def _field(key: str, value: Any, depth: int) -> Contents:
+    if _ERROR_KEY.fullmatch(key):
+        return Contents(error=bool(value) and value != "0")
+    if key in ("status", "statuscode", "code") and not isinstance(value, dict | list):
+        return Contents(error=bool(_FAILED.search(str(value)) or re.fullmatch(r"[45]\d\d", str(value))))
+    if key in ("success", "ok"):
+        return Contents(data=value is True)
+    if key in ("extensions", "meta") or (_ENVELOPE_KEY.fullmatch(key) and not isinstance(value, dict | list)):
+        return Contents()
+    return contents(value, depth + 1)

@@ -1,0 +1,76 @@
+"""A tool call, whichever pilot made it. It names controls by reference and secrets by placeholder, as state must."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from monitor.domain.keys import ENTER, parse_keys
+from monitor.domain.page import Page
+from monitor.domain.pilots import PilotName
+from monitor.domain.script import Action, Job
+from monitor.domain.steps import Target
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.pilots.want import Found, Want
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    ref: str = ""
+    text: str = ""
+    pilot: PilotName | None = None  # None where the flow itself says what to do
+    job: Job = Job.NONE
+    submits: bool = False  # it sends what was typed
+    guess: bool = False  # something better may still be loading, so give the page a little longer
+    # What the control was chosen for:
+    target: Target | None = None
+    anchor: str = ""
+    due: Action | None = None
+    learned: Action | None = None
+    # The model's own call, as it came:
+    id: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def on(cls, found: Found, tool: str, text: str = "", *, submits: bool = False, guess: bool = False) -> Self:
+        call = cls(tool, found.control.ref, text, found.pilot, guess=guess, learned=found.learned)
+        return call.serving(found.want, submits=submits)
+
+    def serving(self, want: Want, *, submits: bool = False) -> Self:
+        anchor = want.anchor.ref if want.anchor else ""
+        return replace(self, job=want.job, target=want.target, anchor=anchor, due=want.action, submits=submits)
+
+    def want(self, page: Page) -> Want:
+        return Want(self.job, self.target, page.control(self.anchor), action=self.due)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Those that it presses. Raises Refused."""
+        try:
+            return parse_keys(self.text) if self.tool == "press_key" else ()
+        except ValueError as error:
+            raise Refused(str(error)) from None
+
+    @property
+    def is_enter(self) -> bool:
+        return self.keys[-1:] == (ENTER,)
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A control that was found and could not be used."""
+
+    ref: str
+    layer: int
+    reason: str
+    finding: Finding
+
+
+class Refused(Exception):
+    """The action would break a rule. The model is told so; for any other pilot it ends the step."""
+
+    def __init__(self, reason: str, cause: Cause = Cause.CONTROL_MISSING) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+    def failure(self) -> StepFailed:
+        return StepFailed(Finding(self.cause, f"The monitor stopped: {self}."))

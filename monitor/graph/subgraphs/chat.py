@@ -1,0 +1,234 @@
+"""The `chat` subgraph: ask the flow's messages, contrast the replies, and cross-check any that is in doubt."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import Runtime
+
+from monitor.checks.reading import Question
+from monitor.domain.result import Round
+from monitor.domain.script import ReplyMemory
+from monitor.domain.steps import Chat, Message
+from monitor.domain.text import excerpt, quoted, seconds
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.graph.context import Work
+from monitor.graph.messages import Sum, fresh_sum, messages_for
+from monitor.graph.plans.chat import OpenChat, SendMessage
+from monitor.graph.subgraphs.exchange import ExchangeContext, exchange_graph, is_cut_short
+from monitor.graph.subgraphs.loop import rule_on
+from monitor.graph.subgraphs.state import ENDLESS, StepState, Subgraph
+from monitor.graph.subgraphs.task import Task, run_task
+from monitor.pilots import opinions
+from monitor.rules import contrast, expectations
+from monitor.rules.contrast import OPENER, Exchange
+from monitor.rules.ruling import Decision
+from monitor.rules.transcript import Transcript
+
+_IS_AN_ANSWER = (
+    "The reply responds to this very message: it answers it, asks about it, or says why the subject is not its own. "
+    "It is not an error, a holding sentence, or a stock line that would fit any message."
+)
+_STILL_ANSWERS = "The reply answers the message. It does not just decline, apologise or say that it has no information."
+# The site may allow one question only, or turn down one that is off its topic. Neither is an outage.
+_NO_MORE_TO_BE_HAD = (Cause.RATE_LIMITED, Cause.REQUEST_REFUSED, Cause.CONTROL_MISSING, Cause.CONTROL_DEAD)
+_LOADED = 0.7  # seconds of calm
+
+
+class ChatState(StepState, total=False):
+    due: tuple[Message | None, ...]
+    exchanges: tuple[Exchange, ...]
+    cross_check_failed: bool
+    consulted: bool
+    next: str
+
+
+@dataclass
+class ChatContext:
+    step: Chat
+    work: Work
+
+    def transcript(self, state: ChatState) -> Transcript:
+        script = self.work.ladder.script
+        return Transcript(state["exchanges"], (script and script.memory) or ReplyMemory(), self.work.attempt.run_id)
+
+
+def run_chat(step: Chat, work: Work) -> dict[str, str]:
+    start: ChatState = {"due": tuple(messages_for(step)), "exchanges": ()}
+    chat_graph().invoke(start, ENDLESS, context=ChatContext(step, work))
+    return {}
+
+
+@cache
+def chat_graph() -> Subgraph:
+    graph: StateGraph[Any, Any] = StateGraph(ChatState, context_schema=ChatContext)
+    for node in (ask, compare, cross_check, consult_model, conclude):
+        graph.add_node(node)
+    graph.add_edge(START, "ask")
+    graph.add_conditional_edges("ask", lambda state: "ask" if state["due"] else "compare", ["ask", "compare"])
+    graph.add_conditional_edges("compare", lambda state: state["next"], ["cross_check", "consult_model", "conclude"])
+    graph.add_edge("cross_check", "compare")
+    graph.add_edge("consult_model", "compare")
+    graph.add_edge("conclude", END)
+    return graph.compile(name="chat")
+
+
+def ask(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    step, work = runtime.context.step, runtime.context.work
+    message, number = state["due"][0] or _compose(step, work), len(work.rounds) + 1
+    if message.judge:
+        work.attempt.need_model("A message's `judge`")
+    try:
+        exchanges = _exchange(message, state, runtime.context, work.rounds)
+        work.attempt.last_round = work.rounds[-1]
+        if message.judge:
+            _put_to_the_model(message.judge, work.rounds[-1], work)
+    except StepFailed as failed:
+        raise StepFailed(_in_round(failed.finding, number)) from None
+    _note_slowness(step, work)
+    return {"due": state["due"][1:], "exchanges": (*state["exchanges"], *exchanges)}
+
+
+def compare(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    transcript, work = runtime.context.transcript(state), runtime.context.work
+    if transcript.cross_check_due() and not state.get("cross_check_failed"):
+        return {"next": "cross_check"}
+    has_failed = any(ruling.finding and not ruling.finding.cause.verdict.ok for _, ruling in transcript.rulings)
+    may_consult = work.attempt.model and not state.get("consulted") and not has_failed
+    return {"next": "consult_model" if may_consult and _claims(transcript, runtime.context.step) else "conclude"}
+
+
+def cross_check(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    transcript, work = runtime.context.transcript(state), runtime.context.work
+    message = Message(say=OPENER) if transcript.cross_check_due() == "opener" else fresh_sum(work.page.raw_text)
+    try:
+        exchanges = _exchange(message, state, runtime.context, work.cross_checks)
+    except StepFailed as failed:
+        finding = failed.finding
+        is_explained = any(ruling.finding and not ruling.finding.cause.verdict.ok for _, ruling in transcript.rulings)
+        if finding.cause in _NO_MORE_TO_BE_HAD or is_explained:
+            return {"cross_check_failed": True}
+        description = f"A second question, asked to check the first reply, failed. {finding.description}"
+        raise StepFailed(replace(finding, description=description)) from None
+    return {"exchanges": (*state["exchanges"], *(replace(one, cross_check=True) for one in exchanges))}
+
+
+def consult_model(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    """The flow did not ask for this, so a model that fails leaves the verdict as it was."""
+    work, approved = runtime.context.work, []
+    for exchange, claim in _claims(runtime.context.transcript(state), runtime.context.step):
+        try:
+            _put_to_the_model(claim, Round(message=exchange.message, reply=exchange.reply), work)
+            approved.append(exchange)
+        except StepFailed as failed:
+            if failed.finding.cause == Cause.REPORTED:
+                description = f"The model finds that {quoted(exchange.reply)} is no answer: {failed.finding.seen}"
+                raise StepFailed(replace(failed.finding, description=description, expected="an answer")) from None
+    exchanges = tuple(replace(one, approved=one in approved) for one in state["exchanges"])
+    return {"consulted": True, "exchanges": exchanges}
+
+
+def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    step, work, transcript = runtime.context.step, runtime.context.work, runtime.context.transcript(state)
+    for exchange, ruling in transcript.rulings:
+        if ruling.finding and not ruling.finding.cause.verdict.ok:
+            work.ruling = ruling
+            raise StepFailed(_in_round(ruling.finding, exchange.number))
+    work.rulings += [ruling for _, ruling in transcript.rulings]
+    work.degraded = next((ruling.finding for _, ruling in transcript.rulings if ruling.finding), work.degraded)
+    memory = transcript.remembered(with_messages=step.messages != "improvise")
+    work.learned["memory"] = memory if memory != ReplyMemory() else None
+    if any(ruling.fired(contrast.declines_sums) for _, ruling in transcript.rulings):
+        work.to_prove = "The assistant declines sums, so this pass is weaker. Ask about its topic, with an `expect`."
+    else:
+        work.to_prove = "Give the message an `expect` for a fact that its answer must hold."
+    return {}
+
+
+def _compose(step: Chat, work: Work) -> Message:
+    if step.messages != "improvise":
+        return fresh_sum(work.page.raw_text)
+    model = work.attempt.need_model("`messages: improvise`")
+    if not work.rounds:  # the writer needs to see the chat, and what it is about
+        with contextlib.suppress(StepFailed):  # sending will say what is wrong
+            run_task(Task(plan=OpenChat(work), quiet=lambda _: _LOADED))
+        work.rulings.clear()
+    return Message(say=opinions.improvise(model, work.page, work.rounds))
+
+
+def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
+    """One for each voice."""
+    step, work, transcript = chat.step, chat.work, chat.transcript(state)
+    plan, script, is_own = SendMessage(work, message.say), work.ladder.script, rounds is work.rounds
+    asked = Exchange(message=plan.shown, reply="", total=message.total if isinstance(message, Sum) else None)
+    has_done_sums = (script is not None and not transcript.memory.declined_sums) or (
+        bool(state["exchanges"]) and all(one.met_expect for one in state["exchanges"]) and not script
+    )
+    context = ExchangeContext(
+        plan=plan,
+        question=Question(
+            message=plan.shown,
+            expect=message.expect,
+            replies=step.replies,
+            reveal=work.attempt.vault.reveal,
+            may_decline=isinstance(message, Sum) and not (is_own and has_done_sums),
+        ),
+        reply_timeout=step.reply_timeout,
+        # A refusal need not be drawn as an answer is.
+        known=(work.learned.get("reply") or (script and script.reply)) if is_own else None,
+        is_known=lambda text: transcript.is_known(replace(asked, reply=text)),
+        rounds=rounds,
+    )
+    exchange_graph().invoke({}, ENDLESS, context=context)
+    assert context.watch
+    reading = context.watch.reading
+    if is_own:
+        work.learned["reply"] = context.watch.shape()
+    return [
+        replace(
+            asked,
+            reply=voice.text,
+            subject=reading.subject(voice),
+            number=len(work.rounds),
+            met_expect=reading.meets(voice.raw),
+            wording=reading.wording(voice),
+            alarm=reading.alarm(voice),
+            stops_short=is_cut_short(context),
+        )
+        for voice in reading.voices()
+    ]
+
+
+def _claims(transcript: Transcript, step: Chat) -> list[tuple[Exchange, str]]:
+    if step.messages == "improvise":
+        return [(exchange, _IS_AN_ANSWER) for exchange, _ in transcript.rulings]
+    doubted = [(exchange, ruling) for exchange, ruling in transcript.rulings if ruling.decision == Decision.DOUBTED]
+    open_to_a_reader = (contrast.lost_what_was_common, contrast.error_beside_the_point, contrast.says_nothing)
+    return [(one, _STILL_ANSWERS) for one, ruling in doubted if ruling.fired(*open_to_a_reader) and not one.total]
+
+
+def _put_to_the_model(claim: str, round_: Round, work: Work) -> None:
+    """Raises StepFailed if it disagrees."""
+    attempt = work.attempt
+    claim = attempt.vault.scrub(claim)
+    holds, why = opinions.judge_reply(attempt.need_model("`judge`"), claim, round_)
+    why = excerpt(attempt.vault.scrub(why), 200)
+    attempt.evidence.trace("judged", holds=holds, reason=why)
+    seen = replace(work.observation(), requests=(), own=(), text=claim, opinion=(holds, why))
+    work.notes += rule_on(work, (expectations.judged_false, expectations.judged_true), seen).evidence
+
+
+def _note_slowness(step: Chat, work: Work) -> None:
+    took, limit = (work.rounds[-1].complete_ms or 0) / 1000, step.slow_after
+    if limit and took > limit and not work.degraded:
+        description = f"The reply took {seconds(took)}, which is over the {seconds(limit)} allowed."
+        work.degraded = Finding(Cause.SLOW, description, f"at most {seconds(limit)}", seconds(took))
+
+
+def _in_round(finding: Finding, number: int) -> Finding:
+    """Say which message it was, where that is news."""
+    if finding.cause == Cause.SERVER_ERROR:
+        return replace(finding, description=f"Round {number} got no reply: {finding.description}")
+    return replace(finding, description=f"Round {number}: {finding.description}") if number > 1 else finding

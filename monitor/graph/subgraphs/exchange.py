@@ -1,0 +1,100 @@
+"""The subgraph for one chat message: send it, and follow its reply to the end."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from langgraph.graph import END
+from langgraph.runtime import Runtime
+
+from monitor.checks import attribution
+from monitor.checks.reading import Question
+from monitor.checks.reply import ReplyWatch
+from monitor.domain.result import Round
+from monitor.domain.script import ReplyShape
+from monitor.domain.text import excerpt
+from monitor.domain.traffic import Request
+from monitor.graph.plans.chat import SendMessage
+from monitor.graph.subgraphs.loop import go_on, loop_round, rule_on
+from monitor.graph.subgraphs.state import PilotContext, PilotState, Subgraph
+from monitor.rules import reply
+from monitor.rules.reply import Reply
+
+_KEPT_REPLY = 2000  # characters
+
+
+@dataclass(kw_only=True)
+class ExchangeContext(PilotContext[SendMessage]):
+    question: Question
+    reply_timeout: float
+    known: ReplyShape | None
+    is_known: Callable[[str], bool]
+    rounds: list[Round]  # its own is added once the message has been sent
+    watch: ReplyWatch | None = None
+
+
+@cache
+def exchange_graph() -> Subgraph:
+    return loop_round(follow_reply, [END]).compile(name="exchange")
+
+
+def follow_reply(state: PilotState, runtime: Runtime[ExchangeContext]) -> PilotState:
+    context, plan, work = runtime.context, runtime.context.plan, runtime.context.work
+    if not plan.finished:
+        rule_on(work, (), work.observation())
+        return go_on(state, context)
+    send, page = plan.deeds[-1], work.page
+    watch = context.watch = context.watch or _start_watching(context)
+    sent = work.requests_since(send)
+    watch.see(page, plan.box(page), _carriers(sent, context), work.attempt.tab.requests)
+    may_go_on = watch.may_go_on() and page.at < work.clock.deadline
+    _record(context.rounds[-1], watch, is_complete=watch.ended() and not may_go_on)
+    seen = Reply(
+        **vars(work.observation()),
+        send=send,
+        reading=watch.reading,
+        sent=sent,
+        known=context.known,
+        busy=watch.busy,
+        streaming=watch.streaming,
+        steady=watch.steady,
+        ended=watch.ended(),
+        may_go_on=may_go_on,
+        has_end_marker=watch.has_end_marker,
+        only_reasoned=watch.only_reasoned,
+        still_in_box=plan.filled_box(page) is not None,
+        reply_timeout=context.reply_timeout,
+    )
+    return {"next": END} if rule_on(work, reply.RULES, seen).passes else go_on(state, context)
+
+
+def is_cut_short(context: ExchangeContext) -> bool:
+    """A stream or a socket just stopped, in a chat that ends its sentences."""
+    watch, work = context.watch, context.work
+    assert watch
+    is_streamed = any(one.is_stream or one.socket for one in work.requests_since(context.plan.deeds[-1]))
+    punctuates = re.search(r"[.!?]\s|[。！？]", watch.reading.text) or (context.known and context.known.punctuated)
+    return bool(watch.grew and is_streamed and punctuates and watch.reading.stops_short() and not watch.has_end_marker)
+
+
+def _start_watching(context: ExchangeContext) -> ReplyWatch:
+    send = context.plan.deeds[-1]
+    context.work.clock.deadline = send.at + context.reply_timeout
+    context.rounds.append(Round(message=excerpt(context.question.message, 500)))
+    idle = context.plan.idle or send.before
+    return ReplyWatch(context.question, idle, send.before, send.at, context.known, context.is_known)
+
+
+def _carriers(sent: list[Request], context: ExchangeContext) -> list[Request]:
+    carriers = [request for request in sent if attribution.carries(request, context.plan.deeds[-1])]
+    return carriers or [request for request in sent if request.writes or request.top or request.socket]
+
+
+def _record(round_: Round, watch: ReplyWatch, *, is_complete: bool) -> None:
+    """A page may take a broken reply away again, so the last text that it showed is kept."""
+    round_.reply = excerpt(watch.reading.text, _KEPT_REPLY) or round_.reply
+    if watch.first_text_at:
+        round_.first_text_ms = round((watch.first_text_at - watch.sent_at) * 1000)
+    was_cut = any(one.failed for one in watch.carriers[-1:])
+    round_.complete_ms = round((watch.completed_at - watch.sent_at) * 1000) if is_complete and not was_cut else None

@@ -1,0 +1,47 @@
+"""What the subgraphs' nodes share. Tracing records the state, so pages and secrets stay in the context."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypedDict, TypeVar
+
+from langgraph.graph.state import CompiledStateGraph
+
+from monitor.graph.calls import Obstacle, ToolCall
+from monitor.graph.context import Work
+from monitor.graph.driver import Driver
+from monitor.graph.plans.base import Plan
+
+ENDLESS: Any = {"recursion_limit": 10**9}  # the loops are bounded by time, not by LangGraph's count of turns
+APlan = TypeVar("APlan", bound=Plan, covariant=True)
+
+
+class StepState(TypedDict, total=False):
+    """What any step's subgraph may give back."""
+
+    variables: dict[str, str]  # for the steps after it
+
+
+class PilotState(StepState, total=False):
+    next: str  # the node that the last judgement calls for
+    calls: tuple[ToolCall, ...]  # for the tool node
+    obstacle: Obstacle | None
+    site_failing: bool  # a request has failed, and the page may yet try it again
+    model_drives: bool
+    last_tried: tuple[str, float]  # a call, and when
+    dismissed_at: tuple[float, ...]
+    escaped: bool
+    nudged_at: float  # when the pointer was last moved to help things along
+
+
+@dataclass
+class PilotContext(Generic[APlan]):
+    """The plan under way, and the model's conversation about it."""
+
+    plan: APlan
+    driver: Driver | None = None
+
+    @property
+    def work(self) -> Work:
+        return self.plan.work
+
+
+Subgraph = CompiledStateGraph[Any, Any, Any, Any]

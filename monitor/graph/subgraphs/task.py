@@ -1,0 +1,64 @@
+"""The subgraph for a task: one plan, and the rules that judge it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from langgraph.graph import END
+from langgraph.runtime import Runtime
+
+from monitor.checks.attribution import WITH_THE_ACTION
+from monitor.graph.clock import A_MOMENT
+from monitor.graph.plans.base import Plan
+from monitor.graph.subgraphs.loop import go_on, loop_round, rule_on
+from monitor.graph.subgraphs.state import ENDLESS, PilotContext, PilotState, Subgraph
+from monitor.rules import requests
+from monitor.rules.observation import Observation
+from monitor.rules.ruling import Rule
+
+_TO_TAKE_IN_AN_ANSWER = 0.1  # seconds
+
+
+@dataclass(kw_only=True)
+class Task(PilotContext[Plan]):
+    rules: Sequence[Rule[Observation]] = ()
+    describe: Callable[[Observation], Observation] = field(default=lambda seen: seen)  # adds the step's own facts
+    quiet: Callable[[Observation], float | None] = field(default=lambda _: A_MOMENT)  # before a pass; None for no wait
+    to_prove: str | None = None
+    passed: Callable[[Observation], dict[str, str] | None] = field(default=lambda _: None)  # may give variables
+
+
+def run_task(task: Task) -> dict[str, str]:
+    """Returns the variables that it set. Raises StepFailed."""
+    variables: dict[str, str] = task_graph().invoke({"variables": {}}, ENDLESS, context=task)["variables"]
+    return variables
+
+
+@cache
+def task_graph() -> Subgraph:
+    return loop_round(judge, [END]).compile(name="task")
+
+
+def judge(state: PilotState, runtime: Runtime[Task]) -> PilotState:
+    task, work = runtime.context, runtime.context.work
+    seen = work.observation(task.plan.deeds or work.attempt.deeds[-1:])
+    if not task.plan.finished:
+        rule_on(work, (), seen)
+        return go_on(state, task)
+    seen = task.describe(seen)
+    ruling = rule_on(work, [requests.request_unanswered, *task.rules], seen)
+    holds, quiet = ruling.passes and not _more_to_come(seen), task.quiet(seen)
+    if not (holds if quiet is None else work.clock.calm(work.page, quiet, holds=holds)):
+        return go_on(state, task)
+    work.rulings.append(ruling)
+    work.to_prove = task.to_prove
+    return {"next": END, "variables": task.passed(seen) or {}}
+
+
+def _more_to_come(seen: Observation) -> bool:
+    """A page may say "Saved" first, and only then send the form, or take in the answer."""
+    last, now = seen.deeds[-1] if seen.deeds else None, seen.page.at
+    may_yet_send = last is not None and bool(last.carried) and now - last.at < WITH_THE_ACTION
+    has_sent = any(last and request.started >= last.at for request in seen.requests)
+    just_answered = any(one.writes and now - (one.ended or 0) < _TO_TAKE_IN_AN_ANSWER for one in seen.own)
+    return (may_yet_send and not has_sent) or just_answered

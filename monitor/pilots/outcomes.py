@@ -1,0 +1,37 @@
+"""What the model is told of its own action. Earlier pages are not sent again, so this is all that it keeps of them."""
+
+import json
+from collections.abc import Sequence
+
+from monitor.domain.page import Page
+from monitor.domain.text import excerpt
+from monitor.domain.traffic import Deed, Request
+
+_SHOWN = 3
+
+
+def action(deed: Deed) -> str:
+    control = f"{deed.control.role} {_quote(deed.control.name)}" if deed.control else ""
+    return {
+        "type_text": f"Typed {_quote(deed.text)} into {control}.",
+        "select_option": f"Chose {_quote(deed.text)} in {control}.",
+        "press_key": f"Pressed {_quote(deed.text)}.",
+        "navigate": f"Opened {_quote(deed.text)}.",
+    }.get(deed.tool, f"Clicked {control}.")
+
+
+def effect(deed: Deed, page: Page, caused: Sequence[Request]) -> str:
+    parts = [f"{one.line} answered {one.status}." for one in caused if one.writes and one.status][:_SHOWN]
+    new = sorted(page.blocks_new_since(deed.before), key=lambda one: not (one.announced or one.heading))
+    if page.url != deed.before.url:
+        parts.append(f"The address is now {_quote(page.url, 120)}.")
+    if new:
+        more = f" and {len(new) - _SHOWN} more" if len(new) > _SHOWN else ""
+        parts.append(f"New text: {', '.join(_quote(block.text) for block in new[:_SHOWN])}{more}.")
+    if parts or deed.tool == "type_text":
+        return " ".join(parts)
+    return "The page changed, with no new text." if page.changes != deed.before.changes else "No text has changed."
+
+
+def _quote(text: str, limit: int = 80) -> str:
+    return json.dumps(excerpt(text, limit), ensure_ascii=False)

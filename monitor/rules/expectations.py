@@ -1,0 +1,64 @@
+"""Rules for `expect` and `judge`."""
+
+from monitor.checks import triage
+from monitor.checks.expect import is_positive, near_miss, unmet
+from monitor.domain.page import Page
+from monitor.domain.text import excerpt, quoted
+from monitor.domain.verdict import Cause, Finding
+from monitor.rules.observation import Observation
+from monitor.rules.ruling import Pending, hint, proof, veto
+
+
+@veto
+def expect_unmet(seen: Observation) -> Pending | None:
+    page, expectation = seen.page, seen.expectation
+    if not expectation or not (wanted := unmet(expectation, page, seen.reveal)):
+        return None
+    news = [block.text for block in page.blocks_new_since(_before(seen)) if not block.in_control]
+    shown = quoted(" / ".join(news), 140) if 0 < len(news) <= 3 else triage.glimpse(page)
+    if wanted.startswith(("an address", "the title")):
+        shown = f"{quoted(page.title, 60)} at {excerpt(page.url, 100)}"
+    close = near_miss(expectation, page)
+    closest = f" The closest is {quoted(close, 80)}." if close and close not in shown else ""
+    description = f"Expected {wanted}, but the site shows {shown}.{closest}"
+    return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, shown))
+
+
+@proof
+def expected_text_appeared(seen: Observation) -> str | None:
+    """It did not hold before the last action, so that action brought it about."""
+    expectation = seen.expectation
+    if not expectation or unmet(expectation, seen.page, seen.reveal):
+        return None
+    before = _before(seen)
+    is_reloaded = seen.page.changes[:1] != before.changes[:1] and is_positive(expectation)
+    if is_reloaded and seen.deeds[-1].tool == "navigate":
+        return "The page that was opened shows what was expected."
+    if before.blank and not (is_positive(expectation) or expectation.url or expectation.title):
+        return None
+    return "What was expected was not so before, and is now." if unmet(expectation, before, seen.reveal) else None
+
+
+@veto
+def nothing_to_judge(seen: Observation) -> Pending | None:
+    if not seen.page.blank:
+        return None
+    return Pending(Finding(Cause.EXPECTATION_FAILED, "There was only a blank page to judge.", "a page", "a blank page"))
+
+
+@veto
+def judged_false(seen: Observation) -> Finding | None:
+    if not seen.opinion or seen.opinion[0]:
+        return None
+    why = seen.opinion[1]
+    return Finding(Cause.REPORTED, f"The model judged {quoted(seen.text)} to be false: {why}", seen.text, why)
+
+
+@hint
+def judged_true(seen: Observation) -> str | None:
+    """A model can fail a step, but its word is no proof."""
+    return f"The model agreed: {seen.opinion[1]}" if seen.opinion and seen.opinion[0] else None
+
+
+def _before(seen: Observation) -> Page:
+    return seen.deeds[-1].before if seen.deeds else Page()

@@ -1,0 +1,167 @@
+"""Rules on the outcome of an action's requests. They need no language."""
+
+from collections.abc import Iterable, Sequence
+
+from monitor.checks import login, notices, triage
+from monitor.checks.attribution import is_retry
+from monitor.domain.page import Page
+from monitor.domain.traffic import Request
+from monitor.domain.verdict import Cause, Finding
+from monitor.rules.observation import Observation
+from monitor.rules.ruling import Pending, Rule, hint, veto
+
+RETRY_WITHIN = 3  # seconds that a page gets to try again by itself
+_ANSWER_WITHIN = 1.5  # a socket need not answer at all, nor a body be readable
+_STREAM_WITHIN = 8  # a stream may stay open for good
+_NETWORK_ERRORS = {
+    "NAME_NOT_RESOLVED": "its name does not resolve",
+    "CONNECTION_REFUSED": "the connection was refused",
+    "TIMED_OUT": "the connection timed out",
+    "EMPTY_RESPONSE": "the server hung up without answering",
+    "CONNECTION_RESET": "the connection was reset",
+    "CERT_DATE": "its TLS certificate has expired",
+    "CERT_": "its TLS certificate is not trusted",
+    "TOO_MANY_REDIRECTS": "it redirects in a loop",
+}
+
+
+@veto
+def request_failed(seen: Observation) -> Finding | Pending | None:
+    """It answered 5xx or 429, or broke, and no later try of it succeeded."""
+    failed = [one for one in seen.requests if _is_outage(one) and not _may_be_challenge(one, seen)]
+    if not (request := not_made_good(failed, seen.requests)):
+        return None
+    return _outage(request) if request.top else after_grace(_outage(request), request, seen.requests, seen.page)
+
+
+@veto
+def request_refused(seen: Observation) -> Finding | Pending | None:
+    """It answered 4xx, or with nothing but errors, and no later try of it succeeded."""
+    request = not_made_good(filter(is_refused, seen.own), seen.own)
+    return request and after_grace(refusal(request), request, seen.own, seen.page)
+
+
+@veto
+def stand_in_does_something_else(seen: Observation) -> Finding | None:
+    """A renamed control, whose name we cannot read, tried to send what the old one never did."""
+    if not (held := next((request for request in seen.requests if request.held), None)):
+        return None
+    description = f"The control in the old one's place does something else: it tried {held.line}, which was held back."
+    return Finding(Cause.CONTROL_MISSING, description, "a control with the same job", held.line)
+
+
+@veto
+def error_page(seen: Observation) -> Finding | Pending | None:
+    """The page itself was answered with 4xx, whatever it says."""
+    document, page = _refused_document(seen), seen.page
+    if not document or document.is_shell:
+        return None
+    asks_who = any(control.is_password for control in page.controls) or login.offers_sign_in(page)
+    if document.status in (401, 403) and asks_who and not seen.sign_in_form:
+        return None
+    return after_grace(_not_the_page(document, page), document, (), page)
+
+
+@hint
+def app_shows_missing_page(seen: Observation) -> Finding | None:
+    """Some hosts serve every page of a single-page app as 404, so there the status cannot tell."""
+    document, page = _refused_document(seen), seen.page
+    headlines = [page.title, *(block.text for block in page.blocks if block.heading or len(page.blocks) < 8)]
+    if document and document.is_shell and any(map(notices.is_missing_page, headlines)):
+        return _not_the_page(document, page)
+    return None
+
+
+@veto
+def request_unanswered(seen: Observation) -> Pending | None:
+    waiting = [one for one in seen.requests if not one.answered or _outcome_is_due(one, seen.page.at)]
+    return Pending(triage.no_answer(waiting[0], seen.timeout)) if waiting else None
+
+
+# While one of these is pending, no pilot acts: an outage must not set off a search for another route.
+OF_THE_SITE: tuple[Rule[Observation], ...] = (stand_in_does_something_else, request_failed, request_refused, error_page)
+
+
+def is_refused(request: Request) -> bool:
+    is_page = request.top and not request.writes  # `error_page` judges those
+    return request.error_inside or (request.status in range(400, 500) and request.status != 429 and not is_page)
+
+
+def refusal(request: Request) -> Finding:
+    if request.socket:
+        seen = f"the socket at {request.socket.path[:100]} answered with an error event"
+    elif not request.error_inside:
+        seen = f"{request.line} answered {request.status}"
+    elif request.is_stream:
+        seen = f"the stream of {request.line} ended in an error event"
+    else:
+        seen = f"{request.line} answered {request.status} with nothing but errors"
+    return Finding(Cause.REQUEST_REFUSED, f"The site refused: {seen}.", "a successful answer", seen)
+
+
+def not_made_good(failed: Iterable[Request], requests: Sequence[Request]) -> Request | None:
+    """The last try of the first failure that no later try has made good."""
+    failures = list(failed)
+    for request in failures:
+        tries = [one for one in requests if is_retry(one, request)]
+        if not any(one.answered and not one.failed and not one.reading for one in tries):
+            return [request, *(one for one in failures if is_retry(one, request))][-1]
+    return None
+
+
+def after_grace(finding: Finding, request: Request, requests: Sequence[Request], page: Page) -> Finding | Pending:
+    failed_at = request.channel.error_inside_at or request.ended or request.started
+    is_trying = any(is_retry(one, request) and not one.answered for one in requests)
+    return Pending(finding) if is_trying or page.at < failed_at + RETRY_WITHIN else finding
+
+
+def _is_outage(request: Request) -> bool:
+    status = request.status or 0
+    broke = request.broken and status < 400 and bool(request.top or request.writes or status)
+    return status >= 500 or status == 429 or broke
+
+
+def _outage(request: Request) -> Finding:
+    status, error = request.status or 0, str(request.error)
+    if status == 429:
+        return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {request.line} answered 429.")
+    if status >= 500:
+        description = f"{request.line} answered {status}."
+        return Finding(Cause.SERVER_ERROR, description, "a successful answer", f"{status} from {request.line}")
+    if status:
+        description = f"{request.line} broke off in mid-answer ({error})."
+        return Finding(Cause.SERVER_ERROR, description, "a whole answer", error)
+    why = next((reason for code, reason in _NETWORK_ERRORS.items() if code in error), "the connection failed")
+    what = request.origin if request.top else request.line
+    return Finding(Cause.UNREACHABLE, f"Could not reach {what}: {why} ({error}).", "an answer", error)
+
+
+def _may_be_challenge(request: Request, seen: Observation) -> bool:
+    """A challenge page may be served as 503, and may let us through."""
+    if not request.top or request.status != 503:
+        return False
+    page, latest = seen.page, [one for one in seen.requests if one.top][-1]
+    if request is not latest:
+        return latest.url.partition("?")[0] == request.url.partition("?")[0]
+    return bool(triage.bot_check(page)) or page.loading or page.at < (request.ended or page.at) + 0.2
+
+
+def _refused_document(seen: Observation) -> Request | None:
+    document = next((one for one in reversed(seen.requests) if one.top), None)
+    if not document or document.status not in range(400, 500) or document.writes or triage.bot_check(seen.page):
+        return None
+    return document
+
+
+def _not_the_page(document: Request, page: Page) -> Finding:
+    return Finding(Cause.SERVER_ERROR, f"{document.line} answered {document.status}.", "the page", triage.glimpse(page))
+
+
+def _outcome_is_due(request: Request, now: float) -> bool:
+    """It has been answered, and may still turn out to be a refusal."""
+    if request.socket:
+        return (request.socket.heard_at or 0) < request.started and now < request.started + _ANSWER_WITHIN
+    if request.reading:
+        return now < (request.ended or request.started) + _ANSWER_WITHIN
+    is_writing = request.writes and request.is_stream and not (request.ended or request.end_marker_at)
+    return is_writing and now < request.started + _STREAM_WITHIN
