@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from monitor.browser.bidi import Connection, Json
 from monitor.browser.errors import CommandFailed
 
-_PARTS = ("dom", "changes", "controls", "snapshot", "input", "evidence")
+_PARTS = ("dom", "changes", "controls", "clipping", "snapshot", "input", "evidence")
 _EXPORTS = "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson"
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;

@@ -2,6 +2,7 @@
 // since half a secret could not be scrubbed: past the caps, whole items are left out.
 const MAX_CONTROLS = 300, MAX_BLOCKS = 700, MAX_PROSE = 5000, MAX_OMITTED_TEXT = 2_000_000;
 const UNSEEN = new Set(["script", "style", "noscript", "template", "head", "link", "meta", "option", "datalist"]);
+const NEVER_CLIPS = new Set(["contents", "inline", "table-row", "table-row-group"]);
 const REGIONS = { nav: "nav", navigation: "nav", aside: "aside", complementary: "aside", header: "header",
   banner: "header", footer: "footer", contentinfo: "footer", log: "log" };
 const ERROR_CLASS = /(^|[\s_-]|[a-z](?=[A-Z]))([eE]rror|[dD]anger|[eE]xception|[dD]estructive|[fF]ailed|[fF]ailure)(?![_-]?[bB]oundary|[a-z])/;
@@ -67,13 +68,14 @@ function walkPage() {
     if (isPinned || (!outer.layer && isLaidOver(element, style))) inherited.layer = numberOf(element);
     if (isPinned) inherited.pinned = true;
     if (isDialog) inherited.inDialog = true;
-    if (position === "fixed") Object.assign(inherited, { clipped: false, scrolls: false });
-    if (position === "absolute" && outer.clipped === "static") inherited.clipped = false;
+    if (position === "fixed") inherited.scrolls = false;
     if (style.opacity === "0") inherited.faint = true;
-    if (display !== "contents" && display !== "inline" && style.overflow !== "visible" && element !== document.body) {
-      if (rect.width <= 1 || rect.height <= 1) inherited.clipped = position;
-      else if (element !== document.documentElement) inherited.scrolls ||= element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1;
-    }
+    const around = areaAround(element, position, outer), isRoot = element === document.body || element === document.documentElement;
+    const clips = !NEVER_CLIPS.has(display) && style.overflow !== "visible" && !isRoot;
+    const spills = clips && (overflows(element, DOWN) || overflows(element, ACROSS));
+    const area = (inherited.area = clips ? areaWithin(element, style, rect, around) : around);
+    if (area !== outer.areaIfAbsolute && isContainingBlock(style)) inherited.areaIfAbsolute = area;
+    inherited.scrolls ||= spills;
     if (tag === "details" || (element.id && isUnfolded(element))) inherited.fold = numberOf(element);
     if (tag === "form") inherited.form = numberOf(element);
     inherited.region = REGIONS[stated] ?? REGIONS[tag] ?? outer.region;
@@ -82,7 +84,8 @@ function walkPage() {
 
     const offPage = display !== "contents" && (rect.right + scrollX < (outer.scrolls ? -5000 : 1) ||
       (!outer.scrolls && (rect.bottom + scrollY < 0 || (inherited.pinned && (rect.left >= innerWidth || rect.top >= innerHeight)))));
-    const drawn = !inherited.clipped && !offPage && style.visibility === "visible";
+    const painted = area !== NOWHERE && !offPage && style.visibility === "visible";
+    const drawn = painted && (display === "contents" || !isOutside(rect, around));
     const seen = (inherited.seen = drawn && !inherited.faint);
     const item = { element, rect, inherited, order: order++ };
     if (seen) found.shown.set(element, item);
@@ -116,16 +119,20 @@ function walkPage() {
     } else if (tag !== "select" && style.contentVisibility !== "hidden") {
       if (element.shadowRoot) found.roots.push(element.shadowRoot);
       const folded = tag === "details" && !element.open;
+      const showsText = painted && !inherited.faint && !inherited.editing;
+      const mayClipText = area !== EVERYWHERE && (spills || display === "contents" || !isInside(rect, area));
+      const isClipped = (text) => mayClipText && text.data.trim() && isOutside(rectOfText(text), area);
       for (const child of childrenOf(element)) {
         if (folded && child.localName !== "summary") continue;
         if (child.nodeType === Node.ELEMENT_NODE) visit(child, inherited);
-        else if (child.nodeType === Node.TEXT_NODE && seen && !inherited.editing && !isIconFont(style)) addText(child.data, element, inherited);
+        else if (child.nodeType === Node.TEXT_NODE && showsText && !isIconFont(style) && !isClipped(child)) addText(child.data, element, inherited);
       }
     }
     if (ownsText) endRun();
   }
 
-  if (document.documentElement) visit(document.documentElement, { layer: 0, form: 0, region: "", control: false });
+  const area = areaOfPage();
+  if (document.documentElement) visit(document.documentElement, { layer: 0, form: 0, region: "", control: false, area, areaIfAbsolute: area });
   return found;
 }
 
