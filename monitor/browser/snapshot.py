@@ -2,13 +2,14 @@
 
 import contextlib
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from monitor.browser.bidi import Json
+from monitor.browser.captions import captioned
 from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
-from monitor.domain.page import TICK_ROLES, Block, Box, Control, Item, Node, Page, Sign
+from monitor.domain.page import Block, Box, Control, Item, Node, Page, Sign
 from monitor.domain.scrub import Scrubber, without_tokens
 
 _MAX_FRAMES = 12
@@ -51,7 +52,7 @@ class Snapshots:
             origin=top["origin"],
             title=scrub(top["title"]),
             language=top["language"][:2].lower(),
-            controls=tuple(_captioned(control, blocks) for control in controls),
+            controls=captioned(controls, blocks),
             blocks=tuple(blocks),
             signs=tuple(parts.signs),
             nodes=parts.nodes,
@@ -90,6 +91,7 @@ class Snapshots:
         for one in found["blocks"]:
             placed = place.take(one)
             one |= {"text": scrub(one["text"]), "raw": one["text"], "fold": frame.node(one["fold"])}
+            one["extent"] = place.box(one["extent"]) if one["extent"] else placed["box"]
             parts.blocks.append(Block(**placed, **one))
         for one in found["signs"]:
             placed = place.take(one)
@@ -133,30 +135,3 @@ class _Placer:
         if number not in self._paths:
             self._paths[number] = (*self._path(self._nodes[str(number)][0]), self._frame.node(number))
         return self._paths[number]
-
-
-def _captioned(control: Control, blocks: list[Block]) -> Control:
-    """A field with no label of its own goes by the text that stands beside or above it."""
-    is_field = control.editable or control.role in ("combobox", "file", *TICK_ROLES)
-    if not is_field:
-        return control
-    near = [
-        block
-        for block in blocks
-        if len(block.text) <= 80
-        and not block.in_control
-        and not block.heading
-        and block.node != control.node
-        and len(control.path) - control.kinship(block) <= 6
-        and block.box.gap(control.box) <= (24 if block.box.shares_column(control.box) else 200)
-        and block.box.top < control.box.bottom
-        and (block.box.left < control.box.right or control.role in TICK_ROLES)
-        and (block.box.shares_column(control.box) or block.box.bottom > control.box.top)
-        and block.text != control.value
-    ]
-    if not near or control.multiline and control.name:
-        return control
-    caption = max(near, key=lambda block: (control.kinship(block), -block.box.gap(control.box))).text
-    if not control.name:
-        return replace(control, name=caption)
-    return control if caption in control.labels else replace(control, caption=caption)

@@ -29,6 +29,10 @@ class Box(NamedTuple):
     def shares_column(self, other: "Box") -> bool:
         return self.left < other.right and other.left < self.right
 
+    def shares_line(self, other: "Box") -> bool:
+        """The middle of one is level with the other: lines of text may overlap a little."""
+        return any(a.top <= (b.top + b.bottom) / 2 <= a.bottom for a, b in ((self, other), (other, self)))
+
 
 class Node(NamedTuple):
     tag: str
@@ -89,6 +93,10 @@ class Control(Item):
         return tuple(filter(None, (self.name, *self.aliases)))
 
     @property
+    def is_field(self) -> bool:
+        return self.editable or self.role in ("combobox", "file", *TICK_ROLES)
+
+    @property
     def is_password(self) -> bool:
         return self.type == "password"
 
@@ -99,6 +107,7 @@ class Block(Item):
 
     text: str
     raw: str = field(default="", repr=False)
+    extent: Box = Box()  # of the words themselves, where their element also holds controls; else `box`
     size: float = 16
     bold: bool = False
     look: str = ""  # its colours and slant

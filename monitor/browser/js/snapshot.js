@@ -34,7 +34,7 @@ function isUnfolded(element) {
 }
 
 function walkPage() {
-  const found = { controls: [], blocks: [], signs: [], frames: [], roots: [document], shown: new Map() };
+  const found = { controls: [], blocks: [], signs: [], frames: [], roots: [document], shown: new Map(), mixed: new Set() };
   let order = 0, run = null;
 
   const endRun = () => {
@@ -42,7 +42,7 @@ function walkPage() {
     run = null;
   };
 
-  function addText(text, element, inherited) {
+  function addText(text, element, inherited, node) {
     const lines = inherited.keepsLines ? text.split("\n") : [text];
     lines.forEach((line, index) => {
       if (index) endRun();
@@ -50,7 +50,7 @@ function walkPage() {
       run ??= { text: "", element: inherited.owner, rect: inherited.ownerRect, order: order++, longest: 0, inControl: true };
       run.text += line;
       run.inControl &&= inherited.control;
-      if (line.length > run.longest) Object.assign(run, { longest: line.length, lead: element, inherited });
+      if (line.length > run.longest) Object.assign(run, { longest: line.length, lead: element, inherited, leadText: node });
     });
   }
 
@@ -96,6 +96,7 @@ function walkPage() {
       // Row actions appear on hover, and native inputs lie unseen over their styled faces; a hidden text box is a trap.
       const mayBeFaint = style.pointerEvents !== "none" && (!/box$/.test(role) || /check|combo/.test(role) || element.autocomplete === "one-time-code");
       if ((standsIn && outer.seen) || (drawn && sized && (seen || mayBeFaint))) found.controls.push({ ...item, role });
+      if (role !== "link") found.mixed.add(outer.owner); // its box no longer says where its text is
       inherited.control ||= role !== "listbox" && role !== "clickable";
       inherited.clickable ||= role === "clickable";
     }
@@ -125,7 +126,7 @@ function walkPage() {
       for (const child of childrenOf(element)) {
         if (folded && child.localName !== "summary") continue;
         if (child.nodeType === Node.ELEMENT_NODE) visit(child, inherited);
-        else if (child.nodeType === Node.TEXT_NODE && showsText && !isIconFont(style) && !isClipped(child)) addText(child.data, element, inherited);
+        else if (child.nodeType === Node.TEXT_NODE && showsText && !isIconFont(style) && !isClipped(child)) addText(child.data, element, inherited, child);
       }
     }
     if (ownsText) endRun();
@@ -146,7 +147,7 @@ function animations({ roots, shown }) {
   });
 }
 
-function describeBlock({ text, lead, inherited, inControl }) {
+function describeBlock({ text, element, lead, leadText, inherited, inControl }, mixed) {
   const style = getComputedStyle(lead);
   let background = "", alarming = !lead.closest("pre, code") && !inControl && isRed(style.color);
   for (let node = lead, depth = 0; node && node !== document.body && depth < 6; node = parentOf(node), depth++) {
@@ -157,6 +158,7 @@ function describeBlock({ text, lead, inherited, inControl }) {
   }
   return {
     text, alarming,
+    extent: leadText && mixed.has(element) ? boxOf(rectOfText(leadText)) : null,
     size: parseFloat(style.fontSize),
     bold: Number(style.fontWeight) >= 500,
     look: squeeze(`${style.color} ${background} ${style.fontStyle} ${style.fontSize}`),
@@ -208,7 +210,7 @@ function snapshot(wanted, allProse) {
     quiet: (performance.now() - lastChange) / 1000,
     changes: changeCount,
     controls: controls.map((item) => ({ ...place(item), ...describeControl(item) })),
-    blocks: blocks.map((item) => ({ ...place(item), ...describeBlock(item) })),
+    blocks: blocks.map((item) => ({ ...place(item), ...describeBlock(item, found.mixed) })),
     signs: [...found.signs, ...animations(found)].slice(0, 50).map((item) => ({ ...place(item), kind: item.kind })),
     frames: found.frames.map((item) => ({ ...place(item), covered: item.inView && !pointOn(item.element) })),
     omitted: otherControls.length + otherBlocks.length,
