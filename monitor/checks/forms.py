@@ -4,6 +4,8 @@ from monitor.checks.meaning import GOES_ON, concepts, hinted, meant, said
 from monitor.domain.page import Control, Item, Page
 
 _OTHER_PURPOSES = {"sign_up", "subscribe", "recover", "search", "feedback", "pay", "delete", "save"}
+WHO = frozenset({"email", "user", "sign_in", "account"})
+_NOT_WHO = {"search", "subscribe", "company", "code"}
 
 
 def is_button(control: Control) -> bool:
@@ -52,6 +54,39 @@ def has_other_purpose(page: Page, field: Control) -> bool:
     return bool(buttons & _OTHER_PURPOSES) and not any(
         said(button) & GOES_ON and not said(button) & _OTHER_PURPOSES for button in main_buttons(page, field)
     )
+
+
+def goes_with_password(page: Page, box: Control, password: Control) -> bool:
+    """Whether the box is part of the same sign-in. It may stand apart, if the password's own form asks for no name."""
+    members = companions(page, password)
+    if box in members:
+        return True
+    return not any(map(_may_ask_who, members)) and _leads_up_to(page, box, password)
+
+
+def _may_ask_who(box: Control) -> bool:
+    is_text_box = box.editable and not box.is_password and box.role != "searchbox"
+    return is_text_box and bool(said(box) & WHO or not said(box) & _NOT_WHO)
+
+
+def _leads_up_to(page: Page, box: Control, password: Control) -> bool:
+    """A newsletter's box also asks for an email, but it has a button, a heading or a corner of its own."""
+    if any(getattr(box, place) != getattr(password, place) for place in ("origin", "layer", "region")):
+        return False
+    if "username" in box.autocomplete and not has_other_purpose(page, box):
+        return True
+    part = box.path[min(box.kinship(password), len(box.path) - 1)]  # the largest without the password
+    around = [one for one in page.controls if part in one.path or box.order < one.order < password.order]
+    has_own_button = any(_could_submit(one) and "sign_in" not in said(one) for one in around)
+    about = hinted(box).union(*(concepts(block.text) for block in page.blocks_in(part)))
+    if box.order > password.order or has_own_button or about & {"search", "subscribe"}:
+        return False
+    if any(one.multiline for one in around):
+        return False
+    heading = heading_over(page, box)
+    is_under_sign_in = "sign_in" in concepts(heading)
+    asks_who = box.type == "email" or bool((said(box) | concepts(box.caption) | hinted(box)) & WHO)
+    return is_under_sign_in or (asks_who and heading == heading_over(page, password))
 
 
 def code_boxes(page: Page) -> list[Control]:

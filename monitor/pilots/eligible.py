@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from monitor.checks import notices
-from monitor.checks.forms import code_boxes, companions, has_other_purpose, is_button, main_buttons
+from monitor.checks.forms import code_boxes, companions, goes_with_password, has_other_purpose, is_button, main_buttons
 from monitor.checks.meaning import (
     CONSEQUENTIAL,
     DESTRUCTIVE,
@@ -88,7 +88,7 @@ def _username(control: Control, want: Want, page: Page) -> bool:
     if not _is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
         return False
     if want.anchor:
-        return control in companions(page, want.anchor)
+        return goes_with_password(page, control, want.anchor)
     return not has_other_purpose(page, control)
 
 

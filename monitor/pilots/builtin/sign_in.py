@@ -2,13 +2,12 @@
 
 import re
 
-from monitor.checks.forms import code_boxes, companions, heading_over, main_buttons
+from monitor.checks.forms import WHO, code_boxes, companions, heading_over, main_buttons
 from monitor.checks.meaning import GOES_ON, concepts, hinted, other_words, said
 from monitor.domain.page import Control, Page
 from monitor.pilots.ranking import clear_winner, tied_for_best
 from monitor.pilots.want import Want
 
-_WHO = {"email", "user", "sign_in", "account"}
 _THROUGH_ANOTHER = re.compile(r"\b(with|using|via|mit|avec|con|com)\b", re.IGNORECASE)
 
 
@@ -28,12 +27,12 @@ def password(want: Want, candidates: list[Control], page: Page) -> Control | Non
 def username(want: Want, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         about = said(box) | concepts(box.caption)
-        named = 3 * ("username" in box.autocomplete) + 2 * bool(about & _WHO or box.type == "email")
-        named += bool(hinted(box) & _WHO) + ("email" in box.autocomplete)
+        named = 3 * ("username" in box.autocomplete) + 2 * bool(about & WHO or box.type == "email")
+        named += bool(hinted(box) & WHO) + ("email" in box.autocomplete)
         if not want.anchor:
             return named if _starts_a_sign_in(box, page) else 0
         before = [other for other in candidates if other.order < want.anchor.order]
-        return named + 2 * (box in before[-1:]) - 4 * bool(about & {"company", "code"} and not about & _WHO)
+        return named + 2 * (box in before[-1:]) - 4 * bool(about & {"company", "code"} and not about & WHO)
 
     return clear_winner(candidates, score)
 
