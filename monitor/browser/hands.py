@@ -83,6 +83,12 @@ class Hands:
         with contextlib.suppress(CommandFailed):
             self._perform({"type": "key", "id": "keyboard", "actions": strokes})
 
+    def hover_to_reveal(self, label: str, within: str | None, page: Page) -> bool:
+        return False
+
+    def step_aside(self) -> None:
+        return None
+
     def focused(self, page: Page) -> Control | None:
         with contextlib.suppress(CommandFailed):
             nodes = {frame.node(self._scripts.call(frame, "focusedNumber")) for frame in self._tab.snapshots.shown}

@@ -99,11 +99,12 @@ def _prompted(
             taken_until = 0 if request.top else (request.ended or request.started) + WITH_THE_ACTION
         elif request.is_stream and request.started < taken_until and request.origin in origins:
             own.append(request)  # the text is handed in on one request, and answered on the next
-        elif request.started < min(began + WITH_THE_ACTION, window_closes) and _sends(request, site, deed):
-            if not _polls(request, requests, deed, deeds):
-                own.append(request)
-                if not request.socket:  # one write may wait for another, as when a token is fetched first
-                    began = request.ended or began
+        elif request.started >= min(began + WITH_THE_ACTION, window_closes):
+            continue
+        elif _sends(request, site, deed) and not _polls(request, requests, deed, deeds):
+            own.append(request)
+            if not request.socket:  # one write may wait for another, as when a token is fetched first
+                began = request.ended or began
     return own
 
 

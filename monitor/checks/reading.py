@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from monitor.checks import notices, triage
 from monitor.checks.conversation import (
+    CURSORS,
     Answer,
     Conversation,
     ends_sentence,

@@ -32,6 +32,7 @@ class Driver:
         self._healing = not (self._attempt.model_drives or plan.needs_model)
         self._deeds_before = len(self._attempt.deeds)
         self._unreported: str | None = None  # the call whose effect the model has yet to hear of
+        self._offers_shortlist = False
         self._start(stronger=False)
 
     def choose(self, obstacle: Obstacle | None) -> tuple[ToolCall, ...]:

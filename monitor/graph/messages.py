@@ -1,6 +1,7 @@
 """What to say in each round of a chat."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.domain.steps import Chat, Expectation, Message
@@ -14,7 +15,7 @@ class Sum(Message):
     total: int
 
 
-def messages_for(step: Chat) -> list[Message | None]:
+def messages_for(step: Chat) -> Sequence[Message | None]:
     """None stands for one that is made when its round begins, from the page as it is then."""
     count = random.randint(*(step.rounds or _DEFAULT_ROUNDS))
     if step.messages == "improvise" or not step.messages:

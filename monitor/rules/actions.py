@@ -38,7 +38,7 @@ def page_loaded(seen: Observation) -> str | None:
 def sign_in_form_is_back(seen: Observation) -> Pending | None:
     """An address that needs the session led to the form that made it."""
     finding = _signed_out(seen)
-    return finding and Pending(finding)  # a sign-in page may see the session, and send us on
+    return Pending(finding) if finding else None  # a sign-in page may see the session, and send us on
 
 
 @hint

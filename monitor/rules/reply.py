@@ -117,7 +117,7 @@ def reply_unfinished(seen: Reply) -> Pending | None:
 @veto
 def too_few_replies(seen: Reply) -> Pending | None:
     missing = seen.reading.missing_voices() if seen.reading.answers else None
-    return missing and Pending(seen.reading.wording() or seen.reading.alarm() or missing)
+    return Pending(seen.reading.wording() or seen.reading.alarm() or missing) if missing else None
 
 
 @veto

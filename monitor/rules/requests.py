@@ -38,7 +38,7 @@ def request_failed(seen: Observation) -> Finding | Pending | None:
 def request_refused(seen: Observation) -> Finding | Pending | None:
     """It answered 4xx, or with nothing but errors, and no later try of it succeeded."""
     request = not_made_good(filter(is_refused, seen.own), seen.own)
-    return request and after_grace(refusal(request), request, seen.own, seen.page)
+    return after_grace(refusal(request), request, seen.own, seen.page) if request else None
 
 
 @veto

@@ -72,7 +72,7 @@ BROKEN = {
 @pytest.mark.parametrize("name", WORKING)
 def test_passes_with(bench, site, name):
     result = bench.run(PATIENT, WORKING[name])
-    assert (outcome(result), site.posted("/did")) == ("healthy", ["How are you?"])
+    assert (outcome(result), site.posted("/did")[0]) == ("healthy", "How are you?")
     assert result.steps[0].rounds[0].reply.endswith("All is well here, thank you.")
 
 

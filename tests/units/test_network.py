@@ -4,7 +4,6 @@ import pytest
 
 from monitor.browser.network import Network
 from monitor.domain.scrub import Scrubber
-from monitor.domain.site import Site
 
 EVENT = {
     "context": "window",
@@ -22,8 +21,8 @@ TELLINGS = {
 
 @pytest.mark.parametrize("order", list(permutations(TELLINGS)), ids="-".join)
 def test_a_request_has_its_answer_in_whatever_order_the_browser_tells_of_them(order):
-    network = Network(None, Site(url="http://127.0.0.1"), Scrubber(), is_window=lambda _: True)
+    network = Network(None, Scrubber(), is_window=lambda _: True)
     for telling in order:
         TELLINGS[telling](network)
-    [request] = network.requests
+    [request] = network.log.requests
     assert (request.line, request.body, request.status, bool(request.ended)) == ("POST /save", "note", 500, True)

@@ -39,7 +39,7 @@ class OpenChat(Plan):
         if len(self._launchers) >= _MAX_LAUNCHERS or self.work.rounds:
             return None
         found = self.ladder.find(Want(Job.LAUNCHER, exclude=frozenset(self._launchers)), page)
-        return found and ToolCall.on(found, "click", guess=found.pilot != "replay" or bool(self._launchers))
+        return ToolCall.on(found, "click", guess=found.pilot != "replay" or bool(self._launchers)) if found else None
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         control = page.control(call.ref)

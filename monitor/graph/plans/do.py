@@ -46,7 +46,7 @@ class FollowInstruction(Plan):
         if not action.control:
             return ToolCall(action.tool, text=action.text, pilot="replay")
         found = self.ladder.find(Want(action.job, action=action), page)
-        return found and ToolCall.on(found, action.tool, action.text)
+        return ToolCall.on(found, action.tool, action.text) if found else None
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         control = page.control(call.ref)

@@ -177,7 +177,7 @@ def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: lis
         ),
         reply_timeout=step.reply_timeout,
         # A refusal need not be drawn as an answer is.
-        known=(work.learned.get("reply") or (script and script.reply)) if is_own else None,
+        known=work.learned.get("reply", script.reply if script else None) if is_own else None,
         is_known=lambda text: transcript.is_known(replace(asked, reply=text)),
         rounds=rounds,
     )

@@ -69,7 +69,7 @@ def _by_ladder(state: PilotState, plan: Plan, page: Page) -> PilotState:
         if plan.work.clock.calm(page, _QUIET_FOR_A_GUESS, about="tie"):
             raise StepFailed(_ambiguity(tie, page)) from None
         return {"calls": ()}
-    obstacle, control = state.get("obstacle"), call and page.control(call.ref)
+    obstacle, control = state.get("obstacle"), page.control(call.ref) if call else None
     if obstacle and not (call and call.ref == obstacle.ref):
         obstacle = None
     is_covered = obstacle is not None and obstacle.reason == "covered" and control is not None and control.covered

@@ -1,6 +1,6 @@
 """The `login` subgraph: fill in the form, judge what comes of it, and hold that against what a guest gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from langgraph.graph import END
@@ -114,7 +114,7 @@ def _observation(context: LoginContext) -> SignIn:
     form, work, page = context.plan, context.work, context.work.page
     assert form.submit
     return SignIn(
-        **vars(work.observation()) | {"expectation": context.step.expect},
+        **vars(replace(work.observation(), expectation=context.step.expect)),
         submit=form.submit,
         sent=work.requests_since(form.submit),
         before=form.before,

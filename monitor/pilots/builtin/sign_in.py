@@ -11,6 +11,11 @@ from monitor.pilots.want import Want
 _THROUGH_ANOTHER = re.compile(r"\b(with|using|via|mit|avec|con|com)\b", re.IGNORECASE)
 
 
+def through_another(control: Control) -> bool:
+    """Such as "Continue with Acme ID", but not "Continue with email"."""
+    return bool(_THROUGH_ANOTHER.search(control.name)) and not said(control) & {"email", "password", "user"}
+
+
 def password(want: Want, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         says_sign_in = any("sign_in" in said(button) for button in main_buttons(page, box))
@@ -57,7 +62,7 @@ def submit(want: Want, candidates: list[Control], page: Page) -> Control | None:
     anchor, main = want.anchor, main_buttons(page, want.anchor)
 
     def score(button: Control) -> float:
-        if _THROUGH_ANOTHER.search(button.name) and not said(button) & {"email", "password", "user"}:
+        if through_another(button):
             return 1 if main == [button] else 0
         says = 3 * bool(said(button) & GOES_ON) + bool(hinted(button) & GOES_ON)
         points = says + 3 * button.submits + 2 * (main == [button])
@@ -69,11 +74,11 @@ def submit(want: Want, candidates: list[Control], page: Page) -> Control | None:
 def entry(want: Want, candidates: list[Control], page: Page) -> Control | None:
     def score(control: Control) -> float:
         about = said(control)
-        through_another = _THROUGH_ANOTHER.search(control.name)
-        if len(control.name) > 50 or not ("sign_in" in about or ("next" in about and through_another)):
+        names_a_way = _THROUGH_ANOTHER.search(control.name)
+        if len(control.name) > 50 or not ("sign_in" in about or ("next" in about and names_a_way)):
             return 1 if not control.name and "sign_in" in hinted(control) | concepts(control.href) else 0
-        if through_another:
-            return 6 if about & {"email", "password", "user"} else 2
+        if names_a_way:
+            return 2 if through_another(control) else 6
         return 3 if other_words(control.name) else 5
 
     tied = tied_for_best(
