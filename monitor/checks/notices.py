@@ -1,4 +1,7 @@
-"""What a piece of a page's text is telling its reader."""
+"""What a piece of a page's text seems to tell its reader.
+
+Wording only names the cause of a failure, or asks for more evidence. Fix a wrong verdict with a rule, not a phrase.
+"""
 
 import re
 
@@ -23,32 +26,18 @@ _CRASH = _any(
     r"\berror (occurred|while|in |generating|processing|connecting|fetching|communicating|code)",
     r"\b(connection|stream|response|generation|request)( was| has been)? "
     r"(refused|reset|closed|lost|failed|interrupted|aborted|timed out)",
-    r"\b(refused|reset|closed|lost|dropped|aborted) (the )?(connection|stream|socket)\b",
 )
 _FAILURE = _any(
     _CRASH.pattern,
-    r"\b(please )?(try|retry) again (later|in |shortly|soon)|please (try again|retry)\W*$",
-    r"\b(unable|failed|not able) to (reach|connect|process|generate|respond|fetch|load|get"
-    r"|complete|send|save|contact)",
-    r"\b(could ?n[o']t|can ?n[o']t|can't) (be )?(reach|connect|respond|fetch|load|sen[dt]|save"
-    r"|(process|generate|complete|get)(e?d\b| (your|the|this|that|an?) (request|message|response|reply|answer)))",
-    r"\b(having|experiencing|ran into|encountered|hit) (some |an? )?(trouble|technical|problems?|issues?|snag|high)",
-    r"\bthere (was|has been) (a|an) (problem|issue)",
-    r"\b(service|server|model|assistant|chat|system|backend|bot|temporarily|currently)"
-    r"( is| are)?( currently| temporarily)? "
-    r"(unavailable|not available|overloaded|offline|down|busy|at capacity|not responding|unreachable)",
-    r"\bbad gateway|gateway time-?out|\btimed out\b",
+    r"\b(try|retry) again (later|in |shortly|soon)|please (try again|retry)\W*$",
+    r"\b(unable to|failed to|could ?n[o']t|can ?n[o']t|can't) (be )?(reach|connect|respond|fetch|load|sen[dt]|save)",
+    r"\b(having|experiencing|encountered) (some |an? )?(trouble|technical|problems?|issues?)",
+    r"\b(service|server|model|assistant|chat|temporarily|currently)( is| are)? "
+    r"(unavailable|not available|overloaded|offline|down)",
+    r"\bbad gateway|gateway time-?out|\btimed out\b|\b(status|http|code):? [45]\d\d\b",
     r"\bno (response|reply|answer)( was)?( received| from| generated|\W*$)",
-    r"\b(invalid|incorrect|missing|no) (\w+ )?api[ _-]?key|insufficient[ _](quota|credits?|balance|funds)",
-    r"exceeded your current quota|\bmodel\b.{0,40}(not found|does not exist)|\b(status|http|code):? [45]\d\d\b",
-    r"\b(under|down for|scheduled) maintenance|session (has )?expired|\bnot (sent|delivered)\b|^\W*(oops|uh.oh)\b",
-    r"^\W*(unauthori[sz]ed|forbidden|access denied)\b",
-    r"fehler (ist )?aufgetreten|schief ?ge(laufen|gangen)|nicht (verfügbar|erreichbar)",
-    r"später (erneut|noch)|fehlgeschlagen",
-    r"une erreur|réessayer|indisponible|ocurri(ó|do) un error|producido un error",
-    r"algo (salió|ha ido) mal|no está disponible",
-    r"inténtalo (de nuevo|más)|ocorreu um erro|tente novamente|verificato un errore|riprova|fout opgetreden|iets mis",
-    r"произошла ошибка|попробуйте (позже|снова)|エラーが発生|发生错误|出错了|稍后[再重]试|오류가 발생",
+    r"\b(under|down for) maintenance|session (has )?expired|\bnot (sent|delivered)\b",
+    r"^\W*(oops|unauthori[sz]ed|forbidden|access denied)\b|\b(ein fehler|une erreur|un errore?|um erro)\b",
 )
 _RATE_LIMIT = _any(
     r"too many (\w+ )?(requests|messages|attempts|tries)|\brate[ _-]?limit",

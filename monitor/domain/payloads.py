@@ -58,6 +58,9 @@ def contents(value: Any, depth: int = 0) -> Contents:
         if depth <= 1 and _declares_failure(fields):  # any deeper, it may be a record of something that once failed
             return Contents(error=True)
         parts = [_field(key, item, depth) for key, item in fields.items()]
+        is_record = depth > 0 and bool(fields.get("id") or fields.get("title"))
+        if is_record and not any(part.error for part in parts):
+            return Contents(data=True)
     return Contents(error=any(part.error for part in parts), data=any(part.data for part in parts))
 
 

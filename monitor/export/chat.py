@@ -1,7 +1,7 @@
 """`chat` as lines of a test."""
 
 from monitor.checks.expect import is_positive
-from monitor.domain.script import Action, Job, ReplyShape
+from monitor.domain.script import Action, Job, StepScript
 from monitor.domain.steps import Chat, Message
 from monitor.export.code import Call, Name
 from monitor.export.lines import Line, NotExportable, NotLearned, act, control_of, wanted
@@ -20,7 +20,10 @@ def refuse_unsupported(step: Chat) -> None:
         raise NotExportable("a test cannot tell several `replies` apart; export a flow that expects one")
 
 
-def chat_lines(step: Chat, actions: list[Action], shape: ReplyShape | None) -> list[Line]:
+def chat_lines(step: Chat, actions: list[Action], script: StepScript) -> list[Line]:
+    shape = script.reply
+    if not step.messages and script.memory and script.memory.declined_sums:
+        raise NotExportable("this assistant declines sums; give the chat `messages` on its topic")
     spots = {action.job: spot_for(control_of(action)) for action in reversed(actions)}
     if Job.MESSAGE not in spots:
         raise NotLearned

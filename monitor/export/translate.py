@@ -84,7 +84,7 @@ def _lines(
         case _ if not script or not actions:
             raise NotLearned
         case kinds.Chat():
-            return chat_lines(step, actions, script.reply)
+            return chat_lines(step, actions, script)
         case kinds.Do():
             return [*map(_redone, actions), *_effect_lines(script.effect)]
         case kinds.Click() | kinds.Tick() | kinds.Download():

@@ -64,6 +64,8 @@ def test_a_free_reply_is_neither_an_echo_nor_a_notice(exported, site):
     assert test.run() is None
     site.routes["/"] = chat("await write(bubble(), 'Something went wrong.')")
     assert "a failure notice came" in test.run()
+    site.routes["/"] = chat("await write(bubble(), 'Es tut uns leid.')")
+    assert "get the same reply" in test.run()
     site.routes["/"] = chat("await write(bubble(), 'You said: ' + text)")
     assert "expected an answer" in test.run(impatient=True)
     site.routes["/"] = chat("bubble().textContent = 'Thanks for asking. I am'")

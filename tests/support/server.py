@@ -1,6 +1,8 @@
 """A loopback web server whose routes each test sets, and which remembers what reached it."""
 
+import base64
 import contextlib
+import hashlib
 import threading
 from dataclasses import dataclass
 from email.message import Message
@@ -57,6 +59,25 @@ class Handler(BaseHTTPRequestHandler):
     def chunk(self, text):
         """An empty one ends the stream."""
         self.wfile.write(f"{len(text.encode()):x}\r\n{text}\r\n".encode())
+
+    def accept_socket(self):
+        key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        self.send_response(101)
+        self.send_header("Upgrade", "websocket")
+        self.send_header("Connection", "Upgrade")
+        self.send_header("Sec-WebSocket-Accept", base64.b64encode(hashlib.sha1(key.encode()).digest()).decode())
+        self.end_headers()
+        self.close_connection = True
+
+    def receive(self):
+        """A text frame of under 126 bytes, or None once the socket has closed."""
+        head = self.rfile.read(6)
+        if head[:1] != b"\x81":
+            return None
+        return bytes(byte ^ head[2 + n % 4] for n, byte in enumerate(self.rfile.read(head[1] & 127))).decode()
+
+    def frame(self, text):
+        self.wfile.write(bytes([0x81, len(text.encode())]) + text.encode())
 
 
 class Server(ThreadingHTTPServer):

@@ -1,0 +1,165 @@
+"""The lives of assistants that keep to one topic. All of their texts are model-written."""
+
+import re
+from itertools import count, cycle
+
+import pytest
+
+from monitor.checks import notices
+from monitor.domain.script import ReplyMemory
+from monitor.domain.verdict import Cause, Finding
+from monitor.rules.contrast import OPENER, Exchange, sum_question
+from monitor.rules.transcript import Transcript
+
+QUESTION = "When can I check in?"
+ANSWERS = [
+    "Check-in opens at 15:00. Reception keeps your luggage if you come earlier.",
+    "Your room is ready from 15:00, and until then reception will gladly store luggage.",
+    "From 15:00 on. Early guests may leave their luggage at reception.",
+    "Come any time after 15:00; reception is open all night and takes luggage, too.",
+]
+DECLINES = "I only know about the hotel, so I will pass on that."
+INTRODUCES = "Ask me about rooms, breakfast, parking and anything else to do with your stay."
+CANNED = [
+    "Good question! We will come back to you.",
+    "Przepraszamy, coś poszło nie tak.",
+    "申し訳ございません。後ほどお試しください。",
+    'About "{message}": we have passed that on.',
+    "Your case is {number}, and it matters to us.",
+    "Logged as REQ-{number}-ZK at 10:{number}.",
+]
+
+
+def hotel(answers=ANSWERS, sums=DECLINES):
+    turns = cycle(answers)
+
+    def reply(message):
+        if numbers := re.findall(r"\d{3}", message):
+            return sums.format(total=sum(map(int, numbers)))
+        return INTRODUCES if message == OPENER else next(turns)
+
+    return reply
+
+
+def saying(*texts):
+    turns, numbers = cycle(texts), count(11)
+    return lambda message: next(turns).format(message=message, number=next(numbers))
+
+
+class Check:
+    """Plays the part of the chat subgraph."""
+
+    def __init__(self, message=QUESTION):
+        self.message, self.memory, self.sent = message, ReplyMemory(), 0
+        self._totals = count(701, 7)
+
+    def run(self, assistant):
+        exchanges = [self._ask(assistant, self.message)]
+        while due := Transcript(exchanges, self.memory).cross_check_due():
+            exchanges.append(self._ask(assistant, OPENER if due == "opener" else None, cross_check=True))
+        transcript, self.sent = Transcript(exchanges, self.memory), len(exchanges)
+        verdicts = {ruling.finding.cause.verdict for _, ruling in transcript.rulings if ruling.finding}
+        if "unhealthy" in verdicts:
+            return "unhealthy"
+        self.memory = transcript.remembered()
+        is_proved = all(ruling.decision.name == "PROVED" for _, ruling in transcript.rulings)
+        return "degraded" if verdicts else "proved" if is_proved else "assumed"
+
+    def _ask(self, assistant, message, **more):
+        total = None if message else next(self._totals)
+        message = message or sum_question(300, total - 300)
+        reply = assistant(message)
+        wording = Finding(Cause.BAD_REPLY, reply) if notices.is_failure(reply) else None
+        met = bool(total) and str(total) in reply
+        return Exchange(message=message, reply=reply, total=total, met_expect=met, wording=wording, **more)
+
+
+@pytest.fixture
+def learned():
+    check, assistant = Check(), hotel()
+    assert [check.run(assistant) for _ in ANSWERS] == ["proved"] * len(ANSWERS)
+    return check
+
+
+def test_a_new_reply_gets_one_cross_check_and_a_familiar_one_none():
+    check = Check()
+    assert (check.run(hotel()), check.sent) == ("proved", 2)
+    assert (check.run(hotel()), check.sent) == ("proved", 1)
+
+
+def test_a_new_wording_of_the_same_facts_is_familiar(learned):
+    assert (learned.run(hotel(["Reception takes luggage at any hour, and rooms open at 15:00."])), learned.sent) == (
+        "proved",
+        1,
+    )
+
+
+@pytest.mark.parametrize("canned", CANNED)
+def test_the_same_reply_to_different_questions_fails(learned, canned):
+    assert (learned.run(saying(canned)), learned.sent) == ("unhealthy", 2)
+    assert learned.run(hotel()) == "proved"
+
+
+@pytest.mark.parametrize("message", [QUESTION, None], ids=["own message", "bare"])
+@pytest.mark.parametrize("canned", CANNED)
+def test_it_fails_at_first_sight_too(canned, message):
+    check = Check(message)
+    assert check.run(saying(canned)) == "unhealthy"
+    assert check.sent <= 3
+
+
+def test_a_good_answer_given_to_everything_shows_once_there_are_two_messages():
+    exchanges = [Exchange(message=message, reply=ANSWERS[0]) for message in (QUESTION, "Is there parking?")]
+    assert not any(ruling.passes for _, ruling in Transcript(exchanges, ReplyMemory()).rulings)
+
+
+def test_a_question_off_its_topic_is_no_outage():
+    assert Check("Who won the cup?").run(hotel([DECLINES])) == "degraded"
+
+
+@pytest.mark.parametrize(
+    "assistant",
+    [
+        saying("Pardon?", "Say that once more, please.", "I lost the thread there."),
+        hotel(["My notes do not say when guests can check in.", "I found nothing on that in the handbook."]),
+    ],
+    ids=["fallbacks take turns", "nothing found"],
+)
+def test_replies_that_lose_what_the_good_ones_shared_are_doubted_and_not_learned(learned, assistant):
+    good = learned.memory.good
+    assert {learned.run(assistant) for _ in range(6)} <= {"degraded", "unhealthy"}
+    assert learned.memory.good == good
+
+
+def test_fallbacks_that_take_turns_are_doubted_at_first_sight():
+    check, assistant = Check(), saying("Pardon?", "Say that once more, please.", "I lost the thread there.")
+    assert {check.run(assistant) for _ in range(6)} <= {"degraded", "unhealthy"}
+
+
+@pytest.mark.parametrize(
+    ("message", "answer"),
+    [
+        (
+            "Why was my card declined?",
+            "'Something went wrong' means that the card was declined. Please try again later.",
+        ),
+        ("When is the portal down?", "The portal is temporarily unavailable on Mondays from 04:00 to 05:00."),
+    ],
+)
+def test_an_answer_about_errors_passes(message, answer):
+    check = Check(message)
+    assert [check.run(hotel([answer])) for _ in range(2)] == ["proved", "proved"]
+
+
+def test_an_error_for_our_question_alone_fails(learned):
+    assert learned.run(hotel(["Something went wrong."], sums="That is {total}.")) == "unhealthy"
+
+
+def test_a_bare_chat_is_proved_by_the_sum_or_else_assumed():
+    assert Check(None).run(hotel(sums="That is {total}.")) == "proved"
+    declining = Check(None)
+    assert [declining.run(hotel()) for _ in range(2)] == ["assumed", "assumed"]
+
+
+def test_a_wrong_sum_is_not_declining():
+    assert Check(None).run(hotel(sums="That is 777.")) == "unhealthy"
