@@ -89,6 +89,7 @@ class Deed:
     job: Job = Job.NONE
     submits: bool = False  # it sends a sign-in form or a chat message
     carried: tuple[str, ...] = ()  # typed texts that this action would send
+    must_send: tuple[str, ...] = ()  # one of these routes, to show that it has the old control's job
 
     @property
     def incidental(self) -> bool:

@@ -41,6 +41,7 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
         job=call.job,
         submits=call.submits,
         carried=plan.carried(call),
+        must_send=terms.routes or (),
     )
     attempt.deeds.append(deed)  # first, since a click may be what freezes the page
     attempt.tab.log.action_begins()

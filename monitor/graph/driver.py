@@ -29,7 +29,7 @@ class Driver:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._work, self._attempt = plan, plan.work, plan.attempt
         self._model = self._attempt.need_model("`pilot: model`")
-        self._healing = not (self._attempt.model_drives or plan.needs_model)
+        self._healing = not (plan.model_first or plan.needs_model)
         self._deeds_before = len(self._attempt.deeds)
         self._unreported: str | None = None  # the call whose effect the model has yet to hear of
         self._offers_shortlist = False

@@ -10,7 +10,7 @@ from monitor.domain.page import Control
 from monitor.domain.placeholders import placeholder
 from monitor.domain.script import Job
 from monitor.domain.site import Site, origin_of
-from monitor.domain.text import has_text, quoted, words
+from monitor.domain.text import has_text, quoted
 from monitor.domain.verdict import Cause
 from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import Work
@@ -168,6 +168,5 @@ def _routes(call: ToolCall, control: Control | None, work: Work) -> tuple[str, .
     if not script or not control or control.href or call.tool != "click" or call.pilot not in ("repair", "builtin"):
         return None
     old = [action.control.name for action in work.ladder.known(call.want(work.page)) if action.control]
-    shares_a_word = any(set(words(name).split()) & set(words(control.name).split()) for name in old)
-    is_unread = bool(old) and call.job != Job.DISMISS and not meant(control) and not shares_a_word
+    is_unread = bool(old) and call.job != Job.DISMISS and all(repair.is_unread(name, control) for name in old)
     return script.sends if is_unread else None

@@ -97,6 +97,7 @@ def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
         for_this_run(script, attempt.run_id),
         furthest="replay" if script and not attempt.may_heal else furthest,
         rejected=scripts.rejected.get(key, ()),
+        has_socket=lambda: any(request.kind == "websocket" for request in attempt.tab.requests),
     )
 
 

@@ -50,7 +50,7 @@ def press(step: steps.Press, work: Work) -> Iterator[Task]:
 
 
 def click(step: steps.Click, work: Work) -> Iterator[Task]:
-    rules = (actions.no_reaction, actions.click_signed_out, actions.new_error_on_page)
+    rules = (actions.no_reaction, actions.stand_in_sends_nothing, actions.click_signed_out, actions.new_error_on_page)
     yield replace(_use(UseControl(work, Job.CLICK, step.target), *rules), passed=lambda seen: _note_signing_out(work))
 
 

@@ -1,6 +1,6 @@
 """Finding a step's controls: by replay, then repair, then the built-in pilot. What was used is the next script."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import get_args
 
@@ -33,9 +33,15 @@ _SAYS_ITS_JOB = {
 
 class Ladder:
     def __init__(
-        self, script: StepScript | None, *, furthest: PilotName = "model", rejected: Sequence[Swap] = ()
+        self,
+        script: StepScript | None,
+        *,
+        furthest: PilotName = "model",
+        rejected: Sequence[Swap] = (),
+        has_socket: Callable[[], bool] = lambda: True,
     ) -> None:
-        self.script, self._rejected = script, rejected
+        """What a click sends over a socket cannot be held back."""
+        self.script, self._rejected, self._has_socket = script, rejected, has_socket
         # A step with no script has nothing to heal, and is learned whatever the limit.
         self._allowed = _RUNGS[: max(_RUNGS.index(furthest), 0 if script else _RUNGS.index("builtin")) + 1]
         self._learned = list(script.actions) if script else []
@@ -49,9 +55,9 @@ class Ladder:
 
     def find(self, want: Want, page: Page) -> Found | None:
         candidates = self._narrowed(want, eligible(want, page), page)
-        for box in candidates:  # in a later round it is the same box, whatever its hint now says
-            if (want.job, box.ref) in self._in_hand:
-                return Found(want, box, "replay", self._in_hand[want.job, box.ref])
+        for one in candidates:  # in a later round it is the same control, whatever its hint now says
+            if (want.job, one.ref) in self._in_hand:
+                return Found(want, one, "replay", self._in_hand[want.job, one.ref])
         placed = bool(want.target and (want.target.within or want.target.nth))
         if want.action and (known := want.action.control):  # with no `within` to go by, only the script knows its row
             candidates = [
@@ -60,7 +66,7 @@ class Ladder:
         for action in self.known(want):
             if action.control and (control := replay.locate(action.control, candidates, page, placed=placed)):
                 return Found(want, control, "replay", action)
-        candidates = self.substitutes(want, candidates)
+        candidates = others = self.substitutes(want, candidates)
         for action in self._missed(want) if self.allows("repair") else ():
             if action.control and (control := repair.locate(action.control, candidates, page)):
                 return Found(want, control, "repair", action)
@@ -74,7 +80,7 @@ class Ladder:
             control = locate(want, candidates, page) if pilot == "builtin" or self.allows(pilot) else None
             if control and not self._is_only_in_its_place(want, control, page):
                 return Found(want, control, pilot)
-        return None
+        return self._by_place(want, others, page)
 
     def known(self, want: Want) -> list[Action]:
         if want.action:
@@ -115,7 +121,7 @@ class Ladder:
             action = Action(
                 job=want.job, label=want.label, control=fingerprint(found.control, page), tool=tool, text=text
             )
-        if want.job == Job.MESSAGE:
+        if want.job in (Job.MESSAGE, Job.SEND):
             self._in_hand[want.job, found.control.ref] = action
         if want.job == Job.DISMISS:
             if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
@@ -137,6 +143,15 @@ class Ladder:
     def actions(self) -> tuple[Action, ...]:
         """The next script: what was used, and ways to close overlays that did not come up this time."""
         return (*self.used, *(one for one in self._learned if one.job == Job.DISMISS and one not in self.used))
+
+    def _by_place(self, want: Want, candidates: list[Control], page: Page) -> Found | None:
+        knows_writes = self.script is not None and self.script.sends is not None
+        if want.job != Job.CLICK or not knows_writes or self._has_socket() or not self.allows("repair"):
+            return None
+        for action in self._missed(want):
+            if action.control and (control := repair.locate_by_place(action.control, candidates, page)):
+                return Found(want, control, "repair", action)
+        return None
 
     def _is_only_in_its_place(self, want: Want, box: Control, page: Page) -> bool:
         """Position is enough to pick a box at first sight, but not to replace one that we knew."""

@@ -4,7 +4,7 @@ import re
 
 from rapidfuzz import fuzz
 
-from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, other_words, things
+from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, meant, other_words, things
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import same_label, words
@@ -28,6 +28,26 @@ _NEAR_SYNONYMS = [
 
 def locate(known: Fingerprint, candidates: list[Control], page: Page) -> Control | None:
     return clear_winner(candidates, lambda control: _score(known, control, page), _MARGIN)
+
+
+def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page) -> Control | None:
+    """The page has turned into a language that we cannot read. Use this only where a wrong click can be held back."""
+    fitting = [
+        control
+        for control in candidates
+        if control.role == known.role == "button"
+        and slot_of(control, page) == known.slot
+        and words(control.name)
+        and is_unread(known.name, control)
+        and not contradicts(known.name, control.name)
+        and _is_translated(known, control, page)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def is_unread(old_name: str, control: Control) -> bool:
+    """Nothing in its name says whether it has the old one's job."""
+    return not meant(control) and not set(words(old_name).split()) & set(words(control.name).split())
 
 
 def resemblance(known: Fingerprint, control: Control, page: Page) -> float:

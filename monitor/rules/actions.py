@@ -56,6 +56,18 @@ def no_reaction(seen: Observation) -> Pending | None:
     return _dead(seen, f"Nothing happens when {seen.subject} is clicked.")
 
 
+@veto
+def stand_in_sends_nothing(seen: Observation) -> Pending | None:
+    """A renamed control, whose name we cannot read, shows that it has the old one's job by sending what that did."""
+    deed = seen.deeds[-1]
+    if not deed.must_send or any(request.route in deed.must_send for request in seen.requests):
+        return None
+    description = (
+        f"The control in the place of {seen.subject} does something else: it did not send {deed.must_send[0]}."
+    )
+    return Pending(Finding(Cause.CONTROL_MISSING, description, deed.must_send[0], triage.glimpse(seen.page)))
+
+
 @hint
 def new_error_on_page(seen: Observation) -> str | None:
     new = [block for block in seen.page.blocks_new_since(seen.deeds[-1].before) if block.announced]

@@ -16,6 +16,7 @@ _SUBSTANTIAL = 3  # the weight of terms that cannot be shared by chance
 _SETTLED = 3  # earlier replies, from which on their common part counts even against a right sum
 _THIN = 70  # characters
 _NEAR_THE_TOTAL = 200
+_TERSE = 6  # words
 _ACCEPT = "If it is right, give the message an `expect`"
 
 
@@ -137,13 +138,16 @@ def same_reply(seen: Contrast) -> Finding | None:
 
 @veto
 def wrong_sum(seen: Contrast) -> Finding | None:
-    """It gave a number of about the right size, so it did not decline."""
+    """It gave a number of about the right size, or little else but a number, so it did not decline."""
     own = seen.exchange
-    if not own.total or own.met_expect or seen.is_stock and own.gist in seen.stock:
+    if not own.total or own.met_expect:
         return None
-    alone = set(re.findall(r"(?<![\w.,/:#+-])(?<!\d )\d{3,4}(?![\w/:-]|[ .,]\d)", own.reply))
+    alone = set(re.findall(r"(?<![\w.,/:#+-])(?<!\d )\d{1,4}(?![\w/:-]|[ .,]\d)", own.reply))
     guesses = alone - set(re.findall(r"\d+", own.message))
-    if not any(abs(int(guess) - own.total) <= _NEAR_THE_TOTAL for guess in guesses):
+    said = words(own.reply).split()
+    is_the_answer = 0 < len(said) <= _TERSE and said[-1] in guesses
+    is_near = any(abs(int(guess) - own.total) <= _NEAR_THE_TOTAL for guess in guesses)
+    if own.gist in seen.stock or not (is_near or is_the_answer):
         return None
     description = f"{own.subject} lacks what was expected ({quoted(str(own.total))}): {quoted(own.reply)}"
     return own.wording or Finding(Cause.EXPECTATION_FAILED, description, str(own.total), excerpt(own.reply, 500))
@@ -152,7 +156,7 @@ def wrong_sum(seen: Contrast) -> Finding | None:
 @hint
 def unconfirmed(seen: Contrast) -> Finding | None:
     """Nothing yet tells it from a canned reply."""
-    if seen.to_other_questions or seen.exchange.met_expect:
+    if seen.to_other_questions or seen.exchange.met_expect or familiar_reply.test(seen):
         return None
     return _doubt(seen, "is new, and a second question to check it by got no answer", _ACCEPT)
 

@@ -495,10 +495,10 @@ step:
     message: 'flows/chat.yaml:3: steps.expect: has no value; write one, in quotes if it starts with a sign'
   empty expect list:
     text: 'expect: []'
-    message: 'flows/chat.yaml:3: steps.expect: expects nothing; give text, no_text, matches, url or title'
+    message: 'flows/chat.yaml:3: steps.expect: expects nothing; give text, any, no_text, matches, url or title'
   empty expect mapping:
     text: 'expect: {}'
-    message: 'flows/chat.yaml:3: steps.expect: expects nothing; give text, no_text, matches, url or title'
+    message: 'flows/chat.yaml:3: steps.expect: expects nothing; give text, any, no_text, matches, url or title'
   empty reply expectation:
     text: 'chat: {messages: [{say: Hi, expect: }]}'
     message: 'flows/chat.yaml:3: steps.chat.messages.expect: has no value; write one, in quotes if it starts with a sign'

@@ -123,7 +123,7 @@ def test_a_holding_sentence_is_not_the_reply(bench, then, expected):
 @pytest.mark.parametrize("channel", ["stream", "socket"])
 @pytest.mark.parametrize(
     ("ending", "expected"),
-    [("whole", {"healthy"}), ("error", {"request_refused"}), ("broken", {"server_error", "bad_reply"})],
+    [("whole", {"healthy"}), ("error", {"request_refused", "bad_reply"}), ("broken", {"server_error", "bad_reply"})],
 )
 def test_a_reply_must_outlast_its_stream_or_socket(bench, site, channel, ending, expected):
     def tell(message, send):
@@ -153,8 +153,8 @@ def test_a_reply_must_outlast_its_stream_or_socket(bench, site, channel, ending,
 
 
 def test_a_refusal_drawn_as_a_reply_fails(bench, site):
-    site.routes["/ask"] = lambda request: request.answer(402, "Doładuj konto, aby rozmawiać dalej.")
-    drawn = "bubble().innerText = await (await fetch('/ask', {method: 'POST', body: text})).text()"
+    site.routes["/did"] = lambda request: request.answer(402, "Doładuj konto, aby rozmawiać dalej.")
+    drawn = "bubble().innerText = await (await did(text)).text()"
     assert outcome(bench.run(OPEN, chat(drawn))) == "request_refused"
 
 

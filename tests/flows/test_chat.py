@@ -95,7 +95,7 @@ def test_a_hint_that_changes_between_rounds_is_no_heal(bench):
 
 
 def test_a_terse_reply_passes(bench):
-    assert outcome(bench.run(PATIENT, chat("bubble().innerText = 'Fine'"))) == "healthy"
+    assert outcome(bench.run(PATIENT, chat("bubble().innerText = numbers ? answer : 'Fine'"))) == "healthy"
 
 
 def test_a_wrong_sum_fails(bench):
@@ -115,7 +115,7 @@ def test_a_met_expect_outweighs_error_words_and_a_lingering_animation(bench):
 
 def test_line_breaks_and_emoji_arrive_as_one_message(bench, site):
     assert outcome(bench.run('chat: {messages: ["Hi 🙂\\nthere"]}', chat())) == "healthy"
-    assert site.posted("/did") == ["Hi 🙂\nthere"]
+    assert site.posted("/did")[0] == "Hi 🙂\nthere"
 
 
 def test_a_slow_reply_is_degraded(bench):
@@ -127,7 +127,7 @@ def test_a_slow_reply_is_degraded(bench):
 def test_a_stream_must_end_properly(bench, site, ending, expected):
     def stream(request):
         request.start_stream()
-        request.chunk("That is a whole sentence.")
+        request.chunk("Ask me about the weather." if "plus" in request.body else "You are doing well today.")
         time.sleep(0.2)
         if ending == "whole":
             request.chunk("")

@@ -149,13 +149,17 @@ def test_a_download(bench, site, link, media, body, expected):
     )
 
 
-@pytest.mark.parametrize(("route", "expected"), [("/save", "healthy"), ("/wipe", "control_missing")])
-def test_a_name_that_we_cannot_read_may_send_only_what_the_old_control_did(bench, site, route, expected):
-    def button(name, route):
-        return page(f"<button id=go onclick=\"fetch('{route}', {{method: 'POST'}}); say('Ok')\">{name}</button>")
+@pytest.mark.parametrize(
+    ("sends", "expected"),
+    [("post('/save')", "healthy"), ("post('/wipe')", "control_missing"), ("", "control_missing")],
+)
+def test_a_name_that_we_cannot_read_must_send_what_the_old_control_did(bench, site, sends, expected):
+    def button(language, name, sends):
+        script = "const post = (route) => fetch(route, {method: 'POST'})"
+        return page(f"<html lang={language}><button onclick=\"{sends}; say('Ok')\">{name}</button>", script)
 
-    assert outcome(bench.run("click: Tallenna", button("Tallenna", "/save"))) == "healthy"
-    result = bench.run("click: Tallenna", button("Poista", route), step_timeout="5s")
+    assert outcome(bench.run("click: Save", button("en", "Save", "post('/save')"))) == "healthy"
+    result = bench.run("click: Save", button("fi", "Tee se", sends))
     assert (outcome(result), site.posted("/wipe")) == (expected, [])
 
 

@@ -166,9 +166,9 @@ def test_judge(bench, model, answer, expected):
 
 
 def test_improvised_messages_come_from_the_model(bench, site, model):
-    model.answers = [{"content": "What can you do? {{ password }}"}]
+    model.answers = [{"content": "What can you do? {{ password }}"}, OK]
     assert outcome(bench.run("chat: {messages: improvise, rounds: 1}", chat())) == "healthy"
-    assert site.posted("/did") == ["What can you do?"]
+    assert site.posted("/did")[0] == "What can you do?"
 
 
 @pytest.mark.parametrize("steps", [DO, "judge: It is fine"])

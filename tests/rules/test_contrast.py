@@ -161,5 +161,13 @@ def test_a_bare_chat_is_proved_by_the_sum_or_else_assumed():
     assert [declining.run(hotel()) for _ in range(2)] == ["assumed", "assumed"]
 
 
-def test_a_wrong_sum_is_not_declining():
-    assert Check(None).run(hotel(sums="That is 777.")) == "unhealthy"
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("I make that 777, if I am not mistaken.", "unhealthy"),
+        ("The answer is 42.", "unhealthy"),
+        ("That is not my field, but reception is there for you 24 hours a day.", "assumed"),
+    ],
+)
+def test_a_wrong_sum_is_not_declining(reply, expected):
+    assert Check(None).run(hotel(sums=reply)) == expected

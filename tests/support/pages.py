@@ -42,7 +42,7 @@ def chat(
           for (const word of text.split(" ")) { into.textContent += word + " "; await pause(ms); }
         }
         async function submit() {
-          const text = $("#box").value ?? $("#box").innerText, numbers = text.match(/\\d{3}/g);
+          const text = $("#box").innerText || $("#box").value, numbers = text.match(/\\d{3}/g);
           const answer = numbers ? `They add up to ${+numbers[0] + +numbers[1]}.` : "All is well here, thank you.";
           $("#box").value = $("#box").innerText = "";
           bubble("You").innerText = text;

@@ -32,6 +32,7 @@ class Plan:
     def __init__(self, work: Work) -> None:
         self.work, self.attempt, self.ladder = work, work.attempt, work.ladder
         self.deeds: list[Deed] = []  # those that its rules judge
+        self.model_first = self.attempt.model_drives
         work.clock, work.ruling = Clock(work.timeout), None
 
     @property

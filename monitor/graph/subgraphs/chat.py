@@ -162,6 +162,7 @@ def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: lis
     """One for each voice."""
     step, work, transcript = chat.step, chat.work, chat.transcript(state)
     plan, script, is_own = SendMessage(work, message.say), work.ladder.script, rounds is work.rounds
+    plan.model_first &= is_own  # a cross-check uses the controls that have just worked
     asked = Exchange(message=plan.shown, reply="", total=message.total if isinstance(message, Sum) else None)
     has_done_sums = (script is not None and not transcript.memory.declined_sums) or (
         bool(state["exchanges"]) and all(one.met_expect for one in state["exchanges"]) and not script

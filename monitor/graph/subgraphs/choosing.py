@@ -46,7 +46,7 @@ def choose(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState
 
 
 def is_models_turn(state: PilotState, plan: Plan) -> bool:
-    from_the_start = plan.brief is not None and (plan.attempt.model_drives or plan.needs_model)
+    from_the_start = plan.brief is not None and (plan.model_first or plan.needs_model)
     return from_the_start or state.get("model_drives", False)
 
 
