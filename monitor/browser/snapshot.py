@@ -129,6 +129,8 @@ class _Placer:
             "layer": self._frame.node(item.pop("layer")) or self._holder.layer,
             "region": item.pop("region") or self._holder.region,
             "in_view": item.pop("in_view") and self._holder.in_view,
+            "row": self._frame.node(item.pop("row")),
+            "cell": item.pop("cell"),
         }
 
     def _path(self, number: int) -> tuple[int, ...]:

@@ -48,6 +48,8 @@ class Item:
     layer: int = 0  # the dialog or fixed element that it floats in, if any
     region: str = ""  # nav, aside, header, footer or log
     in_view: bool = True
+    row: int = 0  # the innermost table row around it, if any
+    cell: int = 0  # its place in that row, from 1
 
     @property
     def node(self) -> int:
@@ -85,6 +87,8 @@ class Control(Item):
     multiline: bool = False
     submits: bool = False
     checked: bool = False  # or selected, pressed, current
+    required: bool = False
+    invalid: bool = False
     disabled: bool = False
     covered: bool = False
 
@@ -114,6 +118,7 @@ class Block(Item):
     heading: bool = False
     in_control: bool = False
     announced: bool = False  # in an alert, a status region or a native dialog
+    red: bool = False  # its letters or their background
     alarming: bool = False  # drawn or marked up as an error
     fold: int = 0  # the innermost part around it that can be folded away
 

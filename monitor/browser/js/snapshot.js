@@ -3,6 +3,7 @@
 const MAX_CONTROLS = 300, MAX_BLOCKS = 700, MAX_PROSE = 5000, MAX_OMITTED_TEXT = 2_000_000;
 const UNSEEN = new Set(["script", "style", "noscript", "template", "head", "link", "meta", "option", "datalist"]);
 const NEVER_CLIPS = new Set(["contents", "inline", "table-row", "table-row-group"]);
+const CELL_ROLES = new Set(["cell", "gridcell", "columnheader", "rowheader"]);
 const REGIONS = { nav: "nav", navigation: "nav", aside: "aside", complementary: "aside", header: "header",
   banner: "header", footer: "footer", contentinfo: "footer", log: "log" };
 const ERROR_CLASS = /(^|[\s_-]|[a-z](?=[A-Z]))([eE]rror|[dD]anger|[eE]xception|[dD]estructive|[fF]ailed|[fF]ailure)(?![_-]?[bB]oundary|[a-z])/;
@@ -23,8 +24,13 @@ function isRed(colour) {
 
 // Tours and older dialogs are not fixed: they are put at the end of the page, and raised above it.
 function isLaidOver(element, style) {
-  const outermost = [element, element.parentElement].some((one) => one?.parentElement === document.body);
-  return style.position === "absolute" && Number(style.zIndex) >= 100 && outermost;
+  return style.position === "absolute" && Number(style.zIndex) >= 100 && isOutermost(element);
+}
+
+function isOutermost(element) {
+  const host = element.getRootNode().host;
+  const isAtTheTop = [element, element.parentElement].some((one) => one?.parentNode === (host?.shadowRoot ?? document.body));
+  return isAtTheTop && (!host || isOutermost(host));
 }
 
 // A part that a button beside it has opened, as <details> does by itself.
@@ -78,6 +84,8 @@ function walkPage() {
     inherited.scrolls ||= spills;
     if (tag === "details" || (element.id && isUnfolded(element))) inherited.fold = numberOf(element);
     if (tag === "form") inherited.form = numberOf(element);
+    if (outer.cells && (tag === "td" || tag === "th" || CELL_ROLES.has(stated))) inherited.cell = ++outer.cells.count;
+    if (tag === "tr" || stated === "row") Object.assign(inherited, { row: numberOf(element), cell: 0, cells: { count: 0 } });
     inherited.region = REGIONS[stated] ?? REGIONS[tag] ?? outer.region;
     inherited.announced ||= stated === "alert" || stated === "status" || stated === "alertdialog";
     inherited.heading ||= /^h[1-6]$|^legend$/.test(tag) || stated === "heading";
@@ -149,15 +157,16 @@ function animations({ roots, shown }) {
 
 function describeBlock({ text, element, lead, leadText, inherited, inControl }, mixed) {
   const style = getComputedStyle(lead);
-  let background = "", alarming = !lead.closest("pre, code") && !inControl && isRed(style.color);
+  let background = "", markedAsError = false, red = !lead.closest("pre, code") && !inControl && isRed(style.color);
   for (let node = lead, depth = 0; node && node !== document.body && depth < 6; node = parentOf(node), depth++) {
     const colour = getComputedStyle(node).backgroundColor, isCompact = node.getBoundingClientRect().height < innerHeight * 0.6;
-    if (!background && colour !== "rgba(0, 0, 0, 0)") alarming ||= isCompact && isRed((background = colour));
+    if (!background && colour !== "rgba(0, 0, 0, 0)") red ||= isCompact && isRed((background = colour));
     const classes = attribute(node, "class").split(/\s+/).filter((word) => !/[:[]/.test(word)).join(" ");
-    alarming ||= isCompact && ERROR_CLASS.test(classes);
+    markedAsError ||= isCompact && ERROR_CLASS.test(classes);
   }
   return {
-    text, alarming,
+    text, red,
+    alarming: red || markedAsError,
     extent: leadText && mixed.has(element) ? boxOf(rectOfText(leadText)) : null,
     size: parseFloat(style.fontSize),
     bold: Number(style.fontWeight) >= 500,
@@ -192,7 +201,8 @@ function snapshot(wanted, allProse) {
       nodes[numberOf(node)] = [parent ? numberOf(parent) : 0, node.localName, attribute(node, "class"), boxOf(node.getBoundingClientRect())];
     }
     item.inView = rect.bottom > 0 && rect.top < innerHeight && rect.right > 0 && rect.left < innerWidth;
-    return { node: numberOf(element), order, box: boxOf(rect), layer: inherited.layer, region: inherited.region, in_view: item.inView };
+    return { node: numberOf(element), order, box: boxOf(rect), layer: inherited.layer, region: inherited.region, in_view: item.inView,
+      row: inherited.row ?? 0, cell: inherited.cell ?? 0 };
   };
   const [controls, otherControls] = best(found.controls, MAX_CONTROLS, wanted,
     ({ element }) => squeeze(attribute(element, "aria-label") || element.textContent),

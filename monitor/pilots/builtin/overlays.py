@@ -15,7 +15,7 @@ def dismiss(want: Want, candidates: list[Control], page: Page) -> Control | None
     """`want.anchor` is the control that is covered; without one, only a cookie notice is closed."""
 
     def score(control: Control) -> float:
-        text = " ".join(block.text for block in page.blocks if block.layer == control.layer)
+        text = _question(control, page)
         is_consent = "cookies" in concepts(text[:2000])
         own_layer = want.anchor is not None and control.layer == want.anchor.layer
         if (
@@ -50,6 +50,14 @@ def dismiss(want: Want, candidates: list[Control], page: Page) -> Control | None
 
     best = max(candidates, key=lambda control: (score(control), control.order))
     return best if score(best) else None
+
+
+def _question(control: Control, page: Page) -> str:
+    """What its overlay says. Buttons that float by themselves belong to the overlay around them."""
+    blocks = [block for block in page.blocks if block.layer == control.layer]
+    if all(block.in_control for block in blocks):
+        blocks = [block for block in page.blocks if block.layer in control.path]
+    return " ".join(block.text for block in blocks)
 
 
 def _in_the_corner(control: Control, page: Page) -> bool:
