@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 from monitor.browser.bidi import Connection, Json
 from monitor.browser.errors import CommandFailed
 
-_PARTS = ("dom", "changes", "controls", "clipping", "snapshot", "input", "evidence")
-_EXPORTS = "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson"
+_PARTS = ("dom", "changes", "controls", "clipping", "snapshot", "hover", "lists", "input", "evidence")
+_EXPORTS = (
+    "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson, "
+    "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList"
+)
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;
   const value = monitor[name](...JSON.parse(args));

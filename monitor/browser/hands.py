@@ -3,28 +3,34 @@
 import contextlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 from monitor.browser.bidi import Json
 from monitor.browser.errors import CommandFailed, NotDelivered
 from monitor.browser.frames import Frame
+from monitor.browser.hovering import Hovering
+from monitor.browser.pointer import Pointer
 from monitor.browser.tab import Tab
 from monitor.domain.keys import BACKSPACE, MODIFIERS
 from monitor.domain.page import Control, Page
 
+ListKind = Literal["short", "long", "partly drawn"]  # a short one does not scroll
 _PICKED_TYPES = ("date", "time", "datetime-local", "month", "week", "color", "range")
 
 
 class Hands:
     def __init__(self, tab: Tab) -> None:
         self._tab, self._scripts = tab, tab.scripts
+        self._pointer = Pointer(tab)
+        self._hovering = Hovering(tab, self._pointer)
 
     def click(self, control: Control) -> None:
         with _gone_if_refused():
             frame, point = self._aim(control)
         with contextlib.suppress(CommandFailed):  # a click that landed may take its page away
-            self._tap(point)
+            self._pointer.tap(point)
             if not self._scripts.call(frame, "disarm"):
                 raise NotDelivered("covered")
 
@@ -35,7 +41,7 @@ class Hands:
         text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", text if control.multiline else re.sub(r"[\n\t]", " ", text))
         with _gone_if_refused():
             frame, point = self._aim(control)
-            self._tap(point)
+            self._pointer.tap(point)
             if not self._scripts.call(frame, "readyToType", frame.local(control.node), control.type):
                 self._scripts.call(frame, "disarm")
                 raise NotDelivered("covered")
@@ -84,10 +90,30 @@ class Hands:
             self._perform({"type": "key", "id": "keyboard", "actions": strokes})
 
     def hover_to_reveal(self, label: str, within: str | None, page: Page) -> bool:
+        """Leave the pointer where it shows a control with this label, if just one place does."""
+        with contextlib.suppress(CommandFailed):
+            return self._hovering.reveal(label, within, page)
         return False
 
     def step_aside(self) -> None:
-        return None
+        """Many toasts stay for as long as the pointer is on them."""
+        with contextlib.suppress(CommandFailed):
+            if self._pointer.is_on_a_toast():
+                self._pointer.park()
+
+    def list_kind(self, picker: Control, options: Sequence[Control]) -> ListKind:
+        with _gone_if_refused():
+            kind: ListKind = self._ask_list("listKind", picker, options)
+        return kind
+
+    def scroll_list(self, picker: Control, options: Sequence[Control], *, to_start: bool = False) -> bool:
+        """Otherwise the last of these options goes to the top. Says whether the list may have moved."""
+        with _gone_if_refused():
+            answer = self._ask_list("scrollList", picker, options, to_start)
+            if isinstance(answer, dict):
+                point = self._pointer.in_window(self._tab.snapshots.frame_of(options[0]), answer)
+                self._pointer.turn_wheel(point, answer["distance"])
+        return bool(answer)
 
     def focused(self, page: Page) -> Control | None:
         with contextlib.suppress(CommandFailed):
@@ -95,24 +121,15 @@ class Hands:
             return next((control for control in page.controls if control.node in nodes), None)
         return None
 
-    def _aim(self, control: Control) -> tuple[Frame, Json]:
-        own = frame = self._tab.snapshots.frame_of(control)
-        point = self._scripts.call(frame, "aim", frame.local(control.node))
-        while frame.parent and isinstance(point, dict):
-            point = self._scripts.call(frame.parent, "throughFrame", frame.local(frame.element), point["x"], point["y"])
-            frame = frame.parent
-        if isinstance(point, str):
-            raise NotDelivered(point)
-        if frame.context != self._tab.window:  # input would go to a window that has opened since
-            raise NotDelivered("gone")
-        return own, point
+    def _ask_list(self, script: str, picker: Control, options: Sequence[Control], *args: object) -> Any:
+        frame_of = self._tab.snapshots.frame_of
+        frame = frame_of(options[0])
+        numbers = [frame.local(one.node) for one in options if frame_of(one) == frame]
+        return self._scripts.call(frame, script, numbers, frame.local(picker.node), *args)
 
-    def _tap(self, point: Json) -> None:
-        moves = [
-            {"type": "pointerMove", **point},
-            *({"type": way, "button": 0} for way in ("pointerDown", "pointerUp")),
-        ]
-        self._perform({"type": "pointer", "id": "mouse", "actions": moves})
+    def _aim(self, control: Control) -> tuple[Frame, Json]:
+        frame = self._tab.snapshots.frame_of(control)
+        return frame, self._pointer.in_window(frame, self._scripts.call(frame, "aim", frame.local(control.node)))
 
     def _insert(self, text: str) -> None:
         session = self._send("goog:cdp.getSession", context=self._tab.window)["session"]

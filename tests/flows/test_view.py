@@ -78,7 +78,11 @@ def test_required_boxes_are_marked(view):
 def test_a_row_is_shown_as_a_row(view, is_table):
     edit = "<button>Edit</button>"
     rows = [("Name", "Role", "Actions"), ("Ann", "", edit), ("Bo", "Admin", edit)]
-    row, cell = ("<tr>{}", "<td>{}") if is_table else ("<div role=row style='display: flex'>{}</div>", "<span role=gridcell>{}</span>")
+    row, cell = (
+        ("<tr>{}", "<td>{}")
+        if is_table
+        else ("<div role=row style='display: flex'>{}</div>", "<span role=gridcell>{}</span>")
+    )
     body = "".join(row.format("".join(map(cell.format, cells))) for cells in rows)
     assert view(f"<table>{body}</table>" if is_table else body) == [
         'row "Name" | "Role" | "Actions"',

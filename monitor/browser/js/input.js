@@ -24,6 +24,7 @@ function aim(number) {
   const point = pointOn(element);
   if (!point) return "covered";
   [aimedAt, landed] = [[element, point.hit], false];
+  notePointedAt(element);
   return { x: point.x, y: point.y };
 }
 
