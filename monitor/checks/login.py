@@ -91,7 +91,7 @@ def shows_account(page: Page, before: Sequence[Page], *, awaited: bool, has_sess
 def looks_like_an_app(page: Page, before: Sequence[Page]) -> bool:
     """The weakest evidence, for apps that hide the account behind an icon: a new, working page with no way in."""
     new = new_controls(page, before)
-    icons = [control for control in new if not words(control.name) and not control.editable]
+    icons = [control for control in new if (control.icon or not words(control.name)) and not control.editable]
     asks_who = offers_sign_in(page, before) or any(control.is_password for control in page.controls)
     is_rich = len(new) >= APP_CONTROLS or len(icons) >= _APP_ICONS
     return is_rich and not asks_who and not _complaint(page, before) and not _awaits_another_method(page)

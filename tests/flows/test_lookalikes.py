@@ -118,6 +118,7 @@ def test_a_lost_session_fails(bench, site):
     ("body", "method"),
     [
         ("<h1>Sign in</h1><button>Sign in with a passkey</button>", "passkey"),
+        ("<h1>Sign in</h1><form><input type=email aria-label=Email><button>Email me a link</button></form>", "by email"),
         (
             "<h1>Sign in</h1><button>Continue with Acme</button><button>Continue with Zenith</button>",
             "another provider",

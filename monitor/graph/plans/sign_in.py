@@ -113,11 +113,10 @@ class SignInForm(Plan):
     def stuck(self, page: Page) -> Finding:
         if self.submit:
             return super().stuck(page)
-        if self.typed:
-            return not_found("the button that submits the sign-in form", page)
         has_form = any(control.is_password for control in page.controls)
-        method = None if has_form else login.other_method(page) or self._providers(page)
-        return login.unsupported(method, page) if method else not_found("a sign-in form", page)
+        if not has_form and (method := login.other_method(page) or self._providers(page)):
+            return login.unsupported(method, page)
+        return not_found("the button that submits the sign-in form" if self.typed else "a sign-in form", page)
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
         jobs = [
