@@ -125,7 +125,8 @@ PUBLISH = "<button onclick=did('next')>Next</button>"
 def test_the_pointer_does_not_hold_a_toast_open(bench, site, shows, then, expected):
     site.routes["/after"] = page("<p>Notes</p>", TOAST + "toast('')")
     html = page(f'<button onclick="{shows}">Keep</button>{PUBLISH}', TOAST)
-    assert outcome(bench.run(f"- click: Keep\n- {then}", html)) == expected
+    patience = "5s" if expected == "healthy" else "1500ms"
+    assert outcome(bench.run(f"- click: Keep\n- {then}", html, step_timeout=patience)) == expected
 
 
 @pytest.mark.parametrize("place", ["top: 100%", "top: 0"], ids=["below its button", "over its button"])
