@@ -139,6 +139,10 @@ def _mark(control: Control) -> str:
     return excerpt(control.name, 60) or f"icon {control.icon}"
 
 
+def is_only_a_way_out(page: Page, before: Sequence[Page]) -> bool:
+    return all(map(_is_way_out, new_controls(page, before)))
+
+
 def lone_error(page: Page) -> str | None:
     """The words of an error that stands where the app should be."""
     blocks = [block for block in page.blocks if block.region not in _FRAME and not block.in_control and not block.layer]

@@ -15,6 +15,7 @@ from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, hint, hint_answered_by, proof, veto
 
 _WANTED = "a signed-in page"
+_A_MENU = 3  # controls
 _SAYS_NO = (400, 401, 403, 422)
 
 
@@ -157,6 +158,15 @@ def only_an_error(seen: SignIn) -> Finding | None:
     return _failed(seen, f"the page holds nothing but {quoted(error)}").finding if error else None
 
 
+@hint_answered_by(login_expect_appeared)
+def app_is_gone(seen: SignIn) -> Finding | None:
+    """The same in any language, once we know how much a signed-in page offers. A redesign would offer something."""
+    known = seen.script.members_only if seen.script else None
+    if len(known or ()) < _A_MENU or seen.next_text_appeared or not login.is_only_a_way_out(seen.page, seen.before):
+        return None
+    return _failed(seen, f"the app's controls are gone, and the page shows {triage.glimpse(seen.page)}").finding
+
+
 RULES: tuple[Rule[SignIn], ...] = (
     credentials_refused,
     form_says_no,
@@ -169,6 +179,7 @@ RULES: tuple[Rule[SignIn], ...] = (
     page_a_guest_does_not_get,
     shows_account,
     only_an_error,
+    app_is_gone,
 )
 
 

@@ -41,3 +41,9 @@ def test_the_script_keeps_what_a_guest_does_not_get():
     script = StepScript(step="login", key="1", members_only=("Sign out", "Home"))
     assert verdict(signing_in(WAY_OUT, *MENU, script=script)) == "proved"
     assert verdict(signing_in(*MENU, script=script)) == "assumed"
+
+
+def test_a_page_that_has_lost_all_but_its_way_out_is_a_crash_in_any_language():
+    script = StepScript(step="login", key="1", members_only=("Sign out", "Home", "Prices"))
+    assert verdict(signing_in(WAY_OUT, text("Bir sorun oluştu"), script=script, guest=FORM)) == "doubted: login_failed"
+    assert verdict(signing_in(WAY_OUT, *ICONS, script=script, guest=FORM)) == "proved"

@@ -32,7 +32,7 @@ def password(want: Want, candidates: list[Control], page: Page) -> Control | Non
 def username(want: Want, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         about = said(box) | concepts(box.caption)
-        named = 3 * ("username" in box.autocomplete) + 2 * bool(about & WHO or box.type == "email")
+        named = 3 * ("username" in box.autocomplete) + 3 * bool(about & WHO or box.type == "email")
         named += bool(hinted(box) & WHO) + ("email" in box.autocomplete)
         if not want.anchor:
             return named if _starts_a_sign_in(box, page) else 0
