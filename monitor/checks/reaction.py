@@ -12,19 +12,26 @@ _MASK_ADDS = 4  # letters and digits that a box may put in front, such as a coun
 
 
 def reacted(deed: Deed, page: Page, traffic: Sequence[Request], known_routes: Collection[str] = ()) -> bool:
-    """`known_routes` are the writes that the action used to send. Where a page stands still, no other will do."""
+    """`known_routes` are the writes that the action used to send. Without those, the reaction must be one to see."""
     control, before = deed.control, deed.before
     if control and (control.editable or control.checked or control.href == before.url):
         return True  # nothing has to change: it takes the focus, or it was current already
-    states = [[(one.ref, one.checked, one.value) for one in look.controls] for look in (before, page)]
     has_dialog = any(block.layer == -1 for block in page.blocks)
-    if has_dialog or page.changes != before.changes or page.url != before.url or states[0] != states[1]:
+    if has_dialog or _appearance(page) != _appearance(before):
         return True
+    stirred = page.changes != before.changes  # which it may do merely because a box lost the focus
     earlier = {request.line for request in traffic if request.started < deed.at and not request.top}
     later = [one for one in traffic if one.started >= deed.at and may_be_work(one, deed)]
-    if known_routes:
-        return any(one.top or one.route in known_routes or carries(one, deed) for one in later)
-    return any(one.writes or one.line not in earlier or one.body for one in later)
+    if not known_routes:
+        return stirred or any(one.writes or one.line not in earlier or one.body for one in later)
+    sent = {one.route for one in later if one.writes or one.socket}
+    has_moved = stirred and not sent <= set(known_routes)
+    return has_moved or sent >= set(known_routes) or any(one.top or carries(one, deed) for one in later)
+
+
+def _appearance(page: Page) -> tuple[object, ...]:
+    controls = [(one.ref, one.checked, one.value, one.name, one.icon, one.disabled) for one in page.controls]
+    return page.url, page.text, controls
 
 
 def redrawn(control: Control, page: Page) -> Control | None:

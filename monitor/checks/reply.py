@@ -11,6 +11,7 @@ from monitor.domain.script import ReplyShape
 from monitor.domain.traffic import Request
 
 _LINGER = 2.5  # seconds
+_A_PAUSE = 0.5
 _HOLDING_SENTENCE = 200  # characters; a longer text does not just ask us to wait
 _MORE_MAY_COME = {False: 5, True: 10}  # seconds after such a text, by whether the page is still listening
 _CHANNELS = ("fetch", "xhr", "eventsource", "websocket")
@@ -36,6 +37,7 @@ class ReplyWatch:
         self.carriers: Sequence[Request] = ()
         self._background = self._listening = self._busy_while_writing = self._end_marker = False
         self.first_text_at: float | None = None
+        self.resumed_at: float | None = None  # when more last came after a pause
 
     @property
     def steady(self) -> float:
@@ -58,6 +60,8 @@ class ReplyWatch:
         seen = without_reasoning(written, conversation)
         before, after = (" ".join(block.text for block in blocks) for blocks in (self.reading.seen, seen))
         if after != before:
+            if self.reading.answers and page.at - self._changed_at >= _A_PAUSE:
+                self.resumed_at = page.at
             self.grew |= len(seen) == len(self.reading.seen) and _continues(before, after)
             self._changed_at = page.at
         self.reading = Reading(self.question, conversation, seen, self.known, grew=self.grew)

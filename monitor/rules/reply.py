@@ -16,6 +16,7 @@ from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, veto
 
 _AT_REST = 2.5  # seconds that a fault must stand, in case the page goes on by itself
+_TO_DRAW = 0.7  # seconds from an answer to its text on the page
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class Reply(Observation):
     busy: Busy = Busy()
     streaming: bool = False  # the request that took the message is still open
     steady: float = 0  # seconds since the reply last changed
+    resumed_at: float | None = None  # when more of it last came after a pause
     ended: bool = False  # the page has stopped writing it
     may_go_on: bool = False  # but a second part may follow
     has_end_marker: bool = False
@@ -55,6 +57,21 @@ def message_refused(seen: Reply) -> Finding | Pending | None:
     if was_taken and not request.error_inside:
         return Pending(requests.refusal(request))
     return requests.after_grace(requests.refusal(request), request, seen.sent, seen.page)
+
+
+@veto
+def rest_of_reply_refused(seen: Reply) -> Finding | Pending | None:
+    """After a holding sentence the page fetched the rest, and drew something just as that request failed."""
+    if not seen.resumed_at or seen.reading.proven():
+        return None
+    fetched = [one for one in seen.traffic if one.kind in ("fetch", "xhr") and attribution.may_be_work(one, seen.send)]
+    failing_anyway = {one.route for one in fetched if one.failed and one.started < seen.send.at}
+    just_then = [one for one in fetched if one.failed and abs((one.ended or 0) - seen.resumed_at) < _TO_DRAW]
+    request = requests.not_made_good((one for one in just_then if one.route not in failing_anyway), fetched)
+    went_on_writing = seen.page.at - seen.steady > seen.resumed_at + _TO_DRAW
+    if not request or not request.status or went_on_writing:
+        return None
+    return requests.after_grace(requests.refusal(request), request, fetched, seen.page)
 
 
 @veto
@@ -132,6 +149,7 @@ def reply_lacks_expected(seen: Reply) -> Finding | Pending | None:
 
 RULES: tuple[Rule[Reply], ...] = (
     message_refused,
+    rest_of_reply_refused,
     message_not_sent,
     reply_broke_off,
     no_reply,

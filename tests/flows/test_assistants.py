@@ -120,6 +120,14 @@ def test_a_holding_sentence_is_not_the_reply(bench, then, expected):
     assert outcome(bench.run(OPEN, chat(holding))) == expected
 
 
+def test_the_rest_of_a_reply_may_be_refused(bench, site):
+    site.routes["/rest"] = lambda request: request.answer(403, "Krediniz tükendi.")
+    holding = (
+        "bubble().innerText = 'Bakıyorum.'; await pause(1000); bubble().innerText = await (await fetch('/rest')).text()"
+    )
+    assert outcome(bench.run(OPEN, chat(holding))) == "request_refused"
+
+
 @pytest.mark.parametrize("channel", ["stream", "socket"])
 @pytest.mark.parametrize(
     ("ending", "expected"),

@@ -70,8 +70,11 @@ def test_a_204_leaves_the_page_as_it_is(bench, site, step):
 
 
 def test_a_button_that_only_sends_analytics_is_dead(bench):
-    tracked = page("<button onclick=\"fetch('/analytics', {method: 'POST', body: 'save'})\">Save</button>")
-    assert outcome(bench.run("click: Save", tracked, step_timeout="1s")) == "control_dead"
+    tracked = "<input aria-label=Title><button onclick=\"fetch('/analytics', {method: 'POST'})\">Save</button>"
+    assert (
+        outcome(bench.run("- fill: {Title: Plan}\n- click: Save", page(tracked), step_timeout="1500ms"))
+        == "control_dead"
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,7 +121,10 @@ def test_a_lost_session_fails(bench, site):
     ("body", "method"),
     [
         ("<h1>Sign in</h1><button>Sign in with a passkey</button>", "passkey"),
-        ("<h1>Sign in</h1><form><input type=email aria-label=Email><button>Email me a link</button></form>", "by email"),
+        (
+            "<h1>Sign in</h1><form><input type=email aria-label=Email><button>Email me a link</button></form>",
+            "by email",
+        ),
         (
             "<h1>Sign in</h1><button>Continue with Acme</button><button>Continue with Zenith</button>",
             "another provider",

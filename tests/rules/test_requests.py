@@ -1,6 +1,7 @@
 import pytest
 
 from monitor.checks.attribution import requests_of
+from monitor.domain.script import StepScript
 from monitor.domain.site import Site
 from monitor.rules import actions, requests
 from monitor.rules.observation import File, Observation
@@ -13,11 +14,13 @@ RULES = (*requests.OF_THE_SITE, requests.request_unanswered, requests.app_shows_
 PAGE = {"top": True, "kind": "document"}
 
 
-def after_a_click(*traffic, shows=SAVED, at=20, changes=(1, 1)):
+def after_a_click(*traffic, shows=SAVED, at=20, changes=(1, 1), sends=None):
     deed = click(SAVE, look(SAVE, at=9))
     caused = requests_of([deed], [deed], traffic, Site(url=ORIGIN))
     page = look(*shows, at=at, changes=changes)
-    return verdict(weigh(RULES, Observation(page=page, deeds=[deed], requests=caused, own=caused, traffic=traffic)))
+    script = StepScript(step="save", key="1", sends=sends)
+    seen = Observation(page=page, deeds=[deed], requests=caused, own=caused, traffic=traffic, script=script)
+    return verdict(weigh(RULES, seen))
 
 
 @pytest.mark.parametrize(
@@ -55,6 +58,15 @@ def test_the_page_gets_a_moment_to_try_again():
 
 def test_analytics_are_no_reaction():
     assert after_a_click(request("POST /analytics"), shows=[SAVE], changes=(1, 0)) == "waiting: control_dead"
+
+
+@pytest.mark.parametrize(
+    ("routes", "expected"),
+    [(["/t", "/notes"], "assumed"), (["/t", "/memos"], "assumed"), (["/t"], "waiting: control_dead")],
+)
+def test_a_click_that_shows_nothing_must_still_do_its_work(routes, expected):
+    traffic = [request(f"POST {route}") for route in routes]
+    assert after_a_click(*traffic, shows=[SAVE], sends=("POST /t", "POST /notes")) == expected
 
 
 @pytest.mark.parametrize(

@@ -26,4 +26,6 @@ function watch(root) {
 }
 
 watch(document);
-for (const type of ["change", "toggle", "copy", "invalid"]) addEventListener(type, noteChange, true);
+for (const type of ["toggle", "copy", "invalid"]) addEventListener(type, noteChange, true);
+// A text box fires `change` as a click takes the focus from it, which is no reaction to that click.
+addEventListener("change", ({ target }) => target.matches("select, [type=checkbox], [type=radio], [type=file]") && noteChange(), true);

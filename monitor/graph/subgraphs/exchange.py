@@ -59,6 +59,7 @@ def follow_reply(state: PilotState, runtime: Runtime[ExchangeContext]) -> PilotS
         busy=watch.busy,
         streaming=watch.streaming,
         steady=watch.steady,
+        resumed_at=watch.resumed_at,
         ended=watch.ended(),
         may_go_on=may_go_on,
         has_end_marker=watch.has_end_marker,
