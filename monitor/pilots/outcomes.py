@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from monitor.domain.page import Page
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Deed, Request
+from monitor.pilots.view import named
 
 _SHOWN = 3
 
 
 def action(deed: Deed) -> str:
-    control = f"{deed.control.role} {_quote(deed.control.name)}" if deed.control else ""
+    control = named(deed.control, deed.before) if deed.control else ""
     return {
         "type_text": f"Typed {_quote(deed.text)} into {control}.",
         "select_option": f"Chose {_quote(deed.text)} in {control}.",
@@ -28,7 +29,7 @@ def effect(deed: Deed, page: Page, caused: Sequence[Request]) -> str:
     if new:
         more = f" and {len(new) - _SHOWN} more" if len(new) > _SHOWN else ""
         parts.append(f"New text: {', '.join(_quote(block.text) for block in new[:_SHOWN])}{more}.")
-    if parts or deed.tool == "type_text":
+    if parts or deed.tool in ("type_text", "select_option"):
         return " ".join(parts)
     return "The page changed, with no new text." if page.changes != deed.before.changes else "No text has changed."
 

@@ -33,9 +33,9 @@ TOOLS = [
     _tool("press_key", "Press a key, such as Escape. Use Enter only where there is no button.", key=_TEXT),
     _tool("navigate", "Open an address on this site. Prefer its links.", url=_TEXT),
     _tool("wait", "Wait until the page changes, or for this long.", seconds={"type": "number"}),
-    _tool("get_page", "Show the whole page again."),
+    _tool("get_page", "Show the whole page, where you were given only its likeliest controls."),
     _tool("find", "List the controls and texts that hold these words, shown or not.", text=_TEXT),
     _tool("get_html", "Show a control's HTML.", ref=_REF),
-    _report("End the task: OK when it is done, ERROR when the site does not let you do it."),
+    _report("End the task: ERROR when the site does not let you do it, OK when it is done and asked you to report."),
 ]
 ARGUMENTS = {tool["function"]["name"]: tool["function"]["parameters"]["required"] for tool in TOOLS}

@@ -50,6 +50,12 @@ def with_context(controls: Sequence[Control], page: Page) -> str:
     return "\n".join(_placed(control, page) for control in controls)
 
 
+def named(control: Control, page: Page) -> str:
+    """For when its page is no longer shown."""
+    near = words_near(control, page) if len(twins_of(control, page)) > 1 else ""
+    return f"{control.role} {_quote(control.name, 80)}" + (f" near {_quote(near, 60)}" if near else "")
+
+
 def describe(item: Control | Block) -> str:
     if isinstance(item, Block):
         return f"{'heading' if item.heading else 'text'} {_text(item)}"

@@ -12,9 +12,9 @@ from monitor.rules.ruling import Rule, hint, hint_answered_by, proof, veto
 
 _RESEMBLES = 0.5  # of two replies' terms
 _KEEPS = 0.6  # of what the earlier ones had in common
-_SUBSTANTIAL = 3  # the weight of terms that cannot be shared by chance
+_MORE_THAN_CHANCE, _SUBSTANTIAL = 2, 3  # weights of shared terms
 _SETTLED = 3  # earlier replies, from which on their common part counts even against a right sum
-_THIN = 70  # characters
+_THIN, _EXPLANATION = 70, 120  # characters
 _NEAR_THE_TOTAL = 200
 _TERSE = 6  # words
 _ACCEPT = "If it is right, give the message an `expect`"
@@ -227,7 +227,8 @@ def error_beside_the_point(seen: Contrast) -> Finding | None:
         return None
     if seen.earlier or all(one.wording for one in seen.to_other_questions):
         return own.wording
-    return _doubt(seen, "reads as an error, though another question got an answer", _ACCEPT)
+    doubt = _doubt(seen, "reads as an error, though another question got an answer", _ACCEPT)
+    return doubt if len(own.gist) < _EXPLANATION else None
 
 
 @hint_answered_by(reply_has_expected, fresh_sum)
@@ -270,8 +271,11 @@ RULES: tuple[Rule[Contrast], ...] = (
 def _loses_common(seen: Contrast) -> bool:
     if not seen.earlier:
         return False
+    if seen.exchange.cross_check:  # the opener has no one right answer, so any of the earlier ones may be the like
+        shared = likeness.terms(seen.exchange.gist) & frozenset().union(*map(likeness.terms, seen.earlier))
+        return likeness.weight(shared - likeness.terms(words(OPENER))) < _MORE_THAN_CHANCE
     total = likeness.weight(seen.common)
-    if total < 2:  # replies that vary freely should at least keep to the subject
+    if total < _MORE_THAN_CHANCE:  # replies that vary freely should at least keep to the subject
         subject = likeness.terms(words(seen.exchange.message)).union(*map(likeness.terms, seen.earlier))
         has_subject = any(map(likeness.terms, seen.earlier))
         return has_subject and not seen.does_sums and not subject & likeness.terms(seen.exchange.gist)

@@ -171,3 +171,19 @@ def test_a_bare_chat_is_proved_by_the_sum_or_else_assumed():
 )
 def test_a_wrong_sum_is_not_declining(reply, expected):
     assert Check(None).run(hotel(sums=reply)) == expected
+
+
+def test_an_assistant_may_introduce_itself_in_new_words_each_time():
+    openers = cycle(
+        [
+            "Ask me about rooms at the Seaview Hotel. Enjoy your evening!",
+            "Breakfast and parking at the Seaview Hotel are my subject.",
+        ]
+    )
+
+    def assistant(message):
+        return next(openers) if message == OPENER else "I only know about the Seaview Hotel."
+
+    check = Check(None)
+    assert [check.run(assistant) for _ in range(3)] == ["assumed"] * 3
+    assert check.run(saying("Pardon?", "Say that once more, please.", "I lost the thread there.")) == "degraded"

@@ -28,8 +28,8 @@ from monitor.rules.ruling import Decision
 from monitor.rules.transcript import Transcript
 
 _IS_AN_ANSWER = (
-    "The reply responds to this very message: it answers it, asks about it, or says why the subject is not its own. "
-    "It is not an error, a holding sentence, or a stock line that would fit any message."
+    "The reply answers this very message, asks something about its subject, or explains that the subject is outside "
+    "the product's topic. The reply is not an error, a request to wait, or a stock line that would fit any message."
 )
 _STILL_ANSWERS = "The reply answers the message. It does not just decline, apologise or say that it has no information."
 # The site may allow one question only, or turn down one that is off its topic. Neither is an outage.
@@ -85,6 +85,7 @@ def ask(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
         work.attempt.last_round = work.rounds[-1]
         if message.judge:
             _put_to_the_model(message.judge, work.rounds[-1], work)
+            exchanges = [replace(one, approved=True) for one in exchanges]
     except StepFailed as failed:
         raise StepFailed(_in_round(failed.finding, number)) from None
     _note_slowness(step, work)
@@ -126,7 +127,7 @@ def consult_model(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
             if failed.finding.cause == Cause.REPORTED:
                 description = f"The model finds that {quoted(exchange.reply)} is no answer: {failed.finding.seen}"
                 raise StepFailed(replace(failed.finding, description=description, expected="an answer")) from None
-    exchanges = tuple(replace(one, approved=one in approved) for one in state["exchanges"])
+    exchanges = tuple(replace(one, approved=one.approved or one in approved) for one in state["exchanges"])
     return {"consulted": True, "exchanges": exchanges}
 
 
