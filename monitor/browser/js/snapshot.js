@@ -35,8 +35,8 @@ function isOutermost(element) {
 
 // A part that a button beside it has opened, as <details> does by itself.
 function isUnfolded(element) {
-  const toggle = element.previousElementSibling;
-  return toggle?.ariaExpanded === "true" && attribute(toggle, "aria-controls") === element.id;
+  const before = element.previousElementSibling;
+  return [before, before?.firstElementChild].some((toggle) => toggle?.ariaExpanded === "true" && attribute(toggle, "aria-controls") === element.id);
 }
 
 function walkPage() {

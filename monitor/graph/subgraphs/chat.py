@@ -139,6 +139,8 @@ def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
             raise StepFailed(_in_round(ruling.finding, exchange.number))
     work.rulings += [ruling for _, ruling in transcript.rulings]
     work.degraded = next((ruling.finding for _, ruling in transcript.rulings if ruling.finding), work.degraded)
+    if any(ruling.finding for _, ruling in transcript.rulings) and (script := work.ladder.script):
+        work.learned["reply"] = script.reply  # a reply in doubt may be drawn as a notice is
     memory = transcript.remembered(with_messages=step.messages != "improvise")
     work.learned["memory"] = memory if memory != ReplyMemory() else None
     if any(ruling.fired(contrast.declines_sums) for _, ruling in transcript.rulings):
