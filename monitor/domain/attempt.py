@@ -17,6 +17,7 @@ class Outcome:
     usage: ModelUsage = field(default_factory=ModelUsage)
     code_spent_until: float = 0  # when the one-time code that it used runs out, in Unix time
     browser_sound: bool = False  # whether its browser may serve another attempt
+    had_no_window: bool = False  # its first step could not open one
 
     @property
     def passed(self) -> bool:

@@ -75,4 +75,5 @@ def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell) -> Out
         outcome.browser_sound = attempt.tab.connection.alive and not attempt.frozen
     else:
         outcome.browser_sound = all(step.cause != Cause.BROWSER_FAILED for step in outcome.steps)
+        outcome.had_no_window = any(step.cause == Cause.BROWSER_FAILED for step in outcome.steps[:1])
     return outcome

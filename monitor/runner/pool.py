@@ -95,4 +95,4 @@ class Pool:
 
 def _never_began(outcome: Outcome) -> bool:
     failed = outcome.finding is not None and outcome.finding.cause == Cause.BROWSER_FAILED
-    return failed and all(step.verdict == Verdict.SKIPPED for step in outcome.steps)
+    return failed and (outcome.had_no_window or all(step.verdict == Verdict.SKIPPED for step in outcome.steps))
