@@ -1,86 +1,122 @@
-"""Is an alert ever lost? Kills synthmon's processes at random while sites, SNS and S3 come and go."""
+"""Is an alert ever lost, or a false one sent? Sites fail and recover while all that can go wrong with synthmon does."""
 
 import argparse
+import os
 import random
+import shutil
 import sys
 import time
-from contextlib import ExitStack
+from collections import Counter
+from contextlib import ExitStack, suppress
 
-from benchmarks.chaos.audit import audit
+from benchmarks.chaos.audit import Reader, databases_sound, missing_from_history
 from benchmarks.chaos.cloud import Cloud
+from benchmarks.chaos.faults import Faults
 from benchmarks.chaos.killer import Killer
+from benchmarks.chaos.pager import Pager
 from benchmarks.rig import Rig, alive, rigged, stop, wait_until
+from monitor.store.spare import spare_for
+from tests.support.bench import LOOPBACK_ONLY
+from tests.support.disk import OWN_MOUNTS, SmallDisk, can_have_own_mounts
 from tests.support.pages import page
 from tests.support.server import Server
 
-SITES = 4
-FEWEST_UNHEALTHY = 10  # below this, the kills left too little to alert on for a pass to mean anything
+UNSTEADY, STEADY = ["site0", "site1"], ["site2", "site3"]  # the first fail by turns, and the others never do
+HEALTHY = page("<h1>Home</h1>", "setTimeout(() => say('Welcome'), 600)")  # slow enough to be caught in mid-step
+VERDICTS = ("healthy", "unhealthy", "inconclusive")
+FAULTS_A_ROUND = 20
+PATIENCE = 90  # seconds for a notice
 
 
-def rampage(killer: Killer, sites: list[Server], cloud: Cloud, chance: random.Random, kills: int) -> None:
-    """In bursts, since a worker needs a few quiet seconds to start and get a result."""
-    while killer.kills.total() < kills:
-        for site in sites:
-            site.routes["/"] = chance.choice([500, page("Welcome")])
-        for service in (cloud.sns, cloud.s3):
-            (service.take_away if chance.random() < 0.35 else service.bring_back)()
-        time.sleep(chance.uniform(5, 11))
-        for _ in range(chance.randint(2, 7)):
-            killer.strike()
-            time.sleep(chance.uniform(0, 0.7))
-        print(f"{killer.kills.total()} kills", end="\r", file=sys.stderr)
+def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, pager: Pager, limit: int) -> Counter:
+    """One site fails and the other recovers, in a burst of faults. Both must be told before anything is mended."""
+    down, up = UNSTEADY if number % 2 else reversed(UNSTEADY)
+    sites[down].routes["/"], sites[up].routes["/"] = 500, HEALTHY
+    paged = len(pager.titles)
+    while faults.counts.total() < limit:
+        faults.strike()
+        time.sleep(0.25)
+    faults.relent()
+
+    def untold() -> list[str]:
+        reader.catch_up()
+        told = {
+            "outages with no mail": reader.last_word.get(f"home/{down}") == "DOWN",
+            "outages with no page": any("DOWN" in one or "notice_refused" in one for one in pager.titles[paged:]),
+            "recoveries with no mail": reader.last_word.get(f"home/{up}") != "DOWN",
+        }
+        return [what for what, was in told.items() if not was]
+
+    with suppress(TimeoutError):
+        wait_until(lambda: not untold(), "notices", PATIENCE)
+    lost = untold()
+    faults.mend()
+    return Counter(lost)
 
 
-def calm_down(rig: Rig, killer: Killer, cloud: Cloud) -> bool:
-    """Lets the last daemon get one result, then delivers what is owed. Says whether each process exited 0."""
-    cloud.sns.bring_back()
-    cloud.s3.bring_back()
+def calm_down(rig: Rig, killer: Killer, sites: dict[str, Server]) -> bool:
+    """Lets the last daemon get some results, then delivers what is owed. Says whether each process exited 0."""
     before = len(list(rig.home.runs.glob("*/result.json")))
-    wait_until(lambda: len(list(rig.home.runs.glob("*/result.json"))) > before + SITES, "results after the last kill")
+    wait_until(lambda: len(list(rig.home.runs.glob("*/result.json"))) > before + len(sites), "results at the end")
     return [stop(killer.daemon), stop(killer.watcher), rig.start("watch", "--once").wait(120)] == [0, 0, 0]
+
+
+def set_up(rig: Rig, sites: dict[str, Server], cloud: Cloud, pager: Pager) -> None:
+    rig.environment |= cloud.environment
+    rig.write("synthmon.yaml", retries=0, browser={"args": LOOPBACK_ONLY}, alerts={"apprise": pager.channel})
+    for name, site in sites.items():
+        site.routes["/"] = HEALTHY
+        rig.write(f"profiles/{name}.yaml", url=site.url)
+    steps = [{"expect": "Welcome"}]
+    rig.write("flows/home.yaml", profile=list(sites), schedule="every 5s", step_timeout="3s", steps=steps)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--own-mounts", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    print(f"seed {options.seed}", flush=True)
-    chance, cloud = random.Random(options.seed), Cloud()
+    if not options.own_mounts and can_have_own_mounts():
+        os.execvp(OWN_MOUNTS[0], [*OWN_MOUNTS, sys.executable, "-m", __package__, *sys.argv[1:], "--own-mounts"])
+    print(f"seed {options.seed}" if options.own_mounts else f"seed {options.seed}; no disk can be filled here", flush=True)
+    chance, cloud, lost = random.Random(options.seed), Cloud(), Counter[str]()
     with ExitStack() as stack:
-        sites = [stack.enter_context(Server()) for _ in range(SITES)]
-        rig = stack.enter_context(rigged())
-        rig.environment |= cloud.environment
-        for number, site in enumerate(sites):
-            rig.write(f"profiles/site{number}.yaml", url=site.url)
-        profiles = [f"site{number}" for number in range(SITES)]
-        rig.write("flows/home.yaml", profile=profiles, schedule="every 5s", steps=[{"expect": "Welcome"}])
+        sites = {name: stack.enter_context(Server()) for name in UNSTEADY + STEADY}
+        pager, rig, reader = stack.enter_context(Pager()), stack.enter_context(rigged()), Reader(cloud)
+        stack.callback(shutil.rmtree, spare_for(rig.home.outbox), ignore_errors=True)
+        if disk := SmallDisk(rig.home.path, 400) if options.own_mounts else None:
+            stack.callback(disk.unmount)
+            rig.home.create()
+        set_up(rig, sites, cloud, pager)
         killer = Killer(rig, chance)
-        rampage(killer, sites, cloud, chance, options.kills)
-        clean_exits = calm_down(rig, killer, cloud)
-        mails = cloud.all_mail()
-        found = audit(rig.home, mails, list(cloud.storage.content_types()))
-        faults = {
-            "unhealthy runs with no notice": found.uncovered,
-            "results missing from the history": found.not_in_history,
-            "announced runs missing from S3": found.not_uploaded,
+        wait_until(lambda: (rig.home.path / "alerts.db").exists(), "the watcher's first pass")
+        faults, limits = Faults(rig, killer, cloud, pager, disk, chance), range(0, options.faults, FAULTS_A_ROUND)
+        for number, done in enumerate(limits):
+            lost += play(number, sites, faults, reader, pager, min(done + FAULTS_A_ROUND, options.faults))
+            print(f"{faults.counts.total()} faults {dict(lost) or ''}", end="\r", file=sys.stderr)
+        clean_exits = calm_down(rig, killer, sites)
+        reader.catch_up()
+        wrong = {
+            **lost,
+            "DOWN for a healthy site": [reader.ever_down[check] for check in reader.ever_down if check.removeprefix("home/") in STEADY],
+            "results missing from the history": missing_from_history(rig.home, faults.history_since),
             "processes left": [process.pid for process in killer.seen if alive(process)],
             "temporary files left": [path.name for path in rig.temp.iterdir()],
-            "damaged database": not found.databases_sound,
+            "damaged database": not databases_sound(rig.home),
             "an exit code other than 0": not clean_exits,
-            "too few unhealthy runs to tell": found.unhealthy < FEWEST_UNHEALTHY,
         }
-    for fault, detail in faults.items():
+        verdicts = {verdict: rig.log("daemon").read_text().count(f'"verdict": "{verdict}"') for verdict in VERDICTS}
+    for what, detail in wrong.items():
         if detail:
-            print(f"{fault}: {detail}")
-    print("killed:", ", ".join(f"{kind} {count}" for kind, count in killer.kills.most_common()))
+            print(f"{what}: {detail}")
+    print("faults:", ", ".join(f"{kind} {count}" for kind, count in faults.counts.most_common()))
+    print("results:", ", ".join(f"{verdict} {count}" for verdict, count in verdicts.items()))
     print(
-        f"{'FAIL' if any(faults.values()) else 'PASS'}: {killer.kills.total()} kills, "
-        f"{cloud.sns.outages} SNS and {cloud.s3.outages} S3 outages; {found.results} results, "
-        f"{found.unhealthy - len(found.uncovered)} of {found.unhealthy} unhealthy covered by {len(mails)} notices, "
-        f"{found.duplicates} duplicates; databases {'sound' if found.databases_sound else 'DAMAGED'}"
+        f"{'FAIL' if any(wrong.values()) else 'PASS'}: {faults.counts.total()} faults, {len(limits)} outages, "
+        f"{len(reader.mail)} mails, {len(pager.titles)} pages"
     )
-    return int(any(faults.values()))
+    return int(any(wrong.values()))
 
 
 if __name__ == "__main__":

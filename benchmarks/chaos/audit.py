@@ -1,57 +1,53 @@
-"""Holds the mail that arrived against the results on disk, without asking the watcher what it believes."""
+"""Holds the mail that arrived against what the sites really did, without asking the watcher what it believes."""
 
 import re
 import sqlite3
-from collections import Counter, defaultdict
 from contextlib import closing
-from dataclasses import dataclass
 
+from benchmarks.chaos.cloud import Cloud
 from monitor.domain.result import Result
 from monitor.store.history import History
 from monitor.store.home import Home
 
-_RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
+_HEADLINE = "DOWN|RECOVERED|MONITOR ERROR|OVERDUE|BLOCKED"
+_CHECK = r"home/site\d"
 
 
-@dataclass(frozen=True)
-class Audit:
-    results: int
-    unhealthy: int
-    uncovered: list[str]
-    not_in_history: list[str]
-    not_uploaded: list[str]
-    duplicates: int
-    databases_sound: bool
+class Reader:
+    """Someone on call, who knows only what the mail says."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+        self.mail: list[dict[str, str]] = []
+        self.last_word: dict[str, str] = {}  # by check
+        self.ever_down: dict[str, str] = {}  # with the mail that said so
+
+    def catch_up(self) -> None:
+        for mail in self._cloud.all_mail():
+            self.mail.append(mail)
+            for headline, check in _news_in(mail):
+                self.last_word[check] = headline
+                if headline == "DOWN":
+                    self.ever_down[check] = mail["Message"]
 
 
-def audit(home: Home, mails: list[dict[str, str]], uploaded: list[str]) -> Audit:
-    paths = sorted(home.runs.glob("*/result.json"), key=lambda path: path.stat().st_mtime_ns)
+def _news_in(mail: dict[str, str]) -> list[tuple[str, str]]:
+    subject, text = mail["Subject"], mail["Message"]
+    if "digest of" in subject:
+        return re.findall(rf"^[\d :-]+ UTC (?:still )?({_HEADLINE}) ({_CHECK})", text, re.MULTILINE)
+    [headline] = re.findall(rf"^\[synthmon\] ({_HEADLINE})", subject)
+    return [(headline, check) for check in re.findall(rf"^Check: ({_CHECK})", text, re.MULTILINE)]
+
+
+def missing_from_history(home: Home, since: float) -> list[str]:
+    paths = [path for path in home.runs.glob("*/result.json") if path.stat().st_mtime > since]
     results = [Result.model_validate_json(path.read_bytes()) for path in paths]
-    unhealthy = {result.run_id for result in results if result.verdict == "unhealthy"}
-    quoted = [set(_RUN_ID.findall(mail["Message"])) for mail in mails]
-    announced = unhealthy & set().union(*quoted)
     with History(home.database) as history:
-        not_in_history = [result.run_id for result in results if history.get(result.run_id) != result]
-    times_told = Counter(run_id for ids in quoted for run_id in ids)
-    return Audit(
-        results=len(results),
-        unhealthy=len(unhealthy),
-        uncovered=_uncovered(results, announced),
-        not_in_history=not_in_history,
-        not_uploaded=[run_id for run_id in announced if not any(f"/{run_id}/" in key for key in uploaded)],
-        duplicates=times_told.total() - len(times_told),
-        databases_sound=all(_sound(str(path)) for path in home.path.glob("*.db")),
-    )
+        return [result.run_id for result in results if history.get(result.run_id) != result]
 
 
-def _uncovered(results: list[Result], announced: set[str]) -> list[str]:
-    """Covered means that a notice names this unhealthy run, or an earlier one with no pass between them."""
-    told, uncovered = defaultdict[str, bool](bool), []
-    for result in results:
-        told[result.check] = not result.verdict.ok and (told[result.check] or result.run_id in announced)
-        if result.verdict == "unhealthy" and not told[result.check]:
-            uncovered.append(result.run_id)
-    return uncovered
+def databases_sound(home: Home) -> bool:
+    return all(_sound(str(path)) for path in home.path.glob("*.db"))
 
 
 def _sound(path: str) -> bool:

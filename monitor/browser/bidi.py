@@ -16,6 +16,7 @@ from typing import Any
 import websocket
 
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+from monitor.domain import awake
 
 Json = dict[str, Any]
 _GONE = "the browser stopped unexpectedly"
@@ -43,10 +44,13 @@ class Connection:
         return reply
 
     def call(self, method: str, limit: float = 20, /, **params: Any) -> Json:
-        try:
-            reply = self.post(method, **params).result(limit)
-        except TimeoutError:
-            raise Unresponsive(method) from None
+        promised, deadline = self.post(method, **params), awake.now() + limit
+        while not promised.done():
+            if (left := deadline - awake.now()) <= 0:
+                raise Unresponsive(method)
+            with contextlib.suppress(TimeoutError):  # which counts the time of a pause too
+                promised.result(left)
+        reply = promised.result()
         if not reply or reply.get("error") == "invalid session id":
             raise BrowserFailed(_GONE)
         if "error" in reply:

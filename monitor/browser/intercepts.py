@@ -11,7 +11,7 @@ _CLOSED_FOR = 2  # seconds
 
 
 class BasicAuth:
-    """For the profile's own origin alone."""
+    """For the profile's own origin alone. A proxy's challenge comes on that origin's requests too, as a 407."""
 
     def __init__(self, connection: Connection, site: Site) -> None:
         self._connection, self._site = connection, site
@@ -29,7 +29,8 @@ class BasicAuth:
     def challenged(self, event: Json) -> None:
         sent, auth = event["request"], self._site.basic_auth
         answer: Json = {"action": "cancel"}
-        if auth and self._site.is_home(origin_of(sent["url"])) and sent["request"] not in self._challenged:
+        is_sites = event["response"]["status"] == 401 and self._site.is_home(origin_of(sent["url"]))
+        if auth and is_sites and sent["request"] not in self._challenged:
             credentials = {"type": "password", "username": auth[0], "password": auth[1]}
             answer = {"action": "provideCredentials", "credentials": credentials}
         self._challenged.add(sent["request"])

@@ -1,6 +1,7 @@
 """One attempt's use of the browser: a clean cookie jar, its windows, and what happens in them."""
 
 import contextlib
+import queue
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -26,6 +27,7 @@ from monitor.domain.traffic import Request
 _MAX_CONSOLE_LINES = 1000
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")
 _SOCKET_EVENT = "goog:cdp.Network.webSocket"
+_ANSWER_WITHIN = 5  # seconds, for an address that is asked only whether it is there
 _LONG_POLL = 2  # seconds after which an open request no longer means that the page is loading
 
 
@@ -45,6 +47,7 @@ class Tab:
         self.log, self.gate = self._network.log, WriteGate(self.connection)
         self._auth = BasicAuth(self.connection, site)
         self._guests: set[str] = set()  # the windows and frames of other cookie jars
+        self._guest_answers = queue.SimpleQueue[tuple[str, int | str]]()  # with the window that got each
         self._changed = threading.Event()
         self._crashed = False
         self._look_took = 0.0
@@ -94,6 +97,21 @@ class Tab:
         window = open_clean_window(self.connection)
         try:
             return look_as_guest(self.connection, window, url, self.scrub, self.wait)
+        finally:
+            with contextlib.suppress(CommandFailed, Unresponsive):
+                discard(self.connection, window)
+
+    def answer_of(self, url: str) -> int | str:
+        """The status that a window with no cookies gets there, or else the browser's error."""
+        window = open_clean_window(self.connection)
+        try:
+            self.connection.post("browsingContext.navigate", context=window.context, url=url, wait="none")
+            while True:
+                context, answer = self._guest_answers.get(timeout=_ANSWER_WITHIN)
+                if context == window.context:
+                    return answer
+        except queue.Empty:
+            return "no answer"
         finally:
             with contextlib.suppress(CommandFailed, Unresponsive):
                 discard(self.connection, window)
@@ -174,6 +192,7 @@ class Tab:
             case "network.fetchError":
                 self._network.failed(event)
             case "network.authRequired":
+                self._network.challenged(event)
                 self._auth.challenged(event)
             case "goog:cdp.Network.dataReceived":
                 return self._network.bodies.received(event)
@@ -202,6 +221,8 @@ class Tab:
 
     def _on_guest_event(self, method: str, event: Json) -> None:
         """What a guest's page does is no evidence, but it must not be left waiting."""
+        if method in ("network.responseStarted", "network.authRequired", "network.fetchError"):
+            self._guest_answers.put((event["context"], event.get("errorText") or event["response"]["status"]))
         if method == "network.authRequired":
             self._auth.challenged(event)
         elif method == "network.beforeRequestSent" and event.get("isBlocked"):

@@ -1,5 +1,6 @@
 """`synthmon daemon`."""
 
+import logging
 import os
 from contextlib import ExitStack
 
@@ -17,7 +18,8 @@ def command(project: ProjectOption = None) -> None:
     from monitor.daemon.daemon import serve
     from monitor.daemon.reload import LiveProject
     from monitor.domain.logs import configure_logging
-    from monitor.store.errors import STORAGE_ERRORS, explain, is_disk_full
+    from monitor.store.database import NewerDatabase
+    from monitor.store.errors import STORAGE_ERRORS, explain
     from monitor.store.files import locked_if_free
     from monitor.store.history import History
     from monitor.store.home import Home
@@ -31,17 +33,15 @@ def command(project: ProjectOption = None) -> None:
     except ConfigError as error:
         refuse(error.problems)
     home = Home(live.project.home)
+    configure_logging()
     with ExitStack() as held:
         try:
             home.create()
             if not held.enter_context(locked_if_free(home.path / "daemon.lock")):
                 refuse([f"another daemon is already running for {home.path}; stop it first"])
-        except STORAGE_ERRORS as error:
+            History(home.database).close()
+        except (NewerDatabase, NotADirectoryError, FileExistsError) as error:  # mistakes in setting it up
             refuse([explain(home, error)])
-        try:
-            History(home.database).close()  # better refused now than after every run
         except STORAGE_ERRORS as error:
-            if not is_disk_full(error):  # which the daemon's own retention may cure
-                refuse([explain(home, error)])
-        configure_logging()
+            logging.getLogger(__name__).error("%s. Checks run all the same", explain(home, error))
         serve(live, stop)

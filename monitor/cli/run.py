@@ -6,7 +6,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -106,18 +105,21 @@ def _run_all(
     from monitor.cli.progress import StepPrinter
     from monitor.runner.pool import Pool
     from monitor.runner.runner import NotRecorded, Runner
+    from monitor.runner.turn_queue import TurnQueue
 
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
     on_step = printer if sys.stderr.isatty() or not as_json else None
     results, verdicts = [], []
     with (
         closing(printer),
-        # A scheduled run claims all its checks at once, so that cron's next call skips them instead of queueing.
-        ThreadPoolExecutor(len(checks) if scheduled else project.settings.workers) as threads,
+        ThreadPoolExecutor(project.settings.workers) as threads,
         Runner(project, alert=alert, on_step=on_step, pool=Pool(project.settings.workers, first=first)) as runner,
+        TurnQueue(runner) as queue,
     ):
-        run = partial(runner.run_scheduled, due=datetime.now(UTC)) if scheduled else runner.run
-        for done in as_completed([threads.submit(run, check) for check in checks]):
+        # The queue claims all its checks at once, so that cron's next call skips them instead of waiting too.
+        due = datetime.now(UTC)
+        turns = [queue.add(check, due) if scheduled else threads.submit(runner.run, check) for check in checks]
+        for done in as_completed(turns):
             try:
                 result = done.result()
             except NotRecorded as error:

@@ -43,3 +43,12 @@ class Alerts(Model):
     )
     after_failures: Later[Count] = Field(default=1, description="Failures in a row that open an incident.")
     remind_every: Later[Duration] = Field(default=4 * 3600.0, description="The time between reminders.")
+
+    @property
+    def has_destination(self) -> bool:
+        return bool(self.sns_topic_arn or self.apprise)
+
+    @property
+    def only_prints(self) -> bool:
+        """`apprise: []` says that having no destination is meant."""
+        return not self.has_destination and "apprise" in self.model_fields_set

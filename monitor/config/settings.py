@@ -10,6 +10,7 @@ from monitor.config.schema import Model
 from monitor.config.values import Count, Duration, DurationOrZero, Heal, Later, Many, Pilot, Retries, Text, Url
 
 _DAY = 86400.0
+_MOST_ADDRESSES = 5
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -72,6 +73,12 @@ class Heartbeat(Model):
     )
 
 
+def _few(addresses: tuple[str, ...]) -> tuple[str, ...]:
+    if len(addresses) > _MOST_ADDRESSES:
+        raise ValueError(f"has {len(addresses)} addresses, and may have {_MOST_ADDRESSES}: each can take five seconds")
+    return addresses
+
+
 class Settings(Model):
     pilot: Later[Pilot] = Field(
         default="auto",
@@ -85,6 +92,9 @@ class Settings(Model):
     workers: Later[Count] = Field(default=2, description="Checks that run at the same time.")
     backoff: Later[DurationOrZero] = Field(
         default=3600.0, description="How long scheduled runs stay away after being blocked or refused."
+    )
+    connectivity: Annotated[Many[Later[Url]], AfterValidator(_few)] = Field(
+        default=(), repr=False, description="Addresses to ask before a site is called unreachable."
     )
     retention: Retention = Field(default_factory=Retention.defaults, description="How long things are kept.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings.defaults, description="How Chromium is started.")

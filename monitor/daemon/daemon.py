@@ -15,6 +15,7 @@ from monitor.daemon.turns import note_downtime, take_turn
 from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.housekeeping import tidy
 from monitor.runner.runner import Runner
+from monitor.runner.turn_queue import TurnQueue
 from monitor.store import pulse
 from monitor.store.home import Home
 from monitor.store.upcoming import announce
@@ -35,8 +36,8 @@ def serve(live: LiveProject, stop: Event) -> None:
         note_downtime(books, live.checks, stopped_at, datetime.now(UTC))
     _report(live.problems)
     Thread(target=_keep_house, args=(live, stop), daemon=True).start()
-    # The scheduler ends first, so that nothing new starts while the runner kills what is running.
-    with Runner(live.project) as runner, Scheduler(partial(take_turn, runner, books)) as scheduler:
+    # The scheduler ends first, so that nothing new starts while the runner ends what is running.
+    with Runner(live.project) as runner, TurnQueue(runner) as queue, Scheduler(partial(take_turn, queue)) as scheduler:
         scheduler.update(live.checks)
         started = read_at = time.monotonic()
         while not stop.is_set():

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from threading import Thread
 from typing import Self
 
 from apscheduler.executors.base import BaseExecutor
@@ -16,19 +15,20 @@ from monitor.daemon.trigger import ScheduleTrigger
 log = logging.getLogger(__name__)
 
 # Given the times that have come due: more than one if the machine was suspended, or its clock jumped.
+# It is called on the scheduler's own thread, so it must not wait for anything.
 OnTurn = Callable[[Check, list[datetime]], None]
 
 _START_GAP = 2.5  # seconds between the first runs of interval checks
 
 
-class _ThreadPerTurn(BaseExecutor):  # type: ignore[misc]
+class _EveryTurn(BaseExecutor):  # type: ignore[misc]
     """APScheduler's own executors drop late and overlapping turns, and do not tell a job when it was due."""
 
     def submit_job(self, job: Job, run_times: list[datetime]) -> None:
         self._do_submit_job(job, run_times)
 
     def _do_submit_job(self, job: Job, run_times: list[datetime]) -> None:
-        Thread(target=job.func, args=(*job.args, run_times), name=job.id).start()
+        job.func(*job.args, run_times)
 
 
 class Scheduler:
@@ -38,7 +38,7 @@ class Scheduler:
         self._on_turn = on_turn
         self._checks: dict[str, Check] = {}
         self.jobs = BackgroundScheduler(
-            timezone=UTC, executors={"default": _ThreadPerTurn()}, job_defaults={"coalesce": False}
+            timezone=UTC, executors={"default": _EveryTurn()}, job_defaults={"coalesce": False}
         )
 
     def __enter__(self) -> Self:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LOOKS = 0.2
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _SETTLED = 60  # seconds: a process that has lasted this long is not in a loop of crashes
-_GRACE = 20  # seconds between SIGTERM and SIGKILL
+_GRACE = 25  # seconds between SIGTERM and SIGKILL
 _PR_SET_PDEATHSIG = 1
 
 

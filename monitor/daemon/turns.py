@@ -2,23 +2,31 @@
 
 import logging
 from collections.abc import Iterable
+from concurrent.futures import Future
 from datetime import datetime, timedelta
+from functools import partial
 
 from monitor.config.project import Check
 from monitor.daemon.reports import log_result
+from monitor.domain.result import Result
 from monitor.runner.bookkeeping import Bookkeeping
-from monitor.runner.runner import NotRecorded, Runner, Stopped
+from monitor.runner.runner import NotRecorded, Stopped
+from monitor.runner.turn_queue import TurnQueue
 from monitor.store.turns import MissedTurn
 
 log = logging.getLogger(__name__)
 
 
-def take_turn(runner: Runner, books: Bookkeeping, check: Check, due: list[datetime]) -> None:
+def take_turn(queue: TurnQueue, check: Check, due: list[datetime]) -> None:
     if overslept := due[:-1]:
         reason = f"{len(overslept)} of its turns passed while the machine was suspended or stalled"
-        books.missed(MissedTurn(check.name, overslept[0], "skipped", reason))
+        queue.note(MissedTurn(check.name, overslept[0], "skipped", reason))
+    queue.add(check, due[-1]).add_done_callback(partial(_log_outcome, check))
+
+
+def _log_outcome(check: Check, outcome: Future[Result | None]) -> None:
     try:
-        if result := runner.run_scheduled(check, due[-1]):
+        if result := outcome.result():
             log_result(result)
     except Stopped:
         pass  # the runner has recorded it

@@ -16,6 +16,7 @@ class Outcome:
     screenshots: dict[str, str] = field(default_factory=dict)  # of the learned steps, by key
     usage: ModelUsage = field(default_factory=ModelUsage)
     code_spent_until: float = 0  # when the one-time code that it used runs out, in Unix time
+    password_refused: bool = False
     browser_sound: bool = False  # whether its browser may serve another attempt
     had_no_window: bool = False  # its first step could not open one
 

@@ -49,6 +49,10 @@ class StepResult(BaseModel):
     rules: list[FiredRule] = []
     cross_checks: list[Round] = []  # messages that the flow did not ask for
 
+    @property
+    def failed_cleanup(self) -> bool:
+        return self.cleanup and self.cause is not None and not self.verdict.ok
+
 
 class ModelUsage(BaseModel):
     calls: int = 0

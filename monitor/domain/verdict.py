@@ -50,6 +50,10 @@ class Cause(StrEnum):
     AMBIGUOUS_TARGET = "ambiguous_target"
     UNSUPPORTED_LOGIN = "unsupported_login"
     INTERNAL = "internal"
+    MONITOR_STALLED = "monitor_stalled"
+    MONITOR_OFFLINE = "monitor_offline"
+    PROXY_FAILED = "proxy_failed"
+    TUNNEL_FAILED = "tunnel_failed"
 
     @property
     def verdict(self) -> Verdict:
@@ -68,6 +72,10 @@ _NOT_THE_SITE_FAILING = {
         Cause.AMBIGUOUS_TARGET,
         Cause.UNSUPPORTED_LOGIN,
         Cause.INTERNAL,
+        Cause.MONITOR_STALLED,
+        Cause.MONITOR_OFFLINE,
+        Cause.PROXY_FAILED,
+        Cause.TUNNEL_FAILED,
     },
 }
 _EXIT_CODES = {Verdict.UNHEALTHY: 1, Verdict.INCONCLUSIVE: 4, Verdict.BLOCKED: 3}  # in order of precedence

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
 from monitor.checks.attribution import requests_of
+from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.result import Outline, Round, StepResult
@@ -20,6 +21,7 @@ from monitor.domain.traffic import Deed, Request
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.clock import Clock
+from monitor.graph.interruption import Interruption
 from monitor.llm.client import Model
 from monitor.pilots.ladder import Ladder
 from monitor.rules.observation import Observation
@@ -50,7 +52,10 @@ class Attempt:
     may_heal: bool
     timeout: float
     step_timeout: float
-    deadline: float  # on the monotonic clock
+    deadline: float  # on the clock of `awake`
+    connectivity: tuple[str, ...] = ()
+    interruption: Interruption = field(default_factory=Interruption)
+    lost_before: float = field(default_factory=awake.lost)
     deeds: list[Deed] = field(default_factory=list)
     unsent: list[Typed] = field(default_factory=list)  # filled in since the last click
     last_round: Round | None = None

@@ -91,11 +91,12 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     if ran.learned:
         outcome.learned.append(ran.learned)
         outcome.screenshots |= {planned.key: ran.portrait} if ran.portrait else {}
-    no_browser = ran.result.cause == Cause.BROWSER_FAILED
+    never_began = attempt.interruption.happened and not attempt.deeds
+    no_cleanup = ran.result.cause == Cause.BROWSER_FAILED or never_began
     return {
         "position": state["position"] + 1,
         "failed": state["failed"] or failed,
-        "cleanup_failed": failed and (planned.cleanup or no_browser),
+        "cleanup_failed": failed and (planned.cleanup or no_cleanup),
         "variables": state["variables"] | ran.variables,
     }
 

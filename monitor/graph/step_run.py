@@ -17,7 +17,9 @@ from monitor.domain.text import excerpt, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
 from monitor.graph.context import Attempt, Work
 from monitor.graph.expansion import expanded, for_any_run, for_this_run
+from monitor.graph.interruption import Interrupted
 from monitor.graph.proofs import add_evidence
+from monitor.graph.self_doubt import doubted
 from monitor.graph.steps import KINDS
 from monitor.graph.subgraphs.task import run_task
 from monitor.graph.tasks import open_page
@@ -60,8 +62,8 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
     )
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
-    set_now, first_failure, took = _carry_out(work)
-    failure = first_failure and _in_context(first_failure, work)
+    set_now, first_failure, took = _carry_out(work, interruptible=not planned.cleanup)
+    failure = first_failure and doubted(_in_context(first_failure, work), work)
     finding, learned = failure or work.degraded, None if failure else _learned(work, planned.key, name)
     approved = attempt.scripts.approved.get(planned.key)
     result = StepResult(
@@ -111,16 +113,19 @@ def _learned(work: Work, key: str, name: str) -> StepScript | None:
     return for_any_run(script, work.attempt.run_id)
 
 
-def _carry_out(work: Work) -> tuple[dict[str, str], Finding | None, float]:
+def _carry_out(work: Work, *, interruptible: bool) -> tuple[dict[str, str], Finding | None, float]:
     """The variables that it set, why it failed, and its seconds."""
     attempt, kind, started = work.attempt, KINDS[type(work.step)], time.monotonic()
     try:
-        if kind.needs_browser:
-            tab, started = attempt.tab, time.monotonic()
-            tab.patience = lambda: max(min(work.timeout, attempt.deadline - time.monotonic()), _LEAST_PATIENCE)
-            tab.gate.remove()
-            _open_site(work)
-        return kind.run(work.step, work), None, time.monotonic() - started
+        with attempt.interruption.allowed() if interruptible else contextlib.nullcontext():
+            if kind.needs_browser:
+                tab, started = attempt.tab, time.monotonic()
+                tab.patience = lambda: max(min(work.timeout, attempt.deadline - time.monotonic()), _LEAST_PATIENCE)
+                tab.gate.remove()
+                _open_site(work)
+            return kind.run(work.step, work), None, time.monotonic() - started
+    except Interrupted:
+        failure = Finding(Cause.INTERNAL, "synthmon was told to stop during this step.")
     except StepFailed as failed:
         failure = failed.finding
     except Unresponsive:

@@ -1,28 +1,29 @@
 """A run's attempts: its retries, its share of the token budget, and what becomes of its script."""
 
 import time
-from datetime import UTC, datetime
 
 from monitor.config.settings import ModelSettings, Settings
 from monitor.domain.script import Scripts
 from monitor.domain.site import Site
 from monitor.runner import summary
+from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.errors import Stopped
 from monitor.runner.job import Job, OnStep
 from monitor.runner.pool import Pool
 from monitor.runner.run import Run
 from monitor.store.heals import keep_pass
-from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder
 
 
-def make_attempts(run: Run, site: Site, settings: Settings, pool: Pool, on_step: OnStep) -> None:
+def make_attempts(run: Run, site: Site, settings: Settings, pool: Pool, books: Bookkeeping, on_step: OnStep) -> None:
     check, home = run.check, Home(run.project.home)
     run_dir = home.run_dir(run.id)
     folder = None if check.pilot == "model" else ScriptFolder(home.scripts, check.name, site.origin)
-    scripts = folder.load() if folder else Scripts()
-    while not run.attempts or (len(run.attempts) <= check.retries and summary.worth_retrying(run.attempts[-1])):
+    scripts = Scripts()
+    with books.at_best(check.name):
+        scripts = folder.load() if folder else scripts
+    while not run.attempts or summary.wants_another(run.attempts, check.retries):
         wait_for_new_code(pool, max((one.code_spent_until for one in run.attempts), default=0))
         spent = sum(one.usage.input_tokens + one.usage.output_tokens for one in run.attempts)
         job = Job(
@@ -30,17 +31,19 @@ def make_attempts(run: Run, site: Site, settings: Settings, pool: Pool, on_step:
             site=site,
             browser=settings.browser,
             model=settings.model,
-            token_allowance=_allowance(home, settings.model) - spent,
+            token_allowance=_allowance(books, check.name, settings.model) - spent,
             scripts=scripts,
             root=run.project.root,
             run_dir=run_dir,
             run_id=run.id,
             attempt=len(run.attempts) + 1,
+            connectivity=settings.connectivity,
         )
         run.attempts.append(pool.attempt(job, on_step))
     if folder and (last := run.attempts[-1]).passed:
         screenshots = {key: run_dir / path for key, path in last.screenshots.items()}
-        run.heal = keep_pass(folder, last.learned, screenshots, run.id, review=check.heal == "review")
+        with books.at_best(check.name):
+            run.heal = keep_pass(folder, last.learned, screenshots, run.id, review=check.heal == "review")
 
 
 def wait_for_new_code(pool: Pool, spent_until: float) -> None:
@@ -49,9 +52,5 @@ def wait_for_new_code(pool: Pool, spent_until: float) -> None:
         raise Stopped
 
 
-def _allowance(home: Home, model: ModelSettings) -> int:
-    if not model.on:
-        return 0
-    with History(home.database) as history:
-        left_today = model.max_tokens_per_day - history.tokens_spent(datetime.now(UTC).date())
-    return min(model.max_tokens_per_run, left_today)
+def _allowance(books: Bookkeeping, check: str, model: ModelSettings) -> int:
+    return min(model.max_tokens_per_run, model.max_tokens_per_day - books.tokens_today(check)) if model.on else 0

@@ -1,13 +1,18 @@
 """The runner's notes beside its results. Trouble with these is logged, and never keeps a check from running."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
 
 from monitor.domain.result import Result
 from monitor.report.standalone import report_if_notable
 from monitor.store import running
+from monitor.store.accounts import Account, AccountNotes
 from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.files import locked_if_free
 from monitor.store.history import History
@@ -17,23 +22,51 @@ from monitor.store.turns import MissedTurn
 log = logging.getLogger(__name__)
 
 KILLED = "its process died before the result was recorded"
+STILL_GOING = "its last run is still going, or waiting to start"
+STOPPED_FIRST = "synthmon was stopped first"
 
 
 class Bookkeeping:
     def __init__(self, home: Home) -> None:
         self._home = home
+        # What guards the user's money and accounts is also kept in memory, for when the disk fails.
+        self._tokens = Counter[date]()
+        self._unsaved_notes: dict[Path, AccountNotes] = {}
 
     @contextmanager
     def at_best(self, check: str) -> Iterator[None]:
         try:
             yield
-        except STORAGE_ERRORS as error:
+        except (*STORAGE_ERRORS, ValidationError) as error:
             log.error("%s: %s", check, explain(self._home, error), extra={"check": check})
 
-    def missed(self, turn: MissedTurn) -> None:
-        _log(turn)
-        with self.at_best(turn.check), History(self._home.database) as history:
-            history.add_missed(turn)
+    def missed(self, *turns: MissedTurn) -> None:
+        for turn in turns:
+            _log(turn)
+        if turns:
+            with self.at_best(turns[0].check), History(self._home.database) as history:
+                for turn in turns:
+                    history.add_missed(turn)
+
+    def tokens_today(self, check: str) -> int:
+        today = datetime.now(UTC).date()
+        with self.at_best(check), History(self._home.database) as history:
+            self._tokens[today] = max(self._tokens[today], history.tokens_spent(today))
+        return self._tokens[today]
+
+    def count_tokens(self, result: Result) -> None:
+        self._tokens[result.started_at.date()] += result.model.input_tokens + result.model.output_tokens
+
+    def notes_on(self, account: Account, check: str) -> AccountNotes:
+        with self.at_best(check):
+            return self._unsaved_notes.get(account.lock) or account.read()
+        return AccountNotes()
+
+    def keep_notes(self, account: Account, notes: AccountNotes, check: str) -> None:
+        self._unsaved_notes[account.lock] = notes
+        with self.at_best(check):
+            account.write(notes)
+            del self._unsaved_notes[account.lock]
 
     def last_result(self, check: str) -> Result | None:
         with self.at_best(check), History(self._home.database) as history:
@@ -52,7 +85,7 @@ class Bookkeeping:
 
     def settle_abandoned(self) -> None:
         for check in {marker.check for marker in running.markers(self._home)}:
-            with locked_if_free(self._home.lock("check", check)) as abandoned:
+            with self.at_best(check), locked_if_free(self._home.lock("check", check)) as abandoned:
                 if abandoned:
                     self.settle(check, KILLED)
 

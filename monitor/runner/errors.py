@@ -1,10 +1,15 @@
 """The two ways in which a run can end without a recorded result."""
 
+from monitor.domain.attempt import Outcome
 from monitor.domain.result import Result
 
 
 class Stopped(Exception):
     """The runner was closed, so there is no result."""
+
+    def __init__(self, cut_short: Outcome | None = None) -> None:
+        super().__init__()
+        self.cut_short = cut_short  # the attempt that was under way
 
 
 class NotRecorded(Exception):

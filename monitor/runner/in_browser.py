@@ -16,11 +16,13 @@ from monitor.domain.attempt import Outcome
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause
 from monitor.graph.context import Attempt
+from monitor.graph.interruption import Interruption
 from monitor.graph.run import run_flow
 from monitor.graph.step_run import browser_failure, internal_failure
 from monitor.llm.client import Model
 from monitor.runner.job import Job, StepNews
 from monitor.store.evidence import Evidence
+from monitor.store.spare import with_room
 
 Tell = Callable[[StepNews | Outcome], None]
 
@@ -33,14 +35,17 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
 
         def open_tab() -> Tab:
             afterwards.callback(browser.result().prepare_window)
-            downloads = afterwards.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            downloads = afterwards.enter_context(
+                tempfile.TemporaryDirectory(dir=with_room(Path(tempfile.gettempdir())), ignore_cleanup_errors=True)
+            )
             tab = Tab(browser.result(), job.site, vault.scrub, Path(downloads))
             afterwards.callback(tab.close)
             return tab
 
         try:
-            with tracing_context(enabled=job.model.tracing):
-                outcome = _run(job, open_tab, vault, tell)
+            interruption = Interruption()
+            with tracing_context(enabled=job.model.tracing), interruption.listening():
+                outcome = _run(job, open_tab, vault, tell, interruption)
         except BrowserFailed as error:
             outcome = Outcome(finding=browser_failure(BrowserFailed(vault.scrub(str(error)))))
         except Exception as error:  # a bug of ours, or a full disk, must still end in a result
@@ -48,7 +53,7 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
         tell(outcome)
 
 
-def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell) -> Outcome:
+def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell, interruption: Interruption) -> Outcome:
     flow = job.check.flow
     deadline = time.monotonic() + flow.timeout
     model = Model(job.model, allowance=job.token_allowance, deadline=deadline, scrub=vault.scrub)
@@ -68,10 +73,15 @@ def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell) -> Out
         timeout=flow.timeout,
         step_timeout=flow.step_timeout,
         deadline=deadline,
+        connectivity=job.connectivity,
+        interruption=interruption,
     )
     outcome = job.errand(attempt) if job.errand else run_flow(flow.steps, flow.cleanup, attempt)
     outcome.usage, outcome.code_spent_until = model.usage, vault.code_spent_until
-    if attempt.has_browser:
+    outcome.password_refused = attempt.password_refused
+    if interruption.happened:
+        outcome.browser_sound = False  # it may have been cut off in the middle of a message
+    elif attempt.has_browser:
         outcome.browser_sound = attempt.tab.connection.alive and not attempt.frozen
     else:
         outcome.browser_sound = all(step.cause != Cause.BROWSER_FAILED for step in outcome.steps)

@@ -30,6 +30,7 @@ class Job:
     run_dir: Path
     run_id: str
     attempt: int
+    connectivity: tuple[str, ...] = ()
     errand: "Callable[[Attempt], Outcome] | None" = None  # done with the browser instead of the flow's steps
 
 

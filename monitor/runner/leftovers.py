@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from monitor.store.files import try_lock
+from monitor.store.spare import spare_room, with_room
 
 _PREFIX = "synthmon-w-"
 _LONGEST_BASE = 36  # bytes. Chromium puts a socket 65 bytes below it, and a socket's whole path may have 103
@@ -21,7 +22,7 @@ class Scratch:
     """The parent keeps it locked, so an unlocked one has been abandoned."""
 
     def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_base()))
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=with_room(_base())))
         self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
 
@@ -36,7 +37,7 @@ class Scratch:
 def sweep() -> int:
     """End the browsers of this user's abandoned folders, and remove those. Returns how many there were."""
     count = 0
-    for folder in _base().glob(f"{_PREFIX}*"):
+    for folder in (one for base in {_base(), spare_room()} for one in base.glob(f"{_PREFIX}*")):
         # It may be another user's, or gone by now.
         with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -64,7 +65,10 @@ def leave(folder: Path) -> None:
 
 
 def _base() -> Path:
-    usual = tempfile.gettempdir()
+    try:
+        usual = tempfile.gettempdir()
+    except FileNotFoundError:  # none of the usual ones can be written
+        return spare_room()
     return Path(usual if len(os.fsencode(usual)) <= _LONGEST_BASE else "/tmp")
 
 

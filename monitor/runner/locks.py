@@ -4,7 +4,7 @@ import fcntl
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from monitor.runner.errors import Stopped
@@ -20,15 +20,16 @@ class Locks:
     @contextmanager
     def holding(self, path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
         """`on_wait` is called if another process has it. Raises Stopped."""
-        with self._queues.setdefault(path, threading.Lock()):
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-            try:
-                if not try_lock(descriptor):
-                    on_wait()
-                    self._wait(descriptor)
-                yield
-            finally:
-                os.close(descriptor)
+        with self._queues.setdefault(path, threading.Lock()), _opened_if_possible(path) as descriptor:
+            if descriptor is not None and not try_lock(descriptor):
+                on_wait()
+                self._wait(descriptor)
+            yield
+
+    @contextmanager
+    def holding_if_free(self, path: Path) -> Iterator[bool]:
+        with _opened_if_possible(path) as descriptor:
+            yield descriptor is None or try_lock(descriptor)
 
     def _wait(self, descriptor: int) -> None:
         """Polling would never get a turn beside a busy daemon, and a blocked `flock` cannot be woken.
@@ -46,3 +47,16 @@ class Locks:
         while not taken.wait(0.2):
             if self._closed.is_set():
                 raise Stopped
+
+
+@contextmanager
+def _opened_if_possible(path: Path) -> Iterator[int | None]:
+    """A disk with no room for a lock must not stop the check. Only other processes are then not kept out."""
+    descriptor = None
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        yield descriptor
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)

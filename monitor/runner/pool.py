@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.verdict import Cause, Verdict
 from monitor.runner.errors import Stopped
@@ -13,11 +14,13 @@ from monitor.runner.process import WorkerProcess
 from monitor.runner.spawn import Child
 
 _MAX_ATTEMPTS = 200  # browsers grow with use
+_TIME_FOR_CLEANUP = 15  # seconds, well inside what a supervisor allows between SIGTERM and SIGKILL
 
 
 class Pool:
     def __init__(self, size: int, *, first: Child | None = None) -> None:
         """`first` is a worker that has been started already."""
+        awake.keep_watch()
         self._size = size
         self._queue: deque[object] = deque()  # a ticket for each run; the first `size` of them may go ahead
         self._idle: list[WorkerProcess] = [WorkerProcess(first)] if first else []
@@ -50,7 +53,7 @@ class Pool:
             finally:
                 self._give_back(worker, sound=sound)
             if self.closed.is_set() and not sound:
-                raise Stopped
+                raise Stopped(outcome)
             # A warm browser that died while idle has done nothing to the site, so another takes its place.
             if sound or worker.attempts == 1 or not _never_began(outcome):
                 return outcome
@@ -66,10 +69,13 @@ class Pool:
         with self._turn:
             self.closed.set()
             for worker in self._busy:
-                worker.hang_up()
+                worker.wind_up()
             while self._idle:
                 self._idle.pop().close()
             self._turn.notify_all()
+            self._turn.wait_for(lambda: not self._busy, timeout=_TIME_FOR_CLEANUP)
+            for worker in self._busy:
+                worker.hang_up()
             self._turn.wait_for(lambda: not self._busy, timeout=10)
 
     def _take(self, job: Job) -> WorkerProcess:

@@ -1,8 +1,7 @@
 """The parent's hold on one worker: its jobs, and their deadline."""
 
-import time
-
 from monitor.config.settings import BrowserSettings
+from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import StepResult
 from monitor.domain.text import seconds
@@ -19,12 +18,14 @@ class WorkerProcess:
         self.browser: BrowserSettings | None = None  # what its browser was started with
         self.attempts = 0
         self._child, self._connection = child, child.connection
+        self._has_cleanup = False
 
     def attempt(self, job: Job, on_step: OnStep) -> Outcome:
         """Always an outcome: if the worker hangs or dies, it is made here from the steps that were reported."""
         flow, self.browser = job.check.flow, job.browser
         self.attempts += 1
-        deadline = time.monotonic() + flow.timeout + _GRACE + _CLEANUP_GRACE * bool(flow.cleanup)
+        self._has_cleanup = bool(flow.cleanup)
+        deadline = awake.now() + flow.timeout + _GRACE + (_CLEANUP_GRACE if flow.cleanup else 0)
         steps: list[StepResult] = []
         running = None
         why = f"it was still stuck after the flow's {seconds(flow.timeout)}"
@@ -32,7 +33,9 @@ class WorkerProcess:
             if self.attempts == 1:
                 self._connection.send(dict(job.browser))
             self._connection.send(job)
-            while self._connection.poll(max(deadline - time.monotonic(), 0)):
+            while (left := deadline - awake.now()) > 0:
+                if not self._connection.poll(left):
+                    continue  # if we were paused, there is time left
                 match self._connection.recv():
                     case Outcome() as outcome:
                         return outcome
@@ -43,6 +46,13 @@ class WorkerProcess:
         except (EOFError, OSError):
             why = "it was killed"
         return _cut_short(job, steps, running, why)
+
+    def wind_up(self) -> None:
+        """End its attempt, with the flow's `cleanup` if there is one. Safe from any thread."""
+        if self._has_cleanup:
+            self._child.interrupt()
+        else:
+            self.hang_up()
 
     def hang_up(self) -> None:
         self._child.hang_up()
@@ -55,12 +65,13 @@ def _cut_short(job: Job, steps: list[StepResult], running: str | None, why: str)
     finding = Finding(
         Cause.BROWSER_FAILED, f"The monitor's worker process gave no result: {why}. The site may be fine."
     )
-    if running:
-        steps.append(StepResult(name=running, verdict=Verdict.INCONCLUSIVE, **vars(finding)))
     flow = job.check.flow
-    steps += [
-        StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in (*flow.steps, *flow.cleanup)[len(steps) :]
-    ]
+    if running:
+        in_cleanup = len(steps) >= len(flow.steps)
+        steps.append(StepResult(name=running, verdict=Verdict.INCONCLUSIVE, cleanup=in_cleanup, **vars(finding)))
+    skipped = [StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in flow.steps]
+    skipped += [StepResult(name=step.name, verdict=Verdict.SKIPPED, cleanup=True) for step in flow.cleanup]
+    steps += skipped[len(steps) :]
     failed = next((step for step in steps if step.cause and not step.verdict.ok), None)
     if failed and failed.cause:  # an outage that was already seen still stands
         finding = Finding(failed.cause, failed.description or "", failed.expected, failed.seen)

@@ -23,7 +23,7 @@ class Run:
     price: Price | None = None
     attempts: list[Outcome] = field(default_factory=list)
     heal: Heal | None = None
-    marked: bool = False  # as in progress, in the store
+    under_way: bool = False
     fault: Finding | None = None  # what went wrong outside the worker
 
     def __post_init__(self) -> None:
@@ -37,6 +37,7 @@ class Run:
     def result(self) -> Result:
         check, root, outcome = self.check, self.project.root, self._outcome()
         finding, folder = summary.finding_of(outcome, self.heal), Home(self.project.home).run_dir(self.id)
+        description = summary.describe(outcome, finding)
         return Result(
             run_id=self.id,
             flow=check.flow.name,
@@ -45,7 +46,7 @@ class Run:
             verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
             cause=finding.cause if finding else None,
             failed_step=outcome.failed_step,
-            health_description=summary.describe(outcome, finding),
+            health_description=description + summary.cleanup_note(self.attempts, description),
             started_at=self.started_at.replace(microsecond=0),
             duration_ms=round((time.monotonic() - self._began) * 1000),
             attempts=max(len(self.attempts), 1),

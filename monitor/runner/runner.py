@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
@@ -12,9 +12,9 @@ from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain.result import Result, StepResult
 from monitor.report.standalone import report_if_notable
-from monitor.runner import backoff, faults
+from monitor.runner import backoff, faults, summary
 from monitor.runner.attempts import make_attempts, wait_for_new_code
-from monitor.runner.bookkeeping import KILLED, Bookkeeping
+from monitor.runner.bookkeeping import KILLED, STILL_GOING, STOPPED_FIRST, Bookkeeping
 from monitor.runner.errors import NotRecorded, Stopped
 from monitor.runner.locks import Locks
 from monitor.runner.pool import Pool
@@ -23,8 +23,8 @@ from monitor.store import running
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.commit import commit
 from monitor.store.errors import STORAGE_ERRORS, explain
-from monitor.store.files import locked_if_free
 from monitor.store.home import Home
+from monitor.store.outbox import Outbox
 from monitor.store.turns import MissedTurn
 
 __all__ = ["NotRecorded", "Runner", "Stopped"]
@@ -89,33 +89,34 @@ class Runner:
                 if site.username or site.password:
                     account = Account(self._home, site.origin, site.username or "")
                     held.enter_context(self._locks.holding(account.lock, partial(_say_waiting, check, "its account")))
-                    notes = account.read()
+                    notes = self._books.notes_on(account, check.name)
                     notes.refusals = backoff.still_standing(notes.refusals, site)
                 if due:
                     self._skip_if_backing_off(run, notes)
                 wait_for_new_code(self._pool, notes.code_spent_until)
                 held.enter_context(self._pool.slot())
                 self._start(run, due)
-                make_attempts(run, site, settings, self._pool, partial(self._on_step, check))
+                make_attempts(run, site, settings, self._pool, self._books, partial(self._on_step, check))
             except _Skipped:
                 raise
-            except Stopped:
-                if run.marked:
-                    self._books.settle(check.name, "synthmon was stopped")
+            except Stopped as stopped:
+                if run.under_way:
+                    self._books.settle(check.name, summary.why_stopped(stopped.cut_short))
                 elif due:
-                    self._books.missed(MissedTurn(check.name, due, "skipped", "synthmon was stopped first"))
+                    self._books.missed(MissedTurn(check.name, due, "skipped", STOPPED_FIRST))
                 raise
             except Exception as error:  # a bug of ours, a missing secret or a full disk must still end in a result
                 run.fault = faults.finding_for(error, run)
             return self._finish(run, account, notes)
 
     def _take_check(self, check: Check, due: datetime | None, held: ExitStack) -> None:
-        self._home.create()
+        with self._books.at_best(check.name):
+            self._home.create()
         lock = self._home.lock("check", check.name)
         if not due:
             held.enter_context(self._locks.holding(lock, partial(_say_waiting, check, "it")))
-        elif not held.enter_context(locked_if_free(lock)):
-            raise _Skipped("its last run is still going, or waiting to start")
+        elif not held.enter_context(self._locks.holding_if_free(lock)):
+            raise _Skipped(STILL_GOING)
         self._books.settle(check.name, KILLED)
 
     def _skip_if_backing_off(self, run: Run, notes: AccountNotes) -> None:
@@ -128,10 +129,10 @@ class Runner:
     def _start(self, run: Run, due: datetime | None) -> None:
         run.start()
         name = run.check.name
-        running.mark(
-            self._home, running.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
-        )
-        run.marked = True
+        marker = running.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
+        with self._books.at_best(name):
+            running.mark(self._home, marker)
+        run.under_way = True
         if due and (delay := run.started_at - due) > _LATE:
             reason = f"it started {in_words(round(delay.total_seconds()))} after it was due"
             self._books.missed(MissedTurn(name, due, "late", reason, run.id))
@@ -141,8 +142,8 @@ class Runner:
         if account and run.site and run.attempts:
             notes.code_spent_until = max(notes.code_spent_until, *(one.code_spent_until for one in run.attempts))
             notes.refusals = backoff.after(notes.refusals, check, run.site, result)
-            with self._books.at_best(check.name):
-                account.write(notes)
+            self._books.keep_notes(account, notes, check.name)
+        self._books.count_tokens(result)
         # Before the commit, so that the watcher knows of it by the time it sees the result.
         hold = backoff.hold(check, result, notes.refusals, run.project.settings.backoff)
         self._books.backoff(check.name, hold.until if hold else None)
@@ -150,6 +151,9 @@ class Runner:
             commit(self._home, result, alert=self._alert, annex=report_if_notable)
             running.unmark(self._home, run.id)
         except STORAGE_ERRORS as error:
+            with suppress(OSError):
+                if Outbox(self._home.outbox).holds(run.id):  # the watcher will record it
+                    running.unmark(self._home, run.id)
             raise NotRecorded(result, explain(self._home, error)) from error
         return result
 

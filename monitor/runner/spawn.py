@@ -32,6 +32,9 @@ class Child:
             self.connection = undo.enter_context(Connection(os.dup(self._socket.fileno())))
             self._undo = undo.pop_all()
 
+    def interrupt(self) -> None:
+        self._process.terminate()
+
     def hang_up(self) -> None:
         """Safe from any thread: the worker starts to leave, and whoever is waiting on it stops waiting."""
         with contextlib.suppress(OSError):

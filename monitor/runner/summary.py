@@ -10,19 +10,34 @@ from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.store.scripts import Heal
 
+_RETRIES_AFTER_A_STALL = 2
+_OUR_OWN = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED)
+_MAY_PASS = (*_OUR_OWN, Cause.BROWSER_FAILED, Cause.TUNNEL_FAILED)
 
-def worth_retrying(outcome: Outcome) -> bool:
-    if not outcome.finding or any(step.cause == Cause.LOGIN_REJECTED for step in outcome.steps):
+
+def wants_another(attempts: Sequence[Outcome], retries: int) -> bool:
+    """An attempt in which the monitor stalled was not the site's chance, so it uses up none of `retries`."""
+    stalled = sum(map(_stalled, attempts))
+    return _worth_retrying(attempts[-1]) and len(attempts) <= retries + min(stalled, _RETRIES_AFTER_A_STALL)
+
+
+def _worth_retrying(outcome: Outcome) -> bool:
+    refused = outcome.password_refused or any(step.cause == Cause.LOGIN_REJECTED for step in outcome.steps)
+    if not outcome.finding or refused:
         return False
-    return outcome.finding.cause.verdict == Verdict.UNHEALTHY or outcome.finding.cause == Cause.BROWSER_FAILED
+    return outcome.finding.cause.verdict == Verdict.UNHEALTHY or outcome.finding.cause in _MAY_PASS
+
+
+def _stalled(outcome: Outcome) -> bool:
+    return outcome.finding is not None and outcome.finding.cause == Cause.MONITOR_STALLED
 
 
 def deciding(attempts: Sequence[Outcome]) -> Outcome:
     """The last attempt, except that "could not tell" never replaces an outage that was seen."""
     last = attempts[-1]
-    if last.passed and len(attempts) > 1:
-        assert attempts[0].finding
-        description = f"Passed on attempt {len(attempts)}. The first failed: {attempts[0].finding.description}"
+    failures = [one.finding for one in attempts[:-1] if one.finding and one.finding.cause not in _OUR_OWN]
+    if last.passed and failures:
+        description = f"Passed on attempt {len(attempts)}. The first failed: {failures[0].description}"
         return replace(last, finding=Finding(Cause.FLAKY, description))
     if _verdict(last) == Verdict.INCONCLUSIVE:
         return next((one for one in reversed(attempts) if _verdict(one) == Verdict.UNHEALTHY), last)
@@ -46,6 +61,24 @@ def describe(outcome: Outcome, finding: Finding | None) -> str:
     times = [one.complete_ms for step in outcome.steps for one in step.rounds if one.complete_ms is not None]
     replies = f"; the {'slowest ' * (len(times) > 1)}reply took {seconds(max(times) / 1000)}" if times else ""
     return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
+
+
+def cleanup_note(attempts: Sequence[Outcome], description: str) -> str:
+    """What a cleanup that failed has left is still there, whichever attempt decides."""
+    failed = next((step for one in reversed(attempts) for step in one.steps if step.failed_cleanup), None)
+    if not failed:
+        return ""
+    why = "" if (failed.description or "") in description else f" {failed.description}"
+    return f" Cleanup failed at `{failed.name}`, so test data may be left.{why}"
+
+
+def why_stopped(cut_short: Outcome | None) -> str:
+    cleanup = [step for step in cut_short.steps if step.cleanup] if cut_short else []
+    if not (unfinished := next((step for step in cleanup if not step.verdict.ok), None)):
+        return "synthmon was stopped, and ran the cleanup" if cleanup else "synthmon was stopped"
+    if unfinished.verdict == Verdict.UNHEALTHY:
+        return f"synthmon was stopped, and the cleanup failed at `{unfinished.name}`: {unfinished.description}"
+    return f"synthmon was stopped, and the cleanup did not get through `{unfinished.name}`"
 
 
 def usage_of(attempts: Sequence[Outcome], price: Price | None) -> ModelUsage:

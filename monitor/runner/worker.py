@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from monitor.domain import awake
 from monitor.runner.leftovers import leave
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def main() -> None:
     os.umask(0o077)
     gc.disable()  # collecting is a quarter of the cost of the imports, which make no garbage
     sys.setswitchinterval(0.001)  # the threads that talk to the browser must not queue behind them
+    awake.keep_watch()
     from monitor.browser.launch import Browser
 
     parent, browser, jobs = Connection(int(sys.argv[1])), Future[Browser](), queue.SimpleQueue[bytes]()

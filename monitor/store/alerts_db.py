@@ -3,7 +3,8 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,16 @@ _BUSY_SECONDS = 10
 
 def path_in(home: Home) -> Path:
     return home.path / "alerts.db"
+
+
+def set_aside(home: Home) -> Path | None:
+    """With its journal, which must not be played back into the next one."""
+    path, stamp = path_in(home), f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}"
+    if not path.exists():
+        return None
+    with suppress(FileNotFoundError):
+        path.with_name(f"{path.name}-journal").rename(path.with_name(f"{path.name}.damaged-{stamp}-journal"))
+    return path.rename(path.with_name(f"{path.name}.damaged-{stamp}"))
 
 
 def read(home: Home, query: str, *values: str | float) -> list[Any]:

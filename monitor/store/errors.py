@@ -15,6 +15,12 @@ def is_disk_full(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 
+def is_damage(error: sqlite3.Error) -> bool:
+    """As opposed to a database that is busy, full, read-only or from a newer synthmon."""
+    name = getattr(error, "sqlite_errorname", "")
+    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or name == "SQLITE_ERROR"  # the last: a table is gone
+
+
 def explain(home: Home, error: BaseException) -> str:
     if is_disk_full(error):
         return f"the disk that holds {home.path} is full. Free some space, or shorten `retention`"

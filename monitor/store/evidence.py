@@ -1,16 +1,21 @@
-"""One attempt's files in its run's folder. Whatever is handed in has been scrubbed."""
+"""One attempt's files in its run's folder. Whatever is handed in has been scrubbed.
+
+A file that the disk cannot take is left out: the verdict matters more than its evidence.
+"""
 
 import json
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 
 class Evidence:
     def __init__(self, run_dir: Path, attempt: int) -> None:
         self._folder = run_dir / f"attempt-{attempt}"
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._started = time.monotonic()
 
     def elapsed_ms(self, moment: float) -> int:
@@ -18,20 +23,28 @@ class Evidence:
 
     def trace(self, event: str, **details: object) -> None:
         """Written at once, so that a killed worker still leaves its trail."""
-        with (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
+        with suppress(OSError), (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
             file.write(_line({"ms": self.elapsed_ms(time.monotonic()), "event": event, **details}))
 
-    def screenshot(self, number: int, step: str, png: bytes) -> str:
+    def screenshot(self, number: int, step: str, png: bytes) -> str | None:
         """Returns its path from the run's folder."""
         name = f"{number:02d}-{re.sub(r'[^a-z0-9]+', '-', step.lower()).strip('-')[:40] or 'step'}.png"
-        (self._folder / name).write_bytes(png)
-        return f"{self._folder.name}/{name}"
+        return f"{self._folder.name}/{name}" if self._write(name, png) else None
 
     def text(self, name: str, text: str) -> None:
-        (self._folder / name).write_text(text, encoding="utf-8", errors="replace")
+        self._write(name, text.encode(errors="replace"))
 
     def lines(self, name: str, records: Iterable[dict[str, object]]) -> None:
         self.text(name, "".join(map(_line, records)))
+
+    def _write(self, name: str, data: bytes) -> bool:
+        try:
+            (self._folder / name).write_bytes(data)
+        except OSError:
+            with suppress(OSError):
+                (self._folder / name).unlink()  # half a picture would be linked and uploaded
+            return False
+        return True
 
 
 def _line(record: dict[str, object]) -> str:

@@ -49,7 +49,8 @@ def try_lock(descriptor: int) -> bool:
 
 
 @contextmanager
-def _opened(path: Path, flags: int = os.O_RDWR | os.O_CREAT) -> Iterator[int]:
+def _opened(path: Path, flags: int = os.O_RDONLY | os.O_CREAT) -> Iterator[int]:
+    """Not for writing, so that a lock that exists still works on a read-only disk."""
     descriptor = os.open(path, flags, 0o600)
     try:
         yield descriptor

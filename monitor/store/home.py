@@ -1,6 +1,8 @@
 """Where a project keeps its state."""
 
+import errno
 import hashlib
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,3 +56,10 @@ class Home:
         """Make what is missing, for its owner only: evidence shows signed-in pages."""
         for folder in (self.path, self.runs, self.outbox, self.scripts, self.locks, self.running):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def ensure_writable(self) -> None:
+        """Raises OSError."""
+        self.create()
+        for folder in (self.path, self.runs, self.outbox):
+            if not os.access(folder, os.W_OK):
+                raise PermissionError(errno.EACCES, "It is read-only", str(folder))

@@ -1,6 +1,6 @@
 """How each check stands with the watcher, and its incidents."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -27,6 +27,7 @@ class Told(BaseModel, frozen=True):
 
     incident: Incident
     at: datetime
+    presumed: bool = False  # from the history, since the record of it was lost
 
 
 class Standing(BaseModel, frozen=True):
@@ -44,6 +45,8 @@ class Standing(BaseModel, frozen=True):
     schedule: str | None = None  # in words
     scheduled_at: datetime | None = None  # when the watcher first saw that schedule
     backoff_until: datetime | None = None
+    routed_on: date | None = None  # the last day on which it had a destination
+    cut_off: int = 0  # runs in a row that the monitor's own network kept from the site
 
 
 def standings(home: Home) -> list[Standing]:

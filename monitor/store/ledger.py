@@ -1,19 +1,24 @@
 """All that the watcher remembers. It works on this copy, and so goes on alerting when nothing can be written."""
 
+import logging
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from monitor.store import alerts_db
+from monitor.store import alerts_db, pulse
+from monitor.store.errors import is_damage
 from monitor.store.events import Event, Fault
 from monitor.store.home import Home
 from monitor.store.incidents import Incident, Standing
 
+log = logging.getLogger(__name__)
+
 M = TypeVar("M", bound=BaseModel)
+DAMAGED, EMPTIED, REMOVED = "was damaged", "was emptied", "was removed"
 _CLOSED_KEPT = timedelta(days=400)
 
 
@@ -33,30 +38,73 @@ class Ledger:
     def __init__(self, home: Home) -> None:
         self._home = home
         self.now, self._stored = Contents(), Contents()
+        self._loss: str | None = None
+        self._damaged = False  # and not yet set aside
 
     @property
     def saved(self) -> bool:
-        return self.now == self._stored
+        return self.now == self._stored and not self._damaged
+
+    def take_loss(self) -> str | None:
+        """What became of the file, if it has lost its contents since this was last asked."""
+        loss, self._loss = self._loss, None
+        return loss
 
     def load(self) -> None:
         """Catch up with another watcher's work, unless that would lose some of ours."""
         if not self.saved:
             return
-        with alerts_db.reading(self._home) as db:
-            self._stored = Contents(
-                _load(db, "standings", Standing),
-                _load(db, "events", Event),
-                _load(db, "faults", Fault),
-                {run_id for (run_id,) in db.execute("SELECT run_id FROM taken")},
-            )
-        self.now = self._stored.copy()
+        try:
+            stored = self._read()
+        except (sqlite3.Error, ValidationError) as error:
+            if isinstance(error, sqlite3.Error) and not is_damage(error):
+                raise
+            self._lose(DAMAGED)
+            return
+        if not self._notice_if_gone():
+            self._stored, self.now = stored, stored.copy()
 
     def save(self) -> None:
         """All or nothing, so that a result is never counted without the notice that it caused."""
         if self.saved:
             return
-        # A file that was removed, having been damaged, is written afresh.
-        now, stored = self.now, self._stored if alerts_db.path_in(self._home).exists() else Contents()
+        if self._damaged:
+            if aside := alerts_db.set_aside(self._home):
+                log.error("alerts.db is damaged, and is set aside as %s", aside)
+            self._damaged = False
+        elif self._stored != Contents():
+            self._notice_if_gone()
+        try:
+            self._write(self.now, self._stored)
+        except sqlite3.Error as error:
+            if is_damage(error):
+                self._lose(DAMAGED)
+            raise
+        self.now.closed.clear()
+        self._stored = self.now.copy()
+
+    def _notice_if_gone(self) -> bool:
+        path = alerts_db.path_in(self._home)
+        was_written = self._stored != Contents() or pulse.last_beat(self._home, "watcher") is not None
+        if not was_written or (path.exists() and path.stat().st_size):
+            return False
+        self._lose(EMPTIED if path.exists() else REMOVED)
+        return True
+
+    def _lose(self, how: str) -> None:
+        """Whatever is in memory is then written afresh."""
+        self._loss, self._damaged, self._stored = how, how == DAMAGED, Contents()
+
+    def _read(self) -> Contents:
+        with alerts_db.reading(self._home) as db:
+            return Contents(
+                _load(db, "standings", Standing),
+                _load(db, "events", Event),
+                _load(db, "faults", Fault),
+                {run_id for (run_id,) in db.execute("SELECT run_id FROM taken")},
+            )
+
+    def _write(self, now: Contents, stored: Contents) -> None:
         with alerts_db.writing(self._home) as db:
             _save(db, "standings", now.standings, stored.standings)
             _save(db, "events", now.events, stored.events)
@@ -65,8 +113,6 @@ class Ledger:
             db.executemany("DELETE FROM taken WHERE run_id = ?", zip(stored.taken - now.taken))
             for incident in now.closed:
                 _close(db, incident)
-        now.closed.clear()
-        self._stored = now.copy()
 
 
 def _load(db: sqlite3.Connection, table: str, model: type[M]) -> dict[str, M]:

@@ -13,7 +13,7 @@ def beat(home: Home, name: str) -> None:
 def last_beat(home: Home, name: str) -> datetime | None:
     try:
         return datetime.fromtimestamp(_path(home, name).stat().st_mtime, UTC)
-    except FileNotFoundError:
+    except OSError:
         return None
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from monitor.config.settings import Retention
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.outbox import owed_run_ids
+from monitor.store.outbox import Outbox, owed_run_ids
 from monitor.store.running import markers
 
 _DRAFT_LIFE = 3600  # seconds; no write takes this long
@@ -28,6 +28,7 @@ def prune(home: Home, retention: Retention, now: datetime) -> Pruned:
         shutil.rmtree(folder, ignore_errors=True)  # another process may be pruning too
     for folder in (home.outbox, home.running, home.locks):
         _remove_drafts(folder, now)
+    _remove_refused(home, now - timedelta(seconds=retention.failed))
     with History(home.database) as history:
         return Pruned(len(folders), history.forget(before=now - timedelta(seconds=retention.history)))
 
@@ -61,6 +62,12 @@ def _passed(folder: Path) -> bool:
         return bool(json.loads((folder / "result.json").read_bytes())["health"] == "OK")
     except (OSError, ValueError, KeyError):  # such as an interrupted run
         return False
+
+
+def _remove_refused(home: Home, before: datetime) -> None:
+    for notice in Outbox(home.outbox).refused():
+        if (written := _started_at(notice.stem)) and written < before:
+            notice.unlink(missing_ok=True)
 
 
 def _remove_drafts(folder: Path, now: datetime) -> None:

@@ -10,6 +10,7 @@ from monitor.store.commit import Annex, commit
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home, file_name_for
+from monitor.store.outbox import Outbox
 from monitor.store.turns import MissedTurn
 
 
@@ -43,12 +44,12 @@ def settle(home: Home, check: str, reason: str, annex: Annex | None = None) -> l
     lost = []
     for marker in (marker for marker in markers(home) if marker.check == check):
         # In this order: the watcher adds a result to the history before it removes the entry.
-        handed_over = (home.outbox / f"{file_name_for(marker.run_id)}.json").exists()
+        handed_over = Outbox(home.outbox).holds(marker.run_id)
         with History(home.database) as history:
             if not history.get(marker.run_id):
                 if result := _saved_result(home, marker.run_id):
                     commit(home, result, alert=marker.alert and not handed_over, annex=annex)
-                else:
+                elif not handed_over:
                     lost.append(MissedTurn(check, marker.started_at, "interrupted", reason, marker.run_id))
                     history.add_missed(lost[-1])
         unmark(home, marker.run_id)

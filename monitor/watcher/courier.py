@@ -16,9 +16,11 @@ from monitor.store.events import Event, Fault
 from monitor.store.home import Home
 from monitor.store.incidents import Standing
 from monitor.store.ledger import Contents
+from monitor.store.outbox import Outbox
 from monitor.store.run_files import REPORT, run_file
+from monitor.watcher import cut_off, refusals
 from monitor.watcher.batching import Batch, batches
-from monitor.watcher.destination import Destination
+from monitor.watcher.destination import Destination, NoticeRefused
 from monitor.watcher.digest import digest
 from monitor.watcher.gist import gist_of
 from monitor.watcher.notice import Evidence, step_at_fault
@@ -39,6 +41,7 @@ class Courier:
         """`routes` has the events to deliver, by id."""
         self._home, self._ledger, self._routes, self._retries, self._now = home, ledger, routes, retries, now
         self._buckets = {route.bucket.key: route.bucket for route in routes.values() if route.bucket}
+        self._reports: list[Event] = []  # of notices that were refused in this pass
 
     def deliver(self, *, patient: bool) -> None:
         """A patient pass waits for events that could share a notice, and leaves a slow upload to the next pass."""
@@ -51,12 +54,13 @@ class Courier:
         company = self._company() if patient and owed else lambda _: 1
         with ThreadPoolExecutor(max(len(owed), 1)) as threads:  # one that hangs keeps no other waiting
             sending = {
-                key: threads.submit(self._send_all, destination, batches(events, self._now, company))
+                key: threads.submit(self._send_all, destination, events, company)
                 for key, (destination, events) in owed.items()
             }
         for key, sent in sending.items():
             for event in sent.result():
                 self._note(event, key)
+        self._ledger.events |= {event.id: event for event in self._reports}
         if not patient:
             self._upload(float("inf"))
         self._drop_settled()
@@ -64,14 +68,20 @@ class Courier:
     def owed(self) -> int:
         return sum(1 for _ in self._events())
 
+    def has_more_to_say(self) -> bool:
+        """Whether there are events that it was not given."""
+        return bool(self._reports)
+
     def stuck(self) -> bool:
         """Whether some notice has been tried, and has reached nobody."""
         return any(
-            all(one.key in self._retries.failing and one.key not in event.delivered for one in route.destinations)
+            route.in_doubt or all(self._is_failing(one, event) for one in route.destinations)
             for event, route in self._events()
         )
 
     def faults(self) -> Iterator[Fault]:
+        if cut_off.KEY in self._ledger.faults:  # which says it already
+            return
         late = {
             place.key: place.name
             for event, route in self._events()
@@ -82,6 +92,9 @@ class Courier:
             if failure := self._retries.failing.get(key):
                 description = f"Delivery to {name} keeps failing: {failure.why.rstrip('.')}. It is still being tried."
                 yield Fault(key=key, cause="delivery_failing", description=description)
+
+    def _is_failing(self, destination: Destination, event: Event) -> bool:
+        return _line_to(destination, event) in self._retries.failing and destination.key not in event.delivered
 
     def _events(self) -> Iterator[tuple[Event, Route]]:
         return ((self._ledger.events[id], route) for id, route in self._routes.items() if id in self._ledger.events)
@@ -111,20 +124,29 @@ class Courier:
         counts[None] = sum(one.schedule is not None for one in standings)  # these go overdue together
         return lambda event: counts[gist_of(event).site] if isinstance(event.about, Standing) else 1
 
-    def _send_all(self, destination: Destination, due: Sequence[Batch]) -> list[Event]:
-        sent: list[Event] = []
-        for batch in due:
-            if not self._retries.succeeds(destination.key, partial(self._send, destination, batch), destination.name):
-                break
-            sent += batch.events
-        return sent
+    def _send_all(self, destination: Destination, owed: Sequence[Event], company: Callable[[Event], int]) -> list[Event]:
+        """Those that it is no longer owed."""
+        done: list[Event] = []
+        for line in dict.fromkeys(_line_to(destination, event) for event in owed):
+            for batch in batches([one for one in owed if _line_to(destination, one) == line], self._now, company):
+                if not self._retries.succeeds(line, partial(self._send, destination, batch), destination.name):
+                    break
+                done += batch.events
+        return done
 
     def _send(self, destination: Destination, batch: Batch) -> None:
         notice = (digest if batch.digest else compose)(batch.events, self._evidence)
         failure = self._retries.failing.get(destination.key)
-        if failure and failure.in_a_row % 3 == 2:  # it may be the attachment that is refused
+        if failure and failure.in_a_row % 3 == 2:  # it may be the attachment that it cannot take
             notice = replace(notice, screenshot=None)
-        destination.send(notice)
+        try:
+            refusals.send_some_form(destination, notice)
+        except NoticeRefused as refusal:
+            if refusals.tells_of_refusal(batch.events[0]):  # it takes nothing at all, so this waits until it does
+                raise
+            outbox = Outbox(self._home.outbox)
+            self._reports.append(refusals.set_aside(notice, destination, str(refusal), outbox, self._now))
+            return
         for event in batch.events:
             result = event.about.latest if isinstance(event.about, Standing) else None
             about = {"check": result.check, "run_id": result.run_id} if result else {}
@@ -137,6 +159,8 @@ class Courier:
         with suppress(OSError):
             path = evidence_files(folder).get(step.screenshot) if step and step.screenshot else None
             screenshot = path.read_bytes() if path else None
+        if not evidence_files(folder):
+            return Evidence("None is on the monitor's disk.")
         report = run_file(self._home, result.run_id, REPORT)
         local = Evidence(str(folder), report=str(folder / REPORT) if report else None)
         return replace(self._in_bucket(event, result) or local, screenshot=screenshot)
@@ -163,3 +187,8 @@ class Courier:
             elif waiting or route.in_doubt:
                 continue
             del self._ledger.events[event.id]
+
+
+def _line_to(destination: Destination, event: Event) -> str:
+    """The queue that an event waits in. Word of a refusal has its own, so that it can hold nothing else up."""
+    return f"refusals to {destination.key}" if refusals.tells_of_refusal(event) else destination.key

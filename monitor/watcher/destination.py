@@ -10,6 +10,10 @@ class DeliveryFailed(Exception):
     """Says why, and never a secret. What was to be delivered is still owed."""
 
 
+class NoticeRefused(DeliveryFailed):
+    """The destination objects to this very notice, so sending it again is no use."""
+
+
 class Destination(Protocol):
     @property
     def key(self) -> str:

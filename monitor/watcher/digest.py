@@ -27,7 +27,7 @@ def digest(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:
     names = dict.fromkeys(gist.name for gist in gists if gist.headline == gists[0].headline)
     evidence = evidence_for(ranked[0])
     subject = subject_line(gists[0].headline, list(names), f"digest of {len(events)} notices")
-    return Notice(subject, body, failing, evidence.screenshot if evidence else None)
+    return Notice(subject, body, failing, evidence.screenshot if evidence else None, tuple(names))
 
 
 def _line(event: Event) -> str:

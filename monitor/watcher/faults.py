@@ -10,7 +10,7 @@ from monitor.store.ledger import Contents
 log = logging.getLogger(__name__)
 
 # A file that is half edited, or a database that is busy, is not worth a notice unless it stays so.
-_OFTEN_BRIEF = ("project_broken", "cannot_record")
+_OFTEN_BRIEF = ("project_broken", "cannot_record", "destination_lost")
 _PATIENCE = timedelta(minutes=1)
 
 
@@ -36,6 +36,14 @@ def track(ledger: Contents, found: Iterable[Fault], remind_every: timedelta, now
     for fault in before.values():
         if fault.told_at and fault.over:
             _add(ledger, Reason.RECOVERED, fault, now)
+
+
+def tell_now(ledger: Contents, fault: Fault, now: datetime) -> None:
+    """For one that is met on the way, and may be over before anyone looks for it."""
+    if fault.key not in ledger.faults:
+        ledger.faults[fault.key] = fault.model_copy(update={"seen_at": now, "told_at": now})
+        log.error("%s", fault.description, extra={"cause": fault.cause})
+        _add(ledger, Reason.OPENED, ledger.faults[fault.key], now)
 
 
 def _add(ledger: Contents, reason: Reason, fault: Fault, now: datetime) -> None:

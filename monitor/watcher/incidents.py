@@ -38,7 +38,8 @@ def _failed(standing: Standing, result: Result, enough: int) -> Standing:
         return standing
     since = standing.incident.since if standing.incident else since
     incident = Incident(check=standing.check, verdict=result.verdict, cause=result.cause, since=since)
-    return _with(standing, incident=incident)
+    may_be_news = standing.told and standing.told.presumed
+    return _with(standing, incident=incident, told=None if may_be_news else standing.told)
 
 
 def follow_schedule(standing: Standing, rules: Rules, now: datetime, backoff: datetime | None) -> Standing:

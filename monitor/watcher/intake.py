@@ -7,6 +7,7 @@ from pathlib import Path
 
 from monitor.domain.result import Result
 from monitor.store.home import Home
+from monitor.store.incidents import Standing
 from monitor.store.ledger import Contents
 from monitor.store.outbox import Outbox, UnreadableEntry
 from monitor.watcher.past import Past, take_in
@@ -45,7 +46,8 @@ class Intake:
 
     def remove_settled(self, paths: Sequence[Path], saved: Contents) -> None:
         """Only once the ledger is saved: until then these files are all that a restart would have."""
-        needed = {result.run_id for event in saved.events.values() if (result := event.evidence_of)}
+        about = (event.about for event in saved.events.values())
+        needed = {one.latest.run_id for one in about if isinstance(one, Standing) and one.latest}
         for path in paths:
             if path.stem in saved.taken and path.stem in self._recorded and path.stem not in needed:
                 path.unlink(missing_ok=True)

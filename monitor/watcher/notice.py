@@ -9,6 +9,7 @@ from monitor.domain.result import Result, StepResult
 
 LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
 _LONGEST_FACT = 600  # so that a page's text cannot push the links out of sight
+_LONGEST_RUNBOOK = 4000  # which is the user's own link
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Notice:
     body: str
     subjects: Mapping[str, bool] = field(default_factory=dict)  # each check or fault in it, and whether it is failing
     screenshot: bytes | None = field(default=None, repr=False)
+    names: tuple[str, ...] = ()  # of the checks that its headline is about
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,12 @@ class Evidence:
 def one_line(text: str, longest: int) -> str:
     """Text from a page must not start a line of its own, or send control codes to a terminal."""
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
-    return line if len(line) <= longest else f"{line[: longest - 3]}..."
+    if len(line) <= longest:
+        return line
+    kept = line[: longest - 3]
+    word_starts = kept.rfind(" ") + 1
+    is_in_link = "://" in line[word_starts:].partition(" ")[0]  # half of which leads somewhere else
+    return f"{kept[:word_starts] if is_in_link and word_starts else kept}..."
 
 
 def subject_line(headline: str, names: Sequence[str], tail: str | None) -> str:
@@ -42,7 +49,11 @@ def subject_line(headline: str, names: Sequence[str], tail: str | None) -> str:
 
 
 def facts(known: Mapping[str, str | None]) -> str:
-    return "\n".join(f"{label}: {one_line(value, _LONGEST_FACT)}" for label, value in known.items() if value)
+    return "\n".join(one_line(f"{label}: {value}", _longest(label)) for label, value in known.items() if value)
+
+
+def _longest(label: str) -> int:
+    return _LONGEST_RUNBOOK if label == "Runbook" else _LONGEST_FACT
 
 
 def paragraphs(*texts: str | None) -> str:

@@ -38,6 +38,8 @@ class ProjectFiles:
         self.flows: dict[str, Flow] = {}
         self.profiles: dict[str, Profile] = {}
         self._alerts: dict[Named | None, Alerts] = {}
+        self._last_with_destination: dict[Named, Alerts] = {}
+        self.lost_destinations: set[Named] = set()  # these have none in the files now, and keep their last
         self._take_up()
 
     @property
@@ -59,7 +61,7 @@ class ProjectFiles:
                 alerts = self.settings.alerts
             for key in ("verdicts", "after_failures", "remind_every"):
                 alerts = self._or_default(alerts, "alerts", key)
-            self._alerts[named] = alerts
+            self._alerts[named] = self._or_last_destinations(named, alerts) if named else alerts
         return self._alerts[named]
 
     def in_doubt(self, named: Named) -> bool:
@@ -85,6 +87,15 @@ class ProjectFiles:
     @cached_property
     def tokens_per_day(self) -> int:
         return self._or_default(self.settings.model, "model", "max_tokens_per_day").max_tokens_per_day
+
+    def _or_last_destinations(self, named: Named, alerts: Alerts) -> Alerts:
+        """A file that is empty or half written is sound YAML, and names no destination."""
+        if alerts.has_destination or alerts.only_prints:
+            self._last_with_destination[named] = alerts
+        elif (last := self._last_with_destination.get(named)) and last.has_destination:
+            self.lost_destinations.add(named)
+            return last
+        return alerts
 
     def _or_default(self, section: M, name: str, key: str) -> M:
         try:
@@ -117,4 +128,5 @@ class ProjectFiles:
                 log.warning("%s (alerts go on without this version of the file)", problem)
         self.problems = files.problems
         self._alerts.clear()
+        self.lost_destinations.clear()
         vars(self).pop("tokens_per_day", None)

@@ -15,6 +15,7 @@ class Route:
     destinations: tuple[Destination, ...]
     bucket: Bucket | None = None
     in_doubt: bool = False  # the only real destination may be in a file that cannot be read
+    by_default: bool = False  # it is only printed, and nothing says that it should be
 
 
 def route(files: ProjectFiles, named: Named | None) -> Route:
@@ -22,9 +23,11 @@ def route(files: ProjectFiles, named: Named | None) -> Route:
     alerts = files.alerts(named)
     found = _destinations(files, alerts)
     if named is None:
-        return Route(found or everyone(files) or (Terminal(),))
+        found = found or everyone(files)
+        return Route(found or (Terminal(),), by_default=not (found or alerts.only_prints))
     bucket = Bucket(alerts, files.root) if alerts.s3_uri else None
-    return Route(found or (Terminal(),), bucket, in_doubt=not found and files.in_doubt(named))
+    in_doubt = not found and files.in_doubt(named)
+    return Route(found or (Terminal(),), bucket, in_doubt, by_default=not (found or alerts.only_prints))
 
 
 def everyone(files: ProjectFiles) -> tuple[Destination, ...]:

@@ -1,8 +1,8 @@
 """What can be wrong with the monitor itself. Each is found by looking, with nothing written."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import date
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
 from itertools import groupby
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _FEW_FILES = 1000
 
 
 def disk(folder: Path, known: Mapping[str, Fault]) -> Iterator[Fault]:
-    space = os.statvfs(folder)
+    space = os.statvfs(next(one for one in (folder, *folder.absolute().parents) if one.exists()))
     free, size = space.f_bavail * space.f_frsize, space.f_blocks * space.f_frsize
     files = space.f_favail if space.f_files else _FEW_FILES * 2  # some file systems do not count them
     before = known.get("disk")
@@ -28,8 +28,8 @@ def disk(folder: Path, known: Mapping[str, Fault]) -> Iterator[Fault]:
     yield Fault(
         key="disk",
         cause="disk_full" if full else "disk_low",
-        description=f"The monitor's disk is {state}: {folder} has {left} left. Runs {effect}, so an outage could go "
-        "unreported. Free some space, or shorten `retention`.",
+        description=f"The monitor's disk is {state}: {folder} has {left} left. Runs and their evidence {effect}. "
+        "Free some space, or shorten `retention`.",
         over="The monitor's disk has room again.",
     )
 
@@ -41,6 +41,27 @@ def records(errors: Mapping[str, str]) -> Iterator[Fault]:
         description = f"The monitor cannot keep its records. {reasons} Notices may repeat until this is fixed."
         yield Fault(
             key="records", cause="cannot_record", description=description, over="The monitor keeps its records again."
+        )
+
+
+def lost_records(how: str, now: datetime) -> Fault:
+    description = (
+        f"The monitor's record of incidents, alerts.db, {how}. It has been started afresh with the incidents that are "
+        "open, which may be announced once more. Mutes and past incidents are gone."
+    )
+    return Fault(key=f"lost records {now}", cause="cannot_record", description=description)
+
+
+def destinations(checks: Sequence[str]) -> Iterator[Fault]:
+    """`checks` had a destination, and the files now give them none."""
+    if checks:
+        more = f" and {len(checks) - 1} more" if len(checks) > 1 else ""
+        yield Fault(
+            key="destinations",
+            cause="destination_lost",
+            description=f"The project's files no longer name a destination for {checks[0]}{more}. The last ones are "
+            "used until a restart. If notices should only be printed, write `alerts: {apprise: []}`.",
+            over="The project's files say where notices go again.",
         )
 
 

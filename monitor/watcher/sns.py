@@ -5,13 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from botocore.exceptions import ClientError
+
 from monitor.config.alerts import Alerts
 from monitor.config.aws import client, region_of
 from monitor.config.references import environment, resolve
 from monitor.watcher.aws import delivering
-from monitor.watcher.destination import key_for
+from monitor.watcher.destination import NoticeRefused, key_for
 from monitor.watcher.notice import LONGEST_SUBJECT, Notice, one_line
+from monitor.watcher.short_forms import fitted
 
+_BAD_REQUEST = ("InvalidParameter", "InvalidParameterValue", "ParameterValueInvalid", "ValidationException")
 _LARGEST_MESSAGE = 262_144  # bytes
 _SECONDS_BETWEEN = 0.2  # above ten mails a second, SNS suspends the subscription
 
@@ -22,12 +26,14 @@ class Topic:
         self._written, self._root = written, root
 
     def send(self, notice: Notice) -> None:
+        message = fitted(notice, _LARGEST_MESSAGE, lambda text: len(text.encode())).body
         with delivering():
-            self._sns.publish(
-                TopicArn=self._arn,
-                Subject=one_line(notice.subject, LONGEST_SUBJECT),
-                Message=notice.body.encode()[:_LARGEST_MESSAGE].decode(errors="ignore"),
-            )
+            try:
+                self._sns.publish(TopicArn=self._arn, Subject=one_line(notice.subject, LONGEST_SUBJECT), Message=message)
+            except ClientError as error:
+                if _is_about_the_notice(error):
+                    raise NoticeRefused(str(error)) from error
+                raise
         time.sleep(_SECONDS_BETWEEN)
 
     def subscribers(self) -> tuple[int, int]:
@@ -44,3 +50,9 @@ class Topic:
     @cached_property
     def _sns(self) -> Any:
         return client("sns", environment(self._root), region_of(self._arn))
+
+
+def _is_about_the_notice(error: ClientError) -> bool:
+    """A 400 can also be throttling, an expired token or a wrong ARN, all of which a later try may get past."""
+    said, status = error.response.get("Error", {}), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return status == 413 or (said.get("Code") in _BAD_REQUEST and "arn" not in said.get("Message", "").lower())

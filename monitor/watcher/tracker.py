@@ -10,8 +10,8 @@ from monitor.store.events import Event
 from monitor.store.incidents import Standing
 from monitor.store.ledger import Contents
 from monitor.store.mutes import Mute
-from monitor.watcher import holds
-from monitor.watcher.incidents import decide, follow_schedule, notice_silence, observe, tell
+from monitor.watcher import cut_off, faults, holds
+from monitor.watcher.incidents import decide, ended_at, follow_schedule, notice_silence, observe, tell
 from monitor.watcher.rules import Rules
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,13 @@ class Tracker:
         before = self.ledger.standings.get(result.check) or Standing(
             check=result.check, flow=result.flow, profile=result.profile
         )
+        self.ledger.taken.add(result.run_id)
+        if cut_off.applies(before, result, rules):
+            self._take_cut_off(before, result, rules)
+            return
+        if before.cut_off:
+            self._reconnect()
+            before = self.ledger.standings[result.check]
         if last_pass:
             before = before.model_copy(update={"last_pass": last_pass})
         # In backoff the next result is far off, so `after_failures` would sit on the news.
@@ -44,7 +51,6 @@ class Tracker:
             # Reminders come from `tick`, which knows the newest result; it leaves out checks that are not active.
             standing = self._announce(standing, None if rules.active else rules.remind_every)
         self.ledger.standings[result.check] = standing
-        self.ledger.taken.add(result.run_id)
 
     def tick(self, standing: Standing, rules: Rules, backoffs: Mapping[str, datetime] | None, *, judge: bool) -> None:
         """`backoffs` is None when the history cannot say. Without `judge`, nothing becomes overdue."""
@@ -58,6 +64,19 @@ class Tracker:
         if not rules.active and (not standing.heard_at or self.now - standing.heard_at > _FORGET_AFTER):
             log.info("%s no longer runs, and is forgotten", standing.check, extra={"check": standing.check})
             del self.ledger.standings[standing.check]
+
+    def _take_cut_off(self, standing: Standing, result: Result, rules: Rules) -> None:
+        """It says nothing of the site, so the check's own incident stays as it is."""
+        heard = {"heard_at": min(ended_at(result), self.now), "cut_off": standing.cut_off + 1}
+        self.ledger.standings[result.check] = standing = standing.model_copy(update=heard)
+        if standing.cut_off >= rules.after_failures and not holds.ran_while_held(result, rules, self.mutes):
+            faults.tell_now(self.ledger, cut_off.fault_of(result), self.now)
+
+    def _reconnect(self) -> None:
+        """One check that gets through again speaks for all, some of which may not run for hours."""
+        for check, standing in self.ledger.standings.items():
+            if standing.cut_off:
+                self.ledger.standings[check] = standing.model_copy(update={"cut_off": 0})
 
     def _announce(self, standing: Standing, remind_every: timedelta | None) -> Standing:
         if not (reason := decide(standing, remind_every, self.now)):

@@ -3,18 +3,20 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
 
+from monitor.domain import awake
 from monitor.store import pulse
-from monitor.store.events import Fault
+from monitor.store.events import Event, Fault
 from monitor.store.home import Home
 from monitor.store.incidents import Standing
-from monitor.store.ledger import Ledger
+from monitor.store.ledger import REMOVED, Ledger
 from monitor.store.mutes import Mute, mutes
 from monitor.store.outbox import Outbox
-from monitor.watcher import faults, heartbeat, holds, routing, self_checks
+from monitor.watcher import cut_off, faults, heartbeat, holds, rebuild, routing, self_checks
 from monitor.watcher.courier import Courier
 from monitor.watcher.intake import RECORDING, Intake
 from monitor.watcher.past import present
@@ -28,6 +30,8 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_PASSES = 2
 _START_UP = timedelta(minutes=1)  # for a daemon that starts with us to get its first runs in
 _AT_A_TIME = 500  # outbox entries, so that a backlog of any size fits in memory
+_DOUBT = timedelta(days=1)  # after the last day with a destination, for which printing a notice does not settle it
+_WRITING = "writing to the state folder"
 _LOADING, _SAVING, _LOOKING, _CLEARING = (
     "reading alerts.db",
     "writing alerts.db",
@@ -44,15 +48,15 @@ class Watcher:
         route: Callable[[ProjectFiles, Named | None], Route] = routing.route,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
-        home.create()
         self._home, self._files, self._route, self._clock = home, files, route, clock
         self._outbox, self._ledger, self._retries = Outbox(home.outbox), Ledger(home), Retries(clock)
         self._intake = Intake(home, files, self._retries)
-        self._started = clock()
+        self._started, self._time_lost = clock(), awake.lost()
         self._last_heartbeat: dict[str, datetime] = {}
         self._tokens_spent = 0
 
     def run(self, stop: threading.Event) -> None:
+        awake.keep_watch()
         log.info("watching %s", self._outbox.folder)
         while not stop.is_set():
             self._retries.attempt("a pass", partial(self.drain, stop, patient=True))
@@ -61,11 +65,13 @@ class Watcher:
 
     def drain(self, stop: threading.Event | None = None, *, patient: bool = False) -> int:
         """One pass. Returns how much is still owed. Only a watcher that will make another pass can be `patient`."""
+        self._retries.attempt(_WRITING, self._home.ensure_writable)
         with self._outbox.draining():
             self._retries.attempt("reading the project", self._files.refresh)
             self._retries.attempt(_LOADING, self._ledger.load)
             muted = self._retries.attempt("reading mutes", partial(mutes, self._home)) or []
             paths = self._outbox.waiting()
+            self._make_up_for_loss(paths)
             self._ledger.now.taken &= {path.stem for path in paths}
             for start in range(0, len(paths), _AT_A_TIME):
                 if stop and stop.is_set():
@@ -76,12 +82,22 @@ class Watcher:
             self._save()
             courier = self._deliver(muted, patient)
             # After the checks' notices, which matter more and may themselves meet a failing destination.
-            if self._look_at_self(courier, patient):
+            if self._look_at_self(courier, patient) or courier.has_more_to_say():
                 courier = self._deliver(muted, patient)
             self._save(paths)
             if not courier.stuck() and not self._record_errors():
                 self._send_heartbeat()
             return courier.owed() or len(self._record_errors())
+
+    def _make_up_for_loss(self, waiting: Sequence[Path]) -> None:
+        if not (loss := self._ledger.take_loss()):
+            return
+        ledger, now = self._ledger.now, self._clock()
+        if not ledger.standings:  # or they are still in memory
+            from_history = partial(rebuild.open_standings, self._home, self._files, {one.stem for one in waiting}, now)
+            ledger.standings |= self._retries.attempt("reading incidents from history.db", from_history) or {}
+        if loss != REMOVED:  # which is how a person starts it afresh
+            faults.tell_now(ledger, self_checks.lost_records(loss, now), now)
 
     def _save(self, paths: Sequence[Path] = ()) -> None:
         if self._retries.succeeds(_SAVING, self._ledger.save):
@@ -96,22 +112,36 @@ class Watcher:
         } | tracker.ledger.standings
         known = self._retries.attempt(_LOOKING, partial(present, self._home, standings, tracker.now.date()))
         self._tokens_spent = known.tokens_spent if known else self._tokens_spent
-        judge = not patient or abs(tracker.now - self._started) >= _START_UP
+        if awake.lost() - self._time_lost >= awake.STALL:  # the daemon was probably paused too
+            self._started, self._time_lost = tracker.now, awake.lost()
+        judge, today = not patient or abs(tracker.now - self._started) >= _START_UP, tracker.now.date()
         for check, standing in standings.items():
-            rules = self._files.rules(check, Named(standing.flow, standing.profile))
-            tracker.tick(standing, rules, known.backoffs if known else None, judge=judge)
+            named = Named(standing.flow, standing.profile)
+            if standing.routed_on != today and self._files.alerts(named).has_destination:
+                standing = standing.model_copy(update={"routed_on": today})
+            tracker.tick(standing, self._files.rules(check, named), known.backoffs if known else None, judge=judge)
 
     def _deliver(self, muted: Sequence[Mute], patient: bool) -> Courier:
         now, route, routes = self._clock(), cache(partial(self._route, self._files)), {}
         for event in self._ledger.now.events.values():
             if isinstance(event.about, Fault):
-                routes[event.id] = route(None)
+                routes[event.id] = self._doubting(route(None), event)
             elif not holds.muted(event.about.flow, muted, now):
-                routes[event.id] = route(Named(event.about.flow, event.about.profile))
+                routes[event.id] = self._doubting(route(Named(event.about.flow, event.about.profile)), event)
         courier = Courier(self._home, self._ledger.now, routes, self._retries, now)
         courier.deliver(patient=patient)
         self._save()
         return courier
+
+    def _doubting(self, route: Route, event: Event) -> Route:
+        """A watcher that has just started knows only that there was a destination, not which."""
+        if not route.by_default:
+            return route
+        about = [event.about] if isinstance(event.about, Standing) else self._ledger.now.standings.values()
+        had_one = any(one.routed_on and self._clock().date() - one.routed_on <= _DOUBT for one in about)
+        if had_one and not event.delivered & {one.key for one in route.destinations}:
+            log.error("the destinations have gone from the project's files, so a notice is printed and stays owed")
+        return replace(route, in_doubt=route.in_doubt or had_one)
 
     def _look_at_self(self, courier: Courier, patient: bool) -> bool:
         """Whether there is anything new to say."""
@@ -127,11 +157,15 @@ class Watcher:
             yield from self_checks.records(self._record_errors())
         yield from self_checks.budget(self._clock().date(), self._tokens_spent, self._files.tokens_per_day)
         yield from self_checks.project(self._files.problems)
+        lost = self._files.lost_destinations
+        yield from self_checks.destinations([check for check, named in self._files.checks.items() if named in lost])
+        yield from cut_off.lasting(self._ledger.now)
         yield from self_checks.outbox(self._intake.unreadable())
 
     def _record_errors(self) -> dict[str, str]:
         failing = self._retries.failing
-        return {key: failing[key].why for key in (_LOADING, _SAVING, RECORDING, _LOOKING, _CLEARING) if key in failing}
+        dealings = (_WRITING, _LOADING, _SAVING, RECORDING, _LOOKING, _CLEARING)
+        return {key: failing[key].why for key in dealings if key in failing}
 
     def _send_heartbeat(self) -> None:
         now, daemon = self._clock(), pulse.last_beat(self._home, "daemon")

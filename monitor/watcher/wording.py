@@ -40,9 +40,10 @@ def compose(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:
         unlisted,
     )
     tail = f"was {gist.cause}" if gist.headline == RECOVERED else gist.cause
-    subject = subject_line(gist.headline, list(dict.fromkeys(one.name for one in gists)), tail)
+    names = tuple(dict.fromkeys(one.name for one in gists))
     failing = {one.identity: one.headline != RECOVERED for one in gists}
-    return Notice(subject, body, failing, evidence.screenshot if evidence else None)
+    screenshot = evidence.screenshot if evidence else None
+    return Notice(subject_line(gist.headline, names, tail), body, failing, screenshot, names)
 
 
 def description(event: Event) -> str:
@@ -101,6 +102,7 @@ def _step(result: Result) -> dict[str, str | None]:
         "Step" if result.verdict.ok else "Failed step": step.name if step else result.failed_step,
         "Expected": step.expected if step else None,
         "Seen": step.seen if step else None,
+        "Failed cleanup": next((one.name for one in result.steps if one.failed_cleanup), None),
     }
 
 

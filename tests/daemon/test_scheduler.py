@@ -1,6 +1,5 @@
 from datetime import UTC, datetime, timedelta
 from queue import Queue
-from threading import Event
 
 import pytest
 
@@ -53,19 +52,6 @@ def test_first_runs_are_spread_out_within_the_interval(checks_of, scheduler, sch
     after = datetime.now(UTC)
     for position, time in enumerate(sorted(next_turns(scheduler).values())):
         assert before <= time - timedelta(seconds=gap * position) <= after
-
-
-def test_a_slow_check_holds_up_no_other(checks_of):
-    checks = checks_of(chat="schedule: '@yearly'\nfor_each: {model: [A, B]}")
-    started, finish = Queue(), Event()
-    with Scheduler(lambda check, _: (started.put(check), finish.wait(120))) as scheduler:
-        scheduler.update(checks)
-        try:
-            for check in checks:
-                scheduler.jobs.modify_job(check.name, next_run_time=datetime.now(UTC))
-                assert started.get(timeout=60) == check
-        finally:
-            finish.set()
 
 
 def test_turns_that_passed_unnoticed_are_handed_over_together(checks_of, scheduler, turns):

@@ -9,9 +9,10 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from monitor.config.project import load_project
 from monitor.domain.result import ModelUsage
 from monitor.runner import attempts
-from monitor.runner.runner import NotRecorded
+from monitor.runner.runner import NotRecorded, Runner
 from monitor.store.errors import is_disk_full
 from tests.store.results import passed
 from tests.support.bench import PASSWORD, outcome
@@ -50,14 +51,36 @@ def test_a_damaged_history_stops_neither_the_check_nor_its_alert(bench, site, tu
     assert len(list((bench.home / "outbox").iterdir())) == 1
 
 
-def test_a_full_disk_is_said_plainly(bench, monkeypatch):
+def test_a_damaged_history_does_not_stop_a_check_that_has_a_model_nor_lift_the_days_budget(bench, site, model):
+    bench.settings["model"]["max_tokens_per_day"] = 500
+    site.routes["/"] = page("Hello")
+    bench.write("judge: It is a greeting")
+    bench.home.mkdir()
+    (bench.home / "history.db").write_text("not a database " * 20)
+    project = load_project(bench.root)
+    runner, results = Runner(project, pool=bench.pool), []
+    for _ in range(2):
+        with pytest.raises(NotRecorded) as caught:
+            runner.run(*project.checks())
+        results.append(caught.value.result)
+    assert ([one.model.calls for one in results], outcome(results[1])) == ([1, 0], "budget_spent")
+    assert list((bench.home / "running").iterdir()) == []
+
+
+def test_a_full_disk_is_said_plainly_and_the_check_still_runs(bench, site, monkeypatch):
+    site.routes["/"] = page("Hello")
     bench.write("expect: Hello")
     monkeypatch.setattr(os, "fsync", raising(OSError(errno.ENOSPC, "No space left on device")))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(os, "umask", lambda _: 0)
-    done = CliRunner().invoke(app, ["run", "--json", "--project", str(bench.root)])
-    assert (done.exit_code, '"cause":"internal"' in done.stdout) == (4, True)
+    done = CliRunner().invoke(app, ["run", "--json", "--no-alert", "--project", str(bench.root)])
+    assert (done.exit_code, '"verdict":"healthy"' in done.stdout) == (4, True)
     assert f"could not be recorded: the disk that holds {bench.home} is full" in done.stderr
+
+
+def test_running_out_of_files_is_said_in_words(bench, monkeypatch):
+    monkeypatch.setattr("monitor.runner.runner.resolve_site", raising(OSError(errno.EMFILE, "Too many open files")))
+    assert "Too many open files" in bench.run("expect: Hello").health_description
 
 
 def test_a_database_with_no_room_counts_as_a_full_disk(history):

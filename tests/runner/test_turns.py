@@ -11,9 +11,9 @@ import pytest
 
 from monitor.config.project import load_project
 from monitor.daemon.turns import take_turn
-from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner, Stopped
+from monitor.runner.turn_queue import TurnQueue
 from monitor.store import running
 from monitor.store.accounts import Account
 from monitor.store.commit import commit
@@ -92,7 +92,9 @@ def test_closing_ends_a_wait_and_leaves_the_other_run_alone(bench, home, caplog)
 def test_overslept_turns_become_one_late_run(bench, home, history, missed):
     project, now = load_project(bench.root), datetime.now(UTC)
     due = [now - timedelta(minutes=minutes) for minutes in (15, 10, 5)]
-    take_turn(Runner(project, pool=bench.pool), Bookkeeping(home), *project.checks(), due)
+    with TurnQueue(Runner(project, pool=bench.pool)) as queue:
+        take_turn(queue, *project.checks(), due)
+        eventually(lambda: history.newest("check/site") and len(missed()) == 2)
     [result], (late, skipped) = history.newest("check/site"), missed()
     assert (late.kind, late.run_id, skipped.kind) == ("late", result.run_id, "skipped")
     assert late.reason.startswith("it started 5 minutes") and skipped.reason.startswith("2 of its turns")

@@ -4,8 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 import requests
+from hypothesis import given
+from hypothesis import strategies as st
 
-from monitor.store.outbox import owed_run_ids
+from monitor.store.outbox import Outbox, owed_run_ids
+from monitor.watcher.channel import Channel
+from monitor.watcher.notice import Notice
+from monitor.watcher.short_forms import fitted
 from tests.store.results import failed, passed
 
 
@@ -42,11 +47,7 @@ def test_a_screenshot_that_is_refused_does_not_cost_the_mail(watched, smtp):
     use(watched, smtp.channel)
     result, smtp.largest = watched.commit(failed()), 10_000
     (watched.home.run_dir(result.run_id) / "attempt-1/02-chat.png").write_bytes(b"x" * 20_000)
-    watcher, owed = watched.watcher(), []
-    for _ in range(3):
-        owed.append(watcher.drain())
-        watched.wait(minutes=1)
-    assert owed == [1, 1, 0] and list(smtp.mail[0].iter_attachments()) == []
+    assert watched.watcher().drain() == 0 and list(smtp.mail[0].iter_attachments()) == []
 
 
 def test_a_screenshot_is_never_taken_from_outside_the_runs_folder(watched, smtp):
@@ -132,3 +133,88 @@ def test_a_page_cannot_mention_a_slack_channel(watched, posted):
     watched.commit(failed(health_description="Oops <!channel>"))
     assert watched.watcher().drain() == 0
     assert "Oops" in str(posted) and "<!channel>" not in str(posted)
+
+
+SIGNED = "https://bucket.example.com/report.html?X-Amz-Security-Token=" + "Ab9" * 500
+
+
+@pytest.mark.parametrize(
+    ("url", "limit"),
+    [
+        ("pagerduty://integrationkey@apikey", 1024),
+        ("workflows://example.com:443/workflow/signature", 1000),
+        (f"discord://{'1' * 18}/{'t' * 64}", 2000),
+        (f"tgram://123456789:{'t' * 35}/12345", 4096),
+    ],
+)
+def test_a_notice_fits_its_channel_and_keeps_its_diagnosis(watched, monkeypatch, url, limit):
+    texts = []
+
+    def send(session, request, **_):
+        json.loads(request.body, object_hook=lambda found: texts.extend(filter(is_text, found.values())))
+        return SimpleNamespace(status_code=200, content=b"{}", text="{}", headers={})
+
+    def is_text(value):
+        return isinstance(value, str)
+
+    monkeypatch.setattr(requests.Session, "send", send)
+    body = f"The chat broke. {'<b> & * ' * 250}\n\nReport:\n{SIGNED}\n\nCheck: chat/acme\n\nScreenshot:\n{SIGNED}\n\nAll:\n{SIGNED}"
+    Channel(url, 1, watched.root).send(Notice("[synthmon] DOWN chat/acme", body, {"chat/acme": True}))
+    sent = max(texts, key=len)
+    assert len(sent) <= limit and "broke" in sent and "chat/acme" in sent
+    assert sent.count("Ab9") % 500 == 0 and sent.count("https://bucket") == sent.count("Ab9") // 500
+
+
+@given(st.lists(st.sampled_from(["word", "\n", "\n\n", " ", "x" * 90, f" {SIGNED} ", f"\n{SIGNED}\n"])), st.integers(140, 4096))
+def test_a_short_form_is_within_its_limit_and_cuts_no_link(pieces, limit):
+    body = fitted(Notice("DOWN", "Broken " + "".join(pieces)), limit).body
+    assert len(body) <= limit and body.startswith("Broken") and body.count("https://") == body.count(SIGNED)
+
+
+def refusing(webhook, is_refused, status=400):
+    """Returns the titles and texts of what it has taken."""
+    taken = []
+
+    def answer(request):
+        if not is_refused(request.body):
+            taken.append("{title} {message}".format_map(json.loads(request.body)))
+        request.answer(status if is_refused(request.body) else 200)
+
+    webhook.routes["/hook/s3cret-token"] = answer
+    return taken
+
+
+def test_a_notice_that_is_too_large_goes_in_a_shorter_form(watched, webhook):
+    use(watched, webhook.channel)
+    taken = refusing(webhook, lambda body: len(body) > 900, 413)
+    watched.commit(failed(health_description="The chat broke. " + "And so on. " * 150))
+    assert watched.watcher().drain() == 0
+    assert ["DOWN chat/acme" in text and "The chat broke" in text for text in taken] == [True]
+
+
+def test_a_notice_that_is_refused_in_every_form_is_set_aside_and_reported(watched, webhook):
+    use(watched, webhook.channel)
+    taken = refusing(webhook, lambda body: "chat/acme" in body)
+    watched.commit(failed(0))
+    watched.commit(failed(1, flow="shop", site="https://shop.example.com"))
+    assert watched.watcher().drain() == 0
+    assert ["DOWN shop/acme" in taken[0], "MONITOR ERROR monitor: notice_refused" in taken[1], len(taken)] == [1, 1, 2]
+    [kept] = (watched.home.outbox / "refused").iterdir()
+    assert "POST /api/chat answered 500" in kept.read_text()
+
+
+def test_a_destination_that_refuses_everything_hears_what_it_missed_once_it_is_mended(watched, webhook):
+    use(watched, webhook.channel)
+    refusing(webhook, lambda _: True)
+    watched.commit(failed())
+    assert [watched.watcher().drain() for _ in range(3)] == [1, 1, 1]
+    taken = refusing(webhook, lambda _: False)
+    assert (watched.watcher().drain(), ["DOWN chat/acme" in text for text in taken]) == (0, [True])
+
+
+@pytest.mark.parametrize("status", [401, 404, 429, 500])
+def test_trouble_with_the_destination_itself_leaves_the_whole_notice_owed(watched, webhook, status):
+    use(watched, webhook.channel)
+    refusing(webhook, lambda _: True, status)
+    watched.commit(failed(health_description="It said error=400."))
+    assert (watched.watcher().drain(), len(webhook.hits), Outbox(watched.home.outbox).refused()) == (1, 1, [])

@@ -132,4 +132,4 @@ def test_what_is_published_is_within_the_limits_of_the_real_sns(watched, mailbox
     Topic(mailbox.topic, watched.root).send(Notice("two\nlines\x07 " + "é" * 200, padding + "語" * 100_000))
     [mail] = mailbox.new_mail()
     assert len(mail["Subject"]) == 99 and mail["Subject"].isprintable()
-    assert 262_140 < len(mail["Message"].encode()) <= 262_144
+    assert mail["Message"].startswith(f"{padding}語語") and len(mail["Message"].encode()) <= 262_144

@@ -1,14 +1,19 @@
+import errno
+import json
 import sqlite3
 import stat
 from contextlib import closing
 
 import pytest
 
+from monitor.domain import awake
 from monitor.domain.result import ModelUsage
-from monitor.store import alerts_db
+from monitor.domain.verdict import Cause
+from monitor.store import alerts_db, spare
+from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.incidents import open_incidents
-from monitor.store.outbox import Outbox
+from monitor.store.outbox import Entry, Outbox
 from tests.store.results import failed, passed
 
 DOWN = "DOWN chat/acme: server_error"
@@ -53,17 +58,101 @@ def test_on_a_full_disk_each_notice_goes_once_and_the_records_catch_up(watched, 
     assert (watched.subjects(), Outbox(watched.home.outbox).waiting()) == ([], [])
 
 
-@pytest.mark.parametrize("name", ["history.db", "alerts.db"])
-def test_a_damaged_database_silences_nothing_and_loses_no_result(watched, name):
+def test_a_damaged_history_silences_nothing_and_loses_no_result(watched):
     result, watcher = watched.commit(failed()), watched.listener()
-    (watched.home.path / name).write_text("not a database " * 20)
+    watched.home.database.write_text("not a database " * 20)
     assert watched.subjects(watcher=watcher) == [DOWN, CANNOT_RECORD]
-    (watched.home.path / name).unlink()
+    watched.home.database.unlink()
     watched.wait(minutes=1)
     assert watched.subjects(watcher=watcher) == [RECORDS_AGAIN]
     assert (watched.subjects(), len(open_incidents(watched.home))) == ([], 1)
     with History(watched.home.database) as history:
         assert history.get(result.run_id) == result
+
+
+LOSSES = {
+    "overwritten": lambda path: path.write_text("not a database " * 20),
+    "cut in half": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),
+    "emptied": lambda path: path.write_bytes(b""),
+    "a garbled row": lambda path: path.write_bytes(path.read_bytes().replace(b'"check":', b'"chekc":')),
+}
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_losing_the_incidents_is_told_and_costs_no_recovery(watched, loss, restarted):
+    watcher = watched.listener()
+    assert watched.subjects(failed(0), watcher=watcher) == [DOWN]
+    LOSSES[loss](alerts_db.path_in(watched.home))
+    told = watched.subjects(passed(5), watcher=None if restarted else watcher)
+    assert told == [CANNOT_RECORD, "RECOVERED chat/acme: was server_error"]
+    assert (watched.subjects(passed(10)), open_incidents(watched.home)) == ([], [])
+    assert len(list(watched.home.path.glob("alerts.db.damaged-*"))) == (loss != "emptied")
+
+
+def test_an_incident_that_is_rebuilt_is_announced_again_since_nobody_may_have_heard(watched):
+    watched.notices(passed(0))
+    commit(watched.home, failed(5), alert=False)
+    alerts_db.path_in(watched.home).unlink()
+    assert [watched.subjects(*results) for results in ([], [failed(10)], [failed(15)])] == [[], [DOWN], []]
+
+
+def test_a_result_that_the_disk_cannot_take_reaches_the_watcher_and_later_the_history(watched, monkeypatch, tmp_path):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(spare, "spare_room", lambda: tmp_path)
+    result = failed()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("monitor.store.commit.write_atomically", full)
+        commit(watched.home, result, alert=True)
+    [notice] = watched.notices()
+    assert notice.subject.endswith(DOWN) and "None is on the monitor's disk" in notice.body
+    with History(watched.home.database) as history:
+        assert (history.get(result.run_id), Outbox(watched.home.outbox).waiting()) == (result, [])
+
+
+def test_a_spare_folder_that_others_can_write_to_is_not_believed(watched, monkeypatch, tmp_path):
+    monkeypatch.setattr(spare, "spare_room", lambda: tmp_path)
+    Outbox(watched.home.outbox).put_in_memory(Entry(result=failed()))
+    spare.spare_for(watched.home.outbox).chmod(0o777)
+    assert watched.subjects() == []
+
+
+def offline(minute, flow):
+    return failed(minute, Cause.MONITOR_OFFLINE, flow=flow, site=f"https://{flow}.example.com")
+
+
+def test_our_own_network_is_one_notice_however_many_checks_meet_it(watched):
+    assert watched.subjects(failed(0)) == [DOWN]
+    told = [watched.subjects(offline(minute, flow)) for minute, flow in enumerate(["shop", "chat", "docs"], start=1)]
+    assert told == [["MONITOR ERROR monitor: monitor_offline"], [], []]
+    assert watched.subjects(failed(5)) == ["RECOVERED monitor: was monitor_offline"]
+    assert watched.subjects(passed(6, flow="shop"), passed(7)) == ["RECOVERED chat/acme: was server_error"]
+
+
+def test_word_of_our_own_network_waits_until_it_can_be_sent(watched, webhook):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: ['{webhook.channel}', '{webhook.channel}2']}}")
+    watcher, webhook.routes = watched.watcher(), {"/hook/s3cret-token": 503, "/hook/s3cret-token2": 503}
+    for minute in range(0, 40, 5):
+        watched.notices(offline(minute, "chat"), offline(minute, "shop"), watcher=watcher)
+    webhook.routes, webhook.hits = {}, []
+    watched.notices(passed(45), passed(45, flow="shop"), watcher=watcher)
+    assert [json.loads(body)["title"] for body in webhook.posted("/hook/s3cret-token")] == [
+        "[synthmon] MONITOR ERROR monitor: monitor_offline",
+        "[synthmon] RECOVERED monitor: was monitor_offline",
+    ]
+
+
+def test_a_watcher_that_was_paused_gives_the_daemon_time_before_calling_a_check_overdue(watched, monkeypatch):
+    watched.write("flows/chat.yaml", "profile: acme\nschedule: every 5m\nsteps: [chat]")
+    watcher = watched.listener()
+    watched.notices(passed(), watcher=watcher, patient=True)
+    watched.wait(hours=1)
+    monkeypatch.setattr(awake._watch, "lost", awake.lost() + 3600)
+    assert watched.subjects(watcher=watcher, patient=True) == []
+    watched.wait(minutes=2)
+    assert watched.subjects(watcher=watcher, patient=True) == ["OVERDUE chat/acme"]
 
 
 def test_a_newer_versions_records_are_left_alone(watched):

@@ -106,3 +106,37 @@ def test_aws_credentials_may_come_from_the_env_file(watched, mailbox, storage, m
     watched.commit(failed())
     assert watched.watcher().drain() == 0
     assert "X-Amz-Credential=from-file" in mailbox.new_mail()[0]["Message"]
+
+
+@pytest.mark.parametrize("meanwhile", ["", "workers: 2", None])
+def test_a_file_that_loses_every_destination_does_not_lose_the_notice(watched, webhook, meanwhile):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
+    watcher = watched.watcher()
+    watcher.drain(patient=True)
+    (watched.root / "synthmon.yaml").unlink() if meanwhile is None else watched.write("synthmon.yaml", meanwhile)
+    watched.notices(failed(), watcher=watcher, patient=True)
+    assert ["DOWN chat/acme" in hit.body for hit in webhook.hits] == [True]
+    watched.wait(minutes=2)
+    watcher.drain(patient=True)
+    assert "destination_lost" in webhook.hits[-1].body
+
+
+def test_after_a_restart_such_a_notice_stays_owed_until_a_destination_is_back(watched, webhook, capsys):
+    settings = f"alerts: {{apprise: '{webhook.channel}'}}"
+    watched.write("synthmon.yaml", settings)
+    watched.watcher().drain()
+    watched.write("synthmon.yaml", "")
+    watched.commit(failed())
+    assert [watched.watcher().drain() for _ in range(2)] == [1, 1]
+    assert capsys.readouterr().out.count("DOWN chat/acme") == 1
+    watched.write("synthmon.yaml", settings)
+    assert (watched.watcher().drain(), ["DOWN chat/acme" in hit.body for hit in webhook.hits]) == (0, [True])
+
+
+def test_having_no_destination_can_be_meant(watched, webhook, capsys):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
+    watcher = watched.watcher()
+    watcher.drain()
+    watched.write("synthmon.yaml", "alerts: {apprise: []}")
+    watched.commit(failed())
+    assert (watcher.drain(), webhook.hits, "DOWN chat/acme" in capsys.readouterr().out) == (0, [], True)

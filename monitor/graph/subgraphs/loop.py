@@ -9,6 +9,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
 from monitor.checks import triage
+from monitor.domain import awake
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.context import Work
@@ -40,9 +41,9 @@ def loop_round(judge: Any, onward: Sequence[str], state: type[PilotState] = Pilo
 def observe(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
     plan, work = runtime.context.plan, runtime.context.work
     page = work.attempt.tab.look(plan.wanted, all_prose=isinstance(plan, OpenChat))
-    # A page has not been quiet since before an action that it may yet react to.
-    deeds = work.attempt.deeds
-    work.saw(replace(page, quiet=min(page.quiet, page.at - deeds[-1].at)) if deeds else page)
+    # A page has not been quiet since before an action that it may yet react to, or while it could not run.
+    since_action = [page.at - deed.at for deed in work.attempt.deeds[-1:]]
+    work.saw(replace(page, quiet=min(page.quiet, awake.since_pause(), *since_action)))
     return {}
 
 

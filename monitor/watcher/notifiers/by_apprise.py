@@ -5,13 +5,18 @@ import re
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs
 
-from monitor.watcher.destination import DeliveryFailed
+from monitor.watcher.destination import DeliveryFailed, NoticeRefused
 from monitor.watcher.notice import Notice
+from monitor.watcher.short_forms import fitted
 
 if TYPE_CHECKING:
-    from apprise import Apprise
+    from apprise import Apprise, NotifyBase
+    from apprise.logger import NotifyLogEntry
 
 _TIMEOUT = 30  # seconds for one notice
+_REFUSALS = ("400", "413", "414", "415", "422")  # of the notice itself, and not of the sender or the address
+_MAIL_REFUSALS = ("552", "554")
+_AROUND_A_TITLE = 20  # characters of markup, where a service puts it in the body
 logging.getLogger("apprise").propagate = False  # its lines quote URLs
 
 
@@ -47,22 +52,41 @@ def notify(url: str, notice: Notice, *, failing: bool) -> None:
     picture = None
     if notice.screenshot:
         picture = AttachMemory(notice.screenshot, "screenshot.png", "image/png")  # type: ignore[no-untyped-call]
-    with _load(url).notify(
+    channel = _load(url)
+    with channel.notify(
         title=notice.subject,
-        body=notice.body,
+        body=_fitted_to(next(iter(channel)), notice).body,
         body_format="text",  # declared, so that it is escaped for channels that take HTML or Markdown
         notify_type="failure" if failing else "success",
         attach=picture,
         timeout=_TIMEOUT,
+        log_level=logging.DEBUG,  # a mail server's answer is logged only there
     ) as outcome:
         if not outcome:
-            raise DeliveryFailed(_why(" ".join(entry.message for entry in outcome.logs())))
+            raise _failure(list(outcome.logs()))
 
 
-def _why(said: str) -> str:
+def _fitted_to(service: "NotifyBase", notice: Notice) -> Notice:
+    """Apprise sends a body that is too long as it is, and the service refuses it."""
+    from apprise import NotifyFormat
+    from apprise.conversion import convert_between
+
+    def size(text: str) -> int:
+        return len(convert_between(NotifyFormat.TEXT, service.resolve_format(NotifyFormat.TEXT), text))
+
+    title_counts = service.title_maxlen <= 0 or service.overflow_amalgamate_title
+    limit = service.body_maxlen - (size(notice.subject) + _AROUND_A_TITLE if title_counts else 0)
+    return fitted(notice, limit, size)
+
+
+def _failure(entries: list["NotifyLogEntry"]) -> DeliveryFailed:
     """Apprise's own words can hold parts of the URL, so only the gist is passed on."""
+    for entry in entries:
+        if (code := re.match(r"Socket Exception: \((\d{3}),", entry.message)) and code[1] in _MAIL_REFUSALS:
+            return NoticeRefused(f"it answered {code[1]}")
+    said = " ".join(entry.message for entry in entries if entry.level != "DEBUG")  # those quote the notice
     if status := re.search(r"error=(\d{3})\b", said):
-        return f"it answered {status[1]}"
+        return (NoticeRefused if status[1] in _REFUSALS else DeliveryFailed)(f"it answered {status[1]}")
     if "connection error" in said.lower():
-        return "it could not be reached, or refused the sign-in"
-    return "it did not take the notice; try its URL with `apprise -vv -b test URL`"
+        return DeliveryFailed("it could not be reached, or refused the sign-in")
+    return DeliveryFailed("it did not take the notice; try its URL with `apprise -vv -b test URL`")

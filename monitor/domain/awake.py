@@ -1,0 +1,64 @@
+"""A clock that stands still while this process does, so that no deadline counts time in which we did not run.
+
+A thread looks at the time five times a second. A longer gap, in which the process used no processor, was a pause.
+"""
+
+import threading
+import time
+from functools import cache
+
+STALL = 2.0  # seconds lost, from which what was seen meanwhile is in doubt
+_TICK = 0.2
+_LONGEST_GAP = 0.7
+_WITH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # goes on while the machine is suspended
+
+
+class _Watch:
+    def __init__(self) -> None:
+        self.paused = 0.0  # on the monotonic clock, which leaves a suspended machine out by itself
+        self.lost = 0.0
+        self.resumed_at = float("-inf")
+        self.last: tuple[float, float, float] | None = None
+        self.lock = threading.Lock()
+
+    def look(self) -> float:
+        """Any thread may be the first to run after a pause, so each looks for itself."""
+        with self.lock:
+            monotonic, whole, used = time.monotonic(), time.clock_gettime(_WITH_SLEEP), time.process_time()
+            if self.last:
+                busy = used - self.last[2]
+                if (gap := whole - self.last[1] - busy) > _LONGEST_GAP:
+                    self.lost += gap - _TICK
+                    self.paused += max(monotonic - self.last[0] - busy - _TICK, 0)
+                    self.resumed_at = monotonic - self.paused
+                self.last = monotonic, whole, used
+            return monotonic - self.paused
+
+    def run(self) -> None:
+        while True:
+            time.sleep(_TICK)
+            self.look()
+
+
+_watch = _Watch()
+
+
+@cache
+def keep_watch() -> None:
+    """Until this is called, `now` is the monotonic clock."""
+    _watch.last = time.monotonic(), time.clock_gettime(_WITH_SLEEP), time.process_time()
+    threading.Thread(target=_watch.run, name="awake", daemon=True).start()
+
+
+def now() -> float:
+    return _watch.look()
+
+
+def lost() -> float:
+    """All the seconds for which this process has been paused or suspended."""
+    _watch.look()
+    return _watch.lost
+
+
+def since_pause() -> float:
+    return _watch.look() - _watch.resumed_at

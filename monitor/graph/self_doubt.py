@@ -1,0 +1,71 @@
+"""Gathering what `rules.own_trouble` needs, once a step has failed. A step that passes pays nothing for it."""
+
+import contextlib
+import time
+
+import psutil
+
+from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+from monitor.domain import awake
+from monitor.domain.traffic import Request
+from monitor.domain.verdict import Finding, Verdict
+from monitor.graph.context import Attempt, Work
+from monitor.rules import own_trouble
+from monitor.rules.own_trouble import Answer
+
+_WORK, _TIME_FOR_IT = 0.02, 0.3  # seconds: less than a fifteenth of a core is starvation
+
+
+def doubted(finding: Finding, work: Work) -> Finding:
+    attempt = work.attempt
+    lost = awake.lost() - attempt.lost_before
+    if lost >= awake.STALL and own_trouble.could_be_a_pause(finding, used_code=bool(attempt.vault.code_spent_until)):
+        return own_trouble.paused(finding, lost)
+    if finding.cause.verdict != Verdict.UNHEALTHY:
+        return finding
+    if attempt.has_browser and (ours := _network_trouble(finding, work)):
+        return ours
+    if own_trouble.could_be_a_stall(finding) and (how := _held_back()):
+        return own_trouble.stalled(finding, how)
+    return finding
+
+
+def _network_trouble(finding: Finding, work: Work) -> Finding | None:
+    requests = _sites_requests(work)
+    if failure := own_trouble.proxy_failure(finding, requests):
+        return failure
+    if not own_trouble.could_be_our_network(finding, requests):
+        return None
+    return own_trouble.cut_off(finding, requests, _ask_around(work.attempt))
+
+
+def _sites_requests(work: Work) -> list[Request]:
+    """A third party that our network blocks says nothing of the way to the site."""
+    attempt = work.attempt
+    caused = work.caused_by(attempt.deeds[max(work.first_deed - 1, 0) :])
+    pages = [one for one in attempt.tab.requests if one.top and one.started >= work.previous_look]
+    return [*pages, *(one for one in caused if one.top or one.writes or attempt.site.is_home(one.origin))]
+
+
+def _ask_around(attempt: Attempt) -> list[Answer]:
+    """Through the browser, whose proxy and resolver are the ones in question. A browser that fails proves nothing."""
+    answers: list[Answer] = []
+    with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
+        for number, url in enumerate(attempt.connectivity, start=1):
+            answers.append(attempt.tab.answer_of(url))
+            attempt.evidence.trace("connectivity", address=number, answer=answers[-1])
+            if own_trouble.is_way_out(answers[-1]):
+                break
+    return answers
+
+
+def _held_back() -> str | None:
+    started, used = time.monotonic(), time.process_time()
+    while time.process_time() - used < _WORK:
+        if time.monotonic() - started > _TIME_FOR_IT:
+            return "is starved of processor time"
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if process.status() == psutil.STATUS_STOPPED:
+                return "has a browser process that is paused"
+    return None

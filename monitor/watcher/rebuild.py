@@ -1,0 +1,31 @@
+"""Incidents made again from the history, when `alerts.db` is lost, so that their recoveries are still sent."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from itertools import islice, takewhile
+
+from monitor.domain.verdict import Verdict
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.incidents import Standing, Told
+from monitor.watcher.incidents import observe
+from monitor.watcher.project_files import ProjectFiles
+
+_MOST_RESULTS = 200  # of a check
+_EVER = datetime.fromtimestamp(0, UTC)
+
+
+def open_standings(home: Home, files: ProjectFiles, waiting: Collection[str], now: datetime) -> dict[str, Standing]:
+    """`waiting` are the runs that are still in the outbox, and will be counted from there."""
+    found = {}
+    with History(home.database) as history:
+        for check, named in files.checks.items():
+            counted = (result for result in history.since(check, _EVER) if result.run_id not in waiting)
+            failures = list(islice(takewhile(lambda one: one.verdict != Verdict.HEALTHY, counted), _MOST_RESULTS))
+            standing = Standing(check=check, flow=named.flow, profile=named.profile)
+            for result in reversed(failures):
+                standing = observe(standing, result, files.rules(check, named), now)
+            if standing.incident:
+                told = Told(incident=standing.incident, at=now, presumed=True)
+                found[check] = standing.model_copy(update={"told": told})
+    return found

@@ -1,0 +1,36 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+
+from monitor.config.project import load_project
+from monitor.runner.pool import Pool
+from monitor.runner.runner import Runner, Stopped
+from tests.support.bench import outcome
+from tests.support.pages import page
+from tests.watcher.processes import eventually
+
+DRAFTS = page("<button onclick=\"did('add'); say('Added')\">Add</button><button onclick=\"did('remove'); say('Gone')\">Remove</button>")
+STEPS = "- click: Add\n- expect: Never"
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"), [(200, "and ran the cleanup"), (500, "the cleanup failed at `click Remove`: POST /did answered 500")]
+)
+def test_stopping_ends_the_step_runs_the_cleanup_and_says_how_that_went(bench, site, missed, answer, said):
+    site.routes |= {"/": DRAFTS, "/did": lambda ask: ask.answer(answer if ask.body == "remove" else 200)}
+    bench.write(STEPS, step_timeout="50s", cleanup=[{"click": "Remove"}])
+    project, begun = load_project(bench.root), []
+    with ThreadPoolExecutor(1) as thread:
+        with Runner(project, pool=Pool(1), on_step=lambda _, name, __: begun.append(name)) as runner:
+            run = thread.submit(runner.run_scheduled, *project.checks(), datetime.now(UTC))
+            eventually(lambda: any("Never" in name for name in begun))
+        assert isinstance(run.exception(60), Stopped)
+    [turn] = missed()
+    assert (site.posted("/did"), turn.kind) == (["add", "remove"], "interrupted") and said in turn.reason
+
+
+def test_a_failed_cleanup_is_named_after_a_failed_step_too(bench):
+    result = bench.run(STEPS, DRAFTS, step_timeout="1s", cleanup=[{"click": "Delete all"}])
+    assert outcome(result) == "expectation_failed"
+    assert "Never" in result.health_description and "Cleanup failed at `click Delete all`" in result.health_description
