@@ -12,6 +12,7 @@ demo: .venv/.runtime browser
 	$(BIN)/synthmon demo
 
 test: .venv/.dev browser
+	@sh scripts/tesseract.sh
 	$(BIN)/pytest --numprocesses 3 $(ARGS)
 
 accuracy chaos soak scale dashboard: .venv/.dev browser

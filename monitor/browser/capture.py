@@ -5,33 +5,53 @@ import contextlib
 import re
 import time
 
+from monitor.browser import masks
 from monitor.browser.errors import CommandFailed
-from monitor.browser.frames import Frame
+from monitor.browser.masks import NotMasked
 from monitor.browser.tab import Tab
-from monitor.domain.page import Control, Page
+from monitor.domain.page import Control
 
 _JUST_NOW = 0.03  # seconds
+_TRIES = 3
 _KEPT_ATTRIBUTES = re.compile(
     r"id|class|name|type|role|href|for|title|alt|placeholder|disabled|hidden|checked|aria-.*"
     r"|download|data-(turbo-)?(method|confirm)|hx-(post|put|patch|delete|confirm)"  # what else a link does
 )
+_WORDED_ATTRIBUTES = ("title", "alt", "placeholder", "aria-label")
 _UNREAD_TAGS = ["script", "style", "noscript", "link", "meta", "path", "object", "embed"]
 
 
 def screenshot(tab: Tab) -> bytes | None:
     """A PNG of the window, or None if a secret could be in it unmasked."""
-    with contextlib.suppress(CommandFailed):
-        secret = _secret_nodes(tab, tab.latest if time.monotonic() - tab.latest.at < _JUST_NOW else tab.look())
-        for _ in range(3):
-            if secret is None:
-                return None
-            _mask(tab, secret)
-            shot = tab.connection.call("browsingContext.captureScreenshot", tab.patience(), context=tab.window)
-            masked, secret = secret, _secret_nodes(tab, tab.look())
-            _mask(tab, set())
-            if secret is not None and secret <= masked:  # nothing new was drawn meanwhile
-                return base64.b64decode(shot["data"])
+    with contextlib.suppress(NotMasked):
+        return masked_screenshot(tab)
     return None
+
+
+def masked_screenshot(tab: Tab) -> bytes:
+    """Raises NotMasked, which says why there can be none."""
+    page = tab.latest if time.monotonic() - tab.latest.at < _JUST_NOW else tab.look()
+    secret: set[int] = set()
+    for _ in range(_TRIES):
+        png = None
+        if page.url:  # it has none between two documents
+            with contextlib.suppress(CommandFailed):
+                png = _try_screenshot(tab, secret)
+        page = tab.look()  # also tells the caller whether a control has moved
+        if png:
+            return png
+    raise NotMasked("the page kept changing, so a secret could have shown")
+
+
+def _try_screenshot(tab: Tab, secret: set[int]) -> bytes | None:
+    """None if more had to be masked than was. That is added to `secret`, for the next try."""
+    reader = masks.Reader(tab)
+    secret |= reader.secret_nodes(find_closed=False)
+    with masks.masked(tab, secret):
+        shot = tab.connection.call("browsingContext.captureScreenshot", tab.patience(), context=reader.window)
+        missed = reader.secret_nodes(find_closed=True) - secret
+    secret |= missed
+    return None if missed else base64.b64decode(shot["data"])
 
 
 def html(tab: Tab, control: Control | None = None) -> str:
@@ -52,32 +72,13 @@ def _cleaned(tab: Tab, markup: str) -> str:
         unread.extract()
     for tag in soup.find_all(True):
         tag.attrs = {name: value for name, value in tag.attrs.items() if _KEPT_ATTRIBUTES.fullmatch(name)}
-    for text in soup.find_all(string=True):
-        if (scrubbed := tab.scrub(str(text))) != text:
+    # A secret may be split across elements: within a word, as highlighters do, or with a cell for each group.
+    texts = soup.find_all(string=True)
+    for text, scrubbed in zip(texts, tab.scrub.pieces(tab.scrub.pieces([*map(str, texts)], "")), strict=True):
+        if scrubbed != text:
             text.replace_with(scrubbed)
-    # What is still there is split across elements, as highlighters and animations do.
-    if tab.scrub(whole := soup.get_text()) != whole:
-        for tag in reversed(soup.find_all(True)):
-            if (scrubbed := tab.scrub(inner := tag.get_text())) != inner:
-                tag.string = scrubbed
+    for name in _WORDED_ATTRIBUTES:
+        tags = soup.select(f"[{name}]")
+        for tag, scrubbed in zip(tags, tab.scrub.pieces([str(tag[name]) for tag in tags]), strict=True):
+            tag[name] = scrubbed
     return tab.scrub(str(soup))
-
-
-def _secret_nodes(tab: Tab, page: Page) -> set[int] | None:
-    if not page.url or (tab.snapshots.crowded and tab.scrub(page.raw_omitted) != page.raw_omitted):
-        return None
-    blocks = {block.node for block in page.blocks if block.text != block.raw and block.node > 0}
-    boxes = {
-        control.node
-        for control in page.controls
-        if control.value != control.raw_value
-        or (control.max_length == 1 and control.value)  # one digit of a code
-        or (control.editable and any("{{" in label for label in control.labels))
-    }
-    return blocks | boxes | set(tab.snapshots.unread)
-
-
-def _mask(tab: Tab, nodes: set[int]) -> None:
-    for frame in tab.snapshots.shown:
-        own = [frame.local(node) for node in nodes if Frame.document_of(node) == frame.document]
-        tab.scripts.call(frame, "mask", own)

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 from monitor.browser.bidi import Connection, Json
 from monitor.browser.errors import CommandFailed
 
-_PARTS = ("dom", "changes", "controls", "clipping", "snapshot", "hover", "lists", "input", "evidence")
+_PARTS = ("dom", "changes", "controls", "clipping", "snapshot", "hover", "lists", "input", "evidence", "paint", "masks")
 _EXPORTS = (
     "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson, "
-    "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList"
+    "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList, painted"
 )
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;
   const value = monitor[name](...JSON.parse(args));
-  return [monitor.document, name === "snapshot" || name === "elementOf" ? value : monitor.toJson(value ?? null)];
+  return [monitor.document, ["snapshot", "painted", "elementOf"].includes(name) ? value : monitor.toJson(value ?? null)];
 }"""
 _NODES_PER_DOCUMENT = 10**8
 
@@ -79,6 +79,14 @@ class PageScripts:
         description, *windows = reply[1]["value"]
         contexts = [window.get("value", {}).get("context", "") for window in windows]
         return reply[0]["value"], json.loads(description["value"]), contexts
+
+    def painted(self, frame: Frame, find_closed: bool) -> Json:
+        """What the frame paints. A closed shadow root is hidden from scripts, but the protocol tells of it."""
+        description, *hosts = self._result(frame, "painted", [find_closed])["value"]
+        found: Json = json.loads(description["value"])
+        suspects = zip(found.pop("suspects"), hosts, strict=True)
+        found["unreadable"] += [number for number, host in suspects if host["value"].get("shadowRoot")]
+        return found
 
     def call(self, frame: Frame, name: str, *args: object) -> Any:
         return json.loads(self._result(frame, name, list(args))["value"])

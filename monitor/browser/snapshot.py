@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from monitor.browser.bidi import Json
@@ -14,7 +14,7 @@ from monitor.domain.scrub import Scrubber, without_tokens
 
 _MAX_FRAMES = 12
 _FRAME_PATIENCE = 3  # a stuck advert must not hold up the page around it
-_SCRUBBED = ("name", "id", "field_name", "test_id", "hints", "href", "value")
+_SCRUBBED = ("id", "field_name", "test_id", "hints", "href")
 
 
 @dataclass
@@ -34,19 +34,17 @@ class Snapshots:
         self._frames: dict[int, Frame] = {}
         self._stuck: set[str] = set()
         self.shown: list[Frame] = []  # those in the last snapshot
-        self.unread: list[int] = []  # the iframes that it could not see into
-        self.crowded = False  # whether it left out something that is on the screen
 
     def frame_of(self, item: Item) -> Frame:
         return self._frames[Frame.document_of(item.node)]
 
     def take(self, window: str, focus: Focus) -> Page:
         parts, scrub = _Parts(), self._scrub
-        self.shown, self.unread, self.crowded = [], [], False
+        self.shown = []
         self._read(window, focus, parts, None, Item(path=(), order=()), covered=False)
         top = parts.frames[0]
-        blocks = sorted(parts.blocks, key=lambda block: block.order)
-        controls = sorted(parts.controls, key=lambda control: control.order)
+        blocks = _scrubbed_blocks(sorted(parts.blocks, key=lambda block: block.order), scrub)
+        controls = _scrubbed_controls(sorted(parts.controls, key=lambda control: control.order), scrub)
         return Page(
             url=without_tokens(scrub(top["url"])),
             origin=top["origin"],
@@ -72,7 +70,6 @@ class Snapshots:
         document, found, children = self._scripts.snapshot(context, focus, _FRAME_PATIENCE if parent else None)
         frame = self._frames[document] = Frame(context, document, parent, holder.node if parent else 0)
         self.shown.append(frame)
-        self.crowded |= found["crowded"]
         parts.frames.append(found)
         parts.changes += [document, found["changes"]]
         place = _Placer(frame, holder, found["nodes"])
@@ -83,14 +80,14 @@ class Snapshots:
             placed = place.take(one)
             ref = self._refs.setdefault(placed["path"][-1], f"e{len(self._refs) + 1}")
             one |= {key: scrub(one[key]) for key in _SCRUBBED} | {"raw_value": one["value"]}
-            one |= {key: tuple(map(scrub, one[key])) for key in ("aliases", "options")}
+            one |= {"aliases": tuple(one["aliases"]), "options": tuple(self._scrub.pieces(one["options"]))}
             one |= {"form": frame.node(one["form"]), "covered": covered or one["covered"]}
             if one["type"] == "password" and one["value"]:
                 one["value"] = "•••"
             parts.controls.append(Control(ref=ref, origin=found["origin"], **placed, **one))
         for one in found["blocks"]:
             placed = place.take(one)
-            one |= {"text": scrub(one["text"]), "raw": one["text"], "fold": frame.node(one["fold"])}
+            one |= {"raw": one["text"], "fold": frame.node(one["fold"])}
             one["extent"] = place.box(one["extent"]) if one["extent"] else placed["box"]
             parts.blocks.append(Block(**placed, **one))
         for one in found["signs"]:
@@ -98,15 +95,32 @@ class Snapshots:
             node = parts.nodes[placed["path"][-1]]
             parts.signs.append(Sign(**placed, kind=one["kind"], shape=f"{node.tag} {node.classes}".strip()))
         for one, child in zip(found["frames"], children, strict=True):
-            read, inner = len(parts.frames), Item(**place.take(one))
-            if child not in self._stuck and read < _MAX_FRAMES:
+            inner = Item(**place.take(one))
+            if child not in self._stuck and len(parts.frames) < _MAX_FRAMES:
                 try:
                     with contextlib.suppress(CommandFailed):
                         self._read(child, focus, parts, frame, inner, covered=covered or one["covered"])
                 except Unresponsive:
                     self._stuck.add(child)
-            if len(parts.frames) == read:
-                self.unread.append(inner.node)
+
+
+def _scrubbed_blocks(blocks: list[Block], scrub: Scrubber) -> list[Block]:
+    """All at once, since a key may have a line or a cell for each of its groups."""
+    texts = zip(blocks, scrub.pieces([block.raw for block in blocks]), strict=True)
+    return [block if text == block.text else replace(block, text=text) for block, text in texts]
+
+
+def _scrubbed_controls(controls: list[Control], scrub: Scrubber) -> list[Control]:
+    """Likewise for a box or a button for each group."""
+    names = scrub.pieces([control.name for control in controls])
+    values = scrub.pieces([control.value for control in controls])
+    all_aliases = iter(scrub.pieces([alias for control in controls for alias in control.aliases]))
+    scrubbed = []
+    for control, name, value in zip(controls, names, values, strict=True):
+        aliases = tuple(next(all_aliases) for _ in control.aliases)
+        is_same = (name, value, aliases) == (control.name, control.value, control.aliases)
+        scrubbed.append(control if is_same else replace(control, name=name, value=value, aliases=aliases))
+    return scrubbed
 
 
 class _Placer:

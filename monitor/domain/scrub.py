@@ -1,13 +1,17 @@
-"""The one scrubber: it turns secrets, however a page has encoded them, back into placeholders."""
+"""The one scrubber: it turns secrets, however a page has encoded or split them, back into placeholders."""
 
 import base64
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from html.entities import codepoint2name
+from itertools import accumulate
 
 from monitor.domain.placeholders import placeholder
+from monitor.domain.separated import Separable, find_separated
 
 SHORT = 8  # a shorter secret, such as "admin", is also part of ordinary words
+_Span = tuple[int, int, str]  # where a secret starts and ends, and its name
 _MORE_ENTITIES = {"'": "apos"}
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 _URL_TOKEN = re.compile(
@@ -23,6 +27,7 @@ def without_tokens(url: str) -> str:
 class Scrubber:
     def __init__(self) -> None:
         self._secrets: list[tuple[str, str]] = []
+        self._separable: list[Separable] = []
         self._pattern: re.Pattern[str] | None = None
 
     def add(self, name: str, value: str | None) -> None:
@@ -32,12 +37,49 @@ class Scrubber:
             kept = "|".join(re.escape(placeholder(known)) for known, _ in self._secrets)
             forms = "|".join(f"({_any_form(secret)})" for _, secret in self._secrets)
             self._pattern = re.compile(f"(?:{kept})|{forms}", re.IGNORECASE)
+            self._separable = [*self._separable, Separable(name, value)]
 
     def __call__(self, text: str) -> str:
-        return self._pattern.sub(self._replacement, text) if self._pattern and text else text
+        return _replaced(text, self._find(text))
 
-    def _replacement(self, found: re.Match[str]) -> str:
-        return placeholder(self._secrets[found.lastindex - 1][0]) if found.lastindex else found[0]
+    def pieces(self, texts: Sequence[str], joint: str = "\n") -> list[str]:
+        """For texts that are read one after another. Each part of a secret that they share becomes its placeholder."""
+        starts = [0, *accumulate(len(text) + len(joint) for text in texts)]
+        parts: dict[int, list[_Span]] = {}
+        for start, end, name in self._find(joint.join(texts)):
+            for number in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
+                text, offset = texts[number], starts[number]
+                part = max(start - offset, 0), min(end - offset, len(text))
+                if text[part[0] : part[1]].strip():
+                    parts.setdefault(number, []).append((*part, name))
+        return [_replaced(text, parts[number]) if number in parts else text for number, text in enumerate(texts)]
+
+    def _find(self, text: str) -> list[_Span]:
+        """In order, and with those that overlap made one."""
+        if not self._pattern or not text:
+            return []
+        spans, placeholders = [], set[int]()
+        for found in self._pattern.finditer(text):
+            if found.lastindex:
+                spans.append((*found.span(), self._secrets[found.lastindex - 1][0]))
+            else:
+                placeholders.update(range(*found.span()))
+        spans += [one for one in find_separated(text, self._separable) if placeholders.isdisjoint(range(*one[:2]))]
+        merged: list[_Span] = []
+        for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if merged and start < merged[-1][1]:
+                merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
+            else:
+                merged.append((start, end, name))
+        return merged
+
+
+def _replaced(text: str, spans: list[_Span]) -> str:
+    kept, at = [], 0
+    for start, end, name in spans:
+        kept += [text[at:start], placeholder(name)]
+        at = end
+    return "".join([*kept, text[at:]])
 
 
 def _any_form(secret: str) -> str:
@@ -53,7 +95,7 @@ def _any_spelling(part: str) -> str:
     """One character, or a run of white space, as URLs, HTML and JSON may write it, once or twice over."""
     if part.isspace():
         forms = [form for space in {*part, " ", "\xa0"} for form in _encodings(space)]
-        return rf"(?:\s|\+|%2b|{'|'.join(forms)})+"
+        return rf"(?>\s|\+|%2b|{'|'.join(forms)})+"  # atomic: two forms match %20, and each would be tried
     if part.isascii() and part.isalnum():
         return part
     cases = {part, part.lower(), part.upper()}

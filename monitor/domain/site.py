@@ -1,7 +1,11 @@
 """A profile whose references have been resolved for one run."""
 
-from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from string import punctuation
+from urllib.parse import quote, urlsplit
+
+from monitor.domain.placeholders import expand, inert, literal
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,20 @@ class Site:
 
     def trusts(self, origin: str) -> bool:
         return self.is_home(origin) or origin in self.allowed_origins
+
+    def with_headers_filled(self, run_id: str, variables: Mapping[str, str]) -> "Site":
+        """`variables` are the check's own. The password is left out: it goes only into a password box."""
+        account = {"username": self.username} if self.username else {}
+        values = {**self.vars, **variables, **self.secrets, **account, "run_id": run_id}
+        # A header is one line of ASCII.
+        values = {name: quote(value, safe=f"{punctuation} ", errors="replace") for name, value in values.items()}
+
+        def filled(header: str) -> str:
+            for part in self.referenced:  # what a reference gives is used as it stands
+                header = header.replace(part, inert(part))
+            return literal(expand(header, values))
+
+        return replace(self, headers={name: filled(header) for name, header in self.headers.items()})
 
 
 def origin_of(url: str) -> str:

@@ -6,8 +6,8 @@ import warnings
 
 import pyotp
 
-from monitor.domain.placeholders import expand, literal, names_in
-from monitor.domain.scrub import Scrubber
+from monitor.domain.placeholders import PLACEHOLDER, expand, literal, names_in
+from monitor.domain.scrub import SHORT, Scrubber
 from monitor.domain.site import Site
 
 LOGIN_SECRETS = frozenset({"username", "password", "totp"})
@@ -30,7 +30,7 @@ class Vault:
         self.scrub.add("basic_auth", site.basic_auth and site.basic_auth[1])
         # A header that is written out may be a plain marker, which pages are full of.
         written = [value for name, value in site.headers.items() if _GUARDED_HEADER.search(name)]
-        for value in (*site.referenced, *written):
+        for value in (*site.referenced, *(part for value in written for part in _fixed_parts(value))):
             self.scrub.add("header", value)
 
     def named_in(self, text: str) -> set[str]:
@@ -55,6 +55,12 @@ class Vault:
         code = self._totp.now()
         self.scrub.add("totp", code)
         return code
+
+
+def _fixed_parts(header: str) -> list[str]:
+    """What a placeholder stands for, such as the run's id, is no more secret for being in a header."""
+    parts = PLACEHOLDER.split(header)[::2]
+    return parts if len(parts) == 1 else [part.strip() for part in parts if len(part.strip()) >= SHORT]
 
 
 def _generator(secret: str) -> pyotp.TOTP:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
+from monitor.browser.masks import NotMasked
 from monitor.checks import effect, triage
 from monitor.domain.page import Page
 from monitor.domain.pilots import PilotName
@@ -181,8 +182,11 @@ def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> st
         return None
     attempt.tab.patience = lambda: _LEAST_PATIENCE
     with contextlib.suppress(BrowserFailed, Unresponsive):
-        png = capture.screenshot(attempt.tab)
-        path = attempt.evidence.screenshot(number, name, png) if png else None
+        try:
+            path = attempt.evidence.screenshot(number, name, capture.masked_screenshot(attempt.tab))
+        except NotMasked as why:
+            path = None
+            attempt.evidence.trace("screenshot left out", step=number, reason=str(why))
         if failed:
             attempt.evidence.text("page.html.txt", capture.html(attempt.tab))
         return path

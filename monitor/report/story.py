@@ -26,6 +26,7 @@ class Frame:
     step: StepResult
     found: Picture | None
     end: Picture | None
+    left_out: str | None = None  # why no picture of its end was kept
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,10 @@ def last_pass_before(history: History, result: Result) -> Result | None:
 
 
 def story_of(home: Home, result: Result, last_pass: Result | None) -> Story:
-    frames = [_frame(home, result.run_id, step) for step in result.steps]
+    attempts = [_attempt(home, result.run_id, number) for number in range(1, result.attempts + 1)]
+    trace = attempts[-1].trace if attempts else []
+    left_out = {one.get("step"): one.get("reason") for one in trace if one.get("event") == "screenshot left out"}
+    frames = [_frame(home, result.run_id, step, left_out.get(n)) for n, step in enumerate(result.steps, 1)]
     at_fault = (n for n, step in enumerate(result.steps) if step.cause and step.cause == result.cause)
     position = next(at_fault, next((n for n, step in enumerate(result.steps) if step.heals), None))
     earlier = _same_step(result, position, last_pass) if last_pass and position is not None else None
@@ -70,7 +74,7 @@ def story_of(home: Home, result: Result, last_pass: Result | None) -> Story:
         focus=None if position is None else frames[position],
         last_pass=last_pass,
         last_pass_picture=_frame(home, last_pass.run_id, earlier).end if last_pass and earlier else None,
-        attempts=[_attempt(home, result.run_id, number) for number in range(1, result.attempts + 1)],
+        attempts=attempts,
         evidence_kept=run_file(home, result.run_id, "result.json") is not None,
     )
 
@@ -82,11 +86,11 @@ def _same_step(result: Result, position: int, other: Result) -> StepResult | Non
     return next(iter(namesakes[sum(step.name == name for step in result.steps[:position]) :]), None)
 
 
-def _frame(home: Home, run_id: str, step: StepResult) -> Frame:
+def _frame(home: Home, run_id: str, step: StepResult, left_out: str | None = None) -> Frame:
     def picture(name: str | None, box: Outline | None) -> Picture | None:
         return Picture(run_id, name, path, box) if name and (path := run_file(home, run_id, name)) else None
 
-    return Frame(step, picture(step.found_screenshot, step.found_box), picture(step.screenshot, step.box))
+    return Frame(step, picture(step.found_screenshot, step.found_box), picture(step.screenshot, step.box), left_out)
 
 
 def _attempt(home: Home, run_id: str, number: int) -> Attempt:

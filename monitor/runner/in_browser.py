@@ -38,7 +38,8 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
             downloads = afterwards.enter_context(
                 tempfile.TemporaryDirectory(dir=with_room(Path(tempfile.gettempdir())), ignore_cleanup_errors=True)
             )
-            tab = Tab(browser.result(), job.site, vault.scrub, Path(downloads))
+            site = job.site.with_headers_filled(job.run_id, job.check.vars)
+            tab = Tab(browser.result(), site, vault.scrub, Path(downloads))
             afterwards.callback(tab.close)
             return tab
 

@@ -71,6 +71,12 @@ def test_headers_and_basic_auth_stay_with_the_site(bench, site, elsewhere):
     assert {(hit.headers["X-Monitor"], hit.headers["Authorization"]) for hit in elsewhere.hits} == {(None, None)}
 
 
+def test_a_header_carries_the_runs_id(bench, site):
+    bench.profile["headers"] = {"X-Run": "synthmon-{{ run_id }}"}
+    result = bench.run("expect: Hello", page("<h1>Hello</h1>"))
+    assert {hit.headers["X-Run"] for hit in site.hits if hit.path == "/"} == {f"synthmon-{result.run_id}"}
+
+
 def test_a_missing_secret_is_recorded_without_a_browser(bench, site):
     with_login(site)
     bench.profile["password"] = "${NOT_SET_ANYWHERE}"

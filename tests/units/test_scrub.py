@@ -3,6 +3,7 @@ import html
 import json
 from urllib.parse import quote, quote_plus
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -62,3 +63,58 @@ def test_a_short_secret_leaves_references_and_labels_whole(secret, number):
     line = f'[e{number}] button "Save 2121 areas" value="{{{{ password }}}}"'
     assume(secret != f"e{number}")
     assert scrubber(password=secret)(f"{line} {secret}") == f"{line} {{{{ password }}}}"
+
+
+KEY = "KRUGS4ZANFZSAYJAORSXG5BANNSXSIJB"
+GAPS = ["", " ", "-", " - ", "\n", "\r\n\t", "\xa0", "\u200b", "·", "_", "%20", "+", "&nbsp;", "\\n", "</b><b class=x>"]
+
+
+@given(st.lists(st.sampled_from(GAPS), min_size=31, max_size=31), st.sampled_from([str.upper, str.lower]))
+def test_a_key_is_found_whatever_separates_its_characters(gaps, case):
+    shown = "".join(letter + gap for letter, gap in zip(case(KEY), [*gaps, ""], strict=True))
+    scrub = scrubber(totp_secret=KEY, pin="S4ZA")
+    assert scrub(f"Straße: {shown}.") == scrub(scrub(f"Straße: {shown}.")) == "Straße: {{ totp_secret }}."
+
+
+@given(st.sets(st.integers(1, 31), min_size=1), st.sampled_from(["", "\n"]))
+def test_each_piece_of_a_split_key_becomes_the_placeholder(cuts, joint):
+    edges = [0, *sorted(cuts), 32]
+    pieces = [KEY[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    scrubbed = scrubber(key=KEY).pieces(["Your key", "", *pieces, "Next"], joint)
+    assert scrubbed == ["Your key", "", *["{{ key }}"] * len(pieces), "Next"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "shown"),
+    [
+        ("492817", "492 817"),
+        ("hunter2", "h u n t e r 2"),
+        ("!Tr0ub4dor&3?", "! Tr0u b4do r&3 ?"),
+        ("ABCD-EFGH-1234", "abcd efgh 1234"),
+        ("große-Straße-17", "GROSSE STRASSE 17"),
+    ],
+)
+def test_a_shorter_secret_is_found_in_groups(secret, shown):
+    assert scrubber(it=secret)(f"Use {shown} now") == "Use {{ it }} now"
+
+
+@pytest.mark.parametrize(
+    ("secret", "text"),
+    [
+        ("1234", "12:34, or $12.34 on pages 1 2 3 4"),
+        ("admin", "Add an ad min"),
+        ("signin", "Sign in"),
+        ("Welcome1!", "Welcome\n1 new message"),
+        ("testaccount", "The latest accounts"),
+        ("monitoring@example.com", "https://monitoring.example.com"),
+        ("mypassword", "Show my {{ password }}"),
+    ],
+)
+def test_ordinary_text_that_has_a_secrets_letters_is_left_alone(secret, text):
+    assert scrubber(password=secret)(text) == text
+
+
+def test_long_runs_of_separators_and_near_misses_do_not_hang():
+    scrub = scrubber(password="correct horse", key=KEY)
+    for text in ("correct" + "%20" * 5000, "K" + " -" * 100_000, "K R U G " * 20_000, "<a " * 20_000):
+        assert scrub(text) == text

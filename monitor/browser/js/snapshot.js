@@ -224,7 +224,6 @@ function snapshot(wanted, allProse) {
     signs: [...found.signs, ...animations(found)].slice(0, 50).map((item) => ({ ...place(item), kind: item.kind })),
     frames: found.frames.map((item) => ({ ...place(item), covered: item.inView && !pointOn(item.element) })),
     omitted: otherControls.length + otherBlocks.length,
-    crowded: otherBlocks.some(({ rect }) => rect.bottom > 0 && rect.top < innerHeight),
     omitted_text: omittedText.slice(0, MAX_OMITTED_TEXT),
     nodes,
   };
