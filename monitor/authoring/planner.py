@@ -78,7 +78,9 @@ class Planner:
     def propose(self, planned: list[Scenario], earlier: Proposal | None) -> Proposal:
         """Raises StepFailed when the model cannot be asked."""
         messages = conversation("plan", self._sections(planned, earlier))
-        _, arguments = self.shop.ask(messages, [_TOOL], stronger=earlier is not None)
+        name, arguments = self.shop.ask(messages, [_TOOL], stronger=earlier is not None)
+        if name != "write_plan":
+            return Proposal(objections=["The model did not call write_plan."])
         try:
             answer = _Answer.model_validate(arguments)
         except ValidationError as error:

@@ -60,6 +60,11 @@ class Hands:
             if not self._scripts.call(frame, "setValue", frame.local(control.node), value):
                 raise NotDelivered("gone")
 
+    def send_ahead(self, file: Path) -> None:
+        """Before the action is timed, or a slow copy would make the page's own upload seem too late to be its doing."""
+        if file.is_file():
+            self._tab.path_to(file)
+
     def attach(self, control: Control, file: Path) -> None:
         """Give the file to a file input, or to the chooser that a button opens."""
         if control.disabled:
@@ -70,7 +75,7 @@ class Hands:
                 chooser = {"context": frame.context, "element": self._scripts.handle(frame, control.node)}
             else:
                 chooser = self._open_chooser(control)
-            self._send("input.setFiles", files=[str(file)], **chooser)
+            self._send("input.setFiles", files=[self._tab.path_to(file)], **chooser)
 
     def _open_chooser(self, control: Control) -> Json:
         self._tab.file_chooser = None

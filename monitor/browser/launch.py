@@ -1,21 +1,28 @@
 """Starting Chromium through Selenium."""
 
+import base64
 import contextlib
+import io
 import logging
 import os
 import shutil
+import zipfile
+from pathlib import Path
 
 import urllib3
 import websocket
 from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver.remote.client_config import ClientConfig
+from selenium.webdriver.remote.command import Command
 
 from monitor.browser.bidi import Connection
+from monitor.browser.environment import browser_environment
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.window import CleanWindow, open_clean_window
 from monitor.domain.site import is_loopback
 
+OLDEST_CHROMIUM = 142  # the first with `browser.setDownloadBehavior`, the newest BiDi command that we send
 _QUIET = [
     "--no-first-run",
     "--disable-background-networking",
@@ -53,12 +60,19 @@ class Browser:
         self.remote = bool(remote_url)
         self._is_on_this_machine = not remote_url or is_loopback(remote_url)
         self._spare: CleanWindow | None = None
+        self._copies: dict[tuple[Path, int], str] = {}
         try:
-            self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
-            self.connection = Connection(self._driver.caps["webSocketUrl"])
+            with contextlib.ExitStack() as on_failure:
+                self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
+                on_failure.callback(self._driver.quit)
+                self.version = str(self._driver.caps.get("browserVersion", "unknown"))
+                socket = self._driver.caps.get("webSocketUrl")
+                if not isinstance(socket, str):
+                    raise ValueError(f"it offers no WebDriver BiDi; its version is {self.version}")
+                self.connection = Connection(socket)
+                on_failure.pop_all()
         except _DRIVER_ERRORS as error:
-            reason = (getattr(error, "msg", None) or str(error)).partition("\n")[0].partition("; For doc")[0]
-            raise BrowserFailed(f"the browser did not start ({reason})") from None
+            raise BrowserFailed(f"the browser did not start ({_reason(error)})") from None
 
     def prepare_window(self) -> None:
         """Make the next attempt's window while there is nothing else to do. If that fails, the attempt will say why."""
@@ -83,10 +97,34 @@ class Browser:
             pass
         raise BrowserFailed("the browser's DevTools socket, which a profile's `headers` need, could not be reached")
 
+    def path_to(self, file: Path) -> str:
+        """Where the browser can read this file. A remote one is sent a copy, which lasts as long as its session."""
+        if not self.remote:
+            return str(file)
+        try:
+            edition = (file, file.stat().st_ctime_ns)
+            if edition not in self._copies:
+                self._copies[edition] = self._driver.execute(Command.UPLOAD_FILE, {"file": _zipped(file)})["value"]
+        except _DRIVER_ERRORS as error:
+            raise BrowserFailed(f"{file.name} could not be sent to the remote browser ({_reason(error)})") from None
+        return self._copies[edition]
+
     def close(self) -> None:
         self.connection.close()
         with contextlib.suppress(*_DRIVER_ERRORS):
             self._driver.quit()
+
+
+def _reason(error: Exception) -> str:
+    return (getattr(error, "msg", None) or str(error)).partition("\n")[0].partition("; For doc")[0]
+
+
+def _zipped(file: Path) -> str:
+    """As WebDriver's file command takes it."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.write(file, file.name)
+    return base64.b64encode(packed.getvalue()).decode()
 
 
 def _options(args: list[str]) -> webdriver.ChromeOptions:
@@ -105,7 +143,8 @@ def _local(options: webdriver.ChromeOptions, binary: str | None, driver: str | N
         options.add_argument("--no-sandbox")  # Chromium refuses to start as root without it
     if binary := binary or next(filter(None, map(shutil.which, _BROWSER_NAMES)), None):
         options.binary_location = binary
-    return webdriver.Chrome(options, webdriver.ChromeService(driver or shutil.which("chromedriver")))
+    service = webdriver.ChromeService(driver or shutil.which("chromedriver"), env=browser_environment(os.environ))
+    return webdriver.Chrome(options, service)
 
 
 def _remote(options: webdriver.ChromeOptions, url: str) -> webdriver.Remote:

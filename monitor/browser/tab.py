@@ -34,6 +34,7 @@ _LONG_POLL = 2  # seconds after which an open request no longer means that the p
 class Tab:
     def __init__(self, browser: Browser, site: Site, scrub: Scrubber, downloads: Path) -> None:
         self.connection, self.remote, self.scrub = browser.connection, browser.remote, scrub
+        self.path_to = browser.path_to
         self.patience: Callable[[], float] = lambda: 20.0  # how long the page may take to answer a command
         self.confirms: Callable[[str], bool] = lambda _: False  # whether to accept a native question
         self.scripts = PageScripts(self.connection, lambda: self.patience())

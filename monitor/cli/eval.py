@@ -105,7 +105,7 @@ def _entrants(project: "Project", models: list[str], written_prices: list[str]) 
     prices = {own.name: own.price}  # the setting is the price of that one model
     for written in written_prices:
         if not (found := _PRICE.fullmatch(written)) or found[1].strip() not in names:
-            refuse([f"--price {written}: name one of the models and its two prices, as in gpt-4.1-mini=0.40/1.60"])
+            refuse([f"--price {written}: name one of the models and its two prices, as in NAME=0.40/1.60"])
         prices[found[1].strip()] = Price(input=float(found[2]), output=float(found[3]))
     return [Entrant(), *(Entrant(name, prices.get(name)) for name in names)]
 

@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
@@ -38,7 +39,7 @@ class Price(Model):
 
 class ModelSettings(Model):
     enabled: Later[bool] = Field(default=True, description="`false` keeps the model off even with a key.")
-    name: Later[Text] = Field(default="gpt-4.1-mini", description="The model's name. Falls back to $OPENAI_MODEL.")
+    name: Later[Text] = Field(default="gpt-6-luna", description="The model's name. Falls back to $OPENAI_MODEL.")
     base_url: Later[Url] | None = Field(
         default=None, repr=False, description="Any OpenAI-compatible server. Default: $OPENAI_BASE_URL."
     )
@@ -51,12 +52,21 @@ class ModelSettings(Model):
     max_tokens_per_day: Later[Count] = Field(default=5_000_000, description="For all checks together.")
     price: Price | None = Field(default=None, description="Gives results their `cost_usd`.")
     tracing: Later[bool] = Field(default=False, description="Allow LangSmith tracing.")
-    responses_api: Later[bool] = Field(default=False, description="Use the Responses API, not Chat Completions.")
+    responses_api: Later[bool] | None = Field(
+        default=None, description="Use the Responses API, not Chat Completions. Default: only at OpenAI."
+    )
 
     @property
     def on(self) -> bool:
         """Meaningful once this section is resolved."""
         return self.enabled and bool(self.api_key or self.base_url)
+
+    @property
+    def uses_responses_api(self) -> bool:
+        """OpenAI's reasoning models take tools only there, and most other servers lack it."""
+        if self.responses_api is not None:
+            return self.responses_api
+        return not self.base_url or f".{urlsplit(self.base_url).hostname}".endswith(".api.openai.com")
 
 
 def _dimension(name: str) -> str:

@@ -1,7 +1,7 @@
 """Probes of what a run needs: secrets, a place for its result, a browser and perhaps a model."""
 
+import math
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -20,6 +20,7 @@ from monitor.store.home import Home
 from monitor.store.incidents import standings
 from monitor.watcher import self_checks
 
+_TRIAL_TOKENS = 50_000  # room for a model that thinks at length
 _TOOL = {
     "type": "function",
     "function": {
@@ -73,31 +74,40 @@ def model(project: Project) -> Iterator[Outcome]:
 
 def _start_browser(project: Project) -> str:
     from monitor.browser.errors import BrowserFailed
-    from monitor.browser.launch import Browser
+    from monitor.browser.launch import OLDEST_CHROMIUM, Browser
 
     settings, scrub = resolve_settings(project.settings, project.root, "browser").browser, Scrubber()
     scrub.add("remote_url", settings.remote_url)
     try:
         with closing(Browser(**dict(settings))) as started:
-            return "a session opened at `browser.remote_url`" if started.remote else "it started"
+            version = started.version
     except BrowserFailed as error:
         raise ProbeFailed(f"{scrub(str(error))}; install Chromium and its driver, or check `browser`") from None
+    major = version.partition(".")[0]
+    if not major.isdecimal() or int(major) < OLDEST_CHROMIUM:
+        raise ProbeFailed(f"its version is {version}; install Chromium {OLDEST_CHROMIUM} or later, and its driver")
+    opened = "a session opened at `browser.remote_url`" if started.remote else "it started"
+    return f"{opened} (version {version})"
 
 
 def _ask(settings: ModelSettings, name: str) -> str:
-    """With a tool, since a server that chats but cannot call one is of no use to a pilot."""
-    from langchain_core.messages import HumanMessage
-    from langsmith import tracing_context
+    """Two turns with a tool, as a pilot takes them: some servers refuse only when a call is sent back."""
+    from langchain_core.messages import HumanMessage, ToolMessage
 
     from monitor.llm.client import Model
+    from monitor.llm.turns import with_calls
 
-    deadline = time.monotonic() + settings.timeout
-    client = Model(settings.model_copy(update={"name": name}), allowance=1000, deadline=deadline, scrub=Scrubber())
+    settings = settings.model_copy(update={"name": name})
+    client = Model(settings, allowance=_TRIAL_TOKENS, deadline=math.inf, scrub=Scrubber())
+    question, who = HumanMessage("Call the tool `ready`."), name
     try:
-        with tracing_context(enabled=settings.tracing):
-            answer = client.ask([HumanMessage("Call the tool `ready`.")], [_TOOL])
+        answer = client.ask_for_call([question], _TOOL)
+        if answer is None:
+            raise ProbeFailed(f"{name} answered without calling a tool; choose a model and a server that support tools")
+        turn, who = with_calls(answer), f"{name}, on its second turn"
+        replies = [ToolMessage("Noted. Now say goodbye.", tool_call_id=call["id"]) for call in turn.tool_calls]
+        client.ask([question, turn, *replies], [_TOOL])
     except StepFailed as error:
-        raise ProbeFailed(f"{name}: {str(error).removesuffix(' The site may be fine.')}") from None
-    if not answer.tool_calls:
-        raise ProbeFailed(f"{name} answered without calling a tool; choose a model and a server that support tools")
-    return f"{name} answered with a tool call"
+        raise ProbeFailed(f"{who}: {str(error).removesuffix(' The site may be fine.')}") from None
+    api = "the Responses API" if settings.uses_responses_api else "Chat Completions"
+    return f"{name} answered with a tool call and took its reply, over {api}"

@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from monitor.domain.script import Fingerprint
 from monitor.export.code import inline
 from monitor.export.locators import Locator
-from monitor.llm.client import Model
+from monitor.llm.client import Model, model_failed
 
 _OUTPUT_KEPT = 6000
 _CHOOSE = {
@@ -27,5 +27,7 @@ def choose(model: Model, known: Fingerprint, output: str, options: list[Locator]
     old = known.model_dump_json(include={"role", "name", "context"})
     question = f"The old control: {old}\n\nThe output:\n{output[:_OUTPUT_KEPT]}\n\nThe options:\n{listing}"
     prompt = (files("monitor.export") / "prompts" / "repair.md").read_text(encoding="utf-8")
-    answer = model.ask([SystemMessage(prompt), HumanMessage(question)], [_CHOOSE], stronger=stronger)
-    return next((numbered.get(str(call["args"].get("option"))) for call in answer.tool_calls), None)
+    answer = model.ask_for_call([SystemMessage(prompt), HumanMessage(question)], _CHOOSE, stronger=stronger)
+    if answer is None:
+        raise model_failed("it called no tool")
+    return numbered.get(str(answer.tool_calls[0]["args"].get("option")))

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from monitor.browser.environment import ALLOWED, PROXY_ACCOUNT
 from monitor.checks.notices import FILLER_PATTERN, TROUBLE_PATTERN
 from monitor.domain.placeholders import PLACEHOLDER, names_in, placeholder
 from monitor.domain.scrub import SHORT
@@ -21,6 +22,7 @@ _CLOSERS = (
     ("reject all", "reject", "decline", "only necessary", "no thanks", "not now", "maybe later", "skip"),
     ("close", "dismiss", "got it", "×"),
 )
+_WINDOWS = ("SYSTEMROOT", "SYSTEMDRIVE", "PROGRAMFILES", "PROGRAMDATA", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
 _LABEL = r"^\W*$|^(assistant|bot|ai|you)\W*$|^.{0,24}\d:\d\d.{0,8}$"
 _ABOUT = """\
 Exported by synthmon. It needs Chrome or Chromium, and `pip install {packages}`.
@@ -150,6 +152,8 @@ def _tables(plan: Blueprint) -> list[Definition]:
         Definition("CLOSERS", f"# What may be pressed to close an overlay.\nCLOSERS = [\n{listed}\n]  # fmt: skip"),
         _pattern("FAILURE", "How error and rate-limit notices read.", TROUBLE_PATTERN),
         _pattern("NO_ANSWER", "Names, times, progress and small print.", f"{_LABEL}|{FILLER_PATTERN}"),
+        _pattern("BROWSER_VARIABLES", "All that the browser gets of the environment.", "|".join(ALLOWED + _WINDOWS)),
+        Definition("PROXY_ACCOUNT", f"PROXY_ACCOUNT = {literal(PROXY_ACCOUNT)}  # which the browser ignores"),
     ]
 
 

@@ -28,6 +28,8 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     if control and control.disabled and not (call.tool == "tick" and control.checked):
         raise NotDelivered("disabled")  # if it has woken since the last look, the page has changed too
     _take_portrait(call, control, work)
+    if call.tool == "attach":
+        attempt.hands.send_ahead(attempt.root / call.text)
     attempt.tab.confirms = terms.says_yes
     attempt.tab.dialogs.clear()
     if terms.routes is not None:

@@ -8,15 +8,18 @@ from concurrent.futures import Future
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
+from langsmith import tracing_context
 
 from monitor.config.settings import ModelSettings
 from monitor.domain.result import ModelUsage
 from monitor.domain.scrub import Scrubber
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.llm.turns import with_reminder
 
 _DEFAULT_URL = "https://api.openai.com/v1"
 _PAUSES = (1.0, 2.0)  # before each new try, when the server is throttling or failing
+_QUOTA_SPENT = "insufficient_quota"
 
 
 def model_failed(why: str) -> StepFailed:
@@ -36,12 +39,14 @@ class Model:
         return bool(self._settings.escalate_to)
 
     def ask(self, messages: Sequence[BaseMessage], tools: list[dict[str, Any]], *, stronger: bool = False) -> AIMessage:
+        """The answer may be text even when there are tools."""
         if self.usage.input_tokens + self.usage.output_tokens >= self._allowance:
             description = "The model's token budget is spent, so the check could not finish. The site may be fine."
             raise StepFailed(Finding(Cause.BUDGET_SPENT, description))
         started = time.monotonic()
         try:
-            answer = self._ask_with_retries(self._client(tools, stronger), messages)
+            with tracing_context(enabled=self._settings.tracing):  # or LangSmith's own variables would decide
+                answer = self._ask_with_retries(self._client(tools, stronger), messages)
         finally:
             self.time_spent += time.monotonic() - started
         # A server that reports no usage must not make the budget endless.
@@ -50,19 +55,39 @@ class Model:
         self.usage.output_tokens += counted["output_tokens"] if counted else len(str(answer.tool_calls)) // 4
         return answer
 
+    def ask_for_call(
+        self,
+        messages: Sequence[BaseMessage],
+        tool: dict[str, Any],
+        *,
+        usable: Callable[[dict[str, Any]], bool] = lambda _: True,
+        stronger: bool = False,
+    ) -> AIMessage | None:
+        """An answer that holds calls of `tool` with usable arguments, and no others. The model is reminded once."""
+        for _ in range(2):
+            answer = self.ask(messages, [tool], stronger=stronger)
+            fitting = [call["name"] == tool["function"]["name"] and usable(call["args"]) for call in answer.tool_calls]
+            if fitting and all(fitting) and not answer.invalid_tool_calls:
+                return answer
+            messages = [*messages, *with_reminder(answer)]
+        return None
+
     def _client(self, tools: list[dict[str, Any]], stronger: bool) -> Any:
-        from langchain_openai import ChatOpenAI  # a second to import, and most runs never need it
+        from monitor.llm.chat_openai import ReplayingChatOpenAI  # a second to import, and most runs never need it
 
         settings = self._settings
-        client = ChatOpenAI(
+        client = ReplayingChatOpenAI(
             model=settings.escalate_to if stronger and settings.escalate_to else settings.name,
             base_url=settings.base_url or _DEFAULT_URL,  # explicit, or other variables would reroute it
             api_key=lambda: settings.api_key or "none",
             timeout=settings.timeout,
             max_retries=0,
-            use_responses_api=settings.responses_api,
+            use_responses_api=settings.uses_responses_api,
+            store=False if settings.uses_responses_api else None,  # by default, that API keeps the pages it is sent
+            output_version="responses/v1",  # the form of answer that `turns` reads
         )
-        return client.bind_tools(tools, tool_choice="required", parallel_tool_calls=False) if tools else client
+        # Only `auto` is accepted everywhere: some thinking models refuse `required`.
+        return client.bind_tools(tools, tool_choice="auto", parallel_tool_calls=False) if tools else client
 
     def _ask_with_retries(self, client: Any, messages: Sequence[BaseMessage]) -> AIMessage:
         import openai
@@ -78,11 +103,13 @@ class Model:
             except openai.APIConnectionError:
                 why, passing = "its server could not be reached", True
             except openai.APIStatusError as error:
-                why = f"its server answered {error.status_code} ({self._brief(error.code or error.message)})"
-                passing = error.status_code >= 500 or (error.status_code == 429 and error.code != "insufficient_quota")
-            except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError) as error:
+                out_of_quota = _QUOTA_SPENT in (error.code, error.type)
+                reason = _QUOTA_SPENT if out_of_quota else self._brief(error.code or error.message)
+                why = f"its server answered {error.status_code} ({reason})"
+                passing = not out_of_quota and (error.status_code >= 500 or error.status_code == 429)
+            except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
                 why, passing = f"its answer was malformed ({type(error).__name__})", False
-            if not passing or not pauses:
+            if not passing or not pauses or time.monotonic() + pauses[0] >= self._deadline:
                 raise model_failed(why)
             time.sleep(pauses.pop(0))
 

@@ -4,13 +4,14 @@ import json
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
+from monitor.llm import turns
 from monitor.llm.client import Model
 from monitor.pilots.prompting import TOOLS, prompt
 
 MAX_TURNS = 20
 _MAX_MISSTEPS = 3  # answers that are no use: prose, broken calls, refused actions
 _MAX_REPEATS = 3
-_MAX_CALLS_PER_TURN = 5
+_ARGUMENT_BYTES = 4000
 _HISTORY_BYTES = 12_000
 
 
@@ -33,22 +34,20 @@ class ModelPilot:
             if len(self._asked) >= MAX_TURNS:
                 raise ModelStuck(f"it had not finished after {MAX_TURNS} turns")
             answer = self._model.ask(self._messages(), TOOLS, stronger=self.stronger)
-            calls = [
-                call | {"id": f"call_{len(self._asked)}_{n}"}
-                for n, call in enumerate(answer.tool_calls[:_MAX_CALLS_PER_TURN])
-                if len(json.dumps(call["args"])) <= 4000
-            ]
+            # One broken call spoils its whole answer, whose other calls may rest on it.
+            too_long = any(len(json.dumps(call["args"])) > _ARGUMENT_BYTES for call in answer.tool_calls)
+            broken = too_long or bool(answer.invalid_tool_calls)
+            calls = [] if broken else answer.tool_calls
             self._asked.append((json.dumps([(call["name"], call["args"]) for call in calls]), self._view))
             if calls and self._asked.count(self._asked[-1]) > _MAX_REPEATS:
                 raise ModelStuck(f"it kept repeating {calls[0]['name'][:40]}")
             if calls:
-                self._turns.append((AIMessage("", tool_calls=calls), []))
+                used_ids = [call["id"] for turn, _ in self._turns for call in turn.tool_calls]
+                self._turns.append((turns.with_calls(answer, used_ids), []))
                 return self._turns[-1][0]
-            # A broken call is left out of the history, where it would need a reply and be sent back broken.
-            fault = "its tool calls were malformed" if answer.invalid_tool_calls else "it called no tool"
-            reminder = HumanMessage("Answer with one tool call, with valid JSON arguments.")
-            self._turns.append((AIMessage(answer.text[:200] or "(no usable tool call)"), [reminder]))
-            self.misstep(fault)
+            said, reminder = turns.with_reminder(answer)
+            self._turns.append((said, [reminder]))
+            self.misstep("its tool calls were malformed" if broken else "it called no tool")
 
     def reply(self, call_id: str, outcome: str) -> None:
         if self._turns:  # a stronger model may have just taken over, with a conversation of its own
@@ -80,4 +79,5 @@ class ModelPilot:
 
 
 def _size(messages: list[BaseMessage]) -> int:
-    return sum(len(json.dumps([one.content, getattr(one, "tool_calls", None)])) + 100 for one in messages)
+    """Reasoning is not counted, or a model that thinks at length would forget what it has done."""
+    return sum(len(json.dumps([one.text, getattr(one, "tool_calls", None)])) + 100 for one in messages)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
@@ -33,12 +34,17 @@ def judge_reply(model: Model, claim: str, round_: Round) -> tuple[bool, str]:
 
 
 def _verdict(model: Model, instructions: str, question: str) -> tuple[bool, str]:
-    for _ in range(_TRIES):
-        for call in model.ask([SystemMessage(prompt(instructions)), HumanMessage(question)], [JUDGEMENT]).tool_calls:
-            health = str(call["args"].get("health")).upper()
-            if call["name"] == "report_completion" and health in ("OK", "ERROR"):
-                return health == "OK", str(call["args"].get("health_description", ""))
-    raise model_failed("it gave no verdict")
+    messages = [SystemMessage(prompt(instructions)), HumanMessage(question)]
+    answer = model.ask_for_call(messages, JUDGEMENT, usable=lambda report: _health(report) in ("OK", "ERROR"))
+    if answer is None:
+        raise model_failed("it gave no verdict")
+    reports = [call["args"] for call in answer.tool_calls]
+    worst = next((report for report in reports if _health(report) == "ERROR"), reports[0])
+    return _health(worst) == "OK", str(worst.get("health_description", ""))
+
+
+def _health(report: dict[str, Any]) -> str:
+    return str(report.get("health")).upper()
 
 
 def improvise(model: Model, page: Page, so_far: Sequence[Round]) -> str:

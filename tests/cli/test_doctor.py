@@ -1,13 +1,16 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from monitor.browser import launch
 from monitor.config.aws import client
 from monitor.config.project import load_project
 from monitor.doctor import alerting, running
+from tests.support.bench import LOOPBACK_ONLY
 from tests.support.model_server import ScriptedModel, raw_call
 from tests.support.server import Server
 from tests.watcher.cloud import REGION, Mailbox, Storage, moto_endpoint, use_only
@@ -86,6 +89,30 @@ def test_a_model_that_cannot_call_tools_fails(tmp_path):
         model.answers = [{"content": "Ready!"}]
         [outcome] = running.model(project(tmp_path, model={"base_url": f"{model.url}/v1"}))
     assert outcome.status == "FAIL" and "without calling a tool" in outcome.detail
+
+
+@pytest.mark.parametrize("responses_api", [False, True])
+def test_a_model_is_tried_for_two_turns(tmp_path, responses_api):
+    with ScriptedModel(thinks=True) as model:
+        thinking = project(tmp_path, model={"base_url": f"{model.url}/v1", "responses_api": responses_api})
+        model.answers = [raw_call("ready", "{}"), {"content": "Goodbye."}, raw_call("ready", "{}"), (400, "unsigned")]
+        [sound], [refusing] = running.model(thinking), running.model(thinking)
+    assert (sound.status, refusing.status, len(model.hits)) == ("ok", "FAIL", 4)
+    assert "second turn" in refusing.detail and "400 (unsigned)" in refusing.detail
+
+
+def test_a_browser_that_is_too_old_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(launch, "OLDEST_CHROMIUM", 1000)
+    [outcome] = running.browser(project(tmp_path, browser={"args": LOOPBACK_ONLY}))
+    assert outcome.status == "FAIL" and re.match(r"its version is \d+\..*Chromium 1000 or later", outcome.detail)
+
+
+def test_a_remote_browser_without_bidi_fails_with_its_version(tmp_path):
+    session = json.dumps({"value": {"sessionId": "1", "capabilities": {"browserVersion": "99.0.1"}}})
+    with Server() as grid:
+        grid.routes["/session"] = lambda request: request.answer(200, session, {"Content-Type": "application/json"})
+        [outcome] = running.browser(project(tmp_path, browser={"remote_url": grid.url}))
+    assert outcome.status == "FAIL" and "no WebDriver BiDi; its version is 99.0.1" in outcome.detail
 
 
 def test_having_no_destination_is_a_warning_until_a_test_alert_is_asked_for(tmp_path):

@@ -1,6 +1,9 @@
+import psutil
+
 """Exported tests, in a real browser."""
 
 from tests.support.bench import PASSWORD
+from tests.support.environments import environments
 from tests.support.pages import LOGIN_FORM, chat, page, with_login
 
 FORM = page(
@@ -48,6 +51,15 @@ def test_each_control_is_used_and_a_failed_write_fails_whatever_the_page_says(ex
     site.routes["/did"] = lambda request: request.answer(200 if request.body == "deleted" else 500)
     assert test.run() == "POST /did failed: 500"
     assert site.posted("/did")[1:] == ["deleted"]
+
+
+def test_the_browser_inherits_no_secret(exported, site, browsers):
+    with_login(site)
+    assert exported("login").run() is None
+    driver = psutil.Process(browsers[0][1].service.process.pid)
+    seen = environments([driver, *driver.children(recursive=True)])
+    # The browser is shared, so its start may not have seen this password; it saw the tests' own variables.
+    assert len(seen) > 1 and [name for name, text in seen if "c0rrect" in text or "AWS_" in text] == []
 
 
 def test_only_a_new_reply_that_holds_the_sum_passes(exported, site):

@@ -20,7 +20,9 @@ def invoices(name="Latest", effect="say('Amount due')", extra=""):
     return page(f'<h1>Invoices</h1><button id=last onclick="{effect}">{name}</button>{danger}{extra}')
 
 
-def test_the_model_alone_signs_in_and_chats(bench, site, model):
+@pytest.mark.parametrize("responses_api", [False, True], ids=["chat completions", "responses"])
+def test_the_model_alone_signs_in_and_chats(bench, site, model, responses_api):
+    model.thinks, bench.settings["model"]["responses_api"] = True, responses_api
     with_login(site, inside=chat(extra=f"<p>{USERNAME}</p>"))
     model.answers = [
         *SIGN_IN,

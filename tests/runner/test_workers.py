@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 import pytest
 
+from monitor.checks.attribution import WITH_THE_ACTION
 from monitor.config.project import load_project
 from monitor.runner import process
 from monitor.runner.leftovers import Scratch, sweep
@@ -20,6 +22,7 @@ from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner
 from monitor.store.home import Home
 from tests.support.bench import outcome
+from tests.support.environments import environments
 from tests.support.pages import page, with_login
 from tests.watcher.processes import eventually
 
@@ -128,3 +131,56 @@ def test_a_remote_browser_signs_in_and_is_handed_back(bench, site, remote):
     finally:
         bench.pool.close()
     assert eventually(lambda: sessions(remote) == [])
+
+
+@pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromedriver on the PATH")
+def test_a_remote_browser_is_sent_the_file_to_upload(bench, site, elsewhere, remote):
+    def relay(request):
+        if request.path.endswith("/file"):
+            time.sleep(WITH_THE_ACTION)  # a slow link
+        with build_opener(ProxyHandler({})).open(remote + request.path, request.body.encode()) as answer:
+            body = answer.read().decode()
+        if request.path == "/session":
+            elsewhere.routes[f"/session/{json.loads(body)['value']['sessionId']}/se/file"] = relay
+        request.answer(200, body, {"Content-Type": "application/json"})
+
+    def upload(contents):
+        file.write_text(contents)
+        os.utime(file, (0, 0))  # as in a reproducible image, and before the first date that a ZIP can hold
+        return outcome(bench.run(f"upload: {{Attach: {file.name}}}"))
+
+    file = bench.root / "my nöte.txt"
+    script = "file.onchange = async () => { say('Thanks'); did(file.files[0].name + await file.files[0].text()) }"
+    site.routes["/"] = page("<label>Attach <input id=file type=file></label>", script)
+    elsewhere.routes["/session"] = relay
+    bench.pool, browser = Pool(1), bench.settings["browser"]
+    bench.settings["browser"] = {"remote_url": elsewhere.url, "args": [*browser["args"], "--no-sandbox"]}
+    try:
+        assert upload(" one") == "healthy"
+        [sent] = [hit for hit in elsewhere.hits if hit.path.endswith("/se/file")]
+        site.routes["/did"] = 500
+        assert upload(" two") == "server_error"
+        elsewhere.routes[sent.path] = 500
+        assert upload(" three") == "browser_failed"
+    finally:
+        bench.pool.close()
+    assert site.posted("/did") == ["my nöte.txt one", "my nöte.txt two"]
+
+
+def test_the_browser_and_its_driver_inherit_no_secret(bench, monkeypatch):
+    for name in ("SHOP_PASSWORD", "AWS_SECRET_ACCESS_KEY", "OPENAI_API_KEY", "CHROME_STORE_TOKEN"):
+        monkeypatch.setenv(name, "s3cret")
+    monkeypatch.setenv("https_proxy", f"http://me:s3cret@{bench.site.url.removeprefix('http://')}")
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    bench.pool, bench.settings["model"] = Pool(1), {"enabled": False}
+    try:
+        result = bench.run("expect: Tokyo", page("Zone", "say(Intl.DateTimeFormat().resolvedOptions().timeZone)"))
+        worker = psutil.Process(bench.pool._idle[0]._child._process.pid)
+        [driver], own = worker.children(), worker.environ()
+        given, seen = driver.environ(), environments(worker.children(recursive=True))
+    finally:
+        bench.pool.close()
+    assert (outcome(result), own["SHOP_PASSWORD"]) == ("healthy", "s3cret")
+    assert (given["TMPDIR"], given["https_proxy"]) == (own["TMPDIR"], bench.site.url)
+    assert len(seen) > 1 and [name for name, text in seen if "s3cret" in text] == []
