@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.common import ProjectOption, open_project, project_root, refuse
+from monitor.config.aws import one_session
 from monitor.config.errors import ConfigError, SecretUnavailable
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def command(
         options = Options(name, region, email, instance_type, subnet, bucket, policy, replace_instance)
         if region:
             os.environ["AWS_REGION"] = region  # for the project's own ${ssm:...} too
-        with talking_to_aws():
+        with one_session(), talking_to_aws():
             if delete:
                 _delete(root, name, dry_run=dry_run, ask=not yes)
             elif bundle:

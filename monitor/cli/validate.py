@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import typer
 
 from monitor.cli.common import ProjectOption, open_project, refuse
+from monitor.config.aws import one_session
 from monitor.config.errors import ConfigError
 from monitor.config.flow import Flow
 from monitor.config.review import unresolved, warnings
@@ -13,10 +14,11 @@ from monitor.config.review import unresolved, warnings
 def command(project: ProjectOption = None) -> None:
     """Check every file and reference, and print each schedule with its next times."""
     loaded = open_project(project)
-    for warning in warnings(loaded):
-        typer.echo(f"warning: {warning}", err=True)
-    if problems := unresolved(loaded):
-        refuse(problems)
+    with one_session():
+        for warning in warnings(loaded):
+            typer.echo(f"warning: {warning}", err=True)
+        if problems := unresolved(loaded):
+            refuse(problems)
     try:
         checks = loaded.checks()
     except ConfigError as error:

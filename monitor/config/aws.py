@@ -1,23 +1,41 @@
 """boto3 clients, set up from the project's environment."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from threading import Lock
 from typing import Any
+
+_SESSION_VARIABLES = {
+    "aws_access_key_id": "AWS_ACCESS_KEY_ID",
+    "aws_secret_access_key": "AWS_SECRET_ACCESS_KEY",
+    "aws_session_token": "AWS_SESSION_TOKEN",
+    "profile_name": "AWS_PROFILE",
+}
+_shared: dict[tuple[str | None, ...], Any] | None = None
+_making_a_client = Lock()  # a session is not safe between threads, though its clients are
+
+
+@contextmanager
+def one_session() -> Iterator[None]:
+    """Clients made meanwhile share their credentials, so that an MFA profile asks for one code.
+
+    Not for a process that keeps running: a session never notices that the keys in ~/.aws were rotated.
+    """
+    global _shared
+    outer = _shared
+    _shared = {} if outer is None else outer
+    try:
+        yield
+    finally:
+        _shared = outer
 
 
 def client(service: str, env: Mapping[str, str], region: str | None = None, attempts: int | None = None) -> Any:
     """`env` includes the project's `.env`, which boto3 would not see by itself. It ignores AWS_REGION, too."""
-    import boto3  # most commands never need it
-    from botocore.config import Config
+    from botocore.config import Config  # most commands never need it
 
     own_endpoint = f"AWS_ENDPOINT_URL_{service.upper().replace('SECRETSMANAGER', 'SECRETS_MANAGER')}"
     endpoint = env.get(own_endpoint) or env.get("AWS_ENDPOINT_URL") or None
-    session = boto3.Session(
-        aws_access_key_id=env.get("AWS_ACCESS_KEY_ID") or None,
-        aws_secret_access_key=env.get("AWS_SECRET_ACCESS_KEY") or None,
-        aws_session_token=env.get("AWS_SESSION_TOKEN") or None,
-        profile_name=env.get("AWS_PROFILE") or None,
-        region_name=region or usual_region(env),
-    )
     # The watcher retries by itself, so its clients give up early. A secret that is not fetched costs a whole run.
     attempts = attempts or (3 if service in ("ssm", "secretsmanager") else 1)
     config = Config(connect_timeout=3, read_timeout=10, retries={"total_max_attempts": attempts, "mode": "standard"})
@@ -25,7 +43,19 @@ def client(service: str, env: Mapping[str, str], region: str | None = None, atte
         # Left alone, boto3 signs links with SigV2, which newer buckets refuse.
         style = "path" if endpoint else "virtual"
         config = config.merge(Config(signature_version="s3v4", s3={"addressing_style": style}))
-    return session.client(service, endpoint_url=endpoint, config=config)
+    with _making_a_client:
+        return _session(env).client(service, region_name=region, endpoint_url=endpoint, config=config)
+
+
+def _session(env: Mapping[str, str]) -> Any:
+    import boto3
+
+    options = {option: env.get(variable) or None for option, variable in _SESSION_VARIABLES.items()}
+    options["region_name"] = usual_region(env)
+    sessions, key = {} if _shared is None else _shared, tuple(options.values())
+    if key not in sessions:
+        sessions[key] = boto3.Session(**options)
+    return sessions[key]
 
 
 def usual_region(env: Mapping[str, str]) -> str | None:

@@ -39,7 +39,7 @@ def _field(text: str, key: str) -> str:
 
 @contextmanager
 def _asking(permission: str) -> Iterator[None]:
-    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
+    from botocore.exceptions import BotoCoreError, ClientError, LoginError, NoCredentialsError, NoRegionError
 
     try:
         yield
@@ -47,6 +47,8 @@ def _asking(permission: str) -> Iterator[None]:
         raise SecretUnavailable("no region is set; set AWS_REGION, or give the whole ARN") from None
     except NoCredentialsError:
         raise SecretUnavailable("there are no AWS credentials; use an instance role, or set AWS_PROFILE") from None
+    except LoginError:
+        raise SecretUnavailable("the AWS sign-in has expired or cannot be read; run `aws login` again") from None
     except ClientError as error:
         code = error.response.get("Error", {}).get("Code", "an error")
         if "NotFound" in code:
@@ -54,6 +56,6 @@ def _asking(permission: str) -> Iterator[None]:
                 "AWS has nothing of that name; check the name, the account and the region"
             ) from None
         raise SecretUnavailable(f"AWS answered {code}; check the name, and that {permission} is allowed") from None
-    except (BotoCoreError, ValueError) as error:
+    except (BotoCoreError, ValueError, RuntimeError) as error:  # RuntimeError: a credential process gave expired keys
         reason = type(error).__name__
         raise SecretUnavailable(f"AWS could not be asked ({reason}); check the network and the AWS settings") from None

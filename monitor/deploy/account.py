@@ -44,6 +44,6 @@ def talking_to_aws() -> Iterator[None]:
     except NoRegionError:
         raise refusal("no AWS region is set; pass --region, or set AWS_REGION") from None
     except (NoCredentialsError, ProfileNotFound):
-        raise refusal("there are no AWS credentials; set AWS_PROFILE to a profile that has some") from None
+        raise refusal("there are no AWS credentials; run `aws login`, or set AWS_PROFILE to a profile") from None
     except (BotoCoreError, ClientError) as error:
         raise DeployFailed(f"{error}\nOnce that is put right, the same command carries on from here.") from None
