@@ -82,7 +82,7 @@ secrets_as_dotenv() {
     json=$(aws ssm get-parameters-by-path --path "/synthmon/$SYNTHMON_NAME/env" --with-decryption --output json) || return
     printf %s "$json" | python3 -c '
 import json, sys
-escapes = str.maketrans({"\\": "\\\\", "\"": "\\\"", "\n": "\\n", "\r": "\\r"})
+escapes = str.maketrans({"\\": "\\\\", "\"": "\\\"", "\r": "\\r"})
 for one in sorted(json.load(sys.stdin.buffer)["Parameters"], key=lambda one: one["Name"]):
     line = "%s=\"%s\"\n" % (one["Name"].rpartition("/")[2], one["Value"].translate(escapes))
     sys.stdout.buffer.write(line.encode())'

@@ -224,7 +224,7 @@ Resources:
       SecurityGroupIds: [!GetAtt SecurityGroup.GroupId]
       MetadataOptions:
         HttpTokens: required
-        HttpPutResponseHopLimit: 2
+        HttpPutResponseHopLimit: 1 # the host alone: host.sh hands the container its credentials
         HttpProtocolIpv6: disabled
       BlockDeviceMappings:
         - DeviceName: /dev/xvda

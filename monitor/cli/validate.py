@@ -1,22 +1,23 @@
 """`synthmon validate`."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 import typer
 
-from monitor.cli.common import ProjectOption, open_project, refuse
+from monitor.cli.common import ProjectOption, project_root, refuse
 from monitor.config.aws import one_session
-from monitor.config.errors import ConfigError
+from monitor.config.errors import ConfigError, Problem
 from monitor.config.flow import Flow
-from monitor.config.review import unresolved, warnings
+from monitor.config.project import Project, load_project, project_of, read_files
+from monitor.config.review import file_warnings, unresolved, warnings
 
 
 def command(project: ProjectOption = None) -> None:
     """Check every file and reference, and print each schedule with its next times."""
-    loaded = open_project(project)
+    loaded = _load(project_root(project))
     with one_session():
-        for warning in warnings(loaded):
-            typer.echo(f"warning: {warning}", err=True)
+        _warn(warnings(loaded))
         if problems := unresolved(loaded):
             refuse(problems)
     try:
@@ -30,6 +31,20 @@ def command(project: ProjectOption = None) -> None:
             typer.echo(f"  check {check.name}")
     counts = {"flow": len(loaded.flows), "profile": len(loaded.profiles), "check": len(checks)}
     typer.echo("Valid: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()) + ".")
+
+
+def _load(root: Path) -> Project:
+    try:
+        return load_project(root)
+    except ConfigError as error:
+        if root.is_dir():  # an ignored file may be the very one that is said to be missing
+            _warn(file_warnings(project_of(read_files(root), home=root)))
+        refuse(error.problems)
+
+
+def _warn(problems: list[Problem]) -> None:
+    for problem in problems:
+        typer.echo(f"warning: {problem}", err=True)
 
 
 def _when(flow: Flow, now: datetime) -> str:

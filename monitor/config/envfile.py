@@ -12,6 +12,17 @@ from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, Problem, Secret
 if TYPE_CHECKING:
     from dotenv.parser import Binding
 
+_MAX_BYTES = 1_000_000
+_CONTROL_ESCAPES = set("abfnrtv")  # in double quotes
+_GAINS_A_CONTROL = (
+    "in double quotes a backslash starts an escape, so this value gains a tab, a line break or the like; "
+    "use single quotes to keep the backslash, or write the character itself if it is meant"
+)
+_LOSES_A_BACKSLASH = "in quotes two backslashes become one; drop the quotes, or double every backslash"
+_KEEPS_ITS_QUOTES = (
+    "the environment overrides this with a value that still has its quotes; do not pass .env to docker's --env-file"
+)
+
 
 def environment(root: Path) -> dict[str, str]:
     """Read afresh on each call, so that a rotated secret needs no restart. Values are never interpolated."""
@@ -19,18 +30,15 @@ def environment(root: Path) -> dict[str, str]:
 
 
 def doubtful_lines(root: Path) -> list[Problem]:
-    """The lines of `.env` that are skipped, cut short or overridden, or that keep their quotes."""
+    """The lines of `.env` that are skipped, overridden, or not read as they are written."""
     problems, earlier = [], dict[str | None, str | None]()
     for line in _lines(root):
         text = line.original.string.lstrip()
         number = line.original.line + line.original.string.removesuffix(text).count("\n")
         if line.error or (line.key and line.value is None):
             problems.append(Problem("this line is skipped; write it as NAME=value", ".env", number))
-        elif line.key and re.match(r"[^=]*=\s*[^\s'\"].*?\s#\S", text):
-            message = "everything from # on is dropped; quote this value, or put a space after the #"
+        elif line.key and (message := _misreading(line.key, text)):
             problems.append(Problem(message, ".env", number, line.key))
-        elif line.key and IN_CURLY_QUOTES.fullmatch(text.partition("=")[2].strip()):
-            problems.append(Problem(CURLY_QUOTES, ".env", number, line.key))
         elif line.key and earlier.get(line.key) and earlier[line.key] != line.value:
             problems.append(
                 Problem("this replaces the value of an earlier line; keep only one", ".env", number, line.key)
@@ -39,20 +47,45 @@ def doubtful_lines(root: Path) -> list[Problem]:
     return problems
 
 
+def _misreading(name: str, text: str) -> str | None:
+    if re.match(r"[^=]*=\s*[^\s'\"].*?\s#\S", text):
+        return "everything from # on is dropped; quote this value, or put a space after the #"
+    written = text.partition("=")[2].strip()
+    if IN_CURLY_QUOTES.fullmatch(written):
+        return CURLY_QUOTES
+    if not (quoted := re.match(r"""(?s)(["'])((?:\\.|[^\\])*?)\1""", written)):
+        return None
+    quote, inside = quoted.groups()
+    if os.environ.get(name) == written:
+        return _KEEPS_ITS_QUOTES
+    # A backslash at the end has to be doubled, or it would escape the closing quote.
+    escaped = set(re.findall(r"(?s)\\(.)", inside.removesuffix("\\\\")))
+    if quote == '"' and escaped & _CONTROL_ESCAPES:
+        return _GAINS_A_CONTROL
+    # Whoever leaves one backslash single does not mean two as an escape.
+    if "\\" in escaped and escaped - {"\\", quote}:
+        return _LOSES_A_BACKSLASH
+    return None
+
+
 def _lines(root: Path) -> tuple["Binding", ...]:
     try:
-        text = (root / ".env").read_text(encoding="utf-8-sig")
+        with (root / ".env").open("rb") as stream:
+            content = stream.read(_MAX_BYTES + 1)
     except (FileNotFoundError, IsADirectoryError):  # a folder of that name is usually a virtualenv
         return ()
     except OSError as error:
         raise SecretUnavailable(f".env: cannot be read ({error.strerror}); check its permissions") from None
+    if len(content) > _MAX_BYTES:
+        raise SecretUnavailable(".env: larger than 1 MB; keep only NAME=value lines, and long values in ${file:PATH}")
+    try:
+        return _parse(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise SecretUnavailable(".env: not UTF-8 text; save it as UTF-8") from None
-    return _parse(text)
 
 
 @lru_cache(maxsize=1)
 def _parse(text: str) -> tuple["Binding", ...]:
     from dotenv.parser import parse_stream
 
-    return tuple(parse_stream(io.StringIO(text)))
+    return tuple(parse_stream(io.StringIO(text, newline=None)))  # any line ending reads as \n

@@ -27,8 +27,13 @@ class FlowFile:
     problems: tuple[Problem, ...]
 
 
+def is_yaml(path: Path) -> bool:
+    """Hidden files belong to editors."""
+    return path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
+
+
 def find_files(root: Path, folder: str, problems: list[Problem], only: str | None = None) -> dict[str, Path]:
-    """The YAML files in a folder of the project, by name. Hidden ones belong to editors."""
+    """The YAML files in a folder of the project, by name."""
     found: dict[str, Path] = {}
     try:
         paths = sorted((root / folder).iterdir())
@@ -38,8 +43,7 @@ def find_files(root: Path, folder: str, problems: list[Problem], only: str | Non
         problems.append(Problem(f"cannot be listed ({error.strerror}); make it a readable folder", folder))
         return found
     for path in paths:
-        is_yaml = path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
-        if is_yaml and only in (None, path.stem) and found.setdefault(path.stem, path) != path:
+        if is_yaml(path) and only in (None, path.stem) and found.setdefault(path.stem, path) != path:
             message = f"has the same name as {found[path.stem].name}; rename or remove one"
             problems.append(Problem(message, path.relative_to(root).as_posix(), 1))
     return found

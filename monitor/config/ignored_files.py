@@ -1,5 +1,8 @@
 """Files that look meant for synthmon, and that it does not read because of their name or their place."""
 
+# Path's own tests raise on a file that is closed to us, and os.path's do not.
+# ruff: noqa: PTH112, PTH113
+
 import os
 import re
 from collections.abc import Iterator
@@ -19,7 +22,7 @@ _ALIKE = 0.85  # a slip of one letter in "synthmon"
 # Words in a name that mark a backup, a sample, a file that is switched off, or prose.
 _SET_ASIDE = re.compile(
     r"~$|^#|^readme|\.(md|rst)$"
-    r"|[._-](bak|backup|old|orig|rej|save|sw[op]|te?mp|disabled|off|example|sample|dist|template|tmpl|j2)\d*$"
+    r"|[._-](bak|backup|old|orig|rej|save|sw[op]|te?mp|disabled|off|example|sample|dist|template|tmpl|j2)[\d._-]*$"
 )
 _YAML_IN_NAME = re.compile(r"\.ya?ml(\W|$)")
 _CONFIG_ENDING = re.compile(r"\.([yaml]{3,4}|json|toml|ini|conf|cfg|txt)$")

@@ -8,6 +8,7 @@ from monitor.config.document import Source
 from monitor.config.envfile import doubtful_lines
 from monitor.config.errors import Problem, SecretUnavailable, in_order
 from monitor.config.flow import Flow
+from monitor.config.ignored_files import ignored_files
 from monitor.config.inlining import inline
 from monitor.config.linking import texts_of
 from monitor.config.project import Project
@@ -36,11 +37,24 @@ def unresolved(project: Project) -> list[Problem]:
     return in_order(problems)
 
 
+def file_warnings(project: Project) -> list[Problem]:
+    """What is written and has no effect, or not the one that was meant. It looks up no reference."""
+    found = ignored_files(project)
+    with suppress(SecretUnavailable):  # a .env that cannot be read is an error already
+        found += doubtful_lines(project.root)
+    for name, flow in project.flows.items():
+        source = project.flow_files[name].source
+        if not flow.schedule and ("schedule",) in source.lines:
+            fix = "write one such as `every 5m`, or remove the key"
+            found.append(source.problem(("schedule",), f"this is empty, so the flow runs only by hand; {fix}"))
+    return in_order(found)
+
+
 def warnings(project: Project) -> list[Problem]:
     has_model = True  # one whose key cannot be resolved is an error already
     with suppress(SecretUnavailable):
         has_model = resolve_settings(project.settings, project.root, "model").model.on
-    found = doubtful_lines(project.root)
+    found = file_warnings(project)
     for flow in project.flows.values():
         found += _flow_warnings(project, flow, has_model)
     return in_order(found)

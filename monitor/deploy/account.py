@@ -16,6 +16,10 @@ class DeployFailed(Exception):
     """Says what went wrong, and what state that leaves things in."""
 
 
+class NotOnFreePlan(DeployFailed):
+    """EC2 refused the instance's type."""
+
+
 class Account:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env, self._clients = env, dict[str, Any]()

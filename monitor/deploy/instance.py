@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, Account, DeployFailed, code_of
+from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, Account, DeployFailed, NotOnFreePlan, code_of
 from monitor.deploy.release import Release
 from monitor.deploy.stack import Stack
 
@@ -28,6 +28,8 @@ def launch(account: Account, stack: Stack, parameters: Mapping[str, str], releas
     s3.delete_object(**log)
     try:
         stack.update({**parameters, "Launch": "true"})
+    except NotOnFreePlan as error:  # no instance started, so there is no log to look for
+        raise DeployFailed(f"{error}\nNothing is monitoring until then.") from None
     except DeployFailed as error:
         said = "The instance left no log. If it started, check that its subnet reaches the internet."
         with suppress(ClientError):

@@ -60,11 +60,13 @@ def parameters_for(account: Account, options: Options, before: Mapping[str, str]
     if options.bucket:
         wanted |= _existing_bucket(account, options.bucket)
     architecture = architecture_of(account, wanted["InstanceType"])
-    if options.subnet or options.instance_type or not before:
-        wanted |= network(account, options.subnet or before.get("SubnetId"), wanted["InstanceType"])
+    launching = before.get("Launch") != "true" or options.replace_instance
+    if options.subnet or options.instance_type or launching:
+        subnet = options.subnet or before.get("SubnetId")
+        wanted |= network(account, subnet, wanted["InstanceType"], launching=launching)
     if before and wanted["AvailabilityZone"] != before["AvailabilityZone"]:
         raise refusal(f"--subnet: the state volume is in {before['AvailabilityZone']}; choose a subnet there")
-    if before.get("Launch") != "true" or options.replace_instance:
+    if launching:
         return wanted | {"ImageId": latest_image(account, architecture), "Launch": "false"}
     moved = any(wanted[key] != before[key] for key in ("SubnetId", "ExistingBucket", "Prefix"))
     if moved or (options.instance_type and architecture != architecture_of(account, before["InstanceType"])):

@@ -5,6 +5,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from monitor.deploy.account import Account, code_of, refusal
+from monitor.deploy.routes import why_cut_off
 
 _LATEST_IMAGE = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-{}"
 _LEAST_MEMORY = 2048  # MiB
@@ -28,8 +29,11 @@ def latest_image(account: Account, architecture: str) -> str:
     return str(account["ssm"].get_parameter(Name=_LATEST_IMAGE.format(architecture))["Parameter"]["Value"])
 
 
-def network(account: Account, subnet: str | None, instance_type: str) -> dict[str, str]:
-    """The template's parameters for that subnet, or for a default one whose zone has this type of instance."""
+def network(account: Account, subnet: str | None, instance_type: str, *, launching: bool) -> dict[str, str]:
+    """The template's parameters for that subnet, or for a default one whose zone has this type of instance.
+
+    Only a new instance needs the subnet's way out: one that is running may have been given an address by hand.
+    """
     ec2 = account["ec2"]
     offers = ec2.describe_instance_type_offerings(
         LocationType="availability-zone", Filters=_filter("instance-type", instance_type)
@@ -41,8 +45,18 @@ def network(account: Account, subnet: str | None, instance_type: str) -> dict[st
         raise refusal(f"{account.region} has no {missing}; pass --subnet with one that reaches the internet")
     if not (usable := [one for one in subnets if one["AvailabilityZone"] in zones]):
         raise refusal(f"the subnet's zone has no {instance_type}; pass another --instance-type or --subnet")
-    chosen = min(usable, key=lambda one: one["AvailabilityZone"])
+    usable.sort(key=lambda one: one["AvailabilityZone"])
+    chosen = _first_with_a_way_out(account, usable) if launching else usable[0]
     return {key: chosen[key] for key in ("VpcId", "SubnetId", "AvailabilityZone")}
+
+
+def _first_with_a_way_out(account: Account, subnets: list[dict[str, Any]]) -> dict[str, Any]:
+    reasons = []
+    for subnet in subnets:
+        if not (reason := why_cut_off(account, subnet)):
+            return subnet
+        reasons.append(f"an instance in {subnet['SubnetId']} could not reach the internet: {reason}")
+    raise refusal(f"{reasons[0]}; put that right, or pass --subnet with one that has public addresses or a NAT gateway")
 
 
 def _filter(name: str, value: str) -> list[dict[str, Any]]:

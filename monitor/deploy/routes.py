@@ -28,13 +28,11 @@ def _route_table(account: Account, subnet: Mapping[str, Any]) -> dict[str, Any] 
     main = {"Name": "association.main", "Values": ["true"]}
     for association in (own, main):
         try:
-            tables: list[dict[str, Any]] = account["ec2"].describe_route_tables(Filters=[in_vpc, association])[
-                "RouteTables"
-            ]
+            tables = account["ec2"].describe_route_tables(Filters=[in_vpc, association])["RouteTables"]
         except ClientError:  # deploying does not need this permission
             return None
         if tables:
-            return tables[0]
+            return dict(tables[0])
     return None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, Account, DeployFailed, refusal
+from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, Account, DeployFailed, NotOnFreePlan, refusal
 from monitor.deploy.release import TEMPLATE
 
 # Whatever a later template or a change by hand asks for, these are never replaced on the quiet.
@@ -25,6 +25,11 @@ _POLICY = {
         },
     ]
 }
+_FREE_PLAN_REFUSAL = "instance type is not eligible for Free Tier"  # EC2's words; it has no code of its own
+_FREE_PLAN_ADVICE = (
+    "This account is on AWS's Free plan, which allows only some instance types. "
+    "Pass --instance-type c7i-flex.large (4 GiB) or t3.small (2 GiB), or move the account to the Paid plan."
+)
 
 
 class Stack:
@@ -127,4 +132,7 @@ class Stack:
             time.sleep(SECONDS_BETWEEN_LOOKS)
         if wanted and self.status != wanted:
             reasons = reasons or [f"  {self._state.get('StackStatusReason', 'CloudFormation gave no reason.')}"]
-            raise DeployFailed("\n".join([f"The stack {self.name} ended as {self.status}:", *reasons]))
+            said = "\n".join([f"The stack {self.name} ended as {self.status}:", *reasons])
+            if _FREE_PLAN_REFUSAL in said:
+                raise NotOnFreePlan(f"{said}\n{_FREE_PLAN_ADVICE}")
+            raise DeployFailed(said)

@@ -22,6 +22,8 @@ from monitor.watcher.notice import Evidence, step_at_fault
 _TEXT = "text/plain; charset=utf-8"
 _CONTENT_TYPES = {".png": "image/png", ".json": "application/json", ".jsonl": _TEXT, ".txt": _TEXT}
 _LINK_HOURS = 12
+# It names no lifetime: a link dies with the credentials that signed it, and a role's may have minutes left.
+_ABOUT_LINKS = "Signed links expire, sometimes within minutes. The console link does not expire."
 
 
 class Bucket:
@@ -60,8 +62,7 @@ class Bucket:
             signed = [(label, self._signed(key + name)) for label, name in wanted.items() if name and name in uploaded]
             report = self._signed(key + REPORT) if REPORT in uploaded else None
         console = f"https://console.aws.amazon.com/s3/buckets/{quote(self._bucket)}?{urlencode({'prefix': key})}"
-        remark = f"Signed links last {_LINK_HOURS} hours at most. The console link does not expire."
-        return Evidence(self.location(result), (("AWS console", console), *signed), remark, report=report)
+        return Evidence(self.location(result), (("AWS console", console), *signed), _ABOUT_LINKS, report=report)
 
     def _folder_key(self, result: Result) -> str:
         return f"{self._prefix}/{result.started_at.astimezone(UTC):%Y-%m-%d}/{result.run_id}/".lstrip("/")

@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from monitor.config.envfile import environment
 
 
 @pytest.fixture
@@ -84,3 +85,112 @@ def test_quick_commands_load_no_heavy_library(validate, tmp_path, argument):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "typer" in imported
     assert not re.findall(r"langgraph|langchain|selenium|boto3", imported)
+
+
+FLOW, PROFILE = "profile: a\nsteps: [chat]\n", "url: https://b.example\npassword: ${T_B}\n"
+
+
+def add(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fix"),
+    [
+        ("flows/shop/d.yaml", FLOW, "move it to flows/ itself"),
+        ("flows/a/b/d.YML.txt", FLOW, "end its name with .yaml, and move it"),
+        ("flows/c.yaml.txt", "", "end its name with .yaml"),
+        ("flows/c.ymal", FLOW, "end its name with .yaml"),
+        ("flows/c.txt", FLOW.replace("\n", "\r\n").encode("utf-16"), "end its name with .yaml"),
+        ("flows/c.json", '{"profile": "a", "steps": ["chat"]}', "end its name with .yaml"),
+        ("flows/.env", "T_A=1", "to the project's folder"),
+        ("profiles/b.yaml.txt", PROFILE, "end its name with .yaml"),
+        ("profiles/b", PROFILE, "end its name with .yaml"),
+        ("profiles/staging/b.yaml", PROFILE, "move it to profiles/ itself"),
+        ("synthmon.yaml.txt", "", "named synthmon.yaml"),
+        ("Synthmon.yaml", "", "named synthmon.yaml"),
+        ("synthmom.yaml", "", "named synthmon.yaml"),
+        ("synthmon (1).yaml", "", "named synthmon.yaml"),
+        ("synthmon.toml", "", "named synthmon.yaml"),
+        (".env.txt", "T_A=1", "named .env"),
+        ("env", "T_A=1", "named .env"),
+        ("checkout.yaml", FLOW, "move it to flows/"),
+        ("shop.yaml", PROFILE, "move it to profiles/"),
+    ],
+)
+def test_a_file_that_is_ignored_is_warned_of(validate, tmp_path, name, content, fix):
+    add(tmp_path, {name: content})
+    result = validate()
+    assert result.exit_code == 0 and "Valid: 1 flow, 1 profile" in result.stdout
+    [warning] = result.stderr.splitlines()
+    assert warning.startswith(f"warning: {name}: this is ignored; ") and fix in warning
+
+
+def test_odd_names_and_folders_are_named_so_that_they_can_be_found(validate, tmp_path):
+    add(tmp_path, {"flow/c.yaml": FLOW, "flows/c.yaml ": FLOW, "flows/x/\x1b[2J.yaml": FLOW})
+    (tmp_path / "flows/x/up").symlink_to(tmp_path / "flows")
+    named = re.findall(r"warning: (.*): this is ignored", validate().stderr)
+    assert named == ["'flows/c.yaml '", "'flows/x/\\x1b[2J.yaml'", "flow"]
+
+
+def test_backups_samples_prose_and_uploads_are_not_warned_of(validate, tmp_path):
+    backups = ["a.yaml~", "a.yaml.bak", "a.yaml.orig", "#a.yaml#", ".#a.yaml", ".a.yaml.swp", ".old/b.yaml"]
+    others = ["b.yaml.disabled", "README.md", "README", "notes.md", "files/eu.yaml", "files/import.yaml.txt"]
+    add(tmp_path, {f"flows/{name}": FLOW for name in (*backups, *others)})
+    add(tmp_path, {"flows/photo.png": b"\x89PNG\0", "flows/todo.txt": "steps: none", "compose.yaml": "services: {}"})
+    add(tmp_path, dict.fromkeys([".env.example", ".env.staging", ".envrc", "env/bin/python", "synthmon.log"], ""))
+    add(tmp_path, dict.fromkeys(["synthmon.yaml", "synthmon.yaml.bak", "synthmon.staging.yaml"], ""))
+    flow = "for_each: {area: [eu]}\nsteps: [upload: {Rates: 'flows/files/{{ area }}.yaml'}]\n"
+    result = validate(flow + "cleanup: [upload: {Rates: ./flows/files/import.yaml.txt}]")
+    assert (result.exit_code, result.stderr) == (0, "")
+
+
+def test_an_ignored_file_is_named_beside_the_error_that_it_causes(tmp_path):
+    add(tmp_path, {"flows/a.yaml": FLOW, "profiles/a.yaml.txt": PROFILE, ".env.local": "T_B=1"})
+    result = CliRunner().invoke(app, ["validate", "--project", str(tmp_path)])
+    assert result.exit_code == 2 and "flows/a.yaml:1: profile: " in result.stderr
+    assert re.findall(r"warning: (.*): this is ignored", result.stderr) == [".env.local", "profiles/a.yaml.txt"]
+
+
+@pytest.mark.parametrize("line", ["schedule:", "Schedule: # every 5m", "schedule: null"])
+def test_an_empty_schedule_warns(validate, line):
+    result = validate(f"{line}\nsteps: [chat]")
+    assert result.exit_code == 0 and "runs only by hand" in result.stdout
+    assert result.stderr.lower().startswith("warning: flows/a.yaml:2: schedule: this is empty")
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "warning"),
+    [
+        (r'"C:\temp\new"', "C:\temp\new", "gains a tab, a line break or the like"),
+        (r'"hunter\a2" # note', "hunter\a2", "gains a tab, a line break or the like"),
+        (r"'\\host\share'", r"\host\share", "two backslashes become one"),
+        (r"'C:\temp\new'", r"C:\temp\new", None),
+        (r"C:\temp\new", r"C:\temp\new", None),
+        (r'"C:\\temp\\new\\"', "C:\\temp\\new\\", None),
+        (r'"a\"b" # not "c\n"', 'a"b', None),
+        ('"one\r\ntwo"', "one\ntwo", None),
+    ],
+)
+def test_a_backslash_that_changes_an_env_value_warns_without_showing_it(validate, tmp_path, written, value, warning):
+    result = validate(env=f"\nT_A={written}\n")
+    assert result.exit_code == 0 and environment(tmp_path)["T_A"] == value
+    if warning:
+        assert result.stderr.startswith("warning: .env:2: T_A: ") and warning in result.stderr
+        assert not re.search(r"C:|emp|hunter|host", result.output)
+    else:
+        assert result.stderr == ""
+
+
+def test_quotes_that_came_through_dockers_env_file_warn(validate, monkeypatch):
+    monkeypatch.setenv("T_A", "'hunter2'")
+    said = validate(env="T_A='hunter2'").stderr
+    assert "T_A: the environment overrides this with a value that still has its quotes" in said and "hunter" not in said
+
+
+def test_an_env_file_may_have_up_to_1_mb(validate):
+    assert validate(env="#" * 1_000_000).exit_code == 0
+    result = validate(env="#" * 1_000_001)
+    assert result.exit_code == 2 and result.stderr.startswith(".env: larger than 1 MB; ")

@@ -1,8 +1,9 @@
 """The ways in which people sign in to AWS, with boto3's own sessions against moto."""
 
-import getpass
 import hashlib
 import json
+import subprocess
+import sys
 import tomllib
 from datetime import UTC, datetime, timedelta
 
@@ -49,13 +50,13 @@ def synthmon(root, *arguments):
 
 
 @pytest.mark.parametrize("command", [DEPLOY, ("validate",)])
-def test_an_mfa_profile_is_asked_for_one_code(config, tmp_path, monkeypatch, command):
+def test_an_mfa_profile_is_asked_for_one_code(config, tmp_path, command):
     config.write_text(WITH_MFA)
-    prompts = []
-    monkeypatch.setattr(getpass, "getpass", lambda prompt: prompts.append(prompt) or "123456")
-    result = synthmon(tmp_path, *command)
-    assert result.exit_code == 0, result.output
-    assert len(prompts) == 1
+    line = [sys.executable, "-m", "monitor", *command, "--project", str(tmp_path)]
+    # A new session has no terminal, so the codes are read from standard input.
+    done = subprocess.run(line, input="123456\n" * 20, capture_output=True, text=True, start_new_session=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("Enter MFA code") == 1
 
 
 def test_credentials_from_aws_login_deploy(config, tmp_path):

@@ -6,6 +6,7 @@ from functools import cache
 import boto3
 import pytest
 from botocore.client import BaseClient
+from botocore.exceptions import ClientError
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
@@ -135,19 +136,92 @@ def test_a_release_that_the_instance_refuses_does_not_become_the_current_one(clo
     assert "every 5m" in cloud.current_flow("ops/mon") and cloud.secrets() == {"PASSWORD": PASSWORD}
 
 
-def test_a_failed_launch_prints_the_stacks_reason_and_the_instances_log(cloud):
+def fail_the_update(cloud, reason, log=None):
     def fail(_):
-        cloud.client("s3").put_object(**cloud.sent("DeleteObject")[0], Body=b"The image did not build.\n")
+        if log:
+            cloud.client("s3").put_object(**cloud.sent("DeleteObject")[0], Body=log)
         event = {"EventId": "1", "LogicalResourceId": "Instance", "ResourceStatus": "CREATE_FAILED"}
-        event["ResourceStatusReason"] = "Received FAILURE signal"
+        event["ResourceStatusReason"] = reason
         cloud.edits["DescribeStackEvents"] = lambda answer: answer["StackEvents"].insert(0, event)
         cloud.edits["DescribeStacks"] = lambda answer: answer["Stacks"][0].update(
             StackStatus="UPDATE_ROLLBACK_COMPLETE"
         )
 
     cloud.edits["UpdateStack"] = fail
+
+
+def test_a_failed_launch_prints_the_stacks_reason_and_the_instances_log(cloud):
+    fail_the_update(cloud, "Received FAILURE signal", log=b"The image did not build.\n")
     said = cloud.deploy(*EMAIL, code=1)
     assert "Instance: Received FAILURE signal" in said and "The image did not build." in said
+
+
+def test_a_free_plans_refusal_names_a_type_that_it_allows_and_does_not_blame_the_subnet(cloud):
+    reason = 'Resource handler returned message: "The specified instance type is not eligible for Free Tier. For a'
+    fail_the_update(cloud, reason)
+    said = cloud.deploy(*EMAIL, code=1)
+    assert "Free plan" in said and "--instance-type c7i-flex.large" in said
+    assert "Nothing is monitoring" in said and "reaches the internet" not in said
+
+
+def test_a_subnet_is_refused_until_it_has_both_a_route_and_public_addresses(cloud):
+    ec2 = cloud.client("ec2")
+    vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="10.0.0.0/24", AvailabilityZone=f"{REGION}a")["Subnet"]["SubnetId"]
+    options = (*EMAIL, "--subnet", subnet)
+    assert "has no working route to 0.0.0.0/0" in cloud.deploy(*options, code=2) and cloud.changes == []
+
+    gateway = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+    table = ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"]
+    ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", GatewayId=gateway)
+    assert "has no working route" in cloud.deploy(*options, code=2)
+    ec2.associate_route_table(RouteTableId=table, SubnetId=subnet)
+    assert "assigns no public IPv4 address" in cloud.deploy(*options, code=2)
+
+    ec2.modify_subnet_attribute(SubnetId=subnet, MapPublicIpOnLaunch={"Value": True})
+    cloud.deploy(*options)
+
+    # The instance keeps its address, and so must not be given up for one that would have none.
+    ec2.modify_subnet_attribute(SubnetId=subnet, MapPublicIpOnLaunch={"Value": False})
+    cloud.deploy(*options, "--dry-run")
+    assert "assigns no public IPv4 address" in cloud.deploy("--replace-instance", code=2) and cloud.changes == []
+
+
+@pytest.mark.parametrize(
+    ("route", "code"),
+    [
+        ({"DestinationCidrBlock": "0.0.0.0/0", "NatGatewayId": "nat-1"}, 0),
+        ({"DestinationCidrBlock": "128.0.0.0/1", "TransitGatewayId": "tgw-1"}, 0),
+        ({"DestinationCidrBlock": "0.0.0.0/0", "GatewayId": "vpce-firewall"}, 0),
+        ({"DestinationPrefixListId": "pl-ours", "NatGatewayId": "nat-1"}, 0),
+        ({"DestinationCidrBlock": "0.0.0.0/0", "NatGatewayId": "nat-1", "State": "blackhole"}, 2),
+        ({"DestinationCidrBlock": "10.0.0.0/8", "TransitGatewayId": "tgw-1"}, 2),
+        ({"DestinationIpv6CidrBlock": "::/0", "EgressOnlyInternetGatewayId": "eigw-1"}, 2),
+        ({"DestinationPrefixListId": "pl-s3", "GatewayId": "vpce-s3"}, 2),
+    ],
+)
+def test_a_private_subnet_needs_a_live_ipv4_route_to_everywhere(cloud, route, code):
+    cloud.edits["DescribeSubnets"] = lambda answer: [one.update(MapPublicIpOnLaunch=False) for one in answer["Subnets"]]
+    cloud.edits["DescribeRouteTables"] = lambda answer: [one.update(Routes=[route]) for one in answer["RouteTables"]]
+    assert ("could not reach the internet" in cloud.deploy(*EMAIL, "--dry-run", code=code)) == (code == 2)
+
+
+def test_a_default_subnet_with_no_way_out_is_passed_over_but_not_when_routes_may_not_be_read(cloud):
+    subnets = []
+
+    def make_the_first_private(answer):
+        subnets[:] = sorted(answer["Subnets"], key=lambda one: one["AvailabilityZone"])
+        subnets[0]["MapPublicIpOnLaunch"] = False
+
+    def refuse(_):
+        raise ClientError({"Error": {"Code": "UnauthorizedOperation"}}, "DescribeRouteTables")
+
+    cloud.edits["DescribeSubnets"] = make_the_first_private
+    said = cloud.deploy(*EMAIL, "--dry-run")
+    assert f"beside {subnets[1]['SubnetId']}" in said
+    cloud.edits["DescribeRouteTables"] = refuse
+    said = cloud.deploy(*EMAIL, "--dry-run")
+    assert f"beside {subnets[0]['SubnetId']}" in said
 
 
 def test_a_secret_out_of_reach_is_refused_unless_the_role_is_widened(cloud):

@@ -9,7 +9,7 @@ from pathlib import Path
 import boto3
 import pytest
 
-from monitor.config.envfile import environment
+from monitor.config.envfile import doubtful_lines, environment
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
 from monitor.deploy.release import _tar
@@ -134,6 +134,7 @@ def test_secrets_and_the_role_reach_the_container_as_they_are_and_follow_a_rotat
     (project / ".env").symlink_to(shared / "env")
     site = resolve_site(load_project(project).profiles["acme"], project)
     assert (site.password, site.secrets) == (projects.PASSWORD, {"key": "line 1\n'line' 2"})
+    assert doubtful_lines(project) == []
     assert 'pa"ss' not in "".join([*machine.calls(), (machine.home / "boot.log").read_text()])
 
     (tmp_path / "config").write_text((shared / "aws-config").read_text().replace("/run/synthmon", str(shared)))

@@ -138,7 +138,7 @@ def test_a_new_bucket_is_private_and_encrypted_and_never_expires_the_current_rel
 
 def test_the_instance_is_closed_and_must_say_that_it_is_healthy():
     options = properties("Instance")["MetadataOptions"]
-    assert options == {"HttpTokens": "required", "HttpPutResponseHopLimit": 2, "HttpProtocolIpv6": "disabled"}
+    assert options == {"HttpTokens": "required", "HttpPutResponseHopLimit": 1, "HttpProtocolIpv6": "disabled"}
     assert properties("Instance")["SecurityGroupIds"] == ["SecurityGroup.GroupId"]
     assert "SecurityGroupIngress" not in template.PATH.read_text()
     assert RESOURCES["Instance"]["CreationPolicy"]["ResourceSignal"]["Timeout"]

@@ -34,6 +34,15 @@ def test_a_failure_is_mailed_once_with_a_working_link_to_its_screenshot(watched,
         assert response.read() == b"content of 02-chat.png"
 
 
+def test_a_link_that_a_role_signed_is_promised_no_lifetime(watched, mailbox, storage, monkeypatch):
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "of-a-role")
+    watched.commit(failed())
+    assert watched.watcher().drain() == 0
+    [mail] = mailbox.new_mail()
+    assert "X-Amz-Security-Token=of-a-role" in mail["Message"]
+    assert "Signed links expire" in mail["Message"] and "hours" not in mail["Message"]
+
+
 def test_the_report_is_the_mails_first_link_and_the_only_file_stored_as_html(watched, mailbox, storage):
     result = watched.commit(failed())
     for name in ("report.html", "attempt-1/report.html"):
