@@ -79,7 +79,9 @@ def main() -> int:
     options = parser.parse_args()
     if not options.own_mounts and can_have_own_mounts():
         os.execvp(OWN_MOUNTS[0], [*OWN_MOUNTS, sys.executable, "-m", __package__, *sys.argv[1:], "--own-mounts"])
-    print(f"seed {options.seed}" if options.own_mounts else f"seed {options.seed}; no disk can be filled here", flush=True)
+    print(
+        f"seed {options.seed}" if options.own_mounts else f"seed {options.seed}; no disk can be filled here", flush=True
+    )
     chance, cloud, lost = random.Random(options.seed), Cloud(), Counter[str]()
     with ExitStack() as stack:
         sites = {name: stack.enter_context(Server()) for name in UNSTEADY + STEADY}
@@ -99,7 +101,9 @@ def main() -> int:
         reader.catch_up()
         wrong = {
             **lost,
-            "DOWN for a healthy site": [reader.ever_down[check] for check in reader.ever_down if check.removeprefix("home/") in STEADY],
+            "DOWN for a healthy site": [
+                reader.ever_down[check] for check in reader.ever_down if check.removeprefix("home/") in STEADY
+            ],
             "results missing from the history": missing_from_history(rig.home, faults.history_since),
             "processes left": [process.pid for process in killer.seen if alive(process)],
             "temporary files left": [path.name for path in rig.temp.iterdir()],

@@ -3,7 +3,6 @@
 Pages are opened by their address and never by a click, so no script of a link runs and nothing is submitted.
 """
 
-import time
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 from urllib.parse import urlsplit
@@ -20,6 +19,7 @@ from monitor.browser import capture
 from monitor.checks import login, notices
 from monitor.checks.forms import has_other_purpose
 from monitor.checks.meaning import things
+from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import expand, names_in
 from monitor.domain.script import Job
@@ -61,7 +61,7 @@ class Expedition:
 
 class Tour(TypedDict):
     pages_left: int
-    until: float  # on the monotonic clock
+    until: float  # on the `awake` clock
 
 
 def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: bool, attempt: Attempt) -> Survey:
@@ -91,7 +91,7 @@ def set_out(state: Tour, runtime: Runtime[Expedition]) -> Tour:
         # Some apps keep their session in the page, and would lose it by a reload.
         again = page if trip.seed else _open(trip, page.url, "the start page", again=True)
         _record(trip, Lead(page.url, via=outside), page, again or page)
-    return {"pages_left": state["pages_left"] - 1, "until": time.monotonic() + SECONDS}
+    return {"pages_left": state["pages_left"] - 1, "until": awake.now() + SECONDS}
 
 
 def visit(state: Tour, runtime: Runtime[Expedition]) -> dict[str, int]:
@@ -128,7 +128,7 @@ def _onward(state: Tour, runtime: Runtime[Expedition]) -> str:
     trip = runtime.context
     if not trip.survey.passed or trip.walk.attempt.frozen:
         return END
-    if trip.leads and state["pages_left"] > 0 and time.monotonic() < state["until"]:
+    if trip.leads and state["pages_left"] > 0 and awake.now() < state["until"]:
         return "visit"
     return "try_chat" if trip.chats and trip.tries_chat else END
 

@@ -1,7 +1,6 @@
 """In a worker: one live run of a draft, which also finds out whether its checks depend on its actions."""
 
 import contextlib
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.checks.attribution import requests_of
 from monitor.checks.expect import unmet
 from monitor.config.project import Flow
+from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
 from monitor.domain.steps import Click, Do, Download, Expect, Fill, Goto, Judge, Press, Select, Step, Tick, Upload
@@ -58,7 +58,7 @@ def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
         trial.view = view.render(_look(walk) or Page(), _VIEW_BYTES)
     elif before:
         _find_needless(trial, steps, before, attempt)
-    attempt.deadline = max(attempt.deadline, time.monotonic() + CLEANUP_GRACE)
+    attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
     for step, key in zip(flow.cleanup, keys[len(steps) :], strict=True):
         if not note(trial, walk.take(step, key=key, cleanup=True)):
             trial.view = trial.view or view.render(_look(walk) or Page(), _VIEW_BYTES)

@@ -1,7 +1,6 @@
 """In a worker: taking steps one at a time, on the same subgraphs as a run, with a look at the page in between."""
 
-import time
-
+from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
 from monitor.domain.steps import Expect, Expectation, Step
@@ -23,12 +22,12 @@ class Walk:
         planned = Planned(step, key, self._count, following, cleanup)
         ran = run_step(planned, self.attempt, self._page)
         # What failed one step must not fail the next.
-        self._page = ran.page if ran.result.verdict.ok else Page(at=time.monotonic())
+        self._page = ran.page if ran.result.verdict.ok else Page(at=awake.now())
         return ran
 
     def settled(self) -> Page:
         """The page once it has finished drawing, or as it is after a few seconds."""
-        tab, give_up = self.attempt.tab, time.monotonic() + _PATIENCE
+        tab, give_up = self.attempt.tab, awake.now() + _PATIENCE
         while (page := tab.look()).at < give_up and (page.loading or page.blank or page.signs or page.quiet < _QUIET):
             tab.wait(0.1)
         return page

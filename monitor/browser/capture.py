@@ -3,12 +3,12 @@
 import base64
 import contextlib
 import re
-import time
 
 from monitor.browser import masks
 from monitor.browser.errors import CommandFailed
 from monitor.browser.masks import NotMasked
 from monitor.browser.tab import Tab
+from monitor.domain import awake
 from monitor.domain.page import Control
 
 _JUST_NOW = 0.03  # seconds
@@ -30,7 +30,7 @@ def screenshot(tab: Tab) -> bytes | None:
 
 def masked_screenshot(tab: Tab) -> bytes:
     """Raises NotMasked, which says why there can be none."""
-    page = tab.latest if time.monotonic() - tab.latest.at < _JUST_NOW else tab.look()
+    page = tab.latest if awake.now() - tab.latest.at < _JUST_NOW else tab.look()
     secret: set[int] = set()
     for _ in range(_TRIES):
         png = None

@@ -1,7 +1,6 @@
 """A second window with no cookies, for seeing what a guest gets."""
 
 import contextlib
-import time
 from collections.abc import Callable
 
 from monitor.browser.bidi import Connection
@@ -9,6 +8,7 @@ from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.snapshot import Snapshots
 from monitor.browser.window import CleanWindow
+from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.scrub import Scrubber
 
@@ -20,11 +20,11 @@ def look_as_guest(
     connection: Connection, window: CleanWindow, url: str, scrub: Scrubber, wait: Callable[[float], None]
 ) -> Page | None:
     """None if no page settled there in time."""
-    snapshots, give_up = Snapshots(PageScripts(connection, lambda: _PATIENCE), scrub), time.monotonic() + _PATIENCE
+    snapshots, give_up = Snapshots(PageScripts(connection, lambda: _PATIENCE), scrub), awake.now() + _PATIENCE
     with contextlib.suppress(Unresponsive):
         with contextlib.suppress(CommandFailed):  # a guest may be sent on before the page has loaded, or be refused
             connection.call("browsingContext.navigate", _PATIENCE, context=window.context, url=url, wait="interactive")
-        while time.monotonic() < give_up:
+        while awake.now() < give_up:
             with contextlib.suppress(CommandFailed):
                 page = snapshots.take(window.context, Focus([]))
                 has_settled = not (page.blank or page.loading or page.signs) and page.quiet >= _QUIET

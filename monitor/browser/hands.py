@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +12,7 @@ from monitor.browser.frames import Frame
 from monitor.browser.hovering import Hovering
 from monitor.browser.pointer import Pointer
 from monitor.browser.tab import Tab
+from monitor.domain import awake
 from monitor.domain.keys import BACKSPACE, MODIFIERS
 from monitor.domain.page import Control, Page
 
@@ -80,8 +80,8 @@ class Hands:
     def _open_chooser(self, control: Control) -> Json:
         self._tab.file_chooser = None
         self.click(control)
-        give_up = time.monotonic() + self._tab.patience()
-        while time.monotonic() < give_up:
+        give_up = awake.now() + self._tab.patience()
+        while awake.now() < give_up:
             if chooser := self._tab.file_chooser:
                 return chooser
             self._tab.wait(0.1)

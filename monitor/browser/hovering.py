@@ -1,7 +1,6 @@
 """Finding the one place where the pointer makes a control appear."""
 
 import contextlib
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from monitor.browser.errors import NotDelivered
 from monitor.browser.frames import Frame
 from monitor.browser.pointer import Pointer
 from monitor.browser.tab import Tab
+from monitor.domain import awake
 from monitor.domain.page import Item, Page
 from monitor.domain.text import has_text, same_label
 
@@ -49,7 +49,7 @@ class Hovering:
             if self._search(*search, already=_answering(label, page)):
                 return True
             self._pointer.park()
-            self._tried_at[search] = time.monotonic()
+            self._tried_at[search] = awake.now()
         return False
 
     def _spots(self, items: Sequence[Item]) -> list[_Spot]:
@@ -85,10 +85,10 @@ class Hovering:
         return set()
 
     def _watch(self, label: str, already: set[str], *, until_shown: bool) -> set[str]:
-        give_up = time.monotonic() + _MENU_DELAY
+        give_up = awake.now() + _MENU_DELAY
         while True:
             shown = _answering(label, self._tab.look([label])) - already
-            if bool(shown) == until_shown or time.monotonic() >= give_up:
+            if bool(shown) == until_shown or awake.now() >= give_up:
                 return shown
             self._tab.wait(0.1)
 

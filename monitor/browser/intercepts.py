@@ -1,9 +1,9 @@
 """Requests that are stopped on their way: to answer basic auth, and to hold back what a stand-in should not send."""
 
-import time
 from collections.abc import Collection
 
 from monitor.browser.bidi import Connection, Json
+from monitor.domain import awake
 from monitor.domain.site import Site, origin_of
 from monitor.domain.traffic import Request
 
@@ -49,7 +49,7 @@ class WriteGate:
     def close(self, routes: Collection[str]) -> None:
         if not self._intercept:
             self._intercept = self._connection.call("network.addIntercept", phases=["beforeRequestSent"])["intercept"]
-        self._routes, self._closed_until = routes, time.monotonic() + _CLOSED_FOR
+        self._routes, self._closed_until = routes, awake.now() + _CLOSED_FOR
 
     def remove(self) -> None:
         self._closed_until = 0
@@ -59,7 +59,7 @@ class WriteGate:
 
     def decide(self, event: Json, request: Request | None) -> None:
         command = "network.continueRequest"
-        if request and request.writes and time.monotonic() < self._closed_until:
+        if request and request.writes and awake.now() < self._closed_until:
             if request.route in self._routes:
                 self._closed_until = 0
             else:

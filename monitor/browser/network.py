@@ -2,7 +2,6 @@
 
 import base64
 import re
-import time
 from collections.abc import Callable
 from weakref import WeakValueDictionary
 
@@ -10,6 +9,7 @@ from monitor.browser.bidi import Connection, Json
 from monitor.browser.bodies import Bodies
 from monitor.browser.readers import SocketReader
 from monitor.browser.request_log import RequestLog
+from monitor.domain import awake
 from monitor.domain.scrub import Scrubber, without_tokens
 from monitor.domain.site import origin_of
 from monitor.domain.traffic import SOCKET, Request
@@ -57,17 +57,17 @@ class Network:
             self.bodies.ended(name)
         # A body that the page never reads never completes; one of known length is no stream anyway.
         if complete or "content-length" in headers or request.status in (204, 205):
-            request.ended = time.monotonic()
+            request.ended = awake.now()
 
     def challenged(self, event: Json) -> None:
         """A proxy's challenge is never answered, so it is the request's outcome."""
         if event["response"]["status"] == _PROXY_AUTH and (request := self.began(event)):
-            request.status, request.ended = _PROXY_AUTH, time.monotonic()
+            request.status, request.ended = _PROXY_AUTH, awake.now()
 
     def failed(self, event: Json) -> None:
         if request := self.began(event):
             self.bodies.ended(event["request"]["request"])
-            request.error, request.ended = event["errorText"], time.monotonic()
+            request.error, request.ended = event["errorText"], awake.now()
 
     def socket_event(self, what: str, event: Json) -> None:
         name = event["requestId"]
@@ -83,7 +83,7 @@ class Network:
         elif what == "FrameReceived":
             reader.feed(_text_of(event["response"]))
         else:
-            self._sockets.pop(name).socket.ended = time.monotonic()
+            self._sockets.pop(name).socket.ended = awake.now()
 
     def socket_dropped(self, url: str) -> None:
         if socket := self._socket_at.get(url):
@@ -94,7 +94,7 @@ class Network:
             method=method,
             url=without_tokens(self._scrub(url)),
             origin=over.origin if over else origin_of(url),
-            started=time.monotonic(),
+            started=awake.now(),
             kind=kind,
             body=self._scrub(body) if body and len(body) <= _MAX_BODY else "",
             socket=over,

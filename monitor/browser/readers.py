@@ -1,10 +1,9 @@
 """Reading bodies, streams and sockets as they arrive. Only the outcome is kept, on the request."""
 
 import re
-import time
 from typing import Any
 
-from monitor.domain import payloads
+from monitor.domain import awake, payloads
 from monitor.domain.traffic import Request
 
 _LONGEST_BODY = 64_000  # bytes; a refusal is short
@@ -22,9 +21,9 @@ class _Events:
     def hear(self, name: str, text: str, value: Any) -> None:
         request = self._request
         if payloads.is_error_event(name, value):
-            request.error_inside_at, self._since_error = time.monotonic(), 0
+            request.error_inside_at, self._since_error = awake.now(), 0
         elif text == "[DONE]" or payloads.is_end_event(name, value):
-            request.end_marker_at = time.monotonic()
+            request.end_marker_at = awake.now()
         elif payloads.contents(text if value is None else value).data and name not in ("ping", "heartbeat"):
             self._since_error += 1
             if self._since_error >= self._recovery:
@@ -36,7 +35,7 @@ class SocketReader:
         self.socket, self._events = socket, _Events(socket, _RECOVERY_ON_A_SOCKET)
 
     def feed(self, frame: str) -> None:
-        self.socket.heard_at = time.monotonic()
+        self.socket.heard_at = awake.now()
         text = re.sub(r"^\d+(/[^,]*,\d*)?", "", frame[:_LONGEST_EVENT]).rstrip("\x1e")  # a protocol's own framing
         value, name = payloads.parsed(text), ""
         if isinstance(value, list):  # such as ["error", {...}]
@@ -73,7 +72,7 @@ class BodyReader:
         if self._start.rstrip().endswith((b"}", b"]")):
             value = payloads.parsed(self._start.decode("utf-8-sig", errors="replace"))
             if value is not None and payloads.holds_only_errors(value):
-                self._request.error_inside_at = time.monotonic()
+                self._request.error_inside_at = awake.now()
 
     def _read_line(self, data: bytes) -> None:
         if self._is_stream is False or not (line := data.decode(errors="replace").strip()):

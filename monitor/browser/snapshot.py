@@ -1,7 +1,6 @@
 """Joins the description of each frame into one `Page`, scrubbing as it goes."""
 
 import contextlib
-import time
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -9,6 +8,7 @@ from monitor.browser.bidi import Json
 from monitor.browser.captions import captioned
 from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
+from monitor.domain import awake
 from monitor.domain.page import Block, Box, Control, Item, Node, Page, Sign
 from monitor.domain.scrub import Scrubber, without_tokens
 
@@ -61,7 +61,7 @@ class Snapshots:
             loading=top["loading"],
             quiet=min(frame["quiet"] for frame in parts.frames),
             changes=tuple(parts.changes),
-            at=time.monotonic(),
+            at=awake.now(),
         )
 
     def _read(

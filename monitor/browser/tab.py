@@ -3,7 +3,6 @@
 import contextlib
 import queue
 import threading
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
 from monitor.browser.window import SOCKET_DROPS, discard, open_clean_window
+from monitor.domain import awake
 from monitor.domain.page import Block, Page
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
@@ -76,17 +76,17 @@ class Tab:
     def look(self, wanted: Iterable[str] = (), *, all_prose: bool = False) -> Page:
         """`wanted` texts are kept in the snapshot however large the page is."""
         if not self._used:
-            return Page(url="about:blank", at=time.monotonic())
+            return Page(url="about:blank", at=awake.now())
         self._changed.clear()
-        started = time.monotonic()
+        started = awake.now()
         try:
             page = self.snapshots.take(self.window, Focus([text.lower() for text in wanted if text], all_prose))
         except CommandFailed:  # between two documents
-            page = Page(loading=True, at=time.monotonic())
+            page = Page(loading=True, at=awake.now())
         finally:
             if self._crashed:
                 raise BrowserFailed("the browser's page process crashed")
-        self._look_took = time.monotonic() - started
+        self._look_took = awake.now() - started
         dialogs = [
             Block(path=(-1,), order=(10**9,), text=self.scrub(text), raw=text, announced=True, layer=-1)
             for text in self.dialogs
@@ -169,7 +169,7 @@ class Tab:
             raise BrowserFailed(f"the browser could not open a window ({error})") from None
 
     def _fetching(self) -> bool:
-        now, recent = time.monotonic(), self.log.requests[-200:]
+        now, recent = awake.now(), self.log.requests[-200:]
         lines = [request.line for request in recent]
         return any(
             not request.answered

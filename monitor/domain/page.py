@@ -148,7 +148,7 @@ class Page:
     loading: bool = False  # the document, or a request that began moments ago
     quiet: float = 0  # seconds since the page last changed, clocks and tickers aside
     changes: tuple[int, ...] = ()  # differs between two looks when the page changed in between
-    at: float = 0  # on the monotonic clock
+    at: float = 0  # on the `awake` clock
 
     @property
     def settled(self) -> bool:

@@ -17,7 +17,7 @@ class Request:
     method: str
     url: str
     origin: str
-    started: float  # on the monotonic clock
+    started: float  # on the `awake` clock
     kind: str = "fetch"  # document, fetch, xhr, eventsource, websocket, script, image, ping...
     top: bool = False  # it loads a window's own document
     body: str = field(default="", repr=False)

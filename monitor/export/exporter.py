@@ -8,6 +8,7 @@ from pathlib import Path
 
 from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
+from monitor.domain import awake
 from monitor.domain.result import Result
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import StepFailed
@@ -116,7 +117,7 @@ class Exporter:
         from monitor.export.adviser import choose  # loads LangChain
         from monitor.llm.client import Model
 
-        deadline = time.monotonic() + 3 * settings.timeout
+        deadline = awake.now() + 3 * settings.timeout
         model = Model(settings, allowance=settings.max_tokens_per_run, deadline=deadline, scrub=self._scrub)
         try:
             return choose(model, options.spot.known, self._scrub(trial.output), offered, stronger=is_last)

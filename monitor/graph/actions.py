@@ -1,12 +1,12 @@
 """Carrying one tool call out in the browser. This is the only place where a secret becomes text."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
 from monitor.browser import capture
 from monitor.browser.errors import NotDelivered
 from monitor.checks.forms import code_boxes
+from monitor.domain import awake
 from monitor.domain.keys import parse_keys
 from monitor.domain.page import Control
 from monitor.domain.script import Job
@@ -36,7 +36,7 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
         attempt.tab.gate.close(terms.routes)
     deed = Deed(
         tool=call.tool,
-        at=time.monotonic(),
+        at=awake.now(),
         before=page,
         control=control,
         text=attempt.vault.scrub(call.text),

@@ -1,7 +1,6 @@
 """The time that a task has, and how long the page has been calm."""
 
-import time
-
+from monitor.domain import awake
 from monitor.domain.page import Page
 
 A_MOMENT = 0.15
@@ -11,11 +10,11 @@ _RESTLESS = 2  # seconds after which a page that never stops changing is taken a
 class Clock:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
-        self.deadline = time.monotonic() + timeout
+        self.deadline = awake.now() + timeout
         self._true_since: dict[str, float] = {}
 
     def restart(self) -> None:
-        self.deadline = time.monotonic() + self._timeout
+        self.deadline = awake.now() + self._timeout
         self._true_since.clear()
 
     def calm(self, page: Page, quiet: float = A_MOMENT, *, about: str = "", holds: bool = True) -> bool:

@@ -1,6 +1,5 @@
 """What the graphs work with. The browser, its pages and the secrets travel beside their state, never in it."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -68,8 +67,8 @@ class Attempt:
     @cached_property
     def tab(self) -> Tab:
         """Opened by the first step that needs it. The site is not charged for that time."""
-        began, tab = time.monotonic(), self.open_tab()
-        self.deadline += time.monotonic() - began
+        began, tab = awake.now(), self.open_tab()
+        self.deadline += awake.now() - began
         self.has_browser = True
         return tab
 

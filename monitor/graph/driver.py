@@ -1,10 +1,10 @@
 """The model at the controls: its tool calls, and what it is told of each."""
 
 import json
-import time
 from dataclasses import replace
 
 from monitor.browser import capture
+from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import excerpt, quoted
@@ -36,7 +36,7 @@ class Driver:
         self._start(stronger=False)
 
     def choose(self, obstacle: Obstacle | None) -> tuple[ToolCall, ...]:
-        page, started = self._work.page, time.monotonic()
+        page, started = self._work.page, awake.now()
         if self._unreported:
             deed = self._attempt.deeds[-1]
             self._pilot.add_to_reply(self._unreported, outcomes.effect(deed, page, self._work.caused_by([deed])))
@@ -48,7 +48,7 @@ class Driver:
             self.give_up(stuck, obstacle)
             return ()
         finally:
-            self._work.clock.deadline += time.monotonic() - started  # the site is not charged for the model's time
+            self._work.clock.deadline += awake.now() - started  # the site is not charged for the model's time
         return tuple(ToolCall(one["name"], pilot="model", id=str(one["id"]), arguments=one["args"]) for one in calls)
 
     def read(self, call: ToolCall) -> ToolCall:
@@ -120,8 +120,8 @@ class Driver:
     def _wait(self, asked: object, page: Page) -> str:
         if not isinstance(asked, int | float):
             raise Refused("seconds must be a number")
-        until = min(time.monotonic() + min(asked, _LONGEST_WAIT), self._attempt.deadline)
-        while time.monotonic() < until:
+        until = min(awake.now() + min(asked, _LONGEST_WAIT), self._attempt.deadline)
+        while awake.now() < until:
             self._attempt.tab.wait(0.25)
             if self._attempt.tab.look().changes != page.changes:
                 return "The page changed."

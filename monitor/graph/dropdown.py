@@ -1,9 +1,9 @@
 """Choosing an option from a drop-down list."""
 
-import time
 from collections.abc import Iterator, Sequence
 
 from monitor.browser.errors import NotDelivered
+from monitor.domain import awake
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.text import has_text, quoted, same_label
@@ -23,7 +23,7 @@ def choose(attempt: Attempt, picker: Control, text: str, page: Page, deadline: f
         return attempt.hands.pick(picker, attempt.vault.reveal(label))
     if picker.role != "listbox":
         attempt.hands.click(picker)
-    deadline = max(deadline, time.monotonic() + 2 * _FILTER_AFTER)
+    deadline = max(deadline, awake.now() + 2 * _FILTER_AFTER)
     if choice := _OpenList(attempt, picker, text, page, deadline).find(option):
         return attempt.hands.click(choice)
     attempt.hands.press((ESCAPE,))
@@ -38,8 +38,8 @@ class _OpenList:
 
     def find(self, option: str) -> Control | None:
         hands, picker = self._attempt.hands, self._picker
-        changed_at, may_filter = time.monotonic(), picker.editable
-        while time.monotonic() < self._deadline:
+        changed_at, may_filter = awake.now(), picker.editable
+        while awake.now() < self._deadline:
             settled = self._look().settled
             kind = hands.list_kind(picker, self._drawn) if settled and self._drawn else "short"
             if settled and (choice := self._named(option)):
@@ -47,10 +47,10 @@ class _OpenList:
             # Where only some are drawn, a better fit may be among the rest.
             if settled and kind != "partly drawn" and (name := _best(option, self._names())):
                 return self._named(name)
-            had_time_to_filter = time.monotonic() > changed_at + _FILTER_AFTER
+            had_time_to_filter = awake.now() > changed_at + _FILTER_AFTER
             if may_filter and had_time_to_filter:
                 hands.type(picker, self._attempt.vault.reveal(self._text))
-                changed_at, may_filter = time.monotonic(), False
+                changed_at, may_filter = awake.now(), False
             elif kind != "short" and (had_time_to_filter or not picker.editable):
                 return self._scroll_to(option)
             self._attempt.tab.wait(0.1)
@@ -63,12 +63,12 @@ class _OpenList:
                 return self._in_view(choice)
             seen += names
         name = _best(option, seen)
-        return self._scroll_to(name) if name and name != option and time.monotonic() < self._deadline else None
+        return self._scroll_to(name) if name and name != option and awake.now() < self._deadline else None
 
     def _screenfuls(self) -> Iterator[list[str]]:
         if self._attempt.hands.scroll_list(self._picker, self._drawn, to_start=True):
             self._redraws()
-        while self._drawn and time.monotonic() < self._deadline:
+        while self._drawn and awake.now() < self._deadline:
             yield self._names()
             self._attempt.hands.scroll_list(self._picker, self._drawn)
             if not self._redraws():
@@ -82,12 +82,12 @@ class _OpenList:
         return choice
 
     def _redraws(self) -> bool:
-        before, give_up = set(self._names()), time.monotonic() + _REDRAW_PATIENCE
-        while time.monotonic() < self._deadline:
+        before, give_up = set(self._names()), awake.now() + _REDRAW_PATIENCE
+        while awake.now() < self._deadline:
             self._attempt.tab.wait(0.1)
             page = self._look()
             if page.loading:
-                give_up = time.monotonic() + _REDRAW_PATIENCE
+                give_up = awake.now() + _REDRAW_PATIENCE
             elif set(self._names()) - before:
                 return True
             elif page.at > give_up:

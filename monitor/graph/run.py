@@ -1,6 +1,5 @@
 """The run graph: a flow's steps, each on its subgraph."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,6 +9,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
+from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
 from monitor.domain.result import StepResult
@@ -79,11 +79,11 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     context, attempt, outcome = runtime.context, runtime.context.attempt, runtime.context.outcome
     planned = context.plan[state["position"]]
     if planned.cleanup and not context.plan[state["position"] - 1].cleanup:
-        attempt.deadline = max(attempt.deadline, time.monotonic() + CLEANUP_GRACE)
+        attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
     ran = run_step(planned, attempt, context.page, state["variables"])
     failed = not ran.result.verdict.ok
     # What failed an earlier step must not fail the cleanup too.
-    context.page = Page(at=time.monotonic()) if failed else ran.page
+    context.page = Page(at=awake.now()) if failed else ran.page
     outcome.steps.append(ran.result)
     prove_by_expect(outcome.steps)
     if ran.finding and (not outcome.finding or (failed and outcome.passed)):

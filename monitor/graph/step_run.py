@@ -1,7 +1,6 @@
 """Running one step on its subgraph, and turning however it ends into a result."""
 
 import contextlib
-import time
 import traceback
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.browser.masks import NotMasked
 from monitor.checks import effect, triage
+from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.pilots import PilotName
 from monitor.domain.result import Outline, StepResult
@@ -116,15 +116,15 @@ def _learned(work: Work, key: str, name: str) -> StepScript | None:
 
 def _carry_out(work: Work, *, interruptible: bool) -> tuple[dict[str, str], Finding | None, float]:
     """The variables that it set, why it failed, and its seconds."""
-    attempt, kind, started = work.attempt, KINDS[type(work.step)], time.monotonic()
+    attempt, kind, started = work.attempt, KINDS[type(work.step)], awake.now()
     try:
         with attempt.interruption.allowed() if interruptible else contextlib.nullcontext():
             if kind.needs_browser:
-                tab, started = attempt.tab, time.monotonic()
-                tab.patience = lambda: max(min(work.timeout, attempt.deadline - time.monotonic()), _LEAST_PATIENCE)
+                tab, started = attempt.tab, awake.now()
+                tab.patience = lambda: max(min(work.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
                 tab.gate.remove()
                 _open_site(work)
-            return kind.run(work.step, work), None, time.monotonic() - started
+            return kind.run(work.step, work), None, awake.now() - started
     except Interrupted:
         failure = Finding(Cause.INTERNAL, "synthmon was told to stop during this step.")
     except StepFailed as failed:
@@ -136,7 +136,7 @@ def _carry_out(work: Work, *, interruptible: bool) -> tuple[dict[str, str], Find
     except Exception as error:  # a bug of ours must still end in a result
         attempt.evidence.text("traceback.txt", attempt.vault.scrub(traceback.format_exc()))
         failure = internal_failure(attempt.vault.scrub(f"{type(error).__name__}: {error}"))
-    return {}, failure, time.monotonic() - started
+    return {}, failure, awake.now() - started
 
 
 def _open_site(work: Work) -> None:
@@ -164,7 +164,7 @@ def _stalled(work: Work) -> Finding:
     if not attempt.tab.browser_answers():
         return browser_failure(BrowserFailed("the browser stopped answering"))
     if waiting := [request for request in attempt.tab.requests if request.top and not request.answered]:
-        return triage.no_answer(waiting[-1], time.monotonic() - waiting[-1].started)
+        return triage.no_answer(waiting[-1], awake.now() - waiting[-1].started)
     description = f"The page froze: it did not respond for {seconds(attempt.tab.patience())}."
     return Finding(Cause.TIMEOUT, description, "a page that responds", "a frozen page")
 

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langsmith import tracing_context
 
 from monitor.config.settings import ModelSettings
+from monitor.domain import awake
 from monitor.domain.result import ModelUsage
 from monitor.domain.scrub import Scrubber
 from monitor.domain.text import excerpt, seconds
@@ -28,7 +29,7 @@ def model_failed(why: str) -> StepFailed:
 
 class Model:
     def __init__(self, settings: ModelSettings, *, allowance: int, deadline: float, scrub: Scrubber) -> None:
-        """`allowance` is in tokens, and `deadline` on the monotonic clock."""
+        """`allowance` is in tokens, and `deadline` on the `awake` clock."""
         self._settings, self._allowance, self._deadline, self._scrub = settings, allowance, deadline, scrub
         scrub.add("api_key", settings.api_key if len(settings.api_key or "") >= 12 else None)
         self.usage = ModelUsage()
@@ -43,12 +44,12 @@ class Model:
         if self.usage.input_tokens + self.usage.output_tokens >= self._allowance:
             description = "The model's token budget is spent, so the check could not finish. The site may be fine."
             raise StepFailed(Finding(Cause.BUDGET_SPENT, description))
-        started = time.monotonic()
+        started = awake.now()
         try:
             with tracing_context(enabled=self._settings.tracing):  # or LangSmith's own variables would decide
                 answer = self._ask_with_retries(self._client(tools, stronger), messages)
         finally:
-            self.time_spent += time.monotonic() - started
+            self.time_spent += awake.now() - started
         # A server that reports no usage must not make the budget endless.
         counted = answer.usage_metadata
         self.usage.input_tokens += counted["input_tokens"] if counted else sum(len(one.text) for one in messages) // 4
@@ -94,7 +95,7 @@ class Model:
 
         pauses = list(_PAUSES)
         while True:
-            limit = min(self._settings.timeout, self._deadline - time.monotonic())
+            limit = min(self._settings.timeout, self._deadline - awake.now())
             self.usage.calls += 1
             try:
                 return _within(limit, lambda: client.invoke(messages))
@@ -109,7 +110,7 @@ class Model:
                 passing = not out_of_quota and (error.status_code >= 500 or error.status_code == 429)
             except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
                 why, passing = f"its answer was malformed ({type(error).__name__})", False
-            if not passing or not pauses or time.monotonic() + pauses[0] >= self._deadline:
+            if not passing or not pauses or awake.now() + pauses[0] >= self._deadline:
                 raise model_failed(why)
             time.sleep(pauses.pop(0))
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -12,6 +11,7 @@ from langsmith import tracing_context
 from monitor.browser.errors import BrowserFailed
 from monitor.browser.launch import Browser
 from monitor.browser.tab import Tab
+from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause
@@ -56,7 +56,7 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
 
 def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell, interruption: Interruption) -> Outcome:
     flow = job.check.flow
-    deadline = time.monotonic() + flow.timeout
+    deadline = awake.now() + flow.timeout
     model = Model(job.model, allowance=job.token_allowance, deadline=deadline, scrub=vault.scrub)
     attempt = Attempt(
         open_tab=open_tab,

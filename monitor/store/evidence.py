@@ -5,10 +5,11 @@ A file that the disk cannot take is left out: the verdict matters more than its 
 
 import json
 import re
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+from monitor.domain import awake
 
 
 class Evidence:
@@ -16,7 +17,7 @@ class Evidence:
         self._folder = run_dir / f"attempt-{attempt}"
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._started = time.monotonic()
+        self._started = awake.now()
 
     def elapsed_ms(self, moment: float) -> int:
         return round((moment - self._started) * 1000)
@@ -24,7 +25,7 @@ class Evidence:
     def trace(self, event: str, **details: object) -> None:
         """Written at once, so that a killed worker still leaves its trail."""
         with suppress(OSError), (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
-            file.write(_line({"ms": self.elapsed_ms(time.monotonic()), "event": event, **details}))
+            file.write(_line({"ms": self.elapsed_ms(awake.now()), "event": event, **details}))
 
     def screenshot(self, number: int, step: str, png: bytes) -> str | None:
         """Returns its path from the run's folder."""

@@ -124,7 +124,9 @@ class Courier:
         counts[None] = sum(one.schedule is not None for one in standings)  # these go overdue together
         return lambda event: counts[gist_of(event).site] if isinstance(event.about, Standing) else 1
 
-    def _send_all(self, destination: Destination, owed: Sequence[Event], company: Callable[[Event], int]) -> list[Event]:
+    def _send_all(
+        self, destination: Destination, owed: Sequence[Event], company: Callable[[Event], int]
+    ) -> list[Event]:
         """Those that it is no longer owed."""
         done: list[Event] = []
         for line in dict.fromkeys(_line_to(destination, event) for event in owed):

@@ -29,7 +29,9 @@ class Topic:
         message = fitted(notice, _LARGEST_MESSAGE, lambda text: len(text.encode())).body
         with delivering():
             try:
-                self._sns.publish(TopicArn=self._arn, Subject=one_line(notice.subject, LONGEST_SUBJECT), Message=message)
+                self._sns.publish(
+                    TopicArn=self._arn, Subject=one_line(notice.subject, LONGEST_SUBJECT), Message=message
+                )
             except ClientError as error:
                 if _is_about_the_notice(error):
                     raise NoticeRefused(str(error)) from error

@@ -53,9 +53,15 @@ PAINTED = {
 
 @needs_ocr
 def test_a_password_cannot_be_read_however_it_is_painted(bench, site, elsewhere):
-    site.routes["/inner"] = elsewhere.routes["/inner"] = f"<input type=button value={WORD} style='all: unset; font: 26px sans-serif'>"
+    site.routes["/inner"] = elsewhere.routes["/inner"] = (
+        f"<input type=button value={WORD} style='all: unset; font: 26px sans-serif'>"
+    )
     cells = PAINTED | {"no secret": "<p>marmalad</p>"}
-    body = "".join(f"<section>{html}</section>" for html in cells.values()).replace("WORD", WORD).replace("ELSEWHERE", elsewhere.url)
+    body = (
+        "".join(f"<section>{html}</section>" for html in cells.values())
+        .replace("WORD", WORD)
+        .replace("ELSEWHERE", elsewhere.url)
+    )
 
     def legible(password):
         bench.profile["password"] = password
@@ -84,7 +90,11 @@ def test_a_picture_that_cannot_be_masked_is_left_out_and_the_report_says_why(ben
     bench.profile["password"] = WORD
     result = bench.run("expect: Goodbye", page(f"<h1>Hello</h1>{html.replace('WORD', WORD)}"), step_timeout="0.5s")
     folder, reason = bench.root / result.evidence_dir, "a secret is painted where it cannot be masked"
-    assert (outcome(result), result.steps[0].screenshot, list(folder.rglob("*.png"))) == ("expectation_failed", None, [])
+    assert (outcome(result), result.steps[0].screenshot, list(folder.rglob("*.png"))) == (
+        "expectation_failed",
+        None,
+        [],
+    )
     trace = map(json.loads, (folder / "attempt-1/trace.jsonl").read_text().splitlines())
     assert [one["reason"] for one in trace if one["event"] == "screenshot left out"] == [reason]
     assert f"The screenshot was left out: {reason}." in (folder / "report.html").read_text()

@@ -9,7 +9,9 @@ REFUSED, NO_PROXY = "net::ERR_CONNECTION_REFUSED", "net::ERR_PROXY_CONNECTION_FA
 
 def sent(answer):
     outcome = {"status": answer} if isinstance(answer, int) else {"error": answer}
-    return Request(method="POST", url="https://example.com/chat", origin="https://example.com", started=1, ended=2, **outcome)
+    return Request(
+        method="POST", url="https://example.com/chat", origin="https://example.com", started=1, ended=2, **outcome
+    )
 
 
 @pytest.mark.parametrize(

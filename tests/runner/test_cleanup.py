@@ -10,12 +10,15 @@ from tests.support.bench import outcome
 from tests.support.pages import page
 from tests.watcher.processes import eventually
 
-DRAFTS = page("<button onclick=\"did('add'); say('Added')\">Add</button><button onclick=\"did('remove'); say('Gone')\">Remove</button>")
+DRAFTS = page(
+    "<button onclick=\"did('add'); say('Added')\">Add</button><button onclick=\"did('remove'); say('Gone')\">Remove</button>"
+)
 STEPS = "- click: Add\n- expect: Never"
 
 
 @pytest.mark.parametrize(
-    ("answer", "said"), [(200, "and ran the cleanup"), (500, "the cleanup failed at `click Remove`: POST /did answered 500")]
+    ("answer", "said"),
+    [(200, "and ran the cleanup"), (500, "the cleanup failed at `click Remove`: POST /did answered 500")],
 )
 def test_stopping_ends_the_step_runs_the_cleanup_and_says_how_that_went(bench, site, missed, answer, said):
     site.routes |= {"/": DRAFTS, "/did": lambda ask: ask.answer(answer if ask.body == "remove" else 200)}

@@ -27,7 +27,9 @@ def held(bench):
         return check.name
 
     def load():
-        return SimpleNamespace(project=load_project(bench.root), run_scheduled=run_scheduled, began=began, finish=finish)
+        return SimpleNamespace(
+            project=load_project(bench.root), run_scheduled=run_scheduled, began=began, finish=finish
+        )
 
     yield load
     finish.set()

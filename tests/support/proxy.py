@@ -10,7 +10,9 @@ class _ProxyHandler(Handler):
         host = urlsplit(self.path if "://" in self.path else f"//{self.path}").hostname
         self.server.asked.append((host, str(self.headers)))
         status = self.server.statuses.get(host, 502)
-        self.answer(status, f"<h1>{status}</h1>", {"Proxy-Authenticate": 'Basic realm="proxy"'} if status == 407 else {})
+        self.answer(
+            status, f"<h1>{status}</h1>", {"Proxy-Authenticate": 'Basic realm="proxy"'} if status == 407 else {}
+        )
 
     do_CONNECT = do_POST = do_GET
 

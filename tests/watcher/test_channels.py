@@ -165,7 +165,10 @@ def test_a_notice_fits_its_channel_and_keeps_its_diagnosis(watched, monkeypatch,
     assert sent.count("Ab9") % 500 == 0 and sent.count("https://bucket") == sent.count("Ab9") // 500
 
 
-@given(st.lists(st.sampled_from(["word", "\n", "\n\n", " ", "x" * 90, f" {SIGNED} ", f"\n{SIGNED}\n"])), st.integers(140, 4096))
+@given(
+    st.lists(st.sampled_from(["word", "\n", "\n\n", " ", "x" * 90, f" {SIGNED} ", f"\n{SIGNED}\n"])),
+    st.integers(140, 4096),
+)
 def test_a_short_form_is_within_its_limit_and_cuts_no_link(pieces, limit):
     body = fitted(Notice("DOWN", "Broken " + "".join(pieces)), limit).body
     assert len(body) <= limit and body.startswith("Broken") and body.count("https://") == body.count(SIGNED)

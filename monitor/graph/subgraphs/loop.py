@@ -1,6 +1,5 @@
 """The loop that every subgraph with a browser is built round: observe, its own judging node, choose, tools."""
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -60,7 +59,7 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
     plan, work, page = context.plan, context.work, context.work.page
     site_failing = work.ruling is not None and work.ruling.fired(*requests.OF_THE_SITE)
     onward: PilotState = {"next": "choose", "site_failing": site_failing}
-    if time.monotonic() >= work.attempt.deadline:
+    if awake.now() >= work.attempt.deadline:
         raise StepFailed(plan.failure()) if site_failing else _out_of_time(work)
     if page.at < work.clock.deadline:
         return onward

@@ -1,12 +1,12 @@
 """The `tools` node. It runs the calls in the state one at a time, whichever pilot made them."""
 
-import time
 from typing import Any
 
 from langgraph.runtime import Runtime
 
 from monitor.browser.errors import NotDelivered
 from monitor.checks import triage
+from monitor.domain import awake
 from monitor.domain.script import Job
 from monitor.domain.verdict import Cause
 from monitor.graph.actions import perform
@@ -43,7 +43,7 @@ def tools(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
 def _run(call: ToolCall, plan: Plan, state: PilotState) -> tuple[PilotState, str | None]:
     """Also returns why the page saw nothing, if so."""
     control, obstacle = plan.work.page.control(call.ref), state.get("obstacle")
-    update: PilotState = {"last_tried": (key_of(call), time.monotonic())}
+    update: PilotState = {"last_tried": (key_of(call), awake.now())}
     try:
         perform(call, plan, obstacle)
     except NotDelivered as held:
@@ -52,7 +52,7 @@ def _run(call: ToolCall, plan: Plan, state: PilotState) -> tuple[PilotState, str
             update["obstacle"] = None if held.reason == "gone" else unusable
         return update, held.reason
     if call.job == Job.DISMISS and not call.id:
-        update["dismissed_at"] = (*state.get("dismissed_at", ()), time.monotonic())
+        update["dismissed_at"] = (*state.get("dismissed_at", ()), awake.now())
     elif call.guess and call.text == "Escape":
         update["escaped"] = True
     else:
