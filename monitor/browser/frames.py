@@ -18,7 +18,8 @@ _EXPORTS = (
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;
   const value = monitor[name](...JSON.parse(args));
-  return [monitor.document, ["snapshot", "painted", "elementOf"].includes(name) ? value : monitor.toJson(value ?? null)];
+  const asItIs = ["snapshot", "painted", "elementOf"].includes(name);
+  return [monitor.document, asItIs ? value : monitor.toJson(value ?? null)];
 }"""
 _NODES_PER_DOCUMENT = 10**8
 

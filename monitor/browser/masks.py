@@ -37,7 +37,8 @@ class Reader:
         texts, unreadable, squares = [], set[int](), set[int]()
         for frame in self._frames:
             found = self._tab.scripts.painted(frame, find_closed)
-            texts += [_Text(frame.node(one), text, (frame.document, *at)) for one, text, *at in found["texts"]]
+            for node, text, line, left in found["texts"]:
+                texts.append(_Text(frame.node(node), text, (frame.document, line, left)))
             unreadable.update(map(frame.node, found["unreadable"]))
             squares.update(map(frame.node, found["squares"]))
         if texts != self._texts:
@@ -58,7 +59,7 @@ def _with_secrets(texts: Sequence[_Text], scrub: Scrubber) -> dict[int, str]:
     readings = [(written, ""), (written, "\n")]
     if laid_out != written:
         readings.append((laid_out, "\n"))
-    found = {}
+    found: dict[int, str] = {}
     for order, joint in readings:
         scrubbed = zip(order, scrub.pieces([texts[number].text for number in order], joint), strict=True)
         found |= {number: text for number, text in scrubbed if text != texts[number].text}

@@ -30,7 +30,7 @@ class Vault:
         self.scrub.add("basic_auth", site.basic_auth and site.basic_auth[1])
         # A header that is written out may be a plain marker, which pages are full of.
         written = [value for name, value in site.headers.items() if _GUARDED_HEADER.search(name)]
-        for value in (*site.referenced, *(part for value in written for part in _fixed_parts(value))):
+        for value in (*site.referenced, *(part for header in written for part in _fixed_parts(header))):
             self.scrub.add("header", value)
 
     def named_in(self, text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Checks that failed because the monitor's own network or proxy did. Together they are one fault, not many incidents."""
+"""Checks that failed because the monitor's own network or proxy did. They are one fault, not many incidents."""
 
 from collections.abc import Iterator
 

@@ -1,6 +1,6 @@
-import psutil
-
 """Exported tests, in a real browser."""
+
+import psutil
 
 from tests.support.bench import PASSWORD
 from tests.support.environments import environments

@@ -11,7 +11,8 @@ from tests.support.pages import page
 from tests.watcher.processes import eventually
 
 DRAFTS = page(
-    "<button onclick=\"did('add'); say('Added')\">Add</button><button onclick=\"did('remove'); say('Gone')\">Remove</button>"
+    "<button onclick=\"did('add'); say('Added')\">Add</button>"
+    "<button onclick=\"did('remove'); say('Gone')\">Remove</button>"
 )
 STEPS = "- click: Add\n- expect: Never"
 

@@ -158,7 +158,8 @@ def test_a_notice_fits_its_channel_and_keeps_its_diagnosis(watched, monkeypatch,
         return isinstance(value, str)
 
     monkeypatch.setattr(requests.Session, "send", send)
-    body = f"The chat broke. {'<b> & * ' * 250}\n\nReport:\n{SIGNED}\n\nCheck: chat/acme\n\nScreenshot:\n{SIGNED}\n\nAll:\n{SIGNED}"
+    links = f"Report:\n{SIGNED}\n\nCheck: chat/acme\n\nScreenshot:\n{SIGNED}\n\nAll:\n{SIGNED}"
+    body = f"The chat broke. {'<b> & * ' * 250}\n\n{links}"
     Channel(url, 1, watched.root).send(Notice("[synthmon] DOWN chat/acme", body, {"chat/acme": True}))
     sent = max(texts, key=len)
     assert len(sent) <= limit and "broke" in sent and "chat/acme" in sent

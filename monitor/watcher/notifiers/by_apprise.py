@@ -72,7 +72,8 @@ def _fitted_to(service: "NotifyBase", notice: Notice) -> Notice:
     from apprise.conversion import convert_between
 
     def size(text: str) -> int:
-        return len(convert_between(NotifyFormat.TEXT, service.resolve_format(NotifyFormat.TEXT), text))
+        sent_as = service.resolve_format(NotifyFormat.TEXT)
+        return len(convert_between(NotifyFormat.TEXT, sent_as, text))  # type: ignore[no-untyped-call]
 
     title_counts = service.title_maxlen <= 0 or service.overflow_amalgamate_title
     limit = service.body_maxlen - (size(notice.subject) + _AROUND_A_TITLE if title_counts else 0)
