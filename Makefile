@@ -13,7 +13,7 @@ demo: .venv/.runtime browser
 
 test: .venv/.dev browser
 	@sh scripts/tesseract.sh
-	$(BIN)/pytest --numprocesses 3 $(ARGS)
+	$(BIN)/pytest --numprocesses 4 $(ARGS)
 
 accuracy chaos soak scale dashboard: .venv/.dev browser
 	$(BIN)/python -m benchmarks.$@ $(ARGS)

@@ -46,10 +46,10 @@ def masked_screenshot(tab: Tab) -> bytes:
 def _try_screenshot(tab: Tab, secret: set[int]) -> bytes | None:
     """None if more had to be masked than was. That is added to `secret`, for the next try."""
     reader = masks.Reader(tab)
-    secret |= reader.secret_nodes(find_closed=False)
+    secret |= reader.secret_nodes(thorough=False)
     with masks.masked(tab, secret):
         shot = tab.connection.call("browsingContext.captureScreenshot", tab.patience(), context=reader.window)
-        missed = reader.secret_nodes(find_closed=True) - secret
+        missed = reader.secret_nodes(thorough=True) - secret
     secret |= missed
     return None if missed else base64.b64decode(shot["data"])
 

@@ -81,9 +81,9 @@ class PageScripts:
         contexts = [window.get("value", {}).get("context", "") for window in windows]
         return reply[0]["value"], json.loads(description["value"]), contexts
 
-    def painted(self, frame: Frame, find_closed: bool) -> Json:
+    def painted(self, frame: Frame, thorough: bool) -> Json:
         """What the frame paints. A closed shadow root is hidden from scripts, but the protocol tells of it."""
-        description, *hosts = self._result(frame, "painted", [find_closed])["value"]
+        description, *hosts = self._result(frame, "painted", [thorough])["value"]
         found: Json = json.loads(description["value"])
         suspects = zip(found.pop("suspects"), hosts, strict=True)
         found["unreadable"] += [number for number, host in suspects if host["value"].get("shadowRoot")]

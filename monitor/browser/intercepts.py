@@ -1,6 +1,7 @@
 """Requests that are stopped on their way: to answer basic auth, and to hold back what a stand-in should not send."""
 
 from collections.abc import Collection
+from urllib.parse import urldefrag
 
 from monitor.browser.bidi import Connection, Json
 from monitor.domain import awake
@@ -11,11 +12,16 @@ _CLOSED_FOR = 2  # seconds
 
 
 class BasicAuth:
-    """For the profile's own origin alone. A proxy's challenge comes on that origin's requests too, as a 407."""
+    """For the profile's own origin alone. A proxy's challenge comes on that origin's requests too.
+
+    BiDi does not say who is asking, so each challenge waits for DevTools' word of the same one, which does.
+    """
 
     def __init__(self, connection: Connection, site: Site) -> None:
         self._connection, self._site = connection, site
-        self._challenged: set[str] = set()
+        self._answered: set[str] = set()
+        self._requests = list[Json]()
+        self._askers = list[Json]()
         self._intercept: str | None = None
 
     def start(self) -> None:
@@ -27,13 +33,28 @@ class BasicAuth:
             self._connection.post("network.removeIntercept", intercept=self._intercept)
 
     def challenged(self, event: Json) -> None:
-        sent, auth = event["request"], self._site.basic_auth
+        self._requests.append(event["request"])
+        self._answer_pairs()
+
+    def asker_named(self, event: Json) -> None:
+        self._askers.append(event["params"])
+        self._answer_pairs()
+
+    def _answer_pairs(self) -> None:
+        for sent in list(self._requests):
+            address = urldefrag(sent["url"]).url
+            if asker := next((one for one in self._askers if one["request"]["url"] == address), None):
+                self._requests.remove(sent)
+                self._askers.remove(asker)
+                self._answer(sent, by_server=asker["authChallenge"].get("source") == "Server")
+
+    def _answer(self, sent: Json, *, by_server: bool) -> None:
+        auth, is_sites = self._site.basic_auth, by_server and self._site.is_home(origin_of(sent["url"]))
         answer: Json = {"action": "cancel"}
-        is_sites = event["response"]["status"] == 401 and self._site.is_home(origin_of(sent["url"]))
-        if auth and is_sites and sent["request"] not in self._challenged:
+        if auth and is_sites and sent["request"] not in self._answered:
             credentials = {"type": "password", "username": auth[0], "password": auth[1]}
             answer = {"action": "provideCredentials", "credentials": credentials}
-        self._challenged.add(sent["request"])
+        self._answered.add(sent["request"])
         self._connection.post("network.continueWithAuth", request=sent["request"], **answer)
 
 

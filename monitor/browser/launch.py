@@ -8,6 +8,7 @@ import os
 import shutil
 import zipfile
 from pathlib import Path
+from typing import cast
 
 import urllib3
 import websocket
@@ -15,6 +16,7 @@ from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver.remote.client_config import ClientConfig
 from selenium.webdriver.remote.command import Command
+from selenium.webdriver.remote.remote_connection import RemoteConnection
 
 from monitor.browser.bidi import Connection
 from monitor.browser.environment import browser_environment
@@ -104,10 +106,21 @@ class Browser:
         try:
             edition = (file, file.stat().st_ctime_ns)
             if edition not in self._copies:
-                self._copies[edition] = self._driver.execute(Command.UPLOAD_FILE, {"file": _zipped(file)})["value"]
+                self._copies[edition] = self._send_file(_zipped(file))
         except _DRIVER_ERRORS as error:
             raise BrowserFailed(f"{file.name} could not be sent to the remote browser ({_reason(error)})") from None
         return self._copies[edition]
+
+    def _send_file(self, zipped: str) -> str:
+        """Selenium Grid and a bare driver have the same command at different addresses."""
+        try:
+            return str(self._driver.execute(Command.UPLOAD_FILE, {"file": zipped})["value"])
+        except WebDriverException as error:
+            if "unknown command" not in _reason(error):
+                raise
+        executor = cast(RemoteConnection, self._driver.command_executor)
+        executor.add_command("uploadToDriver", "POST", "/session/$sessionId/file")
+        return str(self._driver.execute("uploadToDriver", {"file": zipped})["value"])
 
     def close(self) -> None:
         self.connection.close()

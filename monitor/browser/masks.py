@@ -33,10 +33,10 @@ class Reader:
         self._texts: list[_Text] = []
         self._found: dict[int, str] = {}
 
-    def secret_nodes(self, *, find_closed: bool) -> set[int]:
+    def secret_nodes(self, *, thorough: bool) -> set[int]:
         texts, unreadable, squares = [], set[int](), set[int]()
         for frame in self._frames:
-            found = self._tab.scripts.painted(frame, find_closed)
+            found = self._tab.scripts.painted(frame, thorough)
             for node, text, line, left in found["texts"]:
                 texts.append(_Text(frame.node(node), text, (frame.document, line, left)))
             unreadable.update(map(frame.node, found["unreadable"]))

@@ -15,7 +15,6 @@ from monitor.domain.site import origin_of
 from monitor.domain.traffic import SOCKET, Request
 
 _MAX_BODY = 300_000
-_PROXY_AUTH = 407
 _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
 _TEXTUAL = re.compile(r"json|^text/|^$")
 _STREAMED = re.compile(r"event-stream|ndjson|jsonl")
@@ -58,11 +57,6 @@ class Network:
         # A body that the page never reads never completes; one of known length is no stream anyway.
         if complete or "content-length" in headers or request.status in (204, 205):
             request.ended = awake.now()
-
-    def challenged(self, event: Json) -> None:
-        """A proxy's challenge is never answered, so it is the request's outcome."""
-        if event["response"]["status"] == _PROXY_AUTH and (request := self.began(event)):
-            request.status, request.ended = _PROXY_AUTH, awake.now()
 
     def failed(self, event: Json) -> None:
         if request := self.began(event):

@@ -193,8 +193,9 @@ class Tab:
             case "network.fetchError":
                 self._network.failed(event)
             case "network.authRequired":
-                self._network.challenged(event)
                 self._auth.challenged(event)
+            case "goog:cdp.Fetch.authRequired":
+                self._auth.asker_named(event)
             case "goog:cdp.Network.dataReceived":
                 return self._network.bodies.received(event)
             case _ if method.startswith(_SOCKET_EVENT):
@@ -222,7 +223,7 @@ class Tab:
 
     def _on_guest_event(self, method: str, event: Json) -> None:
         """What a guest's page does is no evidence, but it must not be left waiting."""
-        if method in ("network.responseStarted", "network.authRequired", "network.fetchError"):
+        if method in ("network.responseStarted", "network.fetchError"):
             self._guest_answers.put((event["context"], event.get("errorText") or event["response"]["status"]))
         if method == "network.authRequired":
             self._auth.challenged(event)

@@ -7,7 +7,7 @@ from monitor.browser.frames import page_script
 
 _EVENTS = ["network", "log", "browsingContext", "script.message", "input"]
 _EVENTS += [f"goog:cdp.Network.webSocket{what}" for what in ("Created", "FrameSent", "FrameReceived", "Closed")]
-_EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Inspector.targetCrashed"]
+_EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Fetch.authRequired", "goog:cdp.Inspector.targetCrashed"]
 SOCKET_DROPS = "socket drops"  # the channel on which a page tells of them
 _VIEWPORT = {"width": 1280, "height": 860}
 

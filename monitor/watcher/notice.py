@@ -1,5 +1,6 @@
 """A notice, and the pieces of plain text that every kind is made of."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from monitor.domain.result import Result, StepResult
 LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
 _LONGEST_FACT = 600  # so that a page's text cannot push the links out of sight
 _LONGEST_RUNBOOK = 4000  # which is the user's own link
+_LINK = re.compile(r"[a-z0-9]{1,10}://\S+")
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,10 @@ def one_line(text: str, longest: int) -> str:
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
     if len(line) <= longest:
         return line
-    kept = line[: longest - 3]
-    word_starts = kept.rfind(" ") + 1
-    is_in_link = "://" in line[word_starts:].partition(" ")[0]  # half of which leads somewhere else
-    return f"{kept[:word_starts] if is_in_link and word_starts else kept}..."
+    end = longest - 3
+    # Half a link leads somewhere else.
+    end = next((link.start() for link in _LINK.finditer(line) if link.start() < end < link.end()), end)
+    return f"{line[:end]}..."
 
 
 def subject_line(headline: str, names: Sequence[str], tail: str | None) -> str:

@@ -18,7 +18,7 @@ def fitted(notice: Notice, limit: int, size: Callable[[str], int] = len) -> Noti
     longest = max(limit // 5, _LEAST_LINE)
     diagnosis, *details = notice.body.split("\n\n")
     checks = [f"All {len(notice.names)}: {', '.join(notice.names)}"] if len(notice.names) > 1 else []
-    parts = [one_line(diagnosis, min(2 * longest, limit // 2)), *(one_line(line, longest) for line in checks)]
+    parts = [_within(diagnosis, min(2 * longest, limit // 2), size), *(one_line(line, longest) for line in checks)]
     parts += ["\n".join(_clipped(line, longest) for line in part.split("\n")) for part in details]
     room, kept = limit - size(_SHORTENED), set()
     # One signed link can take the room of everything else.
@@ -37,6 +37,14 @@ def ever_shorter(notice: Notice) -> Iterator[Notice]:
     if len(notice.body) > _SHORT:
         yield fitted(notice, _SHORT)
     yield replace(notice, body=_BARE)
+
+
+def _within(text: str, room: int, size: Callable[[str], int]) -> str:
+    """A character can count as several, once it is escaped or encoded."""
+    longest = room
+    while size(line := one_line(text, longest)) > room:
+        longest = longest * 3 // 4
+    return line
 
 
 def _clipped(line: str, longest: int) -> str:

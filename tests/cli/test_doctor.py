@@ -111,6 +111,7 @@ def test_a_remote_browser_without_bidi_fails_with_its_version(tmp_path):
     session = json.dumps({"value": {"sessionId": "1", "capabilities": {"browserVersion": "99.0.1"}}})
     with Server() as grid:
         grid.routes["/session"] = lambda request: request.answer(200, session, {"Content-Type": "application/json"})
+        grid.routes["/session/1"] = grid.routes["/session"]
         [outcome] = running.browser(project(tmp_path, browser={"remote_url": grid.url}))
     assert outcome.status == "FAIL" and "no WebDriver BiDi; its version is 99.0.1" in outcome.detail
 

@@ -31,7 +31,7 @@ def test_a_release_holds_what_the_project_uses_and_no_secret(tmp_path):
     assert own == ["project/files/cat.png", "project/flows/chat.yaml", "project/profiles/acme.yaml"]
     assert shipment.variables == {"PASSWORD": PASSWORD, file_variable("flows/pin.txt"): "pin-9876"}
     assert not [name for name, content in inside.items() if b"pin-9876" in content or PASSWORD.encode() in content]
-    assert shipment.warnings == []
+    assert [warning.file for warning in shipment.warnings] == ["profiles/.env"]
     for name in ("Dockerfile", "pyproject.toml", "constraints.txt", "monitor/browser/js/dom.js"):
         assert inside[f"source/{name}"] == (REPOSITORY / name).read_bytes()
 

@@ -64,6 +64,7 @@ def test_text_is_only_ever_a_literal(text):
 
 def test_every_helper_names_only_what_a_file_defines():
     settings = "URL = HOME = TRUSTED = SECRETS = FILES = TIMEOUT = CLOSERS = FAILURE = NO_ANSWER = None"
+    settings += "\nBROWSER_VARIABLES = PROXY_ACCOUNT = None"
     body = "\n\n".join([settings, *(helper.source for helper in all_helpers())])
     command = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F,E501", "--line-length", "120", "-"]
     done = subprocess.run(command, input=f"{imports_for(body)}\n{body}\n", capture_output=True, text=True)

@@ -19,7 +19,7 @@ STEPS = "- click: Add\n- expect: Never"
 
 @pytest.mark.parametrize(
     ("answer", "said"),
-    [(200, "and ran the cleanup"), (500, "the cleanup failed at `click Remove`: POST /did answered 500")],
+    [(200, "and ran the cleanup"), (500, "the cleanup failed at `click: Remove`: POST /did answered 500")],
 )
 def test_stopping_ends_the_step_runs_the_cleanup_and_says_how_that_went(bench, site, missed, answer, said):
     site.routes |= {"/": DRAFTS, "/did": lambda ask: ask.answer(answer if ask.body == "remove" else 200)}
@@ -37,4 +37,4 @@ def test_stopping_ends_the_step_runs_the_cleanup_and_says_how_that_went(bench, s
 def test_a_failed_cleanup_is_named_after_a_failed_step_too(bench):
     result = bench.run(STEPS, DRAFTS, step_timeout="1s", cleanup=[{"click": "Delete all"}])
     assert outcome(result) == "expectation_failed"
-    assert "Never" in result.health_description and "Cleanup failed at `click Delete all`" in result.health_description
+    assert "Never" in result.health_description and "Cleanup failed at `click: Delete all`" in result.health_description

@@ -44,6 +44,7 @@ def test_a_proxys_trouble_is_not_the_sites_and_it_gets_no_password(bench):
             assert verdict("https://locked.test") == "proxy_failed"
             bench.profile["basic_auth"] = {"username": "staging", "password": "gatekeeper"}
             assert verdict("https://locked.test") == "proxy_failed"
+            assert verdict("http://locked.test/#top") == "proxy_failed"
             assert proxy.asked and not any("authorization" in headers.lower() for _, headers in proxy.asked)
             assert verdict("https://away.test") == "tunnel_failed"
             assert verdict("https://away.test", "http://up.test") == "unreachable"

@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 import pytest
@@ -138,7 +138,8 @@ def test_a_remote_browser_is_sent_the_file_to_upload(bench, site, elsewhere, rem
     def relay(request):
         if request.path.endswith("/file"):
             time.sleep(WITH_THE_ACTION)  # a slow link
-        with build_opener(ProxyHandler({})).open(remote + request.path, request.body.encode()) as answer:
+        onward = Request(remote + request.path.replace("/se/", "/"), request.body.encode())  # as a Grid does
+        with build_opener(ProxyHandler({})).open(onward) as answer:
             body = answer.read().decode()
         if request.path == "/session":
             elsewhere.routes[f"/session/{json.loads(body)['value']['sessionId']}/se/file"] = relay
@@ -162,9 +163,11 @@ def test_a_remote_browser_is_sent_the_file_to_upload(bench, site, elsewhere, rem
         assert upload(" two") == "server_error"
         elsewhere.routes[sent.path] = 500
         assert upload(" three") == "browser_failed"
+        site.routes["/did"], bench.settings["browser"]["remote_url"] = 200, remote
+        assert upload(" four") == "healthy"
     finally:
         bench.pool.close()
-    assert site.posted("/did") == ["my nöte.txt one", "my nöte.txt two"]
+    assert site.posted("/did") == ["my nöte.txt one", "my nöte.txt two", "my nöte.txt four"]
 
 
 def test_the_browser_and_its_driver_inherit_no_secret(bench, monkeypatch):

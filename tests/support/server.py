@@ -39,7 +39,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.answer(200, route)
 
-    do_POST = do_GET
+    do_POST = do_DELETE = do_GET
 
     def answer(self, status, body="", headers=None):
         data = body.encode()

@@ -98,11 +98,11 @@ def test_the_others_are_told_of_a_channel_that_keeps_failing_and_in_the_end_it_i
 def test_a_notice_that_nobody_got_is_never_given_up(watched):
     use(watched, "${NEVER_SET}")
     result = watched.commit(failed())
-    watched.commit(passed(1))
+    recovery = watched.commit(passed(1))
     for _ in range(2):
         assert watched.watcher().drain() == 2
         watched.wait(days=30)
-    assert owed_run_ids(watched.home) == {result.run_id}
+    assert owed_run_ids(watched.home) == {result.run_id, recovery.run_id}
 
 
 @pytest.fixture

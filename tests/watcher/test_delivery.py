@@ -104,10 +104,10 @@ def test_evidence_is_kept_while_its_notice_is_owed_or_held(watched, mailbox, dea
     watched.home.create()
     mute(watched.home, "quiet", watched.now, watched.now + timedelta(hours=1))
     monkeypatch.setenv("AWS_ENDPOINT_URL_SNS", dead_endpoint)
-    owed, _, held = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
+    owed, recovery, held = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
     watched.watcher().drain()
-    assert owed_run_ids(watched.home) == {owed.run_id, held.run_id}
-    assert [path.stem for path in Outbox(watched.home.outbox).waiting()] == [owed.run_id]
+    assert owed_run_ids(watched.home) == {owed.run_id, recovery.run_id, held.run_id}
+    assert [path.stem for path in Outbox(watched.home.outbox).waiting()] == [owed.run_id, recovery.run_id]
 
     monkeypatch.delenv("AWS_ENDPOINT_URL_SNS")
     assert watched.watcher().drain() == 0

@@ -58,7 +58,7 @@ function mayHideShadow(element) {
   return element.localName.includes("-") || (MAY_HOST.test(element.localName) && !element.firstElementChild && !element.textContent.trim());
 }
 
-function painted(findClosed) {
+function painted(thorough) {
   const texts = [], unreadable = [], squares = [], suspects = [];
   const add = (element, text, rect) => {
     if (text?.trim()) texts.push([element ? numberOf(element) : 0, text, Math.round((rect.top + rect.bottom) / 2 / LINE_HEIGHT), Math.round(rect.left)]);
@@ -71,7 +71,7 @@ function painted(findClosed) {
     const isTelling = tag === "input" && element.value && (element.type === "password" || element.maxLength === 1);
     if (isTelling || EMBEDS.has(tag)) unreadable.push(numberOf(element));
     if (PICTURES.has(tag) && isSquare(rect)) squares.push(numberOf(element));
-    if (findClosed && mayHideShadow(element)) suspects.push(element);
+    if (thorough && mayHideShadow(element)) suspects.push(element);
   }
 
   function visit(element) {
@@ -81,8 +81,9 @@ function painted(findClosed) {
     if (style?.display === "none" && !(element instanceof SVGElement)) return;
     if (style?.visibility === "visible" && rect.width > LEAST_LEGIBLE && rect.height > LEAST_LEGIBLE) visitBox(element, rect);
     if (tag === "textarea") return;
-    const generates = near && element instanceof HTMLElement;
-    if (generates && style.display.includes("list-item")) add(element, generatedText(element, "::marker") || stringsIn(style.listStyleType), rect);
+    // A far element's generated text can be placed in the window. That is slow to find, so only a thorough look tries.
+    const generates = (near || thorough) && element instanceof HTMLElement;
+    if (generates && style?.display.includes("list-item")) add(element, generatedText(element, "::marker") || stringsIn(style.listStyleType), rect);
     if (generates) add(element, generatedText(element, "::before"), rect);
     for (const child of childrenOf(element)) {
       if (child.nodeType === Node.ELEMENT_NODE) visit(child);

@@ -17,7 +17,12 @@ _TIMEOUT = 30  # seconds for one notice
 _REFUSALS = ("400", "413", "414", "415", "422")  # of the notice itself, and not of the sender or the address
 _MAIL_REFUSALS = ("552", "554")
 _AROUND_A_TITLE = 20  # characters of markup, where a service puts it in the body
-logging.getLogger("apprise").propagate = False  # its lines quote URLs
+_MAIL_ANSWER = re.compile(r"Socket Exception: \((\d{3}),")  # a debug line, and the only place that has it
+
+_apprise_log = logging.getLogger("apprise")
+_apprise_log.propagate = False  # its lines quote URLs
+_apprise_log.setLevel(logging.DEBUG)
+_apprise_log.addFilter(lambda line: line.levelno >= logging.WARNING or bool(_MAIL_ANSWER.match(line.getMessage())))
 
 
 def send(url: str, notice: Notice) -> None:
@@ -60,7 +65,7 @@ def notify(url: str, notice: Notice, *, failing: bool) -> None:
         notify_type="failure" if failing else "success",
         attach=picture,
         timeout=_TIMEOUT,
-        log_level=logging.DEBUG,  # a mail server's answer is logged only there
+        log_level=logging.DEBUG,
     ) as outcome:
         if not outcome:
             raise _failure(list(outcome.logs()))
@@ -83,9 +88,9 @@ def _fitted_to(service: "NotifyBase", notice: Notice) -> Notice:
 def _failure(entries: list["NotifyLogEntry"]) -> DeliveryFailed:
     """Apprise's own words can hold parts of the URL, so only the gist is passed on."""
     for entry in entries:
-        if (code := re.match(r"Socket Exception: \((\d{3}),", entry.message)) and code[1] in _MAIL_REFUSALS:
+        if (code := _MAIL_ANSWER.match(entry.message)) and code[1] in _MAIL_REFUSALS:
             return NoticeRefused(f"it answered {code[1]}")
-    said = " ".join(entry.message for entry in entries if entry.level != "DEBUG")  # those quote the notice
+    said = " ".join(entry.message for entry in entries)
     if status := re.search(r"error=(\d{3})\b", said):
         return (NoticeRefused if status[1] in _REFUSALS else DeliveryFailed)(f"it answered {status[1]}")
     if "connection error" in said.lower():
