@@ -119,7 +119,7 @@ class Browser:
             if "unknown command" not in _reason(error):
                 raise
         executor = cast(RemoteConnection, self._driver.command_executor)
-        executor.add_command("uploadToDriver", "POST", "/session/$sessionId/file")
+        executor.add_command("uploadToDriver", "POST", "/session/$sessionId/file")  # type: ignore[no-untyped-call]
         return str(self._driver.execute("uploadToDriver", {"file": zipped})["value"])
 
     def close(self) -> None:
