@@ -46,6 +46,7 @@ class Fingerprint(_Stored):
     main: bool = False  # it is the one button that submits its form
     context: str = ""  # the text of its row or section
     slot: str = ""  # its place among its like, such as `2/3`
+    beside_box: bool = False  # of a send button: no other was as near to the message box
     language: str = ""
     neighbours: tuple[str, ...] = ()  # other controls that were there too, and so are not this one
 

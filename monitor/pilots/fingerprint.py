@@ -12,7 +12,8 @@ _NEIGHBOURS = 20
 _NAME_LENGTH = 100
 
 
-def fingerprint(control: Control, page: Page) -> Fingerprint:
+def fingerprint(control: Control, page: Page, box: Control | None = None) -> Fingerprint:
+    """`box` is the one whose message it sends."""
     return Fingerprint(
         role=control.role,
         name=name_of(control),
@@ -27,6 +28,7 @@ def fingerprint(control: Control, page: Page) -> Fingerprint:
         main=is_main(control, page),
         context=context_of(control, page),
         slot=slot_of(control, page),
+        beside_box=box is not None and is_beside(control, box, page),
         language=page.language,
         neighbours=_neighbours(control, page),
     )
@@ -62,6 +64,11 @@ def slot_of(control: Control, page: Page) -> str:
     depth = max((control.kinship(other) for other in alike), default=0)
     row = [other for other in alike if control.kinship(other) == depth]
     return f"{sum(other.order < control.order for other in row) + 1}/{len(row) + 1}"
+
+
+def is_beside(button: Control, box: Control, page: Page) -> bool:
+    others = [other for other in peers(button, page) if not same_thing(button, other)]
+    return all(button.box.gap(box.box) < other.box.gap(box.box) for other in others)
 
 
 def _neighbours(control: Control, page: Page) -> tuple[str, ...]:

@@ -118,9 +118,8 @@ class Ladder:
         if found.pilot == "replay" and found.learned:
             action = found.learned
         else:
-            action = Action(
-                job=want.job, label=want.label, control=fingerprint(found.control, page), tool=tool, text=text
-            )
+            known = fingerprint(found.control, page, want.anchor if want.job == Job.SEND else None)
+            action = Action(job=want.job, label=want.label, control=known, tool=tool, text=text)
         if want.job in (Job.MESSAGE, Job.SEND):
             self._in_hand[want.job, found.control.ref] = action
         if want.job == Job.DISMISS:
@@ -146,10 +145,11 @@ class Ladder:
 
     def _by_place(self, want: Want, candidates: list[Control], page: Page) -> Found | None:
         knows_writes = self.script is not None and self.script.sends is not None
-        if want.job != Job.CLICK or not knows_writes or self._has_socket() or not self.allows("repair"):
+        can_hold_back = knows_writes and not self._has_socket()
+        if want.job not in (Job.CLICK, Job.SEND) or not can_hold_back or not self.allows("repair"):
             return None
         for action in self._missed(want):
-            if action.control and (control := repair.locate_by_place(action.control, candidates, page)):
+            if action.control and (control := repair.locate_by_place(action.control, candidates, page, want.anchor)):
                 return Found(want, control, "repair", action)
         return None
 

@@ -8,7 +8,7 @@ from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, meant, othe
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import same_label, words
-from monitor.pilots.fingerprint import address_of, is_main, name_of, peers, signature, slot_of
+from monitor.pilots.fingerprint import address_of, is_beside, is_main, name_of, peers, signature, slot_of
 from monitor.pilots.ranking import clear_winner
 from monitor.pilots.rows import context_of
 
@@ -30,19 +30,31 @@ def locate(known: Fingerprint, candidates: list[Control], page: Page) -> Control
     return clear_winner(candidates, lambda control: _score(known, control, page), _MARGIN)
 
 
-def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page) -> Control | None:
+def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page, box: Control | None) -> Control | None:
     """The page has turned into a language that we cannot read. Use this only where a wrong click can be held back."""
     fitting = [
         control
         for control in candidates
         if control.role == known.role == "button"
-        and slot_of(control, page) == known.slot
+        and _is_in_its_place(known, control, page, box)
         and words(control.name)
         and is_unread(known.name, control)
         and not contradicts(known.name, control.name)
         and _is_translated(known, control, page)
     ]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _is_in_its_place(known: Fingerprint, control: Control, page: Page, box: Control | None) -> bool:
+    """A send button's place is next to its box, on whichever side that now is."""
+    if known.beside_box and box:
+        return is_beside(control, box, page) and _has_same_row(known, control, page)
+    return slot_of(control, page) == known.slot
+
+
+def _has_same_row(known: Fingerprint, control: Control, page: Page) -> bool:
+    """It is one of as many controls as before."""
+    return slot_of(control, page).partition("/")[2] == known.slot.partition("/")[2]
 
 
 def is_unread(old_name: str, control: Control) -> bool:
@@ -96,7 +108,7 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
     if known.href and known.href != "/" and address_of(control) == known.href:
         return 8 + anchors
     wording, same_verb = _wording(old, new), bool(actions(old)) and actions(old) == actions(new)
-    same_row = slot_of(control, page).partition("/")[2] == known.slot.partition("/")[2]  # as many controls as before
+    same_row = _has_same_row(known, control, page)
     if known.href and control.href and wording < 3:
         return 0  # another name and another address
     if (

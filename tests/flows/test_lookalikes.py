@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.bench import outcome
-from tests.support.pages import LOGIN_FORM, page, with_login
+from tests.support.pages import LOGIN_FORM, chat, page, with_login
 
 JSON = {"Content-Type": "application/json"}
 SAVE = "- click: Save\n- expect: Saved"
@@ -168,6 +168,22 @@ def test_a_name_that_we_cannot_read_must_send_what_the_old_control_did(bench, si
     assert outcome(bench.run("click: Save", button("en", "Save", "post('/save')"))) == "healthy"
     result = bench.run("click: Save", button("fi", "Tee se", sends))
     assert (outcome(result), site.posted("/wipe")) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("nearest", "expected"), [("submit()", "healthy"), ("fetch('/wipe', {method: 'POST'})", "control_")]
+)
+def test_a_send_button_that_we_cannot_read_is_known_by_its_box_and_its_write(bench, site, nearest, expected):
+    def version(language, names, click, direction):
+        clicks = zip(names, [click, "did('wipe')"], strict=True)
+        parts = [f'<button onclick="{script}">{name}</button>' for name, script in clicks]
+        box = "<textarea id=box name=message></textarea>"
+        return chat(box=f"<html lang={language}>", send="".join([box, *parts][::direction]))
+
+    assert outcome(bench.run("chat", version("en", ["Send", "Clear chat"], "submit()", 1))) == "healthy"
+    site.hits.clear()
+    assert str(outcome(bench.run("chat", version("hu", ["Küldés", "Ürítés"], nearest, -1)))).startswith(expected)
+    assert site.posted("/wipe") == [] and "wipe" not in site.posted("/did")
 
 
 def test_an_expect_proves_the_click_before_it(bench):
