@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from urllib.parse import unquote_plus, urlsplit
 
 from rapidfuzz import fuzz
 
+from monitor.domain.script import Job
 from monitor.domain.site import Site
 from monitor.domain.text import has_text, without_ids, words
 from monitor.domain.traffic import SOCKET, Deed, Request
@@ -15,6 +16,8 @@ from monitor.domain.traffic import SOCKET, Deed, Request
 WITH_THE_ACTION = 1.0  # seconds
 _SAME_REQUEST = 85  # percent of its body; a retry may have a new token or time
 _PING = 8  # characters
+_AT_ONCE = 0.1  # seconds: sooner than a page that saves after a pause in the typing
+_SHORT_NOTE = 500  # characters
 _OF_SCRIPTS = ("fetch", "xhr", "eventsource", "document", "socket")
 _TELEMETRY = re.compile(r"/(analytics|telemetry|metrics|beacon|rum|heartbeat|envelope)(/(events?|track|collect))?/?$")
 _TRACKING = re.compile(r"/(collect|track)(/events?)?/?$")  # which customers also do, to parcels
@@ -78,6 +81,8 @@ def _caused_by(deed: Deed, deeds: Sequence[Deed], requests: Sequence[Request], s
     # A name is only a hint. Where the action sent nothing else, the typed text says what the request is for.
     own = own or [one for one in later if carries(one, deed) and _to_site(one, site, deed)]
     own = [one for one in own if not _TRACKING.search(one.path) or one.top] or own
+    if _sends_only_typing(deed, deeds):
+        own = [one for one in own if not (one.failed and _is_side_note(one, own, deed))]
     failed, taken = [one for one in own if one.failed], set(map(id, own))
     retries = [one for one in later if id(one) not in taken and any(is_retry(one, first) for first in failed)]
     return sorted([*own, *retries], key=lambda request: request.started)
@@ -106,6 +111,21 @@ def _prompted(
             if not request.socket:  # one write may wait for another, as when a token is fetched first
                 began = request.ended or began
     return own
+
+
+def _sends_only_typing(deed: Deed, deeds: Sequence[Deed]) -> bool:
+    """Nothing was ticked, chosen or attached for it, so its work can be followed by the text."""
+    earlier = reversed([one for one in deeds if one.at < deed.at and not one.incidental])
+    entered = list(takewhile(lambda one: one.job not in (Job.CLICK, Job.NONE), earlier))
+    return bool(entered) and len(entered) == len(deed.carried) and all(one.job == Job.FILL for one in entered)
+
+
+def _is_side_note(request: Request, own: Sequence[Request], deed: Deed) -> bool:
+    """A short write with none of the typed text, straight after which the page sent all of that text regardless."""
+    if request.top or not 0 < len(request.body) < _SHORT_NOTE or carries(request, deed):
+        return False
+    sent = [one for one in own if one.writes and not one.failed and 0 <= one.started - request.started < _AT_ONCE]
+    return all(any(holds_text(one, text) for one in sent) for text in deed.carried)
 
 
 def _sends(request: Request, site: Site, deed: Deed) -> bool:

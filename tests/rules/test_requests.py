@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from monitor.checks.attribution import requests_of
-from monitor.domain.script import StepScript
+from monitor.domain.script import Job, StepScript
 from monitor.domain.site import Site
 from monitor.rules import actions, requests
 from monitor.rules.observation import File, Observation
@@ -44,6 +46,28 @@ def after_a_click(*traffic, shows=SAVED, at=20, changes=(1, 1), sends=None):
 )
 def test_the_outcome_of_its_own_requests_outweighs_what_the_page_says(traffic, expected):
     assert after_a_click(*traffic) == expected
+
+
+NOTE = request("POST /n", 503, body='{"pressed": 1}')
+TEXT = request("POST /notes", at=10.11, body="Plan")
+
+
+@pytest.mark.parametrize(
+    ("traffic", "entered", "counts"),
+    [
+        ([NOTE, TEXT], [Job.FILL], False),
+        ([NOTE, TEXT], [Job.FILL, Job.TICK], True),
+        ([NOTE], [Job.FILL], True),
+        ([NOTE, replace(TEXT, status=500)], [Job.FILL], True),
+        ([replace(NOTE, body=""), TEXT], [Job.FILL], True),  # it may hold the text, unread
+        ([replace(TEXT, started=10.05), NOTE], [Job.FILL], True),  # a draft, and then the real work
+        ([NOTE, replace(TEXT, started=10.4)], [Job.FILL], True),  # the real work, and then a draft
+    ],
+)
+def test_a_failed_write_is_excused_only_when_all_that_was_entered_went_straight_after_it(traffic, entered, counts):
+    deed = click(SAVE, look(SAVE, at=9), job=Job.CLICK, carried=("Plan",))
+    deeds = [*(replace(deed, at=number, job=job, carried=()) for number, job in enumerate(entered)), deed]
+    assert ("/n" in [one.path for one in requests_of(deeds, [deed], traffic, Site(url=ORIGIN))]) == counts
 
 
 def test_success_with_another_body_is_no_retry():
