@@ -32,18 +32,22 @@ def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, 
     """One site fails and the other recovers, in a burst of faults. Both must be told before anything is mended."""
     down, up = UNSTEADY if number % 2 else reversed(UNSTEADY)
     sites[down].routes["/"], sites[up].routes["/"] = 500, HEALTHY
-    paged = len(pager.titles)
+    paged, mailed = len(pager.titles), len(reader.mail)
     while faults.counts.total() < limit:
         faults.strike()
         time.sleep(0.25)
     faults.relent()
+
+    def records_lost() -> bool:
+        """With both databases and the watcher's memory gone, nothing knows of the incident. The mail must say that."""
+        return faults.history_was_lost and any("alerts.db, was" in mail["Message"] for mail in reader.mail[mailed:])
 
     def untold() -> list[str]:
         reader.catch_up()
         told = {
             "outages with no mail": reader.last_word.get(f"home/{down}") == "DOWN",
             "outages with no page": any("DOWN" in one or "notice_refused" in one for one in pager.titles[paged:]),
-            "recoveries with no mail": reader.last_word.get(f"home/{up}") != "DOWN",
+            "recoveries with no mail": reader.last_word.get(f"home/{up}") != "DOWN" or records_lost(),
         }
         return [what for what, was in told.items() if not was]
 

@@ -23,7 +23,7 @@ class Faults:
     ) -> None:
         self._rig, self._killer, self._cloud, self._pager, self._disk = rig, killer, cloud, pager, disk
         self._chance, self._settings = chance, (rig.root / "synthmon.yaml").read_bytes()
-        self._history_damaged = False
+        self._history_damaged = self._history_is_new = False
         self.history_since = 0.0  # when it was last started afresh
         self.counts = Counter[str]()
         self._kinds: dict[str, tuple[float, Strike]] = {
@@ -41,6 +41,11 @@ class Faults:
             "empty alerts.db": (0.7, partial(self._overwrite, "alerts.db", b"")),
             **({"fill the disk": (1, disk.fill), "make the disk read-only": (0.7, disk.freeze)} if disk else {}),
         }
+
+    @property
+    def history_was_lost(self) -> bool:
+        """In this round or the last."""
+        return self._history_damaged or self._history_is_new
 
     def strike(self) -> None:
         [kind] = self._chance.choices(list(self._kinds), [weight for weight, _ in self._kinds.values()])
@@ -60,6 +65,7 @@ class Faults:
         self._pager.mend()
         if self._disk:
             self._disk.mend()
+        self._history_is_new = self._history_damaged
         if self._history_damaged:
             for path in self._rig.home.path.glob("history.db*"):
                 path.unlink(missing_ok=True)

@@ -120,8 +120,8 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
     if not words(old) or not words(new):  # a word has become an icon, or the reverse
         drawn = concepts(control.hints) & actions(old) or (known.icon and known.icon == control.icon)
         return anchors + 2 * bool(drawn) if anchors and not contradicts(old, control.hints.replace(known.id, "")) else 0
-    if is_field and known.field_name and known.field_name == control.field_name:
-        return anchors + in_place  # the server still takes it for the same field
+    if is_field and known.field_name and control.field_name:  # no translation changes what the server calls it
+        return anchors + in_place if known.field_name == control.field_name else 0
     return anchors + in_place if (anchors >= 2 or in_place and anchors) and _is_translated(known, control, page) else 0
 
 

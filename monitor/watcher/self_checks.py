@@ -44,10 +44,15 @@ def records(errors: Mapping[str, str]) -> Iterator[Fault]:
         )
 
 
-def lost_records(how: str, now: datetime) -> Fault:
+def lost_records(how: str, now: datetime, *, restored: bool) -> Fault:
+    open_ones = (
+        "The open ones are restored, and may be announced once more."
+        if restored
+        else "The history cannot be read either, so a check that was failing may recover without a notice."
+    )
     description = (
-        f"The monitor's record of incidents, alerts.db, {how}. It has been started afresh with the incidents that are "
-        "open, which may be announced once more. Mutes and past incidents are gone."
+        f"The monitor's record of incidents, alerts.db, {how}, and has been started afresh. Mutes and past incidents "
+        f"are gone. {open_ones}"
     )
     return Fault(key=f"lost records {now}", cause="cannot_record", description=description)
 

@@ -93,11 +93,13 @@ class Watcher:
         if not (loss := self._ledger.take_loss()):
             return
         ledger, now = self._ledger.now, self._clock()
+        restored = True
         if not ledger.standings:  # or they are still in memory
             from_history = partial(rebuild.open_standings, self._home, self._files, {one.stem for one in waiting}, now)
-            ledger.standings |= self._retries.attempt("reading incidents from history.db", from_history) or {}
+            found = self._retries.attempt("reading incidents from history.db", from_history)
+            ledger.standings, restored = found or {}, found is not None
         if loss != REMOVED:  # which is how a person starts it afresh
-            faults.tell_now(ledger, self_checks.lost_records(loss, now), now)
+            faults.tell_now(ledger, self_checks.lost_records(loss, now, restored=restored), now)
 
     def _save(self, paths: Sequence[Path] = ()) -> None:
         if self._retries.succeeds(_SAVING, self._ledger.save):

@@ -70,6 +70,15 @@ def test_a_twin_does_not_replace_a_row_that_has_gone(bench, site):
     assert site.posted("/did") == ["Ann"]
 
 
+@pytest.mark.parametrize(("name", "expected"), [("digest", "healthy"), ("other", "control_missing")])
+def test_among_new_words_a_field_is_the_same_only_if_the_server_calls_it_so(bench, name, expected):
+    def version(language, label, name):
+        return page(f"<html lang={language}><label>{label} <input type=checkbox id=it name={name}></label>")
+
+    bench.run("tick: Weekly digest", version("en", "Weekly digest", "digest"))
+    assert outcome(bench.run("tick: Weekly digest", version("hu", "Heti levél", name), step_timeout="2s")) == expected
+
+
 def test_a_step_heals_at_most_three_controls(bench):
     def fields(prefix):
         return page(

@@ -90,6 +90,13 @@ def test_losing_the_incidents_is_told_and_costs_no_recovery(watched, loss, resta
     assert len(list(watched.home.path.glob("alerts.db.damaged-*"))) == (loss != "emptied")
 
 
+def test_losing_the_history_too_is_not_passed_off_as_restored(watched):
+    watched.notices(failed(0))
+    for database in (alerts_db.path_in(watched.home), watched.home.database):
+        database.write_bytes(b"damaged " * 600)
+    assert any("may recover without a notice" in notice.body for notice in watched.notices())
+
+
 def test_an_incident_that_is_rebuilt_is_announced_again_since_nobody_may_have_heard(watched):
     watched.notices(passed(0))
     commit(watched.home, failed(5), alert=False)
