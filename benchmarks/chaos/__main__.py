@@ -40,7 +40,8 @@ def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, 
 
     def records_lost() -> bool:
         """With both databases and the watcher's memory gone, nothing knows of the incident. The mail must say that."""
-        return faults.history_was_lost and any("alerts.db, was" in mail["Message"] for mail in reader.mail[mailed:])
+        warning = "alerts.db, was" if faults.history_was_lost else "may recover without a notice"
+        return any(warning in mail["Message"] for mail in reader.mail[mailed:])
 
     def untold() -> list[str]:
         reader.catch_up()
