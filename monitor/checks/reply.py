@@ -60,7 +60,10 @@ class ReplyWatch:
         seen = without_reasoning(written, conversation)
         before, after = (" ".join(block.text for block in blocks) for blocks in (self.reading.seen, seen))
         if after != before:
-            if self.reading.answers and page.at - self._changed_at >= _A_PAUSE:
+            # A holding sentence may be no answer at all. What follows it then came by some other request.
+            all_answered = all(one.ended and not one.socket and page.at - one.ended >= _A_PAUSE for one in carriers)
+            had_begun = self.reading.answers or (before and carriers and all_answered)
+            if had_begun and page.at - self._changed_at >= _A_PAUSE:
                 self.resumed_at = page.at
             self.grew |= len(seen) == len(self.reading.seen) and _continues(before, after)
             self._changed_at = page.at

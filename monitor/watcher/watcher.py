@@ -98,7 +98,7 @@ class Watcher:
             from_history = partial(rebuild.open_standings, self._home, self._files, {one.stem for one in waiting}, now)
             found = self._retries.attempt("reading incidents from history.db", from_history)
             ledger.standings, restored = found or {}, found is not None
-        if loss != REMOVED:  # which is how a person starts it afresh
+        if loss != REMOVED or not restored:  # removing it is how a person starts it afresh
             faults.tell_now(ledger, self_checks.lost_records(loss, now, restored=restored), now)
 
     def _save(self, paths: Sequence[Path] = ()) -> None:

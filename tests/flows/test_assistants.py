@@ -120,11 +120,11 @@ def test_a_holding_sentence_is_not_the_reply(bench, then, expected):
     assert outcome(bench.run(OPEN, chat(holding))) == expected
 
 
-def test_the_rest_of_a_reply_may_be_refused(bench, site):
+@pytest.mark.parametrize("sentence", ["Bakıyorum.", "One moment, please."])
+def test_the_rest_of_a_reply_may_be_refused(bench, site, sentence):
     site.routes["/rest"] = lambda request: request.answer(403, "Krediniz tükendi.")
-    holding = (
-        "bubble().innerText = 'Bakıyorum.'; await pause(1000); bubble().innerText = await (await fetch('/rest')).text()"
-    )
+    rest = "bubble().innerText = await (await fetch('/rest')).text()"
+    holding = f"bubble().innerText = '{sentence}'; await pause(1500); {rest}"
     assert outcome(bench.run(OPEN, chat(holding))) == "request_refused"
 
 

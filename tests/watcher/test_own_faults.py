@@ -9,7 +9,7 @@ import pytest
 from monitor.domain import awake
 from monitor.domain.result import ModelUsage
 from monitor.domain.verdict import Cause
-from monitor.store import alerts_db, spare
+from monitor.store import alerts_db, pulse, spare
 from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.incidents import open_incidents
@@ -90,10 +90,12 @@ def test_losing_the_incidents_is_told_and_costs_no_recovery(watched, loss, resta
     assert len(list(watched.home.path.glob("alerts.db.damaged-*"))) == (loss != "emptied")
 
 
-def test_losing_the_history_too_is_not_passed_off_as_restored(watched):
+@pytest.mark.parametrize("loss", [LOSSES["emptied"], lambda path: path.unlink()])
+def test_losing_the_history_too_is_not_passed_off_as_restored(watched, loss):
     watched.notices(failed(0))
-    for database in (alerts_db.path_in(watched.home), watched.home.database):
-        database.write_bytes(b"damaged " * 600)
+    pulse.beat(watched.home, "watcher")
+    loss(alerts_db.path_in(watched.home))
+    watched.home.database.write_bytes(b"damaged " * 600)
     assert any("may recover without a notice" in notice.body for notice in watched.notices())
 
 
