@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test accuracy chaos soak scale dashboard bench image-test reference lint format constraints browser
+.PHONY: install demo test accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -12,11 +12,15 @@ demo: .venv/.runtime browser
 	$(BIN)/synthmon demo
 
 test: .venv/.dev browser
-	@sh scripts/tesseract.sh
+	@sh scripts/test-tools.sh tesseract dovecot Xvfb
 	$(BIN)/pytest --numprocesses 4 $(ARGS)
 
 accuracy chaos soak scale dashboard: .venv/.dev browser
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
+
+requests: .venv/.dev
+	@sh scripts/test-tools.sh prometheus-blackbox-exporter
+	$(BIN)/python -m benchmarks.request_checks $(ARGS)
 
 bench: .venv/.bench browser
 	$(BIN)/python -m benchmarks.speed $(ARGS)

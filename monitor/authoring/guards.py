@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, concepts, things
-from monitor.config.linking import texts_of
 from monitor.config.project import Flow
 from monitor.domain.placeholders import names_in
 from monitor.domain.steps import (
+    Capture,
     Chat,
     Click,
     Do,
@@ -22,6 +22,8 @@ from monitor.domain.steps import (
     Step,
     Tick,
     Upload,
+    texts_of,
+    verb_of,
 )
 from monitor.domain.text import has_text, quoted, tidy
 
@@ -78,6 +80,9 @@ def liberties(planned: Flow, draft: Flow, asked: str, secrets: set[str]) -> Iter
         if is_check(step) or step in actions:
             continue
         said = "\n".join(texts_of(step))
+        if not step.needs_browser or isinstance(step, Capture):
+            verb = "chat: {api: ...}" if isinstance(step, Chat) else verb_of(step)
+            yield f"`{step.name}` is a `{verb}` step, which is written by hand and never generated; use the page"
         if isinstance(step, Click | Tick | Select | Download | Do) and oversteps(said, asked):
             yield f"`{step.name}` has consequences that the scenario does not ask for"
         if isinstance(step, Goto) and step.path not in given.split():

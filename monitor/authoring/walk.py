@@ -15,12 +15,13 @@ OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
 class Walk:
     def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
-        self._page, self._count = Page(), 0
+        self._page, self._count, self._variables = Page(), 0, dict[str, str]()
 
     def take(self, step: Step, following: Step | None = None, *, key: str = "", cleanup: bool = False) -> Ran:
         self._count += 1
         planned = Planned(step, key, self._count, following, cleanup)
-        ran = run_step(planned, self.attempt, self._page)
+        ran = run_step(planned, self.attempt, self._page, self._variables)
+        self._variables = ran.variables
         # What failed one step must not fail the next.
         self._page = ran.page if ran.result.verdict.ok else Page(at=awake.now())
         return ran

@@ -64,7 +64,7 @@ class Workshop:
             raise Unusable(f"profile `{name}` cannot be used: {error}") from None
         self.scrub = Vault(self.site).scrub
         self.has_model = self.settings.model.on
-        self.has_account = bool(self.site.username or self.site.password)
+        self.has_account = self.site.account_name is not None
         self._budget_from = 0
 
     def without_secrets(self, text: str) -> str:
@@ -127,7 +127,7 @@ class Workshop:
     def _account(self) -> Iterator[Callable[[float], None]]:
         """Takes turns with the daemon, whose session a sign-in could end, and whose one-time code it could spend."""
         self.home.create()
-        account = Account(self.home, self.site.origin, self.site.username or "")
+        account = Account(self.home, self.site.origin, self.site.account_name or "")
         with locked(account.lock):
             notes = account.read()
             wait_for_new_code(self.pool, notes.code_spent_until)

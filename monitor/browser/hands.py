@@ -14,7 +14,7 @@ from monitor.browser.pointer import Pointer
 from monitor.browser.tab import Tab
 from monitor.domain import awake
 from monitor.domain.keys import BACKSPACE, MODIFIERS
-from monitor.domain.page import Control, Page
+from monitor.domain.page import Control, Item, Page
 
 ListKind = Literal["short", "long", "partly drawn"]  # a short one does not scroll
 _PICKED_TYPES = ("date", "time", "datetime-local", "month", "week", "color", "range")
@@ -33,6 +33,12 @@ class Hands:
             self._pointer.tap(point)
             if not self._scripts.call(frame, "disarm"):
                 raise NotDelivered("covered")
+
+    def hover(self, item: Item, label: str) -> None:
+        with _gone_if_refused():
+            frame = self._tab.snapshots.frame_of(item)
+            point = self._scripts.call(frame, "hoverPoint", frame.local(item.node), label)
+            self._pointer.move(self._pointer.in_window(frame, point))
 
     def type(self, control: Control, text: str) -> None:
         """Replace what the box holds. The text goes in whole, so a line break or a tab never acts as a key."""
@@ -137,8 +143,7 @@ class Hands:
         return frame, self._pointer.in_window(frame, self._scripts.call(frame, "aim", frame.local(control.node)))
 
     def _insert(self, text: str) -> None:
-        session = self._send("goog:cdp.getSession", context=self._tab.window)["session"]
-        self._send("goog:cdp.sendCommand", session=session, method="Input.insertText", params={"text": text})
+        self._tab.devtools("Input.insertText", text=text)
 
     def _perform(self, source: Json) -> None:
         self._send("input.performActions", context=self._tab.window, actions=[source])

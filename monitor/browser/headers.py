@@ -1,25 +1,29 @@
-"""Adds the profile's headers to requests for its own origin, and to no others.
+"""Adds the profile's headers to requests for its own origins, and to no others.
 
 Headers set on the browser would go to every origin, so each request is stopped and given them. That is done over
 DevTools' own socket: on a busy machine, BiDi lets some redirects through without stopping them.
 """
 
-from functools import partial
+from collections.abc import Callable
 
 from monitor.browser.bidi import Connection, Json
 from monitor.domain.site import Site, origin_of
 
 
-def add_headers(devtools: Connection, site: Site) -> None:
+class SiteHeaders:
     """Until the connection is closed."""
-    devtools.on_event = partial(_let_through, devtools, site)
-    devtools.call("Fetch.enable", patterns=[{"urlPattern": f"{origin}/*"} for origin in site.home_origins])
 
+    def __init__(self, devtools: Connection, site: Site, traceparent: Callable[[], str | None]) -> None:
+        self.devtools, self._site, self._traceparent = devtools, site, traceparent
+        self.withheld = False  # while a guest looks, to see whether it is a header that signs us in
+        devtools.on_event = self._let_through
+        origins = (*site.home_origins, *site.header_origins)
+        devtools.call("Fetch.enable", patterns=[{"urlPattern": f"{origin}/*"} for origin in origins])
 
-def _let_through(devtools: Connection, site: Site, _method: str, paused: Json) -> None:
-    sent, changes = paused["request"], {}
-    if site.is_home(origin_of(sent["url"])):
-        replaced = {name.lower() for name in site.headers}
-        kept = {name: value for name, value in sent["headers"].items() if name.lower() not in replaced}
-        changes["headers"] = [{"name": name, "value": value} for name, value in (kept | site.headers).items()]
-    devtools.post("Fetch.continueRequest", requestId=paused["requestId"], **changes)
+    def _let_through(self, _method: str, paused: Json) -> None:
+        sent, changes = paused["request"], {}
+        if not self.withheld and (added := self._site.headers_for(origin_of(sent["url"]), self._traceparent())):
+            replaced = {name.lower() for name in added}
+            kept = {name: value for name, value in sent["headers"].items() if name.lower() not in replaced}
+            changes["headers"] = [{"name": name, "value": value} for name, value in (kept | added).items()]
+        self.devtools.post("Fetch.continueRequest", requestId=paused["requestId"], **changes)

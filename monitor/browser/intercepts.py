@@ -12,20 +12,20 @@ _CLOSED_FOR = 2  # seconds
 
 
 class BasicAuth:
-    """For the profile's own origin alone. A proxy's challenge comes on that origin's requests too.
+    """For the profile's own origin, and for its proxy. A proxy's challenge comes on that origin's requests too.
 
     BiDi does not say who is asking, so each challenge waits for DevTools' word of the same one, which does.
     """
 
     def __init__(self, connection: Connection, site: Site) -> None:
         self._connection, self._site = connection, site
-        self._answered: set[str] = set()
+        self._answered: set[tuple[str, str]] = set()  # each request, and who asked
         self._requests = list[Json]()
         self._askers = list[Json]()
         self._intercept: str | None = None
 
     def start(self) -> None:
-        if self._site.basic_auth:
+        if self._site.basic_auth or self._site.proxy:
             self._intercept = self._connection.call("network.addIntercept", phases=["authRequired"])["intercept"]
 
     def stop(self) -> None:
@@ -46,15 +46,21 @@ class BasicAuth:
             if asker := next((one for one in self._askers if one["request"]["url"] == address), None):
                 self._requests.remove(sent)
                 self._askers.remove(asker)
-                self._answer(sent, by_server=asker["authChallenge"].get("source") == "Server")
+                self._answer(sent, asker["authChallenge"])
 
-    def _answer(self, sent: Json, *, by_server: bool) -> None:
-        auth, is_sites = self._site.basic_auth, by_server and self._site.is_home(origin_of(sent["url"]))
+    def _account_for(self, sent: Json, challenge: Json) -> tuple[str, str] | None:
+        site = self._site
+        if challenge.get("source") == "Server":
+            return site.basic_auth if site.is_home(origin_of(sent["url"])) else None
+        return site.proxy.account if site.proxy and site.proxy.is_at(challenge["origin"]) else None
+
+    def _answer(self, sent: Json, challenge: Json) -> None:
+        auth, asked = self._account_for(sent, challenge), (sent["request"], str(challenge.get("source")))
         answer: Json = {"action": "cancel"}
-        if auth and is_sites and sent["request"] not in self._answered:
+        if auth and asked not in self._answered:
             credentials = {"type": "password", "username": auth[0], "password": auth[1]}
             answer = {"action": "provideCredentials", "credentials": credentials}
-        self._answered.add(sent["request"])
+        self._answered.add(asked)
         self._connection.post("network.continueWithAuth", request=sent["request"], **answer)
 
 

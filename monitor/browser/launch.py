@@ -22,6 +22,7 @@ from monitor.browser.bidi import Connection
 from monitor.browser.environment import browser_environment
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.window import CleanWindow, open_clean_window
+from monitor.domain.access import DESKTOP, Device, Proxy
 from monitor.domain.site import is_loopback
 
 OLDEST_CHROMIUM = 142  # the first with `browser.setDownloadBehavior`, the newest BiDi command that we send
@@ -54,11 +55,15 @@ class Browser:
         binary: str | None = None,
         driver: str | None = None,
         remote_url: str | None = None,
+        ca: tuple[str, ...] = (),
     ) -> None:
+        """`ca` are more authorities to trust, in base64. They hold for every window, so for one profile's alone."""
         logging.getLogger("selenium").setLevel(logging.WARNING)  # its debug lines hold whatever is typed
         os.environ.pop("SE_DEBUG", None)
         os.environ.setdefault("SE_AVOID_STATS", "true")
         options = _options([*_QUIET, *(["--headless=new"] if headless else []), *args])
+        if ca:
+            options.add_experimental_option("prefs", {"certificates.ca_certificates": list(ca)})
         self.remote = bool(remote_url)
         self._is_on_this_machine = not remote_url or is_loopback(remote_url)
         self._spare: CleanWindow | None = None
@@ -81,7 +86,9 @@ class Browser:
         with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
             self._spare = self._spare or open_clean_window(self.connection)
 
-    def take_window(self) -> CleanWindow:
+    def take_window(self, proxy: Proxy | None, device: Device) -> CleanWindow:
+        if proxy or device != DESKTOP:
+            return open_clean_window(self.connection, proxy, device)
         spare, self._spare = self._spare, None
         return spare or open_clean_window(self.connection)
 
@@ -97,7 +104,7 @@ class Browser:
                 return Connection(url)
         except _DRIVER_ERRORS:
             pass
-        raise BrowserFailed("the browser's DevTools socket, which a profile's `headers` need, could not be reached")
+        raise BrowserFailed("the browser's DevTools socket, which `headers` and `trace` need, could not be reached")
 
     def path_to(self, file: Path) -> str:
         """Where the browser can read this file. A remote one is sent a copy, which lasts as long as its session."""

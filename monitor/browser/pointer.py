@@ -29,7 +29,11 @@ class Pointer:
         self._perform("pointer", "mouse", [{"type": "pointerMove", **point}, *then])
 
     def tap(self, point: Json) -> None:
-        self.move(point, *({"type": way, "button": 0} for way in ("pointerDown", "pointerUp")))
+        press = [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
+        if self._tab.device.touch:
+            self._perform("pointer", "finger", [{"type": "pointerMove", **point}, *press], pointerType="touch")
+        else:
+            self.move(point, *press)
 
     def turn_wheel(self, point: Json, distance: int) -> None:
         self._perform("wheel", "wheel", [{"type": "scroll", **point, "deltaX": 0, "deltaY": distance}])
@@ -43,7 +47,7 @@ class Pointer:
         point, frames = self._resting_at, self._tab.snapshots.shown
         return bool(point and frames and self._scripts.call(frames[0], "isToastAt", point["x"], point["y"]))
 
-    def _perform(self, kind: str, name: str, actions: list[Json]) -> None:
-        source = {"type": kind, "id": name, "actions": actions}
+    def _perform(self, kind: str, name: str, actions: list[Json], **parameters: str) -> None:
+        source = {"type": kind, "id": name, "actions": actions} | ({"parameters": parameters} if parameters else {})
         tab = self._tab
         tab.connection.call("input.performActions", tab.patience(), context=tab.window, actions=[source])

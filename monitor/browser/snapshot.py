@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import chain
 
 from monitor.browser.bidi import Json
 from monitor.browser.captions import captioned
@@ -71,6 +72,9 @@ class Snapshots:
         frame = self._frames[document] = Frame(context, document, parent, holder.node if parent else 0)
         self.shown.append(frame)
         parts.frames.append(found)
+        self._scrub.learn_from(
+            one.get("text") or one.get("value", "") for one in chain(found["blocks"], found["controls"])
+        )
         parts.changes += [document, found["changes"]]
         place = _Placer(frame, holder, found["nodes"])
         scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat

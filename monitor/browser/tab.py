@@ -6,17 +6,19 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urldefrag
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.authenticator import Authenticator
+from monitor.browser.bidi import Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.guest import look_as_guest
-from monitor.browser.headers import add_headers
+from monitor.browser.headers import SiteHeaders
 from monitor.browser.intercepts import BasicAuth, WriteGate
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
-from monitor.browser.window import SOCKET_DROPS, discard, open_clean_window
+from monitor.browser.window import SOCKET_DROPS, devtools_command, discard, open_clean_window
 from monitor.domain import awake
 from monitor.domain.page import Block, Page
 from monitor.domain.scrub import Scrubber
@@ -32,9 +34,16 @@ _LONG_POLL = 2  # seconds after which an open request no longer means that the p
 
 
 class Tab:
-    def __init__(self, browser: Browser, site: Site, scrub: Scrubber, downloads: Path) -> None:
+    def __init__(
+        self,
+        browser: Browser,
+        site: Site,
+        scrub: Scrubber,
+        downloads: Path,
+        traceparent: Callable[[], str | None] = lambda: None,
+    ) -> None:
         self.connection, self.remote, self.scrub = browser.connection, browser.remote, scrub
-        self.path_to = browser.path_to
+        self.path_to, self.device, self._proxy = browser.path_to, site.device, site.proxy
         self.patience: Callable[[], float] = lambda: 20.0  # how long the page may take to answer a command
         self.confirms: Callable[[str], bool] = lambda _: False  # whether to accept a native question
         self.scripts = PageScripts(self.connection, lambda: self.patience())
@@ -53,9 +62,11 @@ class Tab:
         self._crashed = False
         self._look_took = 0.0
         self._used = False
-        self._devtools: Connection | None = None
+        self._closed = False
+        self._headers: SiteHeaders | None = None
+        self.authenticator: Authenticator | None = None
         self.latest = Page()  # what the last look saw
-        self._open(browser, site, downloads)
+        self._open(browser, site, downloads, traceparent)
 
     @property
     def window(self) -> str:
@@ -65,6 +76,15 @@ class Tab:
         return self._windows[-1]
 
     @property
+    def user(self) -> str:
+        """Its cookie jar."""
+        return self._first.user
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._windows) and self.connection.alive
+
+    @property
     def requests(self) -> list[Request]:
         return list(self.log.requests)
 
@@ -72,6 +92,32 @@ class Tab:
         self._used = True
         with contextlib.suppress(CommandFailed):  # the request's own record says why
             self.connection.call("browsingContext.navigate", self.patience(), context=self.window, url=url, wait="none")
+
+    def reload(self) -> None:
+        """A page that a form was sent to is opened afresh, since reloading it would send the form again."""
+        if any(request.writes for request in [one for one in self.requests if one.top][-1:]):
+            return self.navigate(urldefrag(self.latest.raw_url).url)
+        with contextlib.suppress(CommandFailed):
+            self.connection.call("browsingContext.reload", self.patience(), context=self.window, wait="none")
+        return None
+
+    def back(self) -> bool:
+        """Says whether there was a page to go back to."""
+        history = self.devtools("Page.getNavigationHistory")
+        earlier = [entry for entry in history["entries"][: history["currentIndex"]] if entry["url"].startswith("http")]
+        if earlier:
+            self.devtools("Page.navigateToHistoryEntry", entryId=earlier[-1]["id"])
+        return bool(earlier)
+
+    def zoom(self) -> float:
+        """A phone shrinks a page that was not made for it."""
+        with contextlib.suppress(CommandFailed):
+            if self.device.touch:
+                return float(self.devtools("Page.getLayoutMetrics")["cssVisualViewport"]["scale"])
+        return 1
+
+    def devtools(self, method: str, /, **params: object) -> Json:
+        return devtools_command(self.connection, self.window, method, self.patience(), **params)
 
     def look(self, wanted: Iterable[str] = (), *, all_prose: bool = False) -> Page:
         """`wanted` texts are kept in the snapshot however large the page is."""
@@ -94,17 +140,21 @@ class Tab:
         self.latest = replace(page, loading=page.loading or self._fetching(), blocks=(*page.blocks, *dialogs))
         return self.latest
 
-    def look_as_guest(self, url: str) -> Page | None:
-        window = open_clean_window(self.connection)
+    def look_as_guest(self, url: str, *, with_headers: bool = True) -> Page | None:
+        window = open_clean_window(self.connection, self._proxy, self.device)
         try:
+            if self._headers:
+                self._headers.withheld = not with_headers
             return look_as_guest(self.connection, window, url, self.scrub, self.wait)
         finally:
+            if self._headers:
+                self._headers.withheld = False
             with contextlib.suppress(CommandFailed, Unresponsive):
                 discard(self.connection, window)
 
     def answer_of(self, url: str) -> int | str:
         """The status that a window with no cookies gets there, or else the browser's error."""
-        window = open_clean_window(self.connection)
+        window = open_clean_window(self.connection, self._proxy)
         try:
             self.connection.post("browsingContext.navigate", context=window.context, url=url, wait="none")
             while True:
@@ -139,19 +189,22 @@ class Tab:
             return False
 
     def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
         self._auth.stop()
         self.gate.remove()
         try:
             discard(self.connection, self._first)
         except (BrowserFailed, CommandFailed, Unresponsive):
             self.connection.close()  # a browser that cannot forget this run must not serve another
-        if self._devtools:
-            self._devtools.close()
+        if self._headers:
+            self._headers.devtools.close()
         self.connection.on_event = None
 
-    def _open(self, browser: Browser, site: Site, downloads: Path) -> None:
+    def _open(self, browser: Browser, site: Site, downloads: Path, traceparent: Callable[[], str | None]) -> None:
         try:
-            self._first = browser.take_window()
+            self._first = browser.take_window(site.proxy, site.device)
             self._windows.append(self._first.context)
             self.connection.on_event = self._on_event
             behaviour = {"type": "allowed", "destinationFolder": str(downloads)}
@@ -159,9 +212,10 @@ class Tab:
                 "browser.setDownloadBehavior", downloadBehavior=behaviour, userContexts=[self._first.user]
             )
             self._auth.start()
-            if site.headers:
-                self._devtools = browser.open_devtools()
-                add_headers(self._devtools, site)
+            if site.headers or site.trace:
+                self._headers = SiteHeaders(browser.open_devtools(), site, traceparent)
+            if site.passkey:
+                self.authenticator = Authenticator(self.connection, self.window)
             # A window that died while it waited is found here, before the run begins.
             self.connection.call("script.evaluate", expression="0", target={"context": self.window}, awaitPromise=False)
         except (CommandFailed, Unresponsive) as error:
@@ -202,6 +256,8 @@ class Tab:
                 self._network.socket_event(method.removeprefix(_SOCKET_EVENT), event["params"])
             case "script.message" if event["channel"] == SOCKET_DROPS:
                 self._network.socket_dropped(event["data"]["value"])
+            case "goog:cdp.WebAuthn.credentialAsserted" if self.authenticator:
+                self.authenticator.note_use()
             case "goog:cdp.Inspector.targetCrashed":
                 self._crashed = True
                 self.connection.close()

@@ -1,15 +1,19 @@
 """A blank window with a cookie jar of its own. It knows no site, so it can be made before a run needs it."""
 
+import re
 from dataclasses import dataclass
+from functools import partial
 
-from monitor.browser.bidi import Connection
+from monitor.browser.bidi import Connection, Json
 from monitor.browser.frames import page_script
+from monitor.domain.access import DESKTOP, Device, Proxy
 
+_NARROWEST_TABLET = 600  # pixels
 _EVENTS = ["network", "log", "browsingContext", "script.message", "input"]
 _EVENTS += [f"goog:cdp.Network.webSocket{what}" for what in ("Created", "FrameSent", "FrameReceived", "Closed")]
 _EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Fetch.authRequired", "goog:cdp.Inspector.targetCrashed"]
+_EVENTS += ["goog:cdp.WebAuthn.credentialAsserted"]
 SOCKET_DROPS = "socket drops"  # the channel on which a page tells of them
-_VIEWPORT = {"width": 1280, "height": 860}
 
 
 @dataclass(frozen=True)
@@ -19,9 +23,9 @@ class CleanWindow:
     subscription: str
 
 
-def open_clean_window(connection: Connection) -> CleanWindow:
+def open_clean_window(connection: Connection, proxy: Proxy | None = None, device: Device = DESKTOP) -> CleanWindow:
     call = connection.call
-    user = call("browser.createUserContext")["userContext"]
+    user = call("browser.createUserContext", **({"proxy": _through(proxy)} if proxy else {}))["userContext"]
     subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
     call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
     channel = {"type": "channel", "value": {"channel": SOCKET_DROPS}}
@@ -29,8 +33,37 @@ def open_clean_window(connection: Connection) -> CleanWindow:
         "script.addPreloadScript", functionDeclaration=page_script("sockets"), arguments=[channel], userContexts=[user]
     )
     context = call("browsingContext.create", type="tab", userContext=user)["context"]
-    call("browsingContext.setViewport", context=context, viewport=_VIEWPORT)
+    if device.touch:
+        _emulate(connection, context, device)
+    else:
+        call("browsingContext.setViewport", context=context, viewport={"width": device.width, "height": device.height})
     return CleanWindow(context, user, subscription)
+
+
+def devtools_command(connection: Connection, context: str, method: str, limit: float = 20, /, **params: object) -> Json:
+    """For what BiDi has no command of its own for."""
+    session = connection.call("goog:cdp.getSession", limit, context=context)["session"]
+    result: Json = connection.call("goog:cdp.sendCommand", limit, session=session, method=method, params=params)[
+        "result"
+    ]
+    return result
+
+
+def _through(proxy: Proxy) -> Json:
+    """Loopback too: it would be the proxy's own, as at the far end of a tunnel."""
+    return {"proxyType": "manual", "httpProxy": proxy.url, "sslProxy": proxy.url, "noProxy": ["<-loopback>"]}
+
+
+def _emulate(connection: Connection, context: str, device: Device) -> None:
+    command = partial(devtools_command, connection, context)
+    size = {"width": device.width, "height": device.height, "screenWidth": device.width, "screenHeight": device.height}
+    command("Emulation.setDeviceMetricsOverride", **size, deviceScaleFactor=1, mobile=True)
+    command("Emulation.setTouchEmulationEnabled", enabled=True, maxTouchPoints=5)
+    is_phone, agent = device.width < _NARROWEST_TABLET, command("Browser.getVersion")["userAgent"]
+    agent = re.sub(r"\([^)]*\)", "(Linux; Android 10; K)", agent, count=1)
+    hints = {"platform": "Android", "platformVersion": "10", "architecture": "", "model": "K", "mobile": is_phone}
+    agent = agent.replace(" Safari/", " Mobile Safari/") if is_phone else agent
+    command("Emulation.setUserAgentOverride", userAgent=agent, userAgentMetadata=hints)
 
 
 def discard(connection: Connection, window: CleanWindow) -> None:

@@ -23,7 +23,7 @@ def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None
     if expectation.any and not any(_affirms(text, reveal(one)) for one in expectation.any):
         return " or ".join(map(quoted, expectation.any))
     for pattern in expectation.matches:
-        if not re.search(_revealed_pattern(pattern, reveal), text, re.MULTILINE):
+        if not re.search(revealed_pattern(pattern, reveal), text, re.MULTILINE):
             return f"text matching /{pattern}/"
     if expectation.url and not _in_url(page.raw_url, reveal(expectation.url)):
         return f"an address with {quoted(expectation.url)}"
@@ -54,7 +54,7 @@ def _affirms(text: str, wanted: str) -> bool:
     return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
 
 
-def _revealed_pattern(pattern: str, reveal: Reveal) -> str:
+def revealed_pattern(pattern: str, reveal: Reveal) -> str:
     return re.sub(r"\{\{[^{}]*\}\}", lambda found: re.escape(reveal(found[0])), pattern)
 
 

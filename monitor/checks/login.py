@@ -10,6 +10,7 @@ from monitor.checks.meaning import DESTRUCTIVE, concepts, hinted, meant, said
 from monitor.checks.triage import bot_check, glimpse
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
+from monitor.domain.session import FormPart, KnownForm
 from monitor.domain.text import excerpt, tidy, words
 from monitor.domain.traffic import Deed
 from monitor.domain.verdict import Cause, Finding
@@ -18,12 +19,13 @@ APP_CONTROLS = 5
 _APP_ICONS = 3
 _MARKS_KEPT = 8
 _FRAME = ("nav", "aside", "header", "footer")
-EMAILED_LINK = "a link sent by email"
+PASSKEY, EMAILED_CODE, EMAILED_LINK = "a passkey or security key", "a code sent by email", "a link sent by email"
+_PROFILE_KEY = {PASSKEY: "passkey", EMAILED_CODE: "mailbox", EMAILED_LINK: "mailbox"}
 # These only name the cause, once a sign-in has got nowhere.
 _OTHER_METHODS = {
-    "a passkey or security key": r"passkey|security key|webauthn|sicherheitsschlüssel",
+    PASSKEY: r"passkey|security key|webauthn|sicherheitsschlüssel",
     "a code sent by text message": r"\bsms\b|text(ed)? (message|you)|code\b.{0,30}\bto your (phone|mobile)",
-    "a code sent by email": r"code\b.{0,40}(\be-?mail|inbox|@|username \}\})|e-?mailed\b.{0,30}\bcode",
+    EMAILED_CODE: r"code\b.{0,40}(\be-?mail|inbox|@|username \}\})|e-?mailed\b.{0,30}\bcode",
     EMAILED_LINK: r"(magic|sign.?in|log.?in) ?link|(sent|send|e-?mail)\b.{0,30}\blink|check your (inbox|e-?mail)",
     "approval in another app": r"\bqr.code|push notification|approve\b.{0,40}\b(app|phone|device)",
     "a wallet or smart card": r"connect\b.{0,10}\bwallet|smart ?card|client certificate",
@@ -42,13 +44,24 @@ def form_remains(page: Page, submit: Deed) -> bool:
     return False
 
 
-def is_same_form(page: Page, form: Page) -> bool:
-    """`form` is the sign-in page as it was first submitted."""
-    filled = [box for box in form.controls if box.editable and box.value]
-    asked = [*filled, *(main_buttons(form, filled[-1]) if filled else ())]
-    shown = {(control.name, control.field_name, control.type) for control in page.controls}
-    is_there = bool(filled) and all((one.name, one.field_name, one.type) in shown for one in asked)
+def known_form(page: Page, pressed: Control | None = None) -> KnownForm:
+    """By the boxes that were filled in or that take a password, and their button."""
+    boxes = [box for box in page.controls if box.editable and (box.value or box.is_password)]
+    parts = [*boxes, *main_buttons(page, boxes[-1])] if boxes else [pressed] if pressed else []
+    return KnownForm(parts=tuple(map(_part, parts)))
+
+
+def is_same_form(page: Page, form: KnownForm) -> bool:
+    is_there = bool(form.parts) and set(form.parts) <= set(map(_part, page.controls))
     return is_there and not any(map(_is_way_out, page.controls))
+
+
+def _part(control: Control) -> FormPart:
+    return FormPart(control.name, control.field_name, control.type)
+
+
+def asks_who(page: Page, before: Sequence[Page] = ()) -> bool:
+    return offers_sign_in(page, before) or any(control.is_password for control in page.controls)
 
 
 def asks_for_the_form(deed: Deed) -> bool:
@@ -92,9 +105,8 @@ def looks_like_an_app(page: Page, before: Sequence[Page]) -> bool:
     """The weakest evidence, for apps that hide the account behind an icon: a new, working page with no way in."""
     new = new_controls(page, before)
     icons = [control for control in new if (control.icon or not words(control.name)) and not control.editable]
-    asks_who = offers_sign_in(page, before) or any(control.is_password for control in page.controls)
     is_rich = len(new) >= APP_CONTROLS or len(icons) >= _APP_ICONS
-    return is_rich and not asks_who and not _complaint(page, before) and not _awaits_another_method(page)
+    return is_rich and not asks_who(page, before) and not _complaint(page, before) and not _awaits_another_method(page)
 
 
 def offers_sign_in(page: Page, before: Sequence[Page] = ()) -> bool:
@@ -171,15 +183,23 @@ def other_method(page: Page) -> str | None:
     return next((method for method, pattern in _OTHER_METHODS.items() if re.search(pattern, text)), None)
 
 
+def names_method(control: Control, method: str) -> bool:
+    return bool(re.search(_OTHER_METHODS[method], tidy(control.name)))
+
+
 def unsupported(method: str, page: Page) -> Finding:
     description = f"The monitor cannot sign in: the site asks for {method}. The site may be fine."
+    description += f" A profile's `{_PROFILE_KEY[method]}` is for that." if method in _PROFILE_KEY else ""
     return Finding(Cause.UNSUPPORTED_LOGIN, description, "a form for a password", glimpse(page))
 
 
 def _awaits_another_method(page: Page) -> bool:
     """Such a page may have a site's whole footer, and little else."""
-    content = [control for control in page.controls if control.region not in _FRAME]
-    return len(content) < APP_CONTROLS and bool(other_method(page))
+    return is_bare(page) and bool(other_method(page))
+
+
+def is_bare(page: Page) -> bool:
+    return sum(control.region not in _FRAME for control in page.controls) < APP_CONTROLS
 
 
 def _is_way_out(control: Control) -> bool:

@@ -27,6 +27,7 @@ COMMANDS = {
     "doctor": "Try the browser, the secrets, the model and each alert destination.",
     "mute": "Hold a flow's notices for a while.",
     "unmute": "Let a flow's notices through again.",
+    "passkey": "Add a passkey to a profile's account, and keep it in .env.",
     "plan": "Explore a site, and write a plan of what to check.",
     "generate": "Turn a plan into flows that have passed on the live site.",
     "export": "Write a flow's learned script as a pytest and Selenium file.",

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from monitor.domain.verdict import USAGE_ERROR, Verdict, exit_code
 if TYPE_CHECKING:
     from monitor.config.project import Check, Project
     from monitor.domain.result import Result
+    from monitor.runner.pool import Pool
     from monitor.runner.spawn import Child
 
 
@@ -27,10 +29,17 @@ def command(
     flows: Annotated[list[str] | None, typer.Argument(metavar="FLOW", help="Default: all of them.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per check, and nothing else.")] = False,
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Run with this profile only.")] = None,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="TAG", help="Run only flows with this tag, or with any of several."),
+    ] = None,
     pilot: Annotated[
         PilotChoice | None, typer.Option(case_sensitive=False, help="Replaces the `pilot` setting.")
     ] = None,
     headed: Annotated[bool, typer.Option("--headed", help="Show the browser's window.")] = False,
+    pause: Annotated[
+        bool, typer.Option("--pause", help="Show the window, and keep it open at a failure. There are no retries.")
+    ] = False,
     no_alert: Annotated[bool, typer.Option("--no-alert", help="Do not hand results to the watcher.")] = False,
     scheduled: Annotated[
         bool, typer.Option("--scheduled", help="For cron: skip checks that are disabled, backing off or still running.")
@@ -50,11 +59,16 @@ def command(
         else:
             loaded = open_project(project)
             checks = loaded.checks(flows or (), profile)
+        checks = loaded.tagged(checks, tags) if tags else checks
     except ConfigError as error:
         refuse(error.problems)
     if pilot:
         checks = [check.model_copy(update={"pilot": pilot}) for check in checks]
-    if headed:
+    if pause:
+        _require_display(loaded)
+        checks = [check.model_copy(update={"pause": True, "retries": 0}) for check in checks]
+        loaded = loaded.model_copy(update={"settings": loaded.settings.model_copy(update={"workers": 1})})
+    if headed or pause:
         browser = loaded.settings.browser.model_copy(update={"headless": False})
         loaded = loaded.model_copy(update={"settings": loaded.settings.model_copy(update={"browser": browser})})
 
@@ -68,6 +82,18 @@ def command(
     if junit:
         _write_junit(junit, results)
     raise typer.Exit(exit_code(verdicts) or USAGE_ERROR * broken)
+
+
+def _require_display(project: "Project") -> None:
+    has_display = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if not has_display and not project.settings.browser.remote_url:
+        fix = "run it on a desktop, or leave --pause out and open the run's report.html"
+        refuse([f"--pause needs a display for the browser's window, and there is none here; {fix}"])
+
+
+def _resume_on_enter(pool: "Pool") -> None:
+    while os.read(sys.stdin.fileno(), 1024):  # not through sys.stdin, whose lock would hold up the exit
+        pool.resume()
 
 
 def _write_junit(path: Path, results: list["Result"]) -> None:
@@ -109,11 +135,13 @@ def _run_all(
 
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
     on_step = printer if sys.stderr.isatty() or not as_json else None
-    results, verdicts = [], []
+    results, verdicts, pool = [], [], Pool(project.settings.workers, first=first)
+    if checks[0].pause:
+        threading.Thread(target=_resume_on_enter, args=[pool], daemon=True).start()
     with (
         closing(printer),
         ThreadPoolExecutor(project.settings.workers) as threads,
-        Runner(project, alert=alert, on_step=on_step, pool=Pool(project.settings.workers, first=first)) as runner,
+        Runner(project, alert=alert, on_step=on_step, pool=pool) as runner,
         TurnQueue(runner) as queue,
     ):
         # The queue claims all its checks at once, so that cron's next call skips them instead of waiting too.

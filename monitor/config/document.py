@@ -13,11 +13,16 @@ from monitor.config.syntax import MAX_DEPTH, MAX_NODES, NO_BREAK_SPACE, QUOTE_PL
 
 MAX_BYTES = 1_000_000
 _SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
+_SECRET_KEYS |= {"proxy", "passkey"}
 _BLOCK_KEYS = {"steps", "cleanup", "login", "chat", "secrets", "headers"}  # these never hold text
 
 
 class Null(str):
     """An unquoted `null`, `~` or nothing at all. It is text too, unless its key may be left out."""
+
+
+class Quoted(str):
+    """In a JSON body it stays text, whatever it looks like."""
 
 
 @lru_cache(maxsize=1024)
@@ -85,7 +90,7 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, depth + 1)
         assert isinstance(node, yaml.ScalarNode)
-        return self._text(node) if node.style else self._unquoted(node, path)
+        return Quoted(self._text(node)) if node.style else self._unquoted(node, path)
 
     def _unquoted(self, node: yaml.ScalarNode, path: KeyPath) -> str:
         if _is_cut(node, path):

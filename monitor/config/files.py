@@ -50,7 +50,7 @@ def find_files(root: Path, folder: str, problems: list[Problem], only: str | Non
 
 
 def load_settings(path: Path, root: Path) -> tuple[Settings, Source]:
-    """Raises ConfigError. The keys outside the four sections are needed before any run, so they are resolved now."""
+    """Raises ConfigError. The keys outside the sections are needed before any run, so they are resolved now."""
     document = read_document(path, root)
     try:
         return resolve(parse(Settings, document), root, leave=SECTIONS), document.source
@@ -59,7 +59,7 @@ def load_settings(path: Path, root: Path) -> tuple[Settings, Source]:
 
 
 def salvage_settings(path: Path, root: Path, problems: Iterable[Problem]) -> Settings:
-    """The keys of the four sections that have none of these problems, so that alerts can still be sent."""
+    """The keys of the sections that have none of these problems, so that alerts can still be sent."""
     faulty = {tuple(map(plain_key, problem.key.split(".")[:2])) for problem in problems}
     with suppress(ConfigError):
         document = read_document(path, root)

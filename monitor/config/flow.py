@@ -12,7 +12,7 @@ from monitor.config.alerts import Alerts
 from monitor.config.schedule import Schedule, parse_cron, parse_schedule, parse_zone
 from monitor.config.schema import Model
 from monitor.config.values import Duration, Heal, Many, Name, Pilot, Retries, Text, from_text, not_empty
-from monitor.domain.steps import Step
+from monitor.domain.steps import Step, names_used
 
 MAX_COMBINATIONS = 1000
 
@@ -28,6 +28,13 @@ def _each_once(values: tuple[str, ...]) -> tuple[str, ...]:
     return not_empty(values)
 
 
+def _tag(text: str) -> str:
+    if not re.fullmatch(r"[\w.:/-]+", text.strip()):
+        raise ValueError("a tag is one word; write several as a list, such as [smoke, api]")
+    return text.strip().lower()
+
+
+Tag = Annotated[str, AfterValidator(_tag)]
 _SCHEDULE = WithJsonSchema({"type": ["string", "number"], "examples": ["every 5m", "@hourly", "*/15 9-17 * * 1-5"]})
 When = Annotated[Schedule | None, from_text(parse_schedule), _SCHEDULE]
 FileName = Annotated[Text, AfterValidator(name_of)]
@@ -39,7 +46,7 @@ class Maintenance(Model):
 
 
 class Flow(Model):
-    also_spelled = {"profiles": "profile", "time_zone": "timezone", "foreach": "for_each"}
+    also_spelled = {"profiles": "profile", "time_zone": "timezone", "foreach": "for_each", "tag": "tags"}
     not_in_files = ("name",)
 
     name: str = ""
@@ -48,6 +55,8 @@ class Flow(Model):
     )
     description: str | None = Field(default=None, description="What this shows. Quoted in alerts.")
     runbook: str | None = Field(default=None, description="A link for whoever is alerted.")
+    tags: Many[Tag] = Field(default=(), description="Words by which `run --tag` chooses flows.")
+    session: bool = Field(default=True, description="`false` signs in afresh, though the profile shares a session.")
     for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = Field(
         default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
     )
@@ -78,6 +87,17 @@ class Flow(Model):
         if math.prod(map(len, for_each.values())) > MAX_COMBINATIONS:
             raise ValueError(f"makes more than {MAX_COMBINATIONS} checks; list fewer values")
         return for_each
+
+    @property
+    def needs_browser(self) -> bool:
+        return any(step.needs_browser for step in (*self.steps, *self.cleanup))
+
+    @property
+    def may_sign_in(self) -> bool:
+        """Then it takes turns with the account's other checks."""
+        return self.needs_browser or any(
+            names_used(step) & {"password", "totp"} for step in (*self.steps, *self.cleanup)
+        )
 
     def combinations(self) -> list[dict[str, str]]:
         """The `for_each` values of each check; one empty set when there is no `for_each`."""

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import is_dataclass
 from os.path import isfile
 from pathlib import Path
-from typing import Any
 
 from monitor.config.errors import ConfigError, Problem, suggest
 from monitor.config.files import FlowFile
@@ -15,7 +13,20 @@ from monitor.config.profile import Profile
 from monitor.config.step_parser import Placed
 from monitor.config.values import SECRET_NAMES
 from monitor.domain.placeholders import expand, names_in, placeholder
-from monitor.domain.steps import Chat, Do, Expect, Goto, Judge, Login, Step, Upload
+from monitor.domain.steps import (
+    Capture,
+    Certificate,
+    Chat,
+    Do,
+    Expect,
+    Goto,
+    HttpRequest,
+    Judge,
+    Login,
+    Step,
+    Upload,
+    texts_of,
+)
 
 # Wider than a real placeholder, so that `{{ vars.plan }}` is reported and not typed as it stands.
 _MEANT_AS_PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w-]*(?:[. ][\w-]+)*)\s*\}\}")
@@ -55,20 +66,9 @@ def link_flow(
     return file.flow.model_copy(update=lists)
 
 
-def texts_of(step: Step) -> Iterator[str]:
-    def walk(value: Any) -> Iterator[str]:
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, tuple) or is_dataclass(value):
-            for item in value if isinstance(value, tuple) else vars(value).values():
-                yield from walk(item)
-
-    return walk(step)
-
-
 def _unproven(steps: list[Placed]) -> Iterator[Problem]:
     for placed in reversed(steps):
-        if placed.step is None or isinstance(placed.step, Expect | Judge | Chat):
+        if placed.step is None or isinstance(placed.step, Expect | Judge | Chat | Capture | HttpRequest):
             return
         if isinstance(placed.step, Do):
             yield placed.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
@@ -77,7 +77,9 @@ def _unproven(steps: list[Placed]) -> Iterator[Problem]:
 def _misfits(file: FlowFile, flow: Flow, steps: list[Placed], profile: Profile, root: Path) -> Iterator[Problem]:
     for name in flow.for_each.keys() & profile.secret_names:
         yield file.source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
-    known = sorted({*flow.for_each, *profile.vars, *profile.secret_names, "run_id"})
+    given = {*flow.for_each, *profile.vars, *profile.secret_names, "run_id"}
+    known, secrets = sorted(given), profile.secret_names
+    captured = {variable.name for placed in steps if placed.step for variable in placed.step.sets}
     for placed in steps:
         if (step := placed.step) is None:
             continue
@@ -86,14 +88,30 @@ def _misfits(file: FlowFile, flow: Flow, steps: list[Placed], profile: Profile, 
             key = "totp_secret" if name == "totp" else name
             fix = suggest(name, known, "add it to the profile's `vars` or `secrets`, or to `for_each`")
             fix = f"add `{key}` to the profile" if name in SECRET_NAMES else fix
+            fix = "move this step below the one that captures it" if name in captured else fix
             yield placed.problem(f"{placeholder(name)} has no value in {flow.name}/{profile.name}; {fix}")
-        if isinstance(step, Goto):
-            for name in sorted(names_in(step.path) & profile.secret_names):
-                yield placed.problem(f"{placeholder(name)} is a secret, which never goes in a URL; use a plain var")
-        if isinstance(step, Login) and not (profile.username or profile.password):
-            yield placed.problem(f"profile `{profile.name}` has no account; add `username` and `password` to it")
+        for variable in step.sets:
+            if variable.name in given:
+                yield placed.problem(f"{placeholder(variable.name)} has a value already; capture under another name")
+            known.append(variable.name)
+            secrets |= {variable.name} if variable.secret else set()
+        yield from map(placed.problem, _step_misfits(step, profile, secrets))
         if isinstance(step, Upload):
             yield from map(placed.problem, _missing_files(step, flow, profile, root))
+
+
+def _step_misfits(step: Step, profile: Profile, secrets: set[str]) -> Iterator[str]:
+    if isinstance(step, Goto):
+        for name in sorted(names_in(step.path) & secrets):
+            yield f"{placeholder(name)} is a secret, which never goes in a URL; use a plain var"
+    if isinstance(step, Login) and not profile.can_sign_in:
+        yield f"profile `{profile.name}` has no account; add `username` and `password` to it"
+    if isinstance(step, Certificate) and _is_plain_http(step.url or "/", profile.url):
+        yield f"an http:// address has no certificate; give this step or profile `{profile.name}` an https:// `url`"
+
+
+def _is_plain_http(address: str, home: str) -> bool:
+    return (home if address.startswith("/") else address).lower().startswith("http://")
 
 
 def _missing_files(step: Upload, flow: Flow, profile: Profile, root: Path) -> Iterator[str]:

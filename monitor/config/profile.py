@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
+from monitor.config.access import DeviceName, MailboxOptions, PasskeyText, ProxyUrl, SessionOptions
 from monitor.config.alerts import Alerts
 from monitor.config.schema import Model
-from monitor.config.values import Later, Many, Name, SiteUrl, Text
+from monitor.config.values import HeaderName, HeaderValue, Later, Many, Name, SiteUrl, Text, each_header_once
 from monitor.domain.site import origin_of
 
 
@@ -35,20 +36,6 @@ def _totp_secret(text: str) -> str:
     raise ValueError("not a TOTP secret; give the base32 set-up key (letters and 2-7) or the otpauth://totp/ URI")
 
 
-def _header_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
-        raise ValueError("not a header name; use letters, digits and -")
-    if name.lower() in ("host", "content-length", "connection", "transfer-encoding", "upgrade"):
-        raise ValueError("the browser sets this header itself; remove it")
-    return name
-
-
-def _header_value(text: str) -> str:
-    if not re.fullmatch(r"[\t\x20-\x7e]+", text.strip()):
-        raise ValueError("not a header value; write one line of ASCII text")
-    return text.strip()
-
-
 def _basic_username(text: str) -> str:
     if ":" in text:
         raise ValueError("basic authentication allows no colon in a username; put the password under `password`")
@@ -57,8 +44,6 @@ def _basic_username(text: str) -> str:
 
 Origin = Annotated[SiteUrl, AfterValidator(_origin)]
 TotpSecret = Annotated[str, AfterValidator(_totp_secret)]
-HeaderName = Annotated[str, AfterValidator(_header_name)]
-HeaderValue = Annotated[str, AfterValidator(_header_value)]
 
 
 class BasicAuth(Model):
@@ -88,10 +73,24 @@ class Profile(Model):
         default={}, repr=False, description="More secrets, used in steps as {{ name }}."
     )
     vars: dict[Name, Later[str]] = Field(default={}, description="Plain values, used in steps as {{ name }}.")
-    headers: dict[HeaderName, Later[HeaderValue]] = Field(
-        default={}, repr=False, description="Request headers, sent only to the origin of `url`."
+    headers: Annotated[dict[HeaderName, Later[HeaderValue]], AfterValidator(each_header_once)] = Field(
+        default={}, repr=False, description="Request headers, sent only to the origin of `url` and `header_origins`."
+    )
+    header_origins: Many[Later[Origin]] = Field(
+        default=(), description="Other origins that get `headers` and `traceparent`, such as the site's API."
     )
     basic_auth: BasicAuth | None = Field(default=None, repr=False, description="For an HTTP gate in front of the site.")
+    session: SessionOptions | None = Field(default=None, description="Lets the account's checks share one sign-in.")
+    mailbox: MailboxOptions | None = Field(default=None, repr=False, description="For an emailed link or code.")
+    passkey: Later[PasskeyText] | None = Field(
+        default=None, repr=False, description="A reference to what `synthmon passkey` made."
+    )
+    proxy: Later[ProxyUrl] | None = Field(
+        default=None, repr=False, description="Such as http://USER:${PASSWORD}@proxy.internal:3128."
+    )
+    ca: Later[Text] | None = Field(default=None, description="A PEM file of authorities that only this profile trusts.")
+    device: Later[DeviceName] = Field(default="desktop", description="A phone or a tablet has its screen and touch.")
+    trace: Later[bool] = Field(default=False, description="Send a `traceparent` with the site's requests.")
     alerts: Alerts = Field(
         default_factory=Alerts.defaults, description="Overrides the flow's and the settings', key by key."
     )
@@ -103,12 +102,16 @@ class Profile(Model):
             raise ValueError(f"`{both[0]}` is under `secrets` too; keep only one")
         return variables
 
-    @field_validator("headers")
+    @field_validator("mailbox")
     @classmethod
-    def _each_header_once(cls, headers: dict[str, str]) -> dict[str, str]:
-        if len({name.lower() for name in headers}) < len(headers):
-            raise ValueError("two names differ only in letter case; keep only one")
-        return headers
+    def _has_an_owner(cls, mailbox: MailboxOptions | None, info: ValidationInfo) -> MailboxOptions | None:
+        if mailbox and not info.data.get("username", "in doubt"):
+            raise ValueError("the site needs an address to write to; add `username` to the profile")
+        return mailbox
+
+    @property
+    def can_sign_in(self) -> bool:
+        return bool(self.username or self.password or self.passkey or self.headers)
 
     @property
     def secret_names(self) -> set[str]:

@@ -31,6 +31,7 @@ class Check(Model):
     pilot: PilotChoice = "auto"
     heal: HealChoice = "auto"
     retries: int = 1
+    pause: bool = False
 
     @property
     def name(self) -> str:
@@ -67,6 +68,18 @@ class Project(Model):
                     chosen += [self._check(flow, self.profiles[account], values) for values in flow.combinations()]
         if problems:
             raise ConfigError(problems)
+        return chosen
+
+    def tagged(self, checks: Sequence[Check], tags: Sequence[str]) -> list[Check]:
+        """Those with any of the tags. Raises ConfigError, since running nothing must not look like a pass."""
+        wanted = {tag.strip().lower() for written in tags for tag in written.split(",")}
+        known = sorted({tag for flow in self.flows.values() for tag in flow.tags})
+        if unknown := sorted(wanted.difference(known)):
+            fix = suggest(unknown[0], known) if known else "add it to a flow's `tags`"
+            raise ConfigError([Problem(f"no flow has the tag `{unknown[0]}`; {fix}")])
+        chosen = [check for check in checks if wanted.intersection(check.flow.tags)]
+        if checks and not chosen:
+            raise ConfigError([Problem(f"none of the chosen flows has the tag `{min(wanted)}`; choose others")])
         return chosen
 
     def _require(self, flows: list[str], profile: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from monitor.config.access import read_ca
 from monitor.config.alerts import Alerts
 from monitor.config.envfile import environment
 from monitor.config.errors import KeyPath, SecretUnavailable
@@ -12,6 +13,7 @@ from monitor.config.profile import Profile
 from monitor.config.resolver import Resolver, written_keys
 from monitor.config.schema import M
 from monitor.config.settings import Settings
+from monitor.domain.access import DEVICES, Passkey, Proxy
 from monitor.domain.site import Site
 
 __all__ = [
@@ -26,11 +28,12 @@ __all__ = [
     "with_fallbacks",
 ]
 
-SECTIONS = ("model", "browser", "alerts", "heartbeat")
+SECTIONS = ("model", "browser", "alerts", "heartbeat", "otlp")
 _FALLBACKS = {
     "model": {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"},
     "alerts": {"sns_topic_arn": "SNS_TOPIC_ARN"},
     "heartbeat": {"name": "SYNTHMON_NAME", "cloudwatch": "SYNTHMON_CLOUDWATCH"},
+    "otlp": {"endpoint": "OTEL_EXPORTER_OTLP_ENDPOINT"},
 }
 
 
@@ -49,6 +52,14 @@ def resolve_site(profile: Profile, root: Path) -> Site:
         headers=done.headers,
         basic_auth=(done.basic_auth.username, done.basic_auth.password) if done.basic_auth else None,
         referenced=tuple(part for path, parts in resolver.fetched.items() if path[0] == "headers" for part in parts),
+        header_origins=done.header_origins,
+        reuse=done.session.reuse if done.session else None,
+        mailbox=done.mailbox.build(done.username) if done.mailbox else None,
+        passkey=Passkey.parse(done.passkey) if done.passkey else None,
+        proxy=Proxy.parse(done.proxy) if done.proxy else None,
+        ca=read_ca(done.ca, root) if done.ca else (),
+        device=DEVICES[done.device],
+        trace=done.trace,
     )
 
 

@@ -1,5 +1,6 @@
 """Resolving every reference in a model, with each failure reported at its key."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -50,13 +51,18 @@ class Resolver:
             return [self._fill(item, (*path, index)) for index, item in enumerate(value)]
         if not isinstance(value, str) or "${" not in value:
             return value
-        if references := [found[0] for found in REFERENCE.finditer(value) if found.lastgroup]:
+        if references := [_named(found) for found in REFERENCE.finditer(value) if found.lastgroup]:
             self.references[path] = " and ".join(references)
         try:
             return substitute(value, self.root, self.fetched.setdefault(path, []))
         except SecretUnavailable as error:
             self.mistakes[path] = str(error)
             return value
+
+
+def _named(reference: re.Match[str]) -> str:
+    """Without its default, which is a value."""
+    return f"${{{reference['name']}}}" if reference["default"] is not None else reference[0]
 
 
 def _unavailable(mistakes: list[Mistake]) -> SecretUnavailable:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 
 from monitor.config.document import Source
 from monitor.config.envfile import doubtful_lines
@@ -10,10 +11,10 @@ from monitor.config.errors import Problem, SecretUnavailable, in_order
 from monitor.config.flow import Flow
 from monitor.config.ignored_files import ignored_files
 from monitor.config.inlining import inline
-from monitor.config.linking import texts_of
 from monitor.config.project import Project
 from monitor.config.references import SECTIONS, resolve, resolve_settings, resolve_site
-from monitor.domain.steps import Chat, Do, Judge
+from monitor.config.settings import NO_OTLP_EXTRA
+from monitor.domain.steps import Chat, Do, Judge, texts_of
 
 _GET_A_MODEL = "set OPENAI_API_KEY, or `model.base_url` in synthmon.yaml"
 
@@ -55,6 +56,8 @@ def warnings(project: Project) -> list[Problem]:
     with suppress(SecretUnavailable):
         has_model = resolve_settings(project.settings, project.root, "model").model.on
     found = file_warnings(project)
+    if project.settings.otlp.endpoint and not find_spec("opentelemetry"):
+        found.append(project.settings_source.problem(("otlp",), NO_OTLP_EXTRA))
     for flow in project.flows.values():
         found += _flow_warnings(project, flow, has_model)
     return in_order(found)

@@ -8,10 +8,24 @@ from pydantic import AfterValidator, Field
 
 from monitor.config.alerts import Alerts
 from monitor.config.schema import Model
-from monitor.config.values import Count, Duration, DurationOrZero, Heal, Later, Many, Pilot, Retries, Text, Url
+from monitor.config.values import (
+    Count,
+    Duration,
+    DurationOrZero,
+    HeaderName,
+    HeaderValue,
+    Heal,
+    Later,
+    Many,
+    Pilot,
+    Retries,
+    Text,
+    Url,
+)
 
 _DAY = 86400.0
 _MOST_ADDRESSES = 5
+NO_OTLP_EXTRA = "the OTLP exporter is not installed; install synthmon with its `otlp` extra"
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -83,6 +97,13 @@ class Heartbeat(Model):
     )
 
 
+class Otlp(Model):
+    endpoint: Later[Url] | None = Field(
+        default=None, repr=False, description="An OTLP/HTTP collector. Default: $OTEL_EXPORTER_OTLP_ENDPOINT."
+    )
+    headers: dict[HeaderName, Later[HeaderValue]] = Field(default={}, repr=False, description="Such as its API key.")
+
+
 def _few(addresses: tuple[str, ...]) -> tuple[str, ...]:
     if len(addresses) > _MOST_ADDRESSES:
         raise ValueError(f"has {len(addresses)} addresses, and may have {_MOST_ADDRESSES}: each can take five seconds")
@@ -113,3 +134,4 @@ class Settings(Model):
     heartbeat: Heartbeat = Field(
         default_factory=Heartbeat.defaults, description="A sign of life for an outside service."
     )
+    otlp: Otlp = Field(default_factory=Otlp.defaults, description="Where the spans of traced runs are sent.")

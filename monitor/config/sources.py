@@ -11,7 +11,10 @@ from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable
 
 # An escape, a reference, or a `${` that is neither.
-REFERENCE = re.compile(r"\$\$\{|\$\{\s*(?:(?P<name>[A-Za-z_]\w*)\s*|(?P<source>\w+):(?P<where>[^{}]+))\}|\$\{")
+REFERENCE = re.compile(
+    r"\$\$\{|\$\{\s*(?:(?!file:)(?P<name>[A-Za-z_]\w*)\s*(?::-(?P<default>[^{}]*))?|(?P<source>\w+):(?P<where>[^{}]+))\}"
+    r"|\$\{"
+)
 
 
 def _variable(name: str, root: Path) -> str:
@@ -50,7 +53,7 @@ def check_references(text: str) -> None:
     """Raises ValueError for a `${` that starts no known kind of reference."""
     for found in REFERENCE.finditer(text):
         if found[0] != "$${" and not found["name"] and (found["source"] or "").lower() not in SOURCES:
-            kinds = ", ".join(["${NAME}", *(f"${{{source}:...}}" for source in SOURCES)])
+            kinds = ", ".join(["${NAME}", "${NAME:-default}", *(f"${{{source}:...}}" for source in SOURCES)])
             raise ValueError(f"not a known kind of reference; write {kinds}, or $${{ for a literal ${{")
 
 
@@ -60,6 +63,8 @@ def substitute(text: str, root: Path, fetched: list[str]) -> str:
     def fetch(found: re.Match[str]) -> str:
         if not (found["name"] or found["source"]):
             return "${"
+        if found["default"] is not None and not environment(root).get(found["name"]):
+            return found["default"]
         source = _variable if found["name"] else SOURCES[found["source"].lower()]
         try:
             if not (value := source(found["name"] or found["where"].strip(), root)):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from monitor.config import step_options as options
 from monitor.config.flow import FileName
+from monitor.config.request_options import CertificateOptions, PageCaptures, RequestOptions
 from monitor.config.values import Text
 from monitor.domain import steps
 
@@ -44,7 +45,12 @@ _BY_FIELDS: dict[tuple[Any, ...], Form] = {
 }
 _OF_THEIR_OWN: dict[type[steps.Step], Form] = {
     steps.Login: Form(options.LoginOptions, options.LoginOptions.values),
-    steps.Chat: Form(options.ChatOptions, options.ChatOptions.values),
+    steps.Chat: Form(options.ChatOptions, options.ChatOptions.values, options.ChatOptions.in_words),
+    steps.HttpRequest: Form(RequestOptions, RequestOptions.values, RequestOptions.in_words),
+    steps.Certificate: Form(CertificateOptions, CertificateOptions.values, lambda written: written.url or ""),
+    steps.Capture: Form(
+        PageCaptures, lambda pairs: (tuple(one.build(name) for name, one in pairs.items()),), ", ".join
+    ),
     steps.Goto: _text(options.Address),
     steps.Press: _text(options.Key),
     steps.Fill: _labelled(options.Texts),

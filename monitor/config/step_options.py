@@ -6,7 +6,18 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from monitor.config.schema import Model
-from monitor.config.values import Count, Duration, Many, Text, check_site_url, from_text, not_empty
+from monitor.config.values import (
+    Count,
+    Duration,
+    HeaderName,
+    HeaderValue,
+    Many,
+    Text,
+    check_site_url,
+    each_header_once,
+    from_text,
+    not_empty,
+)
 from monitor.domain import steps
 from monitor.domain.keys import parse_keys
 from monitor.domain.placeholders import PLACEHOLDER
@@ -57,23 +68,24 @@ Rounds = Annotated[
     from_text(_rounds),
     WithJsonSchema({"type": ["integer", "string"], "minimum": 1, "maximum": MAX_ROUNDS, "pattern": r"^\s*\d"}),
 ]
+Headers = Annotated[dict[HeaderName, HeaderValue], AfterValidator(each_header_once)]
 Key = Annotated[Text, AfterValidator(_key)]
 Texts = Annotated[dict[Text, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]  # a box may be emptied
 Choices = Annotated[dict[Text, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
 
 
-class _Options(Model):
+class Options(Model):
     @classmethod
     def null_means_absent(cls, key: str) -> bool:
         # Dropping an empty `expect:` would quietly weaken the check, and `no_text: null` is about the word.
         return False
 
 
-class NoOptions(_Options):
+class NoOptions(Options):
     pass
 
 
-class ExpectOptions(_Options):
+class ExpectOptions(Options):
     shorthand = "text"
 
     text: Many[Text] = Field(default=(), description="Text that must be visible, as whole words in any letter case.")
@@ -98,7 +110,7 @@ class ExpectOptions(_Options):
         return ", ".join(self.text or [*either, *absent, *self.matches, *filter(None, (self.url, self.title))])
 
 
-class TargetOptions(_Options):
+class TargetOptions(Options):
     shorthand = "text"
 
     text: Text = Field(description="The control's text, label, placeholder or title.")
@@ -109,7 +121,7 @@ class TargetOptions(_Options):
         return steps.Target(**dict(self))
 
 
-class LoginOptions(_Options):
+class LoginOptions(Options):
     hint: Text | None = Field(default=None, description="Words for the model, if it is asked to help.")
     expect: ExpectOptions | None = Field(default=None, description="What the signed-in page must show.")
 
@@ -117,7 +129,7 @@ class LoginOptions(_Options):
         return self.hint, self.expect.build() if self.expect else None
 
 
-class MessageOptions(_Options):
+class MessageOptions(Options):
     shorthand = "say"
 
     say: Text = Field(description="The message to send.")
@@ -128,7 +140,7 @@ class MessageOptions(_Options):
         return steps.Message(say=self.say, expect=self.expect.build() if self.expect else None, judge=self.judge)
 
 
-class ChatOptions(_Options):
+class ChatOptions(Options):
     rounds: Rounds = Field(
         default=None, description="How many messages: a number, or a range such as 1-3 to draw from."
     )
@@ -140,6 +152,21 @@ class ChatOptions(_Options):
     )
     reply_timeout: Duration = Field(default=60.0, description="How long each reply may take to finish.")
     slow_after: Duration | None = Field(default=None, description="A slower reply makes the run degraded.")
+    api: Address | None = Field(default=None, description="Talk to this OpenAI-compatible endpoint, not to the page.")
+    model: Text | None = Field(default=None, description="With `api`: the model to ask for.")
+    stream: bool = Field(default=True, description="With `api`: `false` asks for each reply in one piece.")
+    headers: Headers = Field(default={}, description="With `api`: more request headers.")
+
+    @model_validator(mode="after")
+    def _fits_page_or_api(self) -> Self:
+        if not self.api and (misplaced := self.model_fields_set & {"model", "stream", "headers"}):
+            raise ValueError(f"`{min(misplaced)}` goes only with `api`; add that, or remove it")
+        if self.api and self.replies != 1:
+            raise ValueError("an `api` gives one reply; remove `replies`, and use `for_each` for several models")
+        return self
+
+    def in_words(self) -> str:
+        return " ".join(filter(None, (self.api, self.model)))
 
     @field_validator("replies", mode="plain", json_schema_input_type=Count | list[str])
     @classmethod
@@ -154,4 +181,8 @@ class ChatOptions(_Options):
     def values(self) -> tuple[Any, ...]:
         messages = tuple(message.build() for message in self.messages)
         improvised = [(one.say.strip().lower(), one.expect, one.judge) for one in messages] == [_IMPROVISE]
-        return self.rounds, "improvise" if improvised else messages, self.replies, self.reply_timeout, self.slow_after
+        api = None
+        if self.api:
+            api = steps.ChatApi(url=self.api, model=self.model, stream=self.stream, headers=tuple(self.headers.items()))
+        said = "improvise" if improvised else messages
+        return self.rounds, said, self.replies, self.reply_timeout, self.slow_after, api

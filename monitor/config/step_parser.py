@@ -41,6 +41,7 @@ def entry_of(verb: str) -> type[_Entry]:
 VERBS = tuple(KINDS)
 # What other tools call the same thing.
 _ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", "wait": "expect", "assert": "expect"}
+_ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
 
 
 def parse_step(data: Any, source: Source, path: KeyPath) -> Placed:

@@ -96,6 +96,26 @@ def _placeholder_name(name: str) -> str:
     return name
 
 
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
+        raise ValueError("not a header name; use letters, digits and -")
+    if name.lower() in ("host", "content-length", "connection", "transfer-encoding", "upgrade"):
+        raise ValueError("synthmon sets this header itself; remove it")
+    return name
+
+
+def _header_value(text: str) -> str:
+    if not re.fullmatch(r"[\t\x20-\x7e]+", text.strip()):
+        raise ValueError("not a header value; write one line of ASCII text")
+    return text.strip()
+
+
+def each_header_once(headers: dict[str, str]) -> dict[str, str]:
+    if len({name.lower() for name in headers}) < len(headers):
+        raise ValueError("two names differ only in letter case; keep only one")
+    return headers
+
+
 # A value with a reference stays text, whatever its type, and is checked once `references` has resolved it.
 Later = Annotated[T, WrapValidator(_keep_references), _OrReference()]
 # A list, of which a single item may be written bare.
@@ -103,6 +123,8 @@ Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstanc
 
 Text = Annotated[str, AfterValidator(not_blank)]
 Name = Annotated[str, AfterValidator(_placeholder_name)]
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+HeaderValue = Annotated[str, AfterValidator(_header_value)]
 _WEB_ADDRESS = looks_like("^[Hh][Tt][Tt][Pp][Ss]?://", "Start it with https:// or http://")
 Url = Annotated[str, AfterValidator(check_url), _WEB_ADDRESS]
 SiteUrl = Annotated[str, AfterValidator(check_site_url), _WEB_ADDRESS]

@@ -68,7 +68,8 @@ def variables_for(project: Project) -> dict[str, str]:
     unnamed = (name for name in UNNAMED if has_model or name not in _MODEL_VARIABLES)
     variables = {name: env[name] for name in unnamed if env.get(name, "").strip()}
     for reference in references_in(project):
-        if reference.variable:
+        is_defaulted = ":-" in reference.written and reference.kind == "variable" and not env.get(reference.target)
+        if reference.variable and not is_defaulted:
             with suppress(SecretUnavailable):  # then nothing uses it, as with the key of a model that is off
                 variables[reference.variable] = substitute(reference.written, project.root, [])
     return variables

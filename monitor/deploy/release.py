@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from monitor.config.access import read_ca
 from monitor.config.errors import ConfigError, Problem
 from monitor.config.project import Project
 from monitor.config.references import resolve
 from monitor.deploy.references import references_in, yaml_files
+from monitor.domain.access import as_pem
 from monitor.domain.placeholders import expand, names_in
 from monitor.domain.steps import Upload
 
@@ -36,14 +38,16 @@ def build_release(project: Project) -> Release:
     """The same files give the same bytes. Raises ConfigError."""
     source = _image_source()
     own = {path.relative_to(project.root).as_posix(): path for path in yaml_files(project)} | _uploads(project)
+    authorities = _authorities(project)
     files = {
         "host.sh": (_ASSETS / "host.sh").read_bytes(),
         # The instance builds an image only when this changes.
         "image-tag": hashlib.sha256(_tar(source)).hexdigest()[:12].encode(),
         **{f"source/{name}": content for name, content in source.items()},
         **{f"project/{name}": path.read_bytes() for name, path in own.items()},
+        **{f"project/{name}": content for name, content in authorities.items()},
     }
-    return Release(gzip.compress(_tar(files), compresslevel=3, mtime=0), tuple(sorted(own)))
+    return Release(gzip.compress(_tar(files), compresslevel=3, mtime=0), tuple(sorted([*own, *authorities])))
 
 
 def _image_source() -> dict[str, bytes]:
@@ -54,6 +58,19 @@ def _image_source() -> dict[str, bytes]:
         if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in inner.parts):
             paths[inner.as_posix()] = path
     return {name: path.read_bytes() for name, path in paths.items()}
+
+
+def _authorities(project: Project) -> dict[str, bytes]:
+    """Each `ca` file, with only its certificates: some hold a private key too."""
+    files = {}
+    for name, profile in project.profiles.items():
+        path = profile.ca and resolve(profile, project.root, leave=type(profile).model_fields.keys() - {"url", "ca"}).ca
+        if path and "-----BEGIN" not in path:
+            if Path(path).is_absolute() or os.path.normpath(path).startswith(("..", "~")):
+                reason = "would not be on the instance; put it in the project's folder, and give its path from there"
+                raise ConfigError([project.profile_sources[name].problem(("ca",), f"{path} {reason}")])
+            files[os.path.normpath(path)] = as_pem(read_ca(path, project.root)).encode()
+    return files
 
 
 def _uploads(project: Project) -> dict[str, Path]:

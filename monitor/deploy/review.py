@@ -65,8 +65,11 @@ def doubts(project: Project) -> Iterator[Problem]:
         source = project.profile_sources[name]
         if is_loopback(resolve_site(profile, project.root).url):
             yield source.problem(("url",), "on the instance, this address is the container itself")
-        for key in ("password", "totp_secret"):
-            if (value := getattr(profile, key)) and "${" not in value:
+        secrets = {key: getattr(profile, key) for key in ("password", "totp_secret", "passkey")}
+        secrets["proxy"] = profile.proxy if "@" in (profile.proxy or "") else None
+        secrets["mailbox"] = profile.mailbox and profile.mailbox.password
+        for key, value in secrets.items():
+            if value and "${" not in value:
                 yield source.problem((key,), "this file is copied to the bucket as it is; write ${NAME}, and use .env")
     model = resolve_settings(project.settings, project.root, "model").model
     if model.on and is_loopback(model.base_url or ""):

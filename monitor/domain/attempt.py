@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from monitor.domain.result import ModelUsage, StepResult
 from monitor.domain.script import StepScript
+from monitor.domain.session import Session
 from monitor.domain.verdict import Finding
 
 
@@ -19,6 +20,9 @@ class Outcome:
     password_refused: bool = False
     browser_sound: bool = False  # whether its browser may serve another attempt
     had_no_window: bool = False  # its first step could not open one
+    session: Session | None = None  # to share with the account's other checks
+    session_ended: bool = False  # the shared one is of no more use
+    wrote: bool = False  # the site has taken something from it, other than a sign-in
 
     @property
     def passed(self) -> bool:

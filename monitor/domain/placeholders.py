@@ -1,7 +1,9 @@
 """`{{ name }}` in a step's text."""
 
+import json
 import re
 from collections.abc import Mapping
+from urllib.parse import quote
 
 PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w-]*)\s*\}\}")
 _INERT = "{\u2060{"  # braces that came from a value, and so name nothing
@@ -27,3 +29,16 @@ def inert(value: str) -> str:
 
 def literal(text: str) -> str:
     return text.replace(_INERT, "{{")
+
+
+def is_only_a_name(text: str) -> bool:
+    return PLACEHOLDER.fullmatch(text.strip()) is not None
+
+
+def in_address(value: str) -> str:
+    return quote(literal(value), safe="", errors="replace")
+
+
+def in_json(value: str) -> str:
+    """For between the quotes."""
+    return json.dumps(value, ensure_ascii=False)[1:-1]

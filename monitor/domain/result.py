@@ -1,5 +1,6 @@
 """The record of one run of one check: what `run --json` prints and `result.json` holds."""
 
+import itertools
 import secrets
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,6 +11,9 @@ from monitor.domain.pilots import PilotName
 from monitor.domain.verdict import Cause, Verdict
 
 RESULT_FORMAT = 1
+_ENDINGS = 16**6
+# At many runs a second, random endings would meet about once a day. An odd stride repeats none until all are used.
+_serials = itertools.count(secrets.randbelow(_ENDINGS), secrets.randbelow(_ENDINGS) | 1)
 Outline = tuple[int, int, int, int]  # left, top, right and bottom, in a screenshot's pixels
 
 
@@ -20,6 +24,19 @@ class Round(BaseModel):
     complete_ms: int | None = None
     message: str = ""
     reply: str = ""
+
+
+class Timings(BaseModel):
+    """Of a step's last request. Each is that phase's own time, and is None if it was not reached or not needed."""
+
+    dns_ms: int | None = None
+    connect_ms: int | None = None
+    tls_ms: int | None = None
+    first_byte_ms: int | None = None
+
+    def in_words(self) -> str:
+        phases = {"DNS": self.dns_ms, "connect": self.connect_ms, "TLS": self.tls_ms, "first byte": self.first_byte_ms}
+        return ", ".join(f"{phase} {took} ms" for phase, took in phases.items() if took is not None)
 
 
 class FiredRule(BaseModel):
@@ -48,6 +65,8 @@ class StepResult(BaseModel):
     to_prove: str | None = None  # what would turn `assumed` into `proved`
     rules: list[FiredRule] = []
     cross_checks: list[Round] = []  # messages that the flow did not ask for
+    started_at: datetime | None = None
+    timings: Timings | None = None  # of a step with no browser
 
     @property
     def failed_cleanup(self) -> bool:
@@ -81,6 +100,7 @@ class Result(BaseModel):
     site: str | None = None  # the origin of the profile's url
     description: str | None = None  # the flow's own, like `runbook`
     runbook: str | None = None
+    trace_id: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -99,4 +119,4 @@ def check_name(flow: str, profile: str, variables: dict[str, str]) -> str:
 
 
 def new_run_id(now: datetime) -> str:
-    return f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+    return f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{next(_serials) % _ENDINGS:06x}"

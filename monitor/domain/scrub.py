@@ -2,15 +2,18 @@
 
 import base64
 import re
+import threading
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html.entities import codepoint2name
 from itertools import accumulate
 
 from monitor.domain.placeholders import placeholder
 from monitor.domain.separated import Separable, find_separated
+from monitor.domain.text import values_matching
 
 SHORT = 8  # a shorter secret, such as "admin", is also part of ordinary words
+_MOST_OF_A_SHAPE = 50
 _Span = tuple[int, int, str]  # where a secret starts and ends, and its name
 _MORE_ENTITIES = {"'": "apos"}
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
@@ -28,16 +31,26 @@ class Scrubber:
     def __init__(self) -> None:
         self._secrets: list[tuple[str, str]] = []
         self._separable: list[Separable] = []
-        self._pattern: re.Pattern[str] | None = None
+        self._pattern: re.Pattern[str] | None = None  # made when it is first needed
+        self._shapes: dict[str, str] = {}
+        self._lock = threading.Lock()  # the browser's events are scrubbed on a thread of their own
 
     def add(self, name: str, value: str | None) -> None:
         if value and value.strip() and (name, value) not in self._secrets:
-            self._secrets = sorted([*self._secrets, (name, value)], key=lambda secret: -len(secret[1]))
-            # A placeholder matches first, and stays: scrubbing twice changes nothing.
-            kept = "|".join(re.escape(placeholder(known)) for known, _ in self._secrets)
-            forms = "|".join(f"({_any_form(secret)})" for _, secret in self._secrets)
-            self._pattern = re.compile(f"(?:{kept})|{forms}", re.IGNORECASE)
-            self._separable = [*self._separable, Separable(name, value)]
+            with self._lock:
+                self._secrets = sorted([*self._secrets, (name, value)], key=lambda secret: -len(secret[1]))
+                self._separable = [*self._separable, Separable(name, value)]
+                self._pattern = None
+
+    def watch_for(self, name: str, pattern: str) -> None:
+        """For a secret that a page will show before the step that captures it."""
+        self._shapes[name] = pattern
+
+    def learn_from(self, texts: Iterable[str]) -> None:
+        text = "\n".join(texts) if self._shapes else ""
+        for name, pattern in self._shapes.items():
+            for value in values_matching(pattern, text)[:_MOST_OF_A_SHAPE]:
+                self.add(name, value)
 
     def __call__(self, text: str) -> str:
         return _replaced(text, self._find(text))
@@ -56,12 +69,15 @@ class Scrubber:
 
     def _find(self, text: str) -> list[_Span]:
         """In order, and with those that overlap made one."""
-        if not self._pattern or not text:
+        if not self._secrets or not text:
             return []
+        with self._lock:
+            secrets = self._secrets
+            pattern = self._pattern = self._pattern or _pattern_of(secrets)
         spans, placeholders = [], set[int]()
-        for found in self._pattern.finditer(text):
+        for found in pattern.finditer(text):
             if found.lastindex:
-                spans.append((*found.span(), self._secrets[found.lastindex - 1][0]))
+                spans.append((*found.span(), secrets[found.lastindex - 1][0]))
             else:
                 placeholders.update(range(*found.span()))
         spans += [one for one in find_separated(text, self._separable) if placeholders.isdisjoint(range(*one[:2]))]
@@ -72,6 +88,13 @@ class Scrubber:
             else:
                 merged.append((start, end, name))
         return merged
+
+
+def _pattern_of(secrets: list[tuple[str, str]]) -> re.Pattern[str]:
+    """A placeholder matches first, and stays: scrubbing twice changes nothing."""
+    kept = "|".join(re.escape(placeholder(name)) for name, _ in secrets)
+    forms = "|".join(f"({_any_form(secret)})" for _, secret in secrets)
+    return re.compile(f"(?:{kept})|{forms}", re.IGNORECASE)
 
 
 def _replaced(text: str, spans: list[_Span]) -> str:

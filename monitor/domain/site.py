@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from string import punctuation
 from urllib.parse import quote, urlsplit
 
+from monitor.domain.access import DESKTOP, Device, Mailbox, Passkey, Proxy
 from monitor.domain.placeholders import expand, inert, literal
 
 
@@ -20,6 +21,14 @@ class Site:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     basic_auth: tuple[str, str] | None = field(default=None, repr=False)
     referenced: tuple[str, ...] = field(default=(), repr=False)  # what references in `headers` resolved to
+    header_origins: tuple[str, ...] = ()
+    reuse: float | None = None  # seconds for which a sign-in is shared
+    mailbox: Mailbox | None = field(default=None, repr=False)
+    passkey: Passkey | None = field(default=None, repr=False)
+    proxy: Proxy | None = None
+    ca: tuple[str, ...] = field(default=(), repr=False)  # certificates, in base64
+    device: Device = DESKTOP
+    trace: bool = False
 
     @property
     def origin(self) -> str:
@@ -36,12 +45,23 @@ class Site:
     def trusts(self, origin: str) -> bool:
         return self.is_home(origin) or origin in self.allowed_origins
 
+    def headers_for(self, origin: str, traceparent: str | None) -> dict[str, str]:
+        if not self.is_home(origin) and origin not in self.header_origins:
+            return {}
+        return self.headers | ({"traceparent": traceparent} if traceparent else {})
+
+    @property
+    def account_name(self) -> str | None:
+        """What tells its account from others on the site. None if it has none."""
+        if self.username or self.password:
+            return self.username or ""
+        return self.passkey.credential_id if self.passkey else None
+
     def with_headers_filled(self, run_id: str, variables: Mapping[str, str]) -> "Site":
         """`variables` are the check's own. The password is left out: it goes only into a password box."""
         account = {"username": self.username} if self.username else {}
         values = {**self.vars, **variables, **self.secrets, **account, "run_id": run_id}
-        # A header is one line of ASCII.
-        values = {name: quote(value, safe=f"{punctuation} ", errors="replace") for name, value in values.items()}
+        values = {name: as_header(value) for name, value in values.items()}
 
         def filled(header: str) -> str:
             for part in self.referenced:  # what a reference gives is used as it stands
@@ -49,6 +69,11 @@ class Site:
             return literal(expand(header, values))
 
         return replace(self, headers={name: filled(header) for name, header in self.headers.items()})
+
+
+def as_header(text: str) -> str:
+    """One line of ASCII."""
+    return quote(text, safe=f"{punctuation} ", errors="replace")
 
 
 def origin_of(url: str) -> str:

@@ -4,17 +4,22 @@ Each subclass of Step is a verb of the flow language. Its fields decide how it i
 docstring is what an editor shows.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any, Literal
+
+from monitor.domain.placeholders import names_in
 
 Fields = tuple[tuple[str, str], ...]  # each label, and its value
+# Marks for a field whose text has a syntax. A variable is escaped there, so that its value stays text.
+REGEX, ADDRESS, JSON, JMESPATH = ({"syntax": name} for name in ("regex", "address", "json", "jmespath"))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Expectation:
     text: tuple[str, ...] = ()
     no_text: tuple[str, ...] = ()
-    matches: tuple[str, ...] = ()
+    matches: tuple[str, ...] = field(default=(), metadata=REGEX)
     url: str | None = None
     title: str | None = None
     any: tuple[str, ...] = ()
@@ -37,9 +42,52 @@ class Message:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChatApi:
+    url: str = field(metadata=ADDRESS)
+    model: str | None = None
+    stream: bool = True
+    headers: Fields = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class JsonValue:
+    query: str = field(metadata=JMESPATH)
+    json: str = field(metadata=JSON)
+    as_text: bool = False  # it holds a variable, and a captured 17 is "17"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResponseExpectation:
+    status: tuple[str, ...] = ()  # such as `201` and `4xx`
+    values: tuple[JsonValue, ...] = ()
+    body: Expectation = Expectation()
+    headers: Fields = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variable:
+    """One that a step sets, from just one of `query`, `header` and `matches`."""
+
+    name: str
+    query: str | None = field(default=None, metadata=JMESPATH)
+    header: str | None = None
+    matches: str | None = field(default=None, metadata=REGEX)
+    nth: int | None = None
+    secret: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Step:
     name: str  # the user's, else `login`, `chat`, or the verb and its subject, as in `click: Billing`
     timeout: float | None = None  # seconds; replaces the flow's `step_timeout`
+
+    @property
+    def needs_browser(self) -> bool:
+        return True
+
+    @property
+    def sets(self) -> tuple[Variable, ...]:
+        return ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +107,18 @@ class Chat(Step):
     replies: int | tuple[str, ...] = 1
     reply_timeout: float = 60
     slow_after: float | None = None
+    api: ChatApi | None = None
+
+    @property
+    def needs_browser(self) -> bool:
+        return self.api is None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Goto(Step):
     """Open a page of the site, such as /pricing."""
 
-    path: str
+    path: str = field(metadata=ADDRESS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,4 +191,88 @@ class Judge(Step):
     claim: str
 
 
-BY_VERB = {kind.__name__.lower(): kind for kind in Step.__subclasses__()}
+@dataclass(frozen=True, kw_only=True)
+class Hover(Step):
+    """Rest the pointer on the control or the text that a person would call this."""
+
+    target: Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reload(Step):
+    """Load the current page again."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Back(Step):
+    """Go to the page before, as the browser's own button does."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capture(Step):
+    """Set variables from the page, each by a regular expression: {number: 'T-(\\d+)'}."""
+
+    variables: tuple[Variable, ...]
+
+    @property
+    def sets(self) -> tuple[Variable, ...]:
+        return self.variables
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpRequest(Step):
+    """Send an HTTP request with no browser, and check its answer."""
+
+    verb = "request"
+
+    url: str = field(metadata=ADDRESS)
+    method: str = "GET"
+    headers: Fields = ()
+    json: str | None = field(default=None, metadata=JSON)
+    form: Fields | None = None
+    body: str | None = None
+    expect: ResponseExpectation = ResponseExpectation()
+    variables: tuple[Variable, ...] = ()
+    slow_after: float | None = None
+
+    @property
+    def needs_browser(self) -> bool:
+        return False
+
+    @property
+    def sets(self) -> tuple[Variable, ...]:
+        return self.variables
+
+
+@dataclass(frozen=True, kw_only=True)
+class Certificate(Step):
+    """Check the chain, name and expiry of the site's TLS certificate."""
+
+    url: str | None = field(metadata=ADDRESS)
+    valid_for: float
+
+    @property
+    def needs_browser(self) -> bool:
+        return False
+
+
+BY_VERB = {getattr(kind, "verb", kind.__name__.lower()): kind for kind in Step.__subclasses__()}
+
+
+def verb_of(step: Step) -> str:
+    return next(verb for verb, kind in BY_VERB.items() if isinstance(step, kind))
+
+
+def texts_of(step: Step) -> Iterator[str]:
+    def walk(value: Any) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, tuple) or is_dataclass(value):
+            for item in value if isinstance(value, tuple) else vars(value).values():
+                yield from walk(item)
+
+    return walk(step)
+
+
+def names_used(step: Step) -> set[str]:
+    return {name for text in texts_of(step) for name in names_in(text)}

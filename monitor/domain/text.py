@@ -37,6 +37,12 @@ def has_text(text: str, wanted: str) -> bool:
     return bool(wanted) and re.search(before + whole(re.escape(wanted)) + after, tidy(text)) is not None
 
 
+def values_matching(pattern: str, text: str) -> list[str]:
+    """Each once, in order: the first group that took part, or else the whole match."""
+    found = (next(filter(None, one.groups() or [one[0]]), "").strip() for one in re.finditer(pattern, text, re.M))
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def without_ids(text: str) -> str:
     return re.sub(r"\b[\w-]*\d[\w-]*", "N", text)
 

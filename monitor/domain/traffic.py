@@ -8,6 +8,7 @@ from monitor.domain.script import Job
 from monitor.domain.text import without_ids
 
 SOCKET = "SOCKET"  # the method of a message sent over a WebSocket
+NAVIGATIONS = ("navigate", "reload", "back", "open_link")  # tools
 
 
 @dataclass(kw_only=True)

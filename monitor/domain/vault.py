@@ -3,6 +3,8 @@
 import re
 import time
 import warnings
+from collections.abc import Callable, Iterable
+from itertools import islice
 
 import pyotp
 
@@ -12,6 +14,7 @@ from monitor.domain.site import Site
 
 LOGIN_SECRETS = frozenset({"username", "password", "totp"})
 _GUARDED_HEADER = re.compile("auth|token|key|secret|cookie|bypass", re.IGNORECASE)
+_MOST_TOKENS = 40
 _CODE_MARGIN = 3  # seconds that a one-time code must still have, to reach the site in time
 
 
@@ -28,21 +31,45 @@ class Vault:
         self.scrub.add("totp_secret", site.totp_secret)
         self.scrub.add("totp_secret", self._totp.secret if self._totp else None)
         self.scrub.add("basic_auth", site.basic_auth and site.basic_auth[1])
-        # A header that is written out may be a plain marker, which pages are full of.
-        written = [value for name, value in site.headers.items() if _GUARDED_HEADER.search(name)]
-        for value in (*site.referenced, *(part for header in written for part in _fixed_parts(header))):
+        self.scrub.add("proxy", site.proxy.account[1] if site.proxy and site.proxy.account else None)
+        self.scrub.add("mailbox", site.mailbox.password if site.mailbox else None)
+        for value in site.referenced:
             self.scrub.add("header", value)
+        self.hide_headers(site.headers.items())
+
+    def hide_headers(self, headers: Iterable[tuple[str, str]]) -> None:
+        """Only some: a header that is written out may be a plain marker, which pages are full of."""
+        for name, value in headers:
+            for part in _fixed_parts(value) if _GUARDED_HEADER.search(name) else ():
+                self.scrub.add("header", part)
+
+    def hide_session(self, tokens: Iterable[str]) -> None:
+        for token in islice(tokens, _MOST_TOKENS):
+            self.scrub.add("session", token)
+
+    def keep(self, name: str, value: str) -> None:
+        """A secret that came up during the run."""
+        self._values[name] = value
+        self.names.add(name)
+        self.scrub.add(name, value)
 
     def named_in(self, text: str) -> set[str]:
         return names_in(text) & self.names
 
-    def reveal(self, text: str) -> str:
+    def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
         """For the keyboard, and for comparing with what a page shows."""
-        return literal(expand(text, self._values))
+        return _filled(text, self._values, escape)
 
-    def reveal_with_code(self, text: str) -> str:
-        code = {"totp": self._fresh_code()} if "totp" in names_in(text) else {}
-        return literal(expand(text, self._values | code))
+    def reveal_with_code(self, text: str, escape: Callable[[str], str] = str) -> str:
+        """A code that came by mail has been kept under the same name, and comes first."""
+        code = {"totp": self._fresh_code()} if "totp" in names_in(text) - self._values.keys() else {}
+        return _filled(text, self._values | code, escape)
+
+    def forget(self, name: str) -> None:
+        """It is still scrubbed."""
+        self._values.pop(name, None)
+        if name != "totp" or not self._totp:
+            self.names.discard(name)
 
     def _fresh_code(self) -> str:
         if not self._totp:
@@ -55,6 +82,10 @@ class Vault:
         code = self._totp.now()
         self.scrub.add("totp", code)
         return code
+
+
+def _filled(text: str, values: dict[str, str], escape: Callable[[str], str]) -> str:
+    return literal(expand(text, {name: escape(value) for name, value in values.items()}))
 
 
 def _fixed_parts(header: str) -> list[str]:

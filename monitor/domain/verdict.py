@@ -38,6 +38,7 @@ class Cause(StrEnum):
     EXPECTATION_FAILED = "expectation_failed"
     TIMEOUT = "timeout"
     REPORTED = "reported"
+    BAD_CERTIFICATE = "bad_certificate"
 
     RATE_LIMITED = "rate_limited"
     BOT_CHECK = "bot_check"
@@ -54,6 +55,10 @@ class Cause(StrEnum):
     MONITOR_OFFLINE = "monitor_offline"
     PROXY_FAILED = "proxy_failed"
     TUNNEL_FAILED = "tunnel_failed"
+    MAILBOX_FAILED = "mailbox_failed"
+    SESSION_LAPSED = "session_lapsed"
+    TOO_LARGE = "too_large"
+    BAD_STEP = "bad_step"
 
     @property
     def verdict(self) -> Verdict:
@@ -76,6 +81,10 @@ _NOT_THE_SITE_FAILING = {
         Cause.MONITOR_OFFLINE,
         Cause.PROXY_FAILED,
         Cause.TUNNEL_FAILED,
+        Cause.MAILBOX_FAILED,
+        Cause.SESSION_LAPSED,
+        Cause.TOO_LARGE,
+        Cause.BAD_STEP,
     },
 }
 _EXIT_CODES = {Verdict.UNHEALTHY: 1, Verdict.INCONCLUSIVE: 4, Verdict.BLOCKED: 3}  # in order of precedence

@@ -78,7 +78,10 @@ class Exporter:
             return case_for(check, self._site, folder.load().approved)
         except NotLearned:
             self._tell(f"{check.name} has no script for all its steps yet, so it is run first, with no alerts.")
-        result = learn(check.model_copy(update={"pilot": "auto"}) if check.pilot == "model" else check)
+        flow = check.flow.model_copy(update={"session": False})  # a shared one would leave the form unlearned
+        result = learn(
+            check.model_copy(update={"flow": flow, "pilot": "auto" if check.pilot == "model" else check.pilot})
+        )
         if not result.verdict.ok:
             raise LearningFailed(result)
         try:

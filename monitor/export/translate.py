@@ -31,8 +31,15 @@ def obstacles(check: Check) -> list[str]:
         for key in ("headers", "basic_auth")
         if getattr(check.profile, key)
     ]
+    found += [
+        f"profile `{check.profile.name}`: a test has no counterpart of `{key}`; export with a profile without it"
+        for key in ("proxy", "ca", "mailbox", "passkey", "device")
+        if getattr(check.profile, key) not in (None, "desktop")
+    ]
     for step in (*check.flow.steps, *check.flow.cleanup):
         try:
+            if verb := _without_counterpart(step):
+                raise NotExportable(f"a test has no counterpart of `{verb}`; export a flow without it")
             if isinstance(step, kinds.Judge):
                 raise NotExportable("`judge` needs a model on every run; use `expect` instead")
             if isinstance(step, kinds.Chat):
@@ -40,6 +47,15 @@ def obstacles(check: Check) -> list[str]:
         except NotExportable as error:
             found.append(f"step `{step.name}`: {error}")
     return found
+
+
+def _without_counterpart(step: Step) -> str | None:
+    if isinstance(step, kinds.Chat) and step.api:
+        return "chat: {api: ...}"
+    is_left_out = isinstance(
+        step, kinds.HttpRequest | kinds.Certificate | kinds.Capture | kinds.Hover | kinds.Reload | kinds.Back
+    )
+    return kinds.verb_of(step) if is_left_out else None
 
 
 def case_for(check: Check, site: Site, scripts: Mapping[str, StepScript]) -> Case:

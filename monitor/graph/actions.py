@@ -1,4 +1,4 @@
-"""Carrying one tool call out in the browser. This is the only place where a secret becomes text."""
+"""Carrying one tool call out in the browser. Only here does a secret become text for it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from monitor.browser.errors import NotDelivered
 from monitor.checks.forms import code_boxes
 from monitor.domain import awake
 from monitor.domain.keys import parse_keys
-from monitor.domain.page import Control
+from monitor.domain.page import Block, Control, Item, Page
 from monitor.domain.script import Job
 from monitor.domain.text import quoted
 from monitor.domain.traffic import Deed
@@ -18,6 +18,7 @@ from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import Attempt, Typed, Work
 from monitor.graph.permit import address, permit
 from monitor.graph.plans.base import Plan
+from monitor.pilots.builtin import labels
 from monitor.pilots.want import Found
 
 
@@ -25,11 +26,12 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     """Raises Refused, or NotDelivered when the page saw nothing."""
     work, attempt, page = plan.work, plan.work.attempt, plan.work.page
     control, terms = page.control(call.ref), permit(call, plan.scope, work, obstacle)
-    if control and control.disabled and not (call.tool == "tick" and control.checked):
+    if control and control.disabled and call.tool != "hover" and not (call.tool == "tick" and control.checked):
         raise NotDelivered("disabled")  # if it has woken since the last look, the page has changed too
     _take_portrait(call, control, work)
     if call.tool == "attach":
         attempt.hands.send_ahead(attempt.root / call.text)
+    plan.about_to(call)
     attempt.tab.confirms = terms.says_yes
     attempt.tab.dialogs.clear()
     if terms.routes is not None:
@@ -48,7 +50,7 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     attempt.deeds.append(deed)  # first, since a click may be what freezes the page
     attempt.tab.log.action_begins()
     try:
-        _TOOLS[call.tool](work, control, call.text)
+        _TOOLS[call.tool](work, control or _text_for(call, page), call.text)
     except (NotDelivered, Refused):
         attempt.deeds.pop()
         raise
@@ -71,7 +73,7 @@ def _note(call: ToolCall, deed: Deed, attempt: Attempt) -> None:
     control = deed.control
     if call.job == Job.FILL and control:
         attempt.unsent = [*(one for one in attempt.unsent if one.box.ref != control.ref), Typed(control, call.text)]
-    elif deed.carried or (call.job in (Job.CLICK, Job.NONE) and not call.guess):
+    elif deed.carried or (call.job in (Job.CLICK, Job.NONE) and not call.guess and call.tool != "hover"):
         attempt.unsent = []
     where = {"role": control.role, "name": control.name[:200], "box": list(control.box)} if control else {}
     attempt.evidence.trace("action", tool=call.tool, pilot=call.pilot, job=call.job, text=deed.text, **where)
@@ -86,6 +88,14 @@ def _types_again(deeds: list[Deed]) -> bool:
     """Which is no progress."""
     last_two = {(deed.tool, deed.control and deed.control.name) for deed in deeds[-2:]}
     return len(last_two) == 1 and deeds[-1].tool == "type_text"
+
+
+def _text_for(call: ToolCall, page: Page) -> Block | None:
+    return labels.text_for(call.want(page), page) if call.tool == "hover" else None
+
+
+def _hover(work: Work, item: Item, text: str) -> None:
+    work.attempt.hands.hover(item, text)
 
 
 def _click(work: Work, control: Control, text: str) -> None:
@@ -126,6 +136,19 @@ def _navigate(work: Work, control: None, text: str) -> None:
     work.attempt.tab.navigate(address(text, work.attempt.site))
 
 
+def _reload(work: Work, control: None, text: str) -> None:
+    work.attempt.tab.reload()
+
+
+def _back(work: Work, control: None, text: str) -> None:
+    if not work.attempt.tab.back():
+        raise Refused("there is no earlier page to go back to", Cause.BAD_STEP)
+
+
+def _open_link(work: Work, control: None, text: str) -> None:
+    _navigate(work, control, str(work.attempt.mailed_link))
+
+
 _TOOLS: dict[str, Callable[[Work, Any, str], None]] = {
     "click": _click,
     "tick": _tick,
@@ -134,4 +157,8 @@ _TOOLS: dict[str, Callable[[Work, Any, str], None]] = {
     "attach": _attach,
     "press_key": _press,
     "navigate": _navigate,
+    "hover": _hover,
+    "reload": _reload,
+    "back": _back,
+    "open_link": _open_link,
 }

@@ -1,30 +1,34 @@
 """What the graphs work with. The browser, its pages and the secrets travel beside their state, never in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from monitor.browser import storage
 from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
 from monitor.checks.attribution import requests_of
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotChoice
-from monitor.domain.result import Outline, Round, StepResult
+from monitor.domain.result import Outline, Round, StepResult, Timings
 from monitor.domain.script import Job, Scripts
+from monitor.domain.session import KnownForm, Session
 from monitor.domain.site import Site
-from monitor.domain.steps import Step
+from monitor.domain.steps import Step, Variable
+from monitor.domain.text import excerpt
 from monitor.domain.traffic import Deed, Request
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.clock import Clock
 from monitor.graph.interruption import Interruption
 from monitor.llm.client import Model
+from monitor.net.client import Client
 from monitor.pilots.ladder import Ladder
 from monitor.rules.observation import Observation
-from monitor.rules.ruling import Fired, Ruling
+from monitor.rules.ruling import Decision, Fired, Rule, Ruling, Seen, weigh
 from monitor.store.evidence import Evidence
 
 _ASKING = (Job.CLICK, Job.SELECT, Job.TICK, Job.UPLOAD, Job.NONE)  # a half-filled form may be refused as it is typed
@@ -37,7 +41,7 @@ class Typed(NamedTuple):
 
 @dataclass(kw_only=True)
 class Attempt:
-    open_tab: Callable[[], Tab]
+    open_tab: "Callable[[Attempt], Tab]"
     site: Site
     vault: Vault
     evidence: Evidence
@@ -53,13 +57,24 @@ class Attempt:
     step_timeout: float
     deadline: float  # on the clock of `awake`
     connectivity: tuple[str, ...] = ()
+    number: int = 1
+    trace_id: str | None = None
+    traceparent: str | None = None  # of the step under way
+    shares_session: bool = False
+    stored_session: Session | None = None
+    may_resume: bool = False  # otherwise only where the stored one's sign-ins ended is of use
+    on_failure: Callable[[], None] = field(default=lambda: None)  # while the page is still as the step left it
     interruption: Interruption = field(default_factory=Interruption)
     lost_before: float = field(default_factory=awake.lost)
     deeds: list[Deed] = field(default_factory=list)
     unsent: list[Typed] = field(default_factory=list)  # filled in since the last click
     last_round: Round | None = None
     signed_out_pages: list[Page] = field(default_factory=list)  # as seen before a `login` that passed
-    sign_in_form: Page | None = None  # as it was submitted, for as long as we are signed in
+    sign_in_form: KnownForm | None = None  # for as long as we are signed in
+    session: Session | None = None  # to hand on
+    resumed: bool = False  # it is the stored one
+    mailed_link: str | None = field(default=None, repr=False)
+    wrote: bool = False  # a step other than `login` has had a write accepted
     password_refused: bool = False
     frozen: bool = False
     has_browser: bool = False
@@ -67,10 +82,24 @@ class Attempt:
     @cached_property
     def tab(self) -> Tab:
         """Opened by the first step that needs it. The site is not charged for that time."""
-        began, tab = awake.now(), self.open_tab()
+        began, tab = awake.now(), self.open_tab(self)
         self.deadline += awake.now() - began
         self.has_browser = True
+        storage.set_cookies(tab, self.client.jar.cookies())
         return tab
+
+    @cached_property
+    def client(self) -> Client:
+        return Client(self.site, self.vault, lambda: self.traceparent)
+
+    def start_afresh(self) -> None:
+        """In a new tab, which has no cookies."""
+        old = self.tab
+        old.close()
+        del self.tab
+        vars(self).pop("hands", None)
+        self.deeds.clear()
+        self.tab.patience = old.patience
 
     @cached_property
     def hands(self) -> Hands:
@@ -87,7 +116,9 @@ class Attempt:
         now = self.tab.latest.control(control.ref)
         if not now or now.covered or now.box != control.box:
             return None
-        return round(now.box.left), round(now.box.top), round(now.box.right), round(now.box.bottom)
+        zoom = self.tab.zoom()
+        left, top, right, bottom = (round(edge * zoom) for edge in now.box)
+        return left, top, right, bottom
 
     def need_model(self, what: str) -> Model:
         if not self.model:
@@ -106,6 +137,9 @@ class Work:
     ladder: Ladder
     first_deed: int  # where its own begin among the attempt's
     previous_look: float  # when the step before it last looked
+    variables: dict[str, str] = field(default_factory=dict)  # those that steps have set, this one too
+    first_request: int = 0  # where its own begin among the client's
+    timings: Timings | None = None
     clock: Clock = field(default_factory=lambda: Clock(0))
     page: Page = field(default_factory=Page)  # the latest
     rounds: list[Round] = field(default_factory=list)
@@ -116,6 +150,7 @@ class Work:
     rulings: list[Ruling] = field(default_factory=list)  # of what has passed
     notes: list[Fired] = field(default_factory=list)  # more evidence, which decides nothing
     to_prove: str | None = None
+    members_only: tuple[str, ...] = ()  # of a `login`: controls that a guest does not get
     degraded: Finding | None = None
     learned: dict[str, Any] = field(default_factory=dict)  # fields of its next script
     _caused: dict[int, list[Request]] = field(default_factory=dict)
@@ -127,6 +162,28 @@ class Work:
     @property
     def deeds(self) -> list[Deed]:
         return self.attempt.deeds[self.first_deed :]
+
+    @property
+    def http_requests(self) -> list[Request]:
+        return self.attempt.client.requests[self.first_request :]
+
+    def capture(self, variable: Variable, value: str) -> None:
+        """One that holds a secret is a secret."""
+        vault = self.attempt.vault
+        if variable.secret or vault.scrub(value) != value:
+            vault.keep(variable.name, value)
+            self.variables.pop(variable.name, None)
+        else:
+            vault.forget(variable.name)
+            self.variables[variable.name] = value
+        self.attempt.evidence.trace("captured", name=variable.name, value=excerpt(vault.scrub(value)))
+
+    def judge(self, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
+        """Raises StepFailed on a veto."""
+        self.ruling = ruling = weigh(rules, seen)
+        if ruling.decision == Decision.FAILED and ruling.finding:
+            raise StepFailed(ruling.finding)
+        return ruling
 
     def saw(self, page: Page) -> None:
         self.page, self._caused = page, {}

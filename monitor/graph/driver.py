@@ -40,7 +40,9 @@ class Driver:
         if self._unreported:
             deed = self._attempt.deeds[-1]
             self._pilot.add_to_reply(self._unreported, outcomes.effect(deed, page, self._work.caused_by([deed])))
-        self._pilot.show((self._shortlist(page) if self._offers_shortlist else None) or view.render(page))
+        shown = (self._shortlist(page) if self._offers_shortlist else None) or view.render(page)
+        self._pilot.show(shown)
+        self._attempt.evidence.trace("shown", page=self._attempt.vault.scrub(shown))
         self._offers_shortlist, self._unreported = False, None
         try:
             calls = self._pilot.choose().tool_calls

@@ -4,28 +4,40 @@ import dataclasses
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from monitor.domain.placeholders import expand, inert, placeholder
+from monitor.domain.placeholders import expand, in_address, in_json, inert, is_only_a_name, placeholder
 from monitor.domain.script import StepScript
 from monitor.domain.steps import Step
+from monitor.domain.text import whole
+
+_NOT_THE_SITES_WORDS = ("key", "job", "tool", "role", "tag", "type", "slot")
+_ESCAPES: dict[str | None, Callable[[str], str]] = {
+    "regex": re.escape,
+    "json": in_json,
+    "jmespath": lambda value: value.replace("'", "\\'"),
+}
 
 
-def expanded(step: Step, variables: dict[str, str]) -> Step:
-    """With its variables filled in. Secrets stay placeholders until they are typed."""
-    filled: Step = _fill(step, {name: inert(value) for name, value in variables.items()})
+def expanded(step: Step, variables: Mapping[str, str], captured: Mapping[str, str] | None = None) -> Step:
+    """With its variables filled in. Secrets stay placeholders until they are typed or sent."""
+    filled: Step = _fill(step, None, variables, captured or {})
     return filled
 
 
-def _fill(value: Any, values: dict[str, str]) -> Any:
+def _fill(value: Any, syntax: str | None, variables: Mapping[str, str], captured: Mapping[str, str]) -> Any:
     if isinstance(value, str):
-        return expand(value, values)
+        # What the flow's author gave may be a whole path. What the site gave is one part, unless it stands alone.
+        if syntax == "address" and not is_only_a_name(value):
+            captured = {name: in_address(text) for name, text in captured.items()}
+        escape = _ESCAPES.get(syntax, str)
+        return expand(value, {name: escape(inert(text)) for name, text in {**variables, **captured}.items()})
     if isinstance(value, tuple):
-        return tuple(_fill(item, values) for item in value)
+        return tuple(_fill(item, syntax, variables, captured) for item in value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        escaped = {name: re.escape(text) for name, text in values.items()}
-        parts = {name: _fill(part, escaped if name == "matches" else values) for name, part in vars(value).items()}
+        syntaxes = {field.name: field.metadata.get("syntax") for field in dataclasses.fields(value)}
+        parts = {name: _fill(part, syntaxes[name], variables, captured) for name, part in vars(value).items()}
         return dataclasses.replace(value, **parts)
     return value
 
@@ -48,13 +60,27 @@ def _as_first_released(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: value for name, value in fields if value or name not in ("any", "judge")}
 
 
-def for_this_run(script: StepScript | None, run_id: str) -> StepScript | None:
-    return script and _replacing(script, placeholder("run_id"), run_id)
+def for_this_run(script: StepScript | None, values: Mapping[str, str]) -> StepScript | None:
+    """`values` are those that differ from run to run: its id, and what the step uses of what was captured."""
+    return script and _reworded(script, lambda text: expand(text, values))
 
 
-def for_any_run(script: StepScript, run_id: str) -> StepScript:
-    return _replacing(script, run_id, placeholder("run_id"))
+def for_any_run(script: StepScript, values: Mapping[str, str]) -> StepScript:
+    def general(text: str) -> str:
+        for name, value in values.items():
+            pattern = re.escape(value) if name == "run_id" else whole(re.escape(value))
+            text = re.sub(pattern, placeholder(name), text)
+        return text
+
+    return _reworded(script, general)
 
 
-def _replacing(script: StepScript, old: str, new: str) -> StepScript:
-    return StepScript.model_validate_json(script.model_dump_json().replace(old, new))
+def _reworded(script: StepScript, reword: Callable[[str], str]) -> StepScript:
+    def walk(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: part if name in _NOT_THE_SITES_WORDS else walk(part) for name, part in value.items()}
+        if isinstance(value, tuple):
+            return tuple(map(walk, value))
+        return reword(value) if isinstance(value, str) else value
+
+    return StepScript.model_validate(walk(script.model_dump()))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from monitor.domain.steps import Chat, Expectation, Message
 from monitor.rules.contrast import sum_question
 
+KEPT_MESSAGE, KEPT_REPLY = 500, 2000  # characters, in a result
 _DEFAULT_ROUNDS = (1, 2)
 
 

@@ -9,14 +9,17 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
+from monitor.checks.expect import revealed_pattern
 from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
+from monitor.domain.placeholders import names_in
 from monitor.domain.result import StepResult
-from monitor.domain.steps import Step
+from monitor.domain.steps import Chat, Step, names_used
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Verdict
+from monitor.graph import sessions
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import expanded, keys_for
 from monitor.graph.proofs import prove_by_expect
@@ -30,6 +33,7 @@ class RunState(TypedDict):
     position: int  # of the next step
     failed: bool
     cleanup_failed: bool
+    skipped_in_cleanup: bool
     variables: dict[str, str]  # those that steps have set
 
 
@@ -46,7 +50,13 @@ def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -
     keys, following = keys_for(everything, attempt.variables), [*steps[1:], None, *cleanup[1:], None]
     plan = [Planned(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)]
     context = RunContext(attempt, plan)
-    start: RunState = {"position": 0, "failed": False, "cleanup_failed": False, "variables": {}}
+    start: RunState = {
+        "position": 0,
+        "failed": False,
+        "cleanup_failed": False,
+        "skipped_in_cleanup": False,
+        "variables": {},
+    }
     run_graph().invoke(start, {"recursion_limit": len(plan) + 10}, context=context)
     return context.outcome
 
@@ -69,10 +79,30 @@ def _route(state: RunState, runtime: Runtime[RunContext]) -> str:
     if state["position"] == len(runtime.context.plan):
         return "record"
     planned = runtime.context.plan[state["position"]]
-    # Each cleanup step builds on the one before, so going on after a failed one could remove the wrong thing.
-    if state["cleanup_failed"] or (state["failed"] and not planned.cleanup):
-        return "skip"
-    return KINDS[type(planned.step)].node
+    return KINDS[type(planned.step)].node if _is_taken(planned, state, runtime.context) else "skip"
+
+
+def _is_taken(planned: Planned, state: RunState, context: RunContext) -> bool:
+    if _lacks_a_value(planned.step, state, context):
+        return False
+    if not planned.cleanup:
+        return not state["failed"] or _tells_page_from_model(planned.step, context)
+    # Each cleanup step builds on the one before, so going on could remove the wrong thing. A request names its own.
+    return not state["cleanup_failed"] and not (state["skipped_in_cleanup"] and planned.step.needs_browser)
+
+
+def _lacks_a_value(step: Step, state: RunState, context: RunContext) -> bool:
+    """The step that captures it did not get that far."""
+    captured = {variable.name for planned in context.plan for variable in planned.step.sets}
+    return bool((names_used(step) & captured) - state["variables"].keys() - context.attempt.vault.names)
+
+
+def _tells_page_from_model(step: Step, context: RunContext) -> bool:
+    """A chat's API is still asked when the chat just before it has failed on the page."""
+    done = context.outcome.steps
+    before = context.plan[len(done) - 1].step
+    page_failed = isinstance(before, Chat) and not before.api and done[-1].verdict == Verdict.UNHEALTHY
+    return page_failed and isinstance(step, Chat) and step.api is not None
 
 
 def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
@@ -80,6 +110,7 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     planned = context.plan[state["position"]]
     if planned.cleanup and not context.plan[state["position"] - 1].cleanup:
         attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
+    _watch_for_secrets(context, state["variables"])
     ran = run_step(planned, attempt, context.page, state["variables"])
     failed = not ran.result.verdict.ok
     # What failed an earlier step must not fail the cleanup too.
@@ -91,33 +122,46 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     if ran.learned:
         outcome.learned.append(ran.learned)
         outcome.screenshots |= {planned.key: ran.portrait} if ran.portrait else {}
-    never_began = attempt.interruption.happened and not attempt.deeds
-    no_cleanup = ran.result.cause == Cause.BROWSER_FAILED or never_began
-    return {
+    never_began = attempt.interruption.happened and not attempt.deeds and not attempt.client.requests
+    left_nothing = ran.result.cause == Cause.SESSION_LAPSED and not attempt.wrote
+    no_cleanup = ran.result.cause == Cause.BROWSER_FAILED or never_began or left_nothing
+    return state | {
         "position": state["position"] + 1,
         "failed": state["failed"] or failed,
         "cleanup_failed": failed and (planned.cleanup or no_cleanup),
-        "variables": state["variables"] | ran.variables,
+        "variables": ran.variables,
     }
 
 
-def skip(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
+def _watch_for_secrets(context: RunContext, captured: dict[str, str]) -> None:
+    """A page shows a secret, and is photographed, before the step that captures it begins."""
+    attempt = context.attempt
+    for step in (planned.step for planned in context.plan if any(one.secret for one in planned.step.sets)):
+        for variable in expanded(step, attempt.variables | {"run_id": attempt.run_id}, captured).sets:
+            if variable.secret and variable.matches and not names_in(variable.matches) - attempt.vault.names:
+                attempt.vault.scrub.watch_for(variable.name, revealed_pattern(variable.matches, attempt.vault.reveal))
+
+
+def skip(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     context = runtime.context
     planned = context.plan[state["position"]]
     name = expanded(planned.step, context.attempt.variables).name
     context.outcome.steps.append(StepResult(name=name, verdict=Verdict.SKIPPED, cleanup=planned.cleanup))
     context.attempt.on_step(name, context.outcome.steps[-1])
-    return {"position": state["position"] + 1}
+    return state | {"position": state["position"] + 1, "skipped_in_cleanup": planned.cleanup}
 
 
 def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
     attempt = runtime.context.attempt
-    evidence, scrub = attempt.evidence, attempt.vault.scrub
-    if not attempt.has_browser:
-        return {}
-    if attempt.tab.log.dropped:
-        evidence.trace("requests thinned out", dropped=attempt.tab.log.dropped)
-    evidence.lines("console.jsonl", attempt.tab.console[:])
+    evidence, scrub, requests = attempt.evidence, attempt.vault.scrub, attempt.client.requests
+    runtime.context.outcome.wrote = attempt.wrote
+    if attempt.has_browser:
+        sessions.hand_on(attempt, runtime.context.outcome)
+        if attempt.tab.log.dropped:
+            evidence.trace("requests thinned out", dropped=attempt.tab.log.dropped)
+        # Again, since a session's tokens are known only once it has begun.
+        evidence.lines("console.jsonl", (line | {"text": scrub(line["text"])} for line in attempt.tab.console[:]))
+        requests = sorted([*requests, *attempt.tab.requests], key=lambda request: request.started)
     evidence.lines(
         "requests.jsonl",
         (
@@ -130,7 +174,7 @@ def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
                 "error": _error_of(request),
                 "duration_ms": request.ended and round((request.ended - request.started) * 1000),
             }
-            for request in attempt.tab.requests
+            for request in requests
             if request.url
         ),
     )

@@ -9,7 +9,8 @@ from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.domain import awake
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Finding, Verdict
-from monitor.graph.context import Attempt, Work
+from monitor.graph import sessions
+from monitor.graph.context import Work
 from monitor.rules import own_trouble
 from monitor.rules.own_trouble import Answer
 
@@ -23,7 +24,7 @@ def doubted(finding: Finding, work: Work) -> Finding:
         return own_trouble.paused(finding, lost)
     if finding.cause.verdict != Verdict.UNHEALTHY:
         return finding
-    if attempt.has_browser and (ours := _network_trouble(finding, work)):
+    if ours := sessions.lapse(finding, work) or _network_trouble(finding, work):
         return ours
     if own_trouble.could_be_a_stall(finding) and (how := _held_back()):
         return own_trouble.stalled(finding, how)
@@ -36,23 +37,26 @@ def _network_trouble(finding: Finding, work: Work) -> Finding | None:
         return failure
     if not own_trouble.could_be_our_network(finding, requests):
         return None
-    return own_trouble.cut_off(finding, requests, _ask_around(work.attempt))
+    return own_trouble.cut_off(finding, requests, _ask_around(work))
 
 
 def _sites_requests(work: Work) -> list[Request]:
     """A third party that our network blocks says nothing of the way to the site."""
     attempt = work.attempt
+    if not work.step.needs_browser or not attempt.has_browser:
+        return work.http_requests
     caused = work.caused_by(attempt.deeds[max(work.first_deed - 1, 0) :])
     pages = [one for one in attempt.tab.requests if one.top and one.started >= work.previous_look]
     return [*pages, *(one for one in caused if one.top or one.writes or attempt.site.is_home(one.origin))]
 
 
-def _ask_around(attempt: Attempt) -> list[Answer]:
-    """Through the browser, whose proxy and resolver are the ones in question. A browser that fails proves nothing."""
+def _ask_around(work: Work) -> list[Answer]:
+    """As the step did, since that proxy and resolver are the ones in question. A browser that fails proves nothing."""
+    attempt = work.attempt
     answers: list[Answer] = []
     with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
         for number, url in enumerate(attempt.connectivity, start=1):
-            answers.append(attempt.tab.answer_of(url))
+            answers.append((attempt.tab if work.step.needs_browser else attempt.client).answer_of(url))
             attempt.evidence.trace("connectivity", address=number, answer=answers[-1])
             if own_trouble.is_way_out(answers[-1]):
                 break

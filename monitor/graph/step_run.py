@@ -2,7 +2,8 @@
 
 import contextlib
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
@@ -13,8 +14,9 @@ from monitor.domain.page import Page
 from monitor.domain.pilots import PilotName
 from monitor.domain.result import Outline, StepResult
 from monitor.domain.script import StepScript, swaps_between
-from monitor.domain.steps import Do, Step
+from monitor.domain.steps import Do, Login, Step, names_used
 from monitor.domain.text import excerpt, seconds
+from monitor.domain.tracing import traceparent
 from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
 from monitor.graph.context import Attempt, Work
 from monitor.graph.expansion import expanded, for_any_run, for_this_run
@@ -22,8 +24,7 @@ from monitor.graph.interruption import Interrupted
 from monitor.graph.proofs import add_evidence
 from monitor.graph.self_doubt import doubted
 from monitor.graph.steps import KINDS
-from monitor.graph.subgraphs.task import run_task
-from monitor.graph.tasks import open_page
+from monitor.pilots import view
 from monitor.pilots.ladder import Ladder
 
 _ROUTES_KEPT = 12
@@ -46,27 +47,34 @@ class Ran:
     learned: StepScript | None
     portrait: str | None  # its path from the run's folder
     page: Page
-    variables: dict[str, str]  # those that the step set
+    variables: dict[str, str]  # all that steps have set by now
 
 
 def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[str, str] | None = None) -> Ran:
-    variables = attempt.variables | (set_earlier or {}) | {"run_id": attempt.run_id}
-    name = expanded(planned.step, attempt.variables).name
+    given, captured = attempt.variables | {"run_id": attempt.run_id}, set_earlier or {}
+    of_this_run = {"run_id": attempt.run_id} | {
+        name: captured[name] for name in names_used(planned.step) & captured.keys()
+    }
+    name, started_at = expanded(planned.step, attempt.variables).name, datetime.now(UTC)
     work = Work(
         attempt=attempt,
-        step=expanded(planned.step, variables),
-        following=planned.following and expanded(planned.following, variables),
-        ladder=_ladder(planned, attempt),
+        step=expanded(planned.step, given, captured),
+        following=planned.following and expanded(planned.following, given, captured),
+        ladder=_ladder(planned, attempt, of_this_run),
         first_deed=len(attempt.deeds),
+        first_request=len(attempt.client.requests),
         previous_look=page.at,
+        variables=dict(captured),
         page=page,
     )
+    attempt.traceparent = attempt.trace_id and traceparent(attempt.trace_id, attempt.number, planned.number)
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
-    set_now, first_failure, took = _carry_out(work, interruptible=not planned.cleanup)
+    first_failure, took = _carry_out(work, interruptible=not planned.cleanup)
     failure = first_failure and doubted(_in_context(first_failure, work), work)
-    finding, learned = failure or work.degraded, None if failure else _learned(work, planned.key, name)
-    approved = attempt.scripts.approved.get(planned.key)
+    finding, approved = _with_timings(failure or work.degraded, work), attempt.scripts.approved.get(planned.key)
+    learned = None if failure else _learned(work, planned.key, name, approved, of_this_run)
+    attempt.wrote |= _has_written(work)
     result = StepResult(
         name=name,
         verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
@@ -76,20 +84,36 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
         cross_checks=work.cross_checks,
         heals=[swap.in_words() for swap in swaps_between(approved, learned)] if approved and learned else [],
         cleanup=planned.cleanup,
+        started_at=started_at,
+        timings=work.timings,
         **(vars(finding) if finding else {}),
     )
     add_evidence(result, work, first_failure)
-    result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
+    if planned.step.needs_browser:
+        result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
     result.box = _last_used(work) if result.screenshot else None
     if work.portrait:
         result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", work.portrait)
         result.found_box = work.portrait_box
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
-    return Ran(result, finding, learned, result.found_screenshot, work.page, set_now)
+    if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
+        attempt.on_failure()
+    return Ran(result, finding, learned, result.found_screenshot, work.page, work.variables)
 
 
-def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
+def _with_timings(finding: Finding | None, work: Work) -> Finding | None:
+    if not finding or not work.timings or not (times := work.timings.in_words()):
+        return finding
+    return replace(finding, description=f"{finding.description} ({times})")
+
+
+def _has_written(work: Work) -> bool:
+    sent = [*work.http_requests, *(work.caused_by(work.deeds) if work.deeds else ())]
+    return not isinstance(work.step, Login) and any((one.writes or one.socket) and not one.failed for one in sent)
+
+
+def _ladder(planned: Planned, attempt: Attempt, of_this_run: dict[str, str]) -> Ladder:
     scripts, key = attempt.scripts, planned.key
     approved = scripts.approved.get(key)
     script = scripts.pending.get(key, approved) if attempt.may_heal else approved
@@ -97,34 +121,40 @@ def _ladder(planned: Planned, attempt: Attempt) -> Ladder:
         script = script.model_copy(update={"actions": (*approved.actions, *script.actions)})  # the site may go back
     furthest: PilotName = "model" if attempt.pilot == "auto" else attempt.pilot
     return Ladder(
-        for_this_run(script, attempt.run_id),
+        for_this_run(script, of_this_run),
         furthest="replay" if script and not attempt.may_heal else furthest,
         rejected=scripts.rejected.get(key, ()),
         has_socket=lambda: any(request.kind == "websocket" for request in attempt.tab.requests),
     )
 
 
-def _learned(work: Work, key: str, name: str) -> StepScript | None:
+def _learned(
+    work: Work, key: str, name: str, approved: StepScript | None, of_this_run: dict[str, str]
+) -> StepScript | None:
+    if not work.ladder.used and (work.learned or isinstance(work.step, Login)):
+        # A chat's API has no controls, and a `login` that needed no form this time has not forgotten it.
+        script = approved or (StepScript(step=name, key=key) if work.learned else None)
+        return script and for_any_run(script.model_copy(update=work.learned), of_this_run)
     if not (actions := work.ladder.actions()):
         return None
     # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
     known = work.ladder.script and work.ladder.script.sends
     sends = tuple(effect.routes_written(work.caused_by(work.deeds)))[:_ROUTES_KEPT] or known or ()
     script = StepScript(step=name, key=key, actions=actions, sends=sends, **work.learned)
-    return for_any_run(script, work.attempt.run_id)
+    return for_any_run(script, of_this_run)
 
 
-def _carry_out(work: Work, *, interruptible: bool) -> tuple[dict[str, str], Finding | None, float]:
-    """The variables that it set, why it failed, and its seconds."""
+def _carry_out(work: Work, *, interruptible: bool) -> tuple[Finding | None, float]:
+    """Why it failed, and its seconds."""
     attempt, kind, started = work.attempt, KINDS[type(work.step)], awake.now()
     try:
         with attempt.interruption.allowed() if interruptible else contextlib.nullcontext():
-            if kind.needs_browser:
+            if work.step.needs_browser:
                 tab, started = attempt.tab, awake.now()
                 tab.patience = lambda: max(min(work.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
                 tab.gate.remove()
-                _open_site(work)
-            return kind.run(work.step, work), None, awake.now() - started
+            kind.run(work.step, work)
+            return None, awake.now() - started
     except Interrupted:
         failure = Finding(Cause.INTERNAL, "synthmon was told to stop during this step.")
     except StepFailed as failed:
@@ -136,18 +166,11 @@ def _carry_out(work: Work, *, interruptible: bool) -> tuple[dict[str, str], Find
     except Exception as error:  # a bug of ours must still end in a result
         attempt.evidence.text("traceback.txt", attempt.vault.scrub(traceback.format_exc()))
         failure = internal_failure(attempt.vault.scrub(f"{type(error).__name__}: {error}"))
-    return {}, failure, awake.now() - started
-
-
-def _open_site(work: Work) -> None:
-    """The first step with a browser does, so that it is the one to fail when the site is down."""
-    if not work.attempt.deeds:
-        run_task(open_page(work, work.attempt.site.url))
-        work.rulings.clear()
+    return failure, awake.now() - started
 
 
 def _in_context(finding: Finding, work: Work) -> Finding:
-    if not work.attempt.has_browser or work.attempt.frozen:
+    if not work.step.needs_browser or not work.attempt.has_browser or work.attempt.frozen:
         return finding
     deeds = work.deeds or work.attempt.deeds[-1:]
     acted = [deed for deed in deeds if deed.control and not deed.incidental] or deeds
@@ -189,6 +212,7 @@ def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> st
             attempt.evidence.trace("screenshot left out", step=number, reason=str(why))
         if failed:
             attempt.evidence.text("page.html.txt", capture.html(attempt.tab))
+            attempt.evidence.trace("page", step=name, page=attempt.vault.scrub(view.render(attempt.tab.latest)))
         return path
     return None
 

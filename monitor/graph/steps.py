@@ -6,20 +6,22 @@ from typing import Any, NamedTuple
 from monitor.domain import steps
 from monitor.graph import tasks
 from monitor.graph.context import Work
+from monitor.graph.http_steps import run_certificate, run_request
 from monitor.graph.subgraphs.chat import run_chat
 from monitor.graph.subgraphs.login import run_login
 from monitor.graph.subgraphs.task import Task, run_task
 
 
 class Kind(NamedTuple):
-    run: Callable[[Any, Work], dict[str, str]]  # returns the variables that it set, or raises StepFailed
+    run: Callable[[Any, Work], None]  # raises StepFailed
     node: str = "task"  # of the run graph
-    needs_browser: bool = True
 
 
 def of_tasks(tasks_of: Callable[[Any, Work], Iterator[Task]]) -> Kind:
-    def run(step: steps.Step, work: Work) -> dict[str, str]:
-        return {name: value for task in tasks_of(step, work) for name, value in run_task(task).items()}
+    def run(step: steps.Step, work: Work) -> None:
+        tasks.open_site(work)
+        for task in tasks_of(step, work):
+            run_task(task)
 
     return Kind(run)
 
@@ -38,4 +40,10 @@ KINDS: dict[type[steps.Step], Kind] = {
     steps.Do: of_tasks(tasks.do),
     steps.Expect: of_tasks(tasks.expect),
     steps.Judge: of_tasks(tasks.judge),
+    steps.Hover: of_tasks(tasks.hover),
+    steps.Reload: of_tasks(tasks.reload),
+    steps.Back: of_tasks(tasks.back),
+    steps.Capture: of_tasks(tasks.capture),
+    steps.HttpRequest: Kind(run_request, "http"),
+    steps.Certificate: Kind(run_certificate, "http"),
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from monitor.checks import effect, login, notices
 from monitor.domain import steps
@@ -13,11 +14,12 @@ from monitor.graph.calls import ToolCall
 from monitor.graph.clock import A_MOMENT
 from monitor.graph.context import Work
 from monitor.graph.plans.base import OneCall, Plan
-from monitor.graph.plans.controls import UseControl
+from monitor.graph.plans.controls import PointAt, UseControl
 from monitor.graph.plans.do import FollowInstruction
-from monitor.graph.subgraphs.task import Task
+from monitor.graph.subgraphs.task import Task, run_task
 from monitor.pilots import opinions
-from monitor.rules import actions, expectations
+from monitor.rules import actions, captures, expectations
+from monitor.rules.captures import Capturing
 from monitor.rules.observation import File, Observation
 from monitor.rules.ruling import Rule
 
@@ -25,16 +27,28 @@ EXPECT_NEXT = "Follow it with an `expect` for something that only its success sh
 _FILE_START = 64_000  # bytes
 
 
+def open_site(work: Work, url: str | None = None) -> None:
+    """The first step with a browser does, so that it is the one to fail when the site is down."""
+    if not work.attempt.deeds:
+        run_task(open_page(work, url or work.attempt.site.url))
+        work.rulings.clear()
+
+
 def open_page(work: Work, url: str) -> Task:
+    return _navigation(work, ToolCall("navigate", text=url), quoted(work.attempt.vault.scrub(url)))
+
+
+def _navigation(work: Work, call: ToolCall, subject: str) -> Task:
     def quiet(seen: Observation) -> float | None:
         """An app may draw itself first, and only then turn out to be an error page, or send us off to sign in."""
         was_refused = any(request.top and request.failed for request in seen.requests)
-        return 0.3 if was_refused or seen.sign_in_form else None
+        may_not_have_begun = call.tool != "navigate"
+        return 0.3 if was_refused or seen.sign_in_form or may_not_have_begun else None
 
     return Task(
-        plan=OneCall(work, ToolCall("navigate", text=url)),
+        plan=OneCall(work, call),
         rules=(actions.no_page, actions.sign_in_form_is_back, actions.page_loaded),
-        describe=lambda seen: replace(seen, subject=quoted(work.attempt.vault.scrub(url))),
+        describe=lambda seen: replace(seen, subject=subject),
         quiet=quiet,
         to_prove=EXPECT_NEXT,
         passed=lambda seen: _note_signing_out(work),
@@ -43,6 +57,38 @@ def open_page(work: Work, url: str) -> Task:
 
 def goto(step: steps.Goto, work: Work) -> Iterator[Task]:
     yield open_page(work, step.path)
+
+
+def reload(step: steps.Reload, work: Work) -> Iterator[Task]:
+    yield _navigation(work, ToolCall("reload"), "reloading the page")
+
+
+def back(step: steps.Back, work: Work) -> Iterator[Task]:
+    yield _navigation(work, ToolCall("back"), "going back")
+
+
+def hover(step: steps.Hover, work: Work) -> Iterator[Task]:
+    yield _use(PointAt(work, step.target))
+
+
+def capture(step: steps.Capture, work: Work) -> Iterator[Task]:
+    return (_capture(variable, work) for variable in step.variables)
+
+
+def _capture(variable: steps.Variable, work: Work) -> Task:
+    def describe(seen: Observation) -> Capturing:
+        sent = work.caused_by(seen.deeds[-1:])
+        has_written = not seen.deeds[-1].submits and any(one.writes for one in sent)
+        return Capturing(**vars(seen), variable=variable, has_written=has_written)
+
+    return Task(
+        plan=Plan(work),
+        rules=captures.RULES,
+        describe=describe,
+        quiet=lambda seen: A_MOMENT if cast(Capturing, seen).new else 1,  # a newer one may be on its way
+        to_prove="The text was there before the last action too.",
+        passed=lambda seen: work.capture(variable, cast(Capturing, seen).candidates[0]),
+    )
 
 
 def press(step: steps.Press, work: Work) -> Iterator[Task]:

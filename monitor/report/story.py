@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from monitor.domain.access import DESKTOP
 from monitor.domain.result import Outline, Result, StepResult
 from monitor.store.history import History
 from monitor.store.home import Home
@@ -19,6 +20,7 @@ class Picture:
     name: str
     path: Path
     box: Outline | None
+    size: tuple[int, int]  # its width and height
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Story:
     last_pass_picture: Picture | None  # of that same step
     attempts: list[Attempt]
     evidence_kept: bool
+    page_as_read: str | None = None  # at the failure, as a model is shown a page
 
     @property
     def pictures(self) -> list[Picture]:
@@ -62,7 +65,7 @@ def last_pass_before(history: History, result: Result) -> Result | None:
 
 def story_of(home: Home, result: Result, last_pass: Result | None) -> Story:
     attempts = [_attempt(home, result.run_id, number) for number in range(1, result.attempts + 1)]
-    trace = attempts[-1].trace if attempts else []
+    trace = _deciding(attempts, result)
     left_out = {one.get("step"): one.get("reason") for one in trace if one.get("event") == "screenshot left out"}
     frames = [_frame(home, result.run_id, step, left_out.get(n)) for n, step in enumerate(result.steps, 1)]
     at_fault = (n for n, step in enumerate(result.steps) if step.cause and step.cause == result.cause)
@@ -76,6 +79,7 @@ def story_of(home: Home, result: Result, last_pass: Result | None) -> Story:
         last_pass_picture=_frame(home, last_pass.run_id, earlier).end if last_pass and earlier else None,
         attempts=attempts,
         evidence_kept=run_file(home, result.run_id, "result.json") is not None,
+        page_as_read=next((one.get("page") for one in trace if one.get("event") == "page"), None),
     )
 
 
@@ -88,9 +92,28 @@ def _same_step(result: Result, position: int, other: Result) -> StepResult | Non
 
 def _frame(home: Home, run_id: str, step: StepResult, left_out: str | None = None) -> Frame:
     def picture(name: str | None, box: Outline | None) -> Picture | None:
-        return Picture(run_id, name, path, box) if name and (path := run_file(home, run_id, name)) else None
+        return (
+            Picture(run_id, name, path, box, _size_of(path))
+            if name and (path := run_file(home, run_id, name))
+            else None
+        )
 
     return Frame(step, picture(step.found_screenshot, step.found_box), picture(step.screenshot, step.box), left_out)
+
+
+def _size_of(png: Path) -> tuple[int, int]:
+    with png.open("rb") as file:
+        header = file.read(24)
+    return int.from_bytes(header[16:20]) or DESKTOP.width, int.from_bytes(header[20:24]) or DESKTOP.height
+
+
+def _deciding(attempts: list[Attempt], result: Result) -> list[Record]:
+    """The trace of the attempt whose steps the result lists."""
+    told = [(step.name, step.verdict) for step in result.steps if step.verdict != "skipped"]
+    for attempt in reversed(attempts):
+        if told == [(one.get("name"), one.get("verdict")) for one in attempt.trace if one.get("event") == "result"]:
+            return attempt.trace
+    return attempts[-1].trace if attempts else []
 
 
 def _attempt(home: Home, run_id: str, number: int) -> Attempt:

@@ -4,6 +4,7 @@ from monitor.checks import triage
 from monitor.checks.expect import is_positive, near_miss, unmet
 from monitor.domain.page import Page
 from monitor.domain.text import excerpt, quoted
+from monitor.domain.traffic import NAVIGATIONS
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, hint, proof, veto
@@ -32,7 +33,7 @@ def expected_text_appeared(seen: Observation) -> str | None:
         return None
     before = _before(seen)
     is_reloaded = seen.page.changes[:1] != before.changes[:1] and is_positive(expectation)
-    if is_reloaded and seen.deeds[-1].tool == "navigate":
+    if is_reloaded and seen.deeds[-1].tool in NAVIGATIONS:
         return "The page that was opened shows what was expected."
     if before.blank and not (is_positive(expectation) or expectation.url or expectation.title):
         return None

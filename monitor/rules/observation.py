@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from monitor.checks.expect import Reveal
 from monitor.domain.page import Page
 from monitor.domain.script import StepScript
+from monitor.domain.session import KnownForm
 from monitor.domain.steps import Expectation
 from monitor.domain.traffic import Deed, Request
 
@@ -24,7 +25,7 @@ class Observation:
     own: Sequence[Request] = ()  # of those, the ones that asked the site to do something
     traffic: Sequence[Request] = ()  # every request, whatever its cause
     script: StepScript | None = None
-    sign_in_form: Page | None = None  # where the credentials went in, while the monitor is signed in
+    sign_in_form: KnownForm | None = None  # where the credentials went in, while the monitor is signed in
     is_last: bool = True  # no step follows that could bring more evidence
     timeout: float = 20
     reveal: Reveal = str

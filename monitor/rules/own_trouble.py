@@ -48,7 +48,7 @@ def proxy_failure(finding: Finding, requests: Sequence[Request]) -> Finding | No
 
 
 def could_be_our_network(finding: Finding, requests: Sequence[Request]) -> bool:
-    if any(_is_sites_error(one) for one in requests):
+    if finding.cause == Cause.BAD_CERTIFICATE or any(_is_sites_error(one) for one in requests):
         return False
     return finding.cause in _OF_SILENCE or any(map(_got_no_answer, requests)) or _met_gateway(requests)
 

@@ -56,8 +56,7 @@ def error_page(seen: Observation) -> Finding | Pending | None:
     document, page = _refused_document(seen), seen.page
     if not document or document.is_shell:
         return None
-    asks_who = any(control.is_password for control in page.controls) or login.offers_sign_in(page)
-    if document.status in (401, 403) and asks_who and not seen.sign_in_form:
+    if document.status in (401, 403) and login.asks_who(page) and not seen.sign_in_form:
         return None
     return after_grace(_not_the_page(document, page), document, (), page)
 

@@ -29,6 +29,7 @@ class SignIn(Observation):
     form_is_back: bool = False
     is_home: bool = True
     has_totp: bool = False
+    methods: frozenset[str] = frozenset()  # the other ways of signing in that the profile has
     awaited: Sequence[Control] = ()  # a message box, or the control that the next step needs
     next_text_appeared: bool = False  # the next step is an `expect`, and has newly come true
     guest: Page | None = None  # what a guest got at this address, if we have looked
@@ -86,7 +87,7 @@ def not_past_the_gate(seen: SignIn) -> Pending | None:
     # Taking words that we cannot read for a no keeps the account from being locked.
     if seen.still_asking and (said := login.remark_beside_the_form(page, seen.submit)):
         return Pending(_rejected(seen, f"it says {quoted(said)}", said))
-    if forms.code_boxes(page) and not seen.has_totp:
+    if forms.code_boxes(page) and not seen.has_totp and login.EMAILED_CODE not in seen.methods:
         method = login.other_method(page) or "a one-time code, and the profile has no totp_secret"
         return Pending(login.unsupported(method, page))
     if not seen.credentials_sent:
@@ -118,7 +119,7 @@ def login_expect_appeared(seen: SignIn) -> str | None:
 
 @veto
 def nothing_shows_sign_in(seen: SignIn) -> Pending | None:
-    if login_expect_appeared.test(seen) or _looks_signed_in(seen, seen.before):
+    if login_expect_appeared.test(seen) or looks_signed_in(seen, seen.before):
         return None
     advice = "If that is the signed-in page, give `login` an `expect`"
     return _failed(seen, f"nothing shows that it worked, only {triage.glimpse(seen.page)}. {advice}")
@@ -138,11 +139,15 @@ def same_as_guest(seen: SignIn) -> Pending | None:
 @proof
 def page_a_guest_does_not_get(seen: SignIn) -> str | None:
     if seen.guest:
-        marks = login.members_only(seen.page, seen.signed_out) if _looks_signed_in(seen, seen.signed_out) else ()
+        marks = login.members_only(seen.page, seen.signed_out) if looks_signed_in(seen, seen.signed_out) else ()
     else:
         marks = login.still_shown(seen.script and seen.script.members_only or (), seen.page)
+    return kept_from_guests(marks) if marks else None
+
+
+def kept_from_guests(marks: Sequence[str]) -> str:
     named = [quoted(mark, 30) for mark in marks if not mark.startswith("icon ")] or ["its controls"]
-    return f"A guest does not get {', '.join(named[:3])}." if marks else None
+    return f"A guest does not get {', '.join(named[:3])}."
 
 
 @hint
@@ -189,7 +194,7 @@ def _shows_account(seen: SignIn, signed_out: Sequence[Page]) -> bool:
     return login.shows_account(seen.page, signed_out, awaited=awaited, has_session=seen.has_session)
 
 
-def _looks_signed_in(seen: SignIn, signed_out: Sequence[Page]) -> bool:
+def looks_signed_in(seen: SignIn, signed_out: Sequence[Page]) -> bool:
     return _shows_account(seen, signed_out) or login.looks_like_an_app(seen.page, signed_out)
 
 
@@ -209,6 +214,7 @@ def _said_by_the_form(seen: SignIn) -> str | None:
 
 def _rejected(seen: SignIn, why: str, shown: str) -> Finding:
     what = "one-time code" if placeholder("totp") in seen.submit.carried else "credentials"
+    what = {"passkey": "passkey", "open_link": "emailed link"}.get(seen.submit.tool, what)
     description = f"The site refused the monitor's {what}: {why}. Check the account and its profile."
     return Finding(Cause.LOGIN_REJECTED, description, _WANTED, shown)
 
@@ -216,6 +222,7 @@ def _rejected(seen: SignIn, why: str, shown: str) -> Finding:
 def _failed(seen: SignIn, why: str) -> Pending:
     """Where the site has taken our password and still wants a link followed, that may be its outage."""
     method = None if seen.form_is_back or seen.still_asking else login.other_method(seen.page)
+    method = None if method in seen.methods else method
     took_password = placeholder("password") in seen.submit.carried
     if method and not (took_password and method == login.EMAILED_LINK):
         return Pending(login.unsupported(method, seen.page))

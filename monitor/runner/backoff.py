@@ -51,6 +51,7 @@ def after(refusals: Refusals | None, check: Check, site: Site, result: Result) -
 def _fingerprint(site: Site, salt: str) -> str:
     """Slow and salted, since it is stored, and a refused password is often nearly the right one."""
     credentials = repr((site.password, site.totp_secret, site.basic_auth)).encode()
+    credentials += site.passkey.credential_id.encode() if site.passkey else b""
     return hashlib.scrypt(credentials, salt=salt.encode(), n=2**14, r=8, p=1, dklen=16).hex()
 
 

@@ -73,6 +73,11 @@ class Bookkeeping:
             return next(iter(history.newest(check, 1)), None)
         return None
 
+    def last_pass(self, check: str) -> Result | None:
+        with self.at_best(check), History(self._home.database) as history:
+            return history.last_pass(check)
+        return None
+
     def backoff(self, check: str, until: datetime | None) -> None:
         with self.at_best(check), History(self._home.database) as history:
             history.set_backoff(check, until)

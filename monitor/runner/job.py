@@ -1,15 +1,16 @@
 """What a worker is asked to do, and what it says back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from monitor.config.project import Check
 from monitor.config.settings import BrowserSettings, ModelSettings
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import StepResult
 from monitor.domain.script import Scripts
+from monitor.domain.session import Session
 from monitor.domain.site import Site
 
 if TYPE_CHECKING:
@@ -31,7 +32,16 @@ class Job:
     run_id: str
     attempt: int
     connectivity: tuple[str, ...] = ()
+    trace_id: str | None = None
+    shares_session: bool = False
+    session: Session | None = field(default=None, repr=False)
+    pause: bool = False  # at a failure, until a person has looked
     errand: "Callable[[Attempt], Outcome] | None" = None  # done with the browser instead of the flow's steps
+
+    @property
+    def browser_options(self) -> dict[str, Any] | None:
+        """None if it needs no browser."""
+        return dict(self.browser, ca=self.site.ca) if self.errand or self.check.flow.needs_browser else None
 
 
 @dataclass(frozen=True)

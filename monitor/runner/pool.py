@@ -13,7 +13,8 @@ from monitor.runner.job import Job, OnStep
 from monitor.runner.process import WorkerProcess
 from monitor.runner.spawn import Child
 
-_MAX_ATTEMPTS = 200  # browsers grow with use
+_MAX_ATTEMPTS = 200  # in a browser, which grows with use
+_MAX_REQUEST_ATTEMPTS = 20_000
 _TIME_FOR_CLEANUP = 15  # seconds, well inside what a supervisor allows between SIGTERM and SIGKILL
 
 
@@ -58,6 +59,11 @@ class Pool:
             if sound or worker.attempts == 1 or not _never_began(outcome):
                 return outcome
 
+    def resume(self) -> None:
+        with self._turn:
+            for worker in self._busy:
+                worker.resume()
+
     def resize(self, size: int) -> None:
         with self._turn:
             self._size = size
@@ -82,8 +88,9 @@ class Pool:
         with self._turn:
             if self.closed.is_set():
                 raise Stopped
-            while self._idle and self._idle[-1].browser not in (None, job.browser):
-                self._idle.pop().close()
+            # One that has the right browser, or else none: the others would have to replace theirs.
+            wanted = job.browser_options
+            self._idle.sort(key=lambda idle: (idle.browser == wanted, idle.browser is None))
             worker = self._idle.pop() if self._idle else WorkerProcess(Child())
             self._busy.add(worker)
             return worker
@@ -92,7 +99,8 @@ class Pool:
         with self._turn:
             self._busy.remove(worker)
             has_room = len(self._idle) + len(self._busy) < self._size and not self.closed.is_set()
-            if sound and has_room and worker.attempts < _MAX_ATTEMPTS:
+            is_worn = worker.browser_attempts >= _MAX_ATTEMPTS or worker.attempts >= _MAX_REQUEST_ATTEMPTS
+            if sound and has_room and not is_worn:
                 self._idle.append(worker)
             else:
                 worker.close()

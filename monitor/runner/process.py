@@ -1,6 +1,9 @@
 """The parent's hold on one worker: its jobs, and their deadline."""
 
-from monitor.config.settings import BrowserSettings
+import contextlib
+import pickle
+from typing import Any
+
 from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import StepResult
@@ -11,28 +14,33 @@ from monitor.runner.spawn import Child
 
 _GRACE = 45  # seconds past the flow's timeout: for starting the browser, and for keeping evidence
 _CLEANUP_GRACE = 30
+_PAUSE = 86400
 
 
 class WorkerProcess:
     def __init__(self, child: Child) -> None:
-        self.browser: BrowserSettings | None = None  # what its browser was started with
+        self.browser: dict[str, Any] | None = None  # what its browser was started with
         self.attempts = 0
+        self.browser_attempts = 0
         self._child, self._connection = child, child.connection
         self._has_cleanup = False
 
     def attempt(self, job: Job, on_step: OnStep) -> Outcome:
         """Always an outcome: if the worker hangs or dies, it is made here from the steps that were reported."""
-        flow, self.browser = job.check.flow, job.browser
+        flow, wanted = job.check.flow, job.browser_options
+        to_launch = wanted if wanted != self.browser else None
+        self.browser = wanted or self.browser
         self.attempts += 1
+        self.browser_attempts += wanted is not None
         self._has_cleanup = bool(flow.cleanup)
-        deadline = awake.now() + flow.timeout + _GRACE + (_CLEANUP_GRACE if flow.cleanup else 0)
+        deadline = (
+            awake.now() + (_PAUSE if job.pause else 0) + flow.timeout + _GRACE + (_CLEANUP_GRACE if flow.cleanup else 0)
+        )
         steps: list[StepResult] = []
         running = None
         why = f"it was still stuck after the flow's {seconds(flow.timeout)}"
         try:
-            if self.attempts == 1:
-                self._connection.send(dict(job.browser))
-            self._connection.send(job)
+            self._connection.send((to_launch, pickle.dumps(job)))
             while (left := deadline - awake.now()) > 0:
                 if not self._connection.poll(left):
                     continue  # if we were paused, there is time left
@@ -54,11 +62,18 @@ class WorkerProcess:
         else:
             self.hang_up()
 
+    def resume(self) -> None:
+        """After a pause. Safe from any thread."""
+        with contextlib.suppress(OSError):
+            self._connection.send((None, None))
+
     def hang_up(self) -> None:
         self._child.hang_up()
 
     def close(self) -> None:
-        self._child.close(grace=5 if self.browser and self.browser.remote_url else 0)  # it must hand its session back
+        self._child.close(
+            grace=5 if self.browser and self.browser["remote_url"] else 0
+        )  # it must hand its session back
 
 
 def _cut_short(job: Job, steps: list[StepResult], running: str | None, why: str) -> Outcome:

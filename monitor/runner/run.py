@@ -9,6 +9,7 @@ from monitor.config.settings import Price
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import Result, StepResult, new_run_id
 from monitor.domain.site import Site
+from monitor.domain.tracing import new_trace_id
 from monitor.domain.verdict import Finding, Verdict
 from monitor.runner import summary
 from monitor.store.home import Home
@@ -33,6 +34,7 @@ class Run:
         """Called again once the waiting is over, so that time in a queue is not blamed on the site."""
         self.started_at, self._began = datetime.now(UTC), time.monotonic()
         self.id = new_run_id(self.started_at)
+        self.trace_id = new_trace_id() if self.site and self.site.trace else None
 
     def result(self) -> Result:
         check, root, outcome = self.check, self.project.root, self._outcome()
@@ -57,6 +59,7 @@ class Run:
             site=self.site.origin if self.site else None,
             description=check.flow.description,
             runbook=check.flow.runbook,
+            trace_id=self.trace_id,
         )
 
     def _outcome(self) -> Outcome:

@@ -17,8 +17,10 @@ from monitor.runner.attempts import make_attempts, wait_for_new_code
 from monitor.runner.bookkeeping import KILLED, STILL_GOING, STOPPED_FIRST, Bookkeeping
 from monitor.runner.errors import NotRecorded, Stopped
 from monitor.runner.locks import Locks
+from monitor.runner.page_or_model import with_diagnosis
 from monitor.runner.pool import Pool
 from monitor.runner.run import Run
+from monitor.runner.spans import SpanExport
 from monitor.store import running
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.commit import commit
@@ -49,6 +51,7 @@ class Runner:
         self._home = Home(project.home)
         self._pool = pool or Pool(project.settings.workers)
         self._locks, self._books = Locks(self._pool.closed), Bookkeeping(self._home)
+        self._spans = SpanExport()
 
     def __enter__(self) -> Self:
         return self
@@ -58,6 +61,7 @@ class Runner:
 
     def close(self) -> None:
         self._pool.close()
+        self._spans.close()
 
     def reconfigure(self, project: Project) -> None:
         """For the runs that start from now on. The state's folder stays where it is."""
@@ -86,8 +90,8 @@ class Runner:
                 run.site = site = resolve_site(check.profile, run.project.root)
                 settings = resolve_settings(run.project.settings, run.project.root, "model", "browser")
                 run.price = settings.model.price
-                if site.username or site.password:
-                    account = Account(self._home, site.origin, site.username or "")
+                if site.account_name is not None and check.flow.may_sign_in:
+                    account = Account(self._home, site.origin, site.account_name)
                     held.enter_context(self._locks.holding(account.lock, partial(_say_waiting, check, "its account")))
                     notes = self._books.notes_on(account, check.name)
                     notes.refusals = backoff.still_standing(notes.refusals, site)
@@ -138,7 +142,7 @@ class Runner:
             self._books.missed(MissedTurn(name, due, "late", reason, run.id))
 
     def _finish(self, run: Run, account: Account | None, notes: AccountNotes) -> Result:
-        check, result = run.check, run.result()
+        check, result = run.check, with_diagnosis(run.result(), run.check, run.project, self._books)
         if account and run.site and run.attempts:
             notes.code_spent_until = max(notes.code_spent_until, *(one.code_spent_until for one in run.attempts))
             notes.refusals = backoff.after(notes.refusals, check, run.site, result)
@@ -155,6 +159,8 @@ class Runner:
                 if Outbox(self._home.outbox).holds(run.id):  # the watcher will record it
                     running.unmark(self._home, run.id)
             raise NotRecorded(result, explain(self._home, error)) from error
+        if result.trace_id:
+            self._spans.add(run, result)
         return result
 
 

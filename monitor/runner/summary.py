@@ -11,14 +11,16 @@ from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.store.scripts import Heal
 
 _RETRIES_AFTER_A_STALL = 2
-_OUR_OWN = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED)
+_OUR_OWN = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED, Cause.SESSION_LAPSED)
 _MAY_PASS = (*_OUR_OWN, Cause.BROWSER_FAILED, Cause.TUNNEL_FAILED)
 
 
 def wants_another(attempts: Sequence[Outcome], retries: int) -> bool:
-    """An attempt in which the monitor stalled was not the site's chance, so it uses up none of `retries`."""
-    stalled = sum(map(_stalled, attempts))
-    return _worth_retrying(attempts[-1]) and len(attempts) <= retries + min(stalled, _RETRIES_AFTER_A_STALL)
+    """An attempt in which the monitor stalled, or its session lapsed, was not the site's chance, so it is free."""
+    stalled, first = sum(map(_stalled, attempts)), attempts[0]
+    would_act_twice = first.wrote and not retries
+    lapsed = first.finding is not None and first.finding.cause == Cause.SESSION_LAPSED and not would_act_twice
+    return _worth_retrying(attempts[-1]) and len(attempts) <= retries + min(stalled, _RETRIES_AFTER_A_STALL) + lapsed
 
 
 def _worth_retrying(outcome: Outcome) -> bool:

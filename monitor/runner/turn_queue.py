@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from monitor.config.project import Check
@@ -26,11 +27,12 @@ class _Turn:
     due: datetime
     outcome: Future[Result | None] = field(default_factory=Future)
 
-    @property
+    @cached_property
     def account(self) -> tuple[str, str | None] | None:
         """As it is written. The runner's lock also catches two spellings of one account."""
         profile = self.check.profile
-        return (profile.url, profile.username) if profile.username or profile.password else None
+        has_account = profile.username or profile.password or profile.passkey
+        return (profile.url, profile.username) if has_account and self.check.flow.may_sign_in else None
 
 
 class TurnQueue:

@@ -1,6 +1,6 @@
 """The worker process: it holds one browser and makes attempts in it. Its parent ends its whole process group.
 
-The parent sends the browser's options first, and then a job for each attempt.
+The parent sends a job for each attempt, with a browser's options whenever it needs another. No job means: resume.
 """
 
 import contextlib
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     from monitor.browser.launch import Browser
 
 
+class _Orders:
+    """What the parent has asked for."""
+
+    def __init__(self) -> None:
+        self.browser: Future[Browser] = Future()  # the latest; it stays pending until a job needs one
+        self.jobs = queue.SimpleQueue[tuple[bytes, "Future[Browser]"]]()
+        self.resume = threading.Event()
+
+
 def main() -> None:
     os.umask(0o077)
     gc.disable()  # collecting is a quarter of the cost of the imports, which make no garbage
@@ -29,17 +38,22 @@ def main() -> None:
     awake.keep_watch()
     from monitor.browser.launch import Browser
 
-    parent, browser, jobs = Connection(int(sys.argv[1])), Future[Browser](), queue.SimpleQueue[bytes]()
-    threading.Thread(target=_listen, args=(parent, browser, jobs), daemon=True).start()
+    parent, orders = Connection(int(sys.argv[1])), _Orders()
+    threading.Thread(target=_listen, args=(parent, orders, Browser), daemon=True).start()
 
     _build_models_lazily()
-    from monitor.runner.in_browser import make_attempt  # the browser starts while LangGraph is imported
+    from monitor.runner.in_worker import make_attempt  # the browser starts while LangGraph is imported
 
     gc.freeze()
     gc.enable()
+    in_use = None
     while True:
+        job, browser = orders.jobs.get()
+        if in_use and in_use is not browser:
+            _close(in_use)
+        in_use = browser
         with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
-            make_attempt(pickle.loads(jobs.get()), browser, parent.send)
+            make_attempt(pickle.loads(job), browser, parent.send, orders.resume)
 
 
 def _build_models_lazily() -> None:
@@ -49,24 +63,32 @@ def _build_models_lazily() -> None:
     BaseModel.model_config["defer_build"] = True
 
 
-def _listen(parent: Connection, browser: "Future[Browser]", jobs: "queue.SimpleQueue[bytes]") -> None:
+def _listen(parent: Connection, orders: _Orders, launcher: "type[Browser]") -> None:
     """When the parent hangs up or dies, nothing may be left behind."""
     with contextlib.suppress(EOFError, OSError):
-        threading.Thread(target=_launch, args=(parent.recv(), browser), daemon=True).start()
         while True:
-            jobs.put(parent.recv_bytes())  # unpickling imports, which only the main thread may do
+            options, job = parent.recv()  # the job is still pickled: that imports, which only the main thread may do
+            if options:
+                orders.browser = Future()
+                threading.Thread(target=_launch, args=(launcher, options, orders.browser), daemon=True).start()
+            if job:
+                orders.jobs.put((job, orders.browser))
+            else:
+                orders.resume.set()
+    _close(orders.browser)
+    leave(Path(sys.argv[2]))
+
+
+def _close(browser: "Future[Browser]") -> None:
     if browser.done() and not browser.exception():
         closing = threading.Thread(target=browser.result().close, daemon=True)
         closing.start()
         closing.join(3)
-    leave(Path(sys.argv[2]))
 
 
-def _launch(options: dict[str, Any], promised: "Future[Browser]") -> None:
-    from monitor.browser.launch import Browser
-
+def _launch(launcher: "type[Browser]", options: dict[str, Any], promised: "Future[Browser]") -> None:
     try:
-        browser = Browser(**options)
+        browser = launcher(**options)
         browser.prepare_window()
     except Exception as error:  # the attempt reports it
         promised.set_exception(error)

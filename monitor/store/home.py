@@ -38,6 +38,10 @@ class Home:
         return self.path / "locks"
 
     @property
+    def sessions(self) -> Path:
+        return self.path / "sessions"
+
+    @property
     def running(self) -> Path:
         return self.path / "running"
 

@@ -63,6 +63,7 @@ def brief(event: Event, evidence: Evidence | None) -> str:
     if _overdue(about) or not about.latest:
         return facts({"Check": about.check, "Last run": moment(about.heard_at)})
     known = {"Check": about.check, "Result": description(event), "Run": about.latest.run_id}
+    known |= {"Trace": about.latest.trace_id} if about.latest.trace_id else {}
     return facts(known | {"Runbook": about.latest.runbook, "Evidence": evidence.location if evidence else None})
 
 
@@ -93,7 +94,8 @@ def _details(standing: Standing) -> list[str]:
     times = {"Since": moment(incident.since)}
     if not result.verdict.ok:
         times = {"Failing since": moment(standing.failing_since), "Last pass": moment(standing.last_pass)}
-    return [facts(_step(result)), check, facts({**times, "Run": result.run_id, "Runbook": result.runbook})]
+    run = {"Run": result.run_id, "Trace": result.trace_id, "Runbook": result.runbook}
+    return [facts(_step(result)), check, facts({**times, **run})]
 
 
 def _step(result: Result) -> dict[str, str | None]:

@@ -99,7 +99,7 @@ profile:
       url: https://chat.example.com
       username: ada
       headers: {Host: b}
-    message: 'profiles/acme.yaml:3: headers.Host: the browser sets this header itself; remove it'
+    message: 'profiles/acme.yaml:3: headers.Host: synthmon sets this header itself; remove it'
   half of basic auth:
     text: |
       url: https://chat.example.com

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from monitor.domain.script import Scripts
 from monitor.domain.site import Site
-from monitor.domain.steps import Chat, Click, Expect, Expectation, Message, Step, Target
+from monitor.domain.steps import Chat, Click, Expect, Expectation, Message, Step, Target, Variable
 from monitor.domain.vault import Vault
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import keys_for
@@ -17,6 +17,7 @@ from monitor.store.evidence import Evidence
 @dataclass(frozen=True, kw_only=True)
 class Remember(Step):
     text: str
+    needs_browser = False
 
 
 def test_steps_set_variables_and_need_not_open_the_browser(tmp_path, monkeypatch):
@@ -24,11 +25,11 @@ def test_steps_set_variables_and_need_not_open_the_browser(tmp_path, monkeypatch
 
     def remember(step, work):
         heard.append(step.text)
-        return {"last": f"<{step.text}>"}
+        work.capture(Variable(name="last"), f"<{step.text}>")
 
-    monkeypatch.setitem(KINDS, Remember, Kind(remember, needs_browser=False))
+    monkeypatch.setitem(KINDS, Remember, Kind(remember))
     attempt = Attempt(
-        open_tab=lambda: tabs.append("opened"),
+        open_tab=lambda _: tabs.append("opened"),
         site=site,
         vault=Vault(site),
         evidence=Evidence(tmp_path, 1),

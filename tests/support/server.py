@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hashlib
+import json
 import threading
 from dataclasses import dataclass
 from email.message import Message
@@ -15,6 +16,7 @@ class Hit:
     path: str
     body: str
     headers: Message
+    data: bytes
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -29,8 +31,9 @@ class Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(errors="replace")
-        self.server.hits.append(Hit(self.command, self.path, self.body, self.headers))
+        self.data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.data.decode(errors="replace")
+        self.server.hits.append(Hit(self.command, self.path, self.body, self.headers, self.data))
         route = self.server.routes.get(self.path.partition("?")[0], 200 if self.command == "POST" else 404)
         if callable(route):
             route(self)
@@ -39,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.answer(200, route)
 
-    do_POST = do_DELETE = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def answer(self, status, body="", headers=None):
         data = body.encode()
@@ -49,6 +52,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
+
+    def answer_json(self, status, value, headers=None):
+        self.answer(status, json.dumps(value), {"Content-Type": "application/json"} | (headers or {}))
 
     def start_stream(self):
         self.send_response(200)
@@ -81,9 +87,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, host="127.0.0.1"):
+    request_queue_size = 128
+
+    def __init__(self, host="127.0.0.1", tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://{host}:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.routes, self.hits = {}, []
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -39,8 +39,14 @@ function hiddenLabels(label, root = document) {
   });
 }
 
-function hoverPoint(number) {
-  const element = elementOf(number), opener = element && openerOf(element);
+// The words may be a small part of their line.
+function holderOf(label, element) {
+  const inner = [...element.children].find((one) => isShown(one) && squeeze(one.textContent).toLowerCase().includes(label));
+  return inner ? holderOf(label, inner) : element;
+}
+
+function hoverPoint(number, label = "") {
+  const element = elementOf(number), opener = element && openerOf(label ? holderOf(squeeze(label).toLowerCase(), element) : element);
   if (!opener) return "gone";
   if (!pointOn(opener)) opener.scrollIntoView({ block: "nearest", behavior: "instant" });
   const point = pointOn(opener);

@@ -1,14 +1,15 @@
 """A plan says what to do next. Rules judge how it went, and `permit` says what may be done."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from monitor.checks import triage
 from monitor.checks.meaning import CONSEQUENTIAL, meant
 from monitor.domain.keys import ESCAPE
-from monitor.domain.page import Page
+from monitor.domain.page import Control, Page
 from monitor.domain.script import Job
-from monitor.domain.text import seconds, words
-from monitor.domain.traffic import Deed
+from monitor.domain.text import quoted, seconds, words
+from monitor.domain.traffic import NAVIGATIONS, Deed
 from monitor.domain.verdict import Cause, Finding
 from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.clock import Clock
@@ -53,9 +54,12 @@ class Plan:
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
         """The typed texts that this call would send."""
-        if call.job not in (Job.CLICK, Job.NONE) or call.tool == "navigate" or call.keys == (ESCAPE,):
+        if call.job not in (Job.CLICK, Job.NONE) or call.tool in (*NAVIGATIONS, "hover") or call.keys == (ESCAPE,):
             return ()
         return tuple(self.attempt.vault.scrub(one.text) for one in self.attempt.unsent if len(one.text) >= _TELLING)
+
+    def about_to(self, call: ToolCall) -> None:
+        """The call is permitted, and comes next."""
 
     def did(self, call: ToolCall, deed: Deed) -> None:
         """The call has reached the page."""
@@ -89,9 +93,13 @@ class OneCall(Plan):
         self.deeds.append(deed)
 
 
-def not_found(what: str, page: Page) -> Finding:
+def not_found(what: str, page: Page, nearest: Sequence[Control] = ()) -> Finding:
     seen = triage.glimpse(page)
-    return Finding(Cause.CONTROL_MISSING, f"Could not find {what}. The site shows {seen}.", what, seen)
+    listed = ", ".join(f"{one.role} {quoted(one.name, 40)}" for one in nearest)
+    description = f"Could not find {what}. The site shows {seen}." + (
+        f" The nearest controls: {listed}." if listed else ""
+    )
+    return Finding(Cause.CONTROL_MISSING, description, what, seen)
 
 
 def as_dismissal(call: ToolCall, work: Work, obstacle: Obstacle | None) -> ToolCall | None:

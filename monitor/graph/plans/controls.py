@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from monitor.checks import attribution, reaction
 from monitor.domain.page import Page
+from monitor.domain.placeholders import names_in
 from monitor.domain.script import Job
 from monitor.domain.steps import Target
 from monitor.domain.text import has_text, quoted
@@ -35,9 +36,9 @@ _USES = {
 
 
 class UseControl(Plan):
-    def __init__(self, work: Work, job: Job, target: Target, text: str = "") -> None:
+    def __init__(self, work: Work, job: Job, target: Target, text: str = "", use: _Use | None = None) -> None:
         super().__init__(work)
-        vault, self._use, self.text = self.attempt.vault, _USES[job], text
+        vault, self._use, self.text = self.attempt.vault, use or _USES[job], text
         within = target.within and vault.scrub(target.within)
         self._want = self.sought = Want(job, replace(target, text=vault.scrub(target.text), within=within))
         self._refilled: set[str] = set()
@@ -85,7 +86,7 @@ class UseControl(Plan):
             self._refilled.add(call.ref)
 
     def stuck(self, page: Page) -> Finding:
-        return super().stuck(page) if self.deeds else not_found(self.called, page)
+        return super().stuck(page) if self.deeds else not_found(self.called, page, labels.most_alike(self._want, page))
 
     def _refill(self, page: Page) -> ToolCall | None:
         """A form whose script arrives late wipes what was typed. Text that a box has passed on is not typed twice."""
@@ -97,3 +98,18 @@ class UseControl(Plan):
             if not was_sent and not has_text(page.text, shown):
                 return ToolCall("type_text", box.ref, typed.text, job=Job.FILL)
         return None
+
+
+class PointAt(UseControl):
+    """A tooltip or a row's buttons may also hang on plain text, which no script keeps."""
+
+    def __init__(self, work: Work, target: Target) -> None:
+        super().__init__(work, Job.CLICK, target, use=_Use("hover", "click", "Click, to rest the pointer on it,"))
+
+    def next_call(self, page: Page) -> ToolCall | None:
+        if found := self.ladder.find(self._want, page):
+            return ToolCall.on(found, "hover", guess=labels.fit(found.control, self._want.label) < labels.EXACT)
+        if not labels.text_for(self._want, page):
+            return None
+        label = "" if names_in(self._want.label) else self._want.label  # it only sharpens the aim
+        return ToolCall("hover", text=label, target=self._want.target, guess=True)

@@ -2,6 +2,7 @@
 
 from monitor.domain.page import TICK_ROLES, Page
 from monitor.domain.script import Action, Job
+from monitor.domain.steps import Target
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Deed
 from monitor.domain.verdict import Cause, Finding, StepFailed
@@ -9,6 +10,7 @@ from monitor.graph.calls import Obstacle, ToolCall
 from monitor.graph.context import Work
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
+from monitor.pilots.builtin import labels
 from monitor.pilots.want import Want
 
 _JOBS = {"click": Job.CLICK, "type_text": Job.FILL, "select_option": Job.SELECT}
@@ -73,7 +75,11 @@ class FollowInstruction(Plan):
         if self.deeds and not self._due:
             return super().stuck(page)
         control = self._due[0].control if self._due else None
-        return not_found(quoted(control.name) if control else f"a way to {quoted(self.scope.words)}", page)
+        if not control:
+            return not_found(f"a way to {quoted(self.scope.words)}", page)
+        return not_found(
+            quoted(control.name), page, labels.most_alike(Want(self._due[0].job, Target(text=control.name)), page)
+        )
 
     def _describe(self) -> None:
         gone = self._due[0].control if self._due else None

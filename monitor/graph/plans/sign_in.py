@@ -8,6 +8,7 @@ from monitor.checks.meaning import GOES_ON, said
 from monitor.domain.page import TICK_ROLES, Control, Page
 from monitor.domain.placeholders import names_in, placeholder
 from monitor.domain.script import Job
+from monitor.domain.session import KnownForm
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Deed
 from monitor.domain.vault import LOGIN_SECRETS
@@ -16,9 +17,11 @@ from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import Work
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
+from monitor.pilots import builtin
 from monitor.pilots.builtin.sign_in import through_another
 from monitor.pilots.eligible import eligible
 from monitor.pilots.want import Found, Want
+from monitor.rules import no_form
 
 SECRET_OF = {Job.USERNAME: "username", Job.PASSWORD: "password", Job.CODE: "totp"}
 _JOB_OF = {name: job for job, name in SECRET_OF.items()}
@@ -29,6 +32,8 @@ _OFFER = re.compile(
 
 
 class SignInForm(Plan):
+    methods = frozenset[str]()  # the other ways of signing in that it has
+
     def __init__(self, work: Work, hint: str | None) -> None:
         super().__init__(work)
         self.has = self.attempt.vault.names & LOGIN_SECRETS
@@ -42,12 +47,17 @@ class SignInForm(Plan):
         self.typed: dict[Job, Control] = {}  # since the last submit
         self.sent: set[Job] = set()
         self.submit: Deed | None = None
-        self.first_form: Page | None = None  # as it was submitted
+        self.first_form: KnownForm | None = None
+        self.only_looks = not self.has_credentials
         self._submitted: set[Job] = set()  # by that last submit
         self._code: Deed | None = None
         self._used: set[str] = set()
         self.before: list[Page] = []  # the pages seen while signed out
         self._second_go = False
+
+    @property
+    def has_credentials(self) -> bool:
+        return self.attempt.site.account_name is not None
 
     @property
     def credentials_sent(self) -> bool:
@@ -58,7 +68,7 @@ class SignInForm(Plan):
         return self.credentials_sent
 
     def awaiting(self, page: Page) -> bool:
-        if triage.bot_check(page):
+        if self.only_looks or triage.bot_check(page):
             return True
         if not self.submit or self.typed:
             return False
@@ -113,8 +123,14 @@ class SignInForm(Plan):
     def stuck(self, page: Page) -> Finding:
         if self.submit:
             return super().stuck(page)
+        if not self.has_credentials:
+            return no_form.not_let_in(page)
         has_form = any(control.is_password for control in page.controls)
-        if not has_form and (method := login.other_method(page) or self._providers(page)):
+        if (
+            not has_form
+            and (method := login.other_method(page) or self._providers(page))
+            and method not in self.methods
+        ):
             return login.unsupported(method, page)
         return not_found("the button that submits the sign-in form" if self.typed else "a sign-in form", page)
 
@@ -131,9 +147,17 @@ class SignInForm(Plan):
             self.typed[call.job] = deed.control
             self._code = deed if call.job == Job.CODE else self._code
         elif call.submits:
-            self._mark_submitted(deed)
+            self.mark_submitted(deed)
         elif call.ref:
             self._used.add(call.ref)
+
+    def is_unfinished(self, page: Page) -> bool:
+        """There is more to do, however signed in the page may look."""
+        return False
+
+    def shows_form(self, page: Page) -> bool:
+        wants = Want(Job.PASSWORD), Want(Job.USERNAME)
+        return any(builtin.locate(want, eligible(want, page), page) for want in wants)
 
     def form_is_back(self, page: Page) -> bool:
         return self.submit is not None and (
@@ -153,20 +177,20 @@ class SignInForm(Plan):
     def wants_code(self, page: Page) -> bool:
         return "totp" in self.has and bool(self.sent) and Job.CODE not in self.sent and bool(self.find(Job.CODE, page))
 
-    def _mark_submitted(self, deed: Deed) -> None:
+    def mark_submitted(self, deed: Deed) -> None:
         self.submit, self._submitted, self.typed = deed, set(self.typed), {}
         self.sent |= self._submitted
         # A password or a code that has been sent is not tried again.
         spent = {SECRET_OF[job] for job in self.sent - {Job.USERNAME}}
         self.scope = replace(self.scope, secrets=LOGIN_SECRETS - spent)
-        self.first_form = self.first_form or deed.before
+        self.first_form = self.first_form or login.known_form(deed.before, deed.control)
 
     def notice_self_submit(self, page: Page) -> None:
         """Many forms send a code as its last digit goes in."""
         if self._code and Job.CODE in self.typed:
             sent = any(one.top or attribution.carries(one, self._code) for one in self.work.requests_since(self._code))
             if sent or (page.settled and not page.control(self.typed[Job.CODE].ref)):
-                self._mark_submitted(self._code)
+                self.mark_submitted(self._code)
 
     def forgive_lost_submit(self, page: Page) -> None:
         """A form that comes alive late wipes itself and swallows the click. Nothing was sent to be refused."""

@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
@@ -14,16 +14,18 @@ from monitor.domain.script import ReplyMemory
 from monitor.domain.steps import Chat, Message
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.graph.api_chat import ask_api
 from monitor.graph.context import Work
 from monitor.graph.messages import Sum, fresh_sum, messages_for
 from monitor.graph.plans.chat import OpenChat, SendMessage
 from monitor.graph.subgraphs.exchange import ExchangeContext, exchange_graph, is_cut_short
-from monitor.graph.subgraphs.loop import rule_on
-from monitor.graph.subgraphs.state import ENDLESS, StepState, Subgraph
+from monitor.graph.subgraphs.state import ENDLESS, Subgraph
 from monitor.graph.subgraphs.task import Task, run_task
+from monitor.graph.tasks import open_site
 from monitor.pilots import opinions
 from monitor.rules import contrast, expectations
 from monitor.rules.contrast import OPENER, Exchange
+from monitor.rules.observation import Observation
 from monitor.rules.ruling import Decision
 from monitor.rules.transcript import Transcript
 
@@ -37,7 +39,7 @@ _NO_MORE_TO_BE_HAD = (Cause.RATE_LIMITED, Cause.REQUEST_REFUSED, Cause.CONTROL_M
 _LOADED = 0.7  # seconds of calm
 
 
-class ChatState(StepState, total=False):
+class ChatState(TypedDict, total=False):
     due: tuple[Message | None, ...]
     exchanges: tuple[Exchange, ...]
     cross_check_failed: bool
@@ -55,10 +57,11 @@ class ChatContext:
         return Transcript(state["exchanges"], (script and script.memory) or ReplyMemory(), self.work.attempt.run_id)
 
 
-def run_chat(step: Chat, work: Work) -> dict[str, str]:
+def run_chat(step: Chat, work: Work) -> None:
+    if not step.api:
+        open_site(work)
     start: ChatState = {"due": tuple(messages_for(step)), "exchanges": ()}
     chat_graph().invoke(start, ENDLESS, context=ChatContext(step, work))
-    return {}
 
 
 @cache
@@ -154,7 +157,7 @@ def _compose(step: Chat, work: Work) -> Message:
     if step.messages != "improvise":
         return fresh_sum(work.page.raw_text)
     model = work.attempt.need_model("`messages: improvise`")
-    if not work.rounds:  # the writer needs to see the chat, and what it is about
+    if not work.rounds and not step.api:  # the writer needs to see the chat, and what it is about
         with contextlib.suppress(StepFailed):  # sending will say what is wrong
             run_task(Task(plan=OpenChat(work), quiet=lambda _: _LOADED))
         work.rulings.clear()
@@ -164,21 +167,27 @@ def _compose(step: Chat, work: Work) -> Message:
 def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
     """One for each voice."""
     step, work, transcript = chat.step, chat.work, chat.transcript(state)
-    plan, script, is_own = SendMessage(work, message.say), work.ladder.script, rounds is work.rounds
-    plan.model_first &= is_own  # a cross-check uses the controls that have just worked
-    asked = Exchange(message=plan.shown, reply="", total=message.total if isinstance(message, Sum) else None)
+    script, is_own, vault = work.ladder.script, rounds is work.rounds, work.attempt.vault
+    asked = Exchange(
+        message=vault.scrub(message.say), reply="", total=message.total if isinstance(message, Sum) else None
+    )
     has_done_sums = (script is not None and not transcript.memory.declined_sums) or (
         bool(state["exchanges"]) and all(one.met_expect for one in state["exchanges"]) and not script
     )
+    question = Question(
+        message=asked.message,
+        expect=message.expect,
+        replies=step.replies,
+        reveal=vault.reveal,
+        may_decline=isinstance(message, Sum) and not (is_own and has_done_sums),
+    )
+    if step.api:
+        return [ask_api(step.api, message.say, question, asked, work, rounds, step.reply_timeout)]
+    plan = SendMessage(work, message.say)
+    plan.model_first &= is_own  # a cross-check uses the controls that have just worked
     context = ExchangeContext(
         plan=plan,
-        question=Question(
-            message=plan.shown,
-            expect=message.expect,
-            replies=step.replies,
-            reveal=work.attempt.vault.reveal,
-            may_decline=isinstance(message, Sum) and not (is_own and has_done_sums),
-        ),
+        question=question,
         reply_timeout=step.reply_timeout,
         # A refusal need not be drawn as an answer is.
         known=work.learned.get("reply", script.reply if script else None) if is_own else None,
@@ -220,8 +229,8 @@ def _put_to_the_model(claim: str, round_: Round, work: Work) -> None:
     holds, why = opinions.judge_reply(attempt.need_model("`judge`"), claim, round_)
     why = excerpt(attempt.vault.scrub(why), 200)
     attempt.evidence.trace("judged", holds=holds, reason=why)
-    seen = replace(work.observation(), requests=(), own=(), text=claim, opinion=(holds, why))
-    work.notes += rule_on(work, (expectations.judged_false, expectations.judged_true), seen).evidence
+    seen = Observation(page=work.page, text=claim, opinion=(holds, why))
+    work.notes += work.judge((expectations.judged_false, expectations.judged_true), seen).evidence
 
 
 def _note_slowness(step: Chat, work: Work) -> None:

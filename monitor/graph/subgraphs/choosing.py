@@ -10,6 +10,7 @@ from monitor.checks import triage
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Job
 from monitor.domain.text import excerpt, quoted
+from monitor.domain.traffic import NAVIGATIONS
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.calls import ToolCall
 from monitor.graph.driver import Driver
@@ -85,7 +86,7 @@ def _is_due(call: ToolCall, state: PilotState, plan: Plan, page: Page) -> bool:
     quiet = _QUIET_FOR_A_GUESS if call.guess else _QUIET.get(call.pilot, _QUIET_FOR_A_GUESS)
     if quiet >= _QUIET_FOR_A_GUESS and page.signs:
         quiet += 1
-    return call.tool == "navigate" or plan.work.clock.calm(page, quiet, about=key_of(call))
+    return call.tool in NAVIGATIONS or plan.work.clock.calm(page, quiet, about=key_of(call))
 
 
 def _dismissal(state: PilotState, plan: Plan, covered: Control | None, page: Page) -> ToolCall | None:

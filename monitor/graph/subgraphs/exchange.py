@@ -15,13 +15,12 @@ from monitor.domain.result import Round
 from monitor.domain.script import ReplyShape
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
+from monitor.graph.messages import KEPT_MESSAGE, KEPT_REPLY
 from monitor.graph.plans.chat import SendMessage
 from monitor.graph.subgraphs.loop import go_on, loop_round, rule_on
 from monitor.graph.subgraphs.state import PilotContext, PilotState, Subgraph
 from monitor.rules import reply
 from monitor.rules.reply import Reply
-
-_KEPT_REPLY = 2000  # characters
 
 
 @dataclass(kw_only=True)
@@ -82,7 +81,7 @@ def is_cut_short(context: ExchangeContext) -> bool:
 def _start_watching(context: ExchangeContext) -> ReplyWatch:
     send = context.plan.deeds[-1]
     context.work.clock.deadline = send.at + context.reply_timeout
-    context.rounds.append(Round(message=excerpt(context.question.message, 500)))
+    context.rounds.append(Round(message=excerpt(context.question.message, KEPT_MESSAGE)))
     idle = context.plan.idle or send.before
     return ReplyWatch(context.question, idle, send.before, send.at, context.known, context.is_known)
 
@@ -94,7 +93,7 @@ def _carriers(sent: list[Request], context: ExchangeContext) -> list[Request]:
 
 def _record(round_: Round, watch: ReplyWatch, *, is_complete: bool) -> None:
     """A page may take a broken reply away again, so the last text that it showed is kept."""
-    round_.reply = excerpt(watch.reading.text, _KEPT_REPLY) or round_.reply
+    round_.reply = excerpt(watch.reading.text, KEPT_REPLY) or round_.reply
     if watch.first_text_at:
         round_.first_text_ms = round((watch.first_text_at - watch.sent_at) * 1000)
     was_cut = any(one.failed for one in watch.carriers[-1:])

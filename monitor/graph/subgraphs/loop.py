@@ -19,7 +19,7 @@ from monitor.graph.subgraphs.tool_node import tools
 from monitor.llm.client import model_failed
 from monitor.rules import requests
 from monitor.rules.observation import Observation
-from monitor.rules.ruling import Decision, Rule, Ruling, weigh
+from monitor.rules.ruling import Rule, Ruling
 
 Seen = TypeVar("Seen", bound=Observation)
 
@@ -48,10 +48,7 @@ def observe(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotStat
 
 def rule_on(work: Work, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
     """Those on the site's requests always apply. Raises StepFailed on a veto."""
-    work.ruling = ruling = weigh([*requests.OF_THE_SITE, *rules, requests.app_shows_missing_page], seen)
-    if ruling.decision == Decision.FAILED and ruling.finding:
-        raise StepFailed(ruling.finding)
-    return ruling
+    return work.judge([*requests.OF_THE_SITE, *rules, requests.app_shows_missing_page], seen)
 
 
 def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:

@@ -14,13 +14,7 @@ ENDLESS: Any = {"recursion_limit": 10**9}  # the loops are bounded by time, not 
 APlan = TypeVar("APlan", bound=Plan, covariant=True)
 
 
-class StepState(TypedDict, total=False):
-    """What any step's subgraph may give back."""
-
-    variables: dict[str, str]  # for the steps after it
-
-
-class PilotState(StepState, total=False):
+class PilotState(TypedDict, total=False):
     next: str  # the node that the last judgement calls for
     calls: tuple[ToolCall, ...]  # for the tool node
     obstacle: Obstacle | None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 from langgraph.graph import END
 from langgraph.runtime import Runtime
@@ -21,17 +22,16 @@ _TO_TAKE_IN_AN_ANSWER = 0.1  # seconds
 
 @dataclass(kw_only=True)
 class Task(PilotContext[Plan]):
-    rules: Sequence[Rule[Observation]] = ()
+    rules: Sequence[Rule[Any]] = ()  # on what `describe` gives
     describe: Callable[[Observation], Observation] = field(default=lambda seen: seen)  # adds the step's own facts
     quiet: Callable[[Observation], float | None] = field(default=lambda _: A_MOMENT)  # before a pass; None for no wait
     to_prove: str | None = None
-    passed: Callable[[Observation], dict[str, str] | None] = field(default=lambda _: None)  # may give variables
+    passed: Callable[[Observation], None] = field(default=lambda _: None)
 
 
-def run_task(task: Task) -> dict[str, str]:
-    """Returns the variables that it set. Raises StepFailed."""
-    variables: dict[str, str] = task_graph().invoke({"variables": {}}, ENDLESS, context=task)["variables"]
-    return variables
+def run_task(task: Task) -> None:
+    """Raises StepFailed."""
+    task_graph().invoke({}, ENDLESS, context=task)
 
 
 @cache
@@ -52,7 +52,8 @@ def judge(state: PilotState, runtime: Runtime[Task]) -> PilotState:
         return go_on(state, task)
     work.rulings.append(ruling)
     work.to_prove = task.to_prove
-    return {"next": END, "variables": task.passed(seen) or {}}
+    task.passed(seen)
+    return {"next": END}
 
 
 def _more_to_come(seen: Observation) -> bool:

@@ -1,7 +1,9 @@
 """The control that a person would call by the flow's words."""
 
+from rapidfuzz import fuzz
+
 from monitor.checks.meaning import actions
-from monitor.domain.page import Control, Page
+from monitor.domain.page import Block, Control, Page
 from monitor.domain.script import Job
 from monitor.domain.text import has_text, same_label, words
 from monitor.pilots.ranking import same_thing, tied_for_best
@@ -9,6 +11,7 @@ from monitor.pilots.rows import closeness
 from monitor.pilots.want import Ambiguous, Want
 
 EXACT = 3
+_MOST_LISTED = 3
 _UNDOING = {"decline", "cancel", "back", "stop"}  # "Don't save" is not a longer way to say "Save"
 
 
@@ -71,3 +74,21 @@ def by_label(want: Want, candidates: list[Control], page: Page) -> Control | Non
     if not all(same_thing(tied[0], other) for other in tied):
         raise Ambiguous(_apart(fitting))
     return tied[0] if tied else None
+
+
+def text_for(want: Want, page: Page) -> Block | None:
+    """The plain text that answers to the label, where no control does."""
+    blocks = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, want.label)]
+    blocks = [block for block in blocks if same_label(block.text, want.label)] or blocks
+    if want.target and (within := want.target.within):
+        around = [block for block in page.blocks if has_text(block.text, within)]
+        blocks = sorted(blocks, key=lambda block: -max(map(block.kinship, around))) if around else []
+    return next(iter(blocks[(want.target and want.target.nth or 1) - 1 :]), None)
+
+
+def most_alike(want: Want, page: Page) -> list[Control]:
+    """For a message only: controls of the right kind, by how much their names are like the label."""
+    is_field = want.job != Job.CLICK
+    named = {control.name: control for control in page.controls if control.name and control.is_field == is_field}
+    likeness = {name: fuzz.WRatio(words(name), words(want.label)) for name in named}
+    return [named[name] for name in sorted(named, key=lambda name: -likeness[name])[:_MOST_LISTED]]

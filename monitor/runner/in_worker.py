@@ -1,7 +1,9 @@
 """One attempt, as the worker makes it."""
 
 import contextlib
+import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -16,7 +18,7 @@ from monitor.domain.attempt import Outcome
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause
 from monitor.graph.context import Attempt
-from monitor.graph.interruption import Interruption
+from monitor.graph.interruption import Interrupted, Interruption
 from monitor.graph.run import run_flow
 from monitor.graph.step_run import browser_failure, internal_failure
 from monitor.llm.client import Model
@@ -27,26 +29,25 @@ from monitor.store.spare import with_room
 Tell = Callable[[StepNews | Outcome], None]
 
 
-def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
+def make_attempt(job: Job, browser: Future[Browser], tell: Tell, resume: threading.Event) -> None:
     """The outcome is told first: clearing this window away and making the next are no part of a run's time."""
     vault = Vault(job.site)
     vault.scrub.add("remote_url", job.browser.remote_url)
     with contextlib.ExitStack() as afterwards:
 
-        def open_tab() -> Tab:
+        def open_tab(attempt: Attempt) -> Tab:
             afterwards.callback(browser.result().prepare_window)
             downloads = afterwards.enter_context(
                 tempfile.TemporaryDirectory(dir=with_room(Path(tempfile.gettempdir())), ignore_cleanup_errors=True)
             )
-            site = job.site.with_headers_filled(job.run_id, job.check.vars)
-            tab = Tab(browser.result(), site, vault.scrub, Path(downloads))
+            tab = Tab(browser.result(), attempt.site, vault.scrub, Path(downloads), lambda: attempt.traceparent)
             afterwards.callback(tab.close)
             return tab
 
         try:
             interruption = Interruption()
             with tracing_context(enabled=job.model.tracing), interruption.listening():
-                outcome = _run(job, open_tab, vault, tell, interruption)
+                outcome = _run(job, open_tab, vault, tell, interruption, resume)
         except BrowserFailed as error:
             outcome = Outcome(finding=browser_failure(BrowserFailed(vault.scrub(str(error)))))
         except Exception as error:  # a bug of ours, or a full disk, must still end in a result
@@ -54,13 +55,20 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell) -> None:
         tell(outcome)
 
 
-def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell, interruption: Interruption) -> Outcome:
+def _run(
+    job: Job,
+    open_tab: Callable[[Attempt], Tab],
+    vault: Vault,
+    tell: Tell,
+    interruption: Interruption,
+    resume: threading.Event,
+) -> Outcome:
     flow = job.check.flow
     deadline = awake.now() + flow.timeout
     model = Model(job.model, allowance=job.token_allowance, deadline=deadline, scrub=vault.scrub)
     attempt = Attempt(
         open_tab=open_tab,
-        site=job.site,
+        site=job.site.with_headers_filled(job.run_id, job.check.vars),
         vault=vault,
         evidence=Evidence(job.run_dir, job.attempt),
         model=model if job.model.on else None,
@@ -76,7 +84,14 @@ def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell, interr
         deadline=deadline,
         connectivity=job.connectivity,
         interruption=interruption,
+        number=job.attempt,
+        trace_id=job.trace_id,
+        shares_session=job.shares_session,
+        stored_session=job.session,
+        may_resume=job.attempt == 1,  # a retry signs in afresh, in case the session was the trouble
     )
+    if job.pause:
+        attempt.on_failure = lambda: _pause(attempt, resume)
     outcome = job.errand(attempt) if job.errand else run_flow(flow.steps, flow.cleanup, attempt)
     outcome.usage, outcome.code_spent_until = model.usage, vault.code_spent_until
     outcome.password_refused = attempt.password_refused
@@ -88,3 +103,13 @@ def _run(job: Job, open_tab: Callable[[], Tab], vault: Vault, tell: Tell, interr
         outcome.browser_sound = all(step.cause != Cause.BROWSER_FAILED for step in outcome.steps)
         outcome.had_no_window = any(step.cause == Cause.BROWSER_FAILED for step in outcome.steps[:1])
     return outcome
+
+
+def _pause(attempt: Attempt, resume: threading.Event) -> None:
+    began = awake.now()
+    resume.clear()
+    print("Paused at the failure. Press Enter, or close the browser's window, to go on.", file=sys.stderr, flush=True)
+    with contextlib.suppress(Interrupted), attempt.interruption.allowed():
+        while attempt.tab.is_open and not resume.wait(0.2):
+            continue
+    attempt.deadline += awake.now() - began

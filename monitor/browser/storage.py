@@ -1,0 +1,81 @@
+"""Reading and setting a tab's cookies and storage."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from monitor.browser.bidi import Json
+from monitor.browser.errors import CommandFailed
+from monitor.browser.frames import page_script
+from monitor.browser.tab import Tab
+from monitor.domain.session import Cookie, Storage
+
+_MAX_STORAGE = 5_000_000  # characters
+
+
+def cookies_of(tab: Tab) -> list[Cookie]:
+    found = tab.connection.call("storage.getCookies", partition=_partition(tab))["cookies"]
+    return [
+        Cookie(
+            name=one["name"],
+            value=one["value"]["value"],
+            domain=one["domain"],
+            path=one["path"],
+            secure=one["secure"],
+            http_only=one["httpOnly"],
+            # Where the site has not said, the browser tells us `none`, which it would refuse to be told.
+            same_site=one["sameSite"] if one["sameSite"] in ("strict", "lax") or one["secure"] else None,
+            expiry=one.get("expiry"),
+        )
+        for one in found
+    ]
+
+
+def set_cookies(tab: Tab, cookies: Iterable[Cookie]) -> None:
+    for cookie in cookies:
+        given = {"value": {"type": "string", "value": cookie.value}, "httpOnly": cookie.http_only}
+        given |= {"sameSite": cookie.same_site} if cookie.same_site in ("strict", "lax", "none") else {}
+        given |= cookie.model_dump(include={"name", "domain", "path", "secure", "expiry"}, exclude_none=True)
+        with contextlib.suppress(CommandFailed):  # it would have refused this one from the site too
+            tab.connection.call("storage.setCookie", cookie=given, partition=_partition(tab))
+
+
+def delete_cookies(tab: Tab, cookies: Iterable[Cookie]) -> None:
+    for cookie in cookies:
+        which = cookie.model_dump(include={"name", "domain", "path"})
+        tab.connection.call("storage.deleteCookies", filter=which, partition=_partition(tab))
+
+
+def storage_of(tab: Tab) -> Storage | None:
+    """Of the page that is showing. None if it has none, or too much."""
+    with contextlib.suppress(CommandFailed):
+        reply = tab.connection.call(
+            "script.callFunction",
+            tab.patience(),
+            functionDeclaration=f"() => {{\n{page_script('storage')}\nreturn read(); }}",
+            target={"context": tab.window, "sandbox": "synthmon"},
+            awaitPromise=True,
+        )
+        if reply["type"] == "success" and len(text := reply["result"]["value"]) <= _MAX_STORAGE:
+            with contextlib.suppress(ValueError):  # half of a surrogate pair
+                return Storage.model_validate_json(text)
+    return None
+
+
+@contextlib.contextmanager
+def restoring(tab: Tab, storage: Storage | None) -> Iterator[None]:
+    """The first page of its origin to open meanwhile gets it."""
+    if not storage:
+        yield
+        return
+    function = f"() => {{\n{page_script('storage')}\nrestore({storage.model_dump_json()}); }}"
+    added = tab.connection.call(
+        "script.addPreloadScript", functionDeclaration=function, userContexts=[tab.user], sandbox="synthmon"
+    )
+    try:
+        yield
+    finally:
+        tab.connection.post("script.removePreloadScript", script=added["script"])
+
+
+def _partition(tab: Tab) -> Json:
+    return {"type": "storageKey", "userContext": tab.user}

@@ -1,0 +1,192 @@
+"""What may follow `request`, `certificate` and `capture`."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from json import dumps
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
+
+from monitor.config.document import Null, Quoted
+from monitor.config.step_options import Address, Headers, Options, Regex
+from monitor.config.values import Count, Duration, HeaderName, Many, Name, Text, from_text, not_empty
+from monitor.domain import steps
+from monitor.domain.placeholders import PLACEHOLDER
+
+# Pydantic's models have a method `json`, which is deprecated and which we never call.
+warnings.filterwarnings("ignore", 'Field name "json"')
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
+
+
+def _as_json(value: Any) -> str:
+    """A value is a number, a boolean or null only if it is unquoted, and JSON would spell it so."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(Quoted(key))}: {_as_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, Null):
+        return "null"
+    if not isinstance(value, Quoted) and (_NUMBER.fullmatch(value) or value.lower() in ("true", "false")):
+        return str(value.lower())
+    return dumps(value, ensure_ascii=False)
+
+
+def _query(text: str) -> str:
+    import jmespath  # which most projects need not load
+    from jmespath.functions import Functions
+
+    try:
+        tree = jmespath.compile(PLACEHOLDER.sub("x", text)).parsed
+    except (ValueError, RecursionError):
+        raise ValueError(
+            'not a JMESPath; write one such as ticket.state or items[0].id, with no $. before it, and "double quotes"'
+            " around a name that has a hyphen or a space"
+        ) from None
+    # The library would find these only when it meets an answer.
+    for name, given in _calls(tree):
+        if name not in Functions.FUNCTION_TABLE:
+            raise ValueError(f"JMESPath has no function `{name}`; see jmespath.org for those that it has")
+        takes = Functions.FUNCTION_TABLE[name]["signature"]
+        if given < len(takes) or (given > len(takes) and not takes[-1].get("variadic")):
+            raise ValueError(f"in JMESPath, `{name}` takes {len(takes)} in its brackets, not {given}")
+    return text
+
+
+def _calls(node: Any) -> Iterator[tuple[str, int]]:
+    if isinstance(node, dict):
+        if node["type"] == "function_expression":
+            yield node["value"], len(node["children"])
+        for child in node["children"]:
+            yield from _calls(child)
+
+
+def _method(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]+", text.strip()) or text.strip().upper() == "CONNECT":
+        raise ValueError("not a method; write one such as GET, POST, PUT, PATCH or DELETE")
+    return text.strip().upper()
+
+
+def _status(text: str) -> str:
+    if not re.fullmatch(r"[2-5](\d\d|xx)", text.strip().lower()):
+        raise ValueError("not a status; write one such as 201, or a class such as 4xx")
+    return text.strip().lower()
+
+
+def _pairs(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError("needs a name and what to take; write {name: ...}")
+    return value
+
+
+Json = Annotated[str, PlainValidator(_as_json), WithJsonSchema({})]
+Query = Annotated[Text, AfterValidator(_query)]
+Status = Annotated[str, from_text(_status)]
+
+
+class ResponseOptions(Options):
+    shorthand = "text"
+
+    status: Many[Status] = Field(default=(), description="Such as 201 or 4xx, or a list of them. Default: 2xx.")
+    json: dict[Query, Json] = Field(default={}, description="The value that each JMESPath must have.")  # type: ignore[assignment]
+    text: Many[Text] = Field(default=(), description="Text that the body must hold, as whole words in any case.")
+    no_text: Many[Text] = Field(default=(), description="Text that it must not hold.")
+    matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the body.")
+    headers: dict[HeaderName, Text] = Field(default={}, description="Words that each of these headers must hold.")
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not any(value for _, value in self):
+            raise ValueError("expects nothing; give status, json, text, no_text, matches or headers")
+        return self
+
+    def build(self) -> steps.ResponseExpectation:
+        values = tuple(
+            steps.JsonValue(query=query, json=value, as_text=bool(PLACEHOLDER.search(value)))
+            for query, value in self.json.items()
+        )
+        body = steps.Expectation(text=self.text, no_text=self.no_text, matches=self.matches)
+        return steps.ResponseExpectation(
+            status=self.status, values=values, body=body, headers=tuple(self.headers.items())
+        )
+
+
+class _Captured(Options):
+    secret: bool = Field(default=False, description="Hide the value, and send it only where secrets may go.")
+
+
+class FromResponse(_Captured):
+    shorthand = "json"
+
+    json: Query | None = Field(default=None, description="A JMESPath into the answer.")  # type: ignore[assignment]
+    header: HeaderName | None = Field(default=None, description="The name of one of the answer's headers.")
+    matches: Regex | None = Field(default=None, description="A regular expression, whose first group is taken.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if [self.json, self.header, self.matches].count(None) != 2:
+            raise ValueError("needs just one of json, header and matches")
+        return self
+
+    def build(self, name: str) -> steps.Variable:
+        return steps.Variable(name=name, query=self.json, header=self.header, matches=self.matches, secret=self.secret)
+
+
+class FromPage(_Captured):
+    shorthand = "matches"
+
+    matches: Regex = Field(description="A regular expression, whose first group is taken from the visible text.")
+    nth: Count | None = Field(default=None, description="Which of several matches, from 1, in reading order.")
+
+    def build(self, name: str) -> steps.Variable:
+        return steps.Variable(name=name, **dict(self))
+
+
+PageCaptures = Annotated[dict[Name, FromPage], BeforeValidator(_pairs), AfterValidator(not_empty)]
+
+
+class RequestOptions(Options):
+    shorthand = "url"
+
+    url: Address = Field(description="A path on the site, or a whole address.")
+    method: Annotated[str, AfterValidator(_method)] | None = Field(
+        default=None, description="Default: POST if there is a body, otherwise GET."
+    )
+    headers: Headers = Field(default={}, description="More request headers.")
+    json: Json | None = Field(default=None, description="A JSON body. A value in quotes is text.")  # type: ignore[assignment]
+    form: dict[Text, str] | None = Field(default=None, description="A body of form fields.")
+    body: str | None = Field(default=None, description="A body of plain text.")
+    expect: ResponseOptions | None = Field(default=None, description="What the answer must be.")
+    capture: Annotated[dict[Name, FromResponse], BeforeValidator(_pairs)] = Field(
+        default={}, description="Variables to set from the answer, each by a JMESPath."
+    )
+    slow_after: Duration | None = Field(default=None, description="A slower answer makes the run degraded.")
+
+    @model_validator(mode="after")
+    def _has_one_body_at_most(self) -> Self:
+        if [self.json, self.form, self.body].count(None) < 2:
+            raise ValueError("has more than one body; keep only one of json, form and body")
+        return self
+
+    @property
+    def verb(self) -> str:
+        return self.method or ("GET" if (self.json, self.form, self.body) == (None, None, None) else "POST")
+
+    def in_words(self) -> str:
+        return self.url if self.verb == "GET" else f"{self.verb} {self.url}"
+
+    def values(self) -> tuple[Any, ...]:
+        form = None if self.form is None else tuple(self.form.items())
+        expect = self.expect.build() if self.expect else steps.ResponseExpectation()
+        variables = tuple(source.build(name) for name, source in self.capture.items())
+        sent = self.url, self.verb, tuple(self.headers.items()), self.json, form, self.body
+        return *sent, expect, variables, self.slow_after
+
+
+class CertificateOptions(Options):
+    url: Address | None = Field(default=None, description="An https:// address. Default: the profile's.")
+    valid_for: Duration = Field(default=14 * 86400.0, description="How long it must stay valid from now.")
+
+    def values(self) -> tuple[Any, ...]:
+        return self.url, self.valid_for

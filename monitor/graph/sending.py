@@ -1,0 +1,129 @@
+"""Sending a step's own request. Only here does a secret become text for one."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from urllib.parse import urldefrag, urlencode, urljoin, urlsplit
+
+import httpx2 as httpx
+
+from monitor.browser import storage
+from monitor.domain import awake
+from monitor.domain.placeholders import in_address, in_json, is_only_a_name, placeholder
+from monitor.domain.site import as_header, origin_of
+from monitor.domain.steps import HttpRequest
+from monitor.domain.text import quoted, seconds
+from monitor.domain.traffic import Request
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.graph.context import Attempt, Work
+from monitor.net import errors
+from monitor.net.client import MAX_BODY, Outgoing
+from monitor.net.errors import NoAnswer, TooLarge, Untrusted
+
+
+@contextlib.contextmanager
+def sent(step: HttpRequest, work: Work, limit: float) -> Iterator[httpx.Response]:
+    """The answer, with its body still to be read. Raises StepFailed."""
+    attempt, client = work.attempt, work.attempt.client
+    outgoing, limit = _outgoing(step, attempt), within_the_flow(limit, attempt)
+    try:
+        with _sharing_cookies(attempt), client.open(outgoing, limit) as response:
+            yield response
+    except NoAnswer as error:
+        raise StepFailed(unanswered(error, client.requests[-1], limit, attempt)) from None
+    except Untrusted as error:
+        raise _untrusted(f"{client.latest.line} was redirected to {attempt.vault.scrub(str(error))}") from None
+    except TooLarge:
+        description = (
+            f"The answer to {client.requests[-1].line} is larger than the {MAX_BODY // 10**6} MB that the monitor "
+            "reads. Ask for less, or use `method: HEAD`. The site may be fine."
+        )
+        raise StepFailed(Finding(Cause.TOO_LARGE, description)) from None
+    finally:
+        work.timings = client.timings
+
+
+def within_the_flow(limit: float, attempt: Attempt) -> float:
+    return min(limit, math.ceil(attempt.deadline - awake.now()))
+
+
+def absolute(written: str, attempt: Attempt) -> str:
+    """With its secrets filled in. Raises StepFailed."""
+    revealed = attempt.vault.reveal_with_code(written, str if is_only_a_name(written) else in_address)
+    with contextlib.suppress(ValueError, httpx.InvalidURL):
+        url = httpx.URL(urldefrag(urljoin(attempt.site.url, revealed.strip())).url)
+        if url.scheme in ("http", "https") and origin_of(str(url)) and not urlsplit(str(url)).username:
+            return str(url)
+    description = f"The monitor stopped: {quoted(attempt.vault.scrub(written))} is not a web address."
+    raise StepFailed(Finding(Cause.BAD_STEP, description))
+
+
+def unanswered(error: NoAnswer, request: Request, limit: float, attempt: Attempt) -> Finding:
+    why = attempt.vault.scrub(str(error))
+    if error.code == errors.PROXY_FAILED:
+        return Finding(Cause.PROXY_FAILED, f"The monitor's proxy failed, so the site may be fine: {why}.")
+    if error.code == errors.TIMED_OUT:
+        what = "no whole answer" if request.status else "no response"
+        return Finding(Cause.TIMEOUT, f"{request.line} got {what} in {seconds(limit)}.", "an answer", what)
+    if request.status and request.error:
+        return Finding(Cause.SERVER_ERROR, f"{request.line} broke off in mid-answer: {why}.", "a whole answer", why)
+    origin = attempt.vault.scrub(request.origin)
+    return Finding(Cause.UNREACHABLE, f"Could not reach {origin}: {why}.", "an answer", why)
+
+
+def has_credentials(step: HttpRequest, attempt: Attempt) -> bool:
+    site, has_session = attempt.site, any(cookie.tokens() for cookie in attempt.client.jar.cookies())
+    return bool(step.headers or site.headers or site.basic_auth or attempt.sign_in_form or has_session)
+
+
+def _outgoing(step: HttpRequest, attempt: Attempt) -> Outgoing:
+    vault, url = attempt.vault, absolute(step.url, attempt)
+    written = [step.json or "", step.body or "", *(text for pair in step.form or () for text in pair)]
+    in_body = vault.named_in("\n".join(written))
+    secrets = in_body | vault.named_in("\n".join([step.url, *(value for _, value in step.headers)]))
+    if secrets and not attempt.site.trusts(origin_of(url)):
+        raise _untrusted(f"{placeholder(min(secrets))} would go to {vault.scrub(origin_of(url))}")
+    vault.hide_headers(step.headers)
+    body, media = _body(step, attempt)
+    return Outgoing(
+        method=step.method,
+        url=url,
+        headers={name: as_header(vault.reveal_with_code(value)).strip() for name, value in step.headers},
+        body=None if body is None else body.encode(errors="replace"),
+        media=media,
+        has_secret_body=bool(in_body),
+        follows_redirects=not any(status.startswith("3") for status in step.expect.status),
+    )
+
+
+def _body(step: HttpRequest, attempt: Attempt) -> tuple[str | None, str | None]:
+    reveal = attempt.vault.reveal_with_code
+    if step.json is not None:
+        return reveal(step.json, in_json), "application/json"
+    if step.form is not None:
+        fields = [(reveal(name), reveal(value)) for name, value in step.form]
+        return urlencode(fields, errors="replace"), "application/x-www-form-urlencoded"
+    return (None, None) if step.body is None else (reveal(step.body), "text/plain; charset=utf-8")
+
+
+def _untrusted(what: str) -> StepFailed:
+    advice = "If it is yours, add it to the profile's allowed_origins."
+    return StepFailed(
+        Finding(Cause.UNTRUSTED_ORIGIN, f"The monitor stopped: {what}, where secrets may not go. {advice}")
+    )
+
+
+@contextlib.contextmanager
+def _sharing_cookies(attempt: Attempt) -> Iterator[None]:
+    """Both ways, since an answer may replace the session's cookie."""
+    jar = attempt.client.jar
+    if not attempt.has_browser or attempt.frozen:
+        yield
+        return
+    jar.replace(storage.cookies_of(attempt.tab))
+    before = jar.cookies()
+    attempt.vault.hide_session(token for cookie in before for token in cookie.tokens())
+    yield
+    after = jar.cookies()
+    storage.delete_cookies(attempt.tab, [cookie for cookie in before if cookie not in after])
+    storage.set_cookies(attempt.tab, [cookie for cookie in after if cookie not in before])

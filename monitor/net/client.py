@@ -1,0 +1,140 @@
+"""An attempt's requests with no browser: their redirects, and who gets which header, cookie and secret."""
+
+import contextlib
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import httpx2 as httpx
+
+from monitor.domain import awake
+from monitor.domain.result import Timings
+from monitor.domain.scrub import without_tokens
+from monitor.domain.site import Site, origin_of
+from monitor.domain.traffic import Request
+from monitor.domain.vault import Vault
+from monitor.net.connection import Connection
+from monitor.net.cookies import Jar
+from monitor.net.errors import NoAnswer, TooLarge, Untrusted
+
+MAX_BODY = 10_000_000  # bytes, once unpacked
+_MAX_REDIRECTS = 10
+_ANSWER_WITHIN = 5  # seconds, for an address that is asked only whether it is there
+_KEEPS_ITS_METHOD = (307, 308)
+_USUAL_HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip", "User-Agent": "synthmon"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outgoing:
+    """With its secrets filled in."""
+
+    method: str
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    body: bytes | None = field(default=None, repr=False)
+    media: str | None = None  # of the body
+    has_secret_body: bool = False
+    follows_redirects: bool = True
+
+
+class Client:
+    def __init__(self, site: Site, vault: Vault, traceparent: Callable[[], str | None]) -> None:
+        self._site, self._vault, self._traceparent = site, vault, traceparent
+        self.jar = Jar(site.url)
+        self.requests: list[Request] = []  # each redirect has its own
+        self.timings = Timings()  # of the last of those
+        self._latest = 0
+
+    @property
+    def latest(self) -> Request:
+        """As it was asked for, before any redirect."""
+        return self.requests[self._latest]
+
+    @contextlib.contextmanager
+    def open(self, outgoing: Outgoing, limit: float) -> Iterator[httpx.Response]:
+        """The last answer, with its body still to be read. Raises NoAnswer and Untrusted."""
+        deadline, first_origin = awake.now() + limit, origin_of(outgoing.url)
+        self._latest = len(self.requests)
+        for _ in range(_MAX_REDIRECTS + 1):
+            with self._hop(outgoing, first_origin, deadline - awake.now()) as response:
+                if not (outgoing.follows_redirects and response.has_redirect_location):
+                    yield response
+                    return
+            outgoing = self._redirected(outgoing, response)
+        raise NoAnswer("ERR_TOO_MANY_REDIRECTS", "it redirects in a loop")
+
+    @contextlib.contextmanager
+    def recorded(self, method: str, url: str) -> Iterator[Request]:
+        shown = without_tokens(self._vault.scrub(url))
+        record = Request(method=method, url=shown, origin=origin_of(url), started=awake.now(), kind="request")
+        self.requests.append(record)
+        self.timings = Timings()
+        try:
+            yield record
+        except NoAnswer as error:
+            record.error = error.code
+            raise
+        finally:
+            record.ended = awake.now()
+
+    def answer_of(self, url: str) -> int | str:
+        """The status that a bare request gets there, or else the error."""
+        request = httpx.Request("GET", url, headers=_USUAL_HEADERS)
+        try:
+            with Connection(self._site, request.url, _ANSWER_WITHIN, Timings()).send(request) as response:
+                return response.status_code
+        except NoAnswer as error:
+            return error.code
+
+    @contextlib.contextmanager
+    def _hop(self, outgoing: Outgoing, first_origin: str, limit: float) -> Iterator[httpx.Response]:
+        request = self._request(outgoing, first_origin)
+        with (
+            self.recorded(outgoing.method, outgoing.url) as record,
+            Connection(self._site, request.url, limit, self.timings).send(request) as response,
+        ):
+            record.status = response.status_code
+            if self._site.trusts(record.origin):
+                self.jar.take_from(response)
+                self._vault.hide_session(token for cookie in self.jar.cookies() for token in cookie.tokens())
+            yield response
+
+    def _request(self, outgoing: Outgoing, first_origin: str) -> httpx.Request:
+        site, origin = self._site, origin_of(outgoing.url)
+        headers = httpx.Headers(_USUAL_HEADERS | ({"Content-Type": outgoing.media} if outgoing.media else {}))
+        if site.basic_auth and site.is_home(origin):
+            headers["Authorization"] = f"Basic {b64encode(':'.join(site.basic_auth).encode()).decode()}"
+        headers.update(site.headers_for(origin, self._traceparent()))
+        if origin == first_origin or site.trusts(origin):
+            headers.update(outgoing.headers)
+        request = httpx.Request(outgoing.method, outgoing.url, headers=headers, content=outgoing.body)
+        if site.trusts(origin):  # a cookie alone would go to any port of its host
+            self.jar.add_to(request)
+        return request
+
+    def _redirected(self, outgoing: Outgoing, response: httpx.Response) -> Outgoing:
+        try:
+            url = response.url.join(response.headers["Location"])
+        except (httpx.InvalidURL, ValueError):
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not (origin := origin_of(str(url))):
+            raise NoAnswer("ERR_UNSAFE_REDIRECT", "it redirects to something that is not a web address")
+        outgoing = replace(outgoing, url=str(url))
+        keeps_method = response.status_code in _KEEPS_ITS_METHOD or outgoing.method == "HEAD"
+        if not keeps_method and (outgoing.method == "POST" or response.status_code == httpx.codes.SEE_OTHER):
+            outgoing = replace(outgoing, method="GET", body=None, media=None, has_secret_body=False)
+        address = url.raw_path.decode()
+        if not self._site.trusts(origin) and (outgoing.has_secret_body or self._vault.scrub(address) != address):
+            raise Untrusted(origin)
+        return outgoing
+
+
+def chunks_of(response: httpx.Response) -> Iterator[bytes]:
+    """The body as it arrives. Raises TooLarge."""
+    stated, room = response.headers.get("Content-Length", ""), MAX_BODY
+    if stated.isdecimal() and int(stated) > room and response.request.method != "HEAD":
+        raise TooLarge
+    for chunk in response.iter_bytes():
+        if (room := room - len(chunk)) < 0:
+            raise TooLarge
+        yield chunk

@@ -1,0 +1,118 @@
+"""Reading what arrives in an IMAP mailbox from a given moment on. Nothing in it is changed, or marked as read."""
+
+import contextlib
+import email
+import email.policy
+import imaplib
+import ssl
+from collections.abc import Iterator
+from email.message import EmailMessage
+from email.utils import getaddresses
+
+from monitor.domain.access import Mailbox
+from monitor.domain.mail import Link, Mail
+from monitor.net import tls
+from monitor.net.errors import MailboxFailed
+
+_PATIENCE = 10  # seconds, for each answer
+_MOST_BYTES = 500_000  # of one mail
+_MOST_AT_ONCE = 20
+_RECIPIENTS = ("To", "Cc", "Delivered-To", "X-Original-To")
+
+
+class Inbox:
+    """Every method but `close` raises MailboxFailed."""
+
+    def __init__(self, mailbox: Mailbox, ca: tuple[str, ...]) -> None:
+        self._mailbox, self._last_seen = mailbox, 0
+        with self._explained("could not be reached"):
+            self._imap = _connect(mailbox, tls.trusting(ca))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            with self._explained("refused its username or password"):
+                self._sign_in()
+            with self._explained(f"would not open the folder {mailbox.folder}"):
+                _done(self._imap.select(_quoted(mailbox.folder), readonly=True))
+            on_failure.pop_all()
+
+    def start_from_now(self) -> None:
+        """By the server's own numbers, since clocks differ and a sender can write any date."""
+        self._last_seen = max(self._numbers("ALL" if not self._last_seen else f"UID {self._last_seen}:*"), default=0)
+
+    def news(self) -> list[Mail]:
+        """Each mail is given once, oldest first."""
+        numbers = [number for number in self._numbers(f"UID {self._last_seen + 1}:*") if number > self._last_seen]
+        self._last_seen = max(numbers, default=self._last_seen)
+        mails = []
+        with self._explained("stopped answering"):
+            for number in sorted(numbers)[-_MOST_AT_ONCE:]:
+                parts = _done(self._imap.uid("FETCH", str(number), f"(BODY.PEEK[]<0.{_MOST_BYTES}>)"))
+                mails += [part[1] for part in parts if isinstance(part, tuple)]
+        return [mail for raw in mails if (mail := _parsed(raw))]
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._imap.shutdown()
+
+    def _sign_in(self) -> None:
+        username, password = self._mailbox.username, self._mailbox.password
+        if "AUTH=PLAIN" in self._imap.capabilities:  # which, unlike LOGIN, takes any character
+            self._imap.authenticate("PLAIN", lambda _: f"\0{username}\0{password}".encode())
+        else:
+            self._imap.login(_quoted(username), password)
+
+    def _numbers(self, which: str) -> list[int]:
+        with self._explained("stopped answering"):
+            self._imap.noop()  # only then do some servers tell of new mail
+            return [int(number) for line in _done(self._imap.uid("SEARCH", which)) for number in (line or b"").split()]
+
+    @contextlib.contextmanager
+    def _explained(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, imaplib.IMAP4.error, UnicodeError) as error:
+            what = "stopped answering" if isinstance(error, TimeoutError | imaplib.IMAP4.abort) else what
+            said = error.verify_message if isinstance(error, ssl.SSLCertVerificationError) else str(error)
+            raise MailboxFailed(f"{self._mailbox.host}:{self._mailbox.port} {what} ({said})") from None
+
+
+def _connect(mailbox: Mailbox, context: ssl.SSLContext) -> imaplib.IMAP4:
+    if mailbox.security == "tls":
+        return imaplib.IMAP4_SSL(mailbox.host, mailbox.port, ssl_context=context, timeout=_PATIENCE)
+    imap = imaplib.IMAP4(mailbox.host, mailbox.port, timeout=_PATIENCE)
+    if mailbox.security == "starttls":
+        imap.starttls(context)
+    return imap
+
+
+def _done(answer: tuple[str, list]) -> list:  # type: ignore[type-arg]
+    if answer[0] != "OK":
+        raise imaplib.IMAP4.error(b" ".join(answer[1]).decode(errors="replace"))
+    return answer[1]
+
+
+def _quoted(text: str) -> str:
+    return '"' + " ".join(text.splitlines()).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _parsed(raw: bytes) -> Mail | None:
+    """Anybody can send a mail, so one that cannot be read must not end the wait for the right one."""
+    from bs4 import BeautifulSoup  # which most runs need not load
+
+    try:
+        message = email.message_from_bytes(raw, policy=email.policy.default)
+        body = message.get_body(("html", "plain"))
+        text, links = body.get_content() if body else "", list[Link]()
+        if body and body.get_content_subtype() == "html":
+            soup = BeautifulSoup(text, "html.parser")
+            links = [Link(str(one["href"]).strip(), one.get_text(" ", strip=True)) for one in soup.select("a[href]")]
+            text = soup.get_text("\n")
+        senders, recipients = _addresses(message, ("From",)), _addresses(message, _RECIPIENTS)
+        return Mail(senders, recipients, str(message["Subject"] or ""), text, tuple(links))
+    except (LookupError, ValueError, AttributeError):
+        return None
+
+
+def _addresses(message: EmailMessage, headers: tuple[str, ...]) -> tuple[str, ...]:
+    values = [str(value) for header in headers for value in message.get_all(header, [])]
+    return tuple(address.lower() for _, address in getaddresses(values))

@@ -1,0 +1,44 @@
+"""Whom a profile trusts, and what a server's certificates say."""
+
+import ssl
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from monitor.domain.access import as_pem
+
+
+@dataclass(frozen=True)
+class Issued:
+    subject: str
+    ends: datetime
+
+
+@lru_cache(maxsize=32)
+def trusting(ca: tuple[str, ...]) -> ssl.SSLContext:
+    """The system's authorities and these. Loading them takes longer than most requests do."""
+    context = ssl.create_default_context()
+    # As the browser does: an intermediate may be the one that is trusted, and a common name is not a name.
+    context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN | ssl.VERIFY_X509_TRUSTED_FIRST
+    context.hostname_checks_common_name = False
+    if ca:
+        context.load_verify_locations(cadata=as_pem(ca))
+    return context
+
+
+def checking_nothing() -> ssl.SSLContext:
+    """Only for reading a certificate that has been refused. Nothing is sent over it."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def chain_of(connection: Any) -> list[Issued]:
+    """The site's own comes first."""
+    from cryptography import x509  # which most runs need not load
+
+    connection = getattr(connection, "_sslobj", connection)  # the chain is public only from Python 3.13
+    chain = connection.get_verified_chain() or connection.get_unverified_chain()
+    certificates = [x509.load_pem_x509_certificate(one.public_bytes().encode()) for one in chain]
+    return [Issued(one.subject.rfc4514_string(), one.not_valid_after_utc) for one in certificates]
