@@ -13,12 +13,12 @@ def command(
     project: ProjectOption = None,
     send_test_alert: Annotated[bool, typer.Option("--send-test-alert", help="Send one to every destination.")] = False,
 ) -> None:
-    """Try the secrets, the browser, the model and every alert destination. Exits 1 if one of them fails."""
+    """Try the secrets, the browser, mailboxes, the model and every alert destination. Exits 1 if one of them fails."""
     from monitor.doctor import alerting, running
     from monitor.watcher.notice import one_line
 
     loaded = open_project(project)
-    probes = [running.secrets, running.state, running.browser, running.model, alerting.destinations]
+    probes = [running.secrets, running.state, running.browser, running.mailboxes, running.model, alerting.destinations]
     failures = 0
     for probe in [*probes, alerting.test_alert] if send_test_alert else probes:
         for outcome in probe(loaded):

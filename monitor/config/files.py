@@ -121,5 +121,5 @@ def _parse_steps(data: Any, source: Source, key: str, problems: list[Problem]) -
             placed.append(parse_step(entry, source, (key, index)))
         except ConfigError as error:
             problems += error.problems
-            placed.append(Placed(None, source, (key, index)))
+            placed.append(Placed(None, source, (key, index), may_capture="capture" in str(entry).lower()))
     return tuple(placed)

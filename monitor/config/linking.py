@@ -78,13 +78,14 @@ def _misfits(file: FlowFile, flow: Flow, steps: list[Placed], profile: Profile, 
     for name in flow.for_each.keys() & profile.secret_names:
         yield file.source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
     given = {*flow.for_each, *profile.vars, *profile.secret_names, "run_id"}
-    known, secrets = sorted(given), profile.secret_names
+    known, secrets, may_have_any_name = sorted(given), profile.secret_names, False
     captured = {variable.name for placed in steps if placed.step for variable in placed.step.sets}
     for placed in steps:
         if (step := placed.step) is None:
+            may_have_any_name |= placed.may_capture
             continue
         used = {name for text in texts_of(step) for name in _MEANT_AS_PLACEHOLDER.findall(text)}
-        for name in sorted(used.difference(known)):
+        for name in () if may_have_any_name else sorted(used.difference(known)):
             key = "totp_secret" if name == "totp" else name
             fix = suggest(name, known, "add it to the profile's `vars` or `secrets`, or to `for_each`")
             fix = f"add `{key}` to the profile" if name in SECRET_NAMES else fix

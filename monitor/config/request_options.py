@@ -95,6 +95,13 @@ class ResponseOptions(Options):
     matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the body.")
     headers: dict[HeaderName, Text] = Field(default={}, description="Words that each of these headers must hold.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_bare_status(cls, data: Any) -> Any:
+        if isinstance(data, str) and not isinstance(data, Quoted) and re.fullmatch(r"[2-5](\d\d|xx)", data):
+            raise ValueError(f"this would be text in the body; write `expect: {{status: {data}}}`, or quote it")
+        return data
+
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
         if not any(value for _, value in self):

@@ -21,6 +21,7 @@ class Placed:
     step: steps.Step | None
     source: Source
     path: KeyPath
+    may_capture: bool = False  # of one with a mistake, whose names are then not known
 
     def problem(self, message: str) -> Problem:
         return self.source.problem(self.path, message)

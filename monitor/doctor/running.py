@@ -3,17 +3,21 @@
 import math
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Project
-from monitor.config.references import resolve_settings
+from monitor.config.references import resolve_settings, resolve_site
 from monitor.config.review import unresolved, warnings
 from monitor.config.settings import ModelSettings
 from monitor.doctor.outcome import Outcome, ProbeFailed, tried
 from monitor.domain.scrub import Scrubber
+from monitor.domain.site import Site
+from monitor.domain.vault import Vault
 from monitor.domain.verdict import StepFailed
+from monitor.net.errors import MailboxFailed
+from monitor.net.mailbox import Inbox
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.history import History
 from monitor.store.home import Home
@@ -58,6 +62,13 @@ def browser(project: Project) -> Iterator[Outcome]:
     yield tried("browser", partial(_start_browser, project))
 
 
+def mailboxes(project: Project) -> Iterator[Outcome]:
+    for name, profile in project.profiles.items():
+        with suppress(SecretUnavailable):  # `secrets` has said so
+            if profile.mailbox:
+                yield tried(f"mailbox of {name}", partial(_open_mailbox, resolve_site(profile, project.root)))
+
+
 def model(project: Project) -> Iterator[Outcome]:
     try:
         settings = resolve_settings(project.settings, project.root, "model").model
@@ -70,6 +81,15 @@ def model(project: Project) -> Iterator[Outcome]:
     yield tried("model", partial(_ask, settings, settings.name))
     if settings.escalate_to:
         yield tried("model", partial(_ask, settings, settings.escalate_to))
+
+
+def _open_mailbox(site: Site) -> str:
+    assert site.mailbox
+    try:
+        Inbox(site.mailbox, site.ca).close()
+    except MailboxFailed as error:
+        raise ProbeFailed(Vault(site).scrub(str(error))) from None
+    return f"{site.mailbox.folder} can be read at {site.mailbox.host}"
 
 
 def _start_browser(project: Project) -> str:

@@ -6,8 +6,14 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from monitor.domain import payloads
+
 _CREDENTIAL_NAME = re.compile(r"sess|token|auth|sid|jwt|login|remember", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w.~+/=%|-]{16,}")
+_ADDRESS = re.compile(r"^//|%2F%2F|%40", re.IGNORECASE)
+_CHANGE_OF_KIND = re.compile(r"\d(?=[a-zA-Z])|[a-z](?=[A-Z\d])|[A-Z](?=\d)")
+_CHANGES_BY_CHANCE = 2  # that a name may have
+_DEEPEST = 12
 
 
 class _Frozen(BaseModel):
@@ -29,7 +35,7 @@ class Cookie(_Frozen):
 
     def tokens(self) -> list[str]:
         """What in it could let somebody else in."""
-        return _TOKEN.findall(self.value) if self.http_only or _CREDENTIAL_NAME.search(self.name) else []
+        return _tokens_in(self.value) if self.http_only or _CREDENTIAL_NAME.search(self.name) else []
 
 
 class FormPart(NamedTuple):
@@ -70,5 +76,21 @@ class Session(_Frozen):
     def tokens(self) -> Iterator[str]:
         for cookie in self.cookies:
             yield from cookie.tokens()
-        for name, value in (self.storage.local | self.storage.session).items() if self.storage else ():
-            yield from _TOKEN.findall(value) if _CREDENTIAL_NAME.search(name) else ()
+        if self.storage:
+            yield from _tokens_under("", [self.storage.local, self.storage.session, self.storage.databases])
+
+
+def _tokens_under(name: str, value: Any, depth: int = 0) -> Iterator[str]:
+    """By the nearest name: an account's own id is often stored beside its token, and is in every address."""
+    value = payloads.parsed(value) or value if isinstance(value, str) else value
+    if isinstance(value, str) and _CREDENTIAL_NAME.search(name):
+        yield from _tokens_in(value)
+    elif isinstance(value, dict | list) and depth < _DEEPEST:
+        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _tokens_under(key, item, depth + 1)
+
+
+def _tokens_in(text: str) -> list[str]:
+    """Only what looks random. Hiding a name or an address would change how pages are read."""
+    runs = [run for run in _TOKEN.findall(text) if not _ADDRESS.search(run)]
+    return [run for run in runs if run.isalnum() or len(_CHANGE_OF_KIND.findall(run)) > _CHANGES_BY_CHANCE]

@@ -13,6 +13,7 @@ from monitor.checks.attribution import requests_of
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotChoice
+from monitor.domain.placeholders import names_in
 from monitor.domain.result import Outline, Round, StepResult, Timings
 from monitor.domain.script import Job, Scripts
 from monitor.domain.session import KnownForm, Session
@@ -138,6 +139,7 @@ class Work:
     first_deed: int  # where its own begin among the attempt's
     previous_look: float  # when the step before it last looked
     variables: dict[str, str] = field(default_factory=dict)  # those that steps have set, this one too
+    of_this_run: dict[str, str] = field(default_factory=dict)  # its id, and the captured values that the step uses
     first_request: int = 0  # where its own begin among the client's
     timings: Timings | None = None
     clock: Clock = field(default_factory=lambda: Clock(0))
@@ -170,7 +172,7 @@ class Work:
     def capture(self, variable: Variable, value: str) -> None:
         """One that holds a secret is a secret."""
         vault = self.attempt.vault
-        if variable.secret or vault.scrub(value) != value:
+        if variable.secret or vault.named_in(vault.scrub(value)) - names_in(value):
             vault.keep(variable.name, value)
             self.variables.pop(variable.name, None)
         else:

@@ -65,6 +65,7 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
         first_request=len(attempt.client.requests),
         previous_look=page.at,
         variables=dict(captured),
+        of_this_run=of_this_run,
         page=page,
     )
     attempt.traceparent = attempt.trace_id and traceparent(attempt.trace_id, attempt.number, planned.number)
@@ -73,7 +74,7 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
     first_failure, took = _carry_out(work, interruptible=not planned.cleanup)
     failure = first_failure and doubted(_in_context(first_failure, work), work)
     finding, approved = _with_timings(failure or work.degraded, work), attempt.scripts.approved.get(planned.key)
-    learned = None if failure else _learned(work, planned.key, name, approved, of_this_run)
+    learned = None if failure else _learned(work, planned.key, name, approved)
     attempt.wrote |= _has_written(work)
     result = StepResult(
         name=name,
@@ -128,20 +129,18 @@ def _ladder(planned: Planned, attempt: Attempt, of_this_run: dict[str, str]) -> 
     )
 
 
-def _learned(
-    work: Work, key: str, name: str, approved: StepScript | None, of_this_run: dict[str, str]
-) -> StepScript | None:
+def _learned(work: Work, key: str, name: str, approved: StepScript | None) -> StepScript | None:
     if not work.ladder.used and (work.learned or isinstance(work.step, Login)):
         # A chat's API has no controls, and a `login` that needed no form this time has not forgotten it.
         script = approved or (StepScript(step=name, key=key) if work.learned else None)
-        return script and for_any_run(script.model_copy(update=work.learned), of_this_run)
+        return script and for_any_run(script.model_copy(update=work.learned), work.of_this_run)
     if not (actions := work.ladder.actions()):
         return None
     # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
     known = work.ladder.script and work.ladder.script.sends
     sends = tuple(effect.routes_written(work.caused_by(work.deeds)))[:_ROUTES_KEPT] or known or ()
     script = StepScript(step=name, key=key, actions=actions, sends=sends, **work.learned)
-    return for_any_run(script, of_this_run)
+    return for_any_run(script, work.of_this_run)
 
 
 def _carry_out(work: Work, *, interruptible: bool) -> tuple[Finding | None, float]:

@@ -7,8 +7,8 @@ from monitor.domain import steps
 from monitor.graph import tasks
 from monitor.graph.context import Work
 from monitor.graph.http_steps import run_certificate, run_request
+from monitor.graph.signing_in import run_login
 from monitor.graph.subgraphs.chat import run_chat
-from monitor.graph.subgraphs.login import run_login
 from monitor.graph.subgraphs.task import Task, run_task
 
 

@@ -33,11 +33,12 @@ class Inbox:
                 self._sign_in()
             with self._explained(f"would not open the folder {mailbox.folder}"):
                 _done(self._imap.select(_quoted(mailbox.folder), readonly=True))
+            self.start_from_now()
             on_failure.pop_all()
 
     def start_from_now(self) -> None:
         """By the server's own numbers, since clocks differ and a sender can write any date."""
-        self._last_seen = max(self._numbers("ALL" if not self._last_seen else f"UID {self._last_seen}:*"), default=0)
+        self._last_seen = max(self._numbers("UID *"), default=self._last_seen)
 
     def news(self) -> list[Mail]:
         """Each mail is given once, oldest first."""

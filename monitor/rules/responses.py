@@ -75,7 +75,9 @@ def sent_to_sign_in(seen: Answered) -> Finding | None:
     asks_who = response.is_page and (is_named or _PASSWORD_BOX.search(response.text))
     if seen.last is seen.asked or not asks_who or not seen.has_credentials or _says_what_was_expected(seen):
         return None
-    description = f"{seen.asked.line} led to the sign-in page at {seen.last.path[:100]}."
+    description = (
+        f"{seen.asked.line} led to the sign-in page at {seen.last.path[:100]}. If that is meant, `expect` its text."
+    )
     return Finding(Cause.SIGNED_OUT, description, "an answer for the account", "the sign-in page")
 
 

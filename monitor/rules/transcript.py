@@ -21,7 +21,7 @@ _SUMS_TO_REGAIN = 3  # runs with right sums, after which an assistant that once 
 class Transcript:
     exchanges: Sequence[Exchange]
     memory: ReplyMemory
-    run_id: str = ""
+    of_this_run: Sequence[str] = ()  # its id and what it has captured, which a message may hold
 
     @cached_property
     def rulings(self) -> list[tuple[Exchange, Ruling]]:
@@ -71,7 +71,10 @@ class Transcript:
         return Contrast(exchange=exchange, others=others, earlier=earlier, stock=self.memory.stock)
 
     def _key(self, exchange: Exchange) -> str:
-        return hashlib.sha256(exchange.message.replace(self.run_id, "").encode(errors="replace")).hexdigest()[:10]
+        message = exchange.message
+        for value in self.of_this_run:
+            message = message.replace(value, "")
+        return hashlib.sha256(message.encode(errors="replace")).hexdigest()[:10]
 
     def _only_holds_the_line(self, exchange: Exchange) -> bool:
         """Another reply began the same way and went on, so this one's second part was still to come."""

@@ -3,6 +3,8 @@ from urllib.parse import parse_qs
 
 import pytest
 
+from monitor.config.project import load_project
+from monitor.doctor import running
 from tests.support import dovecot
 from tests.support.bench import USERNAME, outcome
 from tests.support.pages import LOGIN_FORM, SIGNED_IN, page
@@ -152,3 +154,13 @@ def test_a_mailbox_that_refuses_is_never_blamed_on_the_site(bench, site, post, e
     result = bench.run("login")
     assert (result.verdict, outcome(result), site.posted("/session")) == ("inconclusive", "mailbox_failed", [])
     assert says in result.health_description and USERNAME not in result.health_description
+
+
+def test_doctor_tries_the_mailbox(bench, post):
+    def status():
+        bench.write("login")
+        return [probe.status for probe in running.mailboxes(load_project(bench.root))]
+
+    assert status() == ["ok"]
+    bench.profile["mailbox"]["password"] = "not-this-one"
+    assert status() == ["FAIL"]

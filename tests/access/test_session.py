@@ -1,3 +1,4 @@
+import json
 import secrets
 import time
 from urllib.parse import parse_qs
@@ -5,6 +6,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from monitor.config.project import load_project
+from monitor.domain.session import Cookie, Session, Storage
 from monitor.runner.runner import Runner
 from tests.support.bench import PASSWORD, outcome
 from tests.support.pages import LOGIN_FORM, SIGNED_IN, page
@@ -204,3 +206,22 @@ def test_a_header_that_only_opens_a_gate_is_no_sign_in(bench, site):
     )
     bench.profile["headers"] = {"X-Gate": "open"}
     assert bench.run("login").verdict == "unhealthy"
+
+
+def test_a_form_beside_a_way_out_is_still_used_when_the_header_only_marks_requests(bench, shop, site):
+    site.routes["/"] = page(LOGIN_FORM + "<a href=/bye>Exit</a>")
+    bench.profile["headers"] = {"X-Run": "{{ run_id }}"}
+    assert (outcome(bench.run("login", step_timeout="6s")), shop.sign_ins) == ("healthy", 1)
+    site.routes["/"] = page("<h1>Shop</h1><a href=/a>Aisles</a>")
+    assert outcome(bench.run("login", session=False)) == "control_missing"
+
+
+def test_only_a_sessions_tokens_are_hidden_and_not_its_names_or_addresses():
+    token, account = "eyJhbGciOi.J9x7Qw2Lm4-Zp8", "5f0c1e9a-77b2-4c1d-9e3f-0a1b2c3d4e5f"
+    values = [token, "https://app1.example.com/home", "https%3A%2F%2Fapp1.example.com", "northern-lights-studio"]
+    session = Session(
+        signed_in_at=0,
+        cookies=[Cookie(name="a", value=value, domain="x", http_only=True) for value in values],
+        storage=Storage(origin="x", local={"auth": json.dumps({"user": {"id": account}, "accessToken": token[::-1]})}),
+    )
+    assert list(session.tokens()) == [token, token[::-1]]

@@ -299,12 +299,12 @@ def test_cookies_pass_between_the_browser_and_requests_both_ways(bench, host, re
     with_login(site)
     site.routes["/early"] = answers(200, {}, {"Set-Cookie": "early=1"})
     site.routes["/me"] = lambda hit: hit.answer_json(
-        200, {"has": hit.headers["Cookie"]}, {"Set-Cookie": "sid=rotated-0123456789abcdef; HttpOnly"}
+        200, {"has": hit.headers["Cookie"]}, {"Set-Cookie": "sid=rotated-7f3a9c01b2e84d56; HttpOnly"}
     )
     site.routes["/echo"] = lambda hit: hit.answer(200, page(hit.headers["Cookie"]))
     steps = "- request: /early\n- login\n- request: {url: /me, expect: [in=yes, early=1]}\n- goto: /echo\n- expect: [in=yes, sid=rotated]"
     assert outcome(bench.run(steps)) == "healthy"
-    assert b"0123456789abcdef" not in bench.stored()
+    assert b"7f3a9c01b2e84d56" not in bench.stored()
 
 
 def test_a_redirect_to_the_sign_in_page_is_no_answer_for_an_account(bench, site):

@@ -56,6 +56,10 @@ def test_a_chat_may_not_be_made_easier(load):
         ("click: Save", "goto: /done", "use the site's links"),
         ("click: Save", "click: Delete account", "consequences"),
         ("click: Save", "do: Buy the plan", "consequences"),
+        ("click: Save", "request: {url: /save, method: POST}", "is a `request` step"),
+        ("click: Save", "certificate: {}", "is a `certificate` step"),
+        ("click: Save", "capture: {n: x}", "is a `capture` step"),
+        ("click: Save", "chat: {api: /v1}", "is a `chat: {api: ...}` step"),
         ("{fill: {Name: Ada}}, ", "", "fills in nothing"),
     ],
 )

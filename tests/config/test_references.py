@@ -136,3 +136,17 @@ def test_alerts_merge_key_by_key(load):
     )
     assert (alerts.sns_topic_arn, alerts.verdicts) == (f"{TOPIC}profile", ("degraded",))
     assert (alerts.after_failures, alerts.remind_every) == (1, 3600)
+
+
+@pytest.mark.parametrize(("env", "value"), [("", "a:-b c"), ("T_PLAN=", "a:-b c"), ("T_PLAN=Pro", "Pro")])
+def test_a_default_stands_in_for_a_variable_that_is_unset_or_empty(site, env, value):
+    resolved = site(
+        "url: ${T_URL:-https://a.example:8443/x}\nvars: {plan: '${T_PLAN:-a:-b c}', none: '${T_NONE:-}'}", {".env": env}
+    )
+    assert (resolved.url, resolved.vars) == ("https://a.example:8443/x", {"plan": value, "none": ""})
+
+
+def test_a_default_that_will_not_do_is_not_quoted(site):
+    with pytest.raises(SecretUnavailable, match=r"the value from \$\{T_KEY\}: not a TOTP") as caught:
+        site(URL + "totp_secret: ${T_KEY:-hunter2}")
+    assert "hunter2" not in str(caught.value)

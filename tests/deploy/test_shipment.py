@@ -12,6 +12,7 @@ from monitor.deploy.review import out_of_reach
 from monitor.deploy.shipment import pack
 from tests.deploy.projects import PASSWORD, profile_with, unpacked, write
 from tests.deploy.template import REPOSITORY, TOPIC
+from tests.support.authority import Authority
 
 
 def packed(root, files=None):
@@ -121,3 +122,13 @@ def test_the_images_browser_switches_are_added_to_the_projects(tmp_path, monkeyp
     project = load_project(write(tmp_path, {"synthmon.yaml": "browser: {args: --lang=de}"}))
     browser = resolve_settings(project.settings, tmp_path, "browser").browser
     assert browser.args == ("--no-sandbox", "--mute-audio", "--lang=de")
+
+
+def test_a_ca_is_shipped_without_its_key_and_a_default_needs_no_variable(tmp_path):
+    with_key = Authority(tmp_path).issue().read_text()
+    files = profile_with("ca: certs/ca.pem\nvars: {plan: '${PLAN:-}'}") | {"certs/ca.pem": with_key}
+    shipment = packed(tmp_path / "project", files)
+    shipped = unpacked(shipment.release.archive)["project/certs/ca.pem"]
+    assert b"BEGIN CERTIFICATE" in shipped and b"PRIVATE" not in shipped and list(shipment.variables) == ["PASSWORD"]
+    with pytest.raises(ConfigError, match="would not be on the instance"):
+        packed(tmp_path / "project", profile_with("ca: ../Test CA.pem"))

@@ -35,10 +35,16 @@ def completed(text):
     return kind, text + "".join(f"{key}: {value}\n" for key, value in required.items() if key not in data)
 
 
+def captured(flow):
+    steps = [step for step in flow["steps"] if isinstance(step, dict)]
+    holders = [*steps, *(step["request"] for step in steps if isinstance(step.get("request"), dict))]
+    return {name for holder in holders for name in holder.get("capture", ())}
+
+
 def around(flow):
     """The profiles, flows and files that it names."""
     data = yaml.safe_load(flow)
-    unknown = names_in(flow) - {*data.get("for_each", ()), "username", "password", "totp", "run_id"}
+    unknown = names_in(flow) - {*data.get("for_each", ()), "username", "password", "totp", "run_id"} - captured(data)
     profiles = data["profile"] if isinstance(data["profile"], list) else [data["profile"]]
     files = {f"profiles/{name}.yaml": json.dumps(ACCOUNT | {"vars": dict.fromkeys(unknown, "x")}) for name in profiles}
     for step in (step for step in data["steps"] + data.get("cleanup", []) if isinstance(step, dict)):

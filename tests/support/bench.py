@@ -36,6 +36,9 @@ class Bench:
         if page is not None:
             self.site.routes["/"] = page
         self.write(steps, **flow)
+        return self.run_as_written()
+
+    def run_as_written(self):
         project = load_project(self.root)
         runner = Runner(project, pool=self.pool)
         return [runner.run(check) for check in project.checks()]

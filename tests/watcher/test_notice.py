@@ -78,3 +78,7 @@ def test_text_from_a_page_can_neither_forge_a_line_nor_bury_the_evidence():
 def test_a_run_that_reached_no_step_shows_none():
     body = last_notice(failed(cause=Cause.BROWSER_FAILED, steps=[], failed_step=None)).body
     assert "step" not in body and "Last pass: none on record" in body
+
+
+def test_a_traced_run_gives_its_trace():
+    assert f"\nTrace: {'ab' * 16}" in last_notice(failed(trace_id="ab" * 16)).body

@@ -19,6 +19,7 @@ from monitor.pilots.want import Want
 
 _NO_WAY_IN = DESTRUCTIVE | {"add", "sign_up", "subscribe", "retry", "decline", "cancel", "help", "edit", "save"}
 _SENDS_A_CODE = re.compile(r"(?i)\b(send|e-?mail|get)\b.{0,20}\bcode\b")
+_AGAIN = re.compile(r"(?i)\b(again|another|instead)\b")
 _USES = re.compile(r"(?i)\buse\b")
 
 
@@ -145,13 +146,8 @@ class Passwordless(SignInForm):
             # After a password, a site may be offering to make one.
             return not self.credentials_sent or bool("sign_in" in said(control) or _USES.search(control.name))
         has_password = "password" in self.has and not self.credentials_sent and self.find(Job.PASSWORD, page)
-        asks_for_mail = login.names_method(control, login.EMAILED_LINK) or _SENDS_A_CODE.search(control.name)
-        was_asked = (
-            self.submit is not None and self.submit.control is not None and self.submit.control.name == control.name
-        )
-        return bool(
-            self._inbox and asks_for_mail and not has_password and not was_asked and "password" not in said(control)
-        )
+        was_asked = self.submit is not None and (_AGAIN.search(control.name) or _asks_for_mail(self.submit.control))
+        return bool(self._inbox and _asks_for_mail(control) and not has_password and not was_asked)
 
     def _name_box(self, page: Page, button: Control) -> Control | None:
         boxes = [
@@ -179,3 +175,9 @@ class Passwordless(SignInForm):
     def _is_offered_in_a_box(self, page: Page) -> bool:
         is_first_sight = self._authenticator is not None and not (self._reloaded or self.submit or self._pressed)
         return is_first_sight and any("webauthn" in box.autocomplete for box in page.controls)
+
+
+def _asks_for_mail(button: Control | None) -> bool:
+    if not button or "password" in said(button):
+        return False
+    return login.names_method(button, login.EMAILED_LINK) or bool(_SENDS_A_CODE.search(button.name))

@@ -54,7 +54,9 @@ class ChatContext:
 
     def transcript(self, state: ChatState) -> Transcript:
         script = self.work.ladder.script
-        return Transcript(state["exchanges"], (script and script.memory) or ReplyMemory(), self.work.attempt.run_id)
+        return Transcript(
+            state["exchanges"], (script and script.memory) or ReplyMemory(), list(self.work.of_this_run.values())
+        )
 
 
 def run_chat(step: Chat, work: Work) -> None:

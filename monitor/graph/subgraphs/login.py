@@ -1,6 +1,5 @@
 """The `login` subgraph: fill in the form, judge what comes of it, and hold that against what a guest gets."""
 
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,26 +8,19 @@ from langgraph.runtime import Runtime
 
 from monitor.checks import login, triage
 from monitor.checks.expect import unmet
-from monitor.domain import awake
 from monitor.domain.page import Page
-from monitor.domain.session import Landing
 from monitor.domain.steps import Login
-from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.graph import sessions
+from monitor.domain.verdict import StepFailed
 from monitor.graph.context import Work
 from monitor.graph.mail import MailWatch
 from monitor.graph.plans import upcoming
-from monitor.graph.plans.passwordless import Passwordless
 from monitor.graph.plans.sign_in import SignInForm
 from monitor.graph.subgraphs import no_form
 from monitor.graph.subgraphs.loop import go_on, loop_round, rule_on
 from monitor.graph.subgraphs.no_form import WayIn
-from monitor.graph.subgraphs.state import ENDLESS, PilotContext, PilotState, Subgraph
-from monitor.graph.tasks import open_site
-from monitor.net.errors import MailboxFailed
-from monitor.net.mailbox import Inbox
+from monitor.graph.subgraphs.state import PilotContext, PilotState, Subgraph
 from monitor.rules import sign_in
-from monitor.rules.ruling import Decision, Fired, Ruling
+from monitor.rules.ruling import Decision, Ruling
 from monitor.rules.sign_in import SignIn
 
 _TO_PROVE = "Give `login` an `expect` for something that only a signed-in customer sees."
@@ -45,68 +37,6 @@ class LoginContext(PilotContext[SignInForm]):
     way_in: WayIn | None = None  # that may leave the form nothing to do
     mail: MailWatch | None = None
     guest: Page | None = None
-
-
-def run_login(step: Login, work: Work) -> None:
-    attempt = work.attempt
-    if attempt.password_refused:
-        description = "The credentials were refused earlier, so they were not tried again."
-        raise StepFailed(Finding(Cause.LOGIN_REJECTED, description))
-    start, is_first = sessions.start_of(work), not attempt.sign_in_form and not attempt.session
-    if not (is_first and _resumed(step, work, start)):
-        open_site(work, start)
-        try:
-            _sign_in(step, work)
-        except StepFailed as failed:
-            attempt.password_refused |= failed.finding.cause == Cause.LOGIN_REJECTED
-            raise
-    used_an_account = attempt.resumed or bool(attempt.signed_out_pages)
-    if is_first and attempt.shares_session and attempt.sign_in_form and used_an_account:
-        sessions.note_sign_in(work, start, attempt.sign_in_form, work.members_only)
-
-
-def _resumed(step: Login, work: Work, start: str) -> bool:
-    """Whatever goes wrong with a stored session is no news: a fresh sign-in will tell how the site is."""
-    attempt, session = work.attempt, work.attempt.stored_session
-    if not session or not attempt.may_resume:
-        return False
-    landing = session.landings.get(start) or Landing(url=start)
-    try:
-        sessions.take_up(session, landing, work)
-        form = SignInForm(work, None)
-        form.only_looks = True
-        way_in = WayIn(by_header=False, members_only=landing.members_only)
-        login_graph().invoke({}, ENDLESS, context=LoginContext(plan=form, step=step, way_in=way_in))
-    except StepFailed as failed:
-        attempt.evidence.trace("session lapsed", reason=failed.finding.description)
-        attempt.start_afresh()
-        work.first_deed = 0
-        work.saw(Page(at=awake.now()))
-        return False
-    attempt.resumed, attempt.sign_in_form = True, session.form
-    work.notes.append(Fired("shared_session", "hint", "It took up the account's session, and did not use the form."))
-    return True
-
-
-def _sign_in(step: Login, work: Work) -> None:
-    attempt, site, script = work.attempt, work.attempt.site, work.ladder.script
-    way_in = WayIn(by_header=True, members_only=script and script.members_only or ()) if site.headers else None
-    try:
-        with ExitStack() as afterwards:
-            inbox = afterwards.enter_context(closing(Inbox(site.mailbox, site.ca))) if site.mailbox else None
-            afterwards.callback(attempt.vault.forget, "totp")  # a mailed code is for this sign-in alone
-            context = LoginContext(plan=SignInForm(work, step.hint), step=step, way_in=way_in)
-            if inbox or site.passkey:
-                context.plan = form = Passwordless(work, step.hint, inbox)
-                context.mail = MailWatch(inbox, site.mailbox, form) if inbox and site.mailbox else None
-            if site.passkey and attempt.tab.authenticator:
-                attempt.tab.authenticator.hold(site.passkey)
-            login_graph().invoke({}, ENDLESS, context=context)
-    except MailboxFailed as error:
-        description = (
-            f"The monitor could not read its mailbox: {attempt.vault.scrub(str(error))}. The site may be fine."
-        )
-        raise StepFailed(Finding(Cause.MAILBOX_FAILED, description)) from None
 
 
 @cache
@@ -148,23 +78,12 @@ def judge_sign_in(state: LoginState, runtime: Runtime[LoginContext]) -> PilotSta
 
 
 def _before_the_form(state: LoginState, context: LoginContext) -> PilotState:
-    form, work, page, way_in = context.plan, context.work, context.work.page, context.way_in
-    if work.clock.calm(page, 0.7, about="still", holds=_is_still_signed_in(context)):
-        rule_on(work, (), work.observation())
-        return {"next": "signed_in"}
-    if not way_in or form.before or work.attempt.sign_in_form:
-        rule_on(work, (), work.observation())
-        return go_on(state, context)
-    compared = state.get("compared", False)
-    if node := no_form.next_node(way_in, form, context.step, context.guest, compared=compared):
-        return {"next": node}
-    is_signed_out = no_form.is_signed_out(form, page)
-    has_no_proof = compared and not (work.ruling and work.ruling.passes)
-    if not way_in.by_header and work.clock.calm(page, 0.7, about="lapsed", holds=is_signed_out or has_no_proof):
-        raise StepFailed(Finding(Cause.SESSION_LAPSED, f"The site shows {triage.glimpse(page)}."))
-    onward = go_on(state, context)
-    # A page that is signed in has links and boxes too, which must not be taken for the way in.
-    return onward | {"site_failing": onward["site_failing"] or login.has_way_out(page, ())}
+    form, work, page = context.plan, context.work, context.work.page
+    if context.way_in and not form.before:
+        return no_form.judge(context.way_in, context.step, state, context)
+    rule_on(work, (), work.observation())
+    is_inside = work.clock.calm(page, 0.7, about="still", holds=_is_still_signed_in(context))
+    return {"next": "signed_in"} if is_inside else go_on(state, context)
 
 
 def read_mail(state: LoginState, runtime: Runtime[LoginContext]) -> PilotState:
@@ -179,10 +98,14 @@ def compare_with_guest(state: LoginState, runtime: Runtime[LoginContext]) -> Log
     context, page = runtime.context, runtime.context.work.page
     has_secret = page.url != page.raw_url  # such as a code that works once
     url = page.raw_url.partition("?")[0].partition("#")[0] if has_secret else page.raw_url
-    tests_header = context.way_in is not None and context.way_in.by_header and not context.plan.submit
-    context.guest = context.work.attempt.tab.look_as_guest(url, with_headers=not tests_header)
-    context.work.attempt.evidence.trace("guest", shows=triage.glimpse(context.guest) if context.guest else None)
+    way_in = None if context.plan.submit else context.way_in
+    guest = context.work.attempt.tab.look_as_guest(url, with_headers=not (way_in and way_in.by_header))
+    context.work.attempt.evidence.trace("guest", shows=triage.glimpse(guest) if guest else None)
     context.work.clock.restart()
+    if way_in:  # it says nothing of where a form would lead
+        way_in.guest, way_in.compared = guest, True
+        return {}
+    context.guest = guest
     return {"compared": True}
 
 
@@ -199,10 +122,10 @@ def signed_in(state: LoginState, runtime: Runtime[LoginContext]) -> LoginState:
         if guest and work.ruling.fired(sign_in.page_a_guest_does_not_get):
             known = login.members_only(work.page, [*form.before, guest])
         work.learned["members_only"] = known or (() if state.get("compared") else known)
-    elif context.way_in and not attempt.sign_in_form:
-        attempt.sign_in_form = login.known_form(guest or Page())
-        known = login.members_only(work.page, [guest]) if guest else context.way_in.members_only
-        work.learned |= {"members_only": known} if context.way_in.by_header else {}
+    elif way_in := context.way_in:
+        attempt.sign_in_form = login.known_form(way_in.guest or Page())
+        known = login.members_only(work.page, [way_in.guest]) if way_in.guest else way_in.members_only
+        work.learned |= {"members_only": known} if way_in.by_header else {}
     work.members_only = known or ()
     return {}
 

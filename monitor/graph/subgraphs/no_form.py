@@ -2,47 +2,58 @@
 
 from dataclasses import dataclass, replace
 
-from monitor.checks import login
+from monitor.checks import login, triage
 from monitor.domain.page import Page
 from monitor.domain.steps import Login
+from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.plans import upcoming
 from monitor.graph.plans.sign_in import SignInForm
-from monitor.graph.subgraphs.loop import rule_on
+from monitor.graph.subgraphs.loop import go_on, rule_on
+from monitor.graph.subgraphs.state import PilotContext, PilotState
 from monitor.rules import no_form
 from monitor.rules.no_form import NoForm
 
-_BEFORE_COMPARING = 0.5  # seconds of calm
+_BEFORE_COMPARING, _BEFORE_GIVING_UP = 0.5, 0.7  # seconds of calm
 
 
-@dataclass(frozen=True)
+@dataclass
 class WayIn:
     by_header: bool  # and not by a session
     members_only: tuple[str, ...]
+    compared: bool = False
+    guest: Page | None = None
 
 
-def next_node(way: WayIn, form: SignInForm, step: Login, guest: Page | None, *, compared: bool) -> str | None:
-    """`signed_in`, `compare_with_guest`, or None while there is no proof. Raises StepFailed."""
+def judge(way: WayIn, step: Login, state: PilotState, context: PilotContext[SignInForm]) -> PilotState:
+    """Raises StepFailed, at once if it is a session that has lapsed."""
+    form, work, page = context.plan, context.work, context.work.page
+    has_way_out = login.has_way_out(page, ())
+    is_signed_out = (login.offers_sign_in(page) or form.shows_form(page)) and not has_way_out
+    passes = not is_signed_out and rule_on(work, no_form.RULES, _observation(way, step, form)).passes
+    if work.clock.calm(page, about="inside", holds=passes):
+        return {"next": "signed_in"}
+    has_failed = is_signed_out or (way.compared and not passes)
+    may_compare = not (passes or has_failed or page.blank or page.signs)
+    if work.clock.calm(page, _BEFORE_COMPARING, about="guest", holds=may_compare):
+        return {"next": "compare_with_guest"}
+    if not way.by_header and work.clock.calm(page, _BEFORE_GIVING_UP, about="lapsed", holds=has_failed):
+        raise StepFailed(Finding(Cause.SESSION_LAPSED, f"The site shows {triage.glimpse(page)}."))
+    if not passes and (is_signed_out or form.has_credentials):
+        rule_on(work, (), work.observation())  # if the step fails, it is the form that is missing
+    # A page that is signed in has links and boxes too, which must not be taken for the way in.
+    form.only_looks = not way.by_header or not form.has_credentials or passes or (has_way_out and not has_failed)
+    return go_on(state, context)
+
+
+def _observation(way: WayIn, step: Login, form: SignInForm) -> NoForm:
     work, page = form.work, form.work.page
-    if is_signed_out(form, page):
-        rule_on(work, (), work.observation())
-        return None
-    seen = NoForm(
+    return NoForm(
         **vars(replace(work.observation(), expectation=step.expect)),
         submit=work.attempt.deeds[-1],
-        before=[guest] if guest else [],
+        before=[way.guest] if way.guest else [],
         is_home=work.attempt.site.is_home(page.origin),
         awaited=upcoming.awaited_controls(work.following, page, work.attempt.vault),
-        guest=guest,
+        guest=way.guest,
         members_only=way.members_only,
         may_be_only_a_gate=way.by_header and form.has_credentials,
     )
-    passes = rule_on(work, no_form.RULES, seen).passes
-    if work.clock.calm(page, about="inside", holds=passes):
-        return "signed_in"
-    may_compare = not compared and not passes and not page.blank and not page.signs and seen.is_home
-    return "compare_with_guest" if work.clock.calm(page, _BEFORE_COMPARING, about="guest", holds=may_compare) else None
-
-
-def is_signed_out(form: SignInForm, page: Page) -> bool:
-    asks_who = login.offers_sign_in(page) or form.shows_form(page)
-    return asks_who and not login.has_way_out(page, ())
