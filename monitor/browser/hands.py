@@ -37,8 +37,9 @@ class Hands:
     def hover(self, item: Item, label: str) -> None:
         with _gone_if_refused():
             frame = self._tab.snapshots.frame_of(item)
-            point = self._scripts.call(frame, "hoverPoint", frame.local(item.node), label)
-            self._pointer.move(self._pointer.in_window(frame, point))
+            for _ in range(2):  # what the pointer leaves may close, and move the rest
+                point = self._scripts.call(frame, "hoverPoint", frame.local(item.node), label)
+                self._pointer.move(self._pointer.in_window(frame, point))
 
     def type(self, control: Control, text: str) -> None:
         """Replace what the box holds. The text goes in whole, so a line break or a tab never acts as a key."""

@@ -39,7 +39,8 @@ def code_in(mail: Mail, length: int = 0) -> str | None:
         code, letters = found[0], re.sub(r"[ -]", "", found[0])
         before = re.split(r"\d", text[max(found.start() - _NEAR, 0) : found.start()])[-1]
         after = re.split(r"[\d.\n]", text[found.end() : found.end() + _NEAR])[0]
-        is_alone, is_named = code in lines, "code" in concepts(f"{before} {after}")
+        is_alone = code in lines
+        is_named = "code" in concepts(" ".join([before if is_alone else before.rpartition("\n")[2], after]))
         if re.search(r"\d", code) and (is_alone or not _YEAR.fullmatch(code)):
             typed = letters if letters.isdecimal() or len(letters) == length else code
             points[typed] = max(points.get(typed, 0), 1 + 2 * is_alone + 2 * is_named + 3 * (len(typed) == length))

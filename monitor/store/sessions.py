@@ -11,7 +11,7 @@ from monitor.domain.site import Site
 from monitor.store.files import write_atomically
 from monitor.store.home import Home
 
-_HEADER = b"synthmon session 1\n"  # then the salt, the nonce, and the session as JSON under AES-GCM
+_HEADER = b"format: 1\n"  # then the salt, the nonce, and the session as JSON under AES-GCM
 _SALT, _NONCE = 16, 12  # bytes
 
 

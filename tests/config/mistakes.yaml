@@ -209,13 +209,13 @@ profile:
       url: https://chat.example.com
       username: ada
       password: a${hunter2
-    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME}, ${file:...}, ${ssm:...}, ${secretsmanager:...}, or $${ for a literal ${'
+    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME}, ${NAME:-default}, ${file:...}, ${ssm:...}, ${secretsmanager:...}, or $${ for a literal ${'
   unknown source:
     text: |
       url: https://chat.example.com
       username: ada
       password: ${vault:hunter2}
-    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME}, ${file:...}, ${ssm:...}, ${secretsmanager:...}, or $${ for a literal ${'
+    message: 'profiles/acme.yaml:3: password: not a known kind of reference; write ${NAME}, ${NAME:-default}, ${file:...}, ${ssm:...}, ${secretsmanager:...}, or $${ for a literal ${'
   built-in name:
     text: |
       url: https://chat.example.com
@@ -438,7 +438,7 @@ step:
     message: 'flows/chat.yaml:3: steps: not a step; for plain language, put `do: ` before it'
   no verb:
     text: 'name: first'
-    message: 'flows/chat.yaml:3: steps: this step has no verb; use one of login, chat, goto, click, fill, select, tick, press, upload, download, do, expect, judge, use'
+    message: 'flows/chat.yaml:3: steps: this step has no verb; use one of login, chat, goto, click, fill, select, tick, press, upload, download, do, expect, judge, hover, reload, back, capture, request, certificate, use'
   two verbs:
     text: '{click: Save, expect: Saved}'
     message: 'flows/chat.yaml:3: steps.expect: this step is already a `click`; start a new one with `- `'
