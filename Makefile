@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
+.PHONY: install demo test on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -14,6 +14,9 @@ demo: .venv/.runtime browser
 test: .venv/.dev browser
 	@sh scripts/test-tools.sh tesseract dovecot Xvfb
 	$(BIN)/pytest --numprocesses 4 $(ARGS)
+
+on-call: .venv/.dev
+	$(BIN)/python -m benchmarks.on_call $(ARGS)
 
 accuracy chaos soak scale dashboard: .venv/.dev browser
 	$(BIN)/python -m benchmarks.$@ $(ARGS)

@@ -68,7 +68,8 @@ def calm_down(rig: Rig, killer: Killer, sites: dict[str, Server]) -> bool:
 
 def set_up(rig: Rig, sites: dict[str, Server], cloud: Cloud, pager: Pager) -> None:
     rig.environment |= cloud.environment
-    rig.write("synthmon.yaml", retries=0, browser={"args": LOOPBACK_ONLY}, alerts={"apprise": pager.channel})
+    alerts = {"apprise": pager.channel, "flapping": False}  # its outages come seconds apart, and each must be told
+    rig.write("synthmon.yaml", retries=0, browser={"args": LOOPBACK_ONLY}, alerts=alerts)
     for name, site in sites.items():
         site.routes["/"] = HEALTHY
         rig.write(f"profiles/{name}.yaml", url=site.url)

@@ -64,7 +64,8 @@ def glimpse(page: Page) -> str:
 
 def no_answer(request: Request, waited: float) -> Finding:
     description = f"The site is not answering: {request.line} got no response in {seconds(waited)}."
-    return Finding(Cause.TIMEOUT, description, "an answer", "none")
+    is_front_page = request.top and request.path == "/"  # any other may hang while the site is up
+    return Finding(Cause.TIMEOUT, description, "an answer", "none", request.origin if is_front_page else None)
 
 
 def looks_broken(page: Page) -> bool:

@@ -20,13 +20,15 @@ COMMANDS = {
     "status": "Show how each check stands, and whether the daemon and the watcher are alive.",
     "history": "List past runs, newest first.",
     "show": "Show one run: its steps, what was seen, and its evidence.",
-    "stats": "Sum up success rates, timings, heals and tokens.",
+    "stats": "Sum up uptime, the error budget, timings, heals and tokens.",
     "heals": "Review what was healed: list, show, approve, reject, revert.",
     "watch": "Send alerts and upload evidence.",
     "serve": "Serve the dashboard, /metrics and /healthz.",
     "doctor": "Try the browser, the secrets, the model and each alert destination.",
-    "mute": "Hold a flow's notices for a while.",
-    "unmute": "Let a flow's notices through again.",
+    "ack": "Take on an open incident, and stop its reminders.",
+    "mute": "Hold notices for a while: of a check, a flow, a profile, a tag or everything.",
+    "unmute": "Let notices through again.",
+    "status-page": "Write a public status page as static files.",
     "passkey": "Add a passkey to a profile's account, and keep it in .env.",
     "plan": "Explore a site, and write a plan of what to check.",
     "generate": "Turn a plan into flows that have passed on the live site.",
@@ -72,7 +74,7 @@ def _options(
 def _hand_over(context: typer.Context) -> None:
     name = str(context.info_name)
     chosen = _new_app()
-    chosen.command(name)(import_module(f"monitor.cli.{name}").command)
+    chosen.command(name)(import_module(f"monitor.cli.{name.replace('-', '_')}").command)
     # A --project before the command's name becomes the default of the one after it.
     chosen(context.args, prog_name=context.command_path, default_map=context.meta["defaults"], obj=context.obj)
 

@@ -23,6 +23,7 @@ def command(
     from monitor.watcher.watcher import Watcher
 
     printer, inbox, surprises = StepPrinter(), Inbox(), []
+    reports: dict[str, str] = {}  # by the site's state
     with DemoSite() as site:
         project = write_project(Path(tempfile.mkdtemp(prefix="synthmon-demo-")), site)
         home, [check] = Home(project.home), project.checks()
@@ -34,7 +35,8 @@ def command(
                 typer.secho(f"\n{number}. {scene.title}", bold=True)
                 site.set_state(scene.state)
                 result = runner.run(check)
-                printer.result(result)
+                printer.result(result, project.root)
+                reports[scene.state] = (home.run_dir(result.run_id) / REPORT).as_uri()
                 watcher.drain()
                 for notice in inbox.collect():
                     typer.echo("\nThe watcher would mail this:")
@@ -47,8 +49,12 @@ def command(
         typer.echo("\n".join(["The demo did not go as it should.", *surprises]), err=True)
         raise typer.Exit(1)
     typer.echo("To watch a site of your own: synthmon init https://your.site")
-    typer.secho("\nSee what the browser saw in the outage:", bold=True)
-    typer.echo(f"  {(home.run_dir(result.run_id) / REPORT).as_uri()}")
+    for state, what in (
+        ("redesigned", "the old and the new controls of the heal"),
+        ("outage", "what the browser saw in the outage"),
+    ):
+        typer.secho(f"\nSee {what}:", bold=True)
+        typer.echo(f"  {reports[state]}")
     if serve:
         _serve(project.root, project.home)
 

@@ -93,5 +93,5 @@ def _learn(project: "Project", check: "Check") -> "Result":
             result = runner.run(check)
         except NotRecorded as error:
             refuse([f"Error: {error}"])
-        printer.result(result)
+        printer.result(result, project.root)
     return result

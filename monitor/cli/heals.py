@@ -58,7 +58,7 @@ def command(
         if action == Action.SHOW:
             typer.echo(heal.model_dump_json() if as_json else _details(folder, heal))
             return
-        {Action.APPROVE: heals.approve, Action.REJECT: heals.reject, Action.REVERT: heals.revert}[action](folder, heal)
+        heals.REVIEWS[action](folder, heal)
     except heals.HealError as error:
         refuse([str(error)])
     typer.echo(_line(heals.find_heal(scripts, heal.id)[1]))

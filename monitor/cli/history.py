@@ -9,7 +9,7 @@ import typer
 from pydantic import TypeAdapter
 
 from monitor.cli.common import ProjectOption, refuse
-from monitor.cli.record import SINCE_HELP, NamesArgument, checks_named, open_record, parse_since
+from monitor.cli.record import SINCE_HELP, NamesArgument, checks_named, open_record, parse_moment
 from monitor.cli.table import print_table, verdict_of
 from monitor.domain.display import took, when
 from monitor.domain.result import Result
@@ -34,7 +34,7 @@ def command(
     """List past runs, newest first."""
     if failed and missed:
         refuse(["a missed turn has no verdict; pass --failed or --missed, not both"])
-    start = parse_since(since) if since else datetime.fromtimestamp(0, UTC)
+    start = parse_moment(since) if since else datetime.fromtimestamp(0, UTC)
     limit = limit or (None if as_json or since else _SCREENFUL)
     with open_record(project) as (live, history):
         checks = checks_named(names, live, history)

@@ -1,6 +1,7 @@
 """Showing a run on a terminal as it happens."""
 
 import threading
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -44,7 +45,7 @@ class StepPrinter:
                 self._running[check.name] = label
             self._spin()
 
-    def result(self, result: Result) -> None:
+    def result(self, result: Result, root: Path) -> None:
         verdict = result.verdict.upper() + (f" ({result.cause})" if result.cause else "")
         heading = Text.assemble((verdict, f"bold {_LOOKS[result.verdict][1]}"), f" {result.check}")
         with self._lock:
@@ -56,7 +57,7 @@ class StepPrinter:
                 if step.to_prove:
                     self._console.print(Text(f"  `{step.name}` is assumed, not proved. {step.to_prove}", "dim"))
             if not result.verdict.ok:
-                self._console.print(Text(f"  Evidence: {result.evidence_dir}", "dim"))
+                self._console.print(Text(f"  Evidence: {_from_here(root / result.evidence_dir)}", "dim"))
 
     def close(self) -> None:
         self._spinner.stop()
@@ -67,6 +68,11 @@ class StepPrinter:
             self._spinner.start()
         else:
             self._spinner.stop()
+
+
+def _from_here(path: Path) -> Path:
+    """A result gives it from the project's folder, which need not be the reader's."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _step_line(label: str, step: StepResult) -> Text:

@@ -1,6 +1,6 @@
 """What the commands that read the record share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -48,19 +48,23 @@ def checks_named(names: Sequence[str] | None, live: LiveProject, history: Histor
     known = sorted({*history.check_names(), *(check.name for check in live.checks)})
     chosen = set() if names else set(known)
     for name in names or ():
-        found = [check for check in known if name in (check, check.partition("[")[0])]
-        found = found or [check for check in known if check.partition("/")[0] == name_of(name)]
-        if not found:
+        if not (found := matching(name, known)):
             flows = sorted({check.partition("/")[0] for check in known})
             refuse([f"no flow or check is named `{name}`; {suggest(name, known if '/' in name else flows)}"])
         chosen.update(found)
     return sorted(chosen)
 
 
-def parse_since(text: str) -> datetime:
+def matching(name: str, checks: Collection[str]) -> list[str]:
+    """The check of this name, with any `for_each` values, or else the checks of the flow."""
+    found = [check for check in checks if name in (check, check.partition("[")[0])]
+    return found or [check for check in checks if check.partition("/")[0] == name_of(name)]
+
+
+def parse_moment(text: str, option: str = "--since") -> datetime:
     try:
         moment = datetime.fromisoformat(text) if "-" in text else None
         moment = moment or datetime.now(UTC) - timedelta(seconds=parse_duration(text))
     except ValueError:
-        refuse([f"--since: cannot read `{text}`. {SINCE_HELP}"])
+        refuse([f"{option}: cannot read `{text}`. {SINCE_HELP}"])
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -160,5 +160,5 @@ def _run_all(
                 if as_json:
                     typer.echo(result.model_dump_json())
                 else:
-                    printer.result(result)
+                    printer.result(result, project.root)
     return results, verdicts

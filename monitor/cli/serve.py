@@ -28,12 +28,15 @@ def command(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A domain name to answer to when no password is set.")
     ] = None,
+    controls: Annotated[
+        bool, typer.Option("--controls", help="Let its readers acknowledge, mute, run checks and review heals.")
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Serve the dashboard, /metrics, /healthz and /api. They only read."""
+    """Serve the dashboard, /metrics, /healthz and /api. Without --controls, they only read."""
     try:
         live = LiveProject(root := project_root(project))
-        access = Access(environment(root).get(PASSWORD_VARIABLE), [host, *(allow_host or ())])
+        access = Access(environment(root).get(PASSWORD_VARIABLE), [host, *(allow_host or ())], controls)
         listener = listen(host, port, beyond_loopback=no_password or bool(access.password))
     except ConfigError as error:
         refuse(error.problems)

@@ -50,7 +50,10 @@ def _notes(check: CheckStatus) -> list[str]:
         "muted until": check.muted_until,
         "backing off until": check.backoff_until,
     }
-    return ["incident open"] * bool(incident) + [f"{what} {when(time)}" for what, time in times.items() if time]
+    notes = [f"{what} {when(time)}" for what, time in times.items() if time]
+    notes += [f"acknowledged by {check.ack.by}"] if check.ack else []
+    notes += ["its files have a mistake"] if check.problems else []
+    return ["flapping" if incident.flapping else "incident open", *notes] if incident else notes
 
 
 def _process(process: Process, now: datetime) -> str:

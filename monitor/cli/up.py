@@ -16,6 +16,7 @@ def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's. 0 takes any free port.")] = 8080,
     no_password: Annotated[bool, typer.Option("--no-password", help="As for `serve`.")] = False,
     allow_host: Annotated[list[str] | None, typer.Option(metavar="NAME", help="As for `serve`.")] = None,
+    controls: Annotated[bool, typer.Option("--controls", help="As for `serve`.")] = False,
     project: ProjectOption = None,
 ) -> None:
     """Run `daemon`, `watch` and `serve` as separate processes, and start any that dies again.
@@ -28,6 +29,8 @@ def command(
     serve = ["serve", f"--host={host}", f"--port={port}", *(f"--allow-host={name}" for name in allow_host or ())]
     if no_password:
         serve.append("--no-password")
+    if controls:
+        serve.append("--controls")
     commands = {
         "the daemon": [*synthmon, "daemon"],
         "the watcher": [*synthmon, "watch"],

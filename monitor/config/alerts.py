@@ -43,6 +43,7 @@ class Alerts(Model):
     )
     after_failures: Later[Count] = Field(default=1, description="Failures in a row that open an incident.")
     remind_every: Later[Duration] = Field(default=4 * 3600.0, description="The time between reminders.")
+    flapping: Later[bool] = Field(default=True, description="`false` tells of every change, however many there are.")
 
     @property
     def has_destination(self) -> bool:

@@ -12,6 +12,7 @@ from monitor.config.alerts import Alerts
 from monitor.config.schedule import Schedule, parse_cron, parse_schedule, parse_zone
 from monitor.config.schema import Model
 from monitor.config.values import Duration, Heal, Many, Name, Pilot, Retries, Text, from_text, not_empty
+from monitor.domain.result import check_name
 from monitor.domain.steps import Step, names_used
 
 MAX_COMBINATIONS = 1000
@@ -34,6 +35,18 @@ def _tag(text: str) -> str:
     return text.strip().lower()
 
 
+def _share(text: str) -> float:
+    """From 99.5%, 99,5 %, 99.5 or 0.995."""
+    if not (written := re.fullmatch(r"(\d{1,3}(?:\.\d{1,9})?)\s*(%?)", text.strip().replace(",", "."))):
+        raise ValueError("not a percentage; write one such as 99.5%")
+    number = float(written[1])
+    share = round(number / 100, 11) if written[2] or number > 1 else number
+    if not 0 < share < 1:
+        raise ValueError("must be above 0% and below 100%, to leave an error budget; write one such as 99.5%")
+    return share
+
+
+Slo = Annotated[float, from_text(_share), WithJsonSchema({"type": ["string", "number"], "examples": ["99.5%"]})]
 Tag = Annotated[str, AfterValidator(_tag)]
 _SCHEDULE = WithJsonSchema({"type": ["string", "number"], "examples": ["every 5m", "@hourly", "*/15 9-17 * * 1-5"]})
 When = Annotated[Schedule | None, from_text(parse_schedule), _SCHEDULE]
@@ -55,7 +68,9 @@ class Flow(Model):
     )
     description: str | None = Field(default=None, description="What this shows. Quoted in alerts.")
     runbook: str | None = Field(default=None, description="A link for whoever is alerted.")
-    tags: Many[Tag] = Field(default=(), description="Words by which `run --tag` chooses flows.")
+    tags: Many[Tag] = Field(default=(), description="Words by which `run`, `mute` and the dashboard choose flows.")
+    depends_on: Many[FileName] = Field(default=(), description="Flows whose outage holds this one's notices.")
+    slo: Slo | None = Field(default=None, description="The uptime that is aimed for, such as 99.5%.")
     session: bool = Field(default=True, description="`false` signs in afresh, though the profile shares a session.")
     for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = Field(
         default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
@@ -102,3 +117,6 @@ class Flow(Model):
     def combinations(self) -> list[dict[str, str]]:
         """The `for_each` values of each check; one empty set when there is no `for_each`."""
         return [dict(zip(self.for_each, values, strict=True)) for values in product(*self.for_each.values())]
+
+    def check_names(self, profile: str) -> list[str]:
+        return [check_name(self.name, profile, values) for values in self.combinations()]

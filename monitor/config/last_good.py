@@ -1,11 +1,12 @@
 """A project's files, read one by one, so that a mistake in one stops nothing else."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from monitor.config.document import Source
 from monitor.config.envfile import environment
-from monitor.config.errors import Problem, collecting, in_order
+from monitor.config.errors import Problem, collecting, in_order, suggest
 from monitor.config.files import FlowFile, find_files, load_flow_file, load_profile, load_settings, salvage_settings
 from monitor.config.flow import Flow
 from monitor.config.linking import link_flow
@@ -37,11 +38,25 @@ class LastGood:
             environment(self.root)
         self._read_profiles()
         self._read_flow_files()
-        self.flows = {}
-        for name in self.flow_files:
-            with collecting(self.problems):
+        self.flows, self._link_problems = {}, {name: list[Problem]() for name in self.flow_files}
+        for name, problems in self._link_problems.items():
+            with collecting(problems):
                 self.flows[name] = link_flow(name, self.flow_files, self.profiles, self.root)
-        self.problems = in_order(self.problems)
+            self.problems += problems
+        self.problems = in_order([*self.problems, *self._unknown_services()])
+
+    def problems_of(self, flow: str, profile: str) -> list[Problem]:
+        """Those that concern a check."""
+        own_files = (f"flows/{flow}", f"profiles/{profile}")
+        in_files = [problem for problem in self.problems if problem.file.rpartition(".")[0] in own_files]
+        return in_order([*in_files, *self._link_problems.get(flow, ())])
+
+    def _unknown_services(self) -> Iterator[Problem]:
+        for service, flows in self.settings.status_page.services.items():
+            for name in (name for name in flows if name not in self.flow_files):
+                fix = suggest(name, self.flow_files, f"add flows/{name}.yaml")
+                at = ("status_page", "services", service)
+                yield self.settings_source.problem(at, f"no flow is named `{name}`; {fix}")
 
     def _read_settings(self) -> None:
         if not (path := find_files(self.root, ".", self.problems, only="synthmon").get("synthmon")):

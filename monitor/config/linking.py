@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from os.path import isfile
 from pathlib import Path
 
+from monitor.config import dependencies
 from monitor.config.errors import ConfigError, Problem, suggest
 from monitor.config.files import FlowFile
 from monitor.config.flow import Flow
@@ -51,6 +52,7 @@ def link_flow(
     steps, cleanup = parts
     problems += _unproven(steps)
     if file.flow:
+        problems += dependencies.mistakes(name, files)
         for wanted in [only] if only else file.flow.profile:
             if wanted not in profiles:
                 fix = suggest(wanted, profiles, f"add profiles/{wanted}.yaml")

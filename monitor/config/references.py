@@ -28,7 +28,7 @@ __all__ = [
     "with_fallbacks",
 ]
 
-SECTIONS = ("model", "browser", "alerts", "heartbeat", "otlp")
+SECTIONS = ("model", "browser", "alerts", "heartbeat", "otlp", "status_page")
 _FALLBACKS = {
     "model": {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"},
     "alerts": {"sns_topic_arn": "SNS_TOPIC_ARN"},

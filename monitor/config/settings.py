@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from monitor.config.alerts import Alerts
+from monitor.config.alerts import Alerts, Bucket
+from monitor.config.flow import FileName
 from monitor.config.schema import Model
 from monitor.config.values import (
     Count,
@@ -21,10 +22,12 @@ from monitor.config.values import (
     Retries,
     Text,
     Url,
+    not_empty,
 )
 
 _DAY = 86400.0
 _MOST_ADDRESSES = 5
+_LONGEST_SERVICE = 80
 NO_OTLP_EXTRA = "the OTLP exporter is not installed; install synthmon with its `otlp` extra"
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -104,6 +107,21 @@ class Otlp(Model):
     headers: dict[HeaderName, Later[HeaderValue]] = Field(default={}, repr=False, description="Such as its API key.")
 
 
+def _one_line(name: str) -> str:
+    if not name.isprintable() or len(name) > _LONGEST_SERVICE:
+        raise ValueError(f"a service's name is one line of at most {_LONGEST_SERVICE} characters")
+    return name.strip()
+
+
+class StatusPage(Model):
+    title: Later[Text] = Field(default="Service", description="Your product's or company's name.")
+    services: dict[Annotated[Text, AfterValidator(_one_line)], Annotated[Many[FileName], AfterValidator(not_empty)]] = (
+        Field(default={}, description="The flows behind each name that the public sees.")
+    )
+    s3_uri: Later[Bucket] | None = Field(default=None, description="Where the watcher keeps the page fresh.")
+    stale_after: Duration = Field(default=900.0, description="The age at which the page says that it is out of date.")
+
+
 def _few(addresses: tuple[str, ...]) -> tuple[str, ...]:
     if len(addresses) > _MOST_ADDRESSES:
         raise ValueError(f"has {len(addresses)} addresses, and may have {_MOST_ADDRESSES}: each can take five seconds")
@@ -135,3 +153,4 @@ class Settings(Model):
         default_factory=Heartbeat.defaults, description="A sign of life for an outside service."
     )
     otlp: Otlp = Field(default_factory=Otlp.defaults, description="Where the spans of traced runs are sent.")
+    status_page: StatusPage = Field(default_factory=StatusPage.defaults, description="A page for your customers.")

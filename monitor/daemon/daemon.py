@@ -4,20 +4,20 @@ import logging
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from threading import Event, Thread
 
 from monitor.config.errors import Problem
 from monitor.daemon.reload import LiveProject
 from monitor.daemon.reports import WatcherAlarm
 from monitor.daemon.scheduler import Scheduler
-from monitor.daemon.turns import note_downtime, take_turn
+from monitor.daemon.turns import Turns, note_downtime
 from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.housekeeping import tidy
 from monitor.runner.runner import Runner
 from monitor.runner.turn_queue import TurnQueue
 from monitor.store import pulse
 from monitor.store.home import Home
+from monitor.store.run_requests import take_requests
 from monitor.store.upcoming import announce
 
 log = logging.getLogger(__name__)
@@ -37,13 +37,19 @@ def serve(live: LiveProject, stop: Event) -> None:
     _report(live.problems)
     Thread(target=_keep_house, args=(live, stop), daemon=True).start()
     # The scheduler ends first, so that nothing new starts while the runner ends what is running.
-    with Runner(live.project) as runner, TurnQueue(runner) as queue, Scheduler(partial(take_turn, queue)) as scheduler:
+    with (
+        Runner(live.project) as runner,
+        TurnQueue(runner) as queue,
+        Scheduler((turns := Turns(live, queue)).take) as scheduler,
+    ):
         scheduler.update(live.checks)
         started = read_at = time.monotonic()
         while not stop.is_set():
             with suppress(OSError):  # a full disk, which each run reports
                 pulse.beat(home, "daemon")
                 announce(home, scheduler.next_times())
+                for name in take_requests(home, datetime.now(UTC)):
+                    turns.take_by_hand(name)
             if live.edited() or (live.problems and time.monotonic() - read_at > _SECONDS_BETWEEN_REREADS):
                 _reload(live, runner, scheduler)
                 read_at = time.monotonic()

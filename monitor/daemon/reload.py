@@ -1,9 +1,10 @@
 """A project's checks, as its files are edited."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable
-from monitor.config.project import Check, home_of, project_of, read_files
+from monitor.config.project import Check, Flow, home_of, project_of, read_files
 
 
 class LiveProject:
@@ -28,6 +29,19 @@ class LiveProject:
     @property
     def problems(self) -> list[Problem]:
         return self._files.problems
+
+    @property
+    def profile_names(self) -> Collection[str]:
+        """Of broken ones too."""
+        return self._files.profiles.keys()
+
+    def problems_of(self, flow: str, profile: str) -> list[Problem]:
+        return self._files.problems_of(flow, profile)
+
+    def flow_named(self, name: str) -> Flow | None:
+        """Of one that is broken, what is sound in it. It has no steps."""
+        file = self._files.flow_files.get(name)
+        return file.flow if file else None
 
     def edited(self) -> bool:
         return self._files.edited()

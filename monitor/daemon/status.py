@@ -1,19 +1,21 @@
 """How everything stands right now, from the project's files and the record."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Literal
+from itertools import product
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from monitor.config.project import Check
+from monitor.config.project import Flow
 from monitor.daemon.reload import LiveProject
-from monitor.domain.result import Result
+from monitor.domain.result import Result, check_name
 from monitor.domain.verdict import Cause, Verdict
-from monitor.store import pulse
+from monitor.store import mutes, pulse
+from monitor.store.acks import Ack, latest_acks
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import Incident, open_incidents
-from monitor.store.mutes import muted_until
 from monitor.store.outbox import Outbox
 
 _SILENCE = {"daemon": timedelta(seconds=20), "watcher": timedelta(minutes=1)}
@@ -44,6 +46,10 @@ class CheckStatus(BaseModel):
     incident: Incident | None
     muted_until: datetime | None
     backoff_until: datetime | None
+    muted_as: str | None = None  # as `unmute` takes it
+    ack: Ack | None = None  # of its open incident
+    tags: tuple[str, ...] = ()
+    problems: list[str] = []  # the mistakes in its own files
 
 
 class Status(BaseModel):
@@ -55,37 +61,66 @@ class Status(BaseModel):
     checks: list[CheckStatus]
 
 
+class _Listed(NamedTuple):
+    check: str
+    flow: str
+    profile: str
+    vars: dict[str, str]
+    read: Flow | None  # as much of its flow as is sound
+
+
 def status_of(live: LiveProject, history: History, now: datetime) -> Status:
-    home, checks = Home(live.project.home), live.checks
+    home = Home(live.project.home)
     incidents = {incident.check: incident for incident in open_incidents(home)}
-    muted = muted_until(home, now)
+    acks, muted = latest_acks(home), mutes.in_force(home, now)
+
+    def status(listed: _Listed) -> CheckStatus:
+        last, flow = next(iter(history.newest(listed.check, 1)), None), listed.read
+        incident, tags = incidents.get(listed.check), flow.tags if flow else ()
+        mute = mutes.longest(muted, listed, tags)
+        return CheckStatus(
+            check=listed.check,
+            flow=listed.flow,
+            profile=listed.profile,
+            vars=listed.vars,
+            enabled=flow.enabled if flow else True,
+            schedule=flow.schedule.describe() if flow and flow.schedule else None,
+            failing_since=_failing_since(history, last) if last and not last.verdict.ok else None,
+            incident=incident,
+            muted_until=mute.until if mute else None,
+            backoff_until=_if_ahead(history.backoff_until(listed.check), now),
+            muted_as=mute.as_typed() if mute else None,
+            ack=acks.get(incident.id) if incident else None,
+            tags=tags,
+            problems=list(map(str, live.problems_of(listed.flow, listed.profile))),
+            **(last.model_dump(include=CheckStatus.model_fields.keys() - {"flow", "profile", "vars"}) if last else {}),
+        )
+
+    runnable = [_Listed(one.name, one.flow.name, one.profile.name, one.vars, one.flow) for one in live.checks]
+    listed = {one.check: one for one in (*runnable, *(_left_out(live, history, runnable) if live.problems else ()))}
     return Status(
         daemon=process_of(home, "daemon", now),
         watcher=process_of(home, "watcher", now),
         outbox=len(Outbox(home.outbox).waiting()),
         tokens_today=history.tokens_spent(now.date()),
         problems=list(map(str, live.problems)),
-        checks=[_check(check, history, incidents.get(check.name), muted.get(check.flow.name), now) for check in checks],
+        checks=list(map(status, listed.values())),
     )
 
 
-def _check(
-    check: Check, history: History, incident: Incident | None, muted: datetime | None, now: datetime
-) -> CheckStatus:
-    last = next(iter(history.newest(check.name, 1)), None)
-    return CheckStatus(
-        check=check.name,
-        flow=check.flow.name,
-        profile=check.profile.name,
-        vars=check.vars,
-        enabled=check.flow.enabled,
-        schedule=check.flow.schedule.describe() if check.flow.schedule else None,
-        failing_since=_failing_since(history, last) if last and not last.verdict.ok else None,
-        incident=incident,
-        muted_until=muted,
-        backoff_until=_if_ahead(history.backoff_until(check.name), now),
-        **(last.model_dump(include=CheckStatus.model_fields.keys() - {"flow", "profile", "vars"}) if last else {}),
-    )
+def _left_out(live: LiveProject, history: History, runnable: list[_Listed]) -> Iterator[_Listed]:
+    """Checks that a mistake keeps from loading. The daemon may still run them, and they may be down."""
+    loaded = {one.check for one in runnable}
+    for name in live.project.flow_files:
+        if flow := live.flow_named(name):
+            for profile, values in product(flow.profile, flow.combinations()):
+                if (check := check_name(name, profile, values)) not in loaded and profile in live.profile_names:
+                    yield _Listed(check, name, profile, values, flow)
+    in_doubt = live.project.flow_files.keys() - {one.flow for one in runnable}
+    for check in history.check_names():  # the mistake may be in the very keys that name its checks
+        if check.partition("/")[0] in in_doubt:
+            [last] = history.newest(check, 1)
+            yield _Listed(check, last.flow, last.profile, last.vars, live.flow_named(last.flow))
 
 
 def _failing_since(history: History, last: Result) -> datetime:

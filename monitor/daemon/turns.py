@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Iterable
 from concurrent.futures import Future
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import chain
 
+from monitor.config.dependencies import checks_needed
 from monitor.config.project import Check
+from monitor.daemon.reload import LiveProject
 from monitor.daemon.reports import log_result
 from monitor.domain.result import Result
 from monitor.runner.bookkeeping import Bookkeeping
@@ -17,17 +20,50 @@ from monitor.store.turns import MissedTurn
 log = logging.getLogger(__name__)
 
 
-def take_turn(queue: TurnQueue, check: Check, due: list[datetime]) -> None:
-    if overslept := due[:-1]:
-        reason = f"{len(overslept)} of its turns passed while the machine was suspended or stalled"
-        queue.note(MissedTurn(check.name, overslept[0], "skipped", reason))
-    queue.add(check, due[-1]).add_done_callback(partial(_log_outcome, check))
+class Turns:
+    def __init__(self, live: LiveProject, queue: TurnQueue) -> None:
+        self._live, self._queue = live, queue
+        self._failing: set[str] = set()
+
+    def take(self, check: Check, due: list[datetime]) -> None:
+        if overslept := due[:-1]:
+            reason = f"{len(overslept)} of its turns passed while the machine was suspended or stalled"
+            self._queue.note(MissedTurn(check.name, overslept[0], "skipped", reason))
+        self._start(check, due[-1])
+
+    def take_by_hand(self, name: str) -> None:
+        """As `synthmon run` would, so in a backoff too."""
+        if (check := self._named(name)) and not self._queue.has(name):
+            self._start(check, None)
+
+    def _start(self, check: Check, due: datetime | None) -> None:
+        self._queue.add(check, due).add_done_callback(partial(self._ended, check))
+
+    def _ended(self, check: Check, outcome: Future[Result | None]) -> None:
+        if not (result := _logged(check, outcome)):
+            return
+        if result.verdict.ok:
+            self._failing.discard(check.name)
+        elif check.name not in self._failing:
+            self._failing.add(check.name)
+            self._try_dependencies(check)
+
+    def _try_dependencies(self, check: Check) -> None:
+        """If one of them is down, it is the one to tell of, and its own turn may be minutes away."""
+        for name in chain(*checks_needed(check.flow, check.profile.name, self._live.project.flows)):
+            needed = self._named(name)
+            if needed and needed.flow.schedule and name not in self._failing and not self._queue.has(name):
+                self._start(needed, datetime.now(UTC))
+
+    def _named(self, name: str) -> Check | None:
+        return next((check for check in self._live.checks if check.name == name), None)
 
 
-def _log_outcome(check: Check, outcome: Future[Result | None]) -> None:
+def _logged(check: Check, outcome: Future[Result | None]) -> Result | None:
     try:
         if result := outcome.result():
             log_result(result)
+        return result
     except Stopped:
         pass  # the runner has recorded it
     except NotRecorded as error:
@@ -35,6 +71,7 @@ def _log_outcome(check: Check, outcome: Future[Result | None]) -> None:
         log.error("%s", error, extra={"check": check.name, "run_id": error.result.run_id})
     except Exception:  # a thread's own traceback would not be a line of the log
         log.exception("%s failed inside synthmon", check.name, extra={"check": check.name})
+    return None
 
 
 def note_downtime(books: Bookkeeping, checks: Iterable[Check], stopped_at: datetime, now: datetime) -> None:

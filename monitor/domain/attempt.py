@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from monitor.domain.result import ModelUsage, StepResult
-from monitor.domain.script import StepScript
+from monitor.domain.result import ModelUsage, Outline, StepResult
+from monitor.domain.script import Fingerprint, StepScript
 from monitor.domain.session import Session
 from monitor.domain.verdict import Finding
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """The page just before a control that had been searched for was used."""
+
+    png: bytes = field(repr=False)
+    box: Outline | None
 
 
 @dataclass
@@ -15,6 +23,7 @@ class Outcome:
     failed_step: str | None = None
     learned: list[StepScript] = field(default_factory=list)
     screenshots: dict[str, str] = field(default_factory=dict)  # of the learned steps, by key
+    portraits: dict[Fingerprint, Portrait] = field(default_factory=dict)  # of the controls that it found
     usage: ModelUsage = field(default_factory=ModelUsage)
     code_spent_until: float = 0  # when the one-time code that it used runs out, in Unix time
     password_refused: bool = False

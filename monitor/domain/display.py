@@ -1,5 +1,6 @@
 """Times and amounts as people read them, on a terminal or a page."""
 
+import math
 from datetime import UTC, datetime
 
 
@@ -22,3 +23,20 @@ def took(milliseconds: int | None) -> str:
 
 def dollars(cost: float | None) -> str:
     return "no price set" if cost is None else f"${cost:.4f}"
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that 100% means that nothing failed."""
+    if share is None:
+        return "–"
+    return "100%" if share == 1 else f"{math.floor(round(share * 10_000, 6)) / 100:.2f}%"
+
+
+def length_of_time(seconds: float) -> str:
+    """In its two largest units, such as 3h 43m."""
+    left, parts = round(abs(seconds)), list[str]()
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return " ".join(filter(None, parts[:2])) or "0s"

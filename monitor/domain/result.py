@@ -67,10 +67,19 @@ class StepResult(BaseModel):
     cross_checks: list[Round] = []  # messages that the flow did not ask for
     started_at: datetime | None = None
     timings: Timings | None = None  # of a step with no browser
+    login: bool = False  # it is a `login` step, whatever its name
+    origin: str | None = None  # that could not be reached
 
     @property
     def failed_cleanup(self) -> bool:
         return self.cleanup and self.cause is not None and not self.verdict.ok
+
+
+class OtherAttempt(BaseModel):
+    """One that did not decide the verdict."""
+
+    number: int
+    steps: list[StepResult]  # up to the last that ran
 
 
 class ModelUsage(BaseModel):
@@ -101,6 +110,8 @@ class Result(BaseModel):
     description: str | None = None  # the flow's own, like `runbook`
     runbook: str | None = None
     trace_id: str | None = None
+    heal_id: str | None = None  # an earlier run's, if that one made the same heal and it is still pending
+    other_attempts: list[OtherAttempt] = []
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -104,6 +104,7 @@ class Finding:
     description: str
     expected: str | None = None
     seen: str | None = None
+    origin: str | None = None  # that could not be reached at all
 
 
 class StepFailed(Exception):

@@ -7,6 +7,7 @@ from monitor.browser import capture
 from monitor.browser.errors import NotDelivered
 from monitor.checks.forms import code_boxes
 from monitor.domain import awake
+from monitor.domain.attempt import Portrait
 from monitor.domain.keys import parse_keys
 from monitor.domain.page import Block, Control, Item, Page
 from monitor.domain.script import Job
@@ -63,10 +64,9 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
 
 
 def _take_portrait(call: ToolCall, control: Control | None, work: Work) -> None:
-    is_learning = control and call.pilot not in (None, "replay") and call.job != Job.DISMISS
-    if is_learning and not work.portrait and not work.attempt.model_drives:
-        work.portrait = capture.screenshot(work.attempt.tab)
-        work.portrait_box = work.attempt.outline(control) if work.portrait else None
+    is_learning = call.pilot not in (None, "replay") and call.job != Job.DISMISS and not work.attempt.model_drives
+    if control and is_learning and control.ref not in work.portraits and (png := capture.screenshot(work.attempt.tab)):
+        work.portraits[control.ref] = Portrait(png, work.attempt.outline(control))
 
 
 def _note(call: ToolCall, deed: Deed, attempt: Attempt) -> None:
@@ -81,7 +81,9 @@ def _note(call: ToolCall, deed: Deed, attempt: Attempt) -> None:
 
 def _keep_in_script(call: ToolCall, deed: Deed, found: Found, work: Work) -> None:
     step_says_how = call.target or deed.incidental or call.job == Job.CODE or call.submits
-    work.ladder.keep(found, deed.before, **({} if step_says_how else {"tool": call.tool, "text": deed.text}))
+    action = work.ladder.keep(found, deed.before, **({} if step_says_how else {"tool": call.tool, "text": deed.text}))
+    if portrait := work.portraits.get(found.control.ref):
+        work.portrayed[action] = portrait
 
 
 def _types_again(deeds: list[Deed]) -> bool:

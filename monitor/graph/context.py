@@ -11,11 +11,12 @@ from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
 from monitor.checks.attribution import requests_of
 from monitor.domain import awake
+from monitor.domain.attempt import Portrait
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.placeholders import names_in
 from monitor.domain.result import Outline, Round, StepResult, Timings
-from monitor.domain.script import Job, Scripts
+from monitor.domain.script import Action, Job, Scripts
 from monitor.domain.session import KnownForm, Session
 from monitor.domain.site import Site
 from monitor.domain.steps import Step, Variable
@@ -146,8 +147,8 @@ class Work:
     page: Page = field(default_factory=Page)  # the latest
     rounds: list[Round] = field(default_factory=list)
     cross_checks: list[Round] = field(default_factory=list)
-    portrait: bytes | None = None  # the page as a control was first found on it, for reviewing heals
-    portrait_box: Outline | None = None
+    portraits: dict[str, Portrait] = field(default_factory=dict)  # by the control's ref, for reviewing heals
+    portrayed: dict[Action, Portrait] = field(default_factory=dict)  # those that were then used
     ruling: Ruling | None = None  # the latest, which says why if the step fails
     rulings: list[Ruling] = field(default_factory=list)  # of what has passed
     notes: list[Fired] = field(default_factory=list)  # more evidence, which decides nothing

@@ -121,7 +121,8 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
         outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
     if ran.learned:
         outcome.learned.append(ran.learned)
-        outcome.screenshots |= {planned.key: ran.portrait} if ran.portrait else {}
+        outcome.screenshots |= {planned.key: found} if (found := ran.result.found_screenshot) else {}
+        outcome.portraits |= ran.portraits
     never_began = attempt.interruption.happened and not attempt.deeds and not attempt.client.requests
     left_nothing = ran.result.cause == Cause.SESSION_LAPSED and not attempt.wrote
     no_cleanup = ran.result.cause == Cause.BROWSER_FAILED or never_began or left_nothing

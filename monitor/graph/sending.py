@@ -68,7 +68,7 @@ def unanswered(error: NoAnswer, request: Request, limit: float, attempt: Attempt
     if request.status and request.error:
         return Finding(Cause.SERVER_ERROR, f"{request.line} broke off in mid-answer: {why}.", "a whole answer", why)
     origin = attempt.vault.scrub(request.origin)
-    return Finding(Cause.UNREACHABLE, f"Could not reach {origin}: {why}.", "an answer", why)
+    return Finding(Cause.UNREACHABLE, f"Could not reach {origin}: {why}.", "an answer", why, origin)
 
 
 def has_credentials(step: HttpRequest, attempt: Attempt) -> bool:

@@ -10,10 +10,11 @@ from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.browser.masks import NotMasked
 from monitor.checks import effect, triage
 from monitor.domain import awake
+from monitor.domain.attempt import Portrait
 from monitor.domain.page import Page
 from monitor.domain.pilots import PilotName
 from monitor.domain.result import Outline, StepResult
-from monitor.domain.script import StepScript, swaps_between
+from monitor.domain.script import Fingerprint, StepScript, swaps_between
 from monitor.domain.steps import Do, Login, Step, names_used
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.tracing import traceparent
@@ -45,7 +46,7 @@ class Ran:
     result: StepResult
     finding: Finding | None
     learned: StepScript | None
-    portrait: str | None  # its path from the run's folder
+    portraits: dict[Fingerprint, Portrait]
     page: Page
     variables: dict[str, str]  # all that steps have set by now
 
@@ -85,6 +86,7 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
         cross_checks=work.cross_checks,
         heals=[swap.in_words() for swap in swaps_between(approved, learned)] if approved and learned else [],
         cleanup=planned.cleanup,
+        login=isinstance(planned.step, Login),
         started_at=started_at,
         timings=work.timings,
         **(vars(finding) if finding else {}),
@@ -93,14 +95,20 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
     if planned.step.needs_browser:
         result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
     result.box = _last_used(work) if result.screenshot else None
-    if work.portrait:
-        result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", work.portrait)
-        result.found_box = work.portrait_box
+    if first := next(iter(work.portraits.values()), None):
+        result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", first.png)
+        result.found_box = first.box
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
     if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
         attempt.on_failure()
-    return Ran(result, finding, learned, result.found_screenshot, work.page, work.variables)
+    return Ran(result, finding, learned, _portraits(work, learned), work.page, work.variables)
+
+
+def _portraits(work: Work, learned: StepScript | None) -> dict[Fingerprint, Portrait]:
+    """By each control as the script has it, which is without this run's values."""
+    pairs = zip(work.ladder.actions(), learned.actions if learned else (), strict=False)
+    return {kept.control: work.portrayed[used] for used, kept in pairs if kept.control and used in work.portrayed}
 
 
 def _with_timings(finding: Finding | None, work: Work) -> Finding | None:

@@ -112,7 +112,7 @@ class Ladder:
         was_rejected = any(swap.job == want.job for swap in self._rejected)
         return not self.known(want) or (self.allows("builtin") and not was_rejected)
 
-    def keep(self, found: Found, page: Page, *, tool: str = "", text: str = "") -> None:
+    def keep(self, found: Found, page: Page, *, tool: str = "", text: str = "") -> Action:
         """Note a control that was really used."""
         want = found.want
         if found.pilot == "replay" and found.learned:
@@ -125,11 +125,12 @@ class Ladder:
         if want.job == Job.DISMISS:
             if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
                 self._add(action, repeat=False)
-            return
+            return action
         self._heals += found.pilot not in _UNRATIONED and bool(self._missed(want)) and action not in self.used
         self._add(action, repeat=want.job in LABELLED and not want.target)
         # In a later round, the control that was found in the first is not a replay.
         self.note_pilot(found.pilot if action in self._learned or found.pilot != "replay" else None)
+        return action
 
     def keep_bare(self, tool: str, text: str, pilot: PilotName) -> None:
         self._add(Action(job=Job.NONE, tool=tool, text=text), repeat=True)

@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from monitor.domain.display import ago, dollars, roughly, took, when
+from monitor.domain.display import ago, dollars, length_of_time, percent, roughly, took, when
+from monitor.store.heals import reviews_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-# No page of ours has a script, so even a slip in escaping could not run one or fetch anything.
-POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src {images}; base-uri 'none'; form-action 'none'"
+# Even a slip in escaping could not run a script or fetch anything.
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src {images}; base-uri 'none'; form-action {forms}"
 
 
 def environment(*packages: str) -> "Environment":
@@ -23,7 +24,8 @@ def environment(*packages: str) -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {"ago": ago, "dollars": dollars, "roughly": roughly, "took": took, "when": when}
+    templates.filters |= {one.__name__: one for one in (ago, dollars, length_of_time, percent, roughly, took, when)}
+    templates.globals["reviews_of"] = reviews_of
     return templates
 
 

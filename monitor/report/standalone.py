@@ -34,7 +34,9 @@ def report_of(story: Story) -> bytes:
         if (size := picture.path.stat().st_size) <= room:
             room -= size
             sources[picture] = f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
-    return encoded(_template().render(story=story, sources=sources, policy=POLICY.format(images="data:")))
+    return encoded(
+        _template().render(story=story, sources=sources, policy=POLICY.format(images="data:", forms="'none'"))
+    )
 
 
 def write_report(home: Home, result: Result, last_pass: Result | None) -> Path:

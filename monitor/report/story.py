@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from monitor.domain.access import DESKTOP
 from monitor.domain.result import Outline, Result, StepResult
+from monitor.domain.script import Fingerprint, Swap
+from monitor.report.logs import Record, Repeated, console_errors, failing_requests
+from monitor.store import control_pictures
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.run_files import run_file, run_records
+from monitor.store.scripts import Heal, ScriptFolder
 
-Record = dict[str, Any]
+_CLOSE_UP = (560, 220)  # the least width and height
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,17 @@ class Picture:
     path: Path
     box: Outline | None
     size: tuple[int, int]  # its width and height
+
+    @property
+    def close_up(self) -> tuple[int, int, int, int]:
+        """The part around its control: left, top, width and height."""
+        if not self.box:
+            return 0, 0, *self.size
+        left, top, right, bottom = self.box
+        width = min(max(right - left + 80, _CLOSE_UP[0]), self.size[0])
+        height = min(max(bottom - top + 80, width * _CLOSE_UP[1] // _CLOSE_UP[0]), self.size[1])
+        x, y = (left + right - width) // 2, (top + bottom - height) // 2
+        return min(max(x, 0), self.size[0] - width), min(max(y, 0), self.size[1] - height), width, height
 
 
 @dataclass(frozen=True)
@@ -32,28 +46,49 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Change:
+    """One control of a heal."""
+
+    step: str
+    swap: Swap
+    old: Picture | None
+    new: Picture | None
+
+
+@dataclass(frozen=True)
 class Attempt:
     number: int
+    steps: list[StepResult]
+    decides: bool  # so its steps are the result's
+    failure: Frame | None
     trace: list[Record]
-    failing_requests: list[Record]
-    console_errors: list[Record]
+    failing_requests: list[Repeated]
+    console_errors: list[Repeated]
 
 
 @dataclass(frozen=True)
 class Story:
     result: Result
     frames: list[Frame]
-    focus: Frame | None  # the step at fault, else the first that was healed
+    focus: Frame | None  # the step at fault
     last_pass: Result | None
     last_pass_picture: Picture | None  # of that same step
     attempts: list[Attempt]
     evidence_kept: bool
-    page_as_read: str | None = None  # at the failure, as a model is shown a page
+    page_as_read: str | None  # at the failure, as a model is shown a page
+    heal: Heal | None  # as it stands now
+    changes: list[Change]
+
+    @property
+    def other_failures(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.failure and not attempt.decides]
 
     @property
     def pictures(self) -> list[Picture]:
         """Those that matter most come first."""
         first = [self.focus.end, self.last_pass_picture, self.focus.found] if self.focus else []
+        first += [attempt.failure.end for attempt in self.other_failures if attempt.failure]
+        first += [picture for change in self.changes for picture in (change.old, change.new)]
         rest = [picture for frame in self.frames for picture in (frame.found, frame.end)]
         return list(dict.fromkeys(filter(None, first + rest)))
 
@@ -64,22 +99,25 @@ def last_pass_before(history: History, result: Result) -> Result | None:
 
 
 def story_of(home: Home, result: Result, last_pass: Result | None) -> Story:
-    attempts = [_attempt(home, result.run_id, number) for number in range(1, result.attempts + 1)]
-    trace = _deciding(attempts, result)
-    left_out = {one.get("step"): one.get("reason") for one in trace if one.get("event") == "screenshot left out"}
-    frames = [_frame(home, result.run_id, step, left_out.get(n)) for n, step in enumerate(result.steps, 1)]
-    at_fault = (n for n, step in enumerate(result.steps) if step.cause and step.cause == result.cause)
-    position = next(at_fault, next((n for n, step in enumerate(result.steps) if step.heals), None))
+    attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
+    trace = next((attempt.trace for attempt in reversed(attempts) if attempt.decides), [])
+    frames = _frames(home, result.run_id, result.steps, trace)
+    position = next((n for n, step in enumerate(result.steps) if step.cause and step.cause == result.cause), None)
     earlier = _same_step(result, position, last_pass) if last_pass and position is not None else None
+    heal = _heal_of(home, result)
     return Story(
         result=result,
         frames=frames,
         focus=None if position is None else frames[position],
         last_pass=last_pass,
-        last_pass_picture=_frame(home, last_pass.run_id, earlier).end if last_pass and earlier else None,
+        last_pass_picture=_picture(home, last_pass.run_id, earlier.screenshot, earlier.box)
+        if last_pass and earlier
+        else None,
         attempts=attempts,
         evidence_kept=run_file(home, result.run_id, "result.json") is not None,
         page_as_read=next((one.get("page") for one in trace if one.get("event") == "page"), None),
+        heal=heal,
+        changes=_changes(home, result.run_id, heal) if heal else [],
     )
 
 
@@ -90,41 +128,55 @@ def _same_step(result: Result, position: int, other: Result) -> StepResult | Non
     return next(iter(namesakes[sum(step.name == name for step in result.steps[:position]) :]), None)
 
 
-def _frame(home: Home, run_id: str, step: StepResult, left_out: str | None = None) -> Frame:
-    def picture(name: str | None, box: Outline | None) -> Picture | None:
-        return (
-            Picture(run_id, name, path, box, _size_of(path))
-            if name and (path := run_file(home, run_id, name))
-            else None
-        )
-
-    return Frame(step, picture(step.found_screenshot, step.found_box), picture(step.screenshot, step.box), left_out)
-
-
-def _size_of(png: Path) -> tuple[int, int]:
-    with png.open("rb") as file:
-        header = file.read(24)
-    return int.from_bytes(header[16:20]) or DESKTOP.width, int.from_bytes(header[20:24]) or DESKTOP.height
-
-
-def _deciding(attempts: list[Attempt], result: Result) -> list[Record]:
-    """The trace of the attempt whose steps the result lists."""
-    told = [(step.name, step.verdict) for step in result.steps if step.verdict != "skipped"]
-    for attempt in reversed(attempts):
-        if told == [(one.get("name"), one.get("verdict")) for one in attempt.trace if one.get("event") == "result"]:
-            return attempt.trace
-    return attempts[-1].trace if attempts else []
-
-
-def _attempt(home: Home, run_id: str, number: int) -> Attempt:
-    trace, requests, console = (
-        run_records(home, run_id, f"attempt-{number}/{name}.jsonl") for name in ("trace", "requests", "console")
+def _heal_of(home: Home, result: Result) -> Heal | None:
+    heals = (
+        ScriptFolder(home.scripts, result.check, result.site).readable_heals() if result.healed and result.site else []
     )
-    failing = [one for one in requests if _failed(one)]
-    failing.sort(key=lambda one: (one.get("status") or 500) < 500)  # a missing icon must not crowd out the outage
-    return Attempt(number, trace, failing, [line for line in console if line.get("level") == "error"])
+    return next((heal for heal in heals if heal.id == (result.heal_id or result.run_id)), None)
 
 
-def _failed(request: Record) -> bool:
-    """An aborted request is one that the page itself gave up, as on leaving, or at the end of a stream."""
-    return (request.get("status") or 0) >= 400 or request.get("error") not in (None, "net::ERR_ABORTED")
+def _changes(home: Home, run_id: str, heal: Heal) -> list[Change]:
+    def picture(control: Fingerprint | None) -> Picture | None:
+        return _picture(home, run_id, *control_pictures.in_run(home, run_id, control)) if control else None
+
+    swaps = ((step.after.step, swap) for step in heal.steps for swap in step.swaps)
+    return [Change(name, swap, picture(swap.old), picture(swap.new)) for name, swap in swaps]
+
+
+def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record]) -> list[Frame]:
+    left_out = {one.get("step"): one.get("reason") for one in trace if one.get("event") == "screenshot left out"}
+    return [
+        Frame(
+            step,
+            found=_picture(home, run_id, step.found_screenshot, step.found_box),
+            end=_picture(home, run_id, step.screenshot, step.box),
+            left_out=left_out.get(number),
+        )
+        for number, step in enumerate(steps, start=1)
+    ]
+
+
+def _picture(home: Home, run_id: str, name: str | None, box: Outline | None) -> Picture | None:
+    if not name or not (path := run_file(home, run_id, name)):
+        return None
+    with path.open("rb") as file:
+        header = file.read(24)
+    size = int.from_bytes(header[16:20]) or DESKTOP.width, int.from_bytes(header[20:24]) or DESKTOP.height
+    return Picture(run_id, name, path, box, size)
+
+
+def _attempt(home: Home, result: Result, number: int) -> Attempt:
+    trace, requests, console = (
+        run_records(home, result.run_id, f"attempt-{number}/{name}.jsonl") for name in ("trace", "requests", "console")
+    )
+    # A result from an earlier release lists no other attempts, and its last is taken to decide.
+    other = next((one for one in result.other_attempts if one.number == number), None)
+    decides = not other if result.other_attempts else number == result.attempts
+    steps = other.steps if other else result.steps if decides else []
+    frames = _frames(home, result.run_id, steps, trace)
+    failure = next((frame for frame in frames if frame.step.cause and not frame.step.verdict.ok), None)
+    blamed = " ".join(f"{one.get('description')}" for one in trace if one.get("event") == "result")
+    ended_ms = max((one.get("ms", 0) for one in trace), default=0)
+    return Attempt(
+        number, steps, decides, failure, trace, failing_requests(requests, ended_ms, blamed), console_errors(console)
+    )

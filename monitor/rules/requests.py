@@ -131,8 +131,10 @@ def _outage(request: Request) -> Finding:
         description = f"{request.line} broke off in mid-answer ({error})."
         return Finding(Cause.SERVER_ERROR, description, "a whole answer", error)
     why = next((reason for code, reason in _NETWORK_ERRORS.items() if code in error), "the connection failed")
-    what = request.origin if request.top else request.line
-    return Finding(Cause.UNREACHABLE, f"Could not reach {what}: {why} ({error}).", "an answer", error)
+    origin = request.origin if request.top else None
+    return Finding(
+        Cause.UNREACHABLE, f"Could not reach {origin or request.line}: {why} ({error}).", "an answer", error, origin
+    )
 
 
 def _may_be_challenge(request: Request, seen: Observation) -> bool:

@@ -13,6 +13,7 @@ from monitor.runner.job import Job, OnStep
 from monitor.runner.pool import Pool
 from monitor.runner.run import Run
 from monitor.runner.sharing import SharedSession
+from monitor.store import control_pictures
 from monitor.store.heals import keep_pass
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder
@@ -53,6 +54,9 @@ def make_attempts(run: Run, site: Site, settings: Settings, pool: Pool, books: B
         screenshots = {key: run_dir / path for key, path in last.screenshots.items()}
         with books.at_best(check.name):
             run.heal = keep_pass(folder, last.learned, screenshots, run.id, review=check.heal == "review")
+            control_pictures.keep(folder, last.portraits)
+            if run.heal:
+                control_pictures.add_to_run(folder, run.heal, run_dir)
 
 
 def wait_for_new_code(pool: Pool, spent_until: float) -> None:

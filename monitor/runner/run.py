@@ -60,6 +60,8 @@ class Run:
             description=check.flow.description,
             runbook=check.flow.runbook,
             trace_id=self.trace_id,
+            heal_id=self.heal.id if self.heal else None,
+            other_attempts=summary.others(self.attempts, outcome),
         )
 
     def _outcome(self) -> Outcome:

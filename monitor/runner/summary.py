@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 from monitor.config.settings import Price
 from monitor.domain.attempt import Outcome
-from monitor.domain.result import ModelUsage, StepResult
+from monitor.domain.result import ModelUsage, OtherAttempt, StepResult
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.store.scripts import Heal
@@ -44,6 +45,18 @@ def deciding(attempts: Sequence[Outcome]) -> Outcome:
     if _verdict(last) == Verdict.INCONCLUSIVE:
         return next((one for one in reversed(attempts) if _verdict(one) == Verdict.UNHEALTHY), last)
     return last
+
+
+def others(attempts: Sequence[Outcome], decided: Outcome) -> list[OtherAttempt]:
+    return [
+        OtherAttempt(number=number, steps=list(dropwhile(_was_skipped, reversed(one.steps)))[::-1])
+        for number, one in enumerate(attempts, start=1)
+        if one.steps is not decided.steps
+    ]
+
+
+def _was_skipped(step: StepResult) -> bool:
+    return step.verdict == Verdict.SKIPPED
 
 
 def finding_of(outcome: Outcome, heal: Heal | None) -> Finding | None:

@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Self
 
@@ -24,7 +24,7 @@ _SPARE_THREADS = 16  # beyond `workers`, for turns that wait for a one-time code
 @dataclass(frozen=True)
 class _Turn:
     check: Check
-    due: datetime
+    due: datetime | None  # None when a person asked for it
     outcome: Future[Result | None] = field(default_factory=Future)
 
     @cached_property
@@ -43,7 +43,7 @@ class TurnQueue:
         self._runner, self._books, self._claims = runner, Bookkeeping(home), _Claims(home)
         self._waiting: dict[str, _Turn] = {}
         self._running: dict[str, _Turn] = {}
-        self._lock = threading.Lock()
+        self._lock, self._closed = threading.Lock(), False
         self._scribe = ThreadPoolExecutor(1)  # so that a busy history holds up no turn
 
     def __enter__(self) -> Self:
@@ -53,17 +53,23 @@ class TurnQueue:
         with self._lock:
             dropped, self._waiting = list(self._waiting.values()), {}
             self._claims.close()
+            self._closed = True
         for turn in dropped:
             turn.outcome.set_result(None)
-        self.note(*(MissedTurn(turn.check.name, turn.due, "skipped", STOPPED_FIRST) for turn in dropped))
+        self.note(*(MissedTurn(turn.check.name, turn.due, "skipped", STOPPED_FIRST) for turn in dropped if turn.due))
         self._scribe.shutdown(wait=False)
 
-    def add(self, check: Check, due: datetime) -> Future[Result | None]:
-        """The future ends as `Runner.run_scheduled` does."""
+    def has(self, check: str) -> bool:
+        return check in self._waiting or check in self._running
+
+    def add(self, check: Check, due: datetime | None) -> Future[Result | None]:
+        """The future ends as `Runner.run_scheduled` does, or as `Runner.run` for a turn that was never due."""
         turn, name = _Turn(check, due), check.name
         with self._lock:
-            if name in self._waiting or name in self._running or not self._claims.take(name):
-                self.note(MissedTurn(name, due, "skipped", STILL_GOING))
+            if self._closed:
+                turn.outcome.set_result(None)
+            elif self.has(name) or not self._claims.take(name):
+                self.note(MissedTurn(name, due or datetime.now(UTC), "skipped", STILL_GOING))
                 turn.outcome.set_result(None)
             else:
                 self._waiting[name] = turn
@@ -83,7 +89,7 @@ class TurnQueue:
 
     def _take(self, turn: _Turn) -> None:
         try:
-            result = self._runner.run_scheduled(turn.check, turn.due)
+            result = self._runner.run_scheduled(turn.check, turn.due) if turn.due else self._runner.run(turn.check)
         except Exception as error:
             self._make_way(turn)
             turn.outcome.set_exception(error)

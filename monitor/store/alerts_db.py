@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,18 @@ MIGRATIONS = (
         "CREATE TABLE closed (check_name TEXT NOT NULL, until REAL NOT NULL, value TEXT NOT NULL)",
         "CREATE INDEX closed_by_check ON closed (check_name, until)",
     ),
+    (
+        "ALTER TABLE mutes RENAME COLUMN flow TO name",
+        "ALTER TABLE mutes ADD COLUMN kind TEXT NOT NULL DEFAULT 'flow'",
+        "CREATE TABLE shared (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE INDEX closed_by_shared ON closed (json_extract(value, '$.shared'))",
+        "CREATE TABLE acks (incident TEXT NOT NULL, at REAL NOT NULL, value TEXT NOT NULL)",
+        "CREATE TABLE sent (incident TEXT NOT NULL, at REAL NOT NULL, value TEXT NOT NULL)",
+        "CREATE INDEX sent_by_incident ON sent (incident)",
+        "CREATE INDEX sent_by_time ON sent (at)",
+    ),
 )
+KEPT = timedelta(days=400)  # for closed incidents, their acks and their notices
 _BUSY_SECONDS = 10
 
 

@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 
 from monitor.domain.result import Result
 from monitor.store import alerts_db
+from monitor.store.acks import Ack
 from monitor.store.home import Home
-from monitor.store.incidents import OVERDUE, Standing
+from monitor.store.incidents import OVERDUE, Incident, Standing
 
 
 class Reason(StrEnum):
@@ -36,6 +37,15 @@ class Event(BaseModel, frozen=True):
     at: datetime
     about: Standing | Fault  # a standing as it was just before people were told
     delivered: frozenset[str] = frozenset()  # by the destination's key
+    shared: Incident | None = None  # the first of the shared incident that this is news of
+    ack: Ack | None = None
+
+    @property
+    def incident(self) -> Incident | None:
+        """The one that is open, else the one that people were told of."""
+        if isinstance(self.about, Fault):
+            return None
+        return self.about.incident or (self.about.told.incident if self.about.told else None)
 
     @property
     def evidence_of(self) -> Result | None:

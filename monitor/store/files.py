@@ -2,14 +2,15 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the old content or all of the new, even after a power cut. Only the owner can read it."""
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Readers see the old content or all of the new, even after a power cut."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
     draft = Path(name)
     try:
@@ -17,12 +18,18 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        draft.chmod(mode)
         draft.replace(path)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
     with _opened(path.parent, os.O_RDONLY) as folder:
         os.fsync(folder)
+
+
+def copy_if_there(source: Path | None, target: Path) -> None:
+    if source and source.exists():
+        shutil.copy(source, target)
 
 
 @contextmanager

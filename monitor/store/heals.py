@@ -1,10 +1,10 @@
 """What becomes of a script after a full pass, and after a person has reviewed a heal."""
 
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 from monitor.domain.script import StepScript, swaps_between
+from monitor.store.files import copy_if_there
 from monitor.store.scripts import Heal, HealedStep, HealStatus, ScriptFolder, all_folders, all_heals
 
 
@@ -27,7 +27,7 @@ def keep_pass(
         folder.save([approved[step.key] if step.key in held else step for step in learned])
         fresh = {step.key for step in learned if step.key not in approved} | {step.after.key for step in healed}
         for key in fresh - held:
-            _copy(screenshots.get(key), folder.screenshot(key))
+            copy_if_there(screenshots.get(key), folder.screenshot(key))
         return heal
 
 
@@ -37,15 +37,15 @@ def _note_heal(
     for waiting in (heal for heal in folder.heals() if heal.status == "pending"):
         if status == "pending" and [step.swaps for step in waiting.steps] == [step.swaps for step in healed]:
             return waiting
-        folder.record(waiting.model_copy(update={"status": "superseded"}))
+        folder.record(waiting.modelcopy_if_there(update={"status": "superseded"}))
     if not healed:
         return None
     heal = Heal(
         format=1, id=run_id, check=folder.check, origin=folder.origin, at=datetime.now(UTC), status=status, steps=healed
     )
     for key in (step.after.key for step in healed):
-        _copy(folder.screenshot(key), folder.heal_screenshot(run_id, key, "before"))
-        _copy(screenshots.get(key), folder.heal_screenshot(run_id, key, "after"))
+        copy_if_there(folder.screenshot(key), folder.heal_screenshot(run_id, key, "before"))
+        copy_if_there(screenshots.get(key), folder.heal_screenshot(run_id, key, "after"))
     folder.record(heal)
     return heal
 
@@ -68,12 +68,20 @@ def approve(folder: ScriptFolder, heal: Heal) -> None:
 def reject(folder: ScriptFolder, heal: Heal) -> None:
     _require(heal, ("pending",), "only a pending heal can be rejected; `revert` undoes an applied one")
     with folder.editing():
-        folder.record(heal.model_copy(update={"status": "rejected"}))
+        folder.record(heal.modelcopy_if_there(update={"status": "rejected"}))
 
 
 def revert(folder: ScriptFolder, heal: Heal) -> None:
     _require(heal, ("applied",), "only an applied heal can be reverted")
     _move(folder, heal, "reverted")
+
+
+REVIEWS = {"approve": approve, "reject": reject, "revert": revert}
+
+
+def reviews_of(status: HealStatus) -> tuple[str, ...]:
+    """What can be done with a heal that has this status."""
+    return {"pending": ("approve", "reject"), "applied": ("revert",), "superseded": ()}.get(status, ("approve",))
 
 
 def forget(scripts: Path, flow: str) -> list[str]:
@@ -104,10 +112,7 @@ def _move(folder: ScriptFolder, heal: Heal, status: HealStatus) -> None:
             steps[start.key] = end
         folder.save(list(steps.values()))
         for key in (step.after.key for step in heal.steps):
-            _copy(folder.heal_screenshot(heal.id, key, "after" if forward else "before"), folder.screenshot(key))
-        folder.record(heal.model_copy(update={"status": status}))
-
-
-def _copy(source: Path | None, target: Path) -> None:
-    if source and source.exists():
-        shutil.copy(source, target)
+            copy_if_there(
+                folder.heal_screenshot(heal.id, key, "after" if forward else "before"), folder.screenshot(key)
+            )
+        folder.record(heal.modelcopy_if_there(update={"status": status}))

@@ -93,12 +93,14 @@ class History:
         )
         return [name for (name,) in rows]
 
-    def since(self, check: str, moment: datetime, *, failed_only: bool = False) -> Iterator[Result]:
+    def since(
+        self, check: str, moment: datetime, until: datetime = _END_OF_TIME, *, failed_only: bool = False
+    ) -> Iterator[Result]:
         """Newest first, and read only as far as the caller goes."""
         rows = self._db.execute(
             f"SELECT result FROM results WHERE check_name = ? {'AND ok = 0' * failed_only} AND started_ms >= ?"
-            " ORDER BY started_ms DESC, rowid DESC",
-            (check, _milliseconds(moment)),
+            " AND started_ms < ? ORDER BY started_ms DESC, rowid DESC",
+            (check, _milliseconds(moment), _milliseconds(until)),
         )
         return (Result.model_validate_json(text) for (text,) in rows)
 

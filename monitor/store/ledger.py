@@ -4,7 +4,6 @@ import logging
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -13,13 +12,13 @@ from monitor.store import alerts_db, pulse
 from monitor.store.errors import is_damage
 from monitor.store.events import Event, Fault
 from monitor.store.home import Home
-from monitor.store.incidents import Incident, Standing
+from monitor.store.incidents import Incident, SharedIncident, Standing
+from monitor.store.sent import Sent
 
 log = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=BaseModel)
 DAMAGED, EMPTIED, REMOVED = "was damaged", "was emptied", "was removed"
-_CLOSED_KEPT = timedelta(days=400)
 
 
 @dataclass
@@ -28,10 +27,13 @@ class Contents:
     events: dict[str, Event] = field(default_factory=dict)  # by id, oldest first
     faults: dict[str, Fault] = field(default_factory=dict)  # by key
     taken: set[str] = field(default_factory=set)  # runs that have been counted, and may still be in the outbox
-    closed: list[Incident] = field(default_factory=list)  # since the last save
+    shared: dict[str, SharedIncident] = field(default_factory=dict)  # by id, oldest first
+    # Since the last save.
+    closed: list[Incident] = field(default_factory=list)
+    sent: list[Sent] = field(default_factory=list)
 
     def copy(self) -> Self:
-        return type(self)(dict(self.standings), dict(self.events), dict(self.faults), set(self.taken), [*self.closed])
+        return type(self)(**{name: part.copy() for name, part in vars(self).items()})
 
 
 class Ledger:
@@ -81,6 +83,7 @@ class Ledger:
                 self._lose(DAMAGED)
             raise
         self.now.closed.clear()
+        self.now.sent.clear()
         self._stored = self.now.copy()
 
     def _notice_if_gone(self) -> bool:
@@ -102,6 +105,7 @@ class Ledger:
                 _load(db, "events", Event),
                 _load(db, "faults", Fault),
                 {run_id for (run_id,) in db.execute("SELECT run_id FROM taken")},
+                _load(db, "shared", SharedIncident),
             )
 
     def _write(self, now: Contents, stored: Contents) -> None:
@@ -109,10 +113,16 @@ class Ledger:
             _save(db, "standings", now.standings, stored.standings)
             _save(db, "events", now.events, stored.events)
             _save(db, "faults", now.faults, stored.faults)
+            _save(db, "shared", now.shared, stored.shared)
             db.executemany("INSERT OR IGNORE INTO taken VALUES (?)", zip(now.taken - stored.taken))
             db.executemany("DELETE FROM taken WHERE run_id = ?", zip(stored.taken - now.taken))
             for incident in now.closed:
                 _close(db, incident)
+            for sent in now.sent:
+                db.execute(
+                    "INSERT INTO sent VALUES (?, ?, ?)", [sent.incident, sent.at.timestamp(), sent.model_dump_json()]
+                )
+                db.execute("DELETE FROM sent WHERE at < ?", [(sent.at - alerts_db.KEPT).timestamp()])
 
 
 def _load(db: sqlite3.Connection, table: str, model: type[M]) -> dict[str, M]:
@@ -129,5 +139,5 @@ def _save(db: sqlite3.Connection, table: str, now: Mapping[str, M], stored: Mapp
 def _close(db: sqlite3.Connection, incident: Incident) -> None:
     until = incident.until or incident.since
     db.execute("INSERT INTO closed VALUES (?, ?, ?)", [incident.check, until.timestamp(), incident.model_dump_json()])
-    too_old = (until - _CLOSED_KEPT).timestamp()
+    too_old = (until - alerts_db.KEPT).timestamp()
     db.execute("DELETE FROM closed WHERE check_name = ? AND until < ?", [incident.check, too_old])

@@ -1,46 +1,85 @@
-"""When a flow's notices are held. An ended mute is kept a while, for a watcher that is behind."""
+"""When notices are held. An ended mute is kept a while, for a watcher that is behind."""
 
+import shlex
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Literal, Protocol
 
 from monitor.store import alerts_db
 from monitor.store.home import Home
 
+Kind = Literal["flow", "check", "profile", "tag", "all"]
 _KEPT = timedelta(days=30)
+_END = "UPDATE mutes SET until = :now WHERE until > :now AND kind = :kind AND name = :name"
+
+
+class OfCheck(Protocol):
+    @property
+    def check(self) -> str: ...
+    @property
+    def flow(self) -> str: ...
+    @property
+    def profile(self) -> str: ...
 
 
 @dataclass(frozen=True)
 class Mute:
-    flow: str
+    name: str
     since: datetime
     until: datetime
+    kind: Kind = "flow"
+
+    def covers(self, about: OfCheck, tags: Collection[str]) -> bool:
+        match self.kind:
+            case "check":  # with no `for_each` values, the name stands for all of them
+                return about.check == self.name or about.check.startswith(f"{self.name}[")
+            case "flow":
+                return about.flow == self.name
+            case "profile":
+                return about.profile == self.name
+            case "tag":
+                return self.name in tags
+        return True
+
+    def as_typed(self) -> str:
+        """As `mute` and `unmute` take it."""
+        if self.kind == "all":
+            return "--all"
+        return (f"--{self.kind} " if self.kind in ("profile", "tag") else "") + shlex.quote(self.name)
+
+
+def in_words(name: str, kind: Kind) -> str:
+    return {"all": "everything", "profile": f"profile {name}", "tag": f"tag {name}"}.get(kind, name)
 
 
 def mutes(home: Home) -> list[Mute]:
-    rows = alerts_db.read(home, "SELECT flow, since, until FROM mutes")
-    return [Mute(flow, *(datetime.fromtimestamp(moment, UTC) for moment in span)) for flow, *span in rows]
+    rows = alerts_db.read(home, "SELECT name, kind, since, until FROM mutes")
+    return [
+        Mute(name, datetime.fromtimestamp(since, UTC), datetime.fromtimestamp(until, UTC), kind)
+        for name, kind, since, until in rows
+    ]
 
 
-def muted_until(home: Home, now: datetime) -> dict[str, datetime]:
-    """By flow, for those that are muted now."""
-    return {one.flow: one.until for one in mutes(home) if one.until > now}
+def in_force(home: Home, now: datetime) -> list[Mute]:
+    return [one for one in mutes(home) if one.until > now]
 
 
-def mute(home: Home, flow: str, now: datetime, until: datetime) -> None:
-    """Replaces a mute in force, whether that is longer or shorter."""
+def longest(candidates: Iterable[Mute], about: OfCheck, tags: Collection[str]) -> Mute | None:
+    """Of those that cover this check."""
+    return max((one for one in candidates if one.covers(about, tags)), key=lambda one: one.until, default=None)
+
+
+def mute(home: Home, name: str, now: datetime, until: datetime, kind: Kind = "flow") -> None:
+    """Replaces a mute of the same thing, whether that is longer or shorter."""
     with alerts_db.writing(home) as db:
         db.execute("DELETE FROM mutes WHERE until < ?", [(now - _KEPT).timestamp()])
-        db.execute("UPDATE mutes SET until = :now WHERE flow = :flow AND until > :now", _at(flow, now))
+        db.execute(_END, {"name": name, "kind": kind, "now": now.timestamp()})
         # Whole seconds, as the times of results are.
-        db.execute("INSERT INTO mutes VALUES (?, ?, ?)", [flow, int(now.timestamp()), until.timestamp()])
+        db.execute("INSERT INTO mutes VALUES (?, ?, ?, ?)", [name, int(now.timestamp()), until.timestamp(), kind])
 
 
-def unmute(home: Home, flow: str, now: datetime) -> bool:
+def unmute(home: Home, name: str, now: datetime, kind: Kind = "flow") -> bool:
     """Whether it was muted."""
     with alerts_db.writing(home) as db:
-        ended = db.execute("UPDATE mutes SET until = :now WHERE flow = :flow AND until > :now", _at(flow, now))
-        return ended.rowcount > 0
-
-
-def _at(flow: str, now: datetime) -> dict[str, str | float]:
-    return {"flow": flow, "now": now.timestamp()}
+        return db.execute(_END, {"name": name, "kind": kind, "now": now.timestamp()}).rowcount > 0

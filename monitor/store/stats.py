@@ -36,11 +36,11 @@ class CheckStats(BaseModel):
     steps: list[StepStats]
 
 
-def stats_of(history: History, check: str, since: datetime) -> CheckStats:
+def stats_of(history: History, check: str, since: datetime, until: datetime) -> CheckStats:
     verdicts, causes, usage, heals = Counter[str](), Counter[str](), ModelUsage(), 0
     durations, first_texts = [], []
     steps: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
-    for result in history.since(check, since):
+    for result in history.since(check, since, until):
         verdicts[result.verdict.value] += 1
         causes.update([result.cause.value] if result.cause else [])
         heals += result.healed
@@ -57,7 +57,7 @@ def stats_of(history: History, check: str, since: datetime) -> CheckStats:
         success_rate=len(durations) / verdicts.total() if verdicts else None,
         verdicts=verdicts,
         causes=causes,
-        missed=Counter(turn.kind for turn in history.missed([check], since)),
+        missed=Counter(turn.kind for turn in history.missed([check], since) if turn.due_at < until),
         heals=heals,
         model=usage,
         duration=_spread(durations) if durations else None,

@@ -55,3 +55,23 @@ class Tallies:
     def totals(self, check: str) -> list[Total]:
         rows = self._db.execute("SELECT verdict, runs, heals, tokens FROM totals WHERE check_name = ?", (check,))
         return [Total(*row) for row in rows]
+
+    def verdicts(self, check: str, since: datetime, until: datetime) -> list[tuple[float, str]]:
+        """Each run's start in Unix time, oldest first, from the last pass before the period to the first after it.
+
+        A pass is given as `healthy`, which spares reading its row.
+        """
+        passes = "FROM results INDEXED BY results_by_health WHERE check_name = :check AND ok = 1"
+        span = {"check": check, "start": since.timestamp() * 1000, "end": until.timestamp() * 1000}
+        span["start"], span["end"] = self._db.execute(
+            f"SELECT coalesce((SELECT max(started_ms) {passes} AND started_ms < :start), 0),"
+            f" coalesce((SELECT min(started_ms) {passes} AND started_ms >= :end), 1e15)",
+            span,
+        ).fetchone()
+        return self._db.execute(
+            f"SELECT started_ms / 1000.0, verdict FROM (SELECT started_ms, rowid AS id, 'healthy' AS verdict {passes}"
+            " AND started_ms BETWEEN :start AND :end"
+            " UNION ALL SELECT started_ms, rowid, verdict FROM results INDEXED BY results_by_health"
+            " WHERE check_name = :check AND ok = 0 AND started_ms BETWEEN :start AND :end ORDER BY 1, 2)",
+            span,
+        ).fetchall()

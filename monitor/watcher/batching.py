@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from monitor.store.events import Event
-from monitor.watcher.gist import gist_of
+from monitor.store.events import Event, Reason
+from monitor.watcher.gist import Gist, gist_of
 
 GROUP_WAIT = timedelta(seconds=30)
 MOST_AT_ONCE = 5  # more notices than this become one digest
@@ -34,7 +34,7 @@ def _groups(events: Sequence[Event]) -> list[list[Event]]:
     newest_about: dict[str, int] = {}
     for event in events:
         gist = gist_of(event)
-        kind = (event.reason, gist.headline, gist.cause, gist.site)
+        kind = _kind(event, gist)
         # Joining an older group must not put a check's news ahead of its own earlier news.
         if newest_alike.get(kind, -1) <= newest_about.get(gist.identity, -1):
             newest_alike[kind] = len(groups)
@@ -42,3 +42,9 @@ def _groups(events: Sequence[Event]) -> list[list[Event]]:
         groups[newest_alike[kind]].append(event)
         newest_about[gist.identity] = newest_alike[kind]
     return groups
+
+
+def _kind(event: Event, gist: Gist) -> object:
+    if event.shared and event.reason == Reason.RECOVERED:
+        return event.shared.id
+    return event.reason, gist.headline, event.shared.cause if event.shared else gist.cause, gist.site

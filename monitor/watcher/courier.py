@@ -18,7 +18,8 @@ from monitor.store.incidents import Standing
 from monitor.store.ledger import Contents
 from monitor.store.outbox import Outbox
 from monitor.store.run_files import REPORT, run_file
-from monitor.watcher import cut_off, refusals
+from monitor.store.sent import Sent
+from monitor.watcher import cut_off, refusals, shared_news
 from monitor.watcher.batching import Batch, batches
 from monitor.watcher.destination import Destination, NoticeRefused
 from monitor.watcher.digest import digest
@@ -49,7 +50,11 @@ class Courier:
         owed: dict[str, tuple[Destination, list[Event]]] = {}
         for event, route in self._events():
             for destination in route.destinations:
-                if destination.key not in event.delivered and self._retries.due(destination.key):
+                if destination.key in event.delivered:
+                    continue
+                if shared_news.is_old_news(self._ledger, event, destination.key):
+                    self._note(event, destination.key)
+                elif self._retries.due(destination.key):
                     owed.setdefault(destination.key, (destination, []))[1].append(event)
         company = self._company() if patient and owed else lambda _: 1
         with ThreadPoolExecutor(max(len(owed), 1)) as threads:  # one that hangs keeps no other waiting
@@ -60,6 +65,7 @@ class Courier:
         for key, sent in sending.items():
             for event in sent.result():
                 self._note(event, key)
+                shared_news.note_heard(self._ledger, event, key)
         self._ledger.events |= {event.id: event for event in self._reports}
         if not patient:
             self._upload(float("inf"))
@@ -137,7 +143,8 @@ class Courier:
         return done
 
     def _send(self, destination: Destination, batch: Batch) -> None:
-        notice = (digest if batch.digest else compose)(batch.events, self._evidence)
+        rolls = shared_news.rolls_of(self._ledger, batch.events)
+        notice = digest(batch.events, self._evidence) if batch.digest else compose(batch.events, self._evidence, rolls)
         failure = self._retries.failing.get(destination.key)
         if failure and failure.in_a_row % 3 == 2:  # it may be the attachment that it cannot take
             notice = replace(notice, screenshot=None)
@@ -149,6 +156,12 @@ class Courier:
             outbox = Outbox(self._home.outbox)
             self._reports.append(refusals.set_aside(notice, destination, str(refusal), outbox, self._now))
             return
+        summary = notice.body.partition("\n\n")[0]
+        for id in {event.incident.id for event in batch.events if event.incident}:
+            sent = Sent(
+                incident=id, at=self._now, destination=destination.name, subject=notice.subject, summary=summary
+            )
+            self._ledger.sent.append(sent)
         for event in batch.events:
             result = event.about.latest if isinstance(event.about, Standing) else None
             about = {"check": result.check, "run_id": result.run_id} if result else {}

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 
 from monitor.store.events import Event, Reason
 from monitor.store.incidents import OVERDUE, Standing
-from monitor.watcher.gist import HEADLINES, RECOVERED, gist_of
+from monitor.watcher.gist import GRAVEST_FIRST, HEADLINES, RECOVERED, gist_of
 from monitor.watcher.notice import Notice, moment, one_line, paragraphs, subject_line
 from monitor.watcher.wording import MOST_LISTED, EvidenceFor, brief
-
-_GRAVITY = [*HEADLINES.values(), RECOVERED]
 
 
 def digest(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:
     newest = {gist_of(event).identity: event for event in events}
-    ranked = sorted(newest.values(), key=lambda event: _GRAVITY.index(gist_of(event).headline))
+    ranked = sorted(newest.values(), key=lambda event: GRAVEST_FIRST.index(gist_of(event).headline))
     gists = [gist_of(event) for event in ranked]
-    failing = {gist.identity: gist.headline != RECOVERED for gist in gists}
-    still = ranked[: sum(failing.values())]
+    failing = {gist.page: gist.headline != RECOVERED for gist in map(gist_of, events)}
+    still = [event for event in ranked if event.reason != Reason.RECOVERED]
     lines = [_line(event) for event in events[-MOST_LISTED:]]
     left_out = f" (the last {len(lines)}; `synthmon history` has the rest)" if len(lines) < len(events) else ""
     body = paragraphs(

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from monitor.domain.verdict import Verdict
 from monitor.store.events import Event, Fault, Reason
-from monitor.store.incidents import OVERDUE, State
+from monitor.store.incidents import OVERDUE, Incident, State
 
-RECOVERED = "RECOVERED"
+RECOVERED, FLAPPING = "RECOVERED", "FLAPPING"
 HEADLINES: dict[State, str] = {  # the gravest first
     Verdict.UNHEALTHY: "DOWN",
     OVERDUE: "OVERDUE",
@@ -14,6 +14,7 @@ HEADLINES: dict[State, str] = {  # the gravest first
     Verdict.BLOCKED: "BLOCKED",
     Verdict.DEGRADED: "DEGRADED",
 }
+GRAVEST_FIRST = ["DOWN", FLAPPING, *list(HEADLINES.values())[1:], RECOVERED]
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,26 @@ class Gist:
     name: str
     headline: str
     cause: str | None
+    page: str  # what a pager keeps its own incident under
     site: str | None = None  # None when the site has no part in it
 
 
+def headline_of(incident: Incident) -> str:
+    return FLAPPING if incident.flapping else HEADLINES[incident.verdict]
+
+
+def is_graver(one: State, other: State) -> bool:
+    return list(HEADLINES).index(one) < list(HEADLINES).index(other)
+
+
 def gist_of(event: Event) -> Gist:
-    about, recovered = event.about, event.reason == Reason.RECOVERED
+    about, incident, recovered = event.about, event.incident, event.reason == Reason.RECOVERED
     if isinstance(about, Fault):
-        return Gist(about.key, "monitor", RECOVERED if recovered else HEADLINES[Verdict.INCONCLUSIVE], about.cause)
-    incident = about.incident or (about.told.incident if about.told else None)
+        headline = RECOVERED if recovered else HEADLINES[Verdict.INCONCLUSIVE]
+        return Gist(about.key, "monitor", headline, about.cause, about.key)
     assert incident, "an event is about an incident that is open, or one that people were told of"
     overdue = incident.verdict == OVERDUE
     cause = incident.cause or (OVERDUE if recovered else None)
-    headline = RECOVERED if recovered else HEADLINES[incident.verdict]
-    return Gist(about.check, about.check, headline, cause, None if overdue else about.site or about.profile)
+    headline = RECOVERED if recovered else headline_of(incident)
+    page = (about.told.incident if about.told else incident).shared or about.check
+    return Gist(about.check, about.check, headline, cause, page, None if overdue else about.site or about.profile)

@@ -6,6 +6,8 @@ from typing import Any
 from monitor.domain.result import Result
 from monitor.store.events import Reason
 from monitor.store.incidents import OVERDUE, Incident, Standing, Told
+from monitor.watcher import flapping
+from monitor.watcher.gist import is_graver
 from monitor.watcher.rules import Rules
 
 _SLACK = timedelta(minutes=1)  # for a run to get a worker and a browser
@@ -20,24 +22,38 @@ def observe(standing: Standing, result: Result, rules: Rules, now: datetime, *, 
     newer_failure = standing.failures and standing.latest and result.started_at < standing.latest.started_at <= now
     if result.verdict.ok and newer_failure:
         return standing  # a pass that arrives late says nothing about now
+    was_overdue = standing.incident is not None and standing.incident.verdict == OVERDUE
+    failed = result.verdict in rules.verdicts or (was_overdue and not result.verdict.ok)
+    if not rules.flapping:
+        standing = _with(standing, recent="", flapping=None)
+    elif failed or result.verdict.ok:
+        standing = flapping.counted(standing, result, failed=failed)
     standing = _with(standing, heard_at=min(ended_at(result), now), site=result.site or standing.site)
     if result.verdict.ok:
-        standing = _with(standing, last_pass=result.started_at)
-    was_overdue = standing.incident and standing.incident.verdict == OVERDUE
-    if result.verdict in rules.verdicts or (was_overdue and not result.verdict.ok):
-        return _failed(standing, result, 1 if backing_off else rules.after_failures)
-    if result.verdict.ok:
-        return _with(standing, incident=None, failures=0, failing_since=None, latest=result if standing.told else None)
-    return standing
-
-
-def _failed(standing: Standing, result: Result, enough: int) -> Standing:
-    since = standing.failing_since or result.started_at
-    standing = _with(standing, failures=standing.failures + 1, failing_since=since, latest=result)
-    if standing.failures < enough and not (standing.incident or standing.told):
+        passing_since = None if standing.failures else standing.passing_since
+        standing = _with(standing, last_pass=result.started_at, passing_since=passing_since or result.started_at)
+    if failed:
+        return _failed(standing, result, rules, backing_off)
+    if not result.verdict.ok:
         return standing
-    since = standing.incident.since if standing.incident else since
-    incident = Incident(check=standing.check, verdict=result.verdict, cause=result.cause, since=since)
+    standing = _with(standing, failures=0, failing_since=None, waits_for=None)
+    if standing.flapping and standing.incident:
+        return standing
+    return _with(standing, incident=None, excused=False, latest=result if standing.told else None)
+
+
+def _failed(standing: Standing, result: Result, rules: Rules, backing_off: bool) -> Standing:
+    since, before = standing.failing_since or result.started_at, standing.incident
+    standing = _with(standing, failures=standing.failures + 1, failing_since=since, latest=result)
+    if standing.failures < rules.after_failures and not (backing_off or before or standing.told or standing.flapping):
+        return standing
+    is_outage = backing_off or standing.failures >= max(flapping.OUTAGE, rules.after_failures)
+    # Once it has been called an outage it stays one, or the two names would take turns.
+    flaps = standing.flapping is not None and not is_outage and (before is None or before.flapping)
+    keeps_its_verdict = standing.flapping and before and is_graver(before.verdict, result.verdict) and not is_outage
+    verdict, cause = (before.verdict, before.cause) if before and keeps_its_verdict else (result.verdict, result.cause)
+    opened = before or Incident(check=standing.check, verdict=verdict, since=since)
+    incident = opened.model_copy(update={"verdict": verdict, "cause": cause, "flapping": flaps})
     may_be_news = standing.told and standing.told.presumed
     return _with(standing, incident=incident, told=None if may_be_news else standing.told)
 
@@ -63,8 +79,9 @@ def notice_silence(standing: Standing, rules: Rules, now: datetime) -> Standing:
     turn = turn_owed(standing, rules)
     if turn is None or now <= turn + rules.longest_run + _SLACK:
         return standing
-    since = standing.incident.since if standing.incident else turn
-    return _with(standing, incident=Incident(check=standing.check, verdict=OVERDUE, since=since))
+    opened = standing.incident or Incident(check=standing.check, verdict=OVERDUE, since=turn)
+    incident = opened.model_copy(update={"verdict": OVERDUE, "cause": None, "flapping": False})
+    return _with(standing, incident=incident, recent="", flapping=None)
 
 
 def decide(standing: Standing, remind_every: timedelta | None, now: datetime) -> Reason | None:
@@ -74,9 +91,9 @@ def decide(standing: Standing, remind_every: timedelta | None, now: datetime) ->
         return Reason.OPENED if incident else None
     if incident is None:
         return Reason.RECOVERED
-    if incident.verdict != told.incident.verdict:
+    if (incident.verdict, incident.flapping) != (told.incident.verdict, told.incident.flapping):
         return Reason.CHANGED
-    return Reason.REMINDER if remind_every and now - told.at >= remind_every else None
+    return Reason.REMINDER if remind_every and now - told.at >= remind_every and not incident.flapping else None
 
 
 def tell(standing: Standing, now: datetime) -> Standing:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from monitor.config.alerts import Alerts
+from monitor.config.dependencies import checks_needed
 from monitor.config.errors import Problem, SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.last_good import LastGood
@@ -14,7 +15,9 @@ from monitor.config.profile import Profile
 from monitor.config.references import alerts_for, resolve_key
 from monitor.config.schema import M
 from monitor.config.settings import Settings
-from monitor.domain.result import check_name
+from monitor.domain.site import origin_of
+from monitor.domain.steps import Login
+from monitor.watcher.destination import key_for
 from monitor.watcher.rules import Rules
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ class ProjectFiles:
         self.flows: dict[str, Flow] = {}
         self.profiles: dict[str, Profile] = {}
         self._alerts: dict[Named | None, Alerts] = {}
+        self._rules: dict[str, Rules] = {}
         self._last_with_destination: dict[Named, Alerts] = {}
         self.lost_destinations: set[Named] = set()  # these have none in the files now, and keep their last
         self._take_up()
@@ -59,7 +63,7 @@ class ProjectFiles:
                 alerts = alerts_for(self.settings, flow, profile, self.root)
             except SecretUnavailable:  # .env is unreadable, and so nothing that it names can be reached for now
                 alerts = self.settings.alerts
-            for key in ("verdicts", "after_failures", "remind_every"):
+            for key in ("verdicts", "after_failures", "remind_every", "flapping"):
                 alerts = self._or_default(alerts, "alerts", key)
             self._alerts[named] = self._or_last_destinations(named, alerts) if named else alerts
         return self._alerts[named]
@@ -71,7 +75,12 @@ class ProjectFiles:
         return self._never_read(named.flow) or unread_profile or unreadable_env or not self._files.settings_were_good
 
     def rules(self, check: str, named: Named) -> Rules:
-        alerts, flow = self.alerts(named), self._flow(named.flow)
+        if check not in self._rules:
+            self._rules[check] = self._read_rules(check, named)
+        return self._rules[check]
+
+    def _read_rules(self, check: str, named: Named) -> Rules:
+        alerts, flow, linked = self.alerts(named), self._flow(named.flow), self._files.flows.get(named.flow)
         retries = flow.retries if flow and flow.retries is not None else self.settings.retries
         return Rules(
             verdicts=alerts.verdicts,
@@ -82,7 +91,20 @@ class ProjectFiles:
             zone=flow.timezone if flow else "UTC",
             longest_run=timedelta(seconds=flow.timeout * (retries + 1) if flow else 0),
             maintenance=flow.maintenance if flow else (),
+            flapping=alerts.flapping,
+            tags=flow.tags if flow else (),
+            account=self._account(named.profile),
+            signs_in=linked is not None and any(isinstance(step, Login) for step in linked.steps),
+            depends_on=checks_needed(flow, named.profile, self.flows) if flow else (),
         )
+
+    def _account(self, name: str) -> str:
+        """As it is written, since the watcher is not given the site's secrets."""
+        profile = self.profiles.get(name)
+        if not profile or not profile.username:
+            return key_for(name)
+        username = profile.username if "${" in profile.username else profile.username.lower()
+        return key_for(f"{origin_of(profile.url) or profile.url} {username}")
 
     @cached_property
     def tokens_per_day(self) -> int:
@@ -117,16 +139,17 @@ class ProjectFiles:
         self.profiles |= {name: profile for name, profile in files.profiles.items() if profile}
         self.flows |= {name: file.flow for name, file in files.flow_files.items() if file.flow and not file.problems}
         self.checks = {
-            check_name(name, profile, values): Named(name, profile)
+            check: Named(name, profile)
             for name in files.flow_files
             if (flow := self._flow(name)) and flow.enabled
             for profile in flow.profile
-            for values in flow.combinations()
+            for check in flow.check_names(profile)
         }
         for problem in files.problems:
             if problem not in self.problems:
                 log.warning("%s (alerts go on without this version of the file)", problem)
         self.problems = files.problems
         self._alerts.clear()
+        self._rules.clear()
         self.lost_destinations.clear()
         vars(self).pop("tokens_per_day", None)

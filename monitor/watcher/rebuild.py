@@ -10,6 +10,7 @@ from monitor.store.home import Home
 from monitor.store.incidents import Standing, Told
 from monitor.watcher.incidents import observe
 from monitor.watcher.project_files import ProjectFiles
+from monitor.watcher.shared import points_of_failure
 
 _MOST_RESULTS = 200  # of a check
 _EVER = datetime.fromtimestamp(0, UTC)
@@ -25,7 +26,9 @@ def open_standings(home: Home, files: ProjectFiles, waiting: Collection[str], no
             standing = Standing(check=check, flow=named.flow, profile=named.profile)
             for result in reversed(failures):
                 standing = observe(standing, result, files.rules(check, named), now)
-            if standing.incident:
-                told = Told(incident=standing.incident, at=now, presumed=True)
-                found[check] = standing.model_copy(update={"told": told})
+            if incident := standing.incident:
+                if standing.latest and points_of_failure(standing.latest, named.profile):
+                    incident = incident.model_copy(update={"shared": incident.id})  # as a pager was told it
+                told = Told(incident=incident, at=now, presumed=True)
+                found[check] = standing.model_copy(update={"incident": incident, "told": told})
     return found

@@ -18,6 +18,11 @@ class Rules:
     zone: str = "UTC"
     longest_run: timedelta = timedelta()  # every attempt using all its time
     maintenance: tuple[Maintenance, ...] = ()
+    flapping: bool = True
+    tags: tuple[str, ...] = ()
+    account: str | None = None  # a digest of its profile's site and username
+    signs_in: bool = False
+    depends_on: tuple[tuple[str, ...], ...] = ()  # the checks of each flow that it needs, however indirectly
 
     def next_turn(self, after: datetime) -> datetime | None:
         times = self.schedule.next_times(after, self.zone, 1) if self.schedule else []

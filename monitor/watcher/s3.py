@@ -54,6 +54,14 @@ class Bucket:
                     ContentType=_content_type(name),
                 )
 
+    def publish(self, name: str, content: bytes, content_type: str) -> None:
+        """A file that is replaced often, and so must not be cached for long."""
+        key = f"{self._prefix}/{name}".lstrip("/")
+        with delivering():
+            self._s3.put_object(
+                Bucket=self._bucket, Key=key, Body=content, ContentType=content_type, CacheControl="max-age=30"
+            )
+
     def evidence(self, result: Result, folder: Path) -> Evidence:
         """For after `upload`: signing is offline, so it would as gladly link to nothing."""
         key, step, uploaded = self._folder_key(result), step_at_fault(result), evidence_files(folder)

@@ -10,19 +10,21 @@ from pathlib import Path
 
 from monitor.domain import awake
 from monitor.store import pulse
+from monitor.store.acks import latest_acks
 from monitor.store.events import Event, Fault
 from monitor.store.home import Home
 from monitor.store.incidents import Standing
 from monitor.store.ledger import REMOVED, Ledger
 from monitor.store.mutes import Mute, mutes
 from monitor.store.outbox import Outbox
-from monitor.watcher import cut_off, faults, heartbeat, holds, rebuild, routing, self_checks
+from monitor.watcher import cut_off, dependencies, faults, heartbeat, holds, rebuild, routing, self_checks, shared
 from monitor.watcher.courier import Courier
 from monitor.watcher.intake import RECORDING, Intake
 from monitor.watcher.past import present
 from monitor.watcher.project_files import Named, ProjectFiles
 from monitor.watcher.retries import Retries
 from monitor.watcher.routing import Route
+from monitor.watcher.status_publisher import StatusPublisher
 from monitor.watcher.tracker import Tracker
 
 log = logging.getLogger(__name__)
@@ -51,6 +53,7 @@ class Watcher:
         self._home, self._files, self._route, self._clock = home, files, route, clock
         self._outbox, self._ledger, self._retries = Outbox(home.outbox), Ledger(home), Retries(clock)
         self._intake = Intake(home, files, self._retries)
+        self._publisher = StatusPublisher(home, files)
         self._started, self._time_lost = clock(), awake.lost()
         self._last_heartbeat: dict[str, datetime] = {}
         self._tokens_spent = 0
@@ -70,23 +73,27 @@ class Watcher:
             self._retries.attempt("reading the project", self._files.refresh)
             self._retries.attempt(_LOADING, self._ledger.load)
             muted = self._retries.attempt("reading mutes", partial(mutes, self._home)) or []
+            acks = self._retries.attempt("reading acks", partial(latest_acks, self._home)) or {}
             paths = self._outbox.waiting()
             self._make_up_for_loss(paths)
             self._ledger.now.taken &= {path.stem for path in paths}
             for start in range(0, len(paths), _AT_A_TIME):
                 if stop and stop.is_set():
                     return len(paths) - start
-                self._intake.take(paths[start : start + _AT_A_TIME], Tracker(self._ledger.now, muted, self._clock()))
-                self._save(paths[start : start + _AT_A_TIME])
-            self._tick(Tracker(self._ledger.now, muted, self._clock()), patient)
+                some = paths[start : start + _AT_A_TIME]
+                self._intake.take(some, Tracker(self._ledger.now, muted, self._clock(), acks))
+                self._save(some)
+            self._tick(Tracker(self._ledger.now, muted, self._clock(), acks), patient)
             self._save()
             courier = self._deliver(muted, patient)
             # After the checks' notices, which matter more and may themselves meet a failing destination.
             if self._look_at_self(courier, patient) or courier.has_more_to_say():
                 courier = self._deliver(muted, patient)
+            shared.forget_settled(self._ledger.now)
             self._save(paths)
             if not courier.stuck() and not self._record_errors():
                 self._send_heartbeat()
+            self._retries.attempt("publishing the status page", partial(self._publisher.publish_if_due, self._clock()))
             return courier.owed() or len(self._record_errors())
 
     def _make_up_for_loss(self, waiting: Sequence[Path]) -> None:
@@ -107,6 +114,7 @@ class Watcher:
         self._retries.attempt("the watcher's pulse", partial(pulse.beat, self._home, "watcher"))
 
     def _tick(self, tracker: Tracker, patient: bool) -> None:
+        tracker.close_shared(as_of=tracker.now)
         standings = {
             check: Standing(check=check, flow=named.flow, profile=named.profile)
             for check, named in self._files.checks.items()
@@ -121,15 +129,21 @@ class Watcher:
             named = Named(standing.flow, standing.profile)
             if standing.routed_on != today and self._files.alerts(named).has_destination:
                 standing = standing.model_copy(update={"routed_on": today})
-            tracker.tick(standing, self._files.rules(check, named), known.backoffs if known else None, judge=judge)
+            rules = self._files.rules(check, named)
+            if standing.account != (account := rules.account if rules.signs_in else None):
+                standing = standing.model_copy(update={"account": account})
+            tracker.tick(standing, rules, known.backoffs if known else None, judge=judge)
 
     def _deliver(self, muted: Sequence[Mute], patient: bool) -> Courier:
         now, route, routes = self._clock(), cache(partial(self._route, self._files)), {}
         for event in self._ledger.now.events.values():
             if isinstance(event.about, Fault):
                 routes[event.id] = self._doubting(route(None), event)
-            elif not holds.muted(event.about.flow, muted, now):
-                routes[event.id] = self._doubting(route(Named(event.about.flow, event.about.profile)), event)
+                continue
+            rules = self._files.rules(event.about.check, named := Named(event.about.flow, event.about.profile))
+            waits = patient and dependencies.verdict_is_awaited(self._ledger.now, event, rules, now)
+            if not waits and not holds.muted(event.about, rules, muted, now):
+                routes[event.id] = self._doubting(route(named), event)
         courier = Courier(self._home, self._ledger.now, routes, self._retries, now)
         courier.deliver(patient=patient)
         self._save()

@@ -1,11 +1,13 @@
 """What a notice says: plain text in short lines, the diagnosis first."""
 
+import shlex
 from collections.abc import Callable, Sequence
 
 from monitor.domain.result import Result
 from monitor.store.events import Event, Fault, Reason
 from monitor.store.incidents import OVERDUE, Standing
-from monitor.watcher.gist import HEADLINES, RECOVERED, gist_of
+from monitor.watcher import flapping
+from monitor.watcher.gist import RECOVERED, gist_of, headline_of
 from monitor.watcher.notice import (
     Evidence,
     Notice,
@@ -17,33 +19,70 @@ from monitor.watcher.notice import (
     step_at_fault,
     subject_line,
 )
+from monitor.watcher.shared_news import Roll
 
 EvidenceFor = Callable[[Event], Evidence | None]
 MOST_LISTED = 200
 _LONGEST_DESCRIPTION = 2000
 
 
-def compose(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:
-    """For events that share a notice: the first in full, the others in brief."""
+def compose(events: Sequence[Event], evidence_for: EvidenceFor, rolls: Sequence[Roll] = ()) -> Notice:
+    """For events that share a notice: the first in full, the others in brief. `rolls` are of their shared incidents."""
     first, gists = events[0], [gist_of(event) for event in events]
     gist, evidence = gists[0], evidence_for(first)
+    if rolls and gist.headline == RECOVERED:
+        body = _shared_recovery(events, rolls[0])
+    else:
+        body = _body(events, evidence, evidence_for, rolls)
+    tail = f"was {gist.cause}" if gist.headline == RECOVERED else gist.cause
+    names = tuple(dict.fromkeys([*(one.name for one in gists), *(name for one in rolls for name in one.shared.checks)]))
+    failing = {one.page: one.headline != RECOVERED for one in gists}
+    screenshot = evidence.screenshot if evidence else None
+    return Notice(subject_line(gist.headline, names, tail), body, failing, screenshot, names)
+
+
+def _body(events: Sequence[Event], evidence: Evidence | None, evidence_for: EvidenceFor, rolls: Sequence[Roll]) -> str:
+    first = events[0]
     others = [brief(event, evidence_for(event)) for event in events[1:MOST_LISTED]]
-    unlisted = f"And {len(events) - MOST_LISTED} more." if len(events) > MOST_LISTED else None
-    body = paragraphs(
+    return paragraphs(
         description(first),
         _news(first),
+        _failure_rate(first),
         f"The same goes for {len(events) - 1} more, listed at the end." if others else None,
         f"Report:\n{evidence.report}" if evidence and evidence.report else None,
         *(_details(first.about) if isinstance(first.about, Standing) else []),
+        _acknowledgement(first),
         *(_evidence(evidence) if evidence else []),
+        *(part for roll in rolls for part in roll.while_open()),
         *others,
-        unlisted,
+        f"And {len(events) - MOST_LISTED} more." if len(events) > MOST_LISTED else None,
     )
-    tail = f"was {gist.cause}" if gist.headline == RECOVERED else gist.cause
-    names = tuple(dict.fromkeys(one.name for one in gists))
-    failing = {one.identity: one.headline != RECOVERED for one in gists}
-    screenshot = evidence.screenshot if evidence else None
-    return Notice(subject_line(gist.headline, names, tail), body, failing, screenshot, names)
+
+
+def _shared_recovery(events: Sequence[Event], roll: Roll) -> str:
+    began, ended = roll.shared.first.since, roll.shared.cleared_at or events[0].at
+    return paragraphs(
+        one_line(roll.headline_when_over(), _LONGEST_DESCRIPTION),
+        f"Recovered after {span(began, ended)}. It was {headline_of(roll.shared.first)}.",
+        *roll.when_over(event.about for event in events if isinstance(event.about, Standing)),
+        facts({"Began": moment(began), "Passed": moment(ended)}),
+        _acknowledgement(events[0]),
+    )
+
+
+def _failure_rate(event: Event) -> str | None:
+    if not isinstance(about := event.about, Standing) or not about.flapping or not about.incident:
+        return None
+    quiet = " You will hear again when it settles." if about.incident.flapping else ""
+    return f"It keeps changing: {flapping.in_words(about.flapping)}.{quiet}"
+
+
+def _acknowledgement(event: Event) -> str | None:
+    if event.ack:
+        return facts({"Acknowledged by": event.ack.in_words()})
+    if event.reason == Reason.REMINDER and isinstance(event.about, Standing):
+        return facts({"To stop these reminders": f"synthmon ack {shlex.quote(event.about.check)}"})
+    return None
 
 
 def description(event: Event) -> str:
@@ -64,6 +103,7 @@ def brief(event: Event, evidence: Evidence | None) -> str:
         return facts({"Check": about.check, "Last run": moment(about.heard_at)})
     known = {"Check": about.check, "Result": description(event), "Run": about.latest.run_id}
     known |= {"Trace": about.latest.trace_id} if about.latest.trace_id else {}
+    known |= {"Failure rate": flapping.in_words(about.flapping)} if about.flapping else {}
     return facts(known | {"Runbook": about.latest.runbook, "Evidence": evidence.location if evidence else None})
 
 
@@ -74,7 +114,9 @@ def _news(event: Event) -> str | None:
         return f"Reminder: this began at {moment(about.seen_at)}." if event.reason == Reason.REMINDER else None
     if not about.told:
         return None
-    was, since = HEADLINES[about.told.incident.verdict], about.told.incident.since
+    was, since = headline_of(about.told.incident), about.told.incident.since
+    if event.reason == Reason.RECOVERED and about.told.incident.flapping:
+        return f"It has settled, and has passed since {moment(about.passing_since)}. It was {was}."
     if event.reason == Reason.RECOVERED:
         return f"Recovered after {span(since, about.last_pass or event.at)}. It was {was}."
     if event.reason == Reason.REMINDER:

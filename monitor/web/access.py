@@ -15,7 +15,7 @@ from monitor.report.rendering import POLICY
 
 PASSWORD_VARIABLE = "SYNTHMON_DASHBOARD_PASSWORD"
 _HEADERS = {
-    "Content-Security-Policy": POLICY.format(images="'self' data:") + "; frame-ancestors 'none'",
+    "Content-Security-Policy": POLICY.format(images="'self' data:", forms="'self'") + "; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -27,10 +27,11 @@ _HEADERS = {
 class Access:
     password: str | None = field(default=None, repr=False)
     hosts: Collection[str] = ()
+    controls: bool = False  # whether those who are answered may change things too
 
     def refusal(self, headers: Headers) -> Response | None:
         if self.password:
-            if secrets.compare_digest(_offered(headers), self.password.encode(errors="surrogateescape")):
+            if secrets.compare_digest(_offered(headers)[1], self.password.encode(errors="surrogateescape")):
                 return None
             challenge = {"WWW-Authenticate": 'Basic realm="synthmon", charset="UTF-8"'}
             return PlainTextResponse("Give the dashboard's password, with any username.\n", 401, challenge)
@@ -48,12 +49,18 @@ class Access:
         return True
 
 
-def _offered(headers: Headers) -> bytes:
+def offered_name(headers: Headers) -> str:
+    """Any is accepted, so it only says who somebody claims to be."""
+    return _offered(headers)[0].decode(errors="replace")
+
+
+def _offered(headers: Headers) -> tuple[bytes, bytes]:
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
     try:
-        return base64.b64decode(credentials).partition(b":")[2] if scheme.lower() == "basic" else b""
+        name, _, password = base64.b64decode(credentials if scheme.lower() == "basic" else "").partition(b":")
     except ValueError:
-        return b""
+        return b"", b""
+    return name, password
 
 
 class Guard:

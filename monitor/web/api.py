@@ -28,8 +28,8 @@ def run(request: Request) -> Response:
 
 
 def metrics(request: Request) -> Response:
-    with lookups.record(request).project() as (live, history):
-        text = generate_latest(Metrics(live, history, datetime.now(UTC)))
+    with lookups.view(request) as view:
+        text = generate_latest(Metrics(view))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

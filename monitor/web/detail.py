@@ -4,14 +4,12 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from monitor.daemon.reload import LiveProject
+from monitor.daemon.status import CheckStatus
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
-from monitor.store.history import History
-from monitor.store.home import Home
 from monitor.store.incidents import Incident, closed_incidents
 from monitor.store.scripts import HealStatus, ScriptFolder
-from monitor.web.overview import CheckSummary, overview_of
+from monitor.web.overview import CheckSummary, View
 
 _RUNS, _HEALS = 96, 20
 
@@ -44,14 +42,13 @@ class Detail(BaseModel):
     heals: list[HealSummary]
 
 
-def detail_of(live: LiveProject, history: History, now: datetime, name: str) -> Detail | None:
-    if not (found := overview_of(live, history, now, only=name).checks):
-        return None
-    check, home, results = found[0], Home(live.project.home), history.newest(name, _RUNS)
+def detail_of(view: View, status: CheckStatus) -> Detail:
+    [check], name, home = view.overview([status]).checks, status.check, view.home
+    results = view.history.newest(name, _RUNS)
     site = next((result.site for result in results if result.site), None)
     heals = ScriptFolder(home.scripts, name, site).readable_heals() if site else []
     return Detail(
-        at=now,
+        at=view.now,
         check=check,
         runs=[Point(**vars(result), first_text_ms=first_text_ms(result)) for result in results],
         incidents=[*filter(None, [check.incident]), *closed_incidents(home, name)],

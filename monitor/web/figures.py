@@ -1,14 +1,9 @@
 """Numbers and addresses as the pages need them."""
 
-import math
-from urllib.parse import quote
+from datetime import UTC
+from urllib.parse import quote, urlencode
 
-
-def percent(share: float | None) -> str:
-    """Rounded down, so that 100% means that nothing failed."""
-    if share is None:
-        return "–"
-    return "100%" if share == 1 else f"{math.floor(round(share * 10_000, 6)) / 100:.2f}%"
+from monitor.store.incidents import Incident
 
 
 def axis_top(largest: int) -> int:
@@ -20,6 +15,11 @@ def axis_top(largest: int) -> int:
 def check_url(name: str) -> str:
     """In the query, because a `for_each` value can be anything, and browsers rewrite a path that holds `..`."""
     return f"/check?name={quote(name, safe='/', errors='replace')}"
+
+
+def incident_url(incident: Incident) -> str:
+    query = {"check": incident.check, "since": f"{incident.since.astimezone(UTC):%Y%m%dT%H%M%SZ}"}
+    return f"/incident?{urlencode(query, safe='/', errors='replace')}"
 
 
 def file_url(run_id: str, name: str) -> str:

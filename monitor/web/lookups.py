@@ -1,14 +1,17 @@
 """From a request to what it asks about. The pages and the API share these, so they cannot disagree."""
 
-from datetime import UTC, datetime
+from contextlib import AbstractContextManager, suppress
+from datetime import datetime
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from monitor.daemon.status import CheckStatus
 from monitor.domain.result import Result
 from monitor.report.story import Story, last_pass_before, story_of
 from monitor.web.detail import Detail, detail_of
-from monitor.web.overview import Overview, overview_of
+from monitor.web.incident import IncidentStory, incident_story
+from monitor.web.overview import Overview, View
 from monitor.web.record import Record
 
 
@@ -17,16 +20,33 @@ def record(request: Request) -> Record:
     return found
 
 
+def view(request: Request) -> AbstractContextManager[View]:
+    return record(request).view()
+
+
 def overview(request: Request) -> Overview:
-    with record(request).project() as (live, history):
-        return overview_of(live, history, datetime.now(UTC))
+    with view(request) as seen:
+        return seen.overview(seen.worst_first())
+
+
+def check_named(seen: View, name: str) -> CheckStatus:
+    if not (found := next((check for check in seen.status.checks if check.check == name), None)):
+        raise HTTPException(404, "The project has no check of that name. `synthmon history` still lists past runs.")
+    return found
 
 
 def detail(request: Request) -> Detail:
-    with record(request).project() as (live, history):
-        found = detail_of(live, history, datetime.now(UTC), request.query_params.get("name", ""))
+    with view(request) as seen:
+        return detail_of(seen, check_named(seen, request.query_params.get("name", "")))
+
+
+def incident(request: Request) -> IncidentStory:
+    found, query = None, request.query_params
+    with suppress(ValueError, OverflowError), record(request).history() as history:
+        since = datetime.fromisoformat(query.get("since", ""))
+        found = incident_story(record(request).home, history, query.get("check", ""), since)
     if not found:
-        raise HTTPException(404, "The project has no check of that name. `synthmon history` still lists past runs.")
+        raise HTTPException(404, "That check has no incident that began then. Incidents are kept for 400 days.")
     return found
 
 

@@ -2,33 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from monitor.daemon.reload import LiveProject
-from monitor.daemon.status import CheckStatus, Status, status_of
+from monitor.daemon.status import CheckStatus, Status
 from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
-from monitor.store.history import History
-from monitor.store.home import Home
 from monitor.store.outbox import Outbox
 from monitor.web.detail import first_text_ms
+from monitor.web.overview import View
 
 _LABELS = ("flow", "profile", "vars")
 
 
 class Metrics(Collector):
-    def __init__(self, live: LiveProject, history: History, now: datetime) -> None:
-        self._home, self._history, self._now = Home(live.project.home), history, now
-        self._status = status_of(live, history, now)
+    def __init__(self, view: View) -> None:
+        self._view, self._history, self._status = view, view.history, view.status
 
     def collect(self) -> Iterator[Metric]:
         # A disabled check's last verdict would otherwise fire an alert for ever.
         checks = [check for check in self._status.checks if check.enabled and check.run_id]
         yield from _latest([(_labels(check), self._history.newest(check.check, 1)[0]) for check in checks])
         yield from self._counters()
+        yield from self._objectives()
         yield from _monitor(self._status, self._outbox_age())
 
     def _counters(self) -> Iterator[Metric]:
@@ -44,10 +41,24 @@ class Metrics(Collector):
             tokens.add_metric(labels, sum(one.tokens for one in totals))
         yield from (runs, heals, tokens)
 
+    def _objectives(self) -> Iterator[Metric]:
+        gauges = {
+            "slo": _gauge("slo_ratio", "The flow's `slo`.", *_LABELS),
+            "uptime": _gauge("month_uptime_ratio", "Uptime by time in this calendar month.", *_LABELS),
+            "budget_left": _gauge("error_budget_left_ratio", "The share of the month's budget that is left.", *_LABELS),
+            "budget_left_seconds": _gauge("error_budget_left_seconds", "The same, as down time.", *_LABELS),
+        }
+        for check in self._status.checks:
+            month = self._view.this_month(check)
+            for field, gauge in gauges.items() if month else ():
+                if (value := getattr(month, field)) is not None:
+                    gauge.add_metric(_labels(check), value)
+        yield from gauges.values()
+
     def _outbox_age(self) -> float:
-        for path in Outbox(self._home.outbox).waiting():
+        for path in Outbox(self._view.home.outbox).waiting():
             with suppress(FileNotFoundError):  # the watcher has just finished with it
-                return max(self._now.timestamp() - path.lstat().st_mtime, 0)
+                return max(self._view.now.timestamp() - path.lstat().st_mtime, 0)
         return 0
 
 

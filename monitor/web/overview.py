@@ -1,11 +1,16 @@
 """Every check at a glance: what the first page shows, and `/api/overview` returns."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from pydantic import BaseModel, computed_field
 
 from monitor.daemon.reload import LiveProject
-from monitor.daemon.status import CheckStatus, Process, status_of
+from monitor.daemon.status import CheckStatus, Process, Status, status_of
+from monitor.report.availability import Availability, availability_of, month_of
+from monitor.report.timeline import Timelines
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import OVERDUE
@@ -13,8 +18,16 @@ from monitor.store.tallies import Mark
 from monitor.store.upcoming import upcoming
 
 WINDOWS = {"24h": timedelta(hours=24), "7d": timedelta(days=7), "30d": timedelta(days=30)}
+WORST_FIRST = ("unhealthy", OVERDUE, "blocked", "inconclusive", "degraded", "healthy", "new", "disabled")
+NOT_PASSING = WORST_FIRST[:4]
 _STRIP = 24
-_WORST_FIRST = ("unhealthy", OVERDUE, "blocked", "inconclusive", "degraded", "healthy", "new", "disabled")
+
+
+def state_of(check: CheckStatus) -> str:
+    """An old pass must not look like good news."""
+    if not check.enabled:
+        return "disabled"
+    return OVERDUE if check.incident and check.incident.verdict == OVERDUE else str(check.verdict or "new")
 
 
 class CheckSummary(CheckStatus):
@@ -23,14 +36,12 @@ class CheckSummary(CheckStatus):
     uptime: dict[str, float | None]  # the share of runs that were OK, in each window
     next_run: datetime | None  # known only while the daemon is alive
     recent: list[Mark]  # newest first
+    this_month: Availability | None  # of a flow that has an `slo`
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def state(self) -> str:
-        """An old pass must not look like good news."""
-        if not self.enabled:
-            return "disabled"
-        return OVERDUE if self.incident and self.incident.verdict == OVERDUE else str(self.verdict or "new")
+        return state_of(self)
 
 
 class Overview(BaseModel):
@@ -43,21 +54,46 @@ class Overview(BaseModel):
     checks: list[CheckSummary]  # the worst first
 
 
-def overview_of(live: LiveProject, history: History, now: datetime, only: str | None = None) -> Overview:
-    status, tallies = status_of(live, history, now), history.tallies
-    flows = {check.flow.name: check.flow for check in live.checks}
-    due = upcoming(Home(live.project.home)) if status.daemon.alive else {}
-    checks = [
-        CheckSummary(
-            **vars(one),
-            description=flows[one.flow].description,
-            runbook=flows[one.flow].runbook,
-            uptime={name: tallies.uptime(one.check, now - length) for name, length in WINDOWS.items()},
-            next_run=due.get(one.check),
-            recent=tallies.recent(one.check, _STRIP),
+@dataclass(frozen=True)
+class View:
+    """The project and its record, for the length of one request."""
+
+    live: LiveProject
+    history: History
+    timelines: Timelines
+    now: datetime
+
+    @property
+    def home(self) -> Home:
+        return Home(self.live.project.home)
+
+    @cached_property
+    def status(self) -> Status:
+        return status_of(self.live, self.history, self.now)
+
+    def worst_first(self) -> list[CheckStatus]:
+        return sorted(self.status.checks, key=lambda one: (WORST_FIRST.index(state_of(one)), not one.problems))
+
+    def overview(self, checks: Iterable[CheckStatus]) -> Overview:
+        due = upcoming(self.home) if self.status.daemon.alive else {}
+        summaries = [self._summary(one, due.get(one.check)) for one in checks]
+        return Overview.model_validate(vars(self.status) | {"at": self.now, "checks": summaries})
+
+    def this_month(self, check: CheckStatus) -> Availability | None:
+        if not (flow := self.live.flow_named(check.flow)) or not flow.slo:
+            return None
+        since, until = month_of(self.now)
+        timeline = self.timelines.of(self.history, check.check, flow, since, until)
+        return availability_of(timeline, flow.slo, since, until, self.now)
+
+    def _summary(self, check: CheckStatus, next_run: datetime | None) -> CheckSummary:
+        flow, tallies = self.live.flow_named(check.flow), self.history.tallies
+        return CheckSummary(
+            **vars(check),
+            description=flow.description if flow else None,
+            runbook=flow.runbook if flow else None,
+            uptime={name: tallies.uptime(check.check, self.now - length) for name, length in WINDOWS.items()},
+            next_run=next_run,
+            recent=tallies.recent(check.check, _STRIP),
+            this_month=self.this_month(check),
         )
-        for one in status.checks
-        if only in (None, one.check)
-    ]
-    checks.sort(key=lambda check: _WORST_FIRST.index(check.state))
-    return Overview.model_validate(vars(status) | {"at": now, "checks": checks})

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.store.commit import commit
 from monitor.store.home import Home
-from monitor.store.mutes import muted_until
+from monitor.store.mutes import in_force
 from tests.store.results import failed
 
 
@@ -25,7 +25,7 @@ def synthmon(tmp_path):
 def test_a_muted_failure_alerts_on_unmute(synthmon, tmp_path):
     home = Home(tmp_path / ".synthmon")
     assert "chat is muted for 2 hours" in synthmon("mute", "chat", "--for", "2h").stdout
-    assert list(muted_until(home, datetime.now(UTC))) == ["chat"]
+    assert [one.name for one in in_force(home, datetime.now(UTC))] == ["chat"]
     commit(home, failed(started_at=datetime.now(UTC), duration_ms=0), alert=True)
     held = synthmon("watch", "--once")
     assert held.returncode == 0 and "DOWN" not in held.stdout

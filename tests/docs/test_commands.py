@@ -54,7 +54,7 @@ def parsed(sample):
     words, called = shlex.split(sample.text), {}
     if not words or words[0] not in COMMANDS:
         return CliRunner().invoke(app, words or ["--help"]), called
-    module = import_module(f"monitor.cli.{words[0]}")
+    module = import_module(f"monitor.cli.{words[0].replace('-', '_')}")
     with patch.object(module, "command", wraps(module.command)(lambda **values: called.update(values))):
         return CliRunner().invoke(app, words), called
 

@@ -10,7 +10,8 @@ from threading import Event
 import pytest
 
 from monitor.config.project import load_project
-from monitor.daemon.turns import take_turn
+from monitor.daemon.reload import LiveProject
+from monitor.daemon.turns import Turns
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner, Stopped
 from monitor.runner.turn_queue import TurnQueue
@@ -93,7 +94,7 @@ def test_overslept_turns_become_one_late_run(bench, home, history, missed):
     project, now = load_project(bench.root), datetime.now(UTC)
     due = [now - timedelta(minutes=minutes) for minutes in (15, 10, 5)]
     with TurnQueue(Runner(project, pool=bench.pool)) as queue:
-        take_turn(queue, *project.checks(), due)
+        Turns(LiveProject(bench.root), queue).take(*project.checks(), due)
         eventually(lambda: history.newest("check/site") and len(missed()) == 2)
     [result], (late, skipped) = history.newest("check/site"), missed()
     assert (late.kind, late.run_id, skipped.kind) == ("late", result.run_id, "skipped")

@@ -29,6 +29,7 @@ class World:
         self.rules = rules(
             after_failures=self.random.randint(1, 3),
             remind_every=timedelta(minutes=self.random.choice([5, 20, 240])),
+            flapping=False,  # which has tests of its own
             schedule=self.random.choice([None, Schedule(interval=1800)]),
         )
         self.now, self.ledger, self.outbox, self.mutes, self.sent = START, Ledger(self.home), [], [], []

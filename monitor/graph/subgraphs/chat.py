@@ -236,10 +236,15 @@ def _put_to_the_model(claim: str, round_: Round, work: Work) -> None:
 
 
 def _note_slowness(step: Chat, work: Work) -> None:
-    took, limit = (work.rounds[-1].complete_ms or 0) / 1000, step.slow_after
-    if limit and took > limit and not work.degraded:
-        description = f"The reply took {seconds(took)}, which is over the {seconds(limit)} allowed."
-        work.degraded = Finding(Cause.SLOW, description, f"at most {seconds(limit)}", seconds(took))
+    times, limit = [(one.complete_ms or 0) / 1000 for one in work.rounds], step.slow_after
+    if not limit or max(times) <= limit or (work.degraded and work.degraded.cause != Cause.SLOW):
+        return
+    worst, allowed, over = seconds(max(times)), seconds(limit), sum(time > limit for time in times)
+    description = f"The reply took {worst}, which is over the {allowed} allowed."
+    if len(times) > 1:
+        verb = "was" if over == 1 else "were"
+        description = f"The slowest reply took {worst}, and {over} of {len(times)} {verb} over the {allowed} allowed."
+    work.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", worst)
 
 
 def _in_round(finding: Finding, number: int) -> Finding:

@@ -1,0 +1,119 @@
+"""What the public is told of each service: names that the user chose, states and times, and nothing else."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Literal
+
+from pydantic import BaseModel
+
+from monitor.report.timeline import Span, Timeline, covers, merged, seconds_in
+
+DAYS = 90
+State = Literal["outage", "partial outage", "unknown", "maintenance", "operational"]
+_DAY = timedelta(days=1)
+
+
+class Day(BaseModel):
+    day: date
+    uptime: float | None
+    down_seconds: int
+
+
+class PublicIncident(BaseModel):
+    since: datetime
+    until: datetime | None
+
+
+class Service(BaseModel):
+    name: str
+    badge: str  # its file, from the page's folder
+    state: State
+    uptime: float | None
+    days: list[Day]  # oldest first
+    incidents: list[PublicIncident]  # newest first
+
+
+class PublicStatus(BaseModel):
+    format: int = 1
+    title: str
+    updated_at: datetime
+    stale_at: datetime
+    services: list[Service]
+
+
+@dataclass(frozen=True)
+class ServiceCheck:
+    timeline: Timeline
+    after_failures: int
+
+    def outages(self) -> list[Span]:
+        """Those that would have woken somebody."""
+        return [one for one in self.timeline.outages if one.failures >= self.after_failures]
+
+    def state(self, now: float) -> State:
+        timeline = self.timeline
+        if covers(timeline.maintenance, now):
+            return "maintenance"
+        if timeline.is_failing and timeline.outages[-1].failures >= self.after_failures:
+            return "outage" if covers(timeline.down, now) else "unknown"
+        return "operational" if covers(timeline.known, now) else "unknown"
+
+
+def period_until(now: datetime) -> tuple[datetime, datetime]:
+    """Whole days in UTC, of which today is the last."""
+    end = datetime.combine(now.astimezone(UTC).date(), time(), UTC) + _DAY
+    return end - DAYS * _DAY, end
+
+
+def services_of(checks: Mapping[str, Sequence[ServiceCheck]], now: datetime) -> list[Service]:
+    return [_service(name, badge, checks[name], now) for name, badge in zip(checks, _badges(checks), strict=True)]
+
+
+def _service(name: str, badge: str, checks: Sequence[ServiceCheck], now: datetime) -> Service:
+    """It is down while any of its checks is."""
+    known = merged(span for check in checks for span in check.timeline.known)
+    down = merged(span for check in checks for span in check.timeline.down)
+    first, _ = period_until(now)
+
+    def figures(start: datetime, end: datetime) -> tuple[float | None, int]:
+        observed, lost = (seconds_in(spans, start.timestamp(), min(end, now).timestamp()) for spans in (known, down))
+        return 1 - lost / observed if observed else None, round(lost)
+
+    days = []
+    for start in (first + number * _DAY for number in range(DAYS)):
+        uptime, lost = figures(start, start + _DAY)
+        days.append(Day(day=start.date(), uptime=uptime, down_seconds=lost))
+    outages = merged(span for check in checks for span in check.outages())
+    return Service(
+        name=name,
+        badge=badge,
+        state=_state({check.state(now.timestamp()) for check in checks}),
+        uptime=figures(first, now)[0],
+        days=days,
+        incidents=[_incident(span, now) for span in reversed(outages) if span.end > first.timestamp()],
+    )
+
+
+def _state(states: set[State]) -> State:
+    if "outage" in states:
+        return "partial outage" if "operational" in states else "outage"
+    if "maintenance" in states:
+        return "maintenance"
+    return "operational" if states == {"operational"} else "unknown"
+
+
+def _incident(span: Span, now: datetime) -> PublicIncident:
+    since, until = (datetime.fromtimestamp(moment, UTC) for moment in (span.start, span.end))
+    return PublicIncident(since=since, until=until if until <= now else None)
+
+
+def _badges(names: Iterable[str]) -> list[str]:
+    files: list[str] = []
+    for position, name in enumerate(names, start=1):
+        stem = re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:50] or "service"
+        while f"badges/{stem}.svg" in files:
+            stem += f"-{position}"
+        files.append(f"badges/{stem}.svg")
+    return files
