@@ -13,7 +13,7 @@ demo: .venv/.runtime browser
 
 test: .venv/.dev browser
 	@sh scripts/test-tools.sh tesseract dovecot Xvfb
-	$(BIN)/pytest --numprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
 
 on-call: .venv/.dev
 	$(BIN)/python -m benchmarks.on_call $(ARGS)

@@ -18,7 +18,7 @@ from monitor.browser.intercepts import BasicAuth, WriteGate
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
-from monitor.browser.window import SOCKET_DROPS, devtools_command, discard, open_clean_window
+from monitor.browser.window import SOCKET_DROPS, announce_scripts_again, devtools_command, discard, open_clean_window
 from monitor.domain import awake
 from monitor.domain.page import Block, Page
 from monitor.domain.scrub import Scrubber
@@ -53,6 +53,7 @@ class Tab:
         self.downloads: list[Path] = []
         self.file_chooser: Json | None = None  # the last one that a click opened
         self._windows: list[str] = []
+        self._blank_pop_ups: set[str] = set()
         self._network = Network(self.connection, scrub, is_window=lambda context: context in self._windows)
         self.log, self.gate = self._network.log, WriteGate(self.connection)
         self._auth = BasicAuth(self.connection, site)
@@ -263,6 +264,9 @@ class Tab:
                 self.connection.close()
             case "browsingContext.contextCreated" if not event["parent"] and event["context"] not in self._windows:
                 self._windows.append(event["context"])
+                self._blank_pop_ups.add(event["context"])
+            case "browsingContext.navigationCommitted" if event["context"] in self._blank_pop_ups:
+                self._pop_up_loaded(event["context"], event["url"])
             case "browsingContext.contextDestroyed" if event["context"] in self._windows:
                 self._windows.remove(event["context"])
             case "browsingContext.userPromptOpened":
@@ -276,6 +280,12 @@ class Tab:
                 del self.console[:-_MAX_CONSOLE_LINES]
                 return None
         return self._changed.set()
+
+    def _pop_up_loaded(self, context: str, url: str) -> None:
+        if url != "about:blank":
+            self._blank_pop_ups.remove(context)
+        # On a thread of its own, since this one brings the answers.
+        threading.Thread(target=announce_scripts_again, args=[self.connection, context], daemon=True).start()
 
     def _on_guest_event(self, method: str, event: Json) -> None:
         """What a guest's page does is no evidence, but it must not be left waiting."""

@@ -1,10 +1,12 @@
 """A blank window with a cookie jar of its own. It knows no site, so it can be made before a run needs it."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from functools import partial
 
 from monitor.browser.bidi import Connection, Json
+from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import page_script
 from monitor.domain.access import DESKTOP, Device, Proxy
 
@@ -47,6 +49,14 @@ def devtools_command(connection: Connection, context: str, method: str, limit: f
         "result"
     ]
     return result
+
+
+def announce_scripts_again(connection: Connection, context: str) -> None:
+    """A pop-up with its opener's origin keeps the script context of its blank first page. The driver waits for a new
+    one, and answers no command for that window until the browser has named it again."""
+    with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
+        devtools_command(connection, context, "Runtime.disable")
+        devtools_command(connection, context, "Runtime.enable")
 
 
 def _through(proxy: Proxy) -> Json:

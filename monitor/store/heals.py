@@ -37,7 +37,7 @@ def _note_heal(
     for waiting in (heal for heal in folder.heals() if heal.status == "pending"):
         if status == "pending" and [step.swaps for step in waiting.steps] == [step.swaps for step in healed]:
             return waiting
-        folder.record(waiting.modelcopy_if_there(update={"status": "superseded"}))
+        folder.record(waiting.model_copy(update={"status": "superseded"}))
     if not healed:
         return None
     heal = Heal(
@@ -68,7 +68,7 @@ def approve(folder: ScriptFolder, heal: Heal) -> None:
 def reject(folder: ScriptFolder, heal: Heal) -> None:
     _require(heal, ("pending",), "only a pending heal can be rejected; `revert` undoes an applied one")
     with folder.editing():
-        folder.record(heal.modelcopy_if_there(update={"status": "rejected"}))
+        folder.record(heal.model_copy(update={"status": "rejected"}))
 
 
 def revert(folder: ScriptFolder, heal: Heal) -> None:
@@ -115,4 +115,4 @@ def _move(folder: ScriptFolder, heal: Heal, status: HealStatus) -> None:
             copy_if_there(
                 folder.heal_screenshot(heal.id, key, "after" if forward else "before"), folder.screenshot(key)
             )
-        folder.record(heal.modelcopy_if_there(update={"status": status}))
+        folder.record(heal.model_copy(update={"status": status}))

@@ -40,6 +40,7 @@ def test_the_demo_shows_a_pass_and_an_outage_and_touches_nothing_real(tmp_path, 
     assert [run["verdict"] for run in check["recent"]] == ["unhealthy", "healthy", "healthy", "healthy"]
     reports = sorted(runs.glob("*/report.html"))  # of the heal and of the outage
     assert len(reports) == 2 and output.splitlines()[-2].strip() == reports[-1].as_uri()
+    assert reports[0].as_uri() in output and Path(re.search(r"Evidence: (.+)", output)[1]) == reports[-1].parent
     assert not (tmp_path / "real-state").exists()
 
 

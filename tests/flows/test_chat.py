@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from monitor.domain.text import seconds
 from tests.support.bench import outcome
 from tests.support.pages import chat, page
 
@@ -118,9 +119,12 @@ def test_line_breaks_and_emoji_arrive_as_one_message(bench, site):
     assert site.posted("/did")[0] == "Hi 🙂\nthere"
 
 
-def test_a_slow_reply_is_degraded(bench):
-    result = bench.run("chat: {rounds: 1, slow_after: 500ms}", chat("await pause(900); await write(bubble(), answer)"))
+def test_slow_replies_are_degraded_and_the_worst_is_told(bench):
+    page = chat("await pause([900, 2500][window.turn = (window.turn ?? -1) + 1]); await write(bubble(), answer)")
+    result = bench.run("chat: {rounds: 2, slow_after: 500ms}", page)
+    worst = seconds(max(one.complete_ms for one in result.steps[0].rounds) / 1000)
     assert (outcome(result), result.health) == ("slow", "OK")
+    assert result.health_description.startswith(f"The slowest reply took {worst}, and 2 of 2 were over the")
 
 
 @pytest.mark.parametrize(("ending", "expected"), [("whole", "healthy"), ("cut", "server_error"), ("hung", "no_reply")])

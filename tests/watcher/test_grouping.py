@@ -42,6 +42,7 @@ def test_sharing_never_puts_a_checks_news_out_of_order(watched):
 
 def test_a_backlog_is_one_digest_that_leads_with_what_is_still_down(watched, monkeypatch):
     monkeypatch.setattr("monitor.watcher.watcher._AT_A_TIME", 7)
+    watched.write("synthmon.yaml", "alerts: {flapping: false}")
     flapping = [(passed if minute % 2 else failed)(minute, vars=A) for minute in range(20)]
     [notice] = watched.notices(*flapping, down := failed(30, vars=B))
     assert notice.subject == "[synthmon] DOWN chat/acme[model=B]: digest of 21 notices"

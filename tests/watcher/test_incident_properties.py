@@ -37,7 +37,7 @@ class World:
         self.row, self.newest, self.outages = Counter(), {}, []
 
     def muted(self, flow):
-        return any(one.flow == flow and one.since <= self.now < one.until for one in self.mutes)
+        return any(one.name == flow and one.since <= self.now < one.until for one in self.mutes)
 
     def run(self):
         self.now += timedelta(seconds=self.random.randint(1, 300))

@@ -133,7 +133,7 @@ def test_each_destination_hears_once_and_has_its_page_resolved(watched, webhook)
         webhook.routes[f"/hook/s3cret-token/{path}"] = "ok"
     for result in [refused(n, flow) for n, flow in enumerate(FLOWS)] + [passed(9, flow=flow) for flow in FLOWS]:
         watched.notices(result, watcher=watched.watcher())
-    heard = [(one.path.rpartition("/")[2], "RECOVERED" in one.text) for one in webhook.requests]
+    heard = [(one.path.rpartition("/")[2], "RECOVERED" in one.body) for one in webhook.hits]
     assert sorted(heard) == [("all", False), ("all", True), ("billing", False), ("billing", True)]
 
 

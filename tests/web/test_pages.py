@@ -5,7 +5,9 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from bs4 import BeautifulSoup
 from PIL import Image
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from monitor.browser.launch import Browser
@@ -15,11 +17,12 @@ from monitor.store.home import Home
 from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.watcher import Watcher
 from tests.support.bench import LOOPBACK_ONLY, Bench, outcome
-from tests.support.pages import chat
+from tests.support.pages import LOGIN_FORM, chat, page, with_login
 from tests.support.server import Server
 from tests.web.serving import served
 
 MARKUP = """"'></title></style><script>document.title='ran'</script><img src=/planted onerror=document.title='ran'>"""
+pytestmark = pytest.mark.xdist_group("pages")  # so that its runs are made once
 BUTTON_COLOUR = (0, 200, 0)
 
 
@@ -56,6 +59,10 @@ def driver(record):
 
 def text(driver, selector="body"):
     return driver.find_element(By.CSS_SELECTOR, selector).text
+
+
+def colours_of(element):
+    return [colour for _, colour in Image.open(io.BytesIO(element.screenshot_as_png)).convert("RGB").getcolors(10**6)]
 
 
 def follow(driver, selector):
@@ -135,11 +142,66 @@ def test_the_outline_is_around_the_control_that_was_used(record, driver):
     assert step.found_box == step.box and failure.steps[0].found_screenshot is None  # a replay takes no extra picture
 
     driver.get((folder / "report.html").as_uri())
-    drawn = Image.open(
-        io.BytesIO(driver.find_element(By.CSS_SELECTOR, "#comparison figure:last-child .outline").screenshot_as_png)
-    )
-    assert BUTTON_COLOUR in [colour for _, colour in drawn.convert("RGB").getcolors(10**6)]
+    captions = driver.find_elements(By.CSS_SELECTOR, "#healed figcaption")
+    assert [one.text for one in captions] == ["Before: button “Send”", "Now: button “Ask”"]
+    assert f"synthmon heals revert {healed.run_id}" in text(driver, "#review")
+    for ring in (rings := driver.find_elements(By.CSS_SELECTOR, "#healed figure .outline")):
+        assert BUTTON_COLOUR in colours_of(ring)
+    assert len(rings) == 2
     assert not (home.run_dir(learned.run_id) / "report.html").exists()
+
+
+def test_the_failure_comes_first_and_its_picture_is_the_one_that_is_enlarged(record, driver):
+    url, _, (*_, failure) = record
+    driver.get(f"{url}/runs/{failure.run_id}")
+    first = driver.find_element(By.CSS_SELECTOR, "#comparison figure")
+    caption, picture = (first.find_element(By.TAG_NAME, tag) for tag in ("figcaption", "svg"))
+    assert caption.text == "This run" and caption.location["y"] < picture.location["y"]
+    picture.click()
+    in_the_middle = "return document.elementFromPoint(innerWidth / 2, innerHeight / 2).closest('.large')?.innerText"
+    assert driver.execute_script(in_the_middle).startswith("This run")
+    ActionChains(driver).send_keys(Keys.ESCAPE).perform()
+    assert driver.execute_script(in_the_middle) is None
+    ActionChains(driver).send_keys(Keys.TAB, Keys.ENTER).perform()
+    assert driver.execute_script(in_the_middle).startswith("The last pass")
+
+
+def test_a_control_in_a_pop_up_is_outlined_where_it_is(bench, site, driver):
+    def window(label):
+        button = f"<button style='background: rgb{BUTTON_COLOUR}; border: 0; margin: 150px'>{label}</button>"
+        done = "event.preventDefault(); document.cookie = 'in=yes'; opener.location.reload(); close()"
+        return page(LOGIN_FORM.replace("<button>Sign in</button>", button), f"onsubmit = (event) => {{ {done} }}")
+
+    with_login(site, "<button onclick=\"open('/id', 'id', 'width=500,height=600')\">Sign in</button>")
+    for label in ("Sign in", "Log in"):
+        site.routes["/id"] = window(label)
+        result = bench.run("login")
+    assert result.healed, result.health_description
+    driver.get((Home(bench.home).run_dir(result.run_id) / "report.html").as_uri())
+    rings = driver.find_elements(By.CSS_SELECTOR, "figure .outline")
+    assert [BUTTON_COLOUR in colours_of(ring) for ring in rings] == [True] * 3
+
+
+def test_a_flaky_run_shows_its_failed_attempt_with_the_cause_first(bench, site):
+    statuses = iter([500, 200])
+    site.routes |= {"/ask": lambda request: request.answer(next(statuses)), "/track": 503}
+    site.routes["/hangs"] = lambda request: site.closing.wait()
+    noise = "<img src=/hangs hidden><script>for (let n = 0; n < 60; n++) console.error('Tracker is off'), new Image().src = `/track?n=${n}`</script>"
+    reply = (
+        "await pause(1100); if ((await fetch('/ask', {method: 'POST', body: text})).ok) await write(bubble(), answer)"
+    )
+    result = bench.run("chat: {rounds: 1}", chat(reply, extra=noise), retries=1)
+    [failed] = result.other_attempts
+    report = BeautifulSoup((Home(bench.home).run_dir(result.run_id) / "report.html").read_text(), "html.parser")
+    [attempt] = report.select(".attempt")
+    assert outcome(result) == "flaky" and attempt.h2.text == "Attempt 1 failed in “chat”"
+    assert attempt.select("figure svg") and failed.steps[0].rounds[0].message in attempt.text
+    cause, *others = [" ".join(row.stripped_strings) for row in report.select(".requests")[0].select("li")]
+    assert cause.startswith("500 POST") and cause.endswith("the cause")
+    assert [(row[:9], row.endswith("60 times")) for row in others] == [("no answer", False), ("503 GET h", True)]
+    assert [row.text.split()[-2] for row in report.select(".console")[0].select("li") if "Tracker" in row.text] == [
+        "60"
+    ]
 
 
 def test_a_control_that_has_gone_is_not_outlined(bench):

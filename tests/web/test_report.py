@@ -96,3 +96,10 @@ def test_run_writes_junit_that_fails_even_when_no_step_ran(tmp_path, home):
 def test_a_junit_file_that_cannot_be_written_is_refused_before_any_run(tmp_path, home):
     done = CliRunner().invoke(app, ["run", "--project", str(tmp_path), "--junit", str(tmp_path)])
     assert done.exit_code == 2 and "--junit: cannot write" in done.output and not home.path.exists()
+
+
+def test_a_failed_run_does_not_claim_to_have_healed(home):
+    result = failed()
+    result.steps[0].heals = ['"Log in" is now "Enter"']
+    page = report(home, result)
+    assert "What was healed" not in page and "nothing was saved" in page

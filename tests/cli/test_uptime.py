@@ -1,0 +1,185 @@
+"""`stats --month`, and the status page."""
+
+import json
+import random
+from datetime import UTC, datetime, timedelta
+from xml.etree import ElementTree
+
+import pytest
+from typer.testing import CliRunner
+
+from monitor.cli.app import app
+from monitor.config.flow import Flow
+from monitor.config.schedule import Schedule
+from monitor.domain.verdict import Cause
+from monitor.report.timeline import Span, seconds_in, timeline_of, without
+from monitor.store.history import History
+from monitor.store.home import Home
+from tests.store.results import START, failed, passed
+
+MAKERS = {
+    ".": passed,
+    "x": failed,
+    "?": lambda **fields: failed(cause=Cause.BROWSER_FAILED, **fields),
+    "!": lambda **fields: failed(cause=Cause.BOT_CHECK, **fields),
+}
+TEN_MINUTES = timedelta(minutes=10)
+
+
+class Project:
+    def __init__(self, root):
+        self.root, self.home = root, Home(root / ".synthmon")
+        self.home.create()
+        self.write("profiles/acme.yaml", "url: https://chat.example.com")
+        self.flow("slo: 99.5%")
+
+    def write(self, name, text):
+        (self.root / name).parent.mkdir(exist_ok=True)
+        (self.root / name).write_text(text)
+
+    def flow(self, keys, name="chat"):
+        self.write(f"flows/{name}.yaml", f"profile: acme\nschedule: every 10m\nsteps: [chat]\n{keys}")
+
+    def record(self, pattern, start=START, **fields):
+        """A run every ten minutes, and none for a space."""
+        with History(self.home.database) as history:
+            for number, mark in enumerate(pattern):
+                if mark != " ":
+                    history.add(MAKERS[mark](started_at=start + number * TEN_MINUTES, **fields))
+
+    def record_until_now(self, pattern, **fields):
+        self.record(pattern, datetime.now(UTC) - (len(pattern) - 0.5) * TEN_MINUTES, **fields)
+
+    def run(self, *words):
+        return CliRunner().invoke(app, [*map(str, words), "--project", str(self.root)])
+
+    def availability(self, *words):
+        return json.loads(self.run("stats", "--json", *words).stdout)["availability"]
+
+    def status(self):
+        assert (done := self.run("status-page", "--out", self.root / "out")).exit_code == 0, done.output
+        return json.loads((self.root / "out/status.json").read_text())
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+JUNE = datetime(2025, 6, 10, tzinfo=UTC)
+
+
+def test_a_month_has_uptime_by_time_incidents_and_a_budget(project):
+    project.record("...xxx....x." + "." * 86, JUNE)
+    project.record("xxxx", JUNE + timedelta(days=30))
+    text = project.run("stats", "--month", "2025-06").stdout
+    assert "Uptime by time: 95.95%; down 40m of 16h 30m observed" in text
+    assert "Incidents: 2; mean time to recover 20m" in text
+    assert "Error budget: 2h 56m left (81.48%), of 3h 36m for 99.5%" in text
+    project.flow("slo: 99,99 %")
+    assert "overspent by 35m 41s" in project.run("stats", "--month", "2025-6").stdout
+
+
+@pytest.mark.parametrize(
+    ("pattern", "keys", "down_minutes", "incidents"),
+    [
+        ("..???!!..", "", 0, 0),
+        (".x???x..", "", 20, 1),
+        (".x" + " " * 50 + "..", "", 20, 1),
+        ("...xxx..", "maintenance: {cron: '25 0 * * *', duration: 30m}", 0, 0),
+        (".xxxxxxx.", "timezone: Europe/Paris\nmaintenance: {cron: '30 2 * * *', duration: 30m}", 40, 1),
+    ],
+)
+def test_the_monitors_own_failures_and_maintenance_spend_nothing(project, pattern, keys, down_minutes, incidents):
+    project.flow(f"slo: 0.995\n{keys}")
+    project.record(pattern, JUNE)
+    figures = project.availability("--month", "2025-06")
+    assert (figures["down_seconds"], figures["incidents"]) == (down_minutes * 60, incidents)
+    assert figures["budget_left_seconds"] == 216 * 60 - down_minutes * 60
+
+
+def test_an_outage_across_the_end_of_a_period_is_split(project):
+    project.record(".xxxx.", datetime(2025, 6, 30, 23, 40, tzinfo=UTC))
+    june, july = (project.availability("--month", month) for month in ("2025-06", "2025-07"))
+    assert (june["down_seconds"], july["down_seconds"], june["mean_seconds_to_recover"]) == (600, 1800, 2400)
+    assert json.loads(project.run("stats", "--json", "--until", "2025-07-01").stdout)["runs"] == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("--month December", "such as 2026-12"),
+        ("--month 2025-06 --since 7d", "leave out --since"),
+        ("--since 2025-07-01 --until 2025-06-01", "is not after the start"),
+        ("--until soon", "--until: cannot read"),
+    ],
+)
+def test_a_period_that_makes_no_sense_is_refused(project, words, reason):
+    done = project.run("stats", *words.split())
+    assert done.exit_code == 2 and reason in done.stderr
+
+
+@pytest.mark.parametrize(("slo", "reason"), [("100%", "below 100%"), ("high", "not a percentage"), ("0", "above 0%")])
+def test_an_slo_that_leaves_no_budget_is_refused(project, slo, reason):
+    project.flow(f"slo: {slo}")
+    assert reason in project.run("validate").stderr
+
+
+def test_down_time_is_what_a_count_of_the_minutes_gives():
+    flow, rng = Flow.model_construct(schedule=Schedule(interval=600)), random.Random(1)
+    for _ in range(100):
+        verdicts = rng.choices(["healthy", "unhealthy", "inconclusive"], k=30)
+        holes = [Span(start, start + rng.randrange(60, 1500, 60)) for start in range(0, 17000, 3000)]
+        down = timeline_of([(600 * n, one) for n, one in enumerate(verdicts)], flow, START, START).down
+        minutes = [at for at in range(0, 18000, 60) if not any(hole.start <= at < hole.end for hole in holes)]
+        assert seconds_in(without(down, holes), 0, 18000) == 60 * sum(
+            verdicts[at // 600] == "unhealthy" for at in minutes
+        )
+
+
+@pytest.mark.parametrize(
+    ("chat", "billing", "state", "incidents"),
+    [
+        ("....", "....", "operational", []),
+        (".xx.", "...x", "operational", [True]),
+        ("..xx", "....", "partial outage", [False]),
+        ("..xx", ".xxx", "outage", [False]),
+        ("...?", "....", "unknown", []),
+        (".     ", ".     ", "unknown", []),
+    ],
+)
+def test_a_service_is_as_its_checks_are(project, chat, billing, state, incidents):
+    project.flow("", "billing")
+    project.write("synthmon.yaml", "alerts: {after_failures: 2}\nstatus_page: {services: {Help desk: [chat, billing]}}")
+    project.record_until_now(chat)
+    project.record_until_now(billing, flow="billing")
+    [service] = project.status()["services"]
+    assert (service["state"], [bool(one["until"]) for one in service["incidents"]]) == (state, incidents)
+    assert len(service["days"]) == 90 and service["days"][0]["uptime"] is None
+
+
+def test_the_status_page_holds_nothing_private_and_its_names_stay_text(project):
+    names = ["../<b>Help</b> & desk", "b help b desk"]
+    project.write(
+        "synthmon.yaml", json.dumps({"status_page": {"title": "<Acme>", "services": dict.fromkeys(names, "chat")}})
+    )
+    project.record_until_now(".xx")
+    badges = [project.root / "out" / service["badge"] for service in project.status()["services"]]
+    files = [path for path in (project.root / "out").rglob("*") if path.is_file()]
+    assert len(files) == 4 and all(path.stat().st_mode & 0o044 == 0o044 for path in files)
+    everything = "".join(path.read_text() for path in files)
+    assert not [word for word in ("chat", "acme", "example.com", "server_error", "500") if f" {word}" in everything]
+    assert "chat" not in everything and "&lt;Acme&gt;" in everything
+    assert [[part.text for part in ElementTree.parse(path).getroot()][-2:] for path in badges] == [
+        [name, "outage"] for name in names
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [("", "no service is named"), ("status_page: {services: {Desk: chta}}", "did you mean `chat`?")],
+)
+def test_a_status_page_of_nothing_is_refused(project, settings, reason):
+    project.write("synthmon.yaml", settings or "workers: 1")
+    done = project.run("status-page", "--out", project.root / "out")
+    assert done.exit_code == 2 and reason in done.stderr and not (project.root / "out").exists()
