@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
+.PHONY: install demo test test-all on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -11,9 +11,10 @@ install: .venv/.dev browser
 demo: .venv/.runtime browser
 	$(BIN)/synthmon demo
 
-test: .venv/.dev browser
+test: CHOSEN := -m "not slow"
+test test-all: .venv/.dev browser
 	@sh scripts/test-tools.sh tesseract dovecot Xvfb
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(CHOSEN) $(ARGS)
 
 on-call: .venv/.dev
 	$(BIN)/python -m benchmarks.on_call $(ARGS)
@@ -63,7 +64,7 @@ browser: .venv/.runtime
 	@touch $@
 
 .venv/.dev: .venv/.runtime
-	$(PIP_INSTALL) --editable '.[dev]'
+	$(PIP_INSTALL) --no-compile --editable '.[dev]'
 	@touch $@
 
 .venv/.bench: .venv/.dev

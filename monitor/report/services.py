@@ -1,5 +1,6 @@
 """What the public is told of each service: names that the user chose, states and times, and nothing else."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,8 +50,11 @@ class ServiceCheck:
     after_failures: int
 
     def outages(self) -> list[Span]:
-        """Those that would have woken somebody."""
-        return [one for one in self.timeline.outages if one.failures >= self.after_failures]
+        """Those that would have woken somebody. Only a pass ends one, however long the monitor is silent."""
+        outages = list(self.timeline.outages)
+        if self.timeline.is_failing:
+            outages[-1] = outages[-1]._replace(end=math.inf)
+        return [one for one in outages if one.failures >= self.after_failures]
 
     def state(self, now: float) -> State:
         timeline = self.timeline
@@ -92,7 +96,7 @@ def _service(name: str, badge: str, checks: Sequence[ServiceCheck], now: datetim
         state=_state({check.state(now.timestamp()) for check in checks}),
         uptime=figures(first, now)[0],
         days=days,
-        incidents=[_incident(span, now) for span in reversed(outages) if span.end > first.timestamp()],
+        incidents=[_incident(span) for span in reversed(outages) if span.end > first.timestamp()],
     )
 
 
@@ -104,9 +108,9 @@ def _state(states: set[State]) -> State:
     return "operational" if states == {"operational"} else "unknown"
 
 
-def _incident(span: Span, now: datetime) -> PublicIncident:
-    since, until = (datetime.fromtimestamp(moment, UTC) for moment in (span.start, span.end))
-    return PublicIncident(since=since, until=until if until <= now else None)
+def _incident(span: Span) -> PublicIncident:
+    until = datetime.fromtimestamp(span.end, UTC) if span.end < math.inf else None
+    return PublicIncident(since=datetime.fromtimestamp(span.start, UTC), until=until)
 
 
 def _badges(names: Iterable[str]) -> list[str]:

@@ -95,7 +95,7 @@ class ProjectFiles:
             tags=flow.tags if flow else (),
             account=self._account(named.profile),
             signs_in=linked is not None and any(isinstance(step, Login) for step in linked.steps),
-            depends_on=checks_needed(flow, named.profile, self.flows) if flow else (),
+            depends_on=checks_needed(flow, named.profile, self._present) if flow else (),
         )
 
     def _account(self, name: str) -> str:
@@ -138,6 +138,7 @@ class ProjectFiles:
         files = self._files
         self.profiles |= {name: profile for name, profile in files.profiles.items() if profile}
         self.flows |= {name: file.flow for name, file in files.flow_files.items() if file.flow and not file.problems}
+        self._present = {name: flow for name, flow in self.flows.items() if name in files.flow_files}
         self.checks = {
             check: Named(name, profile)
             for name in files.flow_files

@@ -15,6 +15,7 @@ FITS = "<meta name=viewport content='width=device-width'>"
         ("desktop", (1265, 860), "mouse 1280"),
     ],
 )
+@pytest.mark.slow
 def test_the_page_meets_that_screen_and_pointer(bench, device, size, sees):
     script = """$("button").onclick = (event) => say([event.pointerType, innerWidth, matchMedia("(pointer: coarse)").matches ? "coarse" : "", /Mobile/.exec(navigator.userAgent) ?? "", "end"].join(" "))"""
     bench.profile["device"] = device

@@ -86,6 +86,7 @@ def test_it_takes_only_the_mail_that_it_asked_for(bench, site, post):
     ]
 
 
+@pytest.mark.slow
 def test_a_link_that_ends_in_a_button(bench, site, post):
     mine = by_link(bench, post)
     site.routes |= {
@@ -128,6 +129,7 @@ def test_it_types_an_emailed_code_and_keeps_it_secret(bench, site, post, form):
     assert mine.code.encode() not in bench.stored()
 
 
+@pytest.mark.slow
 def test_a_warning_mail_after_a_password_is_left_alone(bench, site, post):
     Site(
         site,

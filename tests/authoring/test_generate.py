@@ -167,6 +167,7 @@ def test_a_checkpoint_from_a_newer_version_is_left_as_it_is(author):
     assert "asserts nothing" in author.generate(idle, "--restart").output
 
 
+@pytest.mark.slow
 def test_after_a_kill_it_resumes_from_a_checkpoint_with_no_secret_and_no_page(author, model, site):
     author.bench.profile |= {"username": USERNAME, "password": PASSWORD}
     text = f"Seed: none\n{plan(label='Receipts', wait='3s')}".replace("## Invoices", f"## Invoices\nFor {USERNAME}.")

@@ -1,6 +1,8 @@
 import json
 import secrets
 
+import pytest
+
 from monitor.config.project import load_project
 from monitor.demo.site import DemoSite
 from monitor.runner.runner import Runner
@@ -28,6 +30,7 @@ def small_shop(author, site):
     site.routes["/team"] = page("<h1>Who we are</h1>")
 
 
+@pytest.mark.slow
 def test_with_no_model_the_demo_site_becomes_flows_that_catch_its_outage(author, pool):
     with DemoSite() as demo:
         author.bench.profile = {"url": demo.url, "username": demo.username, "password": demo.password}
@@ -81,6 +84,7 @@ def test_requirements_are_marked_and_held_against_the_site(author, site):
     assert '"Team": exploring had reached its limit' in plan
 
 
+@pytest.mark.slow
 def test_a_goal_narrows_the_plan_and_a_seed_starts_each_flow(author, site):
     small_shop(author, site)
     site.routes |= {"/inside": site.routes["/"], "/": page("<a href=/inside>Come in</a>")}

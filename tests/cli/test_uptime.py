@@ -146,6 +146,7 @@ def test_down_time_is_what_a_count_of_the_minutes_gives():
         ("..xx", ".xxx", "outage", [False]),
         ("...?", "....", "unknown", []),
         (".     ", ".     ", "unknown", []),
+        ("xx    ", "......", "unknown", [False]),
     ],
 )
 def test_a_service_is_as_its_checks_are(project, chat, billing, state, incidents):
@@ -168,8 +169,8 @@ def test_the_status_page_holds_nothing_private_and_its_names_stay_text(project):
     files = [path for path in (project.root / "out").rglob("*") if path.is_file()]
     assert len(files) == 4 and all(path.stat().st_mode & 0o044 == 0o044 for path in files)
     everything = "".join(path.read_text() for path in files)
-    assert not [word for word in ("chat", "acme", "example.com", "server_error", "500") if f" {word}" in everything]
-    assert "chat" not in everything and "&lt;Acme&gt;" in everything
+    assert [word for word in ("chat", "acme", "example.com", "server_error", "answered") if word in everything] == []
+    assert "&lt;Acme&gt;" in everything
     assert [[part.text for part in ElementTree.parse(path).getroot()][-2:] for path in badges] == [
         [name, "outage"] for name in names
     ]

@@ -50,6 +50,7 @@ def synthmon(root, *arguments):
 
 
 @pytest.mark.parametrize("command", [DEPLOY, ("validate",)])
+@pytest.mark.slow
 def test_an_mfa_profile_is_asked_for_one_code(config, tmp_path, command):
     config.write_text(WITH_MFA)
     line = [sys.executable, "-m", "monitor", *command, "--project", str(tmp_path)]

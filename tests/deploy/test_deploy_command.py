@@ -107,6 +107,7 @@ def test_a_stack_from_its_dry_run_through_an_update_to_its_deletion(cloud):
     assert "there is no stack" in cloud.deploy("--delete", "--yes", code=2)
 
 
+@pytest.mark.slow
 def test_only_a_replacement_takes_a_newer_image_and_it_frees_the_volume_first(cloud):
     cloud.deploy(*EMAIL)
     first = parameters_of(cloud.sent("UpdateStack")[0])["ImageId"]
@@ -200,6 +201,7 @@ def test_a_subnet_is_refused_until_it_has_both_a_route_and_public_addresses(clou
         ({"DestinationPrefixListId": "pl-s3", "GatewayId": "vpce-s3"}, 2),
     ],
 )
+@pytest.mark.slow
 def test_a_private_subnet_needs_a_live_ipv4_route_to_everywhere(cloud, route, code):
     cloud.edits["DescribeSubnets"] = lambda answer: [one.update(MapPublicIpOnLaunch=False) for one in answer["Subnets"]]
     cloud.edits["DescribeRouteTables"] = lambda answer: [one.update(Routes=[route]) for one in answer["RouteTables"]]

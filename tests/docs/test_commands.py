@@ -93,6 +93,7 @@ def project(tmp_path, monkeypatch):
         yield tmp_path
 
 
+@pytest.mark.slow
 def test_the_lines_that_need_only_the_demo_site_work(project):
     ran = list(dict.fromkeys(sample.text for sample in CALLS if needs_only_the_demo(sample)))
     assert {"validate", "run", "watch --once"} <= set(ran)

@@ -1,6 +1,7 @@
 """Exported tests, in a real browser."""
 
 import psutil
+import pytest
 
 from tests.support.bench import PASSWORD
 from tests.support.environments import environments
@@ -39,6 +40,7 @@ cleanup:
 """
 
 
+@pytest.mark.slow
 def test_each_control_is_used_and_a_failed_write_fails_whatever_the_page_says(exported, site, bench):
     (bench.root / "cat.png").write_text("cat")
     site.routes["/file"] = "Paid"
@@ -71,6 +73,7 @@ def test_only_a_new_reply_that_holds_the_sum_passes(exported, site):
         assert "expected the sum" in test.run(impatient=True)
 
 
+@pytest.mark.slow
 def test_a_free_reply_is_neither_an_echo_nor_a_notice(exported, site):
     test = exported("chat: {messages: ['How are you today?']}", chat())
     assert test.run() is None

@@ -13,6 +13,7 @@ def reports(name, says="All done"):
     return page(f"<button onclick=\"say('{says}')\">{name}</button>{harm}")
 
 
+@pytest.mark.slow
 def test_a_model_picks_a_repair_from_pytests_own_output(export, bench, site, model):
     assert bench.run(STEPS, reports("Reports"), step_timeout="20s").verdict.ok
     bench.write(STEPS, step_timeout="1s")

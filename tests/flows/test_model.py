@@ -147,6 +147,7 @@ def test_the_token_budget_ends_a_run(bench, model):
     assert (outcome(result), result.model.calls, result.model.cost_usd) == ("budget_spent", 1, None)
 
 
+@pytest.mark.slow
 def test_requests_stay_small_on_a_huge_page(bench, model):
     links = "".join(f"<p><a href=/{n}>{'長い名前' * 20} {n}</a>" for n in range(500))
     model.answers = [

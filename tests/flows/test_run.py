@@ -79,6 +79,7 @@ def test_json_prints_the_stored_result_and_exits_by_verdict(bench, site, start):
 
 @on_linux
 @pytest.mark.parametrize("victim", [b"--remote-debugging", b"chromedriver", b"monitor.runner.worker"])
+@pytest.mark.slow
 def test_a_killed_process_is_inconclusive(bench, site, start, victim):
     site.routes["/"] = page("Waiting")
     bench.write("expect: Hello", step_timeout="50s")
@@ -93,6 +94,7 @@ def test_a_killed_process_is_inconclusive(bench, site, start, victim):
 
 @on_linux
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_workers_do_not_outlive_the_command(bench, site, start, how):
     site.routes["/"] = page("Waiting")
     bench.write("expect: Hello", step_timeout="50s")

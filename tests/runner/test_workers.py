@@ -134,6 +134,7 @@ def test_a_remote_browser_signs_in_and_is_handed_back(bench, site, remote):
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromedriver on the PATH")
+@pytest.mark.slow
 def test_a_remote_browser_is_sent_the_file_to_upload(bench, site, elsewhere, remote):
     def relay(request):
         if request.path.endswith("/file"):
