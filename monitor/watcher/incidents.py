@@ -48,14 +48,22 @@ def _failed(standing: Standing, result: Result, rules: Rules, backing_off: bool)
     if standing.failures < rules.after_failures and not (backing_off or before or standing.told or standing.flapping):
         return standing
     is_outage = backing_off or standing.failures >= max(flapping.OUTAGE, rules.after_failures)
-    # Once it has been called an outage it stays one, or the two names would take turns.
-    flaps = standing.flapping is not None and not is_outage and (before is None or before.flapping)
-    keeps_its_verdict = standing.flapping and before and is_graver(before.verdict, result.verdict) and not is_outage
-    verdict, cause = (before.verdict, before.cause) if before and keeps_its_verdict else (result.verdict, result.cause)
-    opened = before or Incident(check=standing.check, verdict=verdict, since=since)
-    incident = opened.model_copy(update={"verdict": verdict, "cause": cause, "flapping": flaps})
+    incident = Incident(check=standing.check, verdict=result.verdict, cause=result.cause, since=since)
+    if before:
+        incident = incident.model_copy(update={"since": before.since, "shared": before.shared})
+    elif standing.told:  # its recovery was held back, so to everyone else this is still that incident
+        incident = incident.model_copy(update={"shared": standing.told.incident.shared})
+    if standing.flapping and not is_outage:
+        incident = _while_flapping(before, incident)
     may_be_news = standing.told and standing.told.presumed
     return _with(standing, incident=incident, told=None if may_be_news else standing.told)
+
+
+def _while_flapping(before: Incident | None, now: Incident) -> Incident:
+    """It only ever gets graver, and an outage stays one. Otherwise its names would take turns, each with a notice."""
+    if before is None:
+        return now.model_copy(update={"flapping": True})
+    return before if is_graver(before.verdict, now.verdict) else now.model_copy(update={"flapping": before.flapping})
 
 
 def follow_schedule(standing: Standing, rules: Rules, now: datetime, backoff: datetime | None) -> Standing:
