@@ -14,7 +14,7 @@ demo: .venv/.runtime browser
 test: CHOSEN := -m "not slow"
 test test-all: .venv/.dev browser
 	@sh scripts/test-tools.sh tesseract dovecot Xvfb
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(CHOSEN) $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(CHOSEN) $(ARGS)
 
 on-call: .venv/.dev
 	$(BIN)/python -m benchmarks.on_call $(ARGS)

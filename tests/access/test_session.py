@@ -190,6 +190,7 @@ def test_two_profiles_on_one_account_share(bench, shop):
 
 
 @pytest.mark.parametrize("has_password", [True, False])
+@pytest.mark.slow
 def test_login_has_nothing_to_do_when_a_header_has_signed_it_in(bench, shop, site, has_password):
     bench.profile = (bench.profile if has_password else {}) | {
         "url": f"{site.url}/app",

@@ -65,6 +65,7 @@ def test_a_flow_that_exists_is_replaced_only_with_force_and_a_yes(author):
     assert "click: Billing" in (author.root / "flows/shop-invoices.yml").read_text()
 
 
+@pytest.mark.slow
 def test_a_first_draft_that_fails_is_repaired_from_its_real_output(author, model):
     model.answers = [GOOD]
     result = author.generate(plan(label="Receipts", wait="3s"), "--yes")

@@ -165,6 +165,7 @@ def test_a_free_plans_refusal_names_a_type_that_it_allows_and_does_not_blame_the
     assert "Nothing is monitoring" in said and "reaches the internet" not in said
 
 
+@pytest.mark.slow
 def test_a_subnet_is_refused_until_it_has_both_a_route_and_public_addresses(cloud):
     ec2 = cloud.client("ec2")
     vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]

@@ -47,6 +47,7 @@ def run(bench, text):
 
 
 @each([sample for sample in SAMPLES if sample.language == "yaml" and sample.place.startswith("docs/api.md")])
+@pytest.mark.slow
 def test_an_example_in_the_manual_passes(bench, shop, sample):
     assert run(bench, sample.text).verdict.ok
 

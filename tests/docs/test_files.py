@@ -22,6 +22,7 @@ from tests.support.editor import complaints
 
 MODELS = {"settings": Settings, "flow": Flow, "profile": Profile}
 ACCOUNT = {"url": "https://example.com", "username": "ada", "password": "x", "totp_secret": "JBSWY3DPEHPK3PXP"}
+CHAT = "profile: acme\nsteps: [chat]"  # the flow that samples may name
 NOT_OURS = re.compile(r"# (?!synthmon\.|flows/|profiles/)\S+\.ya?ml\b")
 
 
@@ -63,7 +64,8 @@ def test_a_yaml_sample_loads_and_fits_the_schema(sample, tmp_path, monkeypatch):
         return
     kind, text = completed(sample.text)
     name = "synthmon.yaml" if kind == "settings" else f"{kind}s/sample.yaml"
-    for path, content in ({name: text} | (around(text) if kind == "flow" else {})).items():
+    files = around(CHAT) | {"flows/chat.yaml": CHAT, name: text} | (around(text) if kind == "flow" else {})
+    for path, content in files.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(content, encoding="utf-8")
     load_project(tmp_path)

@@ -192,6 +192,7 @@ def test_paragraphs_of_one_reply_are_not_several_replies(bench):
     assert result.health_description == "Only 1 of 2 replies came."
 
 
+@pytest.mark.slow
 def test_what_a_reply_looks_like_is_learned(bench):
     assert outcome(bench.run(OPEN, chat())) == "healthy"
     for notice in (

@@ -158,6 +158,7 @@ def test_types_a_one_time_code(bench, site, boxes):
     assert KEY.encode() not in bench.stored()
 
 
+@pytest.mark.slow
 def test_a_retry_waits_for_a_new_code(bench, site):
     with_login(
         site,

@@ -119,6 +119,7 @@ def sessions(remote):
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromedriver on the PATH")
+@pytest.mark.slow
 def test_a_remote_browser_signs_in_and_is_handed_back(bench, site, remote):
     with_login(site)
     bench.pool, browser = Pool(1), bench.settings["browser"]

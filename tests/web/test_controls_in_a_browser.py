@@ -28,8 +28,6 @@ from tests.web.serving import served
 from tests.web.test_on_call import ago, watch
 from tests.web.test_pages import MARKUP, text
 
-pytestmark = pytest.mark.xdist_group("controls")
-
 
 @pytest.fixture(scope="module")
 def driver():

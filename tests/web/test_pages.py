@@ -22,7 +22,6 @@ from tests.support.server import Server
 from tests.web.serving import served
 
 MARKUP = """"'></title></style><script>document.title='ran'</script><img src=/planted onerror=document.title='ran'>"""
-pytestmark = pytest.mark.xdist_group("pages")  # so that its runs are made once
 BUTTON_COLOUR = (0, 200, 0)
 
 
