@@ -13,8 +13,7 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph import sending
 from monitor.graph.context import Work
 from monitor.net import errors, tls
-from monitor.net.client import chunks_of
-from monitor.net.connection import Connection
+from monitor.net.client import chunks_of, connection_class
 from monitor.net.errors import NoAnswer, TooLarge
 from monitor.rules import certificates, responses
 from monitor.rules.certificates import Chain
@@ -78,13 +77,13 @@ def run_certificate(step: Certificate, work: Work) -> None:
     try:
         with client.recorded("TLS", str(url)):
             work.timings = client.timings
-            verified = Connection(attempt.site, url, limit, client.timings).certificates()
+            verified = connection_class()(attempt.site, url, limit, client.timings).certificates()
     except NoAnswer as error:
         if error.code != errors.BAD_CERTIFICATE:
             raise StepFailed(sending.unanswered(error, client.requests[-1], limit, attempt)) from None
         description = f"At {host}, {attempt.vault.scrub(str(error))}."
         with contextlib.suppress(NoAnswer):
-            refused = Connection(attempt.site, url, limit, Timings()).certificates(tls.checking_nothing())
+            refused = connection_class()(attempt.site, url, limit, Timings()).certificates(tls.checking_nothing())
             description += f" It {chain(refused).ending}."
         raise StepFailed(Finding(Cause.BAD_CERTIFICATE, description, "a valid certificate", str(error))) from None
     work.rulings.append(work.judge(certificates.RULES, chain(verified)))

@@ -25,6 +25,7 @@ from monitor.graph.interruption import Interrupted
 from monitor.graph.proofs import add_evidence
 from monitor.graph.self_doubt import doubted
 from monitor.graph.steps import KINDS
+from monitor.net.client import connection_class
 from monitor.pilots import view
 from monitor.pilots.ladder import Ladder
 
@@ -160,6 +161,9 @@ def _carry_out(work: Work, *, interruptible: bool) -> tuple[Finding | None, floa
                 tab, started = attempt.tab, awake.now()
                 tab.patience = lambda: max(min(work.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
                 tab.gate.remove()
+            else:
+                connection_class()  # now, so that loading it is not counted as the site's time
+                started = awake.now()
             kind.run(work.step, work)
             return None, awake.now() - started
     except Interrupted:

@@ -4,6 +4,7 @@ import contextlib
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import httpx2 as httpx
 
@@ -13,9 +14,11 @@ from monitor.domain.scrub import without_tokens
 from monitor.domain.site import Site, origin_of
 from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
-from monitor.net.connection import Connection
 from monitor.net.cookies import Jar
 from monitor.net.errors import NoAnswer, TooLarge, Untrusted
+
+if TYPE_CHECKING:
+    from monitor.net.connection import Connection
 
 MAX_BODY = 10_000_000  # bytes, once unpacked
 _MAX_REDIRECTS = 10
@@ -35,6 +38,13 @@ class Outgoing:
     media: str | None = None  # of the body
     has_secret_body: bool = False
     follows_redirects: bool = True
+
+
+def connection_class() -> type["Connection"]:
+    """Its library takes a tenth of a second to import, and most runs in a browser send no request of their own."""
+    from monitor.net.connection import Connection
+
+    return Connection
 
 
 class Client:
@@ -81,7 +91,7 @@ class Client:
         """The status that a bare request gets there, or else the error."""
         request = httpx.Request("GET", url, headers=_USUAL_HEADERS)
         try:
-            with Connection(self._site, request.url, _ANSWER_WITHIN, Timings()).send(request) as response:
+            with connection_class()(self._site, request.url, _ANSWER_WITHIN, Timings()).send(request) as response:
                 return response.status_code
         except NoAnswer as error:
             return error.code
@@ -91,7 +101,7 @@ class Client:
         request = self._request(outgoing, first_origin)
         with (
             self.recorded(outgoing.method, outgoing.url) as record,
-            Connection(self._site, request.url, limit, self.timings).send(request) as response,
+            connection_class()(self._site, request.url, limit, self.timings).send(request) as response,
         ):
             record.status = response.status_code
             if self._site.trusts(record.origin):
