@@ -71,9 +71,8 @@ class WorkerProcess:
         self._child.hang_up()
 
     def close(self) -> None:
-        self._child.close(
-            grace=5 if self.browser and self.browser["remote_url"] else 0
-        )  # it must hand its session back
+        is_remote = self.browser and self.browser["remote_url"]
+        self._child.close(grace=5 if is_remote else 0)  # it must hand its session back
 
 
 def _cut_short(job: Job, steps: list[StepResult], running: str | None, why: str) -> Outcome:

@@ -25,10 +25,10 @@ def _is_down(standing: Standing | None) -> bool:
 def excuse(ledger: Contents, standing: Standing) -> Standing:
     """For a check that failed just before its dependency did. A notice that has reached nobody is taken back."""
     standing = standing.model_copy(update={"excused": True})
-    own = [event for event in ledger.events.values() if _is_about(event, standing)]
-    if not standing.incident or [(event.reason, bool(event.delivered)) for event in own] != [(Reason.OPENED, False)]:
+    if not standing.incident or standing.incident.verdict == OVERDUE:
         return standing
-    if standing.incident.verdict == OVERDUE:
+    own = [event for event in ledger.events.values() if _is_about(event, standing)]
+    if len(own) != 1 or own[0].reason != Reason.OPENED or own[0].delivered:
         return standing
     if shared := ledger.shared.get(standing.incident.id):
         if len(shared.checks) > 1:  # and so it is one notice already

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from monitor.store.events import Event, Reason
 from monitor.store.incidents import OVERDUE, Standing
 from monitor.watcher.gist import GRAVEST_FIRST, HEADLINES, RECOVERED, gist_of
-from monitor.watcher.notice import Notice, moment, one_line, paragraphs, subject_line
-from monitor.watcher.wording import MOST_LISTED, EvidenceFor, brief
+from monitor.watcher.notice import MOST_LISTED, Notice, moment, one_line, paragraphs, subject_line
+from monitor.watcher.wording import EvidenceFor, brief
 
 
 def digest(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:

@@ -9,6 +9,7 @@ from monitor.config.durations import in_words
 from monitor.domain.result import Result, StepResult
 
 LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
+MOST_LISTED = 200  # checks in one notice
 _LONGEST_FACT = 600  # so that a page's text cannot push the links out of sight
 _LONGEST_RUNBOOK = 4000  # which is the user's own link
 _LINK = re.compile(r"[a-z0-9]{1,10}://\S+")

@@ -7,9 +7,7 @@ from monitor.store.events import Event, Reason
 from monitor.store.incidents import Heard, SharedIncident, Standing
 from monitor.store.ledger import Contents
 from monitor.watcher.gist import GRAVEST_FIRST, RECOVERED, gist_of
-from monitor.watcher.notice import one_line
-
-_MOST_NAMED = 200
+from monitor.watcher.notice import MOST_LISTED, one_line
 
 
 def is_old_news(ledger: Contents, event: Event, destination: str) -> bool:
@@ -72,9 +70,9 @@ def rolls_of(ledger: Contents, events: Iterable[Event]) -> list[Roll]:
 
 def _listed(label: str, checks: Iterable[str]) -> str | None:
     names = [one_line(check, 200) for check in checks]
-    rest = [f"and {len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
+    rest = [f"and {len(names) - MOST_LISTED} more"] if len(names) > MOST_LISTED else []
     return (
-        "\n".join([one_line(f"{label}:", 300), *(f"- {name}" for name in names[:_MOST_NAMED] + rest)])
+        "\n".join([one_line(f"{label}:", 300), *(f"- {name}" for name in names[:MOST_LISTED] + rest)])
         if names
         else None
     )

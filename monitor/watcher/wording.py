@@ -9,6 +9,7 @@ from monitor.store.incidents import OVERDUE, Standing
 from monitor.watcher import flapping
 from monitor.watcher.gist import RECOVERED, gist_of, headline_of
 from monitor.watcher.notice import (
+    MOST_LISTED,
     Evidence,
     Notice,
     facts,
@@ -22,7 +23,6 @@ from monitor.watcher.notice import (
 from monitor.watcher.shared_news import Roll
 
 EvidenceFor = Callable[[Event], Evidence | None]
-MOST_LISTED = 200
 _LONGEST_DESCRIPTION = 2000
 
 
@@ -101,10 +101,17 @@ def brief(event: Event, evidence: Evidence | None) -> str:
         return description(event)
     if _overdue(about) or not about.latest:
         return facts({"Check": about.check, "Last run": moment(about.heard_at)})
-    known = {"Check": about.check, "Result": description(event), "Run": about.latest.run_id}
-    known |= {"Trace": about.latest.trace_id} if about.latest.trace_id else {}
-    known |= {"Failure rate": flapping.in_words(about.flapping)} if about.flapping else {}
-    return facts(known | {"Runbook": about.latest.runbook, "Evidence": evidence.location if evidence else None})
+    return facts(
+        {
+            "Check": about.check,
+            "Result": description(event),
+            "Run": about.latest.run_id,
+            "Trace": about.latest.trace_id,
+            "Failure rate": flapping.in_words(about.flapping) if about.flapping else None,
+            "Runbook": about.latest.runbook,
+            "Evidence": evidence.location if evidence else None,
+        }
+    )
 
 
 def _news(event: Event) -> str | None:
