@@ -11,7 +11,6 @@ from monitor.daemon.reload import LiveProject
 from monitor.daemon.reports import WatcherAlarm
 from monitor.daemon.scheduler import Scheduler
 from monitor.daemon.turns import Turns, note_downtime
-from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.housekeeping import tidy
 from monitor.runner.runner import Runner
 from monitor.runner.turn_queue import TurnQueue
@@ -30,15 +29,15 @@ _WATCHER_START_UP = 10  # seconds
 def serve(live: LiveProject, stop: Event) -> None:
     """The caller holds the daemon's lock."""
     home = Home(live.project.home)
-    books, alarm = Bookkeeping(home), WatcherAlarm(home)
-    books.settle_abandoned()
+    runner, alarm = Runner(live.project), WatcherAlarm(home)
+    runner.books.settle_abandoned()
     if stopped_at := pulse.last_beat(home, "daemon"):
-        note_downtime(books, live.checks, stopped_at, datetime.now(UTC))
+        note_downtime(runner.books, live.checks, stopped_at, datetime.now(UTC))
     _report(live.problems)
     Thread(target=_keep_house, args=(live, stop), daemon=True).start()
     # The scheduler ends first, so that nothing new starts while the runner ends what is running.
     with (
-        Runner(live.project) as runner,
+        runner,
         TurnQueue(runner) as queue,
         Scheduler((turns := Turns(live, queue)).take) as scheduler,
     ):

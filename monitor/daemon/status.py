@@ -75,7 +75,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     acks, muted = latest_acks(home), mutes.in_force(home, now)
 
     def status(listed: _Listed) -> CheckStatus:
-        last, flow = next(iter(history.newest(listed.check, 1)), None), listed.read
+        last, flow = history.latest(listed.check), listed.read
         incident, tags = incidents.get(listed.check), flow.tags if flow else ()
         mute = mutes.longest(muted, listed, tags)
         return CheckStatus(

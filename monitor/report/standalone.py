@@ -14,9 +14,9 @@ from monitor.report.rendering import POLICY, encoded, environment
 from monitor.report.story import Picture, Story, last_pass_before, story_of
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.files import write_atomically
-from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.run_files import REPORT
+from monitor.store.store import Store
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -46,19 +46,19 @@ def write_report(home: Home, result: Result, last_pass: Result | None) -> Path:
     return folder / REPORT
 
 
-def report_if_notable(home: Home, result: Result) -> None:
+def report_if_notable(store: Store, result: Result) -> None:
     """For the middle of a commit, so it never raises."""
     if result.verdict == Verdict.HEALTHY and not result.healed:
         return
     about = {"check": result.check, "run_id": result.run_id}
     try:
-        if shutil.disk_usage(home.runs).free < _SPARE_BYTES:
+        if shutil.disk_usage(store.home.runs).free < _SPARE_BYTES:
             log.warning("%s gets no report: the disk is nearly full", result.check, extra=about)
             return
         last_pass = None
-        with suppress(*STORAGE_ERRORS), History(home.database) as history:  # the commit will say what is wrong
-            last_pass = last_pass_before(history, result)
-        write_report(home, result, last_pass)
+        with suppress(*STORAGE_ERRORS):  # the commit will say what is wrong
+            last_pass = store.with_history(lambda history: last_pass_before(history, result))
+        write_report(store.home, result, last_pass)
     except Exception:  # even a bug here must not cost the alert
         log.exception("%s gets no report: it could not be written", result.check, extra=about)
 

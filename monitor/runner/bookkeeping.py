@@ -2,10 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -17,10 +19,12 @@ from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.files import locked_if_free
 from monitor.store.history import History
 from monitor.store.home import Home
+from monitor.store.store import Store
 from monitor.store.turns import MissedTurn
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 KILLED = "its process died before the result was recorded"
 STILL_GOING = "its last run is still going, or waiting to start"
 STOPPED_FIRST = "synthmon was stopped first"
@@ -28,7 +32,7 @@ STOPPED_FIRST = "synthmon was stopped first"
 
 class Bookkeeping:
     def __init__(self, home: Home) -> None:
-        self._home = home
+        self._home, self.store = home, Store(home, annex=report_if_notable)
         # What guards the user's money and accounts is also kept in memory, for when the disk fails.
         self._tokens = Counter[date]()
         self._unsaved_notes: dict[Path, AccountNotes] = {}
@@ -43,15 +47,14 @@ class Bookkeeping:
     def missed(self, *turns: MissedTurn) -> None:
         for turn in turns:
             _log(turn)
-        if turns:
-            with self.at_best(turns[0].check), History(self._home.database) as history:
-                for turn in turns:
-                    history.add_missed(turn)
+        with self.at_best(turns[0].check if turns else ""):
+            for turn in turns:
+                self.store.with_history(partial(History.add_missed, turn=turn))
 
     def tokens_today(self, check: str) -> int:
         today = datetime.now(UTC).date()
-        with self.at_best(check), History(self._home.database) as history:
-            self._tokens[today] = max(self._tokens[today], history.tokens_spent(today))
+        recorded = self._try(check, lambda history: history.tokens_spent(today))
+        self._tokens[today] = max(self._tokens[today], recorded or 0)
         return self._tokens[today]
 
     def count_tokens(self, result: Result) -> None:
@@ -69,23 +72,18 @@ class Bookkeeping:
             del self._unsaved_notes[account.lock]
 
     def last_result(self, check: str) -> Result | None:
-        with self.at_best(check), History(self._home.database) as history:
-            return next(iter(history.newest(check, 1)), None)
-        return None
+        return self._try(check, lambda history: history.latest(check))
 
     def last_pass(self, check: str) -> Result | None:
-        with self.at_best(check), History(self._home.database) as history:
-            return history.last_pass(check)
-        return None
+        return self._try(check, lambda history: history.last_pass(check))
 
     def backoff(self, check: str, until: datetime | None) -> None:
-        with self.at_best(check), History(self._home.database) as history:
-            history.set_backoff(check, until)
+        self._try(check, lambda history: history.set_backoff(check, until))
 
     def settle(self, check: str, reason: str) -> None:
         """The caller holds the check's lock."""
         with self.at_best(check):
-            for turn in running.settle(self._home, check, reason, report_if_notable):
+            for turn in self.store.settle(check, reason):
                 _log(turn)
 
     def settle_abandoned(self) -> None:
@@ -93,6 +91,11 @@ class Bookkeeping:
             with self.at_best(check), locked_if_free(self._home.lock("check", check)) as abandoned:
                 if abandoned:
                     self.settle(check, KILLED)
+
+    def _try(self, check: str, use: Callable[[History], T]) -> T | None:
+        with self.at_best(check):
+            return self.store.with_history(use)
+        return None
 
 
 def _log(turn: MissedTurn) -> None:

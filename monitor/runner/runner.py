@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
@@ -11,7 +11,6 @@ from monitor.config.durations import in_words
 from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain.result import Result, StepResult
-from monitor.report.standalone import report_if_notable
 from monitor.runner import backoff, faults, summary
 from monitor.runner.attempts import make_attempts, wait_for_new_code
 from monitor.runner.bookkeeping import KILLED, STILL_GOING, STOPPED_FIRST, Bookkeeping
@@ -23,10 +22,8 @@ from monitor.runner.run import Run
 from monitor.runner.spans import SpanExport
 from monitor.store import running
 from monitor.store.accounts import Account, AccountNotes
-from monitor.store.commit import commit
 from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.home import Home
-from monitor.store.outbox import Outbox
 from monitor.store.turns import MissedTurn
 
 __all__ = ["NotRecorded", "Runner", "Stopped"]
@@ -50,7 +47,7 @@ class Runner:
         self.project, self._alert, self._on_step = project, alert, on_step or _ignore
         self._home = Home(project.home)
         self._pool = pool or Pool(project.settings.workers)
-        self._locks, self._books = Locks(self._pool.closed), Bookkeeping(self._home)
+        self._locks, self.books = Locks(self._pool.closed), Bookkeeping(self._home)
         self._spans = SpanExport()
 
     def __enter__(self) -> Self:
@@ -62,6 +59,7 @@ class Runner:
     def close(self) -> None:
         self._pool.close()
         self._spans.close()
+        self.books.store.close()
 
     def reconfigure(self, project: Project) -> None:
         """For the runs that start from now on. The state's folder stays where it is."""
@@ -77,7 +75,7 @@ class Runner:
         try:
             return self._run(check, due)
         except _Skipped as skipped:
-            self._books.missed(MissedTurn(check.name, due, "skipped", str(skipped)))
+            self.books.missed(MissedTurn(check.name, due, "skipped", str(skipped)))
             return None
 
     def _run(self, check: Check, due: datetime | None) -> Result:
@@ -93,71 +91,69 @@ class Runner:
                 if site.account_name is not None and check.flow.may_sign_in:
                     account = Account(self._home, site.origin, site.account_name)
                     held.enter_context(self._locks.holding(account.lock, partial(_say_waiting, check, "its account")))
-                    notes = self._books.notes_on(account, check.name)
+                    notes = self.books.notes_on(account, check.name)
                     notes.refusals = backoff.still_standing(notes.refusals, site)
                 if due:
                     self._skip_if_backing_off(run, notes)
                 wait_for_new_code(self._pool, notes.code_spent_until)
                 held.enter_context(self._pool.slot())
                 self._start(run, due)
-                make_attempts(run, site, settings, self._pool, self._books, partial(self._on_step, check))
+                held.callback(self.books.store.release, run.id)
+                make_attempts(run, site, settings, self._pool, self.books, partial(self._on_step, check))
             except _Skipped:
                 raise
             except Stopped as stopped:
                 if run.under_way:
-                    self._books.settle(check.name, summary.why_stopped(stopped.cut_short))
+                    self.books.store.release(run.id)
+                    self.books.settle(check.name, summary.why_stopped(stopped.cut_short))
                 elif due:
-                    self._books.missed(MissedTurn(check.name, due, "skipped", STOPPED_FIRST))
+                    self.books.missed(MissedTurn(check.name, due, "skipped", STOPPED_FIRST))
                 raise
             except Exception as error:  # a bug of ours, a missing secret or a full disk must still end in a result
                 run.fault = faults.finding_for(error, run)
             return self._finish(run, account, notes)
 
     def _take_check(self, check: Check, due: datetime | None, held: ExitStack) -> None:
-        with self._books.at_best(check.name):
+        with self.books.at_best(check.name):
             self._home.create()
         lock = self._home.lock("check", check.name)
         if not due:
             held.enter_context(self._locks.holding(lock, partial(_say_waiting, check, "it")))
         elif not held.enter_context(self._locks.holding_if_free(lock)):
             raise _Skipped(STILL_GOING)
-        self._books.settle(check.name, KILLED)
+        self.books.settle(check.name, KILLED)
 
     def _skip_if_backing_off(self, run: Run, notes: AccountNotes) -> None:
         check = run.check
-        hold = backoff.hold(check, self._books.last_result(check.name), notes.refusals, run.project.settings.backoff)
+        hold = backoff.hold(check, self.books.last_result(check.name), notes.refusals, run.project.settings.backoff)
         if hold and datetime.now(UTC) < hold.until:
-            self._books.backoff(check.name, hold.until)
+            self.books.backoff(check.name, hold.until)
             raise _Skipped(str(hold))
 
     def _start(self, run: Run, due: datetime | None) -> None:
         run.start()
         name = run.check.name
         marker = running.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
-        with self._books.at_best(name):
-            running.mark(self._home, marker)
+        with self.books.at_best(name):
+            self.books.store.begin(marker)
         run.under_way = True
         if due and (delay := run.started_at - due) > _LATE:
             reason = f"it started {in_words(round(delay.total_seconds()))} after it was due"
-            self._books.missed(MissedTurn(name, due, "late", reason, run.id))
+            self.books.missed(MissedTurn(name, due, "late", reason, run.id))
 
     def _finish(self, run: Run, account: Account | None, notes: AccountNotes) -> Result:
-        check, result = run.check, with_diagnosis(run.result(), run.check, run.project, self._books)
+        check, result = run.check, with_diagnosis(run.result(), run.check, run.project, self.books)
         if account and run.site and run.attempts:
             notes.code_spent_until = max(notes.code_spent_until, *(one.code_spent_until for one in run.attempts))
             notes.refusals = backoff.after(notes.refusals, check, run.site, result)
-            self._books.keep_notes(account, notes, check.name)
-        self._books.count_tokens(result)
+            self.books.keep_notes(account, notes, check.name)
+        self.books.count_tokens(result)
         # Before the commit, so that the watcher knows of it by the time it sees the result.
         hold = backoff.hold(check, result, notes.refusals, run.project.settings.backoff)
-        self._books.backoff(check.name, hold.until if hold else None)
+        self.books.backoff(check.name, hold.until if hold else None)
         try:
-            commit(self._home, result, alert=self._alert, annex=report_if_notable)
-            running.unmark(self._home, run.id)
+            self.books.store.commit(result, alert=self._alert)
         except STORAGE_ERRORS as error:
-            with suppress(OSError):
-                if Outbox(self._home.outbox).holds(run.id):  # the watcher will record it
-                    running.unmark(self._home, run.id)
             raise NotRecorded(result, explain(self._home, error)) from error
         if result.trace_id:
             self._spans.add(run, result)

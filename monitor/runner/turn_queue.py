@@ -13,7 +13,7 @@ from typing import Self
 
 from monitor.config.project import Check
 from monitor.domain.result import Result
-from monitor.runner.bookkeeping import STILL_GOING, STOPPED_FIRST, Bookkeeping
+from monitor.runner.bookkeeping import STILL_GOING, STOPPED_FIRST
 from monitor.runner.runner import Runner
 from monitor.store.home import Home
 from monitor.store.turns import MissedTurn
@@ -39,8 +39,7 @@ class TurnQueue:
     """In order of arrival, except that a turn whose account is in use lets others by. Leave it before the runner."""
 
     def __init__(self, runner: Runner) -> None:
-        home = Home(runner.project.home)
-        self._runner, self._books, self._claims = runner, Bookkeeping(home), _Claims(home)
+        self._runner, self._claims = runner, _Claims(Home(runner.project.home))
         self._waiting: dict[str, _Turn] = {}
         self._running: dict[str, _Turn] = {}
         self._lock, self._closed = threading.Lock(), False
@@ -77,7 +76,7 @@ class TurnQueue:
         return turn.outcome
 
     def note(self, *missed: MissedTurn) -> None:
-        self._scribe.submit(self._books.missed, *missed)
+        self._scribe.submit(self._runner.books.missed, *missed)
 
     def _start_next(self) -> None:
         while len(self._running) < self._runner.project.settings.workers + _SPARE_THREADS:

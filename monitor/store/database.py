@@ -83,26 +83,38 @@ MIGRATIONS = (
     END;
     """,
 )
-_BUSY_SECONDS = 30
+BUSY_SECONDS = 30
 
 
 class NewerDatabase(sqlite3.DatabaseError):
     """The file was written by a later synthmon, whose data this one could damage."""
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    """Open the database in autocommit mode, creating or upgrading it if need be."""
+def connect(path: Path, *, shared: bool = False) -> sqlite3.Connection:
+    """Open the database in autocommit mode, creating or upgrading it if need be.
+
+    One that is `shared` may pass between threads, and leaves the waiting for other writers to its user.
+    """
     # SQLite does not wait its turn when switching to WAL, and the daemon and the watcher often start together.
     with locked(path.with_suffix(".lock")):
-        if not path.exists():
-            os.close(os.open(path, os.O_CREAT, 0o600))  # the WAL files inherit this mode
-        connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        if not path.exists() or not path.stat().st_size:
+            _start_afresh(path)
+        connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=not shared)
         try:
             _migrate(connection, path)
+            if shared:
+                connection.execute("PRAGMA busy_timeout = 0")
         except BaseException:
             connection.close()
             raise
     return connection
+
+
+def _start_afresh(path: Path) -> None:
+    """A process may still hold the old files open, and their log must not be taken for the new database's."""
+    for ending in ("-shm", "-wal", ""):
+        Path(f"{path}{ending}").unlink(missing_ok=True)
+    os.close(os.open(path, os.O_CREAT, 0o600))  # the WAL files inherit this mode
 
 
 def version_of(connection: sqlite3.Connection, path: Path | str, known: int) -> int:

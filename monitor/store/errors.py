@@ -15,6 +15,10 @@ def is_disk_full(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 
+def is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
 def is_damage(error: sqlite3.Error) -> bool:
     """As opposed to a database that is busy, full, read-only or from a newer synthmon."""
     name = getattr(error, "sqlite_errorname", "")

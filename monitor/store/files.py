@@ -5,26 +5,34 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Readers see the old content or all of the new, even after a power cut."""
+def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, durable: bool = True) -> None:
+    """Readers see the old content or all of the new. If it is `durable`, that holds after a power cut too."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.chmod(mode)
         draft.replace(path)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
-    with _opened(path.parent, os.O_RDONLY) as folder:
-        os.fsync(folder)
+    if durable:
+        with _opened(path.parent, os.O_RDONLY) as folder:
+            os.fsync(folder)
+
+
+def names_in_folder(folder: Path) -> Iterator[str]:
+    """One at a time, since there can be millions. There are none in a folder that is missing or closed to us."""
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
+        yield from (entry.name for entry in entries)
 
 
 def copy_if_there(source: Path | None, target: Path) -> None:

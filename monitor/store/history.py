@@ -16,10 +16,10 @@ _BATCH = 2000  # rows deleted at a time, so that a runner never waits long to wr
 
 
 class History:
-    """One connection, for the thread that opened it. A check is named as by `Result.check`."""
+    """One connection. A check is named as by `Result.check`."""
 
-    def __init__(self, path: Path) -> None:
-        self._db = connect(path)
+    def __init__(self, path: Path, *, shared: bool = False) -> None:
+        self._db = connect(path, shared=shared)
         self.tallies = Tallies(self._db)
 
     def __enter__(self) -> Self:
@@ -52,6 +52,9 @@ class History:
             ),
         )
 
+    def has(self, run_id: str) -> bool:
+        return self._db.execute("SELECT 1 FROM results WHERE run_id = ?", (run_id,)).fetchone() is not None
+
     def get(self, run_id: str) -> Result | None:
         return self._first("SELECT result FROM results WHERE run_id = ?", run_id)
 
@@ -59,6 +62,9 @@ class History:
         return self._all(
             "SELECT result FROM results WHERE check_name = ? ORDER BY started_ms DESC, rowid DESC LIMIT ?", check, limit
         )
+
+    def latest(self, check: str) -> Result | None:
+        return next(iter(self.newest(check, 1)), None)
 
     def last_pass(self, check: str, before: datetime = _END_OF_TIME) -> Result | None:
         return self._first(
@@ -143,10 +149,14 @@ class History:
         row = self._db.execute("SELECT until_ms FROM backoffs WHERE check_name = ?", (check,)).fetchone()
         return _moment(row[0]) if row else None
 
+    def backoffs(self) -> dict[str, datetime]:
+        """`backoff_until` of every check that has one."""
+        return {check: _moment(until) for check, until in self._db.execute("SELECT check_name, until_ms FROM backoffs")}
+
     def set_backoff(self, check: str, until: datetime | None) -> None:
         if until:
             self._db.execute("REPLACE INTO backoffs VALUES (?, ?)", (check, _milliseconds(until)))
-        else:
+        elif self.backoff_until(check):  # a read, so that an ordinary run waits for no other writer
             self._db.execute("DELETE FROM backoffs WHERE check_name = ?", (check,))
 
     def _all(self, query: str, *values: str | int) -> list[Result]:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from monitor.config.settings import Retention
+from monitor.store.files import names_in_folder
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.outbox import Outbox, owed_run_ids
@@ -35,17 +36,20 @@ def prune(home: Home, retention: Retention, now: datetime) -> Pruned:
 
 def _expired_folders(home: Home, retention: Retention, now: datetime) -> list[Path]:
     # A run is marked before it has a folder, and is in the outbox before it is unmarked. Read in that order too.
-    folders = list(home.runs.iterdir())
+    expired = [name for name in names_in_folder(home.runs) if _has_expired(home, name, retention, now)]
     keep = {marker.run_id for marker in markers(home)}
     keep.update(owed_run_ids(home))
-    expired = []
-    for folder in folders:
-        if folder.name not in keep and (started := _started_at(folder.name)):
-            age = (now - started).total_seconds()
-            if_passed, if_failed = age >= retention.passed, age >= retention.failed
-            if (if_passed and if_failed) or (if_passed != if_failed and if_passed == _passed(folder)):
-                expired.append(folder)
-    return expired
+    return [home.runs / name for name in expired if name not in keep]
+
+
+def _has_expired(home: Home, run_id: str, retention: Retention, now: datetime) -> bool:
+    if not (started := _started_at(run_id)):
+        return False
+    age = (now - started).total_seconds()
+    if_passed, if_failed = age >= retention.passed, age >= retention.failed
+    if if_passed == if_failed:  # so its result need not be read
+        return if_passed
+    return if_passed if _passed(home.runs / run_id) else if_failed
 
 
 def _started_at(run_id: str) -> datetime | None:

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from monitor.domain.result import Result
-from monitor.store.home import Home
 from monitor.store.incidents import Standing
 from monitor.store.ledger import Contents
 from monitor.store.outbox import Outbox, UnreadableEntry
+from monitor.store.store import Store
 from monitor.watcher.past import Past, take_in
 from monitor.watcher.project_files import Named, ProjectFiles
 from monitor.watcher.retries import Retries
@@ -21,9 +21,9 @@ RECORDING = "adding to history.db"
 
 
 class Intake:
-    def __init__(self, home: Home, files: ProjectFiles, retries: Retries) -> None:
-        self._home, self._files, self._retries = home, files, retries
-        self._outbox = Outbox(home.outbox)
+    def __init__(self, store: Store, files: ProjectFiles, retries: Retries) -> None:
+        self._store, self._files, self._retries = store, files, retries
+        self._outbox = Outbox(store.home.outbox)
         self._recorded: set[str] = set()  # known to be in the history
         self._immovable: set[Path] = set()  # unreadable, on a disk too full to set them aside
 
@@ -36,7 +36,7 @@ class Intake:
         )
         if not (results := [result for result in unread if result]):
             return
-        pasts = self._retries.attempt(RECORDING, partial(take_in, self._home, results))
+        pasts = self._retries.attempt(RECORDING, partial(self._store.with_history, partial(take_in, results)))
         if pasts is not None:
             self._recorded |= {result.run_id for result in results}
         for result in results:

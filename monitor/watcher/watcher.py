@@ -17,6 +17,7 @@ from monitor.store.incidents import Standing
 from monitor.store.ledger import REMOVED, Ledger
 from monitor.store.mutes import Mute, mutes
 from monitor.store.outbox import Outbox
+from monitor.store.store import Store
 from monitor.watcher import cut_off, dependencies, faults, heartbeat, holds, rebuild, routing, self_checks, shared
 from monitor.watcher.courier import Courier
 from monitor.watcher.intake import RECORDING, Intake
@@ -52,7 +53,8 @@ class Watcher:
     ) -> None:
         self._home, self._files, self._route, self._clock = home, files, route, clock
         self._outbox, self._ledger, self._retries = Outbox(home.outbox), Ledger(home), Retries(clock)
-        self._intake = Intake(home, files, self._retries)
+        self._store = Store(home)
+        self._intake = Intake(self._store, files, self._retries)
         self._publisher = StatusPublisher(home, files)
         self._started, self._time_lost = clock(), awake.lost()
         self._last_heartbeat: dict[str, datetime] = {}
@@ -120,7 +122,7 @@ class Watcher:
             for check, named in self._files.checks.items()
             if check not in tracker.ledger.standings
         } | tracker.ledger.standings
-        known = self._retries.attempt(_LOOKING, partial(present, self._home, standings, tracker.now.date()))
+        known = self._retries.attempt(_LOOKING, partial(self._store.with_history, partial(present, tracker.now.date())))
         self._tokens_spent = known.tokens_spent if known else self._tokens_spent
         if awake.lost() - self._time_lost >= awake.STALL:  # the daemon was probably paused too
             self._started, self._time_lost = tracker.now, awake.lost()

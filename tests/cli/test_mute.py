@@ -8,12 +8,11 @@ from typer.testing import CliRunner
 
 from monitor.cli.app import app
 from monitor.demo.scenes import Inbox
-from monitor.store.commit import commit
 from monitor.store.home import Home
 from monitor.store.mutes import in_force
 from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.watcher import Watcher
-from tests.store.results import failed
+from tests.store.results import commit, failed
 
 
 @pytest.fixture

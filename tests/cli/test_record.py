@@ -11,12 +11,11 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.domain.result import ModelUsage, Round, StepResult
 from monitor.store import pulse
-from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.mutes import mute
 from monitor.store.turns import MissedTurn
-from tests.store.results import START, failed, passed
+from tests.store.results import START, commit, failed, passed
 
 ALWAYS = ("--since", "2000-01-01")
 

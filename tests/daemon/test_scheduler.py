@@ -7,10 +7,9 @@ from monitor.config.project import load_project
 from monitor.daemon.scheduler import Scheduler
 from monitor.daemon.turns import note_downtime
 from monitor.runner.bookkeeping import Bookkeeping
-from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.home import Home
-from tests.store.results import START, passed
+from tests.store.results import START, commit, passed
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def test_a_damaged_history_does_not_stop_a_check_that_has_a_model_nor_lift_the_d
 def test_a_full_disk_is_said_plainly_and_the_check_still_runs(bench, site, monkeypatch):
     site.routes["/"] = page("Hello")
     bench.write("expect: Hello")
-    monkeypatch.setattr(os, "fsync", raising(OSError(errno.ENOSPC, "No space left on device")))
+    monkeypatch.setattr(os, "fdopen", raising(OSError(errno.ENOSPC, "No space left on device")))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(os, "umask", lambda _: 0)
     done = CliRunner().invoke(app, ["run", "--json", "--no-alert", "--project", str(bench.root)])

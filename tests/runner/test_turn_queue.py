@@ -10,7 +10,9 @@ import psutil
 import pytest
 
 from monitor.config.project import load_project
+from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.turn_queue import TurnQueue
+from monitor.store.home import Home
 from tests.watcher.processes import eventually
 
 NOW = datetime.now(UTC)
@@ -27,9 +29,8 @@ def held(bench):
         return check.name
 
     def load():
-        return SimpleNamespace(
-            project=load_project(bench.root), run_scheduled=run_scheduled, began=began, finish=finish
-        )
+        project, books = load_project(bench.root), Bookkeeping(Home(bench.home))
+        return SimpleNamespace(project=project, books=books, run_scheduled=run_scheduled, began=began, finish=finish)
 
     yield load
     finish.set()

@@ -17,10 +17,9 @@ from monitor.runner.runner import Runner, Stopped
 from monitor.runner.turn_queue import TurnQueue
 from monitor.store import running
 from monitor.store.accounts import Account
-from monitor.store.commit import commit
 from monitor.store.files import locked
 from monitor.store.home import Home
-from tests.store.results import START, passed
+from tests.store.results import START, commit, passed
 from tests.support.bench import USERNAME, outcome
 from tests.support.pages import page
 from tests.watcher.processes import eventually

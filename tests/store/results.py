@@ -1,9 +1,11 @@
 """Results to store, alert on and log."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from monitor.domain.result import Result, StepResult, new_run_id
 from monitor.domain.verdict import Cause, Verdict
+from monitor.store.store import Store
 
 START = datetime(2026, 12, 25, 10, 0, tzinfo=UTC)
 
@@ -42,3 +44,8 @@ def failed(minute=0, cause=Cause.SERVER_ERROR, **fields):
         "steps": [StepResult(name="login", verdict=Verdict.HEALTHY), chat],
     }
     return passed(minute, **usual | fields)
+
+
+def commit(home, result, *, alert, annex=None):
+    with closing(Store(home, annex)) as store:
+        store.commit(result, alert=alert)

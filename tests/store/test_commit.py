@@ -1,14 +1,17 @@
 import json
+import os
 import sqlite3
+import threading
 
 import pytest
 
-from monitor.store.commit import commit
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.outbox import Entry, Outbox, UnreadableEntry
-from tests.store.results import failed
+from monitor.store.running import Marker, markers
+from monitor.store.store import Store
+from tests.store.results import commit, failed
 
 
 @pytest.fixture
@@ -26,6 +29,43 @@ def test_a_result_goes_to_its_folder_the_history_and_if_asked_the_outbox(home, a
         assert history.get(result.run_id) == result
     outbox = Outbox(home.outbox)
     assert [outbox.read(path).result for path in outbox.waiting()] == ([result] if alert else [])
+
+
+def test_runs_share_one_connection_and_only_the_outbox_entry_is_flushed_by_hand(home, monkeypatch):
+    store, opened, flushed, connect = Store(home), [], [], sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda *given, **named: opened.append(given) or connect(*given, **named))
+    monkeypatch.setattr(os, "fsync", flushed.append)
+    home.create()
+    for result in map(failed, range(5)):
+        store.begin(Marker(run_id=result.run_id, check=result.check, started_at=result.started_at, alert=True))
+        store.commit(result, alert=True)
+    assert (len(opened), len(flushed), markers(home)) == (1, 5 * 2, [])  # the entry, and its folder
+
+
+@pytest.mark.parametrize("lose", [os.unlink, lambda path: os.truncate(path, 0)], ids=["removed", "emptied"])
+def test_a_database_that_is_lost_while_open_is_started_afresh_for_every_process(home, lose):
+    daemon, watcher, results = Store(home), Store(home), [failed(minute) for minute in range(3)]
+    daemon.commit(results[0], alert=False)
+    lose(home.database)
+    watcher.commit(results[1], alert=False)
+    daemon.commit(results[2], alert=False)
+    with History(home.database) as history:
+        assert history.newest(results[0].check) == [results[2], results[1]]
+
+
+def test_a_commit_that_waits_for_another_writer_holds_up_neither_the_alert_nor_a_reader(home):
+    store, (first, second) = Store(home), (failed(0), failed(1))
+    store.commit(first, alert=False)
+    other = sqlite3.connect(home.database, isolation_level=None)
+    other.execute("BEGIN IMMEDIATE")
+    waiting = threading.Thread(target=store.commit, args=[second], kwargs={"alert": True})
+    waiting.start()
+    while not Outbox(home.outbox).waiting():
+        waiting.join(0.01)
+    assert store.with_history(lambda history: history.latest(first.check)) == first
+    other.close()
+    waiting.join()
+    assert store.with_history(lambda history: history.latest(first.check)) == second
 
 
 def test_a_damaged_database_does_not_lose_the_alert(home):

@@ -5,12 +5,11 @@ import pytest
 
 from monitor.config.settings import Retention
 from monitor.store import running
-from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.retention import prune
 from monitor.store.turns import MissedTurn
-from tests.store.results import START, failed, passed
+from tests.store.results import START, commit, failed, passed
 
 DAY = 24 * 60  # minutes
 NOTHING = Retention(passed=0, failed=0, history=0)

@@ -6,6 +6,7 @@ from monitor.store import running
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.outbox import Entry, Outbox
+from monitor.store.store import Store
 from tests.store.results import START, failed
 
 RESULT = failed()
@@ -37,7 +38,7 @@ def killed_after(tmp_path, *writes, alert=True):
 )
 def test_a_half_made_commit_is_finished(tmp_path, writes, alert, waiting):
     home = killed_after(tmp_path, *writes, alert=alert)
-    assert running.settle(home, RESULT.check, "killed") == []
+    assert Store(home).settle(RESULT.check, "killed") == []
     with History(home.database) as history:
         assert history.get(RESULT.run_id) == RESULT
     assert (len(Outbox(home.outbox).waiting()), running.markers(home)) == (waiting, [])
@@ -46,7 +47,7 @@ def test_a_half_made_commit_is_finished(tmp_path, writes, alert, waiting):
 def test_a_run_with_no_result_is_recorded_once_as_interrupted(tmp_path):
     home = killed_after(tmp_path)
     for check in ("another/check", RESULT.check, RESULT.check):
-        running.settle(home, check, "killed")
+        Store(home).settle(check, "killed")
     with History(home.database) as history:
         [turn] = history.missed([RESULT.check, "another/check"], START)
     assert (turn.check, turn.kind, turn.run_id) == (RESULT.check, "interrupted", RESULT.run_id)

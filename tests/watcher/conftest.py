@@ -5,12 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from monitor.demo.scenes import Inbox
-from monitor.store.commit import commit
 from monitor.store.home import Home
 from monitor.watcher import self_checks, sns
 from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.watcher import Watcher
-from tests.store.results import START
+from tests.store.results import START, commit
 from tests.support.server import Server
 from tests.watcher.cloud import Mailbox, Storage, moto_endpoint, use_only
 from tests.watcher.smtp import smtp_server

@@ -10,11 +10,10 @@ from monitor.domain import awake
 from monitor.domain.result import ModelUsage
 from monitor.domain.verdict import Cause
 from monitor.store import alerts_db, pulse, spare
-from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.incidents import open_incidents
 from monitor.store.outbox import Entry, Outbox
-from tests.store.results import failed, passed
+from tests.store.results import commit, failed, passed
 
 DOWN = "DOWN chat/acme: server_error"
 CANNOT_RECORD, RECORDS_AGAIN = "MONITOR ERROR monitor: cannot_record", "RECOVERED monitor: was cannot_record"
@@ -44,7 +43,7 @@ def test_a_disk_can_run_out_of_files_too(watched, disk):
 
 
 def test_on_a_full_disk_each_notice_goes_once_and_the_records_catch_up(watched, disk, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise sqlite3.OperationalError("database or disk is full")
 
     watcher, disk.f_bavail = watched.listener(), 0
@@ -107,13 +106,13 @@ def test_an_incident_that_is_rebuilt_is_announced_again_since_nobody_may_have_he
 
 
 def test_a_result_that_the_disk_cannot_take_reaches_the_watcher_and_later_the_history(watched, monkeypatch, tmp_path):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(spare, "spare_room", lambda: tmp_path)
     result = failed()
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("monitor.store.commit.write_atomically", full)
+        patch.setattr("monitor.store.store.write_atomically", full)
         commit(watched.home, result, alert=True)
     [notice] = watched.notices()
     assert notice.subject.endswith(DOWN) and "None is on the monitor's disk" in notice.body

@@ -21,6 +21,7 @@ def test_a_pass_only_searches_the_history_so_its_size_does_not_matter(watched, m
     with closing(connect(watched.home.database)) as database:
         queries = [text for text in statements if text.startswith(("SELECT", "INSERT", "UPDATE", "DELETE"))]
         steps = [step for query in queries for *_, step in database.execute(f"EXPLAIN QUERY PLAN {query}")]
-    # Nothing is scanned or sorted, and the one look into `results` goes straight to its row.
-    assert steps and all(step.startswith("SEARCH") for step in steps), steps
-    assert all("check_name=? AND ok=? AND started_ms<?" in step for step in steps if " results " in step), steps
+    # Nothing is sorted, and only the few checks that are backing off are scanned.
+    assert steps and all(step.startswith("SEARCH") or step == "SCAN backoffs" for step in steps), steps
+    to_its_row = ("check_name=? AND ok=? AND started_ms<?", "run_id=?")
+    assert all(any(way in step for way in to_its_row) for step in steps if " results " in step), steps

@@ -9,10 +9,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from monitor.domain.display import percent
 from monitor.domain.result import ModelUsage, Round, StepResult
 from monitor.store import pulse
-from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.upcoming import announce
-from tests.store.results import failed, passed
+from tests.store.results import commit, failed, passed
 
 
 def record(home, make, **ago):

@@ -9,13 +9,12 @@ import pytest
 from monitor.demo.scenes import Inbox
 from monitor.store import pulse
 from monitor.store.acks import latest_acks
-from monitor.store.commit import commit
 from monitor.store.incidents import open_incidents
 from monitor.store.mutes import in_force
 from monitor.store.run_requests import take_requests
 from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.watcher import Watcher
-from tests.store.results import failed, passed
+from tests.store.results import commit, failed, passed
 from tests.web.serving import served
 
 

@@ -12,10 +12,9 @@ from monitor.domain.result import ModelUsage, StepResult
 from monitor.domain.verdict import Cause
 from monitor.report import standalone
 from monitor.report.junit import junit_of
-from monitor.store.commit import commit
 from monitor.store.history import History
 from monitor.store.outbox import Outbox
-from tests.store.results import failed, passed
+from tests.store.results import commit, failed, passed
 from tests.web.serving import run_command
 
 
@@ -28,7 +27,7 @@ def report(home, result):
 def test_it_is_written_after_the_result_and_before_the_outbox_entry(home):
     seen = []
 
-    def annex(home, result):
+    def annex(_, result):
         seen.append(((home.run_dir(result.run_id) / "result.json").exists(), Outbox(home.outbox).waiting()))
 
     commit(home, failed(), alert=True, annex=annex)

@@ -4,9 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
-from monitor.store.commit import commit
 from monitor.web import server
-from tests.store.results import failed
+from tests.store.results import commit, failed
 from tests.web.serving import served, serving
 
 
