@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-all on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
+.PHONY: install demo test test-all locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -14,7 +14,17 @@ demo: .venv/.runtime browser
 test: CHOSEN := -m "not slow"
 test test-all: .venv/.dev browser
 	@sh scripts/test-tools.sh tesseract dovecot Xvfb
+	@sh scripts/temporal.sh $(TEMPORAL)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(CHOSEN) $(ARGS)
+
+# Three workers on a Temporal server of its own: a regional failure, then a real outage.
+locations: .venv/.dev browser
+	@sh scripts/temporal.sh --required
+	$(BIN)/python -m benchmarks.locations.tour
+
+locations-chaos locations-scale: .venv/.dev browser
+	@sh scripts/temporal.sh --required
+	$(BIN)/python -m benchmarks.$(subst -,.,$@) $(ARGS)
 
 on-call: .venv/.dev
 	$(BIN)/python -m benchmarks.on_call $(ARGS)

@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "Run flows now.",
     "daemon": "Run flows on their schedules.",
     "up": "Run the daemon, the watcher and the dashboard, and keep them running.",
+    "worker": "Make another location's attempts, taking them from Temporal.",
     "deploy": "Put the project on an EC2 instance, or ship its changes there.",
     "status": "Show how each check stands, and whether the daemon and the watcher are alive.",
     "history": "List past runs, newest first.",

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from monitor.config.errors import ConfigError, Problem
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable
 from monitor.domain.verdict import USAGE_ERROR
 
 if TYPE_CHECKING:
-    from monitor.config.project import Project
+    from monitor.config.project import Check, Project
 
 ProjectOption = Annotated[
     Path | None,
@@ -29,6 +29,17 @@ def open_project(option: Path | None) -> "Project":
         return load_project(project_root(option))
     except ConfigError as error:
         refuse(error.problems)
+
+
+def require_temporal(project: "Project", checks: Iterable["Check"]) -> None:
+    """Refuse to start without a key, if one of the checks has other locations."""
+    from monitor.config.references import resolve_temporal
+
+    try:
+        if any(check.flow.remote_locations for check in checks):
+            resolve_temporal(project.settings, project.root)
+    except SecretUnavailable as error:
+        refuse([str(error)])
 
 
 def refuse(problems: Iterable[Problem | str]) -> NoReturn:

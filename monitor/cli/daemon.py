@@ -4,7 +4,7 @@ import logging
 import os
 from contextlib import ExitStack
 
-from monitor.cli.common import ProjectOption, project_root, refuse
+from monitor.cli.common import ProjectOption, project_root, refuse, require_temporal
 
 
 def command(project: ProjectOption = None) -> None:
@@ -32,6 +32,7 @@ def command(project: ProjectOption = None) -> None:
             live.project.checks()  # says how to start a project
     except ConfigError as error:
         refuse(error.problems)
+    require_temporal(live.project, (check for check in live.checks if check.flow.enabled))
     home = Home(live.project.home)
     configure_logging()
     with ExitStack() as held:

@@ -13,12 +13,13 @@ def command(
     project: ProjectOption = None,
     send_test_alert: Annotated[bool, typer.Option("--send-test-alert", help="Send one to every destination.")] = False,
 ) -> None:
-    """Try the secrets, the browser, mailboxes, the model and every alert destination. Exits 1 if one of them fails."""
-    from monitor.doctor import alerting, running
+    """Try the secrets, the browser, mailboxes, the model, locations and alert destinations. Exits 1 if one fails."""
+    from monitor.doctor import alerting, locations, running
     from monitor.watcher.notice import one_line
 
     loaded = open_project(project)
-    probes = [running.secrets, running.state, running.browser, running.mailboxes, running.model, alerting.destinations]
+    probes = [running.secrets, running.state, running.browser, running.mailboxes, running.model]
+    probes += [locations.locations, alerting.destinations]
     failures = 0
     for probe in [*probes, alerting.test_alert] if send_test_alert else probes:
         for outcome in probe(loaded):

@@ -53,6 +53,12 @@ class StepPrinter:
             self._spin()
             self._console.print(heading, Text(f"in {seconds(result.duration_ms / 1000)}", "dim"))
             self._console.print(Text(f"  {result.health_description}"))
+            for one in result.locations:
+                mark, colour = _LOOKS[one.verdict]
+                why = "" if one.verdict.ok or one.description in result.health_description else f". {one.description}"
+                self._console.print(
+                    Text.assemble((f"  {mark} ", colour), one.name, (f"  {one.in_words()}{why}", "dim"))
+                )
             for step in result.steps if result.verdict.ok else ():
                 if step.to_prove:
                     self._console.print(Text(f"  `{step.name}` is assumed, not proved. {step.to_prove}", "dim"))

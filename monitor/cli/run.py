@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, open_project, project_root, refuse
+from monitor.cli.common import ProjectOption, open_project, project_root, refuse, require_temporal
 from monitor.config.errors import ConfigError
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.verdict import USAGE_ERROR, Verdict, exit_code
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from monitor.runner.pool import Pool
     from monitor.runner.spawn import Child
 
+_REMOTE_RUNS = 4  # at once. All of a large project would overflow its locations' queues
+
 
 def command(
     context: typer.Context,
@@ -32,6 +34,9 @@ def command(
     tags: Annotated[
         list[str] | None,
         typer.Option("--tag", metavar="TAG", help="Run only flows with this tag, or with any of several."),
+    ] = None,
+    location: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Run from this location only. `local` is this machine.")
     ] = None,
     pilot: Annotated[
         PilotChoice | None, typer.Option(case_sensitive=False, help="Replaces the `pilot` setting.")
@@ -48,6 +53,8 @@ def command(
     project: ProjectOption = None,
 ) -> None:
     """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
+    from monitor.config.locations import LOCAL
+
     os.umask(0o077)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
     if junit:
@@ -64,6 +71,10 @@ def command(
         refuse(error.problems)
     if pilot:
         checks = [check.model_copy(update={"pilot": pilot}) for check in checks]
+    if location or headed or pause:
+        checks = _only_from(location or LOCAL, checks)
+    if not scheduled:  # where nobody would read a refusal, the runs fail and are alerted on
+        require_temporal(loaded, checks)
     if pause:
         _require_display(loaded)
         checks = [check.model_copy(update={"pause": True, "retries": 0}) for check in checks]
@@ -82,6 +93,17 @@ def command(
     if junit:
         _write_junit(junit, results)
     raise typer.Exit(exit_code(verdicts) or USAGE_ERROR * broken)
+
+
+def _only_from(location: str, checks: list["Check"]) -> list["Check"]:
+    from monitor.config.locations import LOCAL, location_name
+
+    try:
+        name = location_name(location)
+    except ValueError as error:
+        refuse([f"--location: {error}"])
+    only = {"locations": () if name == LOCAL else (name,), "quorum": None}
+    return [check.model_copy(update={"flow": check.flow.model_copy(update=only)}) for check in checks]
 
 
 def _require_display(project: "Project") -> None:
@@ -140,13 +162,19 @@ def _run_all(
         threading.Thread(target=_resume_on_enter, args=[pool], daemon=True).start()
     with (
         closing(printer),
-        ThreadPoolExecutor(project.settings.workers) as threads,
+        ThreadPoolExecutor(project.settings.workers) as here,
+        ThreadPoolExecutor(min(project.settings.temporal.max_runs, _REMOTE_RUNS)) as elsewhere,
         Runner(project, alert=alert, on_step=on_step, pool=pool) as runner,
         TurnQueue(runner) as queue,
     ):
         # The queue claims all its checks at once, so that cron's next call skips them instead of waiting too.
         due = datetime.now(UTC)
-        turns = [queue.add(check, due) if scheduled else threads.submit(runner.run, check) for check in checks]
+        turns = [
+            queue.add(check, due)
+            if scheduled
+            else (elsewhere if check.flow.remote_locations else here).submit(runner.run, check)
+            for check in checks
+        ]
         for done in as_completed(turns):
             try:
                 result = done.result()

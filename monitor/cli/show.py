@@ -64,6 +64,8 @@ def _lines(result: Result, folder: Path) -> Iterator[str]:
     for step in result.steps:
         yield from _step(step)
     yield ""
+    for one in result.locations:
+        yield f"From {one.name}: {one.in_words()}. {one.description}"
     yield f"Run: {result.run_id}"
     yield f"Started: {when(result.started_at)} UTC"
     yield f"Took: {took(result.duration_ms)}" + f", in {result.attempts} attempts" * (result.attempts > 1)

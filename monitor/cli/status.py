@@ -52,6 +52,7 @@ def _notes(check: CheckStatus) -> list[str]:
     }
     notes = [f"{what} {when(time)}" for what, time in times.items() if time]
     notes += [f"acknowledged by {check.ack.by}"] if check.ack else []
+    notes += [f"{one.name} {one.in_words()}" for one in check.locations]
     notes += ["its files have a mistake"] if check.problems else []
     return ["flapping" if incident.flapping else "incident open", *notes] if incident else notes
 

@@ -27,6 +27,8 @@ def command(project: ProjectOption = None) -> None:
     now = datetime.now(UTC)
     for flow in loaded.flows.values():
         typer.echo(f"{flow.name}: {_when(flow, now)}")
+        if flow.locations:
+            typer.echo(f"  from  {', '.join(flow.locations)}, with a quorum of {flow.failures_for_outage}")
         for check in loaded.checks([flow.name]):
             typer.echo(f"  check {check.name}")
     counts = {"flow": len(loaded.flows), "profile": len(loaded.profiles), "check": len(checks)}

@@ -13,7 +13,7 @@ from monitor.config.syntax import MAX_DEPTH, MAX_NODES, NO_BREAK_SPACE, QUOTE_PL
 
 MAX_BYTES = 1_000_000
 _SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
-_SECRET_KEYS |= {"proxy", "passkey"}
+_SECRET_KEYS |= {"proxy", "passkey", "encryption_key"}
 _BLOCK_KEYS = {"steps", "cleanup", "login", "chat", "secrets", "headers"}  # these never hold text
 
 

@@ -6,12 +6,13 @@ from itertools import product
 from pathlib import PurePath
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, InstanceOf, WithJsonSchema, field_validator
+from pydantic import AfterValidator, Field, InstanceOf, ValidationInfo, WithJsonSchema, field_validator
 
 from monitor.config.alerts import Alerts
+from monitor.config.locations import LOCAL, MAX_LOCATIONS, Location
 from monitor.config.schedule import Schedule, parse_cron, parse_schedule, parse_zone
 from monitor.config.schema import Model
-from monitor.config.values import Duration, Heal, Many, Name, Pilot, Retries, Text, from_text, not_empty
+from monitor.config.values import Count, Duration, Heal, Many, Name, Pilot, Retries, Text, from_text, not_empty
 from monitor.domain.result import check_name
 from monitor.domain.steps import Step, names_used
 
@@ -27,6 +28,12 @@ def _each_once(values: tuple[str, ...]) -> tuple[str, ...]:
     if len(set(values)) < len(values):
         raise ValueError("lists the same value twice; keep only one")
     return not_empty(values)
+
+
+def _few(locations: tuple[str, ...]) -> tuple[str, ...]:
+    if len(locations) > MAX_LOCATIONS:
+        raise ValueError(f"has {len(locations)} locations, and may have {MAX_LOCATIONS}; list fewer")
+    return locations
 
 
 def _tag(text: str) -> str:
@@ -59,7 +66,13 @@ class Maintenance(Model):
 
 
 class Flow(Model):
-    also_spelled = {"profiles": "profile", "time_zone": "timezone", "foreach": "for_each", "tag": "tags"}
+    also_spelled = {
+        "profiles": "profile",
+        "time_zone": "timezone",
+        "foreach": "for_each",
+        "tag": "tags",
+        "location": "locations",
+    }
     not_in_files = ("name",)
 
     name: str = ""
@@ -71,6 +84,12 @@ class Flow(Model):
     tags: Many[Tag] = Field(default=(), description="Words by which `run`, `mute` and the dashboard choose flows.")
     depends_on: Many[FileName] = Field(default=(), description="Flows whose outage holds this one's notices.")
     slo: Slo | None = Field(default=None, description="The uptime that is aimed for, such as 99.5%.")
+    locations: Annotated[Many[Location], AfterValidator(_each_once), AfterValidator(_few)] = Field(
+        default=(), description="Where it runs from: names of workers' locations, and `local`. Default: only here."
+    )
+    quorum: Count | None = Field(
+        default=None, description="Failing locations that make an outage. Default: a majority."
+    )
     session: bool = Field(default=True, description="`false` signs in afresh, though the profile shares a session.")
     for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = Field(
         default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
@@ -102,6 +121,22 @@ class Flow(Model):
         if math.prod(map(len, for_each.values())) > MAX_COMBINATIONS:
             raise ValueError(f"makes more than {MAX_COMBINATIONS} checks; list fewer values")
         return for_each
+
+    @field_validator("quorum")
+    @classmethod
+    def _within_reach(cls, quorum: int | None, info: ValidationInfo) -> int | None:
+        if quorum and "locations" in info.data and quorum > (count := len(info.data["locations"])):
+            fix = f"write {count} or less" if count else "add `locations`, or remove this key"
+            raise ValueError(f"is more than the flow has locations; {fix}")
+        return quorum
+
+    @property
+    def failures_for_outage(self) -> int:
+        return self.quorum or len(self.locations) // 2 + 1
+
+    @property
+    def remote_locations(self) -> list[str]:
+        return [name for name in self.locations if name != LOCAL]
 
     @property
     def needs_browser(self) -> bool:

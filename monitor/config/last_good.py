@@ -6,10 +6,11 @@ from pathlib import Path
 
 from monitor.config.document import Source
 from monitor.config.envfile import environment
-from monitor.config.errors import Problem, collecting, in_order, suggest
+from monitor.config.errors import ConfigError, Problem, collecting, in_order, suggest
 from monitor.config.files import FlowFile, find_files, load_flow_file, load_profile, load_settings, salvage_settings
 from monitor.config.flow import Flow
 from monitor.config.linking import link_flow
+from monitor.config.locations import NO_SERVER
 from monitor.config.profile import Profile
 from monitor.config.settings import Settings
 
@@ -41,7 +42,7 @@ class LastGood:
         self.flows, self._link_problems = {}, {name: list[Problem]() for name in self.flow_files}
         for name, problems in self._link_problems.items():
             with collecting(problems):
-                self.flows[name] = link_flow(name, self.flow_files, self.profiles, self.root)
+                self.flows[name] = self._link(name)
             self.problems += problems
         self.problems = in_order([*self.problems, *self._unknown_services()])
 
@@ -50,6 +51,13 @@ class LastGood:
         own_files = (f"flows/{flow}", f"profiles/{profile}")
         in_files = [problem for problem in self.problems if problem.file.rpartition(".")[0] in own_files]
         return in_order([*in_files, *self._link_problems.get(flow, ())])
+
+    def _link(self, name: str) -> Flow:
+        flow = link_flow(name, self.flow_files, self.profiles, self.root)
+        if flow.remote_locations and self.settings_were_good and not self.settings.temporal.address:
+            source = self.flow_files[name].source
+            raise ConfigError([source.problem(("locations",), f"other locations need a Temporal server; {NO_SERVER}")])
+        return flow
 
     def _unknown_services(self) -> Iterator[Problem]:
         for service, flows in self.settings.status_page.services.items():

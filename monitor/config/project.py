@@ -8,7 +8,7 @@ from pydantic import Field, InstanceOf
 from monitor.config.document import Source
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, Problem, collecting, suggest
-from monitor.config.files import FlowFile
+from monitor.config.files import FlowFile, find_files, load_settings
 from monitor.config.flow import Flow, name_of
 from monitor.config.last_good import LastGood
 from monitor.config.linking import link_flow
@@ -18,6 +18,7 @@ from monitor.config.settings import Settings
 from monitor.config.values import HealChoice
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.result import check_name
+from monitor.domain.site import Site
 
 __all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project", "project_of", "read_files"]
 
@@ -36,6 +37,10 @@ class Check(Model):
     @property
     def name(self) -> str:
         return check_name(self.flow.name, self.profile.name, self.vars)
+
+    def signs_in_at(self, site: Site) -> bool:
+        """Then it takes turns with the account's other checks, and its locations with each other."""
+        return site.account_name is not None and self.flow.may_sign_in
 
 
 class Project(Model):
@@ -115,6 +120,15 @@ def read_files(root: Path) -> LastGood:
     if not root.is_dir():
         raise ConfigError([Problem(f"{root} is not a folder; pass the project's folder to --project")])
     return LastGood(root)
+
+
+def load_settings_alone(root: Path) -> tuple[Settings, Source]:
+    """For a worker, to which flows and profiles are nothing. Raises ConfigError."""
+    problems: list[Problem] = []
+    path = find_files(root, ".", problems, only="synthmon").get("synthmon")
+    if problems:
+        raise ConfigError(problems)
+    return load_settings(path, root) if path else (Settings.defaults(), Source("synthmon.yaml"))
 
 
 def project_of(files: LastGood, home: Path) -> Project:

@@ -9,6 +9,7 @@ from monitor.config.alerts import Alerts
 from monitor.config.envfile import environment
 from monitor.config.errors import KeyPath, SecretUnavailable
 from monitor.config.flow import Flow
+from monitor.config.locations import NO_SERVER, NO_TEMPORAL_EXTRA, Temporal, has_sdk
 from monitor.config.profile import Profile
 from monitor.config.resolver import Resolver, written_keys
 from monitor.config.schema import M
@@ -25,10 +26,11 @@ __all__ = [
     "resolve_key",
     "resolve_settings",
     "resolve_site",
+    "resolve_temporal",
     "with_fallbacks",
 ]
 
-SECTIONS = ("model", "browser", "alerts", "heartbeat", "otlp", "status_page")
+SECTIONS = ("model", "browser", "alerts", "heartbeat", "otlp", "status_page", "temporal")
 _FALLBACKS = {
     "model": {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"},
     "alerts": {"sns_topic_arn": "SNS_TOPIC_ARN"},
@@ -67,6 +69,16 @@ def resolve_settings(settings: Settings, root: Path, *sections: str) -> Settings
     """`settings` with only these sections resolved, so that each process needs only its own secrets."""
     resolved = {name: _resolve_section(name, getattr(settings, name), root) for name in sections}
     return settings.model_copy(update=resolved)
+
+
+def resolve_temporal(settings: Settings, root: Path) -> Temporal:
+    """Raises SecretUnavailable, with what to do, unless other locations can be reached with it."""
+    temporal = resolve_settings(settings, root, "temporal").temporal
+    if not temporal.address:
+        raise SecretUnavailable(f"there is no Temporal server to connect to; {NO_SERVER}")
+    if not has_sdk():
+        raise SecretUnavailable(NO_TEMPORAL_EXTRA)
+    return temporal
 
 
 def alerts_for(settings: Settings, flow: Flow | None, profile: Profile | None, root: Path) -> Alerts:

@@ -11,6 +11,7 @@ from monitor.config.errors import Problem, SecretUnavailable, in_order
 from monitor.config.flow import Flow
 from monitor.config.ignored_files import ignored_files
 from monitor.config.inlining import inline
+from monitor.config.locations import NO_TEMPORAL_EXTRA, has_sdk
 from monitor.config.project import Project
 from monitor.config.references import SECTIONS, resolve, resolve_settings, resolve_site
 from monitor.config.settings import NO_OTLP_EXTRA
@@ -58,6 +59,8 @@ def warnings(project: Project) -> list[Problem]:
     found = file_warnings(project)
     if project.settings.otlp.endpoint and not find_spec("opentelemetry"):
         found.append(project.settings_source.problem(("otlp",), NO_OTLP_EXTRA))
+    if project.settings.temporal.address and not has_sdk():
+        found.append(project.settings_source.problem(("temporal",), NO_TEMPORAL_EXTRA))
     for flow in project.flows.values():
         found += _flow_warnings(project, flow, has_model)
     return in_order(found)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from monitor.config.alerts import Alerts, Bucket
 from monitor.config.flow import FileName
+from monitor.config.locations import Temporal
 from monitor.config.schema import Model
 from monitor.config.values import (
     Count,
@@ -154,3 +155,4 @@ class Settings(Model):
     )
     otlp: Otlp = Field(default_factory=Otlp.defaults, description="Where the spans of traced runs are sent.")
     status_page: StatusPage = Field(default_factory=StatusPage.defaults, description="A page for your customers.")
+    temporal: Temporal = Field(default_factory=Temporal.defaults, description="Carries attempts to other locations.")

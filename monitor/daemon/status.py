@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from monitor.config.project import Flow
 from monitor.daemon.reload import LiveProject
-from monitor.domain.result import Result, check_name
+from monitor.domain.result import LocationResult, Result, check_name
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store import mutes, pulse
 from monitor.store.acks import Ack, latest_acks
@@ -41,6 +41,7 @@ class CheckStatus(BaseModel):
     health_description: str | None = None
     started_at: datetime | None = None
     duration_ms: int | None = None
+    locations: list[LocationResult] = []
 
     failing_since: datetime | None
     incident: Incident | None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from monitor.domain.result import ModelUsage, Outline, StepResult
 from monitor.domain.script import Fingerprint, StepScript
 from monitor.domain.session import Session
-from monitor.domain.verdict import Finding
+from monitor.domain.verdict import Cause, Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -34,5 +34,18 @@ class Outcome:
     wrote: bool = False  # the site has taken something from it, other than a sign-in
 
     @property
+    def verdict(self) -> Verdict:
+        return self.finding.cause.verdict if self.finding else Verdict.HEALTHY
+
+    @property
     def passed(self) -> bool:
-        return self.finding is None or self.finding.cause.verdict.ok
+        return self.verdict.ok
+
+    @property
+    def healed(self) -> bool:
+        return self.passed and any(step.heals for step in self.steps)
+
+    @property
+    def was_refused(self) -> bool:
+        """The site turned its password down."""
+        return self.password_refused or any(step.cause == Cause.LOGIN_REJECTED for step in self.steps)

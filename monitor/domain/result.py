@@ -2,11 +2,13 @@
 
 import itertools
 import secrets
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
+from monitor.domain.display import took
 from monitor.domain.pilots import PilotName
 from monitor.domain.verdict import Cause, Verdict
 
@@ -36,7 +38,7 @@ class Timings(BaseModel):
 
     def in_words(self) -> str:
         phases = {"DNS": self.dns_ms, "connect": self.connect_ms, "TLS": self.tls_ms, "first byte": self.first_byte_ms}
-        return ", ".join(f"{phase} {took} ms" for phase, took in phases.items() if took is not None)
+        return ", ".join(f"{phase} {time} ms" for phase, time in phases.items() if time is not None)
 
 
 class FiredRule(BaseModel):
@@ -82,6 +84,26 @@ class OtherAttempt(BaseModel):
     steps: list[StepResult]  # up to the last that ran
 
 
+class LocationResult(BaseModel):
+    """What one location made of a run."""
+
+    name: str
+    verdict: Verdict
+    cause: Cause | None = None
+    description: str
+    started_at: datetime
+    duration_ms: int = 0  # of its attempts' steps, so without any wait for a worker
+    first_text_ms: int | None = None  # of its slowest reply
+    attempts: int = 0
+    decides: bool = False  # so the run's own steps and evidence are this location's
+    failure: StepResult | None = None  # the step at fault, if it does not decide
+
+    def in_words(self) -> str:
+        """Such as `unhealthy (server_error) in 1.2 s`."""
+        cause = f" ({self.cause})" if self.cause else ""
+        return f"{self.verdict}{cause} in {took(self.duration_ms)}" if self.duration_ms else f"{self.verdict}{cause}"
+
+
 class ModelUsage(BaseModel):
     calls: int = 0
     input_tokens: int = 0
@@ -112,6 +134,7 @@ class Result(BaseModel):
     trace_id: str | None = None
     heal_id: str | None = None  # an earlier run's, if that one made the same heal and it is still pending
     other_attempts: list[OtherAttempt] = []
+    locations: list[LocationResult] = []  # of a flow that lists them
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -121,6 +144,12 @@ class Result(BaseModel):
     @property
     def check(self) -> str:
         return check_name(self.flow, self.profile, self.vars)
+
+
+def first_text_ms(steps: Iterable[StepResult]) -> int | None:
+    """Of the reply that was slowest to begin."""
+    times = (one.first_text_ms for step in steps for one in step.rounds)
+    return max((time for time in times if time is not None), default=None)
 
 
 def check_name(flow: str, profile: str, variables: dict[str, str]) -> str:

@@ -1,5 +1,6 @@
 """A profile whose references have been resolved for one run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from string import punctuation
@@ -7,6 +8,8 @@ from urllib.parse import quote, urlsplit
 
 from monitor.domain.access import DESKTOP, Device, Mailbox, Passkey, Proxy
 from monitor.domain.placeholders import expand, inert, literal
+
+_USUAL_PERIOD = 30  # seconds, of a one-time code
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,12 @@ class Site:
         if self.username or self.password:
             return self.username or ""
         return self.passkey.credential_id if self.passkey else None
+
+    @property
+    def code_lifetime(self) -> float:
+        """The seconds for which a one-time code that was used just now may be refused."""
+        period = re.search(r"[?&]period=(\d+)", self.totp_secret or "")
+        return float(period[1] if period else _USUAL_PERIOD) if self.totp_secret else 0
 
     def with_headers_filled(self, run_id: str, variables: Mapping[str, str]) -> "Site":
         """`variables` are the check's own. The password is left out: it goes only into a password box."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
@@ -59,3 +60,8 @@ def quoted(text: str, limit: int = 120) -> str:
 
 def seconds(amount: float) -> str:
     return f"{round(amount, 1):g} s"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

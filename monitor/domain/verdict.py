@@ -11,7 +11,7 @@ class Verdict(StrEnum):
     UNHEALTHY = "unhealthy"
     BLOCKED = "blocked"
     INCONCLUSIVE = "inconclusive"
-    SKIPPED = "skipped"  # of a step only
+    SKIPPED = "skipped"  # of a step or a location, never of a run
 
     @property
     def ok(self) -> bool:
@@ -23,6 +23,7 @@ class Cause(StrEnum):
     FLAKY = "flaky"
     HEAL_PENDING = "heal_pending"
     DOUBTFUL_REPLY = "doubtful_reply"
+    REGIONAL_FAILURE = "regional_failure"
 
     UNREACHABLE = "unreachable"
     SERVER_ERROR = "server_error"
@@ -59,6 +60,9 @@ class Cause(StrEnum):
     SESSION_LAPSED = "session_lapsed"
     TOO_LARGE = "too_large"
     BAD_STEP = "bad_step"
+    LOCATION_SILENT = "location_silent"
+    WORKER_LOST = "worker_lost"
+    WORKER_MISMATCH = "worker_mismatch"
 
     @property
     def verdict(self) -> Verdict:
@@ -66,7 +70,7 @@ class Cause(StrEnum):
 
 
 _NOT_THE_SITE_FAILING = {
-    Verdict.DEGRADED: {Cause.SLOW, Cause.FLAKY, Cause.HEAL_PENDING, Cause.DOUBTFUL_REPLY},
+    Verdict.DEGRADED: {Cause.SLOW, Cause.FLAKY, Cause.HEAL_PENDING, Cause.DOUBTFUL_REPLY, Cause.REGIONAL_FAILURE},
     Verdict.BLOCKED: {Cause.RATE_LIMITED, Cause.BOT_CHECK},
     Verdict.INCONCLUSIVE: {
         Cause.BROWSER_FAILED,
@@ -85,8 +89,12 @@ _NOT_THE_SITE_FAILING = {
         Cause.SESSION_LAPSED,
         Cause.TOO_LARGE,
         Cause.BAD_STEP,
+        Cause.LOCATION_SILENT,
+        Cause.WORKER_LOST,
+        Cause.WORKER_MISMATCH,
     },
 }
+NO_ANSWER = (Cause.LOCATION_SILENT, Cause.WORKER_LOST, Cause.WORKER_MISMATCH)  # from a location's workers
 _EXIT_CODES = {Verdict.UNHEALTHY: 1, Verdict.INCONCLUSIVE: 4, Verdict.BLOCKED: 3}  # in order of precedence
 USAGE_ERROR = 2
 

@@ -59,6 +59,7 @@ class Attempt:
     step_timeout: float
     deadline: float  # on the clock of `awake`
     connectivity: tuple[str, ...] = ()
+    location: str
     number: int = 1
     trace_id: str | None = None
     traceparent: str | None = None  # of the step under way

@@ -70,7 +70,9 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
         of_this_run=of_this_run,
         page=page,
     )
-    attempt.traceparent = attempt.trace_id and traceparent(attempt.trace_id, attempt.number, planned.number)
+    attempt.traceparent = attempt.trace_id and traceparent(
+        attempt.trace_id, attempt.location, attempt.number, planned.number
+    )
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
     first_failure, took = _carry_out(work, interruptible=not planned.cleanup)

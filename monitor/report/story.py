@@ -1,14 +1,15 @@
 """What a page about one run tells, gathered from its result, its folder and the run that passed before it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
 from monitor.domain.access import DESKTOP
-from monitor.domain.result import Outline, Result, StepResult
+from monitor.domain.result import LocationResult, Outline, Result, StepResult
 from monitor.domain.script import Fingerprint, Swap
 from monitor.report.logs import Record, Repeated, console_errors, failing_requests
 from monitor.store import control_pictures
+from monitor.store.evidence import attempt_folder, location_folder
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.run_files import run_file, run_records
@@ -64,6 +65,7 @@ class Attempt:
     trace: list[Record]
     failing_requests: list[Repeated]
     console_errors: list[Repeated]
+    location: str | None = None  # if it is not the one that decides
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,10 @@ def story_of(home: Home, result: Result, last_pass: Result | None) -> Story:
         last_pass_picture=_picture(home, last_pass.run_id, earlier.screenshot, earlier.box)
         if last_pass and earlier
         else None,
-        attempts=attempts,
+        attempts=[
+            *attempts,
+            *(_elsewhere(home, result.run_id, one, one.failure) for one in result.locations if one.failure),
+        ],
         evidence_kept=run_file(home, result.run_id, "result.json") is not None,
         page_as_read=next((one.get("page") for one in trace if one.get("event") == "page"), None),
         heal=heal,
@@ -166,14 +171,27 @@ def _picture(home: Home, run_id: str, name: str | None, box: Outline | None) -> 
 
 
 def _attempt(home: Home, result: Result, number: int) -> Attempt:
-    trace, requests, console = (
-        run_records(home, result.run_id, f"attempt-{number}/{name}.jsonl") for name in ("trace", "requests", "console")
-    )
     # A result from an earlier release lists no other attempts, and its last is taken to decide.
     other = next((one for one in result.other_attempts if one.number == number), None)
     decides = not other if result.other_attempts else number == result.attempts
     steps = other.steps if other else result.steps if decides else []
-    frames = _frames(home, result.run_id, steps, trace)
+    return _read_attempt(home, result.run_id, attempt_folder(number), number, steps, decides=decides)
+
+
+def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepResult) -> Attempt:
+    """The last attempt of a location that failed and does not decide."""
+    folder = f"{location_folder(location.name)}/{attempt_folder(location.attempts)}"
+    attempt = _read_attempt(home, run_id, folder, location.attempts, [failure], decides=False)
+    return replace(attempt, location=location.name, trace=[])
+
+
+def _read_attempt(
+    home: Home, run_id: str, folder: str, number: int, steps: list[StepResult], *, decides: bool
+) -> Attempt:
+    trace, requests, console = (
+        run_records(home, run_id, f"{folder}/{name}.jsonl") for name in ("trace", "requests", "console")
+    )
+    frames = _frames(home, run_id, steps, trace)
     failure = next((frame for frame in frames if frame.step.cause and not frame.step.verdict.ok), None)
     blamed = " ".join(f"{one.get('description')}" for one in trace if one.get("event") == "result")
     ended_ms = max((one.get("ms", 0) for one in trace), default=0)

@@ -1,62 +1,155 @@
-"""A run's attempts: its retries, its share of the token budget, and what becomes of its script."""
+"""A run's attempts: each location's turn, retries and share of the token budget, and what becomes of the script."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from datetime import UTC, datetime
 
-from monitor.config.settings import ModelSettings, Settings
+from monitor.config.locations import LOCAL
+from monitor.config.settings import Settings
+from monitor.domain.attempt import Outcome
+from monitor.domain.result import StepResult
 from monitor.domain.script import Scripts
 from monitor.domain.site import Site
 from monitor.domain.steps import Chat
-from monitor.runner import summary
+from monitor.runner import faults, summary
 from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.errors import Stopped
 from monitor.runner.job import Job, OnStep
+from monitor.runner.location_run import LocationRun
 from monitor.runner.pool import Pool
+from monitor.runner.remote.pool import RemotePool
 from monitor.runner.run import Run
 from monitor.runner.sharing import SharedSession
-from monitor.store import control_pictures
+from monitor.store import control_pictures, evidence
 from monitor.store.heals import keep_pass
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder
 
 
-def make_attempts(run: Run, site: Site, settings: Settings, pool: Pool, books: Bookkeeping, on_step: OnStep) -> None:
-    check, home = run.check, Home(run.project.home)
-    run_dir = home.run_dir(run.id)
-    learns = any(step.needs_browser or isinstance(step, Chat) for step in (*check.flow.steps, *check.flow.cleanup))
-    folder = ScriptFolder(home.scripts, check.name, site.origin) if learns and check.pilot != "model" else None
-    scripts = Scripts()
-    with books.at_best(check.name):
-        scripts = folder.load() if folder else scripts
-    shared = SharedSession(check, site, home, books)
-    while not run.attempts or summary.wants_another(run.attempts, check.retries):
-        wait_for_new_code(pool, max((one.code_spent_until for one in run.attempts), default=0))
-        spent = sum(one.usage.input_tokens + one.usage.output_tokens for one in run.attempts)
-        job = Job(
-            check=check,
-            site=site,
-            browser=settings.browser,
-            model=settings.model,
-            token_allowance=_allowance(books, check.name, settings.model) - spent,
-            scripts=scripts,
+class Attempts:
+    """The caller holds the account's lock, and a slot in `pool` unless the flow has other locations."""
+
+    def __init__(
+        self,
+        run: Run,
+        site: Site,
+        settings: Settings,
+        pool: Pool,
+        remote: RemotePool,
+        books: Bookkeeping,
+        on_step: OnStep,
+    ) -> None:
+        self._run, self._site, self._settings, self._on_step = run, site, settings, on_step
+        self._pool, self._remote, self._books = pool, remote, books
+        self._check, self._home = run.check, Home(run.project.home)
+        self._run_dir = self._home.run_dir(run.id)
+        self._has_several = len(run.locations) > 1
+        self._in_turn = not self._has_several or run.check.signs_in_at(site)
+        self._scripts = Scripts()
+
+    def make(self) -> None:
+        """Raises Stopped."""
+        folder = self._script_folder()
+        with self._books.at_best(self._check.name):
+            self._scripts = folder.load() if folder else self._scripts
+        to_try = [location for location in self._run.locations if not location.ruled_out]
+        if self._in_turn:
+            for location in to_try:
+                if not self._password_is_in_doubt():
+                    self._try_from(location)
+        elif to_try:
+            with ThreadPoolExecutor(len(to_try)) as threads:
+                list(threads.map(self._try_from, to_try))
+        deciding = self._run.decision().location
+        if self._has_several:
+            evidence.promote(self._run_dir, deciding.name)
+        # One script is saved for the run, and only here, so locations that heal at once cannot mix theirs.
+        if folder and deciding.attempts and deciding.attempts[-1].passed:
+            self._keep_script(folder, deciding.attempts[-1])
+
+    def _try_from(self, location: LocationRun) -> None:
+        shared = SharedSession(self._check, self._site, self._home, self._books)
+        needs_a_slot = location.name == LOCAL and self._check.flow.remote_locations
+        with self._pool.slot() if needs_a_slot else nullcontext():
+            location.started_at = datetime.now(UTC)
+            while not location.attempts or summary.wants_another(location.attempts, self._check.retries):
+                wait_for_new_code(self._pool, max((one.code_spent_until for one in self._run.attempts), default=0))
+                location.attempts.append(self._attempt(self._job(location, shared)))
+                shared.keep(location.attempts[-1])
+
+    def _attempt(self, job: Job) -> Outcome:
+        def on_step(name: str, result: StepResult | None) -> None:
+            self._on_step(f"{name}, from {job.location}" if self._check.flow.locations else name, result)
+
+        try:
+            if job.location == LOCAL:
+                return self._pool.attempt(job, on_step)
+            return self._remote.attempt(job, self._run.project, on_step)
+        except Stopped:
+            raise
+        except Exception as error:  # the other locations can still tell
+            if not self._has_several:
+                raise
+            return Outcome(finding=faults.finding_for(error, self._run))
+
+    def _job(self, location: LocationRun, shared: SharedSession) -> Job:
+        run, several = self._run, self._has_several
+        return Job(
+            check=self._check,
+            site=self._site,
+            browser=self._settings.browser,
+            model=self._settings.model,
+            token_allowance=self._allowance(location),
+            scripts=self._scripts,
             root=run.project.root,
-            run_dir=run_dir,
-            run_id=run.id,
-            attempt=len(run.attempts) + 1,
-            connectivity=settings.connectivity,
+            run_dir=self._run_dir / evidence.location_folder(location.name) if several else self._run_dir,
+            # What another location has just made under this name must not pass for this one's.
+            run_id=f"{run.id}-{location.number:02d}" if several else run.id,
+            attempt=len(location.attempts) + 1,
+            location=location.name,
+            connectivity=self._settings.connectivity,
             trace_id=run.trace_id,
             shares_session=shared.is_on,
             session=shared.stored,
-            pause=check.pause,
+            pause=self._check.pause,
         )
-        run.attempts.append(pool.attempt(job, on_step))
-        shared.keep(run.attempts[-1])
-    if folder and (last := run.attempts[-1]).passed:
-        screenshots = {key: run_dir / path for key, path in last.screenshots.items()}
-        with books.at_best(check.name):
-            run.heal = keep_pass(folder, last.learned, screenshots, run.id, review=check.heal == "review")
-            control_pictures.keep(folder, last.portraits)
-            if run.heal:
-                control_pictures.add_to_run(folder, run.heal, run_dir)
+
+    def _allowance(self, location: LocationRun) -> int:
+        """Locations that go at once get equal shares."""
+        if not (model := self._settings.model).on:
+            return 0
+        for_the_run = min(
+            model.max_tokens_per_run, model.max_tokens_per_day - self._books.tokens_today(self._check.name)
+        )
+        if self._in_turn:
+            return for_the_run - _tokens(self._run.attempts)
+        return for_the_run // len(self._run.locations) - _tokens(location.attempts)
+
+    def _password_is_in_doubt(self) -> bool:
+        """It has been refused, and no location has got in with it. More tries could lock the account."""
+        attempts = self._run.attempts
+        got_in = any(step.login and step.verdict.ok for one in attempts if not one.was_refused for step in one.steps)
+        return any(one.was_refused for one in attempts) and not got_in
+
+    def _script_folder(self) -> ScriptFolder | None:
+        flow = self._check.flow
+        learns = any(step.needs_browser or isinstance(step, Chat) for step in (*flow.steps, *flow.cleanup))
+        if not learns or self._check.pilot == "model":
+            return None
+        return ScriptFolder(self._home.scripts, self._check.name, self._site.origin)
+
+    def _keep_script(self, folder: ScriptFolder, passed: Outcome) -> None:
+        is_as_before = passed.learned == list(self._scripts.approved.values()) and not self._scripts.pending
+        if is_as_before and not passed.portraits:
+            return
+        screenshots = {key: self._run_dir / path for key, path in passed.screenshots.items()}
+        with self._books.at_best(self._check.name):
+            review = self._check.heal == "review"
+            self._run.heal = heal = keep_pass(folder, passed.learned, screenshots, self._run.id, review=review)
+            control_pictures.keep(folder, passed.portraits)
+            if heal:
+                control_pictures.add_to_run(folder, heal, self._run_dir)
 
 
 def wait_for_new_code(pool: Pool, spent_until: float) -> None:
@@ -65,5 +158,5 @@ def wait_for_new_code(pool: Pool, spent_until: float) -> None:
         raise Stopped
 
 
-def _allowance(books: Bookkeeping, check: str, model: ModelSettings) -> int:
-    return min(model.max_tokens_per_run, model.max_tokens_per_day - books.tokens_today(check)) if model.on else 0
+def _tokens(attempts: list[Outcome]) -> int:
+    return sum(one.usage.input_tokens + one.usage.output_tokens for one in attempts)

@@ -84,6 +84,7 @@ def _run(
         deadline=deadline,
         connectivity=job.connectivity,
         interruption=interruption,
+        location=job.location,
         number=job.attempt,
         trace_id=job.trace_id,
         shares_session=job.shares_session,

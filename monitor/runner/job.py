@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from monitor.config.locations import LOCAL
 from monitor.config.project import Check
 from monitor.config.settings import BrowserSettings, ModelSettings
 from monitor.domain.attempt import Outcome
@@ -31,6 +32,7 @@ class Job:
     run_dir: Path
     run_id: str
     attempt: int
+    location: str = LOCAL
     connectivity: tuple[str, ...] = ()
     trace_id: str | None = None
     shares_session: bool = False

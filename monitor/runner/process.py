@@ -2,8 +2,10 @@
 
 import contextlib
 import pickle
+from collections.abc import Sequence
 from typing import Any
 
+from monitor.config.flow import Flow
 from monitor.domain import awake
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import StepResult
@@ -33,9 +35,7 @@ class WorkerProcess:
         self.attempts += 1
         self.browser_attempts += wanted is not None
         self._has_cleanup = bool(flow.cleanup)
-        deadline = (
-            awake.now() + (_PAUSE if job.pause else 0) + flow.timeout + _GRACE + (_CLEANUP_GRACE if flow.cleanup else 0)
-        )
+        deadline = awake.now() + (_PAUSE if job.pause else 0) + longest_attempt(flow)
         steps: list[StepResult] = []
         running = None
         why = f"it was still stuck after the flow's {seconds(flow.timeout)}"
@@ -53,7 +53,8 @@ class WorkerProcess:
                         on_step(name, result)
         except (EOFError, OSError):
             why = "it was killed"
-        return _cut_short(job, steps, running, why)
+        description = f"The monitor's worker process gave no result: {why}. The site may be fine."
+        return cut_short(job, Finding(Cause.BROWSER_FAILED, description), steps, running)
 
     def wind_up(self) -> None:
         """End its attempt, with the flow's `cleanup` if there is one. Safe from any thread."""
@@ -75,11 +76,14 @@ class WorkerProcess:
         self._child.close(grace=5 if is_remote else 0)  # it must hand its session back
 
 
-def _cut_short(job: Job, steps: list[StepResult], running: str | None, why: str) -> Outcome:
-    finding = Finding(
-        Cause.BROWSER_FAILED, f"The monitor's worker process gave no result: {why}. The site may be fine."
-    )
-    flow = job.check.flow
+def longest_attempt(flow: Flow) -> float:
+    """The seconds after which its worker is killed."""
+    return flow.timeout + _GRACE + (_CLEANUP_GRACE if flow.cleanup else 0)
+
+
+def cut_short(job: Job, finding: Finding, reported: Sequence[StepResult] = (), running: str | None = None) -> Outcome:
+    """For an attempt that gave no outcome of its own."""
+    flow, steps = job.check.flow, list(reported)
     if running:
         in_cleanup = len(steps) >= len(flow.steps)
         steps.append(StepResult(name=running, verdict=Verdict.INCONCLUSIVE, cleanup=in_cleanup, **vars(finding)))

@@ -12,12 +12,14 @@ from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain.result import Result, StepResult
 from monitor.runner import backoff, faults, summary
-from monitor.runner.attempts import make_attempts, wait_for_new_code
+from monitor.runner.attempts import Attempts, wait_for_new_code
 from monitor.runner.bookkeeping import KILLED, STILL_GOING, STOPPED_FIRST, Bookkeeping
 from monitor.runner.errors import NotRecorded, Stopped
+from monitor.runner.location_run import plan_locations
 from monitor.runner.locks import Locks
 from monitor.runner.page_or_model import with_diagnosis
 from monitor.runner.pool import Pool
+from monitor.runner.remote.pool import RemotePool
 from monitor.runner.run import Run
 from monitor.runner.spans import SpanExport
 from monitor.store import running
@@ -48,7 +50,7 @@ class Runner:
         self._home = Home(project.home)
         self._pool = pool or Pool(project.settings.workers)
         self._locks, self.books = Locks(self._pool.closed), Bookkeeping(self._home)
-        self._spans = SpanExport()
+        self._remote, self._spans = RemotePool(), SpanExport()
 
     def __enter__(self) -> Self:
         return self
@@ -57,6 +59,7 @@ class Runner:
         self.close()
 
     def close(self) -> None:
+        self._remote.close()
         self._pool.close()
         self._spans.close()
         self.books.store.close()
@@ -88,18 +91,24 @@ class Runner:
                 run.site = site = resolve_site(check.profile, run.project.root)
                 settings = resolve_settings(run.project.settings, run.project.root, "model", "browser")
                 run.price = settings.model.price
-                if site.account_name is not None and check.flow.may_sign_in:
-                    account = Account(self._home, site.origin, site.account_name)
+                last = self.books.last_result(check.name) if due or check.flow.locations else None
+                run.locations = plan_locations(check.flow, last, settings.backoff if due else 0)
+                self._remote.rule_out_silent(run.locations, run.project)  # first, so that it holds up no account
+                if check.signs_in_at(site):
+                    account = Account(self._home, site.origin, site.account_name or "")
                     held.enter_context(self._locks.holding(account.lock, partial(_say_waiting, check, "its account")))
                     notes = self.books.notes_on(account, check.name)
                     notes.refusals = backoff.still_standing(notes.refusals, site)
                 if due:
-                    self._skip_if_backing_off(run, notes)
+                    self._skip_if_backing_off(run, last, notes)
                 wait_for_new_code(self._pool, notes.code_spent_until)
-                held.enter_context(self._pool.slot())
+                if not check.flow.remote_locations:
+                    held.enter_context(self._pool.slot())
                 self._start(run, due)
                 held.callback(self.books.store.release, run.id)
-                make_attempts(run, site, settings, self._pool, self.books, partial(self._on_step, check))
+                Attempts(
+                    run, site, settings, self._pool, self._remote, self.books, partial(self._on_step, check)
+                ).make()
             except _Skipped:
                 raise
             except Stopped as stopped:
@@ -123,9 +132,9 @@ class Runner:
             raise _Skipped(STILL_GOING)
         self.books.settle(check.name, KILLED)
 
-    def _skip_if_backing_off(self, run: Run, notes: AccountNotes) -> None:
+    def _skip_if_backing_off(self, run: Run, last: Result | None, notes: AccountNotes) -> None:
         check = run.check
-        hold = backoff.hold(check, self.books.last_result(check.name), notes.refusals, run.project.settings.backoff)
+        hold = backoff.hold(check, last, notes.refusals, run.project.settings.backoff)
         if hold and datetime.now(UTC) < hold.until:
             self.books.backoff(check.name, hold.until)
             raise _Skipped(str(hold))

@@ -65,12 +65,12 @@ def _spans(run: Run, result: Result) -> Iterator["ReadableSpan"]:
 
     trace_id, resource = str(result.trace_id), Resource.create({"service.name": "synthmon"})
 
-    def context(*place: int) -> SpanContext:
+    def context(*place: str | int) -> SpanContext:
         return SpanContext(int(trace_id, 16), int(span_id(trace_id, *place), 16), False, TraceFlags(TraceFlags.SAMPLED))
 
-    def span(name: str, of: Result | StepResult, began: datetime, why: str | None, *place: int) -> ReadableSpan:
+    def span(name: str, of: Result | StepResult, began: datetime, why: str | None, *place: str | int) -> ReadableSpan:
         facts = {"check": result.check, "run_id": result.run_id, "verdict": of.verdict, "cause": of.cause}
-        facts |= {"attempt": str(place[0])} if place else {}
+        facts |= dict(zip(("location", "attempt"), map(str, place), strict=False))
         return ReadableSpan(
             name=name,
             context=context(*place),
@@ -84,10 +84,11 @@ def _spans(run: Run, result: Result) -> Iterator["ReadableSpan"]:
         )
 
     yield span(result.check, result, run.started_at, result.health_description)
-    for attempt, outcome in enumerate(run.attempts, start=1):
-        for number, step in enumerate(outcome.steps, start=1):
-            if step.started_at:
-                yield span(step.name, step, step.started_at, step.description, attempt, number)
+    for location in run.locations:
+        for attempt, outcome in enumerate(location.attempts, start=1):
+            for number, step in enumerate(outcome.steps, start=1):
+                if step.started_at:
+                    yield span(step.name, step, step.started_at, step.description, location.name, attempt, number)
 
 
 def _nanoseconds(moment: datetime) -> int:

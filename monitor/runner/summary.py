@@ -12,7 +12,7 @@ from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.store.scripts import Heal
 
 _RETRIES_AFTER_A_STALL = 2
-_OUR_OWN = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED, Cause.SESSION_LAPSED)
+_OUR_OWN = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED, Cause.SESSION_LAPSED, Cause.WORKER_LOST)
 _MAY_PASS = (*_OUR_OWN, Cause.BROWSER_FAILED, Cause.TUNNEL_FAILED)
 
 
@@ -25,8 +25,7 @@ def wants_another(attempts: Sequence[Outcome], retries: int) -> bool:
 
 
 def _worth_retrying(outcome: Outcome) -> bool:
-    refused = outcome.password_refused or any(step.cause == Cause.LOGIN_REJECTED for step in outcome.steps)
-    if not outcome.finding or refused:
+    if not outcome.finding or outcome.was_refused:
         return False
     return outcome.finding.cause.verdict == Verdict.UNHEALTHY or outcome.finding.cause in _MAY_PASS
 
@@ -42,8 +41,8 @@ def deciding(attempts: Sequence[Outcome]) -> Outcome:
     if last.passed and failures:
         description = f"Passed on attempt {len(attempts)}. The first failed: {failures[0].description}"
         return replace(last, finding=Finding(Cause.FLAKY, description))
-    if _verdict(last) == Verdict.INCONCLUSIVE:
-        return next((one for one in reversed(attempts) if _verdict(one) == Verdict.UNHEALTHY), last)
+    if last.verdict == Verdict.INCONCLUSIVE:
+        return next((one for one in reversed(attempts) if one.verdict == Verdict.UNHEALTHY), last)
     return last
 
 
@@ -106,7 +105,3 @@ def usage_of(attempts: Sequence[Outcome], price: Price | None) -> ModelUsage:
 
 def _changes(steps: Sequence[StepResult]) -> str:
     return "; ".join(change for step in steps for change in step.heals)
-
-
-def _verdict(outcome: Outcome) -> Verdict:
-    return outcome.finding.cause.verdict if outcome.finding else Verdict.HEALTHY

@@ -24,9 +24,11 @@ class Fault(BaseModel, frozen=True):
     """Something wrong with the monitor itself."""
 
     key: str
+    name: str = "monitor"  # in a notice's subject
     cause: str
     description: str
     over: str | None = None  # what to say when it ends; without this it is told once, and never again
+    suspected: bool = False  # it is not told until it has been seen again
     seen_at: datetime | None = None
     told_at: datetime | None = None
 

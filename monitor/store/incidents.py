@@ -64,6 +64,7 @@ class Standing(BaseModel, frozen=True):
     backoff_until: datetime | None = None
     routed_on: date | None = None  # the last day on which it had a destination
     cut_off: int = 0  # runs in a row that the monitor's own network kept from the site
+    unanswered: bool = False  # none of its locations answered its last run
     recent: str = ""  # its last few results, oldest first: x for a failure and . for a pass
     flapping: Flapping | None = None
     points_of_failure: tuple[str, ...] = ()  # what its latest failure may have in common with other checks'

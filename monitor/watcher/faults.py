@@ -4,20 +4,22 @@ import logging
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from monitor.domain.verdict import Cause
 from monitor.store.events import Event, Fault, Reason
 from monitor.store.ledger import Contents
 
 log = logging.getLogger(__name__)
 
-# A file that is half edited, or a database that is busy, is not worth a notice unless it stays so.
-_OFTEN_BRIEF = ("project_broken", "cannot_record", "destination_lost")
+LOCATION_SILENT = Cause.LOCATION_SILENT.value
+# A half-edited file, a busy database or a worker that is restarting is not worth a notice unless it stays so.
+_OFTEN_BRIEF = ("project_broken", "cannot_record", "destination_lost", LOCATION_SILENT)
 _PATIENCE = timedelta(minutes=1)
 
 
 def decide(fault: Fault, known: Fault, remind_every: timedelta, now: datetime, *, patient: bool) -> Reason | None:
     if known.told_at is None:
         brief = patient and fault.cause in _OFTEN_BRIEF and abs(now - (known.seen_at or now)) < _PATIENCE
-        return None if brief else Reason.OPENED
+        return None if brief or fault.suspected else Reason.OPENED
     if fault.cause != known.cause:
         return Reason.CHANGED
     return Reason.REMINDER if fault.over and now - known.told_at >= remind_every else None
@@ -34,8 +36,12 @@ def track(ledger: Contents, found: Iterable[Fault], remind_every: timedelta, now
             _add(ledger, reason, known, now)
         ledger.faults[fault.key] = known
     for fault in before.values():
-        if fault.told_at and fault.over:
-            _add(ledger, Reason.RECOVERED, fault, now)
+        _tell_it_is_over(ledger, fault, now)
+
+
+def end(ledger: Contents, key: str, now: datetime) -> None:
+    if fault := ledger.faults.pop(key, None):
+        _tell_it_is_over(ledger, fault, now)
 
 
 def tell_now(ledger: Contents, fault: Fault, now: datetime) -> None:
@@ -44,6 +50,11 @@ def tell_now(ledger: Contents, fault: Fault, now: datetime) -> None:
         ledger.faults[fault.key] = fault.model_copy(update={"seen_at": now, "told_at": now})
         log.error("%s", fault.description, extra={"cause": fault.cause})
         _add(ledger, Reason.OPENED, ledger.faults[fault.key], now)
+
+
+def _tell_it_is_over(ledger: Contents, fault: Fault, now: datetime) -> None:
+    if fault.told_at and fault.over:
+        _add(ledger, Reason.RECOVERED, fault, now)
 
 
 def _add(ledger: Contents, reason: Reason, fault: Fault, now: datetime) -> None:

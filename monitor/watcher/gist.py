@@ -39,7 +39,7 @@ def gist_of(event: Event) -> Gist:
     about, incident, recovered = event.about, event.incident, event.reason == Reason.RECOVERED
     if isinstance(about, Fault):
         headline = RECOVERED if recovered else HEADLINES[Verdict.INCONCLUSIVE]
-        return Gist(about.key, "monitor", headline, about.cause, about.key)
+        return Gist(about.key, about.name, headline, about.cause, about.key)
     assert incident, "an event is about an incident that is open, or one that people were told of"
     overdue = incident.verdict == OVERDUE
     cause = incident.cause or (OVERDUE if recovered else None)

@@ -37,6 +37,7 @@ class ProjectFiles:
         self._files = LastGood(root)
         self.problems: list[Problem] = []
         self.checks: dict[str, Named] = {}  # those that are enabled
+        self.locations: set[str] = set()  # of those
         # These outlive their files, for the sake of notices that are still owed.
         self.flows: dict[str, Flow] = {}
         self.profiles: dict[str, Profile] = {}
@@ -81,7 +82,6 @@ class ProjectFiles:
 
     def _read_rules(self, check: str, named: Named) -> Rules:
         alerts, flow, linked = self.alerts(named), self._flow(named.flow), self._files.flows.get(named.flow)
-        retries = flow.retries if flow and flow.retries is not None else self.settings.retries
         return Rules(
             verdicts=alerts.verdicts,
             after_failures=alerts.after_failures,
@@ -89,7 +89,7 @@ class ProjectFiles:
             active=check in self.checks or self._never_read(named.flow),
             schedule=flow.schedule if flow and check in self.checks else None,
             zone=flow.timezone if flow else "UTC",
-            longest_run=timedelta(seconds=flow.timeout * (retries + 1) if flow else 0),
+            longest_run=timedelta(seconds=self._longest_run(flow) if flow else 0),
             maintenance=flow.maintenance if flow else (),
             flapping=alerts.flapping,
             tags=flow.tags if flow else (),
@@ -97,6 +97,15 @@ class ProjectFiles:
             signs_in=linked is not None and any(isinstance(step, Login) for step in linked.steps),
             depends_on=checks_needed(flow, named.profile, self._present) if flow else (),
         )
+
+    def _longest_run(self, flow: Flow) -> float:
+        attempts = 1 + (self.settings.retries if flow.retries is None else flow.retries)
+        in_queue = self._queue_timeout if flow.remote_locations else 0
+        return (in_queue + flow.timeout) * attempts * max(len(flow.locations), 1)
+
+    @cached_property
+    def _queue_timeout(self) -> float:
+        return self._or_default(self.settings.temporal, "temporal", "queue_timeout").queue_timeout
 
     def _account(self, name: str) -> str:
         """As it is written, since the watcher is not given the site's secrets."""
@@ -146,6 +155,7 @@ class ProjectFiles:
             for profile in flow.profile
             for check in flow.check_names(profile)
         }
+        self.locations = {name for flow in self._present.values() if flow.enabled for name in flow.locations}
         for problem in files.problems:
             if problem not in self.problems:
                 log.warning("%s (alerts go on without this version of the file)", problem)
@@ -153,4 +163,5 @@ class ProjectFiles:
         self._alerts.clear()
         self._rules.clear()
         self.lost_destinations.clear()
-        vars(self).pop("tokens_per_day", None)
+        for cached in ("tokens_per_day", "_queue_timeout"):
+            vars(self).pop(cached, None)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from monitor.domain.result import Result
+from monitor.domain.verdict import NO_ANSWER
 from monitor.store.acks import Ack
 from monitor.store.events import Event, Reason
 from monitor.store.incidents import OVERDUE, Incident, Standing
 from monitor.store.ledger import Contents
 from monitor.store.mutes import Mute
-from monitor.watcher import cut_off, dependencies, faults, holds, shared
+from monitor.watcher import cut_off, dependencies, faults, holds, shared, silent_locations
 from monitor.watcher.incidents import decide, ended_at, follow_schedule, notice_silence, observe, tell
 from monitor.watcher.rules import Rules
 
@@ -37,6 +38,18 @@ class Tracker:
             check=result.check, flow=result.flow, profile=result.profile
         )
         self.ledger.taken.add(result.run_id)
+        held = holds.ran_while_held(result, rules, self.mutes)
+        is_explained = silent_locations.explain(self.ledger, before, result)
+        silent_locations.observe(self.ledger, result, self.now, held=held)
+        if before.unanswered != (result.cause in NO_ANSWER):
+            before = self.ledger.standings[result.check] = before.model_copy(
+                update={"unanswered": not before.unanswered}
+            )
+        if is_explained:  # it says nothing of the site, so the check's own incident stays as it is
+            self.ledger.standings[result.check] = before.model_copy(
+                update={"heard_at": min(ended_at(result), self.now)}
+            )
+            return
         if cut_off.applies(before, result, rules):
             self._take_cut_off(before, result, rules)
             return
@@ -45,7 +58,6 @@ class Tracker:
             before = self.ledger.standings[result.check]
         if last_pass:
             before = before.model_copy(update={"last_pass": last_pass})
-        held = holds.ran_while_held(result, rules, self.mutes)
         # In backoff the next result is far off, so `after_failures` would sit on the news.
         standing = self._observe(before, result, rules, held, backing_off=bool(backoff and backoff > result.started_at))
         self.ledger.standings[result.check] = standing

@@ -18,7 +18,18 @@ from monitor.store.ledger import REMOVED, Ledger
 from monitor.store.mutes import Mute, mutes
 from monitor.store.outbox import Outbox
 from monitor.store.store import Store
-from monitor.watcher import cut_off, dependencies, faults, heartbeat, holds, rebuild, routing, self_checks, shared
+from monitor.watcher import (
+    cut_off,
+    dependencies,
+    faults,
+    heartbeat,
+    holds,
+    rebuild,
+    routing,
+    self_checks,
+    shared,
+    silent_locations,
+)
 from monitor.watcher.courier import Courier
 from monitor.watcher.intake import RECORDING, Intake
 from monitor.watcher.past import present
@@ -178,6 +189,7 @@ class Watcher:
         lost = self._files.lost_destinations
         yield from self_checks.destinations([check for check, named in self._files.checks.items() if named in lost])
         yield from cut_off.lasting(self._ledger.now)
+        yield from silent_locations.lasting(self._ledger.now, self._files.locations)
         yield from self_checks.outbox(self._intake.unreadable())
 
     def _record_errors(self) -> dict[str, str]:

@@ -144,7 +144,7 @@ def _details(standing: Standing) -> list[str]:
     if not result.verdict.ok:
         times = {"Failing since": moment(standing.failing_since), "Last pass": moment(standing.last_pass)}
     run = {"Run": result.run_id, "Trace": result.trace_id, "Runbook": result.runbook}
-    return [facts(_step(result)), check, facts({**times, **run})]
+    return [facts(_step(result)), facts(_locations(result)), check, facts({**times, **run})]
 
 
 def _step(result: Result) -> dict[str, str | None]:
@@ -155,6 +155,10 @@ def _step(result: Result) -> dict[str, str | None]:
         "Seen": step.seen if step else None,
         "Failed cleanup": next((one.name for one in result.steps if one.failed_cleanup), None),
     }
+
+
+def _locations(result: Result) -> dict[str, str | None]:
+    return {f"From {one.name}": one.in_words() for one in result.locations}
 
 
 def _evidence(evidence: Evidence) -> list[str | None]:

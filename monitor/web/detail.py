@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from monitor.daemon.status import CheckStatus
-from monitor.domain.result import Result
+from monitor.domain.result import first_text_ms
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store.incidents import Incident, closed_incidents
 from monitor.store.scripts import HealStatus, ScriptFolder
@@ -50,15 +50,10 @@ def detail_of(view: View, status: CheckStatus) -> Detail:
     return Detail(
         at=view.now,
         check=check,
-        runs=[Point(**vars(result), first_text_ms=first_text_ms(result)) for result in results],
+        runs=[Point(**vars(result), first_text_ms=first_text_ms(result.steps)) for result in results],
         incidents=[*filter(None, [check.incident]), *closed_incidents(home, name)],
         heals=[
             HealSummary(run_id=heal.id, at=heal.at, status=heal.status, changes=heal.changes)
             for heal in heals[::-1][:_HEALS]
         ],
     )
-
-
-def first_text_ms(result: Result) -> int | None:
-    times = (one.first_text_ms for step in result.steps for one in step.rounds)
-    return max((time for time in times if time is not None), default=None)

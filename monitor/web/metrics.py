@@ -7,10 +7,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from monitor.daemon.status import CheckStatus, Status
-from monitor.domain.result import Result
+from monitor.domain.result import Result, first_text_ms
 from monitor.domain.verdict import Verdict
 from monitor.store.outbox import Outbox
-from monitor.web.detail import first_text_ms
 from monitor.web.overview import View
 
 _LABELS = ("flow", "profile", "vars")
@@ -24,6 +23,7 @@ class Metrics(Collector):
         # A disabled check's last verdict would otherwise fire an alert for ever.
         checks = [check for check in self._status.checks if check.enabled and check.run_id]
         yield from _latest([(_labels(check), self._history.newest(check.check, 1)[0]) for check in checks])
+        yield from _locations(checks)
         yield from self._counters()
         yield from self._objectives()
         yield from _monitor(self._status, self._outbox_age())
@@ -75,9 +75,27 @@ def _latest(results: list[tuple[list[str], Result]]) -> Iterator[Metric]:
         for position, step in enumerate(result.steps, start=1):
             if step.verdict != Verdict.SKIPPED:
                 steps.add_metric([*labels, step.name, str(position)], step.duration_ms / 1000)
-        if (wait := first_text_ms(result)) is not None:
+        if (wait := first_text_ms(result.steps)) is not None:
             first_text.add_metric(labels, wait / 1000)
     yield from (up, started, took, steps, first_text)
+
+
+def _locations(checks: list[CheckStatus]) -> Iterator[Metric]:
+    labelled = (*_LABELS, "location")
+    up = _gauge("location_up", "1 if the last run passed from there, 0 if it failed or was blocked.", *labelled)
+    verdict = _gauge("location_verdict", "1 for the verdict that the last run had from there.", *labelled, "verdict")
+    took = _gauge("location_duration_seconds", "How long the last run's steps took there.", *labelled)
+    first_text = _gauge("location_first_text_seconds", "Its longest wait there for a reply to begin.", *labelled)
+    for check in checks:
+        for one in check.locations:
+            labels = [*_labels(check), one.name]
+            verdict.add_metric([*labels, one.verdict.value], 1)
+            if one.verdict not in (Verdict.INCONCLUSIVE, Verdict.SKIPPED):  # which say nothing of the site
+                up.add_metric(labels, int(one.verdict.ok))
+                took.add_metric(labels, one.duration_ms / 1000)
+            if one.first_text_ms is not None:
+                first_text.add_metric(labels, one.first_text_ms / 1000)
+    yield from (gauge for gauge in (up, verdict, took, first_text) if gauge.samples)
 
 
 def _monitor(status: Status, outbox_age: float) -> Iterator[Metric]:

@@ -1,0 +1,190 @@
+"""The coordinator's side of Temporal: asking whether a location is there, and having it make one attempt."""
+
+import asyncio
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from temporalio import exceptions
+from temporalio.client import ActivityFailureError, ActivityHandle, Client
+from temporalio.common import RetryPolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from monitor.config.locations import Temporal
+from monitor.domain.text import seconds
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.runner.remote import temporal
+from monitor.runner.remote.sealing import Mismatch, Seal
+from monitor.runner.remote.temporal import SERVER_ERRORS, Greeting
+
+_ONCE = RetryPolicy(maximum_attempts=1)  # an attempt clicks, so only the runner may decide on another
+_RPC_TIMEOUT = timedelta(seconds=10)
+_GREETING_TIMEOUT = 5  # seconds, as are the rest
+_GREETINGS = 8  # in a row, in case only some of a location's workers are wrong
+_PRESENT_FOR, _ABSENT_FOR = 5, 10  # how long an answer and a silence are believed
+_BETWEEN_LOOKS = 5
+_LONGEST_AWAY = temporal.HEARTBEAT_TIMEOUT + 15  # by then the server has given the attempt up
+
+
+@dataclass(frozen=True)
+class _Presence:
+    until: float
+    why_absent: Finding | None = None
+
+
+class TemporalClient:
+    """For one event loop. Each method raises StepFailed, with a finding about the location and not the site."""
+
+    def __init__(self, settings: Temporal, client: Client) -> None:
+        self._settings, self._client, self._seal = settings, client, Seal(str(settings.encryption_key))
+        self._presence: dict[str, _Presence] = {}
+        self._asking: dict[str, asyncio.Lock] = {}
+
+    async def greet(self, location: str) -> Greeting:
+        """A worker answers this even while it is busy, which tells a dead location from a full one."""
+        for _ in range(_GREETINGS):
+            question = self._seal.close(b"")
+            try:
+                async with asyncio.timeout(_GREETING_TIMEOUT + 2):
+                    answer = await self._client.execute_activity(
+                        temporal.GREET,
+                        question,
+                        id=uuid.uuid4().hex,
+                        task_queue=temporal.greeting_queue(location),
+                        schedule_to_close_timeout=timedelta(seconds=_GREETING_TIMEOUT),
+                        # A worker that has just died can still be handed one, so a try is short and is repeated.
+                        start_to_close_timeout=timedelta(seconds=2),
+                        retry_policy=RetryPolicy(timedelta(seconds=0.1)),
+                    )
+                return Greeting.model_validate_json(self._seal.open(answer, question))
+            except Mismatch as error:
+                mismatch = error
+            except ActivityFailureError:
+                fix = f"Start one there with `synthmon worker --location {location}`"
+                raise _silent(f"No worker answers at {location}. {fix}") from None
+            except SERVER_ERRORS as error:
+                raise _silent(temporal.trouble(self._settings, error)) from None
+        raise mismatch_at(location, mismatch)
+
+    async def why_absent(self, location: str) -> Finding | None:
+        """Raises nothing. A location that is making attempts need not be asked."""
+        async with self._asking.setdefault(location, asyncio.Lock()):
+            known = self._presence.get(location)
+            if not known or known.until < time.monotonic():
+                try:
+                    await self.greet(location)
+                    self._heard_from(location)
+                except StepFailed as failed:
+                    self._presence[location] = _Presence(time.monotonic() + _ABSENT_FOR, failed.finding)
+            return self._presence[location].why_absent
+
+    async def attempt(self, location: str, message: bytes, exclusive: str, longest: float, cool_off: float) -> bytes:
+        """Temporal runs one attempt at a time for each `exclusive`, even one that a killed coordinator left behind.
+
+        Such a one is waited for, and then for `cool_off` seconds. `longest` is what the attempt itself may take.
+        """
+        if absent := await self.why_absent(location):
+            raise StepFailed(absent)
+        order, id = self._seal.close(message), self._seal.alias(exclusive)
+        try:
+            try:
+                handle = await self._start(location, order, id, longest)
+            except exceptions.ActivityAlreadyStartedError as earlier:
+                await self._outlast(self._client.get_activity_handle(id, run_id=earlier.run_id))
+                await asyncio.sleep(cool_off)
+                handle = await self._start(location, order, id, longest)
+        except (*SERVER_ERRORS, exceptions.ActivityAlreadyStartedError) as error:
+            self._presence.pop(location, None)
+            raise _silent(temporal.trouble(self._settings, error)) from None
+        try:
+            reply = self._seal.open(await self._result(handle, location), order)
+        except Mismatch as error:
+            raise mismatch_at(location, error) from None
+        except (ActivityFailureError, *SERVER_ERRORS) as error:
+            self._presence.pop(location, None)
+            raise self._no_result(location, error) from None
+        self._heard_from(location)
+        return reply
+
+    async def _start(self, location: str, order: bytes, id: str, longest: float) -> ActivityHandle[Any]:
+        return await self._client.start_activity(
+            temporal.ATTEMPT,
+            order,
+            id=id,
+            task_queue=temporal.attempt_queue(location, self._seal),
+            schedule_to_start_timeout=timedelta(seconds=self._settings.queue_timeout),
+            start_to_close_timeout=timedelta(seconds=longest + temporal.HEARTBEAT_TIMEOUT),
+            heartbeat_timeout=timedelta(seconds=temporal.HEARTBEAT_TIMEOUT),
+            retry_policy=_ONCE,
+            rpc_timeout=_RPC_TIMEOUT,
+        )
+
+    async def _result(self, handle: ActivityHandle[Any], location: str) -> bytes:
+        result = asyncio.ensure_future(_ask_until_answered(handle))
+        try:
+            while not (await asyncio.wait([result], timeout=_BETWEEN_LOOKS))[0]:
+                if await self.why_absent(location):  # so that an account is not held for a location that has died
+                    await _withdraw(handle)
+            return result.result()
+        except asyncio.CancelledError:
+            result.cancel()
+            await _withdraw(handle)
+            raise
+
+    async def _outlast(self, handle: ActivityHandle[Any]) -> None:
+        await _withdraw(handle)
+        with suppress(ActivityFailureError):
+            await _ask_until_answered(handle)
+
+    def _heard_from(self, location: str) -> None:
+        self._presence[location] = _Presence(time.monotonic() + _PRESENT_FOR)
+
+    def _no_result(self, location: str, error: BaseException) -> StepFailed:
+        cause = error.__cause__
+        if isinstance(cause, exceptions.CancelledError):
+            return _silent(f"The workers at {location} stopped answering before one took the attempt")
+        if isinstance(cause, exceptions.TimeoutError) and cause.type == exceptions.TimeoutType.SCHEDULE_TO_START:
+            waited = seconds(self._settings.queue_timeout)
+            return _silent(f"No worker at {location} was free within {waited}. Start more of them")
+        is_the_worker = isinstance(error, ActivityFailureError)
+        why = (
+            "its worker died, or lost touch with Temporal" if is_the_worker else temporal.trouble(self._settings, error)
+        )
+        return StepFailed(Finding(Cause.WORKER_LOST, f"The attempt at {location} gave no result: {why}."))
+
+
+def mismatch_at(location: str, error: Mismatch) -> StepFailed:
+    return StepFailed(Finding(Cause.WORKER_MISMATCH, f"The worker at {location} and this machine have {error}."))
+
+
+def _silent(why: str) -> StepFailed:
+    return StepFailed(Finding(Cause.LOCATION_SILENT, f"{why}."))
+
+
+async def _withdraw(handle: ActivityHandle[Any]) -> None:
+    """It takes an attempt out of the queue. One that has begun goes on to its end, and to its cleanup."""
+    with suppress(*SERVER_ERRORS):
+        await handle.cancel(rpc_timeout=timedelta(seconds=2))
+
+
+async def _ask_until_answered(handle: ActivityHandle[Any]) -> bytes:
+    """The result outlives a restart of the server."""
+    away_since = None
+    while True:
+        asked_at = time.monotonic()
+        try:
+            return bytes(await handle.result())
+        except (RPCError, RuntimeError, asyncio.CancelledError) as error:
+            task = asyncio.current_task()
+            if task and task.cancelling():  # the SDK also raises this when the server hangs up
+                raise
+            now = time.monotonic()
+            if away_since is None or now - asked_at > _LONGEST_AWAY:
+                away_since = now
+            is_forgotten = isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND
+            if is_forgotten or now - away_since > _LONGEST_AWAY:
+                raise RuntimeError(str(error)) from None
+        await asyncio.sleep(1)

@@ -1,0 +1,68 @@
+"""Other locations' workers, as the runner's threads use them. Temporal's SDK is loaded when one is first needed."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from monitor.config.errors import SecretUnavailable
+from monitor.config.locations import LOCAL
+from monitor.config.project import Project
+from monitor.config.references import resolve_temporal
+from monitor.domain.attempt import Outcome
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.runner.errors import Stopped
+from monitor.runner.job import Job, OnStep
+from monitor.runner.location_run import LocationRun
+from monitor.runner.process import cut_short
+
+if TYPE_CHECKING:
+    from monitor.runner.remote.dispatcher import Dispatcher
+
+
+class RemotePool:
+    def __init__(self) -> None:
+        self._dispatcher: Dispatcher | None = None
+        self._lock, self._closed = threading.Lock(), False
+
+    def close(self) -> None:
+        """Attempts that have begun go on without us."""
+        with self._lock:
+            self._closed = True
+        if self._dispatcher:
+            self._dispatcher.close()
+
+    def rule_out_silent(self, locations: Sequence[LocationRun], project: Project) -> None:
+        """Raises Stopped."""
+        if not (asked := [one for one in locations if one.name != LOCAL and not one.ruled_out]):
+            return
+        try:
+            settings = resolve_temporal(project.settings, project.root)
+            reasons = self._started().why_absent(settings, [one.name for one in asked])
+        except SecretUnavailable as error:
+            reasons = [Finding(Cause.LOCATION_SILENT, f"Other locations cannot be reached: {error}")] * len(asked)
+        for location, reason in zip(asked, reasons, strict=True):
+            location.ruled_out = reason
+
+    def attempt(self, job: Job, project: Project, on_step: OnStep) -> Outcome:
+        """Raises Stopped and SecretUnavailable."""
+        try:
+            outcome = self._started().attempt(resolve_temporal(project.settings, project.root), job)
+        except StepFailed as failed:
+            outcome = cut_short(job, failed.finding)
+            if failed.finding.cause == Cause.WORKER_LOST:  # it may have used the one-time code
+                outcome.code_spent_until = time.time() + job.site.code_lifetime
+            return outcome
+        for step in outcome.steps:
+            on_step(step.name, step)
+        return outcome
+
+    def _started(self) -> "Dispatcher":
+        with self._lock:
+            if self._closed:
+                raise Stopped
+            if not self._dispatcher:
+                from monitor.runner.remote.dispatcher import Dispatcher
+
+                self._dispatcher = Dispatcher()
+            return self._dispatcher

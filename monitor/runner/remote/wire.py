@@ -1,0 +1,235 @@
+"""A job and its outcome as messages. Each is a zip archive: one JSON document, and the files that go with it.
+
+Defaults are left out, so a worker serves a newer coordinator until a job uses something that it does not know.
+"""
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, TypeAdapter
+
+from monitor.config.project import Check, Flow, Profile
+from monitor.config.schema import Stage
+from monitor.config.settings import BrowserSettings, ModelSettings
+from monitor.config.values import HealChoice
+from monitor.domain.attempt import Outcome, Portrait
+from monitor.domain.pilots import PilotChoice
+from monitor.domain.placeholders import expand
+from monitor.domain.result import Outline
+from monitor.domain.script import Fingerprint, Scripts
+from monitor.domain.session import Session
+from monitor.domain.site import Site
+from monitor.domain.steps import BY_VERB, Step, Upload, verb_of
+from monitor.domain.text import quoted
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.runner.job import Job
+from monitor.runner.remote.sealing import Mismatch
+from monitor.store.evidence import Evidence, attempt_folder
+
+MAX_BYTES = 1_900_000  # Temporal takes 2 MB
+MAX_UPLOAD_BYTES = 1_000_000  # of a flow's files together
+_ENTRY_BYTES = 1000  # more than an archive adds to a file
+_DOCUMENT = "message.json"
+_NOT_UNDERSTOOD = "a version of synthmon that cannot take this flow; upgrade both to the same"
+
+
+@cache
+def _adapter(verb: str) -> TypeAdapter[Step]:
+    return TypeAdapter(BY_VERB[verb])
+
+
+def _written(step: Step) -> list[Any]:
+    return [verb_of(step), _adapter(verb_of(step)).dump_python(step, mode="json", exclude_defaults=True)]
+
+
+def _read(written: Any) -> Step:
+    return written if isinstance(written, Step) else _adapter(written[0]).validate_python(written[1])
+
+
+_Step = Annotated[Any, PlainSerializer(_written), PlainValidator(_read)]
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+
+class _Order(_Message):
+    """A job, without what belongs to the machine that does it."""
+
+    flow: str
+    profile: str
+    vars: dict[str, str]
+    steps: tuple[_Step, ...]
+    cleanup: tuple[_Step, ...]
+    timeout: float
+    step_timeout: float
+    pilot: PilotChoice
+    heal: HealChoice
+    site: Site
+    model: ModelSettings
+    token_allowance: int
+    scripts: Scripts
+    run_id: str
+    attempt: int
+    location: str
+    connectivity: tuple[str, ...]
+    trace_id: str | None
+    shares_session: bool
+    session: Session | None
+
+
+class _Reply(_Message):
+    outcome: Outcome
+    portraits: list[tuple[Fingerprint, Outline | None]] = []
+    left_out: list[str] = []  # evidence for which there was no room
+
+
+_AS_THEY_ARE = _Order.model_fields.keys() & Job.__dataclass_fields__.keys()
+
+
+def pack_job(job: Job) -> bytes:
+    """Raises StepFailed."""
+    check, flow, uploads = job.check, job.check.flow, dict(_uploads(job))
+    order = _Order.model_construct(
+        flow=flow.name,
+        profile=check.profile.name,
+        vars=check.vars,
+        steps=flow.steps,
+        cleanup=flow.cleanup,
+        timeout=flow.timeout,
+        step_timeout=flow.step_timeout,
+        pilot=check.pilot,
+        heal=check.heal,
+        **{key: getattr(job, key) for key in _AS_THEY_ARE},
+    )
+    for version in (order, order.model_copy(update={"session": None})):  # without it, the attempt signs in afresh
+        if len(message := _archive(version, uploads)) <= MAX_BYTES:
+            return message
+    raise StepFailed(Finding(Cause.TOO_LARGE, "The flow and its files are too large to send to another location."))
+
+
+def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
+    """Its uploads and its evidence go in `folder`. Raises Mismatch."""
+    document, files = _opened(message)
+    try:
+        order = _Order.model_validate_json(document, context=Stage.RESOLVED)
+    except (ValueError, KeyError):
+        raise Mismatch(_NOT_UNDERSTOOD) from None
+    # An option that was dropped on the way might be the very expectation that fails.
+    if json.loads(_document(order)) != json.loads(document) or not all(map(_stays_inside, files)):
+        raise Mismatch(_NOT_UNDERSTOOD)
+    for name, content in files.items():
+        (folder / "project" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "project" / name).write_bytes(content)
+    flow = Flow.model_construct(
+        name=order.flow,
+        steps=order.steps,
+        cleanup=order.cleanup,
+        timeout=order.timeout,
+        step_timeout=order.step_timeout,
+    )
+    profile = Profile.model_construct(name=order.profile)
+    check = Check.model_construct(flow=flow, profile=profile, vars=order.vars, pilot=order.pilot, heal=order.heal)
+    given = {key: getattr(order, key) for key in _AS_THEY_ARE}
+    return Job(check=check, browser=browser, root=folder / "project", run_dir=folder, **given)
+
+
+def pack_outcome(outcome: Outcome, evidence: Path | None = None) -> bytes:
+    """With as much of the attempt's `evidence` folder as fits, the failure's own first."""
+    reply = _Reply(
+        outcome=replace(outcome, portraits={}),
+        portraits=[(control, portrait.box) for control, portrait in outcome.portraits.items()],
+    )
+    if (
+        len(_archive(reply, {})) > MAX_BYTES // 2
+    ):  # only a site's own storage gets so large, and the next attempt can sign in
+        reply.outcome.session = None
+    files = {f"evidence/{path.name}": path.read_bytes() for path in _most_useful_first(outcome, evidence)}
+    files |= {f"portraits/{number}.png": one.png for number, one in enumerate(outcome.portraits.values())}
+    if len(whole := _archive(reply, files)) <= MAX_BYTES:
+        return whole
+    room, kept = MAX_BYTES - len(_archive(reply, {})) - _ENTRY_BYTES * len(files), {}
+    for name, content in files.items():
+        if (size := len(_archive(None, {name: content}))) <= room:
+            room, kept[name] = room - size, content
+        elif name.startswith("evidence/"):
+            reply.left_out.append(name.removeprefix("evidence/"))
+    return _archive(reply, kept)
+
+
+def unpack_outcome(message: bytes, job: Job) -> Outcome:
+    """Its evidence goes where a local attempt's would. Raises Mismatch."""
+    document, files = _opened(message)
+    try:
+        reply = _Reply.model_validate_json(document)
+    except ValueError:
+        raise Mismatch(_NOT_UNDERSTOOD) from None
+    evidence = Evidence(job.run_dir, job.attempt)
+    for name, content in files.items():
+        if name.startswith("evidence/"):
+            evidence.add(Path(name).name, content)
+    for number, step in enumerate(reply.outcome.steps, start=1):
+        if step.screenshot and Path(step.screenshot).name in reply.left_out:
+            evidence.trace("screenshot left out", step=number, reason="there was no room in the worker's reply")
+            step.screenshot = None
+    for name in reply.left_out:
+        evidence.trace("file left out", name=name)
+    for number, (control, box) in enumerate(reply.portraits):
+        if png := files.get(f"portraits/{number}.png"):
+            reply.outcome.portraits[control] = Portrait(png, box)
+    return reply.outcome
+
+
+def _uploads(job: Job) -> Iterator[tuple[str, bytes]]:
+    steps, room = (*job.check.flow.steps, *job.check.flow.cleanup), MAX_UPLOAD_BYTES
+    written = (path for step in steps if isinstance(step, Upload) for _, path in step.fields)
+    for path in sorted({os.path.normpath(expand(path, job.site.vars | job.check.vars)) for path in written}):
+        if not _stays_inside(path):
+            why = f"The file {quoted(path)} cannot be sent to another location. Put it in the project's folder."
+            raise StepFailed(Finding(Cause.BAD_STEP, why))
+        with suppress(FileNotFoundError):  # its step says so
+            if (room := room - (job.root / path).stat().st_size) < 0:
+                why = f"A flow's uploads may have {MAX_UPLOAD_BYTES // 10**6} MB in all, to go to another location."
+                raise StepFailed(Finding(Cause.TOO_LARGE, why))
+            yield path, (job.root / path).read_bytes()
+
+
+def _stays_inside(path: str) -> bool:
+    return not Path(path).is_absolute() and ".." not in Path(path).parts
+
+
+def _most_useful_first(outcome: Outcome, evidence: Path | None) -> list[Path]:
+    failures = {Path(step.screenshot).name for step in outcome.steps if step.screenshot and step.cause}
+    paths = sorted(evidence.iterdir()) if evidence and evidence.is_dir() else []
+    return sorted(paths, key=lambda path: (path.name not in failures, path.suffix == ".png"))
+
+
+def evidence_of(job: Job) -> Path:
+    return job.run_dir / attempt_folder(job.attempt)
+
+
+def _document(message: _Message) -> str:
+    return message.model_dump_json(exclude_defaults=True)
+
+
+def _archive(message: _Message | None, files: Mapping[str, bytes]) -> bytes:
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(_DOCUMENT, _document(message) if message else "")
+        for name, content in files.items():
+            archive.writestr(f"files/{name}", content, zipfile.ZIP_STORED if name.endswith(".png") else None)
+    return stream.getvalue()
+
+
+def _opened(message: bytes) -> tuple[bytes, dict[str, bytes]]:
+    with zipfile.ZipFile(io.BytesIO(message)) as archive:
+        files = {name.removeprefix("files/"): archive.read(name) for name in archive.namelist() if name != _DOCUMENT}
+        return archive.read(_DOCUMENT), files

@@ -1,0 +1,148 @@
+"""`synthmon worker`: takes a location's attempts from Temporal, and makes them in a pool of browsers."""
+
+import asyncio
+import logging
+import socket
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from threading import Event
+
+from temporalio import activity
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from monitor.config.locations import Temporal
+from monitor.config.settings import Settings
+from monitor.domain.attempt import Outcome
+from monitor.domain.verdict import Cause, Finding
+from monitor.runner.errors import Stopped
+from monitor.runner.job import Job
+from monitor.runner.pool import Pool
+from monitor.runner.process import cut_short
+from monitor.runner.remote import temporal, wire
+from monitor.runner.remote.sealing import Mismatch, Seal
+
+log = logging.getLogger(__name__)
+
+_DRAIN = 8  # seconds that attempts get to finish, before they are cut short and cleaned up
+_TO_REPORT = 5  # seconds after that, to tell the coordinator
+_TO_CONNECT, _BETWEEN_CONNECTIONS = 8, 2
+
+
+class WorkerFailed(Exception):
+    """Temporal will not have this worker, and waiting would not help."""
+
+
+async def try_server(settings: Temporal) -> None:
+    """Raises WorkerFailed."""
+    try:
+        async with asyncio.timeout(_TO_CONNECT):
+            client = await temporal.connect(settings, lazy=False)
+            await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=settings.namespace))
+    except temporal.SERVER_ERRORS as error:
+        raise WorkerFailed(temporal.trouble(settings, error)) from None
+
+
+class LocationWorker:
+    def __init__(self, location: str, settings: Settings, pool: Pool, scratch: Path) -> None:
+        """`settings` has `temporal` and `browser` resolved. An attempt's files are kept in `scratch` while it lasts."""
+        self._location, self._settings, self._pool, self._scratch = location, settings, pool, scratch
+        self._seal, self._version = Seal(str(settings.temporal.encryption_key)), version("synthmon")
+        self._threads = ThreadPoolExecutor(settings.workers)
+        self._busy = 0
+
+    async def serve(self, stop: Event) -> None:
+        """Until `stop` is set. Raises WorkerFailed."""
+        if not (client := await self._connect(stop)):
+            return
+        attempts = temporal.attempt_queue(self._location, self._seal)
+        workers = [
+            Worker(
+                client,
+                task_queue=attempts,
+                activities=[self._attempt],
+                max_concurrent_activities=self._settings.workers,
+            ),
+            Worker(client, task_queue=temporal.greeting_queue(self._location), activities=[self._greet]),
+        ]
+        running = [asyncio.create_task(worker.run()) for worker in workers]
+        log.info(
+            "taking attempts for %s from %s, %d at a time",
+            self._location,
+            self._settings.temporal.address,
+            self._settings.workers,
+        )
+        ended: set[asyncio.Task[None]] = set()
+        while not stop.is_set() and not ended:
+            ended, _ = await asyncio.wait(running, timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
+        leaving = [asyncio.create_task(worker.shutdown()) for worker in workers]
+        await asyncio.wait(leaving, timeout=_DRAIN)
+        await asyncio.to_thread(self._pool.close)
+        await asyncio.wait(leaving, timeout=_TO_REPORT)
+        for error in filter(None, (task.exception() for task in ended)):
+            raise WorkerFailed(temporal.trouble(self._settings.temporal, error.__cause__ or error))
+
+    async def _connect(self, stop: Event) -> Client | None:
+        said = None
+        while not stop.is_set():
+            try:
+                return await temporal.connect(self._settings.temporal, lazy=False)
+            except RuntimeError as error:
+                if said != (said := temporal.trouble(self._settings.temporal, error)):
+                    log.error("%s; trying again until it can", said)
+            await asyncio.sleep(_BETWEEN_CONNECTIONS)
+        return None
+
+    @activity.defn(name=temporal.GREET)
+    async def _greet(self, question: bytes) -> bytes:
+        """It answers one that it cannot read too, so that the coordinator finds the same mismatch."""
+        try:
+            self._seal.open(question)
+        except Mismatch as error:
+            log.error("this worker gets no attempts: it and the coordinator have %s", error)
+        greeting = temporal.Greeting(
+            host=socket.gethostname(), version=self._version, slots=self._settings.workers, busy=self._busy
+        )
+        return self._seal.close(greeting.model_dump_json().encode(), question)
+
+    @activity.defn(name=temporal.ATTEMPT)
+    async def _attempt(self, order: bytes) -> bytes:
+        self._busy += 1
+        work = asyncio.get_running_loop().run_in_executor(self._threads, self._reply_to, order)
+        while not work.done():
+            with suppress(asyncio.CancelledError):  # one that has begun goes on, so that its cleanup is run
+                await asyncio.wait([work], timeout=temporal.HEARTBEAT_EVERY)
+            if not work.done():
+                activity.heartbeat()
+        self._busy -= 1
+        return self._seal.close(work.result(), order)
+
+    def _reply_to(self, order: bytes) -> bytes:
+        """It never raises: Temporal would keep the error's text in the clear."""
+        try:
+            with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+                job = wire.unpack_job(self._seal.open(order), Path(folder), self._settings.browser)
+                return wire.pack_outcome(self._make(job), wire.evidence_of(job))
+        except Mismatch as error:
+            log.error("an attempt was refused: this worker and the coordinator have %s", error)
+            finding = Finding(Cause.WORKER_MISMATCH, f"The worker at {self._location} and this machine have {error}.")
+        except Exception as error:  # its text may hold a secret
+            what = f"{type(error).__name__}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
+            log.error("an attempt failed inside synthmon (%s)", what)
+            finding = Finding(Cause.WORKER_LOST, f"The worker at {self._location} failed ({what}).")
+        return wire.pack_outcome(Outcome(finding=finding))
+
+    def _make(self, job: Job) -> Outcome:
+        try:
+            with self._pool.slot():
+                outcome = self._pool.attempt(job, lambda name, result: None)
+        except Stopped as stopped:
+            outcome = cut_short(job, Finding(Cause.WORKER_LOST, f"The worker at {self._location} was stopped."))
+            outcome.code_spent_until = stopped.cut_short.code_spent_until if stopped.cut_short else 0
+        about = {"check": job.check.name, "run_id": job.run_id, "attempt": job.attempt, "verdict": outcome.verdict}
+        log.info("%s was %s in attempt %d", job.check.name, outcome.verdict, job.attempt, extra=about)
+        return outcome

@@ -1,0 +1,106 @@
+"""A real Temporal server on loopback, and workers that connect to it."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+
+from tests.support.bench import LOOPBACK_ONLY
+
+KEY = "a key that only the tests use"
+PROGRAM = shutil.which("temporal", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))  # noqa: PTH120
+
+
+class TemporalServer:
+    """With a `database`, what it holds outlives it."""
+
+    def __init__(self, database=None):
+        self.database, self._ports = database, _free_ports(3)
+        self.address = f"127.0.0.1:{self._ports[0]}"
+        self.settings = {"address": self.address, "encryption_key": KEY}
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        command = [PROGRAM, "server", "start-dev", "--headless", "--ip=127.0.0.1", "--log-level=never"]
+        command += [
+            f"--{name}={port}" for name, port in zip(("port", "http-port", "metrics-port"), self._ports, strict=True)
+        ]
+        command += ["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]
+        command += [f"--db-filename={self.database}"] if self.database else []
+        environment = os.environ | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
+        self.process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        if not self.process.stdout.readline():  # its first line comes when it is up
+            raise RuntimeError("Temporal did not start")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+
+class RemoteWorker:
+    """`synthmon worker` in a folder of its own. Its browser tells sites where it is, in its user agent."""
+
+    def __init__(self, folder, location, temporal, workers=1, command=(sys.executable, "-m", "monitor", "worker")):
+        self.folder, self.location, self.log, self._command = folder, location, folder / "worker.log", command
+        browser = {"args": [*LOOPBACK_ONLY, f"--user-agent=from-{location}"]}
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "synthmon.yaml").write_text(
+            json.dumps({"temporal": temporal, "workers": workers, "browser": browser})
+        )
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        self._starts = self.said().count("taking attempts")
+        with self.log.open("a") as log:
+            arguments = [*self._command, f"--location={self.location}", f"--project={self.folder}"]
+            self.process = subprocess.Popen(arguments, stdout=log, stderr=subprocess.STDOUT)
+
+    def ready(self):
+        deadline = time.monotonic() + 120
+        while self.said().count("taking attempts") == self._starts:
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"the worker did not start: {self.said()}")
+            time.sleep(0.1)
+        return self
+
+    def said(self):
+        return self.log.read_text() if self.log.exists() else ""
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(60)
+        self.kill()
+        return self.process.returncode
+
+
+def location_of(headers):
+    """Of the browser that sent a request."""
+    agent = headers.get("User-Agent", "")
+    return agent.removeprefix("from-") if agent.startswith("from-") else "local"
+
+
+def _free_ports(count):
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
