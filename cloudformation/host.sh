@@ -14,6 +14,7 @@ private=$root/run/synthmon # in memory, so that no secret is on a disk or in a s
 units=$root/etc/systemd/system
 release=$(dirname "$(readlink -f "$0")")
 image=synthmon:$(cat "$release/image-tag")
+location=$(cat "$release/location" 2>/dev/null || true) # only a worker's release has one
 set -a
 # shellcheck source=/dev/null
 . "$base/stack.env"
@@ -102,10 +103,15 @@ run() {
     block_metadata
     refresh || [ -e "$private/shared/env" ] # the last secrets will do while SSM is away
     docker rm --force synthmon >/dev/null 2>&1 || true
-    exec docker run --name synthmon "${confined[@]}" "${with_project[@]}" --volume "$volume/data:/data" \
-        --publish 127.0.0.1:8080:8080 --log-driver awslogs --log-opt mode=non-blocking \
-        --log-opt "awslogs-region=$AWS_REGION" --log-opt "awslogs-group=$SYNTHMON_LOG_GROUP" \
-        "$image" synthmon up --host 0.0.0.0 --no-password
+    local role=(--volume "$volume/data:/data" --publish 127.0.0.1:8080:8080
+        "$image" synthmon up --host 0.0.0.0 --no-password)
+    # A worker can write only to memory, so nothing of a signed-in page reaches the disk.
+    [ -z "$location" ] || role=(--read-only --tmpfs /tmp --tmpfs /data --shm-size 2g --env HOME=/tmp
+        --health-cmd "synthmon worker --location $location --check" --health-interval 60s --health-timeout 30s
+        "$image" synthmon worker --location "$location")
+    exec docker run --name synthmon "${confined[@]}" "${with_project[@]}" --log-driver awslogs \
+        --log-opt mode=non-blocking --log-opt "awslogs-region=$AWS_REGION" \
+        --log-opt "awslogs-group=$SYNTHMON_LOG_GROUP" "${role[@]}"
 }
 
 mount_volume() {
@@ -146,8 +152,13 @@ try_release() {
         quietly docker run "${confined[@]}" "$image" synthmon demo || fail "The demo does not pass in the new image."
     fi
     ln -sfn /run/synthmon/env "$release/project/.env"
-    quietly docker run "${confined[@]}" "${with_project[@]}" "$image" synthmon validate ||
-        fail "The project is not valid on the instance."
+    if [ -n "$location" ]; then
+        quietly docker run "${confined[@]}" "${with_project[@]}" "$image" synthmon worker --location "$location" --check ||
+            fail "The worker cannot reach Temporal from the instance."
+    else
+        quietly docker run "${confined[@]}" "${with_project[@]}" "$image" synthmon validate ||
+            fail "The project is not valid on the instance."
+    fi
 }
 
 write_units() {
@@ -190,8 +201,9 @@ END
 
 # Just after a switch, the health check still counts the pulses that the container before left.
 healthy() {
-    [ "$(docker inspect --format '{{.State.Health.Status}}' synthmon 2>/dev/null)" = healthy ] &&
-        [ "$volume/data/daemon.pulse" -nt "$base/started" ] && [ "$volume/data/watcher.pulse" -nt "$base/started" ]
+    [ "$(docker inspect --format '{{.State.Health.Status}}' synthmon 2>/dev/null)" = healthy ] || return
+    [ -z "$location" ] || return 0
+    [ "$volume/data/daemon.pulse" -nt "$base/started" ] && [ "$volume/data/watcher.pulse" -nt "$base/started" ]
 }
 
 start() {

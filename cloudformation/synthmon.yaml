@@ -9,8 +9,8 @@ Metadata:
 Parameters:
   AlertEmail:
     Type: String
-    Description: Where alerts go. AWS mails it a link that must be opened first.
-    AllowedPattern: '[^@\s]+@[^@\s]+\.[^@\s]+'
+    Description: Where alerts go. AWS mails it a link that must be opened first. A worker has none.
+    AllowedPattern: '([^@\s]+@[^@\s]+\.[^@\s]+)?'
   Launch:
     Type: String
     Description: >-
@@ -60,8 +60,23 @@ Parameters:
     Description: A managed policy to add to the role, for secrets, topics or buckets of your own.
     AllowedPattern: (arn:[a-z-]+:iam::\w+:policy/.+)?
     Default: ""
+  WorkerLocation:
+    Type: String
+    Description: The location whose worker this is, with a release from `deploy --worker`. Empty for a coordinator.
+    AllowedPattern: "[a-z0-9_-]*"
+    Default: ""
+
+Rules:
+  SomebodyIsAlerted:
+    RuleCondition: !Equals [!Ref WorkerLocation, ""]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref AlertEmail, ""]]
+        AssertDescription: A coordinator needs AlertEmail.
 
 Conditions:
+  Coordinator: !Equals [!Ref WorkerLocation, ""]
+  # A worker has no alarm: its coordinator tells of its silence.
+  Alarmed: !And [!Equals [!Ref Launch, "true"], !Equals [!Ref WorkerLocation, ""]]
   Launched: !Equals [!Ref Launch, "true"]
   NewBucket: !Equals [!Ref ExistingBucket, ""]
   NoExtraPolicy: !Equals [!Ref ExtraPolicyArn, ""]
@@ -75,6 +90,7 @@ Resources:
 
   Subscription:
     Type: AWS::SNS::Subscription
+    Condition: Coordinator
     Properties:
       TopicArn: !Ref Topic
       Protocol: email
@@ -286,7 +302,7 @@ Resources:
   # It names the instance, and so is made after it: it would otherwise go off during the first boot.
   HeartbeatAlarm:
     Type: AWS::CloudWatch::Alarm
-    Condition: Launched
+    Condition: Alarmed
     Properties:
       AlarmDescription: !Sub >-
         The synthmon of the stack ${AWS::StackName} has sent no heartbeat for ten minutes, so an outage may go

@@ -10,7 +10,7 @@ from monitor.store.history import History
 from monitor.store.home import Home
 
 _HEADLINE = "DOWN|RECOVERED|MONITOR ERROR|OVERDUE|BLOCKED"
-_CHECK = r"home/site\d"
+_CHECK = r"\w+/site\d"
 
 
 class Reader:

@@ -30,6 +30,9 @@ def command(
     subnet: Annotated[str | None, typer.Option(metavar="ID", help="Default: one in the default VPC.")] = None,
     bucket: Annotated[str | None, typer.Option(metavar="s3://BUCKET/PREFIX", help="Default: a new bucket.")] = None,
     policy: Annotated[str | None, typer.Option(metavar="ARN", help="A managed policy for the role, or none.")] = None,
+    worker: Annotated[
+        str | None, typer.Option(metavar="LOCATION", help="Deploy only this location's worker, in a stack of its own.")
+    ] = None,
     replace_instance: Annotated[
         bool, typer.Option("--replace-instance", help="Start afresh on the latest system, keeping history and scripts.")
     ] = False,
@@ -45,22 +48,31 @@ def command(
     """
     from monitor.deploy.account import DeployFailed, talking_to_aws
     from monitor.deploy.options import Options, stack_name_for
+    from monitor.deploy.shipment import pack
+    from monitor.deploy.worker import pack_worker
 
     if delete + replace_instance + bool(bundle) > 1 or (bundle and dry_run):
         refuse(["--delete, --replace-instance and --bundle each do a different job, and --bundle has no dry run"])
     root = project_root(project)
     try:
-        name = stack_name_for(root) if stack is None else stack
-        options = Options(name, region, email, instance_type, subnet, bucket, policy, replace_instance)
+        location = _location(worker, email)
+        name = stack_name_for(root, location) if stack is None else stack
+        options = Options(name, region, email, instance_type, subnet, bucket, policy, replace_instance, location)
+        # Before the region changes: the key may be in the coordinator's.
+        for_worker = _warned(pack_worker(root, location)) if location and not delete else None
         if region:
             os.environ["AWS_REGION"] = region  # for the project's own ${ssm:...} too
         with one_session(), talking_to_aws():
             if delete:
                 _delete(root, name, dry_run=dry_run, ask=not yes)
-            elif bundle:
-                _write_bundle(open_project(project), name, bundle)
+                return
+            loaded = None if for_worker else open_project(project)
+            shipment = _warned(pack(loaded)) if loaded else for_worker
+            assert shipment
+            if bundle:
+                _write_bundle(shipment, loaded, name, bundle)
             else:
-                _deploy(open_project(project), options, dry_run)
+                _deploy(root, shipment, loaded, options, dry_run)
     except ConfigError as error:
         refuse(error.problems)
     except (SecretUnavailable, OSError) as error:
@@ -70,17 +82,28 @@ def command(
         raise typer.Exit(1) from None
 
 
-def _deploy(project: "Project", options: "Options", dry_run: bool) -> None:
+def _location(worker: str | None, email: str | None) -> str:
+    from monitor.config.locations import worker_location
+
+    if worker is not None and email:
+        refuse(["--email: a worker sends no alerts, and its coordinator tells you when it is silent; leave this out"])
+    try:
+        return "" if worker is None else worker_location(worker)
+    except ValueError as error:
+        refuse([f"--worker: {error}"])
+
+
+def _deploy(root: Path, shipment: "Shipment", project: "Project | None", options: "Options", dry_run: bool) -> None:
+    """A worker has no `project`."""
     from monitor.deploy.advice import next_steps
     from monitor.deploy.options import parameters_for
     from monitor.deploy.parameters import folder_of
     from monitor.deploy.plan import NEVER_MADE, deployment
     from monitor.deploy.review import out_of_reach
 
-    shipment = _pack(project)
-    account, stack = _connect(project.root, options.stack)
+    account, stack = _connect(root, options.stack)
     parameters = parameters_for(account, options, {} if stack.status in NEVER_MADE else stack.parameters)
-    if not parameters["ExtraPolicyArn"]:  # with one, the instance finds out for itself, before it switches
+    if project and not parameters["ExtraPolicyArn"]:  # with one, the instance finds out for itself before it switches
         bucket = parameters["ExistingBucket"] or stack.outputs.get("BucketName")
         evidence = f"s3://{bucket}/{parameters['Prefix']}/evidence" if bucket else ""
         if problems := list(out_of_reach(project, folder_of(stack.name), stack.outputs.get("TopicArn", ""), evidence)):
@@ -111,23 +134,19 @@ def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:
         typer.echo(line)
 
 
-def _write_bundle(project: "Project", stack: str, file: Path) -> None:
+def _write_bundle(shipment: "Shipment", project: "Project | None", stack: str, file: Path) -> None:
     from monitor.deploy.parameters import variables_folder
     from monitor.deploy.references import references_in
     from monitor.deploy.release import TEMPLATE
 
-    shipment = _pack(project)
     file.write_bytes(shipment.release.archive)
     typer.echo(f"Wrote release {shipment.release.id} to {file}. The template is {TEMPLATE.resolve()}")
-    written = {reference.variable: reference.written for reference in references_in(project)}
+    written = {reference.variable: reference.written for reference in references_in(project)} if project else {}
     for name in sorted(shipment.variables):
         typer.echo(f"It needs {written.get(name, name)} as the SecureString {variables_folder(stack)}/{name}")
 
 
-def _pack(project: "Project") -> "Shipment":
-    from monitor.deploy.shipment import pack
-
-    shipment = pack(project)
+def _warned(shipment: "Shipment") -> "Shipment":
     for warning in shipment.warnings:
         typer.echo(f"warning: {warning}", err=True)
     return shipment

@@ -9,6 +9,11 @@ from monitor.deploy.stack import Stack
 def next_steps(account: Account, stack: Stack) -> Iterator[str]:
     outputs, region, email = stack.outputs, f"--region {account.region}", stack.parameters["AlertEmail"]
     session = f"aws ssm start-session {region} --target {outputs['InstanceId']}"
+    if location := stack.parameters.get("WorkerLocation"):
+        yield f"The worker of {location} is running on {outputs['InstanceId']}."
+        yield f"Add {location} to a flow's `locations`, and try it with `synthmon doctor`. Follow its log:"
+        yield f"  aws logs tail {region} --follow {outputs['LogGroup']}"
+        return
     pages = account["sns"].get_paginator("list_subscriptions_by_topic").paginate(TopicArn=outputs["TopicArn"])
     arns = [one["SubscriptionArn"] for page in pages for one in page["Subscriptions"] if one["Endpoint"] == email]
     yield f"synthmon is running on {outputs['InstanceId']}."

@@ -33,6 +33,7 @@ class Options:
     bucket: str | None = None
     policy: str | None = None
     replace_instance: bool = False
+    worker: str = ""  # its location
 
     def __post_init__(self) -> None:
         for name, (pattern, wanted) in _SHAPES.items():
@@ -40,10 +41,11 @@ class Options:
                 raise refusal(f"--{name}: give {wanted}")
 
 
-def stack_name_for(root: Path) -> str:
+def stack_name_for(root: Path, worker: str = "") -> str:
     """From the folder's name, so that two projects do not overwrite each other."""
     words = [word for word in re.findall(r"[a-z0-9]+", root.name.lower()) if word != "synthmon"]
-    return "-".join(["synthmon", *words])[:64]
+    ending = f"-{worker.replace('_', '-')}" if worker else ""
+    return "-".join(["synthmon", *words])[: 64 - len(ending)] + ending
 
 
 def parameters_for(account: Account, options: Options, before: Mapping[str, str]) -> dict[str, str]:
@@ -52,6 +54,12 @@ def parameters_for(account: Account, options: Options, before: Mapping[str, str]
     wanted = DEFAULTS | dict(before) | {key: value for key, value in given.items() if value}
     if options.policy == "none":
         wanted["ExtraPolicyArn"] = ""
+    if before and (was := before.get("WorkerLocation", "")) != options.worker:
+        role, fix = (f"the worker of {was}", f"pass --worker {was}") if was else ("a coordinator", "leave out --worker")
+        raise refusal(f"the stack {options.stack} is {role}; {fix}, or name another with --stack")
+    wanted["WorkerLocation"] = options.worker
+    if options.worker:
+        wanted |= {"AlertEmail": "", "StateGigabytes": "1"}  # it sends no alerts, and keeps no history
     if "AlertEmail" not in wanted:
         raise refusal(
             f"there is no stack {options.stack} in {account.region} yet; to create it, pass --email with the address "

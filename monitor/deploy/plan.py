@@ -54,13 +54,14 @@ def _stack_steps(stack: Stack, parameters: Mapping[str, str]) -> Iterator[Step]:
         if stack.status:
             yield Step("Delete what is left of the stack that could not be created", stack.delete)
         bucket = f"the bucket {parameters['ExistingBucket']}" if parameters["ExistingBucket"] else "a bucket"
-        what = f"a topic for {parameters['AlertEmail']}, {bucket}, a role, and a volume beside {parameters['SubnetId']}"
+        topic = f"a topic for {parameters['AlertEmail']}, " if parameters["AlertEmail"] else ""
+        what = f"{topic}{bucket}, a role, and a volume beside {parameters['SubnetId']}"
         yield Step(f"Create the stack, with {what}", partial(stack.create, parameters))
         return
     if stack.status.endswith("_FAILED"):
         raise DeployFailed(f"The stack {stack.name} is stuck in {stack.status}. CloudFormation's console says why.")
     before = stack.parameters
-    changes = [f"{key} to {value or 'none'}" for key, value in parameters.items() if before.get(key) != value]
+    changes = [f"{key} to {value or 'none'}" for key, value in parameters.items() if before.get(key, "") != value]
     if before["Launch"] != parameters["Launch"]:
         # The volume must be free before another instance can have it.
         what = f"Terminate {stack.outputs['InstanceId']}, keeping the state volume. Checks stop until the next is up"

@@ -36,18 +36,22 @@ class Release:
 
 def build_release(project: Project) -> Release:
     """The same files give the same bytes. Raises ConfigError."""
+    paths = {path.relative_to(project.root).as_posix(): path for path in yaml_files(project)} | _uploads(project)
+    return release_of({name: path.read_bytes() for name, path in paths.items()} | _authorities(project))
+
+
+def release_of(project_files: dict[str, bytes], location: str | None = None) -> Release:
+    """With a `location`, host.sh runs that location's worker."""
     source = _image_source()
-    own = {path.relative_to(project.root).as_posix(): path for path in yaml_files(project)} | _uploads(project)
-    authorities = _authorities(project)
     files = {
         "host.sh": (_ASSETS / "host.sh").read_bytes(),
         # The instance builds an image only when this changes.
         "image-tag": hashlib.sha256(_tar(source)).hexdigest()[:12].encode(),
+        **({"location": location.encode()} if location else {}),
         **{f"source/{name}": content for name, content in source.items()},
-        **{f"project/{name}": path.read_bytes() for name, path in own.items()},
-        **{f"project/{name}": content for name, content in authorities.items()},
+        **{f"project/{name}": content for name, content in project_files.items()},
     }
-    return Release(gzip.compress(_tar(files), compresslevel=3, mtime=0), tuple(sorted([*own, *authorities])))
+    return Release(gzip.compress(_tar(files), compresslevel=3, mtime=0), tuple(sorted(project_files)))
 
 
 def _image_source() -> dict[str, bytes]:

@@ -14,15 +14,16 @@ from monitor.domain.site import is_loopback
 
 _LARGEST_VALUE = 8192  # bytes, in SSM
 _CONTAINERS_OWN = re.compile(r"AWS_\w+|HOME|HOSTNAME|LANG|PATH|SYNTHMON_HOME|SYNTHMON_BROWSER_ARGS")
+_IN_THE_BUCKET = "this file is copied to the bucket as it is; write ${NAME}, and use .env"
 _OR_WIDEN = "or pass --policy with a managed policy that allows it"
 
 
 def misfits(project: Project, variables: Mapping[str, str]) -> Iterator[Problem]:
     for reference in references_in(project):
-        if (name := reference.variable) and (reason := _unshippable(name, variables.get(name, ""))):
+        if (name := reference.variable) and (reason := why_unshippable(name, variables.get(name, ""))):
             yield reference.problem(reason)
     for name in UNNAMED:
-        if reason := _unshippable(name, variables.get(name, "")):
+        if reason := why_unshippable(name, variables.get(name, "")):
             yield Problem(f"{name} {reason}")
     browser = resolve_settings(project.settings, project.root, "browser").browser
     for key, wrong in {"headless": not browser.headless, "binary": browser.binary, "driver": browser.driver}.items():
@@ -70,13 +71,17 @@ def doubts(project: Project) -> Iterator[Problem]:
         secrets["mailbox"] = profile.mailbox and profile.mailbox.password
         for key, value in secrets.items():
             if value and "${" not in value:
-                yield source.problem((key,), "this file is copied to the bucket as it is; write ${NAME}, and use .env")
+                yield source.problem((key,), _IN_THE_BUCKET)
+    temporal = project.settings.temporal
+    for key in ("encryption_key", "api_key", "client_key"):
+        if (value := getattr(temporal, key)) and "${" not in value:
+            yield project.settings_source.problem(("temporal", key), _IN_THE_BUCKET)
     model = resolve_settings(project.settings, project.root, "model").model
     if model.on and is_loopback(model.base_url or ""):
         yield Problem("on the instance, the model's address is the container itself; check `model.base_url`")
 
 
-def _unshippable(name: str, value: str) -> str | None:
+def why_unshippable(name: str, value: str) -> str | None:
     if _CONTAINERS_OWN.fullmatch(name) or not name.isascii():
         return "cannot have this name on the instance; give the variable another"
     try:

@@ -53,6 +53,8 @@ def resources(**given):
                 return values.get(name, name)
             case {"Equals": [one, other]}:
                 return fill(one) == fill(other)
+            case {"And": conditions}:
+                return all(map(fill, conditions))
             case {"If": [condition, then, otherwise]}:
                 return fill(then if fill(template["Conditions"][condition]) else otherwise)
             case {"Sub": str(text)}:

@@ -1,5 +1,6 @@
 """Against moto, which boots nothing and never fails. Where a test needs a failure, it edits moto's answer."""
 
+import json
 import uuid
 from functools import cache
 
@@ -258,3 +259,30 @@ def test_somebody_elses_stack_is_left_alone(cloud):
 def test_a_bad_option_is_refused_before_anything_changes(cloud, options, message):
     assert message in cloud.deploy(*options, code=2)
     assert cloud.changes == []
+
+
+def test_a_worker_gets_a_stack_with_the_key_and_nothing_of_the_sites(cloud):
+    key = "a key that the workers share"
+    files = {"synthmon.yaml": f"temporal: {{address: temporal.example, encryption_key: {key}}}\nmodel: {{api_key: k}}"}
+    assert "sends no alerts" in cloud.deploy("--worker", "north", *EMAIL, files=files, code=2)
+    assert "The worker of north is running" in cloud.deploy("--worker", "North")
+    assert cloud.secrets() == {"TEMPORAL_ENCRYPTION_KEY": key}
+    release = unpacked(cloud.sent("PutObject")[0]["Body"].getvalue())
+    assert [name for name in release if not name.startswith("source/")] == [
+        "host.sh",
+        "image-tag",
+        "location",
+        "project/synthmon.yaml",
+    ]
+    temporal = {
+        "address": "temporal.example:7233",
+        "namespace": "default",
+        "tls": False,
+        "encryption_key": "${TEMPORAL_ENCRYPTION_KEY}",
+    }
+    assert (release["location"], json.loads(release["project/synthmon.yaml"])["temporal"]) == (b"north", temporal)
+    resources = cloud.client("cloudformation").list_stack_resources(StackName=cloud.stack)["StackResourceSummaries"]
+    assert {"Instance", "HeartbeatAlarm", "Subscription"} & {one["LogicalResourceId"] for one in resources} == {
+        "Instance"
+    }
+    assert "is the worker of north" in cloud.deploy(*EMAIL, code=2) and cloud.changes == []

@@ -36,9 +36,10 @@ class Machine:
         listed = [{"Name": f"/synthmon/x/env/{name}", "Value": value} for name, value in variables.items()]
         (self.root / "parameters.json").write_text(json.dumps({"Parameters": listed}))
 
-    def publish(self, name, image="one", flow="chat"):
+    def publish(self, name, image="one", flow="chat", location=None):
         host = (template.REPOSITORY / "cloudformation/host.sh").read_bytes()
         files = {"host.sh": host, "image-tag": image.encode(), f"project/flows/{flow}.yaml": b""}
+        files |= {"location": location.encode()} if location else {}
         (self.releases / name).write_bytes(gzip.compress(_tar(files)))
 
     def run(self, *command, failing=""):
@@ -172,3 +173,12 @@ def test_an_unhealthy_release_is_rolled_back_with_the_databases_that_it_upgraded
     assert done.returncode == 1 and "The one before is running again" in done.stderr
     assert (machine.flows, database.read_text()) == (["chat"], "as it was")
     assert "synthmon:one synthmon up" in machine.calls("docker run --name")[-1]
+
+
+def test_a_workers_container_has_no_port_and_can_write_only_to_memory(machine):
+    machine.publish("current.tar.gz", location="north")
+    assert machine.boot() == "SUCCESS"
+    [container] = machine.calls("docker run --name")
+    assert container.endswith("synthmon worker --location north") and "--read-only" in container
+    assert "--publish" not in container and "/var/lib/synthmon" not in container
+    assert "cannot reach Temporal" in machine.install(failing="--check$", location="north").stderr

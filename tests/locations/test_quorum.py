@@ -1,0 +1,76 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from monitor.config.flow import Flow
+from monitor.domain.attempt import Outcome
+from monitor.domain.result import StepResult
+from monitor.domain.verdict import Cause, Finding
+from monitor.runner.location_run import LocationRun, plan_locations
+from monitor.runner.quorum import decide
+from tests.store.results import passed
+
+CAUSES = {
+    "pass": None,
+    "healed": None,
+    "fail": Cause.SERVER_ERROR,
+    "refused": Cause.LOGIN_REJECTED,
+    "slow": Cause.SLOW,
+    "blocked": Cause.BOT_CHECK,
+    "dead": Cause.LOCATION_SILENT,
+    "unsure": Cause.NO_MODEL,
+}
+
+
+def locations(words):
+    def outcome(word):
+        step = StepResult(name="chat", verdict="healthy", heals=["a heal"] * (word == "healed"))
+        return Outcome([step], CAUSES[word] and Finding(CAUSES[word], "Why."))
+
+    return [LocationRun(f"at{number}", number, [outcome(word)]) for number, word in enumerate(words.split())]
+
+
+@pytest.mark.parametrize(
+    ("words", "quorum", "cause"),
+    [
+        ("pass pass pass", None, None),
+        ("fail pass pass", None, "regional_failure"),
+        ("fail pass fail", None, "server_error"),
+        ("fail pass", None, "regional_failure"),
+        ("fail fail pass pass", None, "regional_failure"),
+        ("pass pass fail", 1, "server_error"),
+        ("fail fail pass", 3, "regional_failure"),
+        ("fail fail dead", 3, "server_error"),
+        ("dead dead pass", None, None),
+        ("dead unsure fail", None, "server_error"),
+        ("dead pass fail", None, "regional_failure"),
+        ("dead dead dead", None, "location_silent"),
+        ("dead unsure dead", None, "no_model"),
+        ("blocked blocked fail", None, "server_error"),
+        ("blocked blocked pass", None, "regional_failure"),
+        ("dead blocked blocked", None, "bot_check"),
+        ("pass slow pass", None, "slow"),
+        ("fail fail refused", None, "login_rejected"),
+    ],
+)
+def test_the_verdict_of_a_run(words, quorum, cause):
+    given = locations(words)
+    flow = Flow.model_construct(locations=[one.name for one in given], quorum=quorum)
+    finding = decide(given, flow.failures_for_outage, review_heals=False).finding
+    assert (finding and finding.cause) == cause
+
+
+@pytest.mark.parametrize(("review", "kept"), [(False, "at1"), (True, "at0")])
+def test_a_script_that_still_works_somewhere_is_kept_but_a_heal_under_review_is_shown(review, kept):
+    assert decide(locations("healed pass"), 2, review_heals=review).location.name == kept
+
+
+def test_a_location_that_was_blocked_stays_away_for_the_backoff_and_one_that_was_refused_goes_last():
+    before = locations("refused blocked pass")
+    before[1].started_at = datetime.now(UTC) - timedelta(minutes=10)
+    last = passed(locations=[one.result(decides=False) for one in before])
+    flow = Flow.model_construct(locations=[one.name for one in before])
+    planned = plan_locations(flow, last, backoff=3600)
+    assert [(one.name, one.verdict) for one in planned] == [("at1", "blocked"), ("at2", "skipped"), ("at0", "skipped")]
+    assert planned[0].started_at == before[1].started_at
+    assert not any(one.ruled_out for one in plan_locations(flow, last, backoff=300))

@@ -1,0 +1,131 @@
+import io
+import json
+import os
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from monitor.config.project import load_project
+from monitor.config.references import resolve_site
+from monitor.config.settings import ModelSettings
+from monitor.domain.attempt import Outcome, Portrait
+from monitor.domain.result import StepResult
+from monitor.domain.script import Fingerprint, Scripts, StepScript
+from monitor.domain.session import Cookie, Session
+from monitor.domain.steps import BY_VERB, verb_of
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.runner.job import Job
+from monitor.runner.remote import sealing, wire
+from monitor.runner.remote.sealing import Mismatch, Seal
+
+EVERY_STEP = """
+- login: {expect: Hello}
+- goto: /a
+- chat: {rounds: 1-2, replies: 2, messages: [{say: Hi, expect: [a, b]}]}
+- chat: {api: /v1/chat/completions, headers: {X-Key: k}}
+- click: {text: Go, nth: 2}
+- fill: {City: Oslo}
+- select: {Size: L}
+- tick: Agree
+- press: Enter
+- upload: {Photo: files/cat.png}
+- download: Invoice
+- do: Something
+- expect: {matches: 'a+', no_text: b}
+- judge: It is so
+- hover: Menu
+- reload
+- back
+- capture: {number: 'T-(\\d+)'}
+- request: {url: /it, method: POST, json: {a: 1}, expect: {status: 201}}
+- certificate: {url: "https://example.com", valid_for: 7d}
+"""
+
+
+@pytest.fixture
+def job(bench):
+    (bench.root / "files").mkdir()
+    (bench.root / "files/cat.png").write_bytes(b"a cat")
+    bench.profile |= {"proxy": "http://me:pw@127.0.0.1:3128", "device": "phone", "headers": {"X-Gate": "open"}}
+    bench.write(EVERY_STEP)
+    project = load_project(bench.root)
+    [check] = project.checks()
+    return Job(
+        check=check,
+        site=resolve_site(check.profile, bench.root),
+        browser=project.settings.browser,
+        model=ModelSettings.model_construct(api_key="with ${ in it", timeout=7.0),
+        token_allowance=5,
+        scripts=Scripts(approved={"k": StepScript(step="login", key="k")}),
+        session=Session(signed_in_at=1, cookies=[Cookie(name="in", value="yes", domain="x")]),
+        root=bench.root,
+        run_dir=bench.root / "run",
+        run_id="run",
+        attempt=2,
+        location="north",
+    )
+
+
+def test_a_job_with_every_kind_of_step_arrives_whole(job, tmp_path):
+    assert {verb_of(step) for step in job.check.flow.steps} == BY_VERB.keys()
+    arrived = wire.unpack_job(wire.pack_job(job), tmp_path / "worker", job.browser)
+    assert arrived.check.flow.steps == job.check.flow.steps and arrived.check.name == job.check.name
+    assert replace(arrived, check=job.check, root=job.root, run_dir=job.run_dir) == job
+    assert (arrived.root / "files/cat.png").read_bytes() == b"a cat"
+
+
+@pytest.mark.parametrize(
+    "newer",
+    [
+        lambda order: order["steps"][0][1].update(also_expect="Welcome"),
+        lambda order: order["steps"].append(["scroll", {}]),
+        lambda order: order["site"].update(client_cert="x"),
+    ],
+    ids=["option", "step", "profile key"],
+)
+def test_a_worker_refuses_a_job_of_which_it_would_drop_a_part(job, tmp_path, newer):
+    newer(order := json.loads(zipfile.ZipFile(io.BytesIO(wire.pack_job(job))).read("message.json")))
+    with zipfile.ZipFile(message := io.BytesIO(), "w") as archive:
+        archive.writestr("message.json", json.dumps(order))
+    with pytest.raises(Mismatch, match="upgrade"):
+        wire.unpack_job(message.getvalue(), tmp_path, job.browser)
+
+
+def test_an_upload_that_is_too_large_is_refused_with_the_limit(job):
+    (job.root / "files/cat.png").write_bytes(bytes(wire.MAX_UPLOAD_BYTES + 1))
+    with pytest.raises(StepFailed, match="1 MB"):
+        wire.pack_job(job)
+
+
+def test_evidence_is_cut_to_fit_and_the_failure_s_own_is_kept(job, tmp_path):
+    (there := tmp_path / "there").mkdir()
+    names = [f"0{number}-step.png" for number in range(1, 6)]
+    for name in names:
+        (there / name).write_bytes(os.urandom(700_000))
+    (there / "page.html.txt").write_text("<p>Many words. " * 500_000)
+    steps = [StepResult(name="step", verdict="healthy", screenshot=f"attempt-2/{name}") for name in names]
+    steps[-1].cause, control = Cause.NO_REPLY, Fingerprint(role="button")
+    outcome = Outcome(steps, Finding(Cause.NO_REPLY, "None."), portraits={control: Portrait(b"png", (1, 2, 3, 4))})
+    message = wire.pack_outcome(outcome, there)
+    back = wire.unpack_outcome(message, job)
+    assert len(message) <= wire.MAX_BYTES and (back.finding, back.portraits) == (outcome.finding, outcome.portraits)
+    assert [bool(step.screenshot) for step in back.steps] == [True, False, False, False, True]
+    for name in (names[0], names[-1], "page.html.txt"):
+        assert (job.run_dir / "attempt-2" / name).read_bytes() == (there / name).read_bytes()
+    assert "no room" in (job.run_dir / "attempt-2/trace.jsonl").read_text()
+
+
+def test_a_message_opens_only_with_its_key_and_format_and_a_reply_only_for_its_question(monkeypatch):
+    ours, theirs = Seal("one key"), Seal("another key")
+    question, later = ours.close(b"well?"), ours.close(b"well?")
+    reply = ours.close(b"healthy", question)
+    assert (ours.open(question), ours.open(reply, question)) == (b"well?", b"healthy") and question != later
+    for wrong in (lambda: theirs.open(question), lambda: ours.open(reply, later), lambda: ours.open(question[:-1])):
+        with pytest.raises(Mismatch, match="encryption_key"):
+            wrong()
+    queue = ours.alias("north")
+    monkeypatch.setattr(sealing, "_HEADER", b"synthmon 2\n")
+    with pytest.raises(Mismatch, match="version"):
+        ours.open(question)
+    assert ours.alias("north") != queue

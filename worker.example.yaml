@@ -1,0 +1,5 @@
+# All that a worker needs, as its synthmon.yaml. See docs/locations.md.
+temporal:
+  address: temporal:7233
+  encryption_key: ${TEMPORAL_KEY}
+workers: 2
