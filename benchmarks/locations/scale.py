@@ -16,7 +16,7 @@ import psutil
 from benchmarks.rig import Rig, rigged, stop, wait_until
 from monitor.config.project import load_project
 from monitor.runner.runner import Runner
-from monitor.store.scripts import ScriptFolder, all_folders
+from monitor.store.scripts import ScriptFolder
 from monitor.store.upcoming import upcoming
 from tests.support.bench import LOOPBACK_ONLY, PASSWORD, USERNAME
 from tests.support.pages import chat, with_login
@@ -50,7 +50,7 @@ def learn(rig: Rig, site: Server) -> Path:
 
 def fill(rig: Rig, site: Server, checks: int) -> None:
     """A flow file for each check, an account for every five, and one location for each."""
-    steps = all_folders(rig.home.scripts)[0].steps()
+    script = next(rig.home.scripts.glob("*/script.yaml")).read_text()
     for number in range(checks):
         profile, location = f"site{number // FLOWS_A_PROFILE}", LOCATIONS[number % len(LOCATIONS)]
         rig.write(f"profiles/{profile}.yaml", url=site.url, username=f"{profile}@example.org", password="${PASSWORD}")
@@ -58,8 +58,8 @@ def fill(rig: Rig, site: Server, checks: int) -> None:
             f"flows/flow{number}.yaml", profile=profile, schedule=f"every {INTERVAL}s", locations=location, steps=STEPS
         )
         folder = ScriptFolder(rig.home.scripts, f"flow{number}/{profile}", site.url)
-        with folder.editing():
-            folder.save(steps)
+        folder.path.mkdir(exist_ok=True)
+        (folder.path / "script.yaml").write_text(script.replace("flow0/site0", folder.check))
 
 
 @contextmanager

@@ -38,6 +38,11 @@ class Source:
     file: str
     lines: dict[KeyPath, int] = field(default_factory=dict, repr=False)
 
+    @property
+    def name(self) -> str:
+        """`chat`, for flows/chat.yaml."""
+        return self.file.rpartition("/")[2].rpartition(".")[0]
+
     def problem(self, path: KeyPath, message: str) -> Problem:
         # Shorthand has fewer levels than its long form, so take the nearest key that was really written.
         for size in range(len(path), 0, -1):

@@ -36,7 +36,7 @@ def find_files(root: Path, folder: str, problems: list[Problem], only: str | Non
     """The YAML files in a folder of the project, by name."""
     found: dict[str, Path] = {}
     try:
-        paths = sorted((root / folder).iterdir())
+        paths = sorted((root / folder).iterdir(), key=lambda path: path.name)
     except FileNotFoundError:
         return found
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cache
 from itertools import product
 from pathlib import PurePath
 from typing import Annotated
@@ -109,7 +110,7 @@ class Flow(Model):
     retries: Retries | None = Field(
         default=None, description="Attempts after an unhealthy one. Default: the settings'."
     )
-    alerts: Alerts = Field(default_factory=Alerts.defaults, description="Overrides the settings', key by key.")
+    alerts: Alerts = Field(default_factory=cache(Alerts.defaults), description="Overrides the settings', key by key.")
     steps: tuple[InstanceOf[Step], ...] = Field(description="Taken in order, until one fails.")
     cleanup: tuple[InstanceOf[Step], ...] = Field(
         default=(), description="Steps that run afterwards, whatever happened."

@@ -1,5 +1,6 @@
 """A project's files, read one by one, so that a mistake in one stops nothing else."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from monitor.config.locations import NO_SERVER
 from monitor.config.profile import Profile
 from monitor.config.settings import Settings
 
+_Stamp = tuple[int, int, int]  # it changes whenever a file does
+
 
 class LastGood:
     """A file that breaks keeps its last good version. Its mistakes are in `problems`."""
@@ -27,18 +30,21 @@ class LastGood:
         self.profile_sources: dict[str, Source] = {}
         self.flow_files: dict[str, FlowFile] = {}  # one that was never good has problems
         self.flows: dict[str, Flow] = {}  # those that fit their profiles and the flows they use
+        self._read_at: dict[str, _Stamp] = {}
+        self._parsed: dict[str, FlowFile] = {}  # as the files are, sound or not
         self.reload()
 
     def edited(self) -> bool:
         return self._stamps() != self._read_at
 
     def reload(self) -> None:
-        self._read_at, self.problems = self._stamps(), []
+        before, self._read_at, self.problems = self._read_at, self._stamps(), []
+        unchanged = {file for file, stamp in self._read_at.items() if before.get(file) == stamp}
         self._read_settings()
         with collecting(self.problems):
             environment(self.root)
         self._read_profiles()
-        self._read_flow_files()
+        self._read_flow_files(unchanged)
         self.flows, self._link_problems = {}, {name: list[Problem]() for name in self.flow_files}
         for name, problems in self._link_problems.items():
             with collecting(problems):
@@ -83,25 +89,32 @@ class LastGood:
             with collecting(self.problems):
                 self.profiles[name], self.profile_sources[name] = load_profile(path, self.root)
 
-    def _read_flow_files(self) -> None:
+    def _read_flow_files(self, unchanged: set[str]) -> None:
         unlisted: list[Problem] = []
         paths = find_files(self.root, "flows", unlisted)
         self.problems += unlisted
         if unlisted and not paths:  # a folder that cannot be read is not an empty one
             return
-        earlier, self.flow_files = self.flow_files, {}
+        earlier, parsed, self.flow_files, self._parsed = self.flow_files, self._parsed, {}, {}
         for name, path in paths.items():
-            file = load_flow_file(path, self.root)
+            file = parsed.get(name)
+            if not file or file.problems or file.source.file not in unchanged:
+                file = load_flow_file(path, self.root)
+            self._parsed[name] = file
             self.problems += file.problems
             was_good = name in earlier and not earlier[name].problems
             self.flow_files[name] = earlier[name] if file.problems and was_good else file
 
-    def _stamps(self) -> dict[Path, tuple[int, int, int]]:
+    def _stamps(self) -> dict[str, _Stamp]:
+        """By path from the project's folder."""
         stamps = {}
-        for pattern in (".env", "synthmon.[yY]*", "profiles/*", "flows/*"):
-            with suppress(OSError):  # a folder that is closed to us
-                for path in self.root.glob(pattern):
-                    with suppress(OSError):  # an editor is replacing it
-                        status = path.stat()
-                        stamps[path] = status.st_ctime_ns, status.st_size, status.st_ino
+        for folder in ("", "profiles/", "flows/"):
+            with suppress(OSError), os.scandir(self.root / folder) as entries:  # it may be closed to us
+                for entry in entries:
+                    if folder or entry.name == ".env" or entry.name.lower().startswith("synthmon.y"):
+                        try:
+                            status = entry.stat()
+                        except OSError:  # an editor is replacing it
+                            continue
+                        stamps[folder + entry.name] = status.st_ctime_ns, status.st_size, status.st_ino
         return stamps

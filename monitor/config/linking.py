@@ -60,8 +60,8 @@ def link_flow(
             elif profile := profiles[wanted]:
                 problems += _misfits(file, file.flow, steps + cleanup, profile, root)
     # A flow is no sounder than the flows it uses.
-    used = {placed.source.file for placed in steps + cleanup}
-    problems += [problem for other in files.values() if other.source.file in used for problem in other.problems]
+    used = dict.fromkeys(placed.source.name for placed in steps + cleanup)
+    problems += [problem for other in used for problem in files[other].problems]
     if problems or not file.flow:
         raise ConfigError(problems)
     lists = {"steps": tuple(one.step for one in steps), "cleanup": tuple(one.step for one in cleanup)}

@@ -1,5 +1,6 @@
 """Runs checks on their schedules until told to stop."""
 
+import gc
 import logging
 import time
 from contextlib import suppress
@@ -34,6 +35,8 @@ def serve(live: LiveProject, stop: Event) -> None:
     if stopped_at := pulse.last_beat(home, "daemon"):
         note_downtime(runner.books, live.checks, stopped_at, datetime.now(UTC))
     _report(live.problems)
+    runner.prepare_for(live.checks)
+    gc.freeze()  # a large project is millions of objects, and each full collection would stop the runs to visit them
     Thread(target=_keep_house, args=(live, stop), daemon=True).start()
     # The scheduler ends first, so that nothing new starts while the runner ends what is running.
     with (

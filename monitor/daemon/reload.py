@@ -26,6 +26,9 @@ class LiveProject:
     def checks(self) -> list[Check]:
         return [check for checks in self._checks.values() for check in checks]
 
+    def check_named(self, name: str) -> Check | None:
+        return next((check for check in self._checks.get(name.partition("/")[0], ()) if check.name == name), None)
+
     @property
     def problems(self) -> list[Problem]:
         return self._files.problems

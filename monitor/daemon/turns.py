@@ -33,7 +33,7 @@ class Turns:
 
     def take_by_hand(self, name: str) -> None:
         """As `synthmon run` would, so in a backoff too."""
-        if (check := self._named(name)) and not self._queue.has(name):
+        if (check := self._live.check_named(name)) and not self._queue.has(name):
             self._start(check, None)
 
     def _start(self, check: Check, due: datetime | None) -> None:
@@ -51,12 +51,9 @@ class Turns:
     def _try_dependencies(self, check: Check) -> None:
         """If one of them is down, it is the one to tell of, and its own turn may be minutes away."""
         for name in chain(*checks_needed(check.flow, check.profile.name, self._live.project.flows)):
-            needed = self._named(name)
+            needed = self._live.check_named(name)
             if needed and needed.flow.schedule and name not in self._failing and not self._queue.has(name):
                 self._start(needed, datetime.now(UTC))
-
-    def _named(self, name: str) -> Check | None:
-        return next((check for check in self._live.checks if check.name == name), None)
 
 
 def _logged(check: Check, outcome: Future[Result | None]) -> Result | None:

@@ -1,7 +1,7 @@
 """Running a check: waiting for its turn, and ending in one committed result whatever goes wrong."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -63,6 +63,10 @@ class Runner:
         self._pool.close()
         self._spans.close()
         self.books.store.close()
+
+    def prepare_for(self, checks: Iterable[Check]) -> None:
+        if any(check.flow.remote_locations and check.flow.enabled for check in checks):
+            self._remote.warm_up()
 
     def reconfigure(self, project: Project) -> None:
         """For the runs that start from now on. The state's folder stays where it is."""

@@ -35,10 +35,21 @@ MIGRATIONS = (
 )
 KEPT = timedelta(days=400)  # for closed incidents, their acks and their notices
 _BUSY_SECONDS = 10
+_HEADER_BYTES = 100  # in which SQLite counts its transactions
 
 
 def path_in(home: Home) -> Path:
     return home.path / "alerts.db"
+
+
+def stamp(home: Home) -> object:
+    """It changes with every write. None if there is no file to read."""
+    try:
+        with path_in(home).open("rb") as file:
+            status = os.fstat(file.fileno())
+            return status.st_ino, status.st_size, status.st_mtime_ns, file.read(_HEADER_BYTES)
+    except OSError:
+        return None
 
 
 def set_aside(home: Home) -> Path | None:

@@ -40,6 +40,7 @@ class Ledger:
     def __init__(self, home: Home) -> None:
         self._home = home
         self.now, self._stored = Contents(), Contents()
+        self._stamp: object = None  # of the file, when it held what `_stored` does
         self._loss: str | None = None
         self._damaged = False  # and not yet set aside
 
@@ -54,7 +55,9 @@ class Ledger:
 
     def load(self) -> None:
         """Catch up with another watcher's work, unless that would lose some of ours."""
-        if not self.saved:
+        stamp = alerts_db.stamp(self._home)
+        is_up_to_date = stamp is not None and stamp == self._stamp
+        if not self.saved or is_up_to_date:
             return
         try:
             stored = self._read()
@@ -64,7 +67,7 @@ class Ledger:
             self._lose(DAMAGED)
             return
         if not self._notice_if_gone():
-            self._stored, self.now = stored, stored.copy()
+            self._stored, self.now, self._stamp = stored, stored.copy(), stamp
 
     def save(self) -> None:
         """All or nothing, so that a result is never counted without the notice that it caused."""
@@ -84,7 +87,7 @@ class Ledger:
             raise
         self.now.closed.clear()
         self.now.sent.clear()
-        self._stored = self.now.copy()
+        self._stored, self._stamp = self.now.copy(), alerts_db.stamp(self._home)
 
     def _notice_if_gone(self) -> bool:
         path = alerts_db.path_in(self._home)
@@ -97,6 +100,7 @@ class Ledger:
     def _lose(self, how: str) -> None:
         """Whatever is in memory is then written afresh."""
         self._loss, self._damaged, self._stored = how, how == DAMAGED, Contents()
+        self._stamp = None
 
     def _read(self) -> Contents:
         with alerts_db.reading(self._home) as db:
@@ -131,7 +135,8 @@ def _load(db: sqlite3.Connection, table: str, model: type[M]) -> dict[str, M]:
 
 
 def _save(db: sqlite3.Connection, table: str, now: Mapping[str, M], stored: Mapping[str, M]) -> None:
-    changed = [(key, value.model_dump_json()) for key, value in now.items() if stored.get(key) != value]
+    replaced = (key for key, value in now.items() if stored.get(key) is not value)  # far quicker than comparing
+    changed = [(key, now[key].model_dump_json()) for key in replaced if stored.get(key) != now[key]]
     db.executemany(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", changed)
     db.executemany(f"DELETE FROM {table} WHERE key = ?", zip(stored.keys() - now.keys()))
 

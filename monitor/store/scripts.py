@@ -12,6 +12,7 @@ from typing import Literal, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict
+from yaml.composer import Composer
 
 from monitor.domain.script import Scripts, StepScript, Swap
 from monitor.store.files import locked, write_atomically
@@ -19,6 +20,14 @@ from monitor.store.files import locked, write_atomically
 _EARLIER_KEPT = 20
 _DAMAGED = (yaml.YAMLError, ValueError, RecursionError)
 HealStatus = Literal["applied", "pending", "rejected", "reverted", "superseded"]
+
+
+class _Loader(Composer, yaml.CSafeLoader):
+    """libyaml's parser, for speed, under Python's composer: libyaml's own crashes on a file that is nested too deep."""
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, content)
+        Composer.__init__(self)
 
 
 class ScriptFile(BaseModel):
@@ -100,7 +109,7 @@ class ScriptFolder:
         for path in self.path.glob("heals/*.yaml"):
             with suppress(OSError, *_DAMAGED):
                 if not path.is_symlink():
-                    found.append(Heal.model_validate(yaml.safe_load(path.read_bytes())))
+                    found.append(Heal.model_validate(_parsed(path)))
         return sorted(found, key=lambda heal: heal.at)
 
     def record(self, heal: Heal) -> None:
@@ -134,7 +143,7 @@ def _stamp() -> str:
 
 def _read(path: Path, kind: type[Stored]) -> Stored | None:
     try:
-        return kind.model_validate(yaml.safe_load(path.read_bytes()))
+        return kind.model_validate(_parsed(path))
     except FileNotFoundError:
         return None
     except _DAMAGED:
@@ -142,6 +151,10 @@ def _read(path: Path, kind: type[Stored]) -> Stored | None:
         path.replace(aside)
         logging.getLogger(__name__).warning("%s could not be read, and is set aside as %s", path, aside.name)
         return None
+
+
+def _parsed(path: Path) -> object:
+    return yaml.load(path.read_bytes(), _Loader)
 
 
 def _write(path: Path, stored: BaseModel) -> None:

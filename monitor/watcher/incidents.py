@@ -82,10 +82,14 @@ def turn_owed(standing: Standing, rules: Rules) -> datetime | None:
     return rules.next_turn(max(known)) if known else None
 
 
+def overdue_after(turn: datetime, rules: Rules) -> datetime:
+    """By then even the slowest run of that turn would have ended."""
+    return turn + rules.longest_run + _SLACK
+
+
 def notice_silence(standing: Standing, rules: Rules, now: datetime) -> Standing:
-    """Overdue means that even the slowest run of its next turn would have ended by now."""
     turn = turn_owed(standing, rules)
-    if turn is None or now <= turn + rules.longest_run + _SLACK:
+    if turn is None or now <= overdue_after(turn, rules):
         return standing
     opened = standing.incident or Incident(check=standing.check, verdict=OVERDUE, since=turn)
     incident = opened.model_copy(update={"verdict": OVERDUE, "cause": None, "flapping": False})

@@ -51,10 +51,12 @@ class ProjectFiles:
     def settings(self) -> Settings:
         return self._files.settings
 
-    def refresh(self) -> None:
-        if self._files.edited():
+    def refresh(self) -> bool:
+        """Whether anything had changed."""
+        if edited := self._files.edited():
             self._files.reload()
             self._take_up()
+        return edited
 
     def alerts(self, named: Named | None) -> Alerts:
         """The block that applies to a check, or the project's own. Its destinations still hold their references."""

@@ -30,6 +30,7 @@ from monitor.watcher import (
     shared,
     silent_locations,
 )
+from monitor.watcher.at_rest import AtRest
 from monitor.watcher.courier import Courier
 from monitor.watcher.intake import RECORDING, Intake
 from monitor.watcher.past import present
@@ -45,6 +46,7 @@ _SECONDS_BETWEEN_PASSES = 2
 _START_UP = timedelta(minutes=1)  # for a daemon that starts with us to get its first runs in
 _AT_A_TIME = 500  # outbox entries, so that a backlog of any size fits in memory
 _DOUBT = timedelta(days=1)  # after the last day with a destination, for which printing a notice does not settle it
+_MANY_CHECKS, _IDLE_REFRESH = 200, timedelta(seconds=10)
 _WRITING = "writing to the state folder"
 _LOADING, _SAVING, _LOOKING, _CLEARING = (
     "reading alerts.db",
@@ -70,6 +72,7 @@ class Watcher:
         self._started, self._time_lost = clock(), awake.lost()
         self._last_heartbeat: dict[str, datetime] = {}
         self._tokens_spent = 0
+        self._at_rest, self._refreshed_at = AtRest(), clock()
 
     def run(self, stop: threading.Event) -> None:
         awake.keep_watch()
@@ -83,11 +86,11 @@ class Watcher:
         """One pass. Returns how much is still owed. Only a watcher that will make another pass can be `patient`."""
         self._retries.attempt(_WRITING, self._home.ensure_writable)
         with self._outbox.draining():
-            self._retries.attempt("reading the project", self._files.refresh)
+            paths = self._outbox.waiting()
+            self._refresh_files(is_idle=patient and not paths and not self._ledger.now.events)
             self._retries.attempt(_LOADING, self._ledger.load)
             muted = self._retries.attempt("reading mutes", partial(mutes, self._home)) or []
             acks = self._retries.attempt("reading acks", partial(latest_acks, self._home)) or {}
-            paths = self._outbox.waiting()
             self._make_up_for_loss(paths)
             self._ledger.now.taken &= {path.stem for path in paths}
             for start in range(0, len(paths), _AT_A_TIME):
@@ -109,6 +112,15 @@ class Watcher:
             self._retries.attempt("publishing the status page", partial(self._publisher.publish_if_due, self._clock()))
             return courier.owed() or len(self._record_errors())
 
+    def _refresh_files(self, *, is_idle: bool) -> None:
+        """Looking at a large project's files is most of what an idle pass costs."""
+        now = self._clock()
+        if is_idle and len(self._files.checks) > _MANY_CHECKS and abs(now - self._refreshed_at) < _IDLE_REFRESH:
+            return
+        self._refreshed_at = now
+        if self._retries.attempt("reading the project", self._files.refresh):
+            self._at_rest = AtRest()
+
     def _make_up_for_loss(self, waiting: Sequence[Path]) -> None:
         if not (loss := self._ledger.take_loss()):
             return
@@ -128,24 +140,26 @@ class Watcher:
 
     def _tick(self, tracker: Tracker, patient: bool) -> None:
         tracker.close_shared(as_of=tracker.now)
+        new = self._files.checks.keys() - tracker.ledger.standings.keys()
         standings = {
             check: Standing(check=check, flow=named.flow, profile=named.profile)
-            for check, named in self._files.checks.items()
-            if check not in tracker.ledger.standings
+            for check, named in (self._files.checks.items() if new else ())
+            if check in new
         } | tracker.ledger.standings
         known = self._retries.attempt(_LOOKING, partial(self._store.with_history, partial(present, tracker.now.date())))
         self._tokens_spent = known.tokens_spent if known else self._tokens_spent
         if awake.lost() - self._time_lost >= awake.STALL:  # the daemon was probably paused too
             self._started, self._time_lost = tracker.now, awake.lost()
         judge, today = not patient or abs(tracker.now - self._started) >= _START_UP, tracker.now.date()
-        for check, standing in standings.items():
-            named = Named(standing.flow, standing.profile)
+        for standing in self._at_rest.others(standings, known.backoffs if known else {}, tracker.now):
+            check, named = standing.check, Named(standing.flow, standing.profile)
             if standing.routed_on != today and self._files.alerts(named).has_destination:
                 standing = standing.model_copy(update={"routed_on": today})
             rules = self._files.rules(check, named)
             if standing.account != (account := rules.account if rules.signs_in else None):
                 standing = standing.model_copy(update={"account": account})
             tracker.tick(standing, rules, known.backoffs if known else None, judge=judge)
+            self._at_rest.note(tracker.ledger.standings.get(check), rules, tracker.now)
 
     def _deliver(self, muted: Sequence[Mute], patient: bool) -> Courier:
         now, route, routes = self._clock(), cache(partial(self._route, self._files)), {}
@@ -186,8 +200,8 @@ class Watcher:
             yield from self_checks.records(self._record_errors())
         yield from self_checks.budget(self._clock().date(), self._tokens_spent, self._files.tokens_per_day)
         yield from self_checks.project(self._files.problems)
-        lost = self._files.lost_destinations
-        yield from self_checks.destinations([check for check, named in self._files.checks.items() if named in lost])
+        if lost := self._files.lost_destinations:
+            yield from self_checks.destinations([check for check, named in self._files.checks.items() if named in lost])
         yield from cut_off.lasting(self._ledger.now)
         yield from silent_locations.lasting(self._ledger.now, self._files.locations)
         yield from self_checks.outbox(self._intake.unreadable())

@@ -32,6 +32,10 @@ class RemotePool:
         if self._dispatcher:
             self._dispatcher.close()
 
+    def warm_up(self) -> None:
+        """Load the SDK now, which would make the first runs late."""
+        self._started()
+
     def rule_out_silent(self, locations: Sequence[LocationRun], project: Project) -> None:
         """Raises Stopped."""
         if not (asked := [one for one in locations if one.name != LOCAL and not one.ruled_out]):
