@@ -1,6 +1,7 @@
 """Real workers and browsers, on a real Temporal server."""
 
 import json
+import ssl
 import subprocess
 import sys
 import threading
@@ -11,9 +12,10 @@ import psutil
 import pytest
 
 from monitor.store.scripts import all_folders, all_heals
+from tests.support.authority import Authority
 from tests.support.bench import PASSWORD, USERNAME, outcome
 from tests.support.pages import chat, page, with_login
-from tests.support.temporal import KEY, RemoteWorker, location_of
+from tests.support.temporal import KEY, RemoteWorker, behind_tls, location_of
 from tests.watcher.processes import eventually
 from tests.web.serving import served
 
@@ -145,6 +147,24 @@ def test_locations_that_are_dead_or_have_another_key_are_no_outage_and_hide_none
         "FAIL  location west",
     ]
     assert "encryption_key" in said[2] and doctor.returncode == 1
+
+
+@pytest.mark.usefixtures("workers")
+def test_the_server_is_reached_over_mutual_tls_and_a_refusal_is_explained(spread, bench, site, temporal):
+    authority, site.routes["/"] = Authority(bench.root), "Hello"
+    context, ours = authority.serving(), f"${{file:{authority.issue('coordinator').name}}}"
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_verify_locations(authority.path)
+    with behind_tls(temporal.address, context) as port:
+        bench.settings["temporal"] |= {"address": f"localhost:{port}", "tls": True}
+        untrusted = spread("request: /", locations=["north"])
+        bench.settings["temporal"] |= {
+            "ca": f"${{file:{authority.path.name}}}",
+            "client_cert": ours,
+            "client_key": ours,
+        }
+        assert outcome(spread("request: /", locations=["north"])) == "healthy"
+    assert outcome(untrusted) == "location_silent" and "UnknownIssuer" in untrusted.health_description
 
 
 @pytest.fixture

@@ -1,13 +1,15 @@
 """A real Temporal server on loopback, and workers that connect to it."""
 
+import asyncio
 import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from tests.support.bench import LOOPBACK_ONLY
 
@@ -104,3 +106,29 @@ def location_of(headers):
 def _free_ports(count):
     with ExitStack() as held:
         return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+@contextmanager
+def behind_tls(address, context):
+    """Yields the port of a proxy that ends TLS in front of the server at `address`."""
+    context.set_alpn_protocols(["h2"])
+
+    async def copy(reader, writer):
+        with closing(writer), suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def relay(reader, writer):
+        inner_reader, inner_writer = await asyncio.open_connection(*address.split(":"))
+        await asyncio.gather(copy(reader, inner_writer), copy(inner_reader, writer))
+
+    async def serve():
+        with closing(await asyncio.start_server(relay, sock=listener, ssl=context)):
+            await asyncio.to_thread(done.wait)
+
+    listener, done = socket.create_server(("127.0.0.1", 0)), threading.Event()
+    threading.Thread(target=asyncio.run, args=[serve()]).start()
+    try:
+        yield listener.getsockname()[1]
+    finally:
+        done.set()
