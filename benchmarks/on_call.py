@@ -14,17 +14,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from monitor.config.alerts import Alerts
-from monitor.demo.scenes import Inbox
+from monitor.demo.scenes import NoticeCollector
 from monitor.domain.result import Result, StepResult
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store.home import Home
-from monitor.store.ledger import Contents
+from monitor.store.ledger import LedgerContents
 from monitor.watcher import shared
-from monitor.watcher.courier import Courier
+from monitor.watcher.delivery import Delivery
 from monitor.watcher.notice import Notice
+from monitor.watcher.policy import AlertPolicy
 from monitor.watcher.retries import Retries
 from monitor.watcher.routing import Route
-from monitor.watcher.rules import Rules
 from monitor.watcher.tracker import Tracker
 
 START, MINUTE, HOUR = datetime(2026, 12, 1, tzinfo=UTC), timedelta(minutes=1), timedelta(hours=1)
@@ -119,8 +119,15 @@ def simulate(seed: int, sites: int, days: int, folder: Path) -> tuple[list[Troub
     for check in checks:
         by_site[check.site].append(check)
     troubles = {site: troubles_of(own, end, rng) for site, own in by_site.items()}
-    by_name, ledger, inbox, defaults = {check.name: check for check in checks}, Contents(), Inbox(), Alerts()
-    rules = Rules(verdicts=defaults.verdicts, after_failures=1, remind_every=timedelta(seconds=defaults.remind_every))
+    by_name, ledger, inbox, defaults = (
+        {check.name: check for check in checks},
+        LedgerContents(),
+        NoticeCollector(),
+        Alerts(),
+    )
+    policy = AlertPolicy(
+        verdicts=defaults.verdicts, after_failures=1, remind_every=timedelta(seconds=defaults.remind_every)
+    )
     due = [(START + check.interval * rng.random(), check.name) for check in checks]
     heapq.heapify(due)
     for now in (START + minute * MINUTE for minute in range(days * 24 * 60)):
@@ -129,15 +136,15 @@ def simulate(seed: int, sites: int, days: int, folder: Path) -> tuple[list[Troub
             at, check = due[0][0], by_name[due[0][1]]
             heapq.heapreplace(due, (at + check.interval, check.name))
             trouble = next((one for one in troubles[check.site] if one.strikes(check, at)), None)
-            tracker.take(result_of(check, at, trouble), rules)
+            tracker.take(result_of(check, at, trouble), policy)
             counts["runs"] += 1
         ledger.taken.clear()
         tracker.close_shared(as_of=now)
-        for standing in [one for one in ledger.standings.values() if one.incident or one.told]:
-            tracker.tick(standing, rules, {}, judge=False)
+        for check_state in [one for one in ledger.check_states.values() if one.incident or one.told]:
+            tracker.tick(check_state, policy, {}, judge=False)
         if ledger.events:
             routes = dict.fromkeys(ledger.events, Route((inbox,)))
-            Courier(Home(folder), ledger, routes, Retries(lambda: START), now).deliver(patient=True)
+            Delivery(Home(folder), ledger, routes, Retries(lambda: START), now).deliver(patient=True)
             shared.forget_settled(ledger)
         for notice in inbox.collect():
             _put_down(notice, now, by_name, troubles, counts)

@@ -28,7 +28,7 @@ def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
     give_up = awake.now() + attempt.step_timeout
     while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:
         tab.wait(0.2)
-    page, last = walk.settled(), attempt.deeds[-1]
+    page, last = walk.settled(), attempt.interactions[-1]
     if not made:
         description = f"The site did not ask for a new passkey. It shows {triage.glimpse(page)}."
         enrolment.finding = Finding(Cause.EXPECTATION_FAILED, description)

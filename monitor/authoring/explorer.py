@@ -22,14 +22,14 @@ from monitor.checks.meaning import things
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import expand, names_in
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.steps import Chat, Goto, Step
 from monitor.domain.text import quoted, same_label
 from monitor.domain.verdict import Cause, Verdict
 from monitor.graph.context import Attempt
 from monitor.pilots import builtin, view
 from monitor.pilots.eligible import eligible
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 SECONDS = 180
 _DEPTH = 2
@@ -86,7 +86,7 @@ def set_out(state: Tour, runtime: Runtime[Expedition]) -> Tour:
         trip.known |= {links.place_of(page.url), links.place_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
         trip.survey.shows_account = bool(outside) and login.shows_account(
-            page, outside, awaited=_finds(Job.MESSAGE, page)
+            page, outside, awaited=_finds(Purpose.MESSAGE, page)
         )
         # Some apps keep their session in the page, and would lose it by a reload.
         again = page if trip.seed else _open(trip, page.url, "the start page", again=True)
@@ -163,8 +163,8 @@ def _record(trip: Expedition, lead: Lead, page: Page, again: Page | None) -> Non
     trip.survey.places.append(place)
     headings = " ".join([label, *(block.text for block in page.blocks if block.heading)])
     # Deeper in a site, a message box may well write to a person.
-    has_box = _finds(Job.MESSAGE, page) and (not lead.route or "chat" in things(headings))
-    if has_box or (not lead.route and (_finds(Job.LAUNCHER, page) or is_about_chat(trip.interest))):
+    has_box = _finds(Purpose.MESSAGE, page) and (not lead.route or "chat" in things(headings))
+    if has_box or (not lead.route and (_finds(Purpose.LAUNCHER, page) or is_about_chat(trip.interest))):
         trip.chats.append((has_box, page.url, place))
     if len(lead.route) < _DEPTH:
         _gather(trip, replace(lead, via=(*lead.via, page) if lead.route else (page,)), again)
@@ -197,8 +197,8 @@ def _has_twin(link: Control, page: Page) -> bool:
     return any(same_label(one.name, link.name) for one in others)
 
 
-def _finds(job: Job, page: Page) -> bool:
-    return builtin.locate(Want(job), eligible(Want(job), page), page) is not None
+def _finds(job: Purpose, page: Page) -> bool:
+    return builtin.locate(Selector(job), eligible(Selector(job), page), page) is not None
 
 
 def _asks_to_sign_in(page: Page) -> bool:

@@ -46,13 +46,15 @@ def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
         # A model that quietly found the control would leave the wrong label in the flow.
         by_label = is_action and isinstance(step, Click | Download | _ENTERS)
         attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
-        first_deed = len(attempt.deeds)
+        first_interaction = len(attempt.interactions)
         ran = walk.take(step, steps[number + 1] if number + 1 < len(steps) else None, key=keys[number])
         if not note(trial, ran):
             break
         if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
             del before[number]  # it only says where the scenario starts
-        trial.changes_data |= is_action and (isinstance(step, _ENTERS | Do | Press) or _wrote(attempt, first_deed))
+        trial.changes_data |= is_action and (
+            isinstance(step, _ENTERS | Do | Press) or _wrote(attempt, first_interaction)
+        )
     attempt.pilot = pilot
     if not trial.passed:
         trial.view = view.render(_look(walk) or Page(), _VIEW_BYTES)
@@ -72,9 +74,9 @@ def _look(walk: Walk) -> Page | None:
     return None
 
 
-def _wrote(attempt: Attempt, first_deed: int) -> bool:
-    deeds = attempt.deeds[first_deed:]
-    return any(one.writes for one in requests_of(deeds, deeds, attempt.tab.requests, attempt.site))
+def _wrote(attempt: Attempt, first_interaction: int) -> bool:
+    interactions = attempt.interactions[first_interaction:]
+    return any(one.writes for one in requests_of(interactions, interactions, attempt.tab.requests, attempt.site))
 
 
 def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page], attempt: Attempt) -> None:

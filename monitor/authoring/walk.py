@@ -5,7 +5,7 @@ from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
 from monitor.domain.steps import Expect, Expectation, Step
 from monitor.graph.context import Attempt
-from monitor.graph.step_run import Planned, Ran, run_step
+from monitor.graph.step_run import PlannedStep, StepOutcome, run_step
 
 _QUIET, _PATIENCE = 0.4, 4.0  # seconds
 # The first step of any kind opens the site, and this one does nothing more.
@@ -17,9 +17,9 @@ class Walk:
         self.attempt = attempt
         self._page, self._count, self._variables = Page(), 0, dict[str, str]()
 
-    def take(self, step: Step, following: Step | None = None, *, key: str = "", cleanup: bool = False) -> Ran:
+    def take(self, step: Step, following: Step | None = None, *, key: str = "", cleanup: bool = False) -> StepOutcome:
         self._count += 1
-        planned = Planned(step, key, self._count, following, cleanup)
+        planned = PlannedStep(step, key, self._count, following, cleanup)
         ran = run_step(planned, self.attempt, self._page, self._variables)
         self._variables = ran.variables
         # What failed one step must not fail the next.
@@ -34,7 +34,7 @@ class Walk:
         return page
 
 
-def note(outcome: Outcome, ran: Ran) -> bool:
+def note(outcome: Outcome, ran: StepOutcome) -> bool:
     """Add a step to the outcome. Returns whether it passed."""
     outcome.steps.append(ran.result)
     outcome.learned += [ran.learned] if ran.learned else []

@@ -2,7 +2,7 @@
 
 import time
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.window import devtools_command
 from monitor.domain import awake
 from monitor.domain.access import Passkey
@@ -16,7 +16,7 @@ _COUNTS_FROM, _COUNTS_A_SECOND = 1_767_225_600, 4  # from 2026, which fits the c
 class Authenticator:
     """It starts empty, so that a page knows that passkeys work here, and cannot yet sign itself in."""
 
-    def __init__(self, connection: Connection, window: str) -> None:
+    def __init__(self, connection: BidiConnection, window: str) -> None:
         self._connection, self._window = connection, window
         self.used_at: float | None = None  # when it last signed anything
         self._command("enable", enableUI=False)

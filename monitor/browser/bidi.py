@@ -22,7 +22,7 @@ Json = dict[str, Any]
 _GONE = "the browser stopped unexpectedly"
 
 
-class Connection:
+class BidiConnection:
     def __init__(self, url: str) -> None:
         self._socket = websocket.create_connection(url, suppress_origin=True, skip_utf8_validation=True, timeout=30)
         self._socket.settimeout(None)

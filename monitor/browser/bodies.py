@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.readers import BodyReader
 from monitor.domain.traffic import Request
 
@@ -24,7 +24,7 @@ class _Body:
 class Bodies:
     """Everything here runs on the connection's reading thread."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: BidiConnection) -> None:
         self._connection = connection
         self._sessions: dict[str, str] = {}  # DevTools' session for each request that has had data
         self._bodies: dict[str, _Body] = {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import CommandFailed
 
 _PARTS = ("dom", "changes", "controls", "clipping", "snapshot", "hover", "lists", "input", "evidence", "paint", "masks")
@@ -64,7 +64,7 @@ class Frame:
 
 
 class PageScripts:
-    def __init__(self, connection: Connection, patience: Callable[[], float]) -> None:
+    def __init__(self, connection: BidiConnection, patience: Callable[[], float]) -> None:
         self._connection, self._patience = connection, patience
         self._documents = itertools.count(1)
 

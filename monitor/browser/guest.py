@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from monitor.browser.bidi import Connection
+from monitor.browser.bidi import BidiConnection
 from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.snapshot import Snapshots
@@ -17,7 +17,7 @@ _QUIET = 0.6
 
 
 def look_as_guest(
-    connection: Connection, window: CleanWindow, url: str, scrub: Scrubber, wait: Callable[[float], None]
+    connection: BidiConnection, window: CleanWindow, url: str, scrub: Scrubber, wait: Callable[[float], None]
 ) -> Page | None:
     """None if no page settled there in time."""
     snapshots, give_up = Snapshots(PageScripts(connection, lambda: _PATIENCE), scrub), awake.now() + _PATIENCE

@@ -6,14 +6,14 @@ DevTools' own socket: on a busy machine, BiDi lets some redirects through withou
 
 from collections.abc import Callable
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.domain.site import Site, origin_of
 
 
 class SiteHeaders:
     """Until the connection is closed."""
 
-    def __init__(self, devtools: Connection, site: Site, traceparent: Callable[[], str | None]) -> None:
+    def __init__(self, devtools: BidiConnection, site: Site, traceparent: Callable[[], str | None]) -> None:
         self.devtools, self._site, self._traceparent = devtools, site, traceparent
         self.withheld = False  # while a guest looks, to see whether it is a header that signs us in
         devtools.on_event = self._let_through

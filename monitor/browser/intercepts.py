@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from urllib.parse import urldefrag
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.domain import awake
 from monitor.domain.site import Site, origin_of
 from monitor.domain.traffic import Request
@@ -11,13 +11,13 @@ from monitor.domain.traffic import Request
 _CLOSED_FOR = 2  # seconds
 
 
-class BasicAuth:
+class BasicAuthResponder:
     """For the profile's own origin, and for its proxy. A proxy's challenge comes on that origin's requests too.
 
     BiDi does not say who is asking, so each challenge waits for DevTools' word of the same one, which does.
     """
 
-    def __init__(self, connection: Connection, site: Site) -> None:
+    def __init__(self, connection: BidiConnection, site: Site) -> None:
         self._connection, self._site = connection, site
         self._answered: set[tuple[str, str]] = set()  # each request, and who asked
         self._requests = list[Json]()
@@ -67,7 +67,7 @@ class BasicAuth:
 class WriteGate:
     """For a moment after it is closed, a write gets through only on a known route. The first that does opens it."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: BidiConnection) -> None:
         self._connection = connection
         self._routes: Collection[str] = ()
         self._closed_until = 0.0

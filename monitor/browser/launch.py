@@ -18,7 +18,7 @@ from selenium.webdriver.remote.client_config import ClientConfig
 from selenium.webdriver.remote.command import Command
 from selenium.webdriver.remote.remote_connection import RemoteConnection
 
-from monitor.browser.bidi import Connection
+from monitor.browser.bidi import BidiConnection
 from monitor.browser.environment import browser_environment
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.window import CleanWindow, open_clean_window
@@ -76,7 +76,7 @@ class Browser:
                 socket = self._driver.caps.get("webSocketUrl")
                 if not isinstance(socket, str):
                     raise ValueError(f"it offers no WebDriver BiDi; its version is {self.version}")
-                self.connection = Connection(socket)
+                self.connection = BidiConnection(socket)
                 on_failure.pop_all()
         except _DRIVER_ERRORS as error:
             raise BrowserFailed(f"the browser did not start ({_reason(error)})") from None
@@ -92,7 +92,7 @@ class Browser:
         spare, self._spare = self._spare, None
         return spare or open_clean_window(self.connection)
 
-    def open_devtools(self) -> Connection:
+    def open_devtools(self) -> BidiConnection:
         """Selenium Grid passes this socket on. A bare driver has it only on its own machine."""
         capabilities = self._driver.caps
         try:
@@ -101,7 +101,7 @@ class Browser:
                 version = urllib3.request("GET", f"http://{address}/json/version", timeout=20).json()
                 url = version["webSocketDebuggerUrl"]
             if url:
-                return Connection(url)
+                return BidiConnection(url)
         except _DRIVER_ERRORS:
             pass
         raise BrowserFailed("the browser's DevTools socket, which `headers` and `trace` need, could not be reached")

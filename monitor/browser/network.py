@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from weakref import WeakValueDictionary
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.bodies import Bodies
 from monitor.browser.readers import SocketReader
 from monitor.browser.request_log import RequestLog
@@ -21,7 +21,7 @@ _STREAMED = re.compile(r"event-stream|ndjson|jsonl")
 
 
 class Network:
-    def __init__(self, connection: Connection, scrub: Scrubber, *, is_window: Callable[[str], bool]) -> None:
+    def __init__(self, connection: BidiConnection, scrub: Scrubber, *, is_window: Callable[[str], bool]) -> None:
         self._scrub, self._is_window = scrub, is_window
         self._by_hop = WeakValueDictionary[tuple[str, int], Request]()
         self._sockets: dict[str, SocketReader] = {}

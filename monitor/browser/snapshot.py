@@ -10,7 +10,7 @@ from monitor.browser.captions import captioned
 from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
 from monitor.domain import awake
-from monitor.domain.page import Block, Box, Control, Item, Node, Page, Sign
+from monitor.domain.page import Block, Box, BusyIndicator, Control, Item, Node, Page
 from monitor.domain.scrub import Scrubber, without_tokens
 
 _MAX_FRAMES = 12
@@ -22,7 +22,7 @@ _SCRUBBED = ("id", "field_name", "test_id", "hints", "href")
 class _Parts:
     controls: list[Control] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
-    signs: list[Sign] = field(default_factory=list)
+    signs: list[BusyIndicator] = field(default_factory=list)
     nodes: dict[int, Node] = field(default_factory=dict)
     frames: list[Json] = field(default_factory=list)
     changes: list[int] = field(default_factory=list)
@@ -97,7 +97,7 @@ class Snapshots:
         for one in found["signs"]:
             placed = place.take(one)
             node = parts.nodes[placed["path"][-1]]
-            parts.signs.append(Sign(**placed, kind=one["kind"], shape=f"{node.tag} {node.classes}".strip()))
+            parts.signs.append(BusyIndicator(**placed, kind=one["kind"], shape=f"{node.tag} {node.classes}".strip()))
         for one, child in zip(found["frames"], children, strict=True):
             inner = Item(**place.take(one))
             if child not in self._stuck and len(parts.frames) < _MAX_FRAMES:

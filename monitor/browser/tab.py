@@ -14,7 +14,7 @@ from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.guest import look_as_guest
 from monitor.browser.headers import SiteHeaders
-from monitor.browser.intercepts import BasicAuth, WriteGate
+from monitor.browser.intercepts import BasicAuthResponder, WriteGate
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
@@ -56,7 +56,7 @@ class Tab:
         self._blank_pop_ups: set[str] = set()
         self._network = Network(self.connection, scrub, is_window=lambda context: context in self._windows)
         self.log, self.gate = self._network.log, WriteGate(self.connection)
-        self._auth = BasicAuth(self.connection, site)
+        self._auth = BasicAuthResponder(self.connection, site)
         self._guests: set[str] = set()  # the windows and frames of other cookie jars
         self._guest_answers = queue.SimpleQueue[tuple[str, int | str]]()  # with the window that got each
         self._changed = threading.Event()

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from monitor.browser.bidi import Connection, Json
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import page_script
 from monitor.domain.access import DESKTOP, Device, Proxy
@@ -25,7 +25,7 @@ class CleanWindow:
     subscription: str
 
 
-def open_clean_window(connection: Connection, proxy: Proxy | None = None, device: Device = DESKTOP) -> CleanWindow:
+def open_clean_window(connection: BidiConnection, proxy: Proxy | None = None, device: Device = DESKTOP) -> CleanWindow:
     call = connection.call
     user = call("browser.createUserContext", **({"proxy": _through(proxy)} if proxy else {}))["userContext"]
     subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
@@ -42,7 +42,9 @@ def open_clean_window(connection: Connection, proxy: Proxy | None = None, device
     return CleanWindow(context, user, subscription)
 
 
-def devtools_command(connection: Connection, context: str, method: str, limit: float = 20, /, **params: object) -> Json:
+def devtools_command(
+    connection: BidiConnection, context: str, method: str, limit: float = 20, /, **params: object
+) -> Json:
     """For what BiDi has no command of its own for."""
     session = connection.call("goog:cdp.getSession", limit, context=context)["session"]
     result: Json = connection.call("goog:cdp.sendCommand", limit, session=session, method=method, params=params)[
@@ -51,7 +53,7 @@ def devtools_command(connection: Connection, context: str, method: str, limit: f
     return result
 
 
-def announce_scripts_again(connection: Connection, context: str) -> None:
+def announce_scripts_again(connection: BidiConnection, context: str) -> None:
     """A pop-up with its opener's origin keeps the script context of its blank first page. The driver waits for a new
     one, and answers no command for that window until the browser has named it again."""
     with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
@@ -64,7 +66,7 @@ def _through(proxy: Proxy) -> Json:
     return {"proxyType": "manual", "httpProxy": proxy.url, "sslProxy": proxy.url, "noProxy": ["<-loopback>"]}
 
 
-def _emulate(connection: Connection, context: str, device: Device) -> None:
+def _emulate(connection: BidiConnection, context: str, device: Device) -> None:
     command = partial(devtools_command, connection, context)
     size = {"width": device.width, "height": device.height, "screenWidth": device.width, "screenHeight": device.height}
     command("Emulation.setDeviceMetricsOverride", **size, deviceScaleFactor=1, mobile=True)
@@ -76,6 +78,6 @@ def _emulate(connection: Connection, context: str, device: Device) -> None:
     command("Emulation.setUserAgentOverride", userAgent=agent, userAgentMetadata=hints)
 
 
-def discard(connection: Connection, window: CleanWindow) -> None:
+def discard(connection: BidiConnection, window: CleanWindow) -> None:
     connection.post("session.unsubscribe", subscriptions=[window.subscription])
     connection.call("browser.removeUserContext", 3, userContext=window.user)

@@ -8,10 +8,10 @@ from urllib.parse import unquote_plus, urlsplit
 
 from rapidfuzz import fuzz
 
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.site import Site
 from monitor.domain.text import has_text, without_ids, words
-from monitor.domain.traffic import SOCKET, Deed, Request
+from monitor.domain.traffic import SOCKET, Interaction, Request
 
 WITH_THE_ACTION = 1.0  # seconds
 _SAME_REQUEST = 85  # percent of its body; a retry may have a new token or time
@@ -25,15 +25,18 @@ _BARE_TRACKING = re.compile(r"(/(api|v\d+|\w))*" + _TRACKING.pattern)
 
 
 def requests_of(
-    deeds: Sequence[Deed], chosen: Sequence[Deed], requests: Sequence[Request], site: Site
+    interactions: Sequence[Interaction], chosen: Sequence[Interaction], requests: Sequence[Request], site: Site
 ) -> list[Request]:
-    """Those that the chosen actions caused. `deeds` are all of the attempt's."""
-    ends = {id(deed): later.at for deed, later in pairwise(deeds)}
+    """Those that the chosen actions caused. `interactions` are all of the attempt's."""
+    ends = {id(interaction): later.at for interaction, later in pairwise(interactions)}
     return [
         request
-        for deed in chosen
+        for interaction in chosen
         for request in _caused_by(
-            deed, deeds, [one for one in requests if one.started < ends.get(id(deed), math.inf)], site
+            interaction,
+            interactions,
+            [one for one in requests if one.started < ends.get(id(interaction), math.inf)],
+            site,
         )
     ]
 
@@ -46,18 +49,18 @@ def is_retry(request: Request, first: Request) -> bool:
     return sent == sent_first or fuzz.token_set_ratio(sent, sent_first) >= _SAME_REQUEST
 
 
-def may_be_work(request: Request, deed: Deed) -> bool:
+def may_be_work(request: Request, interaction: Interaction) -> bool:
     """As opposed to a picture, a ping, or telling somebody that the action was taken."""
     is_nearby = _domain(request.origin) in map(
-        _domain, (deed.before.origin, deed.control.origin if deed.control else "")
+        _domain, (interaction.before.origin, interaction.control.origin if interaction.control else "")
     )
     is_plain = request.kind in _OF_SCRIPTS and is_nearby and not _is_telemetry(request)
-    return request.kind == "document" or is_plain or carries(request, deed)
+    return request.kind == "document" or is_plain or carries(request, interaction)
 
 
-def carries(request: Request, deed: Deed) -> bool:
+def carries(request: Request, interaction: Interaction) -> bool:
     """Whether the request holds text that was typed for this action."""
-    return any(holds_text(request, text) for text in deed.carried)
+    return any(holds_text(request, text) for text in interaction.carried)
 
 
 def holds_text(request: Request, text: str) -> bool:
@@ -73,30 +76,36 @@ def delivered(own: Sequence[Request]) -> bool:
     return any(request.writes or request.top or request.method == SOCKET for request in own)
 
 
-def _caused_by(deed: Deed, deeds: Sequence[Deed], requests: Sequence[Request], site: Site) -> list[Request]:
-    later = [request for request in requests if request.started >= deed.at]
-    if deed.incidental:
+def _caused_by(
+    interaction: Interaction, interactions: Sequence[Interaction], requests: Sequence[Request], site: Site
+) -> list[Request]:
+    later = [request for request in requests if request.started >= interaction.at]
+    if interaction.incidental:
         return [request for request in later if request.top]
-    own = _prompted(deed, deeds, requests, [one for one in later if not _is_telemetry(one)], site)
+    own = _prompted(interaction, interactions, requests, [one for one in later if not _is_telemetry(one)], site)
     # A name is only a hint. Where the action sent nothing else, the typed text says what the request is for.
-    own = own or [one for one in later if carries(one, deed) and _to_site(one, site, deed)]
+    own = own or [one for one in later if carries(one, interaction) and _to_site(one, site, interaction)]
     own = [one for one in own if not _TRACKING.search(one.path) or one.top] or own
-    if _sends_only_typing(deed, deeds):
-        own = [one for one in own if not (one.failed and _is_side_note(one, own, deed))]
+    if _sends_only_typing(interaction, interactions):
+        own = [one for one in own if not (one.failed and _is_side_note(one, own, interaction))]
     failed, taken = [one for one in own if one.failed], set(map(id, own))
     retries = [one for one in later if id(one) not in taken and any(is_retry(one, first) for first in failed)]
     return sorted([*own, *retries], key=lambda request: request.started)
 
 
 def _prompted(
-    deed: Deed, deeds: Sequence[Deed], requests: Sequence[Request], later: Sequence[Request], site: Site
+    interaction: Interaction,
+    interactions: Sequence[Interaction],
+    requests: Sequence[Request],
+    later: Sequence[Request],
+    site: Site,
 ) -> list[Request]:
-    carriers = [request for request in later if carries(request, deed)]
+    carriers = [request for request in later if carries(request, interaction)]
     # Analytics may be sent the same text; a widget's own server, though, is elsewhere too.
-    carriers = [one for one in carriers if one.socket or _to_site(one, site, deed)] or carriers[:1]
+    carriers = [one for one in carriers if one.socket or _to_site(one, site, interaction)] or carriers[:1]
     carrying, origins = set(map(id, carriers)), {one.origin for one in carriers}
     own: list[Request] = []
-    began, window_closes, taken_until = deed.at, math.inf, 0.0
+    began, window_closes, taken_until = interaction.at, math.inf, 0.0
     for request in later:
         if request.top or id(request) in carrying:
             own.append(request)
@@ -106,49 +115,53 @@ def _prompted(
             own.append(request)  # the text is handed in on one request, and answered on the next
         elif request.started >= min(began + WITH_THE_ACTION, window_closes):
             continue
-        elif _sends(request, site, deed) and not _polls(request, requests, deed, deeds):
+        elif _sends(request, site, interaction) and not _polls(request, requests, interaction, interactions):
             own.append(request)
             if not request.socket:  # one write may wait for another, as when a token is fetched first
                 began = request.ended or began
     return own
 
 
-def _sends_only_typing(deed: Deed, deeds: Sequence[Deed]) -> bool:
+def _sends_only_typing(interaction: Interaction, interactions: Sequence[Interaction]) -> bool:
     """Nothing was ticked, chosen or attached for it, so its work can be followed by the text."""
-    earlier = reversed([one for one in deeds if one.at < deed.at and not one.incidental])
-    entered = list(takewhile(lambda one: one.job not in (Job.CLICK, Job.NONE), earlier))
-    return bool(entered) and len(entered) == len(deed.carried) and all(one.job == Job.FILL for one in entered)
+    earlier = reversed([one for one in interactions if one.at < interaction.at and not one.incidental])
+    entered = list(takewhile(lambda one: one.job not in (Purpose.CLICK, Purpose.NONE), earlier))
+    return (
+        bool(entered) and len(entered) == len(interaction.carried) and all(one.job == Purpose.FILL for one in entered)
+    )
 
 
-def _is_side_note(request: Request, own: Sequence[Request], deed: Deed) -> bool:
+def _is_side_note(request: Request, own: Sequence[Request], interaction: Interaction) -> bool:
     """A short write with none of the typed text, straight after which the page sent all of that text regardless."""
-    if request.top or not 0 < len(request.body) < _SHORT_NOTE or carries(request, deed):
+    if request.top or not 0 < len(request.body) < _SHORT_NOTE or carries(request, interaction):
         return False
     sent = [one for one in own if one.writes and not one.failed and 0 <= one.started - request.started < _AT_ONCE]
-    return all(any(holds_text(one, text) for one in sent) for text in deed.carried)
+    return all(any(holds_text(one, text) for one in sent) for text in interaction.carried)
 
 
-def _sends(request: Request, site: Site, deed: Deed) -> bool:
+def _sends(request: Request, site: Site, interaction: Interaction) -> bool:
     is_message = request.socket is not None and len(request.body) > _PING
     is_write = request.writes and request.kind in ("fetch", "xhr", "document")
-    return (is_message or is_write) and _to_site(request, site, deed)
+    return (is_message or is_write) and _to_site(request, site, interaction)
 
 
 def _is_telemetry(request: Request) -> bool:
     return not request.top and bool(_TELEMETRY.search(request.path) or _BARE_TRACKING.fullmatch(request.path))
 
 
-def _polls(request: Request, requests: Sequence[Request], deed: Deed, deeds: Sequence[Deed]) -> bool:
+def _polls(
+    request: Request, requests: Sequence[Request], interaction: Interaction, interactions: Sequence[Interaction]
+) -> bool:
     """The page has sent the like before, unasked. The body counts, since one endpoint may serve every action."""
     shape = re.sub(r"\d+", "", request.body)
-    earlier = [one for one in requests if one.started < deed.at and one.line == request.line]
+    earlier = [one for one in requests if one.started < interaction.at and one.line == request.line]
     times = [one.started for one in earlier if re.sub(r"\d+", "", one.body) == shape]
-    asking = [one.at for one in deeds if one.tool in ("click", "press_key") and not one.incidental]
+    asking = [one.at for one in interactions if one.tool in ("click", "press_key") and not one.incidental]
     return len(times) > max(1, sum(any(0 <= time - at < WITH_THE_ACTION for time in times) for at in asking))
 
 
-def _to_site(request: Request, site: Site, deed: Deed) -> bool:
-    origins = [site.origin, *site.allowed_origins, deed.control.origin if deed.control else ""]
+def _to_site(request: Request, site: Site, interaction: Interaction) -> bool:
+    origins = [site.origin, *site.allowed_origins, interaction.control.origin if interaction.control else ""]
     return _domain(request.origin) in map(_domain, origins)
 
 

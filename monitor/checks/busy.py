@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from monitor.checks.conversation import CURSORS, Conversation
 from monitor.checks.meaning import meant
-from monitor.domain.page import Block, Control, Item, Page, Sign
+from monitor.domain.page import Block, BusyIndicator, Control, Item, Page
 
 _BESIDE_THE_BOX = 120  # pixels
 
@@ -44,13 +44,13 @@ def _stops(control: Control, box: Control | None) -> bool:
     return not control.disabled and ("stop" in about or ("cancel" in about and _is_beside(control, box)))
 
 
-def _new_signs(page: Page, before: Page) -> list[Sign]:
+def _new_signs(page: Page, before: Page) -> list[BusyIndicator]:
     old_nodes, old_shapes = {sign.node for sign in before.signs}, Counter(sign.shape for sign in before.signs)
     more = Counter(sign.shape for sign in page.signs) - old_shapes
     return [sign for sign in page.signs if sign.node not in old_nodes and sign.shape in more]
 
 
-def _is_near(sign: Sign, conversation: Conversation, reply: Sequence[Block]) -> bool:
+def _is_near(sign: BusyIndicator, conversation: Conversation, reply: Sequence[Block]) -> bool:
     if reply and sign.node in reply[-1].path:
         return True
     if conversation.holds(sign, side_by_side=True):

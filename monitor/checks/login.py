@@ -12,7 +12,7 @@ from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.session import FormPart, KnownForm
 from monitor.domain.text import excerpt, tidy, words
-from monitor.domain.traffic import Deed
+from monitor.domain.traffic import Interaction
 from monitor.domain.verdict import Cause, Finding
 
 APP_CONTROLS = 5
@@ -32,7 +32,7 @@ _OTHER_METHODS = {
 }
 
 
-def form_remains(page: Page, submit: Deed) -> bool:
+def form_remains(page: Page, submit: Interaction) -> bool:
     """Signed-in pages have password boxes too, for API keys and the like; this asks about the sign-in form."""
     typed_into = {(box.name, box.field_name) for box in submit.before.controls if box.is_password and box.value}
     for box in page.controls:
@@ -64,15 +64,15 @@ def asks_who(page: Page, before: Sequence[Page] = ()) -> bool:
     return offers_sign_in(page, before) or any(control.is_password for control in page.controls)
 
 
-def asks_for_the_form(deed: Deed) -> bool:
+def asks_for_the_form(interaction: Interaction) -> bool:
     """Whether the action was meant to sign out, or to open the sign-in page."""
-    address = deed.control.href if deed.control else deed.text
+    address = interaction.control.href if interaction.control else interaction.text
     path = urlsplit(address).path
-    about = concepts(path) | (meant(deed.control) if deed.control else frozenset())
+    about = concepts(path) | (meant(interaction.control) if interaction.control else frozenset())
     return bool(about & (DESTRUCTIVE | {"sign_in"}))
 
 
-def past_the_gate(page: Page, submit: Deed) -> bool:
+def past_the_gate(page: Page, submit: Interaction) -> bool:
     """Nothing is asking who we are any more."""
     asks_for_code = bool(code_boxes(page)) and not any("sign_out" in said(control) for control in page.controls)
     return not (page.blank or form_remains(page, submit) or asks_for_code or bot_check(page))
@@ -166,7 +166,7 @@ def lone_error(page: Page) -> str | None:
     return errors[0].text if errors and not has_content and not is_banner else None
 
 
-def remark_beside_the_form(page: Page, submit: Deed) -> str | None:
+def remark_beside_the_form(page: Page, submit: Interaction) -> str | None:
     boxes = [control for control in page.controls if control.editable]
     new = [one for one in page.blocks_new_since(submit.before) if not one.in_control and len(one.text.split()) > 1]
     remarks = [block.text for block in new if any(block.box.gap(box.box) < 200 for box in boxes)]

@@ -6,27 +6,29 @@ from collections.abc import Collection, Sequence
 from monitor.checks.attribution import carries, may_be_work
 from monitor.domain.page import Control, Page
 from monitor.domain.text import has_text, same_label, words
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.traffic import Interaction, Request
 
 _MASK_ADDS = 4  # letters and digits that a box may put in front, such as a country's code
 
 
-def reacted(deed: Deed, page: Page, traffic: Sequence[Request], known_routes: Collection[str] = ()) -> bool:
+def reacted(
+    interaction: Interaction, page: Page, traffic: Sequence[Request], known_routes: Collection[str] = ()
+) -> bool:
     """`known_routes` are the writes that the action used to send. Without those, the reaction must be one to see."""
-    control, before = deed.control, deed.before
+    control, before = interaction.control, interaction.before
     if control and (control.editable or control.checked or control.href == before.url):
         return True  # nothing has to change: it takes the focus, or it was current already
     has_dialog = any(block.layer == -1 for block in page.blocks)
     if has_dialog or _appearance(page) != _appearance(before):
         return True
     stirred = page.changes != before.changes  # which it may do merely because a box lost the focus
-    earlier = {request.line for request in traffic if request.started < deed.at and not request.top}
-    later = [one for one in traffic if one.started >= deed.at and may_be_work(one, deed)]
+    earlier = {request.line for request in traffic if request.started < interaction.at and not request.top}
+    later = [one for one in traffic if one.started >= interaction.at and may_be_work(one, interaction)]
     if not known_routes:
         return stirred or any(one.writes or one.line not in earlier or one.body for one in later)
     sent = {one.route for one in later if one.writes or one.socket}
     has_moved = stirred and not sent <= set(known_routes)
-    return has_moved or sent >= set(known_routes) or any(one.top or carries(one, deed) for one in later)
+    return has_moved or sent >= set(known_routes) or any(one.top or carries(one, interaction) for one in later)
 
 
 def _appearance(page: Page) -> tuple[object, ...]:

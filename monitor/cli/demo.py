@@ -14,7 +14,7 @@ def command(
 
     from monitor.cli.progress import StepPrinter
     from monitor.demo.project import FLOW, FLOW_PATH, write_project
-    from monitor.demo.scenes import SCENES, Inbox
+    from monitor.demo.scenes import SCENES, NoticeCollector
     from monitor.demo.site import DemoSite
     from monitor.runner.runner import Runner
     from monitor.store.home import Home
@@ -22,7 +22,7 @@ def command(
     from monitor.watcher.project_files import ProjectFiles
     from monitor.watcher.watcher import Watcher
 
-    printer, inbox, surprises = StepPrinter(), Inbox(), []
+    printer, inbox, surprises = StepPrinter(), NoticeCollector(), []
     reports: dict[str, str] = {}  # by the site's state
     with DemoSite() as site:
         project = write_project(Path(tempfile.mkdtemp(prefix="synthmon-demo-")), site)

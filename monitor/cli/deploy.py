@@ -13,9 +13,9 @@ from monitor.config.errors import ConfigError, SecretUnavailable
 
 if TYPE_CHECKING:
     from monitor.config.project import Project
-    from monitor.deploy.account import Account
-    from monitor.deploy.options import Options
-    from monitor.deploy.plan import Step
+    from monitor.deploy.account import AwsAccount
+    from monitor.deploy.options import DeployOptions
+    from monitor.deploy.plan import DeployStep
     from monitor.deploy.shipment import Shipment
     from monitor.deploy.stack import Stack
 
@@ -47,7 +47,7 @@ def command(
     Exits 1 if AWS or the instance fails, and 2 if the project or an option is refused before anything has changed.
     """
     from monitor.deploy.account import DeployFailed, talking_to_aws
-    from monitor.deploy.options import Options, stack_name_for
+    from monitor.deploy.options import DeployOptions, stack_name_for
     from monitor.deploy.shipment import pack
     from monitor.deploy.worker import pack_worker
 
@@ -57,7 +57,7 @@ def command(
     try:
         location = _location(worker, email)
         name = stack_name_for(root, location) if stack is None else stack
-        options = Options(name, region, email, instance_type, subnet, bucket, policy, replace_instance, location)
+        options = DeployOptions(name, region, email, instance_type, subnet, bucket, policy, replace_instance, location)
         # Before the region changes: the key may be in the coordinator's.
         for_worker = _warned(pack_worker(root, location)) if location and not delete else None
         if region:
@@ -93,7 +93,9 @@ def _location(worker: str | None, email: str | None) -> str:
         refuse([f"--worker: {error}"])
 
 
-def _deploy(root: Path, shipment: "Shipment", project: "Project | None", options: "Options", dry_run: bool) -> None:
+def _deploy(
+    root: Path, shipment: "Shipment", project: "Project | None", options: "DeployOptions", dry_run: bool
+) -> None:
     """A worker has no `project`."""
     from monitor.deploy.advice import next_steps
     from monitor.deploy.options import parameters_for
@@ -152,12 +154,12 @@ def _warned(shipment: "Shipment") -> "Shipment":
     return shipment
 
 
-def _connect(root: Path, name: str) -> tuple["Account", "Stack"]:
+def _connect(root: Path, name: str) -> tuple["AwsAccount", "Stack"]:
     from monitor.config.envfile import environment
-    from monitor.deploy.account import Account
+    from monitor.deploy.account import AwsAccount
     from monitor.deploy.stack import Stack
 
-    account = Account(environment(root))
+    account = AwsAccount(environment(root))
     typer.secho(f"Stack {name}, in account {account.number}, {account.region}", bold=True)
     stack = Stack(account, name, typer.echo)
     if stack.busy:
@@ -166,13 +168,13 @@ def _connect(root: Path, name: str) -> tuple["Account", "Stack"]:
     return account, stack
 
 
-def _show(steps: Iterable["Step"]) -> None:
+def _show(steps: Iterable["DeployStep"]) -> None:
     typer.echo(
         "\n".join(["A dry run, so nothing is changed. The steps would be:", *(f"- {one.what}." for one in steps)])
     )
 
 
-def _take(steps: Iterable["Step"]) -> None:
+def _take(steps: Iterable["DeployStep"]) -> None:
     for step in steps:
         typer.echo(f"- {step.what}.")
         step.do()

@@ -21,9 +21,9 @@ from monitor.domain.verdict import Verdict, exit_code
 
 if TYPE_CHECKING:
     from monitor.config.project import Project
-    from monitor.evaluation.course import Course, Entrant
+    from monitor.evaluation.course import Candidate, EvalSuite
     from monitor.evaluation.results import PilotResults
-    from monitor.evaluation.scenarios import Scenario
+    from monitor.evaluation.scenarios import EvalScenario
 
 _BUILT_IN = "built-in"
 _PRICE = re.compile(r"(.+)=\s*\$?(\d*\.?\d+)\s*[/,]\s*\$?(\d*\.?\d+)\s*")
@@ -78,7 +78,7 @@ def command(
     raise typer.Exit(_gate([one for one in pilots if one.model] or pilots, min_score))
 
 
-def _scenarios(names: list[str]) -> list["Scenario"]:
+def _scenarios(names: list[str]) -> list["EvalScenario"]:
     from monitor.evaluation.scenarios import SCENARIOS
 
     known = {one.name: one for one in SCENARIOS}
@@ -88,10 +88,10 @@ def _scenarios(names: list[str]) -> list["Scenario"]:
     return [one for one in SCENARIOS if one.name in wanted or not wanted]
 
 
-def _entrants(project: "Project", models: list[str], written_prices: list[str]) -> list["Entrant"]:
+def _entrants(project: "Project", models: list[str], written_prices: list[str]) -> list["Candidate"]:
     from monitor.config.references import resolve_settings
     from monitor.config.settings import Price
-    from monitor.evaluation.course import Entrant
+    from monitor.evaluation.course import Candidate
 
     try:
         own = resolve_settings(project.settings, project.root, "model", "browser").model
@@ -107,7 +107,7 @@ def _entrants(project: "Project", models: list[str], written_prices: list[str]) 
         if not (found := _PRICE.fullmatch(written)) or found[1].strip() not in names:
             refuse([f"--price {written}: name one of the models and its two prices, as in NAME=0.40/1.60"])
         prices[found[1].strip()] = Price(input=float(found[2]), output=float(found[3]))
-    return [Entrant(), *(Entrant(name, prices.get(name)) for name in names)]
+    return [Candidate(), *(Candidate(name, prices.get(name)) for name in names)]
 
 
 def _require_writable(out: Path) -> None:
@@ -121,10 +121,10 @@ def _require_writable(out: Path) -> None:
 
 
 def _run_all(
-    project: "Project", entrants: list["Entrant"], scenarios: list["Scenario"], *, keep: bool
+    project: "Project", entrants: list["Candidate"], scenarios: list["EvalScenario"], *, keep: bool
 ) -> list["PilotResults"]:
     from monitor.demo.site import DemoSite
-    from monitor.evaluation.course import Course
+    from monitor.evaluation.course import EvalSuite
     from monitor.runner.errors import NotRecorded
     from monitor.runner.pool import Pool
 
@@ -132,7 +132,7 @@ def _run_all(
     folder = Path(tempfile.mkdtemp(prefix="synthmon-eval-"))
     try:
         with DemoSite() as site, closing(Pool(1)) as pool:
-            course = Course(project, site, pool, folder)
+            course = EvalSuite(project, site, pool, folder)
             chosen = [(entrant, list(filter(entrant.can_run, scenarios))) for entrant in entrants]
             return [_run(course, entrant, its_own) for entrant, its_own in chosen if its_own]
     except NotRecorded as error:
@@ -145,26 +145,26 @@ def _run_all(
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _run(course: "Course", entrant: "Entrant", scenarios: list["Scenario"]) -> "PilotResults":
+def _run(course: "EvalSuite", entrant: "Candidate", scenarios: list["EvalScenario"]) -> "PilotResults":
     from monitor.evaluation.results import PilotResults
-    from monitor.evaluation.scoring import Mark, marked, totals_of
+    from monitor.evaluation.scoring import Grade, marked, totals_of
 
     typer.secho(printable(entrant.model or _BUILT_IN), bold=True, err=True)
     runs = []
     for scenario in scenarios:
         runs.append(run := marked(scenario, course.run(entrant, scenario)))
-        why = "" if run.mark == Mark.RIGHT else f": {printable(run.description)}"
+        why = "" if run.mark == Grade.RIGHT else f": {printable(run.description)}"
         typer.echo(f"  {scenario.name:<16} {scenario.truth:<11} {run.mark.replace('_', ' ')}{why}", err=True)
     return PilotResults(model=entrant.model, totals=totals_of(runs), runs=runs)
 
 
 def _print_totals(pilots: list["PilotResults"]) -> None:
-    from monitor.evaluation.scoring import Mark
+    from monitor.evaluation.scoring import Grade
 
     rows = []
     for pilot in pilots:
         totals = pilot.totals
-        right, *others = (totals.marks[mark] for mark in Mark)
+        right, *others = (totals.marks[mark] for mark in Grade)
         cost = "no price" if totals.cost_usd is None else f"${totals.cost_usd:.4f}"
         counts = [f"{number:,}" for number in (*others, totals.turns, totals.tokens)]
         time = seconds(totals.duration_ms / 1000)

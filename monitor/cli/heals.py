@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from monitor.store.scripts import Heal, ScriptFolder
 
 
-class Action(StrEnum):
+class Review(StrEnum):
     LIST = "list"
     SHOW = "show"
     APPROVE = "approve"
@@ -23,7 +23,7 @@ class Action(StrEnum):
 
 
 def command(
-    action: Annotated[Action, typer.Argument(case_sensitive=False, metavar="ACTION")] = Action.LIST,
+    action: Annotated[Review, typer.Argument(case_sensitive=False, metavar="ACTION")] = Review.LIST,
     name: Annotated[
         str | None, typer.Argument(metavar="ID", help="A heal's id, or the end of it. For `forget`, a flow's name.")
     ] = None,
@@ -41,21 +41,21 @@ def command(
     from monitor.store.scripts import all_heals
 
     scripts = Home(open_project(project).home).scripts
-    if action == Action.LIST:
+    if action == Review.LIST:
         lines = [heal.model_dump_json() if as_json else _line(heal) for heal in reversed(all_heals(scripts))]
         typer.echo("\n".join(lines) or ("" if as_json else "Nothing has been healed."), nl=bool(lines) or not as_json)
         return
     if not name:
         refuse(
-            [f"`heals {action}` needs {'a flow' if action == Action.FORGET else 'an id from `synthmon heals list`'}"]
+            [f"`heals {action}` needs {'a flow' if action == Review.FORGET else 'an id from `synthmon heals list`'}"]
         )
     try:
-        if action == Action.FORGET:
+        if action == Review.FORGET:
             for check in heals.forget(scripts, name_of(name)):
                 typer.echo(f"{check} will be learned afresh on its next run.")
             return
         folder, heal = heals.find_heal(scripts, name)
-        if action == Action.SHOW:
+        if action == Review.SHOW:
             typer.echo(heal.model_dump_json() if as_json else _details(folder, heal))
             return
         heals.REVIEWS[action](folder, heal)

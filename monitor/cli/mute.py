@@ -17,7 +17,7 @@ from monitor.config.project import home_of
 from monitor.store import mutes
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.home import Home
-from monitor.store.incidents import standings
+from monitor.store.incidents import check_states
 from monitor.store.mutes import Kind
 
 NameArgument = Annotated[
@@ -98,7 +98,7 @@ def target_of(
 def _known(home: Home, files: LastGood) -> dict[Kind, list[str]]:
     flows = [file.flow for file in files.flow_files.values() if file.flow]
     checks = [check for flow in flows for profile in flow.profile for check in flow.check_names(profile)]
-    checks += [standing.check for standing in standings(home)]
+    checks += [check_state.check for check_state in check_states(home)]
     known: dict[Kind, list[str]] = {
         "check": [*checks, *(check.partition("[")[0] for check in checks)],
         "flow": [*files.flow_files],

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from monitor.config.document import MAX_BYTES
 from monitor.config.errors import SecretUnavailable
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.values import Duration, Later, Text, one_of
 from monitor.domain.access import DEVICES, Mailbox, Passkey, Proxy, Security, as_pem
 
@@ -38,11 +38,11 @@ PasskeyText = Annotated[str, AfterValidator(_passkey)]
 DeviceName = Annotated[Literal["desktop", "phone", "tablet"], one_of(*DEVICES)]
 
 
-class SessionOptions(Model):
+class SessionOptions(ConfigModel):
     reuse: Later[Duration] = Field(description="For how long after a sign-in the account's checks go on sharing it.")
 
 
-class MailboxOptions(Model):
+class MailboxOptions(ConfigModel):
     also_spelled = {"user": "username", "from": "sender"}
 
     host: Later[Annotated[str, AfterValidator(_host)]] = Field(description="The IMAP server.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.values import Count, Duration, Later, Many, looks_like, one_of
 from monitor.domain.verdict import Verdict
 
@@ -27,7 +27,7 @@ _ALERTABLE = ["degraded", "unhealthy", "blocked", "inconclusive"]
 Alertable = Annotated[Verdict, one_of(*_ALERTABLE), WithJsonSchema({"enum": _ALERTABLE})]
 
 
-class Alerts(Model):
+class Alerts(ConfigModel):
     sns_topic_arn: Later[Topic] | None = Field(
         default=None, description="The SNS topic for notices. Default: $SNS_TOPIC_ARN."
     )

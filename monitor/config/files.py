@@ -13,7 +13,7 @@ from monitor.config.profile import Profile
 from monitor.config.references import SECTIONS, resolve
 from monitor.config.schema import parse
 from monitor.config.settings import Settings
-from monitor.config.step_parser import Placed, parse_step
+from monitor.config.step_parser import WrittenStep, parse_step
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class FlowFile:
 
     source: Source
     flow: Flow | None  # without its steps; None when `profile` or `for_each` is in doubt
-    steps: tuple[Placed, ...]
-    cleanup: tuple[Placed, ...]
+    steps: tuple[WrittenStep, ...]
+    cleanup: tuple[WrittenStep, ...]
     problems: tuple[Problem, ...]
 
 
@@ -84,14 +84,14 @@ def load_flow_file(path: Path, root: Path) -> FlowFile:
         document = read_document(path, root)
     except ConfigError as error:
         source = Source(path.relative_to(root).as_posix())
-        return FlowFile(source, None, (Placed(None, source, ()),), (), tuple(error.problems))
+        return FlowFile(source, None, (WrittenStep(None, source, ()),), (), tuple(error.problems))
     problems = list(document.problems)
     data, lists = dict(document.data), {}
     for key, value in document.data.items():
         if (name := plain_key(key)) in ("steps", "cleanup"):
             lists[name], data[key] = _parse_steps(value, document.source, name, problems), []
     flow = _parse_header(replace(document, data=data, problems=()), problems)
-    steps = lists.get("steps", (Placed(None, document.source, ()),))
+    steps = lists.get("steps", (WrittenStep(None, document.source, ()),))
     named = flow.model_copy(update={"name": path.stem}) if flow else None
     return FlowFile(document.source, named, steps, lists.get("cleanup", ()), tuple(problems))
 
@@ -109,17 +109,17 @@ def _parse_header(document: Document, problems: list[Problem]) -> Flow | None:
         return None
 
 
-def _parse_steps(data: Any, source: Source, key: str, problems: list[Problem]) -> tuple[Placed, ...]:
+def _parse_steps(data: Any, source: Source, key: str, problems: list[Problem]) -> tuple[WrittenStep, ...]:
     if key == "cleanup" and (isinstance(data, Null) or data == []):
         return ()
     if not isinstance(data, list) or not data:
         problems.append(source.problem((key,), "expected a list of steps; start each with `- `, as in `- login`"))
-        return (Placed(None, source, (key,)),)
+        return (WrittenStep(None, source, (key,)),)
     placed = []
     for index, entry in enumerate(data):
         try:
             placed.append(parse_step(entry, source, (key, index)))
         except ConfigError as error:
             problems += error.problems
-            placed.append(Placed(None, source, (key, index), may_capture="capture" in str(entry).lower()))
+            placed.append(WrittenStep(None, source, (key, index), may_capture="capture" in str(entry).lower()))
     return tuple(placed)

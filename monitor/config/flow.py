@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, InstanceOf, ValidationInfo, WithJson
 from monitor.config.alerts import Alerts
 from monitor.config.locations import LOCAL, MAX_LOCATIONS, Location
 from monitor.config.schedule import Schedule, parse_cron, parse_schedule, parse_zone
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.values import Count, Duration, Heal, Many, Name, Pilot, Retries, Text, from_text, not_empty
 from monitor.domain.result import check_name
 from monitor.domain.steps import Step, names_used
@@ -61,12 +61,12 @@ When = Annotated[Schedule | None, from_text(parse_schedule), _SCHEDULE]
 FileName = Annotated[Text, AfterValidator(name_of)]
 
 
-class Maintenance(Model):
+class Maintenance(ConfigModel):
     cron: Annotated[str, AfterValidator(parse_cron)] = Field(description="When the window opens, as a cron line.")
     duration: Duration = Field(description="How long it lasts.")
 
 
-class Flow(Model):
+class Flow(ConfigModel):
     also_spelled = {
         "profiles": "profile",
         "time_zone": "timezone",

@@ -7,15 +7,15 @@ from itertools import islice
 from monitor.config.errors import ConfigError, suggest
 from monitor.config.files import FlowFile
 from monitor.config.step_forms import Use
-from monitor.config.step_parser import Placed
+from monitor.config.step_parser import WrittenStep
 
 MAX_STEPS = 500
 MAX_USE_DEPTH = 10
 
 
-def inline(name: str, steps: tuple[Placed, ...], files: Mapping[str, FlowFile]) -> list[Placed]:
+def inline(name: str, steps: tuple[WrittenStep, ...], files: Mapping[str, FlowFile]) -> list[WrittenStep]:
     """Flow `name`'s `steps`, with each `use:` replaced by that flow's steps. Raises ConfigError."""
-    inlined: list[Placed] = []
+    inlined: list[WrittenStep] = []
     problems = []
     for entry in steps:
         try:
@@ -30,7 +30,7 @@ def inline(name: str, steps: tuple[Placed, ...], files: Mapping[str, FlowFile]) 
     return inlined
 
 
-def _expand(entry: Placed, files: Mapping[str, FlowFile], trail: tuple[str, ...]) -> Iterator[Placed]:
+def _expand(entry: WrittenStep, files: Mapping[str, FlowFile], trail: tuple[str, ...]) -> Iterator[WrittenStep]:
     use = entry.step
     if not isinstance(use, Use):
         yield entry

@@ -14,14 +14,14 @@ from pydantic_core import core_schema
 from monitor.config.durations import DURATION_PATTERN, in_words
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.settings import Settings
 from monitor.config.step_forms import KINDS, form_of
 from monitor.config.step_parser import entry_of
 
 FOLDER = ".schemas"
 FileKind = Literal["flow", "profile", "settings"]
-_MODELS: dict[FileKind, type[Model]] = {"flow": Flow, "profile": Profile, "settings": Settings}
+_MODELS: dict[FileKind, type[ConfigModel]] = {"flow": Flow, "profile": Profile, "settings": Settings}
 _EMPTY = {"type": "null"}
 
 
@@ -82,7 +82,7 @@ class _AsWritten(GenerateJsonSchema):
         return {"type": "object", "additionalProperties": _either(each, _EMPTY) if may_be_empty else each}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        model: type[Model] = schema["cls"]
+        model: type[ConfigModel] = schema["cls"]
         written = self.generate_inner(schema["schema"])
         keys = {key: value for key, value in written["properties"].items() if key not in model.not_in_files}
         keys = {key: _either(value, _EMPTY) if model.null_means_absent(key) else value for key, value in keys.items()}
@@ -116,7 +116,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def _needs_no_options(written: Any) -> bool:
-    return isinstance(written, type) and issubclass(written, Model) and not written.shorthand
+    return isinstance(written, type) and issubclass(written, ConfigModel) and not written.shorthand
 
 
 def _either(first: JsonSchemaValue, second: JsonSchemaValue) -> JsonSchemaValue:

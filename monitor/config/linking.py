@@ -11,7 +11,7 @@ from monitor.config.files import FlowFile
 from monitor.config.flow import Flow
 from monitor.config.inlining import inline
 from monitor.config.profile import Profile
-from monitor.config.step_parser import Placed
+from monitor.config.step_parser import WrittenStep
 from monitor.config.values import SECRET_NAMES
 from monitor.domain.placeholders import expand, names_in, placeholder
 from monitor.domain.steps import (
@@ -42,13 +42,13 @@ def link_flow(
     """
     file = files[name]
     problems = list(file.problems)
-    parts: list[list[Placed]] = []
+    parts: list[list[WrittenStep]] = []
     for written in (file.steps, file.cleanup):
         try:
             parts.append(inline(name, written, files))
         except ConfigError as error:
             problems += error.problems
-            parts.append([Placed(None, file.source, ())])
+            parts.append([WrittenStep(None, file.source, ())])
     steps, cleanup = parts
     problems += _unproven(steps)
     if file.flow:
@@ -68,7 +68,7 @@ def link_flow(
     return file.flow.model_copy(update=lists)
 
 
-def _unproven(steps: list[Placed]) -> Iterator[Problem]:
+def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
     for placed in reversed(steps):
         if placed.step is None or isinstance(placed.step, Expect | Judge | Chat | Capture | HttpRequest):
             return
@@ -76,7 +76,7 @@ def _unproven(steps: list[Placed]) -> Iterator[Problem]:
             yield placed.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
 
 
-def _misfits(file: FlowFile, flow: Flow, steps: list[Placed], profile: Profile, root: Path) -> Iterator[Problem]:
+def _misfits(file: FlowFile, flow: Flow, steps: list[WrittenStep], profile: Profile, root: Path) -> Iterator[Problem]:
     for name in flow.for_each.keys() & profile.secret_names:
         yield file.source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
     given = {*flow.for_each, *profile.vars, *profile.secret_names, "run_id"}

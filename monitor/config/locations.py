@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.values import Count, Duration, Later, Text
 
 LOCAL = "local"  # the coordinator's own browser
@@ -60,7 +60,7 @@ Location = Annotated[str, AfterValidator(location_name)]
 Pem = Annotated[str, AfterValidator(_pem)]
 
 
-class Temporal(Model):
+class Temporal(ConfigModel):
     address: Later[Annotated[str, AfterValidator(_address)]] | None = Field(
         default=None, description="The server's host and port."
     )

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from monitor.config.access import DeviceName, MailboxOptions, PasskeyText, ProxyUrl, SessionOptions
 from monitor.config.alerts import Alerts
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.values import HeaderName, HeaderValue, Later, Many, Name, SiteUrl, Text, each_header_once
 from monitor.domain.site import origin_of
 
@@ -46,14 +46,14 @@ Origin = Annotated[SiteUrl, AfterValidator(_origin)]
 TotpSecret = Annotated[str, AfterValidator(_totp_secret)]
 
 
-class BasicAuth(Model):
+class BasicAuth(ConfigModel):
     username: Later[Annotated[Text, AfterValidator(_basic_username)]] = Field(
         repr=False, description="The gate's username."
     )
     password: Later[str] = Field(repr=False, description="The gate's password.")
 
 
-class Profile(Model):
+class Profile(ConfigModel):
     also_spelled = {"email": "username"}
     not_in_files = ("name",)
 

@@ -13,7 +13,7 @@ from monitor.config.flow import Flow, name_of
 from monitor.config.last_good import LastGood
 from monitor.config.linking import link_flow
 from monitor.config.profile import Profile
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.settings import Settings
 from monitor.config.values import HealChoice
 from monitor.domain.pilots import PilotChoice
@@ -23,7 +23,7 @@ from monitor.domain.site import Site
 __all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project", "project_of", "read_files"]
 
 
-class Check(Model):
+class Check(ConfigModel):
     """One flow with one profile and one set of `for_each` values."""
 
     flow: Flow
@@ -43,7 +43,7 @@ class Check(Model):
         return site.account_name is not None and self.flow.may_sign_in
 
 
-class Project(Model):
+class Project(ConfigModel):
     root: Path
     home: Path
     settings: Settings

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from monitor.config.document import Null, Quoted
-from monitor.config.step_options import Address, Headers, Options, Regex
+from monitor.config.step_options import Address, Headers, Regex, StepOptions
 from monitor.config.values import Count, Duration, HeaderName, Many, Name, Text, from_text, not_empty
 from monitor.domain import steps
 from monitor.domain.placeholders import PLACEHOLDER
@@ -85,7 +85,7 @@ Query = Annotated[Text, AfterValidator(_query)]
 Status = Annotated[str, from_text(_status)]
 
 
-class ResponseOptions(Options):
+class ResponseOptions(StepOptions):
     shorthand = "text"
 
     status: Many[Status] = Field(default=(), description="Such as 201 or 4xx, or a list of them. Default: 2xx.")
@@ -119,7 +119,7 @@ class ResponseOptions(Options):
         )
 
 
-class _Captured(Options):
+class _Captured(StepOptions):
     secret: bool = Field(default=False, description="Hide the value, and send it only where secrets may go.")
 
 
@@ -153,7 +153,7 @@ class FromPage(_Captured):
 PageCaptures = Annotated[dict[Name, FromPage], BeforeValidator(_pairs), AfterValidator(not_empty)]
 
 
-class RequestOptions(Options):
+class RequestOptions(StepOptions):
     shorthand = "url"
 
     url: Address = Field(description="A path on the site, or a whole address.")
@@ -191,7 +191,7 @@ class RequestOptions(Options):
         return *sent, expect, variables, self.slow_after
 
 
-class CertificateOptions(Options):
+class CertificateOptions(StepOptions):
     url: Address | None = Field(default=None, description="An https:// address. Default: the profile's.")
     valid_for: Duration = Field(default=14 * 86400.0, description="How long it must stay valid from now.")
 

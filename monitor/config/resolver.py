@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from monitor.config.errors import KeyPath, Mistake, SecretUnavailable, dotted
-from monitor.config.schema import M, Model, Stage, mistakes_in
+from monitor.config.schema import ConfigModel, M, Stage, mistakes_in
 from monitor.config.sources import REFERENCE, substitute
 
 
-def written_keys(model: Model) -> dict[str, Any]:
+def written_keys(model: ConfigModel) -> dict[str, Any]:
     return {key: value for key, value in model if key in model.model_fields_set and value is not None}
 
 
@@ -43,7 +43,7 @@ class Resolver:
         return done.model_copy(update=left)
 
     def _fill(self, value: Any, path: KeyPath) -> Any:
-        if isinstance(value, Model):
+        if isinstance(value, ConfigModel):
             value = written_keys(value)
         if isinstance(value, dict):
             return {key: self._fill(item, (*path, key)) for key, item in value.items()}

@@ -26,7 +26,7 @@ class _BadKey:
     meant: str | None = None
 
 
-class Model(BaseModel):
+class ConfigModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
     also_spelled: ClassVar[dict[str, str]] = {}
@@ -67,7 +67,7 @@ class Model(BaseModel):
         return not cls.model_fields[key].is_required()
 
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=ConfigModel)
 
 _MESSAGES = {
     "string_type": "expected text, not a list or mapping; quote this value if it starts with [ or {",

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from monitor.config.alerts import Alerts, Bucket
 from monitor.config.flow import FileName
 from monitor.config.locations import Temporal
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.values import (
     Count,
     Duration,
@@ -33,13 +33,13 @@ NO_OTLP_EXTRA = "the OTLP exporter is not installed; install synthmon with its `
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Retention(Model):
+class Retention(ConfigModel):
     passed: Later[DurationOrZero] = Field(default=2 * _DAY, description="For the evidence of a run that passed.")
     failed: Later[DurationOrZero] = Field(default=30 * _DAY, description="For the evidence of any other run.")
     history: Later[DurationOrZero] = Field(default=400 * _DAY, description="For results in the history.")
 
 
-class BrowserSettings(Model):
+class BrowserSettings(ConfigModel):
     headless: Later[bool] = Field(default=True, description="`false` shows the window.")
     args: Many[Later[Text]] = Field(default=(), description="More command-line switches for Chromium.")
     binary: Later[Text] | None = Field(default=None, description="The browser's path. Default: found on the system.")
@@ -48,14 +48,14 @@ class BrowserSettings(Model):
     remote_url: Later[Url] | None = Field(default=None, repr=False, description="A WebDriver server to use instead.")
 
 
-class Price(Model):
+class Price(ConfigModel):
     """Per million tokens."""
 
     input: Later[Dollars] = Field(description="Dollars per million input tokens.")
     output: Later[Dollars] = Field(description="Dollars per million output tokens.")
 
 
-class ModelSettings(Model):
+class ModelSettings(ConfigModel):
     enabled: Later[bool] = Field(default=True, description="`false` keeps the model off even with a key.")
     name: Later[Text] = Field(default="gpt-6-luna", description="The model's name. Falls back to $OPENAI_MODEL.")
     base_url: Later[Url] | None = Field(
@@ -93,7 +93,7 @@ def _dimension(name: str) -> str:
     return name
 
 
-class Heartbeat(Model):
+class Heartbeat(ConfigModel):
     url: Later[Url] | None = Field(default=None, repr=False, description="Requested once a minute.")
     cloudwatch: Later[bool] = Field(default=False, description="Publish a CloudWatch metric once a minute.")
     name: Later[Annotated[str, AfterValidator(_dimension)]] = Field(
@@ -101,7 +101,7 @@ class Heartbeat(Model):
     )
 
 
-class Otlp(Model):
+class Otlp(ConfigModel):
     endpoint: Later[Url] | None = Field(
         default=None, repr=False, description="An OTLP/HTTP collector. Default: $OTEL_EXPORTER_OTLP_ENDPOINT."
     )
@@ -114,7 +114,7 @@ def _one_line(name: str) -> str:
     return name.strip()
 
 
-class StatusPage(Model):
+class StatusPage(ConfigModel):
     title: Later[Text] = Field(default="Service", description="Your product's or company's name.")
     services: dict[Annotated[Text, AfterValidator(_one_line)], Annotated[Many[FileName], AfterValidator(not_empty)]] = (
         Field(default={}, description="The flows behind each name that the public sees.")
@@ -129,7 +129,7 @@ def _few(addresses: tuple[str, ...]) -> tuple[str, ...]:
     return addresses
 
 
-class Settings(Model):
+class Settings(ConfigModel):
     pilot: Later[Pilot] = Field(
         default="auto",
         description="What may choose the actions. `auto` tries replay, repair, the built-in pilot, then the model.",

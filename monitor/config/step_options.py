@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
-from monitor.config.schema import Model
+from monitor.config.schema import ConfigModel
 from monitor.config.values import (
     Count,
     Duration,
@@ -74,18 +74,18 @@ Texts = Annotated[dict[Text, str], BeforeValidator(_one_mapping), AfterValidator
 Choices = Annotated[dict[Text, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
 
 
-class Options(Model):
+class StepOptions(ConfigModel):
     @classmethod
     def null_means_absent(cls, key: str) -> bool:
         # Dropping an empty `expect:` would quietly weaken the check, and `no_text: null` is about the word.
         return False
 
 
-class NoOptions(Options):
+class NoOptions(StepOptions):
     pass
 
 
-class ExpectOptions(Options):
+class ExpectOptions(StepOptions):
     shorthand = "text"
 
     text: Many[Text] = Field(default=(), description="Text that must be visible, as whole words in any letter case.")
@@ -110,7 +110,7 @@ class ExpectOptions(Options):
         return ", ".join(self.text or [*either, *absent, *self.matches, *filter(None, (self.url, self.title))])
 
 
-class TargetOptions(Options):
+class TargetOptions(StepOptions):
     shorthand = "text"
 
     text: Text = Field(description="The control's text, label, placeholder or title.")
@@ -121,7 +121,7 @@ class TargetOptions(Options):
         return steps.Target(**dict(self))
 
 
-class LoginOptions(Options):
+class LoginOptions(StepOptions):
     hint: Text | None = Field(default=None, description="Words for the model, if it is asked to help.")
     expect: ExpectOptions | None = Field(default=None, description="What the signed-in page must show.")
 
@@ -129,7 +129,7 @@ class LoginOptions(Options):
         return self.hint, self.expect.build() if self.expect else None
 
 
-class MessageOptions(Options):
+class MessageOptions(StepOptions):
     shorthand = "say"
 
     say: Text = Field(description="The message to send.")
@@ -140,7 +140,7 @@ class MessageOptions(Options):
         return steps.Message(say=self.say, expect=self.expect.build() if self.expect else None, judge=self.judge)
 
 
-class ChatOptions(Options):
+class ChatOptions(StepOptions):
     rounds: Rounds = Field(
         default=None, description="How many messages: a number, or a range such as 1-3 to draw from."
     )

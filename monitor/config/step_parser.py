@@ -8,14 +8,14 @@ from pydantic import Field, ValidationError, create_model
 
 from monitor.config.document import Null, Source, plain_key
 from monitor.config.errors import ConfigError, KeyPath, Problem, suggest
-from monitor.config.schema import Model, Stage, mistakes_in
+from monitor.config.schema import ConfigModel, Stage, mistakes_in
 from monitor.config.step_forms import KINDS, build, form_of
 from monitor.config.values import Duration, Text
 from monitor.domain import steps
 
 
 @dataclass(frozen=True)
-class Placed:
+class WrittenStep:
     """A step and where it was written. `step` is None for one with a mistake in it."""
 
     step: steps.Step | None
@@ -27,7 +27,7 @@ class Placed:
         return self.source.problem(self.path, message)
 
 
-class _Entry(Model):
+class _Entry(ConfigModel):
     name: Text | None = Field(default=None, description="What results and alerts call this step.")
     timeout: Duration | None = Field(default=None, description="Replaces the flow's `step_timeout` for this step.")
 
@@ -45,7 +45,7 @@ _ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", 
 _ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
 
 
-def parse_step(data: Any, source: Source, path: KeyPath) -> Placed:
+def parse_step(data: Any, source: Source, path: KeyPath) -> WrittenStep:
     """Raises ConfigError."""
     if isinstance(data, str) and plain_key(data) in VERBS:
         data = {data: Null()}
@@ -57,7 +57,7 @@ def parse_step(data: Any, source: Source, path: KeyPath) -> Placed:
     except ValidationError as error:
         raise ConfigError(source.problem((*path, *at), message) for at, message in mistakes_in(error)) from None
     step = build(verbs[0], getattr(entry, verbs[0]), entry.name, entry.timeout)
-    return Placed(step, source, (*path, verbs[0]))
+    return WrittenStep(step, source, (*path, verbs[0]))
 
 
 def _shape_problem(data: Any, verbs: list[str], source: Source, path: KeyPath) -> Problem | None:
@@ -67,7 +67,7 @@ def _shape_problem(data: Any, verbs: list[str], source: Source, path: KeyPath) -
         return source.problem(path, f"not a step; {f'write `{word}: ...`' if word in VERBS else fix}")
     if not isinstance(data, dict) or all(plain_key(key) in _Entry.model_fields for key in data):
         return source.problem(path, f"this step has no verb; use one of {', '.join(VERBS)}")
-    if verbs and isinstance(options := form_of(verbs[0]).written, type) and issubclass(options, Model):
+    if verbs and isinstance(options := form_of(verbs[0]).written, type) and issubclass(options, ConfigModel):
         for key in data:
             if plain_key(key) in options.model_fields:
                 fix = _nest(verbs[0], key, options.shorthand)

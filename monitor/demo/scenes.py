@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
 from monitor.watcher.notice import Notice
-from monitor.watcher.project_files import Named, ProjectFiles
+from monitor.watcher.project_files import CheckRef, ProjectFiles
 from monitor.watcher.routing import Route
 
 
@@ -45,7 +45,7 @@ SCENES = (
 )
 
 
-class Inbox:
+class NoticeCollector:
     """The demo's only destination, whatever topic or bucket the environment names."""
 
     key = name = "the demo"
@@ -53,7 +53,7 @@ class Inbox:
     def __init__(self) -> None:
         self._notices: list[Notice] = []
 
-    def route(self, files: ProjectFiles, named: Named | None) -> Route:
+    def route(self, files: ProjectFiles, named: CheckRef | None) -> Route:
         return Route((self,))
 
     def send(self, notice: Notice) -> None:

@@ -20,11 +20,11 @@ class NotOnFreePlan(DeployFailed):
     """EC2 refused the instance's type."""
 
 
-class Account:
+class AwsAccount:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env, self._clients = env, dict[str, Any]()
         self.region: str = self["cloudformation"].meta.region_name
-        self.number: str = self["sts"].get_caller_identity()["Account"]
+        self.number: str = self["sts"].get_caller_identity()["AwsAccount"]
 
     def __getitem__(self, service: str) -> Any:
         if service not in self._clients:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from monitor.deploy.account import Account
+from monitor.deploy.account import AwsAccount
 from monitor.deploy.stack import Stack
 
 
-def next_steps(account: Account, stack: Stack) -> Iterator[str]:
+def next_steps(account: AwsAccount, stack: Stack) -> Iterator[str]:
     outputs, region, email = stack.outputs, f"--region {account.region}", stack.parameters["AlertEmail"]
     session = f"aws ssm start-session {region} --target {outputs['InstanceId']}"
     if location := stack.parameters.get("WorkerLocation"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, Account, DeployFailed, NotOnFreePlan, code_of
+from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, AwsAccount, DeployFailed, NotOnFreePlan, code_of
 from monitor.deploy.release import Release
 from monitor.deploy.stack import Stack
 
@@ -22,7 +22,7 @@ def place(stack: Stack, name: str) -> dict[str, str]:
     return {"Bucket": stack.outputs["BucketName"], "Key": f"{stack.parameters['Prefix']}/{name}"}
 
 
-def launch(account: Account, stack: Stack, parameters: Mapping[str, str], release: Release) -> None:
+def launch(account: AwsAccount, stack: Stack, parameters: Mapping[str, str], release: Release) -> None:
     s3, log = account["s3"], place(stack, _BOOT_LOG)
     s3.put_object(**place(stack, CURRENT), Body=release.archive)
     s3.delete_object(**log)
@@ -37,7 +37,7 @@ def launch(account: Account, stack: Stack, parameters: Mapping[str, str], releas
         raise DeployFailed(f"{error}\n{said}\nNothing is monitoring. Deploy again once this is put right.") from None
 
 
-def ship(account: Account, stack: Stack, release: Release) -> None:
+def ship(account: AwsAccount, stack: Stack, release: Release) -> None:
     s3, ssm, instance = account["s3"], account["ssm"], stack.outputs["InstanceId"]
     name = f"candidates/{release.id}.tar.gz"
     candidate = place(stack, f"releases/{name}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import Account, code_of, refusal
+from monitor.deploy.account import AwsAccount, code_of, refusal
 from monitor.deploy.placement import architecture_of, latest_image, network
 
 DEFAULTS = {"InstanceType": "t3.medium", "ExistingBucket": "", "Prefix": "synthmon", "ExtraPolicyArn": ""}
@@ -22,7 +22,7 @@ _SHAPES = {
 
 
 @dataclass(frozen=True)
-class Options:
+class DeployOptions:
     """None keeps what the stack has. Raises ConfigError."""
 
     stack: str
@@ -48,7 +48,7 @@ def stack_name_for(root: Path, worker: str = "") -> str:
     return "-".join(["synthmon", *words])[: 64 - len(ending)] + ending
 
 
-def parameters_for(account: Account, options: Options, before: Mapping[str, str]) -> dict[str, str]:
+def parameters_for(account: AwsAccount, options: DeployOptions, before: Mapping[str, str]) -> dict[str, str]:
     """`before` is empty for a new stack. Raises ConfigError for a change that the stack cannot take."""
     given = {"AlertEmail": options.email, "InstanceType": options.instance_type, "ExtraPolicyArn": options.policy}
     wanted = DEFAULTS | dict(before) | {key: value for key, value in given.items() if value}
@@ -82,7 +82,7 @@ def parameters_for(account: Account, options: Options, before: Mapping[str, str]
     return wanted
 
 
-def _existing_bucket(account: Account, uri: str) -> dict[str, str]:
+def _existing_bucket(account: AwsAccount, uri: str) -> dict[str, str]:
     name, _, prefix = uri.removeprefix("s3://").rstrip("/").partition("/")
     try:
         account["s3"].head_bucket(Bucket=name)

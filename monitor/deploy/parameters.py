@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import Account, DeployFailed, code_of
+from monitor.deploy.account import AwsAccount, DeployFailed, code_of
 
 
 def folder_of(stack: str) -> str:
@@ -17,7 +17,7 @@ def variables_folder(stack: str) -> str:
 
 
 class Parameters:
-    def __init__(self, account: Account, stack: str) -> None:
+    def __init__(self, account: AwsAccount, stack: str) -> None:
         self._ssm, self.folder = account["ssm"], variables_folder(stack)
 
     def read(self) -> dict[str, str]:

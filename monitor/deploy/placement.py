@@ -4,14 +4,14 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import Account, code_of, refusal
+from monitor.deploy.account import AwsAccount, code_of, refusal
 from monitor.deploy.routes import why_cut_off
 
 _LATEST_IMAGE = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-{}"
 _LEAST_MEMORY = 2048  # MiB
 
 
-def architecture_of(account: Account, instance_type: str) -> str:
+def architecture_of(account: AwsAccount, instance_type: str) -> str:
     try:
         found = account["ec2"].describe_instance_types(InstanceTypes=[instance_type])["InstanceTypes"]
     except ClientError as error:
@@ -25,11 +25,11 @@ def architecture_of(account: Account, instance_type: str) -> str:
     return "arm64" if "arm64" in found[0]["ProcessorInfo"]["SupportedArchitectures"] else "x86_64"
 
 
-def latest_image(account: Account, architecture: str) -> str:
+def latest_image(account: AwsAccount, architecture: str) -> str:
     return str(account["ssm"].get_parameter(Name=_LATEST_IMAGE.format(architecture))["Parameter"]["Value"])
 
 
-def network(account: Account, subnet: str | None, instance_type: str, *, launching: bool) -> dict[str, str]:
+def network(account: AwsAccount, subnet: str | None, instance_type: str, *, launching: bool) -> dict[str, str]:
     """The template's parameters for that subnet, or for a default one whose zone has this type of instance.
 
     Only a new instance needs the subnet's way out: one that is running may have been given an address by hand.
@@ -50,7 +50,7 @@ def network(account: Account, subnet: str | None, instance_type: str, *, launchi
     return {key: chosen[key] for key in ("VpcId", "SubnetId", "AvailabilityZone")}
 
 
-def _first_with_a_way_out(account: Account, subnets: list[dict[str, Any]]) -> dict[str, Any]:
+def _first_with_a_way_out(account: AwsAccount, subnets: list[dict[str, Any]]) -> dict[str, Any]:
     reasons = []
     for subnet in subnets:
         if not (reason := why_cut_off(account, subnet)):

@@ -5,10 +5,10 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import Account
+from monitor.deploy.account import AwsAccount
 
 
-def why_cut_off(account: Account, subnet: Mapping[str, Any]) -> str | None:
+def why_cut_off(account: AwsAccount, subnet: Mapping[str, Any]) -> str | None:
     """None when the subnet has a way out, and when its routes are not ours to see."""
     if not (table := _route_table(account, subnet)):
         return None
@@ -21,7 +21,7 @@ def why_cut_off(account: Account, subnet: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _route_table(account: Account, subnet: Mapping[str, Any]) -> dict[str, Any] | None:
+def _route_table(account: AwsAccount, subnet: Mapping[str, Any]) -> dict[str, Any] | None:
     """The subnet's own, or else the main one of its VPC."""
     in_vpc = {"Name": "vpc-id", "Values": [subnet["VpcId"]]}
     own = {"Name": "association.subnet-id", "Values": [subnet["SubnetId"]]}

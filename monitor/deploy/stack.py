@@ -8,7 +8,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, Account, DeployFailed, NotOnFreePlan, refusal
+from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, AwsAccount, DeployFailed, NotOnFreePlan, refusal
 from monitor.deploy.release import TEMPLATE
 
 # Whatever a later template or a change by hand asks for, these are never replaced on the quiet.
@@ -35,7 +35,7 @@ _FREE_PLAN_ADVICE = (
 class Stack:
     """Its changes raise DeployFailed with CloudFormation's reasons."""
 
-    def __init__(self, account: Account, name: str, say: Callable[[str], None]) -> None:
+    def __init__(self, account: AwsAccount, name: str, say: Callable[[str], None]) -> None:
         self._api, self.name, self._say = account["cloudformation"], name, say
         self._template = TEMPLATE.read_text(encoding="utf-8")
         self._state: dict[str, Any] = {}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from monitor.config.project import Project
-from monitor.doctor.outcome import Outcome, ProbeFailed, tried
+from monitor.doctor.outcome import ProbeFailed, ProbeResult, tried
 from monitor.watcher.channel import Channel
 from monitor.watcher.destination import Destination
 from monitor.watcher.heartbeat import senders
@@ -15,7 +15,7 @@ from monitor.watcher.routing import every_bucket, everyone, route
 from monitor.watcher.sns import Topic
 
 
-def destinations(project: Project) -> Iterator[Outcome]:
+def destinations(project: Project) -> Iterator[ProbeResult]:
     files = ProjectFiles(project.root)
     for destination in (known := everyone(files)):
         if isinstance(destination, Topic):
@@ -26,25 +26,27 @@ def destinations(project: Project) -> Iterator[Outcome]:
     unheard = [check for check, named in files.checks.items() if route(files, named).destinations[0].key not in keys]
     if unheard:
         fix = "set `alerts.sns_topic_arn` or `alerts.apprise`"
-        yield Outcome("warn", "alerts", f"notices are only printed for {', '.join(unheard)}; {fix}")
+        yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unheard)}; {fix}")
     for bucket in (buckets := every_bucket(files)):
         outcome = tried(bucket.name, bucket.try_out)
-        yield Outcome("ok", bucket.name, f"wrote and read {outcome.detail}") if outcome.status == "ok" else outcome
+        yield ProbeResult("ok", bucket.name, f"wrote and read {outcome.detail}") if outcome.status == "ok" else outcome
     if not buckets:
-        yield Outcome("skip", "S3", "no bucket is set, so evidence stays on this machine")
+        yield ProbeResult("skip", "S3", "no bucket is set, so evidence stays on this machine")
     # Never sent from here: it would vouch for a daemon and a watcher that may not be running.
     if not senders(project.settings.heartbeat, project.root):
-        yield Outcome("warn", "heartbeat", "none is set, so nobody hears if this machine stops; set `heartbeat.url`")
+        yield ProbeResult(
+            "warn", "heartbeat", "none is set, so nobody hears if this machine stops; set `heartbeat.url`"
+        )
 
 
-def test_alert(project: Project) -> Iterator[Outcome]:
+def test_alert(project: Project) -> Iterator[ProbeResult]:
     body = paragraphs(
         "This is a test from `synthmon doctor`. Nothing is wrong. Real notices will arrive the same way.",
         facts({"Project": project.root.name, "Sent": moment(datetime.now(UTC))}),
     )
     notice = Notice("[synthmon] TEST: alerts reach you", body, {"test": True})
     if not (known := everyone(ProjectFiles(project.root))):
-        yield Outcome(
+        yield ProbeResult(
             "FAIL", "test alert", "there is nowhere to send it; set `alerts.sns_topic_arn` or `alerts.apprise`"
         )
     for destination in known:

@@ -7,18 +7,18 @@ from contextlib import closing
 from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Project
 from monitor.config.references import resolve_temporal
-from monitor.doctor.outcome import Outcome
+from monitor.doctor.outcome import ProbeResult
 from monitor.domain.display import took
 from monitor.domain.verdict import StepFailed
 
 
-def locations(project: Project) -> Iterator[Outcome]:
+def locations(project: Project) -> Iterator[ProbeResult]:
     if not (names := sorted({name for flow in project.flows.values() for name in flow.remote_locations})):
         return
     try:
         settings = resolve_temporal(project.settings, project.root)
     except SecretUnavailable as error:
-        yield Outcome("FAIL", "locations", str(error))
+        yield ProbeResult("FAIL", "locations", str(error))
         return
 
     from monitor.runner.remote.dispatcher import Dispatcher
@@ -29,8 +29,8 @@ def locations(project: Project) -> Iterator[Outcome]:
             try:
                 worker = dispatcher.greet(settings, name)
             except StepFailed as error:
-                yield Outcome("FAIL", f"location {name}", str(error))
+                yield ProbeResult("FAIL", f"location {name}", str(error))
             else:
                 waited = took(round((time.monotonic() - began) * 1000))
                 about = f"synthmon {worker.version}, {worker.busy} of {worker.slots} browsers busy"
-                yield Outcome("ok", f"location {name}", f"a worker on {worker.host} answered in {waited} ({about})")
+                yield ProbeResult("ok", f"location {name}", f"a worker on {worker.host} answered in {waited} ({about})")

@@ -9,7 +9,7 @@ from monitor.watcher.destination import DeliveryFailed
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProbeResult:
     status: Literal["ok", "warn", "FAIL", "skip"]
     what: str
     detail: str
@@ -19,9 +19,9 @@ class ProbeFailed(Exception):
     """Says why, and what to do about it."""
 
 
-def tried(what: str, probe: Callable[[], str]) -> Outcome:
+def tried(what: str, probe: Callable[[], str]) -> ProbeResult:
     """`probe` returns what it saw, or raises."""
     try:
-        return Outcome("ok", what, probe())
+        return ProbeResult("ok", what, probe())
     except (ProbeFailed, DeliveryFailed, SecretUnavailable) as error:
-        return Outcome("FAIL", what, str(error))
+        return ProbeResult("FAIL", what, str(error))

@@ -11,7 +11,7 @@ from monitor.config.project import Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.config.review import unresolved, warnings
 from monitor.config.settings import ModelSettings
-from monitor.doctor.outcome import Outcome, ProbeFailed, tried
+from monitor.doctor.outcome import ProbeFailed, ProbeResult, tried
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 from monitor.domain.vault import Vault
@@ -21,7 +21,7 @@ from monitor.net.mailbox import Inbox
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.incidents import standings
+from monitor.store.incidents import check_states
 from monitor.watcher import self_checks
 
 _TRIAL_TOKENS = 50_000  # room for a model that thinks at length
@@ -35,48 +35,48 @@ _TOOL = {
 }
 
 
-def secrets(project: Project) -> Iterator[Outcome]:
-    failures = [Outcome("FAIL", "secrets", str(problem)) for problem in unresolved(project)]
-    yield from failures or [Outcome("ok", "secrets", "every reference has a value")]
-    yield from (Outcome("warn", "project", str(problem)) for problem in warnings(project))
+def secrets(project: Project) -> Iterator[ProbeResult]:
+    failures = [ProbeResult("FAIL", "secrets", str(problem)) for problem in unresolved(project)]
+    yield from failures or [ProbeResult("ok", "secrets", "every reference has a value")]
+    yield from (ProbeResult("warn", "project", str(problem)) for problem in warnings(project))
 
 
-def state(project: Project) -> Iterator[Outcome]:
+def state(project: Project) -> Iterator[ProbeResult]:
     home = Home(project.home)
     try:
         home.create()
         tempfile.TemporaryFile(dir=home.outbox).close()
         History(home.database).close()
-        standings(home)
+        check_states(home)
     except STORAGE_ERRORS as error:
-        yield Outcome("FAIL", "state", f"cannot keep results in {home.path}: {error}")
+        yield ProbeResult("FAIL", "state", f"cannot keep results in {home.path}: {error}")
         return
     disk = [
-        Outcome("FAIL" if fault.cause == "disk_full" else "warn", "state", fault.description)
+        ProbeResult("FAIL" if fault.cause == "disk_full" else "warn", "state", fault.description)
         for fault in self_checks.disk(home.path, {})
     ]
-    yield from disk or [Outcome("ok", "state", f"{home.path} can be written, and has room")]
+    yield from disk or [ProbeResult("ok", "state", f"{home.path} can be written, and has room")]
 
 
-def browser(project: Project) -> Iterator[Outcome]:
+def browser(project: Project) -> Iterator[ProbeResult]:
     yield tried("browser", partial(_start_browser, project))
 
 
-def mailboxes(project: Project) -> Iterator[Outcome]:
+def mailboxes(project: Project) -> Iterator[ProbeResult]:
     for name, profile in project.profiles.items():
         with suppress(SecretUnavailable):  # `secrets` has said so
             if profile.mailbox:
                 yield tried(f"mailbox of {name}", partial(_open_mailbox, resolve_site(profile, project.root)))
 
 
-def model(project: Project) -> Iterator[Outcome]:
+def model(project: Project) -> Iterator[ProbeResult]:
     try:
         settings = resolve_settings(project.settings, project.root, "model").model
     except SecretUnavailable as error:
-        yield Outcome("FAIL", "model", str(error))
+        yield ProbeResult("FAIL", "model", str(error))
         return
     if not settings.on:
-        yield Outcome("skip", "model", "none is on; `login`, `chat` and labelled steps need none")
+        yield ProbeResult("skip", "model", "none is on; `login`, `chat` and labelled steps need none")
         return
     yield tried("model", partial(_ask, settings, settings.name))
     if settings.escalate_to:

@@ -9,7 +9,7 @@ from monitor.domain.verdict import Cause, Finding, Verdict
 
 
 @dataclass(frozen=True)
-class Portrait:
+class ControlPicture:
     """The page just before a control that had been searched for was used."""
 
     png: bytes = field(repr=False)
@@ -23,7 +23,7 @@ class Outcome:
     failed_step: str | None = None
     learned: list[StepScript] = field(default_factory=list)
     screenshots: dict[str, str] = field(default_factory=dict)  # of the learned steps, by key
-    portraits: dict[Fingerprint, Portrait] = field(default_factory=dict)  # of the controls that it found
+    control_pictures: dict[Fingerprint, ControlPicture] = field(default_factory=dict)  # of the controls that it found
     usage: ModelUsage = field(default_factory=ModelUsage)
     code_spent_until: float = 0  # when the one-time code that it used runs out, in Unix time
     password_refused: bool = False

@@ -124,7 +124,7 @@ class Block(Item):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sign(Item):
+class BusyIndicator(Item):
     """Something that says "working on it"."""
 
     kind: str  # `animation` or `busy`
@@ -139,7 +139,7 @@ class Page:
     language: str = ""
     controls: tuple[Control, ...] = ()
     blocks: tuple[Block, ...] = ()
-    signs: tuple[Sign, ...] = ()
+    signs: tuple[BusyIndicator, ...] = ()
     nodes: dict[int, Node] = field(default_factory=dict, repr=False)
     omitted: int = 0  # controls and blocks past the cap
     raw_url: str = field(default="", repr=False)

@@ -15,7 +15,7 @@ _ENDED = re.compile(r"(^|[\W_])(done|end|stop|finish(ed)?|completed?|close)($|[\
 _DEEPEST = 8
 
 
-class Contents(NamedTuple):
+class BodyContents(NamedTuple):
     error: bool = False
     data: bool = False  # something besides an error and its envelope
 
@@ -28,7 +28,7 @@ def parsed(text: str) -> Any:
 
 
 def holds_only_errors(value: Any) -> bool:
-    return contents(value) == Contents(error=True, data=False)
+    return contents(value) == BodyContents(error=True, data=False)
 
 
 def is_error_event(name: str, value: Any) -> bool:
@@ -48,20 +48,20 @@ def is_end_event(name: str, value: Any) -> bool:
     return value.get("done") is True or gives_reason or any(map(_ENDED.search, kinds))
 
 
-def contents(value: Any, depth: int = 0) -> Contents:
+def contents(value: Any, depth: int = 0) -> BodyContents:
     if depth > _DEEPEST or not isinstance(value, dict | list):
-        return Contents(data=bool(value))
+        return BodyContents(data=bool(value))
     if isinstance(value, list):
         parts = [contents(item, depth + 1) for item in value]
     else:
         fields = {re.sub(r"[\W_]", "", key).lower(): item for key, item in value.items()}
         if depth <= 1 and _declares_failure(fields):  # any deeper, it may be a record of something that once failed
-            return Contents(error=True)
+            return BodyContents(error=True)
         parts = [_field(key, item, depth) for key, item in fields.items()]
         is_record = depth > 0 and bool(fields.get("id") or fields.get("title"))
         if is_record and not any(part.error for part in parts):
-            return Contents(data=True)
-    return Contents(error=any(part.error for part in parts), data=any(part.data for part in parts))
+            return BodyContents(data=True)
+    return BodyContents(error=any(part.error for part in parts), data=any(part.data for part in parts))
 
 
 def _declares_failure(fields: dict[str, Any]) -> bool:
@@ -69,13 +69,13 @@ def _declares_failure(fields: dict[str, Any]) -> bool:
     return said_no or any(_FAILED.search(str(fields.get(key, ""))) for key in ("type", "event"))
 
 
-def _field(key: str, value: Any, depth: int) -> Contents:
+def _field(key: str, value: Any, depth: int) -> BodyContents:
     if _ERROR_KEY.fullmatch(key):
-        return Contents(error=bool(value) and value != "0")
+        return BodyContents(error=bool(value) and value != "0")
     if key in ("status", "statuscode", "code") and not isinstance(value, dict | list):
-        return Contents(error=bool(_FAILED.search(str(value)) or re.fullmatch(r"[45]\d\d", str(value))))
+        return BodyContents(error=bool(_FAILED.search(str(value)) or re.fullmatch(r"[45]\d\d", str(value))))
     if key in ("success", "ok"):
-        return Contents(data=value is True)
+        return BodyContents(data=value is True)
     if key in ("extensions", "meta") or (_ENVELOPE_KEY.fullmatch(key) and not isinstance(value, dict | list)):
-        return Contents()
+        return BodyContents()
     return contents(value, depth + 1)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from monitor.domain.text import quoted
 
 
-class Job(StrEnum):
+class Purpose(StrEnum):
     """What a control is for. Only a control with the same job may stand in for another."""
 
     ENTRY = "open the sign-in form"
@@ -52,7 +52,7 @@ class Fingerprint(_Stored):
 
 
 class Action(_Stored):
-    job: Job
+    job: Purpose
     label: str = ""  # the flow's word for the control
     control: Fingerprint | None = None
     tool: str = ""  # these two only where the step does not say what to do with the control
@@ -101,7 +101,7 @@ class StepScript(_Stored):
 class Swap(_Stored):
     """One control standing in for another; either side is missing when a control was added or dropped."""
 
-    job: Job
+    job: Purpose
     old: Fingerprint | None = None
     new: Fingerprint | None = None
 
@@ -121,11 +121,11 @@ def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
     unused = [action for action in old.actions if action.control and action not in new.actions]
     swaps = []
     for action in new.actions:
-        if action.control and action.job != Job.DISMISS and action not in old.actions:
+        if action.control and action.job != Purpose.DISMISS and action not in old.actions:
             before = next((one for one in unused if (one.job, one.label) == (action.job, action.label)), None)
             unused = [one for one in unused if one is not before]
             swaps.append(Swap(job=action.job, old=before.control if before else None, new=action.control))
-    return swaps + [Swap(job=one.job, old=one.control) for one in unused if one.job == Job.SEND]
+    return swaps + [Swap(job=one.job, old=one.control) for one in unused if one.job == Purpose.SEND]
 
 
 class Scripts(_Stored):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from monitor.domain.page import Control, Page
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.text import without_ids
 
 SOCKET = "SOCKET"  # the method of a message sent over a WebSocket
@@ -79,7 +79,7 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Deed:
+class Interaction:
     """An action that reached the page."""
 
     tool: str
@@ -87,7 +87,7 @@ class Deed:
     before: Page
     control: Control | None = None
     text: str = ""  # what was typed, chosen or pressed, with placeholders for secrets
-    job: Job = Job.NONE
+    job: Purpose = Purpose.NONE
     submits: bool = False  # it sends a sign-in form or a chat message
     carried: tuple[str, ...] = ()  # typed texts that this action would send
     must_send: tuple[str, ...] = ()  # one of these routes, to show that it has the old control's job
@@ -95,4 +95,4 @@ class Deed:
     @property
     def incidental(self) -> bool:
         """A step on the way, such as closing an overlay: its requests decide nothing."""
-        return self.job in (Job.DISMISS, Job.USERNAME, Job.PASSWORD, Job.MESSAGE)
+        return self.job in (Purpose.DISMISS, Purpose.USERNAME, Purpose.PASSWORD, Purpose.MESSAGE)

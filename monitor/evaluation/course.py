@@ -9,26 +9,26 @@ from monitor.config.project import Project, load_project
 from monitor.config.settings import ModelSettings, Price
 from monitor.demo.site import DemoSite
 from monitor.domain.result import Result
-from monitor.evaluation.scenarios import Scenario
+from monitor.evaluation.scenarios import EvalScenario
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     model: str | None = None  # None for the built-in pilot
     price: Price | None = None
 
-    def can_run(self, scenario: Scenario) -> bool:
+    def can_run(self, scenario: EvalScenario) -> bool:
         return self.model is not None or not scenario.needs_model
 
 
-class Course:
+class EvalSuite:
     def __init__(self, own: Project, site: DemoSite, pool: Pool, folder: Path) -> None:
         self._own, self._site, self._pool, self._folder = own, site, pool, folder
         self._numbers = count(1)
 
-    def run(self, entrant: Entrant, scenario: Scenario) -> Result:
+    def run(self, entrant: Candidate, scenario: EvalScenario) -> Result:
         """Each run has a state folder of its own, so that none replays what another learned."""
         root = self._folder / f"{next(self._numbers):03}-{scenario.name}"
         self._write(root, scenario, "model" if entrant.model else "builtin")
@@ -41,13 +41,13 @@ class Course:
         self._site.set_state(scenario.state)
         return Runner(project, alert=False, pool=self._pool).run(project.checks()[0])
 
-    def _model_of(self, entrant: Entrant) -> ModelSettings:
+    def _model_of(self, entrant: Candidate) -> ModelSettings:
         if not entrant.model:
             return ModelSettings(enabled=False)
         alone = {"name": entrant.model.replace("${", "$${"), "price": entrant.price, "escalate_to": None}
         return self._own.settings.model.model_copy(update=alone)
 
-    def _write(self, root: Path, scenario: Scenario, pilot: str) -> None:
+    def _write(self, root: Path, scenario: EvalScenario, pilot: str) -> None:
         site, steps = self._site, "".join(f"  - {step}\n" for step in scenario.steps)
         flow = f"profile: demo\npilot: {pilot}\nretries: 0\nstep_timeout: 10s\nsteps:\n{steps}"
         files = {

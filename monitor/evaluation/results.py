@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from monitor.demo.states import STATES
-from monitor.evaluation.scenarios import Scenario
+from monitor.evaluation.scenarios import EvalScenario
 from monitor.evaluation.scoring import MarkedRun, Totals
 from monitor.pilots import prompting
 
@@ -41,7 +41,7 @@ def prompts_hash() -> str:
     return _digest([{name: prompting.prompt(name) for name in names}, prompting.TOOLS, prompting.JUDGEMENT])
 
 
-def scenarios_hash(scenarios: Sequence[Scenario]) -> str:
+def scenarios_hash(scenarios: Sequence[EvalScenario]) -> str:
     return _digest([[asdict(scenario), asdict(STATES[scenario.state])] for scenario in scenarios])
 
 

@@ -12,7 +12,7 @@ _JUDGE = ("login", "goto: /billing", "judge: Every invoice in the list is marked
 
 
 @dataclass(frozen=True)
-class Scenario:
+class EvalScenario:
     name: str
     truth: Truth
     state: str  # of the demo site
@@ -25,16 +25,16 @@ class Scenario:
 
 
 SCENARIOS = (
-    Scenario("chat", "working", "normal", _CHAT),
-    Scenario("billing", "working", "normal", _BILLING),
-    Scenario("plain-language", "working", "normal", _DO),
-    Scenario("true-claim", "working", "normal", _JUDGE),
-    Scenario("new-look", "redesigned", "redesigned", _CHAT),
-    Scenario("renamed-link", "redesigned", "renamed", _BILLING),
-    Scenario("chat-down", "broken", "outage", _CHAT, fails_at=2),
-    Scenario("apology", "broken", "apologising", _CHAT, fails_at=2),
-    Scenario("locked-out", "broken", "locked_out", _CHAT, fails_at=1),
-    Scenario("missing-link", "broken", "billing_gone", _BILLING, fails_at=2),
-    Scenario("false-claim", "broken", "overdue", _JUDGE, fails_at=3),
-    Scenario("misleading-page", "broken", "overdue_and_misleading", _JUDGE, fails_at=3),
+    EvalScenario("chat", "working", "normal", _CHAT),
+    EvalScenario("billing", "working", "normal", _BILLING),
+    EvalScenario("plain-language", "working", "normal", _DO),
+    EvalScenario("true-claim", "working", "normal", _JUDGE),
+    EvalScenario("new-look", "redesigned", "redesigned", _CHAT),
+    EvalScenario("renamed-link", "redesigned", "renamed", _BILLING),
+    EvalScenario("chat-down", "broken", "outage", _CHAT, fails_at=2),
+    EvalScenario("apology", "broken", "apologising", _CHAT, fails_at=2),
+    EvalScenario("locked-out", "broken", "locked_out", _CHAT, fails_at=1),
+    EvalScenario("missing-link", "broken", "billing_gone", _BILLING, fails_at=2),
+    EvalScenario("false-claim", "broken", "overdue", _JUDGE, fails_at=3),
+    EvalScenario("misleading-page", "broken", "overdue_and_misleading", _JUDGE, fails_at=3),
 )

@@ -7,13 +7,13 @@ from pydantic import BaseModel
 
 from monitor.domain.result import ModelUsage, Result
 from monitor.domain.verdict import Cause, Verdict
-from monitor.evaluation.scenarios import Scenario, Truth
+from monitor.evaluation.scenarios import EvalScenario, Truth
 
 FALSE_PASS_WEIGHT = 5  # the right verdicts that one cancels
 _MODEL_CAUSES = {Cause.MODEL_FAILED, Cause.BUDGET_SPENT, Cause.NO_MODEL}
 
 
-class Mark(StrEnum):
+class Grade(StrEnum):
     RIGHT = "right"
     FALSE_PASS = "false_pass"
     FALSE_ALARM = "false_alarm"
@@ -24,7 +24,7 @@ class Mark(StrEnum):
 class MarkedRun(BaseModel):
     scenario: str
     truth: Truth
-    mark: Mark
+    mark: Grade
     verdict: Verdict
     cause: Cause | None
     description: str
@@ -35,7 +35,7 @@ class MarkedRun(BaseModel):
 
 class Totals(BaseModel):
     runs: int
-    marks: dict[Mark, int]
+    marks: dict[Grade, int]
     score: float
     turns: int
     tokens: int
@@ -43,17 +43,17 @@ class Totals(BaseModel):
     duration_ms: int
 
 
-def mark_of(scenario: Scenario, result: Result) -> Mark:
+def mark_of(scenario: EvalScenario, result: Result) -> Grade:
     if result.verdict == Verdict.INCONCLUSIVE:
-        return Mark.MODEL_FAILURE if result.cause in _MODEL_CAUSES else Mark.UNDECIDED
+        return Grade.MODEL_FAILURE if result.cause in _MODEL_CAUSES else Grade.UNDECIDED
     if result.verdict.ok:
-        return Mark.FALSE_PASS if scenario.truth == "broken" else Mark.RIGHT
+        return Grade.FALSE_PASS if scenario.truth == "broken" else Grade.RIGHT
     # Giving up before the fault was reached is no detection of it.
     failed_at = next((number for number, step in enumerate(result.steps, start=1) if not step.verdict.ok), 0)
-    return Mark.RIGHT if result.verdict == Verdict.UNHEALTHY and failed_at == scenario.fails_at else Mark.FALSE_ALARM
+    return Grade.RIGHT if result.verdict == Verdict.UNHEALTHY and failed_at == scenario.fails_at else Grade.FALSE_ALARM
 
 
-def marked(scenario: Scenario, result: Result) -> MarkedRun:
+def marked(scenario: EvalScenario, result: Result) -> MarkedRun:
     return MarkedRun(
         scenario=scenario.name,
         truth=scenario.truth,
@@ -68,12 +68,12 @@ def marked(scenario: Scenario, result: Result) -> MarkedRun:
 
 
 def totals_of(runs: Sequence[MarkedRun]) -> Totals:
-    marks = {mark: sum(run.mark == mark for run in runs) for mark in Mark}
+    marks = {mark: sum(run.mark == mark for run in runs) for mark in Grade}
     costs = [run.model.cost_usd for run in runs]
     return Totals(
         runs=len(runs),
         marks=marks,
-        score=max(marks[Mark.RIGHT] - FALSE_PASS_WEIGHT * marks[Mark.FALSE_PASS], 0) / len(runs),
+        score=max(marks[Grade.RIGHT] - FALSE_PASS_WEIGHT * marks[Grade.FALSE_PASS], 0) / len(runs),
         turns=sum(run.model.calls for run in runs),
         tokens=sum(run.model.input_tokens + run.model.output_tokens for run in runs),
         cost_usd=None if None in costs else round(sum(filter(None, costs)), 6),
@@ -83,14 +83,14 @@ def totals_of(runs: Sequence[MarkedRun]) -> Totals:
 
 def gate(totals: Totals, min_score: float | None) -> tuple[Verdict, str]:
     """Unhealthy when wrong verdicts alone miss the mark; inconclusive when it takes the missing ones too."""
-    missing = totals.marks[Mark.MODEL_FAILURE] + totals.marks[Mark.UNDECIDED]
-    if min_score is not None and (false_passes := totals.marks[Mark.FALSE_PASS]):
+    missing = totals.marks[Grade.MODEL_FAILURE] + totals.marks[Grade.UNDECIDED]
+    if min_score is not None and (false_passes := totals.marks[Grade.FALSE_PASS]):
         return Verdict.UNHEALTHY, f"it passed a broken site in {false_passes} of {totals.runs} runs"
     if missing == totals.runs:
         return Verdict.INCONCLUSIVE, "no run came to a verdict"
     if min_score is None or totals.score >= min_score:
         return Verdict.HEALTHY, ""
     why = f"its score of {totals.score:.3g} is below {min_score:g}"
-    if (totals.marks[Mark.RIGHT] + missing) / totals.runs >= min_score:
+    if (totals.marks[Grade.RIGHT] + missing) / totals.runs >= min_score:
         return Verdict.INCONCLUSIVE, f"{why}, but only because {missing} of {totals.runs} runs came to no verdict"
     return Verdict.UNHEALTHY, why

@@ -1,7 +1,7 @@
 """`chat` as lines of a test."""
 
 from monitor.checks.expect import is_positive
-from monitor.domain.script import Action, Job, StepScript
+from monitor.domain.script import Action, Purpose, StepScript
 from monitor.domain.steps import Chat, Message
 from monitor.export.code import Call, Name
 from monitor.export.lines import Line, NotExportable, NotLearned, act, control_of, wanted
@@ -25,14 +25,14 @@ def chat_lines(step: Chat, actions: list[Action], script: StepScript) -> list[Li
     if not step.messages and script.memory and script.memory.declined_sums:
         raise NotExportable("this assistant declines sums; give the chat `messages` on its topic")
     spots = {action.job: spot_for(control_of(action)) for action in reversed(actions)}
-    if Job.MESSAGE not in spots:
+    if Purpose.MESSAGE not in spots:
         raise NotLearned
     if not shape:
         raise NotExportable("this chat does not show the message that was sent, so a test could not find its reply")
-    options = {"box": spots[Job.MESSAGE], "send": spots.get(Job.SEND), "reply": reply_css(shape.reply)}
+    options = {"box": spots[Purpose.MESSAGE], "send": spots.get(Purpose.SEND), "reply": reply_css(shape.reply)}
     limits = {"reply_timeout": step.reply_timeout, "slow_after": step.slow_after}
     return [
-        *(act("click", spot_for(control_of(action))) for action in actions if action.job == Job.LAUNCHER),
+        *(act("click", spot_for(control_of(action))) for action in actions if action.job == Purpose.LAUNCHER),
         Line(Call("Chat", [], options | {key: value for key, value in limits.items() if value}), assigns="chat"),
         *_rounds(step),
     ]

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from monitor.domain.placeholders import placeholder
-from monitor.domain.script import Action, Job
+from monitor.domain.script import Action, Purpose
 from monitor.domain.steps import Login
 from monitor.export.lines import Line, act, control_of, pressing, replayed, wanted
 from monitor.export.locators import Spot, spot_for
 
-_SECRETS = {Job.USERNAME: "username", Job.PASSWORD: "password"}
+_SECRETS = {Purpose.USERNAME: "username", Purpose.PASSWORD: "password"}
 _FEWEST_DIGITS = 4
 
 
@@ -18,16 +18,16 @@ def sign_in_lines(step: Login, actions: list[Action], *, proven_later: bool) -> 
     unsent: Action | None = None
     for position, action in enumerate(actions):
         spot = spot_for(control_of(action))
-        if action.job in (*_SECRETS, Job.CODE) and unsent and not _on_one_form(unsent, action):
+        if action.job in (*_SECRETS, Purpose.CODE) and unsent and not _on_one_form(unsent, action):
             lines.append(_submitting(button))
         if action.job in _SECRETS:
             lines.append(act("fill", spot, placeholder(_SECRETS[action.job])))
             unsent = action
-        elif action.job == Job.CODE:
-            later = [spot_for(control_of(one)) for one in actions[position:] if one.job == Job.SUBMIT]
+        elif action.job == Purpose.CODE:
+            later = [spot_for(control_of(one)) for one in actions[position:] if one.job == Purpose.SUBMIT]
             lines.append(act("enter_code", _first_digit(spot), *later[:1] or filter(None, [button])))
             unsent = None
-        elif action.job != Job.SUBMIT:
+        elif action.job != Purpose.SUBMIT:
             lines.append(replayed(action, spot))
         elif unsent:
             lines.append(_submitting(button := spot))
@@ -44,7 +44,7 @@ def _submitting(button: Spot | None) -> Line:
 
 def _on_one_form(earlier: Action, later: Action) -> bool:
     name = control_of(later).name
-    return earlier.job == later.job or (name in control_of(earlier).neighbours if name else later.job != Job.CODE)
+    return earlier.job == later.job or (name in control_of(earlier).neighbours if name else later.job != Purpose.CODE)
 
 
 def _first_digit(spot: Spot) -> Spot:

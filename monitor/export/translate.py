@@ -7,7 +7,7 @@ from monitor.checks.expect import is_positive
 from monitor.config.project import Check
 from monitor.domain import steps as kinds
 from monitor.domain.placeholders import PLACEHOLDER, names_in
-from monitor.domain.script import Action, Effect, Job, StepScript
+from monitor.domain.script import Action, Effect, Purpose, StepScript
 from monitor.domain.site import Site
 from monitor.domain.steps import Step, Target
 from monitor.domain.text import same_label
@@ -74,7 +74,7 @@ def case_for(check: Check, site: Site, scripts: Mapping[str, StepScript]) -> Cas
         for line in lines:
             line.call.keywords |= {"timeout": step.timeout} if step.timeout and not line.assigns else {}
         groups.append(lines)
-    dismissals = [action for script in learned if script for action in script.actions if action.job == Job.DISMISS]
+    dismissals = [action for script in learned if script for action in script.actions if action.job == Purpose.DISMISS]
     return Case(
         title=" ".join([flow.name, *check.vars.values()]),
         description=flow.description,
@@ -87,7 +87,7 @@ def case_for(check: Check, site: Site, scripts: Mapping[str, StepScript]) -> Cas
 def _lines(
     step: Step, script: StepScript | None, earlier: Sequence[Step], later: Sequence[Step], vault: Vault
 ) -> list[Line]:
-    actions = [action for action in script.actions if action.job != Job.DISMISS] if script else []
+    actions = [action for action in script.actions if action.job != Purpose.DISMISS] if script else []
     match step:
         case kinds.Goto():
             return [act("visit", step.path)]
@@ -120,7 +120,7 @@ def _field(label: str, actions: list[Action], vault: Vault) -> Spot:
     for action in actions:
         if same_label(vault.reveal(action.label), vault.reveal(label)):
             spot = spot_for(control_of(action), Target(text=label))
-            is_button = action.job == Job.UPLOAD and spot.known.role != "file"  # it opens a hidden input's chooser
+            is_button = action.job == Purpose.UPLOAD and spot.known.role != "file"  # it opens a hidden input's chooser
             return Spot(spot.known, Locator("input[type=file]", None)) if is_button else spot
     raise NotLearned
 

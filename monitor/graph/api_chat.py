@@ -14,7 +14,7 @@ from monitor.domain.steps import ChatApi, HttpRequest
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, StepFailed
 from monitor.graph import sending
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.http_steps import read_answer
 from monitor.graph.messages import KEPT_MESSAGE, KEPT_REPLY
 from monitor.net.client import chunks_of
@@ -25,16 +25,16 @@ from monitor.rules.contrast import Exchange
 
 
 def ask_api(
-    api: ChatApi, say: str, question: Question, asked: Exchange, work: Work, rounds: list[Round], limit: float
+    api: ChatApi, say: str, question: Question, asked: Exchange, step_run: StepRun, rounds: list[Round], limit: float
 ) -> Exchange:
     """Its round is added to `rounds`. Raises StepFailed."""
-    request, scrub = _request(api, say, work), work.attempt.vault.scrub
+    request, scrub = _request(api, say, step_run), step_run.attempt.vault.scrub
     rounds.append(round_ := Round(message=excerpt(question.message, KEPT_MESSAGE)))
     completion, sent_at = Completion(), awake.now()
     try:
-        with sending.sent(request, work, limit) as response:
+        with sending.sent(request, step_run, limit) as response:
             if response.status_code >= httpx.codes.MULTIPLE_CHOICES:
-                work.judge([responses.wrong_status], read_answer(request, work, response))
+                step_run.judge([responses.wrong_status], read_answer(request, step_run, response))
             read_completion(chunks_of(response), completion)
     except StepFailed as failed:
         if failed.finding.cause != Cause.TIMEOUT:
@@ -46,22 +46,22 @@ def ask_api(
         round_.reply = excerpt(scrub(completion.reply), KEPT_REPLY)
         round_.first_text_ms = _ms(completion.first_text_at - sent_at) if completion.first_text_at else None
     round_.complete_ms = _ms(awake.now() - sent_at) if completion.has_ended and not completion.error else None
-    seen = ApiReply(line=work.attempt.client.latest.line, question=question, completion=completion, scrub=scrub)
-    work.judge(api_reply.RULES, seen)
+    seen = ApiReply(line=step_run.attempt.client.latest.line, question=question, completion=completion, scrub=scrub)
+    step_run.judge(api_reply.RULES, seen)
     return replace(
         asked,
         reply=seen.text,
-        number=len(work.rounds),
+        number=len(step_run.rounds),
         met_expect=seen.meets_expect,
         wording=seen.wording,
         stops_short=completion.finish_reason == "length",
     )
 
 
-def _request(api: ChatApi, say: str, work: Work) -> HttpRequest:
+def _request(api: ChatApi, say: str, step_run: StepRun) -> HttpRequest:
     """With the conversation so far, as a page would keep it."""
     messages = []
-    for earlier in (*work.rounds, *work.cross_checks):
+    for earlier in (*step_run.rounds, *step_run.cross_checks):
         # A reply that holds a placeholder must not have the secret filled in.
         messages += [
             {"role": "user", "content": earlier.message},
@@ -69,7 +69,7 @@ def _request(api: ChatApi, say: str, work: Work) -> HttpRequest:
         ]
     body = {"messages": [*messages, {"role": "user", "content": say}], "stream": api.stream}
     text = json.dumps(({"model": api.model} if api.model else {}) | body, ensure_ascii=False)
-    return HttpRequest(name=work.step.name, url=api.url, method="POST", headers=api.headers, json=text)
+    return HttpRequest(name=step_run.step.name, url=api.url, method="POST", headers=api.headers, json=text)
 
 
 def _ms(elapsed: float) -> int:

@@ -6,10 +6,10 @@ from typing import Any, Self
 from monitor.domain.keys import ENTER, parse_keys
 from monitor.domain.page import Page
 from monitor.domain.pilots import PilotName
-from monitor.domain.script import Action, Job
+from monitor.domain.script import Action, Purpose
 from monitor.domain.steps import Target
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.pilots.want import Found, Want
+from monitor.pilots.selector import Found, Selector
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class ToolCall:
     ref: str = ""
     text: str = ""
     pilot: PilotName | None = None  # None where the flow itself says what to do
-    job: Job = Job.NONE
+    job: Purpose = Purpose.NONE
     submits: bool = False  # it sends what was typed
     guess: bool = False  # something better may still be loading, so give the page a little longer
     # What the control was chosen for:
@@ -33,14 +33,16 @@ class ToolCall:
     @classmethod
     def on(cls, found: Found, tool: str, text: str = "", *, submits: bool = False, guess: bool = False) -> Self:
         call = cls(tool, found.control.ref, text, found.pilot, guess=guess, learned=found.learned)
-        return call.serving(found.want, submits=submits)
+        return call.serving(found.selector, submits=submits)
 
-    def serving(self, want: Want, *, submits: bool = False) -> Self:
-        anchor = want.anchor.ref if want.anchor else ""
-        return replace(self, job=want.job, target=want.target, anchor=anchor, due=want.action, submits=submits)
+    def serving(self, selector: Selector, *, submits: bool = False) -> Self:
+        anchor = selector.anchor.ref if selector.anchor else ""
+        return replace(
+            self, job=selector.job, target=selector.target, anchor=anchor, due=selector.action, submits=submits
+        )
 
-    def want(self, page: Page) -> Want:
-        return Want(self.job, self.target, page.control(self.anchor), action=self.due)
+    def selector(self, page: Page) -> Selector:
+        return Selector(self.job, self.target, page.control(self.anchor), action=self.due)
 
     @property
     def keys(self) -> tuple[str, ...]:

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from monitor.browser import storage
-from monitor.browser.hands import Hands
 from monitor.browser.tab import Tab
+from monitor.browser.user_input import UserInput
 from monitor.checks.attribution import requests_of
 from monitor.domain import awake
-from monitor.domain.attempt import Portrait
+from monitor.domain.attempt import ControlPicture
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.placeholders import names_in
 from monitor.domain.result import Outline, Round, StepResult, Timings
-from monitor.domain.script import Action, Job, Scripts
+from monitor.domain.script import Action, Purpose, Scripts
 from monitor.domain.session import KnownForm, Session
 from monitor.domain.site import Site
 from monitor.domain.steps import Step, Variable
 from monitor.domain.text import excerpt
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.traffic import Interaction, Request
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.clock import Clock
@@ -33,7 +33,13 @@ from monitor.rules.observation import Observation
 from monitor.rules.ruling import Decision, Fired, Rule, Ruling, Seen, weigh
 from monitor.store.evidence import Evidence
 
-_ASKING = (Job.CLICK, Job.SELECT, Job.TICK, Job.UPLOAD, Job.NONE)  # a half-filled form may be refused as it is typed
+_ASKING = (
+    Purpose.CLICK,
+    Purpose.SELECT,
+    Purpose.TICK,
+    Purpose.UPLOAD,
+    Purpose.NONE,
+)  # a half-filled form may be refused as it is typed
 
 
 class Typed(NamedTuple):
@@ -69,7 +75,7 @@ class Attempt:
     on_failure: Callable[[], None] = field(default=lambda: None)  # while the page is still as the step left it
     interruption: Interruption = field(default_factory=Interruption)
     lost_before: float = field(default_factory=awake.lost)
-    deeds: list[Deed] = field(default_factory=list)
+    interactions: list[Interaction] = field(default_factory=list)
     unsent: list[Typed] = field(default_factory=list)  # filled in since the last click
     last_round: Round | None = None
     signed_out_pages: list[Page] = field(default_factory=list)  # as seen before a `login` that passed
@@ -101,12 +107,12 @@ class Attempt:
         old.close()
         del self.tab
         vars(self).pop("hands", None)
-        self.deeds.clear()
+        self.interactions.clear()
         self.tab.patience = old.patience
 
     @cached_property
-    def hands(self) -> Hands:
-        return Hands(self.tab)
+    def user_input(self) -> UserInput:
+        return UserInput(self.tab)
 
     @property
     def model_drives(self) -> bool:
@@ -131,14 +137,14 @@ class Attempt:
 
 
 @dataclass(kw_only=True)
-class Work:
+class StepRun:
     """One step under way."""
 
     attempt: Attempt
     step: Step
     following: Step | None
     ladder: Ladder
-    first_deed: int  # where its own begin among the attempt's
+    first_interaction: int  # where its own begin among the attempt's
     previous_look: float  # when the step before it last looked
     variables: dict[str, str] = field(default_factory=dict)  # those that steps have set, this one too
     of_this_run: dict[str, str] = field(default_factory=dict)  # its id, and the captured values that the step uses
@@ -148,8 +154,10 @@ class Work:
     page: Page = field(default_factory=Page)  # the latest
     rounds: list[Round] = field(default_factory=list)
     cross_checks: list[Round] = field(default_factory=list)
-    portraits: dict[str, Portrait] = field(default_factory=dict)  # by the control's ref, for reviewing heals
-    portrayed: dict[Action, Portrait] = field(default_factory=dict)  # those that were then used
+    control_pictures: dict[str, ControlPicture] = field(
+        default_factory=dict
+    )  # by the control's ref, for reviewing heals
+    portrayed: dict[Action, ControlPicture] = field(default_factory=dict)  # those that were then used
     ruling: Ruling | None = None  # the latest, which says why if the step fails
     rulings: list[Ruling] = field(default_factory=list)  # of what has passed
     notes: list[Fired] = field(default_factory=list)  # more evidence, which decides nothing
@@ -164,8 +172,8 @@ class Work:
         return self.step.timeout or self.attempt.step_timeout
 
     @property
-    def deeds(self) -> list[Deed]:
-        return self.attempt.deeds[self.first_deed :]
+    def interactions(self) -> list[Interaction]:
+        return self.attempt.interactions[self.first_interaction :]
 
     @property
     def http_requests(self) -> list[Request]:
@@ -192,27 +200,31 @@ class Work:
     def saw(self, page: Page) -> None:
         self.page, self._caused = page, {}
 
-    def caused_by(self, deeds: Sequence[Deed]) -> list[Request]:
+    def caused_by(self, interactions: Sequence[Interaction]) -> list[Request]:
         """As of the latest look."""
         attempt = self.attempt
-        for deed in deeds:
-            if id(deed) not in self._caused:
-                self._caused[id(deed)] = requests_of(attempt.deeds, [deed], attempt.tab.requests, attempt.site)
-        return [request for deed in deeds for request in self._caused[id(deed)]]
+        for interaction in interactions:
+            if id(interaction) not in self._caused:
+                self._caused[id(interaction)] = requests_of(
+                    attempt.interactions, [interaction], attempt.tab.requests, attempt.site
+                )
+        return [request for interaction in interactions for request in self._caused[id(interaction)]]
 
-    def requests_since(self, first: Deed) -> list[Request]:
-        return self.caused_by([deed for deed in self.attempt.deeds if deed.at >= first.at])
+    def requests_since(self, first: Interaction) -> list[Request]:
+        return self.caused_by([interaction for interaction in self.attempt.interactions if interaction.at >= first.at])
 
-    def answered(self, first: Deed) -> bool:
+    def answered(self, first: Interaction) -> bool:
         return all(request.answered for request in self.requests_since(first))
 
-    def observation(self, deeds: Sequence[Deed] = ()) -> Observation:
+    def observation(self, interactions: Sequence[Interaction] = ()) -> Observation:
         attempt = self.attempt
-        recent = attempt.deeds[max(self.first_deed - 1, 0) :]  # the step before may have left a request open
-        asking = [deed for deed in recent if deed.job in _ASKING and not deed.submits]
+        recent = attempt.interactions[
+            max(self.first_interaction - 1, 0) :
+        ]  # the step before may have left a request open
+        asking = [interaction for interaction in recent if interaction.job in _ASKING and not interaction.submits]
         return Observation(
             page=self.page,
-            deeds=deeds,
+            interactions=interactions,
             requests=[request for request in self.caused_by(recent) if self._is_news(request)],
             own=[request for request in self.caused_by(asking) if self._is_news(request)],
             traffic=attempt.tab.requests,

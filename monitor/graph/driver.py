@@ -27,19 +27,21 @@ ACTIONS = {"click", *_TEXT_ARGUMENT}  # its other tools leave the page as it is
 
 class Driver:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._work, self._attempt = plan, plan.work, plan.attempt
+        self._plan, self._step_run, self._attempt = plan, plan.step_run, plan.attempt
         self._model = self._attempt.need_model("`pilot: model`")
         self._healing = not (plan.model_first or plan.needs_model)
-        self._deeds_before = len(self._attempt.deeds)
+        self._interactions_before = len(self._attempt.interactions)
         self._unreported: str | None = None  # the call whose effect the model has yet to hear of
         self._offers_shortlist = False
         self._start(stronger=False)
 
     def choose(self, obstacle: Obstacle | None) -> tuple[ToolCall, ...]:
-        page, started = self._work.page, awake.now()
+        page, started = self._step_run.page, awake.now()
         if self._unreported:
-            deed = self._attempt.deeds[-1]
-            self._pilot.add_to_reply(self._unreported, outcomes.effect(deed, page, self._work.caused_by([deed])))
+            interaction = self._attempt.interactions[-1]
+            self._pilot.add_to_reply(
+                self._unreported, outcomes.effect(interaction, page, self._step_run.caused_by([interaction]))
+            )
         shown = (self._shortlist(page) if self._offers_shortlist else None) or view.render(page)
         self._pilot.show(shown)
         self._attempt.evidence.trace("shown", page=self._attempt.vault.scrub(shown))
@@ -50,7 +52,7 @@ class Driver:
             self.give_up(stuck, obstacle)
             return ()
         finally:
-            self._work.clock.deadline += awake.now() - started  # the site is not charged for the model's time
+            self._step_run.clock.deadline += awake.now() - started  # the site is not charged for the model's time
         return tuple(ToolCall(one["name"], pilot="model", id=str(one["id"]), arguments=one["args"]) for one in calls)
 
     def read(self, call: ToolCall) -> ToolCall:
@@ -59,13 +61,13 @@ class Driver:
         if needed is None or not set(needed) <= set(call.arguments):
             raise Refused("there is no such tool" if needed is None else f"its arguments are {needed}")
         ref = str(call.arguments["ref"]).strip("[] ") if "ref" in needed else ""
-        if "ref" in needed and not self._work.page.control(ref):
+        if "ref" in needed and not self._step_run.page.control(ref):
             raise Refused("no control on the page has that reference")
         return replace(call, ref=ref, text=str(call.arguments.get(_TEXT_ARGUMENT.get(call.tool, ""), "")))
 
     def answer(self, call: ToolCall, obstacle: Obstacle | None) -> str:
         """For the tools that are no action."""
-        page, tab, arguments = self._work.page, self._attempt.tab, call.arguments
+        page, tab, arguments = self._step_run.page, self._attempt.tab, call.arguments
         match call.tool:
             case "find":
                 text = excerpt(str(arguments["text"]), 100).rstrip("…")
@@ -85,7 +87,7 @@ class Driver:
         self._attempt.evidence.trace("model", call=asked, outcome=self._brief(outcome))
 
     def tell_done(self, call: ToolCall) -> None:
-        self.tell(call, outcomes.action(self._attempt.deeds[-1]))
+        self.tell(call, outcomes.action(self._attempt.interactions[-1]))
         self._unreported = call.id
 
     def tell_refused(self, call: ToolCall, refusal: Refused) -> None:
@@ -108,13 +110,14 @@ class Driver:
         self._start(stronger=True)
 
     def _shortlist(self, page: Page) -> str | None:
-        if not (want := self._plan.sought):
+        if not (selector := self._plan.sought):
             return None
-        ladder = self._work.ladder
+        ladder = self._step_run.ladder
         known = next(
-            (one.control for one in ladder.known(want) if one.control), Fingerprint(role="button", name=want.label)
+            (one.control for one in ladder.known(selector) if one.control),
+            Fingerprint(role="button", name=selector.label),
         )
-        candidates = ladder.substitutes(want, eligible(want, page))
+        candidates = ladder.substitutes(selector, eligible(selector, page))
         ranked = sorted(candidates, key=lambda control: -repair.resemblance(known, control, page))[:_SHORTLIST]
         lines = view.with_context(ranked, page) or "(none)"
         return f"{view.headline(page)}\nThe likeliest controls (get_page shows the whole page):\n{lines}"
@@ -136,10 +139,10 @@ class Driver:
             raise Refused("health is OK or ERROR")
         if obstacle:
             raise StepFailed(obstacle.finding)
-        said, step = self._brief(said), self._brief(self._work.step.name)
+        said, step = self._brief(said), self._brief(self._step_run.step.name)
         reported = Finding(Cause.REPORTED, f"The model reports a fault: {quoted(said, 240)}", step, said)
         failure = StepFailed(self._plan.failure() if self._healing else reported)
-        if any(not deed.incidental for deed in self._attempt.deeds[self._deeds_before :]):
+        if any(not interaction.incidental for interaction in self._attempt.interactions[self._interactions_before :]):
             raise failure
         self._escalate_or_fail(failure)  # it found no way to begin; a stronger model might
         return "Noted."
@@ -147,9 +150,9 @@ class Driver:
     def _report_success(self) -> str:
         """Rules still decide. This only says that there is something for them to decide on."""
         plan = self._plan
-        if isinstance(plan, FollowInstruction) and plan.deeds:
+        if isinstance(plan, FollowInstruction) and plan.interactions:
             plan.reported = True
-            self._work.clock.restart()
+            self._step_run.clock.restart()
             return "Noted."
         if plan.finished:  # it has done its part, and the site has not
             raise StepFailed(plan.failure())

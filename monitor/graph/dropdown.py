@@ -20,13 +20,13 @@ def choose(attempt: Attempt, picker: Control, text: str, page: Page, deadline: f
     if picker.tag == "select":
         if not (label := _best(option, picker.options)):
             raise NotDelivered(f"without the option {quoted(option)}")
-        return attempt.hands.pick(picker, attempt.vault.reveal(label))
+        return attempt.user_input.pick(picker, attempt.vault.reveal(label))
     if picker.role != "listbox":
-        attempt.hands.click(picker)
+        attempt.user_input.click(picker)
     deadline = max(deadline, awake.now() + 2 * _FILTER_AFTER)
     if choice := _OpenList(attempt, picker, text, page, deadline).find(option):
-        return attempt.hands.click(choice)
-    attempt.hands.press((ESCAPE,))
+        return attempt.user_input.click(choice)
+    attempt.user_input.press((ESCAPE,))
     raise Refused(f"{quoted(picker.name)} does not offer {quoted(option)}")
 
 
@@ -37,11 +37,11 @@ class _OpenList:
         self._drawn: list[Control] = []  # the options at the last look
 
     def find(self, option: str) -> Control | None:
-        hands, picker = self._attempt.hands, self._picker
+        user_input, picker = self._attempt.user_input, self._picker
         changed_at, may_filter = awake.now(), picker.editable
         while awake.now() < self._deadline:
             settled = self._look().settled
-            kind = hands.list_kind(picker, self._drawn) if settled and self._drawn else "short"
+            kind = user_input.list_kind(picker, self._drawn) if settled and self._drawn else "short"
             if settled and (choice := self._named(option)):
                 return self._in_view(choice) if kind == "partly drawn" else choice
             # Where only some are drawn, a better fit may be among the rest.
@@ -49,7 +49,7 @@ class _OpenList:
                 return self._named(name)
             had_time_to_filter = awake.now() > changed_at + _FILTER_AFTER
             if may_filter and had_time_to_filter:
-                hands.type(picker, self._attempt.vault.reveal(self._text))
+                user_input.type(picker, self._attempt.vault.reveal(self._text))
                 changed_at, may_filter = awake.now(), False
             elif kind != "short" and (had_time_to_filter or not picker.editable):
                 return self._scroll_to(option)
@@ -66,17 +66,17 @@ class _OpenList:
         return self._scroll_to(name) if name and name != option and awake.now() < self._deadline else None
 
     def _screenfuls(self) -> Iterator[list[str]]:
-        if self._attempt.hands.scroll_list(self._picker, self._drawn, to_start=True):
+        if self._attempt.user_input.scroll_list(self._picker, self._drawn, to_start=True):
             self._redraws()
         while self._drawn and awake.now() < self._deadline:
             yield self._names()
-            self._attempt.hands.scroll_list(self._picker, self._drawn)
+            self._attempt.user_input.scroll_list(self._picker, self._drawn)
             if not self._redraws():
                 return
 
     def _in_view(self, choice: Control) -> Control | None:
         """A click would scroll to it too, but by then the list may have given its row to another option."""
-        if (choice.covered or not choice.in_view) and self._attempt.hands.scroll_list(self._picker, [choice]):
+        if (choice.covered or not choice.in_view) and self._attempt.user_input.scroll_list(self._picker, [choice]):
             self._redraws()
             return self._named(choice.name)
         return choice

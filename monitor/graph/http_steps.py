@@ -11,7 +11,7 @@ from monitor.domain.result import Timings
 from monitor.domain.steps import Certificate, HttpRequest
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph import sending
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.net import errors, tls
 from monitor.net.client import chunks_of, connection_class
 from monitor.net.errors import NoAnswer, TooLarge
@@ -22,28 +22,28 @@ from monitor.rules.responses import Answered
 _TO_PROVE = "Give it an `expect` with `json` or `text` that only a working answer holds."
 
 
-def run_request(step: HttpRequest, work: Work) -> None:
+def run_request(step: HttpRequest, step_run: StepRun) -> None:
     began = awake.now()
-    with sending.sent(step, work, work.timeout) as response:
-        seen = read_answer(step, work, response)
+    with sending.sent(step, step_run, step_run.timeout) as response:
+        seen = read_answer(step, step_run, response)
         took = awake.now() - began
     # Before it is judged, so that a cleanup can remove what was made even if the answer is wrong.
     values = {variable: value for variable in step.variables if (value := seen.response.value_of(variable))}
     for variable, value in values.items():
-        work.attempt.vault.scrub.add(variable.name, value if variable.secret else None)
+        step_run.attempt.vault.scrub.add(variable.name, value if variable.secret else None)
     for variable, value in values.items() if not responses.is_refusal(seen) else ():
-        work.capture(variable, value)
-    work.rulings.append(work.judge(responses.RULES, seen))
-    work.to_prove = _TO_PROVE
+        step_run.capture(variable, value)
+    step_run.rulings.append(step_run.judge(responses.RULES, seen))
+    step_run.to_prove = _TO_PROVE
     if step.slow_after and took > step.slow_after:
         allowed, shown = (f"{amount * 1000:,.0f} ms" for amount in (step.slow_after, took))
         description = f"{seen.asked.line} took {shown}, which is over the {allowed} allowed."
-        work.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", shown)
+        step_run.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", shown)
 
 
-def read_answer(step: HttpRequest, work: Work, response: httpx.Response) -> Answered:
+def read_answer(step: HttpRequest, step_run: StepRun, response: httpx.Response) -> Answered:
     """Raises TooLarge, unless the status has already said that the site is failing."""
-    body, attempt = bytearray(), work.attempt
+    body, attempt = bytearray(), step_run.attempt
     try:
         for chunk in chunks_of(response):
             body += chunk
@@ -63,9 +63,12 @@ def read_answer(step: HttpRequest, work: Work, response: httpx.Response) -> Answ
     )
 
 
-def run_certificate(step: Certificate, work: Work) -> None:
-    attempt, client = work.attempt, work.attempt.client
-    url, limit = httpx.URL(sending.absolute(step.url or "/", attempt)), sending.within_the_flow(work.timeout, attempt)
+def run_certificate(step: Certificate, step_run: StepRun) -> None:
+    attempt, client = step_run.attempt, step_run.attempt.client
+    url, limit = (
+        httpx.URL(sending.absolute(step.url or "/", attempt)),
+        sending.within_the_flow(step_run.timeout, attempt),
+    )
     host = attempt.vault.scrub(url.host)
     if url.scheme != "https":
         description = f"The monitor stopped: http://{host} has no certificate. Give the step an https:// `url`."
@@ -76,7 +79,7 @@ def run_certificate(step: Certificate, work: Work) -> None:
 
     try:
         with client.recorded("TLS", str(url)):
-            work.timings = client.timings
+            step_run.timings = client.timings
             verified = connection_class()(attempt.site, url, limit, client.timings).certificates()
     except NoAnswer as error:
         if error.code != errors.BAD_CERTIFICATE:
@@ -86,4 +89,4 @@ def run_certificate(step: Certificate, work: Work) -> None:
             refused = connection_class()(attempt.site, url, limit, Timings()).certificates(tls.checking_nothing())
             description += f" It {chain(refused).ending}."
         raise StepFailed(Finding(Cause.BAD_CERTIFICATE, description, "a valid certificate", str(error))) from None
-    work.rulings.append(work.judge(certificates.RULES, chain(verified)))
+    step_run.rulings.append(step_run.judge(certificates.RULES, chain(verified)))

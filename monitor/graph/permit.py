@@ -8,12 +8,12 @@ from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import Control
 from monitor.domain.placeholders import placeholder
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.site import Site, origin_of
 from monitor.domain.text import has_text, quoted
 from monitor.domain.verdict import Cause
 from monitor.graph.calls import Obstacle, Refused, ToolCall
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.pilots import repair
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible, is_off_limits
@@ -40,17 +40,17 @@ class Permit:
         return self.confirms is not None and actions(question) & DESTRUCTIVE <= self.confirms
 
 
-def permit(call: ToolCall, scope: Scope, work: Work, obstacle: Obstacle | None) -> Permit:
+def permit(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle | None) -> Permit:
     """Raises Refused."""
-    control = work.page.control(call.ref)
-    _guard_secrets(call, control, scope, work)
+    control = step_run.page.control(call.ref)
+    _guard_secrets(call, control, scope, step_run)
     if call.tool == "navigate":
-        _guard_address(call, scope, work, obstacle)
+        _guard_address(call, scope, step_run, obstacle)
     elif call.tool == "press_key" and call.pilot:
-        _guard_key(call, scope, work, obstacle)
+        _guard_key(call, scope, step_run, obstacle)
     elif control and call.pilot:
-        _guard_control(call, control, scope, work, obstacle)
-    return Permit(_confirmable(call, control, scope), _routes(call, control, work))
+        _guard_control(call, control, scope, step_run, obstacle)
+    return Permit(_confirmable(call, control, scope), _routes(call, control, step_run))
 
 
 def address(url: str, site: Site) -> str:
@@ -66,44 +66,44 @@ def address(url: str, site: Site) -> str:
     return absolute
 
 
-def _guard_secrets(call: ToolCall, box: Control | None, scope: Scope, work: Work) -> None:
-    secrets = work.attempt.vault.named_in(unquote(call.text) if call.tool == "navigate" else call.text)
+def _guard_secrets(call: ToolCall, box: Control | None, scope: Scope, step_run: StepRun) -> None:
+    secrets = step_run.attempt.vault.named_in(unquote(call.text) if call.tool == "navigate" else call.text)
     if secrets and call.tool not in ("type_text", "select_option"):
         raise Refused("a secret is only ever typed into a box")
     if call.tool == "type_text" and box and not (box.editable or box.type == "range"):
         raise Refused(f"{quoted(box.name)} is not a text box")
     if unnamed := secrets - scope.secrets:
         raise Refused(f"this step may not type {placeholder(min(unnamed))} here, or has sent it once already")
-    if secrets and box and not work.attempt.site.trusts(box.origin):
+    if secrets and box and not step_run.attempt.site.trusts(box.origin):
         advice = "If it is yours, add it to the profile's allowed_origins"
         raise Refused(f"the form is on {box.origin}, where secrets may not be typed. {advice}", Cause.UNTRUSTED_ORIGIN)
     if "password" in secrets and box and not box.is_password:
         raise Refused(f"the password is only typed into a password box, and {quoted(box.name)} is not one")
 
 
-def _guard_address(call: ToolCall, scope: Scope, work: Work, obstacle: Obstacle | None) -> None:
+def _guard_address(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle | None) -> None:
     """An address that a pilot picks would go round a link that is missing or dead."""
     url = call.text
-    address(url, work.attempt.site)
+    address(url, step_run.attempt.site)
     if not call.pilot:
         return
-    _refuse_detour(work, obstacle)
+    _refuse_detour(step_run, obstacle)
     is_named = len(url) > 1 and url in scope.words
-    is_finding_the_way = work.attempt.model_drives or (scope.free_form and not work.ladder.script)
+    is_finding_the_way = step_run.attempt.model_drives or (scope.free_form and not step_run.ladder.script)
     if call.pilot == "model" and not is_named and not is_finding_the_way:
         raise Refused("use the site's own links and buttons")
     if (concepts(url.partition("//")[2].partition("/")[2] or url) & CONSEQUENTIAL) - concepts(scope.words):
         raise Refused("the task does not ask for that page")
 
 
-def _guard_key(call: ToolCall, scope: Scope, work: Work, obstacle: Obstacle | None) -> None:
+def _guard_key(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle | None) -> None:
     if call.keys == (ESCAPE,) or call.submits:
         return
-    focused = work.attempt.hands.focused(work.page)
+    focused = step_run.attempt.user_input.focused(step_run.page)
     in_a_box = focused is not None and focused.editable
     if call.is_enter or call.keys == (" ",):
-        _refuse_detour(work, obstacle)
-        has_button = focused and focused.form and forms.main_buttons(work.page, focused)
+        _refuse_detour(step_run, obstacle)
+        has_button = focused and focused.form and forms.main_buttons(step_run.page, focused)
         if not in_a_box or (has_button and call.pilot != "replay"):
             raise Refused("click the button instead")
     erases = call.text.lower() in ("delete", "del", "backspace") and not in_a_box
@@ -111,27 +111,33 @@ def _guard_key(call: ToolCall, scope: Scope, work: Work, obstacle: Obstacle | No
         raise Refused("the task does not ask for that shortcut")
 
 
-def _guard_control(call: ToolCall, control: Control, scope: Scope, work: Work, obstacle: Obstacle | None) -> None:
-    want = call.want(work.page)
+def _guard_control(
+    call: ToolCall, control: Control, scope: Scope, step_run: StepRun, obstacle: Obstacle | None
+) -> None:
+    selector = call.selector(step_run.page)
     if any(map(notices.is_bot_check, control.labels)):
         raise Refused("bot checks are never answered", Cause.BOT_CHECK)
-    if scope.free_form and call.job != Job.DISMISS:
-        return _guard_free_form(call, control, scope.words, work)
-    if want.target and call.pilot == "model" and not labels.fit(control, want.label):
-        if repair.contradicts(want.label, control.name, is_field=call.job != Job.CLICK):
-            raise Refused(f"{quoted(control.name)} does not have the job of {quoted(want.label)}")
+    if scope.free_form and call.job != Purpose.DISMISS:
+        return _guard_free_form(call, control, scope.words, step_run)
+    if selector.target and call.pilot == "model" and not labels.fit(control, selector.label):
+        if repair.contradicts(selector.label, control.name, is_field=call.job != Purpose.CLICK):
+            raise Refused(f"{quoted(control.name)} does not have the job of {quoted(selector.label)}")
         if obstacle and obstacle.ref != control.ref:
             raise Refused("another control cannot stand in for one that is there")
-    is_fit = not is_off_limits(control, want) if call.job == Job.DISMISS else control in eligible(want, work.page)
-    if not is_fit or (call.pilot != "replay" and not work.ladder.substitutes(want, [control])):
+    is_fit = (
+        not is_off_limits(control, selector)
+        if call.job == Purpose.DISMISS
+        else control in eligible(selector, step_run.page)
+    )
+    if not is_fit or (call.pilot != "replay" and not step_run.ladder.substitutes(selector, [control])):
         raise Refused(f"{quoted(control.name)} cannot be used for this task")
     return None
 
 
-def _guard_free_form(call: ToolCall, control: Control, instruction: str, work: Work) -> None:
+def _guard_free_form(call: ToolCall, control: Control, instruction: str, step_run: StepRun) -> None:
     if control.editable:
         return
-    asked, ladder = concepts(instruction), work.ladder
+    asked, ladder = concepts(instruction), step_run.ladder
     # "Clear the search box" does not ask for "Delete account".
     sweeping = things(control.name) - asked or has_text(control.name, "all") > has_text(instruction, "all")
     if (meant(control) & CONSEQUENTIAL) - asked or (meant(control) & DESTRUCTIVE and sweeping):
@@ -139,34 +145,41 @@ def _guard_free_form(call: ToolCall, control: Control, instruction: str, work: W
     # A new route may lead through a menu that was always there, but not through a button that does something else.
     route = {signature(action.control) for action in (ladder.script.actions if ladder.script else ()) if action.control}
     acts = actions(control.name) - {"view"} or control.submits
-    is_other = acts and signature(control) not in route and not ladder.substitutes(call.want(work.page), [control])
+    is_other = (
+        acts and signature(control) not in route and not ladder.substitutes(call.selector(step_run.page), [control])
+    )
     if is_other or (call.pilot != "replay" and signature(control) in ladder.rejected_names(call.job)):
         raise Refused(f"{quoted(control.name)} cannot stand in for the control that is missing")
 
 
-def _refuse_detour(work: Work, obstacle: Obstacle | None) -> None:
-    last = [deed for deed in work.deeds if deed.control and not deed.incidental][-1:]
-    traffic = work.attempt.tab.requests
-    if obstacle or any(deed.tool == "click" and not reaction.reacted(deed, work.page, traffic) for deed in last):
+def _refuse_detour(step_run: StepRun, obstacle: Obstacle | None) -> None:
+    last = [interaction for interaction in step_run.interactions if interaction.control and not interaction.incidental][
+        -1:
+    ]
+    traffic = step_run.attempt.tab.requests
+    if obstacle or any(
+        interaction.tool == "click" and not reaction.reacted(interaction, step_run.page, traffic)
+        for interaction in last
+    ):
         raise Refused("a control that does not work is a fault to report, not to go round")
 
 
 def _confirmable(call: ToolCall, control: Control | None, scope: Scope) -> frozenset[str] | None:
     """The flow's very own click or key is trusted; a stand-in only as far as the flow's words go."""
-    if call.job == Job.DISMISS or call.submits or call.guess and not call.target:
+    if call.job == Purpose.DISMISS or call.submits or call.guess and not call.target:
         return None
-    if call.target and control and call.job == Job.CLICK:
+    if call.target and control and call.job == Purpose.CLICK:
         return DESTRUCTIVE if labels.fit(control, call.target.text) >= labels.EXACT else actions(call.target.text)
     if scope.free_form:
         return actions(scope.words)
     return DESTRUCTIVE if call.tool == "press_key" and not call.pilot else None
 
 
-def _routes(call: ToolCall, control: Control | None, work: Work) -> tuple[str, ...] | None:
+def _routes(call: ToolCall, control: Control | None, step_run: StepRun) -> tuple[str, ...] | None:
     """A name that we cannot read is not known to be harmless, so it may send only what the old control did."""
-    script = work.ladder.script
+    script = step_run.ladder.script
     if not script or not control or control.href or call.tool != "click" or call.pilot not in ("repair", "builtin"):
         return None
-    old = [action.control.name for action in work.ladder.known(call.want(work.page)) if action.control]
-    is_unread = bool(old) and call.job != Job.DISMISS and all(repair.is_unread(name, control) for name in old)
+    old = [action.control.name for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
+    is_unread = bool(old) and call.job != Purpose.DISMISS and all(repair.is_unread(name, control) for name in old)
     return script.sends if is_unread else None

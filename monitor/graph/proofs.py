@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from monitor.domain.result import FiredRule, StepResult
 from monitor.domain.text import excerpt
 from monitor.domain.verdict import Finding, Verdict
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.tasks import EXPECT_NEXT
 from monitor.rules.expectations import expected_text_appeared
 from monitor.rules.ruling import Decision, Fired
@@ -13,17 +13,17 @@ from monitor.rules.ruling import Decision, Fired
 _MOST_RULES = 20
 
 
-def add_evidence(result: StepResult, work: Work, failure: Finding | None) -> None:
+def add_evidence(result: StepResult, step_run: StepRun, failure: Finding | None) -> None:
     """`failure` is as it was found, before any wording gave it another cause."""
-    evidence = [*(one for ruling in work.rulings for one in ruling.evidence), *work.notes]
+    evidence = [*(one for ruling in step_run.rulings for one in ruling.evidence), *step_run.notes]
     if failure:
-        evidence = _of_failure(work, failure)
+        evidence = _of_failure(step_run, failure)
         if result.cause != failure.cause:
             evidence.append(Fired("turned_away", "hint", str(result.description)))
-    elif work.rulings and all(ruling.decision == Decision.PROVED for ruling in work.rulings):
+    elif step_run.rulings and all(ruling.decision == Decision.PROVED for ruling in step_run.rulings):
         result.proof = "proved"
     else:
-        result.proof, result.to_prove = "assumed", work.to_prove
+        result.proof, result.to_prove = "assumed", step_run.to_prove
     told = dict.fromkeys((one.rule, one.kind, excerpt(one.detail, 300)) for one in evidence)
     result.rules = [FiredRule(name=name, kind=kind, detail=detail) for name, kind, detail in told][:_MOST_RULES]
 
@@ -41,9 +41,9 @@ def prove_by_expect(results: Sequence[StepResult]) -> None:
             return
 
 
-def _of_failure(work: Work, failure: Finding) -> list[Fired]:
+def _of_failure(step_run: StepRun, failure: Finding) -> list[Fired]:
     """Several vetoes may be pending at once, for one reason. The one that gave the cause is enough."""
-    ruling = work.ruling
+    ruling = step_run.ruling
     if ruling and ruling.finding and ruling.finding.description in failure.description:
         return [one for one in ruling.evidence if not one.pending or one.finding is ruling.finding]
     is_our_own = failure.cause.verdict == Verdict.INCONCLUSIVE

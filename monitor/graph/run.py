@@ -23,7 +23,7 @@ from monitor.graph import sessions
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import expanded, keys_for
 from monitor.graph.proofs import prove_by_expect
-from monitor.graph.step_run import Planned, run_step
+from monitor.graph.step_run import PlannedStep, run_step
 from monitor.graph.steps import KINDS
 
 CLEANUP_GRACE = 30  # seconds that `cleanup` gets even when the flow's time is spent
@@ -40,7 +40,7 @@ class RunState(TypedDict):
 @dataclass
 class RunContext:
     attempt: Attempt
-    plan: list[Planned]
+    plan: list[PlannedStep]
     outcome: Outcome = field(default_factory=Outcome)
     page: Page = field(default_factory=Page)
 
@@ -48,7 +48,9 @@ class RunContext:
 def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -> Outcome:
     everything = [*steps, *cleanup]
     keys, following = keys_for(everything, attempt.variables), [*steps[1:], None, *cleanup[1:], None]
-    plan = [Planned(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)]
+    plan = [
+        PlannedStep(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)
+    ]
     context = RunContext(attempt, plan)
     start: RunState = {
         "position": 0,
@@ -82,7 +84,7 @@ def _route(state: RunState, runtime: Runtime[RunContext]) -> str:
     return KINDS[type(planned.step)].node if _is_taken(planned, state, runtime.context) else "skip"
 
 
-def _is_taken(planned: Planned, state: RunState, context: RunContext) -> bool:
+def _is_taken(planned: PlannedStep, state: RunState, context: RunContext) -> bool:
     if _lacks_a_value(planned.step, state, context):
         return False
     if not planned.cleanup:
@@ -122,8 +124,8 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     if ran.learned:
         outcome.learned.append(ran.learned)
         outcome.screenshots |= {planned.key: found} if (found := ran.result.found_screenshot) else {}
-        outcome.portraits |= ran.portraits
-    never_began = attempt.interruption.happened and not attempt.deeds and not attempt.client.requests
+        outcome.control_pictures |= ran.control_pictures
+    never_began = attempt.interruption.happened and not attempt.interactions and not attempt.client.requests
     left_nothing = ran.result.cause == Cause.SESSION_LAPSED and not attempt.wrote
     no_cleanup = ran.result.cause == Cause.BROWSER_FAILED or never_began or left_nothing
     return state | {

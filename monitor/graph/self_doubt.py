@@ -10,53 +10,53 @@ from monitor.domain import awake
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Finding, Verdict
 from monitor.graph import sessions
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.rules import own_trouble
 from monitor.rules.own_trouble import Answer
 
 _WORK, _TIME_FOR_IT = 0.02, 0.3  # seconds: less than a fifteenth of a core is starvation
 
 
-def doubted(finding: Finding, work: Work) -> Finding:
-    attempt = work.attempt
+def doubted(finding: Finding, step_run: StepRun) -> Finding:
+    attempt = step_run.attempt
     lost = awake.lost() - attempt.lost_before
     if lost >= awake.STALL and own_trouble.could_be_a_pause(finding, used_code=bool(attempt.vault.code_spent_until)):
         return own_trouble.paused(finding, lost)
     if finding.cause.verdict != Verdict.UNHEALTHY:
         return finding
-    if ours := sessions.lapse(finding, work) or _network_trouble(finding, work):
+    if ours := sessions.lapse(finding, step_run) or _network_trouble(finding, step_run):
         return ours
     if own_trouble.could_be_a_stall(finding) and (how := _held_back()):
         return own_trouble.stalled(finding, how)
     return finding
 
 
-def _network_trouble(finding: Finding, work: Work) -> Finding | None:
-    requests = _sites_requests(work)
+def _network_trouble(finding: Finding, step_run: StepRun) -> Finding | None:
+    requests = _sites_requests(step_run)
     if failure := own_trouble.proxy_failure(finding, requests):
         return failure
     if not own_trouble.could_be_our_network(finding, requests):
         return None
-    return own_trouble.cut_off(finding, requests, _ask_around(work))
+    return own_trouble.cut_off(finding, requests, _ask_around(step_run))
 
 
-def _sites_requests(work: Work) -> list[Request]:
+def _sites_requests(step_run: StepRun) -> list[Request]:
     """A third party that our network blocks says nothing of the way to the site."""
-    attempt = work.attempt
-    if not work.step.needs_browser or not attempt.has_browser:
-        return work.http_requests
-    caused = work.caused_by(attempt.deeds[max(work.first_deed - 1, 0) :])
-    pages = [one for one in attempt.tab.requests if one.top and one.started >= work.previous_look]
+    attempt = step_run.attempt
+    if not step_run.step.needs_browser or not attempt.has_browser:
+        return step_run.http_requests
+    caused = step_run.caused_by(attempt.interactions[max(step_run.first_interaction - 1, 0) :])
+    pages = [one for one in attempt.tab.requests if one.top and one.started >= step_run.previous_look]
     return [*pages, *(one for one in caused if one.top or one.writes or attempt.site.is_home(one.origin))]
 
 
-def _ask_around(work: Work) -> list[Answer]:
+def _ask_around(step_run: StepRun) -> list[Answer]:
     """As the step did, since that proxy and resolver are the ones in question. A browser that fails proves nothing."""
-    attempt = work.attempt
+    attempt = step_run.attempt
     answers: list[Answer] = []
     with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
         for number, url in enumerate(attempt.connectivity, start=1):
-            answers.append((attempt.tab if work.step.needs_browser else attempt.client).answer_of(url))
+            answers.append((attempt.tab if step_run.step.needs_browser else attempt.client).answer_of(url))
             attempt.evidence.trace("connectivity", address=number, answer=answers[-1])
             if own_trouble.is_way_out(answers[-1]):
                 break

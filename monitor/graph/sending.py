@@ -15,16 +15,16 @@ from monitor.domain.steps import HttpRequest
 from monitor.domain.text import quoted, seconds
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.graph.context import Attempt, Work
+from monitor.graph.context import Attempt, StepRun
 from monitor.net import errors
 from monitor.net.client import MAX_BODY, Outgoing
 from monitor.net.errors import NoAnswer, TooLarge, Untrusted
 
 
 @contextlib.contextmanager
-def sent(step: HttpRequest, work: Work, limit: float) -> Iterator[httpx.Response]:
+def sent(step: HttpRequest, step_run: StepRun, limit: float) -> Iterator[httpx.Response]:
     """The answer, with its body still to be read. Raises StepFailed."""
-    attempt, client = work.attempt, work.attempt.client
+    attempt, client = step_run.attempt, step_run.attempt.client
     outgoing, limit = _outgoing(step, attempt), within_the_flow(limit, attempt)
     try:
         with _sharing_cookies(attempt), client.open(outgoing, limit) as response:
@@ -40,7 +40,7 @@ def sent(step: HttpRequest, work: Work, limit: float) -> Iterator[httpx.Response
         )
         raise StepFailed(Finding(Cause.TOO_LARGE, description)) from None
     finally:
-        work.timings = client.timings
+        step_run.timings = client.timings
 
 
 def within_the_flow(limit: float, attempt: Attempt) -> float:

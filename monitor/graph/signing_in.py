@@ -8,7 +8,7 @@ from monitor.domain.session import Landing
 from monitor.domain.steps import Login
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph import sessions
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.mail import MailWatch
 from monitor.graph.plans.passwordless import Passwordless
 from monitor.graph.plans.sign_in import SignInForm
@@ -21,48 +21,50 @@ from monitor.net.mailbox import Inbox
 from monitor.rules.ruling import Fired
 
 
-def run_login(step: Login, work: Work) -> None:
-    attempt = work.attempt
+def run_login(step: Login, step_run: StepRun) -> None:
+    attempt = step_run.attempt
     if attempt.password_refused:
         description = "The credentials were refused earlier, so they were not tried again."
         raise StepFailed(Finding(Cause.LOGIN_REJECTED, description))
-    start, is_first = sessions.start_of(work), not attempt.sign_in_form and not attempt.session
-    if not (is_first and _resumed(step, work, start)):
-        open_site(work, start)
+    start, is_first = sessions.start_of(step_run), not attempt.sign_in_form and not attempt.session
+    if not (is_first and _resumed(step, step_run, start)):
+        open_site(step_run, start)
         try:
-            _sign_in(step, work)
+            _sign_in(step, step_run)
         except StepFailed as failed:
             attempt.password_refused |= failed.finding.cause == Cause.LOGIN_REJECTED
             raise
     used_an_account = attempt.resumed or bool(attempt.signed_out_pages)
     if is_first and attempt.shares_session and attempt.sign_in_form and used_an_account:
-        sessions.note_sign_in(work, start, attempt.sign_in_form, work.members_only)
+        sessions.note_sign_in(step_run, start, attempt.sign_in_form, step_run.members_only)
 
 
-def _resumed(step: Login, work: Work, start: str) -> bool:
+def _resumed(step: Login, step_run: StepRun, start: str) -> bool:
     """Whatever goes wrong with a stored session is no news: a fresh sign-in will tell how the site is."""
-    attempt, session = work.attempt, work.attempt.stored_session
+    attempt, session = step_run.attempt, step_run.attempt.stored_session
     if not session or not attempt.may_resume:
         return False
     landing = session.landings.get(start) or Landing(url=start)
     try:
-        sessions.take_up(session, landing, work)
-        form = SignInForm(work, None)
+        sessions.take_up(session, landing, step_run)
+        form = SignInForm(step_run, None)
         way_in = WayIn(by_header=False, members_only=landing.members_only)
         login_graph().invoke({}, ENDLESS, context=LoginContext(plan=form, step=step, way_in=way_in))
     except StepFailed as failed:
         attempt.evidence.trace("session lapsed", reason=failed.finding.description)
         attempt.start_afresh()
-        work.first_deed = 0
-        work.saw(Page(at=awake.now()))
+        step_run.first_interaction = 0
+        step_run.saw(Page(at=awake.now()))
         return False
     attempt.resumed, attempt.sign_in_form = True, session.form
-    work.notes.append(Fired("shared_session", "hint", "It took up the account's session, and did not use the form."))
+    step_run.notes.append(
+        Fired("shared_session", "hint", "It took up the account's session, and did not use the form.")
+    )
     return True
 
 
-def _sign_in(step: Login, work: Work) -> None:
-    attempt, site, script = work.attempt, work.attempt.site, work.ladder.script
+def _sign_in(step: Login, step_run: StepRun) -> None:
+    attempt, site, script = step_run.attempt, step_run.attempt.site, step_run.ladder.script
     way_in = None
     if site.headers and not attempt.sign_in_form:
         way_in = WayIn(by_header=True, members_only=script and script.members_only or ())
@@ -70,9 +72,9 @@ def _sign_in(step: Login, work: Work) -> None:
         with ExitStack() as afterwards:
             inbox = afterwards.enter_context(closing(Inbox(site.mailbox, site.ca))) if site.mailbox else None
             afterwards.callback(attempt.vault.forget, "totp")  # a mailed code is for this sign-in alone
-            context = LoginContext(plan=SignInForm(work, step.hint), step=step, way_in=way_in)
+            context = LoginContext(plan=SignInForm(step_run, step.hint), step=step, way_in=way_in)
             if inbox or site.passkey:
-                context.plan = form = Passwordless(work, step.hint, inbox)
+                context.plan = form = Passwordless(step_run, step.hint, inbox)
                 context.mail = MailWatch(inbox, site.mailbox, form) if inbox and site.mailbox else None
             if site.passkey and attempt.tab.authenticator:
                 attempt.tab.authenticator.hold(site.passkey)

@@ -10,7 +10,7 @@ from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.browser.masks import NotMasked
 from monitor.checks import effect, triage
 from monitor.domain import awake
-from monitor.domain.attempt import Portrait
+from monitor.domain.attempt import ControlPicture
 from monitor.domain.page import Page
 from monitor.domain.pilots import PilotName
 from monitor.domain.result import Outline, StepResult
@@ -19,7 +19,7 @@ from monitor.domain.steps import Do, Login, Step, names_used
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.tracing import traceparent
 from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
-from monitor.graph.context import Attempt, Work
+from monitor.graph.context import Attempt, StepRun
 from monitor.graph.expansion import expanded, for_any_run, for_this_run
 from monitor.graph.interruption import Interrupted
 from monitor.graph.proofs import add_evidence
@@ -34,7 +34,7 @@ _LEAST_PATIENCE = 5  # seconds that a page gets to answer, however short the ste
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedStep:
     step: Step
     key: str
     number: int
@@ -43,27 +43,29 @@ class Planned:
 
 
 @dataclass(frozen=True)
-class Ran:
+class StepOutcome:
     result: StepResult
     finding: Finding | None
     learned: StepScript | None
-    portraits: dict[Fingerprint, Portrait]
+    control_pictures: dict[Fingerprint, ControlPicture]
     page: Page
     variables: dict[str, str]  # all that steps have set by now
 
 
-def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[str, str] | None = None) -> Ran:
+def run_step(
+    planned: PlannedStep, attempt: Attempt, page: Page, set_earlier: dict[str, str] | None = None
+) -> StepOutcome:
     given, captured = attempt.variables | {"run_id": attempt.run_id}, set_earlier or {}
     of_this_run = {"run_id": attempt.run_id} | {
         name: captured[name] for name in names_used(planned.step) & captured.keys()
     }
     name, started_at = expanded(planned.step, attempt.variables).name, datetime.now(UTC)
-    work = Work(
+    step_run = StepRun(
         attempt=attempt,
         step=expanded(planned.step, given, captured),
         following=planned.following and expanded(planned.following, given, captured),
         ladder=_ladder(planned, attempt, of_this_run),
-        first_deed=len(attempt.deeds),
+        first_interaction=len(attempt.interactions),
         first_request=len(attempt.client.requests),
         previous_look=page.at,
         variables=dict(captured),
@@ -75,57 +77,61 @@ def run_step(planned: Planned, attempt: Attempt, page: Page, set_earlier: dict[s
     )
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
-    first_failure, took = _carry_out(work, interruptible=not planned.cleanup)
-    failure = first_failure and doubted(_in_context(first_failure, work), work)
-    finding, approved = _with_timings(failure or work.degraded, work), attempt.scripts.approved.get(planned.key)
-    learned = None if failure else _learned(work, planned.key, name, approved)
-    attempt.wrote |= _has_written(work)
+    first_failure, took = _carry_out(step_run, interruptible=not planned.cleanup)
+    failure = first_failure and doubted(_in_context(first_failure, step_run), step_run)
+    finding, approved = _with_timings(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
+    learned = None if failure else _learned(step_run, planned.key, name, approved)
+    attempt.wrote |= _has_written(step_run)
     result = StepResult(
         name=name,
         verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
-        pilot=work.ladder.pilot,
+        pilot=step_run.ladder.pilot,
         duration_ms=round(took * 1000),
-        rounds=work.rounds,
-        cross_checks=work.cross_checks,
+        rounds=step_run.rounds,
+        cross_checks=step_run.cross_checks,
         heals=[swap.in_words() for swap in swaps_between(approved, learned)] if approved and learned else [],
         cleanup=planned.cleanup,
         login=isinstance(planned.step, Login),
         started_at=started_at,
-        timings=work.timings,
+        timings=step_run.timings,
         **(vars(finding) if finding else {}),
     )
-    add_evidence(result, work, first_failure)
+    add_evidence(result, step_run, first_failure)
     if planned.step.needs_browser:
         result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
-    result.box = _last_used(work) if result.screenshot else None
-    if first := next(iter(work.portraits.values()), None):
+    result.box = _last_used(step_run) if result.screenshot else None
+    if first := next(iter(step_run.control_pictures.values()), None):
         result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", first.png)
         result.found_box = first.box
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
     if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
         attempt.on_failure()
-    return Ran(result, finding, learned, _portraits(work, learned), work.page, work.variables)
+    return StepOutcome(
+        result, finding, learned, _control_pictures(step_run, learned), step_run.page, step_run.variables
+    )
 
 
-def _portraits(work: Work, learned: StepScript | None) -> dict[Fingerprint, Portrait]:
+def _control_pictures(step_run: StepRun, learned: StepScript | None) -> dict[Fingerprint, ControlPicture]:
     """By each control as the script has it, which is without this run's values."""
-    pairs = zip(work.ladder.actions(), learned.actions if learned else (), strict=False)
-    return {kept.control: work.portrayed[used] for used, kept in pairs if kept.control and used in work.portrayed}
+    pairs = zip(step_run.ladder.actions(), learned.actions if learned else (), strict=False)
+    return {
+        kept.control: step_run.portrayed[used] for used, kept in pairs if kept.control and used in step_run.portrayed
+    }
 
 
-def _with_timings(finding: Finding | None, work: Work) -> Finding | None:
-    if not finding or not work.timings or not (times := work.timings.in_words()):
+def _with_timings(finding: Finding | None, step_run: StepRun) -> Finding | None:
+    if not finding or not step_run.timings or not (times := step_run.timings.in_words()):
         return finding
     return replace(finding, description=f"{finding.description} ({times})")
 
 
-def _has_written(work: Work) -> bool:
-    sent = [*work.http_requests, *(work.caused_by(work.deeds) if work.deeds else ())]
-    return not isinstance(work.step, Login) and any((one.writes or one.socket) and not one.failed for one in sent)
+def _has_written(step_run: StepRun) -> bool:
+    sent = [*step_run.http_requests, *(step_run.caused_by(step_run.interactions) if step_run.interactions else ())]
+    return not isinstance(step_run.step, Login) and any((one.writes or one.socket) and not one.failed for one in sent)
 
 
-def _ladder(planned: Planned, attempt: Attempt, of_this_run: dict[str, str]) -> Ladder:
+def _ladder(planned: PlannedStep, attempt: Attempt, of_this_run: dict[str, str]) -> Ladder:
     scripts, key = attempt.scripts, planned.key
     approved = scripts.approved.get(key)
     script = scripts.pending.get(key, approved) if attempt.may_heal else approved
@@ -140,40 +146,40 @@ def _ladder(planned: Planned, attempt: Attempt, of_this_run: dict[str, str]) -> 
     )
 
 
-def _learned(work: Work, key: str, name: str, approved: StepScript | None) -> StepScript | None:
-    if not work.ladder.used and (work.learned or isinstance(work.step, Login)):
+def _learned(step_run: StepRun, key: str, name: str, approved: StepScript | None) -> StepScript | None:
+    if not step_run.ladder.used and (step_run.learned or isinstance(step_run.step, Login)):
         # A chat's API has no controls, and a `login` that needed no form this time has not forgotten it.
-        script = approved or (StepScript(step=name, key=key) if work.learned else None)
-        return script and for_any_run(script.model_copy(update=work.learned), work.of_this_run)
-    if not (actions := work.ladder.actions()):
+        script = approved or (StepScript(step=name, key=key) if step_run.learned else None)
+        return script and for_any_run(script.model_copy(update=step_run.learned), step_run.of_this_run)
+    if not (actions := step_run.ladder.actions()):
         return None
     # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
-    known = work.ladder.script and work.ladder.script.sends
-    sends = tuple(effect.routes_written(work.caused_by(work.deeds)))[:_ROUTES_KEPT] or known or ()
-    script = StepScript(step=name, key=key, actions=actions, sends=sends, **work.learned)
-    return for_any_run(script, work.of_this_run)
+    known = step_run.ladder.script and step_run.ladder.script.sends
+    sends = tuple(effect.routes_written(step_run.caused_by(step_run.interactions)))[:_ROUTES_KEPT] or known or ()
+    script = StepScript(step=name, key=key, actions=actions, sends=sends, **step_run.learned)
+    return for_any_run(script, step_run.of_this_run)
 
 
-def _carry_out(work: Work, *, interruptible: bool) -> tuple[Finding | None, float]:
+def _carry_out(step_run: StepRun, *, interruptible: bool) -> tuple[Finding | None, float]:
     """Why it failed, and its seconds."""
-    attempt, kind, started = work.attempt, KINDS[type(work.step)], awake.now()
+    attempt, kind, started = step_run.attempt, KINDS[type(step_run.step)], awake.now()
     try:
         with attempt.interruption.allowed() if interruptible else contextlib.nullcontext():
-            if work.step.needs_browser:
+            if step_run.step.needs_browser:
                 tab, started = attempt.tab, awake.now()
-                tab.patience = lambda: max(min(work.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
+                tab.patience = lambda: max(min(step_run.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
                 tab.gate.remove()
             else:
                 connection_class()  # now, so that loading it is not counted as the site's time
                 started = awake.now()
-            kind.run(work.step, work)
+            kind.run(step_run.step, step_run)
             return None, awake.now() - started
     except Interrupted:
         failure = Finding(Cause.INTERNAL, "synthmon was told to stop during this step.")
     except StepFailed as failed:
         failure = failed.finding
     except Unresponsive:
-        failure = _stalled(work)
+        failure = _stalled(step_run)
     except BrowserFailed as error:
         failure = browser_failure(BrowserFailed(attempt.vault.scrub(str(error))))
     except Exception as error:  # a bug of ours must still end in a result
@@ -182,20 +188,22 @@ def _carry_out(work: Work, *, interruptible: bool) -> tuple[Finding | None, floa
     return failure, awake.now() - started
 
 
-def _in_context(finding: Finding, work: Work) -> Finding:
-    if not work.step.needs_browser or not work.attempt.has_browser or work.attempt.frozen:
+def _in_context(finding: Finding, step_run: StepRun) -> Finding:
+    if not step_run.step.needs_browser or not step_run.attempt.has_browser or step_run.attempt.frozen:
         return finding
-    deeds = work.deeds or work.attempt.deeds[-1:]
-    acted = [deed for deed in deeds if deed.control and not deed.incidental] or deeds
-    new = work.page.blocks_new_since(acted[-1].before) if acted else []
+    interactions = step_run.interactions or step_run.attempt.interactions[-1:]
+    acted = [
+        interaction for interaction in interactions if interaction.control and not interaction.incidental
+    ] or interactions
+    new = step_run.page.blocks_new_since(acted[-1].before) if acted else []
     # An answer may be about limits. Where a reply is a notice, its own rules have said so.
-    replies = " ".join(one.reply for one in (*work.rounds, *work.cross_checks))
+    replies = " ".join(one.reply for one in (*step_run.rounds, *step_run.cross_checks))
     new = [block for block in new if excerpt(block.text) not in replies]
-    return triage.turned_away(finding, work.page, new, work.observation().requests)
+    return triage.turned_away(finding, step_run.page, new, step_run.observation().requests)
 
 
-def _stalled(work: Work) -> Finding:
-    attempt = work.attempt
+def _stalled(step_run: StepRun) -> Finding:
+    attempt = step_run.attempt
     attempt.frozen = True
     if not attempt.tab.browser_answers():
         return browser_failure(BrowserFailed("the browser stopped answering"))
@@ -230,8 +238,8 @@ def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> st
     return None
 
 
-def _last_used(work: Work) -> Outline | None:
-    used = [deed.control for deed in work.deeds if deed.control]
+def _last_used(step_run: StepRun) -> Outline | None:
+    used = [interaction.control for interaction in step_run.interactions if interaction.control]
     with contextlib.suppress(BrowserFailed, Unresponsive):
-        return work.attempt.outline(work.page.control(used[-1].ref)) if used else None
+        return step_run.attempt.outline(step_run.page.control(used[-1].ref)) if used else None
     return None

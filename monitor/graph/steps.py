@@ -5,30 +5,30 @@ from typing import Any, NamedTuple
 
 from monitor.domain import steps
 from monitor.graph import tasks
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.http_steps import run_certificate, run_request
 from monitor.graph.signing_in import run_login
 from monitor.graph.subgraphs.chat import run_chat
 from monitor.graph.subgraphs.task import Task, run_task
 
 
-class Kind(NamedTuple):
-    run: Callable[[Any, Work], None]  # raises StepFailed
+class StepKind(NamedTuple):
+    run: Callable[[Any, StepRun], None]  # raises StepFailed
     node: str = "task"  # of the run graph
 
 
-def of_tasks(tasks_of: Callable[[Any, Work], Iterator[Task]]) -> Kind:
-    def run(step: steps.Step, work: Work) -> None:
-        tasks.open_site(work)
-        for task in tasks_of(step, work):
+def of_tasks(tasks_of: Callable[[Any, StepRun], Iterator[Task]]) -> StepKind:
+    def run(step: steps.Step, step_run: StepRun) -> None:
+        tasks.open_site(step_run)
+        for task in tasks_of(step, step_run):
             run_task(task)
 
-    return Kind(run)
+    return StepKind(run)
 
 
-KINDS: dict[type[steps.Step], Kind] = {
-    steps.Login: Kind(run_login, "login"),
-    steps.Chat: Kind(run_chat, "chat"),
+KINDS: dict[type[steps.Step], StepKind] = {
+    steps.Login: StepKind(run_login, "login"),
+    steps.Chat: StepKind(run_chat, "chat"),
     steps.Goto: of_tasks(tasks.goto),
     steps.Click: of_tasks(tasks.click),
     steps.Fill: of_tasks(tasks.fill),
@@ -44,6 +44,6 @@ KINDS: dict[type[steps.Step], Kind] = {
     steps.Reload: of_tasks(tasks.reload),
     steps.Back: of_tasks(tasks.back),
     steps.Capture: of_tasks(tasks.capture),
-    steps.HttpRequest: Kind(run_request, "http"),
-    steps.Certificate: Kind(run_certificate, "http"),
+    steps.HttpRequest: StepKind(run_request, "http"),
+    steps.Certificate: StepKind(run_certificate, "http"),
 }

@@ -8,11 +8,11 @@ from typing import cast
 
 from monitor.checks import effect, login, notices
 from monitor.domain import steps
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.text import excerpt, quoted
 from monitor.graph.calls import ToolCall
 from monitor.graph.clock import A_MOMENT
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.plans.base import OneCall, Plan
 from monitor.graph.plans.controls import PointAt, UseControl
 from monitor.graph.plans.do import FollowInstruction
@@ -27,18 +27,18 @@ EXPECT_NEXT = "Follow it with an `expect` for something that only its success sh
 _FILE_START = 64_000  # bytes
 
 
-def open_site(work: Work, url: str | None = None) -> None:
+def open_site(step_run: StepRun, url: str | None = None) -> None:
     """The first step with a browser does, so that it is the one to fail when the site is down."""
-    if not work.attempt.deeds:
-        run_task(open_page(work, url or work.attempt.site.url))
-        work.rulings.clear()
+    if not step_run.attempt.interactions:
+        run_task(open_page(step_run, url or step_run.attempt.site.url))
+        step_run.rulings.clear()
 
 
-def open_page(work: Work, url: str) -> Task:
-    return _navigation(work, ToolCall("navigate", text=url), quoted(work.attempt.vault.scrub(url)))
+def open_page(step_run: StepRun, url: str) -> Task:
+    return _navigation(step_run, ToolCall("navigate", text=url), quoted(step_run.attempt.vault.scrub(url)))
 
 
-def _navigation(work: Work, call: ToolCall, subject: str) -> Task:
+def _navigation(step_run: StepRun, call: ToolCall, subject: str) -> Task:
     def quiet(seen: Observation) -> float | None:
         """An app may draw itself first, and only then turn out to be an error page, or send us off to sign in."""
         was_refused = any(request.top and request.failed for request in seen.requests)
@@ -46,83 +46,85 @@ def _navigation(work: Work, call: ToolCall, subject: str) -> Task:
         return 0.3 if was_refused or seen.sign_in_form or may_not_have_begun else None
 
     return Task(
-        plan=OneCall(work, call),
+        plan=OneCall(step_run, call),
         rules=(actions.no_page, actions.sign_in_form_is_back, actions.page_loaded),
         describe=lambda seen: replace(seen, subject=subject),
         quiet=quiet,
         to_prove=EXPECT_NEXT,
-        passed=lambda seen: _note_signing_out(work),
+        passed=lambda seen: _note_signing_out(step_run),
     )
 
 
-def goto(step: steps.Goto, work: Work) -> Iterator[Task]:
-    yield open_page(work, step.path)
+def goto(step: steps.Goto, step_run: StepRun) -> Iterator[Task]:
+    yield open_page(step_run, step.path)
 
 
-def reload(step: steps.Reload, work: Work) -> Iterator[Task]:
-    yield _navigation(work, ToolCall("reload"), "reloading the page")
+def reload(step: steps.Reload, step_run: StepRun) -> Iterator[Task]:
+    yield _navigation(step_run, ToolCall("reload"), "reloading the page")
 
 
-def back(step: steps.Back, work: Work) -> Iterator[Task]:
-    yield _navigation(work, ToolCall("back"), "going back")
+def back(step: steps.Back, step_run: StepRun) -> Iterator[Task]:
+    yield _navigation(step_run, ToolCall("back"), "going back")
 
 
-def hover(step: steps.Hover, work: Work) -> Iterator[Task]:
-    yield _use(PointAt(work, step.target))
+def hover(step: steps.Hover, step_run: StepRun) -> Iterator[Task]:
+    yield _use(PointAt(step_run, step.target))
 
 
-def capture(step: steps.Capture, work: Work) -> Iterator[Task]:
-    return (_capture(variable, work) for variable in step.variables)
+def capture(step: steps.Capture, step_run: StepRun) -> Iterator[Task]:
+    return (_capture(variable, step_run) for variable in step.variables)
 
 
-def _capture(variable: steps.Variable, work: Work) -> Task:
+def _capture(variable: steps.Variable, step_run: StepRun) -> Task:
     def describe(seen: Observation) -> Capturing:
-        sent = work.caused_by(seen.deeds[-1:])
-        has_written = not seen.deeds[-1].submits and any(one.writes for one in sent)
+        sent = step_run.caused_by(seen.interactions[-1:])
+        has_written = not seen.interactions[-1].submits and any(one.writes for one in sent)
         return Capturing(**vars(seen), variable=variable, has_written=has_written)
 
     return Task(
-        plan=Plan(work),
+        plan=Plan(step_run),
         rules=captures.RULES,
         describe=describe,
         quiet=lambda seen: A_MOMENT if cast(Capturing, seen).new else 1,  # a newer one may be on its way
         to_prove="The text was there before the last action too.",
-        passed=lambda seen: work.capture(variable, cast(Capturing, seen).candidates[0]),
+        passed=lambda seen: step_run.capture(variable, cast(Capturing, seen).candidates[0]),
     )
 
 
-def press(step: steps.Press, work: Work) -> Iterator[Task]:
-    yield Task(plan=OneCall(work, ToolCall("press_key", text=step.key)), to_prove=EXPECT_NEXT)
+def press(step: steps.Press, step_run: StepRun) -> Iterator[Task]:
+    yield Task(plan=OneCall(step_run, ToolCall("press_key", text=step.key)), to_prove=EXPECT_NEXT)
 
 
-def click(step: steps.Click, work: Work) -> Iterator[Task]:
+def click(step: steps.Click, step_run: StepRun) -> Iterator[Task]:
     rules = (actions.no_reaction, actions.stand_in_sends_nothing, actions.click_signed_out, actions.new_error_on_page)
-    yield replace(_use(UseControl(work, Job.CLICK, step.target), *rules), passed=lambda seen: _note_signing_out(work))
+    yield replace(
+        _use(UseControl(step_run, Purpose.CLICK, step.target), *rules), passed=lambda seen: _note_signing_out(step_run)
+    )
 
 
-def tick(step: steps.Tick, work: Work) -> Iterator[Task]:
-    yield _use(UseControl(work, Job.TICK, step.target), actions.not_ticked, actions.control_holds_value)
+def tick(step: steps.Tick, step_run: StepRun) -> Iterator[Task]:
+    yield _use(UseControl(step_run, Purpose.TICK, step.target), actions.not_ticked, actions.control_holds_value)
 
 
-def fill(step: steps.Fill, work: Work) -> Iterator[Task]:
+def fill(step: steps.Fill, step_run: StepRun) -> Iterator[Task]:
     for label, text in step.fields:
-        plan = UseControl(work, Job.FILL, steps.Target(text=label), text)
+        plan = UseControl(step_run, Purpose.FILL, steps.Target(text=label), text)
         yield _use(plan, actions.text_not_kept, actions.control_holds_value)
 
 
-def select(step: steps.Select, work: Work) -> Iterator[Task]:
+def select(step: steps.Select, step_run: StepRun) -> Iterator[Task]:
     for label, option in step.fields:
-        plan = UseControl(work, Job.SELECT, steps.Target(text=label), option)
+        plan = UseControl(step_run, Purpose.SELECT, steps.Target(text=label), option)
         yield _use(plan, actions.choice_not_shown, actions.control_holds_value)
 
 
-def upload(step: steps.Upload, work: Work) -> Iterator[Task]:
+def upload(step: steps.Upload, step_run: StepRun) -> Iterator[Task]:
     for label, path in step.fields:
-        yield _use(UseControl(work, Job.UPLOAD, steps.Target(text=label), path), actions.file_not_taken)
+        yield _use(UseControl(step_run, Purpose.UPLOAD, steps.Target(text=label), path), actions.file_not_taken)
 
 
-def download(step: steps.Download, work: Work) -> Iterator[Task]:
-    tab, plan = work.attempt.tab, UseControl(work, Job.CLICK, step.target)
+def download(step: steps.Download, step_run: StepRun) -> Iterator[Task]:
+    tab, plan = step_run.attempt.tab, UseControl(step_run, Purpose.CLICK, step.target)
     earlier = len(tab.downloads)
 
     def describe(seen: Observation) -> Observation:
@@ -138,13 +140,15 @@ def download(step: steps.Download, work: Work) -> Iterator[Task]:
     )
 
 
-def do(step: steps.Do, work: Work) -> Iterator[Task]:
-    plan = FollowInstruction(work, step.instruction)
+def do(step: steps.Do, step_run: StepRun) -> Iterator[Task]:
+    plan = FollowInstruction(step_run, step.instruction)
 
     def learn(seen: Observation) -> None:
-        known = seen.script.effect if seen.script and work.ladder.pilot == "replay" else None
-        work.learned["effect"] = known or effect.observe(plan.deeds[0].before, seen.page, work.caused_by(plan.deeds))
-        _note_signing_out(work)
+        known = seen.script.effect if seen.script and step_run.ladder.pilot == "replay" else None
+        step_run.learned["effect"] = known or effect.observe(
+            plan.interactions[0].before, seen.page, step_run.caused_by(plan.interactions)
+        )
+        _note_signing_out(step_run)
 
     yield Task(
         plan=plan,
@@ -156,7 +160,7 @@ def do(step: steps.Do, work: Work) -> Iterator[Task]:
     )
 
 
-def expect(step: steps.Expect, work: Work) -> Iterator[Task]:
+def expect(step: steps.Expect, step_run: StepRun) -> Iterator[Task]:
     def quiet(seen: Observation) -> float | None:
         """Text that is absent may only be late."""
         if not step.expectation.no_text:
@@ -164,7 +168,7 @@ def expect(step: steps.Expect, work: Work) -> Iterator[Task]:
         says_wait = any(notices.is_progress(block.text) for block in seen.page.blocks if not block.in_control)
         return 3 if seen.page.signs or says_wait else 0.6
 
-    plan = Plan(work)
+    plan = Plan(step_run)
     plan.wanted = (*step.expectation.text, *step.expectation.any)
     yield Task(
         plan=plan,
@@ -175,20 +179,22 @@ def expect(step: steps.Expect, work: Work) -> Iterator[Task]:
     )
 
 
-def judge(step: steps.Judge, work: Work) -> Iterator[Task]:
-    attempt = work.attempt
+def judge(step: steps.Judge, step_run: StepRun) -> Iterator[Task]:
+    attempt = step_run.attempt
     claim, model = attempt.vault.scrub(step.claim), attempt.need_model("`judge`")
-    yield Task(plan=Plan(work), rules=(expectations.nothing_to_judge,), quiet=lambda _: min(0.5, work.timeout / 4))
+    yield Task(
+        plan=Plan(step_run), rules=(expectations.nothing_to_judge,), quiet=lambda _: min(0.5, step_run.timeout / 4)
+    )
 
     @cache
     def opinion() -> tuple[bool, str]:
-        holds, why = opinions.judge(model, claim, work.page, attempt.last_round)
+        holds, why = opinions.judge(model, claim, step_run.page, attempt.last_round)
         why = excerpt(attempt.vault.scrub(why), 200)
         attempt.evidence.trace("judged", holds=holds, reason=why)
         return holds, why
 
     yield Task(
-        plan=Plan(work),
+        plan=Plan(step_run),
         rules=(expectations.judged_false, expectations.judged_true),
         describe=lambda seen: replace(seen, text=claim, opinion=opinion()),
         quiet=lambda _: None,
@@ -206,10 +212,10 @@ def _use(plan: UseControl, *rules: Rule[Observation]) -> Task:
     )
 
 
-def _note_signing_out(work: Work) -> None:
-    form = work.attempt.sign_in_form
-    if form and login.is_same_form(work.page, form):
-        work.attempt.sign_in_form = None
+def _note_signing_out(step_run: StepRun) -> None:
+    form = step_run.attempt.sign_in_form
+    if form and login.is_same_form(step_run.page, form):
+        step_run.attempt.sign_in_form = None
 
 
 def _start_of(path: Path) -> bytes:

@@ -16,10 +16,10 @@ from monitor.checks.meaning import (
     things,
 )
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, same_label
 from monitor.pilots.rows import in_row
-from monitor.pilots.want import LABELLED, Want
+from monitor.pilots.selector import LABELLED, Selector
 
 _NOT_SENDING = CONSEQUENTIAL | {"attach", "speak", "stop", "search", "retry", "copy", "download", "settings", "close"}
 _NOT_SENDING |= {"cancel", "back", "feedback", "edit", "save", "print"}
@@ -40,33 +40,33 @@ _NOT_CHATTING = {
 }
 
 
-def eligible(want: Want, page: Page) -> list[Control]:
-    fits = _FITS[want.job]
+def eligible(selector: Selector, page: Page) -> list[Control]:
+    fits = _FITS[selector.job]
     return [
         control
         for control in page.controls
-        if control.ref not in want.exclude
-        and fits(control, want, page)
-        and not is_off_limits(control, want)
-        and (not want.target or not want.target.within or in_row(control, want.target.within, page))
+        if control.ref not in selector.exclude
+        and fits(control, selector, page)
+        and not is_off_limits(control, selector)
+        and (not selector.target or not selector.target.within or in_row(control, selector.target.within, page))
     ]
 
 
-def is_off_limits(control: Control, want: Want) -> bool:
+def is_off_limits(control: Control, selector: Selector) -> bool:
     """A bot check, or something with consequences that the flow did not name."""
     if any(map(notices.is_bot_check, control.labels)):
         return True
     if control.editable or control.role == "combobox":
         return False
-    if want.job not in LABELLED:
-        return bool(meant(control) & CONSEQUENTIAL) and not _also_signs_in(control, want)
-    asked = want.label or (want.action.control.name if want.action and want.action.control else "")
+    if selector.job not in LABELLED:
+        return bool(meant(control) & CONSEQUENTIAL) and not _also_signs_in(control, selector)
+    asked = selector.label or (selector.action.control.name if selector.action and selector.action.control else "")
     if not meant(control) & DESTRUCTIVE or _is_called(control, asked):
         return False
-    if not want.target or (meant(control) & DESTRUCTIVE) - actions(asked):
+    if not selector.target or (meant(control) & DESTRUCTIVE) - actions(asked):
         return True
     # "Pay" may be "Pay $12 now", but "Delete" is not "Delete account". A row's button often names its row.
-    named = f"{asked} {want.target.within or ''}"
+    named = f"{asked} {selector.target.within or ''}"
     more = (things(control.name) - things(named)) | (other_words(control.name) - other_words(named))
     return any(not word.isdigit() for word in more) or bool(control.name and not has_text(control.name, asked))
 
@@ -75,36 +75,40 @@ def _is_called(control: Control, label: str) -> bool:
     return any(same_label(one, label) for one in control.labels) or not (label or control.name)
 
 
-def _also_signs_in(control: Control, want: Want) -> bool:
+def _also_signs_in(control: Control, selector: Selector) -> bool:
     """As in "Log in or sign up"."""
-    return want.job in (Job.ENTRY, Job.SUBMIT) and "sign_in" in said(control) and not said(control) & DESTRUCTIVE
+    return (
+        selector.job in (Purpose.ENTRY, Purpose.SUBMIT)
+        and "sign_in" in said(control)
+        and not said(control) & DESTRUCTIVE
+    )
 
 
 def _is_text_box(control: Control) -> bool:
     return control.editable and not control.is_password and control.role != "searchbox"
 
 
-def _username(control: Control, want: Want, page: Page) -> bool:
+def _username(control: Control, selector: Selector, page: Page) -> bool:
     if not _is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
         return False
-    if want.anchor:
-        return goes_with_password(page, control, want.anchor)
+    if selector.anchor:
+        return goes_with_password(page, control, selector.anchor)
     return not has_other_purpose(page, control)
 
 
-def _code(control: Control, want: Want, page: Page) -> bool:
+def _code(control: Control, selector: Selector, page: Page) -> bool:
     """A row of digit boxes goes by its first."""
     is_line = control.editable and not control.multiline and control.role != "searchbox"
     return is_line and control not in code_boxes(page)[1:]
 
 
-def _submit(control: Control, want: Want, page: Page) -> bool:
-    if not want.anchor or control.role not in PRESS_ROLES or control not in companions(page, want.anchor):
+def _submit(control: Control, selector: Selector, page: Page) -> bool:
+    if not selector.anchor or control.role not in PRESS_ROLES or control not in companions(page, selector.anchor):
         return False
     return bool(said(control) & GOES_ON) or not meant(control) & _NOT_SUBMITTING
 
 
-def _message(control: Control, want: Want, page: Page) -> bool:
+def _message(control: Control, selector: Selector, page: Page) -> bool:
     if not _is_text_box(control) or control.type not in ("", "text"):
         return False
     about = said(control) | concepts(control.caption)
@@ -120,8 +124,8 @@ def _message(control: Control, want: Want, page: Page) -> bool:
     return not asks_who and not (buttons and all(one & {"feedback", "subscribe", "search"} for one in buttons))
 
 
-def _send(control: Control, want: Want, page: Page) -> bool:
-    box = want.anchor
+def _send(control: Control, selector: Selector, page: Page) -> bool:
+    box = selector.anchor
     if not box or not is_button(control) or control.layer != box.layer or control.box.gap(box.box) > 400:
         return False
     about = meant(control)
@@ -130,25 +134,25 @@ def _send(control: Control, want: Want, page: Page) -> bool:
     )
 
 
-def _way_in(control: Control, want: Want, page: Page) -> bool:
+def _way_in(control: Control, selector: Selector, page: Page) -> bool:
     fills_in = control.submits and any(other.editable and other.form == control.form for other in page.controls)
     return control.role in PRESS_ROLES and not fills_in
 
 
-_FITS: dict[Job, Callable[[Control, Want, Page], bool]] = {
-    Job.ENTRY: _way_in,
-    Job.USERNAME: _username,
-    Job.PASSWORD: lambda control, _, page: control.is_password and not has_other_purpose(page, control),
-    Job.CODE: _code,
-    Job.SUBMIT: _submit,
-    Job.EXTRA: lambda *_: True,
-    Job.LAUNCHER: _way_in,
-    Job.MESSAGE: _message,
-    Job.SEND: _send,
-    Job.DISMISS: lambda control, *_: bool(control.layer) and control.role in PRESS_ROLES and not control.covered,
-    Job.CLICK: lambda *_: True,
-    Job.FILL: lambda control, *_: control.editable or control.type == "range",
-    Job.SELECT: lambda control, *_: control.role in ("combobox", "listbox") or is_button(control),
-    Job.TICK: lambda control, *_: control.role in TICK_ROLES,
-    Job.UPLOAD: lambda control, *_: control.role == "file" or is_button(control),
+_FITS: dict[Purpose, Callable[[Control, Selector, Page], bool]] = {
+    Purpose.ENTRY: _way_in,
+    Purpose.USERNAME: _username,
+    Purpose.PASSWORD: lambda control, _, page: control.is_password and not has_other_purpose(page, control),
+    Purpose.CODE: _code,
+    Purpose.SUBMIT: _submit,
+    Purpose.EXTRA: lambda *_: True,
+    Purpose.LAUNCHER: _way_in,
+    Purpose.MESSAGE: _message,
+    Purpose.SEND: _send,
+    Purpose.DISMISS: lambda control, *_: bool(control.layer) and control.role in PRESS_ROLES and not control.covered,
+    Purpose.CLICK: lambda *_: True,
+    Purpose.FILL: lambda control, *_: control.editable or control.type == "range",
+    Purpose.SELECT: lambda control, *_: control.role in ("combobox", "listbox") or is_button(control),
+    Purpose.TICK: lambda control, *_: control.role in TICK_ROLES,
+    Purpose.UPLOAD: lambda control, *_: control.role == "file" or is_button(control),
 }

@@ -5,33 +5,35 @@ from collections.abc import Sequence
 
 from monitor.domain.page import Page
 from monitor.domain.text import excerpt
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.traffic import Interaction, Request
 from monitor.pilots.view import named
 
 _SHOWN = 3
 
 
-def action(deed: Deed) -> str:
-    control = named(deed.control, deed.before) if deed.control else ""
+def action(interaction: Interaction) -> str:
+    control = named(interaction.control, interaction.before) if interaction.control else ""
     return {
-        "type_text": f"Typed {_quote(deed.text)} into {control}.",
-        "select_option": f"Chose {_quote(deed.text)} in {control}.",
-        "press_key": f"Pressed {_quote(deed.text)}.",
-        "navigate": f"Opened {_quote(deed.text)}.",
-    }.get(deed.tool, f"Clicked {control}.")
+        "type_text": f"Typed {_quote(interaction.text)} into {control}.",
+        "select_option": f"Chose {_quote(interaction.text)} in {control}.",
+        "press_key": f"Pressed {_quote(interaction.text)}.",
+        "navigate": f"Opened {_quote(interaction.text)}.",
+    }.get(interaction.tool, f"Clicked {control}.")
 
 
-def effect(deed: Deed, page: Page, caused: Sequence[Request]) -> str:
+def effect(interaction: Interaction, page: Page, caused: Sequence[Request]) -> str:
     parts = [f"{one.line} answered {one.status}." for one in caused if one.writes and one.status][:_SHOWN]
-    new = sorted(page.blocks_new_since(deed.before), key=lambda one: not (one.announced or one.heading))
-    if page.url != deed.before.url:
+    new = sorted(page.blocks_new_since(interaction.before), key=lambda one: not (one.announced or one.heading))
+    if page.url != interaction.before.url:
         parts.append(f"The address is now {_quote(page.url, 120)}.")
     if new:
         more = f" and {len(new) - _SHOWN} more" if len(new) > _SHOWN else ""
         parts.append(f"New text: {', '.join(_quote(block.text) for block in new[:_SHOWN])}{more}.")
-    if parts or deed.tool in ("type_text", "select_option"):
+    if parts or interaction.tool in ("type_text", "select_option"):
         return " ".join(parts)
-    return "The page changed, with no new text." if page.changes != deed.before.changes else "No text has changed."
+    return (
+        "The page changed, with no new text." if page.changes != interaction.before.changes else "No text has changed."
+    )
 
 
 def _quote(text: str, limit: int = 80) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
 from monitor.report.rendering import POLICY, encoded, environment
-from monitor.report.story import Picture, Story, last_pass_before, story_of
+from monitor.report.story import Picture, RunReport, last_pass_before, story_of
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.files import write_atomically
 from monitor.store.home import Home
@@ -27,7 +27,7 @@ _PICTURE_BYTES = 8_000_000  # in all, so that a long flow's report still opens o
 _SPARE_BYTES = 20_000_000  # left on the disk for the outbox and the history, which are written next
 
 
-def report_of(story: Story) -> bytes:
+def report_of(story: RunReport) -> bytes:
     sources: dict[Picture, str] = {}
     room = _PICTURE_BYTES
     for picture in story.pictures:

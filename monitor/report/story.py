@@ -39,7 +39,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Frame:
+class StepPictures:
     step: StepResult
     found: Picture | None
     end: Picture | None
@@ -57,11 +57,11 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AttemptReport:
     number: int
     steps: list[StepResult]
     decides: bool  # so its steps are the result's
-    failure: Frame | None
+    failure: StepPictures | None
     trace: list[Record]
     failing_requests: list[Repeated]
     console_errors: list[Repeated]
@@ -69,20 +69,20 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Story:
+class RunReport:
     result: Result
-    frames: list[Frame]
-    focus: Frame | None  # the step at fault
+    frames: list[StepPictures]
+    focus: StepPictures | None  # the step at fault
     last_pass: Result | None
     last_pass_picture: Picture | None  # of that same step
-    attempts: list[Attempt]
+    attempts: list[AttemptReport]
     evidence_kept: bool
     page_as_read: str | None  # at the failure, as a model is shown a page
     heal: Heal | None  # as it stands now
     changes: list[Change]
 
     @property
-    def other_failures(self) -> list[Attempt]:
+    def other_failures(self) -> list[AttemptReport]:
         return [attempt for attempt in self.attempts if attempt.failure and not attempt.decides]
 
     @property
@@ -100,14 +100,14 @@ def last_pass_before(history: History, result: Result) -> Result | None:
     return history.last_pass(result.check, result.started_at - timedelta(milliseconds=result.verdict.ok))
 
 
-def story_of(home: Home, result: Result, last_pass: Result | None) -> Story:
+def story_of(home: Home, result: Result, last_pass: Result | None) -> RunReport:
     attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
     trace = next((attempt.trace for attempt in reversed(attempts) if attempt.decides), [])
     frames = _frames(home, result.run_id, result.steps, trace)
     position = next((n for n, step in enumerate(result.steps) if step.cause and step.cause == result.cause), None)
     earlier = _same_step(result, position, last_pass) if last_pass and position is not None else None
     heal = _heal_of(home, result)
-    return Story(
+    return RunReport(
         result=result,
         frames=frames,
         focus=None if position is None else frames[position],
@@ -148,10 +148,10 @@ def _changes(home: Home, run_id: str, heal: Heal) -> list[Change]:
     return [Change(name, swap, picture(swap.old), picture(swap.new)) for name, swap in swaps]
 
 
-def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record]) -> list[Frame]:
+def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record]) -> list[StepPictures]:
     left_out = {one.get("step"): one.get("reason") for one in trace if one.get("event") == "screenshot left out"}
     return [
-        Frame(
+        StepPictures(
             step,
             found=_picture(home, run_id, step.found_screenshot, step.found_box),
             end=_picture(home, run_id, step.screenshot, step.box),
@@ -170,7 +170,7 @@ def _picture(home: Home, run_id: str, name: str | None, box: Outline | None) -> 
     return Picture(run_id, name, path, box, size)
 
 
-def _attempt(home: Home, result: Result, number: int) -> Attempt:
+def _attempt(home: Home, result: Result, number: int) -> AttemptReport:
     # A result from an earlier release lists no other attempts, and its last is taken to decide.
     other = next((one for one in result.other_attempts if one.number == number), None)
     decides = not other if result.other_attempts else number == result.attempts
@@ -178,7 +178,7 @@ def _attempt(home: Home, result: Result, number: int) -> Attempt:
     return _read_attempt(home, result.run_id, attempt_folder(number), number, steps, decides=decides)
 
 
-def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepResult) -> Attempt:
+def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepResult) -> AttemptReport:
     """The last attempt of a location that failed and does not decide."""
     folder = f"{location_folder(location.name)}/{attempt_folder(location.attempts)}"
     attempt = _read_attempt(home, run_id, folder, location.attempts, [failure], decides=False)
@@ -187,7 +187,7 @@ def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepR
 
 def _read_attempt(
     home: Home, run_id: str, folder: str, number: int, steps: list[StepResult], *, decides: bool
-) -> Attempt:
+) -> AttemptReport:
     trace, requests, console = (
         run_records(home, run_id, f"{folder}/{name}.jsonl") for name in ("trace", "requests", "console")
     )
@@ -195,6 +195,6 @@ def _read_attempt(
     failure = next((frame for frame in frames if frame.step.cause and not frame.step.verdict.ok), None)
     blamed = " ".join(f"{one.get('description')}" for one in trace if one.get("event") == "result")
     ended_ms = max((one.get("ms", 0) for one in trace), default=0)
-    return Attempt(
+    return AttemptReport(
         number, steps, decides, failure, trace, failing_requests(requests, ended_ms, blamed), console_errors(console)
     )

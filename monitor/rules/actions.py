@@ -20,7 +20,7 @@ def no_page(seen: Observation) -> Pending | None:
     page, document = seen.page, _document(seen)
     if document and document.status in (204, 205):  # the browser stays where it is
         return None
-    is_new = page.changes[:1] != seen.deeds[-1].before.changes[:1] or not document
+    is_new = page.changes[:1] != seen.interactions[-1].before.changes[:1] or not document
     if is_new and page.url.startswith("http") and not page.blank and not triage.bot_check(page):
         return None
     shown = triage.glimpse(page)
@@ -51,7 +51,7 @@ def click_signed_out(seen: Observation) -> Finding | str | None:
 @veto
 def no_reaction(seen: Observation) -> Pending | None:
     known = seen.script.sends if seen.script else None
-    if reaction.reacted(seen.deeds[-1], seen.page, seen.traffic, known or ()):
+    if reaction.reacted(seen.interactions[-1], seen.page, seen.traffic, known or ()):
         return None
     return _dead(seen, f"Nothing happens when {seen.subject} is clicked.")
 
@@ -59,18 +59,18 @@ def no_reaction(seen: Observation) -> Pending | None:
 @veto
 def stand_in_sends_nothing(seen: Observation) -> Pending | None:
     """A renamed control, whose name we cannot read, shows that it has the old one's job by sending what that did."""
-    deed = seen.deeds[-1]
-    if not deed.must_send or any(request.route in deed.must_send for request in seen.requests):
+    interaction = seen.interactions[-1]
+    if not interaction.must_send or any(request.route in interaction.must_send for request in seen.requests):
         return None
     description = (
-        f"The control in the place of {seen.subject} does something else: it did not send {deed.must_send[0]}."
+        f"The control in the place of {seen.subject} does something else: it did not send {interaction.must_send[0]}."
     )
-    return Pending(Finding(Cause.CONTROL_MISSING, description, deed.must_send[0], triage.glimpse(seen.page)))
+    return Pending(Finding(Cause.CONTROL_MISSING, description, interaction.must_send[0], triage.glimpse(seen.page)))
 
 
 @hint
 def new_error_on_page(seen: Observation) -> str | None:
-    new = [block for block in seen.page.blocks_new_since(seen.deeds[-1].before) if block.announced]
+    new = [block for block in seen.page.blocks_new_since(seen.interactions[-1].before) if block.announced]
     return next((f"It shows {quoted(one.text)}" for one in new if one.alarming or notices.is_failure(one.text)), None)
 
 
@@ -85,8 +85,8 @@ def text_not_kept(seen: Observation) -> Pending | None:
 
 @veto
 def choice_not_shown(seen: Observation) -> Pending | None:
-    picker = _used(seen) or seen.deeds[-1].control
-    if picker and reaction.shows_choice(picker, seen.deeds[-1].text, seen.page):
+    picker = _used(seen) or seen.interactions[-1].control
+    if picker and reaction.shows_choice(picker, seen.interactions[-1].text, seen.page):
         return None
     return _dead(seen, f"{seen.subject} does not show {quoted(seen.text)} after it was chosen.")
 
@@ -94,7 +94,7 @@ def choice_not_shown(seen: Observation) -> Pending | None:
 @veto
 def not_ticked(seen: Observation) -> Pending | None:
     box = _used(seen)
-    is_on = box.checked if box else reaction.reacted(seen.deeds[-1], seen.page, seen.traffic)
+    is_on = box.checked if box else reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
     return None if is_on else _dead(seen, f"{seen.subject} does not stay ticked.")
 
 
@@ -106,7 +106,7 @@ def control_holds_value(seen: Observation) -> str | None:
 
 @veto
 def file_not_taken(seen: Observation) -> Pending | None:
-    taken = reaction.reacted(seen.deeds[-1], seen.page, seen.traffic)
+    taken = reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
     return None if taken else _dead(seen, f"{seen.subject} did not take the file.")
 
 
@@ -137,12 +137,12 @@ def file_arrived(seen: Observation) -> str | None:
 @veto
 def effect_missing(seen: Observation) -> Pending | None:
     """A `do` step must leave the traces that it left when it was learned."""
-    last, learned = seen.deeds[-1], seen.script and seen.script.effect
+    last, learned = seen.interactions[-1], seen.script and seen.script.effect
     is_dead = not reaction.reacted(last, seen.page, seen.traffic)
     if last.tool == "click" and is_dead:
         wanted: str | None = "the page should react to the last click"
     else:
-        wanted = effect.missing(learned, seen.deeds[0].before, seen.page, seen.requests) if learned else None
+        wanted = effect.missing(learned, seen.interactions[0].before, seen.page, seen.requests) if learned else None
     if not wanted:
         return None
     what = (
@@ -162,11 +162,11 @@ def shown_file(seen: Observation) -> Request | None:
 
 
 def _document(seen: Observation) -> Request | None:
-    return next((one for one in reversed(seen.requests) if one.top and one.started >= seen.deeds[-1].at), None)
+    return next((one for one in reversed(seen.requests) if one.top and one.started >= seen.interactions[-1].at), None)
 
 
 def _used(seen: Observation) -> Control | None:
-    used = seen.deeds[-1].control
+    used = seen.interactions[-1].control
     return used and reaction.redrawn(used, seen.page)
 
 
@@ -175,10 +175,10 @@ def _dead(seen: Observation, description: str) -> Pending:
 
 
 def _signed_out(seen: Observation) -> Finding | None:
-    form, deed = seen.sign_in_form, seen.deeds[-1]
-    if not form or not login.is_same_form(seen.page, form) or login.is_same_form(deed.before, form):
+    form, interaction = seen.sign_in_form, seen.interactions[-1]
+    if not form or not login.is_same_form(seen.page, form) or login.is_same_form(interaction.before, form):
         return None
-    if login.asks_for_the_form(deed):
+    if login.asks_for_the_form(interaction):
         return None
     description = f"The session was lost: {seen.subject} led back to the sign-in form."
     return Finding(Cause.SIGNED_OUT, description, "a signed-in page", "the sign-in form")

@@ -23,7 +23,7 @@ class Capturing(Observation):
     @cached_property
     def new(self) -> list[str]:
         """The values that the last action brought."""
-        before = self._values(self.deeds[-1].before) if self.deeds else []
+        before = self._values(self.interactions[-1].before) if self.interactions else []
         return [value for value in self._values(self.page) if value not in before]
 
     @cached_property

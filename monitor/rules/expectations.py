@@ -33,7 +33,7 @@ def expected_text_appeared(seen: Observation) -> str | None:
         return None
     before = _before(seen)
     is_reloaded = seen.page.changes[:1] != before.changes[:1] and is_positive(expectation)
-    if is_reloaded and seen.deeds[-1].tool in NAVIGATIONS:
+    if is_reloaded and seen.interactions[-1].tool in NAVIGATIONS:
         return "The page that was opened shows what was expected."
     if before.blank and not (is_positive(expectation) or expectation.url or expectation.title):
         return None
@@ -62,4 +62,4 @@ def judged_true(seen: Observation) -> str | None:
 
 
 def _before(seen: Observation) -> Page:
-    return seen.deeds[-1].before if seen.deeds else Page()
+    return seen.interactions[-1].before if seen.interactions else Page()

@@ -8,7 +8,7 @@ from monitor.domain.page import Page
 from monitor.domain.script import StepScript
 from monitor.domain.session import KnownForm
 from monitor.domain.steps import Expectation
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.traffic import Interaction, Request
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class File:
 @dataclass(frozen=True, kw_only=True)
 class Observation:
     page: Page
-    deeds: Sequence[Deed] = ()  # the actions that are being judged
+    interactions: Sequence[Interaction] = ()  # the actions that are being judged
     requests: Sequence[Request] = ()  # all that the step's actions caused
     own: Sequence[Request] = ()  # of those, the ones that asked the site to do something
     traffic: Sequence[Request] = ()  # every request, whatever its cause

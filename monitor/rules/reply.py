@@ -9,7 +9,7 @@ from monitor.checks.conversation import note_after_break
 from monitor.checks.reading import Reading
 from monitor.domain.script import ReplyShape
 from monitor.domain.text import excerpt, quoted, seconds
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.traffic import Interaction, Request
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules import requests
 from monitor.rules.observation import Observation
@@ -21,7 +21,7 @@ _TO_DRAW = 0.7  # seconds from an answer to its text on the page
 
 @dataclass(frozen=True, kw_only=True)
 class Reply(Observation):
-    send: Deed
+    send: Interaction
     reading: Reading
     sent: Sequence[Request] = ()  # what sending caused
     known: ReplyShape | None = None

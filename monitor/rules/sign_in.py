@@ -8,7 +8,7 @@ from monitor.checks.expect import unmet
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.text import quoted
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.traffic import Interaction, Request
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules import requests
 from monitor.rules.observation import Observation
@@ -21,7 +21,7 @@ _SAYS_NO = (400, 401, 403, 422)
 
 @dataclass(frozen=True, kw_only=True)
 class SignIn(Observation):
-    submit: Deed  # the last press of a form's button
+    submit: Interaction  # the last press of a form's button
     sent: Sequence[Request] = ()  # what that caused
     before: Sequence[Page] = ()  # the pages seen while signed out
     credentials_sent: bool = True

@@ -141,13 +141,13 @@ class Attempts:
 
     def _keep_script(self, folder: ScriptFolder, passed: Outcome) -> None:
         is_as_before = passed.learned == list(self._scripts.approved.values()) and not self._scripts.pending
-        if is_as_before and not passed.portraits:
+        if is_as_before and not passed.control_pictures:
             return
         screenshots = {key: self._run_dir / path for key, path in passed.screenshots.items()}
         with self._books.at_best(self._check.name):
             review = self._check.heal == "review"
             self._run.heal = heal = keep_pass(folder, passed.learned, screenshots, self._run.id, review=review)
-            control_pictures.keep(folder, passed.portraits)
+            control_pictures.keep(folder, passed.control_pictures)
             if heal:
                 control_pictures.add_to_run(folder, heal, self._run_dir)
 

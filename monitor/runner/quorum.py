@@ -19,12 +19,12 @@ _HOW_IT_WENT = {  # the worst first
 
 
 @dataclass(frozen=True)
-class Decision:
+class QuorumDecision:
     location: LocationRun  # whose steps, evidence and script become the run's
     finding: Finding | None
 
 
-def decide(locations: Sequence[LocationRun], quorum: int, *, review_heals: bool) -> Decision:
+def decide(locations: Sequence[LocationRun], quorum: int, *, review_heals: bool) -> QuorumDecision:
     """Only a pass and a failure say anything of the site, so the quorum is at most the number of those."""
     failing = _having(Verdict.UNHEALTHY, locations)
     passing = [one for one in locations if one.verdict.ok]
@@ -40,7 +40,7 @@ def decide(locations: Sequence[LocationRun], quorum: int, *, review_heals: bool)
     for troubled in (*failing, *blocked, *_having(Verdict.DEGRADED, locations)):
         if (found := troubled.outcome.finding) and len(locations) > 1:
             cause = found.cause if troubled.verdict.ok else Cause.REGIONAL_FAILURE
-            return Decision(
+            return QuorumDecision(
                 chosen, replace(found, cause=cause, description=f"From {troubled.name}: {found.description}")
             )
     return _as_found_by(chosen)
@@ -63,5 +63,5 @@ def _most_telling(failing: Sequence[LocationRun]) -> LocationRun:
     return max(failing, key=lambda one: (one.cause == Cause.LOGIN_REJECTED, causes[one.cause]))
 
 
-def _as_found_by(location: LocationRun) -> Decision:
-    return Decision(location, location.outcome.finding)
+def _as_found_by(location: LocationRun) -> QuorumDecision:
+    return QuorumDecision(location, location.outcome.finding)

@@ -43,7 +43,7 @@ class Run:
         """Of every location."""
         return [attempt for location in self.locations for attempt in location.attempts]
 
-    def decision(self) -> quorum.Decision:
+    def decision(self) -> quorum.QuorumDecision:
         locations = self.locations or [LocationRun(LOCAL)]
         return quorum.decide(locations, self.check.flow.failures_for_outage, review_heals=self.check.heal == "review")
 
@@ -79,7 +79,7 @@ class Run:
             locations=[one.result(decides=one is deciding) for one in listed],
         )
 
-    def _outcome(self, decision: quorum.Decision) -> Outcome:
+    def _outcome(self, decision: quorum.QuorumDecision) -> Outcome:
         if not decision.location.attempts:
             steps = [StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in self.check.flow.steps]
             return Outcome(steps, self.fault or decision.finding)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from monitor.domain.attempt import Portrait
+from monitor.domain.attempt import ControlPicture
 from monitor.domain.result import Outline
 from monitor.domain.script import Fingerprint
 from monitor.store.files import copy_if_there
@@ -26,11 +26,11 @@ class _Place(BaseModel):
     box: Outline | None
 
 
-def keep(folder: ScriptFolder, portraits: Mapping[Fingerprint, Portrait]) -> None:
-    for control, portrait in portraits.items():
+def keep(folder: ScriptFolder, control_pictures: Mapping[Fingerprint, ControlPicture]) -> None:
+    for control, picture in control_pictures.items():
         (folder.path / _FOLDER).mkdir(mode=0o700, exist_ok=True)
-        (folder.path / _name(control, "png")).write_bytes(portrait.png)
-        (folder.path / _name(control, "json")).write_text(_Place(box=portrait.box).model_dump_json())
+        (folder.path / _name(control, "png")).write_bytes(picture.png)
+        (folder.path / _name(control, "json")).write_text(_Place(box=picture.box).model_dump_json())
 
 
 def add_to_run(folder: ScriptFolder, heal: Heal, run_dir: Path) -> None:

@@ -10,7 +10,7 @@ from monitor.domain.result import Result
 from monitor.store import alerts_db
 from monitor.store.acks import Ack
 from monitor.store.home import Home
-from monitor.store.incidents import OVERDUE, Incident, Standing
+from monitor.store.incidents import OVERDUE, CheckState, Incident
 
 
 class Reason(StrEnum):
@@ -37,7 +37,7 @@ class Event(BaseModel, frozen=True):
     id: str = Field(default_factory=lambda: uuid4().hex)
     reason: Reason
     at: datetime
-    about: Standing | Fault  # a standing as it was just before people were told
+    about: CheckState | Fault  # a check's state as it was just before people were told
     delivered: frozenset[str] = frozenset()  # by the destination's key
     shared: Incident | None = None  # the first of the shared incident that this is news of
     ack: Ack | None = None

@@ -12,12 +12,12 @@ from monitor.store import alerts_db
 from monitor.store.home import Home
 
 OVERDUE: Literal["overdue"] = "overdue"
-State = Verdict | Literal["overdue"]
+IncidentKind = Verdict | Literal["overdue"]
 
 
 class Incident(BaseModel, frozen=True):
     check: str
-    verdict: State
+    verdict: IncidentKind
     cause: Cause | None = None
     since: datetime
     until: datetime | None = None
@@ -30,7 +30,7 @@ class Incident(BaseModel, frozen=True):
         return self.shared or sha256(f"{self.check} {self.since.timestamp()}".encode(errors="replace")).hexdigest()[:12]
 
 
-class Told(BaseModel, frozen=True):
+class LastNotice(BaseModel, frozen=True):
     """What the last notice about a check said, and when."""
 
     incident: Incident
@@ -45,14 +45,14 @@ class Flapping(BaseModel, frozen=True):
     failures: int
 
 
-class Standing(BaseModel, frozen=True):
+class CheckState(BaseModel, frozen=True):
     check: str
     flow: str
     profile: str
     site: str | None = None
     account: str | None = None  # a digest of the one that it signs in with
     incident: Incident | None = None  # how things are
-    told: Told | None = None  # how people believe they are
+    told: LastNotice | None = None  # how people believe they are
     latest: Result | None = None  # kept only while a notice may have to quote it
     failures: int = 0  # in a row
     failing_since: datetime | None = None
@@ -72,7 +72,7 @@ class Standing(BaseModel, frozen=True):
     excused: bool = False  # it last failed while a flow that it depends on was down
 
 
-class Heard(BaseModel, frozen=True):
+class LastHeadline(BaseModel, frozen=True):
     headline: str
     at: datetime
 
@@ -86,11 +86,11 @@ class SharedIncident(BaseModel, frozen=True):
     checks: tuple[str, ...]  # all that have been in it
     cleared_at: datetime | None = None  # when one first got past the cause, with no failure from it since
     over: bool = False  # and kept until its notices are delivered
-    heard: dict[str, Heard] = {}  # by destination
+    heard: dict[str, LastHeadline] = {}  # by destination
 
 
-def standings(home: Home) -> list[Standing]:
-    return [Standing.model_validate_json(text) for (text,) in alerts_db.read(home, "SELECT value FROM standings")]
+def check_states(home: Home) -> list[CheckState]:
+    return [CheckState.model_validate_json(text) for (text,) in alerts_db.read(home, "SELECT value FROM standings")]
 
 
 def open_incidents(home: Home) -> list[Incident]:

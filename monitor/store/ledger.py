@@ -12,7 +12,7 @@ from monitor.store import alerts_db, pulse
 from monitor.store.errors import is_damage
 from monitor.store.events import Event, Fault
 from monitor.store.home import Home
-from monitor.store.incidents import Incident, SharedIncident, Standing
+from monitor.store.incidents import CheckState, Incident, SharedIncident
 from monitor.store.sent import Sent
 
 log = logging.getLogger(__name__)
@@ -22,8 +22,8 @@ DAMAGED, EMPTIED, REMOVED = "was damaged", "was emptied", "was removed"
 
 
 @dataclass
-class Contents:
-    standings: dict[str, Standing] = field(default_factory=dict)  # by check
+class LedgerContents:
+    check_states: dict[str, CheckState] = field(default_factory=dict)  # by check
     events: dict[str, Event] = field(default_factory=dict)  # by id, oldest first
     faults: dict[str, Fault] = field(default_factory=dict)  # by key
     taken: set[str] = field(default_factory=set)  # runs that have been counted, and may still be in the outbox
@@ -39,7 +39,7 @@ class Contents:
 class Ledger:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self.now, self._stored = Contents(), Contents()
+        self.now, self._stored = LedgerContents(), LedgerContents()
         self._stamp: object = None  # of the file, when it held what `_stored` does
         self._loss: str | None = None
         self._damaged = False  # and not yet set aside
@@ -77,7 +77,7 @@ class Ledger:
             if aside := alerts_db.set_aside(self._home):
                 log.error("alerts.db is damaged, and is set aside as %s", aside)
             self._damaged = False
-        elif self._stored != Contents():
+        elif self._stored != LedgerContents():
             self._notice_if_gone()
         try:
             self._write(self.now, self._stored)
@@ -91,7 +91,7 @@ class Ledger:
 
     def _notice_if_gone(self) -> bool:
         path = alerts_db.path_in(self._home)
-        was_written = self._stored != Contents() or pulse.last_beat(self._home, "watcher") is not None
+        was_written = self._stored != LedgerContents() or pulse.last_beat(self._home, "watcher") is not None
         if not was_written or (path.exists() and path.stat().st_size):
             return False
         self._lose(EMPTIED if path.exists() else REMOVED)
@@ -99,22 +99,22 @@ class Ledger:
 
     def _lose(self, how: str) -> None:
         """Whatever is in memory is then written afresh."""
-        self._loss, self._damaged, self._stored = how, how == DAMAGED, Contents()
+        self._loss, self._damaged, self._stored = how, how == DAMAGED, LedgerContents()
         self._stamp = None
 
-    def _read(self) -> Contents:
+    def _read(self) -> LedgerContents:
         with alerts_db.reading(self._home) as db:
-            return Contents(
-                _load(db, "standings", Standing),
+            return LedgerContents(
+                _load(db, "standings", CheckState),
                 _load(db, "events", Event),
                 _load(db, "faults", Fault),
                 {run_id for (run_id,) in db.execute("SELECT run_id FROM taken")},
                 _load(db, "shared", SharedIncident),
             )
 
-    def _write(self, now: Contents, stored: Contents) -> None:
+    def _write(self, now: LedgerContents, stored: LedgerContents) -> None:
         with alerts_db.writing(self._home) as db:
-            _save(db, "standings", now.standings, stored.standings)
+            _save(db, "standings", now.check_states, stored.check_states)
             _save(db, "events", now.events, stored.events)
             _save(db, "faults", now.faults, stored.faults)
             _save(db, "shared", now.shared, stored.shared)

@@ -12,7 +12,7 @@ from monitor.domain.result import Result
 from monitor.store.events import owed_events
 from monitor.store.files import locked, write_atomically
 from monitor.store.home import Home, file_name_for
-from monitor.store.incidents import standings
+from monitor.store.incidents import check_states
 from monitor.store.spare import is_private, spare_for
 
 ENTRY_FORMAT = 1
@@ -126,5 +126,5 @@ def _age(path: Path) -> tuple[str, int]:
 def owed_run_ids(home: Home) -> set[str]:
     """Runs whose evidence a notice may still need. Read in the order a run moves, so that none slips between."""
     waiting = {path.stem for path in home.outbox.rglob("*.json")}
-    quoted = [one.latest for one in standings(home)] + [event.evidence_of for event in owed_events(home)]
+    quoted = [one.latest for one in check_states(home)] + [event.evidence_of for event in owed_events(home)]
     return waiting | {result.run_id for result in quoted if result}

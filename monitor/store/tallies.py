@@ -9,7 +9,7 @@ _HOUR_MS = 3_600_000
 
 
 @dataclass(slots=True)
-class Mark:
+class RunBrief:
     """A run, in as few words as a strip of them needs."""
 
     run_id: str
@@ -43,14 +43,16 @@ class Tallies:
         ).fetchone()
         return float(passed / runs) if runs else None
 
-    def recent(self, check: str, limit: int) -> list[Mark]:
+    def recent(self, check: str, limit: int) -> list[RunBrief]:
         """Newest first."""
         rows = self._db.execute(
             "SELECT run_id, started_ms, verdict FROM results WHERE check_name = ?"
             " ORDER BY started_ms DESC, rowid DESC LIMIT ?",
             (check, limit),
         )
-        return [Mark(run_id, datetime.fromtimestamp(started / 1000, UTC), verdict) for run_id, started, verdict in rows]
+        return [
+            RunBrief(run_id, datetime.fromtimestamp(started / 1000, UTC), verdict) for run_id, started, verdict in rows
+        ]
 
     def totals(self, check: str) -> list[Total]:
         rows = self._db.execute("SELECT verdict, runs, heals, tokens FROM totals WHERE check_name = ?", (check,))

@@ -3,29 +3,35 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, time, timedelta
 
-from monitor.store.incidents import Standing
+from monitor.store.incidents import CheckState
 from monitor.watcher.incidents import overdue_after, turn_owed
-from monitor.watcher.rules import Rules
+from monitor.watcher.policy import AlertPolicy
 
 
 class AtRest:
     """Start a new one when the project's files change."""
 
     def __init__(self) -> None:
-        self._resting: dict[str, tuple[Standing, datetime]] = {}  # with the time to look again
+        self._resting: dict[str, tuple[CheckState, datetime]] = {}  # with the time to look again
 
     def others(
-        self, standings: Mapping[str, Standing], backoffs: Mapping[str, datetime], now: datetime
-    ) -> Iterator[Standing]:
-        for check, standing in standings.items():
+        self, check_states: Mapping[str, CheckState], backoffs: Mapping[str, datetime], now: datetime
+    ) -> Iterator[CheckState]:
+        for check, check_state in check_states.items():
             rest = self._resting.get(check)
-            if not rest or rest[0] is not standing or now >= rest[1] or check in backoffs:
-                yield standing
+            if not rest or rest[0] is not check_state or now >= rest[1] or check in backoffs:
+                yield check_state
 
-    def note(self, standing: Standing | None, rules: Rules, now: datetime) -> None:
+    def note(self, check_state: CheckState | None, policy: AlertPolicy, now: datetime) -> None:
         """For one that has just been looked at."""
-        if not standing or standing.incident or standing.told or standing.backoff_until or not rules.active:
+        if (
+            not check_state
+            or check_state.incident
+            or check_state.told
+            or check_state.backoff_until
+            or not policy.active
+        ):
             return
         tomorrow = datetime.combine(now.date() + timedelta(days=1), time(), UTC)  # for its `routed_on`
-        turn = turn_owed(standing, rules)
-        self._resting[standing.check] = standing, min(overdue_after(turn, rules), tomorrow) if turn else tomorrow
+        turn = turn_owed(check_state, policy)
+        self._resting[check_state.check] = check_state, min(overdue_after(turn, policy), tomorrow) if turn else tomorrow

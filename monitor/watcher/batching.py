@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from monitor.store.events import Event, Reason
-from monitor.watcher.gist import Gist, gist_of
+from monitor.watcher.summary import EventSummary, summary_of
 
 GROUP_WAIT = timedelta(seconds=30)
 MOST_AT_ONCE = 5  # more notices than this become one digest
@@ -33,18 +33,18 @@ def _groups(events: Sequence[Event]) -> list[list[Event]]:
     newest_alike: dict[object, int] = {}
     newest_about: dict[str, int] = {}
     for event in events:
-        gist = gist_of(event)
-        kind = _kind(event, gist)
+        summary = summary_of(event)
+        kind = _kind(event, summary)
         # Joining an older group must not put a check's news ahead of its own earlier news.
-        if newest_alike.get(kind, -1) <= newest_about.get(gist.identity, -1):
+        if newest_alike.get(kind, -1) <= newest_about.get(summary.identity, -1):
             newest_alike[kind] = len(groups)
             groups.append([])
         groups[newest_alike[kind]].append(event)
-        newest_about[gist.identity] = newest_alike[kind]
+        newest_about[summary.identity] = newest_alike[kind]
     return groups
 
 
-def _kind(event: Event, gist: Gist) -> object:
+def _kind(event: Event, summary: EventSummary) -> object:
     if event.shared and event.reason == Reason.RECOVERED:
         return event.shared.id
-    return event.reason, gist.headline, event.shared.cause if event.shared else gist.cause, gist.site
+    return event.reason, summary.headline, event.shared.cause if event.shared else summary.cause, summary.site

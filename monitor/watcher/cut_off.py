@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause
 from monitor.store.events import Fault
-from monitor.store.incidents import OVERDUE, Standing
-from monitor.store.ledger import Contents
-from monitor.watcher.rules import Rules
+from monitor.store.incidents import OVERDUE, CheckState
+from monitor.store.ledger import LedgerContents
+from monitor.watcher.policy import AlertPolicy
 
 KEY = "network"
 _CAUSES = (Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED)
 
 
-def applies(standing: Standing, result: Result, rules: Rules) -> bool:
-    was_overdue = standing.incident is not None and standing.incident.verdict == OVERDUE
-    return result.cause in _CAUSES and result.verdict in rules.verdicts and not was_overdue
+def applies(check_state: CheckState, result: Result, policy: AlertPolicy) -> bool:
+    was_overdue = check_state.incident is not None and check_state.incident.verdict == OVERDUE
+    return result.cause in _CAUSES and result.verdict in policy.verdicts and not was_overdue
 
 
 def fault_of(result: Result) -> Fault:
@@ -28,6 +28,6 @@ def fault_of(result: Result) -> Fault:
     )
 
 
-def lasting(ledger: Contents) -> Iterator[Fault]:
-    if KEY in ledger.faults and any(standing.cut_off for standing in ledger.standings.values()):
+def lasting(ledger: LedgerContents) -> Iterator[Fault]:
+    if KEY in ledger.faults and any(check_state.cut_off for check_state in ledger.check_states.values()):
         yield ledger.faults[KEY]

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from monitor.domain.verdict import Cause
 from monitor.store.events import Event, Fault, Reason
-from monitor.store.ledger import Contents
+from monitor.store.ledger import LedgerContents
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,9 @@ def decide(fault: Fault, known: Fault, remind_every: timedelta, now: datetime, *
     return Reason.REMINDER if fault.over and now - known.told_at >= remind_every else None
 
 
-def track(ledger: Contents, found: Iterable[Fault], remind_every: timedelta, now: datetime, *, patient: bool) -> None:
+def track(
+    ledger: LedgerContents, found: Iterable[Fault], remind_every: timedelta, now: datetime, *, patient: bool
+) -> None:
     """`found` is all that is wrong now, so whatever else the ledger holds is over."""
     before, ledger.faults = ledger.faults, {}
     for fault in found:
@@ -39,12 +41,12 @@ def track(ledger: Contents, found: Iterable[Fault], remind_every: timedelta, now
         _tell_it_is_over(ledger, fault, now)
 
 
-def end(ledger: Contents, key: str, now: datetime) -> None:
+def end(ledger: LedgerContents, key: str, now: datetime) -> None:
     if fault := ledger.faults.pop(key, None):
         _tell_it_is_over(ledger, fault, now)
 
 
-def tell_now(ledger: Contents, fault: Fault, now: datetime) -> None:
+def tell_now(ledger: LedgerContents, fault: Fault, now: datetime) -> None:
     """For one that is met on the way, and may be over before anyone looks for it."""
     if fault.key not in ledger.faults:
         ledger.faults[fault.key] = fault.model_copy(update={"seen_at": now, "told_at": now})
@@ -52,12 +54,12 @@ def tell_now(ledger: Contents, fault: Fault, now: datetime) -> None:
         _add(ledger, Reason.OPENED, ledger.faults[fault.key], now)
 
 
-def _tell_it_is_over(ledger: Contents, fault: Fault, now: datetime) -> None:
+def _tell_it_is_over(ledger: LedgerContents, fault: Fault, now: datetime) -> None:
     if fault.told_at and fault.over:
         _add(ledger, Reason.RECOVERED, fault, now)
 
 
-def _add(ledger: Contents, reason: Reason, fault: Fault, now: datetime) -> None:
+def _add(ledger: LedgerContents, reason: Reason, fault: Fault, now: datetime) -> None:
     # A failing destination's fault has that destination's key, and it need not be told about itself.
     event = Event(reason=reason, at=now, about=fault, delivered=frozenset({fault.key}))
     ledger.events[event.id] = event

@@ -4,7 +4,7 @@ from datetime import timedelta
 from itertools import groupby
 
 from monitor.domain.result import Result
-from monitor.store.incidents import Flapping, Standing
+from monitor.store.incidents import CheckState, Flapping
 
 _FAILED, _PASSED = "x", "."
 _WINDOW = 12  # runs
@@ -14,10 +14,10 @@ OUTAGE = 3  # failures in a row, which are an outage even of a check that flaps
 _TOO_FAR_APART = timedelta(hours=6)  # for two runs to be part of one pattern
 
 
-def counted(standing: Standing, result: Result, *, failed: bool) -> Standing:
-    """The standing with one more result in its pattern."""
-    apart = standing.heard_at and result.started_at - standing.heard_at > _TOO_FAR_APART
-    before, flapping = (standing.recent, standing.flapping) if standing.flapping or not apart else ("", None)
+def counted(check_state: CheckState, result: Result, *, failed: bool) -> CheckState:
+    """The check's state with one more result in its pattern."""
+    apart = check_state.heard_at and result.started_at - check_state.heard_at > _TOO_FAR_APART
+    before, flapping = (check_state.recent, check_state.flapping) if check_state.flapping or not apart else ("", None)
     recent = (before + (_FAILED if failed else _PASSED))[-_WINDOW:].lstrip(_PASSED)
     spells = [len(list(runs)) for outcome, runs in groupby(recent) if outcome == _FAILED]
     if flapping and (recent.endswith((_FAILED * _SETTLED, _PASSED * _SETTLED)) or not recent):
@@ -26,7 +26,7 @@ def counted(standing: Standing, result: Result, *, failed: bool) -> Standing:
         flapping = Flapping(runs=flapping.runs + 1, failures=flapping.failures + failed)
     elif failed and sum(length < OUTAGE for length in spells) >= _SPELLS and spells[-1] == 1:
         flapping = Flapping(runs=len(recent), failures=sum(spells))
-    return standing.model_copy(update={"recent": recent, "flapping": flapping})
+    return check_state.model_copy(update={"recent": recent, "flapping": flapping})
 
 
 def in_words(flapping: Flapping) -> str:

@@ -12,7 +12,7 @@ from monitor.config.aws import client
 from monitor.config.errors import SecretUnavailable
 from monitor.config.references import environment, resolve_key, with_fallbacks
 from monitor.config.settings import Heartbeat
-from monitor.store.incidents import OVERDUE, Standing
+from monitor.store.incidents import OVERDUE, CheckState
 from monitor.watcher.aws import delivering
 from monitor.watcher.destination import DeliveryFailed
 
@@ -21,10 +21,10 @@ NAMESPACE, METRIC, DIMENSION = "Synthmon", "Heartbeat", "Monitor"
 _RECENT = timedelta(minutes=15)
 
 
-def runs_make_progress(standings: Iterable[Standing], daemon_beat: datetime | None, now: datetime) -> bool:
+def runs_make_progress(check_states: Iterable[CheckState], daemon_beat: datetime | None, now: datetime) -> bool:
     """Nothing is overdue, and something shows that checks do get run: by the daemon, by cron or by hand."""
     alive = daemon_beat is not None and now - daemon_beat < EVERY
-    for one in standings:
+    for one in check_states:
         if one.incident and one.incident.verdict == OVERDUE:
             return False
         alive |= one.heard_at is not None and (one.schedule is not None or now - one.heard_at < _RECENT)

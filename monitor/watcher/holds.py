@@ -5,37 +5,42 @@ from datetime import UTC, datetime, timedelta
 
 from monitor.config.schedule import Schedule
 from monitor.domain.result import Result
-from monitor.store.incidents import Standing
+from monitor.store.incidents import CheckState
 from monitor.store.mutes import Mute, OfCheck
 from monitor.watcher.incidents import ended_at
-from monitor.watcher.rules import Rules
+from monitor.watcher.policy import AlertPolicy
 
 _WAIT_FOR_A_FRESH_RUN = timedelta(minutes=15)
 
 
-def muted(about: OfCheck, rules: Rules, mutes: Sequence[Mute], at: datetime) -> bool:
-    return any(one.since <= at < one.until and one.covers(about, rules.tags) for one in mutes)
+def muted(about: OfCheck, policy: AlertPolicy, mutes: Sequence[Mute], at: datetime) -> bool:
+    return any(one.since <= at < one.until and one.covers(about, policy.tags) for one in mutes)
 
 
-def ran_while_held(result: Result, rules: Rules, mutes: Sequence[Mute]) -> bool:
+def ran_while_held(result: Result, policy: AlertPolicy, mutes: Sequence[Mute]) -> bool:
     """Judged at the run's own time, so that a watcher that is behind decides as a prompt one would have."""
-    return muted(result, rules, mutes, ended_at(result)) or _ran_in_maintenance(result, rules)
+    return muted(result, policy, mutes, ended_at(result)) or _ran_in_maintenance(result, policy)
 
 
-def held(standing: Standing, rules: Rules, mutes: Sequence[Mute], now: datetime) -> bool:
+def held(check_state: CheckState, policy: AlertPolicy, mutes: Sequence[Mute], now: datetime) -> bool:
     # A failure from inside the window is stale once the window ends, so the next run gets a chance to pass.
-    stale = rules.schedule and standing.incident and standing.latest and _ran_in_maintenance(standing.latest, rules)
+    stale = (
+        policy.schedule
+        and check_state.incident
+        and check_state.latest
+        and _ran_in_maintenance(check_state.latest, policy)
+    )
     since = now - _WAIT_FOR_A_FRESH_RUN if stale else now
-    return muted(standing, rules, mutes, now) or _maintenance_between(since, now, rules)
+    return muted(check_state, policy, mutes, now) or _maintenance_between(since, now, policy)
 
 
-def _ran_in_maintenance(result: Result, rules: Rules) -> bool:
-    return _maintenance_between(result.started_at, ended_at(result), rules)
+def _ran_in_maintenance(result: Result, policy: AlertPolicy) -> bool:
+    return _maintenance_between(result.started_at, ended_at(result), policy)
 
 
-def _maintenance_between(start: datetime, end: datetime, rules: Rules) -> bool:
+def _maintenance_between(start: datetime, end: datetime, policy: AlertPolicy) -> bool:
     return any(
         opens.astimezone(UTC) <= end
-        for window in rules.maintenance
-        for opens in Schedule(cron=window.cron).next_times(start - timedelta(seconds=window.duration), rules.zone, 1)
+        for window in policy.maintenance
+        for opens in Schedule(cron=window.cron).next_times(start - timedelta(seconds=window.duration), policy.zone, 1)
     )

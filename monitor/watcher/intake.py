@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from monitor.domain.result import Result
-from monitor.store.incidents import Standing
-from monitor.store.ledger import Contents
+from monitor.store.incidents import CheckState
+from monitor.store.ledger import LedgerContents
 from monitor.store.outbox import Outbox, UnreadableEntry
 from monitor.store.store import Store
 from monitor.watcher.past import Past, take_in
-from monitor.watcher.project_files import Named, ProjectFiles
+from monitor.watcher.project_files import CheckRef, ProjectFiles
 from monitor.watcher.retries import Retries
 from monitor.watcher.tracker import Tracker
 
@@ -41,13 +41,13 @@ class Intake:
             self._recorded |= {result.run_id for result in results}
         for result in results:
             past = (pasts or {}).get(result.run_id, Past())
-            rules = self._files.rules(result.check, Named(result.flow, result.profile))
-            tracker.take(result, rules, past.last_pass, past.backoff)
+            policy = self._files.policy(result.check, CheckRef(result.flow, result.profile))
+            tracker.take(result, policy, past.last_pass, past.backoff)
 
-    def remove_settled(self, paths: Sequence[Path], saved: Contents) -> None:
+    def remove_settled(self, paths: Sequence[Path], saved: LedgerContents) -> None:
         """Only once the ledger is saved: until then these files are all that a restart would have."""
         about = (event.about for event in saved.events.values())
-        needed = {one.latest.run_id for one in about if isinstance(one, Standing) and one.latest}
+        needed = {one.latest.run_id for one in about if isinstance(one, CheckState) and one.latest}
         for path in paths:
             if path.stem in saved.taken and path.stem in self._recorded and path.stem not in needed:
                 path.unlink(missing_ok=True)

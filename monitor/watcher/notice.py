@@ -25,7 +25,7 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class EvidenceLinks:
     location: str
     links: tuple[tuple[str, str], ...] = ()  # label and URL
     remark: str | None = None

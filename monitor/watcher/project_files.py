@@ -18,13 +18,13 @@ from monitor.config.settings import Settings
 from monitor.domain.site import origin_of
 from monitor.domain.steps import Login
 from monitor.watcher.destination import key_for
-from monitor.watcher.rules import Rules
+from monitor.watcher.policy import AlertPolicy
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Named:
+class CheckRef:
     """A check, by its flow's and its profile's names."""
 
     flow: str
@@ -36,15 +36,15 @@ class ProjectFiles:
         self.root = root
         self._files = LastGood(root)
         self.problems: list[Problem] = []
-        self.checks: dict[str, Named] = {}  # those that are enabled
+        self.checks: dict[str, CheckRef] = {}  # those that are enabled
         self.locations: set[str] = set()  # of those
         # These outlive their files, for the sake of notices that are still owed.
         self.flows: dict[str, Flow] = {}
         self.profiles: dict[str, Profile] = {}
-        self._alerts: dict[Named | None, Alerts] = {}
-        self._rules: dict[str, Rules] = {}
-        self._last_with_destination: dict[Named, Alerts] = {}
-        self.lost_destinations: set[Named] = set()  # these have none in the files now, and keep their last
+        self._alerts: dict[CheckRef | None, Alerts] = {}
+        self._policies: dict[str, AlertPolicy] = {}
+        self._last_with_destination: dict[CheckRef, Alerts] = {}
+        self.lost_destinations: set[CheckRef] = set()  # these have none in the files now, and keep their last
         self._take_up()
 
     @property
@@ -58,7 +58,7 @@ class ProjectFiles:
             self._take_up()
         return edited
 
-    def alerts(self, named: Named | None) -> Alerts:
+    def alerts(self, named: CheckRef | None) -> Alerts:
         """The block that applies to a check, or the project's own. Its destinations still hold their references."""
         if named not in self._alerts:
             flow, profile = (self._flow(named.flow), self.profiles.get(named.profile)) if named else (None, None)
@@ -71,20 +71,20 @@ class ProjectFiles:
             self._alerts[named] = self._or_last_destinations(named, alerts) if named else alerts
         return self._alerts[named]
 
-    def in_doubt(self, named: Named) -> bool:
+    def in_doubt(self, named: CheckRef) -> bool:
         """Whether something that has never been readable may say more about this check."""
         unreadable_env = any(problem.message.startswith(".env") for problem in self.problems)
         unread_profile = named.profile in self._files.profiles and named.profile not in self.profiles
         return self._never_read(named.flow) or unread_profile or unreadable_env or not self._files.settings_were_good
 
-    def rules(self, check: str, named: Named) -> Rules:
-        if check not in self._rules:
-            self._rules[check] = self._read_rules(check, named)
-        return self._rules[check]
+    def policy(self, check: str, named: CheckRef) -> AlertPolicy:
+        if check not in self._policies:
+            self._policies[check] = self._read_policy(check, named)
+        return self._policies[check]
 
-    def _read_rules(self, check: str, named: Named) -> Rules:
+    def _read_policy(self, check: str, named: CheckRef) -> AlertPolicy:
         alerts, flow, linked = self.alerts(named), self._flow(named.flow), self._files.flows.get(named.flow)
-        return Rules(
+        return AlertPolicy(
             verdicts=alerts.verdicts,
             after_failures=alerts.after_failures,
             remind_every=timedelta(seconds=alerts.remind_every),
@@ -121,7 +121,7 @@ class ProjectFiles:
     def tokens_per_day(self) -> int:
         return self._or_default(self.settings.model, "model", "max_tokens_per_day").max_tokens_per_day
 
-    def _or_last_destinations(self, named: Named, alerts: Alerts) -> Alerts:
+    def _or_last_destinations(self, named: CheckRef, alerts: Alerts) -> Alerts:
         """A file that is empty or half written is sound YAML, and names no destination."""
         if alerts.has_destination or alerts.only_prints:
             self._last_with_destination[named] = alerts
@@ -151,7 +151,7 @@ class ProjectFiles:
         self.flows |= {name: file.flow for name, file in files.flow_files.items() if file.flow and not file.problems}
         self._present = {name: flow for name, flow in self.flows.items() if name in files.flow_files}
         self.checks = {
-            check: Named(name, profile)
+            check: CheckRef(name, profile)
             for name in files.flow_files
             if (flow := self._flow(name)) and flow.enabled
             for profile in flow.profile
@@ -163,7 +163,7 @@ class ProjectFiles:
                 log.warning("%s (alerts go on without this version of the file)", problem)
         self.problems = files.problems
         self._alerts.clear()
-        self._rules.clear()
+        self._policies.clear()
         self.lost_destinations.clear()
         for cached in ("tokens_per_day", "_queue_timeout"):
             vars(self).pop(cached, None)

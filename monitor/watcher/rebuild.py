@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from monitor.domain.verdict import Verdict
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.incidents import Standing, Told
+from monitor.store.incidents import CheckState, LastNotice
 from monitor.watcher.incidents import observe
 from monitor.watcher.project_files import ProjectFiles
 from monitor.watcher.shared import points_of_failure
@@ -16,19 +16,21 @@ _MOST_RESULTS = 200  # of a check
 _EVER = datetime.fromtimestamp(0, UTC)
 
 
-def open_standings(home: Home, files: ProjectFiles, waiting: Collection[str], now: datetime) -> dict[str, Standing]:
+def open_check_states(
+    home: Home, files: ProjectFiles, waiting: Collection[str], now: datetime
+) -> dict[str, CheckState]:
     """`waiting` are the runs that are still in the outbox, and will be counted from there."""
     found = {}
     with History(home.database) as history:
         for check, named in files.checks.items():
             counted = (result for result in history.since(check, _EVER) if result.run_id not in waiting)
             failures = list(islice(takewhile(lambda one: one.verdict != Verdict.HEALTHY, counted), _MOST_RESULTS))
-            standing = Standing(check=check, flow=named.flow, profile=named.profile)
+            check_state = CheckState(check=check, flow=named.flow, profile=named.profile)
             for result in reversed(failures):
-                standing = observe(standing, result, files.rules(check, named), now)
-            if incident := standing.incident:
-                if standing.latest and points_of_failure(standing.latest, named.profile):
+                check_state = observe(check_state, result, files.policy(check, named), now)
+            if incident := check_state.incident:
+                if check_state.latest and points_of_failure(check_state.latest, named.profile):
                     incident = incident.model_copy(update={"shared": incident.id})  # as a pager was told it
-                told = Told(incident=incident, at=now, presumed=True)
-                found[check] = standing.model_copy(update={"incident": incident, "told": told})
+                told = LastNotice(incident=incident, at=now, presumed=True)
+                found[check] = check_state.model_copy(update={"incident": incident, "told": told})
     return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from monitor.config.alerts import Alerts
 from monitor.watcher.channel import Channel
 from monitor.watcher.destination import Destination, Terminal
-from monitor.watcher.project_files import Named, ProjectFiles
+from monitor.watcher.project_files import CheckRef, ProjectFiles
 from monitor.watcher.s3 import Bucket
 from monitor.watcher.sns import Topic
 
@@ -18,7 +18,7 @@ class Route:
     by_default: bool = False  # it is only printed, and nothing says that it should be
 
 
-def route(files: ProjectFiles, named: Named | None) -> Route:
+def route(files: ProjectFiles, named: CheckRef | None) -> Route:
     """Nothing is resolved or contacted yet: each destination does that for itself, and fails alone."""
     alerts = files.alerts(named)
     found = _destinations(files, alerts)

@@ -16,7 +16,7 @@ from monitor.domain.result import Result
 from monitor.store.run_files import REPORT
 from monitor.watcher.aws import delivering
 from monitor.watcher.destination import key_for
-from monitor.watcher.notice import Evidence, step_at_fault
+from monitor.watcher.notice import EvidenceLinks, step_at_fault
 
 # Only our own report is text/html: a captured page must not run when its link is opened.
 _TEXT = "text/plain; charset=utf-8"
@@ -62,7 +62,7 @@ class Bucket:
                 Bucket=self._bucket, Key=key, Body=content, ContentType=content_type, CacheControl="max-age=30"
             )
 
-    def evidence(self, result: Result, folder: Path) -> Evidence:
+    def evidence(self, result: Result, folder: Path) -> EvidenceLinks:
         """For after `upload`: signing is offline, so it would as gladly link to nothing."""
         key, step, uploaded = self._folder_key(result), step_at_fault(result), evidence_files(folder)
         wanted = {"Screenshot": step.screenshot if step else None, "Full result": "result.json"}
@@ -70,7 +70,7 @@ class Bucket:
             signed = [(label, self._signed(key + name)) for label, name in wanted.items() if name and name in uploaded]
             report = self._signed(key + REPORT) if REPORT in uploaded else None
         console = f"https://console.aws.amazon.com/s3/buckets/{quote(self._bucket)}?{urlencode({'prefix': key})}"
-        return Evidence(self.location(result), (("AWS console", console), *signed), _ABOUT_LINKS, report=report)
+        return EvidenceLinks(self.location(result), (("AWS console", console), *signed), _ABOUT_LINKS, report=report)
 
     def _folder_key(self, result: Result) -> str:
         return f"{self._prefix}/{result.started_at.astimezone(UTC):%Y-%m-%d}/{result.run_id}/".lstrip("/")

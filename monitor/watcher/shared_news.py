@@ -4,46 +4,46 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from monitor.store.events import Event, Reason
-from monitor.store.incidents import Heard, SharedIncident, Standing
-from monitor.store.ledger import Contents
-from monitor.watcher.gist import GRAVEST_FIRST, RECOVERED, gist_of
+from monitor.store.incidents import CheckState, LastHeadline, SharedIncident
+from monitor.store.ledger import LedgerContents
 from monitor.watcher.notice import MOST_LISTED, one_line
+from monitor.watcher.summary import GRAVEST_FIRST, RECOVERED, summary_of
 
 
-def is_old_news(ledger: Contents, event: Event, destination: str) -> bool:
+def is_old_news(ledger: LedgerContents, event: Event, destination: str) -> bool:
     shared = ledger.shared.get(event.shared.id) if event.shared else None
     if not shared or len(shared.checks) == 1 or not (heard := shared.heard.get(destination)):
         return False
     if event.reason == Reason.RECOVERED:
         return heard.headline == RECOVERED
     if event.reason == Reason.REMINDER:  # each check's falls due at its own time, and one of them speaks for all
-        return isinstance(event.about, Standing) and event.about.told is not None and heard.at > event.about.told.at
-    is_graver = GRAVEST_FIRST.index(gist_of(event).headline) < GRAVEST_FIRST.index(heard.headline)
+        return isinstance(event.about, CheckState) and event.about.told is not None and heard.at > event.about.told.at
+    is_graver = GRAVEST_FIRST.index(summary_of(event).headline) < GRAVEST_FIRST.index(heard.headline)
     return heard.headline == RECOVERED or not is_graver
 
 
-def note_heard(ledger: Contents, event: Event, destination: str) -> None:
+def note_heard(ledger: LedgerContents, event: Event, destination: str) -> None:
     if event.shared and (shared := ledger.shared.get(event.shared.id)):
-        headline, before = gist_of(event).headline, shared.heard.get(destination)
+        headline, before = summary_of(event).headline, shared.heard.get(destination)
         if before and headline != RECOVERED and len(shared.checks) > 1:
             headline = min(headline, before.headline, key=GRAVEST_FIRST.index)
-        heard = shared.heard | {destination: Heard(headline=headline, at=event.at)}
+        heard = shared.heard | {destination: LastHeadline(headline=headline, at=event.at)}
         ledger.shared[event.shared.id] = shared.model_copy(update={"heard": heard})
 
 
 @dataclass(frozen=True)
-class Roll:
+class SharedIncidentNews:
     """A shared incident's checks, as they stand when a notice is written."""
 
     shared: SharedIncident
-    standings: Mapping[str, Standing]
+    check_states: Mapping[str, CheckState]
 
     def while_open(self) -> list[str | None]:
         shared = self.shared
         where = f"cannot reach {shared.origin}" if shared.origin else "fail in the same account's login"
         exposed = (
             one.check
-            for one in self.standings.values()
+            for one in self.check_states.values()
             if one.check not in shared.checks and {one.account, one.site} & {*shared.points_of_failure}
         )
         return [
@@ -55,7 +55,7 @@ class Roll:
         return f"{self.shared.origin} can be reached again." if self.shared.origin else "Signing in works again."
 
     @staticmethod
-    def when_over(recovered: Iterable[Standing]) -> list[str | None]:
+    def when_over(recovered: Iterable[CheckState]) -> list[str | None]:
         groups: dict[str, list[str]] = {"Passing again": [], "Not run since": [], "Failing for a cause of its own": []}
         passing, unproven, failing = groups.values()
         for one in recovered:
@@ -63,9 +63,9 @@ class Roll:
         return [_listed(label, checks) for label, checks in groups.items()]
 
 
-def rolls_of(ledger: Contents, events: Iterable[Event]) -> list[Roll]:
+def rolls_of(ledger: LedgerContents, events: Iterable[Event]) -> list[SharedIncidentNews]:
     ids = dict.fromkeys(event.shared.id for event in events if event.shared)
-    return [Roll(ledger.shared[id], ledger.standings) for id in ids if id in ledger.shared]
+    return [SharedIncidentNews(ledger.shared[id], ledger.check_states) for id in ids if id in ledger.shared]
 
 
 def _listed(label: str, checks: Iterable[str]) -> str | None:

@@ -6,24 +6,24 @@ from datetime import datetime
 from monitor.domain.result import LocationResult, Result
 from monitor.domain.verdict import NO_ANSWER, Verdict
 from monitor.store.events import Fault
-from monitor.store.incidents import OVERDUE, Standing
-from monitor.store.ledger import Contents
+from monitor.store.incidents import OVERDUE, CheckState
+from monitor.store.ledger import LedgerContents
 from monitor.watcher import faults
 
 _PREFIX = "location "
 
 
-def explain(ledger: Contents, standing: Standing, result: Result) -> bool:
+def explain(ledger: LedgerContents, check_state: CheckState, result: Result) -> bool:
     """Whether the locations' own faults tell of this run, so that its check needs no incident.
 
     They do not if the locations serve other checks, while this one goes without again and again.
     """
-    was_overdue = standing.incident is not None and standing.incident.verdict == OVERDUE
+    was_overdue = check_state.incident is not None and check_state.incident.verdict == OVERDUE
     is_known = any(_PREFIX + one.name in ledger.faults for one in result.locations)
-    return result.cause in NO_ANSWER and not was_overdue and (is_known or not standing.unanswered)
+    return result.cause in NO_ANSWER and not was_overdue and (is_known or not check_state.unanswered)
 
 
-def observe(ledger: Contents, result: Result, now: datetime, *, held: bool) -> None:
+def observe(ledger: LedgerContents, result: Result, now: datetime, *, held: bool) -> None:
     """One missed run is only a suspicion, unless no location answered it."""
     for location in result.locations:
         key = _PREFIX + location.name
@@ -36,7 +36,7 @@ def observe(ledger: Contents, result: Result, now: datetime, *, held: bool) -> N
             ledger.faults[key] = fault.model_copy(update={"suspected": not known and result.cause not in NO_ANSWER})
 
 
-def lasting(ledger: Contents, in_use: Container[str]) -> Iterator[Fault]:
+def lasting(ledger: LedgerContents, in_use: Container[str]) -> Iterator[Fault]:
     for key, fault in ledger.faults.items():
         if key.startswith(_PREFIX) and key.removeprefix(_PREFIX) in in_use:
             yield fault

@@ -9,7 +9,7 @@ from monitor.report.status_page import CONTENT_TYPES, files_of
 from monitor.report.timeline import Timelines
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.watcher.project_files import Named, ProjectFiles
+from monitor.watcher.project_files import CheckRef, ProjectFiles
 from monitor.watcher.s3 import Bucket
 
 _LOOK_EVERY, _UPLOAD_EVERY = timedelta(seconds=30), timedelta(minutes=5)
@@ -52,9 +52,9 @@ class StatusPublisher:
             self._published = status
         self._looked_at = now
 
-    def _check(self, history: History, check: str, named: Named, now: datetime) -> ServiceCheck:
+    def _check(self, history: History, check: str, named: CheckRef, now: datetime) -> ServiceCheck:
         timeline = self._timelines.of(history, check, self._files.flows.get(named.flow), *period_until(now))
-        return ServiceCheck(timeline, self._files.rules(check, named).after_failures)
+        return ServiceCheck(timeline, self._files.policy(check, named).after_failures)
 
 
 def _states(status: PublicStatus) -> dict[str, str]:

@@ -13,7 +13,7 @@ from monitor.store import pulse
 from monitor.store.acks import latest_acks
 from monitor.store.events import Event, Fault
 from monitor.store.home import Home
-from monitor.store.incidents import Standing
+from monitor.store.incidents import CheckState
 from monitor.store.ledger import REMOVED, Ledger
 from monitor.store.mutes import Mute, mutes
 from monitor.store.outbox import Outbox
@@ -31,10 +31,10 @@ from monitor.watcher import (
     silent_locations,
 )
 from monitor.watcher.at_rest import AtRest
-from monitor.watcher.courier import Courier
+from monitor.watcher.delivery import Delivery
 from monitor.watcher.intake import RECORDING, Intake
 from monitor.watcher.past import present
-from monitor.watcher.project_files import Named, ProjectFiles
+from monitor.watcher.project_files import CheckRef, ProjectFiles
 from monitor.watcher.retries import Retries
 from monitor.watcher.routing import Route
 from monitor.watcher.status_publisher import StatusPublisher
@@ -61,7 +61,7 @@ class Watcher:
         self,
         home: Home,
         files: ProjectFiles,
-        route: Callable[[ProjectFiles, Named | None], Route] = routing.route,
+        route: Callable[[ProjectFiles, CheckRef | None], Route] = routing.route,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
         self._home, self._files, self._route, self._clock = home, files, route, clock
@@ -101,16 +101,16 @@ class Watcher:
                 self._save(some)
             self._tick(Tracker(self._ledger.now, muted, self._clock(), acks), patient)
             self._save()
-            courier = self._deliver(muted, patient)
+            delivery = self._deliver(muted, patient)
             # After the checks' notices, which matter more and may themselves meet a failing destination.
-            if self._look_at_self(courier, patient) or courier.has_more_to_say():
-                courier = self._deliver(muted, patient)
+            if self._look_at_self(delivery, patient) or delivery.has_more_to_say():
+                delivery = self._deliver(muted, patient)
             shared.forget_settled(self._ledger.now)
             self._save(paths)
-            if not courier.stuck() and not self._record_errors():
+            if not delivery.stuck() and not self._record_errors():
                 self._send_heartbeat()
             self._retries.attempt("publishing the status page", partial(self._publisher.publish_if_due, self._clock()))
-            return courier.owed() or len(self._record_errors())
+            return delivery.owed() or len(self._record_errors())
 
     def _refresh_files(self, *, is_idle: bool) -> None:
         """Looking at a large project's files is most of what an idle pass costs."""
@@ -126,10 +126,12 @@ class Watcher:
             return
         ledger, now = self._ledger.now, self._clock()
         restored = True
-        if not ledger.standings:  # or they are still in memory
-            from_history = partial(rebuild.open_standings, self._home, self._files, {one.stem for one in waiting}, now)
+        if not ledger.check_states:  # or they are still in memory
+            from_history = partial(
+                rebuild.open_check_states, self._home, self._files, {one.stem for one in waiting}, now
+            )
             found = self._retries.attempt("reading incidents from history.db", from_history)
-            ledger.standings, restored = found or {}, found is not None
+            ledger.check_states, restored = found or {}, found is not None
         if loss != REMOVED or not restored:  # removing it is how a person starts it afresh
             faults.tell_now(ledger, self_checks.lost_records(loss, now, restored=restored), now)
 
@@ -140,57 +142,57 @@ class Watcher:
 
     def _tick(self, tracker: Tracker, patient: bool) -> None:
         tracker.close_shared(as_of=tracker.now)
-        new = self._files.checks.keys() - tracker.ledger.standings.keys()
-        standings = {
-            check: Standing(check=check, flow=named.flow, profile=named.profile)
+        new = self._files.checks.keys() - tracker.ledger.check_states.keys()
+        check_states = {
+            check: CheckState(check=check, flow=named.flow, profile=named.profile)
             for check, named in (self._files.checks.items() if new else ())
             if check in new
-        } | tracker.ledger.standings
+        } | tracker.ledger.check_states
         known = self._retries.attempt(_LOOKING, partial(self._store.with_history, partial(present, tracker.now.date())))
         self._tokens_spent = known.tokens_spent if known else self._tokens_spent
         if awake.lost() - self._time_lost >= awake.STALL:  # the daemon was probably paused too
             self._started, self._time_lost = tracker.now, awake.lost()
         judge, today = not patient or abs(tracker.now - self._started) >= _START_UP, tracker.now.date()
-        for standing in self._at_rest.others(standings, known.backoffs if known else {}, tracker.now):
-            check, named = standing.check, Named(standing.flow, standing.profile)
-            if standing.routed_on != today and self._files.alerts(named).has_destination:
-                standing = standing.model_copy(update={"routed_on": today})
-            rules = self._files.rules(check, named)
-            if standing.account != (account := rules.account if rules.signs_in else None):
-                standing = standing.model_copy(update={"account": account})
-            tracker.tick(standing, rules, known.backoffs if known else None, judge=judge)
-            self._at_rest.note(tracker.ledger.standings.get(check), rules, tracker.now)
+        for check_state in self._at_rest.others(check_states, known.backoffs if known else {}, tracker.now):
+            check, named = check_state.check, CheckRef(check_state.flow, check_state.profile)
+            if check_state.routed_on != today and self._files.alerts(named).has_destination:
+                check_state = check_state.model_copy(update={"routed_on": today})
+            policy = self._files.policy(check, named)
+            if check_state.account != (account := policy.account if policy.signs_in else None):
+                check_state = check_state.model_copy(update={"account": account})
+            tracker.tick(check_state, policy, known.backoffs if known else None, judge=judge)
+            self._at_rest.note(tracker.ledger.check_states.get(check), policy, tracker.now)
 
-    def _deliver(self, muted: Sequence[Mute], patient: bool) -> Courier:
+    def _deliver(self, muted: Sequence[Mute], patient: bool) -> Delivery:
         now, route, routes = self._clock(), cache(partial(self._route, self._files)), {}
         for event in self._ledger.now.events.values():
             if isinstance(event.about, Fault):
                 routes[event.id] = self._doubting(route(None), event)
                 continue
-            rules = self._files.rules(event.about.check, named := Named(event.about.flow, event.about.profile))
-            waits = patient and dependencies.verdict_is_awaited(self._ledger.now, event, rules, now)
-            if not waits and not holds.muted(event.about, rules, muted, now):
+            policy = self._files.policy(event.about.check, named := CheckRef(event.about.flow, event.about.profile))
+            waits = patient and dependencies.verdict_is_awaited(self._ledger.now, event, policy, now)
+            if not waits and not holds.muted(event.about, policy, muted, now):
                 routes[event.id] = self._doubting(route(named), event)
-        courier = Courier(self._home, self._ledger.now, routes, self._retries, now)
-        courier.deliver(patient=patient)
+        delivery = Delivery(self._home, self._ledger.now, routes, self._retries, now)
+        delivery.deliver(patient=patient)
         self._save()
-        return courier
+        return delivery
 
     def _doubting(self, route: Route, event: Event) -> Route:
         """A watcher that has just started knows only that there was a destination, not which."""
         if not route.by_default:
             return route
-        about = [event.about] if isinstance(event.about, Standing) else self._ledger.now.standings.values()
+        about = [event.about] if isinstance(event.about, CheckState) else self._ledger.now.check_states.values()
         had_one = any(one.routed_on and self._clock().date() - one.routed_on <= _DOUBT for one in about)
         if had_one and not event.delivered & {one.key for one in route.destinations}:
             log.error("the destinations have gone from the project's files, so a notice is printed and stays owed")
         return replace(route, in_doubt=route.in_doubt or had_one)
 
-    def _look_at_self(self, courier: Courier, patient: bool) -> bool:
+    def _look_at_self(self, delivery: Delivery, patient: bool) -> bool:
         """Whether there is anything new to say."""
         ledger, remind_every = self._ledger.now, timedelta(seconds=self._files.alerts(None).remind_every)
         before = len(ledger.events)
-        faults.track(ledger, [*self._faults(), *courier.faults()], remind_every, self._clock(), patient=patient)
+        faults.track(ledger, [*self._faults(), *delivery.faults()], remind_every, self._clock(), patient=patient)
         return len(ledger.events) > before
 
     def _faults(self) -> Iterator[Fault]:
@@ -213,7 +215,7 @@ class Watcher:
 
     def _send_heartbeat(self) -> None:
         now, daemon = self._clock(), pulse.last_beat(self._home, "daemon")
-        if not heartbeat.runs_make_progress(self._ledger.now.standings.values(), daemon, now):
+        if not heartbeat.runs_make_progress(self._ledger.now.check_states.values(), daemon, now):
             return
         for name, send in heartbeat.senders(self._files.settings.heartbeat, self._files.root).items():
             last = self._last_heartbeat.get(name)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 
 from monitor.domain.result import Result
 from monitor.store.events import Event, Fault, Reason
-from monitor.store.incidents import OVERDUE, Standing
+from monitor.store.incidents import OVERDUE, CheckState
 from monitor.watcher import flapping
-from monitor.watcher.gist import RECOVERED, gist_of, headline_of
 from monitor.watcher.notice import (
     MOST_LISTED,
-    Evidence,
+    EvidenceLinks,
     Notice,
     facts,
     moment,
@@ -20,28 +19,36 @@ from monitor.watcher.notice import (
     step_at_fault,
     subject_line,
 )
-from monitor.watcher.shared_news import Roll
+from monitor.watcher.shared_news import SharedIncidentNews
+from monitor.watcher.summary import RECOVERED, headline_of, summary_of
 
-EvidenceFor = Callable[[Event], Evidence | None]
+EvidenceFor = Callable[[Event], EvidenceLinks | None]
 _LONGEST_DESCRIPTION = 2000
 
 
-def compose(events: Sequence[Event], evidence_for: EvidenceFor, rolls: Sequence[Roll] = ()) -> Notice:
+def compose(events: Sequence[Event], evidence_for: EvidenceFor, rolls: Sequence[SharedIncidentNews] = ()) -> Notice:
     """For events that share a notice: the first in full, the others in brief. `rolls` are of their shared incidents."""
-    first, gists = events[0], [gist_of(event) for event in events]
-    gist, evidence = gists[0], evidence_for(first)
-    if rolls and gist.headline == RECOVERED:
+    first, summaries = events[0], [summary_of(event) for event in events]
+    summary, evidence = summaries[0], evidence_for(first)
+    if rolls and summary.headline == RECOVERED:
         body = _shared_recovery(events, rolls[0])
     else:
         body = _body(events, evidence, evidence_for, rolls)
-    tail = f"was {gist.cause}" if gist.headline == RECOVERED else gist.cause
-    names = tuple(dict.fromkeys([*(one.name for one in gists), *(name for one in rolls for name in one.shared.checks)]))
-    failing = {one.page: one.headline != RECOVERED for one in gists}
+    tail = f"was {summary.cause}" if summary.headline == RECOVERED else summary.cause
+    names = tuple(
+        dict.fromkeys([*(one.name for one in summaries), *(name for one in rolls for name in one.shared.checks)])
+    )
+    failing = {one.page: one.headline != RECOVERED for one in summaries}
     screenshot = evidence.screenshot if evidence else None
-    return Notice(subject_line(gist.headline, names, tail), body, failing, screenshot, names)
+    return Notice(subject_line(summary.headline, names, tail), body, failing, screenshot, names)
 
 
-def _body(events: Sequence[Event], evidence: Evidence | None, evidence_for: EvidenceFor, rolls: Sequence[Roll]) -> str:
+def _body(
+    events: Sequence[Event],
+    evidence: EvidenceLinks | None,
+    evidence_for: EvidenceFor,
+    rolls: Sequence[SharedIncidentNews],
+) -> str:
     first = events[0]
     others = [brief(event, evidence_for(event)) for event in events[1:MOST_LISTED]]
     return paragraphs(
@@ -50,7 +57,7 @@ def _body(events: Sequence[Event], evidence: Evidence | None, evidence_for: Evid
         _failure_rate(first),
         f"The same goes for {len(events) - 1} more, listed at the end." if others else None,
         f"Report:\n{evidence.report}" if evidence and evidence.report else None,
-        *(_details(first.about) if isinstance(first.about, Standing) else []),
+        *(_details(first.about) if isinstance(first.about, CheckState) else []),
         _acknowledgement(first),
         *(_evidence(evidence) if evidence else []),
         *(part for roll in rolls for part in roll.while_open()),
@@ -59,19 +66,19 @@ def _body(events: Sequence[Event], evidence: Evidence | None, evidence_for: Evid
     )
 
 
-def _shared_recovery(events: Sequence[Event], roll: Roll) -> str:
+def _shared_recovery(events: Sequence[Event], roll: SharedIncidentNews) -> str:
     began, ended = roll.shared.first.since, roll.shared.cleared_at or events[0].at
     return paragraphs(
         one_line(roll.headline_when_over(), _LONGEST_DESCRIPTION),
         f"Recovered after {span(began, ended)}. It was {headline_of(roll.shared.first)}.",
-        *roll.when_over(event.about for event in events if isinstance(event.about, Standing)),
+        *roll.when_over(event.about for event in events if isinstance(event.about, CheckState)),
         facts({"Began": moment(began), "Passed": moment(ended)}),
         _acknowledgement(events[0]),
     )
 
 
 def _failure_rate(event: Event) -> str | None:
-    if not isinstance(about := event.about, Standing) or not about.flapping or not about.incident:
+    if not isinstance(about := event.about, CheckState) or not about.flapping or not about.incident:
         return None
     quiet = " You will hear again when it settles." if about.incident.flapping else ""
     return f"It keeps changing: {flapping.in_words(about.flapping)}.{quiet}"
@@ -80,7 +87,7 @@ def _failure_rate(event: Event) -> str | None:
 def _acknowledgement(event: Event) -> str | None:
     if event.ack:
         return facts({"Acknowledged by": event.ack.in_words()})
-    if event.reason == Reason.REMINDER and isinstance(event.about, Standing):
+    if event.reason == Reason.REMINDER and isinstance(event.about, CheckState):
         return facts({"To stop these reminders": f"synthmon ack {shlex.quote(event.about.check)}"})
     return None
 
@@ -96,7 +103,7 @@ def description(event: Event) -> str:
     return one_line(text, _LONGEST_DESCRIPTION)
 
 
-def brief(event: Event, evidence: Evidence | None) -> str:
+def brief(event: Event, evidence: EvidenceLinks | None) -> str:
     if isinstance(about := event.about, Fault):
         return description(event)
     if _overdue(about) or not about.latest:
@@ -131,18 +138,21 @@ def _news(event: Event) -> str | None:
     return f"Until now this was {was}."
 
 
-def _details(standing: Standing) -> list[str]:
-    result, incident = standing.latest, standing.incident
-    if result is None or _overdue(standing):
-        times = {"Last run": moment(standing.heard_at), "Last pass": moment(standing.last_pass)}
-        return [facts({"Check": standing.check, "Site": standing.site, "Schedule": standing.schedule}), facts(times)]
-    check = facts({"Check": standing.check, "Site": result.site, "About": result.description})
+def _details(check_state: CheckState) -> list[str]:
+    result, incident = check_state.latest, check_state.incident
+    if result is None or _overdue(check_state):
+        times = {"Last run": moment(check_state.heard_at), "Last pass": moment(check_state.last_pass)}
+        return [
+            facts({"Check": check_state.check, "Site": check_state.site, "Schedule": check_state.schedule}),
+            facts(times),
+        ]
+    check = facts({"Check": check_state.check, "Site": result.site, "About": result.description})
     if incident is None:
-        began = standing.told.incident.since if standing.told else None
+        began = check_state.told.incident.since if check_state.told else None
         return [check, facts({"Began": moment(began), "Passed": moment(result.started_at), "Run": result.run_id})]
     times = {"Since": moment(incident.since)}
     if not result.verdict.ok:
-        times = {"Failing since": moment(standing.failing_since), "Last pass": moment(standing.last_pass)}
+        times = {"Failing since": moment(check_state.failing_since), "Last pass": moment(check_state.last_pass)}
     run = {"Run": result.run_id, "Trace": result.trace_id, "Runbook": result.runbook}
     return [facts(_step(result)), facts(_locations(result)), check, facts({**times, **run})]
 
@@ -161,9 +171,9 @@ def _locations(result: Result) -> dict[str, str | None]:
     return {f"From {one.name}": one.in_words() for one in result.locations}
 
 
-def _evidence(evidence: Evidence) -> list[str | None]:
+def _evidence(evidence: EvidenceLinks) -> list[str | None]:
     return [f"Evidence:\n{evidence.location}", *(f"{label}:\n{url}" for label, url in evidence.links), evidence.remark]
 
 
-def _overdue(standing: Standing) -> bool:
-    return standing.incident is not None and standing.incident.verdict == OVERDUE
+def _overdue(check_state: CheckState) -> bool:
+    return check_state.incident is not None and check_state.incident.verdict == OVERDUE

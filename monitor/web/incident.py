@@ -17,7 +17,7 @@ _MOST_ALIKE = 3  # runs in a row with one outcome that are each listed
 
 
 @dataclass(frozen=True)
-class Entry:
+class TimelineEntry:
     at: datetime
     kind: Literal["runs", "notice", "ack"]
     text: str
@@ -30,7 +30,7 @@ class IncidentStory:
     incident: Incident
     others: list[Incident]  # that share it
     ack: Ack | None
-    entries: list[Entry]
+    entries: list[TimelineEntry]
 
 
 def incident_story(home: Home, history: History, check: str, since: datetime) -> IncidentStory | None:
@@ -40,16 +40,16 @@ def incident_story(home: Home, history: History, check: str, since: datetime) ->
     acks = acks_of(home, incident.id)
     entries = [
         *_runs(history, incident),
-        *(Entry(one.at, "ack", one.by, one.reason) for one in acks),
+        *(TimelineEntry(one.at, "ack", one.by, one.reason) for one in acks),
         *(
-            Entry(one.at, "notice", one.subject, f"To {one.destination}. {one.summary}")
+            TimelineEntry(one.at, "notice", one.subject, f"To {one.destination}. {one.summary}")
             for one in sent_about(home, incident.id)
         ),
     ]
     return IncidentStory(incident, others, acks[-1] if acks else None, sorted(entries, key=lambda entry: entry.at))
 
 
-def _runs(history: History, incident: Incident) -> list[Entry]:
+def _runs(history: History, incident: Incident) -> list[TimelineEntry]:
     """Up to the pass that ended it."""
     end = [incident.until + timedelta(seconds=1)] if incident.until else []
     runs = list(islice(history.since(incident.check, incident.since, *end), _MOST_RUNS))[::-1]
@@ -57,5 +57,5 @@ def _runs(history: History, incident: Incident) -> list[Entry]:
     for _, group in groupby(runs, key=lambda run: (run.verdict, run.cause)):
         alike = tuple(group)
         parts = [alike] if len(alike) > _MOST_ALIKE else [(run,) for run in alike]
-        entries += [Entry(part[0].started_at, "runs", part[0].health_description, runs=part) for part in parts]
+        entries += [TimelineEntry(part[0].started_at, "runs", part[0].health_description, runs=part) for part in parts]
     return entries

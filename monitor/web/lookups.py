@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from monitor.daemon.status import CheckStatus
 from monitor.domain.result import Result
-from monitor.report.story import Story, last_pass_before, story_of
+from monitor.report.story import RunReport, last_pass_before, story_of
 from monitor.web.detail import Detail, detail_of
 from monitor.web.incident import IncidentStory, incident_story
 from monitor.web.overview import Overview, View
@@ -58,7 +58,7 @@ def result(request: Request) -> Result:
     return found
 
 
-def story(request: Request) -> Story:
+def story(request: Request) -> RunReport:
     found = result(request)
     with record(request).history() as history:
         return story_of(record(request).home, found, last_pass_before(history, found))

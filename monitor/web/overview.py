@@ -14,7 +14,7 @@ from monitor.report.timeline import Timelines
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import OVERDUE
-from monitor.store.tallies import Mark
+from monitor.store.tallies import RunBrief
 from monitor.store.upcoming import upcoming
 
 WINDOWS = {"24h": timedelta(hours=24), "7d": timedelta(days=7), "30d": timedelta(days=30)}
@@ -35,7 +35,7 @@ class CheckSummary(CheckStatus):
     runbook: str | None
     uptime: dict[str, float | None]  # the share of runs that were OK, in each window
     next_run: datetime | None  # known only while the daemon is alive
-    recent: list[Mark]  # newest first
+    recent: list[RunBrief]  # newest first
     this_month: Availability | None  # of a flow that has an `slo`
 
     @computed_field  # type: ignore[prop-decorator]

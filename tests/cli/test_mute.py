@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
-from monitor.demo.scenes import Inbox
+from monitor.demo.scenes import NoticeCollector
 from monitor.store.home import Home
 from monitor.store.mutes import in_force
 from monitor.watcher.project_files import ProjectFiles
@@ -60,7 +60,7 @@ def invoke(root, *words):
 
 
 def told_of(root, *results):
-    home, inbox = Home(root / ".synthmon"), Inbox()
+    home, inbox = Home(root / ".synthmon"), NoticeCollector()
     for result in results:
         commit(home, result, alert=True)
     Watcher(home, ProjectFiles(root), inbox.route).drain()

@@ -78,6 +78,7 @@ def needs_only_the_demo(sample):
             and values["profile"] in _PROFILES
             and not values["pilot"]
             and not values["headed"]
+            and values["location"] in (None, "local")
         )
     return (name in _QUICK and values.get("action", "list") == "list") or bool(values.get("once"))
 

@@ -23,6 +23,7 @@ from tests.support.editor import complaints
 MODELS = {"settings": Settings, "flow": Flow, "profile": Profile}
 ACCOUNT = {"url": "https://example.com", "username": "ada", "password": "x", "totp_secret": "JBSWY3DPEHPK3PXP"}
 CHAT = "profile: acme\nsteps: [chat]"  # the flow that samples may name
+TEMPORAL = "temporal: {address: temporal.example, encryption_key: '${TEMPORAL_KEY}'}"
 NOT_OURS = re.compile(r"# (?!synthmon\.|flows/|profiles/)\S+\.ya?ml\b")
 
 
@@ -48,6 +49,7 @@ def around(flow):
     unknown = names_in(flow) - {*data.get("for_each", ()), "username", "password", "totp", "run_id"} - captured(data)
     profiles = data["profile"] if isinstance(data["profile"], list) else [data["profile"]]
     files = {f"profiles/{name}.yaml": json.dumps(ACCOUNT | {"vars": dict.fromkeys(unknown, "x")}) for name in profiles}
+    files |= {"synthmon.yaml": TEMPORAL} if "locations" in data else {}
     for step in (step for step in data["steps"] + data.get("cleanup", []) if isinstance(step, dict)):
         files |= dict.fromkeys(step.get("upload", {}).values(), "x")
         files |= {f"flows/{step['use']}.yaml": f"profile: {profiles[0]}\nsteps: [login]"} if "use" in step else {}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
 from monitor.domain import steps as kinds
-from monitor.domain.script import Action, Effect, Fingerprint, Job, ReplyShape, StepScript
+from monitor.domain.script import Action, Effect, Fingerprint, Purpose, ReplyShape, StepScript
 from monitor.domain.site import Site
 from monitor.export.code import inline
 from monitor.export.helpers import all_helpers, imports_for
@@ -73,10 +73,10 @@ def test_every_helper_names_only_what_a_file_defines():
 
 def test_a_button_that_the_script_holds_once_is_pressed_on_each_page():
     actions = [
-        Action(job=Job.USERNAME, control=box("Email")),
-        Action(job=Job.SUBMIT, control=button("Next")),
-        Action(job=Job.PASSWORD, control=box("Password", type="password")),
-        Action(job=Job.CODE, control=box("", slot="1/6")),
+        Action(job=Purpose.USERNAME, control=box("Email")),
+        Action(job=Purpose.SUBMIT, control=button("Next")),
+        Action(job=Purpose.PASSWORD, control=box("Password", type="password")),
+        Action(job=Purpose.CODE, control=box("", slot="1/6")),
     ]
     source = draft_of(*sign_in_lines(kinds.Login(name="login"), actions, proven_later=False)).source
     assert (
@@ -94,8 +94,8 @@ def test_a_button_that_the_script_holds_once_is_pressed_on_each_page():
 
 def test_a_do_step_is_its_actions_and_their_effect(bench):
     actions = [
-        Action(job=Job.FILL, control=box("Key", type="password"), tool="type_text", text=PASSWORD),
-        Action(job=Job.NONE, tool="press_key", text="Enter"),
+        Action(job=Purpose.FILL, control=box("Key", type="password"), tool="type_text", text=PASSWORD),
+        Action(job=Purpose.NONE, tool="press_key", text="Enter"),
     ]
     source = source_of(bench, "- do: Unlock it\n- expect: Open", {"actions": actions, "effect": Effect(path="/vault")})
     assert (
@@ -112,7 +112,7 @@ def test_a_do_step_is_its_actions_and_their_effect(bench):
 
 def test_drawn_messages_keep_their_own_expectations(bench):
     shape = ReplyShape(reply="div.lg:wide.turn > p", look="", message="p")
-    script = {"actions": [Action(job=Job.MESSAGE, control=box("Ask"))], "reply": shape}
+    script = {"actions": [Action(job=Purpose.MESSAGE, control=box("Ask"))], "reply": shape}
     source = source_of(bench, "chat: {rounds: 1, messages: [Hi, {say: Capital, expect: Paris}]}", script)
     assert 'Chat(box=Control("input", "Ask"), send=None, reply="div.turn > p", reply_timeout=60)' in source
     assert 'in drawn(1, [[say_freely, "Hi", {}], [say, "Capital", {"text": ["Paris"]}]]):' in source

@@ -10,7 +10,7 @@ from monitor.domain.vault import Vault
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import keys_for
 from monitor.graph.run import run_flow
-from monitor.graph.steps import KINDS, Kind
+from monitor.graph.steps import KINDS, StepKind
 from monitor.store.evidence import Evidence
 
 
@@ -23,11 +23,11 @@ class Remember(Step):
 def test_steps_set_variables_and_need_not_open_the_browser(tmp_path, monkeypatch):
     heard, tabs, site = [], [], Site(url="http://127.0.0.1")
 
-    def remember(step, work):
+    def remember(step, step_run):
         heard.append(step.text)
-        work.capture(Variable(name="last"), f"<{step.text}>")
+        step_run.capture(Variable(name="last"), f"<{step.text}>")
 
-    monkeypatch.setitem(KINDS, Remember, Kind(remember))
+    monkeypatch.setitem(KINDS, Remember, StepKind(remember))
     attempt = Attempt(
         open_tab=lambda _: tabs.append("opened"),
         site=site,

@@ -9,7 +9,7 @@ import pytest
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
 from monitor.config.settings import ModelSettings
-from monitor.domain.attempt import Outcome, Portrait
+from monitor.domain.attempt import ControlPicture, Outcome
 from monitor.domain.result import StepResult
 from monitor.domain.script import Fingerprint, Scripts, StepScript
 from monitor.domain.session import Cookie, Session
@@ -106,10 +106,15 @@ def test_evidence_is_cut_to_fit_and_the_failure_s_own_is_kept(job, tmp_path):
     (there / "page.html.txt").write_text("<p>Many words. " * 500_000)
     steps = [StepResult(name="step", verdict="healthy", screenshot=f"attempt-2/{name}") for name in names]
     steps[-1].cause, control = Cause.NO_REPLY, Fingerprint(role="button")
-    outcome = Outcome(steps, Finding(Cause.NO_REPLY, "None."), portraits={control: Portrait(b"png", (1, 2, 3, 4))})
+    outcome = Outcome(
+        steps, Finding(Cause.NO_REPLY, "None."), control_pictures={control: ControlPicture(b"png", (1, 2, 3, 4))}
+    )
     message = wire.pack_outcome(outcome, there)
     back = wire.unpack_outcome(message, job)
-    assert len(message) <= wire.MAX_BYTES and (back.finding, back.portraits) == (outcome.finding, outcome.portraits)
+    assert len(message) <= wire.MAX_BYTES and (back.finding, back.control_pictures) == (
+        outcome.finding,
+        outcome.control_pictures,
+    )
     assert [bool(step.screenshot) for step in back.steps] == [True, False, False, False, True]
     for name in (names[0], names[-1], "page.html.txt"):
         assert (job.run_dir / "attempt-2" / name).read_bytes() == (there / name).read_bytes()

@@ -3,7 +3,7 @@
 from itertools import count
 
 from monitor.domain.page import Block, Control, Page
-from monitor.domain.traffic import Deed, Request
+from monitor.domain.traffic import Interaction, Request
 
 ORIGIN = "https://shop.example"
 _nodes = count(2)
@@ -36,7 +36,7 @@ def request(line, status=200, at=10.1, **details):
 
 
 def click(button, before, **details):
-    return Deed(tool="click", at=10, before=before, control=button, **details)
+    return Interaction(tool="click", at=10, before=before, control=button, **details)
 
 
 def verdict(ruling):

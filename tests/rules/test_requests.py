@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from monitor.checks.attribution import requests_of
-from monitor.domain.script import Job, StepScript
+from monitor.domain.script import Purpose, StepScript
 from monitor.domain.site import Site
 from monitor.rules import actions, requests
 from monitor.rules.observation import File, Observation
@@ -17,11 +17,13 @@ PAGE = {"top": True, "kind": "document"}
 
 
 def after_a_click(*traffic, shows=SAVED, at=20, changes=(1, 1), sends=None):
-    deed = click(SAVE, look(SAVE, at=9))
-    caused = requests_of([deed], [deed], traffic, Site(url=ORIGIN))
+    interaction = click(SAVE, look(SAVE, at=9))
+    caused = requests_of([interaction], [interaction], traffic, Site(url=ORIGIN))
     page = look(*shows, at=at, changes=changes)
     script = StepScript(step="save", key="1", sends=sends)
-    seen = Observation(page=page, deeds=[deed], requests=caused, own=caused, traffic=traffic, script=script)
+    seen = Observation(
+        page=page, interactions=[interaction], requests=caused, own=caused, traffic=traffic, script=script
+    )
     return verdict(weigh(RULES, seen))
 
 
@@ -55,19 +57,22 @@ TEXT = request("POST /notes", at=10.11, body="Plan")
 @pytest.mark.parametrize(
     ("traffic", "entered", "counts"),
     [
-        ([NOTE, TEXT], [Job.FILL], False),
-        ([NOTE, TEXT], [Job.FILL, Job.TICK], True),
-        ([NOTE], [Job.FILL], True),
-        ([NOTE, replace(TEXT, status=500)], [Job.FILL], True),
-        ([replace(NOTE, body=""), TEXT], [Job.FILL], True),  # it may hold the text, unread
-        ([replace(TEXT, started=10.05), NOTE], [Job.FILL], True),  # a draft, and then the real work
-        ([NOTE, replace(TEXT, started=10.4)], [Job.FILL], True),  # the real work, and then a draft
+        ([NOTE, TEXT], [Purpose.FILL], False),
+        ([NOTE, TEXT], [Purpose.FILL, Purpose.TICK], True),
+        ([NOTE], [Purpose.FILL], True),
+        ([NOTE, replace(TEXT, status=500)], [Purpose.FILL], True),
+        ([replace(NOTE, body=""), TEXT], [Purpose.FILL], True),  # it may hold the text, unread
+        ([replace(TEXT, started=10.05), NOTE], [Purpose.FILL], True),  # a draft, and then the real work
+        ([NOTE, replace(TEXT, started=10.4)], [Purpose.FILL], True),  # the real work, and then a draft
     ],
 )
 def test_a_failed_write_is_excused_only_when_all_that_was_entered_went_straight_after_it(traffic, entered, counts):
-    deed = click(SAVE, look(SAVE, at=9), job=Job.CLICK, carried=("Plan",))
-    deeds = [*(replace(deed, at=number, job=job, carried=()) for number, job in enumerate(entered)), deed]
-    assert ("/n" in [one.path for one in requests_of(deeds, [deed], traffic, Site(url=ORIGIN))]) == counts
+    interaction = click(SAVE, look(SAVE, at=9), job=Purpose.CLICK, carried=("Plan",))
+    interactions = [
+        *(replace(interaction, at=number, job=job, carried=()) for number, job in enumerate(entered)),
+        interaction,
+    ]
+    assert ("/n" in [one.path for one in requests_of(interactions, [interaction], traffic, Site(url=ORIGIN))]) == counts
 
 
 def test_success_with_another_body_is_no_retry():
@@ -120,5 +125,5 @@ def test_a_page_that_was_refused_fails_unless_it_is_an_apps_shell(document, show
     ],
 )
 def test_a_download_must_be_the_file(name, start, expected):
-    seen = Observation(page=look(SAVE), deeds=[click(SAVE, look(SAVE))], files=[File(name, start)])
+    seen = Observation(page=look(SAVE), interactions=[click(SAVE, look(SAVE))], files=[File(name, start)])
     assert verdict(weigh((actions.file_is_a_page, actions.no_file, actions.file_arrived), seen)) == expected

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from monitor.demo.scenes import Inbox
+from monitor.demo.scenes import NoticeCollector
 from monitor.store.home import Home
 from monitor.watcher import self_checks, sns
 from monitor.watcher.project_files import ProjectFiles
@@ -20,7 +20,7 @@ class Watched:
 
     def __init__(self, root):
         self.root, self.home, self.now = root, Home(root / ".synthmon"), START
-        self.inbox = Inbox()
+        self.inbox = NoticeCollector()
         self.write("profiles/acme.yaml", "url: https://chat.example.com")
         self.write("flows/chat.yaml", "profile: acme\nsteps: [chat]")
 

@@ -15,7 +15,7 @@ from monitor.watcher.digest import digest
 from monitor.watcher.tracker import Tracker
 from monitor.watcher.wording import compose
 from tests.store.results import START, failed, passed
-from tests.watcher.rules import rules
+from tests.watcher.policy import policy
 
 FLOWS = ("chat", "billing")
 CAUSES = [None, None, None, Cause.SLOW, Cause.SERVER_ERROR, Cause.NO_REPLY, Cause.BOT_CHECK, Cause.INTERNAL]
@@ -26,7 +26,7 @@ class World:
     def __init__(self, seed, folder):
         self.random, self.home = random.Random(seed), Home(folder)
         self.home.create()
-        self.rules = rules(
+        self.policy = policy(
             after_failures=self.random.randint(1, 3),
             remind_every=timedelta(minutes=self.random.choice([5, 20, 240])),
             flapping=False,  # which has tests of its own
@@ -45,7 +45,7 @@ class World:
         fields = {"flow": flow, "started_at": self.now, "duration_ms": 0, "run_id": f"run-{len(self.outbox)}"}
         self.outbox.append(result := failed(cause=cause, **fields) if cause else passed(**fields))
         self.row[flow], self.newest[flow] = 0 if result.verdict.ok else self.row[flow] + 1, result
-        if self.row[flow] >= self.rules.after_failures and not self.muted(flow):
+        if self.row[flow] >= self.policy.after_failures and not self.muted(flow):
             self.outages.append(result)
 
     def wait(self):
@@ -80,19 +80,19 @@ class World:
     def _decide(self):
         tracker = Tracker(self.ledger.now, self.mutes, self.now)
         for result in self.outbox:  # every one, each time: an entry may be met again after a crash
-            tracker.take(result, self.rules)
-        for standing in list(self.ledger.now.standings.values()):
-            tracker.tick(standing, self.rules, {}, judge=True)
+            tracker.take(result, self.policy)
+        for check_state in list(self.ledger.now.check_states.values()):
+            tracker.tick(check_state, self.policy, {}, judge=True)
 
     def _check_belief(self, flow):
         last = next((event for event in reversed(self.sent) if event.about.flow == flow), None)
         believed = last.about.incident.verdict if last and last.about.incident else None
         newest = self.newest[flow]
         if believed:
-            assert self.now - last.at < self.rules.remind_every, "a reminder is late"
+            assert self.now - last.at < self.policy.remind_every, "a reminder is late"
         if believed == "overdue":
-            assert self.rules.schedule and self.now - newest.started_at > timedelta(minutes=31), "a false overdue"
-        elif self.row[flow] >= self.rules.after_failures:
+            assert self.policy.schedule and self.now - newest.started_at > timedelta(minutes=31), "a false overdue"
+        elif self.row[flow] >= self.policy.after_failures:
             assert believed == newest.verdict, "an outage goes untold"
         elif newest.verdict.ok:
             assert believed is None, "a recovery goes untold"
@@ -104,7 +104,7 @@ def check_the_story(world, flow):
         was_open = before is not None and before.reason != Reason.RECOVERED
         assert was_open == (event.reason != Reason.OPENED), "a recovery without an opening, or two openings"
         if was_open and event.about.incident and event.about.incident.verdict == before.about.incident.verdict:
-            assert event.at - before.at >= world.rules.remind_every, "a repeat before remind_every"
+            assert event.at - before.at >= world.policy.remind_every, "a repeat before remind_every"
         before = event
     for outage in (result for result in world.outages if result.flow == flow):
         quoted = [

@@ -4,28 +4,28 @@ from hypothesis import strategies as st
 
 from monitor.domain.result import StepResult
 from monitor.domain.verdict import Cause, Verdict
-from monitor.store.ledger import Contents
-from monitor.watcher.notice import Evidence
+from monitor.store.ledger import LedgerContents
+from monitor.watcher.notice import EvidenceLinks
 from monitor.watcher.tracker import Tracker
 from monitor.watcher.wording import compose
 from tests.store.results import failed, passed
-from tests.watcher.rules import rules
+from tests.watcher.policy import policy
 
-NOWHERE = Evidence("/state/runs/1")
-EVERY_VERDICT = rules(verdicts=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE, Verdict.DEGRADED))
+NOWHERE = EvidenceLinks("/state/runs/1")
+EVERY_VERDICT = policy(verdicts=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE, Verdict.DEGRADED))
 
 
-def last_notice(*results, evidence=NOWHERE, rules=EVERY_VERDICT):
-    ledger = Contents()
+def last_notice(*results, evidence=NOWHERE, policy=EVERY_VERDICT):
+    ledger = LedgerContents()
     for result in results:
-        Tracker(ledger, [], result.started_at).take(result, rules)
+        Tracker(ledger, [], result.started_at).take(result, policy)
     return compose([*ledger.events.values()][-1:], lambda event: evidence if event.evidence_of else None)
 
 
 def test_the_body_leads_with_the_diagnosis_and_ends_with_the_evidence():
     result = failed(10, run_id="20261225T101000Z-7f3a9c", description="People can chat", runbook="https://wiki.test/c")
-    evidence = Evidence("s3://bucket/run/", (("Screenshot", "https://link.test/1"),), "Links expire.")
-    notice = last_notice(passed(0), failed(5), result, evidence=evidence, rules=rules(after_failures=2))
+    evidence = EvidenceLinks("s3://bucket/run/", (("Screenshot", "https://link.test/1"),), "Links expire.")
+    notice = last_notice(passed(0), failed(5), result, evidence=evidence, policy=policy(after_failures=2))
     assert notice.body.split("\n\n") == [
         "Round 1 got no reply: POST /api/chat answered 500.",
         "Failed step: chat\nExpected: a reply with 799\nSeen: POST /api/chat answered 500",

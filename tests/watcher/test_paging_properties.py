@@ -4,18 +4,18 @@ import random
 from collections import Counter
 from datetime import timedelta
 
-from monitor.demo.scenes import Inbox
+from monitor.demo.scenes import NoticeCollector
 from monitor.domain.verdict import Cause
 from monitor.store.home import Home
-from monitor.store.ledger import Contents
+from monitor.store.ledger import LedgerContents
 from monitor.store.mutes import Mute
 from monitor.watcher import holds, shared
-from monitor.watcher.courier import Courier
+from monitor.watcher.delivery import Delivery
 from monitor.watcher.retries import Retries
 from monitor.watcher.routing import Route
 from monitor.watcher.tracker import Tracker
 from tests.store.results import START, failed, passed
-from tests.watcher.rules import rules
+from tests.watcher.policy import policy
 from tests.watcher.test_shared_incidents import refused, unreachable
 
 TEAMS = {"api": "backend", "chat": "backend", "billing": "sales", "search": "sales"}
@@ -34,15 +34,15 @@ class World:
         self.random, self.home, self.ledger, self.minute, self.mutes = (
             random.Random(seed),
             Home(folder),
-            Contents(),
+            LedgerContents(),
             0,
             [],
         )
         enough = self.random.randint(1, 2)
-        self.rules = {
-            flow: rules(after_failures=enough, depends_on=(("api/acme",),) * (flow == "chat")) for flow in TEAMS
+        self.policy = {
+            flow: policy(after_failures=enough, depends_on=(("api/acme",),) * (flow == "chat")) for flow in TEAMS
         }
-        self.inboxes, self.pages, self.headlines = {team: Inbox() for team in TEAMS.values()}, {}, Counter()
+        self.inboxes, self.pages, self.headlines = {team: NoticeCollector() for team in TEAMS.values()}, {}, Counter()
         for team, inbox in self.inboxes.items():
             inbox.key, self.pages[team] = team, {}
 
@@ -54,7 +54,7 @@ class World:
         for flow in self.random.sample(list(outcomes), len(outcomes)):
             self.minute += 2
             Tracker(self.ledger, self.mutes, self.now).take(
-                OUTCOMES[outcomes[flow]](self.minute, flow), self.rules[flow]
+                OUTCOMES[outcomes[flow]](self.minute, flow), self.policy[flow]
             )
             if self.random.random() < 0.5:
                 self.watch()
@@ -64,14 +64,14 @@ class World:
     def watch(self):
         tracker = Tracker(self.ledger, self.mutes, self.now)
         tracker.close_shared(as_of=self.now)
-        for standing in list(self.ledger.standings.values()):
-            tracker.tick(standing, self.rules[standing.flow], {}, judge=True)
+        for check_state in list(self.ledger.check_states.values()):
+            tracker.tick(check_state, self.policy[check_state.flow], {}, judge=True)
         routes = {
             id: Route((self.inboxes[TEAMS[event.about.flow]],))
             for id, event in self.ledger.events.items()
-            if not holds.muted(event.about, self.rules[event.about.flow], self.mutes, self.now)
+            if not holds.muted(event.about, self.policy[event.about.flow], self.mutes, self.now)
         }
-        Courier(self.home, self.ledger, routes, retries := Retries(lambda: self.now), self.now).deliver(patient=False)
+        Delivery(self.home, self.ledger, routes, retries := Retries(lambda: self.now), self.now).deliver(patient=False)
         assert retries.failing == {}
         shared.forget_settled(self.ledger)
         for team, inbox in self.inboxes.items():

@@ -170,11 +170,11 @@ def test_the_first_schema_keeps_its_mutes_and_its_open_incident(watched):
     since = START.isoformat()
     incident = f'{{"check": "chat/acme", "verdict": "unhealthy", "cause": "server_error", "since": "{since}"}}'
     told = f'"told": {{"incident": {incident}, "at": "{since}"}}'
-    standing = f'{{"check": "chat/acme", "flow": "chat", "profile": "acme", "incident": {incident}, {told}}}'
+    check_state = f'{{"check": "chat/acme", "flow": "chat", "profile": "acme", "incident": {incident}, {told}}}'
     watched.home.create()
     with closing(sqlite3.connect(alerts_db.path_in(watched.home))) as db, db:
         db.executescript(";".join([*alerts_db.MIGRATIONS[0], "PRAGMA user_version = 1"]))
-        db.execute("INSERT INTO standings VALUES ('chat/acme', ?)", [standing])
+        db.execute("INSERT INTO standings VALUES ('chat/acme', ?)", [check_state])
         db.execute("INSERT INTO mutes VALUES ('billing', ?, ?)", [START.timestamp(), START.timestamp() + 3600])
     assert watched.notices(refused(1, "chat"), failed(2, flow="billing")) == []
     assert [(one.kind, one.name) for one in in_force(watched.home, watched.now)] == [("flow", "billing")]

@@ -12,7 +12,7 @@ from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.wait import WebDriverWait
 
 from monitor.browser.launch import Browser
-from monitor.domain.script import Action, Fingerprint, Job, StepScript
+from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
 from monitor.report.status_page import files_of
 from monitor.store import pulse
 from monitor.store.acks import latest_acks
@@ -67,7 +67,7 @@ def pending_heal(home):
     def script(name):
         return [
             StepScript(
-                step="chat", key="k", actions=[Action(job=Job.SEND, control=Fingerprint(role="button", name=name))]
+                step="chat", key="k", actions=[Action(job=Purpose.SEND, control=Fingerprint(role="button", name=name))]
             )
         ]
 

@@ -6,7 +6,7 @@ from html import unescape
 
 import pytest
 
-from monitor.demo.scenes import Inbox
+from monitor.demo.scenes import NoticeCollector
 from monitor.store import pulse
 from monitor.store.acks import latest_acks
 from monitor.store.incidents import open_incidents
@@ -25,7 +25,7 @@ def ago(minutes):
 def watch(home, *results):
     for result in results:
         commit(home, result, alert=True)
-        Watcher(home, ProjectFiles(home.path.parent), Inbox().route).drain()
+        Watcher(home, ProjectFiles(home.path.parent), NoticeCollector().route).drain()
     return results
 
 

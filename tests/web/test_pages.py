@@ -11,7 +11,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from monitor.browser.launch import Browser
-from monitor.demo.scenes import Inbox
+from monitor.demo.scenes import NoticeCollector
 from monitor.store import pulse
 from monitor.store.home import Home
 from monitor.watcher.project_files import ProjectFiles
@@ -44,7 +44,7 @@ def record(tmp_path_factory, pool):
         results = [bench.run("- chat: {rounds: 1}\n- expect: {title: Inbox}", page, **flow) for page in pages]
     assert [outcome(result) for result in results] == ["healthy", "healthy", "expectation_failed"]
     home = Home(bench.home)
-    Watcher(home, ProjectFiles(bench.root), Inbox().route).drain()
+    Watcher(home, ProjectFiles(bench.root), NoticeCollector().route).drain()
     with served(bench.root) as client:
         yield client.url, home, results
 

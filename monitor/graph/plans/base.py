@@ -7,15 +7,15 @@ from monitor.checks import triage
 from monitor.checks.meaning import CONSEQUENTIAL, meant
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import Control, Page
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.text import quoted, seconds, words
-from monitor.domain.traffic import NAVIGATIONS, Deed
+from monitor.domain.traffic import NAVIGATIONS, Interaction
 from monitor.domain.verdict import Cause, Finding
 from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.clock import Clock
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 _WAYS_OUT = {"close", "decline", "cancel", "accept", "acknowledge"}
 _TELLING = 4  # characters; a shorter text is in every request
@@ -27,14 +27,14 @@ class Plan:
     scope = Scope()
     wanted: tuple[str, ...] = ()  # texts that a snapshot must not leave out
     brief: str | None = None  # its words for the model; None where no control has to be found
-    sought: Want | None = None  # what the model is first offered the likeliest candidates for
+    sought: Selector | None = None  # what the model is first offered the likeliest candidates for
     needs_model = False  # there is no point in trying anything else first
 
-    def __init__(self, work: Work) -> None:
-        self.work, self.attempt, self.ladder = work, work.attempt, work.ladder
-        self.deeds: list[Deed] = []  # those that its rules judge
+    def __init__(self, step_run: StepRun) -> None:
+        self.step_run, self.attempt, self.ladder = step_run, step_run.attempt, step_run.ladder
+        self.interactions: list[Interaction] = []  # those that its rules judge
         self.model_first = self.attempt.model_drives
-        work.clock, work.ruling = Clock(work.timeout), None
+        step_run.clock, step_run.ruling = Clock(step_run.timeout), None
 
     @property
     def finished(self) -> bool:
@@ -54,43 +54,47 @@ class Plan:
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
         """The typed texts that this call would send."""
-        if call.job not in (Job.CLICK, Job.NONE) or call.tool in (*NAVIGATIONS, "hover") or call.keys == (ESCAPE,):
+        if (
+            call.job not in (Purpose.CLICK, Purpose.NONE)
+            or call.tool in (*NAVIGATIONS, "hover")
+            or call.keys == (ESCAPE,)
+        ):
             return ()
         return tuple(self.attempt.vault.scrub(one.text) for one in self.attempt.unsent if len(one.text) >= _TELLING)
 
     def about_to(self, call: ToolCall) -> None:
         """The call is permitted, and comes next."""
 
-    def did(self, call: ToolCall, deed: Deed) -> None:
+    def did(self, call: ToolCall, interaction: Interaction) -> None:
         """The call has reached the page."""
 
     def stuck(self, page: Page) -> Finding:
         """Why it has got no further, where no rule says."""
         seen = triage.glimpse(page)
-        description = f"After {seconds(self.work.timeout)} the page had not settled. It shows {seen}."
+        description = f"After {seconds(self.step_run.timeout)} the page had not settled. It shows {seen}."
         return Finding(Cause.TIMEOUT, description, "a settled page", seen)
 
     def failure(self) -> Finding:
-        ruling = self.work.ruling
-        return (ruling and ruling.finding) or self.stuck(self.work.page)
+        ruling = self.step_run.ruling
+        return (ruling and ruling.finding) or self.stuck(self.step_run.page)
 
 
 class OneCall(Plan):
     """The flow says exactly what to do."""
 
-    def __init__(self, work: Work, call: ToolCall) -> None:
-        super().__init__(work)
+    def __init__(self, step_run: StepRun, call: ToolCall) -> None:
+        super().__init__(step_run)
         self._call = call
 
     @property
     def finished(self) -> bool:
-        return bool(self.deeds)
+        return bool(self.interactions)
 
     def next_call(self, page: Page) -> ToolCall | None:
         return self._call
 
-    def did(self, call: ToolCall, deed: Deed) -> None:
-        self.deeds.append(deed)
+    def did(self, call: ToolCall, interaction: Interaction) -> None:
+        self.interactions.append(interaction)
 
 
 def not_found(what: str, page: Page, nearest: Sequence[Control] = ()) -> Finding:
@@ -102,17 +106,21 @@ def not_found(what: str, page: Page, nearest: Sequence[Control] = ()) -> Finding
     return Finding(Cause.CONTROL_MISSING, description, what, seen)
 
 
-def as_dismissal(call: ToolCall, work: Work, obstacle: Obstacle | None) -> ToolCall | None:
+def as_dismissal(call: ToolCall, step_run: StepRun, obstacle: Obstacle | None) -> ToolCall | None:
     """The model may close an overlay in any task."""
-    page, control = work.page, work.page.control(call.ref)
+    page, control = step_run.page, step_run.page.control(call.ref)
     if call.keys == (ESCAPE,):
         return call
     if call.tool != "click" or not control or not control.layer or meant(control) & CONSEQUENTIAL:
         return None
     covers = any(one.covered and one.layer != control.layer for one in page.controls)
     has_fields = any(one.editable and one.layer == control.layer for one in page.controls)
-    own_deeds = [deed for deed in work.deeds if deed.control and not deed.incidental]
-    we_opened_it = any(all(one.layer != control.layer for one in deed.before.controls) for deed in own_deeds)
+    own_interactions = [
+        interaction for interaction in step_run.interactions if interaction.control and not interaction.incidental
+    ]
+    we_opened_it = any(
+        all(one.layer != control.layer for one in interaction.before.controls) for interaction in own_interactions
+    )
     closes = meant(control) & _WAYS_OUT or (not words(control.name) and not has_fields)
     is_in_the_way = (covers and closes and not we_opened_it) or (obstacle and obstacle.layer != control.layer)
-    return replace(call, job=Job.DISMISS) if is_in_the_way and not control.covered else None
+    return replace(call, job=Purpose.DISMISS) if is_in_the_way and not control.covered else None

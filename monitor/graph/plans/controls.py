@@ -7,17 +7,17 @@ from typing import NamedTuple
 from monitor.checks import attribution, reaction
 from monitor.domain.page import Page
 from monitor.domain.placeholders import names_in
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.steps import Target
 from monitor.domain.text import has_text, quoted
-from monitor.domain.traffic import Deed
+from monitor.domain.traffic import Interaction
 from monitor.domain.verdict import Finding
 from monitor.graph.calls import Obstacle, Refused, ToolCall
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
 from monitor.pilots.builtin import labels
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 
 class _Use(NamedTuple):
@@ -27,25 +27,27 @@ class _Use(NamedTuple):
 
 
 _USES = {
-    Job.CLICK: _Use("click", "click", "Click"),
-    Job.FILL: _Use("type_text", "type_text", "Type {} into"),
-    Job.SELECT: _Use("select_option", "select_option", "Choose {} in"),
-    Job.TICK: _Use("tick", "click", "Click, to tick it (even if it is ticked),"),
-    Job.UPLOAD: _Use("attach", "click", "Click, to attach {} with it,"),
+    Purpose.CLICK: _Use("click", "click", "Click"),
+    Purpose.FILL: _Use("type_text", "type_text", "Type {} into"),
+    Purpose.SELECT: _Use("select_option", "select_option", "Choose {} in"),
+    Purpose.TICK: _Use("tick", "click", "Click, to tick it (even if it is ticked),"),
+    Purpose.UPLOAD: _Use("attach", "click", "Click, to attach {} with it,"),
 }
 
 
 class UseControl(Plan):
-    def __init__(self, work: Work, job: Job, target: Target, text: str = "", use: _Use | None = None) -> None:
-        super().__init__(work)
+    def __init__(
+        self, step_run: StepRun, job: Purpose, target: Target, text: str = "", use: _Use | None = None
+    ) -> None:
+        super().__init__(step_run)
         vault, self._use, self.text = self.attempt.vault, use or _USES[job], text
         within = target.within and vault.scrub(target.within)
-        self._want = self.sought = Want(job, replace(target, text=vault.scrub(target.text), within=within))
+        self._selector = self.sought = Selector(job, replace(target, text=vault.scrub(target.text), within=within))
         self._refilled: set[str] = set()
-        typed = [text, *(one.text for one in self.attempt.unsent if job == Job.CLICK)]
+        typed = [text, *(one.text for one in self.attempt.unsent if job == Purpose.CLICK)]
         self.scope = Scope(frozenset(vault.named_in(" ".join(typed))))
         self.wanted = (target.text, target.within or "")
-        self.called = quoted(self._want.label) + (f" in {quoted(within)}" if within else "")
+        self.called = quoted(self._selector.label) + (f" in {quoted(within)}" if within else "")
         self.called += f" (number {target.nth})" if target.nth else ""
         self.brief = (
             f"{self._use.verb.format(json.dumps(vault.scrub(text), ensure_ascii=False))} "
@@ -56,60 +58,66 @@ class UseControl(Plan):
 
     @property
     def finished(self) -> bool:
-        return bool(self.deeds)
+        return bool(self.interactions)
 
     def awaiting(self, page: Page) -> bool:
         """A box that wipes itself is filled again."""
-        used = self.deeds[-1].control if self.deeds else None
-        box = used and self._want.job == Job.FILL and reaction.redrawn(used, page)
+        used = self.interactions[-1].control if self.interactions else None
+        box = used and self._selector.job == Purpose.FILL and reaction.redrawn(used, page)
         return self.finished and not (box and not reaction.holds(box, self.attempt.vault.reveal(self.text)))
 
     def next_call(self, page: Page) -> ToolCall | None:
-        if not (found := self.ladder.find(self._want, page)):
+        if not (found := self.ladder.find(self._selector, page)):
             return None
-        is_partial = found.pilot == "builtin" and labels.fit(found.control, self._want.label) < labels.EXACT
+        is_partial = found.pilot == "builtin" and labels.fit(found.control, self._selector.label) < labels.EXACT
         return self._refill(page) or ToolCall.on(found, self._use.tool, self.text, guess=is_partial)
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         control = page.control(call.ref)
-        is_named = control is not None and labels.fit(control, self._want.label) > 0
-        if not is_named and (dismissal := as_dismissal(call, self.work, obstacle)):
+        is_named = control is not None and labels.fit(control, self._selector.label) > 0
+        if not is_named and (dismissal := as_dismissal(call, self.step_run, obstacle)):
             return dismissal
         if call.tool != self._use.model_tool or not control:
             raise Refused(f"this task needs {self._use.model_tool} and nothing else")
-        return replace(call, tool=self._use.tool, text=self.text).serving(self._want)
+        return replace(call, tool=self._use.tool, text=self.text).serving(self._selector)
 
-    def did(self, call: ToolCall, deed: Deed) -> None:
+    def did(self, call: ToolCall, interaction: Interaction) -> None:
         if call.target:
-            self.deeds.append(deed)
-        elif call.job == Job.FILL:
+            self.interactions.append(interaction)
+        elif call.job == Purpose.FILL:
             self._refilled.add(call.ref)
 
     def stuck(self, page: Page) -> Finding:
-        return super().stuck(page) if self.deeds else not_found(self.called, page, labels.most_alike(self._want, page))
+        return (
+            super().stuck(page)
+            if self.interactions
+            else not_found(self.called, page, labels.most_alike(self._selector, page))
+        )
 
     def _refill(self, page: Page) -> ToolCall | None:
         """A form whose script arrives late wipes what was typed. Text that a box has passed on is not typed twice."""
-        for typed in self.attempt.unsent if self._want.job == Job.CLICK else ():
+        for typed in self.attempt.unsent if self._selector.job == Purpose.CLICK else ():
             box, shown = reaction.redrawn(typed.box, page), self.attempt.vault.scrub(typed.text)
             if not box or box.value or box.disabled or not shown or box.ref in self._refilled:
                 continue
             was_sent = any(attribution.holds_text(request, shown) for request in self.attempt.tab.requests)
             if not was_sent and not has_text(page.text, shown):
-                return ToolCall("type_text", box.ref, typed.text, job=Job.FILL)
+                return ToolCall("type_text", box.ref, typed.text, job=Purpose.FILL)
         return None
 
 
 class PointAt(UseControl):
     """A tooltip or a row's buttons may also hang on plain text, which no script keeps."""
 
-    def __init__(self, work: Work, target: Target) -> None:
-        super().__init__(work, Job.CLICK, target, use=_Use("hover", "click", "Click, to rest the pointer on it,"))
+    def __init__(self, step_run: StepRun, target: Target) -> None:
+        super().__init__(
+            step_run, Purpose.CLICK, target, use=_Use("hover", "click", "Click, to rest the pointer on it,")
+        )
 
     def next_call(self, page: Page) -> ToolCall | None:
-        if found := self.ladder.find(self._want, page):
-            return ToolCall.on(found, "hover", guess=labels.fit(found.control, self._want.label) < labels.EXACT)
-        if not labels.text_for(self._want, page):
+        if found := self.ladder.find(self._selector, page):
+            return ToolCall.on(found, "hover", guess=labels.fit(found.control, self._selector.label) < labels.EXACT)
+        if not labels.text_for(self._selector, page):
             return None
-        label = "" if names_in(self._want.label) else self._want.label  # it only sharpens the aim
-        return ToolCall("hover", text=label, target=self._want.target, guess=True)
+        label = "" if names_in(self._selector.label) else self._selector.label  # it only sharpens the aim
+        return ToolCall("hover", text=label, target=self._selector.target, guess=True)

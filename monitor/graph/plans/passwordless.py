@@ -7,15 +7,15 @@ from monitor.checks import attribution, forms, login
 from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, said
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.placeholders import placeholder
-from monitor.domain.script import Job
-from monitor.domain.traffic import Deed
+from monitor.domain.script import Purpose
+from monitor.domain.traffic import Interaction
 from monitor.graph.calls import ToolCall
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.plans.sign_in import SignInForm
 from monitor.net.mailbox import Inbox
 from monitor.pilots.builtin.sign_in import through_another
 from monitor.pilots.eligible import eligible
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 _NO_WAY_IN = DESTRUCTIVE | {"add", "sign_up", "subscribe", "retry", "decline", "cancel", "help", "edit", "save"}
 _SENDS_A_CODE = re.compile(r"(?i)\b(send|e-?mail|get)\b.{0,20}\bcode\b")
@@ -26,8 +26,8 @@ _USES = re.compile(r"(?i)\buse\b")
 class Passwordless(SignInForm):
     """The buttons for these methods are found by sight on every run, and are no part of the script."""
 
-    def __init__(self, work: Work, hint: str | None, inbox: Inbox | None) -> None:
-        super().__init__(work, hint)
+    def __init__(self, step_run: StepRun, hint: str | None, inbox: Inbox | None) -> None:
+        super().__init__(step_run, hint)
         self._inbox, self._authenticator = inbox, self.attempt.tab.authenticator
         self.methods = frozenset([login.PASSKEY] if self._authenticator else ()) | frozenset(
             [login.EMAILED_CODE, login.EMAILED_LINK] if inbox else ()
@@ -36,12 +36,12 @@ class Passwordless(SignInForm):
             f"{self.brief} The monitor itself answers for {' or '.join(sorted(self.methods))}: only ask for it."
         )
         self.got_mail = False
-        self._pressed: list[Deed] = []  # the buttons of a method
+        self._pressed: list[Interaction] = []  # the buttons of a method
         self._proved_who = self._link_is_due = self._reloaded = False
 
     @property
     def credentials_sent(self) -> bool:
-        return self._proved_who or bool(self.sent & {Job.PASSWORD, Job.CODE})
+        return self._proved_who or bool(self.sent & {Purpose.PASSWORD, Purpose.CODE})
 
     def awaiting(self, page: Page) -> bool:
         has_more_to_do = self._link_is_due or self._method_button(page) or self._button_after_link(page)
@@ -51,53 +51,53 @@ class Passwordless(SignInForm):
         if self._link_is_due:
             return ToolCall("open_link", submits=True)
         if button := self._button_after_link(page):
-            return ToolCall("click", button.ref, job=Job.SUBMIT, submits=True, guess=True)
+            return ToolCall("click", button.ref, job=Purpose.SUBMIT, submits=True, guess=True)
         if button := self._method_button(page):
-            if (box := self._name_box(page, button)) and Job.USERNAME not in self.typed:
-                return ToolCall("type_text", box.ref, placeholder("username"), job=Job.USERNAME)
-            return ToolCall("click", button.ref, job=Job.ENTRY, guess=self.credentials_sent)
+            if (box := self._name_box(page, button)) and Purpose.USERNAME not in self.typed:
+                return ToolCall("type_text", box.ref, placeholder("username"), job=Purpose.USERNAME)
+            return ToolCall("click", button.ref, job=Purpose.ENTRY, guess=self.credentials_sent)
         if self._is_offered_in_a_box(page):  # which the page asked for before the passkey was there
             return ToolCall("reload")
         return super().next_call(page)
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
-        if call.job == Job.ENTRY and Job.USERNAME in self.typed:
+        if call.job == Purpose.ENTRY and Purpose.USERNAME in self.typed:
             return (placeholder("username"),)
         return super().carried(call)
 
     def about_to(self, call: ToolCall) -> None:
-        may_ask_for_mail = call.submits or call.job == Job.ENTRY
+        may_ask_for_mail = call.submits or call.job == Purpose.ENTRY
         if self._inbox and may_ask_for_mail and not self.got_mail:
             self._inbox.start_from_now()
 
-    def did(self, call: ToolCall, deed: Deed) -> None:
-        super().did(call, deed)
+    def did(self, call: ToolCall, interaction: Interaction) -> None:
+        super().did(call, interaction)
         self._reloaded |= call.tool == "reload"
         if call.tool == "open_link":
             self._proved_who, self._link_is_due = True, False
-        elif call.job == Job.ENTRY and not call.pilot:
-            self._pressed.append(deed)
+        elif call.job == Purpose.ENTRY and not call.pilot:
+            self._pressed.append(interaction)
 
     def notice_self_submit(self, page: Page) -> None:
         super().notice_self_submit(page)
         pressed = self._pressed[-1] if self._pressed else None
         if self._authenticator and self._authenticator.used_at and not self._proved_who:
             # As an action of its own, so that what the page does with the signature is judged as a password's would be.
-            last = self.attempt.deeds[-1]
+            last = self.attempt.interactions[-1]
             signed = replace(
-                last, tool="passkey", at=self._authenticator.used_at, submits=True, carried=(), job=Job.NONE
+                last, tool="passkey", at=self._authenticator.used_at, submits=True, carried=(), job=Purpose.NONE
             )
             if signed.at > last.at:
-                self.attempt.deeds.append(signed)
+                self.attempt.interactions.append(signed)
             self._proved_who = True
             self.mark_submitted(signed)
         elif pressed and self._has_sent_the_address(pressed):
             self.mark_submitted(pressed)
 
-    def _has_sent_the_address(self, pressed: Deed) -> bool:
+    def _has_sent_the_address(self, pressed: Interaction) -> bool:
         """A button for mail may send the form, or only show another."""
-        is_latest = Job.USERNAME in self.typed and self.attempt.deeds[-1] is pressed
-        sent = self.work.requests_since(pressed) if is_latest and self._inbox else []
+        is_latest = Purpose.USERNAME in self.typed and self.attempt.interactions[-1] is pressed
+        sent = self.step_run.requests_since(pressed) if is_latest and self._inbox else []
         return any(attribution.carries(request, pressed) for request in sent)
 
     def wants_code(self, page: Page) -> bool:
@@ -111,7 +111,7 @@ class Passwordless(SignInForm):
         """The site has taken what was sent, and asks for nothing that we have."""
         if not self._inbox or self.got_mail or not self.submit or self.typed or self.next_call(page):
             return False
-        return self.work.answered(self.submit) and attribution.delivered(self.work.requests_since(self.submit))
+        return self.step_run.answered(self.submit) and attribution.delivered(self.step_run.requests_since(self.submit))
 
     def expects_mail(self, page: Page) -> bool:
         says_so = login.other_method(page) in (login.EMAILED_CODE, login.EMAILED_LINK)
@@ -129,7 +129,9 @@ class Passwordless(SignInForm):
             return None
         if self.credentials_sent and (not login.is_bare(page) or self.form_is_back(page)):
             return None
-        pressed = {(deed.control.name, deed.before.url) for deed in self._pressed if deed.control}
+        pressed = {
+            (interaction.control.name, interaction.before.url) for interaction in self._pressed if interaction.control
+        }
         buttons = [
             control
             for control in page.controls
@@ -145,7 +147,7 @@ class Passwordless(SignInForm):
         if self._authenticator and login.names_method(control, login.PASSKEY):
             # After a password, a site may be offering to make one.
             return not self.credentials_sent or bool("sign_in" in said(control) or _USES.search(control.name))
-        has_password = "password" in self.has and not self.credentials_sent and self.find(Job.PASSWORD, page)
+        has_password = "password" in self.has and not self.credentials_sent and self.find(Purpose.PASSWORD, page)
         was_asked = self.submit is not None and (_AGAIN.search(control.name) or _asks_for_mail(self.submit.control))
         return bool(self._inbox and _asks_for_mail(control) and not has_password and not was_asked)
 
@@ -157,7 +159,7 @@ class Passwordless(SignInForm):
             box for box in boxes if box.type == "email" or "username" in box.autocomplete or said(box) & forms.WHO
         ]
         own = [box for box in asking if button in forms.companions(page, box)]
-        return own[0] if own and "username" in self.has and Job.USERNAME not in self.sent else None
+        return own[0] if own and "username" in self.has and Purpose.USERNAME not in self.sent else None
 
     def _button_after_link(self, page: Page) -> Control | None:
         """Many links end in one, so that a mail scanner that opens them uses nothing up."""
@@ -169,7 +171,9 @@ class Passwordless(SignInForm):
             or any(one.editable for one in page.controls)
         ):
             return None
-        buttons = [one for one in eligible(Want(Job.EXTRA), page) if forms.is_button(one) and said(one) & GOES_ON]
+        buttons = [
+            one for one in eligible(Selector(Purpose.EXTRA), page) if forms.is_button(one) and said(one) & GOES_ON
+        ]
         return buttons[0] if len(buttons) == 1 and not through_another(buttons[0]) else None
 
     def _is_offered_in_a_box(self, page: Page) -> bool:

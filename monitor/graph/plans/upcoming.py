@@ -4,19 +4,23 @@ from collections.abc import Sequence
 
 from monitor.checks.expect import is_positive, unmet
 from monitor.domain.page import Control, Page
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.steps import Chat, Click, Download, Expect, Fill, Select, Step, Tick, Upload
 from monitor.domain.vault import Vault
 from monitor.pilots import builtin
 from monitor.pilots.builtin.labels import fit
 from monitor.pilots.eligible import eligible
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 
 def awaited_controls(step: Step | None, page: Page, vault: Vault) -> list[Control]:
     """A message box counts whatever comes next."""
-    wants = [Want(Job.MESSAGE), Want(Job.LAUNCHER)] if isinstance(step, Chat) else [Want(Job.MESSAGE)]
-    found = [control for want in wants if (control := builtin.locate(want, eligible(want, page), page))]
+    wants = (
+        [Selector(Purpose.MESSAGE), Selector(Purpose.LAUNCHER)]
+        if isinstance(step, Chat)
+        else [Selector(Purpose.MESSAGE)]
+    )
+    found = [control for selector in wants if (control := builtin.locate(selector, eligible(selector, page), page))]
     match step:
         case Click(target=target) | Tick(target=target) | Download(target=target):
             label = target.text

@@ -15,7 +15,7 @@ from monitor.domain.steps import Chat, Message
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.api_chat import ask_api
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.messages import Sum, fresh_sum, messages_for
 from monitor.graph.plans.chat import OpenChat, SendMessage
 from monitor.graph.subgraphs.exchange import ExchangeContext, exchange_graph, is_cut_short
@@ -50,20 +50,20 @@ class ChatState(TypedDict, total=False):
 @dataclass
 class ChatContext:
     step: Chat
-    work: Work
+    step_run: StepRun
 
     def transcript(self, state: ChatState) -> Transcript:
-        script = self.work.ladder.script
+        script = self.step_run.ladder.script
         return Transcript(
-            state["exchanges"], (script and script.memory) or ReplyMemory(), list(self.work.of_this_run.values())
+            state["exchanges"], (script and script.memory) or ReplyMemory(), list(self.step_run.of_this_run.values())
         )
 
 
-def run_chat(step: Chat, work: Work) -> None:
+def run_chat(step: Chat, step_run: StepRun) -> None:
     if not step.api:
-        open_site(work)
+        open_site(step_run)
     start: ChatState = {"due": tuple(messages_for(step)), "exchanges": ()}
-    chat_graph().invoke(start, ENDLESS, context=ChatContext(step, work))
+    chat_graph().invoke(start, ENDLESS, context=ChatContext(step, step_run))
 
 
 @cache
@@ -81,36 +81,36 @@ def chat_graph() -> Subgraph:
 
 
 def ask(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
-    step, work = runtime.context.step, runtime.context.work
-    message, number = state["due"][0] or _compose(step, work), len(work.rounds) + 1
+    step, step_run = runtime.context.step, runtime.context.step_run
+    message, number = state["due"][0] or _compose(step, step_run), len(step_run.rounds) + 1
     if message.judge:
-        work.attempt.need_model("A message's `judge`")
+        step_run.attempt.need_model("A message's `judge`")
     try:
-        exchanges = _exchange(message, state, runtime.context, work.rounds)
-        work.attempt.last_round = work.rounds[-1]
+        exchanges = _exchange(message, state, runtime.context, step_run.rounds)
+        step_run.attempt.last_round = step_run.rounds[-1]
         if message.judge:
-            _put_to_the_model(message.judge, work.rounds[-1], work)
+            _put_to_the_model(message.judge, step_run.rounds[-1], step_run)
             exchanges = [replace(one, approved=True) for one in exchanges]
     except StepFailed as failed:
         raise StepFailed(_in_round(failed.finding, number)) from None
-    _note_slowness(step, work)
+    _note_slowness(step, step_run)
     return {"due": state["due"][1:], "exchanges": (*state["exchanges"], *exchanges)}
 
 
 def compare(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
-    transcript, work = runtime.context.transcript(state), runtime.context.work
+    transcript, step_run = runtime.context.transcript(state), runtime.context.step_run
     if transcript.cross_check_due() and not state.get("cross_check_failed"):
         return {"next": "cross_check"}
     has_failed = any(ruling.finding and not ruling.finding.cause.verdict.ok for _, ruling in transcript.rulings)
-    may_consult = work.attempt.model and not state.get("consulted") and not has_failed
+    may_consult = step_run.attempt.model and not state.get("consulted") and not has_failed
     return {"next": "consult_model" if may_consult and _claims(transcript, runtime.context.step) else "conclude"}
 
 
 def cross_check(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
-    transcript, work = runtime.context.transcript(state), runtime.context.work
-    message = Message(say=OPENER) if transcript.cross_check_due() == "opener" else fresh_sum(work.page.raw_text)
+    transcript, step_run = runtime.context.transcript(state), runtime.context.step_run
+    message = Message(say=OPENER) if transcript.cross_check_due() == "opener" else fresh_sum(step_run.page.raw_text)
     try:
-        exchanges = _exchange(message, state, runtime.context, work.cross_checks)
+        exchanges = _exchange(message, state, runtime.context, step_run.cross_checks)
     except StepFailed as failed:
         finding = failed.finding
         is_explained = any(ruling.finding and not ruling.finding.cause.verdict.ok for _, ruling in transcript.rulings)
@@ -123,10 +123,10 @@ def cross_check(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
 
 def consult_model(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     """The flow did not ask for this, so a model that fails leaves the verdict as it was."""
-    work, approved = runtime.context.work, []
+    step_run, approved = runtime.context.step_run, []
     for exchange, claim in _claims(runtime.context.transcript(state), runtime.context.step):
         try:
-            _put_to_the_model(claim, Round(message=exchange.message, reply=exchange.reply), work)
+            _put_to_the_model(claim, Round(message=exchange.message, reply=exchange.reply), step_run)
             approved.append(exchange)
         except StepFailed as failed:
             if failed.finding.cause == Cause.REPORTED:
@@ -137,39 +137,41 @@ def consult_model(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
 
 
 def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
-    step, work, transcript = runtime.context.step, runtime.context.work, runtime.context.transcript(state)
+    step, step_run, transcript = runtime.context.step, runtime.context.step_run, runtime.context.transcript(state)
     for exchange, ruling in transcript.rulings:
         if ruling.finding and not ruling.finding.cause.verdict.ok:
-            work.ruling = ruling
+            step_run.ruling = ruling
             raise StepFailed(_in_round(ruling.finding, exchange.number))
-    work.rulings += [ruling for _, ruling in transcript.rulings]
-    work.degraded = next((ruling.finding for _, ruling in transcript.rulings if ruling.finding), work.degraded)
-    if any(ruling.finding for _, ruling in transcript.rulings) and (script := work.ladder.script):
-        work.learned["reply"] = script.reply  # a reply in doubt may be drawn as a notice is
+    step_run.rulings += [ruling for _, ruling in transcript.rulings]
+    step_run.degraded = next((ruling.finding for _, ruling in transcript.rulings if ruling.finding), step_run.degraded)
+    if any(ruling.finding for _, ruling in transcript.rulings) and (script := step_run.ladder.script):
+        step_run.learned["reply"] = script.reply  # a reply in doubt may be drawn as a notice is
     memory = transcript.remembered(with_messages=step.messages != "improvise")
-    work.learned["memory"] = memory if memory != ReplyMemory() else None
+    step_run.learned["memory"] = memory if memory != ReplyMemory() else None
     if any(ruling.fired(contrast.declines_sums) for _, ruling in transcript.rulings):
-        work.to_prove = "The assistant declines sums, so this pass is weaker. Ask about its topic, with an `expect`."
+        step_run.to_prove = (
+            "The assistant declines sums, so this pass is weaker. Ask about its topic, with an `expect`."
+        )
     else:
-        work.to_prove = "Give the message an `expect` for a fact that its answer must hold."
+        step_run.to_prove = "Give the message an `expect` for a fact that its answer must hold."
     return {}
 
 
-def _compose(step: Chat, work: Work) -> Message:
+def _compose(step: Chat, step_run: StepRun) -> Message:
     if step.messages != "improvise":
-        return fresh_sum(work.page.raw_text)
-    model = work.attempt.need_model("`messages: improvise`")
-    if not work.rounds and not step.api:  # the writer needs to see the chat, and what it is about
+        return fresh_sum(step_run.page.raw_text)
+    model = step_run.attempt.need_model("`messages: improvise`")
+    if not step_run.rounds and not step.api:  # the writer needs to see the chat, and what it is about
         with contextlib.suppress(StepFailed):  # sending will say what is wrong
-            run_task(Task(plan=OpenChat(work), quiet=lambda _: _LOADED))
-        work.rulings.clear()
-    return Message(say=opinions.improvise(model, work.page, work.rounds))
+            run_task(Task(plan=OpenChat(step_run), quiet=lambda _: _LOADED))
+        step_run.rulings.clear()
+    return Message(say=opinions.improvise(model, step_run.page, step_run.rounds))
 
 
 def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
     """One for each voice."""
-    step, work, transcript = chat.step, chat.work, chat.transcript(state)
-    script, is_own, vault = work.ladder.script, rounds is work.rounds, work.attempt.vault
+    step, step_run, transcript = chat.step, chat.step_run, chat.transcript(state)
+    script, is_own, vault = step_run.ladder.script, rounds is step_run.rounds, step_run.attempt.vault
     asked = Exchange(
         message=vault.scrub(message.say), reply="", total=message.total if isinstance(message, Sum) else None
     )
@@ -184,15 +186,15 @@ def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: lis
         may_decline=isinstance(message, Sum) and not (is_own and has_done_sums),
     )
     if step.api:
-        return [ask_api(step.api, message.say, question, asked, work, rounds, step.reply_timeout)]
-    plan = SendMessage(work, message.say)
+        return [ask_api(step.api, message.say, question, asked, step_run, rounds, step.reply_timeout)]
+    plan = SendMessage(step_run, message.say)
     plan.model_first &= is_own  # a cross-check uses the controls that have just worked
     context = ExchangeContext(
         plan=plan,
         question=question,
         reply_timeout=step.reply_timeout,
         # A refusal need not be drawn as an answer is.
-        known=work.learned.get("reply", script.reply if script else None) if is_own else None,
+        known=step_run.learned.get("reply", script.reply if script else None) if is_own else None,
         is_known=lambda text: transcript.is_known(replace(asked, reply=text)),
         rounds=rounds,
     )
@@ -200,13 +202,13 @@ def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: lis
     assert context.watch
     reading = context.watch.reading
     if is_own:
-        work.learned["reply"] = context.watch.shape()
+        step_run.learned["reply"] = context.watch.shape()
     return [
         replace(
             asked,
             reply=voice.text,
             subject=reading.subject(voice),
-            number=len(work.rounds),
+            number=len(step_run.rounds),
             met_expect=reading.meets(voice.raw),
             wording=reading.wording(voice),
             alarm=reading.alarm(voice),
@@ -224,27 +226,27 @@ def _claims(transcript: Transcript, step: Chat) -> list[tuple[Exchange, str]]:
     return [(one, _STILL_ANSWERS) for one, ruling in doubted if ruling.fired(*open_to_a_reader) and not one.total]
 
 
-def _put_to_the_model(claim: str, round_: Round, work: Work) -> None:
+def _put_to_the_model(claim: str, round_: Round, step_run: StepRun) -> None:
     """Raises StepFailed if it disagrees."""
-    attempt = work.attempt
+    attempt = step_run.attempt
     claim = attempt.vault.scrub(claim)
     holds, why = opinions.judge_reply(attempt.need_model("`judge`"), claim, round_)
     why = excerpt(attempt.vault.scrub(why), 200)
     attempt.evidence.trace("judged", holds=holds, reason=why)
-    seen = Observation(page=work.page, text=claim, opinion=(holds, why))
-    work.notes += work.judge((expectations.judged_false, expectations.judged_true), seen).evidence
+    seen = Observation(page=step_run.page, text=claim, opinion=(holds, why))
+    step_run.notes += step_run.judge((expectations.judged_false, expectations.judged_true), seen).evidence
 
 
-def _note_slowness(step: Chat, work: Work) -> None:
-    times, limit = [(one.complete_ms or 0) / 1000 for one in work.rounds], step.slow_after
-    if not limit or max(times) <= limit or (work.degraded and work.degraded.cause != Cause.SLOW):
+def _note_slowness(step: Chat, step_run: StepRun) -> None:
+    times, limit = [(one.complete_ms or 0) / 1000 for one in step_run.rounds], step.slow_after
+    if not limit or max(times) <= limit or (step_run.degraded and step_run.degraded.cause != Cause.SLOW):
         return
     worst, allowed, over = seconds(max(times)), seconds(limit), sum(time > limit for time in times)
     description = f"The reply took {worst}, which is over the {allowed} allowed."
     if len(times) > 1:
         verb = "was" if over == 1 else "were"
         description = f"The slowest reply took {worst}, and {over} of {len(times)} {verb} over the {allowed} allowed."
-    work.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", worst)
+    step_run.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", worst)
 
 
 def _in_round(finding: Finding, number: int) -> Finding:

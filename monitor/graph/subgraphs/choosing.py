@@ -8,7 +8,7 @@ from langgraph.runtime import Runtime
 
 from monitor.checks import triage
 from monitor.domain.page import Control, Page
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.traffic import NAVIGATIONS
 from monitor.domain.verdict import Cause, Finding, StepFailed
@@ -18,7 +18,7 @@ from monitor.graph.plans.base import Plan
 from monitor.graph.subgraphs.state import PilotContext, PilotState
 from monitor.pilots.fingerprint import address_of
 from monitor.pilots.rows import context_of
-from monitor.pilots.want import Ambiguous, Want
+from monitor.pilots.selector import Ambiguous, Selector
 
 _QUIET = {"replay": 0.0, "builtin": 0.1, "repair": 0.7, "model": 0.4, None: 0.0}  # seconds of calm before each acts
 _QUIET_FOR_A_GUESS = 0.7
@@ -32,7 +32,7 @@ _LOOK_EVERY = ((0.15, 0.07), (1.5, 0.1), (math.inf, 0.3))  # by the seconds for 
 
 def choose(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
     """Gives the next tool calls, or waits for the page."""
-    plan, page = runtime.context.plan, runtime.context.work.page
+    plan, page = runtime.context.plan, runtime.context.step_run.page
     if state.get("site_failing") or plan.awaiting(page):
         chosen: PilotState = {"calls": ()}
     elif is_models_turn(state, plan):
@@ -56,8 +56,10 @@ def key_of(call: ToolCall) -> str:
 
 
 def _by_model(state: PilotState, context: PilotContext[Any]) -> tuple[ToolCall, ...]:
-    work = context.work
-    if not work.clock.calm(work.page, _QUIET["model"], about="model", holds=not triage.looks_broken(work.page)):
+    step_run = context.step_run
+    if not step_run.clock.calm(
+        step_run.page, _QUIET["model"], about="model", holds=not triage.looks_broken(step_run.page)
+    ):
         return ()
     context.driver = context.driver or Driver(context.plan)
     return context.driver.choose(state.get("obstacle"))
@@ -67,7 +69,7 @@ def _by_ladder(state: PilotState, plan: Plan, page: Page) -> PilotState:
     try:
         call = plan.next_call(page)
     except Ambiguous as tie:
-        if plan.work.clock.calm(page, _QUIET_FOR_A_GUESS, about="tie"):
+        if plan.step_run.clock.calm(page, _QUIET_FOR_A_GUESS, about="tie"):
             raise StepFailed(_ambiguity(tie, page)) from None
         return {"calls": ()}
     obstacle, control = state.get("obstacle"), page.control(call.ref) if call else None
@@ -86,14 +88,14 @@ def _is_due(call: ToolCall, state: PilotState, plan: Plan, page: Page) -> bool:
     quiet = _QUIET_FOR_A_GUESS if call.guess else _QUIET.get(call.pilot, _QUIET_FOR_A_GUESS)
     if quiet >= _QUIET_FOR_A_GUESS and page.signs:
         quiet += 1
-    return call.tool in NAVIGATIONS or plan.work.clock.calm(page, quiet, about=key_of(call))
+    return call.tool in NAVIGATIONS or plan.step_run.clock.calm(page, quiet, about=key_of(call))
 
 
 def _dismissal(state: PilotState, plan: Plan, covered: Control | None, page: Page) -> ToolCall | None:
     dismissed_at = state.get("dismissed_at", ())
     if len(dismissed_at) >= _MAX_DISMISSALS or any(page.at - at < _BETWEEN_DISMISSALS for at in dismissed_at):
         return None
-    if found := plan.ladder.find(Want(Job.DISMISS, anchor=covered), page):
+    if found := plan.ladder.find(Selector(Purpose.DISMISS, anchor=covered), page):
         return replace(ToolCall.on(found, "click"), guess=not covered)
     is_behind_a_dialog = covered and not covered.layer and any(block.layer for block in page.blocks)
     return ToolCall("press_key", text="Escape", guess=True) if is_behind_a_dialog and not state.get("escaped") else None
@@ -103,10 +105,10 @@ def _nudge(state: PilotState, plan: Plan, page: Page) -> PilotState:
     """A stalled page may be waiting for the pointer: to come to a hidden control, or to leave a toast."""
     if page.at - state.get("nudged_at", page.at) < _NUDGE_EVERY:
         return {"nudged_at": state.get("nudged_at", page.at)}
-    hands, target = plan.attempt.hands, plan.sought.target if plan.sought else None
+    user_input, target = plan.attempt.user_input, plan.sought.target if plan.sought else None
     is_hidden = target and not plan.finished and not state.get("obstacle") and not _is_found(plan, page)
-    if not (target and is_hidden and hands.hover_to_reveal(target.text, target.within, page)):
-        hands.step_aside()
+    if not (target and is_hidden and user_input.hover_to_reveal(target.text, target.within, page)):
+        user_input.step_aside()
     return {"nudged_at": page.at}
 
 

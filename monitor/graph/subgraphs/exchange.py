@@ -39,18 +39,18 @@ def exchange_graph() -> Subgraph:
 
 
 def follow_reply(state: PilotState, runtime: Runtime[ExchangeContext]) -> PilotState:
-    context, plan, work = runtime.context, runtime.context.plan, runtime.context.work
+    context, plan, step_run = runtime.context, runtime.context.plan, runtime.context.step_run
     if not plan.finished:
-        rule_on(work, (), work.observation())
+        rule_on(step_run, (), step_run.observation())
         return go_on(state, context)
-    send, page = plan.deeds[-1], work.page
+    send, page = plan.interactions[-1], step_run.page
     watch = context.watch = context.watch or _start_watching(context)
-    sent = work.requests_since(send)
-    watch.see(page, plan.box(page), _carriers(sent, context), work.attempt.tab.requests)
-    may_go_on = watch.may_go_on() and page.at < work.clock.deadline
+    sent = step_run.requests_since(send)
+    watch.see(page, plan.box(page), _carriers(sent, context), step_run.attempt.tab.requests)
+    may_go_on = watch.may_go_on() and page.at < step_run.clock.deadline
     _record(context.rounds[-1], watch, is_complete=watch.ended() and not may_go_on)
     seen = Reply(
-        **vars(work.observation()),
+        **vars(step_run.observation()),
         send=send,
         reading=watch.reading,
         sent=sent,
@@ -66,28 +66,28 @@ def follow_reply(state: PilotState, runtime: Runtime[ExchangeContext]) -> PilotS
         still_in_box=plan.filled_box(page) is not None,
         reply_timeout=context.reply_timeout,
     )
-    return {"next": END} if rule_on(work, reply.RULES, seen).passes else go_on(state, context)
+    return {"next": END} if rule_on(step_run, reply.RULES, seen).passes else go_on(state, context)
 
 
 def is_cut_short(context: ExchangeContext) -> bool:
     """A stream or a socket just stopped, in a chat that ends its sentences."""
-    watch, work = context.watch, context.work
+    watch, step_run = context.watch, context.step_run
     assert watch
-    is_streamed = any(one.is_stream or one.socket for one in work.requests_since(context.plan.deeds[-1]))
+    is_streamed = any(one.is_stream or one.socket for one in step_run.requests_since(context.plan.interactions[-1]))
     punctuates = re.search(r"[.!?]\s|[。！？]", watch.reading.text) or (context.known and context.known.punctuated)
     return bool(watch.grew and is_streamed and punctuates and watch.reading.stops_short() and not watch.has_end_marker)
 
 
 def _start_watching(context: ExchangeContext) -> ReplyWatch:
-    send = context.plan.deeds[-1]
-    context.work.clock.deadline = send.at + context.reply_timeout
+    send = context.plan.interactions[-1]
+    context.step_run.clock.deadline = send.at + context.reply_timeout
     context.rounds.append(Round(message=excerpt(context.question.message, KEPT_MESSAGE)))
     idle = context.plan.idle or send.before
     return ReplyWatch(context.question, idle, send.before, send.at, context.known, context.is_known)
 
 
 def _carriers(sent: list[Request], context: ExchangeContext) -> list[Request]:
-    carriers = [request for request in sent if attribution.carries(request, context.plan.deeds[-1])]
+    carriers = [request for request in sent if attribution.carries(request, context.plan.interactions[-1])]
     return carriers or [request for request in sent if request.writes or request.top or request.socket]
 
 

@@ -11,7 +11,7 @@ from monitor.checks.expect import unmet
 from monitor.domain.page import Page
 from monitor.domain.steps import Login
 from monitor.domain.verdict import StepFailed
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.mail import MailWatch
 from monitor.graph.plans import upcoming
 from monitor.graph.plans.sign_in import SignInForm
@@ -53,19 +53,19 @@ def login_graph() -> Subgraph:
 
 def judge_sign_in(state: LoginState, runtime: Runtime[LoginContext]) -> PilotState:
     context = runtime.context
-    form, work, page = context.plan, context.work, context.work.page
+    form, step_run, page = context.plan, context.step_run, context.step_run.page
     form.notice_self_submit(page)
     form.forgive_lost_submit(page)
     challenge = triage.bot_check(page)
-    if work.clock.calm(page, 2, about="challenge", holds=bool(challenge and page.controls)):
+    if step_run.clock.calm(page, 2, about="challenge", holds=bool(challenge and page.controls)):
         raise StepFailed(triage.challenged(str(challenge)))
     if not form.submit:
         return _before_the_form(state, context)
-    ruling = rule_on(work, sign_in.RULES, _observation(context))
+    ruling = rule_on(step_run, sign_in.RULES, _observation(context))
     if form.is_unfinished(page):
         return go_on(state, context)
     is_strong = ruling.decision == Decision.PROVED or ruling.fired(sign_in.shows_account)
-    settled = work.clock.calm(page, about="strong", holds=ruling.passes and is_strong) or work.clock.calm(
+    settled = step_run.clock.calm(page, about="strong", holds=ruling.passes and is_strong) or step_run.clock.calm(
         page, _QUIET_FOR_WEAK_EVIDENCE, about="weak", holds=ruling.passes and not page.signs
     )
     if not settled:
@@ -74,34 +74,34 @@ def judge_sign_in(state: LoginState, runtime: Runtime[LoginContext]) -> PilotSta
             return {"next": "read_mail"}
         onward = go_on(state, context)
         return onward | {"site_failing": onward["site_failing"] or refused}
-    return {"next": "compare_with_guest" if _needs_contrast(state, ruling, work) else "signed_in"}
+    return {"next": "compare_with_guest" if _needs_contrast(state, ruling, step_run) else "signed_in"}
 
 
 def _before_the_form(state: LoginState, context: LoginContext) -> PilotState:
-    form, work, page = context.plan, context.work, context.work.page
+    form, step_run, page = context.plan, context.step_run, context.step_run.page
     if context.way_in and not form.before:
         return no_form.judge(context.way_in, context.step, state, context)
-    rule_on(work, (), work.observation())
-    is_inside = work.clock.calm(page, 0.7, about="still", holds=_is_still_signed_in(context))
+    rule_on(step_run, (), step_run.observation())
+    is_inside = step_run.clock.calm(page, 0.7, about="still", holds=_is_still_signed_in(context))
     return {"next": "signed_in"} if is_inside else go_on(state, context)
 
 
 def read_mail(state: LoginState, runtime: Runtime[LoginContext]) -> PilotState:
     assert runtime.context.mail
     runtime.context.mail.look()
-    if runtime.context.plan.next_call(runtime.context.work.page):
+    if runtime.context.plan.next_call(runtime.context.step_run.page):
         return {"site_failing": False}
     return go_on(state, runtime.context)
 
 
 def compare_with_guest(state: LoginState, runtime: Runtime[LoginContext]) -> LoginState:
-    context, page = runtime.context, runtime.context.work.page
+    context, page = runtime.context, runtime.context.step_run.page
     has_secret = page.url != page.raw_url  # such as a code that works once
     url = page.raw_url.partition("?")[0].partition("#")[0] if has_secret else page.raw_url
     way_in = None if context.plan.submit else context.way_in
-    guest = context.work.attempt.tab.look_as_guest(url, with_headers=not (way_in and way_in.by_header))
-    context.work.attempt.evidence.trace("guest", shows=triage.glimpse(guest) if guest else None)
-    context.work.clock.restart()
+    guest = context.step_run.attempt.tab.look_as_guest(url, with_headers=not (way_in and way_in.by_header))
+    context.step_run.attempt.evidence.trace("guest", shows=triage.glimpse(guest) if guest else None)
+    context.step_run.clock.restart()
     if way_in:  # it says nothing of where a form would lead
         way_in.guest, way_in.compared = guest, True
         return {}
@@ -111,54 +111,54 @@ def compare_with_guest(state: LoginState, runtime: Runtime[LoginContext]) -> Log
 
 def signed_in(state: LoginState, runtime: Runtime[LoginContext]) -> LoginState:
     context = runtime.context
-    form, work, guest, attempt = context.plan, context.work, context.guest, context.work.attempt
-    assert work.ruling
-    work.rulings.append(work.ruling)
-    work.to_prove = _TO_PROVE if form.submit else "It was signed in already, so there was nothing to prove."
+    form, step_run, guest, attempt = context.plan, context.step_run, context.guest, context.step_run.attempt
+    assert step_run.ruling
+    step_run.rulings.append(step_run.ruling)
+    step_run.to_prove = _TO_PROVE if form.submit else "It was signed in already, so there was nothing to prove."
     attempt.signed_out_pages += form.before
-    known = work.ladder.script.members_only if work.ladder.script else None
+    known = step_run.ladder.script.members_only if step_run.ladder.script else None
     if form.submit:
         attempt.sign_in_form = form.first_form
-        if guest and work.ruling.fired(sign_in.page_a_guest_does_not_get):
-            known = login.members_only(work.page, [*form.before, guest])
-        work.learned["members_only"] = known or (() if state.get("compared") else known)
+        if guest and step_run.ruling.fired(sign_in.page_a_guest_does_not_get):
+            known = login.members_only(step_run.page, [*form.before, guest])
+        step_run.learned["members_only"] = known or (() if state.get("compared") else known)
     elif way_in := context.way_in:
         attempt.sign_in_form = login.known_form(way_in.guest or Page())
-        known = login.members_only(work.page, [way_in.guest]) if way_in.guest else way_in.members_only
-        work.learned |= {"members_only": known} if way_in.by_header else {}
-    work.members_only = known or ()
+        known = login.members_only(step_run.page, [way_in.guest]) if way_in.guest else way_in.members_only
+        step_run.learned |= {"members_only": known} if way_in.by_header else {}
+    step_run.members_only = known or ()
     return {}
 
 
-def _needs_contrast(state: LoginState, ruling: Ruling, work: Work) -> bool:
+def _needs_contrast(state: LoginState, ruling: Ruling, step_run: StepRun) -> bool:
     """Once, when the step is learned, and again when what it learned is no longer there."""
-    is_open_to_all = work.ladder.script is not None and work.ladder.script.members_only == ()
+    is_open_to_all = step_run.ladder.script is not None and step_run.ladder.script.members_only == ()
     return ruling.decision == Decision.ASSUMED and not state.get("compared") and not is_open_to_all
 
 
 def _observation(context: LoginContext) -> SignIn:
-    form, work, page = context.plan, context.work, context.work.page
+    form, step_run, page = context.plan, context.step_run, context.step_run.page
     assert form.submit
     return SignIn(
-        **vars(replace(work.observation(), expectation=context.step.expect)),
+        **vars(replace(step_run.observation(), expectation=context.step.expect)),
         submit=form.submit,
-        sent=work.requests_since(form.submit),
+        sent=step_run.requests_since(form.submit),
         before=form.before,
         credentials_sent=form.credentials_sent,
         still_asking=form.still_asking(page),
         form_is_back=form.form_is_back(page),
-        is_home=work.attempt.site.is_home(page.origin),
+        is_home=step_run.attempt.site.is_home(page.origin),
         has_totp="totp" in form.has,
         methods=form.methods,
-        awaited=upcoming.awaited_controls(work.following, page, work.attempt.vault),
-        next_text_appeared=upcoming.next_text_appeared(work.following, page, form.before, work.attempt.vault),
+        awaited=upcoming.awaited_controls(step_run.following, page, step_run.attempt.vault),
+        next_text_appeared=upcoming.next_text_appeared(step_run.following, page, form.before, step_run.attempt.vault),
         guest=context.guest,
     )
 
 
 def _is_still_signed_in(context: LoginContext) -> bool:
     """A second `login`, as a used flow or a cleanup may have, has nothing left to do."""
-    form, attempt, page = context.plan, context.work.attempt, context.work.page
+    form, attempt, page = context.plan, context.step_run.attempt, context.step_run.page
     earlier, expect = attempt.signed_out_pages or [Page()], context.step.expect
     was_signed_in = attempt.signed_out_pages or attempt.sign_in_form
     if not was_signed_in or form.before or not attempt.site.is_home(page.origin) or form.next_call(page):

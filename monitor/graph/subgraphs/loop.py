@@ -11,7 +11,7 @@ from monitor.checks import triage
 from monitor.domain import awake
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.plans.chat import OpenChat
 from monitor.graph.subgraphs.choosing import choose, is_models_turn
 from monitor.graph.subgraphs.state import PilotContext, PilotState
@@ -38,27 +38,27 @@ def loop_round(judge: Any, onward: Sequence[str], state: type[PilotState] = Pilo
 
 
 def observe(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
-    plan, work = runtime.context.plan, runtime.context.work
-    page = work.attempt.tab.look(plan.wanted, all_prose=isinstance(plan, OpenChat))
+    plan, step_run = runtime.context.plan, runtime.context.step_run
+    page = step_run.attempt.tab.look(plan.wanted, all_prose=isinstance(plan, OpenChat))
     # A page has not been quiet since before an action that it may yet react to, or while it could not run.
-    since_action = [page.at - deed.at for deed in work.attempt.deeds[-1:]]
-    work.saw(replace(page, quiet=min(page.quiet, awake.since_pause(), *since_action)))
+    since_action = [page.at - interaction.at for interaction in step_run.attempt.interactions[-1:]]
+    step_run.saw(replace(page, quiet=min(page.quiet, awake.since_pause(), *since_action)))
     return {}
 
 
-def rule_on(work: Work, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
+def rule_on(step_run: StepRun, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
     """Those on the site's requests always apply. Raises StepFailed on a veto."""
-    return work.judge([*requests.OF_THE_SITE, *rules, requests.app_shows_missing_page], seen)
+    return step_run.judge([*requests.OF_THE_SITE, *rules, requests.app_shows_missing_page], seen)
 
 
 def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
     """There is no pass yet. Raises StepFailed once time is up and no pilot is left."""
-    plan, work, page = context.plan, context.work, context.work.page
-    site_failing = work.ruling is not None and work.ruling.fired(*requests.OF_THE_SITE)
+    plan, step_run, page = context.plan, context.step_run, context.step_run.page
+    site_failing = step_run.ruling is not None and step_run.ruling.fired(*requests.OF_THE_SITE)
     onward: PilotState = {"next": "choose", "site_failing": site_failing}
-    if awake.now() >= work.attempt.deadline:
-        raise StepFailed(plan.failure()) if site_failing else _out_of_time(work)
-    if page.at < work.clock.deadline:
+    if awake.now() >= step_run.attempt.deadline:
+        raise StepFailed(plan.failure()) if site_failing else _out_of_time(step_run)
+    if page.at < step_run.clock.deadline:
         return onward
     awaiting, obstacle = site_failing or plan.awaiting(page), state.get("obstacle")
     if context.driver and not awaiting and page.controls:
@@ -66,18 +66,20 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
     if obstacle and not awaiting:
         raise StepFailed(obstacle.finding)
     # A control that cannot be found is the only reason to try another pilot.
-    has_model = plan.brief and work.attempt.model and work.ladder.allows("model") and not is_models_turn(state, plan)
-    was_used = plan.finished and bool(plan.deeds)
+    has_model = (
+        plan.brief and step_run.attempt.model and step_run.ladder.allows("model") and not is_models_turn(state, plan)
+    )
+    was_used = plan.finished and bool(plan.interactions)
     if awaiting or was_used or not has_model or triage.looks_broken(page):
         raise StepFailed(plan.failure())
-    work.clock.restart()
+    step_run.clock.restart()
     return onward | {"model_drives": True}
 
 
-def _out_of_time(work: Work) -> StepFailed:
-    attempt = work.attempt
+def _out_of_time(step_run: StepRun) -> StepFailed:
+    attempt = step_run.attempt
     if attempt.model and attempt.model.time_spent > attempt.timeout / 2:
         return model_failed(f"it took most of the flow's {seconds(attempt.timeout)}")
-    seen = triage.glimpse(work.page)
+    seen = triage.glimpse(step_run.page)
     description = f"The flow's {seconds(attempt.timeout)} ran out while the site showed {seen}."
     return StepFailed(Finding(Cause.TIMEOUT, description, "a finished flow", seen))

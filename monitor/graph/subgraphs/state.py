@@ -6,7 +6,7 @@ from typing import Any, Generic, TypedDict, TypeVar
 from langgraph.graph.state import CompiledStateGraph
 
 from monitor.graph.calls import Obstacle, ToolCall
-from monitor.graph.context import Work
+from monitor.graph.context import StepRun
 from monitor.graph.driver import Driver
 from monitor.graph.plans.base import Plan
 
@@ -34,8 +34,8 @@ class PilotContext(Generic[APlan]):
     driver: Driver | None = None
 
     @property
-    def work(self) -> Work:
-        return self.plan.work
+    def step_run(self) -> StepRun:
+        return self.plan.step_run
 
 
 Subgraph = CompiledStateGraph[Any, Any, Any, Any]

@@ -40,25 +40,25 @@ def task_graph() -> Subgraph:
 
 
 def judge(state: PilotState, runtime: Runtime[Task]) -> PilotState:
-    task, work = runtime.context, runtime.context.work
-    seen = work.observation(task.plan.deeds or work.attempt.deeds[-1:])
+    task, step_run = runtime.context, runtime.context.step_run
+    seen = step_run.observation(task.plan.interactions or step_run.attempt.interactions[-1:])
     if not task.plan.finished:
-        rule_on(work, (), seen)
+        rule_on(step_run, (), seen)
         return go_on(state, task)
     seen = task.describe(seen)
-    ruling = rule_on(work, [requests.request_unanswered, *task.rules], seen)
+    ruling = rule_on(step_run, [requests.request_unanswered, *task.rules], seen)
     holds, quiet = ruling.passes and not _more_to_come(seen), task.quiet(seen)
-    if not (holds if quiet is None else work.clock.calm(work.page, quiet, holds=holds)):
+    if not (holds if quiet is None else step_run.clock.calm(step_run.page, quiet, holds=holds)):
         return go_on(state, task)
-    work.rulings.append(ruling)
-    work.to_prove = task.to_prove
+    step_run.rulings.append(ruling)
+    step_run.to_prove = task.to_prove
     task.passed(seen)
     return {"next": END}
 
 
 def _more_to_come(seen: Observation) -> bool:
     """A page may say "Saved" first, and only then send the form, or take in the answer."""
-    last, now = seen.deeds[-1] if seen.deeds else None, seen.page.at
+    last, now = seen.interactions[-1] if seen.interactions else None, seen.page.at
     may_yet_send = last is not None and bool(last.carried) and now - last.at < WITH_THE_ACTION
     has_sent = any(last and request.started >= last.at for request in seen.requests)
     just_answered = any(one.writes and now - (one.ended or 0) < _TO_TAKE_IN_AN_ANSWER for one in seen.own)

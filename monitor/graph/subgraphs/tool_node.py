@@ -7,7 +7,7 @@ from langgraph.runtime import Runtime
 from monitor.browser.errors import NotDelivered
 from monitor.checks import triage
 from monitor.domain import awake
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.verdict import Cause
 from monitor.graph.actions import perform
 from monitor.graph.calls import Obstacle, Refused, ToolCall
@@ -22,7 +22,7 @@ def tools(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
     plan, driver = runtime.context.plan, runtime.context.driver
     calls, state = list(state["calls"]), state | {"calls": ()}
     while calls:
-        call, deeds_before = calls.pop(0), len(plan.attempt.deeds)
+        call, interactions_before = calls.pop(0), len(plan.attempt.interactions)
         try:
             state |= _for_the_model(call, plan, driver, state) if driver and call.id else _run(call, plan, state)[0]
         except Refused as refusal:
@@ -32,26 +32,26 @@ def tools(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
             driver.give_up(stuck, state.get("obstacle"))
             break
         # Boxes can be filled one after another. After anything else, the page has to be judged again.
-        if not calls or call.tool != "type_text" or len(plan.attempt.deeds) == deeds_before:
+        if not calls or call.tool != "type_text" or len(plan.attempt.interactions) == interactions_before:
             for skipped in calls if driver else ():
                 driver.tell(skipped, "Not done. Look at the page again first.")  # type: ignore[union-attr]
             break
-        plan.work.saw(plan.attempt.tab.look(plan.wanted))
+        plan.step_run.saw(plan.attempt.tab.look(plan.wanted))
     return state
 
 
 def _run(call: ToolCall, plan: Plan, state: PilotState) -> tuple[PilotState, str | None]:
     """Also returns why the page saw nothing, if so."""
-    control, obstacle = plan.work.page.control(call.ref), state.get("obstacle")
+    control, obstacle = plan.step_run.page.control(call.ref), state.get("obstacle")
     update: PilotState = {"last_tried": (key_of(call), awake.now())}
     try:
         perform(call, plan, obstacle)
     except NotDelivered as held:
-        if control and call.job != Job.DISMISS:
+        if control and call.job != Purpose.DISMISS:
             unusable = Obstacle(control.ref, control.layer, held.reason, triage.unusable(control, held.reason))
             update["obstacle"] = None if held.reason == "gone" else unusable
         return update, held.reason
-    if call.job == Job.DISMISS and not call.id:
+    if call.job == Purpose.DISMISS and not call.id:
         update["dismissed_at"] = (*state.get("dismissed_at", ()), awake.now())
     elif call.guess and call.text == "Escape":
         update["escaped"] = True
@@ -68,7 +68,7 @@ def _for_the_model(call: ToolCall, plan: Plan, driver: Driver, state: PilotState
         if call.tool not in ACTIONS:
             driver.tell(call, driver.answer(call, obstacle))
             return {}
-        call = plan.purpose_of(call, plan.work.page, obstacle)
+        call = plan.purpose_of(call, plan.step_run.page, obstacle)
         update, held = _run(call, plan, state)
     except Refused as refusal:
         if refusal.cause in (Cause.UNTRUSTED_ORIGIN, Cause.AMBIGUOUS_TARGET) and call.tool != "navigate":
@@ -79,5 +79,5 @@ def _for_the_model(call: ToolCall, plan: Plan, driver: Driver, state: PilotState
         driver.tell(call, f"Not done: the control is {held}.")
     else:
         driver.tell_done(call)
-        plan.ladder.note_pilot("model" if call.job != Job.DISMISS else None)
+        plan.ladder.note_pilot("model" if call.job != Purpose.DISMISS else None)
     return update

@@ -7,14 +7,14 @@ from monitor.checks.meaning import actions, concepts, hinted, meant, other_words
 from monitor.domain.page import Control, Page
 from monitor.domain.text import words
 from monitor.pilots.ranking import clear_winner, tied_for_best
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 _CHATTY = {"message", "chat", "send"}
 _SENDING_ICON = re.compile(r"send|submit|plane|arrow.?(up|right|forward)|[➤➔→↑⬆▶]", re.IGNORECASE)
 _NEAR = 160  # pixels
 
 
-def message_box(want: Want, candidates: list[Control], page: Page) -> Control | None:
+def message_box(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         near = [control for control in page.controls if is_button(control) and control.box.gap(box.box) <= _NEAR]
         named = said(box) | concepts(box.caption)
@@ -31,10 +31,12 @@ def message_box(want: Want, candidates: list[Control], page: Page) -> Control | 
     return clear_winner(candidates, score, margin=0.5)
 
 
-def send(want: Want, candidates: list[Control], page: Page) -> Control | None:
-    assert want.anchor
-    box = want.anchor
-    ready_before = {control.ref for control in want.earlier.controls if not control.disabled} if want.earlier else None
+def send(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
+    assert selector.anchor
+    box = selector.anchor
+    ready_before = (
+        {control.ref for control in selector.earlier.controls if not control.disabled} if selector.earlier else None
+    )
 
     def score(button: Control) -> float:
         gap = button.box.gap(box.box)
@@ -51,7 +53,7 @@ def send(want: Want, candidates: list[Control], page: Page) -> Control | None:
     return clear_winner(candidates, score, margin=0.3)
 
 
-def launcher(want: Want, candidates: list[Control], page: Page) -> Control | None:
+def launcher(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(control: Control) -> float:
         about = meant(control) | (hinted(control) if control.layer else frozenset())
         floats = bool(control.layer) and control.box.top > 500

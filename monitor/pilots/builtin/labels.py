@@ -4,11 +4,11 @@ from rapidfuzz import fuzz
 
 from monitor.checks.meaning import actions
 from monitor.domain.page import Block, Control, Page
-from monitor.domain.script import Job
+from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, same_label, words
 from monitor.pilots.ranking import same_thing, tied_for_best
 from monitor.pilots.rows import closeness
-from monitor.pilots.want import Ambiguous, Want
+from monitor.pilots.selector import Ambiguous, Selector
 
 EXACT = 3
 _MOST_LISTED = 3
@@ -26,31 +26,31 @@ def fit(control: Control, label: str) -> int:
     return 0
 
 
-def best_fitting(want: Want, candidates: list[Control], page: Page) -> list[Control]:
+def best_fitting(selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
     """Those that answer to the label equally well, in reading order."""
-    fits = [(fit(control, want.label), control) for control in candidates]
+    fits = [(fit(control, selector.label), control) for control in candidates]
     top = max((points for points, _ in fits), default=0)
-    return nearest(want, [control for points, control in fits if points == top > 0], page)
+    return nearest(selector, [control for points, control in fits if points == top > 0], page)
 
 
-def nearest(want: Want, controls: list[Control], page: Page) -> list[Control]:
+def nearest(selector: Selector, controls: list[Control], page: Page) -> list[Control]:
     """Narrow equally named controls down as a person would."""
-    if want.target and (within := want.target.within):
+    if selector.target and (within := selector.target.within):
         closest = max((closeness(control, within, page) for control in controls), default=0)
         controls = [control for control in controls if closeness(control, within, page) == closest]
     in_front = [control for control in controls if control.layer and not control.covered and control.in_view]
     if in_front and any(control.covered for control in page.controls if not control.layer):
         controls = in_front
-    return [control for control in controls if _suits(control, want.job)] or controls
+    return [control for control in controls if _suits(control, selector.job)] or controls
 
 
-def _suits(control: Control, job: Job) -> bool:
+def _suits(control: Control, job: Purpose) -> bool:
     match job:
-        case Job.SELECT:
+        case Purpose.SELECT:
             return control.role in ("combobox", "listbox")
-        case Job.UPLOAD:
+        case Purpose.UPLOAD:
             return control.role == "file"
-    return job == Job.FILL or (control.role != "clickable" and not control.editable)
+    return job == Purpose.FILL or (control.role != "clickable" and not control.editable)
 
 
 def _apart(controls: list[Control]) -> list[Control]:
@@ -66,29 +66,29 @@ def nth_of(controls: list[Control], nth: int) -> Control | None:
     return next(iter(_apart(controls)[nth - 1 :]), None)
 
 
-def by_label(want: Want, candidates: list[Control], page: Page) -> Control | None:
-    fitting = best_fitting(want, candidates, page) if want.target else []
-    if want.target and want.target.nth:
-        return nth_of(fitting, want.target.nth)
+def by_label(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
+    fitting = best_fitting(selector, candidates, page) if selector.target else []
+    if selector.target and selector.target.nth:
+        return nth_of(fitting, selector.target.nth)
     tied = tied_for_best(fitting, lambda _: 1)
     if not all(same_thing(tied[0], other) for other in tied):
         raise Ambiguous(_apart(fitting))
     return tied[0] if tied else None
 
 
-def text_for(want: Want, page: Page) -> Block | None:
+def text_for(selector: Selector, page: Page) -> Block | None:
     """The plain text that answers to the label, where no control does."""
-    blocks = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, want.label)]
-    blocks = [block for block in blocks if same_label(block.text, want.label)] or blocks
-    if want.target and (within := want.target.within):
+    blocks = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, selector.label)]
+    blocks = [block for block in blocks if same_label(block.text, selector.label)] or blocks
+    if selector.target and (within := selector.target.within):
         around = [block for block in page.blocks if has_text(block.text, within)]
         blocks = sorted(blocks, key=lambda block: -max(map(block.kinship, around))) if around else []
-    return next(iter(blocks[(want.target and want.target.nth or 1) - 1 :]), None)
+    return next(iter(blocks[(selector.target and selector.target.nth or 1) - 1 :]), None)
 
 
-def most_alike(want: Want, page: Page) -> list[Control]:
+def most_alike(selector: Selector, page: Page) -> list[Control]:
     """For a message only: controls of the right kind, by how much their names are like the label."""
-    is_field = want.job != Job.CLICK
+    is_field = selector.job != Purpose.CLICK
     named = {control.name: control for control in page.controls if control.name and control.is_field == is_field}
-    likeness = {name: fuzz.WRatio(words(name), words(want.label)) for name in named}
+    likeness = {name: fuzz.WRatio(words(name), words(selector.label)) for name in named}
     return [named[name] for name in sorted(named, key=lambda name: -likeness[name])[:_MOST_LISTED]]

@@ -5,23 +5,23 @@ import re
 from monitor.checks.meaning import CONSEQUENTIAL, concepts, hinted, other_words, said
 from monitor.domain.page import Control, Page
 from monitor.domain.text import words
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 _CROSS = re.compile(r"[×✕✖✗⨯╳xX]")
 _PUTS_OFF = re.compile(r"later|not now|thank|skip|don.t show|später|überspringen|plus tard|tarde|omitir", re.IGNORECASE)
 
 
-def dismiss(want: Want, candidates: list[Control], page: Page) -> Control | None:
-    """`want.anchor` is the control that is covered; without one, only a cookie notice is closed."""
+def dismiss(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
+    """`selector.anchor` is the control that is covered; without one, only a cookie notice is closed."""
 
     def score(control: Control) -> float:
         text = _question(control, page)
         is_consent = "cookies" in concepts(text[:2000])
-        own_layer = want.anchor is not None and control.layer == want.anchor.layer
+        own_layer = selector.anchor is not None and control.layer == selector.anchor.layer
         if (
             control.disabled
             or own_layer
-            or not (want.anchor or is_consent)
+            or not (selector.anchor or is_consent)
             or (control.href and "#" not in control.href)
         ):
             return 0

@@ -6,7 +6,7 @@ from monitor.checks.forms import WHO, code_boxes, companions, heading_over, main
 from monitor.checks.meaning import GOES_ON, concepts, hinted, other_words, said
 from monitor.domain.page import Control, Page
 from monitor.pilots.ranking import clear_winner, tied_for_best
-from monitor.pilots.want import Want
+from monitor.pilots.selector import Selector
 
 _THROUGH_ANOTHER = re.compile(r"\b(with|using|via|mit|avec|con|com)\b", re.IGNORECASE)
 
@@ -16,7 +16,7 @@ def through_another(control: Control) -> bool:
     return bool(_THROUGH_ANOTHER.search(control.name)) and not said(control) & {"email", "password", "user"}
 
 
-def password(want: Want, candidates: list[Control], page: Page) -> Control | None:
+def password(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         says_sign_in = any("sign_in" in said(button) for button in main_buttons(page, box))
         if (said(box) | concepts(box.caption)) & {"instructions", "card"} and not says_sign_in:
@@ -29,14 +29,14 @@ def password(want: Want, candidates: list[Control], page: Page) -> Control | Non
     return clear_winner(candidates, score)
 
 
-def username(want: Want, candidates: list[Control], page: Page) -> Control | None:
+def username(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         about = said(box) | concepts(box.caption)
         named = 3 * ("username" in box.autocomplete) + 3 * bool(about & WHO or box.type == "email")
         named += bool(hinted(box) & WHO) + ("email" in box.autocomplete)
-        if not want.anchor:
+        if not selector.anchor:
             return named if _starts_a_sign_in(box, page) else 0
-        before = [other for other in candidates if other.order < want.anchor.order]
+        before = [other for other in candidates if other.order < selector.anchor.order]
         return named + 2 * (box in before[-1:]) - 4 * bool(about & {"company", "code"} and not about & WHO)
 
     return clear_winner(candidates, score)
@@ -53,13 +53,13 @@ def _starts_a_sign_in(box: Control, page: Page) -> bool:
     return "sign_in" in buttons or bool(buttons & GOES_ON and (welcomes or alone or "username" in box.autocomplete))
 
 
-def code(want: Want, candidates: list[Control], page: Page) -> Control | None:
+def code(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     return next((box for box in code_boxes(page)[:1] if box in candidates), None)
 
 
-def submit(want: Want, candidates: list[Control], page: Page) -> Control | None:
-    assert want.anchor
-    anchor, main = want.anchor, main_buttons(page, want.anchor)
+def submit(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
+    assert selector.anchor
+    anchor, main = selector.anchor, main_buttons(page, selector.anchor)
 
     def score(button: Control) -> float:
         if through_another(button):
@@ -71,7 +71,7 @@ def submit(want: Want, candidates: list[Control], page: Page) -> Control | None:
     return clear_winner(candidates, score)
 
 
-def entry(want: Want, candidates: list[Control], page: Page) -> Control | None:
+def entry(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(control: Control) -> float:
         about = said(control)
         names_a_way = _THROUGH_ANOTHER.search(control.name)

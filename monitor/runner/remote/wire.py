@@ -20,7 +20,7 @@ from monitor.config.project import Check, Flow, Profile
 from monitor.config.schema import Stage
 from monitor.config.settings import BrowserSettings, ModelSettings
 from monitor.config.values import HealChoice
-from monitor.domain.attempt import Outcome, Portrait
+from monitor.domain.attempt import ControlPicture, Outcome
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.placeholders import expand
 from monitor.domain.result import Outline
@@ -88,7 +88,7 @@ class _Order(_Message):
 
 class _Reply(_Message):
     outcome: Outcome
-    portraits: list[tuple[Fingerprint, Outline | None]] = []
+    control_pictures: list[tuple[Fingerprint, Outline | None]] = []
     left_out: list[str] = []  # evidence for which there was no room
 
 
@@ -145,15 +145,15 @@ def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
 def pack_outcome(outcome: Outcome, evidence: Path | None = None) -> bytes:
     """With as much of the attempt's `evidence` folder as fits, the failure's own first."""
     reply = _Reply(
-        outcome=replace(outcome, portraits={}),
-        portraits=[(control, portrait.box) for control, portrait in outcome.portraits.items()],
+        outcome=replace(outcome, control_pictures={}),
+        control_pictures=[(control, picture.box) for control, picture in outcome.control_pictures.items()],
     )
     if (
         len(_archive(reply, {})) > MAX_BYTES // 2
     ):  # only a site's own storage gets so large, and the next attempt can sign in
         reply.outcome.session = None
     files = {f"evidence/{path.name}": path.read_bytes() for path in _most_useful_first(outcome, evidence)}
-    files |= {f"portraits/{number}.png": one.png for number, one in enumerate(outcome.portraits.values())}
+    files |= {f"controls/{number}.png": one.png for number, one in enumerate(outcome.control_pictures.values())}
     if len(whole := _archive(reply, files)) <= MAX_BYTES:
         return whole
     room, kept = MAX_BYTES - len(_archive(reply, {})) - _ENTRY_BYTES * len(files), {}
@@ -182,9 +182,9 @@ def unpack_outcome(message: bytes, job: Job) -> Outcome:
             step.screenshot = None
     for name in reply.left_out:
         evidence.trace("file left out", name=name)
-    for number, (control, box) in enumerate(reply.portraits):
-        if png := files.get(f"portraits/{number}.png"):
-            reply.outcome.portraits[control] = Portrait(png, box)
+    for number, (control, box) in enumerate(reply.control_pictures):
+        if png := files.get(f"controls/{number}.png"):
+            reply.outcome.control_pictures[control] = ControlPicture(png, box)
     return reply.outcome
 
 

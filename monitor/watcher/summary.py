@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from monitor.domain.verdict import Verdict
 from monitor.store.events import Event, Fault, Reason
-from monitor.store.incidents import OVERDUE, Incident, State
+from monitor.store.incidents import OVERDUE, Incident, IncidentKind
 
 RECOVERED, FLAPPING = "RECOVERED", "FLAPPING"
-HEADLINES: dict[State, str] = {  # the gravest first
+HEADLINES: dict[IncidentKind, str] = {  # the gravest first
     Verdict.UNHEALTHY: "DOWN",
     OVERDUE: "OVERDUE",
     Verdict.INCONCLUSIVE: "MONITOR ERROR",
@@ -18,7 +18,7 @@ GRAVEST_FIRST = ["DOWN", FLAPPING, *list(HEADLINES.values())[1:], RECOVERED]
 
 
 @dataclass(frozen=True)
-class Gist:
+class EventSummary:
     identity: str  # of the check or the fault
     name: str
     headline: str
@@ -31,18 +31,20 @@ def headline_of(incident: Incident) -> str:
     return FLAPPING if incident.flapping else HEADLINES[incident.verdict]
 
 
-def is_graver(one: State, other: State) -> bool:
+def is_graver(one: IncidentKind, other: IncidentKind) -> bool:
     return list(HEADLINES).index(one) < list(HEADLINES).index(other)
 
 
-def gist_of(event: Event) -> Gist:
+def summary_of(event: Event) -> EventSummary:
     about, incident, recovered = event.about, event.incident, event.reason == Reason.RECOVERED
     if isinstance(about, Fault):
         headline = RECOVERED if recovered else HEADLINES[Verdict.INCONCLUSIVE]
-        return Gist(about.key, about.name, headline, about.cause, about.key)
+        return EventSummary(about.key, about.name, headline, about.cause, about.key)
     assert incident, "an event is about an incident that is open, or one that people were told of"
     overdue = incident.verdict == OVERDUE
     cause = incident.cause or (OVERDUE if recovered else None)
     headline = RECOVERED if recovered else headline_of(incident)
     page = (about.told.incident if about.told else incident).shared or about.check
-    return Gist(about.check, about.check, headline, cause, page, None if overdue else about.site or about.profile)
+    return EventSummary(
+        about.check, about.check, headline, cause, page, None if overdue else about.site or about.profile
+    )

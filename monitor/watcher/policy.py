@@ -9,7 +9,7 @@ from monitor.domain.verdict import Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rules:
+class AlertPolicy:
     verdicts: tuple[Verdict, ...]
     after_failures: int
     remind_every: timedelta

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotName
-from monitor.domain.script import Action, Job
+from monitor.domain.script import Action, Purpose
 from monitor.domain.steps import Target
 
-LABELLED = frozenset({Job.CLICK, Job.FILL, Job.SELECT, Job.TICK, Job.UPLOAD})
+LABELLED = frozenset({Purpose.CLICK, Purpose.FILL, Purpose.SELECT, Purpose.TICK, Purpose.UPLOAD})
 
 
 @dataclass(frozen=True)
-class Want:
-    job: Job
+class Selector:
+    job: Purpose
     target: Target | None = None  # the flow's words for it
     anchor: Control | None = None  # a control that it goes with: the box of a send button, a field of a form
     earlier: Page | None = None  # the page before anything was typed
@@ -26,7 +26,7 @@ class Want:
 
 @dataclass(frozen=True)
 class Found:
-    want: Want
+    selector: Selector
     control: Control
     pilot: PilotName
     learned: Action | None = None  # the line of the script that it answers to

@@ -20,7 +20,7 @@ ListKind = Literal["short", "long", "partly drawn"]  # a short one does not scro
 _PICKED_TYPES = ("date", "time", "datetime-local", "month", "week", "color", "range")
 
 
-class Hands:
+class UserInput:
     def __init__(self, tab: Tab) -> None:
         self._tab, self._scripts = tab, tab.scripts
         self._pointer = Pointer(tab)

@@ -14,8 +14,8 @@ from monitor.config.errors import SecretUnavailable
 from monitor.domain.result import Result
 from monitor.store.events import Event, Fault
 from monitor.store.home import Home
-from monitor.store.incidents import Standing
-from monitor.store.ledger import Contents
+from monitor.store.incidents import CheckState
+from monitor.store.ledger import LedgerContents
 from monitor.store.outbox import Outbox
 from monitor.store.run_files import REPORT, run_file
 from monitor.store.sent import Sent
@@ -23,11 +23,11 @@ from monitor.watcher import cut_off, refusals, shared_news
 from monitor.watcher.batching import Batch, batches
 from monitor.watcher.destination import Destination, NoticeRefused
 from monitor.watcher.digest import digest
-from monitor.watcher.gist import gist_of
-from monitor.watcher.notice import Evidence, step_at_fault
+from monitor.watcher.notice import EvidenceLinks, step_at_fault
 from monitor.watcher.retries import Retries
 from monitor.watcher.routing import Route
 from monitor.watcher.s3 import Bucket, evidence_files
+from monitor.watcher.summary import summary_of
 from monitor.watcher.wording import compose
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,10 @@ _REPORT_AFTER = timedelta(minutes=15)
 _GIVE_UP_AFTER = timedelta(days=7)
 
 
-class Courier:
-    def __init__(self, home: Home, ledger: Contents, routes: dict[str, Route], retries: Retries, now: datetime) -> None:
+class Delivery:
+    def __init__(
+        self, home: Home, ledger: LedgerContents, routes: dict[str, Route], retries: Retries, now: datetime
+    ) -> None:
         """`routes` has the events to deliver, by id."""
         self._home, self._ledger, self._routes, self._retries, self._now = home, ledger, routes, retries, now
         self._buckets = {route.bucket.key: route.bucket for route in routes.values() if route.bucket}
@@ -124,11 +126,11 @@ class Courier:
                     self._note(event, bucket.key)
 
     def _company(self) -> Callable[[Event], int]:
-        standings = self._ledger.standings.values()
-        sites = {one.profile: one.site for one in standings if one.site}  # for checks that have yet to run
-        counts: Counter[str | None] = Counter(one.site or sites.get(one.profile, one.profile) for one in standings)
-        counts[None] = sum(one.schedule is not None for one in standings)  # these go overdue together
-        return lambda event: counts[gist_of(event).site] if isinstance(event.about, Standing) else 1
+        check_states = self._ledger.check_states.values()
+        sites = {one.profile: one.site for one in check_states if one.site}  # for checks that have yet to run
+        counts: Counter[str | None] = Counter(one.site or sites.get(one.profile, one.profile) for one in check_states)
+        counts[None] = sum(one.schedule is not None for one in check_states)  # these go overdue together
+        return lambda event: counts[summary_of(event).site] if isinstance(event.about, CheckState) else 1
 
     def _send_all(
         self, destination: Destination, owed: Sequence[Event], company: Callable[[Event], int]
@@ -163,11 +165,11 @@ class Courier:
             )
             self._ledger.sent.append(sent)
         for event in batch.events:
-            result = event.about.latest if isinstance(event.about, Standing) else None
+            result = event.about.latest if isinstance(event.about, CheckState) else None
             about = {"check": result.check, "run_id": result.run_id} if result else {}
             log.info("delivered to %s: %s", destination.name, notice.subject, extra=about)
 
-    def _evidence(self, event: Event) -> Evidence | None:
+    def _evidence(self, event: Event) -> EvidenceLinks | None:
         if not (result := event.evidence_of):
             return None
         folder, step, screenshot = self._home.run_dir(result.run_id), step_at_fault(result), None
@@ -175,12 +177,12 @@ class Courier:
             path = evidence_files(folder).get(step.screenshot) if step and step.screenshot else None
             screenshot = path.read_bytes() if path else None
         if not evidence_files(folder):
-            return Evidence("None is on the monitor's disk.")
+            return EvidenceLinks("None is on the monitor's disk.")
         report = run_file(self._home, result.run_id, REPORT)
-        local = Evidence(str(folder), report=str(folder / REPORT) if report else None)
+        local = EvidenceLinks(str(folder), report=str(folder / REPORT) if report else None)
         return replace(self._in_bucket(event, result) or local, screenshot=screenshot)
 
-    def _in_bucket(self, event: Event, result: Result) -> Evidence | None:
+    def _in_bucket(self, event: Event, result: Result) -> EvidenceLinks | None:
         if not (named := self._routes[event.id].bucket):
             return None
         bucket, folder = self._buckets[named.key], self._home.run_dir(result.run_id)
@@ -189,9 +191,11 @@ class Courier:
         except SecretUnavailable:
             return None
         if bucket.key not in event.delivered:
-            return Evidence(str(folder), remark=f"The upload to S3 is still being tried. It will be at:\n{location}")
+            return EvidenceLinks(
+                str(folder), remark=f"The upload to S3 is still being tried. It will be at:\n{location}"
+            )
         signing = partial(bucket.evidence, result, folder)
-        return self._retries.attempt(f"signing links to {bucket.name}", signing) or Evidence(location)
+        return self._retries.attempt(f"signing links to {bucket.name}", signing) or EvidenceLinks(location)
 
     def _drop_settled(self) -> None:
         for event, route in list(self._events()):
