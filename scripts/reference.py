@@ -26,7 +26,7 @@ def help_of(name: str) -> str:
 
 
 def reference() -> str:
-    rows = [f"| [`{name}`](#{name}) | {summary} |" for name, summary in COMMANDS.items()]
+    rows = [f"| [`{name}`](#{name}) | {listed.summary} |" for name, listed in COMMANDS.items()]
     sections = [f"\n## {name}\n\n```text\n{help_of(name)}\n```" for name in COMMANDS]
     return "\n".join([_INTRODUCTION, *rows, *sections]) + "\n"
 

@@ -101,8 +101,10 @@ def resolve(model: M, root: Path, at: KeyPath = (), leave: Iterable[str] = ()) -
 
 def with_fallbacks(name: str, section: M, root: Path) -> M:
     """The section, with a reference to its variable for each key that is not written."""
+    if name not in _FALLBACKS:
+        return section
     variables = {key for key, value in environment(root).items() if value.strip()}
-    fallbacks = {key: f"${{{var}}}" for key, var in _FALLBACKS.get(name, {}).items() if var in variables}
+    fallbacks = {key: f"${{{var}}}" for key, var in _FALLBACKS[name].items() if var in variables}
     if name == "alerts" and "S3_BUCKET" in variables:
         fallbacks["s3_uri"] = "s3://${S3_BUCKET}/${S3_PREFIX}" if "S3_PREFIX" in variables else "s3://${S3_BUCKET}"
     written = written_keys(section)

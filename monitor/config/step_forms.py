@@ -1,14 +1,18 @@
 """How each kind of step is written, and how what is written becomes its fields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, Field, dataclass, fields
+from functools import cache
 from typing import Any, NamedTuple
+
+from pydantic import create_model
 
 from monitor.config import step_options as options
 from monitor.config.flow import FileName
 from monitor.config.request_options import CertificateOptions, PageCaptures, RequestOptions
 from monitor.config.values import Text
 from monitor.domain import steps
+from monitor.steps import BY_VERB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +22,7 @@ class Use(steps.Step):
     flow: str
 
 
-KINDS = steps.BY_VERB | {"use": Use}  # `inlining` replaces a `use` before anyone else sees it
+KINDS = BY_VERB | {"use": Use}  # `inlining` replaces a `use` before anyone else sees it
 
 
 class Form(NamedTuple):
@@ -58,17 +62,29 @@ _OF_THEIR_OWN: dict[type[steps.Step], Form] = {
 }
 
 
+@cache
 def form_of(verb: str) -> Form:
-    return _OF_THEIR_OWN.get(KINDS[verb]) or _BY_FIELDS[tuple(_own_fields(verb).values())]
+    shape = tuple(field.type for field in _own_fields(verb))
+    return _OF_THEIR_OWN.get(KINDS[verb]) or _BY_FIELDS.get(shape) or _with_options(verb)
+
+
+def _with_options(verb: str) -> Form:
+    """Each field is an option. The first may be written bare, and is the step's subject."""
+    first, *_ = own = _own_fields(verb)
+    written: dict[str, Any] = {one.name: (one.type, ... if one.default is MISSING else one.default) for one in own}
+    model = create_model(f"{KINDS[verb].__name__}Options", __base__=options.StepOptions, **written)
+    model.shorthand = first.name
+    return Form(model, lambda given: tuple(dict(given).values()), lambda given: str(getattr(given, first.name)))
 
 
 def build(verb: str, written: Any, name: str | None, timeout: float | None) -> steps.Step:
     form = form_of(verb)
     if not name and verb != "use":  # whose steps keep their own names
         name = ": ".join(filter(None, [verb, form.subject(written)]))
-    own = dict(zip(_own_fields(verb), form.values(written), strict=True))
+    own = {field.name: value for field, value in zip(_own_fields(verb), form.values(written), strict=True)}
     return KINDS[verb](name=" ".join((name or "").split()), timeout=timeout, **own)
 
 
-def _own_fields(verb: str) -> dict[str, Any]:
-    return {field.name: field.type for field in fields(KINDS[verb])[len(fields(steps.Step)) :]}
+@cache
+def _own_fields(verb: str) -> tuple[Field[Any], ...]:
+    return fields(KINDS[verb])[len(fields(steps.Step)) :]

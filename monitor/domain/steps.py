@@ -1,7 +1,7 @@
 """A flow's steps, as the loader hands them on. Texts still hold their `{{ name }}` placeholders.
 
 Each subclass of Step is a verb of the flow language. Its fields decide how it is written (`config.step_forms`), and its
-docstring is what an editor shows.
+docstring is what an editor shows. These are the ones that other packages know by name; `monitor.steps` lists them all.
 """
 
 from collections.abc import Iterator
@@ -88,6 +88,10 @@ class Step:
     @property
     def sets(self) -> tuple[Variable, ...]:
         return ()
+
+    def run(self, step_run: Any) -> None:
+        """For a step in a file of its own. Those in this file are run by `graph.steps`."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,23 +196,6 @@ class Judge(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hover(Step):
-    """Rest the pointer on the control or the text that a person would call this."""
-
-    target: Target
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reload(Step):
-    """Load the current page again."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Back(Step):
-    """Go to the page before, as the browser's own button does."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class Capture(Step):
     """Set variables from the page, each by a regular expression: {number: 'T-(\\d+)'}."""
 
@@ -256,11 +243,9 @@ class Certificate(Step):
         return False
 
 
-BY_VERB = {getattr(kind, "verb", kind.__name__.lower()): kind for kind in Step.__subclasses__()}
-
-
-def verb_of(step: Step) -> str:
-    return next(verb for verb, kind in BY_VERB.items() if isinstance(step, kind))
+def verb_of(step: Step | type[Step]) -> str:
+    kind = step if isinstance(step, type) else type(step)
+    return getattr(kind, "verb", kind.__name__.lower())
 
 
 def texts_of(step: Step) -> Iterator[str]:

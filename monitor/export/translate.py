@@ -49,13 +49,15 @@ def obstacles(check: Check) -> list[str]:
     return found
 
 
+_WITH_A_COUNTERPART = {"login", "chat", "goto", "click", "fill", "select", "tick", "press", "upload", "download"}
+_WITH_A_COUNTERPART |= {"do", "expect", "judge"}  # the last is refused in words of its own
+
+
 def _without_counterpart(step: Step) -> str | None:
     if isinstance(step, kinds.Chat) and step.api:
         return "chat: {api: ...}"
-    is_left_out = isinstance(
-        step, kinds.HttpRequest | kinds.Certificate | kinds.Capture | kinds.Hover | kinds.Reload | kinds.Back
-    )
-    return kinds.verb_of(step) if is_left_out else None
+    verb = kinds.verb_of(step)
+    return None if verb in _WITH_A_COUNTERPART else verb
 
 
 def case_for(check: Check, site: Site, scripts: Mapping[str, StepScript]) -> Case:

@@ -24,7 +24,7 @@ from monitor.graph.context import Attempt
 from monitor.graph.expansion import expanded, keys_for
 from monitor.graph.proofs import prove_by_expect
 from monitor.graph.step_run import PlannedStep, run_step
-from monitor.graph.steps import KINDS
+from monitor.graph.steps import NODES, kind_of
 
 CLEANUP_GRACE = 30  # seconds that `cleanup` gets even when the flow's time is spent
 
@@ -66,13 +66,12 @@ def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -
 @cache
 def run_graph() -> CompiledStateGraph[RunState, RunContext, Any, Any]:
     graph = StateGraph(RunState, context_schema=RunContext)
-    names = sorted({kind.node for kind in KINDS.values()})
-    for name in names:
+    for name in NODES:
         graph.add_node(name, take_step)
     graph.add_node(skip)
     graph.add_node(record)
-    for source in (START, *names, "skip"):
-        graph.add_conditional_edges(source, _route, [*names, "skip", "record"])
+    for source in (START, *NODES, "skip"):
+        graph.add_conditional_edges(source, _route, [*NODES, "skip", "record"])
     graph.add_edge("record", END)
     return graph.compile(name="run")
 
@@ -81,7 +80,7 @@ def _route(state: RunState, runtime: Runtime[RunContext]) -> str:
     if state["position"] == len(runtime.context.plan):
         return "record"
     planned = runtime.context.plan[state["position"]]
-    return KINDS[type(planned.step)].node if _is_taken(planned, state, runtime.context) else "skip"
+    return kind_of(planned.step).node if _is_taken(planned, state, runtime.context) else "skip"
 
 
 def _is_taken(planned: PlannedStep, state: RunState, context: RunContext) -> bool:

@@ -24,7 +24,7 @@ from monitor.graph.expansion import expanded, for_any_run, for_this_run
 from monitor.graph.interruption import Interrupted
 from monitor.graph.proofs import add_evidence
 from monitor.graph.self_doubt import doubted
-from monitor.graph.steps import KINDS
+from monitor.graph.steps import kind_of
 from monitor.net.client import connection_class
 from monitor.pilots import view
 from monitor.pilots.ladder import Ladder
@@ -162,7 +162,7 @@ def _learned(step_run: StepRun, key: str, name: str, approved: StepScript | None
 
 def _carry_out(step_run: StepRun, *, interruptible: bool) -> tuple[Finding | None, float]:
     """Why it failed, and its seconds."""
-    attempt, kind, started = step_run.attempt, KINDS[type(step_run.step)], awake.now()
+    attempt, kind, started = step_run.attempt, kind_of(step_run.step), awake.now()
     try:
         with attempt.interruption.allowed() if interruptible else contextlib.nullcontext():
             if step_run.step.needs_browser:

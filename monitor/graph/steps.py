@@ -26,7 +26,7 @@ def of_tasks(tasks_of: Callable[[Any, StepRun], Iterator[Task]]) -> StepKind:
     return StepKind(run)
 
 
-KINDS: dict[type[steps.Step], StepKind] = {
+_KINDS: dict[type[steps.Step], StepKind] = {
     steps.Login: StepKind(run_login, "login"),
     steps.Chat: StepKind(run_chat, "chat"),
     steps.Goto: of_tasks(tasks.goto),
@@ -40,10 +40,12 @@ KINDS: dict[type[steps.Step], StepKind] = {
     steps.Do: of_tasks(tasks.do),
     steps.Expect: of_tasks(tasks.expect),
     steps.Judge: of_tasks(tasks.judge),
-    steps.Hover: of_tasks(tasks.hover),
-    steps.Reload: of_tasks(tasks.reload),
-    steps.Back: of_tasks(tasks.back),
     steps.Capture: of_tasks(tasks.capture),
     steps.HttpRequest: StepKind(run_request, "http"),
     steps.Certificate: StepKind(run_certificate, "http"),
 }
+NODES = ("chat", "http", "login", "task")
+
+
+def kind_of(step: steps.Step) -> StepKind:
+    return _KINDS.get(type(step)) or StepKind(type(step).run, "task" if step.needs_browser else "http")

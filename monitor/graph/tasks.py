@@ -14,9 +14,10 @@ from monitor.graph.calls import ToolCall
 from monitor.graph.clock import A_MOMENT
 from monitor.graph.context import StepRun
 from monitor.graph.plans.base import OneCall, Plan
-from monitor.graph.plans.controls import PointAt, UseControl
+from monitor.graph.plans.controls import UseControl
 from monitor.graph.plans.do import FollowInstruction
-from monitor.graph.subgraphs.task import Task, run_task
+from monitor.graph.subgraphs.task import Task
+from monitor.graph.subgraphs.task import run_task as run_task
 from monitor.pilots import opinions
 from monitor.rules import actions, captures, expectations
 from monitor.rules.captures import Capturing
@@ -24,6 +25,18 @@ from monitor.rules.observation import File, Observation
 from monitor.rules.ruling import Rule
 
 EXPECT_NEXT = "Follow it with an `expect` for something that only its success shows."
+CLICK_RULES: tuple[Rule[Observation], ...] = (
+    actions.no_reaction,
+    actions.stand_in_sends_nothing,
+    actions.click_signed_out,
+    actions.new_error_on_page,
+)
+# The seconds for which a page must be quiet before a pass.
+_SETTLED = 0.3
+_BEFORE_JUDGING = 0.5
+_FOR_LATE_TEXT = 0.6
+_FOR_A_NEWER_TEXT = 1
+_WHILE_BUSY = 3
 _FILE_START = 64_000  # bytes
 
 
@@ -35,15 +48,15 @@ def open_site(step_run: StepRun, url: str | None = None) -> None:
 
 
 def open_page(step_run: StepRun, url: str) -> Task:
-    return _navigation(step_run, ToolCall("navigate", text=url), quoted(step_run.attempt.vault.scrub(url)))
+    return navigation(step_run, ToolCall("navigate", text=url), quoted(step_run.attempt.vault.scrub(url)))
 
 
-def _navigation(step_run: StepRun, call: ToolCall, subject: str) -> Task:
+def navigation(step_run: StepRun, call: ToolCall, subject: str) -> Task:
     def quiet(seen: Observation) -> float | None:
         """An app may draw itself first, and only then turn out to be an error page, or send us off to sign in."""
         was_refused = any(request.top and request.failed for request in seen.requests)
         may_not_have_begun = call.tool != "navigate"
-        return 0.3 if was_refused or seen.sign_in_form or may_not_have_begun else None
+        return _SETTLED if was_refused or seen.sign_in_form or may_not_have_begun else None
 
     return Task(
         plan=OneCall(step_run, call),
@@ -57,18 +70,6 @@ def _navigation(step_run: StepRun, call: ToolCall, subject: str) -> Task:
 
 def goto(step: steps.Goto, step_run: StepRun) -> Iterator[Task]:
     yield open_page(step_run, step.path)
-
-
-def reload(step: steps.Reload, step_run: StepRun) -> Iterator[Task]:
-    yield _navigation(step_run, ToolCall("reload"), "reloading the page")
-
-
-def back(step: steps.Back, step_run: StepRun) -> Iterator[Task]:
-    yield _navigation(step_run, ToolCall("back"), "going back")
-
-
-def hover(step: steps.Hover, step_run: StepRun) -> Iterator[Task]:
-    yield _use(PointAt(step_run, step.target))
 
 
 def capture(step: steps.Capture, step_run: StepRun) -> Iterator[Task]:
@@ -85,7 +86,7 @@ def _capture(variable: steps.Variable, step_run: StepRun) -> Task:
         plan=Plan(step_run),
         rules=captures.RULES,
         describe=describe,
-        quiet=lambda seen: A_MOMENT if cast(Capturing, seen).new else 1,  # a newer one may be on its way
+        quiet=lambda seen: A_MOMENT if cast(Capturing, seen).new else _FOR_A_NEWER_TEXT,
         to_prove="The text was there before the last action too.",
         passed=lambda seen: step_run.capture(variable, cast(Capturing, seen).candidates[0]),
     )
@@ -96,31 +97,31 @@ def press(step: steps.Press, step_run: StepRun) -> Iterator[Task]:
 
 
 def click(step: steps.Click, step_run: StepRun) -> Iterator[Task]:
-    rules = (actions.no_reaction, actions.stand_in_sends_nothing, actions.click_signed_out, actions.new_error_on_page)
     yield replace(
-        _use(UseControl(step_run, Purpose.CLICK, step.target), *rules), passed=lambda seen: _note_signing_out(step_run)
+        use_control(UseControl(step_run, Purpose.CLICK, step.target), *CLICK_RULES),
+        passed=lambda seen: _note_signing_out(step_run),
     )
 
 
 def tick(step: steps.Tick, step_run: StepRun) -> Iterator[Task]:
-    yield _use(UseControl(step_run, Purpose.TICK, step.target), actions.not_ticked, actions.control_holds_value)
+    yield use_control(UseControl(step_run, Purpose.TICK, step.target), actions.not_ticked, actions.control_holds_value)
 
 
 def fill(step: steps.Fill, step_run: StepRun) -> Iterator[Task]:
     for label, text in step.fields:
         plan = UseControl(step_run, Purpose.FILL, steps.Target(text=label), text)
-        yield _use(plan, actions.text_not_kept, actions.control_holds_value)
+        yield use_control(plan, actions.text_not_kept, actions.control_holds_value)
 
 
 def select(step: steps.Select, step_run: StepRun) -> Iterator[Task]:
     for label, option in step.fields:
         plan = UseControl(step_run, Purpose.SELECT, steps.Target(text=label), option)
-        yield _use(plan, actions.choice_not_shown, actions.control_holds_value)
+        yield use_control(plan, actions.choice_not_shown, actions.control_holds_value)
 
 
 def upload(step: steps.Upload, step_run: StepRun) -> Iterator[Task]:
     for label, path in step.fields:
-        yield _use(UseControl(step_run, Purpose.UPLOAD, steps.Target(text=label), path), actions.file_not_taken)
+        yield use_control(UseControl(step_run, Purpose.UPLOAD, steps.Target(text=label), path), actions.file_not_taken)
 
 
 def download(step: steps.Download, step_run: StepRun) -> Iterator[Task]:
@@ -154,7 +155,7 @@ def do(step: steps.Do, step_run: StepRun) -> Iterator[Task]:
         plan=plan,
         rules=(actions.effect_missing,),
         describe=lambda seen: replace(seen, subject=quoted(plan.scope.words)),
-        quiet=lambda _: 0.3,
+        quiet=lambda _: _SETTLED,
         to_prove=EXPECT_NEXT,
         passed=learn,
     )
@@ -166,7 +167,7 @@ def expect(step: steps.Expect, step_run: StepRun) -> Iterator[Task]:
         if not step.expectation.no_text:
             return None
         says_wait = any(notices.is_progress(block.text) for block in seen.page.blocks if not block.in_control)
-        return 3 if seen.page.signs or says_wait else 0.6
+        return _WHILE_BUSY if seen.page.signs or says_wait else _FOR_LATE_TEXT
 
     plan = Plan(step_run)
     plan.wanted = (*step.expectation.text, *step.expectation.any)
@@ -183,7 +184,9 @@ def judge(step: steps.Judge, step_run: StepRun) -> Iterator[Task]:
     attempt = step_run.attempt
     claim, model = attempt.vault.scrub(step.claim), attempt.need_model("`judge`")
     yield Task(
-        plan=Plan(step_run), rules=(expectations.nothing_to_judge,), quiet=lambda _: min(0.5, step_run.timeout / 4)
+        plan=Plan(step_run),
+        rules=(expectations.nothing_to_judge,),
+        quiet=lambda _: min(_BEFORE_JUDGING, step_run.timeout / 4),
     )
 
     @cache
@@ -202,7 +205,7 @@ def judge(step: steps.Judge, step_run: StepRun) -> Iterator[Task]:
     )
 
 
-def _use(plan: UseControl, *rules: Rule[Observation]) -> Task:
+def use_control(plan: UseControl, *rules: Rule[Observation]) -> Task:
     return Task(
         plan=plan,
         rules=rules,

@@ -1,14 +1,13 @@
 """Finding a step's controls: by replay, then repair, then the built-in pilot. What was used is the next script."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import get_args
 
 from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotName
 from monitor.domain.script import Action, Purpose, StepScript, Swap
-from monitor.pilots import repair, replay
+from monitor.pilots import builtin, repair, replay
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import fingerprint, signature
@@ -18,8 +17,10 @@ from monitor.pilots.selector import LABELLED, Found, Selector
 MAX_HEALS = 3
 _UNRATIONED = ("replay", "builtin")
 _RUNGS: tuple[PilotName, ...] = get_args(PilotName)
-# Those between repair and the model need no script. Each is the function `locate` in pilots/NAME.py.
-_BY_SIGHT = {name: import_module(f"monitor.pilots.{name}").locate for name in _RUNGS[_RUNGS.index("builtin") : -1]}
+# Those between repair and the model, which need no script.
+_BY_SIGHT: dict[PilotName, Callable[[Selector, list[Control], Page], Control | None]] = {
+    "builtin": builtin.locate,
+}
 _NEVER_STANDS_IN = DESTRUCTIVE | {"publish"}
 _SAYS_ITS_JOB = {
     Purpose.ENTRY: {"sign_in"},

@@ -19,5 +19,6 @@ def upcoming(home: Home) -> dict[str, datetime]:
 
 
 def announce(home: Home, times: dict[str, datetime]) -> None:
-    if times != upcoming(home):
-        write_atomically(home.path / _FILE, _TIMES.dump_json(times))
+    path, text = home.path / _FILE, _TIMES.dump_json(times)
+    if not path.exists() or path.read_bytes() != text:
+        write_atomically(path, text, durable=False)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.docs.samples import PAGES, SAMPLES, prose
+from tests.docs.samples import PAGES, ROOT, SAMPLES, prose
 from tests.support.editor import schema
 
 
@@ -27,3 +27,8 @@ def test_every_key_is_in_the_manual(kind):
     mappings = [one.get("properties", {}) for model in models for one in model.get("anyOf", [model])]
     keys = {key for mapping in mappings for key, value in mapping.items() if not value.get("doNotSuggest")}
     assert keys - {word for sample in SAMPLES for word in re.findall(r"\w+", sample.text)} == set()
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", prose(ROOT / "docs/architecture.md"))
+    assert named and [name for name in named if not (ROOT / "monitor" / name.removeprefix("monitor/")).exists()] == []

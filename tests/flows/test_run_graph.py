@@ -10,8 +10,9 @@ from monitor.domain.vault import Vault
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import keys_for
 from monitor.graph.run import run_flow
-from monitor.graph.steps import KINDS, StepKind
 from monitor.store.evidence import Evidence
+
+heard = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,15 +20,13 @@ class Remember(Step):
     text: str
     needs_browser = False
 
+    def run(self, step_run):
+        heard.append(self.text)
+        step_run.capture(Variable(name="last"), f"<{self.text}>")
 
-def test_steps_set_variables_and_need_not_open_the_browser(tmp_path, monkeypatch):
-    heard, tabs, site = [], [], Site(url="http://127.0.0.1")
 
-    def remember(step, step_run):
-        heard.append(step.text)
-        step_run.capture(Variable(name="last"), f"<{step.text}>")
-
-    monkeypatch.setitem(KINDS, Remember, StepKind(remember))
+def test_steps_set_variables_and_need_not_open_the_browser(tmp_path):
+    tabs, site = [], Site(url="http://127.0.0.1")
     attempt = Attempt(
         open_tab=lambda _: tabs.append("opened"),
         site=site,
@@ -38,6 +37,7 @@ def test_steps_set_variables_and_need_not_open_the_browser(tmp_path, monkeypatch
         on_step=lambda *_: None,
         root=tmp_path,
         run_id="run",
+        location="local",
         variables={},
         pilot="auto",
         may_heal=True,

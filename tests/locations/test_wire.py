@@ -13,11 +13,12 @@ from monitor.domain.attempt import ControlPicture, Outcome
 from monitor.domain.result import StepResult
 from monitor.domain.script import Fingerprint, Scripts, StepScript
 from monitor.domain.session import Cookie, Session
-from monitor.domain.steps import BY_VERB, verb_of
+from monitor.domain.steps import verb_of
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.runner.job import Job
 from monitor.runner.remote import sealing, wire
 from monitor.runner.remote.sealing import Mismatch, Seal
+from monitor.steps import BY_VERB
 
 EVERY_STEP = """
 - login: {expect: Hello}

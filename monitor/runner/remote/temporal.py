@@ -6,7 +6,7 @@ from functools import cache
 from pydantic import BaseModel
 from temporalio.client import Client, TLSConfig
 from temporalio.runtime import Runtime, TelemetryConfig
-from temporalio.service import RPCError
+from temporalio.service import GrpcCompression, RPCError
 
 from monitor.config.locations import Temporal
 from monitor.domain.text import excerpt
@@ -47,6 +47,7 @@ async def connect(settings: Temporal, *, lazy: bool) -> Client:
         tls=tls if settings.uses_tls else False,
         identity="synthmon",
         lazy=lazy,
+        grpc_compression=GrpcCompression.NONE,  # encrypted bytes do not shrink, and trying costs the server a fifth
         runtime=_quiet_runtime(),
     )
 

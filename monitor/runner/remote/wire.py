@@ -27,11 +27,12 @@ from monitor.domain.result import Outline
 from monitor.domain.script import Fingerprint, Scripts
 from monitor.domain.session import Session
 from monitor.domain.site import Site
-from monitor.domain.steps import BY_VERB, Step, Upload, verb_of
+from monitor.domain.steps import Step, Upload, verb_of
 from monitor.domain.text import quoted
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.runner.job import Job
 from monitor.runner.remote.sealing import Mismatch
+from monitor.steps import BY_VERB
 from monitor.store.evidence import Evidence, attempt_folder
 
 MAX_BYTES = 1_900_000  # Temporal takes 2 MB
