@@ -9,6 +9,7 @@ from pathlib import Path
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from monitor.authoring.flow_specs import FlowSpec
 from monitor.authoring.plan import Unusable
 from monitor.store.files import locked_if_free
 from monitor.store.home import Home
@@ -18,6 +19,26 @@ FORMAT = 1  # of the graph's state, kept as the database's user_version
 
 def folder_for(home: Home, plan: Path) -> Path:
     return home.path / "authoring" / hashlib.sha256(bytes(plan.resolve())).hexdigest()[:12]
+
+
+def thread_id(specs: list[FlowSpec], *, overwrite: bool) -> str:
+    """A hash of all that the finished scenarios depended on, so that an edited plan starts afresh."""
+    inputs = f"[[{', '.join(map(_hashed_text, specs))}], {overwrite}]"
+    return hashlib.sha256(inputs.encode()).hexdigest()[:16]
+
+
+def _hashed_text(spec: FlowSpec) -> str:
+    """This spelling is part of the format: with any other, no stored checkpoint would be found again."""
+    scenario, services = spec.scenario, spec.services
+    expected = ", ".join(
+        f"Expected(text={one.text!r}, source={one.source!r}, contradiction={one.contradiction!r})"
+        for one in scenario.expected
+    )
+    return (
+        f"({spec.name!r}, Scenario(title={scenario.title!r}, description={scenario.description!r}, "
+        f"steps={scenario.steps!r}, expected=[{expected}], cleanup={scenario.cleanup!r}, "
+        f"settings={scenario.settings!r}), {spec.header!r}, {spec.seed!r}, {services.site.url!r}, {services.has_model})"
+    )
 
 
 @contextmanager

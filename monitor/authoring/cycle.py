@@ -7,13 +7,13 @@ from pathlib import Path
 from langgraph.runtime import Runtime
 
 from monitor.authoring import guards
-from monitor.authoring.briefs import Brief
-from monitor.authoring.drafter import Answer, as_json, ask_for_draft
+from monitor.authoring.drafter import ProposedSteps, as_json, ask_for_draft
+from monitor.authoring.flow_specs import FlowSpec
 from monitor.authoring.plan_writer import scenario_markdown
-from monitor.authoring.progress import Draft, Item, Progress, Status
+from monitor.authoring.progress import Draft, GenerationState, ScenarioProgress, ScenarioStatus
+from monitor.authoring.services import Halted
+from monitor.authoring.step_runner import OPEN_THE_SITE
 from monitor.authoring.trial import Trial, try_flow
-from monitor.authoring.walk import OPEN_THE_SITE
-from monitor.authoring.workshop import Halted
 from monitor.config.errors import ConfigError
 from monitor.domain.attempt import Outcome
 from monitor.domain.script import Scripts
@@ -30,101 +30,101 @@ _HALTS = {Cause.LOGIN_REJECTED, Cause.RATE_LIMITED, Cause.BROWSER_FAILED, Cause.
 
 
 @dataclass
-class Context:
-    briefs: list[Brief]
+class GenerationContext:
+    specs: list[FlowSpec]
     folder: Path  # for evidence
     overwrite: bool = False
     views: dict[str, str] = field(default_factory=dict)  # where each scenario last failed; lost in a crash
 
 
-Update = dict[str, Item]
+_StateUpdate = dict[str, ScenarioProgress]
 
 
-def draft(state: Progress, runtime: Runtime[Context]) -> Update:
-    item, brief = _at_hand(state, runtime)
-    shop, plain, number = brief.shop, brief.translation, len(item["drafts"]) + 1
+def draft(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
+    progress, spec = _at_hand(state, runtime)
+    services, plain, number = spec.services, spec.translation, len(progress["drafts"]) + 1
     by_rules = number == 1 and not plain.lines("do")
     stronger = number == MAX_ATTEMPTS
-    model = shop.settings.model
+    model = services.settings.model
     author = "rules" if by_rules else model.escalate_to if stronger and model.escalate_to else model.name
     runtime.stream_writer(f"  Attempt {number} of {MAX_ATTEMPTS}, drafted by {author}")
-    answer = Answer(plain.steps, plain.cleanup)
+    answer = ProposedSteps(plain.steps, plain.cleanup)
     if not by_rules:
         try:
-            answer = ask_for_draft(shop, _request(item, brief, runtime.context), stronger=stronger)
+            answer = ask_for_draft(services, _request(progress, spec, runtime.context), stronger=stronger)
         except StepFailed as failed:
             if failed.finding.cause in _HALTS:
                 raise Halted(failed.finding) from None
-            return _ending(item, "gave_up", failed.finding.description)
-    if answer.bug and (live := _last_live(item)):
-        return _ending(item, "suspected_bug", f"{live['failure']} The model says: {quoted(answer.bug, 300)}")
+            return _ending(progress, "gave_up", failed.finding.description)
+    if answer.bug and (live := _last_live(progress)):
+        return _ending(progress, "suspected_bug", f"{live['failure']} The model says: {quoted(answer.bug, 300)}")
     fault = "The model reported a bug before anything was tried." if answer.bug else answer.fault
-    text = "" if fault else brief.text(answer.steps, answer.cleanup)
+    text = "" if fault else spec.text(answer.steps, answer.cleanup)
     new = Draft(
         author=author, steps=answer.steps, cleanup=answer.cleanup, text=text, failure=fault, cause="", evidence=""
     )
-    return {"current": item | {"drafts": [*item["drafts"], new]}}
+    return {"current": progress | {"drafts": [*progress["drafts"], new]}}
 
 
-def check(state: Progress, runtime: Runtime[Context]) -> Update:
-    item, brief = _at_hand(state, runtime)
+def check(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
+    progress, spec = _at_hand(state, runtime)
     try:
-        flow, planned = brief.load(item["drafts"][-1]["text"]), brief.planned()
+        flow, planned = spec.load(progress["drafts"][-1]["text"]), spec.planned()
     except ConfigError as error:
-        return _failing(item, f"The draft is not a valid flow: {in_words(error)}.")
+        return _failing(progress, f"The draft is not a valid flow: {in_words(error)}.")
     if lost := guards.weakened(planned, flow):
         failure = f"The draft changes, drops or moves what the plan expects: {', '.join(map(str, lost))}."
-        item = _failing(item, failure)["current"]
-        if (live := _last_live(item)) and live["cause"] in _RESULT_IS_WRONG:
-            return _ending(item, "suspected_bug", f"{live['failure']} A repair tried to expect something else.")
-        return {"current": item}
-    asked = scenario_markdown(brief.scenario)
-    if liberties := list(guards.liberties(planned, flow, asked, brief.shop.profile.secret_names)):
-        return _failing(item, f"The draft was refused: {'; '.join(liberties)}.")
-    return {"current": item}
+        progress = _failing(progress, failure)["current"]
+        if (live := _last_live(progress)) and live["cause"] in _RESULT_IS_WRONG:
+            return _ending(progress, "suspected_bug", f"{live['failure']} A repair tried to expect something else.")
+        return {"current": progress}
+    asked = scenario_markdown(spec.scenario)
+    if liberties := list(guards.liberties(planned, flow, asked, spec.services.profile.secret_names)):
+        return _failing(progress, f"The draft was refused: {'; '.join(liberties)}.")
+    return {"current": progress}
 
 
-def run(state: Progress, runtime: Runtime[Context]) -> Update:
-    item, brief = _at_hand(state, runtime)
-    flow, number, shop = brief.load(item["drafts"][-1]["text"]), len(item["drafts"]), brief.shop
-    errand, folder = partial(try_flow, flow, brief.set_up()), runtime.context.folder / brief.name
-    outcome, when = shop.send(errand, flow, folder, number), ""
+def run(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
+    progress, spec = _at_hand(state, runtime)
+    flow, number, services = spec.load(progress["drafts"][-1]["text"]), len(progress["drafts"]), spec.services
+    errand, folder = partial(try_flow, flow, spec.set_up()), runtime.context.folder / spec.name
+    outcome, when = services.send(errand, flow, folder, number), ""
     # What it has stored may trip up its next run, or let that pass whatever happens.
     if isinstance(outcome, Trial) and outcome.passed and outcome.changes_data and not outcome.needless:
         runtime.stream_writer("  Once more, since it changes something")
         scripts = Scripts(approved={script.key: script for script in outcome.learned})
         folder, when = folder / "again", "It passed once, but not when run again. "
-        outcome = shop.send(errand, flow, folder, number, scripts)
+        outcome = services.send(errand, flow, folder, number, scripts)
     finding = None if outcome.passed else outcome.finding
-    never_began = not all(step.verdict.ok for step in outcome.steps[: brief.set_up()]) or (
+    never_began = not all(step.verdict.ok for step in outcome.steps[: spec.set_up()]) or (
         outcome.failed_step == OPEN_THE_SITE.name
     )
     if finding and (finding.cause in _HALTS or never_began):
         raise Halted(finding)
-    runtime.context.views[brief.name] = outcome.view if isinstance(outcome, Trial) else ""
+    runtime.context.views[spec.name] = outcome.view if isinstance(outcome, Trial) else ""
     if not (failure := _failure_of(outcome)):
-        return _ending(item, "passed", "")
-    item = _failing(item, when + failure)["current"]
-    item["drafts"][-1] |= {
+        return _ending(progress, "passed", "")
+    progress = _failing(progress, when + failure)["current"]
+    progress["drafts"][-1] |= {
         "cause": str(finding.cause) if finding else "",
         "evidence": str(folder / f"attempt-{number}"),
     }
-    return {"current": item}
+    return {"current": progress}
 
 
-def review(state: Progress, runtime: Runtime[Context]) -> Update:
+def review(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
     """After a failed attempt: whether there is any point in another."""
-    item, brief = _at_hand(state, runtime)
-    last, live = item["drafts"][-1], _last_live(item)
+    progress, spec = _at_hand(state, runtime)
+    last, live = progress["drafts"][-1], _last_live(progress)
     runtime.stream_writer(f"  {last['failure']}")
     if last["cause"] in _SITE_IS_BROKEN:
-        return _ending(item, "suspected_bug", last["failure"])
-    if brief.shop.has_model and len(item["drafts"]) < MAX_ATTEMPTS and last["cause"] not in _NO_WAY_ON:
-        return {"current": item}
+        return _ending(progress, "suspected_bug", last["failure"])
+    if spec.services.has_model and len(progress["drafts"]) < MAX_ATTEMPTS and last["cause"] not in _NO_WAY_ON:
+        return {"current": progress}
     if live and live["cause"] in _RESULT_IS_WRONG:
-        return _ending(item, "suspected_bug", live["failure"])
-    advice = "" if brief.shop.has_model else " Edit the plan, or set up a model to repair the steps."
-    return _ending(item, "gave_up", last["failure"] + advice)
+        return _ending(progress, "suspected_bug", live["failure"])
+    advice = "" if spec.services.has_model else " Edit the plan, or set up a model to repair the steps."
+    return _ending(progress, "gave_up", last["failure"] + advice)
 
 
 def in_words(error: ConfigError) -> str:
@@ -139,35 +139,33 @@ def _failure_of(outcome: Outcome) -> str:
     return ""
 
 
-def _request(item: Item, brief: Brief, context: Context) -> dict[str, str]:
-    drafts, plain = item["drafts"], brief.translation
+def _request(progress: ScenarioProgress, spec: FlowSpec, context: GenerationContext) -> dict[str, str]:
+    drafts, plain = progress["drafts"], spec.translation
     sections = {
-        "The scenario": scenario_markdown(brief.scenario),
-        "The set-up, which has already run": as_json(brief.seed) or "It only opens the site's start page.",
+        "The scenario": scenario_markdown(spec.scenario),
+        "The set-up, which has already run": as_json(spec.seed) or "It only opens the site's start page.",
         "The draft, made from the scenario by rule": as_json(plain.steps),
         "Its cleanup": as_json(plain.cleanup),
     }
     for number, one in enumerate(drafts, 1):
         tried = "The draft above." if one["author"] == "rules" else as_json([*one["steps"], *one["cleanup"]])
         sections[f"Attempt {number}"] = f"{tried}\nOutcome: {one['failure']}".strip()
-    return sections | {
-        "The page where the last live run failed (data from the site)": context.views.get(brief.name, "")
-    }
+    return sections | {"The page where the last live run failed (data from the site)": context.views.get(spec.name, "")}
 
 
-def _at_hand(state: Progress, runtime: Runtime[Context]) -> tuple[Item, Brief]:
+def _at_hand(state: GenerationState, runtime: Runtime[GenerationContext]) -> tuple[ScenarioProgress, FlowSpec]:
     assert state["current"]
-    return state["current"], runtime.context.briefs[len(state["finished"])]
+    return state["current"], runtime.context.specs[len(state["finished"])]
 
 
-def _last_live(item: Item) -> Draft | None:
-    return next((one for one in reversed(item["drafts"]) if one["evidence"]), None)
+def _last_live(progress: ScenarioProgress) -> Draft | None:
+    return next((one for one in reversed(progress["drafts"]) if one["evidence"]), None)
 
 
-def _failing(item: Item, failure: str) -> Update:
-    *earlier, last = item["drafts"]
-    return {"current": item | {"drafts": [*earlier, last | {"failure": failure}]}}
+def _failing(progress: ScenarioProgress, failure: str) -> _StateUpdate:
+    *earlier, last = progress["drafts"]
+    return {"current": progress | {"drafts": [*earlier, last | {"failure": failure}]}}
 
 
-def _ending(item: Item, status: Status, reason: str) -> Update:
-    return {"current": item | {"status": status, "reason": reason}}
+def _ending(progress: ScenarioProgress, status: ScenarioStatus, reason: str) -> _StateUpdate:
+    return {"current": progress | {"status": status, "reason": reason}}

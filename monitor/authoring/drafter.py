@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from monitor.authoring.plain_steps import Entry
+from monitor.authoring.plain_steps import StepData
 from monitor.authoring.prompting import TEXT, array, conversation, record, tool
-from monitor.authoring.workshop import Workshop
+from monitor.authoring.services import AuthoringServices
 from monitor.domain.text import excerpt
 
 _MAX_ANSWER = 12_000  # characters
@@ -26,34 +26,34 @@ _TOOLS = [
 
 
 @dataclass
-class Answer:
-    steps: list[Entry] = field(default_factory=list)
-    cleanup: list[Entry] = field(default_factory=list)
+class ProposedSteps:
+    steps: list[StepData] = field(default_factory=list)
+    cleanup: list[StepData] = field(default_factory=list)
     bug: str = ""
     fault: str = ""  # why it is no use
 
 
-def ask_for_draft(shop: Workshop, sections: dict[str, str], *, stronger: bool) -> Answer:
+def ask_for_draft(services: AuthoringServices, sections: dict[str, str], *, stronger: bool) -> ProposedSteps:
     """Raises StepFailed when the model cannot be asked."""
-    name, arguments = shop.ask(conversation("draft", sections), _TOOLS, stronger=stronger)
+    name, arguments = services.ask(conversation("draft", sections), _TOOLS, stronger=stronger)
     if name == "report_bug":
-        return Answer(bug=excerpt(shop.scrub(str(arguments.get("reason") or "no reason given")), 300))
+        return ProposedSteps(bug=excerpt(services.scrub(str(arguments.get("reason") or "no reason given")), 300))
     lists = [arguments.get("steps"), arguments.get("cleanup") or []]
     if name != "write_flow" or not all(isinstance(one, list) for one in lists) or len(str(lists)) > _MAX_ANSWER:
-        return Answer(fault="The model did not call write_flow with a short list of steps.")
+        return ProposedSteps(fault="The model did not call write_flow with a short list of steps.")
     steps, cleanup = ([one if isinstance(one, dict) else {str(one): None} for one in entries] for entries in lists)
     if any(str(verb).strip().lower() == "use" for entry in (*steps, *cleanup) for verb in entry):
-        return Answer(fault="The model's draft has a `use` step, and only the set-up may.")
-    return Answer(_scrubbed(steps, shop), _scrubbed(cleanup, shop))
+        return ProposedSteps(fault="The model's draft has a `use` step, and only the set-up may.")
+    return ProposedSteps(_scrubbed(steps, services), _scrubbed(cleanup, services))
 
 
-def as_json(entries: list[Entry]) -> str:
+def as_json(entries: list[StepData]) -> str:
     return "\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
 
 
-def _scrubbed(value: Any, shop: Workshop) -> Any:
+def _scrubbed(value: Any, services: AuthoringServices) -> Any:
     if isinstance(value, dict):
-        return {key: _scrubbed(part, shop) for key, part in value.items()}
+        return {key: _scrubbed(part, services) for key, part in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(part, shop) for part in value]
-    return shop.without_secrets(value) if isinstance(value, str) else value
+        return [_scrubbed(part, services) for part in value]
+    return services.without_secrets(value) if isinstance(value, str) else value

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from monitor.authoring.walk import Walk, note
+from monitor.authoring.step_runner import StepRunner, note
 from monitor.browser.authenticator import Authenticator
 from monitor.checks import triage
 from monitor.config.project import Flow
@@ -20,15 +20,15 @@ class Enrolment(Outcome):
 
 
 def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
-    walk, enrolment, tab = Walk(attempt), Enrolment(), attempt.tab
+    runner, enrolment, tab = StepRunner(attempt), Enrolment(), attempt.tab
     authenticator = tab.authenticator or Authenticator(tab.connection, tab.window)
     for step, following in zip(flow.steps, [*flow.steps[1:], None], strict=True):
-        if not note(enrolment, walk.take(step, following)):
+        if not note(enrolment, runner.take(step, following)):
             return enrolment
     give_up = awake.now() + attempt.step_timeout
     while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:
         tab.wait(0.2)
-    page, last = walk.settled(), attempt.interactions[-1]
+    page, last = runner.settled(), attempt.interactions[-1]
     if not made:
         description = f"The site did not ask for a new passkey. It shows {triage.glimpse(page)}."
         enrolment.finding = Finding(Cause.EXPECTATION_FAILED, description)

@@ -11,10 +11,10 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
 from monitor.authoring import links
+from monitor.authoring.exploration import Exploration, ExploredPage
 from monitor.authoring.landmarks import landmark
-from monitor.authoring.survey import Place, Survey
+from monitor.authoring.step_runner import OPEN_THE_SITE, StepRunner, note
 from monitor.authoring.topics import is_about_chat, shared_topics
-from monitor.authoring.walk import OPEN_THE_SITE, Walk, note
 from monitor.browser import capture
 from monitor.checks import login, notices
 from monitor.checks.forms import has_other_purpose
@@ -38,7 +38,7 @@ _CHAT = Chat(name="chat", rounds=(1, 1), reply_timeout=45, timeout=8)
 
 
 @dataclass(frozen=True)
-class Lead:
+class QueuedLink:
     url: str
     route: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
@@ -47,149 +47,161 @@ class Lead:
 
 
 @dataclass
-class Expedition:
-    walk: Walk
+class ExplorerContext:
+    runner: StepRunner
     seed: tuple[Step, ...]
     interest: str  # pages about this come first
     tries_chat: bool
-    survey: Survey = field(default_factory=Survey)
-    leads: list[Lead] = field(default_factory=list)
+    exploration: Exploration = field(default_factory=Exploration)
+    queue: list[QueuedLink] = field(default_factory=list)
     known: set[str] = field(default_factory=set)
     barred: set[str] = field(default_factory=set)  # addresses that do harm, under whatever label they come
-    chats: list[tuple[bool, str, Place]] = field(default_factory=list)  # whether a box shows, and where
+    chats: list[tuple[bool, str, ExploredPage]] = field(default_factory=list)  # whether a box shows, and where
 
 
-class Tour(TypedDict):
+class ExplorerState(TypedDict):
     pages_left: int
     until: float  # on the `awake` clock
 
 
-def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: bool, attempt: Attempt) -> Survey:
-    graph = StateGraph(Tour, context_schema=Expedition)
-    for node in (set_out, visit, try_chat):
+def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: bool, attempt: Attempt) -> Exploration:
+    graph = StateGraph(ExplorerState, context_schema=ExplorerContext)
+    for node in (start, visit, try_chat):
         graph.add_node(node)
-    graph.add_edge(START, "set_out")
-    for name in ("set_out", "visit"):
+    graph.add_edge(START, "start")
+    for name in ("start", "visit"):
         graph.add_conditional_edges(name, _onward, ["visit", "try_chat", END])
     graph.add_edge("try_chat", END)
-    trip = Expedition(Walk(attempt), seed, interest, tries_chat)
-    graph.compile(name="explore").invoke(Tour(pages_left=max_pages, until=0), context=trip)
-    trip.survey.left_alone |= {lead.route[-1]: "exploring had reached its limit" for lead in trip.leads}
-    return trip.survey
+    context = ExplorerContext(StepRunner(attempt), seed, interest, tries_chat)
+    graph.compile(name="explore").invoke(ExplorerState(pages_left=max_pages, until=0), context=context)
+    context.exploration.left_alone |= {queued.route[-1]: "exploring had reached its limit" for queued in context.queue}
+    return context.exploration
 
 
-def set_out(state: Tour, runtime: Runtime[Expedition]) -> Tour:
-    trip, attempt = runtime.context, runtime.context.walk.attempt
-    steps = trip.seed or (OPEN_THE_SITE,)
-    if all(note(trip.survey, trip.walk.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
-        page = trip.walk.settled()
-        trip.known |= {links.place_of(page.url), links.place_of(attempt.vault.scrub(attempt.site.url))}
+def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerState:
+    context, attempt = runtime.context, runtime.context.runner.attempt
+    steps = context.seed or (OPEN_THE_SITE,)
+    if all(
+        note(context.exploration, context.runner.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)
+    ):
+        page = context.runner.settled()
+        context.known |= {links.address_of(page.url), links.address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
-        trip.survey.shows_account = bool(outside) and login.shows_account(
+        context.exploration.shows_account = bool(outside) and login.shows_account(
             page, outside, awaited=_finds(Purpose.MESSAGE, page)
         )
         # Some apps keep their session in the page, and would lose it by a reload.
-        again = page if trip.seed else _open(trip, page.url, "the start page", again=True)
-        _record(trip, Lead(page.url, via=outside), page, again or page)
+        again = page if context.seed else _open(context, page.url, "the start page", again=True)
+        _record(context, QueuedLink(page.url, via=outside), page, again or page)
     return {"pages_left": state["pages_left"] - 1, "until": awake.now() + SECONDS}
 
 
-def visit(state: Tour, runtime: Runtime[Expedition]) -> dict[str, int]:
-    trip = runtime.context
-    lead = max(trip.leads, key=lambda one: (shared_topics(one.route[-1], trip.interest), -len(one.route), one.in_menu))
-    trip.leads.remove(lead)
-    if page := _open(trip, lead.url, lead.route[-1]):
-        arrived = links.place_of(page.url)
-        if _asks_to_sign_in(page) and not _asks_to_sign_in(lead.via[-1]):
-            trip.survey.troubles.append(f"{quoted(lead.route[-1])} asks for a sign-in when opened by its address.")
-            return {"pages_left": 0 if trip.seed else state["pages_left"] - 1}
-        if not trip.walk.attempt.site.is_home(page.origin):
-            trip.survey.left_alone[lead.route[-1]] = links.AWAY
+def visit(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, int]:
+    context = runtime.context
+    queued = max(
+        context.queue, key=lambda one: (shared_topics(one.route[-1], context.interest), -len(one.route), one.in_menu)
+    )
+    context.queue.remove(queued)
+    if page := _open(context, queued.url, queued.route[-1]):
+        arrived = links.address_of(page.url)
+        if _asks_to_sign_in(page) and not _asks_to_sign_in(queued.via[-1]):
+            context.exploration.troubles.append(
+                f"{quoted(queued.route[-1])} asks for a sign-in when opened by its address."
+            )
+            return {"pages_left": 0 if context.seed else state["pages_left"] - 1}
+        if not context.runner.attempt.site.is_home(page.origin):
+            context.exploration.left_alone[queued.route[-1]] = links.AWAY
         elif complaint := _complaint(page):
-            trip.survey.troubles.append(f"{quoted(lead.route[-1])} shows {quoted(complaint)}.")
-        elif arrived == links.place_of(lead.url) or arrived not in trip.known:
-            trip.known.add(arrived)
+            context.exploration.troubles.append(f"{quoted(queued.route[-1])} shows {quoted(complaint)}.")
+        elif arrived == links.address_of(queued.url) or arrived not in context.known:
+            context.known.add(arrived)
             # A second load shows which of its words are drawn by lot.
-            _record(trip, lead, page, _open(trip, lead.url, lead.route[-1], again=True))
+            _record(context, queued, page, _open(context, queued.url, queued.route[-1], again=True))
     return {"pages_left": state["pages_left"] - 1}
 
 
-def try_chat(state: Tour, runtime: Runtime[Expedition]) -> dict[str, int]:
-    trip = runtime.context
-    _, url, place = max(trip.chats, key=lambda one: one[0])
-    if trip.walk.settled().url == url or _open(trip, url, place.route[-1] if place.route else "the start page"):
-        finding = trip.walk.take(_CHAT).finding
-        trip.survey.chat = None if finding and finding.cause == Cause.CONTROL_MISSING else place
-        trip.survey.troubles += [f"The chat failed: {finding.description}"] if finding and trip.survey.chat else []
+def try_chat(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, int]:
+    context = runtime.context
+    _, url, explored = max(context.chats, key=lambda one: one[0])
+    if context.runner.settled().url == url or _open(
+        context, url, explored.route[-1] if explored.route else "the start page"
+    ):
+        finding = context.runner.take(_CHAT).finding
+        context.exploration.chat = None if finding and finding.cause == Cause.CONTROL_MISSING else explored
+        context.exploration.troubles += (
+            [f"The chat failed: {finding.description}"] if finding and context.exploration.chat else []
+        )
     return {}
 
 
-def _onward(state: Tour, runtime: Runtime[Expedition]) -> str:
-    trip = runtime.context
-    if not trip.survey.passed or trip.walk.attempt.frozen:
+def _onward(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> str:
+    context = runtime.context
+    if not context.exploration.passed or context.runner.attempt.frozen:
         return END
-    if trip.leads and state["pages_left"] > 0 and awake.now() < state["until"]:
+    if context.queue and state["pages_left"] > 0 and awake.now() < state["until"]:
         return "visit"
-    return "try_chat" if trip.chats and trip.tries_chat else END
+    return "try_chat" if context.chats and context.tries_chat else END
 
 
-def _open(trip: Expedition, url: str, label: str, *, again: bool = False) -> Page | None:
+def _open(context: ExplorerContext, url: str, label: str, *, again: bool = False) -> Page | None:
     # A username such as `admin` is scrubbed from the site's own addresses too.
-    path = expand(url, {"username": trip.walk.attempt.site.username or ""})
-    ran = trip.walk.take(Goto(name=f"{'reload' if again else 'open'} {label}", path=path))
+    path = expand(url, {"username": context.runner.attempt.site.username or ""})
+    ran = context.runner.take(Goto(name=f"{'reload' if again else 'open'} {label}", path=path))
     if not ran.finding:
-        return trip.walk.settled()
-    trip.survey.troubles.append(f"{quoted(label)} did not open: {ran.finding.description}")
+        return context.runner.settled()
+    context.exploration.troubles.append(f"{quoted(label)} did not open: {ran.finding.description}")
     if ran.result.verdict != Verdict.UNHEALTHY:  # turned away, or without a browser
-        trip.leads.clear()
-        trip.chats.clear()
+        context.queue.clear()
+        context.chats.clear()
     return None
 
 
-def _record(trip: Expedition, lead: Lead, page: Page, again: Page | None) -> None:
+def _record(context: ExplorerContext, queued: QueuedLink, page: Page, again: Page | None) -> None:
     if not again:
         return
-    label = lead.route[-1] if lead.route else ""
+    label = queued.route[-1] if queued.route else ""
     url = urlsplit(page.url)
-    place = Place(
-        route=lead.route,
-        steps=lead.steps,
-        address=links.place_of(url._replace(query=url.query if page.url == lead.url else "").geturl()),
+    explored = ExploredPage(
+        route=queued.route,
+        steps=queued.steps,
+        address=links.address_of(url._replace(query=url.query if page.url == queued.url else "").geturl()),
         title=page.title,
         text=page.text,
         view=view.render(page, _VIEW_BYTES),
-        landmark=landmark(page, again, lead.via, label),
+        landmark=landmark(page, again, queued.via, label),
     )
-    trip.survey.places.append(place)
+    context.exploration.pages.append(explored)
     headings = " ".join([label, *(block.text for block in page.blocks if block.heading)])
     # Deeper in a site, a message box may well write to a person.
-    has_box = _finds(Purpose.MESSAGE, page) and (not lead.route or "chat" in things(headings))
-    if has_box or (not lead.route and (_finds(Purpose.LAUNCHER, page) or is_about_chat(trip.interest))):
-        trip.chats.append((has_box, page.url, place))
-    if len(lead.route) < _DEPTH:
-        _gather(trip, replace(lead, via=(*lead.via, page) if lead.route else (page,)), again)
+    has_box = _finds(Purpose.MESSAGE, page) and (not queued.route or "chat" in things(headings))
+    if has_box or (not queued.route and (_finds(Purpose.LAUNCHER, page) or is_about_chat(context.interest))):
+        context.chats.append((has_box, page.url, explored))
+    if len(queued.route) < _DEPTH:
+        _gather(context, replace(queued, via=(*queued.via, page) if queued.route else (page,)), again)
 
 
-def _gather(trip: Expedition, here: Lead, page: Page) -> None:
+def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
     """`page` is the one that the browser shows."""
-    attempt = trip.walk.attempt
-    trip.barred |= {links.place_of(one.href) for one in page.controls if one.href and links.is_dangerous(one)}
-    trip.leads = [lead for lead in trip.leads if links.place_of(lead.url) not in trip.barred]
+    attempt = context.runner.attempt
+    context.barred |= {links.address_of(one.href) for one in page.controls if one.href and links.is_dangerous(one)}
+    context.queue = [queued for queued in context.queue if links.address_of(queued.url) not in context.barred]
     for link in page.controls:
-        in_menu, place = link.region in ("nav", "header", "aside"), links.place_of(link.href)
-        is_content = here.route and not in_menu and not shared_topics(link.name, trip.interest)
-        if not link.href or link.disabled or is_content or (place in trip.known and link.origin in link.href):
+        in_menu, explored = link.region in ("nav", "header", "aside"), links.address_of(link.href)
+        is_content = here.route and not in_menu and not shared_topics(link.name, context.interest)
+        if not link.href or link.disabled or is_content or (explored in context.known and link.origin in link.href):
             continue
         why = links.objection(link, page, attempt.site)
-        is_barred = place in trip.barred or names_in(link.href) - {"username"}
+        is_barred = explored in context.barred or names_in(link.href) - {"username"}
         if not why and (is_barred or links.does_more(capture.html(attempt.tab, link))):
             why = links.ACTS
         if why:
-            trip.survey.left_alone.setdefault(link.name or place, why)
+            context.exploration.left_alone.setdefault(link.name or explored, why)
         else:
-            step = f"Open {place}" if _has_twin(link, page) else f'Click "{link.name}"'
-            trip.leads.append(Lead(link.href, (*here.route, link.name), (*here.steps, step), here.via, in_menu))
-            trip.known.add(place)
+            step = f"Open {explored}" if _has_twin(link, page) else f'Click "{link.name}"'
+            context.queue.append(
+                QueuedLink(link.href, (*here.route, link.name), (*here.steps, step), here.via, in_menu)
+            )
+            context.known.add(explored)
 
 
 def _has_twin(link: Control, page: Page) -> bool:

@@ -8,13 +8,13 @@ from typing import Any
 
 import yaml
 
-from monitor.authoring.plain_steps import Entry
+from monitor.authoring.plain_steps import StepData
 from monitor.config.files import load_flow_file
 from monitor.config.linking import link_flow
 from monitor.config.project import Flow, Project
 
 
-def flow_text(header: dict[str, str], steps: list[Entry], cleanup: list[Entry]) -> str:
+def flow_text(header: dict[str, str], steps: list[StepData], cleanup: list[StepData]) -> str:
     text = _dump(header, inline=False)
     for key, entries in (("steps", steps), ("cleanup", cleanup)):
         text += f"{key}:\n" + "".join(map(_step, entries)) if entries else ""
@@ -30,7 +30,7 @@ def load_draft(name: str, text: str, project: Project) -> Flow:
     return link_flow(name, project.flow_files | {name: file}, dict(project.profiles), project.root)
 
 
-def _step(entry: Entry) -> str:
+def _step(entry: StepData) -> str:
     if list(entry.values()) in ([None], [{}]):
         return f"  - {_dump(next(iter(entry)), inline=False).splitlines()[0]}\n"
     is_simple = "chat" in entry or not any(isinstance(value, dict | list) for value in entry.values())

@@ -1,6 +1,5 @@
 """The graph behind `synthmon generate`: each scenario goes round its cycle, then a person approves the flows."""
 
-import hashlib
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -15,9 +14,10 @@ from langgraph.types import Command, interrupt
 from langsmith import tracing_context
 
 from monitor.authoring import cycle, guards
-from monitor.authoring.briefs import Brief
-from monitor.authoring.cycle import Context
-from monitor.authoring.progress import Item, Progress, Status, last_text
+from monitor.authoring.checkpoint import thread_id
+from monitor.authoring.cycle import GenerationContext
+from monitor.authoring.flow_specs import FlowSpec
+from monitor.authoring.progress import GenerationState, ScenarioProgress, ScenarioStatus, last_text
 from monitor.config.errors import ConfigError
 from monitor.config.files import find_files
 from monitor.domain.text import quoted
@@ -27,21 +27,24 @@ _TURNS_PER_SCENARIO = 4 * cycle.MAX_ATTEMPTS + 2
 
 
 def generate(
-    context: Context, saver: SqliteSaver, say: Callable[[str], None], approve: Callable[[list[Item]], list[str]]
-) -> list[Item]:
+    context: GenerationContext,
+    saver: SqliteSaver,
+    say: Callable[[str], None],
+    approve: Callable[[list[ScenarioProgress]], list[str]],
+) -> list[ScenarioProgress]:
     """Goes on from the checkpoint, if the plan is as it was. `approve` picks the flows to write. Raises Halted."""
-    graph, thread = _graph(saver), _fingerprint(context)
+    graph, thread = _graph(saver), thread_id(context.specs, overwrite=context.overwrite)
     config: RunnableConfig = {
         "configurable": {"thread_id": thread},
-        "recursion_limit": _TURNS_PER_SCENARIO * len(context.briefs) + 10,
+        "recursion_limit": _TURNS_PER_SCENARIO * len(context.specs) + 10,
     }
-    start: Progress | Command[Any] | None = None
+    start: GenerationState | Command[Any] | None = None
     if saved := graph.get_state(config).values:
-        say(f"Resuming: {len(saved['finished'])} of {len(context.briefs)} scenarios are done.")
+        say(f"Resuming: {len(saved['finished'])} of {len(context.specs)} scenarios are done.")
     else:
         _forget(saver, context.folder)
-        start = Progress(finished=[], current=None)
-    with tracing_context(enabled=context.briefs[0].shop.settings.model.tracing):
+        start = GenerationState(finished=[], current=None)
+    with tracing_context(enabled=context.specs[0].services.settings.model.tracing):
         while True:
             for news in graph.stream(start, config, context=context, stream_mode="custom", durability="sync"):
                 say(str(news))
@@ -50,66 +53,72 @@ def generate(
                 break
             start = Command(resume={"approved": approve(state.interrupts[0].value)})
     saver.delete_thread(thread)
-    finished: list[Item] = state.values["finished"]
+    finished: list[ScenarioProgress] = state.values["finished"]
     return finished
 
 
-def begin(state: Progress, runtime: Runtime[Context]) -> dict[str, Item]:
+def begin(state: GenerationState, runtime: Runtime[GenerationContext]) -> dict[str, ScenarioProgress]:
     context, position = runtime.context, len(state["finished"])
-    brief = context.briefs[position]
-    brief.shop.renew_budget()
-    runtime.stream_writer(f"{brief.scenario.title} ({position + 1} of {len(context.briefs)})")
-    status, reason = _obstacle(brief, context) or ("open", "")
-    return {"current": Item(name=brief.name, title=brief.scenario.title, status=status, reason=reason, drafts=[])}
+    spec = context.specs[position]
+    spec.services.renew_budget()
+    runtime.stream_writer(f"{spec.scenario.title} ({position + 1} of {len(context.specs)})")
+    status, reason = _obstacle(spec, context) or ("open", "")
+    return {
+        "current": ScenarioProgress(name=spec.name, title=spec.scenario.title, status=status, reason=reason, drafts=[])
+    }
 
 
-def finish(state: Progress, runtime: Runtime[Context]) -> Progress:
+def finish(state: GenerationState, runtime: Runtime[GenerationContext]) -> GenerationState:
     assert state["current"]
     runtime.stream_writer(f"  {state['current']['status'].replace('_', ' ').capitalize()}.")
     return {"finished": [*state["finished"], state["current"]], "current": None}
 
 
-def approval(state: Progress, runtime: Runtime[Context]) -> dict[str, list[Item]]:
-    passed = [item for item in state["finished"] if item["status"] == "passed"]
+def approval(state: GenerationState, runtime: Runtime[GenerationContext]) -> dict[str, list[ScenarioProgress]]:
+    passed = [progress for progress in state["finished"] if progress["status"] == "passed"]
     approved = interrupt(passed)["approved"] if passed else []
-    declined = [item for item in passed if item["name"] not in approved]
-    return {"finished": [item | {"status": "declined"} if item in declined else item for item in state["finished"]]}
+    declined = [progress for progress in passed if progress["name"] not in approved]
+    return {
+        "finished": [
+            progress | {"status": "declined"} if progress in declined else progress for progress in state["finished"]
+        ]
+    }
 
 
-def write(state: Progress, runtime: Runtime[Context]) -> dict[str, list[Item]]:
-    pairs = zip(state["finished"], runtime.context.briefs, strict=True)
-    return {"finished": [_written(item, brief, runtime.context) for item, brief in pairs]}
+def write(state: GenerationState, runtime: Runtime[GenerationContext]) -> dict[str, list[ScenarioProgress]]:
+    pairs = zip(state["finished"], runtime.context.specs, strict=True)
+    return {"finished": [_written(progress, spec, runtime.context) for progress, spec in pairs]}
 
 
-def path_of(brief: Brief) -> Path:
-    root = brief.shop.project.root
-    return find_files(root, "flows", []).get(brief.name, root / "flows" / f"{brief.name}.yaml")
+def path_of(spec: FlowSpec) -> Path:
+    root = spec.services.project.root
+    return find_files(root, "flows", []).get(spec.name, root / "flows" / f"{spec.name}.yaml")
 
 
-def _written(item: Item, brief: Brief, context: Context) -> Item:
-    if item["status"] != "passed":
-        return item
-    path, content = path_of(brief), last_text(item).encode()
+def _written(progress: ScenarioProgress, spec: FlowSpec, context: GenerationContext) -> ScenarioProgress:
+    if progress["status"] != "passed":
+        return progress
+    path, content = path_of(spec), last_text(progress).encode()
     if path.exists() and not context.overwrite and path.read_bytes() != content:
-        return item | {"status": "exists"}
+        return progress | {"status": "exists"}
     path.parent.mkdir(exist_ok=True)
     write_atomically(path, content)
     path.chmod(0o644)  # it holds no secret, and the daemon may run as another user
-    shutil.rmtree(context.folder / brief.name, ignore_errors=True)
-    return item | {"status": "written"}
+    shutil.rmtree(context.folder / spec.name, ignore_errors=True)
+    return progress | {"status": "written"}
 
 
-def _obstacle(brief: Brief, context: Context) -> tuple[Status, str] | None:
+def _obstacle(spec: FlowSpec, context: GenerationContext) -> tuple[ScenarioStatus, str] | None:
     """What no draft could get past."""
-    if path_of(brief).exists() and not context.overwrite:
+    if path_of(spec).exists() and not context.overwrite:
         return "exists", ""
-    unclear, opinions = brief.translation.lines("do"), brief.translation.lines("judge")
-    if (unclear or opinions) and not brief.shop.has_model:
+    unclear, opinions = spec.translation.lines("do"), spec.translation.lines("judge")
+    if (unclear or opinions) and not spec.services.has_model:
         lines = [f"The step {quoted(line)} is not a plain one, such as `Click Billing`." for line in unclear]
         lines += [f'The result {quoted(line)} is not plain, as `The page shows "Paid"` is.' for line in opinions]
         return "needs_model", " ".join([*lines, "Reword it, or set OPENAI_API_KEY or `model.base_url`."])
     try:
-        own = brief.planned().steps[brief.set_up() :]
+        own = spec.planned().steps[spec.set_up() :]
     except ConfigError as error:
         return "gave_up", f"The scenario cannot be a flow: {cycle.in_words(error)}."
     if guards.asserts_nothing(own):
@@ -117,8 +126,8 @@ def _obstacle(brief: Brief, context: Context) -> tuple[Status, str] | None:
     return None
 
 
-def _after(passed: str) -> Callable[[Progress], str]:
-    def route(state: Progress) -> str:
+def _after(passed: str) -> Callable[[GenerationState], str]:
+    def route(state: GenerationState) -> str:
         assert state["current"]
         if state["current"]["status"] != "open":
             return "finish"
@@ -127,12 +136,13 @@ def _after(passed: str) -> Callable[[Progress], str]:
     return route
 
 
-def _next_scenario(state: Progress, runtime: Runtime[Context]) -> str:
-    return "begin" if len(state["finished"]) < len(runtime.context.briefs) else "approval"
+def _next_scenario(state: GenerationState, runtime: Runtime[GenerationContext]) -> str:
+    return "begin" if len(state["finished"]) < len(runtime.context.specs) else "approval"
 
 
-def _graph(saver: SqliteSaver) -> CompiledStateGraph[Progress, Context, Any, Any]:
-    graph = StateGraph(Progress, context_schema=Context)
+def _graph(saver: SqliteSaver) -> CompiledStateGraph[GenerationState, GenerationContext, Any, Any]:
+    # A checkpoint names these nodes and the state's keys, so renaming one changes its format.
+    graph = StateGraph(GenerationState, context_schema=GenerationContext)
     for node in (begin, cycle.draft, cycle.check, cycle.run, cycle.review, finish, approval, write):
         graph.add_node(node)
     graph.add_edge(START, "begin")
@@ -148,14 +158,6 @@ def _graph(saver: SqliteSaver) -> CompiledStateGraph[Progress, Context, Any, Any
     graph.add_edge("approval", "write")
     graph.add_edge("write", END)
     return graph.compile(checkpointer=saver, name="generate")
-
-
-def _fingerprint(context: Context) -> str:
-    """Of all that the finished scenarios depended on."""
-    said = [
-        (one.name, one.scenario, one.header, one.seed, one.shop.site.url, one.shop.has_model) for one in context.briefs
-    ]
-    return hashlib.sha256(repr([said, context.overwrite]).encode()).hexdigest()[:16]
 
 
 def _forget(saver: SqliteSaver, folder: Path) -> None:

@@ -19,7 +19,7 @@ VERBS = re.compile(
     r"|action|danger|destructive|become|sudo|book|order|forget)\b"
 )
 # In a language whose verbs we cannot read, a link has to name one of these.
-PLACES = re.compile(
+PAGE_NAMES = re.compile(
     r"\b(home|dashboard|overview|about|pricing|plans|docs|documentation|faq|blog|news|reports|projects|products|orders"
     r"|users|groups|team|library|history|status|inbox|files|analytics|customers|u?e?bersicht|übersicht|berichte|projekte"
     r"|preise|bestellungen|accueil|tableau de bord|projets|tarifs|commandes|inicio|panel|proyectos|precios|pedidos"

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from monitor.authoring.link_words import DANGER, PLACES, VERBS
+from monitor.authoring.link_words import DANGER, PAGE_NAMES, VERBS
 from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, things
 from monitor.domain.page import Control, Page
 from monitor.domain.site import Site, origin_of
@@ -43,7 +43,7 @@ def objection(link: Control, page: Page, site: Site) -> str | None:
     ):
         return "it is one record or date among many"
     is_english = page.language in ("", "en") and words(link.name).isascii()
-    if not is_english and not any(things(text) or PLACES.search(words(text)) for text in (link.name, *route[-1:])):
+    if not is_english and not any(things(text) or PAGE_NAMES.search(words(text)) for text in (link.name, *route[-1:])):
         return "its words are not known"
     return None
 
@@ -59,7 +59,7 @@ def does_more(html: str) -> bool:
     return bool(_DOES_MORE.search(html.partition(">")[0]))
 
 
-def place_of(url: str) -> str:
+def address_of(url: str) -> str:
     """What tells one page from another. A fragment does only where an app routes by it."""
     parts = urlsplit(url)
     fragment = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""

@@ -4,7 +4,7 @@ import re
 
 from monitor.authoring.quotes import QUOTE, Sentence
 
-Wanted = dict[str, list[str]]  # the long form of `expect`
+ExpectData = dict[str, list[str]]  # the long form of `expect`
 
 _STARTS = re.compile(
     r"(?:(?:and|then|i|you|we|should) )*(?:expect(?:ed)?|verify|assert|ensure|make sure|observe|see|confirm that"
@@ -51,9 +51,9 @@ def is_about_reply(result: str) -> bool:
     return bool(re.search(r"\b(repl(y|ies)|answers?|response|responds)\b", Sentence(result).masked, re.IGNORECASE))
 
 
-def wanted_by(result: str) -> Wanted | None:
+def expectation_in(result: str) -> ExpectData | None:
     """None if it takes a model's judgement."""
-    sentence, wanted, key = Sentence(result), Wanted(), "text"
+    sentence, wanted, key = Sentence(result), ExpectData(), "text"
     if _ASKS_MORE.search(_PATH.sub("", re.sub(QUOTE, "", sentence.masked))):
         return None
     clauses = _CLAUSE.split(sentence.masked)

@@ -7,7 +7,7 @@ from typing import Any
 from monitor.authoring.quotes import QUOTE, Sentence
 from monitor.domain.keys import parse_keys
 
-Entry = dict[str, Any]  # a step as it is in a flow's YAML; a bare verb has the value None
+StepData = dict[str, Any]  # a step as it is in a flow's YAML; a bare verb has the value None
 HOME = "/"
 
 _LEAD_IN = re.compile(
@@ -40,7 +40,7 @@ def _target(parts: dict[str, str]) -> str | dict[str, str]:
     return {"text": parts["label"], "within": parts["within"]} if "within" in parts else parts["label"]
 
 
-def _press(parts: dict[str, str]) -> list[Entry]:
+def _press(parts: dict[str, str]) -> list[StepData]:
     try:
         parse_keys(parts["key"])
     except ValueError:
@@ -48,13 +48,13 @@ def _press(parts: dict[str, str]) -> list[Entry]:
     return [{"press": parts["key"]}]
 
 
-def _open(parts: dict[str, str]) -> list[Entry]:
+def _open(parts: dict[str, str]) -> list[StepData]:
     return [{"goto" if re.match(r"/|https?://", parts["label"]) else "click": parts["label"]}]
 
 
 _GO = r"(?:open|go|navigate|visit|browse|load|return|switch)s?(?: back)?(?: to)?"
 _CHAT = r"(?:the )?(?:chat|assistant|bot|chatbot)"
-_RULES: dict[str, Callable[[dict[str, str]], list[Entry]]] = {
+_RULES: dict[str, Callable[[dict[str, str]], list[StepData]]] = {
     rf"(?:am |is )?(?:sign|log)(?:s|g?ed)?[ -]?(?:in|on)(?: ?to the (?:site|app|application|admin|admin site))?"
     rf"(?: (?:as|with|using)(?: {_ACCOUNT})*(?: (?:{_CREDENTIALS}))?)?": lambda _: [{"login": None}],
     r"(?P<words>(?:sign|log) ?out)": lambda parts: [{"click": parts["words"].capitalize()}],
@@ -88,7 +88,7 @@ _RULES: dict[str, Callable[[dict[str, str]], list[Entry]]] = {
 }
 
 
-def plain_steps(text: str) -> list[Entry] | None:
+def plain_steps(text: str) -> list[StepData] | None:
     """None if it takes a model to tell what is meant."""
     sentence = Sentence(text)
     if (whole := _one(sentence.masked, sentence)) is not None:
@@ -101,7 +101,7 @@ def is_plain(text: str) -> bool:
     return plain_steps(text) is not None
 
 
-def _one(masked: str, sentence: Sentence) -> list[Entry] | None:
+def _one(masked: str, sentence: Sentence) -> list[StepData] | None:
     for pattern, build in _RULES.items():
         if found := re.fullmatch(pattern, _LEAD_IN.sub("", masked), re.IGNORECASE):
             try:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-Source = Literal["requirements", "observed"]
+Provenance = Literal["requirements", "observed"]
 SIGN_IN, NO_SEED = "sign in", "none"  # the seeds that are not flows
 DEFAULT_SCHEDULE = "every 15m"
 
@@ -14,9 +14,9 @@ class Unusable(Exception):
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedResult:
     text: str
-    source: Source | None = None
+    source: Provenance | None = None
     contradiction: str = ""  # what the site does instead
 
 
@@ -25,7 +25,7 @@ class Scenario:
     title: str
     description: str = ""
     steps: list[str] = field(default_factory=list)
-    expected: list[Expected] = field(default_factory=list)
+    expected: list[ExpectedResult] = field(default_factory=list)
     cleanup: list[str] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)  # those that differ from the plan's
 
@@ -36,7 +36,7 @@ class Scenario:
 
 
 @dataclass
-class Plan:
+class ScenarioPlan:
     title: str = ""
     settings: dict[str, str] = field(default_factory=dict)
     scenarios: list[Scenario] = field(default_factory=list)

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from monitor.authoring.markdown import Line, lines_of
-from monitor.authoring.plain_results import as_result, wanted_by
+from monitor.authoring.plain_results import as_result, expectation_in
 from monitor.authoring.plain_steps import is_plain
-from monitor.authoring.plan import Expected, Plan, Scenario, Unusable
+from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Unusable
 
 MAX_SCENARIOS, MAX_LINES = 50, 60
 _LABELS = {
@@ -23,9 +23,9 @@ _MARK = re.compile(r"\s*[(\[](?:from )?(?:the )?(?:observed|requirements?)(?:[;,
 _NUMBERING = re.compile(r"^\d+(\.\d+)*[.):]?\s+")
 
 
-def parse_plan(markdown: str) -> Plan:
+def parse_plan(markdown: str) -> ScenarioPlan:
     """A heading with steps or expected results under it is a scenario. Raises Unusable."""
-    reader = _Reader()
+    reader = _PlanReader()
     for line in lines_of(markdown):
         reader.read(line)
     plan = reader.finish()
@@ -37,9 +37,9 @@ def parse_plan(markdown: str) -> Plan:
     return plan
 
 
-class _Reader:
+class _PlanReader:
     def __init__(self) -> None:
-        self._plan, self._section = Plan(), Scenario("")
+        self._plan, self._section = ScenarioPlan(), Scenario("")
         self._part = ""  # the label that the lines are under
         self._bullets: list[str] = []  # under no label: steps, or only remarks
         self._step_indent = 0
@@ -68,7 +68,7 @@ class _Reader:
         else:
             self._add(line)
 
-    def finish(self) -> Plan:
+    def finish(self) -> ScenarioPlan:
         self._start("")
         return self._plan
 
@@ -88,7 +88,7 @@ class _Reader:
         elif not done.steps and (done.expected or any(map(is_plain, self._bullets))):
             done.steps = self._bullets
         elif done.steps and not done.expected:
-            done.expected = [Expected(text) for text in self._bullets]
+            done.expected = [ExpectedResult(text) for text in self._bullets]
         if done.steps or done.expected:
             self._plan.scenarios.append(replace(done, title=done.title or "Check"))
         else:
@@ -102,7 +102,7 @@ class _Reader:
         if self._part == "expected" and line.kind == "numbered" and is_plain(text) and section.expected:
             self._part = "steps"
         if self._part == "expected":
-            section.expected.append(Expected(text))
+            section.expected.append(ExpectedResult(text))
         elif self._part == "cleanup":
             section.cleanup.append(text)
         elif self._part or line.kind == "numbered" or re.match(r"(Given|When|Then|And) ", text):
@@ -132,7 +132,7 @@ def reads_as_label(text: str) -> bool:
 
 
 def _checks(step: str) -> bool:
-    return bool((result := as_result(step)) and wanted_by(result))
+    return bool((result := as_result(step)) and expectation_in(result))
 
 
 def _label_of(text: str) -> str:

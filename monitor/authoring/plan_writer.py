@@ -2,14 +2,14 @@
 
 import re
 
-from monitor.authoring.plan import Expected, Plan, Scenario
+from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan
 from monitor.authoring.plan_reader import reads_as_label
 from monitor.domain.text import excerpt
 
 _MARKUP = re.compile(r"[\\`*<\[|]|(?<!\w)_|^[#>+-]|(?<=^\d)\.")
 
 
-def to_markdown(plan: Plan) -> str:
+def to_markdown(plan: ScenarioPlan) -> str:
     parts = [f"# {_text(plan.title)}", "\n".join(f"- {key.title()}: {value}" for key, value in plan.settings.items())]
     parts += map(scenario_markdown, plan.scenarios)
     if notes := {heading: lines for heading, lines in plan.notes.items() if lines}:
@@ -33,7 +33,7 @@ def _numbered(steps: list[str]) -> str:
     return "\n".join(f"{number}. {_text(step)}" for number, step in enumerate(steps, 1))
 
 
-def _mark(expected: Expected) -> str:
+def _mark(expected: ExpectedResult) -> str:
     contradiction = f"; CONTRADICTED: {_text(expected.contradiction)}" if expected.contradiction else ""
     return f" ({expected.source}{contradiction})" if expected.source else ""
 

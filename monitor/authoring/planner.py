@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel, Field, ValidationError
 
+from monitor.authoring.exploration import Exploration
 from monitor.authoring.guards import oversteps
 from monitor.authoring.landmarks import is_stable
 from monitor.authoring.links import sounds_like_an_action
-from monitor.authoring.plan import Expected, Scenario
+from monitor.authoring.plan import ExpectedResult, Scenario
 from monitor.authoring.plan_writer import scenario_markdown
 from monitor.authoring.prompting import TEXT, array, conversation, record, tool
 from monitor.authoring.quotes import quotes_in
 from monitor.authoring.requirements import Requirement
-from monitor.authoring.survey import Survey
+from monitor.authoring.services import AuthoringServices
 from monitor.authoring.topics import shared_topics
 from monitor.authoring.translation import translate
-from monitor.authoring.workshop import Workshop
 from monitor.domain.placeholders import PLACEHOLDER
 from monitor.domain.text import excerpt, has_text, quoted, words
 
@@ -40,23 +40,23 @@ _SCENARIO = record(
 _TOOL = tool("write_plan", "Give the plan's scenarios.", record(scenarios=array(_SCENARIO, "Ten at most.")))
 
 
-class _Result(BaseModel):
+class _ProposedResult(BaseModel):
     text: str
     requirement: int | None = 0
     contradiction: str | None = ""
 
 
-class _Scenario(BaseModel):
+class _ProposedScenario(BaseModel):
     title: str = Field(min_length=1)
     description: str = ""
     requirements: list[int] | None = None
     steps: list[str] = Field(max_length=25)
-    expected: list[_Result] = Field(min_length=1, max_length=15)
+    expected: list[_ProposedResult] = Field(min_length=1, max_length=15)
     cleanup: list[str] | None = Field(default=None, max_length=15)
 
 
-class _Answer(BaseModel):
-    scenarios: list[_Scenario] = Field(max_length=20)
+class _ProposedPlan(BaseModel):
+    scenarios: list[_ProposedScenario] = Field(max_length=20)
 
 
 @dataclass
@@ -69,8 +69,8 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Planner:
-    shop: Workshop
-    survey: Survey
+    services: AuthoringServices
+    exploration: Exploration
     seed: str
     goal: str
     requirements: list[Requirement]
@@ -78,22 +78,22 @@ class Planner:
     def propose(self, planned: list[Scenario], earlier: Proposal | None) -> Proposal:
         """Raises StepFailed when the model cannot be asked."""
         messages = conversation("plan", self._sections(planned, earlier))
-        name, arguments = self.shop.ask(messages, [_TOOL], stronger=earlier is not None)
+        name, arguments = self.services.ask(messages, [_TOOL], stronger=earlier is not None)
         if name != "write_plan":
             return Proposal(objections=["The model did not call write_plan."])
         try:
-            answer = _Answer.model_validate(arguments)
+            answer = _ProposedPlan.model_validate(arguments)
         except ValidationError as error:
             first = error.errors()[0]
             return Proposal(objections=[f"The call to write_plan was wrong at {first['loc']}: {first['msg']}."])
-        proposal = Proposal(answer=excerpt(self.shop.scrub(answer.model_dump_json(exclude_defaults=True)), 5000))
+        proposal = Proposal(answer=excerpt(self.services.scrub(answer.model_dump_json(exclude_defaults=True)), 5000))
         for scenario in answer.scenarios:
             self._admit(scenario, proposal)
         return proposal
 
-    def _admit(self, given: _Scenario, proposal: Proposal) -> None:
+    def _admit(self, given: _ProposedScenario, proposal: Proposal) -> None:
         def clean(text: str) -> str:
-            return excerpt(self.shop.without_secrets(text), 300)
+            return excerpt(self.services.without_secrets(text), 300)
 
         lists = [list(map(clean, lines)) for lines in (given.steps, given.cleanup or [])]
         scenario = Scenario(excerpt(clean(given.title), 60), clean(given.description), lists[0], [], lists[1])
@@ -104,10 +104,10 @@ class Planner:
         for result in given.expected:
             text, number = clean(result.text), result.requirement or 0
             if self._is_required(text, number, scenario):
-                scenario.expected.append(Expected(text, "requirements", clean(result.contradiction or "")))
+                scenario.expected.append(ExpectedResult(text, "requirements", clean(result.contradiction or "")))
                 cited.add(number)
             elif self._was_seen(text, scenario):
-                scenario.expected.append(Expected(text, "observed"))
+                scenario.expected.append(ExpectedResult(text, "observed"))
             else:
                 why = "is neither in the requirements nor lasting text on a page that was seen"
                 proposal.objections.append(f"{quoted(scenario.title)}: {text} {why}.")
@@ -138,10 +138,10 @@ class Planner:
         return all(has_text(source, part) for part in parts if part)
 
     def _was_seen(self, text: str, scenario: Scenario) -> bool:
-        seen = "\n".join(f"{place.text}\n{place.title}\n{place.address}/" for place in self.survey.places)
+        seen = "\n".join(f"{page.text}\n{page.title}\n{page.address}/" for page in self.exploration.pages)
         quotes = quotes_in(text)
         if not quotes:
-            return not translate(Scenario("", steps=scenario.steps, expected=[Expected(text)])).lines("judge")
+            return not translate(Scenario("", steps=scenario.steps, expected=[ExpectedResult(text)])).lines("judge")
         return all(one in _typed(scenario) or (has_text(seen, one) and is_stable(one)) for one in quotes)
 
     def _sections(self, planned: list[Scenario], earlier: Proposal | None) -> dict[str, str]:
@@ -153,12 +153,12 @@ class Planner:
             "Scenarios already planned, which stay": "\n\n".join(map(scenario_markdown, planned))[:4000],
         }
         interest = f"{self.goal} {sections['The requirements']}"
-        start, *others = self.survey.places
+        start, *others = self.exploration.pages
         room = _PAGES_BYTES
-        for place in [start, *sorted(others, key=lambda one: -shared_topics(one.route[-1], interest))]:
-            room -= len(place.view.encode("unicode_escape"))
-            title = f"The page after: {'; '.join(place.steps) or 'the set-up'} (data from the site)"
-            sections[title] = place.view if room > 0 else place.view.partition("\n")[0]
+        for page in [start, *sorted(others, key=lambda one: -shared_topics(one.route[-1], interest))]:
+            room -= len(page.view.encode("unicode_escape"))
+            title = f"The page after: {'; '.join(page.steps) or 'the set-up'} (data from the site)"
+            sections[title] = page.view if room > 0 else page.view.partition("\n")[0]
         if earlier:
             sections["Your last answer"] = earlier.answer
             sections["What was refused in it; answer again in full"] = "\n".join(earlier.objections[:10])

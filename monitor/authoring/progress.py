@@ -2,35 +2,35 @@
 
 from typing import Literal, TypedDict
 
-from monitor.authoring.plain_steps import Entry
+from monitor.authoring.plain_steps import StepData
 
-Status = Literal["open", "passed", "written", "declined", "exists", "needs_model", "suspected_bug", "gave_up"]
+ScenarioStatus = Literal["open", "passed", "written", "declined", "exists", "needs_model", "suspected_bug", "gave_up"]
 
 
 class Draft(TypedDict):
     author: str  # `rules`, or a model's name
-    steps: list[Entry]
-    cleanup: list[Entry]
+    steps: list[StepData]
+    cleanup: list[StepData]
     text: str  # the flow's file; empty if the model gave none
     failure: str
     cause: str  # of a failure on the live site
     evidence: str
 
 
-class Item(TypedDict):
+class ScenarioProgress(TypedDict):
     """One scenario."""
 
     name: str
     title: str
-    status: Status
+    status: ScenarioStatus
     reason: str
     drafts: list[Draft]
 
 
-class Progress(TypedDict):
-    finished: list[Item]
-    current: Item | None
+class GenerationState(TypedDict):
+    finished: list[ScenarioProgress]
+    current: ScenarioProgress | None
 
 
-def last_text(item: Item) -> str:
-    return next((draft["text"] for draft in reversed(item["drafts"]) if draft["text"]), "")
+def last_text(progress: ScenarioProgress) -> str:
+    return next((draft["text"] for draft in reversed(progress["drafts"]) if draft["text"]), "")

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from bs4 import BeautifulSoup
 
+from monitor.authoring.exploration import Exploration, ExploredPage
 from monitor.authoring.markdown import lines_of
 from monitor.authoring.outline import page_scenario
-from monitor.authoring.plain_results import shown_by, wanted_by
+from monitor.authoring.plain_results import expectation_in, shown_by
 from monitor.authoring.plain_steps import plain_steps
-from monitor.authoring.plan import Expected, Scenario, Unusable
+from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
 from monitor.authoring.plan_reader import parse_plan
 from monitor.authoring.quotes import Sentence
-from monitor.authoring.survey import Place, Survey
 from monitor.authoring.translation import translate
 from monitor.domain.text import has_text, quoted, same_label, words
 
@@ -54,28 +54,28 @@ def from_html(html: str) -> str:
     return "\n\n".join("# " * tag.name.startswith("h") + " ".join(tag.get_text().split()) for tag in parts)
 
 
-def attach(requirement: Requirement, scenarios: list[Scenario], survey: Survey) -> bool:
+def attach(requirement: Requirement, scenarios: list[Scenario], exploration: Exploration) -> bool:
     """Without a model: add it to the scenario of the page that it names, if it quotes what that page shows."""
     text, own_words = requirement.text, Sentence(requirement.text).masked
     named = [
-        place
+        page
         for source in (own_words, requirement.heading)
-        for place in sorted(survey.places[1:], key=lambda one: -len(one.route[-1]))
-        if has_text(source, place.route[-1])
+        for page in sorted(exploration.pages[1:], key=lambda one: -len(one.route[-1]))
+        if has_text(source, page.route[-1])
     ]
-    if not named or _AFTER_AN_ACTION.search(own_words) or not wanted_by(text):
+    if not named or _AFTER_AN_ACTION.search(own_words) or not expectation_in(text):
         return False
     fresh = page_scenario(named[0])
     if not (scenario := next((one for one in scenarios if one.steps == fresh.steps), None)):
         scenarios.append(scenario := fresh)
-    scenario.expected.append(Expected(text, "requirements"))
+    scenario.expected.append(ExpectedResult(text, "requirements"))
     return True
 
 
 def scenarios_in(markdown: str) -> list[Scenario]:
     """Requirements that are written as plain steps and results already."""
     return [
-        replace(one, expected=[Expected(result.text, "requirements") for result in one.expected])
+        replace(one, expected=[ExpectedResult(result.text, "requirements") for result in one.expected])
         for one in parse_plan(markdown).scenarios
         if one.steps and one.expected and not translate(one).lines("do")
     ]
@@ -93,32 +93,32 @@ def set_apart(scenario: Scenario) -> list[Scenario]:
     ]
 
 
-def with_contradictions(scenario: Scenario, survey: Survey) -> Scenario:
+def with_contradictions(scenario: Scenario, exploration: Exploration) -> Scenario:
     """For a scenario that ends on a page that was seen, code says whether the page has what is required."""
-    if not (place := _ends_at(scenario, survey)):
+    if not (page := _ends_at(scenario, exploration)):
         return scenario
     checked = [
-        replace(one, contradiction=_contradiction(wanted, place))
-        if one.source == "requirements" and not shown_by(one.text) and (wanted := wanted_by(one.text))
+        replace(one, contradiction=_contradiction(wanted, page))
+        if one.source == "requirements" and not shown_by(one.text) and (wanted := expectation_in(one.text))
         else one
         for one in scenario.expected
     ]
     return replace(scenario, expected=checked)
 
 
-def _ends_at(scenario: Scenario, survey: Survey) -> Place | None:
+def _ends_at(scenario: Scenario, exploration: Exploration) -> ExploredPage | None:
     def route(steps: list[str]) -> list[str]:
         entries = [entry for step in steps for entry in plain_steps(step) or [{"do": step}]]
         return [str(entry) for entry in entries if "login" not in entry]
 
     wanted = " ".join(route(scenario.steps))
-    return next((one for one in survey.places if same_label(" ".join(route(list(one.steps))), wanted)), None)
+    return next((one for one in exploration.pages if same_label(" ".join(route(list(one.steps))), wanted)), None)
 
 
-def _contradiction(wanted: dict[str, list[str]], place: Place) -> str:
-    faults = [f"it does not show {quoted(text)}" for text in wanted.get("text", ()) if not has_text(place.text, text)]
-    faults += [f"it shows {quoted(text)}" for text in wanted.get("no_text", ()) if has_text(place.text, text)]
-    for key, name, seen in (("title", "title", place.title), ("url", "address", place.address)):
+def _contradiction(wanted: dict[str, list[str]], page: ExploredPage) -> str:
+    faults = [f"it does not show {quoted(text)}" for text in wanted.get("text", ()) if not has_text(page.text, text)]
+    faults += [f"it shows {quoted(text)}" for text in wanted.get("no_text", ()) if has_text(page.text, text)]
+    for key, name, seen in (("title", "title", page.title), ("url", "address", page.address)):
         if any(not has_text(seen, text.rstrip("/") or "/") for text in wanted.get(key, ())):
             faults.append(f"its {name} is {quoted(seen)}")
     return f"when the page was opened, {' and '.join(faults)}" if faults else ""

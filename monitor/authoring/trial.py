@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.authoring.guards import is_check, proves_itself
-from monitor.authoring.walk import OPEN_THE_SITE, Walk, note
+from monitor.authoring.step_runner import OPEN_THE_SITE, StepRunner, note
 from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.checks.attribution import requests_of
 from monitor.checks.expect import unmet
@@ -33,21 +33,21 @@ class Trial(Outcome):
 
 def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
     """The first `set_up` steps are the seed's."""
-    walk, trial, steps = Walk(attempt), Trial(), flow.steps
+    runner, trial, steps = StepRunner(attempt), Trial(), flow.steps
     keys = keys_for([*steps, *flow.cleanup], attempt.variables)
     before: dict[int, Page] = {}  # the page ahead of each of the scenario's own actions
     pilot = attempt.pilot
     if not set_up and not proves_itself(steps[0]):
-        note(trial, walk.take(OPEN_THE_SITE))
+        note(trial, runner.take(OPEN_THE_SITE))
     for number, step in enumerate(steps if trial.passed else ()):
         is_action = number >= set_up and not is_check(step) and not proves_itself(step)
-        if is_action and (page := _look(walk)):
+        if is_action and (page := _look(runner)):
             before[number] = page
         # A model that quietly found the control would leave the wrong label in the flow.
         by_label = is_action and isinstance(step, Click | Download | _ENTERS)
         attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
         first_interaction = len(attempt.interactions)
-        ran = walk.take(step, steps[number + 1] if number + 1 < len(steps) else None, key=keys[number])
+        ran = runner.take(step, steps[number + 1] if number + 1 < len(steps) else None, key=keys[number])
         if not note(trial, ran):
             break
         if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
@@ -57,20 +57,20 @@ def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
         )
     attempt.pilot = pilot
     if not trial.passed:
-        trial.view = view.render(_look(walk) or Page(), _VIEW_BYTES)
+        trial.view = view.render(_look(runner) or Page(), _VIEW_BYTES)
     elif before:
         _find_needless(trial, steps, before, attempt)
     attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
     for step, key in zip(flow.cleanup, keys[len(steps) :], strict=True):
-        if not note(trial, walk.take(step, key=key, cleanup=True)):
-            trial.view = trial.view or view.render(_look(walk) or Page(), _VIEW_BYTES)
+        if not note(trial, runner.take(step, key=key, cleanup=True)):
+            trial.view = trial.view or view.render(_look(runner) or Page(), _VIEW_BYTES)
             break
     return trial
 
 
-def _look(walk: Walk) -> Page | None:
+def _look(runner: StepRunner) -> Page | None:
     with contextlib.suppress(BrowserFailed, Unresponsive):  # the next step will say what is wrong
-        return None if walk.attempt.frozen else walk.settled()
+        return None if runner.attempt.frozen else runner.settled()
     return None
 
 

@@ -15,14 +15,14 @@ from monitor.cli.common import refuse
 from monitor.domain.verdict import exit_code
 
 if TYPE_CHECKING:
-    from monitor.authoring.workshop import Workshop
+    from monitor.authoring.services import AuthoringServices
     from monitor.config.project import Project
 
 
 @contextmanager
-def workshops(project: "Project", when_halted: str) -> Iterator[Callable[[str], "Workshop"]]:
+def open_services(project: "Project", when_halted: str) -> Iterator[Callable[[str], "AuthoringServices"]]:
     """Gives each profile's workshop, turns what stops the work into an exit code, and ends with the model's bill."""
-    from monitor.authoring.workshop import Halted, Workshop
+    from monitor.authoring.services import AuthoringServices, Halted
     from monitor.cli.progress import StepPrinter
     from monitor.domain.result import ModelUsage
     from monitor.runner.pool import Pool
@@ -32,7 +32,7 @@ def workshops(project: "Project", when_halted: str) -> Iterator[Callable[[str], 
     usage: list[ModelUsage] = []
     with closing(Pool(1)) as pool, closing(StepPrinter()) as printer:
         try:
-            yield cache(lambda profile: Workshop(project, profile, pool, printer, usage))
+            yield cache(lambda profile: AuthoringServices(project, profile, pool, printer, usage))
         except Unusable as error:
             refuse([str(error)])
         except Halted as halted:

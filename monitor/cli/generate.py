@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.authoring.markdown import read_text
-from monitor.authoring.plan import Plan, Unusable
+from monitor.authoring.plan import ScenarioPlan, Unusable
 from monitor.authoring.plan_reader import parse_plan
-from monitor.authoring.progress import Item, last_text
-from monitor.cli.authoring import in_project, say, workshops
+from monitor.authoring.progress import ScenarioProgress, last_text
+from monitor.cli.authoring import in_project, open_services, say
 from monitor.cli.common import ProjectOption, open_project, refuse
 
 if TYPE_CHECKING:
@@ -36,24 +36,24 @@ def command(
     path = in_project(plan, loaded)
     parsed = _read(path)
 
-    from monitor.authoring.briefs import briefs_for
     from monitor.authoring.checkpoint import checkpoint, folder_for
-    from monitor.authoring.cycle import Context
+    from monitor.authoring.cycle import GenerationContext
+    from monitor.authoring.flow_specs import specs_for
     from monitor.authoring.generation import generate
     from monitor.store.home import Home
 
     home = Home(loaded.home)
-    with workshops(loaded, "Run the same command again to go on from here.") as shop_for:
-        briefs = briefs_for(parsed, path.stem, lambda named: shop_for(profile or named or _only_profile(loaded)))
-        context = Context(briefs, folder_for(home, path), overwrite=force)
+    with open_services(loaded, "Run the same command again to go on from here.") as services_for:
+        specs = specs_for(parsed, path.stem, lambda named: services_for(profile or named or _only_profile(loaded)))
+        context = GenerationContext(specs, folder_for(home, path), overwrite=force)
         with checkpoint(home, context.folder, restart=restart) as saver:
-            items = generate(context, saver, say, partial(_approve, yes=yes))
-        _report(items)
-    statuses = {item["status"] for item in items}
+            finished = generate(context, saver, say, partial(_approve, yes=yes))
+        _report(finished)
+    statuses = {progress["status"] for progress in finished}
     raise typer.Exit(1 if statuses & {"suspected_bug", "gave_up"} else 4 if "needs_model" in statuses else 0)
 
 
-def _read(path: Path) -> Plan:
+def _read(path: Path) -> ScenarioPlan:
     try:
         text = read_text(path)
     except Unusable as error:
@@ -73,31 +73,31 @@ def _only_profile(project: "Project") -> str:
     return next(iter(project.profiles))
 
 
-def _approve(items: list[Item], *, yes: bool) -> list[str]:
+def _approve(finished: list[ScenarioProgress], *, yes: bool) -> list[str]:
     approved = []
-    for item in items:
-        say(f"\nflows/{item['name']}.yaml\n{textwrap.indent(last_text(item).rstrip(), '    ')}")
+    for progress in finished:
+        say(f"\nflows/{progress['name']}.yaml\n{textwrap.indent(last_text(progress).rstrip(), '    ')}")
         try:
             if yes or typer.confirm("Write it?", default=False):
-                approved.append(item["name"])
+                approved.append(progress["name"])
         except typer.Abort:
             refuse(["\nNothing is written yet. Run the same command again to answer, or add --yes."])
     return approved
 
 
-def _report(items: list[Item]) -> None:
-    for item in items:
-        if item["status"] in _HEADLINES:
-            say(f"\n{_HEADLINES[item['status']]}: {item['title']}\n  {item['reason']}")
-            for number, draft in enumerate(item["drafts"], 1):
-                failure = "as above" if item["reason"].startswith(draft["failure"]) else draft["failure"]
+def _report(finished: list[ScenarioProgress]) -> None:
+    for progress in finished:
+        if progress["status"] in _HEADLINES:
+            say(f"\n{_HEADLINES[progress['status']]}: {progress['title']}\n  {progress['reason']}")
+            for number, draft in enumerate(progress["drafts"], 1):
+                failure = "as above" if progress["reason"].startswith(draft["failure"]) else draft["failure"]
                 say(f"  Attempt {number}, by {draft['author']}: {failure}")
                 if draft["evidence"]:
                     say(f"    Evidence: {draft['evidence']}")
-            if text := last_text(item):
+            if text := last_text(progress):
                 say(f"  The last draft, which was not written:\n{textwrap.indent(text.rstrip(), '    ')}")
     say("")
-    for item in items:
-        file = f"flows/{item['name']}.yaml"
+    for progress in finished:
+        file = f"flows/{progress['name']}.yaml"
         lines = {"written": f"wrote   {file}", "exists": f"kept    {file}, which exists; --force replaces it"}
-        say(lines.get(item["status"], f"no flow for {item['title']}: {item['status'].replace('_', ' ')}"))
+        say(lines.get(progress["status"], f"no flow for {progress['title']}: {progress['status'].replace('_', ' ')}"))

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.authoring.markdown import read_text
-from monitor.authoring.plan import Plan, Scenario, Unusable
+from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable
 from monitor.authoring.plan_writer import to_markdown
-from monitor.cli.authoring import in_project, say, workshops
+from monitor.cli.authoring import in_project, open_services, say
 from monitor.cli.common import ProjectOption, open_project, refuse
 from monitor.config.errors import ConfigError
 from monitor.config.flow import name_of
 
 if TYPE_CHECKING:
     from monitor.authoring.requirements import Requirement
-    from monitor.authoring.workshop import Workshop
+    from monitor.authoring.services import AuthoringServices
 
 
 def command(
@@ -40,18 +40,23 @@ def command(
     if path.is_dir() or (path.exists() and not force):
         refuse([f"{path} exists; choose another file with --out" + ", or pass --force" * path.is_file()])
 
-    from monitor.authoring.planning import Order, make_plan
+    from monitor.authoring.planning import PlanningContext, make_plan
     from monitor.authoring.seeds import seed_name
 
-    with workshops(loaded, "No plan was written.") as shop_for:
-        shop = shop_for(profile)
-        required, given = _requirements(in_project(requirements, loaded), shop) if requirements else ([], [])
-        order = Order(
-            shop, seed_name(seed, shop), shop.without_secrets(goal[:1000].strip()), required, given, max_pages
+    with open_services(loaded, "No plan was written.") as services_for:
+        services = services_for(profile)
+        required, given = _requirements(in_project(requirements, loaded), services) if requirements else ([], [])
+        context = PlanningContext(
+            services,
+            seed_name(seed, services),
+            services.without_secrets(goal[:1000].strip()),
+            required,
+            given,
+            max_pages,
         )
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            plan = make_plan(order, say)
+            plan = make_plan(context, say)
         except ConfigError as error:
             refuse(error.problems)
         with path.open("w" if force else "x", encoding="utf-8") as file:
@@ -60,10 +65,10 @@ def command(
     raise typer.Exit(0 if plan.scenarios else 1)
 
 
-def _requirements(path: Path, shop: "Workshop") -> tuple[list["Requirement"], list[Scenario]]:
+def _requirements(path: Path, services: "AuthoringServices") -> tuple[list["Requirement"], list[Scenario]]:
     from monitor.authoring.requirements import Requirement, from_html, read_requirements, scenarios_in
 
-    text, clean = read_text(path), shop.without_secrets
+    text, clean = read_text(path), services.without_secrets
     text = from_html(text) if path.suffix.lower() in (".html", ".htm") else text
     try:
         found, given = read_requirements(text), scenarios_in(text)
@@ -72,7 +77,7 @@ def _requirements(path: Path, shop: "Workshop") -> tuple[list["Requirement"], li
     return [Requirement(clean(one.heading), clean(one.text)) for one in found], [one.with_texts(clean) for one in given]
 
 
-def _summarise(plan: Plan, path: Path, project: Path | None) -> None:
+def _summarise(plan: ScenarioPlan, path: Path, project: Path | None) -> None:
     say(f"\nwrote   {path}")
     for scenario in plan.scenarios:
         say(f"  {scenario.title}")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.authoring.markdown import read_text
-from monitor.authoring.plan import Expected, Plan, Scenario, Unusable
+from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Unusable
 from monitor.authoring.plan_reader import parse_plan
 from monitor.authoring.plan_writer import to_markdown
 from monitor.authoring.translation import translate
@@ -53,16 +53,16 @@ def test_a_result_between_two_steps_is_checked_there():
 
 @pytest.mark.parametrize("title", ["Notes", "Overview", "Results", "Actions", "Seed: other"])
 def test_a_page_may_be_called_like_a_part_of_a_plan(title):
-    scenario = Scenario(title, "Profile: other", ["Click A"], [Expected('"B"')])
-    plan = parse_plan(to_markdown(Plan("Plan", {}, [scenario, scenario], {"Left": ["Expected: x", "Seed: y"]})))
+    scenario = Scenario(title, "Profile: other", ["Click A"], [ExpectedResult('"B"')])
+    plan = parse_plan(to_markdown(ScenarioPlan("Plan", {}, [scenario, scenario], {"Left": ["Expected: x", "Seed: y"]})))
     assert (plan.settings, plan.scenarios) == ({}, [scenario, scenario])
 
 
 @given(st.text("ab1 *_`#<>[]()|\\-!.:\n", min_size=1, max_size=20).filter(str.strip))
 def test_words_from_a_page_stay_text_in_a_plan(text):
     said = " ".join(f'The page shows "{text}"'.split())
-    scenario = Scenario("Page", steps=['Click "A"'], expected=[Expected(said, "requirements", text)])
-    [read] = parse_plan(to_markdown(Plan("Plan", {"profile": "x"}, [scenario], {"Links": [text]}))).scenarios
+    scenario = Scenario("Page", steps=['Click "A"'], expected=[ExpectedResult(said, "requirements", text)])
+    [read] = parse_plan(to_markdown(ScenarioPlan("Plan", {"profile": "x"}, [scenario], {"Links": [text]}))).scenarios
     assert (read.steps, [one.text for one in read.expected]) == (scenario.steps, [said])
 
 

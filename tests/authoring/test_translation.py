@@ -3,7 +3,7 @@ import yaml
 
 from monitor.authoring.flow_text import flow_text
 from monitor.authoring.plain_steps import plain_steps
-from monitor.authoring.plan import Expected, Scenario
+from monitor.authoring.plan import ExpectedResult, Scenario
 from monitor.authoring.translation import translate
 
 
@@ -51,7 +51,7 @@ def test_a_step_that_describes_is_not_guessed_at(line):
 
 
 def checks(*results, steps=("Click A",)):
-    return translate(Scenario("", steps=list(steps), expected=[Expected(text) for text in results])).steps
+    return translate(Scenario("", steps=list(steps), expected=[ExpectedResult(text) for text in results])).steps
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class Halted(Exception):
 
 
 @dataclass
-class Workshop:
+class AuthoringServices:
     project: Project
     profile_name: str
     pool: Pool

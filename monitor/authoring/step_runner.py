@@ -12,7 +12,7 @@ _QUIET, _PATIENCE = 0.4, 4.0  # seconds
 OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
 
 
-class Walk:
+class StepRunner:
     def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
         self._page, self._count, self._variables = Page(), 0, dict[str, str]()

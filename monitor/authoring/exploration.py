@@ -6,7 +6,7 @@ from monitor.domain.attempt import Outcome
 
 
 @dataclass
-class Place:
+class ExploredPage:
     route: tuple[str, ...]  # the links that lead to it from the start
     steps: tuple[str, ...]  # the same, as a plan words them
     address: str
@@ -17,9 +17,9 @@ class Place:
 
 
 @dataclass
-class Survey(Outcome):
-    places: list[Place] = field(default_factory=list)  # the first is where the seed ends
+class Exploration(Outcome):
+    pages: list[ExploredPage] = field(default_factory=list)  # the first is where the seed ends
     shows_account: bool = False  # so `login` needs no expected text to pass
-    chat: Place | None = None
+    chat: ExploredPage | None = None
     troubles: list[str] = field(default_factory=list)
     left_alone: dict[str, str] = field(default_factory=dict)  # links by label, and why
