@@ -1,36 +1,49 @@
-"""Markdown as people write it, reduced to headings, list items and paragraphs."""
+"""A Markdown file as a list of headings, items, rows and lines of text."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph
+
+from monitor.authoring import inline
 from monitor.authoring.plan import Unusable
 
 MAX_BYTES = 200_000
 _MAX_LINE = 2000
-_HEADING = re.compile(r"(#{1,6})\s*(.*?)[\s#]*")
-_ITEM = re.compile(r"(?:(?P<number>(?:step )?\d{1,3}(?:\.\d+)*[.):]|[a-z][.)])|[-*+•–])\s+(?:\[[ x]\]\s*)?", re.I)
-_RULE = re.compile(r"[-=*_|: ]{3,}")
-_PARKED = 0xF0000  # escaped signs wait in a private-use plane until the markup is gone
+# What people type, and how CommonMark spells it.
+_RESPELLINGS = {
+    r"^(?:[•–]|[-*+])\s+": "- ",
+    r"(?i)^(?:(?:step )?\d{1,3}(?:\.\d+)*[.):]|[a-z][.)])\s+": "1. ",
+    r"^(\d{4,})([.)])": r"\1\\\2",  # a year, and no item
+    r"^(#{1,6})\s*(?=[^#])": r"\1 ",
+    r"^-$": "",  # an empty item, and no underline
+}
+_CHECKBOX = re.compile(r"^\[[ x]\]\s*", re.IGNORECASE)
+_DIVIDER = re.compile(r"[-=*_|: ]{3,}")
+_STARTS_WITH_LABEL = re.compile(r"[*_]*[\w -]{1,24}[*_]*:")
+_COMMENT_OR_LITERAL = re.compile(r"(?P<comment><!--(?s:.*?)(?P<end>-->|\Z))|\\.|(?<!`)(`+)(?!`).{1,2000}?(?<!`)\3(?!`)")
 
 
 @dataclass
 class Line:
     number: int
     kind: Literal["heading", "numbered", "bullet", "row", "text"]
-    raw: str
+    raw: str  # with its inline markup
     depth: int = 0  # a heading's level, or an item's indent
 
     @property
     def text(self) -> str:
         """Without emphasis, code marks or links."""
-        return _plain(self.raw, "")
+        return inline.plain_text(self.raw)
 
     @property
     def quoting(self) -> str:
         """Like `text`, but what was bold or code is in quotation marks, if nothing else is."""
-        return _plain(self.raw, "" if re.search('["“„«]', self.raw) else '"')
+        return inline.plain_text(self.raw, quote="" if re.search('["“„«]', self.raw) else '"')
 
 
 def read_text(path: Path) -> str:
@@ -47,43 +60,88 @@ def read_text(path: Path) -> str:
 
 
 def lines_of(markdown: str) -> list[Line]:
-    """A wrapped item is joined up again. Comments and code blocks are left out."""
-    hidden = r"(?ms)<!--.*?(?:-->|\Z)|^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)"
-    shown = re.sub(hidden, lambda found: "\n" * found[0].count("\n"), markdown)
+    """A wrapped item is joined up again. Comments and code blocks are left out. Raises Unusable."""
     lines: list[Line] = []
-    for number, written in enumerate(shown.expandtabs(4).splitlines(), 1):
-        if len(written) > _MAX_LINE:
-            raise Unusable(f"line {number} is longer than {_MAX_LINE} characters; break it up")
-        text, indent = written.strip().lstrip("> "), len(written) - len(written.lstrip())
-        last = lines[-1] if lines and lines[-1].number == number - 1 else None
-        if _RULE.fullmatch(text):
-            if last and last.kind == "text" and set(text) in ({"="}, {"-"}):
-                last.kind, last.depth = "heading", 1 if text[0] == "=" else 2
-        elif heading := _HEADING.fullmatch(text):
-            lines.append(Line(number, "heading", heading[2], len(heading[1])))
-        elif item := _ITEM.match(text):
-            lines.append(Line(number, "numbered" if item["number"] else "bullet", text[item.end() :], indent))
-        elif text.startswith("|"):
-            lines.append(Line(number, "row", text.strip("|")))
-        elif text and last and last.kind not in ("heading", "row") and _continues(last, text, indent):
-            if len(last.raw) > _MAX_LINE:
-                raise Unusable(f"the paragraph at line {number} is longer than {_MAX_LINE} characters; break it up")
-            last.raw, last.number = f"{last.raw} {text}", number
-        elif text:
-            lines.append(Line(number, "text", text, indent))
+    last_number = 0
+    for line, underline in _blocks(markdown):
+        if len(line.raw) > _MAX_LINE:
+            raise Unusable(f"line {line.number} is longer than {_MAX_LINE} characters; break it up")
+        if lines and line.number == last_number + 1 and _continues(lines[-1], line):
+            if len(lines[-1].raw) > _MAX_LINE:
+                raise Unusable(
+                    f"the paragraph at line {lines[-1].number} is longer than {_MAX_LINE} characters; break it up"
+                )
+            lines[-1].raw += f" {line.raw}"
+        else:
+            lines.append(line)
+        if underline and lines[-1].kind == "text":
+            lines[-1].kind, lines[-1].depth = "heading", underline
+        last_number = line.number
     return lines
 
 
-def _continues(last: Line, text: str, indent: int) -> bool:
-    has_label = re.match(r"[*_]*[\w -]{1,24}[*_]*:", text) or last.raw.rstrip("*_").endswith(":")
-    return not has_label and (text[0].islower() or (last.kind != "text" and indent > last.depth))
+def _blocks(markdown: str) -> Iterator[tuple[Line, int]]:
+    """Each with the level of heading that an underline gives it, or 0."""
+    written = _without_comments("\n".join(markdown.expandtabs(4).splitlines())).split("\n")
+    tokens = _PARSER.parse("\n".join([*map(_respelled, written), "", "---"]))
+    if (last := tokens[-1]).type == "fence" and last.map:  # it has swallowed the rule that was added
+        raise Unusable(f"line {last.map[0] + 1} opens a code block that never ends; close it with {last.markup}")
+    for position, token in enumerate(tokens):
+        if token.type != "inline" or not token.map or _DIVIDER.fullmatch(token.content):
+            continue
+        index, opener, outer = token.map[0], tokens[position - 1], tokens[position - 2]
+        number, raw, indent = index + 1, token.content, len(written[index]) - len(written[index].lstrip())
+        level = int(opener.tag.removeprefix("h")) if opener.type == "heading_open" else 0
+        if opener.markup.startswith("#"):
+            yield Line(number, "heading", raw, level), 0
+        elif outer.type == "list_item_open":
+            yield Line(number, "numbered" if outer.info else "bullet", _CHECKBOX.sub("", raw), indent), 0
+        elif raw.startswith("|"):  # markdown-it's tables would lose the rows after a blank line, and any extra cell
+            yield Line(number, "row", raw.strip("|")), 0
+        else:
+            yield Line(number, "text", raw, indent), level
 
 
-def _plain(raw: str, mark: str) -> str:
-    text = re.sub(r"\\([!-/:-@\[-`{-~])", lambda found: chr(_PARKED + ord(found[1])), raw)
-    text = re.sub(r"`([^`]+)`", lambda found: mark + found[1].replace("*", chr(_PARKED + ord("*"))) + mark, text)
-    text = re.sub(r"\[([^\[\]]+)\]\([^()]*\)|<(https?://[^>]+)>", r"\1\2", text)
-    text = re.sub(r"^(\*\*|__)([^*_]+)\1(?=$|:|(?<=:..))", r"\2", text)  # a label, or a whole line
-    text = re.sub(r"(?<!\w)(\*\*|__)(\S.*?)\1(?!\w)", rf"{mark}\2{mark}", text)
-    text = re.sub(r"(?<![\w*/])([*_])([^\s*_][^*_]*)\1(?![\w*/])", r"\2", text)
-    return " ".join(re.sub("[\U000f0000-\U000f007f]", lambda found: chr(ord(found[0]) - _PARKED), text).split())
+def _without_comments(markdown: str) -> str:
+    """A comment may start in the middle of one item and end in another, which CommonMark does not allow."""
+
+    def shown(found: re.Match[str]) -> str:
+        if found["comment"] and not found["end"]:
+            number = markdown.count("\n", 0, found.start()) + 1
+            raise Unusable(f"line {number} opens a comment that never ends; close it with `-->`")
+        return "\n" * found[0].count("\n") if found["comment"] else found[0]
+
+    return _COMMENT_OR_LITERAL.sub(shown, markdown)
+
+
+def _respelled(written: str) -> str:
+    """Without its indent too, which would make a carelessly indented item into code."""
+    text = written.strip().lstrip("> ")
+    for pattern, spelling in _RESPELLINGS.items():
+        text = re.sub(pattern, spelling, text)
+    return text
+
+
+def _continues(last: Line, line: Line) -> bool:
+    """Whether a line is the rest of the one above it, and not a statement of its own."""
+    if line.kind != "text" or last.kind in ("heading", "row"):
+        return False
+    has_label = _STARTS_WITH_LABEL.match(line.raw) or last.raw.rstrip("*_").endswith(":")
+    hangs_under_item = last.kind != "text" and line.depth > last.depth
+    return not has_label and (line.raw[0].islower() or hangs_under_item)
+
+
+def _ends_paragraph(state: StateBlock, start: int, end: int, only_asking: bool) -> bool:
+    """Every line does, since people put one setting or step on each. `_continues` joins the wrapped ones."""
+    return only_asking
+
+
+def _item_text(state: StateBlock, start: int, end: int, only_asking: bool) -> bool:
+    """An item such as `- # of orders` holds text, and no heading."""
+    is_in_list = state.listIndent >= 0
+    return is_in_list and paragraph(state, start, end, only_asking)
+
+
+_PARSER = MarkdownIt("zero").enable(["fence", "heading", "hr", "lheading", "list"]).disable("inline")
+_PARSER.block.ruler.before("fence", "item_text", _item_text)
+_PARSER.block.ruler.before("paragraph", "ends_paragraph", _ends_paragraph, {"alt": ["paragraph"]})
