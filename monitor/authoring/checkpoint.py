@@ -31,7 +31,7 @@ def _hashed_text(spec: FlowSpec) -> str:
     """This spelling is part of the format: with any other, no stored checkpoint would be found again."""
     scenario, services = spec.scenario, spec.services
     expected = ", ".join(
-        f"Expected(text={one.text!r}, source={one.source!r}, contradiction={one.contradiction!r})"
+        f"Expected(text={one.statement!r}, source={one.source!r}, contradiction={one.contradiction!r})"
         for one in scenario.expected
     )
     return (

@@ -7,8 +7,9 @@ from pathlib import Path
 from langgraph.runtime import Runtime
 
 from monitor.authoring import guards
-from monitor.authoring.drafter import ProposedSteps, as_json, ask_for_draft
+from monitor.authoring.drafter import MAX_REASON, ProposedSteps, as_json, ask_for_draft
 from monitor.authoring.flow_specs import FlowSpec
+from monitor.authoring.flow_text import in_words
 from monitor.authoring.plan_writer import scenario_markdown
 from monitor.authoring.progress import Draft, GenerationState, ScenarioProgress, ScenarioStatus
 from monitor.authoring.services import Halted
@@ -17,8 +18,9 @@ from monitor.authoring.trial import Trial, try_flow
 from monitor.config.errors import ConfigError
 from monitor.domain.attempt import Outcome
 from monitor.domain.script import Scripts
-from monitor.domain.text import excerpt, quoted
+from monitor.domain.text import quoted
 from monitor.domain.verdict import Cause, StepFailed
+from monitor.store.evidence import attempt_folder
 
 MAX_ATTEMPTS = 3
 # No other steps would mend these.
@@ -57,7 +59,7 @@ def draft(state: GenerationState, runtime: Runtime[GenerationContext]) -> _State
                 raise Halted(failed.finding) from None
             return _ending(progress, "gave_up", failed.finding.description)
     if answer.bug and (live := _last_live(progress)):
-        return _ending(progress, "suspected_bug", f"{live['failure']} The model says: {quoted(answer.bug, 300)}")
+        return _ending(progress, "suspected_bug", f"{live['failure']} The model says: {quoted(answer.bug, MAX_REASON)}")
     fault = "The model reported a bug before anything was tried." if answer.bug else answer.fault
     text = "" if fault else spec.text(answer.steps, answer.cleanup)
     new = Draft(
@@ -96,9 +98,8 @@ def run(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUp
         folder, when = folder / "again", "It passed once, but not when run again. "
         outcome = services.send(errand, flow, folder, number, scripts)
     finding = None if outcome.passed else outcome.finding
-    never_began = not all(step.verdict.ok for step in outcome.steps[: spec.set_up()]) or (
-        outcome.failed_step == OPEN_THE_SITE.name
-    )
+    seed_failed = not all(step.verdict.ok for step in outcome.steps[: spec.set_up()])
+    never_began = seed_failed or outcome.failed_step == OPEN_THE_SITE.name
     if finding and (finding.cause in _HALTS or never_began):
         raise Halted(finding)
     runtime.context.views[spec.name] = outcome.view if isinstance(outcome, Trial) else ""
@@ -107,7 +108,7 @@ def run(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUp
     progress = _failing(progress, when + failure)["current"]
     progress["drafts"][-1] |= {
         "cause": str(finding.cause) if finding else "",
-        "evidence": str(folder / f"attempt-{number}"),
+        "evidence": str(folder / attempt_folder(number)),
     }
     return {"current": progress}
 
@@ -127,13 +128,10 @@ def review(state: GenerationState, runtime: Runtime[GenerationContext]) -> _Stat
     return _ending(progress, "gave_up", last["failure"] + advice)
 
 
-def in_words(error: ConfigError) -> str:
-    return excerpt("; ".join(": ".join(filter(None, [one.key, one.message])) for one in error.problems), 600)
-
-
 def _failure_of(outcome: Outcome) -> str:
     if outcome.finding and not outcome.passed:
-        return f"`{outcome.failed_step}` failed: " * bool(outcome.failed_step) + outcome.finding.description
+        description = outcome.finding.description
+        return f"`{outcome.failed_step}` failed: {description}" if outcome.failed_step else description
     if isinstance(outcome, Trial) and outcome.needless:
         return f"The flow asserts nothing: it would pass without {outcome.needless}. Expect something new."
     return ""

@@ -2,23 +2,21 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
 
-from monitor.authoring.plain_steps import StepData
-from monitor.authoring.prompting import TEXT, array, conversation, record, tool
+from monitor.authoring.prompting import STEP, TEXT, array, conversation, record, tool
 from monitor.authoring.services import AuthoringServices
+from monitor.authoring.step_data import StepData, with_texts
 from monitor.domain.text import excerpt
 
-_MAX_ANSWER = 12_000  # characters
-_STEP = {"type": "object", "description": 'One verb and its value, such as {"click": "Billing"}.'}
+_MAX_ANSWER, MAX_REASON = 12_000, 300  # characters
 _TOOLS = [
     tool(
         "write_flow",
         "Give the whole flow, to be run on the live site.",
         record(
             "cleanup",
-            steps=array(_STEP, "Every step after the set-up, with the checks."),
-            cleanup=array(_STEP, "Only if the scenario has a cleanup."),
+            steps=array(STEP, "Every step after the set-up, with the checks."),
+            cleanup=array(STEP, "Only if the scenario has a cleanup."),
         ),
     ),
     tool("report_bug", "Stop, because the site does not do what the scenario expects.", record(reason=TEXT)),
@@ -37,7 +35,7 @@ def ask_for_draft(services: AuthoringServices, sections: dict[str, str], *, stro
     """Raises StepFailed when the model cannot be asked."""
     name, arguments = services.ask(conversation("draft", sections), _TOOLS, stronger=stronger)
     if name == "report_bug":
-        return ProposedSteps(bug=excerpt(services.scrub(str(arguments.get("reason") or "no reason given")), 300))
+        return ProposedSteps(bug=excerpt(services.scrub(str(arguments.get("reason") or "no reason given")), MAX_REASON))
     lists = [arguments.get("steps"), arguments.get("cleanup") or []]
     if name != "write_flow" or not all(isinstance(one, list) for one in lists) or len(str(lists)) > _MAX_ANSWER:
         return ProposedSteps(fault="The model did not call write_flow with a short list of steps.")
@@ -51,9 +49,5 @@ def as_json(entries: list[StepData]) -> str:
     return "\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
 
 
-def _scrubbed(value: Any, services: AuthoringServices) -> Any:
-    if isinstance(value, dict):
-        return {key: _scrubbed(part, services) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(part, services) for part in value]
-    return services.without_secrets(value) if isinstance(value, str) else value
+def _scrubbed(steps: list[StepData], services: AuthoringServices) -> list[StepData]:
+    return [with_texts(step, services.without_secrets) for step in steps]

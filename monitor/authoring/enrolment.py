@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from monitor.authoring.step_runner import StepRunner, note
+from monitor.authoring.step_runner import POLL, StepRunner, note
 from monitor.browser.authenticator import Authenticator
 from monitor.checks import triage
 from monitor.config.project import Flow
@@ -27,16 +27,13 @@ def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
             return enrolment
     give_up = awake.now() + attempt.step_timeout
     while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:
-        tab.wait(0.2)
+        tab.wait(POLL)
     page, last = runner.settled(), attempt.interactions[-1]
+    sent = [one for one in tab.requests if one.started >= last.at and one.writes]
     if not made:
         description = f"The site did not ask for a new passkey. It shows {triage.glimpse(page)}."
         enrolment.finding = Finding(Cause.EXPECTATION_FAILED, description)
-    elif refused := [
-        one
-        for one in tab.requests
-        if one.started >= last.at and one.writes and one.failed and attempt.site.trusts(one.origin)
-    ]:
+    elif refused := [one for one in sent if one.failed and attempt.site.trusts(one.origin)]:
         enrolment.finding = refusal(refused[-1])
     else:
         enrolment.passkey = made[-1]

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from monitor.authoring.step_data import StepData
 from monitor.domain.attempt import Outcome
 
 
 @dataclass
 class ExploredPage:
     route: tuple[str, ...]  # the links that lead to it from the start
-    steps: tuple[str, ...]  # the same, as a plan words them
+    steps: tuple[StepData, ...]  # those that follow the links
     address: str
     title: str
     text: str

@@ -13,6 +13,7 @@ from langgraph.runtime import Runtime
 from monitor.authoring import links
 from monitor.authoring.exploration import Exploration, ExploredPage
 from monitor.authoring.landmarks import landmark
+from monitor.authoring.step_data import StepData
 from monitor.authoring.step_runner import OPEN_THE_SITE, StepRunner, note
 from monitor.authoring.topics import is_about_chat, shared_topics
 from monitor.browser import capture
@@ -33,6 +34,8 @@ from monitor.pilots.selector import Selector
 
 SECONDS = 180
 _DEPTH = 2
+_TOP_HEADINGS = 2  # where an error page says what is wrong
+_START_PAGE = "the start page"
 _VIEW_BYTES = 4000
 _CHAT = Chat(name="chat", rounds=(1, 1), reply_timeout=45, timeout=8)
 
@@ -41,9 +44,23 @@ _CHAT = Chat(name="chat", rounds=(1, 1), reply_timeout=45, timeout=8)
 class QueuedLink:
     url: str
     route: tuple[str, ...] = ()
-    steps: tuple[str, ...] = ()
+    steps: tuple[StepData, ...] = ()
     via: tuple[Page, ...] = ()
     in_menu: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.route[-1] if self.route else ""
+
+    def priority(self, interest: str) -> tuple[int, int, bool]:
+        return shared_topics(self.label, interest), -len(self.route), self.in_menu
+
+
+@dataclass(frozen=True)
+class ChatCandidate:
+    url: str
+    page: ExploredPage
+    shows_box: bool
 
 
 @dataclass
@@ -56,7 +73,7 @@ class ExplorerContext:
     queue: list[QueuedLink] = field(default_factory=list)
     known: set[str] = field(default_factory=set)
     barred: set[str] = field(default_factory=set)  # addresses that do harm, under whatever label they come
-    chats: list[tuple[bool, str, ExploredPage]] = field(default_factory=list)  # whether a box shows, and where
+    chats: list[ChatCandidate] = field(default_factory=list)
 
 
 class ExplorerState(TypedDict):
@@ -74,63 +91,57 @@ def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: b
     graph.add_edge("try_chat", END)
     context = ExplorerContext(StepRunner(attempt), seed, interest, tries_chat)
     graph.compile(name="explore").invoke(ExplorerState(pages_left=max_pages, until=0), context=context)
-    context.exploration.left_alone |= {queued.route[-1]: "exploring had reached its limit" for queued in context.queue}
+    context.exploration.left_alone |= {queued.label: "exploring had reached its limit" for queued in context.queue}
     return context.exploration
 
 
 def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerState:
-    context, attempt = runtime.context, runtime.context.runner.attempt
+    context = runtime.context
+    runner, exploration, attempt = context.runner, context.exploration, context.runner.attempt
     steps = context.seed or (OPEN_THE_SITE,)
-    if all(
-        note(context.exploration, context.runner.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)
-    ):
-        page = context.runner.settled()
+    if all(note(exploration, runner.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
+        page = runner.settled()
         context.known |= {links.address_of(page.url), links.address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
-        context.exploration.shows_account = bool(outside) and login.shows_account(
+        exploration.shows_account = bool(outside) and login.shows_account(
             page, outside, awaited=_finds(Purpose.MESSAGE, page)
         )
         # Some apps keep their session in the page, and would lose it by a reload.
-        again = page if context.seed else _open(context, page.url, "the start page", again=True)
+        again = page if context.seed else _open(context, page.url, _START_PAGE, again=True)
         _record(context, QueuedLink(page.url, via=outside), page, again or page)
     return {"pages_left": state["pages_left"] - 1, "until": awake.now() + SECONDS}
 
 
 def visit(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, int]:
-    context = runtime.context
-    queued = max(
-        context.queue, key=lambda one: (shared_topics(one.route[-1], context.interest), -len(one.route), one.in_menu)
-    )
-    context.queue.remove(queued)
-    if page := _open(context, queued.url, queued.route[-1]):
+    context, exploration = runtime.context, runtime.context.exploration
+    link = max(context.queue, key=lambda one: one.priority(context.interest))
+    context.queue.remove(link)
+    if page := _open(context, link.url, link.label):
         arrived = links.address_of(page.url)
-        if _asks_to_sign_in(page) and not _asks_to_sign_in(queued.via[-1]):
-            context.exploration.troubles.append(
-                f"{quoted(queued.route[-1])} asks for a sign-in when opened by its address."
-            )
+        if _asks_to_sign_in(page) and not _asks_to_sign_in(link.via[-1]):
+            exploration.troubles.append(f"{quoted(link.label)} asks for a sign-in when opened by its address.")
             return {"pages_left": 0 if context.seed else state["pages_left"] - 1}
         if not context.runner.attempt.site.is_home(page.origin):
-            context.exploration.left_alone[queued.route[-1]] = links.AWAY
+            exploration.left_alone[link.label] = links.AWAY
         elif complaint := _complaint(page):
-            context.exploration.troubles.append(f"{quoted(queued.route[-1])} shows {quoted(complaint)}.")
-        elif arrived == links.address_of(queued.url) or arrived not in context.known:
+            exploration.troubles.append(f"{quoted(link.label)} shows {quoted(complaint)}.")
+        elif arrived == links.address_of(link.url) or arrived not in context.known:
             context.known.add(arrived)
             # A second load shows which of its words are drawn by lot.
-            _record(context, queued, page, _open(context, queued.url, queued.route[-1], again=True))
+            _record(context, link, page, _open(context, link.url, link.label, again=True))
     return {"pages_left": state["pages_left"] - 1}
 
 
 def try_chat(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, int]:
     context = runtime.context
-    _, url, explored = max(context.chats, key=lambda one: one[0])
-    if context.runner.settled().url == url or _open(
-        context, url, explored.route[-1] if explored.route else "the start page"
-    ):
+    chat = max(context.chats, key=lambda one: one.shows_box)
+    label = chat.page.route[-1] if chat.page.route else _START_PAGE
+    if context.runner.settled().url == chat.url or _open(context, chat.url, label):
         finding = context.runner.take(_CHAT).finding
-        context.exploration.chat = None if finding and finding.cause == Cause.CONTROL_MISSING else explored
-        context.exploration.troubles += (
-            [f"The chat failed: {finding.description}"] if finding and context.exploration.chat else []
-        )
+        if not finding or finding.cause != Cause.CONTROL_MISSING:
+            context.exploration.chat = chat.page
+            if finding:
+                context.exploration.troubles.append(f"The chat failed: {finding.description}")
     return {}
 
 
@@ -159,7 +170,7 @@ def _open(context: ExplorerContext, url: str, label: str, *, again: bool = False
 def _record(context: ExplorerContext, queued: QueuedLink, page: Page, again: Page | None) -> None:
     if not again:
         return
-    label = queued.route[-1] if queued.route else ""
+    label = queued.label
     url = urlsplit(page.url)
     explored = ExploredPage(
         route=queued.route,
@@ -174,8 +185,9 @@ def _record(context: ExplorerContext, queued: QueuedLink, page: Page, again: Pag
     headings = " ".join([label, *(block.text for block in page.blocks if block.heading)])
     # Deeper in a site, a message box may well write to a person.
     has_box = _finds(Purpose.MESSAGE, page) and (not queued.route or "chat" in things(headings))
-    if has_box or (not queued.route and (_finds(Purpose.LAUNCHER, page) or is_about_chat(context.interest))):
-        context.chats.append((has_box, page.url, explored))
+    may_open_one = not queued.route and (_finds(Purpose.LAUNCHER, page) or is_about_chat(context.interest))
+    if has_box or may_open_one:
+        context.chats.append(ChatCandidate(page.url, explored, has_box))
     if len(queued.route) < _DEPTH:
         _gather(context, replace(queued, via=(*queued.via, page) if queued.route else (page,)), again)
 
@@ -186,22 +198,22 @@ def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
     context.barred |= {links.address_of(one.href) for one in page.controls if one.href and links.is_dangerous(one)}
     context.queue = [queued for queued in context.queue if links.address_of(queued.url) not in context.barred]
     for link in page.controls:
-        in_menu, explored = link.region in ("nav", "header", "aside"), links.address_of(link.href)
+        in_menu, address = link.region in ("nav", "header", "aside"), links.address_of(link.href)
         is_content = here.route and not in_menu and not shared_topics(link.name, context.interest)
-        if not link.href or link.disabled or is_content or (explored in context.known and link.origin in link.href):
+        is_known = address in context.known and link.origin in link.href
+        if not link.href or link.disabled or is_content or is_known:
             continue
         why = links.objection(link, page, attempt.site)
-        is_barred = explored in context.barred or names_in(link.href) - {"username"}
+        is_barred = address in context.barred or names_in(link.href) - {"username"}
         if not why and (is_barred or links.does_more(capture.html(attempt.tab, link))):
             why = links.ACTS
         if why:
-            context.exploration.left_alone.setdefault(link.name or explored, why)
+            context.exploration.left_alone.setdefault(link.name or address, why)
         else:
-            step = f"Open {explored}" if _has_twin(link, page) else f'Click "{link.name}"'
-            context.queue.append(
-                QueuedLink(link.href, (*here.route, link.name), (*here.steps, step), here.via, in_menu)
-            )
-            context.known.add(explored)
+            step = {"goto": address} if _has_twin(link, page) else {"click": link.name}
+            route, steps = (*here.route, link.name), (*here.steps, step)
+            context.queue.append(QueuedLink(link.href, route, steps, here.via, in_menu))
+            context.known.add(address)
 
 
 def _has_twin(link: Control, page: Page) -> bool:
@@ -220,4 +232,5 @@ def _asks_to_sign_in(page: Page) -> bool:
 
 def _complaint(page: Page) -> str | None:
     headings = [block.text for block in page.blocks if block.heading and block.region not in ("nav", "aside")]
-    return next((text for text in headings[:2] if notices.is_missing_page(text) or notices.is_failure(text)), None)
+    top = headings[:_TOP_HEADINGS]
+    return next((text for text in top if notices.is_missing_page(text) or notices.is_failure(text)), None)

@@ -4,19 +4,20 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from monitor.authoring.flow_text import flow_text, load_draft
-from monitor.authoring.plain_steps import StepData
 from monitor.authoring.plan import DEFAULT_SCHEDULE, SIGN_IN, Scenario, ScenarioPlan, Unusable
 from monitor.authoring.seeds import seed_name, seed_steps
 from monitor.authoring.services import AuthoringServices
+from monitor.authoring.step_code import as_text
+from monitor.authoring.step_data import StepData
 from monitor.authoring.translation import Translation, translate
 from monitor.checks.meaning import concepts
 from monitor.config.project import Flow
 from monitor.config.schedule import parse_schedule
 from monitor.domain.text import excerpt, words
 
+_DESCRIPTION_LENGTH, _SLUG_LENGTH = 200, 40
 _SPELLS_OUT_SIGN_IN = {"password", "sign_in"}
 
 
@@ -30,8 +31,8 @@ class FlowSpec:
     services: AuthoringServices
 
     def text(self, steps: list[StepData], cleanup: list[StepData]) -> str:
-        repeats_seed = bool(self.seed) and steps[:1] == self.seed
-        return flow_text(self.header, [*self.seed, *steps[repeats_seed:]], cleanup)
+        repeats_seed = steps[:1] == self.seed
+        return flow_text(self.header, steps if repeats_seed else [*self.seed, *steps], cleanup)
 
     def load(self, text: str) -> Flow:
         """Raises ConfigError."""
@@ -60,15 +61,15 @@ def specs_for(
             name = f"{name}-{number}"
         header = {
             "profile": services.profile.name,
-            "description": excerpt(scenario.description or scenario.title, 200).rstrip("."),
+            "description": excerpt(scenario.description or scenario.title, _DESCRIPTION_LENGTH).rstrip("."),
             "schedule": _schedule(settings.get("schedule") or DEFAULT_SCHEDULE),
         }
         header |= {key: value for key, value in settings.items() if key == "step_timeout"}
-        translation = translate(scenario, urlsplit(services.site.url).path or "/")
+        translation = translate(scenario, services.start_path)
         seed = seed_name(settings.get("seed"), services)
         signs_in_itself = (
-            any("login" in entry for entry in translation.steps)
-            or concepts(" ".join(scenario.steps)) >= _SPELLS_OUT_SIGN_IN
+            any("login" in step for step in translation.steps)
+            or concepts(" ".join(map(as_text, scenario.steps))) >= _SPELLS_OUT_SIGN_IN
         )
         set_up = [] if seed == SIGN_IN and signs_in_itself else seed_steps(seed)
         specs[name] = FlowSpec(name, scenario, header, set_up, translation, services)
@@ -84,4 +85,4 @@ def _schedule(text: str) -> str:
 
 
 def _slug(text: str) -> str:
-    return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", words(text)))[:40].strip("-")
+    return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", words(text)))[:_SLUG_LENGTH].strip("-")

@@ -17,13 +17,17 @@ from monitor.authoring import cycle, guards
 from monitor.authoring.checkpoint import thread_id
 from monitor.authoring.cycle import GenerationContext
 from monitor.authoring.flow_specs import FlowSpec
+from monitor.authoring.flow_text import in_words
 from monitor.authoring.progress import GenerationState, ScenarioProgress, ScenarioStatus, last_text
 from monitor.config.errors import ConfigError
 from monitor.config.files import find_files
 from monitor.domain.text import quoted
 from monitor.store.files import write_atomically
 
-_TURNS_PER_SCENARIO = 4 * cycle.MAX_ATTEMPTS + 2
+_TURNS_PER_ATTEMPT = 4  # draft, check, run and review
+_TURNS_PER_SCENARIO = _TURNS_PER_ATTEMPT * cycle.MAX_ATTEMPTS + 2  # with begin and finish
+_SPARE_TURNS = 10
+_NEXT_NODE = {"begin": "draft", "draft": "check", "check": "run", "run": "finish", "review": "draft"}
 
 
 def generate(
@@ -36,7 +40,7 @@ def generate(
     graph, thread = _graph(saver), thread_id(context.specs, overwrite=context.overwrite)
     config: RunnableConfig = {
         "configurable": {"thread_id": thread},
-        "recursion_limit": _TURNS_PER_SCENARIO * len(context.specs) + 10,
+        "recursion_limit": _TURNS_PER_SCENARIO * len(context.specs) + _SPARE_TURNS,
     }
     start: GenerationState | Command[Any] | None = None
     if saved := graph.get_state(config).values:
@@ -120,7 +124,7 @@ def _obstacle(spec: FlowSpec, context: GenerationContext) -> tuple[ScenarioStatu
     try:
         own = spec.planned().steps[spec.set_up() :]
     except ConfigError as error:
-        return "gave_up", f"The scenario cannot be a flow: {cycle.in_words(error)}."
+        return "gave_up", f"The scenario cannot be a flow: {in_words(error)}."
     if guards.asserts_nothing(own):
         return "gave_up", 'The scenario asserts nothing. Add an expected result, such as `The page shows "Paid"`.'
     return None
@@ -146,13 +150,7 @@ def _graph(saver: SqliteSaver) -> CompiledStateGraph[GenerationState, Generation
     for node in (begin, cycle.draft, cycle.check, cycle.run, cycle.review, finish, approval, write):
         graph.add_node(node)
     graph.add_edge(START, "begin")
-    for source, passed in {
-        "begin": "draft",
-        "draft": "check",
-        "check": "run",
-        "run": "finish",
-        "review": "draft",
-    }.items():
+    for source, passed in _NEXT_NODE.items():
         graph.add_conditional_edges(source, _after(passed), sorted({passed, "review", "finish"}))
     graph.add_conditional_edges("finish", _next_scenario, ["begin", "approval"])
     graph.add_edge("approval", "write")

@@ -16,6 +16,7 @@ _PASSING = re.compile(
     r"|\b(welcome|willkommen|bienvenue|bienvenid[oa])\b(?! (to|bei|sur|a)\b| back\W*$|\W*$)|['’]s\b",
     re.IGNORECASE,
 )
+_SIDE_REGIONS = ("nav", "aside", "footer", "log")
 _LENGTHS = range(2, 61)
 
 
@@ -30,18 +31,20 @@ def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") 
         )
         return block.heading and on_topic, block.heading, block.text in fields
 
-    # Running text and table cells are the account's data, which changes.
-    blocks = [one for one in page.blocks if one.heading or one.text in fields or _is_column_head(one, page)]
-    fit = [
-        block
-        for block in blocks
-        if block.region not in ("nav", "aside", "footer", "log")
-        and not (block.announced or block.alarming or _in_a_listing(block, page))
-        and is_stable(block.text)
-        and not any(has_text(block.text, box.value) for box in page.controls if box.editable)
-        and has_text(again.text, block.text)
-        and not any(has_text(one.raw_text, block.raw) for one in earlier)
-    ]
+    def is_fixed_wording(block: Block) -> bool:
+        """Running text and table cells are the account's data, which changes."""
+        is_label = block.heading or block.text in fields or _is_column_head(block, page)
+        is_notice = block.announced or block.alarming
+        return is_label and block.region not in _SIDE_REGIONS and not is_notice and not _in_a_listing(block, page)
+
+    def lasts(block: Block) -> bool:
+        repeats_a_field = any(has_text(block.text, box.value) for box in page.controls if box.editable)
+        return is_stable(block.text) and not repeats_a_field and has_text(again.text, block.text)
+
+    def is_new(block: Block) -> bool:
+        return not any(has_text(one.raw_text, block.raw) for one in earlier)
+
+    fit = [block for block in page.blocks if is_fixed_wording(block) and lasts(block) and is_new(block)]
     if "account" in things(label):  # its headline is likely to be the account's own name
         fit = [block for block in fit if block.text in fields or things(block.text)]
     return max(fit, key=rank).text if fit else None

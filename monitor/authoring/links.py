@@ -13,6 +13,7 @@ _HARMLESS = {"view", "search"}
 _PAGE_ENDINGS = {"", "html", "htm", "php", "asp", "aspx", "jsp"}
 _ROUTING_KEYS = {"page", "p", "view", "tab", "section", "route", "module"}
 _RECORD = re.compile(r"\d\d|^\d+$|^[0-9a-f-]{12,}$")
+_RECORD_LABEL = re.compile(r"\d\d|\{\{|[\"“”„«»]")
 _DOES_MORE = re.compile(r"\s(download|data-(turbo-)?(method|confirm)|hx-\w+)=|\srole=.button")
 _LONGEST_LABEL = 40
 
@@ -36,11 +37,8 @@ def objection(link: Control, page: Page, site: Site) -> str | None:
     query = parse_qsl(url.query, keep_blank_values=True)
     if any(key not in _ROUTING_KEYS or not re.fullmatch(r"[A-Za-z/_-]+", value) for key, value in query):
         return "its address has parameters"
-    if (
-        any(map(_RECORD.search, route))
-        or re.search(r"\d\d|\{\{|[\"“”„«»]", link.name)
-        or len(link.name) > _LONGEST_LABEL
-    ):
+    names_a_record = _RECORD_LABEL.search(link.name) or len(link.name) > _LONGEST_LABEL
+    if names_a_record or any(map(_RECORD.search, route)):
         return "it is one record or date among many"
     is_english = page.language in ("", "en") and words(link.name).isascii()
     if not is_english and not any(things(text) or PAGE_NAMES.search(words(text)) for text in (link.name, *route[-1:])):
@@ -63,7 +61,8 @@ def address_of(url: str) -> str:
     """What tells one page from another. A fragment does only where an app routes by it."""
     parts = urlsplit(url)
     fragment = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""
-    return (parts.path.rstrip("/") + f"?{parts.query}" * bool(parts.query) + fragment).removesuffix("#/") or "/"
+    query = f"?{parts.query}" if parts.query else ""
+    return (parts.path.rstrip("/") + query + fragment).removesuffix("#/") or "/"
 
 
 def _own_part(url: str, site: Site) -> list[str]:

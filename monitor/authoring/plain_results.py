@@ -3,8 +3,7 @@
 import re
 
 from monitor.authoring.quotes import QUOTE, Sentence
-
-ExpectData = dict[str, list[str]]  # the long form of `expect`
+from monitor.authoring.step_data import ExpectData
 
 _STARTS = re.compile(
     r"(?:(?:and|then|i|you|we|should) )*(?:expect(?:ed)?|verify|assert|ensure|make sure|observe|see|confirm that"
@@ -66,10 +65,13 @@ def expectation_in(result: str) -> ExpectData | None:
         if own_words.strip(" ,"):  # a bare quotation goes on with the clause before it
             key = _key(own_words, denied)
         paths = _PATH.findall(clause)
-        if not (texts or paths) or (denied and (paths or key != "no_text" or len(texts) > 1 and "," not in clause)):
+        is_ambiguous = len(texts) > 1 and "," not in clause
+        denies_more_than_text = denied and (bool(paths) or key != "no_text" or is_ambiguous)
+        if not (texts or paths) or denies_more_than_text:
             return None
         for name, found in ((key, texts), ("url", paths)):
-            wanted |= {name: wanted.get(name, []) + found} if found else {}
+            if found:
+                wanted.setdefault(name, []).extend(found)
     return wanted if all(len(wanted.get(name, ())) <= 1 for name in ("url", "title")) else None
 
 

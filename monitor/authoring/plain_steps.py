@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 from monitor.authoring.quotes import QUOTE, Sentence
+from monitor.authoring.step_data import StepData
 from monitor.domain.keys import parse_keys
 
-StepData = dict[str, Any]  # a step as it is in a flow's YAML; a bare verb has the value None
 HOME = "/"
+_MAX_LABEL_WORDS = 6
 
 _LEAD_IN = re.compile(
     r"^((and|then|when|given|now|next|first|finally),? )*((i|we|you|(the|a) (user|customer)) )?", re.I
@@ -94,7 +94,7 @@ def plain_steps(text: str) -> list[StepData] | None:
     if (whole := _one(sentence.masked, sentence)) is not None:
         return whole
     parts = [_one(part, sentence) for part in _JOINT.split(sentence.masked)]
-    return None if None in parts else [entry for part in parts for entry in part or ()]
+    return None if None in parts else [step for part in parts for step in part or ()]
 
 
 def is_plain(text: str) -> bool:
@@ -115,6 +115,6 @@ def _named(key: str, part: str, sentence: Sentence) -> str:
     if key in ("label", "value") and not re.fullmatch(QUOTE, part):
         words = re.sub(r"(?i)^(sign|log|add|check) (in|to|on)\b", "", part)
         describes = _VAGUE.search(words) or _JOINT.search(part) or (key == "value" and part.startswith("the "))
-        if describes or re.search(QUOTE, part) or len(part.split()) > 6:
+        if describes or re.search(QUOTE, part) or len(part.split()) > _MAX_LABEL_WORDS:
             raise _NotPlain
     return sentence.unmasked(part)

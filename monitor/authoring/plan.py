@@ -1,10 +1,13 @@
-"""A plan: what to check, in words that a person reads and edits."""
+"""A plan: what to check, in a form that a person reads and edits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from monitor.authoring.step_data import StepData, with_texts
+
 Provenance = Literal["requirements", "observed"]
+Statement = StepData | str  # a step or a result: as a flow has it, or in English
 SIGN_IN, NO_SEED = "sign in", "none"  # the seeds that are not flows
 DEFAULT_SCHEDULE = "every 15m"
 
@@ -15,7 +18,7 @@ class Unusable(Exception):
 
 @dataclass(frozen=True)
 class ExpectedResult:
-    text: str
+    statement: Statement
     source: Provenance | None = None
     contradiction: str = ""  # what the site does instead
 
@@ -24,14 +27,17 @@ class ExpectedResult:
 class Scenario:
     title: str
     description: str = ""
-    steps: list[str] = field(default_factory=list)
+    steps: list[Statement] = field(default_factory=list)
     expected: list[ExpectedResult] = field(default_factory=list)
-    cleanup: list[str] = field(default_factory=list)
+    cleanup: list[Statement] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)  # those that differ from the plan's
 
     def with_texts(self, change: Callable[[str], str]) -> "Scenario":
-        expected = [replace(one, text=change(one.text)) for one in self.expected]
-        steps, cleanup = list(map(change, self.steps)), list(map(change, self.cleanup))
+        def changed(statement: Statement) -> Statement:
+            return change(statement) if isinstance(statement, str) else with_texts(statement, change)
+
+        expected = [replace(one, statement=changed(one.statement)) for one in self.expected]
+        steps, cleanup = list(map(changed, self.steps)), list(map(changed, self.cleanup))
         return Scenario(change(self.title), change(self.description), steps, expected, cleanup, self.settings)
 
 

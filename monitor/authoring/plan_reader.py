@@ -3,10 +3,13 @@
 import re
 from dataclasses import replace
 
+from monitor.authoring.inline import leading_code
 from monitor.authoring.markdown import Line, lines_of
 from monitor.authoring.plain_results import as_result, expectation_in
 from monitor.authoring.plain_steps import is_plain
-from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Unusable
+from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Statement, Unusable
+from monitor.authoring.step_code import RESULT_VERBS, SELF_PROVING_VERBS, read_step, verb_in
+from monitor.authoring.step_data import StepData
 
 MAX_SCENARIOS, MAX_LINES = 50, 60
 _LABELS = {
@@ -41,17 +44,18 @@ class _PlanReader:
     def __init__(self) -> None:
         self._plan, self._section = ScenarioPlan(), Scenario("")
         self._part = ""  # the label that the lines are under
-        self._bullets: list[str] = []  # under no label: steps, or only remarks
+        self._bullets: list[Line] = []  # under no label: steps, or only remarks
         self._step_indent = 0
         self._level = 0  # of the section's heading
         self._columns: list[str] = []
 
     def read(self, line: Line) -> None:
         label, rest = _labelled(line)
-        is_title = line.kind == "text" and line.raw in (f"**{line.text}**", f"__{line.text}__")
+        is_bold = line.kind == "text" and line.raw in (f"**{line.text}**", f"__{line.text}__")
+        is_title = label == "scenario" or (not label and (line.kind == "heading" or is_bold))
         if line.kind == "row":
             self._row(line)
-        elif label == "scenario" or (not label and (line.kind == "heading" or is_title)) or self._is_aside(line, label):
+        elif is_title or self._is_aside(line, label):
             self._start(rest.text if label and rest.text else line.text)
             self._level = line.depth
         elif label in _SETTINGS:
@@ -59,7 +63,7 @@ class _PlanReader:
         elif label == "description":
             self._section.description = rest.text
         elif label == "expected" and rest.raw and self._is_under_a_step(line):
-            self._section.steps.append(f"Expect: {_MARK.sub('', rest.quoting)}")
+            self._section.steps.append(_as_step(_result(rest)))
         elif label == "notes" and rest.raw:
             return
         elif label:
@@ -83,12 +87,13 @@ class _PlanReader:
     def _start(self, title: str) -> None:
         done = self._section
         # A scenario may be about a page called "Notes", and then it expects something.
-        if _label_of(done.title) == "notes" and not done.expected and not any(map(_checks, done.steps)):
+        expects_something = bool(done.expected) or any(map(_checks, done.steps))
+        if _label_of(done.title) == "notes" and not expects_something:
             done.steps = []
-        elif not done.steps and (done.expected or any(map(is_plain, self._bullets))):
-            done.steps = self._bullets
+        elif not done.steps and (done.expected or any(map(_is_plain_step, self._bullets))):
+            done.steps = list(map(_step, self._bullets))
         elif done.steps and not done.expected:
-            done.expected = [ExpectedResult(text) for text in self._bullets]
+            done.expected = [ExpectedResult(_result(line)) for line in self._bullets]
         if done.steps or done.expected:
             self._plan.scenarios.append(replace(done, title=done.title or "Check"))
         else:
@@ -96,26 +101,32 @@ class _PlanReader:
         self._section, self._part, self._bullets, self._columns = Scenario(_NUMBERING.sub("", title)), "", [], []
 
     def _add(self, line: Line) -> None:
-        section, text = self._section, re.sub(r"(?i)^step \d+[.:)] ", "", _MARK.sub("", line.quoting))
+        section, text = self._section, _english(line)
         if not text or self._part == "notes":
             return
-        if self._part == "expected" and line.kind == "numbered" and is_plain(text) and section.expected:
+        if self._part == "expected" and line.kind == "numbered" and section.expected and _goes_on_with_steps(line):
             self._part = "steps"
         if self._part == "expected":
-            section.expected.append(ExpectedResult(text))
+            section.expected.append(ExpectedResult(_result(line)))
         elif self._part == "cleanup":
-            section.cleanup.append(text)
+            section.cleanup.append(_step(line))
         elif self._part or line.kind == "numbered" or re.match(r"(Given|When|Then|And) ", text):
-            # Results that are listed between two steps hold there, and not at the end.
-            section.steps += [*(f"Expect: {one.text}" for one in section.expected if section.steps), text]
-            section.expected = [] if len(section.steps) > 1 else section.expected
-            self._step_indent = line.depth if line.kind != "bullet" or len(section.steps) == 1 else self._step_indent
+            self._add_step(line)
         elif line.kind == "bullet" and (not section.steps or line.depth <= self._step_indent):
-            self._bullets.append(text)
+            self._bullets.append(line)
         elif line.kind == "bullet":
-            section.steps.append(text)
+            section.steps.append(_step(line))
         elif not section.steps:
             section.description = f"{section.description} {line.text}".strip()
+
+    def _add_step(self, line: Line) -> None:
+        section, is_first = self._section, not self._section.steps
+        if not is_first:  # results that are listed between two steps hold there, and not at the end
+            section.steps += [_as_step(one.statement) for one in section.expected]
+            section.expected = []
+        section.steps.append(_step(line))
+        if is_first or line.kind != "bullet":
+            self._step_indent = line.depth
 
     def _row(self, line: Line) -> None:
         cells = [replace(line, raw=cell.strip()) for cell in re.split(r"(?<!\\)\|", line.raw)]
@@ -124,15 +135,63 @@ class _PlanReader:
             return
         for column, cell in zip(self._columns, cells, strict=False):
             if column in ("steps", "expected") and re.search(r"[^\W\d]", cell.text):
-                self._section.steps.append(("Expect: " if column == "expected" else "") + cell.quoting)
+                is_result = column == "expected"
+                code = _code(replace(cell, raw=cell.raw.replace("\\|", "|")), is_result=is_result)
+                self._section.steps.append(code or (_as_step(cell.quoting) if is_result else cell.quoting))
 
 
 def reads_as_label(text: str) -> bool:
     return bool(_labelled(Line(0, "text", text))[0])
 
 
-def _checks(step: str) -> bool:
-    return bool((result := as_result(step)) and expectation_in(result))
+def _step(line: Line) -> Statement:
+    return _code(line, is_result=False) or _english(line)
+
+
+def _result(line: Line) -> Statement:
+    return _code(line, is_result=True) or _english(line)
+
+
+def _english(line: Line) -> str:
+    return re.sub(r"(?i)^step \d+[.:)] ", "", _MARK.sub("", line.quoting))
+
+
+def _code(line: Line, *, is_result: bool) -> StepData | None:
+    """The step that the line gives in backticks, if it does. Raises Unusable."""
+    code, after = leading_code(line.raw)
+    verb, has_more_words = verb_in(code), bool(_MARK.sub("", after).strip(". "))
+    # Other code is text to look for or to click, as in "`login` is shown".
+    if not verb or (code == verb and (is_result or has_more_words)):
+        return None
+    if is_result and verb not in RESULT_VERBS:
+        raise Unusable(f"line {line.number} has a `{verb}` step among the results; move it under `Steps:`")
+    if has_more_words:
+        raise Unusable(f"line {line.number} has words after its `{verb}` step; give them a line of their own")
+    try:
+        return read_step(code)
+    except Unusable as error:
+        raise Unusable(f"line {line.number}: {error}") from None
+
+
+def _as_step(result: Statement) -> Statement:
+    return f"Expect: {result}" if isinstance(result, str) else result
+
+
+def _is_plain_step(line: Line) -> bool:
+    """A bare `login` in a list under no label may be only a name, so it does not count."""
+    code, _ = leading_code(line.raw)
+    return verb_in(code) not in (None, code, *RESULT_VERBS) or is_plain(_english(line))
+
+
+def _goes_on_with_steps(line: Line) -> bool:
+    code, after = leading_code(line.raw)
+    return _is_plain_step(line) or (verb_in(code) == code and not after)
+
+
+def _checks(step: Statement) -> bool:
+    if isinstance(step, str):
+        return bool((result := as_result(step)) and expectation_in(result))
+    return any(verb in step for verb in (*RESULT_VERBS, *SELF_PROVING_VERBS))
 
 
 def _label_of(text: str) -> str:

@@ -2,11 +2,14 @@
 
 import re
 
-from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan
+from monitor.authoring.flow_text import one_line
+from monitor.authoring.inline import as_code
+from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Statement
 from monitor.authoring.plan_reader import reads_as_label
 from monitor.domain.text import excerpt
 
-_MARKUP = re.compile(r"[\\`*<\[|]|(?<!\w)_|^[#>+-]|(?<=^\d)\.")
+_MAX_TEXT = 1000
+_MARKUP = re.compile(r"[\\`*<\[|]|(?<!\w)_|^[#>+~-]|(?<=^\d)\.")
 
 
 def to_markdown(plan: ScenarioPlan) -> str:
@@ -21,16 +24,20 @@ def to_markdown(plan: ScenarioPlan) -> str:
 def scenario_markdown(scenario: Scenario) -> str:
     lists = {
         "Steps": _numbered(scenario.steps),
-        "Expected": "\n".join(f"- {_text(one.text)}{_mark(one)}" for one in scenario.expected),
+        "Expected": "\n".join(f"- {_statement(one.statement)}{_mark(one)}" for one in scenario.expected),
         "Cleanup": _numbered(scenario.cleanup),
     }
-    title = "Scenario: " * reads_as_label(scenario.title) + _MARKUP.sub(r"\\\g<0>", excerpt(scenario.title))
-    parts = [f"## {title}", _text(scenario.description)]
+    title = _escaped(excerpt(scenario.title))
+    parts = [f"## Scenario: {title}" if reads_as_label(scenario.title) else f"## {title}", _text(scenario.description)]
     return "\n\n".join(filter(None, [*parts, *(f"{label}:\n{lines}" for label, lines in lists.items() if lines)]))
 
 
-def _numbered(steps: list[str]) -> str:
-    return "\n".join(f"{number}. {_text(step)}" for number, step in enumerate(steps, 1))
+def _numbered(steps: list[Statement]) -> str:
+    return "\n".join(f"{number}. {_statement(step)}" for number, step in enumerate(steps, 1))
+
+
+def _statement(statement: Statement) -> str:
+    return _text(statement) if isinstance(statement, str) else as_code(one_line(statement))
 
 
 def _mark(expected: ExpectedResult) -> str:
@@ -40,5 +47,9 @@ def _mark(expected: ExpectedResult) -> str:
 
 def _text(text: str) -> str:
     """Words from a page or a model stay on their line, and are never markup."""
-    line = _MARKUP.sub(r"\\\g<0>", excerpt(text, 1000))
+    line = _escaped(excerpt(text, _MAX_TEXT))
     return re.sub(":|$", r"\\:", line, count=1) if reads_as_label(line) else line
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)

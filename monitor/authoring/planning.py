@@ -14,18 +14,20 @@ from monitor.authoring import explorer
 from monitor.authoring.exploration import Exploration
 from monitor.authoring.flow_text import flow_text, load_draft
 from monitor.authoring.outline import observed_scenarios
-from monitor.authoring.plan import DEFAULT_SCHEDULE, NO_SEED, Scenario, ScenarioPlan
+from monitor.authoring.plain_results import is_about_reply
+from monitor.authoring.plan import DEFAULT_SCHEDULE, NO_SEED, ExpectedResult, Scenario, ScenarioPlan, Statement
 from monitor.authoring.planner import Planner, Proposal
 from monitor.authoring.requirements import Requirement, attach, set_apart, with_contradictions
 from monitor.authoring.seeds import seed_steps
 from monitor.authoring.services import AuthoringServices, Halted
 from monitor.authoring.topics import is_about_chat
-from monitor.authoring.translation import translate
+from monitor.authoring.translation import page_expectation, route_of
 from monitor.domain.text import quoted
 from monitor.domain.verdict import StepFailed
 
 _MODEL_TRIES = 2
 _LISTED = 15  # links that were left alone
+_LABEL_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def explore(state: PlanningState, runtime: Runtime[PlanningContext]) -> Planning
     flow = load_draft(".explore", text, services.project)
     flow = flow.model_copy(update={"timeout": flow.timeout + explorer.SECONDS})
     interest = " ".join([context.goal, *(f"{one.heading} {one.text}" for one in context.requirements)])
-    seed, tries_chat = () if context.seed == NO_SEED else flow.steps, not context.goal or is_about_chat(interest)
+    seed = () if context.seed == NO_SEED else flow.steps
+    tries_chat = not context.goal or is_about_chat(interest)
     folder = services.home.path / "authoring" / f"explore-{services.profile.name}"
     shutil.rmtree(folder, ignore_errors=True)
     exploration = services.send(partial(explorer.explore, seed, interest, context.max_pages, tries_chat), flow, folder)
@@ -84,11 +87,10 @@ def explore(state: PlanningState, runtime: Runtime[PlanningContext]) -> Planning
 
 
 def outline(state: PlanningState, runtime: Runtime[PlanningContext]) -> PlanningState:
-    context = runtime.context
-    return {
-        "scenarios": [*context.given, *observed_scenarios(state["exploration"], context.seed, context.goal)],
-        "tries": 0,
-    }
+    context, services = runtime.context, runtime.context.services
+    home = services.without_secrets(services.start_path)
+    observed = observed_scenarios(state["exploration"], context.seed, context.goal, home)
+    return {"scenarios": [*context.given, *observed], "tries": 0}
 
 
 def consult(state: PlanningState, runtime: Runtime[PlanningContext]) -> PlanningState:
@@ -111,41 +113,51 @@ def compose(state: PlanningState, runtime: Runtime[PlanningContext]) -> Planning
     open_ones = [one for number, one in enumerate(context.requirements, 1) if number not in proposal.covered]
     open_ones = [one for one in open_ones if not any(one.heading.endswith(given.title) for given in context.given)]
     uncovered = [one.text for one in open_ones if not attach(one, scenarios, exploration)]
-    planned = [one.steps for one in scenarios]
-    bare = [
-        one for one in exploration.pages[1:] if not one.landmark and list(one.steps) not in planned and not context.goal
-    ]
-    left = [f"{quoted(label, 60)}: {why}" for label, why in exploration.left_alone.items()]
+    advice = "" if context.services.has_model else " (a model may be able to)"
     notes = {
         "Trouble while exploring": exploration.troubles,
-        "Requirements that no scenario covers"
-        + " (a model may be able to)" * (not context.services.has_model): uncovered,
+        f"Requirements that no scenario covers{advice}": uncovered,
         "Left out of the model's answer": proposal.objections,
-        "Pages with no lasting text of their own to expect": [" > ".join(page.route) for page in bare],
-        "Links that were not followed": left[:_LISTED] + [f"and {len(left) - _LISTED} more"] * (len(left) > _LISTED),
+        "Pages with no lasting text of their own to expect": [] if context.goal else _unplanned(exploration, scenarios),
+        "Links that were not followed": _left_alone(exploration),
     }
     name = context.services.profile.name
     settings = {"profile": name, "seed": context.seed, "schedule": DEFAULT_SCHEDULE}
-    title = f"Plan for {name}" + f": {context.goal}" * bool(context.goal)
-    checked = [part for one in scenarios for part in set_apart(with_contradictions(one, exploration))]
+    title = f"Plan for {name}: {context.goal}" if context.goal else f"Plan for {name}"
+    checked = [part for one in _merged(scenarios) for part in set_apart(with_contradictions(one, exploration))]
     return {"plan": ScenarioPlan(title, settings, checked, notes)}
 
 
 def _consult_or_compose(state: PlanningState, runtime: Runtime[PlanningContext]) -> str:
     is_settled = "proposal" in state and not state["proposal"].objections
-    return (
-        "consult"
-        if runtime.context.services.has_model and not is_settled and state["tries"] < _MODEL_TRIES
-        else "compose"
-    )
+    may_ask = runtime.context.services.has_model and state["tries"] < _MODEL_TRIES
+    return "consult" if may_ask and not is_settled else "compose"
+
+
+def _unplanned(exploration: Exploration, scenarios: list[Scenario]) -> list[str]:
+    routes = [route_of(one.steps) for one in scenarios]
+    bare = [page for page in exploration.pages[1:] if not page.landmark]
+    return [" > ".join(page.route) for page in bare if list(page.steps) not in routes]
+
+
+def _left_alone(exploration: Exploration) -> list[str]:
+    lines = [f"{quoted(label, _LABEL_LENGTH)}: {why}" for label, why in exploration.left_alone.items()]
+    return lines if len(lines) <= _LISTED else [*lines[:_LISTED], f"and {len(lines) - _LISTED} more"]
 
 
 def _merged(scenarios: list[Scenario]) -> list[Scenario]:
     """Those with the same steps are one. A result that is both required and observed counts as required."""
-    by_steps: dict[str, Scenario] = {}
+    by_route: dict[str, Scenario] = {}
     for scenario in scenarios:
-        steps = translate(Scenario("", steps=scenario.steps)).steps
-        known = by_steps.setdefault(str([one for one in steps if "login" not in one]).casefold(), scenario)
-        results = sorted([*known.expected, *scenario.expected], key=lambda one: one.source != "requirements")
-        known.expected = [one for n, one in enumerate(results) if all(one.text != other.text for other in results[:n])]
-    return list(by_steps.values())
+        known = by_route.setdefault(str(route_of(scenario.steps)).casefold(), scenario)
+        by_meaning: dict[str, ExpectedResult] = {}
+        for result in sorted([*known.expected, *scenario.expected], key=lambda one: one.source != "requirements"):
+            by_meaning.setdefault(_meaning(result.statement), result)
+        known.expected = list(by_meaning.values())
+    return list(by_route.values())
+
+
+def _meaning(result: Statement) -> str:
+    """The same for a sentence and for the `expect` that it comes to."""
+    is_of_reply = isinstance(result, str) and is_about_reply(result)
+    return str(result if is_of_reply else page_expectation(result) or result)

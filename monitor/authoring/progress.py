@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from monitor.authoring.plain_steps import StepData
+from monitor.authoring.step_data import StepData
 
 ScenarioStatus = Literal["open", "passed", "written", "declined", "exists", "needs_model", "suspected_bug", "gave_up"]
 

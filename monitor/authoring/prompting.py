@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 TEXT = {"type": "string"}
+STEP = {"type": "object", "description": 'One verb and its value, such as {"click": "Billing"}.'}
 
 
 def conversation(prompt: str, sections: dict[str, str]) -> list[BaseMessage]:

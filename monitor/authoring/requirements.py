@@ -8,15 +8,16 @@ from bs4 import BeautifulSoup
 from monitor.authoring.exploration import Exploration, ExploredPage
 from monitor.authoring.markdown import lines_of
 from monitor.authoring.outline import page_scenario
-from monitor.authoring.plain_results import expectation_in, shown_by
-from monitor.authoring.plain_steps import plain_steps
+from monitor.authoring.plain_results import expectation_in
 from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
 from monitor.authoring.plan_reader import parse_plan
 from monitor.authoring.quotes import Sentence
-from monitor.authoring.translation import translate
+from monitor.authoring.step_data import ExpectData
+from monitor.authoring.translation import page_expectation, route_of, translate
 from monitor.domain.text import has_text, quoted, same_label, words
 
 MAX_CHARACTERS = 12_000
+_OPENS_HIDDEN = re.compile(r"<!--|^```|^~~~")  # in a page's text, these are only text
 # What is expected after one of these is not on the page as it opens.
 _AFTER_AN_ACTION = re.compile(
     r"\b(after|when|once|if|upon|then|sav\w+|submit\w*|add(s|ed|ing)?|creat\w+|delet\w+|send\w*|ask\w*|search\w*|repl\w+)\b",
@@ -51,7 +52,10 @@ def from_html(html: str) -> str:
     """A saved page as Markdown."""
     soup = BeautifulSoup(html, "html.parser")
     parts = [tag for tag in soup.select("h1, h2, h3, h4, p, li, tr") if not tag.select_one("p, li")]
-    return "\n\n".join("# " * tag.name.startswith("h") + " ".join(tag.get_text().split()) for tag in parts)
+    texts = [(tag.name, " ".join(tag.get_text().split())) for tag in parts]
+    return "\n\n".join(
+        f"# {text}" if name.startswith("h") else _OPENS_HIDDEN.sub(r"\\\g<0>", text) for name, text in texts
+    )
 
 
 def attach(requirement: Requirement, scenarios: list[Scenario], exploration: Exploration) -> bool:
@@ -66,7 +70,7 @@ def attach(requirement: Requirement, scenarios: list[Scenario], exploration: Exp
     if not named or _AFTER_AN_ACTION.search(own_words) or not expectation_in(text):
         return False
     fresh = page_scenario(named[0])
-    if not (scenario := next((one for one in scenarios if one.steps == fresh.steps), None)):
+    if not (scenario := next((one for one in scenarios if route_of(one.steps) == fresh.steps), None)):
         scenarios.append(scenario := fresh)
     scenario.expected.append(ExpectedResult(text, "requirements"))
     return True
@@ -75,7 +79,7 @@ def attach(requirement: Requirement, scenarios: list[Scenario], exploration: Exp
 def scenarios_in(markdown: str) -> list[Scenario]:
     """Requirements that are written as plain steps and results already."""
     return [
-        replace(one, expected=[ExpectedResult(result.text, "requirements") for result in one.expected])
+        replace(one, expected=[ExpectedResult(result.statement, "requirements") for result in one.expected])
         for one in parse_plan(markdown).scenarios
         if one.steps and one.expected and not translate(one).lines("do")
     ]
@@ -87,9 +91,10 @@ def set_apart(scenario: Scenario) -> list[Scenario]:
     failing = [one for one in scenario.expected if one.contradiction]
     if not holding or not failing:
         return [scenario]
+    description = failing[0].statement if isinstance(failing[0].statement, str) else scenario.description
     return [
         replace(scenario, expected=holding),
-        replace(scenario, title=f"{scenario.title}, as required", description=failing[0].text, expected=failing),
+        replace(scenario, title=f"{scenario.title}, as required", description=description, expected=failing),
     ]
 
 
@@ -99,7 +104,7 @@ def with_contradictions(scenario: Scenario, exploration: Exploration) -> Scenari
         return scenario
     checked = [
         replace(one, contradiction=_contradiction(wanted, page))
-        if one.source == "requirements" and not shown_by(one.text) and (wanted := expectation_in(one.text))
+        if one.source == "requirements" and (wanted := page_expectation(one.statement))
         else one
         for one in scenario.expected
     ]
@@ -107,15 +112,11 @@ def with_contradictions(scenario: Scenario, exploration: Exploration) -> Scenari
 
 
 def _ends_at(scenario: Scenario, exploration: Exploration) -> ExploredPage | None:
-    def route(steps: list[str]) -> list[str]:
-        entries = [entry for step in steps for entry in plain_steps(step) or [{"do": step}]]
-        return [str(entry) for entry in entries if "login" not in entry]
-
-    wanted = " ".join(route(scenario.steps))
-    return next((one for one in exploration.pages if same_label(" ".join(route(list(one.steps))), wanted)), None)
+    route = str(route_of(scenario.steps))
+    return next((page for page in exploration.pages if same_label(str(list(page.steps)), route)), None)
 
 
-def _contradiction(wanted: dict[str, list[str]], page: ExploredPage) -> str:
+def _contradiction(wanted: ExpectData, page: ExploredPage) -> str:
     faults = [f"it does not show {quoted(text)}" for text in wanted.get("text", ()) if not has_text(page.text, text)]
     faults += [f"it shows {quoted(text)}" for text in wanted.get("no_text", ()) if has_text(page.text, text)]
     for key, name, seen in (("title", "title", page.title), ("url", "address", page.address)):

@@ -2,9 +2,9 @@
 
 import re
 
-from monitor.authoring.plain_steps import StepData
 from monitor.authoring.plan import NO_SEED, SIGN_IN, Unusable
 from monitor.authoring.services import AuthoringServices
+from monitor.authoring.step_data import StepData
 from monitor.config.errors import suggest
 from monitor.config.flow import name_of
 

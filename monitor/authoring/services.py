@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from langchain_core.messages import BaseMessage
 
@@ -65,6 +66,7 @@ class AuthoringServices:
         self.scrub = Vault(self.site).scrub
         self.has_model = self.settings.model.on
         self.has_account = self.site.account_name is not None
+        self.start_path = urlsplit(self.site.url).path or "/"
         self._budget_from = 0
 
     def without_secrets(self, text: str) -> str:
@@ -98,7 +100,8 @@ class AuthoringServices:
     ) -> Outcome:
         """Have a worker do it. Its evidence goes to `folder`, and nothing to the history, the outbox or the scripts."""
         model = self.settings.model
-        flow = flow.model_copy(update={"timeout": flow.timeout + _SLOW_ANSWERS * model.timeout * model.on})
+        if model.on:
+            flow = flow.model_copy(update={"timeout": flow.timeout + _SLOW_ANSWERS * model.timeout})
         check = Check(flow=flow, profile=self.profile, pilot=self.settings.pilot)
         with self._account() as spend_code, self.pool.slot():
             job = Job(

@@ -7,7 +7,7 @@ from monitor.domain.steps import Expect, Expectation, Step
 from monitor.graph.context import Attempt
 from monitor.graph.step_run import PlannedStep, StepOutcome, run_step
 
-_QUIET, _PATIENCE = 0.4, 4.0  # seconds
+_QUIET, _PATIENCE, POLL = 0.4, 4.0, 0.1  # seconds
 # The first step of any kind opens the site, and this one does nothing more.
 OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
 
@@ -29,15 +29,20 @@ class StepRunner:
     def settled(self) -> Page:
         """The page once it has finished drawing, or as it is after a few seconds."""
         tab, give_up = self.attempt.tab, awake.now() + _PATIENCE
-        while (page := tab.look()).at < give_up and (page.loading or page.blank or page.signs or page.quiet < _QUIET):
-            tab.wait(0.1)
+        while (page := tab.look()).at < give_up and _is_drawing(page):
+            tab.wait(POLL)
         return page
+
+
+def _is_drawing(page: Page) -> bool:
+    return bool(page.loading or page.blank or page.signs) or page.quiet < _QUIET
 
 
 def note(outcome: Outcome, ran: StepOutcome) -> bool:
     """Add a step to the outcome. Returns whether it passed."""
     outcome.steps.append(ran.result)
-    outcome.learned += [ran.learned] if ran.learned else []
+    if ran.learned:
+        outcome.learned.append(ran.learned)
     if not ran.result.verdict.ok and not outcome.finding:
         outcome.finding, outcome.failed_step = ran.finding, ran.result.name
     return ran.result.verdict.ok

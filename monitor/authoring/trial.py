@@ -57,13 +57,13 @@ def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
         )
     attempt.pilot = pilot
     if not trial.passed:
-        trial.view = view.render(_look(runner) or Page(), _VIEW_BYTES)
+        trial.view = _view(runner)
     elif before:
         _find_needless(trial, steps, before, attempt)
     attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
     for step, key in zip(flow.cleanup, keys[len(steps) :], strict=True):
         if not note(trial, runner.take(step, key=key, cleanup=True)):
-            trial.view = trial.view or view.render(_look(runner) or Page(), _VIEW_BYTES)
+            trial.view = trial.view or _view(runner)
             break
     return trial
 
@@ -72,6 +72,10 @@ def _look(runner: StepRunner) -> Page | None:
     with contextlib.suppress(BrowserFailed, Unresponsive):  # the next step will say what is wrong
         return None if runner.attempt.frozen else runner.settled()
     return None
+
+
+def _view(runner: StepRunner) -> str:
+    return view.render(_look(runner) or Page(), _VIEW_BYTES)
 
 
 def _wrote(attempt: Attempt, first_interaction: int) -> bool:

@@ -1,4 +1,4 @@
-"""What `plan` and `generate` share."""
+"""What `plan`, `generate` and `passkey` share."""
 
 import signal
 import sys
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 @contextmanager
 def open_services(project: "Project", when_halted: str) -> Iterator[Callable[[str], "AuthoringServices"]]:
-    """Gives each profile's workshop, turns what stops the work into an exit code, and ends with the model's bill."""
+    """Gives each profile's services, turns what stops the work into an exit code, and ends with the model's bill."""
     from monitor.authoring.services import AuthoringServices, Halted
     from monitor.cli.progress import StepPrinter
     from monitor.domain.result import ModelUsage
     from monitor.runner.pool import Pool
     from monitor.store.errors import STORAGE_ERRORS
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the worker is ended
+    unwind_on_sigterm()
     usage: list[ModelUsage] = []
     with closing(Pool(1)) as pool, closing(StepPrinter()) as printer:
         try:
@@ -43,7 +43,12 @@ def open_services(project: "Project", when_halted: str) -> Iterator[Callable[[st
         finally:
             if calls := sum(one.calls for one in usage):
                 tokens = sum(one.input_tokens + one.output_tokens for one in usage)
-                say(f"The model was asked {calls} time{'s' * (calls > 1)}, for {tokens:,} tokens.")
+                say(f"The model was asked {calls} {'time' if calls == 1 else 'times'}, for {tokens:,} tokens.")
+
+
+def unwind_on_sigterm() -> None:
+    """So that the worker and its browser are ended."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
 
 
 def in_project(path: Path, project: "Project") -> Path:

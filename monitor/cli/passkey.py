@@ -2,8 +2,6 @@
 
 import os
 import re
-import signal
-import sys
 import textwrap
 from contextlib import closing
 from datetime import UTC, datetime
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.cli.authoring import unwind_on_sigterm
 from monitor.cli.common import ProjectOption, open_project, refuse
 from monitor.config.errors import ConfigError
 from monitor.domain.verdict import Verdict, exit_code
@@ -41,7 +40,7 @@ def command(
     from monitor.runner.pool import Pool
 
     os.umask(0o077)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the browser is ended
+    unwind_on_sigterm()
     loaded = open_project(project)
     with closing(Pool(1)) as pool, closing(StepPrinter()) as printer:
         try:

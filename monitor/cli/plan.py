@@ -9,6 +9,7 @@ import typer
 from monitor.authoring.markdown import read_text
 from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable
 from monitor.authoring.plan_writer import to_markdown
+from monitor.authoring.step_code import as_text
 from monitor.cli.authoring import in_project, open_services, say
 from monitor.cli.common import ProjectOption, open_project, refuse
 from monitor.config.errors import ConfigError
@@ -17,6 +18,8 @@ from monitor.config.flow import name_of
 if TYPE_CHECKING:
     from monitor.authoring.requirements import Requirement
     from monitor.authoring.services import AuthoringServices
+
+_MAX_GOAL = 1000  # characters
 
 
 def command(
@@ -38,7 +41,8 @@ def command(
     loaded = open_project(project)
     path = loaded.root / (out.expanduser() if out else f"specs/{name_of(profile)}.md")
     if path.is_dir() or (path.exists() and not force):
-        refuse([f"{path} exists; choose another file with --out" + ", or pass --force" * path.is_file()])
+        alternative = ", or pass --force" if path.is_file() else ""
+        refuse([f"{path} exists; choose another file with --out{alternative}"])
 
     from monitor.authoring.planning import PlanningContext, make_plan
     from monitor.authoring.seeds import seed_name
@@ -49,7 +53,7 @@ def command(
         context = PlanningContext(
             services,
             seed_name(seed, services),
-            services.without_secrets(goal[:1000].strip()),
+            services.without_secrets(goal[:_MAX_GOAL].strip()),
             required,
             given,
             max_pages,
@@ -82,7 +86,7 @@ def _summarise(plan: ScenarioPlan, path: Path, project: Path | None) -> None:
     for scenario in plan.scenarios:
         say(f"  {scenario.title}")
         for expected in filter(lambda one: one.contradiction, scenario.expected):
-            say(f"    CONTRADICTED: {expected.text}; {expected.contradiction}")
+            say(f"    CONTRADICTED: {as_text(expected.statement)}; {expected.contradiction}")
     for heading, lines in plan.notes.items():
         if lines:
             say(f"{heading}: see the plan's notes.")

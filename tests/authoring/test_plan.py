@@ -3,6 +3,8 @@ import secrets
 
 import pytest
 
+from monitor.authoring.plan_reader import parse_plan
+from monitor.authoring.translation import translate
 from monitor.config.project import load_project
 from monitor.demo.site import DemoSite
 from monitor.runner.runner import Runner
@@ -63,10 +65,7 @@ def test_exploring_does_no_harm_and_expects_only_what_lasts(author, site, elsewh
     plan = author.plan()
     assert {hit.path for hit in site.hits} - {"/favicon.ico"} == {"/", "/session", "/orders", "/calendar", "/broken"}
     assert elsewhere.hits == []
-    assert (
-        '1. Click "Orders"\n\nExpected:\n- The page shows "Deliveries" (observed)\n- The address contains "/orders"'
-        in plan
-    )
+    assert "1. `click: Orders`\n\nExpected:\n- `expect: Deliveries` (observed)\n- `expect: {url: /orders}`" in plan
     assert '"Reports" did not open: GET /broken answered 500' in plan
     assert "## Calendar" not in plan
     assert USERNAME not in plan
@@ -79,6 +78,7 @@ def test_requirements_are_marked_and_held_against_the_site(author, site):
     assert '- The page shows "Open orders" (requirements)\n' in plan
     assert '"Returns" (requirements; CONTRADICTED: when the page was opened, it does not show "Returns")' in plan
     assert '- After saving a note, the page shows "Note saved"' in plan.partition("that no scenario covers")[2]
+    assert "expect: Open orders" not in plan
     assert "## Orders, as required" in plan
     assert '## Staff\n\nSteps:\n1. Open /team\n\nExpected:\n- "Who we are" (requirements)' in plan
     assert '"Team": exploring had reached its limit' in plan
@@ -123,6 +123,38 @@ def test_code_decides_what_a_model_may_plan_and_where_a_result_came_from(author,
     assert not [one for one in ("\n## Forged", "Invented", "Harmful") if one in planned]
     assert "nobody asked for the step" in notes
     assert "nobody asked for the step" in model.requests[1]["messages"][-1]["content"]
+
+
+def test_a_models_steps_and_results_stay_structure_and_are_held_to_the_same_rules(author, site, model):
+    def scenario(title, steps, check, requirement=0):
+        return {"title": title, "steps": steps, "expected": [{"check": check, "requirement": requirement}]}
+
+    small_shop(author, site)
+    (author.root / "needs.md").write_text(REQUIREMENTS)
+    orders, saved = {"click": "Orders"}, {"expect": "Note saved"}
+    refused = {
+        "neither in the requirements": scenario("Invented", [orders], {"expect": "All is well"}, 1),
+        "nobody asked": scenario("Harmful", [{"click": "Delete account"}], saved, 3),
+        "written by hand": scenario("Request", [{"request": "/save"}], saved, 3),
+        "not only an action": scenario("Smuggled", [orders, {"expect": "All is well"}], saved, 3),
+        "not one of the forms": scenario("Loose", [orders], {"expect": {"matches": "Note saved|.*"}}, 3),
+        "one verb": scenario("Double", [orders | {"press": "Enter"}], saved, 3),
+        "must follow": scenario("Silent", [orders], {"reply": "Note saved"}, 3),
+        "no expected result": {"title": "Idle", "steps": [orders], "expected": []},
+    }
+    scenarios = [
+        scenario("Note", [orders, {"fill": {"Note": 'Say "hi", then go'}}, {"click": "Save"}], saved, 3),
+        scenario("Team", [{"click": "Team"}], {"expect": "Returns"}, 2),
+        *refused.values(),
+    ]
+    model.answers = [raw_call("write_plan", json.dumps({"scenarios": scenarios}))]
+    planned, _, notes = author.plan("--requirements", "needs.md").partition("## Notes")
+    [note] = [one for one in parse_plan(planned).scenarios if one.title == "Note"]
+    assert translate(note).steps == [*scenarios[0]["steps"], saved]
+    assert "- `expect: Returns` (requirements; CONTRADICTED: when the page was opened" in planned
+    for why, one in refused.items():
+        assert f"## {one['title']}" not in planned
+        assert why in notes.partition(f'"{one["title"]}": ')[2].partition("\n")[0]
 
 
 def test_a_plan_is_not_overwritten_and_none_is_written_for_a_site_that_is_down(author, site):

@@ -3,7 +3,7 @@ import yaml
 
 from monitor.authoring.flow_text import flow_text
 from monitor.authoring.plain_steps import plain_steps
-from monitor.authoring.plan import ExpectedResult, Scenario
+from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
 from monitor.authoring.translation import translate
 
 
@@ -93,6 +93,31 @@ def test_login_finds_its_own_form():
 def test_a_result_about_a_reply_is_held_against_that_reply():
     steps = checks("The assistant replies", 'The reply contains "Paris"', steps=['Send "Capital of France?"'])
     assert steps == [{"chat": {"messages": [{"say": "Capital of France?", "expect": "Paris"}]}}]
+
+
+def test_a_reply_is_held_against_the_last_message_and_the_scenario_is_left_as_it_was():
+    chat = {"chat": {"messages": ["Hi", "Capital of France?"]}}
+    assert checks({"expect": "Online"}, {"reply": "Paris"}, steps=[chat]) == [
+        {"chat": {"messages": ["Hi", {"say": "Capital of France?", "expect": "Paris"}]}},
+        {"expect": "Online"},
+    ]
+    assert chat == {"chat": {"messages": ["Hi", "Capital of France?"]}}
+
+
+def test_a_reply_needs_a_message():
+    with pytest.raises(Unusable, match="must follow"):
+        checks({"reply": "Paris"}, steps=[{"chat": None}])
+
+
+def test_results_are_joined_only_where_that_means_the_same():
+    either = [{"expect": {"any": ["A", "B"]}}, {"expect": {"any": ["C", "D"]}}]
+    steps = checks({"expect": "Paid"}, 'The address contains "/billing"', *either)
+    assert steps[1:] == [{"expect": {"text": "Paid", "url": "/billing"}}, *either]
+
+
+def test_secrets_are_taken_from_labels_and_values_but_not_from_verbs_or_options():
+    scenario = Scenario("", steps=[{"click": {"text": "a"}}, {"fill": {"b": "c"}}]).with_texts(str.upper)
+    assert scenario.steps == [{"click": {"text": "A"}}, {"fill": {"B": "C"}}]
 
 
 def test_a_flow_reads_as_a_person_would_write_it_and_its_texts_stay_text():
