@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 
 from bs4 import BeautifulSoup
 
+from monitor.authoring.exploration import Exploration, ExploredPage
 from monitor.authoring.markdown import lines_of
 from monitor.authoring.outline import page_scenario
-from monitor.authoring.plain_results import shown_by, wanted_by
-from monitor.authoring.plain_steps import plain_steps
-from monitor.authoring.plan import Expected, Scenario, Unusable
+from monitor.authoring.plain_results import expectation_in
+from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
 from monitor.authoring.plan_reader import parse_plan
 from monitor.authoring.quotes import Sentence
-from monitor.authoring.survey import Place, Survey
-from monitor.authoring.translation import translate
+from monitor.authoring.step_data import ExpectData
+from monitor.authoring.translation import page_expectation, route_of, translate
 from monitor.domain.text import has_text, quoted, same_label, words
 
 MAX_CHARACTERS = 12_000
+_OPENS_HIDDEN = re.compile(r"<!--|^```|^~~~")  # in a page's text, these are only text
 # What is expected after one of these is not on the page as it opens.
 _AFTER_AN_ACTION = re.compile(
     r"\b(after|when|once|if|upon|then|sav\w+|submit\w*|add(s|ed|ing)?|creat\w+|delet\w+|send\w*|ask\w*|search\w*|repl\w+)\b",
@@ -51,31 +52,34 @@ def from_html(html: str) -> str:
     """A saved page as Markdown."""
     soup = BeautifulSoup(html, "html.parser")
     parts = [tag for tag in soup.select("h1, h2, h3, h4, p, li, tr") if not tag.select_one("p, li")]
-    return "\n\n".join("# " * tag.name.startswith("h") + " ".join(tag.get_text().split()) for tag in parts)
+    texts = [(tag.name, " ".join(tag.get_text().split())) for tag in parts]
+    return "\n\n".join(
+        f"# {text}" if name.startswith("h") else _OPENS_HIDDEN.sub(r"\\\g<0>", text) for name, text in texts
+    )
 
 
-def attach(requirement: Requirement, scenarios: list[Scenario], survey: Survey) -> bool:
+def attach(requirement: Requirement, scenarios: list[Scenario], exploration: Exploration) -> bool:
     """Without a model: add it to the scenario of the page that it names, if it quotes what that page shows."""
     text, own_words = requirement.text, Sentence(requirement.text).masked
     named = [
-        place
+        page
         for source in (own_words, requirement.heading)
-        for place in sorted(survey.places[1:], key=lambda one: -len(one.route[-1]))
-        if has_text(source, place.route[-1])
+        for page in sorted(exploration.pages[1:], key=lambda one: -len(one.route[-1]))
+        if has_text(source, page.route[-1])
     ]
-    if not named or _AFTER_AN_ACTION.search(own_words) or not wanted_by(text):
+    if not named or _AFTER_AN_ACTION.search(own_words) or not expectation_in(text):
         return False
     fresh = page_scenario(named[0])
-    if not (scenario := next((one for one in scenarios if one.steps == fresh.steps), None)):
+    if not (scenario := next((one for one in scenarios if route_of(one.steps) == fresh.steps), None)):
         scenarios.append(scenario := fresh)
-    scenario.expected.append(Expected(text, "requirements"))
+    scenario.expected.append(ExpectedResult(text, "requirements"))
     return True
 
 
 def scenarios_in(markdown: str) -> list[Scenario]:
     """Requirements that are written as plain steps and results already."""
     return [
-        replace(one, expected=[Expected(result.text, "requirements") for result in one.expected])
+        replace(one, expected=[ExpectedResult(result.statement, "requirements") for result in one.expected])
         for one in parse_plan(markdown).scenarios
         if one.steps and one.expected and not translate(one).lines("do")
     ]
@@ -87,38 +91,35 @@ def set_apart(scenario: Scenario) -> list[Scenario]:
     failing = [one for one in scenario.expected if one.contradiction]
     if not holding or not failing:
         return [scenario]
+    description = failing[0].statement if isinstance(failing[0].statement, str) else scenario.description
     return [
         replace(scenario, expected=holding),
-        replace(scenario, title=f"{scenario.title}, as required", description=failing[0].text, expected=failing),
+        replace(scenario, title=f"{scenario.title}, as required", description=description, expected=failing),
     ]
 
 
-def with_contradictions(scenario: Scenario, survey: Survey) -> Scenario:
+def with_contradictions(scenario: Scenario, exploration: Exploration) -> Scenario:
     """For a scenario that ends on a page that was seen, code says whether the page has what is required."""
-    if not (place := _ends_at(scenario, survey)):
+    if not (page := _ends_at(scenario, exploration)):
         return scenario
     checked = [
-        replace(one, contradiction=_contradiction(wanted, place))
-        if one.source == "requirements" and not shown_by(one.text) and (wanted := wanted_by(one.text))
+        replace(one, contradiction=_contradiction(wanted, page))
+        if one.source == "requirements" and (wanted := page_expectation(one.statement))
         else one
         for one in scenario.expected
     ]
     return replace(scenario, expected=checked)
 
 
-def _ends_at(scenario: Scenario, survey: Survey) -> Place | None:
-    def route(steps: list[str]) -> list[str]:
-        entries = [entry for step in steps for entry in plain_steps(step) or [{"do": step}]]
-        return [str(entry) for entry in entries if "login" not in entry]
-
-    wanted = " ".join(route(scenario.steps))
-    return next((one for one in survey.places if same_label(" ".join(route(list(one.steps))), wanted)), None)
+def _ends_at(scenario: Scenario, exploration: Exploration) -> ExploredPage | None:
+    route = str(route_of(scenario.steps))
+    return next((page for page in exploration.pages if same_label(str(list(page.steps)), route)), None)
 
 
-def _contradiction(wanted: dict[str, list[str]], place: Place) -> str:
-    faults = [f"it does not show {quoted(text)}" for text in wanted.get("text", ()) if not has_text(place.text, text)]
-    faults += [f"it shows {quoted(text)}" for text in wanted.get("no_text", ()) if has_text(place.text, text)]
-    for key, name, seen in (("title", "title", place.title), ("url", "address", place.address)):
+def _contradiction(wanted: ExpectData, page: ExploredPage) -> str:
+    faults = [f"it does not show {quoted(text)}" for text in wanted.get("text", ()) if not has_text(page.text, text)]
+    faults += [f"it shows {quoted(text)}" for text in wanted.get("no_text", ()) if has_text(page.text, text)]
+    for key, name, seen in (("title", "title", page.title), ("url", "address", page.address)):
         if any(not has_text(seen, text.rstrip("/") or "/") for text in wanted.get(key, ())):
             faults.append(f"its {name} is {quoted(seen)}")
     return f"when the page was opened, {' and '.join(faults)}" if faults else ""
