@@ -1,35 +1,175 @@
-"""Writes docs/commands.md from the commands' own help."""
+"""Writes docs/commands.md from the commands' own help, and docs/keys.md from the JSON Schemas."""
 
+import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from typer.testing import CliRunner
 
 from monitor.cli.app import COMMANDS, app
+from monitor.config.durations import DURATION_PATTERN
+from monitor.config.json_schema import schema_of
 
-PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
-_INTRODUCTION = """\
+Schema = dict[str, Any]
+
+DOCS = Path(__file__).parents[1] / "docs"
+_COMMANDS_INTRODUCTION = """\
 <!-- Written by `make reference`. Edit the help in monitor/cli/ instead. -->
 
 # Commands
 
-Every command works on the project in the current folder, or the one given by `--project DIR` before or after its name.
-A mistake in the command or in the project's files exits with 2. `synthmon --version` prints the version.
+Every command takes `--help`, and all but `demo` work on the project in the current folder, or the one given by
+`--project DIR` before or after the command's name. A mistake in the command or in the project's files exits with 2.
+`synthmon --version` prints the version.
+"""
+_KEYS_INTRODUCTION = """\
+<!-- Written by `make reference`. Edit the descriptions in monitor/config/ instead. -->
 
-| Command | Does |
-| --- | --- |"""
+# Keys
+
+These are all the keys of a [flow](#flow), its [steps](#steps), a [profile](#profile) and the [settings](#settings).
+A list of one may be written as that item, unless it is a list of steps. A `$VARIABLE` is used when its key is left out
+or `null`, and may be set in `.env`. [Profiles](profiles.md#how-the-files-are-read) says how to write a duration, and
+when a value needs quotes."""
+_COMMON_OPTION = re.compile(r"(?m)^  (--project DIR|-h, --help) .*\n(   +\S.*\n)*")
+_STATED_DEFAULT = re.compile(r"(.*?) ?Default: (.*)\.")
+_KINDS = ("flow", "profile", "settings")
+_TYPES = {"string": "text", "integer": "integer", "number": "number"}
 
 
 def help_of(name: str) -> str:
+    """Without the options that the introduction names."""
     # The runner fixes the width, so the page does not depend on the terminal.
     shown = CliRunner().invoke(app, [name, "--help"], prog_name="synthmon", catch_exceptions=False)
-    return shown.stdout.rstrip()
+    return _COMMON_OPTION.sub("", shown.stdout).rstrip().removesuffix("Options:").rstrip()
 
 
-def reference() -> str:
-    rows = [f"| [`{name}`](#{name}) | {summary} |" for name, summary in COMMANDS.items()]
+def commands_page() -> str:
+    index = ",\n".join(f"[`{name}`](#{name})" for name in COMMANDS)
     sections = [f"\n## {name}\n\n```text\n{help_of(name)}\n```" for name in COMMANDS]
-    return "\n".join([_INTRODUCTION, *rows, *sections]) + "\n"
+    return "\n".join([_COMMANDS_INTRODUCTION, index, *sections]) + "\n"
 
+
+def keys_page() -> str:
+    schemas = {kind: schema_of(kind) for kind in _KINDS}
+    definitions = {name: one for schema in schemas.values() for name, one in schema["definitions"].items()}
+    places = {kind: _places(schema) for kind, schema in schemas.items()}
+    # What several kinds of file share, as they do `alerts`, is listed under the last of them.
+    homes = {name: kind for kind in _KINDS for name in places[kind]}
+    headings = {name: places[kind][name] for name, kind in homes.items()}
+    parts = [_KEYS_INTRODUCTION]
+    for kind, schema in schemas.items():
+        parts += [f"## {kind.capitalize()}", _table(schema, headings)]
+        for name in (name for name in places[kind] if homes[name] == kind):
+            parts += [f"### `{headings[name]}`", *_short_form(definitions[name]), _table(definitions[name], headings)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _places(schema: Schema) -> dict[str, str]:
+    """Each definition that has keys, with the shortest path that leads to it, such as `request.expect`."""
+    places: dict[str, str] = {}
+    queue = [("", schema)]
+    for prefix, holder in queue:
+        for key, value in _keys(holder).items():
+            for name in _references(value):
+                definition = schema["definitions"][name]
+                if name not in places and _keys(definition):
+                    places[name] = prefix + key
+                    queue.append(("" if key == "steps" else f"{places[name]}.", definition))
+    order = [path.split(".")[0] for path in places.values()]
+    return dict(sorted(places.items(), key=lambda place: order.index(place[1].split(".")[0])))
+
+
+def _references(value: Schema) -> Iterator[str]:
+    for form in _forms(value):
+        if "$ref" in form:
+            yield form["$ref"].rpartition("/")[2]
+        elif isinstance(inner := form.get("items") or form.get("additionalProperties"), dict):
+            yield from _references(inner)
+
+
+def _forms(value: Schema) -> list[Schema]:
+    """The ways to write a value, other than leaving it empty or giving a reference."""
+    if "anyOf" in value:
+        return [form for one in value["anyOf"] for form in _forms(one)]
+    return [] if value.get("type") == "null" or value.get("pattern") == r"\$\{" else [value]
+
+
+def _keys(holder: Schema) -> dict[str, Schema]:
+    """Without their other spellings."""
+    return {key: value for key, value in _forms(holder)[0]["properties"].items() if not value.get("doNotSuggest")}
+
+
+def _short_form(definition: Schema) -> Iterator[str]:
+    if "anyOf" not in definition:
+        return
+    short = definition["anyOf"][-1]
+    if "enum" in short:
+        yield f"A step has one verb. These need no value: {', '.join(map(_code, short['enum']))}."
+    yield from (f"A bare value stands for `{key}`." for key, value in _keys(definition).items() if value == short)
+
+
+def _table(holder: Schema, headings: dict[str, str]) -> str:
+    mapping = _forms(holder)[0]
+    required = {rule["anyOf"][0]["required"][0] for rule in mapping.get("allOf", ())}
+    rows = [("Key", "Shape", "Default", "Meaning"), ("---",) * 4]
+    for key, value in _keys(holder).items():
+        others = [other for other, same in mapping["properties"].items() if same == value | {"doNotSuggest": True}]
+        meaning, default = value["description"], _code(value["default"]) if "default" in value else ""
+        if stated := _STATED_DEFAULT.fullmatch(meaning):
+            meaning, default = stated.groups()
+        names = " or ".join(map(_code, [key, *others]))
+        rows.append((names, _shape(value, headings), "required" if key in required else default, meaning))
+    return "\n".join("|" + "|".join(map(_cell, row)) + "|" for row in rows)
+
+
+def _shape(value: Schema, headings: dict[str, str]) -> str:
+    forms = _forms(value)
+    if forms[0].get("type") == "array":  # the others are its one item, written bare
+        forms = forms[:1]
+    return " or ".join(_shape_of_form(form, headings) for form in forms)
+
+
+def _shape_of_form(form: Schema, headings: dict[str, str]) -> str:
+    match form:
+        case {"$ref": reference}:
+            heading = headings.get(reference.rpartition("/")[2])
+            return f"[{heading}](#{heading.replace('.', '')})" if heading else "nothing"
+        case {"enum": [True, *_]}:
+            return "boolean"
+        case {"enum": choices}:
+            return ", ".join(_code(choice) for choice in choices if isinstance(choice, str))
+        case {"pattern": pattern} if pattern == DURATION_PATTERN:
+            return "duration"
+        case {"type": "array", "items": items}:
+            return f"list of {_shape(items, headings)}"
+        case {"type": "object", "additionalProperties": values}:
+            return f"map of {_shape(values, headings)}"
+        case {"type": "integer", "minimum": least, "maximum": most}:
+            return f"{least} to {most}"
+        case {"type": ["integer", "string"]}:
+            return "integer or range"
+        case {"type": [name, *_] | name}:
+            return _TYPES[name]
+    return "JSON"
+
+
+def _code(value: Any) -> str:
+    return f"`{value}`" if isinstance(value, str) else "`" + json.dumps(value).replace('"', "") + "`"
+
+
+def _cell(text: str) -> str:
+    """A description is plain text for an editor, in which Markdown would take `$` for mathematics."""
+    text = re.sub(
+        r"`[^`]*`|(\{\{ \w+ \}\}|\S*\$\S*[\w}]|\{.*\})", lambda found: _code(found[1]) if found[1] else found[0], text
+    )
+    return f" {text} ".replace("|", "\\|") if text else " "
+
+
+PAGES = {DOCS / "commands.md": commands_page, DOCS / "keys.md": keys_page}
 
 if __name__ == "__main__":
-    PAGE.write_text(reference(), encoding="utf-8")
+    for path, page in PAGES.items():
+        path.write_text(page(), encoding="utf-8")

@@ -50,7 +50,8 @@ class MailboxOptions(ConfigModel):
         default=None, description="Default: 993 with `tls`, otherwise 143."
     )
     security: Later[Annotated[Security, one_of("tls", "starttls", "none")]] | None = Field(
-        default=None, description="Default: `starttls` on port 143, otherwise `tls`."
+        default=None,
+        description="`none` sends the password in the clear. Default: `starttls` on port 143, otherwise `tls`.",
     )
     username: Later[Text] | None = Field(default=None, repr=False, description="Default: the profile's.")
     password: Later[Text] = Field(repr=False, description="The mailbox's own, best as a reference.")

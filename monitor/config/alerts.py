@@ -29,10 +29,11 @@ Alertable = Annotated[Verdict, one_of(*_ALERTABLE), WithJsonSchema({"enum": _ALE
 
 class Alerts(ConfigModel):
     sns_topic_arn: Later[Topic] | None = Field(
-        default=None, description="The SNS topic for notices. Default: $SNS_TOPIC_ARN."
+        default=None, description="A standard SNS topic for notices. Default: $SNS_TOPIC_ARN."
     )
     s3_uri: Later[Bucket] | None = Field(
-        default=None, description="Where evidence is uploaded. Default: s3://$S3_BUCKET/$S3_PREFIX."
+        default=None,
+        description="Takes the evidence of each run that a failure notice quotes. Default: s3://$S3_BUCKET/$S3_PREFIX.",
     )
     apprise: Many[Later[Channel]] = Field(
         default=(), repr=False, description="URLs of other channels: Slack, Teams, PagerDuty, mail, webhooks."
@@ -42,7 +43,9 @@ class Alerts(ConfigModel):
         description="The verdicts that count as failures.",
     )
     after_failures: Later[Count] = Field(default=1, description="Failures in a row that open an incident.")
-    remind_every: Later[Duration] = Field(default=4 * 3600.0, description="The time between reminders.")
+    remind_every: Later[Duration] = Field(
+        default=4 * 3600.0, description="The time between reminders, until someone acknowledges the incident."
+    )
     flapping: Later[bool] = Field(default=True, description="`false` tells of every change, however many there are.")
 
     @property

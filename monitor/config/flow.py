@@ -62,7 +62,9 @@ FileName = Annotated[Text, AfterValidator(name_of)]
 
 
 class Maintenance(ConfigModel):
-    cron: Annotated[str, AfterValidator(parse_cron)] = Field(description="When the window opens, as a cron line.")
+    cron: Annotated[str, AfterValidator(parse_cron)] = Field(
+        description="When the window opens, as a cron line in the flow's `timezone`."
+    )
     duration: Duration = Field(description="How long it lasts.")
 
 
@@ -86,7 +88,7 @@ class Flow(ConfigModel):
     depends_on: Many[FileName] = Field(default=(), description="Flows whose outage holds this one's notices.")
     slo: Slo | None = Field(default=None, description="The uptime that is aimed for, such as 99.5%.")
     locations: Annotated[Many[Location], AfterValidator(_each_once), AfterValidator(_few)] = Field(
-        default=(), description="Where it runs from: names of workers' locations, and `local`. Default: only here."
+        default=(), description="Where it runs from: up to 20 of workers' locations and `local`. Default: only here."
     )
     quorum: Count | None = Field(
         default=None, description="Failing locations that make an outage. Default: a majority."
@@ -102,7 +104,8 @@ class Flow(ConfigModel):
     enabled: bool = Field(default=True, description="`false` takes the flow off its schedule.")
     timeout: Duration = Field(default=300.0, description="For one attempt.")
     step_timeout: Duration = Field(
-        default=20.0, description="How long a step waits for its control, and for a reaction."
+        default=20.0,
+        description="How long a step waits for its control, and then for a reaction. Each action restarts it.",
     )
     maintenance: Many[Maintenance] = Field(default=(), description="Windows in which checks run and send no notice.")
     pilot: Pilot | None = Field(default=None, description="What may choose the actions. Default: the settings'.")

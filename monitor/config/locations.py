@@ -62,19 +62,27 @@ Pem = Annotated[str, AfterValidator(_pem)]
 
 class Temporal(ConfigModel):
     address: Later[Annotated[str, AfterValidator(_address)]] | None = Field(
-        default=None, description="The server's host and port."
+        default=None, description="The server's host, and its port unless that is 7233."
     )
     encryption_key: Later[Annotated[str, AfterValidator(_key)]] | None = Field(
-        default=None, repr=False, description="Encrypts all that Temporal holds. The workers need the same."
+        default=None,
+        repr=False,
+        description="Encrypts all that Temporal holds. At least 16 characters, and the same on every worker.",
     )
     namespace: Later[Text] = Field(default="default", description="It must exist on the server.")
     api_key: Later[Text] | None = Field(default=None, repr=False, description="For Temporal Cloud.")
-    tls: Later[bool] | None = Field(default=None, description="Default: on with an API key or a certificate.")
+    tls: Later[bool] | None = Field(
+        default=None,
+        description="`true` uses TLS with the system's authorities. Default: on with an API key or a certificate.",
+    )
     ca: Later[Pem] | None = Field(default=None, repr=False, description="The server's authority, as ${file:PATH}.")
     client_cert: Later[Pem] | None = Field(default=None, repr=False, description="For mutual TLS, as ${file:PATH}.")
     client_key: Later[Pem] | None = Field(default=None, repr=False, description="The key of `client_cert`.")
-    queue_timeout: Later[Duration] = Field(default=60.0, description="How long an attempt waits for a busy location.")
-    max_runs: Count = Field(default=1000, description="Runs that are out at other locations at the same time.")
+    queue_timeout: Later[Duration] = Field(default=60.0, description="How long an attempt waits for a free worker.")
+    max_runs: Count = Field(
+        default=1000,
+        description="The daemon's runs that may be out at other locations at once. `synthmon run` sends four.",
+    )
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

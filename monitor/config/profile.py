@@ -58,7 +58,7 @@ class Profile(ConfigModel):
     not_in_files = ("name",)
 
     name: str = ""
-    url: Later[SiteUrl] = Field(description="The page where every attempt starts.")
+    url: Later[SiteUrl] = Field(description="The page where every attempt starts, with no username or password in it.")
     username: Later[Text] | None = Field(default=None, repr=False, description="The account to sign in with.")
     password: Later[Text] | None = Field(
         default=None,
@@ -66,13 +66,19 @@ class Profile(ConfigModel):
         description="Best as a reference: ${NAME}, ${file:PATH}, ${ssm:/PATH} or ${secretsmanager:ID}.",
     )
     totp_secret: Later[TotpSecret] | None = Field(
-        default=None, repr=False, description="For one-time codes: the base32 key or its otpauth:// URI."
+        default=None,
+        repr=False,
+        description="For one-time codes: the base32 key, in any case or spacing, or its otpauth://totp/ URI.",
     )
-    allowed_origins: Many[Later[Origin]] = Field(default=(), description="Other origins where secrets may be typed.")
+    allowed_origins: Many[Later[Origin]] = Field(
+        default=(), description="Other origins where secrets may be typed or sent. No paths or wildcards."
+    )
     secrets: dict[Name, Later[Text]] = Field(
         default={}, repr=False, description="More secrets, used in steps as {{ name }}."
     )
-    vars: dict[Name, Later[str]] = Field(default={}, description="Plain values, used in steps as {{ name }}.")
+    vars: dict[Name, Later[str]] = Field(
+        default={}, description="Plain values, used as {{ name }}. Results and the model see them."
+    )
     headers: Annotated[dict[HeaderName, Later[HeaderValue]], AfterValidator(each_header_once)] = Field(
         default={}, repr=False, description="Request headers, sent only to the origin of `url` and `header_origins`."
     )

@@ -160,7 +160,7 @@ class RequestOptions(StepOptions):
     method: Annotated[str, AfterValidator(_method)] | None = Field(
         default=None, description="Default: POST if there is a body, otherwise GET."
     )
-    headers: Headers = Field(default={}, description="More request headers.")
+    headers: Headers = Field(default={}, description="Added to the profile's, replacing any of the same name.")
     json: Json | None = Field(default=None, description="A JSON body. A value in quotes is text.")  # type: ignore[assignment]
     form: dict[Text, str] | None = Field(default=None, description="A body of form fields.")
     body: str | None = Field(default=None, description="A body of plain text.")
@@ -168,7 +168,9 @@ class RequestOptions(StepOptions):
     capture: Annotated[dict[Name, FromResponse], BeforeValidator(_pairs)] = Field(
         default={}, description="Variables to set from the answer, each by a JMESPath."
     )
-    slow_after: Duration | None = Field(default=None, description="A slower answer makes the run degraded.")
+    slow_after: Duration | None = Field(
+        default=None, description="A slower answer, redirects and body included, makes the run degraded."
+    )
 
     @model_validator(mode="after")
     def _has_one_body_at_most(self) -> Self:

@@ -34,16 +34,27 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Retention(ConfigModel):
-    passed: Later[DurationOrZero] = Field(default=2 * _DAY, description="For the evidence of a run that passed.")
-    failed: Later[DurationOrZero] = Field(default=30 * _DAY, description="For the evidence of any other run.")
-    history: Later[DurationOrZero] = Field(default=400 * _DAY, description="For results in the history.")
+    passed: Later[DurationOrZero] = Field(
+        default=2 * _DAY, description="For the evidence of a healthy or degraded run."
+    )
+    failed: Later[DurationOrZero] = Field(
+        default=30 * _DAY, description="For the evidence of any other run, interrupted ones too."
+    )
+    history: Later[DurationOrZero] = Field(
+        default=400 * _DAY, description="For results and missed turns. Each check keeps its latest result."
+    )
 
 
 class BrowserSettings(ConfigModel):
     headless: Later[bool] = Field(default=True, description="`false` shows the window.")
-    args: Many[Later[Text]] = Field(default=(), description="More command-line switches for Chromium.")
+    args: Many[Later[Text]] = Field(
+        default=(),
+        description="More switches for Chromium. Those in $SYNTHMON_BROWSER_ARGS, separated by spaces, are added.",
+    )
     binary: Later[Text] | None = Field(default=None, description="The browser's path. Default: found on the system.")
-    driver: Later[Text] | None = Field(default=None, description="The path of chromedriver.")
+    driver: Later[Text] | None = Field(
+        default=None, description="The path of chromedriver. Default: found on the system."
+    )
     # A hosted grid has its key in the URL.
     remote_url: Later[Url] | None = Field(default=None, repr=False, description="A WebDriver server to use instead.")
 
@@ -57,9 +68,9 @@ class Price(ConfigModel):
 
 class ModelSettings(ConfigModel):
     enabled: Later[bool] = Field(default=True, description="`false` keeps the model off even with a key.")
-    name: Later[Text] = Field(default="gpt-6-luna", description="The model's name. Falls back to $OPENAI_MODEL.")
+    name: Later[Text] = Field(default="gpt-6-luna", description="The model to ask. $OPENAI_MODEL replaces the default.")
     base_url: Later[Url] | None = Field(
-        default=None, repr=False, description="Any OpenAI-compatible server. Default: $OPENAI_BASE_URL."
+        default=None, repr=False, description="Any OpenAI-compatible server. Default: $OPENAI_BASE_URL, else OpenAI's."
     )
     api_key: Later[Text] | None = Field(default=None, repr=False, description="Default: $OPENAI_API_KEY.")
     timeout: Later[Duration] = Field(default=60.0, description="For one request.")
@@ -69,7 +80,7 @@ class ModelSettings(ConfigModel):
     max_tokens_per_run: Later[Count] = Field(default=200_000, description="A run that needs more is inconclusive.")
     max_tokens_per_day: Later[Count] = Field(default=5_000_000, description="For all checks together.")
     price: Price | None = Field(default=None, description="Gives results their `cost_usd`.")
-    tracing: Later[bool] = Field(default=False, description="Allow LangSmith tracing.")
+    tracing: Later[bool] = Field(default=False, description="Allow LangSmith tracing, which its own variables cannot.")
     responses_api: Later[bool] | None = Field(
         default=None, description="Use the Responses API, not Chat Completions. Default: only at OpenAI."
     )
@@ -94,10 +105,14 @@ def _dimension(name: str) -> str:
 
 
 class Heartbeat(ConfigModel):
-    url: Later[Url] | None = Field(default=None, repr=False, description="Requested once a minute.")
-    cloudwatch: Later[bool] = Field(default=False, description="Publish a CloudWatch metric once a minute.")
+    url: Later[Url] | None = Field(
+        default=None, repr=False, description="Gets a GET, as Healthchecks and the like expect."
+    )
+    cloudwatch: Later[bool] = Field(
+        default=False, description="Publish a CloudWatch metric. $SYNTHMON_CLOUDWATCH replaces the default."
+    )
     name: Later[Annotated[str, AfterValidator(_dimension)]] = Field(
-        default="synthmon", description="Tells this monitor's metric from another's. Falls back to $SYNTHMON_NAME."
+        default="synthmon", description="The metric's `Monitor` dimension. $SYNTHMON_NAME replaces the default."
     )
 
 
@@ -138,13 +153,13 @@ class Settings(ConfigModel):
         default="auto",
         description="A changed control is saved (`auto`), used until you decide (`review`), or fails (`off`).",
     )
-    retries: Later[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one.")
+    retries: Later[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one, or a browser crash.")
     workers: Later[Count] = Field(default=2, description="Checks that run at the same time.")
     backoff: Later[DurationOrZero] = Field(
         default=3600.0, description="How long scheduled runs stay away after being blocked or refused."
     )
     connectivity: Annotated[Many[Later[Url]], AfterValidator(_few)] = Field(
-        default=(), repr=False, description="Addresses to ask before a site is called unreachable."
+        default=(), repr=False, description="Up to five addresses to ask before a site is called unreachable."
     )
     retention: Retention = Field(default_factory=Retention.defaults, description="How long things are kept.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings.defaults, description="How Chromium is started.")

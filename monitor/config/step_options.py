@@ -90,9 +90,18 @@ class ExpectOptions(StepOptions):
 
     text: Many[Text] = Field(default=(), description="Text that must be visible, as whole words in any letter case.")
     any: Many[Text] = Field(default=(), description="Texts of which at least one must be visible.")
-    no_text: Many[Text] = Field(default=(), description="Text that must be absent from a settled page.")
-    matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the visible text.")
-    url: Text | None = Field(default=None, description="Words that the address must contain.")
+    no_text: Many[Text] = Field(
+        default=(), description="Text that must be absent from a page that has settled and is not blank."
+    )
+    matches: Many[Regex] = Field(
+        default=(),
+        description="A Python regular expression to find in the visible text. Letter case counts, and `^` and `$` "
+        "match at each line.",
+    )
+    url: Text | None = Field(
+        default=None,
+        description="Whole words that the address must contain. Its query counts only if you write a `?` or `=`.",
+    )
     title: Text | None = Field(default=None, description="Words that the window's title must contain.")
 
     @model_validator(mode="after")
@@ -142,13 +151,17 @@ class MessageOptions(StepOptions):
 
 class ChatOptions(StepOptions):
     rounds: Rounds = Field(
-        default=None, description="How many messages: a number, or a range such as 1-3 to draw from."
+        default=None,
+        description="How many messages, up to 100, or a range such as 1-3. Your `messages` are then drawn at "
+        "random. Default: 1-2 sums, or all `messages` in order.",
     )
     messages: Annotated[Many[MessageOptions], AfterValidator(not_empty)] = Field(
         default=(), description="What to send, or `improvise` to have the model write it. Default: sums."
     )
     replies: int | tuple[str, ...] = Field(
-        default=1, description="How many answers each message must get, or their names."
+        default=1,
+        description="How many answers each message must get, or their names, such as [GPT, Claude]. Each must meet "
+        "the `expect`.",
     )
     reply_timeout: Duration = Field(default=60.0, description="How long each reply may take to finish.")
     slow_after: Duration | None = Field(default=None, description="A slower reply makes the run degraded.")
