@@ -37,6 +37,21 @@ def _samples_in(page):
 SAMPLES = [sample for page in PAGES for sample in _samples_in(page)]
 
 
+# The README's numbered list.
+TASKS = re.findall(r"(?m)^\d+\. \[.*\]\(docs/(.*)\.md\)$", (ROOT / "README.md").read_text(encoding="utf-8"))
+
+
+def blocks_of(name):
+    """Of the page with this name under docs/."""
+    return [sample for sample in _samples_in(ROOT / f"docs/{name}.md") if sample.language != "inline"]
+
+
+def opening_of(name):
+    """The blocks before the page's first section."""
+    text = (ROOT / f"docs/{name}.md").read_text(encoding="utf-8")
+    return blocks_of(name)[: len(_FENCE.findall(text.partition("\n## ")[0]))]
+
+
 def each(samples):
     """A test for each sample, named after its page and line."""
     assert samples

@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 from monitor.cli.app import COMMANDS, app
 from monitor.demo.project import write_project
 from monitor.demo.site import DemoSite
-from scripts.reference import PAGE, reference
-from tests.docs.samples import ROOT, SAMPLES, each
+from scripts.reference import PAGES
+from tests.docs.samples import ROOT, SAMPLES, TASKS, each, opening_of
 from tests.support.bench import LOOPBACK_ONLY
 
 # As a command, perhaps after a prompt or by its path; or anywhere, if one of its commands follows.
@@ -96,8 +96,9 @@ def project(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_lines_that_need_only_the_demo_site_work(project):
-    ran = list(dict.fromkeys(sample.text for sample in CALLS if needs_only_the_demo(sample)))
-    assert {"validate", "run", "watch --once"} <= set(ran)
+    followed = {sample.place for page in TASKS for sample in opening_of(page)}  # by test_tasks.py
+    ran = list(dict.fromkeys(one.text for one in CALLS if one.place not in followed and needs_only_the_demo(one)))
+    assert {"status", "run chat", "watch --once"} <= set(ran)
     for words in sorted(map(shlex.split, ran), key=lambda words: words[0] != "run"):  # so that there is a history
         if words[0] in _QUICK:
             outcome = CliRunner().invoke(app, [*words, *(["--project", "new"] if words[0] == "init" else [])])
@@ -116,5 +117,6 @@ def test_every_make_target_exists():
     assert "test" in named and named <= set(targets)
 
 
-def test_the_command_reference_is_current():
-    assert PAGE.read_text(encoding="utf-8") == reference(), "run `make reference`"
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_the_generated_reference_is_current(path):
+    assert path.read_text(encoding="utf-8") == PAGES[path](), "run `make reference`"

@@ -6,7 +6,8 @@ import re
 import pytest
 import yaml
 
-from tests.docs.samples import ROOT, SAMPLES, each
+from tests.docs.samples import ROOT, blocks_of, each, opening_of
+from tests.docs.shop import add_tickets
 from tests.support.authority import Authority
 from tests.support.bench import USERNAME, outcome
 from tests.support.pages import chat, with_login
@@ -15,12 +16,6 @@ from tests.support.server import Server
 
 @pytest.fixture
 def shop(bench):
-    made = {"id": 7, "state": "open"}
-
-    def tickets(request):
-        made.update(json.loads(request.body or "{}"))
-        request.answer_json(201 if request.body else 200, {"ticket": made, "tickets": [made]})
-
     def complete(request):
         total = sum(map(int, re.findall(r"\d{3}", json.loads(request.body)["messages"][-1]["content"])))
         request.answer_json(200, {"choices": [{"message": {"content": str(total)}}]})
@@ -29,7 +24,7 @@ def shop(bench):
     with Server("localhost", authority.serving()) as site:
         bench.profile |= {"url": site.url, "ca": authority.path.name}
         with_login(site, inside=chat(extra="<a href=/logout>Sign out</a>"))
-        site.routes |= dict.fromkeys(("/tickets", "/tickets/7", "/api/tickets", "/api/tickets/7"), tickets)
+        add_tickets(site)
         site.routes["/token"] = lambda request: request.answer_json(
             200, {"access_token": "t0ken"}, {"Location": "/health"}
         )
@@ -46,7 +41,11 @@ def run(bench, text):
     return result
 
 
-@each([sample for sample in SAMPLES if sample.language == "yaml" and sample.place.startswith("docs/api.md")])
+# test_tasks.py runs the opening. Of the assistant's page, only the last example is about an API.
+_BLOCKS = [*blocks_of("api"), *blocks_of("check-an-api"), blocks_of("monitor-an-assistant")[-1]]
+
+
+@each([sample for sample in _BLOCKS if sample.language == "yaml" and sample not in opening_of("check-an-api")])
 @pytest.mark.slow
 def test_an_example_in_the_manual_passes(bench, shop, sample):
     assert run(bench, sample.text).verdict.ok

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.docs.samples import PAGES, SAMPLES, prose
+from tests.docs.samples import PAGES, ROOT, prose
 from tests.support.editor import schema
 
 
@@ -22,8 +22,13 @@ def test_links_within_the_manual_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("kind", ["flow", "profile", "settings"])
-def test_every_key_is_in_the_manual(kind):
+def test_every_key_has_a_row_in_the_reference(kind):
     models = [schema(kind), *schema(kind)["definitions"].values()]
     mappings = [one.get("properties", {}) for model in models for one in model.get("anyOf", [model])]
     keys = {key for mapping in mappings for key, value in mapping.items() if not value.get("doNotSuggest")}
-    assert keys - {word for sample in SAMPLES for word in re.findall(r"\w+", sample.text)} == set()
+    assert keys - set(re.findall(r"(?m)^\| `(\w+)`", prose(ROOT / "docs/keys.md"))) == set()
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", prose(ROOT / "README.md")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}

@@ -1,0 +1,90 @@
+"""Each task page's opening example works when it is followed as written, with loopback in place of its addresses."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from monitor.demo.site import DemoSite
+from tests.deploy.conftest import aws, endpoint  # noqa: F401
+from tests.docs.reader import Reader
+from tests.docs.samples import TASKS, opening_of
+from tests.docs.shop import add_tickets
+from tests.watcher.smtp import smtp_server
+
+
+@pytest.fixture
+def demo():
+    with DemoSite() as site:
+        yield site
+
+
+@pytest.fixture
+def newcomer(tmp_path, monkeypatch, pool, demo):
+    reader = Reader(tmp_path, monkeypatch, pool)
+    reader.instead |= {"https://acme.example": demo.url, "its password": demo.password}
+    return reader
+
+
+@pytest.fixture
+def reader(newcomer):
+    """One who has the project of the first page, and has run nothing in it."""
+    for sample in opening_of("first-check"):
+        if "synthmon run" not in sample.text and sample.language != "text":
+            newcomer.follow(sample)
+    return newcomer
+
+
+def test_every_task_page_has_its_test_here():
+    assert TASKS and all(f"test_{page.replace('-', '_')}" in globals() for page in TASKS)
+
+
+def test_first_check(newcomer):
+    newcomer.open("first-check")
+    assert "HEALTHY billing/acme" in newcomer.seen and "assumed" not in newcomer.seen
+
+
+def test_monitor_an_assistant(reader):
+    reader.open("monitor-an-assistant")
+    assert "HEALTHY chat/acme" in reader.seen
+
+
+def test_check_an_api(reader, site):
+    add_tickets(site)
+    reader.instead["https://api.acme.example"] = site.url
+    reader.open("check-an-api")
+    assert [hit.method for hit in site.hits] == ["POST", "GET", "DELETE"]
+    assert {hit.headers["Authorization"] for hit in site.hits} == {"Bearer its token"}
+
+
+def test_get_alerts(reader):
+    with smtp_server() as postbox:
+        reader.instead["mailtos://USER:PASSWORD@smtp.example.com"] = postbox.channel.partition("?")[0]
+        reader.open("get-alerts")
+    [mail] = postbox.mail
+    assert "TEST" in mail["Subject"] and "oncall@example.com" in mail["To"]
+
+
+@pytest.mark.usefixtures("aws")
+def test_deploy_to_ec2(reader):
+    reader.open("deploy-to-ec2")
+    assert "Create the stack" in reader.seen and "ACME_PASSWORD (new)" in reader.seen
+
+
+def test_when_a_check_fails(reader, demo):
+    demo.set_state("outage")
+    reader.settings["retries"] = 0
+    [run_id] = re.findall(r"Evidence: \S+-(\w+)", reader.synthmon("run", "chat", exit_code=1))
+    reader.instead["68a0de"] = run_id
+    reader.open("when-a-check-fails")
+    assert run_id in reader.synthmon("history", "--failed")
+
+
+def test_move_from_checkly(reader, site):
+    add_tickets(site)
+    reader.instead["https://acme.example"] = site.url
+    Path("profiles/acme.yaml").write_text("url: https://acme.example")
+    reader.open("move-from-checkly")
+    [case] = ElementTree.parse("results/synthmon.xml").iter("testcase")
+    assert case.get("name") == "request: /api/tickets" and "HEALTHY tickets/acme" in reader.seen
