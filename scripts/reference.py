@@ -35,6 +35,7 @@ or `null`, and may be set in `.env`. [Profiles](profiles.md#how-the-files-are-re
 when a value needs quotes."""
 _COMMON_OPTION = re.compile(r"(?m)^  (--project DIR|-h, --help) .*\n(   +\S.*\n)*")
 _STATED_DEFAULT = re.compile(r"(.*?) ?Default: (.*)\.")
+_CODE_LIKE = re.compile(r"`[^`]*`|\{\{ \w+ \}\}|\S*\$\S*[\w}]|\{.*\}")  # code already, a name, a variable, a mapping
 _KINDS = ("flow", "profile", "settings")
 _TYPES = {"string": "text", "integer": "integer", "number": "number"}
 
@@ -162,9 +163,7 @@ def _code(value: Any) -> str:
 
 def _cell(text: str) -> str:
     """A description is plain text for an editor, in which Markdown would take `$` for mathematics."""
-    text = re.sub(
-        r"`[^`]*`|(\{\{ \w+ \}\}|\S*\$\S*[\w}]|\{.*\})", lambda found: _code(found[1]) if found[1] else found[0], text
-    )
+    text = _CODE_LIKE.sub(lambda found: found[0] if found[0].startswith("`") else _code(found[0]), text)
     return f" {text} ".replace("|", "\\|") if text else " "
 
 

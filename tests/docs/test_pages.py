@@ -32,3 +32,8 @@ def test_every_key_has_a_row_in_the_reference(kind):
 def test_the_readme_leads_to_every_page():
     linked = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", prose(ROOT / "README.md")))
     assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", prose(ROOT / "docs/architecture.md"))
+    assert named and [name for name in named if not (ROOT / "monitor" / name.removeprefix("monitor/")).exists()] == []
