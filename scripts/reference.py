@@ -21,8 +21,7 @@ _COMMANDS_INTRODUCTION = """\
 # Commands
 
 Every command takes `--help`, and all but `demo` work on the project in the current folder, or the one given by
-`--project DIR` before or after the command's name. A mistake in the command or in the project's files exits with 2.
-`synthmon --version` prints the version.
+`--project DIR` before or after the command's name. `synthmon --version` prints the version.
 """
 _KEYS_INTRODUCTION = """\
 <!-- Written by `make reference`. Edit the descriptions in monitor/config/ instead. -->

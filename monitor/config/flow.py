@@ -80,7 +80,7 @@ class Flow(ConfigModel):
 
     name: str = ""
     profile: Annotated[Many[FileName], AfterValidator(_each_once)] = Field(
-        description="The name of a file in profiles/, or a list of them."
+        description="The name of a file in profiles/, or several."
     )
     description: str | None = Field(default=None, description="What this shows. Quoted in alerts.")
     runbook: str | None = Field(default=None, description="A link for whoever is alerted.")

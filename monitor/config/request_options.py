@@ -88,7 +88,7 @@ Status = Annotated[str, from_text(_status)]
 class ResponseOptions(StepOptions):
     shorthand = "text"
 
-    status: Many[Status] = Field(default=(), description="Such as 201 or 4xx, or a list of them. Default: 2xx.")
+    status: Many[Status] = Field(default=(), description="Such as 201 or 4xx. Default: 2xx.")
     json: dict[Query, Json] = Field(default={}, description="The value that each JMESPath must have.")  # type: ignore[assignment]
     text: Many[Text] = Field(default=(), description="Text that the body must hold, as whole words in any case.")
     no_text: Many[Text] = Field(default=(), description="Text that it must not hold.")
