@@ -30,7 +30,8 @@ _FLOWS, _PROFILES = ("chat",), (None, "staging")  # those of the project below
 
 def shell_lines(sample):
     is_shell = sample.language in ("sh", "bash", "console", "cron", "", "inline")
-    return sample.text.replace("\\\n", " ").splitlines() if is_shell else []
+    is_diagram = "─" in sample.text
+    return sample.text.replace("\\\n", " ").splitlines() if is_shell and not is_diagram else []
 
 
 def arguments(text):

@@ -1,7 +1,6 @@
 """Each task page's opening example works when it is followed as written, with loopback in place of its addresses."""
 
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -81,10 +80,9 @@ def test_when_a_check_fails(reader, demo):
     assert run_id in reader.synthmon("history", "--failed")
 
 
-def test_move_from_checkly(reader, site):
+def test_move_from_checkly(reader, demo, site):
     add_tickets(site)
-    reader.instead["https://acme.example"] = site.url
-    Path("profiles/acme.yaml").write_text("url: https://acme.example")
+    reader.instead[demo.url] = site.url
     reader.open("move-from-checkly")
     [case] = ElementTree.parse("results/synthmon.xml").iter("testcase")
-    assert case.get("name") == "request: /api/tickets" and "HEALTHY tickets/acme" in reader.seen
+    assert case.get("name") == "1. request: /api/tickets" and "HEALTHY tickets/acme" in reader.seen
