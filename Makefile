@@ -42,7 +42,7 @@ bench: .venv/.bench browser
 image-test:
 	sh scripts/image-test.sh
 
-# Write docs/commands.md from the commands' own help.
+# Write docs/commands.md from the commands' own help, and docs/keys.md from the schemas.
 reference: .venv/.runtime
 	$(BIN)/python scripts/reference.py
 

@@ -24,7 +24,7 @@ class AwsAccount:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env, self._clients = env, dict[str, Any]()
         self.region: str = self["cloudformation"].meta.region_name
-        self.number: str = self["sts"].get_caller_identity()["AwsAccount"]
+        self.number: str = self["sts"].get_caller_identity()["Account"]
 
     def __getitem__(self, service: str) -> Any:
         if service not in self._clients:

@@ -92,7 +92,7 @@ def _keep_in_script(call: ToolCall, interaction: Interaction, found: Found, step
         found, interaction.before, **({} if step_says_how else {"tool": call.tool, "text": interaction.text})
     )
     if picture := step_run.control_pictures.get(found.control.ref):
-        step_run.portrayed[action] = picture
+        step_run.pictured[action] = picture
 
 
 def _types_again(interactions: list[Interaction]) -> bool:

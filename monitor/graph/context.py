@@ -106,7 +106,7 @@ class Attempt:
         old = self.tab
         old.close()
         del self.tab
-        vars(self).pop("hands", None)
+        vars(self).pop("user_input", None)
         self.interactions.clear()
         self.tab.patience = old.patience
 
@@ -157,7 +157,7 @@ class StepRun:
     control_pictures: dict[str, ControlPicture] = field(
         default_factory=dict
     )  # by the control's ref, for reviewing heals
-    portrayed: dict[Action, ControlPicture] = field(default_factory=dict)  # those that were then used
+    pictured: dict[Action, ControlPicture] = field(default_factory=dict)  # those that were then used
     ruling: Ruling | None = None  # the latest, which says why if the step fails
     rulings: list[Ruling] = field(default_factory=list)  # of what has passed
     notes: list[Fired] = field(default_factory=list)  # more evidence, which decides nothing

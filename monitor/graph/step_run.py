@@ -116,7 +116,7 @@ def _control_pictures(step_run: StepRun, learned: StepScript | None) -> dict[Fin
     """By each control as the script has it, which is without this run's values."""
     pairs = zip(step_run.ladder.actions(), learned.actions if learned else (), strict=False)
     return {
-        kept.control: step_run.portrayed[used] for used, kept in pairs if kept.control and used in step_run.portrayed
+        kept.control: step_run.pictured[used] for used, kept in pairs if kept.control and used in step_run.pictured
     }
 
 
