@@ -17,7 +17,7 @@ from monitor.domain.keys import BACKSPACE, MODIFIERS
 from monitor.domain.page import Control, Item, Page
 
 ListKind = Literal["short", "long", "partly drawn"]  # a short one does not scroll
-_PICKED_TYPES = ("date", "time", "datetime-local", "month", "week", "color", "range")
+PICKED_TYPES = ("date", "time", "datetime-local", "month", "week", "color", "range")
 
 
 class UserInput:
@@ -43,7 +43,7 @@ class UserInput:
 
     def type(self, control: Control, text: str) -> None:
         """Replace what the box holds. The text goes in whole, so a line break or a tab never acts as a key."""
-        if control.type in _PICKED_TYPES:
+        if control.type in PICKED_TYPES:
             return self.pick(control, text)
         text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", text if control.multiline else re.sub(r"[\n\t]", " ", text))
         with _gone_if_refused():

@@ -11,7 +11,7 @@ from monitor.domain.steps import Expectation
 from monitor.domain.text import has_text, quoted, tidy, whole
 
 Reveal = Callable[[str], str]
-_DENIAL = r"(\b(not|cannot|never|no longer|nicht)|n't)( yet)?( be| been)? "
+DENIAL = r"(\b(not|cannot|never|no longer|nicht)|n't)( yet)?( be| been)? "
 
 
 def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None = None) -> str | None:
@@ -50,7 +50,7 @@ def is_positive(expectation: Expectation) -> bool:
 
 def _affirms(text: str, wanted: str) -> bool:
     """The text "could not be saved" has the word "saved", and says the opposite."""
-    denied = re.compile(_DENIAL + re.escape(tidy(wanted)))
+    denied = re.compile(DENIAL + re.escape(tidy(wanted)))
     return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
 
 

@@ -7,7 +7,7 @@ import re
 
 from monitor.domain.text import tidy
 
-_NOTICE_LENGTH = 320  # anything longer is content that happens to mention an error
+NOTICE_LENGTH = 320  # anything longer is content that happens to mention an error
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
@@ -78,7 +78,7 @@ FILLER_PATTERN = _any(_PROGRESS.pattern, _DISCLAIMER.pattern).pattern
 
 
 def _reads(pattern: re.Pattern[str], text: str) -> bool:
-    return len(text) <= _NOTICE_LENGTH and pattern.search(tidy(text)) is not None
+    return len(text) <= NOTICE_LENGTH and pattern.search(tidy(text)) is not None
 
 
 def is_failure(text: str) -> bool:

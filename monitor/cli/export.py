@@ -29,8 +29,8 @@ def command(
 ) -> None:
     """Write a flow's learned script as a pytest and Selenium file, once that has passed. Exits 1 if it does not."""
     from monitor.export.exporter import Exporter, GaveUp, LearningFailed
-    from monitor.export.lines import NotExportable
     from monitor.export.render import render
+    from monitor.export.statements import NotExportable
 
     loaded = open_project(project)
     checks = _checks(loaded, flow, profile)
@@ -40,8 +40,8 @@ def command(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the browser is ended
     try:
         exporter = Exporter(loaded, checks, lambda text: typer.echo(printable(text)))
-        plan = exporter.blueprint(out, lambda check: _learn(loaded, check))
-        draft = render(plan, {}) if no_run else exporter.proven(plan)
+        spec = exporter.spec(out, lambda check: _learn(loaded, check))
+        rendered = render(spec, {}) if no_run else exporter.proven(spec)
     except (SecretUnavailable, NotExportable) as error:
         refuse([f"{name} cannot be exported: {error}"])
     except LearningFailed as error:
@@ -55,10 +55,10 @@ def command(
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(draft.source)
+            file.write(rendered.source)
     except OSError as error:
         refuse([f"--out: cannot write {out} ({error.strerror}); choose another file"])
-    needs = f"set {', '.join(draft.environment)}, then " if draft.environment else ""
+    needs = f"set {', '.join(rendered.environment)}, then " if rendered.environment else ""
     typer.echo(f"Wrote {out}, which has {'not been run' if no_run else 'passed'}. To run it, {needs}call: pytest {out}")
 
 

@@ -6,7 +6,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from monitor.domain.script import Fingerprint
 from monitor.export.code import inline
-from monitor.export.locators import Locator
+from monitor.export.runtime.locator import Locator
 from monitor.llm.client import Model, model_failed
 
 _OUTPUT_KEPT = 6000
@@ -23,7 +23,7 @@ _CHOOSE = {
 def choose(model: Model, known: Fingerprint, output: str, options: list[Locator], *, stronger: bool) -> Locator | None:
     """`output` must have been scrubbed. Raises StepFailed when the model fails."""
     numbered = {str(number): option for number, option in enumerate(options, start=1)}
-    listing = "\n".join(f"{number}. {inline(option.call())}" for number, option in numbered.items())
+    listing = "\n".join(f"{number}. {inline(option)}" for number, option in numbered.items())
     old = known.model_dump_json(include={"role", "name", "context"})
     question = f"The old control: {old}\n\nThe output:\n{output[:_OUTPUT_KEPT]}\n\nThe options:\n{listing}"
     prompt = (files("monitor.export") / "prompts" / "repair.md").read_text(encoding="utf-8")

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from monitor.export.runtime.locator import Locator
+
 WIDTH = 120
 INDENT = "    "
 
 
 @dataclass(frozen=True)
-class Name:
+class Verbatim:
     """Source that this package wrote itself."""
 
     source: str
@@ -30,7 +32,7 @@ def inline(value: object) -> str:
         opening, parts, closing = brackets
         return opening + ", ".join(label + inline(part) for label, part in parts) + closing
     match value:
-        case Name(source):
+        case Verbatim(source):
             return source
         case str():
             return literal(value)
@@ -55,6 +57,9 @@ def _parts(value: object) -> tuple[str, list[tuple[str, object]], str] | None:
     match value:
         case Call(function, args, keywords):
             return f"{function}(", [*(("", one) for one in args), *((f"{k}=", v) for k, v in keywords.items())], ")"
+        case Locator(css, name, within, nth):
+            narrowing: dict[str, object] = {key: one for key, one in {"within": within, "nth": nth}.items() if one}
+            return _parts(Call("Locator", [css] if name is None else [css, name], narrowing))
         case list() | tuple():
             return "[", [("", one) for one in value], "]"
         case dict():

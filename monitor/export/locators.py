@@ -5,45 +5,36 @@ from dataclasses import dataclass, replace
 
 from monitor.domain.script import Fingerprint
 from monitor.domain.steps import Target
-from monitor.export.code import Call
+from monitor.export.runtime.locator import Locator
 from monitor.pilots.fingerprint import signature
 
 _NATIVE = {"a", "button", "select", "summary", "textarea"}
 _TELLING_TYPES = {"password", "checkbox", "radio", "file", "submit", "button", "image"}
 _CLASSES_KEPT = 2
+_NEEDS_NO_ESCAPE = re.compile(r"[A-Za-z_][\w-]*")
 
 
 @dataclass(frozen=True)
-class Locator:
-    css: str
-    name: str | None
-    within: str | None = None
-    nth: int | None = None
-
-    def call(self) -> Call:
-        keywords = {"within": self.within and Call("Row", [self.within]), "nth": self.nth}
-        given = [self.css] if self.name is None else [self.css, self.name]
-        return Call("Control", [*given], {key: value for key, value in keywords.items() if value})
-
-
-@dataclass(frozen=True)
-class Spot:
+class LocatedControl:
     """A control that a test uses. A repair gives it another locator, and can change nothing else."""
 
     known: Fingerprint
     locator: Locator
 
 
-def spot_for(known: Fingerprint, target: Target | None = None) -> Spot:
+def locate(known: Fingerprint, target: Target | None = None) -> LocatedControl:
     """By its name, which outlasts its markup; by that too where it has no name, or shares it."""
     locator = Locator(_kind(known), known.name, target.within if target else None, target.nth if target else None)
     steady = [mark for mark in marks_of(known) if not re.search(r"\d", mark)]
-    if not known.name:
-        locator = replace(locator, css=locator.css + steady[0]) if steady else replace(locator, name=signature(known))
-    elif known.name in known.neighbours and not (locator.within or locator.nth):
-        # Were it gone, its twin must not be taken for it.
-        locator = replace(locator, css=locator.css + steady[0]) if steady else replace(locator, within=known.context)
-    return Spot(known, locator)
+    # Were it gone, its twin must not be taken for it.
+    is_ambiguous = known.name in known.neighbours and not (locator.within or locator.nth)
+    if steady and (is_ambiguous or not known.name):
+        locator = replace(locator, css=locator.css + steady[0])
+    elif not known.name:
+        locator = replace(locator, name=signature(known))
+    elif is_ambiguous:
+        locator = replace(locator, within=known.context)
+    return LocatedControl(known, locator)
 
 
 def marks_of(known: Fingerprint) -> list[str]:
@@ -57,7 +48,7 @@ def reply_css(shape: str) -> str:
     parts = []
     for node in shape.split(" > "):
         tag, *classes = node.split(".")
-        plain = [name for name in classes if re.fullmatch(r"[A-Za-z_][\w-]*", name)]
+        plain = [name for name in classes if _NEEDS_NO_ESCAPE.fullmatch(name)]
         parts.append(".".join([tag, *plain[:_CLASSES_KEPT]]))
     return " > ".join(parts)
 
@@ -73,6 +64,6 @@ def _kind(known: Fingerprint) -> str:
 
 
 def _css_text(value: str) -> str:
-    if re.fullmatch(r"[A-Za-z_][\w-]*", value):
+    if _NEEDS_NO_ESCAPE.fullmatch(value):
         return value
     return "'" + re.sub(r"[\\'\n\r\f]", lambda found: f"\\{ord(found[0]):x} ", value) + "'"

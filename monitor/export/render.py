@@ -6,24 +6,18 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from monitor.browser.environment import ALLOWED, PROXY_ACCOUNT
-from monitor.checks.notices import FILLER_PATTERN, TROUBLE_PATTERN
 from monitor.domain.placeholders import PLACEHOLDER, names_in, placeholder
 from monitor.domain.scrub import SHORT
 from monitor.domain.site import Site
-from monitor.domain.text import words
+from monitor.export.bundle import bundle_for
 from monitor.export.code import INDENT, WIDTH, Call, lines_of, literal
-from monitor.export.helpers import Definition, all_helpers, imports_for, needed_by
-from monitor.export.lines import Case, Line
-from monitor.export.locators import Locator, Spot
-from monitor.export.variables import URL, Variable
+from monitor.export.locators import LocatedControl
+from monitor.export.runtime.locator import Locator
+from monitor.export.runtime.text import label_of
+from monitor.export.statements import ExportedTest, Statement
+from monitor.export.variables import URL, EnvironmentVariable
 
-_CLOSERS = (
-    ("reject all", "reject", "decline", "only necessary", "no thanks", "not now", "maybe later", "skip"),
-    ("close", "dismiss", "got it", "×"),
-)
-_WINDOWS = ("SYSTEMROOT", "SYSTEMDRIVE", "PROGRAMFILES", "PROGRAMDATA", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
-_LABEL = r"^\W*$|^(assistant|bot|ai|you)\W*$|^.{0,24}\d:\d\d.{0,8}$"
+_LONGEST_NAME = 80  # of a test function
 _ABOUT = """\
 Exported by synthmon. It needs Chrome or Chromium, and `pip install {packages}`.
 
@@ -31,74 +25,81 @@ Exported by synthmon. It needs Chrome or Chromium, and `pip install {packages}`.
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    cases: list[Case]
+class ExportSpec:
+    tests: list[ExportedTest]
     site: Site
-    variables: dict[str, Variable]
+    variables: dict[str, EnvironmentVariable]
     step_timeout: float
     files: str  # the project's folder, from the test's
 
 
-@dataclass
-class Draft:
-    source: str = ""
-    spots: dict[int, list[Spot]] = field(default_factory=dict)  # by each line that may use them
-    environment: dict[str, str] = field(default_factory=dict, repr=False)
+@dataclass(frozen=True)
+class RenderedFile:
+    source: str
+    controls: dict[int, list[LocatedControl]]  # by each line that may use them
+    uses_code: bool  # a one-time code
+    environment: dict[str, str] = field(repr=False)
 
 
-def render(plan: Blueprint, repairs: Mapping[Spot, Locator]) -> Draft:
-    writer = _TestWriter(plan.variables, repairs)
-    for name, case in zip(_function_names(plan.cases), plan.cases, strict=True):
-        writer.add(name, case)
+def render(spec: ExportSpec, repairs: Mapping[LocatedControl, Locator]) -> RenderedFile:
+    writer = _TestWriter(spec.variables, repairs)
+    for name, test in zip(_function_names(spec.tests), spec.tests, strict=True):
+        writer.add(name, test)
     tests = "\n".join(writer.lines).rstrip()
-    named = names_in(tests) | ({"totp_secret"} if writer.enters_code else set())
-    used = {key: variable for key, variable in plan.variables.items() if key in named or key == URL}
+    named = names_in(tests) | ({"totp_secret"} if writer.uses_code else set())
+    used = {key: variable for key, variable in spec.variables.items() if key in named or key == URL}
 
-    settings, tables = _settings(plan, used), _tables(plan)
-    needed = needed_by(tests, [*settings, *all_helpers(), *tables])
-    top = "\n".join(one.source for one in needed if one in settings)
-    rest = "\n\n\n".join([tests, *(one.source for one in needed if one not in settings)])
-    imports = imports_for(f"{top}\n{rest}")
-    head = f'"""{_about(used, needs_pyotp="pyotp" in imports)}\n"""\n\n{imports}\n\n{top}\n\n\n'
-    ast.parse(source := f"{head}{rest}\n")
-    spots = {number + head.count("\n"): found for number, found in writer.spots.items()}
-    return Draft(source, spots, {variable.name: variable.value for variable in used.values()})
+    bundle = bundle_for(tests, _settings(spec, used))
+    head = f'"""{_about(used, needs_pyotp=writer.uses_code)}\n"""\n\n{bundle.above}\n\n\n'
+    ast.parse(source := f"{head}{tests}\n\n\n{bundle.below}\n")
+    controls = {number + head.count("\n"): found for number, found in writer.controls.items()}
+    return RenderedFile(source, controls, writer.uses_code, {one.name: one.value for one in used.values()})
 
 
 class _TestWriter:
-    def __init__(self, variables: dict[str, Variable], repairs: Mapping[Spot, Locator]) -> None:
+    def __init__(self, variables: dict[str, EnvironmentVariable], repairs: Mapping[LocatedControl, Locator]) -> None:
         self._secrets = {key: one.value for key, one in variables.items() if key != URL and len(one.value) >= SHORT}
         self._repairs = repairs
-        self._so_far: list[Spot] = []
+        self._so_far: list[LocatedControl] = []
         self.lines: list[str] = []
-        self.spots: dict[int, list[Spot]] = {}
-        self.enters_code = False
+        self.controls: dict[int, list[LocatedControl]] = {}
+        self.uses_code = False
 
-    def add(self, name: str, case: Case) -> None:
+    def add(self, name: str, test: ExportedTest) -> None:
         self._so_far = []
         self.lines.append(f"def {name}(page):")
-        self.lines += [INDENT + literal(self._text(case.description))] if case.description else []
-        blocks = {"try:": case.steps, "finally:": case.cleanup} if case.cleanup else {"": case.steps}
-        for opening, lines in blocks.items():
-            self.lines += [INDENT + opening] if opening else []
-            for line in lines:
-                self._write(line, INDENT * (2 if opening else 1))
+        if test.description:
+            self.lines.append(INDENT + literal(self._text(test.description)))
+        if test.cleanup:
+            self._write_block("try:", test.steps)
+            self._write_block("finally:", test.cleanup)
+        else:
+            for statement in test.steps:
+                self._write(statement, INDENT)
         self.lines += ["", ""]
 
-    def _write(self, line: Line, indent: str) -> None:
-        self.enters_code |= line.call.function in ("enter_code", "type_code")
-        if line.loop:
-            self.lines += lines_of(self._resolved(line.loop[1]), indent, f"for {line.loop[0]} in ", ":")
+    def _write_block(self, opening: str, statements: list[Statement]) -> None:
+        self.lines.append(INDENT + opening)
+        for statement in statements:
+            self._write(statement, INDENT * 2)
+
+    def _write(self, statement: Statement, indent: str) -> None:
+        self.uses_code |= statement.call.function in ("enter_code", "type_code")
+        if statement.loop:
+            variable, values = statement.loop
+            self.lines += lines_of(self._resolved(values), indent, f"for {variable} in ", ":")
             indent += INDENT
-        for text in lines_of(self._resolved(line.call), indent, line.assigns and f"{line.assigns} = "):
-            self.lines.append(text)
-            self.spots[len(self.lines)] = self._so_far[::-1]
+        for line in lines_of(self._resolved(statement.call), indent, statement.assigns and f"{statement.assigns} = "):
+            self.lines.append(line)
+            self.controls[len(self.lines)] = self._so_far[::-1]
 
     def _resolved(self, value: object) -> object:
         match value:
-            case Spot():
+            case LocatedControl():
                 self._so_far.append(value)
-                return self._resolved(self._repairs.get(value, value.locator).call())
+                return self._resolved(self._repairs.get(value, value.locator))
+            case Locator(css, name, within, nth):
+                return Locator(self._text(css), name and self._text(name), within and self._text(within), nth)
             case Call(function, args, keywords):
                 resolved = [self._resolved(one) for one in args]
                 return Call(function, resolved, {key: self._resolved(one) for key, one in keywords.items()})
@@ -109,7 +110,7 @@ class _TestWriter:
         return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> str:
-        """With placeholders in the one spelling that the test knows, also where a flow spells a secret out."""
+        """With placeholders in one spelling, also where a flow spells a secret out."""
         parts = PLACEHOLDER.split(text)
         for key, value in self._secrets.items():
             parts[::2] = [part.replace(value, placeholder(key)) for part in parts[::2]]
@@ -117,57 +118,34 @@ class _TestWriter:
         return "".join(parts)
 
 
-def _function_names(cases: list[Case]) -> Iterator[str]:
+def _function_names(tests: list[ExportedTest]) -> Iterator[str]:
     taken = set()
-    for number, case in enumerate(cases, start=1):
-        name = "_".join(["test", *re.findall(r"[a-z0-9]+", case.title.lower())])[:80]
+    for number, test in enumerate(tests, start=1):
+        name = "_".join(["test", *re.findall(r"[a-z0-9]+", test.title.lower())])[:_LONGEST_NAME]
         while name in taken or name == "test":
             name += f"_{number}"
         taken.add(name)
         yield name
 
 
-def _settings(plan: Blueprint, used: dict[str, Variable]) -> list[Definition]:
-    site = plan.site
-    url, home = literal(site.url), _source([*dict.fromkeys([site.origin, site.origin.replace("http:", "https:", 1)])])
-    if URL in used:
-        url, home = f"os.environ[{literal(used[URL].name)}]", '["{}://{}".format(*urlsplit(URL))]'
-    trusted = f"HOME + {_source(site.allowed_origins)}" if site.allowed_origins else "HOME"
-    values = {
-        "URL": url,
-        "HOME": home,
-        "TRUSTED": f"{trusted}  # where secrets may be typed",
+def _settings(spec: ExportSpec, used: dict[str, EnvironmentVariable]) -> dict[str, str]:
+    closers = sorted({label_of(name) for test in spec.tests for name in test.closers})
+    return {
+        "URL": f"os.environ[{literal(used[URL].name)}]" if URL in used else literal(spec.site.url),
+        "ALLOWED_ORIGINS": f"{_source(spec.site.allowed_origins)}  # where else secrets may be typed",
         "SECRETS": _source({key: variable.name for key, variable in used.items() if key != URL}),
-        "FILES": f'Path(os.environ.get("FILES_FOLDER") or Path(__file__).parent / {literal(plan.files)})',
-        "TIMEOUT": f"{_source(plan.step_timeout)}  # seconds, for each wait",
+        "FILES": f'Path(os.environ.get("FILES_FOLDER") or Path(__file__).parent / {literal(spec.files)})',
+        "SITE_CLOSERS": f"{_source(closers)}  # what else may be pressed to close an overlay",
+        "TIMEOUT": f"{_source(spec.step_timeout)}  # seconds, for each wait",
     }
-    return [Definition(name, f"{name} = {value}") for name, value in values.items()]
-
-
-def _tables(plan: Blueprint) -> list[Definition]:
-    closers = sorted({words(name) or name for case in plan.cases for name in case.closers}.difference(*_CLOSERS))
-    rows = [INDENT + ", ".join(map(literal, row)) + "," for row in _CLOSERS]
-    listed = "\n".join([*rows, *(f"{INDENT}{literal(name)}," for name in closers)])
-    return [
-        Definition("CLOSERS", f"# What may be pressed to close an overlay.\nCLOSERS = [\n{listed}\n]  # fmt: skip"),
-        _pattern("FAILURE", "How error and rate-limit notices read.", TROUBLE_PATTERN),
-        _pattern("NO_ANSWER", "Names, times, progress and small print.", f"{_LABEL}|{FILLER_PATTERN}"),
-        _pattern("BROWSER_VARIABLES", "All that the browser gets of the environment.", "|".join(ALLOWED + _WINDOWS)),
-        Definition("PROXY_ACCOUNT", f"PROXY_ACCOUNT = {literal(PROXY_ACCOUNT)}  # which the browser ignores"),
-    ]
-
-
-def _pattern(name: str, comment: str, pattern: str) -> Definition:
-    pieces = re.findall(r".{1,88}(?:\||$)|.{1,88}", pattern)
-    return Definition(name, "\n".join([f"# {comment}", f"{name} = (", *(INDENT + literal(one) for one in pieces), ")"]))
 
 
 def _source(value: object) -> str:
     return "\n".join(lines_of(value))
 
 
-def _about(used: dict[str, Variable], *, needs_pyotp: bool) -> str:
+def _about(used: dict[str, EnvironmentVariable], *, needs_pyotp: bool) -> str:
     names = ", ".join(dict.fromkeys(variable.name for variable in used.values()))
     variables = f"Set {names} in the environment. A secret is written {{{{ name }}}} here, until it is typed."
-    packages = "pytest selenium" + " pyotp" * needs_pyotp
+    packages = "pytest selenium pyotp" if needs_pyotp else "pytest selenium"
     return _ABOUT.format(packages=packages, variables=f"{textwrap.fill(variables, WIDTH)}\n" if names else "")

@@ -1,22 +1,34 @@
-"""A check and its script, as the lines of one test."""
+"""A check and its script, as the statements of one test."""
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from monitor.checks.expect import is_positive
 from monitor.config.project import Check
 from monitor.domain import steps as kinds
-from monitor.domain.placeholders import PLACEHOLDER, names_in
 from monitor.domain.script import Action, Effect, Purpose, StepScript
 from monitor.domain.site import Site
-from monitor.domain.steps import Step, Target
+from monitor.domain.steps import Step
 from monitor.domain.text import same_label
 from monitor.domain.vault import Vault
-from monitor.export.chat import chat_lines, refuse_unsupported
-from monitor.export.code import Name
-from monitor.export.lines import Case, Line, NotExportable, NotLearned, act, control_of, pressing, replayed, wanted
-from monitor.export.locators import Locator, Spot, spot_for
-from monitor.export.sign_in import sign_in_lines
+from monitor.export.chat import chat_statements, refuse_unsupported
+from monitor.export.code import Verbatim
+from monitor.export.locators import LocatedControl
+from monitor.export.runtime.locator import Locator
+from monitor.export.sign_in import sign_in_statements
+from monitor.export.statements import (
+    ExportedTest,
+    NotExportable,
+    NotLearned,
+    Statement,
+    act,
+    control_of,
+    entering,
+    pressing,
+    replayed,
+    wanted,
+)
 from monitor.graph.expansion import expanded, keys_for
 
 _ONE_CONTROL = {kinds.Click: "click", kinds.Tick: "tick", kinds.Download: "download"}
@@ -58,7 +70,7 @@ def _without_counterpart(step: Step) -> str | None:
     return kinds.verb_of(step) if is_left_out else None
 
 
-def case_for(check: Check, site: Site, scripts: Mapping[str, StepScript]) -> Case:
+def translate(check: Check, site: Site, scripts: Mapping[str, StepScript]) -> ExportedTest:
     """Raises NotLearned and NotExportable."""
     flow, variables, vault = check.flow, site.vars | check.vars, Vault(site)
     written = [*flow.steps, *flow.cleanup]
@@ -68,25 +80,26 @@ def case_for(check: Check, site: Site, scripts: Mapping[str, StepScript]) -> Cas
     for position, (step, script) in enumerate(zip(steps, learned, strict=True)):
         earlier, later = steps[:position], steps[position + 1 : len(flow.steps)]
         try:
-            lines = _lines(step, script, earlier, later, vault)
+            statements = _statements(step, script, earlier, later, vault)
         except NotExportable as error:
             raise NotExportable(f"step `{step.name}`: {error}") from None
-        for line in lines:
-            line.call.keywords |= {"timeout": step.timeout} if step.timeout and not line.assigns else {}
-        groups.append(lines)
+        for statement in statements:
+            if step.timeout and not statement.assigns:
+                statement.call.keywords["timeout"] = step.timeout
+        groups.append(statements)
     dismissals = [action for script in learned if script for action in script.actions if action.job == Purpose.DISMISS]
-    return Case(
+    return ExportedTest(
         title=" ".join([flow.name, *check.vars.values()]),
         description=flow.description,
-        steps=[act("visit", Name("URL")), *(line for lines in groups[: len(flow.steps)] for line in lines)],
-        cleanup=[line for lines in groups[len(flow.steps) :] for line in lines],
+        steps=[act("visit", Verbatim("URL")), *chain(*groups[: len(flow.steps)])],
+        cleanup=[*chain(*groups[len(flow.steps) :])],
         closers=[action.control.name for action in dismissals if action.control and action.control.name],
     )
 
 
-def _lines(
+def _statements(
     step: Step, script: StepScript | None, earlier: Sequence[Step], later: Sequence[Step], vault: Vault
-) -> list[Line]:
+) -> list[Statement]:
     actions = [action for action in script.actions if action.job != Purpose.DISMISS] if script else []
     match step:
         case kinds.Goto():
@@ -96,17 +109,17 @@ def _lines(
         case kinds.Expect():
             return [act("expect", **wanted(step.expectation))]
         case kinds.Login() if actions or any(isinstance(one, kinds.Login) for one in earlier):
-            return sign_in_lines(step, actions, proven_later=any(map(_is_proof, later)))
+            return sign_in_statements(step, actions, proven_later=any(map(_is_proof, later)))
         case _ if not script or not actions:
             raise NotLearned
         case kinds.Chat():
-            return chat_lines(step, actions, script)
+            return chat_statements(step, actions, script)
         case kinds.Do():
-            return [*map(_redone, actions), *_effect_lines(script.effect)]
+            return [*map(replayed, actions), *_effect_statements(script.effect)]
         case kinds.Click() | kinds.Tick() | kinds.Download():
-            return [act(_ONE_CONTROL[type(step)], spot_for(control_of(actions[-1]), step.target))]
+            return [act(_ONE_CONTROL[type(step)], control_of(actions[-1], step.target))]
         case kinds.Fill() | kinds.Select() | kinds.Upload():
-            return [_entering(_FIELDS[type(step)], _field(name, actions, vault), text) for name, text in step.fields]
+            return [entering(_FIELDS[type(step)], _field(name, actions, vault), text) for name, text in step.fields]
     raise NotExportable("this kind of step has no counterpart in a test")
 
 
@@ -116,30 +129,17 @@ def _is_proof(step: Step) -> bool:
     return not isinstance(step, kinds.Goto | kinds.Press | kinds.Login)
 
 
-def _field(label: str, actions: list[Action], vault: Vault) -> Spot:
+def _field(label: str, actions: list[Action], vault: Vault) -> LocatedControl:
     for action in actions:
         if same_label(vault.reveal(action.label), vault.reveal(label)):
-            spot = spot_for(control_of(action), Target(text=label))
-            is_button = action.job == Purpose.UPLOAD and spot.known.role != "file"  # it opens a hidden input's chooser
-            return Spot(spot.known, Locator("input[type=file]", None)) if is_button else spot
+            control = control_of(action)
+            # It opens a hidden input's chooser.
+            is_button = action.job == Purpose.UPLOAD and control.known.role != "file"
+            return LocatedControl(control.known, Locator("input[type=file]")) if is_button else control
     raise NotLearned
 
 
-def _entering(helper: str, spot: Spot, text: str) -> Line:
-    if "totp" not in names_in(text):
-        return act(helper, spot, text)
-    if helper != "fill" or not PLACEHOLDER.fullmatch(text.strip()):
-        raise NotExportable("a test can type {{ totp }} only on its own")
-    return act("type_code", spot)
-
-
-def _redone(action: Action) -> Line:
-    if action.tool == "type_text":
-        return _entering("fill", spot_for(control_of(action)), action.text)
-    return replayed(action, action.control and spot_for(action.control))
-
-
-def _effect_lines(effect: Effect | None) -> list[Line]:
+def _effect_statements(effect: Effect | None) -> list[Statement]:
     """One trace of what a `do` brought about. A script writes N for a number, and # before a control's id."""
     if effect and effect.path and not re.search(r"\bN\b", effect.path):
         return [act("expect", url=effect.path)]

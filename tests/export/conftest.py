@@ -37,13 +37,13 @@ def exported(bench, browsers, monkeypatch, tmp_path_factory):
         result = bench.run(steps, page, **{"step_timeout": "20s"} | flow)
         assert result.verdict.ok, result.health_description
         project = load_project(bench.root)
-        draft = render(Exporter(project, project.checks(), print).blueprint(bench.root / "test_x.py", None), {})
-        for name, value in (draft.environment | {"CHROME_ARGS": shlex.join(LOOPBACK_ONLY)}).items():
+        rendered = render(Exporter(project, project.checks(), print).spec(bench.root / "test_x.py", None), {})
+        for name, value in (rendered.environment | {"CHROME_ARGS": shlex.join(LOOPBACK_ONLY)}).items():
             monkeypatch.setenv(name, value)
         if not browsers:
-            fixture = inspect.unwrap(module_of(draft.source)["page"])(tmp_path_factory.mktemp("downloads"))
+            fixture = inspect.unwrap(module_of(rendered.source)["page"])(tmp_path_factory.mktemp("downloads"))
             browsers.append((fixture, next(fixture)))
-        return SimpleNamespace(source=draft.source, run=lambda **how: run(draft.source, **how))
+        return SimpleNamespace(source=rendered.source, run=lambda **how: run(rendered.source, **how))
 
     def module_of(source):
         module = {"__file__": str(bench.root / "test_x.py")}

@@ -55,6 +55,18 @@ def test_each_control_is_used_and_a_failed_write_fails_whatever_the_page_says(ex
     assert site.posted("/did")[1:] == ["deleted"]
 
 
+def test_controls_are_found_by_the_names_that_the_engine_learned(exported, site):
+    drawing = "<svg width=20 height=20><path d='{}'/></svg>"
+    controls = f"""<p>Size</p><div role=combobox onclick="did('size'); say('1')">Small</div>
+        <form onsubmit="did('sent'); say('2'); return false"><input type=submit></form>
+        <button onclick="did('wrong')">{drawing.format("M0 0h9v9")}</button>
+        <button class=trash onclick="did('icon'); say('3')">{drawing.format("M0 0h5v5")}</button>"""
+    test = exported("- click: Size\n- click: Submit\n- click: Delete", page(controls))
+    site.hits.clear()
+    assert 'Locator("button", "icon ' in test.source and test.run() is None
+    assert site.posted("/did") == ["size", "sent", "icon"]
+
+
 def test_the_browser_inherits_no_secret(exported, site, browsers):
     with_login(site)
     assert exported("login").run() is None

@@ -22,10 +22,10 @@ def test_a_model_picks_a_repair_from_pytests_own_output(export, bench, site, mod
     done = export()
     assert done.exit_code == 0, done.output
     source = (bench.root / "test_check.py").read_text()
-    assert 'click(page, Control("button", "Insights"))\n    expect(page, text=["All done"], timeout=20)' in source
+    assert 'click(page, Locator("button", "Insights"))\n    expect(page, text=["All done"], timeout=20)' in source
     [request] = model.requests
     output, options = request["messages"][-1]["content"].split("The options:\n")
-    assert "0 controls fit" in output and options == '1. Control("button", "Insights")'
+    assert "0 controls fit" in output and options == '1. Locator("button", "Insights")'
     assert not site.posted("/did")
 
 
@@ -73,7 +73,7 @@ def test_headers_are_refused_by_name(export, bench):
 
 
 def test_each_for_each_value_is_a_test(export, bench):
-    bench.write("expect: 'Plan {{plan}}'", for_each={"plan": ["Pro", "pro!"]})
+    bench.write("expect: 'Plan {{spec}}'", for_each={"spec": ["Pro", "pro!"]})
     assert export("--no-run").exit_code == 0
     source = (bench.root / "test_check.py").read_text()
     assert 'def test_check_pro(page):\n    visit(page, URL)\n    expect(page, text=["Plan Pro"])' in source

@@ -1,8 +1,6 @@
 """From scripts to source, and from failures to repairs, with no browser."""
 
 import ast
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
@@ -15,14 +13,14 @@ from monitor.domain import steps as kinds
 from monitor.domain.script import Action, Effect, Fingerprint, Purpose, ReplyShape, StepScript
 from monitor.domain.site import Site
 from monitor.export.code import inline
-from monitor.export.helpers import all_helpers, imports_for
-from monitor.export.lines import Case, act
-from monitor.export.locators import Locator, spot_for
-from monitor.export.render import Blueprint, render
-from monitor.export.repair import options_from
-from monitor.export.sign_in import sign_in_lines
-from monitor.export.translate import case_for
-from monitor.export.trial import FILE, try_out
+from monitor.export.locators import locate
+from monitor.export.pytest_run import FILE, run_pytest
+from monitor.export.render import ExportSpec, render
+from monitor.export.repair import candidates_from
+from monitor.export.runtime.locator import Locator
+from monitor.export.sign_in import sign_in_statements
+from monitor.export.statements import ExportedTest, act
+from monitor.export.translate import translate
 from monitor.export.variables import variables_of
 from monitor.graph.expansion import keys_for
 from tests.support.bench import PASSWORD
@@ -36,9 +34,9 @@ def box(name, **more):
     return Fingerprint(**{"role": "textbox", "tag": "input", "name": name} | more)
 
 
-def draft_of(*lines, description=None):
-    case = Case("check", description, list(lines), [])
-    return render(Blueprint([case], Site("https://example.com"), {}, 20, "."), {})
+def rendered_file(*statements, description=None):
+    test = ExportedTest("check", description, list(statements), [])
+    return render(ExportSpec([test], Site("https://example.com"), {}, 20, "."), {})
 
 
 def source_of(bench, steps, *scripts):
@@ -46,8 +44,8 @@ def source_of(bench, steps, *scripts):
     [check] = load_project(bench.root).checks()
     site, keys = resolve_site(check.profile, bench.root), keys_for(check.flow.steps, {})
     learned = {key: StepScript(step="", key=key, **script) for key, script in zip(keys, scripts, strict=False)}
-    plan = Blueprint([case_for(check, site, learned)], site, variables_of(check.profile, site), 20, ".")
-    return render(plan, {}).source
+    spec = ExportSpec([translate(check, site, learned)], site, variables_of(check.profile, site), 20, ".")
+    return render(spec, {}).source
 
 
 @hypothesis_settings(max_examples=10)
@@ -56,19 +54,10 @@ def test_text_is_only_ever_a_literal(text):
     text += '"""\nimport evil'
     [test] = [
         node
-        for node in ast.parse(draft_of(act("expect", text=[text]), description=text).source).body
+        for node in ast.parse(rendered_file(act("expect", text=[text]), description=text).source).body
         if getattr(node, "name", "") == "test_check"
     ]
     assert [node.value for node in ast.walk(test) if isinstance(node, ast.Constant)] == [text, text]
-
-
-def test_every_helper_names_only_what_a_file_defines():
-    settings = "URL = HOME = TRUSTED = SECRETS = FILES = TIMEOUT = CLOSERS = FAILURE = NO_ANSWER = None"
-    settings += "\nBROWSER_VARIABLES = PROXY_ACCOUNT = None"
-    body = "\n\n".join([settings, *(helper.source for helper in all_helpers())])
-    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F,E501", "--line-length", "120", "-"]
-    done = subprocess.run(command, input=f"{imports_for(body)}\n{body}\n", capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
 
 
 def test_a_button_that_the_script_holds_once_is_pressed_on_each_page():
@@ -78,14 +67,14 @@ def test_a_button_that_the_script_holds_once_is_pressed_on_each_page():
         Action(job=Purpose.PASSWORD, control=box("Password", type="password")),
         Action(job=Purpose.CODE, control=box("", slot="1/6")),
     ]
-    source = draft_of(*sign_in_lines(kinds.Login(name="login"), actions, proven_later=False)).source
+    source = rendered_file(*sign_in_statements(kinds.Login(name="login"), actions, proven_later=False)).source
     assert (
         """
-    fill(page, Control("input", "Email"), "{{ username }}")
-    click(page, Control("button", "Next"))
-    fill(page, Control("input[type=password]", "Password"), "{{ password }}")
-    click(page, Control("button", "Next"))
-    enter_code(page, Control("input", "", nth=1), Control("button", "Next"))
+    fill(page, Locator("input", "Email"), "{{ username }}")
+    click(page, Locator("button", "Next"))
+    fill(page, Locator("input[type=password]", "Password"), "{{ password }}")
+    click(page, Locator("button", "Next"))
+    enter_code(page, Locator("input", "", nth=1), Locator("button", "Next"))
     expect_signed_in(page)
 """
         in source
@@ -100,7 +89,7 @@ def test_a_do_step_is_its_actions_and_their_effect(bench):
     source = source_of(bench, "- do: Unlock it\n- expect: Open", {"actions": actions, "effect": Effect(path="/vault")})
     assert (
         """
-    fill(page, Control("input[type=password]", "Key"), "{{ password }}")
+    fill(page, Locator("input[type=password]", "Key"), "{{ password }}")
     press(page, webdriver.Keys.ENTER)
     expect(page, url="/vault")
     expect(page, text=["Open"])
@@ -114,14 +103,14 @@ def test_drawn_messages_keep_their_own_expectations(bench):
     shape = ReplyShape(reply="div.lg:wide.turn > p", look="", message="p")
     script = {"actions": [Action(job=Purpose.MESSAGE, control=box("Ask"))], "reply": shape}
     source = source_of(bench, "chat: {rounds: 1, messages: [Hi, {say: Capital, expect: Paris}]}", script)
-    assert 'Chat(box=Control("input", "Ask"), send=None, reply="div.turn > p", reply_timeout=60)' in source
+    assert 'ChatWidget(box=Locator("input", "Ask"), send=None, reply="div.turn > p", reply_timeout=60)' in source
     assert 'in drawn(1, [[say_freely, "Hi", {}], [say, "Capital", {"text": ["Paris"]}]]):' in source
 
 
 @pytest.mark.parametrize(
     ("known", "fitting", "seen", "sure"),
     [
-        (button("Send"), 0, [("button", "Ask"), ("button", "Help")], ['Control("button", "Ask")']),
+        (button("Send"), 0, [("button", "Ask"), ("button", "Help")], ['Locator("button", "Ask")']),
         (button("Save", id="a"), 0, [('button[id="a"]', "Delete account")], []),
         (button("Save", neighbours=("Apply",)), 0, [("button", "Apply")], []),
         (box("Password", type="password"), 0, [('input[type="text"]', "Password")], []),
@@ -130,27 +119,27 @@ def test_drawn_messages_keep_their_own_expectations(bench):
             button("Go", id="a"),
             2,
             [('button[id="b"]', "Go"), ('button[id="a"]', "Go")],
-            ['Control("button[id=a]", "Go")'],
+            ['Locator("button[id=a]", "Go")'],
         ),
     ],
 )
 def test_a_repair_keeps_the_controls_job(known, fitting, seen, sure):
-    spot = spot_for(known)
-    draft = draft_of(act("click", spot))
+    control = locate(known)
+    rendered = rendered_file(act("click", control))
     output = [
-        f"{FILE}:{min(draft.spots)}: in test_check",
-        f"E   Failed: {fitting} controls fit Control(css={spot.locator.css!r}, name={known.name!r}, within=None).",
-        *(f"E     Control({css!r}, {name!r})" for css, name in seen),
+        f"{FILE}:{min(rendered.controls)}: in test_check",
+        f"E   Failed: {fitting} controls fit Locator(css={control.locator.css!r}, name={known.name!r}, within=None).",
+        *(f"E     Locator({css!r}, {name!r})" for css, name in seen),
     ]
-    options = options_from("\n".join(output), draft, {})
-    assert [inline(one.call()) for one in options.sure] == sure
-    assert sure or not options.doubtful
+    candidates = candidates_from("\n".join(output), rendered, {})
+    assert [inline(one) for one in candidates.sure] == sure
+    assert sure or not candidates.doubtful
 
 
 def test_a_control_with_a_twin_is_told_from_it():
-    assert spot_for(button("Edit", neighbours=("Edit",), context="Ada")).locator == Locator("button", "Edit", "Ada")
+    assert locate(button("Edit", neighbours=("Edit",), context="Ada")).locator == Locator("button", "Edit", "Ada")
 
 
 def test_a_run_past_its_limit_is_stopped():
-    trial = try_out("import time\ntime.sleep(600)", {}, limit=0.2)
-    assert not trial.passed and "pytest was stopped after 0.2 s" in trial.output
+    result = run_pytest("import time\ntime.sleep(600)", {}, limit=0.2)
+    assert not result.passed and "pytest was stopped after 0.2 s" in result.output

@@ -1,4 +1,4 @@
-"""Running a draft with pytest, in a folder and a process group of its own."""
+"""Running an exported file with pytest, in a folder and a process group of its own."""
 
 import contextlib
 import os
@@ -28,7 +28,7 @@ _PYTEST = [
 
 
 @dataclass(frozen=True)
-class Trial:
+class PytestResult:
     passed: bool
     output: str
 
@@ -42,7 +42,7 @@ def browser_variables(browser: BrowserSettings) -> dict[str, str]:
     return {name: value for name, value in variables.items() if value} | {"HEADED": "" if browser.headless else "1"}
 
 
-def try_out(source: str, variables: dict[str, str], limit: float) -> Trial:
+def run_pytest(source: str, variables: dict[str, str], limit: float) -> PytestResult:
     scratch = Scratch()
     folder, log = scratch.path, scratch.path / "output"
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
@@ -69,6 +69,6 @@ def try_out(source: str, variables: dict[str, str], limit: float) -> Trial:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        return Trial(passed, (log.read_text(encoding="utf-8", errors="replace") + note).strip())
+        return PytestResult(passed, (log.read_text(encoding="utf-8", errors="replace") + note).strip())
     finally:
         scratch.remove()

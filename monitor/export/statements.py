@@ -1,13 +1,15 @@
-"""The lines of a test, and what cannot become one."""
+"""The statements of a test, and what cannot become one."""
 
 from dataclasses import dataclass, field
 
 from monitor.domain.keys import KEYS, MODIFIERS, parse_keys
-from monitor.domain.script import Action, Fingerprint
-from monitor.domain.steps import Expectation
-from monitor.export.code import Call, Name
+from monitor.domain.placeholders import is_only_a_name, names_in
+from monitor.domain.script import Action
+from monitor.domain.steps import Expectation, Target
+from monitor.export.code import Call, Verbatim
+from monitor.export.locators import LocatedControl, locate
 
-PAGE = Name("page")
+_PAGE = Verbatim("page")
 _SELENIUM_NAMES = {"pageup": "PAGE_UP", "pagedown": "PAGE_DOWN"} | {
     f"arrow{way}": f"ARROW_{way.upper()}" for way in ("left", "up", "right", "down")
 }
@@ -23,29 +25,38 @@ class NotLearned(Exception):
 
 
 @dataclass
-class Line:
+class Statement:
     call: Call
     assigns: str = ""  # the variable that it is given to
     loop: tuple[str, Call] | None = None  # a variable, and what it ranges over
 
 
 @dataclass
-class Case:
+class ExportedTest:
     """One check, as one test function."""
 
     title: str
     description: str | None
-    steps: list[Line]
-    cleanup: list[Line]
+    steps: list[Statement]
+    cleanup: list[Statement]
     closers: list[str] = field(default_factory=list)  # the names of controls that close this site's overlays
 
 
-def act(helper: str, *args: object, **keywords: object) -> Line:
-    return Line(Call(helper, [PAGE, *args], keywords))
+def act(helper: str, *args: object, **keywords: object) -> Statement:
+    return Statement(Call(helper, [_PAGE, *args], keywords))
 
 
-def pressing(key: str) -> Line:
-    return act("press", *(Name(f"webdriver.Keys.{_KEY_NAMES[k]}") if k in _KEY_NAMES else k for k in parse_keys(key)))
+def pressing(key: str) -> Statement:
+    keys = [Verbatim(f"webdriver.Keys.{_KEY_NAMES[code]}") if code in _KEY_NAMES else code for code in parse_keys(key)]
+    return act("press", *keys)
+
+
+def entering(helper: str, control: LocatedControl, text: str) -> Statement:
+    if "totp" not in names_in(text):
+        return act(helper, control, text)
+    if helper != "fill" or not is_only_a_name(text):
+        raise NotExportable("a test can type {{ totp }} only on its own")
+    return act("type_code", control)
 
 
 def wanted(expectation: Expectation | None) -> dict[str, object]:
@@ -53,23 +64,23 @@ def wanted(expectation: Expectation | None) -> dict[str, object]:
     return {"any_of" if key == "any" else key: value for key, value in given if value}
 
 
-def control_of(action: Action) -> Fingerprint:
+def control_of(action: Action, target: Target | None = None) -> LocatedControl:
     if not action.control:
         raise NotLearned
-    return action.control
+    return locate(action.control, target)
 
 
-def replayed(action: Action, spot: object) -> Line:
+def replayed(action: Action) -> Statement:
     """An action that a model chose, and whose script therefore says what to do with the control."""
     match action.tool:
         case "type_text":
-            return act("fill", spot, action.text)
+            return entering("fill", control_of(action), action.text)
         case "select_option":
-            return act("select", spot, action.text)
+            return act("select", control_of(action), action.text)
         case "press_key":
             return pressing(action.text)
         case "navigate":
             return act("visit", action.text)
         case "click" | "":
-            return act("click", spot)
+            return act("click", control_of(action))
     raise NotExportable(f"its script uses `{action.tool}`, which has no counterpart in a test")

@@ -1,0 +1,4 @@
+const [box] = arguments;
+if (box.select) box.select();
+else getSelection().selectAllChildren(box);
+return box.contains(box.getRootNode().activeElement);
