@@ -31,11 +31,10 @@ def chat_statements(step: Chat, actions: list[Action], script: StepScript) -> li
         raise NotExportable("this chat does not show the message that was sent, so a test could not find its reply")
     options = {"box": controls[Purpose.MESSAGE], "send": controls.get(Purpose.SEND), "reply": reply_css(shape.reply)}
     limits = {"reply_timeout": step.reply_timeout, "slow_after": step.slow_after}
+    widget = Call("ChatWidget", [], options | {key: value for key, value in limits.items() if value})
     return [
         *(act("click", control_of(action)) for action in actions if action.job == Purpose.LAUNCHER),
-        Statement(
-            Call("ChatWidget", [], options | {key: value for key, value in limits.items() if value}), assigns="chat"
-        ),
+        Statement(widget, assigns=_CHAT.source),
         *_rounds(step),
     ]
 

@@ -57,6 +57,6 @@ def _on_one_form(earlier: Action, later: Action) -> bool:
 def _first_digit(control: LocatedControl) -> LocatedControl:
     """Of a code that has a box for each."""
     boxes = int(control.known.slot.partition("/")[2] or 1)
-    return (
-        replace(control, locator=replace(control.locator, within=None, nth=1)) if boxes >= _FEWEST_DIGITS else control
-    )
+    if boxes < _FEWEST_DIGITS:
+        return control
+    return replace(control, locator=replace(control.locator, within=None, nth=1))

@@ -1,11 +1,13 @@
 """Exported tests, in a real browser."""
 
+import re
+
 import psutil
 import pytest
 
 from tests.support.bench import PASSWORD
 from tests.support.environments import environments
-from tests.support.pages import LOGIN_FORM, chat, page, with_login
+from tests.support.pages import LOGIN_FORM, SIGNED_IN, chat, page, with_login
 
 FORM = page(
     """<div id=host></div><label>Size <select id=size><option>Small<option>Large</select></label>
@@ -56,15 +58,26 @@ def test_each_control_is_used_and_a_failed_write_fails_whatever_the_page_says(ex
 
 
 def test_controls_are_found_by_the_names_that_the_engine_learned(exported, site):
-    drawing = "<svg width=20 height=20><path d='{}'/></svg>"
-    controls = f"""<p>Size</p><div role=combobox onclick="did('size'); say('1')">Small</div>
-        <form onsubmit="did('sent'); say('2'); return false"><input type=submit></form>
-        <button onclick="did('wrong')">{drawing.format("M0 0h9v9")}</button>
-        <button class=trash onclick="did('icon'); say('3')">{drawing.format("M0 0h5v5")}</button>"""
-    test = exported("- click: Size\n- click: Submit\n- click: Delete", page(controls))
+    controls = """<p>Size</p><div role=combobox onclick="did('size'); say('Open')">Small</div>
+        <form onsubmit="did('sent'); say('Sent'); return false"><input type=submit></form>"""
+    test = exported("- click: Size\n- click: Submit", page(controls))
+    site.hits.clear()
+    assert test.run() is None
+    assert site.posted("/did") == ["size", "sent"]
+
+
+@pytest.mark.slow
+def test_a_one_time_code_is_sent_with_a_button_that_is_only_an_icon(exported, site, bench):
+    icon = "<svg width=20 height=20><path d='M0 0h9v9'/></svg>"
+    box = "<label>Verification code <input name=code autocomplete=one-time-code></label>"
+    with_login(site, inside=f"<form method=post action=/verify>{box}<button>{icon}</button></form>")
+    site.routes["/verify"] = page(SIGNED_IN)
+    bench.profile["totp_secret"] = "otpauth://totp/test?secret=KX4WH7MZ3TRY6NPK7XHW4ZMTKX4WH7MZ&period=8"
+    test = exported("login")
     site.hits.clear()
     assert 'Locator("button", "icon ' in test.source and test.run() is None
-    assert site.posted("/did") == ["size", "sent", "icon"]
+    [sent] = site.posted("/verify")
+    assert re.fullmatch(r"code=\d{6}", sent)
 
 
 def test_the_browser_inherits_no_secret(exported, site, browsers):

@@ -10,13 +10,16 @@ const wraps = (one) => one.children.length === 1 && one.children[0].matches(css)
 return all(css).filter((one) => (one.type === "file" || shows(targetOf(one))) && !wraps(one)).map((one) => {
   const get = (name) => attribute(one, name), box = one.getBoundingClientRect();
   const isField = one.matches(FIELDS) || one.isContentEditable;
-  const names = namesOf(one, isField).filter(Boolean).map((name) => name.toWellFormed());
+  const spoken = namesOf(one, isField).filter(Boolean);
+  // Such as "Sign in", on a link that a narrow layout shows as an icon.
+  const unseen = [one.querySelector("img")?.alt, one.querySelector("svg")?.ariaLabel, isField ? "" : one.textContent];
   const icon = digest([...one.querySelectorAll("path, polygon, line")].slice(0, 4)
     .flatMap((part) => ["d", "points", "x1"].map((name) => attribute(part, name))).join(""));
+  const names = spoken.length ? spoken : [isField ? captionOf(one) : icon && `icon ${icon}`, ""];
   const marks = ["type", "data-testid", "name", "id"].filter(get).map((key) => `[${key}=${JSON.stringify(get(key))}]`);
   return {
     element: one, target: targetOf(one), css: one.localName + marks.join(""), floats: floats(one),
-    names: names.length ? names : [isField ? captionOf(one) : icon && `icon ${icon}`, ""],
+    names: [...names, ...unseen.map(squeeze).filter(Boolean)].map((name) => name.toWellFormed()),
     href: /^(#?$|javascript:)/.test(get("href")) ? "" : String(one.href),
     value: String(one.isContentEditable ? one.innerText : one.value ?? ""),
     ticked: one.checked === true || one.ariaChecked === "true",
