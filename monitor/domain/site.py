@@ -92,7 +92,7 @@ def origin_of(url: str) -> str:
         host, port = (parts.hostname or "").encode("idna").decode(), parts.port
     except ValueError:
         return ""
-    if not host:
+    if not host or "\\" in parts.netloc:  # a browser ends the host at a backslash, and Python reads on
         return ""
     host = f"[{host}]" if ":" in host else host
     usual = port in (None, {"http": 80, "https": 443}.get(parts.scheme))

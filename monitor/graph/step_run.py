@@ -115,9 +115,7 @@ def run_step(
 def _control_pictures(step_run: StepRun, learned: StepScript | None) -> dict[Fingerprint, ControlPicture]:
     """By each control as the script has it, which is without this run's values."""
     pairs = zip(step_run.ladder.actions(), learned.actions if learned else (), strict=False)
-    return {
-        kept.control: step_run.pictured[used] for used, kept in pairs if kept.control and used in step_run.pictured
-    }
+    return {kept.control: step_run.pictured[used] for used, kept in pairs if kept.control and used in step_run.pictured}
 
 
 def _with_timings(finding: Finding | None, step_run: StepRun) -> Finding | None:

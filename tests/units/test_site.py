@@ -24,3 +24,7 @@ def test_what_a_reference_or_a_variable_gives_stays_text():
     header = "a{{ run_id }}z {{ plan }} {{ run_id }}"
     sent = filled(header, {"plan": "{{ run_id }}"}, referenced=("a{{ run_id }}z",))
     assert sent == "a{{ run_id }}z {{ run_id }} run-17"
+
+
+def test_an_address_that_a_browser_would_read_differently_has_no_origin():
+    assert origin_of("https://elsewhere.example\\@ours.example/") == ""
