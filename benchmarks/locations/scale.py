@@ -26,6 +26,8 @@ from tests.support.temporal import RemoteWorker, TemporalServer
 LOCATIONS = ["north", "south", "east"]
 INTERVAL, FLOWS_A_PROFILE = 300, 5
 MOST_MB, MOST_LATE, MOST_ADDED = 500, 5.0, 0.3
+# synthmon never lists activities, and indexing them is nearly half of what the development server spends.
+NO_SEARCH_INDEX = "history.visibilityProcessorSchedulerWorkerCount=0"
 STEPS = ["login", "chat"]
 
 
@@ -108,7 +110,7 @@ def carry(checks: int, seconds: float) -> tuple[bool, str]:
         rig.environment["PASSWORD"] = PASSWORD
         sample = learn(rig, site)
         fill(rig, site, checks)
-        with TemporalServer() as temporal, stand_ins(rig, temporal, sample) as workers:
+        with TemporalServer(tuning=[NO_SEARCH_INDEX]) as temporal, stand_ins(rig, temporal, sample) as workers:
             rig.write("synthmon.yaml", temporal=temporal.settings)
             watcher = rig.start("watch")
             wait_until(lambda: (rig.home.path / "watcher.pulse").exists(), "the watcher")

@@ -3,11 +3,12 @@
 import argparse
 import sys
 
-from benchmarks.speed import fidelity, footprint, race
+from benchmarks.speed import fidelity, footprint, large_project, race
 
 PARTS = {
     "runs": race.runs,
     "commands": race.commands,
+    "large": large_project.large_project,
     "memory": footprint.memory,
     "tokens": footprint.tokens,
     "timings": fidelity.reply_timings,

@@ -25,7 +25,7 @@ def memory(repeats: int) -> Iterator[Figure]:
             time.sleep(0.1)
         if stop(up):
             raise SystemExit("FAIL: `up` did not stay up")
-    yield Figure("synthmon up, one worker, at its peak", round(peak / 1e6), "MB", 900, "PSS of all its processes")
+    yield Figure("synthmon up, one worker, at its peak", round(peak / 1e6), "MB", 600, "PSS of all its processes")
 
 
 def tokens(_repeats: int) -> Iterator[Figure]:
@@ -66,7 +66,8 @@ def throughput(_repeats: int) -> Iterator[Figure]:
             done = results(rig)[before:]
             stop(daemon)
         detail = f"a run takes {median(result.duration_ms for result in done) / 1000:.1f} s"
-        yield Figure(f"Checks with workers: {workers}", round(len(done) * 60 / _SATURATED_FOR), "a min", detail=detail)
+        rate, wanted = round(len(done) * 60 / _SATURATED_FOR), 75 if workers == 4 else None
+        yield Figure(f"Checks with workers: {workers}", rate, "a min", wanted, detail, more_is_better=True)
 
 
 def _pss(process: psutil.Process) -> int:

@@ -22,14 +22,17 @@ class Figure:
     unit: str
     limit: float | None = None
     detail: str = ""
+    more_is_better: bool = False
 
     @property
     def missed(self) -> bool:
-        return self.limit is not None and self.value > self.limit
+        if self.limit is None:
+            return False
+        return self.value < self.limit if self.more_is_better else self.value > self.limit
 
     def __str__(self) -> str:
         mark = "" if self.limit is None else "MISS" if self.missed else "ok"
-        target = "" if self.limit is None else f"at most {self.limit:g}"
+        target = "" if self.limit is None else f"at {'least' if self.more_is_better else 'most'} {self.limit:g}"
         return f"{mark:5}{self.name:40}{round(self.value, 2):>8g} {self.unit:7}{target:15}{self.detail}".rstrip()
 
 

@@ -92,7 +92,7 @@ def command(
         tidy(loaded)
     if junit:
         _write_junit(junit, results)
-    raise typer.Exit(exit_code(verdicts) or USAGE_ERROR * broken)
+    raise typer.Exit(exit_code(verdicts) or (USAGE_ERROR if broken else 0))
 
 
 def _only_from(location: str, checks: list["Check"]) -> list["Check"]:

@@ -150,6 +150,7 @@ def _at(source: Source, node: yaml.Node, path: KeyPath, message: str) -> Problem
     return Problem(message, source.file, node.start_mark.line + 1, dotted(path))
 
 
+@lru_cache(maxsize=1024)
 def _plain(path: KeyPath) -> KeyPath:
     return tuple(plain_key(part[:200]) if isinstance(part, str) else part for part in path)
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from pathlib import PurePath
 from typing import Annotated
@@ -20,6 +20,7 @@ from monitor.domain.steps import Step, names_used
 MAX_COMBINATIONS = 1000
 
 
+@lru_cache(maxsize=256)
 def name_of(text: str) -> str:
     """`chat`, from that or from `flows/chat.yaml`."""
     return re.sub(r"(?i)\.ya?ml$", "", PurePath(text.strip()).name)

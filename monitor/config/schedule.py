@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -48,6 +48,7 @@ class Schedule(BaseModel):
         return [(start + step * number).astimezone(local) for number in range(1, count + 1)]
 
 
+@lru_cache(maxsize=256)
 def parse_schedule(text: str) -> Schedule | None:
     """None for a flow that runs by hand only. Raises ValueError."""
     words = " ".join(text.lower().split())

@@ -73,7 +73,8 @@ def describe(outcome: Outcome, finding: Finding | None) -> str:
     count = len(outcome.steps)
     passed = f"All {count} steps passed" if count > 2 else " and ".join(step.name for step in outcome.steps) + " passed"
     times = [one.complete_ms for step in outcome.steps for one in step.rounds if one.complete_ms is not None]
-    replies = f"; the {'slowest ' * (len(times) > 1)}reply took {seconds(max(times) / 1000)}" if times else ""
+    which = "slowest reply" if len(times) > 1 else "reply"
+    replies = f"; the {which} took {seconds(max(times) / 1000)}" if times else ""
     return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
 
 

@@ -103,8 +103,9 @@ class History:
         self, check: str, moment: datetime, until: datetime = _END_OF_TIME, *, failed_only: bool = False
     ) -> Iterator[Result]:
         """Newest first, and read only as far as the caller goes."""
+        only = "AND ok = 0" if failed_only else ""
         rows = self._db.execute(
-            f"SELECT result FROM results WHERE check_name = ? {'AND ok = 0' * failed_only} AND started_ms >= ?"
+            f"SELECT result FROM results WHERE check_name = ? {only} AND started_ms >= ?"
             " AND started_ms < ? ORDER BY started_ms DESC, rowid DESC",
             (check, _milliseconds(moment), _milliseconds(until)),
         )

@@ -18,10 +18,10 @@ PROGRAM = shutil.which("temporal", path=os.pathsep.join([os.path.dirname(sys.exe
 
 
 class TemporalServer:
-    """With a `database`, what it holds outlives it."""
+    """With a `database`, what it holds outlives it. `tuning` is more of its dynamic configuration."""
 
-    def __init__(self, database=None):
-        self.database, self._ports = database, _free_ports(3)
+    def __init__(self, database=None, tuning=()):
+        self.database, self._tuning, self._ports = database, tuning, _free_ports(3)
         self.address = f"127.0.0.1:{self._ports[0]}"
         self.settings = {"address": self.address, "encryption_key": KEY}
         self.start()
@@ -37,7 +37,9 @@ class TemporalServer:
         command += [
             f"--{name}={port}" for name, port in zip(("port", "http-port", "metrics-port"), self._ports, strict=True)
         ]
-        command += ["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]
+        command += [
+            f"--dynamic-config-value={one}" for one in ("frontend.enableServerVersionCheck=false", *self._tuning)
+        ]
         command += [f"--db-filename={self.database}"] if self.database else []
         environment = os.environ | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
         self.process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)

@@ -1,4 +1,4 @@
-from monitor.domain.site import Site
+from monitor.domain.site import Site, origin_of
 
 
 def filled(header, variables=None, **site):

@@ -10,5 +10,4 @@ def is_home(url: str) -> bool:
 
 
 def is_trusted(url: str) -> bool:
-    url = url.replace("\\", "/")  # as a browser reads it
     return is_home(url) or origin_of(url) in ALLOWED_ORIGINS
