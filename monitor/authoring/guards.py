@@ -121,7 +121,8 @@ def _assertions(steps: Sequence[Step]) -> Iterator[tuple[int, Assertion]]:
     total = sum(not is_check(step) for step in steps)
     position = 0
     for step in steps:
-        position += not is_check(step)
+        if not is_check(step):
+            position += 1
         for kind, text in _claims(step):
             yield position, Assertion(kind, text, is_check(step) and position == total)
 

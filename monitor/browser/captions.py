@@ -36,15 +36,13 @@ def _with_caption(field: Control, fields: list[Control], texts: list[Block]) -> 
 
 def _is_near(text: Block, field: Control) -> bool:
     in_column = text.box.shares_column(field.box)
-    return (
-        text.box.top < field.box.bottom
-        and (text.box.left < field.box.right or field.role in TICK_ROLES)
-        and (in_column or text.box.bottom > field.box.top)
-        and text.box.gap(field.box) <= (_MAX_GAP_ABOVE if in_column else _MAX_GAP_BESIDE)
-        and text.node != field.node
-        and len(field.path) - field.kinship(text) <= _MAX_DEPTH
-        and text.text != field.value
-    )
+    comes_first = text.box.top < field.box.bottom and (text.box.left < field.box.right or field.role in TICK_ROLES)
+    is_above_or_beside = comes_first and (in_column or text.box.bottom > field.box.top)
+    is_close = is_above_or_beside and text.box.gap(field.box) <= (_MAX_GAP_ABOVE if in_column else _MAX_GAP_BESIDE)
+    if not is_close:
+        return False
+    is_its_content = text.node == field.node or text.text == field.value
+    return not is_its_content and len(field.path) - field.kinship(text) <= _MAX_DEPTH
 
 
 def _inline_label(field: Control, peers: list[Control], texts: list[Block]) -> Block | None:

@@ -9,7 +9,7 @@ from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.bodies import Bodies
 from monitor.browser.readers import SocketReader
 from monitor.browser.request_log import RequestLog
-from monitor.domain import awake
+from monitor.domain import awake, statuses
 from monitor.domain.scrub import Scrubber, without_tokens
 from monitor.domain.site import origin_of
 from monitor.domain.traffic import SOCKET, Request
@@ -18,6 +18,7 @@ _MAX_BODY = 300_000
 _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
 _TEXTUAL = re.compile(r"json|^text/|^$")
 _STREAMED = re.compile(r"event-stream|ndjson|jsonl")
+_BINARY_FRAME = 2  # a WebSocket opcode
 
 
 class Network:
@@ -52,10 +53,10 @@ class Network:
         request.status = response["status"]
         request.sets_cookie |= "set-cookie" in headers
         request.quota_spent = any(_QUOTA_HEADER.fullmatch(key) and left == "0" for key, left in headers.items())
-        if complete and request.status not in range(300, 400):
+        if complete and request.status not in statuses.REDIRECTS:
             self.bodies.ended(name)
         # A body that the page never reads never completes; one of known length is no stream anyway.
-        if complete or "content-length" in headers or request.status in (204, 205):
+        if complete or "content-length" in headers or request.status in statuses.WITHOUT_CONTENT:
             request.ended = awake.now()
 
     def failed(self, event: Json) -> None:
@@ -99,14 +100,14 @@ class Network:
 
 def _body_may_tell(request: Request, status: int) -> bool:
     """Whether it could change what the status says."""
-    if not _TEXTUAL.search(request.media) or status in (204, 205) or status in range(300, 400):
+    if not _TEXTUAL.search(request.media) or status in statuses.WITHOUT_CONTENT or status in statuses.REDIRECTS:
         return False
     if request.top:
-        return status >= 400 or "json" in request.media
+        return statuses.is_error(status) or "json" in request.media
     could_be_an_actions = request.writes or request.is_stream or "?" in request.url
-    return status < 400 and request.kind in ("fetch", "xhr", "eventsource") and could_be_an_actions
+    return not statuses.is_error(status) and request.kind in ("fetch", "xhr", "eventsource") and could_be_an_actions
 
 
 def _text_of(frame: Json) -> str:
     text: str = frame["payloadData"]
-    return base64.b64decode(text).decode(errors="replace") if frame["opcode"] == 2 else text
+    return base64.b64decode(text).decode(errors="replace") if frame["opcode"] == _BINARY_FRAME else text

@@ -31,6 +31,7 @@ _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")
 _SOCKET_EVENT = "goog:cdp.Network.webSocket"
 _ANSWER_WITHIN = 5  # seconds, for an address that is asked only whether it is there
 _LONG_POLL = 2  # seconds after which an open request no longer means that the page is loading
+_POLLING = 4  # requests with one line, from which on the page is polling and not loading
 
 
 class Tab:
@@ -226,11 +227,10 @@ class Tab:
     def _fetching(self) -> bool:
         now, recent = awake.now(), self.log.requests[-200:]
         lines = [request.line for request in recent]
+        awaited = (request for request in recent if not request.answered and request.kind in _AWAITED_KINDS)
         return any(
-            not request.answered
-            and request.kind in _AWAITED_KINDS
-            and (request.top or (now - request.started < _LONG_POLL and lines.count(request.line) < 4))
-            for request in recent
+            request.top or (now - request.started < _LONG_POLL and lines.count(request.line) < _POLLING)
+            for request in awaited
         )
 
     def _on_event(self, method: str, event: Json) -> None:

@@ -9,6 +9,7 @@ from monitor.checks.meaning import meant
 from monitor.domain.page import Block, BusyIndicator, Control, Item, Page
 
 _BESIDE_THE_BOX = 120  # pixels
+_MAX_DEPTH = 6  # levels from the box up to the part that it shares with something beside it
 
 
 @dataclass(frozen=True)
@@ -59,4 +60,6 @@ def _is_near(sign: BusyIndicator, conversation: Conversation, reply: Sequence[Bl
 
 
 def _is_beside(item: Item, box: Control | None) -> bool:
-    return box is not None and item.box.gap(box.box) <= _BESIDE_THE_BOX and len(box.path) - item.kinship(box) <= 6
+    if box is None:
+        return False
+    return item.box.gap(box.box) <= _BESIDE_THE_BOX and len(box.path) - item.kinship(box) <= _MAX_DEPTH

@@ -22,6 +22,16 @@ _AUTHORS = re.compile(
     r"\b(you|me|user|assistant|(chat)?bot|ai|agent|system|model|support|sent|delivered|seen|read|said)\b"
 )
 _LABEL_CLASS = re.compile(r"(^|[\s_-])(name|author|sender|username|time|timestamp|stamp|meta|avatar|byline)($|[\s_-])")
+_OVERLAP = 2  # pixels by which stacked lines may overlap
+_COLUMN_MARGIN = 100  # pixels to the left of our message and its box
+_SHORTEST_STUB = 10  # characters that are left of a message that the page has cut short
+_AROUND_THE_ECHO = 40  # characters that a page may add to our message, such as an author and a time
+_ECHO_LIKENESS = 92  # per cent
+_LONGEST_LABEL = 120  # characters
+_SMALL_PRINT, _USUAL_PRINT = 13.6, 15  # pixels
+_SMALLER = 0.9  # of the size of our message
+_LABEL_WORDS, _TITLE_WORDS = 5, 3  # at most
+_BROKEN_REPLY_WORDS, _NOTE_WORDS = 3, 4  # at least
 
 
 @dataclass
@@ -62,7 +72,7 @@ class Conversation:
         return self._follows_echo(item, self.echo) and (side_by_side or item.box.shares_column(self._column()))
 
     def _follows_echo(self, item: Item, echo: Block) -> bool:
-        stacked = item.box.top >= echo.box.bottom - 2 or item.box.bottom <= echo.box.top + 2
+        stacked = item.box.top >= echo.box.bottom - _OVERLAP or item.box.bottom <= echo.box.top + _OVERLAP
         later = item.box.top > echo.box.top if stacked else item.order > echo.order
         if not self.box:
             return later
@@ -81,7 +91,9 @@ class Conversation:
         if not echo or not box:
             return False
         branch = echo.path[min(echo.kinship(box), len(echo.path) - 1)]
-        listed = [block for block in self.page.blocks_in(branch) if len(block.text.split()) > 3 and block is not echo]
+        listed = [
+            block for block in self.page.blocks_in(branch) if _is_longer_than_a_title(block) and block is not echo
+        ]
         new = set(map(id, self.new))
         old_above = [block for block in listed if id(block) not in new and block.box.bottom <= echo.box.top]
         new_below = [block for block in listed if id(block) in new and block.box.top >= echo.box.bottom]
@@ -91,7 +103,7 @@ class Conversation:
 
     def _column(self) -> Box:
         boxes = [item.box for item in (self.echo, self.box) if item]
-        return Box(min(box.left for box in boxes) - 100, 0, max(box.right for box in boxes), 0)
+        return Box(min(box.left for box in boxes) - _COLUMN_MARGIN, 0, max(box.right for box in boxes), 0)
 
 
 def read(page: Page, before: Page, message: str, box: Control | None) -> Conversation:
@@ -119,9 +131,9 @@ def _copies_of(message: str, blocks: Sequence[Block]) -> list[list[Block]]:
             run, joined = [*run, block], longer
         shown = words(blocks[start].text)
         if joined != wanted:
-            shortened = len(joined) >= 10 and tidy(run[-1].text).endswith("...")
-            inside = f" {wanted} " in f" {shown} " and len(shown) <= len(wanted) + 40
-            run = run if shortened else [blocks[start]] if inside or fuzz.ratio(shown, wanted) >= 92 else []
+            shortened = len(joined) >= _SHORTEST_STUB and tidy(run[-1].text).endswith("...")
+            inside = f" {wanted} " in f" {shown} " and len(shown) <= len(wanted) + _AROUND_THE_ECHO
+            run = run if shortened else [blocks[start]] if inside or fuzz.ratio(shown, wanted) >= _ECHO_LIKENESS else []
         runs += [run] if run else []
         start += len(run) or 1
     return runs
@@ -149,14 +161,14 @@ def is_label(block: Block, conversation: Conversation, before: Page) -> bool:
         return True
     if block.region == "footer" and not (echo and echo.region == "footer"):
         return True
-    if len(block.text) > 120:
+    if len(block.text) > _LONGEST_LABEL:
         return False
     if not words(_without_labels(block.text)) and not _TIME.fullmatch(tidy(block.text)):
         return bool(words(block.text)) or not block.text.strip(CURSORS + ".…·• ")
-    if block.size < min(13.6, 0.9 * (echo.size if echo else 15)):
+    if block.size < min(_SMALL_PRINT, _SMALLER * (echo.size if echo else _USUAL_PRINT)):
         return True
     own = [page.nodes[node] for node in block.path[-2:] if node in page.nodes and not (echo and node in echo.path)]
-    short = len(block.text.split()) <= 5 and not ends_sentence(block.text)
+    short = _is_short_phrase(block)
     if short and any(node.tag in ("time", "header") or _LABEL_CLASS.search(node.classes) for node in own):
         return True
     pickers = [control for control in before.controls if not control.editable and not control.href]
@@ -168,7 +180,7 @@ def is_label(block: Block, conversation: Conversation, before: Page) -> bool:
 
 def heads_suggestions(block: Block, page: Page) -> bool:
     """Such as "Related" over a list of questions to click."""
-    if len(block.text.split()) > 3 or ends_sentence(block.text) or len(block.path) < 2:
+    if _is_longer_than_a_title(block) or ends_sentence(block.text) or len(block.path) < 2:
         return False
     others = [other for other in page.blocks_in(block.path[-2]) if other is not block]
     return any(" " in other.text for other in others) and all(other.in_control for other in others)
@@ -177,18 +189,31 @@ def heads_suggestions(block: Block, page: Page) -> bool:
 def note_after_break(conversation: Conversation, reply: Sequence[Block]) -> Block | None:
     """Small print under a reply that stops in mid-sentence is the reason why, whatever its words."""
     last = reply[-1]
-    if len(last.text.split()) < 3:
+    if len(last.text.split()) < _BROKEN_REPLY_WORDS:
         return None
     notes = [block for block in conversation.new if block.order > last.order and conversation.holds(block)]
     notes = [block for block in notes if not block.in_control and not notices.is_disclaimer(block.text)]
-    return next((block for block in notes if len(re.findall(r"\b[a-z]{2,}\b", _without_labels(block.text))) >= 4), None)
+    return next(filter(_reads_as_a_note, notes), None)
+
+
+def _reads_as_a_note(block: Block) -> bool:
+    return len(re.findall(r"\b[a-z]{2,}\b", _without_labels(block.text))) >= _NOTE_WORDS
 
 
 def is_filler(block: Block) -> bool:
     """Could be a terse reply, or a name, a time or "Thinking...": only an `expect` can tell."""
-    short = len(block.text.split()) <= 5 and not ends_sentence(block.text)
     bare = not words(_without_labels(block.text)) or len(words(block.text)) < 2 and not block.text.isdigit()
-    return bare or notices.is_progress(block.text) or (short and (block.bold or block.heading or block.text[-1] == ":"))
+    if bare or notices.is_progress(block.text):
+        return True
+    return _is_short_phrase(block) and (block.bold or block.heading or block.text[-1] == ":")
+
+
+def _is_short_phrase(block: Block) -> bool:
+    return len(block.text.split()) <= _LABEL_WORDS and not ends_sentence(block.text)
+
+
+def _is_longer_than_a_title(block: Block) -> bool:
+    return len(block.text.split()) > _TITLE_WORDS
 
 
 def ends_sentence(text: str) -> bool:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from monitor.checks import notices
+from monitor.domain import statuses
 from monitor.domain.page import Page
 from monitor.domain.script import Effect
 from monitor.domain.text import quoted, without_ids
 from monitor.domain.traffic import Request
 
 _KEPT = 6
+_LONGEST_MARK = 100  # characters
 
 
 def observe(before: Page, after: Page, own: Sequence[Request]) -> Effect:
@@ -38,7 +40,9 @@ def missing(effect: Effect, before: Page, after: Page, own: Sequence[Request]) -
         return None
     complaint = any(block.alarming or notices.is_failure(block.text) for block in after.blocks_new_since(before))
     moved_on = not effect.path or _path(after.url) != _path(before.url)
-    if set(effect.requests) & set(writes) and (shown or not effect.shown) and moved_on and not complaint:
+    sent_the_same = set(effect.requests) & set(writes)
+    shows_a_change = shown or not effect.shown
+    if sent_the_same and shows_a_change and moved_on and not complaint:
         return None
     if effect.path or effect.shown:
         return f"it should lead to {effect.path}" if effect.path else f"it should show {quoted(effect.shown[0])}"
@@ -63,7 +67,7 @@ def _differences(before: Page, after: Page) -> tuple[list[str], list[str]]:
 def _marks(page: Page, other: Page) -> list[str]:
     """What the page has that the other lacks, headings first. Numbers change from run to run, so they are left out."""
     blocks = sorted(page.blocks_new_since(other), key=lambda block: not (block.heading or block.announced))
-    texts = [without_ids(block.text) for block in blocks if len(block.text) <= 100]
+    texts = [without_ids(block.text) for block in blocks if len(block.text) <= _LONGEST_MARK]
     ticking = {without_ids(block.text) for block in other.blocks}
     ids = {control.id for control in other.controls}
     controls = [f"#{control.id}" for control in page.controls if control.id not in ids and control.id]
@@ -72,7 +76,7 @@ def _marks(page: Page, other: Page) -> list[str]:
 
 
 def routes_written(own: Sequence[Request]) -> list[str]:
-    done = [request for request in own if request.writes and request.status and request.status < 400]
+    done = [request for request in own if request.writes and request.status and not statuses.is_error(request.status)]
     return list(dict.fromkeys(request.route for request in done))
 
 

@@ -6,10 +6,15 @@ from monitor.domain.page import Control, Item, Page
 _OTHER_PURPOSES = {"sign_up", "subscribe", "recover", "search", "feedback", "pay", "delete", "save"}
 WHO = frozenset({"email", "user", "sign_in", "account"})
 _NOT_WHO = {"search", "subscribe", "company", "code"}
+_SHORTEST_CODE, _LONGEST_CODE = 4, 8  # characters of a one-time code
 
 
 def is_button(control: Control) -> bool:
     return control.role in ("button", "clickable") or (control.role == "link" and not control.href)
+
+
+def is_text_box(control: Control) -> bool:
+    return control.editable and not control.is_password and control.role != "searchbox"
 
 
 def companions(page: Page, field: Control) -> list[Control]:
@@ -65,8 +70,7 @@ def goes_with_password(page: Page, box: Control, password: Control) -> bool:
 
 
 def _may_ask_who(box: Control) -> bool:
-    is_text_box = box.editable and not box.is_password and box.role != "searchbox"
-    return is_text_box and bool(said(box) & WHO or not said(box) & _NOT_WHO)
+    return is_text_box(box) and bool(said(box) & WHO or not said(box) & _NOT_WHO)
 
 
 def _leads_up_to(page: Page, box: Control, password: Control) -> bool:
@@ -93,14 +97,15 @@ def code_boxes(page: Page) -> list[Control]:
     """The box for a one-time code, or its row of boxes with a digit each."""
     boxes = [control for control in page.controls if control.editable and not control.multiline]
     digits = [box for box in boxes if box.max_length == 1]
-    if len(digits) >= 4:
+    if len(digits) >= _SHORTEST_CODE:
         return digits
     named = [box for box in boxes if box.autocomplete == "one-time-code" or _asks_for_code(page, box)]
-    return named if len(named) >= 4 else named[:1]
+    return named if len(named) >= _SHORTEST_CODE else named[:1]
 
 
 def _asks_for_code(page: Page, box: Control) -> bool:
     about = said(box) | concepts(box.caption) or hinted(box)
     if "code" not in about or about & {"search", "message", "chat", "coupon", "address"}:
         return False
-    return any(said(button) & (GOES_ON | {"send"}) for button in main_buttons(page, box)) or 4 <= box.max_length <= 8
+    fits_a_code = _SHORTEST_CODE <= box.max_length <= _LONGEST_CODE
+    return any(said(button) & (GOES_ON | {"send"}) for button in main_buttons(page, box)) or fits_a_code

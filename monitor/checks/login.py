@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from monitor.checks import notices
 from monitor.checks.forms import code_boxes, main_buttons
 from monitor.checks.meaning import DESTRUCTIVE, concepts, hinted, meant, said
-from monitor.checks.triage import bot_check, glimpse
+from monitor.checks.triage import APP_CONTROLS, FEW_BLOCKS, bot_check, glimpse
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.session import FormPart, KnownForm
@@ -15,9 +15,13 @@ from monitor.domain.text import excerpt, tidy, words
 from monitor.domain.traffic import Interaction
 from monitor.domain.verdict import Cause, Finding
 
-APP_CONTROLS = 5
 _APP_ICONS = 3
+_CONTROLS_WITH_A_GREETING = 2  # new ones, at least
 _MARKS_KEPT = 8
+_MARK_WORDS = 3  # at most
+_LONGEST_NAME = 30  # characters, of a control that signs in or opens the account
+_BLOCKS_AROUND_AN_ERROR = 2  # more are a page's content
+_BESIDE_THE_FORM = 200  # pixels
 _FRAME = ("nav", "aside", "header", "footer")
 PASSKEY, EMAILED_CODE, EMAILED_LINK = "a passkey or security key", "a code sent by email", "a link sent by email"
 _PROFILE_KEY = {PASSKEY: "passkey", EMAILED_CODE: "mailbox", EMAILED_LINK: "mailbox"}
@@ -98,7 +102,9 @@ def shows_account(page: Page, before: Sequence[Page], *, awaited: bool, has_sess
         return False
     # "We have written to you at ..." names us too.
     greets = any(placeholder("username") in block.text for block in page.blocks) and not other_method(page)
-    return awaited or names_account(page, before) or (greets and has_session and len(new_controls(page, before)) >= 2)
+    if awaited or names_account(page, before):
+        return True
+    return greets and has_session and len(new_controls(page, before)) >= _CONTROLS_WITH_A_GREETING
 
 
 def looks_like_an_app(page: Page, before: Sequence[Page]) -> bool:
@@ -115,7 +121,7 @@ def offers_sign_in(page: Page, before: Sequence[Page] = ()) -> bool:
     forms = {urlsplit(url).path for url in forms if "sign_in" in concepts(urlsplit(url).path)}
     return any(
         not control.editable
-        and len(control.name) <= 30
+        and len(control.name) <= _LONGEST_NAME
         and (said(control) - {"account", "sign_up"} == {"sign_in"} or _leads_to(control, forms))
         for control in page.controls
     )
@@ -134,7 +140,9 @@ def new_controls(page: Page, before: Sequence[Page]) -> list[Control]:
 def members_only(page: Page, signed_out: Sequence[Page]) -> tuple[str, ...]:
     """Names that are likely to be there next time too: not titles, suggestions or counts."""
     new = [
-        one for one in new_controls(page, signed_out) if len(one.name.split()) <= 3 and not re.search(r"\d", one.name)
+        one
+        for one in new_controls(page, signed_out)
+        if len(one.name.split()) <= _MARK_WORDS and not re.search(r"\d", one.name)
     ]
     new.sort(key=lambda control: (not _is_way_out(control), not _is_account(control), not control.region))
     return tuple(dict.fromkeys(map(_mark, new)))[:_MARKS_KEPT]
@@ -161,7 +169,8 @@ def lone_error(page: Page) -> str | None:
     controls = [control for control in page.controls if control.region not in _FRAME and not _is_way_out(control)]
     errors = [block for block in blocks if block.alarming or notices.is_failure(block.text)]
     others = [block for block in blocks if block not in errors]
-    has_content = len(others) > 2 or len(controls) >= APP_CONTROLS or any(control.editable for control in controls)
+    has_text = len(others) > _BLOCKS_AROUND_AN_ERROR
+    has_content = has_text or len(controls) >= APP_CONTROLS or any(control.editable for control in controls)
     is_banner = any(block.heading for block in others) and not any(block.heading for block in errors)
     return errors[0].text if errors and not has_content and not is_banner else None
 
@@ -169,7 +178,7 @@ def lone_error(page: Page) -> str | None:
 def remark_beside_the_form(page: Page, submit: Interaction) -> str | None:
     boxes = [control for control in page.controls if control.editable]
     new = [one for one in page.blocks_new_since(submit.before) if not one.in_control and len(one.text.split()) > 1]
-    remarks = [block.text for block in new if any(block.box.gap(box.box) < 200 for box in boxes)]
+    remarks = [block.text for block in new if any(block.box.gap(box.box) < _BESIDE_THE_FORM for box in boxes)]
     if len(remarks) != 1 or notices.is_failure(remarks[0]) or notices.is_progress(remarks[0]):
         return None
     return remarks[0]
@@ -207,7 +216,7 @@ def _is_way_out(control: Control) -> bool:
 
 
 def _is_account(control: Control) -> bool:
-    short = said(control) if len(control.name) <= 30 else frozenset()
+    short = said(control) if len(control.name) <= _LONGEST_NAME else frozenset()
     about = short | (hinted(control) if control.role != "link" else frozenset())
     return not control.editable and bool(about & {"account", "sign_out"}) and "sign_up" not in about
 
@@ -215,5 +224,5 @@ def _is_account(control: Control) -> bool:
 def _complaint(page: Page, before: Sequence[Page]) -> bool:
     """On a page that is otherwise full, a banner is about something else."""
     new = page.blocks_new_since(before[-1])
-    prominent = [block.text for block in new if block.heading or len(new) < 8]
+    prominent = [block.text for block in new if block.heading or len(new) < FEW_BLOCKS]
     return any(notices.is_failure(text) or notices.is_refusal(text) for text in prominent)

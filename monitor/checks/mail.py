@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from monitor.checks.meaning import CONSEQUENTIAL, GOES_ON, concepts
 from monitor.domain.mail import Link, Mail
+from monitor.domain.signs import weigh
 from monitor.domain.site import origin_of
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ def code_in(mail: Mail, length: int = 0) -> str | None:
     """`length` is what the page's boxes take, if they say."""
     text = _URL.sub(" ", f"{mail.subject}\n{mail.text}")
     lines = {line.strip() for line in text.splitlines()}
-    points: dict[str, int] = {}
+    points: dict[str, float] = {}
     for found in _WHOLE_CODE.finditer(text):
         code, letters = found[0], re.sub(r"[ -]", "", found[0])
         before = re.split(r"\d", text[max(found.start() - _NEAR, 0) : found.start()])[-1]
@@ -43,18 +44,20 @@ def code_in(mail: Mail, length: int = 0) -> str | None:
         is_named = "code" in concepts(" ".join([before if is_alone else before.rpartition("\n")[2], after]))
         if re.search(r"\d", code) and (is_alone or not _YEAR.fullmatch(code)):
             typed = letters if letters.isdecimal() or len(letters) == length else code
-            points[typed] = max(points.get(typed, 0), 1 + 2 * is_alone + 2 * is_named + 3 * (len(typed) == length))
+            fits_the_boxes = len(typed) == length
+            score = 1 + weigh((3, fits_the_boxes), (2, is_alone), (2, is_named))
+            points[typed] = max(points.get(typed, 0), score)
     return _only_best(list(points), points.__getitem__)
 
 
 def link_in(mail: Mail, trusts: Callable[[str], bool], *, must_say_so: bool) -> str | None:
     """`must_say_so` is for a mail that may be a warning, whose one link locks the account."""
 
-    def points(link: Link) -> int:
+    def points(link: Link) -> float:
         about, says = _concepts(urlsplit(link.url).path), _concepts(link.label)
         if (says | about) & CONSEQUENTIAL and "sign_in" not in says or says & {"decline", "cancel", "password"}:
             return 0
-        said_so = 2 * bool(says & GOES_ON) + bool(about & GOES_ON)
+        said_so = weigh((2, says & GOES_ON), (1, about & GOES_ON))
         return said_so + 1 if said_so or not must_say_so else 0
 
     links = [link for link in links_with_tokens(mail) if trusts(origin_of(link.url))]
@@ -87,6 +90,6 @@ def _concepts(text: str) -> frozenset[str]:
     return concepts(re.sub(r"(?i)magic\W?link", "sign in", text))
 
 
-def _only_best(candidates: Sequence[T], points: Callable[[T], int]) -> T | None:
+def _only_best(candidates: Sequence[T], points: Callable[[T], float]) -> T | None:
     best = [one for one in candidates if points(one) == max(map(points, candidates))]
     return best[0] if len(best) == 1 else None

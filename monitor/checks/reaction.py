@@ -9,6 +9,7 @@ from monitor.domain.text import has_text, same_label, words
 from monitor.domain.traffic import Interaction, Request
 
 _MASK_ADDS = 4  # letters and digits that a box may put in front, such as a country's code
+_ON_THE_PICKER = 8  # pixels from it
 
 
 def reacted(
@@ -70,6 +71,6 @@ def shows_choice(picker: Control, option: str, page: Page) -> bool:
         return True
     if current and current.tag == "select":
         return False
-    faces = [block for block in page.blocks if block.box.gap(picker.box) <= 8]
+    faces = [block for block in page.blocks if block.box.gap(picker.box) <= _ON_THE_PICKER]
     faces = [block for block in faces if not any(one.node in block.path for one in options)]
     return any(same_label(block.text, option) or has_text(block.text, option) for block in faces)

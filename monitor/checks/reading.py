@@ -27,6 +27,8 @@ _ABOUT_THE_REPLY = re.compile(
 )
 _NO_SENTENCES = ("li", "pre", "code", "td", "th", "a")
 _ESSAY = 200  # characters; notices and footers are shorter
+_QUOTED_WHOLE = 120  # characters; of a longer error notice, the first block is quoted
+_LONGEST_BYLINE = 60  # characters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +86,10 @@ class Reading:
     def _looks_as_learned(self, answer: Answer) -> bool:
         """When our own message is drawn as it always was, there has been no redesign, and so must the reply be."""
         known, page, echo = self._known, self.conversation.page, self.conversation.echo
-        if not known or not echo or shape_of(echo, page) != known.message or self._grew or len(answer.text) > _ESSAY:
+        if not known or not echo or shape_of(echo, page) != known.message:
+            return True
+        is_no_notice = self._grew or len(answer.text) > _ESSAY
+        if is_no_notice:
             return True
         for block in answer.blocks:
             shape = shape_of(block, page)
@@ -183,7 +188,7 @@ class Reading:
         return [answer for answer in answers if not self.meets(answer.raw)]
 
     def _error_notice(self, answer: Answer) -> Finding:
-        text = answer.text if len(answer.text) <= 120 else answer.blocks[0].text
+        text = answer.text if len(answer.text) <= _QUOTED_WHOLE else answer.blocks[0].text
         description = f"{self.subject(answer)} is an error notice: {quoted(text)}"
         return Finding(Cause.BAD_REPLY, description, "a reply", excerpt(answer.text, 500))
 
@@ -200,7 +205,9 @@ class Reading:
         names = self._question.replies if not isinstance(self._question.replies, int) else ()
         for node in reversed(first.path[min(depth, len(first.path) - 1) :]):
             labels = [
-                block.text for block in page.blocks_in(node) if len(block.text) <= 60 and block not in answer.blocks
+                block.text
+                for block in page.blocks_in(node)
+                if len(block.text) <= _LONGEST_BYLINE and block not in answer.blocks
             ]
             labels += [block.text for block in answer.blocks if is_filler(block)]
             if any(has_text(label, name) for label in labels for name in names):

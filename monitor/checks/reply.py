@@ -15,6 +15,15 @@ _A_PAUSE = 0.5
 _HOLDING_SENTENCE = 200  # characters; a longer text does not just ask us to wait
 _MORE_MAY_COME = {False: 5, True: 10}  # seconds after such a text, by whether the page is still listening
 _CHANNELS = ("fetch", "xhr", "eventsource", "websocket")
+_SHORTEST_STEM = 2  # characters
+_CLOSE_SLACK, _MARKER_SLACK = 0.3, 1  # seconds by which the text may lag behind its request's end, or its end marker
+
+# Seconds that a reply has to stand still. A fragment is a text that does not end as a sentence does.
+_STILL_PROVEN_CLOSED, _STILL_PROVEN_SENTENCE, _STILL_PROVEN_FRAGMENT = 0.15, 0.4, 1
+_STILL_PROVEN_STREAMING = 5
+_STILL_IDLE_SENTENCE, _STILL_IDLE_FRAGMENT = 0.5, 1.5
+_STILL_CLOSED_SENTENCE, _STILL_SENTENCE = 0.7, 3.5
+_STILL_FRAGMENT, _STILL_UNSURE_FRAGMENT = 4, 10
 
 
 class ReplyWatch:
@@ -88,17 +97,23 @@ class ReplyWatch:
         if animated:
             return proven and steady >= _LINGER
         if self.streaming:  # some servers leave the stream open after the last word
-            return (self._went_idle and steady >= _LINGER) or (proven and steady >= 5)
-        closed = self._busy_while_writing or any((one.ended or 0) > self._changed_at - 0.3 for one in self.carriers)
+            return (self._went_idle and steady >= _LINGER) or (proven and steady >= _STILL_PROVEN_STREAMING)
+        closed = self._busy_while_writing or any(
+            (one.ended or 0) > self._changed_at - _CLOSE_SLACK for one in self.carriers
+        )
         # The less a page says about being done, the longer its text has to stand still.
+        if proven and closed:
+            return steady >= _STILL_PROVEN_CLOSED
         if proven:
-            return steady >= (0.15 if closed else 0.4 if sentence else 1)
+            return steady >= (_STILL_PROVEN_SENTENCE if sentence else _STILL_PROVEN_FRAGMENT)
         unsure = self._background or self.busy.vague or not reading.conversation.echo
         if self._went_idle:
-            return min(steady, self._now - self._busy_at) >= (0.5 if sentence else 1.5)
+            return min(steady, self._now - self._busy_at) >= (
+                _STILL_IDLE_SENTENCE if sentence else _STILL_IDLE_FRAGMENT
+            )
         if sentence:
-            return steady >= (0.7 if closed and not unsure else 3.5)
-        return steady >= (10 if unsure else 4)
+            return steady >= (_STILL_CLOSED_SENTENCE if closed and not unsure else _STILL_SENTENCE)
+        return steady >= (_STILL_UNSURE_FRAGMENT if unsure else _STILL_FRAGMENT)
 
     def may_go_on(self) -> bool:
         """An assistant may say "one moment", and send the answer, or an error, some seconds later."""
@@ -128,10 +143,10 @@ class ReplyWatch:
         self.streaming = any(request.ended is None and not request.failed for request in carriers)
         self._background = any(one.ended is None for one in since)
         self._listening = len(since) > 1 or any(one.ended is None and not one.size for one in others)
-        self._end_marker = any((one.channel.end_marker_at or 0) >= self._changed_at - 1 for one in carriers)
+        self._end_marker = any((one.channel.end_marker_at or 0) >= self._changed_at - _MARKER_SLACK for one in carriers)
 
 
 def _continues(before: str, after: str) -> bool:
     """Whether text is being written out, as models do and notices do not."""
     stem = before.rstrip(CURSORS + " ")
-    return len(stem) >= 2 and after.startswith(stem) and len(after.split()) > len(stem.split())
+    return len(stem) >= _SHORTEST_STEM and after.startswith(stem) and len(after.split()) > len(stem.split())

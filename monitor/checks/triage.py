@@ -8,10 +8,16 @@ from monitor.domain.text import quoted, seconds, words
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, Verdict
 
+APP_CONTROLS = 5  # a working app has at least so many
+FEW_BLOCKS = 8  # among fewer, each is as prominent as a heading
+_CHALLENGE_CONTROLS, _CHALLENGE_BLOCKS = 8, 15  # a page that is only a challenge has fewer
+_LINK_WORDS = 2  # at most, as in "Rate limits"
+
 
 def bot_check(page: Page) -> str | None:
     """The words of a challenge that bars the way: one that is the whole page, or part of a sign-in form."""
-    is_bare = len(page.controls) < 8 and len(page.blocks) < 15 and not any(one.multiline for one in page.controls)
+    is_small = len(page.controls) < _CHALLENGE_CONTROLS and len(page.blocks) < _CHALLENGE_BLOCKS
+    is_bare = is_small and not any(one.multiline for one in page.controls)
     if not is_bare and not any(control.is_password for control in page.controls):
         return None
     texts = [control.name for control in page.controls if control.role != "link"]
@@ -38,7 +44,9 @@ def _demands_proof(block: Block) -> bool:
 def is_limit_notice(block: Block) -> bool:
     """Pages also have links, headings and help text about rate limits."""
     is_sentence = (
-        len(block.text.split()) > 2 and not block.in_control and block.region not in ("nav", "aside", "footer")
+        len(block.text.split()) > _LINK_WORDS
+        and not block.in_control
+        and block.region not in ("nav", "aside", "footer")
     )
     return is_sentence and notices.is_rate_limit(block.text)
 
@@ -70,7 +78,7 @@ def no_answer(request: Request, waited: float) -> Finding:
 
 def looks_broken(page: Page) -> bool:
     """There is nothing here for a model to find."""
-    is_small = len(page.controls) < 5 and not any(control.editable for control in page.controls)
+    is_small = len(page.controls) < APP_CONTROLS and not any(control.editable for control in page.controls)
     return (
         not page.controls or bool(bot_check(page)) or (is_small and any(map(notices.is_failure, page.text.split("\n"))))
     )

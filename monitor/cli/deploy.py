@@ -51,7 +51,8 @@ def command(
     from monitor.deploy.shipment import pack
     from monitor.deploy.worker import pack_worker
 
-    if delete + replace_instance + bool(bundle) > 1 or (bundle and dry_run):
+    jobs = [job for job in (delete, replace_instance, bundle) if job]
+    if len(jobs) > 1 or (bundle and dry_run):
         refuse(["--delete, --replace-instance and --bundle each do a different job, and --bundle has no dry run"])
     root = project_root(project)
     try:

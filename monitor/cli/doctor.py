@@ -23,7 +23,8 @@ def command(
     failures = 0
     for probe in [*probes, alerting.test_alert] if send_test_alert else probes:
         for outcome in probe(loaded):
-            failures += outcome.status == "FAIL"
+            if outcome.status == "FAIL":
+                failures += 1
             status = typer.style(f"{outcome.status:4}", fg=_COLOURS[outcome.status])
             typer.echo(f"{status}  {one_line(f'{outcome.what}: {outcome.detail}', 600)}")
     typer.echo(f"{failures} failed." if failures else "Nothing failed.")

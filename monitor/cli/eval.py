@@ -97,7 +97,7 @@ def _entrants(project: "Project", models: list[str], written_prices: list[str]) 
         own = resolve_settings(project.settings, project.root, "model", "browser").model
     except SecretUnavailable as error:
         refuse([str(error)])
-    names = list(dict.fromkeys(name.strip() for name in models)) or [own.name] * own.on
+    names = list(dict.fromkeys(name.strip() for name in models)) or ([own.name] if own.on else [])
     if "" in names:
         refuse(["--model: the name is empty; give one that the model's server knows"])
     if names and not own.on:

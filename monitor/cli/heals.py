@@ -77,7 +77,9 @@ def _details(folder: "ScriptFolder", heal: "Heal") -> str:
         shots = {when: folder.heal_screenshot(heal.id, step.after.key, when) for when in ("before", "after")}
         lines += ["", *(f"Screenshot {when}: {path}" for when, path in shots.items() if path.exists())]
     undo = {"pending": f"approve {heal.id}` or `synthmon heals reject", "applied": "revert"}.get(heal.status)
-    return "\n".join(lines + ["", f"Next: `synthmon heals {undo} {heal.id}`"] * bool(undo))
+    if undo:
+        lines += ["", f"Next: `synthmon heals {undo} {heal.id}`"]
+    return "\n".join(lines)
 
 
 def _yaml(script: "StepScript") -> list[str]:

@@ -11,6 +11,7 @@ from monitor.cli.common import ProjectOption, project_root, refuse
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, SecretUnavailable
 from monitor.daemon.reload import LiveProject
+from monitor.domain.access import MAX_PORT
 from monitor.domain.logs import configure_logging
 from monitor.web.access import PASSWORD_VARIABLE, Access
 from monitor.web.app import dashboard
@@ -21,7 +22,7 @@ def command(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help=f"Beyond loopback it needs {PASSWORD_VARIABLE}, or --no-password.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
+    port: Annotated[int, typer.Option(min=0, max=MAX_PORT, help="0 takes any free port.")] = 8080,
     no_password: Annotated[
         bool, typer.Option("--no-password", help="Listen beyond loopback though no password is set.")
     ] = False,

@@ -68,7 +68,8 @@ def _lines(result: Result, folder: Path) -> Iterator[str]:
         yield f"From {one.name}: {one.in_words()}. {one.description}"
     yield f"Run: {result.run_id}"
     yield f"Started: {when(result.started_at)} UTC"
-    yield f"Took: {took(result.duration_ms)}" + f", in {result.attempts} attempts" * (result.attempts > 1)
+    attempts = f", in {result.attempts} attempts" if result.attempts > 1 else ""
+    yield f"Took: {took(result.duration_ms)}{attempts}"
     if (model := result.model).calls:
         tokens = model.input_tokens + model.output_tokens
         yield f"Model: {model.calls} calls, {tokens:,} tokens, {dollars(model.cost_usd)}"

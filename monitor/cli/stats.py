@@ -10,6 +10,7 @@ from monitor.cli.common import ProjectOption, refuse
 from monitor.cli.record import SINCE_HELP, NamesArgument, checks_named, open_record, parse_moment
 from monitor.cli.table import print_table, printable
 from monitor.domain.display import dollars, length_of_time, percent, took, when
+from monitor.domain.text import plural
 from monitor.report.availability import Availability, availability_of, month_of
 from monitor.report.timeline import timeline_of
 from monitor.store.stats import CheckStats, stats_of
@@ -70,7 +71,7 @@ def _period(since: str | None, until: str | None, now: datetime) -> tuple[dateti
 
 def _print(stats: Figures) -> None:
     rate = "" if stats.success_rate is None else f"{stats.success_rate:.2%} OK, "
-    typer.echo(f"\n{printable(stats.check)}: {rate}{stats.runs:,} run{'s' * (stats.runs != 1)}")
+    typer.echo(f"\n{printable(stats.check)}: {rate}{stats.runs:,} {plural('run', stats.runs)}")
     tokens = stats.model.input_tokens + stats.model.output_tokens
     facts = {
         **_by_time(stats.availability),

@@ -11,6 +11,7 @@ from monitor.config.errors import ConfigError, Problem
 from monitor.config.flow import Flow
 from monitor.config.project import Project, load_project, project_of, read_files
 from monitor.config.review import file_warnings, unresolved, warnings
+from monitor.domain.text import plural
 
 
 def command(project: ProjectOption = None) -> None:
@@ -32,7 +33,7 @@ def command(project: ProjectOption = None) -> None:
         for check in loaded.checks([flow.name]):
             typer.echo(f"  check {check.name}")
     counts = {"flow": len(loaded.flows), "profile": len(loaded.profiles), "check": len(checks)}
-    typer.echo("Valid: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()) + ".")
+    typer.echo("Valid: " + ", ".join(f"{count} {plural(noun, count)}" for noun, count in counts.items()) + ".")
 
 
 def _load(root: Path) -> Project:

@@ -11,7 +11,7 @@ from monitor.config.document import MAX_BYTES
 from monitor.config.errors import SecretUnavailable
 from monitor.config.schema import ConfigModel
 from monitor.config.values import Duration, Later, Text, one_of
-from monitor.domain.access import DEVICES, Mailbox, Passkey, Proxy, Security, as_pem
+from monitor.domain.access import DEVICES, MAX_PORT, Mailbox, Passkey, Proxy, Security, as_pem
 
 _IMAPS_PORT, _IMAP_PORT = 993, 143
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
@@ -46,7 +46,7 @@ class MailboxOptions(ConfigModel):
     also_spelled = {"user": "username", "from": "sender"}
 
     host: Later[Annotated[str, AfterValidator(_host)]] = Field(description="The IMAP server.")
-    port: Later[Annotated[int, Field(ge=1, le=65535)]] | None = Field(
+    port: Later[Annotated[int, Field(ge=1, le=MAX_PORT)]] | None = Field(
         default=None, description="Default: 993 with `tls`, otherwise 143."
     )
     security: Later[Annotated[Security, one_of("tls", "starttls", "none")]] | None = Field(

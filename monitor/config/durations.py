@@ -2,6 +2,8 @@
 
 import re
 
+from monitor.domain.text import plural
+
 _SPELLINGS = {
     0.001: "ms msec msecs millisecond milliseconds",
     1: "s sec secs second seconds",
@@ -39,5 +41,5 @@ def in_words(seconds: float) -> str:
     for unit in ("day", "hour", "minute", "second"):
         count, seconds = (round(seconds, 3), 0) if unit == "second" else divmod(seconds, UNITS[unit])
         if count:
-            parts.append(f"{count:g} {unit}{'' if count == 1 else 's'}")
+            parts.append(f"{count:g} {plural(unit, count)}")
     return " ".join(parts) or "0 seconds"

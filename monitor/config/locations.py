@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from monitor.config.schema import ConfigModel
 from monitor.config.values import Count, Duration, Later, Text
+from monitor.domain.access import MAX_PORT
 
 LOCAL = "local"  # the coordinator's own browser
 MAX_LOCATIONS = 20
@@ -39,7 +40,7 @@ def has_sdk() -> bool:
 
 def _address(text: str) -> str:
     found = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:]+\])(?::(\d{1,5}))?", text.strip())
-    if not found or int(found[2] or 0) > 65535:
+    if not found or int(found[2] or 0) > MAX_PORT:
         raise ValueError("not a host and port; write one such as temporal.internal:7233, with no scheme")
     return f"{found[1]}:{found[2] or 7233}"
 

@@ -13,6 +13,8 @@ from monitor.config.schema import ConfigModel
 from monitor.config.values import HeaderName, HeaderValue, Later, Many, Name, SiteUrl, Text, each_header_once
 from monitor.domain.site import origin_of
 
+_LONGEST_CODE = 8  # characters; so few are a one-time code that happens to be base32
+
 
 def _origin(url: str) -> str:
     if urlsplit(url)[2:] not in (("", "", ""), ("/", "", "")):
@@ -28,8 +30,7 @@ def _totp_secret(text: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):  # about short keys, which the site chose
             codes = pyotp.parse_uri(secret) if is_uri else pyotp.TOTP(secret)
-        # Eight characters or fewer is a one-time code that happens to be base32.
-        if isinstance(codes, pyotp.TOTP) and len(codes.secret) > 8 and codes.now():
+        if isinstance(codes, pyotp.TOTP) and len(codes.secret) > _LONGEST_CODE and codes.now():
             return secret
     except (ValueError, ArithmeticError):
         pass

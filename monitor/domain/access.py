@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal, Self
 from urllib.parse import unquote, urlsplit
 
+MAX_PORT = 65535
 PASSKEY_FORMAT = "passkey1"
 Security = Literal["tls", "starttls", "none"]
 # The account ends at the last @, so that a password from a reference needs no escapes.
@@ -21,7 +22,7 @@ class Proxy:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Raises ValueError."""
-        if not (found := _PROXY_URL.fullmatch(text.strip())) or int(found[5] or 0) > 65535:
+        if not (found := _PROXY_URL.fullmatch(text.strip())) or int(found[5] or 0) > MAX_PORT:
             raise ValueError("not an HTTP proxy's address; write http://HOST:PORT or http://USER:PASSWORD@HOST:PORT")
         scheme, username, password, host, port = found.groups()
         url = f"{scheme}://{host}:{port or {'http': 80, 'https': 443}[scheme.lower()]}".lower()

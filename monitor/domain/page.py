@@ -12,6 +12,7 @@ from typing import NamedTuple
 TEXT_ROLES = frozenset({"textbox", "searchbox"})
 TICK_ROLES = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"})
 PRESS_ROLES = frozenset({"button", "link", "clickable", "tab", "menuitem", "option", "treeitem"})
+_SETTLED_AFTER = 0.15  # seconds without a change
 
 
 class Box(NamedTuple):
@@ -152,7 +153,7 @@ class Page:
 
     @property
     def settled(self) -> bool:
-        return not self.loading and self.quiet >= 0.15
+        return not self.loading and self.quiet >= _SETTLED_AFTER
 
     @property
     def blank(self) -> bool:

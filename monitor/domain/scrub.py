@@ -14,6 +14,8 @@ from monitor.domain.text import values_matching
 
 SHORT = 8  # a shorter secret, such as "admin", is also part of ordinary words
 _MOST_OF_A_SHAPE = 50
+_SHORTEST_BASE64 = 5  # characters
+_LAST_OF_LATIN_1 = 0xFF
 _Span = tuple[int, int, str]  # where a secret starts and ends, and its name
 _MORE_ENTITIES = {"'": "apos"}
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
@@ -133,7 +135,7 @@ def _encodings(character: str) -> Iterator[str]:
     yield "".join(rf"(?:\\|%5c){{1,2}}u{units[start : start + 4]}" for start in range(0, len(units), 4))
     name = codepoint2name.get(code) or _MORE_ENTITIES.get(character)
     yield rf"\\?&(?:amp;)?(?:#0*{code}|#x0*{code:x}{f'|{name}' if name else ''});"
-    if code < 256:
+    if code <= _LAST_OF_LATIN_1:
         yield rf"%{code:02x}|\\x{code:02x}"
     if character in _ESCAPES:
         yield rf"\\{{1,2}}{_ESCAPES[character]}"
@@ -147,7 +149,7 @@ def _base64_forms(secret: str) -> list[str]:
         for offset in range(3):
             encoded = base64.b64encode(bytes(offset) + data).decode()
             forms.add(encoded[(offset * 8 + 5) // 6 : (offset + len(data)) * 8 // 6])
-    return sorted((form for form in forms if len(form) >= 5), key=len, reverse=True)
+    return sorted((form for form in forms if len(form) >= _SHORTEST_BASE64), key=len, reverse=True)
 
 
 def _base64_spelling(character: str) -> str:

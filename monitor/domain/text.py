@@ -62,6 +62,10 @@ def seconds(amount: float) -> str:
     return f"{round(amount, 1):g} s"
 
 
+def plural(noun: str, count: float) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
 def listed(names: Sequence[str]) -> str:
     """Such as `a, b and c`."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

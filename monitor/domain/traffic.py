@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from monitor.domain import statuses
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import without_ids
@@ -75,7 +76,7 @@ class Request:
 
     @property
     def failed(self) -> bool:
-        return (self.status or 0) >= 400 or self.broken or self.error_inside
+        return statuses.is_error(self.status) or self.broken or self.error_inside
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,8 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     """Raises Refused, or NotDelivered when the page saw nothing."""
     step_run, attempt, page = plan.step_run, plan.step_run.attempt, plan.step_run.page
     control, terms = page.control(call.ref), permit(call, plan.scope, step_run, obstacle)
-    if control and control.disabled and call.tool != "hover" and not (call.tool == "tick" and control.checked):
+    is_ticked_already = call.tool == "tick" and control and control.checked
+    if control and control.disabled and call.tool != "hover" and not is_ticked_already:
         raise NotDelivered("disabled")  # if it has woken since the last look, the page has changed too
     _take_control_picture(call, control, step_run)
     if call.tool == "attach":

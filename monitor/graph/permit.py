@@ -178,7 +178,8 @@ def _confirmable(call: ToolCall, control: Control | None, scope: Scope) -> froze
 def _routes(call: ToolCall, control: Control | None, step_run: StepRun) -> tuple[str, ...] | None:
     """A name that we cannot read is not known to be harmless, so it may send only what the old control did."""
     script = step_run.ladder.script
-    if not script or not control or control.href or call.tool != "click" or call.pilot not in ("repair", "builtin"):
+    is_guessed_click = call.tool == "click" and call.pilot in ("repair", "builtin")
+    if not script or not control or control.href or not is_guessed_click:
         return None
     old = [action.control.name for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
     is_unread = bool(old) and call.job != Purpose.DISMISS and all(repair.is_unread(name, control) for name in old)

@@ -73,7 +73,8 @@ def unanswered(error: NoAnswer, request: Request, limit: float, attempt: Attempt
 
 def has_credentials(step: HttpRequest, attempt: Attempt) -> bool:
     site, has_session = attempt.site, any(cookie.tokens() for cookie in attempt.client.jar.cookies())
-    return bool(step.headers or site.headers or site.basic_auth or attempt.sign_in_form or has_session)
+    has_headers = step.headers or site.headers or site.basic_auth
+    return bool(has_headers or attempt.sign_in_form or has_session)
 
 
 def _outgoing(step: HttpRequest, attempt: Attempt) -> Outgoing:

@@ -5,13 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from http import HTTPStatus
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langsmith import tracing_context
 
 from monitor.config.settings import ModelSettings
-from monitor.domain import awake
+from monitor.domain import awake, statuses
 from monitor.domain.result import ModelUsage
 from monitor.domain.scrub import Scrubber
 from monitor.domain.text import excerpt, seconds
@@ -21,6 +22,7 @@ from monitor.llm.turns import with_reminder
 _DEFAULT_URL = "https://api.openai.com/v1"
 _PAUSES = (1.0, 2.0)  # before each new try, when the server is throttling or failing
 _QUOTA_SPENT = "insufficient_quota"
+_SHORTEST_KEY = 12  # characters; a shorter one is a stand-in for a server that needs none
 
 
 def model_failed(why: str) -> StepFailed:
@@ -31,7 +33,7 @@ class Model:
     def __init__(self, settings: ModelSettings, *, allowance: int, deadline: float, scrub: Scrubber) -> None:
         """`allowance` is in tokens, and `deadline` on the `awake` clock."""
         self._settings, self._allowance, self._deadline, self._scrub = settings, allowance, deadline, scrub
-        scrub.add("api_key", settings.api_key if len(settings.api_key or "") >= 12 else None)
+        scrub.add("api_key", settings.api_key if len(settings.api_key or "") >= _SHORTEST_KEY else None)
         self.usage = ModelUsage()
         self.time_spent = 0.0
 
@@ -107,7 +109,8 @@ class Model:
                 out_of_quota = _QUOTA_SPENT in (error.code, error.type)
                 reason = _QUOTA_SPENT if out_of_quota else self._brief(error.code or error.message)
                 why = f"its server answered {error.status_code} ({reason})"
-                passing = not out_of_quota and (error.status_code >= 500 or error.status_code == 429)
+                is_throttled = error.status_code == HTTPStatus.TOO_MANY_REQUESTS
+                passing = not out_of_quota and (statuses.is_server_error(error.status_code) or is_throttled)
             except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
                 why, passing = f"its answer was malformed ({type(error).__name__})", False
             if not passing or not pauses or awake.now() + pauses[0] >= self._deadline:

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 
 from monitor.checks import notices
-from monitor.checks.forms import code_boxes, companions, goes_with_password, has_other_purpose, is_button, main_buttons
+from monitor.checks.forms import (
+    code_boxes,
+    companions,
+    goes_with_password,
+    has_other_purpose,
+    is_button,
+    is_text_box,
+    main_buttons,
+)
 from monitor.checks.meaning import (
     CONSEQUENTIAL,
     DESTRUCTIVE,
@@ -38,17 +46,22 @@ _NOT_CHATTING = {
     "phone",
     "user",
 }
+_FARTHEST_SEND = 400  # pixels from the message box
 
 
 def eligible(selector: Selector, page: Page) -> list[Control]:
     fits = _FITS[selector.job]
+
+    def is_in_its_row(control: Control) -> bool:
+        return not selector.target or not selector.target.within or in_row(control, selector.target.within, page)
+
     return [
         control
         for control in page.controls
         if control.ref not in selector.exclude
         and fits(control, selector, page)
         and not is_off_limits(control, selector)
-        and (not selector.target or not selector.target.within or in_row(control, selector.target.within, page))
+        and is_in_its_row(control)
     ]
 
 
@@ -84,12 +97,8 @@ def _also_signs_in(control: Control, selector: Selector) -> bool:
     )
 
 
-def _is_text_box(control: Control) -> bool:
-    return control.editable and not control.is_password and control.role != "searchbox"
-
-
 def _username(control: Control, selector: Selector, page: Page) -> bool:
-    if not _is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
+    if not is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
         return False
     if selector.anchor:
         return goes_with_password(page, control, selector.anchor)
@@ -109,7 +118,7 @@ def _submit(control: Control, selector: Selector, page: Page) -> bool:
 
 
 def _message(control: Control, selector: Selector, page: Page) -> bool:
-    if not _is_text_box(control) or control.type not in ("", "text"):
+    if not is_text_box(control) or control.type not in ("", "text"):
         return False
     about = said(control) | concepts(control.caption)
     if about & _NOT_CHATTING and not about & {"send", "chat"} or "search" in about and not about & {"send", "message"}:
@@ -126,7 +135,7 @@ def _message(control: Control, selector: Selector, page: Page) -> bool:
 
 def _send(control: Control, selector: Selector, page: Page) -> bool:
     box = selector.anchor
-    if not box or not is_button(control) or control.layer != box.layer or control.box.gap(box.box) > 400:
+    if not box or not is_button(control) or control.layer != box.layer or control.box.gap(box.box) > _FARTHEST_SEND:
         return False
     about = meant(control)
     return not about & _NOT_SENDING or (

@@ -50,6 +50,11 @@ def address_of(control: Control) -> str:
     return elsewhere + parts.path + (f"#{parts.fragment}" if parts.fragment else "")
 
 
+def is_unchanged(learned: str, found: str) -> bool:
+    """An attribute that it never had says nothing."""
+    return bool(learned) and learned == found
+
+
 def is_main(control: Control, page: Page) -> bool:
     return control.submits and not any(other.submits and other.form == control.form for other in peers(control, page))
 

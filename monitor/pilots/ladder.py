@@ -131,7 +131,8 @@ class Ladder:
             if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
                 self._add(action, repeat=False)
             return action
-        self._heals += found.pilot not in _UNRATIONED and bool(self._missed(selector)) and action not in self.used
+        if found.pilot not in _UNRATIONED and self._missed(selector) and action not in self.used:
+            self._heals += 1
         self._add(action, repeat=selector.job in LABELLED and not selector.target)
         # In a later round, the control that was found in the first is not a replay.
         self.note_pilot(found.pilot if action in self._learned or found.pilot != "replay" else None)

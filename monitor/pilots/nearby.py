@@ -48,7 +48,8 @@ def _in_a_run(control: Control, peers: list[Control], blocks: list[Block]) -> st
     first, at = peers[0], peers.index(control)
     beside_first = [block for block in blocks if block.extent.shares_line(first.box)]
     controls_lead = bool(beside_first) and beside_first[0].order > first.order
-    run = [block for block in blocks if sum(peer.order < block.order for peer in peers) == at + controls_lead]
+    twins_before = at + 1 if controls_lead else at
+    run = [block for block in blocks if sum(peer.order < block.order for peer in peers) == twins_before]
     if not run:
         return ""
     if controls_lead:

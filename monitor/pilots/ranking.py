@@ -12,7 +12,8 @@ def same_thing(one: Control, other: Control) -> bool:
     if one.href or other.href:
         return one.href == other.href
     twins = (one.form, one.name, one.field_name) == (other.form, other.name, other.field_name)
-    return twins and one.submits and other.submits and _is_form_level(one) and _is_form_level(other)
+    both_submit = one.submits and other.submits
+    return twins and both_submit and _is_form_level(one) and _is_form_level(other)
 
 
 def _is_form_level(button: Control) -> bool:

@@ -7,12 +7,18 @@ from rapidfuzz import fuzz
 from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, meant, other_words, things
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
+from monitor.domain.signs import weigh
 from monitor.domain.text import same_label, words
-from monitor.pilots.fingerprint import address_of, is_beside, is_main, name_of, peers, signature, slot_of
+from monitor.pilots.fingerprint import address_of, is_beside, is_main, is_unchanged, name_of, peers, signature, slot_of
 from monitor.pilots.ranking import clear_winner
 from monitor.pilots.rows import context_of
 
 _MARGIN = 2
+_SAME, _NEARLY_SAME, _MORE_OR_LESS, _NO_TELLING = 3, 2, 1, 0  # what a new name says, beside the old one
+_SAME_SPELLING = 85  # per cent
+_FIRM_ANCHOR = 2  # points, such as for an id
+_FEWEST_NEIGHBOURS = 3  # that can show a translation
+_NEIGHBOURS_LEFT = 0.7  # of as many as there were
 # Verbs that products use for one another.
 _NEAR_SYNONYMS = [
     {"save", "submit"},
@@ -32,16 +38,15 @@ def locate(known: Fingerprint, candidates: list[Control], page: Page) -> Control
 
 def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page, box: Control | None) -> Control | None:
     """The page has turned into a language that we cannot read. Use this only where a wrong click can be held back."""
-    fitting = [
-        control
-        for control in candidates
-        if control.role == known.role == "button"
-        and _is_in_its_place(known, control, page, box)
-        and words(control.name)
-        and is_unread(known.name, control)
-        and not contradicts(known.name, control.name)
-        and _is_translated(known, control, page)
-    ]
+
+    def fits(control: Control) -> bool:
+        stands_in_for_it = control.role == known.role == "button" and _is_in_its_place(known, control, page, box)
+        if not stands_in_for_it:
+            return False
+        is_foreign = bool(words(control.name)) and is_unread(known.name, control)
+        return is_foreign and not contradicts(known.name, control.name) and _is_translated(known, control, page)
+
+    fitting = list(filter(fits, candidates))
     return fitting[0] if len(fitting) == 1 else None
 
 
@@ -65,12 +70,8 @@ def is_unread(old_name: str, control: Control) -> bool:
 def resemblance(known: Fingerprint, control: Control, page: Page) -> float:
     """For a shortlist: how alike they are, whether or not that is enough to act on."""
     wording = fuzz.token_set_ratio(words(known.name), words(control.name)) / 25
-    return (
-        _anchors(known, control, page)
-        + wording
-        + 2 * _is_same_kind(known, control)
-        + (slot_of(control, page) == known.slot)
-    )
+    in_place = slot_of(control, page) == known.slot
+    return _anchors(known, control, page) + wording + weigh((2, _is_same_kind(known, control))) + weigh((1, in_place))
 
 
 def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
@@ -88,7 +89,9 @@ def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
     if things(old) and things(new) and not things(old) & things(new):
         return True
     # "Save" against "Settings": one does something, and the other is a place.
-    return bool(before and things(new) and not things(old) or after and things(old) and not things(new))
+    became_a_place = before and things(new) and not things(old)
+    became_an_action = after and things(old) and not things(new)
+    return bool(became_a_place or became_an_action)
 
 
 def _verbs(label: str) -> frozenset[str]:
@@ -109,32 +112,32 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
         return 8 + anchors
     wording, same_verb = _wording(old, new), bool(actions(old)) and actions(old) == actions(new)
     same_row = _has_same_row(known, control, page)
-    if known.href and control.href and wording < 3:
+    if known.href and control.href and wording < _SAME:
         return 0  # another name and another address
-    if (
-        wording == 3
-        or (wording == 2 and (anchors or same_row))
-        or (wording == 1 and (anchors or same_verb and same_row))
-    ):
-        return 2 * wording + anchors + in_place
+    support = anchors + weigh((1, in_place))
+    is_reworded = wording == _NEARLY_SAME and (anchors or same_row)
+    is_longer_or_shorter = wording == _MORE_OR_LESS and (anchors or (same_verb and same_row))
+    if wording == _SAME or is_reworded or is_longer_or_shorter:
+        return 2 * wording + support
     if not words(old) or not words(new):  # a word has become an icon, or the reverse
         drawn = concepts(control.hints) & actions(old) or (known.icon and known.icon == control.icon)
-        return anchors + 2 * bool(drawn) if anchors and not contradicts(old, control.hints.replace(known.id, "")) else 0
+        could_be_it = anchors and not contradicts(old, control.hints.replace(known.id, ""))
+        return anchors + weigh((2, drawn)) if could_be_it else 0
     if is_field and known.field_name and control.field_name:  # no translation changes what the server calls it
-        return anchors + in_place if known.field_name == control.field_name else 0
-    return anchors + in_place if (anchors >= 2 or in_place and anchors) and _is_translated(known, control, page) else 0
+        return support if known.field_name == control.field_name else 0
+    is_anchored = anchors >= _FIRM_ANCHOR or (in_place and anchors)
+    return support if is_anchored and _is_translated(known, control, page) else 0
 
 
 def _wording(old: str, new: str) -> int:
-    """3: says the same. 2: says nearly the same. 1: says that and more, or less. 0: no telling."""
     meanings, rest = [_verbs(label) | things(label) for label in (old, new)], [other_words(old), other_words(new)]
     if not words(old) or not words(new):
-        return 0
-    same_rest = rest[0] == rest[1] or fuzz.ratio(" ".join(sorted(rest[0])), " ".join(sorted(rest[1]))) >= 85
+        return _NO_TELLING
+    same_rest = rest[0] == rest[1] or fuzz.ratio(" ".join(sorted(rest[0])), " ".join(sorted(rest[1]))) >= _SAME_SPELLING
     if same_rest and meanings[0] == meanings[1] and (meanings[0] or rest[0]):
-        return 3
+        return _SAME
     if same_rest and things(old) == things(new) and actions(old) and actions(new):
-        return 2
+        return _NEARLY_SAME
     shared = meanings[0] & meanings[1] or rest[0] & rest[1] or (actions(old) and actions(new))
     nested = same_rest or rest[0] <= rest[1] or rest[1] <= rest[0]
     nested_things = things(old) <= things(new) or things(new) <= things(old)
@@ -143,19 +146,18 @@ def _wording(old: str, new: str) -> int:
         r"\b(as|and|for|all|to|without|draft|template|copy|another)\b",
         " ".join(set(words(new).split()) - set(words(old).split())),
     )
-    return 1 if shared and nested and nested_things and not qualified else 0
+    return _MORE_OR_LESS if shared and nested and nested_things and not qualified else _NO_TELLING
 
 
-def _anchors(known: Fingerprint, control: Control, page: Page) -> int:
-    pairs = [
-        (known.id, control.id, 2),
-        (known.field_name, control.field_name, 2),
-        (known.test_id, control.test_id, 2),
-        (known.icon, control.icon, 1),
-        (known.autocomplete.replace("off", ""), control.autocomplete, 1),
-    ]
-    is_main_again = known.main and is_main(control, page)
-    return sum(weight for learned, found, weight in pairs if learned and learned == found) + 2 * is_main_again
+def _anchors(known: Fingerprint, control: Control, page: Page) -> float:
+    return weigh(
+        (2, is_unchanged(known.id, control.id)),
+        (2, is_unchanged(known.field_name, control.field_name)),
+        (2, is_unchanged(known.test_id, control.test_id)),
+        (2, known.main and is_main(control, page)),
+        (1, is_unchanged(known.icon, control.icon)),
+        (1, is_unchanged(known.autocomplete.replace("off", ""), control.autocomplete)),
+    )
 
 
 def _is_same_kind(known: Fingerprint, control: Control) -> bool:
@@ -176,4 +178,5 @@ def _is_translated(known: Fingerprint, control: Control, page: Page) -> bool:
         return True
     old = [name for name in known.neighbours if not name.startswith("icon ")]
     now = {signature(other) for other in peers(control, page)}
-    return len(old) >= 3 and len(now) >= len(old) * 0.7 and sum(name in now for name in old) <= len(old) / 3
+    can_tell = len(old) >= _FEWEST_NEIGHBOURS and len(now) >= len(old) * _NEIGHBOURS_LEFT
+    return can_tell and sum(name in now for name in old) <= len(old) / 3

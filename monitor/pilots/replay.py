@@ -2,8 +2,9 @@
 
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
+from monitor.domain.signs import weigh
 from monitor.domain.text import same_label
-from monitor.pilots.fingerprint import address_of, name_of, signature
+from monitor.pilots.fingerprint import address_of, is_unchanged, name_of, signature
 from monitor.pilots.ranking import clear_winner
 from monitor.pilots.rows import context_of
 
@@ -16,10 +17,14 @@ def locate(known: Fingerprint, candidates: list[Control], page: Page, *, placed:
         return same[0]
 
     def score(control: Control) -> float:
-        marks = 2 * (context_of(control, page) == known.context) + 3 * _equal(known.href, address_of(control))
+        same_address = is_unchanged(known.href, address_of(control))
+        same_context = context_of(control, page) == known.context
+        marks = weigh((3, same_address), (2, same_context))
         if had_twins and not marks:
             return 0  # ours has gone, and this is its twin
-        return 1 + marks + _equal(known.id, control.id) + _equal(known.field_name, control.field_name)
+        same_id = is_unchanged(known.id, control.id)
+        same_field_name = is_unchanged(known.field_name, control.field_name)
+        return 1 + marks + weigh((1, same_id), (1, same_field_name))
 
     return clear_winner(same, score)
 
@@ -30,7 +35,3 @@ def _is_same(known: Fingerprint, control: Control) -> bool:
     if control.is_password != (known.type == "password") or not same_label(name_of(control), known.name):
         return False
     return bool(known.name) or control.icon == known.icon
-
-
-def _equal(learned: str, found: str) -> bool:
-    return bool(learned) and learned == found

@@ -32,7 +32,8 @@ def render(page: Page, limit: int = PAGE_BYTES) -> str:
         kept.append((_start(item).order, not is_row, line))
     left_out = len(items) - len(kept) + page.omitted
     lines = [line for *_, line in sorted(kept)] or ["(the page is blank)"]
-    return "\n".join([headline(page), *lines, *[f"({left_out} more not shown; use find)"] * bool(left_out)])
+    more = [f"({left_out} more not shown; use find)"] if left_out else []
+    return "\n".join([headline(page), *lines, *more])
 
 
 def headline(page: Page) -> str:

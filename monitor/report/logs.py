@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from monitor.domain import statuses
+
 Record = dict[str, Any]
 _SILENCE_MS = 1000  # without an answer; a request that began as the attempt ended has had no chance
 _GIVEN_UP = "net::ERR_ABORTED"  # by the page itself, as on leaving, or at the end of a stream
@@ -24,7 +26,7 @@ def failing_requests(requests: Iterable[Record], ended_ms: int, failure: str) ->
     failing = (one for one in requests if _failed(one) or _unanswered(one, ended_ms))
     merged = [Repeated(one.first, one.times, _is_named(one.first, failure)) for one in _merged(failing, _outcome)]
     # A missing icon, or a tracker that is blocked, must not crowd out the outage.
-    return sorted(merged, key=lambda one: (not one.is_cause, (one.first.get("status") or 500) < 500, one.times > 1))
+    return sorted(merged, key=lambda one: (not one.is_cause, not _may_be_outage(one.first), one.times > 1))
 
 
 def console_errors(lines: Iterable[Record]) -> list[Repeated]:
@@ -32,8 +34,13 @@ def console_errors(lines: Iterable[Record]) -> list[Repeated]:
     return _merged(errors, lambda line: re.sub(r"\d{4,}", "#", str(line.get("text"))))
 
 
+def _may_be_outage(request: Record) -> bool:
+    status = request.get("status")
+    return not status or statuses.is_server_error(status)
+
+
 def _failed(request: Record) -> bool:
-    return (request.get("status") or 0) >= 400 or request.get("error") not in (None, _GIVEN_UP)
+    return statuses.is_error(request.get("status")) or request.get("error") not in (None, _GIVEN_UP)
 
 
 def _unanswered(request: Record, ended_ms: int) -> bool:

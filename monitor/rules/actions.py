@@ -1,9 +1,10 @@
 """Rules on what came of opening a page, using a control or doing a task."""
 
 import re
+from http import HTTPStatus
 
 from monitor.checks import effect, login, notices, reaction, triage
-from monitor.domain import payloads
+from monitor.domain import payloads, statuses
 from monitor.domain.page import Control
 from monitor.domain.placeholders import names_in
 from monitor.domain.text import quoted, seconds
@@ -18,7 +19,7 @@ _HTML_BY_NAME = re.compile(r"\.(x?html?|xls|doc)$", re.IGNORECASE)  # office pro
 @veto
 def no_page(seen: Observation) -> Pending | None:
     page, document = seen.page, _document(seen)
-    if document and document.status in (204, 205):  # the browser stays where it is
+    if document and document.status in statuses.WITHOUT_CONTENT:  # the browser stays where it is
         return None
     is_new = page.changes[:1] != seen.interactions[-1].before.changes[:1] or not document
     if is_new and page.url.startswith("http") and not page.blank and not triage.bot_check(page):
@@ -31,7 +32,9 @@ def no_page(seen: Observation) -> Pending | None:
 @proof
 def page_loaded(seen: Observation) -> str | None:
     document = _document(seen)
-    return f"{document.line} answered {document.status}." if document and document.status in range(200, 400) else None
+    if document and document.status in statuses.SUCCESSES_AND_REDIRECTS:
+        return f"{document.line} answered {document.status}."
+    return None
 
 
 @veto
@@ -155,10 +158,11 @@ def effect_missing(seen: Observation) -> Pending | None:
 def shown_file(seen: Observation) -> Request | None:
     """One that the browser opens instead of saving, as it does a PDF."""
     document = _document(seen)
-    if not document or document.status != 200 or document.error or document.failed or seen.files:
+    if not document or seen.files:
         return None
+    came_whole = document.status == HTTPStatus.OK and not document.error and not document.failed
     is_file = document.media == "application/pdf" or document.media.startswith(("image/", "audio/", "video/"))
-    return document if is_file and document.size != 0 else None
+    return document if came_whole and is_file and document.size != 0 else None
 
 
 def _document(seen: Observation) -> Request | None:

@@ -203,7 +203,8 @@ def says_nothing(seen: Contrast) -> Finding | None:
     own = seen.exchange
     sums = [one for one in (own, *seen.others) if one.total]
     is_consistent = any(_alike(one, other) for one in sums for other in sums if one.message != other.message)
-    if own.approved or seen.earlier or is_consistent or seen.is_stock and own.total:
+    is_vouched_for = own.approved or seen.earlier or is_consistent
+    if is_vouched_for or (seen.is_stock and own.total):
         return None
     if all(map(_is_thin, (own, *seen.others))):
         return _doubt(seen, "does not take up the question, and nor do the others", _ACCEPT)

@@ -9,6 +9,8 @@ from monitor.domain.verdict import Cause, Finding
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, hint, proof, veto
 
+_MOST_QUOTED = 3  # new blocks of text; of more, a glimpse of the page is given
+
 
 @veto
 def expect_unmet(seen: Observation) -> Pending | None:
@@ -16,7 +18,7 @@ def expect_unmet(seen: Observation) -> Pending | None:
     if not expectation or not (wanted := unmet(expectation, page, seen.reveal)):
         return None
     news = [block.text for block in page.blocks_new_since(_before(seen)) if not block.in_control]
-    shown = quoted(" / ".join(news), 140) if 0 < len(news) <= 3 else triage.glimpse(page)
+    shown = quoted(" / ".join(news), 140) if 0 < len(news) <= _MOST_QUOTED else triage.glimpse(page)
     if wanted.startswith(("an address", "the title")):
         shown = f"{quoted(page.title, 60)} at {excerpt(page.url, 100)}"
     close = near_miss(expectation, page)

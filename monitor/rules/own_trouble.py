@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from monitor.domain import statuses
 from monitor.domain.text import seconds
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, Verdict
@@ -81,7 +82,7 @@ def _instead(finding: Finding, cause: Cause, why: str) -> Finding:
 
 
 def _is_sites_error(request: Request) -> bool:
-    return (request.status or 0) >= 500 and request.status not in _GATEWAY
+    return statuses.is_server_error(request.status) and request.status not in _GATEWAY
 
 
 def _met_gateway(requests: Sequence[Request]) -> bool:

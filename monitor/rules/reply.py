@@ -7,6 +7,7 @@ from monitor.checks import attribution, notices
 from monitor.checks.busy import Busy
 from monitor.checks.conversation import note_after_break
 from monitor.checks.reading import Reading
+from monitor.domain import statuses
 from monitor.domain.script import ReplyShape
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.traffic import Interaction, Request
@@ -17,6 +18,8 @@ from monitor.rules.ruling import Pending, Rule, veto
 
 _AT_REST = 2.5  # seconds that a fault must stand, in case the page goes on by itself
 _TO_DRAW = 0.7  # seconds from an answer to its text on the page
+_STRAY_BLOCKS = 3  # of new text, which may come up though nothing was sent
+_REMARK_WORDS = 5  # at least
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +79,9 @@ def rest_of_reply_refused(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def message_not_sent(seen: Reply) -> Finding | Pending | None:
-    changed = len(seen.page.blocks_new_since(seen.send.before)) > 3
-    if not seen.still_in_box or seen.reading.conversation.echo or seen.sent or changed or seen.reading.answers:
+    changed = len(seen.page.blocks_new_since(seen.send.before)) > _STRAY_BLOCKS
+    has_left = not seen.still_in_box or seen.reading.conversation.echo or seen.sent
+    if has_left or changed or seen.reading.answers:
         return None
     button = seen.send.control
     pressed = "Enter" if not button else quoted(button.name) if button.name else "the send button"
@@ -113,7 +117,7 @@ def no_reply(seen: Reply) -> Finding | Pending | None:
         )
     conversation = reading.conversation
     near = [block for block in conversation.new if conversation.holds(block) and not block.in_control]
-    remarks = reading.seen or [block for block in near if len(block.text.split()) > 4]
+    remarks = reading.seen or [block for block in near if len(block.text.split()) >= _REMARK_WORDS]
     signs = [f"in its place is only {quoted(remarks[-1].text, 80)}"] if remarks else _signs_of_work(seen)
     signs = ["the assistant showed its reasoning, and no answer"] if seen.only_reasoned else signs
     description = f"No reply after {seconds(seen.reply_timeout)}{f': {signs[0]}' if signs else ''}."
@@ -178,11 +182,12 @@ def _break(seen: Reply) -> str | None:
         if (channel.error_inside_at or 0) > since:
             return f"{what} sent an error event"
         was_standing = channel.kind == "websocket" and channel.started < since
-        was_abandoned = channel.error and not channel.size and channel.status not in (204, 205)
+        was_abandoned = channel.error and not channel.size and channel.status not in statuses.WITHOUT_CONTENT
         if has_ended and not was_done and (was_standing or was_abandoned):
             return f"{what} closed"
     is_over = seen.ended and not seen.streaming
-    if is_over and seen.known and seen.known.end_marker and seen.known.punctuated and not seen.has_end_marker:
+    usually_marks_its_end = seen.known and seen.known.end_marker and seen.known.punctuated
+    if is_over and usually_marks_its_end and not seen.has_end_marker:
         return "its stream ended without the usual last event"
     if (alarm := reading.alarm()) and alarm.seen != excerpt(reading.text, 500):
         return f"the page says {quoted(str(alarm.seen))}"

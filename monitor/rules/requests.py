@@ -1,9 +1,11 @@
 """Rules on the outcome of an action's requests. They need no language."""
 
 from collections.abc import Iterable, Sequence
+from http import HTTPStatus
 
 from monitor.checks import login, notices, triage
 from monitor.checks.attribution import is_retry
+from monitor.domain import statuses
 from monitor.domain.page import Page
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding
@@ -13,6 +15,7 @@ from monitor.rules.ruling import Pending, Rule, hint, veto
 RETRY_WITHIN = 3  # seconds that a page gets to try again by itself
 _ANSWER_WITHIN = 1.5  # a socket need not answer at all, nor a body be readable
 _STREAM_WITHIN = 8  # a stream may stay open for good
+_CHALLENGE_WITHIN = 0.2  # seconds from its answer to its text on the page
 _NETWORK_ERRORS = {
     "NAME_NOT_RESOLVED": "its name does not resolve",
     "CONNECTION_REFUSED": "the connection was refused",
@@ -56,7 +59,11 @@ def error_page(seen: Observation) -> Finding | Pending | None:
     document, page = _refused_document(seen), seen.page
     if not document or document.is_shell:
         return None
-    if document.status in (401, 403) and login.asks_who(page) and not seen.sign_in_form:
+    if (
+        document.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+        and login.asks_who(page)
+        and not seen.sign_in_form
+    ):
         return None
     return after_grace(_not_the_page(document, page), document, (), page)
 
@@ -65,7 +72,8 @@ def error_page(seen: Observation) -> Finding | Pending | None:
 def app_shows_missing_page(seen: Observation) -> Finding | None:
     """Some hosts serve every page of a single-page app as 404, so there the status cannot tell."""
     document, page = _refused_document(seen), seen.page
-    headlines = [page.title, *(block.text for block in page.blocks if block.heading or len(page.blocks) < 8)]
+    is_sparse = len(page.blocks) < triage.FEW_BLOCKS
+    headlines = [page.title, *(block.text for block in page.blocks if block.heading or is_sparse)]
     if document and document.is_shell and any(map(notices.is_missing_page, headlines)):
         return _not_the_page(document, page)
     return None
@@ -83,7 +91,8 @@ OF_THE_SITE: tuple[Rule[Observation], ...] = (stand_in_does_something_else, requ
 
 def is_refused(request: Request) -> bool:
     is_page = request.top and not request.writes  # `error_page` judges those
-    return request.error_inside or (request.status in range(400, 500) and request.status != 429 and not is_page)
+    says_no = request.status in statuses.CLIENT_ERRORS and request.status != HTTPStatus.TOO_MANY_REQUESTS
+    return request.error_inside or (says_no and not is_page)
 
 
 def refusal(request: Request) -> Finding:
@@ -116,15 +125,15 @@ def after_grace(finding: Finding, request: Request, requests: Sequence[Request],
 
 def _is_outage(request: Request) -> bool:
     status = request.status or 0
-    broke = request.broken and status < 400 and bool(request.top or request.writes or status)
-    return status >= 500 or status == 429 or broke
+    broke = request.broken and not statuses.is_error(status) and bool(request.top or request.writes or status)
+    return statuses.is_server_error(status) or status == HTTPStatus.TOO_MANY_REQUESTS or broke
 
 
 def _outage(request: Request) -> Finding:
     status, error = request.status or 0, str(request.error)
-    if status == 429:
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
         return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {request.line} answered 429.")
-    if status >= 500:
+    if statuses.is_server_error(status):
         description = f"{request.line} answered {status}."
         return Finding(Cause.SERVER_ERROR, description, "a successful answer", f"{status} from {request.line}")
     if status:
@@ -139,17 +148,17 @@ def _outage(request: Request) -> Finding:
 
 def _may_be_challenge(request: Request, seen: Observation) -> bool:
     """A challenge page may be served as 503, and may let us through."""
-    if not request.top or request.status != 503:
+    if not request.top or request.status != HTTPStatus.SERVICE_UNAVAILABLE:
         return False
     page, latest = seen.page, [one for one in seen.requests if one.top][-1]
     if request is not latest:
         return latest.url.partition("?")[0] == request.url.partition("?")[0]
-    return bool(triage.bot_check(page)) or page.loading or page.at < (request.ended or page.at) + 0.2
+    return bool(triage.bot_check(page)) or page.loading or page.at < (request.ended or page.at) + _CHALLENGE_WITHIN
 
 
 def _refused_document(seen: Observation) -> Request | None:
     document = next((one for one in reversed(seen.requests) if one.top), None)
-    if not document or document.status not in range(400, 500) or document.writes or triage.bot_check(seen.page):
+    if not document or document.status not in statuses.CLIENT_ERRORS or document.writes or triage.bot_check(seen.page):
         return None
     return document
 

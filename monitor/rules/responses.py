@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from http import HTTPStatus
 
 from monitor.checks import notices, triage
 from monitor.checks.expect import unmet
 from monitor.checks.meaning import concepts
 from monitor.checks.responses import NOT_JSON, Response, is_same, shown
-from monitor.domain import payloads
+from monitor.domain import payloads, statuses
 from monitor.domain.page import Page
 from monitor.domain.placeholders import in_json, placeholder
 from monitor.domain.steps import ResponseExpectation, Variable
@@ -22,6 +23,7 @@ from monitor.rules.ruling import Rule, proof, veto
 
 _SUCCESS = ("2xx",)
 _PASSWORD_BOX = re.compile(r"<input\b[^<>]*type\s*=\s*[\"']?password", re.IGNORECASE)
+_OF_A_CHALLENGE = (HTTPStatus.FORBIDDEN, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,13 +57,14 @@ def wrong_status(seen: Answered) -> Finding | None:
     status, wanted = seen.response.status, " or ".join(seen.expect.status or _SUCCESS)
     if has_status(seen.expect, status):
         return None
-    if status == 429:
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
         return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {seen.line} answered 429.")
-    if status in (403, 503) and seen.response.is_page and notices.is_bot_check(seen.glimpse):
+    if status in _OF_A_CHALLENGE and seen.response.is_page and notices.is_bot_check(seen.glimpse):
         return triage.challenged(seen.glimpse)
-    cause = (
-        Cause.SERVER_ERROR if status >= 500 else Cause.REQUEST_REFUSED if status >= 400 else Cause.EXPECTATION_FAILED
-    )
+    if statuses.is_server_error(status):
+        cause = Cause.SERVER_ERROR
+    else:
+        cause = Cause.REQUEST_REFUSED if statuses.is_error(status) else Cause.EXPECTATION_FAILED
     return Finding(
         cause, f"{seen.line} answered {status}, not {wanted}.", f"status {wanted}", f"{status}: {seen.glimpse}"
     )
@@ -94,7 +97,11 @@ def response_lacks_expected(seen: Answered) -> Finding | None:
 def nothing_but_errors(seen: Answered) -> Finding | None:
     """A refusal inside a 200, unless the flow has looked inside and found what it wanted."""
     value = seen.response.json
-    if seen.response.status >= 300 or value is NOT_JSON or not payloads.holds_only_errors(value):
+    if (
+        statuses.is_redirect_or_error(seen.response.status)
+        or value is NOT_JSON
+        or not payloads.holds_only_errors(value)
+    ):
         return None
     description = f"The site refused: {seen.line} answered {seen.response.status} with nothing but errors."
     is_wanted = seen.expect.values and _says_what_was_expected(seen)
@@ -122,7 +129,7 @@ def has_status(expect: ResponseExpectation, status: int) -> bool:
 
 def is_refusal(seen: Answered) -> bool:
     """Then an id in it is of nothing that was made: it may be that of the record in the way."""
-    is_error = seen.response.status >= 400 and not has_status(seen.expect, seen.response.status)
+    is_error = statuses.is_error(seen.response.status) and not has_status(seen.expect, seen.response.status)
     return is_error or bool(nothing_but_errors.test(seen))
 
 

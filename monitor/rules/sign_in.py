@@ -64,7 +64,7 @@ def credentials_refused(seen: SignIn) -> Finding | Pending | None:
 @veto
 def form_says_no(seen: SignIn) -> Finding | None:
     """The form is still there, with a complaint. Its wording only says that there is no point in waiting."""
-    said, is_bare = _said_by_the_form(seen), len(seen.page.controls) < login.APP_CONTROLS
+    said, is_bare = _said_by_the_form(seen), len(seen.page.controls) < triage.APP_CONTROLS
     if not said or not seen.page.settled:
         return None
     if notices.is_refusal(said):

@@ -24,13 +24,10 @@ class AtRest:
 
     def note(self, check_state: CheckState | None, policy: AlertPolicy, now: datetime) -> None:
         """For one that has just been looked at."""
-        if (
-            not check_state
-            or check_state.incident
-            or check_state.told
-            or check_state.backoff_until
-            or not policy.active
-        ):
+        if not check_state or not policy.active:
+            return
+        is_in_trouble = check_state.incident or check_state.told or check_state.backoff_until
+        if is_in_trouble:
             return
         tomorrow = datetime.combine(now.date() + timedelta(days=1), time(), UTC)  # for its `routed_on`
         turn = turn_owed(check_state, policy)

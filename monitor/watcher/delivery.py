@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 _SECONDS_FOR_UPLOADS = 15  # before notices go without their links
 _REPORT_AFTER = timedelta(minutes=15)
 _GIVE_UP_AFTER = timedelta(days=7)
+_WITHOUT_SCREENSHOT_EVERY = 3  # tries, since it may be the attachment that a destination cannot take
 
 
 class Delivery:
@@ -148,7 +149,7 @@ class Delivery:
         rolls = shared_news.rolls_of(self._ledger, batch.events)
         notice = digest(batch.events, self._evidence) if batch.digest else compose(batch.events, self._evidence, rolls)
         failure = self._retries.failing.get(destination.key)
-        if failure and failure.in_a_row % 3 == 2:  # it may be the attachment that it cannot take
+        if failure and (failure.in_a_row + 1) % _WITHOUT_SCREENSHOT_EVERY == 0:
             notice = replace(notice, screenshot=None)
         try:
             refusals.send_some_form(destination, notice)

@@ -30,7 +30,8 @@ def digest(events: Sequence[Event], evidence_for: EvidenceFor) -> Notice:
 
 def _line(event: Event) -> str:
     summary, about = summary_of(event), event.about
-    text = f"{'still ' * (event.reason == Reason.REMINDER)}{summary.headline} {one_line(summary.name, 200)}"
+    still = "still " if event.reason == Reason.REMINDER else ""
+    text = f"{still}{summary.headline} {one_line(summary.name, 200)}"
     text += f": {summary.cause}" if summary.cause and summary.headline != RECOVERED else ""
     if not isinstance(about, CheckState) or not about.latest or summary.headline == HEADLINES[OVERDUE]:
         return f"{moment(event.at)} {text}"

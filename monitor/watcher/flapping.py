@@ -23,7 +23,7 @@ def counted(check_state: CheckState, result: Result, *, failed: bool) -> CheckSt
     if flapping and (recent.endswith((_FAILED * _SETTLED, _PASSED * _SETTLED)) or not recent):
         recent, flapping = "", None
     elif flapping:
-        flapping = Flapping(runs=flapping.runs + 1, failures=flapping.failures + failed)
+        flapping = Flapping(runs=flapping.runs + 1, failures=flapping.failures + (1 if failed else 0))
     elif failed and sum(length < OUTAGE for length in spells) >= _SPELLS and spells[-1] == 1:
         flapping = Flapping(runs=len(recent), failures=sum(spells))
     return check_state.model_copy(update={"recent": recent, "flapping": flapping})

@@ -12,6 +12,7 @@ from monitor.config.aws import client
 from monitor.config.errors import SecretUnavailable
 from monitor.config.references import environment, resolve_key, with_fallbacks
 from monitor.config.settings import Heartbeat
+from monitor.domain import statuses
 from monitor.store.incidents import OVERDUE, CheckState
 from monitor.watcher.aws import delivering
 from monitor.watcher.destination import DeliveryFailed
@@ -46,7 +47,7 @@ def _ping(written: Heartbeat, root: Path) -> None:
             status = answer.status_code
     except requests.RequestException as error:  # its text holds the URL, which is a secret
         raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None
-    if status >= 300:
+    if statuses.is_redirect_or_error(status):
         raise DeliveryFailed(f"it answered {status}")
 
 

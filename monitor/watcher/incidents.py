@@ -49,9 +49,8 @@ def observe(
 def _failed(check_state: CheckState, result: Result, policy: AlertPolicy, backing_off: bool) -> CheckState:
     since, before = check_state.failing_since or result.started_at, check_state.incident
     check_state = _with(check_state, failures=check_state.failures + 1, failing_since=since, latest=result)
-    if check_state.failures < policy.after_failures and not (
-        backing_off or before or check_state.told or check_state.flapping
-    ):
+    is_in_trouble = backing_off or before or check_state.told or check_state.flapping
+    if check_state.failures < policy.after_failures and not is_in_trouble:
         return check_state
     is_outage = backing_off or check_state.failures >= max(flapping.OUTAGE, policy.after_failures)
     incident = Incident(check=check_state.check, verdict=result.verdict, cause=result.cause, since=since)

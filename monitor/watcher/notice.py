@@ -13,6 +13,7 @@ MOST_LISTED = 200  # checks in one notice
 _LONGEST_FACT = 600  # so that a page's text cannot push the links out of sight
 _LONGEST_RUNBOOK = 4000  # which is the user's own link
 _LINK = re.compile(r"[a-z0-9]{1,10}://\S+")
+_TO_THE_SECOND = 120  # seconds; from there on, a span is in whole minutes
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def moment(when: datetime | None) -> str:
 
 def span(start: datetime, end: datetime) -> str:
     seconds = max(round((end - start).total_seconds()), 0)
-    return in_words(seconds if seconds < 120 else seconds // 60 * 60)
+    return in_words(seconds if seconds < _TO_THE_SECOND else seconds // 60 * 60)
 
 
 def step_at_fault(result: Result) -> StepResult | None:

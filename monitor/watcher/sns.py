@@ -2,6 +2,7 @@
 
 import time
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -57,4 +58,5 @@ class Topic:
 def _is_about_the_notice(error: ClientError) -> bool:
     """A 400 can also be throttling, an expired token or a wrong ARN, all of which a later try may get past."""
     said, status = error.response.get("Error", {}), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    return status == 413 or (said.get("Code") in _BAD_REQUEST and "arn" not in said.get("Message", "").lower())
+    is_too_large = status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+    return is_too_large or (said.get("Code") in _BAD_REQUEST and "arn" not in said.get("Message", "").lower())

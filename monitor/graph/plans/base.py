@@ -122,5 +122,6 @@ def as_dismissal(call: ToolCall, step_run: StepRun, obstacle: Obstacle | None) -
         all(one.layer != control.layer for one in interaction.before.controls) for interaction in own_interactions
     )
     closes = meant(control) & _WAYS_OUT or (not words(control.name) and not has_fields)
-    is_in_the_way = (covers and closes and not we_opened_it) or (obstacle and obstacle.layer != control.layer)
+    is_over_the_obstacle = obstacle and obstacle.layer != control.layer
+    is_in_the_way = (covers and closes and not we_opened_it) or is_over_the_obstacle
     return replace(call, job=Purpose.DISMISS) if is_in_the_way and not control.covered else None

@@ -98,7 +98,10 @@ class UseControl(Plan):
         """A form whose script arrives late wipes what was typed. Text that a box has passed on is not typed twice."""
         for typed in self.attempt.unsent if self._selector.job == Purpose.CLICK else ():
             box, shown = reaction.redrawn(typed.box, page), self.attempt.vault.scrub(typed.text)
-            if not box or box.value or box.disabled or not shown or box.ref in self._refilled:
+            if not box or not shown:
+                continue
+            can_be_refilled = not box.value and not box.disabled and box.ref not in self._refilled
+            if not can_be_refilled:
                 continue
             was_sent = any(attribution.holds_text(request, shown) for request in self.attempt.tab.requests)
             if not was_sent and not has_text(page.text, shown):

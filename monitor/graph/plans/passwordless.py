@@ -21,6 +21,7 @@ _NO_WAY_IN = DESTRUCTIVE | {"add", "sign_up", "subscribe", "retry", "decline", "
 _SENDS_A_CODE = re.compile(r"(?i)\b(send|e-?mail|get)\b.{0,20}\bcode\b")
 _AGAIN = re.compile(r"(?i)\b(again|another|instead)\b")
 _USES = re.compile(r"(?i)\buse\b")
+_LONGEST_WAY_IN = 60  # characters
 
 
 class Passwordless(SignInForm):
@@ -109,7 +110,8 @@ class Passwordless(SignInForm):
 
     def could_be_mailed(self, page: Page) -> bool:
         """The site has taken what was sent, and asks for nothing that we have."""
-        if not self._inbox or self.got_mail or not self.submit or self.typed or self.next_call(page):
+        awaits_mail = self._inbox and not self.got_mail
+        if not awaits_mail or not self.submit or self.typed or self.next_call(page):
             return False
         return self.step_run.answered(self.submit) and attribution.delivered(self.step_run.requests_since(self.submit))
 
@@ -142,7 +144,7 @@ class Passwordless(SignInForm):
         return max(buttons, key=lambda button: (bool(said(button) & GOES_ON), not button.href), default=None)
 
     def _is_a_way_in(self, control: Control, page: Page) -> bool:
-        if len(control.name) > 60 or "?" in control.name or said(control) & _NO_WAY_IN or control.covered:
+        if len(control.name) > _LONGEST_WAY_IN or "?" in control.name or said(control) & _NO_WAY_IN or control.covered:
             return False
         if self._authenticator and login.names_method(control, login.PASSKEY):
             # After a password, a site may be offering to make one.

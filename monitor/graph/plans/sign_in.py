@@ -29,6 +29,8 @@ _MAX_ENTRIES = 3
 _OFFER = re.compile(
     r"(stay|keep me) (signed|logged) in|passkey|(trust|remember) this|two.factor|recovery", re.IGNORECASE
 )
+_OFFER_CONTROLS = 10  # a page that is only an offer has fewer
+_LONGEST_DECLINE = 20  # characters
 
 
 class SignInForm(Plan):
@@ -85,7 +87,8 @@ class SignInForm(Plan):
         password = self.find(Purpose.PASSWORD, page) if not self.credentials_sent else None
         anchor = password.control if password else None
         user = self.find(Purpose.USERNAME, page, anchor) if not self.credentials_sent else None
-        if Purpose.USERNAME in self.sent and user and (not password or user.control.disabled or user.control.value):
+        asks_name_again = user and password and not user.control.disabled and not user.control.value
+        if Purpose.USERNAME in self.sent and not asks_name_again:
             user = None
         if password and not user and self._lacks_username(page, password):
             return None
@@ -212,13 +215,8 @@ class SignInForm(Plan):
         filled = [box for box in self.submit.before.controls if box.editable and box.value]
         wiped = all(any(one.name == box.name and not one.value for one in page.controls) for box in filled)
         silent = not attribution.delivered([one for one in self.attempt.tab.requests if one.started >= self.submit.at])
-        if (
-            wiped
-            and silent
-            and page.quiet > 1
-            and not self._second_go
-            and not page.blocks_new_since(self.submit.before)
-        ):
+        was_swallowed = wiped and silent and page.quiet > 1
+        if was_swallowed and not self._second_go and not page.blocks_new_since(self.submit.before):
             self.sent -= self._submitted
             self.submit, self._second_go = None, True
             self.scope = replace(self.scope, secrets=self.scope.secrets | {SECRET_OF[job] for job in self._submitted})
@@ -276,9 +274,9 @@ class SignInForm(Plan):
 
     def _decline(self, page: Page) -> ToolCall | None:
         """Offers such as "Stay signed in?" stand between the form and the site."""
-        if len(page.controls) >= 10 or not _OFFER.search(page.text):
+        if len(page.controls) >= _OFFER_CONTROLS or not _OFFER.search(page.text):
             return None
         for control in eligible(Selector(Purpose.EXTRA, exclude=frozenset(self._used)), page):
-            if said(control) == {"decline"} and not control.editable and len(control.name) <= 20:
+            if said(control) == {"decline"} and not control.editable and len(control.name) <= _LONGEST_DECLINE:
                 return ToolCall("click", control.ref, pilot="builtin", job=Purpose.DISMISS)
         return None

@@ -175,9 +175,9 @@ def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: lis
     asked = Exchange(
         message=vault.scrub(message.say), reply="", total=message.total if isinstance(message, Sum) else None
     )
-    has_done_sums = (script is not None and not transcript.memory.declined_sums) or (
-        bool(state["exchanges"]) and all(one.met_expect for one in state["exchanges"]) and not script
-    )
+    did_sums_before = script is not None and not transcript.memory.declined_sums
+    met_every_expect = bool(state["exchanges"]) and all(one.met_expect for one in state["exchanges"])
+    has_done_sums = did_sums_before or (met_every_expect and not script)
     question = Question(
         message=asked.message,
         expect=message.expect,

@@ -75,7 +75,8 @@ def is_cut_short(context: ExchangeContext) -> bool:
     assert watch
     is_streamed = any(one.is_stream or one.socket for one in step_run.requests_since(context.plan.interactions[-1]))
     punctuates = re.search(r"[.!?]\s|[。！？]", watch.reading.text) or (context.known and context.known.punctuated)
-    return bool(watch.grew and is_streamed and punctuates and watch.reading.stops_short() and not watch.has_end_marker)
+    was_being_written = watch.grew and is_streamed
+    return bool(was_being_written and punctuates and watch.reading.stops_short() and not watch.has_end_marker)
 
 
 def _start_watching(context: ExchangeContext) -> ReplyWatch:

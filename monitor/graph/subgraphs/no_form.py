@@ -41,7 +41,8 @@ def judge(way: WayIn, step: Login, state: PilotState, context: PilotContext[Sign
     if not passes and (is_signed_out or form.has_credentials):
         rule_on(step_run, (), step_run.observation())  # if the step fails, it is the form that is missing
     # A page that is signed in has links and boxes too, which must not be taken for the way in.
-    form.only_looks = not way.by_header or not form.has_credentials or passes or (has_way_out and not has_failed)
+    seems_signed_in = passes or (has_way_out and not has_failed)
+    form.only_looks = not way.by_header or not form.has_credentials or seems_signed_in
     return go_on(state, context)
 
 

@@ -9,6 +9,10 @@ from monitor.pilots.selector import Selector
 
 _CROSS = re.compile(r"[×✕✖✗⨯╳xX]")
 _PUTS_OFF = re.compile(r"later|not now|thank|skip|don.t show|später|überspringen|plus tard|tarde|omitir", re.IGNORECASE)
+_BUTTON_WORDS = 3  # at most, besides those that we know
+_LONGEST_QUESTION = 400  # characters
+_WIDEST_CROSS, _FROM_THE_CORNER = 56, 40  # pixels
+_MIN_DIALOG_HEIGHT, _MAX_DIALOG_WIDTH = 100, 1200  # pixels
 
 
 def dismiss(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
@@ -18,14 +22,11 @@ def dismiss(selector: Selector, candidates: list[Control], page: Page) -> Contro
         text = _question(control, page)
         is_consent = "cookies" in concepts(text[:2000])
         own_layer = selector.anchor is not None and control.layer == selector.anchor.layer
-        if (
-            control.disabled
-            or own_layer
-            or not (selector.anchor or is_consent)
-            or (control.href and "#" not in control.href)
-        ):
+        is_to_be_closed = (selector.anchor or is_consent) and not own_layer
+        leads_away = control.href and "#" not in control.href
+        if control.disabled or leads_away or not is_to_be_closed:
             return 0
-        about = said(control) if len(other_words(control.name)) <= 3 else frozenset()
+        about = said(control) if len(other_words(control.name)) <= _BUTTON_WORDS else frozenset()
         # "Decline" may answer an invitation; "Not now" never commits to anything.
         if "decline" in about and (is_consent or _PUTS_OFF.search(control.name)):
             return 5
@@ -34,17 +35,12 @@ def dismiss(selector: Selector, candidates: list[Control], page: Page) -> Contro
         if "cancel" in about:
             return 3
         # "OK" may be the answer to "Delete everything?".
-        asks = len(text) < 400 and concepts(text) & CONSEQUENTIAL and not is_consent
+        asks = len(text) < _LONGEST_QUESTION and concepts(text) & CONSEQUENTIAL and not is_consent
         if not asks and ("acknowledge" in about or (is_consent and "accept" in about)):
             return 2
         has_fields = any(other.editable and other.layer == control.layer for other in page.controls)
-        if (
-            not asks
-            and not has_fields
-            and about
-            and about <= {"next", "submit"}
-            and len(words(control.name).split()) == 1
-        ):
+        only_goes_on = about and about <= {"next", "submit"} and len(words(control.name).split()) == 1
+        if only_goes_on and not asks and not has_fields:
             return 1.5
         return 1 if not control.name and _in_the_corner(control, page) else 0
 
@@ -62,11 +58,11 @@ def _question(control: Control, page: Page) -> str:
 
 def _in_the_corner(control: Control, page: Page) -> bool:
     """Where a dialog keeps its cross."""
-    if control.box.right - control.box.left > 56 or not control.icon:
+    if control.box.right - control.box.left > _WIDEST_CROSS or not control.icon:
         return False
     panels = [page.nodes[node].box for node in control.path[control.path.index(control.layer) : -1]]
     return any(
-        panel.bottom - panel.top > 100 and panel.right - control.box.right < 40 and control.box.top - panel.top < 40
+        panel.right - control.box.right < _FROM_THE_CORNER and control.box.top - panel.top < _FROM_THE_CORNER
         for panel in panels
-        if panel.right - panel.left < 1200
+        if panel.bottom - panel.top > _MIN_DIALOG_HEIGHT and panel.right - panel.left < _MAX_DIALOG_WIDTH
     )

@@ -5,10 +5,14 @@ import re
 from monitor.checks.forms import WHO, code_boxes, companions, heading_over, main_buttons
 from monitor.checks.meaning import GOES_ON, concepts, hinted, other_words, said
 from monitor.domain.page import Control, Page
+from monitor.domain.signs import weigh
 from monitor.pilots.ranking import clear_winner, tied_for_best
 from monitor.pilots.selector import Selector
 
 _THROUGH_ANOTHER = re.compile(r"\b(with|using|via|mit|avec|con|com)\b", re.IGNORECASE)
+_SIGN_IN_PAGE_CONTROLS = 8  # at most, on a page that is for nothing else
+_LONGEST_ENTRY = 50  # characters
+_PLAIN_ENTRY = 5  # points for "Log in" and no more
 
 
 def through_another(control: Control) -> bool:
@@ -21,10 +25,16 @@ def password(selector: Selector, candidates: list[Control], page: Page) -> Contr
         says_sign_in = any("sign_in" in said(button) for button in main_buttons(page, box))
         if (said(box) | concepts(box.caption)) & {"instructions", "card"} and not says_sign_in:
             return 0  # an API key
-        known = {"current-password": 2, "new-password": -1}.get(box.autocomplete, 0)
         alone = sum(other.is_password for other in companions(page, box)) == 1  # a form with two changes a password
         heading = "sign_in" in concepts(heading_over(page, box))
-        return 3 + 3 * says_sign_in + known + alone + heading + (not box.covered)
+        return 3 + weigh(
+            (3, says_sign_in),
+            (2, box.autocomplete == "current-password"),
+            (1, alone),
+            (1, heading),
+            (1, not box.covered),
+            (-1, box.autocomplete == "new-password"),
+        )
 
     return clear_winner(candidates, score)
 
@@ -32,12 +42,18 @@ def password(selector: Selector, candidates: list[Control], page: Page) -> Contr
 def username(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         about = said(box) | concepts(box.caption)
-        named = 3 * ("username" in box.autocomplete) + 3 * bool(about & WHO or box.type == "email")
-        named += bool(hinted(box) & WHO) + ("email" in box.autocomplete)
+        named = weigh(
+            (3, "username" in box.autocomplete),
+            (3, about & WHO or box.type == "email"),
+            (1, hinted(box) & WHO),
+            (1, "email" in box.autocomplete),
+        )
         if not selector.anchor:
             return named if _starts_a_sign_in(box, page) else 0
         before = [other for other in candidates if other.order < selector.anchor.order]
-        return named + 2 * (box in before[-1:]) - 4 * bool(about & {"company", "code"} and not about & WHO)
+        is_just_before = box in before[-1:]
+        asks_something_else = about & {"company", "code"} and not about & WHO
+        return named + weigh((2, is_just_before), (-4, asks_something_else))
 
     return clear_winner(candidates, score)
 
@@ -49,7 +65,7 @@ def _starts_a_sign_in(box: Control, page: Page) -> bool:
     buttons = frozenset().union(*map(said, main_buttons(page, box)))
     around = " ".join([heading_over(page, box), page.title, page.url])
     welcomes = "sign_in" in concepts(around) or re.search(r"welcome back|\bauth", around, re.IGNORECASE)
-    alone = len(page.controls) <= 8 and not any("sign_in" in said(one) for one in page.controls)
+    alone = len(page.controls) <= _SIGN_IN_PAGE_CONTROLS and not any("sign_in" in said(one) for one in page.controls)
     return "sign_in" in buttons or bool(buttons & GOES_ON and (welcomes or alone or "username" in box.autocomplete))
 
 
@@ -64,9 +80,15 @@ def submit(selector: Selector, candidates: list[Control], page: Page) -> Control
     def score(button: Control) -> float:
         if through_another(button):
             return 1 if main == [button] else 0
-        says = 3 * bool(said(button) & GOES_ON) + bool(hinted(button) & GOES_ON)
-        points = says + 3 * button.submits + 2 * (main == [button])
-        return points and points + (button.role == "button") + (button.order > anchor.order) - 3 * bool(button.href)
+        points = weigh(
+            (3, said(button) & GOES_ON),
+            (3, button.submits),
+            (2, main == [button]),
+            (1, hinted(button) & GOES_ON),
+        )
+        if not points:
+            return 0
+        return points + weigh((1, button.role == "button"), (1, button.order > anchor.order), (-3, button.href))
 
     return clear_winner(candidates, score)
 
@@ -75,14 +97,16 @@ def entry(selector: Selector, candidates: list[Control], page: Page) -> Control 
     def score(control: Control) -> float:
         about = said(control)
         names_a_way = _THROUGH_ANOTHER.search(control.name)
-        if len(control.name) > 50 or not ("sign_in" in about or ("next" in about and names_a_way)):
+        if len(control.name) > _LONGEST_ENTRY or not ("sign_in" in about or ("next" in about and names_a_way)):
             return 1 if not control.name and "sign_in" in hinted(control) | concepts(control.href) else 0
         if names_a_way:
             return 2 if through_another(control) else 6
-        return 3 if other_words(control.name) else 5
+        return 3 if other_words(control.name) else _PLAIN_ENTRY
 
-    tied = tied_for_best(
-        candidates, lambda control: score(control) and score(control) + 0.5 * (not control.covered), 0.4
-    )
+    def rank(control: Control) -> float:
+        points = score(control)
+        return points + weigh((0.5, not control.covered)) if points else 0
+
+    tied = tied_for_best(candidates, rank, margin=0.4)
     # A header and a hero often both say "Log in". Two providers are a real choice, and not ours.
-    return tied[0] if len(tied) == 1 or (tied and score(tied[0]) >= 5) else None
+    return tied[0] if len(tied) == 1 or (tied and score(tied[0]) >= _PLAIN_ENTRY) else None
