@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from monitor.checks.meaning import CONSEQUENTIAL, GOES_ON, concepts
 from monitor.domain.mail import Link, Mail
-from monitor.domain.signs import weigh
+from monitor.domain.signs import points_for
 from monitor.domain.site import origin_of
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def code_in(mail: Mail, length: int = 0) -> str | None:
         if re.search(r"\d", code) and (is_alone or not _YEAR.fullmatch(code)):
             typed = letters if letters.isdecimal() or len(letters) == length else code
             fits_the_boxes = len(typed) == length
-            score = 1 + weigh((3, fits_the_boxes), (2, is_alone), (2, is_named))
+            score = 1 + points_for((3, fits_the_boxes), (2, is_alone), (2, is_named))
             points[typed] = max(points.get(typed, 0), score)
     return _only_best(list(points), points.__getitem__)
 
@@ -57,7 +57,7 @@ def link_in(mail: Mail, trusts: Callable[[str], bool], *, must_say_so: bool) -> 
         about, says = _concepts(urlsplit(link.url).path), _concepts(link.label)
         if (says | about) & CONSEQUENTIAL and "sign_in" not in says or says & {"decline", "cancel", "password"}:
             return 0
-        said_so = weigh((2, says & GOES_ON), (1, about & GOES_ON))
+        said_so = points_for((2, says & GOES_ON), (1, about & GOES_ON))
         return said_so + 1 if said_so or not must_say_so else 0
 
     links = [link for link in links_with_tokens(mail) if trusts(origin_of(link.url))]

@@ -7,7 +7,7 @@ from rapidfuzz import fuzz
 from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, meant, other_words, things
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
-from monitor.domain.signs import weigh
+from monitor.domain.signs import points_for
 from monitor.domain.text import same_label, words
 from monitor.pilots.fingerprint import address_of, is_beside, is_main, is_unchanged, name_of, peers, signature, slot_of
 from monitor.pilots.ranking import clear_winner
@@ -71,7 +71,12 @@ def resemblance(known: Fingerprint, control: Control, page: Page) -> float:
     """For a shortlist: how alike they are, whether or not that is enough to act on."""
     wording = fuzz.token_set_ratio(words(known.name), words(control.name)) / 25
     in_place = slot_of(control, page) == known.slot
-    return _anchors(known, control, page) + wording + weigh((2, _is_same_kind(known, control))) + weigh((1, in_place))
+    return (
+        _anchors(known, control, page)
+        + wording
+        + points_for((2, _is_same_kind(known, control)))
+        + points_for((1, in_place))
+    )
 
 
 def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
@@ -114,7 +119,7 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
     same_row = _has_same_row(known, control, page)
     if known.href and control.href and wording < _SAME:
         return 0  # another name and another address
-    support = anchors + weigh((1, in_place))
+    support = anchors + points_for((1, in_place))
     is_reworded = wording == _NEARLY_SAME and (anchors or same_row)
     is_longer_or_shorter = wording == _MORE_OR_LESS and (anchors or (same_verb and same_row))
     if wording == _SAME or is_reworded or is_longer_or_shorter:
@@ -122,7 +127,7 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
     if not words(old) or not words(new):  # a word has become an icon, or the reverse
         drawn = concepts(control.hints) & actions(old) or (known.icon and known.icon == control.icon)
         could_be_it = anchors and not contradicts(old, control.hints.replace(known.id, ""))
-        return anchors + weigh((2, drawn)) if could_be_it else 0
+        return anchors + points_for((2, drawn)) if could_be_it else 0
     if is_field and known.field_name and control.field_name:  # no translation changes what the server calls it
         return support if known.field_name == control.field_name else 0
     is_anchored = anchors >= _FIRM_ANCHOR or (in_place and anchors)
@@ -150,7 +155,7 @@ def _wording(old: str, new: str) -> int:
 
 
 def _anchors(known: Fingerprint, control: Control, page: Page) -> float:
-    return weigh(
+    return points_for(
         (2, is_unchanged(known.id, control.id)),
         (2, is_unchanged(known.field_name, control.field_name)),
         (2, is_unchanged(known.test_id, control.test_id)),

@@ -2,7 +2,7 @@
 
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
-from monitor.domain.signs import weigh
+from monitor.domain.signs import points_for
 from monitor.domain.text import same_label
 from monitor.pilots.fingerprint import address_of, is_unchanged, name_of, signature
 from monitor.pilots.ranking import clear_winner
@@ -19,12 +19,12 @@ def locate(known: Fingerprint, candidates: list[Control], page: Page, *, placed:
     def score(control: Control) -> float:
         same_address = is_unchanged(known.href, address_of(control))
         same_context = context_of(control, page) == known.context
-        marks = weigh((3, same_address), (2, same_context))
+        marks = points_for((3, same_address), (2, same_context))
         if had_twins and not marks:
             return 0  # ours has gone, and this is its twin
         same_id = is_unchanged(known.id, control.id)
         same_field_name = is_unchanged(known.field_name, control.field_name)
-        return 1 + marks + weigh((1, same_id), (1, same_field_name))
+        return 1 + marks + points_for((1, same_id), (1, same_field_name))
 
     return clear_winner(same, score)
 

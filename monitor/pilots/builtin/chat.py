@@ -5,7 +5,7 @@ import re
 from monitor.checks.forms import is_button
 from monitor.checks.meaning import actions, concepts, hinted, meant, other_words, said
 from monitor.domain.page import Control, Page
-from monitor.domain.signs import weigh
+from monitor.domain.signs import points_for
 from monitor.domain.text import words
 from monitor.pilots.ranking import clear_winner, tied_for_best
 from monitor.pilots.selector import Selector
@@ -27,7 +27,7 @@ def message_box(selector: Selector, candidates: list[Control], page: Page) -> Co
         has_send_button = any("send" in meant(button) or _SENDING_ICON.search(button.hints) for button in near)
         has_plain_button = any(not words(button.name) or "submit" in said(button) for button in near)
         has_log = any(block.region == "log" for block in page.blocks)
-        points = weigh(
+        points = points_for(
             (3, named & _CHATTY or box.name.endswith("?")),
             (3, has_send_button),
             (2, hinted(box) & _CHATTY),
@@ -38,8 +38,8 @@ def message_box(selector: Selector, candidates: list[Control], page: Page) -> Co
         )
         has_other_job = any(meant(button) & {"feedback", "save", "search"} for button in near if button.name)
         looks_like_search = box.region in ("nav", "header") or box.role == "combobox"
-        points -= weigh((3, has_other_job and points < _SURELY_A_CHAT), (1, looks_like_search))
-        return points + weigh((0.5, not box.covered)) if points >= _MAY_BE_A_CHAT else 0
+        points -= points_for((3, has_other_job and points < _SURELY_A_CHAT), (1, looks_like_search))
+        return points + points_for((0.5, not box.covered)) if points >= _MAY_BE_A_CHAT else 0
 
     return clear_winner(candidates, score, margin=0.5)
 
@@ -58,11 +58,11 @@ def send(selector: Selector, candidates: list[Control], page: Page) -> Control |
         woke = ready_before is not None and button.ref not in ready_before and not button.disabled
         submits = button.submits and button.form == box.form
         is_near = gap <= _NEAR
-        points = weigh((5, says), (3, drawn), (3, woke and is_near), (2, submits and is_near))
+        points = points_for((5, says), (3, drawn), (3, woke and is_near), (2, submits and is_near))
         bare = not words(button.name) and gap <= _ADJACENT and button.box.left > (box.box.left + box.box.right) / 2
         if not points and bare and not actions(button.hints) and button.role == "button":
             points = 1 if sum(other.box.gap(box.box) <= _ADJACENT for other in candidates) == 1 else 0
-        return points + weigh((1, button.role == "button")) - gap / _PIXELS_A_POINT if points else 0
+        return points + points_for((1, button.role == "button")) - gap / _PIXELS_A_POINT if points else 0
 
     return clear_winner(candidates, score, margin=0.3)
 
@@ -78,7 +78,7 @@ def launcher(selector: Selector, candidates: list[Control], page: Page) -> Contr
             return 0  # the title of an earlier conversation
         if control.href and not control.href.startswith(page.origin):
             return 0
-        points = 2 + weigh((2, floats), (1, is_button(control)), (1, about & {"add", "view"}))
+        points = 2 + points_for((2, floats), (1, is_button(control)), (1, about & {"add", "view"}))
         return points - len(other_words(control.name)) / 2
 
     tied = tied_for_best(candidates, score, margin=0.5)

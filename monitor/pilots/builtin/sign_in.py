@@ -5,7 +5,7 @@ import re
 from monitor.checks.forms import WHO, code_boxes, companions, heading_over, main_buttons
 from monitor.checks.meaning import GOES_ON, concepts, hinted, other_words, said
 from monitor.domain.page import Control, Page
-from monitor.domain.signs import weigh
+from monitor.domain.signs import points_for
 from monitor.pilots.ranking import clear_winner, tied_for_best
 from monitor.pilots.selector import Selector
 
@@ -27,7 +27,7 @@ def password(selector: Selector, candidates: list[Control], page: Page) -> Contr
             return 0  # an API key
         alone = sum(other.is_password for other in companions(page, box)) == 1  # a form with two changes a password
         heading = "sign_in" in concepts(heading_over(page, box))
-        return 3 + weigh(
+        return 3 + points_for(
             (3, says_sign_in),
             (2, box.autocomplete == "current-password"),
             (1, alone),
@@ -42,7 +42,7 @@ def password(selector: Selector, candidates: list[Control], page: Page) -> Contr
 def username(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         about = said(box) | concepts(box.caption)
-        named = weigh(
+        named = points_for(
             (3, "username" in box.autocomplete),
             (3, about & WHO or box.type == "email"),
             (1, hinted(box) & WHO),
@@ -53,7 +53,7 @@ def username(selector: Selector, candidates: list[Control], page: Page) -> Contr
         before = [other for other in candidates if other.order < selector.anchor.order]
         is_just_before = box in before[-1:]
         asks_something_else = about & {"company", "code"} and not about & WHO
-        return named + weigh((2, is_just_before), (-4, asks_something_else))
+        return named + points_for((2, is_just_before), (-4, asks_something_else))
 
     return clear_winner(candidates, score)
 
@@ -80,7 +80,7 @@ def submit(selector: Selector, candidates: list[Control], page: Page) -> Control
     def score(button: Control) -> float:
         if through_another(button):
             return 1 if main == [button] else 0
-        points = weigh(
+        points = points_for(
             (3, said(button) & GOES_ON),
             (3, button.submits),
             (2, main == [button]),
@@ -88,7 +88,7 @@ def submit(selector: Selector, candidates: list[Control], page: Page) -> Control
         )
         if not points:
             return 0
-        return points + weigh((1, button.role == "button"), (1, button.order > anchor.order), (-3, button.href))
+        return points + points_for((1, button.role == "button"), (1, button.order > anchor.order), (-3, button.href))
 
     return clear_winner(candidates, score)
 
@@ -105,7 +105,7 @@ def entry(selector: Selector, candidates: list[Control], page: Page) -> Control 
 
     def rank(control: Control) -> float:
         points = score(control)
-        return points + weigh((0.5, not control.covered)) if points else 0
+        return points + points_for((0.5, not control.covered)) if points else 0
 
     tied = tied_for_best(candidates, rank, margin=0.4)
     # A header and a hero often both say "Log in". Two providers are a real choice, and not ours.
