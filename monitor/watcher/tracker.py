@@ -41,21 +41,17 @@ class Tracker:
         held = holds.ran_while_held(result, policy, self.mutes)
         is_explained = silent_locations.explain(self.ledger, before, result)
         silent_locations.observe(self.ledger, result, self.now, held=held)
-        if before.unanswered != (result.cause in NO_ANSWER):
-            before = self.ledger.check_states[result.check] = before.model_copy(
-                update={"unanswered": not before.unanswered}
-            )
+        before = before.model_copy(update={"unanswered": result.cause in NO_ANSWER})
         if is_explained:  # it says nothing of the site, so the check's own incident stays as it is
-            self.ledger.check_states[result.check] = before.model_copy(
-                update={"heard_at": min(ended_at(result), self.now)}
-            )
+            heard = {"heard_at": min(ended_at(result), self.now)}
+            self.ledger.check_states[result.check] = before.model_copy(update=heard)
             return
         if cut_off.applies(before, result, policy):
             self._take_cut_off(before, result, policy)
             return
         if before.cut_off:
             self._reconnect()
-            before = self.ledger.check_states[result.check]
+            before = before.model_copy(update={"cut_off": 0})
         if last_pass:
             before = before.model_copy(update={"last_pass": last_pass})
         # In backoff the next result is far off, so `after_failures` would sit on the news.

@@ -6,9 +6,10 @@ from monitor.config.flow import Flow
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import StepResult
 from monitor.domain.verdict import Cause, Finding
+from monitor.runner.backoff import hold
 from monitor.runner.location_run import LocationRun, plan_locations
 from monitor.runner.quorum import decide
-from tests.store.results import passed
+from tests.store.results import failed, passed
 
 CAUSES = {
     "pass": None,
@@ -74,3 +75,9 @@ def test_a_location_that_was_blocked_stays_away_for_the_backoff_and_one_that_was
     assert [(one.name, one.verdict) for one in planned] == [("at1", "blocked"), ("at2", "skipped"), ("at0", "skipped")]
     assert planned[0].started_at == before[1].started_at
     assert not any(one.ruled_out for one in plan_locations(flow, last, backoff=300))
+
+
+@pytest.mark.parametrize(("words", "is_held"), [("blocked blocked", True), ("blocked dead", False)])
+def test_a_whole_check_backs_off_only_when_every_location_was_blocked(words, is_held):
+    last = failed(cause=Cause.BOT_CHECK, locations=[one.result(decides=False) for one in locations(words)])
+    assert bool(hold(None, last, None, backoff=3600)) == is_held
