@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-all locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
+.PHONY: install demo test test-all test-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -12,10 +12,12 @@ demo: .venv/.runtime browser
 	$(BIN)/synthmon demo
 
 test: CHOSEN := -m "not slow"
-test test-all: .venv/.dev browser
-	@sh scripts/test-tools.sh tesseract dovecot Xvfb
-	@sh scripts/temporal.sh $(TEMPORAL)
+test test-all: test-tools
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(CHOSEN) $(ARGS)
+
+test-tools: .venv/.dev browser
+	@sh scripts/test-tools.sh tesseract dovecot Xvfb $(MORE_TOOLS)
+	@sh scripts/temporal.sh $(TEMPORAL)
 
 # Three workers on a Temporal server of its own: a regional failure, then a real outage.
 locations: .venv/.dev browser
@@ -65,12 +67,13 @@ constraints:
 browser: .venv/.runtime
 	@sh scripts/browser.sh
 
-# pip compiles the dependencies' bytecode, which halves the time it takes to start a run.
+# Bytecode halves the time it takes to start a run. pip would compile it on one core, and some packages hold files that
+# are not meant to compile.
 .venv/.runtime: pyproject.toml constraints.txt
 	@sh scripts/venv.sh
 	@echo "Installing synthmon into .venv; the first time takes a minute or two."
-	$(PIP_INSTALL) --editable .
-	$(BIN)/python -m compileall -q monitor
+	$(PIP_INSTALL) --no-compile --editable .
+	$(BIN)/python -W ignore -m compileall -qq -j 0 monitor .venv/lib || true
 	@touch $@
 
 .venv/.dev: .venv/.runtime

@@ -27,7 +27,7 @@ def raising(error):
 
 
 def test_a_bug_after_the_attempt_is_a_recorded_result_without_the_secret(bench, history, monkeypatch):
-    monkeypatch.setattr(attempts, "keep_pass", raising(RuntimeError(f"no good: {PASSWORD}")))
+    monkeypatch.setattr(attempts.Attempts, "_keep_script", raising(RuntimeError(f"no good: {PASSWORD}")))
     result = bench.run("expect: Hello", page("Hello"))
     assert (outcome(result), result.attempts) == ("internal", 1)
     assert "RuntimeError: no good" in result.health_description and "horse" not in result.health_description
@@ -36,7 +36,7 @@ def test_a_bug_after_the_attempt_is_a_recorded_result_without_the_secret(bench, 
 
 def test_a_bug_before_the_retry_does_not_hide_the_outage(bench, monkeypatch):
     allowances = iter([0])
-    monkeypatch.setattr(attempts, "_allowance", lambda *_: next(allowances))
+    monkeypatch.setattr(attempts.Attempts, "_allowance", lambda *_: next(allowances))
     assert outcome(bench.run("expect: Hello", 500, retries=1)) == "server_error"
 
 
