@@ -28,7 +28,7 @@ def hold(check: Check, last: Result | None, refusals: Refusals | None, backoff: 
     """The later of the two, which may have run out already. Refusals hold every check that would sign in."""
     wait, holds = timedelta(seconds=backoff), []
     # Where only some locations were turned away, only those stay away: see `plan_locations`.
-    if last and all(one.verdict == Verdict.BLOCKED for one in (last, *last.locations)):
+    if last and {last.verdict, *(one.verdict for one in last.locations)} == {Verdict.BLOCKED}:
         holds.append(Hold(_ended(last) + wait, f"the site turned the monitor away ({last.cause})"))
     if refusals and refusals.count >= _REFUSALS_ALLOWED and any(isinstance(s, Login) for s in check.flow.steps):
         holds.append(Hold(refusals.last_at + wait, f"the password was refused {refusals.count} times in a row"))
