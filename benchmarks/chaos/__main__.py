@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from benchmarks.chaos.audit import Reader, databases_sound, missing_from_history
 from benchmarks.chaos.cloud import Cloud
@@ -52,9 +52,11 @@ def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, 
         }
         return [what for what, was in told.items() if not was]
 
-    with suppress(TimeoutError):
+    lost = []
+    try:
         wait_until(lambda: not untold(), "notices", PATIENCE)
-    lost = untold()
+    except TimeoutError:  # only then: once it has been told, a killed browser's MONITOR ERROR may be the last word
+        lost = untold()
     faults.mend()
     return Counter(lost)
 

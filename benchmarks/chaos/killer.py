@@ -46,7 +46,9 @@ class Killer:
     def _victims(self, kind: str) -> list[psutil.Process]:
         """Only ever our own descendants."""
         if self.daemon.poll() is not None or self.watcher.poll() is not None:
-            raise RuntimeError("the daemon or the watcher ended by itself")
+            raise RuntimeError(
+                f"one ended by itself: the daemon with {self.daemon.poll()}, the watcher {self.watcher.poll()}"
+            )
         workers, family = self.daemon.children(), self.daemon.children(recursive=True)
         self.seen.update(family)
         worker = self._one_of(workers)

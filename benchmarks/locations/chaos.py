@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 from benchmarks.chaos.audit import Reader, missing_from_history
 from benchmarks.chaos.cloud import Cloud
@@ -71,9 +71,11 @@ def play(
         }
         return [what for what, was in told.items() if not was]
 
-    with suppress(TimeoutError):
+    try:
         wait_until(lambda: not untold(), "notices", PATIENCE)
-    return untold()
+    except TimeoutError:
+        return untold()
+    return []
 
 
 def set_up(rig: Rig, sites: dict[str, Server], temporal: TemporalServer) -> None:
