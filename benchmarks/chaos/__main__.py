@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 
-from benchmarks.chaos.audit import Reader, databases_sound, missing_from_history
+from benchmarks.chaos.audit import Reader, conclude, databases_sound, missing_from_history
 from benchmarks.chaos.cloud import Cloud
 from benchmarks.chaos.faults import Faults
 from benchmarks.chaos.killer import Killer
@@ -119,16 +119,8 @@ def main() -> int:
             "an exit code other than 0": not clean_exits,
         }
         verdicts = {verdict: rig.log("daemon").read_text().count(f'"verdict": "{verdict}"') for verdict in VERDICTS}
-    for what, detail in wrong.items():
-        if detail:
-            print(f"{what}: {detail}")
-    print("faults:", ", ".join(f"{kind} {count}" for kind, count in faults.counts.most_common()))
-    print("results:", ", ".join(f"{verdict} {count}" for verdict, count in verdicts.items()))
-    print(
-        f"{'FAIL' if any(wrong.values()) else 'PASS'}: {faults.counts.total()} faults, {len(limits)} outages, "
-        f"{len(reader.mail)} mails, {len(pager.titles)} pages"
-    )
-    return int(any(wrong.values()))
+    size = f"{faults.counts.total()} faults, {len(limits)} outages, {len(reader.mail)} mails, {len(pager.titles)} pages"
+    return conclude(wrong, {"faults": dict(faults.counts.most_common()), "results": verdicts}, size)
 
 
 if __name__ == "__main__":

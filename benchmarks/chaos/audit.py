@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 
 from benchmarks.chaos.cloud import Cloud
@@ -53,3 +54,14 @@ def databases_sound(home: Home) -> bool:
 def _sound(path: str) -> bool:
     with closing(sqlite3.connect(path)) as database:
         return bool(database.execute("PRAGMA integrity_check").fetchall() == [("ok",)])
+
+
+def conclude(wrong: Mapping[str, object], tallies: Mapping[str, Mapping[str, int]], size: str) -> int:
+    """Print what went wrong, the tallies and the last line. Returns the exit code."""
+    for what, detail in wrong.items():
+        if detail:
+            print(f"{what}: {detail}")
+    for title, counts in tallies.items():
+        print(f"{title}:", ", ".join(f"{kind} {count}" for kind, count in counts.items()))
+    print(f"{'FAIL' if any(wrong.values()) else 'PASS'}: {size}")
+    return int(any(wrong.values()))

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, closing
 
-from benchmarks.chaos.audit import Reader, missing_from_history
+from benchmarks.chaos.audit import Reader, conclude, missing_from_history
 from benchmarks.chaos.cloud import Cloud
 from benchmarks.rig import Rig, rigged, stop, wait_until
 from tests.support.bench import PASSWORD, USERNAME
@@ -131,15 +131,9 @@ def main() -> int:
                 "SELECT run_id FROM results WHERE profile = ? AND (verdict = 'unhealthy' OR cause = 'regional_failure')"
             )
             wrong["failures of a healthy site"] = history.execute(query, [STEADY]).fetchall()
-    for what, detail in wrong.items():
-        if detail:
-            print(f"{what}: {detail}")
-    print("kills:", ", ".join(f"{kind} {count}" for kind, count in fleet.kills.most_common()))
-    print("at the locations:", ", ".join(f"{cause} {count}" for cause, count in causes.most_common()))
-    print(
-        f"{'FAIL' if any(wrong.values()) else 'PASS'}: {fleet.kills.total()} kills, {len(begun)} attempts, {len(rounds)} outages, {len(reader.mail)} mails"
-    )
-    return int(any(wrong.values()))
+    size = f"{fleet.kills.total()} kills, {len(begun)} attempts, {len(rounds)} outages, {len(reader.mail)} mails"
+    tallies = {"kills": dict(fleet.kills.most_common()), "at the locations": dict(causes.most_common())}
+    return conclude(wrong, tallies, size)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from monitor.config.schedule import Schedule, parse_cron, parse_schedule, parse_
 from monitor.config.schema import ConfigModel
 from monitor.config.values import Count, Duration, Heal, Many, Name, Pilot, Retries, Text, from_text, not_empty
 from monitor.domain.result import check_name
-from monitor.domain.steps import Step, names_used
+from monitor.domain.steps import Step, Upload, names_used
 
 MAX_COMBINATIONS = 1000
 
@@ -142,6 +142,11 @@ class Flow(ConfigModel):
     @property
     def remote_locations(self) -> list[str]:
         return [name for name in self.locations if name != LOCAL]
+
+    @property
+    def upload_paths(self) -> list[str]:
+        """As they are written, so with any placeholders."""
+        return [path for step in (*self.steps, *self.cleanup) if isinstance(step, Upload) for _, path in step.fields]
 
     @property
     def needs_browser(self) -> bool:

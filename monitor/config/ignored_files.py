@@ -14,7 +14,6 @@ from monitor.config.errors import Problem
 from monitor.config.files import find_files, is_yaml
 from monitor.config.project import Project
 from monitor.domain.placeholders import expand
-from monitor.domain.steps import Upload
 
 _MOST_FILES = 10_000  # of one folder, with those below it
 _BYTES_READ = 65_536
@@ -103,9 +102,7 @@ def _uploads(project: Project) -> set[str]:
     written = {
         expand(path, project.profiles[profile].vars | values)
         for flow in project.flows.values()
-        for step in (*flow.steps, *flow.cleanup)
-        if isinstance(step, Upload)
-        for _, path in step.fields
+        for path in flow.upload_paths
         for profile in flow.profile
         for values in flow.combinations()
     }

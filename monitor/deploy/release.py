@@ -16,7 +16,6 @@ from monitor.config.references import resolve
 from monitor.deploy.references import references_in, yaml_files
 from monitor.domain.access import as_pem
 from monitor.domain.placeholders import expand, names_in
-from monitor.domain.steps import Upload
 
 # In a checkout these are links to the repository's own files. A wheel holds copies.
 _ASSETS = Path(__file__).with_name("assets")
@@ -102,12 +101,11 @@ def _uploads(project: Project) -> dict[str, Path]:
 def _upload_paths(project: Project) -> Iterator[tuple[str, str]]:
     """Each with the file of its flow."""
     for check in project.checks():
-        for step in (*check.flow.steps, *check.flow.cleanup):
-            if isinstance(step, Upload):
-                others = type(check.profile).model_fields.keys() - {"url", "vars"}
-                values = resolve(check.profile, project.root, leave=others).vars | check.vars
-                file = project.flow_files[check.flow.name].source.file
-                yield from ((file, expand(path, values)) for _, path in step.fields)
+        if paths := check.flow.upload_paths:
+            others = type(check.profile).model_fields.keys() - {"url", "vars"}
+            values = resolve(check.profile, project.root, leave=others).vars | check.vars
+            file = project.flow_files[check.flow.name].source.file
+            yield from ((file, expand(path, values)) for path in paths)
 
 
 def _tar(files: dict[str, bytes]) -> bytes:

@@ -73,8 +73,13 @@ class StepResult(BaseModel):
     origin: str | None = None  # that could not be reached
 
     @property
+    def failed(self) -> bool:
+        """A step that was skipped has not."""
+        return self.cause is not None and not self.verdict.ok
+
+    @property
     def failed_cleanup(self) -> bool:
-        return self.cleanup and self.cause is not None and not self.verdict.ok
+        return self.cleanup and self.failed
 
 
 class OtherAttempt(BaseModel):

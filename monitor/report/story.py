@@ -192,7 +192,7 @@ def _read_attempt(
         run_records(home, run_id, f"{folder}/{name}.jsonl") for name in ("trace", "requests", "console")
     )
     frames = _frames(home, run_id, steps, trace)
-    failure = next((frame for frame in frames if frame.step.cause and not frame.step.verdict.ok), None)
+    failure = next((frame for frame in frames if frame.step.failed), None)
     blamed = " ".join(f"{one.get('description')}" for one in trace if one.get("event") == "result")
     ended_ms = max((one.get("ms", 0) for one in trace), default=0)
     return AttemptReport(

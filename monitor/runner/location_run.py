@@ -36,9 +36,7 @@ class LocationRun:
 
     def result(self, *, decides: bool) -> LocationResult:
         outcome = self.outcome
-        failure = (
-            None if decides else next((step for step in outcome.steps if step.cause and not step.verdict.ok), None)
-        )
+        failure = None if decides else next((step for step in outcome.steps if step.failed), None)
         if failure:
             screenshot = failure.screenshot and f"{location_folder(self.name)}/{failure.screenshot}"
             failure = failure.model_copy(update={"screenshot": screenshot, "found_screenshot": None, "found_box": None})

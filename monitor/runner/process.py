@@ -90,7 +90,7 @@ def cut_short(job: Job, finding: Finding, reported: Sequence[StepResult] = (), r
     skipped = [StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in flow.steps]
     skipped += [StepResult(name=step.name, verdict=Verdict.SKIPPED, cleanup=True) for step in flow.cleanup]
     steps += skipped[len(steps) :]
-    failed = next((step for step in steps if step.cause and not step.verdict.ok), None)
+    failed = next((step for step in steps if step.failed), None)
     if failed and failed.cause:  # an outage that was already seen still stands
         finding = Finding(failed.cause, failed.description or "", failed.expected, failed.seen)
     return Outcome(steps=steps, finding=finding, failed_step=failed.name if failed else None)

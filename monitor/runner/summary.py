@@ -7,7 +7,7 @@ from itertools import dropwhile
 from monitor.config.settings import Price
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import ModelUsage, OtherAttempt, StepResult
-from monitor.domain.text import seconds
+from monitor.domain.text import listed, seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.store.scripts import Heal
 
@@ -71,7 +71,7 @@ def describe(outcome: Outcome, finding: Finding | None) -> str:
     if finding:
         return finding.description + healed
     count = len(outcome.steps)
-    passed = f"All {count} steps passed" if count > 2 else " and ".join(step.name for step in outcome.steps) + " passed"
+    passed = f"All {count} steps passed" if count > 2 else f"{listed([step.name for step in outcome.steps])} passed"
     times = [one.complete_ms for step in outcome.steps for one in step.rounds if one.complete_ms is not None]
     which = "slowest reply" if len(times) > 1 else "reply"
     replies = f"; the {which} took {seconds(max(times) / 1000)}" if times else ""

@@ -67,7 +67,7 @@ class TemporalClient:
                 raise _silent(f"No worker answers at {location}. {fix}") from None
             except SERVER_ERRORS as error:
                 raise _silent(temporal.trouble(self._settings, error)) from None
-        raise mismatch_at(location, mismatch)
+        raise StepFailed(mismatch.finding_at(location))
 
     async def why_absent(self, location: str) -> Finding | None:
         """Raises nothing. A location that is making attempts need not be asked."""
@@ -102,7 +102,7 @@ class TemporalClient:
         try:
             reply = self._seal.open(await self._result(handle, location), order)
         except Mismatch as error:
-            raise mismatch_at(location, error) from None
+            raise StepFailed(error.finding_at(location)) from None
         except (ActivityFailureError, *SERVER_ERRORS) as error:
             self._presence.pop(location, None)
             raise self._no_result(location, error) from None
@@ -154,10 +154,6 @@ class TemporalClient:
             "its worker died, or lost touch with Temporal" if is_the_worker else temporal.trouble(self._settings, error)
         )
         return StepFailed(Finding(Cause.WORKER_LOST, f"The attempt at {location} gave no result: {why}."))
-
-
-def mismatch_at(location: str, error: Mismatch) -> StepFailed:
-    return StepFailed(Finding(Cause.WORKER_MISMATCH, f"The worker at {location} and this machine have {error}."))
 
 
 def _silent(why: str) -> StepFailed:

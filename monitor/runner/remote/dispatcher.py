@@ -10,12 +10,12 @@ from typing import TypeVar
 
 from monitor.config.locations import Temporal
 from monitor.domain.attempt import Outcome
-from monitor.domain.verdict import Finding
+from monitor.domain.verdict import Finding, StepFailed
 from monitor.runner.errors import Stopped
 from monitor.runner.job import Job
 from monitor.runner.process import longest_attempt
 from monitor.runner.remote import temporal, wire
-from monitor.runner.remote.client import TemporalClient, mismatch_at
+from monitor.runner.remote.client import TemporalClient
 from monitor.runner.remote.sealing import Mismatch
 from monitor.runner.remote.temporal import Greeting
 
@@ -60,7 +60,7 @@ class Dispatcher:
         try:
             return wire.unpack_outcome(reply, job)
         except Mismatch as error:
-            raise mismatch_at(job.location, error) from None
+            raise StepFailed(error.finding_at(job.location)) from None
 
     def _call(self, settings: Temporal, ask: Callable[[TemporalClient], Awaitable[T]]) -> T:
         async def connected() -> T:

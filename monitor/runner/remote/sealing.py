@@ -7,6 +7,8 @@ import os
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from monitor.domain.verdict import Cause, Finding
+
 # Raise it when a message's meaning changes, or a default in one. A new field needs no new format: see `wire`.
 FORMAT = 1
 _HEADER = f"synthmon {FORMAT}\n".encode()  # then a salt, and the message under AES-GCM
@@ -16,6 +18,9 @@ _NONCE = bytes(12)
 
 class Mismatch(Exception):
     """The other side has another key or version. It says which, as the end of a sentence."""
+
+    def finding_at(self, location: str) -> Finding:
+        return Finding(Cause.WORKER_MISMATCH, f"The worker at {location} and this machine have {self}.")
 
 
 class Seal:

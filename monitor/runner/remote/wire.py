@@ -27,7 +27,7 @@ from monitor.domain.result import Outline
 from monitor.domain.script import Fingerprint, Scripts
 from monitor.domain.session import Session
 from monitor.domain.site import Site
-from monitor.domain.steps import Step, Upload, verb_of
+from monitor.domain.steps import Step, verb_of
 from monitor.domain.text import quoted
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.runner.job import Job
@@ -52,7 +52,7 @@ def _written(step: Step) -> list[Any]:
 
 
 def _read(written: Any) -> Step:
-    return written if isinstance(written, Step) else _adapter(written[0]).validate_python(written[1])
+    return _adapter(written[0]).validate_python(written[1])
 
 
 _Step = Annotated[Any, PlainSerializer(_written), PlainValidator(_read)]
@@ -149,9 +149,8 @@ def pack_outcome(outcome: Outcome, evidence: Path | None = None) -> bytes:
         outcome=replace(outcome, control_pictures={}),
         control_pictures=[(control, picture.box) for control, picture in outcome.control_pictures.items()],
     )
-    if (
-        len(_archive(reply, {})) > MAX_BYTES // 2
-    ):  # only a site's own storage gets so large, and the next attempt can sign in
+    # Only a site's own storage gets so large, and the next attempt can sign in.
+    if outcome.session and len(_archive(reply, {})) > MAX_BYTES // 2:
         reply.outcome.session = None
     files = {f"evidence/{path.name}": path.read_bytes() for path in _most_useful_first(outcome, evidence)}
     files |= {f"controls/{number}.png": one.png for number, one in enumerate(outcome.control_pictures.values())}
@@ -190,8 +189,7 @@ def unpack_outcome(message: bytes, job: Job) -> Outcome:
 
 
 def _uploads(job: Job) -> Iterator[tuple[str, bytes]]:
-    steps, room = (*job.check.flow.steps, *job.check.flow.cleanup), MAX_UPLOAD_BYTES
-    written = (path for step in steps if isinstance(step, Upload) for _, path in step.fields)
+    written, room = job.check.flow.upload_paths, MAX_UPLOAD_BYTES
     for path in sorted({os.path.normpath(expand(path, job.site.vars | job.check.vars)) for path in written}):
         if not _stays_inside(path):
             why = f"The file {quoted(path)} cannot be sent to another location. Put it in the project's folder."

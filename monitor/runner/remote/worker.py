@@ -129,7 +129,7 @@ class LocationWorker:
                 return wire.pack_outcome(self._make(job), wire.evidence_of(job))
         except Mismatch as error:
             log.error("an attempt was refused: this worker and the coordinator have %s", error)
-            finding = Finding(Cause.WORKER_MISMATCH, f"The worker at {self._location} and this machine have {error}.")
+            finding = error.finding_at(self._location)
         except Exception as error:  # its text may hold a secret
             what = f"{type(error).__name__}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
             log.error("an attempt failed inside synthmon (%s)", what)
