@@ -7,12 +7,14 @@ from functools import lru_cache
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
 _LETTER = rf"[^\W{UNSPACED}]"
+_TRADE_MARKS = str.maketrans("", "", "™℠®")  # no part of a name, though NFKC would spell two of them onto its end
 _LOOK_ALIKES = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\u200c\u200d\u2060\ufeff\u00ad")
 
 
 def tidy(text: str) -> str:
     """One line, in one letter case, with typographic variants made plain."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_LOOK_ALIKES).casefold().split())
+    plain = unicodedata.normalize("NFKC", text.translate(_TRADE_MARKS))
+    return " ".join(plain.translate(_LOOK_ALIKES).casefold().split())
 
 
 @lru_cache(maxsize=8192)

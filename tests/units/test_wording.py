@@ -10,6 +10,8 @@ from monitor.pilots.repair import contradicts
     [
         ("It’s  PAID.", "it's paid", True),
         ("Unpaid", "Paid", False),
+        ("Welcome to Acme™ Cloud", "Acme Cloud", True),
+        ("Welcome to Acme", "Acme®", True),
         ("12.50", "12", False),
         ("1,767", "767", False),
         ("so 767.", "767", True),
