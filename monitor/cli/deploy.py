@@ -67,9 +67,11 @@ def command(
             if delete:
                 _delete(root, name, dry_run=dry_run, ask=not yes)
                 return
-            loaded = None if for_worker else open_project(project)
-            shipment = _warned(pack(loaded)) if loaded else for_worker
-            assert shipment
+            if for_worker:
+                loaded, shipment = None, for_worker
+            else:
+                loaded = open_project(project)
+                shipment = _warned(pack(loaded))
             if bundle:
                 _write_bundle(shipment, loaded, name, bundle)
             else:

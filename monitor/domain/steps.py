@@ -176,7 +176,7 @@ class Download(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class Do(Step):
-    """Plain language, which a model works out once. An `expect`, `judge` or `chat` must come after it."""
+    """Plain language, which a model works out once. A step that checks, such as `expect`, must come after it."""
 
     instruction: str
 
