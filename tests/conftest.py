@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -15,6 +16,14 @@ for name in [
 os.environ |= {"SE_OFFLINE": "true", "AWS_EC2_METADATA_DISABLED": "true"}
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # as the command does: the libraries' many objects are slow to go through
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (mark := item.get_closest_marker("slow_except")) and item.callspec.id not in mark.args:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -63,6 +63,7 @@ def by_link(bench, post, button="Send magic link", send=None):
 
 
 @pytest.mark.parametrize("button", ["Send magic link", "Email me a sign-in link", "Continue"])
+@pytest.mark.slow_except("Send magic link")
 def test_it_follows_an_emailed_link_and_keeps_it_secret(bench, post, button):
     site = by_link(bench, post, button)
     results = [bench.run("login") for _ in range(2)]
@@ -113,6 +114,7 @@ def test_no_mail_is_the_sites_failure_and_so_is_a_dead_link(bench, site, post):
 
 
 @pytest.mark.parametrize("form", [LOGIN_FORM, ASK.format("Send code")], ids=["after a password", "alone"])
+@pytest.mark.slow_except("alone")
 def test_it_types_an_emailed_code_and_keeps_it_secret(bench, site, post, form):
     if form != LOGIN_FORM:
         del bench.profile["password"]
@@ -149,6 +151,7 @@ def test_a_warning_mail_after_a_password_is_left_alone(bench, site, post):
         ({"port": "closed"}, "could not be reached"),
     ],
 )
+@pytest.mark.slow_except("change2-mismatch")
 def test_a_mailbox_that_refuses_is_never_blamed_on_the_site(bench, site, post, elsewhere, change, says):
     by_link(bench, post)
     elsewhere.stop()

@@ -97,6 +97,7 @@ def test_a_session_that_has_lapsed_is_no_alarm_and_no_pass_without_a_sign_in(ben
     assert outcome(bench.run("login")) == "healthy" and shop.sign_ins == 2
 
 
+@pytest.mark.slow
 def test_a_session_that_lapses_in_mid_flow_gets_a_free_attempt(bench, shop, site):
     bench.run("login")
     site.routes["/save"] = lambda request: (shop.sessions.discard(shop.issued[0]), shop.save(request))

@@ -125,6 +125,7 @@ def test_code_decides_what_a_model_may_plan_and_where_a_result_came_from(author,
     assert "nobody asked for the step" in model.requests[1]["messages"][-1]["content"]
 
 
+@pytest.mark.slow
 def test_a_models_steps_and_results_stay_structure_and_are_held_to_the_same_rules(author, site, model):
     def scenario(title, steps, check, requirement=0):
         return {"title": title, "steps": steps, "expected": [{"check": check, "requirement": requirement}]}

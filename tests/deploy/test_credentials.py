@@ -60,6 +60,7 @@ def test_an_mfa_profile_is_asked_for_one_code(config, tmp_path, command):
     assert done.stderr.count("Enter MFA code") == 1
 
 
+@pytest.mark.slow
 def test_credentials_from_aws_login_deploy(config, tmp_path):
     config.write_text(f"[default]\nlogin_session = {USER}\n")
     assert "run `aws login` again" in synthmon(tmp_path, *DEPLOY).output

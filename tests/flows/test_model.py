@@ -21,6 +21,7 @@ def invoices(name="Latest", effect="say('Amount due')", extra=""):
 
 
 @pytest.mark.parametrize("responses_api", [False, True], ids=["chat completions", "responses"])
+@pytest.mark.slow_except("responses")
 def test_the_model_alone_signs_in_and_chats(bench, site, model, responses_api):
     model.thinks, bench.settings["model"]["responses_api"] = True, responses_api
     with_login(site, inside=chat(extra=f"<p>{USERNAME}</p>"))
@@ -95,6 +96,7 @@ def test_an_outage_costs_no_model_call(bench, model):
     ],
     ids=["lies", "chats", "garbles", "sends a list", "loops", "is out of quota", "is down", "is silent"],
 )
+@pytest.mark.slow_except("lies", "loops", "is out of quota")
 def test_it_is_inconclusive_when_the_model(bench, model, answer):
     model.answers = [answer]
     bench.settings["model"]["timeout"] = "2s"
@@ -168,6 +170,7 @@ def test_judge(bench, model, answer, expected):
     assert outcome(bench.run("judge: It lists invoices", invoices())) == expected
 
 
+@pytest.mark.slow
 def test_improvised_messages_come_from_the_model(bench, site, model):
     model.answers = [{"content": "What can you do? {{ password }}"}, OK]
     assert outcome(bench.run("chat: {messages: improvise, rounds: 1}", chat())) == "healthy"

@@ -118,11 +118,13 @@ def test_a_site_that_is_down_is_unreachable(bench, site):
 
 
 @pytest.mark.parametrize("fault", ["frozen", "silent"])
+@pytest.mark.slow_except("frozen")
 def test_a_stuck_site_is_a_timeout(bench, site, fault):
     stuck = page("Hi", "setTimeout(() => { while (true); })") if fault == "frozen" else lambda _: site.closing.wait(30)
     assert outcome(bench.run("expect: Hello", stuck)) == "timeout"
 
 
+@pytest.mark.slow
 def test_the_flow_timeout_bounds_its_steps(bench):
     assert outcome(bench.run("expect: Hello", page("Hi"), timeout="2s", step_timeout="50s")) == "timeout"
 

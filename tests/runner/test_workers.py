@@ -43,6 +43,7 @@ def test_nothing_is_carried_from_one_run_to_the_next(bench):
     assert (second.steps[0].verdict, b"second run" in evidence, b"first run" in evidence) == ("healthy", True, False)
 
 
+@pytest.mark.slow
 def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
     bench.run("expect: Hello", page("Hello"))
     [worker] = psutil.Process(bench.pool._idle[0]._child._process.pid).children()
