@@ -38,7 +38,6 @@ _BROKEN_REPLY_WORDS, _NOTE_WORDS = 3, 4  # at least
 class Answer:
     """One voice's reply: one bubble, or one pane."""
 
-    container: int
     blocks: list[Block] = field(default_factory=list)
 
     @property
@@ -231,7 +230,7 @@ def into_answers(blocks: Sequence[Block], page: Page) -> list[Answer]:
     answers: dict[int, Answer] = {}
     for block in blocks:
         outermost = next(node for node in block.path if node in containers)
-        answers.setdefault(outermost, Answer(outermost)).blocks.append(block)
+        answers.setdefault(outermost, Answer()).blocks.append(block)
     return list(answers.values())
 
 

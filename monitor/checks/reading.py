@@ -113,7 +113,7 @@ class Reading:
 
     def voices(self) -> list[Answer]:
         """One for each reply that was asked for. A single reply may come in several bubbles."""
-        whole = Answer(0, [block for answer in self.answers for block in answer.blocks])
+        whole = Answer([block for answer in self.answers for block in answer.blocks])
         return self.answers if self._question.count > 1 else [whole]
 
     def missing_voices(self) -> Finding | None:

@@ -9,7 +9,6 @@ from functools import cached_property
 from math import hypot
 from typing import NamedTuple
 
-TEXT_ROLES = frozenset({"textbox", "searchbox"})
 TICK_ROLES = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"})
 PRESS_ROLES = frozenset({"button", "link", "clickable", "tab", "menuitem", "option", "treeitem"})
 _SETTLED_AFTER = 0.15  # seconds without a change
