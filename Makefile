@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-all test-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
+.PHONY: install demo test test-all test-tools system-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -15,9 +15,13 @@ test: CHOSEN := -m "not slow"
 test test-all: test-tools
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(CHOSEN) $(ARGS)
 
-test-tools: .venv/.dev browser
-	@sh scripts/test-tools.sh tesseract dovecot Xvfb $(MORE_TOOLS)
+test-tools: .venv/.dev system-tools browser
 	@sh scripts/temporal.sh $(TEMPORAL)
+
+# What the tests need that can be installed without .venv.
+system-tools:
+	@sh scripts/browser.sh --skip-driver
+	@sh scripts/test-tools.sh tesseract dovecot Xvfb $(MORE_TOOLS)
 
 # Three workers on a Temporal server of its own: a regional failure, then a real outage.
 locations: .venv/.dev browser

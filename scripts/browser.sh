@@ -74,6 +74,7 @@ print(SeleniumManager().binary_paths(options)["driver_path"])' "$browser") ||
 [ -n "$(find_browser)" ] || install_browser
 browser=$(find_browser)
 [ -n "$browser" ] || fail "A browser was installed, but it does not start. Run it with --version to see why."
+[ "${1:-}" != --skip-driver ] || exit 0 # fetching one takes the Selenium in .venv
 has_driver || install_driver
 
 # A run takes the first chromium on PATH, which beside Google's package may be the snap.
