@@ -89,6 +89,16 @@ def test_losing_the_incidents_is_told_and_costs_no_recovery(watched, loss, resta
     assert len(list(watched.home.path.glob("alerts.db.damaged-*"))) == (loss != "emptied")
 
 
+def test_a_recovery_that_was_still_owed_outlives_the_loss_however_many_passes_followed(watched, webhook):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
+    watched.notices(failed(0), watcher=watched.watcher())
+    webhook.routes = {"/hook/s3cret-token": 503}
+    watched.notices(passed(5), passed(10), passed(15), watcher=watched.watcher())
+    LOSSES["emptied"](alerts_db.path_in(watched.home))
+    assert watched.subjects() == [CANNOT_RECORD, "RECOVERED chat/acme: was server_error"]
+    assert (watched.subjects(passed(20)), open_incidents(watched.home)) == ([], [])
+
+
 @pytest.mark.parametrize("loss", [LOSSES["emptied"], lambda path: path.unlink()])
 def test_losing_the_history_too_is_not_passed_off_as_restored(watched, loss):
     watched.notices(failed(0))
