@@ -63,6 +63,7 @@ class CheckState(BaseModel, frozen=True):
     scheduled_at: datetime | None = None  # when the watcher first saw that schedule
     backoff_until: datetime | None = None
     routed_on: date | None = None  # the last day on which it had a destination
+    settings_routed_on: date | None = None  # the last day on which the settings named one, unless it was taken out
     cut_off: int = 0  # runs in a row that the monitor's own network kept from the site
     unanswered: bool = False  # none of its locations answered its last run
     recent: str = ""  # its last few results, oldest first: x for a failure and . for a pass

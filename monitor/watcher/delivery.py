@@ -204,7 +204,7 @@ class Delivery:
             heard = any(destination.key in event.delivered for destination in route.destinations)
             if waiting and heard and self._now - event.at > _GIVE_UP_AFTER:  # or its evidence would be kept for ever
                 log.error("gave up on %s for a notice that others got", ", ".join(place.name for place in waiting))
-            elif waiting or route.in_doubt:
+            elif waiting or route.in_doubt or route.incomplete:
                 continue
             del self._ledger.events[event.id]
 

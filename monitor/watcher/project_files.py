@@ -13,6 +13,7 @@ from monitor.config.flow import Flow
 from monitor.config.last_good import LastGood
 from monitor.config.profile import Profile
 from monitor.config.references import alerts_for, resolve_key
+from monitor.config.resolver import written_keys
 from monitor.config.schema import M
 from monitor.config.settings import Settings
 from monitor.domain.site import origin_of
@@ -35,6 +36,8 @@ class ProjectFiles:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files = LastGood(root)
+        self.settings: Settings = self._files.settings
+        self.settings_were_emptied = False  # of their destinations, so `settings` is the version before
         self.problems: list[Problem] = []
         self.checks: dict[str, CheckRef] = {}  # those that are enabled
         self.locations: set[str] = set()  # of those
@@ -48,8 +51,10 @@ class ProjectFiles:
         self._take_up()
 
     @property
-    def settings(self) -> Settings:
-        return self._files.settings
+    def settings_are_unknown(self) -> bool:
+        """Whether they have been empty or broken from the start, and may yet turn out to name a destination."""
+        say_nothing = not written_keys(self.settings) or not self._files.settings_were_good
+        return say_nothing and not self.settings.alerts.has_destination
 
     def refresh(self) -> bool:
         """Whether anything had changed."""
@@ -147,6 +152,9 @@ class ProjectFiles:
 
     def _take_up(self) -> None:
         files = self._files
+        self.settings_were_emptied = self.settings.alerts.has_destination and not written_keys(files.settings)
+        if not self.settings_were_emptied:
+            self.settings = files.settings
         self.profiles |= {name: profile for name, profile in files.profiles.items() if profile}
         self.flows |= {name: file.flow for name, file in files.flow_files.items() if file.flow and not file.problems}
         self._present = {name: flow for name, flow in self.flows.items() if name in files.flow_files}

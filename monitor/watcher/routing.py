@@ -16,6 +16,7 @@ class Route:
     bucket: Bucket | None = None
     in_doubt: bool = False  # the only real destination may be in a file that cannot be read
     by_default: bool = False  # it is only printed, and nothing says that it should be
+    incomplete: bool = False  # the settings named destinations too, and cannot say which now
 
 
 def route(files: ProjectFiles, named: CheckRef | None) -> Route:

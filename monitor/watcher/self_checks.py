@@ -70,6 +70,16 @@ def destinations(checks: Sequence[str]) -> Iterator[Fault]:
         )
 
 
+def emptied_settings() -> Fault:
+    return Fault(
+        key="destinations",
+        cause="destination_lost",
+        description="synthmon.yaml named destinations, and is now empty or gone. Its last version is used until a "
+        "restart. To do without those destinations, write `alerts: {apprise: []}`.",
+        over="The project's files say where notices go again.",
+    )
+
+
 def budget(day: date, spent: int, allowed: int) -> Iterator[Fault]:
     if spent >= allowed:
         description = (

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -24,6 +23,7 @@ from monitor.watcher import (
     faults,
     heartbeat,
     holds,
+    past_routes,
     rebuild,
     routing,
     self_checks,
@@ -45,7 +45,6 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_PASSES = 2
 _START_UP = timedelta(minutes=1)  # for a daemon that starts with us to get its first runs in
 _AT_A_TIME = 500  # outbox entries, so that a backlog of any size fits in memory
-_DOUBT = timedelta(days=1)  # after the last day with a destination, for which printing a notice does not settle it
 _MANY_CHECKS, _IDLE_REFRESH = 200, timedelta(seconds=10)
 _WRITING = "writing to the state folder"
 _LOADING, _SAVING, _LOOKING, _CLEARING = (
@@ -155,8 +154,7 @@ class Watcher:
         judge, today = not patient or abs(tracker.now - self._started) >= _START_UP, tracker.now.date()
         for check_state in self._at_rest.others(check_states, known.backoffs if known else {}, tracker.now):
             check, named = check_state.check, CheckRef(check_state.flow, check_state.profile)
-            if check_state.routed_on != today and self._files.alerts(named).has_destination:
-                check_state = check_state.model_copy(update={"routed_on": today})
+            check_state = past_routes.note(check_state, self._files, today)
             policy = self._files.policy(check, named)
             if check_state.account != (account := policy.account if policy.signs_in else None):
                 check_state = check_state.model_copy(update={"account": account})
@@ -179,14 +177,8 @@ class Watcher:
         return delivery
 
     def _doubting(self, route: Route, event: Event) -> Route:
-        """A watcher that has just started knows only that there was a destination, not which."""
-        if not route.by_default:
-            return route
         about = [event.about] if isinstance(event.about, CheckState) else self._ledger.now.check_states.values()
-        had_one = any(one.routed_on and self._clock().date() - one.routed_on <= _DOUBT for one in about)
-        if had_one and not event.delivered & {one.key for one in route.destinations}:
-            log.error("the destinations have gone from the project's files, so a notice is printed and stays owed")
-        return replace(route, in_doubt=route.in_doubt or had_one)
+        return past_routes.doubting(route, event, about, self._files, self._clock().date())
 
     def _look_at_self(self, delivery: Delivery, patient: bool) -> bool:
         """Whether there is anything new to say."""
@@ -202,7 +194,9 @@ class Watcher:
             yield from self_checks.records(self._record_errors())
         yield from self_checks.budget(self._clock().date(), self._tokens_spent, self._files.tokens_per_day)
         yield from self_checks.project(self._files.problems)
-        if lost := self._files.lost_destinations:
+        if self._files.settings_were_emptied:
+            yield self_checks.emptied_settings()
+        elif lost := self._files.lost_destinations:
             yield from self_checks.destinations([check for check, named in self._files.checks.items() if named in lost])
         yield from cut_off.lasting(self._ledger.now)
         yield from silent_locations.lasting(self._ledger.now, self._files.locations)

@@ -140,3 +140,50 @@ def test_having_no_destination_can_be_meant(watched, webhook, capsys):
     watched.write("synthmon.yaml", "alerts: {apprise: []}")
     watched.commit(failed())
     assert (watcher.drain(), webhook.hits, "DOWN chat/acme" in capsys.readouterr().out) == (0, [], True)
+
+
+@pytest.mark.parametrize("meanwhile", ["", "# to do\n", None])
+def test_emptied_settings_lose_no_page_though_the_environment_names_a_topic(watched, mailbox, webhook, meanwhile):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
+    watcher = watched.watcher()
+    watcher.drain(patient=True)
+    (watched.root / "synthmon.yaml").unlink() if meanwhile is None else watched.write("synthmon.yaml", meanwhile)
+    watched.notices(failed(), watcher=watcher, patient=True)
+    assert (len(mailbox.new_mail()), ["DOWN chat/acme" in hit.body for hit in webhook.hits]) == (1, [True])
+    watched.wait(minutes=2)
+    watcher.drain(patient=True)
+    assert "destination_lost" in webhook.hits[-1].body
+
+
+@pytest.mark.parametrize("meanwhile", ["", "alerts: ["])
+def test_after_a_restart_such_a_page_stays_owed_and_the_mail_goes_once(watched, mailbox, webhook, meanwhile):
+    settings = f"alerts: {{apprise: '{webhook.channel}'}}"
+    watched.write("synthmon.yaml", settings)
+    watched.watcher().drain()
+    watched.write("synthmon.yaml", meanwhile)
+    watched.commit(failed())
+    assert watched.watcher().drain() and len(about_checks(mailbox)) == 1
+    watched.write("synthmon.yaml", settings)
+    assert (watched.watcher().drain(), about_checks(mailbox)) == (0, [])
+    assert sum("DOWN chat/acme" in hit.body for hit in webhook.hits) == 1
+
+
+def test_such_a_page_is_not_owed_for_ever(watched, mailbox, webhook):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}', remind_every: 7d}}")
+    watched.watcher().drain()
+    watched.write("synthmon.yaml", "")
+    watched.commit(failed())
+    assert watched.watcher().drain() == 1
+    watched.wait(days=2)
+    assert watched.watcher().drain() == 0
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_one_of_two_destinations_can_be_dropped_on_purpose(watched, mailbox, webhook, restarted):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
+    watcher = watched.watcher()
+    watcher.drain()
+    watched.write("synthmon.yaml", "workers: 2")
+    watched.commit(failed())
+    assert (watched.watcher() if restarted else watcher).drain() == 0
+    assert (len(mailbox.new_mail()), webhook.hits) == (1, [])
