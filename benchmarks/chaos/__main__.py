@@ -57,6 +57,7 @@ def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, 
         wait_until(lambda: not untold(), "notices", PATIENCE)
     except TimeoutError:  # only then: once it has been told, a killed browser's MONITOR ERROR may be the last word
         lost = untold()
+        print(f"\nWith {down} down and {up} up: {', '.join(lost)}. The faults:", *faults.of_this_round, sep="\n")
     faults.mend()
     return Counter(lost)
 
@@ -103,7 +104,10 @@ def main() -> int:
         wait_until(lambda: (rig.home.path / "alerts.db").exists(), "the watcher's first pass")
         faults, limits = Faults(rig, killer, cloud, pager, disk, chance), range(0, options.faults, FAULTS_A_ROUND)
         for number, done in enumerate(limits):
-            lost += play(number, sites, faults, reader, pager, min(done + FAULTS_A_ROUND, options.faults))
+            logged = rig.log("watch").stat().st_size
+            if missed := play(number, sites, faults, reader, pager, min(done + FAULTS_A_ROUND, options.faults)):
+                print("The watcher's log:", rig.log("watch").read_bytes()[logged:].decode(), sep="\n", flush=True)
+            lost += missed
             print(f"{faults.counts.total()} faults {dict(lost) or ''}", end="\r", file=sys.stderr)
         clean_exits = calm_down(rig, killer, sites)
         reader.catch_up()

@@ -26,6 +26,7 @@ class Faults:
         self._history_damaged = self._history_is_new = False
         self.history_since = 0.0  # when it was last started afresh
         self.counts = Counter[str]()
+        self.of_this_round: list[str] = []
         self._kinds: dict[str, tuple[float, Strike]] = {
             **{f"kill {kind}": (weight, partial(killer.kill, kind)) for kind, weight in KILLS.items()},
             **{f"pause {kind}": (weight, partial(killer.pause, kind)) for kind, weight in PAUSES.items()},
@@ -52,6 +53,7 @@ class Faults:
         with suppress(OSError):  # a file cannot be damaged on a disk that is read-only
             if self._kinds[kind][1]() is not False:
                 self.counts[kind] += 1
+                self.of_this_round.append(f"{time.strftime('%T', time.gmtime())} {kind}")
 
     def relent(self) -> None:
         """End those with which no notice can be sent."""
@@ -62,6 +64,7 @@ class Faults:
 
     def mend(self) -> None:
         """As the manual tells a person to."""
+        self.of_this_round.clear()
         self._pager.mend()
         if self._disk:
             self._disk.mend()
