@@ -61,23 +61,22 @@ def destinations(checks: Sequence[str]) -> Iterator[Fault]:
     """`checks` had a destination, and the files now give them none."""
     if checks:
         more = f" and {len(checks) - 1} more" if len(checks) > 1 else ""
-        yield Fault(
-            key="destinations",
-            cause="destination_lost",
-            description=f"The project's files no longer name a destination for {checks[0]}{more}. The last ones are "
-            "used until a restart. If notices should only be printed, write `alerts: {apprise: []}`.",
-            over="The project's files say where notices go again.",
+        yield _destination_lost(
+            f"The project's files no longer name a destination for {checks[0]}{more}. The last ones are "
+            "used until a restart. If notices should only be printed, write `alerts: {apprise: []}`."
         )
 
 
 def emptied_settings() -> Fault:
-    return Fault(
-        key="destinations",
-        cause="destination_lost",
-        description="synthmon.yaml named destinations, and is now empty or gone. Its last version is used until a "
-        "restart. To do without those destinations, write `alerts: {apprise: []}`.",
-        over="The project's files say where notices go again.",
+    return _destination_lost(
+        "synthmon.yaml named destinations, and is now empty or gone. Its last version is used until a "
+        "restart. To do without those destinations, write `alerts: {apprise: []}`."
     )
+
+
+def _destination_lost(description: str) -> Fault:
+    over = "The project's files say where notices go again."
+    return Fault(key="destinations", cause="destination_lost", description=description, over=over)
 
 
 def budget(day: date, spent: int, allowed: int) -> Iterator[Fault]:
