@@ -17,7 +17,7 @@ from monitor.checks.conversation import (
 )
 from monitor.checks.expect import Reveal, is_positive, unmet
 from monitor.domain.page import Block
-from monitor.domain.script import ReplyShape
+from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.steps import Expectation
 from monitor.domain.text import UNSPACED, excerpt, has_text, quoted
 from monitor.domain.verdict import Cause, Finding

@@ -87,6 +87,9 @@ class Profile(ConfigModel):
         default=(), description="Other origins that get `headers` and `traceparent`, such as the site's API."
     )
     basic_auth: BasicAuth | None = Field(default=None, repr=False, description="For an HTTP gate in front of the site.")
+    ignore_requests: Many[Text] = Field(
+        default=(), description="Addresses whose failures never count, such as /api/ads/* or cdn.example.com."
+    )
     session: SessionOptions | None = Field(default=None, description="Lets the account's checks share one sign-in.")
     mailbox: MailboxOptions | None = Field(default=None, repr=False, description="For an emailed link or code.")
     passkey: Later[PasskeyText] | None = Field(

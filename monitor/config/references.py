@@ -55,6 +55,7 @@ def resolve_site(profile: Profile, root: Path) -> Site:
         basic_auth=(done.basic_auth.username, done.basic_auth.password) if done.basic_auth else None,
         referenced=tuple(part for path, parts in resolver.fetched.items() if path[0] == "headers" for part in parts),
         header_origins=done.header_origins,
+        ignore_requests=done.ignore_requests,
         reuse=done.session.reuse if done.session else None,
         mailbox=done.mailbox.build(done.username) if done.mailbox else None,
         passkey=Passkey.parse(done.passkey) if done.passkey else None,

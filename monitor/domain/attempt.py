@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from monitor.domain.baseline import Baseline
 from monitor.domain.result import ModelUsage, Outline, StepResult
 from monitor.domain.script import Fingerprint, StepScript
 from monitor.domain.session import Session
@@ -22,6 +23,7 @@ class Outcome:
     finding: Finding | None = None  # the first failure, else the first thing that degraded it
     failed_step: str | None = None
     learned: list[StepScript] = field(default_factory=list)
+    baseline: Baseline | None = None  # as this attempt leaves it
     screenshots: dict[str, str] = field(default_factory=dict)  # of the learned steps, by key
     control_pictures: dict[Fingerprint, ControlPicture] = field(default_factory=dict)  # of the controls that it found
     usage: ModelUsage = field(default_factory=ModelUsage)

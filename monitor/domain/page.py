@@ -87,6 +87,7 @@ class Control(Item):
     multiline: bool = False
     submits: bool = False
     checked: bool = False  # or selected, pressed, current
+    expanded: bool | None = None  # whether the menu or part that it opens is open, where it says
     required: bool = False
     invalid: bool = False
     disabled: bool = False

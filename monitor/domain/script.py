@@ -2,8 +2,9 @@
 
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict
-
+from monitor.domain.baseline import Baseline
+from monitor.domain.reply_memory import ReplyMemory, ReplyShape
+from monitor.domain.stored import Stored
 from monitor.domain.text import quoted
 
 
@@ -28,11 +29,7 @@ class Purpose(StrEnum):
     NONE = "no control"  # a key, or an address
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Fingerprint(_Stored):
+class Fingerprint(Stored):
     role: str
     name: str = ""
     tag: str = ""
@@ -51,7 +48,7 @@ class Fingerprint(_Stored):
     neighbours: tuple[str, ...] = ()  # other controls that were there too, and so are not this one
 
 
-class Action(_Stored):
+class Action(Stored):
     job: Purpose
     label: str = ""  # the flow's word for the control
     control: Fingerprint | None = None
@@ -59,26 +56,7 @@ class Action(_Stored):
     text: str = ""
 
 
-class ReplyShape(_Stored):
-    """How a verified reply, and the message it answered, were drawn."""
-
-    reply: str
-    look: str
-    message: str
-    lingering: tuple[str, ...] = ()  # animations that went on after it was complete
-    punctuated: bool = False  # it ended as a sentence does
-    end_marker: bool = False  # its stream said when it was complete
-
-
-class ReplyMemory(_Stored):
-    """What an assistant has said before, each reply as its gist."""
-
-    good: dict[str, tuple[str, ...]] = {}  # by a digest of the message, oldest first
-    stock: tuple[str, ...] = ()  # what it says to questions that it does not answer
-    declined_sums: int = 0  # right sums still to come before a missing one is a failure again
-
-
-class Effect(_Stored):
+class Effect(Stored):
     """What a `do` step brought about."""
 
     path: str = ""
@@ -87,7 +65,7 @@ class Effect(_Stored):
     requests: tuple[str, ...] = ()
 
 
-class StepScript(_Stored):
+class StepScript(Stored):
     step: str
     key: str  # a digest of the step's own text
     actions: tuple[Action, ...] = ()
@@ -98,7 +76,7 @@ class StepScript(_Stored):
     sends: tuple[str, ...] | None = None  # the routes of the writes that its actions caused
 
 
-class Swap(_Stored):
+class Swap(Stored):
     """One control standing in for another; either side is missing when a control was added or dropped."""
 
     job: Purpose
@@ -128,9 +106,10 @@ def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
     return swaps + [Swap(job=one.job, old=one.control) for one in unused if one.job == Purpose.SEND]
 
 
-class Scripts(_Stored):
+class Scripts(Stored):
     """What a check knows as an attempt starts, each by its step's key."""
 
     approved: dict[str, StepScript] = {}
     pending: dict[str, StepScript] = {}  # healed, and waiting for review
     rejected: dict[str, tuple[Swap, ...]] = {}
+    baseline: Baseline = Baseline()

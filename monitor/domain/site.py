@@ -25,6 +25,7 @@ class Site:
     basic_auth: tuple[str, str] | None = field(default=None, repr=False)
     referenced: tuple[str, ...] = field(default=(), repr=False)  # what references in `headers` resolved to
     header_origins: tuple[str, ...] = ()
+    ignore_requests: tuple[str, ...] = ()  # patterns of addresses
     reuse: float | None = None  # seconds for which a sign-in is shared
     mailbox: Mailbox | None = field(default=None, repr=False)
     passkey: Passkey | None = field(default=None, repr=False)

@@ -8,28 +8,26 @@ from datetime import UTC, datetime
 from monitor.browser import capture
 from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.browser.masks import NotMasked
-from monitor.checks import effect, triage
+from monitor.checks import triage
 from monitor.domain import awake
 from monitor.domain.attempt import ControlPicture
 from monitor.domain.page import Page
-from monitor.domain.pilots import PilotName
 from monitor.domain.result import Outline, StepResult
 from monitor.domain.script import Fingerprint, StepScript, swaps_between
-from monitor.domain.steps import Do, Login, Step, names_used
+from monitor.domain.steps import Login, Step, names_used
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.tracing import traceparent
 from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
 from monitor.graph.context import Attempt, StepRun
-from monitor.graph.expansion import expanded, for_any_run, for_this_run
+from monitor.graph.expansion import expanded
 from monitor.graph.interruption import Interrupted
+from monitor.graph.learning import ladder_for, script_learned
 from monitor.graph.proofs import add_evidence
 from monitor.graph.self_doubt import doubted
 from monitor.graph.steps import kind_of
 from monitor.net.client import connection_class
 from monitor.pilots import view
-from monitor.pilots.ladder import Ladder
 
-_ROUTES_KEPT = 12
 _LEAST_PATIENCE = 5  # seconds that a page gets to answer, however short the step's timeout
 
 
@@ -64,7 +62,7 @@ def run_step(
         attempt=attempt,
         step=expanded(planned.step, given, captured),
         following=planned.following and expanded(planned.following, given, captured),
-        ladder=_ladder(planned, attempt, of_this_run),
+        ladder=ladder_for(planned.step, planned.key, attempt, of_this_run),
         first_interaction=len(attempt.interactions),
         first_request=len(attempt.client.requests),
         previous_look=page.at,
@@ -80,7 +78,7 @@ def run_step(
     first_failure, took = _carry_out(step_run, interruptible=not planned.cleanup)
     failure = first_failure and doubted(_in_context(first_failure, step_run), step_run)
     finding, approved = _with_timings(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
-    learned = None if failure else _learned(step_run, planned.key, name, approved)
+    learned = None if failure else script_learned(step_run, planned.key, name, approved)
     attempt.wrote |= _has_written(step_run)
     result = StepResult(
         name=name,
@@ -127,35 +125,6 @@ def _with_timings(finding: Finding | None, step_run: StepRun) -> Finding | None:
 def _has_written(step_run: StepRun) -> bool:
     sent = [*step_run.http_requests, *(step_run.caused_by(step_run.interactions) if step_run.interactions else ())]
     return not isinstance(step_run.step, Login) and any((one.writes or one.socket) and not one.failed for one in sent)
-
-
-def _ladder(planned: PlannedStep, attempt: Attempt, of_this_run: dict[str, str]) -> Ladder:
-    scripts, key = attempt.scripts, planned.key
-    approved = scripts.approved.get(key)
-    script = scripts.pending.get(key, approved) if attempt.may_heal else approved
-    if approved and script and script is not approved and not isinstance(planned.step, Do):
-        script = script.model_copy(update={"actions": (*approved.actions, *script.actions)})  # the site may go back
-    furthest: PilotName = "model" if attempt.pilot == "auto" else attempt.pilot
-    return Ladder(
-        for_this_run(script, of_this_run),
-        furthest="replay" if script and not attempt.may_heal else furthest,
-        rejected=scripts.rejected.get(key, ()),
-        has_socket=lambda: any(request.kind == "websocket" for request in attempt.tab.requests),
-    )
-
-
-def _learned(step_run: StepRun, key: str, name: str, approved: StepScript | None) -> StepScript | None:
-    if not step_run.ladder.used and (step_run.learned or isinstance(step_run.step, Login)):
-        # A chat's API has no controls, and a `login` that needed no form this time has not forgotten it.
-        script = approved or (StepScript(step=name, key=key) if step_run.learned else None)
-        return script and for_any_run(script.model_copy(update=step_run.learned), step_run.of_this_run)
-    if not (actions := step_run.ladder.actions()):
-        return None
-    # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
-    known = step_run.ladder.script and step_run.ladder.script.sends
-    sends = tuple(effect.routes_written(step_run.caused_by(step_run.interactions)))[:_ROUTES_KEPT] or known or ()
-    script = StepScript(step=name, key=key, actions=actions, sends=sends, **step_run.learned)
-    return for_any_run(script, step_run.of_this_run)
 
 
 def _carry_out(step_run: StepRun, *, interruptible: bool) -> tuple[Finding | None, float]:

@@ -59,18 +59,6 @@ def no_reaction(seen: Observation) -> Pending | None:
     return _dead(seen, f"Nothing happens when {seen.subject} is clicked.")
 
 
-@veto
-def stand_in_sends_nothing(seen: Observation) -> Pending | None:
-    """A renamed control, whose name we cannot read, shows that it has the old one's job by sending what that did."""
-    interaction = seen.interactions[-1]
-    if not interaction.must_send or any(request.route in interaction.must_send for request in seen.requests):
-        return None
-    description = (
-        f"The control in the place of {seen.subject} does something else: it did not send {interaction.must_send[0]}."
-    )
-    return Pending(Finding(Cause.CONTROL_MISSING, description, interaction.must_send[0], triage.glimpse(seen.page)))
-
-
 @hint
 def new_error_on_page(seen: Observation) -> str | None:
     new = [block for block in seen.page.blocks_new_since(seen.interactions[-1].before) if block.announced]

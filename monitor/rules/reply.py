@@ -8,7 +8,7 @@ from monitor.checks.busy import Busy
 from monitor.checks.conversation import note_after_break
 from monitor.checks.reading import Reading
 from monitor.domain import statuses
-from monitor.domain.script import ReplyShape
+from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.traffic import Interaction, Request
 from monitor.domain.verdict import Cause, Finding

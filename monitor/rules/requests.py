@@ -11,6 +11,7 @@ from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, hint, veto
+from monitor.rules.stand_ins import stand_in_does_something_else
 
 RETRY_WITHIN = 3  # seconds that a page gets to try again by itself
 _ANSWER_WITHIN = 1.5  # a socket need not answer at all, nor a body be readable
@@ -42,15 +43,6 @@ def request_refused(seen: Observation) -> Finding | Pending | None:
     """It answered 4xx, or with nothing but errors, and no later try of it succeeded."""
     request = not_made_good(filter(is_refused, seen.own), seen.own)
     return after_grace(refusal(request), request, seen.own, seen.page) if request else None
-
-
-@veto
-def stand_in_does_something_else(seen: Observation) -> Finding | None:
-    """A renamed control, whose name we cannot read, tried to send what the old one never did."""
-    if not (held := next((request for request in seen.requests if request.held), None)):
-        return None
-    description = f"The control in the old one's place does something else: it tried {held.line}, which was held back."
-    return Finding(Cause.CONTROL_MISSING, description, "a control with the same job", held.line)
 
 
 @veto

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from monitor.checks import likeness
-from monitor.domain.script import ReplyMemory
+from monitor.domain.reply_memory import ReplyMemory
 from monitor.rules import contrast
 from monitor.rules.contrast import OPENER, Contrast, Exchange
 from monitor.rules.ruling import Decision, Ruling, weigh

@@ -140,6 +140,9 @@ class Attempts:
         return ScriptFolder(self._home.scripts, self._check.name, self._site.origin)
 
     def _keep_script(self, folder: ScriptFolder, passed: Outcome) -> None:
+        if passed.baseline and passed.baseline != self._scripts.baseline:
+            with self._books.at_best(self._check.name), folder.editing():
+                folder.save_baseline(passed.baseline)
         is_as_before = passed.learned == list(self._scripts.approved.values()) and not self._scripts.pending
         if is_as_before and not passed.control_pictures:
             return

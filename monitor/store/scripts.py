@@ -14,6 +14,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict
 from yaml.composer import Composer
 
+from monitor.domain.baseline import Baseline
 from monitor.domain.script import Scripts, StepScript, Swap
 from monitor.store.files import locked, write_atomically
 
@@ -39,6 +40,11 @@ class ScriptFile(BaseModel):
     steps: list[StepScript]
 
 
+class BaselineFile(BaseModel):
+    format: Literal[1]
+    baseline: Baseline
+
+
 class HealedStep(BaseModel):
     before: StepScript
     after: StepScript
@@ -59,7 +65,7 @@ class Heal(BaseModel):
         return [swap.in_words() for step in self.steps for swap in step.swaps]
 
 
-Stored = TypeVar("Stored", ScriptFile, Heal)
+Stored = TypeVar("Stored", ScriptFile, BaselineFile, Heal)
 
 
 class ScriptFolder:
@@ -84,7 +90,15 @@ class ScriptFolder:
                     pending[step.after.key] = step.after
                 elif heal.status in ("rejected", "reverted"):
                     rejected[step.after.key] = (*rejected.get(step.after.key, ()), *step.swaps)
-        return Scripts(approved={step.key: step for step in self.steps()}, pending=pending, rejected=rejected)
+        approved = {step.key: step for step in self.steps()}
+        return Scripts(approved=approved, pending=pending, rejected=rejected, baseline=self.baseline())
+
+    def baseline(self) -> Baseline:
+        stored = _read(self.path / "baseline.yaml", BaselineFile)
+        return stored.baseline if stored else Baseline()
+
+    def save_baseline(self, baseline: Baseline) -> None:
+        _write(self.path / "baseline.yaml", BaselineFile(format=1, baseline=baseline))
 
     def steps(self) -> list[StepScript]:
         script = _read(self.path / "script.yaml", ScriptFile)

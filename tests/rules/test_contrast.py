@@ -6,7 +6,7 @@ from itertools import count, cycle
 import pytest
 
 from monitor.checks import notices
-from monitor.domain.script import ReplyMemory
+from monitor.domain.reply_memory import ReplyMemory
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules.contrast import OPENER, Exchange, sum_question
 from monitor.rules.transcript import Transcript

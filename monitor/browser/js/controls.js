@@ -91,6 +91,7 @@ function describeControl({ element, role, inherited, inView }) {
     multiline: element.localName === "textarea" || element.isContentEditable === true,
     submits: Boolean(element.form) && ["submit", "image"].includes(element.type),
     checked: element.checked === true || states.some((state) => state && state !== "false"),
+    expanded: element.localName === "summary" ? element.parentElement?.open ?? null : { true: true, false: false }[attribute(element, "aria-expanded")] ?? null,
     required: element.required === true || attribute(element, "aria-required") === "true",
     invalid: element.matches(":user-invalid, [aria-invalid=true]"),
     disabled: isDisabled(element) || (editable && role !== "combobox" && element.readOnly === true && !element.hasAttribute("onfocus")),

@@ -9,8 +9,8 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
 from monitor.checks.reading import Question
+from monitor.domain.reply_memory import ReplyMemory
 from monitor.domain.result import Round
-from monitor.domain.script import ReplyMemory
 from monitor.domain.steps import Chat, Message
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed

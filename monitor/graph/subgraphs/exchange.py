@@ -11,8 +11,8 @@ from langgraph.runtime import Runtime
 from monitor.checks import attribution
 from monitor.checks.reading import Question
 from monitor.checks.reply import ReplyWatch
+from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.result import Round
-from monitor.domain.script import ReplyShape
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 from monitor.graph.messages import KEPT_MESSAGE, KEPT_REPLY
