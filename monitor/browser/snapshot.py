@@ -78,8 +78,8 @@ class Snapshots:
         parts.changes += [document, found["changes"]]
         place = _Placer(frame, holder, found["nodes"])
         scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat
-        for number, (_, tag, classes, box) in found["nodes"].items():
-            parts.nodes[frame.node(int(number))] = Node(tag, scrub(classes), place.box(box))
+        for number, (_, tag, classes, box, role, framed) in found["nodes"].items():
+            parts.nodes[frame.node(int(number))] = Node(tag, scrub(classes), place.box(box), scrub(role), framed)
         for one in found["controls"]:
             placed = place.take(one)
             ref = self._refs.setdefault(placed["path"][-1], f"e{len(self._refs) + 1}")

@@ -38,6 +38,8 @@ class Node(NamedTuple):
     tag: str
     classes: str
     box: Box
+    role: str = ""  # as its markup states it
+    framed: bool = False  # drawn with a border all round, or a shadow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +114,7 @@ class Block(Item):
 
     text: str
     raw: str = field(default="", repr=False)
-    extent: Box = Box()  # of the words themselves, where their element also holds controls; else `box`
+    extent: Box = Box()  # of the words themselves, where their element holds more than them; else `box`
     size: float = 16
     bold: bool = False
     look: str = ""  # its colours and slant

@@ -26,7 +26,7 @@ from monitor.checks.meaning import (
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, same_label
-from monitor.pilots.rows import in_row
+from monitor.pilots.rows import inside
 from monitor.pilots.selector import LABELLED, Selector
 
 _NOT_SENDING = CONSEQUENTIAL | {"attach", "speak", "stop", "search", "retry", "copy", "download", "settings", "close"}
@@ -51,17 +51,13 @@ _FARTHEST_SEND = 400  # pixels from the message box
 
 def eligible(selector: Selector, page: Page) -> list[Control]:
     fits = _FITS[selector.job]
-
-    def is_in_its_row(control: Control) -> bool:
-        return not selector.target or not selector.target.within or in_row(control, selector.target.within, page)
-
+    within = selector.target and selector.target.within
     return [
         control
-        for control in page.controls
+        for control in (inside(within, page.controls, page) if within else page.controls)
         if control.ref not in selector.exclude
         and fits(control, selector, page)
         and not is_off_limits(control, selector)
-        and is_in_its_row(control)
     ]
 
 

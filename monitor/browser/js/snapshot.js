@@ -39,6 +39,8 @@ function isUnfolded(element) {
   return [before, before?.firstElementChild].some((toggle) => toggle?.ariaExpanded === "true" && attribute(toggle, "aria-controls") === element.id);
 }
 
+const isFramed = (style) => style.boxShadow !== "none" || !style.borderWidth.split(" ").includes("0px");
+
 function walkPage() {
   const found = { controls: [], blocks: [], signs: [], frames: [], roots: [document], shown: new Map(), mixed: new Set() };
   let order = 0, run = null;
@@ -63,7 +65,10 @@ function walkPage() {
   function visit(element, outer) {
     const tag = element.localName;
     if (UNSEEN.has(tag)) return;
-    if (tag === "br") return endRun();
+    if (tag === "br") {
+      found.mixed.add(outer.owner);
+      return endRun();
+    }
     const style = getComputedStyle(element), { display, position } = style;
     const standsIn = tag === "input" && (element.type === "file" || (/checkbox|radio/.test(element.type) && faceOf(element) !== element));
     if (display === "none" && !standsIn) return;
@@ -119,6 +124,7 @@ function walkPage() {
     const ownsText = (display !== "inline" && display !== "contents") || (role && role !== "link" && role !== "clickable");
     if (ownsText) {
       endRun();
+      found.mixed.add(outer.owner);
       Object.assign(inherited, { owner: element, ownerRect: rect });
     }
     inherited.editing ||= element.isContentEditable;
@@ -198,7 +204,8 @@ function snapshot(wanted, allProse) {
     const { element, rect, inherited, order } = item;
     for (let node = element; node && !nodes[numberOf(node)]; node = parentOf(node)) {
       const parent = parentOf(node);
-      nodes[numberOf(node)] = [parent ? numberOf(parent) : 0, node.localName, attribute(node, "class"), boxOf(node.getBoundingClientRect())];
+      nodes[numberOf(node)] = [parent ? numberOf(parent) : 0, node.localName, attribute(node, "class"),
+        boxOf(node.getBoundingClientRect()), attribute(node, "role"), isFramed(getComputedStyle(node))];
     }
     item.inView = rect.bottom > 0 && rect.top < innerHeight && rect.right > 0 && rect.left < innerWidth;
     return { node: numberOf(element), order, box: boxOf(rect), layer: inherited.layer, region: inherited.region, in_view: item.inView,

@@ -7,7 +7,7 @@ from monitor.domain.page import Block, Control, Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, same_label, words
 from monitor.pilots.ranking import same_thing, tied_for_best
-from monitor.pilots.rows import closeness
+from monitor.pilots.rows import closest, inside
 from monitor.pilots.selector import Ambiguous, Selector
 
 EXACT = 3
@@ -36,8 +36,7 @@ def best_fitting(selector: Selector, candidates: list[Control], page: Page) -> l
 def nearest(selector: Selector, controls: list[Control], page: Page) -> list[Control]:
     """Narrow equally named controls down as a person would."""
     if selector.target and (within := selector.target.within):
-        closest = max((closeness(control, within, page) for control in controls), default=0)
-        controls = [control for control in controls if closeness(control, within, page) == closest]
+        controls = closest(within, controls, page)
     in_front = [control for control in controls if control.layer and not control.covered and control.in_view]
     if in_front and any(control.covered for control in page.controls if not control.layer):
         controls = in_front
@@ -79,10 +78,9 @@ def by_label(selector: Selector, candidates: list[Control], page: Page) -> Contr
 def text_for(selector: Selector, page: Page) -> Block | None:
     """The plain text that answers to the label, where no control does."""
     blocks = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, selector.label)]
-    blocks = [block for block in blocks if same_label(block.text, selector.label)] or blocks
     if selector.target and (within := selector.target.within):
-        around = [block for block in page.blocks if has_text(block.text, within)]
-        blocks = sorted(blocks, key=lambda block: -max(map(block.kinship, around))) if around else []
+        blocks = inside(within, blocks, page)
+    blocks = [block for block in blocks if same_label(block.text, selector.label)] or blocks
     return next(iter(blocks[(selector.target and selector.target.nth or 1) - 1 :]), None)
 
 
