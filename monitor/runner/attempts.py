@@ -73,7 +73,8 @@ class Attempts:
         needs_a_slot = location.name == LOCAL and self._check.flow.remote_locations
         with self._pool.slot() if needs_a_slot else nullcontext():
             location.started_at = datetime.now(UTC)
-            while not location.attempts or summary.wants_another(location.attempts, self._check.retries):
+            retries, steps = self._check.retries, self._check.flow.steps
+            while not location.attempts or summary.wants_another(location.attempts, retries, steps):
                 wait_for_new_code(self._pool, max((one.code_spent_until for one in self._run.attempts), default=0))
                 location.attempts.append(self._attempt(self._job(location, shared)))
                 shared.keep(location.attempts[-1])

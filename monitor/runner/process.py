@@ -44,7 +44,11 @@ class WorkerProcess:
             while (left := deadline - awake.now()) > 0:
                 if not self._connection.poll(left):
                     continue  # if we were paused, there is time left
+                has_begun = bool(steps or running) and not job.errand
                 match self._connection.recv():
+                    case Outcome(steps=[], finding=Finding(cause=Cause.BROWSER_FAILED) as lost) if has_begun:
+                        # With no steps it would seem never to have begun, and be made again.
+                        return cut_short(job, lost, steps, running)
                     case Outcome() as outcome:
                         return outcome
                     case StepNews(name, result):

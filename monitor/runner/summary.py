@@ -7,6 +7,7 @@ from itertools import dropwhile
 from monitor.config.settings import Price
 from monitor.domain.attempt import Outcome
 from monitor.domain.result import ModelUsage, OtherAttempt, StepResult
+from monitor.domain.steps import Capture, Expect, Judge, Login, Step
 from monitor.domain.text import listed, seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.store.scripts import Heal
@@ -16,12 +17,21 @@ _OUR_OWN = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED, Ca
 _MAY_PASS = (*_OUR_OWN, Cause.BROWSER_FAILED, Cause.TUNNEL_FAILED)
 
 
-def wants_another(attempts: Sequence[Outcome], retries: int) -> bool:
-    """An attempt in which the monitor stalled, or its session lapsed, was not the site's chance, so it is free."""
-    stalled, first = sum(map(_stalled, attempts)), attempts[0]
-    would_act_twice = first.wrote and not retries
-    lapsed = first.finding is not None and first.finding.cause == Cause.SESSION_LAPSED and not would_act_twice
-    return _worth_retrying(attempts[-1]) and len(attempts) <= retries + min(stalled, _RETRIES_AFTER_A_STALL) + lapsed
+def wants_another(attempts: Sequence[Outcome], retries: int, steps: Sequence[Step]) -> bool:
+    """An attempt in which the monitor stalled, or its session lapsed, is free, unless the flow must act only once."""
+    first = attempts[0]
+    lapsed = first.finding is not None and first.finding.cause == Cause.SESSION_LAPSED
+    if not retries:
+        return len(attempts) == 1 and lapsed and not _has_acted(first, steps)
+    free = min(sum(map(_stalled, attempts)), _RETRIES_AFTER_A_STALL) + lapsed
+    return _worth_retrying(attempts[-1]) and len(attempts) <= retries + free
+
+
+def _has_acted(lapsed: Outcome, steps: Sequence[Step]) -> bool:
+    """A link or a GET may act too, so any action that passed counts. The one that the site turned away does not."""
+    passed = [step for step, result in zip(steps, lapsed.steps, strict=False) if result.verdict.ok]
+    after_signing_in = dropwhile(lambda step: not isinstance(step, Login), passed)
+    return lapsed.wrote or any(not isinstance(step, Login | Expect | Judge | Capture) for step in after_signing_in)
 
 
 def _worth_retrying(outcome: Outcome) -> bool:

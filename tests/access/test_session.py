@@ -113,6 +113,13 @@ def test_with_no_retries_it_does_not_act_twice(bench, shop, site):
     assert outcome(bench.run("- login\n- click: Save\n- goto: /billing")) == "signed_out"
 
 
+def test_with_no_retries_an_action_that_is_no_write_is_not_repeated_either(bench, shop, site):
+    bench.run("login")
+    site.routes["/remind"] = lambda request: (shop.app(request), shop.sessions.clear())
+    result = bench.run("- login\n- request: /remind\n- goto: /billing")
+    assert (outcome(result), [hit.path for hit in site.hits].count("/remind")) == ("session_lapsed", 1)
+
+
 def test_a_refusal_that_a_fresh_sign_in_meets_too_is_an_outage(bench, shop, site):
     bench.run("login")
     site.routes["/save"] = 401

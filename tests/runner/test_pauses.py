@@ -34,8 +34,16 @@ def test_a_pause_uses_up_none_of_a_steps_time(bench, site):
     assert (outcome(result), result.attempts) == ("healthy", 1)
 
 
-def test_an_attempt_that_fails_after_a_pause_is_tried_again_though_there_are_no_retries(bench, site):
-    pausing(bench, site, ["Your session ran out", "Hello"])
-    result = bench.run("expect: Hello", WAITING, step_timeout="2s")
-    assert (outcome(result), result.attempts) == ("healthy", 2)
+def test_an_attempt_that_fails_after_a_pause_uses_up_no_retry(bench, site):
+    pausing(bench, site, ["Your session ran out", "Not yet", "Hello"])
+    result = bench.run("expect: Hello", WAITING, step_timeout="2s", retries=1)
+    assert (outcome(result), result.attempts) == ("flaky", 3)
     assert b"The monitor was paused for" in bench.stored()
+
+
+def test_with_no_retries_a_flow_acts_once_though_it_was_paused(bench, site):
+    pausing(bench, site, ["Your session ran out", "Hello"])
+    ordering = page("<button onclick=\"fetch('/greeting').then((got) => got.text()).then(say)\">Order</button>")
+    result = bench.run("- click: Order\n- expect: Hello", ordering, step_timeout="2s", retries=0)
+    assert (outcome(result), result.attempts) == ("monitor_stalled", 1)
+    assert [hit.path for hit in site.hits].count("/greeting") == 1
