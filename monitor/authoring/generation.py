@@ -120,7 +120,7 @@ def _obstacle(spec: FlowSpec, context: GenerationContext) -> tuple[ScenarioStatu
     if (unclear or opinions) and not spec.services.has_model:
         lines = [f"The step {quoted(line)} is not a plain one, such as `Click Billing`." for line in unclear]
         lines += [f'The result {quoted(line)} is not plain, as `The page shows "Paid"` is.' for line in opinions]
-        return "needs_model", " ".join([*lines, "Reword it, or set OPENAI_API_KEY or `model.base_url`."])
+        return "needs_model", " ".join([*lines, "Reword it, or put OPENAI_API_KEY in .env, or set `model.base_url`."])
     try:
         own = spec.planned().steps[spec.set_up() :]
     except ConfigError as error:

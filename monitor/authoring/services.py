@@ -60,7 +60,8 @@ class AuthoringServices:
         self.profile, self.home = project.profiles[name], Home(project.home)
         try:
             self.site = resolve_site(self.profile, project.root)
-            self.settings = resolve_settings(project.settings, project.root, "model", "browser")
+            drives = project.settings.pilot == "model"
+            self.settings = resolve_settings(project.settings, project.root, "model", "browser", needs_model=drives)
         except SecretUnavailable as error:
             raise Unusable(f"profile `{name}` cannot be used: {error}") from None
         self.scrub = Vault(self.site).scrub

@@ -113,7 +113,7 @@ def _deploy(
         evidence = f"s3://{bucket}/{parameters['Prefix']}/evidence" if bucket else ""
         if problems := list(out_of_reach(project, folder_of(stack.name), stack.outputs.get("TopicArn", ""), evidence)):
             raise ConfigError(problems)
-    steps = list(deployment(account, stack, parameters, shipment.variables, shipment.release))
+    steps = list(deployment(account, stack, parameters, shipment))
     if dry_run:
         _show(steps)
     else:

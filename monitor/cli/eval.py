@@ -94,7 +94,7 @@ def _entrants(project: "Project", models: list[str], written_prices: list[str]) 
     from monitor.evaluation.course import Candidate
 
     try:
-        own = resolve_settings(project.settings, project.root, "model", "browser").model
+        own = resolve_settings(project.settings, project.root, "model", "browser", needs_model=True).model
     except SecretUnavailable as error:
         refuse([str(error)])
     names = list(dict.fromkeys(name.strip() for name in models)) or ([own.name] if own.on else [])

@@ -26,7 +26,12 @@ _KEEPS_ITS_QUOTES = (
 
 def environment(root: Path) -> dict[str, str]:
     """Read afresh on each call, so that a rotated secret needs no restart. Values are never interpolated."""
-    return {line.key: line.value for line in _lines(root) if line.key and line.value is not None} | dict(os.environ)
+    return own_variables(root) | dict(os.environ)
+
+
+def own_variables(root: Path) -> dict[str, str]:
+    """Only what `.env` holds, which the project chose. The shell's variables may be there for anything."""
+    return {line.key: line.value for line in _lines(root) if line.key and line.value is not None}
 
 
 def doubtful_lines(root: Path) -> list[Problem]:

@@ -15,7 +15,7 @@ from monitor.config.schedule import Schedule, parse_cron, parse_schedule, parse_
 from monitor.config.schema import ConfigModel
 from monitor.config.values import Count, Duration, Heal, Many, Name, Pilot, Retries, Text, from_text, not_empty
 from monitor.domain.result import check_name
-from monitor.domain.steps import Step, Upload, names_used
+from monitor.domain.steps import Chat, Do, Judge, Step, Upload, names_used
 
 MAX_COMBINATIONS = 1000
 
@@ -24,6 +24,12 @@ MAX_COMBINATIONS = 1000
 def name_of(text: str) -> str:
     """`chat`, from that or from `flows/chat.yaml`."""
     return re.sub(r"(?i)\.ya?ml$", "", PurePath(text.strip()).name)
+
+
+def needs_model(step: Step | None) -> bool:
+    if isinstance(step, Chat):
+        return step.messages == "improvise" or any(message.judge for message in step.messages)
+    return isinstance(step, Do | Judge)
 
 
 def _each_once(values: tuple[str, ...]) -> tuple[str, ...]:
@@ -151,6 +157,10 @@ class Flow(ConfigModel):
     @property
     def needs_browser(self) -> bool:
         return any(step.needs_browser for step in (*self.steps, *self.cleanup))
+
+    @property
+    def has_model_steps(self) -> bool:
+        return any(map(needs_model, (*self.steps, *self.cleanup)))
 
     @property
     def may_sign_in(self) -> bool:

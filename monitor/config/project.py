@@ -38,6 +38,10 @@ class Check(ConfigModel):
     def name(self) -> str:
         return check_name(self.flow.name, self.profile.name, self.vars)
 
+    @property
+    def needs_model(self) -> bool:
+        return self.pilot == "model" or self.flow.has_model_steps
+
     def signs_in_at(self, site: Site) -> bool:
         """Then it takes turns with the account's other checks, and its locations with each other."""
         return site.account_name is not None and self.flow.may_sign_in
@@ -53,6 +57,12 @@ class Project(ConfigModel):
     settings_source: InstanceOf[Source] = Field(default=Source("synthmon.yaml"), repr=False)
     profile_sources: dict[str, InstanceOf[Source]] = Field(default={}, repr=False)
     flow_files: dict[str, InstanceOf[FlowFile]] = Field(default={}, repr=False)
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether any of its flows does."""
+        flows = self.flows.values()
+        return any((flow.pilot or self.settings.pilot) == "model" or flow.has_model_steps for flow in flows)
 
     def checks(self, flows: Sequence[str] = (), profile: str | None = None) -> list[Check]:
         """The checks of these flows, or of all. Raises ConfigError.

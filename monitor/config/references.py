@@ -6,21 +6,23 @@ from typing import Any
 
 from monitor.config.access import read_ca
 from monitor.config.alerts import Alerts
-from monitor.config.envfile import environment
+from monitor.config.envfile import environment, own_variables
 from monitor.config.errors import KeyPath, SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.locations import NO_SERVER, NO_TEMPORAL_EXTRA, Temporal, has_sdk
 from monitor.config.profile import Profile
 from monitor.config.resolver import Resolver, written_keys
 from monitor.config.schema import M
-from monitor.config.settings import Settings
+from monitor.config.settings import ModelSettings, Settings
 from monitor.domain.access import DEVICES, Passkey, Proxy
 from monitor.domain.site import Site
 
 __all__ = [
+    "MODEL_ON_DEMAND",
     "SECTIONS",
     "SecretUnavailable",
     "alerts_for",
+    "asks_for_model",
     "environment",
     "resolve",
     "resolve_key",
@@ -31,6 +33,8 @@ __all__ = [
 ]
 
 SECTIONS = ("model", "browser", "alerts", "heartbeat", "otlp", "status_page", "temporal")
+# In a `.env` that `deploy` has filled from the shell, this says that the model's key there asks for nothing.
+MODEL_ON_DEMAND = "SYNTHMON_MODEL_ON_DEMAND"
 _FALLBACKS = {
     "model": {"name": "OPENAI_MODEL", "base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"},
     "alerts": {"sns_topic_arn": "SNS_TOPIC_ARN"},
@@ -66,8 +70,20 @@ def resolve_site(profile: Profile, root: Path) -> Site:
     )
 
 
-def resolve_settings(settings: Settings, root: Path, *sections: str) -> Settings:
-    """`settings` with only these sections resolved, so that each process needs only its own secrets."""
+def asks_for_model(settings: Settings, root: Path) -> bool:
+    """Whether the project wants a model for all of its flows. A key that is only in the shell does not say so."""
+    own = {name for name, value in own_variables(root).items() if value.strip()}
+    in_env_file = MODEL_ON_DEMAND not in own and not own.isdisjoint(("OPENAI_API_KEY", "OPENAI_BASE_URL"))
+    return in_env_file or "model" in settings.model_fields_set
+
+
+def resolve_settings(settings: Settings, root: Path, *sections: str, needs_model: bool = False) -> Settings:
+    """`settings` with only these sections resolved, so that each process needs only its own secrets.
+
+    The model is off unless the project asks for it, or the work at hand `needs_model`.
+    """
+    if "model" in sections and not needs_model and not asks_for_model(settings, root):
+        settings = settings.model_copy(update={"model": ModelSettings.model_construct(enabled=False)})
     resolved = {name: _resolve_section(name, getattr(settings, name), root) for name in sections}
     return settings.model_copy(update=resolved)
 

@@ -8,22 +8,23 @@ from importlib.util import find_spec
 from monitor.config.document import Source
 from monitor.config.envfile import doubtful_lines
 from monitor.config.errors import Problem, SecretUnavailable, in_order
-from monitor.config.flow import Flow
+from monitor.config.flow import Flow, needs_model
 from monitor.config.ignored_files import ignored_files
 from monitor.config.inlining import inline
 from monitor.config.locations import NO_TEMPORAL_EXTRA, has_sdk
 from monitor.config.project import Project
 from monitor.config.references import SECTIONS, resolve, resolve_settings, resolve_site
 from monitor.config.settings import NO_OTLP_EXTRA
-from monitor.domain.steps import Chat, Do, Judge, texts_of
+from monitor.domain.steps import texts_of
 
 _GET_A_MODEL = "set OPENAI_API_KEY, or `model.base_url` in synthmon.yaml"
 
 
 def unresolved(project: Project) -> list[Problem]:
     root = project.root
+    settings = partial(resolve_settings, project.settings, root, needs_model=project.needs_model)
     attempts: list[tuple[Source, Callable[[], object]]] = [
-        (project.settings_source, partial(resolve_settings, project.settings, root, section)) for section in SECTIONS
+        (project.settings_source, partial(settings, section)) for section in SECTIONS
     ]
     for name, profile in project.profiles.items():
         attempts.append((project.profile_sources[name], partial(resolve_site, profile, root)))
@@ -55,7 +56,7 @@ def file_warnings(project: Project) -> list[Problem]:
 def warnings(project: Project) -> list[Problem]:
     has_model = True  # one whose key cannot be resolved is an error already
     with suppress(SecretUnavailable):
-        has_model = resolve_settings(project.settings, project.root, "model").model.on
+        has_model = resolve_settings(project.settings, project.root, "model", needs_model=project.needs_model).model.on
     found = file_warnings(project)
     if project.settings.otlp.endpoint and not find_spec("opentelemetry"):
         found.append(project.settings_source.problem(("otlp",), NO_OTLP_EXTRA))
@@ -74,9 +75,7 @@ def _flow_warnings(project: Project, flow: Flow, has_model: bool) -> Iterator[Pr
     for written in (file.steps, file.cleanup):
         for placed in inline(flow.name, written, project.flow_files):
             step = placed.step
-            if not has_model and (
-                isinstance(step, Do | Judge) or isinstance(step, Chat) and step.messages == "improvise"
-            ):
+            if not has_model and needs_model(step):
                 yield placed.problem(f"needs a model, and none is on; {_GET_A_MODEL}")
             if step and any("${" in text.replace("${{", "") for text in texts_of(step)):
                 fix = "put the reference in the profile's `vars` or `secrets`, and write {{ name }} here"

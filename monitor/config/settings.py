@@ -67,7 +67,7 @@ class Price(ConfigModel):
 
 
 class ModelSettings(ConfigModel):
-    enabled: Later[bool] = Field(default=True, description="`false` keeps the model off even with a key.")
+    enabled: Later[bool] = Field(default=True, description="`false` keeps the model off, whatever asks for it.")
     name: Later[Text] = Field(default="gpt-6-luna", description="The model to ask. $OPENAI_MODEL replaces the default.")
     base_url: Later[Url] | None = Field(
         default=None, repr=False, description="Any OpenAI-compatible server. Default: $OPENAI_BASE_URL, else OpenAI's."

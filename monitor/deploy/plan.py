@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from monitor.config.references import MODEL_ON_DEMAND
 from monitor.deploy import instance
 from monitor.deploy.account import AwsAccount, DeployFailed
 from monitor.deploy.parameters import Parameters
 from monitor.deploy.references import UNNAMED
-from monitor.deploy.release import Release
+from monitor.deploy.shipment import Shipment
 from monitor.deploy.stack import Stack
 
 NEVER_MADE = ("", "ROLLBACK_COMPLETE", "ROLLBACK_FAILED")
@@ -21,10 +22,10 @@ class DeployStep:
 
 
 def deployment(
-    account: AwsAccount, stack: Stack, parameters: Mapping[str, str], variables: Mapping[str, str], release: Release
+    account: AwsAccount, stack: Stack, parameters: Mapping[str, str], shipment: Shipment
 ) -> Iterator[DeployStep]:
     store = Parameters(account, stack.name)
-    stored = store.read()
+    stored, variables, release = store.read(), shipment.variables, shipment.release
     yield from _stack_steps(stack, parameters)
     if changed := {name: value for name, value in sorted(variables.items()) if stored.get(name) != value}:
         names = ", ".join(f"{name} ({'changed' if name in stored else 'new'})" for name in changed)
@@ -36,8 +37,9 @@ def deployment(
     else:
         what = f"Launch a {parameters['InstanceType']} with {shipped}. It builds its image, which takes some minutes"
         yield DeployStep(what, partial(instance.launch, account, stack, parameters, release))
-    # Last, since the release before may need them. Nothing says that an unnamed one is no longer wanted.
-    if unused := sorted(stored.keys() - variables.keys() - set(UNNAMED)):
+    # Last, since the release before may need them. An unnamed one with another value is somebody else's choice.
+    kept = {name for name in (*UNNAMED, MODEL_ON_DEMAND) if stored.get(name) != shipment.unwanted.get(name)}
+    if unused := sorted(stored.keys() - variables.keys() - kept):
         yield DeployStep(f"Remove from SSM, as no longer used: {', '.join(unused)}", partial(store.delete, unused))
 
 

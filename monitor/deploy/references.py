@@ -1,6 +1,6 @@
 """The references in a project's files, and the variables that the instance needs for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from monitor.config.document import Source, plain_key, read_document
 from monitor.config.envfile import environment
 from monitor.config.errors import KeyPath, Problem, SecretUnavailable
 from monitor.config.project import Project
-from monitor.config.references import resolve_settings
+from monitor.config.references import MODEL_ON_DEMAND, asks_for_model, resolve_settings
 from monitor.config.sources import REFERENCE, file_variable, substitute
 
 # The stack gives the container these, whatever they are here.
@@ -64,7 +64,7 @@ def references_in(project: Project) -> Iterator[Reference]:
 def variables_for(project: Project) -> dict[str, str]:
     """By name, with their values on this machine. For a project that is valid."""
     env = environment(project.root)
-    has_model = resolve_settings(project.settings, project.root, "model").model.on
+    has_model = resolve_settings(project.settings, project.root, "model", needs_model=project.needs_model).model.on
     unnamed = (name for name in UNNAMED if has_model or name not in _MODEL_VARIABLES)
     variables = {name: env[name] for name in unnamed if env.get(name, "").strip()}
     for reference in references_in(project):
@@ -72,7 +72,19 @@ def variables_for(project: Project) -> dict[str, str]:
         if reference.variable and not is_defaulted:
             with suppress(SecretUnavailable):  # then nothing uses it, as with the key of a model that is off
                 variables[reference.variable] = substitute(reference.written, project.root, [])
+    # They become the instance's `.env`, where a key would turn the model on for every flow.
+    may_have_a_key = project.needs_model or not variables.keys().isdisjoint(_MODEL_VARIABLES)
+    if may_have_a_key and not asks_for_model(project.settings, project.root):
+        variables[MODEL_ON_DEMAND] = "true"
     return variables
+
+
+def unasked_for(project: Project, variables: Mapping[str, str]) -> dict[str, str]:
+    """The values that the instance must not keep: this machine's key if nothing needs it, or an outdated mark."""
+    if asks_for_model(project.settings, project.root):
+        return {MODEL_ON_DEMAND: "true"}
+    env = environment(project.root)
+    return {name: env[name] for name in _MODEL_VARIABLES if name in env and name not in variables}
 
 
 def _texts(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:

@@ -76,7 +76,7 @@ def doubts(project: Project) -> Iterator[Problem]:
     for key in ("encryption_key", "api_key", "client_key"):
         if (value := getattr(temporal, key)) and "${" not in value:
             yield project.settings_source.problem(("temporal", key), _IN_THE_BUCKET)
-    model = resolve_settings(project.settings, project.root, "model").model
+    model = resolve_settings(project.settings, project.root, "model", needs_model=project.needs_model).model
     if model.on and is_loopback(model.base_url or ""):
         yield Problem("on the instance, the model's address is the container itself; check `model.base_url`")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from monitor.config.errors import ConfigError, Problem, in_order
 from monitor.config.project import Project
 from monitor.config.review import unresolved, warnings
-from monitor.deploy.references import variables_for
+from monitor.deploy.references import unasked_for, variables_for
 from monitor.deploy.release import Release, build_release
 from monitor.deploy.review import doubts, misfits
 
@@ -15,6 +15,7 @@ class Shipment:
     release: Release
     variables: dict[str, str] = field(repr=False)
     warnings: list[Problem]
+    unwanted: dict[str, str] = field(default_factory=dict, repr=False)  # values that must not stay on the instance
 
 
 def pack(project: Project) -> Shipment:
@@ -24,4 +25,5 @@ def pack(project: Project) -> Shipment:
     variables = variables_for(project)
     if problems := list(misfits(project, variables)):
         raise ConfigError(problems)
-    return Shipment(build_release(project), variables, in_order([*warnings(project), *doubts(project)]))
+    doubtful = in_order([*warnings(project), *doubts(project)])
+    return Shipment(build_release(project), variables, doubtful, unasked_for(project, variables))

@@ -8,7 +8,7 @@ from functools import partial
 
 from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Project
-from monitor.config.references import resolve_settings, resolve_site
+from monitor.config.references import asks_for_model, environment, resolve_settings, resolve_site
 from monitor.config.review import unresolved, warnings
 from monitor.config.settings import ModelSettings
 from monitor.doctor.outcome import ProbeFailed, ProbeResult, tried
@@ -71,16 +71,19 @@ def mailboxes(project: Project) -> Iterator[ProbeResult]:
 
 def model(project: Project) -> Iterator[ProbeResult]:
     try:
-        settings = resolve_settings(project.settings, project.root, "model").model
+        settings = resolve_settings(project.settings, project.root, "model", needs_model=project.needs_model).model
+        is_asked_for = asks_for_model(project.settings, project.root)
     except SecretUnavailable as error:
         yield ProbeResult("FAIL", "model", str(error))
         return
-    if not settings.on:
+    if not is_asked_for and environment(project.root).get("OPENAI_API_KEY"):
+        advice = "to let it heal every flow, add `model: {enabled: true}` to synthmon.yaml"
+        used = "is used only by the flows that need a model" if settings.on else "is not used"
+        yield ProbeResult("ok" if settings.on else "skip", "model", f"the shell's OPENAI_API_KEY {used}; {advice}")
+    elif not settings.on:
         yield ProbeResult("skip", "model", "none is on; `login`, `chat` and labelled steps need none")
-        return
-    yield tried("model", partial(_ask, settings, settings.name))
-    if settings.escalate_to:
-        yield tried("model", partial(_ask, settings, settings.escalate_to))
+    for name in filter(None, (settings.name, settings.escalate_to)) if settings.on else ():
+        yield tried("model", partial(_ask, settings, name))
 
 
 def _open_mailbox(site: Site) -> str:

@@ -93,7 +93,9 @@ class Runner:
             try:
                 self._take_check(check, due, held)
                 run.site = site = resolve_site(check.profile, run.project.root)
-                settings = resolve_settings(run.project.settings, run.project.root, "model", "browser")
+                settings = resolve_settings(
+                    run.project.settings, run.project.root, "model", "browser", needs_model=check.needs_model
+                )
                 run.price = settings.model.price
                 last = self.books.last_result(check.name) if due or check.flow.locations else None
                 run.locations = plan_locations(check.flow, last, settings.backoff if due else 0)

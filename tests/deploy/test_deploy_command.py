@@ -138,6 +138,28 @@ def test_a_release_that_the_instance_refuses_does_not_become_the_current_one(clo
     assert "every 5m" in cloud.current_flow("ops/mon") and cloud.secrets() == {"PASSWORD": PASSWORD}
 
 
+def test_a_key_from_the_shell_leaves_ssm_once_nothing_asks_for_it(cloud, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
+    cloud.deploy(*EMAIL, files={"synthmon.yaml": "model: {enabled: true}"})
+    assert cloud.secrets()["OPENAI_API_KEY"] == "sk-mine"
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-a-colleague")
+    cloud.deploy(files={"synthmon.yaml": "retries: 1"})
+    assert cloud.secrets()["OPENAI_API_KEY"] == "sk-mine"
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
+    cloud.deploy(files={"synthmon.yaml": "retries: 1"})
+    assert cloud.secrets() == {"PASSWORD": PASSWORD}
+
+
+def test_a_key_that_one_flow_needed_serves_no_other_until_the_project_asks(cloud, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
+    cloud.deploy(*EMAIL, files={"flows/look.yaml": "profile: acme\nsteps: [judge: It is tidy]"})
+    monkeypatch.delenv("OPENAI_API_KEY")
+    cloud.deploy(files={"flows/look.yaml": "profile: acme\nsteps: [expect: Tidy]"})
+    assert cloud.secrets().keys() == {"PASSWORD", "OPENAI_API_KEY", "SYNTHMON_MODEL_ON_DEMAND"}
+    cloud.deploy(files={".env": "PASSWORD=a\nOPENAI_API_KEY=sk-ours"})
+    assert cloud.secrets() == {"PASSWORD": "a", "OPENAI_API_KEY": "sk-ours"}
+
+
 def fail_the_update(cloud, reason, log=None):
     def fail(_):
         if log:

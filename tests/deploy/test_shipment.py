@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import pytest
 from typer.testing import CliRunner
@@ -46,10 +47,34 @@ def test_a_changed_flow_changes_the_release_but_not_the_image(tmp_path):
 
 def test_the_models_key_is_shipped_only_while_the_model_is_on(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-1")
-    assert packed(tmp_path).variables["OPENAI_API_KEY"] == "sk-1"
+    assert list(packed(tmp_path).variables) == ["PASSWORD"]
+    assert packed(tmp_path, {"synthmon.yaml": "model: {name: small}"}).variables["OPENAI_API_KEY"] == "sk-1"
     assert list(packed(tmp_path, {"synthmon.yaml": "model: {enabled: false, api_key: '${UNSET}'}"}).variables) == [
         "PASSWORD"
     ]
+
+
+@pytest.mark.parametrize(
+    ("files", "with_a_model"),
+    [
+        ({"synthmon.yaml": "model: {name: small}"}, {"chat"}),
+        ({".env": "PASSWORD=a\nOPENAI_API_KEY=sk-2"}, {"chat"}),
+        ({"flows/look.yaml": "profile: acme\nsteps: [judge: It is tidy]"}, {"look"}),
+        (profile_with("secrets: {key: '${OPENAI_API_KEY}'}"), set()),
+    ],
+)
+def test_on_the_instance_the_same_flows_have_a_model_as_here(tmp_path, monkeypatch, files, with_a_model):
+    def flows_with_a_model():
+        project = load_project(tmp_path)
+        settings = partial(resolve_settings, project.settings, tmp_path, "model")
+        return {check.flow.name for check in project.checks() if settings(needs_model=check.needs_model).model.on}
+
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-1")
+    variables = packed(tmp_path, files).variables | {"PASSWORD": "a"}
+    here = flows_with_a_model()
+    monkeypatch.delenv("OPENAI_API_KEY")
+    (tmp_path / ".env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+    assert here == flows_with_a_model() == with_a_model
 
 
 @pytest.mark.parametrize(
