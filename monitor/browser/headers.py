@@ -7,7 +7,7 @@ DevTools' own socket: on a busy machine, BiDi lets some redirects through withou
 from collections.abc import Callable
 
 from monitor.browser.bidi import BidiConnection, Json
-from monitor.domain.site import Site, origin_of
+from monitor.domain.site import Site, origin_of, with_cookies
 
 
 class SiteHeaders:
@@ -23,7 +23,10 @@ class SiteHeaders:
     def _let_through(self, _method: str, paused: Json) -> None:
         sent, changes = paused["request"], {}
         if not self.withheld and (added := self._site.headers_for(origin_of(sent["url"]), self._traceparent())):
-            replaced = {name.lower() for name in added}
-            kept = {name: value for name, value in sent["headers"].items() if name.lower() not in replaced}
-            changes["headers"] = [{"name": name, "value": value} for name, value in (kept | added).items()]
+            headers = {name.lower(): {"name": name, "value": value} for name, value in sent["headers"].items()}
+            for name, value in added.items():
+                session = headers.get("cookie") if name.lower() == "cookie" else None
+                whole = with_cookies(session["value"], value) if session else value
+                headers[name.lower()] = {"name": name, "value": whole}
+            changes["headers"] = list(headers.values())
         self.devtools.post("Fetch.continueRequest", requestId=paused["requestId"], **changes)

@@ -35,7 +35,7 @@ class Cookie(_Frozen):
 
     def tokens(self) -> list[str]:
         """What in it could let somebody else in."""
-        return _tokens_in(self.value) if self.http_only or _CREDENTIAL_NAME.search(self.name) else []
+        return tokens_in(self.value) if self.http_only or _CREDENTIAL_NAME.search(self.name) else []
 
 
 class FormPart(NamedTuple):
@@ -84,13 +84,13 @@ def _tokens_under(name: str, value: Any, depth: int = 0) -> Iterator[str]:
     """By the nearest name: an account's own id is often stored beside its token, and is in every address."""
     value = payloads.parsed(value) or value if isinstance(value, str) else value
     if isinstance(value, str) and _CREDENTIAL_NAME.search(name):
-        yield from _tokens_in(value)
+        yield from tokens_in(value)
     elif isinstance(value, dict | list) and depth < _DEEPEST:
         for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
             yield from _tokens_under(key, item, depth + 1)
 
 
-def _tokens_in(text: str) -> list[str]:
+def tokens_in(text: str) -> list[str]:
     """Only what looks random. Hiding a name or an address would change how pages are read."""
     runs = [run for run in _TOKEN.findall(text) if not _ADDRESS.search(run)]
     return [run for run in runs if run.isalnum() or len(_CHANGE_OF_KIND.findall(run)) > _CHANGES_BY_CHANCE]

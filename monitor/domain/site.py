@@ -81,6 +81,17 @@ class Site:
         return replace(self, headers={name: filled(header) for name, header in self.headers.items()})
 
 
+def with_cookies(session: str, added: str) -> str:
+    """One `Cookie` header from two. A cookie that the site has set replaces an added one of its name."""
+    own = cookies_in(session)
+    names = {cookie.partition("=")[0] for cookie in own}
+    return "; ".join([*own, *(cookie for cookie in cookies_in(added) if cookie.partition("=")[0] not in names)])
+
+
+def cookies_in(header: str) -> list[str]:
+    return [cookie.strip() for cookie in header.split(";") if cookie.strip()]
+
+
 def as_header(text: str) -> str:
     """One line of ASCII."""
     return quote(text, safe=f"{punctuation} ", errors="replace")

@@ -10,10 +10,12 @@ import pyotp
 
 from monitor.domain.placeholders import PLACEHOLDER, expand, literal, names_in
 from monitor.domain.scrub import SHORT, Scrubber
+from monitor.domain.session import tokens_in
 from monitor.domain.site import Site
 
 LOGIN_SECRETS = frozenset({"username", "password", "totp"})
 _GUARDED_HEADER = re.compile("auth|token|key|secret|cookie|bypass", re.IGNORECASE)
+_COOKIE_NAME = re.compile(r"(?:^|;)\s*[\w.-]+=(?![=;]|$)")
 _MOST_TOKENS = 40
 _CODE_MARGIN = 3  # seconds that a one-time code must still have, to reach the site in time
 
@@ -41,7 +43,9 @@ class Vault:
         """Only some: a header that is written out may be a plain marker, which pages are full of."""
         for name, value in headers:
             for part in _fixed_parts(value) if _GUARDED_HEADER.search(name) else ():
-                self.scrub.add("header", part)
+                # A site may quote a token without the cookie's name, or the word `Bearer`, before it.
+                for secret in (part, *tokens_in(_COOKIE_NAME.sub(" ", part))):
+                    self.scrub.add("header", secret)
 
     def hide_session(self, tokens: Iterable[str]) -> None:
         for token in islice(tokens, _MOST_TOKENS):

@@ -11,7 +11,7 @@ import httpx2 as httpx
 from monitor.domain import awake
 from monitor.domain.result import Timings
 from monitor.domain.scrub import without_tokens
-from monitor.domain.site import Site, origin_of
+from monitor.domain.site import Site, origin_of, with_cookies
 from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
 from monitor.net.cookies import Jar
@@ -115,11 +115,14 @@ class Client:
         if site.basic_auth and site.is_home(origin):
             headers["Authorization"] = f"Basic {b64encode(':'.join(site.basic_auth).encode()).decode()}"
         headers.update(site.headers_for(origin, self._traceparent()))
+        added_cookies = headers.pop("Cookie", "")  # the jar adds none to a request that has some
         if origin == first_origin or site.trusts(origin):
             headers.update(outgoing.headers)
         request = httpx.Request(outgoing.method, outgoing.url, headers=headers, content=outgoing.body)
         if site.trusts(origin):  # a cookie alone would go to any port of its host
             self.jar.add_to(request)
+        if added_cookies:
+            request.headers["Cookie"] = with_cookies(request.headers.get("Cookie", ""), added_cookies)
         return request
 
     def _redirected(self, outgoing: Outgoing, response: httpx.Response) -> Outgoing:
