@@ -107,7 +107,7 @@ def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerSt
             page, outside, awaited=_finds(Purpose.MESSAGE, page)
         )
         # Some apps keep their session in the page, and would lose it by a reload.
-        again = page if context.seed else _open(context, page.url, _START_PAGE, again=True)
+        again = page if context.seed else _open(context, page.raw_url, _START_PAGE, again=True)
         _record(context, QueuedLink(page.url, via=outside), page, again or page)
     return {"pages_left": state["pages_left"] - 1, "until": awake.now() + SECONDS}
 
@@ -156,7 +156,8 @@ def _onward(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> str:
 
 def _open(context: ExplorerContext, url: str, label: str, *, again: bool = False) -> Page | None:
     # A username such as `admin` is scrubbed from the site's own addresses too.
-    path = expand(url, {"username": context.runner.attempt.site.username or ""})
+    site = context.runner.attempt.site
+    path = expand(url, {"username": site.username or "", **site.named_url_parts})
     ran = context.runner.take(Goto(name=f"{'reload' if again else 'open'} {label}", path=path))
     if not ran.finding:
         return context.runner.settled()
@@ -204,7 +205,7 @@ def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
         if not link.href or link.disabled or is_content or is_known:
             continue
         why = links.objection(link, page, attempt.site)
-        is_barred = address in context.barred or names_in(link.href) - {"username"}
+        is_barred = address in context.barred or names_in(link.href) - {"username", *attempt.site.named_url_parts}
         if not why and (is_barred or links.does_more(capture.html(attempt.tab, link))):
             why = links.ACTS
         if why:

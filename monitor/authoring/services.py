@@ -67,7 +67,9 @@ class AuthoringServices:
         self.scrub = Vault(self.site).scrub
         self.has_model = self.settings.model.on
         self.has_account = self.site.account_name is not None
-        self.start_path = urlsplit(self.site.url).path or "/"
+        # Plans and flows must not spell out a reference, and `#` leads to the profile's url, whatever that is.
+        path = urlsplit(self.site.url).path or "/"
+        self.start_path = "#" if any(part in path for part in self.site.url_parts) else path
         self._budget_from = 0
 
     def without_secrets(self, text: str) -> str:

@@ -10,7 +10,7 @@ from monitor.browser.bodies import Bodies
 from monitor.browser.readers import SocketReader
 from monitor.browser.request_log import RequestLog
 from monitor.domain import awake, statuses
-from monitor.domain.scrub import Scrubber, without_tokens
+from monitor.domain.scrub import Scrubber
 from monitor.domain.site import origin_of
 from monitor.domain.traffic import SOCKET, Request
 
@@ -87,7 +87,7 @@ class Network:
     def _record(self, method: str, url: str, kind: str, body: str | None = "", over: Request | None = None) -> Request:
         request = Request(
             method=method,
-            url=without_tokens(self._scrub(url)),
+            url=self._scrub(url),
             origin=over.origin if over else origin_of(url),
             started=awake.now(),
             kind=kind,

@@ -11,7 +11,8 @@ from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
 from monitor.domain import awake
 from monitor.domain.page import Block, Box, BusyIndicator, Control, Item, Node, Page
-from monitor.domain.scrub import Scrubber, without_tokens
+from monitor.domain.scrub import Scrubber
+from monitor.domain.url_secrets import without_query_tokens
 
 _MAX_FRAMES = 12
 _FRAME_PATIENCE = 3  # a stuck advert must not hold up the page around it
@@ -47,7 +48,7 @@ class Snapshots:
         blocks = _scrubbed_blocks(sorted(parts.blocks, key=lambda block: block.order), scrub)
         controls = _scrubbed_controls(sorted(parts.controls, key=lambda control: control.order), scrub)
         return Page(
-            url=without_tokens(scrub(top["url"])),
+            url=without_query_tokens(scrub(top["url"])),
             origin=top["origin"],
             title=scrub(top["title"]),
             language=top["language"][:2].lower(),

@@ -17,7 +17,7 @@ def reacted(
 ) -> bool:
     """`known_routes` are the writes that the action used to send. Without those, the reaction must be one to see."""
     control, before = interaction.control, interaction.before
-    if control and (control.editable or control.checked or control.href == before.url):
+    if control and (control.editable or control.checked or control.href in (before.url, before.raw_url)):
         return True  # nothing has to change: it takes the focus, or it was current already
     has_dialog = any(block.layer == -1 for block in page.blocks)
     if has_dialog or _appearance(page) != _appearance(before):

@@ -16,6 +16,7 @@ from monitor.config.schema import M
 from monitor.config.settings import ModelSettings, Settings
 from monitor.domain.access import DEVICES, Passkey, Proxy
 from monitor.domain.site import Site
+from monitor.domain.url_secrets import referenced_parts
 
 __all__ = [
     "MODEL_ON_DEMAND",
@@ -58,6 +59,7 @@ def resolve_site(profile: Profile, root: Path) -> Site:
         headers=done.headers,
         basic_auth=(done.basic_auth.username, done.basic_auth.password) if done.basic_auth else None,
         referenced=tuple(part for path, parts in resolver.fetched.items() if path[0] == "headers" for part in parts),
+        url_parts=tuple(dict.fromkeys(referenced_parts(done.url, resolver.fetched.get(("url",), ())))),
         header_origins=done.header_origins,
         ignore_requests=done.ignore_requests,
         reuse=done.session.reuse if done.session else None,

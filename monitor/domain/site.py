@@ -24,6 +24,7 @@ class Site:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     basic_auth: tuple[str, str] | None = field(default=None, repr=False)
     referenced: tuple[str, ...] = field(default=(), repr=False)  # what references in `headers` resolved to
+    url_parts: tuple[str, ...] = field(default=(), repr=False)  # what references have put in `url`, after its host
     header_origins: tuple[str, ...] = ()
     ignore_requests: tuple[str, ...] = ()  # patterns of addresses
     reuse: float | None = None  # seconds for which a sign-in is shared
@@ -42,6 +43,11 @@ class Site:
     def home_origins(self) -> set[str]:
         """The url's origin, and its upgrade to HTTPS."""
         return {self.origin, self.origin.replace("http://", "https://", 1)}
+
+    @property
+    def named_url_parts(self) -> dict[str, str]:
+        """They go by these names in placeholders."""
+        return {f"url_part_{n}" if n > 1 else "url_part": part for n, part in enumerate(self.url_parts, start=1)}
 
     def is_home(self, origin: str) -> bool:
         return origin in self.home_origins

@@ -8,10 +8,11 @@ from itertools import islice
 
 import pyotp
 
-from monitor.domain.placeholders import PLACEHOLDER, expand, literal, names_in
+from monitor.domain.placeholders import PLACEHOLDER, expand, literal, names_in, placeholder
 from monitor.domain.scrub import SHORT, Scrubber
 from monitor.domain.session import tokens_in
 from monitor.domain.site import Site
+from monitor.domain.url_secrets import is_plain, without_part, without_tokens
 
 LOGIN_SECRETS = frozenset({"username", "password", "totp"})
 _GUARDED_HEADER = re.compile("auth|token|key|secret|cookie|bypass", re.IGNORECASE)
@@ -38,6 +39,15 @@ class Vault:
         for value in site.referenced:
             self.scrub.add("header", value)
         self.hide_headers(site.headers.items())
+        self._site = site
+        for name, part in site.named_url_parts.items():
+            self.scrub.add(name, None if is_plain(part) else part)
+
+    def for_output(self, text: str) -> str:
+        """Takes from a scrubbed text what the rules needed to see in its addresses, and no reader may."""
+        for name, part in self._site.named_url_parts.items():
+            text = without_part(text, self._site.url, part, placeholder(name))
+        return without_tokens(text)
 
     def hide_headers(self, headers: Iterable[tuple[str, str]]) -> None:
         """Only some: a header that is written out may be a plain marker, which pages are full of."""

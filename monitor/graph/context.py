@@ -26,6 +26,7 @@ from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.clock import Clock
 from monitor.graph.interruption import Interruption
+from monitor.graph.redaction import Withholding
 from monitor.llm.client import Model
 from monitor.net.client import Client
 from monitor.pilots.ladder import Ladder
@@ -74,6 +75,7 @@ class Attempt:
     may_resume: bool = False  # otherwise only where the stored one's sign-ins ended is of use
     on_failure: Callable[[], None] = field(default=lambda: None)  # while the page is still as the step left it
     interruption: Interruption = field(default_factory=Interruption)
+    withholding: Withholding | None = None
     lost_before: float = field(default_factory=awake.lost)
     interactions: list[Interaction] = field(default_factory=list)
     unsent: list[Typed] = field(default_factory=list)  # filled in since the last click

@@ -23,6 +23,7 @@ from monitor.graph import sessions
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import expanded, keys_for
 from monitor.graph.proofs import prove_by_expect
+from monitor.graph.redaction import Withholding
 from monitor.graph.step_run import PlannedStep, run_step
 from monitor.graph.steps import NODES, kind_of
 
@@ -51,6 +52,7 @@ def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -
     plan = [
         PlannedStep(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)
     ]
+    attempt.withholding = Withholding(everything, attempt.evidence)
     context = RunContext(attempt, plan)
     start: RunState = {
         "position": 0,

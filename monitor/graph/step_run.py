@@ -18,6 +18,7 @@ from monitor.domain.steps import Login, Step, names_used
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.tracing import traceparent
 from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
+from monitor.graph import redaction
 from monitor.graph.context import Attempt, StepRun
 from monitor.graph.expansion import expanded
 from monitor.graph.interruption import Interrupted
@@ -77,7 +78,10 @@ def run_step(
     attempt.evidence.trace("step", name=name)
     first_failure, took = _carry_out(step_run, interruptible=not planned.cleanup)
     failure = first_failure and doubted(_in_context(first_failure, step_run), step_run)
+    if failure and attempt.withholding:
+        failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
     finding, approved = _with_timings(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
+    finding = finding and redaction.finding_for_output(finding, attempt.vault)
     learned = None if failure else script_learned(step_run, planned.key, name, approved)
     attempt.wrote |= _has_written(step_run)
     result = StepResult(
@@ -101,6 +105,9 @@ def run_step(
     if first := next(iter(step_run.control_pictures.values()), None):
         result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", first.png)
         result.found_box = first.box
+    redaction.prepare_for_output(result, attempt.vault)
+    if attempt.withholding:
+        attempt.withholding.add(planned.number, result)
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
     if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:

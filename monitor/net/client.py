@@ -10,7 +10,6 @@ import httpx2 as httpx
 
 from monitor.domain import awake
 from monitor.domain.result import Timings
-from monitor.domain.scrub import without_tokens
 from monitor.domain.site import Site, origin_of, with_cookies
 from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
@@ -75,7 +74,7 @@ class Client:
 
     @contextlib.contextmanager
     def recorded(self, method: str, url: str) -> Iterator[Request]:
-        shown = without_tokens(self._vault.scrub(url))
+        shown = self._vault.scrub(url)
         record = Request(method=method, url=shown, origin=origin_of(url), started=awake.now(), kind="request")
         self.requests.append(record)
         self.timings = Timings()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from monitor.domain.page import Page
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Interaction, Request
+from monitor.domain.url_secrets import without_tokens
 from monitor.pilots.view import named
 
 _SHOWN = 3
@@ -22,7 +23,8 @@ def action(interaction: Interaction) -> str:
 
 
 def effect(interaction: Interaction, page: Page, caused: Sequence[Request]) -> str:
-    parts = [f"{one.line} answered {one.status}." for one in caused if one.writes and one.status][:_SHOWN]
+    writes = [one for one in caused if one.writes and one.status][:_SHOWN]
+    parts = [f"{without_tokens(one.line)} answered {one.status}." for one in writes]
     new = sorted(page.blocks_new_since(interaction.before), key=lambda one: not (one.announced or one.heading))
     if page.url != interaction.before.url:
         parts.append(f"The address is now {_quote(page.url, 120)}.")
@@ -37,4 +39,4 @@ def effect(interaction: Interaction, page: Page, caused: Sequence[Request]) -> s
 
 
 def _quote(text: str, limit: int = 80) -> str:
-    return json.dumps(excerpt(text, limit), ensure_ascii=False)
+    return json.dumps(excerpt(without_tokens(text), limit), ensure_ascii=False)

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from monitor.checks.meaning import concepts
 from monitor.domain.page import TICK_ROLES, Block, Control, Page
-from monitor.domain.scrub import without_tokens
 from monitor.domain.text import excerpt, has_text
+from monitor.domain.url_secrets import without_tokens
 from monitor.pilots.fingerprint import address_of
 from monitor.pilots.nearby import twins_of, words_near
 from monitor.pilots.tables import Row, data_rows
@@ -38,7 +38,7 @@ def render(page: Page, limit: int = PAGE_BYTES) -> str:
 
 def headline(page: Page) -> str:
     busy = " (still loading)" if page.loading else ""
-    return f"Page {_quote(page.title, 80)} at {excerpt(page.url, 160)}{busy}"
+    return f"Page {_quote(page.title, 80)} at {excerpt(without_tokens(page.url), 160)}{busy}"
 
 
 def matching(page: Page, text: str) -> str:
@@ -138,7 +138,7 @@ def _telling(hints: str) -> str:
 
 def _quote(text: str, limit: int) -> str:
     """Escaped, so that a page cannot forge a line."""
-    return json.dumps(excerpt(text, limit), ensure_ascii=False)
+    return json.dumps(excerpt(without_tokens(text), limit), ensure_ascii=False)
 
 
 def _start(item: Control | Block | Row) -> Control | Block:

@@ -70,7 +70,7 @@ def _run(
         open_tab=open_tab,
         site=job.site.with_headers_filled(job.run_id, job.check.vars),
         vault=vault,
-        evidence=Evidence(job.run_dir, job.attempt),
+        evidence=Evidence(job.run_dir, job.attempt, vault.for_output),
         model=model if job.model.on else None,
         scripts=job.scripts,
         on_step=lambda name, result: tell(StepNews(name, result)),

@@ -5,11 +5,14 @@ A file that the disk cannot take is left out: the verdict matters more than its 
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from monitor.domain import awake
+
+_FREE_OF_THE_PAGE = ("trace.jsonl", "requests.jsonl", "traceback.txt")
+_BARE_EVENTS = ("step", "result", "screenshot left out")
 
 
 def attempt_folder(number: int) -> str:
@@ -31,8 +34,9 @@ def promote(run_dir: Path, location: str) -> None:
 
 
 class Evidence:
-    def __init__(self, run_dir: Path, attempt: int) -> None:
-        self._folder = run_dir / attempt_folder(attempt)
+    def __init__(self, run_dir: Path, attempt: int, for_output: Callable[[str], str] = str) -> None:
+        self._folder, self._for_output = run_dir / attempt_folder(attempt), for_output
+        self._withheld = False
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._started = awake.now()
@@ -42,8 +46,10 @@ class Evidence:
 
     def trace(self, event: str, **details: object) -> None:
         """Written at once, so that a killed worker still leaves its trail."""
+        if self._withheld and event not in _BARE_EVENTS:
+            return
         with suppress(OSError), (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
-            file.write(_line({"ms": self.elapsed_ms(awake.now()), "event": event, **details}))
+            file.write(self._line({"ms": self.elapsed_ms(awake.now()), "event": event, **details}))
 
     def screenshot(self, number: int, step: str, png: bytes) -> str | None:
         """Returns its path from the run's folder."""
@@ -51,12 +57,27 @@ class Evidence:
         return f"{self._folder.name}/{name}" if self.add(name, png) else None
 
     def text(self, name: str, text: str) -> None:
-        self.add(name, text.encode(errors="replace"))
+        self.add(name, self._for_output(text).encode(errors="replace"))
 
     def lines(self, name: str, records: Iterable[dict[str, object]]) -> None:
-        self.text(name, "".join(map(_line, records)))
+        self.add(name, "".join(map(self._line, records)).encode())
+
+    def withhold(self, steps: range, reason: str) -> None:
+        """Remove the pictures of these steps and the page's words, and take no more of either."""
+        self._withheld, trace = True, self._folder / "trace.jsonl"
+        for picture in (path for number in steps for path in self._folder.glob(f"{number:02d}-*.png")):
+            with suppress(OSError):
+                picture.unlink()
+        with suppress(OSError, ValueError):
+            lines = trace.read_bytes().splitlines(keepends=True)
+            trace.unlink()
+            trace.write_bytes(b"".join(line for line in lines if json.loads(line)["event"] in _BARE_EVENTS))
+        for number in steps:
+            self.trace("screenshot left out", step=number, reason=reason)
 
     def add(self, name: str, data: bytes) -> bool:
+        if self._withheld and name not in _FREE_OF_THE_PAGE:
+            return False
         try:
             (self._folder / name).write_bytes(data)
         except OSError:
@@ -65,6 +86,6 @@ class Evidence:
             return False
         return True
 
-
-def _line(record: dict[str, object]) -> str:
-    return json.dumps(record, ensure_ascii=False).encode(errors="replace").decode() + "\n"
+    def _line(self, record: dict[str, object]) -> str:
+        shown = {key: self._for_output(value) if isinstance(value, str) else value for key, value in record.items()}
+        return json.dumps(shown, ensure_ascii=False).encode(errors="replace").decode() + "\n"
