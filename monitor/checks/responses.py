@@ -11,12 +11,13 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathTypeError
 
-from monitor.domain.scrub import without_tokens
 from monitor.domain.steps import Variable
 from monitor.domain.text import excerpt, values_matching
+from monitor.domain.url_secrets import BLANK, is_random, without_tokens
 
 NOT_JSON = object()
 _READ_FOR_A_GLIMPSE = 20_000  # characters
+_DEEPEST = 8
 _CREDENTIAL = re.compile(r'(?i)("[\w-]*(?:token|secret|password|key|jwt|session|authorization)[\w-]*"\s*:\s*")[^"{]+')
 _MARKUP = re.compile(r"<(script|style)\b.*?(</\1\s*>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE)
 
@@ -61,6 +62,18 @@ class Response:
     def glimpse(self, scrub: Callable[[str], str]) -> str:
         start = self.readable[:_READ_FOR_A_GLIMPSE]
         return shown(_MARKUP.sub(" ", start) if self.is_page else start, scrub) or "an empty body"
+
+    def outline(self, scrub: Callable[[str], str]) -> str:
+        """Stands in for a glimpse of a body that may hold a secret. JSON's names tell where that has moved."""
+        if isinstance(self.json, dict | list) and self.json:
+            return shown(json.dumps(_names_only(self.json), ensure_ascii=False), scrub)
+        return f"{len(self.text):,} characters" if self.text.strip() else "an empty body"
+
+
+def _names_only(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, dict) and depth < _DEEPEST:
+        return {BLANK if is_random(name) else name: _names_only(item, depth + 1) for name, item in value.items()}
+    return [_names_only(value[0], depth + 1)] if isinstance(value, list) and value and depth < _DEEPEST else BLANK
 
 
 def shown(text: str, scrub: Callable[[str], str], limit: int = 200) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
@@ -43,7 +43,15 @@ class Answered:
         )
 
     @cached_property
+    def missed_secret(self) -> str | None:
+        """The name of one that was not found. It may be anywhere in the answer, so no value of that is quoted."""
+        return next((one.name for one in self.variables if one.secret and self.response.value_of(one) is None), None)
+
+    @cached_property
     def glimpse(self) -> str:
+        if self.missed_secret and self.response.text.strip():
+            why = f"not quoted, since it may hold {placeholder(self.missed_secret)}"
+            return f"{self.response.outline(self.vault.scrub)} ({why})"
         return self.response.glimpse(self.vault.scrub)
 
     @property
@@ -59,7 +67,7 @@ def wrong_status(seen: Answered) -> Finding | None:
         return None
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {seen.line} answered 429.")
-    if status in _OF_A_CHALLENGE and seen.response.is_page and notices.is_bot_check(seen.glimpse):
+    if status in _OF_A_CHALLENGE and seen.response.is_page and notices.is_bot_check(seen.response.glimpse(str)):
         return triage.challenged(seen.glimpse)
     if statuses.is_server_error(status):
         cause = Cause.SERVER_ERROR
@@ -145,11 +153,12 @@ def _differences(seen: Answered) -> Iterator[tuple[str, str]]:
         if response.json is NOT_JSON:
             yield f"JSON with {one.query} = {one.json}", f"no JSON: {seen.glimpse}"
         elif not is_same(wanted, got, by_text=one.as_text):
-            there = f"nothing there, in {seen.glimpse}" if got is None else _value(one.query, got, vault.scrub)
+            there = f"nothing there, in {seen.glimpse}" if got is None else _value(one.query, got, seen)
             yield f"{one.query} = {one.json}", there
     for name, words in expect.headers:
         if not has_text(value := response.headers.get(name.lower(), ""), vault.reveal(words)):
-            yield f"{name}: {words}", f"{name}: {shown(value, vault.scrub)}" if value else "no such header"
+            there = "another value" if seen.missed_secret else f"{name}: {shown(value, vault.scrub)}"
+            yield f"{name}: {words}", there if value else "no such header"
     # JSON is read both as it was sent and with its escapes undone.
     texts = "\n".join(dict.fromkeys([response.text, response.readable]))
     if wanted := unmet(expect.body, Page(), vault.reveal, texts if texts.strip() else "\0"):
@@ -160,9 +169,10 @@ def _differences(seen: Answered) -> Iterator[tuple[str, str]]:
             yield f"a single value for {placeholder(variable.name)} at {quoted(source)}", seen.glimpse
 
 
-def _value(query: str, value: object, scrub: Callable[[str], str]) -> str:
+def _value(query: str, value: object, seen: Answered) -> str:
     """Under its name, by which a credential is known."""
+    if seen.missed_secret:
+        return "another value"
     name = re.sub(r"\W", "_", query)
-    return shown(json.dumps({name: value}, ensure_ascii=False), scrub, 200 + len(name))[len(name) + 5 :].removesuffix(
-        "}"
-    )
+    named = shown(json.dumps({name: value}, ensure_ascii=False), seen.vault.scrub, 200 + len(name))
+    return named[len(name) + 5 :].removesuffix("}")
