@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html.entities import codepoint2name
 from itertools import accumulate
 
+from monitor.domain.garbling import garbled_forms
 from monitor.domain.placeholders import placeholder
 from monitor.domain.separated import Separable, find_separated
 from monitor.domain.text import values_matching
@@ -19,14 +20,6 @@ _LAST_OF_LATIN_1 = 0xFF
 _Span = tuple[int, int, str]  # where a secret starts and ends, and its name
 _MORE_ENTITIES = {"'": "apos"}
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
-_URL_TOKEN = re.compile(
-    r"([?&#;][\w.-]*(?:code|token|key|secret|session|sig|signature|ticket|jwt)=)[^&#\s\"'<{]{8,}", re.IGNORECASE
-)
-
-
-def without_tokens(url: str) -> str:
-    """Sites put their own credentials, such as a sign-in's code, in addresses."""
-    return _URL_TOKEN.sub(r"\1…", url)
 
 
 class Scrubber:
@@ -108,12 +101,16 @@ def _replaced(text: str, spans: list[_Span]) -> str:
 
 
 def _any_form(secret: str) -> str:
-    spelled = "".join(_any_spelling(part) for part in re.findall(r"\s+|\S", secret.strip()))
+    spelled = "(?:" + "|".join([_spelled(secret.strip()), *garbled_forms(secret.strip(), _spelled)]) + ")"
     encoded = ["".join(map(_base64_spelling, form)) + "(?:=|%3d){0,2}" for form in _base64_forms(secret)]
     if len(secret) < SHORT:
         starts = r"(?:(?<![^\W_])|(?<=%[0-9a-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4}))" if secret[0].isalnum() else ""
         spelled = starts + spelled + (r"(?![^\W_])" if secret[-1].isalnum() else "")
     return "|".join([spelled, *encoded])
+
+
+def _spelled(text: str) -> str:
+    return "".join(_any_spelling(part) for part in re.findall(r"\s+|\S", text))
 
 
 def _any_spelling(part: str) -> str:
@@ -125,7 +122,9 @@ def _any_spelling(part: str) -> str:
         return part
     cases = {part, part.lower(), part.upper()}
     forms = [form for case in cases if len(case) == 1 for form in _encodings(case)]
-    return "(?:" + "|".join([*forms, *(r"(?:\\|%5c){0,3}" + re.escape(case) for case in cases)]) + ")"
+    # Both cases of a letter match the same text, so a near miss would otherwise try every mix of them.
+    group = "(?>" if len(cases) > 1 else "(?:"
+    return group + "|".join([*forms, *(r"(?:\\|%5c){0,3}" + re.escape(case) for case in cases)]) + ")"
 
 
 def _encodings(character: str) -> Iterator[str]:
@@ -136,7 +135,7 @@ def _encodings(character: str) -> Iterator[str]:
     name = codepoint2name.get(code) or _MORE_ENTITIES.get(character)
     yield rf"\\?&(?:amp;)?(?:#0*{code}|#x0*{code:x}{f'|{name}' if name else ''});"
     if code <= _LAST_OF_LATIN_1:
-        yield rf"%{code:02x}|\\x{code:02x}"
+        yield rf"%{code:02x}|\\{{1,4}}x{code:02x}"
     if character in _ESCAPES:
         yield rf"\\{{1,2}}{_ESCAPES[character]}"
 

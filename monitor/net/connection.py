@@ -1,6 +1,7 @@
 """One request on a connection of its own, with the time of each phase and a limit on the whole."""
 
 import contextlib
+import re
 import socket
 import ssl
 import threading
@@ -22,6 +23,7 @@ _FOR_ONE_ADDRESS = 3  # seconds, while there are others to try
 _PHASES = {"start_tls": "tls_ms", "receive_response_headers": "first_byte_ms"}
 _BROKEN = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError, httpcore.ProxyError)
 _PROXY_AUTH = "407"
+_QUOTED_BYTES = re.compile(r""":? (bytearray\()?b['"].*""", re.DOTALL)  # from the wire, so they may be part of a secret
 
 
 class _ShookHands(Exception):
@@ -157,7 +159,7 @@ def _reason(error: Exception) -> tuple[str, str]:
             return "ERR_CONNECTION_REFUSED", "the connection was refused"
         case OSError() as failed:
             return "ERR_CONNECTION_FAILED", f"the connection failed ({failed.strerror})"
-    return "ERR_FAILED", str(error).rstrip(".") or "the connection failed"
+    return "ERR_FAILED", _QUOTED_BYTES.sub("", str(error)).rstrip(".") or "the connection failed"
 
 
 def _proxy_of_environment(url: httpx.URL) -> Proxy | None:

@@ -1,6 +1,8 @@
 import base64
 import html
 import json
+import quopri
+import unicodedata
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -38,6 +40,43 @@ def test_any_listed_form_becomes_the_placeholder(secret, encode, before, after):
 @given(secrets, st.text("abc:", max_size=7))
 def test_a_secret_inside_longer_base64_is_found(secret, prefix):
     assert "{{ password }}" in scrubber(password=secret)(base64.b64encode(f"{prefix}{secret}!".encode()).decode())
+
+
+GARBLINGS = [
+    lambda text: text.encode().decode("latin-1"),
+    lambda text: text.encode().decode("cp1252", errors="replace"),
+    lambda text: text.encode().decode("cp1251", errors="replace"),
+    lambda text: json.dumps(text.encode().decode("latin-1"))[1:-1],
+    lambda text: quote(text.encode().decode("latin-1")),
+    lambda text: repr(bytearray(text.encode()))[12:-2],
+    lambda text: json.dumps(repr(text.encode()))[3:-2],
+    lambda text: unicodedata.normalize("NFD", text),
+]
+LOSSES = [
+    lambda text: text.encode("ascii", errors="replace").decode(),
+    lambda text: text.encode("latin-1", errors="replace").decode(errors="replace"),
+    lambda text: text.encode().decode("latin-1").encode().decode("latin-1"),
+    lambda text: quote(text, encoding="cp850", errors="xmlcharrefreplace"),
+    lambda text: quopri.encodestring(text.encode()).decode(),
+]
+
+
+@pytest.mark.parametrize("secret", ["Zwölf-Boxkämpfer9", "Élan voilà 2026€", "Пароль-Зимний", "密码很安全88", "pä55!"])
+def test_a_secret_is_found_in_the_wrong_encoding(secret):
+    scrub, has_enough_ascii = scrubber(password=secret), secret[0] in "ZÉ"
+    for garble in GARBLINGS + LOSSES * has_enough_ascii:
+        assert scrub(f"Not <{garble(secret)}>") == "Not <{{ password }}>"
+
+
+def test_a_secret_is_found_in_a_legacy_encoding_or_transliterated():
+    scrub = scrubber(a="Пароль-Зимний", b="Zwölf-Boxkämpfer9")
+    assert scrub(quote("Пароль-Зимний", encoding="cp1251")) == "{{ a }}"
+    assert scrub("Zwoelf-Boxkaempfer9 Zwolf-Boxkampfer9 Zwlf-Boxkmpfer9") == "{{ b }} {{ b }} {{ b }}"
+
+
+def test_little_ascii_does_not_make_other_words_a_secret():
+    text = "Josh, Jos? and 123456 or Müller"
+    assert scrubber(a="José", b="пароль123456", c="Möller1")(text) == text
 
 
 def test_a_short_secret_is_a_whole_word_and_scrubbing_twice_changes_nothing():
