@@ -104,8 +104,8 @@ def _body_may_tell(request: Request, status: int) -> bool:
         return False
     if request.top:
         return statuses.is_error(status) or "json" in request.media
-    could_be_an_actions = request.writes or request.is_stream or "?" in request.url
-    return not statuses.is_error(status) and request.kind in ("fetch", "xhr", "eventsource") and could_be_an_actions
+    may_be_errors = request.writes or request.is_stream or "?" in request.url or "json" in request.media
+    return not statuses.is_error(status) and request.kind in ("fetch", "xhr", "eventsource") and may_be_errors
 
 
 def _text_of(frame: Json) -> str:

@@ -18,10 +18,18 @@ from monitor.browser.intercepts import BasicAuthResponder, WriteGate
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
-from monitor.browser.window import SOCKET_DROPS, announce_scripts_again, devtools_command, discard, open_clean_window
+from monitor.browser.window import (
+    SOCKET_DROPS,
+    allow_local_network,
+    announce_scripts_again,
+    devtools_command,
+    discard,
+    open_clean_window,
+)
 from monitor.domain import awake
+from monitor.domain.baseline import ScriptError
 from monitor.domain.page import Block, Page
-from monitor.domain.scrub import Scrubber
+from monitor.domain.scrub import Scrubber, without_tokens
 from monitor.domain.site import Site
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
@@ -45,11 +53,14 @@ class Tab:
     ) -> None:
         self.connection, self.remote, self.scrub = browser.connection, browser.remote, scrub
         self.path_to, self.device, self._proxy = browser.path_to, site.device, site.proxy
+        self._origins = (*site.home_origins, *site.allowed_origins)
         self.patience: Callable[[], float] = lambda: 20.0  # how long the page may take to answer a command
         self.confirms: Callable[[str], bool] = lambda _: False  # whether to accept a native question
         self.scripts = PageScripts(self.connection, lambda: self.patience())
         self.snapshots = Snapshots(self.scripts, scrub)
         self.console: list[Json] = []
+        self.errors: list[ScriptError] = []
+        self.opened_at = 0.0  # when a window last came to another document
         self.dialogs: list[str] = []  # native ones since the last action, unscrubbed
         self.downloads: list[Path] = []
         self.file_chooser: Json | None = None  # the last one that a click opened
@@ -145,6 +156,7 @@ class Tab:
     def look_as_guest(self, url: str, *, with_headers: bool = True) -> Page | None:
         window = open_clean_window(self.connection, self._proxy, self.device)
         try:
+            allow_local_network(self.connection, window, self._origins)
             if self._headers:
                 self._headers.withheld = not with_headers
             return look_as_guest(self.connection, window, url, self.scrub, self.wait)
@@ -214,6 +226,7 @@ class Tab:
                 "browser.setDownloadBehavior", downloadBehavior=behaviour, userContexts=[self._first.user]
             )
             self._auth.start()
+            allow_local_network(self.connection, self._first, self._origins)
             if site.headers or site.trace:
                 self._headers = SiteHeaders(browser.open_devtools(), site, traceparent)
             if site.passkey:
@@ -265,10 +278,13 @@ class Tab:
             case "browsingContext.contextCreated" if not event["parent"] and event["context"] not in self._windows:
                 self._windows.append(event["context"])
                 self._blank_pop_ups.add(event["context"])
-            case "browsingContext.navigationCommitted" if event["context"] in self._blank_pop_ups:
-                self._pop_up_loaded(event["context"], event["url"])
+            case "browsingContext.navigationCommitted" if event["context"] in self._windows:
+                self.opened_at = awake.now()
+                if event["context"] in self._blank_pop_ups:
+                    self._pop_up_loaded(event["context"], event["url"])
             case "browsingContext.contextDestroyed" if event["context"] in self._windows:
                 self._windows.remove(event["context"])
+                self.opened_at = awake.now()
             case "browsingContext.userPromptOpened":
                 self._answer_dialog(event)
             case "browsingContext.downloadEnd" if event["status"] == "complete" and event.get("filepath"):
@@ -276,10 +292,18 @@ class Tab:
             case "input.fileDialogOpened" if "element" in event:
                 self.file_chooser = {"context": event["context"], "element": {"sharedId": event["element"]["sharedId"]}}
             case "log.entryAdded":
-                self.console.append({"level": event["level"], "text": excerpt(self.scrub(event["text"] or ""), 2000)})
-                del self.console[:-_MAX_CONSOLE_LINES]
-                return None
+                return self._on_console(event)
         return self._changed.set()
+
+    def _on_console(self, event: Json) -> None:
+        text = excerpt(without_tokens(self.scrub(event["text"] or "")), 2000)
+        self.console.append({"level": event["level"], "text": text})
+        del self.console[:-_MAX_CONSOLE_LINES]
+        frames = event.get("stackTrace", {}).get("callFrames", [])
+        url = next((frame["url"] for frame in frames if frame["url"].startswith("http")), "")
+        if event["level"] == "error" and (url or event["source"].get("context") in self._windows):
+            self.errors.append(ScriptError(text, url, awake.now(), uncaught=event["type"] == "javascript"))
+            del self.errors[:-_MAX_CONSOLE_LINES]
 
     def _pop_up_loaded(self, context: str, url: str) -> None:
         if url != "about:blank":

@@ -2,8 +2,10 @@
 
 import contextlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
@@ -40,6 +42,21 @@ def open_clean_window(connection: BidiConnection, proxy: Proxy | None = None, de
     else:
         call("browsingContext.setViewport", context=context, viewport={"width": device.width, "height": device.height})
     return CleanWindow(context, user, subscription)
+
+
+def allow_local_network(connection: BidiConnection, window: CleanWindow, origins: Iterable[str]) -> None:
+    """A customer would be asked whether a public page may call a private address, and automation is simply refused.
+
+    The permission has had several names, and a browser turns down those that it does not know.
+    """
+    for origin, name in product(origins, ("local-network-access", "local-network", "loopback-network")):
+        connection.post(
+            "permissions.setPermission",
+            descriptor={"name": name},
+            state="granted",
+            origin=origin,
+            userContext=window.user,
+        )
 
 
 def devtools_command(

@@ -1,4 +1,4 @@
-"""Which requests an action caused. Any other request is evidence, never a cause."""
+"""Which requests are an action's own work. What its page loads besides is for `page_traffic`."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from urllib.parse import unquote_plus, urlsplit
 
 from rapidfuzz import fuzz
 
+from monitor.checks.addresses import is_telemetry, may_be_tracking, same_site
 from monitor.domain.script import Purpose
 from monitor.domain.site import Site
 from monitor.domain.text import has_text, without_ids, words
@@ -18,10 +19,9 @@ _SAME_REQUEST = 85  # percent of its body; a retry may have a new token or time
 _PING = 8  # characters
 _AT_ONCE = 0.1  # seconds: sooner than a page that saves after a pause in the typing
 _SHORT_NOTE = 500  # characters
+_CHANGING_VALUE = re.compile(r"(?<==)[^&]*\d[^&]{7,}")  # in a query, such as a time or a token
+_NO_SUCH_FEATURE = (404, 405)
 _OF_SCRIPTS = ("fetch", "xhr", "eventsource", "document", "socket")
-_TELEMETRY = re.compile(r"/(analytics|telemetry|metrics|beacon|rum|heartbeat|envelope)(/(events?|track|collect))?/?$")
-_TRACKING = re.compile(r"/(collect|track)(/events?)?/?$")  # which customers also do, to parcels
-_BARE_TRACKING = re.compile(r"(/(api|v\d+|\w))*" + _TRACKING.pattern)
 
 
 def requests_of(
@@ -42,8 +42,10 @@ def requests_of(
 
 
 def is_retry(request: Request, first: Request) -> bool:
-    """The body counts, since one endpoint may serve every action."""
+    """The body and the query count, since one endpoint may serve every action."""
     if request is first or request.started < first.started or request.line != first.line:
+        return False
+    if not request.writes and _query_of(request) != _query_of(first):
         return False
     sent, sent_first = (words(without_ids(one.body[:2000])) for one in (request, first))
     return sent == sent_first or fuzz.token_set_ratio(sent, sent_first) >= _SAME_REQUEST
@@ -51,10 +53,9 @@ def is_retry(request: Request, first: Request) -> bool:
 
 def may_be_work(request: Request, interaction: Interaction) -> bool:
     """As opposed to a picture, a ping, or telling somebody that the action was taken."""
-    is_nearby = _domain(request.origin) in map(
-        _domain, (interaction.before.origin, interaction.control.origin if interaction.control else "")
-    )
-    is_plain = request.kind in _OF_SCRIPTS and is_nearby and not _is_telemetry(request)
+    origins = (interaction.before.origin, interaction.control.origin if interaction.control else "")
+    is_nearby = any(same_site(request.origin, origin) for origin in origins)
+    is_plain = request.kind in _OF_SCRIPTS and is_nearby and not is_telemetry(request)
     return request.kind == "document" or is_plain or carries(request, interaction)
 
 
@@ -72,6 +73,20 @@ def holds_text(request: Request, text: str) -> bool:
     return has_text(sent, words(text))
 
 
+def is_probe(request: Request, interaction: Interaction, traffic: Sequence[Request], sends: Sequence[str]) -> bool:
+    """The page asked whether the site has a feature, was told that it has not, and got on without it.
+
+    `sends` are the routes that the action wrote to when it worked.
+    """
+    if request.method != "POST" or request.status not in _NO_SUCH_FEATURE or request.top:
+        return False
+    later = [one for one in traffic if one.started >= request.started and may_be_work(one, interaction)]
+    done = {one.route for one in later if one.answered and not one.failed and one.kind in ("fetch", "xhr")}
+    earlier = {one.route for one in traffic if one.started >= interaction.at and one.answered and not one.failed}
+    did_its_work = request.route not in sends and (not sends or not earlier.isdisjoint(sends))
+    return bool(done) and did_its_work and not carries(request, interaction)
+
+
 def delivered(own: Sequence[Request]) -> bool:
     return any(request.writes or request.top or request.method == SOCKET for request in own)
 
@@ -82,12 +97,11 @@ def _caused_by(
     later = [request for request in requests if request.started >= interaction.at]
     if interaction.incidental:
         return [request for request in later if request.top]
-    own = _prompted(interaction, interactions, requests, [one for one in later if not _is_telemetry(one)], site)
+    own = _prompted(interaction, interactions, requests, [one for one in later if not is_telemetry(one)], site)
     # A name is only a hint. Where the action sent nothing else, the typed text says what the request is for.
     own = own or [one for one in later if carries(one, interaction) and _to_site(one, site, interaction)]
-    own = [one for one in own if not _TRACKING.search(one.path) or one.top] or own
-    if _sends_only_typing(interaction, interactions):
-        own = [one for one in own if not (one.failed and _is_side_note(one, own, interaction))]
+    own = [one for one in own if not may_be_tracking(one)] or own
+    own = [one for one in own if not (one.failed and is_side_note(one, own, interaction, interactions))]
     failed, taken = [one for one in own if one.failed], set(map(id, own))
     retries = [one for one in later if id(one) not in taken and any(is_retry(one, first) for first in failed)]
     return sorted([*own, *retries], key=lambda request: request.started)
@@ -131,9 +145,13 @@ def _sends_only_typing(interaction: Interaction, interactions: Sequence[Interact
     )
 
 
-def _is_side_note(request: Request, own: Sequence[Request], interaction: Interaction) -> bool:
+def is_side_note(
+    request: Request, own: Sequence[Request], interaction: Interaction, interactions: Sequence[Interaction]
+) -> bool:
     """A short write with none of the typed text, straight after which the page sent all of that text regardless."""
     if request.top or not 0 < len(request.body) < _SHORT_NOTE or carries(request, interaction):
+        return False
+    if not _sends_only_typing(interaction, interactions):
         return False
     sent = [one for one in own if one.writes and not one.failed and 0 <= one.started - request.started < _AT_ONCE]
     return all(any(holds_text(one, text) for one in sent) for text in interaction.carried)
@@ -143,10 +161,6 @@ def _sends(request: Request, site: Site, interaction: Interaction) -> bool:
     is_message = request.socket is not None and len(request.body) > _PING
     is_write = request.writes and request.kind in ("fetch", "xhr", "document")
     return (is_message or is_write) and _to_site(request, site, interaction)
-
-
-def _is_telemetry(request: Request) -> bool:
-    return not request.top and bool(_TELEMETRY.search(request.path) or _BARE_TRACKING.fullmatch(request.path))
 
 
 def _polls(
@@ -162,11 +176,10 @@ def _polls(
 
 def _to_site(request: Request, site: Site, interaction: Interaction) -> bool:
     origins = [site.origin, *site.allowed_origins, interaction.control.origin if interaction.control else ""]
-    return _domain(request.origin) in map(_domain, origins)
+    return any(same_site(request.origin, origin) for origin in origins)
 
 
-def _domain(origin: str) -> str:
-    """`example.com` for `api.example.com`, and `example.co.uk` likewise."""
-    host = urlsplit(origin).hostname or ""
-    found = re.search(r"[^.]+\.((com?|org|net|ac|gov|edu|ne|or)\.[a-z]{2}|[a-z-]+)$", host)
-    return found[0] if found else host
+def _query_of(request: Request) -> set[str]:
+    """A retry may count itself, or have a new time or token."""
+    parts = _CHANGING_VALUE.sub("", urlsplit(request.url).query).split("&")
+    return {part for part in parts if part.partition("=")[2] and not re.match(r"(?i)\w*(try|attempt)\w*=", part)}

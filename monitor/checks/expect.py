@@ -8,8 +8,9 @@ from rapidfuzz import fuzz, process
 
 from monitor.domain.page import Page
 from monitor.domain.steps import Expectation
-from monitor.domain.text import has_text, quoted, tidy, whole
+from monitor.domain.text import has_text, quoted, tidy, whole, words
 
+_MOST = 0.6
 Reveal = Callable[[str], str]
 DENIAL = r"(\b(not|cannot|never|no longer|nicht)|n't)( yet)?( be| been)? "
 
@@ -41,6 +42,18 @@ def near_miss(expectation: Expectation, page: Page) -> str | None:
     shown = [block.text for block in page.blocks]
     found = missing and process.extractOne(missing, shown, scorer=fuzz.ratio, processor=tidy, score_cutoff=65)
     return found[0] if found else None
+
+
+def quotes_most_of(expectation: Expectation, text: str, reveal: Reveal) -> bool:
+    """Whether one of the expected texts makes up most of a sentence of this one."""
+    wanted = [one for one in map(reveal, (*expectation.text, *expectation.any)) if has_text(text, one)]
+    wanted += [found[0] for one in expectation.matches if (found := re.search(revealed_pattern(one, reveal), text))]
+    sentences = [text, *re.split(r"(?<=[.!?])\s+|(?<=[。！？])", text)]
+    return any(
+        has_text(sentence, one) and len(words(one)) > _MOST * len(words(sentence))
+        for sentence in sentences
+        for one in wanted
+    )
 
 
 def is_positive(expectation: Expectation) -> bool:

@@ -110,6 +110,13 @@ def _heals() -> Command:
     return command
 
 
+@_listed("accept", "Take what made a check degraded as normal: new errors on its pages, or a changed reply.")
+def _accept() -> Command:
+    from monitor.cli.accept import command
+
+    return command
+
+
 @_listed("watch", "Send alerts and upload evidence.")
 def _watch() -> Command:
     from monitor.cli.watch import command

@@ -43,6 +43,17 @@ def _basic_username(text: str) -> str:
     return text
 
 
+def _address_pattern(text: str) -> str:
+    pattern = re.sub(r"(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE)\s+", "", text.strip())  # as copied from a message
+    host = pattern.split("://")[-1].partition("/")[0]
+    if not pattern.strip("*/"):
+        raise ValueError("that would ignore every request; name a path such as /api/ads, or a host")
+    if re.search(r"\s", pattern) or not (host in ("", "*", "localhost") or re.search(r"[.:]", host)):
+        raise ValueError("not an address; start a path with /, as in /api/ads, or name a host such as cdn.example.com")
+    return pattern
+
+
+AddressPattern = Annotated[Text, AfterValidator(_address_pattern)]
 Origin = Annotated[SiteUrl, AfterValidator(_origin)]
 TotpSecret = Annotated[str, AfterValidator(_totp_secret)]
 
@@ -87,7 +98,7 @@ class Profile(ConfigModel):
         default=(), description="Other origins that get `headers` and `traceparent`, such as the site's API."
     )
     basic_auth: BasicAuth | None = Field(default=None, repr=False, description="For an HTTP gate in front of the site.")
-    ignore_requests: Many[Text] = Field(
+    ignore_requests: Many[AddressPattern] = Field(
         default=(), description="Addresses whose failures never count, such as /api/ads/* or cdn.example.com."
     )
     session: SessionOptions | None = Field(default=None, description="Lets the account's checks share one sign-in.")

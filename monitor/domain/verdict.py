@@ -23,11 +23,13 @@ class Cause(StrEnum):
     FLAKY = "flaky"
     HEAL_PENDING = "heal_pending"
     DOUBTFUL_REPLY = "doubtful_reply"
+    PAGE_ERRORS = "page_errors"
     REGIONAL_FAILURE = "regional_failure"
 
     UNREACHABLE = "unreachable"
     SERVER_ERROR = "server_error"
     REQUEST_REFUSED = "request_refused"
+    BROKEN_PAGE = "broken_page"
     SIGNED_OUT = "signed_out"
     LOGIN_REJECTED = "login_rejected"
     LOGIN_FAILED = "login_failed"
@@ -70,7 +72,14 @@ class Cause(StrEnum):
 
 
 _NOT_THE_SITE_FAILING = {
-    Verdict.DEGRADED: {Cause.SLOW, Cause.FLAKY, Cause.HEAL_PENDING, Cause.DOUBTFUL_REPLY, Cause.REGIONAL_FAILURE},
+    Verdict.DEGRADED: {
+        Cause.SLOW,
+        Cause.FLAKY,
+        Cause.HEAL_PENDING,
+        Cause.DOUBTFUL_REPLY,
+        Cause.PAGE_ERRORS,
+        Cause.REGIONAL_FAILURE,
+    },
     Verdict.BLOCKED: {Cause.RATE_LIMITED, Cause.BOT_CHECK},
     Verdict.INCONCLUSIVE: {
         Cause.BROWSER_FAILED,
@@ -97,6 +106,7 @@ _NOT_THE_SITE_FAILING = {
 NO_ANSWER = (Cause.LOCATION_SILENT, Cause.WORKER_LOST, Cause.WORKER_MISMATCH)  # from a location's workers
 _EXIT_CODES = {Verdict.UNHEALTHY: 1, Verdict.INCONCLUSIVE: 4, Verdict.BLOCKED: 3}  # in order of precedence
 USAGE_ERROR = 2
+ACCEPT = "`synthmon accept CHECK`"  # in a description; the step's result has the check's own name there
 
 
 def exit_code(verdicts: Iterable[Verdict]) -> int:

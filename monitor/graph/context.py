@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 from monitor.browser import storage
 from monitor.browser.tab import Tab
 from monitor.browser.user_input import UserInput
+from monitor.checks.addresses import is_ignored
 from monitor.checks.attribution import requests_of
 from monitor.domain import awake
 from monitor.domain.attempt import ControlPicture
-from monitor.domain.page import Control, Page
+from monitor.domain.baseline import Baseline
+from monitor.domain.page import Block, Control, Page
 from monitor.domain.pilots import PilotChoice
 from monitor.domain.placeholders import names_in
 from monitor.domain.result import Outline, Round, StepResult, Timings
@@ -48,6 +50,19 @@ class Typed(NamedTuple):
     text: str  # with placeholders for secrets
 
 
+@dataclass
+class PageWatch:
+    """What the page checks of an attempt's steps have seen so far."""
+
+    baseline: Baseline  # the stored one, with what they have learned
+    new: list[str] = field(default_factory=list)  # anomalies that it does not have
+    judged: dict[int, Request] = field(default_factory=dict)  # by id
+    errors_until: float = 0
+    answered: set[str] = field(default_factory=set)  # signatures of requests
+    left_open: set[str] = field(default_factory=set)
+    notices: dict[tuple[float, str], Block] = field(default_factory=dict)  # by the time of their action, and their text
+
+
 @dataclass(kw_only=True)
 class Attempt:
     open_tab: "Callable[[Attempt], Tab]"
@@ -59,6 +74,7 @@ class Attempt:
     on_step: Callable[[str, StepResult | None], None]
     root: Path  # the project's folder
     run_id: str
+    check: str  # its name
     variables: dict[str, str]  # the profile's and the check's
     pilot: PilotChoice
     may_heal: bool
@@ -103,6 +119,15 @@ class Attempt:
     def client(self) -> Client:
         return Client(self.site, self.vault, lambda: self.traceparent)
 
+    @cached_property
+    def page_watch(self) -> PageWatch:
+        return PageWatch(self.scripts.baseline)
+
+    @property
+    def requests(self) -> list[Request]:
+        """The browser's, without those that the profile ignores."""
+        return [one for one in self.tab.requests if one.top or not is_ignored(one.url, self.site)]
+
     def start_afresh(self) -> None:
         """In a new tab, which has no cookies."""
         old = self.tab
@@ -144,6 +169,8 @@ class StepRun:
 
     attempt: Attempt
     step: Step
+    key: str = ""
+    is_cleanup: bool = False
     following: Step | None
     ladder: Ladder
     first_interaction: int  # where its own begin among the attempt's
@@ -154,6 +181,7 @@ class StepRun:
     timings: Timings | None = None
     clock: Clock = field(default_factory=lambda: Clock(0))
     page: Page = field(default_factory=Page)  # the latest
+    fullest: Page = field(default_factory=Page)  # the look at that document which had the most text
     rounds: list[Round] = field(default_factory=list)
     cross_checks: list[Round] = field(default_factory=list)
     control_pictures: dict[str, ControlPicture] = field(
@@ -200,7 +228,12 @@ class StepRun:
         return ruling
 
     def saw(self, page: Page) -> None:
+        self.note_fullest(page)
         self.page, self._caused = page, {}
+
+    def note_fullest(self, page: Page) -> None:
+        is_another = bool(page.changes) and page.changes[:1] != self.fullest.changes[:1]
+        self.fullest = page if is_another or len(page.blocks) > len(self.fullest.blocks) else self.fullest
 
     def caused_by(self, interactions: Sequence[Interaction]) -> list[Request]:
         """As of the latest look."""
@@ -208,7 +241,7 @@ class StepRun:
         for interaction in interactions:
             if id(interaction) not in self._caused:
                 self._caused[id(interaction)] = requests_of(
-                    attempt.interactions, [interaction], attempt.tab.requests, attempt.site
+                    attempt.interactions, [interaction], attempt.requests, attempt.site
                 )
         return [request for interaction in interactions for request in self._caused[id(interaction)]]
 
@@ -229,7 +262,7 @@ class StepRun:
             interactions=interactions,
             requests=[request for request in self.caused_by(recent) if self._is_news(request)],
             own=[request for request in self.caused_by(asking) if self._is_news(request)],
-            traffic=attempt.tab.requests,
+            traffic=attempt.requests,
             script=self.ladder.script,
             sign_in_form=attempt.sign_in_form,
             is_last=self.following is None,

@@ -22,6 +22,7 @@ from monitor.domain.verdict import Cause, Verdict
 from monitor.graph import sessions
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import expanded, keys_for
+from monitor.graph.page_check import baseline_after
 from monitor.graph.proofs import prove_by_expect
 from monitor.graph.redaction import Withholding
 from monitor.graph.step_run import PlannedStep, run_step
@@ -160,6 +161,7 @@ def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
     evidence, scrub, requests = attempt.evidence, attempt.vault.scrub, attempt.client.requests
     runtime.context.outcome.wrote = attempt.wrote
     if attempt.has_browser:
+        runtime.context.outcome.baseline = baseline_after(attempt)
         sessions.hand_on(attempt, runtime.context.outcome)
         if attempt.tab.log.dropped:
             evidence.trace("requests thinned out", dropped=attempt.tab.log.dropped)

@@ -1,6 +1,7 @@
 """Running one step on its subgraph, and turning however it ends into a result."""
 
 import contextlib
+import shlex
 import traceback
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -17,12 +18,13 @@ from monitor.domain.script import Fingerprint, StepScript, swaps_between
 from monitor.domain.steps import Login, Step, names_used
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.tracing import traceparent
-from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
+from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
 from monitor.graph import redaction
 from monitor.graph.context import Attempt, StepRun
 from monitor.graph.expansion import expanded
 from monitor.graph.interruption import Interrupted
 from monitor.graph.learning import ladder_for, script_learned
+from monitor.graph.page_check import check_page, explained
 from monitor.graph.proofs import add_evidence
 from monitor.graph.self_doubt import doubted
 from monitor.graph.steps import kind_of
@@ -62,6 +64,8 @@ def run_step(
     step_run = StepRun(
         attempt=attempt,
         step=expanded(planned.step, given, captured),
+        key=planned.key,
+        is_cleanup=planned.cleanup,
         following=planned.following and expanded(planned.following, given, captured),
         ladder=ladder_for(planned.step, planned.key, attempt, of_this_run),
         first_interaction=len(attempt.interactions),
@@ -76,11 +80,11 @@ def run_step(
     )
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
-    first_failure, took = _carry_out(step_run, interruptible=not planned.cleanup)
+    first_failure, took = _carry_out(step_run)
     failure = first_failure and doubted(_in_context(first_failure, step_run), step_run)
     if failure and attempt.withholding:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
-    finding, approved = _with_timings(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
+    finding, approved = _with_details(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
     finding = finding and redaction.finding_for_output(finding, attempt.vault)
     learned = None if failure else script_learned(step_run, planned.key, name, approved)
     attempt.wrote |= _has_written(step_run)
@@ -123,10 +127,12 @@ def _control_pictures(step_run: StepRun, learned: StepScript | None) -> dict[Fin
     return {kept.control: step_run.pictured[used] for used, kept in pairs if kept.control and used in step_run.pictured}
 
 
-def _with_timings(finding: Finding | None, step_run: StepRun) -> Finding | None:
-    if not finding or not step_run.timings or not (times := step_run.timings.in_words()):
-        return finding
-    return replace(finding, description=f"{finding.description} ({times})")
+def _with_details(finding: Finding | None, step_run: StepRun) -> Finding | None:
+    if not finding:
+        return None
+    description = finding.description.replace(ACCEPT, f"`synthmon accept {shlex.quote(step_run.attempt.check)}`")
+    times = step_run.timings and step_run.timings.in_words()
+    return replace(finding, description=f"{description} ({times})" if times else description)
 
 
 def _has_written(step_run: StepRun) -> bool:
@@ -134,11 +140,11 @@ def _has_written(step_run: StepRun) -> bool:
     return not isinstance(step_run.step, Login) and any((one.writes or one.socket) and not one.failed for one in sent)
 
 
-def _carry_out(step_run: StepRun, *, interruptible: bool) -> tuple[Finding | None, float]:
+def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
     """Why it failed, and its seconds."""
     attempt, kind, started = step_run.attempt, kind_of(step_run.step), awake.now()
     try:
-        with attempt.interruption.allowed() if interruptible else contextlib.nullcontext():
+        with contextlib.nullcontext() if step_run.is_cleanup else attempt.interruption.allowed():
             if step_run.step.needs_browser:
                 tab, started = attempt.tab, awake.now()
                 tab.patience = lambda: max(min(step_run.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
@@ -147,11 +153,13 @@ def _carry_out(step_run: StepRun, *, interruptible: bool) -> tuple[Finding | Non
                 connection_class()  # now, so that loading it is not counted as the site's time
                 started = awake.now()
             kind.run(step_run.step, step_run)
+            if step_run.step.needs_browser:
+                check_page(step_run)
             return None, awake.now() - started
     except Interrupted:
         failure = Finding(Cause.INTERNAL, "synthmon was told to stop during this step.")
     except StepFailed as failed:
-        failure = failed.finding
+        failure = explained(failed.finding, step_run)
     except Unresponsive:
         failure = _stalled(step_run)
     except BrowserFailed as error:

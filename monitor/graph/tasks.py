@@ -8,11 +8,13 @@ from typing import cast
 
 from monitor.checks import effect, login, notices
 from monitor.domain import steps
+from monitor.domain.page import Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import excerpt, quoted
 from monitor.graph.calls import ToolCall
 from monitor.graph.clock import A_MOMENT
 from monitor.graph.context import StepRun
+from monitor.graph.page_check import check_page
 from monitor.graph.plans.base import OneCall, Plan
 from monitor.graph.plans.controls import UseControl
 from monitor.graph.plans.do import FollowInstruction
@@ -45,6 +47,7 @@ def open_site(step_run: StepRun, url: str | None = None) -> None:
     if not step_run.attempt.interactions:
         run_task(open_page(step_run, url or step_run.attempt.site.url))
         step_run.rulings.clear()
+        check_page(step_run)
 
 
 def open_page(step_run: StepRun, url: str) -> Task:
@@ -80,7 +83,11 @@ def _capture(variable: steps.Variable, step_run: StepRun) -> Task:
     def describe(seen: Observation) -> Capturing:
         sent = step_run.caused_by(seen.interactions[-1:])
         has_written = not seen.interactions[-1].submits and any(one.writes for one in sent)
-        return Capturing(**vars(seen), variable=variable, has_written=has_written)
+        return Capturing(
+            **vars(replace(seen, page=_with_faded_notices(step_run, only_toasts=True))),
+            variable=variable,
+            has_written=has_written,
+        )
 
     return Task(
         plan=Plan(step_run),
@@ -169,12 +176,16 @@ def expect(step: steps.Expect, step_run: StepRun) -> Iterator[Task]:
         says_wait = any(notices.is_progress(block.text) for block in seen.page.blocks if not block.in_control)
         return _WHILE_BUSY if seen.page.signs or says_wait else _FOR_LATE_TEXT
 
+    def describe(seen: Observation) -> Observation:
+        page = seen.page if step.expectation.no_text else _with_faded_notices(step_run)
+        return replace(seen, page=page, expectation=step.expectation)
+
     plan = Plan(step_run)
     plan.wanted = (*step.expectation.text, *step.expectation.any)
     yield Task(
         plan=plan,
         rules=(expectations.expect_unmet, expectations.expected_text_appeared),
-        describe=lambda seen: replace(seen, expectation=step.expectation),
+        describe=describe,
         quiet=quiet,
         to_prove="It held before the last action too. Expect something that only the action brings about.",
     )
@@ -213,6 +224,14 @@ def use_control(plan: UseControl, *rules: Rule[Observation]) -> Task:
         quiet=lambda _: A_MOMENT,
         to_prove=EXPECT_NEXT,
     )
+
+
+def _with_faded_notices(step_run: StepRun, *, only_toasts: bool = False) -> Page:
+    """The page, with what the last action brought and took away again while its requests were waited for."""
+    page, attempt = step_run.page, step_run.attempt
+    notices = [block for (at, _), block in attempt.page_watch.notices.items() if at == attempt.interactions[-1].at]
+    faded = [one for one in notices if one.raw not in page.raw_text and (one.announced or one.layer or not only_toasts)]
+    return replace(page, blocks=(*page.blocks, *faded)) if faded else page
 
 
 def _note_signing_out(step_run: StepRun) -> None:

@@ -1,8 +1,11 @@
 """Rules for `expect` and `judge`."""
 
-from monitor.checks import triage
-from monitor.checks.expect import is_positive, near_miss, unmet
-from monitor.domain.page import Page
+from dataclasses import replace
+
+from monitor.checks import notices, triage
+from monitor.checks.expect import is_positive, near_miss, quotes_most_of, unmet
+from monitor.domain.page import Block, Page
+from monitor.domain.steps import Expectation
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.traffic import NAVIGATIONS
 from monitor.domain.verdict import Cause, Finding
@@ -15,8 +18,10 @@ _MOST_QUOTED = 3  # new blocks of text; of more, a glimpse of the page is given
 @veto
 def expect_unmet(seen: Observation) -> Pending | None:
     page, expectation = seen.page, seen.expectation
-    if not expectation or not (wanted := unmet(expectation, page, seen.reveal)):
+    if not expectation:
         return None
+    if not (wanted := unmet(expectation, page, seen.reveal)):
+        return _only_in_an_error(seen, expectation)
     news = [block.text for block in page.blocks_new_since(_before(seen)) if not block.in_control]
     shown = quoted(" / ".join(news), 140) if 0 < len(news) <= _MOST_QUOTED else triage.glimpse(page)
     if wanted.startswith(("an address", "the title")):
@@ -61,6 +66,36 @@ def judged_false(seen: Observation) -> Finding | None:
 def judged_true(seen: Observation) -> str | None:
     """A model can fail a step, but its word is no proof."""
     return f"The model agreed: {seen.opinion[1]}" if seen.opinion and seen.opinion[0] else None
+
+
+def _only_in_an_error(seen: Observation, expectation: Expectation) -> Pending | None:
+    """The error "unable to be saved" has the word "saved". A flow that means the error quotes most of its sentence."""
+    errors = [one for one in _errors_brought(seen) if not quotes_most_of(expectation, one.raw, seen.reveal)]
+    if not errors:
+        return None
+    rest = "\n".join([*(block.raw for block in seen.page.blocks if block not in errors), seen.page.raw_omitted])
+    if not (wanted := unmet(replace(expectation, no_text=()), seen.page, seen.reveal, rest)):
+        return None
+    shown = quoted(" / ".join(block.text for block in errors[:_MOST_QUOTED]), 200)
+    description = (
+        f"Expected {wanted}, but that is only inside an error: {shown}. If the error is meant, quote all of it."
+    )
+    return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, shown))
+
+
+def _errors_brought(seen: Observation) -> list[Block]:
+    """On a page that was merely opened, and in a heading, red may be the site's own colour."""
+    if not seen.interactions:
+        return []
+    action = seen.interactions[-1]
+    only_opened = action.tool in NAVIGATIONS or bool(action.control and action.control.href)
+
+    def is_error(block: Block) -> bool:
+        if block.red and (only_opened or block.heading or block.in_control) and not block.announced:
+            return notices.is_failure(block.text)
+        return block.alarming or (block.announced and notices.is_failure(block.text))
+
+    return list(filter(is_error, seen.page.blocks_new_since(action.before)))
 
 
 def _before(seen: Observation) -> Page:

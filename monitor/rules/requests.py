@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from http import HTTPStatus
 
 from monitor.checks import login, notices, triage
-from monitor.checks.attribution import is_retry
+from monitor.checks.attribution import is_probe, is_retry
 from monitor.domain import statuses
 from monitor.domain.page import Page
 from monitor.domain.traffic import Request
@@ -35,13 +35,14 @@ def request_failed(seen: Observation) -> Finding | Pending | None:
     failed = [one for one in seen.requests if _is_outage(one) and not _may_be_challenge(one, seen)]
     if not (request := not_made_good(failed, seen.requests)):
         return None
-    return _outage(request) if request.top else after_grace(_outage(request), request, seen.requests, seen.page)
+    return outage(request) if request.top else after_grace(outage(request), request, seen.requests, seen.page)
 
 
 @veto
 def request_refused(seen: Observation) -> Finding | Pending | None:
     """It answered 4xx, or with nothing but errors, and no later try of it succeeded."""
-    request = not_made_good(filter(is_refused, seen.own), seen.own)
+    refused = [one for one in seen.own if is_refused(one) and not _is_probe(one, seen)]
+    request = not_made_good(refused, seen.own)
     return after_grace(refusal(request), request, seen.own, seen.page) if request else None
 
 
@@ -115,13 +116,20 @@ def after_grace(finding: Finding, request: Request, requests: Sequence[Request],
     return Pending(finding) if is_trying or page.at < failed_at + RETRY_WITHIN else finding
 
 
+def _is_probe(request: Request, seen: Observation) -> bool:
+    action = next((one for one in reversed(seen.interactions) if one.at <= request.started), None)
+    if not action or any(block.alarming for block in seen.page.blocks_new_since(action.before)):
+        return False
+    return is_probe(request, action, seen.traffic, (seen.script and seen.script.sends) or ())
+
+
 def _is_outage(request: Request) -> bool:
     status = request.status or 0
     broke = request.broken and not statuses.is_error(status) and bool(request.top or request.writes or status)
     return statuses.is_server_error(status) or status == HTTPStatus.TOO_MANY_REQUESTS or broke
 
 
-def _outage(request: Request) -> Finding:
+def outage(request: Request) -> Finding:
     status, error = request.status or 0, str(request.error)
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {request.line} answered 429.")

@@ -76,6 +76,7 @@ def _run(
         on_step=lambda name, result: tell(StepNews(name, result)),
         root=job.root,
         run_id=job.run_id,
+        check=job.check.name,
         variables=job.site.vars | job.check.vars,
         pilot=job.check.pilot,
         may_heal=job.check.heal != "off",

@@ -1,8 +1,9 @@
-"""What becomes of a script after a full pass, and after a person has reviewed a heal."""
+"""What becomes of a script after a full pass, and after a person has reviewed a heal or a change."""
 
 from datetime import UTC, datetime
 from pathlib import Path
 
+from monitor.domain.baseline import Baseline
 from monitor.domain.script import StepScript, swaps_between
 from monitor.store.files import copy_if_there
 from monitor.store.scripts import Heal, HealedStep, HealStatus, ScriptFolder, all_folders, all_heals
@@ -91,7 +92,23 @@ def forget(scripts: Path, flow: str) -> list[str]:
         raise HealError(f"no script has been learned for a flow named `{flow}`")
     for folder in folders:
         keep_pass(folder, [], {}, "", review=False)
+        folder.save_baseline(Baseline())
     return [folder.check for folder in folders]
+
+
+def accept(folder: ScriptFolder) -> list[str]:
+    """Take what the check last found new as normal. Returns a phrase for each such thing."""
+    with folder.editing():
+        baseline, steps = folder.baseline(), folder.steps()
+        taken = list(baseline.new)
+        for number, step in enumerate(steps):
+            if step.memory:
+                memory, replies = step.memory.accepted()
+                steps[number], taken = step.model_copy(update={"memory": memory}), [*taken, *replies]
+        if taken:
+            folder.save_baseline(baseline.accepted())
+            folder.save(steps)
+        return taken
 
 
 def _require(heal: Heal, statuses: tuple[HealStatus, ...], otherwise: str) -> None:

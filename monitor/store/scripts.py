@@ -1,4 +1,4 @@
-"""Each check's learned script, its earlier versions and its heals: readable YAML in a folder of its own."""
+"""Each check's script with its earlier versions, its heals and its baseline: readable YAML in a folder of its own."""
 
 import hashlib
 import logging
@@ -42,6 +42,8 @@ class ScriptFile(BaseModel):
 
 class BaselineFile(BaseModel):
     format: Literal[1]
+    check: str
+    origin: str
     baseline: Baseline
 
 
@@ -98,7 +100,8 @@ class ScriptFolder:
         return stored.baseline if stored else Baseline()
 
     def save_baseline(self, baseline: Baseline) -> None:
-        _write(self.path / "baseline.yaml", BaselineFile(format=1, baseline=baseline))
+        stored = BaselineFile(format=1, check=self.check, origin=self.origin, baseline=baseline)
+        _write(self.path / "baseline.yaml", stored)
 
     def steps(self) -> list[StepScript]:
         script = _read(self.path / "script.yaml", ScriptFile)
@@ -138,8 +141,12 @@ class ScriptFolder:
 
 
 def all_folders(scripts: Path) -> list[ScriptFolder]:
-    files = filter(None, (_read(path, ScriptFile) for path in sorted(scripts.glob("*/script.yaml"))))
-    return [ScriptFolder(scripts, file.check, file.origin) for file in files]
+    """A flow that uses no control has only a baseline."""
+    files = [
+        *(_read(path, ScriptFile) for path in scripts.glob("*/script.yaml")),
+        *(_read(path, BaselineFile) for path in scripts.glob("*/baseline.yaml")),
+    ]
+    return [ScriptFolder(scripts, *names) for names in sorted({(file.check, file.origin) for file in files if file})]
 
 
 def all_heals(scripts: Path) -> list[Heal]:

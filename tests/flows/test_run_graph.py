@@ -37,6 +37,7 @@ def test_steps_set_variables_and_need_not_open_the_browser(tmp_path):
         on_step=lambda *_: None,
         root=tmp_path,
         run_id="run",
+        check="check/site",
         location="local",
         variables={},
         pilot="auto",
