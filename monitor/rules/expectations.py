@@ -21,7 +21,7 @@ def expect_unmet(seen: Observation) -> Pending | None:
     if not expectation:
         return None
     if not (wanted := unmet(expectation, page, seen.reveal)):
-        return _only_in_an_error(seen, expectation)
+        return only_in_an_error(seen, expectation)
     news = [block.text for block in page.blocks_new_since(_before(seen)) if not block.in_control]
     shown = quoted(" / ".join(news), 140) if 0 < len(news) <= _MOST_QUOTED else triage.glimpse(page)
     if wanted.startswith(("an address", "the title")):
@@ -68,7 +68,9 @@ def judged_true(seen: Observation) -> str | None:
     return f"The model agreed: {seen.opinion[1]}" if seen.opinion and seen.opinion[0] else None
 
 
-def _only_in_an_error(seen: Observation, expectation: Expectation) -> Pending | None:
+def only_in_an_error(
+    seen: Observation, expectation: Expectation, cause: Cause = Cause.EXPECTATION_FAILED
+) -> Pending | None:
     """The error "unable to be saved" has the word "saved". A flow that means the error quotes most of its sentence."""
     errors = [one for one in _errors_brought(seen) if not quotes_most_of(expectation, one.raw, seen.reveal)]
     if not errors:
@@ -80,7 +82,7 @@ def _only_in_an_error(seen: Observation, expectation: Expectation) -> Pending | 
     description = (
         f"Expected {wanted}, but that is only inside an error: {shown}. If the error is meant, quote all of it."
     )
-    return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, shown))
+    return Pending(Finding(cause, description, wanted, shown))
 
 
 def _errors_brought(seen: Observation) -> list[Block]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from http import HTTPStatus
 
 from monitor.checks import addresses, login, notices, triage
 from monitor.checks.attribution import is_retry
@@ -148,7 +149,7 @@ def anomalies(seen: PageState) -> list[Anomaly]:
     used_to_work = [one.request for one in seen.outside_writes if one.request.failed and seen.has_worked(one.request)]
     for request in (*_still_failing(seen, DATA), *used_to_work):
         outcome = "errors" if request.error_inside else request.status or "broken"
-        is_normal = not statuses.is_server_error(request.status)
+        is_normal = not _is_server_fault(request, seen)
         found.append(Anomaly(f"{seen.signature(request)} ({outcome})", _what_happened(request), is_normal))
     found += [_error_anomaly(one) for one in seen.errors if one.uncaught]
     return list({one.signature: one for one in found}.values())
@@ -185,8 +186,14 @@ def _is_failed_data(request: Request, seen: PageState) -> bool:
     if request.ended and request.ended - request.started > LONG_POLL / 2 and seen.is_long_poll(request):
         return False  # a gateway grew tired of it
     if statuses.is_error(request.status):
-        return statuses.is_server_error(request.status)
+        return _is_server_fault(request, seen)
     return request.broken or request.started >= seen.guest_until
+
+
+def _is_server_fault(request: Request, seen: PageState) -> bool:
+    """With a 501 to a read that has never worked, the site only says that it lacks that feature."""
+    is_lacking = request.status == HTTPStatus.NOT_IMPLEMENTED and not request.writes and not seen.has_worked(request)
+    return statuses.is_server_error(request.status) and not is_lacking
 
 
 def _still_failing(seen: PageState, kinds: Sequence[str]) -> list[Request]:

@@ -11,6 +11,7 @@ from monitor.domain.text import quoted
 from monitor.domain.traffic import Interaction, Request
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules import requests
+from monitor.rules.expectations import only_in_an_error
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, hint, hint_answered_by, proof, veto
 
@@ -101,8 +102,10 @@ def not_past_the_gate(seen: SignIn) -> Pending | None:
 
 @veto
 def login_expect_unmet(seen: SignIn) -> Pending | None:
-    if not seen.expectation or not (wanted := unmet(seen.expectation, seen.page, seen.reveal)):
+    if not seen.expectation:
         return None
+    if not (wanted := unmet(seen.expectation, seen.page, seen.reveal)):
+        return only_in_an_error(seen, seen.expectation, Cause.LOGIN_FAILED)
     shown = triage.glimpse(seen.page)
     description = f"After signing in, {wanted} did not appear. The site shows {shown}."
     return Pending(Finding(Cause.LOGIN_FAILED, description, wanted, shown))

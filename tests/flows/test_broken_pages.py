@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from monitor.cli.app import app
 from tests.support.bench import LOOPBACK_ONLY, outcome
-from tests.support.pages import page
+from tests.support.pages import page, with_login
 
 ORDERS = "- click: Orders\n- expect: Your orders"
 JSON, CSS, JS = ({"Content-Type": media} for media in ("application/json", "text/css", "text/javascript"))
@@ -186,3 +186,28 @@ def test_a_public_page_may_call_a_private_address(bench, site, elsewhere):
     elsewhere.routes["/stock"] = answering(200, json.dumps("Nine left"), JSON | {"Access-Control-Allow-Origin": "*"})
     script = f"fetch('{elsewhere.url}/stock').then((answer) => answer.json()).then(say)"
     assert outcome(bench.run("expect: Nine left", page("<h1>Stock</h1>", script))) == "healthy"
+
+
+def test_a_feature_that_the_site_never_had_is_no_outage(bench, site):
+    def run(path, status):
+        with_orders(site, script=f"fetch('/api/orders'); fetch('{path}')")
+        site.routes |= {"/api/orders": answering(200), path: answering(status)}
+        return outcome(bench.run(ORDERS))
+
+    assert [run("/api/upgrade", 501), run("/api/upgrade", 501)] == ["healthy", "healthy"]
+    assert run("/api/orders", 501) == "server_error"
+
+
+def test_a_probe_may_answer_404_but_the_work_may_not(bench, site):
+    ask = "(path) => fetch(path, {method: 'POST'})"
+    click = "ask('/sharing').then(() => ask('/calendars')).then(() => say('Two calendars'))"
+    site.routes |= {"/": page(f'<button onclick="{click}">Calendars</button>', f"ask = {ask}"), "/sharing": 404}
+    steps = "- click: Calendars\n- expect: Two calendars"
+    assert outcome(bench.run(steps)) == "healthy"
+    site.routes |= {"/sharing": 200, "/calendars": 404}
+    assert outcome(bench.run(steps)) == "request_refused"
+
+
+def test_text_inside_an_error_does_not_prove_a_sign_in(bench, site):
+    with_login(site, inside="<p style=color:red>We were unable to open your dashboard.</p><a href=/help>Help</a>")
+    assert outcome(bench.run("login: {expect: dashboard}", step_timeout="2s")) == "login_failed"
