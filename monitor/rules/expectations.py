@@ -7,7 +7,7 @@ from monitor.checks.expect import is_positive, near_miss, quotes_most_of, unmet
 from monitor.domain.page import Block, Page
 from monitor.domain.steps import Expectation
 from monitor.domain.text import excerpt, quoted
-from monitor.domain.traffic import NAVIGATIONS
+from monitor.domain.traffic import NAVIGATIONS, Interaction
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, hint, proof, veto
@@ -21,7 +21,8 @@ def expect_unmet(seen: Observation) -> Pending | None:
     if not expectation:
         return None
     if not (wanted := unmet(expectation, page, seen.reveal)):
-        return only_in_an_error(seen, expectation)
+        action = seen.interactions[-1] if seen.interactions else None
+        return action and only_in_an_error(seen, expectation, action, Cause.EXPECTATION_FAILED)
     news = [block.text for block in page.blocks_new_since(_before(seen)) if not block.in_control]
     shown = quoted(" / ".join(news), 140) if 0 < len(news) <= _MOST_QUOTED else triage.glimpse(page)
     if wanted.startswith(("an address", "the title")):
@@ -68,11 +69,11 @@ def judged_true(seen: Observation) -> str | None:
     return f"The model agreed: {seen.opinion[1]}" if seen.opinion and seen.opinion[0] else None
 
 
-def only_in_an_error(
-    seen: Observation, expectation: Expectation, cause: Cause = Cause.EXPECTATION_FAILED
-) -> Pending | None:
+def only_in_an_error(seen: Observation, expectation: Expectation, action: Interaction, cause: Cause) -> Pending | None:
     """The error "unable to be saved" has the word "saved". A flow that means the error quotes most of its sentence."""
-    errors = [one for one in _errors_brought(seen) if not quotes_most_of(expectation, one.raw, seen.reveal)]
+    errors = [
+        one for one in _errors_brought(action, seen.page) if not quotes_most_of(expectation, one.raw, seen.reveal)
+    ]
     if not errors:
         return None
     rest = "\n".join([*(block.raw for block in seen.page.blocks if block not in errors), seen.page.raw_omitted])
@@ -85,11 +86,8 @@ def only_in_an_error(
     return Pending(Finding(cause, description, wanted, shown))
 
 
-def _errors_brought(seen: Observation) -> list[Block]:
+def _errors_brought(action: Interaction, page: Page) -> list[Block]:
     """On a page that was merely opened, and in a heading, red may be the site's own colour."""
-    if not seen.interactions:
-        return []
-    action = seen.interactions[-1]
     only_opened = action.tool in NAVIGATIONS or bool(action.control and action.control.href)
 
     def is_error(block: Block) -> bool:
@@ -97,7 +95,7 @@ def _errors_brought(seen: Observation) -> list[Block]:
             return notices.is_failure(block.text)
         return block.alarming or (block.announced and notices.is_failure(block.text))
 
-    return list(filter(is_error, seen.page.blocks_new_since(action.before)))
+    return list(filter(is_error, page.blocks_new_since(action.before)))
 
 
 def _before(seen: Observation) -> Page:

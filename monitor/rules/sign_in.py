@@ -105,7 +105,7 @@ def login_expect_unmet(seen: SignIn) -> Pending | None:
     if not seen.expectation:
         return None
     if not (wanted := unmet(seen.expectation, seen.page, seen.reveal)):
-        return only_in_an_error(seen, seen.expectation, Cause.LOGIN_FAILED)
+        return only_in_an_error(seen, seen.expectation, seen.submit, Cause.LOGIN_FAILED)
     shown = triage.glimpse(seen.page)
     description = f"After signing in, {wanted} did not appear. The site shows {shown}."
     return Pending(Finding(Cause.LOGIN_FAILED, description, wanted, shown))
