@@ -29,10 +29,11 @@ from monitor.browser.window import (
 from monitor.domain import awake
 from monitor.domain.baseline import ScriptError
 from monitor.domain.page import Block, Page
-from monitor.domain.scrub import Scrubber, without_tokens
+from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
+from monitor.domain.url_secrets import without_tokens
 
 _MAX_CONSOLE_LINES = 1000
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")

@@ -158,7 +158,7 @@ class Attempt:
 
     def need_model(self, what: str) -> Model:
         if not self.model:
-            advice = "Set OPENAI_API_KEY or `model.base_url`."
+            advice = "Put OPENAI_API_KEY in .env, or set `model.base_url`."
             raise StepFailed(Finding(Cause.NO_MODEL, f"{what} needs a model, and none is set up. {advice}"))
         return self.model
 
