@@ -21,8 +21,8 @@ def expect_unmet(seen: Observation) -> Pending | None:
     if not expectation:
         return None
     if not (wanted := unmet(expectation, page, seen.reveal)):
-        action = seen.interactions[-1] if seen.interactions else None
-        return action and only_in_an_error(seen, expectation, action, Cause.EXPECTATION_FAILED)
+        actions = seen.interactions
+        return only_in_an_error(seen, expectation, actions[-1], Cause.EXPECTATION_FAILED) if actions else None
     news = [block.text for block in page.blocks_new_since(_before(seen)) if not block.in_control]
     shown = quoted(" / ".join(news), 140) if 0 < len(news) <= _MOST_QUOTED else triage.glimpse(page)
     if wanted.startswith(("an address", "the title")):
