@@ -116,6 +116,9 @@ function walkPage() {
     if (seen && (attribute(element, "aria-busy") === "true" || ((stated === "progressbar" || tag === "progress") &&
       !element.hasAttribute("aria-valuenow") && !element.hasAttribute("value")))) found.signs.push({ ...item, kind: "busy" });
     if (tag === "iframe" || tag === "frame") return seen && rect.width > 20 && rect.height > 20 && found.frames.push(item);
+    // A formula that is drawn with no text has its MathML beside it, for screen readers.
+    const math = seen && element.ariaHidden === "true" && !element.textContent.trim() && element.parentElement?.querySelector(":scope > * > math");
+    if (math) return addText(` ${[...math.querySelectorAll("mi, mn, mo, mtext")].map((part) => part.textContent).join(" ")} `, element, inherited);
     if (tag === "svg") {
       if (seen && element.querySelector("[repeatCount=indefinite]")) found.signs.push({ ...item, kind: "animation" });
       if (!element.querySelector("text, foreignObject")) return;
