@@ -33,7 +33,12 @@ def holds_only_errors(value: Any) -> bool:
 
 def is_error_event(name: str, value: Any) -> bool:
     """`name` is the event's own, where its protocol gives it one."""
-    beside_its_data = isinstance(value, dict) and bool(value.get("error"))
+    fields = value if isinstance(value, dict) else {}
+    vendors_own = [part for key, part in fields.items() if key.startswith("x_") and isinstance(part, dict)]
+    choices = (
+        [one for one in fields["choices"] if isinstance(one, dict)] if isinstance(fields.get("choices"), list) else []
+    )
+    beside_its_data = any(part.get("error") for part in (fields, *vendors_own, *choices))
     return bool(_FAILED.search(name)) or beside_its_data or holds_only_errors(value)
 
 
@@ -43,9 +48,7 @@ def is_end_event(name: str, value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     kinds = [str(value.get(key, "")) for key in ("type", "event", "msg", "status")]
-    choices = value["choices"] if isinstance(value.get("choices"), list) else []
-    gives_reason = any(isinstance(one, dict) and one.get("finish_reason") for one in (value, *choices))
-    return value.get("done") is True or gives_reason or any(map(_ENDED.search, kinds))
+    return value.get("done") is True or any(map(_ENDED.search, kinds))
 
 
 def contents(value: Any, depth: int = 0) -> BodyContents:

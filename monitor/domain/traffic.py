@@ -38,6 +38,11 @@ class Request:
     heard_at: float | None = None  # when a socket last received anything
     error_inside_at: float | None = None  # it holds only errors, or its events have ended in one
     end_marker_at: float | None = None  # when an event last said that an answer was complete
+    finish_reason: str | None = None  # why a model stopped writing, where the answer says
+    finish_reason_at: float | None = None
+    text_at: float | None = None  # when its events last held words of a reply
+    text_length: int = 0  # of those words
+    totals: frozenset[int] = field(default=frozenset(), repr=False)  # numbers in its stream that could answer a sum
 
     @property
     def path(self) -> str:

@@ -1,45 +1,44 @@
 """Reading the answer of an OpenAI-compatible Chat Completions endpoint, streamed or not."""
 
-import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
-from monitor.domain import awake, payloads
+from monitor.domain import awake
 from monitor.domain.completion import Completion
-
-_FIELD = re.compile(r"(data|event|id|retry|): ?")
+from monitor.domain.streams import Event, EventParser, Progress
 
 
 def read_completion(chunks: Iterable[bytes], into: Completion) -> None:
-    """Content types are often wrong, so the first line says which it is. What came before a break stays in `into`."""
-    lines = _lines(chunks)
-    first = next((line for line in lines if line.strip()), "")
-    if _FIELD.match(first):
-        into.is_stream = True
-        for name, data in _events(chain([first], lines)):
-            if data.strip() == "[DONE]":
-                into.has_ended = True
-                return
-            _hear(into, name, data)
-            if into.error:
-                return
-    else:
-        into.body = "\n".join([first, *lines])
-        _hear(into, "", into.body)
+    """What came before a break stays in `into`."""
+    progress = Progress()
+    for event in _events(chunks, into):
+        if event.data.strip() == "[DONE]":
+            into.has_ended = True
+            return
+        progress.hear(event)
+        into.error = progress.error and (progress.error.data or progress.error.name)
+        into.finish_reason = progress.finish_reason
+        if choice := _first_choice(event.value):
+            into.is_completion = True
+            into.content += _text_of(choice.get("delta") or choice.get("message"))
+            into.has_ended |= bool(choice.get("finish_reason")) or not into.is_stream
+            into.model = name if isinstance(name := event.value.get("model"), str) and name else into.model
+            if into.first_text_at is None and into.reply:
+                into.first_text_at = awake.now()
 
 
-def _hear(into: Completion, name: str, data: str) -> None:
-    value = payloads.parsed(data)
-    if payloads.is_error_event(name, value):
-        into.error = data or name
-    elif choice := _first_choice(value):
-        into.is_completion = True
-        into.content += _text_of(choice.get("delta") or choice.get("message"))
-        into.finish_reason = choice.get("finish_reason") or into.finish_reason
-        into.has_ended = bool(into.finish_reason) or not into.is_stream
-        if into.first_text_at is None and into.reply:
-            into.first_text_at = awake.now()
+def _events(chunks: Iterable[bytes], into: Completion) -> Iterator[Event]:
+    """An answer that is no stream is one event."""
+    parser, body = EventParser(), bytearray()
+    for chunk in chunks:
+        events = list(parser.feed(chunk))
+        into.is_stream = parser.is_stream
+        body += b"" if parser.is_stream else chunk
+        yield from events
+    events = list(parser.finish())
+    into.is_stream = parser.is_stream
+    into.body = "" if parser.is_stream else body.decode("utf-8-sig", errors="replace")
+    yield from events if parser.is_stream else [Event.of("", into.body)]
 
 
 def _first_choice(value: Any) -> dict[str, Any]:
@@ -54,26 +53,3 @@ def _text_of(message: Any) -> str:
             str(part.get("text")) for part in content if isinstance(part, dict) and part.get("type") == "text"
         )
     return content if isinstance(content, str) else ""
-
-
-def _events(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each line of data is one: servers put no line break in their JSON, and some leave the blank line out."""
-    name = ""
-    for line in lines:
-        field = _FIELD.match(line)
-        if not field:  # an error may be an event with no data, or bare JSON
-            if name or line.strip():
-                yield name, line
-            name = ""
-        elif field[1] == "event":
-            name = line[field.end() :]
-        elif field[1] == "data":
-            yield name, line[field.end() :]
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
-    rest = b""
-    for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
-        yield from (line.decode("utf-8-sig", errors="replace").rstrip("\r") for line in lines)
-    yield rest.decode("utf-8-sig", errors="replace")

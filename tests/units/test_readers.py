@@ -2,6 +2,7 @@ import pytest
 
 from monitor.browser.readers import BodyReader, SocketReader
 from monitor.browser.request_log import LIMIT, RequestLog
+from monitor.domain.streams import interrupts
 from tests.rules.recorded import request
 
 
@@ -34,10 +35,30 @@ def read(body, size):
         ('{"text": "Hi"}\n{"type": "error"}', True),
         ('data: {"type": "tool_error"}\n\ndata: {"text": "Hi"}\n\n', False),
         ("data: error\n\n", False),
+        ('data: {"text": "Hi"}\r\rdata: {"error":\rdata: {"message": "gone"}}\r\r', True),
+        ('data: {"text": "Hi"}\n\ndata: {"type": "error"}\n\ndata: {"type": "data-usage", "data": {"n": 9}}\n\n', True),
+        ('f:{"messageId":"m1"}\n0:"Hi"\n3:"gone"\nd:{"finishReason":"unknown"}\n', True),
+        ('f:{"messageId":"m1"}\n0:"Hi"\nd:{"finishReason":"stop"}\n', False),
     ],
 )
 def test_a_body_fails_by_its_structure_and_not_by_its_prose(body, failed, size):
     assert read(body, size).failed is failed
+
+
+@pytest.mark.parametrize(
+    ("body", "interrupted"),
+    [
+        ('data: {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "sensitive"}]}\n\ndata: [DONE]\n\n', True),
+        ('data: {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n', False),
+        ('data: {"type": "message_delta", "delta": {"stop_reason": "end_turn"}}\n\n', False),
+        ('{"candidates": [{"content": {"parts": [{"text": "Hi"}]}, "finishReason": "SAFETY"}]}', True),
+        ('0:"Hi"\ne:{"finishReason":"tool-calls"}\n0:"there"\nd:{"finishReason":"content-filter"}\n', True),
+        ('0:"Hi"\ne:{"finishReason":"tool-calls"}\n0:"there"\nd:{"finishReason":"stop"}\n', False),
+    ],
+)
+def test_a_finish_reason_is_found_in_any_format(body, interrupted):
+    reason = read(body, 7).finish_reason
+    assert (reason is not None, interrupts(reason)) == (True, interrupted)
 
 
 def test_the_body_is_not_kept():
