@@ -17,6 +17,7 @@ class Busy:
     firm: tuple[str, ...] = ()  # in words; a person could not go on chatting
     animations: tuple[str, ...] = ()  # the shapes of spinners and of parts marked busy; healthy pages leave some on
     vague: bool = False  # a button beside the box has changed into something unknown
+    moving: bool = False  # any animation is near the reply, even one that was there before we sent
 
     def __bool__(self) -> bool:
         return bool(self.firm or self.animations)
@@ -28,6 +29,7 @@ def signs(conversation: Conversation, reply: Sequence[Block], idle: Page, typed:
     known = {control.ref for control in page.controls_new_since(idle)}
     new = [control for control in page.controls_new_since(typed) if control.ref in known and control.role != "link"]
     fresh = [sign for sign in _new_signs(page, typed) if _is_near(sign, conversation, reply)]
+    latest = [sign for sign in page.signs if not _is_in_earlier_message(sign, conversation)]
     firm = {
         "a stop button is showing": any(_stops(control, box) for control in new),
         "the message box is disabled": box is not None and box.disabled,
@@ -36,6 +38,7 @@ def signs(conversation: Conversation, reply: Sequence[Block], idle: Page, typed:
     return Busy(
         firm=tuple(words for words, showing in firm.items() if showing),
         animations=(*(sign.shape for sign in fresh), *cursor),
+        moving=bool(cursor) or any(_is_near(sign, conversation, reply) for sign in latest),
         vague=any(not control.name and _is_beside(control, box) and not conversation.holds(control) for control in new),
     )
 
@@ -57,6 +60,11 @@ def _is_near(sign: BusyIndicator, conversation: Conversation, reply: Sequence[Bl
     if conversation.holds(sign, side_by_side=True):
         return not reply or sign.order > reply[0].order  # one in front of the text decorates an avatar
     return _is_beside(sign, conversation.box)
+
+
+def _is_in_earlier_message(sign: BusyIndicator, conversation: Conversation) -> bool:
+    echo, box = conversation.echo, conversation.box
+    return bool(echo and box and sign.kinship(echo) > echo.kinship(box) and not conversation.holds(sign))
 
 
 def _is_beside(item: Item, box: Control | None) -> bool:

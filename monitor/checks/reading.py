@@ -16,16 +16,18 @@ from monitor.checks.conversation import (
     shape_of,
 )
 from monitor.checks.expect import Reveal, is_positive, unmet
+from monitor.checks.sentences import lacks_an_end
 from monitor.domain.page import Block
 from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.steps import Expectation
-from monitor.domain.text import UNSPACED, excerpt, has_text, quoted
+from monitor.domain.text import excerpt, has_text, quoted
 from monitor.domain.verdict import Cause, Finding
 
 _ABOUT_THE_REPLY = re.compile(
     r"respon|repl|answer|messag|model|generat|stream|connect|server|wrong|^\W*error\W*$", re.I
 )
 _NO_SENTENCES = ("li", "pre", "code", "td", "th", "a")
+_NO_PROSE = {"pre", "code", "td", "th", "math"}
 _ESSAY = 200  # characters; notices and footers are shorter
 _QUOTED_WHOLE = 120  # characters; of a longer error notice, the first block is quoted
 _LONGEST_BYLINE = 60  # characters
@@ -136,14 +138,23 @@ class Reading:
                 return Finding(Cause.EXPECTATION_FAILED, description, wanted, excerpt(answer.text, 500))
         return None
 
-    def stops_short(self) -> bool:
-        """Its last words are prose with no end to them."""
-        last = self.answers[-1].blocks[-1] if self.answers else None
-        if not last or last.heading or any(self._tag(node) in _NO_SENTENCES for node in last.path[-2:]):
+    def lacks_an_end(self, voice: Answer) -> bool:
+        """Its last words are prose with no full stop."""
+        last = voice.blocks[-1]
+        if last.heading or any(self._tag(node) in _NO_SENTENCES for node in last.path[-2:]):
             return False
-        text = last.text.rstrip(CURSORS + " ")
-        is_prose = len(text.split()) > 1 or bool(re.search(f"[{UNSPACED}]{{4}}", text))
-        return is_prose and (text[-1].isalpha() or text[-1] in ",，、") and "://" not in text.split()[-1]
+        return lacks_an_end(last.text.rstrip(CURSORS + " "))
+
+    def stops_short(self) -> bool:
+        """The same of the last answer, unless it stops at a number, as a sum may."""
+        return bool(self.answers) and self.lacks_an_end(self.answers[-1]) and not self.text[-1:].isdigit()
+
+    def prose(self, voice: Answer) -> str:
+        """Returns its text without code and tables, which may repeat themselves and need no punctuation."""
+        own = self.conversation.echo.path if self.conversation.echo else ()  # a page may be laid out as a table
+        tags = [{self._tag(node) for node in block.path[-4:] if node not in own} for block in voice.blocks]
+        kept = [block.text for block, around in zip(voice.blocks, tags, strict=True) if not around & _NO_PROSE]
+        return "\n".join(kept).rstrip(CURSORS + " ")
 
     def wording(self, voice: Answer | None = None) -> Finding | None:
         """It reads as an error or a limit. `voice` narrows this to one reply."""

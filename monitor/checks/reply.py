@@ -11,6 +11,7 @@ from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.traffic import Request
 
 _LINGER = 2.5  # seconds
+_STAYS, _SAVED_WITHIN = 1.3, 5  # seconds that a last reply must stay, and that the requests after it are awaited
 _A_PAUSE = 0.5
 _HOLDING_SENTENCE = 200  # characters; a longer text does not just ask us to wait
 _MORE_MAY_COME = {False: 5, True: 10}  # seconds after such a text, by whether the page is still listening
@@ -35,8 +36,16 @@ class ReplyWatch:
         sent_at: float,
         known: ReplyShape | None,
         is_known: Callable[[str], bool] = lambda _: False,
+        *,
+        lingering: Sequence[str] = (),
+        patience: float = 30,
+        is_last: bool = False,
     ) -> None:
-        """`is_known` says whether a text has been this message's whole reply before."""
+        """`is_known` says whether a text has been this message's whole reply before.
+
+        `lingering` are the animations that mean nothing, and `patience` is how long any other holds a steady reply.
+        """
+        self._lingering, self._patience, self._is_last = lingering, patience, is_last
         self.question, self.known, self.sent_at = question, known, sent_at
         self._idle, self._typed, self._is_known = idle, typed, is_known
         self._changed_at = self._now = self._busy_at = sent_at
@@ -45,6 +54,9 @@ class ReplyWatch:
         self.streaming = self.grew = self.only_reasoned = False
         self.carriers: Sequence[Request] = ()
         self._background = self._listening = self._busy_while_writing = self._end_marker = False
+        self.channels: Sequence[Request] = ()  # where the reply came from
+        self._follow_ups: Sequence[Request] = ()
+        self.last_text = ""  # which the page may have taken away since
         self.first_text_at: float | None = None
         self.resumed_at: float | None = None  # when more last came after a pause
 
@@ -60,6 +72,21 @@ class ReplyWatch:
     @property
     def has_end_marker(self) -> bool:
         return self._end_marker
+
+    @property
+    def looks_busy(self) -> bool:
+        return any(shape not in self._lingering for shape in self.busy.animations)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether a request or an event has said that the reply is over."""
+        return self._end_marker or any(one.ended and not one.socket for one in self.carriers) and not self.streaming
+
+    @property
+    def finishes(self) -> list[Request]:
+        """The channels that gave a finish reason. For one reply only the last counts, since a page may try again."""
+        finished = [one for one in self.channels if (one.finish_reason_at or 0) > self.sent_at]
+        return sorted(finished, key=lambda one: one.finish_reason_at or 0)[-self.question.count :]
 
     def see(self, page: Page, box: Control | None, carriers: Sequence[Request], traffic: Sequence[Request]) -> None:
         """`carriers` are the requests that took the message, and `traffic` is every request."""
@@ -77,6 +104,7 @@ class ReplyWatch:
             self.grew |= len(seen) == len(self.reading.seen) and _continues(before, after)
             self._changed_at = page.at
         self.reading = Reading(self.question, conversation, seen, self.known, grew=self.grew)
+        self.last_text = self.reading.text or self.last_text
         self.only_reasoned = bool(written) and not seen
         self.busy, self._now = busy.signs(conversation, seen, self._idle, self._typed), page.at
         self._hear(carriers, traffic)
@@ -90,12 +118,10 @@ class ReplyWatch:
         """There is a reply, and the page has stopped writing it."""
         reading, steady = self.reading, self.steady
         sentence, proven = ends_sentence(reading.text), reading.proven()
-        known = self.known.lingering if self.known else ()
-        animated = any(shape not in known for shape in self.busy.animations)
-        if not reading.answers or self.busy.firm or (animated and self.streaming):
+        if not reading.answers or self.busy.firm:
             return False
-        if animated:
-            return proven and steady >= _LINGER
+        if self.looks_busy:
+            return self._has_outlasted_animation()
         if self.streaming:  # some servers leave the stream open after the last word
             return (self._went_idle and steady >= _LINGER) or (proven and steady >= _STILL_PROVEN_STREAMING)
         closed = self._busy_while_writing or any(
@@ -118,6 +144,8 @@ class ReplyWatch:
     def may_go_on(self) -> bool:
         """An assistant may say "one moment", and send the answer, or an error, some seconds later."""
         reading = self.reading
+        if self._may_be_replaced():
+            return True
         if reading.proven() or self._is_known(reading.text):
             return False
         if len(reading.text) > _HOLDING_SENTENCE or self._went_idle or self._end_marker:
@@ -135,15 +163,42 @@ class ReplyWatch:
     def _went_idle(self) -> bool:
         return self._busy_while_writing and not self.busy
 
+    def _has_outlasted_animation(self) -> bool:
+        """A status dot may never go. Unless the reply is proven, a cross-check then has to show that it is one."""
+        reading = self.reading
+        if (self.streaming and not self._end_marker) or reading.unmet():
+            return False
+        is_over = self._end_marker or (self.is_closed and self.grew and not self._background and not self._listening)
+        if reading.proven() or is_over:
+            return self.steady >= _LINGER
+        return (self.is_closed or not reading.stops_short()) and self.steady >= self._patience
+
+    def _may_be_replaced(self) -> bool:
+        """Pages swap a streamed reply for its saved copy, which may be empty."""
+        due = [one for one in self._follow_ups if one.started < self._changed_at + _STAYS]
+        is_due = any(one.ended is None or self._now < one.ended + _CLOSE_SLACK for one in due)
+        is_unread = any(one.reading for one in self.carriers)
+        return self.steady < (_SAVED_WITHIN if is_due else _STAYS if self._is_last or is_unread else 0)
+
     def _hear(self, carriers: Sequence[Request], traffic: Sequence[Request]) -> None:
         taken = set(map(id, carriers))
         others = [one for one in traffic if one.kind in _CHANNELS and id(one) not in taken]
         since = [one for one in others if one.started >= self.sent_at and one.kind != "websocket"]
-        self.carriers = carriers
+        polls = {one.route for one in others if self._idle.at < one.started < self.sent_at}
+        self._follow_ups = [one for one in since if not one.is_stream and one.route not in polls]
+        self.carriers, self.channels = carriers, self._channels(carriers, others)
         self.streaming = any(request.ended is None and not request.failed for request in carriers)
         self._background = any(one.ended is None for one in since)
         self._listening = len(since) > 1 or any(one.ended is None and not one.size for one in others)
         self._end_marker = any((one.channel.end_marker_at or 0) >= self._changed_at - _MARKER_SLACK for one in carriers)
+
+    def _channels(self, carriers: Sequence[Request], others: Sequence[Request]) -> list[Request]:
+        """The answer may come on a stream that was already open. One with far less text only made a title or so."""
+        own = list({id(one.channel): one.channel for one in carriers}.values())
+        if not any((one.text_at or 0) > self.sent_at for one in own):
+            own += [one for one in others if (one.text_at or 0) > self.sent_at and one not in own]
+        shown = len(self.reading.text) // self.question.count
+        return [one for one in own if not 0 < one.text_length < min(shown, _HOLDING_SENTENCE) / 2]
 
 
 def _continues(before: str, after: str) -> bool:

@@ -21,7 +21,9 @@ from monitor.net.client import chunks_of
 from monitor.net.completions import read_completion
 from monitor.rules import api_reply, responses
 from monitor.rules.api_reply import ApiReply
-from monitor.rules.contrast import Exchange
+from monitor.rules.exchange import Exchange
+
+_KEPT_MODEL = 200  # characters
 
 
 def ask_api(
@@ -37,6 +39,8 @@ def ask_api(
                 step_run.judge([responses.wrong_status], read_answer(request, step_run, response))
             read_completion(chunks_of(response), completion)
     except StepFailed as failed:
+        if completion.error:  # it says more than the break or the silence after it
+            step_run.judge([api_reply.error_event], _seen(completion, question, step_run))
         if failed.finding.cause != Cause.TIMEOUT:
             raise
         unfinished = f"The reply was unfinished after {seconds(limit)}: {quoted(scrub(completion.reply)[-100:])}"
@@ -46,7 +50,7 @@ def ask_api(
         round_.reply = excerpt(scrub(completion.reply), KEPT_REPLY)
         round_.first_text_ms = _ms(completion.first_text_at - sent_at) if completion.first_text_at else None
     round_.complete_ms = _ms(awake.now() - sent_at) if completion.has_ended and not completion.error else None
-    seen = ApiReply(line=step_run.attempt.client.latest.line, question=question, completion=completion, scrub=scrub)
+    seen = _seen(completion, question, step_run)
     step_run.judge(api_reply.RULES, seen)
     return replace(
         asked,
@@ -54,7 +58,16 @@ def ask_api(
         number=len(step_run.rounds),
         met_expect=seen.meets_expect,
         wording=seen.wording,
-        stops_short=completion.finish_reason == "length",
+        formatted=scrub(completion.written),
+        ending=seen.ending,
+        model=excerpt(scrub(completion.model), _KEPT_MODEL) if completion.model else None,
+    )
+
+
+def _seen(completion: Completion, question: Question, step_run: StepRun) -> ApiReply:
+    attempt = step_run.attempt
+    return ApiReply(
+        line=attempt.client.latest.line, question=question, completion=completion, scrub=attempt.vault.scrub
     )
 
 

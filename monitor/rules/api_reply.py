@@ -1,19 +1,20 @@
 """Rules on one reply from a chat's API. What it says is for `contrast` to judge, as it is on a page."""
 
+import re
 from dataclasses import dataclass
 
 from monitor.checks import notices, triage
 from monitor.checks.expect import is_positive, unmet
 from monitor.checks.reading import Question
 from monitor.checks.responses import shown
+from monitor.checks.sentences import Ending, lacks_an_end
+from monitor.domain import streams
 from monitor.domain.completion import Completion
 from monitor.domain.page import Page
 from monitor.domain.scrub import Scrubber
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules.ruling import Rule, veto
-
-_FAILED = ("error", "abort", "content_filter")  # reasons for finishing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,16 @@ class ApiReply:
         return self.question.expect is not None and is_positive(self.question.expect) and not self.lack
 
     @property
+    def ending(self) -> Ending:
+        if streams.is_token_limit(self.completion.finish_reason):
+            return Ending.TOKEN_LIMIT
+        last_line = self.text.rpartition("\n")[2]
+        is_prose = not re.match(r"\s*([-*+#|>]|\d+[.)]) |    |\t", last_line)
+        if not is_prose or not lacks_an_end(last_line):
+            return Ending.WHOLE
+        return Ending.FINISHED if self.completion.finish_reason else Ending.NO_FULL_STOP
+
+    @property
     def wording(self) -> Finding | None:
         """It reads as an error or a limit."""
         if self.meets_expect:
@@ -51,7 +62,7 @@ class ApiReply:
 @veto
 def error_event(seen: ApiReply) -> Finding | None:
     completion = seen.completion
-    if not completion.error and completion.finish_reason not in _FAILED:
+    if not completion.error and not streams.interrupts(completion.finish_reason):
         return None
     said = shown(completion.error or f"finish_reason: {completion.finish_reason}", seen.scrub)
     what = (

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from monitor.checks import likeness
+from monitor.checks import degeneration, facts, likeness
+from monitor.checks.sentences import Ending, ends_like, goes_on_in, needs_more
+from monitor.domain.reply_memory import Remembered
 from monitor.domain.text import excerpt, quoted, words
 from monitor.domain.verdict import Cause, Finding
-from monitor.rules.ruling import Rule, hint, hint_answered_by, proof, veto
+from monitor.rules.exchange import Exchange
+from monitor.rules.ruling import Rule, hint, hint_answered_by, lasting_hint, proof, veto
 
 _RESEMBLES = 0.5  # of two replies' terms
 _KEEPS = 0.6  # of what the earlier ones had in common
@@ -17,39 +20,63 @@ _SETTLED = 3  # earlier replies, from which on their common part counts even aga
 _THIN, _EXPLANATION = 70, 120  # characters
 _NEAR_THE_TOTAL = 200
 _TERSE = 6  # words
-_ACCEPT = "If it is right, give the message an `expect`"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Exchange:
-    """One message, and one voice's finished reply to it. All of it is scrubbed."""
-
-    message: str
-    reply: str
-    subject: str = "The reply"
-    number: int = 1  # of its round
-    total: int | None = None  # the answer, where the message is one of our sums
-    cross_check: bool = False  # the flow did not ask for it
-    met_expect: bool = False
-    wording: Finding | None = None  # it reads as an error or a limit
-    alarm: Finding | None = None  # it is drawn as an error, or has one beside it
-    stops_short: bool = False  # in mid-sentence, and nothing said that it was complete
-    approved: bool = False  # by the model
-
-    @cached_property
-    def gist(self) -> str:
-        return likeness.gist(self.reply, self.message)
-
-    def asks_the_same(self, other: "Exchange") -> bool:
-        return self.message == other.message or (self.total is not None and other.total is not None)
+ACCEPT = "If it is right, run `synthmon accept CHECK`"
+_EXPECT = "If it is right, give the message an `expect`"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Contrast:
     exchange: Exchange
     others: Sequence[Exchange] = ()  # the rest of the step's
-    earlier: Sequence[str] = ()  # gists of this message's good replies
+    good: Sequence[Remembered] = ()  # this message's good replies
     stock: Sequence[str] = ()  # gists of replies to questions that the assistant did not answer
+    accepted: Remembered | None = None  # by the owner
+
+    @cached_property
+    def earlier(self) -> list[str]:
+        return [one.gist for one in self.good]
+
+    @cached_property
+    def is_cut(self) -> bool:
+        """A missing full stop is never enough: something else must show that more was to come."""
+        own = self.exchange
+        if own.ending == Ending.WHOLE or (self.accepted and self.accepted.was_cut):
+            return False
+        if own.ending == Ending.TOKEN_LIMIT:
+            return True
+        if needs_more(own.reply):
+            return own.gist not in self.earlier
+        said = [sentence for one in self.good for sentence in one.sentences]
+        with_stops = [one for one in self.good if one.has_full_stop]
+        if 2 * len(with_stops) > len(self.good) and goes_on_in(own.reply, said):
+            return True
+        if own.met_expect or own.ending == Ending.FINISHED or ends_like(own.reply, said):
+            return False
+        if own.ending == Ending.SILENT:
+            return own.reply[-1].isalpha()
+        is_its_style = any(one.ending != Ending.WHOLE and not needs_more(one.reply) for one in self.to_other_questions)
+        always_stops = len(with_stops) == len(self.good) >= _SETTLED and not is_its_style
+        return always_stops and len(own.gist) < min(map(len, self.earlier))
+
+    @cached_property
+    def contradiction(self) -> str | None:
+        """What it says against the good replies, in words."""
+        own, good = self.exchange, [one.sentences for one in self.good]
+        if not good or own.cross_check or own.outline in good:
+            return None
+        if change := facts.changed_number(own.outline, good):
+            return f"says {quoted(change.new)} where the earlier ones said {quoted(change.old)}"
+        if facts.gained_negation(own.reply, good):
+            return "denies what the earlier ones said"
+        return "affirms what the earlier ones denied" if facts.lost_negation(own.outline, good) else None
+
+    @cached_property
+    def is_vouched_for(self) -> bool:
+        """Something other than being different speaks for it. A right sum shows that the model is in its senses."""
+        own = self.exchange
+        if own.approved or facts.is_to_the_point(own.outline, own.message):
+            return True
+        return not facts.is_denial(own.outline) and (self.does_sums or bool(self.good))
 
     @cached_property
     def to_other_questions(self) -> list[Exchange]:
@@ -61,6 +88,12 @@ class Contrast:
         own = self.exchange
         unproved = [other for other in self.to_other_questions if not other.met_expect and not own.met_expect]
         return [other for other in unproved if likeness.is_same(own.gist, other.gist, (own.message, other.message))]
+
+    @property
+    def differs(self) -> bool:
+        """It has no `expect` to go by, and is unlike the replies to other questions."""
+        own = self.exchange
+        return bool(self.to_other_questions) and not (own.total or own.met_expect or self.twins)
 
     @cached_property
     def is_stock(self) -> bool:
@@ -103,9 +136,9 @@ def reply_has_expected(seen: Contrast) -> str | None:
 @proof
 def familiar_reply(seen: Contrast) -> str | None:
     own, earlier = seen.exchange, seen.earlier
-    if not earlier or seen.is_stock or own.stops_short:
+    if not earlier or seen.is_stock or seen.is_cut or seen.contradiction or own.looked_busy:
         return None
-    if own.gist in earlier:
+    if own.gist in earlier or any(one.sentences == own.outline for one in seen.good):
         return "It has given this answer to this message before."
     # A holding sentence, or half an answer and then an error, shares a lot with the whole one.
     if own.wording or 2 * len(own.gist) < min(map(len, earlier)) or _loses_common(seen):
@@ -118,9 +151,7 @@ def familiar_reply(seen: Contrast) -> str | None:
 
 @proof
 def different_answers(seen: Contrast) -> str | None:
-    if seen.exchange.total or seen.exchange.met_expect or seen.twins or not seen.to_other_questions:
-        return None
-    return "A different question got a different answer."
+    return "A different question got a different answer." if seen.differs and seen.is_vouched_for else None
 
 
 @veto
@@ -153,12 +184,24 @@ def wrong_sum(seen: Contrast) -> Finding | None:
     return own.wording or Finding(Cause.EXPECTATION_FAILED, description, str(own.total), excerpt(own.reply, 500))
 
 
+@veto
+def still_working(seen: Contrast) -> Finding | None:
+    """An animation is only decoration if it stays beside other replies too, and something shows that those are real."""
+    own, others = seen.exchange, seen.to_other_questions
+    if not own.looked_busy or not others:
+        return None
+    if all(one.animated for one in others) and (seen.does_sums or not all(map(_is_thin, (own, *others)))):
+        return None
+    description = f"{own.subject} was unfinished (it still looks busy): {quoted(own.reply[-100:])}"
+    return Finding(Cause.NO_REPLY, description, "a finished reply", excerpt(own.reply, 500))
+
+
 @hint
 def unconfirmed(seen: Contrast) -> Finding | None:
     """Nothing yet tells it from a canned reply."""
     if seen.to_other_questions or seen.exchange.met_expect or familiar_reply.test(seen):
         return None
-    return _doubt(seen, "is new, and a second question to check it by got no answer", _ACCEPT)
+    return _doubt(seen, "is new, and a second question to check it by got no answer")
 
 
 @hint
@@ -188,13 +231,12 @@ def stock_reply(seen: Contrast) -> Finding | None:
 @hint_answered_by(reply_has_expected, familiar_reply)
 def lost_what_was_common(seen: Contrast) -> Finding | None:
     own = seen.exchange
-    is_established = len(seen.earlier) >= _SETTLED or not seen.does_sums or own.wording
+    is_established = len(seen.earlier) >= _SETTLED or not seen.does_sums or own.wording or facts.is_denial(own.outline)
     if own.approved or not is_established or not _loses_common(seen):
         return None
     lost = [word for word in seen.earlier[-1].split() if likeness.terms(word) & seen.common]
     such_as = f" ({', '.join(list(dict.fromkeys(lost))[:4])})" if lost else ""
-    advice = "If it is right, `synthmon heals forget` makes the flow learn it"
-    return own.wording or _doubt(seen, f"has lost what the earlier ones had in common{such_as}", advice)
+    return own.wording or _doubt(seen, f"has lost what the earlier ones had in common{such_as}")
 
 
 @hint_answered_by(reply_has_expected, fresh_sum, familiar_reply)
@@ -203,20 +245,19 @@ def says_nothing(seen: Contrast) -> Finding | None:
     own = seen.exchange
     sums = [one for one in (own, *seen.others) if one.total]
     is_consistent = any(_alike(one, other) for one in sums for other in sums if one.message != other.message)
-    is_vouched_for = own.approved or seen.earlier or is_consistent
-    if is_vouched_for or (seen.is_stock and own.total):
+    if own.approved or seen.earlier or is_consistent or (seen.is_stock and own.total):
         return None
     if all(map(_is_thin, (own, *seen.others))):
-        return _doubt(seen, "does not take up the question, and nor do the others", _ACCEPT)
+        return _doubt(seen, "does not take up the question, and nor do the others")
     return None
 
 
 @hint
 def sounds_like_an_error(seen: Contrast) -> Finding | None:
-    """So does an answer about errors. Any proof settles this; the next rule is for one that is beside the point."""
+    """So does an answer about errors. A proof or a different reply settles this, but not the next rule."""
     own = seen.exchange
     declined = own.total and not seen.does_sums and any(not one.wording for one in seen.to_other_questions)
-    return None if declined else own.wording
+    return None if declined or seen.differs else own.wording
 
 
 @hint_answered_by(reply_has_expected, fresh_sum, familiar_reply)
@@ -228,7 +269,7 @@ def error_beside_the_point(seen: Contrast) -> Finding | None:
         return None
     if seen.earlier or all(one.wording for one in seen.to_other_questions):
         return own.wording
-    doubt = _doubt(seen, "reads as an error, though another question got an answer", _ACCEPT)
+    doubt = _doubt(seen, "reads as an error, though another question got an answer")
     return doubt if len(own.gist) < _EXPLANATION else None
 
 
@@ -239,19 +280,59 @@ def drawn_as_an_error(seen: Contrast) -> Finding | None:
     return None if is_usual else seen.exchange.alarm
 
 
-@hint_answered_by(reply_has_expected, fresh_sum)
+@lasting_hint
 def stops_in_mid_sentence(seen: Contrast) -> Finding | None:
-    own = seen.exchange
-    if not own.stops_short:
+    """Where the streams of two replies just stop, it is no longer a doubt."""
+    own, unmarked = seen.exchange, (Ending.UNMARKED, Ending.SILENT)
+    if not seen.is_cut:
         return None
-    doubt = _doubt(seen, "stops in mid-sentence", _ACCEPT)
-    recurs = any(other.stops_short for other in seen.to_other_questions)
-    return replace(doubt, cause=Cause.BAD_REPLY) if recurs else doubt
+    where = f"stops in mid-sentence{' at the token limit' if own.ending == Ending.TOKEN_LIMIT else ''}"
+    recurs = own.ending in unmarked and any(other.ending in unmarked for other in seen.to_other_questions)
+    if recurs and not own.met_expect and (own.ending == Ending.UNMARKED or needs_more(own.reply) or seen.good):
+        return replace(_doubt(seen, where, ""), cause=Cause.BAD_REPLY)
+    return _doubt(seen, where)
+
+
+@lasting_hint
+def word_salad(seen: Contrast) -> Finding | None:
+    own = seen.exchange
+    if own.approved or (seen.accepted and degeneration.rambles(seen.accepted.gist)):
+        return None
+    is_flows_own = not own.total and not own.cross_check  # ours are in English, whatever the assistant speaks
+    is_no_english = is_flows_own and not own.met_expect and degeneration.is_no_english(own.prose, own.message)
+    return _doubt(seen, "reads as word salad") if is_no_english or degeneration.is_word_salad(own.prose) else None
+
+
+@hint_answered_by(reply_has_expected, fresh_sum)
+def part_not_drawn(seen: Contrast) -> Finding | None:
+    own = seen.exchange
+    if own.total_was_sent:
+        return _doubt(seen, f"was sent with {own.total} in it, which the page does not show", "")
+    part = degeneration.failed_part(own.prose)
+    if not part or not part.startswith("[") or any(words(part) in one for one in (*seen.earlier, words(own.message))):
+        return None
+    return _doubt(seen, f"has {quoted(part)} in place of a part")
+
+
+@hint_answered_by(reply_has_expected)
+def contradicts_earlier(seen: Contrast) -> Finding | None:
+    return _doubt(seen, seen.contradiction) if seen.contradiction else None
+
+
+@hint_answered_by(reply_has_expected)
+def has_no_information(seen: Contrast) -> Finding | None:
+    """To a sum, that is a way of declining. To the flow's own question or to the opener, it is no answer."""
+    own = seen.exchange
+    is_accepted = seen.accepted and facts.knows_nothing(seen.accepted.sentences, own.message)
+    if own.total or own.approved or is_accepted or not facts.knows_nothing(own.outline, own.message):
+        return None
+    return _doubt(seen, "only says that it has no answer")
 
 
 RULES: tuple[Rule[Contrast], ...] = (
     same_reply,
     wrong_sum,
+    still_working,
     fresh_sum,
     reply_has_expected,
     familiar_reply,
@@ -259,9 +340,13 @@ RULES: tuple[Rule[Contrast], ...] = (
     drawn_as_an_error,
     error_beside_the_point,
     sounds_like_an_error,
+    word_salad,
     stops_in_mid_sentence,
+    part_not_drawn,
     same_reply_at_first_sight,
     stock_reply,
+    contradicts_earlier,
+    has_no_information,
     lost_what_was_common,
     unconfirmed,
     says_nothing,
@@ -297,11 +382,11 @@ def _canned(seen: Contrast, cause: Cause) -> Finding:
     own = seen.exchange
     description = f"The assistant gives the same reply to different questions: {quoted(own.reply)}"
     if cause.verdict.ok:
-        description += f" Ask about its own topic. {_ACCEPT}."
+        description += f" Ask about its own topic. {_EXPECT}."
     return Finding(cause, description, "different answers to different questions", excerpt(own.reply, 500))
 
 
-def _doubt(seen: Contrast, what: str, advice: str) -> Finding:
+def _doubt(seen: Contrast, what: str, advice: str = ACCEPT) -> Finding:
     own = seen.exchange
     description = f"{own.subject} {what}: {quoted(own.reply)}" + (f" {advice}." if advice else "")
     return Finding(Cause.DOUBTFUL_REPLY, description, "an answer to the question", excerpt(own.reply, 500))

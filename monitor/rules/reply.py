@@ -7,7 +7,7 @@ from monitor.checks import attribution, notices
 from monitor.checks.busy import Busy
 from monitor.checks.conversation import note_after_break
 from monitor.checks.reading import Reading
-from monitor.domain import statuses
+from monitor.domain import statuses, streams
 from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.traffic import Interaction, Request
@@ -27,6 +27,9 @@ class Reply(Observation):
     send: Interaction
     reading: Reading
     sent: Sequence[Request] = ()  # what sending caused
+    channels: Sequence[Request] = ()  # where the reply came from
+    finishes: Sequence[Request] = ()  # those of them whose finish reason counts
+    last_text: str = ""  # of the reply, even if that has gone since
     known: ReplyShape | None = None
     busy: Busy = Busy()
     streaming: bool = False  # the request that took the message is still open
@@ -60,6 +63,21 @@ def message_refused(seen: Reply) -> Finding | Pending | None:
     if was_taken and not request.error_inside:
         return Pending(requests.refusal(request))
     return requests.after_grace(requests.refusal(request), request, seen.sent, seen.page)
+
+
+@veto
+def reply_interrupted(seen: Reply) -> Finding | Pending | None:
+    """Its stream ended in an error event, or with a finish reason that is not the model's own."""
+    stopped = [one for one in seen.finishes if streams.interrupts(one.finish_reason)]
+    failed = [one for one in seen.channels if (one.error_inside_at or 0) > seen.send.at > one.started]
+    if not (channel := next(iter([*stopped, *failed]), None)):
+        return None
+    how = f"the finish reason {quoted(str(channel.finish_reason))}" if stopped else "an error event"
+    description = f"The site refused: {_named(channel)} ended the reply with {how}."
+    finding = Finding(Cause.REQUEST_REFUSED, description, "a whole reply", seen.reading.shown() or "nothing")
+    ended_at = (channel.finish_reason_at if stopped else channel.error_inside_at) or 0
+    is_trying = any(attribution.is_retry(one, channel) and not one.ended for one in seen.sent)
+    return Pending(finding) if is_trying or seen.page.at < ended_at + requests.RETRY_WITHIN else finding
 
 
 @veto
@@ -115,6 +133,9 @@ def no_reply(seen: Reply) -> Finding | Pending | None:
         return Pending(
             Finding(Cause.NO_REPLY, "Sending a message signed the monitor out.", "a reply", "the sign-in form")
         )
+    if seen.last_text and not seen.only_reasoned:
+        description = f"The reply vanished after it had been shown: {quoted(seen.last_text)}"
+        return Pending(Finding(Cause.NO_REPLY, description, "a reply that stays", reading.shown() or "nothing"))
     conversation = reading.conversation
     near = [block for block in conversation.new if conversation.holds(block) and not block.in_control]
     remarks = reading.seen or [block for block in near if len(block.text.split()) >= _REMARK_WORDS]
@@ -153,6 +174,7 @@ def reply_lacks_expected(seen: Reply) -> Finding | Pending | None:
 
 RULES: tuple[Rule[Reply], ...] = (
     message_refused,
+    reply_interrupted,
     rest_of_reply_refused,
     message_not_sent,
     reply_broke_off,
@@ -167,6 +189,10 @@ def _sockets(carriers: Sequence[Request]) -> list[Request]:
     return [one.socket for one in carriers if one.socket]
 
 
+def _named(channel: Request) -> str:
+    return f"the socket at {channel.path[:100]}" if channel.kind == "websocket" else channel.line
+
+
 def _signs_of_work(seen: Reply) -> list[str]:
     signs = {"its request is still open": seen.streaming, "it still looks busy": bool(seen.busy.animations)}
     return [*seen.busy.firm, *(words for words, showing in signs.items() if showing)]
@@ -177,12 +203,13 @@ def _break(seen: Reply) -> str | None:
     since, reading = seen.send.at, seen.reading
     listening = [one for one in seen.traffic if one.is_stream or one.kind == "websocket"]
     for channel in [*(one.channel for one in seen.sent if attribution.carries(one, seen.send)), *listening]:
-        what = f"the socket at {channel.path[:100]}" if channel.kind == "websocket" else channel.line
+        what = _named(channel)
         has_ended, was_done = (channel.ended or 0) > since, (channel.end_marker_at or 0) > since
         if (channel.error_inside_at or 0) > since:
             return f"{what} sent an error event"
         was_standing = channel.kind == "websocket" and channel.started < since
-        was_abandoned = channel.error and not channel.size and channel.status not in statuses.WITHOUT_CONTENT
+        # The browser may say that a stream was aborted when the page has read it to its end.
+        was_abandoned = channel.broken and not channel.size and channel.status not in statuses.WITHOUT_CONTENT
         if has_ended and not was_done and (was_standing or was_abandoned):
             return f"{what} closed"
     is_over = seen.ended and not seen.streaming

@@ -50,6 +50,11 @@ def hint_answered_by(*proofs: Rule[Seen]) -> Callable[[Callable[[Seen], Finding 
     return lambda test: Rule(test.__name__, "hint", test, tuple(one.name for one in proofs))
 
 
+def lasting_hint(test: Callable[[Seen], Finding | None]) -> Rule[Seen]:
+    """Makes a doubt that no proof settles."""
+    return Rule(test.__name__, "hint", test, ())
+
+
 @dataclass(frozen=True)
 class Fired:
     rule: str

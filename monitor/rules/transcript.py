@@ -6,15 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from monitor.checks import likeness
-from monitor.domain.reply_memory import ReplyMemory
+from monitor.checks import degeneration, facts, likeness
+from monitor.checks.sentences import Ending
+from monitor.domain.reply_memory import Remembered, ReplyMemory
+from monitor.domain.text import quoted
+from monitor.domain.verdict import Cause, Finding
 from monitor.rules import contrast
-from monitor.rules.contrast import OPENER, Contrast, Exchange
+from monitor.rules.contrast import OPENER, Contrast
+from monitor.rules.exchange import Exchange
 from monitor.rules.ruling import Decision, Ruling, weigh
 
 MAX_CROSS_CHECKS = 2
 _KEPT = 8  # replies for each message, and stock replies
 _SUMS_TO_REGAIN = 3  # runs with right sums, after which an assistant that once declined is held to them
+_SETTLED = 3  # good replies
+_AGREES = 0.3  # of two replies' terms
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Transcript:
         made = {one.message for one in self.exchanges if one.cross_check}
         if len(made) >= MAX_CROSS_CHECKS or any(ruling.decision == Decision.FAILED for ruling in rulings):
             return None
-        doubted = [ruling for ruling in rulings if ruling.decision == Decision.DOUBTED]
+        doubted = [ruling for one, ruling in self.rulings if ruling.decision == Decision.DOUBTED and not one.met_expect]
         if doubted and not made:
             return "opener" if self._only_sums else "sum"
         if OPENER not in made and any(ruling.fired(contrast.same_reply_at_first_sight) for ruling in doubted):
@@ -46,20 +52,53 @@ class Transcript:
         seen = self._contrast(exchange)
         return seen.is_stock if exchange.total else bool(contrast.familiar_reply.test(seen))
 
+    @property
+    def model_change(self) -> Finding | None:
+        """An API names another model than it did in good runs. The name that was asked for is no guide."""
+        if not self._new_models:
+            return None
+        new, old = quoted(self._new_models[0]), quoted(self.memory.models[-1])
+        description = f"The API answered with the model {new}, where it used to name {old}. {contrast.ACCEPT}."
+        return Finding(Cause.DOUBTFUL_REPLY, description, f"the model {old}", f"the model {new}")
+
     def remembered(self, *, with_messages: bool = True) -> ReplyMemory:
-        """A reply that is in doubt is never learned."""
-        sums = [one for one in self.exchanges if one.total]
-        unanswered = [one.gist for one in sums if not one.met_expect]
-        stock = tuple(dict.fromkeys(reversed([*self.memory.stock, *unanswered])))[:_KEPT][::-1]
-        good = dict(self.memory.good)
+        """A reply is learned only if it is proved, or agrees with the one before. Otherwise it waits to be accepted."""
+        memory, sums = self.memory, [one for one in self.exchanges if one.total]
+        is_sound = not any(ruling.finding for _, ruling in self.rulings)
+        unanswered = [one.gist for one in sums if not one.met_expect and not one.total_was_sent]
+        stock = tuple(dict.fromkeys(reversed([*memory.stock, *unanswered])))[:_KEPT][::-1]
+        good, doubted = dict(memory.good), dict(memory.doubted)
         for exchange, ruling in self.rulings if with_messages else ():
-            if ruling.passes and not (exchange.met_expect or exchange.total or self._only_holds_the_line(exchange)):
-                key = self._key(exchange)
-                good[key] = _with(good.get(key, ()), exchange, ruling)
-        own_sums = [one for one in sums if not one.cross_check]
-        declined = any(not one.met_expect for one in own_sums)
-        to_regain = _SUMS_TO_REGAIN if declined else max(self.memory.declined_sums - 1, 0)
-        return ReplyMemory(good=good, stock=stock, declined_sums=to_regain)
+            key, seen = self._key(exchange), self._contrast(exchange)
+            mark = "…" if seen.is_cut else "." if exchange.ending == Ending.WHOLE else ""
+            own = Remembered(exchange.outline, mark)
+            doubted.pop(key, None)
+            if not ruling.passes:
+                if ruling.finding and contrast.ACCEPT in ruling.finding.description:
+                    doubted[key] = str(own)
+            elif exchange.met_expect or exchange.total or self._only_holds_the_line(exchange):
+                continue
+            elif ruling.decision == Decision.PROVED or self._agrees_with_the_last(exchange):
+                good[key] = tuple(map(str, _with(seen, own, ruling)))
+            else:
+                doubted[key] = str(own)
+        declined = any(not one.met_expect and not one.total_was_sent for one in sums if not one.cross_check)
+        named = tuple(dict.fromkeys(one.model for one in self.exchanges if one.model and is_sound))
+        return ReplyMemory(
+            good=good,
+            stock=stock,
+            declined_sums=_SUMS_TO_REGAIN if declined else max(memory.declined_sums - 1, 0),
+            doubted=doubted,
+            approved=memory.approved,
+            models=memory.models or named,
+            new_models=self._new_models,
+        )
+
+    @property
+    def _new_models(self) -> tuple[str, ...]:
+        """A router may give a cross-check to another model, so only the flow's own messages count."""
+        named = dict.fromkeys(one.model for one in self.exchanges if one.model and not one.cross_check)
+        return tuple(name for name in named if self.memory.models and name not in self.memory.models)
 
     @property
     def _only_sums(self) -> bool:
@@ -67,11 +106,45 @@ class Transcript:
 
     def _contrast(self, exchange: Exchange) -> Contrast:
         others = [one for one in self.exchanges if one is not exchange]
-        earlier = self.memory.good.get(self._key(exchange), ())
-        return Contrast(exchange=exchange, others=others, earlier=earlier, stock=self.memory.stock)
+        approved = self.memory.approved.get(self._key(exchange))
+        accepted = Remembered.parse(approved) if approved else None
+        good = [] if exchange.total or exchange.met_expect else self._baseline(exchange, accepted)
+        return Contrast(exchange=exchange, others=others, good=good, stock=self.memory.stock, accepted=accepted)
+
+    def _baseline(self, exchange: Exchange, accepted: Remembered | None) -> list[Remembered]:
+        """Returns the good replies to compare it with: none, if it is to the point and they are weaker than it is."""
+        good = [Remembered.parse(one) for one in self.memory.good.get(self._key(exchange), ())]
+        own, message, last = exchange.outline, exchange.message, self._last_doubted(exchange)
+        outlines = [one.sentences for one in good]
+        if last and len(good) < _SETTLED and facts.varies(own, last.sentences, outlines):
+            good = [*good, last]  # a third value in as many runs is no fact
+        if accepted or not good:
+            return good
+        if all(facts.knows_nothing(one, message) for one in outlines):
+            return []
+        seen = Contrast(exchange=exchange, good=good, stock=self.memory.stock)
+        is_unrelated = all(likeness.overlap(exchange.gist, one.gist) < _AGREES for one in good)
+        if not is_unrelated or seen.contradiction or not facts.is_to_the_point(own, message):
+            return good
+        if _is_weak(good, message):
+            return []
+        has_lost_numbers = facts.numbers(outlines[0]) and not facts.numbers(own)
+        is_outvoted = len(good) == 1 and self._agrees_with_the_last(exchange) and not has_lost_numbers
+        return [] if is_outvoted else good
+
+    def _last_doubted(self, exchange: Exchange) -> Remembered | None:
+        last = self.memory.doubted.get(self._key(exchange))
+        return Remembered.parse(last) if last else None
+
+    def _agrees_with_the_last(self, exchange: Exchange) -> bool:
+        """Word salad never comes twice, though a denial does."""
+        last = self._last_doubted(exchange)
+        if not last or facts.is_denial(exchange.outline):
+            return False
+        return last.sentences == exchange.outline or likeness.overlap(exchange.gist, last.gist) >= _AGREES
 
     def _key(self, exchange: Exchange) -> str:
-        message = exchange.message
+        message = "" if exchange.total else exchange.message
         for value in self.of_this_run:
             message = message.replace(value, "")
         return hashlib.sha256(message.encode(errors="replace")).hexdigest()[:10]
@@ -82,9 +155,17 @@ class Transcript:
         return not exchange.gist or any(one.gist.startswith(f"{exchange.gist} ") for one in others)
 
 
-def _with(earlier: tuple[str, ...], exchange: Exchange, ruling: Ruling) -> tuple[str, ...]:
-    if exchange.approved and not likeness.in_common(earlier) & likeness.terms(exchange.gist):
-        return (exchange.gist,)
-    if len(earlier) >= _KEPT and ruling.fired(contrast.familiar_reply):
-        return earlier  # so that the script comes to rest
-    return (*earlier, exchange.gist)[-_KEPT:]
+def _is_weak(good: Sequence[Remembered], message: str) -> bool:
+    """None was to the point, and they are all the same or share nothing. A working model varies, and agrees."""
+    gists = [one.gist for one in good]
+    readable = [one.sentences for one in good if not degeneration.rambles(one.gist)]
+    agree = len(set(gists)) > 1 and likeness.weight(likeness.in_common(gists)) > 1
+    return not agree and not any(facts.is_to_the_point(one, message) for one in readable)
+
+
+def _with(seen: Contrast, own: Remembered, ruling: Ruling) -> list[Remembered]:
+    if seen.exchange.approved and not likeness.in_common(seen.earlier) & likeness.terms(own.gist):
+        return [own]
+    if len(seen.good) >= _KEPT and ruling.fired(contrast.familiar_reply):
+        return list(seen.good)  # so that the script comes to rest
+    return [*seen.good, own][-_KEPT:]

@@ -66,6 +66,13 @@ def test_it_holds_a_conversation_with_timings(bench, site, stream):
         (lambda answer: [delta(answer), "event: error\n\n", DONE], "request_refused"),
         (lambda answer: [delta(answer, "stop"), '{"error": "late"}\n'], "request_refused"),
         (lambda answer: [delta(answer, "error"), DONE], "request_refused"),
+        (lambda answer: [delta(answer, "insufficient_system_resource"), DONE], "request_refused"),
+        (lambda answer: [delta(answer, "stop"), 'data: {"x_acme": {"error": "over capacity"}}\n\n'], "request_refused"),
+        (lambda answer: [delta(answer.rstrip("."), "eos"), DONE], "healthy"),
+        (lambda answer: [delta(answer.rstrip("."), "length"), DONE], "bad_reply"),
+        (lambda answer: [delta(f"{answer} First take", "length"), DONE], "doubtful_reply"),
+        (lambda answer: [delta(answer + " and so" * 30, "stop"), DONE], "bad_reply"),
+        (lambda answer: [delta(f'{answer} <tool_call>{{"name": "add"}}</tool_call>', "stop"), DONE], "bad_reply"),
         (lambda answer: [delta(reasoning_content=answer), delta(finish="stop"), DONE], "no_reply"),
         (lambda answer: [delta(f"<think>{answer}</think>", "stop"), DONE], "no_reply"),
         (lambda answer: [DONE], "no_reply"),
@@ -99,6 +106,25 @@ def test_a_reply_with_no_expect_is_cross_checked_once_and_remembered(bench, site
     serve(site)
     step = "chat: {api: /v1/chat/completions, messages: How long do refunds take}"
     assert [len(bench.run(step).steps[0].cross_checks) for _ in range(2)] == [1, 0]
+
+
+def test_another_model_is_doubted_for_as_long_as_it_answers(bench, site):
+    def run_on(model):
+        named = {"model": model, "choices": [{"delta": {}, "finish_reason": "stop"}]}
+        serve(site, lambda answer: [delta(answer), f"data: {json.dumps(named)}\n\n", DONE])
+        return bench.run(STEP)
+
+    results = [run_on(model) for model in ("small-0314", "small-0314", "tiny", "tiny", "small-0314")]
+    assert [outcome(one) for one in results] == ["healthy", "healthy", "doubtful_reply", "doubtful_reply", "healthy"]
+    assert all(part in results[2].health_description for part in ('"tiny"', '"small-0314"', "`synthmon accept "))
+
+
+def test_a_learned_number_that_changes_is_doubted(bench, site):
+    step = "chat: {api: /v1/chat/completions, messages: How long do refunds take}"
+    serve(site)
+    assert outcome(bench.run(step)) == "healthy"
+    serve(site, lambda answer: [delta(answer.replace("30 days", "90 days"), "stop"), DONE])
+    assert [outcome(bench.run(step)) for _ in range(2)] == ["doubtful_reply"] * 2
 
 
 def test_a_reply_cannot_call_up_a_secret(bench, site):

@@ -45,7 +45,7 @@ BROKEN = {
     "a bubble with only a name and a time": ("bubble('Helper 3000 at 10:15')", "no_reply"),
     "a name in bold": ("bubble().innerHTML = '<b>gpt-large</b>'", "no_reply"),
     "thinking for ever": ("bubble().innerText = 'Thinking…'", "no_reply"),
-    "a cursor that never stops": (f"await write(bubble(), 'I am fine.'); {DOTS}", "no_reply"),
+    "a cursor that never stops": (f"await write(bubble(), 'I am doing'); {DOTS}", "no_reply"),
     "a box that stays disabled": ("$('#box').disabled = true; await write(bubble(), answer)", "no_reply"),
     "a stop button that stays": ("$('#go').innerText = 'Stop'; await write(bubble(), answer)", "no_reply"),
     "only a footer": ("add('<p>The assistant can make mistakes.</p>', $('#log'))", "no_reply"),

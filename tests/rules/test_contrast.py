@@ -1,25 +1,15 @@
 """The lives of assistants that keep to one topic. All of their texts are model-written."""
 
-import re
-from itertools import count, cycle
+from itertools import cycle
 
 import pytest
 
-from monitor.checks import notices
 from monitor.domain.reply_memory import ReplyMemory
-from monitor.domain.verdict import Cause, Finding
-from monitor.rules.contrast import OPENER, Exchange, sum_question
+from monitor.rules.contrast import OPENER
+from monitor.rules.exchange import Exchange
 from monitor.rules.transcript import Transcript
+from tests.rules.assistants import ANSWERS, DECLINES, QUESTION, Check, hotel, saying
 
-QUESTION = "When can I check in?"
-ANSWERS = [
-    "Check-in opens at 15:00. Reception keeps your luggage if you come earlier.",
-    "Your room is ready from 15:00, and until then reception will gladly store luggage.",
-    "From 15:00 on. Early guests may leave their luggage at reception.",
-    "Come any time after 15:00; reception is open all night and takes luggage, too.",
-]
-DECLINES = "I only know about the hotel, so I will pass on that."
-INTRODUCES = "Ask me about rooms, breakfast, parking and anything else to do with your stay."
 CANNED = [
     "Good question! We will come back to you.",
     "Przepraszamy, coś poszło nie tak.",
@@ -28,50 +18,6 @@ CANNED = [
     "Your case is {number}, and it matters to us.",
     "Logged as REQ-{number}-ZK at 10:{number}.",
 ]
-
-
-def hotel(answers=ANSWERS, sums=DECLINES):
-    turns = cycle(answers)
-
-    def reply(message):
-        if numbers := re.findall(r"\d{3}", message):
-            return sums.format(total=sum(map(int, numbers)))
-        return INTRODUCES if message == OPENER else next(turns)
-
-    return reply
-
-
-def saying(*texts):
-    turns, numbers = cycle(texts), count(11)
-    return lambda message: next(turns).format(message=message, number=next(numbers))
-
-
-class Check:
-    """Plays the part of the chat subgraph."""
-
-    def __init__(self, message=QUESTION):
-        self.message, self.memory, self.sent = message, ReplyMemory(), 0
-        self._totals = count(701, 7)
-
-    def run(self, assistant):
-        exchanges = [self._ask(assistant, self.message)]
-        while due := Transcript(exchanges, self.memory).cross_check_due():
-            exchanges.append(self._ask(assistant, OPENER if due == "opener" else None, cross_check=True))
-        transcript, self.sent = Transcript(exchanges, self.memory), len(exchanges)
-        verdicts = {ruling.finding.cause.verdict for _, ruling in transcript.rulings if ruling.finding}
-        if "unhealthy" in verdicts:
-            return "unhealthy"
-        self.memory = transcript.remembered()
-        is_proved = all(ruling.decision.name == "PROVED" for _, ruling in transcript.rulings)
-        return "degraded" if verdicts else "proved" if is_proved else "assumed"
-
-    def _ask(self, assistant, message, **more):
-        total = None if message else next(self._totals)
-        message = message or sum_question(300, total - 300)
-        reply = assistant(message)
-        wording = Finding(Cause.BAD_REPLY, reply) if notices.is_failure(reply) else None
-        met = bool(total) and str(total) in reply
-        return Exchange(message=message, reply=reply, total=total, met_expect=met, wording=wording, **more)
 
 
 @pytest.fixture

@@ -18,15 +18,17 @@ from monitor.graph.api_chat import ask_api
 from monitor.graph.context import StepRun
 from monitor.graph.messages import Sum, fresh_sum, messages_for
 from monitor.graph.plans.chat import OpenChat, SendMessage
-from monitor.graph.subgraphs.exchange import ExchangeContext, exchange_graph, is_cut_short
+from monitor.graph.subgraphs.exchange import ExchangeContext, ending_of, exchange_graph
 from monitor.graph.subgraphs.state import ENDLESS, Subgraph
 from monitor.graph.subgraphs.task import Task, run_task
 from monitor.graph.tasks import open_site
 from monitor.pilots import opinions
 from monitor.rules import contrast, expectations
-from monitor.rules.contrast import OPENER, Exchange
+from monitor.rules.contrast import OPENER
+from monitor.rules.exchange import RULES as OF_ANY_REPLY
+from monitor.rules.exchange import Exchange
 from monitor.rules.observation import Observation
-from monitor.rules.ruling import Decision
+from monitor.rules.ruling import Decision, Fired
 from monitor.rules.transcript import Transcript
 
 _IS_AN_ANSWER = (
@@ -143,8 +145,11 @@ def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
             step_run.ruling = ruling
             raise StepFailed(_in_round(ruling.finding, exchange.number))
     step_run.rulings += [ruling for _, ruling in transcript.rulings]
-    step_run.degraded = next((ruling.finding for _, ruling in transcript.rulings if ruling.finding), step_run.degraded)
-    if any(ruling.finding for _, ruling in transcript.rulings) and (script := step_run.ladder.script):
+    doubts = [ruling.finding for _, ruling in transcript.rulings if ruling.finding]
+    step_run.degraded = next(iter(doubts), transcript.model_change or step_run.degraded)
+    if change := transcript.model_change:
+        step_run.notes.append(Fired("model_changed", "hint", change.description))
+    if doubts and (script := step_run.ladder.script):
         step_run.learned["reply"] = script.reply  # a reply in doubt may be drawn as a notice is
     memory = transcript.remembered(with_messages=step.messages != "improvise")
     step_run.learned["memory"] = memory if memory != ReplyMemory() else None
@@ -169,7 +174,14 @@ def _compose(step: Chat, step_run: StepRun) -> Message:
 
 
 def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
-    """One for each voice."""
+    """Returns one for each voice. Raises StepFailed on a reply that is broken in itself."""
+    exchanges = _send(message, state, chat, rounds)
+    for exchange in exchanges:
+        chat.step_run.judge(OF_ANY_REPLY, exchange)
+    return exchanges
+
+
+def _send(message: Message, state: ChatState, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
     step, step_run, transcript = chat.step, chat.step_run, chat.transcript(state)
     script, is_own, vault = step_run.ladder.script, rounds is step_run.rounds, step_run.attempt.vault
     asked = Exchange(
@@ -189,20 +201,23 @@ def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: lis
         return [ask_api(step.api, message.say, question, asked, step_run, rounds, step.reply_timeout)]
     plan = SendMessage(step_run, message.say)
     plan.model_first &= is_own  # a cross-check uses the controls that have just worked
+    known = step_run.learned.get("reply", script.reply if script else None)
     context = ExchangeContext(
         plan=plan,
         question=question,
         reply_timeout=step.reply_timeout,
-        # A refusal need not be drawn as an answer is.
-        known=step_run.learned.get("reply", script.reply if script else None) if is_own else None,
+        known=known if is_own else None,  # a refusal need not be drawn as an answer is
+        lingering=known.lingering if known else (),
+        is_last=is_own and len(state["due"]) == 1,
         is_known=lambda text: transcript.is_known(replace(asked, reply=text)),
         rounds=rounds,
     )
     exchange_graph().invoke({}, ENDLESS, context=context)
-    assert context.watch
-    reading = context.watch.reading
+    watch = context.watch
+    assert watch
+    reading, total_was_sent = watch.reading, any(asked.total in one.totals for one in watch.channels)
     if is_own:
-        step_run.learned["reply"] = context.watch.shape()
+        step_run.learned["reply"] = watch.shape()
     return [
         replace(
             asked,
@@ -212,7 +227,11 @@ def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: lis
             met_expect=reading.meets(voice.raw),
             wording=reading.wording(voice),
             alarm=reading.alarm(voice),
-            stops_short=is_cut_short(context),
+            formatted=reading.prose(voice),
+            total_was_sent=total_was_sent and not reading.meets(voice.raw),
+            ending=ending_of(voice, context),
+            animated=watch.busy.moving,
+            looked_busy=watch.looks_busy and not reading.meets(voice.raw),
         )
         for voice in reading.voices()
     ]
@@ -222,7 +241,13 @@ def _claims(transcript: Transcript, step: Chat) -> list[tuple[Exchange, str]]:
     if step.messages == "improvise":
         return [(exchange, _IS_AN_ANSWER) for exchange, _ in transcript.rulings]
     doubted = [(exchange, ruling) for exchange, ruling in transcript.rulings if ruling.decision == Decision.DOUBTED]
-    open_to_a_reader = (contrast.lost_what_was_common, contrast.error_beside_the_point, contrast.says_nothing)
+    open_to_a_reader = (
+        contrast.lost_what_was_common,
+        contrast.error_beside_the_point,
+        contrast.says_nothing,
+        contrast.has_no_information,
+        contrast.word_salad,
+    )
     return [(one, _STILL_ANSWERS) for one, ruling in doubted if ruling.fired(*open_to_a_reader) and not one.total]
 
 

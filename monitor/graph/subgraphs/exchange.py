@@ -1,6 +1,5 @@
 """The subgraph for one chat message: send it, and follow its reply to the end."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -9,8 +8,11 @@ from langgraph.graph import END
 from langgraph.runtime import Runtime
 
 from monitor.checks import attribution
+from monitor.checks.conversation import Answer
 from monitor.checks.reading import Question
 from monitor.checks.reply import ReplyWatch
+from monitor.checks.sentences import Ending, has_whole_sentence
+from monitor.domain import streams
 from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.result import Round
 from monitor.domain.text import excerpt
@@ -28,6 +30,8 @@ class ExchangeContext(PilotContext[SendMessage]):
     question: Question
     reply_timeout: float
     known: ReplyShape | None
+    lingering: tuple[str, ...]  # animations that stay beside a finished reply
+    is_last: bool  # of the flow's own messages
     is_known: Callable[[str], bool]
     rounds: list[Round]  # its own is added once the message has been sent
     watch: ReplyWatch | None = None
@@ -54,6 +58,9 @@ def follow_reply(state: PilotState, runtime: Runtime[ExchangeContext]) -> PilotS
         send=send,
         reading=watch.reading,
         sent=sent,
+        channels=watch.channels,
+        finishes=watch.finishes,
+        last_text=watch.last_text,
         known=context.known,
         busy=watch.busy,
         streaming=watch.streaming,
@@ -69,14 +76,21 @@ def follow_reply(state: PilotState, runtime: Runtime[ExchangeContext]) -> PilotS
     return {"next": END} if rule_on(step_run, reply.RULES, seen).passes else go_on(state, context)
 
 
-def is_cut_short(context: ExchangeContext) -> bool:
-    """A stream or a socket just stopped, in a chat that ends its sentences."""
+def ending_of(voice: Answer, context: ExchangeContext) -> Ending:
     watch, step_run = context.watch, context.step_run
     assert watch
+    lacks_an_end, reasons = watch.reading.lacks_an_end(voice), [one.finish_reason for one in watch.finishes]
+    if any(map(streams.is_token_limit, reasons)) and (len(reasons) == 1 or lacks_an_end):
+        return Ending.TOKEN_LIMIT
+    if not lacks_an_end:
+        return Ending.WHOLE
+    if reasons:
+        return Ending.FINISHED
     is_streamed = any(one.is_stream or one.socket for one in step_run.requests_since(context.plan.interactions[-1]))
-    punctuates = re.search(r"[.!?]\s|[。！？]", watch.reading.text) or (context.known and context.known.punctuated)
-    was_being_written = watch.grew and is_streamed
-    return bool(was_being_written and punctuates and watch.reading.stops_short() and not watch.has_end_marker)
+    punctuates = has_whole_sentence(voice.text) or (context.known and context.known.punctuated)
+    if not (watch.grew and is_streamed and punctuates) or watch.has_end_marker:
+        return Ending.NO_FULL_STOP
+    return Ending.UNMARKED if watch.is_closed else Ending.SILENT
 
 
 def _start_watching(context: ExchangeContext) -> ReplyWatch:
@@ -84,7 +98,17 @@ def _start_watching(context: ExchangeContext) -> ReplyWatch:
     context.step_run.clock.deadline = send.at + context.reply_timeout
     context.rounds.append(Round(message=excerpt(context.question.message, KEPT_MESSAGE)))
     idle = context.plan.idle or send.before
-    return ReplyWatch(context.question, idle, send.before, send.at, context.known, context.is_known)
+    return ReplyWatch(
+        context.question,
+        idle,
+        send.before,
+        send.at,
+        context.known,
+        context.is_known,
+        lingering=context.lingering,
+        patience=context.reply_timeout / 2,
+        is_last=context.is_last,
+    )
 
 
 def _carriers(sent: list[Request], context: ExchangeContext) -> list[Request]:
@@ -94,7 +118,7 @@ def _carriers(sent: list[Request], context: ExchangeContext) -> list[Request]:
 
 def _record(round_: Round, watch: ReplyWatch, *, is_complete: bool) -> None:
     """A page may take a broken reply away again, so the last text that it showed is kept."""
-    round_.reply = excerpt(watch.reading.text, KEPT_REPLY) or round_.reply
+    round_.reply = excerpt(watch.last_text, KEPT_REPLY)
     if watch.first_text_at:
         round_.first_text_ms = round((watch.first_text_at - watch.sent_at) * 1000)
     was_cut = any(one.failed for one in watch.carriers[-1:])
