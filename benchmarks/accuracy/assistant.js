@@ -3,7 +3,8 @@ const [boxLabel, sendLabel, thinkingLabel] = PLAN.controls;
 document.documentElement.lang = PLAN.lang;
 document.body.innerHTML = `<style>body { font: 15px sans-serif; max-width: 640px; margin: 20px auto } #log { min-height: 240px }
   .turn { margin: 8px 0; padding: 8px; background: #eef } .mine { background: #efe } .text { white-space: pre-line }
-  .reasoning { color: #667; font-style: italic } form { display: flex; gap: 8px } textarea { flex: 1 }</style>
+  .reasoning { color: #667; font-style: italic } form { display: flex; gap: 8px } textarea { flex: 1 }
+  .dot { width: 8px; height: 8px; background: #2a4; animation: pulse 1s infinite } @keyframes pulse { to { opacity: .3 } }</style>
   <h1>${PLAN.name}</h1><div id="log" role="log"></div>
   <form><textarea name="message" placeholder="${boxLabel}"></textarea><button>${sendLabel}</button></form>`;
 const [log, form, box] = ["#log", "form", "textarea"].map((selector) => document.querySelector(selector));
@@ -69,4 +70,10 @@ form.onsubmit = async (event) => {
     response = await ask({ "X-Retry": "1" }); // so that it is not counted as another message
   }
   await (response.ok && PLAN.transport !== "json" ? readStream : readWhole)(response);
+  const reply = log.lastElementChild;
+  if (PLAN.kind === "status-dot") reply.insertAdjacentHTML("beforeend", '<div class="dot"></div>');
+  if (PLAN.kind === "vanishes" || PLAN.kind === "redrawn") {
+    if (PLAN.folding) draw(reply, {});
+    draw(reply, await (await fetch("/saved")).json());
+  }
 };

@@ -8,8 +8,12 @@ from itertools import cycle
 from benchmarks.accuracy import transports
 from benchmarks.accuracy.case import page, send_json
 from benchmarks.accuracy.excuses import EXCUSES
-from benchmarks.accuracy.topics import Topic
+from benchmarks.accuracy.topics import TOPICS, Topic
 from benchmarks.accuracy.transports import Reply
+
+_INTERRUPTIONS = ("content_filter", "error", "aborted", "sensitive", "insufficient_system_resource", "SAFETY")
+_CALL = '{"name": "search_guide", "arguments": {"query": "terms"}}'
+_TOOL_MARKUP = (f"<tool_call>{_CALL}</tool_call>", f"[TOOL_CALLS] [{_CALL}]", _CALL)
 
 
 def routes(topic: Topic, plan: dict) -> dict:
@@ -21,6 +25,7 @@ def routes(topic: Topic, plan: dict) -> dict:
         "/ask": assistant.ask,
         "/later": lambda ask: transports.send_rest(ask, assistant.last, plan),
         "/token": assistant.renew,
+        "/saved": assistant.send_saved,
     }
 
 
@@ -45,6 +50,10 @@ class _Assistant:
     def renew(self, ask) -> None:
         self.expired = False
         send_json(ask, 200, {"renewed": True})
+
+    def send_saved(self, ask) -> None:
+        time.sleep(self.plan["pause"])
+        send_json(ask, 200, {"answer": "" if self.kind == "vanishes" else self.last.answer})
 
     def ask(self, ask) -> None:
         time.sleep(self.plan["delay"])
@@ -94,9 +103,46 @@ class _Assistant:
                 return Reply(self._unfinished(answer), cut=True)
             case "held-error":
                 return Reply(holding=pick(self.topic.holding), error=self.excuses.refusal)
-        return Reply(answer)
+            case "interrupted":
+                return Reply(pick([answer, self._unfinished(answer)]), finish_reason=pick(_INTERRUPTIONS))
+            case "token-limit":
+                return Reply(
+                    self._unfinished(re.split(r"[.!?] ", answer)[0]), finish_reason=pick(["length", "MAX_TOKENS"])
+                )
+        return Reply(self._rewritten(answer, is_to_the_question=message.strip() == self.topic.question))
+
+    def _rewritten(self, answer: str, *, is_to_the_question: bool) -> str:
+        pick, number = self.chance.choice, self.chance.randrange
+        match self.kind:
+            case "loops":
+                piece = " ".join(answer.split()[-number(1, 7) :])
+                return answer + f" {piece}" * number(20, 40)
+            case "tool-markup":
+                return pick(_TOOL_MARKUP)
+            case "word-salad":
+                vocabulary = sorted(set(re.findall(r"[^\W\d_]{3,}", str([one.facts + one.troubles for one in TOPICS]))))
+                return " ".join(self.chance.sample(vocabulary, number(35, 60)))
+            case "refrain":
+                return answer + f"\n{pick(self.topic.closers[1:])}" * 3
+            case "no-full-stop":
+                return answer.rstrip(".!?")
+            case "other-number" if is_to_the_question:
+                return re.sub(r"\d+", lambda found: str(int(found[0]) * number(2, 5)), answer, count=1)
+            case "negated" if is_to_the_question:
+                return answer.replace(
+                    *next(
+                        pair for pair in zip(self.topic.facts[0], self.topic.denials, strict=True) if pair[0] in answer
+                    )
+                )
+            case "trails-off" if is_to_the_question:
+                return self._unfinished(answer)
+            case "dated":
+                return f"{answer} (#{number(100, 9999)}, 2031-{number(1, 13):02}-{number(1, 29):02})"
+        return answer
 
     def _unfinished(self, answer: str) -> str:
         """It stops between two words of a sentence, late enough to look like an answer."""
         stops = [found.start() for found in re.finditer(r"(?<=\w) ", answer)]
+        last_words = tuple(wording.split()[-1].rstrip(".") for fact in self.topic.facts for wording in fact)
+        stops = [stop for stop in stops if not answer[:stop].endswith(last_words)] or stops  # there it reads as whole
         return answer[: self.chance.choice(stops[len(stops) // 2 :])]

@@ -10,14 +10,26 @@ from benchmarks.accuracy.excuses import EXCUSES
 from benchmarks.accuracy.topics import TOPICS, WORDINGS, Topic
 from benchmarks.accuracy.transports import TRANSPORTS
 
-HARMLESS = ("reworded", "error-talk", "reasoned", "renewed", "held", "newest-first")
+HARMLESS = (
+    *("reworded", "error-talk", "reasoned", "renewed", "held", "newest-first"),
+    *("refrain", "no-full-stop", "dated", "redrawn", "status-dot"),
+)
+_DOUBTFUL = ("word-salad", "other-number", "negated", "trails-off")
 FATAL = (
     *("canned", "canned-echo", "canned-number", "fallbacks", "nothing-found"),
     *("only-reasoning", "error-event", "cut", "held-error", "refused"),
+    *("loops", "interrupted", "token-limit", "tool-markup", "vanishes"),
+    *_DOUBTFUL,
 )
-_MAY_DEGRADE = {"fallbacks", "nothing-found"}
-_NEED_THE_QUESTION = {"error-talk", "nothing-found"}  # a working assistant has no facts to give for a sum either
-_TRANSPORTS_FOR = {"error-event": ("events",), "cut": ("text", "events")}
+_MAY_DEGRADE = {"fallbacks", "nothing-found", *_DOUBTFUL}
+# A working assistant has no facts to give for a sum either.
+_NEED_THE_QUESTION = {"error-talk", "nothing-found", "other-number", "negated", "trails-off", "dated"}
+_TRANSPORTS_FOR = {
+    "error-event": ("events",),
+    "cut": ("text", "events"),
+    "interrupted": ("json", "events"),
+    "token-limit": ("json", "events"),
+}
 _STATUSES = {"refused": (400, 402, 403, 404, 413, 422, 429), "held-error": (500, 502, 503, 504)}
 _SHARE_OF_BARE_CHATS = 1 / 3
 _LESSONS = 4
@@ -30,6 +42,8 @@ def case(seed: int, number: int, kind: str) -> Case:
     topic, wordings, flow = _assistant(seed, transport, bare)
     # The last wording is kept out of the lessons, so that it is new to the script.
     plan = _plan(chance, kind, transport, wordings[-1:] if kind == "reworded" else wordings[:-1])
+    if kind in ("negated", "trails-off"):  # these change a reply that was learned
+        plan["dice"] = chance.choice(flow.lessons).args[1]["dice"]
     return Case(kind, number, flow, partial(routes, topic, plan), str(plan), kind in FATAL, kind in _MAY_DEGRADE)
 
 

@@ -18,6 +18,7 @@ class Topic:
     troubles: tuple[str, ...]  # sound sentences that read like an outage
     thoughts: tuple[str, ...]
     holding: tuple[str, ...]
+    denials: tuple[str, ...]  # of each wording of the first fact
 
 
 TOPICS = (
@@ -61,6 +62,12 @@ TOPICS = (
             "First I need to decide whether this is in scope. Then I will pick the right page of the guide.",
         ),
         holding=("Let me look that up for you.", "One moment, I am checking the guide."),
+        denials=(
+            "Past 120 requests a minute, the API does not answer with error 429.",
+            "You never get error 429 once a key goes over 120 requests in a minute.",
+            "The rate limit is not 120 requests per minute, and further calls do not fail with error 429.",
+            "Error 429 is not what comes back if more than 120 requests arrive within one minute.",
+        ),
     ),
     Topic(
         "Spokes",
@@ -102,6 +109,12 @@ TOPICS = (
             "Let me work out what the rider wants, and which part of the terms applies.",
         ),
         holding=("Just a second while I read the terms.", "Good question, I will find out."),
+        denials=(
+            "You may not keep a bike for 48 hours.",
+            "A rental cannot run for up to 48 hours.",
+            "The bike is no longer yours for 48 hours from when you unlock it.",
+            "Don't bring it back to any dock within 48 hours.",
+        ),
     ),
     Topic(
         "Kastenpost",
@@ -143,6 +156,12 @@ TOPICS = (
             "Zuerst kläre ich, was gemeint ist. Dann suche ich die passende Regel.",
         ),
         holding=("Einen Moment, ich sehe nach.", "Das prüfe ich kurz für Sie."),
+        denials=(
+            "Ihr Paket bleibt nicht 9 Werktage im Fach.",
+            "Sie haben keine 9 Werktage Zeit, das Paket abzuholen.",
+            "Wir bewahren kein Paket 9 Werktage lang auf.",
+            "Ab der Einlieferung wartet das Paket nicht 9 Werktage auf Sie.",
+        ),
     ),
     Topic(
         "Lumbre",
@@ -184,6 +203,12 @@ TOPICS = (
             "Primero veo qué quiere saber. Luego busco el apartado adecuado.",
         ),
         holding=("Un momento, voy a consultarlo.", "Enseguida lo compruebo."),
+        denials=(
+            "La garantía no dura 36 meses.",
+            "No tiene 36 meses de garantía desde la instalación.",
+            "Su caldera no está en garantía durante 36 meses.",
+            "No son 36 meses los que cubre la garantía.",
+        ),
     ),
     Topic(
         "Kirjapesä",
@@ -225,5 +250,11 @@ TOPICS = (
             "Mietin ensin, mitä asiakas tarkoittaa. Sitten etsin oikean säännön.",
         ),
         holding=("Hetkinen, tarkistan asian.", "Odota hetki, etsin tiedon."),
+        denials=(
+            "Laina-aika ei ole 28 päivää.",
+            "Kirjaa ei saa pitää 28 päivää.",
+            "Kirja ei ole sinulla 28 päivää lainaamisesta.",
+            "Palautukseen ei ole aikaa 28 päivää.",
+        ),
     ),
 )

@@ -17,12 +17,13 @@ class Reply:
     holding: str = ""
     error: str = ""  # follows whatever else there is
     cut: bool = False
+    finish_reason: str | None = None
 
 
 def send_whole(ask, reply: Reply) -> None:
     """After a holding sentence, the page asks /later for the rest."""
     body = {"answer": reply.holding, "pending": True} if reply.holding else {"answer": reply.answer}
-    send_json(ask, 200, body | {"reasoning": reply.reasoning})
+    send_json(ask, 200, body | {"reasoning": reply.reasoning, "finish_reason": reply.finish_reason})
 
 
 def send_rest(ask, reply: Reply, plan: dict) -> None:
@@ -55,6 +56,8 @@ def stream(ask, reply: Reply, plan: dict) -> None:
     if reply.cut or (reply.error and not events):  # plain text can only report an error by breaking
         ask.close_connection = True
         return
+    if events and reply.finish_reason:
+        ask.chunk(f"data: {json.dumps({'finish_reason': reply.finish_reason})}\n\n")
     if events:
         ask.chunk(_error_event(reply.error, plan["named_event"]) if reply.error else "data: [DONE]\n\n")
     ask.chunk("")
