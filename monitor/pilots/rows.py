@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from monitor.domain.page import Block, Box, Control, Item, Node, Page
+from monitor.domain.page import TICK_ROLES, Block, Box, Control, Item, Node, Page
 from monitor.domain.text import excerpt, has_text, same_label, words
 
 AnItem = TypeVar("AnItem", Control, Block)
@@ -53,6 +53,8 @@ def _depths(text: str, items: Sequence[Control | Block], page: Page) -> list[int
     blocks = [block for block in blocks if block.layer or not block.announced] or blocks  # not a notice about the row
     only_headings = all(_is_heading(block, page) for block in blocks)
     names = [_Name(block, page, takes_in_rows=only_headings) for block in blocks]
+    # Where a row repeats the heading over it, the row is the smaller of the two.
+    names = [name for name in names if not any(name.heads(other.block) and other.is_a_record for other in names)]
     return [max((item.kinship(name.block) for name in names if name.covers(item)), default=0) for item in items]
 
 
@@ -81,6 +83,25 @@ class _Name:
         if self._is_heading:
             return self._heads(item, fork)
         return self._is_beside(item, fork) if self._is_level(item, fork) else self._is_over(item, fork)
+
+    @property
+    def is_a_record(self) -> bool:
+        """Whether it names a row with more in it, or one of a list. A menu's entry or a field's label does not."""
+        fields = [one for one in self._page.controls if one.is_field and one.role not in TICK_ROLES]
+        if self._is_heading or any(same_label(self.block.text, field.name) for field in fields):
+            return False
+        if self._is_in_a_row:
+            return not self.block.in_control or len(self._texts(self.block.path[self._part])) > 1
+        peers = [peer for peers in self._peers.values() for peer in peers]
+        is_listed = any(not peer.extent.shares_line(self.block.extent) for peer in peers)
+        return is_listed and self._nodes[-1].tag != "p" and not self.block.in_control
+
+    def heads(self, other: Block) -> bool:
+        """Whether it is a heading whose section has the other text in it."""
+        if not self._is_heading or self._is_in_a_row or other.heading:
+            return False
+        fork = other.kinship(self.block)
+        return fork > self._part and self._heads(other, fork)
 
     def _is_in_another_part(self, item: Control | Block, fork: int) -> bool:
         """A heading's section takes in the rows below it. A row never takes in another."""

@@ -10,6 +10,8 @@ from monitor.domain.script import Purpose
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 from monitor.domain.steps import Target
+from monitor.export.runtime.locator import Locator
+from monitor.export.runtime.reading import fitting
 from monitor.pilots.eligible import eligible
 from monitor.pilots.selector import Selector
 from tests.support.bench import LOOPBACK_ONLY, outcome, pilots
@@ -74,6 +76,11 @@ LAYOUTS = {
     "heading over a list": "<section><h2>Tea</h2><ul><li>Green OWN</ul></section><section>OTHER</section>",
     "heading, then the page's foot": "<h2>Tea</h2><p>OWN</p><footer>OTHER</footer>",
     "heading that repeats a row": "<h1>Tea</h1><ul><li>Tea OWN<li>Rice OTHER</ul>",
+    "heading and toolbar over the row": "<h1>Tea</h1>OTHER<table><tr><td>Tea<td>OWN<tr><td>Rice<td>OTHER</table>",
+    "heading and toolbar over divs": "<div><h1>Tea</h1>OTHER<div><div>Tea OWN</div><div>Rice OTHER</div></div></div>",
+    "heading that a label repeats": "<section><h2>Tea</h2><label>Tea <input></label><label>Milk <input></label>OWN</section>OTHER",
+    "heading that a tab repeats": "<h2>Tea</h2><ul><li><a href=/t>Tea</a><li><a href=/m>Milk</a></ul>OWN<h2>Rice</h2>OTHER",
+    "title bar over the row": "<div class=line><h1>Shop</h1>OTHER</div><div class=line><a href=/t>Tea</a><i>Dry</i>OWN</div>",
     "legend": "<form><fieldset><legend>Tea</legend><p>Dry OWN</fieldset>OTHER</form>",
     "summary": "<details open><summary>Tea</summary><p>Dry</p>OWN</details>OTHER",
     "dialog elsewhere": "<div><h2>Tea</h2>OWN<div role=dialog>OTHER</div><div style='position: fixed; bottom: 0'>OTHER</div></div>",
@@ -111,6 +118,18 @@ def test_only_the_named_rows_own_button_may_be_used(browser, site, tmp_path, lay
             return [one.field_name for one in eligible(selector, seen) if one.name == "Delete"]
 
         assert (offered("Delete"), offered("")) == (["own"], [])
+
+
+@pytest.mark.parametrize("layout", ["page header", "toolbar above one row", "table"])
+def test_an_exported_test_keeps_to_the_row_too(browser, site, layout):
+    driver = browser._driver
+
+    def offered(own):
+        site.routes["/"] = drawn(layout, own)
+        driver.get(site.url)
+        return [one["element"].get_attribute("name") for one in fitting(driver, Locator("button", "Delete", "Tea"))]
+
+    assert (offered("Delete"), offered("")) == (["own"], [])
 
 
 @pytest.mark.parametrize(("own", "expected"), [("", "control_missing"), ("Open", "healthy")], ids=["gone", "there"])
