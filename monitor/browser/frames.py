@@ -10,10 +10,24 @@ from typing import Any, NamedTuple
 from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import CommandFailed
 
-_PARTS = ("dom", "changes", "controls", "clipping", "snapshot", "hover", "lists", "input", "evidence", "paint", "masks")
+_PARTS = (
+    "dom",
+    "changes",
+    "controls",
+    "clipping",
+    "snapshot",
+    "hover",
+    "lists",
+    "input",
+    "evidence",
+    "paint",
+    "masks",
+    "unread",
+)
 _EXPORTS = (
     "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson, "
-    "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList, painted"
+    "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList, painted, "
+    "blurIfReadOnly, isReadOnly, hiddenTexts"
 )
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;

@@ -10,7 +10,7 @@ from monitor.browser.captions import captioned
 from monitor.browser.errors import CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
 from monitor.domain import awake
-from monitor.domain.page import Block, Box, BusyIndicator, Control, Item, Node, Page
+from monitor.domain.page import Block, Box, BusyIndicator, Control, HiddenText, Item, Node, Page, Picture
 from monitor.domain.scrub import Scrubber
 from monitor.domain.url_secrets import without_query_tokens
 
@@ -23,10 +23,12 @@ _SCRUBBED = ("id", "field_name", "test_id", "hints", "href")
 class _Parts:
     controls: list[Control] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
     signs: list[BusyIndicator] = field(default_factory=list)
     nodes: dict[int, Node] = field(default_factory=dict)
     frames: list[Json] = field(default_factory=list)
     changes: list[int] = field(default_factory=list)
+    clicked_ticks: set[int] = field(default_factory=set)
 
 
 class Snapshots:
@@ -54,6 +56,7 @@ class Snapshots:
             language=top["language"][:2].lower(),
             controls=captioned(controls, blocks),
             blocks=tuple(blocks),
+            pictures=_scrubbed_pictures(sorted(parts.pictures, key=lambda picture: picture.order), scrub),
             signs=tuple(parts.signs),
             nodes=parts.nodes,
             omitted=sum(frame["omitted"] for frame in parts.frames),
@@ -62,9 +65,21 @@ class Snapshots:
             raw_omitted="\n".join(frame["omitted_text"] for frame in parts.frames),
             loading=top["loading"],
             quiet=min(frame["quiet"] for frame in parts.frames),
+            clicked_ticks=frozenset(parts.clicked_ticks),
             changes=tuple(parts.changes),
             at=awake.now(),
         )
+
+    def hidden_texts(self) -> list[HiddenText]:
+        """In the frames of the last snapshot."""
+        found = []
+        for frame in self.shown:
+            with contextlib.suppress(CommandFailed):
+                texts = self._scripts.call(frame, "hiddenTexts")
+                found += [HiddenText(one["text"], one["kind"], frame.node(one["toggle"])) for one in texts]
+        self._scrub.learn_from(one.text for one in found)
+        scrubbed = self._scrub.pieces([one.text for one in found])
+        return [one._replace(text=text) for one, text in zip(found, scrubbed, strict=True)]
 
     def _read(
         self, context: str, focus: Focus, parts: _Parts, parent: Frame | None, holder: Item, *, covered: bool
@@ -77,6 +92,7 @@ class Snapshots:
             one.get("text") or one.get("value", "") for one in chain(found["blocks"], found["controls"])
         )
         parts.changes += [document, found["changes"]]
+        parts.clicked_ticks.update(map(frame.node, found["clicked_ticks"]))
         place = _Placer(frame, holder, found["nodes"])
         scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat
         for number, (_, tag, classes, box, role, framed) in found["nodes"].items():
@@ -95,6 +111,9 @@ class Snapshots:
             one |= {"raw": one["text"], "fold": frame.node(one["fold"])}
             one["extent"] = place.box(one["extent"]) if one["extent"] else placed["box"]
             parts.blocks.append(Block(**placed, **one))
+        for one in found["pictures"]:
+            placed = place.take(one)
+            parts.pictures.append(Picture(**placed, **one | {"hints": scrub(one["hints"])}))
         for one in found["signs"]:
             placed = place.take(one)
             node = parts.nodes[placed["path"][-1]]
@@ -126,6 +145,12 @@ def _scrubbed_controls(controls: list[Control], scrub: Scrubber) -> list[Control
         is_same = (name, value, aliases) == (control.name, control.value, control.aliases)
         scrubbed.append(control if is_same else replace(control, name=name, value=value, aliases=aliases))
     return scrubbed
+
+
+def _scrubbed_pictures(pictures: list[Picture], scrub: Scrubber) -> tuple[Picture, ...]:
+    names = [picture.name for picture in pictures]
+    scrub.learn_from(names)
+    return tuple(replace(picture, name=name) for picture, name in zip(pictures, scrub.pieces(names), strict=True))
 
 
 class _Placer:

@@ -18,6 +18,8 @@ from monitor.domain.page import Control, Item, Page
 
 ListKind = Literal["short", "long", "partly drawn"]  # a short one does not scroll
 PICKED_TYPES = ("date", "time", "datetime-local", "month", "week", "color", "range")
+READ_ONLY = "read-only"
+_TO_UNLOCK = 0.6  # seconds that a read-only box is given once it has the focus
 
 
 class UserInput:
@@ -43,6 +45,8 @@ class UserInput:
 
     def type(self, control: Control, text: str) -> None:
         """Replace what the box holds. The text goes in whole, so a line break or a tab never acts as a key."""
+        if control.read_only:
+            self._unlock(control)
         if control.type in PICKED_TYPES:
             return self.pick(control, text)
         text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", text if control.multiline else re.sub(r"[\n\t]", " ", text))
@@ -60,6 +64,18 @@ class UserInput:
                 self.press((MODIFIERS["shift"],))  # some forms look at a box only when a key comes up
             self._scripts.call(frame, "disarm")
         return None
+
+    def _unlock(self, box: Control) -> None:
+        """Sites keep browsers from filling a box in by making it read-only until it is clicked."""
+        with _gone_if_refused():
+            frame = self._tab.snapshots.frame_of(box)
+            self._scripts.call(frame, "blurIfReadOnly", frame.local(box.node))
+            self.click(box)
+            give_up = awake.now() + _TO_UNLOCK
+            while self._scripts.call(frame, "isReadOnly", frame.local(box.node)):
+                if awake.now() >= give_up:
+                    raise NotDelivered(READ_ONLY)
+                self._tab.wait(0.05)
 
     def pick(self, control: Control, value: str) -> None:
         with _gone_if_refused():

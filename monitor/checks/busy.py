@@ -30,9 +30,10 @@ def signs(conversation: Conversation, reply: Sequence[Block], idle: Page, typed:
     new = [control for control in page.controls_new_since(typed) if control.ref in known and control.role != "link"]
     fresh = [sign for sign in _new_signs(page, typed) if _is_near(sign, conversation, reply)]
     latest = [sign for sign in page.signs if not _is_in_earlier_message(sign, conversation)]
+    was_writable = not any(one.read_only for one in idle.controls if box and one.name == box.name)
     firm = {
         "a stop button is showing": any(_stops(control, box) for control in new),
-        "the message box is disabled": box is not None and box.disabled,
+        "the message box is disabled": box is not None and (box.disabled or (box.read_only and was_writable)),
     }
     cursor = ["cursor"] if reply and reply[-1].text[-1] in CURSORS[:-1] else []
     return Busy(

@@ -14,7 +14,18 @@ def is_button(control: Control) -> bool:
 
 
 def is_text_box(control: Control) -> bool:
-    return control.editable and not control.is_password and control.role != "searchbox"
+    """Sites also give a username's box the type `search`, to keep browsers from filling it in."""
+    is_for_searching = control.role == "searchbox" and not _is_named_for_a_username(control)
+    return control.editable and not control.is_password and not is_for_searching
+
+
+def _is_named_for_a_username(box: Control) -> bool:
+    about = said(box) | concepts(box.caption)
+    return "search" not in about | hinted(box) and bool(about & WHO or "username" in box.autocomplete)
+
+
+def is_picker(control: Control) -> bool:
+    return control.role in ("combobox", "listbox") or control.read_only
 
 
 def companions(page: Page, field: Control) -> list[Control]:
@@ -67,6 +78,20 @@ def goes_with_password(page: Page, box: Control, password: Control) -> bool:
     if box in members:
         return True
     return not any(map(_may_ask_who, members)) and _leads_up_to(page, box, password)
+
+
+def is_only_box_before(page: Page, box: Control, password: Control) -> bool:
+    """Whether it is the only box before the password in its form, which makes it the username's under any name."""
+    boxes = [one for one in companions(page, password) if one.editable and one.order < password.order]
+    if (
+        boxes != [box]
+        or box.is_password
+        or box.multiline
+        or (box.layer, box.region) != (password.layer, password.region)
+    ):
+        return False
+    about = said(box) | concepts(box.caption) | hinted(box)
+    return not about & {"search", "subscribe", "coupon"} and box.autocomplete != "one-time-code"
 
 
 def _may_ask_who(box: Control) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from urllib.parse import parse_qs, urlsplit
 
 from monitor.checks.attribution import carries, may_be_work
 from monitor.domain.page import Control, Page
@@ -17,7 +18,8 @@ def reacted(
 ) -> bool:
     """`known_routes` are the writes that the action used to send. Without those, the reaction must be one to see."""
     control, before = interaction.control, interaction.before
-    if control and (control.editable or control.checked or control.href in (before.url, before.raw_url)):
+    takes_text = control and control.editable and not control.read_only
+    if control and (takes_text or control.checked or control.href in (before.url, before.raw_url)):
         return True  # nothing has to change: it takes the focus, or it was current already
     has_dialog = any(block.layer == -1 for block in page.blocks)
     if has_dialog or _appearance(page) != _appearance(before):
@@ -33,7 +35,9 @@ def reacted(
 
 
 def _appearance(page: Page) -> tuple[object, ...]:
-    controls = [(one.ref, one.checked, one.value, one.name, one.icon, one.disabled) for one in page.controls]
+    controls = [
+        (one.ref, one.checked, one.value, one.name, one.icon, one.disabled, one.read_only) for one in page.controls
+    ]
     return page.url, page.text, controls
 
 
@@ -41,6 +45,15 @@ def redrawn(control: Control, page: Page) -> Control | None:
     """The control, or the one that the page has drawn in its place."""
     alike = [one for one in page.controls if (one.role, one.name) == (control.role, control.name)]
     return page.control(control.ref) or (alike[0] if len(alike) == 1 else None)
+
+
+def was_ticked(interaction: Interaction, page: Page, own: Sequence[Request]) -> bool:
+    """For a box that is gone: the click reached it, or the site was sent a write or the box's own form."""
+    box = interaction.control
+    assert box
+    sent = [one for one in own if one.started >= interaction.at]
+    is_in_the_address = box.field_name in parse_qs(urlsplit(page.raw_url).query)
+    return box.checked or box.node in page.clicked_ticks or is_in_the_address or any(one.writes for one in sent)
 
 
 def holds(box: Control, text: str) -> bool:

@@ -93,6 +93,7 @@ class Control(Item):
     required: bool = False
     invalid: bool = False
     disabled: bool = False
+    read_only: bool = False  # for now: a click may unlock it, or open a picker
     covered: bool = False
 
     @property
@@ -127,6 +128,23 @@ class Block(Item):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Picture(Item):
+    """An image or an icon outside any control. Its name is not visible text, so only the model is shown it."""
+
+    name: str = ""
+    hints: str = ""  # words from its classes and its file's name
+    broken: bool = False
+
+
+class HiddenText(NamedTuple):
+    """Text that is in the page, and that a person cannot see now."""
+
+    text: str
+    kind: str  # `link`, `button` or `text`
+    toggle: int = 0  # the node of the control that says that it shows it
+
+
+@dataclass(frozen=True, kw_only=True)
 class BusyIndicator(Item):
     """Something that says "working on it"."""
 
@@ -142,6 +160,7 @@ class Page:
     language: str = ""
     controls: tuple[Control, ...] = ()
     blocks: tuple[Block, ...] = ()
+    pictures: tuple[Picture, ...] = ()
     signs: tuple[BusyIndicator, ...] = ()
     nodes: dict[int, Node] = field(default_factory=dict, repr=False)
     omitted: int = 0  # controls and blocks past the cap
@@ -150,6 +169,7 @@ class Page:
     raw_omitted: str = field(default="", repr=False)
     loading: bool = False  # the document, or a request that began moments ago
     quiet: float = 0  # seconds since the page last changed, clocks and tickers aside
+    clicked_ticks: frozenset[int] = frozenset()  # the tick boxes that a click has reached, those that are gone too
     changes: tuple[int, ...] = ()  # differs between two looks when the page changed in between
     at: float = 0  # on the `awake` clock
 

@@ -127,6 +127,8 @@ def _type(step_run: StepRun, control: Control, text: str) -> None:
     if len(boxes) == len(value) > 1 and control in boxes and {box.origin for box in boxes} == {control.origin}:
         for box, digit in zip(boxes, value, strict=True):
             user_input.type(box, digit)
+    elif control.read_only:
+        dropdown.fill(step_run.attempt, control, text, step_run.page)
     else:
         user_input.type(control, value)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from monitor.browser.errors import NotDelivered
+from monitor.browser.user_input import READ_ONLY
+from monitor.checks.meaning import DESTRUCTIVE, meant
 from monitor.domain import awake
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import PRESS_ROLES, Control, Page
@@ -10,9 +12,12 @@ from monitor.domain.text import has_text, quoted, same_label
 from monitor.domain.verdict import Cause
 from monitor.graph.calls import Refused
 from monitor.graph.context import Attempt
+from monitor.pilots.ranking import same_thing
 
+_CHOICE_ROLES = PRESS_ROLES | {"menuitemradio"}
 _FILTER_AFTER = 0.8  # seconds
 _REDRAW_PATIENCE = 0.8  # seconds after a scroll; a list that has drawn nothing new by then is at its end
+_BESIDE_ITS_BOX = 100  # pixels, at most, to a picker's nearest choice
 
 
 def choose(attempt: Attempt, picker: Control, text: str, page: Page, deadline: float) -> None:
@@ -30,6 +35,24 @@ def choose(attempt: Attempt, picker: Control, text: str, page: Page, deadline: f
     raise Refused(f"{quoted(picker.name)} does not offer {quoted(option)}")
 
 
+def fill(attempt: Attempt, box: Control, text: str, before: Page) -> None:
+    """Types the text. A read-only box that opens a picker instead is given the choice of that name."""
+    try:
+        return attempt.user_input.type(box, attempt.vault.reveal_with_code(text))
+    except NotDelivered as held:
+        if held.reason != READ_ONLY or box.is_password:
+            raise
+    page, option = attempt.tab.look([text]), attempt.vault.scrub(text)
+    choices = [one for one in page.controls if one.role in _CHOICE_ROLES and not before.control(one.ref)]
+    if len(choices) < 2 or all(one.box.gap(box.box) > _BESIDE_ITS_BOX for one in choices):
+        raise NotDelivered(READ_ONLY)
+    named = [one for one in choices if same_label(one.name, option) and not meant(one) & DESTRUCTIVE]
+    if not named or not all(same_thing(named[0], one) for one in named):
+        why = f"{quoted(box.name)} takes no typing, and its picker has no one choice called {quoted(option)}"
+        raise Refused(f"{why}. Click the box, and then what a person would pick", Cause.BAD_STEP)
+    return attempt.user_input.click(named[-1])
+
+
 class _OpenList:
     def __init__(self, attempt: Attempt, picker: Control, text: str, before: Page, deadline: float) -> None:
         self._attempt, self._picker, self._text, self._deadline = attempt, picker, text, deadline
@@ -38,9 +61,11 @@ class _OpenList:
 
     def find(self, option: str) -> Control | None:
         user_input, picker = self._attempt.user_input, self._picker
-        changed_at, may_filter = awake.now(), picker.editable
+        changed_at, has_filtered = awake.now(), False
         while awake.now() < self._deadline:
-            settled = self._look().settled
+            page = self._look()
+            settled, box = page.settled, page.control(picker.ref) or picker  # opening may have unlocked it
+            takes_text = box.editable and not box.read_only
             kind = user_input.list_kind(picker, self._drawn) if settled and self._drawn else "short"
             if settled and (choice := self._named(option)):
                 return self._in_view(choice) if kind == "partly drawn" else choice
@@ -48,10 +73,10 @@ class _OpenList:
             if settled and kind != "partly drawn" and (name := _best(option, self._names())):
                 return self._named(name)
             had_time_to_filter = awake.now() > changed_at + _FILTER_AFTER
-            if may_filter and had_time_to_filter:
-                user_input.type(picker, self._attempt.vault.reveal(self._text))
-                changed_at, may_filter = awake.now(), False
-            elif kind != "short" and (had_time_to_filter or not picker.editable):
+            if takes_text and not has_filtered and had_time_to_filter:
+                user_input.type(box, self._attempt.vault.reveal(self._text))
+                changed_at, has_filtered = awake.now(), True
+            elif kind != "short" and (had_time_to_filter or not takes_text):
                 return self._scroll_to(option)
             self._attempt.tab.wait(0.1)
         return None
@@ -96,7 +121,7 @@ class _OpenList:
 
     def _look(self) -> Page:
         page = self._attempt.tab.look([self._text])
-        new = [one for one in page.controls if one.ref not in self._old and one.role in (*PRESS_ROLES, "menuitemradio")]
+        new = [one for one in page.controls if one.ref not in self._old and one.role in _CHOICE_ROLES]
         self._drawn = [one for one in new if one.role == "option"] or new
         return page
 

@@ -9,6 +9,8 @@ from monitor.checks.forms import (
     goes_with_password,
     has_other_purpose,
     is_button,
+    is_only_box_before,
+    is_picker,
     is_text_box,
     main_buttons,
 )
@@ -94,6 +96,8 @@ def _also_signs_in(control: Control, selector: Selector) -> bool:
 
 
 def _username(control: Control, selector: Selector, page: Page) -> bool:
+    if selector.anchor and is_only_box_before(page, control, selector.anchor):
+        return True
     if not is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
         return False
     if selector.anchor:
@@ -157,7 +161,7 @@ _FITS: dict[Purpose, Callable[[Control, Selector, Page], bool]] = {
     Purpose.DISMISS: lambda control, *_: bool(control.layer) and control.role in PRESS_ROLES and not control.covered,
     Purpose.CLICK: lambda *_: True,
     Purpose.FILL: lambda control, *_: control.editable or control.type == "range",
-    Purpose.SELECT: lambda control, *_: control.role in ("combobox", "listbox") or is_button(control),
+    Purpose.SELECT: lambda control, *_: is_picker(control) or is_button(control),
     Purpose.TICK: lambda control, *_: control.role in TICK_ROLES,
     Purpose.UPLOAD: lambda control, *_: control.role == "file" or is_button(control),
 }

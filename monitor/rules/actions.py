@@ -84,9 +84,12 @@ def choice_not_shown(seen: Observation) -> Pending | None:
 
 @veto
 def not_ticked(seen: Observation) -> Pending | None:
-    box = _used(seen)
-    is_on = box.checked if box else reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
-    return None if is_on else _dead(seen, f"{seen.subject} does not stay ticked.")
+    """A box may leave the page once it is ticked, as a finished task does, but so it does when a link is followed."""
+    if box := _used(seen):
+        return None if box.checked else _dead(seen, f"{seen.subject} does not stay ticked.")
+    if reaction.was_ticked(seen.interactions[-1], seen.page, seen.own):
+        return None
+    return _dead(seen, f"{seen.subject} left the page without having been ticked.")
 
 
 @proof

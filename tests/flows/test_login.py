@@ -31,6 +31,10 @@ FORMS = {
     "behind a cookie notice": LOGIN_FORM
     + """<div class=sheet><div>We use cookies <button onclick="did('accepted')">Accept all</button>
         <button onclick="$('.sheet').remove()">Only necessary</button></div></div>""",
+    "that is read-only until focused": LOGIN_FORM.replace("<input", "<input readonly")
+    + "<script>addEventListener('focusin', ({target}) => setTimeout(() => target.readOnly = false, 100))</script>",
+    "with a username of the type search": LOGIN_FORM.replace("name=user", "name=user type=search"),
+    "that calls the username a code": LOGIN_FORM.replace("Email", "Staff code"),
     "with a trap for bots": LOGIN_FORM.replace(
         "<label>", "<input name=email oninput=did('trap') style='opacity:0'><label>", 1
     ),
@@ -41,7 +45,9 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.slow_except("plain", "on two pages", "with a trap for bots", "beside a sign-up form")
+@pytest.mark.slow_except(
+    "plain", "on two pages", "with a trap for bots", "beside a sign-up form", "that is read-only until focused"
+)
 def test_signs_in_once_through_a_form(bench, site, form):
     with_login(site, FORMS[form])
     assert outcome(bench.run("login", step_timeout="6s")) == "healthy"

@@ -94,7 +94,8 @@ function describeControl({ element, role, inherited, inView }) {
     expanded: element.localName === "summary" ? element.parentElement?.open ?? null : { true: true, false: false }[attribute(element, "aria-expanded")] ?? null,
     required: element.required === true || attribute(element, "aria-required") === "true",
     invalid: element.matches(":user-invalid, [aria-invalid=true]"),
-    disabled: isDisabled(element) || (editable && role !== "combobox" && element.readOnly === true && !element.hasAttribute("onfocus")),
+    disabled: isDisabled(element),
+    read_only: editable && element.readOnly === true,
     covered: inView && role !== "file" && !pointOn(element),
   };
 }

@@ -48,11 +48,25 @@ function focusedElement() {
   return found;
 }
 
+const isTick = (element) => element.matches(
+  "input:is([type=checkbox], [type=radio]), [role=checkbox], [role=radio], [role=switch], [role=menuitemcheckbox], [role=menuitemradio]");
+
+// A label may hold a link, a button or a box, which takes the click for itself. A button with no words draws the tick.
+function isInAnotherControl(hit, label, control) {
+  for (let node = hit; node !== label && node !== control; node = parentOf(node)) {
+    const words = squeeze(node.textContent);
+    if (isTick(node) || (words && words === squeeze(control.textContent))) continue;
+    if (node.matches("a[href], [role=link], input, select, textarea") || (words && node.matches("a, button, [role=button], [onclick]"))) return true;
+  }
+  return false;
+}
+
 // What a click at this point would reach, if that is the control, its label or its own decoration.
 function receiverAt(element, x, y) {
   const hit = elementAt(x, y);
   if (!hit) return null;
-  if ([element, ...(element.labels ?? [])].some((part) => isWithin(hit, part))) return hit;
+  const part = [element, ...(element.labels ?? [])].find((one) => isWithin(hit, one));
+  if (part) return (part !== element || isTick(element)) && isInAnotherControl(hit, part, element) ? null : hit;
   if (hit.shadowRoot && isWithin(element, hit) && element.querySelector("slot")) return hit;
   if (!element.matches("input:not([type=submit], [type=date], [type=time], [type=range]), textarea, [contenteditable]")) return null;
   const own = element.getBoundingClientRect(), other = hit.getBoundingClientRect();
@@ -69,12 +83,25 @@ function faceOf(element) {
 }
 
 function pointOn(element) {
-  const face = faceOf(element);
-  const rect = [...face.getClientRects()].find((part) => part.width && part.height) ?? face.getBoundingClientRect();
+  const face = faceOf(element), rectsOf = (one) => [...one.getClientRects()].filter((part) => part.width && part.height);
+  if (!isTick(element)) return pointIn(element, rectsOf(face)[0] ?? face.getBoundingClientRect(), false);
+  for (const part of new Set([face, ...(element.labels ?? [])])) {
+    for (const rect of rectsOf(part)) {
+      const point = pointIn(element, rect, part !== element);
+      if (point) return point;
+    }
+  }
+  return null;
+}
+
+// A tick is drawn at one end of its label, and what stands between the ends may be a link that only a script knows of.
+function pointIn(element, rect, endsFirst) {
   const left = Math.max(rect.left, 0), right = Math.min(rect.right, innerWidth);
   const top = Math.max(rect.top, 0), bottom = Math.min(rect.bottom, innerHeight);
   if (left >= right || top >= bottom) return null;
-  for (const [across, down] of [[0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.2], [0.5, 0.8]]) {
+  const inset = Math.min(8 / (right - left), 0.5), firstLine = Math.min(10 / (bottom - top), 0.5);
+  const ends = endsFirst ? [[inset, firstLine], [inset, 0.5], [1 - inset, 0.5]] : [];
+  for (const [across, down] of [...ends, [0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.2], [0.5, 0.8]]) {
     const x = Math.floor(left + (right - left) * across), y = Math.floor(top + (bottom - top) * down);
     const hit = receiverAt(element, x, y);
     if (hit) return { x, y, hit };

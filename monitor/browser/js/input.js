@@ -1,5 +1,6 @@
 // Prepares real input, and stops it if it would land anywhere but on the control that was meant.
 let aimedAt = null, landed = false, typingInto = null;
+const clickedTicks = new Set();
 
 function block(event) {
   event.preventDefault();
@@ -13,6 +14,9 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
     if (!landed) block(event);
   }, true);
 }
+addEventListener("click", (event) => {
+  for (const part of event.composedPath()) if (part instanceof Element && isTick(part)) clickedTicks.add(numberOf(part));
+}, true);
 addEventListener("beforeinput", (event) => typingInto && !event.composedPath().includes(typingInto) && block(event), true);
 
 function aim(number) {
@@ -44,6 +48,13 @@ function disarm() {
   aimedAt = typingInto = null;
   return landed;
 }
+
+// A box that is unlocked as it takes the focus has to take it anew.
+function blurIfReadOnly(number) {
+  if (elementOf(number)?.readOnly) elementOf(number).blur();
+}
+
+const isReadOnly = (number) => elementOf(number)?.readOnly === true;
 
 // Selects what the box holds, so that typing replaces it.
 function readyToType(number, type) {

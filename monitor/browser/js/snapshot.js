@@ -1,6 +1,6 @@
 // One walk over what a person can see in this frame, through shadow roots. Nothing is cut short here,
 // since half a secret could not be scrubbed: past the caps, whole items are left out.
-const MAX_CONTROLS = 300, MAX_BLOCKS = 700, MAX_PROSE = 5000, MAX_OMITTED_TEXT = 2_000_000;
+const MAX_CONTROLS = 300, MAX_BLOCKS = 700, MAX_PICTURES = 200, MAX_PROSE = 5000, MAX_OMITTED_TEXT = 2_000_000;
 const UNSEEN = new Set(["script", "style", "noscript", "template", "head", "link", "meta", "option", "datalist"]);
 const NEVER_CLIPS = new Set(["contents", "inline", "table-row", "table-row-group"]);
 const CELL_ROLES = new Set(["cell", "gridcell", "columnheader", "rowheader"]);
@@ -42,7 +42,7 @@ function isUnfolded(element) {
 const isFramed = (style) => style.boxShadow !== "none" || !style.borderWidth.split(" ").includes("0px");
 
 function walkPage() {
-  const found = { controls: [], blocks: [], signs: [], frames: [], roots: [document], shown: new Map(), mixed: new Set() };
+  const found = { controls: [], blocks: [], pictures: [], signs: [], frames: [], roots: [document], shown: new Map(), mixed: new Set() };
   let order = 0, run = null;
 
   const endRun = () => {
@@ -113,6 +113,8 @@ function walkPage() {
       inherited.control ||= role !== "listbox" && role !== "clickable";
       inherited.clickable ||= role === "clickable";
     }
+    const mayBePicture = seen && !inherited.control && !outer.picture && rect.width > 1 && rect.height > 1;
+    if (mayBePicture && (inherited.picture = isPicture(element, style, Boolean(inherited.cell)))) found.pictures.push(item);
     if (seen && (attribute(element, "aria-busy") === "true" || ((stated === "progressbar" || tag === "progress") &&
       !element.hasAttribute("aria-valuenow") && !element.hasAttribute("value")))) found.signs.push({ ...item, kind: "busy" });
     if (tag === "iframe" || tag === "frame") return seen && rect.width > 20 && rect.height > 20 && found.frames.push(item);
@@ -229,8 +231,10 @@ function snapshot(wanted, allProse) {
     loading: document.readyState === "loading",
     quiet: (performance.now() - lastChange) / 1000,
     changes: changeCount,
+    clicked_ticks: [...clickedTicks],
     controls: controls.map((item) => ({ ...place(item), ...describeControl(item) })),
     blocks: blocks.map((item) => ({ ...place(item), ...describeBlock(item, found.mixed) })),
+    pictures: best(found.pictures, MAX_PICTURES, [])[0].map((item) => ({ ...place(item), ...describePicture(item) })),
     signs: [...found.signs, ...animations(found)].slice(0, 50).map((item) => ({ ...place(item), kind: item.kind })),
     frames: found.frames.map((item) => ({ ...place(item), covered: item.inView && !pointOn(item.element) })),
     omitted: otherControls.length + otherBlocks.length,

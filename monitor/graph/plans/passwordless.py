@@ -154,9 +154,8 @@ class Passwordless(SignInForm):
         return bool(self._inbox and _asks_for_mail(control) and not has_password and not was_asked)
 
     def _name_box(self, page: Page, button: Control) -> Control | None:
-        boxes = [
-            box for box in page.controls if box.editable and not (box.is_password or box.multiline or box.disabled)
-        ]
+        boxes = [box for box in page.controls if box.editable and not (box.is_password or box.multiline)]
+        boxes = [box for box in boxes if not box.disabled and not (box.read_only and box.value)]
         asking = [
             box for box in boxes if box.type == "email" or "username" in box.autocomplete or said(box) & forms.WHO
         ]

@@ -54,6 +54,7 @@ class SignInForm(Plan):
         self._submitted: set[Purpose] = set()  # by that last submit
         self._code: Interaction | None = None
         self._used: set[str] = set()
+        self._username_box: Control | None = None
         self.before: list[Page] = []  # the pages seen while signed out
         self._second_go = False
 
@@ -87,8 +88,7 @@ class SignInForm(Plan):
         password = self.find(Purpose.PASSWORD, page) if not self.credentials_sent else None
         anchor = password.control if password else None
         user = self.find(Purpose.USERNAME, page, anchor) if not self.credentials_sent else None
-        asks_name_again = user and password and not user.control.disabled and not user.control.value
-        if Purpose.USERNAME in self.sent and not asks_name_again:
+        if Purpose.USERNAME in self.sent and not (user and password and self._asks_name_again(user.control)):
             user = None
         if password and not user and self._lacks_username(page, password):
             return None
@@ -152,6 +152,7 @@ class SignInForm(Plan):
             self.before.append(interaction.before)
         if call.job in SECRET_OF and interaction.control:
             self.typed[call.job] = interaction.control
+            self._username_box = interaction.control if call.job == Purpose.USERNAME else self._username_box
             self._code = interaction if call.job == Purpose.CODE else self._code
         elif call.submits:
             self.mark_submitted(interaction)
@@ -224,7 +225,17 @@ class SignInForm(Plan):
     def find(self, job: Purpose, page: Page, anchor: Control | None = None) -> Found | None:
         if job in SECRET_OF and SECRET_OF[job] not in self.has:
             return None
-        return self.ladder.find(Selector(job, anchor=anchor, exclude=frozenset(self._used)), page)
+        taken = {box.ref for box in page.controls if job == Purpose.CODE and self._took_the_username(box)}
+        return self.ladder.find(Selector(job, anchor=anchor, exclude=frozenset(self._used | taken)), page)
+
+    def _took_the_username(self, box: Control) -> bool:
+        """A username may be called a code, as in "Staff code"."""
+        known = self._username_box
+        return known is not None and bool(box.name) and (box.name, box.field_name) == (known.name, known.field_name)
+
+    def _asks_name_again(self, box: Control) -> bool:
+        is_for_a_name = self._took_the_username(box) or bool(said(box) & forms.WHO) or "code" not in said(box)
+        return is_for_a_name and not box.disabled and not box.value
 
     def _purpose_of_typing(self, call: ToolCall, box: Control, page: Page) -> ToolCall:
         named = names_in(call.text)

@@ -2,6 +2,7 @@
 
 from rapidfuzz import fuzz
 
+from monitor.checks.forms import is_picker
 from monitor.checks.meaning import actions
 from monitor.domain.page import Block, Control, Page
 from monitor.domain.script import Purpose
@@ -46,7 +47,7 @@ def nearest(selector: Selector, controls: list[Control], page: Page) -> list[Con
 def _suits(control: Control, job: Purpose) -> bool:
     match job:
         case Purpose.SELECT:
-            return control.role in ("combobox", "listbox")
+            return is_picker(control)
         case Purpose.UPLOAD:
             return control.role == "file"
     return job == Purpose.FILL or (control.role != "clickable" and not control.editable)

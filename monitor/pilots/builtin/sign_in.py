@@ -49,13 +49,26 @@ def username(selector: Selector, candidates: list[Control], page: Page) -> Contr
             (1, "email" in box.autocomplete),
         )
         if not selector.anchor:
+            named = named or points_for((1, _is_all_that_a_sign_in_asks(box, page)))
             return named if _starts_a_sign_in(box, page) else 0
         before = [other for other in candidates if other.order < selector.anchor.order]
-        is_just_before = box in before[-1:]
-        asks_something_else = about & {"company", "code"} and not about & WHO
-        return named + points_for((2, is_just_before), (-4, asks_something_else))
+        is_passed_over = _asks_something_else(box) and not all(map(_asks_something_else, candidates))
+        return named + points_for((2, box in before[-1:]), (-4, is_passed_over))
 
     return clear_winner(candidates, score)
+
+
+def _asks_something_else(box: Control) -> bool:
+    about = said(box) | concepts(box.caption)
+    return bool(about & {"company", "code"}) and not about & WHO
+
+
+def _is_all_that_a_sign_in_asks(box: Control, page: Page) -> bool:
+    """Whether it is the page's one box, under a heading that says to sign in, and not for a workspace or a code."""
+    is_alone = [one for one in page.controls if one.editable and one.role != "searchbox"] == [box]
+    is_for_a_code = box.autocomplete == "one-time-code" or (box in code_boxes(page) and not other_words(box.name))
+    is_for_more = is_for_a_code or bool(said(box) & {"company", "phone", "password", "message", "chat"})
+    return is_alone and bool(box.name) and not is_for_more and "sign_in" in concepts(heading_over(page, box))
 
 
 def _starts_a_sign_in(box: Control, page: Page) -> bool:
