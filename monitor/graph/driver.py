@@ -72,7 +72,7 @@ class Driver:
             case "find":
                 text = excerpt(str(arguments["text"]), 100).rstrip("…")
                 self._plan.wanted = (*self._plan.wanted, text)
-                return _capped(view.matching(tab.look(self._plan.wanted), text))
+                return _capped(view.matching(tab.look(self._plan.wanted), text, tab.snapshots.hidden_texts()))
             case "get_html":
                 return _capped(capture.html(tab, page.control(call.ref)))
             case "wait":
@@ -133,21 +133,22 @@ class Driver:
         return "Nothing changed."
 
     def _report(self, health: str, said: str, obstacle: Obstacle | None) -> str:
-        if health == "OK":
-            return self._report_success()
-        if health != "ERROR":
+        if health not in ("OK", "ERROR"):
             raise Refused("health is OK or ERROR")
-        if obstacle:
-            raise StepFailed(obstacle.finding)
         said, step = self._brief(said), self._brief(self._step_run.step.name)
+        self._attempt.evidence.trace("reported", health=health, reason=said)
+        if health == "OK":
+            return self._report_success(said)
+        if obstacle:
+            raise _with_report(obstacle.finding, said)
         reported = Finding(Cause.REPORTED, f"The model reports a fault: {quoted(said, 240)}", step, said)
-        failure = StepFailed(self._plan.failure() if self._healing else reported)
+        failure = _with_report(self._plan.failure(), said) if self._healing else StepFailed(reported)
         if any(not interaction.incidental for interaction in self._attempt.interactions[self._interactions_before :]):
             raise failure
         self._escalate_or_fail(failure)  # it found no way to begin; a stronger model might
         return "Noted."
 
-    def _report_success(self) -> str:
+    def _report_success(self, said: str) -> str:
         """Rules still decide. This only says that there is something for them to decide on."""
         plan = self._plan
         if isinstance(plan, FollowInstruction) and plan.interactions:
@@ -155,12 +156,18 @@ class Driver:
             self._step_run.clock.restart()
             return "Noted."
         if plan.finished:  # it has done its part, and the site has not
-            raise StepFailed(plan.failure())
-        self._pilot.misstep("it reported success without doing the task")
+            raise _with_report(plan.failure(), said)
+        self._pilot.misstep(f"it reported success without doing the task ({quoted(said)})")
         return "The monitor cannot confirm that: the task has not been done. Do it, or report ERROR."
 
     def _brief(self, text: str) -> str:
         return excerpt(self._attempt.vault.scrub(text), 300)
+
+
+def _with_report(finding: Finding, said: str) -> StepFailed:
+    """The cause stays the monitor's own. The model's words are added for the person who reads it."""
+    remark = f" The model reports: {quoted(said, 240)}" if said else ""
+    return StepFailed(replace(finding, description=finding.description + remark))
 
 
 def _capped(text: str, limit: int = _LOOK_UP_BYTES) -> str:

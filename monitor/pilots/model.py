@@ -56,7 +56,7 @@ class ModelPilot:
     def add_to_reply(self, call_id: str, more: str) -> None:
         for reply in self._turns[-1][1]:
             if isinstance(reply, ToolMessage) and reply.tool_call_id == call_id:
-                reply.content = f"{reply.content} {more}"
+                reply.content = f"{reply.content} {more}".rstrip()
 
     def show(self, view: str) -> None:
         self._view = view

@@ -34,7 +34,11 @@ TOOLS = [
     _tool("navigate", "Open an address on this site. Prefer its links.", url=_TEXT),
     _tool("wait", "Wait until the page changes, or for this long.", seconds={"type": "number"}),
     _tool("get_page", "Show the whole page, where you were given only its likeliest controls."),
-    _tool("find", "List the controls and texts that hold these words, shown or not.", text=_TEXT),
+    _tool(
+        "find",
+        "Search this page for a text, even part of a word. It also lists what is hidden or was not shown.",
+        text=_TEXT,
+    ),
     _tool("get_html", "Show a control's HTML.", ref=_REF),
     _report("End the task: ERROR when the site does not let you do it, OK when it is done and asked you to report."),
 ]

@@ -4,19 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from monitor.domain.page import Block, Control
+from monitor.domain.page import Block, Control, Picture
 
+Element = Control | Block | Picture
 _MAX_TEXTS_IN_A_CELL = 3
 
 
 class Row(NamedTuple):
-    first: Control | Block
-    cells: list[list[Control | Block]]
+    first: Element
+    cells: list[list[Element]]
 
 
-def data_rows(items: Sequence[Control | Block]) -> dict[int, Row]:
+def data_rows(items: Sequence[Element]) -> dict[int, Row]:
     """By node. Tables that only lay the page out are left out."""
-    members: dict[int, list[Control | Block]] = defaultdict(list)
+    members: dict[int, list[Element]] = defaultdict(list)
     for item in sorted(items, key=lambda item: item.order):
         if item.row and item.cell:
             members[item.row].append(item)
@@ -25,11 +26,11 @@ def data_rows(items: Sequence[Control | Block]) -> dict[int, Row]:
     return {node: row for node, row in rows.items() if sum(map(bool, row.cells)) > 1 and all(map(_is_data, row.cells))}
 
 
-def _row(items: list[Control | Block]) -> Row:
+def _row(items: list[Element]) -> Row:
     width = max(item.cell for item in items)
     return Row(items[0], [[item for item in items if item.cell == cell] for cell in range(1, width + 1)])
 
 
-def _is_data(cell: list[Control | Block]) -> bool:
+def _is_data(cell: list[Element]) -> bool:
     texts = [item for item in cell if isinstance(item, Block)]
     return len(texts) <= _MAX_TEXTS_IN_A_CELL and not any(text.heading for text in texts)

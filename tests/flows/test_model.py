@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.bench import USERNAME, outcome, pilots
@@ -75,7 +77,12 @@ def test_the_model_heals_from_a_shortlist_without_destructive_controls(bench, si
 
 def test_a_control_that_the_model_cannot_find_either_is_missing(bench, model):
     model.answers = [ERROR]
-    assert outcome(bench.run("click: Export", invoices(), step_timeout="1s")) == "control_missing"
+    result = bench.run("click: Export", invoices(), step_timeout="1s")
+    assert outcome(result) == "control_missing"
+    assert result.health_description.endswith('The model reports: "It is not there."')
+    [trace] = bench.home.glob("runs/*/attempt-1/trace.jsonl")
+    reports = [one for one in map(json.loads, trace.read_text().splitlines()) if one["event"] == "reported"]
+    assert [(one["health"], one["reason"]) for one in reports] == [("ERROR", "It is not there.")]
 
 
 def test_an_outage_costs_no_model_call(bench, model):

@@ -4,8 +4,11 @@ import re
 
 import pytest
 
-from tests.support.bench import outcome
+from tests.support.bench import USERNAME, outcome
+from tests.support.model_server import ERROR, call
 from tests.support.pages import page
+
+TICK = "<svg xmlns='http://www.w3.org/2000/svg' width='16' height='16'><path d='M0 8 6 16 16 0'/></svg>"
 
 
 @pytest.fixture
@@ -99,6 +102,71 @@ def test_a_table_that_lays_out_the_page_is_no_row(view):
         'heading "News"',
         'text "One"',
         'text "Two"',
+    ]
+
+
+def test_pictures_are_shown_by_their_names_and_in_cells_by_their_markup(view, site):
+    site.routes["/yes.svg"] = lambda request: request.answer(200, TICK, {"Content-Type": "image/svg+xml"})
+    icon = TICK.replace("<svg", "<svg class=icon-cross")
+    cells = ["<img src=/yes.svg alt=True>", icon, f"<span title=Locked>{icon}</span>", "<img src=/gone.png alt=False>"]
+    rows = "".join(f"<tr><td>Ann<td>{cell}" for cell in cells)
+    assert view(f"<img src=/yes.svg alt=Logo><img src=/yes.svg alt=''><table>{rows}</table>") == [
+        'image "Logo"',
+        'row "Ann" | image "True"',
+        'row "Ann" | image markup="icon-cross"',
+        'row "Ann" | image "Locked"',
+        'row "Ann" | image "False" (not loaded)',
+    ]
+
+
+def test_a_pictures_name_is_not_text_for_an_expect(bench):
+    body = f"<h1>Order</h1>{TICK.replace('<svg', '<svg aria-label=Paid')}"
+    assert outcome(bench.run("expect: Paid", page(body), step_timeout="1s")) == "expectation_failed"
+
+
+def test_controls_say_whether_they_are_collapsed_or_read_only(view):
+    body = """<button aria-expanded=false>More</button><button aria-expanded=true>Help</button>
+        <details><summary>Tax</summary>None</details><input aria-label=Day readonly value=Monday>"""
+    assert view(body) == [
+        '[e] button "More" (collapsed)',
+        '[e] button "Help" (expanded)',
+        '[e] button "Tax" (collapsed)',
+        '[e] textbox "Day" (read-only) value="Monday"',
+    ]
+
+
+def replies(bench, model, body, *calls):
+    """What the model is told of each of its calls in a `do` step, without the page that follows."""
+    model.answers = [*calls, ERROR]
+    bench.run("- do: Look around\n- expect: Never", page(body))
+    told = [one["content"] for one in model.requests[-1]["messages"] if one["role"] == "tool"]
+    return [re.sub(r"\[e\d+\]", "[e]", text.partition("\n\nPage ")[0]) for text in told]
+
+
+def test_find_has_parts_of_words_and_hidden_text_but_no_secrets(bench, model):
+    body = f"""<button aria-expanded=false aria-controls=menu>More</button><p>Two invoices are due</p>
+        <ul id=menu hidden><li><a href=/i>All <b>invoices</b></a><li>Invoiced to {USERNAME}</ul>
+        <details><summary>Tax</summary>Invoice rules</details><button>Reinvoice</button><script>"invoice"</script>"""
+    found, secret = replies(bench, model, body, call("find", text="invoic"), call("find", text=USERNAME[:7]))
+    assert found.splitlines() == [
+        '[e] button "Reinvoice" near "Two invoices are due"',
+        'hidden link "All invoices" behind [e] button "More"',
+        'hidden text "Invoiced to {{ username }}" behind [e] button "More"',
+        'hidden text "Invoice rules" behind [e] button "Tax"',
+        'text "Two invoices are due"',
+    ]
+    assert secret == "Nothing on this page matches, shown or hidden."
+
+
+def test_the_model_is_told_what_its_action_did_to_controls(bench, model):
+    body = """<input aria-label=Name><button onclick="$('input').value = 'Ada'">Suggest</button>
+        <label><input type=checkbox> Daily</label><input aria-label=Age oninput="value = ''"><button>Idle</button>"""
+    clicks = [call("click", name) for name in ('button "Suggest"', 'checkbox "Daily"', 'button "Idle"')]
+    assert replies(bench, model, body, *clicks, call("type_text", 'textbox "Age"', text="old")) == [
+        'Clicked button "Suggest". The textbox "Name" now holds "Ada".',
+        'Clicked checkbox "Daily". The checkbox "Daily" is now checked.',
+        'Clicked button "Idle". Nothing on the page has changed.',
+        'Typed "old" into textbox "Age". The textbox "Age" is empty.',
     ]
 
 
