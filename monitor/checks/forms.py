@@ -21,7 +21,7 @@ def is_text_box(control: Control) -> bool:
 
 def _is_named_for_a_username(box: Control) -> bool:
     about = said(box) | concepts(box.caption)
-    return "search" not in about | hinted(box) and bool(about & WHO or "username" in box.autocomplete)
+    return "username" in box.autocomplete or (bool(about & WHO) and "search" not in about | hinted(box))
 
 
 def is_picker(control: Control) -> bool:

@@ -58,7 +58,7 @@ def matching(page: Page, text: str, hidden: Sequence[HiddenText] = ()) -> str:
     unseen = _holding(text, list(dict.fromkeys(hidden)), lambda one: [one.text])
     lines = [_placed(control, page) for control in controls[:_MOST_CONTROLS]]
     lines += [_hidden(one, text, page) for one in unseen[:_MOST_TEXTS]]
-    lines += [describe(one) for one in (*blocks[:_MOST_TEXTS], *pictures[:_MOST_TEXTS])]
+    lines += [*map(describe, blocks[:_MOST_TEXTS]), *map(describe, pictures[:_MOST_TEXTS])]
     if left_out := len(controls) + len(unseen) + len(blocks) + len(pictures) - len(lines):
         lines.append(f"({left_out} more match; use more words)")
     return "\n".join(lines) or "Nothing on this page matches, shown or hidden."

@@ -18,7 +18,7 @@ from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
 from monitor.pilots import builtin
-from monitor.pilots.builtin.sign_in import through_another
+from monitor.pilots.builtin.sign_in import asks_something_else, through_another
 from monitor.pilots.eligible import eligible
 from monitor.pilots.selector import Found, Selector
 from monitor.rules import no_form
@@ -234,7 +234,7 @@ class SignInForm(Plan):
         return known is not None and bool(box.name) and (box.name, box.field_name) == (known.name, known.field_name)
 
     def _asks_name_again(self, box: Control) -> bool:
-        is_for_a_name = self._took_the_username(box) or bool(said(box) & forms.WHO) or "code" not in said(box)
+        is_for_a_name = self._took_the_username(box) or not asks_something_else(box)
         return is_for_a_name and not box.disabled and not box.value
 
     def _purpose_of_typing(self, call: ToolCall, box: Control, page: Page) -> ToolCall:

@@ -52,15 +52,15 @@ def username(selector: Selector, candidates: list[Control], page: Page) -> Contr
             named = named or points_for((1, _is_all_that_a_sign_in_asks(box, page)))
             return named if _starts_a_sign_in(box, page) else 0
         before = [other for other in candidates if other.order < selector.anchor.order]
-        is_passed_over = _asks_something_else(box) and not all(map(_asks_something_else, candidates))
+        is_passed_over = asks_something_else(box) and not all(map(asks_something_else, candidates))
         return named + points_for((2, box in before[-1:]), (-4, is_passed_over))
 
     return clear_winner(candidates, score)
 
 
-def _asks_something_else(box: Control) -> bool:
+def asks_something_else(box: Control) -> bool:
     about = said(box) | concepts(box.caption)
-    return bool(about & {"company", "code"}) and not about & WHO
+    return bool(about & {"company", "code", "card"}) and not about & WHO
 
 
 def _is_all_that_a_sign_in_asks(box: Control, page: Page) -> bool:
