@@ -46,6 +46,7 @@ class Fingerprint(Stored):
     beside_box: bool = False  # of a send button: no other was as near to the message box
     language: str = ""
     neighbours: tuple[str, ...] = ()  # other controls that were there too, and so are not this one
+    linked_neighbours: tuple[str, ...] = ()  # those of them with a like name that were only ever links to a page
 
 
 class Action(Stored):

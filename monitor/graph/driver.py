@@ -117,7 +117,7 @@ class Driver:
             (one.control for one in ladder.known(selector) if one.control),
             Fingerprint(role="button", name=selector.label),
         )
-        candidates = ladder.substitutes(selector, eligible(selector, page))
+        candidates = ladder.substitutes(selector, eligible(selector, page), page)
         ranked = sorted(candidates, key=lambda control: -repair.resemblance(known, control, page))[:_SHORTLIST]
         lines = view.with_context(ranked, page) or "(none)"
         return f"{view.headline(page)}\nThe likeliest controls (get_page shows the whole page):\n{lines}"

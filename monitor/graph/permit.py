@@ -6,7 +6,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from monitor.checks import forms, notices, reaction
 from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, things
 from monitor.domain.keys import ESCAPE
-from monitor.domain.page import Control
+from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.script import Purpose
 from monitor.domain.site import Site, origin_of
@@ -18,6 +18,8 @@ from monitor.pilots import repair
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible, is_off_limits
 from monitor.pilots.fingerprint import signature
+from monitor.pilots.rows import inside
+from monitor.pilots.selector import Selector
 
 
 @dataclass(frozen=True)
@@ -121,17 +123,27 @@ def _guard_control(
         return _guard_free_form(call, control, scope.words, step_run)
     if selector.target and call.pilot == "model" and not labels.fit(control, selector.label):
         if repair.contradicts(selector.label, control.name, is_field=call.job != Purpose.CLICK):
-            raise Refused(f"{quoted(control.name)} does not have the job of {quoted(selector.label)}")
+            raise Refused(f"{quoted(control.name)} means something other than {quoted(selector.label)}")
         if obstacle and obstacle.ref != control.ref:
             raise Refused("another control cannot stand in for one that is there")
-    is_fit = (
-        not is_off_limits(control, selector)
-        if call.job == Purpose.DISMISS
-        else control in eligible(selector, step_run.page)
-    )
-    if not is_fit or (call.pilot != "replay" and not step_run.ladder.substitutes(selector, [control])):
-        raise Refused(f"{quoted(control.name)} cannot be used for this task")
+    objection = _why_unfit(control, selector, step_run.page)
+    if not objection and call.pilot != "replay":
+        objection = step_run.ladder.objection(selector, control, step_run.page)
+    if objection:
+        raise Refused(f"{quoted(control.name)} cannot be used: {objection}")
     return None
+
+
+def _why_unfit(control: Control, selector: Selector, page: Page) -> str | None:
+    if is_off_limits(control, selector):
+        consequence = " or ".join(sorted(meant(control) & CONSEQUENTIAL)).replace("_", " ")
+        return f"its name says that it would {consequence}, which the step does not ask of this control"
+    if selector.job == Purpose.DISMISS or control in eligible(selector, page):
+        return None
+    within = selector.target and selector.target.within
+    if within and not inside(within, [control], page):
+        return f"it is outside the row, card or section of {quoted(within)}"
+    return f"this {control.role} is not the kind of control that the job {quoted(selector.job)} needs here"
 
 
 def _guard_free_form(call: ToolCall, control: Control, instruction: str, step_run: StepRun) -> None:
@@ -145,11 +157,10 @@ def _guard_free_form(call: ToolCall, control: Control, instruction: str, step_ru
     # A new route may lead through a menu that was always there, but not through a button that does something else.
     route = {signature(action.control) for action in (ladder.script.actions if ladder.script else ()) if action.control}
     acts = actions(control.name) - {"view"} or control.submits
-    is_other = (
-        acts and signature(control) not in route and not ladder.substitutes(call.selector(step_run.page), [control])
-    )
-    if is_other or (call.pilot != "replay" and signature(control) in ladder.rejected_names(call.job)):
-        raise Refused(f"{quoted(control.name)} cannot stand in for the control that is missing")
+    is_checked = (acts and signature(control) not in route) or signature(control) in ladder.rejected_names(call.job)
+    if is_checked and call.pilot != "replay":
+        if objection := ladder.objection(call.selector(step_run.page), control, step_run.page):
+            raise Refused(f"{quoted(control.name)} cannot stand in for the control that is missing: {objection}")
 
 
 def _refuse_detour(step_run: StepRun, obstacle: Obstacle | None) -> None:
@@ -181,6 +192,6 @@ def _routes(call: ToolCall, control: Control | None, step_run: StepRun) -> tuple
     is_guessed_click = call.tool == "click" and call.pilot in ("repair", "builtin")
     if not script or not control or control.href or not is_guessed_click:
         return None
-    old = [action.control.name for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
-    is_unread = bool(old) and call.job != Purpose.DISMISS and all(repair.is_unread(name, control) for name in old)
+    old = [action.control for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
+    is_unread = bool(old) and call.job != Purpose.DISMISS and all(repair.is_unread(known, control) for known in old)
     return script.sends if is_unread else None

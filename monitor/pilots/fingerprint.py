@@ -31,6 +31,7 @@ def fingerprint(control: Control, page: Page, box: Control | None = None) -> Fin
         beside_box=box is not None and is_beside(control, box, page),
         language=page.language,
         neighbours=_neighbours(control, page),
+        linked_neighbours=() if control.href else _linked_neighbours(control, page),
     )
 
 
@@ -78,8 +79,17 @@ def is_beside(button: Control, box: Control, page: Page) -> bool:
 
 def _neighbours(control: Control, page: Page) -> tuple[str, ...]:
     def distance(other: Control) -> tuple[bool, float]:
-        shares_words = any(has_text(other.name, word) for word in words(control.name).split()[:4])
-        return not shares_words, other.box.gap(control.box)
+        return not _shares_words(control, other), other.box.gap(control.box)
 
     others = sorted((other for other in peers(control, page) if not same_thing(control, other)), key=distance)
     return tuple(dict.fromkeys(filter(None, map(signature, others))))[:_NEIGHBOURS]
+
+
+def _linked_neighbours(control: Control, page: Page) -> tuple[str, ...]:
+    alike = [other for other in peers(control, page) if _shares_words(control, other)]
+    linked = {signature(other) for other in alike} - {signature(other) for other in alike if not other.href}
+    return tuple(name for name in _neighbours(control, page) if name in linked)
+
+
+def _shares_words(control: Control, other: Control) -> bool:
+    return any(has_text(other.name, word) for word in words(control.name).split()[:4])

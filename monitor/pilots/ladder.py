@@ -6,7 +6,7 @@ from typing import get_args
 from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.domain.page import Control, Page
 from monitor.domain.pilots import PilotName
-from monitor.domain.script import Action, Purpose, StepScript, Swap
+from monitor.domain.script import Action, Fingerprint, Purpose, StepScript, Swap
 from monitor.pilots import builtin, repair, replay
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible
@@ -21,8 +21,7 @@ _RUNGS: tuple[PilotName, ...] = get_args(PilotName)
 _BY_SIGHT: dict[PilotName, Callable[[Selector, list[Control], Page], Control | None]] = {
     "builtin": builtin.locate,
 }
-_NEVER_STANDS_IN = DESTRUCTIVE | {"publish"}
-_SAYS_ITS_JOB = {
+SAYS_ITS_JOB = {
     Purpose.ENTRY: {"sign_in"},
     Purpose.USERNAME: {"email", "user"},
     Purpose.PASSWORD: {"password"},
@@ -69,7 +68,7 @@ class Ladder:
         for action in self.known(selector):
             if action.control and (control := replay.locate(action.control, candidates, page, placed=placed)):
                 return Found(selector, control, "replay", action)
-        candidates = others = self.substitutes(selector, candidates)
+        candidates = others = self.substitutes(selector, candidates, page)
         for action in self._missed(selector) if self.allows("repair") else ():
             if action.control and (control := repair.locate(action.control, candidates, page)):
                 return Found(selector, control, "repair", action)
@@ -92,22 +91,24 @@ class Ladder:
             return [selector.action]
         return [one for one in (*self._learned, *self.used) if one.job == selector.job and one.label == selector.label]
 
-    def substitutes(self, selector: Selector, candidates: list[Control]) -> list[Control]:
-        """Without those known to be something else: there beside it all along, or rejected by a person."""
-        others = {name for action in self._missed(selector) if action.control for name in action.control.neighbours}
-        others -= {signature(action.control) for action in self.known(selector) if action.control}
-        rejected = self.rejected_names(selector.job)
-        # Whatever it is called, a destructive control never stands in for another.
-        if any(action.control for action in self._missed(selector)):
-            called = {signature(action.control) for action in self.known(selector) if action.control}
-            risky = [control for control in candidates if not control.editable and meant(control) & _NEVER_STANDS_IN]
-            rejected |= {signature(one) for one in risky if labels.fit(one, selector.label) < labels.EXACT} - called
-        return [
-            control
-            for control in candidates
-            if signature(control) not in rejected
-            and (signature(control) not in others or said(control) & _SAYS_ITS_JOB.get(selector.job, set()))
-        ]
+    def substitutes(self, selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
+        """The candidates without those that are known to be something else."""
+        return [control for control in candidates if not self.objection(selector, control, page)]
+
+    def objection(self, selector: Selector, control: Control, page: Page) -> str | None:
+        """Why the control cannot stand in for the one that the script has, if it cannot."""
+        name, missed = signature(control), [action.control for action in self._missed(selector) if action.control]
+        if name in self.rejected_names(selector.job):
+            return "a heal that chose it was rejected"
+        if not missed or any(action.control and signature(action.control) == name for action in self.known(selector)):
+            return None
+        is_risky = not control.editable and meant(control) & repair.NEVER_STANDS_IN
+        if is_risky and labels.fit(control, selector.label) < labels.EXACT:
+            return "a control that deletes, pays, publishes or signs out never stands in for another"
+        was_there = any(_was_beside(known, control, page) for known in missed)
+        if was_there and not said(control) & SAYS_ITS_JOB.get(selector.job, set()):
+            return "it was on the page together with the missing control, so it has another job"
+        return None
 
     def rejected_names(self, job: Purpose) -> set[str]:
         return {signature(swap.new) for swap in self._rejected if swap.new and swap.job == job}
@@ -167,7 +168,7 @@ class Ladder:
         if selector.job not in (Purpose.USERNAME, Purpose.MESSAGE) or box.type == "email" or box.name.endswith("?"):
             return False
         if (said(box) | concepts(f"{box.field_name} {box.autocomplete}")) & (
-            _SAYS_ITS_JOB[selector.job] | {"send", "sign_in", "account"}
+            SAYS_ITS_JOB[selector.job] | {"send", "sign_in", "account"}
         ):
             return False
         return any(one.control and repair.is_another_field(one.control, box, page) for one in self._missed(selector))
@@ -192,7 +193,17 @@ class Ladder:
                     [labels.nth_of(exact or best or self._renamed(selector, candidates, page), selector.target.nth)],
                 )
             )
-        return exact or candidates
+        return self._at_its_address(selector, exact, candidates, page) or exact or candidates
+
+    def _at_its_address(
+        self, selector: Selector, namesakes: list[Control], candidates: list[Control], page: Page
+    ) -> list[Control]:
+        """A link that still leads where the old one did outranks namesakes elsewhere, if its name is nearly theirs."""
+        known = [action.control for action in self.known(selector) if action.control]
+        there = [control for control in candidates if any(repair.has_its_address(one, control) for one in known)]
+        if not namesakes or any(control in there for control in namesakes):
+            return []
+        return [one for one in self.substitutes(selector, there, page) if repair.is_respelled(selector.label, one.name)]
 
     def _renamed(self, selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
         prints = [action.control for action in self.known(selector) if action.control]
@@ -200,3 +211,11 @@ class Ladder:
         names |= {known.name for known in prints}
         alike = [control for control in candidates if control.name in names]
         return alike if len({control.name for control in alike}) == 1 else []
+
+
+def _was_beside(known: Fingerprint, control: Control, page: Page) -> bool:
+    """A neighbour that was a link, and is still there, says nothing against a button of the same name."""
+    name = signature(control)
+    if name in known.linked_neighbours and not control.href:
+        return not any(other.href and signature(other) == name for other in page.controls)
+    return name in known.neighbours

@@ -1,10 +1,11 @@
 """The pilot that finds a renamed control. Telling "renamed" from "gone" matters more than finding it."""
 
 import re
+from urllib.parse import urlsplit
 
 from rapidfuzz import fuzz
 
-from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, meant, other_words, things
+from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, other_words, things
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.signs import points_for
@@ -16,9 +17,13 @@ from monitor.pilots.rows import context_of
 _MARGIN = 2
 _SAME, _NEARLY_SAME, _MORE_OR_LESS, _NO_TELLING = 3, 2, 1, 0  # what a new name says, beside the old one
 _SAME_SPELLING = 85  # per cent
+_SAME_TITLE = 90  # per cent, of the last part of two addresses
+_FOR_ITS_ADDRESS = 8  # points
+_BOILERPLATE_IN = 2  # neighbours' names, at least
 _FIRM_ANCHOR = 2  # points, such as for an id
 _FEWEST_NEIGHBOURS = 3  # that can show a translation
 _NEIGHBOURS_LEFT = 0.7  # of as many as there were
+NEVER_STANDS_IN = DESTRUCTIVE | {"publish"}
 # Verbs that products use for one another.
 _NEAR_SYNONYMS = [
     {"save", "submit"},
@@ -43,7 +48,7 @@ def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page, b
         stands_in_for_it = control.role == known.role == "button" and _is_in_its_place(known, control, page, box)
         if not stands_in_for_it:
             return False
-        is_foreign = bool(words(control.name)) and is_unread(known.name, control)
+        is_foreign = bool(words(control.name)) and not meant(control) and not _shares_a_word(known.name, control.name)
         return is_foreign and not contradicts(known.name, control.name) and _is_translated(known, control, page)
 
     fitting = list(filter(fits, candidates))
@@ -62,9 +67,15 @@ def _has_same_row(known: Fingerprint, control: Control, page: Page) -> bool:
     return slot_of(control, page).partition("/")[2] == known.slot.partition("/")[2]
 
 
-def is_unread(old_name: str, control: Control) -> bool:
-    """Nothing in its name says whether it has the old one's job."""
-    return not meant(control) and not set(words(old_name).split()) & set(words(control.name).split())
+def is_unread(known: Fingerprint, control: Control) -> bool:
+    """Its name does not show that it has the old one's job: it is another name, or adds words that we do not know."""
+    old, new = _own_words(known, control), name_of(control)
+    means_the_same = any(_is_among(concept, concepts(old)) for concept in meant(control))
+    if not words(old) or not words(new):
+        return not means_the_same and (old, known.icon) != (new, control.icon)
+    is_longer_or_shorter = _word_set(old) <= _word_set(new) or _word_set(new) <= _word_set(old)
+    says_more = bool(other_words(new) - other_words(old)) and not has_its_address(known, control)
+    return not is_respelled(old, new) and (says_more or not (means_the_same or is_longer_or_shorter))
 
 
 def resemblance(known: Fingerprint, control: Control, page: Page) -> float:
@@ -89,8 +100,11 @@ def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
     before, after = _verbs(old), _verbs(new)
     if (after - before) & (CONSEQUENTIAL | {"decline"}):
         return True
+    added = " ".join(word for word in words(new).split() if word not in words(old).split())
+    if _word_set(old) < _word_set(new) and before and not actions(added):
+        return False  # a word in the middle of a phrase, as in "Create free account"
     if before and after:
-        return not all(any(one == other or {one, other} in _NEAR_SYNONYMS for other in before) for one in after)
+        return not all(_is_among(one, before) for one in after)
     if things(old) and things(new) and not things(old) & things(new):
         return True
     # "Save" against "Settings": one does something, and the other is a place.
@@ -99,26 +113,38 @@ def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
     return bool(became_a_place or became_an_action)
 
 
+def _is_among(verb: str, others: frozenset[str]) -> bool:
+    return any(verb == other or {verb, other} in _NEAR_SYNONYMS for other in others)
+
+
+def _word_set(label: str) -> set[str]:
+    return set(words(label).split())
+
+
+def _shares_a_word(old: str, new: str) -> bool:
+    return not _word_set(old).isdisjoint(_word_set(new))
+
+
 def _verbs(label: str) -> frozenset[str]:
     """ "View invoices" is "Invoices", but "View" alone is a verb like any other."""
     return actions(label) - {"view"} if concepts(label) - {"view"} else actions(label)
 
 
 def _score(known: Fingerprint, control: Control, page: Page) -> float:
-    old, new = known.name, name_of(control)
+    old, new = _own_words(known, control), name_of(control)
     is_field = control.editable or control.role in ("combobox", "listbox", "file", *TICK_ROLES)
-    if not _is_same_kind(known, control) or contradicts(old, new, is_field=is_field):
+    if not _is_same_kind(known, control) or _is_ruled_out(known, control, is_field=is_field):
         return 0
     anchors = _anchors(known, control, page)
     in_place = slot_of(control, page) == known.slot
-    if same_label(old, new) and old:  # replay passed, so it has twins
+    if same_label(known.name, new) and old:  # replay passed, so it has twins
         return anchors if context_of(control, page) == known.context or _is_translated(known, control, page) else 0
-    if known.href and known.href != "/" and address_of(control) == known.href:
-        return 8 + anchors
+    if has_its_address(known, control):
+        return _FOR_ITS_ADDRESS + anchors + points_for((_MARGIN, not is_unread(known, control)))
     wording, same_verb = _wording(old, new), bool(actions(old)) and actions(old) == actions(new)
     same_row = _has_same_row(known, control, page)
     if known.href and control.href and wording < _SAME:
-        return 0  # another name and another address
+        return _MARGIN + anchors if has_its_record(known, control) else 0
     support = anchors + points_for((1, in_place))
     is_reworded = wording == _NEARLY_SAME and (anchors or same_row)
     is_longer_or_shorter = wording == _MORE_OR_LESS and (anchors or (same_verb and same_row))
@@ -132,6 +158,46 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
         return support if known.field_name == control.field_name else 0
     is_anchored = anchors >= _FIRM_ANCHOR or (in_place and anchors)
     return support if is_anchored and _is_translated(known, control, page) else 0
+
+
+def _is_ruled_out(known: Fingerprint, control: Control, *, is_field: bool) -> bool:
+    """A link's whole address says more than its words do, unless they name a consequence or another record."""
+    old, new = known.name, name_of(control)
+    if not has_its_address(known, control) or urlsplit(control.href).query:
+        return contradicts(old, new, is_field=is_field)
+    numbers = [set(re.findall(r"\d+", name)) for name in (old, new)]
+    is_another_record = all(numbers) and numbers[0] != numbers[1]
+    return is_another_record or bool((actions(new) - actions(old)) & (NEVER_STANDS_IN | {"decline"}))
+
+
+def has_its_address(known: Fingerprint, control: Control) -> bool:
+    """The home page's does not count, since so many links lead there."""
+    return is_unchanged(known.href.rstrip("/"), address_of(control).rstrip("/"))
+
+
+def has_its_record(known: Fingerprint, control: Control) -> bool:
+    """A link leads to the same numbered record, and only the title at the end of its address is spelled anew."""
+    (old_folder, _, old_title), (folder, _, title) = (
+        address.rstrip("/").rpartition("/") for address in (known.href, address_of(control))
+    )
+    is_same_record = old_folder == folder and bool(re.search(r"/\d+$", folder))
+    is_same_title = fuzz.ratio(old_title, title) >= _SAME_TITLE and not actions(f"{old_title} {title}")
+    is_undoing = title in (f"{prefix}{old_title}" for prefix in ("un", "de", "dis"))
+    return is_same_record and is_same_title and not is_undoing and _shares_a_word(known.name, control.name)
+
+
+def _own_words(known: Fingerprint, control: Control) -> str:
+    """Its old name, less an ending that its neighbours shared and that it has lost, such as "opens a menu"."""
+    old, new = words(known.name), words(control.name)
+    ending = old.removeprefix(new)
+    shared_by = sum(words(name).endswith(ending) for name in known.neighbours)
+    is_boilerplate = old.startswith(f"{new} ") and shared_by >= _BOILERPLATE_IN and not things(ending)
+    return new if is_boilerplate else known.name
+
+
+def is_respelled(old: str, new: str) -> bool:
+    """Such as a plural."""
+    return _wording(old, new) == _SAME
 
 
 def _wording(old: str, new: str) -> int:
