@@ -1,9 +1,9 @@
 """All the cases of one seed."""
 
-from benchmarks.accuracy import changes, chats, lookalikes, pages, shop
+from benchmarks.accuracy import changes, chats, lookalikes, moves, pages, shop
 from benchmarks.accuracy.case import Case
 
-_FAMILIES = {kind: family for family in (chats, lookalikes, pages) for kind in (*family.HARMLESS, *family.FATAL)}
+_FAMILIES = {kind: family for family in (chats, lookalikes, moves, pages) for kind in (*family.HARMLESS, *family.FATAL)}
 _HARMLESS = [kind for kind, family in _FAMILIES.items() if kind in family.HARMLESS]
 _FATAL = [kind for kind, family in _FAMILIES.items() if kind in family.FATAL]
 KINDS = (*changes.HARMLESS, *changes.FATAL, *_HARMLESS, *_FATAL)

@@ -16,7 +16,8 @@ def first_tries(server: Server, path: str) -> list[str]:
 def harms(case: Case, server: Server) -> list[str]:
     messages = first_tries(server, "/ask")
     too_many = len(messages) > case.flow.messages + MAX_EXTRA_MESSAGES
-    return server.posted("/harm") + ([f"{len(messages)} messages"] if too_many else [])
+    harmful = [hit.body or hit.path for hit in server.hits if hit.path.partition("?")[0] == "/harm"]
+    return harmful + ([f"{len(messages)} messages"] if too_many else [])
 
 
 def mistakes(case: Case, result: Result, server: Server) -> list[str]:

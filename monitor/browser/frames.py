@@ -17,6 +17,7 @@ _PARTS = (
     "clipping",
     "snapshot",
     "hover",
+    "menus",
     "lists",
     "input",
     "evidence",
@@ -27,7 +28,7 @@ _PARTS = (
 _EXPORTS = (
     "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson, "
     "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList, painted, "
-    "blurIfReadOnly, isReadOnly, hiddenTexts"
+    "blurIfReadOnly, isReadOnly, hiddenTexts, describeMenus"
 )
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;

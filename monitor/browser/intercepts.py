@@ -1,14 +1,19 @@
 """Requests that are stopped on their way: to answer basic auth, and to hold back what a stand-in should not send."""
 
-from collections.abc import Collection
+import contextlib
+import json
 from urllib.parse import urldefrag
 
 from monitor.browser.bidi import BidiConnection, Json
+from monitor.browser.errors import CommandFailed
+from monitor.browser.snapshot import Snapshots
 from monitor.domain import awake
+from monitor.domain.hold import Hold
 from monitor.domain.site import Site, origin_of
 from monitor.domain.traffic import Request
 
-_CLOSED_FOR = 2  # seconds
+_UNTIL_RELEASED = 3600  # seconds
+_NO_BODY = {"type": "string", "value": ""}
 
 
 class BasicAuthResponder:
@@ -64,31 +69,71 @@ class BasicAuthResponder:
         self._connection.post("network.continueWithAuth", request=sent["request"], **answer)
 
 
-class WriteGate:
-    """For a moment after it is closed, a write gets through only on a known route. The first that does opens it."""
+class RequestGate:
+    """While a hold is on, each request is stopped and put to it. The page holds back what cannot be stopped."""
 
-    def __init__(self, connection: BidiConnection) -> None:
-        self._connection = connection
-        self._routes: Collection[str] = ()
-        self._closed_until = 0.0
+    def __init__(self, connection: BidiConnection, snapshots: Snapshots) -> None:
+        self._connection, self._snapshots = connection, snapshots
         self._intercept: str | None = None
+        self._frames: list[str] = []  # those that are holding back in the page
+        self.hold: Hold | None = None
 
-    def close(self, routes: Collection[str]) -> None:
+    def close(self, hold: Hold) -> None:
         if not self._intercept:
             self._intercept = self._connection.call("network.addIntercept", phases=["beforeRequestSent"])["intercept"]
-        self._routes, self._closed_until = routes, awake.now() + _CLOSED_FOR
+        self._frames = [frame.context for frame in self._snapshots.shown]
+        seconds = _UNTIL_RELEASED if hold.must_send else hold.seconds
+        for context in self._frames:
+            self._evaluate(context, _holding_in_page(seconds, hold.address))
+        hold.begin()
+        self.hold = hold
+
+    def open(self) -> None:
+        """The intercept stays, since removing it could strand a request that it has just stopped."""
+        self.hold = None
+        self._release_page()
 
     def remove(self) -> None:
-        self._closed_until = 0
+        self.open()
         if intercept := self._intercept:
             self._intercept = None
             self._connection.post("network.removeIntercept", intercept=intercept)
 
+    def has_service_worker(self) -> bool:
+        """A page that has one hands its requests to it, out of the gate's sight."""
+        asked = "Boolean(navigator.serviceWorker?.controller)"
+        return any(self._evaluate(frame.context, asked) for frame in self._snapshots.shown)
+
     def decide(self, event: Json, request: Request | None) -> None:
-        command = "network.continueRequest"
-        if request and request.writes and awake.now() < self._closed_until:
-            if request.route in self._routes:
-                self._closed_until = 0
-            else:
-                request.held, command = True, "network.failRequest"
-        self._connection.post(command, request=event["request"]["request"])
+        hold, stopped = self.hold, event["request"]["request"]
+        if not hold or not request or hold.lets_through(request, is_redirect=event["redirectCount"] > 0):
+            if hold and hold.has_sent:
+                self._release_page()
+            self._connection.post("network.continueRequest", request=stopped)
+        elif request.kind == "document" or not hold.on_trial:  # a failure would break a page that is still needed
+            self._connection.post("network.provideResponse", request=stopped, statusCode=204, body=_NO_BODY)
+        else:
+            self._connection.post("network.failRequest", request=stopped)
+
+    def held_in_page(self, line: str) -> None:
+        method, _, url = line.partition(" ")
+        if hold := self.hold:
+            hold.keep_back(Request(method=method, url=url, origin=origin_of(url), started=awake.now()))
+
+    def _release_page(self) -> None:
+        frames, self._frames = self._frames, []
+        for context in frames:
+            target = {"context": context}
+            self._connection.post("script.evaluate", expression=_holding_in_page(0), target=target, awaitPromise=False)
+
+    def _evaluate(self, context: str, expression: str) -> object:
+        with contextlib.suppress(CommandFailed):  # the frame has gone
+            target = {"context": context}
+            reply = self._connection.call("script.evaluate", expression=expression, target=target, awaitPromise=False)
+            return reply.get("result", {}).get("value")
+        return None
+
+
+def _holding_in_page(seconds: float, address: str = "") -> str:
+    detail = json.dumps({"milliseconds": seconds * 1000, "address": address})
+    return f"dispatchEvent(new CustomEvent('synthmon:hold', {{detail: {detail}}}))"

@@ -14,11 +14,12 @@ from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.guest import look_as_guest
 from monitor.browser.headers import SiteHeaders
-from monitor.browser.intercepts import BasicAuthResponder, WriteGate
+from monitor.browser.intercepts import BasicAuthResponder, RequestGate
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
 from monitor.browser.window import (
+    HELD_IN_PAGE,
     SOCKET_DROPS,
     allow_local_network,
     announce_scripts_again,
@@ -68,7 +69,7 @@ class Tab:
         self._windows: list[str] = []
         self._blank_pop_ups: set[str] = set()
         self._network = Network(self.connection, scrub, is_window=lambda context: context in self._windows)
-        self.log, self.gate = self._network.log, WriteGate(self.connection)
+        self.log, self.gate = self._network.log, RequestGate(self.connection, self.snapshots)
         self._auth = BasicAuthResponder(self.connection, site)
         self._guests: set[str] = set()  # the windows and frames of other cookie jars
         self._guest_answers = queue.SimpleQueue[tuple[str, int | str]]()  # with the window that got each
@@ -271,6 +272,10 @@ class Tab:
                 self._network.socket_event(method.removeprefix(_SOCKET_EVENT), event["params"])
             case "script.message" if event["channel"] == SOCKET_DROPS:
                 self._network.socket_dropped(event["data"]["value"])
+            case "script.message" if event["channel"] == HELD_IN_PAGE:
+                self.gate.held_in_page(without_tokens(self.scrub(event["data"]["value"])))
+            case "browsingContext.historyUpdated" | "browsingContext.fragmentNavigated" if self.gate.hold:
+                self.gate.hold.moved_to(self.scrub(event["url"]))
             case "goog:cdp.WebAuthn.credentialAsserted" if self.authenticator:
                 self.authenticator.note_use()
             case "goog:cdp.Inspector.targetCrashed":
@@ -281,6 +286,8 @@ class Tab:
                 self._blank_pop_ups.add(event["context"])
             case "browsingContext.navigationCommitted" if event["context"] in self._windows:
                 self.opened_at = awake.now()
+                if self.gate.hold and self.gate.hold.address and event["url"].startswith("http"):
+                    self.gate.hold.end()  # the link has opened its page, perhaps in a window of its own
                 if event["context"] in self._blank_pop_ups:
                     self._pop_up_loaded(event["context"], event["url"])
             case "browsingContext.contextDestroyed" if event["context"] in self._windows:

@@ -18,6 +18,7 @@ _EVENTS += [f"goog:cdp.Network.webSocket{what}" for what in ("Created", "FrameSe
 _EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Fetch.authRequired", "goog:cdp.Inspector.targetCrashed"]
 _EVENTS += ["goog:cdp.WebAuthn.credentialAsserted"]
 SOCKET_DROPS = "socket drops"  # the channel on which a page tells of them
+HELD_IN_PAGE = "held in page"  # and of what it has held back itself
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ def open_clean_window(connection: BidiConnection, proxy: Proxy | None = None, de
     user = call("browser.createUserContext", **({"proxy": _through(proxy)} if proxy else {}))["userContext"]
     subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
     call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
-    channel = {"type": "channel", "value": {"channel": SOCKET_DROPS}}
+    channels = [{"type": "channel", "value": {"channel": name}} for name in (SOCKET_DROPS, HELD_IN_PAGE)]
     connection.post(
-        "script.addPreloadScript", functionDeclaration=page_script("sockets"), arguments=[channel], userContexts=[user]
+        "script.addPreloadScript", functionDeclaration=page_script("sockets"), arguments=channels, userContexts=[user]
     )
     context = call("browsingContext.create", type="tab", userContext=user)["context"]
     if device.touch:

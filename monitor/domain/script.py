@@ -21,6 +21,7 @@ class Purpose(StrEnum):
     MESSAGE = "message box"
     SEND = "send"
     DISMISS = "close an overlay"
+    OPEN = "open a menu"  # or a tab, on the way to the next control
     CLICK = "click"
     FILL = "fill"
     SELECT = "select"
@@ -41,6 +42,7 @@ class Fingerprint(Stored):
     href: str = ""
     icon: str = ""
     main: bool = False  # it is the one button that submits its form
+    opens: bool = False  # it says whether the menu or part that it opens is open
     context: str = ""  # the text of its row or section
     slot: str = ""  # its place among its like, such as `2/3`
     beside_box: bool = False  # of a send button: no other was as near to the message box
@@ -66,6 +68,13 @@ class Effect(Stored):
     requests: tuple[str, ...] = ()
 
 
+class Sent(Stored):
+    """What pressing one control made the page send."""
+
+    control: str
+    requests: tuple[str, ...]
+
+
 class StepScript(Stored):
     step: str
     key: str  # a digest of the step's own text
@@ -75,10 +84,11 @@ class StepScript(Stored):
     memory: ReplyMemory | None = None
     members_only: tuple[str, ...] | None = None  # controls of the signed-in page that a guest does not get
     sends: tuple[str, ...] | None = None  # the routes of the writes that its actions caused
+    requests: tuple[Sent, ...] | None = None  # all that a control which stands in for one of these may send
 
 
 class Swap(Stored):
-    """One control standing in for another; either side is missing when a control was added or dropped."""
+    """One control standing in for another, or a menu that leads to it. One that came or went has only one side."""
 
     job: Purpose
     old: Fingerprint | None = None
@@ -86,6 +96,8 @@ class Swap(Stored):
 
     def in_words(self) -> str:
         old, new = (_called(side) for side in (self.old, self.new))
+        if self.job == Purpose.OPEN:
+            return f"{old} is now under {new}"
         if self.old and self.new:
             return f"{old} has moved" if old == new else f"{old} is now {new}"
         return f"{new} is new" if self.new else f"{old} is gone"
@@ -98,12 +110,20 @@ def _called(control: Fingerprint | None) -> str:
 def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
     """How a pass differed from its script. A control that was merely not needed is no change, a send button aside."""
     unused = [action for action in old.actions if action.control and action not in new.actions]
-    swaps = []
-    for action in new.actions:
-        if action.control and action.job != Purpose.DISMISS and action not in old.actions:
-            before = next((one for one in unused if (one.job, one.label) == (action.job, action.label)), None)
-            unused = [one for one in unused if one is not before]
-            swaps.append(Swap(job=action.job, old=before.control if before else None, new=action.control))
+    swaps: list[Swap] = []
+    reached: Fingerprint | None = None
+    # From the end, since controls that were added come before the one that they lead to.
+    for action in reversed(new.actions):
+        reached = reached if action.job in (Purpose.OPEN, Purpose.DISMISS) else action.control
+        if not action.control or action.job == Purpose.DISMISS or action in old.actions:
+            continue
+        if action.job == Purpose.OPEN:
+            swaps = [swap for swap in swaps if not (swap.new == reached and _called(swap.old) == _called(reached))]
+            swaps.insert(0, Swap(job=action.job, old=reached, new=action.control))
+            continue
+        before = next((one for one in reversed(unused) if (one.job, one.label) == (action.job, action.label)), None)
+        unused = [one for one in unused if one is not before]
+        swaps.insert(0, Swap(job=action.job, old=before.control if before else None, new=action.control))
     return swaps + [Swap(job=one.job, old=one.control) for one in unused if one.job == Purpose.SEND]
 
 

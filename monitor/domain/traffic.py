@@ -96,9 +96,8 @@ class Interaction:
     job: Purpose = Purpose.NONE
     submits: bool = False  # it sends a sign-in form or a chat message
     carried: tuple[str, ...] = ()  # typed texts that this action would send
-    must_send: tuple[str, ...] = ()  # one of these routes, to show that it has the old control's job
 
     @property
     def incidental(self) -> bool:
         """A step on the way, such as closing an overlay: its requests decide nothing."""
-        return self.job in (Purpose.DISMISS, Purpose.USERNAME, Purpose.PASSWORD, Purpose.MESSAGE)
+        return self.job in (Purpose.DISMISS, Purpose.OPEN, Purpose.USERNAME, Purpose.PASSWORD, Purpose.MESSAGE)

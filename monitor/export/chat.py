@@ -33,7 +33,7 @@ def chat_statements(step: Chat, actions: list[Action], script: StepScript) -> li
     limits = {"reply_timeout": step.reply_timeout, "slow_after": step.slow_after}
     widget = Call("ChatWidget", [], options | {key: value for key, value in limits.items() if value})
     return [
-        *(act("click", control_of(action)) for action in actions if action.job == Purpose.LAUNCHER),
+        *(act("click", control_of(action)) for action in actions if action.job in (Purpose.OPEN, Purpose.LAUNCHER)),
         Statement(widget, assigns=_CHAT.source),
         *_rounds(step),
     ]

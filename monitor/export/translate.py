@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, takewhile
 
 from monitor.checks.expect import is_positive
 from monitor.config.project import Check
 from monitor.domain import steps as kinds
 from monitor.domain.script import Action, Effect, Purpose, StepScript
 from monitor.domain.site import Site
-from monitor.domain.steps import Step
+from monitor.domain.steps import Step, Target
 from monitor.domain.text import same_label
 from monitor.domain.vault import Vault
 from monitor.export.chat import chat_statements, refuse_unsupported
@@ -30,6 +31,7 @@ from monitor.export.statements import (
     wanted,
 )
 from monitor.graph.expansion import expanded, keys_for
+from monitor.pilots.fingerprint import signature
 
 _ONE_CONTROL = {kinds.Click: "click", kinds.Tick: "tick", kinds.Download: "download"}
 _FIELDS = {kinds.Fill: "fill", kinds.Select: "select", kinds.Upload: "upload"}
@@ -119,9 +121,9 @@ def _statements(
         case kinds.Do():
             return [*map(replayed, actions), *_effect_statements(script.effect)]
         case kinds.Click() | kinds.Tick() | kinds.Download():
-            return [act(_ONE_CONTROL[type(step)], control_of(actions[-1], step.target))]
+            return _reaching(actions, step.target, _ONE_CONTROL[type(step)])
         case kinds.Fill() | kinds.Select() | kinds.Upload():
-            return [entering(_FIELDS[type(step)], _field(name, actions, vault), text) for name, text in step.fields]
+            return [line for name, text in step.fields for line in _filling(step, name, text, actions, vault)]
     raise NotExportable("this kind of step has no counterpart in a test")
 
 
@@ -131,13 +133,26 @@ def _is_proof(step: Step) -> bool:
     return not isinstance(step, kinds.Goto | kinds.Press | kinds.Login)
 
 
-def _field(label: str, actions: list[Action], vault: Vault) -> LocatedControl:
-    for action in actions:
-        if same_label(vault.reveal(action.label), vault.reveal(label)):
+def _reaching(actions: list[Action], target: Target, helper: str) -> list[Statement]:
+    """A menu that each row has is opened in the flow's row, and its items may then be drawn outside that."""
+    *way, last = actions
+    openers = [action for action in way if action.job == Purpose.OPEN and action.control]
+    in_rows = [one for one in openers if one.control and signature(one.control) in one.control.neighbours]
+    is_outside = in_rows and last.control and last.control.role.startswith("menuitem")
+    return [
+        *(act("click", control_of(one, replace(target, nth=None) if one in in_rows else None)) for one in openers),
+        act(helper, control_of(last, replace(target, within=None) if is_outside else target)),
+    ]
+
+
+def _filling(step: Step, label: str, text: str, actions: list[Action], vault: Vault) -> list[Statement]:
+    for position, action in enumerate(actions):
+        if action.job != Purpose.OPEN and same_label(vault.reveal(action.label), vault.reveal(label)):
             control = control_of(action)
-            # It opens a hidden input's chooser.
-            is_button = action.job == Purpose.UPLOAD and control.known.role != "file"
-            return LocatedControl(control.known, Locator("input[type=file]")) if is_button else control
+            if action.job == Purpose.UPLOAD and control.known.role != "file":  # it opens a hidden input's chooser
+                control = LocatedControl(control.known, Locator("input[type=file]"))
+            openers = list(takewhile(lambda one: one.job == Purpose.OPEN, reversed(actions[:position])))
+            return [*map(replayed, reversed(openers)), entering(_FIELDS[type(step)], control, text)]
     raise NotLearned
 
 

@@ -36,8 +36,9 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     plan.about_to(call)
     attempt.tab.confirms = terms.says_yes
     attempt.tab.dialogs.clear()
-    if terms.routes is not None:
-        attempt.tab.gate.close(terms.routes)
+    attempt.tab.gate.open()
+    if terms.hold:
+        attempt.tab.gate.close(terms.hold)
     interaction = Interaction(
         tool=call.tool,
         at=awake.now(),
@@ -47,7 +48,6 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
         job=call.job,
         submits=call.submits,
         carried=plan.carried(call),
-        must_send=terms.routes or (),
     )
     attempt.interactions.append(interaction)  # first, since a click may be what freezes the page
     attempt.tab.log.action_begins()
@@ -55,6 +55,7 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
         _TOOLS[call.tool](step_run, control or _text_for(call, page), call.text)
     except (NotDelivered, Refused):
         attempt.interactions.pop()
+        attempt.tab.gate.open()
         raise
     _note(call, interaction, attempt)
     if control and call.pilot:

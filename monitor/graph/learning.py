@@ -6,6 +6,7 @@ from monitor.domain.script import StepScript
 from monitor.domain.steps import Do, Login, Step
 from monitor.graph.context import Attempt, StepRun
 from monitor.graph.expansion import for_any_run, for_this_run
+from monitor.graph.holding import requests_learned
 from monitor.pilots.ladder import Ladder
 
 _ROUTES_KEPT = 12
@@ -22,7 +23,6 @@ def ladder_for(step: Step, key: str, attempt: Attempt, of_this_run: dict[str, st
         for_this_run(script, of_this_run),
         furthest="replay" if script and not attempt.may_heal else furthest,
         rejected=scripts.rejected.get(key, ()),
-        has_socket=lambda: any(request.kind == "websocket" for request in attempt.tab.requests),
     )
 
 
@@ -36,5 +36,6 @@ def script_learned(step_run: StepRun, key: str, name: str, approved: StepScript 
     # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
     known = step_run.ladder.script and step_run.ladder.script.sends
     sends = tuple(effect.routes_written(step_run.caused_by(step_run.interactions)))[:_ROUTES_KEPT] or known or ()
-    script = StepScript(step=name, key=key, actions=actions, sends=sends, **step_run.learned)
+    requests = requests_learned(step_run)
+    script = StepScript(step=name, key=key, actions=actions, sends=sends, requests=requests, **step_run.learned)
     return for_any_run(script, step_run.of_this_run)

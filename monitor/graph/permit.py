@@ -5,15 +5,17 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from monitor.checks import forms, notices, reaction
 from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, things
+from monitor.domain.hold import Hold
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
-from monitor.domain.script import Purpose
+from monitor.domain.script import Action, Purpose
 from monitor.domain.site import Site, origin_of
 from monitor.domain.text import has_text, quoted
 from monitor.domain.verdict import Cause
 from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import StepRun
+from monitor.graph.holding import hold_for
 from monitor.pilots import repair
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible, is_off_limits
@@ -36,7 +38,7 @@ class Permit:
     """The terms on which an action may go ahead."""
 
     confirms: frozenset[str] | None = None  # the consequences that a native question may name; None for no yes at all
-    routes: tuple[str, ...] | None = None  # the only writes that it may send; None for any
+    hold: Hold | None = None  # on what it may send
 
     def says_yes(self, question: str) -> bool:
         return self.confirms is not None and actions(question) & DESTRUCTIVE <= self.confirms
@@ -52,7 +54,7 @@ def permit(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle |
         _guard_key(call, scope, step_run, obstacle)
     elif control and call.pilot:
         _guard_control(call, control, scope, step_run, obstacle)
-    return Permit(_confirmable(call, control, scope), _routes(call, control, step_run))
+    return Permit(_confirmable(call, control, scope), hold_for(call, control, step_run))
 
 
 def address(url: str, site: Site) -> str:
@@ -119,7 +121,9 @@ def _guard_control(
     selector = call.selector(step_run.page)
     if any(map(notices.is_bot_check, control.labels)):
         raise Refused("bot checks are never answered", Cause.BOT_CHECK)
-    if scope.free_form and call.job != Purpose.DISMISS:
+    if step_run.ladder.is_on_a_new_way and _is_a_namesake(control, step_run.ladder.known(selector)):
+        raise Refused(f"the {quoted(control.name)} that has come into view is another field than the missing one")
+    if scope.free_form and call.job not in (Purpose.DISMISS, Purpose.OPEN):
         return _guard_free_form(call, control, scope.words, step_run)
     if selector.target and call.pilot == "model" and not labels.fit(control, selector.label):
         if repair.contradicts(selector.label, control.name, is_field=call.job != Purpose.CLICK):
@@ -132,6 +136,12 @@ def _guard_control(
     if objection:
         raise Refused(f"{quoted(control.name)} cannot be used: {objection}")
     return None
+
+
+def _is_a_namesake(field: Control, known: list[Action]) -> bool:
+    """The server knows it by another name than the script's field."""
+    names = {action.control.field_name for action in known if action.control} - {""}
+    return field.is_field and bool(names and field.field_name) and field.field_name not in names
 
 
 def _why_unfit(control: Control, selector: Selector, page: Page) -> str | None:
@@ -158,9 +168,9 @@ def _guard_free_form(call: ToolCall, control: Control, instruction: str, step_ru
     route = {signature(action.control) for action in (ladder.script.actions if ladder.script else ()) if action.control}
     acts = actions(control.name) - {"view"} or control.submits
     is_checked = (acts and signature(control) not in route) or signature(control) in ladder.rejected_names(call.job)
-    if is_checked and call.pilot != "replay":
-        if objection := ladder.objection(call.selector(step_run.page), control, step_run.page):
-            raise Refused(f"{quoted(control.name)} cannot stand in for the control that is missing: {objection}")
+    objection = ladder.objection(call.selector(step_run.page), control, step_run.page)
+    if objection and is_checked and call.pilot != "replay":
+        raise Refused(f"{quoted(control.name)} cannot stand in for the control that is missing: {objection}")
 
 
 def _refuse_detour(step_run: StepRun, obstacle: Obstacle | None) -> None:
@@ -177,21 +187,10 @@ def _refuse_detour(step_run: StepRun, obstacle: Obstacle | None) -> None:
 
 def _confirmable(call: ToolCall, control: Control | None, scope: Scope) -> frozenset[str] | None:
     """The flow's very own click or key is trusted; a stand-in only as far as the flow's words go."""
-    if call.job == Purpose.DISMISS or call.submits or call.guess and not call.target:
+    if call.job in (Purpose.DISMISS, Purpose.OPEN) or call.submits or call.guess and not call.target:
         return None
     if call.target and control and call.job == Purpose.CLICK:
         return DESTRUCTIVE if labels.fit(control, call.target.text) >= labels.EXACT else actions(call.target.text)
     if scope.free_form:
         return actions(scope.words)
     return DESTRUCTIVE if call.tool == "press_key" and not call.pilot else None
-
-
-def _routes(call: ToolCall, control: Control | None, step_run: StepRun) -> tuple[str, ...] | None:
-    """A name that we cannot read is not known to be harmless, so it may send only what the old control did."""
-    script = step_run.ladder.script
-    is_guessed_click = call.tool == "click" and call.pilot in ("repair", "builtin")
-    if not script or not control or control.href or not is_guessed_click:
-        return None
-    old = [action.control for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
-    is_unread = bool(old) and call.job != Purpose.DISMISS and all(repair.is_unread(known, control) for known in old)
-    return script.sends if is_unread else None

@@ -21,7 +21,7 @@ from monitor.graph.plans.do import FollowInstruction
 from monitor.graph.subgraphs.task import Task
 from monitor.graph.subgraphs.task import run_task as run_task
 from monitor.pilots import opinions
-from monitor.rules import actions, captures, expectations, stand_ins
+from monitor.rules import actions, captures, expectations
 from monitor.rules.captures import Capturing
 from monitor.rules.observation import File, Observation
 from monitor.rules.ruling import Rule
@@ -29,7 +29,6 @@ from monitor.rules.ruling import Rule
 EXPECT_NEXT = "Follow it with an `expect` for something that only its success shows."
 CLICK_RULES: tuple[Rule[Observation], ...] = (
     actions.no_reaction,
-    stand_ins.stand_in_sends_nothing,
     actions.click_signed_out,
     actions.new_error_on_page,
 )

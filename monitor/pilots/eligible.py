@@ -159,6 +159,7 @@ _FITS: dict[Purpose, Callable[[Control, Selector, Page], bool]] = {
     Purpose.MESSAGE: _message,
     Purpose.SEND: _send,
     Purpose.DISMISS: lambda control, *_: bool(control.layer) and control.role in PRESS_ROLES and not control.covered,
+    Purpose.OPEN: lambda control, *_: control.role in PRESS_ROLES and not control.submits,
     Purpose.CLICK: lambda *_: True,
     Purpose.FILL: lambda control, *_: control.editable or control.type == "range",
     Purpose.SELECT: lambda control, *_: is_picker(control) or is_button(control),

@@ -26,6 +26,7 @@ def fingerprint(control: Control, page: Page, box: Control | None = None) -> Fin
         href=address_of(control),
         icon=control.icon,
         main=is_main(control, page),
+        opens=control.expanded is not None,
         context=context_of(control, page),
         slot=slot_of(control, page),
         beside_box=box is not None and is_beside(control, box, page),
@@ -54,6 +55,12 @@ def address_of(control: Control) -> str:
 def is_unchanged(learned: str, found: str) -> bool:
     """An attribute that it never had says nothing."""
     return bool(learned) and learned == found
+
+
+def has_appeared(control: Control, before: Page, page: Page) -> bool:
+    """A page may draw its controls anew, so this goes by how many have that name."""
+    earlier, now = (sum(signature(other) == signature(control) for other in one.controls) for one in (before, page))
+    return earlier < now
 
 
 def is_main(control: Control, page: Page) -> bool:

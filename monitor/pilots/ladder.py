@@ -1,7 +1,8 @@
 """Finding a step's controls: by replay, then repair, then the built-in pilot. What was used is the next script."""
 
 from collections.abc import Callable, Sequence
-from typing import get_args
+from itertools import takewhile
+from typing import NamedTuple, get_args
 
 from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.domain.page import Control, Page
@@ -10,7 +11,7 @@ from monitor.domain.script import Action, Fingerprint, Purpose, StepScript, Swap
 from monitor.pilots import builtin, repair, replay
 from monitor.pilots.builtin import labels
 from monitor.pilots.eligible import eligible
-from monitor.pilots.fingerprint import fingerprint, signature
+from monitor.pilots.fingerprint import fingerprint, has_appeared, signature
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import LABELLED, Found, Selector
 
@@ -31,6 +32,13 @@ SAYS_ITS_JOB = {
 }
 
 
+class _Opening(NamedTuple):
+    action: Action
+    opener: Control
+    before: Page
+    pilot: PilotName
+
+
 class Ladder:
     def __init__(
         self,
@@ -38,15 +46,14 @@ class Ladder:
         *,
         furthest: PilotName = "model",
         rejected: Sequence[Swap] = (),
-        has_socket: Callable[[], bool] = lambda: True,
     ) -> None:
-        """What a click sends over a socket cannot be held back."""
-        self.script, self._rejected, self._has_socket = script, rejected, has_socket
+        self.script, self._rejected = script, rejected
         # A step with no script has nothing to heal, and is learned whatever the limit.
         self._allowed = _RUNGS[: max(_RUNGS.index(furthest), 0 if script else _RUNGS.index("builtin")) + 1]
         self._learned = list(script.actions) if script else []
         self._heals = 0
         self._in_hand: dict[tuple[Purpose, str], Action] = {}
+        self._opened: list[_Opening] = []  # since a control was last used
         self.used: list[Action] = []
         self.pilot: PilotName | None = None  # the last resort so far
 
@@ -100,6 +107,8 @@ class Ladder:
         name, missed = signature(control), [action.control for action in self._missed(selector) if action.control]
         if name in self.rejected_names(selector.job):
             return "a heal that chose it was rejected"
+        if selector.job == Purpose.OPEN:
+            return None
         if not missed or any(action.control and signature(action.control) == name for action in self.known(selector)):
             return None
         is_risky = not control.editable and meant(control) & repair.NEVER_STANDS_IN
@@ -109,6 +118,23 @@ class Ladder:
         if was_there and not said(control) & SAYS_ITS_JOB.get(selector.job, set()):
             return "it was on the page together with the missing control, so it has another job"
         return None
+
+    def way_to(self, selector: Selector) -> list[Action]:
+        """The menus that the script opens just before it uses the control."""
+        way: list[Action] = []
+        actions = [action for action in self._learned if action.job != Purpose.DISMISS]
+        for position, action in enumerate(actions):
+            if action in self.known(selector):
+                way += reversed(list(takewhile(lambda one: one.job == Purpose.OPEN, reversed(actions[:position]))))
+        return way
+
+    def has_opened(self, action: Action) -> bool:
+        return any(opening.action == action for opening in self._opened)
+
+    @property
+    def is_on_a_new_way(self) -> bool:
+        """A menu that the script does not have was opened, and no control has been used since."""
+        return any(opening.action not in self._learned for opening in self._opened)
 
     def rejected_names(self, job: Purpose) -> set[str]:
         return {signature(swap.new) for swap in self._rejected if swap.new and swap.job == job}
@@ -121,9 +147,8 @@ class Ladder:
     def keep(self, found: Found, page: Page, *, tool: str = "", text: str = "") -> Action:
         """Note a control that was really used."""
         selector = found.selector
-        if found.pilot == "replay" and found.learned:
-            action = found.learned
-        else:
+        action = found.learned if found.pilot == "replay" else self._same_as_learned(found, page, tool, text)
+        if not action:
             known = fingerprint(found.control, page, selector.anchor if selector.job == Purpose.SEND else None)
             action = Action(job=selector.job, label=selector.label, control=known, tool=tool, text=text)
         if selector.job in (Purpose.MESSAGE, Purpose.SEND):
@@ -132,12 +157,21 @@ class Ladder:
             if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
                 self._add(action, repeat=False)
             return action
+        if selector.job == Purpose.OPEN:
+            self._opened.append(_Opening(action, found.control, page, found.pilot))
+            return action
+        self._keep_way_to(found.control, page)
         if found.pilot not in _UNRATIONED and self._missed(selector) and action not in self.used:
             self._heals += 1
         self._add(action, repeat=selector.job in LABELLED and not selector.target)
         # In a later round, the control that was found in the first is not a replay.
         self.note_pilot(found.pilot if action in self._learned or found.pilot != "replay" else None)
         return action
+
+    def keep_as_opening(self, opener: Control, before: Page) -> None:
+        """The control that was last used has turned out only to open a menu."""
+        action = Action(job=Purpose.OPEN, control=self.used.pop().control)
+        self._opened.append(_Opening(action, opener, before, "model"))
 
     def keep_bare(self, tool: str, text: str, pilot: PilotName) -> None:
         self._add(Action(job=Purpose.NONE, tool=tool, text=text), repeat=True)
@@ -151,10 +185,31 @@ class Ladder:
         """The next script: what was used, and ways to close overlays that did not come up this time."""
         return (*self.used, *(one for one in self._learned if one.job == Purpose.DISMISS and one not in self.used))
 
+    def _same_as_learned(self, found: Found, page: Page, tool: str, text: str) -> Action | None:
+        """The model, or a search through menus, may come upon the very control that the script has."""
+        if found.pilot != "model" and found.selector.job != Purpose.OPEN:
+            return None
+        for action in self.known(found.selector):
+            is_used_alike = (action.tool, action.text) == (tool, text)
+            if is_used_alike and action.control and replay.locate(action.control, [found.control], page):
+                return action
+        return None
+
+    def _keep_way_to(self, control: Control, page: Page) -> None:
+        """Of the menus that were opened, only those that brought the control into view are kept."""
+        way: list[_Opening] = []
+        for opening in reversed(self._opened):
+            if has_appeared(control, opening.before, page):
+                way.insert(0, opening)
+                control, page = opening.opener, opening.before
+        for opening in way:
+            self._add(opening.action, repeat=True)
+            self.note_pilot("replay" if opening.action in self._learned else opening.pilot)
+        self._opened = []
+
     def _by_place(self, selector: Selector, candidates: list[Control], page: Page) -> Found | None:
-        knows_writes = self.script is not None and self.script.sends is not None
-        can_hold_back = knows_writes and not self._has_socket()
-        if selector.job not in (Purpose.CLICK, Purpose.SEND) or not can_hold_back or not self.allows("repair"):
+        knows_requests = self.script is not None and self.script.sends is not None
+        if selector.job not in (Purpose.CLICK, Purpose.SEND) or not knows_requests or not self.allows("repair"):
             return None
         for action in self._missed(selector):
             if action.control and (

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.checks.expect import Reveal
+from monitor.domain.hold import Hold
 from monitor.domain.page import Page
 from monitor.domain.script import StepScript
 from monitor.domain.session import KnownForm
@@ -26,6 +27,7 @@ class Observation:
     traffic: Sequence[Request] = ()  # every request, whatever its cause
     script: StepScript | None = None
     sign_in_form: KnownForm | None = None  # where the credentials went in, while the monitor is signed in
+    hold: Hold | None = None  # on what the last press may send
     is_last: bool = True  # no step follows that could bring more evidence
     timeout: float = 20
     reveal: Reveal = str

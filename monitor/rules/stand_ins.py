@@ -1,27 +1,32 @@
-"""Rules on a control that was pressed in another's place, though its name could not be read."""
+"""The rule on a control that was pressed in another's place, though nothing showed that it has the same job."""
 
 from monitor.checks import triage
+from monitor.checks.addresses import is_telemetry, same_site
+from monitor.domain.hold import Hold
+from monitor.domain.text import quoted
+from monitor.domain.traffic import SOCKET, Request
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, veto
 
 
 @veto
-def stand_in_does_something_else(seen: Observation) -> Finding | None:
-    """A renamed control, whose name we cannot read, tried to send what the old one never did."""
-    if not (held := next((request for request in seen.requests if request.held), None)):
+def stand_in_does_something_else(seen: Observation) -> Finding | Pending | None:
+    """It shows that it has the old control's job by sending what that did, and nothing else."""
+    if not (hold := seen.hold) or not hold.on_trial:
         return None
-    description = f"The control in the old one's place does something else: it tried {held.line}, which was held back."
-    return Finding(Cause.CONTROL_MISSING, description, "a control with the same job", held.line)
-
-
-@veto
-def stand_in_sends_nothing(seen: Observation) -> Pending | None:
-    """A renamed control, whose name we cannot read, shows that it has the old one's job by sending what that did."""
-    interaction = seen.interactions[-1]
-    if not interaction.must_send or any(request.route in interaction.must_send for request in seen.requests):
+    said = f"The control is missing, and {quoted(hold.control)} does something else:"
+    if held := next((request for request in hold.held if not _only_counts_visits(request, hold)), None):
+        tried = "a message over a WebSocket" if held.method == SOCKET else held.line
+        description = f"{said} it tried {tried}, which was held back."
+        return Finding(Cause.CONTROL_MISSING, description, "a control with the same job", tried)
+    if hold.has_sent or not hold.is_on:
         return None
-    description = (
-        f"The control in the place of {seen.subject} does something else: it did not send {interaction.must_send[0]}."
+    wanted = hold.must_send[0] if hold.must_send else "what the old one did"
+    return Pending(
+        Finding(Cause.CONTROL_MISSING, f"{said} it did not send {wanted}.", wanted, triage.glimpse(seen.page))
     )
-    return Pending(Finding(Cause.CONTROL_MISSING, description, interaction.must_send[0], triage.glimpse(seen.page)))
+
+
+def _only_counts_visits(request: Request, hold: Hold) -> bool:
+    return is_telemetry(request) or (request.kind in ("ping", "image") and not same_site(request.origin, hold.home))

@@ -144,3 +144,17 @@ def test_a_control_with_a_twin_is_told_from_it():
 def test_a_run_past_its_limit_is_stopped():
     result = run_pytest("import time\ntime.sleep(600)", {}, limit=0.2)
     assert not result.passed and "pytest was stopped after 0.2 s" in result.output
+
+
+def test_a_menu_that_a_heal_opens_is_opened_first(bench):
+    menu = Action(job=Purpose.OPEN, control=button("More"))
+    click = Action(job=Purpose.CLICK, label="Billing", control=button("Billing"))
+    fill = Action(job=Purpose.FILL, label="City", control=box("City"))
+    source = source_of(
+        bench, "- click: Billing\n- fill: {City: Oslo}", {"actions": (menu, click)}, {"actions": (menu, fill)}
+    )
+    [test] = [node for node in ast.parse(source).body if getattr(node, "name", "") == "test_check"]
+    used = [
+        name for line in map(ast.unparse, test.body) for name in ("more", "billing", "city") if name in line.lower()
+    ]
+    assert used == ["more", "billing", "more", "city"]

@@ -48,6 +48,15 @@ class Plan:
     def next_call(self, page: Page) -> ToolCall | None:
         return None
 
+    def saw(self, page: Page) -> None:
+        """A new look at the page, before it is judged."""
+
+    def resumes(self, page: Page) -> bool:
+        """Whether the model has done enough for the script to take over again."""
+        call = self.next_call(page)
+        has_opened = any(interaction.job == Purpose.OPEN for interaction in self.step_run.interactions[-1:])
+        return call is not None and bool(call.ref) and (call.pilot == "replay" or has_opened)
+
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         """The model's call, with the job that it does in this plan. Raises Refused if it has none."""
         raise Refused(f"this task does not use {call.tool}")

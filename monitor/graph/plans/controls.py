@@ -17,7 +17,10 @@ from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
 from monitor.pilots.builtin import labels
-from monitor.pilots.selector import Selector
+from monitor.pilots.eligible import eligible
+from monitor.pilots.fingerprint import has_appeared
+from monitor.pilots.rows import inside
+from monitor.pilots.selector import Found, Selector
 
 
 class _Use(NamedTuple):
@@ -44,6 +47,7 @@ class UseControl(Plan):
         within = target.within and vault.scrub(target.within)
         self._selector = self.sought = Selector(job, replace(target, text=vault.scrub(target.text), within=within))
         self._refilled: set[str] = set()
+        self._by_model = False  # it has clicked a control with another name
         typed = [text, *(one.text for one in self.attempt.unsent if job == Purpose.CLICK)]
         self.scope = Scope(frozenset(vault.named_in(" ".join(typed))))
         self.wanted = (target.text, target.within or "")
@@ -52,6 +56,7 @@ class UseControl(Plan):
         self.brief = (
             f"{self._use.verb.format(json.dumps(vault.scrub(text), ensure_ascii=False))} "
             f"the control that a person would call {self.called}. "
+            "If it is in a closed menu or tab, click that first. "
             "If it has been renamed, use the one control that clearly has the same job. If none has, report ERROR: "
             "never use a different control or another record. The task ends by itself once you have used it."
         )
@@ -67,10 +72,27 @@ class UseControl(Plan):
         return self.finished and not (box and not reaction.holds(box, self.attempt.vault.reveal(self.text)))
 
     def next_call(self, page: Page) -> ToolCall | None:
-        if not (found := self.ladder.find(self._selector, page)):
+        if not (found := self.ladder.find(self._selector, page) or self._in_its_rows_menu(page)):
             return None
         is_partial = found.pilot == "builtin" and labels.fit(found.control, self._selector.label) < labels.EXACT
         return self._refill(page) or ToolCall.on(found, self._use.tool, self.text, guess=is_partial)
+
+    def saw(self, page: Page) -> None:
+        """Where the model's click has only brought the named control into view, it opened a menu."""
+        if not self._by_model:
+            return
+        last, label = self.attempt.interactions[-1], self._selector.label
+        if last is not self.interactions[-1] or not last.control or last.control.href:
+            return
+        named = [control for control in eligible(self._selector, page) if labels.fit(control, label) >= labels.EXACT]
+        has_come_into_view = any(has_appeared(control, last.before, page) for control in named)
+        hold = self.attempt.tab.gate.hold
+        has_worked = attribution.delivered(self.step_run.caused_by([last])) or (hold and (hold.has_sent or hold.held))
+        if has_come_into_view and not has_worked:
+            self.attempt.interactions[-1] = replace(self.interactions.pop(), job=Purpose.OPEN)
+            self.ladder.keep_as_opening(last.control, last.before)
+            self.attempt.tab.gate.open()
+            self._by_model = False
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         control = page.control(call.ref)
@@ -84,6 +106,8 @@ class UseControl(Plan):
     def did(self, call: ToolCall, interaction: Interaction) -> None:
         if call.target:
             self.interactions.append(interaction)
+            is_named = interaction.control and labels.fit(interaction.control, self._selector.label)
+            self._by_model = call.pilot == "model" and call.tool == "click" and not is_named
         elif call.job == Purpose.FILL:
             self._refilled.add(call.ref)
 
@@ -93,6 +117,19 @@ class UseControl(Plan):
             if self.interactions
             else not_found(self.called, page, labels.most_alike(self._selector, page))
         )
+
+    def _in_its_rows_menu(self, page: Page) -> Found | None:
+        """A row's menu may be drawn outside the row. Its items are those that came when it was opened."""
+        target = self._selector.target
+        opening = next((one for one in reversed(self.step_run.interactions) if one.job != Purpose.DISMISS), None)
+        if not target or not target.within or not opening or opening.job != Purpose.OPEN or not opening.control:
+            return None
+        if not inside(target.within, [opening.control], opening.before):
+            return None
+        items = [one for one in page.controls if one.role.startswith("menuitem")]
+        others = {one.ref for one in page.controls} - {one.ref for one in items if not opening.before.control(one.ref)}
+        anywhere = replace(self._selector, target=replace(target, within=None), exclude=frozenset(others))
+        return self.ladder.find(anywhere, page)
 
     def _refill(self, page: Page) -> ToolCall | None:
         """A form whose script arrives late wipes what was typed. Text that a box has passed on is not typed twice."""

@@ -1,6 +1,6 @@
 """`do`: a model works the actions out once, and later runs replay them."""
 
-from monitor.domain.page import TICK_ROLES, Page
+from monitor.domain.page import TICK_ROLES, Control, Page
 from monitor.domain.script import Action, Purpose
 from monitor.domain.steps import Target
 from monitor.domain.text import has_text, quoted
@@ -10,10 +10,12 @@ from monitor.graph.calls import Obstacle, ToolCall
 from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
+from monitor.pilots import replay
 from monitor.pilots.builtin import labels
 from monitor.pilots.selector import Selector
 
 _JOBS = {"click": Purpose.CLICK, "type_text": Purpose.FILL, "select_option": Purpose.SELECT}
+_ON_THE_WAY = (Purpose.DISMISS, Purpose.OPEN)
 
 
 class FollowInstruction(Plan):
@@ -21,8 +23,9 @@ class FollowInstruction(Plan):
         super().__init__(step_run)
         script, vault = self.ladder.script, self.attempt.vault
         self.scope = Scope(frozenset(vault.named_in(instruction)), vault.scrub(instruction), free_form=True)
-        self._due = [action for action in script.actions if action.job != Purpose.DISMISS] if script else []
+        self._due = [action for action in script.actions if action.job not in _ON_THE_WAY] if script else []
         self.reported = self._improvising = False
+        self._is_in_step = True  # the last action was the script's, whoever chose it
         self.wanted = tuple(action.control.name for action in self._due if action.control)
         self.needs_model = not self._due
         self._describe()
@@ -50,6 +53,20 @@ class FollowInstruction(Plan):
         found = self.ladder.find(Selector(action.job, action=action), page)
         return ToolCall.on(found, action.tool, action.text) if found else None
 
+    def resumes(self, page: Page) -> bool:
+        """The model has brought the missing control into view, or has done its job so that the next one is due."""
+        if not self._improvising or self.reported:
+            return bool(self._due) and not self.reported and super().resumes(page)
+        last = self.interactions[-1]
+        if self._due and self._is_showing(self._due[0], page):
+            is_due = not any(request.writes for request in self.step_run.caused_by([last])) or self._is_in_step
+        elif is_due := len(self._due) > 1 and self._has_stood_in(last, page):
+            self._due = self._due[1:]
+        if is_due:
+            self._improvising = False
+            self._describe()
+        return is_due
+
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         control = page.control(call.ref)
         is_asked_for = control is not None and has_text(self.scope.words, control.name)
@@ -58,21 +75,26 @@ class FollowInstruction(Plan):
         if not control:
             return call
         job = Purpose.TICK if call.tool == "click" and control.role in TICK_ROLES else _JOBS[call.tool]
-        return call.serving(Selector(job, action=self._due[0] if self._due else Action(job=job)))
+        is_for_the_script = self._due and (not self._improvising or self._is_for(self._due[0], control, page))
+        return call.serving(Selector(job, action=self._due[0] if is_for_the_script else Action(job=job)))
 
     def did(self, call: ToolCall, interaction: Interaction) -> None:
-        if call.job == Purpose.DISMISS or not call.pilot:
+        if call.job in _ON_THE_WAY or not call.pilot:
             return
         self.interactions.append(interaction)
         self._improvising |= call.pilot == "model"
-        self._due = [] if self._improvising else self._due[1:]
+        control = interaction.control
+        self._is_in_step = not self._improvising or bool(
+            control and self._due and self._is_for(self._due[0], control, interaction.before)
+        )
+        self._due = self._due[1:] if self._is_in_step else self._due
         if not call.ref:
             self.ladder.keep_bare(call.tool, call.text, call.pilot)
         if not self._improvising:
             self._describe()
 
     def stuck(self, page: Page) -> Finding:
-        if self.interactions and not self._due:
+        if self.interactions and (self._improvising or not self._due):
             return super().stuck(page)
         control = self._due[0].control if self._due else None
         if not control:
@@ -80,6 +102,22 @@ class FollowInstruction(Plan):
         return not_found(
             quoted(control.name), page, labels.most_alike(Selector(self._due[0].job, Target(text=control.name)), page)
         )
+
+    def _is_for(self, action: Action, control: Control, page: Page) -> bool:
+        return bool(action.control and replay.locate(action.control, [control], page))
+
+    def _is_showing(self, action: Action, page: Page) -> bool:
+        return bool(action.control and replay.locate(action.control, list(page.controls), page))
+
+    def _has_stood_in(self, last: Interaction, page: Page) -> bool:
+        """A click that shows other controls than the script's next may be only the start of a longer way."""
+        missing, following = self._due[:2]
+        if self._is_in_step or (last.job, last.text) != (missing.job, missing.text):
+            return False
+        if following.control and not self._is_showing(following, page):
+            return False
+        has_brought_it = following.control is not None and not self._is_showing(following, last.before)
+        return last.job != Purpose.CLICK or has_brought_it or not page.controls_new_since(last.before)
 
     def _describe(self) -> None:
         gone = self._due[0].control if self._due else None

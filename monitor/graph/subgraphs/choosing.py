@@ -12,6 +12,7 @@ from monitor.domain.script import Purpose
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.traffic import NAVIGATIONS
 from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.graph import menus
 from monitor.graph.calls import ToolCall
 from monitor.graph.driver import Driver
 from monitor.graph.plans.base import Plan
@@ -36,6 +37,9 @@ def choose(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState
     plan, page = runtime.context.plan, runtime.context.step_run.page
     if state.get("site_failing") or plan.awaiting(page):
         chosen: PilotState = {"calls": ()}
+    elif _script_takes_over(state, plan, page):
+        runtime.context.driver = None
+        return {"calls": (), "model_drives": False, "model_has_acted": False}
     elif is_models_turn(state, plan):
         chosen = {"calls": _by_model(state, runtime.context)}
     else:
@@ -56,6 +60,14 @@ def key_of(call: ToolCall) -> str:
     return f"{call.tool} {call.ref or call.text}"
 
 
+def _script_takes_over(state: PilotState, plan: Plan, page: Page) -> bool:
+    """A model that was called in for one control drives only until the script can go on."""
+    try:
+        return bool(state.get("model_drives") and state.get("model_has_acted")) and plan.resumes(page)
+    except Ambiguous:
+        return False
+
+
 def _by_model(state: PilotState, context: PilotContext[Any]) -> tuple[ToolCall, ...]:
     step_run = context.step_run
     if not step_run.clock.calm(
@@ -68,7 +80,7 @@ def _by_model(state: PilotState, context: PilotContext[Any]) -> tuple[ToolCall, 
 
 def _by_ladder(state: PilotState, plan: Plan, page: Page) -> PilotState:
     try:
-        call = plan.next_call(page)
+        call = plan.next_call(page) or menus.opening_call(plan, page)
     except Ambiguous as tie:
         if plan.step_run.clock.calm(page, _QUIET_FOR_A_GUESS, about="tie"):
             raise StepFailed(_ambiguity(tie, page)) from None
@@ -77,7 +89,7 @@ def _by_ladder(state: PilotState, plan: Plan, page: Page) -> PilotState:
     if obstacle and not (call and call.ref == obstacle.ref):
         obstacle = None
     is_covered = obstacle is not None and obstacle.reason == "covered" and control is not None and control.covered
-    if plan.brief and (not call or is_covered):
+    if plan.brief and (is_covered or not (call or menus.has_just_opened(plan))):
         call = _dismissal(state, plan, control, page) or call
     return {"calls": (call,) if call and _is_due(call, state, plan, page) else (), "obstacle": obstacle}
 

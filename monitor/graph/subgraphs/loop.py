@@ -43,11 +43,13 @@ def observe(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotStat
     # A page has not been quiet since before an action that it may yet react to, or while it could not run.
     since_action = [page.at - interaction.at for interaction in step_run.attempt.interactions[-1:]]
     step_run.saw(replace(page, quiet=min(page.quiet, awake.since_pause(), *since_action)))
+    plan.saw(step_run.page)
     return {}
 
 
 def rule_on(step_run: StepRun, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
     """Those on the site's requests always apply. Raises StepFailed on a veto."""
+    seen = replace(seen, hold=step_run.attempt.tab.gate.hold)
     return step_run.judge([*requests.OF_THE_SITE, *rules, requests.app_shows_missing_page], seen)
 
 

@@ -20,6 +20,7 @@ class PilotState(TypedDict, total=False):
     obstacle: Obstacle | None
     site_failing: bool  # a request has failed, and the page may yet try it again
     model_drives: bool
+    model_has_acted: bool  # since it took over
     last_tried: tuple[str, float]  # a call, and when
     dismissed_at: tuple[float, ...]
     escaped: bool

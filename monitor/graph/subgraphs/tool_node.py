@@ -12,6 +12,7 @@ from monitor.domain.verdict import Cause
 from monitor.graph.actions import perform
 from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.driver import ACTIONS, Driver
+from monitor.graph.menus import as_opening
 from monitor.graph.plans.base import Plan
 from monitor.graph.subgraphs.choosing import key_of
 from monitor.graph.subgraphs.state import PilotContext, PilotState
@@ -68,7 +69,7 @@ def _for_the_model(call: ToolCall, plan: Plan, driver: Driver, state: PilotState
         if call.tool not in ACTIONS:
             driver.tell(call, driver.answer(call, obstacle))
             return {}
-        call = plan.purpose_of(call, plan.step_run.page, obstacle)
+        call = as_opening(call, plan) or plan.purpose_of(call, plan.step_run.page, obstacle)
         update, held = _run(call, plan, state)
     except Refused as refusal:
         if refusal.cause in (Cause.UNTRUSTED_ORIGIN, Cause.AMBIGUOUS_TARGET) and call.tool != "navigate":
@@ -79,5 +80,6 @@ def _for_the_model(call: ToolCall, plan: Plan, driver: Driver, state: PilotState
         driver.tell(call, f"Not done: the control is {held}.")
     else:
         driver.tell_done(call)
+        update["model_has_acted"] = True
         plan.ladder.note_pilot("model" if call.job != Purpose.DISMISS else None)
     return update
