@@ -84,7 +84,7 @@ class Hold:
             self.keep_back(request)
             return False
         if key in self.must_send and not self.has_sent:
-            self.has_sent, self._ends_at = True, awake.now() + self.seconds
+            self.has_sent, self._ends_at = True, awake.now() + self.seconds / 2
         if request.top:
             self._navigation = request
         return True

@@ -32,7 +32,7 @@ def hold_for(call: ToolCall, control: Control | None, step_run: StepRun) -> Hold
     if not control or not call.pilot or call.tool not in _PRESSES or call.job == Purpose.DISMISS:
         return None
     if call.job == Purpose.OPEN:
-        return _for_opener(control, step_run)
+        return _for_opener(call, control, step_run)
     old = [action.control for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
     return _for_stand_in(control, old, step_run) if old and _is_in_doubt(call, control, old, step_run) else None
 
@@ -88,12 +88,12 @@ def _for_stand_in(control: Control, old: Sequence[Fingerprint], step_run: StepRu
     return hold
 
 
-def _for_opener(control: Control, step_run: StepRun) -> Hold:
-    """A control that says that it opens something may also fetch what it shows."""
+def _for_opener(call: ToolCall, control: Control, step_run: StepRun) -> Hold:
+    """A tab, or a menu that is known to hold the control, may also fetch what it shows."""
 
     def may_read(request: Request) -> bool:
         is_harmless = not request.top and not request.writes and not concepts(request.path) & CONSEQUENTIAL
-        return is_harmless and (control.expanded is not None or control.role == "tab")
+        return is_harmless and (control.role == "tab" or (control.expanded is not None and not call.guess))
 
     home, known = step_run.attempt.site.origin, _unprompted(step_run, math.inf)
     return Hold(control=control.name, home=home, known=known, may_read=may_read, on_trial=False)

@@ -3,7 +3,6 @@
 import contextlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -115,17 +114,18 @@ def _search(selector: Selector, closed: list[Control], plan: Plan, page: Page) -
     may_guess = is_under_way or waited >= patience
     menus = [menu for menu in _describe(candidates, selector, plan) if _is_worth_opening(menu, plan, may_guess)]
     menus.sort(key=lambda menu: _order(menu, tried, _known(selector, plan)))
-    if free := next((menu.opener for menu in menus if not menu.opener.covered), None):
-        return replace(ToolCall.on(Found(_OPENER, free, "repair"), "click"), guess=True)
+    if free := next((menu for menu in menus if not menu.opener.covered), None):
+        return ToolCall.on(Found(_OPENER, free.opener, "repair"), "click", guess=not free.holds)
     return ToolCall("press_key", text="Escape", guess=True) if menus and has_just_opened(plan) else None
 
 
 def _is_worth_opening(menu: _Menu, plan: Plan, may_guess: bool) -> bool:
     """It takes two signs: it says that it opens something, the control is inside, or its name does nothing else."""
     only_shows = not actions(menu.opener.name) - {"view"}
-    if menu.declared:
-        return bool(menu.holds) or (menu.holds is None and only_shows and may_guess)
-    return bool(menu.holds) and only_shows and not plan.attempt.tab.gate.has_service_worker()
+    if menu.declared and menu.holds:
+        return True
+    is_likely = menu.holds or (menu.declared and menu.holds is None and may_guess)
+    return bool(is_likely) and only_shows and not plan.attempt.tab.gate.has_service_worker()
 
 
 def _order(menu: _Menu, tried: Sequence[Interaction], known: Sequence[Fingerprint]) -> tuple[bool, ...]:

@@ -20,12 +20,13 @@ def stand_in_does_something_else(seen: Observation) -> Finding | Pending | None:
         tried = "a message over a WebSocket" if held.method == SOCKET else held.line
         description = f"{said} it tried {tried}, which was held back."
         return Finding(Cause.CONTROL_MISSING, description, "a control with the same job", tried)
-    if hold.has_sent or not hold.is_on:
+    if not hold.is_on:
         return None
-    wanted = hold.must_send[0] if hold.must_send else "what the old one did"
-    return Pending(
-        Finding(Cause.CONTROL_MISSING, f"{said} it did not send {wanted}.", wanted, triage.glimpse(seen.page))
-    )
+    if hold.has_sent or not hold.must_send:  # it may yet try something more
+        description = f"Time ran out while {quoted(hold.control)} was being tried in the missing control's place."
+        return Pending(Finding(Cause.TIMEOUT, description))
+    wanted, shown = hold.must_send[0], triage.glimpse(seen.page)
+    return Pending(Finding(Cause.CONTROL_MISSING, f"{said} it did not send {wanted}.", wanted, shown))
 
 
 def _only_counts_visits(request: Request, hold: Hold) -> bool:

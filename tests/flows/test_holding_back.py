@@ -51,8 +51,16 @@ def test_nothing_new_gets_out_however_it_is_sent(bench, site, learned):
     assert '"Tee se" does something else' in result.health_description
 
 
-@pytest.mark.parametrize("does", ["location = '/harm'", "setTimeout(() => fetch('/harm'), 2200)", ""])
-def test_a_stand_in_that_does_not_send_the_old_request_fails(bench, site, learned, does):
+@pytest.mark.parametrize(
+    "does",
+    [
+        "location = '/harm'",
+        "setTimeout(() => fetch('/harm'), 2200)",
+        f"{LOADS}; setTimeout(() => fetch('/harm'), 500)",
+        "",
+    ],
+)
+def test_a_stand_in_that_does_not_send_just_the_old_request_fails(bench, site, learned, does):
     before = bench.script().read_text()
     result = bench.run("click: Report", version("fi", "Tee se", does))
     assert (outcome(result), harm_done(site), bench.script().read_text()) == ("control_missing", [], before)
