@@ -190,7 +190,12 @@ def still_working(seen: Contrast) -> Finding | None:
     own, others = seen.exchange, seen.to_other_questions
     if not own.looked_busy or not others:
         return None
-    if all(one.animated for one in others) and (seen.does_sums or not all(map(_is_thin, (own, *others)))):
+    if seen.earlier:
+        is_real = not _loses_common(seen)
+    else:
+        declines_as_before = own.total and any(likeness.overlap(own.gist, one) >= _RESEMBLES / 2 for one in seen.stock)
+        is_real = bool(declines_as_before) or seen.does_sums or not all(map(_is_thin, (own, *others)))
+    if is_real and all(one.animated for one in others):
         return None
     description = f"{own.subject} was unfinished (it still looks busy): {quoted(own.reply[-100:])}"
     return Finding(Cause.NO_REPLY, description, "a finished reply", excerpt(own.reply, 500))

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from monitor.domain.reply_memory import ReplyMemory
+from monitor.rules.exchange import Exchange
+from monitor.rules.transcript import Transcript
 from tests.rules.assistants import ANSWERS, Check, hotel
 
 CANCEL = "How late may I cancel?"
@@ -229,3 +231,14 @@ def test_a_bare_chat_needs_more_than_two_ways_of_knowing_nothing():
 
 def test_a_sum_that_was_not_drawn_is_not_declined():
     assert Check(None).run(hotel(sums="Together they make [formula error].")) == "unhealthy"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [(POLICY[0], None), ("Let me go through the house rules for you, one at a time.", "no_reply")],
+)
+def test_beside_a_new_animation_a_reply_must_keep_what_the_good_ones_said(reply, expected):
+    own = Exchange(message=CANCEL, reply=reply, animated=True, looked_busy=True)
+    other = Exchange(message="300 plus 401?", reply="701", total=701, met_expect=True, animated=True, cross_check=True)
+    [(_, ruling)] = Transcript([own, other], taught(POLICY).memory).rulings
+    assert (ruling.finding and ruling.finding.cause) == expected
