@@ -24,7 +24,7 @@ from monitor.store.evidence import attempt_folder
 
 MAX_ATTEMPTS = 3
 # No other steps would mend these.
-_SITE_IS_BROKEN = {Cause.SERVER_ERROR, Cause.UNREACHABLE, Cause.NO_REPLY, Cause.BAD_REPLY}
+_SITE_IS_BROKEN = {Cause.SERVER_ERROR, Cause.BROKEN_PAGE, Cause.UNREACHABLE, Cause.NO_REPLY, Cause.BAD_REPLY}
 _NO_WAY_ON = {Cause.BUDGET_SPENT, Cause.BOT_CHECK}
 _RESULT_IS_WRONG = {Cause.EXPECTATION_FAILED, Cause.REPORTED}
 # Nor would another scenario fare better, and trying a refused password again could lock the account.

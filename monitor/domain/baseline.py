@@ -33,6 +33,7 @@ class Baseline(Stored):
 
     steps: tuple[str, ...] = ()  # the keys of those that have passed
     working: tuple[str, ...] = ()  # requests that succeeded
+    in_json: tuple[str, ...] = ()  # those of them that were answered with JSON
     long_polls: tuple[str, ...] = ()  # requests that stay open
     harmless: tuple[str, ...] = ()  # anomalies
     new: tuple[str, ...] = ()  # the anomalies of the latest run that had any others

@@ -124,13 +124,15 @@ def _learn(seen: PageState, step_run: StepRun) -> None:
     watch, scrub = step_run.attempt.page_watch, step_run.attempt.vault.scrub
     sent = [*seen.sent.set_off, *seen.sent.background, *(one.request for one in seen.outside_writes)]
     needed = [one for one in sent if one.kind in (*DATA, *CODE)]
-    working = {scrub(seen.signature(one)) for one in needed if one.status and not page_rules.has_failed(one)}
+    succeeded = [one for one in needed if one.status and not page_rules.has_failed(one)]
+    working = {scrub(seen.signature(one)) for one in succeeded}
+    in_json = {scrub(seen.signature(one)) for one in succeeded if "json" in one.media}
     polls = [one for one in (*seen.sent.reissued, *seen.sent.set_off) if not one.ended and one.kind in (*DATA, *CODE)]
     left_open = {scrub(seen.signature(one)) for one in polls if one.started >= seen.opened_at}
     watch.answered |= working
     watch.left_open |= left_open
     watch.baseline = watch.baseline.adding(
-        steps=[_key(step_run)], working=sorted(working), long_polls=sorted(left_open)
+        steps=[_key(step_run)], working=sorted(working), in_json=sorted(in_json), long_polls=sorted(left_open)
     )
     seen = replace(seen, baseline=watch.baseline)  # a missing file's name depends on what else has loaded
     new = _new_anomalies(seen, step_run)

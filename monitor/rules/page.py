@@ -94,6 +94,8 @@ def code_failed(seen: PageState) -> Finding | Pending | None:
         one for one in _still_failing(seen, CODE) if _file_anomaly(one, seen).signature not in seen.baseline.harmless
     ]
     for request in failed:
+        if request.status == HTTPStatus.TOO_MANY_REQUESTS and seen.has_worked(request):
+            return requests.outage(request)
         are_all = _have_all_failed(request, seen)
         if are_all or seen.has_worked(request):
             what = _FILES[request.kind]
@@ -151,6 +153,8 @@ def anomalies(seen: PageState) -> list[Anomaly]:
         outcome = "errors" if request.error_inside else request.status or "broken"
         is_normal = not _is_server_fault(request, seen)
         found.append(Anomaly(f"{seen.signature(request)} ({outcome})", _what_happened(request), is_normal))
+    pages = [one for one in seen.sent.set_off if _is_web_page(one) and seen.signature(one) in seen.baseline.in_json]
+    found += [Anomaly(f"{seen.signature(one)} (web page)", f"{_what_happened(one)}, not JSON") for one in pages]
     found += [_error_anomaly(one) for one in seen.errors if one.uncaught]
     return list({one.signature: one for one in found}.values())
 
@@ -169,8 +173,11 @@ def degraded_by(new: Sequence[Anomaly]) -> Finding:
 
 def has_failed(request: Request) -> bool:
     """A file that comes back as a web page is missing: many sites answer so at any address."""
-    is_a_page = request.status == 200 and request.media == "text/html" and request.size != 0
-    return request.failed or (request.kind in _FILES and is_a_page)
+    return request.failed or (request.kind in _FILES and _is_web_page(request))
+
+
+def _is_web_page(request: Request) -> bool:
+    return request.status == HTTPStatus.OK and request.media == "text/html" and request.size != 0
 
 
 def _taken_in_by(request: Request, seen: PageState) -> float:

@@ -211,3 +211,11 @@ def test_a_probe_may_answer_404_but_the_work_may_not(bench, site):
 def test_text_inside_an_error_does_not_prove_a_sign_in(bench, site):
     with_login(site, inside="<p style=color:red>We were unable to open your dashboard.</p><a href=/help>Help</a>")
     assert outcome(bench.run("login: {expect: dashboard}", step_timeout="2s")) == "login_failed"
+
+
+def test_a_web_page_in_place_of_data_is_degraded(bench, site):
+    with_orders(site, script="fetch('/api/orders').then((answer) => answer.json()).catch(() => {})")
+    site.routes["/api/orders"] = answering(200, "[]")
+    assert outcome(bench.run(ORDERS)) == "healthy"
+    site.routes["/api/orders"] = site.routes["/"]
+    assert outcome(bench.run(ORDERS)) == "page_errors"
