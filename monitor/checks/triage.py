@@ -30,6 +30,8 @@ def turned_away(finding: Finding, page: Page, new: Sequence[Block], own: Sequenc
         return finding
     if challenge := bot_check(page) or next((block.text for block in new if _demands_proof(block)), None):
         return challenged(challenge)
+    if finding.cause == Cause.BROKEN_PAGE:  # it may show any text that its styles would have hidden
+        return finding
     if notice := next((block.text for block in new if is_limit_notice(block)), None):
         return rate_limited(notice)
     if spent := next((request for request in own if request.quota_spent), None):

@@ -19,7 +19,14 @@ from monitor.rules.ruling import Decision, Fired, weigh
 
 _LOOK_EVERY = 0.06  # seconds
 # A page that failed to load something shows it in one of these ways.
-_SYMPTOMS = (Cause.CONTROL_MISSING, Cause.CONTROL_DEAD, Cause.EXPECTATION_FAILED, Cause.TIMEOUT, Cause.NO_REPLY)
+_SYMPTOMS = (
+    Cause.CONTROL_MISSING,
+    Cause.CONTROL_DEAD,
+    Cause.EXPECTATION_FAILED,
+    Cause.TIMEOUT,
+    Cause.NO_REPLY,
+    Cause.LOGIN_FAILED,
+)
 
 
 def check_page(step_run: StepRun) -> None:
@@ -47,13 +54,14 @@ def check_page(step_run: StepRun) -> None:
 
 
 def explained(failure: Finding, step_run: StepRun) -> Finding:
-    """A step's own failure, with whatever the page had failed to load."""
+    """Whatever the page had failed to load is the cause of the step's own failure."""
     attempt = step_run.attempt
     if failure.cause not in _SYMPTOMS or not step_run.step.needs_browser or not attempt.has_browser or attempt.frozen:
         return failure
     rules = (page_rules.data_failed, page_rules.outside_write_failed, page_rules.code_failed)
-    cause = weigh(rules, _page_state(step_run, step_run.page)).finding
-    return replace(failure, description=f"{failure.description} {cause.description}") if cause else failure
+    if not (reason := weigh(rules, _page_state(step_run, step_run.page)).finding):
+        return failure
+    return replace(failure, cause=reason.cause, description=f"{failure.description} {reason.description}")
 
 
 def baseline_after(attempt: Attempt) -> Baseline:

@@ -219,3 +219,10 @@ def test_a_web_page_in_place_of_data_is_degraded(bench, site):
     assert outcome(bench.run(ORDERS)) == "healthy"
     site.routes["/api/orders"] = site.routes["/"]
     assert outcome(bench.run(ORDERS)) == "page_errors"
+
+
+@pytest.mark.parametrize("steps", [ORDERS, "- click: Orders\n- click: Reorder"], ids=["loads", "lacks its button"])
+def test_a_lost_file_is_the_cause_whatever_the_page_then_shows(bench, site, steps):
+    with_orders(site, "<link rel=stylesheet href=/site.css><p>Device rate limits</p>")
+    result = bench.run(steps)
+    assert (outcome(result), "GET /site.css answered 404" in result.health_description) == ("broken_page", True)
