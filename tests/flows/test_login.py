@@ -23,6 +23,8 @@ FORMS = {
     "with no labels": "<form method=post action=/session><input name=user><input name=secret type=password><button>→</button></form>",
     "with no button": "<form method=post action=/session onkeydown=\"event.key == 'Enter' && submit()\">"
     "<input name=user placeholder=User><input name=secret type=password></form>",
+    "whose button is a link with no address": LOGIN_FORM.replace("<button>Sign in</button>", "<a class=btn>Sign in</a>")
+    + "<script>$('a').addEventListener('click', () => $('form').submit())</script>",
     "in a dialog": f"<button onclick=\"$('dialog').showModal()\">Log in</button><dialog>{LOGIN_FORM}</dialog>",
     "on two pages": """<h1>Log in</h1><form method=post action=/session><input name=user aria-label=Email>
         <input name=secret type=password hidden><button onclick="if (secret.hidden) {

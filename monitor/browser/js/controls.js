@@ -14,7 +14,8 @@ function roleOf(element, style, inherited) {
   if (tag === "a" && element.hasAttribute("href")) return "link";
   if (element.isContentEditable && !inherited.editing) return "textbox";
   if (inherited.control || tag === "body" || tag === "html" || (tag === "label" && element.control)) return "";
-  return element.hasAttribute("onclick") || (style.cursor === "pointer" && !inherited.pointer) ? "clickable" : "";
+  const isButtonByClass = tag === "a" && /(^|[\s_-])(btn|button)/i.test(attribute(element, "class"));
+  return isButtonByClass || element.hasAttribute("onclick") || (style.cursor === "pointer" && !inherited.pointer) ? "clickable" : "";
 }
 
 // The words shown in an element, without icon ligatures and the contents of fields.
