@@ -19,7 +19,8 @@ def reacted(
     """`known_routes` are the writes that the action used to send. Without those, the reaction must be one to see."""
     control, before = interaction.control, interaction.before
     takes_text = control and control.editable and not control.read_only
-    if control and (takes_text or control.checked or control.href in (before.url, before.raw_url)):
+    leads_here = control and control.href and control.href in (before.url, before.raw_url)
+    if control and (takes_text or control.checked or leads_here):
         return True  # nothing has to change: it takes the focus, or it was current already
     has_dialog = any(block.layer == -1 for block in page.blocks)
     if has_dialog or _appearance(page) != _appearance(before):
