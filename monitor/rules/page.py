@@ -16,6 +16,7 @@ from monitor.domain.page import Page
 from monitor.domain.site import Site
 from monitor.domain.text import excerpt, listed, quoted, without_ids
 from monitor.domain.traffic import Request
+from monitor.domain.url_secrets import without_tokens
 from monitor.domain.verdict import ACCEPT, Cause, Finding
 from monitor.rules import requests
 from monitor.rules.ruling import Pending, Rule, veto
@@ -224,7 +225,7 @@ def _have_all_failed(request: Request, seen: PageState) -> bool:
 def _file_anomaly(request: Request, seen: PageState) -> Anomaly:
     """One missing chunk is known by its own name, so that it does not excuse all the others."""
     is_one_of_many = request.kind in CODE and seen.has_worked(request)
-    signature = request.line if is_one_of_many else seen.signature(request)
+    signature = without_tokens(request.line) if is_one_of_many else seen.signature(request)
     description = f"{_what_happened(request)} ({_FILES[request.kind]})"
     return Anomaly(f"{signature} (missing)", description, not statuses.is_server_error(request.status))
 

@@ -155,8 +155,8 @@ def test_a_500_fails_whatever_the_page_shows(bench, site):
 
 
 @pytest.mark.slow
-def test_failing_polls_and_analytics_are_only_evidence(bench, site):
-    site.routes |= {"/poll": 500, "/analytics": 500}
+def test_refused_polls_and_failing_analytics_are_only_evidence(bench, site):
+    site.routes |= {"/poll": 404, "/analytics": 500}
     polling = "<script>setInterval(() => fetch('/poll', {method: 'POST'}), 60)</script>"
     result = bench.run(
         PROBE, chat("fetch('/analytics', {method: 'POST', body: text}); await write(bubble(), answer)", extra=polling)
