@@ -79,11 +79,8 @@ def no_answer(request: Request, waited: float) -> Finding:
 
 
 def looks_broken(page: Page) -> bool:
-    """There is nothing here for a model to find."""
     is_small = len(page.controls) < APP_CONTROLS and not any(control.editable for control in page.controls)
-    return (
-        not page.controls or bool(bot_check(page)) or (is_small and any(map(notices.is_failure, page.text.split("\n"))))
-    )
+    return page.blank or bool(bot_check(page)) or (is_small and any(map(notices.is_failure, page.text.split("\n"))))
 
 
 def unusable(control: Control, why: str) -> Finding:

@@ -11,6 +11,7 @@ from monitor.domain.text import excerpt, quoted
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.plans.base import Plan
+from monitor.graph.plans.controls import UseControl
 from monitor.graph.plans.do import FollowInstruction
 from monitor.llm.client import model_failed
 from monitor.pilots import outcomes, repair, view
@@ -39,9 +40,8 @@ class Driver:
         page, started = self._step_run.page, awake.now()
         if self._unreported:
             interaction = self._attempt.interactions[-1]
-            self._pilot.add_to_reply(
-                self._unreported, outcomes.effect(interaction, page, self._step_run.caused_by([interaction]))
-            )
+            effect = outcomes.effect(interaction, page, self._step_run.caused_by([interaction]))
+            self._pilot.add_to_reply(self._unreported, f"{effect} {self._plan.question}".rstrip())
         shown = (self._shortlist(page) if self._offers_shortlist else None) or view.render(page)
         self._pilot.show(shown)
         self._attempt.evidence.trace("shown", page=self._attempt.vault.scrub(shown))
@@ -119,7 +119,8 @@ class Driver:
         )
         candidates = ladder.substitutes(selector, eligible(selector, page), page)
         ranked = sorted(candidates, key=lambda control: -repair.resemblance(known, control, page))[:_SHORTLIST]
-        lines = view.with_context(ranked, page) or "(none)"
+        if not (lines := view.with_context(ranked, page)):
+            return None
         return f"{view.headline(page)}\nThe likeliest controls (get_page shows the whole page):\n{lines}"
 
     def _wait(self, asked: object, page: Page) -> str:
@@ -153,6 +154,10 @@ class Driver:
         plan = self._plan
         if isinstance(plan, FollowInstruction) and plan.interactions:
             plan.reported = True
+            self._step_run.clock.restart()
+            return "Noted."
+        if isinstance(plan, UseControl) and plan.question:
+            plan.confirm()
             self._step_run.clock.restart()
             return "Noted."
         if plan.finished:  # it has done its part, and the site has not

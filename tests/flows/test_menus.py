@@ -117,11 +117,34 @@ def test_the_models_click_on_a_menu_is_not_the_heal_itself(bench, site, model, l
     assert (outcome(again), pilots(again), again.model.calls) == ("healthy", ["replay", None], 0)
 
 
+@pytest.mark.parametrize("attributes", ["aria-expanded=false", ""], ids=["declared", "plain"])
 @pytest.mark.parametrize(("inside", "expected"), [(LINK, "healthy"), ("<a href=/team>People</a>", "control_missing")])
-def test_at_first_sight_a_menu_is_not_taken_for_the_control(bench, site, model, inside, expected):
+def test_at_first_sight_a_menu_is_not_taken_for_the_control(bench, site, model, inside, expected, attributes):
     site.routes["/billing"], model.answers = page("<h1>Invoices</h1>"), [MORE, ERROR]
-    result = bench.run("click: Billing", page(drawn("More", inside), SCRIPT), step_timeout="1s")
+    result = bench.run("click: Billing", page(drawn("More", inside, attributes), SCRIPT), step_timeout="1s")
     assert (outcome(result), any(hit.path == "/billing" for hit in site.hits)) == (expected, expected == "healthy")
+
+
+@pytest.mark.parametrize(
+    ("then", "has_left"), [(call("click", 'link "Ledger"'), True), (OK, False)], ids=["a menu", "the control itself"]
+)
+def test_the_model_says_what_its_click_was_when_that_only_showed_more(bench, site, model, then, has_left):
+    site.routes["/billing"], model.answers = page("<h1>Invoices</h1>"), [MORE, then, ERROR]
+    html = page(drawn("More", "<a href=/billing>Ledger</a>", attributes=""), SCRIPT)
+    learned = bench.run("click: Billing", html, step_timeout="2s")
+    again = bench.run("click: Billing")
+    assert (outcome(learned), learned.model.calls, outcome(again), pilots(again)) == (
+        "healthy",
+        2,
+        "healthy",
+        ["replay"],
+    )
+    assert sum(hit.path == "/billing" for hit in site.hits) == 2 * has_left
+
+
+def test_a_do_may_end_on_a_page_with_no_controls(bench, site, model):
+    site.routes["/billing"], model.answers = page("<h1>Invoices</h1>"), [call("click", 'link "Billing"'), OK]
+    assert outcome(bench.run("- do: Open the invoices\n- expect: Invoices", page(LINK))) == "healthy"
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ class Plan:
     wanted: tuple[str, ...] = ()  # texts that a snapshot must not leave out
     brief: str | None = None  # its words for the model; None where no control has to be found
     sought: Selector | None = None  # what the model is first offered the likeliest candidates for
+    question = ""  # for the model, about its last action
     needs_model = False  # there is no point in trying anything else first
 
     def __init__(self, step_run: StepRun) -> None:
@@ -56,6 +57,9 @@ class Plan:
         call = self.next_call(page)
         has_opened = any(interaction.job == Purpose.OPEN for interaction in self.step_run.interactions[-1:])
         return call is not None and bool(call.ref) and (call.pilot == "replay" or has_opened)
+
+    def drop_question(self) -> None:
+        """The model has chosen another action in place of an answer."""
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         """The model's call, with the job that it does in this plan. Raises Refused if it has none."""

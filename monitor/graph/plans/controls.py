@@ -53,17 +53,18 @@ class UseControl(Plan):
         self.wanted = (target.text, target.within or "")
         self.called = quoted(self._selector.label) + (f" in {quoted(within)}" if within else "")
         self.called += f" (number {target.nth})" if target.nth else ""
+        place = f" {quoted(within)} names its row, card or section." if within else ""
         self.brief = (
             f"{self._use.verb.format(json.dumps(vault.scrub(text), ensure_ascii=False))} "
-            f"the control that a person would call {self.called}. "
-            "If it is in a closed menu or tab, click that first. "
+            f"the control that a person would call {self.called}.{place} "
+            "If it may be in a closed menu or tab, click that first. "
             "If it has been renamed, use the one control that clearly has the same job. If none has, report ERROR: "
             "never use a different control or another record. The task ends by itself once you have used it."
         )
 
     @property
     def finished(self) -> bool:
-        return bool(self.interactions)
+        return bool(self.interactions) and not self.question
 
     def awaiting(self, page: Page) -> bool:
         """A box that wipes itself is filled again."""
@@ -72,27 +73,41 @@ class UseControl(Plan):
         return self.finished and not (box and not reaction.holds(box, self.attempt.vault.reveal(self.text)))
 
     def next_call(self, page: Page) -> ToolCall | None:
-        if not (found := self.ladder.find(self._selector, page) or self._in_its_rows_menu(page)):
+        if self.question or not (found := self.ladder.find(self._selector, page) or self._in_its_rows_menu(page)):
             return None
         is_partial = found.pilot == "builtin" and labels.fit(found.control, self._selector.label) < labels.EXACT
         return self._refill(page) or ToolCall.on(found, self._use.tool, self.text, guess=is_partial)
 
     def saw(self, page: Page) -> None:
-        """Where the model's click has only brought the named control into view, it opened a menu."""
+        """Where the model's click has only brought the named control into view, it opened a menu.
+
+        Where it has only brought others into view, it may have, and the model is asked.
+        """
         if not self._by_model:
             return
         last, label = self.attempt.interactions[-1], self._selector.label
         if last is not self.interactions[-1] or not last.control or last.control.href:
             return
-        named = [control for control in eligible(self._selector, page) if labels.fit(control, label) >= labels.EXACT]
-        has_come_into_view = any(has_appeared(control, last.before, page) for control in named)
         hold = self.attempt.tab.gate.hold
-        has_worked = attribution.delivered(self.step_run.caused_by([last])) or (hold and (hold.has_sent or hold.held))
-        if has_come_into_view and not has_worked:
-            self.attempt.interactions[-1] = replace(self.interactions.pop(), job=Purpose.OPEN)
-            self.ladder.keep_as_opening(last.control, last.before)
+        if attribution.delivered(self.step_run.caused_by([last])) or (hold and (hold.has_sent or hold.held)):
+            return
+        named = [control for control in eligible(self._selector, page) if labels.fit(control, label) >= labels.EXACT]
+        if any(has_appeared(control, last.before, page) for control in named):
+            self._take_as_opening()
             self.attempt.tab.gate.open()
-            self._by_model = False
+        elif page.controls_new_since(last.before):
+            self.question = (
+                f"That brought more controls into view, so the task goes on. If {quoted(last.control.name)} is itself "
+                f"{self.called} under a new name, report OK. If it is only a menu, use the right control in it, "
+                "or report ERROR if there is none."
+            )
+
+    def confirm(self) -> None:
+        """The model says that what it clicked was the control itself."""
+        self.question, self._by_model = "", False
+
+    def drop_question(self) -> None:
+        self._take_as_opening()
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         control = page.control(call.ref)
@@ -114,9 +129,16 @@ class UseControl(Plan):
     def stuck(self, page: Page) -> Finding:
         return (
             super().stuck(page)
-            if self.interactions
+            if self.finished
             else not_found(self.called, page, labels.most_alike(self._selector, page))
         )
+
+    def _take_as_opening(self) -> None:
+        last = self.interactions.pop()
+        assert last.control
+        self.attempt.interactions[-1] = replace(last, job=Purpose.OPEN)
+        self.ladder.keep_as_opening(last.control, last.before)
+        self.question, self._by_model = "", False
 
     def _in_its_rows_menu(self, page: Page) -> Found | None:
         """A row's menu may be drawn outside the row. Its items are those that came when it was opened."""

@@ -69,10 +69,10 @@ def _script_takes_over(state: PilotState, plan: Plan, page: Page) -> bool:
 
 
 def _by_model(state: PilotState, context: PilotContext[Any]) -> tuple[ToolCall, ...]:
-    step_run = context.step_run
-    if not step_run.clock.calm(
-        step_run.page, _QUIET["model"], about="model", holds=not triage.looks_broken(step_run.page)
-    ):
+    step_run, page = context.step_run, context.step_run.page
+    # A page with no controls has nothing to find, but it may be where the model's own actions were meant to lead.
+    is_worth_showing = bool(page.controls or state.get("model_has_acted")) and not triage.looks_broken(page)
+    if not step_run.clock.calm(page, _QUIET["model"], about="model", holds=is_worth_showing):
         return ()
     context.driver = context.driver or Driver(context.plan)
     return context.driver.choose(state.get("obstacle"))

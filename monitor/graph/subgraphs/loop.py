@@ -72,7 +72,7 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
         plan.brief and step_run.attempt.model and step_run.ladder.allows("model") and not is_models_turn(state, plan)
     )
     was_used = plan.finished and bool(plan.interactions)
-    if awaiting or was_used or not has_model or triage.looks_broken(page):
+    if awaiting or was_used or not has_model or not page.controls or triage.looks_broken(page):
         raise StepFailed(plan.failure())
     step_run.clock.restart()
     return onward | {"model_drives": True}

@@ -69,6 +69,8 @@ def _for_the_model(call: ToolCall, plan: Plan, driver: Driver, state: PilotState
         if call.tool not in ACTIONS:
             driver.tell(call, driver.answer(call, obstacle))
             return {}
+        if plan.question:
+            plan.drop_question()
         call = as_opening(call, plan) or plan.purpose_of(call, plan.step_run.page, obstacle)
         update, held = _run(call, plan, state)
     except Refused as refusal:
