@@ -19,13 +19,6 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)  # as the command does: the libraries' many objects are slow to go through
 
 
-@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if (mark := item.get_closest_marker("slow_except")) and item.callspec.id not in mark.args:
-            item.add_marker(pytest.mark.slow)
-
-
 @pytest.fixture(scope="session")
 def pool():
     """One warm browser for all the tests, as in the daemon."""

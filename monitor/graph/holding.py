@@ -33,6 +33,8 @@ def hold_for(call: ToolCall, control: Control | None, step_run: StepRun) -> Hold
         return None
     if call.job == Purpose.OPEN:
         return _for_opener(call, control, step_run)
+    if not step_run.ladder.script:  # nothing is missing at first sight, though two buttons may have one job
+        return None
     old = [action.control for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
     return _for_stand_in(control, old, step_run) if old and _is_in_doubt(call, control, old, step_run) else None
 

@@ -156,7 +156,7 @@ def anomalies(seen: PageState) -> list[Anomaly]:
         found.append(Anomaly(f"{seen.signature(request)} ({outcome})", _what_happened(request), is_normal))
     pages = [one for one in seen.sent.set_off if _is_web_page(one) and seen.signature(one) in seen.baseline.in_json]
     found += [Anomaly(f"{seen.signature(one)} (web page)", f"{_what_happened(one)}, not JSON") for one in pages]
-    found += [_error_anomaly(one) for one in seen.errors if one.uncaught]
+    found += [_error_anomaly(one) for one in seen.errors if one.uncaught and not _is_denial(one)]
     return list({one.signature: one for one in found}.values())
 
 
@@ -228,6 +228,11 @@ def _file_anomaly(request: Request, seen: PageState) -> Anomaly:
     signature = without_tokens(request.line) if is_one_of_many else seen.signature(request)
     description = f"{_what_happened(request)} ({_FILES[request.kind]})"
     return Anomaly(f"{signature} (missing)", description, not statuses.is_server_error(request.status))
+
+
+def _is_denial(error: ScriptError) -> bool:
+    """The monitor's browser has denied the page something, such as sound, the clipboard or a passkey."""
+    return error.text.startswith("NotAllowedError")
 
 
 def _error_anomaly(error: ScriptError) -> Anomaly:

@@ -15,7 +15,6 @@ FITS = "<meta name=viewport content='width=device-width'>"
         ("desktop", (1265, 860), "mouse 1280"),
     ],
 )
-@pytest.mark.slow
 def test_the_page_meets_that_screen_and_pointer(bench, device, size, sees):
     script = """$("button").onclick = (event) => say([event.pointerType, innerWidth, matchMedia("(pointer: coarse)").matches ? "coarse" : "", /Mobile/.exec(navigator.userAgent) ?? "", "end"].join(" "))"""
     bench.profile["device"] = device
@@ -28,7 +27,6 @@ def test_the_page_meets_that_screen_and_pointer(bench, device, size, sees):
 
 
 @pytest.mark.parametrize("head", [FITS, ""], ids=["made for it", "shrunk"])
-@pytest.mark.slow_except("shrunk")
 def test_a_phone_signs_in_and_chats(bench, site, head):
     bench.profile["device"] = "phone"
     with_login(site, inside=chat(extra=f"{head}<a href=/logout>Sign out</a>"))

@@ -63,7 +63,6 @@ def by_link(bench, post, button="Send magic link", send=None):
 
 
 @pytest.mark.parametrize("button", ["Send magic link", "Email me a sign-in link", "Continue"])
-@pytest.mark.slow_except("Send magic link")
 def test_it_follows_an_emailed_link_and_keeps_it_secret(bench, post, button):
     site = by_link(bench, post, button)
     results = [bench.run("login") for _ in range(2)]
@@ -87,7 +86,6 @@ def test_it_takes_only_the_mail_that_it_asked_for(bench, site, post):
     ]
 
 
-@pytest.mark.slow
 def test_a_link_that_ends_in_a_button(bench, site, post):
     mine = by_link(bench, post)
     site.routes |= {
@@ -114,7 +112,6 @@ def test_no_mail_is_the_sites_failure_and_so_is_a_dead_link(bench, site, post):
 
 
 @pytest.mark.parametrize("form", [LOGIN_FORM, ASK.format("Send code")], ids=["after a password", "alone"])
-@pytest.mark.slow_except("alone")
 def test_it_types_an_emailed_code_and_keeps_it_secret(bench, site, post, form):
     if form != LOGIN_FORM:
         del bench.profile["password"]
@@ -131,7 +128,6 @@ def test_it_types_an_emailed_code_and_keeps_it_secret(bench, site, post, form):
     assert mine.code.encode() not in bench.stored()
 
 
-@pytest.mark.slow
 def test_a_warning_mail_after_a_password_is_left_alone(bench, site, post):
     Site(
         site,
@@ -151,7 +147,6 @@ def test_a_warning_mail_after_a_password_is_left_alone(bench, site, post):
         ({"port": "closed"}, "could not be reached"),
     ],
 )
-@pytest.mark.slow_except("change2-mismatch")
 def test_a_mailbox_that_refuses_is_never_blamed_on_the_site(bench, site, post, elsewhere, change, says):
     by_link(bench, post)
     elsewhere.stop()

@@ -124,7 +124,6 @@ def test_a_passkey_is_enrolled_and_then_signs_in_in_each_way(bench, party, elsew
     assert secret.encode() not in bench.stored()
 
 
-@pytest.mark.slow
 def test_nothing_is_kept_when_the_site_does_not_take_the_passkey(bench, party, elsewhere):
     elsewhere.routes["/enrol/finish"] = 400
     done = enrol(bench, "click: Add a passkey")

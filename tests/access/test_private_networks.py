@@ -20,7 +20,6 @@ def gateway(bench):
         yield gateway
 
 
-@pytest.mark.slow
 def test_a_site_behind_a_proxy_a_private_ca_and_a_gate(bench, gateway):
     authority = Authority(bench.root)
     with Server(tls=authority.serving("staging.test")) as site:

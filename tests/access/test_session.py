@@ -70,7 +70,6 @@ def test_ten_checks_on_one_account_sign_in_once(bench, shop):
     )
 
 
-@pytest.mark.slow
 def test_a_check_keeps_its_script_while_it_shares(bench, shop):
     assert [bench.run("login").steps[0].pilot for _ in range(2)] == ["builtin", None]
     shop.sessions.clear()
@@ -97,7 +96,6 @@ def test_a_session_that_has_lapsed_is_no_alarm_and_no_pass_without_a_sign_in(ben
     assert outcome(bench.run("login")) == "healthy" and shop.sign_ins == 2
 
 
-@pytest.mark.slow
 def test_a_session_that_lapses_in_mid_flow_gets_a_free_attempt(bench, shop, site):
     bench.run("login")
     site.routes["/save"] = lambda request: (shop.sessions.discard(shop.issued[0]), shop.save(request))
@@ -126,7 +124,6 @@ def test_a_refusal_that_a_fresh_sign_in_meets_too_is_an_outage(bench, shop, site
     assert outcome(bench.run("- login\n- click: Save")) == "request_refused"
 
 
-@pytest.mark.slow
 def test_it_signs_in_afresh_when_told_to_or_when_the_stored_one_will_not_do(bench, shop):
     bench.run("login")
     assert outcome(bench.run("login", session=False)) == "healthy" and shop.sign_ins == 2
@@ -140,14 +137,12 @@ def test_it_signs_in_afresh_when_told_to_or_when_the_stored_one_will_not_do(benc
     assert outcome(bench.run("login")) == "healthy" and shop.sign_ins == 6
 
 
-@pytest.mark.slow
 def test_a_flow_that_starts_at_a_page_of_its_own_shares_too(bench, shop):
     bench.run("login")
     result = bench.run("- goto: /billing\n- login\n- expect: {url: /billing}\n- login\n- click: Sign out")
     assert (outcome(result), shop.sign_ins, list(bench.home.glob("sessions/*"))) == ("healthy", 1, [])
 
 
-@pytest.mark.slow
 def test_a_cookie_that_the_site_replaces_is_handed_on(bench, shop, site):
     def rotate(request):
         is_known = shop.knows(request)
@@ -171,7 +166,6 @@ STORES = {
 
 
 @pytest.mark.parametrize("store", STORES)
-@pytest.mark.slow
 def test_storage_is_shared_too(bench, shop, site, store):
     script = f"""{STORES[store]}
         const inside = () => (document.body.innerHTML = `{SIGNED_IN}`);
@@ -188,7 +182,6 @@ def test_storage_is_shared_too(bench, shop, site, store):
     assert shop.sign_ins == 1 and shop.issued[0].encode() not in bench.stored()
 
 
-@pytest.mark.slow
 def test_two_profiles_on_one_account_share(bench, shop):
     bench.write("login", profile=["site", "twin"])
     (bench.root / "profiles/twin.yaml").write_text((bench.root / "profiles/site.yaml").read_text())
@@ -198,7 +191,6 @@ def test_two_profiles_on_one_account_share(bench, shop):
 
 
 @pytest.mark.parametrize("has_password", [True, False])
-@pytest.mark.slow
 def test_login_has_nothing_to_do_when_a_header_has_signed_it_in(bench, shop, site, has_password):
     bench.profile = (bench.profile if has_password else {}) | {
         "url": f"{site.url}/app",
@@ -223,7 +215,6 @@ def test_a_header_that_only_opens_a_gate_is_no_sign_in(bench, site):
     assert bench.run("login").verdict == "unhealthy"
 
 
-@pytest.mark.slow
 def test_a_form_beside_a_way_out_is_still_used_when_the_header_only_marks_requests(bench, shop, site):
     site.routes["/"] = page(LOGIN_FORM + "<a href=/bye>Exit</a>")
     bench.profile["headers"] = {"X-Run": "{{ run_id }}"}

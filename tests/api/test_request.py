@@ -293,7 +293,6 @@ def test_headers_and_cookies_stay_behind_at_a_redirect_to_another_port(bench, si
 
 
 @pytest.mark.parametrize("host", ["site", "elsewhere"])
-@pytest.mark.slow_except("site")
 def test_cookies_pass_between_the_browser_and_requests_both_ways(bench, host, request):
     site = request.getfixturevalue(host)
     bench.profile["url"] = site.url

@@ -65,7 +65,6 @@ def test_a_flow_that_exists_is_replaced_only_with_force_and_a_yes(author):
     assert "click: Billing" in (author.root / "flows/shop-invoices.yml").read_text()
 
 
-@pytest.mark.slow
 def test_a_first_draft_that_fails_is_repaired_from_its_real_output(author, model):
     model.answers = [GOOD]
     result = author.generate(plan(label="Receipts", wait="3s"), "--yes")
@@ -168,7 +167,6 @@ def test_a_checkpoint_from_a_newer_version_is_left_as_it_is(author):
     assert "asserts nothing" in author.generate(idle, "--restart").output
 
 
-@pytest.mark.slow
 def test_after_a_kill_it_resumes_from_a_checkpoint_with_no_secret_and_no_page(author, model, site):
     author.bench.profile |= {"username": USERNAME, "password": PASSWORD}
     text = f"Seed: none\n{plan(label='Receipts', wait='3s')}".replace("## Invoices", f"## Invoices\nFor {USERNAME}.")

@@ -1,8 +1,6 @@
 import json
 import secrets
 
-import pytest
-
 from monitor.authoring.plan_reader import parse_plan
 from monitor.authoring.translation import translate
 from monitor.config.project import load_project
@@ -32,7 +30,6 @@ def small_shop(author, site):
     site.routes["/team"] = page("<h1>Who we are</h1>")
 
 
-@pytest.mark.slow
 def test_with_no_model_the_demo_site_becomes_flows_that_catch_its_outage(author, pool):
     with DemoSite() as demo:
         author.bench.profile = {"url": demo.url, "username": demo.username, "password": demo.password}
@@ -84,7 +81,6 @@ def test_requirements_are_marked_and_held_against_the_site(author, site):
     assert '"Team": exploring had reached its limit' in plan
 
 
-@pytest.mark.slow
 def test_a_goal_narrows_the_plan_and_a_seed_starts_each_flow(author, site):
     small_shop(author, site)
     site.routes |= {"/inside": site.routes["/"], "/": page("<a href=/inside>Come in</a>")}
@@ -125,7 +121,6 @@ def test_code_decides_what_a_model_may_plan_and_where_a_result_came_from(author,
     assert "nobody asked for the step" in model.requests[1]["messages"][-1]["content"]
 
 
-@pytest.mark.slow
 def test_a_models_steps_and_results_stay_structure_and_are_held_to_the_same_rules(author, site, model):
     def scenario(title, steps, check, requirement=0):
         return {"title": title, "steps": steps, "expected": [{"check": check, "requirement": requirement}]}

@@ -42,7 +42,6 @@ def doctor(root, *options):
     return done.returncode, done.stdout
 
 
-@pytest.mark.slow
 def test_a_sound_set_up_passes_and_the_test_alert_reaches_everyone(tmp_path, endpoint):
     mailbox, storage = Mailbox(endpoint), Storage(endpoint)
     with ScriptedModel() as model, smtp_server() as smtp:

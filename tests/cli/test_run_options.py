@@ -39,7 +39,6 @@ def test_pause_with_no_display_says_so_and_runs_nothing(bench, site):
     assert (done.returncode, site.hits) == (2, []) and "needs a display" in done.stderr
 
 
-@pytest.mark.slow
 def test_pause_keeps_the_page_open_until_enter_and_then_cleans_up(bench, site, display):
     site.routes["/"] = page("<h1>Hello</h1>", "setInterval(() => fetch('/alive'), 200)")
     bench.write("expect: Goodbye", cleanup=[{"request": {"url": "/clean", "method": "POST"}}], retries=1)

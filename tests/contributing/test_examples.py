@@ -7,8 +7,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 from tests.docs.samples import ROOT
 from tests.support.pages import page
 
@@ -24,7 +22,6 @@ def apply(diff, text):
     return text
 
 
-@pytest.mark.slow
 def test_a_new_step_rule_pilot_and_notifier_work(bench, site, tmp_path_factory):
     copy, edits = tmp_path_factory.mktemp("copy"), _EDIT.findall((ROOT / "CONTRIBUTING.md").read_text())
     shutil.copytree(ROOT / "monitor", copy / "monitor")

@@ -31,7 +31,6 @@ def running(processes):
     return [one for one in processes if one.is_running() and one.status() != psutil.STATUS_ZOMBIE]
 
 
-@pytest.mark.slow
 def test_a_daemon_clears_up_after_a_killed_one_and_follows_edits(bench, site, scratch):
     site.routes["/"] = page("Waiting")
     bench.write("expect: Hello", step_timeout="50s", schedule="every 1d")

@@ -69,7 +69,6 @@ def test_an_outage_is_a_mail_with_a_screenshot_in_s3_and_its_end_another(tmp_pat
     assert site.password.encode() not in b"".join([log.encode(), mail["Message"].encode(), *uploaded])
 
 
-@pytest.mark.slow
 def test_a_daemon_without_a_watcher_says_so(tmp_path, home):
     with started("daemon", tmp_path) as daemon:
         eventually(lambda: "NO ALERTS ARE BEING SENT" in (tmp_path / "daemon.log").read_text(), daemon)

@@ -27,7 +27,6 @@ subprocess.run([sys.executable, "-m", "monitor", "watch", "--once", "--project",
 
 @pytest.mark.skipif(not can_have_own_mounts(), reason="needs `unshare` and user namespaces, to mount a small disk")
 @pytest.mark.parametrize(("fault", "cause"), [("fill", "disk_full"), ("freeze", "cannot_record")])
-@pytest.mark.slow_except("fill-disk_full")
 def test_an_outage_is_still_checked_and_paged(bench, site, fault, cause):
     with Server() as webhook:
         site.routes["/"] = 500

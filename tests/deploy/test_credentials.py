@@ -50,7 +50,6 @@ def synthmon(root, *arguments):
 
 
 @pytest.mark.parametrize("command", [DEPLOY, ("validate",)])
-@pytest.mark.slow
 def test_an_mfa_profile_is_asked_for_one_code(config, tmp_path, command):
     config.write_text(WITH_MFA)
     line = [sys.executable, "-m", "monitor", *command, "--project", str(tmp_path)]
@@ -60,7 +59,6 @@ def test_an_mfa_profile_is_asked_for_one_code(config, tmp_path, command):
     assert done.stderr.count("Enter MFA code") == 1
 
 
-@pytest.mark.slow
 def test_credentials_from_aws_login_deploy(config, tmp_path):
     config.write_text(f"[default]\nlogin_session = {USER}\n")
     assert "run `aws login` again" in synthmon(tmp_path, *DEPLOY).output

@@ -108,7 +108,6 @@ def test_a_stack_from_its_dry_run_through_an_update_to_its_deletion(cloud):
     assert "there is no stack" in cloud.deploy("--delete", "--yes", code=2)
 
 
-@pytest.mark.slow
 def test_only_a_replacement_takes_a_newer_image_and_it_frees_the_volume_first(cloud):
     cloud.deploy(*EMAIL)
     first = parameters_of(cloud.sent("UpdateStack")[0])["ImageId"]
@@ -188,7 +187,6 @@ def test_a_free_plans_refusal_names_a_type_that_it_allows_and_does_not_blame_the
     assert "Nothing is monitoring" in said and "reaches the internet" not in said
 
 
-@pytest.mark.slow
 def test_a_subnet_is_refused_until_it_has_both_a_route_and_public_addresses(cloud):
     ec2 = cloud.client("ec2")
     vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
@@ -225,7 +223,6 @@ def test_a_subnet_is_refused_until_it_has_both_a_route_and_public_addresses(clou
         ({"DestinationPrefixListId": "pl-s3", "GatewayId": "vpce-s3"}, 2),
     ],
 )
-@pytest.mark.slow
 def test_a_private_subnet_needs_a_live_ipv4_route_to_everywhere(cloud, route, code):
     cloud.edits["DescribeSubnets"] = lambda answer: [one.update(MapPublicIpOnLaunch=False) for one in answer["Subnets"]]
     cloud.edits["DescribeRouteTables"] = lambda answer: [one.update(Routes=[route]) for one in answer["RouteTables"]]

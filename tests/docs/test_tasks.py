@@ -44,7 +44,6 @@ def test_first_check(newcomer):
     assert "HEALTHY billing/acme" in newcomer.seen and "assumed" not in newcomer.seen
 
 
-@pytest.mark.slow
 def test_monitor_an_assistant(reader):
     reader.open("monitor-an-assistant")
     assert "HEALTHY chat/acme" in reader.seen
@@ -67,13 +66,11 @@ def test_get_alerts(reader):
 
 
 @pytest.mark.usefixtures("aws")
-@pytest.mark.slow
 def test_deploy_to_ec2(reader):
     reader.open("deploy-to-ec2")
     assert "Create the stack" in reader.seen and "ACME_PASSWORD (new)" in reader.seen
 
 
-@pytest.mark.slow
 def test_when_a_check_fails(reader, demo):
     demo.set_state("outage")
     reader.settings["retries"] = 0

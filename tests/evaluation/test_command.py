@@ -31,7 +31,6 @@ def evaluate(bench, pool, monkeypatch):
     return evaluate
 
 
-@pytest.mark.slow
 def test_models_are_compared_and_a_false_pass_fails_the_gate(evaluate, bench, model):
     bench.settings["model"] |= {"escalate_to": "large", "price": {"input": 1, "output": 100}}
     model.answers = [*SIGN_IN, ERROR, *SIGN_IN, OK, (401, "invalid_api_key")]

@@ -3,7 +3,6 @@
 import re
 
 import psutil
-import pytest
 
 from tests.support.bench import PASSWORD
 from tests.support.environments import environments
@@ -42,7 +41,6 @@ cleanup:
 """
 
 
-@pytest.mark.slow
 def test_each_control_is_used_and_a_failed_write_fails_whatever_the_page_says(exported, site, bench):
     (bench.root / "cat.png").write_text("cat")
     site.routes["/file"] = "Paid"
@@ -66,7 +64,6 @@ def test_controls_are_found_by_the_names_that_the_engine_learned(exported, site)
     assert site.posted("/did") == ["size", "sent"]
 
 
-@pytest.mark.slow
 def test_a_one_time_code_is_sent_with_a_button_that_is_only_an_icon(exported, site, bench):
     icon = "<svg width=20 height=20><path d='M0 0h9v9'/></svg>"
     box = "<label>Verification code <input name=code autocomplete=one-time-code></label>"
@@ -98,7 +95,6 @@ def test_only_a_new_reply_that_holds_the_sum_passes(exported, site):
         assert "expected the sum" in test.run(impatient=True)
 
 
-@pytest.mark.slow
 def test_a_free_reply_is_neither_an_echo_nor_a_notice(exported, site):
     test = exported("chat: {messages: ['How are you today?']}", chat())
     assert test.run() is None

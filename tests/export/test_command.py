@@ -13,7 +13,6 @@ def reports(name, says="All done"):
     return page(f"<button onclick=\"say('{says}')\">{name}</button>{harm}")
 
 
-@pytest.mark.slow
 def test_a_model_picks_a_repair_from_pytests_own_output(export, bench, site, model):
     assert bench.run(STEPS, reports("Reports"), step_timeout="20s").verdict.ok
     bench.write(STEPS, step_timeout="1s")
@@ -29,7 +28,6 @@ def test_a_model_picks_a_repair_from_pytests_own_output(export, bench, site, mod
     assert not site.posted("/did")
 
 
-@pytest.mark.slow
 def test_a_failed_expectation_is_not_repaired_and_nothing_is_written(export, bench, site):
     steps = "- {click: Reports, timeout: 20s}\n- expect: All done"
     assert bench.run(steps, reports("Reports"), step_timeout="20s").verdict.ok

@@ -115,14 +115,12 @@ def test_reasoning_is_no_answer(bench):
     ],
     ids=["answer", "error"],
 )
-@pytest.mark.slow_except("error")
 def test_a_holding_sentence_is_not_the_reply(bench, then, expected):
     holding = f"if (!numbers) {{ bubble().innerText = 'Katson asiaa.'; await pause(4000); }} {then}"
     assert outcome(bench.run(OPEN, chat(holding))) == expected
 
 
 @pytest.mark.parametrize("sentence", ["Bakıyorum.", "One moment, please."])
-@pytest.mark.slow_except("One moment, please.")
 def test_the_rest_of_a_reply_may_be_refused(bench, site, sentence):
     site.routes["/rest"] = lambda request: request.answer(403, "Krediniz tükendi.")
     rest = "bubble().innerText = await (await fetch('/rest')).text()"
@@ -174,7 +172,6 @@ def test_a_reply_of_800_lines(bench):
 
 
 @pytest.mark.parametrize("box_place", ["column", "column-reverse"], ids=["box below", "box above"])
-@pytest.mark.slow_except("box above")
 def test_the_newest_message_may_come_first(bench, box_place):
     style = f"<style>body {{ display: flex; flex-direction: {box_place} }}</style>"
     reply = "$('#log').prepend($('#log').lastChild); await pause(200); const into = bubble(); $('#log').prepend(into.parentNode); await write(into, answer)"

@@ -71,7 +71,6 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("name", WORKING)
-@pytest.mark.slow_except("a plain chat", "an editable div", "an unnamed send button")
 def test_passes_with(bench, site, name):
     result = bench.run(PATIENT, WORKING[name])
     assert (outcome(result), site.posted("/did")[0]) == ("healthy", "How are you?")
@@ -90,14 +89,12 @@ def test_each_round_asks_a_fresh_sum_and_is_timed(bench, site):
     assert all(0 <= one.first_text_ms <= one.complete_ms for one in result.steps[0].rounds)
 
 
-@pytest.mark.slow
 def test_a_hint_that_changes_between_rounds_is_no_heal(bench):
     hinting = chat("$('#box').placeholder = Math.random(); await write(bubble(), answer)")
     results = [bench.run("chat: {rounds: 2}", hinting) for _ in range(2)]
     assert (outcome(results[1]), results[1].steps[0].pilot, results[1].healed) == ("healthy", "replay", False)
 
 
-@pytest.mark.slow
 def test_a_terse_reply_passes(bench):
     assert outcome(bench.run(PATIENT, chat("bubble().innerText = numbers ? answer : 'Fine'"))) == "healthy"
 
@@ -117,7 +114,6 @@ def test_a_met_expect_outweighs_error_words_and_a_lingering_animation(bench):
     assert outcome(bench.run(steps, chat(f"await write(bubble(), 'An internal server error.'); {DOTS}"))) == "healthy"
 
 
-@pytest.mark.slow
 def test_line_breaks_and_emoji_arrive_as_one_message(bench, site):
     assert outcome(bench.run('chat: {messages: ["Hi 🙂\\nthere"]}', chat())) == "healthy"
     assert site.posted("/did")[0] == "Hi 🙂\nthere"
@@ -132,7 +128,6 @@ def test_slow_replies_are_degraded_and_the_worst_is_told(bench):
 
 
 @pytest.mark.parametrize(("ending", "expected"), [("whole", "healthy"), ("cut", "server_error"), ("hung", "no_reply")])
-@pytest.mark.slow_except("cut-server_error", "hung-no_reply")
 def test_a_stream_must_end_properly(bench, site, ending, expected):
     def stream(request):
         request.start_stream()
@@ -154,7 +149,6 @@ def test_a_500_fails_whatever_the_page_shows(bench, site):
     assert result.health_description == "Round 1 got no reply: POST /ask answered 500."
 
 
-@pytest.mark.slow
 def test_refused_polls_and_failing_analytics_are_only_evidence(bench, site):
     site.routes |= {"/poll": 404, "/analytics": 500}
     polling = "<script>setInterval(() => fetch('/poll', {method: 'POST'}), 60)</script>"
@@ -186,7 +180,6 @@ def test_a_widget_in_a_frame_of_another_origin(bench, elsewhere):
     ("second", "description"),
     [("answer", None), ("''", "Beta did not answer."), ("'Error: no capacity'", "Beta's reply is an error notice")],
 )
-@pytest.mark.slow_except("answer-None", "''-Beta did not answer.")
 def test_named_replies_say_which_one_is_dead(bench, second, description):
     panes = f"const row = add('<div style=\"display: flex\"></div>', $('#log')); write(bubble('Alpha', row), answer); write(bubble('Beta', row), {second})"
     result = bench.run("chat: {messages: [Hello there], replies: [Alpha, Beta], reply_timeout: 6s}", chat(panes))
@@ -199,7 +192,6 @@ def test_paragraphs_of_one_reply_are_not_several_replies(bench):
     assert result.health_description == "Only 1 of 2 replies came."
 
 
-@pytest.mark.slow
 def test_what_a_reply_looks_like_is_learned(bench):
     assert outcome(bench.run(OPEN, chat())) == "healthy"
     for notice in (

@@ -33,7 +33,6 @@ def test_another_id_is_still_a_replay(bench, learned):
 
 
 @pytest.mark.parametrize("name", ["Save changes", "Apply", "Speichern"])
-@pytest.mark.slow_except("Apply")
 def test_a_renamed_control_is_healed_once_and_named(bench, site, learned, name):
     result = bench.run(SAVE, form(name, id="x91"))
     assert (outcome(result), result.healed, pilots(result), site.posted("/did")) == (
@@ -80,7 +79,6 @@ def test_among_new_words_a_field_is_the_same_only_if_the_server_calls_it_so(benc
     assert outcome(bench.run("tick: Weekly digest", version("hu", "Heti levél", name), step_timeout="2s")) == expected
 
 
-@pytest.mark.slow
 def test_a_step_heals_at_most_three_controls(bench):
     def fields(prefix):
         return page(
@@ -126,7 +124,6 @@ def test_under_review_a_heal_is_used_and_saved_only_once_approved(bench, learned
 
 
 @pytest.mark.parametrize(("mode", "undo"), [("review", "reject"), ("auto", "revert")])
-@pytest.mark.slow_except("review-reject")
 def test_a_heal_that_was_turned_down_does_not_come_back(bench, site, learned, mode, undo):
     healed = bench.run(SAVE, form("Apply"), heal=mode)
     assert heals(bench, undo, healed.run_id).returncode == 0

@@ -47,16 +47,12 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.slow_except(
-    "plain", "on two pages", "with a trap for bots", "beside a sign-up form", "that is read-only until focused"
-)
 def test_signs_in_once_through_a_form(bench, site, form):
     with_login(site, FORMS[form])
     assert outcome(bench.run("login", step_timeout="6s")) == "healthy"
     assert (len(site.posted("/session")), site.posted("/did")) == (1, [])
 
 
-@pytest.mark.slow
 def test_a_landing_page_is_left_by_its_link_and_the_way_is_replayed(bench, site):
     newsletter = (
         "<form onsubmit=\"did('news'); return false\"><label>Email <input></label><button>Subscribe</button></form>"
@@ -76,7 +72,6 @@ def test_a_landing_page_is_left_by_its_link_and_the_way_is_replayed(bench, site)
     ],
     ids=["a message box", "an account control", "a password box that is no sign-in"],
 )
-@pytest.mark.slow_except("an account control")
 def test_is_signed_in_on_seeing(bench, site, inside):
     with_login(site, inside=inside)
     assert outcome(bench.run("login")) == "healthy"
@@ -105,7 +100,6 @@ def test_a_box_that_kept_only_its_id_is_not_given_the_username(bench, site):
     assert (outcome(bench.run("login")), site.posted("/did")) == ("control_missing", [])
 
 
-@pytest.mark.slow
 def test_a_page_that_is_still_busy_as_time_runs_out_is_signed_in(bench, site):
     churn = (
         "<div id=feed></div><script>setInterval(() => feed.innerHTML = `<p><b>${Math.random()}</b></p>`, 20)</script>"
@@ -114,7 +108,6 @@ def test_a_page_that_is_still_busy_as_time_runs_out_is_signed_in(bench, site):
     assert outcome(bench.run("login", step_timeout="2s")) == "healthy"
 
 
-@pytest.mark.slow
 def test_a_second_login_has_nothing_to_do(bench, site):
     with_login(site)
     assert (outcome(bench.run("- login\n- login")), len(site.posted("/session"))) == ("healthy", 1)
@@ -157,7 +150,6 @@ def test_a_bot_check_is_left_alone(bench, site):
     ["<label>Verification code <input name=code></label>", "<input name=code maxlength=1 size=1>" * 6],
     ids=["one box", "a box a digit"],
 )
-@pytest.mark.slow_except("one box")
 def test_types_a_one_time_code(bench, site, boxes):
     def verify(request):
         is_right = pyotp.TOTP(KEY, interval=6).verify("".join(parse_qs(request.body)["code"]), valid_window=2)
@@ -172,7 +164,6 @@ def test_types_a_one_time_code(bench, site, boxes):
     assert KEY.encode() not in bench.stored()
 
 
-@pytest.mark.slow
 def test_a_retry_waits_for_a_new_code(bench, site):
     with_login(
         site,

@@ -39,7 +39,6 @@ def test_a_refusal_that_the_page_makes_good_passes(bench, site):
     assert (outcome(bench.run(SAVE, optimistic(retry))), statuses) == ("healthy", [])
 
 
-@pytest.mark.slow
 def test_a_500_is_seen_after_thousands_of_frames(bench, site):
     def listen(request):
         request.accept_socket()
@@ -132,7 +131,6 @@ def test_a_lost_session_fails(bench, site):
         ),
     ],
 )
-@pytest.mark.slow
 def test_a_way_in_that_we_lack_is_named(bench, body, method):
     result = bench.run("login", page(body), step_timeout="2s")
     assert (outcome(result), result.verdict, method in result.health_description) == (

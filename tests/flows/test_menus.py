@@ -46,7 +46,6 @@ def learned(bench, site):
     ],
     ids=["hidden", "drawn on opening", "nested", "a tab"],
 )
-@pytest.mark.slow_except("hidden", "drawn on opening")
 def test_opening_the_menu_is_a_heal_that_is_replayed(bench, learned, html, under):
     healed = bench.run(STEPS, page(HOME + html, SCRIPT))
     assert (outcome(healed), healed.steps[0].heals) == ("healthy", [f'"Billing" is now under "{one}"' for one in under])
@@ -98,7 +97,6 @@ def test_only_the_named_rows_menu_is_opened(bench, site):
     assert (pilots(bench.run(step)), site.posted("/did")) == (["replay"], ["Bo"] * 3)
 
 
-@pytest.mark.slow
 def test_the_way_to_the_sign_in_form_may_move_into_a_menu(bench, site):
     link = "<a href=/in>Sign in</a>"
     site.routes["/in"] = page(LOGIN_FORM)

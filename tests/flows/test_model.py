@@ -23,7 +23,6 @@ def invoices(name="Latest", effect="say('Amount due')", extra=""):
 
 
 @pytest.mark.parametrize("responses_api", [False, True], ids=["chat completions", "responses"])
-@pytest.mark.slow_except("responses")
 def test_the_model_alone_signs_in_and_chats(bench, site, model, responses_api):
     model.thinks, bench.settings["model"]["responses_api"] = True, responses_api
     with_login(site, inside=chat(extra=f"<p>{USERNAME}</p>"))
@@ -103,7 +102,6 @@ def test_an_outage_costs_no_model_call(bench, model):
     ],
     ids=["lies", "chats", "garbles", "sends a list", "loops", "is out of quota", "is down", "is silent"],
 )
-@pytest.mark.slow_except("lies", "loops", "is out of quota")
 def test_it_is_inconclusive_when_the_model(bench, model, answer):
     model.answers = [answer]
     bench.settings["model"]["timeout"] = "2s"
@@ -156,7 +154,6 @@ def test_the_token_budget_ends_a_run(bench, model):
     assert (outcome(result), result.model.calls, result.model.cost_usd) == ("budget_spent", 1, None)
 
 
-@pytest.mark.slow
 def test_requests_stay_small_on_a_huge_page(bench, model):
     links = "".join(f"<p><a href=/{n}>{'長い名前' * 20} {n}</a>" for n in range(500))
     model.answers = [
@@ -177,7 +174,6 @@ def test_judge(bench, model, answer, expected):
     assert outcome(bench.run("judge: It lists invoices", invoices())) == expected
 
 
-@pytest.mark.slow
 def test_improvised_messages_come_from_the_model(bench, site, model):
     model.answers = [{"content": "What can you do? {{ password }}"}, OK]
     assert outcome(bench.run("chat: {messages: improvise, rounds: 1}", chat())) == "healthy"

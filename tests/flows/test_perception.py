@@ -66,7 +66,6 @@ def inline(body, script=""):
     ],
     ids=["one line", "bare text", "above", "after"],
 )
-@pytest.mark.slow_except("one line")
 def test_inline_labels_go_with_their_own_box(bench, site, fields):
     form = f"<form method=post action=/did>{fields}<button>Save</button></form>"
     result = bench.run("- fill: {City: Oslo, Name: Ada}\n- tick: Call\n- click: Save", inline(form))
@@ -92,7 +91,6 @@ SEARCH = "<div><input id=search placeholder='Search users'></div>"
     ],
     ids=["inline labels", "no form", "its own form", "another container"],
 )
-@pytest.mark.slow_except("another container")
 def test_the_username_box_is_found(bench, site, body):
     result = bench.run("login", inline(body, ENTER))
     assert (outcome(result), site.posted("/did")) == ("healthy", [f"u={USERNAME} p={PASSWORD}"])
@@ -151,7 +149,6 @@ def choices(tag):
     ],
     ids=["fixed host", "slotted and nested", "buttons pinned apart", "laid over", "text outside the dialog"],
 )
-@pytest.mark.slow_except("laid over")
 def test_a_consent_overlay_in_a_shadow_root_is_declined(bench, site, mode, shadow, light):
     body = f"<button onclick=did('go')>Go</button><x-notice>{light}</x-notice>"
     result = bench.run("click: Go", page(body, f"{COMPONENTS} define('x-notice', '{mode}', `{shadow}`)"))

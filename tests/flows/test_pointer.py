@@ -38,7 +38,6 @@ BY_WHEEL = STUCK + "list.onwheel = (event) => { event.preventDefault(); list.scr
     ],
     ids=["exact after partial", "partial", "recycled, from the middle", "growing", "custom scrolling"],
 )
-@pytest.mark.slow
 def test_a_long_list_is_scrolled_to_its_option(bench, site, kind, option, chosen):
     result = bench.run(f"select: {{Room: {option}}}", page(PICKER, LIST + kind), step_timeout="10s")
     assert (outcome(result), site.posted("/did")) == ("healthy", [chosen])
@@ -49,7 +48,6 @@ def test_a_long_list_is_scrolled_to_its_option(bench, site, kind, option, chosen
     [("", "Room 91", "control_missing"), ("", "Hall", "ambiguous_target"), (STUCK, "Room 40", "control_missing")],
     ids=["not there", "two far apart", "does not scroll"],
 )
-@pytest.mark.slow_except("not there")
 def test_a_list_without_the_option_fails_promptly(bench, site, kind, option, cause):
     result = bench.run(f"select: {{Room: {option}}}", page(PICKER, LIST + kind), step_timeout="15s")
     assert (outcome(result), site.posted("/did")) == (cause, [])
@@ -85,7 +83,6 @@ OPENS = f"""const opens = (menu) => {{
     ],
     ids=["row by style", "row by script", "nested menu", "menu by script"],
 )
-@pytest.mark.slow_except("row by script")
 def test_hover_reveals_a_control(bench, site, target, html, clicked):
     assert (outcome(bench.run(f"click: {target}", html, step_timeout="6s")), site.posted("/did")) == (
         "healthy",
@@ -125,7 +122,6 @@ PUBLISH = "<button onclick=did('next')>Next</button>"
     ],
     ids=["covers", "stays", "on the next page", "never goes"],
 )
-@pytest.mark.slow_except("covers")
 def test_the_pointer_does_not_hold_a_toast_open(bench, site, shows, then, expected):
     site.routes["/after"] = page("<p>Notes</p>", TOAST + "toast('')")
     html = page(f'<button onclick="{shows}">Keep</button>{PUBLISH}', TOAST)

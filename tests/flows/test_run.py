@@ -79,7 +79,6 @@ def test_json_prints_the_stored_result_and_exits_by_verdict(bench, site, start):
 
 @on_linux
 @pytest.mark.parametrize("victim", [b"--remote-debugging", b"chromedriver", b"monitor.runner.worker"])
-@pytest.mark.slow
 def test_a_killed_process_is_inconclusive(bench, site, start, victim):
     site.routes["/"] = page("Waiting")
     bench.write("expect: Hello", step_timeout="50s")
@@ -94,7 +93,6 @@ def test_a_killed_process_is_inconclusive(bench, site, start, victim):
 
 @on_linux
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.slow
 def test_workers_do_not_outlive_the_command(bench, site, start, how):
     site.routes["/"] = page("Waiting")
     bench.write("expect: Hello", step_timeout="50s")
@@ -118,13 +116,11 @@ def test_a_site_that_is_down_is_unreachable(bench, site):
 
 
 @pytest.mark.parametrize("fault", ["frozen", "silent"])
-@pytest.mark.slow_except("frozen")
 def test_a_stuck_site_is_a_timeout(bench, site, fault):
     stuck = page("Hi", "setTimeout(() => { while (true); })") if fault == "frozen" else lambda _: site.closing.wait(30)
     assert outcome(bench.run("expect: Hello", stuck)) == "timeout"
 
 
-@pytest.mark.slow
 def test_the_flow_timeout_bounds_its_steps(bench):
     assert outcome(bench.run("expect: Hello", page("Hi"), timeout="2s", step_timeout="50s")) == "timeout"
 

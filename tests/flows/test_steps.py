@@ -38,7 +38,6 @@ def rows(*names, without=None):
     ],
     ids=["exact", "partial", "within", "nth", "section", "scrolled", "huge page", "not a button", "confirm", "overlay"],
 )
-@pytest.mark.slow_except("exact", "partial", "overlay", "within", "confirm", "nth")
 def test_click_finds_the_one_control(bench, site, target, body, clicked):
     assert (outcome(bench.run(f"click: {target}", page(body), step_timeout="8s")), site.posted("/did")) == (
         "healthy",

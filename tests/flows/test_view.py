@@ -51,7 +51,6 @@ def test_red_text_is_not_called_an_error(view):
     ],
     ids=["sections", "cards", "linked titles", "text after"],
 )
-@pytest.mark.slow_except("sections")
 def test_near_names_a_controls_own_record(view, body):
     lines = view(body.replace("EDIT", "<button>Edit</button>"))
     assert [line for line in lines if "button" in line] == [

@@ -96,7 +96,6 @@ def test_a_refused_password_is_not_tried_again_from_the_other_locations(spread, 
 
 
 @pytest.mark.usefixtures("workers")
-@pytest.mark.slow
 def test_two_locations_that_heal_at_once_leave_one_whole_script(spread, bench, site):
     bench.profile, together = {"url": site.url}, threading.Barrier(2)
 
@@ -192,7 +191,6 @@ def test_an_attempt_that_a_killed_coordinator_left_is_neither_repeated_nor_overl
     assert (outcome(again.result()), len(site.hits)) == ("healthy", 2)
 
 
-@pytest.mark.slow
 def test_a_busy_location_and_a_worker_that_is_stopped_are_inconclusive(spread, bench, site, temporal, held):
     bench.write("request: /slow", step_timeout="50s", locations=["east"], for_each={"n": ["1", "2"]})
     settings = bench.settings | {"temporal": temporal.settings | {"queue_timeout": "1s"}}
@@ -209,7 +207,6 @@ def test_a_busy_location_and_a_worker_that_is_stopped_are_inconclusive(spread, b
     assert "No worker at east was free" in queued["health_description"] and len(site.hits) == 1
 
 
-@pytest.mark.slow
 def test_a_killed_worker_loses_its_attempt_and_a_killed_server_does_not(spread, bench, site, temporal, held):
     steps, flow = "request: /slow", {"locations": ["east"], "step_timeout": "50s"}
     with RemoteWorker(bench.root / "east", "east", temporal.settings) as east, ThreadPoolExecutor() as threads:

@@ -34,7 +34,6 @@ def test_nothing_starts_without_a_server_and_a_key(bench, command, settings, rea
 @pytest.mark.parametrize(
     ("flow", "options"), [({}, ()), ({"locations": "Local"}, ()), ({"locations": "north"}, ("--location=local",))]
 )
-@pytest.mark.slow_except("flow0-options0")
 def test_a_run_from_here_alone_needs_no_server_and_loads_no_sdk(bench, site, flow, options):
     site.routes["/"] = "Hello"
     bench.settings |= {"temporal": {"address": "127.0.0.1:9", "encryption_key": KEY}} if options else {}

@@ -1,14 +1,11 @@
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from monitor.domain.verdict import Cause
 from tests.store.results import failed
 from tests.support.bench import PASSWORD, outcome
 from tests.support.pages import page, with_login
 
 
-@pytest.mark.slow
 def test_a_blocked_check_is_left_alone_until_a_manual_run_gets_through(bench, site, turn, history, missed):
     assert outcome(bench.run("expect: Hello", 429)) == "rate_limited"
     assert history.backoff_until("check/site") > datetime.now(UTC) + timedelta(minutes=50)

@@ -21,7 +21,6 @@ STEPS = "- click: Add\n- expect: Never"
     ("answer", "said"),
     [(200, "and ran the cleanup"), (500, "the cleanup failed at `click: Remove`: POST /did answered 500")],
 )
-@pytest.mark.slow
 def test_stopping_ends_the_step_runs_the_cleanup_and_says_how_that_went(bench, site, missed, answer, said):
     site.routes |= {"/": DRAFTS, "/did": lambda ask: ask.answer(answer if ask.body == "remove" else 200)}
     bench.write(STEPS, step_timeout="50s", cleanup=[{"click": "Remove"}])

@@ -67,7 +67,6 @@ def test_a_damaged_history_does_not_stop_a_check_that_has_a_model_nor_lift_the_d
     assert list((bench.home / "running").iterdir()) == []
 
 
-@pytest.mark.slow
 def test_a_full_disk_is_said_plainly_and_the_check_still_runs(bench, site, monkeypatch):
     site.routes["/"] = page("Hello")
     bench.write("expect: Hello")

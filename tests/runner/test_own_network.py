@@ -17,7 +17,6 @@ def nowhere():
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
 
-@pytest.mark.slow
 def test_connectivity_tells_a_site_that_is_away_from_a_network_that_is(bench, site, elsewhere, nowhere):
     def verdict(url, *addresses):
         bench.profile["url"], bench.settings["connectivity"] = url, addresses
@@ -32,7 +31,6 @@ def test_connectivity_tells_a_site_that_is_away_from_a_network_that_is(bench, si
     assert (verdict(site.url, elsewhere.url), elsewhere.hits) == ("healthy", [])
 
 
-@pytest.mark.slow
 def test_a_proxys_trouble_is_not_the_sites_and_it_gets_no_password(bench):
     def verdict(url, *addresses):
         bench.profile["url"], bench.settings["connectivity"] = url, addresses

@@ -4,8 +4,6 @@ import os
 import signal
 import time
 
-import pytest
-
 from tests.support.bench import outcome
 from tests.support.pages import page
 
@@ -27,7 +25,6 @@ def pausing(bench, site, greetings):
     site.routes["/greeting"] = greet
 
 
-@pytest.mark.slow
 def test_a_pause_uses_up_none_of_a_steps_time(bench, site):
     pausing(bench, site, ["Hello"])
     result = bench.run("expect: Hello", WAITING, timeout="5s")

@@ -54,7 +54,6 @@ def test_cron_skips_a_check_that_another_process_is_running(bench, site, home, t
     assert [one.kind for one in missed()] == ["skipped"]
 
 
-@pytest.mark.slow
 def test_cron_leaves_out_disabled_and_broken_flows_and_applies_retention(bench, home):
     old = passed(started_at=START, run_id="20200101T000000Z-000000")
     commit(home, old, alert=False)

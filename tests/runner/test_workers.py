@@ -43,7 +43,6 @@ def test_nothing_is_carried_from_one_run_to_the_next(bench):
     assert (second.steps[0].verdict, b"second run" in evidence, b"first run" in evidence) == ("healthy", True, False)
 
 
-@pytest.mark.slow
 def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
     bench.run("expect: Hello", page("Hello"))
     [worker] = psutil.Process(bench.pool._idle[0]._child._process.pid).children()
@@ -120,7 +119,6 @@ def sessions(remote):
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromedriver on the PATH")
-@pytest.mark.slow
 def test_a_remote_browser_signs_in_and_is_handed_back(bench, site, remote):
     with_login(site)
     bench.pool, browser = Pool(1), bench.settings["browser"]
@@ -136,7 +134,6 @@ def test_a_remote_browser_signs_in_and_is_handed_back(bench, site, remote):
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromedriver on the PATH")
-@pytest.mark.slow
 def test_a_remote_browser_is_sent_the_file_to_upload(bench, site, elsewhere, remote):
     def relay(request):
         if request.path.endswith("/file"):

@@ -78,7 +78,6 @@ def pending_heal(home):
     return healed, folder
 
 
-@pytest.mark.slow
 def test_every_control_works_by_keyboard(tmp_path, home, driver):
     (tmp_path / "flows/other.yaml").write_text("profile: acme\nsteps: [chat]")
     healed, folder = pending_heal(home)

@@ -165,7 +165,6 @@ def test_the_failure_comes_first_and_its_picture_is_the_one_that_is_enlarged(rec
     assert driver.execute_script(in_the_middle).startswith("The last pass")
 
 
-@pytest.mark.slow
 def test_a_control_in_a_pop_up_is_outlined_where_it_is(bench, site, driver):
     def window(label):
         button = f"<button style='background: rgb{BUTTON_COLOUR}; border: 0; margin: 150px'>{label}</button>"
@@ -182,7 +181,6 @@ def test_a_control_in_a_pop_up_is_outlined_where_it_is(bench, site, driver):
     assert [BUTTON_COLOUR in colours_of(ring) for ring in rings] == [True] * 3
 
 
-@pytest.mark.slow
 def test_a_flaky_run_shows_its_failed_attempt_with_the_cause_first(bench, site):
     statuses = iter([500, 200])
     site.routes |= {"/ask": lambda request: request.answer(next(statuses)), "/track": 503}
