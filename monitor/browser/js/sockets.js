@@ -36,7 +36,8 @@
   guard(WebSocket.prototype, "send", (socket, message) => !(typeof message === "string" && KEEP_ALIVE.test(message)) && holds("SOCKET", socket.url));
   window.WebSocket = new Proxy(WebSocket, {
     construct(...call) {
-      if (holds("SOCKET", String(call[1][0]))) throw new DOMException("The connection was blocked.", "SecurityError");
+      // No browser connects to port 1. An exception, thrown while a navigation is stopped, would hang the driver.
+      if (holds("SOCKET", String(call[1][0]))) return new call[0]("wss://held.invalid:1");
       const socket = Reflect.construct(...call);
       socket.addEventListener("close", ({ code }) => [1000, 1005].includes(code) || tellDropped(socket.url));
       return socket;
