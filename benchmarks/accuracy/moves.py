@@ -48,7 +48,7 @@ def case(seed: int, number: int, kind: str) -> Case:
     else:
         name, steps, old = "loans", "- click: Loans\n- expect: Due on Friday", _home(_LOANS)
         new = _home(_menus(chance) if kind == "into-menu" else f"<a href=/loans>{chance.choice(_NEW_NAMES)}</a>")
-    flow = Flow(f"library/{name}", steps, (partial(_routes, old),))
+    flow = Flow(f"moves/{name}", steps, (partial(_routes, old),))
     return Case(kind, number, flow, partial(_routes, new), new, kind in FATAL)
 
 
