@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-tools system-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
+.PHONY: install demo test test-all test-tools system-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -11,8 +11,9 @@ install: .venv/.dev browser
 demo: .venv/.runtime browser
 	$(BIN)/synthmon demo
 
-test: test-tools
-	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+test: CHOSEN := -m "not slow"
+test test-all: test-tools
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(CHOSEN) $(ARGS)
 
 test-tools: .venv/.dev system-tools browser
 	@sh scripts/temporal.sh $(TEMPORAL)

@@ -14,7 +14,8 @@ from monitor.graph.context import StepRun
 from monitor.rules import own_trouble
 from monitor.rules.own_trouble import Answer
 
-_WORK, _TIME_FOR_IT = 0.02, 0.3  # seconds: less than a fifteenth of a core is starvation
+# Less than a fifteenth of a core is starvation, if it lasts: a moment's crowding must not excuse an outage.
+_WORK, _TIME_FOR_IT = 0.1, 1.5  # seconds
 
 
 def doubted(finding: Finding, step_run: StepRun) -> Finding:

@@ -27,6 +27,7 @@ def test_the_page_meets_that_screen_and_pointer(bench, device, size, sees):
 
 
 @pytest.mark.parametrize("head", [FITS, ""], ids=["made for it", "shrunk"])
+@pytest.mark.slow
 def test_a_phone_signs_in_and_chats(bench, site, head):
     bench.profile["device"] = "phone"
     with_login(site, inside=chat(extra=f"{head}<a href=/logout>Sign out</a>"))

@@ -1,6 +1,8 @@
 import json
 import secrets
 
+import pytest
+
 from monitor.authoring.plan_reader import parse_plan
 from monitor.authoring.translation import translate
 from monitor.config.project import load_project
@@ -81,6 +83,7 @@ def test_requirements_are_marked_and_held_against_the_site(author, site):
     assert '"Team": exploring had reached its limit' in plan
 
 
+@pytest.mark.slow
 def test_a_goal_narrows_the_plan_and_a_seed_starts_each_flow(author, site):
     small_shop(author, site)
     site.routes |= {"/inside": site.routes["/"], "/": page("<a href=/inside>Come in</a>")}

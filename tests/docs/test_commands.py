@@ -95,6 +95,7 @@ def project(tmp_path, monkeypatch):
         yield tmp_path
 
 
+@pytest.mark.slow
 def test_the_lines_that_need_only_the_demo_site_work(project):
     followed = {sample.place for page in TASKS for sample in opening_of(page)}  # by test_tasks.py
     ran = list(dict.fromkeys(one.text for one in CALLS if one.place not in followed and needs_only_the_demo(one)))

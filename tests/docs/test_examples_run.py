@@ -46,6 +46,7 @@ _BLOCKS = [*blocks_of("api"), *blocks_of("check-an-api"), blocks_of("monitor-an-
 
 
 @each([sample for sample in _BLOCKS if sample.language == "yaml" and sample not in opening_of("check-an-api")])
+@pytest.mark.slow
 def test_an_example_in_the_manual_passes(bench, shop, sample):
     assert run(bench, sample.text).verdict.ok
 

@@ -44,6 +44,7 @@ def test_first_check(newcomer):
     assert "HEALTHY billing/acme" in newcomer.seen and "assumed" not in newcomer.seen
 
 
+@pytest.mark.slow
 def test_monitor_an_assistant(reader):
     reader.open("monitor-an-assistant")
     assert "HEALTHY chat/acme" in reader.seen
@@ -71,6 +72,7 @@ def test_deploy_to_ec2(reader):
     assert "Create the stack" in reader.seen and "ACME_PASSWORD (new)" in reader.seen
 
 
+@pytest.mark.slow
 def test_when_a_check_fails(reader, demo):
     demo.set_state("outage")
     reader.settings["retries"] = 0

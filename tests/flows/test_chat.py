@@ -71,6 +71,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("name", WORKING)
+@pytest.mark.slow
 def test_passes_with(bench, site, name):
     result = bench.run(PATIENT, WORKING[name])
     assert (outcome(result), site.posted("/did")[0]) == ("healthy", "How are you?")

@@ -46,6 +46,7 @@ def learned(bench, site):
     ],
     ids=["hidden", "drawn on opening", "nested", "a tab"],
 )
+@pytest.mark.slow
 def test_opening_the_menu_is_a_heal_that_is_replayed(bench, learned, html, under):
     healed = bench.run(STEPS, page(HOME + html, SCRIPT))
     assert (outcome(healed), healed.steps[0].heals) == ("healthy", [f'"Billing" is now under "{one}"' for one in under])
@@ -97,6 +98,7 @@ def test_only_the_named_rows_menu_is_opened(bench, site):
     assert (pilots(bench.run(step)), site.posted("/did")) == (["replay"], ["Bo"] * 3)
 
 
+@pytest.mark.slow
 def test_the_way_to_the_sign_in_form_may_move_into_a_menu(bench, site):
     link = "<a href=/in>Sign in</a>"
     site.routes["/in"] = page(LOGIN_FORM)
@@ -153,6 +155,7 @@ def test_a_do_may_end_on_a_page_with_no_controls(bench, site, model):
     ],
     ids=["moved", "renamed"],
 )
+@pytest.mark.slow
 def test_after_the_models_rescue_a_do_is_replayed(bench, site, model, first, rescue, heals):
     steps = "- do: Open the latest invoice\n- expect: Amount due"
     script = SCRIPT + """const list = () => add(`<button onclick="say('Amount due')">Latest</button>`)"""

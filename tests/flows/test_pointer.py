@@ -38,6 +38,7 @@ BY_WHEEL = STUCK + "list.onwheel = (event) => { event.preventDefault(); list.scr
     ],
     ids=["exact after partial", "partial", "recycled, from the middle", "growing", "custom scrolling"],
 )
+@pytest.mark.slow
 def test_a_long_list_is_scrolled_to_its_option(bench, site, kind, option, chosen):
     result = bench.run(f"select: {{Room: {option}}}", page(PICKER, LIST + kind), step_timeout="10s")
     assert (outcome(result), site.posted("/did")) == ("healthy", [chosen])

@@ -181,6 +181,7 @@ def test_a_control_in_a_pop_up_is_outlined_where_it_is(bench, site, driver):
     assert [BUTTON_COLOUR in colours_of(ring) for ring in rings] == [True] * 3
 
 
+@pytest.mark.slow
 def test_a_flaky_run_shows_its_failed_attempt_with_the_cause_first(bench, site):
     statuses = iter([500, 200])
     site.routes |= {"/ask": lambda request: request.answer(next(statuses)), "/track": 503}
