@@ -9,7 +9,7 @@ from itertools import takewhile
 from monitor.checks.meaning import CONSEQUENTIAL, concepts, meant
 from monitor.domain.hold import HOLD_FOR, Hold, is_static_file, request_key, route_of
 from monitor.domain.page import Control
-from monitor.domain.script import Fingerprint, Purpose, Sent
+from monitor.domain.script import Fingerprint, Purpose, Sent, StepScript
 from monitor.domain.site import origin_of
 from monitor.domain.text import quoted, same_label
 from monitor.domain.traffic import SOCKET, Interaction, Request
@@ -33,10 +33,11 @@ def hold_for(call: ToolCall, control: Control | None, step_run: StepRun) -> Hold
         return None
     if call.job == Purpose.OPEN:
         return _for_opener(call, control, step_run)
-    if not step_run.ladder.script:  # nothing is missing at first sight, though two buttons may have one job
+    if not (script := step_run.ladder.script):  # nothing is missing at first sight, though two buttons may have one job
         return None
     old = [action.control for action in step_run.ladder.known(call.selector(step_run.page)) if action.control]
-    return _for_stand_in(control, old, step_run) if old and _is_in_doubt(call, control, old, step_run) else None
+    is_in_doubt = old and _is_in_doubt(call, control, old, step_run)
+    return _for_stand_in(control, old, script, step_run) if is_in_doubt else None
 
 
 def requests_learned(step_run: StepRun) -> tuple[Sent, ...]:
@@ -63,10 +64,9 @@ def _is_in_doubt(call: ToolCall, control: Control, old: Sequence[Fingerprint], s
     return not says_its_job and all(repair.is_unread(known, control) for known in old)
 
 
-def _for_stand_in(control: Control, old: Sequence[Fingerprint], step_run: StepRun) -> Hold:
-    home, script, name = step_run.attempt.site.origin, step_run.ladder.script, quoted(control.name)
-    writes = (script and script.sends) or ()
-    sent = list(writes) if not script or script.requests is None else _sent_by(old, script.requests)
+def _for_stand_in(control: Control, old: Sequence[Fingerprint], script: StepScript, step_run: StepRun) -> Hold:
+    home, name, writes = step_run.attempt.site.origin, quoted(control.name), script.sends or ()
+    sent = list(writes) if script.requests is None else _sent_by(old, script.requests)
     hold = Hold(control=control.name, home=home, seconds=min(HOLD_FOR, step_run.timeout / 2))
     hold.known = {*sent, *_unprompted(step_run, math.inf)}
     if _leaves_the_page(control, step_run):

@@ -62,10 +62,6 @@ def as_opening(call: ToolCall, plan: Plan) -> ToolCall | None:
     return call.serving(_OPENER) if any(menu.holds or (menu.declared and not was_a_menu) for menu in menus) else None
 
 
-def has_just_opened(plan: Plan) -> bool:
-    return any(interaction.job == Purpose.OPEN for interaction in plan.step_run.interactions[-1:])
-
-
 def _missing(plan: Plan) -> Selector | None:
     """Of `login` and `chat`, only the first control is looked for."""
     script = plan.ladder.script
@@ -116,7 +112,7 @@ def _search(selector: Selector, closed: list[Control], plan: Plan, page: Page) -
     menus.sort(key=lambda menu: _order(menu, tried, _known(selector, plan)))
     if free := next((menu for menu in menus if not menu.opener.covered), None):
         return ToolCall.on(Found(_OPENER, free.opener, "repair"), "click", guess=not free.holds)
-    return ToolCall("press_key", text="Escape", guess=True) if menus and has_just_opened(plan) else None
+    return ToolCall("press_key", text="Escape", guess=True) if menus and plan.has_just_opened else None
 
 
 def _is_worth_opening(menu: _Menu, plan: Plan, may_guess: bool) -> bool:

@@ -39,11 +39,12 @@ def check_page(step_run: StepRun) -> None:
         seen = _page_state(step_run, page)
         ruling = weigh(page_rules.RULES, seen)
         may_mend = bool(_new_anomalies(seen, step_run)) and page_rules.may_be_retried(seen)
-        is_open = ruling.decision == Decision.WAITING or page_rules.is_busy(seen) or may_mend
+        is_busy = page_rules.is_busy(seen)
+        is_open = ruling.decision == Decision.WAITING or is_busy or may_mend
         if ruling.decision == Decision.FAILED or not is_open or awake.now() >= give_up:
             break
         _keep_notices(attempt, page)
-        attempt.tab.wait(_LOOK_EVERY if page_rules.is_busy(seen) else 4 * _LOOK_EVERY)
+        attempt.tab.wait(_LOOK_EVERY if is_busy else 4 * _LOOK_EVERY)
         page = attempt.tab.look()
         step_run.note_fullest(page)
     if ruling.finding:

@@ -9,7 +9,7 @@ from monitor.checks import degeneration, facts, likeness
 from monitor.checks.sentences import Ending, ends_like, goes_on_in, needs_more
 from monitor.domain.reply_memory import Remembered
 from monitor.domain.text import excerpt, quoted, words
-from monitor.domain.verdict import Cause, Finding
+from monitor.domain.verdict import ACCEPT, Cause, Finding
 from monitor.rules.exchange import Exchange
 from monitor.rules.ruling import Rule, hint, hint_answered_by, lasting_hint, proof, veto
 
@@ -20,7 +20,7 @@ _SETTLED = 3  # earlier replies, from which on their common part counts even aga
 _THIN, _EXPLANATION = 70, 120  # characters
 _NEAR_THE_TOTAL = 200
 _TERSE = 6  # words
-ACCEPT = "If it is right, run `synthmon accept CHECK`"
+OFFER_TO_ACCEPT = f"If it is right, run {ACCEPT}"
 _EXPECT = "If it is right, give the message an `expect`"
 
 
@@ -391,7 +391,7 @@ def _canned(seen: Contrast, cause: Cause) -> Finding:
     return Finding(cause, description, "different answers to different questions", excerpt(own.reply, 500))
 
 
-def _doubt(seen: Contrast, what: str, advice: str = ACCEPT) -> Finding:
+def _doubt(seen: Contrast, what: str, advice: str = OFFER_TO_ACCEPT) -> Finding:
     own = seen.exchange
     description = f"{own.subject} {what}: {quoted(own.reply)}" + (f" {advice}." if advice else "")
     return Finding(Cause.DOUBTFUL_REPLY, description, "an answer to the question", excerpt(own.reply, 500))

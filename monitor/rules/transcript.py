@@ -58,7 +58,7 @@ class Transcript:
         if not self._new_models:
             return None
         new, old = quoted(self._new_models[0]), quoted(self.memory.models[-1])
-        description = f"The API answered with the model {new}, where it used to name {old}. {contrast.ACCEPT}."
+        description = f"The API answered with the model {new}, where it used to name {old}. {contrast.OFFER_TO_ACCEPT}."
         return Finding(Cause.DOUBTFUL_REPLY, description, f"the model {old}", f"the model {new}")
 
     def remembered(self, *, with_messages: bool = True) -> ReplyMemory:
@@ -74,7 +74,7 @@ class Transcript:
             own = Remembered(exchange.outline, mark)
             doubted.pop(key, None)
             if not ruling.passes:
-                if ruling.finding and contrast.ACCEPT in ruling.finding.description:
+                if ruling.finding and contrast.OFFER_TO_ACCEPT in ruling.finding.description:
                     doubted[key] = str(own)
             elif exchange.met_expect or exchange.total or self._only_holds_the_line(exchange):
                 continue

@@ -42,6 +42,11 @@ class Plan:
         """Everything that a pilot could do has been done."""
         return True
 
+    @property
+    def has_just_opened(self) -> bool:
+        """The step's last action opened a menu."""
+        return any(interaction.job == Purpose.OPEN for interaction in self.step_run.interactions[-1:])
+
     def awaiting(self, page: Page) -> bool:
         """It is the site's turn, so no pilot is asked."""
         return self.finished
@@ -55,8 +60,7 @@ class Plan:
     def resumes(self, page: Page) -> bool:
         """Whether the model has done enough for the script to take over again."""
         call = self.next_call(page)
-        has_opened = any(interaction.job == Purpose.OPEN for interaction in self.step_run.interactions[-1:])
-        return call is not None and bool(call.ref) and (call.pilot == "replay" or has_opened)
+        return call is not None and bool(call.ref) and (call.pilot == "replay" or self.has_just_opened)
 
     def drop_question(self) -> None:
         """The model has chosen another action in place of an answer."""

@@ -89,7 +89,7 @@ def _by_ladder(state: PilotState, plan: Plan, page: Page) -> PilotState:
     if obstacle and not (call and call.ref == obstacle.ref):
         obstacle = None
     is_covered = obstacle is not None and obstacle.reason == "covered" and control is not None and control.covered
-    if plan.brief and (is_covered or not (call or menus.has_just_opened(plan))):
+    if plan.brief and (is_covered or not (call or plan.has_just_opened)):
         call = _dismissal(state, plan, control, page) or call
     return {"calls": (call,) if call and _is_due(call, state, plan, page) else (), "obstacle": obstacle}
 
