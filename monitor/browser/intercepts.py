@@ -104,6 +104,11 @@ class RequestGate:
         asked = "Boolean(navigator.serviceWorker?.controller)"
         return any(self._evaluate(frame.context, asked) for frame in self._snapshots.shown)
 
+    def has_web_worker(self) -> bool:
+        """Its requests do not always come to the gate."""
+        asked = "!dispatchEvent(new Event('synthmon:workers', {cancelable: true}))"
+        return any(self._evaluate(frame.context, asked) for frame in self._snapshots.shown)
+
     def decide(self, event: Json, request: Request | None) -> None:
         hold, stopped = self.hold, event["request"]["request"]
         if not hold or not request or hold.lets_through(request, is_redirect=event["redirectCount"] > 0):

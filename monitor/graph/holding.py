@@ -79,8 +79,7 @@ def _for_stand_in(control: Control, old: Sequence[Fingerprint], script: StepScri
         hold.known.add(own)
         hold.address = control.href
         return hold
-    if SOCKET in sent or step_run.attempt.tab.gate.has_service_worker():
-        way = "a WebSocket" if SOCKET in sent else "a service worker"
+    if way := _way_round_the_gate(sent, step_run):
         raise Refused(
             f"{name} may have taken the missing control's place, but what it sends through {way} "
             "could not be held back, so it was not pressed"
@@ -88,6 +87,15 @@ def _for_stand_in(control: Control, old: Sequence[Fingerprint], script: StepScri
     own_writes = [key for key in sent if route_of(key) in writes]
     hold.must_send = tuple(own_writes or [key for key in sent if re.match(r"GET /(?!/)", key)])
     return hold
+
+
+def _way_round_the_gate(sent: Sequence[str], step_run: StepRun) -> str | None:
+    gate = step_run.attempt.tab.gate
+    if SOCKET in sent:
+        return "a WebSocket"
+    if gate.has_service_worker():
+        return "a service worker"
+    return "a web worker" if gate.has_web_worker() else None
 
 
 def _for_opener(call: ToolCall, control: Control, step_run: StepRun) -> Hold:

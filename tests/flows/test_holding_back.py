@@ -34,7 +34,6 @@ def test_nothing_new_gets_out_however_it_is_sent(bench, site, learned):
         "navigator.sendBeacon('/harm')",
         "add('<iframe src=/harm></iframe>')",
         "new EventSource('/harm')",
-        "worker.postMessage(1)",
         "window.open('/harm')",
         "add('<a href=/harm target=_blank></a>').click()",
         "Object.assign(document.createElement('a'), {href: '/harm', download: 'file'}).click()",
@@ -42,13 +41,19 @@ def test_nothing_new_gets_out_however_it_is_sent(bench, site, learned):
         "location = '/harm'",
         "new WebSocket(`ws://${location.host}/harm`)",
     ]
-    site.routes["/worker.js"] = lambda request: request.answer(
-        200, "onmessage = () => fetch('/harm')", {"Content-Type": "text/javascript"}
-    )
-    script = "const worker = new Worker('/worker.js')"
-    result = bench.run("click: Report", version("fi", "Tee se", "; ".join([LOADS, *ways]), script))
+    result = bench.run("click: Report", version("fi", "Tee se", "; ".join([LOADS, *ways])))
     assert (outcome(result), harm_done(site)) == ("control_missing", [])
     assert '"Tee se" does something else' in result.health_description
+
+
+@pytest.mark.parametrize("start", ["new Worker('/worker.js')", "new SharedWorker('/worker.js').port"])
+def test_no_stand_in_is_pressed_on_a_page_with_a_web_worker(bench, site, learned, start):
+    source = "onmessage = () => fetch('/harm'); onconnect = ({ports}) => ports[0].onmessage = onmessage"
+    site.routes["/worker.js"] = lambda request: request.answer(200, source, {"Content-Type": "text/javascript"})
+    html = version("fi", "Tee se", f"{LOADS}; worker.postMessage(1)", f"const worker = {start}")
+    result = bench.run("click: Report", html)
+    assert (outcome(result), harm_done(site)) == ("control_missing", [])
+    assert "a web worker could not be held back, so it was not pressed" in result.health_description
 
 
 @pytest.mark.parametrize(

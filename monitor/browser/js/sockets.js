@@ -10,6 +10,18 @@
     guardsWindows = true;
   });
 
+  // A worker's requests may pass unseen, so the monitor asks whether the page has started one.
+  let hasWorker = false;
+  addEventListener("synthmon:workers", (event) => hasWorker && event.preventDefault());
+  for (const name of ["Worker", "SharedWorker"].filter((one) => one in window)) {
+    window[name] = new Proxy(window[name], {
+      construct(...call) {
+        hasWorker = true;
+        return Reflect.construct(...call);
+      },
+    });
+  }
+
   function holds(method, url) {
     const isHeld = performance.now() < heldUntil && url !== allowed;
     if (isHeld) tellHeld(`${method} ${url}`);
