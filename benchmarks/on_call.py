@@ -13,19 +13,19 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from monitor.alerts import shared
+from monitor.alerts.delivery import Delivery
+from monitor.alerts.notice import Notice
+from monitor.alerts.policy import AlertPolicy
+from monitor.alerts.retries import Retries
+from monitor.alerts.routing import Route
+from monitor.alerts.tracker import Tracker
 from monitor.config.alerts import Alerts
 from monitor.demo.scenes import NoticeCollector
 from monitor.domain.result import Result, StepResult
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store.home import Home
 from monitor.store.ledger import LedgerContents
-from monitor.watcher import shared
-from monitor.watcher.delivery import Delivery
-from monitor.watcher.notice import Notice
-from monitor.watcher.policy import AlertPolicy
-from monitor.watcher.retries import Retries
-from monitor.watcher.routing import Route
-from monitor.watcher.tracker import Tracker
 
 START, MINUTE, HOUR = datetime(2026, 12, 1, tzinfo=UTC), timedelta(minutes=1), timedelta(hours=1)
 ACCOUNTS = ("staff", "customer")  # of each site

@@ -5,7 +5,7 @@ import os
 
 from moto.server import ThreadedMotoServer
 
-from tests.watcher.cloud import Mailbox, Storage
+from tests.alerts.cloud import Mailbox, Storage
 
 
 class Service:

@@ -12,6 +12,8 @@ def command(
     """See a check learn, replay, heal and catch an outage on a bundled site. Needs no key and no account."""
     import tempfile
 
+    from monitor.alerts.project_files import ProjectFiles
+    from monitor.alerts.watcher import Watcher
     from monitor.cli.progress import StepPrinter
     from monitor.demo.project import FLOW, FLOW_PATH, write_project
     from monitor.demo.scenes import SCENES, NoticeCollector
@@ -19,8 +21,6 @@ def command(
     from monitor.runner.runner import Runner
     from monitor.store.home import Home
     from monitor.store.run_files import REPORT
-    from monitor.watcher.project_files import ProjectFiles
-    from monitor.watcher.watcher import Watcher
 
     printer, inbox, surprises = StepPrinter(), NoticeCollector(), []
     reports: dict[str, str] = {}  # by the site's state

@@ -14,8 +14,8 @@ def command(
     send_test_alert: Annotated[bool, typer.Option("--send-test-alert", help="Send one to every destination.")] = False,
 ) -> None:
     """Try the secrets, the browser, mailboxes, the model, locations and alert destinations. Exits 1 if one fails."""
+    from monitor.alerts.notice import one_line
     from monitor.doctor import alerting, locations, running
-    from monitor.watcher.notice import one_line
 
     loaded = open_project(project)
     probes = [running.secrets, running.state, running.browser, running.mailboxes, running.model]

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.status_publisher import StatusPublisher
 from monitor.cli.common import ProjectOption, refuse
 from monitor.cli.record import open_record
 from monitor.config.errors import SecretUnavailable
 from monitor.report.status_page import files_of
 from monitor.store.files import write_atomically
 from monitor.store.home import Home
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.status_publisher import StatusPublisher
 
 _EXAMPLE = "status_page: {title: Acme, services: {Help desk: [chat]}}"
 

@@ -18,11 +18,11 @@ def command(
     stop = stop_on_signal()
     configure_logging()
 
+    from monitor.alerts.project_files import ProjectFiles
+    from monitor.alerts.watcher import Watcher
     from monitor.config.errors import SecretUnavailable
     from monitor.config.project import home_of
     from monitor.store.home import Home
-    from monitor.watcher.project_files import ProjectFiles
-    from monitor.watcher.watcher import Watcher
 
     # Not `open_project`, which refuses a project that has a broken file.
     root = project_root(project)

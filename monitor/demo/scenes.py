@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from monitor.alerts.notice import Notice
+from monitor.alerts.project_files import CheckRef, ProjectFiles
+from monitor.alerts.routing import Route
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
-from monitor.watcher.notice import Notice
-from monitor.watcher.project_files import CheckRef, ProjectFiles
-from monitor.watcher.routing import Route
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 
+from monitor.alerts.channel import Channel
+from monitor.alerts.destination import Destination
+from monitor.alerts.heartbeat import senders
+from monitor.alerts.notice import Notice, facts, moment, paragraphs
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.routing import every_bucket, everyone, route
+from monitor.alerts.sns import Topic
 from monitor.config.project import Project
 from monitor.doctor.outcome import ProbeFailed, ProbeResult, tried
-from monitor.watcher.channel import Channel
-from monitor.watcher.destination import Destination
-from monitor.watcher.heartbeat import senders
-from monitor.watcher.notice import Notice, facts, moment, paragraphs
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.routing import every_bucket, everyone, route
-from monitor.watcher.sns import Topic
 
 
 def destinations(project: Project) -> Iterator[ProbeResult]:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from monitor.alerts.destination import DeliveryFailed
 from monitor.config.errors import SecretUnavailable
-from monitor.watcher.destination import DeliveryFailed
 
 
 @dataclass(frozen=True)

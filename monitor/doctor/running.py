@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 
+from monitor.alerts import self_checks
 from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Project
 from monitor.config.references import asks_for_model, environment, resolve_settings, resolve_site
@@ -22,7 +23,6 @@ from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import check_states
-from monitor.watcher import self_checks
 
 _TRIAL_TOKENS = 50_000  # room for a model that thinks at length
 _TOOL = {

@@ -10,11 +10,11 @@ from monitor.browser import launch
 from monitor.config.aws import client
 from monitor.config.project import load_project
 from monitor.doctor import alerting, running
+from tests.alerts.cloud import REGION, Mailbox, Storage, moto_endpoint, use_only
+from tests.alerts.smtp import smtp_server
 from tests.support.bench import LOOPBACK_ONLY
 from tests.support.model_server import ScriptedModel, raw_call
 from tests.support.server import Server
-from tests.watcher.cloud import REGION, Mailbox, Storage, moto_endpoint, use_only
-from tests.watcher.smtp import smtp_server
 
 
 @pytest.fixture

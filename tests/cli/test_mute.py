@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 import pytest
 from typer.testing import CliRunner
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.watcher import Watcher
 from monitor.cli.app import app
 from monitor.demo.scenes import NoticeCollector
 from monitor.store.home import Home
 from monitor.store.mutes import in_force
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.watcher import Watcher
 from tests.store.results import commit, failed
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from monitor.config.aws import client
 from monitor.config.references import SecretUnavailable, resolve_site
-from tests.watcher.cloud import REGION, moto_endpoint, use_only
+from tests.alerts.cloud import REGION, moto_endpoint, use_only
 
 
 @pytest.fixture(scope="module")

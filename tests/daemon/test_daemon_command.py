@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from monitor.store.history import History
+from tests.alerts.processes import eventually, started
 from tests.support.pages import page
-from tests.watcher.processes import eventually, started
 
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 

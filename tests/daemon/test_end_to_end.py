@@ -11,8 +11,8 @@ from monitor.demo.site import DemoSite
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.upcoming import upcoming
-from tests.watcher.cloud import Mailbox, Storage, moto_endpoint, use_only
-from tests.watcher.processes import eventually, started
+from tests.alerts.cloud import Mailbox, Storage, moto_endpoint, use_only
+from tests.alerts.processes import eventually, started
 
 
 @pytest.fixture

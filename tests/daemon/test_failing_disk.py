@@ -15,7 +15,7 @@ SCENE = """
 import subprocess, sys
 from pathlib import Path
 from tests.support.disk import SmallDisk
-from tests.watcher.processes import eventually, started
+from tests.alerts.processes import eventually, started
 
 root = Path(sys.argv[1])
 getattr(SmallDisk(root / ".synthmon", 20), sys.argv[2])()

@@ -9,8 +9,8 @@ from monitor.demo.project import write_project
 from monitor.demo.scenes import SCENES
 from monitor.demo.site import DemoSite
 from monitor.domain.verdict import Cause
+from tests.alerts.cloud import Mailbox, moto_endpoint, use_only
 from tests.store.results import failed, passed
-from tests.watcher.cloud import Mailbox, moto_endpoint, use_only
 from tests.web.serving import serving
 
 

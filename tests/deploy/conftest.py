@@ -1,7 +1,7 @@
 import boto3
 import pytest
 
-from tests.watcher.cloud import REGION, moto_endpoint, use_only
+from tests.alerts.cloud import REGION, moto_endpoint, use_only
 
 
 @pytest.fixture(scope="package")

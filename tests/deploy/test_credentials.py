@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.config.aws import client
 from monitor.config.envfile import environment
+from tests.alerts.cloud import REGION
 from tests.deploy.projects import profile_with, write
 from tests.deploy.template import REPOSITORY
-from tests.watcher.cloud import REGION
 
 DEPLOY = ("deploy", "--stack", "credentials", "--email", "oncall@example.com", "--dry-run")
 FOLDER = "/synthmon/credentials"

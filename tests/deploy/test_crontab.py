@@ -4,9 +4,9 @@ import re
 import subprocess
 import sys
 
+from tests.alerts.cloud import Mailbox
 from tests.deploy.projects import write
 from tests.deploy.template import REGION, REPOSITORY
-from tests.watcher.cloud import Mailbox
 
 # As in a container: nothing of the caller's environment gets in, and only what is mounted is known.
 DOCKER = f"""#!{sys.executable}

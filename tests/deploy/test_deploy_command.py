@@ -11,8 +11,8 @@ from botocore.exceptions import ClientError
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from tests.alerts.cloud import REGION
 from tests.deploy.projects import PASSWORD, profile_with, unpacked, write
-from tests.watcher.cloud import REGION
 
 pytestmark = pytest.mark.filterwarnings("ignore:Tried to parse")
 EMAIL = ("--email", "oncall@example.com")

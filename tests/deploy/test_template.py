@@ -9,15 +9,15 @@ from botocore import xform_name
 from botocore.client import BaseClient
 from botocore.session import get_session
 
+from monitor.alerts import heartbeat
+from monitor.alerts.notice import Notice
+from monitor.alerts.s3 import Bucket
+from monitor.alerts.sns import Topic
 from monitor.config.aws_secrets import parameter
 from monitor.config.references import alerts_for
 from monitor.config.settings import Heartbeat, Settings
 from monitor.deploy.options import DEFAULTS
 from monitor.deploy.parameters import folder_of
-from monitor.watcher import heartbeat
-from monitor.watcher.notice import Notice
-from monitor.watcher.s3 import Bucket
-from monitor.watcher.sns import Topic
 from tests.deploy import template
 from tests.deploy.template import ACCOUNT, REGION, REPOSITORY, STACK, TOPIC
 from tests.store.results import failed

@@ -8,9 +8,9 @@ import psutil
 import requests
 
 from monitor.daemon import supervisor
+from tests.alerts.processes import eventually
 from tests.deploy.projects import write
 from tests.deploy.template import REPOSITORY
-from tests.watcher.processes import eventually
 
 
 def test_up_restarts_a_process_that_dies_and_stops_them_all_on_a_signal(tmp_path):

@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 import pytest
 
 from monitor.demo.site import DemoSite
+from tests.alerts.smtp import smtp_server
 from tests.deploy.conftest import aws, endpoint  # noqa: F401
 from tests.docs.reader import Reader
 from tests.docs.samples import TASKS, opening_of
 from tests.docs.shop import add_tickets
-from tests.watcher.smtp import smtp_server
 
 
 @pytest.fixture

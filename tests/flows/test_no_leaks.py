@@ -5,9 +5,9 @@ import re
 
 import pytest
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.watcher import Watcher
 from monitor.store.home import Home
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.watcher import Watcher
 from tests.support.bench import outcome
 from tests.support.model_server import ERROR
 from tests.support.ocr import needs_ocr, picture_of, read

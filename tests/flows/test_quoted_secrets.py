@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.watcher import Watcher
 from monitor.store.home import Home
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.watcher import Watcher
 from tests.support.bench import outcome
 from tests.support.pages import LOGIN_FORM, SIGNED_IN, page
 

@@ -12,11 +12,11 @@ import psutil
 import pytest
 
 from monitor.store.scripts import all_folders, all_heals
+from tests.alerts.processes import eventually
 from tests.support.authority import Authority
 from tests.support.bench import PASSWORD, USERNAME, outcome
 from tests.support.pages import chat, page, with_login
 from tests.support.temporal import KEY, RemoteWorker, behind_tls, location_of
-from tests.watcher.processes import eventually
 from tests.web.serving import served
 
 LOGIN_AND_CHAT = "- login\n- chat: {rounds: 1}"

@@ -6,9 +6,9 @@ import pytest
 from monitor.config.project import load_project
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner, Stopped
+from tests.alerts.processes import eventually
 from tests.support.bench import outcome
 from tests.support.pages import page
-from tests.watcher.processes import eventually
 
 DRAFTS = page(
     "<button onclick=\"did('add'); say('Added')\">Add</button>"

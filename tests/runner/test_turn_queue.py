@@ -13,7 +13,7 @@ from monitor.config.project import load_project
 from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.turn_queue import TurnQueue
 from monitor.store.home import Home
-from tests.watcher.processes import eventually
+from tests.alerts.processes import eventually
 
 NOW = datetime.now(UTC)
 

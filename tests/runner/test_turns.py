@@ -19,10 +19,10 @@ from monitor.store import running
 from monitor.store.accounts import Account
 from monitor.store.files import locked
 from monitor.store.home import Home
+from tests.alerts.processes import eventually
 from tests.store.results import START, commit, passed
 from tests.support.bench import USERNAME, outcome
 from tests.support.pages import page
-from tests.watcher.processes import eventually
 
 
 @pytest.fixture

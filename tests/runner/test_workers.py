@@ -21,10 +21,10 @@ from monitor.runner.leftovers import Scratch, sweep
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner
 from monitor.store.home import Home
+from tests.alerts.processes import eventually
 from tests.support.bench import outcome
 from tests.support.environments import environments
 from tests.support.pages import page, with_login
-from tests.watcher.processes import eventually
 
 
 def test_nothing_is_carried_from_one_run_to_the_next(bench):

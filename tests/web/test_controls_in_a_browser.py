@@ -11,6 +11,8 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.wait import WebDriverWait
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.status_publisher import StatusPublisher
 from monitor.browser.launch import Browser
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
 from monitor.report.status_page import files_of
@@ -20,8 +22,6 @@ from monitor.store.heals import keep_pass
 from monitor.store.mutes import in_force
 from monitor.store.run_requests import take_requests
 from monitor.store.scripts import ScriptFolder
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.status_publisher import StatusPublisher
 from tests.store.results import failed, passed
 from tests.support.bench import LOOPBACK_ONLY
 from tests.web.serving import served

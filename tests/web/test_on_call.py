@@ -6,14 +6,14 @@ from html import unescape
 
 import pytest
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.watcher import Watcher
 from monitor.demo.scenes import NoticeCollector
 from monitor.store import pulse
 from monitor.store.acks import latest_acks
 from monitor.store.incidents import open_incidents
 from monitor.store.mutes import in_force
 from monitor.store.run_requests import take_requests
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.watcher import Watcher
 from tests.store.results import commit, failed, passed
 from tests.web.serving import served
 

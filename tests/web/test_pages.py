@@ -10,12 +10,12 @@ from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.watcher import Watcher
 from monitor.browser.launch import Browser
 from monitor.demo.scenes import NoticeCollector
 from monitor.store import pulse
 from monitor.store.home import Home
-from monitor.watcher.project_files import ProjectFiles
-from monitor.watcher.watcher import Watcher
 from tests.support.bench import LOOPBACK_ONLY, Bench, outcome
 from tests.support.pages import LOGIN_FORM, chat, page, with_login
 from tests.support.server import Server

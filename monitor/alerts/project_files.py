@@ -1,0 +1,177 @@
+"""The project as the watcher sees it. A mistake in one file silences nothing."""
+
+import logging
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+
+from monitor.alerts.destination import key_for
+from monitor.alerts.policy import AlertPolicy
+from monitor.config.alerts import Alerts
+from monitor.config.dependencies import checks_needed
+from monitor.config.errors import Problem, SecretUnavailable
+from monitor.config.flow import Flow
+from monitor.config.last_good import LastGood
+from monitor.config.profile import Profile
+from monitor.config.references import alerts_for, resolve_key
+from monitor.config.resolver import written_keys
+from monitor.config.schema import M
+from monitor.config.settings import Settings
+from monitor.domain.site import origin_of
+from monitor.domain.steps import Login
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CheckRef:
+    """A check, by its flow's and its profile's names."""
+
+    flow: str
+    profile: str
+
+
+class ProjectFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._files = LastGood(root)
+        self.settings: Settings = self._files.settings
+        self.settings_were_emptied = False  # of their destinations, so `settings` is the version before
+        self.problems: list[Problem] = []
+        self.checks: dict[str, CheckRef] = {}  # those that are enabled
+        self.locations: set[str] = set()  # of those
+        # These outlive their files, for the sake of notices that are still owed.
+        self.flows: dict[str, Flow] = {}
+        self.profiles: dict[str, Profile] = {}
+        self._alerts: dict[CheckRef | None, Alerts] = {}
+        self._policies: dict[str, AlertPolicy] = {}
+        self._last_with_destination: dict[CheckRef, Alerts] = {}
+        self.lost_destinations: set[CheckRef] = set()  # these have none in the files now, and keep their last
+        self._take_up()
+
+    @property
+    def settings_are_unknown(self) -> bool:
+        """Whether they have been empty or broken from the start, and may yet turn out to name a destination."""
+        say_nothing = not written_keys(self.settings) or not self._files.settings_were_good
+        return say_nothing and not self.settings.alerts.has_destination
+
+    def refresh(self) -> bool:
+        """Whether anything had changed."""
+        if edited := self._files.edited():
+            self._files.reload()
+            self._take_up()
+        return edited
+
+    def alerts(self, named: CheckRef | None) -> Alerts:
+        """The block that applies to a check, or the project's own. Its destinations still hold their references."""
+        if named not in self._alerts:
+            flow, profile = (self._flow(named.flow), self.profiles.get(named.profile)) if named else (None, None)
+            try:
+                alerts = alerts_for(self.settings, flow, profile, self.root)
+            except SecretUnavailable:  # .env is unreadable, and so nothing that it names can be reached for now
+                alerts = self.settings.alerts
+            for key in ("verdicts", "after_failures", "remind_every", "flapping"):
+                alerts = self._or_default(alerts, "alerts", key)
+            self._alerts[named] = self._or_last_destinations(named, alerts) if named else alerts
+        return self._alerts[named]
+
+    def in_doubt(self, named: CheckRef) -> bool:
+        """Whether something that has never been readable may say more about this check."""
+        unreadable_env = any(problem.message.startswith(".env") for problem in self.problems)
+        unread_profile = named.profile in self._files.profiles and named.profile not in self.profiles
+        return self._never_read(named.flow) or unread_profile or unreadable_env or not self._files.settings_were_good
+
+    def policy(self, check: str, named: CheckRef) -> AlertPolicy:
+        if check not in self._policies:
+            self._policies[check] = self._read_policy(check, named)
+        return self._policies[check]
+
+    def _read_policy(self, check: str, named: CheckRef) -> AlertPolicy:
+        alerts, flow, linked = self.alerts(named), self._flow(named.flow), self._files.flows.get(named.flow)
+        return AlertPolicy(
+            verdicts=alerts.verdicts,
+            after_failures=alerts.after_failures,
+            remind_every=timedelta(seconds=alerts.remind_every),
+            active=check in self.checks or self._never_read(named.flow),
+            schedule=flow.schedule if flow and check in self.checks else None,
+            zone=flow.timezone if flow else "UTC",
+            longest_run=timedelta(seconds=self._longest_run(flow) if flow else 0),
+            maintenance=flow.maintenance if flow else (),
+            flapping=alerts.flapping,
+            tags=flow.tags if flow else (),
+            account=self._account(named.profile),
+            signs_in=linked is not None and any(isinstance(step, Login) for step in linked.steps),
+            depends_on=checks_needed(flow, named.profile, self._present) if flow else (),
+        )
+
+    def _longest_run(self, flow: Flow) -> float:
+        attempts = 1 + (self.settings.retries if flow.retries is None else flow.retries)
+        in_queue = self._queue_timeout if flow.remote_locations else 0
+        return (in_queue + flow.timeout) * attempts * max(len(flow.locations), 1)
+
+    @cached_property
+    def _queue_timeout(self) -> float:
+        return self._or_default(self.settings.temporal, "temporal", "queue_timeout").queue_timeout
+
+    def _account(self, name: str) -> str:
+        """As it is written, since the watcher is not given the site's secrets."""
+        profile = self.profiles.get(name)
+        if not profile or not profile.username:
+            return key_for(name)
+        username = profile.username if "${" in profile.username else profile.username.lower()
+        return key_for(f"{origin_of(profile.url) or profile.url} {username}")
+
+    @cached_property
+    def tokens_per_day(self) -> int:
+        return self._or_default(self.settings.model, "model", "max_tokens_per_day").max_tokens_per_day
+
+    def _or_last_destinations(self, named: CheckRef, alerts: Alerts) -> Alerts:
+        """A file that is empty or half written is sound YAML, and names no destination."""
+        if alerts.has_destination or alerts.only_prints:
+            self._last_with_destination[named] = alerts
+        elif (last := self._last_with_destination.get(named)) and last.has_destination:
+            self.lost_destinations.add(named)
+            return last
+        return alerts
+
+    def _or_default(self, section: M, name: str, key: str) -> M:
+        try:
+            return resolve_key(section, name, key, self.root)
+        except SecretUnavailable as error:
+            log.warning("%s (its default is used)", error)
+            return section.model_copy(update={key: type(section).model_fields[key].default})
+
+    def _flow(self, name: str) -> Flow | None:
+        """Of one that was broken from the start, what is sound in it."""
+        file = self._files.flow_files.get(name)
+        return self.flows.get(name) or (file.flow if file else None)
+
+    def _never_read(self, flow: str) -> bool:
+        return flow in self._files.flow_files and flow not in self.flows
+
+    def _take_up(self) -> None:
+        files = self._files
+        self.settings_were_emptied = self.settings.alerts.has_destination and not written_keys(files.settings)
+        if not self.settings_were_emptied:
+            self.settings = files.settings
+        self.profiles |= {name: profile for name, profile in files.profiles.items() if profile}
+        self.flows |= {name: file.flow for name, file in files.flow_files.items() if file.flow and not file.problems}
+        self._present = {name: flow for name, flow in self.flows.items() if name in files.flow_files}
+        self.checks = {
+            check: CheckRef(name, profile)
+            for name in files.flow_files
+            if (flow := self._flow(name)) and flow.enabled
+            for profile in flow.profile
+            for check in flow.check_names(profile)
+        }
+        self.locations = {name for flow in self._present.values() if flow.enabled for name in flow.locations}
+        for problem in files.problems:
+            if problem not in self.problems:
+                log.warning("%s (alerts go on without this version of the file)", problem)
+        self.problems = files.problems
+        self._alerts.clear()
+        self._policies.clear()
+        self.lost_destinations.clear()
+        for cached in ("tokens_per_day", "_queue_timeout"):
+            vars(self).pop(cached, None)

@@ -1,0 +1,114 @@
+"""A run's evidence in S3, and links to it."""
+
+import os
+from datetime import UTC
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from botocore.exceptions import ClientError
+
+from monitor.alerts.aws import delivering
+from monitor.alerts.destination import key_for
+from monitor.alerts.notice import EvidenceLinks, step_at_fault
+from monitor.config.alerts import Alerts
+from monitor.config.aws import client
+from monitor.config.references import environment, resolve_key
+from monitor.domain.result import Result
+from monitor.store.run_files import REPORT
+
+# Only our own report is text/html: a captured page must not run when its link is opened.
+_TEXT = "text/plain; charset=utf-8"
+_CONTENT_TYPES = {".png": "image/png", ".json": "application/json", ".jsonl": _TEXT, ".txt": _TEXT}
+_LINK_HOURS = 12
+# It names no lifetime: a link dies with the credentials that signed it, and a role's may have minutes left.
+_ABOUT_LINKS = "Signed links expire, sometimes within minutes. The console link does not expire."
+
+
+class Bucket:
+    """Its methods raise DeliveryFailed or SecretUnavailable."""
+
+    def __init__(self, alerts: Alerts, root: Path) -> None:
+        self.key, self.name = key_for(str(alerts.s3_uri)), f"S3 {alerts.s3_uri}"
+        self._alerts, self._root = alerts, root
+
+    def location(self, result: Result) -> str:
+        return f"s3://{self._bucket}/{self._folder_key(result)}"
+
+    def try_out(self) -> str:
+        """Write a small file and read it back, as an upload and its link would. Returns where it is."""
+        key = f"{self._prefix}/doctor.txt".lstrip("/")
+        with delivering():
+            self._s3.put_object(Bucket=self._bucket, Key=key, Body=b"From synthmon doctor.\n", ContentType=_TEXT)
+            self._s3.get_object(Bucket=self._bucket, Key=key)["Body"].read()
+        return f"s3://{self._bucket}/{key} in {self._s3.meta.region_name}"
+
+    def upload(self, result: Result, folder: Path) -> None:
+        with delivering():
+            for name, path in evidence_files(folder).items():
+                self._s3.put_object(
+                    Bucket=self._bucket,
+                    Key=self._folder_key(result) + name,
+                    Body=path.read_bytes(),
+                    ContentType=_content_type(name),
+                )
+
+    def publish(self, name: str, content: bytes, content_type: str) -> None:
+        """A file that is replaced often, and so must not be cached for long."""
+        key = f"{self._prefix}/{name}".lstrip("/")
+        with delivering():
+            self._s3.put_object(
+                Bucket=self._bucket, Key=key, Body=content, ContentType=content_type, CacheControl="max-age=30"
+            )
+
+    def evidence(self, result: Result, folder: Path) -> EvidenceLinks:
+        """For after `upload`: signing is offline, so it would as gladly link to nothing."""
+        key, step, uploaded = self._folder_key(result), step_at_fault(result), evidence_files(folder)
+        wanted = {"Screenshot": step.screenshot if step else None, "Full result": "result.json"}
+        with delivering():
+            signed = [(label, self._signed(key + name)) for label, name in wanted.items() if name and name in uploaded]
+            report = self._signed(key + REPORT) if REPORT in uploaded else None
+        console = f"https://console.aws.amazon.com/s3/buckets/{quote(self._bucket)}?{urlencode({'prefix': key})}"
+        return EvidenceLinks(self.location(result), (("AWS console", console), *signed), _ABOUT_LINKS, report=report)
+
+    def _folder_key(self, result: Result) -> str:
+        return f"{self._prefix}/{result.started_at.astimezone(UTC):%Y-%m-%d}/{result.run_id}/".lstrip("/")
+
+    def _signed(self, key: str) -> str:
+        target = {"Bucket": self._bucket, "Key": key}
+        return str(self._s3.generate_presigned_url("get_object", target, ExpiresIn=_LINK_HOURS * 3600))
+
+    @cached_property
+    def _path(self) -> str:
+        return str(resolve_key(self._alerts, "alerts", "s3_uri", self._root).s3_uri).removeprefix("s3://").rstrip("/")
+
+    @property
+    def _bucket(self) -> str:
+        return self._path.partition("/")[0]
+
+    @property
+    def _prefix(self) -> str:
+        return self._path.partition("/")[2]
+
+    @cached_property
+    def _s3(self) -> Any:
+        """In the bucket's own region: a link that is signed for another does not open."""
+        env = environment(self._root)
+        try:
+            answer = client("s3", env).head_bucket(Bucket=self._bucket)
+        except ClientError as error:  # a refusal names the region too, so asking needs no permission
+            answer = error.response
+        return client("s3", env, answer.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("x-amz-bucket-region"))
+
+
+def _content_type(name: str) -> str:
+    if name == REPORT:
+        return "text/html; charset=utf-8"
+    return _CONTENT_TYPES.get(Path(name).suffix, "application/octet-stream")
+
+
+def evidence_files(folder: Path) -> dict[str, Path]:
+    """What can be uploaded: one odd file must not make the bucket look broken to every run behind it."""
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink())
+    return {path.relative_to(folder).as_posix(): path for path in paths if os.access(path, os.R_OK)}
