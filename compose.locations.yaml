@@ -32,12 +32,27 @@ services:
   synthmon:
     environment: *key
 
-  # The development server. It asks for no password, so its port is not published. It keeps nothing across a
-  # restart, which costs only the attempts that are under way.
+  # The development server. It asks for no password, so its port is not published. Every attempt's screenshots pass
+  # through it, so it keeps them in a file and caches few. The file goes with the container, which costs only the
+  # attempts that are under way.
   temporal:
-    image: temporalio/temporal:${SYNTHMON_TEMPORAL_TAG:-latest}
-    command: [server, start-dev, --headless, --ip, 0.0.0.0]
+    image: &temporal temporalio/temporal:${SYNTHMON_TEMPORAL_TAG:-latest}
+    command:
+      - server
+      - start-dev
+      - --headless
+      - --ip=0.0.0.0
+      - --db-filename=/tmp/temporal.db
+      - --dynamic-config-value=activity.enableStandalone=true
+      - --dynamic-config-value=history.hostLevelCacheMaxSize=64
     restart: unless-stopped
+
+  # The server has no option for this, and would keep each attempt for a day. It is tried until the server is up.
+  temporal-retention:
+    image: *temporal
+    command: [operator, namespace, update, "--address=temporal:7233", --namespace=default, --retention=1h]
+    depends_on: [temporal]
+    restart: on-failure
 
   north:
     <<: *worker

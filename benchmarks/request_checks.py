@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks.rig import Rig, rigged, wait_until
 from monitor.store.database import connect
+from monitor.store.running import backlog
 from tests.support.server import Server
 
 LEAST_A_MINUTE, MOST_MEGABYTES = 1000, 300
@@ -78,7 +79,7 @@ def of_synthmon(rig: Rig, site: Server, checks: int, seconds: float) -> tuple[Co
             meter.sample()
         time.sleep(1)
     healthy, others, missed = (now - then for now, then in zip(counted(rig), before, strict=True))
-    print(f"Results still waiting for the watcher: {len(list(rig.home.outbox.glob('*.json')))}")
+    print(f"Results still waiting for the watcher: {backlog(rig.home)[0]}")
     return meters[0].cost(healthy), meters[1].cost(healthy), others + missed
 
 

@@ -6,12 +6,13 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.rig import Rig, rigged
-from monitor.domain.result import Result, Round, StepResult
-from monitor.store.database import connect
+from monitor.domain.result import Round, StepResult
+from monitor.store.database import transaction
+from monitor.store.history import History
 from tests.store.results import failed, passed
 
 CHECKS, REPEATS, LIMIT = 200, 7, 1.0
@@ -28,29 +29,12 @@ def fill(rig: Rig, rows: int) -> str:
     steps = [StepResult(name="login", verdict="healthy"), StepResult(name="chat", verdict="healthy", rounds=[talk])]
     good, bad, now = passed(steps=steps), failed(), datetime.now(UTC)
 
-    def row(number: int) -> tuple[object, ...]:
-        started, model = now - _INTERVAL * ((rows - number) // CHECKS), good if number % 49 else bad
-        changes = {"run_id": f"{started:%Y%m%dT%H%M%SZ}-{number:06x}", "flow": f"flow{number % CHECKS}"}
-        one: Result = model.model_copy(update=changes | {"started_at": started})
-        when = (round(started.timestamp() * 1000), one.duration_ms)
-        return (
-            one.run_id,
-            one.check,
-            one.flow,
-            one.profile,
-            *when,
-            one.verdict.ok,
-            one.verdict,
-            one.cause,
-            0,
-            one.model_dump_json(),
-        )
-
-    with closing(connect(rig.home.database)) as database:
-        database.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -200000; BEGIN")
-        database.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(row, range(rows)))
-        database.execute("COMMIT")
-    return str(row(rows - 1)[0])
+    with History(rig.home.database) as history, transaction(history.db):
+        for number in range(rows):
+            started, model = now - _INTERVAL * ((rows - number) // CHECKS), good if number % 49 else bad
+            changes = {"run_id": f"{started:%Y%m%dT%H%M%SZ}-{number:06x}", "flow": f"flow{number % CHECKS}"}
+            history.add(model.model_copy(update=changes | {"started_at": started}))
+    return changes["run_id"]
 
 
 @contextmanager

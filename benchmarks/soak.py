@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks.rig import Rig, alive, rigged, stop, wait_until
 from monitor.store.history import History
+from monitor.store.running import markers
 from tests.support.bench import PASSWORD, USERNAME
 from tests.support.pages import page, with_login
 from tests.support.server import Handler, Server
@@ -74,7 +75,7 @@ def main() -> int:
             wait_until(lambda target=target: runs() >= target, f"run {target}")
             set_flows(rig, enabled=False)
             time.sleep(_SETTLING)
-            wait_until(lambda: not any(rig.home.running.iterdir()), "the runs in progress")
+            wait_until(lambda: not markers(rig.home), "the runs in progress")
             time.sleep(_SETTLING)
             samples.append(usage := measure(rig))
             counts.append(runs())

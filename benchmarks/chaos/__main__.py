@@ -39,15 +39,15 @@ def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, 
     faults.relent()
 
     def records_lost() -> bool:
-        """With both databases and the watcher's memory gone, nothing knows of the incident. The mail must say that."""
-        warning = "alerts.db, was" if faults.history_was_lost else "may recover without a notice"
-        return any(warning in mail["Message"] for mail in reader.mail[mailed:])
+        """With the database, its copy and the watcher's memory gone, nothing knows of the incident."""
+        is_said = any("history.db" in mail["Message"] for mail in reader.mail[mailed:])
+        return faults.all_records_were_struck and is_said
 
     def untold() -> list[str]:
         reader.catch_up()
         told = {
             "outages with no mail": reader.last_word.get(f"home/{down}") == "DOWN",
-            "outages with no page": any("DOWN" in one or "notice_refused" in one for one in pager.titles[paged:]),
+            "outages with no page": any("DOWN" in one for one in pager.titles[paged:]),
             "recoveries with no mail": reader.last_word.get(f"home/{up}") != "DOWN" or records_lost(),
         }
         return [what for what, was in told.items() if not was]
@@ -101,7 +101,7 @@ def main() -> int:
             rig.home.create()
         set_up(rig, sites, cloud, pager)
         killer = Killer(rig, chance)
-        wait_until(lambda: (rig.home.path / "alerts.db").exists(), "the watcher's first pass")
+        wait_until(lambda: (rig.home.path / "watcher.copy").exists(), "the watcher's first pass")
         faults, limits = Faults(rig, killer, cloud, pager, disk, chance), range(0, options.faults, FAULTS_A_ROUND)
         for number, done in enumerate(limits):
             logged = rig.log("watch").stat().st_size

@@ -3,14 +3,14 @@
 import re
 import sqlite3
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 
 from benchmarks.chaos.cloud import Cloud
 from monitor.domain.result import Result
 from monitor.store.history import History
 from monitor.store.home import Home
 
-_HEADLINE = "DOWN|RECOVERED|MONITOR ERROR|OVERDUE|BLOCKED"
+_HEADLINE = "DOWN|RECOVERED|MONITOR ERROR|OVERDUE|BLOCKED|DEGRADED|CLOSED"
 _CHECK = r"\w+/site\d"
 
 
@@ -47,13 +47,19 @@ def missing_from_history(home: Home, since: float) -> list[str]:
         return [result.run_id for result in results if history.get(result.run_id) != result]
 
 
+def all_results(home: Home) -> list[Result]:
+    with History(home.database) as history:
+        return [result for check in history.check_names() for result in history.newest(check, limit=10**9)]
+
+
 def databases_sound(home: Home) -> bool:
     return all(_sound(str(path)) for path in home.path.glob("*.db"))
 
 
 def _sound(path: str) -> bool:
-    with closing(sqlite3.connect(path)) as database:
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as database:
         return bool(database.execute("PRAGMA integrity_check").fetchall() == [("ok",)])
+    return False
 
 
 def conclude(wrong: Mapping[str, object], tallies: Mapping[str, Mapping[str, int]], size: str) -> int:

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+from benchmarks.chaos.audit import databases_sound
 from benchmarks.chaos.cloud import Cloud
 from benchmarks.chaos.killer import KILLS, PAUSES, Killer
 from benchmarks.chaos.pager import Pager
@@ -23,7 +25,7 @@ class Faults:
     ) -> None:
         self._rig, self._killer, self._cloud, self._pager, self._disk = rig, killer, cloud, pager, disk
         self._chance, self._settings = chance, (rig.root / "synthmon.yaml").read_bytes()
-        self._history_damaged = self._history_is_new = False
+        self._struck, self._struck_before = set[str](), set[str]()
         self.history_since = 0.0  # when it was last started afresh
         self.counts = Counter[str]()
         self.of_this_round: list[str] = []
@@ -37,16 +39,16 @@ class Faults:
             "cut a delivery short": (2, lambda: setattr(pager, "hang_ups", 1)),
             "truncate a result": (1.5, self._truncate_result),
             "empty synthmon.yaml": (1, lambda: (rig.root / "synthmon.yaml").write_bytes(b"") == 0),
-            "damage history.db": (0.7, self._damage_history),
-            "damage alerts.db": (0.7, partial(self._overwrite, "alerts.db", b"damaged " * 600)),
-            "empty alerts.db": (0.7, partial(self._overwrite, "alerts.db", b"")),
+            "damage history.db": (1, partial(self._lose_database, b"damaged " * 600)),
+            "empty history.db": (0.7, partial(self._lose_database, b"")),
+            "damage the watcher's copy": (0.7, self._damage_copy),
             **({"fill the disk": (1, disk.fill), "make the disk read-only": (0.7, disk.freeze)} if disk else {}),
         }
 
     @property
-    def history_was_lost(self) -> bool:
+    def all_records_were_struck(self) -> bool:
         """In this round or the last."""
-        return self._history_damaged or self._history_is_new
+        return {"database", "copy"} <= self._struck | self._struck_before
 
     def strike(self) -> None:
         [kind] = self._chance.choices(list(self._kinds), [weight for weight, _ in self._kinds.values()])
@@ -68,20 +70,25 @@ class Faults:
         self._pager.mend()
         if self._disk:
             self._disk.mend()
-        self._history_is_new = self._history_damaged
-        if self._history_damaged:
-            for path in self._rig.home.path.glob("history.db*"):
-                path.unlink(missing_ok=True)
-            self._history_damaged, self.history_since = False, time.time()
+        self._struck_before, self._struck = self._struck, set()
+        if "database" in self._struck_before:
+            if not databases_sound(self._rig.home):
+                for ending in ("", "-wal", "-shm"):
+                    Path(f"{self._rig.home.database}{ending}").unlink(missing_ok=True)
+            self.history_since = time.time()
 
     def _overwrite(self, name: str, data: bytes) -> None:
         with (self._rig.home.path / name).open("r+b") as file:
             file.write(data)
             file.truncate()
 
-    def _damage_history(self) -> None:
-        self._history_damaged = True
-        self._overwrite("history.db", b"damaged " * 600)
+    def _lose_database(self, data: bytes) -> None:
+        self._overwrite("history.db", data)
+        self._struck.add("database")
+
+    def _damage_copy(self) -> None:
+        self._overwrite("watcher.copy", b"damaged " * 600)
+        self._struck.add("copy")
 
     def _truncate_result(self) -> bool:
         for path in self._rig.home.outbox.glob("*.json"):

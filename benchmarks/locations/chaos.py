@@ -2,13 +2,12 @@
 
 import argparse
 import random
-import sqlite3
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
-from benchmarks.chaos.audit import Reader, conclude, missing_from_history
+from benchmarks.chaos.audit import Reader, all_results, conclude, missing_from_history
 from benchmarks.chaos.cloud import Cloud
 from benchmarks.rig import Rig, rigged, stop, wait_until
 from tests.support.bench import PASSWORD, USERNAME
@@ -124,13 +123,13 @@ def main() -> int:
             "results missing from the history": missing_from_history(rig.home, 0),
             "exit codes other than 0": list(filter(None, exits)),
         }
-        with closing(sqlite3.connect(rig.home.database)) as history:
-            query = "SELECT coalesce(json_extract(value, '$.cause'), 'healthy') FROM results, json_each(result, '$.locations')"
-            causes = Counter(cause for (cause,) in history.execute(query))
-            query = (
-                "SELECT run_id FROM results WHERE profile = ? AND (verdict = 'unhealthy' OR cause = 'regional_failure')"
-            )
-            wrong["failures of a healthy site"] = history.execute(query, [STEADY]).fetchall()
+        results = all_results(rig.home)
+        causes = Counter(one.cause or "healthy" for result in results for one in result.locations)
+        wrong["failures of a healthy site"] = [
+            result.run_id
+            for result in results
+            if result.profile == STEADY and (result.verdict == "unhealthy" or result.cause == "regional_failure")
+        ]
     size = f"{fleet.kills.total()} kills, {len(begun)} attempts, {len(rounds)} outages, {len(reader.mail)} mails"
     tallies = {"kills": dict(fleet.kills.most_common()), "at the locations": dict(causes.most_common())}
     return conclude(wrong, tallies, size)

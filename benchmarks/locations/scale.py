@@ -1,21 +1,21 @@
 """Does one coordinator keep up with 10,000 five-minute checks? The workers are stood in for, and return at once."""
 
 import argparse
-import sqlite3
 import statistics
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import psutil
 
+from benchmarks.chaos.audit import all_results
 from benchmarks.rig import Rig, rigged, stop, wait_until
 from monitor.config.project import load_project
 from monitor.runner.runner import Runner
+from monitor.store.running import backlog
 from monitor.store.scripts import ScriptFolder
 from monitor.store.upcoming import upcoming
 from tests.support.bench import LOOPBACK_ONLY, PASSWORD, USERNAME
@@ -93,12 +93,10 @@ def costs(groups: dict[str, list[psutil.Process]], seconds: float) -> dict[str, 
 
 def lateness(rig: Rig, due: dict[str, float], until: float) -> tuple[list[float], int]:
     """From each turn's due time until its attempt was handed to Temporal. Also counts the turns with no pass."""
-    query = "SELECT check_name, json_extract(result, '$.locations[0].started_at') FROM results WHERE ok"
     late, started = [], {}
-    with closing(sqlite3.connect(rig.home.database)) as history:
-        for check, moment in history.execute(query):
-            if moment:
-                started.setdefault(check, []).append(datetime.fromisoformat(moment).timestamp())
+    for result in all_results(rig.home):
+        if result.verdict.ok and result.locations:
+            started.setdefault(result.check, []).append(result.locations[0].started_at.timestamp())
     owed = [(check, moment) for check, first in due.items() for moment in (first, first + INTERVAL) if moment < until]
     for check, moment in owed:
         late += [start - moment for start in started.get(check, ()) if -0.01 <= start - moment < INTERVAL - 0.01][:1]
@@ -125,16 +123,14 @@ def carry(checks: int, seconds: float) -> tuple[bool, str]:
             }
             measured, until = costs(groups, seconds), time.time()
             time.sleep(2 * MOST_LATE)
-            backlog = len(list(rig.home.outbox.glob("*.json")))
+            waiting, _ = backlog(rig.home)
             stop(daemon)
         late, missed = lateness(rig, due, until)
     percentiles, memory = (
         statistics.quantiles(late, n=100),
         measured["daemon"].megabytes + measured["watcher"].megabytes,
     )
-    print(
-        f"{checks:,} checks: {len(late):,} runs in {seconds:g} s, {missed} turns missed, {backlog} results in the outbox"
-    )
+    print(f"{checks:,} checks: {len(late):,} runs in {seconds:g} s, {missed} turns missed, {waiting} results waiting")
     print(
         f"  late by {percentiles[49]:.2f} s at the median, {percentiles[98]:.2f} s at the 99th percentile, {max(late):.2f} s at worst"
     )

@@ -1,214 +1,215 @@
-"""One pass of delivery: evidence to its bucket, then to each destination what it is owed."""
+"""The last stage: evidence to its bucket, and each target's pending notifications to it, one notice at a time."""
 
 import logging
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
+from typing import Any
 
-from monitor.alerts import cut_off, refusals, shared_news
-from monitor.alerts.batching import Batch, batches
-from monitor.alerts.destination import Destination, NoticeRefused
-from monitor.alerts.digest import digest
-from monitor.alerts.notice import EvidenceLinks, step_at_fault
-from monitor.alerts.retries import Retries
-from monitor.alerts.routing import Route
-from monitor.alerts.s3 import Bucket, evidence_files
-from monitor.alerts.summary import summary_of
-from monitor.alerts.wording import compose
-from monitor.config.errors import SecretUnavailable
-from monitor.domain.result import Result
-from monitor.store.events import Event, Fault
+from monitor.alerts import faults, suppression
+from monitor.alerts.batching import Batch, next_batch
+from monitor.alerts.channels.base import NoticeRefused, Target
+from monitor.alerts.channels.short_forms import ever_shorter
+from monitor.alerts.context import Context
+from monitor.alerts.jobs import Jobs
+from monitor.alerts.notice import EvidenceLinks, Notice
+from monitor.alerts.notifications import is_unheard, upload_id
+from monitor.alerts.s3 import links_to
+from monitor.alerts.wording import News, compose, digest
 from monitor.store.home import Home
-from monitor.store.incidents import CheckState
-from monitor.store.ledger import LedgerContents
-from monitor.store.outbox import Outbox
-from monitor.store.run_files import REPORT, run_file
-from monitor.store.sent import Sent
+from monitor.store.incidents import UNKNOWN, CheckState, Notification, Reason
 
 log = logging.getLogger(__name__)
 
 _SECONDS_FOR_UPLOADS = 15  # before notices go without their links
-_REPORT_AFTER = timedelta(minutes=15)
 _GIVE_UP_AFTER = timedelta(days=7)
-_WITHOUT_SCREENSHOT_EVERY = 3  # tries, since it may be the attachment that a destination cannot take
+_WITHOUT_SCREENSHOT_EVERY = 3  # tries, since it may be the attachment that a target cannot take
+_REFUSED = " (refused)"  # ends the name of a target's second queue, so that a refused notice holds up no other
 
 
 class Delivery:
-    def __init__(
-        self, home: Home, ledger: LedgerContents, routes: dict[str, Route], retries: Retries, now: datetime
-    ) -> None:
-        """`routes` has the events to deliver, by id."""
-        self._home, self._ledger, self._routes, self._retries, self._now = home, ledger, routes, retries, now
-        self._buckets = {route.bucket.key: route.bucket for route in routes.values() if route.bucket}
-        self._reports: list[Event] = []  # of notices that were refused in this pass
+    def __init__(self, home: Home, jobs: Jobs) -> None:
+        self._home, self._jobs = home, jobs
+        self._targets: dict[str, dict[str, Target]] = {}  # by destination, then by their own keys
+        self._uploads_began: dict[str, float] = {}  # by the upload's id
 
-    def deliver(self, *, patient: bool) -> None:
-        """A patient pass waits for events that could share a notice, and leaves a slow upload to the next pass."""
-        self._upload(time.monotonic() + _SECONDS_FOR_UPLOADS)
-        owed: dict[str, tuple[Destination, list[Event]]] = {}
-        for event, route in self._events():
-            for destination in route.destinations:
-                if destination.key in event.delivered:
-                    continue
-                if shared_news.is_old_news(self._ledger, event, destination.key):
-                    self._note(event, destination.key)
-                elif self._retries.due(destination.key):
-                    owed.setdefault(destination.key, (destination, []))[1].append(event)
-        company = self._company() if patient and owed else lambda _: 1
-        with ThreadPoolExecutor(max(len(owed), 1)) as threads:  # one that hangs keeps no other waiting
-            sending = {
-                key: threads.submit(self._send_all, destination, events, company)
-                for key, (destination, events) in owed.items()
-            }
-        for key, sent in sending.items():
-            for event in sent.result():
-                self._note(event, key)
-                shared_news.note_heard(self._ledger, event, key)
-        self._ledger.events |= {event.id: event for event in self._reports}
-        if not patient:
-            self._upload(float("inf"))
-        self._drop_settled()
+    def deliver(self, context: Context) -> None:
+        if not context.state.pending:
+            self.forget_targets(context)
+            self._uploads_began.clear()
+        self._give_up(context)
+        by_destination = defaultdict(list)
+        for one in due(context):
+            by_destination[one.destination].append(one)
+            if one.reason == Reason.UPLOAD:
+                self._uploads_began.setdefault(one.id, time.monotonic())
+        for key, pending in by_destination.items():
+            if pending[0].reason == Reason.UPLOAD:
+                self._upload(context, pending)
+            elif key in self._targets:
+                self._send_to_targets(context, self._targets[key], pending)
+            elif destination := context.routes.destination(key):
+                self._jobs.start(key, destination.name, destination.targets, partial(self._resolved, pending))
 
-    def owed(self) -> int:
-        return sum(1 for _ in self._events())
+    def forget_targets(self, context: Context) -> None:
+        """References are then resolved afresh."""
+        self._targets.clear()
+        context.routes.clear()
 
-    def has_more_to_say(self) -> bool:
-        """Whether there are events that it was not given."""
-        return bool(self._reports)
-
-    def stuck(self) -> bool:
-        """Whether some notice has been tried, and has reached nobody."""
+    def is_stuck(self, context: Context) -> bool:
+        """Whether some notice has been tried, or is being tried, and has reached nobody."""
         return any(
-            route.in_doubt or all(self._is_failing(one, event) for one in route.destinations)
-            for event, route in self._events()
+            one.reason != Reason.UPLOAD
+            and is_unheard(context.state.incidents[one.incident], one)
+            and bool(one.why or one.destination == UNKNOWN or self._jobs.running)
+            for one in due(context)
         )
 
-    def faults(self) -> Iterator[Fault]:
-        if cut_off.KEY in self._ledger.faults:  # which says it already
+    def _give_up(self, context: Context) -> None:
+        """Only on what others got, or its evidence would be kept for ever."""
+        for one in [one for one in context.state.pending.values() if context.now - one.at > _GIVE_UP_AFTER]:
+            if one.why and not is_unheard(context.state.incidents[one.incident], one):
+                log.error("gave up on %s for a notice that others got", one.to)
+                context.state.settle(one, "dropped", context.now)
+
+    def _upload(self, context: Context, uploads: list[Notification]) -> None:
+        one = uploads[-1]  # in a backlog, the newest is the evidence that the notice links to
+        result, bucket = one.evidence_of, one.about and context.routes.of(one.about).bucket
+        if not result or not bucket or bucket.key != one.destination:
+            one.why = "the project no longer names this bucket"
+            return context.state.settle(one, "dropped", context.now)
+        upload = partial(bucket.upload, result, self._home.run_dir(result.run_id))
+        return self._jobs.start(bucket.key, bucket.name, upload, partial(self._sent, bucket.key, [one], uploads))
+
+    def _resolved(self, pending: list[Notification], context: Context, outcome: Future[Any]) -> None:
+        key = pending[0].destination
+        if outcome.exception():
+            self._failed(context, key, pending)
+        else:
+            self._targets[key] = {target.key: target for target in outcome.result()}
+
+    def _send_to_targets(self, context: Context, targets: dict[str, Target], pending: list[Notification]) -> None:
+        queues = defaultdict(list)
+        for one in pending:
+            for row in [one] if one.target in targets else _one_for_each(context, one, targets):
+                queues[str(row.target)].append(row)
+        for key, queue in queues.items():
+            target, name = targets[key], f"{queue[0].destination}/{key}"
+            refused = {one.incident: one.refused_at for one in queue if one.refused_at}
+            self._send_next(context, name, target, [one for one in queue if one.incident not in refused])
+            if refused and name not in self._jobs.running:
+                longest_ago = min(refused, key=lambda incident: refused[incident])
+                self._send_next(context, name + _REFUSED, target, [one for one in queue if one.incident == longest_ago])
+
+    def _send_next(self, context: Context, name: str, target: Target, queue: list[Notification]) -> None:
+        if not queue or not self._jobs.is_due(name):
             return
-        late = {
-            place.key: place.name
-            for event, route in self._events()
-            for place in self._waiting_for(event, route)
-            if self._now - event.at >= _REPORT_AFTER
-        }
-        for key, name in late.items():
-            if failure := self._retries.failing.get(key):
-                description = f"Delivery to {name} keeps failing: {failure.why.rstrip('.')}. It is still being tried."
-                yield Fault(key=key, cause="delivery_failing", description=description)
+        batch = Batch(queue[:1]) if target.keeps_incidents else next_batch(context, queue)
+        if not batch or any(self._awaits_upload(context, one) for one in batch.notifications):
+            return
+        news = [News.of(context, one) for one in batch.notifications]
+        links = {one.id: self._links_to(context, one) for one in batch.notifications}
+        failure = self._jobs.failing.get(name)
+        is_plain = failure is not None and (failure.in_a_row + 1) % _WITHOUT_SCREENSHOT_EVERY == 0
 
-    def _is_failing(self, destination: Destination, event: Event) -> bool:
-        return _line_to(destination, event) in self._retries.failing and destination.key not in event.delivered
+        def send() -> Notice:
+            notice = (digest if batch.is_digest else compose)(news, lambda one: links[one.id]())
+            _send_some_form(target, replace(notice, screenshot=None) if is_plain else notice)
+            return notice
 
-    def _events(self) -> Iterator[tuple[Event, Route]]:
-        return ((self._ledger.events[id], route) for id, route in self._routes.items() if id in self._ledger.events)
+        self._jobs.start(name, target.name, send, partial(self._sent, name, batch.notifications, queue))
 
-    def _waiting_for(self, event: Event, route: Route) -> list[Destination | Bucket]:
-        bucket = [route.bucket] if route.bucket and event.evidence_of else []
-        places: list[Destination | Bucket] = [*route.destinations, *bucket]
-        return [place for place in places if place.key not in event.delivered]
+    def _awaits_upload(self, context: Context, one: Notification) -> bool:
+        bucket = one.about and context.routes.of(one.about).bucket
+        if not bucket or bucket.key in self._jobs.failing or upload_id(one, bucket) not in context.state.pending:
+            return False
+        return time.monotonic() - self._uploads_began.get(upload_id(one, bucket), 0) < _SECONDS_FOR_UPLOADS
 
-    def _note(self, event: Event, key: str) -> None:
-        event = self._ledger.events[event.id]
-        self._ledger.events[event.id] = event.model_copy(update={"delivered": event.delivered | {key}})
+    def _links_to(self, context: Context, one: Notification) -> Callable[[], EvidenceLinks | None]:
+        """Signing them may need the network, so that is left to the target's thread."""
+        if not one.about or not (result := one.evidence_of):
+            return lambda: None
+        bucket = context.routes.of(one.about).bucket
+        is_uploaded = bucket is not None and upload_id(one, bucket) not in context.state.pending
+        return partial(links_to, self._home, result, bucket, is_uploaded=is_uploaded)
 
-    def _upload(self, deadline: float) -> None:
-        # Newest first: in a backlog, that is the evidence that the notice links to.
-        for event, route in reversed(list(self._events())):
-            result, bucket = event.evidence_of, route.bucket and self._buckets[route.bucket.key]
-            if result and bucket and bucket.key not in event.delivered and time.monotonic() < deadline:
-                upload = partial(bucket.upload, result, self._home.run_dir(result.run_id))
-                if self._retries.succeeds(bucket.key, upload, bucket.name):
-                    self._note(event, bucket.key)
+    def _sent(
+        self, name: str, tried: list[Notification], queue: list[Notification], context: Context, outcome: Future[Any]
+    ) -> None:
+        state = context.state
+        if isinstance(outcome.exception(), NoticeRefused):
+            self._failed(context, name, tried)
+            for one in tried:
+                one.refused_at = context.now
+            self._jobs.failing[name.removesuffix(_REFUSED) + _REFUSED] = self._jobs.failing.pop(name)
+        elif outcome.exception():
+            self._failed(context, name, queue)
+        else:
+            for one in (state.pending[one.id] for one in tried if one.id in state.pending):
+                _note_delivery(context, one, outcome.result())
+            if name.endswith(_REFUSED):  # it was the sender that had been refused, so the rest can go as usual
+                for one in state.pending.values():
+                    one.refused_at = None if f"{one.destination}/{one.target}{_REFUSED}" == name else one.refused_at
 
-    def _company(self) -> Callable[[Event], int]:
-        check_states = self._ledger.check_states.values()
-        sites = {one.profile: one.site for one in check_states if one.site}  # for checks that have yet to run
-        counts: Counter[str | None] = Counter(one.site or sites.get(one.profile, one.profile) for one in check_states)
-        counts[None] = sum(one.schedule is not None for one in check_states)  # these go overdue together
-        return lambda event: counts[summary_of(event).site] if isinstance(event.about, CheckState) else 1
+    def _failed(self, context: Context, name: str, queue: list[Notification]) -> None:
+        is_cut_off = faults.incident_for(context, faults.NETWORK)  # which says it already
+        for one in queue:
+            one.why, one.failed_at = self._jobs.failing[name].why, None if is_cut_off else context.now
+        context.state.notes.failed_deliveries += 1
+        self._targets.pop(queue[0].destination, None)
+        context.routes.clear()
 
-    def _send_all(
-        self, destination: Destination, owed: Sequence[Event], company: Callable[[Event], int]
-    ) -> list[Event]:
-        """Those that it is no longer owed."""
-        done: list[Event] = []
-        for line in dict.fromkeys(_line_to(destination, event) for event in owed):
-            for batch in batches([one for one in owed if _line_to(destination, one) == line], self._now, company):
-                if not self._retries.succeeds(line, partial(self._send, destination, batch), destination.name):
-                    break
-                done += batch.events
-        return done
 
-    def _send(self, destination: Destination, batch: Batch) -> None:
-        rolls = shared_news.rolls_of(self._ledger, batch.events)
-        notice = digest(batch.events, self._evidence) if batch.digest else compose(batch.events, self._evidence, rolls)
-        failure = self._retries.failing.get(destination.key)
-        if failure and (failure.in_a_row + 1) % _WITHOUT_SCREENSHOT_EVERY == 0:
-            notice = replace(notice, screenshot=None)
+def due(context: Context) -> list[Notification]:
+    """A mute also keeps back what was pending when it began."""
+
+    def is_muted(one: Notification) -> bool:
+        checks = [context.state.checks.get(name) for name in context.state.incidents[one.incident].checks]
+        return bool(checks) and all(check and suppression.muted(context, check, context.now) for check in checks)
+
+    return [one for one in context.state.pending.values() if not is_muted(one)]
+
+
+def _one_for_each(context: Context, one: Notification, targets: dict[str, Target]) -> list[Notification]:
+    """Replaces a destination's notification with one for each of its targets."""
+    state = context.state
+    if one.target is not None and not is_unheard(state.incidents[one.incident], one):
+        one.why = "its destination no longer has this recipient"
+        state.settle(one, "dropped", context.now)
+        return []
+    del state.pending[one.id]
+    rows = [
+        one.model_copy(update={"id": f"{one.id.partition(' ')[0]} {key}", "target": key, "to": target.name})
+        for key, target in targets.items()
+        if one.destination + key not in one.skip and (target.takes_acks or one.reason != Reason.ACKNOWLEDGED)
+    ]
+    rows = [row for row in rows if row.id not in state.pending]
+    state.pending |= {row.id: row for row in rows}
+    return rows
+
+
+def _send_some_form(target: Target, notice: Notice) -> None:
+    """Raises NoticeRefused if even the barest is."""
+    *longer, barest = ever_shorter(notice)
+    for form in longer:
         try:
-            refusals.send_some_form(destination, notice)
+            return target.send(form)
         except NoticeRefused as refusal:
-            if refusals.tells_of_refusal(batch.events[0]):  # it takes nothing at all, so this waits until it does
-                raise
-            outbox = Outbox(self._home.outbox)
-            self._reports.append(refusals.set_aside(notice, destination, str(refusal), outbox, self._now))
-            return
-        summary = notice.body.partition("\n\n")[0]
-        for id in {event.incident.id for event in batch.events if event.incident}:
-            sent = Sent(
-                incident=id, at=self._now, destination=destination.name, subject=notice.subject, summary=summary
-            )
-            self._ledger.sent.append(sent)
-        for event in batch.events:
-            result = event.about.latest if isinstance(event.about, CheckState) else None
-            about = {"check": result.check, "run_id": result.run_id} if result else {}
-            log.info("delivered to %s: %s", destination.name, notice.subject, extra=about)
-
-    def _evidence(self, event: Event) -> EvidenceLinks | None:
-        if not (result := event.evidence_of):
-            return None
-        folder, step, screenshot = self._home.run_dir(result.run_id), step_at_fault(result), None
-        with suppress(OSError):
-            path = evidence_files(folder).get(step.screenshot) if step and step.screenshot else None
-            screenshot = path.read_bytes() if path else None
-        if not evidence_files(folder):
-            return EvidenceLinks("None is on the monitor's disk.")
-        report = run_file(self._home, result.run_id, REPORT)
-        local = EvidenceLinks(str(folder), report=str(folder / REPORT) if report else None)
-        return replace(self._in_bucket(event, result) or local, screenshot=screenshot)
-
-    def _in_bucket(self, event: Event, result: Result) -> EvidenceLinks | None:
-        if not (named := self._routes[event.id].bucket):
-            return None
-        bucket, folder = self._buckets[named.key], self._home.run_dir(result.run_id)
-        try:
-            location = bucket.location(result)
-        except SecretUnavailable:
-            return None
-        if bucket.key not in event.delivered:
-            return EvidenceLinks(
-                str(folder), remark=f"The upload to S3 is still being tried. It will be at:\n{location}"
-            )
-        signing = partial(bucket.evidence, result, folder)
-        return self._retries.attempt(f"signing links to {bucket.name}", signing) or EvidenceLinks(location)
-
-    def _drop_settled(self) -> None:
-        for event, route in list(self._events()):
-            waiting = self._waiting_for(event, route)
-            heard = any(destination.key in event.delivered for destination in route.destinations)
-            if waiting and heard and self._now - event.at > _GIVE_UP_AFTER:  # or its evidence would be kept for ever
-                log.error("gave up on %s for a notice that others got", ", ".join(place.name for place in waiting))
-            elif waiting or route.in_doubt or route.incomplete:
-                continue
-            del self._ledger.events[event.id]
+            log.warning("%s refused a notice (%s); trying a shorter form", target.name, refusal)
+    return target.send(barest)
 
 
-def _line_to(destination: Destination, event: Event) -> str:
-    """The queue that an event waits in. Word of a refusal has its own, so that it can hold nothing else up."""
-    return f"refusals to {destination.key}" if refusals.tells_of_refusal(event) else destination.key
+def _note_delivery(context: Context, one: Notification, notice: Notice | None) -> None:
+    one.why = ""
+    if notice:
+        incident = context.state.incidents[one.incident]
+        incident.delivered_at = max(one.at, incident.delivered_at or one.at)
+        one.subject, one.summary = notice.subject, notice.body.partition("\n\n")[0]
+        result = one.about.latest if isinstance(one.about, CheckState) else None
+        about = {"check": result.check, "run_id": result.run_id} if result else {}
+        log.info("delivered to %s: %s", one.to, notice.subject, extra=about)
+    context.state.settle(one, "sent", context.now)

@@ -1,65 +1,99 @@
-"""When to speak of what is wrong with the monitor itself."""
+"""Faults of the monitor's own as incidents, and those that show in results: its network, and silent locations."""
 
 import logging
 from collections.abc import Iterable
-from datetime import datetime, timedelta
 
-from monitor.domain.verdict import Cause
-from monitor.store.events import Event, Fault, Reason
-from monitor.store.ledger import LedgerContents
+from monitor.alerts.context import Context
+from monitor.domain.result import LocationResult, Result
+from monitor.domain.verdict import NO_ANSWER, Cause, Verdict
+from monitor.store.incidents import CheckState, Fault, Incident
 
 log = logging.getLogger(__name__)
 
-LOCATION_SILENT = Cause.LOCATION_SILENT.value
-# A half-edited file, a busy database or a worker that is restarting is not worth a notice unless it stays so.
-_OFTEN_BRIEF = ("project_broken", "cannot_record", "destination_lost", LOCATION_SILENT)
-_PATIENCE = timedelta(minutes=1)
+NETWORK, _LOCATION = "network", "location "
+_CUT_OFF = (Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED)
 
 
-def decide(fault: Fault, known: Fault, remind_every: timedelta, now: datetime, *, patient: bool) -> Reason | None:
-    if known.told_at is None:
-        brief = patient and fault.cause in _OFTEN_BRIEF and abs(now - (known.seen_at or now)) < _PATIENCE
-        return None if brief or fault.suspected else Reason.OPENED
-    if fault.cause != known.cause:
-        return Reason.CHANGED
-    return Reason.REMINDER if fault.over and now - known.told_at >= remind_every else None
+def incident_for(context: Context, key: str) -> Incident | None:
+    incidents = context.state.incidents.values()
+    return next((one for one in incidents if one.fault and one.fault.key == key and not one.until), None)
 
 
-def track(
-    ledger: LedgerContents, found: Iterable[Fault], remind_every: timedelta, now: datetime, *, patient: bool
-) -> None:
-    """`found` is all that is wrong now, so whatever else the ledger holds is over."""
-    before, ledger.faults = ledger.faults, {}
+def track(context: Context, found: Iterable[Fault]) -> None:
+    """`found` is all that is wrong now, beside what results have shown. Every other fault is over."""
+    lasting = {_LOCATION + name for name in context.files.locations}
     for fault in found:
-        known = before.pop(fault.key, None) or fault.model_copy(update={"seen_at": now})
-        if reason := decide(fault, known, remind_every, now, patient=patient):
-            known = fault.model_copy(update={"seen_at": known.seen_at, "told_at": now})
-            log.error("%s", fault.description, extra={"cause": fault.cause})
-            _add(ledger, reason, known, now)
-        ledger.faults[fault.key] = known
-    for fault in before.values():
-        _tell_it_is_over(ledger, fault, now)
+        _open(context, fault)
+        lasting.add(fault.key)
+    for incident in context.state.incidents.values():
+        if incident.fault and not incident.until and incident.fault.key not in lasting:
+            is_cut_off = incident.fault.key == NETWORK and any(one.cut_off for one in context.state.checks.values())
+            incident.until = None if is_cut_off else context.now
 
 
-def end(ledger: LedgerContents, key: str, now: datetime) -> None:
-    if fault := ledger.faults.pop(key, None):
-        _tell_it_is_over(ledger, fault, now)
+def explain(context: Context, check: CheckState, result: Result, *, suppressed: bool) -> bool:
+    """Whether a fault of the monitor's accounts for this result, which then says nothing of the site."""
+    # Silence is a check's own news if its locations serve other checks, while it goes without again and again.
+    is_known = any(incident_for(context, _LOCATION + one.name) for one in result.locations)
+    is_unanswered = result.cause in NO_ANSWER and (is_known or not check.unanswered)
+    check.unanswered = result.cause in NO_ANSWER
+    for location in result.locations:
+        _follow_location(context, location, result, suppressed=suppressed)
+    policy = context.policy(check)
+    if check.overdue or is_unanswered:
+        return not check.overdue
+    if result.cause in _CUT_OFF and result.verdict in policy.verdicts:
+        check.cut_off += 1
+        if check.cut_off >= policy.after_failures and not suppressed and not incident_for(context, NETWORK):
+            _open(context, _network_fault(result))
+        return True
+    if check.cut_off:  # one check that gets through again speaks for all, some of which may not run for hours
+        for other in context.state.checks.values():
+            other.cut_off = 0
+        _close(context, NETWORK)
+    return False
 
 
-def tell_now(ledger: LedgerContents, fault: Fault, now: datetime) -> None:
-    """For one that is met on the way, and may be over before anyone looks for it."""
-    if fault.key not in ledger.faults:
-        ledger.faults[fault.key] = fault.model_copy(update={"seen_at": now, "told_at": now})
-        log.error("%s", fault.description, extra={"cause": fault.cause})
-        _add(ledger, Reason.OPENED, ledger.faults[fault.key], now)
+def _open(context: Context, fault: Fault) -> None:
+    if incident := incident_for(context, fault.key):
+        if not incident.notified or (incident.fault and incident.fault.cause != fault.cause):
+            incident.fault = fault
+        return
+    incident = Incident(opened_at=context.now, since=context.now, fault=fault, pages=(fault.key,))
+    context.state.incidents[incident.id] = incident
+    log.log(
+        logging.WARNING if fault.suspected else logging.ERROR, "%s", fault.description, extra={"cause": fault.cause}
+    )
 
 
-def _tell_it_is_over(ledger: LedgerContents, fault: Fault, now: datetime) -> None:
-    if fault.told_at and fault.over:
-        _add(ledger, Reason.RECOVERED, fault, now)
+def _close(context: Context, key: str) -> None:
+    if incident := incident_for(context, key):
+        incident.until = context.now
 
 
-def _add(ledger: LedgerContents, reason: Reason, fault: Fault, now: datetime) -> None:
-    # A failing destination's fault has that destination's key, and it need not be told about itself.
-    event = Event(reason=reason, at=now, about=fault, delivered=frozenset({fault.key}))
-    ledger.events[event.id] = event
+def _network_fault(result: Result) -> Fault:
+    description = (
+        "Sites cannot be checked, so an outage would go unnoticed. The first to meet this was "
+        f"{result.check}: {result.health_description}"
+    )
+    return Fault(key=NETWORK, cause=str(result.cause), description=description, over="The monitor reaches sites again.")
+
+
+def _follow_location(context: Context, location: LocationResult, result: Result, *, suppressed: bool) -> None:
+    """If no location can tell for a reason of the check's own, such as a missing model, that is the check's news."""
+    key, others_could_tell = _LOCATION + location.name, result.verdict != Verdict.INCONCLUSIVE
+    is_silent = location.cause in NO_ANSWER or (location.verdict == Verdict.INCONCLUSIVE and others_could_tell)
+    if not is_silent and location.attempts:
+        _close(context, key)
+    elif is_silent and not suppressed:
+        fault = Fault(
+            key=key,
+            name=key,
+            cause=Cause.LOCATION_SILENT,
+            description=f"The location {location.name} gives no verdicts. {location.description} Checks go on from "
+            "their other locations, and one that has no other is not watched.",
+            over=f"The location {location.name} answers again, or is no longer used.",
+            # One missed run is only a suspicion, unless no location answered it.
+            suspected=not incident_for(context, key) and result.cause not in NO_ANSWER,
+        )
+        _open(context, fault)

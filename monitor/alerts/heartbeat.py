@@ -2,31 +2,44 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 import requests
 
-from monitor.alerts.aws import delivering
-from monitor.alerts.destination import DeliveryFailed
+from monitor.alerts.channels.base import DeliveryFailed, delivering
+from monitor.alerts.context import Context
+from monitor.alerts.jobs import Jobs
 from monitor.config.aws import client
 from monitor.config.errors import SecretUnavailable
 from monitor.config.references import environment, resolve_key, with_fallbacks
 from monitor.config.settings import Heartbeat
 from monitor.domain import statuses
-from monitor.store.incidents import OVERDUE, CheckState
+from monitor.store.incidents import CheckState
 
 EVERY = timedelta(minutes=1)
 NAMESPACE, METRIC, DIMENSION = "Synthmon", "Heartbeat", "Monitor"
 _RECENT = timedelta(minutes=15)
 
 
-def runs_make_progress(check_states: Iterable[CheckState], daemon_beat: datetime | None, now: datetime) -> bool:
+class Heartbeats:
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs, self._sent_at = jobs, datetime.min.replace(tzinfo=UTC)
+
+    def send_if_due(self, context: Context, daemon_beat: datetime | None) -> None:
+        now = self._jobs.now
+        if abs(now - self._sent_at) >= EVERY and _runs_make_progress(context.state.checks.values(), daemon_beat, now):
+            self._sent_at = now
+            for name, send in senders(context.files.settings.heartbeat, context.files.root).items():
+                self._jobs.start(name, name, send)
+
+
+def _runs_make_progress(checks: Iterable[CheckState], daemon_beat: datetime | None, now: datetime) -> bool:
     """Nothing is overdue, and something shows that checks do get run: by the daemon, by cron or by hand."""
-    alive = daemon_beat is not None and now - daemon_beat < EVERY
-    for one in check_states:
-        if one.incident and one.incident.verdict == OVERDUE:
+    alive = daemon_beat is not None and abs(now - daemon_beat) < EVERY
+    for one in checks:
+        if one.overdue:
             return False
         alive |= one.heard_at is not None and (one.schedule is not None or now - one.heard_at < _RECENT)
     return alive

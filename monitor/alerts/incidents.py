@@ -1,125 +1,252 @@
-"""The life of an incident, as pure functions of a check's state, its alert policy and the time."""
+"""The second stage: one cause, one incident. It records what happens, whoever is told."""
 
+from collections import Counter
 from datetime import datetime, timedelta
-from typing import Any
 
-from monitor.alerts import flapping
-from monitor.alerts.policy import AlertPolicy
-from monitor.alerts.summary import is_graver
-from monitor.domain.result import Result
-from monitor.store.events import Reason
-from monitor.store.incidents import OVERDUE, CheckState, Incident, LastNotice
+from monitor.alerts import patterns
+from monitor.alerts.context import GRAVEST_FIRST, Context, is_graver
+from monitor.alerts.notice import step_at_fault
+from monitor.domain.result import Result, StepResult
+from monitor.domain.verdict import Cause, Verdict
+from monitor.store.incidents import OVERDUE, Ack, CheckState, Episode, Incident, Part, new_id
 
-_SLACK = timedelta(minutes=1)  # for a run to get a worker and a browser
+WAIT_FOR_THE_REST = timedelta(minutes=15)
+_WARNING_SPREADS_FOR = timedelta(hours=6)
+_STILL_TRIED, _HANGS = timedelta(minutes=5), (Cause.TIMEOUT, Cause.UNREACHABLE)
+_OF_A_WHOLE_SITE = (
+    Cause.UNREACHABLE,
+    Cause.SERVER_ERROR,
+    Cause.TIMEOUT,
+    Cause.BAD_CERTIFICATE,
+    Cause.RATE_LIMITED,
+    Cause.BOT_CHECK,
+)
 
 
-def ended_at(result: Result) -> datetime:
-    return result.started_at + timedelta(milliseconds=result.duration_ms)
+def follow_result(context: Context, check: CheckState, result: Result) -> None:
+    """Puts the check in the incident that its trouble belongs to, or takes it out."""
+    incident = _incident_of(context, check)
+    if result.verdict != Verdict.HEALTHY and check.trouble:
+        is_degraded = check.trouble.verdict == Verdict.DEGRADED
+        warning = (f"{Verdict.DEGRADED} {result.site} {result.cause}",) if is_degraded and result.site else ()
+        check.points_of_failure = _points_of_failure(result, context.policy(check).account) or warning
+    if patterns.is_calm(check.recent):
+        check.last_incident = None
+    if not check.trouble:
+        if incident:
+            _leave(context, incident, check, "passing", check.passing_since or result.started_at, result)
+    elif not incident:
+        _join(context, _shared_with(context, check) or _open(context, check), check)
+    elif result.verdict == Verdict.HEALTHY:
+        _update(incident, check)
+    else:
+        _regroup(context, incident, check, result)
 
 
-def observe(
-    check_state: CheckState, result: Result, policy: AlertPolicy, now: datetime, *, backing_off: bool = False
-) -> CheckState:
-    """The check's state after one more result."""
-    newer_failure = (
-        check_state.failures and check_state.latest and result.started_at < check_state.latest.started_at <= now
+def hanging_sites(context: Context) -> set[str]:
+    """Their checks queue behind each other's timeouts, so those are late through no fault of the monitor's."""
+    return {
+        incident.origin
+        for incident in context.state.incidents.values()
+        if incident.origin and not incident.until
+        if any(_has_just_timed_out(check, context.now) for check in context.state.members(incident))
+    }
+
+
+def _has_just_timed_out(check: CheckState, now: datetime) -> bool:
+    is_recent = check.heard_at is not None and abs(now - check.heard_at) < _STILL_TRIED
+    return is_recent and check.failures > 0 and check.latest is not None and check.latest.cause in _HANGS
+
+
+def follow_overdue(context: Context, check: CheckState) -> None:
+    if incident := _incident_of(context, check):
+        _update(incident, check)
+    else:
+        check.points_of_failure = (OVERDUE,)
+        _join(context, _shared_with(context, check) or _open(context, check), check)
+
+
+def withdraw(context: Context, check: CheckState) -> None:
+    """For a check that will have no run to end its incident."""
+    if incident := _incident_of(context, check):
+        _leave(context, incident, check, "removed", context.now)
+
+
+def close_cleared(context: Context, as_of: datetime) -> None:
+    """A few checks do not hold up a shared recovery. They leave the incident, and their next runs decide."""
+    for incident in context.state.incidents.values():
+        if incident.until or "passing" not in incident.checks.values():
+            continue
+        parts, cleared = Counter(incident.checks.values()), incident.cleared_at
+        for check in context.state.members(incident):
+            has_not_run = cleared and check.failures and not check.unsteady and (check.heard_at or cleared) <= cleared
+            is_only_degraded = check.degraded_runs >= patterns.LASTING and not is_warning(incident)
+            if cleared and has_not_run and as_of - cleared >= WAIT_FOR_THE_REST and not check.overdue:
+                _leave(context, incident, check, "not run", cleared)
+            elif parts["passing"] > parts["open"] and not check.overdue and (check.passes or is_only_degraded):
+                _leave(context, incident, check, "passing" if check.passes else "failing", as_of)
+
+
+def take_ack(context: Context, incident: Incident, ack: Ack) -> None:
+    members = context.state.members(incident)
+    gravest = min((check.episode.verdict for check in members if check.episode), key=GRAVEST_FIRST.index)
+    incident.ack, incident.from_backup = ack.model_copy(update={"verdict": gravest}), False
+    for check in members:
+        check.ack = incident.ack
+
+
+def _points_of_failure(result: Result, account: str) -> tuple[str, ...]:
+    """What other checks could fail on too, the widest first."""
+    steps = result.other_attempts[0].steps if result.cause == Cause.FLAKY and result.other_attempts else result.steps
+    step = next((one for one in steps if one.failed), None) if result.verdict.ok else step_at_fault(result)
+    cause = step.cause if step else result.cause
+    got_nowhere = not any(one.verdict.ok for one in steps)
+    origin = (step and step.origin) or (result.site if got_nowhere and cause in _OF_A_WHOLE_SITE else None)
+    return tuple(filter(None, (origin, account if step and _is_login(step) else None)))
+
+
+def _is_login(step: StepResult) -> bool:
+    return step.login or step.name == "login"  # an earlier release's results have only the name
+
+
+def is_warning(incident: Incident) -> bool:
+    """Whether it is of checks that are degraded in the same way on one site."""
+    return any(point.startswith(f"{Verdict.DEGRADED} ") for point in incident.points_of_failure)
+
+
+def _incident_of(context: Context, check: CheckState) -> Incident | None:
+    return context.state.incidents.get(check.episode.id) if check.episode else None
+
+
+def _has_its_cause(incident: Incident, check: CheckState) -> bool:
+    return not set(incident.points_of_failure).isdisjoint(check.points_of_failure)
+
+
+def _shared_with(context: Context, check: CheckState) -> Incident | None:
+    """A check that has worked since an incident opened has news of its own, unless that incident comes and goes."""
+    worked_at = check.heard_at if check.overdue else check.last_pass
+    for incident in reversed(context.state.incidents.values()):
+        if incident.until or not _has_its_cause(incident, check):
+            continue
+        if is_warning(incident):  # each check takes some runs to show it
+            return incident if context.now - incident.opened_at < _WARNING_SPREADS_FOR else None
+        if not worked_at or worked_at <= incident.opened_at or _comes_and_goes(context, incident):
+            return incident
+    return None
+
+
+def _comes_and_goes(context: Context, incident: Incident) -> bool:
+    return any(
+        one.trouble and (one.unsteady or (one.last_healthy and one.last_healthy > incident.opened_at))
+        for one in context.state.members(incident)
     )
-    if result.verdict.ok and newer_failure:
-        return check_state  # a pass that arrives late says nothing about now
-    was_overdue = check_state.incident is not None and check_state.incident.verdict == OVERDUE
-    failed = result.verdict in policy.verdicts or (was_overdue and not result.verdict.ok)
-    if not policy.flapping:
-        check_state = _with(check_state, recent="", flapping=None)
-    elif failed or result.verdict.ok:
-        check_state = flapping.counted(check_state, result, failed=failed)
-    check_state = _with(check_state, heard_at=min(ended_at(result), now), site=result.site or check_state.site)
-    if result.verdict.ok:
-        passing_since = None if check_state.failures else check_state.passing_since
-        check_state = _with(check_state, last_pass=result.started_at, passing_since=passing_since or result.started_at)
-    if failed:
-        return _failed(check_state, result, policy, backing_off)
-    if not result.verdict.ok:
-        return check_state
-    check_state = _with(check_state, failures=0, failing_since=None, waits_for=None)
-    if check_state.flapping and check_state.incident:
-        return check_state
-    return _with(check_state, incident=None, excused=False, latest=result if check_state.told else None)
 
 
-def _failed(check_state: CheckState, result: Result, policy: AlertPolicy, backing_off: bool) -> CheckState:
-    since, before = check_state.failing_since or result.started_at, check_state.incident
-    check_state = _with(check_state, failures=check_state.failures + 1, failing_since=since, latest=result)
-    is_in_trouble = backing_off or before or check_state.told or check_state.flapping
-    if check_state.failures < policy.after_failures and not is_in_trouble:
-        return check_state
-    is_outage = backing_off or check_state.failures >= max(flapping.OUTAGE, policy.after_failures)
-    incident = Incident(check=check_state.check, verdict=result.verdict, cause=result.cause, since=since)
-    if before:
-        incident = incident.model_copy(update={"since": before.since, "shared": before.shared})
-    elif check_state.told:  # its recovery was held back, so to everyone else this is still that incident
-        incident = incident.model_copy(update={"shared": check_state.told.incident.shared})
-    if check_state.flapping and not is_outage:
-        incident = _while_flapping(before, incident)
-    may_be_news = check_state.told and check_state.told.presumed
-    return _with(check_state, incident=incident, told=None if may_be_news else check_state.told)
+def _regroup(context: Context, incident: Incident, check: CheckState, result: Result) -> None:
+    """A check stays where it is, unless it has got worse or has got past a shared cause."""
+    assert check.episode and check.trouble
+    if incident.from_backup:
+        _doubt(context, incident)
+    was_overdue = OVERDUE in incident.points_of_failure
+    is_worse = check.episode.verdict != OVERDUE and is_graver(check.trouble.verdict, check.episode.verdict)
+    has_failed_outright = result.verdict == check.trouble.verdict != Verdict.DEGRADED and not check.trouble.flapping
+    if _has_its_cause(incident, check):
+        incident.cleared_at = None
+    elif len(incident.checks) == 1:
+        if is_worse or was_overdue:
+            if shared := _shared_with(context, check):
+                return _move(context, incident, check, shared)
+            _take_cause(incident, check)
+    elif was_overdue or (is_warning(incident) and has_failed_outright):
+        return _move(context, incident, check, _shared_with(context, check) or _open(context, check))
+    elif has_failed_outright and _got_past(incident, result):
+        trouble = check.trouble.model_copy(update={"since": result.started_at})
+        _leave(context, incident, check, "failing", result.started_at)
+        check.trouble, check.latest, check.waits_for = trouble, result, incident.id
+        return _join(context, _shared_with(context, check) or _open(context, check), check)
+    return _update(incident, check)
 
 
-def _while_flapping(before: Incident | None, now: Incident) -> Incident:
-    """It only ever gets graver, and an outage stays one. Otherwise its names would take turns, each with a notice."""
-    if before is None:
-        return now.model_copy(update={"flapping": True})
-    return before if is_graver(before.verdict, now.verdict) else now.model_copy(update={"flapping": before.flapping})
+def _got_past(incident: Incident, result: Result) -> bool:
+    passed = [step for step in result.steps if step.verdict.ok]
+    return result.verdict == Verdict.UNHEALTHY and any(incident.origin or _is_login(step) for step in passed)
 
 
-def follow_schedule(
-    check_state: CheckState, policy: AlertPolicy, now: datetime, backoff: datetime | None
-) -> CheckState:
-    """No run is owed from before the schedule was first seen, or during a backoff."""
-    zone = f" ({policy.zone})" if policy.schedule and policy.schedule.cron else ""
-    schedule = policy.schedule.describe() + zone if policy.schedule else None
-    if schedule != check_state.schedule:
-        check_state = _with(check_state, schedule=schedule, scheduled_at=now)
-    if not schedule and check_state.incident and check_state.incident.verdict == OVERDUE:
-        check_state = _with(check_state, incident=None, told=None)  # no run will come to close it
-    return check_state if backoff == check_state.backoff_until else _with(check_state, backoff_until=backoff)
+def _doubt(context: Context, incident: Incident) -> None:
+    """It may have ended since the backup was made, so nobody is taken to know of this failure."""
+    incident.from_backup, incident.ack = False, None
+    incident.notified = {key: last.model_copy(update={"in_doubt": True}) for key, last in incident.notified.items()}
+    for check in context.state.members(incident):
+        check.ack = None
 
 
-def turn_owed(check_state: CheckState, policy: AlertPolicy) -> datetime | None:
-    known = [moment for moment in (check_state.heard_at, check_state.scheduled_at, check_state.backoff_until) if moment]
-    return policy.next_turn(max(known)) if known else None
+def _open(context: Context, check: CheckState) -> Incident:
+    """A check that turns out to be unsteady had not recovered, so its last incident goes on."""
+    goes_on = check.unsteady or patterns.has_retries(check.recent)
+    id = check.last_incident if goes_on and check.last_incident else new_id()
+    since = check.trouble.since if check.trouble else check.due_at or context.now
+    incident = context.state.incidents.setdefault(id, Incident(id=id, opened_at=since, since=since, pages=(id,)))
+    incident.until, incident.ack = None, None
+    incident.notified = {key: last for key, last in incident.notified.items() if not last.is_over}
+    _take_cause(incident, check)
+    incident.opened_at = context.now if check.overdue else incident.opened_at
+    return incident
 
 
-def overdue_after(turn: datetime, policy: AlertPolicy) -> datetime:
-    """By then even the slowest run of that turn would have ended."""
-    return turn + policy.longest_run + _SLACK
+def _take_cause(incident: Incident, check: CheckState) -> None:
+    incident.points_of_failure, incident.opened_at = check.points_of_failure, check.heard_at or incident.opened_at
+    incident.origin = next((point for point in check.points_of_failure if point.startswith("http")), None)
 
 
-def notice_silence(check_state: CheckState, policy: AlertPolicy, now: datetime) -> CheckState:
-    turn = turn_owed(check_state, policy)
-    if turn is None or now <= overdue_after(turn, policy):
-        return check_state
-    opened = check_state.incident or Incident(check=check_state.check, verdict=OVERDUE, since=turn)
-    incident = opened.model_copy(update={"verdict": OVERDUE, "cause": None, "flapping": False})
-    return _with(check_state, incident=incident, recent="", flapping=None)
+def _join(context: Context, incident: Incident, check: CheckState) -> None:
+    incident.checks[check.check], incident.cleared_at = "open", None
+    if incident.origin:  # a site's outage takes in its logins; a login's must not take in the site
+        incident.points_of_failure = tuple(dict.fromkeys(incident.points_of_failure + check.points_of_failure))
+    since = check.trouble.since if check.trouble else check.due_at or context.now
+    check.episode = Episode(id=incident.id, check=check.check, verdict=OVERDUE, since=since)
+    check.ack = check.ack or incident.ack
+    _update(incident, check)
 
 
-def decide(check_state: CheckState, remind_every: timedelta | None, now: datetime) -> Reason | None:
-    """Why a notice is due, if one is: the gap between how things are and what people last heard."""
-    incident, told = check_state.incident, check_state.told
-    if told is None:
-        return Reason.OPENED if incident else None
-    if incident is None:
-        return Reason.RECOVERED
-    if (incident.verdict, incident.flapping) != (told.incident.verdict, told.incident.flapping):
-        return Reason.CHANGED
-    return Reason.REMINDER if remind_every and now - told.at >= remind_every and not incident.flapping else None
+def _update(incident: Incident, check: CheckState) -> None:
+    assert check.episode
+    now: dict[str, object] = {"verdict": OVERDUE, "cause": None, "flapping": False}
+    if check.trouble and not check.overdue:
+        now = check.trouble.model_dump(include=set(now))
+    shared = incident.id if incident.points_of_failure else None
+    check.episode = check.episode.model_copy(update=now | {"shared": shared})
+    if check.ack and is_graver(check.episode.verdict, check.ack.verdict):
+        check.ack = None
 
 
-def tell(check_state: CheckState, now: datetime) -> CheckState:
-    if check_state.incident:
-        return _with(check_state, told=LastNotice(incident=check_state.incident, at=now))
-    return _with(check_state, told=None, latest=None)
+def _leave(
+    context: Context, incident: Incident, check: CheckState, part: Part, at: datetime, passed: Result | None = None
+) -> None:
+    _end_episode(context, incident, check, part, at)
+    incident.last_to_leave = check.model_copy(update={"latest": passed})
+    check.trouble = check.latest = check.ack = check.waits_for = None
+    check.unsteady = check.unsteady and part == "failing"
+    check.last_incident = incident.id if len(incident.checks) == 1 and check.recent else None
+    if part == "removed":
+        check.overdue, check.recent = False, ""
+    elif incident.points_of_failure and not is_warning(incident) and OVERDUE not in incident.points_of_failure:
+        incident.cleared_at = incident.cleared_at or at
+    if "open" not in incident.checks.values():
+        incident.until = max(at, incident.since)
 
 
-def _with(check_state: CheckState, **changes: Any) -> CheckState:
-    return check_state.model_copy(update=changes)
+def _move(context: Context, incident: Incident, check: CheckState, into: Incident) -> None:
+    """An incident that this empties has not recovered. It merges, and is resolved with the other."""
+    assert check.trouble
+    check.trouble = check.trouble.model_copy(update={"since": check.failing_since or context.now})
+    _end_episode(context, incident, check, "failing", check.trouble.since)
+    if "open" not in incident.checks.values():
+        into.pages, into.notified = incident.pages + into.pages, incident.notified | into.notified
+        incident.until, incident.notified = check.trouble.since, {}
+    _join(context, into, check)
+
+
+def _end_episode(context: Context, incident: Incident, check: CheckState, part: Part, at: datetime) -> None:
+    assert check.episode
+    context.state.ended.append(check.episode.model_copy(update={"until": max(at, check.episode.since)}))
+    incident.checks[check.check], check.episode, check.suppressed_by = part, None, None

@@ -45,7 +45,6 @@ class Update:
 class Notice:
     subject: str
     body: str
-    subjects: Mapping[str, bool] = field(default_factory=dict)  # each check or fault in it, and whether it is failing
     screenshot: bytes | None = field(default=None, repr=False)
     names: tuple[str, ...] = ()  # of the checks that its headline is about
     updates: tuple[Update, ...] = ()

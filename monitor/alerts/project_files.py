@@ -2,59 +2,86 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from monitor.alerts.destination import key_for
-from monitor.alerts.policy import AlertPolicy
+from monitor.alerts.channels.base import key_for
 from monitor.config.alerts import Alerts
 from monitor.config.dependencies import checks_needed
 from monitor.config.errors import Problem, SecretUnavailable
-from monitor.config.flow import Flow
-from monitor.config.last_good import LastGood
+from monitor.config.flow import Flow, Maintenance
 from monitor.config.profile import Profile
 from monitor.config.references import alerts_for, resolve_key
 from monitor.config.resolver import written_keys
+from monitor.config.schedule import Schedule
 from monitor.config.schema import M
 from monitor.config.settings import Settings
 from monitor.domain.site import origin_of
 from monitor.domain.steps import Login
+from monitor.domain.verdict import Verdict
+from monitor.runner.stored_files import stored_files
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class CheckRef:
+class CheckRef(NamedTuple):
     """A check, by its flow's and its profile's names."""
 
     flow: str
     profile: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class AlertPolicy:
+    """What the files say about one check."""
+
+    verdicts: tuple[Verdict, ...]
+    tells_degraded: bool
+    after_failures: int
+    remind_every: timedelta
+    active: bool  # false once it is disabled or no longer in the project
+    schedule: Schedule | None
+    zone: str
+    longest_run: timedelta  # every attempt using all its time
+    maintenance: tuple[Maintenance, ...]
+    flapping: bool
+    tags: tuple[str, ...]
+    account: str  # a digest of its profile's site and username
+    signs_in: bool
+    depends_on: tuple[tuple[str, ...], ...]  # the checks of each flow that it needs, however indirectly
+
+    @cached_property
+    def schedule_in_words(self) -> str | None:
+        return self.schedule.describe() + (f" ({self.zone})" if self.schedule.cron else "") if self.schedule else None
+
+    def next_run(self, after: datetime) -> datetime | None:
+        times = self.schedule.next_times(after, self.zone, 1) if self.schedule else []
+        return times[0].astimezone(UTC) if times else None
+
+
 class ProjectFiles:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._files = LastGood(root)
+        self._files = self.last_good = stored_files(root)
         self.settings: Settings = self._files.settings
         self.settings_were_emptied = False  # of their destinations, so `settings` is the version before
         self.problems: list[Problem] = []
         self.checks: dict[str, CheckRef] = {}  # those that are enabled
         self.locations: set[str] = set()  # of those
-        # These outlive their files, for the sake of notices that are still owed.
+        # These outlive their files, for the sake of notices that are still pending.
         self.flows: dict[str, Flow] = {}
         self.profiles: dict[str, Profile] = {}
         self._alerts: dict[CheckRef | None, Alerts] = {}
         self._policies: dict[str, AlertPolicy] = {}
-        self._last_with_destination: dict[CheckRef, Alerts] = {}
-        self.lost_destinations: set[CheckRef] = set()  # these have none in the files now, and keep their last
         self._take_up()
 
     @property
-    def settings_are_unknown(self) -> bool:
-        """Whether they have been empty or broken from the start, and may yet turn out to name a destination."""
-        say_nothing = not written_keys(self.settings) or not self._files.settings_were_good
-        return say_nothing and not self.settings.alerts.has_destination
+    def settings_say_nothing(self) -> bool:
+        """Whether they are empty or were never sound, and may yet turn out to name a destination."""
+        are_unknown = not written_keys(self.settings) or not self._files.settings_were_good
+        return are_unknown and not self.settings.alerts.has_destination
 
     def refresh(self) -> bool:
         """Whether anything had changed."""
@@ -73,7 +100,7 @@ class ProjectFiles:
                 alerts = self.settings.alerts
             for key in ("verdicts", "after_failures", "remind_every", "flapping"):
                 alerts = self._or_default(alerts, "alerts", key)
-            self._alerts[named] = self._or_last_destinations(named, alerts) if named else alerts
+            self._alerts[named] = alerts
         return self._alerts[named]
 
     def in_doubt(self, named: CheckRef) -> bool:
@@ -91,6 +118,7 @@ class ProjectFiles:
         alerts, flow, linked = self.alerts(named), self._flow(named.flow), self._files.flows.get(named.flow)
         return AlertPolicy(
             verdicts=alerts.verdicts,
+            tells_degraded=Verdict.DEGRADED in alerts.verdicts or not self._sets_verdicts(flow, named.profile),
             after_failures=alerts.after_failures,
             remind_every=timedelta(seconds=alerts.remind_every),
             active=check in self.checks or self._never_read(named.flow),
@@ -104,6 +132,10 @@ class ProjectFiles:
             signs_in=linked is not None and any(isinstance(step, Login) for step in linked.steps),
             depends_on=checks_needed(flow, named.profile, self._present) if flow else (),
         )
+
+    def _sets_verdicts(self, flow: Flow | None, profile: str) -> bool:
+        owners = (self.settings, flow, self.profiles.get(profile))
+        return any(owner and "verdicts" in written_keys(owner.alerts) for owner in owners)
 
     def _longest_run(self, flow: Flow) -> float:
         attempts = 1 + (self.settings.retries if flow.retries is None else flow.retries)
@@ -125,15 +157,6 @@ class ProjectFiles:
     @cached_property
     def tokens_per_day(self) -> int:
         return self._or_default(self.settings.model, "model", "max_tokens_per_day").max_tokens_per_day
-
-    def _or_last_destinations(self, named: CheckRef, alerts: Alerts) -> Alerts:
-        """A file that is empty or half written is sound YAML, and names no destination."""
-        if alerts.has_destination or alerts.only_prints:
-            self._last_with_destination[named] = alerts
-        elif (last := self._last_with_destination.get(named)) and last.has_destination:
-            self.lost_destinations.add(named)
-            return last
-        return alerts
 
     def _or_default(self, section: M, name: str, key: str) -> M:
         try:
@@ -172,6 +195,5 @@ class ProjectFiles:
         self.problems = files.problems
         self._alerts.clear()
         self._policies.clear()
-        self.lost_destinations.clear()
         for cached in ("tokens_per_day", "_queue_timeout"):
             vars(self).pop(cached, None)

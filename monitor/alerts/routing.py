@@ -1,49 +1,148 @@
-"""Which destinations hear about a check, and which about the monitor itself."""
+"""Which destinations hear about a check, and which about the monitor itself. Nothing is resolved or contacted here."""
 
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 
-from monitor.alerts.channel import Channel
-from monitor.alerts.destination import Destination, Terminal
+from pydantic import BaseModel, ValidationError
+
+from monitor.alerts.channels import Channel
+from monitor.alerts.channels.base import Destination, Terminal
+from monitor.alerts.channels.sns import Topic
 from monitor.alerts.project_files import CheckRef, ProjectFiles
 from monitor.alerts.s3 import Bucket
-from monitor.alerts.sns import Topic
 from monitor.config.alerts import Alerts
+from monitor.store import last_good
+from monitor.store.home import Home
+from monitor.store.incidents import UNKNOWN, CheckState, Fault
+
+NO_SUBSCRIBER = "no_subscriber"
+_SETTINGS = ""  # stands for the settings among the names of checks
+_REMEMBERED_FOR = timedelta(days=1)  # after the last day on which the files named them
 
 
 @dataclass(frozen=True)
 class Route:
-    destinations: tuple[Destination, ...]
+    keys: tuple[str, ...]  # of its destinations
     bucket: Bucket | None = None
-    in_doubt: bool = False  # the only real destination may be in a file that cannot be read
-    by_default: bool = False  # it is only printed, and nothing says that it should be
-    incomplete: bool = False  # the settings named destinations too, and cannot say which now
 
 
-def route(files: ProjectFiles, named: CheckRef | None) -> Route:
-    """Nothing is resolved or contacted yet: each destination does that for itself, and fails alone."""
-    alerts = files.alerts(named)
-    found = _destinations(files, alerts)
-    if named is None:
-        found = found or everyone(files)
-        return Route(found or (Terminal(),), by_default=not (found or alerts.only_prints))
-    bucket = Bucket(alerts, files.root) if alerts.s3_uri else None
-    in_doubt = not found and files.in_doubt(named)
-    return Route(found or (Terminal(),), bucket, in_doubt, by_default=not (found or alerts.only_prints))
+class _Written(BaseModel, frozen=True):
+    """Destinations as the files have them, references and all."""
+
+    sns_topic_arn: str | None = None
+    apprise: tuple[str, ...] = ()
 
 
-def everyone(files: ProjectFiles) -> tuple[Destination, ...]:
-    return tuple({one.key: one for alerts in _blocks(files) for one in _destinations(files, alerts)}.values())
+class _Memory(BaseModel):
+    format: int = 1
+    routes: dict[str, tuple[date, _Written]] = {}  # by `flow/profile`
 
 
-def every_bucket(files: ProjectFiles) -> list[Bucket]:
-    return list({alerts.s3_uri: Bucket(alerts, files.root) for alerts in _blocks(files) if alerts.s3_uri}.values())
+class Routes:
+    """A file that is empty or half written is sound YAML and names no destination, so the last ones are remembered."""
+
+    def __init__(self, files: ProjectFiles, home: Home | None = None, only: Destination | None = None) -> None:
+        """The memory is stored in `home`. `only` takes every notice, whatever the files say."""
+        self._files, self._home, self._only, self._memory = files, home, only, _Memory()
+        self._routes: dict[object, Route] = {}
+        self._destinations: dict[str, Destination] = {}
+        self._buckets: dict[str, Bucket] = {}
+        self.lost: list[str] = []  # the checks that have a destination only from memory; `""` for the settings
+        if home and (stored := last_good.load(home, "destinations")):
+            try:
+                routes, today = _Memory.model_validate_json(stored).routes, datetime.now(UTC).date()
+                self._memory.routes = {name: one for name, one in routes.items() if today - one[0] <= _REMEMBERED_FOR}
+            except ValidationError:
+                pass
+        self.refresh()
+
+    def refresh(self) -> None:
+        """For when the files have changed, and once a day."""
+        files, self.day, self.lost = self._files, datetime.now(UTC).date(), []
+        self.clear()
+        if files.settings.alerts.has_destination:
+            self._memory.routes[_SETTINGS] = self.day, _written(files.settings.alerts)
+        elif not files.settings_say_nothing:
+            self._memory.routes.pop(_SETTINGS, None)
+        if files.settings_were_emptied or (files.settings_say_nothing and _SETTINGS in self._memory.routes):
+            self.lost.append(_SETTINGS)
+        for check, named in files.checks.items():
+            if (alerts := files.alerts(named)).has_destination or alerts.only_prints:
+                self._memory.routes[_name(named)] = self.day, self._written_for(named)
+            elif self._written_for(named) != _Written():
+                self.lost.append(check)
+        self._blocks = list(dict.fromkeys(self._written_for(named) for named in [None, *files.checks.values()]))
+        if self._home and not self._only:
+            last_good.save(self._home, "destinations", self._memory.model_dump_json().encode())
+
+    def clear(self) -> None:
+        """Destinations keep their clients and what they have resolved, until this is called."""
+        self._routes, self._destinations, self._buckets = {}, {}, {}
+
+    def of(self, about: CheckState | Fault) -> Route:
+        named = CheckRef(about.flow, about.profile) if isinstance(about, CheckState) else None
+        is_for_everyone = isinstance(about, Fault) and about.cause == NO_SUBSCRIBER
+        if (named, is_for_everyone) not in self._routes:
+            self._routes[named, is_for_everyone] = self._route(named, is_for_everyone=is_for_everyone)
+        return self._routes[named, is_for_everyone]
+
+    def destination(self, key: str) -> Destination | None:
+        """Also one that a check had until lately, so that its page can still be resolved."""
+        if key not in self._destinations:
+            remembered = dict.fromkeys(written for _, written in self._memory.routes.values())
+            found = [one for written in (*self._blocks, *remembered) for one in self._build(written)]
+            for one in [self._only] if self._only else [*found, Terminal()]:
+                self._destinations.setdefault(one.key, one)
+        return self._destinations.get(key)
+
+    def everyone(self) -> list[Destination]:
+        found = [self._only] if self._only else [one for written in self._blocks for one in self._build(written)]
+        return list({one.key: one for one in found}.values())
+
+    def every_bucket(self) -> list[Bucket]:
+        blocks = [self._files.alerts(named) for named in [None, *self._files.checks.values()]]
+        return [self._bucket(alerts) for alerts in {one.s3_uri: one for one in blocks if one.s3_uri}.values()]
+
+    def unheard(self) -> list[str]:
+        """The checks whose notices are only printed."""
+        return [check for check, named in self._files.checks.items() if self._written_for(named) == _Written()]
+
+    def _route(self, named: CheckRef | None, *, is_for_everyone: bool) -> Route:
+        if self._only:
+            return Route((self._only.key,))
+        found, alerts = [] if is_for_everyone else self._build(self._written_for(named)), self._files.alerts(named)
+        if not named:
+            return Route(tuple(one.key for one in found or self.everyone()) or (Terminal.key,))
+        in_doubt = (UNKNOWN,) if self._files.in_doubt(named) else ()  # it may be named in a file that cannot be read
+        keys = tuple(one.key for one in found) or (Terminal.key, *in_doubt)
+        return Route(keys, self._bucket(alerts) if alerts.s3_uri else None)
+
+    def _written_for(self, named: CheckRef | None) -> _Written:
+        alerts, routes = self._files.alerts(named), self._memory.routes
+        written = _written(alerts)
+        if self._files.settings_say_nothing and _SETTINGS in routes:
+            before = routes[_SETTINGS][1]
+            written = _Written(
+                sns_topic_arn=written.sns_topic_arn or before.sns_topic_arn,
+                apprise=written.apprise if "apprise" in alerts.model_fields_set else before.apprise,
+            )
+        if named and _name(named) in routes and not alerts.only_prints:
+            is_gone = named.flow not in self._files.flows
+            return routes[_name(named)][1] if is_gone or written == _Written() else written
+        return written
+
+    def _build(self, written: _Written) -> list[Destination]:
+        root = self._files.root
+        topics = [Topic(written.sns_topic_arn, root)] if written.sns_topic_arn else []
+        return [*topics, *(Channel(url, number, root) for number, url in enumerate(written.apprise, start=1))]
+
+    def _bucket(self, alerts: Alerts) -> Bucket:
+        return self._buckets.setdefault(str(alerts.s3_uri), Bucket(alerts, self._files.root))
 
 
-def _blocks(files: ProjectFiles) -> list[Alerts]:
-    return [files.alerts(named) for named in [None, *dict.fromkeys(files.checks.values())]]
+def _written(alerts: Alerts) -> _Written:
+    return _Written(sns_topic_arn=alerts.sns_topic_arn, apprise=tuple(dict.fromkeys(alerts.apprise)))
 
 
-def _destinations(files: ProjectFiles, alerts: Alerts) -> tuple[Destination, ...]:
-    topics = [Topic(alerts.sns_topic_arn, files.root)] if alerts.sns_topic_arn else []
-    channels = [Channel(url, number, files.root) for number, url in enumerate(dict.fromkeys(alerts.apprise), start=1)]
-    return (*topics, *channels)
+def _name(named: CheckRef) -> str:
+    return f"{named.flow}/{named.profile}"

@@ -1,6 +1,8 @@
 """A run's evidence in S3, and links to it."""
 
 import os
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC
 from functools import cached_property
 from pathlib import Path
@@ -9,14 +11,15 @@ from urllib.parse import quote, urlencode
 
 from botocore.exceptions import ClientError
 
-from monitor.alerts.aws import delivering
-from monitor.alerts.destination import key_for
+from monitor.alerts.channels.base import DeliveryFailed, delivering, key_for
 from monitor.alerts.notice import EvidenceLinks, step_at_fault
 from monitor.config.alerts import Alerts
 from monitor.config.aws import client
+from monitor.config.errors import SecretUnavailable
 from monitor.config.references import environment, resolve_key
 from monitor.domain.result import Result
-from monitor.store.run_files import REPORT
+from monitor.store.home import Home
+from monitor.store.run_files import REPORT, run_file
 
 # Only our own report is text/html: a captured page must not run when its link is opened.
 _TEXT = "text/plain; charset=utf-8"
@@ -100,6 +103,24 @@ class Bucket:
         except ClientError as error:  # a refusal names the region too, so asking needs no permission
             answer = error.response
         return client("s3", env, answer.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("x-amz-bucket-region"))
+
+
+def links_to(home: Home, result: Result, bucket: Bucket | None, *, is_uploaded: bool) -> EvidenceLinks:
+    """In the bucket if it can say where, and otherwise on this machine."""
+    folder, step, screenshot = home.run_dir(result.run_id), step_at_fault(result), None
+    if not (files := evidence_files(folder)):
+        return EvidenceLinks("None is on the monitor's disk.")
+    with suppress(OSError):
+        screenshot = files[step.screenshot].read_bytes() if step and step.screenshot in files else None
+    links = EvidenceLinks(str(folder), report=str(folder / REPORT) if run_file(home, result.run_id, REPORT) else None)
+    with suppress(SecretUnavailable, DeliveryFailed):
+        if bucket and is_uploaded:
+            links = EvidenceLinks(bucket.location(result))  # in case they cannot be signed
+            links = bucket.evidence(result, folder)
+        elif bucket:
+            remark = f"The upload to S3 is still being tried. It will be at:\n{bucket.location(result)}"
+            links = EvidenceLinks(str(folder), remark=remark)
+    return replace(links, screenshot=screenshot)
 
 
 def _content_type(name: str) -> str:

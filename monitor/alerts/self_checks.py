@@ -2,23 +2,24 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
 
 from monitor.config.errors import Problem
-from monitor.store.events import Fault
+from monitor.store.incidents import Fault, Notification
 
 _MB = 1_000_000
 _FULL, _LOW = 10 * _MB, 500 * _MB
 _FEW_FILES = 1000
+_REPORT_AFTER = timedelta(minutes=15)
+_FAILING = "delivery_failing", "keeps failing"
 
 
-def disk(folder: Path, known: Mapping[str, Fault]) -> Iterator[Fault]:
+def disk(folder: Path, before: Fault | None = None) -> Iterator[Fault]:
     space = os.statvfs(next(one for one in (folder, *folder.absolute().parents) if one.exists()))
     free, size = space.f_bavail * space.f_frsize, space.f_blocks * space.f_frsize
     files = space.f_favail if space.f_files else _FEW_FILES * 2  # some file systems do not count them
-    before = known.get("disk")
     margin = 2 if before else 1  # so that hovering at the line sends one notice
     if not size or (free >= min(_LOW, size / 10) * margin and files >= _FEW_FILES * margin):
         return
@@ -38,45 +39,41 @@ def records(errors: Mapping[str, str]) -> Iterator[Fault]:
     """`errors` says why each of the watcher's dealings with its files is failing."""
     if errors:
         reasons = " ".join(f"{what.capitalize()} failed: {why.rstrip('.')}." for what, why in errors.items())
-        description = f"The monitor cannot keep its records. {reasons} Notices may repeat until this is fixed."
+        description = f"The monitor cannot keep its records. {reasons} Checks run and notices go out meanwhile."
+        description += " If history.db is damaged, move it aside with its -wal and -shm files, and a new one is made."
         yield Fault(
             key="records", cause="cannot_record", description=description, over="The monitor keeps its records again."
         )
 
 
 def lost_records(how: str, now: datetime, *, restored: bool) -> Fault:
-    open_ones = (
-        "The open ones are restored, and may be announced once more."
-        if restored
-        else "The history cannot be read either, so a check that was failing may recover without a notice."
-    )
-    description = (
-        f"The monitor's record of incidents, alerts.db, {how}, and has been started afresh. Mutes and past incidents "
-        f"are gone. {open_ones}"
-    )
+    open_ones = "Open incidents go on." if restored else "A check that was failing may recover without a notice."
+    description = f"The monitor's database, history.db, {how}. Runs, mutes and past incidents may be gone. {open_ones}"
     return Fault(key=f"lost records {now}", cause="cannot_record", description=description)
 
 
-def destinations(checks: Sequence[str]) -> Iterator[Fault]:
-    """`checks` had a destination, and the files now give them none."""
-    if checks:
-        more = f" and {len(checks) - 1} more" if len(checks) > 1 else ""
-        yield _destination_lost(
-            f"The project's files no longer name a destination for {checks[0]}{more}. The last ones are "
-            "used until a restart. If notices should only be printed, write `alerts: {apprise: []}`."
+def destinations(lost: Sequence[str]) -> Iterator[Fault]:
+    """`lost` had a destination, and the files now give them none. An empty name stands for the settings."""
+    if lost:
+        what = lost[0] + (f" and {len(lost) - 1} more" if len(lost) > 1 else "")
+        how = f"The project's files no longer name a destination for {what}."
+        how = how if lost[0] else "synthmon.yaml named destinations, and now says nothing or cannot be read."
+        yield Fault(
+            key="destinations",
+            cause="destination_lost",
+            description=f"{how} The last ones stay in use. To do without them, write `alerts: {{apprise: []}}`.",
+            over="The project's files say where notices go again.",
         )
 
 
-def emptied_settings() -> Fault:
-    return _destination_lost(
-        "synthmon.yaml named destinations, and is now empty or gone. Its last version is used until a "
-        "restart. To do without those destinations, write `alerts: {apprise: []}`."
-    )
-
-
-def _destination_lost(description: str) -> Fault:
-    over = "The project's files say where notices go again."
-    return Fault(key="destinations", cause="destination_lost", description=description, over=over)
+def delivery(pending: Iterable[Notification]) -> Iterator[Fault]:
+    """Each target that has refused a notice, or still fails with an old one."""
+    late = [one for one in pending if one.failed_at and (one.refused_at or one.failed_at - one.at >= _REPORT_AFTER)]
+    late.sort(key=lambda one: one.refused_at is not None)
+    for key, one in {one.destination + (one.target or ""): one for one in late}.items():
+        cause, how = ("notice_refused", "refuses a notice in every form") if one.refused_at else _FAILING
+        description = f"{one.to} {how}: {one.why.rstrip('.')}. It is still being tried."
+        yield Fault(key=key, cause=cause, description=description, target=key)
 
 
 def budget(day: date, spent: int, allowed: int) -> Iterator[Fault]:
@@ -95,13 +92,13 @@ def project(problems: Iterable[Problem]) -> Iterator[Fault]:
         yield Fault(
             key=f"file {file}",
             cause="project_broken",
-            description=f"A project file has a mistake: {first}{more}. Its last good version is used until a restart; "
+            description=f"A project file has a mistake: {first}{more}. Its last good version stays in use; "
             "without one, its checks do not run. Run `synthmon validate`.",
             over=f"{file or 'The project'} has no mistakes now.",
         )
 
 
-def outbox(unreadable: Iterable[Path]) -> Iterator[Fault]:
-    for path in unreadable:
-        description = f"A result could not be read, so if it was a failure, no alert was sent. It is kept at {path}"
-        yield Fault(key=f"outbox {path.name}", cause="unreadable_result", description=description)
+def unreadable_results(places: Iterable[str]) -> Iterator[Fault]:
+    for place in places:
+        description = f"A result could not be read, so if it was a failure, no alert was sent. It is kept at {place}"
+        yield Fault(key=f"outbox {Path(place).name}", cause="unreadable_result", description=description)

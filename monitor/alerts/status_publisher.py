@@ -8,7 +8,7 @@ from monitor.config.alerts import Alerts
 from monitor.config.references import resolve_key
 from monitor.report.services import PublicStatus, ServiceCheck, period_until, services_of
 from monitor.report.status_page import CONTENT_TYPES, files_of
-from monitor.report.timeline import Timelines
+from monitor.report.timeline import Timelines, timeline_of
 from monitor.store.history import History
 from monitor.store.home import Home
 
@@ -33,15 +33,22 @@ class StatusPublisher:
                 ]
                 for name, flows in page.services.items()
             }
+        for name, flows in page.services.items():
+            if any(map(self._files.last_good.is_left_out, flows)):  # nothing is known of a check that cannot run
+                checks[name].append(ServiceCheck(timeline_of([], None, now, now), after_failures=1))
         now = now.replace(microsecond=0)
         stale_at = now + timedelta(seconds=page.stale_after)
         return PublicStatus(title=page.title, updated_at=now, stale_at=stale_at, services=services_of(checks, now))
 
-    def publish_if_due(self, now: datetime) -> None:
+    def is_due(self, now: datetime) -> bool:
+        page = self._files.settings.status_page
+        return bool(page.s3_uri and page.services) and not (
+            self._looked_at and abs(now - self._looked_at) < _LOOK_EVERY
+        )
+
+    def publish(self, now: datetime) -> None:
         """At once when a state changes, and otherwise often enough that it never goes stale."""
         page = self._files.settings.status_page
-        if not page.s3_uri or not page.services or (self._looked_at and abs(now - self._looked_at) < _LOOK_EVERY):
-            return
         status, before = self.status(now), self._published
         every = min(_UPLOAD_EVERY, timedelta(seconds=page.stale_after / 3))
         if not before or _states(before) != _states(status) or abs(now - before.updated_at) >= every:

@@ -136,5 +136,5 @@ class AuthoringServices:
         account = Account(self.home, self.site.origin, self.site.account_name or "")
         with locked(account.lock):
             notes = account.read()
-            wait_for_new_code(self.pool, notes.code_spent_until)
+            wait_for_new_code(self.pool, notes.code_spent_until, self.site.code_lifetime)
             yield lambda until: account.write(notes.model_copy(update={"code_spent_until": until}))

@@ -10,6 +10,7 @@ from monitor.browser.bodies import Bodies
 from monitor.browser.readers import SocketReader
 from monitor.browser.request_log import RequestLog
 from monitor.domain import awake, statuses
+from monitor.domain.retry_after import retry_after
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import origin_of
 from monitor.domain.traffic import SOCKET, Request
@@ -51,6 +52,8 @@ class Network:
             if request.size != 0 and _body_may_tell(request, response["status"]):
                 self.bodies.follow(name, request)
         request.status = response["status"]
+        request.retry_after = retry_after(headers)
+        request.waited = request.waited or _waited(event["request"].get("timings", {}))
         request.sets_cookie |= "set-cookie" in headers
         request.quota_spent = any(_QUOTA_HEADER.fullmatch(key) and left == "0" for key, left in headers.items())
         if complete and request.status not in statuses.REDIRECTS:
@@ -96,6 +99,12 @@ class Network:
         )
         self.log.add(request)
         return request
+
+
+def _waited(timings: Json) -> float | None:
+    """Returns the seconds from connecting to the answer's headers. Our own events come late on a busy machine."""
+    began, answered = timings.get("connectStart") or timings.get("requestStart"), timings.get("responseStart")
+    return (answered - (began or 0)) / 1000 if answered else None
 
 
 def _body_may_tell(request: Request, status: int) -> bool:

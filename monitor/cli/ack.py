@@ -11,8 +11,9 @@ from monitor.cli.common import ProjectOption, refuse
 from monitor.cli.mute import changing
 from monitor.cli.record import matching
 from monitor.cli.table import printable
-from monitor.store.acks import Ack, acknowledge
-from monitor.store.incidents import open_incidents
+from monitor.store.acks import acknowledge
+from monitor.store.incident_log import open_episodes
+from monitor.store.incidents import Ack
 
 
 def command(
@@ -26,7 +27,7 @@ def command(
     """Say that you have an open incident in hand. Its reminders stop, and its recovery is still sent."""
     ack = Ack(at=datetime.now(UTC), by=(by or _own_name()).strip(), reason=why.strip())
     with changing(project) as (home, _):
-        incidents = {incident.check: incident for incident in open_incidents(home)}
+        incidents = {incident.check: incident for incident in open_episodes(home)}
         if not (named := matching(check.strip(), incidents)):
             others = f"these have one: {', '.join(list(incidents)[:20])}" if incidents else "no check has one"
             refuse([f"`{check}` has no open incident; {others}"])

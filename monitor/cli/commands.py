@@ -145,6 +145,13 @@ def _ack() -> Command:
     return command
 
 
+@_listed("why", "Say what was sent about a check and to whom, and what kept the rest back.")
+def _why() -> Command:
+    from monitor.cli.why import command
+
+    return command
+
+
 @_listed("mute", "Hold notices for a while: of a check, a flow, a profile, a tag or everything.")
 def _mute() -> Command:
     from monitor.cli.mute import command

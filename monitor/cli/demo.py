@@ -27,7 +27,7 @@ def command(
     with DemoSite() as site:
         project = write_project(Path(tempfile.mkdtemp(prefix="synthmon-demo-")), site)
         home, [check] = Home(project.home), project.checks()
-        watcher = Watcher(home, ProjectFiles(project.root), inbox.route)
+        watcher = Watcher(home, ProjectFiles(project.root), inbox)
         typer.echo(f"A small chat product is running at {site.url}. This is the whole flow that watches it:")
         _quote(FLOW_PATH, FLOW)
         with Runner(project, on_step=printer) as runner:

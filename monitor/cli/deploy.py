@@ -1,7 +1,9 @@
 """`synthmon deploy`."""
 
 import os
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -119,6 +121,28 @@ def _deploy(
     else:
         _take(steps)
         typer.echo("\n".join(["", *next_steps(account, stack)]))
+        if project:
+            _say_who_is_mailed(account, stack)
+
+
+def _say_who_is_mailed(account: "AwsAccount", stack: "Stack") -> None:
+    """It comes last, where it cannot be missed."""
+    from monitor.deploy.subscription import MINUTES_TO_CONFIRM, Subscription
+
+    subscription = Subscription(account, stack)
+    if not subscription.is_confirmed and _is_watched():
+        typer.echo(f"\nOpen the link that AWS mailed to {subscription.email}. No alert reaches you until then.")
+        typer.echo(f"Waiting up to {MINUTES_TO_CONFIRM} minutes for that. Ctrl-C stops waiting, and undoes nothing.")
+        with suppress(KeyboardInterrupt):
+            subscription.wait()
+    if subscription.is_confirmed:
+        typer.secho(f"\nDeployed. Alerts are mailed to {subscription.email}.", bold=True)
+    else:
+        typer.secho("\n".join(["", *subscription.warning()]), fg="red", bold=True)
+
+
+def _is_watched() -> bool:
+    return sys.stdout.isatty()
 
 
 def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:

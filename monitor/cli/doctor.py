@@ -13,12 +13,12 @@ def command(
     project: ProjectOption = None,
     send_test_alert: Annotated[bool, typer.Option("--send-test-alert", help="Send one to every destination.")] = False,
 ) -> None:
-    """Try the secrets, the browser, mailboxes, the model, locations and alert destinations. Exits 1 if one fails."""
+    """Try the secrets, disk, browser, mailboxes, model, locations and alert destinations. Exits 1 if one fails."""
     from monitor.alerts.notice import one_line
-    from monitor.doctor import alerting, locations, running
+    from monitor.doctor import alerting, disk, locations, running
 
     loaded = open_project(project)
-    probes = [running.secrets, running.state, running.browser, running.mailboxes, running.model]
+    probes = [running.secrets, running.state, disk.disk, running.browser, running.mailboxes, running.model]
     probes += [locations.locations, alerting.destinations]
     failures = 0
     for probe in [*probes, alerting.test_alert] if send_test_alert else probes:

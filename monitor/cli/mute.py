@@ -17,7 +17,7 @@ from monitor.config.project import home_of
 from monitor.store import mutes
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.home import Home
-from monitor.store.incidents import check_states
+from monitor.store.incident_log import check_states
 from monitor.store.mutes import Kind
 
 NameArgument = Annotated[

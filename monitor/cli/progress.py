@@ -62,7 +62,7 @@ class StepPrinter:
             for step in result.steps if result.verdict.ok else ():
                 if step.to_prove:
                     self._console.print(Text(f"  `{step.name}` is assumed, not proved. {step.to_prove}", "dim"))
-            if not result.verdict.ok:
+            if not result.verdict.ok and result.evidence_dir:
                 self._console.print(Text(f"  Evidence: {_from_here(root / result.evidence_dir)}", "dim"))
 
     def close(self) -> None:

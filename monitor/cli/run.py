@@ -1,11 +1,12 @@
 """`synthmon run`."""
 
 import os
+import re
 import signal
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from concurrent.futures import as_completed
+from contextlib import closing, redirect_stdout, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     from monitor.domain.result import Result
     from monitor.runner.pool import Pool
     from monitor.runner.spawn import Child
-
-_REMOTE_RUNS = 4  # at once. All of a large project would overflow its locations' queues
 
 
 def command(
@@ -47,7 +46,12 @@ def command(
     ] = False,
     no_alert: Annotated[bool, typer.Option("--no-alert", help="Do not hand results to the watcher.")] = False,
     scheduled: Annotated[
-        bool, typer.Option("--scheduled", help="For cron: skip checks that are disabled, backing off or still running.")
+        bool,
+        typer.Option(
+            "--scheduled",
+            help="For cron: skip checks that are disabled, backing off or still running, "
+            "and unnamed flows with no schedule.",
+        ),
     ] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
     project: ProjectOption = None,
@@ -67,6 +71,7 @@ def command(
             loaded = open_project(project)
             checks = loaded.checks(flows or (), profile)
         checks = loaded.tagged(checks, tags) if tags else checks
+        checks = _without_those_by_hand(loaded, checks) if scheduled and not flows else checks
     except ConfigError as error:
         refuse(error.problems)
     if pilot:
@@ -90,9 +95,21 @@ def command(
         first = context.obj  # the worker that `main` has started
         results, verdicts = _run_all(loaded, checks, first, as_json=as_json, alert=not no_alert, scheduled=scheduled)
         tidy(loaded)
+        if scheduled and not no_alert and len(verdicts) > len(results):
+            _alert_from_here(loaded)
     if junit:
         _write_junit(junit, results)
     raise typer.Exit(exit_code(verdicts) or (USAGE_ERROR if broken else 0))
+
+
+def _alert_from_here(project: "Project") -> None:
+    """A result that the disk refused is only in this container's memory, where no other watcher will find it."""
+    from monitor.alerts.project_files import ProjectFiles
+    from monitor.alerts.watcher import Watcher
+    from monitor.store.home import Home
+
+    with redirect_stdout(sys.stderr):  # a notice that has no destination is printed
+        Watcher(Home(project.home), ProjectFiles(project.root)).drain()
 
 
 def _only_from(location: str, checks: list["Check"]) -> list["Check"]:
@@ -139,11 +156,36 @@ def _sound_and_enabled(
     for problem in live.problems:
         typer.echo(str(problem), err=True)
     project = live.project
+    if project.flow_files or live.has_run:  # a folder that is no project gets no state
+        live.start_saving()
     broken = project.flow_files.keys() - project.flows.keys()
     wanted = [name for name in flows if name_of(name) not in broken]
     if broken and (not project.flows or (flows and not wanted)):
         raise typer.Exit(USAGE_ERROR)
     return project, [check for check in project.checks(wanted, profile) if check.flow.enabled], bool(live.problems)
+
+
+def _without_those_by_hand(project: "Project", checks: list["Check"]) -> list["Check"]:
+    """A project with no `schedule` at all leaves the timing to cron, so there only `schedule: manual` keeps one out."""
+    silent_on_it = {check.flow.name for check in checks if "schedule" not in check.flow.model_fields_set}
+    if _has_a_schedule(project):
+        taken = set()
+        said = f"NOT CHECKED: {', '.join(sorted(silent_on_it))}. With no `schedule`, a flow runs only by hand."
+    else:
+        taken = silent_on_it
+        said = "All flows run, because no flow has a `schedule`. Once one has, those without run only by hand."
+    if silent_on_it:
+        typer.echo(f"{said} Give each one, such as `every 5m`, or write `schedule: manual`.", err=True)
+    return [check for check in checks if check.flow.schedule or check.flow.name in taken]
+
+
+def _has_a_schedule(project: "Project") -> bool:
+    """A broken file counts too, or a typo in the only scheduled flow would set off all those that are by hand."""
+    for name in project.flow_files.keys() - project.flows.keys():
+        with suppress(OSError):
+            if re.search(rb"(?m)^\s*schedule\b", (project.root / project.flow_files[name].source.file).read_bytes()):
+                return True
+    return any(flow.schedule for flow in project.flows.values())
 
 
 def _run_all(
@@ -162,20 +204,12 @@ def _run_all(
         threading.Thread(target=_resume_on_enter, args=[pool], daemon=True).start()
     with (
         closing(printer),
-        ThreadPoolExecutor(project.settings.workers) as here,
-        ThreadPoolExecutor(min(project.settings.temporal.max_runs, _REMOTE_RUNS)) as elsewhere,
         Runner(project, alert=alert, on_step=on_step, pool=pool) as runner,
-        TurnQueue(runner) as queue,
+        TurnQueue(runner, by_hand=not scheduled) as queue,
     ):
         # The queue claims all its checks at once, so that cron's next call skips them instead of waiting too.
-        due = datetime.now(UTC)
-        turns = [
-            queue.add(check, due)
-            if scheduled
-            else (elsewhere if check.flow.remote_locations else here).submit(runner.run, check)
-            for check in checks
-        ]
-        for done in as_completed(turns):
+        due = datetime.now(UTC) if scheduled else None
+        for done in as_completed([queue.add(check, due) for check in checks]):
             try:
                 result = done.result()
             except NotRecorded as error:

@@ -75,7 +75,10 @@ def _lines(result: Result, folder: Path) -> Iterator[str]:
         yield f"Model: {model.calls} calls, {tokens:,} tokens, {dollars(model.cost_usd)}"
     if result.runbook:
         yield f"Runbook: {result.runbook}"
-    yield f"Evidence: {folder if folder.is_dir() else 'no longer kept'}"
+    yield from (f"Request: {request}" for request in result.requests)
+    yield from (f"Captured: {name} = {value}" for name, value in result.captured.items())
+    absent = "no longer kept" if result.evidence_dir else "all in its result, so it has no folder"
+    yield f"Evidence: {folder if folder.is_dir() else absent}"
     yield from (f"  {path.relative_to(folder)}" for path in sorted(folder.rglob("*")) if path.is_file())
 
 

@@ -12,8 +12,8 @@ from monitor.cli.table import print_table, printable
 from monitor.domain.display import dollars, length_of_time, percent, took, when
 from monitor.domain.text import plural
 from monitor.report.availability import Availability, availability_of, month_of
-from monitor.report.timeline import timeline_of
-from monitor.store.stats import CheckStats, stats_of
+from monitor.report.stats import CheckStats, stats_of
+from monitor.report.timeline import Timelines
 
 _UNTIL_HELP = "Where the period ends, written like --since. A date means its first moment. Default: now."
 
@@ -39,7 +39,7 @@ def command(
         for check in checks_named(names, live, history):
             stats, flow = stats_of(history, check, start, end), live.flow_named(check.partition("/")[0])
             if stats.runs or stats.missed:
-                timeline = timeline_of(history.tallies.verdicts(check, start, end), flow, start, end)
+                timeline = Timelines().of(history, check, flow, start, end)
                 availability = availability_of(timeline, flow.slo if flow else None, start, end, now)
                 found.append(Figures(**vars(stats), availability=availability))
     if as_json:
@@ -70,8 +70,7 @@ def _period(since: str | None, until: str | None, now: datetime) -> tuple[dateti
 
 
 def _print(stats: Figures) -> None:
-    rate = "" if stats.success_rate is None else f"{stats.success_rate:.2%} OK, "
-    typer.echo(f"\n{printable(stats.check)}: {rate}{stats.runs:,} {plural('run', stats.runs)}")
+    typer.echo(f"\n{printable(stats.check)}: {stats.runs:,} {plural('run', stats.runs)}")
     tokens = stats.model.input_tokens + stats.model.output_tokens
     facts = {
         **_by_time(stats.availability),
@@ -92,12 +91,12 @@ def _print(stats: Figures) -> None:
 
 def _by_time(figures: Availability) -> dict[str, str]:
     down, observed = length_of_time(figures.down_seconds), length_of_time(figures.observed_seconds)
+    uptime = "unknown" if figures.uptime is None else f"{percent(figures.uptime)}; down {down} of {observed} observed"
+    maintenance = f"{length_of_time(figures.maintenance_seconds)} in maintenance" if figures.maintenance_seconds else ""
     recovery = figures.mean_seconds_to_recover
     mean = "" if recovery is None else f"; mean time to recover {length_of_time(recovery)}"
     return {
-        "Uptime by time": ""
-        if figures.uptime is None
-        else f"{percent(figures.uptime)}; down {down} of {observed} observed",
+        "Uptime": "; ".join(filter(None, [uptime, *figures.gaps_in_words(), maintenance])),
         "Incidents": f"{figures.incidents:,}{mean}" if figures.incidents else "",
         "Error budget": figures.budget_in_words(),
     }

@@ -7,8 +7,8 @@ import typer
 
 from monitor.cli.common import ProjectOption
 from monitor.cli.record import open_record
-from monitor.cli.table import print_table, verdict_of
-from monitor.daemon.status import CheckStatus, Process, status_of
+from monitor.cli.table import print_table, printable, verdict_of
+from monitor.daemon.status import NOT_RUNNING, CheckStatus, Process, status_of
 from monitor.domain.display import ago, when
 
 
@@ -38,6 +38,8 @@ def command(
     typer.echo(f"\nDaemon: {_process(status.daemon, now)}\nWatcher: {_process(status.watcher, now)}{waiting}")
     if status.tokens_today:
         typer.echo(f"Tokens today: {status.tokens_today:,}")
+    for fault in status.faults:
+        typer.echo(printable(f"MONITOR ERROR: {fault}"))
     for problem in status.problems:
         typer.echo(f"Broken: {problem}")
 
@@ -54,6 +56,7 @@ def _notes(check: CheckStatus) -> list[str]:
     notes += [f"acknowledged by {check.ack.by}"] if check.ack else []
     notes += [f"{one.name} {one.in_words()}" for one in check.locations]
     notes += ["its files have a mistake"] if check.problems else []
+    notes += ["NOT RUNNING"] if check.health_description == NOT_RUNNING else []
     return ["flapping" if incident.flapping else "incident open", *notes] if incident else notes
 
 

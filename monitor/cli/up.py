@@ -23,6 +23,7 @@ def command(
     """Run `daemon`, `watch` and `serve` as separate processes, and start any that dies again.
 
     SIGTERM or Ctrl+C stops all three. If one refuses its first start, the others are stopped and the exit code is 2.
+    Once a project has run, a mistake in its YAML files is no such refusal: the daemon waits for the fix.
     """
     stop = stop_on_signal()
     configure_logging()
@@ -33,7 +34,7 @@ def command(
     if controls:
         serve.append("--controls")
     commands = {
-        "the daemon": [*synthmon, "daemon"],
+        "the daemon": [*synthmon, "daemon", "--wait-for-files"],
         "the watcher": [*synthmon, "watch"],
         "the dashboard": [*synthmon, *serve],
     }

@@ -9,7 +9,9 @@ from monitor.cli.common import ProjectOption, project_root, refuse
 
 def command(
     project: ProjectOption = None,
-    once: Annotated[bool, typer.Option("--once", help="Make one pass, and exit 1 if anything is still owed.")] = False,
+    once: Annotated[
+        bool, typer.Option("--once", help="Make one pass, and exit 1 if anything is still pending.")
+    ] = False,
 ) -> None:
     """Turn results into incidents, send their notices, and upload their evidence."""
     from monitor.daemon.process import stop_on_signal
@@ -30,11 +32,13 @@ def command(
         home = Home(home_of(root))
         if not (root.is_dir() and ((root / "flows").is_dir() or home.outbox.is_dir())):
             refuse([f"{root} is not a project: it has no flows folder; pass the project's folder to --project"])
-        watcher = Watcher(home, ProjectFiles(root))
+        files = ProjectFiles(root)
+        files.last_good.start_saving()
+        watcher = Watcher(home, files)
         if not once:
             watcher.run(stop)
-        elif owed := watcher.drain(stop):
-            typer.echo(f"Still owed: {owed}. The log above says why.", err=True)
+        elif pending := watcher.drain(stop):
+            typer.echo(f"Still pending: {pending}. The log above says why.", err=True)
             raise typer.Exit(1)
     except (SecretUnavailable, OSError) as error:
         refuse([str(error)])

@@ -49,7 +49,7 @@ def command(
     try:
         if check:
             asyncio.run(try_server(settings.temporal))
-            typer.echo(f"Temporal answers at {settings.temporal.address}.")
+            typer.echo(f"Temporal answers at {settings.temporal.address}, and ran a standalone activity.")
             return
         _keep_files_in_memory(settings.workers)
         sweep()

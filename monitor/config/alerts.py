@@ -19,8 +19,16 @@ def _shaped(pattern: str, message: str) -> tuple[AfterValidator, WithJsonSchema]
     return AfterValidator(check), looks_like(f"^{pattern}$", message)
 
 
+def _standard(arn: str) -> str:
+    if arn.endswith(".fifo"):
+        raise ValueError("a FIFO topic delivers only to queues, and cannot mail anyone; use a standard topic")
+    return arn
+
+
 _TOPIC = r"arn:[\w-]+:sns:[\w-]+:\d+:[\w.-]+"
-Topic = Annotated[str, *_shaped(_TOPIC, "not a topic's ARN; write arn:aws:sns:REGION:ACCOUNT:NAME")]
+Topic = Annotated[
+    str, *_shaped(_TOPIC, "not a topic's ARN; write arn:aws:sns:REGION:ACCOUNT:NAME"), AfterValidator(_standard)
+]
 Bucket = Annotated[str, *_shaped(r"s3://[\w.-]+(/.*)?", "not an S3 address; write s3://BUCKET or s3://BUCKET/PREFIX")]
 Channel = Annotated[str, *_shaped(r"\w+://.*", "not an Apprise URL; write one such as slack://TOKEN/CHANNEL")]
 _ALERTABLE = ["degraded", "unhealthy", "blocked", "inconclusive"]
@@ -29,18 +37,20 @@ Alertable = Annotated[Verdict, one_of(*_ALERTABLE), WithJsonSchema({"enum": _ALE
 
 class Alerts(ConfigModel):
     sns_topic_arn: Later[Topic] | None = Field(
-        default=None, description="A standard SNS topic for notices. Default: $SNS_TOPIC_ARN."
+        default=None, description="A standard SNS topic for notices, not a FIFO one. Default: $SNS_TOPIC_ARN."
     )
     s3_uri: Later[Bucket] | None = Field(
         default=None,
         description="Takes the evidence of each run that a failure notice quotes. Default: s3://$S3_BUCKET/$S3_PREFIX.",
     )
     apprise: Many[Later[Channel]] = Field(
-        default=(), repr=False, description="URLs of other channels: Slack, Teams, PagerDuty, mail, webhooks."
+        default=(),
+        repr=False,
+        description="URLs of other channels: Slack, Teams, PagerDuty, mail, or a webhook's `https://` address.",
     )
     verdicts: Many[Later[Alertable]] = Field(
         default=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE),
-        description="The verdicts that count as failures.",
+        description="The verdicts that count as failures. Unless this is set, a `degraded` that lasts is told too.",
     )
     after_failures: Later[Count] = Field(default=1, description="Failures in a row that open an incident.")
     remind_every: Later[Duration] = Field(

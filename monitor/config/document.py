@@ -56,10 +56,10 @@ class Document:
     source: Source
     data: dict[str, Any] = field(repr=False)
     problems: tuple[Problem, ...]  # those that did not stop the reading
+    content: bytes = field(default=b"", repr=False)
 
 
-def read_document(path: Path, root: Path) -> Document:
-    file = path.relative_to(root).as_posix()
+def _content_of(path: Path, file: str) -> bytes:
     if not path.is_file():
         raise ConfigError([Problem("not a file, or a link to one that is gone; replace or remove it", file)])
     try:
@@ -69,13 +69,20 @@ def read_document(path: Path, root: Path) -> Document:
         raise ConfigError([Problem(f"cannot be read ({error.strerror}); check its permissions", file)]) from None
     if len(content) > MAX_BYTES:
         raise ConfigError([Problem("larger than 1 MB; split it, or move it out of this folder", file, 1)])
+    return content
+
+
+def read_document(path: Path, root: Path, content: bytes | None = None) -> Document:
+    """`content` is an earlier version of the file, to be read in its place."""
+    file = path.relative_to(root).as_posix()
+    content = _content_of(path, file) if content is None else content
     node, reader = compose(content, file), _Reader(Source(file))
     data = reader.read(node, ()) if node else {}
     if isinstance(data, Null):
         data = {}
     if not isinstance(data, dict):
         raise ConfigError([Problem("expected `key: value` lines; start each with a key, a colon and a space", file, 1)])
-    return Document(reader.source, data, tuple(reader.problems))
+    return Document(reader.source, data, tuple(reader.problems), content)
 
 
 class _Reader:

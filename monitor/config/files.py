@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class FlowFile:
     steps: tuple[WrittenStep, ...]
     cleanup: tuple[WrittenStep, ...]
     problems: tuple[Problem, ...]
+    content: bytes = field(default=b"", repr=False)
 
 
 def is_yaml(path: Path) -> bool:
@@ -49,11 +50,10 @@ def find_files(root: Path, folder: str, problems: list[Problem], only: str | Non
     return found
 
 
-def load_settings(path: Path, root: Path) -> tuple[Settings, Source]:
+def load_settings(document: Document, root: Path) -> Settings:
     """Raises ConfigError. The keys outside the sections are needed before any run, so they are resolved now."""
-    document = read_document(path, root)
     try:
-        return resolve(parse(Settings, document), root, leave=SECTIONS), document.source
+        return resolve(parse(Settings, document), root, leave=SECTIONS)
     except SecretUnavailable as error:
         raise ConfigError(document.source.problem(*mistake) for mistake in error.mistakes) from None
 
@@ -72,16 +72,15 @@ def salvage_settings(path: Path, root: Path, problems: Iterable[Problem]) -> Set
     return Settings.defaults()
 
 
-def load_profile(path: Path, root: Path) -> tuple[Profile, Source]:
+def load_profile(document: Document) -> Profile:
     """Raises ConfigError."""
-    document = read_document(path, root)
-    return parse(Profile, document).model_copy(update={"name": path.stem}), document.source
+    return parse(Profile, document).model_copy(update={"name": document.source.name})
 
 
-def load_flow_file(path: Path, root: Path) -> FlowFile:
+def load_flow_file(path: Path, root: Path, content: bytes | None = None) -> FlowFile:
     """Mistakes are returned in `problems`. `linking.link_flow` makes a Flow of it."""
     try:
-        document = read_document(path, root)
+        document = read_document(path, root, content)
     except ConfigError as error:
         source = Source(path.relative_to(root).as_posix())
         return FlowFile(source, None, (WrittenStep(None, source, ()),), (), tuple(error.problems))
@@ -93,7 +92,7 @@ def load_flow_file(path: Path, root: Path) -> FlowFile:
     flow = _parse_header(replace(document, data=data, problems=()), problems)
     steps = lists.get("steps", (WrittenStep(None, document.source, ()),))
     named = flow.model_copy(update={"name": path.stem}) if flow else None
-    return FlowFile(document.source, named, steps, lists.get("cleanup", ()), tuple(problems))
+    return FlowFile(document.source, named, steps, lists.get("cleanup", ()), tuple(problems), document.content)
 
 
 def _parse_header(document: Document, problems: list[Problem]) -> Flow | None:

@@ -104,7 +104,9 @@ class Flow(ConfigModel):
     for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = Field(
         default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
     )
-    schedule: When = Field(default=None, description="`every 5m`, or a cron line in quotes. Default: only by hand.")
+    schedule: When = Field(
+        default=None, description="`every 5m`, or a cron line in quotes. Default: `manual`, which is only by hand."
+    )
     timezone: Annotated[str, AfterValidator(parse_zone)] = Field(
         default="UTC", description="For cron lines, such as Europe/Paris."
     )

@@ -30,6 +30,16 @@ def inline(name: str, steps: tuple[WrittenStep, ...], files: Mapping[str, FlowFi
     return inlined
 
 
+def flows_in(name: str, files: Mapping[str, FlowFile]) -> list[str]:
+    """A flow that links, and those that it uses, however indirectly."""
+    found = [name]
+    for one in found:
+        for entry in (*files[one].steps, *(files[one].cleanup if one == name else ())):
+            if isinstance(entry.step, Use) and entry.step.flow not in found:
+                found.append(entry.step.flow)
+    return found
+
+
 def _expand(entry: WrittenStep, files: Mapping[str, FlowFile], trail: tuple[str, ...]) -> Iterator[WrittenStep]:
     use = entry.step
     if not isinstance(use, Use):

@@ -5,23 +5,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from monitor.config.document import Source
+from monitor.config.document import Source, read_document
 from monitor.config.envfile import environment
-from monitor.config.errors import ConfigError, Problem, collecting, in_order, suggest
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting, in_order, suggest
 from monitor.config.files import FlowFile, find_files, load_flow_file, load_profile, load_settings, salvage_settings
 from monitor.config.flow import Flow
-from monitor.config.linking import link_flow
+from monitor.config.inlining import flows_in
+from monitor.config.linking import fits, link_again, link_flow
 from monitor.config.locations import NO_SERVER
 from monitor.config.profile import Profile
 from monitor.config.settings import Settings
+from monitor.config.versions import Texts, Versions, VersionStore
 
 _Stamp = tuple[int, int, int]  # it changes whenever a file does
+_SETTINGS = "synthmon"
 
 
 class LastGood:
-    """A file that breaks keeps its last good version. Its mistakes are in `problems`."""
+    """A file that breaks keeps its last good version, and one that is deleted does not. Mistakes are in `problems`.
 
-    def __init__(self, root: Path) -> None:
+    With a `store`, the versions that another process saved there count too.
+    """
+
+    def __init__(self, root: Path, store: VersionStore | None = None) -> None:
         self.root = root
         self.problems: list[Problem] = []
         self.settings, self.settings_source = Settings.defaults(), Source("synthmon.yaml")
@@ -29,9 +35,13 @@ class LastGood:
         self.profiles: dict[str, Profile | None] = {}  # None for one that was never good
         self.profile_sources: dict[str, Source] = {}
         self.flow_files: dict[str, FlowFile] = {}  # one that was never good has problems
-        self.flows: dict[str, Flow] = {}  # those that fit their profiles and the flows they use
+        self.flows: dict[str, Flow] = {}  # those that fit their profiles and the flows they use, or once did
+        self.earlier_profiles: dict[str, dict[str, Profile]] = {}  # by flow: those whose new version does not fit it
         self._read_at: dict[str, _Stamp] = {}
         self._parsed: dict[str, FlowFile] = {}  # as the files are, sound or not
+        self._versions = Versions()
+        self._store, self._is_saving = store, False
+        self._stored: bytes | None = None  # as it was last seen in the store
         self.reload()
 
     def edited(self) -> bool:
@@ -40,23 +50,130 @@ class LastGood:
     def reload(self) -> None:
         before, self._read_at, self.problems = self._read_at, self._stamps(), []
         unchanged = {file for file, stamp in self._read_at.items() if before.get(file) == stamp}
+        self._before, self._versions, self._has_loaded = self._versions, Versions(), False
         self._read_settings()
         with collecting(self.problems):
             environment(self.root)
         self._read_profiles()
         self._read_flow_files(unchanged)
-        self.flows, self._link_problems = {}, {name: list[Problem]() for name in self.flow_files}
-        for name, problems in self._link_problems.items():
-            with collecting(problems):
-                self.flows[name] = self._link(name)
-            self.problems += problems
+        self._link_flows()
         self.problems = in_order([*self.problems, *self._unknown_services()])
+        self.save()
+
+    def start_saving(self) -> None:
+        """Store the good versions, now and at each reload. It is for the processes that run checks or alert on them."""
+        self._is_saving = True
+        self.save()
+
+    def save(self) -> None:
+        if self._store and self._is_saving:
+            self._store.save(self._versions.encode())
+            self._stored = self._store.load()
+
+    def is_left_out(self, name: str) -> bool:
+        """Whether a check of this flow cannot run, for want of a good version of some file."""
+        if not (file := self.flow_files.get(name)) or (file.flow and not file.flow.enabled and not file.problems):
+            return False
+        flow = self.flows.get(name)
+        usable = set(filter(self.profiles.get, flow.profile)) if flow and self.settings_were_good else set()
+        return not file.flow or not usable.issuperset(file.flow.profile)
 
     def problems_of(self, flow: str, profile: str) -> list[Problem]:
         """Those that concern a check."""
         own_files = (f"flows/{flow}", f"profiles/{profile}")
         in_files = [problem for problem in self.problems if problem.file.rpartition(".")[0] in own_files]
         return in_order([*in_files, *self._link_problems.get(flow, ())])
+
+    def _earlier(self) -> Versions:
+        """Those from before this reload. What another process has stored since is newer than what this one has seen."""
+        if self._store and not self._has_loaded:
+            self._has_loaded = True
+            if (value := self._store.load()) and value != self._stored:
+                self._stored, stored = value, Versions.decode(value)
+                self._before = Versions(self._before.sound | stored.sound, self._before.linked | stored.linked)
+        return self._before
+
+    def _read_settings(self) -> None:
+        path = find_files(self.root, ".", self.problems, only=_SETTINGS).get(_SETTINGS)
+        with collecting(self.problems):
+            if not self.problems:
+                self._use_settings(path, None if path else b"")
+                return
+        if (content := self._earlier().sound.get(_SETTINGS)) is not None:
+            self._versions.sound[_SETTINGS] = content
+            with suppress(ConfigError, SecretUnavailable):  # a variable that it needs may have gone
+                self._use_settings(path, content)
+        if path and not self.settings_were_good:
+            self.settings = salvage_settings(path, self.root, self.problems)
+        elif path and not content:  # there were no settings, and these may say whom to tell of their mistake
+            alerts = salvage_settings(path, self.root, self.problems).alerts
+            self.settings = self.settings.model_copy(update={"alerts": alerts})
+
+    def _use_settings(self, path: Path | None, content: bytes | None) -> None:
+        """Raises ConfigError. To have no file is a good version too, with no content."""
+        document = read_document(path or self.root / "synthmon.yaml", self.root, content)
+        self.settings = load_settings(document, self.root) if document.content else Settings.defaults()
+        self.settings_source, self.settings_were_good = document.source, True
+        self._versions.sound[_SETTINGS] = document.content
+
+    def _paths_in(self, folder: str) -> dict[str, Path]:
+        problems: list[Problem] = []
+        paths = find_files(self.root, folder, problems)
+        self.problems += problems
+        if problems and not paths:  # a folder that cannot be read is not an empty one
+            names = _inside(folder, self._earlier().sound)
+            return {name: self._path_of(folder, name) for name in sorted(names)}
+        return paths
+
+    def _path_of(self, folder: str, name: str) -> Path:
+        return self.root / folder / f"{name}.yaml"
+
+    def _read_profiles(self) -> None:
+        self.profiles = {}
+        for name, path in self._paths_in("profiles").items():
+            self.profiles[name] = None
+            with collecting(self.problems):
+                self._use_profile(path, None)
+            if not self.profiles[name] and (content := self._earlier().sound.get(f"profiles/{name}")):
+                with suppress(ConfigError):  # this release may refuse what an earlier one took
+                    self._use_profile(path, content)
+
+    def _use_profile(self, path: Path, content: bytes | None) -> None:
+        document = read_document(path, self.root, content)
+        self.profiles[path.stem], self.profile_sources[path.stem] = load_profile(document), document.source
+        self._versions.sound[f"profiles/{path.stem}"] = document.content
+
+    def _read_flow_files(self, unchanged: set[str]) -> None:
+        parsed, self.flow_files, self._parsed = self._parsed, {}, {}
+        for name, path in self._paths_in("flows").items():
+            file = parsed.get(name)
+            if not file or file.problems or file.source.file not in unchanged:
+                file = load_flow_file(path, self.root)
+            self._parsed[name] = file
+            self.problems += file.problems
+            if file.problems and (content := self._earlier().sound.get(f"flows/{name}")):
+                earlier = load_flow_file(path, self.root, content)
+                file = file if earlier.problems else earlier
+            self.flow_files[name] = file
+            if not file.problems:
+                self._versions.sound[f"flows/{name}"] = file.content
+
+    def _link_flows(self) -> None:
+        self.flows, self.earlier_profiles = {}, {}
+        self._link_problems = {name: list[Problem]() for name in self.flow_files}
+        earlier_files = {}
+        for name, problems in self._link_problems.items():
+            with collecting(problems):
+                self.flows[name] = self._link(name)
+            self.problems += problems
+            if name in self.flows and (profiles := list(filter(self.profiles.get, self.flows[name].profile))):
+                keys = [f"flows/{one}" for one in flows_in(name, self.flow_files)]
+                keys += [f"profiles/{one}" for one in profiles]
+                self._versions.linked[name] = {key: self._versions.sound[key] for key in keys}
+            elif texts := self._earlier().linked.get(name):
+                with suppress(ConfigError):
+                    earlier_files[name] = self._link_as_before(name, texts)
+        self.flow_files |= earlier_files  # only now, so that every flow's mistakes are those of today's files
 
     def _link(self, name: str) -> Flow:
         flow = link_flow(name, self.flow_files, self.profiles, self.root)
@@ -65,45 +182,34 @@ class LastGood:
             raise ConfigError([source.problem(("locations",), f"other locations need a Temporal server; {NO_SERVER}")])
         return flow
 
+    def _link_as_before(self, name: str, texts: Texts) -> FlowFile:
+        """Use the flow as it last linked, with today's version of each profile that fits it. Raises ConfigError."""
+        kept = {f"flows/{one}": text for one, text in _inside("flows", texts).items() if one in self.flow_files}
+        files = {
+            one: load_flow_file(self._path_of("flows", one), self.root, text)
+            for one, text in _inside("flows", kept).items()
+        }
+        if problems := [problem for file in files.values() for problem in file.problems]:
+            raise ConfigError(problems)
+        flow, earlier = link_again(name, files), {}
+        for one, text in _inside("profiles", texts).items():
+            if (profile := self.profiles.get(one)) and fits(flow, files, profile, self.root):
+                kept[f"profiles/{one}"] = self._versions.sound[f"profiles/{one}"]
+            elif profile:
+                kept[f"profiles/{one}"] = text
+                earlier[one] = load_profile(read_document(self._path_of("profiles", one), self.root, text))
+        if not (usable := tuple(one for one in flow.profile if f"profiles/{one}" in kept)):
+            raise ConfigError([])
+        self.flows[name], self.earlier_profiles[name] = flow.model_copy(update={"profile": usable}), earlier
+        self._versions.linked[name] = kept
+        return files[name]
+
     def _unknown_services(self) -> Iterator[Problem]:
         for service, flows in self.settings.status_page.services.items():
             for name in (name for name in flows if name not in self.flow_files):
                 fix = suggest(name, self.flow_files, f"add flows/{name}.yaml")
                 at = ("status_page", "services", service)
                 yield self.settings_source.problem(at, f"no flow is named `{name}`; {fix}")
-
-    def _read_settings(self) -> None:
-        if not (path := find_files(self.root, ".", self.problems, only="synthmon").get("synthmon")):
-            self.settings = Settings.defaults()
-        else:
-            with collecting(self.problems):
-                self.settings, self.settings_source = load_settings(path, self.root)
-        self.settings_were_good |= not self.problems
-        if path and not self.settings_were_good:
-            self.settings = salvage_settings(path, self.root, self.problems)
-
-    def _read_profiles(self) -> None:
-        earlier, self.profiles = self.profiles, {}
-        for name, path in find_files(self.root, "profiles", self.problems).items():
-            self.profiles[name] = earlier.get(name)
-            with collecting(self.problems):
-                self.profiles[name], self.profile_sources[name] = load_profile(path, self.root)
-
-    def _read_flow_files(self, unchanged: set[str]) -> None:
-        unlisted: list[Problem] = []
-        paths = find_files(self.root, "flows", unlisted)
-        self.problems += unlisted
-        if unlisted and not paths:  # a folder that cannot be read is not an empty one
-            return
-        earlier, parsed, self.flow_files, self._parsed = self.flow_files, self._parsed, {}, {}
-        for name, path in paths.items():
-            file = parsed.get(name)
-            if not file or file.problems or file.source.file not in unchanged:
-                file = load_flow_file(path, self.root)
-            self._parsed[name] = file
-            self.problems += file.problems
-            was_good = name in earlier and not earlier[name].problems
-            self.flow_files[name] = earlier[name] if file.problems and was_good else file
 
     def _stamps(self) -> dict[str, _Stamp]:
         """By path from the project's folder."""
@@ -118,3 +224,8 @@ class LastGood:
                             continue
                         stamps[folder + entry.name] = status.st_ctime_ns, status.st_size, status.st_ino
         return stamps
+
+
+def _inside(folder: str, texts: Texts) -> dict[str, bytes]:
+    """The texts of the files in a folder, by name."""
+    return {key.partition("/")[2]: text for key, text in texts.items() if key.startswith(f"{folder}/")}

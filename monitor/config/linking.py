@@ -68,6 +68,22 @@ def link_flow(
     return file.flow.model_copy(update=lists)
 
 
+def link_again(name: str, files: Mapping[str, FlowFile]) -> Flow:
+    """The flow from files that have linked before, so it is not checked. Raises ConfigError if one is missing."""
+    file = files.get(name)
+    if not file or not file.flow:
+        raise ConfigError([])
+    steps, cleanup = (tuple(one.step for one in inline(name, part, files)) for part in (file.steps, file.cleanup))
+    return file.flow.model_copy(update={"steps": steps, "cleanup": cleanup})
+
+
+def fits(flow: Flow, files: Mapping[str, FlowFile], profile: Profile, root: Path) -> bool:
+    """Whether a profile has all that the flow, as `link_again` made it, asks of one."""
+    file = files[flow.name]
+    steps = inline(flow.name, file.steps, files) + inline(flow.name, file.cleanup, files)
+    return not any(_misfits(file, flow, steps, profile, root))
+
+
 def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
     for placed in reversed(steps):
         if placed.step is None or isinstance(placed.step, Expect | Judge | Chat | Capture | HttpRequest):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field, InstanceOf
 
-from monitor.config.document import Source
+from monitor.config.document import Source, read_document
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, Problem, collecting, suggest
 from monitor.config.files import FlowFile, find_files, load_settings
@@ -53,6 +53,8 @@ class Project(ConfigModel):
     settings: Settings
     profiles: dict[str, Profile]
     flows: dict[str, Flow]
+    # By flow: the last good version of each profile that has been edited so that it no longer fits that flow.
+    earlier_profiles: dict[str, dict[str, Profile]] = Field(default={}, repr=False)
     # Where things were written, for messages.
     settings_source: InstanceOf[Source] = Field(default=Source("synthmon.yaml"), repr=False)
     profile_sources: dict[str, InstanceOf[Source]] = Field(default={}, repr=False)
@@ -80,7 +82,8 @@ class Project(ConfigModel):
                 if only and only not in flow.profile:
                     flow = link_flow(name, self.flow_files, self.profiles, self.root, only)
                 for account in [only] if only else flow.profile:
-                    chosen += [self._check(flow, self.profiles[account], values) for values in flow.combinations()]
+                    fitting = self.earlier_profiles.get(name, {}).get(account) or self.profiles[account]
+                    chosen += [self._check(flow, fitting, values) for values in flow.combinations()]
         if problems:
             raise ConfigError(problems)
         return chosen
@@ -125,10 +128,15 @@ def home_of(root: Path) -> Path:
     return root / Path(environment(root).get("SYNTHMON_HOME") or ".synthmon").expanduser()
 
 
-def read_files(root: Path) -> LastGood:
-    """Raises ConfigError when there is no such folder."""
+def require_folder(root: Path) -> None:
+    """Raises ConfigError."""
     if not root.is_dir():
         raise ConfigError([Problem(f"{root} is not a folder; pass the project's folder to --project")])
+
+
+def read_files(root: Path) -> LastGood:
+    """Raises ConfigError when there is no such folder."""
+    require_folder(root)
     return LastGood(root)
 
 
@@ -138,7 +146,10 @@ def load_settings_alone(root: Path) -> tuple[Settings, Source]:
     path = find_files(root, ".", problems, only="synthmon").get("synthmon")
     if problems:
         raise ConfigError(problems)
-    return load_settings(path, root) if path else (Settings.defaults(), Source("synthmon.yaml"))
+    if not path:
+        return Settings.defaults(), Source("synthmon.yaml")
+    document = read_document(path, root)
+    return load_settings(document, root), document.source
 
 
 def project_of(files: LastGood, home: Path) -> Project:
@@ -156,6 +167,7 @@ def project_of(files: LastGood, home: Path) -> Project:
         settings=files.settings,
         profiles=profiles,
         flows=flows,
+        earlier_profiles=files.earlier_profiles,
         settings_source=files.settings_source,
         profile_sources=dict(files.profile_sources),
         flow_files=files.flow_files,

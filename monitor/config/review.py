@@ -1,9 +1,11 @@
 """What `validate` finds beyond loading: references with no value, and things that will probably disappoint."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 from monitor.config.document import Source
 from monitor.config.envfile import doubtful_lines
@@ -47,10 +49,17 @@ def file_warnings(project: Project) -> list[Problem]:
         found += doubtful_lines(project.root)
     for name, flow in project.flows.items():
         source = project.flow_files[name].source
-        if not flow.schedule and ("schedule",) in source.lines:
-            fix = "write one such as `every 5m`, or remove the key"
+        if not flow.schedule and ("schedule",) in source.lines and not _says_manual(project.root / source.file):
+            fix = "write one such as `every 5m`, or `manual` if that is meant"
             found.append(source.problem(("schedule",), f"this is empty, so the flow runs only by hand; {fix}"))
     return in_order(found)
+
+
+def _says_manual(file: Path) -> bool:
+    """The loaded flow cannot tell that from an empty key."""
+    with suppress(OSError):
+        return bool(re.search(rb"(?im)^\s*schedule\W+(manual|none)\b", file.read_bytes()))
+    return False
 
 
 def warnings(project: Project) -> list[Problem]:

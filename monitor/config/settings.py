@@ -154,12 +154,14 @@ class Settings(ConfigModel):
         description="A changed control is saved (`auto`), used until you decide (`review`), or fails (`off`).",
     )
     retries: Later[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one, or a browser crash.")
-    workers: Later[Count] = Field(default=2, description="Checks that run at the same time.")
+    workers: Later[Count] = Field(default=2, description="Checks that use a browser at the same time.")
     backoff: Later[DurationOrZero] = Field(
-        default=3600.0, description="How long scheduled runs stay away after being blocked or refused."
+        default=3600.0, description="The longest that scheduled runs stay away after being blocked or refused."
     )
     connectivity: Annotated[Many[Later[Url]], AfterValidator(_few)] = Field(
-        default=(), repr=False, description="Up to five addresses to ask before a site is called unreachable."
+        default=(),
+        repr=False,
+        description="Up to five addresses to ask before a site is called unreachable. Default: the alert services.",
     )
     retention: Retention = Field(default_factory=Retention.defaults, description="How long things are kept.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings.defaults, description="How Chromium is started.")

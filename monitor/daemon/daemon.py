@@ -12,7 +12,7 @@ from monitor.daemon.reload import LiveProject
 from monitor.daemon.reports import WatcherAlarm
 from monitor.daemon.scheduler import Scheduler
 from monitor.daemon.turns import Turns, note_downtime
-from monitor.runner.housekeeping import tidy
+from monitor.runner.housekeeping import keep_room, tidy
 from monitor.runner.runner import Runner
 from monitor.runner.turn_queue import TurnQueue
 from monitor.store import pulse
@@ -24,7 +24,22 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LOOKS = 2
 _SECONDS_BETWEEN_REREADS = 60  # while there are problems, whose fix may be in a file that is not watched
+_SECONDS_BETWEEN_SAVES = 600  # of the good versions, since the database may have been full or replaced
+_SECONDS_BETWEEN_LOOKS_AT_THE_DISK = 10
 _WATCHER_START_UP = 10  # seconds
+
+
+def wait_for_checks(live: LiveProject, stop: Event) -> bool:
+    """Wait until the files give a check to run. Returns False if told to stop first. It shows no sign of life."""
+    while not live.checks:
+        _report(live.problems)
+        log.error("no check can run, since none has a good version; waiting for the files to be fixed")
+        read_at = time.monotonic()
+        while not live.edited() and time.monotonic() - read_at < _SECONDS_BETWEEN_REREADS:
+            if stop.wait(_SECONDS_BETWEEN_LOOKS):
+                return False
+        live.reload()
+    return True
 
 
 def serve(live: LiveProject, stop: Event) -> None:
@@ -45,7 +60,7 @@ def serve(live: LiveProject, stop: Event) -> None:
         Scheduler((turns := Turns(live, queue)).take) as scheduler,
     ):
         scheduler.update(live.checks)
-        started = read_at = time.monotonic()
+        started = read_at = saved_at = time.monotonic()
         while not stop.is_set():
             with suppress(OSError):  # a full disk, which each run reports
                 pulse.beat(home, "daemon")
@@ -55,6 +70,9 @@ def serve(live: LiveProject, stop: Event) -> None:
             if live.edited() or (live.problems and time.monotonic() - read_at > _SECONDS_BETWEEN_REREADS):
                 _reload(live, runner, scheduler)
                 read_at = time.monotonic()
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                live.save()
+                saved_at = time.monotonic()
             if time.monotonic() - started > _WATCHER_START_UP:
                 alarm.look(datetime.now(UTC))
             stop.wait(_SECONDS_BETWEEN_LOOKS)
@@ -78,11 +96,14 @@ def _report(problems: list[Problem]) -> None:
 
 def _keep_house(live: LiveProject, stop: Event) -> None:
     """On a thread of its own, since deleting a month of runs takes a while."""
+    failures = set[str]()
     while not stop.is_set():
         tidy(live.project)
-        tidied = time.monotonic()
+        tidied = looked = time.monotonic()
         while not stop.wait(_SECONDS_BETWEEN_LOOKS) and time.monotonic() - tidied < _tidy_every(live):
-            continue
+            if time.monotonic() - looked >= _SECONDS_BETWEEN_LOOKS_AT_THE_DISK:
+                keep_room(Home(live.project.home), failures)
+                looked = time.monotonic()
 
 
 def _tidy_every(live: LiveProject) -> float:

@@ -4,23 +4,32 @@ from collections.abc import Collection
 from pathlib import Path
 
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable
-from monitor.config.project import Check, Flow, home_of, project_of, read_files
+from monitor.config.project import Check, Flow, home_of, project_of, require_folder
+from monitor.runner.stored_files import stored_files
+from monitor.store import pulse
+from monitor.store.home import Home
 
 
 class LiveProject:
     """A flow that breaks keeps its last good checks. One that was never good is left out."""
 
     def __init__(self, root: Path, home: Path | None = None) -> None:
-        """Raises ConfigError when there is no folder, or the settings or `.env` are broken."""
-        self._files = read_files(root)
-        if not self._files.settings_were_good:
-            raise ConfigError(self.problems)
+        """Raises ConfigError when there is no folder, `.env` is broken, or a new project's settings are."""
+        require_folder(root)
+        self._files = stored_files(root, home)
         try:
             self._home = home or home_of(root)
         except SecretUnavailable:
             raise ConfigError(self.problems) from None
-        self._checks: dict[str, list[Check]] = {}
+        if not self._files.settings_were_good and not self.has_run:
+            raise ConfigError(self.problems)
         self._take_up()
+
+    @property
+    def has_run(self) -> bool:
+        """Whether a daemon or a check has ever run here, so that somebody may rely on it."""
+        home = Home(self._home)
+        return pulse.last_beat(home, "daemon") is not None or any(home.locks.glob("check-*"))
 
     @property
     def checks(self) -> list[Check]:
@@ -49,13 +58,19 @@ class LiveProject:
     def edited(self) -> bool:
         return self._files.edited()
 
+    def start_saving(self) -> None:
+        """Store the good versions for the next start, now and at each reload."""
+        self._files.start_saving()
+
+    def save(self) -> None:
+        self._files.save()
+
     def reload(self) -> None:
         self._files.reload()
         self._take_up()
 
     def _take_up(self) -> None:
         self.project = project_of(self._files, self._home)
-        self._checks = {
-            name: self.project.checks([name]) if name in self.project.flows else self._checks.get(name, [])
-            for name in self._files.flow_files
-        }
+        if not self._files.settings_were_good:  # nothing may run on a guess at them
+            self.project = self.project.model_copy(update={"flows": {}})
+        self._checks: dict[str, list[Check]] = {name: self.project.checks([name]) for name in self.project.flows}

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from monitor.daemon.status import process_of
 from monitor.domain.result import Result
 from monitor.store.home import Home
-from monitor.store.outbox import Outbox
+from monitor.store.running import backlog
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +24,18 @@ class WatcherAlarm:
     """Without a watcher, checks fail and nobody hears of it."""
 
     def __init__(self, home: Home) -> None:
-        self._home, self._outbox = home, Outbox(home.outbox)
+        self._home = home
         self._raised_at: datetime | None = None
 
     def look(self, now: datetime) -> None:
         if process_of(self._home, "watcher", now).alive:
             if self._raised_at:
-                log.info("a watcher is draining the outbox again")
+                log.info("a watcher is taking results again")
             self._raised_at = None
-        elif (waiting := self._outbox.waiting()) and (not self._raised_at or now - self._raised_at >= _REPEAT_AFTER):
+        elif (waiting := backlog(self._home)[0]) and (not self._raised_at or now - self._raised_at >= _REPEAT_AFTER):
             self._raised_at = now
             log.error(
-                "NO ALERTS ARE BEING SENT: no watcher is draining %s (%d waiting). Start `synthmon watch`",
-                self._outbox.folder,
-                len(waiting),
+                "NO ALERTS ARE BEING SENT: no watcher is taking the results in %s (%d waiting). Start `synthmon watch`",
+                self._home.path,
+                waiting,
             )

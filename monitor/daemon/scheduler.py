@@ -1,6 +1,7 @@
 """Calls a function for each check whenever its schedule says so."""
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -9,16 +10,19 @@ from apscheduler.executors.base import BaseExecutor
 from apscheduler.job import Job
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from monitor.config.durations import in_words
 from monitor.config.project import Check
 from monitor.daemon.trigger import ScheduleTrigger
+from monitor.domain.wall_clock import WallClock
 
 log = logging.getLogger(__name__)
 
-# Given the times that have come due: more than one if the machine was suspended, or its clock jumped.
+# Given the times that have come due: more than one if the machine was suspended.
 # It is called on the scheduler's own thread, so it must not wait for anything.
 OnTurn = Callable[[Check, list[datetime]], None]
 
 _START_GAP = 2.5  # seconds between the first runs of interval checks
+_LONGEST_SLEEP = 1.0  # seconds, so that a clock that was set is soon noticed
 
 
 class _EveryTurn(BaseExecutor):  # type: ignore[misc]
@@ -31,15 +35,37 @@ class _EveryTurn(BaseExecutor):  # type: ignore[misc]
         job.func(*job.args, run_times)
 
 
+class _Jobs(BackgroundScheduler):  # type: ignore[misc]
+    """APScheduler keeps times by the wall clock, so when that is set they are moved before any is looked at."""
+
+    def __init__(self) -> None:
+        super().__init__(timezone=UTC, executors={"default": _EveryTurn()}, job_defaults={"coalesce": False})
+        self._clock, self._following = WallClock(), threading.Lock()
+
+    def follow_clock(self) -> None:
+        with self._following:
+            if not (step := self._clock.take_step()):
+                return
+            way = "forward" if step > timedelta() else "back"
+            log.warning("the clock was set %s by %s", way, in_words(round(abs(step.total_seconds()))))
+            now = datetime.now(UTC)
+            with self._jobstores_lock:
+                for job in self.get_jobs():
+                    job.modify(next_run_time=job.trigger.after_step(job.next_run_time, step, now))
+
+    def _process_jobs(self) -> float:
+        self.follow_clock()
+        sleep = super()._process_jobs()
+        return _LONGEST_SLEEP if sleep is None else min(float(sleep), _LONGEST_SLEEP)
+
+
 class Scheduler:
     """Leaving it starts no more turns, and does not wait for those in progress."""
 
     def __init__(self, on_turn: OnTurn) -> None:
         self._on_turn = on_turn
         self._checks: dict[str, Check] = {}
-        self.jobs = BackgroundScheduler(
-            timezone=UTC, executors={"default": _EveryTurn()}, job_defaults={"coalesce": False}
-        )
+        self.jobs = _Jobs()
 
     def __enter__(self) -> Self:
         self.jobs.start()
@@ -50,6 +76,7 @@ class Scheduler:
 
     def update(self, checks: Sequence[Check]) -> None:
         """A check whose schedule has not changed keeps its next turn."""
+        self.jobs.follow_clock()  # or a new job, already on the new time, would be moved with the others
         before = self._checks
         self._checks = {check.name: check for check in checks if check.flow.enabled and check.flow.schedule}
         for name in before.keys() - self._checks.keys():

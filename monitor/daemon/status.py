@@ -12,13 +12,15 @@ from monitor.daemon.reload import LiveProject
 from monitor.domain.result import LocationResult, Result, check_name
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store import mutes, pulse
-from monitor.store.acks import Ack, latest_acks
+from monitor.store.acks import acks_in_force
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.incidents import Incident, open_incidents
-from monitor.store.outbox import Outbox
+from monitor.store.incident_log import open_episodes, open_faults
+from monitor.store.incidents import Ack, Episode
+from monitor.store.running import backlog
 
 _SILENCE = {"daemon": timedelta(seconds=20), "watcher": timedelta(minutes=1)}
+NOT_RUNNING = "It is not running: a file has a mistake, and no good version of it is stored."
 
 
 class Process(BaseModel):
@@ -44,7 +46,7 @@ class CheckStatus(BaseModel):
     locations: list[LocationResult] = []
 
     failing_since: datetime | None
-    incident: Incident | None
+    incident: Episode | None
     muted_until: datetime | None
     backoff_until: datetime | None
     muted_as: str | None = None  # as `unmute` takes it
@@ -53,12 +55,16 @@ class CheckStatus(BaseModel):
     problems: list[str] = []  # the mistakes in its own files
 
 
+_OF_THE_RUN = CheckStatus.model_fields.keys() - {"flow", "profile", "vars"}
+
+
 class Status(BaseModel):
     daemon: Process
     watcher: Process
     outbox: int  # results that the watcher has not finished with
     tokens_today: int
     problems: list[str]
+    faults: list[str]  # of the monitor itself, as the watcher has found them
     checks: list[CheckStatus]
 
 
@@ -72,13 +78,17 @@ class _Listed(NamedTuple):
 
 def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     home = Home(live.project.home)
-    incidents = {incident.check: incident for incident in open_incidents(home)}
-    acks, muted = latest_acks(home), mutes.in_force(home, now)
+    incidents = {incident.check: incident for incident in open_episodes(home)}
+    acks, muted = acks_in_force(home), mutes.in_force(home, now)
 
     def status(listed: _Listed) -> CheckStatus:
-        last, flow = history.latest(listed.check), listed.read
+        shown = last = history.latest(listed.check)
+        flow = listed.read
         incident, tags = incidents.get(listed.check), flow.tags if flow else ()
         mute = mutes.longest(muted, listed, tags)
+        if last and last.verdict.ok and not live.check_named(listed.check):  # an old pass must not look like good news
+            unknown: dict[str, object] = {"verdict": Verdict.INCONCLUSIVE, "cause": None, "locations": []}
+            shown = last.model_copy(update=unknown | {"health_description": NOT_RUNNING})
         return CheckStatus(
             check=listed.check,
             flow=listed.flow,
@@ -91,10 +101,10 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
             muted_until=mute.until if mute else None,
             backoff_until=_if_ahead(history.backoff_until(listed.check), now),
             muted_as=mute.as_typed() if mute else None,
-            ack=acks.get(incident.id) if incident else None,
+            ack=acks.get(listed.check),
             tags=tags,
             problems=list(map(str, live.problems_of(listed.flow, listed.profile))),
-            **(last.model_dump(include=CheckStatus.model_fields.keys() - {"flow", "profile", "vars"}) if last else {}),
+            **(shown.model_dump(include=_OF_THE_RUN) if shown else {}),
         )
 
     runnable = [_Listed(one.name, one.flow.name, one.profile.name, one.vars, one.flow) for one in live.checks]
@@ -102,15 +112,16 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     return Status(
         daemon=process_of(home, "daemon", now),
         watcher=process_of(home, "watcher", now),
-        outbox=len(Outbox(home.outbox).waiting()),
+        outbox=backlog(home)[0],
         tokens_today=history.tokens_spent(now.date()),
         problems=list(map(str, live.problems)),
+        faults=[fault.description for fault in open_faults(home) if fault.cause != "project_broken"],
         checks=list(map(status, listed.values())),
     )
 
 
 def _left_out(live: LiveProject, history: History, runnable: list[_Listed]) -> Iterator[_Listed]:
-    """Checks that a mistake keeps from loading. The daemon may still run them, and they may be down."""
+    """Checks that a mistake keeps from loading. They may be down."""
     loaded = {one.check for one in runnable}
     for name in live.project.flow_files:
         if flow := live.flow_named(name):
@@ -131,7 +142,7 @@ def _failing_since(history: History, last: Result) -> datetime:
 
 def process_of(home: Home, name: str, now: datetime) -> Process:
     seen = pulse.last_beat(home, name)
-    return Process(alive=seen is not None and now - seen < _SILENCE[name], last_seen=seen)
+    return Process(alive=seen is not None and abs(now - seen) < _SILENCE[name], last_seen=seen)
 
 
 def _if_ahead(moment: datetime | None, now: datetime) -> datetime | None:

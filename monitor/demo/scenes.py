@@ -1,10 +1,10 @@
 """What the demo shows, and what each scene must come to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from monitor.alerts.channels.base import Target, only_target
 from monitor.alerts.notice import Notice
-from monitor.alerts.project_files import CheckRef, ProjectFiles
-from monitor.alerts.routing import Route
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
 
@@ -49,16 +49,18 @@ class NoticeCollector:
     """The demo's only destination, whatever topic or bucket the environment names."""
 
     key = name = "the demo"
+    keeps_incidents = takes_acks = False
 
     def __init__(self) -> None:
         self._notices: list[Notice] = []
 
-    def route(self, files: ProjectFiles, named: CheckRef | None) -> Route:
-        return Route((self,))
+    def targets(self) -> Sequence[Target]:
+        return only_target(self)
 
     def send(self, notice: Notice) -> None:
         self._notices.append(notice)
 
     def collect(self) -> list[Notice]:
-        notices, self._notices = self._notices, []
+        notices = self._notices.copy()
+        self._notices.clear()
         return notices

@@ -7,23 +7,14 @@ from monitor.deploy.stack import Stack
 
 
 def next_steps(account: AwsAccount, stack: Stack) -> Iterator[str]:
-    outputs, region, email = stack.outputs, f"--region {account.region}", stack.parameters["AlertEmail"]
+    outputs, region = stack.outputs, f"--region {account.region}"
     session = f"aws ssm start-session {region} --target {outputs['InstanceId']}"
     if location := stack.parameters.get("WorkerLocation"):
         yield f"The worker of {location} is running on {outputs['InstanceId']}."
         yield f"Add {location} to a flow's `locations`, and try it with `synthmon doctor`. Follow its log:"
         yield f"  aws logs tail {region} --follow {outputs['LogGroup']}"
         return
-    pages = account["sns"].get_paginator("list_subscriptions_by_topic").paginate(TopicArn=outputs["TopicArn"])
-    arns = [one["SubscriptionArn"] for page in pages for one in page["Subscriptions"] if one["Endpoint"] == email]
-    yield f"synthmon is running on {outputs['InstanceId']}."
-    if not any(arn.startswith("arn:") for arn in arns):
-        yield f"Confirm the subscription: open the link that AWS mailed to {email}. No alert reaches you until then."
-        yield "If that mail is lost or over two days old, ask for another:"
-        yield (
-            f"  aws sns subscribe {region} --topic-arn {outputs['TopicArn']} "
-            f"--protocol email --notification-endpoint {email}"
-        )
+    yield f"synthmon is on {outputs['InstanceId']}."
     yield "Open the dashboard at http://localhost:8080 while this runs:"
     yield f"  {session} \\"
     yield "    --document-name AWS-StartPortForwardingSession --parameters portNumber=8080,localPortNumber=8080"

@@ -3,31 +3,31 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
+from uuid import uuid4
 
-from monitor.alerts.channel import Channel
-from monitor.alerts.destination import Destination
+from monitor.alerts.channels import Channel
+from monitor.alerts.channels.base import DeliveryFailed, Target
+from monitor.alerts.channels.sns import Topic
 from monitor.alerts.heartbeat import senders
-from monitor.alerts.notice import Notice, facts, moment, paragraphs
+from monitor.alerts.notice import Notice, Update, facts, moment, paragraphs
 from monitor.alerts.project_files import ProjectFiles
-from monitor.alerts.routing import every_bucket, everyone, route
-from monitor.alerts.sns import Topic
+from monitor.alerts.routing import Routes
+from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Project
 from monitor.doctor.outcome import ProbeFailed, ProbeResult, tried
 
 
 def destinations(project: Project) -> Iterator[ProbeResult]:
-    files = ProjectFiles(project.root)
-    for destination in (known := everyone(files)):
+    routes = Routes(ProjectFiles(project.root))
+    for destination in routes.everyone():
         if isinstance(destination, Topic):
             yield tried(destination.name, partial(_subscribers, destination))
         elif isinstance(destination, Channel):
             yield tried(destination.name, partial(_well_formed, destination))
-    keys = {destination.key for destination in known}
-    unheard = [check for check, named in files.checks.items() if route(files, named).destinations[0].key not in keys]
-    if unheard:
+    if unheard := routes.unheard():
         fix = "set `alerts.sns_topic_arn` or `alerts.apprise`"
         yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unheard)}; {fix}")
-    for bucket in (buckets := every_bucket(files)):
+    for bucket in (buckets := routes.every_bucket()):
         outcome = tried(bucket.name, bucket.try_out)
         yield ProbeResult("ok", bucket.name, f"wrote and read {outcome.detail}") if outcome.status == "ok" else outcome
     if not buckets:
@@ -40,17 +40,26 @@ def destinations(project: Project) -> Iterator[ProbeResult]:
 
 
 def test_alert(project: Project) -> Iterator[ProbeResult]:
+    now = datetime.now(UTC)
     body = paragraphs(
         "This is a test from `synthmon doctor`. Nothing is wrong. Real notices will arrive the same way.",
-        facts({"Project": project.root.name, "Sent": moment(datetime.now(UTC))}),
+        facts({"Project": project.root.name, "Sent": moment(now)}),
     )
-    notice = Notice("[synthmon] TEST: alerts reach you", body, {"test": True})
-    if not (known := everyone(ProjectFiles(project.root))):
+    update = Update(
+        id=uuid4().hex, incident="test", pages=("test",), event="test", headline="TEST", check=None, since=now, at=now
+    )
+    notice = Notice("[synthmon] TEST: alerts reach you", body, updates=(update,))
+    if not (known := Routes(ProjectFiles(project.root)).everyone()):
         yield ProbeResult(
             "FAIL", "test alert", "there is nowhere to send it; set `alerts.sns_topic_arn` or `alerts.apprise`"
         )
     for destination in known:
-        yield tried(destination.name, partial(_send, destination, notice))
+        try:
+            targets = destination.targets()
+        except (DeliveryFailed, SecretUnavailable) as error:
+            yield ProbeResult("FAIL", destination.name, str(error))
+        else:
+            yield from (tried(target.name, partial(_send, target, notice)) for target in targets)
 
 
 def _subscribers(topic: Topic) -> str:
@@ -62,10 +71,10 @@ def _subscribers(topic: Topic) -> str:
 
 
 def _well_formed(channel: Channel) -> str:
-    channel.check()
+    channel.targets()
     return "its URL is well formed; only --send-test-alert shows that it works"
 
 
-def _send(destination: Destination, notice: Notice) -> str:
-    destination.send(notice)
+def _send(target: Target, notice: Notice) -> str:
+    target.send(notice)
     return "it took the test alert; see that it arrives"

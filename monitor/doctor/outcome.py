@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from monitor.alerts.destination import DeliveryFailed
+from monitor.alerts.channels.base import DeliveryFailed
 from monitor.config.errors import SecretUnavailable
 
 

@@ -22,7 +22,7 @@ from monitor.net.mailbox import Inbox
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.incidents import check_states
+from monitor.store.incident_log import check_states
 
 _TRIAL_TOKENS = 50_000  # room for a model that thinks at length
 _TOOL = {
@@ -53,7 +53,7 @@ def state(project: Project) -> Iterator[ProbeResult]:
         return
     disk = [
         ProbeResult("FAIL" if fault.cause == "disk_full" else "warn", "state", fault.description)
-        for fault in self_checks.disk(home.path, {})
+        for fault in self_checks.disk(home.path)
     ]
     yield from disk or [ProbeResult("ok", "state", f"{home.path} can be written, and has room")]
 

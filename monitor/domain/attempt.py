@@ -17,6 +17,16 @@ class ControlPicture:
     box: Outline | None
 
 
+@dataclass(frozen=True)
+class Wait:
+    """How long a step that passed waited for the site."""
+
+    position: int  # among the attempt's steps
+    key: str  # which changes when the step is edited
+    ms: int
+    own_ms: int = 0  # how much of that may have been this machine's own load
+
+
 @dataclass
 class Outcome:
     steps: list[StepResult] = field(default_factory=list)
@@ -34,6 +44,10 @@ class Outcome:
     session: Session | None = None  # to share with the account's other checks
     session_ended: bool = False  # the shared one is of no more use
     wrote: bool = False  # the site has taken something from it, other than a sign-in
+    waits: list[Wait] = field(default_factory=list)
+    # Of an attempt with no browser, as in its result.
+    requests: list[str] = field(default_factory=list)
+    captured: dict[str, str] = field(default_factory=dict)
 
     @property
     def verdict(self) -> Verdict:

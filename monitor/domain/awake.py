@@ -10,6 +10,7 @@ from functools import cache
 STALL = 2.0  # seconds lost, from which what was seen meanwhile is in doubt
 _TICK = 0.2
 _LONGEST_GAP = 0.7
+_LATE_GAP = 0.25
 _WITH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # goes on while the machine is suspended
 
 
@@ -17,6 +18,8 @@ class _Watch:
     def __init__(self) -> None:
         self.paused = 0.0  # on the monotonic clock, which leaves a suspended machine out by itself
         self.lost = 0.0
+        self.gaps = 0.0
+        self.counts_freezes = False
         self.resumed_at = float("-inf")
         self.last: tuple[float, float, float] | None = None
         self.lock = threading.Lock()
@@ -26,8 +29,10 @@ class _Watch:
         with self.lock:
             monotonic, whole, used = time.monotonic(), time.clock_gettime(_WITH_SLEEP), time.process_time()
             if self.last:
-                busy = used - self.last[2]
-                if (gap := whole - self.last[1] - busy) > _LONGEST_GAP:
+                busy = 0 if self.counts_freezes else used - self.last[2]
+                gap = whole - self.last[1] - busy
+                self.gaps += gap if gap > _LATE_GAP else 0
+                if gap > _LONGEST_GAP:
                     self.lost += gap - _TICK
                     self.paused += max(monotonic - self.last[0] - busy - _TICK, 0)
                     self.resumed_at = monotonic - self.paused
@@ -50,6 +55,11 @@ def keep_watch() -> None:
     threading.Thread(target=_watch.run, name="awake", daemon=True).start()
 
 
+def count_freezes() -> None:
+    """Makes any gap a pause. Where attempts share a process, one that holds the interpreter pauses all the others."""
+    _watch.counts_freezes = True
+
+
 def now() -> float:
     return _watch.look()
 
@@ -57,7 +67,13 @@ def now() -> float:
 def lost() -> float:
     """All the seconds for which this process has been paused or suspended."""
     _watch.look()
-    return _watch.lost
+    return _watch.lost - (time.thread_time() if _watch.counts_freezes else 0)  # a thread's own work is no pause to it
+
+
+def gaps() -> float:
+    """Returns all the seconds in which this process may have stood still, however briefly."""
+    _watch.look()
+    return _watch.gaps
 
 
 def since_pause() -> float:

@@ -89,6 +89,15 @@ class OtherAttempt(BaseModel):
     steps: list[StepResult]  # up to the last that ran
 
 
+class TurnedAway(BaseModel):
+    """What the pause after a `blocked` run is worked out from."""
+
+    at: datetime
+    times: int = 1  # blocked runs in a row
+    retry_after: float | None = None  # seconds that the site asked for
+    booted_at: float | None = None  # `wall_clock.booted_at()` at that moment
+
+
 class LocationResult(BaseModel):
     """What one location made of a run."""
 
@@ -102,6 +111,7 @@ class LocationResult(BaseModel):
     attempts: int = 0
     decides: bool = False  # so the run's own steps and evidence are this location's
     failure: StepResult | None = None  # the step at fault, if it does not decide
+    turned_away: TurnedAway | None = None
 
     def in_words(self) -> str:
         """Such as `unhealthy (server_error) in 1.2 s`."""
@@ -130,7 +140,7 @@ class Result(BaseModel):
     duration_ms: int
     attempts: int = 1
     healed: bool = False
-    evidence_dir: str  # relative to the project when inside it
+    evidence_dir: str | None  # relative to the project when inside it; None for a run that needs no folder
     model: ModelUsage = ModelUsage()
     steps: list[StepResult] = []
     site: str | None = None  # the origin of the profile's url
@@ -140,6 +150,10 @@ class Result(BaseModel):
     heal_id: str | None = None  # an earlier run's, if that one made the same heal and it is still pending
     other_attempts: list[OtherAttempt] = []
     locations: list[LocationResult] = []  # of a flow that lists them
+    turned_away: TurnedAway | None = None
+    # What its folder would have added, for a run that has none.
+    requests: list[str] = []  # such as "GET /tickets/17 200"
+    captured: dict[str, str] = {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -64,6 +64,10 @@ def seconds(amount: float) -> str:
     return f"{round(amount, 1):g} s"
 
 
+def milliseconds(amount: int) -> str:
+    return f"{amount} ms" if amount < 1000 else seconds(amount / 1000)
+
+
 def plural(noun: str, count: float) -> str:
     return noun if count == 1 else f"{noun}s"
 

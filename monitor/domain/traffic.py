@@ -26,7 +26,9 @@ class Request:
     status: int | None = None
     error: str | None = None
     ended: float | None = None
+    waited: float | None = None  # seconds of that which were the site's, by the browser's own clock if it sent it
     quota_spent: bool = False  # a `ratelimit-remaining` header said 0
+    retry_after: float | None = None  # seconds
     sets_cookie: bool = False
     media: str = ""  # the answer's content type
     size: int | None = None  # its length in bytes, where it says

@@ -123,6 +123,7 @@ class Finding:
     expected: str | None = None
     seen: str | None = None
     origin: str | None = None  # that could not be reached at all
+    retry_after: float | None = None  # seconds for which the site asked the monitor to stay away
 
 
 class StepFailed(Exception):

@@ -82,6 +82,7 @@ class Attempt:
     step_timeout: float
     deadline: float  # on the clock of `awake`
     connectivity: tuple[str, ...] = ()
+    witnesses: tuple[tuple[str, int], ...] = ()  # hosts and ports that answered at the site's last pass
     location: str
     number: int = 1
     trace_id: str | None = None
@@ -193,6 +194,7 @@ class StepRun:
     notes: list[Fired] = field(default_factory=list)  # more evidence, which decides nothing
     to_prove: str | None = None
     members_only: tuple[str, ...] = ()  # of a `login`: controls that a guest does not get
+    awaited: list[Request] = field(default_factory=list)  # the pages, data and code that it waited for in the browser
     degraded: Finding | None = None
     learned: dict[str, Any] = field(default_factory=dict)  # fields of its next script
     _caused: dict[int, list[Request]] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph import sending
 from monitor.graph.context import StepRun
 from monitor.net import errors, tls
-from monitor.net.client import chunks_of, connection_class
+from monitor.net.client import chunks_of
 from monitor.net.errors import NoAnswer, TooLarge
 from monitor.rules import certificates, responses
 from monitor.rules.certificates import Chain
@@ -80,13 +80,13 @@ def run_certificate(step: Certificate, step_run: StepRun) -> None:
     try:
         with client.recorded("TLS", str(url)):
             step_run.timings = client.timings
-            verified = connection_class()(attempt.site, url, limit, client.timings).certificates()
+            verified = client.connect(url, limit, client.timings).certificates()
     except NoAnswer as error:
         if error.code != errors.BAD_CERTIFICATE:
             raise StepFailed(sending.unanswered(error, client.requests[-1], limit, attempt)) from None
         description = f"At {host}, {attempt.vault.scrub(str(error))}."
         with contextlib.suppress(NoAnswer):
-            refused = connection_class()(attempt.site, url, limit, Timings()).certificates(tls.checking_nothing())
+            refused = client.connect(url, limit, Timings()).certificates(tls.checking_nothing())
             description += f" It {chain(refused).ending}."
         raise StepFailed(Finding(Cause.BAD_CERTIFICATE, description, "a valid certificate", str(error))) from None
     step_run.rulings.append(step_run.judge(certificates.RULES, chain(verified)))

@@ -1,8 +1,10 @@
 """SIGTERM ends the step in progress, wherever it is waiting, so that `cleanup` gets the time that is left."""
 
 import signal
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Self
 
 
 class Interrupted(BaseException):
@@ -12,14 +14,16 @@ class Interrupted(BaseException):
 class Interruption:
     def __init__(self) -> None:
         self.happened = False
-        self._asked = self._allowed = False
+        self.wake: Callable[[], None] = lambda: None  # ends the step's wait, on a thread that no signal reaches
+        self._asked = self._allowed = self._woken = False
+        self._waking = threading.Lock()
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
+    def listening(self) -> Iterator[Self]:
         """On the main thread."""
         before = signal.signal(signal.SIGTERM, self._ask)
         try:
-            yield
+            yield self
         finally:
             signal.signal(signal.SIGTERM, before)
 
@@ -32,7 +36,18 @@ class Interruption:
                 self._ask()
             yield
         finally:
-            self._allowed = False
+            with self._waking:
+                self._allowed = False
+            if self._woken:  # whatever the step made of its cut connection, that was not the site's doing
+                self._woken, self.happened = False, True
+                raise Interrupted
+
+    def ask_from_another_thread(self) -> None:
+        with self._waking:
+            self._asked = True
+            if self._allowed:
+                self._woken = True
+                self.wake()
 
     def _ask(self, *_: object) -> None:
         self._asked = True

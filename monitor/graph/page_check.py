@@ -51,6 +51,7 @@ def check_page(step_run: StepRun) -> None:
         step_run.ruling = ruling
         step_run.saw(page)
         raise StepFailed(ruling.finding)
+    step_run.awaited += _awaited(seen, step_run)
     _learn(seen, step_run)
 
 
@@ -62,7 +63,8 @@ def explained(failure: Finding, step_run: StepRun) -> Finding:
     rules = (page_rules.data_failed, page_rules.outside_write_failed, page_rules.code_failed)
     if not (reason := weigh(rules, _page_state(step_run, step_run.page)).finding):
         return failure
-    return replace(failure, cause=reason.cause, description=f"{failure.description} {reason.description}")
+    description = f"{failure.description} {reason.description}"
+    return replace(failure, cause=reason.cause, description=description, retry_after=reason.retry_after)
 
 
 def baseline_after(attempt: Attempt) -> Baseline:
@@ -97,6 +99,12 @@ def _page_state(step_run: StepRun, page: Page) -> PageState:
         guest_until=_guest_until(step_run, page),
         timeout=step_run.timeout,
     )
+
+
+def _awaited(seen: PageState, step_run: StepRun) -> list[Request]:
+    pages = [one for one in seen.traffic if one.top and one.started >= step_run.previous_look]
+    sent = [one for one in (*seen.sent.set_off, *seen.work_elsewhere) if one.kind in (*DATA, *CODE)]
+    return [*pages, *(one for one in sent if not seen.is_long_poll(one))]
 
 
 def _refused_messages(step_run: StepRun) -> list[Request]:

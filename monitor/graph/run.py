@@ -120,6 +120,7 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     # What failed an earlier step must not fail the cleanup too.
     context.page = Page(at=awake.now()) if failed else ran.page
     outcome.steps.append(ran.result)
+    outcome.waits += ran.waits
     prove_by_expect(outcome.steps)
     if ran.finding and (not outcome.finding or (failed and outcome.passed)):
         outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
@@ -168,6 +169,8 @@ def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
         # Again, since a session's tokens are known only once it has begun.
         evidence.lines("console.jsonl", (line | {"text": scrub(line["text"])} for line in attempt.tab.console[:]))
         requests = sorted([*requests, *attempt.tab.requests], key=lambda request: request.started)
+    else:
+        _sum_up(runtime.context, state["variables"])
     evidence.lines(
         "requests.jsonl",
         (
@@ -185,6 +188,22 @@ def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
         ),
     )
     return {}
+
+
+def _sum_up(context: RunContext, captured: dict[str, str]) -> None:
+    """Keep, in few bytes, what only the folder would hold. It comes last, since only now is every secret known."""
+    attempt, outcome = context.attempt, context.outcome
+
+    def shown(text: str) -> str:
+        return attempt.vault.for_output(attempt.vault.scrub(text))
+
+    def line(request: Request) -> str:
+        address = shown(request.url)
+        address = address.removeprefix(request.origin) if request.origin == attempt.site.origin else address
+        return f"{request.method} {excerpt(address, 200) or '/'} {request.status or 'unanswered'}"
+
+    outcome.requests = list(dict.fromkeys(line(request) for request in attempt.client.requests if request.url))
+    outcome.captured = {name: excerpt(shown(value), 40) for name, value in captured.items()}
 
 
 def _error_of(request: Request) -> str | None:

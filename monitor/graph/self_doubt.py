@@ -1,6 +1,7 @@
 """Gathering what `rules.own_trouble` needs, once a step has failed. A step that passes pays nothing for it."""
 
 import contextlib
+import hashlib
 import time
 
 import psutil
@@ -11,6 +12,7 @@ from monitor.domain.traffic import Request
 from monitor.domain.verdict import Finding, Verdict
 from monitor.graph import sessions
 from monitor.graph.context import StepRun
+from monitor.net import reach
 from monitor.rules import own_trouble
 from monitor.rules.own_trouble import Answer
 
@@ -38,6 +40,12 @@ def _network_trouble(finding: Finding, step_run: StepRun) -> Finding | None:
         return failure
     if not own_trouble.could_be_our_network(finding, requests):
         return None
+    attempt = step_run.attempt
+    if attempt.witnesses and not own_trouble.met_gateway(requests):  # a gateway's error is an answer
+        answering = reach.answering(attempt.witnesses, one_is_enough=True)
+        attempt.evidence.trace("connectivity", asked=len(attempt.witnesses), answered=bool(answering))
+        if not answering:
+            return own_trouble.no_witness_answers(finding)
     return own_trouble.cut_off(finding, requests, _ask_around(step_run))
 
 
@@ -67,6 +75,7 @@ def _ask_around(step_run: StepRun) -> list[Answer]:
 def _held_back() -> str | None:
     started, used = time.monotonic(), time.process_time()
     while time.process_time() - used < _WORK:
+        hashlib.sha256(bytes(500_000))  # work that leaves the interpreter to the other attempts in this process
         if time.monotonic() - started > _TIME_FOR_IT:
             return "is starved of processor time"
     for process in psutil.Process().children(recursive=True):

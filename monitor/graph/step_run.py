@@ -11,7 +11,8 @@ from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.browser.masks import NotMasked
 from monitor.checks import triage
 from monitor.domain import awake
-from monitor.domain.attempt import ControlPicture
+from monitor.domain.attempt import ControlPicture, Wait
+from monitor.domain.own_load import OwnLoad
 from monitor.domain.page import Page
 from monitor.domain.result import Outline, StepResult
 from monitor.domain.script import Fingerprint, StepScript, swaps_between
@@ -28,6 +29,7 @@ from monitor.graph.page_check import check_page, explained
 from monitor.graph.proofs import add_evidence
 from monitor.graph.self_doubt import doubted
 from monitor.graph.steps import kind_of
+from monitor.graph.waits import waits_of
 from monitor.net.client import connection_class
 from monitor.pilots import view
 
@@ -51,6 +53,7 @@ class StepOutcome:
     control_pictures: dict[Fingerprint, ControlPicture]
     page: Page
     variables: dict[str, str]  # all that steps have set by now
+    waits: list[Wait]
 
 
 def run_step(
@@ -80,8 +83,10 @@ def run_step(
     )
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
+    load_before = OwnLoad.now()
     first_failure, took = _carry_out(step_run)
-    failure = first_failure and doubted(_in_context(first_failure, step_run), step_run)
+    waits = [] if first_failure else waits_of(step_run, planned.number - 1, load_before.since())
+    failure = first_failure and doubted(_with_retry_after(_in_context(first_failure, step_run), step_run), step_run)
     if failure and attempt.withholding:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
     finding, approved = _with_details(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
@@ -117,7 +122,7 @@ def run_step(
     if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
         attempt.on_failure()
     return StepOutcome(
-        result, finding, learned, _control_pictures(step_run, learned), step_run.page, step_run.variables
+        result, finding, learned, _control_pictures(step_run, learned), step_run.page, step_run.variables, waits
     )
 
 
@@ -182,6 +187,16 @@ def _in_context(finding: Finding, step_run: StepRun) -> Finding:
     replies = " ".join(one.reply for one in (*step_run.rounds, *step_run.cross_checks))
     new = [block for block in new if excerpt(block.text) not in replies]
     return triage.turned_away(finding, step_run.page, new, step_run.observation().requests)
+
+
+def _with_retry_after(finding: Finding, step_run: StepRun) -> Finding:
+    """However the block was recognised, the step's own requests may say how long it lasts."""
+    if finding.cause.verdict != Verdict.BLOCKED or finding.retry_after is not None:
+        return finding
+    in_browser = step_run.step.needs_browser and step_run.attempt.has_browser
+    requests = step_run.observation().requests if in_browser else step_run.http_requests
+    asked = [one.retry_after for one in requests if one.retry_after is not None and (one.failed or one.quota_spent)]
+    return replace(finding, retry_after=max(asked, default=None))
 
 
 def _stalled(step_run: StepRun) -> Finding:

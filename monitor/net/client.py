@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import httpx2 as httpx
 
 from monitor.domain import awake
+from monitor.domain.own_load import OwnLoad
 from monitor.domain.result import Timings
+from monitor.domain.retry_after import retry_after
 from monitor.domain.site import Site, origin_of, with_cookies
 from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
@@ -53,6 +55,7 @@ class Client:
         self.requests: list[Request] = []  # each redirect has its own
         self.timings = Timings()  # of the last of those
         self._latest = 0
+        self._connection: Connection | None = None
 
     @property
     def latest(self) -> Request:
@@ -77,20 +80,31 @@ class Client:
         shown = self._vault.scrub(url)
         record = Request(method=method, url=shown, origin=origin_of(url), started=awake.now(), kind="request")
         self.requests.append(record)
-        self.timings = Timings()
+        self.timings, before = Timings(), OwnLoad.now()
         try:
             yield record
         except NoAnswer as error:
             record.error = error.code
             raise
         finally:
-            record.ended = awake.now()
+            record.ended, load = awake.now(), before.since()
+            ours = load.working + load.queued + (self.timings.dns_ms or 0) / 1000  # the resolver is ours too
+            record.waited = max(record.ended - record.started - ours, 0)
+
+    def connect(self, url: httpx.URL, limit: float, timings: Timings) -> "Connection":
+        self._connection = connection_class()(self._site, url, limit, timings)
+        return self._connection
+
+    def cut(self) -> None:
+        """Ends the request under way. Safe from any thread."""
+        if self._connection:
+            self._connection.cut()
 
     def answer_of(self, url: str) -> int | str:
         """The status that a bare request gets there, or else the error."""
         request = httpx.Request("GET", url, headers=_USUAL_HEADERS)
         try:
-            with connection_class()(self._site, request.url, _ANSWER_WITHIN, Timings()).send(request) as response:
+            with self.connect(request.url, _ANSWER_WITHIN, Timings()).send(request) as response:
                 return response.status_code
         except NoAnswer as error:
             return error.code
@@ -100,9 +114,9 @@ class Client:
         request = self._request(outgoing, first_origin)
         with (
             self.recorded(outgoing.method, outgoing.url) as record,
-            connection_class()(self._site, request.url, limit, self.timings).send(request) as response,
+            self.connect(request.url, limit, self.timings).send(request) as response,
         ):
-            record.status = response.status_code
+            record.status, record.retry_after = response.status_code, retry_after(response.headers)
             if self._site.trusts(record.origin):
                 self.jar.take_from(response)
                 self._vault.hide_session(token for cookie in self.jar.cookies() for token in cookie.tokens())

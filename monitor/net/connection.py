@@ -46,7 +46,7 @@ class Connection(httpcore.SyncBackend):
         trusted, url = tls.trusting(self._site.ca), request.url
         proxy = _for_the_library(self._proxy, trusted) if self._proxy else None
         # A time limit on each read would let a server that drips bytes go on for ever.
-        alarm = threading.Timer(self._limit, self._cut)
+        alarm = threading.Timer(self._limit, self.cut)
         alarm.start()
         try:
             with (
@@ -101,7 +101,7 @@ class Connection(httpcore.SyncBackend):
             self._timings.connect_ms = _since(resolved)
         self._socket = stream.get_extra_info("socket").dup()  # TLS takes the original over
         if self._out_of_time:
-            self._cut()
+            self.cut()
         return stream
 
     def _connect(self, addresses: list[str], port: int, deadline: float) -> httpcore.NetworkStream:
@@ -124,7 +124,7 @@ class Connection(httpcore.SyncBackend):
             if stage == "complete":
                 self._on_handshake(details["return_value"].get_extra_info("ssl_object"))
 
-    def _cut(self) -> None:
+    def cut(self) -> None:
         self._out_of_time = True
         with contextlib.suppress(OSError):
             if self._socket:

@@ -1,4 +1,4 @@
-"""Uptime by time, outages, and the error budget."""
+"""The one definition of uptime, and the outages and error budget that follow from it."""
 
 from datetime import UTC, datetime, timedelta
 from statistics import mean
@@ -9,12 +9,25 @@ from monitor.domain.display import length_of_time, percent
 from monitor.report.timeline import Timeline, seconds_in
 
 
-class Availability(BaseModel):
-    since: datetime
-    until: datetime
+class Uptime(BaseModel):
+    """The observed, blocked, unobserved and maintenance seconds add up to the period, as far as it has passed."""
+
     uptime: float | None  # the share of the observed time; None if there was none
     observed_seconds: int
     down_seconds: int
+    blocked_seconds: int
+    unobserved_seconds: int
+    maintenance_seconds: int
+
+    def gaps_in_words(self) -> list[str]:
+        """Returns what must be shown beside the percentage, such as `3h blocked`."""
+        gaps = {"blocked": self.blocked_seconds, "unobserved": self.unobserved_seconds}
+        return [f"{length_of_time(seconds)} {name}" for name, seconds in gaps.items() if seconds]
+
+
+class Availability(Uptime):
+    since: datetime
+    until: datetime
     incidents: int
     mean_seconds_to_recover: int | None  # of the incidents that have ended
     slo: float | None
@@ -36,21 +49,33 @@ def month_of(moment: datetime) -> tuple[datetime, datetime]:
     return start, (start + timedelta(days=31)).replace(day=1)
 
 
+def uptime_of(timeline: Timeline, since: datetime, until: datetime) -> Uptime:
+    start, end = since.timestamp(), until.timestamp()
+    parts = timeline.known, timeline.down, timeline.blocked, timeline.maintenance
+    observed, down, blocked, maintenance = (seconds_in(spans, start, end) for spans in parts)
+    return Uptime(
+        uptime=1 - down / observed if observed else None,
+        observed_seconds=round(observed),
+        down_seconds=round(down),
+        blocked_seconds=round(blocked),
+        unobserved_seconds=round(max(end - start - observed - blocked - maintenance, 0)),
+        maintenance_seconds=round(maintenance),
+    )
+
+
 def availability_of(
     timeline: Timeline, slo: float | None, since: datetime, until: datetime, now: datetime
 ) -> Availability:
     start, end = since.timestamp(), min(until, now).timestamp()
-    observed, down = seconds_in(timeline.known, start, end), seconds_in(timeline.down, start, end)
+    down = seconds_in(timeline.down, start, end)
     outages = [one for one in timeline.outages if one.start < end and (one.end > start or one.start >= start)]
     still_open = timeline.outages[-1] if timeline.is_failing else None
     recoveries = [one.end - one.start for one in outages if one is not still_open]
     budget = (1 - slo) * (until - since).total_seconds() if slo else None
     return Availability(
+        **vars(uptime_of(timeline, since, min(until, now))),
         since=since,
         until=until,
-        uptime=1 - down / observed if observed else None,
-        observed_seconds=round(observed),
-        down_seconds=round(down),
         incidents=len(outages),
         mean_seconds_to_recover=round(mean(recoveries)) if recoveries else None,
         slo=slo,

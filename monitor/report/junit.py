@@ -30,7 +30,8 @@ def _suite(result: Result) -> Element:
         description = result.health_description
         steps.append(StepResult(name="run", verdict=result.verdict, cause=result.cause, description=description))
     suite.extend(_case(result, number, step) for number, step in enumerate(steps, start=1))
-    ElementTree.SubElement(suite, "system-out").text = f"{result.health_description}\nEvidence: {result.evidence_dir}"
+    evidence = f"\nEvidence: {result.evidence_dir}" if result.evidence_dir else ""
+    ElementTree.SubElement(suite, "system-out").text = result.health_description + evidence
     return _counted(suite)
 
 

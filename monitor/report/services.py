@@ -9,17 +9,23 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from monitor.report.timeline import Span, Timeline, covers, merged, seconds_in
+from monitor.report.availability import uptime_of
+from monitor.report.timeline import Span, Timeline, covers, merged, without
 
 DAYS = 90
 State = Literal["outage", "partial outage", "unknown", "maintenance", "operational"]
 _DAY = timedelta(days=1)
 
 
-class Day(BaseModel):
-    day: date
+class PublicUptime(BaseModel):
     uptime: float | None
     down_seconds: int
+    observed_seconds: int
+    unobserved_seconds: int  # blocked time too, since why the monitor could not look is no business of the public's
+
+
+class Day(PublicUptime):
+    day: date
 
 
 class PublicIncident(BaseModel):
@@ -27,11 +33,10 @@ class PublicIncident(BaseModel):
     until: datetime | None
 
 
-class Service(BaseModel):
+class Service(PublicUptime):
     name: str
     badge: str  # its file, from the page's folder
     state: State
-    uptime: float | None
     days: list[Day]  # oldest first
     incidents: list[PublicIncident]  # newest first
 
@@ -56,6 +61,12 @@ class ServiceCheck:
             outages[-1] = outages[-1]._replace(end=math.inf)
         return [one for one in outages if one.failures >= self.after_failures]
 
+    def gaps(self) -> list[Span]:
+        """Returns the time since its first run in which it could not tell."""
+        timeline = self.timeline
+        since_first_run = [] if timeline.first_run is None else [Span(timeline.first_run, math.inf)]
+        return without(since_first_run, merged([*timeline.known, *timeline.maintenance]))
+
     def state(self, now: float) -> State:
         timeline = self.timeline
         if covers(timeline.maintenance, now):
@@ -76,28 +87,31 @@ def services_of(checks: Mapping[str, Sequence[ServiceCheck]], now: datetime) -> 
 
 
 def _service(name: str, badge: str, checks: Sequence[ServiceCheck], now: datetime) -> Service:
-    """It is down while any of its checks is."""
-    known = merged(span for check in checks for span in check.timeline.known)
-    down = merged(span for check in checks for span in check.timeline.down)
-    first, _ = period_until(now)
+    timeline, (first, _) = _joined(checks), period_until(now)
 
-    def figures(start: datetime, end: datetime) -> tuple[float | None, int]:
-        observed, lost = (seconds_in(spans, start.timestamp(), min(end, now).timestamp()) for spans in (known, down))
-        return 1 - lost / observed if observed else None, round(lost)
+    def figures(start: datetime, end: datetime) -> PublicUptime:
+        return PublicUptime(**vars(uptime_of(timeline, start, min(end, now))))
 
-    days = []
-    for start in (first + number * _DAY for number in range(DAYS)):
-        uptime, lost = figures(start, start + _DAY)
-        days.append(Day(day=start.date(), uptime=uptime, down_seconds=lost))
+    starts = (first + number * _DAY for number in range(DAYS))
+    days = [Day(day=start.date(), **vars(figures(start, start + _DAY))) for start in starts]
     outages = merged(span for check in checks for span in check.outages())
     return Service(
         name=name,
         badge=badge,
         state=_state({check.state(now.timestamp()) for check in checks}),
-        uptime=figures(first, now)[0],
+        **vars(figures(first, now)),
         days=days,
         incidents=[_incident(span) for span in reversed(outages) if span.end > first.timestamp()],
     )
+
+
+def _joined(checks: Sequence[ServiceCheck]) -> Timeline:
+    """A service is down while any of its checks is, and otherwise unobserved while any of them is."""
+    down = merged(span for check in checks for span in check.timeline.down)
+    seen = merged(span for check in checks for span in check.timeline.known)
+    known = merged([*without(seen, merged(span for check in checks for span in check.gaps())), *down])
+    maintenance = without(merged(span for check in checks for span in check.timeline.maintenance), known)
+    return Timeline(known, down, blocked=(), outages=(), maintenance=maintenance, is_failing=False, first_run=None)
 
 
 def _state(states: set[State]) -> State:

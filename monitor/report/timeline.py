@@ -1,11 +1,13 @@
 """When a check's site was up, when it was down, and when nobody knows."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
+from operator import itemgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -16,7 +18,10 @@ from monitor.domain.verdict import Verdict
 from monitor.store.history import History
 
 _LEAST_REACH = 900  # seconds for which a result stands when no other follows it
+_MOST_REACH = 7200  # for a flow that should run more often, but is paused or run by the host's cron
+_GAPS = 2  # between the runs before a result, which show how often the check runs
 _DAY = 86400
+_UP = frozenset({Verdict.HEALTHY.value, Verdict.DEGRADED.value})
 
 
 class Span(NamedTuple):
@@ -27,41 +32,99 @@ class Span(NamedTuple):
     failures: int = 0  # the runs in it, if it is down time
 
 
+Runs = Sequence[tuple[float, str]]  # each one's start and verdict, oldest first
+Reach = tuple[Span, str]  # the time for which a verdict stands
+
+
 @dataclass(frozen=True)
 class Timeline:
     """Its spans are in order and apart. The last may reach past now."""
 
     known: Sequence[Span]  # up or down
     down: Sequence[Span]
+    blocked: Sequence[Span]
     outages: Sequence[Span]  # each from a failure to the next pass, whatever was unknown in between
     maintenance: Sequence[Span]
     is_failing: bool  # so its last outage has not ended
+    first_run: float | None
+
+
+@dataclass(frozen=True)
+class _Kept:
+    key: object
+    total: int  # of the check's runs, ever
+    last_pass: float  # no new run changes the reaches before it
+    settled: list[Reach]  # those reaches
+    open_runs: int  # from that pass on
+    timeline: Timeline
 
 
 class Timelines:
-    """Each is kept until its check runs again, so that a page or a scrape does not read a month of runs."""
+    """Keeps each check's timeline and reads only its new runs, so that a page or a scrape does not read a month."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, tuple[object, Timeline]] = {}
+        self._kept: dict[str, _Kept] = {}
 
     def of(self, history: History, check: str, flow: Flow | None, since: datetime, until: datetime) -> Timeline:
-        rules = (flow.schedule, flow.timezone, flow.maintenance) if flow else None
-        key = (since, until, rules, history.tallies.totals(check))
-        if check not in self._kept or self._kept[check][0] != key:
-            self._kept[check] = key, timeline_of(history.tallies.verdicts(check, since, until), flow, since, until)
-        return self._kept[check][1]
+        key = since, until, (flow.schedule, flow.timezone, flow.maintenance) if flow else None
+        total, kept = sum(one.runs for one in history.tallies.totals(check)), self._kept.get(check)
+        if kept and kept.key == key and kept.total == total:
+            return kept.timeline
+        reaches = None
+        if kept and kept.key == key and kept.settled:
+            runs = _runs(history, check, datetime.fromtimestamp(kept.last_pass, UTC), until)
+            # A run that is dated earlier, as after the clock was set back, makes the counts differ.
+            if _count_from(kept.last_pass, runs) - kept.open_runs == total - kept.total:
+                reaches = [*kept.settled, *_split(_reaches(runs, flow), kept.last_pass)[1]]
+        if reaches is None:
+            runs = _runs(history, check, since, until)
+            reaches = _reaches(runs, flow)
+        last_pass = next((start for start, verdict in reversed(runs) if verdict in _UP), 0)
+        timeline, settled = _timeline(reaches, flow, since, until), _split(reaches, last_pass)[0]
+        self._kept[check] = _Kept(key, total, last_pass, settled, _count_from(last_pass, runs), timeline)
+        return timeline
 
 
-def timeline_of(runs: Sequence[tuple[float, str]], flow: Flow | None, since: datetime, until: datetime) -> Timeline:
-    """From each run's start and verdict, oldest first."""
-    windows = _windows(flow.maintenance, flow.timezone, since, until) if flow else []
+def _runs(history: History, check: str, since: datetime, until: datetime) -> Runs:
+    """Returns the period's runs after a few earlier ones, whose gaps say how long the first of them stands."""
+    runs = history.tallies.verdicts(check, since, until)
+    for _ in range(_GAPS):
+        if not runs or runs[0][1] not in _UP:  # it has never passed before, so these are all there are
+            break
+        first = datetime.fromtimestamp(runs[0][0], UTC)
+        runs[:0] = [run for run in history.tallies.verdicts(check, first, first) if run[0] < runs[0][0]]
+    return runs
+
+
+def _count_from(moment: float, runs: Runs) -> int:
+    return len(runs) - bisect_left(runs, moment, key=itemgetter(0))
+
+
+def _split(reaches: Sequence[Reach], moment: float) -> tuple[list[Reach], list[Reach]]:
+    before = [(Span(start, min(end, moment)), verdict) for (start, end, _), verdict in reaches if start < moment]
+    after = [
+        (Span(max(start, moment), end), verdict)
+        for (start, end, _), verdict in reaches
+        if start >= moment or end > moment
+    ]
+    return before, after
+
+
+def timeline_of(runs: Runs, flow: Flow | None, since: datetime, until: datetime) -> Timeline:
+    return _timeline(_reaches(runs, flow), flow, since, until)
+
+
+def _timeline(reaches: Sequence[Reach], flow: Flow | None, since: datetime, until: datetime) -> Timeline:
+    windows = maintenance_windows(flow, since, until) if flow else []
     opens = [window.start for window in windows]
-    known, down, outages, is_failing = list[Span](), list[Span](), list[Span](), False
-    for span, verdict in _reaches(runs, flow.schedule.interval or 0 if flow and flow.schedule else 0):
-        if verdict in (Verdict.HEALTHY, Verdict.DEGRADED):
+    known, down, blocked, outages, is_failing = list[Span](), list[Span](), list[Span](), list[Span](), False
+    for span, verdict in reaches:
+        if verdict in _UP:
             _extend(known, span)
             if is_failing:
                 outages[-1], is_failing = outages[-1]._replace(end=span.start), False
+        elif verdict == Verdict.BLOCKED:
+            _extend(blocked, span)
         elif verdict == Verdict.UNHEALTHY:
             position = bisect_right(opens, span.start)
             if position and span.start < windows[position - 1].end:  # it says nothing of the time after the window
@@ -71,15 +134,39 @@ def timeline_of(runs: Sequence[tuple[float, str]], flow: Flow | None, since: dat
             first = outages.pop() if is_failing else span
             outages.append(Span(first.start, span.end, first.failures + 1))
             is_failing = True
-    return Timeline(without(known, windows), without(down, windows), outages, windows, is_failing)
+    known, down, blocked = (without(spans, windows) for spans in (known, down, blocked))
+    return Timeline(known, down, blocked, outages, windows, is_failing, reaches[0][0].start if reaches else None)
 
 
-def _reaches(runs: Sequence[tuple[float, str]], interval: float) -> Iterator[tuple[Span, str]]:
-    """A result stands until the next, unless that is so late that the monitor must have been away."""
+def _reaches(runs: Runs, flow: Flow | None) -> list[Reach]:
+    """A result stands until the next, unless that is so late that the monitor must have been away.
+
+    Passes that follow one another make a single reach, since there can be a million of them.
+    """
+    interval = flow.schedule.interval if flow and flow.schedule else None
+    least, most = max(2 * (interval or 0), _LEAST_REACH), _MOST_REACH if interval else math.inf
+    starts = [*map(itemgetter(0), runs), math.inf]
+    reaches, began = list[Reach](), None
     for position, (start, verdict) in enumerate(runs):
-        usual = max(interval, start - runs[position - 1][0] if position else 0)
-        end = start + max(2 * usual, _LEAST_REACH)
-        yield Span(start, min(end, runs[position + 1][0]) if position + 1 < len(runs) else end), verdict
+        began, following = start if began is None else began, starts[position + 1]
+        end = following
+        if following - start > least:
+            end = min(following, start + max(least, min(_usual(starts, position), most)))
+        if end < following or verdict not in _UP or runs[position + 1][1] not in _UP:
+            reaches.append((Span(began, end), verdict))
+            began = None
+    return reaches
+
+
+def _usual(starts: Sequence[float], position: int) -> float:
+    """Returns twice the shorter of the gaps before a run. One long gap was a silence, and two are a schedule."""
+    if position < _GAPS:
+        return 0
+    return 2 * min(later - earlier for earlier, later in pairwise(starts[position - _GAPS : position + 1]))
+
+
+def maintenance_windows(flow: Flow, since: datetime, until: datetime) -> list[Span]:
+    return _windows(flow.maintenance, flow.timezone, since, until) if flow.maintenance else []
 
 
 @lru_cache(maxsize=256)

@@ -51,7 +51,7 @@ def proxy_failure(finding: Finding, requests: Sequence[Request]) -> Finding | No
 def could_be_our_network(finding: Finding, requests: Sequence[Request]) -> bool:
     if finding.cause == Cause.BAD_CERTIFICATE or any(_is_sites_error(one) for one in requests):
         return False
-    return finding.cause in _OF_SILENCE or any(map(_got_no_answer, requests)) or _met_gateway(requests)
+    return finding.cause in _OF_SILENCE or any(map(_got_no_answer, requests)) or met_gateway(requests)
 
 
 def is_way_out(answer: Answer) -> bool:
@@ -63,7 +63,7 @@ def cut_off(finding: Finding, requests: Sequence[Request], answers: Sequence[Ans
     """`answers` are those of the `connectivity` addresses, which may be none."""
     if any(map(is_way_out, answers)):
         return None
-    if _met_gateway(requests) and not any(answer in _GATEWAY for answer in answers):
+    if met_gateway(requests) and not any(answer in _GATEWAY for answer in answers):
         return None  # that came from the site's side, so we reached it
     if answers:
         why = f"The monitor's own network is down: no `connectivity` address answers either ({answers[0]})"
@@ -77,6 +77,11 @@ def cut_off(finding: Finding, requests: Sequence[Request], answers: Sequence[Ans
     return None
 
 
+def no_witness_answers(finding: Finding) -> Finding:
+    why = "The monitor's own network is down: the services that it alerts through have stopped answering too"
+    return _instead(finding, Cause.MONITOR_OFFLINE, why)
+
+
 def _instead(finding: Finding, cause: Cause, why: str) -> Finding:
     return Finding(cause, f"{why}, so the site may be fine. What it saw: {finding.description}")
 
@@ -85,7 +90,7 @@ def _is_sites_error(request: Request) -> bool:
     return statuses.is_server_error(request.status) and request.status not in _GATEWAY
 
 
-def _met_gateway(requests: Sequence[Request]) -> bool:
+def met_gateway(requests: Sequence[Request]) -> bool:
     return any(request.status in _GATEWAY for request in requests)
 
 

@@ -132,7 +132,8 @@ def _is_outage(request: Request) -> bool:
 def outage(request: Request) -> Finding:
     status, error = request.status or 0, str(request.error)
     if status == HTTPStatus.TOO_MANY_REQUESTS:
-        return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {request.line} answered 429.")
+        description = f"The site is rate-limiting the monitor: {request.line} answered 429."
+        return Finding(Cause.RATE_LIMITED, description, retry_after=request.retry_after)
     if statuses.is_server_error(status):
         description = f"{request.line} answered {status}."
         return Finding(Cause.SERVER_ERROR, description, "a successful answer", f"{status} from {request.line}")

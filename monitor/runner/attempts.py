@@ -21,10 +21,14 @@ from monitor.runner.pool import Pool
 from monitor.runner.remote.pool import RemotePool
 from monitor.runner.run import Run
 from monitor.runner.sharing import SharedSession
+from monitor.runner.slow_steps import mark_slow_steps
+from monitor.runner.witnesses import Witnesses
 from monitor.store import control_pictures, evidence
 from monitor.store.heals import keep_pass
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder
+
+_USUAL_CODE_LIFETIME = 30  # seconds
 
 
 class Attempts:
@@ -38,10 +42,11 @@ class Attempts:
         pool: Pool,
         remote: RemotePool,
         books: Bookkeeping,
+        witnesses: Witnesses,
         on_step: OnStep,
     ) -> None:
         self._run, self._site, self._settings, self._on_step = run, site, settings, on_step
-        self._pool, self._remote, self._books = pool, remote, books
+        self._pool, self._remote, self._books, self._witnesses = pool, remote, books, witnesses
         self._check, self._home = run.check, Home(run.project.home)
         self._run_dir = self._home.run_dir(run.id)
         self._has_several = len(run.locations) > 1
@@ -61,6 +66,8 @@ class Attempts:
         elif to_try:
             with ThreadPoolExecutor(len(to_try)) as threads:
                 list(threads.map(self._try_from, to_try))
+        with self._books.at_best(self._check.name):
+            mark_slow_steps(self._run, self._site.origin)
         deciding = self._run.decision().location
         if self._has_several:
             evidence.promote(self._run_dir, deciding.name)
@@ -71,13 +78,16 @@ class Attempts:
     def _try_from(self, location: LocationRun) -> None:
         shared = SharedSession(self._check, self._site, self._home, self._books)
         needs_a_slot = location.name == LOCAL and self._check.flow.remote_locations
-        with self._pool.slot() if needs_a_slot else nullcontext():
+        with self._pool.slot(self._check, self._site.origin) if needs_a_slot else nullcontext():
             location.started_at = datetime.now(UTC)
             retries, steps = self._check.retries, self._check.flow.steps
             while not location.attempts or summary.wants_another(location.attempts, retries, steps):
-                wait_for_new_code(self._pool, max((one.code_spent_until for one in self._run.attempts), default=0))
+                spent_until = max((one.code_spent_until for one in self._run.attempts), default=0)
+                wait_for_new_code(self._pool, spent_until, self._site.code_lifetime)
                 location.attempts.append(self._attempt(self._job(location, shared)))
                 shared.keep(location.attempts[-1])
+        if location.name == LOCAL and location.attempts[-1].passed:
+            self._witnesses.renew(self._site.origin, self._check, self._run.project)
 
     def _attempt(self, job: Job) -> Outcome:
         def on_step(name: str, result: StepResult | None) -> None:
@@ -110,6 +120,7 @@ class Attempts:
             attempt=len(location.attempts) + 1,
             location=location.name,
             connectivity=self._settings.connectivity,
+            witnesses=self._witnesses.of(self._site.origin, run.project) if location.name == LOCAL else (),
             trace_id=run.trace_id,
             shares_session=shared.is_on,
             session=shared.stored,
@@ -156,9 +167,9 @@ class Attempts:
                 control_pictures.add_to_run(folder, heal, self._run_dir)
 
 
-def wait_for_new_code(pool: Pool, spent_until: float) -> None:
-    """Sites refuse a one-time code that they have already seen."""
-    if pool.closed.wait(max(spent_until - time.time(), 0)):
+def wait_for_new_code(pool: Pool, spent_until: float, lifetime: float) -> None:
+    """Sites refuse a one-time code that they have already seen. Only a clock set back makes one outlast `lifetime`."""
+    if pool.closed.wait(min(max(spent_until - time.time(), 0), max(lifetime, _USUAL_CODE_LIFETIME))):
         raise Stopped
 
 

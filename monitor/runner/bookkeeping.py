@@ -32,7 +32,7 @@ STOPPED_FIRST = "synthmon was stopped first"
 
 class Bookkeeping:
     def __init__(self, home: Home) -> None:
-        self._home, self.store = home, Store(home, annex=report_if_notable)
+        self._home, self.store = home, Store(home, write_report=report_if_notable)
         # What guards the user's money and accounts is also kept in memory, for when the disk fails.
         self._tokens = Counter[date]()
         self._unsaved_notes: dict[Path, AccountNotes] = {}

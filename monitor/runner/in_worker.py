@@ -29,8 +29,13 @@ from monitor.store.spare import with_room
 Tell = Callable[[StepNews | Outcome], None]
 
 
-def make_attempt(job: Job, browser: Future[Browser], tell: Tell, resume: threading.Event) -> None:
-    """The outcome is told first: clearing this window away and making the next are no part of a run's time."""
+def make_attempt(
+    job: Job, browser: Future[Browser], tell: Tell, resume: threading.Event, interruption: Interruption | None = None
+) -> None:
+    """The outcome is told first: clearing this window away and making the next are no part of a run's time.
+
+    With no `interruption` it listens for SIGTERM itself, which only the main thread can do.
+    """
     vault = Vault(job.site)
     vault.scrub.add("remote_url", job.browser.remote_url)
     with contextlib.ExitStack() as afterwards:
@@ -45,8 +50,8 @@ def make_attempt(job: Job, browser: Future[Browser], tell: Tell, resume: threadi
             return tab
 
         try:
-            interruption = Interruption()
-            with tracing_context(enabled=job.model.tracing), interruption.listening():
+            listening = contextlib.nullcontext(interruption) if interruption else Interruption().listening()
+            with tracing_context(enabled=job.model.tracing), listening as interruption:
                 outcome = _run(job, open_tab, vault, tell, interruption, resume)
         except BrowserFailed as error:
             outcome = Outcome(finding=browser_failure(BrowserFailed(vault.scrub(str(error)))))
@@ -84,6 +89,7 @@ def _run(
         step_timeout=flow.step_timeout,
         deadline=deadline,
         connectivity=job.connectivity,
+        witnesses=job.witnesses,
         interruption=interruption,
         location=job.location,
         number=job.attempt,
@@ -92,6 +98,7 @@ def _run(
         stored_session=job.session,
         may_resume=job.attempt == 1,  # a retry signs in afresh, in case the session was the trouble
     )
+    interruption.wake = lambda: attempt.client.cut()
     if job.pause:
         attempt.on_failure = lambda: _pause(attempt, resume)
     outcome = job.errand(attempt) if job.errand else run_flow(flow.steps, flow.cleanup, attempt)

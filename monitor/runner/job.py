@@ -34,6 +34,7 @@ class Job:
     attempt: int
     location: str = LOCAL
     connectivity: tuple[str, ...] = ()
+    witnesses: tuple[tuple[str, int], ...] = ()  # asked in its place, and only from this machine
     trace_id: str | None = None
     shares_session: bool = False
     session: Session | None = field(default=None, repr=False)

@@ -12,6 +12,7 @@ from monitor.domain.result import StepResult
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.runner.job import Job, OnStep, StepNews
+from monitor.runner.request_pool import Line
 from monitor.runner.spawn import Child
 
 _GRACE = 45  # seconds past the flow's timeout: for starting the browser, and for keeping evidence
@@ -20,10 +21,10 @@ _PAUSE = 86400
 
 
 class WorkerProcess:
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: Child | Line) -> None:
         self.browser: dict[str, Any] | None = None  # what its browser was started with
         self.attempts = 0
-        self.browser_attempts = 0
+        self.is_stuck = False  # an attempt has passed its deadline
         self._child, self._connection = child, child.connection
         self._has_cleanup = False
 
@@ -33,7 +34,6 @@ class WorkerProcess:
         to_launch = wanted if wanted != self.browser else None
         self.browser = wanted or self.browser
         self.attempts += 1
-        self.browser_attempts += wanted is not None
         self._has_cleanup = bool(flow.cleanup)
         deadline = awake.now() + (_PAUSE if job.pause else 0) + longest_attempt(flow)
         steps: list[StepResult] = []
@@ -55,6 +55,7 @@ class WorkerProcess:
                         running = None if result else name
                         steps += [result] if result else []
                         on_step(name, result)
+            self.is_stuck = True
         except (EOFError, OSError):
             why = "it was killed"
         description = f"The monitor's worker process gave no result: {why}. The site may be fine."

@@ -54,7 +54,7 @@ class Run:
         description = summary.describe(outcome, finding)
         listed = sorted(self.locations, key=lambda one: one.number) if check.flow.locations and self.under_way else []
         description += f" {quorum.roll_call(listed)}" if listed else ""
-        return Result(
+        result = Result(
             run_id=self.id,
             flow=check.flow.name,
             profile=check.profile.name,
@@ -77,7 +77,17 @@ class Run:
             heal_id=self.heal.id if self.heal else None,
             other_attempts=summary.others(deciding.attempts, outcome),
             locations=[one.result(decides=one is deciding) for one in listed],
+            turned_away=deciding.turned_away(),
         )
+        if self._needs_no_folder(result):
+            summed_up = {"evidence_dir": None, "requests": outcome.requests, "captured": outcome.captured}
+            return result.model_copy(update=summed_up)
+        return result
+
+    def _needs_no_folder(self, result: Result) -> bool:
+        """It is healthy, has no browser steps, and passed at the first attempt from every location."""
+        at_once = all([one.verdict for one in place.attempts] == [Verdict.HEALTHY] for place in self.locations)
+        return result.verdict == Verdict.HEALTHY and at_once and not self.check.flow.needs_browser
 
     def _outcome(self, decision: quorum.QuorumDecision) -> Outcome:
         if not decision.location.attempts:

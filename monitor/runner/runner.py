@@ -10,7 +10,9 @@ from typing import Self
 from monitor.config.durations import in_words
 from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
+from monitor.domain import wall_clock
 from monitor.domain.result import Result, StepResult
+from monitor.domain.wall_clock import WallClock
 from monitor.runner import backoff, faults, summary
 from monitor.runner.attempts import Attempts, wait_for_new_code
 from monitor.runner.bookkeeping import KILLED, STILL_GOING, STOPPED_FIRST, Bookkeeping
@@ -22,6 +24,7 @@ from monitor.runner.pool import Pool
 from monitor.runner.remote.pool import RemotePool
 from monitor.runner.run import Run
 from monitor.runner.spans import SpanExport
+from monitor.runner.witnesses import Witnesses
 from monitor.store import running
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.errors import STORAGE_ERRORS, explain
@@ -50,7 +53,7 @@ class Runner:
         self._home = Home(project.home)
         self._pool = pool or Pool(project.settings.workers)
         self._locks, self.books = Locks(self._pool.closed), Bookkeeping(self._home)
-        self._remote, self._spans = RemotePool(), SpanExport()
+        self._remote, self._spans, self._witnesses = RemotePool(), SpanExport(), Witnesses(self._home)
 
     def __enter__(self) -> Self:
         return self
@@ -62,6 +65,7 @@ class Runner:
         self._remote.close()
         self._pool.close()
         self._spans.close()
+        self._witnesses.close()
         self.books.store.close()
 
     def prepare_for(self, checks: Iterable[Check]) -> None:
@@ -89,6 +93,7 @@ class Runner:
         if self._pool.closed.is_set():
             raise Stopped
         run, account, notes = Run(check, self.project), None, AccountNotes()
+        clock = WallClock()
         with ExitStack() as held:
             try:
                 self._take_check(check, due, held)
@@ -97,7 +102,7 @@ class Runner:
                     run.project.settings, run.project.root, "model", "browser", needs_model=check.needs_model
                 )
                 run.price = settings.model.price
-                last = self.books.last_result(check.name) if due or check.flow.locations else None
+                last = self.books.last_result(check.name)
                 run.locations = plan_locations(check.flow, last, settings.backoff if due else 0)
                 self._remote.rule_out_silent(run.locations, run.project)  # first, so that it holds up no account
                 if check.signs_in_at(site):
@@ -107,14 +112,13 @@ class Runner:
                     notes.refusals = backoff.still_standing(notes.refusals, site)
                 if due:
                     self._skip_if_backing_off(run, last, notes)
-                wait_for_new_code(self._pool, notes.code_spent_until)
+                wait_for_new_code(self._pool, notes.code_spent_until, site.code_lifetime)
                 if not check.flow.remote_locations:
-                    held.enter_context(self._pool.slot())
-                self._start(run, due)
+                    held.enter_context(self._pool.slot(check, site.origin))
+                self._start(run, due and due + clock.take_step())
                 held.callback(self.books.store.release, run.id)
-                Attempts(
-                    run, site, settings, self._pool, self._remote, self.books, partial(self._on_step, check)
-                ).make()
+                on_step = partial(self._on_step, check)
+                Attempts(run, site, settings, self._pool, self._remote, self.books, self._witnesses, on_step).make()
             except _Skipped:
                 raise
             except Stopped as stopped:
@@ -140,8 +144,8 @@ class Runner:
 
     def _skip_if_backing_off(self, run: Run, last: Result | None, notes: AccountNotes) -> None:
         check = run.check
-        hold = backoff.hold(check, last, notes.refusals, run.project.settings.backoff)
-        if hold and datetime.now(UTC) < hold.until:
+        hold = backoff.hold(check, last, notes.refusals, run.project.settings.backoff, wall_clock.booted_at())
+        if hold and hold.covers(datetime.now(UTC)):
             self.books.backoff(check.name, hold.until)
             raise _Skipped(str(hold))
 
@@ -160,11 +164,11 @@ class Runner:
         check, result = run.check, with_diagnosis(run.result(), run.check, run.project, self.books)
         if account and run.site and run.attempts:
             notes.code_spent_until = max(notes.code_spent_until, *(one.code_spent_until for one in run.attempts))
-            notes.refusals = backoff.after(notes.refusals, check, run.site, result)
+            backoff.note_sign_in(notes, check, run.site, result)
             self.books.keep_notes(account, notes, check.name)
         self.books.count_tokens(result)
         # Before the commit, so that the watcher knows of it by the time it sees the result.
-        hold = backoff.hold(check, result, notes.refusals, run.project.settings.backoff)
+        hold = backoff.hold(check, result, notes.refusals, run.project.settings.backoff, wall_clock.booted_at())
         self.books.backoff(check.name, hold.until if hold else None)
         try:
             self.books.store.commit(result, alert=self._alert)

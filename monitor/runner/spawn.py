@@ -1,5 +1,6 @@
 """Starting a worker process, and ending its whole group. Quick to import, so that `run` can do it first of all."""
 
+import array
 import contextlib
 import os
 import signal
@@ -31,6 +32,11 @@ class Child:
             scratch.note_group(self._process.pid)
             self.connection = undo.enter_context(Connection(os.dup(self._socket.fileno())))
             self._undo = undo.pop_all()
+
+    def hand_over(self, line: socket.socket) -> None:
+        """Gives a shared worker its end of a connection. Raises OSError, and never waits."""
+        rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [line.fileno()])
+        self._socket.sendmsg([b"."], [rights], socket.MSG_DONTWAIT)
 
     def interrupt(self) -> None:
         self._process.terminate()

@@ -1,34 +1,53 @@
-"""Scheduled turns while they wait. One that waits is an entry in a list, and holds no thread and no file."""
+"""Runs while they wait to start. One that waits is an entry in a list, and holds no thread and no file."""
 
 import fcntl
 import hashlib
 import os
 import threading
 import time
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 from monitor.config.project import Check
 from monitor.domain.result import Result
+from monitor.domain.site import origin_of
+from monitor.domain.wall_clock import WallClock
 from monitor.runner.bookkeeping import STILL_GOING, STOPPED_FIRST
 from monitor.runner.runner import Runner
 from monitor.store.home import Home
 from monitor.store.turns import MissedTurn
 
 _SPARE_THREADS = 16  # beyond `workers`, for turns that wait for a one-time code or for another process
+_REQUESTS_PER_SITE = 100  # that wait for their answers at once
+_SITES_TO_FILL_A_LANE = 3
+_REMOTE_RUNS_BY_HAND = 4  # at once. All of a large project would overflow its locations' queues
+_Kind = Literal["browser", "request", "remote"]
 _Account = tuple[str, str | None]  # its site, and its username
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Turn:
     check: Check
     due: datetime | None  # None when a person asked for it
     outcome: Future[Result | None] = field(default_factory=Future)
     arrived: float = field(default_factory=time.monotonic)
+    clock: WallClock = field(default_factory=WallClock)
+
+    @cached_property
+    def kind(self) -> _Kind:
+        flow = self.check.flow
+        return "remote" if flow.remote_locations else "browser" if flow.needs_browser else "request"
+
+    @cached_property
+    def site(self) -> str:
+        """As it is written, which may be a reference."""
+        return origin_of(self.check.profile.url) or self.check.profile.url
 
     @cached_property
     def account(self) -> _Account | None:
@@ -40,19 +59,22 @@ class _Turn:
 
 @dataclass
 class _Lane:
-    waiting: dict[str, _Turn] = field(default_factory=dict)
-    running: dict[str, _Turn] = field(default_factory=dict)
+    waiting: dict[str, list[_Turn]] = field(default_factory=dict)  # by site
+    running: Counter[str] = field(default_factory=Counter)
 
 
 class TurnQueue:
-    """In order of arrival, except that a turn whose account is in use lets others by. Leave it before the runner.
+    """Starts runs in order of arrival, but first for the site that has the fewest going. Leave it before the runner.
 
-    Turns that go to other locations need no browser here, so they have a lane of their own.
+    A run whose account is in use lets others by. Those with a browser, with none, and at other locations each have a
+    lane of their own.
     """
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self._claims = runner, _Claims(Home(runner.project.home))
-        self._lanes = self._local, self._remote = _Lane(), _Lane()
+    def __init__(self, runner: Runner, *, by_hand: bool = False) -> None:
+        """`by_hand` takes few checks ahead of their time, since the daemon must skip those that it has taken."""
+        self._runner, self._by_hand, self._claims = runner, by_hand, _Claims(Home(runner.project.home))
+        self._lanes: dict[_Kind, _Lane] = {"browser": _Lane(), "request": _Lane(), "remote": _Lane()}
+        self._checks: set[str] = set()  # waiting or running
         self._accounts_in_use: set[_Account] = set()
         self._lock, self._closed = threading.Lock(), False
         self._scribe = ThreadPoolExecutor(1)  # so that a busy history holds up no turn
@@ -62,8 +84,8 @@ class TurnQueue:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            dropped = [turn for lane in self._lanes for turn in lane.waiting.values()]
-            for lane in self._lanes:
+            dropped = [turn for lane in self._lanes.values() for turns in lane.waiting.values() for turn in turns]
+            for lane in self._lanes.values():
                 lane.waiting.clear()
             self._claims.close()
             self._closed = True
@@ -73,7 +95,7 @@ class TurnQueue:
         self._scribe.shutdown(wait=False)
 
     def has(self, check: str) -> bool:
-        return any(check in lane.waiting or check in lane.running for lane in self._lanes)
+        return check in self._checks
 
     def add(self, check: Check, due: datetime | None) -> Future[Result | None]:
         """The future ends as `Runner.run_scheduled` does, or as `Runner.run` for a turn that was never due."""
@@ -81,38 +103,58 @@ class TurnQueue:
         with self._lock:
             if self._closed:
                 turn.outcome.set_result(None)
-            elif self.has(name) or not self._claims.take(name):
+            elif self.has(name) or (due and not self._claims.take(name)):
                 self.note(MissedTurn(name, due or datetime.now(UTC), "skipped", STILL_GOING))
                 turn.outcome.set_result(None)
             else:
-                self._lane_of(turn).waiting[name] = turn
+                self._lanes[turn.kind].waiting.setdefault(turn.site, []).append(turn)
+                self._checks.add(name)
                 self._start_next()
         return turn.outcome
 
     def note(self, *missed: MissedTurn) -> None:
         self._scribe.submit(self._runner.books.missed, *missed)
 
-    def _lane_of(self, turn: _Turn) -> _Lane:
-        return self._remote if turn.check.flow.remote_locations else self._local
-
     def _start_next(self) -> None:
-        settings = self._runner.project.settings
-        widths = {False: settings.workers + _SPARE_THREADS, True: settings.temporal.max_runs}
-        while heads := [head for lane in self._lanes if (head := self._head(lane, widths[lane is self._remote]))]:
+        while heads := [head for kind in self._lanes if (head := self._head(kind))]:
             turn = min(heads, key=lambda head: head.arrived)  # or one lane could keep an account to itself
-            lane, name = self._lane_of(turn), turn.check.name
-            threading.Thread(target=self._take, args=[turn], name=name).start()
-            lane.running[name] = lane.waiting.pop(name)
+            lane = self._lanes[turn.kind]
+            threading.Thread(target=self._take, args=[turn], name=turn.check.name).start()
+            lane.waiting[turn.site].remove(turn)
+            if not lane.waiting[turn.site]:
+                del lane.waiting[turn.site]
+            lane.running[turn.site] += 1
             self._accounts_in_use.update(filter(None, [turn.account]))
 
-    def _head(self, lane: _Lane, width: int) -> _Turn | None:
-        if len(lane.running) >= width:
-            return None
-        return next((turn for turn in lane.waiting.values() if turn.account not in self._accounts_in_use), None)
+    def _head(self, kind: _Kind) -> _Turn | None:
+        running = self._lanes[kind].running
+        return min(self._ready(kind), key=lambda turn: (running[turn.site], turn.arrived), default=None)
+
+    def _ready(self, kind: _Kind) -> Iterator[_Turn]:
+        """Yields the first run that could start for each site."""
+        lane, (for_a_site, in_all) = self._lanes[kind], self._limits(kind)
+        if lane.running.total() >= in_all:
+            return
+        for site, turns in lane.waiting.items():
+            free = (turn for turn in turns if turn.account not in self._accounts_in_use)
+            if lane.running[site] < for_a_site and (first := next(free, None)):
+                yield first
+
+    def _limits(self, kind: _Kind) -> tuple[int, int]:
+        """Returns how many threads one site may have in the lane, and how many all may have."""
+        settings = self._runner.project.settings
+        if kind == "remote":
+            most = settings.temporal.max_runs
+            most = min(most, _REMOTE_RUNS_BY_HAND) if self._by_hand else most
+            return most, most
+        browsers = settings.workers + (0 if self._by_hand else _SPARE_THREADS)
+        for_a_site = browsers if kind == "browser" else _REQUESTS_PER_SITE
+        return for_a_site, for_a_site * _SITES_TO_FILL_A_LANE
 
     def _take(self, turn: _Turn) -> None:
+        due = turn.due and turn.due + turn.clock.take_step()
         try:
-            result = self._runner.run_scheduled(turn.check, turn.due) if turn.due else self._runner.run(turn.check)
+            result = self._runner.run_scheduled(turn.check, due) if due else self._runner.run(turn.check)
         except Exception as error:
             self._make_way(turn)
             turn.outcome.set_exception(error)
@@ -122,7 +164,8 @@ class TurnQueue:
 
     def _make_way(self, turn: _Turn) -> None:
         with self._lock:
-            del self._lane_of(turn).running[turn.check.name]
+            self._lanes[turn.kind].running[turn.site] -= 1
+            self._checks.discard(turn.check.name)
             self._accounts_in_use.discard(turn.account)
             self._claims.release(turn.check.name)
             self._start_next()

@@ -1,6 +1,7 @@
 """The worker process: it holds one browser and makes attempts in it. Its parent ends its whole process group.
 
 The parent sends a job for each attempt, with a browser's options whenever it needs another. No job means: resume.
+If it sends None instead, this is the shared worker, and from then on is handed a socket for each attempt.
 """
 
 import contextlib
@@ -8,6 +9,7 @@ import gc
 import os
 import pickle
 import queue
+import socket
 import sys
 import threading
 from concurrent.futures import Future
@@ -27,7 +29,8 @@ class _Orders:
 
     def __init__(self) -> None:
         self.browser: Future[Browser] = Future()  # the latest; it stays pending until a job needs one
-        self.jobs = queue.SimpleQueue[tuple[bytes, "Future[Browser]"]]()
+        self.jobs = queue.SimpleQueue[tuple[bytes, "Future[Browser]"] | None]()
+        self.lines = queue.SimpleQueue[Connection]()
         self.resume = threading.Event()
 
 
@@ -42,18 +45,19 @@ def main() -> None:
     threading.Thread(target=_listen, args=(parent, orders, Browser), daemon=True).start()
 
     _build_models_lazily()
-    from monitor.runner.in_worker import make_attempt  # the browser starts while LangGraph is imported
+    from monitor.runner import in_worker, shared_worker  # the browser starts while LangGraph is imported
 
     gc.freeze()
     gc.enable()
     in_use = None
-    while True:
-        job, browser = orders.jobs.get()
+    while order := orders.jobs.get():
+        job, browser = order
         if in_use and in_use is not browser:
             _close(in_use)
         in_use = browser
         with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
-            make_attempt(pickle.loads(job), browser, parent.send, orders.resume)
+            in_worker.make_attempt(pickle.loads(job), browser, parent.send, orders.resume)
+    shared_worker.serve(orders.lines)
 
 
 def _build_models_lazily() -> None:
@@ -66,8 +70,8 @@ def _build_models_lazily() -> None:
 def _listen(parent: Connection, orders: _Orders, launcher: "type[Browser]") -> None:
     """When the parent hangs up or dies, nothing may be left behind."""
     with contextlib.suppress(EOFError, OSError):
-        while True:
-            options, job = parent.recv()  # the job is still pickled: that imports, which only the main thread may do
+        while order := parent.recv():
+            options, job = order  # the job is still pickled: that imports, which only the main thread may do
             if options:
                 orders.browser = Future()
                 threading.Thread(target=_launch, args=(launcher, options, orders.browser), daemon=True).start()
@@ -75,6 +79,11 @@ def _listen(parent: Connection, orders: _Orders, launcher: "type[Browser]") -> N
                 orders.jobs.put((job, orders.browser))
             else:
                 orders.resume.set()
+        orders.jobs.put(None)
+        with socket.socket(fileno=os.dup(parent.fileno())) as channel:
+            while (handed := socket.recv_fds(channel, 1, 1))[0]:
+                for descriptor in handed[1]:
+                    orders.lines.put(Connection(descriptor))
     _close(orders.browser)
     leave(Path(sys.argv[2]))
 

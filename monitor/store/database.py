@@ -1,89 +1,22 @@
-"""The SQLite file and its schema."""
+"""The one SQLite file: opening it, upgrading it, and transactions on it."""
 
 import os
 import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+from monitor.store import schema
+from monitor.store.errors import is_damage
 from monitor.store.files import locked
+from monitor.store.home import Home
 
-# The schema's version is the number of these that have been applied. Append; never edit one that has shipped.
-MIGRATIONS = (
-    """
-    CREATE TABLE results (
-        run_id      TEXT PRIMARY KEY,
-        check_name  TEXT NOT NULL,
-        flow        TEXT NOT NULL,
-        profile     TEXT NOT NULL,
-        started_ms  INTEGER NOT NULL,  -- since the epoch
-        duration_ms INTEGER NOT NULL,
-        ok          INTEGER NOT NULL,
-        verdict     TEXT NOT NULL,
-        cause       TEXT,
-        tokens      INTEGER NOT NULL,
-        result      TEXT NOT NULL      -- as in result.json
-    );
-    CREATE INDEX results_by_check ON results (check_name, started_ms);
-    CREATE INDEX results_by_health ON results (check_name, ok, started_ms);
-    CREATE INDEX results_by_time ON results (started_ms);
-
-    -- Apart from the results, so that a short retention cannot refill the day's budget.
-    CREATE TABLE daily_tokens (day TEXT PRIMARY KEY, tokens INTEGER NOT NULL);
-    CREATE TRIGGER count_tokens AFTER INSERT ON results WHEN new.tokens > 0 BEGIN
-        INSERT INTO daily_tokens VALUES (date(new.started_ms / 1000, 'unixepoch'), new.tokens)
-        ON CONFLICT (day) DO UPDATE SET tokens = tokens + excluded.tokens;
-    END;
-
-    CREATE TABLE missed_turns (
-        check_name TEXT NOT NULL,
-        due_ms     INTEGER NOT NULL,
-        kind       TEXT NOT NULL,
-        reason     TEXT NOT NULL,
-        run_id     TEXT
-    );
-    CREATE INDEX missed_turns_by_check ON missed_turns (check_name, due_ms);
-    CREATE INDEX missed_turns_by_time ON missed_turns (due_ms);
-
-    CREATE TABLE backoffs (check_name TEXT PRIMARY KEY, until_ms INTEGER NOT NULL);
-    """,
-    """
-    -- So that 30 days of uptime is 720 rows, however often a check runs.
-    CREATE TABLE hourly (
-        check_name TEXT NOT NULL,
-        hour       INTEGER NOT NULL,  -- since the epoch
-        runs       INTEGER NOT NULL,
-        passed     INTEGER NOT NULL,
-        PRIMARY KEY (check_name, hour)
-    ) WITHOUT ROWID;
-    INSERT INTO hourly SELECT check_name, started_ms / 3600000, count(*), sum(ok) FROM results GROUP BY 1, 2;
-
-    -- Never reduced, since Prometheus reads a counter that falls as a restart.
-    CREATE TABLE totals (
-        check_name TEXT NOT NULL,
-        verdict    TEXT NOT NULL,
-        runs       INTEGER NOT NULL,
-        heals      INTEGER NOT NULL,
-        tokens     INTEGER NOT NULL,
-        PRIMARY KEY (check_name, verdict)
-    ) WITHOUT ROWID;
-    INSERT INTO totals SELECT check_name, verdict, count(*), sum(json_extract(result, '$.healed') IS 1), sum(tokens)
-    FROM results GROUP BY 1, 2;
-
-    CREATE TRIGGER tally AFTER INSERT ON results BEGIN
-        INSERT INTO hourly VALUES (new.check_name, new.started_ms / 3600000, 1, new.ok)
-        ON CONFLICT (check_name, hour) DO UPDATE SET runs = runs + 1, passed = passed + new.ok;
-        INSERT INTO totals
-        VALUES (new.check_name, new.verdict, 1, json_extract(new.result, '$.healed') IS 1, new.tokens)
-        ON CONFLICT (check_name, verdict)
-        DO UPDATE SET runs = runs + 1, heals = heals + excluded.heals, tokens = tokens + new.tokens;
-    END;
-    CREATE TRIGGER untally AFTER DELETE ON results BEGIN
-        UPDATE hourly SET runs = runs - 1, passed = passed - old.ok
-        WHERE check_name = old.check_name AND hour = old.started_ms / 3600000;
-        DELETE FROM hourly WHERE check_name = old.check_name AND hour = old.started_ms / 3600000 AND runs = 0;
-    END;
-    """,
-)
 BUSY_SECONDS = 30
+_ONE_DATABASE = 3  # the version that took in the files which had stood beside it
+_ENDINGS = ("-shm", "-wal", "")
 
 
 class NewerDatabase(sqlite3.DatabaseError):
@@ -99,37 +32,110 @@ def connect(path: Path, *, shared: bool = False) -> sqlite3.Connection:
     with locked(path.with_suffix(".lock")):
         if not path.exists() or not path.stat().st_size:
             _start_afresh(path)
-        connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=not shared)
         try:
-            _migrate(connection, path)
-            if shared:
-                connection.execute("PRAGMA busy_timeout = 0")
-        except BaseException:
-            connection.close()
+            return _open(path, "mode=rw", shared=shared)
+        except sqlite3.OperationalError as error:
+            # A full or read-only disk cannot take the log's index. With nothing in the log, it can be read without.
+            log = Path(f"{path}-wal")
+            if is_damage(error) or (log.exists() and log.stat().st_size):
+                raise
+            with suppress(sqlite3.OperationalError):
+                return _open(path, "immutable=1", shared=shared)
             raise
-    return connection
+
+
+def _open(path: Path, mode: str, *, shared: bool) -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?{mode}"
+    db = sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=not shared, uri=True)
+    try:
+        _migrate(db, path)
+        if shared:
+            db.execute("PRAGMA busy_timeout = 0")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """Inside another, it is part of that one."""
+    if db.in_transaction:
+        yield
+        return
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def opened(home: Home) -> closing[sqlite3.Connection]:
+    home.create()
+    return closing(connect(home.database))
+
+
+def read(home: Home, query: str, *values: str | float) -> list[Any]:
+    with opened(home) as db:
+        return db.execute(query, values).fetchall()
+
+
+@contextmanager
+def writing(home: Home) -> Iterator[sqlite3.Connection]:
+    with opened(home) as db, transaction(db):
+        yield db
+
+
+def set_aside_if_ruined(path: Path) -> Path | None:
+    """Returns its new name. One that still opens is left for a person to judge, since most of it may be sound."""
+    with locked(path.with_suffix(".lock")):
+        try:
+            with closing(sqlite3.connect(path)) as db:
+                db.execute("SELECT count(*) FROM sqlite_master")
+            return None
+        except sqlite3.Error as error:
+            if not is_damage(error):
+                raise
+        aside = path.with_name(f"{path.name}.damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}")
+        for ending in _ENDINGS:
+            with suppress(FileNotFoundError):
+                Path(f"{path}{ending}").rename(f"{aside}{ending}")
+        return aside
+
+
+def compress(text: bytes, sample: bytes) -> bytes:
+    compressor = zlib.compressobj(memLevel=5, zdict=sample)
+    return compressor.compress(text) + compressor.flush()
+
+
+def decompress(compressed: bytes, sample: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(zdict=sample).decompress(compressed)
+    except (zlib.error, TypeError) as error:
+        raise sqlite3.DataError(f"a stored result is damaged ({error})") from None
 
 
 def _start_afresh(path: Path) -> None:
     """A process may still hold the old files open, and their log must not be taken for the new database's."""
-    for ending in ("-shm", "-wal", ""):
+    for ending in _ENDINGS:
         Path(f"{path}{ending}").unlink(missing_ok=True)
     os.close(os.open(path, os.O_CREAT, 0o600))  # the WAL files inherit this mode
 
 
-def version_of(connection: sqlite3.Connection, path: Path | str, known: int) -> int:
-    """Raises NewerDatabase."""
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > known:
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    [(version,)] = db.execute("PRAGMA user_version")
+    if version > len(schema.MIGRATIONS):
         raise NewerDatabase(
-            f"{path} was written by a newer synthmon (schema {version}; this one knows {known}). "
+            f"{path} was written by a newer synthmon (schema {version}; this one knows {len(schema.MIGRATIONS)}). "
             "Upgrade synthmon, or set SYNTHMON_HOME to another folder."
         )
-    return int(version)
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA journal_size_limit = 16000000")  # or the log stays as large as the largest transaction
+    for number, script in enumerate(schema.MIGRATIONS[version:], start=version + 1):
+        from monitor.store.upgrade import take_in_files
 
-
-def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    version = version_of(connection, path, len(MIGRATIONS))
-    connection.execute("PRAGMA journal_mode = WAL")
-    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT;")
+        db.create_function("compress", 2, compress)
+        db.execute("PRAGMA secure_delete = FAST")  # wiping a dropped table would need as much room again
+        with db:
+            db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number};")
+            taken_in = take_in_files(db, path.parent) if number == _ONE_DATABASE else []
+        for file in taken_in:
+            file.rename(file.with_name(f"{file.name}.upgraded"))

@@ -1,11 +1,13 @@
 """What to tell a person when the state cannot be read or written."""
 
 import errno
+import shutil
 import sqlite3
 
 from monitor.store.home import Home
 
 STORAGE_ERRORS = (OSError, sqlite3.Error)
+_NO_ROOM = 100_000  # bytes
 
 
 def is_disk_full(error: BaseException) -> bool:
@@ -26,6 +28,7 @@ def is_damage(error: sqlite3.Error) -> bool:
 
 
 def explain(home: Home, error: BaseException) -> str:
-    if is_disk_full(error):
+    is_unwritable = getattr(error, "sqlite_errorname", None) == "SQLITE_READONLY"
+    if is_disk_full(error) or (is_unwritable and shutil.disk_usage(home.path).free < _NO_ROOM):
         return f"the disk that holds {home.path} is full. Free some space, or shorten `retention`"
     return f"cannot use {home.path}: {error}"

@@ -5,11 +5,13 @@ A file that the disk cannot take is left out: the verdict matters more than its 
 
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from monitor.domain import awake
+from monitor.domain.result import Result
 
 _FREE_OF_THE_PAGE = ("trace.jsonl", "requests.jsonl", "traceback.txt")
 _BARE_EVENTS = ("step", "result", "screenshot left out")
@@ -22,6 +24,13 @@ def attempt_folder(number: int) -> str:
 def location_folder(name: str) -> str:
     """In a run's folder, for the attempts of a location that did not decide it."""
     return f"locations/{name}"
+
+
+def drop_if_needless(result: Result, run_dir: Path) -> bool:
+    """Remove the folder of a run whose result tells everything, and so names none. Returns whether it is such a run."""
+    if result.evidence_dir is None:
+        shutil.rmtree(run_dir, ignore_errors=True)
+    return result.evidence_dir is None
 
 
 def promote(run_dir: Path, location: str) -> None:

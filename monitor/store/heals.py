@@ -5,6 +5,7 @@ from pathlib import Path
 
 from monitor.domain.baseline import Baseline
 from monitor.domain.script import StepScript, swaps_between
+from monitor.domain.text import milliseconds
 from monitor.store.files import copy_if_there
 from monitor.store.scripts import Heal, HealedStep, HealStatus, ScriptFolder, all_folders, all_heals
 
@@ -93,6 +94,7 @@ def forget(scripts: Path, flow: str) -> list[str]:
     for folder in folders:
         keep_pass(folder, [], {}, "", review=False)
         folder.save_baseline(Baseline())
+        folder.save_times({})
     return [folder.check for folder in folders]
 
 
@@ -108,7 +110,15 @@ def accept(folder: ScriptFolder) -> list[str]:
         if taken:
             folder.save_baseline(baseline.accepted())
             folder.save(steps)
-        return taken
+        return [*taken, *_accept_slowness(folder)]
+
+
+def _accept_slowness(folder: ScriptFolder) -> list[str]:
+    times = folder.times()
+    slow = [one for one in times.values() if one.is_slow]
+    if slow:
+        folder.save_times({key: one.accepted() for key, one in times.items()})
+    return [f"`{one.step}` waiting {milliseconds(one.over[-1])} for the site" for one in slow]
 
 
 def _require(heal: Heal, statuses: tuple[HealStatus, ...], otherwise: str) -> None:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from monitor.domain.result import Result
-from monitor.store.database import connect
+from monitor.store.database import compress, connect, decompress, transaction
 from monitor.store.tallies import Tallies
 from monitor.store.turns import MissedTurn
 
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
+_DAY_MS = 86_400_000
 _BATCH = 2000  # rows deleted at a time, so that a runner never waits long to write
 
 
@@ -19,8 +20,8 @@ class History:
     """One connection. A check is named as by `Result.check`."""
 
     def __init__(self, path: Path, *, shared: bool = False) -> None:
-        self._db = connect(path, shared=shared)
-        self.tallies = Tallies(self._db)
+        self.db = connect(path, shared=shared)
+        self.tallies = Tallies(self.db)
 
     def __enter__(self) -> Self:
         return self
@@ -29,55 +30,59 @@ class History:
         self.close()
 
     def close(self) -> None:
-        self._db.close()
+        self.db.close()
 
     def add(self, result: Result) -> None:
         """Does nothing for a run that is already here, so the runner and the watcher may both call it."""
-        self._db.execute(
-            "INSERT INTO results"
-            " (run_id, check_name, flow, profile, started_ms, duration_ms, ok, verdict, cause, tokens, result)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id) DO NOTHING",
-            (
-                result.run_id,
-                result.check,
-                result.flow,
-                result.profile,
-                _milliseconds(result.started_at),
-                result.duration_ms,
-                result.verdict.ok,
-                result.verdict,
-                result.cause,
-                result.model.input_tokens + result.model.output_tokens,
-                result.model_dump_json(),
-            ),
-        )
+        text, started, ok = result.model_dump_json().encode(), _milliseconds(result.started_at), result.verdict.ok
+        with transaction(self.db):
+            self.db.execute("DELETE FROM running WHERE run_id = ?", [result.run_id])
+            if self.has(result.run_id):
+                return
+            self.db.execute("INSERT OR IGNORE INTO checks (name) VALUES (?)", [result.check])
+            [(check,)] = self.db.execute("SELECT id FROM checks WHERE name = ?", [result.check])
+            kind = (check, started // _DAY_MS, ok)
+            self.db.execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?)", [*kind, text])
+            [(sample,)] = self.db.execute("SELECT json FROM samples WHERE check_id = ? AND day = ? AND ok = ?", kind)
+            tokens = result.model.input_tokens + result.model.output_tokens
+            row = [result.run_id, check, started, ok, result.verdict, result.healed, tokens, compress(text, sample)]
+            added = self.db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+            # A run that seems to lie in the future is from before the clock was set back.
+            self.db.execute(
+                "UPDATE checks SET latest = ? WHERE id = ? AND NOT EXISTS"
+                " (SELECT 1 FROM runs WHERE id = latest AND started_ms > ? AND started_ms <= ?)",
+                [added, check, started, _milliseconds(datetime.now(UTC))],
+            )
 
     def has(self, run_id: str) -> bool:
-        return self._db.execute("SELECT 1 FROM results WHERE run_id = ?", (run_id,)).fetchone() is not None
+        return self.db.execute("SELECT 1 FROM runs WHERE run_id = ?", (run_id,)).fetchone() is not None
 
     def get(self, run_id: str) -> Result | None:
-        return self._first("SELECT result FROM results WHERE run_id = ?", run_id)
+        return self._first("SELECT result, sample FROM results WHERE run_id = ?", run_id)
 
     def newest(self, check: str, limit: int = 20) -> list[Result]:
         return self._all(
-            "SELECT result FROM results WHERE check_name = ? ORDER BY started_ms DESC, rowid DESC LIMIT ?", check, limit
+            "SELECT result, sample FROM results WHERE check_name = ? ORDER BY started_ms DESC, id DESC LIMIT ?",
+            check,
+            limit,
         )
 
     def latest(self, check: str) -> Result | None:
-        return next(iter(self.newest(check, 1)), None)
+        query = "SELECT result, sample FROM results WHERE id = (SELECT latest FROM checks WHERE name = ?)"
+        return self._first(query, check)
 
     def last_pass(self, check: str, before: datetime = _END_OF_TIME) -> Result | None:
         return self._first(
-            "SELECT result FROM results WHERE check_name = ? AND ok = 1 AND started_ms <= ?"
-            " ORDER BY started_ms DESC, rowid DESC LIMIT 1",
+            "SELECT result, sample FROM results WHERE check_name = ? AND ok = 1 AND started_ms <= ?"
+            " ORDER BY started_ms DESC, id DESC LIMIT 1",
             check,
             _milliseconds(before),
         )
 
     def first_failure(self, check: str, after: datetime | None = None) -> Result | None:
         return self._first(
-            "SELECT result FROM results WHERE check_name = ? AND ok = 0 AND started_ms >= ?"
-            " ORDER BY started_ms, rowid LIMIT 1",
+            "SELECT result, sample FROM results WHERE check_name = ? AND ok = 0 AND started_ms >= ?"
+            " ORDER BY started_ms, id LIMIT 1",
             check,
             _milliseconds(after) if after else 0,
         )
@@ -85,41 +90,36 @@ class History:
     def ending_in(self, text: str) -> list[Result]:
         """The newest few runs whose id ends so."""
         return self._all(
-            "SELECT result FROM results WHERE run_id IN"
-            " (SELECT run_id FROM results WHERE substr(run_id, -length(?1)) = ?1 ORDER BY run_id DESC LIMIT 5)",
+            "SELECT result, sample FROM results WHERE run_id IN"
+            " (SELECT run_id FROM runs WHERE substr(run_id, -length(?1)) = ?1 ORDER BY run_id DESC LIMIT 5)",
             text,
         )
 
     def check_names(self) -> list[str]:
-        """Of every check that has a result. It hops along the index, where DISTINCT would read all of it."""
-        rows = self._db.execute(
-            "WITH RECURSIVE names (name) AS (SELECT min(check_name) FROM results UNION ALL"
-            " SELECT (SELECT min(check_name) FROM results WHERE check_name > name) FROM names WHERE name IS NOT NULL)"
-            " SELECT name FROM names WHERE name IS NOT NULL"
-        )
-        return [name for (name,) in rows]
+        """Of every check that has a result."""
+        return [name for (name,) in self.db.execute("SELECT name FROM checks ORDER BY name")]
 
     def since(
         self, check: str, moment: datetime, until: datetime = _END_OF_TIME, *, failed_only: bool = False
     ) -> Iterator[Result]:
         """Newest first, and read only as far as the caller goes."""
         only = "AND ok = 0" if failed_only else ""
-        rows = self._db.execute(
-            f"SELECT result FROM results WHERE check_name = ? {only} AND started_ms >= ?"
-            " AND started_ms < ? ORDER BY started_ms DESC, rowid DESC",
+        rows = self.db.execute(
+            f"SELECT result, sample FROM results WHERE check_name = ? {only} AND started_ms >= ?"
+            " AND started_ms < ? ORDER BY started_ms DESC, id DESC",
             (check, _milliseconds(moment), _milliseconds(until)),
         )
-        return (Result.model_validate_json(text) for (text,) in rows)
+        return (_result(*row) for row in rows)
 
     def add_missed(self, turn: MissedTurn) -> None:
-        self._db.execute(
+        self.db.execute(
             "INSERT INTO missed_turns VALUES (?, ?, ?, ?, ?)",
             (turn.check, _milliseconds(turn.due_at), turn.kind, turn.reason, turn.run_id),
         )
 
     def missed(self, checks: Sequence[str], since: datetime) -> Iterator[MissedTurn]:
         """Newest first."""
-        rows = self._db.execute(
+        rows = self.db.execute(
             "SELECT check_name, due_ms, kind, reason, run_id FROM missed_turns"
             " WHERE check_name IN (SELECT value FROM json_each(?)) AND due_ms >= ? ORDER BY due_ms DESC, rowid DESC",
             (json.dumps(checks), _milliseconds(since)),
@@ -127,44 +127,52 @@ class History:
         return (MissedTurn(check, _moment(due), kind, reason, run_id) for check, due, kind, reason, run_id in rows)
 
     def forget(self, before: datetime) -> int:
-        """Returns how many rows went. Each check keeps its latest result, however old."""
+        """Returns how many rows went. Each check keeps its latest result, and those that await the watcher."""
         old_rows = {
-            "results": "SELECT rowid FROM results AS old WHERE started_ms < ? AND EXISTS"
-            " (SELECT 1 FROM results WHERE check_name = old.check_name AND started_ms > old.started_ms)",
+            "runs": "SELECT runs.id FROM checks CROSS JOIN runs ON check_id = checks.id"
+            " WHERE started_ms < ? AND runs.id != latest AND run_id NOT IN (SELECT run_id FROM queue)",
             "missed_turns": "SELECT rowid FROM missed_turns WHERE due_ms < ?",
         }
         total = 0
         for table, old in old_rows.items():
             delete = f"DELETE FROM {table} WHERE rowid IN ({old} LIMIT {_BATCH})"
-            while count := self._db.execute(delete, (_milliseconds(before),)).rowcount:
+            while count := self.db.execute(delete, (_milliseconds(before),)).rowcount:
                 total += count
+        self.db.execute(
+            "DELETE FROM samples WHERE rowid IN (SELECT samples.rowid FROM checks CROSS JOIN samples ON check_id = id"
+            f" WHERE day < (SELECT min(started_ms) FROM runs WHERE check_id = checks.id) / {_DAY_MS})"
+        )
         return total
 
     def tokens_spent(self, day: date) -> int:
         """By the runs that started on this day, in UTC."""
-        row = self._db.execute("SELECT tokens FROM daily_tokens WHERE day = ?", (day.isoformat(),)).fetchone()
+        row = self.db.execute("SELECT tokens FROM daily_tokens WHERE day = ?", (day.isoformat(),)).fetchone()
         return int(row[0]) if row else 0
 
     def backoff_until(self, check: str) -> datetime | None:
         """When its scheduled runs may resume. The time stays, even once it is past, until the check runs again."""
-        row = self._db.execute("SELECT until_ms FROM backoffs WHERE check_name = ?", (check,)).fetchone()
+        row = self.db.execute("SELECT until_ms FROM backoffs WHERE check_name = ?", (check,)).fetchone()
         return _moment(row[0]) if row else None
 
     def backoffs(self) -> dict[str, datetime]:
         """`backoff_until` of every check that has one."""
-        return {check: _moment(until) for check, until in self._db.execute("SELECT check_name, until_ms FROM backoffs")}
+        return {check: _moment(until) for check, until in self.db.execute("SELECT check_name, until_ms FROM backoffs")}
 
     def set_backoff(self, check: str, until: datetime | None) -> None:
         if until:
-            self._db.execute("REPLACE INTO backoffs VALUES (?, ?)", (check, _milliseconds(until)))
+            self.db.execute("REPLACE INTO backoffs VALUES (?, ?)", (check, _milliseconds(until)))
         elif self.backoff_until(check):  # a read, so that an ordinary run waits for no other writer
-            self._db.execute("DELETE FROM backoffs WHERE check_name = ?", (check,))
+            self.db.execute("DELETE FROM backoffs WHERE check_name = ?", (check,))
 
     def _all(self, query: str, *values: str | int) -> list[Result]:
-        return [Result.model_validate_json(text) for (text,) in self._db.execute(query, values)]
+        return [_result(*row) for row in self.db.execute(query, values)]
 
     def _first(self, query: str, *values: str | int) -> Result | None:
         return next(iter(self._all(query, *values)), None)
+
+
+def _result(compressed: bytes, sample: bytes) -> Result:
+    return Result.model_validate_json(decompress(compressed, sample))
 
 
 def _milliseconds(moment: datetime) -> int:

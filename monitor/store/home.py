@@ -27,6 +27,7 @@ class Home:
 
     @property
     def outbox(self) -> Path:
+        """For the results that the database could not take."""
         return self.path / "outbox"
 
     @property
@@ -42,10 +43,6 @@ class Home:
         return self.path / "sessions"
 
     @property
-    def running(self) -> Path:
-        return self.path / "running"
-
-    @property
     def database(self) -> Path:
         return self.path / "history.db"
 
@@ -58,7 +55,7 @@ class Home:
 
     def create(self) -> None:
         """Make what is missing, for its owner only: evidence shows signed-in pages."""
-        for folder in (self.path, self.runs, self.outbox, self.scripts, self.locks, self.running):
+        for folder in (self.path, self.runs, self.outbox, self.scripts, self.locks):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def ensure_writable(self) -> None:

@@ -1,122 +1,205 @@
-"""How each check stands with the watcher, and its incidents."""
+"""What the watcher knows: how each check stands, the incidents, and the notifications about them."""
 
-from datetime import date, datetime
-from hashlib import sha256
+import secrets
+from datetime import datetime
+from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
-from monitor.store import alerts_db
-from monitor.store.home import Home
+from monitor.store.mutes import Mute
 
 OVERDUE: Literal["overdue"] = "overdue"
-IncidentKind = Verdict | Literal["overdue"]
+Kind = Verdict | Literal["overdue"]
+Part = Literal["open", "passing", "not run", "failing", "removed"]  # a check's in an incident, or how it left
+UNKNOWN = "unknown"  # stands for a check's destinations until the project's files can name them
 
 
-class Incident(BaseModel, frozen=True):
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+class Ack(BaseModel, frozen=True):
+    at: datetime
+    by: str
+    reason: str = ""
+    verdict: Kind = Verdict.UNHEALTHY  # the gravest that it covers
+
+    def in_words(self) -> str:
+        return f"{self.by}: {self.reason}" if self.reason else self.by
+
+
+class Episode(BaseModel, frozen=True):
+    """One check's part in an incident."""
+
+    id: str = ""  # the incident's
     check: str
-    verdict: IncidentKind
+    verdict: Kind
     cause: Cause | None = None
     since: datetime
     until: datetime | None = None
     flapping: bool = False
-    shared: str | None = None  # the id of the incident that other checks with its cause join
-
-    @property
-    def id(self) -> str:
-        """The same for all checks in a shared incident."""
-        return self.shared or sha256(f"{self.check} {self.since.timestamp()}".encode(errors="replace")).hexdigest()[:12]
+    shared: str | None = None  # the id again, if other checks can join the incident
 
 
-class LastNotice(BaseModel, frozen=True):
-    """What the last notice about a check said, and when."""
+class CheckState(BaseModel):
+    """Its fields are replaced and never changed in place, so a shallow copy is a snapshot."""
 
-    incident: Incident
-    at: datetime
-    presumed: bool = False  # from the history, since the record of it was lost
-
-
-class Flapping(BaseModel, frozen=True):
-    """Counted from the first of the failures that showed it."""
-
-    runs: int
-    failures: int
-
-
-class CheckState(BaseModel, frozen=True):
     check: str
     flow: str
     profile: str
     site: str | None = None
-    account: str | None = None  # a digest of the one that it signs in with
-    incident: Incident | None = None  # how things are
-    told: LastNotice | None = None  # how people believe they are
-    latest: Result | None = None  # kept only while a notice may have to quote it
+    # From its results.
+    trouble: Episode | None = None  # what they show to be wrong, before it has an incident
+    latest: Result | None = None  # its last bad run, while a notice may have to quote that
+    recent: str = ""  # a mark for each of its last runs, oldest first; see alerts/patterns.py
+    unsteady: bool = False  # its bad runs keep coming back
     failures: int = 0  # in a row
+    bad_runs: int = 0  # failed or degraded, in a row
+    degraded_runs: int = 0  # in a row
+    passes: int = 0  # healthy, in a row
     failing_since: datetime | None = None
+    bad_since: datetime | None = None
+    passing_since: datetime | None = None
     last_pass: datetime | None = None
-    passing_since: datetime | None = None  # the first of its latest passes in a row
+    last_healthy: datetime | None = None
+    down_until: datetime | None = None  # when its last outage ended
     heard_at: datetime | None = None  # the end of its last run
-    schedule: str | None = None  # in words
-    scheduled_at: datetime | None = None  # when the watcher first saw that schedule
-    backoff_until: datetime | None = None
-    routed_on: date | None = None  # the last day on which it had a destination
-    settings_routed_on: date | None = None  # the last day on which the settings named one, unless it was taken out
     cut_off: int = 0  # runs in a row that the monitor's own network kept from the site
     unanswered: bool = False  # none of its locations answered its last run
-    recent: str = ""  # its last few results, oldest first: x for a failure and . for a pass
-    flapping: Flapping | None = None
-    points_of_failure: tuple[str, ...] = ()  # what its latest failure may have in common with other checks'
+    # From the project and the clock.
+    schedule: str | None = None  # in words
+    due_at: datetime | None = None
+    overdue: bool = False
+    paused_until: datetime | None = None
+    enabled: bool = False  # in the project's files
+    removed_at: datetime | None = None
+    # From its incident.
+    episode: Episode | None = None
+    points_of_failure: tuple[str, ...] = ()  # what its last bad run may have in common with other checks'
+    last_incident: str | None = None  # if that was its own
     waits_for: str | None = None  # the shared incident whose recovery goes out before its own failure
-    excused: bool = False  # it last failed while a flow that it depends on was down
+    ack: Ack | None = None
+    suppressed_by: str | None = None
 
 
-class LastHeadline(BaseModel, frozen=True):
-    headline: str
+class Fault(BaseModel, frozen=True):
+    """Something wrong with the monitor itself."""
+
+    key: str
+    name: str = "monitor"  # in a notice's subject
+    cause: str
+    description: str
+    over: str | None = None  # what to say when it ends; without this it is told once, and never again
+    suspected: bool = False  # it is not told until it has been seen again
+    target: str | None = None  # the key of the one that is at fault, and need not be told
+
+
+class LastNotice(BaseModel, frozen=True):
+    """What one destination last heard of an incident."""
+
     at: datetime
+    verdict: Kind = Verdict.INCONCLUSIVE
+    flapping: bool = False
+    cause: str | None = None
+    verdicts: frozenset[Kind] = frozenset()  # all that it has heard of
+    in_doubt: bool = False  # that may have been another outage
+    is_over: bool = False
 
 
-class SharedIncident(BaseModel, frozen=True):
-    """Of checks that fail in one account's login, or on one unreachable site."""
+class Incident(BaseModel):
+    """One cause, with the checks that it affects; or one fault of the monitor's."""
 
-    first: Incident
-    origin: str | None  # that cannot be reached; None for a login
-    points_of_failure: tuple[str, ...]
-    checks: tuple[str, ...]  # all that have been in it
-    cleared_at: datetime | None = None  # when one first got past the cause, with no failure from it since
-    over: bool = False  # and kept until its notices are delivered
-    heard: dict[str, LastHeadline] = {}  # by destination
-
-
-def check_states(home: Home) -> list[CheckState]:
-    return [CheckState.model_validate_json(text) for (text,) in alerts_db.read(home, "SELECT value FROM standings")]
-
-
-def open_incidents(home: Home) -> list[Incident]:
-    """Oldest first, including those whose notice is held back."""
-    query = "SELECT json_extract(value, '$.incident') AS incident FROM standings WHERE incident IS NOT NULL"
-    return sorted(_incidents(home, query), key=lambda incident: incident.since)
+    id: str = Field(default_factory=new_id)
+    opened_at: datetime
+    since: datetime
+    until: datetime | None = None
+    fault: Fault | None = None
+    checks: dict[str, Part] = {}  # in the order in which they joined
+    points_of_failure: tuple[str, ...] = ()  # by which other checks join
+    origin: str | None = None  # if it is of a whole site
+    pages: tuple[str, ...] = ()  # what pagers keep it under, the newest last
+    cleared_at: datetime | None = None  # when a check first got past the cause, with no failure from it since
+    last_to_leave: CheckState | None = None
+    ack: Ack | None = None
+    from_backup: bool = False  # so its next failure may be of another outage
+    notified: dict[str, LastNotice] = {}  # by destination
+    delivered_at: datetime | None = None  # the time of its newest notification that has reached anybody
 
 
-def closed_incidents(home: Home, check: str, limit: int = 20) -> list[Incident]:
-    """Newest first."""
-    return _incidents(home, "SELECT value FROM closed WHERE check_name = ? ORDER BY until DESC LIMIT ?", check, limit)
+class Reason(StrEnum):
+    OPENED = "opened"
+    CHANGED = "changed"
+    REMINDER = "reminder"
+    ACKNOWLEDGED = "acknowledged"
+    RECOVERED = "recovered"
+    CLOSED = "closed"  # with no recovery, since its checks are no longer in the project
+    UPLOAD = "upload"  # of the evidence that a notice links to
 
 
-def find_incident(home: Home, check: str, since: datetime) -> list[Incident]:
-    """The one that began then, and after it those that it is shared with. Empty if there is none."""
-    still_open = open_incidents(home)
-    query = "SELECT value FROM closed WHERE check_name = ? AND until >= ? ORDER BY until"
-    candidates = [*_incidents(home, query, check, since.timestamp()), *still_open]
-    found = next((one for one in candidates if (one.check, one.since.replace(microsecond=0)) == (check, since)), None)
-    if not found or not found.shared:
-        return [found] if found else []
-    closed = _incidents(home, "SELECT value FROM closed WHERE json_extract(value, '$.shared') = ?", found.shared)
-    others = [one for one in (*closed, *still_open) if one.shared == found.shared and one != found]
-    return [found, *sorted(others, key=lambda incident: incident.since)]
+class Notification(BaseModel):
+    """One notice to one target, or the record of why there was none."""
+
+    id: str = Field(default_factory=new_id)
+    incident: str
+    at: datetime
+    reason: Reason = Reason.OPENED
+    status: Literal["pending", "sent", "suppressed", "dropped"] = "pending"
+    destination: str = ""  # its key
+    target: str | None = None  # its key within the destination, once that has been resolved
+    to: str = ""  # in words
+    skip: frozenset[str] = frozenset()  # the keys of targets that need not have it
+    # What to say. Only a pending one keeps these.
+    about: CheckState | Fault | None = None
+    pages: tuple[str, ...] = ()
+    before: LastNotice | None = None
+    until: datetime | None = None
+    # How it went.
+    check: str | None = None  # whose notices were suppressed
+    stage: str = ""  # that suppressed it
+    why: str = ""  # it was suppressed, was dropped, or last failed
+    failed_at: datetime | None = None  # while the monitor's own network was up
+    refused_at: datetime | None = None  # in every form
+    settled_at: datetime | None = None
+    subject: str = ""
+    summary: str = ""  # not the whole body, whose signed links open the evidence
+
+    @property
+    def evidence_of(self) -> Result | None:
+        """The run whose files go with it."""
+        about = self.about
+        return about.latest if isinstance(about, CheckState) and about.episode and not about.overdue else None
 
 
-def _incidents(home: Home, query: str, *values: str | float) -> list[Incident]:
-    return [Incident.model_validate_json(text) for (text,) in alerts_db.read(home, query, *values)]
+class WatcherNotes(BaseModel):
+    taken: set[str] = set()  # runs that have been counted, and may still be waiting
+    mutes: list[Mute] = []  # as last read, for when the database cannot be
+    failed_deliveries: int = 0
+    booted_at: float | None = None  # by the wall clock, so it moves when that is set
+    clock_was_set: bool = False  # and no check has run since
+    folder_stamp: int | None = None  # differs in a copy of the state folder
+
+
+class AlertState(BaseModel):
+    """The watcher works on this, and so goes on alerting when nothing can be written."""
+
+    generation: int = 0  # counts its changes
+    stored_generation: int = 0  # the last that the database took
+    notes: WatcherNotes = WatcherNotes()
+    checks: dict[str, CheckState] = {}
+    incidents: dict[str, Incident] = {}  # oldest first: those that are open, or have more to send
+    pending: dict[str, Notification] = {}  # oldest first
+    # These are done with, and are kept until the database has them.
+    ended: list[Episode] = []
+    closed: list[Incident] = []
+    settled: list[Notification] = []
+    acks_taken: dict[int, str] = {}  # the incident of each, by its row
+
+    def members(self, incident: Incident) -> list[CheckState]:
+        return [self.checks[name] for name, part in incident.checks.items() if part == "open"]
+
+    def settle(self, one: Notification, status: Literal["sent", "suppressed", "dropped"], now: datetime) -> None:
+        self.pending.pop(one.id, None)
+        self.settled.append(one.model_copy(update={"status": status, "settled_at": now, "about": None}))

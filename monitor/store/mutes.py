@@ -1,17 +1,18 @@
-"""When notices are held. An ended mute is kept a while, for a watcher that is behind."""
+"""When notices are muted. An ended mute is kept a while, for a watcher that is behind."""
 
 import shlex
+import sqlite3
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, Protocol
 
-from monitor.store import alerts_db
+from monitor.store import database
 from monitor.store.home import Home
 
 Kind = Literal["flow", "check", "profile", "tag", "all"]
 _KEPT = timedelta(days=30)
-_END = "UPDATE mutes SET until = :now WHERE until > :now AND kind = :kind AND name = :name"
+_END = "UPDATE silences SET until = :now WHERE until > :now AND kind = :kind AND name = :name"
 
 
 class OfCheck(Protocol):
@@ -53,8 +54,8 @@ def in_words(name: str, kind: Kind) -> str:
     return {"all": "everything", "profile": f"profile {name}", "tag": f"tag {name}"}.get(kind, name)
 
 
-def mutes(home: Home) -> list[Mute]:
-    rows = alerts_db.read(home, "SELECT name, kind, since, until FROM mutes")
+def mutes(db: sqlite3.Connection) -> list[Mute]:
+    rows = db.execute("SELECT name, kind, since, until FROM silences")
     return [
         Mute(name, datetime.fromtimestamp(since, UTC), datetime.fromtimestamp(until, UTC), kind)
         for name, kind, since, until in rows
@@ -62,7 +63,8 @@ def mutes(home: Home) -> list[Mute]:
 
 
 def in_force(home: Home, now: datetime) -> list[Mute]:
-    return [one for one in mutes(home) if one.until > now]
+    with database.opened(home) as db:
+        return [one for one in mutes(db) if one.until > now]
 
 
 def longest(candidates: Iterable[Mute], about: OfCheck, tags: Collection[str]) -> Mute | None:
@@ -72,14 +74,14 @@ def longest(candidates: Iterable[Mute], about: OfCheck, tags: Collection[str]) -
 
 def mute(home: Home, name: str, now: datetime, until: datetime, kind: Kind = "flow") -> None:
     """Replaces a mute of the same thing, whether that is longer or shorter."""
-    with alerts_db.writing(home) as db:
-        db.execute("DELETE FROM mutes WHERE until < ?", [(now - _KEPT).timestamp()])
+    with database.writing(home) as db:
+        db.execute("DELETE FROM silences WHERE until < ?", [(now - _KEPT).timestamp()])
         db.execute(_END, {"name": name, "kind": kind, "now": now.timestamp()})
         # Whole seconds, as the times of results are.
-        db.execute("INSERT INTO mutes VALUES (?, ?, ?, ?)", [name, int(now.timestamp()), until.timestamp(), kind])
+        db.execute("INSERT INTO silences VALUES (?, ?, ?, ?)", [name, kind, int(now.timestamp()), until.timestamp()])
 
 
 def unmute(home: Home, name: str, now: datetime, kind: Kind = "flow") -> bool:
     """Whether it was muted."""
-    with alerts_db.writing(home) as db:
+    with database.writing(home) as db:
         return db.execute(_END, {"name": name, "kind": kind, "now": now.timestamp()}).rowcount > 0

@@ -1,34 +1,23 @@
-"""Asking the daemon to run a check now. A request is a small file, which the daemon removes."""
+"""Asking the daemon to run a check now."""
 
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime
 
-from pydantic import BaseModel, ValidationError
-
-from monitor.store.files import write_atomically
+from monitor.store import database
+from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.home import Home
 
-_KIND = "run-now"
-_GOOD_FOR = timedelta(minutes=1)  # nobody expects a run from a click that a daemon finds the next day
-
-
-class _Request(BaseModel):
-    format: int = 1
-    check: str
-    at: datetime
+_GOOD_FOR = 60  # seconds; nobody expects a run from a click that a daemon finds the next day
 
 
 def ask_for_run(home: Home, check: str, now: datetime) -> None:
-    write_atomically(home.lock(_KIND, check), _Request(check=check, at=now).model_dump_json().encode())
+    with database.writing(home) as db:
+        db.execute("REPLACE INTO run_requests VALUES (?, ?)", [check, now.timestamp()])
 
 
-def take_requests(home: Home, now: datetime) -> Iterator[str]:
-    for path in home.locks.glob(f"{_KIND}-*"):
-        content = path.read_bytes()
-        path.unlink()
-        try:
-            request = _Request.model_validate_json(content)
-        except ValidationError:
-            continue
-        if now - request.at < _GOOD_FOR:
-            yield request.check
+def take_requests(home: Home, now: datetime) -> list[str]:
+    with suppress(*STORAGE_ERRORS), database.opened(home) as db:  # each run reports trouble with the database
+        requests = db.execute("SELECT check_name, at FROM run_requests").fetchall()
+        db.executemany("DELETE FROM run_requests WHERE check_name = ? AND at = ?", requests)
+        return [check for check, at in requests if now.timestamp() - at < _GOOD_FOR]
+    return []

@@ -1,41 +1,43 @@
-"""A marker for each run in progress, so that one whose process was killed is not forgotten."""
+"""Runs that are under way, and those that await the watcher."""
 
-from collections.abc import Container
+import sqlite3
+from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from monitor.store.files import names_in_folder, write_atomically
-from monitor.store.home import Home, file_name_for
+from monitor.store import database
+from monitor.store.errors import STORAGE_ERRORS
+from monitor.store.fallback import Fallback
+from monitor.store.home import Home
 
 
 class Marker(BaseModel):
+    """It stands until its run is committed, so that one whose process was killed is not forgotten."""
+
     run_id: str
     check: str
     started_at: datetime
     alert: bool
 
 
-def mark(home: Home, marker: Marker) -> None:
-    write_atomically(_path(home, marker.run_id), marker.model_dump_json().encode(), durable=False)
+def mark(db: sqlite3.Connection, marker: Marker) -> None:
+    db.execute("REPLACE INTO running VALUES (?, ?, ?)", [marker.run_id, marker.check, marker.model_dump_json()])
 
 
-def unmark(home: Home, run_id: str) -> None:
-    _path(home, run_id).unlink(missing_ok=True)
+def markers(home: Home) -> list[Marker]:
+    with suppress(*STORAGE_ERRORS):
+        return [Marker.model_validate_json(text) for (text,) in database.read(home, "SELECT value FROM running")]
+    return []
 
 
-def markers(home: Home, but: Container[str] = ()) -> list[Marker]:
-    """`but` holds the ids of runs to leave out."""
-    found = []
-    for name in sorted(names_in_folder(home.running)):
-        if name.endswith(".json") and name.removesuffix(".json") not in but:
-            try:
-                found.append(Marker.model_validate_json((home.running / name).read_bytes()))
-            except (FileNotFoundError, ValidationError):  # the first, for a run that has just ended
-                continue
-    return found
-
-
-def _path(home: Home, run_id: str) -> Path:
-    return home.running / f"{file_name_for(run_id)}.json"
+def backlog(home: Home) -> tuple[int, float | None]:
+    """How many results await the watcher, and the Unix time at which the oldest came."""
+    count, times = 0, []
+    with suppress(*STORAGE_ERRORS):
+        [(count, oldest)] = database.read(home, "SELECT count(*), min(at) FROM queue")
+        times = [oldest] if count else []
+    files = list(Fallback(home).waiting().values())
+    with suppress(FileNotFoundError):  # the watcher has just finished with it
+        times += [path.lstat().st_mtime for path in files[:1]]
+    return count + len(files), min(times, default=None)

@@ -1,4 +1,4 @@
-"""Each check's script with its earlier versions, its heals and its baseline: readable YAML in a folder of its own."""
+"""Each check's script with its earlier versions, heals, baseline and times: readable YAML in a folder of its own."""
 
 import hashlib
 import logging
@@ -16,6 +16,7 @@ from yaml.composer import Composer
 
 from monitor.domain.baseline import Baseline
 from monitor.domain.script import Scripts, StepScript, Swap
+from monitor.domain.slowness import StepTimes
 from monitor.store.files import locked, write_atomically
 
 _EARLIER_KEPT = 20
@@ -47,6 +48,13 @@ class BaselineFile(BaseModel):
     baseline: Baseline
 
 
+class TimesFile(BaseModel):
+    format: Literal[1]
+    check: str
+    origin: str
+    steps: dict[str, StepTimes]
+
+
 class HealedStep(BaseModel):
     before: StepScript
     after: StepScript
@@ -67,7 +75,7 @@ class Heal(BaseModel):
         return [swap.in_words() for step in self.steps for swap in step.swaps]
 
 
-Stored = TypeVar("Stored", ScriptFile, BaselineFile, Heal)
+Stored = TypeVar("Stored", ScriptFile, BaselineFile, TimesFile, Heal)
 
 
 class ScriptFolder:
@@ -102,6 +110,14 @@ class ScriptFolder:
     def save_baseline(self, baseline: Baseline) -> None:
         stored = BaselineFile(format=1, check=self.check, origin=self.origin, baseline=baseline)
         _write(self.path / "baseline.yaml", stored)
+
+    def times(self) -> dict[str, StepTimes]:
+        stored = _read(self.path / "times.yaml", TimesFile)
+        return stored.steps if stored else {}
+
+    def save_times(self, times: dict[str, StepTimes]) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _write(self.path / "times.yaml", TimesFile(format=1, check=self.check, origin=self.origin, steps=times))
 
     def steps(self) -> list[StepScript]:
         script = _read(self.path / "script.yaml", ScriptFile)
@@ -141,10 +157,11 @@ class ScriptFolder:
 
 
 def all_folders(scripts: Path) -> list[ScriptFolder]:
-    """A flow that uses no control has only a baseline."""
+    """A flow that uses no control has only a baseline, and one with no browser has only times."""
     files = [
         *(_read(path, ScriptFile) for path in scripts.glob("*/script.yaml")),
         *(_read(path, BaselineFile) for path in scripts.glob("*/baseline.yaml")),
+        *(_read(path, TimesFile) for path in scripts.glob("*/times.yaml")),
     ]
     return [ScriptFolder(scripts, *names) for names in sorted({(file.check, file.origin) for file in files if file})]
 

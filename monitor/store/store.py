@@ -5,19 +5,21 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
 from monitor.domain.result import Result
-from monitor.store import running
-from monitor.store.database import BUSY_SECONDS
+from monitor.store.database import BUSY_SECONDS, transaction
 from monitor.store.errors import STORAGE_ERRORS, is_busy
+from monitor.store.evidence import drop_if_needless
+from monitor.store.fallback import Fallback
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.outbox import Entry, Outbox
+from monitor.store.running import Marker, mark
 from monitor.store.turns import MissedTurn
 
 T = TypeVar("T")
@@ -25,15 +27,11 @@ _BETWEEN_TRIES = 0.02  # seconds
 
 
 class Store:
-    """Safe to share between threads, which take turns on one connection.
+    """Safe to share between threads, which take turns on one connection."""
 
-    A commit waits for the disk twice: for the outbox entry, which is the alert, and for the history's row. The marker
-    and `result.json` are copies, and need only outlive the process.
-    """
-
-    def __init__(self, home: Home, annex: "Callable[[Store, Result], None] | None" = None) -> None:
-        """`annex` adds to a run's folder before the watcher can upload it, and must not raise."""
-        self.home, self._outbox, self._annex = home, Outbox(home.outbox), annex
+    def __init__(self, home: Home, write_report: "Callable[[Store, Result], None] | None" = None) -> None:
+        """`write_report` adds to a run's folder before the watcher can upload it, and must not raise."""
+        self.home, self._fallback, self._write_report = home, Fallback(home), write_report
         self._lock = threading.Lock()
         self._history: History | None = None
         self._files: tuple[int | None, ...] = ()
@@ -43,9 +41,9 @@ class Store:
         with self._lock:
             self._disconnect()
 
-    def with_history(self, use: Callable[[History], T]) -> T:
+    def with_history(self, use: Callable[[History], T], patience: float = BUSY_SECONDS) -> T:
         """`use` is called again while another process is writing. It waits outside the lock, so readers go on."""
-        deadline = time.monotonic() + BUSY_SECONDS
+        deadline = time.monotonic() + patience
         while True:
             with self._lock:
                 try:
@@ -56,26 +54,24 @@ class Store:
                         raise
             time.sleep(_BETWEEN_TRIES)
 
-    def begin(self, marker: running.Marker) -> None:
-        """So that the run is not forgotten if this process is killed."""
+    def begin(self, marker: Marker) -> None:
         self._under_way.add(marker.run_id)
-        running.mark(self.home, marker)
+        self.with_history(partial(_mark_without_flushing, marker))
 
     def commit(self, result: Result, *, alert: bool) -> None:
-        """The outbox comes before the history: after a crash between the two, the watcher alerts and fills the gap.
+        """One transaction records the run, queues it for the watcher and removes its marker.
 
-        Raises the storage errors, but only once the watcher has been told in whatever way is left.
+        Raises the storage errors, but only once the result has been left for the watcher in whatever way remains.
         """
         self.release(result.run_id)
+        with suppress(OSError):  # the verdict matters more than its evidence
+            self._write_files(result)
         try:
-            self._hand_over(result, alert=alert)
-            self.with_history(lambda history: history.add(result))
+            self.with_history(partial(_record, result, alert))
         except STORAGE_ERRORS:
-            with suppress(OSError):
-                if self._outbox.holds(result.run_id):  # the watcher will record it
-                    running.unmark(self.home, result.run_id)
+            if alert:
+                self._fallback.put(result)
             raise
-        running.unmark(self.home, result.run_id)
 
     def release(self, run_id: str) -> None:
         """Leave the run to `settle`, unless it gets committed."""
@@ -83,35 +79,27 @@ class Store:
 
     def settle(self, check: str, reason: str) -> list[MissedTurn]:
         """Close the check's unfinished runs, whose lock the caller holds. Returns those that had no result."""
-        unfinished = [one for one in running.markers(self.home, but=self._under_way) if one.check == check]
-        return [lost for marker in unfinished if (lost := self._settle(marker, reason))]
-
-    def _settle(self, marker: running.Marker, reason: str) -> MissedTurn | None:
-        # In this order: the watcher adds a result to the history before it removes the entry.
-        handed_over, lost = self._outbox.holds(marker.run_id), None
-        if not self.with_history(lambda history: history.get(marker.run_id)):
+        query, lost = "SELECT value FROM running WHERE check_name = ?", []
+        for (text,) in self.with_history(lambda history: history.db.execute(query, [check]).fetchall()):
+            marker = Marker.model_validate_json(text)
+            if marker.run_id in self._under_way or marker.run_id in self._fallback.waiting():
+                continue
             if result := self._saved_result(marker.run_id):
-                self.commit(result, alert=marker.alert and not handed_over)
-            elif not handed_over:
-                lost = turn = MissedTurn(marker.check, marker.started_at, "interrupted", reason, marker.run_id)
-                self.with_history(lambda history: history.add_missed(turn))
-        running.unmark(self.home, marker.run_id)
+                self.commit(result, alert=marker.alert)
+            else:
+                lost.append(MissedTurn(check, marker.started_at, "interrupted", reason, marker.run_id))
+                self.with_history(partial(_give_up, lost[-1]))
         return lost
 
-    def _hand_over(self, result: Result, *, alert: bool) -> None:
-        try:
-            self.home.create()
-            path = self._result_file(result.run_id)
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            write_atomically(path, f"{result.model_dump_json(indent=2)}\n".encode(), durable=False)
-            if self._annex:
-                self._annex(self, result)
-            if alert:
-                self._outbox.put(Entry(result=result))
-        except OSError:
-            if alert and not self._outbox.holds(result.run_id):
-                self._outbox.put_in_memory(Entry(result=result))
-            raise
+    def _write_files(self, result: Result) -> None:
+        self.home.create()
+        path = self._result_file(result.run_id)
+        if drop_if_needless(result, path.parent):
+            return
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(path, f"{result.model_dump_json(indent=2)}\n".encode(), durable=False)
+        if self._write_report:
+            self._write_report(self, result)
 
     def _saved_result(self, run_id: str) -> Result | None:
         try:
@@ -136,6 +124,28 @@ class Store:
 
     def _files_now(self) -> tuple[int | None, ...]:
         return tuple(_identity(Path(f"{self.home.database}{ending}")) for ending in ("", "-shm"))
+
+
+def _mark_without_flushing(marker: Marker, history: History) -> None:
+    """A marker need only outlive the process, so a run waits for the disk once."""
+    history.db.execute("PRAGMA synchronous = NORMAL")
+    try:
+        mark(history.db, marker)
+    finally:
+        history.db.execute("PRAGMA synchronous = FULL")
+
+
+def _record(result: Result, alert: bool, history: History) -> None:
+    with transaction(history.db):
+        if alert and not history.has(result.run_id):
+            history.db.execute("INSERT INTO queue VALUES (?, ?)", [result.run_id, time.time()])
+        history.add(result)
+
+
+def _give_up(turn: MissedTurn, history: History) -> None:
+    with transaction(history.db):
+        if history.db.execute("DELETE FROM running WHERE run_id = ?", [turn.run_id]).rowcount:
+            history.add_missed(turn)
 
 
 def _identity(path: Path) -> int | None:

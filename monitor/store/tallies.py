@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-_HOUR_MS = 3_600_000
-
 
 @dataclass(slots=True)
 class RunBrief:
@@ -30,24 +28,17 @@ class Tallies:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def uptime(self, check: str, since: datetime) -> float | None:
-        """The share of runs that were OK. Whole hours come from their tallies, and the odd minutes from the runs."""
-        start = round(since.timestamp() * 1000)
-        hour = start // _HOUR_MS + 1
-        runs, passed = self._db.execute(
-            "SELECT total(runs), total(passed) FROM ("
-            " SELECT sum(runs) AS runs, sum(passed) AS passed FROM hourly WHERE check_name = ?1 AND hour >= ?2"
-            " UNION ALL SELECT count(*), sum(ok) FROM results INDEXED BY results_by_health"
-            " WHERE check_name = ?1 AND ok IN (0, 1) AND started_ms >= ?3 AND started_ms < ?4)",
-            (check, hour, start, hour * _HOUR_MS),
-        ).fetchone()
-        return float(passed / runs) if runs else None
+    def runs_kept(self, since: datetime) -> tuple[float, int, float]:
+        """How many runs the history holds, how many of those began since then, and the first one's Unix time."""
+        query = "SELECT count(*), total(started_ms >= ?), coalesce(min(started_ms), 0) / 1000.0 FROM runs"
+        kept, recent, first = self._db.execute(query, (since.timestamp() * 1000,)).fetchone()
+        return kept, recent, first
 
     def recent(self, check: str, limit: int) -> list[RunBrief]:
         """Newest first."""
         rows = self._db.execute(
             "SELECT run_id, started_ms, verdict FROM results WHERE check_name = ?"
-            " ORDER BY started_ms DESC, rowid DESC LIMIT ?",
+            " ORDER BY started_ms DESC, id DESC LIMIT ?",
             (check, limit),
         )
         return [
@@ -63,7 +54,8 @@ class Tallies:
 
         A pass is given as `healthy`, which spares reading its row.
         """
-        passes = "FROM results INDEXED BY results_by_health WHERE check_name = :check AND ok = 1"
+        runs = "FROM runs INDEXED BY runs_by_health WHERE check_id = (SELECT id FROM checks WHERE name = :check)"
+        passes = f"{runs} AND ok = 1"
         span = {"check": check, "start": since.timestamp() * 1000, "end": until.timestamp() * 1000}
         span["start"], span["end"] = self._db.execute(
             f"SELECT coalesce((SELECT max(started_ms) {passes} AND started_ms < :start), 0),"
@@ -73,7 +65,7 @@ class Tallies:
         return self._db.execute(
             f"SELECT started_ms / 1000.0, verdict FROM (SELECT started_ms, rowid AS id, 'healthy' AS verdict {passes}"
             " AND started_ms BETWEEN :start AND :end"
-            " UNION ALL SELECT started_ms, rowid, verdict FROM results INDEXED BY results_by_health"
-            " WHERE check_name = :check AND ok = 0 AND started_ms BETWEEN :start AND :end ORDER BY 1, 2)",
+            f" UNION ALL SELECT started_ms, rowid, verdict {runs}"
+            " AND ok = 0 AND started_ms BETWEEN :start AND :end ORDER BY 1, 2)",
             span,
         ).fetchall()

@@ -15,7 +15,8 @@ from starlette.responses import RedirectResponse, Response
 from monitor.config.durations import parse_duration
 from monitor.daemon.status import CheckStatus
 from monitor.store import heals, mutes
-from monitor.store.acks import Ack, acknowledge
+from monitor.store.acks import acknowledge
+from monitor.store.incidents import Ack
 from monitor.store.run_requests import ask_for_run
 from monitor.web import lookups
 from monitor.web.overview import View

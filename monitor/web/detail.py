@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from monitor.daemon.status import CheckStatus
 from monitor.domain.result import first_text_ms
 from monitor.domain.verdict import Cause, Verdict
-from monitor.store.incidents import Incident, closed_incidents
+from monitor.store.incident_log import ended_episodes
+from monitor.store.incidents import Episode
 from monitor.store.scripts import HealStatus, ScriptFolder
 from monitor.web.overview import CheckSummary, View
 
@@ -38,7 +39,7 @@ class Detail(BaseModel):
     at: datetime
     check: CheckSummary
     runs: list[Point]
-    incidents: list[Incident]
+    incidents: list[Episode]
     heals: list[HealSummary]
 
 
@@ -51,7 +52,7 @@ def detail_of(view: View, status: CheckStatus) -> Detail:
         at=view.now,
         check=check,
         runs=[Point(**vars(result), first_text_ms=first_text_ms(result.steps)) for result in results],
-        incidents=[*filter(None, [check.incident]), *closed_incidents(home, name)],
+        incidents=[*filter(None, [check.incident]), *ended_episodes(home, name)],
         heals=[
             HealSummary(run_id=heal.id, at=heal.at, status=heal.status, changes=heal.changes)
             for heal in heals[::-1][:_HEALS]

@@ -3,7 +3,7 @@
 from datetime import UTC
 from urllib.parse import quote, urlencode
 
-from monitor.store.incidents import Incident
+from monitor.store.incidents import Episode
 
 
 def axis_top(largest: int) -> int:
@@ -17,7 +17,7 @@ def check_url(name: str) -> str:
     return f"/check?name={quote(name, safe='/', errors='replace')}"
 
 
-def incident_url(incident: Incident) -> str:
+def incident_url(incident: Episode) -> str:
     query = {"check": incident.check, "since": f"{incident.since.astimezone(UTC):%Y%m%dT%H%M%SZ}"}
     return f"/incident?{urlencode(query, safe='/', errors='replace')}"
 

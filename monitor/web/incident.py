@@ -6,11 +6,11 @@ from itertools import groupby, islice
 from typing import Literal
 
 from monitor.domain.result import Result
-from monitor.store.acks import Ack, acks_of
+from monitor.store.acks import acks_in_force, acks_of
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.incidents import Incident, find_incident
-from monitor.store.sent import sent_about
+from monitor.store.incident_log import find_episode, notifications_of
+from monitor.store.incidents import Ack, Episode
 
 _MOST_RUNS = 2000  # the newest, of an incident that has gone on for weeks
 _MOST_ALIKE = 3  # runs in a row with one outcome that are each listed
@@ -27,14 +27,14 @@ class TimelineEntry:
 
 @dataclass(frozen=True)
 class IncidentStory:
-    incident: Incident
-    others: list[Incident]  # that share it
+    incident: Episode
+    others: list[Episode]  # that share it
     ack: Ack | None
     entries: list[TimelineEntry]
 
 
 def incident_story(home: Home, history: History, check: str, since: datetime) -> IncidentStory | None:
-    if not (found := find_incident(home, check, since)):
+    if not (found := find_episode(home, check, since)):
         return None
     incident, *others = found
     acks = acks_of(home, incident.id)
@@ -42,14 +42,16 @@ def incident_story(home: Home, history: History, check: str, since: datetime) ->
         *_runs(history, incident),
         *(TimelineEntry(one.at, "ack", one.by, one.reason) for one in acks),
         *(
-            TimelineEntry(one.at, "notice", one.subject, f"To {one.destination}. {one.summary}")
-            for one in sent_about(home, incident.id)
+            TimelineEntry(one.settled_at or one.at, "notice", one.subject, f"To {one.to}. {one.summary}")
+            for one in notifications_of(home, incident.id)
+            if one.subject
         ),
     ]
-    return IncidentStory(incident, others, acks[-1] if acks else None, sorted(entries, key=lambda entry: entry.at))
+    ack = (acks[-1] if acks else None) if incident.until else acks_in_force(home).get(check)
+    return IncidentStory(incident, others, ack, sorted(entries, key=lambda entry: entry.at))
 
 
-def _runs(history: History, incident: Incident) -> list[TimelineEntry]:
+def _runs(history: History, incident: Episode) -> list[TimelineEntry]:
     """Up to the pass that ended it."""
     end = [incident.until + timedelta(seconds=1)] if incident.until else []
     runs = list(islice(history.since(incident.check, incident.since, *end), _MOST_RUNS))[::-1]

@@ -1,7 +1,6 @@
 """The record as Prometheus metrics. They are read from the history at each scrape, so a restart resets nothing."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -9,7 +8,8 @@ from prometheus_client.registry import Collector
 from monitor.daemon.status import CheckStatus, Status
 from monitor.domain.result import Result, first_text_ms
 from monitor.domain.verdict import Verdict
-from monitor.store.outbox import Outbox
+from monitor.store.incident_log import failed_deliveries
+from monitor.store.running import backlog
 from monitor.web.overview import View
 
 _LABELS = ("flow", "profile", "vars")
@@ -22,11 +22,12 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         # A disabled check's last verdict would otherwise fire an alert for ever.
         checks = [check for check in self._status.checks if check.enabled and check.run_id]
-        yield from _latest([(_labels(check), self._history.newest(check.check, 1)[0]) for check in checks])
+        yield from _latest([(check, self._history.newest(check.check, 1)[0]) for check in checks])
         yield from _locations(checks)
         yield from self._counters()
         yield from self._objectives()
         yield from _monitor(self._status, self._outbox_age())
+        yield self._deliveries()
 
     def _counters(self) -> Iterator[Metric]:
         runs = CounterMetricFamily("synthmon_runs", "Runs, by verdict.", labels=[*_LABELS, "verdict"])
@@ -44,7 +45,9 @@ class Metrics(Collector):
     def _objectives(self) -> Iterator[Metric]:
         gauges = {
             "slo": _gauge("slo_ratio", "The flow's `slo`.", *_LABELS),
-            "uptime": _gauge("month_uptime_ratio", "Uptime by time in this calendar month.", *_LABELS),
+            "uptime": _gauge("month_uptime_ratio", "The share of this month's observed time that was up.", *_LABELS),
+            "blocked_seconds": _gauge("month_blocked_seconds", "This month's time that was blocked.", *_LABELS),
+            "unobserved_seconds": _gauge("month_unobserved_seconds", "This month's time with no verdict.", *_LABELS),
             "budget_left": _gauge("error_budget_left_ratio", "The share of the month's budget that is left.", *_LABELS),
             "budget_left_seconds": _gauge("error_budget_left_seconds", "The same, as down time.", *_LABELS),
         }
@@ -56,20 +59,23 @@ class Metrics(Collector):
         yield from gauges.values()
 
     def _outbox_age(self) -> float:
-        for path in Outbox(self._view.home.outbox).waiting():
-            with suppress(FileNotFoundError):  # the watcher has just finished with it
-                return max(self._view.now.timestamp() - path.lstat().st_mtime, 0)
-        return 0
+        _, oldest = backlog(self._view.home)
+        return max(self._view.now.timestamp() - oldest, 0) if oldest else 0
+
+    def _deliveries(self) -> Metric:
+        meaning = "Tries at sending a notice or its evidence that failed."
+        return CounterMetricFamily("synthmon_failed_deliveries", meaning, failed_deliveries(self._view.home))
 
 
-def _latest(results: list[tuple[list[str], Result]]) -> Iterator[Metric]:
+def _latest(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
     up = _gauge("up", "1 if the last run was healthy or degraded, else 0.", *_LABELS)
     started = _gauge("last_run_timestamp_seconds", "When the last run started.", *_LABELS)
     took = _gauge("run_duration_seconds", "How long the last run took.", *_LABELS)
     steps = _gauge("step_duration_seconds", "How long each step of the last run took.", *_LABELS, "step", "position")
     first_text = _gauge("first_text_seconds", "The last run's longest wait for a reply to begin.", *_LABELS)
-    for labels, result in results:
-        up.add_metric(labels, int(result.verdict.ok))
+    for check, result in results:
+        labels = _labels(check)
+        up.add_metric(labels, int(check.health == "OK"))  # not so for a check that a mistake keeps from running
         started.add_metric(labels, result.started_at.timestamp())
         took.add_metric(labels, result.duration_ms / 1000)
         for position, step in enumerate(result.steps, start=1):

@@ -9,8 +9,8 @@ from pydantic import BaseModel, computed_field
 
 from monitor.daemon.reload import LiveProject
 from monitor.daemon.status import CheckStatus, Process, Status, status_of
-from monitor.report.availability import Availability, availability_of, month_of
-from monitor.report.timeline import Timelines
+from monitor.report.availability import Availability, Uptime, availability_of, month_of, uptime_of
+from monitor.report.timeline import Timeline, Timelines
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import OVERDUE
@@ -33,7 +33,8 @@ def state_of(check: CheckStatus) -> str:
 class CheckSummary(CheckStatus):
     description: str | None
     runbook: str | None
-    uptime: dict[str, float | None]  # the share of runs that were OK, in each window
+    uptime: dict[str, float | None]  # the share of each window's observed time that was up
+    windows: dict[str, Uptime]  # the same, with the time that was not observed
     next_run: datetime | None  # known only while the daemon is alive
     recent: list[RunBrief]  # newest first
     this_month: Availability | None  # of a flow that has an `slo`
@@ -51,6 +52,7 @@ class Overview(BaseModel):
     outbox: int
     tokens_today: int
     problems: list[str]
+    faults: list[str]
     checks: list[CheckSummary]  # the worst first
 
 
@@ -83,17 +85,24 @@ class View:
         if not (flow := self.live.flow_named(check.flow)) or not flow.slo:
             return None
         since, until = month_of(self.now)
-        timeline = self.timelines.of(self.history, check.check, flow, since, until)
-        return availability_of(timeline, flow.slo, since, until, self.now)
+        return availability_of(self._timeline(check), flow.slo, since, until, self.now)
+
+    def _timeline(self, check: CheckStatus) -> Timeline:
+        """One timeline serves every window and the month. Its period moves once a day, so that it can be kept."""
+        today = self.now.replace(hour=0, minute=0, second=0, microsecond=0)
+        since, until = today - max(WINDOWS.values()), today + timedelta(days=1)
+        return self.timelines.of(self.history, check.check, self.live.flow_named(check.flow), since, until)
 
     def _summary(self, check: CheckStatus, next_run: datetime | None) -> CheckSummary:
-        flow, tallies = self.live.flow_named(check.flow), self.history.tallies
+        flow, timeline = self.live.flow_named(check.flow), self._timeline(check)
+        windows = {name: uptime_of(timeline, self.now - length, self.now) for name, length in WINDOWS.items()}
         return CheckSummary(
             **vars(check),
             description=flow.description if flow else None,
             runbook=flow.runbook if flow else None,
-            uptime={name: tallies.uptime(check.check, self.now - length) for name, length in WINDOWS.items()},
+            uptime={name: window.uptime for name, window in windows.items()},
+            windows=windows,
             next_run=next_run,
-            recent=tallies.recent(check.check, _STRIP),
+            recent=self.history.tallies.recent(check.check, _STRIP),
             this_month=self.this_month(check),
         )

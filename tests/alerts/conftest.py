@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from monitor.alerts import self_checks, sns
+from monitor.alerts import self_checks
+from monitor.alerts.channels import sns
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.watcher import Watcher
 from monitor.demo.scenes import NoticeCollector
@@ -46,7 +47,7 @@ class Watched:
 
     def listener(self):
         """A watcher whose only destination is `inbox`."""
-        return self.watcher(route=self.inbox.route)
+        return self.watcher(only=self.inbox)
 
     def notices(self, *results, watcher=None, patient=False):
         """What one pass sends after these results. Without `watcher`, it is the first pass after a restart."""

@@ -11,7 +11,13 @@ from aiosmtpd.controller import Controller
 class Postbox:
     def __init__(self, port):
         self.channel = f"mailto://127.0.0.1:{port}?from=synthmon@example.com&to=oncall@example.com"
-        self.mail, self.largest = [], 10_000_000
+        self.mail, self.largest, self.unknown = [], 10_000_000, set()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.unknown:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         if len(envelope.content) > self.largest:

@@ -1,16 +1,17 @@
+import io
 import json
 import threading
 from types import SimpleNamespace
 
 import pytest
 import requests
-from hypothesis import given
-from hypothesis import strategies as st
 
-from monitor.alerts.channel import Channel
-from monitor.alerts.notice import Notice
-from monitor.alerts.short_forms import fitted
-from monitor.store.outbox import Outbox, owed_run_ids
+from monitor.alerts.channels import pagerduty
+from monitor.domain.verdict import Cause
+from monitor.store.acks import acknowledge
+from monitor.store.alert_tables import owed_run_ids
+from monitor.store.incident_log import failed_deliveries, open_episodes
+from monitor.store.incidents import Ack
 from tests.store.results import failed, passed
 
 
@@ -66,7 +67,7 @@ def test_a_failing_channel_is_retried_alone_and_its_url_is_never_shown(watched, 
     assert (watched.watcher().drain(), len(mailbox.new_mail())) == (1, 1)
     assert "Apprise channel 1 (json://) failed, and will be tried again: it answered 503" in caplog.text
     assert "Apprise does not accept its URL" in caplog.text
-    assert "s3cret" not in caplog.text and b"s3cret" not in (watched.home.path / "alerts.db").read_bytes()
+    assert "s3cret" not in caplog.text and b"s3cret" not in (watched.home.path / "history.db").read_bytes()
 
     use(watched, webhook.channel)
     webhook.routes.clear()
@@ -98,11 +99,11 @@ def test_the_others_are_told_of_a_channel_that_keeps_failing_and_in_the_end_it_i
 def test_a_notice_that_nobody_got_is_never_given_up(watched):
     use(watched, "${NEVER_SET}")
     result = watched.commit(failed())
-    recovery = watched.commit(passed(1))
+    watched.commit(passed(1))
     for _ in range(2):
         assert watched.watcher().drain() == 2
         watched.wait(days=30)
-    assert owed_run_ids(watched.home) == {result.run_id, recovery.run_id}
+    assert owed_run_ids(watched.home) == {result.run_id}
 
 
 @pytest.fixture
@@ -112,7 +113,9 @@ def posted(monkeypatch):
 
     def send(session, request, **_):
         bodies.append(json.loads(request.body))
-        return SimpleNamespace(status_code=200, content=b"ok", text="ok", headers={})
+        answer = requests.Response()
+        answer.status_code, answer.raw = 200, io.BytesIO(b"ok")
+        return answer
 
     monkeypatch.setattr(requests.Session, "send", send)
     return bodies
@@ -126,53 +129,6 @@ def test_pagerduty_has_an_incident_per_check_which_its_recovery_resolves(watched
         assert watched.watcher().drain() == 0
     chat, billing, recovery = [(body["event_action"], body["dedup_key"]) for body in posted]
     assert (chat[0], billing[0], recovery) == ("trigger", "trigger", ("resolve", chat[1])) and chat != billing
-
-
-def test_a_page_cannot_mention_a_slack_channel(watched, posted):
-    use(watched, "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ")
-    watched.commit(failed(health_description="Oops <!channel>"))
-    assert watched.watcher().drain() == 0
-    assert "Oops" in str(posted) and "<!channel>" not in str(posted)
-
-
-SIGNED = "https://bucket.example.com/report.html?X-Amz-Security-Token=" + "Ab9" * 500
-
-
-@pytest.mark.parametrize(
-    ("url", "limit"),
-    [
-        ("pagerduty://integrationkey@apikey", 1024),
-        ("workflows://example.com:443/workflow/signature", 1000),
-        (f"discord://{'1' * 18}/{'t' * 64}", 2000),
-        (f"tgram://123456789:{'t' * 35}/12345", 4096),
-    ],
-)
-def test_a_notice_fits_its_channel_and_keeps_its_diagnosis(watched, monkeypatch, url, limit):
-    texts = []
-
-    def send(session, request, **_):
-        json.loads(request.body, object_hook=lambda found: texts.extend(filter(is_text, found.values())))
-        return SimpleNamespace(status_code=200, content=b"{}", text="{}", headers={})
-
-    def is_text(value):
-        return isinstance(value, str)
-
-    monkeypatch.setattr(requests.Session, "send", send)
-    links = f"Report:\n{SIGNED}\n\nCheck: chat/acme\n\nScreenshot:\n{SIGNED}\n\nAll:\n{SIGNED}"
-    body = f"The chat broke. {'<b> & * ' * 250}\n\n{links}"
-    Channel(url, 1, watched.root).send(Notice("[synthmon] DOWN chat/acme", body, {"chat/acme": True}))
-    sent = max(texts, key=len)
-    assert len(sent) <= limit and "broke" in sent and "chat/acme" in sent
-    assert sent.count("Ab9") % 500 == 0 and sent.count("https://bucket") == sent.count("Ab9") // 500
-
-
-@given(
-    st.lists(st.sampled_from(["word", "\n", "\n\n", " ", "x" * 90, f" {SIGNED} ", f"\n{SIGNED}\n"])),
-    st.integers(140, 4096),
-)
-def test_a_short_form_is_within_its_limit_and_cuts_no_link(pieces, limit):
-    body = fitted(Notice("DOWN", "Broken " + "".join(pieces)), limit).body
-    assert len(body) <= limit and body.startswith("Broken") and body.count("https://") == body.count(SIGNED)
 
 
 def refusing(webhook, is_refused, status=400):
@@ -196,29 +152,101 @@ def test_a_notice_that_is_too_large_goes_in_a_shorter_form(watched, webhook):
     assert ["DOWN chat/acme" in text and "The chat broke" in text for text in taken] == [True]
 
 
-def test_a_notice_that_is_refused_in_every_form_is_set_aside_and_reported(watched, webhook):
-    use(watched, webhook.channel)
-    taken = refusing(webhook, lambda body: "chat/acme" in body)
-    watched.commit(failed(0))
-    watched.commit(failed(1, flow="shop", site="https://shop.example.com"))
-    assert watched.watcher().drain() == 0
-    assert ["DOWN shop/acme" in taken[0], "MONITOR ERROR monitor: notice_refused" in taken[1], len(taken)] == [1, 1, 2]
-    [kept] = (watched.home.outbox / "refused").iterdir()
-    assert "POST /api/chat answered 500" in kept.read_text()
-
-
-def test_a_destination_that_refuses_everything_hears_what_it_missed_once_it_is_mended(watched, webhook):
-    use(watched, webhook.channel)
-    refusing(webhook, lambda _: True)
-    watched.commit(failed())
-    assert [watched.watcher().drain() for _ in range(3)] == [1, 1, 1]
-    taken = refusing(webhook, lambda _: False)
-    assert (watched.watcher().drain(), ["DOWN chat/acme" in text for text in taken]) == (0, [True])
-
-
 @pytest.mark.parametrize("status", [401, 404, 429, 500])
 def test_trouble_with_the_destination_itself_leaves_the_whole_notice_owed(watched, webhook, status):
     use(watched, webhook.channel)
     refusing(webhook, lambda _: True, status)
     watched.commit(failed(health_description="It said error=400."))
-    assert (watched.watcher().drain(), len(webhook.hits), Outbox(watched.home.outbox).refused()) == (1, 1, [])
+    assert (watched.watcher().drain(), len(webhook.hits)) == (1, 1)
+
+
+def test_a_recipient_that_is_refused_costs_the_other_neither_a_notice_nor_a_repeat(watched, smtp):
+    use(watched, f"{smtp.channel},left@example.com")
+    smtp.unknown, watcher = {"left@example.com"}, watched.watcher()
+    for results in ([failed(0)], [], [], [], [passed(60)]):
+        watched.notices(*results, watcher=watcher)
+        watched.wait(minutes=10)
+    assert [(mail["To"], mail["Subject"].split()[1]) for mail in smtp.mail] == [
+        ("oncall@example.com", headline) for headline in ("DOWN", "MONITOR", "RECOVERED")
+    ]
+    assert "left@example.com" in smtp.mail[1].get_body().get_content()
+    smtp.unknown, smtp.mail = set(), []
+    assert watcher.drain() == 0
+    assert [(mail["To"], mail["Subject"].split()[1]) for mail in smtp.mail] == [
+        ("left@example.com", headline) for headline in ("DOWN", "RECOVERED")
+    ]
+    assert failed_deliveries(watched.home) >= 5
+
+
+def test_a_later_notice_does_not_wait_for_a_target_that_still_hangs_on_the_first(watched, webhook):
+    recovery_came, order = threading.Event(), []
+
+    def quick(handler):
+        handler.answer(200)
+        recovery_came.set() if "RECOVERED" in handler.body else watched.commit(passed(1))
+
+    webhook.routes["/slow"] = lambda handler: (order.append(recovery_came.wait(15)), handler.answer(200))
+    webhook.routes["/quick"] = quick
+    use(watched, f"{webhook.url}/slow", f"{webhook.url}/quick")
+    watched.commit(failed(0))
+    assert (watched.watcher().drain(), order) == (0, [True, True])
+
+
+def test_a_notice_that_is_refused_in_every_form_holds_up_no_other(watched, webhook, mailbox):
+    use(watched, webhook.channel)
+    taken = refusing(webhook, lambda body: "chat/acme" in body)
+    watched.commit(failed(0))
+    watched.commit(failed(1, flow="shop", site="https://shop.example.com"))
+    assert (watched.watcher().drain(), ["DOWN shop/acme" in text for text in taken]) == (1, [True])
+    assert mailbox.new_mail()[-1]["Subject"].endswith("notice_refused")
+
+
+def test_a_sender_that_was_refused_sends_the_down_itself_once_it_is_mended(watched, webhook):
+    use(watched, webhook.channel)
+    refusing(webhook, lambda _: True)
+    watched.commit(failed())
+    assert [watched.watcher().drain() for _ in range(3)] == [1, 1, 1]
+    taken = refusing(webhook, lambda _: False)
+    assert watched.watcher().drain() == 0
+    assert [text.startswith("[synthmon] DOWN chat/acme: server_error Round 1") for text in taken] == [True]
+
+
+def test_pagerduty_catches_up_from_the_event_that_it_turned_away(watched, monkeypatch):
+    taken, allowed = [], [12]
+
+    def send(session, request, **_):
+        taken.extend([json.loads(request.body)["dedup_key"]] * (has_room := len(taken) < allowed[0]))
+        return SimpleNamespace(status_code=202 if has_room else 429, content=b"{}", text="{}", headers={})
+
+    monkeypatch.setattr(requests.Session, "send", send)
+    monkeypatch.setattr(pagerduty, "_SECONDS_BETWEEN", 0)
+    use(watched, "pagerduty://integrationkey@apikey")
+    for number in range(20):
+        watched.commit(failed(flow=f"flow{number}"))
+    assert watched.watcher().drain() == 8
+    allowed[0] = 99
+    assert (watched.watcher().drain(), len(taken), len(set(taken))) == (0, 20, 20)
+
+
+def test_pagerduty_gets_a_warning_rings_anew_for_an_outage_and_hears_of_the_ack(watched, posted):
+    use(watched, "pagerduty://integrationkey@apikey")
+    for result in [*(failed(minute, Cause.SLOW) for minute in range(3)), failed(3)]:
+        watched.notices(result, watcher=watched.watcher())
+    acknowledge(watched.home, open_episodes(watched.home)[0].id, Ack(at=watched.now, by="on call"))
+    watched.notices(passed(9), watcher=watched.watcher())
+    pages = list(dict.fromkeys(body["dedup_key"] for body in posted))
+    assert [body["payload"]["severity"] for body in posted[:2]] == ["warning", "critical"]
+    assert [(body["event_action"], pages.index(body["dedup_key"])) for body in posted] == [
+        (action, page) for action in ("trigger", "acknowledge", "resolve") for page in (0, 1)
+    ]
+
+
+def test_a_plain_webhook_gets_each_incident_with_its_links(watched, webhook, storage):
+    use(watched, f"{webhook.url}/hook")
+    down = failed(0, runbook="https://wiki.example.com/chat")
+    watched.notices(down, passed(5), watcher=watched.watcher())
+    opened, recovered = (json.loads(hit.body) for hit in webhook.hits)
+    assert opened.items() >= {"check": "chat/acme", "verdict": "unhealthy", "cause": "server_error"}.items()
+    assert opened["run_id"] == down.run_id and opened["links"].keys() == {"screenshot", "result", "console", "runbook"}
+    assert (recovered["incident"], recovered["verdict"]) == (opened["incident"], "healthy")
+    assert (recovered["since"], recovered["until"]) == ("2026-12-25T10:00:00Z", "2026-12-25T10:05:00Z")

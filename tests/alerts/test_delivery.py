@@ -5,12 +5,13 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from monitor.alerts.channels.sns import Topic
 from monitor.alerts.notice import Notice
-from monitor.alerts.sns import Topic
 from monitor.domain.verdict import Cause
+from monitor.store.alert_tables import owed_run_ids
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.store.mutes import mute
-from monitor.store.outbox import Entry, Outbox, owed_run_ids
 from tests.store.results import failed, passed
 
 
@@ -104,10 +105,9 @@ def test_evidence_is_kept_while_its_notice_is_owed_or_held(watched, mailbox, dea
     watched.home.create()
     mute(watched.home, "quiet", watched.now, watched.now + timedelta(hours=1))
     monkeypatch.setenv("AWS_ENDPOINT_URL_SNS", dead_endpoint)
-    owed, recovery, held = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
+    owed, _, held = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
     watched.watcher().drain()
-    assert owed_run_ids(watched.home) == {owed.run_id, recovery.run_id, held.run_id}
-    assert [path.stem for path in Outbox(watched.home.outbox).waiting()] == [owed.run_id, recovery.run_id]
+    assert owed_run_ids(watched.home) == {owed.run_id, held.run_id}
 
     monkeypatch.delenv("AWS_ENDPOINT_URL_SNS")
     assert watched.watcher().drain() == 0
@@ -123,7 +123,7 @@ def test_evidence_that_is_gone_is_not_linked_or_waited_for(watched, mailbox, sto
 def test_a_result_that_missed_the_history_is_added(watched):
     result = passed()
     watched.home.create()
-    Outbox(watched.home.outbox).put(Entry(result=result))
+    Fallback(watched.home).put(result)
     assert watched.watcher().drain() == 0
     with History(watched.home.database) as history:
         assert history.get(result.run_id) == result

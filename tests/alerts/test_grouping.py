@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.domain.verdict import Cause
-from monitor.store.outbox import Outbox
+from monitor.store.running import backlog
 from tests.store.results import failed, passed
 
 A, B, C = ({"model": name} for name in "ABC")
@@ -40,12 +40,11 @@ def test_sharing_never_puts_a_checks_news_out_of_order(watched):
     assert [subject.split()[0] for subject in subjects] == ["DOWN", "RECOVERED", "DOWN"]
 
 
-def test_a_backlog_is_one_digest_that_leads_with_what_is_still_down(watched, monkeypatch):
-    monkeypatch.setattr("monitor.alerts.watcher._AT_A_TIME", 7)
+def test_a_backlog_is_one_digest_that_leads_with_what_is_still_down(watched):
     watched.write("synthmon.yaml", "alerts: {flapping: false}")
     flapping = [(passed if minute % 2 else failed)(minute, vars=A) for minute in range(20)]
     [notice] = watched.notices(*flapping, down := failed(30, vars=B))
     assert notice.subject == "[synthmon] DOWN chat/acme[model=B]: digest of 21 notices"
     assert notice.body.startswith("This stands for 21 notices. Still failing: 1. Recovered: 1.\n\nDOWN\nCheck: chat/")
     assert all(result.run_id in notice.body for result in [*flapping, down])
-    assert notice.screenshot and Outbox(watched.home.outbox).waiting() == []
+    assert notice.screenshot and backlog(watched.home)[0] == 0

@@ -1,14 +1,17 @@
 """Unless a test keeps one, every pass here is made by a new watcher, so each also shows a restart being survived."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from monitor.domain import wall_clock
 from monitor.domain.verdict import Cause
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
-from monitor.store.incidents import closed_incidents, open_incidents
+from monitor.store.incident_log import ended_episodes, open_episodes
 from monitor.store.mutes import mute, unmute
-from monitor.store.outbox import Entry, Outbox
+from monitor.store.running import backlog
 from tests.store.results import START, failed, passed
 
 DOWN, RECOVERED = "DOWN chat/acme: server_error", "RECOVERED chat/acme: was server_error"
@@ -36,15 +39,15 @@ def back_off(watched, until):
 
 def test_an_outage_is_one_notice_and_its_end_another(watched):
     assert one_by_one(watched, passed(0), failed(1), failed(2, Cause.NO_REPLY)) == [[], [DOWN], []]
-    [incident] = open_incidents(watched.home)
+    [incident] = open_episodes(watched.home)
     assert (incident.verdict, incident.cause, incident.since) == ("unhealthy", "no_reply", failed(1).started_at)
     assert one_by_one(watched, passed(3), passed(4)) == [[RECOVERED], []]
-    assert open_incidents(watched.home) == []
-    assert [one.until for one in closed_incidents(watched.home, "chat/acme")] == [passed(3).started_at]
+    assert open_episodes(watched.home) == []
+    assert [one.until for one in ended_episodes(watched.home, "chat/acme")] == [passed(3).started_at]
 
 
 def test_a_new_verdict_is_told_and_only_a_pass_closes(watched):
-    assert one_by_one(watched, failed(0), failed(1, Cause.BROWSER_FAILED), failed(2, Cause.FLAKY)) == [
+    assert one_by_one(watched, failed(0), failed(1, Cause.BROWSER_FAILED), passed(2)) == [
         [DOWN],
         ["MONITOR ERROR chat/acme: browser_failed"],
         ["RECOVERED chat/acme: was browser_failed"],
@@ -66,10 +69,8 @@ def test_after_failures_counts_a_row_and_dates_the_incident_from_its_first(watch
 
 def test_a_result_that_is_met_twice_counts_once(watched):
     flow(watched, "alerts: {after_failures: 2}")
-    result = failed()
-    assert watched.subjects(result) == []
-    Outbox(watched.home.outbox).put(Entry(result=result))  # as if the watcher had died before removing it
-    assert watched.subjects() == []
+    Fallback(watched.home).put(result := failed())  # as if its commit had gone through, and yet raised
+    assert (watched.subjects(result), watched.subjects(), backlog(watched.home)[0]) == ([], [], 0)
 
 
 def test_a_pass_that_arrives_late_closes_nothing(watched):
@@ -147,15 +148,6 @@ def test_a_check_in_backoff_alerts_at_once_and_reminds_but_is_not_overdue(watche
     assert watched.subjects() == [OVERDUE]
 
 
-def test_a_deleted_flow_stops_reminding_and_is_forgotten(watched):
-    watched.notices(failed())
-    (watched.root / "flows/chat.yaml").unlink()
-    for hours in (5, 20):
-        watched.wait(hours=hours)
-        assert watched.subjects() == []
-    assert open_incidents(watched.home) == []
-
-
 def test_what_still_fails_when_a_mute_ends_alerts_then(watched):
     mute_for(watched, hours=1)
     assert one_by_one(watched, failed(1), passed(2), failed(3)) == [[], [], []]
@@ -202,3 +194,79 @@ def test_a_failure_in_maintenance_does_not_wait_all_day_for_the_next_run(watched
 def test_a_watcher_that_is_behind_judges_maintenance_by_when_each_run_was(watched):
     flow(watched, *WINDOW)
     assert watched.subjects(failed(-10), passed(-5), failed(5), passed(10)) == [DOWN, RECOVERED]
+
+
+def test_a_failure_in_maintenance_waits_for_the_run_after_its_pause(watched):
+    flow(watched, *WINDOW)
+    back_off(watched, START + timedelta(minutes=55))
+    assert watched.subjects(failed(10, Cause.LOGIN_REJECTED)) == []
+    watched.wait(minutes=46)
+    assert watched.subjects() + watched.subjects(passed(58)) == []
+
+
+def test_a_notice_says_until_when_its_check_is_paused(watched):
+    back_off(watched, START + timedelta(minutes=20))
+    assert "Paused until: 2026-12-25 10:20:00 UTC" in watched.notices(failed(0, Cause.RATE_LIMITED))[0].body
+
+
+def test_a_short_pause_does_not_cut_after_failures_short(watched):
+    flow(watched, "alerts: {after_failures: 2}")
+    back_off(watched, START + timedelta(seconds=6))
+    assert watched.subjects(failed(0, Cause.RATE_LIMITED)) == []
+
+
+@pytest.mark.parametrize("how", ["rename", "disable"])
+def test_an_incident_whose_flow_goes_is_closed_with_a_word_and_its_page_resolved(watched, how):
+    [down] = watched.notices(failed())
+    if how == "rename":
+        (watched.root / "flows/chat.yaml").rename(watched.root / "flows/talk.yaml")
+    else:
+        flow(watched, "enabled: false")
+    [closed] = watched.notices()
+    assert closed.subject == "[synthmon] CLOSED chat/acme: no longer checked" and "has not recovered" in closed.body
+    assert [(one.pages, one.is_open) for one in closed.updates] == [(down.updates[0].pages, False)]
+    watched.wait(days=2)
+    assert (watched.subjects(), open_episodes(watched.home)) == ([], [])
+
+
+def test_a_deleted_flows_own_destination_is_told_also_after_a_restart(watched, webhook):
+    flow(watched, f"alerts: {{apprise: '{webhook.url}/hook'}}")
+    watched.notices(failed(), watcher=watched.watcher())
+    (watched.root / "flows/chat.yaml").unlink()
+    assert watched.watcher().drain() == 0
+    assert [json.loads(hit.body)["event"] for hit in webhook.hits] == ["opened", "closed"]
+
+
+def test_a_file_that_an_editor_takes_away_for_a_moment_closes_nothing(watched):
+    watcher = watched.listener()
+    watched.notices(failed(), watcher=watcher)
+    (watched.root / "flows/chat.yaml").unlink()
+    assert watched.subjects(watcher=watcher, patient=True) == []
+    flow(watched)
+    watched.wait(minutes=5)
+    assert watched.subjects(watcher=watcher, patient=True) == [] and len(open_episodes(watched.home)) == 1
+
+
+def set_clock(watched, monkeypatch, **step):
+    booted_at = wall_clock.booted_at() + timedelta(**step).total_seconds()
+    monkeypatch.setattr(wall_clock, "booted_at", lambda: booted_at)
+    watched.wait(**step)
+
+
+@pytest.mark.parametrize("hours", [-1, 1])
+def test_a_step_of_the_clock_neither_brings_an_overdue_nor_delays_one(watched, monkeypatch, hours):
+    flow(watched, "schedule: every 5m", "timeout: 1m")
+    watched.notices(passed())
+    set_clock(watched, monkeypatch, hours=hours)
+    assert watched.subjects() == []
+    watched.wait(minutes=12)
+    assert watched.subjects() == [OVERDUE]
+
+
+def test_a_clock_that_keeps_stepping_hides_no_overdue(watched, monkeypatch):
+    flow(watched, "schedule: every 5m", "timeout: 1m")
+    told = watched.subjects(passed())
+    for _ in range(4):
+        set_clock(watched, monkeypatch, minutes=5)
+        told += watched.subjects()
+    assert told == [OVERDUE]

@@ -1,19 +1,20 @@
-import errno
+import gc
 import json
 import sqlite3
-import stat
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import product
 
 import pytest
 
 from monitor.domain import awake
 from monitor.domain.result import ModelUsage
 from monitor.domain.verdict import Cause
-from monitor.store import alerts_db, pulse, spare
+from monitor.store import alert_tables, spare
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
-from monitor.store.incidents import open_incidents
-from monitor.store.outbox import Entry, Outbox
-from tests.store.results import commit, failed, passed
+from monitor.store.incident_log import open_episodes
+from monitor.store.running import backlog
+from tests.store.results import failed, passed
 
 DOWN = "DOWN chat/acme: server_error"
 CANNOT_RECORD, RECORDS_AGAIN = "MONITOR ERROR monitor: cannot_record", "RECOVERED monitor: was cannot_record"
@@ -48,45 +49,105 @@ def test_on_a_full_disk_each_notice_goes_once_and_the_records_catch_up(watched, 
 
     watcher, disk.f_bavail = watched.listener(), 0
     with monkeypatch.context() as patch:
-        patch.setattr(alerts_db, "writing", full)
+        patch.setattr(alert_tables, "write_state", full)
         assert watched.subjects(failed(0), watcher=watcher) == [DOWN, "MONITOR ERROR monitor: disk_full"]
         assert watched.subjects(failed(5), watcher=watcher) == []
-        assert len(Outbox(watched.home.outbox).waiting()) == 2
+        assert backlog(watched.home)[0] == 2
     disk.f_bavail = disk.f_blocks
     assert watched.subjects(failed(10), watcher=watcher) == ["RECOVERED monitor: was disk_full"]
-    assert (watched.subjects(), Outbox(watched.home.outbox).waiting()) == ([], [])
-
-
-def test_a_damaged_history_silences_nothing_and_loses_no_result(watched):
-    result, watcher = watched.commit(failed()), watched.listener()
-    watched.home.database.write_text("not a database " * 20)
-    assert watched.subjects(watcher=watcher) == [DOWN, CANNOT_RECORD]
-    watched.home.database.unlink()
-    watched.wait(minutes=1)
-    assert watched.subjects(watcher=watcher) == [RECORDS_AGAIN]
-    assert (watched.subjects(), len(open_incidents(watched.home))) == ([], 1)
-    with History(watched.home.database) as history:
-        assert history.get(result.run_id) == result
+    assert (watched.subjects(), backlog(watched.home)[0]) == ([], 0)
 
 
 LOSSES = {
     "overwritten": lambda path: path.write_text("not a database " * 20),
     "cut in half": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),
     "emptied": lambda path: path.write_bytes(b""),
-    "a garbled row": lambda path: path.write_bytes(path.read_bytes().replace(b'"check":', b'"chekc":')),
+    "removed": lambda path: path.unlink(),
 }
 
 
-@pytest.mark.parametrize("restarted", [False, True])
-@pytest.mark.parametrize("loss", LOSSES)
+def lose_the_database(watched, how):
+    with closing(sqlite3.connect(watched.home.database)) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    LOSSES[how](watched.home.database)
+
+
+def test_a_failure_that_meets_a_damaged_database_pages_and_is_recorded_in_a_new_one(watched):
+    watched.home.create()
+    watched.home.database.write_text("not a database " * 20)
+    with pytest.raises(sqlite3.DatabaseError):
+        watched.commit(result := failed())
+    down, fault = watched.notices()
+    assert down.subject.endswith(DOWN) and "may recover without a notice" in fault.body
+    with History(watched.home.database) as history:
+        assert (history.get(result.run_id), watched.subjects(), backlog(watched.home)[0]) == (result, [], 0)
+
+
+def test_losing_the_watchers_copy_too_is_not_passed_over_in_silence(watched):
+    watched.notices(failed(0))
+    lose_the_database(watched, "emptied")
+    (watched.home.path / "watcher.copy").write_text("damaged")
+    assert ["may recover without a notice" in notice.body for notice in watched.notices()] == [True]
+    assert watched.subjects(failed(5)) == [DOWN]
+
+
+def test_a_database_that_still_opens_is_left_alone_and_each_notice_goes_once(watched):
+    watched.notices(passed(0))
+    with closing(sqlite3.connect(watched.home.database)) as database:
+        database.execute("DROP TABLE incidents")
+    told = [watched.subjects(result) for result in (failed(5), failed(10), passed(15))]
+    assert told == [[DOWN, CANNOT_RECORD], [], ["RECOVERED chat/acme: was server_error"]]
+    assert list(watched.home.path.glob("*damaged*")) == []
+
+
+def test_a_result_that_the_disk_cannot_take_reaches_the_watcher_unless_others_could_have_written_it(
+    watched, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(spare, "spare_room", lambda: tmp_path)
+    Fallback(watched.home).put(result := failed())  # there is no state folder to take it
+    memory = spare.spare_for(watched.home.outbox)
+    memory.chmod(0o777)
+    assert watched.subjects() == []
+    memory.chmod(0o700)
+    [notice] = watched.notices()
+    assert notice.subject.endswith(DOWN) and "None is on the monitor's disk" in notice.body
+    with History(watched.home.database) as history:
+        assert (history.get(result.run_id), backlog(watched.home)[0]) == (result, 0)
+
+
+def test_a_damaged_row_in_the_queue_is_told_and_holds_up_no_other(watched):
+    lost, _ = watched.commit(failed(0, flow="shop")), watched.commit(failed(1))
+    with closing(sqlite3.connect(watched.home.database)) as database, database:
+        database.execute("UPDATE runs SET result = x'00ff00ff' WHERE run_id = ?", [lost.run_id])
+    assert (watched.subjects(), watched.subjects()) == ([DOWN, "MONITOR ERROR monitor: unreadable_result"], [])
+
+
+def test_a_newer_versions_database_is_left_alone(watched):
+    watched.notices(passed())
+    with closing(sqlite3.connect(watched.home.database)) as database:
+        database.execute("PRAGMA user_version = 99")
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    before = watched.home.database.read_bytes()
+    Fallback(watched.home).put(failed(1))
+    down, fault = watched.notices()
+    assert down.subject.endswith(DOWN) and "Upgrade synthmon" in fault.body
+    assert watched.home.database.read_bytes() == before
+
+
+@pytest.mark.parametrize(("loss", "restarted"), [*product(LOSSES, [True]), ("emptied", False), ("removed", False)])
 def test_losing_the_incidents_is_told_and_costs_no_recovery(watched, loss, restarted):
     watcher = watched.listener()
     assert watched.subjects(failed(0), watcher=watcher) == [DOWN]
-    LOSSES[loss](alerts_db.path_in(watched.home))
-    told = watched.subjects(passed(5), watcher=None if restarted else watcher)
-    assert told == [CANNOT_RECORD, "RECOVERED chat/acme: was server_error"]
-    assert (watched.subjects(passed(10)), open_incidents(watched.home)) == ([], [])
-    assert len(list(watched.home.path.glob("alerts.db.damaged-*"))) == (loss != "emptied")
+    if restarted:
+        watcher = None
+        gc.collect()  # and so its connection closes, as at an exit
+    lose_the_database(watched, loss)
+    with suppress(sqlite3.Error):
+        watched.commit(passed(5))
+    told = watched.subjects(watcher=watcher)
+    assert sorted(told) == [CANNOT_RECORD, "RECOVERED chat/acme: was server_error"]
+    assert (watched.subjects(passed(10)), open_episodes(watched.home)) == ([], [])
+    assert len(list(watched.home.path.glob("history.db.damaged-*Z"))) == (loss in ("overwritten", "cut in half"))
 
 
 def test_a_recovery_that_was_still_owed_outlives_the_loss_however_many_passes_followed(watched, webhook):
@@ -94,47 +155,10 @@ def test_a_recovery_that_was_still_owed_outlives_the_loss_however_many_passes_fo
     watched.notices(failed(0), watcher=watched.watcher())
     webhook.routes = {"/hook/s3cret-token": 503}
     watched.notices(passed(5), passed(10), passed(15), watcher=watched.watcher())
-    LOSSES["emptied"](alerts_db.path_in(watched.home))
-    assert watched.subjects() == [CANNOT_RECORD, "RECOVERED chat/acme: was server_error"]
-    assert (watched.subjects(passed(20)), open_incidents(watched.home)) == ([], [])
-
-
-@pytest.mark.parametrize("loss", [LOSSES["emptied"], lambda path: path.unlink()])
-def test_losing_the_history_too_is_not_passed_off_as_restored(watched, loss):
-    watched.notices(failed(0))
-    pulse.beat(watched.home, "watcher")
-    loss(alerts_db.path_in(watched.home))
-    watched.home.database.write_bytes(b"damaged " * 600)
-    assert any("may recover without a notice" in notice.body for notice in watched.notices())
-
-
-def test_an_incident_that_is_rebuilt_is_announced_again_since_nobody_may_have_heard(watched):
-    watched.notices(passed(0))
-    commit(watched.home, failed(5), alert=False)
-    alerts_db.path_in(watched.home).unlink()
-    assert [watched.subjects(*results) for results in ([], [failed(10)], [failed(15)])] == [[], [DOWN], []]
-
-
-def test_a_result_that_the_disk_cannot_take_reaches_the_watcher_and_later_the_history(watched, monkeypatch, tmp_path):
-    def full(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(spare, "spare_room", lambda: tmp_path)
-    result = failed()
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("monitor.store.store.write_atomically", full)
-        commit(watched.home, result, alert=True)
-    [notice] = watched.notices()
-    assert notice.subject.endswith(DOWN) and "None is on the monitor's disk" in notice.body
-    with History(watched.home.database) as history:
-        assert (history.get(result.run_id), Outbox(watched.home.outbox).waiting()) == (result, [])
-
-
-def test_a_spare_folder_that_others_can_write_to_is_not_believed(watched, monkeypatch, tmp_path):
-    monkeypatch.setattr(spare, "spare_room", lambda: tmp_path)
-    Outbox(watched.home.outbox).put_in_memory(Entry(result=failed()))
-    spare.spare_for(watched.home.outbox).chmod(0o777)
-    assert watched.subjects() == []
+    lose_the_database(watched, "emptied")
+    webhook.routes, webhook.hits = {}, []
+    assert watched.watcher().drain() == 0 and sum("RECOVERED chat/acme" in hit.body for hit in webhook.hits) == 1
+    assert (watched.subjects(passed(20)), open_episodes(watched.home)) == ([], [])
 
 
 def offline(minute, flow):
@@ -173,24 +197,6 @@ def test_a_watcher_that_was_paused_gives_the_daemon_time_before_calling_a_check_
     assert watched.subjects(watcher=watcher, patient=True) == ["OVERDUE chat/acme"]
 
 
-def test_a_newer_versions_records_are_left_alone(watched):
-    watched.notices(passed())
-    path = alerts_db.path_in(watched.home)
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 99")
-    before = path.read_bytes()
-    down, fault = watched.notices(failed(1))
-    assert down.subject.endswith(DOWN) and "Upgrade synthmon" in fault.body and path.read_bytes() == before
-
-
-def test_an_older_versions_records_are_upgraded(watched, monkeypatch):
-    watched.notices(failed())
-    monkeypatch.setattr(alerts_db, "MIGRATIONS", (*alerts_db.MIGRATIONS, ("ALTER TABLE mutes ADD COLUMN why TEXT",)))
-    assert alerts_db.read(watched.home, "SELECT why FROM mutes") == []
-    assert len(open_incidents(watched.home)) == 1
-
-
 def test_a_broken_file_is_told_if_it_stays_broken_and_again_when_it_is_fixed(watched):
     watcher, sound = watched.listener(), (watched.root / "flows/chat.yaml").read_text()
 
@@ -206,7 +212,8 @@ def test_a_broken_file_is_told_if_it_stays_broken_and_again_when_it_is_fixed(wat
 
 
 def test_unreadable_entries_are_set_aside_and_told_once(watched):
-    result = watched.commit(failed())
+    watched.home.create()
+    Fallback(watched.home).put(result := failed())
     (watched.home.outbox / "0.json").write_text("{ half")
     (watched.home.outbox / "folder.json").mkdir()
     naive = (watched.home.outbox / f"{result.run_id}.json").read_text().replace(result.run_id, "naive")

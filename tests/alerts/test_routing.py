@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from monitor.domain.verdict import Cause
@@ -121,18 +123,6 @@ def test_a_file_that_loses_every_destination_does_not_lose_the_notice(watched, w
     assert "destination_lost" in webhook.hits[-1].body
 
 
-def test_after_a_restart_such_a_notice_stays_owed_until_a_destination_is_back(watched, webhook, capsys):
-    settings = f"alerts: {{apprise: '{webhook.channel}'}}"
-    watched.write("synthmon.yaml", settings)
-    watched.watcher().drain()
-    watched.write("synthmon.yaml", "")
-    watched.commit(failed())
-    assert [watched.watcher().drain() for _ in range(2)] == [1, 1]
-    assert capsys.readouterr().out.count("DOWN chat/acme") == 1
-    watched.write("synthmon.yaml", settings)
-    assert (watched.watcher().drain(), ["DOWN chat/acme" in hit.body for hit in webhook.hits]) == (0, [True])
-
-
 def test_having_no_destination_can_be_meant(watched, webhook, capsys):
     watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
     watcher = watched.watcher()
@@ -155,27 +145,32 @@ def test_emptied_settings_lose_no_page_though_the_environment_names_a_topic(watc
     assert "destination_lost" in webhook.hits[-1].body
 
 
+@pytest.mark.parametrize("topic", [False, True])
 @pytest.mark.parametrize("meanwhile", ["", "alerts: ["])
-def test_after_a_restart_such_a_page_stays_owed_and_the_mail_goes_once(watched, mailbox, webhook, meanwhile):
+def test_after_a_restart_too_the_page_goes_out_once(watched, webhook, request, meanwhile, topic):
+    if topic:
+        request.getfixturevalue("mailbox")
     settings = f"alerts: {{apprise: '{webhook.channel}'}}"
-    watched.write("synthmon.yaml", settings)
-    watched.watcher().drain()
-    watched.write("synthmon.yaml", meanwhile)
-    watched.commit(failed())
-    assert watched.watcher().drain() and len(about_checks(mailbox)) == 1
-    watched.write("synthmon.yaml", settings)
-    assert (watched.watcher().drain(), about_checks(mailbox)) == (0, [])
-    assert sum("DOWN chat/acme" in hit.body for hit in webhook.hits) == 1
+    for text, results in [(settings, []), (meanwhile, [failed()]), (settings, [])]:
+        watched.write("synthmon.yaml", text)
+        watched.notices(*results, watcher=watched.watcher())
+        assert sum("DOWN chat/acme" in hit.body for hit in webhook.hits) == bool(results or webhook.hits)
 
 
-def test_such_a_page_is_not_owed_for_ever(watched, mailbox, webhook):
-    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}', remind_every: 7d}}")
+def test_a_destination_that_is_added_in_an_outage_hears_of_it(watched, mailbox, webhook):
+    watched.notices(failed(), watcher=watched.watcher())
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
     watched.watcher().drain()
-    watched.write("synthmon.yaml", "")
-    watched.commit(failed())
-    assert watched.watcher().drain() == 1
-    watched.wait(days=2)
+    assert (len(mailbox.new_mail()), ["DOWN chat/acme" in hit.body for hit in webhook.hits]) == (1, [True])
+
+
+def test_an_outage_that_reached_nobody_goes_to_the_address_once_that_is_corrected(watched, webhook, dead_endpoint):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{dead_endpoint}'}}")
+    watched.notices(failed(0), passed(1), watcher=watched.watcher())
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.url}/hook'}}")
+    webhook.routes["/hook"] = 200
     assert watched.watcher().drain() == 0
+    assert [json.loads(hit.body)["headline"] for hit in webhook.hits] == ["DOWN", "RECOVERED"]
 
 
 @pytest.mark.parametrize("restarted", [False, True])

@@ -1,21 +1,22 @@
 """One cause, one incident."""
 
-import sqlite3
-from contextlib import closing
+import shutil
 from datetime import timedelta
 
 import pytest
 
-from benchmarks.on_call import FLAPPING, LOGIN, OWN, SITE, simulate
+from benchmarks.on_call.month import simulate
 from monitor.domain.result import StepResult
 from monitor.domain.verdict import Cause
-from monitor.store import alerts_db
-from monitor.store.acks import Ack, acknowledge
-from monitor.store.incidents import closed_incidents, open_incidents
-from monitor.store.mutes import in_force, mute
+from monitor.store.acks import acknowledge, acks_in_force
+from monitor.store.incident_log import ended_episodes, open_episodes
+from monitor.store.incidents import Ack
+from monitor.store.mutes import mute
 from tests.store.results import START, failed, passed
+from tests.support.desk import Desk
 
 FLOWS = ("chat", "billing", "search")
+OPENED = StepResult(name="goto", verdict="healthy")
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +28,9 @@ def three_flows(watched):
 
 def refused(minute, flow, cause=Cause.SERVER_ERROR, **fields):
     step = StepResult(name="Sign in", login=True, verdict=cause.verdict, cause=cause)
-    return failed(minute, cause, flow=flow, steps=[step], health_description="POST /login answered 503.", **fields)
+    return failed(
+        minute, cause, flow=flow, steps=[OPENED, step], health_description="POST /login answered 503.", **fields
+    )
 
 
 def unreachable(minute, flow, origin="https://chat.example.com", **fields):
@@ -48,20 +51,19 @@ def test_checks_that_fail_in_one_login_are_one_incident_however_far_apart(watche
     [down] = one_by_one(watched, refused(0, "chat"), refused(20, "billing"), refused(95, "search"))
     assert down.subject == "[synthmon] DOWN chat/acme: server_error"
     assert "- billing/acme\n- search/acme" in down.body
-    assert len({incident.id for incident in open_incidents(watched.home)}) == 1
+    assert len({incident.id for incident in open_episodes(watched.home)}) == 1
 
     assert one_by_one(watched, passed(100, flow="search"), passed(101, flow="chat")) == []
     [recovered] = watched.notices(passed(102, flow="billing"))
     assert recovered.subject == "[synthmon] RECOVERED chat/acme and 2 more: was server_error"
     assert "Passing again:\n- chat/acme\n- billing/acme\n- search/acme" in recovered.body
-    [page] = down.subjects
-    assert (down.subjects, recovered.subjects) == ({page: True}, {page: False})
-    assert open_incidents(watched.home) == [] and watched.notices() == []
+    assert [one.pages for one in down.updates] == [one.pages for one in recovered.updates]
+    assert open_episodes(watched.home) == [] and watched.notices() == []
 
 
 def test_those_that_fail_together_are_listed_in_the_one_notice(watched):
     [down] = watched.notices(refused(0, "chat"), refused(0, "billing", Cause.LOGIN_FAILED), refused(1, "search"))
-    assert "These 3 checks fail in the same account's login" in down.body and len(down.subjects) == 1
+    assert "These 3 checks fail in the same account's login" in down.body and len(down.updates) == 1
 
 
 @pytest.mark.parametrize("order", [FLOWS, FLOWS[::-1], ("billing", "chat", "search")])
@@ -70,9 +72,12 @@ def test_a_check_with_a_cause_of_its_own_pages_after_the_recovery(watched, order
     later = [(failed if flow == "chat" else passed)(5 + n, flow=flow) for n, flow in enumerate(order)]
     recovered, down = one_by_one(watched, *later)
     assert "Failing for a cause of its own:\n- chat/acme" in recovered.body
-    assert down.subject == "[synthmon] DOWN chat/acme: server_error" and down.subjects == {"chat/acme": True}
+    assert (
+        down.subject == "[synthmon] DOWN chat/acme: server_error"
+        and down.updates[0].pages != recovered.updates[0].pages
+    )
     assert watched.subjects(passed(20)) == ["RECOVERED chat/acme: was server_error"]
-    assert len(closed_incidents(watched.home, "chat/acme")) == 2
+    assert len(ended_episodes(watched.home, "chat/acme")) == 2
 
 
 def test_a_check_that_seldom_runs_does_not_hold_the_recovery_and_its_next_run_decides(watched):
@@ -109,7 +114,7 @@ def test_an_unreachable_site_takes_in_every_account_and_only_that_site(watched):
     ]
     assert [one.names for one in one_by_one(watched, *results)] == [("chat/acme",), ("billing/acme",)]
     [recovered] = one_by_one(watched, passed(20), passed(21, profile="beta"))
-    assert recovered.body.startswith("https://chat.example.com can be reached again.")
+    assert recovered.body.startswith("https://chat.example.com works again.")
 
 
 def test_an_account_is_its_site_and_username_whatever_the_profile(watched):
@@ -144,7 +149,7 @@ def test_it_reminds_once_for_all_until_any_of_them_is_acknowledged(watched):
         watched.wait(hours=1)
         reminders += watched.notices()
     assert len(reminders) == 3 and "synthmon ack chat/acme" in reminders[0].body
-    acknowledge(watched.home, open_incidents(watched.home)[-1].id, Ack(at=watched.now, by="Sam", reason="Rolling back"))
+    acknowledge(watched.home, open_episodes(watched.home)[-1].id, Ack(at=watched.now, by="Sam", reason="Rolling back"))
     watched.wait(hours=9)
     assert watched.notices() == []
     [recovered] = watched.notices(*(passed(2000, flow=flow) for flow in FLOWS))
@@ -159,29 +164,127 @@ def test_a_check_that_passed_and_failed_again_in_a_mute_pages_after_it(watched):
     assert headlines(notices + watched.notices()) == ["RECOVERED", "DOWN"]
 
 
-def test_its_page_is_resolved_though_alerts_db_was_lost(watched):
-    [down] = watched.notices(refused(0, "chat"), refused(1, "billing"))
-    alerts_db.path_in(watched.home).unlink()
-    [page] = down.subjects
-    assert watched.notices(passed(5), passed(5, flow="billing"))[0].subjects[page] is False
+def at_once(minute, flow, cause=Cause.SERVER_ERROR):
+    return failed(minute, cause, flow=flow, steps=[StepResult(name="request", verdict=cause.verdict, cause=cause)])
 
 
-def test_the_first_schema_keeps_its_mutes_and_its_open_incident(watched):
-    since = START.isoformat()
-    incident = f'{{"check": "chat/acme", "verdict": "unhealthy", "cause": "server_error", "since": "{since}"}}'
-    told = f'"told": {{"incident": {incident}, "at": "{since}"}}'
-    check_state = f'{{"check": "chat/acme", "flow": "chat", "profile": "acme", "incident": {incident}, {told}}}'
-    watched.home.create()
-    with closing(sqlite3.connect(alerts_db.path_in(watched.home))) as db, db:
-        db.executescript(";".join([*alerts_db.MIGRATIONS[0], "PRAGMA user_version = 1"]))
-        db.execute("INSERT INTO standings VALUES ('chat/acme', ?)", [check_state])
-        db.execute("INSERT INTO mutes VALUES ('billing', ?, ?)", [START.timestamp(), START.timestamp() + 3600])
-    assert watched.notices(refused(1, "chat"), failed(2, flow="billing")) == []
-    assert [(one.kind, one.name) for one in in_force(watched.home, watched.now)] == [("flow", "billing")]
-    assert [notice.subjects for notice in watched.notices(passed(5))] == [{"chat/acme": False}]
+def ack(watched, check="chat/acme"):
+    [id] = [episode.id for episode in open_episodes(watched.home) if episode.check == check]
+    acknowledge(watched.home, id, Ack(at=watched.now, by="on call"))
+    assert watched.notices() == []
 
 
-def test_in_a_simulated_week_each_cause_is_told_once(tmp_path):
-    troubles, counts = simulate(seed=2, sites=2, days=7, folder=tmp_path)
-    assert {one.kind for one in troubles if one.failed} == {SITE, LOGIN, OWN, FLAPPING}
+@pytest.mark.parametrize("cause", [Cause.SERVER_ERROR, Cause.TIMEOUT])
+def test_a_site_that_answers_5xx_or_hangs_is_one_incident_also_while_muted(watched, cause):
+    mute(watched.home, "", START, START + timedelta(minutes=30), "all")
+    assert one_by_one(watched, *(at_once(number, flow, cause) for number, flow in enumerate(FLOWS))) == []
+    assert len({episode.id for episode in open_episodes(watched.home)}) == 1
+    ack(watched)
+    watched.wait(hours=1)
+    [down] = watched.notices()
+    assert "These 3 checks fail at https://chat.example.com" in down.body
+    watched.wait(hours=9)
+    assert watched.notices() == [] and acks_in_force(watched.home).keys() == {f"{flow}/acme" for flow in FLOWS}
+
+
+def test_two_thousand_checks_of_one_site_are_one_notice_each_way(tmp_path):
+    files = {"profiles/acme.yaml": "url: https://chat.example.com"}
+    desk, notices = Desk(tmp_path / "large", files), []
+    for make, minute in ((at_once, 0), (lambda at, flow: passed(at, flow=flow), 10)):
+        for tenth in range(10):
+            results = [make(minute + tenth / 2, f"flow{tenth}-{number}") for number in range(200)]
+            notices += desk.watch(results[0].started_at + timedelta(seconds=5), results)
+    assert headlines(notices) == ["DOWN", "RECOVERED"] and "and 1999 more" in notices[1].subject
+
+
+def test_one_broken_address_does_not_hide_the_next_or_the_whole_site(watched):
+    results = [at_once(0, "chat"), passed(2, flow="billing"), passed(2, flow="search")]
+    notices = one_by_one(watched, *results, at_once(7, "billing"), at_once(7, "search"))
+    assert [notice.names for notice in notices] == [("chat/acme",), ("billing/acme",)]
+
+
+def test_a_flapping_site_does_not_hide_the_total_outage_of_a_check_that_was_steady(watched):
+    for minute, mark in enumerate("x.x.x.xxx."):
+        watched.notices(at_once(minute, "chat") if mark == "x" else passed(minute), passed(minute, flow="billing"))
+    told = [watched.subjects(at_once(20 + minute, "billing")) for minute in range(5)]
+    assert told == [[], [], ["DOWN billing/acme and 1 more: server_error"], [], []]
+
+
+def test_checks_that_were_slow_together_go_down_together_and_every_page_is_resolved(watched):
+    slow = [failed(minute, Cause.SLOW, flow=flow) for minute in range(3) for flow in FLOWS]
+    down, up = [at_once(5, flow) for flow in FLOWS], [passed(9, flow=flow) for flow in FLOWS]
+    notices = one_by_one(watched, *slow, *down, *up)
+    assert headlines(notices) == ["DEGRADED", "DOWN", "RECOVERED"]
+    assert {page for notice in notices for page in notice.updates[0].pages} == {*notices[-1].updates[0].pages}
+
+
+def test_an_ack_stays_with_its_check_when_others_join_and_when_its_own_cause_widens(watched):
+    watched.notices(failed(0))
+    ack(watched)
+    assert headlines(one_by_one(watched, at_once(5, "billing"), at_once(6, "chat"))) == ["DOWN"]
+    ack(watched, "billing/acme")
+    watched.notices(at_once(7, "search"))
+    watched.wait(hours=5)
+    assert watched.notices() == [] and len(acks_in_force(watched.home)) == 3
+
+
+def test_the_ack_of_a_slow_check_does_not_cover_its_outage(watched):
+    watched.notices(*(failed(minute, Cause.SLOW) for minute in range(3)))
+    ack(watched)
+    assert headlines(watched.notices(failed(5))) == ["DOWN"]
+    watched.wait(hours=5)
+    assert "Reminder" in watched.notices()[0].body
+
+
+@pytest.mark.parametrize("restored", ["the folder", "the database"])
+def test_an_ack_from_a_restored_backup_does_not_cover_a_later_outage(watched, tmp_path_factory, restored):
+    watched.notices(failed(0))
+    ack(watched)
+    backup = shutil.copytree(watched.home.path, tmp_path_factory.mktemp("backup") / "state")
+    assert headlines(watched.notices(passed(5))) == ["RECOVERED"]
+    if restored == "the folder":
+        shutil.rmtree(watched.home.path)
+        shutil.copytree(backup, watched.home.path)
+    else:
+        for file in watched.home.path.glob("history.db*"):
+            file.unlink()
+        for file in backup.glob("history.db*"):
+            shutil.copy(file, watched.home.path)
+    assert "DOWN" in headlines(watched.notices(failed(10)))
+    watched.wait(hours=5)
+    assert "Reminder" in watched.notices()[0].body
+
+
+def test_an_ack_does_not_outlast_a_day_in_which_its_check_was_not_run(watched):
+    watched.write("flows/chat.yaml", "profile: acme\nschedule: every 5m\nsteps: [chat]")
+    watched.notices(failed(0))
+    ack(watched)
+    assert headlines(watched.notices(failed(24 * 60))) == ["DOWN"]
+
+
+def test_in_a_simulated_fortnight_each_cause_is_told_once(tmp_path):
+    troubles, counts = simulate(seed=2, sites=2, days=14, folder=tmp_path / "simulated")
+    assert len({one.kind for one in troubles if one.met}) >= 6
     assert [one.mistake() for one in troubles if one.mistake()] == [] and not counts["notices with no cause"]
+
+
+@pytest.mark.parametrize("own", ["r.r.r.r.", "ddd"])
+def test_one_check_with_troubles_of_its_own_does_not_hold_up_its_sites_recovery(watched, own):
+    causes = {"r": Cause.FLAKY, "d": Cause.PAGE_ERRORS}
+    watched.notices(*(failed(n, causes[mark]) if mark in causes else passed(n) for n, mark in enumerate(own)))
+    assert headlines(watched.notices(*(at_once(10, flow) for flow in FLOWS[::-1]))) == ["DOWN"]
+    after = [failed(15 + n, Cause.PAGE_ERRORS) if "d" in own else passed(15 + n) for n in range(3)]
+    assert headlines(one_by_one(watched, passed(15, flow="billing"), passed(15, flow="search"), *after)) == [
+        "RECOVERED"
+    ]
+
+
+def test_checks_that_queue_behind_a_hanging_site_are_not_overdue_until_runs_stop(watched):
+    for flow in FLOWS:
+        watched.write(f"flows/{flow}.yaml", "profile: acme\nschedule: every 5m\ntimeout: 1m\nsteps: [chat]")
+    watched.notices(*(passed(0, flow=flow) for flow in FLOWS))
+    assert headlines(one_by_one(watched, *(at_once(minute, "chat", Cause.TIMEOUT) for minute in (5, 10, 15)))) == [
+        "DOWN"
+    ]
+    watched.wait(minutes=6)
+    assert headlines(watched.notices()) == ["OVERDUE"]

@@ -19,7 +19,7 @@ def test_once_exits_1_until_nothing_is_owed(watched, mailbox, dead_endpoint, mon
     watched.commit(failed())
     monkeypatch.setenv("AWS_ENDPOINT_URL_SNS", dead_endpoint)
     done = once(watched.root)
-    assert done.returncode == 1 and "Still owed: 1" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 1 and "Still pending: 1" in done.stderr and "Traceback" not in done.stderr
 
     monkeypatch.delenv("AWS_ENDPOINT_URL_SNS")
     assert (once(watched.root).returncode, len(mailbox.new_mail())) == (0, 1)

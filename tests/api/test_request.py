@@ -73,7 +73,8 @@ def test_a_flow_of_requests_starts_no_browser_until_another_needs_one(bench, sit
         [worker] = [one for one in psutil.Process().children() if one not in earlier]
         assert worker.children() == []
         assert outcome(bench.run("expect: Hello")) == "healthy"
-        assert worker.children()
+        assert [bool(one.children()) for one in psutil.Process().children() if one not in {*earlier, worker}] == [True]
+        assert worker.children() == []
     finally:
         bench.pool.close()
 

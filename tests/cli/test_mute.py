@@ -63,7 +63,7 @@ def told_of(root, *results):
     home, inbox = Home(root / ".synthmon"), NoticeCollector()
     for result in results:
         commit(home, result, alert=True)
-    Watcher(home, ProjectFiles(root), inbox.route).drain()
+    Watcher(home, ProjectFiles(root), inbox).drain()
     return sorted(name for notice in inbox.collect() for name in notice.names)
 
 

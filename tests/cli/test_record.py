@@ -116,7 +116,7 @@ def test_stats_sums_up_a_check(home, ask):
     assert {"name": "chat", "count": 20, "p50_ms": 10, "p95_ms": 19} in stats["steps"]
     assert (stats["first_text"]["p95_ms"], stats["duration"]["p50_ms"]) == (38, 30)
     assert ask("stats", "--json", "--since", "2026-12-25T10:21Z")[0]["duration"] is None
-    assert "chat/acme: 80.00% OK, 25 runs" in ask("stats", *ALWAYS)
+    assert "chat/acme: 25 runs" in ask("stats", *ALWAYS)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
 
@@ -12,7 +13,7 @@ from monitor.cli.app import app
 from monitor.config.flow import Flow
 from monitor.config.schedule import Schedule
 from monitor.domain.verdict import Cause
-from monitor.report.timeline import Span, seconds_in, timeline_of, without
+from monitor.report.timeline import Span, Timelines, seconds_in, timeline_of, without
 from monitor.store.history import History
 from monitor.store.home import Home
 from tests.store.results import START, failed, passed
@@ -73,7 +74,7 @@ def test_a_month_has_uptime_by_time_incidents_and_a_budget(project):
     project.record("...xxx....x." + "." * 86, JUNE)
     project.record("xxxx", JUNE + timedelta(days=30))
     text = project.run("stats", "--month", "2025-06").stdout
-    assert "Uptime by time: 95.95%; down 40m of 16h 30m observed" in text
+    assert "Uptime: 95.95%; down 40m of 16h 30m observed; 29d 7h unobserved" in text
     assert "Incidents: 2; mean time to recover 20m" in text
     assert "Error budget: 2h 56m left (81.48%), of 3h 36m for 99.5%" in text
     project.flow("slo: 99,99 %")
@@ -96,6 +97,51 @@ def test_the_monitors_own_failures_and_maintenance_spend_nothing(project, patter
     figures = project.availability("--month", "2025-06")
     assert (figures["down_seconds"], figures["incidents"]) == (down_minutes * 60, incidents)
     assert figures["budget_left_seconds"] == 216 * 60 - down_minutes * 60
+
+
+def test_a_month_that_was_mostly_blocked_says_so_and_every_second_is_counted_once(project):
+    project.flow("maintenance: {cron: '0 1 10 * *', duration: 1h}")
+    project.record("." + "!" * 143 + "??.", JUNE)
+    text = project.run("stats", "--month", "2025-06").stdout
+    assert "Uptime: 100%; down 0s of 30m observed; 22h 50m blocked; 28d 23h unobserved; 1h in maintenance" in text
+    assert text.count("%") == 1
+    figures = project.availability("--month", "2025-06")
+    parts = ("observed", "blocked", "unobserved", "maintenance")
+    assert sum(figures[f"{part}_seconds"] for part in parts) == 30 * 86400
+
+
+def test_one_long_silence_does_not_stretch_the_result_after_it(project):
+    project.record("..." + " " * 1000 + ".", JUNE)
+    assert project.availability("--month", "2025-06")["observed_seconds"] == 60 * 60
+
+
+def test_a_rare_run_stands_as_long_whatever_period_is_asked_for(project):
+    project.write("flows/chat.yaml", "profile: acme\nschedule: '@daily'\nsteps: [chat]")
+    project.record(("." + " " * 143) * 6, JUNE)
+    figures = project.availability("--since", "2025-06-13T12:00", "--until", "2025-06-14T12:00")
+    assert (figures["observed_seconds"], figures["unobserved_seconds"]) == (86400, 0)
+
+
+def test_a_timeline_that_is_kept_up_to_date_is_the_one_that_a_fresh_reading_gives(project):
+    flow, rng, kept = Flow.model_construct(schedule=Schedule(interval=600)), random.Random(2), Timelines()
+    period, at = (JUNE, JUNE + timedelta(days=30)), JUNE
+    with History(project.home.database) as history:
+        for _ in range(300):
+            at += timedelta(minutes=rng.choice([0, 10, 10, 10, 10, 45, 45, 90, -30]))
+            history.add(MAKERS[rng.choice("......xx?!")](started_at=at))
+            if rng.random() < 0.7:
+                timelines = (one.of(history, "chat/acme", flow, *period) for one in (kept, Timelines()))
+                assert next(timelines) == next(timelines)
+
+
+def test_a_service_is_unobserved_while_any_of_its_checks_is(project):
+    project.flow("", "billing")
+    project.write("synthmon.yaml", "status_page: {services: {Help desk: [chat, billing]}}")
+    project.record_until_now("." * 20)
+    project.record_until_now(".!!!!!!.", flow="billing")
+    [service] = project.status()["services"]
+    assert (service["uptime"], service["observed_seconds"]) == (1, pytest.approx(135 * 60, abs=60))
+    assert re.search(r"100% uptime, 8\dd[\w ]* unobserved", (project.root / "out/index.html").read_text())
 
 
 def test_an_outage_across_the_end_of_a_period_is_split(project):

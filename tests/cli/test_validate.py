@@ -161,6 +161,11 @@ def test_an_empty_schedule_warns(validate, line):
     assert result.stderr.lower().startswith("warning: flows/a.yaml:2: schedule: this is empty")
 
 
+def test_a_flow_may_say_that_it_is_meant_to_run_only_by_hand(validate):
+    result = validate("schedule: manual\nsteps: [chat]")
+    assert "runs only by hand" in result.stdout and "schedule" not in result.stderr
+
+
 @pytest.mark.parametrize(
     ("written", "value", "warning"),
     [

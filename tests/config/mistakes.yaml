@@ -574,6 +574,10 @@ settings:
     text: |
       alerts: {sns_topic_arn: alerts}
     message: 'synthmon.yaml:1: alerts.sns_topic_arn: not a topic''s ARN; write arn:aws:sns:REGION:ACCOUNT:NAME'
+  fifo_topic:
+    text: |
+      alerts: {sns_topic_arn: 'arn:aws:sns:eu-west-1:1:alerts.fifo'}
+    message: 'synthmon.yaml:1: alerts.sns_topic_arn: a FIFO topic delivers only to queues, and cannot mail anyone; use a standard topic'
   bucket:
     text: |
       alerts: {s3_uri: my-bucket}

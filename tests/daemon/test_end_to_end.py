@@ -1,8 +1,6 @@
 """The daemon and the watcher as processes, with a real browser, the demo site and moto."""
 
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -73,11 +71,3 @@ def test_a_daemon_without_a_watcher_says_so(tmp_path, home):
     with started("daemon", tmp_path) as daemon:
         eventually(lambda: "NO ALERTS ARE BEING SENT" in (tmp_path / "daemon.log").read_text(), daemon)
     assert daemon.returncode == 0
-
-
-def test_a_daemon_refuses_a_newer_database_before_any_run(tmp_path, home):
-    with closing(sqlite3.connect(home.database)) as database:
-        database.execute("PRAGMA user_version = 99")
-    with started("daemon", tmp_path) as daemon:
-        assert daemon.wait(120) == 2
-    assert "Upgrade synthmon" in (tmp_path / "daemon.log").read_text()

@@ -8,19 +8,18 @@ from monitor.daemon.reports import WatcherAlarm, log_result
 from monitor.domain.logs import JsonFormatter
 from monitor.store import pulse
 from monitor.store.home import Home
-from monitor.store.outbox import Entry, Outbox
-from tests.store.results import failed
+from tests.store.results import commit, failed
 
 
 @pytest.fixture
-def outbox(tmp_path):
+def home(tmp_path):
     home = Home(tmp_path)
     home.create()
-    return Outbox(home.outbox)
+    return home
 
 
-def alarms(caplog, outbox, *minutes):
-    alarm, now, raised = WatcherAlarm(Home(outbox.folder.parent)), datetime.now(UTC), []
+def alarms(caplog, home, *minutes):
+    alarm, now, raised = WatcherAlarm(home), datetime.now(UTC), []
     for minute in minutes:
         caplog.clear()
         alarm.look(now + timedelta(minutes=minute))
@@ -54,16 +53,16 @@ def test_an_exception_is_logged_without_its_text(caplog):
     assert json.loads(line)["exception"].endswith("ValueError") and secret not in line
 
 
-def test_results_that_no_watcher_takes_raise_the_alarm_every_five_minutes(outbox, caplog):
-    outbox.put(Entry(result=failed()))
-    assert alarms(caplog, outbox, 0, 1, 4, 5, 6) == [0, 5]
+def test_results_that_no_watcher_takes_raise_the_alarm_every_five_minutes(home, caplog):
+    commit(home, failed(), alert=True)
+    assert alarms(caplog, home, 0, 1, 4, 5, 6) == [0, 5]
 
 
-def test_a_watcher_that_falls_silent_raises_it(outbox, caplog):
-    outbox.put(Entry(result=failed()))
-    pulse.beat(Home(outbox.folder.parent), "watcher")
-    assert alarms(caplog, outbox, 0, 2) == [2]
+def test_a_watcher_that_falls_silent_raises_it(home, caplog):
+    commit(home, failed(), alert=True)
+    pulse.beat(home, "watcher")
+    assert alarms(caplog, home, 0, 2) == [2]
 
 
-def test_an_empty_outbox_does_not(outbox, caplog):
-    assert alarms(caplog, outbox, 0, 60) == []
+def test_an_empty_queue_does_not(home, caplog):
+    assert alarms(caplog, home, 0, 60) == []

@@ -305,3 +305,26 @@ def test_a_worker_gets_a_stack_with_the_key_and_nothing_of_the_sites(cloud):
         "Instance"
     }
     assert "is the worker of north" in cloud.deploy(*EMAIL, code=2) and cloud.changes == []
+
+
+def subscribed(*subscriptions):
+    listed = [{"Endpoint": address, "SubscriptionArn": arn} for address, arn in subscriptions]
+    return lambda answer: answer.update(Subscriptions=listed)
+
+
+def test_it_ends_by_saying_who_will_be_mailed_and_at_a_terminal_waits_for_the_link_to_be_opened(cloud, monkeypatch):
+    pending, confirmed = (EMAIL[1], "PendingConfirmation"), (EMAIL[1], "arn:aws:sns:x:1:topic:1")
+    cloud.edits["ListSubscriptionsByTopic"] = subscribed(pending, ("left@example.com", "Deleted"))
+    said = cloud.deploy(*EMAIL)
+    assert "NOBODY WILL BE MAILED" in said.split("\n\n")[-1] and "Deployed." not in said
+
+    cloud.edits["ListSubscriptionsByTopic"] = subscribed(pending, ("boss@example.com", confirmed[1]))
+    said = cloud.deploy()
+    assert f"{EMAIL[1]} WILL NOT BE MAILED" in said and "NOBODY" not in said
+
+    answers = [subscribed(confirmed), subscribed(pending), subscribed(pending)]
+    cloud.edits["ListSubscriptionsByTopic"] = lambda answer: (answers.pop() if answers[1:] else answers[0])(answer)
+    monkeypatch.setattr("monitor.cli.deploy._is_watched", lambda: True)
+    monkeypatch.setattr("monitor.deploy.subscription.SECONDS_BETWEEN_LOOKS", 0)
+    said = cloud.deploy()
+    assert "Waiting" in said and said.endswith(f"Deployed. Alerts are mailed to {EMAIL[1]}.\n")

@@ -10,9 +10,9 @@ from botocore.client import BaseClient
 from botocore.session import get_session
 
 from monitor.alerts import heartbeat
+from monitor.alerts.channels.sns import Topic
 from monitor.alerts.notice import Notice
 from monitor.alerts.s3 import Bucket
-from monitor.alerts.sns import Topic
 from monitor.config.aws_secrets import parameter
 from monitor.config.references import alerts_for
 from monitor.config.settings import Heartbeat, Settings

@@ -79,7 +79,7 @@ def test_a_secret_on_a_page_reaches_no_output(bench, model, elsewhere, seed):
     outputs = {path.name: path.read_text(errors="replace") for path in files}
     outputs["model"] = "".join(hit.body for hit in model.hits)
     outputs["notice"] = "".join(elsewhere.posted("/hook"))
-    assert outputs.keys() >= {"result.json", "trace.jsonl", "page.html.txt", "report.html", "history.db", "alerts.db"}
+    assert outputs.keys() >= {"result.json", "trace.jsonl", "page.html.txt", "report.html", "history.db"}
     assert "Set up" in outputs["model"] and "DOWN" in outputs["notice"], outcome(result)
     assert {name: leaked(text) for name, text in outputs.items() if leaked(text)} == {}
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from monitor.store.home import Home
+from monitor.store.running import markers
 from monitor.store.scripts import all_folders, all_heals
 from tests.alerts.processes import eventually
 from tests.support.authority import Authority
@@ -64,6 +66,17 @@ def test_one_failing_location_degrades_the_run_and_a_quorum_fails_it(spread, ben
     assert (outcome(outage), outage.failed_step) == ("server_error", "login")
     assert (bench.root / outage.evidence_dir / outage.steps[0].screenshot).is_file()
     assert [step.pilot for step in spread(LOGIN_AND_CHAT, locations=["local"]).steps] == ["replay", "replay"]
+
+
+@pytest.mark.usefixtures("workers")
+def test_a_request_that_passes_from_every_location_leaves_no_folder(spread, bench, site):
+    statuses = iter([200, 200, 502, 200])
+    site.routes["/"] = lambda request: request.answer_json(next(statuses), {})
+    passed = spread("request: /", locations=["north", "south"])
+    assert (outcome(passed), passed.evidence_dir, passed.requests) == ("healthy", None, ["GET / 200"])
+    regional = spread("request: /", locations=["north", "south"])
+    assert outcome(regional) == "regional_failure"
+    assert list((bench.home / "runs").iterdir()) == [bench.root / regional.evidence_dir]
 
 
 def test_temporal_and_the_workers_files_hold_nothing_in_the_clear(spread, site, temporal, workers):
@@ -185,7 +198,7 @@ def test_an_attempt_that_a_killed_coordinator_left_is_neither_repeated_nor_overl
         killed.kill()
     with ThreadPoolExecutor() as threads:
         again = threads.submit(spread, steps, **flow)
-        eventually(lambda: len(list(bench.home.glob("running/*.json"))) == 1 and b"interrupted" in bench.stored())
+        eventually(lambda: len(markers(Home(bench.home))) == 1 and b"interrupted" in bench.stored())
         assert len(site.hits) == 1
         held.set()
     assert (outcome(again.result()), len(site.hits)) == ("healthy", 2)

@@ -3,8 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from monitor.config.flow import Flow
+from monitor.config.project import Check
 from monitor.domain.attempt import Outcome
-from monitor.domain.result import StepResult
+from monitor.domain.result import StepResult, TurnedAway
 from monitor.domain.verdict import Cause, Finding
 from monitor.runner.backoff import hold
 from monitor.runner.location_run import LocationRun, plan_locations
@@ -70,14 +71,23 @@ def test_a_location_that_was_blocked_stays_away_for_the_backoff_and_one_that_was
     before = locations("refused blocked pass")
     before[1].started_at = datetime.now(UTC) - timedelta(minutes=10)
     last = passed(locations=[one.result(decides=False) for one in before])
+    block = last.locations[1].turned_away = TurnedAway(at=before[1].started_at, times=5)
     flow = Flow.model_construct(locations=[one.name for one in before])
     planned = plan_locations(flow, last, backoff=3600)
     assert [(one.name, one.verdict) for one in planned] == [("at1", "blocked"), ("at2", "skipped"), ("at0", "skipped")]
     assert planned[0].started_at == before[1].started_at
     assert not any(one.ruled_out for one in plan_locations(flow, last, backoff=300))
+    assert planned[0].result(decides=False).turned_away == block
+
+    block.times = 4  # eight minutes, which have passed
+    again = plan_locations(flow, last, backoff=3600)[0]
+    assert not again.ruled_out
+    again.attempts = before[1].attempts
+    assert again.result(decides=False).turned_away.times == 5
 
 
 @pytest.mark.parametrize(("words", "is_held"), [("blocked blocked", True), ("blocked dead", False)])
 def test_a_whole_check_backs_off_only_when_every_location_was_blocked(words, is_held):
     last = failed(cause=Cause.BOT_CHECK, locations=[one.result(decides=False) for one in locations(words)])
-    assert bool(hold(None, last, None, backoff=3600)) == is_held
+    check = Check.model_construct(flow=Flow.model_construct())
+    assert bool(hold(check, last, None, backoff=3600)) == is_held

@@ -64,7 +64,6 @@ def test_a_damaged_history_does_not_stop_a_check_that_has_a_model_nor_lift_the_d
             runner.run(*project.checks())
         results.append(caught.value.result)
     assert ([one.model.calls for one in results], outcome(results[1])) == ([1, 0], "budget_spent")
-    assert list((bench.home / "running").iterdir()) == []
 
 
 def test_a_full_disk_is_said_plainly_and_the_check_still_runs(bench, site, monkeypatch):

@@ -20,7 +20,7 @@ from monitor.store.accounts import Account
 from monitor.store.files import locked
 from monitor.store.home import Home
 from tests.alerts.processes import eventually
-from tests.store.results import START, commit, passed
+from tests.store.results import START, begin, commit, passed
 from tests.support.bench import USERNAME, outcome
 from tests.support.pages import page
 
@@ -80,7 +80,7 @@ def test_a_run_waits_for_an_account_that_is_in_use_elsewhere(bench, site, home, 
 def test_closing_ends_a_wait_and_leaves_the_other_run_alone(bench, home, caplog):
     project = load_project(bench.root)
     theirs = running.Marker(run_id="theirs", check="check/site", started_at=START, alert=True)
-    running.mark(home, theirs)
+    begin(home, theirs)
     with ThreadPoolExecutor(1) as thread, locked(home.lock("check", "check/site")):
         with Runner(project) as runner:
             waiting = thread.submit(runner.run, *project.checks())
@@ -110,7 +110,7 @@ def test_slots_go_in_order_of_arrival_and_follow_a_resize():
     with ThreadPoolExecutor(5) as threads, pool.slot():
         for number in range(5):
             threads.submit(wait, number)
-            eventually(lambda expected=number + 2: len(pool._queue) == expected)
+            eventually(lambda expected=number + 1: len(pool._browser_slots._waiting) == expected)
         assert order == []
         pool.resize(2)
         eventually(lambda: len(order) == 5)

@@ -49,3 +49,9 @@ def failed(minute=0, cause=Cause.SERVER_ERROR, **fields):
 def commit(home, result, *, alert, annex=None):
     with closing(Store(home, annex)) as store:
         store.commit(result, alert=alert)
+
+
+def begin(home, marker):
+    home.create()
+    with closing(Store(home)) as store:
+        store.begin(marker)

@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
+from monitor.store.fallback import Entry, Fallback, UnreadableEntry
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.outbox import Entry, Outbox, UnreadableEntry
-from monitor.store.running import Marker, markers
+from monitor.store.running import Marker, backlog, markers
 from monitor.store.store import Store
 from tests.store.results import commit, failed
 
@@ -20,18 +20,17 @@ def home(tmp_path):
 
 
 @pytest.mark.parametrize("alert", [True, False])
-def test_a_result_goes_to_its_folder_the_history_and_if_asked_the_outbox(home, alert):
+def test_a_result_goes_to_its_folder_the_history_and_if_asked_the_watcher(home, alert):
     result = failed()
     commit(home, result, alert=alert)
     saved = json.loads((home.run_dir(result.run_id) / "result.json").read_text())
     assert (saved["format"], saved["run_id"], saved["health"]) == (1, result.run_id, "ERROR")
     with History(home.database) as history:
         assert history.get(result.run_id) == result
-    outbox = Outbox(home.outbox)
-    assert [outbox.read(path).result for path in outbox.waiting()] == ([result] if alert else [])
+    assert backlog(home)[0] == alert
 
 
-def test_runs_share_one_connection_and_only_the_outbox_entry_is_flushed_by_hand(home, monkeypatch):
+def test_runs_share_one_connection_and_nothing_else_is_flushed(home, monkeypatch):
     store, opened, flushed, connect = Store(home), [], [], sqlite3.connect
     monkeypatch.setattr(sqlite3, "connect", lambda *given, **named: opened.append(given) or connect(*given, **named))
     monkeypatch.setattr(os, "fsync", flushed.append)
@@ -39,7 +38,7 @@ def test_runs_share_one_connection_and_only_the_outbox_entry_is_flushed_by_hand(
     for result in map(failed, range(5)):
         store.begin(Marker(run_id=result.run_id, check=result.check, started_at=result.started_at, alert=True))
         store.commit(result, alert=True)
-    assert (len(opened), len(flushed), markers(home)) == (1, 5 * 2, [])  # the entry, and its folder
+    assert (len(opened), flushed, markers(home)) == (1, [], [])
 
 
 @pytest.mark.parametrize("lose", [os.unlink, lambda path: os.truncate(path, 0)], ids=["removed", "emptied"])
@@ -53,14 +52,14 @@ def test_a_database_that_is_lost_while_open_is_started_afresh_for_every_process(
         assert history.newest(results[0].check) == [results[2], results[1]]
 
 
-def test_a_commit_that_waits_for_another_writer_holds_up_neither_the_alert_nor_a_reader(home):
+def test_a_commit_that_waits_for_another_writer_holds_up_no_reader(home):
     store, (first, second) = Store(home), (failed(0), failed(1))
     store.commit(first, alert=False)
     other = sqlite3.connect(home.database, isolation_level=None)
     other.execute("BEGIN IMMEDIATE")
     waiting = threading.Thread(target=store.commit, args=[second], kwargs={"alert": True})
     waiting.start()
-    while not Outbox(home.outbox).waiting():
+    while not home.run_dir(second.run_id).exists():
         waiting.join(0.01)
     assert store.with_history(lambda history: history.latest(first.check)) == first
     other.close()
@@ -73,7 +72,7 @@ def test_a_damaged_database_does_not_lose_the_alert(home):
     home.database.write_text("not a database " * 20)
     with pytest.raises(sqlite3.DatabaseError):
         commit(home, failed(), alert=True)
-    assert len(Outbox(home.outbox).waiting()) == 1
+    assert backlog(home)[0] == 1
 
 
 def test_only_the_owner_can_read_the_state(home):
@@ -114,4 +113,4 @@ def test_an_unreadable_entry_says_why(home, content, reason):
     path = home.outbox / "entry.json"
     path.write_bytes(content)
     with pytest.raises(UnreadableEntry, match=reason):
-        Outbox(home.outbox).read(path)
+        Fallback(home).read(path)

@@ -3,11 +3,12 @@
 import pytest
 
 from monitor.store import running
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.outbox import Entry, Outbox
+from monitor.store.running import backlog
 from monitor.store.store import Store
-from tests.store.results import START, failed
+from tests.store.results import START, begin, failed
 
 RESULT = failed()
 
@@ -15,12 +16,12 @@ RESULT = failed()
 def killed_after(tmp_path, *writes, alert=True):
     home = Home(tmp_path)
     home.create()
-    running.mark(home, running.Marker(run_id=RESULT.run_id, check=RESULT.check, started_at=START, alert=alert))
+    begin(home, running.Marker(run_id=RESULT.run_id, check=RESULT.check, started_at=START, alert=alert))
     home.run_dir(RESULT.run_id).mkdir()
     if "result.json" in writes:
         (home.run_dir(RESULT.run_id) / "result.json").write_text(RESULT.model_dump_json())
     if "outbox" in writes:
-        Outbox(home.outbox).put(Entry(result=RESULT))
+        Fallback(home).put(RESULT)
     if "history" in writes:
         with History(home.database) as history:
             history.add(RESULT)
@@ -39,9 +40,10 @@ def killed_after(tmp_path, *writes, alert=True):
 def test_a_half_made_commit_is_finished(tmp_path, writes, alert, waiting):
     home = killed_after(tmp_path, *writes, alert=alert)
     assert Store(home).settle(RESULT.check, "killed") == []
-    with History(home.database) as history:
-        assert history.get(RESULT.run_id) == RESULT
-    assert (len(Outbox(home.outbox).waiting()), running.markers(home)) == (waiting, [])
+    if "outbox" not in writes:  # from there, the watcher records it
+        with History(home.database) as history:
+            assert (history.get(RESULT.run_id), running.markers(home)) == (RESULT, [])
+    assert backlog(home)[0] == waiting
 
 
 def test_a_run_with_no_result_is_recorded_once_as_interrupted(tmp_path):

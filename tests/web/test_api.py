@@ -1,14 +1,15 @@
 """/api, /metrics and /healthz."""
 
-import os
-import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.domain.display import percent
 from monitor.domain.result import ModelUsage, Round, StepResult
+from monitor.domain.verdict import Cause
 from monitor.store import pulse
+from monitor.store.database import writing
 from monitor.store.history import History
 from monitor.store.upcoming import announce
 from tests.store.results import commit, failed, passed
@@ -31,7 +32,10 @@ def test_uptime_is_over_each_window_and_the_api_has_what_the_pages_show(home, cl
     record(home, failed, hours=24, minutes=1)
     last = record(home, passed, hours=23, minutes=59)
     [check] = client.get("/api/overview").json()["checks"]
-    assert check["uptime"] == {"24h": 1, "7d": 1 / 3, "30d": 1 / 4}
+    # Each failure stands until the next run, for 15 minutes, or for two hours once runs are seen to be rare.
+    down = {name: window["down_seconds"] for name, window in check["windows"].items()}
+    assert down == pytest.approx({"24h": 60, "7d": 122 * 60, "30d": 137 * 60}, abs=30)
+    assert check["uptime"] == pytest.approx({"24h": 15 / 16, "7d": 15 / 137, "30d": 15 / 152}, abs=0.03)
     assert (check["state"], check["description"], check["recent"][0]["run_id"]) == (
         "healthy",
         "Customers can chat",
@@ -40,6 +44,26 @@ def test_uptime_is_over_each_window_and_the_api_has_what_the_pages_show(home, cl
     assert len(client.get("/api/check?name=chat/acme").json()["runs"]) == 5
     assert client.get(f"/api/runs/{last.run_id}").json() == last.model_dump(mode="json")
     assert [client.get(path).status_code for path in ("/api/check?name=other", "/api/runs/other")] == [404, 404]
+
+
+def test_blocked_and_unobserved_time_is_shown_beside_the_uptime(tmp_path, home, client):
+    with (tmp_path / "flows/chat.yaml").open("a") as flow:
+        flow.write("\nslo: 99%")
+    now = datetime.now(UTC)
+    home.create()
+    with History(home.database) as history:
+        for minutes in range(20, 600, 10):
+            history.add(failed(cause=Cause.BOT_CHECK, started_at=now - timedelta(minutes=minutes)))
+        history.add(passed(started_at=now - timedelta(minutes=10)))
+    [check] = client.get("/api/overview").json()["checks"]
+    day = check["windows"]["24h"]
+    assert (check["uptime"]["24h"], day["blocked_seconds"]) == (1, 580 * 60)
+    assert day["observed_seconds"] + day["blocked_seconds"] + day["unobserved_seconds"] == pytest.approx(86400, abs=2)
+    for page in ("/", "/check?name=chat/acme"):
+        assert "9h 40m blocked" in client.get(page).text and "unobserved" in client.get(page).text
+    [(_, blocked)], [(_, unobserved)] = (samples(client, f"month_{one}_seconds") for one in ("blocked", "unobserved"))
+    month = check["this_month"]
+    assert (blocked, unobserved) == pytest.approx((month["blocked_seconds"], month["unobserved_seconds"]), abs=60)
 
 
 def test_one_failure_is_never_rounded_away():
@@ -58,16 +82,16 @@ def test_prometheus_reads_the_metrics_whatever_is_in_a_label(tmp_path, home, cli
     odd = 'a"} 1\\ é'
     (tmp_path / "flows/chat.yaml").write_text(f"profile: acme\nfor_each: {{model: ['{odd}']}}\nsteps: [chat]")
     step = StepResult(name="say\n" + odd, verdict="healthy", duration_ms=900, rounds=[Round(first_text_ms=310)])
-    commit(home, failed(0, vars={"model": odd}), alert=True)
+    commit(home, failed(0, vars={"model": odd}), alert=False)
     labels = {"flow": "chat", "profile": "acme", "vars": f"model={odd}"}
     assert samples(client, "up") == [(labels, 0)]
 
     last = passed(
         1, vars={"model": odd}, steps=[step, step], healed=True, model=ModelUsage(input_tokens=70, output_tokens=7)
     )
-    commit(home, last, alert=False)
-    [waiting] = home.outbox.iterdir()
-    os.utime(waiting, (0, time.time() - 5000))
+    commit(home, last, alert=True)
+    with writing(home) as database:
+        database.execute("UPDATE queue SET at = at - 5000")
     with History(home.database) as history:
         assert history.forget(before=last.started_at) == 1  # and the counters must not fall
     expected = {"up": 1, "last_run_timestamp_seconds": last.started_at.timestamp(), "run_duration_seconds": 4.21}

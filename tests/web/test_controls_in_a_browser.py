@@ -17,7 +17,7 @@ from monitor.browser.launch import Browser
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
 from monitor.report.status_page import files_of
 from monitor.store import pulse
-from monitor.store.acks import latest_acks
+from monitor.store.acks import acks_in_force
 from monitor.store.heals import keep_pass
 from monitor.store.mutes import in_force
 from monitor.store.run_requests import take_requests
@@ -90,7 +90,7 @@ def test_every_control_works_by_keyboard(tmp_path, home, driver):
 
         use(driver, "Timeline")
         use(driver, "by", "Sam", Keys.TAB, MARKUP)
-        assert [(ack.by, ack.reason) for ack in latest_acks(home).values()] == [("Sam", MARKUP)]
+        assert [(ack.by, ack.reason) for ack in acks_in_force(home).values()] == [("Sam", MARKUP)]
         assert "Reminders stop" in text(driver, "[role=status]") and MARKUP in text(driver, "#timeline")
         assert_fits_and_follows_the_theme(driver)
 

@@ -10,8 +10,8 @@ from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.watcher import Watcher
 from monitor.demo.scenes import NoticeCollector
 from monitor.store import pulse
-from monitor.store.acks import latest_acks
-from monitor.store.incidents import open_incidents
+from monitor.store.acks import acks_in_force
+from monitor.store.incident_log import open_episodes
 from monitor.store.mutes import in_force
 from monitor.store.run_requests import take_requests
 from tests.store.results import commit, failed, passed
@@ -25,7 +25,7 @@ def ago(minutes):
 def watch(home, *results):
     for result in results:
         commit(home, result, alert=True)
-        Watcher(home, ProjectFiles(home.path.parent), NoticeCollector().route).drain()
+        Watcher(home, ProjectFiles(home.path.parent), NoticeCollector()).drain()
     return results
 
 
@@ -139,7 +139,7 @@ def test_a_request_from_another_site_changes_nothing(home, control, forgery):
 def test_a_control_leads_back_only_to_our_own_pages_and_refuses_what_it_cannot_do(home, control):
     assert control("mute", back="//elsewhere.example").headers["Location"] == "/?done=mute"
     assert control("unmute", back="/runs/1").headers["Location"] == "/runs/1?done=unmute"
-    [incident] = open_incidents(home)
+    [incident] = open_episodes(home)
     refusals = [
         control("mute", **{"for": "soon"}),
         control("mute", check="chat/gone"),
@@ -150,6 +150,6 @@ def test_a_control_leads_back_only_to_our_own_pages_and_refuses_what_it_cannot_d
         control("run"),
     ]
     assert [one.status_code for one in refusals] == [400, 404, 409, 400, 413, 400, 409]
-    assert latest_acks(home) == {} and in_force(home, datetime.now(UTC)) == []
+    assert acks_in_force(home) == {} and in_force(home, datetime.now(UTC)) == []
     pulse.beat(home, "daemon")
     assert control("run").status_code == 303 and list(take_requests(home, ago(0))) == ["chat/acme"]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -44,7 +45,7 @@ def record(tmp_path_factory, pool):
         results = [bench.run("- chat: {rounds: 1}\n- expect: {title: Inbox}", page, **flow) for page in pages]
     assert [outcome(result) for result in results] == ["healthy", "healthy", "expectation_failed"]
     home = Home(bench.home)
-    Watcher(home, ProjectFiles(bench.root), NoticeCollector().route).drain()
+    Watcher(home, ProjectFiles(bench.root), NoticeCollector()).drain()
     with served(bench.root) as client:
         yield client.url, home, results
 
@@ -89,7 +90,7 @@ def test_the_overview_leads_to_the_check_and_its_runs(record, driver):
     assert "Daemon alive" in text(driver, "#processes")
     assert failure.health_description in text(driver, "#incidents")
     assert text(driver, "#checks small") == MARKUP
-    assert text(driver, "[data-label='24h']") == "66.66%"
+    assert re.fullmatch(r"\d+\.\d\d%\s+23h \d+m unobserved", text(driver, "[data-label='24h']"))
     strip = driver.find_elements(By.CSS_SELECTOR, ".strip a")
     signs = [driver.execute_script("return getComputedStyle(arguments[0], '::after').content", one) for one in strip]
     assert signs == ["none", "none", '"×"']

@@ -13,7 +13,7 @@ from monitor.domain.verdict import Cause
 from monitor.report import standalone
 from monitor.report.junit import junit_of
 from monitor.store.history import History
-from monitor.store.outbox import Outbox
+from monitor.store.running import backlog
 from tests.store.results import commit, failed, passed
 from tests.web.serving import run_command
 
@@ -24,14 +24,14 @@ def report(home, result):
     return path.read_text() if path.exists() else None
 
 
-def test_it_is_written_after_the_result_and_before_the_outbox_entry(home):
+def test_it_is_written_after_the_result_and_before_the_watcher_can_see_it(home):
     seen = []
 
     def annex(_, result):
-        seen.append(((home.run_dir(result.run_id) / "result.json").exists(), Outbox(home.outbox).waiting()))
+        seen.append(((home.run_dir(result.run_id) / "result.json").exists(), backlog(home)[0]))
 
     commit(home, failed(), alert=True, annex=annex)
-    assert seen == [(True, [])]
+    assert seen == [(True, 0)]
 
 
 @pytest.mark.parametrize(("name", "value"), [("report_of", None), ("_SPARE_BYTES", 10**18)], ids=["bug", "full disk"])
@@ -39,7 +39,7 @@ def test_a_report_that_cannot_be_made_costs_no_result(home, monkeypatch, caplog,
     monkeypatch.setattr(standalone, name, value)
     assert report(home, result := failed()) is None
     with History(home.database) as history:
-        assert history.get(result.run_id) == result and len(Outbox(home.outbox).waiting()) == 1
+        assert history.get(result.run_id) == result and backlog(home)[0] == 1
     assert "gets no report" in caplog.text
 
 

@@ -1,24 +1,30 @@
-"""What sends a notice to a URL under `alerts.apprise`, by the URL's scheme."""
+"""The URLs under `alerts.apprise`, and the notifier for each scheme."""
 
-from typing import Protocol
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from monitor.alerts.channels import by_apprise, pagerduty
-from monitor.alerts.notice import Notice
+from monitor.alerts.channels import by_apprise, pagerduty, webhook
+from monitor.alerts.channels.base import Target, key_for
+from monitor.config.alerts import Alerts
+from monitor.config.references import resolve
 
-
-class Notifier(Protocol):
-    """A module. Both functions raise DeliveryFailed, whose text must not quote the URL: that is a secret."""
-
-    def send(self, url: str, notice: Notice) -> None: ...
-
-    def check(self, url: str) -> None:
-        """Whether the URL is well formed. Nothing is sent."""
-
-
-NOTIFIERS: dict[str, Notifier] = {
-    "pagerduty": pagerduty,
+# Each makes the targets of a URL, given the channel's name. The URL is a secret, so no error may quote it.
+NOTIFIERS: dict[str, Callable[[str, str], Sequence[Target]]] = {
+    "http": webhook.targets,
+    "https": webhook.targets,
+    "pagerduty": pagerduty.targets,
 }
 
 
-def notifier_for(url: str) -> Notifier:
-    return NOTIFIERS.get(url.partition(":")[0].lower(), by_apprise)
+class Channel:
+    """The destination for one URL. Apprise takes every scheme that has no notifier of its own."""
+
+    def __init__(self, written: str, number: int, root: Path) -> None:
+        shown = re.match(r"\w+://|\$\{[^{}]+\}$", written)
+        self.key, self.name = key_for(written), f"Apprise channel {number}" + (f" ({shown[0]})" if shown else "")
+        self._written, self._root = written, root
+
+    def targets(self) -> Sequence[Target]:
+        url = resolve(Alerts.model_construct(apprise=(self._written,)), self._root, ("alerts",)).apprise[0]
+        return NOTIFIERS.get(url.partition(":")[0].lower(), by_apprise.targets)(url, self.name)

@@ -4,15 +4,17 @@ import asyncio
 import logging
 import socket
 import tempfile
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 from importlib.metadata import version
 from pathlib import Path
 from threading import Event
 
 from temporalio import activity
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client
+from temporalio.client import ActivityFailureError, Client
 from temporalio.worker import Worker
 
 from monitor.config.locations import Temporal
@@ -38,13 +40,28 @@ class WorkerFailed(Exception):
 
 
 async def try_server(settings: Temporal) -> None:
-    """Raises WorkerFailed."""
+    """Starts a standalone activity on a queue of its own, and runs it here. Raises WorkerFailed."""
+    name = f"synthmon-check-{uuid.uuid4().hex}"
     try:
         async with asyncio.timeout(_TO_CONNECT):
             client = await temporal.connect(settings, lazy=False)
             await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=settings.namespace))
     except temporal.SERVER_ERRORS as error:
         raise WorkerFailed(temporal.trouble(settings, error)) from None
+    try:
+        async with asyncio.timeout(2 * _TO_CONNECT):
+            limit = timedelta(seconds=_TO_CONNECT)
+            handle = await client.start_activity(_trial, id=name, task_queue=name, schedule_to_close_timeout=limit)
+            async with Worker(client, task_queue=name, activities=[_trial]):
+                await handle.result()
+    except (*temporal.SERVER_ERRORS, ActivityFailureError) as error:
+        fix = "Standalone activities must be on: set `activity.enableStandalone` in the server's dynamic configuration"
+        raise WorkerFailed(f"{temporal.trouble(settings, error)}. {fix}") from None
+
+
+@activity.defn(name="synthmon.check")
+async def _trial() -> None:
+    """Does nothing. That it is delivered and reported is what is being tried."""
 
 
 class LocationWorker:

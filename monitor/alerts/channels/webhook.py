@@ -1,0 +1,73 @@
+"""JSON to a plain web address, signed as Standard Webhooks has it when the address ends in `#secret=...`."""
+
+import hmac
+import json
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+import requests
+
+from monitor.alerts.channels import by_apprise
+from monitor.alerts.channels.base import DeliveryFailed, Target, answered, in_time
+from monitor.alerts.notice import Notice
+from monitor.domain import statuses
+
+_FORMAT = 1
+_FIELDS = ("id", "event", "incident", "headline", "check", "checks", "verdict", "cause", "run_id")
+_TIMES = ("since", "until", "at")
+_TIMEOUT = (5, 20)  # seconds to connect, and to answer
+
+
+class Webhook:
+    key = ""
+    keeps_incidents, takes_acks = True, False
+
+    def __init__(self, address: str, secret: bytes | None, name: str) -> None:
+        self.name, self._address, self._secret = name, address, secret
+
+    def send(self, notice: Notice) -> None:
+        [update] = notice.updates
+        fields = {"version": _FORMAT, **{name: getattr(update, name) for name in _FIELDS}}
+        fields |= {name: _in_utc(getattr(update, name)) for name in _TIMES}
+        body = json.dumps(fields | {"links": dict(update.links), "subject": notice.subject, "text": notice.body})
+        message_id, now = quote(update.id, safe=""), str(int(time.time()))
+        headers = {"Content-Type": "application/json", "webhook-id": message_id, "webhook-timestamp": now}
+        if self._secret:
+            signature = hmac.digest(self._secret, f"{message_id}.{now}.{body}".encode(), "sha256")
+            headers["webhook-signature"] = f"v1,{b64encode(signature).decode()}"
+        post(self._address, data=body.encode(), headers=headers | {"User-Agent": "synthmon"})
+
+
+def targets(url: str, name: str) -> Sequence[Target]:
+    address, is_signed, secret = url.partition("#secret=")
+    if by_apprise.parse(address):  # a service's own address, such as Slack's, takes only that service's format
+        return by_apprise.targets(address, name)
+    try:
+        requests.Request("POST", address).prepare()
+        key = b64decode(secret.removeprefix("whsec_") + "==") if secret.startswith("whsec_") else secret.encode()
+    except ValueError:
+        raise DeliveryFailed("its address is malformed, or its secret has no base64 after whsec_") from None
+    if "#" in address or (is_signed and not key):
+        raise DeliveryFailed("only a secret can follow the # in its address; write #secret=${NAME}, with a value")
+    return [Webhook(address, key, name)]
+
+
+def post(address: str, **request: Any) -> None:
+    def send() -> int:
+        with requests.post(address, timeout=_TIMEOUT, allow_redirects=False, stream=True, **request) as answer:
+            return answer.status_code
+
+    try:
+        status = in_time(send)
+    except (OSError, ValueError) as error:  # its text holds the address, which is a secret
+        raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None
+    if statuses.is_redirect_or_error(status):
+        raise answered(status)
+
+
+def _in_utc(when: datetime | None) -> str | None:
+    return f"{when.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if when else None

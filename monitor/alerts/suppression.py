@@ -1,0 +1,112 @@
+"""The third stage: why a check's notices are not sent for now. Each rule gives its reason, or None."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from monitor.alerts.checks import is_down
+from monitor.alerts.context import Context, ended_at
+from monitor.alerts.incidents import WAIT_FOR_THE_REST
+from monitor.alerts.notice import moment
+from monitor.alerts.project_files import AlertPolicy
+from monitor.config.schedule import Schedule
+from monitor.domain.result import Result
+from monitor.domain.verdict import Verdict
+from monitor.store.incidents import CheckState
+
+Rule = Callable[[Context, CheckState, datetime], str | None]
+
+_WAIT_FOR_A_FRESH_RUN = timedelta(minutes=15)
+_WAIT_FOR_A_DEPENDENCY = timedelta(minutes=2)
+
+
+def muted(context: Context, check: CheckState, at: datetime) -> str | None:
+    for mute in context.state.notes.mutes:
+        if mute.since <= at < mute.until and mute.covers(check, context.policy(check).tags):
+            return f"`mute {mute.as_typed()}` is in force until {moment(mute.until)}"
+    return None
+
+
+def _in_maintenance(context: Context, check: CheckState, at: datetime) -> str | None:
+    """A failure from inside a window is stale once that ends, so the next run gets a chance to pass."""
+    policy = context.policy(check)
+    if _window_between(policy, at, at):
+        return "it is in a maintenance window"
+    if check.latest and _window_between(policy, check.latest.started_at, ended_at(check.latest)):
+        is_paused = check.paused_until is not None and at < check.paused_until + _WAIT_FOR_A_FRESH_RUN
+        if is_paused or (policy.schedule and _window_between(policy, at - _WAIT_FOR_A_FRESH_RUN, at)):
+            return "it last failed in a maintenance window, so its next run decides"
+    return None
+
+
+def _dependency_is_down(context: Context, check: CheckState, at: datetime) -> str | None:
+    """Once the dependency is back, the check's next run decides."""
+
+    def was_down(name: str) -> bool:
+        if not (needed := context.state.checks.get(name)) or check.overdue:
+            return False
+        return is_down(needed) or bool(
+            needed.down_until and check.latest and check.latest.started_at < needed.down_until
+        )
+
+    down = next((names for names in context.policy(check).depends_on if all(map(was_down, names))), None)
+    return f"it depends on {', '.join(down)}, which was down" if down else None
+
+
+def _dependency_is_awaited(context: Context, check: CheckState, at: datetime) -> str | None:
+    """The daemon runs a check's dependencies as soon as it fails, and its first notice waits for them."""
+    since = check.failing_since
+    if not (context.patient and since and check.heard_at and check.failures <= context.policy(check).after_failures):
+        return None
+    for name in (name for names in context.policy(check).depends_on for name in names):
+        needed = context.state.checks.get(name)
+        has_not_run = needed and needed.schedule and (not needed.heard_at or needed.heard_at < since)
+        if has_not_run and abs(at - check.heard_at) < _WAIT_FOR_A_DEPENDENCY:
+            return f"it waits up to two minutes for a run of {name}, which it depends on"
+    return None
+
+
+def _shared_recovery_is_near(context: Context, check: CheckState, at: datetime) -> str | None:
+    shared = context.state.incidents.get(check.waits_for or "")
+    if shared and not shared.until and check.episode and at - check.episode.since < WAIT_FOR_THE_REST:
+        return f"it is told after the recovery of incident {shared.id}, or in 15 minutes"
+    return None
+
+
+def _degraded_is_unwanted(context: Context, check: CheckState, at: datetime) -> str | None:
+    if check.episode and check.episode.verdict == Verdict.DEGRADED and not context.policy(check).tells_degraded:
+        return "`alerts.verdicts` is set, and leaves out `degraded`"
+    return None
+
+
+_SILENCES: list[tuple[str, Rule]] = [("mute", muted), ("maintenance", _in_maintenance)]  # these hold a recovery too
+RULES: list[tuple[str, Rule]] = [
+    *_SILENCES,
+    ("dependency", _dependency_is_down),
+    ("waiting", _dependency_is_awaited),
+    ("waiting", _shared_recovery_is_near),
+    ("verdicts", _degraded_is_unwanted),
+]
+
+
+def reason_for(context: Context, check: CheckState, at: datetime, *, recovered: bool = False) -> tuple[str, str] | None:
+    """The name of the first rule that applies, and its reason."""
+    rules = _SILENCES if recovered else RULES
+    return next(((name, why) for name, rule in rules if (why := rule(context, check, at))), None)
+
+
+def covers_run(context: Context, check: CheckState, result: Result) -> bool:
+    """Judged at the run's own time, so that a watcher that is behind decides as a prompt one would have."""
+    policy, checks = context.policy(check), context.state.checks
+    return (
+        muted(context, check, ended_at(result)) is not None
+        or _window_between(policy, result.started_at, ended_at(result))
+        or any(all(name in checks and is_down(checks[name]) for name in names) for names in policy.depends_on)
+    )
+
+
+def _window_between(policy: AlertPolicy, start: datetime, end: datetime) -> bool:
+    return any(
+        opens.astimezone(UTC) <= end
+        for window in policy.maintenance
+        for opens in Schedule(cron=window.cron).next_times(start - timedelta(seconds=window.duration), policy.zone, 1)
+    )

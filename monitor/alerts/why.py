@@ -1,0 +1,95 @@
+"""What was sent about a check, and what kept the rest back."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+
+from monitor.alerts import patterns
+from monitor.alerts.notice import moment
+from monitor.alerts.project_files import AlertPolicy
+from monitor.alerts.wording import headline_of, level_in_words
+from monitor.domain.result import Result
+from monitor.domain.verdict import Verdict
+from monitor.store.acks import acks_of
+from monitor.store.home import Home
+from monitor.store.incident_log import ended_episodes, incident_named, notifications_of
+from monitor.store.incidents import CheckState, Episode, Notification, Reason
+
+
+class Entry(BaseModel):
+    at: datetime
+    status: str  # sent, pending, dropped, suppressed or acknowledged
+    stage: str  # that decided it
+    to: str | None = None
+    text: str
+
+
+class IncidentEntries(BaseModel):
+    id: str
+    headline: str
+    since: datetime
+    until: datetime | None
+    checks: list[str]  # all that have been in it
+    entries: list[Entry]  # oldest first
+
+
+def incidents_of(home: Home, name: str, check: CheckState | None, limit: int) -> list[IncidentEntries]:
+    """Newest first."""
+    episodes = [*([check.episode] if check and check.episode else []), *ended_episodes(home, name, limit)]
+    newest = {episode.id: episode for episode in reversed(episodes)}
+    return [_story(home, newest[id]) for id in list(dict.fromkeys(episode.id for episode in episodes))[:limit]]
+
+
+def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) -> Iterator[tuple[str, str]]:
+    """Each stage that keeps a notice back now, and why."""
+    if not last:
+        yield "results", "it has not run"
+    elif not check or not check.heard_at or check.heard_at < last.started_at:
+        yield "results", "the watcher has not had its last run: none is running, or the run had --no-alert"
+    elif check.cut_off or (check.unanswered and not check.episode):
+        yield "check", "its last run met a fault of the monitor's own, which is told once for all checks"
+    elif not last.verdict.ok and last.verdict not in policy.verdicts:
+        yield "check", f"`alerts.verdicts` leaves out `{last.verdict}`"
+    elif check.failures and not check.episode:
+        yield "check", f"it has failed {check.failures} of the {policy.after_failures} times that `after_failures` asks"
+    elif last.verdict == Verdict.DEGRADED and not check.episode:
+        yield (
+            "check",
+            f"it is degraded, which is told after {patterns.LASTING} runs in a row or when it keeps coming back",
+        )
+    elif check.trouble and last.verdict.ok:
+        needed = patterns.passes_needed(check.recent, unsteady=check.unsteady)
+        yield "check", f"its recovery needs healthy runs in a row, and has {check.passes} of {needed}"
+    if check and check.ack:
+        yield "ack", f"there are no reminders, since it is acknowledged by {check.ack.in_words()}"
+    if check and check.paused_until and check.paused_until > datetime.now(UTC):
+        yield "results", f"its runs are paused until {moment(check.paused_until)}"
+
+
+def _story(home: Home, episode: Episode) -> IncidentEntries:
+    incident = incident_named(home, episode.id)
+    entries = [_entry(one) for one in notifications_of(home, episode.id) if one.check in (None, episode.check)]
+    entries += [
+        Entry(at=ack.at, status="acknowledged", stage="ack", text=ack.in_words()) for ack in acks_of(home, episode.id)
+    ]
+    if incident and next(iter(incident.checks), episode.check) != episode.check:
+        text = f"it joined the incident of {next(iter(incident.checks))}, and has no notices of its own"
+        entries.append(Entry(at=episode.since, status="suppressed", stage="incident", text=text))
+    return IncidentEntries(
+        id=episode.id,
+        headline=level_in_words(episode),
+        since=episode.since,
+        until=episode.until,
+        checks=list(incident.checks) if incident else [episode.check],
+        entries=sorted(entries, key=lambda entry: entry.at),
+    )
+
+
+def _entry(one: Notification) -> Entry:
+    if one.status == "suppressed":
+        return Entry(at=one.at, status=one.status, stage=one.stage, text=one.why)
+    what = one.subject.removeprefix("[synthmon] ") or (headline_of(one) if one.about else one.reason)
+    what = "the evidence" if one.reason == Reason.UPLOAD else what
+    text = f"{what}: {one.why}" if one.why else what
+    return Entry(at=one.settled_at or one.at, status=one.status, stage="delivery", to=one.to, text=text)

@@ -1,0 +1,147 @@
+"""Which addresses can tell a lost network from a site that is away, for a project that sets no `connectivity`.
+
+They are the alert services, and a few other sites, that answered when the site last passed. A service that is down
+for good, or was never right, therefore excuses no outage.
+"""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from monitor.checks.addresses import same_site
+from monitor.config.project import Check, Project
+from monitor.net import reach
+from monitor.net.reach import Address
+from monitor.runner.alert_services import addresses_of, resolved
+from monitor.store.files import write_atomically
+from monitor.store.home import Home
+
+log = logging.getLogger(__name__)
+
+_FRESH_FOR = 60  # seconds, or a check's interval if that is shorter
+_MOST_SERVICES, _MOST_SITES = 5, 3
+
+
+class Witnesses:
+    """Safe to share between threads. What it finds is kept on disk, since each of cron's runs is a new process."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._survey: _Survey | None = None
+        self._renewals: dict[str, tuple[_Survey, threading.Thread]] = {}  # the latest for each site
+        self._lock = threading.Lock()
+
+    def of(self, origin: str, project: Project) -> tuple[Address, ...]:
+        return () if _has_its_own(project) else self._stored(origin)
+
+    def renew(self, origin: str, check: Check, project: Project) -> None:
+        """For a site that has just passed from this machine. The run does not wait for it."""
+        if _has_its_own(project):
+            return
+        interval = check.flow.schedule and check.flow.schedule.interval
+        fresh_for = min(interval or _FRESH_FOR, _FRESH_FOR)
+        with self._lock:
+            survey = self._survey
+            if not survey or survey.project is not project or time.monotonic() - survey.began > fresh_for:
+                self._survey = survey = _Survey(project)
+            earlier, thread = self._renewals.get(origin, (None, None))
+            if earlier is not survey and not (thread and thread.is_alive()):
+                thread = threading.Thread(target=self._renew, args=(origin, survey), daemon=True)
+                self._renewals[origin] = survey, thread
+                thread.start()
+
+    def close(self) -> None:
+        deadline = time.monotonic() + reach.CONNECT_WITHIN + 1
+        with self._lock:
+            for _, thread in self._renewals.values():
+                thread.join(max(deadline - time.monotonic(), 0))
+
+    def _renew(self, origin: str, survey: "_Survey") -> None:
+        try:
+            found = survey.witnesses_for(origin)
+        except Exception as error:  # its text may hold a channel's URL
+            log.error("the alert services could not be tried (%s)", type(error).__name__)
+            found = ()
+        with suppress(OSError):
+            if found != self._stored(origin):
+                self._path(origin).unlink(missing_ok=True)  # so that a full disk keeps none that has stopped answering
+                write_atomically(self._path(origin), json.dumps(found).encode(), durable=False)
+
+    def _stored(self, origin: str) -> tuple[Address, ...]:
+        try:
+            return tuple((str(host), int(port)) for host, port in json.loads(self._path(origin).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return ()
+
+    def _path(self, origin: str) -> Path:
+        return self._home.lock("witnesses", origin)
+
+
+def telling(addresses: Sequence[Address], site: Address, monitored: Sequence[Address]) -> list[Address]:
+    """Returns those that are on no monitored site, and whose silence says something of the way to `site`."""
+    is_here = reach.is_this_machine(site[0])
+    apart = [
+        address
+        for address in addresses
+        if reach.is_this_machine(address[0]) == is_here and not any(_is_on(address, other) for other in monitored)
+    ]
+    if is_here or not apart or reach.is_private(site[0]):
+        return apart
+    return [address for address in apart if not reach.is_private(address[0])]
+
+
+class _Survey:
+    """One look at the services, which all the sites that pass at about the same time share."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.began = project, time.monotonic()
+        self._answers: dict[Address, bool] = {}
+        self._lock = threading.Lock()
+
+    def witnesses_for(self, origin: str) -> tuple[Address, ...]:
+        with self._lock:
+            if not self._services or not (site := reach.address_of(origin)):
+                return ()
+            monitored = [site, *self._sites, *self._allowed_origins]
+            if not (services := self._answering(telling(self._services, site, monitored)[:_MOST_SERVICES])):
+                return ()
+            others = telling(self._sites[: 4 * _MOST_SITES], site, [site])  # each may need its name resolved
+            return (*services, *self._answering(others[:_MOST_SITES]))
+
+    def _answering(self, addresses: list[Address]) -> list[Address]:
+        untried = [address for address in addresses if address not in self._answers]
+        self._answers |= dict.fromkeys(untried, False) | dict.fromkeys(reach.answering(untried), True)
+        return [address for address in addresses if self._answers[address]]
+
+    @cached_property
+    def _services(self) -> list[Address]:
+        return addresses_of(self.project)
+
+    @cached_property
+    def _sites(self) -> list[Address]:
+        return _addresses([profile.url for profile in self.project.profiles.values()], self.project)
+
+    @cached_property
+    def _allowed_origins(self) -> list[Address]:
+        profiles = self.project.profiles.values()
+        return _addresses([url for profile in profiles for url in profile.allowed_origins], self.project)
+
+
+def _addresses(written: list[str | None], project: Project) -> list[Address]:
+    return list(dict.fromkeys(filter(None, map(reach.address_of, resolved(written, project.root)))))
+
+
+def _is_on(address: Address, site: Address) -> bool:
+    """On this machine only the port tells one server from another."""
+    if reach.is_this_machine(address[0]) and reach.is_this_machine(site[0]):
+        return address[1] == site[1]
+    return same_site(*(f"//[{host}]" if ":" in host else f"//{host}" for host, _ in (address, site)))
+
+
+def _has_its_own(project: Project) -> bool:
+    return "connectivity" in project.settings.model_fields_set

@@ -1,0 +1,170 @@
+"""Taking into the database what earlier releases kept beside it: `alerts.db`, markers and notes on accounts."""
+
+import json
+import logging
+import sqlite3
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from monitor.store.alert_tables import rows_of, write_state
+from monitor.store.incidents import (
+    UNKNOWN,
+    Ack,
+    AlertState,
+    CheckState,
+    Episode,
+    Fault,
+    Incident,
+    LastNotice,
+    Notification,
+)
+from monitor.store.running import Marker, mark
+
+log = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+Tables = dict[str, list[Any]]
+
+
+def take_in_files(db: sqlite3.Connection, folder: Path) -> list[Path]:
+    """Returns the files that must not be taken in again."""
+    markers, accounts = list(folder.glob("running/*.json")), list(folder.glob("locks/account-*.json"))
+    for path in markers:
+        with suppress(ValueError):
+            mark(db, Marker.model_validate_json(path.read_bytes()))
+    db.execute("DELETE FROM running WHERE run_id IN (SELECT run_id FROM runs)")
+    db.executemany("INSERT INTO accounts VALUES (?, ?)", [(path.stem, path.read_bytes()) for path in accounts])
+    if not (alerts := folder / "alerts.db").exists():
+        return [*markers, *accounts]
+    try:
+        tables = _tables_in(alerts)
+        state = _state_in(tables)
+    except (sqlite3.DatabaseError, ValueError, KeyError) as error:
+        log.error("%s cannot be read (%s), so open incidents are announced again", alerts, type(error).__name__)
+    else:
+        write_state(db, state, rows_of(state), None, datetime.now(UTC))
+        for name, since, until, *kind in tables["mutes"]:
+            db.execute("INSERT INTO silences VALUES (?, ?, ?, ?)", [name, kind[0] if kind else "flow", since, until])
+        db.executemany("INSERT INTO acks VALUES (?, ?, 1, ?)", tables["acks"])
+    return [*markers, *accounts, alerts]
+
+
+def _tables_in(path: Path) -> Tables:
+    tables: Tables = {"shared": [], "acks": [], "sent": []}  # which its first version lacks
+    with closing(sqlite3.connect(path)) as old:
+        for (name,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            tables[name] = old.execute(f'SELECT * FROM "{name}" ORDER BY rowid').fetchall()
+    return tables
+
+
+def _state_in(tables: Tables) -> AlertState:
+    def values(table: str) -> list[Json]:
+        return [json.loads(row[-1]) for row in tables[table]]
+
+    state = AlertState(generation=1, ended=[_episode(old) for old in values("closed")])
+    state.notes.taken = {run_id for (run_id,) in tables["taken"]}
+    for old in values("standings"):
+        _take_check(state, old)
+    for old in values("shared"):
+        if incident := state.incidents.get(_episode(old["first"]).id):
+            incident.points_of_failure, incident.origin = tuple(old["points_of_failure"]), old["origin"]
+            incident.checks = {name: incident.checks.get(name, "passing") for name in old["checks"]}
+    for old in values("faults"):
+        incident = _incident_of_fault(state, old, old["seen_at"])
+        incident.notified = {UNKNOWN: LastNotice(at=old["told_at"], cause=old["cause"])} if old["told_at"] else {}
+    for old in values("events"):
+        _take_event(state, old)
+    for old in values("sent"):
+        sent = Notification.model_validate(old | {"to": old["destination"]})
+        state.settle(sent, "sent", sent.at)
+    for id, _, text in tables["acks"]:
+        if incident := state.incidents.get(id):
+            incident.ack = Ack.model_validate_json(text)
+            for check in state.members(incident):
+                check.ack = incident.ack
+    return state
+
+
+def _take_check(state: AlertState, old: Json) -> None:
+    check = state.checks[old["check"]] = _check(old)
+    if told := old.get("told"):  # it may have recovered since, in a mute
+        episode = _episode(told["incident"])
+        incident = _incident(state, episode, check)
+        incident.notified = {UNKNOWN: _last_notice(episode, told["at"])}
+        if check.episode:  # to everybody else, it is still that incident
+            check.episode = check.episode.model_copy(update={"id": episode.id})
+    if check.episode:
+        incident = _incident(state, check.episode, check)
+        incident.checks[check.check], incident.until = "open", None
+
+
+def _take_event(state: AlertState, old: Json) -> None:
+    about, delivered = old["about"], frozenset(old["delivered"])
+    quoted: CheckState | Fault
+    if "check" in about:
+        quoted, told = _check(about), about.get("told")
+        before = _last_notice(_episode(told["incident"]), told["at"]) if told else None
+        episode = _episode(told["incident"] if told else about["incident"])
+        incident = _incident(state, episode, quoted)
+    else:
+        quoted, before = Fault.model_validate(about), LastNotice(at=old["at"], cause=about["cause"])
+        incident = _incident_of_fault(state, about, about["seen_at"] or old["at"], until=old["at"])
+    # Each check of a shared incident had an event of its own, of which a destination got only the first.
+    same = [one for one in state.pending.values() if (one.incident, one.reason) == (incident.id, old["reason"])]
+    if same and old.get("shared"):
+        same[-1].skip |= delivered
+        return
+    one = Notification(incident=incident.id, at=old["at"], reason=old["reason"], destination=UNKNOWN, skip=delivered)
+    one.about, one.before, one.pages = quoted, before, incident.pages
+    one.until = (incident.until or one.at) if one.reason == "recovered" else None
+    state.pending[one.id] = one
+
+
+def _check(old: Json) -> CheckState:
+    episode = _episode(old["incident"]) if old.get("incident") else None
+    check = CheckState.model_validate(
+        old | {"episode": episode, "schedule": None, "unsteady": bool(old.get("flapping"))}
+    )
+    check.overdue = episode is not None and episode.verdict == "overdue"
+    check.trouble, check.last_healthy = None if check.overdue else episode, check.last_pass
+    check.bad_runs, check.bad_since = check.failures, check.failing_since
+    return check
+
+
+def _episode(old: Json) -> Episode:
+    episode = Episode.model_validate(old)
+    own_id = sha256(f"{episode.check} {episode.since.timestamp()}".encode(errors="replace")).hexdigest()[:12]
+    return episode.model_copy(update={"id": episode.shared or own_id})
+
+
+def _last_notice(episode: Episode, at: Any) -> LastNotice:
+    verdict = episode.verdict
+    return LastNotice(
+        at=at, verdict=verdict, flapping=episode.flapping, cause=episode.cause, verdicts=frozenset({verdict})
+    )
+
+
+def _incident(state: AlertState, episode: Episode, check: CheckState) -> Incident:
+    """A new one is taken as closed, until one of its checks is found to be failing."""
+    if episode.id not in state.incidents:
+        since, pages = episode.since, (episode.shared or episode.check,)
+        state.incidents[episode.id] = Incident(
+            id=episode.id,
+            opened_at=since,
+            since=since,
+            until=check.last_pass or since,
+            pages=pages,
+            last_to_leave=check,
+        )
+    state.incidents[episode.id].checks.setdefault(check.check, "passing")
+    return state.incidents[episode.id]
+
+
+def _incident_of_fault(state: AlertState, old: Json, since: Any, until: Any = None) -> Incident:
+    fault = Fault.model_validate(old)
+    new = Incident(opened_at=since, since=since, until=until, fault=fault, pages=(fault.key,))
+    found = next((one for one in state.incidents.values() if one.fault and one.fault.key == fault.key), new)
+    return state.incidents.setdefault(found.id, found)

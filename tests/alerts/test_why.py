@@ -1,0 +1,65 @@
+import json
+from datetime import timedelta
+
+import pytest
+from typer.testing import CliRunner
+
+from monitor.cli.app import app
+from monitor.domain.verdict import Cause
+from monitor.store.mutes import mute
+from tests.alerts.test_shared_incidents import ack, at_once
+from tests.store.results import START, commit, failed, passed
+from tests.web.serving import served
+
+
+def why(watched, *words):
+    done = CliRunner().invoke(app, ["why", *words, "--project", str(watched.root)])
+    return done.stdout if done.exit_code == 0 else done.stderr
+
+
+def test_it_says_what_went_to_whom_what_is_pending_and_what_a_mute_kept_back(watched, smtp):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{smtp.channel},left@example.com'}}")
+    smtp.unknown = {"left@example.com"}
+    mute(watched.home, "chat", START, START + timedelta(minutes=3))
+    for result in (failed(0), failed(5)):
+        watched.notices(result, watcher=watched.watcher())
+    [incident] = json.loads(why(watched, "chat", "--json"))["incidents"]
+    entries = [(one["status"], one["stage"], (one["to"] or "").rpartition(" ")[2]) for one in incident["entries"]]
+    assert sorted(entries) == [
+        ("pending", "delivery", "left@example.com"),
+        ("sent", "delivery", "oncall@example.com"),
+        ("suppressed", "mute", ""),
+    ]
+    assert all(text in why(watched, "chat/acme") for text in ("DOWN chat/acme: server_error", "550", "`mute chat`"))
+    with served(watched.root) as client:
+        assert "synthmon_failed_deliveries_total 1.0" in client.get("/metrics").text
+
+
+def test_a_check_that_joined_an_incident_is_shown_its_notices_and_its_ack(watched):
+    watched.notices(at_once(0, "chat"), at_once(1, "shop"))
+    ack(watched)
+    said = why(watched, "shop")
+    assert all(text in said for text in ("joined the incident of chat/acme", "DOWN chat/acme and 1 more", "Now (ack)"))
+
+
+@pytest.mark.parametrize(
+    ("alerts", "results", "reason"),
+    [
+        ("{}", [], "it has not run"),
+        ("{after_failures: 3}", [failed()], "failed 1 of the 3 times"),
+        ("{verdicts: [blocked]}", [failed()], "leaves out `unhealthy`"),
+        ("{}", [failed(cause=Cause.SLOW)], "told after 3 runs in a row"),
+        ("{}", [failed(cause=Cause.MONITOR_OFFLINE)], "a fault of the monitor's own"),
+        ("{}", [failed(0, Cause.FLAKY), failed(1), passed(2)], "has 1 of 10"),
+    ],
+)
+def test_it_names_the_stage_that_holds_a_notice_now(watched, alerts, results, reason):
+    watched.write("synthmon.yaml", f"alerts: {alerts}")
+    watched.notices(*results)
+    assert reason in why(watched, "chat")
+
+
+def test_it_says_when_no_watcher_has_had_the_run_and_refuses_an_unknown_name(watched):
+    commit(watched.home, failed(), alert=True)
+    assert "the watcher has not had its last run" in why(watched, "chat")
+    assert "did you mean `chat`" in why(watched, "chta")
