@@ -133,7 +133,7 @@ def _set_trouble(check: CheckState, result: Result, since: datetime | None) -> N
 
 
 def _has_recovered(check: CheckState, result: Result) -> bool:
-    if not check.trouble:
+    if not check.trouble and not check.unsteady:
         return False
     passing_for = result.started_at - (check.passing_since or result.started_at)
     has_passed_long = check.passes >= _LEAST_PASSES and passing_for >= _LONGEST_DOUBT

@@ -204,7 +204,7 @@ def _join(context: Context, incident: Incident, check: CheckState) -> None:
         incident.points_of_failure = tuple(dict.fromkeys(incident.points_of_failure + check.points_of_failure))
     since = check.trouble.since if check.trouble else check.due_at or context.now
     check.episode = Episode(id=incident.id, check=check.check, verdict=OVERDUE, since=since)
-    check.ack = check.ack or incident.ack
+    check.ack, check.last_incident = check.ack or incident.ack, None
     _update(incident, check)
 
 

@@ -65,15 +65,17 @@ def _tell_of_checks(context: Context, incident: Incident, as_of: datetime | None
         episode, every = _episode(lead), context.policy(lead).remind_every
         now = LastNotice(at=context.now, verdict=episode.verdict, flapping=episode.flapping, cause=episode.cause)
         heard = last.verdicts if last else frozenset()
+        fresh = next((check for check in checks if last and _went_down_anew(incident, check, last)), None)
         if last and (last.in_doubt or all(is_graver(now.verdict, verdict) for verdict in heard)):
-            # A pager does not ring again for a page that is open, so what is worse gets one of its own.
-            incident.pages = tuple(dict.fromkeys([*incident.pages, f"{incident.id} {now.verdict} {context.now}"]))
+            _page_anew(context, incident, lead)
             heard = frozenset()
+        elif last and (fresh or _is_down_after_less(now, last)):
+            _page_anew(context, incident, fresh or lead)
         if not last or last.in_doubt:
             reason, last = Reason.OPENED, None
         elif _rank(now) < _rank(last) or now.verdict not in heard:  # so verdicts that alternate are told once
             reason = Reason.CHANGED
-        elif fresh := next((check for check in checks if _went_down_anew(incident, check, last)), None):
+        elif fresh:
             reason, lead = Reason.CHANGED, fresh
         elif as_of or context.now - last.at < every:
             continue
@@ -93,6 +95,20 @@ def _episode(check: CheckState) -> Episode:
 
 def _rank(level: Episode | LastNotice) -> tuple[int, bool]:
     return GRAVEST_FIRST.index(level.verdict), level.flapping
+
+
+def _is_down_after_less(now: LastNotice, last: LastNotice) -> bool:
+    """An incident can stay degraded or flapping for weeks, so this is another outage than the one it began with."""
+    is_down = now.verdict == Verdict.UNHEALTHY and not now.flapping
+    return is_down and (last.flapping or last.verdict == Verdict.DEGRADED)
+
+
+def _page_anew(context: Context, incident: Incident, check: CheckState) -> None:
+    """A pager does not ring again for a page that is open, and an ack from before this failure was of another."""
+    page = f"{incident.id} {_episode(check).verdict} {context.now}"
+    incident.pages = tuple(dict.fromkeys([*incident.pages, page]))
+    if check.ack and check.failing_since and check.ack.at < check.failing_since:
+        check.ack = incident.ack = None
 
 
 def _went_down_anew(incident: Incident, check: CheckState, last: LastNotice) -> bool:

@@ -288,3 +288,48 @@ def test_checks_that_queue_behind_a_hanging_site_are_not_overdue_until_runs_stop
     ]
     watched.wait(minutes=6)
     assert headlines(watched.notices()) == ["OVERDUE"]
+
+
+def marked(marks, start=0):
+    causes = {"r": Cause.FLAKY, "d": Cause.PAGE_ERRORS, "x": Cause.SERVER_ERROR}
+    return [failed(n, causes[mark]) if mark in causes else passed(n) for n, mark in enumerate(marks, start)]
+
+
+@pytest.mark.parametrize(("before", "meanwhile"), [("x", "ddd"), ("x.x.x", ".x.x.")])
+def test_a_new_outage_rings_and_reminds_though_a_milder_incident_is_open_and_acknowledged(watched, before, meanwhile):
+    told = watched.notices(*marked(before))
+    ack(watched)
+    told += watched.notices(*marked(meanwhile, 10))
+    [down] = watched.notices(*marked("xxx", 60))
+    assert down.updates[0].pages[0] not in {page for notice in told for page in notice.updates[0].pages}
+    watched.wait(hours=5)
+    assert headlines(watched.notices()) == ["DOWN"]
+
+
+def test_a_steady_checks_outage_rings_and_reminds_though_it_joins_an_acknowledged_incident(watched):
+    for minute, mark in enumerate("x.x.x.xxx."):
+        watched.notices(at_once(minute, "chat") if mark == "x" else passed(minute), passed(minute, flow="billing"))
+    ack(watched)
+    [page] = {episode.id for episode in open_episodes(watched.home)}
+    [down] = one_by_one(watched, *(at_once(20 + minute, "billing") for minute in range(4)))
+    assert down.updates[0].pages != (page,) and acks_in_force(watched.home).keys() == {"chat/acme"}
+
+
+def test_a_check_that_leaves_an_incident_which_it_had_reopened_is_told_at_once(watched):
+    for flow in FLOWS[:2]:
+        watched.write(f"flows/{flow}.yaml", "profile: acme\nschedule: every 5m\nsteps: [chat]")
+    told = watched.notices(*marked("x.r."), passed(4, flow="billing"))
+    watched.wait(minutes=30)
+    told += watched.notices()
+    told += one_by_one(watched, passed(40, flow="billing"), failed(41))
+    assert headlines(told) == ["DOWN", "RECOVERED", "OVERDUE", "DOWN"]
+    [recovered] = watched.notices(*marked("." * 10, 42))
+    assert {*told[2].updates[0].pages, *told[3].updates[0].pages} <= {*recovered.updates[0].pages}
+
+
+def test_a_check_that_left_its_sites_incident_unsteady_does_not_stay_so_for_ever(watched):
+    watched.notices(*marked("r.r.r.r."))
+    watched.notices(*(at_once(10, flow) for flow in FLOWS[::-1]))
+    watched.notices(passed(15, flow="billing"), passed(15, flow="search"), *marked("ddd", 15))
+    assert open_episodes(watched.home) == []
+    assert watched.notices(*marked("." * 50 + "r", 20)) == []
