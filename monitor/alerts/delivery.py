@@ -165,13 +165,13 @@ class Delivery:
 
 
 def due(context: Context) -> list[Notification]:
-    """A mute also keeps back what was pending when it began."""
+    """A mute also keeps back what was pending when it began, but not an ack, without which a pager goes on ringing."""
 
     def is_muted(one: Notification) -> bool:
         checks = [context.state.checks.get(name) for name in context.state.incidents[one.incident].checks]
         return bool(checks) and all(check and suppression.muted(context, check, context.now) for check in checks)
 
-    return [one for one in context.state.pending.values() if not is_muted(one)]
+    return [one for one in context.state.pending.values() if one.reason == Reason.ACKNOWLEDGED or not is_muted(one)]
 
 
 def _one_for_each(context: Context, one: Notification, targets: dict[str, Target]) -> list[Notification]:

@@ -45,8 +45,10 @@ def pass_on_ack(context: Context, incident: Incident) -> None:
 
 
 def is_unheard(incident: Incident, one: Notification) -> bool:
-    """Whether it has reached nobody, through any destination."""
-    return one.destination == UNKNOWN or not incident.delivered_at or incident.delivered_at < one.at
+    """Whether it is news that has reached nobody, through any destination. An ack is no news."""
+    if one.destination == UNKNOWN:
+        return True
+    return one.reason != Reason.ACKNOWLEDGED and (not incident.delivered_at or incident.delivered_at < one.at)
 
 
 def upload_id(one: Notification, bucket: Bucket) -> str:

@@ -1,6 +1,7 @@
 import io
 import json
 import threading
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,7 @@ from monitor.store.acks import acknowledge
 from monitor.store.alert_tables import owed_run_ids
 from monitor.store.incident_log import failed_deliveries, open_episodes
 from monitor.store.incidents import Ack
+from monitor.store.mutes import mute
 from tests.store.results import failed, passed
 
 
@@ -250,3 +252,35 @@ def test_a_plain_webhook_gets_each_incident_with_its_links(watched, webhook, sto
     assert opened["run_id"] == down.run_id and opened["links"].keys() == {"screenshot", "result", "console", "runbook"}
     assert (recovered["incident"], recovered["verdict"]) == (opened["incident"], "healthy")
     assert (recovered["since"], recovered["until"]) == ("2026-12-25T10:00:00Z", "2026-12-25T10:05:00Z")
+
+
+def acknowledged_outage(watched):
+    watched.notices(failed(0), watcher=watched.watcher())
+    watched.wait(minutes=1)
+    acknowledge(watched.home, open_episodes(watched.home)[0].id, Ack(at=watched.now, by="on call"))
+
+
+def test_a_mute_does_not_keep_an_ack_from_pagerduty(watched, posted):
+    use(watched, "pagerduty://integrationkey@apikey")
+    acknowledged_outage(watched)
+    mute(watched.home, "chat", watched.now, watched.now + timedelta(hours=1))
+    watched.watcher().drain()
+    assert [body["event_action"] for body in posted] == ["trigger", "acknowledge"]
+
+
+def test_an_ack_that_cannot_be_passed_on_does_not_stop_the_heartbeat(watched, webhook):
+    alerts = {"apprise": [f"{webhook.url}/hook", "${NO_VALUE}"]}
+    watched.write("synthmon.yaml", json.dumps({"alerts": alerts, "heartbeat": {"url": f"{webhook.url}/ping"}}))
+    acknowledged_outage(watched)
+    watched.watcher().drain()
+    webhook.hits.clear()
+    watched.watcher().drain()
+    assert [hit.path for hit in webhook.hits] == ["/ping"]
+
+
+def test_an_ack_that_is_pending_does_not_cost_a_new_destination_its_down(watched, webhook):
+    use(watched, f"{webhook.url}/old")
+    acknowledged_outage(watched)
+    use(watched, f"{webhook.url}/new")
+    watched.watcher().drain()
+    assert [hit.path for hit in webhook.hits] == ["/old", "/new"]
