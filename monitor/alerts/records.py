@@ -24,6 +24,7 @@ from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import Ack, AlertState
 from monitor.store.store import Store
+from monitor.store.upgrade import earlier_state
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -76,7 +77,10 @@ class Records:
             self._waiting = self._fallback.waiting()
             self.save(self._jobs.now)
         known = {name: check.paused_until for name, check in self.state.checks.items() if check.paused_until}
-        self.inputs = self._jobs.attempt(_READING, self._read) or Inputs([], [], known, self.inputs.tokens_spent)
+        self.inputs = Inputs(pauses=known, tokens_spent=self.inputs.tokens_spent)
+        self._jobs.attempt(_READING, self._read)
+        if not self.state.generation and _READING in self._jobs.failing:  # an upgrade may be waiting for room
+            self.state = earlier_state(self._home.path) or self.state
         self._waiting = self._fallback.waiting()
         with suppress(OSError):  # no copy keeps the time at which a file was made
             stamp, notes = self._lock.stat().st_ctime_ns, self.state.notes
@@ -108,7 +112,6 @@ class Records:
             state.stored_generation = state.generation
             state.ended, state.closed, state.settled, state.acks_taken = [], [], [], {}
             state.notes.taken = {run_id for run_id in state.notes.taken if not self._remove(run_id)}
-            self.inputs.queue, self.inputs.acks, self._waiting = [], [], {}
             self._stored = rows = rows | {"watcher": alert_tables.notes_of(state)}
         elif rows == self._copied:
             return
@@ -118,17 +121,19 @@ class Records:
     def _use(self, use: Callable[[History], T]) -> T:
         return self._store.with_history(use, _PATIENCE)
 
-    def _read(self) -> Inputs:
+    def _read(self) -> None:
         try:
-            return self._use(self._read_from)
+            self._use(self._read_from)
         except sqlite3.Error as error:
             if not is_damage(error) or not (aside := set_aside_if_ruined(self._home.database)):
                 raise
-        inputs = self._use(self._read_from)
-        self.loss = f"was damaged, and is set aside as {aside.name}"
-        return inputs
+            self._use(self._read_from)
+            self.loss = f"was damaged, and is set aside as {aside.name}"
 
-    def _read_from(self, history: History) -> Inputs:
+    def _read_from(self, history: History) -> None:
+        """The queue comes first, so that damage to any other table costs no notice."""
+        inputs = self.inputs
+        inputs.queue = [run_id for (run_id,) in history.db.execute("SELECT run_id FROM queue ORDER BY rowid")]
         generation, has_watched = alert_tables.generation_in(history.db), pulse.last_beat(self._home, "watcher")
         if generation > self.state.generation:
             self.state, self._stored = alert_tables.read_state(history.db), None
@@ -136,9 +141,8 @@ class Records:
             self.loss, self._stored = "was emptied, removed or replaced by an older copy", None
             self.state.stored_generation = generation
         self.state.notes.mutes = mutes.mutes(history.db)
-        queue = [run_id for (run_id,) in history.db.execute("SELECT run_id FROM queue ORDER BY rowid")]
-        new_acks = [one for one in acks.new_acks(history.db) if one[0] not in self.state.acks_taken]
-        return Inputs(queue, new_acks, history.backoffs(), history.tokens_spent(self._jobs.now.date()))
+        inputs.acks = [one for one in acks.new_acks(history.db) if one[0] not in self.state.acks_taken]
+        inputs.pauses, inputs.tokens_spent = history.backoffs(), history.tokens_spent(self._jobs.now.date())
 
     def _result(self, run_id: str) -> Result | None:
         path = self._waiting.get(run_id)

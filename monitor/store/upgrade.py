@@ -21,12 +21,14 @@ from monitor.store.incidents import (
     LastNotice,
     Notification,
 )
+from monitor.store.mutes import Mute
 from monitor.store.running import Marker, mark
 
 log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 Tables = dict[str, list[Any]]
+_UNREADABLE = (sqlite3.DatabaseError, ValueError, KeyError)
 
 
 def take_in_files(db: sqlite3.Connection, folder: Path) -> list[Path]:
@@ -42,14 +44,22 @@ def take_in_files(db: sqlite3.Connection, folder: Path) -> list[Path]:
     try:
         tables = _tables_in(alerts)
         state = _state_in(tables)
-    except (sqlite3.DatabaseError, ValueError, KeyError) as error:
+    except _UNREADABLE as error:
         log.error("%s cannot be read (%s), so open incidents are announced again", alerts, type(error).__name__)
     else:
         write_state(db, state, rows_of(state), None, datetime.now(UTC))
-        for name, since, until, *kind in tables["mutes"]:
-            db.execute("INSERT INTO silences VALUES (?, ?, ?, ?)", [name, kind[0] if kind else "flow", since, until])
+        silences = [(one.name, one.kind, one.since.timestamp(), one.until.timestamp()) for one in state.notes.mutes]
+        db.executemany("INSERT INTO silences VALUES (?, ?, ?, ?)", silences)
         db.executemany("INSERT INTO acks VALUES (?, ?, 1, ?)", tables["acks"])
     return [*markers, *accounts, alerts]
+
+
+def earlier_state(folder: Path) -> AlertState | None:
+    """For a watcher to go on from, while the database cannot be upgraded. What is over is left to the upgrade."""
+    if (alerts := folder / "alerts.db").exists():
+        with suppress(*_UNREADABLE):
+            return _state_in(_tables_in(alerts)).model_copy(update={"ended": [], "settled": []})
+    return None
 
 
 def _tables_in(path: Path) -> Tables:
@@ -66,6 +76,9 @@ def _state_in(tables: Tables) -> AlertState:
 
     state = AlertState(generation=1, ended=[_episode(old) for old in values("closed")])
     state.notes.taken = {run_id for (run_id,) in tables["taken"]}
+    for name, since, until, *kind in tables["mutes"]:
+        times = datetime.fromtimestamp(since, UTC), datetime.fromtimestamp(until, UTC)
+        state.notes.mutes.append(Mute(name, *times, kind[0] if kind else "flow"))
     for old in values("standings"):
         _take_check(state, old)
     for old in values("shared"):

@@ -100,6 +100,15 @@ def test_a_database_that_still_opens_is_left_alone_and_each_notice_goes_once(wat
     assert list(watched.home.path.glob("*damaged*")) == []
 
 
+@pytest.mark.parametrize("table", ["watcher", "silences", "acks", "backoffs"])
+def test_damage_to_a_table_that_only_the_watcher_misses_costs_no_notice(watched, table):
+    watched.notices(passed(0))
+    with closing(sqlite3.connect(watched.home.database)) as database:
+        database.execute(f"DROP TABLE {table}")
+    told = [watched.subjects(result) for result in (failed(5), failed(10), passed(15))]
+    assert told == [[DOWN, CANNOT_RECORD], [], ["RECOVERED chat/acme: was server_error"]]
+
+
 def test_a_result_that_the_disk_cannot_take_reaches_the_watcher_unless_others_could_have_written_it(
     watched, monkeypatch, tmp_path
 ):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from monitor.store import upgrade
 from monitor.store.accounts import Account
 from monitor.store.acks import acks_in_force
 from monitor.store.history import History
@@ -81,3 +82,21 @@ def test_each_open_incident_recovers_under_the_page_that_it_had(watched, release
 def test_a_damaged_alerts_db_costs_no_result_and_no_alert(watched, webhook, release):
     (watched.home.path / "alerts.db").write_text("not a database " * 20)
     assert {"/pager DOWN pending/acme", "/pager DOWN untaken/acme"} < {*heard(watched, webhook)}
+
+
+def test_an_upgrade_that_has_to_wait_for_room_loses_no_incident_notice_or_mute(watched, webhook, release, monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(upgrade, "take_in_files", full)
+        watched.watcher().drain()
+    watched.watcher().drain()
+    told = ["{} {headline} {check}".format(hit.path, **json.loads(hit.body)) for hit in webhook.hits]
+    assert sorted(one for one in told if "/acme" in one) == [
+        "/mail DOWN untaken/acme",
+        "/pager DOWN pending/acme",
+        "/pager DOWN untaken/acme",
+    ]
+    assert {"told/acme", "muted/acme"} < {episode.check for episode in open_episodes(watched.home)}
+    assert len(ended_episodes(watched.home, "over/acme")) == 1
