@@ -333,6 +333,10 @@ def test_a_short_form_is_within_its_limit_and_cuts_no_link(pieces, limit):
     assert len(body) <= limit and body.startswith("Broken") and body.count("https://") == body.count(SIGNED)
 
 
+def test_a_channel_whose_subject_takes_all_its_room_still_gets_a_short_form():
+    assert fitted(Notice("DOWN", "POST /api/chat answered 500."), -5).body.startswith("Shortened")
+
+
 def test_a_webhook_gets_the_documented_json(targets, server):
     [target] = targets(f"{server.url}/hook?team=ops")
     target.send(notice())

@@ -42,7 +42,7 @@ def ever_shorter(notice: Notice) -> Iterator[Notice]:
 def _within(text: str, room: int, size: Callable[[str], int]) -> str:
     """A character can count as several, once it is escaped or encoded."""
     longest = room
-    while size(line := one_line(text, longest)) > room:
+    while size(line := one_line(text, longest)) > room and longest > 0:
         longest = longest * 3 // 4
     return line
 
