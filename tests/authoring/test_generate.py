@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from monitor.store.history import History
 from tests.support.bench import PASSWORD, USERNAME
 from tests.support.model_server import raw_call
 from tests.support.pages import page, with_login
@@ -51,7 +52,9 @@ def test_a_flow_is_written_only_once_approved_and_the_pause_outlives_the_process
     }
     assert len(site.hits) == visits
     home = author.bench.home
-    assert not [*home.glob("history.db"), *home.glob("outbox/*"), *home.glob("runs/*"), *home.glob("scripts/*")]
+    assert not [*home.glob("outbox/*"), *home.glob("runs/*"), *home.glob("scripts/*")]
+    with History(home / "history.db") as history:
+        assert history.db.execute("SELECT count(*) FROM runs").fetchall() == [(0,)]
 
 
 def test_a_flow_that_exists_is_replaced_only_with_force_and_a_yes(author):

@@ -36,7 +36,7 @@ def test_the_model_alone_signs_in_and_chats(bench, site, model, responses_api):
     assert (outcome(result), pilots(result)) == ("healthy", ["model", "model"])
     assert dict(result.model) == {"calls": 5, "input_tokens": 5000, "output_tokens": 50, "cost_usd": 0.01}
     assert not any(USERNAME in hit.body or "c0rrect" in hit.body for hit in model.hits)
-    assert not list(bench.home.glob("scripts/*"))
+    assert not list(bench.home.glob("scripts/*/script.yaml"))
 
 
 def test_a_do_step_is_learned_once_healed_and_held_to_its_effect(bench, model):

@@ -77,7 +77,7 @@ def test_a_bug_in_one_chore_stops_no_other(home, monkeypatch, caplog):
     for result in map(passed, range(3)):
         commit(home, result, alert=False)
     monkeypatch.setattr(housekeeping, "sweep", lambda: 1 / 0)
-    endless = Retention().model_copy(update={"passed": 1e18, "failed": 1e18})  # no date is that long ago
+    endless = Retention().model_copy(update=dict.fromkeys(Retention.model_fields, 1e18))  # no date is that long ago
     disk_that_holds(home, monkeypatch, 1)
     housekeeping.tidy(SimpleNamespace(home=home.path, settings=SimpleNamespace(retention=endless)))
     assert len(kept(home)) == 1 and "ZeroDivisionError" in caplog.text and "OverflowError" in caplog.text

@@ -69,7 +69,8 @@ def test_a_damaged_history_does_not_stop_a_check_that_has_a_model_nor_lift_the_d
 def test_a_full_disk_is_said_plainly_and_the_check_still_runs(bench, site, monkeypatch):
     site.routes["/"] = page("Hello")
     bench.write("expect: Hello")
-    monkeypatch.setattr(os, "fdopen", raising(OSError(errno.ENOSPC, "No space left on device")))
+    for writer in ("os.fdopen", "monitor.store.history.History.add"):
+        monkeypatch.setattr(writer, raising(OSError(errno.ENOSPC, "No space left on device")))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(os, "umask", lambda _: 0)
     done = CliRunner().invoke(app, ["run", "--json", "--no-alert", "--project", str(bench.root)])
@@ -83,9 +84,9 @@ def test_running_out_of_files_is_said_in_words(bench, monkeypatch):
 
 
 def test_a_database_with_no_room_counts_as_a_full_disk(history):
-    history._db.execute("PRAGMA max_page_count = 1")
+    history.db.execute("PRAGMA max_page_count = 1")
     with pytest.raises(sqlite3.OperationalError) as caught:
-        history.add(passed(health_description="x" * 100_000))
+        history.add(passed(health_description=os.urandom(100_000).hex()))
     assert is_disk_full(caught.value)
 
 
