@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import unquote
 
 from rapidfuzz import fuzz, process
 
 from monitor.domain.page import Page
+from monitor.domain.patterns import SearchTooSlow, first_match
 from monitor.domain.steps import Expectation
 from monitor.domain.text import has_text, quoted, tidy, whole, words
 
@@ -24,8 +26,11 @@ def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None
     if expectation.any and not any(_affirms(text, reveal(one)) for one in expectation.any):
         return " or ".join(map(quoted, expectation.any))
     for pattern in expectation.matches:
-        if not re.search(revealed_pattern(pattern, reveal), text, re.MULTILINE):
-            return f"text matching /{pattern}/"
+        try:
+            if first_match(revealed_pattern(pattern, reveal), text) is None:
+                return f"text matching /{pattern}/"
+        except SearchTooSlow as error:
+            return f"text matching /{pattern}/ ({error})"
     if expectation.url and not _in_url(page.raw_url, reveal(expectation.url)):
         return f"an address with {quoted(expectation.url)}"
     if expectation.title and not has_text(page.raw_title, reveal(expectation.title)):
@@ -47,7 +52,8 @@ def near_miss(expectation: Expectation, page: Page) -> str | None:
 def quotes_most_of(expectation: Expectation, text: str, reveal: Reveal) -> bool:
     """Whether one of the expected texts makes up most of a sentence of this one."""
     wanted = [one for one in map(reveal, (*expectation.text, *expectation.any)) if has_text(text, one)]
-    wanted += [found[0] for one in expectation.matches if (found := re.search(revealed_pattern(one, reveal), text))]
+    with suppress(SearchTooSlow):
+        wanted += [found for one in expectation.matches if (found := first_match(revealed_pattern(one, reveal), text))]
     sentences = [text, *re.split(r"(?<=[.!?])\s+|(?<=[。！？])", text)]
     return any(
         has_text(sentence, one) and len(words(one)) > _MOST * len(words(sentence))

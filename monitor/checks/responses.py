@@ -1,25 +1,32 @@
 """An HTTP answer, and the values that a flow reads from it."""
 
 import contextlib
+import html
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jmespath
-from jmespath.exceptions import JMESPathTypeError
+from jmespath.visitor import TreeInterpreter
 
+from monitor.domain import awake
+from monitor.domain.patterns import SEARCH_LIMIT, SearchTooSlow, values_matching
+from monitor.domain.payloads import is_nothing
 from monitor.domain.steps import Variable
-from monitor.domain.text import excerpt, values_matching
+from monitor.domain.text import excerpt
 from monitor.domain.url_secrets import BLANK, is_random, without_tokens
+
+if TYPE_CHECKING:
+    from monitor.checks.markup import ShownPage
 
 NOT_JSON = object()
 _READ_FOR_A_GLIMPSE = 20_000  # characters
 _DEEPEST = 8
 _CREDENTIAL = re.compile(r'(?i)("[\w-]*(?:token|secret|password|key|jwt|session|authorization)[\w-]*"\s*:\s*")[^"{]+')
-_MARKUP = re.compile(r"<(script|style)\b.*?(</\1\s*>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE)
+_STARTS_AS_HTML = re.compile(r"\s*<(!doctype\s+html|html)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,41 +40,107 @@ class Response:
     @cached_property
     def json(self) -> Any:
         with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(self.text.removeprefix("\ufeff"))
+            return json.loads(self.text)
         return NOT_JSON
 
     @property
     def is_page(self) -> bool:
-        return self.text.lstrip("\ufeff \t\r\n").startswith("<") and "html" in self.headers.get("content-type", "")
+        is_html = "html" in self.headers.get("content-type", "").lower() or _STARTS_AS_HTML.match(self.text)
+        return bool(is_html) and self.json is NOT_JSON
 
     @cached_property
-    def readable(self) -> str:
-        """As a person would read it: JSON has its escapes undone."""
+    def page(self) -> "ShownPage":
+        from monitor.checks.markup import read_markup  # most answers are not HTML
+
+        return read_markup(self.text)
+
+    @cached_property
+    def source(self) -> str:
+        """The body as it was sent, and JSON once more with its escapes undone."""
+        return _each_once(self.text, self._unescaped)
+
+    @cached_property
+    def said(self) -> str:
+        """What the body tells a reader, in each of the ways that it may be read."""
+        if self.is_page:
+            return _each_once(self.page.text, self.page.spaced_text)
+        if self.json is not NOT_JSON:
+            return "\n|\n".join(self.statements)  # so that no phrase runs from one into the next
+        is_xml = "xml" in self.headers.get("content-type", "").lower()
+        return _each_once(self.text, html.unescape(self.text)) if is_xml else self.text
+
+    @cached_property
+    def statements(self) -> list[str]:
+        """JSON's values, and the names of those that are something: `"healthy": false` does not say "healthy"."""
+        return [] if self.json is NOT_JSON else list(_statements(self.json))
+
+    @cached_property
+    def _unescaped(self) -> str:
         return self.text if self.json is NOT_JSON else json.dumps(self.json, ensure_ascii=False)
 
     def value_at(self, query: str) -> Any:
-        """None if there is none. A function that meets the wrong type has met a wrong answer."""
-        with contextlib.suppress(JMESPathTypeError, TypeError):
-            return None if self.json is NOT_JSON else jmespath.search(query, self.json)
-        return None
+        """Returns None if there is none. Raises SearchTooSlow."""
+        return None if self.json is NOT_JSON else search(query, self.json)
 
     def value_of(self, variable: Variable) -> str | None:
+        """Raises SearchTooSlow."""
         if variable.query:
             value = self.value_at(variable.query)
             return None if isinstance(value, dict | list) else usable(as_text(value))
         if variable.header:
             return usable(self.headers.get(variable.header.lower(), ""))
-        return usable(next(iter(values_matching(str(variable.matches), self.text)), ""))
+        return usable(next(values_matching(str(variable.matches), self.text), ""))
 
     def glimpse(self, scrub: Callable[[str], str]) -> str:
-        start = self.readable[:_READ_FOR_A_GLIMPSE]
-        return shown(_MARKUP.sub(" ", start) if self.is_page else start, scrub) or "an empty body"
+        if not self.text.strip():
+            return "an empty body"
+        if not self.is_page:
+            return shown(self._unescaped[:_READ_FOR_A_GLIMPSE], scrub)
+        title, text = self.page.title, self.page.spaced_text[:_READ_FOR_A_GLIMPSE]
+        if text:
+            return shown(text if text.startswith(title) else f"{title} {text}", scrub)
+        return shown(f'a page with no text, titled "{title}"', scrub) if title else "a page with no text"
 
     def outline(self, scrub: Callable[[str], str]) -> str:
         """Stands in for a glimpse of a body that may hold a secret. JSON's names tell where that has moved."""
         if isinstance(self.json, dict | list) and self.json:
             return shown(json.dumps(_names_only(self.json), ensure_ascii=False), scrub)
         return f"{len(self.text):,} characters" if self.text.strip() else "an empty body"
+
+
+class _TimedInterpreter(TreeInterpreter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._deadline = awake.now() + SEARCH_LIMIT
+
+    def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
+        if awake.now() > self._deadline:
+            raise SearchTooSlow
+        return super().visit(node, *args, **kwargs)
+
+
+def search(query: str, value: Any) -> Any:
+    """Returns None if a function meets a value that it cannot take, which is a wrong answer. Raises SearchTooSlow."""
+    with contextlib.suppress(ValueError, TypeError, OverflowError, RecursionError):
+        return _TimedInterpreter().visit(jmespath.compile(query).parsed, value)
+    return None
+
+
+def _each_once(*texts: str) -> str:
+    return "\n".join(dict.fromkeys(texts))
+
+
+def _statements(whole: Any) -> Iterator[str]:
+    waiting = [whole]  # not recursive, since JSON may be nested as deeply as Python allows
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            yield from (name for name, item in value.items() if not is_nothing(item))
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
+        else:
+            yield value if isinstance(value, str) else json.dumps(value)
 
 
 def _names_only(value: Any, depth: int = 0) -> Any:

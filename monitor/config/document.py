@@ -14,6 +14,8 @@ from monitor.config.syntax import MAX_DEPTH, MAX_NODES, NO_BREAK_SPACE, QUOTE_PL
 MAX_BYTES = 1_000_000
 _SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
 _SECRET_KEYS |= {"proxy", "passkey", "encryption_key"}
+_CUT = "YAML drops everything from # on; quote this value, or move the comment to a line of its own"
+_PASSWORD_KEYS = {"password", "secrets"}  # these may hold any character
 _BLOCK_KEYS = {"steps", "cleanup", "login", "chat", "secrets", "headers"}  # these never hold text
 
 
@@ -106,7 +108,7 @@ class _Reader:
 
     def _unquoted(self, node: yaml.ScalarNode, path: KeyPath) -> str:
         if _is_cut(node, path):
-            self._report(node, path, "YAML drops everything from # on; quote this value, or put a space after the #")
+            self._report(node, path, _CUT)
             return "cut"
         text = self._text(node).replace("\u00a0", " ").strip(" ")  # as pasted from a web page
         if IN_CURLY_QUOTES.fullmatch(text):
@@ -165,10 +167,14 @@ def _plain(path: KeyPath) -> KeyPath:
 def _is_cut(node: yaml.ScalarNode, path: KeyPath) -> bool:
     """Whether the comment after an unquoted value looks like the rest of it: `pa #ss`, `Order #12`, `click: #id`."""
     mark: Any = node.end_mark
-    comment = mark.buffer and re.match(r" +#(\S)", mark.buffer[mark.pointer : mark.pointer + 80])
-    if not comment or _BLOCK_KEYS.intersection(_plain(path[-1:])):
+    rest, keys = mark.buffer[mark.pointer : mark.pointer + 80] if mark.buffer else "", set(_plain(path))
+    if _BLOCK_KEYS.intersection(_plain(path[-1:])):
         return False
-    keys = set(_plain(path))
+    is_password = keys & _PASSWORD_KEYS and node.value and not node.value.endswith("}")
+    if is_password and re.match(r" # \S+ *[\r\n\0]", rest):  # a comment is seldom one word
+        return True
+    if not (comment := re.match(r" +#(\S)", rest)):
+        return False
     if keys & {"steps", "cleanup"}:
         return comment[1].isdigit() or not node.value
     return bool(keys & _SECRET_KEYS) and not node.value.endswith("}")

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _MAX_BYTES = 1_000_000
 _CONTROL_ESCAPES = set("abfnrtv")  # in double quotes
+_UP_TO_A_COMMENT = r"[^=]*=\s*[^\s'\"].*?\s#"  # after a value with no quotes
+_CUT = "everything from # on is dropped; quote this value, or move the comment to a line of its own"
 _GAINS_A_CONTROL = (
     "in double quotes a backslash starts an escape, so this value gains a tab, a line break or the like; "
     "use single quotes to keep the backslash, or write the character itself if it is meant"
@@ -38,8 +40,7 @@ def doubtful_lines(root: Path) -> list[Problem]:
     """The lines of `.env` that are skipped, overridden, or not read as they are written."""
     problems, earlier = [], dict[str | None, str | None]()
     for line in _lines(root):
-        text = line.original.string.lstrip()
-        number = line.original.line + line.original.string.removesuffix(text).count("\n")
+        text, number = line.original.string.lstrip(), _number_of(line)
         if line.error or (line.key and line.value is None):
             problems.append(Problem("this line is skipped; write it as NAME=value", ".env", number))
         elif line.key and (message := _misreading(line.key, text)):
@@ -52,9 +53,23 @@ def doubtful_lines(root: Path) -> list[Problem]:
     return problems
 
 
+def cut_values(root: Path, names: set[str]) -> list[Problem]:
+    """The lines that set one of these names and end in a comment, which may be the rest of the value."""
+    return [
+        Problem(_CUT, ".env", _number_of(line), line.key)
+        for line in _lines(root)
+        if line.key in names - os.environ.keys() and re.match(_UP_TO_A_COMMENT, line.original.string.lstrip())
+    ]
+
+
+def _number_of(line: "Binding") -> int:
+    text = line.original.string
+    return line.original.line + text.removesuffix(text.lstrip()).count("\n")
+
+
 def _misreading(name: str, text: str) -> str | None:
-    if re.match(r"[^=]*=\s*[^\s'\"].*?\s#\S", text):
-        return "everything from # on is dropped; quote this value, or put a space after the #"
+    if re.match(_UP_TO_A_COMMENT + r"\S", text):
+        return _CUT
     written = text.partition("=")[2].strip()
     if IN_CURLY_QUOTES.fullmatch(written):
         return CURLY_QUOTES

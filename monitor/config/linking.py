@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from os.path import isfile
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from monitor.config.files import FlowFile
 from monitor.config.flow import Flow
 from monitor.config.inlining import inline
 from monitor.config.profile import Profile
+from monitor.config.step_options import check_address
 from monitor.config.step_parser import WrittenStep
 from monitor.config.values import SECRET_NAMES
-from monitor.domain.placeholders import expand, names_in, placeholder
+from monitor.domain.placeholders import PLACEHOLDER, expand, names_in, placeholder
 from monitor.domain.steps import (
     Capture,
     Certificate,
@@ -26,6 +28,7 @@ from monitor.domain.steps import (
     Login,
     Step,
     Upload,
+    names_used,
     texts_of,
 )
 
@@ -51,6 +54,7 @@ def link_flow(
             parts.append([WrittenStep(None, file.source, ())])
     steps, cleanup = parts
     problems += _unproven(steps)
+    problems += _page_checks_after_requests(steps + cleanup, len(steps))
     if file.flow:
         problems += dependencies.mistakes(name, files)
         for wanted in [only] if only else file.flow.profile:
@@ -92,6 +96,24 @@ def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
             yield placed.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
 
 
+def _page_checks_after_requests(steps: list[WrittenStep], first_of_cleanup: int) -> Iterator[Problem]:
+    """Finds a step that reads the page where it was surely meant to read the answer just before it."""
+    has_page = False
+    for number, (before, placed) in enumerate(pairwise(steps), start=1):
+        request, step = before.step, placed.step
+        has_page |= request is None or request.needs_browser
+        is_written_next = before.source is placed.source and number != first_of_cleanup
+        if not (is_written_next and isinstance(request, HttpRequest) and isinstance(step, Expect | Capture | Judge)):
+            continue
+        uses_its_value = names_used(step) & {variable.name for variable in request.variables}
+        if not has_page or (request.method in ("GET", "HEAD") and not uses_its_value):
+            option = "capture" if isinstance(step, Capture) else "expect"
+            yield placed.problem(
+                f"this reads a page, and not the request's answer; write `request: {{url: ..., {option}: ...}}`, "
+                f"or put a `{'reload' if has_page else 'goto'}` before it"
+            )
+
+
 def _misfits(file: FlowFile, flow: Flow, steps: list[WrittenStep], profile: Profile, root: Path) -> Iterator[Problem]:
     for name in flow.for_each.keys() & profile.secret_names:
         yield file.source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
@@ -115,6 +137,7 @@ def _misfits(file: FlowFile, flow: Flow, steps: list[WrittenStep], profile: Prof
             known.append(variable.name)
             secrets |= {variable.name} if variable.secret else set()
         yield from map(placed.problem, _step_misfits(step, profile, secrets))
+        yield from map(placed.problem, _mistaken_addresses(step, flow, profile))
         if isinstance(step, Upload):
             yield from map(placed.problem, _missing_files(step, flow, profile, root))
 
@@ -133,9 +156,26 @@ def _is_plain_http(address: str, home: str) -> bool:
     return (home if address.startswith("/") else address).lower().startswith("http://")
 
 
-def _missing_files(step: Upload, flow: Flow, profile: Profile, root: Path) -> Iterator[str]:
+def _expansions(text: str, flow: Flow, profile: Profile) -> list[str]:
     plain = {name: value for name, value in profile.vars.items() if "${" not in value}
-    paths = {expand(path, plain | values) for _, path in step.fields for values in flow.combinations()}
+    return sorted({expand(text, plain | values) for values in flow.combinations()})
+
+
+def _mistaken_addresses(step: Step, flow: Flow, profile: Profile) -> Iterator[str]:
+    """An address that starts with a variable can be judged only now."""
+    written = step.path if isinstance(step, Goto) else step.url if isinstance(step, HttpRequest | Certificate) else None
+    if not written or not PLACEHOLDER.match(written):
+        return
+    for address in _expansions(written, flow, profile):
+        try:
+            check_address(address)
+        except ValueError as error:
+            yield f"with its variables filled in for {flow.name}/{profile.name}, this {error}"
+            return
+
+
+def _missing_files(step: Upload, flow: Flow, profile: Profile, root: Path) -> Iterator[str]:
+    paths = {path for _, written in step.fields for path in _expansions(written, flow, profile)}
     for path in sorted(paths):
         # Path.is_file raises on a name that is too long or a folder that is closed to us.
         if not names_in(path) and not isfile(root / path):  # noqa: PTH113

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
-from monitor.config.document import Null, Quoted
+from monitor.config.document import Null, Quoted, plain_key
 from monitor.config.step_options import Address, Headers, Regex, StepOptions
 from monitor.config.values import Count, Duration, HeaderName, Many, Name, Text, from_text, not_empty
 from monitor.domain import steps
@@ -17,6 +17,8 @@ from monitor.domain.placeholders import PLACEHOLDER
 # Pydantic's models have a method `json`, which is deprecated and which we never call.
 warnings.filterwarnings("ignore", 'Field name "json"')
 
+_REQUEST_LINE = re.compile(r"([A-Za-z]+)\s+((?:/|https?://|\{\{).*?)(?:\s+HTTP/[\d.]+)?", re.IGNORECASE)
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -68,6 +70,12 @@ def _method(text: str) -> str:
     return text.strip().upper()
 
 
+def _expected_json(value: Any) -> str:
+    if isinstance(value, Null) and not value:
+        raise ValueError("has no value; write the one that it must have, or null if there must be none")
+    return _as_json(value)
+
+
 def _status(text: str) -> str:
     if not re.fullmatch(r"[2-5](\d\d|xx)", text.strip().lower()):
         raise ValueError("not a status; write one such as 201, or a class such as 4xx")
@@ -81,6 +89,7 @@ def _pairs(value: Any) -> Any:
 
 
 Json = Annotated[str, PlainValidator(_as_json), WithJsonSchema({})]
+ExpectedJson = Annotated[str, PlainValidator(_expected_json), WithJsonSchema({})]
 Query = Annotated[Text, AfterValidator(_query)]
 Status = Annotated[str, from_text(_status)]
 
@@ -89,10 +98,10 @@ class ResponseOptions(StepOptions):
     shorthand = "text"
 
     status: Many[Status] = Field(default=(), description="Such as 201 or 4xx. Default: 2xx.")
-    json: dict[Query, Json] = Field(default={}, description="The value that each JMESPath must have.")  # type: ignore[assignment]
-    text: Many[Text] = Field(default=(), description="Text that the body must hold, as whole words in any case.")
-    no_text: Many[Text] = Field(default=(), description="Text that it must not hold.")
-    matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the body.")
+    json: dict[Query, ExpectedJson] = Field(default={}, description="The value that each JMESPath must have.")  # type: ignore[assignment]
+    text: Many[Text] = Field(default=(), description="Text that the body must show, as whole words in any case.")
+    no_text: Many[Text] = Field(default=(), description="Text that it must not show. An empty body fails.")
+    matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the body's source.")
     headers: dict[HeaderName, Text] = Field(default={}, description="Words that each of these headers must hold.")
 
     @model_validator(mode="before")
@@ -156,7 +165,7 @@ PageCaptures = Annotated[dict[Name, FromPage], BeforeValidator(_pairs), AfterVal
 class RequestOptions(StepOptions):
     shorthand = "url"
 
-    url: Address = Field(description="A path on the site, or a whole address.")
+    url: Address = Field(description="A path on the site, or a whole address. The method may stand before it.")
     method: Annotated[str, AfterValidator(_method)] | None = Field(
         default=None, description="Default: POST if there is a body, otherwise GET."
     )
@@ -171,6 +180,30 @@ class RequestOptions(StepOptions):
     slow_after: Duration | None = Field(
         default=None, description="A slower answer, redirects and body included, makes the run degraded."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_a_request_line(cls, data: Any) -> Any:
+        """Reads `GET /health` as a method and an address."""
+        options = {"url": data} if isinstance(data, str) else data
+        if not isinstance(options, dict):
+            return data
+        keys = {plain_key(key): key for key in options}
+        url, method = (options.get(keys.get(name)) for name in ("url", "method"))
+        line = _REQUEST_LINE.fullmatch(url.strip()) if isinstance(url, str) else None
+        if not line or line[1].upper() not in _METHODS:
+            return data
+        if method is not None and str(method).strip().upper() != line[1].upper():
+            raise ValueError("has one method in `url` and another in `method`; keep only one")
+        return options | {keys["url"]: line[2], keys.get("method", "method"): line[1]}
+
+    @model_validator(mode="after")
+    def _reads_no_body_of_head(self) -> Self:
+        expect = self.expect
+        expects_body = expect and (expect.json or expect.text or expect.no_text or expect.matches)
+        if self.method == "HEAD" and (expects_body or any(not one.header for one in self.capture.values())):
+            raise ValueError("the answer to HEAD has no body; use GET, or look only at the status and headers")
+        return self
 
     @model_validator(mode="after")
     def _has_one_body_at_most(self) -> Self:

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from monitor.config.document import Source
-from monitor.config.envfile import doubtful_lines
+from monitor.config.envfile import cut_values, doubtful_lines
 from monitor.config.errors import Problem, SecretUnavailable, in_order
 from monitor.config.flow import Flow, needs_model
 from monitor.config.ignored_files import ignored_files
@@ -17,6 +17,7 @@ from monitor.config.locations import NO_TEMPORAL_EXTRA, has_sdk
 from monitor.config.project import Project
 from monitor.config.references import SECTIONS, resolve, resolve_settings, resolve_site
 from monitor.config.settings import NO_OTLP_EXTRA
+from monitor.config.sources import REFERENCE
 from monitor.domain.steps import texts_of
 
 _GET_A_MODEL = "set OPENAI_API_KEY, or `model.base_url` in synthmon.yaml"
@@ -39,7 +40,15 @@ def unresolved(project: Project) -> list[Problem]:
             attempt()
         except SecretUnavailable as error:
             problems += [source.problem(*mistake) for mistake in error.mistakes]
-    return in_order(problems)
+    return in_order(problems + _cut_values(project))
+
+
+def _cut_values(project: Project) -> list[Problem]:
+    models = [project.settings, *project.profiles.values(), *(flow.alerts for flow in project.flows.values())]
+    written = str([model.model_dump(warnings=False) for model in models])
+    with suppress(SecretUnavailable):  # a .env that cannot be read is an error already
+        return cut_values(project.root, {found["name"] for found in REFERENCE.finditer(written) if found["name"]})
+    return []
 
 
 def file_warnings(project: Project) -> list[Problem]:
@@ -66,7 +75,8 @@ def warnings(project: Project) -> list[Problem]:
     has_model = True  # one whose key cannot be resolved is an error already
     with suppress(SecretUnavailable):
         has_model = resolve_settings(project.settings, project.root, "model", needs_model=project.needs_model).model.on
-    found = file_warnings(project)
+    errors = _cut_values(project)
+    found = [warning for warning in file_warnings(project) if warning not in errors]
     if project.settings.otlp.endpoint and not find_spec("opentelemetry"):
         found.append(project.settings_source.problem(("otlp",), NO_OTLP_EXTRA))
     if project.settings.temporal.address and not has_sdk():

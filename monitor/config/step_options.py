@@ -23,6 +23,7 @@ from monitor.domain.keys import parse_keys
 from monitor.domain.placeholders import PLACEHOLDER
 
 MAX_ROUNDS = 100
+_PRIVATE_ENDINGS = ("example", "test", "invalid", "localhost", "local", "internal", "lan", "corp", "svc")
 _IMPROVISE = ("improvise", None, None)
 
 
@@ -35,12 +36,29 @@ def _regex(pattern: str) -> str:
     return pattern
 
 
-def _address(text: str) -> str:
+def check_address(text: str) -> str:
+    """Raises ValueError for one that would be taken for a path on the site, and was most likely not meant as one."""
     address = text.strip()
+    if re.match(r"[A-Za-z]+\s", address):
+        raise ValueError("has a word before the address; write only a path such as /health, or a whole address")
+    if _starts_with_a_host(address):
+        raise ValueError("could be a host or a path; put https:// before a host, or / before a path")
     if re.match(r"(?i)[a-z][a-z0-9+.-]*:|//", address):
         # Only the scheme and credentials can be judged before the placeholders have their values.
         check_site_url(PLACEHOLDER.sub("1", f"https:{address}" if address.startswith("//") else address))
     return address
+
+
+def _starts_with_a_host(address: str) -> bool:
+    """A name with dots is a file's only if it stands alone, and ends as no host's name does."""
+    found = re.match(r"((?:[\w-]+\.)+[\w-]+|localhost)(/|[?#]|$)", PLACEHOLDER.sub("x", address).lower())
+    if not found or re.fullmatch(r"v?\d+(\.\d+){1,2}", found[1]):  # an API's version
+        return False
+    from publicsuffixlist import PublicSuffixList  # most addresses start with a slash
+
+    ending = found[1].rpartition(".")[2]
+    is_public = PublicSuffixList(accept_unknown=False).is_public(ending)
+    return found[2] == "/" or ending.isdigit() or ending in _PRIVATE_ENDINGS or is_public
 
 
 def _key(text: str) -> str:
@@ -61,7 +79,7 @@ def _one_mapping(value: Any) -> Any:
     return value
 
 
-Address = Annotated[Text, AfterValidator(_address)]
+Address = Annotated[Text, AfterValidator(check_address)]
 Regex = Annotated[Text, AfterValidator(_regex)]
 Rounds = Annotated[
     tuple[int, int] | None,

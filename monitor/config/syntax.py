@@ -14,9 +14,10 @@ MAX_NODES = 20_000
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
 TOO_MANY = f"holds more than {MAX_NODES:,} values, counting what aliases repeat; split it or drop the aliases"
 QUOTE_PLACEHOLDER = 'YAML reads {{ as the start of a mapping; quote this value, as in "{{ name }}"'
+_ANCHOR = "YAML reads & as an anchor; quote this value"
 NO_BREAK_SPACE = "this line has a non-breaking space; replace it with an ordinary one"
 # A comment that may be the rest of a value, and what the two parsers read differently: tabs, `?` and UTF-16.
-_NEEDS_A_CLOSE_LOOK = re.compile(rb"\S +#\S|[\t\0]|[\s\[{,]\?")
+_NEEDS_A_CLOSE_LOOK = re.compile(rb"\S +#\S|\S # \S+ *(\r?\n|\Z)|[\t\0]|[\s\[{,]\?")
 
 # By the look of the line at fault. PyYAML's own text is never shown, because it can quote a secret.
 _HINTS = (
@@ -40,6 +41,15 @@ class _Bounded(Composer):
     depth = 0
     nodes = 0
     peek_event: Any  # the parser's
+    unused_anchors: dict[str | None, Any]  # where each is, of those on a scalar
+
+    def compose_document(self) -> Any:
+        """An anchor that no alias names is the first word of its value, as in `&pass word`."""
+        self.unused_anchors = {}
+        node = super().compose_document()
+        if self.unused_anchors:
+            raise _Refused(problem=_ANCHOR, problem_mark=next(iter(self.unused_anchors.values())))
+        return node
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()
@@ -49,8 +59,10 @@ class _Bounded(Composer):
             raise _Refused(problem=TOO_DEEP if self.depth > MAX_DEPTH else TOO_MANY, problem_mark=event.start_mark)
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise _Refused(problem="YAML reads ! as a tag; quote this value", problem_mark=event.start_mark)
-        if getattr(event, "value", None) == "" and event.anchor:
-            raise _Refused(problem="YAML reads & as an anchor; quote this value", problem_mark=event.start_mark)
+        if isinstance(event, yaml.AliasEvent):
+            self.unused_anchors.pop(event.anchor, None)
+        elif isinstance(event, yaml.ScalarEvent) and event.anchor:
+            self.unused_anchors[event.anchor] = event.start_mark
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node

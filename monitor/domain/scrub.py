@@ -5,13 +5,14 @@ import re
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from html.entities import codepoint2name
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from monitor.domain.garbling import garbled_forms
+from monitor.domain.patterns import SearchTooSlow, values_matching
 from monitor.domain.placeholders import placeholder
 from monitor.domain.separated import Separable, find_separated
-from monitor.domain.text import values_matching
 
 SHORT = 8  # a shorter secret, such as "admin", is also part of ordinary words
 _MOST_OF_A_SHAPE = 50
@@ -44,8 +45,9 @@ class Scrubber:
     def learn_from(self, texts: Iterable[str]) -> None:
         text = "\n".join(texts) if self._shapes else ""
         for name, pattern in self._shapes.items():
-            for value in values_matching(pattern, text)[:_MOST_OF_A_SHAPE]:
-                self.add(name, value)
+            with suppress(SearchTooSlow):  # the capture then fails too, and what may show the secret is withheld
+                for value in islice(values_matching(pattern, text), _MOST_OF_A_SHAPE):
+                    self.add(name, value)
 
     def __call__(self, text: str) -> str:
         return _replaced(text, self._find(text))

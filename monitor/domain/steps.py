@@ -89,6 +89,11 @@ class Step:
     def sets(self) -> tuple[Variable, ...]:
         return ()
 
+    @property
+    def sends_password(self) -> bool:
+        """Whether it signs in with the account's password, so that refusals must be counted."""
+        return False
+
     def run(self, step_run: Any) -> None:
         """For a step in a file of its own. Those in this file are run by `graph.steps`."""
         raise NotImplementedError
@@ -100,6 +105,10 @@ class Login(Step):
 
     hint: str | None = None
     expect: Expectation | None = None
+
+    @property
+    def sends_password(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,6 +238,11 @@ class HttpRequest(Step):
     @property
     def sets(self) -> tuple[Variable, ...]:
         return self.variables
+
+    @property
+    def sends_password(self) -> bool:
+        fields = [text for pair in (*self.headers, *(self.form or ())) for text in pair]
+        return "password" in names_in("\n".join([self.url, self.json or "", self.body or "", *fields]))
 
 
 @dataclass(frozen=True, kw_only=True)

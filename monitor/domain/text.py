@@ -34,16 +34,12 @@ def whole(pattern: str) -> str:
 
 def has_text(text: str, wanted: str) -> bool:
     """Whole words and whole numbers in any letter case: "Paid" is not in "Unpaid", nor "12" in "12.50"."""
-    wanted = tidy(wanted)
+    text, wanted = tidy(text), tidy(wanted)
+    if not wanted or wanted not in text:  # far quicker than the pattern, in a long text
+        return False
     before = r"(?<!\d[.,])" if wanted[:1].isdigit() else ""
     after = r"(?![.,]\d)" if wanted[-1:].isdigit() else ""
-    return bool(wanted) and re.search(before + whole(re.escape(wanted)) + after, tidy(text)) is not None
-
-
-def values_matching(pattern: str, text: str) -> list[str]:
-    """Each once, in order: the first group that took part, or else the whole match."""
-    found = (next(filter(None, one.groups() or [one[0]]), "").strip() for one in re.finditer(pattern, text, re.M))
-    return list(dict.fromkeys(filter(None, found)))
+    return re.search(before + whole(re.escape(wanted)) + after, text) is not None
 
 
 def without_ids(text: str) -> str:

@@ -15,7 +15,7 @@ from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, StepFailed
 from monitor.graph import sending
 from monitor.graph.context import StepRun
-from monitor.graph.http_steps import read_answer
+from monitor.graph.http_steps import answered, read_body
 from monitor.graph.messages import KEPT_MESSAGE, KEPT_REPLY
 from monitor.net.client import chunks_of
 from monitor.net.completions import read_completion
@@ -36,7 +36,8 @@ def ask_api(
     try:
         with sending.sent(request, step_run, limit) as response:
             if response.status_code >= httpx.codes.MULTIPLE_CHOICES:
-                step_run.judge([responses.wrong_status], read_answer(request, step_run, response))
+                body = read_body(request, response)
+                step_run.judge([responses.wrong_status], answered(request, step_run, response, body))
             read_completion(chunks_of(response), completion)
     except StepFailed as failed:
         if completion.error:  # it says more than the break or the silence after it

@@ -4,6 +4,7 @@ import contextlib
 from datetime import UTC, datetime
 
 import httpx2 as httpx
+from w3lib.encoding import html_to_unicode
 
 from monitor.checks.responses import Response
 from monitor.domain import awake
@@ -25,10 +26,11 @@ _TO_PROVE = "Give it an `expect` with `json` or `text` that only a working answe
 def run_request(step: HttpRequest, step_run: StepRun) -> None:
     began = awake.now()
     with sending.sent(step, step_run, step_run.timeout) as response:
-        seen = read_answer(step, step_run, response)
+        body = read_body(step, response)
         took = awake.now() - began
+    seen = answered(step, step_run, response, body)
     # Before it is judged, so that a cleanup can remove what was made even if the answer is wrong.
-    values = {variable: value for variable in step.variables if (value := seen.response.value_of(variable))}
+    values = {variable: value for variable, value in seen.captured.items() if isinstance(value, str)}
     for variable, value in values.items():
         step_run.attempt.vault.scrub.add(variable.name, value if variable.secret else None)
     for variable, value in values.items() if not responses.is_refusal(seen) else ():
@@ -41,16 +43,21 @@ def run_request(step: HttpRequest, step_run: StepRun) -> None:
         step_run.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", shown)
 
 
-def read_answer(step: HttpRequest, step_run: StepRun, response: httpx.Response) -> Answered:
+def read_body(step: HttpRequest, response: httpx.Response) -> bytes:
     """Raises TooLarge, unless the status has already said that the site is failing."""
-    body, attempt = bytearray(), step_run.attempt
+    body = bytearray()
     try:
         for chunk in chunks_of(response):
             body += chunk
     except TooLarge:
         if responses.has_status(step.expect, response.status_code):
             raise
-    text = body.decode(response.encoding or "utf-8", errors="replace")
+    return bytes(body)
+
+
+def answered(step: HttpRequest, step_run: StepRun, response: httpx.Response, body: bytes) -> Answered:
+    attempt = step_run.attempt
+    _, text = html_to_unicode(response.headers.get("Content-Type"), body)
     attempt.vault.scrub.learn_from([text])
     return Answered(
         asked=attempt.client.latest,
@@ -60,6 +67,7 @@ def read_answer(step: HttpRequest, step_run: StepRun, response: httpx.Response) 
         expect=step.expect,
         variables=step.variables,
         has_credentials=sending.has_credentials(step, attempt),
+        sent_password=step.sends_password,
     )
 
 

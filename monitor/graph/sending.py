@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Iterator
 from urllib.parse import urldefrag, urlencode, urljoin, urlsplit
 
@@ -19,6 +20,8 @@ from monitor.graph.context import Attempt, StepRun
 from monitor.net import errors
 from monitor.net.client import MAX_BODY, Outgoing
 from monitor.net.errors import NoAnswer, TooLarge, Untrusted
+
+_PASSWORD_FIELD = re.compile(r'password"?[=:]', re.IGNORECASE)
 
 
 @contextlib.contextmanager
@@ -74,7 +77,9 @@ def unanswered(error: NoAnswer, request: Request, limit: float, attempt: Attempt
 def has_credentials(step: HttpRequest, attempt: Attempt) -> bool:
     site, has_session = attempt.site, any(cookie.tokens() for cookie in attempt.client.jar.cookies())
     has_headers = step.headers or site.headers or site.basic_auth
-    return bool(has_headers or attempt.sign_in_form or has_session)
+    sent = " ".join([step.url, step.json or "", step.body or "", *(f"{name}={text}" for name, text in step.form or ())])
+    has_secret = attempt.vault.named_in(sent) or _PASSWORD_FIELD.search(sent)
+    return bool(has_headers or has_secret or attempt.sign_in_form or has_session)
 
 
 def _outgoing(step: HttpRequest, attempt: Attempt) -> Outgoing:

@@ -7,10 +7,10 @@ from monitor.checks import triage
 from monitor.checks.expect import revealed_pattern
 from monitor.checks.responses import usable
 from monitor.domain.page import Page
+from monitor.domain.patterns import SearchTooSlow, values_matching
 from monitor.domain.placeholders import placeholder
 from monitor.domain.steps import Variable
-from monitor.domain.text import values_matching
-from monitor.domain.verdict import Cause, Finding
+from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, proof, veto
 
@@ -34,7 +34,11 @@ class Capturing(Observation):
     def _values(self, page: Page) -> list[str]:
         boxes = [control.raw_value for control in page.controls if not control.is_password]
         pattern = revealed_pattern(str(self.variable.matches), self.reveal)
-        return list(filter(usable, values_matching(pattern, "\n".join([page.raw_text, *boxes]))))
+        try:
+            return list(filter(usable, values_matching(pattern, "\n".join([page.raw_text, *boxes]))))
+        except SearchTooSlow as error:
+            wanted = f"text matching /{self.variable.matches}/"
+            raise StepFailed(Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but {error}.", wanted)) from None
 
 
 @veto

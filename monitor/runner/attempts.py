@@ -141,7 +141,12 @@ class Attempts:
     def _password_is_in_doubt(self) -> bool:
         """It has been refused, and no location has got in with it. More tries could lock the account."""
         attempts = self._run.attempts
-        got_in = any(step.login and step.verdict.ok for one in attempts if not one.was_refused for step in one.steps)
+        got_in = any(
+            step.sends_password and done.verdict.ok
+            for attempt in attempts
+            if not attempt.was_refused
+            for step, done in zip(self._check.flow.steps, attempt.steps, strict=False)
+        )
         return any(one.was_refused for one in attempts) and not got_in
 
     def _script_folder(self) -> ScriptFolder | None:

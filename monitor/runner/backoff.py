@@ -11,7 +11,6 @@ from monitor.config.project import Check
 from monitor.domain import wall_clock
 from monitor.domain.result import LocationResult, Result, TurnedAway
 from monitor.domain.site import Site
-from monitor.domain.steps import Login
 from monitor.domain.verdict import Cause, Verdict
 from monitor.report.timeline import maintenance_windows
 from monitor.store.accounts import AccountNotes, Refusals, WorkingPassword
@@ -52,7 +51,7 @@ def hold(
         parts: list[Result | LocationResult] = [*last.locations] or [last]
         pauses = [pause for one in parts if (pause := after_block(check.flow, one, backoff, booted_at))]
         holds += [min(pauses, key=lambda one: one.until)] if len(pauses) == len(parts) else []
-    if refusals and refusals.count >= _REFUSALS_ALLOWED and any(isinstance(s, Login) for s in check.flow.steps):
+    if refusals and refusals.count >= _REFUSALS_ALLOWED and any(step.sends_password for step in check.flow.steps):
         holds.append(_after_refusals(check.flow, refusals, backoff, booted_at))
     return max(holds, key=lambda one: one.until, default=None) if backoff else None
 
@@ -110,7 +109,7 @@ def note_sign_in(notes: AccountNotes, check: Check, site: Site, result: Result) 
             has_worked=notes.working is not None and notes.working == _working(site, notes.working.salt),
             booted_at=wall_clock.booted_at(),
         )
-    elif any(isinstance(step, Login) and done.verdict.ok for step, done in steps):
+    elif any(step.sends_password and done.verdict.ok for step, done in steps):
         notes.refusals = None
         notes.working = _working(site, notes.working.salt if notes.working else secrets.token_hex(16))
 

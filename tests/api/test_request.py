@@ -148,12 +148,25 @@ def test_a_failure_shows_what_was_seen_beside_what_was_wanted(bench, site, route
             "{text: tromsø, no_text: error, json: {'length(items) > `1`': true, items: [1, 2.0]}}",
         ),
         (answers(200, {"errors": [{"code": 7}]}), "{json: {'errors[0].code': 7}}"),
-        (lambda request: request.answer(204), "{status: 2xx, no_text: error}"),
+        (lambda request: request.answer(204), "{status: 2xx}"),
     ],
 )
 def test_other_answers_pass_when_they_are_the_wanted_ones(bench, site, route, expect):
     site.routes["/it"] = route
     assert outcome(bench.run(f"request: {{url: /it, expect: {expect}}}")) == "healthy"
+
+
+def test_a_method_may_stand_before_the_address(bench, site):
+    site.routes |= dict.fromkeys(["/a", "/b", "/c", "/robots.txt", "/v1.2/up"], 200)
+    lines = ["GET /a", "{URL: delete /b}", f"PUT {site.url}/c HTTP/1.1", "robots.txt", "v1.2/up"]
+    assert outcome(bench.run("\n".join(f"- request: {line}" for line in lines))) == "healthy"
+    assert [f"{hit.method} {hit.path}" for hit in site.hits] == [
+        "GET /a",
+        "DELETE /b",
+        "PUT /c",
+        "GET /robots.txt",
+        "GET /v1.2/up",
+    ]
 
 
 def test_a_form_and_a_plain_body(bench, site):

@@ -63,11 +63,22 @@ def test_a_reference_in_a_step_warns(validate):
     assert "is plain text in a step" in validate("steps:\n- expect: ${PLAN}").stderr
 
 
+CUT = "everything from # on is dropped; quote this value, or move the comment to a line of its own"
+
+
+@pytest.mark.parametrize("line", ["T_P=hunter2 # 1234", "T_P=hunter2 #1234", "export T_P = hunter2\t# my own"])
+def test_a_value_in_use_that_a_comment_may_have_cut_is_refused(validate, line):
+    profile = "username: ada\npassword: ${T_P}"
+    result = validate(profile=profile, env=f"\n{line}\n")
+    assert (result.exit_code, result.stderr.splitlines()) == (2, [f".env:2: T_P: {CUT}"])
+    assert validate(profile=profile, env="T_P='hunter2 # 1234' # my own").stderr == ""
+
+
 def test_env_lines_that_are_cut_or_skipped_warn(validate):
     assert validate(env="T_A=fine # note\n\nT_B=hunter2 #1\nhunter2\nT_C='a #b'\nT_D=a #b\n").stderr.splitlines() == [
-        "warning: .env:3: T_B: everything from # on is dropped; quote this value, or put a space after the #",
+        f"warning: .env:3: T_B: {CUT}",
         "warning: .env:4: this line is skipped; write it as NAME=value",
-        "warning: .env:6: T_D: everything from # on is dropped; quote this value, or put a space after the #",
+        f"warning: .env:6: T_D: {CUT}",
     ]
 
 

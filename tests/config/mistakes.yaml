@@ -30,6 +30,18 @@ profile:
       username: ada
       URL: https://b.example.com
     message: 'profiles/acme.yaml:3: URL: repeats `url`; keep only one'
+  anchor that no alias uses:
+    text: |
+      url: https://chat.example.com
+      username: ada
+      password: &hunter2 word
+    message: 'profiles/acme.yaml:3: password: YAML reads & as an anchor; quote this value'
+  password cut at a spaced hash:
+    text: |
+      url: https://chat.example.com
+      username: ada
+      password: hunter2 # 1234
+    message: 'profiles/acme.yaml:3: password: YAML drops everything from # on; quote this value, or move the comment to a line of its own'
   no scheme:
     text: |
       url: chat.example.com
@@ -117,13 +129,13 @@ profile:
       url: https://chat.example.com
       username: ada
       password: hunter2 #1
-    message: 'profiles/acme.yaml:3: password: YAML drops everything from # on; quote this value, or put a space after the #'
+    message: 'profiles/acme.yaml:3: password: YAML drops everything from # on; quote this value, or move the comment to a line of its own'
   starts with hash:
     text: |
       url: https://chat.example.com
       username: ada
       password: #hunter2
-    message: 'profiles/acme.yaml:3: password: YAML drops everything from # on; quote this value, or put a space after the #'
+    message: 'profiles/acme.yaml:3: password: YAML drops everything from # on; quote this value, or move the comment to a line of its own'
   starts with star:
     text: |
       url: https://chat.example.com
@@ -459,10 +471,34 @@ step:
     message: 'flows/chat.yaml:3: steps.click: has no value; write one, in quotes if it starts with a sign'
   selector:
     text: 'click: #save'
-    message: 'flows/chat.yaml:3: steps.click: YAML drops everything from # on; quote this value, or put a space after the #'
+    message: 'flows/chat.yaml:3: steps.click: YAML drops everything from # on; quote this value, or move the comment to a line of its own'
+  host with no scheme:
+    text: 'request: api.acme.example/down'
+    message: 'flows/chat.yaml:3: steps.request: could be a host or a path; put https:// before a host, or / before a path'
+  host alone:
+    text: 'goto: Acme.ai'
+    message: 'flows/chat.yaml:3: steps.goto: could be a host or a path; put https:// before a host, or / before a path'
+  host of a certificate:
+    text: 'certificate: {url: db.internal}'
+    message: 'flows/chat.yaml:3: steps.certificate.url: could be a host or a path; put https:// before a host, or / before a path'
+  numbered host:
+    text: 'chat: {api: 10.0.0.7/v1/chat/completions}'
+    message: 'flows/chat.yaml:3: steps.chat.api: could be a host or a path; put https:// before a host, or / before a path'
+  word before an address:
+    text: 'request: curl https://api.acme.example'
+    message: 'flows/chat.yaml:3: steps.request: has a word before the address; write only a path such as /health, or a whole address'
+  two methods:
+    text: 'request: {url: GET /a, method: POST}'
+    message: 'flows/chat.yaml:3: steps.request: has one method in `url` and another in `method`; keep only one'
+  body of a head:
+    text: 'request: {url: HEAD /a, expect: {no_text: error}}'
+    message: 'flows/chat.yaml:3: steps.request: the answer to HEAD has no body; use GET, or look only at the status and headers'
+  empty expected value:
+    text: 'request: {url: /a, expect: {json: {state: }}}'
+    message: 'flows/chat.yaml:3: steps.request.expect.json.state: has no value; write the one that it must have, or null if there must be none'
   cut at hash:
     text: 'expect: Order #12'
-    message: 'flows/chat.yaml:3: steps.expect: YAML drops everything from # on; quote this value, or put a space after the #'
+    message: 'flows/chat.yaml:3: steps.expect: YAML drops everything from # on; quote this value, or move the comment to a line of its own'
   unquoted placeholder:
     text: 'click: {{ run_id }}'
     message: 'flows/chat.yaml:3: steps.click: YAML reads {{ as the start of a mapping; quote this value, as in "{{ name }}"'

@@ -50,3 +50,34 @@ def test_two_files_may_not_share_a_name(problems):
         "flows/chat.yml:1: has the same name as chat.yaml; rename or remove one",
         "synthmon.yml:1: has the same name as synthmon.yaml; rename or remove one",
     ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "option", "other_fix"),
+    [
+        ("[request: /a, expect: ok]", "expect", "goto"),
+        ("[request: POST /a, capture: {id: 'T-(.)'}]", "capture", "goto"),
+        ("[login, request: /me, expect: ada]", "expect", "reload"),
+    ],
+)
+def test_a_check_of_the_page_does_not_pass_for_one_of_the_answer_before_it(problems, steps, option, other_fix):
+    [problem] = problems(flow=f"profile: acme\nsteps: {steps}\n")
+    assert f"`request: {{url: ..., {option}: ...}}`, or put a `{other_fix}` before it" in problem
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "[goto: /inbox, request: POST /messages, expect: Hello]",
+        "[login, request: {url: /me, capture: {plan: plan}}, expect: '{{ plan }}']",
+        "[request: /a, goto: /, expect: Hello]",
+    ],
+)
+def test_an_open_page_may_be_checked_for_what_a_request_changed_or_found(load, steps):
+    assert len(load(flow=f"profile: acme\nsteps: {steps}\n").flows["chat"].steps) == 3
+
+
+def test_a_host_with_no_scheme_is_found_in_a_variable(problems):
+    flow = "profile: acme\nfor_each: {host: ['https://a.example', b.example]}\nsteps: [request: '{{ host }}/up']\n"
+    [problem] = problems(flow=flow)
+    assert "with its variables filled in for chat/acme, this could be a host or a path" in problem

@@ -82,6 +82,17 @@ def test_two_refusals_hold_every_sign_in_to_the_account_until_the_password_chang
     assert history.backoff_until("check/site") is None
 
 
+def test_a_request_stops_sending_a_refused_password_as_a_sign_in_does(bench, site, turn, history):
+    site.routes["/token"] = 401
+    bench.write("request: {url: /token, form: {password: '{{ password }}'}}", retries=1)
+    assert [outcome(turn()), outcome(turn()), turn()] == ["login_rejected", "login_rejected", None]
+    assert len(site.hits) == 2
+
+    site.routes["/token"] = 200
+    assert outcome(bench.run_as_written()[0]) == "healthy"
+    assert history.backoff_until("check/site") is None
+
+
 def test_the_pause_doubles_up_to_the_setting_and_starts_afresh_after_a_pass(bench, history):
     bench.settings["backoff"] = "5m"
     assert [pause_after(bench.run("request: /", 429), history) for _ in range(5)] == [60, 120, 240, 300, 300]

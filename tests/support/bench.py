@@ -19,7 +19,9 @@ class Bench:
         self.home = root / ".synthmon"
 
     def write(self, steps, **flow):
-        """`steps` is YAML, or one step on a line."""
+        """`steps` is YAML, one step on a line, or a list of steps as data."""
+        if isinstance(steps, list):
+            steps = "\n".join(f"- {json.dumps(step)}" for step in steps)
         steps = textwrap.dedent(steps).strip()
         keys = {"profile": "site", "timeout": "60s", "step_timeout": "3s"} | flow
         text = "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items())
