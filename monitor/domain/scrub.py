@@ -6,6 +6,7 @@ import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from html.entities import codepoint2name
 from itertools import accumulate, islice
 
@@ -23,20 +24,36 @@ _MORE_ENTITIES = {"'": "apos"}
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 
 
+class _Secret:
+    """A pattern is slow to make and a run may meet hundreds of tokens, so it is made only for a text that needs it."""
+
+    def __init__(self, name: str, value: str) -> None:
+        self.name, self.value = name, value
+        self._traces = _traces_of(value)
+
+    def spans_in(self, text: str, folded: str) -> Iterator[_Span]:
+        if any(trace in folded for trace in self._traces):
+            yield from ((*found.span(), self.name) for found in self._pattern.finditer(text))
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(_any_form(self.value), re.IGNORECASE)
+
+
 class Scrubber:
     def __init__(self) -> None:
-        self._secrets: list[tuple[str, str]] = []
+        self._known: set[tuple[str, str]] = set()
+        self._secrets: list[_Secret] = []  # the longest first
         self._separable: list[Separable] = []
-        self._pattern: re.Pattern[str] | None = None  # made when it is first needed
         self._shapes: dict[str, str] = {}
         self._lock = threading.Lock()  # the browser's events are scrubbed on a thread of their own
 
     def add(self, name: str, value: str | None) -> None:
-        if value and value.strip() and (name, value) not in self._secrets:
+        if value and value.strip() and (name, value) not in self._known:
             with self._lock:
-                self._secrets = sorted([*self._secrets, (name, value)], key=lambda secret: -len(secret[1]))
+                self._secrets = sorted([*self._secrets, _Secret(name, value)], key=lambda secret: -len(secret.value))
                 self._separable = [*self._separable, Separable(name, value)]
-                self._pattern = None
+                self._known.add((name, value))
 
     def watch_for(self, name: str, pattern: str) -> None:
         """For a secret that a page will show before the step that captures it."""
@@ -68,15 +85,11 @@ class Scrubber:
         """In order, and with those that overlap made one."""
         if not self._secrets or not text:
             return []
-        with self._lock:
-            secrets = self._secrets
-            pattern = self._pattern = self._pattern or _pattern_of(secrets)
-        spans, placeholders = [], set[int]()
-        for found in pattern.finditer(text):
-            if found.lastindex:
-                spans.append((*found.span(), secrets[found.lastindex - 1][0]))
-            else:
-                placeholders.update(range(*found.span()))
+        secrets, folded = self._secrets, _folded(text)
+        # A placeholder stays, so that scrubbing twice changes nothing.
+        kept = "|".join(re.escape(placeholder(name)) for name in sorted({secret.name for secret in secrets}))
+        placeholders = {at for found in re.finditer(kept, text, re.IGNORECASE) for at in range(*found.span())}
+        spans = [one for secret in secrets for one in secret.spans_in(text, folded) if one[0] not in placeholders]
         spans += [one for one in find_separated(text, self._separable) if placeholders.isdisjoint(range(*one[:2]))]
         merged: list[_Span] = []
         for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -87,11 +100,17 @@ class Scrubber:
         return merged
 
 
-def _pattern_of(secrets: list[tuple[str, str]]) -> re.Pattern[str]:
-    """A placeholder matches first, and stays: scrubbing twice changes nothing."""
-    kept = "|".join(re.escape(placeholder(name)) for name, _ in secrets)
-    forms = "|".join(f"({_any_form(secret)})" for _, secret in secrets)
-    return re.compile(f"(?:{kept})|{forms}", re.IGNORECASE)
+def _traces_of(secret: str) -> set[str]:
+    """Each form of the secret holds one of these, since no form spells ASCII's letters and digits in another way."""
+    if not secret.isascii():
+        return {""}  # it may have been garbled into anything
+    forms = [secret, *_base64_forms(secret)]
+    return {max(re.findall("[a-z0-9]+", form.lower()), key=len, default="") for form in forms}
+
+
+def _folded(text: str) -> str:
+    """Ignores letter case as a pattern does, which takes both Turkish letters for an i."""
+    return text.replace("İ", "i").replace("ı", "i").casefold()
 
 
 def _replaced(text: str, spans: list[_Span]) -> str:

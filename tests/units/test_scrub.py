@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import html
 import json
 import quopri
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from monitor.domain import scrub as scrubbing
 from monitor.domain.scrub import Scrubber
 
 ENCODINGS = [
@@ -157,3 +159,14 @@ def test_long_runs_of_separators_and_near_misses_do_not_hang():
     scrub = scrubber(password="correct horse", key=KEY)
     for text in ("correct" + "%20" * 5000, "K" + " -" * 100_000, "K R U G " * 20_000, "<a " * 20_000):
         assert scrub(text) == text
+
+
+def test_a_new_secret_adds_no_work_for_the_earlier_ones_and_they_stay_hidden(monkeypatch):
+    built, any_form = [], scrubbing._any_form
+    monkeypatch.setattr(scrubbing, "_any_form", lambda secret: built.append(secret) or any_form(secret))
+    scrub, tokens = Scrubber(), [hashlib.md5(bytes([number])).hexdigest() for number in range(60)]
+    for token in tokens:
+        scrub.add("session", token)
+        assert scrub(f"sid={token}") == "sid={{ session }}"
+    assert built == tokens
+    assert {scrub(base64.b64encode(token.encode()).decode()) for token in tokens} == {"{{ session }}"}
