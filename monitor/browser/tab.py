@@ -10,6 +10,7 @@ from urllib.parse import urldefrag
 
 from monitor.browser.authenticator import Authenticator
 from monitor.browser.bidi import Json
+from monitor.browser.downloads import Downloads
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.guest import look_as_guest
@@ -64,7 +65,6 @@ class Tab:
         self.errors: list[ScriptError] = []
         self.opened_at = 0.0  # when a window last came to another document
         self.dialogs: list[str] = []  # native ones since the last action, unscrubbed
-        self.downloads: list[Path] = []
         self.file_chooser: Json | None = None  # the last one that a click opened
         self._windows: list[str] = []
         self._blank_pop_ups: set[str] = set()
@@ -209,6 +209,7 @@ class Tab:
             return
         self._closed = True
         self._auth.stop()
+        self.downloads.close()
         self.gate.remove()
         try:
             discard(self.connection, self._first)
@@ -222,6 +223,7 @@ class Tab:
         try:
             self._first = browser.take_window(site.proxy, site.device)
             self._windows.append(self._first.context)
+            self.downloads = Downloads(self.connection, self._first.user, downloads)
             self.connection.on_event = self._on_event
             behaviour = {"type": "allowed", "destinationFolder": str(downloads)}
             self.connection.call(
@@ -295,8 +297,10 @@ class Tab:
                 self.opened_at = awake.now()
             case "browsingContext.userPromptOpened":
                 self._answer_dialog(event)
-            case "browsingContext.downloadEnd" if event["status"] == "complete" and event.get("filepath"):
-                self.downloads.append(Path(event["filepath"]))
+            case "browsingContext.downloadWillBegin":
+                self.downloads.began(event)
+            case "browsingContext.downloadEnd":
+                self.downloads.ended(event)
             case "input.fileDialogOpened" if "element" in event:
                 self.file_chooser = {"context": event["context"], "element": {"sharedId": event["element"]["sharedId"]}}
             case "log.entryAdded":

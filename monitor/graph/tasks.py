@@ -6,11 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
+from monitor.browser.downloads import MAX_DOWNLOAD
 from monitor.checks import effect, login, notices
 from monitor.domain import steps
 from monitor.domain.page import Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import excerpt, quoted
+from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.calls import ToolCall
 from monitor.graph.clock import A_MOMENT
 from monitor.graph.context import StepRun
@@ -132,10 +134,16 @@ def upload(step: steps.Upload, step_run: StepRun) -> Iterator[Task]:
 
 def download(step: steps.Download, step_run: StepRun) -> Iterator[Task]:
     tab, plan = step_run.attempt.tab, UseControl(step_run, Purpose.CLICK, step.target)
-    earlier = len(tab.downloads)
+    earlier, stopped_earlier = len(tab.downloads.files), len(tab.downloads.too_large)
 
     def describe(seen: Observation) -> Observation:
-        files = [File(path.name, None if tab.remote else _start_of(path)) for path in tab.downloads[earlier:]]
+        if len(tab.downloads.too_large) > stopped_earlier:
+            description = (
+                f"{plan.called} gave a file that is larger than the {MAX_DOWNLOAD // 10**6} MB that the monitor "
+                "takes. Download a smaller one. The site may be fine."
+            )
+            raise StepFailed(Finding(Cause.TOO_LARGE, description))
+        files = [File(path.name, None if tab.remote else _start_of(path)) for path in tab.downloads.files[earlier:]]
         return replace(seen, subject=plan.called, files=files)
 
     yield Task(

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from tests.support.bench import outcome, pilots
@@ -137,6 +139,42 @@ def test_a_download_must_not_be_empty(bench, site, contents, expected):
         200, contents, {"Content-Disposition": "attachment; filename=a.csv"}
     )
     assert outcome(bench.run("download: Invoice", page("<a href=/file>Invoice</a>"))) == expected
+
+
+def huge_file(site, stated):
+    """Returns an event that is set when the browser hangs up."""
+    stopped = threading.Event()
+
+    def pour(request):
+        request.send_response(200)
+        for name, value in ({"Content-Disposition": "attachment; filename=a.csv"} | stated).items():
+            request.send_header(name, value)
+        request.end_headers()
+        request.close_connection = True
+        try:
+            for _ in range(400):
+                request.wfile.write(b"a,b\n" * 250_000)
+                site.closing.wait(0.02)
+        except OSError:
+            stopped.set()
+
+    site.routes["/file"] = pour
+    return stopped
+
+
+@pytest.mark.parametrize(("stated", "target"), [({}, "_self"), ({"Content-Length": 10**10}, "_self"), ({}, "_blank")])
+def test_a_download_past_the_limit_is_too_large(bench, site, stated, target):
+    huge_file(site, stated)
+    result = bench.run("download: Invoice", page(f"<a href=/file target={target}>Invoice</a>"), step_timeout="30s")
+    assert outcome(result) == "too_large" and "100 MB" in result.health_description
+
+
+def test_a_download_past_the_limit_is_stopped_while_the_flow_goes_on(bench, site):
+    stopped = huge_file(site, {})
+    site.routes["/after"] = lambda request: request.answer(200, "Stopped" if stopped.wait(20) else "Whole")
+    steps = "- click: Invoice\n- request: {url: /after, expect: Stopped}"
+    link = page("<a href=/file download onclick=\"say('On its way')\">Invoice</a>")
+    assert outcome(bench.run(steps, link, step_timeout="30s")) == "healthy"
 
 
 @pytest.mark.parametrize(
