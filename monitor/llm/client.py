@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, urlsplit
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langsmith import tracing_context
@@ -14,13 +15,18 @@ from langsmith import tracing_context
 from monitor.config.settings import ModelSettings
 from monitor.domain import awake, statuses
 from monitor.domain.result import ModelUsage
+from monitor.domain.retry_after import retry_after
 from monitor.domain.scrub import Scrubber
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.llm.turns import with_reminder
 
+if TYPE_CHECKING:
+    import openai
+
 _DEFAULT_URL = "https://api.openai.com/v1"
 _PAUSES = (1.0, 2.0)  # before each new try, when the server is throttling or failing
+_LONGEST_PAUSE = 120  # seconds that a server may ask for
 _QUOTA_SPENT = "insufficient_quota"
 _SHORTEST_KEY = 12  # characters; a shorter one is a stand-in for a server that needs none
 
@@ -34,6 +40,10 @@ class Model:
         """`allowance` is in tokens, and `deadline` on the `awake` clock."""
         self._settings, self._allowance, self._deadline, self._scrub = settings, allowance, deadline, scrub
         scrub.add("api_key", settings.api_key if len(settings.api_key or "") >= _SHORTEST_KEY else None)
+        address = urlsplit(settings.base_url or _DEFAULT_URL)  # explicit, or other variables would reroute it
+        # The client would put each request's path after the query.
+        self._url = address._replace(query="", fragment="").geturl()
+        self._query = dict(parse_qsl(address.query, keep_blank_values=True))
         self.usage = ModelUsage()
         self.time_spent = 0.0
 
@@ -81,10 +91,11 @@ class Model:
         settings = self._settings
         client = ReplayingChatOpenAI(
             model=settings.escalate_to if stronger and settings.escalate_to else settings.name,
-            base_url=settings.base_url or _DEFAULT_URL,  # explicit, or other variables would reroute it
+            base_url=self._url,
+            default_query=self._query,
             api_key=lambda: settings.api_key or "none",
             timeout=settings.timeout,
-            max_retries=0,
+            max_retries=0,  # its own would repeat a spent quota, and go on past the flow's deadline
             use_responses_api=settings.uses_responses_api,
             store=False if settings.uses_responses_api else None,  # by default, that API keeps the pages it is sent
             output_version="responses/v1",  # the form of answer that `turns` reads
@@ -99,6 +110,7 @@ class Model:
         while True:
             limit = min(self._settings.timeout, self._deadline - awake.now())
             self.usage.calls += 1
+            asked_for = None
             try:
                 return _within(limit, lambda: client.invoke(messages))
             except (TimeoutError, openai.APITimeoutError):
@@ -107,18 +119,35 @@ class Model:
                 why, passing = "its server could not be reached", True
             except openai.APIStatusError as error:
                 out_of_quota = _QUOTA_SPENT in (error.code, error.type)
-                reason = _QUOTA_SPENT if out_of_quota else self._brief(error.code or error.message)
+                reason = _QUOTA_SPENT if out_of_quota else self._brief(_reason_of(error))
                 why = f"its server answered {error.status_code} ({reason})"
+                if asked_for := retry_after(error.response.headers):
+                    why += f" and asked for a pause of {seconds(asked_for)}"
                 is_throttled = error.status_code == HTTPStatus.TOO_MANY_REQUESTS
                 passing = not out_of_quota and (statuses.is_server_error(error.status_code) or is_throttled)
             except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
                 why, passing = f"its answer was malformed ({type(error).__name__})", False
-            if not passing or not pauses or awake.now() + pauses[0] >= self._deadline:
+            if not passing or not pauses:
                 raise model_failed(why)
-            time.sleep(pauses.pop(0))
+            pause = max(pauses.pop(0), asked_for or 0)
+            if pause > _LONGEST_PAUSE or awake.now() + pause >= self._deadline:
+                raise model_failed(why)
+            time.sleep(pause)
 
-    def _brief(self, text: object) -> str:
-        return excerpt(self._scrub(str(text)), 120)
+    def _brief(self, text: str) -> str:
+        scrub_query = Scrubber()  # some gateways take their key there
+        for value in self._query.values():
+            scrub_query.add("base_url", value if len(value) >= _SHORTEST_KEY else None)
+        return excerpt(scrub_query(self._scrub(text)), 300)
+
+
+def _reason_of(error: "openai.APIStatusError") -> str:
+    """Gives the server's code and its own words."""
+    if error.code and error.status_code == HTTPStatus.UNAUTHORIZED:
+        return str(error.code)  # the words quote a part of the key, which the scrubber would not know
+    said = error.body.get("message") if isinstance(error.body, dict) else None
+    words = str(said or error.body or error.message)
+    return f"{error.code}: {words}" if error.code and str(error.code) not in words else words
 
 
 def _within(limit: float, call: Callable[[], AIMessage]) -> AIMessage:

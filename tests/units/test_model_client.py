@@ -5,11 +5,13 @@ import math
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from langchain_openai import ChatOpenAI
 
 from monitor.config.settings import ModelSettings
+from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.result import Round
 from monitor.domain.script import Fingerprint
@@ -157,6 +159,65 @@ def test_throttling_is_tried_again(server, model, monkeypatch):
     monkeypatch.setattr(client, "_PAUSES", (0, 0))
     server.answers = [(429, "rate_limit_exceeded"), (503, "busy"), YES]
     assert verdict(model) is True
+
+
+def refusing(server, status, body, headers=None):
+    """Makes the server refuse the next request."""
+    usual = server.routes["/v1/chat/completions"]
+
+    def refuse(handler):
+        server.routes["/v1/chat/completions"] = usual
+        handler.answer_json(status, body, headers)
+
+    server.routes["/v1/chat/completions"] = refuse
+
+
+def test_the_pause_that_the_server_asks_for_is_kept(server, monkeypatch):
+    slept = []
+    monkeypatch.setattr(client, "time", SimpleNamespace(sleep=slept.append))
+    refusing(server, 429, {}, {"Retry-After": "20"})
+    assert verdict(model_with(base_url=f"{server.url}/v1")) and slept == [20]
+
+
+@pytest.mark.parametrize(("pause", "time_left"), [(90, 60), (3600, math.inf)])
+def test_a_pause_that_is_too_long_is_named_and_not_cut_short(server, pause, time_left):
+    refusing(server, 429, {}, {"Retry-After": pause})
+    settings = ModelSettings(base_url=f"{server.url}/v1")
+    with pytest.raises(StepFailed, match="429.*asked for a pause of"):
+        verdict(client.Model(settings, allowance=10**6, deadline=awake.now() + time_left, scrub=Scrubber()))
+    assert len(server.hits) == 1
+
+
+REASON = "Tools are not supported with the key sk-0123456789abcdef or q-0123456789abcdef"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"message": REASON, "code": "unsupported_value"}},
+        {"error": {"message": REASON, "code": 400}},
+        [{"error": {"message": REASON}}],
+        {"error": REASON},
+        {"detail": REASON},
+    ],
+)
+def test_the_servers_reason_is_given_without_secrets(server, body):
+    refusing(server, 400, body)
+    with pytest.raises(StepFailed, match="400.*Tools are not supported") as failed:
+        verdict(model_with(base_url=f"{server.url}/v1?key=q-0123456789abcdef", api_key="sk-0123456789abcdef"))
+    assert "0123456789" not in str(failed.value)
+
+
+def test_a_refused_key_is_not_quoted_even_in_part(server):
+    refusing(server, 401, {"error": {"message": "Incorrect key: sk-012***cdef", "code": "invalid_api_key"}})
+    with pytest.raises(StepFailed, match=r"401 \(invalid_api_key\)"):
+        verdict(model_with(base_url=f"{server.url}/v1", api_key="sk-0123456789abcdef"))
+
+
+@pytest.mark.parametrize(("responses_api", "path"), [(False, "/v1/chat/completions"), (True, "/v1/responses")])
+def test_the_query_of_a_base_url_goes_with_each_request(server, responses_api, path):
+    assert verdict(model_with(base_url=f"{server.url}/v1?api-version=2025-01&a=b%26c", responses_api=responses_api))
+    assert [hit.path for hit in server.hits] == [f"{path}?api-version=2025-01&a=b%26c"]
 
 
 @pytest.mark.parametrize("answer", [(200, "an error in a 200"), raw_call("report_completion", "[1]")])
