@@ -118,6 +118,9 @@ def _after_failure(check: CheckState, result: Result, policy: AlertPolicy, *, is
 
 
 def _after_degraded(check: CheckState, result: Result) -> None:
+    if result.cause == Cause.CERTIFICATE_ENDING and not check.unsteady:  # a date is no noise, so one run is enough
+        _set_trouble(check, result, check.bad_since)
+        return
     if check.trouble and check.trouble.verdict != Verdict.DEGRADED:
         # Retries between failures are the same partial outage, and not a milder thing.
         is_milder = check.degraded_runs >= patterns.LASTING and not (check.unsteady and result.cause == Cause.FLAKY)

@@ -77,6 +77,8 @@ def _tell_of_checks(context: Context, incident: Incident, as_of: datetime | None
             reason, last = Reason.OPENED, None
         elif _rank(now) < _rank(last) or now.verdict not in heard:  # so verdicts that alternate are told once
             reason = Reason.CHANGED
+        elif now.cause == Cause.CERTIFICATE_ENDING != last.cause and last.verdict == Verdict.DEGRADED:
+            reason = Reason.CHANGED  # an earlier DEGRADED must not hide it
         elif fresh:
             reason, lead = Reason.CHANGED, fresh
         elif as_of or context.now - last.at < every:

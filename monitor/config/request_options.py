@@ -228,7 +228,10 @@ class RequestOptions(StepOptions):
 
 class CertificateOptions(StepOptions):
     url: Address | None = Field(default=None, description="An https:// address. Default: the profile's.")
-    valid_for: Duration = Field(default=14 * 86400.0, description="How long it must stay valid from now.")
+    valid_for: Duration | None = Field(
+        default=None,
+        description="With less time left, the run is degraded. Default: a sixth of its lifetime, and at most 14 days.",
+    )
 
     def values(self) -> tuple[Any, ...]:
         return self.url, self.valid_for

@@ -250,7 +250,7 @@ class Certificate(Step):
     """Check the chain, name and expiry of the site's TLS certificate."""
 
     url: str | None = field(metadata=ADDRESS)
-    valid_for: float
+    valid_for: float | None
 
     @property
     def needs_browser(self) -> bool:

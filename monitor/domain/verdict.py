@@ -25,6 +25,7 @@ class Cause(StrEnum):
     DOUBTFUL_REPLY = "doubtful_reply"
     PAGE_ERRORS = "page_errors"
     REGIONAL_FAILURE = "regional_failure"
+    CERTIFICATE_ENDING = "certificate_ending"
 
     UNREACHABLE = "unreachable"
     SERVER_ERROR = "server_error"
@@ -79,6 +80,7 @@ _NOT_THE_SITE_FAILING = {
         Cause.DOUBTFUL_REPLY,
         Cause.PAGE_ERRORS,
         Cause.REGIONAL_FAILURE,
+        Cause.CERTIFICATE_ENDING,
     },
     Verdict.BLOCKED: {Cause.RATE_LIMITED, Cause.BOT_CHECK},
     Verdict.INCONCLUSIVE: {

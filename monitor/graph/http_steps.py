@@ -98,3 +98,4 @@ def run_certificate(step: Certificate, step_run: StepRun) -> None:
             description += f" It {chain(refused).ending}."
         raise StepFailed(Finding(Cause.BAD_CERTIFICATE, description, "a valid certificate", str(error))) from None
     step_run.rulings.append(step_run.judge(certificates.RULES, chain(verified)))
+    step_run.degraded = certificates.ends_soon(chain(verified))

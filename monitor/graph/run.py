@@ -122,7 +122,9 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
     outcome.steps.append(ran.result)
     outcome.waits += ran.waits
     prove_by_expect(outcome.steps)
-    if ran.finding and (not outcome.finding or (failed and outcome.passed)):
+    # A certificate's end will be an outage, so a milder finding must not hide it.
+    outranks = failed or ran.result.cause == Cause.CERTIFICATE_ENDING
+    if ran.finding and (not outcome.finding or (outranks and outcome.passed)):
         outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
     if ran.learned:
         outcome.learned.append(ran.learned)

@@ -12,6 +12,7 @@ from monitor.domain.access import as_pem
 @dataclass(frozen=True)
 class Issued:
     subject: str
+    begins: datetime
     ends: datetime
 
 
@@ -41,4 +42,6 @@ def chain_of(connection: Any) -> list[Issued]:
     connection = getattr(connection, "_sslobj", connection)  # the chain is public only from Python 3.13
     chain = connection.get_verified_chain() or connection.get_unverified_chain()
     certificates = [x509.load_pem_x509_certificate(one.public_bytes().encode()) for one in chain]
-    return [Issued(one.subject.rfc4514_string(), one.not_valid_after_utc) for one in certificates]
+    return [
+        Issued(one.subject.rfc4514_string(), one.not_valid_before_utc, one.not_valid_after_utc) for one in certificates
+    ]

@@ -14,7 +14,8 @@ from tests.support.desk import Desk
 def play(watched, pattern, apart=5):
     """The notices, by the number of the run that caused each."""
     makers = {"x": failed, ".": passed, "?": lambda minute: failed(minute, Cause.BROWSER_FAILED)}
-    for mark, cause in {"r": Cause.FLAKY, "d": Cause.DOUBTFUL_REPLY, "b": Cause.RATE_LIMITED}.items():
+    causes = {"r": Cause.FLAKY, "d": Cause.DOUBTFUL_REPLY, "b": Cause.RATE_LIMITED, "c": Cause.CERTIFICATE_ENDING}
+    for mark, cause in causes.items():
         makers[mark] = partial(failed, cause=cause)
     watcher = watched.listener()
     sent = [watched.notices(makers[mark](number * apart), watcher=watcher) for number, mark in enumerate(pattern)]
@@ -83,6 +84,20 @@ def test_ups_and_downs_inside_a_mute_leave_nothing_behind(watched):
 )
 def test_what_lasts_or_keeps_coming_back_is_told_once_and_only_healthy_runs_end_it(watched, pattern, told):
     assert headlines(play(watched, pattern)) == told
+
+
+@pytest.mark.parametrize("apart", [5, 24 * 60])
+@pytest.mark.parametrize(
+    ("pattern", "told"),
+    [
+        (".cccc.", {1: "DEGRADED", 5: "RECOVERED"}),
+        ("ccx", {0: "DEGRADED", 2: "DOWN"}),
+        ("xcc", {0: "DOWN", 1: "DEGRADED"}),
+        ("dddccc", {2: "DEGRADED", 3: "DEGRADED"}),
+    ],
+)
+def test_a_certificate_that_ends_soon_is_told_at_its_first_run(watched, pattern, told, apart):
+    assert headlines(play(watched, pattern, apart)) == told
 
 
 def test_retries_that_keep_coming_are_one_incident_with_its_rate_and_reminders(watched):
