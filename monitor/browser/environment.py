@@ -2,7 +2,10 @@
 
 import os
 import re
+import urllib.request
 from collections.abc import Mapping
+
+from monitor.domain.proxies import Proxies
 
 # Whole names only: a prefix such as CHROME_ would let CHROME_STORE_TOKEN through.
 _NEEDED = {
@@ -29,3 +32,25 @@ def browser_environment(own: Mapping[str, str]) -> dict[str, str]:
             # Chromium ignores the account in a proxy's address.
             kept[name] = re.sub(PROXY_ACCOUNT, r"\1", value) if name.upper().endswith("_PROXY") else value
     return kept
+
+
+def proxy_switches(proxies: Proxies) -> list[str]:
+    """Chromium has its own way of reading the proxies' variables, and these switches outrank it."""
+    if not proxies.by_scheme:
+        return []
+    servers = [f"{scheme}={_for_a_switch(url)}" for scheme, url in proxies.by_scheme.items()]
+    bypasses = [bypass.for_chromium() for bypass in proxies.bypasses]
+    return [f"--proxy-server={';'.join(servers)}", f"--proxy-bypass-list={';'.join(bypasses)}"]
+
+
+def _for_a_switch(url: str) -> str:
+    """Anybody on the machine can read a switch, and Chromium ignores a proxy whose address ends in a slash."""
+    return re.sub(PROXY_ACCOUNT, r"\1", url.strip()).rstrip("/")
+
+
+def keep_the_driver_off_proxies() -> None:
+    """Selenium and its sockets would send even loopback to `http_proxy`, and with it whatever is typed."""
+    named = urllib.request.getproxies_environment()
+    entries = [entry.strip() for entry in named.get("no", "").split(",") if entry.strip()]
+    if named.keys() & {"http", "https"} and "*" not in entries:
+        os.environ["no_proxy"] = ",".join(dict.fromkeys([*entries, "localhost", "127.0.0.1"]))

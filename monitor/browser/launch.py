@@ -19,10 +19,11 @@ from selenium.webdriver.remote.command import Command
 from selenium.webdriver.remote.remote_connection import RemoteConnection
 
 from monitor.browser.bidi import BidiConnection
-from monitor.browser.environment import browser_environment
+from monitor.browser.environment import browser_environment, keep_the_driver_off_proxies, proxy_switches
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.window import CleanWindow, open_clean_window
 from monitor.domain.access import DESKTOP, Device, Proxy
+from monitor.domain.proxies import Proxies
 from monitor.domain.site import is_loopback
 
 OLDEST_CHROMIUM = 142  # the first with `browser.setDownloadBehavior`, the newest BiDi command that we send
@@ -40,6 +41,7 @@ _QUIET = [
     "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI",
     "--window-size=1280,1000",
 ]
+_OWN_PROXY = ("--proxy-server", "--proxy-pac-url", "--proxy-auto-detect", "--no-proxy-server")
 _BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
 _DRIVER_ERRORS = (WebDriverException, urllib3.exceptions.HTTPError, websocket.WebSocketException, OSError, ValueError)
 
@@ -61,7 +63,10 @@ class Browser:
         logging.getLogger("selenium").setLevel(logging.WARNING)  # its debug lines hold whatever is typed
         os.environ.pop("SE_DEBUG", None)
         os.environ.setdefault("SE_AVOID_STATS", "true")
-        options = _options([*_QUIET, *(["--headless=new"] if headless else []), *args])
+        keep_the_driver_off_proxies()
+        has_its_own_way_out = remote_url or any(arg.startswith(_OWN_PROXY) for arg in args)
+        proxies = [] if has_its_own_way_out else proxy_switches(Proxies.of_environment())
+        options = _options([*_QUIET, *(["--headless=new"] if headless else []), *proxies, *args])
         if ca:
             options.add_experimental_option("prefs", {"certificates.ca_certificates": list(ca)})
         self.remote = bool(remote_url)

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal, Self
 from urllib.parse import unquote, urlsplit
 
+from monitor.domain.hosts import ascii_host
+
 MAX_PORT = 65535
 PASSKEY_FORMAT = "passkey1"
 Security = Literal["tls", "starttls", "none"]
@@ -25,7 +27,7 @@ class Proxy:
         if not (found := _PROXY_URL.fullmatch(text.strip())) or int(found[5] or 0) > MAX_PORT:
             raise ValueError("not an HTTP proxy's address; write http://HOST:PORT or http://USER:PASSWORD@HOST:PORT")
         scheme, username, password, host, port = found.groups()
-        url = f"{scheme}://{host}:{port or {'http': 80, 'https': 443}[scheme.lower()]}".lower()
+        url = f"{scheme}://{ascii_host(host)}:{port or {'http': 80, 'https': 443}[scheme.lower()]}".lower()
         return cls(url, (unquote(username), unquote(password or "")) if username else None)
 
     def is_at(self, origin: str) -> bool:

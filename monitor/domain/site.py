@@ -7,6 +7,7 @@ from string import punctuation
 from urllib.parse import quote, urlsplit
 
 from monitor.domain.access import DESKTOP, Device, Mailbox, Passkey, Proxy
+from monitor.domain.hosts import ascii_host
 from monitor.domain.placeholders import expand, inert, literal
 
 _USUAL_PERIOD = 30  # seconds, of a one-time code
@@ -107,7 +108,7 @@ def origin_of(url: str) -> str:
     """The origin as a browser writes it; empty when the URL has none."""
     try:
         parts = urlsplit(url)
-        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+        host, port = ascii_host(parts.hostname or ""), parts.port
     except ValueError:
         return ""
     if not host or "\\" in parts.netloc:  # a browser ends the host at a backslash, and Python reads on

@@ -147,5 +147,5 @@ def _source(value: object) -> str:
 def _about(used: dict[str, EnvironmentVariable], *, needs_pyotp: bool) -> str:
     names = ", ".join(dict.fromkeys(variable.name for variable in used.values()))
     variables = f"Set {names} in the environment. A secret is written {{{{ name }}}} here, until it is typed."
-    packages = "pytest selenium pyotp" if needs_pyotp else "pytest selenium"
+    packages = "pytest selenium pyotp idna" if needs_pyotp else "pytest selenium idna"
     return _ABOUT.format(packages=packages, variables=f"{textwrap.fill(variables, WIDTH)}\n" if names else "")

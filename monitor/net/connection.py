@@ -6,7 +6,6 @@ import socket
 import ssl
 import threading
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,8 +13,9 @@ import httpcore2 as httpcore
 import httpx2 as httpx
 
 from monitor.domain.access import Proxy
+from monitor.domain.proxies import Proxies
 from monitor.domain.result import Timings
-from monitor.domain.site import Site, is_loopback
+from monitor.domain.site import Site
 from monitor.net import errors, tls
 from monitor.net.errors import NoAnswer
 
@@ -45,6 +45,9 @@ class Connection(httpcore.SyncBackend):
         """The answer, with its body still to be read. Raises NoAnswer."""
         trusted, url = tls.trusting(self._site.ca), request.url
         proxy = _for_the_library(self._proxy, trusted) if self._proxy else None
+        # The library hands a proxy the host as it stands, so an IPv6 address needs its brackets back, except for TLS.
+        host = b"[%b]" % url.raw_host if proxy and b":" in url.raw_host else url.raw_host
+        for_tls = {"sni_hostname": url.host} if host != url.raw_host else {}
         # A time limit on each read would let a server that drips bytes go on for ever.
         alarm = threading.Timer(self._limit, self.cut)
         alarm.start()
@@ -53,10 +56,10 @@ class Connection(httpcore.SyncBackend):
                 httpcore.ConnectionPool(context or trusted, proxy=proxy, network_backend=self) as pool,
                 pool.stream(
                     request.method,
-                    httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path),
+                    httpcore.URL(scheme=url.raw_scheme, host=host, port=url.port, target=url.raw_path),
                     headers=request.headers.raw,
                     content=request.content,
-                    extensions={"trace": self._note},
+                    extensions={"trace": self._note, **for_tls},
                 ) as answer,
             ):
                 if self._proxy and str(answer.status) == _PROXY_AUTH:
@@ -164,9 +167,8 @@ def _reason(error: Exception) -> tuple[str, str]:
 
 def _proxy_of_environment(url: httpx.URL) -> Proxy | None:
     """The one that the browser would use."""
-    proxies = urllib.request.getproxies()
-    named = proxies.get(url.scheme) or proxies.get("all")
-    if not named or is_loopback(str(url)) or urllib.request.proxy_bypass(url.netloc.decode()):
+    port = url.port or (443 if url.scheme == "https" else 80)
+    if not (named := Proxies.of_environment().to_reach(url.scheme, url.raw_host.decode(), port)):
         return None
     try:
         return Proxy.parse(named if "://" in named else f"http://{named}")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from monitor.domain import awake
+from monitor.domain.hosts import ascii_host
 
 Address = tuple[str, int]  # a host and a port
 CONNECT_WITHIN = 5  # seconds
@@ -17,7 +18,8 @@ def address_of(url: str, usual_port: int | None = None) -> Address | None:
     with contextlib.suppress(ValueError):
         parts = urlsplit(url)
         if parts.hostname:
-            return parts.hostname, parts.port or usual_port or (443 if parts.scheme.endswith("s") else 80)
+            port = parts.port or usual_port or (443 if parts.scheme.endswith("s") else 80)
+            return ascii_host(parts.hostname), port
     return None
 
 

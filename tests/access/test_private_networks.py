@@ -1,9 +1,15 @@
+import socket
+
 import pytest
 
+from monitor.domain.site import Site
+from monitor.domain.vault import Vault
+from monitor.net.client import Client
+from monitor.runner.pool import Pool
 from tests.support.authority import Authority
 from tests.support.bench import outcome
 from tests.support.pages import page, with_login
-from tests.support.proxy import Gateway
+from tests.support.proxy import Gateway, Proxy
 from tests.support.server import Server
 
 SECRET = "pr0xy/p@ss#word"
@@ -106,3 +112,73 @@ def test_headers_and_the_trace_go_to_header_origins_and_no_further(bench, site, 
             (result.run_id, f"00-{result.trace_id}")
         ] * 2
         assert [(hit.headers["X-Run"], hit.headers["traceparent"]) for hit in third_party.hits] == [(None, None)] * 2
+
+
+NO_PROXY = (
+    "plain.test, .dot.test *.star.test,port.test:8080,10.1.0.0/16,10.3.*,fd00::1,[fd00:1::]/32,straße.test,<local>,/"
+)
+DIRECT = "plain.test a.plain.test dot.test a.dot.test star.test a.b.star.test port.test:8080 10.1.2.3 10.3.0.1 [fd00::1] [fd00:1::5] straße.test wiki a.localhost:8 127.0.0.2:8"
+PROXIED = "notplain.test plain.test.other.test port.test 10.2.0.1 110.3.0.1 [fd00::2] strasse.test"
+
+
+def test_the_browser_and_requests_read_the_environments_proxies_alike(bench, monkeypatch):
+    """What goes directly goes nowhere, since neither the browser nor the client can resolve any of these hosts."""
+    resolve = socket.getaddrinfo
+
+    def only_the_proxy(host, *more, **options):
+        if host != "127.0.0.1":
+            raise socket.gaierror
+        return resolve(host, *more, **options)
+
+    with Proxy() as proxy, Proxy() as unused:
+        for name, value in {"http_proxy": proxy.url, "all_proxy": unused.url, "no_proxy": NO_PROXY}.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr(socket, "getaddrinfo", only_the_proxy)
+        hosts, profile = [*DIRECT.split(), *PROXIED.split()], Site(url=bench.site.url)
+        client = Client(profile, Vault(profile), lambda: None)
+        by_request = [host for host in hosts if client.answer_of(f"http://{host}/") == 502]
+        script = f"""
+            const asked = {hosts}.map(host => fetch(`http://${{host}}/`, {{mode: 'no-cors'}}).then(() => host, () => ''));
+            Promise.all(asked).then(answered => did(answered.join(' '))).then(() => say('Finished'))"""
+        bench.pool = Pool(1)
+        try:
+            result = bench.run("expect: Finished", page("Hello", script), step_timeout="10s")
+        finally:
+            bench.pool.close()
+    assert result.verdict.ok, result.health_description
+    assert not {"localhost", "127.0.0.1"} & {host for host, _ in proxy.asked}  # the driver is there
+    assert (by_request, bench.site.posted("/did")[0].split()) == (PROXIED.split(), PROXIED.split())
+
+
+@BOTH
+def test_an_international_name_gets_its_headers_and_a_lookalike_does_not(bench, site, elsewhere, gateway, step):
+    gateway.hosts |= {"xn--strae-oqa.test": site, "strasse.test": elsewhere}
+    site.routes["/"] = lambda request: request.answer(302, headers={"Location": "http://strasse.test/"})
+    elsewhere.routes["/"] = page("Hello")
+    bench.profile |= {"url": "http://straße.test", "headers": {"X-Key": "open-sesame"}}
+    bench.run(step)
+    assert (site.hits[0].headers["X-Key"], elsewhere.hits[0].headers["X-Key"]) == ("open-sesame", None)
+
+
+@pytest.mark.parametrize(
+    ("host", "attribute"), [("wiki", ""), ("wiki", "; Domain=wiki"), ("wiki.local", ""), ("[::1]", "")]
+)
+def test_cookies_are_shared_whatever_the_hosts_name(bench, site, gateway, host, attribute):
+    gateway.hosts[host.strip("[]")], bench.profile["url"] = site, f"http://{host}"
+    site.routes |= {
+        "/set": lambda request: request.answer(200, "Set", {"Set-Cookie": f"first=1{attribute}"}),
+        "/": lambda request: request.answer(200, page("Hello"), {"Set-Cookie": f"second=2{attribute}"}),
+        "/echo": "Echo",
+    }
+    assert outcome(bench.run("- request: /set\n- goto: /\n- request: /echo")) == "healthy"
+    sent = {hit.path: sorted((hit.headers["Cookie"] or "").split("; ")) for hit in reversed(site.hits)}
+    assert (sent["/"], sent["/echo"]) == (["first=1"], ["first=1", "second=2"])
+
+
+@pytest.mark.parametrize(("scheme", "asked"), [("http", "http://[::1]:8443/"), ("https", "[::1]:8443")])
+def test_an_ipv6_address_keeps_its_brackets_at_a_proxy(bench, gateway, scheme, asked):
+    authority = Authority(bench.root)
+    with Server(tls=authority.serving("::1") if scheme == "https" else None) as site:
+        site.routes["/"], gateway.hosts["::1"] = "Hello", site
+        bench.profile |= {"url": f"{scheme}://[::1]:8443", "ca": authority.path.name}
+        assert (outcome(bench.run("request: /")), gateway.asked) == ("healthy", [asked])

@@ -63,7 +63,7 @@ def test_a_file_defines_all_that_it_names_and_imports_nothing_of_synthmon(whole_
     assert done.returncode == 0, done.stdout
     imports = [node for node in ast.walk(ast.parse(whole_file)) if isinstance(node, ast.Import | ast.ImportFrom)]
     packages = {getattr(node, "module", node.names[0].name).partition(".")[0] for node in imports}
-    assert packages - sys.stdlib_module_names == {"pyotp", "pytest", "selenium"}
+    assert packages - sys.stdlib_module_names == {"idna", "pyotp", "pytest", "selenium"}
 
 
 def test_only_what_is_needed_is_copied():

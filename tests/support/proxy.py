@@ -31,6 +31,7 @@ class _GatewayHandler(Handler):
     def do_GET(self):
         target, gateway = urlsplit(self.path if "://" in self.path else f"//{self.path}"), self.server
         self.close_connection = True
+        gateway.asked.append(self.path)
         if self.headers["Proxy-Authorization"] != f"Basic {base64.b64encode(gateway.account.encode()).decode()}":
             return self.answer(407, "", {"Proxy-Authenticate": 'Basic realm="proxy"', "Connection": "close"})
         if not (server := gateway.hosts.get(target.hostname)) or server.closing.is_set():
@@ -58,4 +59,4 @@ class Gateway(Server):
     def __init__(self, account):
         super().__init__()
         self.RequestHandlerClass = _GatewayHandler
-        self.account, self.hosts = account, {}
+        self.account, self.hosts, self.asked = account, {}, []

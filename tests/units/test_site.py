@@ -1,4 +1,8 @@
+import pytest
+
+from monitor.domain.access import Proxy
 from monitor.domain.site import Site, origin_of
+from monitor.net.reach import address_of
 
 
 def filled(header, variables=None, **site):
@@ -28,3 +32,19 @@ def test_what_a_reference_or_a_variable_gives_stays_text():
 
 def test_an_address_that_a_browser_would_read_differently_has_no_origin():
     assert origin_of("https://elsewhere.example\\@ours.example/") == ""
+
+
+@pytest.mark.parametrize(
+    ("host", "written"),
+    [
+        ("straße.test", "xn--strae-oqa.test"),
+        ("BÜCHER。test", "xn--bcher-kva.test"),
+        ("σοφος.test", "xn--0xaajbq.test"),
+        ("a_b.☃.test", "a_b.xn--n3h.test"),
+        ("[::1]", "[::1]"),
+    ],
+)
+def test_a_host_is_written_as_a_browser_writes_it(host, written):
+    assert origin_of(f"https://{host}/path") == f"https://{written}"
+    assert Proxy.parse(f"http://{host}".replace("。", ".").replace("☃", "xn--n3h")).url == f"http://{written}:80"
+    assert address_of(f"https://{host}") == (written.strip("[]"), 443)
