@@ -14,6 +14,16 @@ T = TypeVar("T")
 _URL = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?)\]]")
 _CODE = re.compile(r"(?<![\w#$€£+/@-])(?<!\d[.,: ])(\d{3,4}[ -]\d{3,4}|[A-Z\d]{3,4}-[A-Z\d]{3,4}|[A-Z\d]{4,10})")
 _WHOLE_CODE = re.compile(_CODE.pattern + r"(?![\w/@-]|[.,: ]\d)")
+# A code in boxes is read as a line for each: lines of one, two or three characters, or one line of single ones.
+_IN_PIECES = re.compile(
+    "|".join(
+        [
+            *(rf"^[A-Z\d]{{{size}}}(?:\n(?:-\n)?[A-Z\d]{{{size}}})+$" for size in (1, 2, 3)),
+            r"^[A-Z\d](?:[^\S\n]+(?:-[^\S\n]+)?[A-Z\d])+$",
+        ]
+    ),
+    re.MULTILINE,
+)
 _YEAR = re.compile(r"20\d\d")
 _TOKEN_IN_PATH = re.compile(r"(?=.*\d)[\w.~=%:-]{8,}|\w{20,}")
 _SHORTEST_TOKEN = 6
@@ -33,7 +43,7 @@ def is_about_signing_in(mail: Mail) -> bool:
 
 def code_in(mail: Mail, length: int = 0) -> str | None:
     """`length` is what the page's boxes take, if they say."""
-    text = _URL.sub(" ", f"{mail.subject}\n{mail.text}")
+    text = _URL.sub(" ", f"{mail.subject}\n{_with_pieces_joined(mail.text)}")
     lines = {line.strip() for line in text.splitlines()}
     points: dict[str, float] = {}
     for found in _WHOLE_CODE.finditer(text):
@@ -83,6 +93,11 @@ def tokens_in(url: str) -> list[str]:
     values = [value for name, value in named if not name.startswith("utm_") and not value.startswith(("/", "http"))]
     in_path = filter(_TOKEN_IN_PATH.fullmatch, f"{parts.path}/{parts.fragment}".split("/"))
     return [*(value for value in values if len(value) >= _SHORTEST_TOKEN), *in_path]
+
+
+def _with_pieces_joined(text: str) -> str:
+    lines = "\n".join(line.strip() for line in text.splitlines() if line.strip())
+    return _IN_PIECES.sub(lambda found: "".join(found[0].split()), lines)
 
 
 def _concepts(text: str) -> frozenset[str]:

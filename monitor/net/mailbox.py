@@ -6,10 +6,12 @@ import email.policy
 import imaplib
 import ssl
 from collections.abc import Iterator
-from email.message import EmailMessage
+from email.message import EmailMessage, MIMEPart
 from email.utils import getaddresses
+from typing import cast
 
 from monitor.domain.access import Mailbox
+from monitor.domain.hosts import ascii_host
 from monitor.domain.mail import Link, Mail
 from monitor.net import tls
 from monitor.net.errors import MailboxFailed
@@ -32,7 +34,7 @@ class Inbox:
             with self._explained("refused its username or password"):
                 self._sign_in()
             with self._explained(f"would not open the folder {mailbox.folder}"):
-                _done(self._imap.select(_quoted(mailbox.folder), readonly=True))
+                _done(self._imap.select(_quoted(_folder_name(mailbox.folder)), readonly=True))
             self.start_from_now()
             on_failure.pop_all()
 
@@ -78,9 +80,10 @@ class Inbox:
 
 
 def _connect(mailbox: Mailbox, context: ssl.SSLContext) -> imaplib.IMAP4:
+    host = ascii_host(mailbox.host)
     if mailbox.security == "tls":
-        return imaplib.IMAP4_SSL(mailbox.host, mailbox.port, ssl_context=context, timeout=_PATIENCE)
-    imap = imaplib.IMAP4(mailbox.host, mailbox.port, timeout=_PATIENCE)
+        return imaplib.IMAP4_SSL(host, mailbox.port, ssl_context=context, timeout=_PATIENCE)
+    imap = imaplib.IMAP4(host, mailbox.port, timeout=_PATIENCE)
     if mailbox.security == "starttls":
         imap.starttls(context)
     return imap
@@ -90,6 +93,12 @@ def _done(answer: tuple[str, list]) -> list:  # type: ignore[type-arg]
     if answer[0] != "OK":
         raise imaplib.IMAP4.error(b" ".join(answer[1]).decode(errors="replace"))
     return answer[1]
+
+
+def _folder_name(name: str) -> str:
+    from imapclient import imap_utf7  # which most runs need not load
+
+    return str(imap_utf7.encode(name).decode())
 
 
 def _quoted(text: str) -> str:
@@ -103,7 +112,7 @@ def _parsed(raw: bytes) -> Mail | None:
     try:
         message = email.message_from_bytes(raw, policy=email.policy.default)
         body = message.get_body(("html", "plain"))
-        text, links = body.get_content() if body else "", list[Link]()
+        text, links = _text_of(body) if body else "", list[Link]()
         if body and body.get_content_subtype() == "html":
             soup = BeautifulSoup(text, "html.parser")
             links = [Link(str(one["href"]).strip(), one.get_text(" ", strip=True)) for one in soup.select("a[href]")]
@@ -114,6 +123,15 @@ def _parsed(raw: bytes) -> Mail | None:
         return None
 
 
+def _text_of(part: MIMEPart) -> str:
+    """A charset that is missing, unknown or wrong is guessed, since a code or a link reads the same in nearly all."""
+    from bs4 import UnicodeDammit
+
+    data = cast(bytes, part.get_payload(decode=True))
+    return UnicodeDammit(data, [part.get_content_charset() or "utf-8", "utf-8"]).unicode_markup or ""
+
+
 def _addresses(message: EmailMessage, headers: tuple[str, ...]) -> tuple[str, ...]:
-    values = [str(value) for header in headers for value in message.get_all(header, [])]
-    return tuple(address.lower() for _, address in getaddresses(values))
+    """Reads the headers as they came, since the strict parser gives up on a mail with one broken address."""
+    values = [value for name, value in message.raw_items() if name.title() in headers]
+    return tuple(address.lower() for value in values for _, address in getaddresses([value]))

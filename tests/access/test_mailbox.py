@@ -1,10 +1,15 @@
+import base64
 import secrets
+from contextlib import closing
 from urllib.parse import parse_qs
 
 import pytest
 
+from monitor.checks.mail import code_in, is_for
+from monitor.config.access import MailboxOptions, read_ca
 from monitor.config.project import load_project
 from monitor.doctor import running
+from monitor.net.mailbox import Inbox
 from tests.support import dovecot
 from tests.support.bench import USERNAME, outcome
 from tests.support.pages import LOGIN_FORM, SIGNED_IN, page
@@ -164,3 +169,42 @@ def test_doctor_tries_the_mailbox(bench, post):
     assert status() == ["ok"]
     bench.profile["mailbox"]["password"] = "not-this-one"
     assert status() == ["FAIL"]
+
+
+def inbox_of(bench, **options):
+    mailbox = MailboxOptions(**bench.profile["mailbox"], **options).build(USERNAME)
+    return closing(Inbox(mailbox, read_ca(bench.profile["ca"], bench.root)))
+
+
+def letter(body, media="text/plain", headers=""):
+    return f"To: {USERNAME}\nSubject: Hello\n{headers}Content-Type: {media}\n\n".encode() + body
+
+
+@pytest.mark.parametrize(("name", "encoded"), [("Entwürfe", "Entw&APw-rfe"), ("R&D", "R&-D")])
+def test_a_folder_is_named_as_a_person_sees_it(bench, post, name, encoded):
+    folder = post.add_folder(encoded)
+    with inbox_of(bench, folder=name) as inbox:
+        post.deliver_bytes(letter(b"Your code is 482913"), folder)
+        assert list(map(code_in, inbox.news())) == ["482913"]
+
+
+def test_no_mail_is_lost_to_its_charset_or_to_a_broken_header(bench, post):
+    charsets = {"windows-874": "cp874", "unknown-8bit": "utf-8", "x-none": "latin-1", "utf-16": "utf-16", "": "utf-8"}
+    text = "Your code is\xa0482913"
+    with inbox_of(bench) as inbox:
+        for name, codec in charsets.items():
+            body = base64.encodebytes(text.encode(codec))
+            post.deliver_bytes(letter(body, f'text/plain; charset="{name}"', "Content-Transfer-Encoding: base64\n"))
+        post.deliver_bytes(letter(b"Your code is 482913", headers='Cc: "\nFrom: a@\n'))
+        mails = [mail for mail in inbox.news() if is_for(mail, USERNAME, None)]
+    assert list(map(code_in, mails)) == ["482913"] * 6
+
+
+@pytest.mark.parametrize("part", ["<span>{}</span>", "\n  <td> {} </td>"])
+def test_a_code_with_a_box_for_each_digit_is_typed_and_kept_secret(bench, site, post, part):
+    def send(mine):
+        digits = "".join(map(part.format, mine.code))
+        post.deliver("Welcome", "See the HTML.", f"<p>Your code</p>{digits}<p>5 minutes are left.</p>")
+
+    mine = Site(site, LOGIN_FORM, CODE_FORM, send)
+    assert outcome(bench.run("login")) == "healthy" and mine.code.encode() not in bench.stored()

@@ -92,10 +92,20 @@ class Dovecot:
         message.set_content(text, cte="quoted-printable")
         if html:
             message.add_alternative(html, subtype="html")
-        draft = self.root / "mail" / "tmp" / f"{time.time_ns()}.test"
-        draft.write_bytes(bytes(message))
+        self.deliver_bytes(bytes(message))
+
+    def deliver_bytes(self, message, folder=""):
+        draft = self.root / "mail" / folder / "tmp" / f"{time.time_ns()}.test"
+        draft.write_bytes(message)
         self._hand_over(draft)
-        draft.rename(self.root / "mail" / "new" / draft.name)
+        draft.rename(self.root / "mail" / folder / "new" / draft.name)
+
+    def add_folder(self, name):
+        """Takes the name as IMAP writes it, and returns the folder's name on disk."""
+        self.box.add_folder(name)
+        path = self.root / "mail" / f".{name}"
+        self._hand_over(path, *path.iterdir())
+        return path.name
 
     def _hand_over(self, *paths):
         for path in paths:
