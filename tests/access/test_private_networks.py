@@ -168,11 +168,12 @@ def test_cookies_are_shared_whatever_the_hosts_name(bench, site, gateway, host, 
     site.routes |= {
         "/set": lambda request: request.answer(200, "Set", {"Set-Cookie": f"first=1{attribute}"}),
         "/": lambda request: request.answer(200, page("Hello"), {"Set-Cookie": f"second=2{attribute}"}),
+        "/early": "Echo",
         "/echo": "Echo",
     }
-    assert outcome(bench.run("- request: /set\n- goto: /\n- request: /echo")) == "healthy"
+    assert outcome(bench.run("- request: /set\n- request: /early\n- goto: /\n- request: /echo")) == "healthy"
     sent = {hit.path: sorted((hit.headers["Cookie"] or "").split("; ")) for hit in reversed(site.hits)}
-    assert (sent["/"], sent["/echo"]) == (["first=1"], ["first=1", "second=2"])
+    assert (sent["/early"], sent["/"], sent["/echo"]) == (["first=1"], ["first=1"], ["first=1", "second=2"])
 
 
 @pytest.mark.parametrize(("scheme", "asked"), [("http", "http://[::1]:8443/"), ("https", "[::1]:8443")])
