@@ -162,3 +162,19 @@ def test_doubtful_env_lines_are_named_without_their_values(tmp_path):
     (tmp_path / ".env").write_text("A=\nA=hunter1\nA=hunter2\nB=“hunter2”\nC='“x”'\n", encoding="utf-8")
     found = doubtful_lines(tmp_path)
     assert [(one.line, one.key) for one in found] == [(3, "A"), (4, "B")] and "hunter" not in str(found)
+
+
+@pytest.mark.parametrize(("line_end", "encoding"), [("\n", "utf-8-sig"), ("\r\n", "utf-8"), (" \r\n\r\n", "utf-16")])
+def test_the_examples_mean_the_same_however_they_are_saved(tmp_path, line_end, encoding):
+    repository = Path(__file__).parents[2]
+
+    def saved(folder, line_end, encoding):
+        for path in [*repository.glob("flows/*.yaml"), *repository.glob("profiles/*.yaml")]:
+            copy = folder / path.relative_to(repository)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(path.read_text().replace("\n", line_end).encode(encoding))
+        project = load_project(folder)
+        return project.flows, project.profiles
+
+    flows, profiles = saved(tmp_path / "clean", "\n", "utf-8")
+    assert "api" in flows and saved(tmp_path / "odd", line_end, encoding) == (flows, profiles)
