@@ -9,8 +9,8 @@ from typing import Any
 from typer.testing import CliRunner
 
 from monitor.cli.app import COMMANDS, app
-from monitor.config.durations import DURATION_PATTERN
 from monitor.config.json_schema import schema_of
+from monitor.domain.durations import DURATION_PATTERN
 
 Schema = dict[str, Any]
 

@@ -15,7 +15,7 @@ from benchmarks.chaos.faults import Faults
 from benchmarks.chaos.killer import Killer
 from benchmarks.chaos.pager import Pager
 from benchmarks.rig import Rig, alive, rigged, stop, wait_until
-from monitor.store.spare import spare_for
+from monitor.store.files import spare_for
 from tests.support.bench import LOOPBACK_ONLY
 from tests.support.disk import OWN_MOUNTS, SmallDisk, can_have_own_mounts
 from tests.support.pages import page

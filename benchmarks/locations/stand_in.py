@@ -7,12 +7,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from monitor.config.project import load_settings_alone
-from monitor.daemon.process import stop_on_signal
-from monitor.domain.attempt import Outcome
 from monitor.domain.logs import configure_logging
-from monitor.domain.result import Result
+from monitor.domain.result import Outcome, Result
 from monitor.runner.job import Job, OnStep
 from monitor.runner.remote.worker import LocationWorker
+from monitor.runner.supervisor import stop_on_signal
 
 
 class AtOnce:

@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks.rig import stop, wait_until
 from benchmarks.speed.stage import STEPS, Figure, results, staged, synthmon
-from monitor.demo.site import DemoSite
+from monitor.web.demo_site import DemoSite
 from tests.support.model_server import ScriptedModel, call
 
 _BYTES_PER_TOKEN = 3  # English runs at about 4, so this errs on the high side

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from benchmarks.rig import Rig, rigged
-from monitor.demo.site import DemoSite
 from monitor.domain.result import Result
 from monitor.store.history import History
+from monitor.web.demo_site import DemoSite
 
 STEPS = ["login", {"chat": {"rounds": 1}}]
 

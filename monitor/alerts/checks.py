@@ -1,13 +1,70 @@
-"""The first stage: what one more result, or the passing of time, shows to be wrong with a check."""
+"""The first stage: works out what one more result, or the passing of time, shows to be wrong with a check.
 
+A mark for each of the check's last runs tells a partial outage from a brief one and from noise.
+"""
+
+import math
+import re
 from datetime import datetime, timedelta
 
-from monitor.alerts import patterns
 from monitor.alerts.context import Context, ended_at, is_graver
 from monitor.alerts.project_files import AlertPolicy
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store.incidents import CheckState, Episode
+
+FAILED, RETRIED, DEGRADED, HEALTHY = "x", "r", "d", "."
+WINDOW = 100  # runs
+LASTING = 3  # bad runs in a row
+_NEAR = 20
+# So many setbacks in so many runs. One request in a hundred may fail without meeting either, and one in ten may not.
+_KEEPS_COMING_BACK = ((4, _NEAR), (7, WINDOW))
+_SHORT_SPELLS, _SHORT_SPELLS_IN = 3, 12
+# The run in which an outage ends often passes on its retry, and that retry is part of the outage.
+_SETBACK = re.compile(r"[xd]+r?|r")
+_TELLING_RETRY = re.compile(r"(?<!x)r|rx")
+_IN_DOUBT = 10  # healthy runs
+_USUAL_GAPS = 8  # a steady fault stays away so long about once in 3,000 times
+
+
+def is_unsteady(recent: str) -> bool:
+    spells = re.findall("x+", recent[-_SHORT_SPELLS_IN:])
+    flaps = sum(len(spell) < LASTING for spell in spells) >= _SHORT_SPELLS
+    return flaps or any(len(_SETBACK.findall(recent[-runs:])) >= most for most, runs in _KEEPS_COMING_BACK)
+
+
+def had_outage(recent: str, failures: int) -> bool:
+    """Whether enough runs in a row have failed lately."""
+    return FAILED * min(max(LASTING, failures), _NEAR) in recent[-_NEAR:]
+
+
+def passes_needed(recent: str, *, unsteady: bool) -> int:
+    """How many healthy runs in a row show that the trouble is over, and has not just missed a few."""
+    trouble = recent.strip(HEALTHY)
+    if unsteady:
+        usual_gap = (len(trouble) + 5) / max(len(trouble) - trouble.count(HEALTHY), 1)  # a few runs overstate a rate
+        return min(math.ceil(_USUAL_GAPS * usual_gap), WINDOW)
+    spell = trouble.rpartition(HEALTHY)[2]
+    looked_at = spell if FAILED * LASTING in spell else trouble  # an earlier retry says nothing of a total outage
+    return _IN_DOUBT if has_retries(looked_at) else 1
+
+
+def is_calm(recent: str) -> bool:
+    """Whether a new setback would have nothing to do with the last."""
+    return not recent.strip(HEALTHY) or recent.endswith(HEALTHY * _NEAR * 2)
+
+
+def has_retries(recent: str) -> bool:
+    return _TELLING_RETRY.search(recent[-_NEAR:]) is not None
+
+
+def in_words(recent: str) -> str:
+    """Such as `3 of its last 5 runs failed (60%)`."""
+    counts = {"failed": FAILED, "passed only on a retry": RETRIED, "were degraded": DEGRADED}
+    parts = [f"{recent.count(mark)} {what}" for what, mark in counts.items() if mark in recent]
+    bad = len(recent) - recent.count(HEALTHY)
+    return f"{bad} of its last {len(recent)} runs went wrong ({bad / len(recent):.0%}): {', '.join(parts)}"
+
 
 _SLACK = timedelta(minutes=1)  # for a run to get a worker and a browser
 _LONG_PAUSE = timedelta(minutes=4)  # before which `after_failures` must not sit on the news
@@ -37,7 +94,7 @@ def observe(context: Context, check: CheckState, result: Result, *, suppressed: 
     policy, was_overdue = context.policy(check), check.overdue
     failed = result.verdict in policy.verdicts or (was_overdue and not result.verdict.ok)
     if check.heard_at and result.started_at - check.heard_at > _TOO_FAR_APART and not check.unsteady:
-        check.recent = check.recent.replace(patterns.FAILED, patterns.HEALTHY)
+        check.recent = check.recent.replace(FAILED, HEALTHY)
     hear(context, check, result)
     if not failed and not result.verdict.ok:  # `verdicts` leaves it out, so it neither counts nor closes
         return
@@ -45,8 +102,8 @@ def observe(context: Context, check: CheckState, result: Result, *, suppressed: 
     if not policy.flapping:
         check.recent, check.unsteady = "", False
     elif check.unsteady or not suppressed:
-        check.recent = (check.recent + _mark(result, failed=failed))[-patterns.WINDOW :].lstrip(patterns.HEALTHY)
-        check.unsteady = check.unsteady or (not check.passes and patterns.is_unsteady(check.recent))
+        check.recent = (check.recent + _mark(result, failed=failed))[-WINDOW:].lstrip(HEALTHY)
+        check.unsteady = check.unsteady or (not check.passes and is_unsteady(check.recent))
     if failed:
         is_urgent = was_overdue or (check.paused_until or result.started_at) - ended_at(result) > _LONG_PAUSE
         _after_failure(check, result, policy, is_urgent=is_urgent)
@@ -56,7 +113,7 @@ def observe(context: Context, check: CheckState, result: Result, *, suppressed: 
         check.recent = "" if check.unsteady else check.recent
         check.trouble, check.unsteady = None, False
     if check.trouble and check.trouble.verdict in policy.verdicts:
-        is_outage = patterns.had_outage(check.recent, policy.after_failures)
+        is_outage = had_outage(check.recent, policy.after_failures)
         check.trouble = check.trouble.model_copy(update={"flapping": check.unsteady and not is_outage})
     check.latest = None if not check.trouble else check.latest if check.passes else result
 
@@ -77,10 +134,10 @@ def follow_schedule(context: Context, check: CheckState, *, may_judge: bool) -> 
 
 def _mark(result: Result, *, failed: bool) -> str:
     if failed:
-        return patterns.FAILED
+        return FAILED
     if result.verdict == Verdict.HEALTHY:
-        return patterns.HEALTHY
-    return patterns.RETRIED if result.cause == Cause.FLAKY else patterns.DEGRADED
+        return HEALTHY
+    return RETRIED if result.cause == Cause.FLAKY else DEGRADED
 
 
 def _count(check: CheckState, result: Result, *, failed: bool) -> None:
@@ -112,7 +169,7 @@ def _after_failure(check: CheckState, result: Result, policy: AlertPolicy, *, is
     if not (check.failures >= policy.after_failures or check.unsteady or has_failed_before or is_urgent):
         return
     # While its runs keep changing, it only gets graver. Otherwise its verdicts would take turns.
-    if check.unsteady and before and is_graver(before.verdict, result.verdict) and check.failures < patterns.LASTING:
+    if check.unsteady and before and is_graver(before.verdict, result.verdict) and check.failures < LASTING:
         return
     _set_trouble(check, result, check.failing_since)
 
@@ -123,10 +180,10 @@ def _after_degraded(check: CheckState, result: Result) -> None:
         return
     if check.trouble and check.trouble.verdict != Verdict.DEGRADED:
         # Retries between failures are the same partial outage, and not a milder thing.
-        is_milder = check.degraded_runs >= patterns.LASTING and not (check.unsteady and result.cause == Cause.FLAKY)
+        is_milder = check.degraded_runs >= LASTING and not (check.unsteady and result.cause == Cause.FLAKY)
         if not is_milder:
             return
-    if check.trouble or check.unsteady or check.bad_runs >= patterns.LASTING:
+    if check.trouble or check.unsteady or check.bad_runs >= LASTING:
         _set_trouble(check, result, check.bad_since)
 
 
@@ -140,4 +197,4 @@ def _has_recovered(check: CheckState, result: Result) -> bool:
         return False
     passing_for = result.started_at - (check.passing_since or result.started_at)
     has_passed_long = check.passes >= _LEAST_PASSES and passing_for >= _LONGEST_DOUBT
-    return has_passed_long or check.passes >= patterns.passes_needed(check.recent, unsteady=check.unsteady)
+    return has_passed_long or check.passes >= passes_needed(check.recent, unsteady=check.unsteady)

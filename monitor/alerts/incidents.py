@@ -1,14 +1,22 @@
-"""The second stage: one cause, one incident. It records what happens, whoever is told."""
+"""The second stage: keeps one incident for each cause, and records what happens in it, whoever is notified.
 
+Faults of the monitor's own, such as a lost network or a silent location, are incidents too.
+"""
+
+import logging
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from monitor.alerts import patterns
+from monitor.alerts.checks import LASTING, has_retries, is_calm
 from monitor.alerts.context import GRAVEST_FIRST, Context, is_graver
 from monitor.alerts.notice import step_at_fault
-from monitor.domain.result import Result, StepResult
-from monitor.domain.verdict import Cause, Verdict
-from monitor.store.incidents import OVERDUE, Ack, CheckState, Episode, Incident, Part, new_id
+from monitor.domain.result import LocationResult, Result, StepResult
+from monitor.domain.verdict import NO_ANSWER, Cause, Verdict
+from monitor.store.incidents import OVERDUE, Ack, CheckState, Episode, Fault, Incident, Part, new_id
+
+log = logging.getLogger(__name__)
+
 
 WAIT_FOR_THE_REST = timedelta(minutes=15)
 _WARNING_SPREADS_FOR = timedelta(hours=6)
@@ -30,7 +38,7 @@ def follow_result(context: Context, check: CheckState, result: Result) -> None:
         is_degraded = check.trouble.verdict == Verdict.DEGRADED
         warning = (f"{Verdict.DEGRADED} {result.site} {result.cause}",) if is_degraded and result.site else ()
         check.points_of_failure = _points_of_failure(result, context.policy(check).account) or warning
-    if patterns.is_calm(check.recent):
+    if is_calm(check.recent):
         check.last_incident = None
     if not check.trouble:
         if incident:
@@ -80,7 +88,7 @@ def close_cleared(context: Context, as_of: datetime) -> None:
         parts, cleared = Counter(incident.checks.values()), incident.cleared_at
         for check in context.state.members(incident):
             has_not_run = cleared and check.failures and not check.unsteady and (check.heard_at or cleared) <= cleared
-            is_only_degraded = check.degraded_runs >= patterns.LASTING and not is_warning(incident)
+            is_only_degraded = check.degraded_runs >= LASTING and not is_warning(incident)
             if cleared and has_not_run and as_of - cleared >= WAIT_FOR_THE_REST and not check.overdue:
                 _leave(context, incident, check, "not run", cleared)
             elif parts["passing"] > parts["open"] and not check.overdue and (check.passes or is_only_degraded):
@@ -182,7 +190,7 @@ def _doubt(context: Context, incident: Incident) -> None:
 
 def _open(context: Context, check: CheckState) -> Incident:
     """A check that turns out to be unsteady had not recovered, so its last incident goes on."""
-    goes_on = check.unsteady or patterns.has_retries(check.recent)
+    goes_on = check.unsteady or has_retries(check.recent)
     id = check.last_incident if goes_on and check.last_incident else new_id()
     since = check.trouble.since if check.trouble else check.due_at or context.now
     incident = context.state.incidents.setdefault(id, Incident(id=id, opened_at=since, since=since, pages=(id,)))
@@ -250,3 +258,92 @@ def _end_episode(context: Context, incident: Incident, check: CheckState, part: 
     assert check.episode
     context.state.ended.append(check.episode.model_copy(update={"until": max(at, check.episode.since)}))
     incident.checks[check.check], check.episode, check.suppressed_by = part, None, None
+
+
+NETWORK, _LOCATION = "network", "location "
+_CUT_OFF = (Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED)
+
+
+def incident_for(context: Context, key: str) -> Incident | None:
+    incidents = context.state.incidents.values()
+    return next((one for one in incidents if one.fault and one.fault.key == key and not one.until), None)
+
+
+def track(context: Context, found: Iterable[Fault]) -> None:
+    """`found` is all that is wrong now, beside what results have shown. Every other fault is over."""
+    lasting = {_LOCATION + name for name in context.files.locations}
+    for fault in found:
+        _open_fault(context, fault)
+        lasting.add(fault.key)
+    for incident in context.state.incidents.values():
+        if incident.fault and not incident.until and incident.fault.key not in lasting:
+            is_cut_off = incident.fault.key == NETWORK and any(one.cut_off for one in context.state.checks.values())
+            incident.until = None if is_cut_off else context.now
+
+
+def explain(context: Context, check: CheckState, result: Result, *, suppressed: bool) -> bool:
+    """Whether a fault of the monitor's accounts for this result, which then says nothing of the site."""
+    # Silence is a check's own news if its locations serve other checks, while it goes without again and again.
+    is_known = any(incident_for(context, _LOCATION + one.name) for one in result.locations)
+    is_unanswered = result.cause in NO_ANSWER and (is_known or not check.unanswered)
+    check.unanswered = result.cause in NO_ANSWER
+    for location in result.locations:
+        _follow_location(context, location, result, suppressed=suppressed)
+    policy = context.policy(check)
+    if check.overdue or is_unanswered:
+        return not check.overdue
+    if result.cause in _CUT_OFF and result.verdict in policy.verdicts:
+        check.cut_off += 1
+        if check.cut_off >= policy.after_failures and not suppressed and not incident_for(context, NETWORK):
+            _open_fault(context, _network_fault(result))
+        return True
+    if check.cut_off:  # one check that gets through again speaks for all, some of which may not run for hours
+        for other in context.state.checks.values():
+            other.cut_off = 0
+        _close(context, NETWORK)
+    return False
+
+
+def _open_fault(context: Context, fault: Fault) -> None:
+    if incident := incident_for(context, fault.key):
+        if not incident.notified or (incident.fault and incident.fault.cause != fault.cause):
+            incident.fault = fault
+        return
+    incident = Incident(opened_at=context.now, since=context.now, fault=fault, pages=(fault.key,))
+    context.state.incidents[incident.id] = incident
+    log.log(
+        logging.WARNING if fault.suspected else logging.ERROR, "%s", fault.description, extra={"cause": fault.cause}
+    )
+
+
+def _close(context: Context, key: str) -> None:
+    if incident := incident_for(context, key):
+        incident.until = context.now
+
+
+def _network_fault(result: Result) -> Fault:
+    description = (
+        "Sites cannot be checked, so an outage would go unnoticed. The first to meet this was "
+        f"{result.check}: {result.health_description}"
+    )
+    return Fault(key=NETWORK, cause=str(result.cause), description=description, over="The monitor reaches sites again.")
+
+
+def _follow_location(context: Context, location: LocationResult, result: Result, *, suppressed: bool) -> None:
+    """If no location can tell for a reason of the check's own, such as a missing model, that is the check's news."""
+    key, others_could_tell = _LOCATION + location.name, result.verdict != Verdict.INCONCLUSIVE
+    is_silent = location.cause in NO_ANSWER or (location.verdict == Verdict.INCONCLUSIVE and others_could_tell)
+    if not is_silent and location.attempts:
+        _close(context, key)
+    elif is_silent and not suppressed:
+        fault = Fault(
+            key=key,
+            name=key,
+            cause=Cause.LOCATION_SILENT,
+            description=f"The location {location.name} gives no verdicts. {location.description} Checks go on from "
+            "their other locations, and one that has no other is not watched.",
+            over=f"The location {location.name} answers again, or is no longer used.",
+            # One missed run is only a suspicion, unless no location answered it.
+            suspected=not incident_for(context, key) and result.cause not in NO_ANSWER,
+        )
+        _open_fault(context, fault)

@@ -4,7 +4,8 @@ import logging
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from monitor.alerts import patterns, suppression
+from monitor.alerts import suppression
+from monitor.alerts.checks import LASTING
 from monitor.alerts.context import GRAVEST_FIRST, Context, is_graver
 from monitor.alerts.s3 import Bucket
 from monitor.domain.verdict import Cause, Verdict
@@ -119,7 +120,7 @@ def _went_down_anew(incident: Incident, check: CheckState, last: LastNotice) -> 
     """An incident that comes and goes must not hide the total outage of a check that had been steady in it."""
     had_worked = check.last_pass is not None and check.last_pass > incident.opened_at
     is_since = check.failing_since is not None and check.failing_since > last.at
-    is_total = check.failures >= patterns.LASTING and not check.unsteady
+    is_total = check.failures >= LASTING and not check.unsteady
     return had_worked and is_since and is_total and _episode(check).verdict == Verdict.UNHEALTHY
 
 

@@ -8,20 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.alerts.channels.base import key_for
-from monitor.config.alerts import Alerts
-from monitor.config.dependencies import checks_needed
 from monitor.config.errors import Problem, SecretUnavailable
-from monitor.config.flow import Flow, Maintenance
+from monitor.config.flow import Flow, Maintenance, Schedule
+from monitor.config.linking import checks_needed
+from monitor.config.live_project import stored_files
 from monitor.config.profile import Profile
-from monitor.config.references import alerts_for, resolve_key
-from monitor.config.resolver import written_keys
-from monitor.config.schedule import Schedule
+from monitor.config.references import alerts_for, resolve_key, written_keys
 from monitor.config.schema import M
-from monitor.config.settings import Settings
+from monitor.config.settings import Alerts, Settings
 from monitor.domain.site import origin_of
 from monitor.domain.steps import Login
 from monitor.domain.verdict import Verdict
-from monitor.runner.stored_files import stored_files
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,10 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from monitor.alerts.jobs import Jobs
+from monitor.alerts.context import Jobs
 from monitor.domain.result import Result
-from monitor.store import acks, alert_tables, mutes, pulse
+from monitor.store import alert_tables, mutes
+from monitor.store.alert_tables import new_acks
 from monitor.store.database import set_aside_if_ruined, transaction
 from monitor.store.errors import is_damage
 from monitor.store.fallback import Fallback, UnreadableEntry
@@ -23,6 +24,7 @@ from monitor.store.files import locked
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import Ack, AlertState
+from monitor.store.signals import last_beat
 from monitor.store.store import Store
 from monitor.store.upgrade import earlier_state
 
@@ -134,14 +136,14 @@ class Records:
         """The queue comes first, so that damage to any other table costs no notice."""
         inputs = self.inputs
         inputs.queue = [run_id for (run_id,) in history.db.execute("SELECT run_id FROM queue ORDER BY rowid")]
-        generation, has_watched = alert_tables.generation_in(history.db), pulse.last_beat(self._home, "watcher")
+        generation, has_watched = alert_tables.generation_in(history.db), last_beat(self._home, "watcher")
         if generation > self.state.generation:
             self.state, self._stored = alert_tables.read_state(history.db), None
         elif generation < self.state.stored_generation or (not self.state.generation and has_watched):
             self.loss, self._stored = "was emptied, removed or replaced by an older copy", None
             self.state.stored_generation = generation
         self.state.notes.mutes = mutes.mutes(history.db)
-        inputs.acks = [one for one in acks.new_acks(history.db) if one[0] not in self.state.acks_taken]
+        inputs.acks = [one for one in new_acks(history.db) if one[0] not in self.state.acks_taken]
         inputs.pauses, inputs.tokens_spent = history.backoffs(), history.tokens_spent(self._jobs.now.date())
 
     def _result(self, run_id: str) -> Result | None:

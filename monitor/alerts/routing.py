@@ -10,7 +10,7 @@ from monitor.alerts.channels.base import Destination, Terminal
 from monitor.alerts.channels.sns import Topic
 from monitor.alerts.project_files import CheckRef, ProjectFiles
 from monitor.alerts.s3 import Bucket
-from monitor.config.alerts import Alerts
+from monitor.config.settings import Alerts
 from monitor.store import last_good
 from monitor.store.home import Home
 from monitor.store.incidents import UNKNOWN, CheckState, Fault

@@ -13,13 +13,14 @@ from botocore.exceptions import ClientError
 
 from monitor.alerts.channels.base import DeliveryFailed, delivering, key_for
 from monitor.alerts.notice import EvidenceLinks, step_at_fault
-from monitor.config.alerts import Alerts
 from monitor.config.aws import client
+from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable
-from monitor.config.references import environment, resolve_key
+from monitor.config.references import resolve_key
+from monitor.config.settings import Alerts
 from monitor.domain.result import Result
+from monitor.store.evidence import REPORT, run_file
 from monitor.store.home import Home
-from monitor.store.run_files import REPORT, run_file
 
 # Only our own report is text/html: a captured page must not run when its link is opened.
 _TEXT = "text/plain; charset=utf-8"

@@ -1,13 +1,31 @@
-"""What can be wrong with the monitor itself. Each is found by looking, with nothing written."""
+"""Finds what is wrong with the monitor itself, and tells an outside service when nothing is.
+
+SNS accepts a notice that has no subscriber to go to, so each topic's subscribers are counted regularly.
+"""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from monitor.config.errors import Problem
-from monitor.store.incidents import Fault, Notification
+import requests
+
+from monitor.alerts.channels.base import DeliveryFailed, delivering
+from monitor.alerts.channels.sns import Topic
+from monitor.alerts.context import Context, Jobs
+from monitor.alerts.incidents import incident_for
+from monitor.alerts.routing import NO_SUBSCRIBER
+from monitor.config.aws import client
+from monitor.config.envfile import environment
+from monitor.config.errors import Problem, SecretUnavailable
+from monitor.config.references import resolve_key, with_fallbacks
+from monitor.config.settings import Heartbeat
+from monitor.domain import statuses
+from monitor.store.incidents import CheckState, Fault, Notification
 
 _MB = 1_000_000
 _FULL, _LOW = 10 * _MB, 500 * _MB
@@ -102,3 +120,105 @@ def unreadable_results(places: Iterable[str]) -> Iterator[Fault]:
     for place in places:
         description = f"A result could not be read, so if it was a failure, no alert was sent. It is kept at {place}"
         yield Fault(key=f"outbox {Path(place).name}", cause="unreadable_result", description=description)
+
+
+_EVERY, _WHILE_THERE_IS_NONE = timedelta(minutes=5), timedelta(seconds=30)
+
+
+class Subscribers:
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+        self._asked_at: dict[str, datetime] = {}
+        self._counts: dict[str, tuple[int, int]] = {}  # those who have confirmed, and those who have yet to
+
+    def faults(self, context: Context) -> Iterator[Fault]:
+        """Until SNS answers, a topic is taken to be as it was."""
+        for topic in (one for one in context.routes.everyone() if isinstance(one, Topic)):
+            known = incident_for(context, key := f"subscribers of {topic.key}")
+            asked_at = self._asked_at.get(topic.key)
+            if not asked_at or abs(self._jobs.now - asked_at) >= (_WHILE_THERE_IS_NONE if known else _EVERY):
+                self._asked_at[topic.key] = self._jobs.now
+                name = f"{topic.name}: counting its subscribers"
+                self._jobs.start(key, name, topic.subscribers, partial(self._counted, topic))
+            if topic.key not in self._counts:
+                yield from [known.fault] if known and known.fault else []
+            elif not self._counts[topic.key][0]:
+                yield _fault(key, topic, pending=self._counts[topic.key][1])
+            elif known:
+                for incident in context.state.incidents.values():  # so that the open ones are sent again
+                    if not incident.until:
+                        incident.notified.pop(topic.key, None)
+
+    def reach_nobody(self, context: Context) -> bool:
+        """Whether such topics are all the destinations that there are."""
+        keys = [one.key for one in context.routes.everyone()]
+        return bool(keys) and all(incident_for(context, f"subscribers of {key}") for key in keys)
+
+    def _counted(self, topic: Topic, context: Context, outcome: Future[tuple[int, int]]) -> None:
+        if not outcome.exception():
+            self._counts[topic.key] = outcome.result()
+
+
+def _fault(key: str, topic: Topic, pending: int) -> Fault:
+    fix = "Open the link in the confirmation mail from AWS" if pending else "Subscribe an address to it, and confirm"
+    return Fault(
+        key=key,
+        cause=NO_SUBSCRIBER,
+        description=f"{topic.name} has no confirmed subscriber, so its notices and alarms reach nobody. {fix}.",
+        over=f"{topic.name} has a confirmed subscriber, and is sent the open incidents again.",
+        target=topic.key,
+    )
+
+
+EVERY = timedelta(minutes=1)
+NAMESPACE, METRIC, DIMENSION = "Synthmon", "Heartbeat", "Monitor"
+_RECENT = timedelta(minutes=15)
+
+
+class Heartbeats:
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs, self._sent_at = jobs, datetime.min.replace(tzinfo=UTC)
+
+    def send_if_due(self, context: Context, daemon_beat: datetime | None) -> None:
+        now = self._jobs.now
+        if abs(now - self._sent_at) >= EVERY and _runs_make_progress(context.state.checks.values(), daemon_beat, now):
+            self._sent_at = now
+            for name, send in senders(context.files.settings.heartbeat, context.files.root).items():
+                self._jobs.start(name, name, send)
+
+
+def _runs_make_progress(checks: Iterable[CheckState], daemon_beat: datetime | None, now: datetime) -> bool:
+    """Nothing is overdue, and something shows that checks do get run: by the daemon, by cron or by hand."""
+    alive = daemon_beat is not None and abs(now - daemon_beat) < EVERY
+    for one in checks:
+        if one.overdue:
+            return False
+        alive |= one.heard_at is not None and (one.schedule is not None or now - one.heard_at < _RECENT)
+    return alive
+
+
+def senders(written: Heartbeat, root: Path) -> dict[str, Callable[[], None]]:
+    """By name. Each resolves its own references, and raises DeliveryFailed or SecretUnavailable."""
+    with suppress(SecretUnavailable):  # an unreadable .env, which each sender reports
+        written = with_fallbacks("heartbeat", written, root)
+    wanted = [("the heartbeat URL", written.url, _ping), ("the CloudWatch heartbeat", written.cloudwatch, _put_metric)]
+    return {name: partial(send, written, root) for name, on, send in wanted if on}
+
+
+def _ping(written: Heartbeat, root: Path) -> None:
+    url = str(resolve_key(written, "heartbeat", "url", root).url)
+    try:
+        with requests.get(url, timeout=5, stream=True) as answer:
+            status = answer.status_code
+    except requests.RequestException as error:  # its text holds the URL, which is a secret
+        raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None
+    if statuses.is_redirect_or_error(status):
+        raise DeliveryFailed(f"it answered {status}")
+
+
+def _put_metric(written: Heartbeat, root: Path) -> None:
+    if resolve_key(written, "heartbeat", "cloudwatch", root).cloudwatch:
+        name = resolve_key(written, "heartbeat", "name", root).name
+        datum = {"MetricName": METRIC, "Dimensions": [{"Name": DIMENSION, "Value": name}], "Value": 1, "Unit": "Count"}
+        with delivering():
+            client("cloudwatch", environment(root)).put_metric_data(Namespace=NAMESPACE, MetricData=[datum])

@@ -4,13 +4,12 @@ from datetime import datetime, timedelta
 
 from monitor.alerts.project_files import CheckRef, ProjectFiles
 from monitor.alerts.s3 import Bucket
-from monitor.config.alerts import Alerts
 from monitor.config.references import resolve_key
-from monitor.report.services import PublicStatus, ServiceCheck, period_until, services_of
-from monitor.report.status_page import CONTENT_TYPES, files_of
-from monitor.report.timeline import Timelines, timeline_of
+from monitor.config.settings import Alerts
 from monitor.store.history import History
 from monitor.store.home import Home
+from monitor.web.status_page import CONTENT_TYPES, PublicStatus, ServiceCheck, files_of, period_until, services_of
+from monitor.web.timeline import Timelines, timeline_of
 
 _LOOK_EVERY, _UPLOAD_EVERY = timedelta(seconds=30), timedelta(minutes=5)
 

@@ -8,7 +8,7 @@ from monitor.alerts.context import Context, ended_at
 from monitor.alerts.incidents import WAIT_FOR_THE_REST
 from monitor.alerts.notice import moment
 from monitor.alerts.project_files import AlertPolicy
-from monitor.config.schedule import Schedule
+from monitor.config.flow import Schedule
 from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
 from monitor.store.incidents import CheckState

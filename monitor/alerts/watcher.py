@@ -1,27 +1,109 @@
-"""The watcher: it makes passes, each of which takes the state through the same stages."""
+"""The watcher makes passes, each of which takes the state through the same stages, from a result to a notice."""
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from monitor.alerts import faults, heartbeat, notifications, pipeline, self_checks
+from monitor.alerts import checks, incidents, notifications, self_checks, suppression
 from monitor.alerts.channels.base import Destination
-from monitor.alerts.context import Context
+from monitor.alerts.context import Context, Jobs, ended_at
 from monitor.alerts.delivery import Delivery, due
-from monitor.alerts.jobs import Jobs
+from monitor.alerts.incidents import explain, incident_for
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.records import Records
 from monitor.alerts.routing import Routes
+from monitor.alerts.self_checks import Heartbeats, Subscribers
 from monitor.alerts.status_publisher import StatusPublisher
-from monitor.alerts.subscribers import Subscribers
 from monitor.domain import awake, wall_clock
-from monitor.store import pulse
+from monitor.domain.result import Result
+from monitor.store import signals
 from monitor.store.home import Home
-from monitor.store.incidents import Fault
+from monitor.store.incidents import Ack, CheckState, Fault
+from monitor.store.signals import last_beat
 
 log = logging.getLogger(__name__)
+
+_MAY_COME_BACK = timedelta(minutes=1)  # a flow's file, which an editor or a checkout has taken away
+_FORGET_AFTER = timedelta(days=1)
+
+
+def take_results(
+    context: Context, results: Iterable[Result], last_pass: Callable[[Result], datetime | None] = lambda _: None
+) -> None:
+    """A backlog is played in order, so that it leads to the notices that a prompt watcher would have sent."""
+    seen, as_of = set[str](), context.now
+    for result in results:
+        if result.check in seen:
+            incidents.close_cleared(context, as_of)
+            notifications.notify(context, as_of)
+            seen.clear()
+        seen.add(result.check)
+        as_of = min(ended_at(result), context.now)
+        if not (check := context.state.checks.get(result.check)):
+            check = CheckState(check=result.check, flow=result.flow, profile=result.profile)
+            context.state.checks[result.check] = check
+        if not result.verdict.ok and not check.last_pass and not check.failures:
+            check.last_pass = last_pass(result)
+        _take(context, check, result)
+
+
+def _take(context: Context, check: CheckState, result: Result) -> None:
+    context.state.notes.clock_was_set = False
+    suppressed = suppression.covers_run(context, check, result)
+    if explain(context, check, result, suppressed=suppressed):
+        checks.hear(context, check, result)
+    elif not checks.is_late_pass(check, result, context.now):
+        checks.observe(context, check, result, suppressed=suppressed)
+        incidents.follow_result(context, check, result)
+
+
+def take_acks(context: Context, acks: Iterable[tuple[int, str, Ack]]) -> None:
+    for row, id, ack in acks:
+        context.state.acks_taken[row] = id
+        if (incident := context.state.incidents.get(id)) and not incident.until:
+            incidents.take_ack(context, incident, ack)
+            notifications.pass_on_ack(context, incident)
+
+
+def follow_clock(context: Context, *, may_judge: bool = True) -> None:
+    """Checks come, go and become overdue. Without `may_judge`, none becomes overdue yet."""
+    state, hanging = context.state, incidents.hanging_sites(context)
+    for name, named in context.files.checks.items():
+        if name not in state.checks:
+            state.checks[name] = CheckState(check=name, flow=named.flow, profile=named.profile)
+    for check in list(state.checks.values()):
+        was_overdue = check.overdue
+        checks.follow_schedule(context, check, may_judge=may_judge and check.site not in hanging)
+        if check.overdue and not was_overdue:
+            incidents.follow_overdue(context, check)
+        _follow_project(context, check)
+    incidents.close_cleared(context, context.now)
+
+
+def _follow_project(context: Context, check: CheckState) -> None:
+    """A check that the project never had, such as one run with another profile, has a day to be run again."""
+    policy, now = context.policy(check), context.now
+    is_run = policy.active and not (check.overdue and not policy.schedule and check.check in context.files.checks)
+    if is_run != check.enabled:
+        check.enabled, check.removed_at = is_run, None if is_run else now
+    if is_run:
+        return
+    is_idle = not check.heard_at or now - check.heard_at > _FORGET_AFTER
+    if check.removed_at:
+        is_gone = not context.patient or abs(now - check.removed_at) >= _MAY_COME_BACK
+        if not is_gone:
+            return
+        check.removed_at = None
+    elif not is_idle:
+        return
+    if check.episode:
+        incidents.withdraw(context, check)
+    elif is_idle and not any(check.check in incident.checks for incident in context.state.incidents.values()):
+        log.info("%s no longer runs, and is forgotten", check.check, extra={"check": check.check})
+        del context.state.checks[check.check]
+
 
 _SECONDS_BETWEEN_PASSES = 2
 _SECONDS_TO_FINISH = 10  # for a notice that is on its way when the watcher is stopped
@@ -42,14 +124,14 @@ class Watcher:
         self._home, self._files, self._routes, self._clock = home, files, Routes(files, home, only), clock
         self._jobs = jobs = Jobs(clock())
         self._records, self._delivery, self._subscribers = Records(home, jobs), Delivery(home, jobs), Subscribers(jobs)
-        self._publisher, self._heartbeat = StatusPublisher(home, files), heartbeat.Heartbeats(jobs)
+        self._publisher, self._heartbeat = StatusPublisher(home, files), Heartbeats(jobs)
         self._started, self._refreshed_at, self._time_lost = clock(), clock(), awake.lost()
         self._stages: dict[str, Callable[[Context], object]] = {
             "noting what was delivered": jobs.finish,
-            "taking acks": lambda context: pipeline.take_acks(context, self._records.inputs.acks),
+            "taking acks": lambda context: take_acks(context, self._records.inputs.acks),
             "taking results": self._take_results,  # check states, and then incidents
             "following the clock": self._follow_clock,
-            "looking for faults": lambda context: faults.track(context, self._faults(context)),
+            "looking for faults": lambda context: incidents.track(context, self._faults(context)),
             "deciding on notices": notifications.notify,  # suppression, and then notifications
             "saving": lambda context: self._records.save(context.now),
             "delivering": self._delivery.deliver,
@@ -95,7 +177,7 @@ class Watcher:
         self._jobs.attempt("reading the project", partial(self._refresh_files, context))
         for name, stage in self._stages.items():
             self._jobs.attempt(name, partial(stage, context))
-        self._jobs.attempt("the watcher's pulse", partial(pulse.beat, self._home, "watcher"))
+        self._jobs.attempt("the watcher's pulse", partial(signals.beat, self._home, "watcher"))
         return context
 
     def _refresh_files(self, context: Context) -> None:
@@ -109,7 +191,7 @@ class Watcher:
             self._delivery.forget_targets(context)
 
     def _take_results(self, context: Context) -> None:
-        pipeline.take_results(context, self._records.results(), self._records.last_pass)
+        take_results(context, self._records.results(), self._records.last_pass)
 
     def _follow_clock(self, context: Context) -> None:
         notes, booted_at = context.state.notes, wall_clock.booted_at()
@@ -121,10 +203,10 @@ class Watcher:
             notes.booted_at, notes.clock_was_set = booted_at, notes.booted_at is not None
         if awake.lost() - self._time_lost >= awake.STALL:  # the daemon was probably paused too
             self._started, self._time_lost = context.now, awake.lost()
-        pipeline.follow_clock(context, may_judge=not context.patient or abs(context.now - self._started) >= _START_UP)
+        follow_clock(context, may_judge=not context.patient or abs(context.now - self._started) >= _START_UP)
 
     def _faults(self, context: Context) -> Iterator[Fault]:
-        records, known = self._records, faults.incident_for(context, "disk")
+        records, known = self._records, incident_for(context, "disk")
         disk = list(self_checks.disk(self._home.path, known.fault if known else None))
         yield from disk
         if not any(fault.cause == "disk_full" for fault in disk):  # which says it already
@@ -146,7 +228,7 @@ class Watcher:
 
     def _send_heartbeat(self, context: Context) -> None:
         if not self._errors() and not self._delivery.is_stuck(context) and not self._subscribers.reach_nobody(context):
-            self._heartbeat.send_if_due(context, pulse.last_beat(self._home, "daemon"))
+            self._heartbeat.send_if_due(context, last_beat(self._home, "daemon"))
 
     def _publish(self, context: Context) -> None:
         if self._publisher.is_due(self._jobs.now):

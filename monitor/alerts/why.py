@@ -5,15 +5,14 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from monitor.alerts import patterns
+from monitor.alerts.checks import LASTING, passes_needed
 from monitor.alerts.notice import moment
 from monitor.alerts.project_files import AlertPolicy
 from monitor.alerts.wording import headline_of, level_in_words
 from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
-from monitor.store.acks import acks_of
+from monitor.store.alert_tables import acks_of, ended_episodes, incident_named, notifications_of
 from monitor.store.home import Home
-from monitor.store.incident_log import ended_episodes, incident_named, notifications_of
 from monitor.store.incidents import CheckState, Episode, Notification, Reason
 
 
@@ -56,10 +55,10 @@ def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) 
     elif last.verdict == Verdict.DEGRADED and not check.episode:
         yield (
             "check",
-            f"it is degraded, which is told after {patterns.LASTING} runs in a row or when it keeps coming back",
+            f"it is degraded, which is told after {LASTING} runs in a row or when it keeps coming back",
         )
     elif check.trouble and last.verdict.ok:
-        needed = patterns.passes_needed(check.recent, unsteady=check.unsteady)
+        needed = passes_needed(check.recent, unsteady=check.unsteady)
         yield "check", f"its recovery needs healthy runs in a row, and has {check.passes} of {needed}"
     if check and check.ack:
         yield "ack", f"there are no reminders, since it is acknowledged by {check.ack.in_words()}"

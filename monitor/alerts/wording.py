@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from monitor.alerts import patterns
+from monitor.alerts.checks import in_words
 from monitor.alerts.context import Context
 from monitor.alerts.incidents import is_warning
 from monitor.alerts.notice import (
@@ -209,7 +209,7 @@ def _failure_rate(one: Notification) -> str | None:
     if not isinstance(about, CheckState) or not about.episode or about.overdue:
         return None
     if about.unsteady:
-        return f"It keeps coming back: {patterns.in_words(about.recent)}."
+        return f"It keeps coming back: {in_words(about.recent)}."
     return f"Its last {about.degraded_runs} runs were all degraded." if about.degraded_runs > 1 else None
 
 
@@ -304,7 +304,7 @@ def _brief(one: Notification, links: EvidenceLinks | None) -> str:
             "Result": _description(one),
             "Run": about.latest.run_id,
             "Trace": about.latest.trace_id,
-            "Failure rate": patterns.in_words(about.recent) if about.unsteady else None,
+            "Failure rate": in_words(about.recent) if about.unsteady else None,
             "Paused until": _pause(one, about),
             "Runbook": about.latest.runbook,
             "Evidence": links.location if links else None,

@@ -1,26 +1,103 @@
-"""One scenario's cycle: draft, check statically, run live, and review what came of it."""
+"""Takes one scenario round its cycle: draft a flow, check it statically, run it live, and review the outcome."""
 
+import json
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Literal, TypedDict
 
 from langgraph.runtime import Runtime
 
 from monitor.authoring import guards
-from monitor.authoring.drafter import MAX_REASON, ProposedSteps, as_json, ask_for_draft
-from monitor.authoring.flow_specs import FlowSpec
+from monitor.authoring.drafts import FlowSpec
 from monitor.authoring.flow_text import in_words
-from monitor.authoring.plan_writer import scenario_markdown
-from monitor.authoring.progress import Draft, GenerationState, ScenarioProgress, ScenarioStatus
-from monitor.authoring.services import Halted
-from monitor.authoring.step_runner import OPEN_THE_SITE
-from monitor.authoring.trial import Trial, try_flow
+from monitor.authoring.plan import StepData, with_texts
+from monitor.authoring.plan_file import scenario_markdown
+from monitor.authoring.services import STEP, TEXT, AuthoringServices, Halted, array, conversation, record, tool
+from monitor.authoring.trial import OPEN_THE_SITE, Trial, try_flow
 from monitor.config.errors import ConfigError
-from monitor.domain.attempt import Outcome
+from monitor.domain.result import Outcome
 from monitor.domain.script import Scripts
-from monitor.domain.text import quoted
+from monitor.domain.text import excerpt, quoted
 from monitor.domain.verdict import Cause, StepFailed
 from monitor.store.evidence import attempt_folder
+
+ScenarioStatus = Literal["open", "passed", "written", "declined", "exists", "needs_model", "suspected_bug", "gave_up"]
+
+
+class Draft(TypedDict):
+    author: str  # `rules`, or a model's name
+    steps: list[StepData]
+    cleanup: list[StepData]
+    text: str  # the flow's file; empty if the model gave none
+    failure: str
+    cause: str  # of a failure on the live site
+    evidence: str
+
+
+class ScenarioProgress(TypedDict):
+    """One scenario."""
+
+    name: str
+    title: str
+    status: ScenarioStatus
+    reason: str
+    drafts: list[Draft]
+
+
+class GenerationState(TypedDict):
+    finished: list[ScenarioProgress]
+    current: ScenarioProgress | None
+
+
+def last_text(progress: ScenarioProgress) -> str:
+    return next((draft["text"] for draft in reversed(progress["drafts"]) if draft["text"]), "")
+
+
+_MAX_ANSWER, MAX_REASON = 12_000, 300  # characters
+_TOOLS = [
+    tool(
+        "write_flow",
+        "Give the whole flow, to be run on the live site.",
+        record(
+            "cleanup",
+            steps=array(STEP, "Every step after the set-up, with the checks."),
+            cleanup=array(STEP, "Only if the scenario has a cleanup."),
+        ),
+    ),
+    tool("report_bug", "Stop, because the site does not do what the scenario expects.", record(reason=TEXT)),
+]
+
+
+@dataclass
+class ProposedSteps:
+    steps: list[StepData] = field(default_factory=list)
+    cleanup: list[StepData] = field(default_factory=list)
+    bug: str = ""
+    fault: str = ""  # why it is no use
+
+
+def ask_for_draft(services: AuthoringServices, sections: dict[str, str], *, stronger: bool) -> ProposedSteps:
+    """Raises StepFailed when the model cannot be asked."""
+    name, arguments = services.ask(conversation("draft", sections), _TOOLS, stronger=stronger)
+    if name == "report_bug":
+        return ProposedSteps(bug=excerpt(services.scrub(str(arguments.get("reason") or "no reason given")), MAX_REASON))
+    lists = [arguments.get("steps"), arguments.get("cleanup") or []]
+    if name != "write_flow" or not all(isinstance(one, list) for one in lists) or len(str(lists)) > _MAX_ANSWER:
+        return ProposedSteps(fault="The model did not call write_flow with a short list of steps.")
+    steps, cleanup = ([one if isinstance(one, dict) else {str(one): None} for one in entries] for entries in lists)
+    if any(str(verb).strip().lower() == "use" for entry in (*steps, *cleanup) for verb in entry):
+        return ProposedSteps(fault="The model's draft has a `use` step, and only the set-up may.")
+    return ProposedSteps(_scrubbed(steps, services), _scrubbed(cleanup, services))
+
+
+def as_json(entries: list[StepData]) -> str:
+    return "\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
+
+
+def _scrubbed(steps: list[StepData], services: AuthoringServices) -> list[StepData]:
+    return [with_texts(step, services.without_secrets) for step in steps]
+
 
 MAX_ATTEMPTS = 3
 # No other steps would mend these.

@@ -1,9 +1,50 @@
-"""What exploring found. Everything in it has been scrubbed."""
+"""Decides which links exploring may follow, and turns what it found into scenarios.
 
+A link is left alone unless it plainly only leads to a page. Everything that is kept has been scrubbed.
+"""
+
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from monitor.authoring.step_data import StepData
-from monitor.domain.attempt import Outcome
+from monitor.authoring.plan import NO_SEED, SIGN_IN, ExpectedResult, Scenario, StepData
+from monitor.domain.page import Block, Control, Page
+from monitor.domain.result import Outcome
+from monitor.domain.site import Site, origin_of
+from monitor.domain.text import has_text, tidy, words
+from monitor.pilots import notices
+from monitor.pilots.meaning import CONSEQUENTIAL, actions, concepts, other_words, things
+
+
+def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") -> str | None:
+    """`again` is a second load of the page, `earlier` are those on the way to it, and `label` is its link's."""
+    about = f"{label} {page.title}"
+    fields = {one for control in page.controls if control.editable for one in (control.name, control.caption)}
+
+    def rank(block: Block) -> tuple[bool, ...]:
+        on_topic = bool(
+            set(words(block.text).split()) & set(words(about).split()) or things(block.text) & things(label)
+        )
+        return block.heading and on_topic, block.heading, block.text in fields
+
+    def is_fixed_wording(block: Block) -> bool:
+        """Running text and table cells are the account's data, which changes."""
+        is_label = block.heading or block.text in fields or _is_column_head(block, page)
+        is_notice = block.announced or block.alarming
+        return is_label and block.region not in _SIDE_REGIONS and not is_notice and not _in_a_listing(block, page)
+
+    def lasts(block: Block) -> bool:
+        repeats_a_field = any(has_text(block.text, box.value) for box in page.controls if box.editable)
+        return is_stable(block.text) and not repeats_a_field and has_text(again.text, block.text)
+
+    def is_new(block: Block) -> bool:
+        return not any(has_text(one.raw_text, block.raw) for one in earlier)
+
+    fit = [block for block in page.blocks if is_fixed_wording(block) and lasts(block) and is_new(block)]
+    if "account" in things(label):  # its headline is likely to be the account's own name
+        fit = [block for block in fit if block.text in fields or things(block.text)]
+    return max(fit, key=rank).text if fit else None
 
 
 @dataclass
@@ -24,3 +65,178 @@ class Exploration(Outcome):
     chat: ExploredPage | None = None
     troubles: list[str] = field(default_factory=list)
     left_alone: dict[str, str] = field(default_factory=dict)  # links by label, and why
+
+
+_GENERAL = "check test work page site user customer can should must be is are make sure verify all only when"
+
+
+def shared_topics(one: str, other: str) -> int:
+    return len(_topics(one) & _topics(other))
+
+
+def _topics(text: str) -> set[str]:
+    stems = {word.removesuffix("s") for word in other_words(words(text))} - set(_GENERAL.split())
+    return {stem for stem in stems if len(stem) > 1} | things(text)
+
+
+def is_about_chat(text: str) -> bool:
+    return bool(things(text) & {"chat"} or {"reply", "replies", "answers", "message"} & set(words(text).split()))
+
+
+_PASSING = re.compile(
+    r"\d|\{\{|[@\"“”„«»]|\b(today|yesterday|tomorrow|tonight|ago|now|morning|afternoon|evening|hello|hi|hey"
+    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|september|october"
+    r"|november|december|heute|gestern|hallo|guten|bonjour|bonsoir|hola|buen[oa]s"
+    r"|no|none|nothing|empty|yet|one|two|three|four|five|six|seven|eight|nine|ten)\b"
+    r"|\b(welcome|willkommen|bienvenue|bienvenid[oa])\b(?! (to|bei|sur|a)\b| back\W*$|\W*$)|['’]s\b",
+    re.IGNORECASE,
+)
+_SIDE_REGIONS = ("nav", "aside", "footer", "log")
+_LENGTHS = range(2, 61)
+
+
+def is_stable(text: str) -> bool:
+    is_notice = notices.is_failure(text) or notices.is_progress(text) or notices.is_missing_page(text)
+    return len(text) in _LENGTHS and bool(words(text)) and not _PASSING.search(text) and not is_notice
+
+
+def _tags(block: Block, page: Page) -> set[str]:
+    return {page.nodes[node].tag for node in block.path if node in page.nodes}
+
+
+def _is_column_head(block: Block, page: Page) -> bool:
+    return "thead" in _tags(block, page)
+
+
+def _in_a_listing(block: Block, page: Page) -> bool:
+    """The title of a post or a product is gone when the next one comes."""
+    tags = _tags(block, page)
+    return block.heading and "h1" not in tags and bool(block.in_control or tags & {"li", "article", "tbody", "a"})
+
+
+# Stems, found anywhere in a label or a path, since paths glue words together and many languages inflect them.
+DANGER = re.compile(
+    r"log.?(out|off)|sign.?(out|off)|logga.?ut|logg.?ut|log.?ud|abmeld|ausl[oö]gg|uitlog|afmeld|d[eé]connex|desconect"
+    r"|disconnett|deconect|sesi[oó]n|sess[aã]o|wylog|odhl[aá][sš]|odjav|kijelentk|kirjaudu|[cç][iı]k[iı][sş]|keluar"
+    r"|[đd][aă]ng.?xu[aấ]t|выход|выйти|вийти|вихід|изход|αποσ[υύ]νδ|خروج|התנתק|יציאה|लॉग.?आउट|ออกจากระบบ|注销|註銷|サインアウト"
+    r"|delet|destro|remov|purg|wipe|erase|l[oö]e?sch|supprim|elimin|borrar|verwijder|slett?\b|poista|smazat|t[oö]r[oö]?l"
+    r"|hapus|x[oó]a\b|[sș]terge|удал|видал|διαγραφ|حذف|מחק|ลบ|刪除|退会|解約|탈퇴|해지"
+    r"|unsub|opt.?out|abbestell|d[eé]sabonn|d[eé]sinscri|darse.de.baja|отпис|退订|配信停止"
+    r"|checkout|check.?out|paynow|betal|maksa\b|zap[lł]a[ct]|оплат|支払|付款|결제|download|impersonat|masquerad"
+)
+VERBS = re.compile(
+    r"\b(empty|flush|mark|restart|reboot|shut ?down|power|kill|run|execute|trigger|sync|rebuild|reindex|restore|rotate"
+    r"|generate|enable|activate|toggle|switch|turn|set|make|use|claim|redeem|vote|like|follow|unfollow|block|mute|lock"
+    r"|join|leave|quit|exit|bye|goodbye|end|pause|resume|install|import|move|merge|assign|resolve|unlink|del|rm|do"
+    r"|action|danger|destructive|become|sudo|book|order|forget)\b"
+)
+# In a language whose verbs we cannot read, a link has to name one of these.
+PAGE_NAMES = re.compile(
+    r"\b(home|dashboard|overview|about|pricing|plans|docs|documentation|faq|blog|news|reports|projects|products|orders"
+    r"|users|groups|team|library|history|status|inbox|files|analytics|customers|u?e?bersicht|übersicht|berichte|projekte"
+    r"|preise|bestellungen|accueil|tableau de bord|projets|tarifs|commandes|inicio|panel|proyectos|precios|pedidos"
+    r"|informes|painel|projetos|progetti|ordini|overzicht)\b"
+)
+
+
+_HARMLESS = {"view", "search"}
+_PAGE_ENDINGS = {"", "html", "htm", "php", "asp", "aspx", "jsp"}
+_ROUTING_KEYS = {"page", "p", "view", "tab", "section", "route", "module"}
+_RECORD = re.compile(r"\d\d|^\d+$|^[0-9a-f-]{12,}$")
+_RECORD_LABEL = re.compile(r"\d\d|\{\{|[\"“”„«»]")
+_DOES_MORE = re.compile(r"\s(download|data-(turbo-)?(method|confirm)|hx-\w+)=|\srole=.button")
+_LONGEST_LABEL = 40
+
+AWAY, ACTS = "it leads off the site", "it may do something"
+
+
+def objection(link: Control, page: Page, site: Site) -> str | None:
+    """Why not to follow it."""
+    if not link.href.startswith("http") or not site.is_home(origin_of(link.href)):
+        return AWAY
+    if not words(link.name):
+        return "it has only an icon"
+    url = urlsplit(link.href)
+    route = _own_part(link.href, site)
+    said = [*link.labels, *route, *(value for _, value in parse_qsl(url.query))]
+    is_red = any(block.alarming for block in page.blocks_in(link.node))
+    if is_red or is_dangerous(link) or any(map(sounds_like_an_action, said)):
+        return ACTS
+    if url.path.rpartition("/")[2].partition(".")[2].lower() not in _PAGE_ENDINGS:
+        return "it is a file"
+    query = parse_qsl(url.query, keep_blank_values=True)
+    if any(key not in _ROUTING_KEYS or not re.fullmatch(r"[A-Za-z/_-]+", value) for key, value in query):
+        return "its address has parameters"
+    names_a_record = _RECORD_LABEL.search(link.name) or len(link.name) > _LONGEST_LABEL
+    if names_a_record or any(map(_RECORD.search, route)):
+        return "it is one record or date among many"
+    is_english = page.language in ("", "en") and words(link.name).isascii()
+    if not is_english and not any(things(text) or PAGE_NAMES.search(words(text)) for text in (link.name, *route[-1:])):
+        return "its words are not known"
+    return None
+
+
+def is_dangerous(link: Control) -> bool:
+    """By its label, or by its classes and icon."""
+    texts = (*link.labels, link.hints)
+    return any(concepts(text) & (CONSEQUENTIAL | {"download"}) or DANGER.search(tidy(text)) for text in texts)
+
+
+def does_more(html: str) -> bool:
+    """Whether a link's markup says that it downloads, posts or asks first."""
+    return bool(_DOES_MORE.search(html.partition(">")[0]))
+
+
+def address_of(url: str) -> str:
+    """What tells one page from another. A fragment does only where an app routes by it."""
+    parts = urlsplit(url)
+    fragment = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""
+    query = f"?{parts.query}" if parts.query else ""
+    return (parts.path.rstrip("/") + query + fragment).removesuffix("#/") or "/"
+
+
+def _own_part(url: str, site: Site) -> list[str]:
+    """The segments of its path, without those that the profile's url has too."""
+    parts, shared = urlsplit(url), urlsplit(site.url).path.split("/")
+    return [unquote(one) for one in f"{parts.path}/{parts.fragment}".split("/") if one and one not in shared]
+
+
+def sounds_like_an_action(text: str) -> bool:
+    spaced = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
+    return bool(actions(text) - _HARMLESS or DANGER.search(tidy(text)) or VERBS.search(spaced))
+
+
+_SIGN_IN_WORDS = {"sign", "log", "login", "signing"}
+
+
+def observed_scenarios(exploration: Exploration, seed: str, goal: str, home: str) -> list[Scenario]:
+    """`home` is the path of the profile's url."""
+
+    def is_wanted(about: str) -> bool:
+        return not goal or shared_topics(about, goal) > 0
+
+    start, *pages = exploration.pages
+    scenarios = []
+    if seed == SIGN_IN and (not goal or _SIGN_IN_WORDS & set(words(goal).split())):
+        results = [] if exploration.shows_account else _shows(start)
+        scenarios.append(Scenario("Sign in", "Customers can sign in.", [{"login": None}], results))
+    elif seed == NO_SEED and start.landmark and is_wanted(f"home start {start.landmark}"):
+        scenarios.append(Scenario("Home page", "The home page opens.", [{"goto": home}], _shows(start)))
+    if exploration.chat and (not goal or is_about_chat(goal)):
+        scenarios.append(Scenario("Chat", "The chat answers a message.", [*exploration.chat.steps, {"chat": None}]))
+    wanted = [page for page in pages if page.landmark and is_wanted(f"{page.route[-1]} {page.address} {page.landmark}")]
+    return [*scenarios, *map(page_scenario, wanted)]
+
+
+def page_scenario(page: ExploredPage) -> Scenario:
+    """For a page that a link leads to."""
+    label, results = page.route[-1], _shows(page)
+    # What follows the last hidden part of an address is still good.
+    address = page.address.rpartition("}}")[2]
+    if address.startswith("/") and is_stable(address):
+        results.append(ExpectedResult({"expect": {"url": address}}, "observed"))
+    return Scenario(label, f"The {label} page opens.", list(page.steps), results)
+
+
+def _shows(page: ExploredPage) -> list[ExpectedResult]:
+    return [ExpectedResult({"expect": page.landmark}, "observed")] if page.landmark else []

@@ -10,16 +10,23 @@ from urllib.parse import urlsplit
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from monitor.authoring import links
-from monitor.authoring.exploration import Exploration, ExploredPage
-from monitor.authoring.landmarks import landmark
-from monitor.authoring.step_data import StepData
-from monitor.authoring.step_runner import OPEN_THE_SITE, StepRunner, note
-from monitor.authoring.topics import is_about_chat, shared_topics
+from monitor.authoring.exploration import (
+    ACTS,
+    AWAY,
+    Exploration,
+    ExploredPage,
+    address_of,
+    does_more,
+    is_about_chat,
+    is_dangerous,
+    landmark,
+    objection,
+    shared_topics,
+)
+from monitor.authoring.plan import StepData
+from monitor.authoring.trial import OPEN_THE_SITE, StepRunner, note
 from monitor.browser import capture
-from monitor.checks import login, notices
-from monitor.checks.forms import has_other_purpose
-from monitor.checks.meaning import things
+from monitor.checks import login
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import expand, names_in
@@ -28,8 +35,10 @@ from monitor.domain.steps import Chat, Goto, Step
 from monitor.domain.text import quoted, same_label
 from monitor.domain.verdict import Cause, Verdict
 from monitor.graph.context import Attempt
-from monitor.pilots import builtin, view
+from monitor.pilots import builtin, notices, view
 from monitor.pilots.eligible import eligible
+from monitor.pilots.forms import has_other_purpose
+from monitor.pilots.meaning import things
 from monitor.pilots.selector import Selector
 
 SECONDS = 180
@@ -101,7 +110,7 @@ def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerSt
     steps = context.seed or (OPEN_THE_SITE,)
     if all(note(exploration, runner.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
         page = runner.settled()
-        context.known |= {links.address_of(page.url), links.address_of(attempt.vault.scrub(attempt.site.url))}
+        context.known |= {address_of(page.url), address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
         exploration.shows_account = bool(outside) and login.shows_account(
             page, outside, awaited=_finds(Purpose.MESSAGE, page)
@@ -117,15 +126,15 @@ def visit(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, 
     link = max(context.queue, key=lambda one: one.priority(context.interest))
     context.queue.remove(link)
     if page := _open(context, link.url, link.label):
-        arrived = links.address_of(page.url)
+        arrived = address_of(page.url)
         if _asks_to_sign_in(page) and not _asks_to_sign_in(link.via[-1]):
             exploration.troubles.append(f"{quoted(link.label)} asks for a sign-in when opened by its address.")
             return {"pages_left": 0 if context.seed else state["pages_left"] - 1}
         if not context.runner.attempt.site.is_home(page.origin):
-            exploration.left_alone[link.label] = links.AWAY
+            exploration.left_alone[link.label] = AWAY
         elif complaint := _complaint(page):
             exploration.troubles.append(f"{quoted(link.label)} shows {quoted(complaint)}.")
-        elif arrived == links.address_of(link.url) or arrived not in context.known:
+        elif arrived == address_of(link.url) or arrived not in context.known:
             context.known.add(arrived)
             # A second load shows which of its words are drawn by lot.
             _record(context, link, page, _open(context, link.url, link.label, again=True))
@@ -176,7 +185,7 @@ def _record(context: ExplorerContext, queued: QueuedLink, page: Page, again: Pag
     explored = ExploredPage(
         route=queued.route,
         steps=queued.steps,
-        address=links.address_of(url._replace(query=url.query if page.url == queued.url else "").geturl()),
+        address=address_of(url._replace(query=url.query if page.url == queued.url else "").geturl()),
         title=page.title,
         text=page.text,
         view=view.render(page, _VIEW_BYTES),
@@ -196,18 +205,18 @@ def _record(context: ExplorerContext, queued: QueuedLink, page: Page, again: Pag
 def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
     """`page` is the one that the browser shows."""
     attempt = context.runner.attempt
-    context.barred |= {links.address_of(one.href) for one in page.controls if one.href and links.is_dangerous(one)}
-    context.queue = [queued for queued in context.queue if links.address_of(queued.url) not in context.barred]
+    context.barred |= {address_of(one.href) for one in page.controls if one.href and is_dangerous(one)}
+    context.queue = [queued for queued in context.queue if address_of(queued.url) not in context.barred]
     for link in page.controls:
-        in_menu, address = link.region in ("nav", "header", "aside"), links.address_of(link.href)
+        in_menu, address = link.region in ("nav", "header", "aside"), address_of(link.href)
         is_content = here.route and not in_menu and not shared_topics(link.name, context.interest)
         is_known = address in context.known and link.origin in link.href
         if not link.href or link.disabled or is_content or is_known:
             continue
-        why = links.objection(link, page, attempt.site)
+        why = objection(link, page, attempt.site)
         is_barred = address in context.barred or names_in(link.href) - {"username", *attempt.site.named_url_parts}
-        if not why and (is_barred or links.does_more(capture.html(attempt.tab, link))):
-            why = links.ACTS
+        if not why and (is_barred or does_more(capture.html(attempt.tab, link))):
+            why = ACTS
         if why:
             context.exploration.left_alone.setdefault(link.name or address, why)
         else:

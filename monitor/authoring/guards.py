@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, concepts, things
 from monitor.config.project import Flow
 from monitor.domain.placeholders import names_in
 from monitor.domain.steps import (
@@ -26,6 +25,7 @@ from monitor.domain.steps import (
     verb_of,
 )
 from monitor.domain.text import has_text, quoted, tidy
+from monitor.pilots.meaning import CONSEQUENTIAL, DESTRUCTIVE, concepts, things
 
 
 class Assertion(NamedTuple):

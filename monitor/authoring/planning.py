@@ -11,17 +11,14 @@ from langgraph.runtime import Runtime
 from langsmith import tracing_context
 
 from monitor.authoring import explorer
-from monitor.authoring.exploration import Exploration
+from monitor.authoring.drafts import seed_steps
+from monitor.authoring.exploration import Exploration, is_about_chat, observed_scenarios
 from monitor.authoring.flow_text import flow_text, load_draft
-from monitor.authoring.outline import observed_scenarios
-from monitor.authoring.plain_results import is_about_reply
 from monitor.authoring.plan import DEFAULT_SCHEDULE, NO_SEED, ExpectedResult, Scenario, ScenarioPlan, Statement
 from monitor.authoring.planner import Planner, Proposal
 from monitor.authoring.requirements import Requirement, attach, set_apart, with_contradictions
-from monitor.authoring.seeds import seed_steps
 from monitor.authoring.services import AuthoringServices, Halted
-from monitor.authoring.topics import is_about_chat
-from monitor.authoring.translation import page_expectation, route_of
+from monitor.authoring.translation import is_about_reply, page_expectation, route_of
 from monitor.domain.text import quoted
 from monitor.domain.verdict import StepFailed
 

@@ -5,15 +5,11 @@ from dataclasses import dataclass, replace
 
 from bs4 import BeautifulSoup
 
-from monitor.authoring.exploration import Exploration, ExploredPage
+from monitor.authoring.exploration import Exploration, ExploredPage, page_scenario
 from monitor.authoring.markdown import lines_of
-from monitor.authoring.outline import page_scenario
-from monitor.authoring.plain_results import expectation_in
-from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
-from monitor.authoring.plan_reader import parse_plan
-from monitor.authoring.quotes import Sentence
-from monitor.authoring.step_data import ExpectData
-from monitor.authoring.translation import page_expectation, route_of, translate
+from monitor.authoring.plan import ExpectData, ExpectedResult, Scenario, Unusable
+from monitor.authoring.plan_file import parse_plan
+from monitor.authoring.translation import Sentence, expectation_in, page_expectation, route_of, translate
 from monitor.domain.text import has_text, quoted, same_label, words
 
 MAX_CHARACTERS = 12_000

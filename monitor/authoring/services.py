@@ -1,4 +1,7 @@
-"""What authoring works with. It holds the secrets and the workers, so it travels beside a graph's state."""
+"""Holds what authoring works with, and what the model is told when it plans and drafts.
+
+The secrets and the workers are among these, so they travel beside a graph's state and not in it.
+"""
 
 import math
 import re
@@ -6,26 +9,26 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from monitor.authoring.plan import Unusable
 from monitor.config.errors import SecretUnavailable, suggest
-from monitor.config.flow import name_of
 from monitor.config.project import Check, Flow, Project
 from monitor.config.references import resolve_settings, resolve_site
-from monitor.domain.attempt import Outcome
+from monitor.config.values import name_of
 from monitor.domain.placeholders import names_in
-from monitor.domain.result import ModelUsage, StepResult, new_run_id
+from monitor.domain.result import ModelUsage, Outcome, StepResult, new_run_id
 from monitor.domain.script import Scripts
 from monitor.domain.scrub import SHORT
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Finding
 from monitor.graph.context import Attempt
-from monitor.llm.client import Model
+from monitor.pilots.llm import Model
 from monitor.runner.attempts import wait_for_new_code
 from monitor.runner.job import Job
 from monitor.runner.pool import Pool
@@ -138,3 +141,26 @@ class AuthoringServices:
             notes = account.read()
             wait_for_new_code(self.pool, notes.code_spent_until, self.site.code_lifetime)
             yield lambda until: account.write(notes.model_copy(update={"code_spent_until": until}))
+
+
+TEXT = {"type": "string"}
+STEP = {"type": "object", "description": 'One verb and its value, such as {"click": "Billing"}.'}
+
+
+def conversation(prompt: str, sections: dict[str, str]) -> list[BaseMessage]:
+    """Sections are marked by lines that no page can write, since each line of a page's view is quoted."""
+    system = (files("monitor.authoring") / "prompts" / f"{prompt}.md").read_text(encoding="utf-8")
+    request = "\n\n".join(f"=== {title} ===\n{text}" for title, text in sections.items() if text)
+    return [SystemMessage(system), HumanMessage(request)]
+
+
+def array(items: dict[str, Any], description: str) -> dict[str, Any]:
+    return {"type": "array", "items": items, "description": description}
+
+
+def record(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": [key for key in properties if key not in optional]}
+
+
+def tool(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}

@@ -1,24 +1,86 @@
-"""In a worker: one live run of a draft, which also finds out whether its checks depend on its actions."""
+"""Takes steps one at a time in a worker, on the same subgraphs as a run, to try a draft or to add a passkey.
+
+A trial also finds out whether the draft's checks depend on its actions.
+"""
 
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.authoring.guards import is_check, proves_itself
-from monitor.authoring.step_runner import OPEN_THE_SITE, StepRunner, note
 from monitor.browser.errors import BrowserFailed, Unresponsive
+from monitor.browser.window import Authenticator
+from monitor.checks import triage
 from monitor.checks.attribution import requests_of
 from monitor.checks.expect import unmet
 from monitor.config.project import Flow
 from monitor.domain import awake
-from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
-from monitor.domain.steps import Click, Do, Download, Expect, Fill, Goto, Judge, Press, Select, Step, Tick, Upload
-from monitor.domain.verdict import StepFailed
+from monitor.domain.result import Outcome
+from monitor.domain.site import Passkey
+from monitor.domain.steps import (
+    Click,
+    Do,
+    Download,
+    Expect,
+    Expectation,
+    Fill,
+    Goto,
+    Judge,
+    Press,
+    Select,
+    Step,
+    Tick,
+    Upload,
+)
+from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.context import Attempt
 from monitor.graph.expansion import expanded, keys_for
 from monitor.graph.run import CLEANUP_GRACE
-from monitor.pilots import opinions, view
+from monitor.graph.step_run import PlannedStep, StepOutcome, run_step
+from monitor.pilots import model, view
+from monitor.rules.requests import refusal
+
+_QUIET, _PATIENCE, POLL = 0.4, 4.0, 0.1  # seconds
+# The first step of any kind opens the site, and this one does nothing more.
+OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
+
+
+class StepRunner:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self._page, self._count, self._variables = Page(), 0, dict[str, str]()
+
+    def take(self, step: Step, following: Step | None = None, *, key: str = "", cleanup: bool = False) -> StepOutcome:
+        self._count += 1
+        planned = PlannedStep(step, key, self._count, following, cleanup)
+        ran = run_step(planned, self.attempt, self._page, self._variables)
+        self._variables = ran.variables
+        # What failed one step must not fail the next.
+        self._page = ran.page if ran.result.verdict.ok else Page(at=awake.now())
+        return ran
+
+    def settled(self) -> Page:
+        """The page once it has finished drawing, or as it is after a few seconds."""
+        tab, give_up = self.attempt.tab, awake.now() + _PATIENCE
+        while (page := tab.look()).at < give_up and _is_drawing(page):
+            tab.wait(POLL)
+        return page
+
+
+def _is_drawing(page: Page) -> bool:
+    return bool(page.loading or page.blank or page.signs) or page.quiet < _QUIET
+
+
+def note(outcome: Outcome, ran: StepOutcome) -> bool:
+    """Add a step to the outcome. Returns whether it passed."""
+    outcome.steps.append(ran.result)
+    if ran.learned:
+        outcome.learned.append(ran.learned)
+    if not ran.result.verdict.ok and not outcome.finding:
+        outcome.finding, outcome.failed_step = ran.finding, ran.result.name
+    return ran.result.verdict.ok
+
 
 _ENTERS = Fill | Select | Tick | Upload
 _VIEW_BYTES = 7000
@@ -107,7 +169,39 @@ def _all_hold(steps: Sequence[Step], page: Page, attempt: Attempt) -> bool:
     return not any(
         unmet(one.expectation, page, attempt.vault.reveal) for one in checks if isinstance(one, Expect)
     ) and all(
-        opinions.judge(attempt.need_model("`judge`"), attempt.vault.scrub(one.claim), page, None)[0]
+        model.judge_claim(attempt.need_model("`judge`"), attempt.vault.scrub(one.claim), page, None)[0]
         for one in checks
         if isinstance(one, Judge)
     )
+
+
+@dataclass
+class Enrolment(Outcome):
+    passkey: Passkey | None = None
+
+
+def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
+    runner, enrolment, tab = StepRunner(attempt), Enrolment(), attempt.tab
+    authenticator = tab.authenticator or Authenticator(tab.connection, tab.window)
+    for step, following in zip(flow.steps, [*flow.steps[1:], None], strict=True):
+        if not note(enrolment, runner.take(step, following)):
+            return enrolment
+    give_up = awake.now() + attempt.step_timeout
+    while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:
+        tab.wait(POLL)
+    page, last = runner.settled(), attempt.interactions[-1]
+    sent = [one for one in tab.requests if one.started >= last.at and one.writes]
+    if not made:
+        description = f"The site did not ask for a new passkey. It shows {triage.glimpse(page)}."
+        enrolment.finding = Finding(Cause.EXPECTATION_FAILED, description)
+    elif refused := [one for one in sent if one.failed and attempt.site.trusts(one.origin)]:
+        enrolment.finding = refusal(refused[-1])
+    else:
+        enrolment.passkey = made[-1]
+    return enrolment
+
+
+def _new_passkeys(authenticator: Authenticator, attempt: Attempt) -> list[Passkey]:
+    """The profile may have signed in with the one that it has."""
+    old = attempt.site.passkey
+    return [one for one in authenticator.passkeys() if not old or one.credential_id != old.credential_id]

@@ -1,16 +1,43 @@
-"""Requests that are stopped on their way: to answer basic auth, and to hold back what a stand-in should not send."""
+"""Stops requests on their way, to add headers, answer basic auth, or hold back what a stand-in should not send.
+
+Headers set on the browser would go to every origin, so each request for the profile's own is stopped and given them.
+That is done over DevTools' own socket: on a busy machine, BiDi lets some redirects through without stopping them.
+"""
 
 import contextlib
 import json
+from collections.abc import Callable
 from urllib.parse import urldefrag
 
 from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import CommandFailed
 from monitor.browser.snapshot import Snapshots
 from monitor.domain import awake
-from monitor.domain.hold import Hold
-from monitor.domain.site import Site, origin_of
-from monitor.domain.traffic import Request
+from monitor.domain.site import Site, origin_of, with_cookies
+from monitor.domain.traffic import Hold, Request
+
+
+class SiteHeaders:
+    """Until the connection is closed."""
+
+    def __init__(self, devtools: BidiConnection, site: Site, traceparent: Callable[[], str | None]) -> None:
+        self.devtools, self._site, self._traceparent = devtools, site, traceparent
+        self.withheld = False  # while a guest looks, to see whether it is a header that signs us in
+        devtools.on_event = self._let_through
+        origins = (*site.home_origins, *site.header_origins)
+        devtools.call("Fetch.enable", patterns=[{"urlPattern": f"{origin}/*"} for origin in origins])
+
+    def _let_through(self, _method: str, paused: Json) -> None:
+        sent, changes = paused["request"], {}
+        if not self.withheld and (added := self._site.headers_for(origin_of(sent["url"]), self._traceparent())):
+            headers = {name.lower(): {"name": name, "value": value} for name, value in sent["headers"].items()}
+            for name, value in added.items():
+                session = headers.get("cookie") if name.lower() == "cookie" else None
+                whole = with_cookies(session["value"], value) if session else value
+                headers[name.lower()] = {"name": name, "value": whole}
+            changes["headers"] = list(headers.values())
+        self.devtools.post("Fetch.continueRequest", requestId=paused["requestId"], **changes)
+
 
 _UNTIL_RELEASED = 3600  # seconds
 _NO_BODY = {"type": "string", "value": ""}

@@ -1,19 +1,213 @@
-"""Records requests, streams and sockets."""
+"""Records an attempt's requests, streams and sockets, in bounded memory.
+
+Bodies are read as they arrive, whether or not the page reads them, and only the outcome is kept. The newest requests
+are always kept, so recording never ends.
+"""
 
 import base64
 import re
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
 from weakref import WeakValueDictionary
 
 from monitor.browser.bidi import BidiConnection, Json
-from monitor.browser.bodies import Bodies
-from monitor.browser.readers import SocketReader
-from monitor.browser.request_log import RequestLog
-from monitor.domain import awake, statuses
-from monitor.domain.retry_after import retry_after
+from monitor.domain import awake, statuses, streams
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import origin_of
+from monitor.domain.statuses import retry_after
+from monitor.domain.streams import Event, EventParser, Progress, finish_reason, holds_only_errors
 from monitor.domain.traffic import SOCKET, Request
+
+LIMIT = 4000
+_AFTER_AN_ACTION = 200  # the requests that follow one are the likeliest to be its own
+
+
+class RequestLog:
+    def __init__(self) -> None:
+        self.requests: list[Request] = []
+        self.dropped = 0
+        self._pinned: set[int] = set()
+        self._pins_left = 0
+
+    def action_begins(self) -> None:
+        self._pins_left = _AFTER_AN_ACTION
+
+    def add(self, request: Request) -> None:
+        if self._pins_left:
+            self._pins_left -= 1
+            self._pinned.add(id(request))
+        self.requests.append(request)
+        if len(self.requests) > LIMIT:
+            self._thin_out()
+
+    def _thin_out(self) -> None:
+        """Old requests that went well go first."""
+        going = {id(request) for request in sorted(self.requests, key=self._worth)[: LIMIT // 4]}
+        self.requests = [request for request in self.requests if id(request) not in going]
+        self._pinned -= going
+        self.dropped += len(going)
+
+    def _worth(self, request: Request) -> tuple[bool, bool]:
+        is_open = request.ended is None
+        return id(request) in self._pinned or request.top, is_open or (request.failed and not request.socket)
+
+
+_LONGEST_BODY = 64_000  # bytes; a refusal is short
+_LONGEST_FRAME = 1_000_000
+_RECOVERY_ON_A_SOCKET = 3  # events; a socket also carries news of other things
+_UNSEEN_MARKUP = re.compile(r"<(script|style|noscript|title)\b.*?</\1\s*>|<[^<>]*>", re.DOTALL | re.IGNORECASE)
+_THREE_DIGITS = re.compile(r"(?<![\d.,])\d{3}(?![.,]?\d)")
+
+
+class SocketReader:
+    def __init__(self, socket: Request) -> None:
+        self.socket, self._progress = socket, Progress(_RECOVERY_ON_A_SOCKET)
+
+    def feed(self, frame: str) -> None:
+        self.socket.heard_at = awake.now()
+        text = re.sub(r"^\d+(/[^,]*,\d*)?", "", frame[:_LONGEST_FRAME]).rstrip("\x1e")  # a protocol's own framing
+        value, name = streams.parsed(text), ""
+        if isinstance(value, list):  # such as ["error", {...}]
+            name = next((part for part in value if isinstance(part, str)), "")
+            value = next(
+                (part for part in value if isinstance(part, dict | list)), {"text": value[-1]} if value else []
+            )
+        self._progress.hear(Event(name, text, value))
+        _note(self._progress, self.socket)
+
+
+class BodyReader:
+    """Content types are often wrong, so the body itself says whether it is a document or a stream of events."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._parser, self._progress = request, EventParser(), Progress()
+        self._start = b""
+
+    def feed(self, data: bytes) -> None:
+        if len(self._start) <= _LONGEST_BODY:
+            self._start += data
+            self._read_as_document()
+        self._hear(list(self._parser.feed(data)))
+
+    def finish(self) -> None:
+        self._hear(list(self._parser.finish()))
+        if self._request.top and len(self._start) <= _LONGEST_BODY:
+            markup = self._start.decode(errors="replace")
+            self._request.is_shell = "<script" in markup.lower() and not _UNSEEN_MARKUP.sub("", markup).strip()
+
+    def _read_as_document(self) -> None:
+        if self._parser.is_stream or not self._start.rstrip().endswith((b"}", b"]")):
+            return
+        value, request = streams.parsed(self._start.decode("utf-8-sig", errors="replace")), self._request
+        if value is not None and holds_only_errors(value):
+            request.error_inside_at = awake.now()
+        elif finish_reason(value):
+            self._hear([Event("", "", value)])
+
+    def _hear(self, events: list[Event]) -> None:
+        self._request.is_stream |= self._parser.is_stream
+        for event in events:
+            self._progress.hear(event)
+        if events:
+            _note(self._progress, self._request)
+
+
+def _note(progress: Progress, request: Request) -> None:
+    request.error_inside_at, request.end_marker_at = progress.error_at, progress.end_marker_at
+    request.finish_reason, request.finish_reason_at = progress.finish_reason, progress.finish_reason_at
+    request.text_at, request.text_length = progress.text_at, len(progress.text)
+    request.totals = frozenset(map(int, _THREE_DIGITS.findall(progress.text)))
+
+
+_REMEMBERED = 1000  # requests; data may be announced before its answer is, and unread bodies never end
+
+
+@dataclass
+class _Body:
+    request: Request
+    reader: BodyReader
+    asked: bool = False
+    ended: bool = False
+    early: list[bytes] | None = field(default_factory=list)  # parts that came before the start did
+
+
+class Bodies:
+    """Everything here runs on the connection's reading thread."""
+
+    def __init__(self, connection: BidiConnection) -> None:
+        self._connection = connection
+        self._sessions: dict[str, str] = {}  # DevTools' session for each request that has had data
+        self._bodies: dict[str, _Body] = {}
+
+    def follow(self, name: str, request: Request) -> None:
+        if name not in self._bodies:
+            request.reading = True
+            self._bodies[name] = _Body(request, BodyReader(request))
+            _forget_oldest(self._bodies)
+            self._ask(name)
+
+    def received(self, event: Json) -> None:
+        name, data = event["params"]["requestId"], event["params"].get("data")
+        self._sessions[name] = event["session"]
+        _forget_oldest(self._sessions)
+        if not (body := self._bodies.get(name)):
+            return
+        if not data:
+            self._ask(name)
+        elif body.early is None:
+            body.reader.feed(base64.b64decode(data))
+        else:
+            body.early.append(base64.b64decode(data))
+
+    def ended(self, name: str) -> None:
+        if body := self._bodies.get(name):
+            body.ended = True
+            if body.early is None or not body.asked:
+                self._take(body, b"")
+
+    def _ask(self, name: str) -> None:
+        body = self._bodies[name]
+        if name in self._sessions and not body.asked:
+            body.asked = True
+            command = partial(self._command, self._sessions[name], name)
+
+            def on_start(reply: Future[Json]) -> None:
+                if start := _result(reply):
+                    self._take(body, base64.b64decode(start["bufferedData"]))
+                else:  # it had all come already
+                    command("getResponseBody").add_done_callback(partial(self._take_whole, body))
+
+            command("streamResourceContent").add_done_callback(on_start)
+
+    def _take_whole(self, body: _Body, reply: Future[Json]) -> None:
+        whole = _result(reply)
+        text, body.ended = whole.get("body", ""), True
+        self._take(body, base64.b64decode(text) if whole.get("base64Encoded") else text.encode(errors="replace"))
+
+    def _take(self, body: _Body, start: bytes) -> None:
+        early, body.early = body.early or [], None
+        if data := b"".join([start, *early]):
+            body.reader.feed(data)
+        if body.ended:
+            body.reader.finish()
+        body.request.reading = False
+
+    def _command(self, session: str, name: str, method: str) -> Future[Json]:
+        params = {"requestId": name}
+        return self._connection.post("goog:cdp.sendCommand", session=session, method=f"Network.{method}", params=params)
+
+
+def _result(reply: Future[Json]) -> Json:
+    result: Json = reply.result().get("result", {}).get("result", {})
+    return result
+
+
+def _forget_oldest(records: dict[str, _Body] | dict[str, str]) -> None:
+    if len(records) > _REMEMBERED:
+        del records[next(iter(records))]
+
 
 _MAX_BODY = 300_000
 _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")

@@ -1,4 +1,7 @@
-"""One attempt's use of the browser: a clean cookie jar, its windows, and what happens in them."""
+"""A tab is one attempt's use of the browser: a clean cookie jar, its windows, and what happens in them.
+
+A second window with no cookies shows what a guest gets.
+"""
 
 import contextlib
 import queue
@@ -8,20 +11,19 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urldefrag
 
-from monitor.browser.authenticator import Authenticator
-from monitor.browser.bidi import Json
-from monitor.browser.downloads import Downloads
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
-from monitor.browser.guest import look_as_guest
-from monitor.browser.headers import SiteHeaders
-from monitor.browser.intercepts import BasicAuthResponder, RequestGate
+from monitor.browser.intercepts import BasicAuthResponder, RequestGate, SiteHeaders
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
 from monitor.browser.window import (
     HELD_IN_PAGE,
     SOCKET_DROPS,
+    Authenticator,
+    CleanWindow,
+    Downloads,
     allow_local_network,
     announce_scripts_again,
     devtools_command,
@@ -29,13 +31,35 @@ from monitor.browser.window import (
     open_clean_window,
 )
 from monitor.domain import awake
-from monitor.domain.baseline import ScriptError
 from monitor.domain.page import Block, Page
+from monitor.domain.script import ScriptError
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 from monitor.domain.url_secrets import without_tokens
+
+_PATIENCE = 8  # seconds
+_QUIET = 0.6
+
+
+def look_as_guest(
+    connection: BidiConnection, window: CleanWindow, url: str, scrub: Scrubber, wait: Callable[[float], None]
+) -> Page | None:
+    """None if no page settled there in time."""
+    snapshots, give_up = Snapshots(PageScripts(connection, lambda: _PATIENCE), scrub), awake.now() + _PATIENCE
+    with contextlib.suppress(Unresponsive):
+        with contextlib.suppress(CommandFailed):  # a guest may be sent on before the page has loaded, or be refused
+            connection.call("browsingContext.navigate", _PATIENCE, context=window.context, url=url, wait="interactive")
+        while awake.now() < give_up:
+            with contextlib.suppress(CommandFailed):
+                page = snapshots.take(window.context, Focus([]))
+                has_settled = not (page.blank or page.loading or page.signs) and page.quiet >= _QUIET
+                if has_settled or any(control.is_password for control in page.controls):
+                    return page
+            wait(0.1)
+    return None
+
 
 _MAX_CONSOLE_LINES = 1000
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")

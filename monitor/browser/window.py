@@ -1,16 +1,23 @@
-"""A blank window with a cookie jar of its own. It knows no site, so it can be made before a run needs it."""
+"""Makes a blank window with its own cookie jar, passkey authenticator and limit on downloads.
+
+It knows no site, so it can be made before a run needs it.
+"""
 
 import contextlib
 import re
+import threading
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.frames import page_script
-from monitor.domain.access import DESKTOP, Device, Proxy
+from monitor.domain import awake
+from monitor.domain.site import DESKTOP, Device, Passkey, Proxy
 
 _NARROWEST_TABLET = 600  # pixels
 _EVENTS = ["network", "log", "browsingContext", "script.message", "input"]
@@ -99,3 +106,100 @@ def _emulate(connection: BidiConnection, context: str, device: Device) -> None:
 def discard(connection: BidiConnection, window: CleanWindow) -> None:
     connection.post("session.unsubscribe", subscriptions=[window.subscription])
     connection.call("browser.removeUserContext", 3, userContext=window.user)
+
+
+_BUILT_IN = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True}
+_VERIFIES = {"hasUserVerification": True, "isUserVerified": True}
+# A site refuses a passkey whose count of uses has not risen. The time rises with nothing stored, on any machine.
+_COUNTS_FROM, _COUNTS_A_SECOND = 1_767_225_600, 4  # from 2026, which fits the count's 31 bits until 2043
+
+
+class Authenticator:
+    """It starts empty, so that a page knows that passkeys work here, and cannot yet sign itself in."""
+
+    def __init__(self, connection: BidiConnection, window: str) -> None:
+        self._connection, self._window = connection, window
+        self.used_at: float | None = None  # when it last signed anything
+        self._command("enable", enableUI=False)
+        self._id = self._command("addVirtualAuthenticator", options=_BUILT_IN | _VERIFIES)["authenticatorId"]
+
+    def hold(self, passkey: Passkey) -> None:
+        credential = {
+            "credentialId": passkey.credential_id,
+            "rpId": passkey.rp_id,
+            "privateKey": passkey.private_key,
+            "isResidentCredential": passkey.discoverable,
+            "signCount": round((time.time() - _COUNTS_FROM) * _COUNTS_A_SECOND),
+        }
+        credential |= {"userHandle": passkey.user_handle} if passkey.user_handle else {}
+        self.used_at = None
+        self._command("clearCredentials", authenticatorId=self._id)
+        self._command("addCredential", authenticatorId=self._id, credential=credential)
+
+    def passkeys(self) -> list[Passkey]:
+        return [
+            Passkey(
+                credential_id=one["credentialId"],
+                rp_id=one["rpId"],
+                private_key=one["privateKey"],
+                user_handle=one.get("userHandle", ""),
+                discoverable=one["isResidentCredential"],
+            )
+            for one in self._command("getCredentials", authenticatorId=self._id)["credentials"]
+        ]
+
+    def note_use(self) -> None:
+        self.used_at = awake.now()
+
+    def _command(self, method: str, **params: object) -> Json:
+        return devtools_command(self._connection, self._window, f"WebAuthn.{method}", **params)
+
+
+MAX_DOWNLOAD = 100_000_000  # bytes
+_EVERY = 0.05  # seconds between looks at the folder
+
+
+class Downloads:
+    """It watches the folder, since the browser tells of no progress once a download's own window has closed."""
+
+    def __init__(self, connection: BidiConnection, user: str, folder: Path) -> None:
+        self._connection, self._user, self._folder = connection, user, folder
+        self.files: list[Path] = []  # those that came whole
+        self.too_large: set[str] = set()  # the ids of those that did not, for their size
+        self._ends: dict[str, threading.Event] = {}
+
+    def began(self, event: Json) -> None:
+        end = self._ends[_id_of(event)] = threading.Event()
+        threading.Thread(target=self._watch, args=[_id_of(event), end], daemon=True).start()
+
+    def ended(self, event: Json) -> None:
+        if event["status"] == "complete" and event.get("filepath"):
+            if _is_too_large(file := Path(event["filepath"])):  # it came between two looks
+                self.too_large.add(_id_of(event))
+            else:
+                self.files.append(file)
+        if end := self._ends.get(_id_of(event)):
+            end.set()
+
+    def close(self) -> None:
+        for end in list(self._ends.values()):
+            end.set()
+
+    def _watch(self, download: str, end: threading.Event) -> None:
+        while not end.wait(_EVERY):
+            if any(map(_is_too_large, self._folder.glob("*.crdownload"))):
+                self.too_large.add(download)
+                which = {"guid": download, "browserContextId": self._user}
+                self._connection.post("goog:cdp.sendCommand", method="Browser.cancelDownload", params=which)
+                return
+
+
+def _id_of(event: Json) -> str:
+    """Older browsers give it as the navigation's."""
+    return str(event.get("download") or event["navigation"])
+
+
+def _is_too_large(file: Path) -> bool:
+    with contextlib.suppress(OSError):  # it has just been renamed, or is on another machine
+        return file.stat().st_size > MAX_DOWNLOAD
+    return False

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.checks.conversation import CURSORS, Conversation
-from monitor.checks.meaning import meant
 from monitor.domain.page import Block, BusyIndicator, Control, Item, Page
+from monitor.pilots.meaning import meant
 
 _BESIDE_THE_BOX = 120  # pixels
 _MAX_DEPTH = 6  # levels from the box up to the part that it shares with something beside it

@@ -8,9 +8,9 @@ from itertools import islice
 
 from rapidfuzz import fuzz
 
-from monitor.checks import notices
 from monitor.domain.page import Block, Box, Control, Item, Page
 from monitor.domain.text import has_text, tidy, words
+from monitor.pilots import notices
 
 CURSORS = "▌▍▋█●⬤|"
 _PROSE_TAGS = re.compile(r"p|li|[uo]l|d[ltd]|h\d|pre|code|blockquote|t(able|head|body|r|d|h)|strong|em|b|i|a")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from monitor.checks import notices
 from monitor.domain import statuses
 from monitor.domain.page import Page
 from monitor.domain.script import Effect
 from monitor.domain.text import quoted, without_ids
 from monitor.domain.traffic import Request
+from monitor.pilots import notices
 
 _KEPT = 6
 _LONGEST_MARK = 100  # characters

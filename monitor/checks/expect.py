@@ -8,9 +8,8 @@ from urllib.parse import unquote
 from rapidfuzz import fuzz, process
 
 from monitor.domain.page import Page
-from monitor.domain.patterns import SearchTooSlow, first_match
 from monitor.domain.steps import Expectation
-from monitor.domain.text import has_text, quoted, tidy, whole, words
+from monitor.domain.text import SearchTooSlow, first_match, has_text, quoted, tidy, whole, words
 
 _MOST = 0.6
 Reveal = Callable[[str], str]

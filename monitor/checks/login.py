@@ -4,9 +4,6 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from monitor.checks import notices
-from monitor.checks.forms import code_boxes, main_buttons
-from monitor.checks.meaning import DESTRUCTIVE, concepts, hinted, meant, said
 from monitor.checks.triage import APP_CONTROLS, FEW_BLOCKS, bot_check, glimpse
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
@@ -14,6 +11,9 @@ from monitor.domain.session import FormPart, KnownForm
 from monitor.domain.text import excerpt, tidy, words
 from monitor.domain.traffic import Interaction
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
+from monitor.pilots.forms import code_boxes, main_buttons
+from monitor.pilots.meaning import DESTRUCTIVE, concepts, hinted, meant, said
 
 _APP_ICONS = 3
 _CONTROLS_WITH_A_GREETING = 2  # new ones, at least

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from monitor.checks.meaning import CONSEQUENTIAL, GOES_ON, concepts
-from monitor.domain.mail import Link, Mail
-from monitor.domain.signs import points_for
 from monitor.domain.site import origin_of
+from monitor.net.mailbox import Link, Mail
+from monitor.pilots.meaning import CONSEQUENTIAL, GOES_ON, concepts
+from monitor.pilots.selector import points_for
 
 T = TypeVar("T")
 _URL = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?)\]]")

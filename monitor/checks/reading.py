@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.checks import notices, triage
+from monitor.checks import triage
 from monitor.checks.conversation import (
     CURSORS,
     Answer,
@@ -18,10 +18,11 @@ from monitor.checks.conversation import (
 from monitor.checks.expect import Reveal, is_positive, unmet
 from monitor.checks.sentences import lacks_an_end
 from monitor.domain.page import Block
-from monitor.domain.reply_memory import ReplyShape
+from monitor.domain.script import ReplyShape
 from monitor.domain.steps import Expectation
 from monitor.domain.text import excerpt, has_text, quoted
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
 
 _ABOUT_THE_REPLY = re.compile(
     r"respon|repl|answer|messag|model|generat|stream|connect|server|wrong|^\W*error\W*$", re.I

@@ -7,7 +7,7 @@ from monitor.checks.conversation import CURSORS, Conversation, ends_sentence, is
 from monitor.checks.reading import Question, Reading
 from monitor.checks.reasoning import without_reasoning
 from monitor.domain.page import Control, Page
-from monitor.domain.reply_memory import ReplyShape
+from monitor.domain.script import ReplyShape
 from monitor.domain.traffic import Request
 
 _LINGER = 2.5  # seconds

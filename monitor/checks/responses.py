@@ -13,10 +13,9 @@ import jmespath
 from jmespath.visitor import TreeInterpreter
 
 from monitor.domain import awake
-from monitor.domain.patterns import SEARCH_LIMIT, SearchTooSlow, values_matching
-from monitor.domain.payloads import is_nothing
 from monitor.domain.steps import Variable
-from monitor.domain.text import excerpt
+from monitor.domain.streams import is_nothing
+from monitor.domain.text import SEARCH_LIMIT, SearchTooSlow, excerpt, values_matching
 from monitor.domain.url_secrets import BLANK, is_random, without_tokens
 
 if TYPE_CHECKING:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from monitor.checks import notices
 from monitor.domain.page import Block, Control, Page
 from monitor.domain.text import quoted, seconds, words
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.pilots import notices
 
 APP_CONTROLS = 5  # a working app has at least so many
 FEW_BLOCKS = 8  # among fewer, each is as prominent as a heading

@@ -1,11 +1,51 @@
 """The `synthmon` command, which hands over to one of its subcommands."""
 
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, NamedTuple
 
 import typer
 
-from monitor.cli.commands import COMMANDS
 from monitor.cli.common import ProjectOption
+
+
+class Command(NamedTuple):
+    module: str  # some take seconds to import, so each is loaded only when one of its commands is called
+    summary: str  # its line in `--help`
+
+
+# The function behind `status-page` is `status_page_command`, and so on.
+COMMANDS = {
+    "demo": Command("demo", "See a check learn, replay, heal and catch an outage on a bundled site."),
+    "init": Command("project", "Start a project for the site at URL."),
+    "validate": Command("project", "Check every file, and print each schedule."),
+    "run": Command("run", "Run flows now."),
+    "daemon": Command("services", "Run flows on their schedules."),
+    "up": Command("up", "Run the daemon, the watcher and the dashboard, and keep them running."),
+    "worker": Command("services", "Make another location's attempts, taking them from Temporal."),
+    "deploy": Command("deploy", "Put the project on an EC2 instance, or ship its changes there."),
+    "status": Command("history", "Show how each check stands, and whether the daemon and the watcher are alive."),
+    "history": Command("history", "List past runs, newest first."),
+    "show": Command("history", "Show one run: its steps, what was seen, and its evidence."),
+    "stats": Command("history", "Sum up uptime, the error budget, timings, heals and tokens."),
+    "heals": Command("heals", "Review what was healed: list, show, approve, reject, revert."),
+    "accept": Command(
+        "heals", "Take what made a check degraded as normal: new errors on its pages, or a changed reply."
+    ),
+    "watch": Command("services", "Send alerts and upload evidence."),
+    "serve": Command("services", "Serve the dashboard, /metrics and /healthz."),
+    "doctor": Command("doctor", "Try the browser, the secrets, the model and each alert destination."),
+    "ack": Command("alerts", "Take on an open incident, and stop its reminders."),
+    "why": Command("alerts", "Say what was sent about a check and to whom, and what kept the rest back."),
+    "mute": Command("alerts", "Hold notices for a while: of a check, a flow, a profile, a tag or everything."),
+    "unmute": Command("alerts", "Let notices through again."),
+    "status-page": Command("alerts", "Write a public status page as static files."),
+    "passkey": Command("authoring", "Add a passkey to a profile's account, and keep it in .env."),
+    "plan": Command("authoring", "Explore a site, and write a plan of what to check."),
+    "generate": Command("authoring", "Turn a plan into flows that have passed on the live site."),
+    "export": Command("export", "Write a flow's learned script as a pytest and Selenium file."),
+    "eval": Command("eval", "Compare models on bundled scenarios whose truth is known."),
+    "schema": Command("project", "Print the JSON Schema of flows, profiles or settings."),
+}
 
 
 def _new_app() -> typer.Typer:
@@ -44,7 +84,8 @@ def _options(
 def _hand_over(context: typer.Context) -> None:
     name = str(context.info_name)
     chosen = _new_app()
-    chosen.command(name)(COMMANDS[name].load())
+    module = import_module(f"monitor.cli.{COMMANDS[name].module}")
+    chosen.command(name)(getattr(module, f"{name.replace('-', '_')}_command"))
     # A --project before the command's name becomes the default of the one after it.
     chosen(context.args, prog_name=context.command_path, default_map=context.meta["defaults"], obj=context.obj)
 

@@ -1,22 +1,34 @@
-"""What `plan`, `generate` and `passkey` share."""
+"""The commands that try steps on a site in order to write something: `plan`, `generate` and `passkey`."""
 
+import os
+import re
+import shlex
 import signal
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.authoring.plan import Unusable
-from monitor.cli.common import refuse
-from monitor.domain.verdict import exit_code
+from monitor.authoring.flow_text import as_text, flow_text, load_draft
+from monitor.authoring.markdown import read_text
+from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable
+from monitor.authoring.plan_file import parse_plan, to_markdown
+from monitor.cli.common import ProjectOption, open_project, refuse
+from monitor.config.errors import ConfigError
+from monitor.config.values import name_of
+from monitor.domain.verdict import Verdict, exit_code
 
 if TYPE_CHECKING:
+    from monitor.authoring.cycle import ScenarioProgress
+    from monitor.authoring.requirements import Requirement
     from monitor.authoring.services import AuthoringServices
-    from monitor.config.project import Project
+    from monitor.config.project import Flow, Project
 
 
 @contextmanager
@@ -59,3 +71,224 @@ def in_project(path: Path, project: "Project") -> Path:
 def say(text: str, *, err: bool = False) -> None:
     """Words from a page must not be able to drive the terminal."""
     typer.echo("".join(one for one in text if one == "\n" or one.isprintable()), err=err)
+
+
+_MAX_GOAL = 1000  # characters
+
+
+def plan_command(
+    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="The site to explore.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: specs/PROFILE.md in the project.")] = None,
+    goal: Annotated[str, typer.Option(metavar="TEXT", show_default=False, help="Plan only for this.")] = "",
+    seed: Annotated[
+        str | None,
+        typer.Option(metavar="FLOW", help="What each scenario starts from, or `none`. Default: signing in, if it can."),
+    ] = None,
+    requirements: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Markdown, text or HTML that supplies the expected results.")
+    ] = None,
+    max_pages: Annotated[int, typer.Option(metavar="N", min=1, max=50, help="How many pages to open at most.")] = 12,
+    force: Annotated[bool, typer.Option("--force", help="Replace the plan if it exists.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Explore a site, and write a Markdown plan of what to check. It submits nothing but sign-in and chat."""
+    loaded = open_project(project)
+    path = loaded.root / (out.expanduser() if out else f"specs/{name_of(profile)}.md")
+    if path.is_dir() or (path.exists() and not force):
+        alternative = ", or pass --force" if path.is_file() else ""
+        refuse([f"{path} exists; choose another file with --out{alternative}"])
+
+    from monitor.authoring.drafts import seed_name
+    from monitor.authoring.planning import PlanningContext, make_plan
+
+    with open_services(loaded, "No plan was written.") as services_for:
+        services = services_for(profile)
+        required, given = _requirements(in_project(requirements, loaded), services) if requirements else ([], [])
+        context = PlanningContext(
+            services,
+            seed_name(seed, services),
+            services.without_secrets(goal[:_MAX_GOAL].strip()),
+            required,
+            given,
+            max_pages,
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            plan = make_plan(context, say)
+        except ConfigError as error:
+            refuse(error.problems)
+        with path.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(to_markdown(plan))
+        _summarise(plan, path.relative_to(loaded.root) if path.is_relative_to(loaded.root) else path, project)
+    raise typer.Exit(0 if plan.scenarios else 1)
+
+
+def _requirements(path: Path, services: "AuthoringServices") -> tuple[list["Requirement"], list[Scenario]]:
+    from monitor.authoring.requirements import Requirement, from_html, read_requirements, scenarios_in
+
+    text, clean = read_text(path), services.without_secrets
+    text = from_html(text) if path.suffix.lower() in (".html", ".htm") else text
+    try:
+        found, given = read_requirements(text), scenarios_in(text)
+    except Unusable as error:
+        raise Unusable(f"{path}: {error}") from None
+    return [Requirement(clean(one.heading), clean(one.text)) for one in found], [one.with_texts(clean) for one in given]
+
+
+def _summarise(plan: ScenarioPlan, path: Path, project: Path | None) -> None:
+    say(f"\nwrote   {path}")
+    for scenario in plan.scenarios:
+        say(f"  {scenario.title}")
+        for expected in filter(lambda one: one.contradiction, scenario.expected):
+            say(f"    CONTRADICTED: {as_text(expected.statement)}; {expected.contradiction}")
+    for heading, lines in plan.notes.items():
+        if lines:
+            say(f"{heading}: see the plan's notes.")
+    where = f" --project {shlex.quote(str(project))}" if project else ""
+    advice = f"Read it and edit it, then:\n  synthmon generate {shlex.quote(str(path))}{where}"
+    say(f"\n{advice if plan.scenarios else 'It has no scenario: nothing that was found fits. Add your own to it.'}")
+
+
+_HEADLINES = {"suspected_bug": "SUSPECTED BUG IN THE SITE", "gave_up": "GAVE UP", "needs_model": "NEEDS A MODEL"}
+
+
+def generate_command(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A Markdown plan, from `synthmon plan` or your own.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Write the flows that pass without asking.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace flows that have the same name.")] = False,
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Replaces the plan's profile.")] = None,
+    restart: Annotated[bool, typer.Option("--restart", help="Begin again instead of resuming.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Turn each scenario of a plan into a flow that has passed on the live site.
+
+    Exits 1 if a scenario failed, and 4 if one needs a model.
+    """
+    loaded = open_project(project)
+    path = in_project(plan, loaded)
+    parsed = _read(path)
+
+    from monitor.authoring.cycle import GenerationContext
+    from monitor.authoring.drafts import specs_for
+    from monitor.authoring.generation import checkpoint, folder_for, generate
+    from monitor.store.home import Home
+
+    home = Home(loaded.home)
+    with open_services(loaded, "Run the same command again to go on from here.") as services_for:
+        specs = specs_for(parsed, path.stem, lambda named: services_for(profile or named or _only_profile(loaded)))
+        context = GenerationContext(specs, folder_for(home, path), overwrite=force)
+        with checkpoint(home, context.folder, restart=restart) as saver:
+            finished = generate(context, saver, say, partial(_approve, yes=yes))
+        _report(finished)
+    statuses = {progress["status"] for progress in finished}
+    raise typer.Exit(1 if statuses & {"suspected_bug", "gave_up"} else 4 if "needs_model" in statuses else 0)
+
+
+def _read(path: Path) -> ScenarioPlan:
+    try:
+        text = read_text(path)
+    except Unusable as error:
+        refuse([str(error)])
+    try:
+        plan = parse_plan(text)
+    except Unusable as error:
+        refuse([f"{path}: {error}"])
+    if not plan.scenarios:
+        refuse([f"{path} has no scenario; give each a heading, numbered steps, and a list under `Expected:`"])
+    return plan
+
+
+def _only_profile(project: "Project") -> str:
+    if len(project.profiles) != 1:
+        raise Unusable("the plan does not say which site it is for; add a line `Profile: NAME`, or pass --profile")
+    return next(iter(project.profiles))
+
+
+def _approve(finished: list["ScenarioProgress"], *, yes: bool) -> list[str]:
+    from monitor.authoring.cycle import last_text
+
+    approved = []
+    for progress in finished:
+        say(f"\nflows/{progress['name']}.yaml\n{textwrap.indent(last_text(progress).rstrip(), '    ')}")
+        try:
+            if yes or typer.confirm("Write it?", default=False):
+                approved.append(progress["name"])
+        except typer.Abort:
+            refuse(["\nNothing is written yet. Run the same command again to answer, or add --yes."])
+    return approved
+
+
+def _report(finished: list["ScenarioProgress"]) -> None:
+    from monitor.authoring.cycle import last_text
+
+    for progress in finished:
+        if progress["status"] in _HEADLINES:
+            say(f"\n{_HEADLINES[progress['status']]}: {progress['title']}\n  {progress['reason']}")
+            for number, draft in enumerate(progress["drafts"], 1):
+                failure = "as above" if progress["reason"].startswith(draft["failure"]) else draft["failure"]
+                say(f"  Attempt {number}, by {draft['author']}: {failure}")
+                if draft["evidence"]:
+                    say(f"    Evidence: {draft['evidence']}")
+            if text := last_text(progress):
+                say(f"  The last draft, which was not written:\n{textwrap.indent(text.rstrip(), '    ')}")
+    say("")
+    for progress in finished:
+        file = f"flows/{progress['name']}.yaml"
+        lines = {"written": f"wrote   {file}", "exists": f"kept    {file}, which exists; --force replaces it"}
+        say(lines.get(progress["status"], f"no flow for {progress['title']}: {progress['status'].replace('_', ' ')}"))
+
+
+def passkey_command(
+    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="Whose account gets the passkey.")],
+    steps: Annotated[
+        list[str], typer.Argument(metavar="STEP", help="What to do after signing in, such as 'click: Add a passkey'.")
+    ],
+    variable: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its name in .env. Default: such as SHOP_PASSKEY.")
+    ] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Sign in, take the steps that add a passkey to the account, and keep that passkey in the project's .env."""
+    from monitor.authoring.services import AuthoringServices
+    from monitor.authoring.trial import Enrolment, enrol
+    from monitor.cli.progress import StepPrinter
+    from monitor.config.envfile import environment
+    from monitor.domain.result import new_run_id
+    from monitor.runner.pool import Pool
+
+    os.umask(0o077)
+    unwind_on_sigterm()
+    loaded = open_project(project)
+    with closing(Pool(1)) as pool, closing(StepPrinter()) as printer:
+        try:
+            services = AuthoringServices(loaded, profile, pool, printer)
+        except Unusable as error:
+            refuse([str(error)])
+        name = variable or re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{services.profile.name}_passkey".upper())
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name in environment(loaded.root):
+            refuse([f"{name} is set already, or is no variable's name; choose another with --variable"])
+        flow, folder = _flow_of(steps, services), services.home.run_dir(new_run_id(datetime.now(UTC)))
+        try:  # first, since a passkey that cannot be kept would stay on the account
+            file = (loaded.root / ".env").open("a", encoding="utf-8")
+        except OSError as error:
+            refuse([f".env cannot be written ({error.strerror}); check its permissions"])
+        with file:
+            outcome = services.send(partial(enrol, flow), flow, folder)
+            if not isinstance(outcome, Enrolment) or not outcome.passkey:
+                why = outcome.finding.description if outcome.finding else ""
+                typer.echo(f"No passkey was kept. {why}\nEvidence: {folder}", err=True)
+                raise typer.Exit(
+                    exit_code([outcome.finding.cause.verdict if outcome.finding else Verdict.INCONCLUSIVE])
+                )
+            file.write(f"\n{name}={outcome.passkey.as_text()}\n")
+    typer.echo(f"The passkey is in .env. Add this line to {loaded.profile_sources[services.profile.name].file}:")
+    typer.echo(f"passkey: ${{{name}}}")
+
+
+def _flow_of(steps: list[str], services: "AuthoringServices") -> "Flow":
+    text = flow_text({"profile": services.profile.name}, [{"login": None}], [])
+    text += "".join(f"  - {textwrap.indent(step, '    ').lstrip()}\n" for step in steps)
+    try:
+        return load_draft("enrolling a passkey", text, services.project)
+    except ConfigError as error:
+        refuse(": ".join(filter(None, ["STEP", problem.key, problem.message])) for problem in error.problems)

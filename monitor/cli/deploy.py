@@ -15,14 +15,13 @@ from monitor.config.errors import ConfigError, SecretUnavailable
 
 if TYPE_CHECKING:
     from monitor.config.project import Project
-    from monitor.deploy.account import AwsAccount
     from monitor.deploy.options import DeployOptions
     from monitor.deploy.plan import DeployStep
-    from monitor.deploy.shipment import Shipment
-    from monitor.deploy.stack import Stack
+    from monitor.deploy.release import Shipment
+    from monitor.deploy.stack import AwsAccount, Stack
 
 
-def command(
+def deploy_command(
     email: Annotated[str | None, typer.Option(metavar="ADDRESS", help="For alerts. Needed the first time.")] = None,
     stack: Annotated[str | None, typer.Option(metavar="NAME", help="Default: synthmon-FOLDER.")] = None,
     region: Annotated[str | None, typer.Option(metavar="NAME", help="Default: that of your AWS settings.")] = None,
@@ -48,10 +47,9 @@ def command(
 
     Exits 1 if AWS or the instance fails, and 2 if the project or an option is refused before anything has changed.
     """
-    from monitor.deploy.account import DeployFailed, talking_to_aws
     from monitor.deploy.options import DeployOptions, stack_name_for
-    from monitor.deploy.shipment import pack
-    from monitor.deploy.worker import pack_worker
+    from monitor.deploy.release import pack, pack_worker
+    from monitor.deploy.stack import DeployFailed, talking_to_aws
 
     jobs = [job for job in (delete, replace_instance, bundle) if job]
     if len(jobs) > 1 or (bundle and dry_run):
@@ -88,7 +86,7 @@ def command(
 
 
 def _location(worker: str | None, email: str | None) -> str:
-    from monitor.config.locations import worker_location
+    from monitor.config.settings import worker_location
 
     if worker is not None and email:
         refuse(["--email: a worker sends no alerts, and its coordinator tells you when it is silent; leave this out"])
@@ -102,11 +100,10 @@ def _deploy(
     root: Path, shipment: "Shipment", project: "Project | None", options: "DeployOptions", dry_run: bool
 ) -> None:
     """A worker has no `project`."""
-    from monitor.deploy.advice import next_steps
     from monitor.deploy.options import parameters_for
-    from monitor.deploy.parameters import folder_of
-    from monitor.deploy.plan import NEVER_MADE, deployment
+    from monitor.deploy.plan import NEVER_MADE, deployment, folder_of
     from monitor.deploy.review import out_of_reach
+    from monitor.deploy.stack import next_steps
 
     account, stack = _connect(root, options.stack)
     parameters = parameters_for(account, options, {} if stack.status in NEVER_MADE else stack.parameters)
@@ -127,7 +124,7 @@ def _deploy(
 
 def _say_who_is_mailed(account: "AwsAccount", stack: "Stack") -> None:
     """It comes last, where it cannot be missed."""
-    from monitor.deploy.subscription import MINUTES_TO_CONFIRM, Subscription
+    from monitor.deploy.stack import MINUTES_TO_CONFIRM, Subscription
 
     subscription = Subscription(account, stack)
     if not subscription.is_confirmed and _is_watched():
@@ -146,8 +143,8 @@ def _is_watched() -> bool:
 
 
 def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:
-    from monitor.deploy.advice import what_is_kept
     from monitor.deploy.plan import teardown
+    from monitor.deploy.stack import what_is_kept
 
     account, stack = _connect(root, name)
     steps, kept = list(teardown(account, stack)), list(what_is_kept(stack))
@@ -164,9 +161,9 @@ def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:
 
 
 def _write_bundle(shipment: "Shipment", project: "Project | None", stack: str, file: Path) -> None:
-    from monitor.deploy.parameters import variables_folder
-    from monitor.deploy.references import references_in
+    from monitor.deploy.plan import variables_folder
     from monitor.deploy.release import TEMPLATE
+    from monitor.deploy.review import references_in
 
     file.write_bytes(shipment.release.archive)
     typer.echo(f"Wrote release {shipment.release.id} to {file}. The template is {TEMPLATE.resolve()}")
@@ -183,8 +180,7 @@ def _warned(shipment: "Shipment") -> "Shipment":
 
 def _connect(root: Path, name: str) -> tuple["AwsAccount", "Stack"]:
     from monitor.config.envfile import environment
-    from monitor.deploy.account import AwsAccount
-    from monitor.deploy.stack import Stack
+    from monitor.deploy.stack import AwsAccount, Stack
 
     account = AwsAccount(environment(root))
     typer.secho(f"Stack {name}, in account {account.number}, {account.region}", bold=True)

@@ -1,27 +1,388 @@
-"""`synthmon doctor`."""
+"""`synthmon doctor` probes what a run needs, the way from a failure to a person, the other locations and the disk."""
 
-from typing import Annotated
+import math
+import shutil
+import tempfile
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+from uuid import uuid4
 
 import typer
 
+from monitor.alerts import self_checks
+from monitor.alerts.channels import Channel
+from monitor.alerts.channels.base import DeliveryFailed, Target
+from monitor.alerts.channels.sns import Topic
+from monitor.alerts.notice import Notice, Update, facts, moment, one_line, paragraphs
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.routing import Routes
+from monitor.alerts.self_checks import senders
 from monitor.cli.common import ProjectOption, open_project
+from monitor.config.envfile import environment
+from monitor.config.errors import SecretUnavailable
+from monitor.config.project import Project
+from monitor.config.references import asks_for_model, resolve_settings, resolve_site, resolve_temporal
+from monitor.config.review import unresolved, warnings
+from monitor.config.settings import ModelSettings, Retention
+from monitor.domain.display import took
+from monitor.domain.scrub import Scrubber
+from monitor.domain.site import Site
+from monitor.domain.vault import Vault
+from monitor.domain.verdict import StepFailed
+from monitor.net.errors import MailboxFailed
+from monitor.net.mailbox import Inbox
+from monitor.runner.housekeeping import room_to_keep
+from monitor.runner.retention import has_passed, started_at
+from monitor.store.alert_tables import check_states
+from monitor.store.database import connect
+from monitor.store.errors import STORAGE_ERRORS
+from monitor.store.files import names_in_folder
+from monitor.store.history import History, Tallies
+from monitor.store.home import Home
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    status: Literal["ok", "warn", "FAIL", "skip"]
+    what: str
+    detail: str
+
+
+class ProbeFailed(Exception):
+    """Says why, and what to do about it."""
+
+
+def tried(what: str, probe: Callable[[], str]) -> ProbeResult:
+    """`probe` returns what it saw, or raises."""
+    try:
+        return ProbeResult("ok", what, probe())
+    except (ProbeFailed, DeliveryFailed, SecretUnavailable) as error:
+        return ProbeResult("FAIL", what, str(error))
+
+
+_TRIAL_TOKENS = 50_000  # room for a model that thinks at length
+_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "ready",
+        "description": "Say you are ready.",
+        "parameters": {"type": "object", "properties": {}},
+    },
+}
+
+
+def secrets(project: Project) -> Iterator[ProbeResult]:
+    failures = [ProbeResult("FAIL", "secrets", str(problem)) for problem in unresolved(project)]
+    yield from failures or [ProbeResult("ok", "secrets", "every reference has a value")]
+    yield from (ProbeResult("warn", "project", str(problem)) for problem in warnings(project))
+
+
+def state(project: Project) -> Iterator[ProbeResult]:
+    home = Home(project.home)
+    try:
+        home.create()
+        tempfile.TemporaryFile(dir=home.outbox).close()
+        History(home.database).close()
+        check_states(home)
+    except STORAGE_ERRORS as error:
+        yield ProbeResult("FAIL", "state", f"cannot keep results in {home.path}: {error}")
+        return
+    disk = [
+        ProbeResult("FAIL" if fault.cause == "disk_full" else "warn", "state", fault.description)
+        for fault in self_checks.disk(home.path)
+    ]
+    yield from disk or [ProbeResult("ok", "state", f"{home.path} can be written, and has room")]
+
+
+def browser(project: Project) -> Iterator[ProbeResult]:
+    yield tried("browser", partial(_start_browser, project))
+
+
+def mailboxes(project: Project) -> Iterator[ProbeResult]:
+    for name, profile in project.profiles.items():
+        with suppress(SecretUnavailable):  # `secrets` has said so
+            if profile.mailbox:
+                yield tried(f"mailbox of {name}", partial(_open_mailbox, resolve_site(profile, project.root)))
+
+
+def model(project: Project) -> Iterator[ProbeResult]:
+    try:
+        settings = resolve_settings(project.settings, project.root, "model", needs_model=project.needs_model).model
+        is_asked_for = asks_for_model(project.settings, project.root)
+    except SecretUnavailable as error:
+        yield ProbeResult("FAIL", "model", str(error))
+        return
+    if not is_asked_for and environment(project.root).get("OPENAI_API_KEY"):
+        advice = "to let it heal every flow, add `model: {enabled: true}` to synthmon.yaml"
+        used = "is used only by the flows that need a model" if settings.on else "is not used"
+        yield ProbeResult("ok" if settings.on else "skip", "model", f"the shell's OPENAI_API_KEY {used}; {advice}")
+    elif not settings.on:
+        yield ProbeResult("skip", "model", "none is on; `login`, `chat` and labelled steps need none")
+    for name in filter(None, (settings.name, settings.escalate_to)) if settings.on else ():
+        yield tried("model", partial(_ask, settings, name))
+
+
+def _open_mailbox(site: Site) -> str:
+    assert site.mailbox
+    try:
+        Inbox(site.mailbox, site.ca).close()
+    except MailboxFailed as error:
+        raise ProbeFailed(Vault(site).scrub(str(error))) from None
+    return f"{site.mailbox.folder} can be read at {site.mailbox.host}"
+
+
+def _start_browser(project: Project) -> str:
+    from monitor.browser.errors import BrowserFailed
+    from monitor.browser.launch import OLDEST_CHROMIUM, Browser
+
+    settings, scrub = resolve_settings(project.settings, project.root, "browser").browser, Scrubber()
+    scrub.add("remote_url", settings.remote_url)
+    try:
+        with closing(Browser(**dict(settings))) as started:
+            version = started.version
+    except BrowserFailed as error:
+        raise ProbeFailed(f"{scrub(str(error))}; install Chromium and its driver, or check `browser`") from None
+    major = version.partition(".")[0]
+    if not major.isdecimal() or int(major) < OLDEST_CHROMIUM:
+        raise ProbeFailed(f"its version is {version}; install Chromium {OLDEST_CHROMIUM} or later, and its driver")
+    opened = "a session opened at `browser.remote_url`" if started.remote else "it started"
+    return f"{opened} (version {version})"
+
+
+def _ask(settings: ModelSettings, name: str) -> str:
+    """Two turns with a tool, as a pilot takes them: some servers refuse only when a call is sent back."""
+    from langchain_core.messages import HumanMessage, ToolMessage
+
+    from monitor.pilots.llm import Model, with_calls
+
+    settings = settings.model_copy(update={"name": name})
+    client = Model(settings, allowance=_TRIAL_TOKENS, deadline=math.inf, scrub=Scrubber())
+    question, who = HumanMessage("Call the tool `ready`."), name
+    try:
+        answer = client.ask_for_call([question], _TOOL)
+        if answer is None:
+            raise ProbeFailed(f"{name} answered without calling a tool; choose a model and a server that support tools")
+        turn, who = with_calls(answer), f"{name}, on its second turn"
+        replies = [ToolMessage("Noted. Now say goodbye.", tool_call_id=call["id"]) for call in turn.tool_calls]
+        client.ask([question, turn, *replies], [_TOOL])
+    except StepFailed as error:
+        raise ProbeFailed(f"{who}: {str(error).removesuffix(' The site may be fine.')}") from None
+    api = "the Responses API" if settings.uses_responses_api else "Chat Completions"
+    return f"{name} answered with a tool call and took its reply, over {api}"
+
+
+def destinations(project: Project) -> Iterator[ProbeResult]:
+    routes = Routes(ProjectFiles(project.root))
+    for destination in routes.everyone():
+        if isinstance(destination, Topic):
+            yield tried(destination.name, partial(_subscribers, destination))
+        elif isinstance(destination, Channel):
+            yield tried(destination.name, partial(_well_formed, destination))
+    if unheard := routes.unheard():
+        fix = "set `alerts.sns_topic_arn` or `alerts.apprise`"
+        yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unheard)}; {fix}")
+    for bucket in (buckets := routes.every_bucket()):
+        outcome = tried(bucket.name, bucket.try_out)
+        yield ProbeResult("ok", bucket.name, f"wrote and read {outcome.detail}") if outcome.status == "ok" else outcome
+    if not buckets:
+        yield ProbeResult("skip", "S3", "no bucket is set, so evidence stays on this machine")
+    # Never sent from here: it would vouch for a daemon and a watcher that may not be running.
+    if not senders(project.settings.heartbeat, project.root):
+        yield ProbeResult(
+            "warn", "heartbeat", "none is set, so nobody hears if this machine stops; set `heartbeat.url`"
+        )
+
+
+def test_alert(project: Project) -> Iterator[ProbeResult]:
+    now = datetime.now(UTC)
+    body = paragraphs(
+        "This is a test from `synthmon doctor`. Nothing is wrong. Real notices will arrive the same way.",
+        facts({"Project": project.root.name, "Sent": moment(now)}),
+    )
+    update = Update(
+        id=uuid4().hex, incident="test", pages=("test",), event="test", headline="TEST", check=None, since=now, at=now
+    )
+    notice = Notice("[synthmon] TEST: alerts reach you", body, updates=(update,))
+    if not (known := Routes(ProjectFiles(project.root)).everyone()):
+        yield ProbeResult(
+            "FAIL", "test alert", "there is nowhere to send it; set `alerts.sns_topic_arn` or `alerts.apprise`"
+        )
+    for destination in known:
+        try:
+            targets = destination.targets()
+        except (DeliveryFailed, SecretUnavailable) as error:
+            yield ProbeResult("FAIL", destination.name, str(error))
+        else:
+            yield from (tried(target.name, partial(_send, target, notice)) for target in targets)
+
+
+def _subscribers(topic: Topic) -> str:
+    confirmed, pending = topic.subscribers()
+    if not confirmed:
+        fix = "open the link in the confirmation mail from AWS" if pending else "subscribe an address to the topic"
+        raise ProbeFailed(f"no subscriber is confirmed ({pending} pending), so notices would reach nobody; {fix}")
+    return f"subscribers: {confirmed} confirmed, {pending} pending"
+
+
+def _well_formed(channel: Channel) -> str:
+    channel.targets()
+    return "its URL is well formed; only --send-test-alert shows that it works"
+
+
+def _send(target: Target, notice: Notice) -> str:
+    target.send(notice)
+    return "it took the test alert; see that it arrives"
+
+
+def locations(project: Project) -> Iterator[ProbeResult]:
+    if not (names := sorted({name for flow in project.flows.values() for name in flow.remote_locations})):
+        return
+    try:
+        settings = resolve_temporal(project.settings, project.root)
+    except SecretUnavailable as error:
+        yield ProbeResult("FAIL", "locations", str(error))
+        return
+
+    from monitor.runner.remote.client import Dispatcher
+
+    with closing(Dispatcher()) as dispatcher:
+        for name in names:
+            began = time.monotonic()
+            try:
+                worker = dispatcher.greet(settings, name)
+            except StepFailed as error:
+                yield ProbeResult("FAIL", f"location {name}", str(error))
+            else:
+                waited = took(round((time.monotonic() - began) * 1000))
+                about = f"synthmon {worker.version}, {worker.busy} of {worker.slots} browsers busy"
+                yield ProbeResult("ok", f"location {name}", f"a worker on {worker.host} answered in {waited} ({about})")
+
+
+_DAY = 86400
+_FEWEST_RUNS, _SHORTEST_SPAN = 10, 60  # seconds; less than these says nothing of a rate
+_SAMPLE = 2000  # folders, of what can be millions
+_LOW = 500_000_000  # bytes, at which the watcher calls the disk nearly full
+
+
+class Growth(NamedTuple):
+    """Of one kind of record, in bytes."""
+
+    size: float
+    a_day: float
+    days_kept: float
+
+    def added_in(self, days: float) -> float:
+        """It stops growing once retention deletes as much as each day adds."""
+        return min(self.a_day * days, max(self.a_day * self.days_kept - self.size, 0))
+
+
+def disk(project: Project) -> Iterator[ProbeResult]:
+    home = Home(project.home)
+    with suppress(*STORAGE_ERRORS):  # `state` has said so
+        space, parts = shutil.disk_usage(home.path), growth_of(home, project.settings.retention, datetime.now(UTC))
+        if parts:
+            yield forecast(*parts, free=space.free, size=space.total)
+        else:
+            why = "the last day has too few runs to say how long that will last"
+            yield ProbeResult("skip", "disk", f"{_in_words(space.free)} is free; {why}")
+
+
+def forecast(history: Growth, failures: Growth, passes: Growth, *, free: float, size: float) -> ProbeResult:
+    """Passes cannot fill the disk, since their evidence makes way for the rest."""
+    parts = (history, failures, passes)
+    facts = (
+        f"{_in_words(free)} is free, and a day adds {_in_words(history.a_day)} of history, "
+        f"{_in_words(failures.a_day)} of failures' evidence and {_in_words(passes.a_day)} of passes'"
+    )
+    room = free + passes.size - min(_LOW, size / 10)
+
+    def fills_in(days: float) -> bool:
+        return history.added_in(days) + failures.added_in(days) > room
+
+    if fills_in(longest := max(part.days_kept for part in parts)):
+        days = bisect_left(range(1, min(int(longest), 10**6) + 2), True, key=fills_in)
+        lasts = f"about {days:,} days" if days > 1 else "a day or less"
+        return ProbeResult("warn", "disk", f"it will last {lasts}; shorten `retention`, or add room. {facts}")
+    added = sum(part.added_in(longest) for part in parts)
+    level = f"the state levels off at about {_in_words(sum(part.size for part in parts) + added)}"
+    if added > free - room_to_keep(size):
+        level = "the evidence of passes will be deleted early to make room"
+    return ProbeResult("ok", "disk", f"it will not fill at this rate, and {level}. {facts}")
+
+
+def growth_of(home: Home, retention: Retention, now: datetime) -> tuple[Growth, Growth, Growth] | None:
+    """Of the history, the evidence of failures and that of passes. None if too little has run to tell."""
+    with closing(connect(home.database)) as database:
+        rows, recent, first = Tallies(database).runs_kept(now - timedelta(days=1))
+        pages, unused, page_size = (
+            database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+        )
+        (roots,) = database.execute("SELECT count(*) FROM sqlite_master WHERE rootpage > 0").fetchone()
+    span = min(now.timestamp() - first, _DAY)
+    if recent < _FEWEST_RUNS or span < _SHORTEST_SPAN:
+        return None
+    # Each table and index has one page even when it is empty, which would swell a young history's rows.
+    a_row = (pages - unused - roots) * page_size / rows
+    history = Growth(pages * page_size, a_row * recent * _DAY / span, retention.history / _DAY)
+    folders = _sample(home, now)
+
+    def evidence(life: float, *, passed: bool) -> Growth:
+        own, window = [one for one in folders if one.passed == passed], min(span, life)
+        added = sum(one.size for one in own if one.age <= window)
+        return Growth(sum(one.size for one in own), added * _DAY / window if window else 0, life / _DAY)
+
+    return history, evidence(retention.failed, passed=False), evidence(retention.passed, passed=True)
+
+
+class _Folder(NamedTuple):
+    age: float  # seconds
+    passed: bool
+    size: float  # of all the folders that it stands for
+
+
+def _sample(home: Home, now: datetime) -> list[_Folder]:
+    names = sorted(names_in_folder(home.runs))
+    stride = len(names) // _SAMPLE + 1
+    return [
+        _Folder((now - started).total_seconds(), has_passed(home.runs / name), _size_of(home.runs / name) * stride)
+        for name in names[::stride]
+        if (started := started_at(name))
+    ]
+
+
+def _size_of(folder: Path) -> int:
+    """As the disk counts it, in whole blocks."""
+    size = 0
+    with suppress(OSError):  # retention may be deleting it
+        for path in (folder, *folder.rglob("*")):
+            size += path.lstat().st_blocks * 512
+    return size
+
+
+def _in_words(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
+
 
 _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red", "skip": None}
 
 
-def command(
+def doctor_command(
     project: ProjectOption = None,
     send_test_alert: Annotated[bool, typer.Option("--send-test-alert", help="Send one to every destination.")] = False,
 ) -> None:
     """Try the secrets, disk, browser, mailboxes, model, locations and alert destinations. Exits 1 if one fails."""
-    from monitor.alerts.notice import one_line
-    from monitor.doctor import alerting, disk, locations, running
-
     loaded = open_project(project)
-    probes = [running.secrets, running.state, disk.disk, running.browser, running.mailboxes, running.model]
-    probes += [locations.locations, alerting.destinations]
+    probes = [secrets, state, disk, browser, mailboxes, model]
+    probes += [locations, destinations]
     failures = 0
-    for probe in [*probes, alerting.test_alert] if send_test_alert else probes:
+    for probe in [*probes, test_alert] if send_test_alert else probes:
         for outcome in probe(loaded):
             if outcome.status == "FAIL":
                 failures += 1

@@ -14,22 +14,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.common import ProjectOption, open_project, refuse
-from monitor.cli.table import print_table, printable
+from monitor.cli.record import print_table, printable
 from monitor.config.errors import SecretUnavailable, suggest
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Verdict, exit_code
 
 if TYPE_CHECKING:
+    from monitor.authoring.evaluation import Candidate, EvalScenario, EvalSuite, PilotResults
     from monitor.config.project import Project
-    from monitor.evaluation.course import Candidate, EvalSuite
-    from monitor.evaluation.results import PilotResults
-    from monitor.evaluation.scenarios import EvalScenario
 
 _BUILT_IN = "built-in"
 _PRICE = re.compile(r"(.+)=\s*\$?(\d*\.?\d+)\s*[/,]\s*\$?(\d*\.?\d+)\s*")
 
 
-def command(
+def eval_command(
     model: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Repeat it to compare. Default: the project's model.")
     ] = None,
@@ -51,7 +49,7 @@ def command(
     """Compare models with the built-in pilot, on bundled scenarios whose truth is known."""
     from importlib.metadata import version
 
-    from monitor.evaluation.results import Results, prompts_hash, scenarios_hash
+    from monitor.authoring.evaluation import Results, prompts_hash, scenarios_hash
 
     loaded, started = open_project(project), datetime.now(UTC).replace(microsecond=0)
     scenarios, entrants = _scenarios(scenario or []), _entrants(loaded, model or [], price or [])
@@ -79,7 +77,7 @@ def command(
 
 
 def _scenarios(names: list[str]) -> list["EvalScenario"]:
-    from monitor.evaluation.scenarios import SCENARIOS
+    from monitor.authoring.evaluation import SCENARIOS
 
     known = {one.name: one for one in SCENARIOS}
     wanted = [name.strip().lower().replace("_", "-") for name in names]
@@ -89,9 +87,9 @@ def _scenarios(names: list[str]) -> list["EvalScenario"]:
 
 
 def _entrants(project: "Project", models: list[str], written_prices: list[str]) -> list["Candidate"]:
+    from monitor.authoring.evaluation import Candidate
     from monitor.config.references import resolve_settings
     from monitor.config.settings import Price
-    from monitor.evaluation.course import Candidate
 
     try:
         own = resolve_settings(project.settings, project.root, "model", "browser", needs_model=True).model
@@ -123,10 +121,10 @@ def _require_writable(out: Path) -> None:
 def _run_all(
     project: "Project", entrants: list["Candidate"], scenarios: list["EvalScenario"], *, keep: bool
 ) -> list["PilotResults"]:
-    from monitor.demo.site import DemoSite
-    from monitor.evaluation.course import EvalSuite
-    from monitor.runner.errors import NotRecorded
+    from monitor.authoring.evaluation import EvalSuite
+    from monitor.runner.job import NotRecorded
     from monitor.runner.pool import Pool
+    from monitor.web.demo_site import DemoSite
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the worker is ended
     folder = Path(tempfile.mkdtemp(prefix="synthmon-eval-"))
@@ -146,8 +144,7 @@ def _run_all(
 
 
 def _run(course: "EvalSuite", entrant: "Candidate", scenarios: list["EvalScenario"]) -> "PilotResults":
-    from monitor.evaluation.results import PilotResults
-    from monitor.evaluation.scoring import Grade, marked, totals_of
+    from monitor.authoring.evaluation import Grade, PilotResults, marked, totals_of
 
     typer.secho(printable(entrant.model or _BUILT_IN), bold=True, err=True)
     runs = []
@@ -159,7 +156,7 @@ def _run(course: "EvalSuite", entrant: "Candidate", scenarios: list["EvalScenari
 
 
 def _print_totals(pilots: list["PilotResults"]) -> None:
-    from monitor.evaluation.scoring import Grade
+    from monitor.authoring.evaluation import Grade
 
     rows = []
     for pilot in pilots:
@@ -175,7 +172,7 @@ def _print_totals(pilots: list["PilotResults"]) -> None:
 
 
 def _gate(pilots: list["PilotResults"], min_score: float | None) -> int:
-    from monitor.evaluation.scoring import gate
+    from monitor.authoring.evaluation import gate
 
     verdicts = []
     for pilot in pilots:

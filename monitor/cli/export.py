@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.common import ProjectOption, open_project, refuse
-from monitor.cli.table import printable
+from monitor.cli.record import printable
 from monitor.config.errors import ConfigError, SecretUnavailable
 from monitor.domain.verdict import exit_code
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from monitor.domain.result import Result
 
 
-def command(
+def export_command(
     flow: Annotated[str, typer.Argument(metavar="FLOW", help="The flow's name.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: test_FLOW.py, in this folder.")] = None,
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Needed when the flow lists several.")] = None,
@@ -86,7 +86,8 @@ def _require_writable(out: Path, *, force: bool) -> None:
 
 def _learn(project: "Project", check: "Check") -> "Result":
     from monitor.cli.progress import StepPrinter
-    from monitor.runner.runner import NotRecorded, Runner
+    from monitor.runner.job import NotRecorded
+    from monitor.runner.runner import Runner
 
     with closing(StepPrinter()) as printer, Runner(project, alert=False, on_step=printer) as runner:
         try:

@@ -1,4 +1,4 @@
-"""`synthmon heals`."""
+"""The commands that review what a check has learned: `heals` and `accept`."""
 
 import difflib
 from enum import StrEnum
@@ -22,7 +22,7 @@ class Review(StrEnum):
     FORGET = "forget"
 
 
-def command(
+def heals_command(
     action: Annotated[Review, typer.Argument(case_sensitive=False, metavar="ACTION")] = Review.LIST,
     name: Annotated[
         str | None, typer.Argument(metavar="ID", help="A heal's id, or the end of it. For `forget`, a flow's name.")
@@ -35,7 +35,7 @@ def command(
 
     `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
     """
-    from monitor.config.flow import name_of
+    from monitor.config.values import name_of
     from monitor.store import heals
     from monitor.store.home import Home
     from monitor.store.scripts import all_heals
@@ -87,3 +87,33 @@ def _yaml(script: "StepScript") -> list[str]:
 
     actions = script.model_dump(mode="json", exclude_defaults=True, exclude={"step", "key", "reply"})
     return yaml.safe_dump(actions, sort_keys=False, allow_unicode=True).splitlines()
+
+
+def accept_command(
+    name: Annotated[str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow for all of its.")],
+    project: ProjectOption = None,
+) -> None:
+    """Take what a check last found new as normal: broken images, script errors and refused requests on its pages, a
+    changed reply, another model behind its API, or a step that has become slow. It prints each one.
+
+    Nothing that makes a check unhealthy can be accepted. For a request that never matters, use the profile's
+    `ignore_requests`.
+    """
+    from monitor.config.values import name_of
+    from monitor.store import heals
+    from monitor.store.files import locked
+    from monitor.store.home import Home
+    from monitor.store.scripts import all_folders
+
+    home, wanted = Home(open_project(project).home), name.strip().casefold()
+    known = all_folders(home.scripts)
+    folders = [one for one in known if wanted in (one.check.casefold(), one.check.casefold().partition("[")[0])]
+    folders = folders or [one for one in known if one.check.startswith(f"{name_of(name)}/")]
+    if not folders:
+        refuse([f"no check or flow named `{name}` has passed yet; `synthmon status` lists the checks"])
+    for folder in folders:
+        with locked(home.lock("check", folder.check)):  # a run under way would save what it had read before
+            taken = heals.accept(folder)
+        typer.echo(f"{folder.check} now takes these as normal:" if taken else f"{folder.check} has found nothing new.")
+        for phrase in taken:
+            typer.echo(f"  {phrase}")

@@ -1,25 +1,95 @@
-"""`synthmon history`."""
+"""The commands that read past runs: `status`, `history`, `show` and `stats`."""
 
 import heapq
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from itertools import islice
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from pydantic import TypeAdapter
 
 from monitor.cli.common import ProjectOption, refuse
-from monitor.cli.record import SINCE_HELP, NamesArgument, checks_named, open_record, parse_moment
-from monitor.cli.table import print_table, verdict_of
-from monitor.domain.display import took, when
-from monitor.domain.result import Result
-from monitor.domain.text import excerpt
-from monitor.store.turns import MissedTurn
+from monitor.cli.record import (
+    SINCE_HELP,
+    NamesArgument,
+    checks_named,
+    open_record,
+    parse_moment,
+    print_table,
+    printable,
+    verdict_of,
+)
+from monitor.domain.display import ago, dollars, length_of_time, percent, took, when
+from monitor.domain.result import Result, StepResult
+from monitor.domain.text import excerpt, plural
+from monitor.domain.verdict import Verdict
+from monitor.store.history import History, MissedTurn
+from monitor.store.home import Home
+from monitor.web.availability import Availability, CheckStats, availability_of, month_of, stats_of
+from monitor.web.status import NOT_RUNNING, CheckStatus, Process, status_of
+from monitor.web.timeline import Timelines
+
+
+def status_command(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show how each check stands, and whether the daemon and the watcher are alive."""
+    now = datetime.now(UTC)
+    with open_record(project) as (live, history):
+        status = status_of(live, history, now)
+    if as_json:
+        typer.echo(status.model_dump_json())
+        return
+    rows = [
+        (
+            check.check,
+            verdict_of(check.verdict, check.cause) if check.verdict else "not run yet",
+            ago(check.started_at, now) if check.started_at else "-",
+            (check.schedule or "manual") if check.enabled else "disabled",
+            "; ".join(_notes(check)),
+        )
+        for check in status.checks
+    ]
+    print_table(("CHECK", "VERDICT", "LAST RUN", "SCHEDULE", "NOTES (UTC)"), rows, verdict_at=1)
+    waiting = f"; results waiting: {status.outbox}" if status.outbox else ""
+    typer.echo(f"\nDaemon: {_process(status.daemon, now)}\nWatcher: {_process(status.watcher, now)}{waiting}")
+    if status.tokens_today:
+        typer.echo(f"Tokens today: {status.tokens_today:,}")
+    for fault in status.faults:
+        typer.echo(printable(f"MONITOR ERROR: {fault}"))
+    for problem in status.problems:
+        typer.echo(f"Broken: {problem}")
+
+
+def _notes(check: CheckStatus) -> list[str]:
+    incident = check.incident
+    times = {
+        "failing since": check.failing_since,
+        "overdue since": incident.since if incident and incident.verdict == "overdue" else None,
+        "muted until": check.muted_until,
+        "backing off until": check.backoff_until,
+    }
+    notes = [f"{what} {when(time)}" for what, time in times.items() if time]
+    notes += [f"acknowledged by {check.ack.by}"] if check.ack else []
+    notes += [f"{one.name} {one.in_words()}" for one in check.locations]
+    notes += ["its files have a mistake"] if check.problems else []
+    notes += ["NOT RUNNING"] if check.health_description == NOT_RUNNING else []
+    return ["flapping" if incident.flapping else "incident open", *notes] if incident else notes
+
+
+def _process(process: Process, now: datetime) -> str:
+    if not process.last_seen:
+        return "never seen"
+    return f"{'alive' if process.alive else 'NOT RUNNING'}, last seen {ago(process.last_seen, now)}"
+
 
 _SCREENFUL = 20
 
 
-def command(
+def history_command(
     names: NamesArgument = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per run.")] = False,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=SINCE_HELP)] = None,
@@ -67,3 +137,175 @@ def _print_missed(turns: list[MissedTurn], as_json: bool) -> None:
         print_table(("DUE (UTC)", "CHECK", "WAS", "BECAUSE"), rows)
     else:
         typer.echo("No turn was late, skipped or interrupted.")
+
+
+def show_command(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of it, or its evidence folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print its result line.")] = False,
+    open_report: Annotated[bool, typer.Option("--open", help="Open its report.html, writing one if need be.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show one run: its steps, what was expected and seen, and its evidence."""
+    with open_record(project) as (live, history):
+        result = _find(history, Path(run.strip()).name)
+        home = Home(live.project.home)
+        if open_report:
+            _open_report(home, history, result)
+    if as_json:
+        typer.echo(result.model_dump_json())
+        return
+    for line in _lines(result, home.run_dir(result.run_id)):
+        typer.echo(printable(line))
+
+
+def _open_report(home: Home, history: History, result: Result) -> None:
+    import webbrowser
+
+    from monitor.store.evidence import REPORT, run_file
+    from monitor.web.report import last_pass_before, write_report
+
+    # One that was written at the time has the last pass's picture, which retention may since have taken.
+    path = run_file(home, result.run_id, REPORT) or write_report(home, result, last_pass_before(history, result))
+    typer.echo(f"Report: {path}", err=True)
+    webbrowser.open(path.as_uri())
+
+
+def _find(history: History, name: str) -> Result:
+    found = [result] if (result := history.get(name)) else history.ending_in(name)
+    if len(found) > 1:
+        refuse([f"several runs end in `{name}`, such as {found[0].run_id} and {found[1].run_id}; give more of the id"])
+    if not found:
+        refuse([f"no run is named `{name}`; `synthmon history` lists them"])
+    return found[0]
+
+
+def _lines(result: Result, folder: Path) -> Iterator[str]:
+    yield f"{result.check} was {verdict_of(result.verdict, result.cause)}"
+    yield result.health_description
+    yield ""
+    for step in result.steps:
+        yield from _step(step)
+    yield ""
+    for one in result.locations:
+        yield f"From {one.name}: {one.in_words()}. {one.description}"
+    yield f"Run: {result.run_id}"
+    yield f"Started: {when(result.started_at)} UTC"
+    attempts = f", in {result.attempts} attempts" if result.attempts > 1 else ""
+    yield f"Took: {took(result.duration_ms)}{attempts}"
+    if (model := result.model).calls:
+        tokens = model.input_tokens + model.output_tokens
+        yield f"Model: {model.calls} calls, {tokens:,} tokens, {dollars(model.cost_usd)}"
+    if result.runbook:
+        yield f"Runbook: {result.runbook}"
+    yield from (f"Request: {request}" for request in result.requests)
+    yield from (f"Captured: {name} = {value}" for name, value in result.captured.items())
+    absent = "no longer kept" if result.evidence_dir else "all in its result, so it has no folder"
+    yield f"Evidence: {folder if folder.is_dir() else absent}"
+    yield from (f"  {path.relative_to(folder)}" for path in sorted(folder.rglob("*")) if path.is_file())
+
+
+def _step(step: StepResult) -> Iterator[str]:
+    facts = [
+        verdict_of(step.verdict, step.cause),
+        step.verdict != Verdict.SKIPPED and took(step.duration_ms),
+        step.pilot,
+    ]
+    yield f"  {step.name}: {', '.join(fact for fact in facts if fact)}"
+    for one in step.rounds:
+        yield f"    > {one.message}"
+        yield f"    < {one.reply or '(nothing)'}"
+        if one.first_text_ms is not None:
+            yield f"      first text: {took(one.first_text_ms)}, complete: {took(one.complete_ms)}"
+    details = [("Expected", step.expected), ("Seen", step.seen), *(("Healed", change) for change in step.heals)]
+    yield from (f"    {label}: {text}" for label, text in details if text)
+
+
+_UNTIL_HELP = "Where the period ends, written like --since. A date means its first moment. Default: now."
+
+
+class Figures(CheckStats):
+    availability: Availability
+
+
+def stats_command(
+    names: NamesArgument = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON per check.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help=f"{SINCE_HELP} Default: 24h before the end.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help=_UNTIL_HELP)] = None,
+    month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="A calendar month, in UTC.")] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Sum up each check: uptime, incidents, error budget, p50 and p95 by step, heals, tokens and cost."""
+    now, found = datetime.now(UTC), []
+    start, end = _month(month, since, until) if month else _period(since, until, now)
+    with open_record(project) as (live, history):
+        for check in checks_named(names, live, history):
+            stats, flow = stats_of(history, check, start, end), live.flow_named(check.partition("/")[0])
+            if stats.runs or stats.missed:
+                timeline = Timelines().of(history, check, flow, start, end)
+                availability = availability_of(timeline, flow.slo if flow else None, start, end, now)
+                found.append(Figures(**vars(stats), availability=availability))
+    if as_json:
+        for figures in found:
+            typer.echo(figures.model_dump_json())
+        return
+    ending = f", until {when(end)} UTC" if month or until else ""
+    typer.echo(f"{'Since' if found else 'No runs since'} {when(start)} UTC{ending}")
+    for figures in found:
+        _print(figures)
+
+
+def _month(month: str, since: str | None, until: str | None) -> tuple[datetime, datetime]:
+    if since or until:
+        refuse(["--month names the whole period; leave out --since and --until"])
+    try:
+        return month_of(datetime.strptime(month.strip().replace("/", "-"), "%Y-%m").replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        refuse([f"--month: cannot read `{month}`; write a year and a month, such as 2026-12"])
+
+
+def _period(since: str | None, until: str | None, now: datetime) -> tuple[datetime, datetime]:
+    end = parse_moment(until, "--until") if until else now
+    start = parse_moment(since) if since else end - timedelta(days=1)
+    if until and start >= end:
+        refuse([f"--until: {when(end)} is not after the start, {when(start)}"])
+    return start, max(start, end)
+
+
+def _print(stats: Figures) -> None:
+    typer.echo(f"\n{printable(stats.check)}: {stats.runs:,} {plural('run', stats.runs)}")
+    tokens = stats.model.input_tokens + stats.model.output_tokens
+    facts = {
+        **_by_time(stats.availability),
+        "Verdicts": _counts(stats.verdicts),
+        "Causes": _counts(stats.causes),
+        "Missed turns": _counts(stats.missed),
+        "Heals": stats.heals,
+        "Model": tokens and f"{tokens:,} tokens, {dollars(stats.model.cost_usd)}",
+    }
+    for label, fact in facts.items():
+        if fact:
+            typer.echo(f"  {label}: {fact}")
+    spreads = [("whole run", stats.duration), *((step.name, step) for step in stats.steps)]
+    spreads.append(("first text of a reply", stats.first_text))
+    if rows := [(f"  {name}", took(one.p50_ms), took(one.p95_ms), f"{one.count:,}") for name, one in spreads if one]:
+        print_table(("  WHEN IT PASSED", "P50", "P95", "COUNT"), rows)
+
+
+def _by_time(figures: Availability) -> dict[str, str]:
+    down, observed = length_of_time(figures.down_seconds), length_of_time(figures.observed_seconds)
+    uptime = "unknown" if figures.uptime is None else f"{percent(figures.uptime)}; down {down} of {observed} observed"
+    maintenance = f"{length_of_time(figures.maintenance_seconds)} in maintenance" if figures.maintenance_seconds else ""
+    recovery = figures.mean_seconds_to_recover
+    mean = "" if recovery is None else f"; mean time to recover {length_of_time(recovery)}"
+    return {
+        "Uptime": "; ".join(filter(None, [uptime, *figures.gaps_in_words(), maintenance])),
+        "Incidents": f"{figures.incidents:,}{mean}" if figures.incidents else "",
+        "Error budget": figures.budget_in_words(),
+    }
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items(), key=lambda pair: -pair[1]))

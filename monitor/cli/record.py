@@ -1,4 +1,7 @@
-"""What the commands that read the record share."""
+"""Holds what the commands that read the history share, such as plain columns.
+
+Rich's tables take most of a second to lay out a few hundred rows, and fold them in a pipe.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,13 +12,41 @@ from typing import Annotated
 import typer
 
 from monitor.cli.common import project_root, refuse
-from monitor.config.durations import parse_duration
 from monitor.config.errors import ConfigError, suggest
-from monitor.config.flow import name_of
-from monitor.daemon.reload import LiveProject
+from monitor.config.live_project import LiveProject
+from monitor.config.values import name_of
+from monitor.domain.durations import parse_duration
 from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.history import History
 from monitor.store.home import Home
+
+_COLOURS = {
+    "healthy": "green",
+    "degraded": "yellow",
+    "unhealthy": "red",
+    "blocked": "magenta",
+    "inconclusive": "yellow",
+}
+
+
+def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]], *, verdict_at: int | None = None) -> None:
+    lines = [[printable(cell) for cell in row] for row in (heading, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = [cell.ljust(width) for cell, width in zip(line, widths, strict=True)]
+        if verdict_at is not None and (colour := _COLOURS.get(line[verdict_at].partition(" ")[0])):
+            cells[verdict_at] = typer.style(cells[verdict_at], fg=colour)
+        typer.echo("  ".join(cells).rstrip())
+
+
+def printable(text: str) -> str:
+    """Words from a page must not be able to steer the terminal."""
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def verdict_of(verdict: str, cause: str | None) -> str:
+    return f"{verdict} ({cause})" if cause else verdict
+
 
 NamesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="FLOW", help="Flows, or checks such as chat/acme. Default: all.")

@@ -15,8 +15,7 @@ import typer
 
 from monitor.cli.common import ProjectOption, open_project, project_root, refuse, require_temporal
 from monitor.config.errors import ConfigError
-from monitor.domain.pilots import PilotChoice
-from monitor.domain.verdict import USAGE_ERROR, Verdict, exit_code
+from monitor.domain.verdict import USAGE_ERROR, PilotChoice, Verdict, exit_code
 
 if TYPE_CHECKING:
     from monitor.config.project import Check, Project
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from monitor.runner.spawn import Child
 
 
-def command(
+def run_command(
     context: typer.Context,
     flows: Annotated[list[str] | None, typer.Argument(metavar="FLOW", help="Default: all of them.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per check, and nothing else.")] = False,
@@ -57,7 +56,7 @@ def command(
     project: ProjectOption = None,
 ) -> None:
     """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
-    from monitor.config.locations import LOCAL
+    from monitor.config.settings import LOCAL
 
     os.umask(0o077)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
@@ -113,7 +112,7 @@ def _alert_from_here(project: "Project") -> None:
 
 
 def _only_from(location: str, checks: list["Check"]) -> list["Check"]:
-    from monitor.config.locations import LOCAL, location_name
+    from monitor.config.settings import LOCAL, location_name
 
     try:
         name = location_name(location)
@@ -136,7 +135,7 @@ def _resume_on_enter(pool: "Pool") -> None:
 
 
 def _write_junit(path: Path, results: list["Result"]) -> None:
-    from monitor.report.junit import junit_of
+    from monitor.web.junit import junit_of
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -149,8 +148,8 @@ def _sound_and_enabled(
     option: Path | None, flows: list[str], profile: str | None
 ) -> tuple["Project", list["Check"], bool]:
     """Nobody is watching a cron job, so one broken file must not stop the other flows. Also says if there is one."""
-    from monitor.config.flow import name_of
-    from monitor.daemon.reload import LiveProject
+    from monitor.config.live_project import LiveProject
+    from monitor.config.values import name_of
 
     live = LiveProject(project_root(option))
     for problem in live.problems:
@@ -193,8 +192,9 @@ def _run_all(
 ) -> tuple[list["Result"], list[Verdict]]:
     """The verdicts have an extra `inconclusive` for each result that could not be recorded."""
     from monitor.cli.progress import StepPrinter
+    from monitor.runner.job import NotRecorded
     from monitor.runner.pool import Pool
-    from monitor.runner.runner import NotRecorded, Runner
+    from monitor.runner.runner import Runner
     from monitor.runner.turn_queue import TurnQueue
 
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, Problem, SecretUnavailable
 
+DASHBOARD_PASSWORD = "SYNTHMON_DASHBOARD_PASSWORD"
 if TYPE_CHECKING:
     from dotenv.parser import Binding
 

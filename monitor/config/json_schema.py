@@ -11,13 +11,13 @@ from typing import Any, Literal
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from monitor.config.durations import DURATION_PATTERN, in_words
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.schema import ConfigModel
 from monitor.config.settings import Settings
 from monitor.config.step_forms import KINDS, form_of
 from monitor.config.step_parser import entry_of
+from monitor.domain.durations import DURATION_PATTERN, in_words
 
 FOLDER = ".schemas"
 FileKind = Literal["flow", "profile", "settings"]

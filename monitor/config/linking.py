@@ -1,17 +1,20 @@
-"""Joining a flow to the flows it uses and the profiles it names, and what can be checked only then."""
+"""Joins a flow to the flows that it uses, the checks that it depends on and the profiles that it names.
+
+Some mistakes can be found only then.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice, pairwise
 from os.path import isfile
 from pathlib import Path
 
-from monitor.config import dependencies
 from monitor.config.errors import ConfigError, Problem, suggest
 from monitor.config.files import FlowFile
 from monitor.config.flow import Flow
-from monitor.config.inlining import inline
 from monitor.config.profile import Profile
+from monitor.config.step_forms import Use
 from monitor.config.step_options import check_address
 from monitor.config.step_parser import WrittenStep
 from monitor.config.values import SECRET_NAMES
@@ -31,6 +34,97 @@ from monitor.domain.steps import (
     names_used,
     texts_of,
 )
+
+
+def mistakes(name: str, files: Mapping[str, FlowFile]) -> Iterator[Problem]:
+    def flow_named(other: str) -> Flow | None:
+        return files[other].flow if other in files else None
+
+    source, flow = files[name].source, flow_named(name)
+    for wanted in flow.depends_on if flow else ():
+        if wanted not in files:
+            fix = suggest(wanted, files.keys() - {name}, f"add flows/{wanted}.yaml")
+            yield source.problem(("depends_on",), f"no flow is named `{wanted}`; {fix}")
+    if cycle := _paths_from(name, flow_named).get(name):
+        yield source.problem(("depends_on",), f"makes a cycle: {' → '.join(cycle)}; remove one of these")
+
+
+def checks_needed(flow: Flow, profile: str, flows: Mapping[str, Flow]) -> tuple[tuple[str, ...], ...]:
+    """For each flow that it needs, however indirectly: its checks with this profile, or all if it has none."""
+    reached = _paths_from(flow.name, flows.get)
+    if flow.name in reached:  # each in a cycle would hold the others' notices
+        return ()
+    needed = [flows[name] for name in reached if name in flows and flows[name].enabled]
+    return tuple(
+        tuple(check for own in ([profile] if profile in one.profile else one.profile) for check in one.check_names(own))
+        for one in needed
+    )
+
+
+def _paths_from(start: str, flow_named: Callable[[str], Flow | None]) -> dict[str, tuple[str, ...]]:
+    """The shortest way to each flow that it depends on."""
+    paths: dict[str, tuple[str, ...]] = {}
+    frontier: list[tuple[str, ...]] = [(start,)]
+    for path in frontier:
+        flow = flow_named(path[-1])
+        for name in flow.depends_on if flow else ():
+            if name not in paths:
+                paths[name] = (*path, name)
+                frontier.append(paths[name])
+    return paths
+
+
+MAX_STEPS = 500
+MAX_USE_DEPTH = 10
+
+
+def inline(name: str, steps: tuple[WrittenStep, ...], files: Mapping[str, FlowFile]) -> list[WrittenStep]:
+    """Flow `name`'s `steps`, with each `use:` replaced by that flow's steps. Raises ConfigError."""
+    inlined: list[WrittenStep] = []
+    problems = []
+    for entry in steps:
+        try:
+            inlined += islice(_expand(entry, files, (name,)), MAX_STEPS + 1)
+        except ConfigError as error:
+            problems += error.problems
+        if len(inlined) > MAX_STEPS:
+            problems.append(entry.problem(f"the flow grows past {MAX_STEPS} steps here; split it, or `use` less"))
+            break
+    if problems:
+        raise ConfigError(problems)
+    return inlined
+
+
+def flows_in(name: str, files: Mapping[str, FlowFile]) -> list[str]:
+    """A flow that links, and those that it uses, however indirectly."""
+    found = [name]
+    for one in found:
+        for entry in (*files[one].steps, *(files[one].cleanup if one == name else ())):
+            if isinstance(entry.step, Use) and entry.step.flow not in found:
+                found.append(entry.step.flow)
+    return found
+
+
+def _expand(entry: WrittenStep, files: Mapping[str, FlowFile], trail: tuple[str, ...]) -> Iterator[WrittenStep]:
+    use = entry.step
+    if not isinstance(use, Use):
+        yield entry
+        return
+    if use.flow not in files:
+        fix = suggest(use.flow, files, f"add flows/{use.flow}.yaml")
+        raise ConfigError([entry.problem(f"no flow is named `{use.flow}`; {fix}")])
+    if use.flow in trail:
+        circle = " -> ".join((*trail[trail.index(use.flow) :], use.flow))
+        raise ConfigError([entry.problem(f"these flows use each other in a cycle ({circle}); remove one `use`")])
+    if len(trail) > MAX_USE_DEPTH:
+        raise ConfigError([entry.problem(f"`use` goes more than {MAX_USE_DEPTH} flows deep; flatten it")])
+    for inner in files[use.flow].steps:
+        for placed in _expand(inner, files, (*trail, use.flow)):
+            if step := placed.step:
+                name = f"{use.name}: {step.name}" if use.name else step.name
+                placed = replace(placed, step=replace(step, name=name, timeout=step.timeout or use.timeout))
+            yield placed
+
 
 # Wider than a real placeholder, so that `{{ vars.plan }}` is reported and not typed as it stands.
 _MEANT_AS_PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w-]*(?:[. ][\w-]+)*)\s*\}\}")
@@ -56,7 +150,7 @@ def link_flow(
     problems += _unproven(steps)
     problems += _page_checks_after_requests(steps + cleanup, len(steps))
     if file.flow:
-        problems += dependencies.mistakes(name, files)
+        problems += mistakes(name, files)
         for wanted in [only] if only else file.flow.profile:
             if wanted not in profiles:
                 fix = suggest(wanted, profiles, f"add profiles/{wanted}.yaml")

@@ -9,16 +9,16 @@ from monitor.config.document import Source, read_document
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, Problem, collecting, suggest
 from monitor.config.files import FlowFile, find_files, load_settings
-from monitor.config.flow import Flow, name_of
+from monitor.config.flow import Flow
 from monitor.config.last_good import LastGood
 from monitor.config.linking import link_flow
 from monitor.config.profile import Profile
 from monitor.config.schema import ConfigModel
 from monitor.config.settings import Settings
-from monitor.config.values import HealChoice
-from monitor.domain.pilots import PilotChoice
+from monitor.config.values import HealChoice, name_of
 from monitor.domain.result import check_name
 from monitor.domain.site import Site
+from monitor.domain.verdict import PilotChoice
 
 __all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project", "project_of", "read_files"]
 

@@ -1,22 +1,79 @@
-"""From loaded configuration to the values for one run."""
+"""Resolves every reference in the configuration to its value for one run, and reports each failure at its key."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from monitor.config.access import read_ca
-from monitor.config.alerts import Alerts
+from pydantic import ValidationError
+
 from monitor.config.envfile import environment, own_variables
-from monitor.config.errors import KeyPath, SecretUnavailable
+from monitor.config.errors import KeyPath, Mistake, SecretUnavailable, dotted
 from monitor.config.flow import Flow
-from monitor.config.locations import NO_SERVER, NO_TEMPORAL_EXTRA, Temporal, has_sdk
-from monitor.config.profile import Profile
-from monitor.config.resolver import Resolver, written_keys
-from monitor.config.schema import M
-from monitor.config.settings import ModelSettings, Settings
-from monitor.domain.access import DEVICES, Passkey, Proxy
-from monitor.domain.site import Site
+from monitor.config.profile import Profile, read_ca
+from monitor.config.schema import ConfigModel, M, Stage, mistakes_in
+from monitor.config.settings import NO_SERVER, NO_TEMPORAL_EXTRA, Alerts, ModelSettings, Settings, Temporal, has_sdk
+from monitor.config.sources import REFERENCE, substitute
+from monitor.domain.site import DEVICES, Passkey, Proxy, Site
 from monitor.domain.url_secrets import referenced_parts
+
+
+def written_keys(model: ConfigModel) -> dict[str, Any]:
+    return {key: value for key, value in model if key in model.model_fields_set and value is not None}
+
+
+class Resolver:
+    """Fills in a model's references, and validates it again with their values."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.fetched: dict[KeyPath, list[str]] = {}
+        self.references: dict[KeyPath, str] = {}
+        self.mistakes: dict[KeyPath, str] = {}
+
+    def model(self, model: M, at: KeyPath, leave: Iterable[str] = ()) -> M:
+        written = written_keys(model)
+        left = {key: written.pop(key) for key in leave if key in written}
+        if not written:
+            return model
+        try:
+            done = type(model).model_validate(self._fill(written, at), context=Stage.RESOLVED)
+        except ValidationError as error:
+            for inner, message in mistakes_in(error):
+                path = (*at, *inner)
+                self.mistakes.setdefault(
+                    path, f"the value from {self.references.get(path, 'its reference')}: {message}"
+                )
+        if self.mistakes:
+            raise _unavailable(list(self.mistakes.items()))
+        return done.model_copy(update=left)
+
+    def _fill(self, value: Any, path: KeyPath) -> Any:
+        if isinstance(value, ConfigModel):
+            value = written_keys(value)
+        if isinstance(value, dict):
+            return {key: self._fill(item, (*path, key)) for key, item in value.items()}
+        if isinstance(value, tuple):
+            return [self._fill(item, (*path, index)) for index, item in enumerate(value)]
+        if not isinstance(value, str) or "${" not in value:
+            return value
+        if references := [_named(found) for found in REFERENCE.finditer(value) if found.lastgroup]:
+            self.references[path] = " and ".join(references)
+        try:
+            return substitute(value, self.root, self.fetched.setdefault(path, []))
+        except SecretUnavailable as error:
+            self.mistakes[path] = str(error)
+            return value
+
+
+def _named(reference: re.Match[str]) -> str:
+    """Without its default, which is a value."""
+    return f"${{{reference['name']}}}" if reference["default"] is not None else reference[0]
+
+
+def _unavailable(mistakes: list[Mistake]) -> SecretUnavailable:
+    return SecretUnavailable(". ".join(f"{dotted(path)}: {message}" for path, message in mistakes), mistakes)
+
 
 __all__ = [
     "MODEL_ON_DEMAND",

@@ -1,4 +1,4 @@
-"""What `validate` finds beyond loading: references with no value, and things that will probably disappoint."""
+"""Finds what `validate` reports beyond loading: references with no value, files that are not read, and likely slips."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -12,11 +12,10 @@ from monitor.config.envfile import cut_values, doubtful_lines
 from monitor.config.errors import Problem, SecretUnavailable, in_order
 from monitor.config.flow import Flow, needs_model
 from monitor.config.ignored_files import ignored_files
-from monitor.config.inlining import inline
-from monitor.config.locations import NO_TEMPORAL_EXTRA, has_sdk
+from monitor.config.linking import inline
 from monitor.config.project import Project
 from monitor.config.references import SECTIONS, resolve, resolve_settings, resolve_site
-from monitor.config.settings import NO_OTLP_EXTRA
+from monitor.config.settings import NO_OTLP_EXTRA, NO_TEMPORAL_EXTRA, has_sdk
 from monitor.config.sources import REFERENCE
 from monitor.domain.steps import texts_of
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from monitor.config.aws_secrets import parameter, secret
+from monitor.config.aws import parameter, secret
 from monitor.config.document import MAX_BYTES
 from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable

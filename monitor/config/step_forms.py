@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from pydantic import create_model
 
 from monitor.config import step_options as options
-from monitor.config.flow import FileName
 from monitor.config.request_options import CertificateOptions, PageCaptures, RequestOptions
-from monitor.config.values import Text
+from monitor.config.values import FileName, Text
 from monitor.domain import steps
 from monitor.steps import BY_VERB
 

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema, WrapValidator
 
-from monitor.config.durations import DURATION_PATTERN, parse_duration
 from monitor.config.errors import suggest
 from monitor.config.schema import Stage
 from monitor.config.sources import check_references
-from monitor.domain.pilots import PilotChoice
+from monitor.domain.durations import DURATION_PATTERN, parse_duration
 from monitor.domain.site import origin_of
+from monitor.domain.verdict import PilotChoice
 
 T = TypeVar("T")
 SECRET_NAMES = ("username", "password", "totp")
@@ -139,3 +141,12 @@ Duration = Annotated[DurationOrZero, AfterValidator(_positive)]
 HealChoice = Literal["auto", "review", "off"]
 Pilot = Annotated[PilotChoice, one_of(*get_args(PilotChoice))]
 Heal = Annotated[HealChoice, one_of(*get_args(HealChoice))]
+
+
+@lru_cache(maxsize=256)
+def name_of(text: str) -> str:
+    """`chat`, from that or from `flows/chat.yaml`."""
+    return re.sub(r"(?i)\.ya?ml$", "", PurePath(text.strip()).name)
+
+
+FileName = Annotated[Text, AfterValidator(name_of)]

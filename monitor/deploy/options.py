@@ -1,14 +1,108 @@
-"""From the command's options to the template's parameters."""
+"""Turns the command's options into the template's parameters: where the instance goes, and what it boots from."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from botocore.exceptions import ClientError
 
-from monitor.deploy.account import AwsAccount, code_of, refusal
-from monitor.deploy.placement import architecture_of, latest_image, network
+from monitor.deploy.stack import AwsAccount, code_of, refusal
+
+
+def why_cut_off(account: AwsAccount, subnet: Mapping[str, Any]) -> str | None:
+    """None when the subnet has a way out, and when its routes are not ours to see."""
+    if not (table := _route_table(account, subnet)):
+        return None
+    ways_out = [route for route in table["Routes"] if _leads_out(route)]
+    if not ways_out:
+        return f"its route table {table['RouteTableId']} has no working route to 0.0.0.0/0"
+    needs_address = all(route.get("GatewayId", "").startswith("igw-") for route in ways_out)
+    if needs_address and not subnet["MapPublicIpOnLaunch"]:
+        return "it goes out through an internet gateway, but assigns no public IPv4 address"
+    return None
+
+
+def _route_table(account: AwsAccount, subnet: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The subnet's own, or else the main one of its VPC."""
+    in_vpc = {"Name": "vpc-id", "Values": [subnet["VpcId"]]}
+    own = {"Name": "association.subnet-id", "Values": [subnet["SubnetId"]]}
+    main = {"Name": "association.main", "Values": ["true"]}
+    for association in (own, main):
+        try:
+            tables = account["ec2"].describe_route_tables(Filters=[in_vpc, association])["RouteTables"]
+        except ClientError:  # deploying does not need this permission
+            return None
+        if tables:
+            return dict(tables[0])
+    return None
+
+
+def _leads_out(route: Mapping[str, Any]) -> bool:
+    """What lies past a NAT gateway, a transit gateway or a firewall is taken on trust."""
+    if route.get("State") == "blackhole":
+        return False
+    if "DestinationPrefixListId" in route:  # it may hold any address, unless it is that of an endpoint such as S3's
+        return not route.get("GatewayId", "").startswith("vpce-")
+    return str(route.get("DestinationCidrBlock")).endswith(("/0", "/1"))  # all of IPv4, whole or in halves
+
+
+_LATEST_IMAGE = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-{}"
+_LEAST_MEMORY = 2048  # MiB
+
+
+def architecture_of(account: AwsAccount, instance_type: str) -> str:
+    try:
+        found = account["ec2"].describe_instance_types(InstanceTypes=[instance_type])["InstanceTypes"]
+    except ClientError as error:
+        if not code_of(error).startswith("InvalidInstanceType"):
+            raise
+        found = []
+    if not found:
+        raise refusal(f"--instance-type: {account.region} has no `{instance_type}`; give one such as t3.medium")
+    if found[0]["MemoryInfo"]["SizeInMiB"] < _LEAST_MEMORY:
+        raise refusal(f"--instance-type: a {instance_type} is too small for a browser; choose one with 2 GiB or more")
+    return "arm64" if "arm64" in found[0]["ProcessorInfo"]["SupportedArchitectures"] else "x86_64"
+
+
+def latest_image(account: AwsAccount, architecture: str) -> str:
+    return str(account["ssm"].get_parameter(Name=_LATEST_IMAGE.format(architecture))["Parameter"]["Value"])
+
+
+def network(account: AwsAccount, subnet: str | None, instance_type: str, *, launching: bool) -> dict[str, str]:
+    """The template's parameters for that subnet, or for a default one whose zone has this type of instance.
+
+    Only a new instance needs the subnet's way out: one that is running may have been given an address by hand.
+    """
+    ec2 = account["ec2"]
+    offers = ec2.describe_instance_type_offerings(
+        LocationType="availability-zone", Filters=_filter("instance-type", instance_type)
+    )
+    zones = {offer["Location"] for offer in offers["InstanceTypeOfferings"]}
+    wanted = _filter("subnet-id", subnet) if subnet else _filter("default-for-az", "true")
+    if not (subnets := ec2.describe_subnets(Filters=wanted)["Subnets"]):
+        missing = f"`{subnet}`" if subnet else "default VPC"
+        raise refusal(f"{account.region} has no {missing}; pass --subnet with one that reaches the internet")
+    if not (usable := [one for one in subnets if one["AvailabilityZone"] in zones]):
+        raise refusal(f"the subnet's zone has no {instance_type}; pass another --instance-type or --subnet")
+    usable.sort(key=lambda one: one["AvailabilityZone"])
+    chosen = _first_with_a_way_out(account, usable) if launching else usable[0]
+    return {key: chosen[key] for key in ("VpcId", "SubnetId", "AvailabilityZone")}
+
+
+def _first_with_a_way_out(account: AwsAccount, subnets: list[dict[str, Any]]) -> dict[str, Any]:
+    reasons = []
+    for subnet in subnets:
+        if not (reason := why_cut_off(account, subnet)):
+            return subnet
+        reasons.append(f"an instance in {subnet['SubnetId']} could not reach the internet: {reason}")
+    raise refusal(f"{reasons[0]}; put that right, or pass --subnet with one that has public addresses or a NAT gateway")
+
+
+def _filter(name: str, value: str) -> list[dict[str, Any]]:
+    return [{"Name": name, "Values": [value]}]
+
 
 DEFAULTS = {"InstanceType": "t3.medium", "ExistingBucket": "", "Prefix": "synthmon", "ExtraPolicyArn": ""}
 _S3 = r"(?:s3://)?([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])((?:/[A-Za-z0-9_.-]+)*)/?"

@@ -1,16 +1,128 @@
-"""What a deployment or a teardown will do, worked out by reading alone, so that a dry run is the same plan."""
+"""Works out what a deployment or a teardown will do by reading alone, so that a dry run is the same plan.
 
-from collections.abc import Callable, Iterator, Mapping
+The instance's variables are kept in SSM, and host.sh turns them into the project's `.env` there. A release gets onto
+the instance at its launch, or through Run Command.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
+
+from botocore.exceptions import ClientError
 
 from monitor.config.references import MODEL_ON_DEMAND
-from monitor.deploy import instance
-from monitor.deploy.account import AwsAccount, DeployFailed
-from monitor.deploy.parameters import Parameters
-from monitor.deploy.references import UNNAMED
-from monitor.deploy.shipment import Shipment
-from monitor.deploy.stack import Stack
+from monitor.deploy.release import Release, Shipment
+from monitor.deploy.review import UNNAMED
+from monitor.deploy.stack import SECONDS_BETWEEN_LOOKS, AwsAccount, DeployFailed, NotOnFreePlan, Stack, code_of
+
+
+def folder_of(stack: str) -> str:
+    """All that the instance's role can read."""
+    return f"/synthmon/{stack}"
+
+
+def variables_folder(stack: str) -> str:
+    return f"{folder_of(stack)}/env"
+
+
+class Parameters:
+    def __init__(self, account: AwsAccount, stack: str) -> None:
+        self._ssm, self.folder = account["ssm"], variables_folder(stack)
+
+    def read(self) -> dict[str, str]:
+        pages = self._ssm.get_paginator("get_parameters_by_path").paginate(Path=self.folder, WithDecryption=True)
+        return {one["Name"].rpartition("/")[2]: one["Value"] for page in pages for one in page["Parameters"]}
+
+    def write(self, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
+            path = f"{self.folder}/{name}"
+            try:
+                # That tier is the free one unless the value is over 4 KB.
+                self._ssm.put_parameter(
+                    Name=path, Value=value, Type="SecureString", Tier="Intelligent-Tiering", Overwrite=True
+                )
+            except ClientError as error:  # its text can quote the value
+                raise DeployFailed(
+                    f"SSM answered {code_of(error)} for {path}; check that ssm:PutParameter is allowed"
+                ) from None
+
+    def delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._ssm.delete_parameter(Name=f"{self.folder}/{name}")
+
+
+CURRENT = "releases/current.tar.gz"  # what a new instance boots: the last release that was healthy
+_BOOT_LOG = "evidence/boot.log"
+_TRIES_FOR_THE_AGENT = 24  # after a restart it takes a minute or so to report in
+_UNFINISHED = ("Pending", "InProgress", "Delayed", "Cancelling")
+
+
+def place(stack: Stack, name: str) -> dict[str, str]:
+    """Of a file in the stack's folder of the bucket, as boto3's arguments."""
+    return {"Bucket": stack.outputs["BucketName"], "Key": f"{stack.parameters['Prefix']}/{name}"}
+
+
+def launch(account: AwsAccount, stack: Stack, parameters: Mapping[str, str], release: Release) -> None:
+    s3, log = account["s3"], place(stack, _BOOT_LOG)
+    s3.put_object(**place(stack, CURRENT), Body=release.archive)
+    s3.delete_object(**log)
+    try:
+        stack.update({**parameters, "Launch": "true"})
+    except NotOnFreePlan as error:  # no instance started, so there is no log to look for
+        raise DeployFailed(f"{error}\nNothing is monitoring until then.") from None
+    except DeployFailed as error:
+        said = "The instance left no log. If it started, check that its subnet reaches the internet."
+        with suppress(ClientError):
+            said = f"The instance's log ends:\n{_tail(s3.get_object(**log)['Body'].read().decode(errors='replace'))}"
+        raise DeployFailed(f"{error}\n{said}\nNothing is monitoring. Deploy again once this is put right.") from None
+
+
+def ship(account: AwsAccount, stack: Stack, release: Release) -> None:
+    s3, ssm, instance = account["s3"], account["ssm"], stack.outputs["InstanceId"]
+    name = f"candidates/{release.id}.tar.gz"
+    candidate = place(stack, f"releases/{name}")
+    s3.put_object(**candidate, Body=release.archive)
+    outcome = _outcome(ssm, _send(ssm, instance, f"/opt/synthmon/install {name}"), instance)
+    s3.delete_object(**candidate)
+    if outcome["Status"] != "Success":
+        said = _tail(outcome.get("StandardErrorContent") or outcome.get("StatusDetails", ""))
+        raise DeployFailed(f"The instance did not take the release ({outcome['Status']}). It said:\n{said}")
+    s3.put_object(**place(stack, CURRENT), Body=release.archive)
+
+
+def _send(ssm: Any, instance: str, command: str) -> str:
+    script = {"commands": [command], "executionTimeout": ["1800"]}
+    for _ in range(_TRIES_FOR_THE_AGENT):
+        try:
+            sent = ssm.send_command(
+                InstanceIds=[instance], DocumentName="AWS-RunShellScript", Parameters=script, TimeoutSeconds=120
+            )
+            return str(sent["Command"]["CommandId"])
+        except ClientError as error:
+            if code_of(error) != "InvalidInstanceId":
+                raise
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+    raise DeployFailed(f"{instance} does not answer Systems Manager; start it, or pass --replace-instance")
+
+
+def _outcome(ssm: Any, command: str, instance: str) -> dict[str, str]:
+    while True:
+        try:
+            outcome: dict[str, str] = ssm.get_command_invocation(CommandId=command, InstanceId=instance)
+            if outcome["Status"] not in _UNFINISHED:
+                return outcome
+        except ClientError as error:
+            if code_of(error) != "InvocationDoesNotExist":  # as it does not, for the first moment
+                raise
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+
+
+def _tail(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.splitlines()[-40:])
+
 
 NEVER_MADE = ("", "ROLLBACK_COMPLETE", "ROLLBACK_FAILED")
 
@@ -33,10 +145,10 @@ def deployment(
     shipped = f"release {release.id} ({', '.join(release.project_files)})"
     if parameters["Launch"] == "true":
         what = f"Ship {shipped} to {stack.outputs['InstanceId']}, which keeps the one before if this is not healthy"
-        yield DeployStep(what, partial(instance.ship, account, stack, release))
+        yield DeployStep(what, partial(ship, account, stack, release))
     else:
         what = f"Launch a {parameters['InstanceType']} with {shipped}. It builds its image, which takes some minutes"
-        yield DeployStep(what, partial(instance.launch, account, stack, parameters, release))
+        yield DeployStep(what, partial(launch, account, stack, parameters, release))
     # Last, since the release before may need them. An unnamed one with another value is somebody else's choice.
     kept = {name for name in (*UNNAMED, MODEL_ON_DEMAND) if stored.get(name) != shipment.unwanted.get(name)}
     if unused := sorted(stored.keys() - variables.keys() - kept):

@@ -1,21 +1,35 @@
-"""One archive with all that the instance needs but secrets: the image's source, the project, and host.sh."""
+"""Packs one archive with all that the instance needs but secrets: the image's source, the project, and host.sh.
+
+A location's worker gets the `temporal` settings, and nothing else of the project.
+"""
 
 import gzip
 import hashlib
 import io
+import json
 import os
 import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from monitor.config.access import read_ca
-from monitor.config.errors import ConfigError, Problem
-from monitor.config.project import Project
-from monitor.config.references import resolve
-from monitor.deploy.references import references_in, yaml_files
-from monitor.domain.access import as_pem
+from monitor.config.errors import ConfigError, Problem, in_order
+from monitor.config.profile import read_ca
+from monitor.config.project import Project, load_settings_alone
+from monitor.config.references import resolve, resolve_settings
+from monitor.config.review import unresolved, warnings
+from monitor.config.settings import NO_SERVER
+from monitor.deploy.review import (
+    doubts,
+    misfits,
+    references_in,
+    unasked_for,
+    variables_for,
+    why_unshippable,
+    yaml_files,
+)
 from monitor.domain.placeholders import expand, names_in
+from monitor.domain.site import as_pem, is_loopback
 
 # In a checkout these are links to the repository's own files. A wheel holds copies.
 _ASSETS = Path(__file__).with_name("assets")
@@ -116,3 +130,45 @@ def _tar(files: dict[str, bytes]) -> bytes:
             entry.size, entry.mode = len(content), 0o755 if name == "host.sh" else 0o644
             archive.addfile(entry, io.BytesIO(content))
     return stream.getvalue()
+
+
+@dataclass(frozen=True)
+class Shipment:
+    release: Release
+    variables: dict[str, str] = field(repr=False)
+    warnings: list[Problem]
+    unwanted: dict[str, str] = field(default_factory=dict, repr=False)  # values that must not stay on the instance
+
+
+def pack(project: Project) -> Shipment:
+    """Raises ConfigError with all that `validate` would refuse, or else all that the instance would."""
+    if problems := unresolved(project):
+        raise ConfigError(problems)
+    variables = variables_for(project)
+    if problems := list(misfits(project, variables)):
+        raise ConfigError(problems)
+    doubtful = in_order([*warnings(project), *doubts(project)])
+    return Shipment(build_release(project), variables, doubtful, unasked_for(project, variables))
+
+
+_THROUGH_SSM = ("encryption_key", "api_key", "ca", "client_cert", "client_key")  # so they are never on its disk
+
+
+def pack_worker(root: Path, location: str) -> Shipment:
+    """References are resolved here, since the worker's region may not have them. Raises ConfigError."""
+    settings, source = load_settings_alone(root)
+    temporal = resolve_settings(settings, root, "temporal").temporal
+    if not temporal.address:
+        raise ConfigError([Problem(f"a worker needs a Temporal server; {NO_SERVER}")])
+    written = {"address": temporal.address, "namespace": temporal.namespace, "tls": temporal.uses_tls}
+    variables = {}
+    for key in (key for key in _THROUGH_SSM if getattr(temporal, key)):
+        name, value = f"TEMPORAL_{key.upper()}", getattr(temporal, key)
+        if reason := why_unshippable(name, value):
+            raise ConfigError([source.problem(("temporal", key), reason)])
+        written[key], variables[name] = f"${{{name}}}", value
+    own = {"synthmon.yaml": json.dumps({"temporal": written, "workers": settings.workers}, indent=2).encode()}
+    warnings = []
+    if is_loopback(f"//{temporal.address}"):
+        warnings.append(source.problem(("temporal", "address"), "on the instance, this is the container itself"))
+    return Shipment(release_of(own, location), variables, warnings)

@@ -1,15 +1,64 @@
-"""The CloudFormation stack: how it stands, and changing it with progress."""
+"""Reads and changes the CloudFormation stack, and tells the user how it stands.
+
+SNS drops a notice for a topic that has no subscriber, so that is looked at too.
+"""
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError, ProfileNotFound
 
-from monitor.deploy.account import SECONDS_BETWEEN_LOOKS, AwsAccount, DeployFailed, NotOnFreePlan, refusal
+from monitor.config.aws import client
+from monitor.config.errors import ConfigError, Problem
 from monitor.deploy.release import TEMPLATE
+
+SECONDS_BETWEEN_LOOKS = 5
+
+
+class DeployFailed(Exception):
+    """Says what went wrong, and what state that leaves things in."""
+
+
+class NotOnFreePlan(DeployFailed):
+    """EC2 refused the instance's type."""
+
+
+class AwsAccount:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env, self._clients = env, dict[str, Any]()
+        self.region: str = self["cloudformation"].meta.region_name
+        self.number: str = self["sts"].get_caller_identity()["Account"]
+
+    def __getitem__(self, service: str) -> Any:
+        if service not in self._clients:
+            self._clients[service] = client(service, self._env, attempts=5)
+        return self._clients[service]
+
+
+def refusal(message: str) -> ConfigError:
+    return ConfigError([Problem(message)])
+
+
+def code_of(error: ClientError) -> str:
+    return str(error.response.get("Error", {}).get("Code", ""))
+
+
+@contextmanager
+def talking_to_aws() -> Iterator[None]:
+    """Raises ConfigError or DeployFailed in place of boto3's errors."""
+    try:
+        yield
+    except NoRegionError:
+        raise refusal("no AWS region is set; pass --region, or set AWS_REGION") from None
+    except (NoCredentialsError, ProfileNotFound):
+        raise refusal("there are no AWS credentials; run `aws login`, or set AWS_PROFILE to a profile") from None
+    except (BotoCoreError, ClientError) as error:
+        raise DeployFailed(f"{error}\nOnce that is put right, the same command carries on from here.") from None
+
 
 # Whatever a later template or a change by hand asks for, these are never replaced on the quiet.
 _KEPT = ["AWS::EC2::Instance", "AWS::EC2::Volume", "AWS::S3::Bucket"]
@@ -136,3 +185,68 @@ class Stack:
             if _FREE_PLAN_REFUSAL in said:
                 raise NotOnFreePlan(f"{said}\n{_FREE_PLAN_ADVICE}")
             raise DeployFailed(said)
+
+
+MINUTES_TO_CONFIRM = 5
+
+
+class Subscription:
+    """The subscription of the address that was given to `--email`."""
+
+    def __init__(self, account: AwsAccount, stack: Stack) -> None:
+        self._account, self._topic, self.email = account, stack.outputs["TopicArn"], stack.parameters["AlertEmail"]
+        self._confirmed = self._confirmed_endpoints()
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.email.lower() in self._confirmed
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + MINUTES_TO_CONFIRM * 60
+        while not self.is_confirmed and time.monotonic() < deadline:
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+            self._confirmed = self._confirmed_endpoints()
+
+    def warning(self) -> Iterator[str]:
+        if self._confirmed:
+            yield f"{self.email} WILL NOT BE MAILED: it has not confirmed. Only the topic's other subscribers will."
+        else:
+            yield "NOBODY WILL BE MAILED, of an outage or of a dead monitor: the topic has no confirmed subscriber."
+        yield f"Confirm the subscription: open the link that AWS mailed to {self.email}."
+        yield "If that mail is lost or over two days old, ask for another:"
+        yield (
+            f"  aws sns subscribe --region {self._account.region} --topic-arn {self._topic} "
+            f"--protocol email --notification-endpoint {self.email}"
+        )
+
+    def _confirmed_endpoints(self) -> set[str]:
+        pages = self._account["sns"].get_paginator("list_subscriptions_by_topic").paginate(TopicArn=self._topic)
+        listed = [subscription for page in pages for subscription in page["Subscriptions"]]
+        return {found["Endpoint"].lower() for found in listed if found["SubscriptionArn"].startswith("arn:")}
+
+
+def next_steps(account: AwsAccount, stack: Stack) -> Iterator[str]:
+    outputs, region = stack.outputs, f"--region {account.region}"
+    session = f"aws ssm start-session {region} --target {outputs['InstanceId']}"
+    if location := stack.parameters.get("WorkerLocation"):
+        yield f"The worker of {location} is running on {outputs['InstanceId']}."
+        yield f"Add {location} to a flow's `locations`, and try it with `synthmon doctor`. Follow its log:"
+        yield f"  aws logs tail {region} --follow {outputs['LogGroup']}"
+        return
+    yield f"synthmon is on {outputs['InstanceId']}."
+    yield "Open the dashboard at http://localhost:8080 while this runs:"
+    yield f"  {session} \\"
+    yield "    --document-name AWS-StartPortForwardingSession --parameters portNumber=8080,localPortNumber=8080"
+    yield "Send yourself a test alert:"
+    yield f"  {session}"
+    yield "  sudo docker exec synthmon synthmon doctor --send-test-alert"
+    yield "Follow the log:"
+    yield f"  aws logs tail {region} --follow {outputs['LogGroup']}"
+
+
+def what_is_kept(stack: Stack) -> Iterator[str]:
+    """Ask before the stack is deleted."""
+    if bucket := stack.outputs.get("BucketName"):
+        yield "Two things are kept, and billed, until you delete them:"
+        yield f"  the evidence and the release in s3://{bucket}/{stack.parameters['Prefix']}/"
+        yield "  a snapshot of the state volume, under Snapshots in the EC2 console"

@@ -1,11 +1,14 @@
-"""A clock that stands still while this process does, so that no deadline counts time in which we did not run.
+"""Measures time so that neither a pause nor this machine's own work counts against a site.
 
 A thread looks at the time five times a second. A longer gap, in which the process used no processor, was a pause.
 """
 
 import threading
 import time
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import Self
 
 STALL = 2.0  # seconds lost, from which what was seen meanwhile is in doubt
 _TICK = 0.2
@@ -78,3 +81,30 @@ def gaps() -> float:
 
 def since_pause() -> float:
     return _watch.look() - _watch.resumed_at
+
+
+_SCHEDULER = Path("/proc/thread-self/schedstat")
+
+
+@dataclass(frozen=True)
+class OwnLoad:
+    """Totals in seconds for the calling thread. The difference of two is what happened between them."""
+
+    working: float
+    queued: float  # ready to run, with no processor free
+    wake_ups: int
+    other_threads: float  # their work, which may have held the interpreter
+    paused: float  # at most
+
+    @classmethod
+    def now(cls) -> Self:
+        try:
+            _, queued_ns, wake_ups = map(int, _SCHEDULER.read_bytes().split())
+        except (OSError, ValueError):  # only Linux says
+            queued_ns = wake_ups = 0
+        working = time.thread_time()
+        return cls(working, queued_ns / 1e9, wake_ups, time.process_time() - working, gaps())
+
+    def since(self) -> Self:
+        now = vars(self.now())
+        return type(self)(**{name: now[name] - before for name, before in vars(self).items()})

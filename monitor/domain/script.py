@@ -1,11 +1,121 @@
-"""What a passing run remembers, so that the next one can do the same without searching."""
+"""Defines what a check learns from passing runs: its controls, what is normal on its pages, and its usual replies."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple, Self
 
-from monitor.domain.baseline import Baseline
-from monitor.domain.reply_memory import ReplyMemory, ReplyShape
-from monitor.domain.stored import Stored
+from pydantic import BaseModel, ConfigDict
+
 from monitor.domain.text import quoted
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+_MOST_KEPT = 1000  # of each list
+
+
+@dataclass(frozen=True)
+class ScriptError:
+    """One that a page's script threw or logged. It is scrubbed."""
+
+    text: str
+    url: str  # of the script
+    at: float  # on the `awake` clock
+    uncaught: bool
+
+
+@dataclass(frozen=True)
+class Anomaly:
+    """A broken image, an uncaught error, a refused request or the like."""
+
+    signature: str  # the same from run to run, and from build to build
+    description: str
+    may_be_normal: bool = True  # otherwise only a person can accept it
+
+
+class Baseline(Stored):
+    """What a check's passing runs have shown. Requests are named by their signatures."""
+
+    steps: tuple[str, ...] = ()  # the keys of those that have passed
+    working: tuple[str, ...] = ()  # requests that succeeded
+    in_json: tuple[str, ...] = ()  # those of them that were answered with JSON
+    long_polls: tuple[str, ...] = ()  # requests that stay open
+    harmless: tuple[str, ...] = ()  # anomalies
+    new: tuple[str, ...] = ()  # the anomalies of the latest run that had any others
+
+    def adding(self, **names: Iterable[str]) -> Self:
+        """The oldest make room, so that a site whose addresses never repeat cannot fill the disk."""
+        merged = {key: tuple(dict.fromkeys([*getattr(self, key), *more]))[-_MOST_KEPT:] for key, more in names.items()}
+        return self.model_copy(update=merged)
+
+    def accepted(self) -> Self:
+        return self.adding(harmless=self.new).model_copy(update={"new": ()})
+
+
+class ReplyShape(Stored):
+    """How a verified reply, and the message it answered, were drawn."""
+
+    reply: str
+    look: str
+    message: str
+    lingering: tuple[str, ...] = ()  # animations that went on after it was complete
+    punctuated: bool = False  # it ended as a sentence does
+    end_marker: bool = False  # its stream said when it was complete
+
+
+class Remembered(NamedTuple):
+    """A reply as a script keeps it: the gists of its sentences, and a mark for how it ended."""
+
+    sentences: tuple[str, ...]
+    mark: str = ""  # a full stop, an ellipsis if it was cut, or nothing
+
+    @classmethod
+    def parse(cls, text: str) -> "Remembered":
+        body = text.rstrip(".…")
+        return cls(tuple(body.split(". ")), text[len(body) :])
+
+    def __str__(self) -> str:
+        return ". ".join(self.sentences) + self.mark
+
+    @property
+    def gist(self) -> str:
+        return " ".join(self.sentences)
+
+    @property
+    def has_full_stop(self) -> bool:
+        return self.mark == "."
+
+    @property
+    def was_cut(self) -> bool:
+        return self.mark == "…"
+
+
+class ReplyMemory(Stored):
+    """What an assistant has said before. A stock reply is kept as its gist, and any other as `Remembered` writes it."""
+
+    good: dict[str, tuple[str, ...]] = {}  # by a digest of the message, oldest first
+    stock: tuple[str, ...] = ()  # what it says to questions that it does not answer
+    declined_sums: int = 0  # right sums still to come before a missing one is a failure again
+    doubted: dict[str, str] = {}  # the latest reply that was not learned, by the same digest, until a good one comes
+    approved: dict[str, str] = {}  # the reply that the owner last accepted, by the same digest
+    models: tuple[str, ...] = ()  # that an API has named in good runs
+    new_models: tuple[str, ...] = ()  # others, which it named in the latest run
+
+    def accepted(self) -> tuple["ReplyMemory", list[str]]:
+        """Returns the memory with what is in doubt taken as good, and a phrase for each thing that was."""
+        phrases = [f"the reply {quoted(gist, 60)}" for gist in self.doubted.values()]
+        phrases += [f"the model {quoted(name)}" for name in self.new_models]
+        changes = {
+            "good": self.good | {key: (gist,) for key, gist in self.doubted.items()},
+            "approved": self.approved | self.doubted,
+            "doubted": {},
+            "models": (*self.models, *self.new_models),
+            "new_models": (),
+        }
+        return self.model_copy(update=changes), phrases
 
 
 class Purpose(StrEnum):

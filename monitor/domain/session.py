@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from monitor.domain import payloads
+from monitor.domain import streams
 
 _CREDENTIAL_NAME = re.compile(r"sess|token|auth|sid|jwt|login|remember", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w.~+/=%|-]{16,}")
@@ -82,7 +82,7 @@ class Session(_Frozen):
 
 def _tokens_under(name: str, value: Any, depth: int = 0) -> Iterator[str]:
     """By the nearest name: an account's own id is often stored beside its token, and is in every address."""
-    value = payloads.parsed(value) or value if isinstance(value, str) else value
+    value = streams.parsed(value) or value if isinstance(value, str) else value
     if isinstance(value, str) and _CREDENTIAL_NAME.search(name):
         yield from tokens_in(value)
     elif isinstance(value, dict | list) and depth < _DEEPEST:

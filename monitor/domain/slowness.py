@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Self
 
-from monitor.domain.stored import Stored
+from monitor.domain.script import Stored
 
 RUNS_IN_A_ROW = 3
 _TIMES_SLOWER = 3

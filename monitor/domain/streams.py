@@ -1,13 +1,117 @@
-"""Reading a stream of events, from a page or from an API: where each event ends, and how the answer did."""
+"""Reads a body or a stream of events, from a page or from an API, to tell whether the answer ended well.
 
+A failure is told from structure, never from prose. Nothing here has been scrubbed.
+"""
+
+import contextlib
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from monitor.domain import awake, payloads
+from monitor.domain import awake
+
+_ERROR_KEY = re.compile(r"(user|validation|field)?(errors?|exception)(message|msg|text|code)?")
+_ERROR_TEXT_KEYS = ("errormessage", "errormsg", "errortext")
+_CODE_KEYS = ("error", "errorcode")  # not `status`, where 0 and false often mean failure
+_SPELLS_NOTHING = ("", "0", "false", "no", "null", "none")
+_SUCCESS = ("ok", "success")
+_ENVELOPE_KEY = re.compile(
+    r"message|msg|details?|title|reason|code|status|statuscode|state|type|typename|event|error\w+|success|ok|done"
+    r"|id|\w+id|jsonrpc|time|timestamp|path|extensions|meta|retry\w*"
+)
+_FAILED = re.compile(r"(^|[\W_])(error|fail|failed|failure|exception)$", re.IGNORECASE)
+_ENDED = re.compile(r"(^|[\W_])(done|end|stop|finish(ed)?|completed?|close)($|[\W_])", re.IGNORECASE)
+_MAX_PAYLOAD_DEPTH = 8
+
+
+class BodyContents(NamedTuple):
+    error: bool = False
+    data: bool = False  # something besides an error and its envelope
+
+
+def parsed(text: str) -> Any:
+    """A JSON object or array, or None."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text) if text.lstrip()[:1] in ("{", "[") else None
+    return None
+
+
+def is_nothing(value: Any) -> bool:
+    """Whether a value is false, null, zero or empty, or spells one of those as text."""
+    return value.strip().lower() in _SPELLS_NOTHING if isinstance(value, str) else not value
+
+
+def holds_only_errors(value: Any) -> bool:
+    return contents(value) == BodyContents(error=True, data=False)
+
+
+def is_error_event(name: str, value: Any) -> bool:
+    """`name` is the event's own, where its protocol gives it one."""
+    fields = value if isinstance(value, dict) else {}
+    vendors_own = [part for key, part in fields.items() if key.startswith("x_") and isinstance(part, dict)]
+    choices = (
+        [one for one in fields["choices"] if isinstance(one, dict)] if isinstance(fields.get("choices"), list) else []
+    )
+    beside_its_data = any(_is_error(part.get("error")) for part in (fields, *vendors_own, *choices))
+    return bool(_FAILED.search(name)) or beside_its_data or holds_only_errors(value)
+
+
+def is_end_event(name: str, value: Any) -> bool:
+    if _ENDED.search(name):
+        return True
+    if not isinstance(value, dict):
+        return False
+    kinds = [str(value.get(key, "")) for key in ("type", "event", "msg", "status")]
+    return value.get("done") is True or any(map(_ENDED.search, kinds))
+
+
+def contents(value: Any, depth: int = 0) -> BodyContents:
+    if depth > _MAX_PAYLOAD_DEPTH or not isinstance(value, dict | list):
+        return BodyContents(data=bool(value))
+    if isinstance(value, list):
+        parts = [contents(item, depth + 1) for item in value]
+    else:
+        fields = {re.sub(r"[\W_]", "", key).lower(): item for key, item in value.items()}
+        if depth <= 1 and _declares_failure(fields):  # any deeper, it may be a record of something that once failed
+            return BodyContents(error=True)
+        # Beside a code that says all is well, the field for the error's text only puts that into words.
+        ignored = _ERROR_TEXT_KEYS if _has_success_code(fields) else ()
+        parts = [_field(key, item, depth) for key, item in fields.items() if key not in ignored]
+        is_record = depth > 0 and bool(fields.get("id") or fields.get("title"))
+        if is_record and not any(part.error for part in parts):
+            return BodyContents(data=True)
+    return BodyContents(error=any(part.error for part in parts), data=any(part.data for part in parts))
+
+
+def _declares_failure(fields: dict[str, Any]) -> bool:
+    said_no = fields.get("success") is False or fields.get("ok") is False or fields.get("iserror") is True
+    return said_no or any(_FAILED.search(str(fields.get(key, ""))) for key in ("type", "event"))
+
+
+def _has_success_code(fields: dict[str, Any]) -> bool:
+    codes = [str(fields[key]).lower() for key in _CODE_KEYS if isinstance(fields.get(key), int | str)]
+    return any(re.fullmatch(r"0+|false", code) for code in codes)
+
+
+def _is_error(value: Any) -> bool:
+    return not is_nothing(value) and str(value).strip().lower() not in _SUCCESS
+
+
+def _field(key: str, value: Any, depth: int) -> BodyContents:
+    if _ERROR_KEY.fullmatch(key):
+        return BodyContents(error=_is_error(value))
+    if key in ("status", "statuscode", "code") and not isinstance(value, dict | list):
+        return BodyContents(error=bool(_FAILED.search(str(value)) or re.fullmatch(r"[45]\d\d", str(value))))
+    if key in _SUCCESS:
+        return BodyContents(data=value is True)
+    if key in ("extensions", "meta") or (_ENVELOPE_KEY.fullmatch(key) and not isinstance(value, dict | list)):
+        return BodyContents()
+    return contents(value, depth + 1)
+
 
 _FIELD = re.compile(r"(data|event|id|retry|): ?")
 _LINE_END = re.compile(rb"\r\n|\r|\n")
@@ -30,7 +134,7 @@ _TEXT_KEYS = ("text", "delta", "content", "token", "answer", "response", "chunk"
 _HOLDER_KEYS = (*_TEXT_KEYS, "choices", "candidates", "parts", "message", "data")
 _KIND_OF_TEXT = re.compile(r"^$|text|delta|token|content|answer|response|chunk|^(data|message|assistant|stream)$")
 _WRITTEN_OUT = 3  # events of one shape, from which on they are taken to carry the reply
-_DEEPEST = 6
+_MAX_EVENT_DEPTH = 6
 _KEPT_TEXT = 4000  # characters
 
 
@@ -41,7 +145,7 @@ class Event(NamedTuple):
 
     @classmethod
     def of(cls, name: str, data: str) -> "Event":
-        return cls(name, data, payloads.parsed(data))
+        return cls(name, data, parsed(data))
 
 
 class EventParser:
@@ -129,11 +233,11 @@ class Progress:
         self._shapes: Counter[tuple[str, ...]] = Counter()
 
     def hear(self, event: Event) -> None:
-        if payloads.is_error_event(event.name, event.value):
+        if is_error_event(event.name, event.value):
             self.error, self.error_at, self._since_trouble = self.error or event, awake.now(), 0
             return
         reason = finish_reason(event.value)
-        is_last = event.data.strip() == "[DONE]" or payloads.is_end_event(event.name, event.value)
+        is_last = event.data.strip() == "[DONE]" or is_end_event(event.name, event.value)
         if reason or is_last:
             self.end_marker_at = awake.now()
         elif self._is_more_of_the_reply(event):
@@ -147,7 +251,7 @@ class Progress:
 
     def _is_more_of_the_reply(self, event: Event) -> bool:
         """It holds text, or is like most events so far. A count of tokens, a title or a ping is neither."""
-        if not payloads.contents(event.data if event.value is None else event.value).data:
+        if not contents(event.data if event.value is None else event.value).data:
             return bool(_text_of(event).strip())
         keys = sorted(event.value) if isinstance(event.value, dict) else []
         shape = (_kind_of(event), *keys)
@@ -160,8 +264,8 @@ class Progress:
 def finish_reason(value: Any, depth: int = 0) -> str | None:
     """Returns why a model stopped writing, as an event or a whole answer says it."""
     if isinstance(value, list):  # of choices, or of messages with the newest last
-        return finish_reason(value[-1], depth + 1) if value and depth < _DEEPEST else None
-    if not isinstance(value, dict) or depth >= _DEEPEST:
+        return finish_reason(value[-1], depth + 1) if value and depth < _MAX_EVENT_DEPTH else None
+    if not isinstance(value, dict) or depth >= _MAX_EVENT_DEPTH:
         return None
     fields = {_plain(key): item for key, item in value.items()}
     reason = next((fields[key] for key in _REASON_KEYS if key in fields), None)
@@ -190,7 +294,7 @@ def _format_of(first_line: str) -> str:
         return "fields"
     if _FIRST_CODED.match(first_line):
         return "coded"
-    return "objects" if isinstance(payloads.parsed(first_line), dict) else "document"
+    return "objects" if isinstance(parsed(first_line), dict) else "document"
 
 
 def _coded_event(code: str, data: str) -> Event:
@@ -213,7 +317,7 @@ def _text_of(event: Event) -> str:
 
 
 def _text_in(value: Any, depth: int) -> str:
-    if depth >= _DEEPEST:
+    if depth >= _MAX_EVENT_DEPTH:
         return ""
     if isinstance(value, list):
         return "".join(_text_in(item, depth + 1) for item in value)
@@ -221,3 +325,28 @@ def _text_in(value: Any, depth: int) -> str:
         return ""
     own = (value[key] for key in _TEXT_KEYS if isinstance(value.get(key), str))
     return next(own, "") or "".join(_text_in(value[key], depth + 1) for key in _HOLDER_KEYS if key in value)
+
+
+_REASONING = re.compile(r"(?s)\A.*</think(ing)?>|<think(ing)?>.*|\A\s*<\w*\Z")  # the last is a tag still on its way
+
+
+@dataclass(repr=False)
+class Completion:
+    content: str = ""
+    body: str = ""  # of an answer that is no stream
+    error: str | None = None  # the event that reported one
+    finish_reason: str | None = None
+    model: str | None = None  # as the answer names it
+    is_stream: bool = False
+    is_completion: bool = False  # it has the shape of one
+    has_ended: bool = False  # and has said so
+    first_text_at: float | None = None  # on the `awake` clock
+
+    @property
+    def written(self) -> str:
+        """Without the model's reasoning, which may hold the answer that it then fails to give."""
+        return _REASONING.sub("", self.content)
+
+    @property
+    def reply(self) -> str:
+        return self.written.strip()

@@ -1,9 +1,12 @@
-"""What the browser sent, and what was done to make it."""
+"""Describes what the browser sent, what was done to make it, and what a healed control may send."""
 
+import math
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
-from monitor.domain import statuses
+from monitor.domain import awake, statuses
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import without_ids
@@ -103,3 +106,92 @@ class Interaction:
     def incidental(self) -> bool:
         """A step on the way, such as closing an overlay: its requests decide nothing."""
         return self.job in (Purpose.DISMISS, Purpose.OPEN, Purpose.USERNAME, Purpose.PASSWORD, Purpose.MESSAGE)
+
+
+HOLD_FOR = 2.0  # seconds
+_FILE = re.compile(r"\.(m?js|css|png|jpe?g|gif|svg|webp|avif|ico|woff2?|ttf|otf)$", re.IGNORECASE)
+_FILE_KINDS = ("script", "stylesheet", "image", "font", "other")
+_PLAIN_WORD = re.compile(r"[A-Za-z_.-]{1,24}")
+# Where one address serves every action, the body says which is meant.
+_OPERATION = re.compile(
+    r'"(?:operationName|method|action)"\s*:\s*"([A-Za-z_./-]{1,40})"'
+    r"|(?:^|&)(?:_method|action|intent)=([A-Za-z_.-]{1,40})(?:&|$)"
+    r"|\bmutation\b[^{]{0,500}\{(?:\s|\\n)*(\w{1,40})"
+)
+
+
+def request_key(request: Request, home: str) -> str:
+    """What a request asks for, without the ids and values that change from run to run: `GET /notes?do=view&id=*`."""
+    if request.socket or request.kind == "websocket":
+        return SOCKET
+    parts = urlsplit(request.url)
+    host = "" if request.origin == home else f"//{parts.netloc}"
+    fields = parse_qsl(parts.query, keep_blank_values=True) if request.kind not in ("ping", "image") or not host else []
+    query = sorted({f"{without_ids(name)}={value if _PLAIN_WORD.fullmatch(value) else '*'}" for name, value in fields})
+    key = f"{request.method} {host}{without_ids(request.path[:100])}" + (f"?{'&'.join(query)[:200]}" if query else "")
+    operation = _OPERATION.search(request.body[:4000])
+    return f"{key} {operation[operation.lastindex or 0]}" if operation else key
+
+
+def route_of(key: str) -> str:
+    """The method and the path of a key, as `Request.route` gives them."""
+    method, _, rest = key.partition(" ")
+    return f"{method} {urlsplit(rest.partition(' ')[0]).path}"
+
+
+def is_static_file(request: Request) -> bool:
+    """It is a script, a style sheet, a picture or a font, whose names change with each build."""
+    return request.method == "GET" and request.kind in _FILE_KINDS and bool(_FILE.search(request.path))
+
+
+@dataclass(kw_only=True)
+class Hold:
+    """It lasts until the control has sent one of `must_send` and a moment more, or until its page has opened."""
+
+    control: str  # its name
+    home: str  # the site's origin
+    known: Collection[str] = ()  # the keys of the requests that may go
+    may_read: Callable[[Request], bool] = lambda _: False  # which others may
+    must_send: tuple[str, ...] = ()
+    address: str = ""  # of a link that still leads where the old one did
+    on_trial: bool = True  # the step fails if the control tries anything else
+    seconds: float = HOLD_FOR
+    held: list[Request] = field(default_factory=list)
+    has_sent: bool = False
+    _ends_at: float = math.inf
+    _navigation: Request | None = None
+
+    def begin(self) -> None:
+        self._ends_at = math.inf if self.must_send else awake.now() + self.seconds
+
+    def end(self) -> None:
+        self._ends_at = 0
+
+    @property
+    def is_on(self) -> bool:
+        status = self._navigation and self._navigation.status
+        has_arrived = bool(status) and status not in statuses.REDIRECTS
+        return awake.now() < self._ends_at and not has_arrived
+
+    def lets_through(self, request: Request, *, is_redirect: bool) -> bool:
+        """Marks the request as held if it does not. A redirect is the server's doing, and not the control's."""
+        if not self.is_on:
+            return True
+        key = request_key(request, self.home)
+        if not (is_redirect or key in self.known or is_static_file(request) or self.may_read(request)):
+            self.keep_back(request)
+            return False
+        if key in self.must_send and not self.has_sent:
+            self.has_sent, self._ends_at = True, awake.now() + self.seconds / 2
+        if request.top:
+            self._navigation = request
+        return True
+
+    def keep_back(self, request: Request) -> None:
+        request.held = True
+        self.held.append(request)
+
+    def moved_to(self, url: str) -> None:
+        """An app may open the link's page without loading a document."""
+        if self.address and url == self.address:
+            self.end()

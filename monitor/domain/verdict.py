@@ -1,8 +1,9 @@
-"""Verdicts, their causes, and the exit codes that follow from them."""
+"""Defines verdicts, their causes, the exit codes that follow from them, and the pilots' names."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 
 class Verdict(StrEnum):
@@ -134,3 +135,7 @@ class StepFailed(Exception):
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding.description)
         self.finding = finding
+
+
+PilotName = Literal["replay", "repair", "builtin", "model"]
+PilotChoice = Literal["auto", PilotName]

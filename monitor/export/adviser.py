@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from monitor.domain.script import Fingerprint
 from monitor.export.code import inline
 from monitor.export.runtime.locator import Locator
-from monitor.llm.client import Model, model_failed
+from monitor.pilots.llm import Model, model_failed
 
 _OUTPUT_KEPT = 6000
 _CHOOSE = {

@@ -118,7 +118,7 @@ class Exporter:
         if not settings.on or not (offered := candidates.sure or candidates.doubtful):
             return None
         from monitor.export.adviser import choose  # loads LangChain
-        from monitor.llm.client import Model
+        from monitor.pilots.llm import Model
 
         deadline = awake.now() + _MODEL_TRIES * settings.timeout
         model = Model(settings, allowance=settings.max_tokens_per_run, deadline=deadline, scrub=self._scrub)

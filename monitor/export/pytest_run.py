@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from monitor.config.settings import BrowserSettings
 from monitor.domain.text import seconds
-from monitor.runner.leftovers import Scratch
+from monitor.runner.spawn import Scratch
 
 FILE = "test_exported.py"
 _PYTEST = [

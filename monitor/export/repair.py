@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from monitor.checks.meaning import CONSEQUENTIAL, actions, concepts, other_words
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import same_label, words
@@ -13,6 +12,7 @@ from monitor.export.locators import LocatedControl, marks_of
 from monitor.export.pytest_run import FILE
 from monitor.export.render import RenderedFile
 from monitor.export.runtime.locator import Locator
+from monitor.pilots.meaning import CONSEQUENTIAL, actions, concepts, other_words
 from monitor.pilots.repair import contradicts
 
 _TEXT = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|None)"""

@@ -5,11 +5,10 @@ from typing import Any
 
 from monitor.browser import capture
 from monitor.browser.errors import NotDelivered
-from monitor.checks.forms import code_boxes
 from monitor.domain import awake
-from monitor.domain.attempt import ControlPicture
 from monitor.domain.keys import parse_keys
 from monitor.domain.page import Block, Control, Item, Page
+from monitor.domain.result import ControlPicture
 from monitor.domain.script import Purpose
 from monitor.domain.text import quoted
 from monitor.domain.traffic import Interaction
@@ -19,7 +18,8 @@ from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import Attempt, StepRun, Typed
 from monitor.graph.permit import address, permit
 from monitor.graph.plans.base import Plan
-from monitor.pilots.builtin import labels
+from monitor.pilots import labels
+from monitor.pilots.forms import code_boxes
 from monitor.pilots.selector import Found
 
 

@@ -7,10 +7,10 @@ import httpx2 as httpx
 
 from monitor.checks.reading import Question
 from monitor.domain import awake
-from monitor.domain.completion import Completion
 from monitor.domain.placeholders import inert
 from monitor.domain.result import Round
 from monitor.domain.steps import ChatApi, HttpRequest
+from monitor.domain.streams import Completion
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, StepFailed
 from monitor.graph import sending

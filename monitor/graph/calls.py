@@ -5,10 +5,9 @@ from typing import Any, Self
 
 from monitor.domain.keys import ENTER, parse_keys
 from monitor.domain.page import Page
-from monitor.domain.pilots import PilotName
 from monitor.domain.script import Action, Purpose
 from monitor.domain.steps import Target
-from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.domain.verdict import Cause, Finding, PilotName, StepFailed
 from monitor.pilots.selector import Found, Selector
 
 

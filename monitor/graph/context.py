@@ -12,26 +12,23 @@ from monitor.browser.user_input import UserInput
 from monitor.checks.addresses import is_ignored
 from monitor.checks.attribution import requests_of
 from monitor.domain import awake
-from monitor.domain.attempt import ControlPicture
-from monitor.domain.baseline import Baseline
 from monitor.domain.page import Block, Control, Page
-from monitor.domain.pilots import PilotChoice
 from monitor.domain.placeholders import names_in
-from monitor.domain.result import Outline, Round, StepResult, Timings
-from monitor.domain.script import Action, Purpose, Scripts
+from monitor.domain.result import ControlPicture, Outline, Round, StepResult, Timings
+from monitor.domain.script import Action, Baseline, Purpose, Scripts
 from monitor.domain.session import KnownForm, Session
 from monitor.domain.site import Site
 from monitor.domain.steps import Step, Variable
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Interaction, Request
 from monitor.domain.vault import Vault
-from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.domain.verdict import Cause, Finding, PilotChoice, StepFailed
 from monitor.graph.clock import Clock
 from monitor.graph.interruption import Interruption
 from monitor.graph.redaction import Withholding
-from monitor.llm.client import Model
 from monitor.net.client import Client
 from monitor.pilots.ladder import Ladder
+from monitor.pilots.llm import Model
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Decision, Fired, Rule, Ruling, Seen, weigh
 from monitor.store.evidence import Evidence

@@ -13,11 +13,10 @@ from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.plans.base import Plan
 from monitor.graph.plans.controls import UseControl
 from monitor.graph.plans.do import FollowInstruction
-from monitor.llm.client import model_failed
-from monitor.pilots import outcomes, repair, view
+from monitor.pilots import model, repair, view
 from monitor.pilots.eligible import eligible
-from monitor.pilots.model import ModelPilot, ModelStuck
-from monitor.pilots.prompting import ARGUMENTS
+from monitor.pilots.llm import model_failed
+from monitor.pilots.model import ARGUMENTS, ModelPilot, ModelStuck
 
 _SHORTLIST = 8
 _LONGEST_WAIT = 15
@@ -40,7 +39,7 @@ class Driver:
         page, started = self._step_run.page, awake.now()
         if self._unreported:
             interaction = self._attempt.interactions[-1]
-            effect = outcomes.effect(interaction, page, self._step_run.caused_by([interaction]))
+            effect = model.effect(interaction, page, self._step_run.caused_by([interaction]))
             self._pilot.add_to_reply(self._unreported, f"{effect} {self._plan.question}".rstrip())
         shown = (self._shortlist(page) if self._offers_shortlist else None) or view.render(page)
         self._pilot.show(shown)
@@ -87,7 +86,7 @@ class Driver:
         self._attempt.evidence.trace("model", call=asked, outcome=self._brief(outcome))
 
     def tell_done(self, call: ToolCall) -> None:
-        self.tell(call, outcomes.action(self._attempt.interactions[-1]))
+        self.tell(call, model.action(self._attempt.interactions[-1]))
         self._unreported = call.id
 
     def tell_refused(self, call: ToolCall, refusal: Refused) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from monitor.browser.errors import NotDelivered
 from monitor.browser.user_input import READ_ONLY
-from monitor.checks.meaning import DESTRUCTIVE, meant
 from monitor.domain import awake
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import PRESS_ROLES, Control, Page
@@ -12,7 +11,8 @@ from monitor.domain.text import has_text, quoted, same_label
 from monitor.domain.verdict import Cause
 from monitor.graph.calls import Refused
 from monitor.graph.context import Attempt
-from monitor.pilots.ranking import same_thing
+from monitor.pilots.meaning import DESTRUCTIVE, meant
+from monitor.pilots.selector import same_thing
 
 _CHOICE_ROLES = PRESS_ROLES | {"menuitemradio"}
 _FILTER_AFTER = 0.8  # seconds

@@ -6,19 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
-from monitor.checks.meaning import CONSEQUENTIAL, concepts, meant
-from monitor.domain.hold import HOLD_FOR, Hold, is_static_file, request_key, route_of
 from monitor.domain.page import Control
 from monitor.domain.script import Fingerprint, Purpose, Sent, StepScript
 from monitor.domain.site import origin_of
 from monitor.domain.text import quoted, same_label
-from monitor.domain.traffic import SOCKET, Interaction, Request
+from monitor.domain.traffic import HOLD_FOR, SOCKET, Hold, Interaction, Request, is_static_file, request_key, route_of
 from monitor.graph.calls import Refused, ToolCall
 from monitor.graph.context import StepRun
-from monitor.pilots import repair
-from monitor.pilots.builtin import labels
+from monitor.pilots import labels, repair
 from monitor.pilots.fingerprint import signature
 from monitor.pilots.ladder import SAYS_ITS_JOB
+from monitor.pilots.meaning import CONSEQUENTIAL, concepts, meant
 
 _PRESSES = ("click", "tick", "select_option", "attach")
 _WAYS_IN = (Purpose.ENTRY, Purpose.LAUNCHER, Purpose.EXTRA)

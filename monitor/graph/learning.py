@@ -1,9 +1,9 @@
 """The script that a step starts from, and the one that its pass leaves."""
 
 from monitor.checks import effect
-from monitor.domain.pilots import PilotName
 from monitor.domain.script import StepScript
 from monitor.domain.steps import Do, Login, Step
+from monitor.domain.verdict import PilotName
 from monitor.graph.context import Attempt, StepRun
 from monitor.graph.expansion import for_any_run, for_this_run
 from monitor.graph.holding import requests_learned

@@ -1,14 +1,13 @@
 """Waiting for the mail that a sign-in has asked for."""
 
-from monitor.checks import forms, mail, triage
+from monitor.checks import mail, triage
 from monitor.domain import awake
-from monitor.domain.access import Mailbox
-from monitor.domain.mail import Mail
-from monitor.domain.site import origin_of
+from monitor.domain.site import Mailbox, origin_of
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.graph.plans.passwordless import Passwordless
-from monitor.net.mailbox import Inbox
+from monitor.net.mailbox import Inbox, Mail
+from monitor.pilots import forms
 
 _EVERY = 0.5  # seconds between looks
 _FOR_A_BETTER_ONE = 5  # seconds, after a mail that does not say that it is for signing in

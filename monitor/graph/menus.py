@@ -7,17 +7,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 from monitor.browser.errors import CommandFailed
-from monitor.checks.meaning import actions
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Fingerprint, Purpose
 from monitor.domain.text import has_text
 from monitor.domain.traffic import Interaction
 from monitor.graph.calls import ToolCall
 from monitor.graph.plans.base import Plan
-from monitor.pilots import repair, replay
-from monitor.pilots.builtin import labels
+from monitor.pilots import labels, repair, replay
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import signature
+from monitor.pilots.meaning import actions
 from monitor.pilots.rows import inside
 from monitor.pilots.selector import Found, Selector
 

@@ -6,8 +6,8 @@ from http import HTTPStatus
 from monitor.checks import addresses, login, page_traffic
 from monitor.checks.page_traffic import CODE, DATA, PageTraffic
 from monitor.domain import awake
-from monitor.domain.baseline import Anomaly, Baseline
 from monitor.domain.page import Page
+from monitor.domain.script import Anomaly, Baseline
 from monitor.domain.site import origin_of
 from monitor.domain.steps import Login
 from monitor.domain.traffic import Request

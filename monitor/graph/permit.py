@@ -3,23 +3,22 @@
 from dataclasses import dataclass
 from urllib.parse import unquote, urljoin, urlsplit
 
-from monitor.checks import forms, notices, reaction
-from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, things
-from monitor.domain.hold import Hold
+from monitor.checks import reaction
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.script import Action, Purpose
 from monitor.domain.site import Site, origin_of
 from monitor.domain.text import has_text, quoted
+from monitor.domain.traffic import Hold
 from monitor.domain.verdict import Cause
 from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import StepRun
 from monitor.graph.holding import hold_for
-from monitor.pilots import repair
-from monitor.pilots.builtin import labels
+from monitor.pilots import forms, labels, notices, repair
 from monitor.pilots.eligible import eligible, is_off_limits
 from monitor.pilots.fingerprint import signature
+from monitor.pilots.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, things
 from monitor.pilots.rows import inside
 from monitor.pilots.selector import Selector
 

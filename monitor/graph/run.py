@@ -11,10 +11,9 @@ from langgraph.runtime import Runtime
 
 from monitor.checks.expect import revealed_pattern
 from monitor.domain import awake
-from monitor.domain.attempt import Outcome
 from monitor.domain.page import Page
 from monitor.domain.placeholders import names_in
-from monitor.domain.result import StepResult
+from monitor.domain.result import Outcome, StepResult
 from monitor.domain.steps import Chat, Step, names_used
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request

@@ -6,7 +6,7 @@ import time
 from monitor.browser import storage
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.checks import login
-from monitor.domain.attempt import Outcome
+from monitor.domain.result import Outcome
 from monitor.domain.session import KnownForm, Landing, Session
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.graph.context import Attempt, StepRun

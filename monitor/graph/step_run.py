@@ -7,18 +7,16 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from monitor.browser import capture
+from monitor.browser.capture import NotMasked
 from monitor.browser.errors import BrowserFailed, Unresponsive
-from monitor.browser.masks import NotMasked
 from monitor.checks import triage
 from monitor.domain import awake
-from monitor.domain.attempt import ControlPicture, Wait
-from monitor.domain.own_load import OwnLoad
+from monitor.domain.awake import OwnLoad
 from monitor.domain.page import Page
-from monitor.domain.result import Outline, StepResult
+from monitor.domain.result import ControlPicture, Outline, StepResult, Wait, traceparent
 from monitor.domain.script import Fingerprint, StepScript, swaps_between
 from monitor.domain.steps import Login, Step, names_used
 from monitor.domain.text import excerpt, seconds
-from monitor.domain.tracing import traceparent
 from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
 from monitor.graph import redaction
 from monitor.graph.context import Attempt, StepRun

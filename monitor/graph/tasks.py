@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
-from monitor.browser.downloads import MAX_DOWNLOAD
-from monitor.checks import effect, login, notices
+from monitor.browser.window import MAX_DOWNLOAD
+from monitor.checks import effect, login
 from monitor.domain import steps
 from monitor.domain.page import Page
 from monitor.domain.script import Purpose
@@ -22,7 +22,8 @@ from monitor.graph.plans.controls import UseControl
 from monitor.graph.plans.do import FollowInstruction
 from monitor.graph.subgraphs.task import Task
 from monitor.graph.subgraphs.task import run_task as run_task
-from monitor.pilots import opinions
+from monitor.pilots.model import judge_claim
+from monitor.pilots.notices import is_progress
 from monitor.rules import actions, captures, expectations
 from monitor.rules.captures import Capturing
 from monitor.rules.observation import File, Observation
@@ -180,7 +181,7 @@ def expect(step: steps.Expect, step_run: StepRun) -> Iterator[Task]:
         """Text that is absent may only be late."""
         if not step.expectation.no_text:
             return None
-        says_wait = any(notices.is_progress(block.text) for block in seen.page.blocks if not block.in_control)
+        says_wait = any(is_progress(block.text) for block in seen.page.blocks if not block.in_control)
         return _WHILE_BUSY if seen.page.signs or says_wait else _FOR_LATE_TEXT
 
     def describe(seen: Observation) -> Observation:
@@ -209,7 +210,7 @@ def judge(step: steps.Judge, step_run: StepRun) -> Iterator[Task]:
 
     @cache
     def opinion() -> tuple[bool, str]:
-        holds, why = opinions.judge(model, claim, step_run.page, attempt.last_round)
+        holds, why = judge_claim(model, claim, step_run.page, attempt.last_round)
         why = excerpt(attempt.vault.scrub(why), 200)
         attempt.evidence.trace("judged", holds=holds, reason=why)
         return holds, why

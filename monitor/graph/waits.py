@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from statistics import median_low
 
-from monitor.domain.attempt import Wait
-from monitor.domain.own_load import OwnLoad
+from monitor.domain.awake import OwnLoad
+from monitor.domain.result import Wait
 from monitor.domain.steps import Chat, HttpRequest, Login
 from monitor.graph.context import StepRun
 

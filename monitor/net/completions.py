@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from monitor.domain import awake
-from monitor.domain.completion import Completion
-from monitor.domain.streams import Event, EventParser, Progress
+from monitor.domain.streams import Completion, Event, EventParser, Progress
 
 
 def read_completion(chunks: Iterable[bytes], into: Completion) -> None:

@@ -12,10 +12,9 @@ from typing import Any
 import httpcore2 as httpcore
 import httpx2 as httpx
 
-from monitor.domain.access import Proxy
-from monitor.domain.proxies import Proxies
+from monitor.domain.hosts import Proxies
 from monitor.domain.result import Timings
-from monitor.domain.site import Site
+from monitor.domain.site import Proxy, Site
 from monitor.net import errors, tls
 from monitor.net.errors import NoAnswer
 

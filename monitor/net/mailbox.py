@@ -1,4 +1,7 @@
-"""Reading what arrives in an IMAP mailbox from a given moment on. Nothing in it is changed, or marked as read."""
+"""Reads what arrives in an IMAP mailbox from a given moment on.
+
+Nothing in the mailbox is changed or marked as read. A mail has not been scrubbed, and none of it is kept.
+"""
 
 import contextlib
 import email
@@ -6,15 +9,30 @@ import email.policy
 import imaplib
 import ssl
 from collections.abc import Iterator
+from dataclasses import dataclass
 from email.message import EmailMessage, MIMEPart
 from email.utils import getaddresses
-from typing import cast
+from typing import NamedTuple, cast
 
-from monitor.domain.access import Mailbox
 from monitor.domain.hosts import ascii_host
-from monitor.domain.mail import Link, Mail
+from monitor.domain.site import Mailbox
 from monitor.net import tls
 from monitor.net.errors import MailboxFailed
+
+
+class Link(NamedTuple):
+    url: str
+    label: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Mail:
+    senders: tuple[str, ...]
+    recipients: tuple[str, ...]
+    subject: str
+    text: str
+    links: tuple[Link, ...] = ()  # those of its HTML
+
 
 _PATIENCE = 10  # seconds, for each answer
 _MOST_BYTES = 500_000  # of one mail

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from monitor.domain.access import as_pem
+from monitor.domain.site import as_pem
 
 
 @dataclass(frozen=True)

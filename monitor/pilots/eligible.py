@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 
-from monitor.checks import notices
-from monitor.checks.forms import (
+from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
+from monitor.domain.script import Purpose
+from monitor.domain.text import has_text, same_label
+from monitor.pilots import notices
+from monitor.pilots.forms import (
     code_boxes,
     companions,
     goes_with_password,
@@ -14,7 +17,7 @@ from monitor.checks.forms import (
     is_text_box,
     main_buttons,
 )
-from monitor.checks.meaning import (
+from monitor.pilots.meaning import (
     CONSEQUENTIAL,
     DESTRUCTIVE,
     GOES_ON,
@@ -25,9 +28,6 @@ from monitor.checks.meaning import (
     said,
     things,
 )
-from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
-from monitor.domain.script import Purpose
-from monitor.domain.text import has_text, same_label
 from monitor.pilots.rows import inside
 from monitor.pilots.selector import LABELLED, Selector
 

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import excerpt, has_text, words
-from monitor.pilots.ranking import same_thing
 from monitor.pilots.rows import context_of
+from monitor.pilots.selector import same_thing
 
 _NEIGHBOURS = 20
 _NAME_LENGTH = 100

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple, get_args
 
-from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.domain.page import Control, Page
-from monitor.domain.pilots import PilotName
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript, Swap
-from monitor.pilots import builtin, repair, replay
-from monitor.pilots.builtin import labels
+from monitor.domain.verdict import PilotName
+from monitor.pilots import builtin, labels, repair, replay
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import fingerprint, has_appeared, signature
+from monitor.pilots.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import LABELLED, Found, Selector
 

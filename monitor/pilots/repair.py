@@ -5,14 +5,13 @@ from urllib.parse import urlsplit
 
 from rapidfuzz import fuzz
 
-from monitor.checks.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, other_words, things
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
-from monitor.domain.signs import points_for
 from monitor.domain.text import same_label, words
 from monitor.pilots.fingerprint import address_of, is_beside, is_main, is_unchanged, name_of, peers, signature, slot_of
-from monitor.pilots.ranking import clear_winner
+from monitor.pilots.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, other_words, things
 from monitor.pilots.rows import context_of
+from monitor.pilots.selector import clear_winner, points_for
 
 _MARGIN = 2
 _SAME, _NEARLY_SAME, _MORE_OR_LESS, _NO_TELLING = 3, 2, 1, 0  # what a new name says, beside the old one

@@ -2,11 +2,10 @@
 
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
-from monitor.domain.signs import points_for
 from monitor.domain.text import same_label
 from monitor.pilots.fingerprint import address_of, is_unchanged, name_of, signature
-from monitor.pilots.ranking import clear_winner
 from monitor.pilots.rows import context_of
+from monitor.pilots.selector import clear_winner, points_for
 
 
 def locate(known: Fingerprint, candidates: list[Control], page: Page, *, placed: bool = False) -> Control | None:

@@ -1,19 +1,102 @@
-"""A page as the model reads it: a line per element."""
+"""Writes a page as the model reads it: a line for each element, with the words that tell like controls apart."""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from monitor.checks.meaning import concepts
 from monitor.domain.page import TICK_ROLES, Block, Control, HiddenText, Page, Picture
-from monitor.domain.text import excerpt, has_text, tidy
+from monitor.domain.text import excerpt, has_text, tidy, words
 from monitor.domain.url_secrets import without_tokens
 from monitor.pilots.fingerprint import address_of
-from monitor.pilots.nearby import twins_of, words_near
-from monitor.pilots.tables import Element, Row, data_rows
+from monitor.pilots.meaning import concepts
+from monitor.pilots.rows import context_of
+
+_RECORD_TAGS = {"tr", "li", "article"}
+
+
+def twins_of(control: Control, page: Page) -> list[Control]:
+    """In reading order, and with the control itself."""
+    return [one for one in page.controls if (one.role, one.name) == (control.role, control.name)]
+
+
+def words_near(control: Control, page: Page) -> str:
+    """Empty rather than another record's."""
+    twins = twins_of(control, page)
+    others = [twin for twin in twins if twin.node not in control.path and control.node not in twin.path]
+    if not others:
+        return context_of(control, page)
+    depth = max(control.kinship(twin) for twin in others)
+    shared, own = control.path[depth - 1], control.path[depth]
+    peers = [twin for twin in twins if shared in twin.path[:-1]]
+    theirs = {twin.path[depth] for twin in peers} - {own}
+    blocks = [
+        block
+        for block in page.blocks_in(shared)
+        if words(block.text) and control.node not in block.path and block.text not in control.labels
+    ]
+    repeated = {block.text for block in blocks if theirs.intersection(block.path)}
+    rows = [node for node in control.path[depth:] if node == control.row or page.nodes[node].tag in _RECORD_TAGS]
+    for record in (*reversed(rows), own):
+        if inside := [block for block in blocks if record in block.path]:
+            return _title(control, inside, repeated)
+    if rows:
+        return ""
+    return _in_a_run(control, peers, [block for block in blocks if not theirs.intersection(block.path)])
+
+
+def _title(control: Control, record: list[Block], repeated: set[str]) -> str:
+    telling = [block for block in record if block.text not in repeated] or record
+    headings = [block for block in telling if block.heading and block.order < control.order]
+    return (headings[-1] if headings else min(telling, key=lambda block: not block.heading)).text
+
+
+def _in_a_run(control: Control, peers: list[Control], blocks: list[Block]) -> str:
+    """No element holds each record, so it reaches to the next twin. The first shows on which side its words are."""
+    first, at = peers[0], peers.index(control)
+    beside_first = [block for block in blocks if block.extent.shares_line(first.box)]
+    controls_lead = bool(beside_first) and beside_first[0].order > first.order
+    twins_before = at + 1 if controls_lead else at
+    run = [block for block in blocks if sum(peer.order < block.order for peer in peers) == twins_before]
+    if not run:
+        return ""
+    if controls_lead:
+        return run[0].text
+    return max(run, key=lambda block: (block.extent.shares_line(control.box), block.heading, block.order)).text
+
+
+Element = Control | Block | Picture
+_MAX_TEXTS_IN_A_CELL = 3
+
+
+class Row(NamedTuple):
+    first: Element
+    cells: list[list[Element]]
+
+
+def data_rows(items: Sequence[Element]) -> dict[int, Row]:
+    """By node. Tables that only lay the page out are left out."""
+    members: dict[int, list[Element]] = defaultdict(list)
+    for item in sorted(items, key=lambda item: item.order):
+        if item.row and item.cell:
+            members[item.row].append(item)
+    around_a_table = {node for row, (first, *_) in members.items() for node in first.path if node != row}
+    rows = {node: _row(inside) for node, inside in members.items() if node not in around_a_table}
+    return {node: row for node, row in rows.items() if sum(map(bool, row.cells)) > 1 and all(map(_is_data, row.cells))}
+
+
+def _row(items: list[Element]) -> Row:
+    width = max(item.cell for item in items)
+    return Row(items[0], [[item for item in items if item.cell == cell] for cell in range(1, width + 1)])
+
+
+def _is_data(cell: list[Element]) -> bool:
+    texts = [item for item in cell if isinstance(item, Block)]
+    return len(texts) <= _MAX_TEXTS_IN_A_CELL and not any(text.heading for text in texts)
+
 
 PAGE_BYTES = 9000
 _MOST_CONTROLS, _MOST_TEXTS = 15, 10  # of those that `find` has found

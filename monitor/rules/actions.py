@@ -3,13 +3,15 @@
 import re
 from http import HTTPStatus
 
-from monitor.checks import effect, login, notices, reaction, triage
-from monitor.domain import payloads, statuses
+from monitor.checks import effect, login, reaction, triage
+from monitor.domain import statuses, streams
 from monitor.domain.page import Control
 from monitor.domain.placeholders import names_in
+from monitor.domain.streams import holds_only_errors
 from monitor.domain.text import quoted, seconds
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
 from monitor.rules.observation import File, Observation
 from monitor.rules.ruling import Pending, hint, proof, veto
 
@@ -185,4 +187,4 @@ def _instead_of_a_file(file: File) -> str | None:
         if re.search(r"type\s*=\s*[\"']?password", text, re.IGNORECASE):
             return "the sign-in page"
         return None if _HTML_BY_NAME.search(file.name) else "a web page"
-    return "an error in JSON" if payloads.holds_only_errors(payloads.parsed(text)) else None
+    return "an error in JSON" if holds_only_errors(streams.parsed(text)) else None

@@ -3,17 +3,18 @@
 import re
 from dataclasses import dataclass
 
-from monitor.checks import notices, triage
+from monitor.checks import triage
 from monitor.checks.expect import is_positive, unmet
 from monitor.checks.reading import Question
 from monitor.checks.responses import shown
 from monitor.checks.sentences import Ending, lacks_an_end
 from monitor.domain import streams
-from monitor.domain.completion import Completion
 from monitor.domain.page import Page
 from monitor.domain.scrub import Scrubber
+from monitor.domain.streams import Completion
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
 from monitor.rules.ruling import Rule, veto
 
 

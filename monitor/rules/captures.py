@@ -7,9 +7,9 @@ from monitor.checks import triage
 from monitor.checks.expect import revealed_pattern
 from monitor.checks.responses import usable
 from monitor.domain.page import Page
-from monitor.domain.patterns import SearchTooSlow, values_matching
 from monitor.domain.placeholders import placeholder
 from monitor.domain.steps import Variable
+from monitor.domain.text import SearchTooSlow, values_matching
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, proof, veto

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from monitor.config.durations import in_words
+from monitor.domain.durations import in_words
 from monitor.domain.text import quoted
 from monitor.domain.verdict import Cause, Finding
 from monitor.net.tls import Issued

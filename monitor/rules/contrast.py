@@ -7,7 +7,7 @@ from functools import cached_property
 
 from monitor.checks import degeneration, facts, likeness
 from monitor.checks.sentences import Ending, ends_like, goes_on_in, needs_more
-from monitor.domain.reply_memory import Remembered
+from monitor.domain.script import Remembered
 from monitor.domain.text import excerpt, quoted, words
 from monitor.domain.verdict import ACCEPT, Cause, Finding
 from monitor.rules.exchange import Exchange

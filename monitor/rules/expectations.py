@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from monitor.checks import notices, triage
+from monitor.checks import triage
 from monitor.checks.expect import is_positive, near_miss, quotes_most_of, unmet
 from monitor.domain.page import Block, Page
 from monitor.domain.steps import Expectation
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.traffic import NAVIGATIONS, Interaction
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, hint, proof, veto
 

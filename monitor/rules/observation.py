@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.checks.expect import Reveal
-from monitor.domain.hold import Hold
 from monitor.domain.page import Page
 from monitor.domain.script import StepScript
 from monitor.domain.session import KnownForm
 from monitor.domain.steps import Expectation
-from monitor.domain.traffic import Interaction, Request
+from monitor.domain.traffic import Hold, Interaction, Request
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from http import HTTPStatus
 
-from monitor.checks import addresses, login, notices, triage
+from monitor.checks import addresses, login, triage
 from monitor.checks.attribution import is_retry
 from monitor.checks.page_traffic import CODE, DATA, PICTURES, OutsideWrite, PageTraffic
 from monitor.domain import statuses
-from monitor.domain.baseline import Anomaly, Baseline, ScriptError
 from monitor.domain.page import Page
+from monitor.domain.script import Anomaly, Baseline, ScriptError
 from monitor.domain.site import Site
 from monitor.domain.text import excerpt, listed, quoted, without_ids
 from monitor.domain.traffic import Request
 from monitor.domain.url_secrets import without_tokens
 from monitor.domain.verdict import ACCEPT, Cause, Finding
+from monitor.pilots import notices
 from monitor.rules import requests
 from monitor.rules.ruling import Pending, Rule, veto
 

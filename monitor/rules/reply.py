@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.checks import attribution, notices
+from monitor.checks import attribution
 from monitor.checks.busy import Busy
 from monitor.checks.conversation import note_after_break
 from monitor.checks.reading import Reading
 from monitor.domain import statuses, streams
-from monitor.domain.reply_memory import ReplyShape
+from monitor.domain.script import ReplyShape
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.traffic import Interaction, Request
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
 from monitor.rules import requests
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, veto

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from http import HTTPStatus
 
-from monitor.checks import login, notices, triage
+from monitor.checks import login, triage
 from monitor.checks.attribution import is_probe, is_retry
 from monitor.domain import statuses
 from monitor.domain.page import Page
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, Rule, hint, veto
 from monitor.rules.stand_ins import stand_in_does_something_else

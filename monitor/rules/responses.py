@@ -9,19 +9,20 @@ from functools import cached_property
 from http import HTTPStatus
 from urllib.parse import urljoin, urlsplit
 
-from monitor.checks import notices, triage
+from monitor.checks import triage
 from monitor.checks.expect import unmet
-from monitor.checks.meaning import concepts
 from monitor.checks.responses import NOT_JSON, Response, is_same, search, shown
-from monitor.domain import payloads, statuses
+from monitor.domain import statuses
 from monitor.domain.page import Page
-from monitor.domain.patterns import SearchTooSlow
 from monitor.domain.placeholders import PLACEHOLDER, in_json, placeholder
 from monitor.domain.steps import Expectation, JsonValue, ResponseExpectation, Variable
-from monitor.domain.text import has_text, quoted, same_label, words
+from monitor.domain.streams import holds_only_errors
+from monitor.domain.text import SearchTooSlow, has_text, quoted, same_label, words
 from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
+from monitor.pilots.meaning import concepts
 from monitor.rules.ruling import Rule, proof, veto
 
 _SUCCESS = ("2xx",)
@@ -145,7 +146,7 @@ def nothing_but_errors(seen: Answered) -> Finding | None:
     if (
         statuses.is_redirect_or_error(seen.response.status)
         or value is NOT_JSON
-        or not payloads.holds_only_errors(value)
+        or not holds_only_errors(value)
         or _outweighs_errors(seen)
     ):
         return None

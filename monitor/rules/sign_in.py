@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.checks import attribution, forms, login, notices, triage
+from monitor.checks import attribution, login, triage
 from monitor.checks.expect import unmet
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.text import quoted
 from monitor.domain.traffic import Interaction, Request
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import forms, notices
 from monitor.rules import requests
 from monitor.rules.expectations import only_in_an_error
 from monitor.rules.observation import Observation

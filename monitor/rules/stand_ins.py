@@ -2,9 +2,8 @@
 
 from monitor.checks import triage
 from monitor.checks.addresses import is_telemetry, same_site
-from monitor.domain.hold import Hold
 from monitor.domain.text import quoted
-from monitor.domain.traffic import SOCKET, Request
+from monitor.domain.traffic import SOCKET, Hold, Request
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Pending, veto

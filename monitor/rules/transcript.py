@@ -8,7 +8,7 @@ from typing import Literal
 
 from monitor.checks import degeneration, facts, likeness
 from monitor.checks.sentences import Ending
-from monitor.domain.reply_memory import Remembered, ReplyMemory
+from monitor.domain.script import Remembered, ReplyMemory
 from monitor.domain.text import quoted
 from monitor.domain.verdict import Cause, Finding
 from monitor.rules import contrast

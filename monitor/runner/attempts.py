@@ -1,32 +1,107 @@
-"""A run's attempts: each location's turn, retries and share of the token budget, and what becomes of the script."""
+"""Makes a run's attempts at each location, with its retries, its share of the token budget and its shared session.
 
+Afterwards it holds the steps against their usual times, and decides what becomes of the script.
+"""
+
+import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from datetime import UTC, datetime
+from itertools import takewhile
 
-from monitor.config.locations import LOCAL
-from monitor.config.settings import Settings
-from monitor.domain.attempt import Outcome
-from monitor.domain.result import StepResult
+from monitor.config.project import Check
+from monitor.config.settings import LOCAL, Settings
+from monitor.domain import slowness
+from monitor.domain.result import Outcome, StepResult, Wait
 from monitor.domain.script import Scripts
+from monitor.domain.session import Session
 from monitor.domain.site import Site
-from monitor.domain.steps import Chat
-from monitor.runner import faults, summary
+from monitor.domain.slowness import StepTimes
+from monitor.domain.steps import Chat, Goto, Login
+from monitor.domain.text import milliseconds
+from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.runner import summary
 from monitor.runner.bookkeeping import Bookkeeping
-from monitor.runner.errors import Stopped
-from monitor.runner.job import Job, OnStep
-from monitor.runner.location_run import LocationRun
+from monitor.runner.job import Job, OnStep, Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.remote.pool import RemotePool
-from monitor.runner.run import Run
-from monitor.runner.sharing import SharedSession
-from monitor.runner.slow_steps import mark_slow_steps
+from monitor.runner.run import LocationRun, Run, finding_for
 from monitor.runner.witnesses import Witnesses
-from monitor.store import control_pictures, evidence
+from monitor.store import evidence
+from monitor.store.accounts import SessionFile
+from monitor.store.evidence import add_to_run
 from monitor.store.heals import keep_pass
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder
+
+
+class SharedSession:
+    def __init__(self, check: Check, site: Site, home: Home, books: Bookkeeping) -> None:
+        self._check, self._books = check, books
+        self._file = SessionFile(home, site) if _takes_part(check, site) else None
+        self.stored: Session | None = None
+        with books.at_best(check.name):
+            self.stored = self._file.read() if self._file else None
+
+    @property
+    def is_on(self) -> bool:
+        return self._file is not None
+
+    def keep(self, outcome: Outcome) -> None:
+        with self._books.at_best(self._check.name):
+            if self._file and outcome.session:
+                self._file.write(outcome.session)
+            elif self._file and outcome.session_ended:
+                self._file.remove()
+
+
+def _takes_part(check: Check, site: Site) -> bool:
+    """What a flow has done as a guest, such as filling a basket, would be lost under another's cookies."""
+    in_browser = [step for step in check.flow.steps if step.needs_browser]
+    before = list(takewhile(lambda step: not isinstance(step, Login), in_browser))
+    starts_by_signing_in = len(before) < len(in_browser) and all(isinstance(step, Goto) for step in before)
+    return bool(site.reuse and site.account_name is not None and check.flow.session and starts_by_signing_in)
+
+
+_MOST_KEPT = 100  # times of steps that this run did not take, such as those that were edited away
+
+
+def mark_slow_steps(run: Run, origin: str) -> None:
+    """Degrades each location's passing attempt that has a slow step. The caller holds the check's lock."""
+    passes = [one for one in run.locations if one.attempts and one.attempts[-1].passed and one.attempts[-1].waits]
+    if not passes:
+        return
+    folder = ScriptFolder(Home(run.project.home).scripts, run.check.name, origin)
+    stored, judged = folder.times(), dict[str, StepTimes]()
+    for location in passes:
+        outcome = location.attempts[-1]
+        teaches = len(location.attempts) == 1 and outcome.verdict == Verdict.HEALTHY and not outcome.healed
+        for wait in outcome.waits:
+            step = outcome.steps[wait.position]
+            # A pass that was only assumed may have been of a quick error page, so it never teaches a proved one.
+            key = f"{location.name} {wait.key} {step.proof}"
+            before = stored.get(key, StepTimes()).model_copy(update={"step": step.name})
+            judged[key], is_slow = slowness.judge(before, wait.ms, run.started_at, teaches=teaches, own_ms=wait.own_ms)
+            if is_slow:
+                _degrade(outcome, wait, judged[key], run.check.name)
+    if any(stored.get(key, StepTimes(step=times.step)) != times for key, times in judged.items()):
+        others = [(key, times) for key, times in stored.items() if key not in judged]
+        folder.save_times(dict(others[-_MOST_KEPT:]) | judged)
+
+
+def _degrade(outcome: Outcome, wait: Wait, times: StepTimes, check: str) -> None:
+    step = outcome.steps[wait.position]
+    if step.cause:
+        return
+    took, usual, limit = (milliseconds(one or 0) for one in (wait.ms, times.usual_ms, times.limit_ms))
+    step.verdict, step.cause, step.expected, step.seen = Verdict.DEGRADED, Cause.SLOW, f"at most {limit}", took
+    step.description = (
+        f"`{step.name}` has been slow for {slowness.RUNS_IN_A_ROW} runs or more: it waited {took} for the site, "
+        f"where {usual} is usual. If that is the new normal, run `synthmon accept {shlex.quote(check)}`."
+    )
+    outcome.finding = outcome.finding or Finding(Cause.SLOW, step.description, step.expected, step.seen)
+
 
 _USUAL_CODE_LIFETIME = 30  # seconds
 
@@ -102,7 +177,7 @@ class Attempts:
         except Exception as error:  # the other locations can still tell
             if not self._has_several:
                 raise
-            return Outcome(finding=faults.finding_for(error, self._run))
+            return Outcome(finding=finding_for(error, self._run))
 
     def _job(self, location: LocationRun, shared: SharedSession) -> Job:
         run, several = self._run, self._has_several
@@ -167,9 +242,9 @@ class Attempts:
         with self._books.at_best(self._check.name):
             review = self._check.heal == "review"
             self._run.heal = heal = keep_pass(folder, passed.learned, screenshots, self._run.id, review=review)
-            control_pictures.keep(folder, passed.control_pictures)
+            evidence.keep(folder, passed.control_pictures)
             if heal:
-                control_pictures.add_to_run(folder, heal, self._run_dir)
+                add_to_run(folder, heal, self._run_dir)
 
 
 def wait_for_new_code(pool: Pool, spent_until: float, lifetime: float) -> None:

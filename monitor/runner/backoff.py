@@ -12,8 +12,8 @@ from monitor.domain import wall_clock
 from monitor.domain.result import LocationResult, Result, TurnedAway
 from monitor.domain.site import Site
 from monitor.domain.verdict import Cause, Verdict
-from monitor.report.timeline import maintenance_windows
 from monitor.store.accounts import AccountNotes, Refusals, WorkingPassword
+from monitor.web.timeline import maintenance_windows
 
 _FIRST_PAUSE = 60  # seconds
 _MOST_DOUBLINGS = 20

@@ -12,15 +12,14 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from monitor.domain.result import Result
-from monitor.report.standalone import report_if_notable
-from monitor.store import running
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.errors import STORAGE_ERRORS, explain
+from monitor.store.fallback import markers
 from monitor.store.files import locked_if_free
-from monitor.store.history import History
+from monitor.store.history import History, MissedTurn
 from monitor.store.home import Home
 from monitor.store.store import Store
-from monitor.store.turns import MissedTurn
+from monitor.web.report import report_if_notable
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +86,7 @@ class Bookkeeping:
                 _log(turn)
 
     def settle_abandoned(self) -> None:
-        for check in {marker.check for marker in running.markers(self._home)}:
+        for check in {marker.check for marker in markers(self._home)}:
             with self.at_best(check), locked_if_free(self._home.lock("check", check)) as abandoned:
                 if abandoned:
                     self.settle(check, KILLED)

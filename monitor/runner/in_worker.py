@@ -1,12 +1,17 @@
-"""One attempt, as the worker makes it."""
+"""Makes attempts inside a worker process: one at a time with a browser, or many at once on threads without one."""
 
 import contextlib
+import pickle
+import queue
+import signal
 import sys
 import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NoReturn
 
 from langsmith import tracing_context
 
@@ -14,17 +19,18 @@ from monitor.browser.errors import BrowserFailed
 from monitor.browser.launch import Browser
 from monitor.browser.tab import Tab
 from monitor.domain import awake
-from monitor.domain.attempt import Outcome
+from monitor.domain.result import Outcome
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause
 from monitor.graph.context import Attempt
 from monitor.graph.interruption import Interrupted, Interruption
-from monitor.graph.run import run_flow
+from monitor.graph.run import run_flow, run_graph
 from monitor.graph.step_run import browser_failure, internal_failure
-from monitor.llm.client import Model
+from monitor.net.client import connection_class
+from monitor.pilots.llm import Model
 from monitor.runner.job import Job, StepNews
 from monitor.store.evidence import Evidence
-from monitor.store.spare import with_room
+from monitor.store.files import with_room
 
 Tell = Callable[[StepNews | Outcome], None]
 
@@ -122,3 +128,38 @@ def _pause(attempt: Attempt, resume: threading.Event) -> None:
         while attempt.tab.is_open and not resume.wait(0.2):
             continue
     attempt.deadline += awake.now() - began
+
+
+_BETWEEN_LOOKS = 0.2  # seconds
+_importing = threading.Lock()  # unpickling imports, and two threads that import at once can deadlock
+
+
+def serve(lines: "queue.SimpleQueue[Connection]") -> NoReturn:
+    """Runs on the main thread, until the process is ended. SIGTERM interrupts every attempt under way."""
+    under_way, asked_to_stop = set[Interruption](), set[Interruption]()
+    signal.signal(signal.SIGTERM, lambda *_: asked_to_stop.update(under_way))
+    awake.count_freezes()
+    connection_class()  # now, so that the first attempts are not charged for loading these
+    run_graph()
+    while True:
+        with contextlib.suppress(queue.Empty):
+            line = lines.get(timeout=_BETWEEN_LOOKS)
+            threading.Thread(target=_attempt, args=(line, under_way), daemon=True).start()
+        asked_to_stop &= under_way
+        for interruption in asked_to_stop.copy():  # again and again, since a step may open another connection
+            interruption.ask_from_another_thread()
+
+
+def _attempt(line: Connection, under_way: set[Interruption]) -> None:
+    """Once the parent has hung up, telling it of the next step fails, and so ends the attempt."""
+    interruption = Interruption()
+    under_way.add(interruption)
+    try:
+        with line, contextlib.suppress(EOFError, OSError):
+            line.send(True)
+            _, pickled = line.recv()
+            with _importing:
+                job = pickle.loads(pickled)
+            make_attempt(job, Future(), line.send, threading.Event(), interruption)
+    finally:
+        under_way.discard(interruption)

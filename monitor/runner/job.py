@@ -1,21 +1,36 @@
-"""What a worker is asked to do, and what it says back."""
+"""Defines what a worker is asked to do, what it says back, and how a run can end without a recorded result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from monitor.config.locations import LOCAL
 from monitor.config.project import Check
-from monitor.config.settings import BrowserSettings, ModelSettings
-from monitor.domain.attempt import Outcome
-from monitor.domain.result import StepResult
+from monitor.config.settings import LOCAL, BrowserSettings, ModelSettings
+from monitor.domain.result import Outcome, Result, StepResult
 from monitor.domain.script import Scripts
 from monitor.domain.session import Session
 from monitor.domain.site import Site
 
 if TYPE_CHECKING:
     from monitor.graph.context import Attempt
+
+
+class Stopped(Exception):
+    """The runner was closed, so there is no result."""
+
+    def __init__(self, cut_short: Outcome | None = None) -> None:
+        super().__init__()
+        self.cut_short = cut_short  # the attempt that was under way
+
+
+class NotRecorded(Exception):
+    """There is a result, but it could not be stored."""
+
+    def __init__(self, result: Result, why: str) -> None:
+        super().__init__(f"the result of {result.check} could not be recorded: {why}")
+        self.result = result
+
 
 OnStep = Callable[[str, StepResult | None], None]
 

@@ -1,19 +1,230 @@
-"""The workers, kept warm between attempts: a bounded set that hold a browser each, and one that requests share."""
+"""Keeps workers warm between attempts, and holds each job to its deadline.
 
+There is a bounded set of workers that hold a browser each, and one that all attempts with no browser share.
+"""
+
+import contextlib
+import pickle
+import resource
+import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from typing import Any
 
+from monitor.config.flow import Flow
 from monitor.config.project import Check
 from monitor.domain import awake
-from monitor.domain.attempt import Outcome
-from monitor.domain.verdict import Cause, Verdict
-from monitor.runner.errors import Stopped
-from monitor.runner.job import Job, OnStep
-from monitor.runner.process import WorkerProcess
-from monitor.runner.request_pool import RequestPool
+from monitor.domain.result import Outcome, StepResult
+from monitor.domain.text import seconds
+from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.runner.job import Job, OnStep, StepNews, Stopped
 from monitor.runner.slots import BrowserSlots, RequestSlots
 from monitor.runner.spawn import Child
+
+_TO_START, _TO_ANSWER = 60, 5  # seconds
+_MAX_SHARED_ATTEMPTS = 20_000
+_OPEN_FILES = 4096  # each attempt holds a few, and some systems start a process with room for 256
+
+
+class Line:
+    """One attempt's connection to the shared worker. To the attempt, it stands for a worker process."""
+
+    def __init__(self, child: Child) -> None:
+        """Raises OSError if the worker has gone."""
+        self.child = child
+        self._socket, theirs = socket.socketpair()
+        with theirs, contextlib.ExitStack() as undo:
+            undo.enter_context(self._socket)
+            child.hand_over(theirs)
+            self.connection = Connection(self._socket.dup().detach())
+            undo.pop_all()
+
+    def is_answered(self, within: float) -> bool:
+        deadline = awake.now() + within
+        with contextlib.suppress(EOFError, OSError):
+            while (left := deadline - awake.now()) > 0:
+                if self.connection.poll(left):
+                    return bool(self.connection.recv())
+        return False
+
+    def interrupt(self) -> None:
+        """It reaches every attempt in the worker, so it is only for closing."""
+        self.child.interrupt()
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self, grace: float = 0) -> None:
+        self.connection.close()
+        self._socket.close()
+
+
+class RequestPool:
+    """A thread cannot be killed. So a worker in doubt gets no more attempts, and is killed once its others end."""
+
+    def __init__(self, spawn: Callable[[], Child], closed: threading.Event) -> None:
+        self._spawn, self._closed = spawn, closed
+        self._current: Child | None = None
+        self._attempts = 0
+        self._lines: dict[Child, set[Line]] = {}
+        self._lock, self._starting = threading.RLock(), threading.Lock()
+
+    def warm_up(self) -> None:
+        """Returns once there is a worker that has finished its imports. Raises Stopped and OSError."""
+        with self._starting:
+            with self._lock:
+                if self._closed.is_set():
+                    raise Stopped
+                if self._current:
+                    return
+                _allow_more_files()
+                self._current, self._attempts = self._spawn(), 0
+                self._lines[self._current] = set()
+                with contextlib.suppress(OSError):
+                    self._current.connection.send(None)  # which makes it the shared worker
+            if line := self._answered_line(_TO_START):
+                self.give_back(line, sound=True)
+
+    def take(self) -> Line:
+        """A worker that has died or frozen is replaced before it is sent the job. Raises Stopped and OSError."""
+        for _ in range(3):
+            self.warm_up()
+            if line := self._answered_line(_TO_ANSWER):
+                return line
+        raise Stopped if self._closed.is_set() else ChildProcessError("the worker process does not start")
+
+    def give_back(self, line: Line, *, sound: bool) -> None:
+        line.close()
+        with self._lock:
+            self._lines.get(line.child, set()).discard(line)
+            if line.child is self._current and (not sound or self._attempts >= _MAX_SHARED_ATTEMPTS):
+                self._current = None
+            self._end_retired()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._lines:
+                self._lines.popitem()[0].close()
+            self._current = None
+
+    def _answered_line(self, within: float) -> Line | None:
+        with self._lock:
+            if not self._current:
+                return None
+            try:
+                line = Line(self._current)
+            except OSError:
+                self._current = None
+                self._end_retired()
+                return None
+            self._lines[line.child].add(line)
+            self._attempts += 1
+        if line.is_answered(within):
+            return line
+        self.give_back(line, sound=False)
+        return None
+
+    def _end_retired(self) -> None:
+        for child in [child for child, lines in self._lines.items() if not lines and child is not self._current]:
+            del self._lines[child]
+            child.close()
+
+
+def _allow_more_files() -> None:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    if 0 <= allowed < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+
+
+_GRACE = 45  # seconds past the flow's timeout: for starting the browser, and for keeping evidence
+_CLEANUP_GRACE = 30
+_PAUSE = 86400
+
+
+class WorkerProcess:
+    def __init__(self, child: Child | Line) -> None:
+        self.browser: dict[str, Any] | None = None  # what its browser was started with
+        self.attempts = 0
+        self.is_stuck = False  # an attempt has passed its deadline
+        self._child, self._connection = child, child.connection
+        self._has_cleanup = False
+
+    def attempt(self, job: Job, on_step: OnStep) -> Outcome:
+        """Always an outcome: if the worker hangs or dies, it is made here from the steps that were reported."""
+        flow, wanted = job.check.flow, job.browser_options
+        to_launch = wanted if wanted != self.browser else None
+        self.browser = wanted or self.browser
+        self.attempts += 1
+        self._has_cleanup = bool(flow.cleanup)
+        deadline = awake.now() + (_PAUSE if job.pause else 0) + longest_attempt(flow)
+        steps: list[StepResult] = []
+        running = None
+        why = f"it was still stuck after the flow's {seconds(flow.timeout)}"
+        try:
+            self._connection.send((to_launch, pickle.dumps(job)))
+            while (left := deadline - awake.now()) > 0:
+                if not self._connection.poll(left):
+                    continue  # if we were paused, there is time left
+                has_begun = bool(steps or running) and not job.errand
+                match self._connection.recv():
+                    case Outcome(steps=[], finding=Finding(cause=Cause.BROWSER_FAILED) as lost) if has_begun:
+                        # With no steps it would seem never to have begun, and be made again.
+                        return cut_short(job, lost, steps, running)
+                    case Outcome() as outcome:
+                        return outcome
+                    case StepNews(name, result):
+                        running = None if result else name
+                        steps += [result] if result else []
+                        on_step(name, result)
+            self.is_stuck = True
+        except (EOFError, OSError):
+            why = "it was killed"
+        description = f"The monitor's worker process gave no result: {why}. The site may be fine."
+        return cut_short(job, Finding(Cause.BROWSER_FAILED, description), steps, running)
+
+    def wind_up(self) -> None:
+        """End its attempt, with the flow's `cleanup` if there is one. Safe from any thread."""
+        if self._has_cleanup:
+            self._child.interrupt()
+        else:
+            self.hang_up()
+
+    def resume(self) -> None:
+        """After a pause. Safe from any thread."""
+        with contextlib.suppress(OSError):
+            self._connection.send((None, None))
+
+    def hang_up(self) -> None:
+        self._child.hang_up()
+
+    def close(self) -> None:
+        is_remote = self.browser and self.browser["remote_url"]
+        self._child.close(grace=5 if is_remote else 0)  # it must hand its session back
+
+
+def longest_attempt(flow: Flow) -> float:
+    """The seconds after which its worker is killed."""
+    return flow.timeout + _GRACE + (_CLEANUP_GRACE if flow.cleanup else 0)
+
+
+def cut_short(job: Job, finding: Finding, reported: Sequence[StepResult] = (), running: str | None = None) -> Outcome:
+    """For an attempt that gave no outcome of its own."""
+    flow, steps = job.check.flow, list(reported)
+    if running:
+        in_cleanup = len(steps) >= len(flow.steps)
+        steps.append(StepResult(name=running, verdict=Verdict.INCONCLUSIVE, cleanup=in_cleanup, **vars(finding)))
+    skipped = [StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in flow.steps]
+    skipped += [StepResult(name=step.name, verdict=Verdict.SKIPPED, cleanup=True) for step in flow.cleanup]
+    steps += skipped[len(steps) :]
+    failed = next((step for step in steps if step.failed), None)
+    if failed and failed.cause:  # an outage that was already seen still stands
+        finding = Finding(failed.cause, failed.description or "", failed.expected, failed.seen)
+    return Outcome(steps=steps, finding=finding, failed_step=failed.name if failed else None)
+
 
 _MAX_ATTEMPTS = 200  # in a browser, which grows with use
 _REQUESTS_STARTING = 2  # at once: one is at work in the shared worker while the other is at work here

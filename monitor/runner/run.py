@@ -1,21 +1,174 @@
-"""One run of a check while it is being made, and the result that it comes to."""
+"""Holds one run of a check while it is being made, and joins its locations' verdicts into its result.
 
+A flow that lists no locations has one, which is `local`.
+"""
+
+import logging
 import time
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from monitor.config.locations import LOCAL
+from monitor.config.errors import SecretUnavailable
+from monitor.config.flow import Flow
 from monitor.config.project import Check, Project
-from monitor.config.settings import Price
-from monitor.domain.attempt import Outcome
-from monitor.domain.result import Result, StepResult, new_run_id
+from monitor.config.settings import LOCAL, Price
+from monitor.domain import wall_clock
+from monitor.domain.result import (
+    LocationResult,
+    Outcome,
+    Result,
+    StepResult,
+    TurnedAway,
+    first_text_ms,
+    new_run_id,
+    new_trace_id,
+)
 from monitor.domain.site import Site
-from monitor.domain.tracing import new_trace_id
-from monitor.domain.verdict import Finding, Verdict
-from monitor.runner import quorum, summary
-from monitor.runner.location_run import LocationRun
+from monitor.domain.text import excerpt, listed
+from monitor.domain.vault import Vault
+from monitor.domain.verdict import NO_ANSWER, Cause, Finding, Verdict
+from monitor.runner import summary
+from monitor.runner.backoff import after_block
+from monitor.store.errors import explain, is_disk_full
+from monitor.store.evidence import location_folder
 from monitor.store.home import Home
 from monitor.store.scripts import Heal
+
+log = logging.getLogger(__name__)
+
+
+_NOT_TRIED = "It was not tried, since the password had just been refused at another location."
+
+
+@dataclass
+class LocationRun:
+    name: str
+    number: int = 1  # its place in the flow's list
+    attempts: list[Outcome] = field(default_factory=list)
+    ruled_out: Finding | None = None  # why it gets no attempt
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    turned_away_before: TurnedAway | None = None  # in the run before this one
+
+    @property
+    def outcome(self) -> Outcome:
+        return summary.deciding(self.attempts) if self.attempts else Outcome(finding=self.ruled_out)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.outcome.verdict if self.attempts or self.ruled_out else Verdict.SKIPPED
+
+    @property
+    def cause(self) -> Cause | None:
+        return finding.cause if (finding := self.outcome.finding) else None
+
+    def turned_away(self) -> TurnedAway | None:
+        """A location that stayed away keeps the pause that it had."""
+        finding, before = self.outcome.finding, self.turned_away_before
+        if not finding or self.verdict != Verdict.BLOCKED:
+            return None
+        if not self.attempts:
+            return before
+        times = before.times + 1 if before else 1
+        return TurnedAway(
+            at=datetime.now(UTC), times=times, retry_after=finding.retry_after, booted_at=wall_clock.booted_at()
+        )
+
+    def result(self, *, decides: bool) -> LocationResult:
+        outcome = self.outcome
+        failure = None if decides else next((step for step in outcome.steps if step.failed), None)
+        if failure:
+            screenshot = failure.screenshot and f"{location_folder(self.name)}/{failure.screenshot}"
+            failure = failure.model_copy(update={"screenshot": screenshot, "found_screenshot": None, "found_box": None})
+        return LocationResult(
+            name=self.name,
+            verdict=self.verdict,
+            cause=self.cause,
+            description=_NOT_TRIED if self.verdict == Verdict.SKIPPED else summary.describe(outcome, outcome.finding),
+            started_at=self.started_at,
+            duration_ms=sum(step.duration_ms for attempt in self.attempts for step in attempt.steps),
+            first_text_ms=first_text_ms(outcome.steps),
+            attempts=len(self.attempts),
+            decides=decides,
+            failure=failure,
+            turned_away=self.turned_away(),
+        )
+
+
+def plan_locations(flow: Flow, last: Result | None, backoff: float) -> list[LocationRun]:
+    """In the order in which they take turns. One that the site has turned away stays away until its pause ends."""
+    before = {one.name: one for one in last.locations} if last else {}
+    locations = [LocationRun(name, number) for number, name in enumerate(flow.locations or [LOCAL], start=1)]
+    for location in locations:
+        was = before.get(location.name)
+        if previous := was if before else last:
+            location.turned_away_before = previous.turned_away
+        pause = was and after_block(flow, was, backoff, wall_clock.booted_at())
+        if was and was.cause and pause and pause.covers(location.started_at):
+            location.ruled_out, location.started_at = Finding(was.cause, was.description), was.started_at
+    # A refusal stops the others, so a site that refuses only one location must not always hear from it first.
+    refused = {name for name, was in before.items() if was.cause == Cause.LOGIN_REJECTED}
+    return sorted(locations, key=lambda location: location.name in refused)
+
+
+_HOW_IT_WENT = {  # the worst first
+    Verdict.UNHEALTHY: "failed from",
+    Verdict.BLOCKED: "was turned away at",
+    Verdict.DEGRADED: "was degraded from",
+    Verdict.HEALTHY: "passed from",
+    Verdict.INCONCLUSIVE: "has no verdict from",
+    Verdict.SKIPPED: "was not tried from",
+}
+
+
+@dataclass(frozen=True)
+class QuorumDecision:
+    location: LocationRun  # whose steps, evidence and script become the run's
+    finding: Finding | None
+
+
+def decide(locations: Sequence[LocationRun], quorum: int, *, review_heals: bool) -> QuorumDecision:
+    """Only a pass and a failure say anything of the site, so the quorum is at most the number of those."""
+    failing = _having(Verdict.UNHEALTHY, locations)
+    passing = [one for one in locations if one.verdict.ok]
+    blocked = _having(Verdict.BLOCKED, locations)
+    if failing and len(failing) >= min(quorum, len(failing) + len(passing)):
+        return _as_found_by(_most_telling(failing))
+    if not passing:
+        could_not_tell = sorted(_having(Verdict.INCONCLUSIVE, locations), key=lambda one: one.cause in NO_ANSWER)
+        return _as_found_by([*blocked, *could_not_tell, *locations][0])
+    # A script that still works somewhere is kept, or locations that see different pages would heal it back and forth.
+    # Under review a heal changes nothing yet, and must not go unseen.
+    chosen = min(passing, key=lambda one: (one.outcome.healed != review_heals, one.verdict == Verdict.HEALTHY))
+    for troubled in (*failing, *blocked, *_having(Verdict.DEGRADED, locations)):
+        if (found := troubled.outcome.finding) and len(locations) > 1:
+            cause = found.cause if troubled.verdict.ok else Cause.REGIONAL_FAILURE
+            return QuorumDecision(
+                chosen, replace(found, cause=cause, description=f"From {troubled.name}: {found.description}")
+            )
+    return _as_found_by(chosen)
+
+
+def roll_call(locations: Sequence[LocationRun]) -> str:
+    """Such as `It failed from north and south, and passed from east.`"""
+    names = {words: [one.name for one in _having(verdict, locations)] for verdict, words in _HOW_IT_WENT.items()}
+    first, *others = [f"{words} {listed(names[words])}" for words in names if names[words]]
+    return f"It {', '.join([first, *others[:-1]])}{f', and {others[-1]}' if others else ''}."
+
+
+def _having(verdict: Verdict, locations: Sequence[LocationRun]) -> list[LocationRun]:
+    return [one for one in locations if one.verdict == verdict]
+
+
+def _most_telling(failing: Sequence[LocationRun]) -> LocationRun:
+    """A refused password comes first, since the account's backoff counts those. Then the commonest cause."""
+    causes = Counter(one.cause for one in failing)
+    return max(failing, key=lambda one: (one.cause == Cause.LOGIN_REJECTED, causes[one.cause]))
+
+
+def _as_found_by(location: LocationRun) -> QuorumDecision:
+    return QuorumDecision(location, location.outcome.finding)
 
 
 @dataclass
@@ -43,9 +196,9 @@ class Run:
         """Of every location."""
         return [attempt for location in self.locations for attempt in location.attempts]
 
-    def decision(self) -> quorum.QuorumDecision:
+    def decision(self) -> QuorumDecision:
         locations = self.locations or [LocationRun(LOCAL)]
-        return quorum.decide(locations, self.check.flow.failures_for_outage, review_heals=self.check.heal == "review")
+        return decide(locations, self.check.flow.failures_for_outage, review_heals=self.check.heal == "review")
 
     def result(self) -> Result:
         check, root, decision = self.check, self.project.root, self.decision()
@@ -53,7 +206,7 @@ class Run:
         finding, folder = summary.finding_of(outcome, self.heal), Home(self.project.home).run_dir(self.id)
         description = summary.describe(outcome, finding)
         listed = sorted(self.locations, key=lambda one: one.number) if check.flow.locations and self.under_way else []
-        description += f" {quorum.roll_call(listed)}" if listed else ""
+        description += f" {roll_call(listed)}" if listed else ""
         result = Result(
             run_id=self.id,
             flow=check.flow.name,
@@ -89,10 +242,23 @@ class Run:
         at_once = all([one.verdict for one in place.attempts] == [Verdict.HEALTHY] for place in self.locations)
         return result.verdict == Verdict.HEALTHY and at_once and not self.check.flow.needs_browser
 
-    def _outcome(self, decision: quorum.QuorumDecision) -> Outcome:
+    def _outcome(self, decision: QuorumDecision) -> Outcome:
         if not decision.location.attempts:
             steps = [StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in self.check.flow.steps]
             return Outcome(steps, self.fault or decision.finding)
         outcome = replace(decision.location.outcome, finding=decision.finding)
         # What was seen of a failing site matters more than our own trouble afterwards.
         return replace(outcome, finding=self.fault, failed_step=None) if self.fault and outcome.passed else outcome
+
+
+def finding_for(error: Exception, run: Run) -> Finding:
+    if isinstance(error, SecretUnavailable):
+        return Finding(Cause.SECRET_UNAVAILABLE, f"The check could not start: {error}")
+    if is_disk_full(error):
+        return Finding(Cause.INTERNAL, f"The monitor could not work: {explain(Home(run.project.home), error)}.")
+    # Before the site is resolved there is nothing to scrub with, so only the system's own words are used.
+    said = Vault(run.site).scrub(str(error)) if run.site else error.strerror if isinstance(error, OSError) else None
+    detail = f": {excerpt(said)}" if said else ""
+    extra = {"check": run.check.name, "run_id": run.id}
+    log.info("%s failed inside synthmon", run.check.name, exc_info=error, extra=extra)
+    return Finding(Cause.INTERNAL, f"The monitor itself failed ({type(error).__name__}{detail}). The site may be fine.")

@@ -1,40 +1,95 @@
-"""Running a check: waiting for its turn, and ending in one committed result whatever goes wrong."""
+"""Runs a check: waits for its locks, and ends in one committed result whatever goes wrong."""
 
+import fcntl
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 from typing import Self
 
-from monitor.config.durations import in_words
 from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain import wall_clock
+from monitor.domain.durations import in_words
 from monitor.domain.result import Result, StepResult
 from monitor.domain.wall_clock import WallClock
-from monitor.runner import backoff, faults, summary
+from monitor.runner import backoff, summary
 from monitor.runner.attempts import Attempts, wait_for_new_code
 from monitor.runner.bookkeeping import KILLED, STILL_GOING, STOPPED_FIRST, Bookkeeping
-from monitor.runner.errors import NotRecorded, Stopped
-from monitor.runner.location_run import plan_locations
-from monitor.runner.locks import Locks
-from monitor.runner.page_or_model import with_diagnosis
+from monitor.runner.job import NotRecorded, Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.remote.pool import RemotePool
-from monitor.runner.run import Run
+from monitor.runner.run import Run, finding_for, plan_locations
 from monitor.runner.spans import SpanExport
+from monitor.runner.summary import with_diagnosis
 from monitor.runner.witnesses import Witnesses
-from monitor.store import running
+from monitor.store import fallback
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.errors import STORAGE_ERRORS, explain
+from monitor.store.files import try_lock
+from monitor.store.history import MissedTurn
 from monitor.store.home import Home
-from monitor.store.turns import MissedTurn
+
+log = logging.getLogger(__name__)
+
+
+class Locks:
+    def __init__(self, closed: threading.Event) -> None:
+        self._closed = closed
+        # Our own threads queue here, so that hundreds of checks on one account hold one descriptor between them.
+        self._queues: dict[Path, threading.Lock] = {}
+
+    @contextmanager
+    def holding(self, path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+        """`on_wait` is called if another process has it. Raises Stopped."""
+        with self._queues.setdefault(path, threading.Lock()), _opened_if_possible(path) as descriptor:
+            if descriptor is not None and not try_lock(descriptor):
+                on_wait()
+                self._wait(descriptor)
+            yield
+
+    @contextmanager
+    def holding_if_free(self, path: Path) -> Iterator[bool]:
+        with _opened_if_possible(path) as descriptor:
+            yield descriptor is None or try_lock(descriptor)
+
+    def _wait(self, descriptor: int) -> None:
+        """Polling would never get a turn beside a busy daemon, and a blocked `flock` cannot be woken.
+
+        So a thread blocks on a copy of the descriptor. The lock lasts until both are closed.
+        """
+        copy, taken = os.dup(descriptor), threading.Event()
+
+        def take() -> None:
+            fcntl.flock(copy, fcntl.LOCK_EX)
+            os.close(copy)
+            taken.set()
+
+        threading.Thread(target=take, daemon=True).start()
+        while not taken.wait(0.2):
+            if self._closed.is_set():
+                raise Stopped
+
+
+@contextmanager
+def _opened_if_possible(path: Path) -> Iterator[int | None]:
+    """A disk with no room for a lock must not stop the check. Only other processes are then not kept out."""
+    descriptor = None
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        yield descriptor
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
 
 __all__ = ["NotRecorded", "Runner", "Stopped"]
 OnStep = Callable[[Check, str, StepResult | None], None]
-
-log = logging.getLogger(__name__)
 
 _LATE = timedelta(seconds=30)
 
@@ -129,7 +184,7 @@ class Runner:
                     self.books.missed(MissedTurn(check.name, due, "skipped", STOPPED_FIRST))
                 raise
             except Exception as error:  # a bug of ours, a missing secret or a full disk must still end in a result
-                run.fault = faults.finding_for(error, run)
+                run.fault = finding_for(error, run)
             return self._finish(run, account, notes)
 
     def _take_check(self, check: Check, due: datetime | None, held: ExitStack) -> None:
@@ -152,7 +207,7 @@ class Runner:
     def _start(self, run: Run, due: datetime | None) -> None:
         run.start()
         name = run.check.name
-        marker = running.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
+        marker = fallback.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
         with self.books.at_best(name):
             self.books.store.begin(marker)
         run.under_way = True

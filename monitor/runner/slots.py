@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from monitor.runner.errors import Stopped
+from monitor.runner.job import Stopped
 
 _SPARE_AFTER = 3  # seconds in which no run has started, after which the spare worker is given out
 _SPARE_KEPT = 600  # seconds for which it then stays warm

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from monitor.config.errors import SecretUnavailable
 from monitor.config.references import resolve_settings
 from monitor.config.settings import NO_OTLP_EXTRA, Otlp
-from monitor.domain.result import Result, StepResult
-from monitor.domain.tracing import span_id
+from monitor.domain.result import Result, StepResult, span_id
 from monitor.runner.run import Run
 
 if TYPE_CHECKING:

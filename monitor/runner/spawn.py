@@ -1,15 +1,110 @@
-"""Starting a worker process, and ending its whole group. Quick to import, so that `run` can do it first of all."""
+"""Starts a worker process, ends its whole group, and clears up after one that was killed with its parent.
+
+This module is quick to import, so that `run` can start a worker before it does anything else.
+"""
 
 import array
 import contextlib
+import fcntl
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import time
 from multiprocessing.connection import Connection
+from pathlib import Path
 
-from monitor.runner.leftovers import Scratch
+from monitor.store.files import spare_room, try_lock, with_room
+
+_PREFIX = "synthmon-w-"
+_LONGEST_BASE = 36  # bytes. Chromium puts a socket 65 bytes below it, and a socket's whole path may have 103
+_GROUP_FILE = "group"
+_SETTING_UP = 60  # seconds in which a folder may be too new to be locked
+
+
+class Scratch:
+    """The parent keeps it locked, so an unlocked one has been abandoned."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=with_room(_base())))
+        self._lock = os.open(self.path, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def note_group(self, group: int) -> None:
+        (self.path / _GROUP_FILE).write_text(str(group))
+
+    def remove(self) -> None:
+        _remove(self.path)
+        os.close(self._lock)
+
+
+def sweep() -> int:
+    """End the browsers of this user's abandoned folders, and remove those. Returns how many there were."""
+    count = 0
+    for folder in (one for base in {_base(), spare_room()} for one in base.glob(f"{_PREFIX}*")):
+        # It may be another user's, or gone by now.
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            opened.callback(os.close, descriptor)
+            status, group = os.fstat(descriptor), _group_of(folder)
+            set_up = group or time.time() - status.st_mtime > _SETTING_UP
+            if status.st_uid == os.geteuid() and set_up and try_lock(descriptor):
+                if group and _works_in(folder, group):
+                    os.killpg(group, signal.SIGKILL)
+                _remove(folder)
+                count += 1
+    return count
+
+
+def leave(folder: Path) -> None:
+    """For a worker whose parent has gone. The browser dies first, or it would fill the folder again."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with contextlib.suppress(OSError, psutil.Error):
+            if process.pid != os.getpid() and os.getpgid(process.pid) == os.getpid():
+                process.kill()
+    _remove(folder)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _base() -> Path:
+    try:
+        usual = tempfile.gettempdir()
+    except FileNotFoundError:  # none of the usual ones can be written
+        return spare_room()
+    return Path(usual if len(os.fsencode(usual)) <= _LONGEST_BASE else "/tmp")
+
+
+def _group_of(folder: Path) -> int | None:
+    try:
+        return int((folder / _GROUP_FILE).read_text())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _works_in(folder: Path, group: int) -> bool:
+    """The number alone proves nothing, as it may have been reused. Chromium overwrites its environment."""
+    import psutil  # seldom needed, and every run starts here
+
+    for process in psutil.process_iter():
+        with contextlib.suppress(OSError, psutil.Error):
+            if os.getpgid(process.pid) == group and (
+                str(folder) in " ".join(process.cmdline()) or process.environ().get("TMPDIR") == str(folder)
+            ):
+                return True
+    return False
+
+
+def _remove(folder: Path) -> None:
+    for _ in range(20):  # the browser's processes may write once more as they die
+        shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.lexists(folder):
+            break
+        time.sleep(0.05)
 
 
 class Child:

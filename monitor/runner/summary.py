@@ -1,15 +1,20 @@
-"""From a run's attempts to its one verdict and description."""
+"""Joins a run's attempts into one verdict and description.
 
-from collections.abc import Sequence
+When a chat fails, the same site's other kind of chat says whether the page or the model is at fault.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from itertools import dropwhile
 
+from monitor.config.project import Check, Project
 from monitor.config.settings import Price
-from monitor.domain.attempt import Outcome
-from monitor.domain.result import ModelUsage, OtherAttempt, StepResult
-from monitor.domain.steps import Capture, Expect, Judge, Login, Step
+from monitor.domain.result import ModelUsage, OtherAttempt, Outcome, Result, StepResult
+from monitor.domain.steps import Capture, Chat, Expect, Judge, Login, Step
 from monitor.domain.text import listed, seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.runner.bookkeeping import Bookkeeping
 from monitor.store.scripts import Heal
 
 _RETRIES_AFTER_A_STALL = 2
@@ -116,3 +121,46 @@ def usage_of(attempts: Sequence[Outcome], price: Price | None) -> ModelUsage:
 
 def _changes(steps: Sequence[StepResult]) -> str:
     return "; ".join(change for step in steps for change in step.heals)
+
+
+_RECENT = timedelta(minutes=15)
+# By whether the chat that failed is the API's, and whether the other works.
+_FINDINGS = {
+    (False, True): "The model's API answered {where}, so the fault is likely in the page or its own server.",
+    (False, False): "The model's API failed too {where}, so the fault is likely in the model.",
+    (True, True): "The chat on the page worked {where}, so the fault is likely in the API alone.",
+    (True, False): "The chat on the page failed too {where}, so the fault is likely in the model.",
+}
+
+
+def with_diagnosis(result: Result, check: Check, project: Project, books: Bookkeeping) -> Result:
+    at_fault = [chat for chat, done in _chats(check, result) if done.verdict == Verdict.UNHEALTHY][:1]
+    if not at_fault or result.verdict != Verdict.UNHEALTHY:
+        return result
+    by_api = at_fault[0].api is not None
+    for neighbour, run in _recent_runs(result, check, project, books):
+        for chat, done in _chats(neighbour, run):
+            if (chat.api is not None) != by_api and (done.verdict.ok or done.verdict == Verdict.UNHEALTHY):
+                where = "in this run" if run is result else f"in {run.check} at {run.started_at:%H:%M} UTC"
+                finding = _FINDINGS[by_api, done.verdict.ok].format(where=where)
+                return result.model_copy(update={"health_description": f"{result.health_description} {finding}"})
+    return result
+
+
+def _chats(check: Check, result: Result) -> Iterator[tuple[Chat, StepResult]]:
+    if len(result.steps) == len(check.flow.steps) + len(check.flow.cleanup):  # or the flow has been edited since
+        pairs = zip(check.flow.steps, result.steps, strict=False)
+        yield from ((step, done) for step, done in pairs if isinstance(step, Chat))
+
+
+def _recent_runs(result: Result, check: Check, project: Project, books: Bookkeeping) -> Iterator[tuple[Check, Result]]:
+    """This one, then those of the profile's other chats. A pass from before this outage began says nothing of it."""
+    yield check, result
+    profile, last_pass = check.profile.name, books.last_pass(check.name)
+    since = max(result.started_at - _RECENT, last_pass.started_at) if last_pass else result.started_at - _RECENT
+    for flow in project.flows.values():
+        if flow.name != check.flow.name and profile in flow.profile and any(isinstance(s, Chat) for s in flow.steps):
+            for other in project.checks([flow.name], profile):
+                is_alike = all(check.vars.get(name, value) == value for name, value in other.vars.items())
+                if is_alike and (run := books.last_result(other.name)) and run.started_at >= since:
+                    yield other, run

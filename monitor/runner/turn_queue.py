@@ -20,8 +20,8 @@ from monitor.domain.site import origin_of
 from monitor.domain.wall_clock import WallClock
 from monitor.runner.bookkeeping import STILL_GOING, STOPPED_FIRST
 from monitor.runner.runner import Runner
+from monitor.store.history import MissedTurn
 from monitor.store.home import Home
-from monitor.store.turns import MissedTurn
 
 _SPARE_THREADS = 16  # beyond `workers`, for turns that wait for a one-time code or for another process
 _REQUESTS_PER_SITE = 100  # that wait for their answers at once

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from monitor.domain import awake
-from monitor.runner.leftovers import leave
+from monitor.runner.spawn import leave
 
 if TYPE_CHECKING:
     from monitor.browser.launch import Browser
@@ -45,7 +45,7 @@ def main() -> None:
     threading.Thread(target=_listen, args=(parent, orders, Browser), daemon=True).start()
 
     _build_models_lazily()
-    from monitor.runner import in_worker, shared_worker  # the browser starts while LangGraph is imported
+    from monitor.runner import in_worker  # the browser starts while LangGraph is imported
 
     gc.freeze()
     gc.enable()
@@ -57,7 +57,7 @@ def main() -> None:
         in_use = browser
         with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
             in_worker.make_attempt(pickle.loads(job), browser, parent.send, orders.resume)
-    shared_worker.serve(orders.lines)
+    in_worker.serve(orders.lines)
 
 
 def _build_models_lazily() -> None:

@@ -1,12 +1,23 @@
-"""What one sign-in must know of the last, whichever process made it."""
+"""Keeps what one sign-in must know of the last, whichever process made it, and the account's shared session.
 
+A session's key comes from the account's own secrets, and is stored nowhere.
+"""
+
+import contextlib
+import hashlib
+import os
+import time
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from monitor.domain.session import Session
+from monitor.domain.site import Site
 from monitor.store import database
 from monitor.store.errors import STORAGE_ERRORS
+from monitor.store.files import write_atomically
 from monitor.store.home import Home
 
 
@@ -55,3 +66,47 @@ class Account:
         if notes != self.read():
             with database.writing(self._home) as db:
                 db.execute("REPLACE INTO accounts VALUES (?, ?)", [self.lock.name, notes.model_dump_json()])
+
+
+_HEADER = b"format: 1\n"  # then the salt, the nonce, and the session as JSON under AES-GCM
+_SALT, _NONCE = 16, 12  # bytes
+
+
+class SessionFile:
+    """Use it only while holding the account's lock."""
+
+    def __init__(self, home: Home, site: Site) -> None:
+        self._path = home.sessions / home.lock("account", f"{site.origin} {site.account_name}".lower()).name
+        self._reuse, self._salt = site.reuse or 0, os.urandom(_SALT)
+        others = site.passkey and site.passkey.private_key, site.mailbox and site.mailbox.password
+        self._secrets = repr((site.origin, site.password, site.totp_secret, *others)).encode()
+
+    def read(self) -> Session | None:
+        """None if it is too old, or will not open, as when the password has changed."""
+        from cryptography.exceptions import InvalidTag  # which most projects need not load
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        with contextlib.suppress(FileNotFoundError, InvalidTag, ValueError):
+            sealed = self._path.read_bytes().removeprefix(_HEADER)
+            salt, nonce, rest = sealed[:_SALT], sealed[_SALT : _SALT + _NONCE], sealed[_SALT + _NONCE :]
+            session = Session.model_validate_json(AESGCM(_key(self._secrets, salt)).decrypt(nonce, rest, _HEADER))
+            self._salt = salt
+            return session if 0 <= time.time() - session.signed_in_at < self._reuse else None
+        return None
+
+    def write(self, session: Session) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        nonce = os.urandom(_NONCE)
+        sealed = AESGCM(_key(self._secrets, self._salt)).encrypt(nonce, session.model_dump_json().encode(), _HEADER)
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(self._path, _HEADER + self._salt + nonce + sealed)
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+@lru_cache(maxsize=256)
+def _key(secrets: bytes, salt: bytes) -> bytes:
+    """Slow, so that a stolen file is no quick way to guess the password."""
+    return hashlib.scrypt(secrets, salt=salt, n=2**15, r=8, p=1, maxmem=2**26, dklen=32)

@@ -1,4 +1,4 @@
-"""The watcher's state to and from its tables."""
+"""Loads and saves the watcher's state, takes acknowledgements, and answers questions about past incidents."""
 
 import sqlite3
 from contextlib import suppress
@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
-from monitor.store.database import transaction
+from monitor.store import database
+from monitor.store.database import read, transaction
 from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.incidents import AlertState, CheckState, Incident, Notification, WatcherNotes
+from monitor.store.incidents import Ack, AlertState, CheckState, Episode, Fault, Incident, Notification, WatcherNotes
 
 _KEPT = timedelta(days=400)  # for closed incidents, their acks and their notifications
 Rows = dict[str, dict[str, object]]  # by table and key, something that differs whenever the row does
@@ -110,3 +111,89 @@ def _put(db: sqlite3.Connection, table: str, **row: object) -> None:
 
 def _json(model: BaseModel) -> str:
     return model.model_dump_json(exclude_defaults=True)
+
+
+def check_states(home: Home, *, in_incidents: bool = False) -> list[CheckState]:
+    only = "WHERE json_extract(value, '$.episode') IS NOT NULL" if in_incidents else ""
+    return [CheckState.model_validate_json(text) for (text,) in read(home, f"SELECT value FROM check_states {only}")]
+
+
+def open_episodes(home: Home) -> list[Episode]:
+    """Oldest first, including those whose notices are suppressed."""
+    episodes = [check.episode for check in check_states(home, in_incidents=True) if check.episode]
+    return sorted(episodes, key=lambda episode: episode.since)
+
+
+def ended_episodes(home: Home, check: str, limit: int = 20) -> list[Episode]:
+    """Newest first."""
+    return _episodes(home, "check_name = ? ORDER BY settled_at DESC LIMIT ?", check, limit)
+
+
+def find_episode(home: Home, check: str, since: datetime) -> list[Episode]:
+    """The one that began then, and after it the other checks' in its incident. Empty if there is none."""
+    still_open = open_episodes(home)
+    candidates = [*still_open, *_episodes(home, "check_name = ? AND settled_at >= ?", check, since.timestamp())]
+    found = next((one for one in candidates if (one.check, one.since.replace(microsecond=0)) == (check, since)), None)
+    if not found:
+        return []
+    episodes = [*_episodes(home, "incident = ?", found.id), *still_open]
+    others = [one for one in episodes if one.id == found.id and one.check != check]
+    return [found, *sorted(others, key=lambda episode: episode.since)]
+
+
+def notifications_of(home: Home, incident: str) -> list[Notification]:
+    rows = read(home, "SELECT value FROM notifications WHERE incident = ? ORDER BY rowid", incident)
+    return [Notification.model_validate_json(text) for (text,) in rows]
+
+
+def incident_named(home: Home, id: str) -> Incident | None:
+    rows = read(home, "SELECT value FROM incidents WHERE id = ?", id)
+    return Incident.model_validate_json(rows[0][0]) if rows else None
+
+
+def open_faults(home: Home) -> list[Fault]:
+    query = "SELECT value FROM incidents WHERE settled_at IS NULL AND json_extract(value, '$.fault') IS NOT NULL"
+    incidents = [Incident.model_validate_json(text) for (text,) in read(home, query)]
+    return [one.fault for one in incidents if one.fault and not one.until and not one.fault.suspected]
+
+
+def failed_deliveries(home: Home) -> int:
+    [(text,)] = read(home, "SELECT value FROM watcher")
+    return WatcherNotes.model_validate_json(text).failed_deliveries
+
+
+def _episodes(home: Home, condition: str, *values: str | float) -> list[Episode]:
+    rows = read(home, f"SELECT value FROM episodes WHERE {condition}", *values)
+    return [Episode.model_validate_json(text) for (text,) in rows]
+
+
+LONGEST_NAME, LONGEST_REASON = 100, 1000
+
+
+def acknowledge(home: Home, incident: str, ack: Ack) -> None:
+    """Raises ValueError."""
+    if not ack.by.strip():
+        raise ValueError("say who is taking it on")
+    if len(ack.by) > LONGEST_NAME or len(ack.reason) > LONGEST_REASON:
+        raise ValueError(f"a name may have {LONGEST_NAME} characters, and a reason {LONGEST_REASON:,}")
+    with database.writing(home) as db:
+        db.execute("INSERT INTO acks VALUES (?, ?, 0, ?)", [incident, ack.at.timestamp(), ack.model_dump_json()])
+
+
+def new_acks(db: sqlite3.Connection) -> list[tuple[int, str, Ack]]:
+    """Those that the watcher has yet to take, each with its row and its incident."""
+    rows = db.execute("SELECT rowid, incident, value FROM acks WHERE NOT taken ORDER BY rowid")
+    return [(row, incident, Ack.model_validate_json(text)) for row, incident, text in rows]
+
+
+def acks_in_force(home: Home) -> dict[str, Ack]:
+    """By check."""
+    with database.opened(home) as db:
+        new = {incident: ack for _, incident, ack in new_acks(db)}
+    checks = check_states(home, in_incidents=True)
+    return {one.check: ack for one in checks if one.episode and (ack := new.get(one.episode.id, one.ack))}
+
+
+def acks_of(home: Home, incident: str) -> list[Ack]:
+    rows = database.read(home, "SELECT value FROM acks WHERE incident = ? ORDER BY rowid", incident)
+    return [Ack.model_validate_json(text) for (text,) in rows]

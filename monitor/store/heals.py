@@ -3,8 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from monitor.domain.baseline import Baseline
-from monitor.domain.script import StepScript, swaps_between
+from monitor.domain.script import Baseline, StepScript, swaps_between
 from monitor.domain.text import milliseconds
 from monitor.store.files import copy_if_there
 from monitor.store.scripts import Heal, HealedStep, HealStatus, ScriptFolder, all_folders, all_heals

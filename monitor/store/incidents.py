@@ -54,7 +54,7 @@ class CheckState(BaseModel):
     # From its results.
     trouble: Episode | None = None  # what they show to be wrong, before it has an incident
     latest: Result | None = None  # its last bad run, while a notice may have to quote that
-    recent: str = ""  # a mark for each of its last runs, oldest first; see alerts/patterns.py
+    recent: str = ""  # a mark for each of its last runs, oldest first; see alerts/checks.py
     unsteady: bool = False  # its bad runs keep coming back
     failures: int = 0  # in a row
     bad_runs: int = 0  # failed or degraded, in a row

@@ -14,8 +14,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict
 from yaml.composer import Composer
 
-from monitor.domain.baseline import Baseline
-from monitor.domain.script import Scripts, StepScript, Swap
+from monitor.domain.script import Baseline, Scripts, StepScript, Swap
 from monitor.domain.slowness import StepTimes
 from monitor.store.files import locked, write_atomically
 

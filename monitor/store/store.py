@@ -15,12 +15,10 @@ from monitor.domain.result import Result
 from monitor.store.database import BUSY_SECONDS, transaction
 from monitor.store.errors import STORAGE_ERRORS, is_busy
 from monitor.store.evidence import drop_if_needless
-from monitor.store.fallback import Fallback
+from monitor.store.fallback import Fallback, Marker, mark
 from monitor.store.files import write_atomically
-from monitor.store.history import History
+from monitor.store.history import History, MissedTurn
 from monitor.store.home import Home
-from monitor.store.running import Marker, mark
-from monitor.store.turns import MissedTurn
 
 T = TypeVar("T")
 _BETWEEN_TRIES = 0.02  # seconds

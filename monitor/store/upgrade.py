@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from monitor.store.alert_tables import rows_of, write_state
+from monitor.store.fallback import Marker, mark
 from monitor.store.incidents import (
     UNKNOWN,
     Ack,
@@ -22,7 +23,6 @@ from monitor.store.incidents import (
     Notification,
 )
 from monitor.store.mutes import Mute
-from monitor.store.running import Marker, mark
 
 log = logging.getLogger(__name__)
 

@@ -12,14 +12,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from monitor.config.durations import parse_duration
-from monitor.daemon.status import CheckStatus
+from monitor.domain.durations import parse_duration
 from monitor.store import heals, mutes
-from monitor.store.acks import acknowledge
+from monitor.store.alert_tables import acknowledge
 from monitor.store.incidents import Ack
-from monitor.store.run_requests import ask_for_run
+from monitor.store.signals import ask_for_run
 from monitor.web import lookups
 from monitor.web.overview import View
+from monitor.web.status import CheckStatus
 
 log = logging.getLogger(__name__)
 

@@ -1,18 +1,41 @@
-"""From a request to what it asks about. The pages and the API share these, so they cannot disagree."""
+"""Finds what a request asks about. The pages and the API share these lookups, so they cannot disagree."""
 
-from contextlib import AbstractContextManager, suppress
-from datetime import datetime
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import UTC, datetime
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from monitor.daemon.status import CheckStatus
+from monitor.config.live_project import LiveProject
 from monitor.domain.result import Result
-from monitor.report.story import RunReport, last_pass_before, story_of
-from monitor.web.detail import Detail, detail_of
-from monitor.web.incident import IncidentStory, incident_story
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.web.detail import Detail, IncidentStory, detail_of, incident_story
 from monitor.web.overview import Overview, View
-from monitor.web.record import Record
+from monitor.web.report import RunReport, last_pass_before, story_of
+from monitor.web.status import CheckStatus
+from monitor.web.timeline import Timelines
+
+
+class Record:
+    def __init__(self, live: LiveProject) -> None:
+        self._live, self._lock = live, threading.Lock()
+        self._timelines = Timelines()
+        self.home = Home(live.project.home)
+
+    @contextmanager
+    def view(self) -> Iterator[View]:
+        """For one request at a time, so that none sees a reload half done."""
+        with self.history() as history, self._lock:
+            if self._live.edited():
+                self._live.reload()
+            yield View(self._live, history, self._timelines, datetime.now(UTC))
+
+    def history(self) -> History:
+        self.home.create()
+        return History(self.home.database)
 
 
 def record(request: Request) -> Record:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from monitor.daemon.status import CheckStatus, Status
 from monitor.domain.result import Result, first_text_ms
 from monitor.domain.verdict import Verdict
-from monitor.store.incident_log import failed_deliveries
-from monitor.store.running import backlog
+from monitor.store.alert_tables import failed_deliveries
+from monitor.store.fallback import backlog
 from monitor.web.overview import View
+from monitor.web.status import CheckStatus, Status
 
 _LABELS = ("flow", "profile", "vars")
 

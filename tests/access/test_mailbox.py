@@ -6,9 +6,9 @@ from urllib.parse import parse_qs
 import pytest
 
 from monitor.checks.mail import code_in, is_for
-from monitor.config.access import MailboxOptions, read_ca
+from monitor.cli import doctor
+from monitor.config.profile import MailboxOptions, read_ca
 from monitor.config.project import load_project
-from monitor.doctor import running
 from monitor.net.mailbox import Inbox
 from tests.support import dovecot
 from tests.support.bench import USERNAME, outcome
@@ -164,7 +164,7 @@ def test_a_mailbox_that_refuses_is_never_blamed_on_the_site(bench, site, post, e
 def test_doctor_tries_the_mailbox(bench, post):
     def status():
         bench.write("login")
-        return [probe.status for probe in running.mailboxes(load_project(bench.root))]
+        return [probe.status for probe in doctor.mailboxes(load_project(bench.root))]
 
     assert status() == ["ok"]
     bench.profile["mailbox"]["password"] = "not-this-one"

@@ -8,7 +8,7 @@ from monitor.alerts import self_checks
 from monitor.alerts.channels import sns
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.watcher import Watcher
-from monitor.demo.scenes import NoticeCollector
+from monitor.cli.demo import NoticeCollector
 from monitor.store.home import Home
 from tests.alerts.cloud import Mailbox, Storage, moto_endpoint, use_only
 from tests.alerts.smtp import smtp_server

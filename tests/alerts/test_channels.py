@@ -9,9 +9,7 @@ import requests
 
 from monitor.alerts.channels import pagerduty
 from monitor.domain.verdict import Cause
-from monitor.store.acks import acknowledge
-from monitor.store.alert_tables import owed_run_ids
-from monitor.store.incident_log import failed_deliveries, open_episodes
+from monitor.store.alert_tables import acknowledge, failed_deliveries, open_episodes, owed_run_ids
 from monitor.store.incidents import Ack
 from monitor.store.mutes import mute
 from tests.store.results import failed, passed

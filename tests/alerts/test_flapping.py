@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.on_call import partial as at_random
 from monitor.domain.verdict import Cause
-from monitor.store.incident_log import ended_episodes
+from monitor.store.alert_tables import ended_episodes
 from monitor.store.mutes import mute
 from tests.store.results import START, failed, passed
 from tests.support.desk import Desk

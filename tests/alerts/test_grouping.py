@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.domain.verdict import Cause
-from monitor.store.running import backlog
+from monitor.store.fallback import backlog
 from tests.store.results import failed, passed
 
 A, B, C = ({"model": name} for name in "ABC")

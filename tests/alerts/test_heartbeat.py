@@ -3,7 +3,7 @@ import os
 import pytest
 
 from monitor.config.aws import client
-from monitor.store import pulse
+from monitor.store import signals
 from tests.store.results import failed, passed
 
 
@@ -36,7 +36,7 @@ def test_a_live_daemon_counts_as_progress_only_until_a_check_is_overdue(watched,
     for hours in (0, 1):
         watched.wait(hours=hours)
         watched.home.create()
-        pulse.beat(watched.home, "daemon")
+        signals.beat(watched.home, "daemon")
         os.utime(watched.home.path / "daemon.pulse", (watched.now.timestamp(),) * 2)
         counts.append(beats())
     assert counts == [1, 0]

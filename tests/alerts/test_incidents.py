@@ -7,11 +7,10 @@ import pytest
 
 from monitor.domain import wall_clock
 from monitor.domain.verdict import Cause
-from monitor.store.fallback import Fallback
+from monitor.store.alert_tables import ended_episodes, open_episodes
+from monitor.store.fallback import Fallback, backlog
 from monitor.store.history import History
-from monitor.store.incident_log import ended_episodes, open_episodes
 from monitor.store.mutes import mute, unmute
-from monitor.store.running import backlog
 from tests.store.results import START, failed, passed
 
 DOWN, RECOVERED = "DOWN chat/acme: server_error", "RECOVERED chat/acme: was server_error"

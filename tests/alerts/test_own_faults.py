@@ -9,11 +9,10 @@ import pytest
 from monitor.domain import awake
 from monitor.domain.result import ModelUsage
 from monitor.domain.verdict import Cause
-from monitor.store import alert_tables, spare
-from monitor.store.fallback import Fallback
+from monitor.store import alert_tables, files
+from monitor.store.alert_tables import open_episodes
+from monitor.store.fallback import Fallback, backlog
 from monitor.store.history import History
-from monitor.store.incident_log import open_episodes
-from monitor.store.running import backlog
 from tests.store.results import failed, passed
 
 DOWN = "DOWN chat/acme: server_error"
@@ -112,9 +111,9 @@ def test_damage_to_a_table_that_only_the_watcher_misses_costs_no_notice(watched,
 def test_a_result_that_the_disk_cannot_take_reaches_the_watcher_unless_others_could_have_written_it(
     watched, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(spare, "spare_room", lambda: tmp_path)
+    monkeypatch.setattr(files, "spare_room", lambda: tmp_path)
     Fallback(watched.home).put(result := failed())  # there is no state folder to take it
-    memory = spare.spare_for(watched.home.outbox)
+    memory = files.spare_for(watched.home.outbox)
     memory.chmod(0o777)
     assert watched.subjects() == []
     memory.chmod(0o700)

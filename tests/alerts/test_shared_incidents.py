@@ -8,8 +8,7 @@ import pytest
 from benchmarks.on_call.month import simulate
 from monitor.domain.result import StepResult
 from monitor.domain.verdict import Cause
-from monitor.store.acks import acknowledge, acks_in_force
-from monitor.store.incident_log import ended_episodes, open_episodes
+from monitor.store.alert_tables import acknowledge, acks_in_force, ended_episodes, open_episodes
 from monitor.store.incidents import Ack
 from monitor.store.mutes import mute
 from tests.store.results import START, failed, passed

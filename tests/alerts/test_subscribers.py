@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from monitor.alerts.channels.sns import Topic
 from monitor.cli.app import app
-from monitor.store.incident_log import open_faults
+from monitor.store.alert_tables import open_faults
 from tests.store.results import failed, passed
 from tests.web.serving import served
 

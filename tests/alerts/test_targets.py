@@ -16,9 +16,8 @@ from hypothesis import strategies as st
 
 from monitor.alerts.channels import Channel, base, pagerduty
 from monitor.alerts.channels.base import DeliveryFailed, NoticeRefused, Terminal, key_for
-from monitor.alerts.channels.short_forms import fitted
 from monitor.alerts.channels.sns import Topic
-from monitor.alerts.notice import Notice, Update
+from monitor.alerts.notice import Notice, Update, fitted
 from monitor.config.errors import SecretUnavailable
 from tests.alerts.cloud import Mailbox, moto_endpoint, use_only
 from tests.alerts.smtp import smtp_server

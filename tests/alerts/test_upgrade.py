@@ -10,10 +10,9 @@ import pytest
 
 from monitor.store import upgrade
 from monitor.store.accounts import Account
-from monitor.store.acks import acks_in_force
+from monitor.store.alert_tables import acks_in_force, ended_episodes, notifications_of, open_episodes
+from monitor.store.fallback import backlog, markers
 from monitor.store.history import History
-from monitor.store.incident_log import ended_episodes, notifications_of, open_episodes
-from monitor.store.running import backlog, markers
 from tests.store.results import START, passed
 
 RELEASED = Path(__file__).parents[1] / "store/released"

@@ -5,7 +5,7 @@ import sys
 
 from monitor.config.project import load_project
 from monitor.store.home import Home
-from monitor.store.pulse import last_beat
+from monitor.store.signals import last_beat
 from tests.alerts.processes import eventually, started
 from tests.store.results import failed, passed
 

@@ -6,10 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
-from monitor.report.junit import junit_of
-from monitor.report.standalone import report_of
-from monitor.report.story import story_of
 from monitor.store.home import Home
+from monitor.web.junit import junit_of
+from monitor.web.report import report_of, story_of
 from tests.api.test_chat_api import STEP, serve
 from tests.support.bench import outcome
 

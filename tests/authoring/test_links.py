@@ -1,7 +1,6 @@
 import pytest
 
-from monitor.authoring.landmarks import is_stable
-from monitor.authoring.links import objection
+from monitor.authoring.exploration import is_stable, objection
 from monitor.domain.page import Control, Page
 from monitor.domain.site import Site
 

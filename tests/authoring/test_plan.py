@@ -3,11 +3,11 @@ import secrets
 
 import pytest
 
-from monitor.authoring.plan_reader import parse_plan
+from monitor.authoring.plan_file import parse_plan
 from monitor.authoring.translation import translate
 from monitor.config.project import load_project
-from monitor.demo.site import DemoSite
 from monitor.runner.runner import Runner
+from monitor.web.demo_site import DemoSite
 from tests.support.bench import USERNAME, outcome
 from tests.support.model_server import raw_call
 from tests.support.pages import page, with_login

@@ -4,8 +4,7 @@ from hypothesis import strategies as st
 
 from monitor.authoring.markdown import read_text
 from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Unusable
-from monitor.authoring.plan_reader import parse_plan
-from monitor.authoring.plan_writer import to_markdown
+from monitor.authoring.plan_file import parse_plan, to_markdown
 from monitor.authoring.translation import translate
 
 STEPS = [{"login": None}, {"click": "Billing"}, {"expect": "Paid"}]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.authoring.checkpoint import folder_for
+from monitor.authoring.generation import folder_for
 from monitor.authoring.services import AuthoringServices
 from monitor.authoring.trial import Trial
 from monitor.store.home import Home

@@ -2,9 +2,8 @@ import pytest
 import yaml
 
 from monitor.authoring.flow_text import flow_text
-from monitor.authoring.plain_steps import plain_steps
 from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
-from monitor.authoring.translation import translate
+from monitor.authoring.translation import plain_steps, translate
 
 
 @pytest.mark.parametrize(

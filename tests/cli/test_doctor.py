@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from monitor.browser import launch
+from monitor.cli import doctor as probes
 from monitor.config.aws import client
 from monitor.config.project import load_project
-from monitor.doctor import alerting, running
 from tests.alerts.cloud import REGION, Mailbox, Storage, moto_endpoint, use_only
 from tests.alerts.smtp import smtp_server
 from tests.support.bench import LOOPBACK_ONLY
@@ -80,14 +80,14 @@ def test_a_subscriber_who_has_not_confirmed_does_not_count(tmp_path, monkeypatch
     with Server() as sns:  # moto confirms every subscription at once
         sns.routes["/"] = f"<ListSubscriptionsByTopicResponse>{result}</ListSubscriptionsByTopicResponse>"
         use_only(sns.url, monkeypatch)
-        first = next(alerting.destinations(project(tmp_path, alerts={"sns_topic_arn": "arn:aws:sns:eu-west-1:1:a"})))
+        first = next(probes.destinations(project(tmp_path, alerts={"sns_topic_arn": "arn:aws:sns:eu-west-1:1:a"})))
     assert first.status == "FAIL" and "(1 pending)" in first.detail and "confirmation mail" in first.detail
 
 
 def test_a_model_that_cannot_call_tools_fails(tmp_path):
     with ScriptedModel() as model:
         model.answers = [{"content": "Ready!"}]
-        [outcome] = running.model(project(tmp_path, model={"base_url": f"{model.url}/v1"}))
+        [outcome] = probes.model(project(tmp_path, model={"base_url": f"{model.url}/v1"}))
     assert outcome.status == "FAIL" and "without calling a tool" in outcome.detail
 
 
@@ -96,14 +96,14 @@ def test_a_model_is_tried_for_two_turns(tmp_path, responses_api):
     with ScriptedModel(thinks=True) as model:
         thinking = project(tmp_path, model={"base_url": f"{model.url}/v1", "responses_api": responses_api})
         model.answers = [raw_call("ready", "{}"), {"content": "Goodbye."}, raw_call("ready", "{}"), (400, "unsigned")]
-        [sound], [refusing] = running.model(thinking), running.model(thinking)
+        [sound], [refusing] = probes.model(thinking), probes.model(thinking)
     assert (sound.status, refusing.status, len(model.hits)) == ("ok", "FAIL", 4)
     assert "second turn" in refusing.detail and "400 (unsigned)" in refusing.detail
 
 
 def test_a_browser_that_is_too_old_fails(tmp_path, monkeypatch):
     monkeypatch.setattr(launch, "OLDEST_CHROMIUM", 1000)
-    [outcome] = running.browser(project(tmp_path, browser={"args": LOOPBACK_ONLY}))
+    [outcome] = probes.browser(project(tmp_path, browser={"args": LOOPBACK_ONLY}))
     assert outcome.status == "FAIL" and re.match(r"its version is \d+\..*Chromium 1000 or later", outcome.detail)
 
 
@@ -112,11 +112,11 @@ def test_a_remote_browser_without_bidi_fails_with_its_version(tmp_path):
     with Server() as grid:
         grid.routes["/session"] = lambda request: request.answer(200, session, {"Content-Type": "application/json"})
         grid.routes["/session/1"] = grid.routes["/session"]
-        [outcome] = running.browser(project(tmp_path, browser={"remote_url": grid.url}))
+        [outcome] = probes.browser(project(tmp_path, browser={"remote_url": grid.url}))
     assert outcome.status == "FAIL" and "no WebDriver BiDi; its version is 99.0.1" in outcome.detail
 
 
 def test_having_no_destination_is_a_warning_until_a_test_alert_is_asked_for(tmp_path):
     bare = project(tmp_path)
-    assert [outcome.status for outcome in alerting.destinations(bare)] == ["warn", "skip", "warn"]
-    assert [outcome.status for outcome in alerting.test_alert(bare)] == ["FAIL"]
+    assert [outcome.status for outcome in probes.destinations(bare)] == ["warn", "skip", "warn"]
+    assert [outcome.status for outcome in probes.test_alert(bare)] == ["FAIL"]

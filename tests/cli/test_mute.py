@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.watcher import Watcher
 from monitor.cli.app import app
-from monitor.demo.scenes import NoticeCollector
+from monitor.cli.demo import NoticeCollector
 from monitor.store.home import Home
 from monitor.store.mutes import in_force
 from tests.store.results import commit, failed

@@ -10,11 +10,10 @@ from typer.testing import CliRunner
 
 from monitor.cli.app import app
 from monitor.domain.result import ModelUsage, Round, StepResult
-from monitor.store import pulse
-from monitor.store.history import History
+from monitor.store import signals
+from monitor.store.history import History, MissedTurn
 from monitor.store.home import Home
 from monitor.store.mutes import mute
-from monitor.store.turns import MissedTurn
 from tests.store.results import START, commit, failed, passed
 
 ALWAYS = ("--since", "2000-01-01")
@@ -51,7 +50,7 @@ def record(home, *results):
 
 def test_status_says_how_each_check_and_process_stands(home, ask):
     ids, now = record(home, failed(0), passed(1), failed(2), failed(3)), datetime.now(UTC)
-    pulse.beat(home, "daemon")
+    signals.beat(home, "daemon")
     mute(home, "chat", now, now + timedelta(hours=1))
     with History(home.database) as history:
         history.set_backoff("chat/acme", now + timedelta(hours=1))

@@ -10,12 +10,11 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
-from monitor.config.flow import Flow
-from monitor.config.schedule import Schedule
+from monitor.config.flow import Flow, Schedule
 from monitor.domain.verdict import Cause
-from monitor.report.timeline import Span, Timelines, seconds_in, timeline_of, without
 from monitor.store.history import History
 from monitor.store.home import Home
+from monitor.web.timeline import Span, Timelines, seconds_in, timeline_of, without
 from tests.store.results import START, failed, passed
 
 MAKERS = {

@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.config.errors import ConfigError
-from monitor.domain.access import Proxy
+from monitor.domain.site import Proxy
 from tests.support.editor import complaints
 
 URL = "url: https://chat.example.com\n"

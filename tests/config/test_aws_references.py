@@ -4,7 +4,8 @@ import os
 import pytest
 
 from monitor.config.aws import client
-from monitor.config.references import SecretUnavailable, resolve_site
+from monitor.config.errors import SecretUnavailable
+from monitor.config.references import resolve_site
 from tests.alerts.cloud import REGION, moto_endpoint, use_only
 
 

@@ -11,11 +11,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.config import syntax
 from monitor.config.document import read_document
-from monitor.config.durations import DURATION_PATTERN, UNITS, parse_duration
 from monitor.config.errors import ConfigError
-from monitor.config.schedule import parse_schedule
+from monitor.config.flow import parse_schedule
+from monitor.domain.durations import DURATION_PATTERN, UNITS, parse_duration
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +89,7 @@ PIECES += ["&x ", "*x", "! ", "!!str ", "<<: ", "\r\n", "\u00a0", "\nk: ", "{a, 
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 def test_what_the_close_look_accepts_is_read_the_same_by_the_quick_parser(read, text):
-    with patch.object(syntax, "_NEEDS_A_CLOSE_LOOK", re.compile(b"")):
+    with patch("monitor.config.document._NEEDS_A_CLOSE_LOOK", re.compile(b"")):
         try:
             careful = read(f"key: {text}")
         except ConfigError:

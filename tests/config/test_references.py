@@ -1,13 +1,8 @@
 import pytest
 
-from monitor.config.references import (
-    SecretUnavailable,
-    alerts_for,
-    environment,
-    resolve,
-    resolve_settings,
-    resolve_site,
-)
+from monitor.config.envfile import environment
+from monitor.config.errors import SecretUnavailable
+from monitor.config.references import alerts_for, resolve, resolve_settings, resolve_site
 
 URL = "url: https://chat.example.com\n"
 TOPIC = "arn:aws:sns:eu-west-1:123456789012:"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.config.durations import in_words, parse_duration
-from monitor.config.schedule import parse_schedule
+from monitor.config.flow import parse_schedule
+from monitor.domain.durations import in_words, parse_duration
 
 
 def next_times(text, after, zone="UTC", count=2):

@@ -9,10 +9,10 @@ import pytest
 from apscheduler.schedulers import base
 
 from monitor.config.project import load_project
-from monitor.daemon import scheduler as scheduling
-from monitor.daemon.scheduler import Scheduler
 from monitor.runner import attempts, run
+from monitor.runner import scheduler as scheduling
 from monitor.runner.runner import Runner
+from monitor.runner.scheduler import Scheduler
 from monitor.runner.turn_queue import TurnQueue
 from monitor.store.history import History
 from tests.alerts.processes import eventually

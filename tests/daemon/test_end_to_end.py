@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from monitor.demo.project import FLOW, FLOW_PATH, write_project
-from monitor.demo.site import DemoSite
+from monitor.cli.demo import FLOW, FLOW_PATH, write_project
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.upcoming import upcoming
+from monitor.store.signals import upcoming
+from monitor.web.demo_site import DemoSite
 from tests.alerts.cloud import Mailbox, Storage, moto_endpoint, use_only
 from tests.alerts.processes import eventually, started
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from monitor.store.spare import spare_for
+from monitor.store.files import spare_for
 from tests.support.disk import OWN_MOUNTS, can_have_own_mounts
 from tests.support.server import Server
 
@@ -45,7 +45,7 @@ def test_an_outage_is_still_checked_and_paged(bench, site, fault, cause):
 UNDER_CRON = """
 import shutil, subprocess, sys
 from pathlib import Path
-from monitor.store.spare import spare_for
+from monitor.store.files import spare_for
 from tests.support.disk import SmallDisk
 from tests.support.server import Server
 
@@ -82,7 +82,7 @@ ON_A_SMALL_DISK = """
 import os, shutil, sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from monitor.daemon.reload import LiveProject
+from monitor.config.live_project import LiveProject
 from monitor.domain.result import new_run_id
 from monitor.runner.housekeeping import tidy
 from monitor.store.home import Home

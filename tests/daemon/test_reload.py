@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.config.errors import ConfigError
-from monitor.daemon.reload import LiveProject
+from monitor.config.live_project import LiveProject
 
 FLOW = "profile: acme\nsteps: [chat]\n"
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from monitor.daemon.reports import WatcherAlarm, log_result
 from monitor.domain.logs import JsonFormatter
-from monitor.store import pulse
+from monitor.runner.daemon import WatcherAlarm, log_result
+from monitor.store import signals
 from monitor.store.home import Home
 from tests.store.results import commit, failed
 
@@ -60,7 +60,7 @@ def test_results_that_no_watcher_takes_raise_the_alarm_every_five_minutes(home, 
 
 def test_a_watcher_that_falls_silent_raises_it(home, caplog):
     commit(home, failed(), alert=True)
-    pulse.beat(home, "watcher")
+    signals.beat(home, "watcher")
     assert alarms(caplog, home, 0, 2) == [2]
 
 

@@ -13,12 +13,12 @@ from typer.testing import CliRunner
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.status_publisher import StatusPublisher
 from monitor.cli.app import app
-from monitor.daemon.reload import LiveProject
-from monitor.store import pulse
+from monitor.config.live_project import LiveProject
+from monitor.store import signals
 from monitor.store.history import History
 from monitor.store.home import Home
+from monitor.web.lookups import Record
 from monitor.web.metrics import Metrics
-from monitor.web.record import Record
 from tests.alerts.processes import eventually, started
 from tests.store.results import passed
 
@@ -146,7 +146,7 @@ def test_reading_a_project_stores_nothing(tmp_path, home):
 def test_a_check_with_no_good_version_never_shows_as_healthy(tmp_path, home, write, file, text):
     now = datetime.now(UTC).replace(microsecond=0)
     home.create()
-    pulse.beat(home, "daemon")
+    signals.beat(home, "daemon")
     with History(home.database) as history:
         history.add(passed(started_at=now))
         history.add(passed(started_at=now, flow="other", profile="plain"))
@@ -208,14 +208,14 @@ def test_a_daemon_runs_its_checks_beside_a_newer_database_and_leaves_it_alone(tm
 
 def test_up_keeps_the_watcher_while_the_daemon_waits_for_a_good_version(tmp_path, api, write, site):
     api.create()
-    pulse.beat(api, "daemon")
+    signals.beat(api, "daemon")
     write("synthmon.yaml", "retries: many")
     log = tmp_path / "up.log"
     with log.open("w") as output:
         up = subprocess.Popen(command(tmp_path, "up", "--port", "0"), stdout=output, stderr=output)
     try:
         eventually(lambda: all(text in log.read_text() for text in ("no check can run", "dashboard is at")), up)
-        eventually(lambda: pulse.last_beat(api, "watcher"), up)
+        eventually(lambda: signals.last_beat(api, "watcher"), up)
         assert not site.hits
         write("synthmon.yaml", "retries: 0")
         eventually(lambda: site.hits, up)

@@ -4,9 +4,9 @@ from queue import Queue
 import pytest
 
 from monitor.config.project import load_project
-from monitor.daemon.scheduler import Scheduler
-from monitor.daemon.turns import note_downtime
 from monitor.runner.bookkeeping import Bookkeeping
+from monitor.runner.daemon import note_downtime
+from monitor.runner.scheduler import Scheduler
 from monitor.store.history import History
 from monitor.store.home import Home
 from tests.store.results import START, commit, passed

@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from monitor.config.schedule import parse_schedule
-from monitor.daemon.trigger import ScheduleTrigger
+from monitor.config.flow import parse_schedule
+from monitor.runner.scheduler import ScheduleTrigger
 
 
 def firings(schedule, zone, start, count):

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import pytest
 
 from benchmarks.rig import wait_until
-from monitor.daemon.daemon import serve
-from monitor.daemon.reload import LiveProject
+from monitor.config.live_project import LiveProject
+from monitor.runner.daemon import serve
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.run_requests import ask_for_run
+from monitor.store.signals import ask_for_run
 
 
 @pytest.fixture

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from monitor.cli.demo import SCENES, write_project
 from monitor.config.references import resolve_settings, resolve_site
-from monitor.demo.project import write_project
-from monitor.demo.scenes import SCENES
-from monitor.demo.site import DemoSite
 from monitor.domain.verdict import Cause
+from monitor.web.demo_site import DemoSite
 from tests.alerts.cloud import Mailbox, moto_endpoint, use_only
 from tests.store.results import failed, passed
 from tests.web.serving import serving

@@ -7,8 +7,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 import pytest
 from bs4 import BeautifulSoup
 
-from monitor.demo.replies import reply_to
-from monitor.demo.site import DemoSite
+from monitor.web.demo_site import DemoSite, reply_to
 
 
 class Visitor:

@@ -12,8 +12,7 @@ import pytest
 from monitor.config.envfile import doubtful_lines, environment
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
-from monitor.deploy.release import _tar
-from monitor.deploy.shipment import pack
+from monitor.deploy.release import _tar, pack
 from tests.deploy import projects, template
 
 PROGRAMS = "aws blkid chown cloud-init dnf docker ip6tables iptables journalctl mkfs.xfs mount mountpoint systemctl"

@@ -9,15 +9,15 @@ from botocore import xform_name
 from botocore.client import BaseClient
 from botocore.session import get_session
 
-from monitor.alerts import heartbeat
+from monitor.alerts import self_checks
 from monitor.alerts.channels.sns import Topic
 from monitor.alerts.notice import Notice
 from monitor.alerts.s3 import Bucket
-from monitor.config.aws_secrets import parameter
+from monitor.config.aws import parameter
 from monitor.config.references import alerts_for
 from monitor.config.settings import Heartbeat, Settings
 from monitor.deploy.options import DEFAULTS
-from monitor.deploy.parameters import folder_of
+from monitor.deploy.plan import folder_of
 from tests.deploy import template
 from tests.deploy.template import ACCOUNT, REGION, REPOSITORY, STACK, TOPIC
 from tests.store.results import failed
@@ -77,7 +77,7 @@ def test_the_role_allows_each_call_that_the_product_makes(aws, tmp_path, monkeyp
     bucket.try_out()
     bucket.upload(failed(), tmp_path)
     parameter(f"{folder_of(STACK)}/pin", tmp_path)
-    heartbeat.senders(Heartbeat(), tmp_path)["the CloudWatch heartbeat"]()
+    self_checks.senders(Heartbeat(), tmp_path)["the CloudWatch heartbeat"]()
 
     assert {call[:2] for call in calls} | LEFT_OUT == set(calls_in_the_source())
     shapes = {

@@ -7,7 +7,7 @@ from threading import Event, Thread
 import psutil
 import requests
 
-from monitor.daemon import supervisor
+from monitor.runner import supervisor
 from tests.alerts.processes import eventually
 from tests.deploy.projects import write
 from tests.deploy.template import REPOSITORY

@@ -14,8 +14,8 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import COMMANDS, app
-from monitor.demo.project import write_project
-from monitor.demo.site import DemoSite
+from monitor.cli.demo import write_project
+from monitor.web.demo_site import DemoSite
 from scripts.reference import PAGES
 from tests.docs.samples import ROOT, SAMPLES, TASKS, each, opening_of
 from tests.support.bench import LOOPBACK_ONLY
@@ -55,8 +55,9 @@ def parsed(sample):
     words, called = shlex.split(sample.text), {}
     if not words or words[0] not in COMMANDS:
         return CliRunner().invoke(app, words or ["--help"]), called
-    module = import_module(f"monitor.cli.{words[0].replace('-', '_')}")
-    with patch.object(module, "command", wraps(module.command)(lambda **values: called.update(values))):
+    module = import_module(f"monitor.cli.{COMMANDS[words[0]].module}")
+    function = f"{words[0].replace('-', '_')}_command"
+    with patch.object(module, function, wraps(getattr(module, function))(lambda **values: called.update(values))):
         return CliRunner().invoke(app, words), called
 
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from monitor.demo.site import DemoSite
+from monitor.web.demo_site import DemoSite
 from tests.alerts.smtp import smtp_server
 from tests.deploy.conftest import aws, endpoint  # noqa: F401
 from tests.docs.reader import Reader

@@ -3,8 +3,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from monitor.authoring.evaluation import prompts_hash
 from monitor.cli.app import app
-from monitor.evaluation.results import prompts_hash
 from tests.support.model_server import ERROR, OK, call
 
 SIGN_IN = [

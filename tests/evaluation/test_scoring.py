@@ -1,12 +1,10 @@
 import pytest
 
-from monitor.demo.states import STATES
+from monitor.authoring.evaluation import SCENARIOS, gate, marked, prompts_hash, totals_of
 from monitor.domain.result import ModelUsage, Result, StepResult
 from monitor.domain.verdict import Cause, Verdict
-from monitor.evaluation.results import prompts_hash
-from monitor.evaluation.scenarios import SCENARIOS
-from monitor.evaluation.scoring import gate, marked, totals_of
-from monitor.pilots import prompting
+from monitor.pilots import model
+from monitor.web.demo_site import STATES
 
 BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}
 
@@ -55,9 +53,9 @@ def test_the_gate(runs, min_score, verdict):
 
 def test_the_hash_follows_the_prompts_and_the_tools_descriptions(monkeypatch):
     hashes = {prompts_hash(), prompts_hash()}
-    monkeypatch.setitem(prompting.TOOLS[0]["function"], "description", "Press it.")
+    monkeypatch.setitem(model.TOOLS[0]["function"], "description", "Press it.")
     hashes.add(prompts_hash())
-    monkeypatch.setattr(prompting, "prompt", lambda name: "Be brief.")
+    monkeypatch.setattr(model, "prompt", lambda name: "Be brief.")
     assert len(hashes | {prompts_hash()}) == 3
 
 

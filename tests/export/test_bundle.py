@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from monitor.browser.environment import browser_environment
 from monitor.browser.frames import page_script
+from monitor.browser.launch import browser_environment
 from monitor.domain import placeholders, site, text
 from monitor.export import bundle
 from monitor.export.bundle import RUNTIME, bundle_for
@@ -91,8 +91,8 @@ def test_an_edit_to_the_engine_reaches_the_next_export(tmp_path):
     package = Path(shutil.copytree(str(files("monitor")), tmp_path / "monitor", symlinks=True))
     edits = {
         "checks/expect.py": ("|nicht", "|nicht|jamais"),
-        "checks/notices.py": ("bad gateway", "worse gateway"),
-        "browser/environment.py": ("TZ TZDIR", "TZ TZDIR TZFILE"),
+        "pilots/notices.py": ("bad gateway", "worse gateway"),
+        "browser/launch.py": ("TZ TZDIR", "TZ TZDIR TZFILE"),
         "browser/user_input.py": ('"color", ', '"color", "season", '),
         "browser/js/controls.js": ('"aria-placeholder"', '"aria-prompt"'),
         "browser/js/dom.js": ("symbols|awesome", "symbols|awesome|dingbats"),

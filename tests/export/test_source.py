@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
 from monitor.domain import steps as kinds
-from monitor.domain.reply_memory import ReplyShape
-from monitor.domain.script import Action, Effect, Fingerprint, Purpose, StepScript
+from monitor.domain.script import Action, Effect, Fingerprint, Purpose, ReplyShape, StepScript
 from monitor.domain.site import Site
 from monitor.export.code import inline
 from monitor.export.locators import locate

@@ -3,8 +3,7 @@
 import pytest
 import yaml
 
-from monitor.domain.hold import request_key, route_of
-from monitor.domain.traffic import Request
+from monitor.domain.traffic import Request, request_key, route_of
 from tests.support.bench import outcome
 from tests.support.model_server import ERROR, call
 from tests.support.pages import page

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from monitor.store.fallback import markers
 from monitor.store.home import Home
-from monitor.store.running import markers
 from monitor.store.scripts import all_folders, all_heals
 from tests.alerts.processes import eventually
 from tests.support.authority import Authority

@@ -4,12 +4,10 @@ import pytest
 
 from monitor.config.flow import Flow
 from monitor.config.project import Check
-from monitor.domain.attempt import Outcome
-from monitor.domain.result import StepResult, TurnedAway
+from monitor.domain.result import Outcome, StepResult, TurnedAway
 from monitor.domain.verdict import Cause, Finding
 from monitor.runner.backoff import hold
-from monitor.runner.location_run import LocationRun, plan_locations
-from monitor.runner.quorum import decide
+from monitor.runner.run import LocationRun, decide, plan_locations
 from tests.store.results import failed, passed
 
 CAUSES = {

@@ -9,15 +9,14 @@ import pytest
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
 from monitor.config.settings import ModelSettings
-from monitor.domain.attempt import ControlPicture, Outcome
-from monitor.domain.result import StepResult
+from monitor.domain.result import ControlPicture, Outcome, StepResult
 from monitor.domain.script import Fingerprint, Scripts, StepScript
 from monitor.domain.session import Cookie, Session
 from monitor.domain.steps import verb_of
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.runner.job import Job
-from monitor.runner.remote import sealing, wire
-from monitor.runner.remote.sealing import Mismatch, Seal
+from monitor.runner.remote import wire
+from monitor.runner.remote.wire import Mismatch, Seal
 from monitor.steps import BY_VERB
 
 EVERY_STEP = """
@@ -131,7 +130,7 @@ def test_a_message_opens_only_with_its_key_and_format_and_a_reply_only_for_its_q
         with pytest.raises(Mismatch, match="encryption_key"):
             wrong()
     queue = ours.alias("north")
-    monkeypatch.setattr(sealing, "_HEADER", b"synthmon 2\n")
+    monkeypatch.setattr(wire, "_HEADER", b"synthmon 2\n")
     with pytest.raises(Mismatch, match="version"):
         ours.open(question)
     assert ours.alias("north") != queue

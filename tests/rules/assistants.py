@@ -3,10 +3,10 @@
 import re
 from itertools import count, cycle
 
-from monitor.checks import notices
 from monitor.checks.sentences import Ending, lacks_an_end
-from monitor.domain.reply_memory import ReplyMemory
+from monitor.domain.script import ReplyMemory
 from monitor.domain.verdict import Cause, Finding
+from monitor.pilots import notices
 from monitor.rules import exchange
 from monitor.rules.contrast import OPENER, sum_question
 from monitor.rules.exchange import Exchange

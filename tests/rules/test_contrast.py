@@ -4,7 +4,7 @@ from itertools import cycle
 
 import pytest
 
-from monitor.domain.reply_memory import ReplyMemory
+from monitor.domain.script import ReplyMemory
 from monitor.rules.contrast import OPENER
 from monitor.rules.exchange import Exchange
 from monitor.rules.transcript import Transcript

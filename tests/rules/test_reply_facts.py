@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from monitor.domain.reply_memory import ReplyMemory
+from monitor.domain.script import ReplyMemory
 from monitor.rules.exchange import Exchange
 from monitor.rules.transcript import Transcript
 from tests.rules.assistants import ANSWERS, Check, hotel

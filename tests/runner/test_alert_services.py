@@ -11,8 +11,8 @@ import pytest
 from monitor.config.project import load_project
 from monitor.net import reach
 from monitor.runner import witnesses
-from monitor.runner.alert_services import addresses_of
 from monitor.runner.runner import Runner
+from monitor.runner.witnesses import addresses_of
 from tests.support.bench import outcome
 from tests.support.pages import page
 

@@ -4,7 +4,7 @@ import pytest
 
 from monitor.config.project import load_project
 from monitor.domain.result import TurnedAway
-from monitor.domain.retry_after import retry_after
+from monitor.domain.statuses import retry_after
 from monitor.domain.verdict import Cause
 from monitor.runner.backoff import hold
 from monitor.store.accounts import Refusals

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 import pytest
 
 from monitor.config.project import load_project
+from monitor.runner.job import Stopped
 from monitor.runner.pool import Pool
-from monitor.runner.runner import Runner, Stopped
+from monitor.runner.runner import Runner
 from tests.alerts.processes import eventually
 from tests.support.bench import outcome
 from tests.support.pages import page

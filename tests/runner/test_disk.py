@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from monitor.cli.doctor import Growth, forecast, growth_of
 from monitor.config.settings import Retention
-from monitor.doctor.disk import Growth, forecast, growth_of
-from monitor.runner import disk, housekeeping
-from monitor.store import running
+from monitor.runner import housekeeping
+from monitor.store import fallback
 from monitor.store.history import History
 from monitor.store.home import Home
 from tests.store.results import START, begin, commit, failed, passed
@@ -45,7 +45,7 @@ def test_the_oldest_passes_go_until_there_is_room(home, monkeypatch, short_of):
     for result in results:
         commit(home, result, alert=False)
     disk_that_holds(home, monkeypatch, 4, short_of=short_of)
-    assert [disk.make_room(home, set()) for _ in range(2)] == [2, 0]
+    assert [housekeeping.make_room(home, set()) for _ in range(2)] == [2, 0]
     assert kept(home) == {result.run_id for result in (results[0], *results[3:])}
 
 
@@ -53,14 +53,14 @@ def test_what_is_still_needed_stays_however_low_the_disk_is(home, monkeypatch):
     owed, going, spare, last_pass, failure = *map(passed, range(-5, -1)), failed(-1)
     for result in (owed, going, spare, last_pass, failure):
         commit(home, result, alert=result is owed)
-    begin(home, running.Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
+    begin(home, fallback.Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
     (home.runs / "notes").mkdir()
     disk_that_holds(home, monkeypatch, 0)
     failures = set()
-    assert disk.make_room(home, failures) == 1
+    assert housekeeping.make_room(home, failures) == 1
     assert kept(home) == {owed.run_id, going.run_id, last_pass.run_id, failure.run_id, "notes"}
     commit(home, going, alert=False)
-    assert disk.make_room(home, failures) == 1
+    assert housekeeping.make_room(home, failures) == 1
     with History(home.database) as history:
         assert len(history.newest(spare.check)) == 5
 
@@ -70,7 +70,7 @@ def test_room_is_made_beside_a_damaged_database(home, monkeypatch):
         commit(home, result, alert=False)
     home.database.write_bytes(b"not a database" * 500)
     disk_that_holds(home, monkeypatch, 1)
-    assert disk.make_room(home, set()) == 2
+    assert housekeeping.make_room(home, set()) == 2
 
 
 def test_a_bug_in_one_chore_stops_no_other(home, monkeypatch, caplog):

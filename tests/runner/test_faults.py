@@ -12,7 +12,8 @@ from monitor.cli.app import app
 from monitor.config.project import load_project
 from monitor.domain.result import ModelUsage
 from monitor.runner import attempts
-from monitor.runner.runner import NotRecorded, Runner
+from monitor.runner.job import NotRecorded
+from monitor.runner.runner import Runner
 from monitor.store.errors import is_disk_full
 from tests.store.results import passed
 from tests.support.bench import PASSWORD, outcome

@@ -2,9 +2,9 @@
 
 import pytest
 
+from monitor.cli import doctor
 from monitor.config.project import load_project
 from monitor.config.references import resolve_settings
-from monitor.doctor import running
 from tests.support.bench import outcome
 from tests.support.model_server import ERROR, OK
 from tests.support.pages import page
@@ -57,5 +57,5 @@ def test_a_step_in_one_flow_sends_no_page_of_another_to_the_model(bench, site, i
 
 def test_doctor_says_that_the_key_is_not_used(bench, in_the_shell):
     bench.write("chat")
-    [said] = running.model(load_project(bench.root))
+    [said] = doctor.model(load_project(bench.root))
     assert "OPENAI_API_KEY is not used" in str(said) and not in_the_shell.hits

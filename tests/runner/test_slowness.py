@@ -9,12 +9,10 @@ from typer.testing import CliRunner
 
 from monitor.cli.app import app
 from monitor.config.project import load_project
-from monitor.domain.attempt import Outcome, Wait
-from monitor.domain.result import StepResult
+from monitor.domain.result import Outcome, StepResult, Wait
 from monitor.domain.slowness import StepTimes, judge
-from monitor.runner.location_run import LocationRun
-from monitor.runner.run import Run
-from monitor.runner.slow_steps import mark_slow_steps
+from monitor.runner.attempts import mark_slow_steps
+from monitor.runner.run import LocationRun, Run
 from tests.api.test_chat_api import STEP, serve
 from tests.store.results import START
 from tests.support.bench import outcome

@@ -13,9 +13,10 @@ import psutil
 import pytest
 
 from monitor.config.project import load_project
-from monitor.runner import process, request_pool
+from monitor.runner import pool
+from monitor.runner.job import Stopped
 from monitor.runner.pool import Pool
-from monitor.runner.runner import Runner, Stopped
+from monitor.runner.runner import Runner
 from monitor.runner.turn_queue import TurnQueue
 from tests.alerts.processes import eventually
 from tests.support.bench import outcome
@@ -81,7 +82,7 @@ def test_stopping_cuts_a_hanging_request_short_and_runs_its_cleanup(bench, site,
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_shared_worker_that_died_or_froze_while_idle_fails_no_run(bench, released, monkeypatch, fault):
-    monkeypatch.setattr(request_pool, "_TO_ANSWER", 1)
+    monkeypatch.setattr(pool, "_TO_ANSWER", 1)
     earlier = set(psutil.Process().children())
     with closing(Pool(1)) as bench.pool:
         bench.write("request: /quick")
@@ -93,7 +94,7 @@ def test_a_shared_worker_that_died_or_froze_while_idle_fails_no_run(bench, relea
 
 
 def test_a_check_that_froze_the_shared_worker_is_ended_and_then_kept_apart(bench, site, released, monkeypatch):
-    monkeypatch.setattr(process, "_GRACE", 0)
+    monkeypatch.setattr(pool, "_GRACE", 0)
     earlier = set(psutil.Process().children())
 
     def workers():

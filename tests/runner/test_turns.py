@@ -9,13 +9,14 @@ from threading import Event
 
 import pytest
 
+from monitor.config.live_project import LiveProject
 from monitor.config.project import load_project
-from monitor.daemon.reload import LiveProject
-from monitor.daemon.turns import Turns
+from monitor.runner.daemon import Turns
+from monitor.runner.job import Stopped
 from monitor.runner.pool import Pool
-from monitor.runner.runner import Runner, Stopped
+from monitor.runner.runner import Runner
 from monitor.runner.turn_queue import TurnQueue
-from monitor.store import running
+from monitor.store import fallback
 from monitor.store.accounts import Account
 from monitor.store.files import locked
 from monitor.store.home import Home
@@ -79,14 +80,14 @@ def test_a_run_waits_for_an_account_that_is_in_use_elsewhere(bench, site, home, 
 
 def test_closing_ends_a_wait_and_leaves_the_other_run_alone(bench, home, caplog):
     project = load_project(bench.root)
-    theirs = running.Marker(run_id="theirs", check="check/site", started_at=START, alert=True)
+    theirs = fallback.Marker(run_id="theirs", check="check/site", started_at=START, alert=True)
     begin(home, theirs)
     with ThreadPoolExecutor(1) as thread, locked(home.lock("check", "check/site")):
         with Runner(project) as runner:
             waiting = thread.submit(runner.run, *project.checks())
             eventually(lambda: "is waiting" in caplog.text)
         assert isinstance(waiting.exception(60), Stopped)
-    assert running.markers(home) == [theirs]
+    assert fallback.markers(home) == [theirs]
 
 
 def test_overslept_turns_become_one_late_run(bench, home, history, missed):

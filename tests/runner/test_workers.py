@@ -16,10 +16,9 @@ import pytest
 
 from monitor.checks.attribution import WITH_THE_ACTION
 from monitor.config.project import load_project
-from monitor.runner import process
-from monitor.runner.leftovers import Scratch, sweep
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner
+from monitor.runner.spawn import Scratch, sweep
 from monitor.store.home import Home
 from tests.alerts.processes import eventually
 from tests.support.bench import outcome
@@ -55,7 +54,7 @@ def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
 def test_a_hung_worker_is_killed_and_its_run_recorded(bench, site, history, monkeypatch):
     bench.run("expect: Hello", page("Hello"))
     worker = psutil.Process(bench.pool._idle[0]._child._process.pid)
-    monkeypatch.setattr(process, "_GRACE", 0)
+    monkeypatch.setattr("monitor.runner.pool._GRACE", 0)
     site.routes["/"] = lambda _: worker.suspend()
     result = bench.run("expect: Hello", timeout="5s")
     assert (outcome(result), worker.is_running()) == ("browser_failed", False)

@@ -5,11 +5,10 @@ import threading
 
 import pytest
 
-from monitor.store.fallback import Entry, Fallback, UnreadableEntry
+from monitor.store.fallback import Entry, Fallback, Marker, UnreadableEntry, backlog, markers
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.running import Marker, backlog, markers
 from monitor.store.store import Store
 from tests.store.results import commit, failed
 

@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 
 from monitor.domain.result import ModelUsage, StepResult, Timings
-from monitor.store import database, schema
+from monitor.store import database
 from monitor.store.history import History
 from tests.store.results import START, failed, passed
 
@@ -78,16 +78,16 @@ def test_many_writers_can_start_on_a_new_file_together(path):
 def test_an_older_database_is_upgraded_and_keeps_its_rows(path, monkeypatch):
     with History(path) as history:
         history.add(passed())
-    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "ALTER TABLE runs ADD note DEFAULT 'new'"))
+    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "ALTER TABLE runs ADD note DEFAULT 'new'"))
     History(path).close()
     assert ask(path, "SELECT note FROM runs") == [("new",)]
-    assert ask(path, "PRAGMA user_version") == [(len(schema.MIGRATIONS),)]
+    assert ask(path, "PRAGMA user_version") == [(len(database.MIGRATIONS),)]
 
 
 def test_a_failed_migration_leaves_no_trace(path, monkeypatch):
     History(path).close()
     before = ask(path, "SELECT name FROM sqlite_master"), ask(path, "PRAGMA user_version")
-    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE half (x); NONSENSE"))
+    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "CREATE TABLE half (x); NONSENSE"))
     with pytest.raises(sqlite3.OperationalError):
         History(path)
     assert (ask(path, "SELECT name FROM sqlite_master"), ask(path, "PRAGMA user_version")) == before

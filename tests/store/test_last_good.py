@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
+from monitor.store.database import MIGRATIONS
 from monitor.store.home import Home
 from monitor.store.last_good import load, save
-from monitor.store.schema import MIGRATIONS
 
 SECRET = b"password: correct-horse-battery"
 

@@ -1,12 +1,11 @@
 """The watcher's pipeline on a simulated clock, with no database, so that months can be played in seconds."""
 
-from monitor.alerts import notifications, pipeline
-from monitor.alerts.context import Context
+from monitor.alerts import notifications, watcher
+from monitor.alerts.context import Context, Jobs
 from monitor.alerts.delivery import Delivery
-from monitor.alerts.jobs import Jobs
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.routing import Routes
-from monitor.demo.scenes import NoticeCollector
+from monitor.cli.demo import NoticeCollector
 from monitor.store.home import Home
 from monitor.store.incidents import AlertState
 
@@ -24,9 +23,9 @@ class Desk:
     def watch(self, now, results=(), *, patient=False, pauses=None, acks=()):
         """The notices of one pass."""
         context = Context(self.state, self.files, self._routes, now, patient, pauses or {})
-        pipeline.take_acks(context, acks)
-        pipeline.take_results(context, results)
-        pipeline.follow_clock(context)
+        watcher.take_acks(context, acks)
+        watcher.take_results(context, results)
+        watcher.follow_clock(context)
         notifications.notify(context)
         jobs = Jobs(now)
         delivery = Delivery(self._home, jobs)

@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.checks.mail import code_in, is_for, link_in
-from monitor.domain.mail import Link, Mail
+from monitor.net.mailbox import Link, Mail
 
 HOME = "https://shop.test"
 

@@ -19,9 +19,8 @@ from monitor.domain.scrub import Scrubber
 from monitor.domain.verdict import StepFailed
 from monitor.export.adviser import choose
 from monitor.export.locators import Locator
-from monitor.llm import client
-from monitor.pilots.model import ModelPilot, ModelStuck
-from monitor.pilots.opinions import improvise, judge_reply
+from monitor.pilots import llm
+from monitor.pilots.model import ModelPilot, ModelStuck, improvise, judge_reply
 from tests.support.model_server import ScriptedModel, raw_call, together
 
 LOOK, BROKEN, TEXT = raw_call("get_page", "{}"), raw_call("click", '{"ref'), {"content": "OK, all is well."}
@@ -35,7 +34,7 @@ def server():
 
 
 def model_with(**settings):
-    return client.Model(ModelSettings(**settings), allowance=10**6, deadline=math.inf, scrub=Scrubber())
+    return llm.Model(ModelSettings(**settings), allowance=10**6, deadline=math.inf, scrub=Scrubber())
 
 
 @pytest.fixture(params=[False, True], ids=["chat completions", "responses"])
@@ -60,7 +59,7 @@ def test_the_default_model_calls_tools_and_is_not_deprecated():
 
 
 def test_openai_is_asked_through_responses_and_told_to_keep_nothing(server, monkeypatch):
-    monkeypatch.setattr(client, "_DEFAULT_URL", f"{server.url}/v1")
+    monkeypatch.setattr(llm, "_DEFAULT_URL", f"{server.url}/v1")
     assert verdict(model_with(api_key="key")) and verdict(model_with(base_url=f"{server.url}/v1"))
     assert [hit.path for hit in server.hits] == ["/v1/responses", "/v1/chat/completions"]
     assert [request.get("store") for request in server.requests] == [False, None]
@@ -156,7 +155,7 @@ def test_a_spent_quota_is_named_and_not_tried_again(server, model, error):
 
 
 def test_throttling_is_tried_again(server, model, monkeypatch):
-    monkeypatch.setattr(client, "_PAUSES", (0, 0))
+    monkeypatch.setattr(llm, "_PAUSES", (0, 0))
     server.answers = [(429, "rate_limit_exceeded"), (503, "busy"), YES]
     assert verdict(model) is True
 
@@ -174,7 +173,7 @@ def refusing(server, status, body, headers=None):
 
 def test_the_pause_that_the_server_asks_for_is_kept(server, monkeypatch):
     slept = []
-    monkeypatch.setattr(client, "time", SimpleNamespace(sleep=slept.append))
+    monkeypatch.setattr(llm, "time", SimpleNamespace(sleep=slept.append))
     refusing(server, 429, {}, {"Retry-After": "20"})
     assert verdict(model_with(base_url=f"{server.url}/v1")) and slept == [20]
 
@@ -184,7 +183,7 @@ def test_a_pause_that_is_too_long_is_named_and_not_cut_short(server, pause, time
     refusing(server, 429, {}, {"Retry-After": pause})
     settings = ModelSettings(base_url=f"{server.url}/v1")
     with pytest.raises(StepFailed, match="429.*asked for a pause of"):
-        verdict(client.Model(settings, allowance=10**6, deadline=awake.now() + time_left, scrub=Scrubber()))
+        verdict(llm.Model(settings, allowance=10**6, deadline=awake.now() + time_left, scrub=Scrubber()))
     assert len(server.hits) == 1
 
 

@@ -1,7 +1,6 @@
 import pytest
 
-from monitor.browser.readers import BodyReader, SocketReader
-from monitor.browser.request_log import LIMIT, RequestLog
+from monitor.browser.network import LIMIT, BodyReader, RequestLog, SocketReader
 from monitor.domain.streams import interrupts
 from tests.rules.recorded import request
 

@@ -1,7 +1,6 @@
 import pytest
 
-from monitor.domain.access import Proxy
-from monitor.domain.site import Site, origin_of
+from monitor.domain.site import Proxy, Site, origin_of
 from monitor.net.reach import address_of
 
 

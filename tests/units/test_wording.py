@@ -1,7 +1,7 @@
 import pytest
 
-from monitor.checks import notices
 from monitor.domain.text import has_text
+from monitor.pilots import notices
 from monitor.pilots.repair import contradicts
 
 

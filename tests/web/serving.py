@@ -8,10 +8,9 @@ from contextlib import contextmanager
 
 import requests
 
-from monitor.daemon.reload import LiveProject
-from monitor.web.access import Access
+from monitor.config.live_project import LiveProject
 from monitor.web.app import dashboard
-from monitor.web.server import listen, server_for, url_of
+from monitor.web.server import Access, listen, server_for, url_of
 
 
 class Client(requests.Session):

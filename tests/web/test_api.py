@@ -8,10 +8,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from monitor.domain.display import percent
 from monitor.domain.result import ModelUsage, Round, StepResult
 from monitor.domain.verdict import Cause
-from monitor.store import pulse
+from monitor.store import signals
 from monitor.store.database import writing
 from monitor.store.history import History
-from monitor.store.upcoming import announce
+from monitor.store.signals import announce
 from tests.store.results import commit, failed, passed
 
 
@@ -74,7 +74,7 @@ def test_the_next_run_is_the_daemons_word_and_only_while_it_lives(home, client):
     home.create()
     announce(home, {"chat/acme": datetime(2099, 1, 1, tzinfo=UTC)})
     assert client.get("/api/overview").json()["checks"][0]["next_run"] is None
-    pulse.beat(home, "daemon")
+    signals.beat(home, "daemon")
     assert client.get("/api/overview").json()["checks"][0]["next_run"] == "2099-01-01T00:00:00Z"
 
 
@@ -107,7 +107,7 @@ def test_prometheus_reads_the_metrics_whatever_is_in_a_label(tmp_path, home, cli
 
 def test_health_is_the_monitors_own(home, client):
     record(home, failed, minutes=1)
-    pulse.beat(home, "daemon")
+    signals.beat(home, "daemon")
     assert client.get("/healthz").json() == {"ok": True, "daemon": True, "watcher": False}
     codes = [client.get(f"/healthz?require={names}").status_code for names in ("daemon", "daemon,watcher", "wotcher")]
     assert codes == [200, 503, 400]

@@ -15,13 +15,13 @@ from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.status_publisher import StatusPublisher
 from monitor.browser.launch import Browser
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
-from monitor.report.status_page import files_of
-from monitor.store import pulse
-from monitor.store.acks import acks_in_force
+from monitor.store import signals
+from monitor.store.alert_tables import acks_in_force
 from monitor.store.heals import keep_pass
 from monitor.store.mutes import in_force
-from monitor.store.run_requests import take_requests
 from monitor.store.scripts import ScriptFolder
+from monitor.store.signals import take_requests
+from monitor.web.status_page import files_of
 from tests.store.results import failed, passed
 from tests.support.bench import LOOPBACK_ONLY
 from tests.web.serving import served
@@ -99,7 +99,7 @@ def test_every_control_works_by_keyboard(tmp_path, home, driver):
         use(driver, "Mute")
         assert [(one.kind, one.name) for one in in_force(home, datetime.now(UTC))] == [("check", "chat/acme")]
         use(driver, "Unmute")
-        pulse.beat(home, "daemon")
+        signals.beat(home, "daemon")
         use(driver, "Run now")
         assert in_force(home, datetime.now(UTC)) == [] and list(take_requests(home, ago(0))) == ["chat/acme"]
 

@@ -8,12 +8,11 @@ import pytest
 
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.watcher import Watcher
-from monitor.demo.scenes import NoticeCollector
-from monitor.store import pulse
-from monitor.store.acks import acks_in_force
-from monitor.store.incident_log import open_episodes
+from monitor.cli.demo import NoticeCollector
+from monitor.store import signals
+from monitor.store.alert_tables import acks_in_force, open_episodes
 from monitor.store.mutes import in_force
-from monitor.store.run_requests import take_requests
+from monitor.store.signals import take_requests
 from tests.store.results import commit, failed, passed
 from tests.web.serving import served
 
@@ -151,5 +150,5 @@ def test_a_control_leads_back_only_to_our_own_pages_and_refuses_what_it_cannot_d
     ]
     assert [one.status_code for one in refusals] == [400, 404, 409, 400, 413, 400, 409]
     assert acks_in_force(home) == {} and in_force(home, datetime.now(UTC)) == []
-    pulse.beat(home, "daemon")
+    signals.beat(home, "daemon")
     assert control("run").status_code == 303 and list(take_requests(home, ago(0))) == ["chat/acme"]

@@ -14,8 +14,8 @@ from selenium.webdriver.common.by import By
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.watcher import Watcher
 from monitor.browser.launch import Browser
-from monitor.demo.scenes import NoticeCollector
-from monitor.store import pulse
+from monitor.cli.demo import NoticeCollector
+from monitor.store import signals
 from monitor.store.home import Home
 from tests.support.bench import LOOPBACK_ONLY, Bench, outcome
 from tests.support.pages import LOGIN_FORM, chat, page, with_login
@@ -84,7 +84,7 @@ def assert_inert_and_fits_a_phone(driver):
 
 def test_the_overview_leads_to_the_check_and_its_runs(record, driver):
     url, home, (_, healed, failure) = record
-    pulse.beat(home, "daemon")
+    signals.beat(home, "daemon")
     driver.get(url)
     assert text(driver, "h1") == "1 of 1 check is not passing"
     assert "Daemon alive" in text(driver, "#processes")

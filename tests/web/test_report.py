@@ -10,16 +10,16 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.domain.result import ModelUsage, StepResult
 from monitor.domain.verdict import Cause
-from monitor.report import standalone
-from monitor.report.junit import junit_of
+from monitor.store.fallback import backlog
 from monitor.store.history import History
-from monitor.store.running import backlog
+from monitor.web.junit import junit_of
+from monitor.web.report import report_if_notable
 from tests.store.results import commit, failed, passed
 from tests.web.serving import run_command
 
 
 def report(home, result):
-    commit(home, result, alert=True, annex=standalone.report_if_notable)
+    commit(home, result, alert=True, annex=report_if_notable)
     path = home.run_dir(result.run_id) / "report.html"
     return path.read_text() if path.exists() else None
 
@@ -36,7 +36,7 @@ def test_it_is_written_after_the_result_and_before_the_watcher_can_see_it(home):
 
 @pytest.mark.parametrize(("name", "value"), [("report_of", None), ("_SPARE_BYTES", 10**18)], ids=["bug", "full disk"])
 def test_a_report_that_cannot_be_made_costs_no_result(home, monkeypatch, caplog, name, value):
-    monkeypatch.setattr(standalone, name, value)
+    monkeypatch.setattr(f"monitor.web.report.{name}", value)
     assert report(home, result := failed()) is None
     with History(home.database) as history:
         assert history.get(result.run_id) == result and backlog(home)[0] == 1
@@ -53,7 +53,7 @@ def test_it_has_the_models_turns_from_a_trace_that_was_cut_short(home):
 
 
 def test_when_pictures_do_not_all_fit_the_failures_is_kept(home, monkeypatch):
-    monkeypatch.setattr(standalone, "_PICTURE_BYTES", 5)
+    monkeypatch.setattr("monitor.web.report._PICTURE_BYTES", 5)
     result = failed()
     result.steps[0].screenshot = "attempt-1/01-login.png"
     (folder := home.run_dir(result.run_id) / "attempt-1").mkdir(parents=True)

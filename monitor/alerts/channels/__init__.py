@@ -6,8 +6,8 @@ from pathlib import Path
 
 from monitor.alerts.channels import by_apprise, pagerduty, webhook
 from monitor.alerts.channels.base import Target, key_for
-from monitor.config.alerts import Alerts
 from monitor.config.references import resolve
+from monitor.config.settings import Alerts
 
 # Each makes the targets of a URL, given the channel's name. The URL is a secret, so no error may quote it.
 NOTIFIERS: dict[str, Callable[[str, str], Sequence[Target]]] = {

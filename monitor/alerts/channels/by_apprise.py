@@ -12,8 +12,7 @@ from threading import Lock
 from typing import Any
 
 from monitor.alerts.channels.base import DeliveryFailed, Target, answered, in_time, key_for
-from monitor.alerts.channels.short_forms import fitted
-from monitor.alerts.notice import Notice
+from monitor.alerts.notice import Notice, fitted
 
 Options = dict[str, Any]  # a URL as Apprise has parsed it
 

@@ -10,11 +10,11 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from monitor.alerts.channels.base import NoticeRefused, Target, delivering, in_time, key_for, only_target
-from monitor.alerts.channels.short_forms import fitted
-from monitor.alerts.notice import LONGEST_SUBJECT, Notice, one_line
-from monitor.config.alerts import Alerts
+from monitor.alerts.notice import LONGEST_SUBJECT, Notice, fitted, one_line
 from monitor.config.aws import client, region_of
-from monitor.config.references import environment, resolve
+from monitor.config.envfile import environment
+from monitor.config.references import resolve
+from monitor.config.settings import Alerts
 
 _BAD_REQUEST = ("InvalidParameter", "InvalidParameterValue", "ParameterValueInvalid", "ValidationException")
 _LARGEST_MESSAGE = 262_144  # bytes

@@ -12,7 +12,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.remote.webelement import WebElement
 
-from monitor.browser.environment import browser_environment
+from monitor.browser.launch import browser_environment
 from monitor.export.runtime.locator import Locator
 from monitor.export.runtime.settings import SECRETS
 

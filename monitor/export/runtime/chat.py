@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from monitor.checks.notices import FILLER_PATTERN, NOTICE_LENGTH, TROUBLE_PATTERN
 from monitor.domain.text import has_text, tidy
 from monitor.export.runtime.actions import action
 from monitor.export.runtime.browser import Chrome
@@ -20,6 +19,7 @@ from monitor.export.runtime.reading import cite, controls, glimpse, read
 from monitor.export.runtime.text import label_of
 from monitor.export.runtime.user_input import find, submit, type_into
 from monitor.export.runtime.waiting import T, wait
+from monitor.pilots.notices import FILLER_PATTERN, NOTICE_LENGTH, TROUBLE_PATTERN
 from monitor.rules.contrast import sum_question
 
 Judgement = Callable[[str, list[str]], str]  # from a reply and all new lines, to what is still wanted

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from monitor.checks import triage
-from monitor.checks.meaning import CONSEQUENTIAL, meant
 from monitor.domain.keys import ESCAPE
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Purpose
@@ -15,6 +14,7 @@ from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.clock import Clock
 from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
+from monitor.pilots.meaning import CONSEQUENTIAL, meant
 from monitor.pilots.selector import Selector
 
 _WAYS_OUT = {"close", "decline", "cancel", "accept", "acknowledge"}

@@ -16,7 +16,7 @@ from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
-from monitor.pilots.builtin import labels
+from monitor.pilots import labels
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import has_appeared
 from monitor.pilots.rows import inside

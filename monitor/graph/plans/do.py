@@ -10,8 +10,7 @@ from monitor.graph.calls import Obstacle, ToolCall
 from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
-from monitor.pilots import replay
-from monitor.pilots.builtin import labels
+from monitor.pilots import labels, replay
 from monitor.pilots.selector import Selector
 
 _JOBS = {"click": Purpose.CLICK, "type_text": Purpose.FILL, "select_option": Purpose.SELECT}

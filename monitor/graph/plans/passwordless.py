@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from monitor.checks import attribution, forms, login
-from monitor.checks.meaning import DESTRUCTIVE, GOES_ON, said
+from monitor.checks import attribution, login
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.script import Purpose
@@ -13,8 +12,10 @@ from monitor.graph.calls import ToolCall
 from monitor.graph.context import StepRun
 from monitor.graph.plans.sign_in import SignInForm
 from monitor.net.mailbox import Inbox
-from monitor.pilots.builtin.sign_in import through_another
+from monitor.pilots import forms
+from monitor.pilots.builtin import through_another
 from monitor.pilots.eligible import eligible
+from monitor.pilots.meaning import DESTRUCTIVE, GOES_ON, said
 from monitor.pilots.selector import Selector
 
 _NO_WAY_IN = DESTRUCTIVE | {"add", "sign_up", "subscribe", "retry", "decline", "cancel", "help", "edit", "save"}

@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from monitor.checks import attribution, forms, login, reaction, triage
-from monitor.checks.meaning import GOES_ON, said
+from monitor.checks import attribution, login, reaction, triage
 from monitor.domain.page import TICK_ROLES, Control, Page
 from monitor.domain.placeholders import names_in, placeholder
 from monitor.domain.script import Purpose
@@ -17,9 +16,10 @@ from monitor.graph.calls import Obstacle, Refused, ToolCall
 from monitor.graph.context import StepRun
 from monitor.graph.permit import Scope
 from monitor.graph.plans.base import Plan, as_dismissal, not_found
-from monitor.pilots import builtin
-from monitor.pilots.builtin.sign_in import asks_something_else, through_another
+from monitor.pilots import builtin, forms
+from monitor.pilots.builtin import asks_something_else, through_another
 from monitor.pilots.eligible import eligible
+from monitor.pilots.meaning import GOES_ON, said
 from monitor.pilots.selector import Found, Selector
 from monitor.rules import no_form
 

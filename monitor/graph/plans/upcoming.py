@@ -8,8 +8,8 @@ from monitor.domain.script import Purpose
 from monitor.domain.steps import Chat, Click, Download, Expect, Fill, Select, Step, Tick, Upload
 from monitor.domain.vault import Vault
 from monitor.pilots import builtin
-from monitor.pilots.builtin.labels import fit
 from monitor.pilots.eligible import eligible
+from monitor.pilots.labels import fit
 from monitor.pilots.selector import Selector
 
 

@@ -9,8 +9,8 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
 from monitor.checks.reading import Question
-from monitor.domain.reply_memory import ReplyMemory
 from monitor.domain.result import Round
+from monitor.domain.script import ReplyMemory
 from monitor.domain.steps import Chat, Message
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
@@ -22,7 +22,7 @@ from monitor.graph.subgraphs.exchange import ExchangeContext, ending_of, exchang
 from monitor.graph.subgraphs.state import ENDLESS, Subgraph
 from monitor.graph.subgraphs.task import Task, run_task
 from monitor.graph.tasks import open_site
-from monitor.pilots import opinions
+from monitor.pilots.model import improvise, judge_reply
 from monitor.rules import contrast, expectations
 from monitor.rules.contrast import OPENER
 from monitor.rules.exchange import RULES as OF_ANY_REPLY
@@ -170,7 +170,7 @@ def _compose(step: Chat, step_run: StepRun) -> Message:
         with contextlib.suppress(StepFailed):  # sending will say what is wrong
             run_task(Task(plan=OpenChat(step_run), quiet=lambda _: _LOADED))
         step_run.rulings.clear()
-    return Message(say=opinions.improvise(model, step_run.page, step_run.rounds))
+    return Message(say=improvise(model, step_run.page, step_run.rounds))
 
 
 def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
@@ -255,7 +255,7 @@ def _put_to_the_model(claim: str, round_: Round, step_run: StepRun) -> None:
     """Raises StepFailed if it disagrees."""
     attempt = step_run.attempt
     claim = attempt.vault.scrub(claim)
-    holds, why = opinions.judge_reply(attempt.need_model("`judge`"), claim, round_)
+    holds, why = judge_reply(attempt.need_model("`judge`"), claim, round_)
     why = excerpt(attempt.vault.scrub(why), 200)
     attempt.evidence.trace("judged", holds=holds, reason=why)
     seen = Observation(page=step_run.page, text=claim, opinion=(holds, why))

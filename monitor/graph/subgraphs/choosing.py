@@ -17,7 +17,8 @@ from monitor.graph.calls import ToolCall
 from monitor.graph.driver import Driver
 from monitor.graph.plans.base import Plan
 from monitor.graph.subgraphs.state import PilotContext, PilotState
-from monitor.pilots.builtin import overlays
+from monitor.pilots import builtin
+from monitor.pilots.builtin import declined_in_vain
 from monitor.pilots.fingerprint import address_of
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import Ambiguous, Selector
@@ -108,10 +109,10 @@ def _dismissal(state: PilotState, plan: Plan, covered: Control | None, page: Pag
     dismissed_at = state.get("dismissed_at", ())
     if len(dismissed_at) >= _MAX_DISMISSALS or any(page.at - at < _BETWEEN_DISMISSALS for at in dismissed_at):
         return None
-    in_vain = overlays.declined_in_vain(plan.step_run.interactions, page)
+    in_vain = declined_in_vain(plan.step_run.interactions, page)
     found = plan.ladder.find(Selector(Purpose.DISMISS, anchor=covered, exclude=in_vain), page)
     is_behind_a_dialog = covered and not covered.layer and any(block.layer for block in page.blocks)
-    if is_behind_a_dialog and not state.get("escaped") and (not found or overlays.agrees(found.control)):
+    if is_behind_a_dialog and not state.get("escaped") and (not found or builtin.agrees(found.control)):
         return ToolCall("press_key", text="Escape", guess=True)  # which commits to less than agreeing does
     return replace(ToolCall.on(found, "click"), guess=not covered) if found else None
 

@@ -13,8 +13,8 @@ from monitor.checks.reading import Question
 from monitor.checks.reply import ReplyWatch
 from monitor.checks.sentences import Ending, has_whole_sentence
 from monitor.domain import streams
-from monitor.domain.reply_memory import ReplyShape
 from monitor.domain.result import Round
+from monitor.domain.script import ReplyShape
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 from monitor.graph.messages import KEPT_MESSAGE, KEPT_REPLY

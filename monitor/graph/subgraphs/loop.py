@@ -16,7 +16,7 @@ from monitor.graph.plans.chat import OpenChat
 from monitor.graph.subgraphs.choosing import choose, is_models_turn
 from monitor.graph.subgraphs.state import PilotContext, PilotState
 from monitor.graph.subgraphs.tool_node import tools
-from monitor.llm.client import model_failed
+from monitor.pilots.llm import model_failed
 from monitor.rules import requests
 from monitor.rules.observation import Observation
 from monitor.rules.ruling import Rule, Ruling

@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from monitor.config.errors import SecretUnavailable
-from monitor.config.locations import LOCAL
 from monitor.config.project import Project
 from monitor.config.references import resolve_temporal
-from monitor.domain.attempt import Outcome
+from monitor.config.settings import LOCAL
+from monitor.domain.result import Outcome
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.runner.errors import Stopped
-from monitor.runner.job import Job, OnStep
-from monitor.runner.location_run import LocationRun
-from monitor.runner.process import cut_short
+from monitor.runner.job import Job, OnStep, Stopped
+from monitor.runner.pool import cut_short
+from monitor.runner.run import LocationRun
 
 if TYPE_CHECKING:
-    from monitor.runner.remote.dispatcher import Dispatcher
+    from monitor.runner.remote.client import Dispatcher
 
 
 class RemotePool:
@@ -66,7 +65,7 @@ class RemotePool:
             if self._closed:
                 raise Stopped
             if not self._dispatcher:
-                from monitor.runner.remote.dispatcher import Dispatcher
+                from monitor.runner.remote.client import Dispatcher
 
                 self._dispatcher = Dispatcher()
             return self._dispatcher

@@ -8,9 +8,9 @@ from temporalio.client import Client, TLSConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import GrpcCompression, RPCError
 
-from monitor.config.locations import Temporal
+from monitor.config.settings import Temporal
 from monitor.domain.text import excerpt
-from monitor.runner.remote.sealing import Seal
+from monitor.runner.remote.wire import Seal
 
 ATTEMPT, GREET = "synthmon.attempt", "synthmon.greet"
 SERVER_ERRORS = (RPCError, RuntimeError, TimeoutError)

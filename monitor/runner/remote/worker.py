@@ -17,16 +17,13 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import ActivityFailureError, Client
 from temporalio.worker import Worker
 
-from monitor.config.locations import Temporal
-from monitor.config.settings import Settings
-from monitor.domain.attempt import Outcome
+from monitor.config.settings import Settings, Temporal
+from monitor.domain.result import Outcome
 from monitor.domain.verdict import Cause, Finding
-from monitor.runner.errors import Stopped
-from monitor.runner.job import Job
-from monitor.runner.pool import Pool
-from monitor.runner.process import cut_short
+from monitor.runner.job import Job, Stopped
+from monitor.runner.pool import Pool, cut_short
 from monitor.runner.remote import temporal, wire
-from monitor.runner.remote.sealing import Mismatch, Seal
+from monitor.runner.remote.wire import Mismatch, Seal
 
 log = logging.getLogger(__name__)
 

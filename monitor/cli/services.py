@@ -1,0 +1,239 @@
+"""The commands that keep running: `daemon`, `watch`, `serve` and `worker`.
+
+Each imports what it needs as it starts, so that none holds another's libraries in memory for months.
+"""
+
+import logging
+import os
+import resource
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitor.cli.common import ProjectOption, port_option, project_root, refuse, require_temporal
+from monitor.config.envfile import DASHBOARD_PASSWORD, environment
+from monitor.domain.logs import configure_logging
+
+if TYPE_CHECKING:
+    from monitor.config.live_project import LiveProject
+    from monitor.config.settings import Settings
+    from monitor.web.server import Access
+
+
+log = logging.getLogger(__name__)
+
+
+def daemon_command(
+    project: ProjectOption = None,
+    wait_for_files: Annotated[bool, typer.Option("--wait-for-files", hidden=True)] = False,  # from `up`
+) -> None:
+    """Run flows on their schedules, and pick up edited files. Alerts need `synthmon watch` beside it."""
+    from monitor.runner.supervisor import stop_on_signal
+
+    stop = stop_on_signal()
+    os.umask(0o077)
+
+    from monitor.config.errors import ConfigError
+    from monitor.config.live_project import LiveProject
+    from monitor.runner.daemon import serve, wait_for_checks
+    from monitor.store.errors import STORAGE_ERRORS, explain
+    from monitor.store.files import locked_if_free
+    from monitor.store.history import History
+    from monitor.store.home import Home
+
+    try:
+        live = LiveProject(project_root(project))
+        if not live.checks and not (wait_for_files and live.has_run):
+            if live.problems:
+                refuse(live.problems)
+            live.project.checks()  # says how to start a project
+    except ConfigError as error:
+        refuse(error.problems)
+    if not live.has_run:  # afterwards only the checks with other locations fail, and they are alerted on
+        require_temporal(live.project, (check for check in live.checks if check.flow.enabled))
+    home = Home(live.project.home)
+    configure_logging()
+    with ExitStack() as held:
+        try:
+            home.create()
+            if not held.enter_context(locked_if_free(home.path / "daemon.lock")):
+                refuse([f"another daemon is already running for {home.path}; stop it first"])
+            History(home.database).close()
+        except (NotADirectoryError, FileExistsError) as error:  # mistakes in setting it up
+            refuse([explain(home, error)])
+        except STORAGE_ERRORS as error:
+            log.error("%s. Checks run all the same", explain(home, error))
+        live.start_saving()
+        if wait_for_checks(live, stop):
+            serve(live, stop)
+
+
+def watch_command(
+    project: ProjectOption = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Make one pass, and exit 1 if anything is still pending.")
+    ] = False,
+) -> None:
+    """Turn results into incidents, send their notices, and upload their evidence."""
+    from monitor.runner.supervisor import stop_on_signal
+
+    stop = stop_on_signal()
+    configure_logging()
+
+    from monitor.alerts.project_files import ProjectFiles
+    from monitor.alerts.watcher import Watcher
+    from monitor.config.errors import SecretUnavailable
+    from monitor.config.project import home_of
+    from monitor.store.home import Home
+
+    # Not `open_project`, which refuses a project that has a broken file.
+    root = project_root(project)
+    try:
+        home = Home(home_of(root))
+        if not (root.is_dir() and ((root / "flows").is_dir() or home.outbox.is_dir())):
+            refuse([f"{root} is not a project: it has no flows folder; pass the project's folder to --project"])
+        files = ProjectFiles(root)
+        files.last_good.start_saving()
+        watcher = Watcher(home, files)
+        if not once:
+            watcher.run(stop)
+        elif pending := watcher.drain(stop):
+            typer.echo(f"Still pending: {pending}. The log above says why.", err=True)
+            raise typer.Exit(1)
+    except (SecretUnavailable, OSError) as error:
+        refuse([str(error)])
+
+
+def serve_command(
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help=f"Beyond loopback it needs {DASHBOARD_PASSWORD}, or --no-password.")
+    ] = "127.0.0.1",
+    port: Annotated[int, port_option("0 takes any free port.")] = 8080,
+    no_password: Annotated[
+        bool, typer.Option("--no-password", help="Listen beyond loopback though no password is set.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A domain name to answer to when no password is set.")
+    ] = None,
+    controls: Annotated[
+        bool, typer.Option("--controls", help="Let its readers acknowledge, mute, run checks and review heals.")
+    ] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Serve the dashboard, /metrics, /healthz and /api. Without --controls, they only read."""
+    from monitor.config.errors import ConfigError, SecretUnavailable
+    from monitor.config.live_project import LiveProject
+    from monitor.web.server import Access, CannotListen, listen
+
+    try:
+        live = LiveProject(root := project_root(project))
+        access = Access(environment(root).get(DASHBOARD_PASSWORD), [host, *(allow_host or ())], controls)
+        listener = listen(host, port, beyond_loopback=no_password or bool(access.password))
+    except ConfigError as error:
+        refuse(error.problems)
+    except (CannotListen, SecretUnavailable) as error:
+        refuse([str(error)])
+    serve_until_stopped(live, access, listener)
+
+
+def serve_until_stopped(live: "LiveProject", access: "Access", listener: socket.socket) -> None:
+    from monitor.web.app import dashboard
+    from monitor.web.server import server_for, url_of
+
+    for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has shut down
+        signal.signal(number, lambda *_: sys.exit(0))
+    configure_logging()
+    typer.echo(f"The dashboard is at {url_of(listener)} (Ctrl+C stops it)")
+    server_for(dashboard(live, access)).run([listener])
+
+
+_MEMORY = Path("/dev/shm")
+_ROOM_FOR_A_BROWSER = 100_000_000  # bytes
+
+
+def worker_command(
+    location: Annotated[str, typer.Option(metavar="NAME", help="As flows name it under `locations`.")],
+    check: Annotated[bool, typer.Option("--check", help="Only try the settings and the server, and exit.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Take a location's attempts from Temporal, and make them in this machine's browser.
+
+    It reads `temporal`, `workers` and `browser` from synthmon.yaml, and needs no flows, profiles or site secrets.
+    Exits 2 if its settings are refused, and 1 if the server refuses it.
+    """
+    from monitor.runner.supervisor import stop_on_signal
+
+    stop = stop_on_signal()
+    os.umask(0o077)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would put the sites' secrets on the disk
+    name, settings = _name(location), _settings(project_root(project))
+
+    import asyncio
+
+    from monitor.runner.pool import Pool
+    from monitor.runner.remote.worker import LocationWorker, WorkerFailed, try_server
+    from monitor.runner.spawn import Scratch, sweep
+
+    configure_logging()
+    try:
+        if check:
+            asyncio.run(try_server(settings.temporal))
+            typer.echo(f"Temporal answers at {settings.temporal.address}, and ran a standalone activity.")
+            return
+        _keep_files_in_memory(settings.workers)
+        sweep()
+        scratch = Scratch()
+        try:
+            # Not `asyncio.run`, which would wait at the end for a server that may be away.
+            worker = LocationWorker(name, settings, Pool(settings.workers), scratch.path)
+            asyncio.new_event_loop().run_until_complete(worker.serve(stop))
+        finally:
+            scratch.remove()
+    except WorkerFailed as error:
+        log.error("%s", error)
+        raise typer.Exit(1) from None
+    log.info("stopped")
+
+
+def _name(location: str) -> str:
+    from monitor.config.settings import worker_location
+
+    try:
+        return worker_location(location)
+    except ValueError as error:
+        refuse([f"--location: {error}"])
+
+
+def _settings(root: Path) -> "Settings":
+    from monitor.config.errors import ConfigError, SecretUnavailable
+    from monitor.config.project import load_settings_alone
+    from monitor.config.references import resolve_settings, resolve_temporal
+
+    try:
+        settings, _ = load_settings_alone(root)
+        return resolve_settings(settings, root, "browser").model_copy(
+            update={"temporal": resolve_temporal(settings, root)}
+        )
+    except ConfigError as error:
+        refuse(error.problems)
+    except SecretUnavailable as error:
+        refuse([str(error)])
+
+
+def _keep_files_in_memory(browsers: int) -> None:
+    """A browser's own files and downloads can hold what a signed-in page showed."""
+    wanted = _ROOM_FOR_A_BROWSER * browsers
+    if os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free >= wanted:
+        os.environ["TMPDIR"] = tempfile.tempdir = str(_MEMORY)
+    else:
+        where = tempfile.gettempdir()
+        log.warning(
+            "%s has less than %d MB free, so the browsers' temporary files go in %s", _MEMORY, wanted // 10**6, where
+        )

@@ -1,0 +1,217 @@
+"""The daemon runs checks on their schedules until it is told to stop, and records the runs that it missed."""
+
+import gc
+import logging
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import chain
+from threading import Event, Thread
+
+from monitor.config.errors import Problem
+from monitor.config.linking import checks_needed
+from monitor.config.live_project import LiveProject
+from monitor.config.project import Check
+from monitor.domain.result import Result
+from monitor.runner.bookkeeping import Bookkeeping
+from monitor.runner.housekeeping import keep_room, tidy
+from monitor.runner.job import NotRecorded, Stopped
+from monitor.runner.runner import Runner
+from monitor.runner.scheduler import Scheduler
+from monitor.runner.turn_queue import TurnQueue
+from monitor.store import signals
+from monitor.store.fallback import backlog
+from monitor.store.history import MissedTurn
+from monitor.store.home import Home
+from monitor.store.signals import announce, last_beat, take_requests
+from monitor.web.status import process_of
+
+log = logging.getLogger("monitor.daemon.reports")  # the name that the manual gives, for filters on the log
+
+_REPEAT_AFTER = timedelta(minutes=5)
+
+
+def log_result(result: Result) -> None:
+    verdict = f"{result.verdict} ({result.cause})" if result.cause else result.verdict
+    line = f"{result.check} {verdict} in {result.duration_ms / 1000:.1f}s: {result.health_description}"
+    extra = result.model_dump(include={"run_id", "verdict", "cause", "duration_ms"}) | {"check": result.check}
+    log.log(logging.INFO if result.verdict.ok else logging.WARNING, "%s", line, extra=extra)
+
+
+class WatcherAlarm:
+    """Without a watcher, checks fail and nobody hears of it."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._raised_at: datetime | None = None
+
+    def look(self, now: datetime) -> None:
+        if process_of(self._home, "watcher", now).alive:
+            if self._raised_at:
+                log.info("a watcher is taking results again")
+            self._raised_at = None
+        elif (waiting := backlog(self._home)[0]) and (not self._raised_at or now - self._raised_at >= _REPEAT_AFTER):
+            self._raised_at = now
+            log.error(
+                "NO ALERTS ARE BEING SENT: no watcher is taking the results in %s (%d waiting). Start `synthmon watch`",
+                self._home.path,
+                waiting,
+            )
+
+
+class Turns:
+    def __init__(self, live: LiveProject, queue: TurnQueue) -> None:
+        self._live, self._queue = live, queue
+        self._failing: set[str] = set()
+
+    def take(self, check: Check, due: list[datetime]) -> None:
+        if overslept := due[:-1]:
+            reason = f"{len(overslept)} of its turns passed while the machine was suspended or stalled"
+            self._queue.note(MissedTurn(check.name, overslept[0], "skipped", reason))
+        self._start(check, due[-1])
+
+    def take_by_hand(self, name: str) -> None:
+        """As `synthmon run` would, so in a backoff too."""
+        if (check := self._live.check_named(name)) and not self._queue.has(name):
+            self._start(check, None)
+
+    def _start(self, check: Check, due: datetime | None) -> None:
+        self._queue.add(check, due).add_done_callback(partial(self._ended, check))
+
+    def _ended(self, check: Check, outcome: Future[Result | None]) -> None:
+        if not (result := _logged(check, outcome)):
+            return
+        if result.verdict.ok:
+            self._failing.discard(check.name)
+        elif check.name not in self._failing:
+            self._failing.add(check.name)
+            self._try_dependencies(check)
+
+    def _try_dependencies(self, check: Check) -> None:
+        """If one of them is down, it is the one to tell of, and its own turn may be minutes away."""
+        for name in chain(*checks_needed(check.flow, check.profile.name, self._live.project.flows)):
+            needed = self._live.check_named(name)
+            if needed and needed.flow.schedule and name not in self._failing and not self._queue.has(name):
+                self._start(needed, datetime.now(UTC))
+
+
+def _logged(check: Check, outcome: Future[Result | None]) -> Result | None:
+    try:
+        if result := outcome.result():
+            log_result(result)
+        return result
+    except Stopped:
+        pass  # the runner has recorded it
+    except NotRecorded as error:
+        log_result(error.result)
+        log.error("%s", error, extra={"check": check.name, "run_id": error.result.run_id})
+    except Exception:  # a thread's own traceback would not be a line of the log
+        log.exception("%s failed inside synthmon", check.name, extra={"check": check.name})
+    return None
+
+
+def note_downtime(books: Bookkeeping, checks: Iterable[Check], stopped_at: datetime, now: datetime) -> None:
+    """A record for each check that has run before, and came due while no daemon was running."""
+    for check in checks:
+        schedule = check.flow.schedule
+        if check.flow.enabled and schedule and (last := books.last_result(check.name)):
+            if schedule.interval:
+                step = timedelta(seconds=schedule.interval)
+                due = [last.started_at + step * (max(stopped_at - last.started_at, timedelta()) // step + 1)]
+            else:
+                due = schedule.next_times(stopped_at, check.flow.timezone, 1)
+            if due and due[0] < now:
+                reason = f"the daemon was not running until {now:%Y-%m-%d %H:%M:%S} UTC"
+                books.missed(MissedTurn(check.name, due[0], "skipped", reason))
+
+
+_SECONDS_BETWEEN_LOOKS = 2
+_SECONDS_BETWEEN_REREADS = 60  # while there are problems, whose fix may be in a file that is not watched
+_SECONDS_BETWEEN_SAVES = 600  # of the good versions, since the database may have been full or replaced
+_SECONDS_BETWEEN_LOOKS_AT_THE_DISK = 10
+_WATCHER_START_UP = 10  # seconds
+
+
+def wait_for_checks(live: LiveProject, stop: Event) -> bool:
+    """Wait until the files give a check to run. Returns False if told to stop first. It shows no sign of life."""
+    while not live.checks:
+        _report(live.problems)
+        log.error("no check can run, since none has a good version; waiting for the files to be fixed")
+        read_at = time.monotonic()
+        while not live.edited() and time.monotonic() - read_at < _SECONDS_BETWEEN_REREADS:
+            if stop.wait(_SECONDS_BETWEEN_LOOKS):
+                return False
+        live.reload()
+    return True
+
+
+def serve(live: LiveProject, stop: Event) -> None:
+    """The caller holds the daemon's lock."""
+    home = Home(live.project.home)
+    runner, alarm = Runner(live.project), WatcherAlarm(home)
+    runner.books.settle_abandoned()
+    if stopped_at := last_beat(home, "daemon"):
+        note_downtime(runner.books, live.checks, stopped_at, datetime.now(UTC))
+    _report(live.problems)
+    runner.prepare_for(live.checks)
+    gc.freeze()  # a large project is millions of objects, and each full collection would stop the runs to visit them
+    Thread(target=_keep_house, args=(live, stop), daemon=True).start()
+    # The scheduler ends first, so that nothing new starts while the runner ends what is running.
+    with (
+        runner,
+        TurnQueue(runner) as queue,
+        Scheduler((turns := Turns(live, queue)).take) as scheduler,
+    ):
+        scheduler.update(live.checks)
+        started = read_at = saved_at = time.monotonic()
+        while not stop.is_set():
+            with suppress(OSError):  # a full disk, which each run reports
+                signals.beat(home, "daemon")
+                announce(home, scheduler.next_times())
+                for name in take_requests(home, datetime.now(UTC)):
+                    turns.take_by_hand(name)
+            if live.edited() or (live.problems and time.monotonic() - read_at > _SECONDS_BETWEEN_REREADS):
+                _reload(live, runner, scheduler)
+                read_at = time.monotonic()
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                live.save()
+                saved_at = time.monotonic()
+            if time.monotonic() - started > _WATCHER_START_UP:
+                alarm.look(datetime.now(UTC))
+            stop.wait(_SECONDS_BETWEEN_LOOKS)
+    log.info("stopped")
+
+
+def _reload(live: LiveProject, runner: Runner, scheduler: Scheduler) -> None:
+    edited, known = live.edited(), live.problems
+    live.reload()
+    if edited or live.problems != known:
+        runner.reconfigure(live.project)
+        scheduler.update(live.checks)
+        _report(live.problems)
+        log.info("reloaded the project's files")
+
+
+def _report(problems: list[Problem]) -> None:
+    for problem in problems:
+        log.error("%s (the last good version, if any, stays in use)", problem, extra={"file": problem.file or None})
+
+
+def _keep_house(live: LiveProject, stop: Event) -> None:
+    """On a thread of its own, since deleting a month of runs takes a while."""
+    failures = set[str]()
+    while not stop.is_set():
+        tidy(live.project)
+        tidied = looked = time.monotonic()
+        while not stop.wait(_SECONDS_BETWEEN_LOOKS) and time.monotonic() - tidied < _tidy_every(live):
+            if time.monotonic() - looked >= _SECONDS_BETWEEN_LOOKS_AT_THE_DISK:
+                keep_room(Home(live.project.home), failures)
+                looked = time.monotonic()
+
+
+def _tidy_every(live: LiveProject) -> float:
+    retention = live.project.settings.retention
+    return min(retention.passed, retention.failed, retention.history, 3600)

@@ -1,0 +1,34 @@
+"""The templates' environment. Everything that they print is escaped."""
+
+from typing import TYPE_CHECKING
+
+from monitor.domain.display import ago, dollars, length_of_time, percent, roughly, took, when
+from monitor.store.heals import reviews_of
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+# Even a slip in escaping could not run a script or fetch anything.
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src {images}; base-uri 'none'; form-action {forms}"
+
+
+def environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # most runs need no report
+
+    templates = Environment(
+        loader=PackageLoader("monitor.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {one.__name__: one for one in (ago, dollars, length_of_time, percent, roughly, took, when)}
+    templates.globals["reviews_of"] = reviews_of
+    return templates
+
+
+def encoded(page: str) -> bytes:
+    """A page's text can hold half of a surrogate pair."""
+    return page.encode(errors="replace")

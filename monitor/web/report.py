@@ -1,0 +1,328 @@
+"""Tells the story of one run from its result, its folder and the run that passed before it.
+
+The dashboard shows it as a page, and `report.html` as one file with its pictures inside.
+"""
+
+import base64
+import logging
+import re
+import shutil
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from monitor.domain import statuses
+from monitor.domain.result import LocationResult, Outline, Result, StepResult
+from monitor.domain.script import Fingerprint, Swap
+from monitor.domain.site import DESKTOP
+from monitor.domain.verdict import Verdict
+from monitor.store import evidence
+from monitor.store.errors import STORAGE_ERRORS
+from monitor.store.evidence import REPORT, attempt_folder, location_folder, run_file, run_records
+from monitor.store.files import write_atomically
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.scripts import Heal, ScriptFolder
+from monitor.store.store import Store
+from monitor.web.rendering import POLICY, encoded, environment
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+
+log = logging.getLogger(__name__)
+
+
+Record = dict[str, Any]
+_SILENCE_MS = 1000  # without an answer; a request that began as the attempt ended has had no chance
+_GIVEN_UP = "net::ERR_ABORTED"  # by the page itself, as on leaving, or at the end of a stream
+_LONGEST_PATH = 100  # that a failure's description quotes
+
+
+@dataclass(frozen=True)
+class Repeated:
+    first: Record
+    times: int
+    is_cause: bool = False
+
+
+def failing_requests(requests: Iterable[Record], ended_ms: int, failure: str) -> list[Repeated]:
+    """`failure` is how the attempt's failure was described, which names the request that it blames."""
+    failing = (one for one in requests if _failed(one) or _unanswered(one, ended_ms))
+    merged = [Repeated(one.first, one.times, _is_named(one.first, failure)) for one in _merged(failing, _outcome)]
+    # A missing icon, or a tracker that is blocked, must not crowd out the outage.
+    return sorted(merged, key=lambda one: (not one.is_cause, not _may_be_outage(one.first), one.times > 1))
+
+
+def console_errors(lines: Iterable[Record]) -> list[Repeated]:
+    errors = (line for line in lines if line.get("level") == "error")
+    return _merged(errors, lambda line: re.sub(r"\d{4,}", "#", str(line.get("text"))))
+
+
+def _may_be_outage(request: Record) -> bool:
+    status = request.get("status")
+    return not status or statuses.is_server_error(status)
+
+
+def _failed(request: Record) -> bool:
+    return statuses.is_error(request.get("status")) or request.get("error") not in (None, _GIVEN_UP)
+
+
+def _unanswered(request: Record, ended_ms: int) -> bool:
+    if request.get("status") or request.get("kind") == "websocket":
+        return False
+    if request.get("error") == _GIVEN_UP:
+        return (request.get("duration_ms") or 0) >= _SILENCE_MS
+    return request.get("duration_ms") is None and ended_ms - request.get("ms", ended_ms) >= _SILENCE_MS
+
+
+def _outcome(request: Record) -> Hashable:
+    """Without its query, where a tracker puts a counter."""
+    return request.get("method"), str(request.get("url")).partition("?")[0], request.get("status"), request.get("error")
+
+
+def _is_named(request: Record, failure: str) -> bool:
+    line = f"{request.get('method')} {(urlsplit(str(request.get('url'))).path or '/')[:_LONGEST_PATH]}"
+    return re.search(rf"{re.escape(line)}(?![\w/-]|\.\w)", failure) is not None
+
+
+def _merged(records: Iterable[Record], key: Callable[[Record], Hashable]) -> list[Repeated]:
+    alike: dict[Hashable, list[Record]] = {}
+    for record in records:
+        alike.setdefault(key(record), []).append(record)
+    return [Repeated(group[0], len(group)) for group in alike.values()]
+
+
+_CLOSE_UP = (560, 220)  # the least width and height
+
+
+@dataclass(frozen=True)
+class Picture:
+    run_id: str
+    name: str
+    path: Path
+    box: Outline | None
+    size: tuple[int, int]  # its width and height
+
+    @property
+    def close_up(self) -> tuple[int, int, int, int]:
+        """The part around its control: left, top, width and height."""
+        if not self.box:
+            return 0, 0, *self.size
+        left, top, right, bottom = self.box
+        width = min(max(right - left + 80, _CLOSE_UP[0]), self.size[0])
+        height = min(max(bottom - top + 80, width * _CLOSE_UP[1] // _CLOSE_UP[0]), self.size[1])
+        x, y = (left + right - width) // 2, (top + bottom - height) // 2
+        return min(max(x, 0), self.size[0] - width), min(max(y, 0), self.size[1] - height), width, height
+
+
+@dataclass(frozen=True)
+class StepPictures:
+    step: StepResult
+    found: Picture | None
+    end: Picture | None
+    left_out: str | None = None  # why no picture of its end was kept
+
+
+@dataclass(frozen=True)
+class Change:
+    """One control of a heal."""
+
+    step: str
+    swap: Swap
+    old: Picture | None
+    new: Picture | None
+
+
+@dataclass(frozen=True)
+class AttemptReport:
+    number: int
+    steps: list[StepResult]
+    decides: bool  # so its steps are the result's
+    failure: StepPictures | None
+    trace: list[Record]
+    failing_requests: list[Repeated]
+    console_errors: list[Repeated]
+    location: str | None = None  # if it is not the one that decides
+
+
+@dataclass(frozen=True)
+class RunReport:
+    result: Result
+    frames: list[StepPictures]
+    focus: StepPictures | None  # the step at fault
+    last_pass: Result | None
+    last_pass_picture: Picture | None  # of that same step
+    attempts: list[AttemptReport]
+    evidence_kept: bool
+    page_as_read: str | None  # at the failure, as a model is shown a page
+    heal: Heal | None  # as it stands now
+    changes: list[Change]
+
+    @property
+    def other_failures(self) -> list[AttemptReport]:
+        return [attempt for attempt in self.attempts if attempt.failure and not attempt.decides]
+
+    @property
+    def pictures(self) -> list[Picture]:
+        """Those that matter most come first."""
+        first = [self.focus.end, self.last_pass_picture, self.focus.found] if self.focus else []
+        first += [attempt.failure.end for attempt in self.other_failures if attempt.failure]
+        first += [picture for change in self.changes for picture in (change.old, change.new)]
+        rest = [picture for frame in self.frames for picture in (frame.found, frame.end)]
+        return list(dict.fromkeys(filter(None, first + rest)))
+
+
+def last_pass_before(history: History, result: Result) -> Result | None:
+    """A run that passed must not find itself."""
+    return history.last_pass(result.check, result.started_at - timedelta(milliseconds=result.verdict.ok))
+
+
+def story_of(home: Home, result: Result, last_pass: Result | None) -> RunReport:
+    attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
+    trace = next((attempt.trace for attempt in reversed(attempts) if attempt.decides), [])
+    frames = _frames(home, result.run_id, result.steps, trace)
+    position = next((n for n, step in enumerate(result.steps) if step.cause and step.cause == result.cause), None)
+    earlier = _same_step(result, position, last_pass) if last_pass and position is not None else None
+    heal = _heal_of(home, result)
+    return RunReport(
+        result=result,
+        frames=frames,
+        focus=None if position is None else frames[position],
+        last_pass=last_pass,
+        last_pass_picture=_picture(home, last_pass.run_id, earlier.screenshot, earlier.box)
+        if last_pass and earlier
+        else None,
+        attempts=[
+            *attempts,
+            *(_elsewhere(home, result.run_id, one, one.failure) for one in result.locations if one.failure),
+        ],
+        evidence_kept=run_file(home, result.run_id, "result.json") is not None,
+        page_as_read=next((one.get("page") for one in trace if one.get("event") == "page"), None),
+        heal=heal,
+        changes=_changes(home, result.run_id, heal) if heal else [],
+    )
+
+
+def _same_step(result: Result, position: int, other: Result) -> StepResult | None:
+    """By name, since the flow may have been edited in between. Steps of one name are told apart by their order."""
+    name = result.steps[position].name
+    namesakes = [step for step in other.steps if step.name == name]
+    return next(iter(namesakes[sum(step.name == name for step in result.steps[:position]) :]), None)
+
+
+def _heal_of(home: Home, result: Result) -> Heal | None:
+    heals = (
+        ScriptFolder(home.scripts, result.check, result.site).readable_heals() if result.healed and result.site else []
+    )
+    return next((heal for heal in heals if heal.id == (result.heal_id or result.run_id)), None)
+
+
+def _changes(home: Home, run_id: str, heal: Heal) -> list[Change]:
+    def picture(control: Fingerprint | None) -> Picture | None:
+        return _picture(home, run_id, *evidence.in_run(home, run_id, control)) if control else None
+
+    swaps = ((step.after.step, swap) for step in heal.steps for swap in step.swaps)
+    return [Change(name, swap, picture(swap.old), picture(swap.new)) for name, swap in swaps]
+
+
+def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record]) -> list[StepPictures]:
+    left_out = {one.get("step"): one.get("reason") for one in trace if one.get("event") == "screenshot left out"}
+    return [
+        StepPictures(
+            step,
+            found=_picture(home, run_id, step.found_screenshot, step.found_box),
+            end=_picture(home, run_id, step.screenshot, step.box),
+            left_out=left_out.get(number),
+        )
+        for number, step in enumerate(steps, start=1)
+    ]
+
+
+def _picture(home: Home, run_id: str, name: str | None, box: Outline | None) -> Picture | None:
+    if not name or not (path := run_file(home, run_id, name)):
+        return None
+    with path.open("rb") as file:
+        header = file.read(24)
+    size = int.from_bytes(header[16:20]) or DESKTOP.width, int.from_bytes(header[20:24]) or DESKTOP.height
+    return Picture(run_id, name, path, box, size)
+
+
+def _attempt(home: Home, result: Result, number: int) -> AttemptReport:
+    # A result from an earlier release lists no other attempts, and its last is taken to decide.
+    other = next((one for one in result.other_attempts if one.number == number), None)
+    decides = not other if result.other_attempts else number == result.attempts
+    steps = other.steps if other else result.steps if decides else []
+    return _read_attempt(home, result.run_id, attempt_folder(number), number, steps, decides=decides)
+
+
+def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepResult) -> AttemptReport:
+    """The last attempt of a location that failed and does not decide."""
+    folder = f"{location_folder(location.name)}/{attempt_folder(location.attempts)}"
+    attempt = _read_attempt(home, run_id, folder, location.attempts, [failure], decides=False)
+    return replace(attempt, location=location.name, trace=[])
+
+
+def _read_attempt(
+    home: Home, run_id: str, folder: str, number: int, steps: list[StepResult], *, decides: bool
+) -> AttemptReport:
+    trace, requests, console = (
+        run_records(home, run_id, f"{folder}/{name}.jsonl") for name in ("trace", "requests", "console")
+    )
+    frames = _frames(home, run_id, steps, trace)
+    failure = next((frame for frame in frames if frame.step.failed), None)
+    blamed = " ".join(f"{one.get('description')}" for one in trace if one.get("event") == "result")
+    ended_ms = max((one.get("ms", 0) for one in trace), default=0)
+    return AttemptReport(
+        number, steps, decides, failure, trace, failing_requests(requests, ended_ms, blamed), console_errors(console)
+    )
+
+
+_PICTURE_BYTES = 8_000_000  # in all, so that a long flow's report still opens on a phone
+_SPARE_BYTES = 20_000_000  # left on the disk for the outbox and the history, which are written next
+
+
+def report_of(story: RunReport) -> bytes:
+    sources: dict[Picture, str] = {}
+    room = _PICTURE_BYTES
+    for picture in story.pictures:
+        if (size := picture.path.stat().st_size) <= room:
+            room -= size
+            sources[picture] = f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
+    return encoded(
+        _template().render(story=story, sources=sources, policy=POLICY.format(images="data:", forms="'none'"))
+    )
+
+
+def write_report(home: Home, result: Result, last_pass: Result | None) -> Path:
+    folder = home.run_dir(result.run_id)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    write_atomically(folder / REPORT, report_of(story_of(home, result, last_pass)))
+    return folder / REPORT
+
+
+def report_if_notable(store: Store, result: Result) -> None:
+    """For the middle of a commit, so it never raises."""
+    if result.verdict == Verdict.HEALTHY and not result.healed:
+        return
+    about = {"check": result.check, "run_id": result.run_id}
+    try:
+        if shutil.disk_usage(store.home.runs).free < _SPARE_BYTES:
+            log.warning("%s gets no report: the disk is nearly full", result.check, extra=about)
+            return
+        last_pass = None
+        with suppress(*STORAGE_ERRORS):  # the commit will say what is wrong
+            last_pass = store.with_history(lambda history: last_pass_before(history, result))
+        write_report(store.home, result, last_pass)
+    except Exception:  # even a bug here must not cost the alert
+        log.exception("%s gets no report: it could not be written", result.check, extra=about)
+
+
+@cache
+def _template() -> "Template":
+    return environment().get_template("report.html")

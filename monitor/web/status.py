@@ -1,0 +1,149 @@
+"""How everything stands right now, from the project's files and the record."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import product
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from monitor.config.live_project import LiveProject
+from monitor.config.project import Flow
+from monitor.domain.result import LocationResult, Result, check_name
+from monitor.domain.verdict import Cause, Verdict
+from monitor.store import mutes
+from monitor.store.alert_tables import acks_in_force, open_episodes, open_faults
+from monitor.store.fallback import backlog
+from monitor.store.history import History
+from monitor.store.home import Home
+from monitor.store.incidents import Ack, Episode
+from monitor.store.signals import last_beat
+
+_SILENCE = {"daemon": timedelta(seconds=20), "watcher": timedelta(minutes=1)}
+NOT_RUNNING = "It is not running: a file has a mistake, and no good version of it is stored."
+
+
+class Process(BaseModel):
+    alive: bool
+    last_seen: datetime | None
+
+
+class CheckStatus(BaseModel):
+    check: str
+    flow: str
+    profile: str
+    vars: dict[str, str]
+    enabled: bool
+    schedule: str | None
+    # Of its latest run, if it has had one.
+    run_id: str | None = None
+    verdict: Verdict | None = None
+    health: Literal["OK", "ERROR"] | None = None
+    cause: Cause | None = None
+    health_description: str | None = None
+    started_at: datetime | None = None
+    duration_ms: int | None = None
+    locations: list[LocationResult] = []
+
+    failing_since: datetime | None
+    incident: Episode | None
+    muted_until: datetime | None
+    backoff_until: datetime | None
+    muted_as: str | None = None  # as `unmute` takes it
+    ack: Ack | None = None  # of its open incident
+    tags: tuple[str, ...] = ()
+    problems: list[str] = []  # the mistakes in its own files
+
+
+_OF_THE_RUN = CheckStatus.model_fields.keys() - {"flow", "profile", "vars"}
+
+
+class Status(BaseModel):
+    daemon: Process
+    watcher: Process
+    outbox: int  # results that the watcher has not finished with
+    tokens_today: int
+    problems: list[str]
+    faults: list[str]  # of the monitor itself, as the watcher has found them
+    checks: list[CheckStatus]
+
+
+class _Listed(NamedTuple):
+    check: str
+    flow: str
+    profile: str
+    vars: dict[str, str]
+    read: Flow | None  # as much of its flow as is sound
+
+
+def status_of(live: LiveProject, history: History, now: datetime) -> Status:
+    home = Home(live.project.home)
+    incidents = {incident.check: incident for incident in open_episodes(home)}
+    acks, muted = acks_in_force(home), mutes.in_force(home, now)
+
+    def status(listed: _Listed) -> CheckStatus:
+        shown = last = history.latest(listed.check)
+        flow = listed.read
+        incident, tags = incidents.get(listed.check), flow.tags if flow else ()
+        mute = mutes.longest(muted, listed, tags)
+        if last and last.verdict.ok and not live.check_named(listed.check):  # an old pass must not look like good news
+            unknown: dict[str, object] = {"verdict": Verdict.INCONCLUSIVE, "cause": None, "locations": []}
+            shown = last.model_copy(update=unknown | {"health_description": NOT_RUNNING})
+        return CheckStatus(
+            check=listed.check,
+            flow=listed.flow,
+            profile=listed.profile,
+            vars=listed.vars,
+            enabled=flow.enabled if flow else True,
+            schedule=flow.schedule.describe() if flow and flow.schedule else None,
+            failing_since=_failing_since(history, last) if last and not last.verdict.ok else None,
+            incident=incident,
+            muted_until=mute.until if mute else None,
+            backoff_until=_if_ahead(history.backoff_until(listed.check), now),
+            muted_as=mute.as_typed() if mute else None,
+            ack=acks.get(listed.check),
+            tags=tags,
+            problems=list(map(str, live.problems_of(listed.flow, listed.profile))),
+            **(shown.model_dump(include=_OF_THE_RUN) if shown else {}),
+        )
+
+    runnable = [_Listed(one.name, one.flow.name, one.profile.name, one.vars, one.flow) for one in live.checks]
+    listed = {one.check: one for one in (*runnable, *(_left_out(live, history, runnable) if live.problems else ()))}
+    return Status(
+        daemon=process_of(home, "daemon", now),
+        watcher=process_of(home, "watcher", now),
+        outbox=backlog(home)[0],
+        tokens_today=history.tokens_spent(now.date()),
+        problems=list(map(str, live.problems)),
+        faults=[fault.description for fault in open_faults(home) if fault.cause != "project_broken"],
+        checks=list(map(status, listed.values())),
+    )
+
+
+def _left_out(live: LiveProject, history: History, runnable: list[_Listed]) -> Iterator[_Listed]:
+    """Checks that a mistake keeps from loading. They may be down."""
+    loaded = {one.check for one in runnable}
+    for name in live.project.flow_files:
+        if flow := live.flow_named(name):
+            for profile, values in product(flow.profile, flow.combinations()):
+                if (check := check_name(name, profile, values)) not in loaded and profile in live.profile_names:
+                    yield _Listed(check, name, profile, values, flow)
+    in_doubt = live.project.flow_files.keys() - {one.flow for one in runnable}
+    for check in history.check_names():  # the mistake may be in the very keys that name its checks
+        if check.partition("/")[0] in in_doubt:
+            [last] = history.newest(check, 1)
+            yield _Listed(check, last.flow, last.profile, last.vars, live.flow_named(last.flow))
+
+
+def _failing_since(history: History, last: Result) -> datetime:
+    passed = history.last_pass(last.check)
+    return (history.first_failure(last.check, after=passed.started_at if passed else None) or last).started_at
+
+
+def process_of(home: Home, name: str, now: datetime) -> Process:
+    seen = last_beat(home, name)
+    return Process(alive=seen is not None and abs(now - seen) < _SILENCE[name], last_seen=seen)
+
+
+def _if_ahead(moment: datetime | None, now: datetime) -> datetime | None:
+    return moment if moment and moment > now else None
