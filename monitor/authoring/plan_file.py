@@ -207,7 +207,7 @@ def _labelled(line: Line) -> tuple[str, Line]:
 
 
 _MAX_TEXT = 1000
-_MARKUP = re.compile(r"[\\`*<\[|]|(?<!\w)_|^[#>+~-]|(?<=^\d)\.")
+_MARKUP = re.compile(r"[\\`*<\[|]|(?<![^\W_])_|^[#>+~-]|(?<=^\d)\.")
 
 
 def to_markdown(plan: ScenarioPlan) -> str:

@@ -68,6 +68,7 @@ def test_a_page_may_be_called_like_a_part_of_a_plan(title):
 
 
 @given(st.text("ab1 *_`#<>[]()|&;~/\\-!.:\n", min_size=1, max_size=20).filter(str.strip))
+@example("__")
 def test_words_from_a_page_stay_text_in_a_plan(text):
     said = " ".join(f'The page shows "{text}"'.split())
     scenario = Scenario("Page", steps=['Click "A"'], expected=[ExpectedResult(said, "requirements", text)])
