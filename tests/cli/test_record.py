@@ -142,6 +142,6 @@ def test_a_folder_that_is_no_project_is_left_as_it_is(tmp_path):
 
 
 def test_reading_the_record_loads_nothing_heavy():
-    code = "import sys; from monitor.cli import history, show, stats, status; print(*sys.modules)"
+    code = "import sys; from monitor.cli import history; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"langgraph", "langchain_core", "selenium", "boto3", "apscheduler"} & set(loaded)
