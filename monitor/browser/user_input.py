@@ -169,13 +169,14 @@ class UserInput:
         self._pointer = Pointer(tab)
         self._hovering = Hovering(tab, self._pointer)
 
-    def click(self, control: Control) -> None:
+    def click(self, control: Control, filled: Sequence[Control] = ()) -> None:
+        """The click is not delivered if one of the `filled` boxes has been emptied since the last look."""
         with _gone_if_refused():
-            frame, point = self._aim(control)
+            frame, point = self._aim(control, filled)
         with contextlib.suppress(CommandFailed):  # a click that landed may take its page away
             self._pointer.tap(point)
-            if not self._scripts.call(frame, "disarm"):
-                raise NotDelivered("covered")
+            if reason := self._scripts.call(frame, "disarm"):
+                raise NotDelivered(reason)
 
     def hover(self, item: Item, label: str) -> None:
         with _gone_if_refused():
@@ -296,9 +297,11 @@ class UserInput:
         numbers = [frame.local(one.node) for one in options if frame_of(one) == frame]
         return self._scripts.call(frame, script, numbers, frame.local(picker.node), *args)
 
-    def _aim(self, control: Control) -> tuple[Frame, Json]:
-        frame = self._tab.snapshots.frame_of(control)
-        return frame, self._pointer.in_window(frame, self._scripts.call(frame, "aim", frame.local(control.node)))
+    def _aim(self, control: Control, filled: Sequence[Control] = ()) -> tuple[Frame, Json]:
+        frame_of = self._tab.snapshots.frame_of
+        frame = frame_of(control)
+        boxes = [frame.local(box.node) for box in filled if frame_of(box) == frame]
+        return frame, self._pointer.in_window(frame, self._scripts.call(frame, "aim", frame.local(control.node), boxes))
 
     def _insert(self, text: str) -> None:
         self._tab.devtools("Input.insertText", text=text)

@@ -114,7 +114,8 @@ def _hover(step_run: StepRun, item: Item, text: str) -> None:
 
 
 def _click(step_run: StepRun, control: Control, text: str) -> None:
-    step_run.attempt.user_input.click(control)
+    passwords = [box for box in step_run.page.controls if box.is_password and box.value]
+    step_run.attempt.user_input.click(control, filled=passwords)
 
 
 def _tick(step_run: StepRun, control: Control, text: str) -> None:

@@ -43,6 +43,8 @@ FORMS = {
     "that wipes itself on waking": LOGIN_FORM
     + """<script>$('form').onsubmit = () => false;
         setTimeout(() => { $('form').reset(); $('form').onsubmit = null }, 1200)</script>""",
+    "that wipes itself just before its button is pressed": LOGIN_FORM
+    + "<script>$('button').addEventListener('pointerover', () => $('form').reset(), {once: true})</script>",
 }
 
 

@@ -1,5 +1,7 @@
 // Prepares real input, and stops it if it would land anywhere but on the control that was meant.
 let aimedAt = null, landed = false, typingInto = null;
+// A form that comes alive late may empty itself just as its button is pressed, and would then send no password.
+let filledBoxes = [], wiped = false;
 const clickedTicks = new Set();
 
 function block(event) {
@@ -11,7 +13,8 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
   addEventListener(type, (event) => {
     if (!aimedAt || !event.isTrusted) return;
     if (type === "pointerdown") landed = aimedAt.some((part) => event.composedPath().includes(part));
-    if (!landed) block(event);
+    if (type === "pointerdown") wiped = filledBoxes.some((box) => !box?.value);
+    if (!landed || wiped) block(event);
   }, true);
 }
 addEventListener("click", (event) => {
@@ -19,7 +22,7 @@ addEventListener("click", (event) => {
 }, true);
 addEventListener("beforeinput", (event) => typingInto && !event.composedPath().includes(typingInto) && block(event), true);
 
-function aim(number) {
+function aim(number, filled) {
   const element = elementOf(number);
   if (!element) return "gone";
   if (isDisabled(element)) return "disabled";
@@ -28,6 +31,7 @@ function aim(number) {
   const point = pointOn(element);
   if (!point) return "covered";
   [aimedAt, landed] = [[element, point.hit], false];
+  [filledBoxes, wiped] = [filled.map(elementOf), false];
   notePointedAt(element);
   return { x: point.x, y: point.y };
 }
@@ -44,9 +48,11 @@ function throughFrame(number, x, y) {
   return elementAt(point.x, point.y) === frame ? point : "covered";
 }
 
+// Says why the click did not reach its control, if it did not.
 function disarm() {
   aimedAt = typingInto = null;
-  return landed;
+  if (wiped) return "gone";
+  return landed ? null : "covered";
 }
 
 // A box that is unlocked as it takes the focus has to take it anew.
