@@ -12,8 +12,10 @@ function block(event) {
 for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
   addEventListener(type, (event) => {
     if (!aimedAt || !event.isTrusted) return;
-    if (type === "pointerdown") landed = aimedAt.some((part) => event.composedPath().includes(part));
-    if (type === "pointerdown") wiped = filledBoxes.some((box) => !box?.value);
+    if (type === "pointerdown") {
+      landed = aimedAt.some((part) => event.composedPath().includes(part));
+      wiped = filledBoxes.some((box) => !box?.value);
+    }
     if (!landed || wiped) block(event);
   }, true);
 }
