@@ -24,7 +24,7 @@ from selenium.webdriver.remote.remote_connection import RemoteConnection
 from monitor.browser.bidi import BidiConnection
 from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.window import CleanWindow, open_clean_window
-from monitor.domain.hosts import Proxies
+from monitor.domain.proxies import Proxies
 from monitor.domain.site import DESKTOP, Device, Proxy, is_loopback
 
 # Whole names only: a prefix such as CHROME_ would let CHROME_STORE_TOKEN through.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -47,7 +47,3 @@ def refuse(problems: Iterable[Problem | str]) -> NoReturn:
     for problem in problems:
         typer.echo(str(problem), err=True)
     raise typer.Exit(USAGE_ERROR)
-
-
-def port_option(help: str) -> Any:
-    return typer.Option(min=0, max=65535, help=help)

@@ -17,9 +17,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, port_option, project_root, refuse, require_temporal
+from monitor.cli.common import ProjectOption, project_root, refuse, require_temporal
 from monitor.config.envfile import DASHBOARD_PASSWORD, environment
 from monitor.domain.logs import configure_logging
+from monitor.domain.site import MAX_PORT
 
 if TYPE_CHECKING:
     from monitor.config.live_project import LiveProject
@@ -115,7 +116,7 @@ def serve_command(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help=f"Beyond loopback it needs {DASHBOARD_PASSWORD}, or --no-password.")
     ] = "127.0.0.1",
-    port: Annotated[int, port_option("0 takes any free port.")] = 8080,
+    port: Annotated[int, typer.Option(min=0, max=MAX_PORT, help="0 takes any free port.")] = 8080,
     no_password: Annotated[
         bool, typer.Option("--no-password", help="Listen beyond loopback though no password is set.")
     ] = False,

@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, port_option, project_root
+from monitor.cli.common import ProjectOption, project_root
 from monitor.domain.logs import configure_logging
+from monitor.domain.site import MAX_PORT
 from monitor.runner.supervisor import stop_on_signal, supervise
 
 
 def up_command(
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The dashboard's, as for `serve`.")] = "127.0.0.1",
-    port: Annotated[int, port_option("The dashboard's. 0 takes any free port.")] = 8080,
+    port: Annotated[int, typer.Option(min=0, max=MAX_PORT, help="The dashboard's. 0 takes any free port.")] = 8080,
     no_password: Annotated[bool, typer.Option("--no-password", help="As for `serve`.")] = False,
     allow_host: Annotated[list[str] | None, typer.Option(metavar="NAME", help="As for `serve`.")] = None,
     controls: Annotated[bool, typer.Option("--controls", help="As for `serve`.")] = False,

@@ -12,7 +12,7 @@ from typing import Any
 import httpcore2 as httpcore
 import httpx2 as httpx
 
-from monitor.domain.hosts import Proxies
+from monitor.domain.proxies import Proxies
 from monitor.domain.result import Timings
 from monitor.domain.site import Proxy, Site
 from monitor.net import errors, tls
