@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
@@ -20,6 +20,7 @@ from monitor.browser.launch import Browser
 from monitor.browser.tab import Tab
 from monitor.domain import awake
 from monitor.domain.result import Outcome
+from monitor.domain.text import seconds
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause
 from monitor.graph.context import Attempt
@@ -34,6 +35,15 @@ from monitor.store.files import with_room
 
 Tell = Callable[[StepNews | Outcome], None]
 
+_TO_START = 60  # seconds. If a process of Chromium's dies as it starts, the driver may never answer
+
+
+def started(browser: Future[Browser]) -> Browser:
+    """Raises BrowserFailed."""
+    if not wait([browser], _TO_START).done:
+        raise BrowserFailed(f"the browser did not start (it gave no answer in {seconds(_TO_START)})")
+    return browser.result()
+
 
 def make_attempt(
     job: Job, browser: Future[Browser], tell: Tell, resume: threading.Event, interruption: Interruption | None = None
@@ -47,7 +57,7 @@ def make_attempt(
     with contextlib.ExitStack() as afterwards:
 
         def open_tab(attempt: Attempt) -> Tab:
-            afterwards.callback(browser.result().prepare_window)
+            afterwards.callback(started(browser).prepare_window)
             downloads = afterwards.enter_context(
                 tempfile.TemporaryDirectory(dir=with_room(Path(tempfile.gettempdir())), ignore_cleanup_errors=True)
             )

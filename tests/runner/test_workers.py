@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
@@ -14,8 +14,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 import psutil
 import pytest
 
+from monitor.browser.errors import BrowserFailed
 from monitor.checks.attribution import WITH_THE_ACTION
 from monitor.config.project import load_project
+from monitor.runner import in_worker
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner
 from monitor.runner.spawn import Scratch, sweep
@@ -186,3 +188,9 @@ def test_the_browser_and_its_driver_inherit_no_secret(bench, monkeypatch):
     assert (outcome(result), own["SHOP_PASSWORD"]) == ("healthy", "s3cret")
     assert (given["TMPDIR"], given["https_proxy"]) == (own["TMPDIR"], bench.site.url)
     assert len(seen) > 1 and [name for name, text in seen if "s3cret" in text] == []
+
+
+def test_a_browser_that_never_finishes_starting_is_given_up(monkeypatch):
+    monkeypatch.setattr(in_worker, "_TO_START", 0.1)
+    with pytest.raises(BrowserFailed, match="did not start"):
+        in_worker.started(Future())
