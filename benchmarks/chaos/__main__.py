@@ -28,11 +28,14 @@ FAULTS_A_ROUND = 20
 PATIENCE = 90  # seconds for a notice
 
 
-def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, pager: Pager, limit: int) -> Counter:
+def play(
+    number: int, sites: dict[str, Server], faults: Faults, reader: Reader, pager: Pager, limit: int, rig: Rig
+) -> Counter:
     """One site fails and the other recovers, in a burst of faults. Both must be told before anything is mended."""
     down, up = UNSTEADY if number % 2 else reversed(UNSTEADY)
     sites[down].routes["/"], sites[up].routes["/"] = 500, HEALTHY
     paged, mailed = len(pager.titles), len(reader.mail)
+    logged = rig.log("daemon").stat().st_size
     while faults.counts.total() < limit:
         faults.strike()
         time.sleep(0.25)
@@ -41,7 +44,9 @@ def play(number: int, sites: dict[str, Server], faults: Faults, reader: Reader, 
     def records_lost() -> bool:
         """With the database, its copy and the watcher's memory gone, nothing knows of the incident."""
         is_said = any("history.db" in mail["Message"] for mail in reader.mail[mailed:])
-        return faults.all_records_were_struck and is_said
+        # Until a run has seen the site up, its next outage would be this one going on, and no news.
+        has_passed = f"home/{up} healthy".encode() in rig.log("daemon").read_bytes()[logged:]
+        return faults.all_records_were_struck and is_said and has_passed
 
     def untold() -> list[str]:
         reader.catch_up()
@@ -105,7 +110,7 @@ def main() -> int:
         faults, limits = Faults(rig, killer, cloud, pager, disk, chance), range(0, options.faults, FAULTS_A_ROUND)
         for number, done in enumerate(limits):
             logged = rig.log("watch").stat().st_size
-            if missed := play(number, sites, faults, reader, pager, min(done + FAULTS_A_ROUND, options.faults)):
+            if missed := play(number, sites, faults, reader, pager, min(done + FAULTS_A_ROUND, options.faults), rig):
                 print("The watcher's log:", rig.log("watch").read_bytes()[logged:].decode(), sep="\n", flush=True)
             lost += missed
             print(f"{faults.counts.total()} faults {dict(lost) or ''}", end="\r", file=sys.stderr)
