@@ -7,13 +7,12 @@ import uuid
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import parse_qsl, urlsplit
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
 from langsmith import tracing_context
 
-from monitor.config.settings import ModelSettings
 from monitor.domain import awake, statuses
 from monitor.domain.result import ModelUsage
 from monitor.domain.scrub import Scrubber
@@ -68,12 +67,31 @@ _QUOTA_SPENT = "insufficient_quota"
 _SHORTEST_KEY = 12  # characters; a shorter one is a stand-in for a server that needs none
 
 
+class ModelOptions(Protocol):
+    """The part of the `model` settings that the client reads."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def escalate_to(self) -> str | None: ...
+    @property
+    def base_url(self) -> str | None: ...
+    @property
+    def api_key(self) -> str | None: ...
+    @property
+    def timeout(self) -> float: ...
+    @property
+    def tracing(self) -> bool: ...
+    @property
+    def uses_responses_api(self) -> bool: ...
+
+
 def model_failed(why: str) -> StepFailed:
     return StepFailed(Finding(Cause.MODEL_FAILED, f"The monitor's model failed: {why}. The site may be fine."))
 
 
 class Model:
-    def __init__(self, settings: ModelSettings, *, allowance: int, deadline: float, scrub: Scrubber) -> None:
+    def __init__(self, settings: ModelOptions, *, allowance: int, deadline: float, scrub: Scrubber) -> None:
         """`allowance` is in tokens, and `deadline` on the `awake` clock."""
         self._settings, self._allowance, self._deadline, self._scrub = settings, allowance, deadline, scrub
         scrub.add("api_key", settings.api_key if len(settings.api_key or "") >= _SHORTEST_KEY else None)
