@@ -1,11 +1,9 @@
 """Runs a check: waits for its locks, and ends in one committed result whatever goes wrong."""
 
-import fcntl
 import logging
-import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -30,65 +28,12 @@ from monitor.runner.witnesses import Witnesses
 from monitor.store import fallback
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.errors import STORAGE_ERRORS, explain
-from monitor.store.files import try_lock
+from monitor.store.files import locked, locked_if_free
 from monitor.store.history import MissedTurn
 from monitor.store.home import Home
 
 log = logging.getLogger(__name__)
 
-
-class Locks:
-    def __init__(self, closed: threading.Event) -> None:
-        self._closed = closed
-        # Our own threads queue here, so that hundreds of checks on one account hold one descriptor between them.
-        self._queues: dict[Path, threading.Lock] = {}
-
-    @contextmanager
-    def holding(self, path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-        """`on_wait` is called if another process has it. Raises Stopped."""
-        with self._queues.setdefault(path, threading.Lock()), _opened_if_possible(path) as descriptor:
-            if descriptor is not None and not try_lock(descriptor):
-                on_wait()
-                self._wait(descriptor)
-            yield
-
-    @contextmanager
-    def holding_if_free(self, path: Path) -> Iterator[bool]:
-        with _opened_if_possible(path) as descriptor:
-            yield descriptor is None or try_lock(descriptor)
-
-    def _wait(self, descriptor: int) -> None:
-        """Polling would never get a turn beside a busy daemon, and a blocked `flock` cannot be woken.
-
-        So a thread blocks on a copy of the descriptor. The lock lasts until both are closed.
-        """
-        copy, taken = os.dup(descriptor), threading.Event()
-
-        def take() -> None:
-            fcntl.flock(copy, fcntl.LOCK_EX)
-            os.close(copy)
-            taken.set()
-
-        threading.Thread(target=take, daemon=True).start()
-        while not taken.wait(0.2):
-            if self._closed.is_set():
-                raise Stopped
-
-
-@contextmanager
-def _opened_if_possible(path: Path) -> Iterator[int | None]:
-    """A disk with no room for a lock must not stop the check. Only other processes are then not kept out."""
-    descriptor = None
-    with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
-    try:
-        yield descriptor
-    finally:
-        if descriptor is not None:
-            os.close(descriptor)
-
-
-__all__ = ["NotRecorded", "Runner", "Stopped"]
 OnStep = Callable[[Check, str, StepResult | None], None]
 
 _LATE = timedelta(seconds=30)
@@ -107,7 +52,9 @@ class Runner:
         self.project, self._alert, self._on_step = project, alert, on_step or _ignore
         self._home = Home(project.home)
         self._pool = pool or Pool(project.settings.workers)
-        self._locks, self.books = Locks(self._pool.closed), Bookkeeping(self._home)
+        self.books = Bookkeeping(self._home)
+        # Our own threads queue here, so that hundreds of checks on one account do not each hold its file open.
+        self._thread_locks: dict[Path, threading.Lock] = {}
         self._remote, self._spans, self._witnesses = RemotePool(), SpanExport(), Witnesses(self._home)
 
     def __enter__(self) -> Self:
@@ -145,8 +92,7 @@ class Runner:
             return None
 
     def _run(self, check: Check, due: datetime | None) -> Result:
-        if self._pool.closed.is_set():
-            raise Stopped
+        self._raise_if_closed()
         run, account, notes = Run(check, self.project), None, AccountNotes()
         clock = WallClock()
         with ExitStack() as held:
@@ -162,7 +108,7 @@ class Runner:
                 self._remote.rule_out_silent(run.locations, run.project)  # first, so that it holds up no account
                 if check.signs_in_at(site):
                     account = Account(self._home, site.origin, site.account_name or "")
-                    held.enter_context(self._locks.holding(account.lock, partial(_say_waiting, check, "its account")))
+                    self._wait_for_lock(account.lock, held, check.name, "its account")
                     notes = self.books.notes_on(account, check.name)
                     notes.refusals = backoff.still_standing(notes.refusals, site)
                 if due:
@@ -192,10 +138,20 @@ class Runner:
             self._home.create()
         lock = self._home.lock("check", check.name)
         if not due:
-            held.enter_context(self._locks.holding(lock, partial(_say_waiting, check, "it")))
-        elif not held.enter_context(self._locks.holding_if_free(lock)):
+            self._wait_for_lock(lock, held, check.name, "it")
+        elif not _try_lock(lock, held):
             raise _Skipped(STILL_GOING)
         self.books.settle(check.name, KILLED)
+
+    def _wait_for_lock(self, path: Path, held: ExitStack, check: str, what: str) -> None:
+        held.enter_context(self._thread_locks.setdefault(path, threading.Lock()))
+        if not _try_lock(path, held):
+            log.warning("%s is waiting: another synthmon process is using %s", check, what, extra={"check": check})
+            held.enter_context(locked(path, while_waiting=self._raise_if_closed))
+
+    def _raise_if_closed(self) -> None:
+        if self._pool.closed.is_set():
+            raise Stopped
 
     def _skip_if_backing_off(self, run: Run, last: Result | None, notes: AccountNotes) -> None:
         check = run.check
@@ -234,8 +190,12 @@ class Runner:
         return result
 
 
-def _say_waiting(check: Check, what: str) -> None:
-    log.warning("%s is waiting: another synthmon process is using %s", check.name, what, extra={"check": check.name})
+def _try_lock(path: Path, held: ExitStack) -> bool:
+    """Returns False if someone else has the lock. A disk with no room for one must not stop the check."""
+    try:
+        return held.enter_context(locked_if_free(path))
+    except OSError:
+        return True
 
 
 def _ignore(check: Check, name: str, result: StepResult | None) -> None:

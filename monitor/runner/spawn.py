@@ -5,7 +5,6 @@ This module is quick to import, so that `run` can start a worker before it does 
 
 import array
 import contextlib
-import fcntl
 import os
 import shutil
 import signal
@@ -17,7 +16,7 @@ import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from monitor.store.files import spare_room, try_lock, with_room
+from monitor.store.files import locked, locked_if_free, spare_room, with_room
 
 _PREFIX = "synthmon-w-"
 _LONGEST_BASE = 36  # bytes. Chromium puts a socket 65 bytes below it, and a socket's whole path may have 103
@@ -30,15 +29,15 @@ class Scratch:
 
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=with_room(_base())))
-        self._lock = os.open(self.path, os.O_RDONLY)
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self._lock = contextlib.ExitStack()
+        self._lock.enter_context(locked(self.path, is_folder=True))
 
     def note_group(self, group: int) -> None:
         (self.path / _GROUP_FILE).write_text(str(group))
 
     def remove(self) -> None:
         _remove(self.path)
-        os.close(self._lock)
+        self._lock.close()
 
 
 def sweep() -> int:
@@ -46,12 +45,10 @@ def sweep() -> int:
     count = 0
     for folder in (one for base in {_base(), spare_room()} for one in base.glob(f"{_PREFIX}*")):
         # It may be another user's, or gone by now.
-        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            opened.callback(os.close, descriptor)
-            status, group = os.fstat(descriptor), _group_of(folder)
-            set_up = group or time.time() - status.st_mtime > _SETTING_UP
-            if status.st_uid == os.geteuid() and set_up and try_lock(descriptor):
+        with contextlib.suppress(OSError), locked_if_free(folder, is_folder=True) as is_unlocked:
+            status, group = folder.lstat(), _group_of(folder)
+            is_set_up = group or time.time() - status.st_mtime > _SETTING_UP
+            if is_unlocked and is_set_up and status.st_uid == os.geteuid():
                 if group and _works_in(folder, group):
                     os.killpg(group, signal.SIGKILL)
                 _remove(folder)

@@ -1,7 +1,5 @@
 """Runs while they wait to start. One that waits is an entry in a list, and holds no thread and no file."""
 
-import fcntl
-import hashlib
 import os
 import threading
 import time
@@ -12,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Literal, Self
+from typing import IO, Literal, Self
 
 from monitor.config.project import Check
 from monitor.domain.result import Result
@@ -20,6 +18,7 @@ from monitor.domain.site import origin_of
 from monitor.domain.wall_clock import WallClock
 from monitor.runner.bookkeeping import STILL_GOING, STOPPED_FIRST
 from monitor.runner.runner import Runner
+from monitor.store.files import lock_name, unlock_name
 from monitor.store.history import MissedTurn
 from monitor.store.home import Home
 
@@ -72,7 +71,8 @@ class TurnQueue:
 
     def __init__(self, runner: Runner, *, by_hand: bool = False) -> None:
         """`by_hand` takes few checks ahead of their time, since the daemon must skip those that it has taken."""
-        self._runner, self._by_hand, self._claims = runner, by_hand, _Claims(Home(runner.project.home))
+        self._runner, self._by_hand = runner, by_hand
+        self._claims = _open_claims(Home(runner.project.home))
         self._lanes: dict[_Kind, _Lane] = {"browser": _Lane(), "request": _Lane(), "remote": _Lane()}
         self._checks: set[str] = set()  # waiting or running
         self._accounts_in_use: set[_Account] = set()
@@ -87,8 +87,9 @@ class TurnQueue:
             dropped = [turn for lane in self._lanes.values() for turns in lane.waiting.values() for turn in turns]
             for lane in self._lanes.values():
                 lane.waiting.clear()
-            self._claims.close()
-            self._closed = True
+            if self._claims:
+                self._claims.close()
+            self._claims, self._closed = None, True
         for turn in dropped:
             turn.outcome.set_result(None)
         self.note(*(MissedTurn(turn.check.name, turn.due, "skipped", STOPPED_FIRST) for turn in dropped if turn.due))
@@ -103,7 +104,7 @@ class TurnQueue:
         with self._lock:
             if self._closed:
                 turn.outcome.set_result(None)
-            elif self.has(name) or (due and not self._claims.take(name)):
+            elif self.has(name) or (due and self._claims and not lock_name(self._claims, name)):
                 self.note(MissedTurn(name, due or datetime.now(UTC), "skipped", STILL_GOING))
                 turn.outcome.set_result(None)
             else:
@@ -167,35 +168,14 @@ class TurnQueue:
             self._lanes[turn.kind].running[turn.site] -= 1
             self._checks.discard(turn.check.name)
             self._accounts_in_use.discard(turn.account)
-            self._claims.release(turn.check.name)
+            if self._claims:
+                unlock_name(self._claims, turn.check.name)
             self._start_next()
 
 
-class _Claims:
-    """Tells other processes which checks wait here: a lock on one byte for each, all in a single open file."""
-
-    def __init__(self, home: Home) -> None:
-        self._descriptor: int | None = None
-        with suppress(OSError):  # which must not stop the checks
-            home.create()
-            self._descriptor = os.open(home.locks / "waiting", os.O_RDWR | os.O_CREAT, 0o600)
-
-    def take(self, check: str) -> bool:
-        try:
-            self._lock_byte(check, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            return False
-        return True
-
-    def release(self, check: str) -> None:
-        self._lock_byte(check, fcntl.LOCK_UN)
-
-    def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
-
-    def _lock_byte(self, check: str, how: int) -> None:
-        if self._descriptor is not None:
-            offset = int.from_bytes(hashlib.sha256(check.encode(errors="replace")).digest()[:7])
-            fcntl.lockf(self._descriptor, how, 1, offset)
+def _open_claims(home: Home) -> IO[bytes] | None:
+    """Opens the file whose locks tell other processes which checks wait here. Checks run even if that fails."""
+    with suppress(OSError):
+        home.create()
+        return os.fdopen(os.open(home.locks / "waiting", os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0)
+    return None

@@ -1,4 +1,4 @@
-"""These file operations hold up against crashes, other processes and a full disk."""
+"""File operations that hold up against crashes and a full disk, and the locks that keep other processes out."""
 
 import fcntl
 import hashlib
@@ -6,9 +6,11 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, durable: bool = True) -> None:
@@ -42,32 +44,74 @@ def copy_if_there(source: Path | None, target: Path) -> None:
         shutil.copy(source, target)
 
 
+# Not for writing, so that a lock that exists still works on a read-only disk.
+_LOCK_FILE, _LOCK_FOLDER = os.O_RDONLY | os.O_CREAT, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait for our turn among threads and processes. The lock dies with its holder."""
-    with _opened(path) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+def locked(path: Path, *, is_folder: bool = False, while_waiting: Callable[[], None] | None = None) -> Iterator[None]:
+    """Waits for a lock that keeps other threads and processes out, and that dies with its holder.
+
+    `while_waiting` is called five times a second, and may raise to give up.
+    """
+    with _opened(path, _LOCK_FOLDER if is_folder else _LOCK_FILE) as descriptor:
+        if while_waiting:
+            _lock_on_a_thread(descriptor, while_waiting)
+        else:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
 
 
 @contextmanager
-def locked_if_free(path: Path) -> Iterator[bool]:
-    """Like `locked`, but says whether it got the lock instead of waiting for it."""
-    with _opened(path) as descriptor:
-        yield try_lock(descriptor)
+def locked_if_free(path: Path, *, is_folder: bool = False) -> Iterator[bool]:
+    """Takes the same lock as `locked`, but says whether it got it instead of waiting."""
+    with _opened(path, _LOCK_FOLDER if is_folder else _LOCK_FILE) as descriptor:
+        is_ours = False
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = True
+        yield is_ours
 
 
-def try_lock(descriptor: int) -> bool:
+def _lock_on_a_thread(descriptor: int, while_waiting: Callable[[], None]) -> None:
+    """Polling would never get the lock beside a busy daemon, and a blocked `flock` cannot be woken.
+
+    So a thread blocks on a copy of the descriptor. The lock lasts until both are closed.
+    """
+    copy, taken = os.dup(descriptor), threading.Event()
+
+    def take() -> None:
+        fcntl.flock(copy, fcntl.LOCK_EX)
+        os.close(copy)
+        taken.set()
+
+    threading.Thread(target=take, daemon=True).start()
+    while not taken.wait(0.2):
+        while_waiting()
+
+
+def lock_name(file: IO[bytes], name: str) -> bool:
+    """Locks the byte of `file` that stands for `name`, unless another process has it, and says whether it did.
+
+    Thousands of names then need a single open file. Unlike `locked`, this does not keep other threads out.
+    """
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _byte_of(name))
+    except (BlockingIOError, PermissionError):
         return False
     return True
 
 
+def unlock_name(file: IO[bytes], name: str) -> None:
+    fcntl.lockf(file, fcntl.LOCK_UN, 1, _byte_of(name))
+
+
+def _byte_of(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:7])
+
+
 @contextmanager
-def _opened(path: Path, flags: int = os.O_RDONLY | os.O_CREAT) -> Iterator[int]:
-    """Not for writing, so that a lock that exists still works on a read-only disk."""
+def _opened(path: Path, flags: int) -> Iterator[int]:
     descriptor = os.open(path, flags, 0o600)
     try:
         yield descriptor
