@@ -1,6 +1,7 @@
 """Real workers and browsers, on a real Temporal server."""
 
 import json
+import shutil
 import ssl
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import monitor
 from monitor.store.fallback import markers
 from monitor.store.home import Home
 from monitor.store.scripts import all_folders, all_heals
@@ -160,6 +162,25 @@ def test_locations_that_are_dead_or_have_another_key_are_no_outage_and_hide_none
         "FAIL  location west",
     ]
     assert "encryption_key" in said[2] and doctor.returncode == 1
+
+
+@pytest.mark.usefixtures("workers")
+def test_a_worker_with_other_code_is_a_mismatch_and_takes_no_attempt_from_a_sound_one(spread, bench, site, temporal):
+    site.routes["/"], other = "Hello", bench.root / "other"
+    shutil.copytree(Path(monitor.__file__).parent, other / "monitor")
+    with (other / "monitor/runner/job.py").open("a") as file:
+        file.write("# another release, with the same version number\n")
+    command = ("env", f"PYTHONPATH={other}", sys.executable, "-P", "-m", "monitor", "worker")
+    with (
+        RemoteWorker(bench.root / "east", "east", temporal.settings, command=command) as east,
+        RemoteWorker(bench.root / "north", "north", temporal.settings, command=command) as north,
+    ):
+        east.ready(), north.ready()
+        result = spread("request: /", locations=["east"])
+        assert (outcome(result), site.hits) == ("worker_mismatch", [])
+        assert outcome(spread("request: /", locations=["north"])) == "healthy"
+    assert "different versions of synthmon" in result.health_description and "different versions" in east.said()
+    assert "in attempt" not in north.said() and "refused" not in north.said()
 
 
 @pytest.mark.usefixtures("workers")

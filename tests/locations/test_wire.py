@@ -1,8 +1,10 @@
 import io
-import json
 import os
+import re
+import shutil
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -75,21 +77,12 @@ def test_a_job_with_every_kind_of_step_arrives_whole(job, tmp_path):
     assert (arrived.root / "files/cat.png").read_bytes() == b"a cat"
 
 
-@pytest.mark.parametrize(
-    "newer",
-    [
-        lambda order: order["steps"][0][1].update(also_expect="Welcome"),
-        lambda order: order["steps"].append(["scroll", {}]),
-        lambda order: order["site"].update(client_cert="x"),
-    ],
-    ids=["option", "step", "profile key"],
-)
-def test_a_worker_refuses_a_job_of_which_it_would_drop_a_part(job, tmp_path, newer):
-    newer(order := json.loads(zipfile.ZipFile(io.BytesIO(wire.pack_job(job))).read("message.json")))
-    with zipfile.ZipFile(message := io.BytesIO(), "w") as archive:
-        archive.writestr("message.json", json.dumps(order))
-    with pytest.raises(Mismatch, match="upgrade"):
-        wire.unpack_job(message.getvalue(), tmp_path, job.browser)
+def test_a_worker_writes_no_upload_outside_the_attempt_s_folder(job, tmp_path):
+    with zipfile.ZipFile(message := io.BytesIO(wire.pack_job(job)), "a") as archive:
+        archive.writestr("files/../../outside", "x")
+    with pytest.raises(ValueError, match="outside"):
+        wire.unpack_job(message.getvalue(), tmp_path / "worker", job.browser)
+    assert not (tmp_path / "outside").exists()
 
 
 def test_an_upload_that_is_too_large_is_refused_with_the_limit(job):
@@ -121,7 +114,7 @@ def test_evidence_is_cut_to_fit_and_the_failure_s_own_is_kept(job, tmp_path):
     assert "no room" in (job.run_dir / "attempt-2/trace.jsonl").read_text()
 
 
-def test_a_message_opens_only_with_its_key_and_format_and_a_reply_only_for_its_question(monkeypatch):
+def test_a_message_opens_only_with_its_key_and_a_reply_only_for_its_question():
     ours, theirs = Seal("one key"), Seal("another key")
     question, later = ours.close(b"well?"), ours.close(b"well?")
     reply = ours.close(b"healthy", question)
@@ -129,8 +122,26 @@ def test_a_message_opens_only_with_its_key_and_format_and_a_reply_only_for_its_q
     for wrong in (lambda: theirs.open(question), lambda: ours.open(reply, later), lambda: ours.open(question[:-1])):
         with pytest.raises(Mismatch, match="encryption_key"):
             wrong()
-    queue = ours.alias("north")
-    monkeypatch.setattr(wire, "_HEADER", b"synthmon 2\n")
-    with pytest.raises(Mismatch, match="version"):
-        ours.open(question)
-    assert ours.alias("north") != queue
+
+
+@pytest.mark.parametrize(("header", "named"), [("0.1.0+0123456789ab", "0.1.0+0123456789ab"), ("1", "an earlier one")])
+def test_a_message_from_another_version_is_refused_with_both_versions(monkeypatch, header, named):
+    seal = Seal("one key")
+    with monkeypatch.context() as theirs:
+        theirs.setattr(wire, "_HEADER", f"synthmon {header}\n".encode())
+        message = seal.close(b"well?")
+    with pytest.raises(Mismatch, match=re.escape(f"({named} there, {wire.VERSION} here)")):
+        seal.open(message)
+
+
+def test_the_version_follows_the_code_wherever_it_is_installed(tmp_path, monkeypatch):
+    package = Path(wire.__file__).parents[2]
+    copy = shutil.copytree(package, tmp_path / "monitor", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(wire, "__file__", str(copy / Path(wire.__file__).relative_to(package)))
+    (copy / ".#job.py").write_text("an editor's file")
+    versions = [wire._version()]
+    for pattern in ("*.py", "*.js", "*.md"):
+        with next(copy.rglob(f"[!.]{pattern}")).open("a") as file:
+            file.write("\n")
+        versions.append(wire._version())
+    assert versions[0] == wire.VERSION and len(set(versions)) == 4

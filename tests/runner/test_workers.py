@@ -89,7 +89,7 @@ def test_a_sweep_spares_folders_in_use_and_processes_that_only_share_a_number(sh
         in_use, abandoned = Scratch(), Scratch()
         for scratch in (in_use, abandoned):
             scratch.note_group(bystander.pid)
-        os.close(abandoned._lock)
+        abandoned._lock.close()
         try:
             assert (sweep(), list(short_temp.iterdir())) == (1, [in_use.path])
         finally:

@@ -33,7 +33,6 @@ from monitor.runner.remote.wire import Mismatch, Seal
 _ONCE = RetryPolicy(maximum_attempts=1)  # an attempt clicks, so only the runner may decide on another
 _RPC_TIMEOUT = timedelta(seconds=10)
 _GREETING_TIMEOUT = 5  # seconds, as are the rest
-_GREETINGS = 8  # in a row, in case only some of a location's workers are wrong
 _PRESENT_FOR, _ABSENT_FOR = 5, 10  # how long an answer and a silence are believed
 _BETWEEN_LOOKS = 5
 _LONGEST_AWAY = temporal.HEARTBEAT_TIMEOUT + 15  # by then the server has given the attempt up
@@ -55,29 +54,33 @@ class TemporalClient:
 
     async def greet(self, location: str) -> Greeting:
         """A worker answers this even while it is busy, which tells a dead location from a full one."""
-        for _ in range(_GREETINGS):
-            question = self._seal.close(b"")
-            try:
-                async with asyncio.timeout(_GREETING_TIMEOUT + 2):
-                    answer = await self._client.execute_activity(
-                        temporal.GREET,
-                        question,
-                        id=uuid.uuid4().hex,
-                        task_queue=temporal.greeting_queue(location),
-                        schedule_to_close_timeout=timedelta(seconds=_GREETING_TIMEOUT),
-                        # A worker that has just died can still be handed one, so a try is short and is repeated.
-                        start_to_close_timeout=timedelta(seconds=2),
-                        retry_policy=RetryPolicy(timedelta(seconds=0.1)),
-                    )
-                return Greeting.model_validate_json(self._seal.open(answer, question))
-            except Mismatch as error:
-                mismatch = error
-            except ActivityFailureError:
-                fix = f"Start one there with `synthmon worker --location {location}`"
-                raise _silent(f"No worker answers at {location}. {fix}") from None
-            except SERVER_ERRORS as error:
-                raise _silent(temporal.trouble(self._settings, error)) from None
-        raise StepFailed(mismatch.finding_at(location))
+        try:
+            return await self._greet_on(temporal.greeting_queue(location), location)
+        except Mismatch as error:
+            with suppress(StepFailed, Mismatch):  # during an upgrade, only some of a location's workers are wrong
+                return await self._greet_on(temporal.private_greeting_queue(location, self._seal), location)
+            raise StepFailed(error.finding_at(location)) from None
+
+    async def _greet_on(self, queue: str, location: str) -> Greeting:
+        question = self._seal.close(b"")
+        try:
+            async with asyncio.timeout(_GREETING_TIMEOUT + 2):
+                answer = await self._client.execute_activity(
+                    temporal.GREET,
+                    question,
+                    id=uuid.uuid4().hex,
+                    task_queue=queue,
+                    schedule_to_close_timeout=timedelta(seconds=_GREETING_TIMEOUT),
+                    # A worker that has just died can still be handed one, so a try is short and is repeated.
+                    start_to_close_timeout=timedelta(seconds=2),
+                    retry_policy=RetryPolicy(timedelta(seconds=0.1)),
+                )
+        except ActivityFailureError:
+            fix = f"Start one there with `synthmon worker --location {location}`"
+            raise _silent(f"No worker answers at {location}. {fix}") from None
+        except SERVER_ERRORS as error:
+            raise _silent(temporal.trouble(self._settings, error)) from None
+        return Greeting.model_validate_json(self._seal.open(answer, question))
 
     async def why_absent(self, location: str) -> Finding | None:
         """Raises nothing. A location that is making attempts need not be asked."""
@@ -234,10 +237,7 @@ class Dispatcher:
             exclusive, cool_off = f"account {site.origin} {site.account_name}".lower(), site.code_lifetime
         longest = longest_attempt(job.check.flow)
         reply = self._call(settings, lambda client: client.attempt(job.location, message, exclusive, longest, cool_off))
-        try:
-            return wire.unpack_outcome(reply, job)
-        except Mismatch as error:
-            raise StepFailed(error.finding_at(job.location)) from None
+        return wire.unpack_outcome(reply, job)
 
     def _call(self, settings: Temporal, ask: Callable[[TemporalClient], Awaitable[T]]) -> T:
         async def connected() -> T:

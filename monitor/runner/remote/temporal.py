@@ -10,7 +10,7 @@ from temporalio.service import GrpcCompression, RPCError
 
 from monitor.config.settings import Temporal
 from monitor.domain.text import excerpt
-from monitor.runner.remote.wire import Seal
+from monitor.runner.remote.wire import VERSION, Seal
 
 ATTEMPT, GREET = "synthmon.attempt", "synthmon.greet"
 SERVER_ERRORS = (RPCError, RuntimeError, TimeoutError)
@@ -32,8 +32,13 @@ def greeting_queue(location: str) -> str:
 
 
 def attempt_queue(location: str, seal: Seal) -> str:
-    """Only a worker with our key and format listens here, so no other can take an attempt from it."""
-    return f"synthmon-{location}-{seal.alias(location)[:12]}"
+    """Only a worker with our key and version listens here, so no other can take an attempt from it."""
+    return f"synthmon-{location}-{seal.alias(f'{location} {VERSION}')[:12]}"
+
+
+def private_greeting_queue(location: str, seal: Seal) -> str:
+    """Only workers with our key and version listen here, so a sound one is found among any number of others."""
+    return f"{attempt_queue(location, seal)}-greet"
 
 
 async def connect(settings: Temporal, *, lazy: bool) -> Client:

@@ -1,19 +1,20 @@
 """Turns a job and its outcome into messages, encrypted with the key that the coordinator and its workers share.
 
-Each is a zip archive: one JSON document, and the files that go with it. Defaults are left out, so a worker serves a
-newer coordinator until a job uses something that it does not know.
+Each is a zip archive: one JSON document, and the files that go with it. Only the same version of synthmon opens one,
+since an option that another version dropped might be the very expectation that fails.
 """
 
 import hashlib
 import hmac
 import io
-import json
 import os
+import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,9 +38,19 @@ from monitor.runner.job import Job
 from monitor.steps import BY_VERB
 from monitor.store.evidence import Evidence, attempt_folder
 
-# Raise it when a message's meaning changes, or a default in one. A new field needs no new format: see `wire`.
-FORMAT = 1
-_HEADER = f"synthmon {FORMAT}\n".encode()  # then a salt, and the message under AES-GCM
+
+def _version() -> str:
+    """Joins the version number to a digest of the code, since the number alone does not change with every release."""
+    package, digest = Path(__file__).parents[2], hashlib.sha256()
+    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*")):
+        if name.endswith((".py", ".js", ".md")):  # modules, page scripts and prompts
+            digest.update(name.encode() + hashlib.sha256((package / name).read_bytes()).digest())
+    return f"{metadata.version('synthmon')}+{digest.hexdigest()[:12]}"
+
+
+VERSION = _version()
+_HEADER = f"synthmon {VERSION}\n".encode()  # then a salt, and the message under AES-GCM
+_ANY_HEADER = re.compile(rb"synthmon ([\w.]{1,20}\+[0-9a-f]{12})\n")
 _SALT = 32  # bytes. It gives each message a key of its own, so the nonce can be fixed however many there are
 _NONCE = bytes(12)
 
@@ -64,7 +75,9 @@ class Seal:
     def open(self, sealed: bytes, in_reply_to: bytes = b"") -> bytes:
         """Raises Mismatch."""
         if not sealed.startswith(_HEADER):
-            raise Mismatch("an incompatible version of synthmon; upgrade both to the same")
+            theirs = header[1].decode() if (header := _ANY_HEADER.match(sealed)) else "an earlier one"
+            fix = "install the same on both, and restart them"
+            raise Mismatch(f"different versions of synthmon ({theirs} there, {VERSION} here); {fix}")
         salt, rest = sealed[len(_HEADER) :][:_SALT], sealed[len(_HEADER) + _SALT :]
         try:
             return self._cipher(salt).decrypt(_NONCE, rest, _context(in_reply_to))
@@ -72,8 +85,8 @@ class Seal:
             raise Mismatch("a different `temporal.encryption_key`; give both the same") from None
 
     def alias(self, text: str) -> str:
-        """For a name that Temporal shows in the clear. It differs for another key or format."""
-        return hmac.new(self._key, b"name " + _HEADER + text.encode(errors="replace"), "sha256").hexdigest()[:24]
+        """Disguises a name that Temporal shows in the clear. The alias differs for another key."""
+        return hmac.new(self._key, b"name " + text.encode(errors="replace"), "sha256").hexdigest()[:24]
 
     def _cipher(self, salt: bytes) -> AESGCM:
         return AESGCM(hmac.digest(self._key, b"key " + salt, "sha256"))
@@ -87,7 +100,6 @@ MAX_BYTES = 1_900_000  # Temporal takes 2 MB
 MAX_UPLOAD_BYTES = 1_000_000  # of a flow's files together
 _ENTRY_BYTES = 1000  # more than an archive adds to a file
 _DOCUMENT = "message.json"
-_NOT_UNDERSTOOD = "a version of synthmon that cannot take this flow; upgrade both to the same"
 
 
 @cache
@@ -166,15 +178,11 @@ def pack_job(job: Job) -> bytes:
 
 
 def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
-    """Its uploads and its evidence go in `folder`. Raises Mismatch."""
+    """Reads a job at a worker. Its uploads and its evidence go in `folder`."""
     document, files = _opened(message)
-    try:
-        order = _Order.model_validate_json(document, context=Stage.RESOLVED)
-    except (ValueError, KeyError):
-        raise Mismatch(_NOT_UNDERSTOOD) from None
-    # An option that was dropped on the way might be the very expectation that fails.
-    if json.loads(_document(order)) != json.loads(document) or not all(map(_stays_inside, files)):
-        raise Mismatch(_NOT_UNDERSTOOD)
+    order = _Order.model_validate_json(document, context=Stage.RESOLVED)
+    if not all(map(_stays_inside, files)):
+        raise ValueError("an upload would be written outside the attempt's folder")
     for name, content in files.items():
         (folder / "project" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "project" / name).write_bytes(content)
@@ -214,12 +222,9 @@ def pack_outcome(outcome: Outcome, evidence: Path | None = None) -> bytes:
 
 
 def unpack_outcome(message: bytes, job: Job) -> Outcome:
-    """Its evidence goes where a local attempt's would. Raises Mismatch."""
+    """Reads a worker's reply, and puts its evidence where a local attempt's would be."""
     document, files = _opened(message)
-    try:
-        reply = _Reply.model_validate_json(document)
-    except ValueError:
-        raise Mismatch(_NOT_UNDERSTOOD) from None
+    reply = _Reply.model_validate_json(document)
     evidence = Evidence(job.run_dir, job.attempt)
     for name, content in files.items():
         if name.startswith("evidence/"):
@@ -263,14 +268,10 @@ def evidence_of(job: Job) -> Path:
     return job.run_dir / attempt_folder(job.attempt)
 
 
-def _document(message: _Message) -> str:
-    return message.model_dump_json(exclude_defaults=True)
-
-
 def _archive(message: _Message | None, files: Mapping[str, bytes]) -> bytes:
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_DOCUMENT, _document(message) if message else "")
+        archive.writestr(_DOCUMENT, message.model_dump_json(exclude_defaults=True) if message else "")
         for name, content in files.items():
             archive.writestr(f"files/{name}", content, zipfile.ZIP_STORED if name.endswith(".png") else None)
     return stream.getvalue()

@@ -8,7 +8,6 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
-from importlib.metadata import version
 from pathlib import Path
 from threading import Event
 
@@ -65,7 +64,7 @@ class LocationWorker:
     def __init__(self, location: str, settings: Settings, pool: Pool, scratch: Path) -> None:
         """`settings` has `temporal` and `browser` resolved. An attempt's files are kept in `scratch` while it lasts."""
         self._location, self._settings, self._pool, self._scratch = location, settings, pool, scratch
-        self._seal, self._version = Seal(str(settings.temporal.encryption_key)), version("synthmon")
+        self._seal = Seal(str(settings.temporal.encryption_key))
         self._threads = ThreadPoolExecutor(settings.workers)
         self._busy = 0
 
@@ -73,23 +72,16 @@ class LocationWorker:
         """Until `stop` is set. Raises WorkerFailed."""
         if not (client := await self._connect(stop)):
             return
-        attempts = temporal.attempt_queue(self._location, self._seal)
+        location, seal, at_once = self._location, self._seal, self._settings.workers
+        attempts = temporal.attempt_queue(location, seal)
         workers = [
-            Worker(
-                client,
-                task_queue=attempts,
-                activities=[self._attempt],
-                max_concurrent_activities=self._settings.workers,
-            ),
-            Worker(client, task_queue=temporal.greeting_queue(self._location), activities=[self._greet]),
+            Worker(client, task_queue=attempts, activities=[self._attempt], max_concurrent_activities=at_once),
+            Worker(client, task_queue=temporal.greeting_queue(location), activities=[self._greet]),
+            Worker(client, task_queue=temporal.private_greeting_queue(location, seal), activities=[self._greet]),
         ]
         running = [asyncio.create_task(worker.run()) for worker in workers]
-        log.info(
-            "taking attempts for %s from %s, %d at a time",
-            self._location,
-            self._settings.temporal.address,
-            self._settings.workers,
-        )
+        address = self._settings.temporal.address
+        log.info("taking attempts for %s from %s, %d at a time (%s)", location, address, at_once, wire.VERSION)
         ended: set[asyncio.Task[None]] = set()
         while not stop.is_set() and not ended:
             ended, _ = await asyncio.wait(running, timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
@@ -117,9 +109,9 @@ class LocationWorker:
         try:
             self._seal.open(question)
         except Mismatch as error:
-            log.error("this worker gets no attempts: it and the coordinator have %s", error)
+            log.error("no attempts will come: the coordinator and this worker have %s", error)
         greeting = temporal.Greeting(
-            host=socket.gethostname(), version=self._version, slots=self._settings.workers, busy=self._busy
+            host=socket.gethostname(), version=wire.VERSION, slots=self._settings.workers, busy=self._busy
         )
         return self._seal.close(greeting.model_dump_json().encode(), question)
 
@@ -142,7 +134,7 @@ class LocationWorker:
                 job = wire.unpack_job(self._seal.open(order), Path(folder), self._settings.browser)
                 return wire.pack_outcome(self._make(job), wire.evidence_of(job))
         except Mismatch as error:
-            log.error("an attempt was refused: this worker and the coordinator have %s", error)
+            log.error("an attempt was refused: the coordinator and this worker have %s", error)
             finding = error.finding_at(self._location)
         except Exception as error:  # its text may hold a secret
             what = f"{type(error).__name__}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
