@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.alerts.channels.base import key_for
+from monitor.config.document import M
 from monitor.config.errors import Problem, SecretUnavailable
 from monitor.config.flow import Flow, Maintenance, Schedule
 from monitor.config.linking import checks_needed
 from monitor.config.live_project import stored_files
 from monitor.config.profile import Profile
 from monitor.config.references import alerts_for, resolve_key, written_keys
-from monitor.config.schema import M
 from monitor.config.settings import Alerts, Settings
 from monitor.domain.site import origin_of
-from monitor.domain.steps import Login
 from monitor.domain.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -126,7 +125,7 @@ class ProjectFiles:
             flapping=alerts.flapping,
             tags=flow.tags if flow else (),
             account=self._account(named.profile),
-            signs_in=linked is not None and any(isinstance(step, Login) for step in linked.steps),
+            signs_in=linked is not None and any(step.signs_in for step in linked.steps),
             depends_on=checks_needed(flow, named.profile, self._present) if flow else (),
         )
 

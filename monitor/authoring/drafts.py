@@ -9,11 +9,11 @@ from monitor.authoring.flow_text import as_text, flow_text, load_draft
 from monitor.authoring.plan import DEFAULT_SCHEDULE, NO_SEED, SIGN_IN, Scenario, ScenarioPlan, StepData, Unusable
 from monitor.authoring.services import AuthoringServices
 from monitor.authoring.translation import Translation, translate
-from monitor.config.errors import suggest
 from monitor.config.flow import parse_schedule
 from monitor.config.project import Flow
-from monitor.config.values import name_of
+from monitor.domain.options import suggest
 from monitor.domain.text import excerpt, words
+from monitor.domain.values import name_of
 from monitor.pilots.meaning import concepts
 
 

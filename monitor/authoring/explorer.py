@@ -26,20 +26,22 @@ from monitor.authoring.exploration import (
 from monitor.authoring.plan import StepData
 from monitor.authoring.trial import OPEN_THE_SITE, StepRunner, note
 from monitor.browser import capture
-from monitor.checks import login
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import expand, names_in
 from monitor.domain.script import Purpose
-from monitor.domain.steps import Chat, Goto, Step
 from monitor.domain.text import quoted, same_label
 from monitor.domain.verdict import Cause, Verdict
-from monitor.graph.context import Attempt
+from monitor.engine import account_signs
+from monitor.engine.attempt import Attempt
+from monitor.engine.step import Step
 from monitor.pilots import builtin, notices, view
 from monitor.pilots.eligible import eligible
 from monitor.pilots.forms import has_other_purpose
 from monitor.pilots.meaning import things
 from monitor.pilots.selector import Selector
+from monitor.steps.chat import Chat
+from monitor.steps.navigation import Goto
 
 SECONDS = 180
 _DEPTH = 2
@@ -112,7 +114,7 @@ def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerSt
         page = runner.settled()
         context.known |= {address_of(page.url), address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
-        exploration.shows_account = bool(outside) and login.shows_account(
+        exploration.shows_account = bool(outside) and account_signs.shows_account(
             page, outside, awaited=_finds(Purpose.MESSAGE, page)
         )
         # Some apps keep their session in the page, and would lose it by a reload.

@@ -9,12 +9,13 @@ from typing import Any
 import yaml
 
 from monitor.authoring.plan import KEYED_BY_LABEL, Statement, StepData, Unusable
-from monitor.config.document import Null, plain_key, read_document
+from monitor.config.document import read_document
 from monitor.config.errors import IN_CURLY_QUOTES, ConfigError
 from monitor.config.files import load_flow_file
 from monitor.config.linking import link_flow
 from monitor.config.project import Flow, Project
 from monitor.config.step_parser import VERBS, parse_step
+from monitor.domain.options import Null, plain_key
 from monitor.domain.text import excerpt
 
 _MAX_PROBLEMS_LENGTH = 600

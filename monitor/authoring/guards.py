@@ -5,27 +5,17 @@ from typing import NamedTuple
 
 from monitor.config.project import Flow
 from monitor.domain.placeholders import names_in
-from monitor.domain.steps import (
-    Capture,
-    Chat,
-    Click,
-    Do,
-    Download,
-    Expect,
-    Expectation,
-    Fill,
-    Goto,
-    Judge,
-    Login,
-    Select,
-    Step,
-    Tick,
-    Upload,
-    texts_of,
-    verb_of,
-)
 from monitor.domain.text import has_text, quoted, tidy
+from monitor.engine.step import Expectation, Step, texts_of, verb_of
 from monitor.pilots.meaning import CONSEQUENTIAL, DESTRUCTIVE, concepts, things
+from monitor.steps.capture import Capture
+from monitor.steps.chat import Chat
+from monitor.steps.controls import Click, Fill, Select, Tick, Upload
+from monitor.steps.do import Do
+from monitor.steps.download import Download
+from monitor.steps.expect import Expect, Judge
+from monitor.steps.login import Login
+from monitor.steps.navigation import Goto
 
 
 class Assertion(NamedTuple):

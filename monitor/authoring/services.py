@@ -17,17 +17,18 @@ from urllib.parse import urlsplit
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from monitor.authoring.plan import Unusable
-from monitor.config.errors import SecretUnavailable, suggest
+from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Check, Flow, Project
 from monitor.config.references import resolve_settings, resolve_site
-from monitor.config.values import name_of
+from monitor.domain.options import suggest
 from monitor.domain.placeholders import names_in
 from monitor.domain.result import ModelUsage, Outcome, StepResult, new_run_id
 from monitor.domain.script import Scripts
 from monitor.domain.scrub import SHORT
+from monitor.domain.values import name_of
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Finding
-from monitor.graph.context import Attempt
+from monitor.engine.attempt import Attempt
 from monitor.pilots.llm import Model
 from monitor.runner.attempts import wait_for_new_code
 from monitor.runner.job import Job

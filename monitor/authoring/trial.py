@@ -10,36 +10,27 @@ from dataclasses import dataclass
 from monitor.authoring.guards import is_check, proves_itself
 from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.browser.window import Authenticator
-from monitor.checks import triage
-from monitor.checks.attribution import requests_of
-from monitor.checks.expect import unmet
 from monitor.config.project import Flow
 from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.result import Outcome
 from monitor.domain.site import Passkey
-from monitor.domain.steps import (
-    Click,
-    Do,
-    Download,
-    Expect,
-    Expectation,
-    Fill,
-    Goto,
-    Judge,
-    Press,
-    Select,
-    Step,
-    Tick,
-    Upload,
-)
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.graph.context import Attempt
-from monitor.graph.expansion import expanded, keys_for
-from monitor.graph.run import CLEANUP_GRACE
-from monitor.graph.step_run import PlannedStep, StepOutcome, run_step
+from monitor.engine import triage
+from monitor.engine.attempt import Attempt
+from monitor.engine.attribution import requests_of
+from monitor.engine.expectation import unmet
+from monitor.engine.learning import keys_for
+from monitor.engine.request_rules import refusal
+from monitor.engine.run import CLEANUP_GRACE
+from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
+from monitor.engine.step import Expectation, Step, expanded
 from monitor.pilots import model, view
-from monitor.rules.requests import refusal
+from monitor.steps.controls import Click, Fill, Press, Select, Tick, Upload
+from monitor.steps.do import Do
+from monitor.steps.download import Download
+from monitor.steps.expect import Expect, Judge
+from monitor.steps.navigation import Goto
 
 _QUIET, _PATIENCE, POLL = 0.4, 4.0, 0.1  # seconds
 # The first step of any kind opens the site, and this one does nothing more.

@@ -155,12 +155,13 @@ class Authenticator:
         return devtools_command(self._connection, self._window, f"WebAuthn.{method}", **params)
 
 
-MAX_DOWNLOAD = 100_000_000  # bytes
 _EVERY = 0.05  # seconds between looks at the folder
 
 
 class Downloads:
     """It watches the folder, since the browser tells of no progress once a download's own window has closed."""
+
+    LIMIT = 100_000_000  # bytes
 
     def __init__(self, connection: BidiConnection, user: str, folder: Path) -> None:
         self._connection, self._user, self._folder = connection, user, folder
@@ -201,5 +202,5 @@ def _id_of(event: Json) -> str:
 
 def _is_too_large(file: Path) -> bool:
     with contextlib.suppress(OSError):  # it has just been renamed, or is on another machine
-        return file.stat().st_size > MAX_DOWNLOAD
+        return file.stat().st_size > Downloads.LIMIT
     return False

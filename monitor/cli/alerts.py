@@ -12,12 +12,13 @@ import typer
 
 from monitor.cli.common import ProjectOption, project_root, refuse
 from monitor.cli.record import checks_named, matching, open_record, print_table, printable, verdict_of
-from monitor.config.errors import SecretUnavailable, suggest
+from monitor.config.errors import SecretUnavailable
 from monitor.config.last_good import LastGood
 from monitor.config.project import home_of
-from monitor.config.values import name_of
 from monitor.domain.display import when
 from monitor.domain.durations import in_words, parse_duration
+from monitor.domain.options import suggest
+from monitor.domain.values import name_of
 from monitor.store import mutes
 from monitor.store.alert_tables import acknowledge, check_states, open_episodes, open_faults
 from monitor.store.errors import STORAGE_ERRORS

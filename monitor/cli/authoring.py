@@ -21,7 +21,7 @@ from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable
 from monitor.authoring.plan_file import parse_plan, to_markdown
 from monitor.cli.common import ProjectOption, open_project, refuse
 from monitor.config.errors import ConfigError
-from monitor.config.values import name_of
+from monitor.domain.values import name_of
 from monitor.domain.verdict import Verdict, exit_code
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ import typer
 
 from monitor.cli.common import ProjectOption, open_project, refuse
 from monitor.cli.record import print_table, printable
-from monitor.config.errors import SecretUnavailable, suggest
+from monitor.config.errors import SecretUnavailable
+from monitor.domain.options import suggest
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Verdict, exit_code
 

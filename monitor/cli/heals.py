@@ -35,7 +35,7 @@ def heals_command(
 
     `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
     """
-    from monitor.config.values import name_of
+    from monitor.domain.values import name_of
     from monitor.store import heals
     from monitor.store.home import Home
     from monitor.store.scripts import all_heals
@@ -99,7 +99,7 @@ def accept_command(
     Nothing that makes a check unhealthy can be accepted. For a request that never matters, use the profile's
     `ignore_requests`.
     """
-    from monitor.config.values import name_of
+    from monitor.domain.values import name_of
     from monitor.store import heals
     from monitor.store.files import locked
     from monitor.store.home import Home

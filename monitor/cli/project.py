@@ -16,8 +16,8 @@ from monitor.config.json_schema import FOLDER, FileKind, as_text, schema_files
 from monitor.config.project import Project, load_project, project_of, read_files
 from monitor.config.review import file_warnings, unresolved, warnings
 from monitor.config.starter import write_starter
-from monitor.config.values import check_site_url
 from monitor.domain.text import plural
+from monitor.domain.values import check_site_url
 
 
 def init_command(

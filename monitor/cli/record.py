@@ -12,10 +12,11 @@ from typing import Annotated
 import typer
 
 from monitor.cli.common import project_root, refuse
-from monitor.config.errors import ConfigError, suggest
+from monitor.config.errors import ConfigError
 from monitor.config.live_project import LiveProject
-from monitor.config.values import name_of
 from monitor.domain.durations import parse_duration
+from monitor.domain.options import suggest
+from monitor.domain.values import name_of
 from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.history import History
 from monitor.store.home import Home

@@ -149,7 +149,7 @@ def _sound_and_enabled(
 ) -> tuple["Project", list["Check"], bool]:
     """Nobody is watching a cron job, so one broken file must not stop the other flows. Also says if there is one."""
     from monitor.config.live_project import LiveProject
-    from monitor.config.values import name_of
+    from monitor.domain.values import name_of
 
     live = LiveProject(project_root(option))
     for problem in live.problems:

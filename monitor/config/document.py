@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
+from pydantic import ValidationError
 from yaml.composer import Composer
 
-from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, ConfigError, KeyPath, Problem, dotted
+from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, ConfigError, Problem, dotted
+from monitor.domain.options import ConfigModel, KeyPath, Null, Quoted, Stage, mistakes_in, plain_key
 
 MAX_DEPTH = 20
 MAX_NODES = 20_000
@@ -21,7 +23,6 @@ _ANCHOR = "YAML reads & as an anchor; quote this value"
 NO_BREAK_SPACE = "this line has a non-breaking space; replace it with an ordinary one"
 # A comment that may be the rest of a value, and what the two parsers read differently: tabs, `?` and UTF-16.
 _NEEDS_A_CLOSE_LOOK = re.compile(rb"\S +#\S|\S # \S+ *(\r?\n|\Z)|[\t\0]|[\s\[{,]\?")
-
 # By the look of the line at fault. PyYAML's own text is never shown, because it can quote a secret.
 _HINTS = (
     (r"\t", "YAML does not allow a tab here; use spaces"),
@@ -34,6 +35,13 @@ _HINTS = (
     (r"^[^\"'\[{#]*:\s[^\"'\[{#]*:(\s|$)", "a value cannot hold a colon and a space; quote this value"),
     (r"^[\s-]*[\w-]+:\S", "a key needs a space after its colon; add one"),
 )
+MAX_BYTES = 1_000_000
+_SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
+_SECRET_KEYS |= {"proxy", "passkey", "encryption_key"}
+_CUT = "YAML drops everything from # on; quote this value, or move the comment to a line of its own"
+_PASSWORD_KEYS = {"password", "secrets"}  # these may hold any character
+_BLOCK_KEYS = {"steps", "cleanup", "login", "chat", "secrets", "headers"}  # these never hold text
+M = TypeVar("M", bound=ConfigModel)
 
 
 class _Refused(yaml.MarkedYAMLError):
@@ -136,28 +144,6 @@ def _explain(error: yaml.MarkedYAMLError, file: str) -> Problem:
 def _line_at(mark: Any) -> str:
     start = mark.buffer.rfind("\n", 0, mark.pointer) + 1
     return str(mark.buffer[start : start + 300].partition("\n")[0].strip("\ufeff\r\0"))
-
-
-MAX_BYTES = 1_000_000
-_SECRET_KEYS = {"username", "email", "password", "totp_secret", "secrets", "headers", "api_key", "apprise"}
-_SECRET_KEYS |= {"proxy", "passkey", "encryption_key"}
-_CUT = "YAML drops everything from # on; quote this value, or move the comment to a line of its own"
-_PASSWORD_KEYS = {"password", "secrets"}  # these may hold any character
-_BLOCK_KEYS = {"steps", "cleanup", "login", "chat", "secrets", "headers"}  # these never hold text
-
-
-class Null(str):
-    """An unquoted `null`, `~` or nothing at all. It is text too, unless its key may be left out."""
-
-
-class Quoted(str):
-    """In a JSON body it stays text, whatever it looks like."""
-
-
-@lru_cache(maxsize=1024)
-def plain_key(key: str) -> str:
-    """`Step-Timeout` and `step timeout` are `step_timeout`."""
-    return re.sub(r"[\s-]+", "_", key.strip().lower())
 
 
 @dataclass(frozen=True)
@@ -305,3 +291,15 @@ def _is_cut(node: yaml.ScalarNode, path: KeyPath) -> bool:
     if keys & {"steps", "cleanup"}:
         return comment[1].isdigit() or not node.value
     return bool(keys & _SECRET_KEYS) and not node.value.endswith("}")
+
+
+def parse(model: type[M], document: Document) -> M:
+    """The whole document as `model`. Raises ConfigError with every mistake in it."""
+    try:
+        parsed = model.model_validate(document.data, context=Stage.FILE)
+    except ValidationError as error:
+        found = [document.source.problem(*mistake) for mistake in mistakes_in(error)]
+        raise ConfigError([*document.problems, *found]) from None
+    if document.problems:
+        raise ConfigError(document.problems)
+    return parsed

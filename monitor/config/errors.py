@@ -1,14 +1,11 @@
 """What goes wrong with configuration. No message here ever holds a value, since any value may be a secret."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
 
-KeyPath = tuple[str | int, ...]
-Mistake = tuple[KeyPath, str]  # where in a file's data, and what to do about it
+from monitor.domain.options import KeyPath, Mistake
 
 # What a word processor makes of quotes. Kept in a password or a `no_text`, they would never match anything.
 IN_CURLY_QUOTES = re.compile(r"[“”„][^“”]*[“”]|[‘’][^‘’]*[‘’]")
@@ -61,17 +58,3 @@ def in_order(problems: Iterable[Problem]) -> list[Problem]:
 
 def dotted(path: KeyPath) -> str:
     return ".".join(part for part in path if isinstance(part, str))
-
-
-def closest(word: str, known: Iterable[str]) -> str | None:
-    by_lower = {name.lower(): name for name in known}
-    plain = unicodedata.normalize("NFKC", word[:80]).lower()
-    return next((by_lower[match] for match in get_close_matches(plain, by_lower, n=1)), None)
-
-
-def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    """The fix for an unknown name: the nearest known one, else all of them."""
-    names = list(known)
-    if match := closest(word, names):
-        return f"did you mean `{match}`?"
-    return otherwise or f"use one of {', '.join(names)}"

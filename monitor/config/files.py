@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from monitor.config.document import Document, Null, Source, plain_key, read_document
-from monitor.config.errors import ConfigError, Problem, SecretUnavailable, closest
+from monitor.config.document import Document, Source, parse, read_document
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.references import SECTIONS, resolve
-from monitor.config.schema import parse
 from monitor.config.settings import Settings
 from monitor.config.step_parser import WrittenStep, parse_step
+from monitor.domain.options import Null, closest, plain_key
 
 
 @dataclass(frozen=True)

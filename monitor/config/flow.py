@@ -21,10 +21,11 @@ from pydantic import (
     field_validator,
 )
 
-from monitor.config.errors import suggest
-from monitor.config.schema import ConfigModel
 from monitor.config.settings import LOCAL, MAX_LOCATIONS, Alerts, Location
-from monitor.config.values import (
+from monitor.domain.durations import UNITS, in_words, parse_duration
+from monitor.domain.options import ConfigModel, suggest
+from monitor.domain.result import check_name
+from monitor.domain.values import (
     Count,
     Duration,
     FileName,
@@ -37,9 +38,7 @@ from monitor.config.values import (
     from_text,
     not_empty,
 )
-from monitor.domain.durations import UNITS, in_words, parse_duration
-from monitor.domain.result import check_name
-from monitor.domain.steps import Chat, Do, Judge, Step, Upload, names_used
+from monitor.engine.step import Step, names_used
 
 SHORTEST_INTERVAL = 5
 _MACROS = {
@@ -134,12 +133,6 @@ def parse_zone(text: str) -> str:
 
 
 MAX_COMBINATIONS = 1000
-
-
-def needs_model(step: Step | None) -> bool:
-    if isinstance(step, Chat):
-        return step.messages == "improvise" or any(message.judge for message in step.messages)
-    return isinstance(step, Do | Judge)
 
 
 def _each_once(values: tuple[str, ...]) -> tuple[str, ...]:
@@ -263,7 +256,7 @@ class Flow(ConfigModel):
     @property
     def upload_paths(self) -> list[str]:
         """As they are written, so with any placeholders."""
-        return [path for step in (*self.steps, *self.cleanup) if isinstance(step, Upload) for _, path in step.fields]
+        return [path for step in (*self.steps, *self.cleanup) for path in step.files]
 
     @property
     def needs_browser(self) -> bool:
@@ -271,7 +264,7 @@ class Flow(ConfigModel):
 
     @property
     def has_model_steps(self) -> bool:
-        return any(map(needs_model, (*self.steps, *self.cleanup)))
+        return any(step.needs_model for step in (*self.steps, *self.cleanup))
 
     @property
     def may_sign_in(self) -> bool:

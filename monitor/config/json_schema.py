@@ -13,11 +13,10 @@ from pydantic_core import core_schema
 
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
-from monitor.config.schema import ConfigModel
 from monitor.config.settings import Settings
-from monitor.config.step_forms import KINDS, form_of
-from monitor.config.step_parser import entry_of
+from monitor.config.step_parser import VERBS, class_of, entry_of, form_of
 from monitor.domain.durations import DURATION_PATTERN, in_words
+from monitor.domain.options import ConfigModel
 
 FOLDER = ".schemas"
 FileKind = Literal["flow", "profile", "settings"]
@@ -104,14 +103,14 @@ class _AsWritten(GenerateJsonSchema):
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
         """A step, which is the only dataclass in the models."""
         keys: JsonSchemaValue = {}
-        for verb in KINDS:
+        for verb in VERBS:
             entry = entry_of(verb)
             entry.model_rebuild()
             keys |= self.resolve_ref_schema(self.generate_inner(entry.__pydantic_core_schema__))["properties"]
         mapping = {"type": "object", "properties": keys, "additionalProperties": False}
-        one_verb = {"oneOf": [{"required": [verb]} for verb in KINDS]}
-        bare = [verb for verb in KINDS if _needs_no_options(form_of(verb).written)]
-        words = {"enum": bare, "enumDescriptions": [KINDS[verb].__doc__ for verb in bare]}
+        one_verb = {"oneOf": [{"required": [verb]} for verb in VERBS]}
+        bare = [verb for verb in VERBS if _needs_no_options(form_of(verb).written)]
+        words = {"enum": bare, "enumDescriptions": [class_of(verb).__doc__ for verb in bare]}
         return _either(mapping | one_verb, words)
 
 

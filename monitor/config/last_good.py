@@ -11,12 +11,13 @@ from typing import Protocol, Self
 
 from monitor.config.document import Source, read_document
 from monitor.config.envfile import environment
-from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting, in_order, suggest
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting, in_order
 from monitor.config.files import FlowFile, find_files, load_flow_file, load_profile, load_settings, salvage_settings
 from monitor.config.flow import Flow
 from monitor.config.linking import fits, flows_in, link_again, link_flow
 from monitor.config.profile import Profile
 from monitor.config.settings import NO_SERVER, Settings
+from monitor.domain.options import suggest
 
 _FORMAT = 1
 Texts = dict[str, bytes]  # by a file's path without its ending, such as `flows/chat`

@@ -10,30 +10,17 @@ from itertools import islice, pairwise
 from os.path import isfile
 from pathlib import Path
 
-from monitor.config.errors import ConfigError, Problem, suggest
+from monitor.config.errors import ConfigError, Problem
 from monitor.config.files import FlowFile
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
-from monitor.config.step_forms import Use
-from monitor.config.step_options import check_address
-from monitor.config.step_parser import WrittenStep
-from monitor.config.values import SECRET_NAMES
+from monitor.config.step_parser import Use, WrittenStep
+from monitor.domain.options import suggest
 from monitor.domain.placeholders import PLACEHOLDER, expand, names_in, placeholder
-from monitor.domain.steps import (
-    Capture,
-    Certificate,
-    Chat,
-    Do,
-    Expect,
-    Goto,
-    HttpRequest,
-    Judge,
-    Login,
-    Step,
-    Upload,
-    names_used,
-    texts_of,
-)
+from monitor.domain.values import SECRET_NAMES
+from monitor.engine.step import Step, names_used, texts_of
+from monitor.steps.options import check_address
+from monitor.steps.request import HttpRequest
 
 
 def mistakes(name: str, files: Mapping[str, FlowFile]) -> Iterator[Problem]:
@@ -184,9 +171,9 @@ def fits(flow: Flow, files: Mapping[str, FlowFile], profile: Profile, root: Path
 
 def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
     for placed in reversed(steps):
-        if placed.step is None or isinstance(placed.step, Expect | Judge | Chat | Capture | HttpRequest):
+        if placed.step is None or placed.step.checks:
             return
-        if isinstance(placed.step, Do):
+        if placed.step.is_free_form:
             yield placed.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
 
 
@@ -197,11 +184,11 @@ def _page_checks_after_requests(steps: list[WrittenStep], first_of_cleanup: int)
         request, step = before.step, placed.step
         has_page |= request is None or request.needs_browser
         is_written_next = before.source is placed.source and number != first_of_cleanup
-        if not (is_written_next and isinstance(request, HttpRequest) and isinstance(step, Expect | Capture | Judge)):
+        if not (is_written_next and isinstance(request, HttpRequest) and step and step.only_looks):
             continue
         uses_its_value = names_used(step) & {variable.name for variable in request.variables}
         if not has_page or (request.method in ("GET", "HEAD") and not uses_its_value):
-            option = "capture" if isinstance(step, Capture) else "expect"
+            option = "capture" if step.sets else "expect"
             yield placed.problem(
                 f"this reads a page, and not the request's answer; write `request: {{url: ..., {option}: ...}}`, "
                 f"or put a `{'reload' if has_page else 'goto'}` before it"
@@ -230,24 +217,9 @@ def _misfits(file: FlowFile, flow: Flow, steps: list[WrittenStep], profile: Prof
                 yield placed.problem(f"{placeholder(variable.name)} has a value already; capture under another name")
             known.append(variable.name)
             secrets |= {variable.name} if variable.secret else set()
-        yield from map(placed.problem, _step_misfits(step, profile, secrets))
+        yield from map(placed.problem, step.misfits(profile, secrets))
         yield from map(placed.problem, _mistaken_addresses(step, flow, profile))
-        if isinstance(step, Upload):
-            yield from map(placed.problem, _missing_files(step, flow, profile, root))
-
-
-def _step_misfits(step: Step, profile: Profile, secrets: set[str]) -> Iterator[str]:
-    if isinstance(step, Goto):
-        for name in sorted(names_in(step.path) & secrets):
-            yield f"{placeholder(name)} is a secret, which never goes in a URL; use a plain var"
-    if isinstance(step, Login) and not profile.can_sign_in:
-        yield f"profile `{profile.name}` has no account; add `username` and `password` to it"
-    if isinstance(step, Certificate) and _is_plain_http(step.url or "/", profile.url):
-        yield f"an http:// address has no certificate; give this step or profile `{profile.name}` an https:// `url`"
-
-
-def _is_plain_http(address: str, home: str) -> bool:
-    return (home if address.startswith("/") else address).lower().startswith("http://")
+        yield from map(placed.problem, _missing_files(step, flow, profile, root))
 
 
 def _expansions(text: str, flow: Flow, profile: Profile) -> list[str]:
@@ -257,7 +229,7 @@ def _expansions(text: str, flow: Flow, profile: Profile) -> list[str]:
 
 def _mistaken_addresses(step: Step, flow: Flow, profile: Profile) -> Iterator[str]:
     """An address that starts with a variable can be judged only now."""
-    written = step.path if isinstance(step, Goto) else step.url if isinstance(step, HttpRequest | Certificate) else None
+    written = step.address
     if not written or not PLACEHOLDER.match(written):
         return
     for address in _expansions(written, flow, profile):
@@ -268,8 +240,8 @@ def _mistaken_addresses(step: Step, flow: Flow, profile: Profile) -> Iterator[st
             return
 
 
-def _missing_files(step: Upload, flow: Flow, profile: Profile, root: Path) -> Iterator[str]:
-    paths = {path for _, written in step.fields for path in _expansions(written, flow, profile)}
+def _missing_files(step: Step, flow: Flow, profile: Profile, root: Path) -> Iterator[str]:
+    paths = {path for written in step.files for path in _expansions(written, flow, profile)}
     for path in sorted(paths):
         # Path.is_file raises on a name that is too long or a folder that is closed to us.
         if not names_in(path) and not isfile(root / path):  # noqa: PTH113

@@ -11,21 +11,11 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from monitor.config.document import MAX_BYTES
 from monitor.config.errors import SecretUnavailable
-from monitor.config.schema import ConfigModel
 from monitor.config.settings import Alerts
-from monitor.config.values import (
-    Duration,
-    HeaderName,
-    HeaderValue,
-    Later,
-    Many,
-    Name,
-    SiteUrl,
-    Text,
-    each_header_once,
-    one_of,
-)
+from monitor.config.sources import Later
+from monitor.domain.options import ConfigModel
 from monitor.domain.site import DEVICES, MAX_PORT, Mailbox, Passkey, Proxy, Security, as_pem, origin_of
+from monitor.domain.values import Duration, HeaderName, HeaderValue, Many, Name, SiteUrl, Text, each_header_once, one_of
 
 _IMAPS_PORT, _IMAP_PORT = 993, 143
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")

@@ -7,17 +7,17 @@ from pydantic import Field, InstanceOf
 
 from monitor.config.document import Source, read_document
 from monitor.config.envfile import environment
-from monitor.config.errors import ConfigError, Problem, collecting, suggest
+from monitor.config.errors import ConfigError, Problem, collecting
 from monitor.config.files import FlowFile, find_files, load_settings
 from monitor.config.flow import Flow
 from monitor.config.last_good import LastGood
 from monitor.config.linking import link_flow
 from monitor.config.profile import Profile
-from monitor.config.schema import ConfigModel
 from monitor.config.settings import Settings
-from monitor.config.values import HealChoice, name_of
+from monitor.domain.options import ConfigModel, suggest
 from monitor.domain.result import check_name
 from monitor.domain.site import Site
+from monitor.domain.values import HealChoice, name_of
 from monitor.domain.verdict import PilotChoice
 
 __all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project", "project_of", "read_files"]

@@ -10,14 +10,14 @@ from pathlib import Path
 from monitor.config.document import Source
 from monitor.config.envfile import cut_values, doubtful_lines
 from monitor.config.errors import Problem, SecretUnavailable, in_order
-from monitor.config.flow import Flow, needs_model
+from monitor.config.flow import Flow
 from monitor.config.ignored_files import ignored_files
 from monitor.config.linking import inline
 from monitor.config.project import Project
 from monitor.config.references import SECTIONS, resolve, resolve_settings, resolve_site
 from monitor.config.settings import NO_OTLP_EXTRA, NO_TEMPORAL_EXTRA, has_sdk
 from monitor.config.sources import REFERENCE
-from monitor.domain.steps import texts_of
+from monitor.engine.step import texts_of
 
 _GET_A_MODEL = "set OPENAI_API_KEY, or `model.base_url` in synthmon.yaml"
 
@@ -93,7 +93,7 @@ def _flow_warnings(project: Project, flow: Flow, has_model: bool) -> Iterator[Pr
     for written in (file.steps, file.cleanup):
         for placed in inline(flow.name, written, project.flow_files):
             step = placed.step
-            if not has_model and needs_model(step):
+            if not has_model and step and step.needs_model:
                 yield placed.problem(f"needs a model, and none is on; {_GET_A_MODEL}")
             if step and any("${" in text.replace("${{", "") for text in texts_of(step)):
                 fix = "put the reference in the profile's `vars` or `secrets`, and write {{ name }} here"

@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
-from monitor.config.schema import ConfigModel
-from monitor.config.values import (
+from monitor.config.sources import Later
+from monitor.domain.options import ConfigModel
+from monitor.domain.site import MAX_PORT
+from monitor.domain.values import (
     Count,
     Duration,
     DurationOrZero,
@@ -17,7 +19,6 @@ from monitor.config.values import (
     HeaderName,
     HeaderValue,
     Heal,
-    Later,
     Many,
     Pilot,
     Retries,
@@ -27,7 +28,6 @@ from monitor.config.values import (
     not_empty,
     one_of,
 )
-from monitor.domain.site import MAX_PORT
 from monitor.domain.verdict import Verdict
 
 

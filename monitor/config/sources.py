@@ -4,11 +4,16 @@ import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import ValidationInfo, WrapValidator
 
 from monitor.config.aws import parameter, secret
 from monitor.config.document import MAX_BYTES
 from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable
+from monitor.domain.options import Stage
+from monitor.domain.values import T
 
 # An escape, a reference, or a `${` that is neither.
 REFERENCE = re.compile(
@@ -75,3 +80,19 @@ def substitute(text: str, root: Path, fetched: list[str]) -> str:
         return value
 
     return REFERENCE.sub(fetch, text)
+
+
+def _keep_references(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+    if info.context is not Stage.RESOLVED and isinstance(value, str) and "${" in value:
+        check_references(value)
+        return value
+    return validate(value)
+
+
+class _OrReference:
+    def __get_pydantic_json_schema__(self, schema: Any, describe: Callable[[Any], Any]) -> dict[str, Any]:
+        return {"anyOf": [describe(schema), {"type": "string", "pattern": r"\$\{"}]}
+
+
+# A value with a reference stays text, whatever its type, and is checked once `references` has resolved it.
+Later = Annotated[T, WrapValidator(_keep_references), _OrReference()]

@@ -1,24 +1,74 @@
-"""One entry of `steps:` or `cleanup:`, turned into a step."""
+"""Turns one entry of `steps:` or `cleanup:` into a step. How it is written follows from the step's class."""
 
-from dataclasses import dataclass
+import dataclasses
+from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from typing import Any
 
 from pydantic import Field, ValidationError, create_model
 
-from monitor.config.document import Null, Source, plain_key
-from monitor.config.errors import ConfigError, KeyPath, Problem, suggest
-from monitor.config.schema import ConfigModel, Stage, mistakes_in
-from monitor.config.step_forms import KINDS, build, form_of
-from monitor.config.values import Duration, Text
-from monitor.domain import steps
+from monitor.config.document import Source
+from monitor.config.errors import ConfigError, Problem
+from monitor.domain.options import ConfigModel, KeyPath, Null, Stage, mistakes_in, plain_key, suggest
+from monitor.domain.values import Duration, FileName, Text
+from monitor.engine.step import Form, Step
+from monitor.steps import STEPS, step_class
+from monitor.steps.options import BY_FIELDS, StepOptions, one_text
+
+# What other tools call the same thing.
+_ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", "wait": "expect", "assert": "expect"}
+_ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Use(Step):
+    """Run the steps of the flow with this name here."""
+
+    flow: str
+
+    written_as = one_text(FileName)
+
+
+VERBS = (*STEPS, "use")  # `linking` replaces a `use` before anyone else sees it
+
+
+def class_of(verb: str) -> type[Step]:
+    return Use if verb == "use" else step_class(verb)
+
+
+@cache
+def form_of(verb: str) -> Form:
+    shape = tuple(field.type for field in _own_fields(verb))
+    return class_of(verb).written_as or BY_FIELDS.get(shape) or _with_options(verb)
+
+
+def _with_options(verb: str) -> Form:
+    """Each field is an option. The first may be written bare, and is the step's subject."""
+    first, *_ = own = _own_fields(verb)
+    written: dict[str, Any] = {one.name: (one.type, ... if one.default is MISSING else one.default) for one in own}
+    model = create_model(f"{class_of(verb).__name__}Options", __base__=StepOptions, **written)
+    model.shorthand = first.name
+    return Form(model, lambda given: tuple(dict(given).values()), lambda given: str(getattr(given, first.name)))
+
+
+def build(verb: str, written: Any, name: str | None, timeout: float | None) -> Step:
+    form = form_of(verb)
+    if not name and verb != "use":  # whose steps keep their own names
+        name = ": ".join(filter(None, [verb, form.subject(written)]))
+    own = {field.name: value for field, value in zip(_own_fields(verb), form.values(written), strict=True)}
+    return class_of(verb)(name=" ".join((name or "").split()), timeout=timeout, **own)
+
+
+@cache
+def _own_fields(verb: str) -> tuple[dataclasses.Field[Any], ...]:
+    return fields(class_of(verb))[len(fields(Step)) :]
 
 
 @dataclass(frozen=True)
 class WrittenStep:
     """A step and where it was written. `step` is None for one with a mistake in it."""
 
-    step: steps.Step | None
+    step: Step | None
     source: Source
     path: KeyPath
     may_capture: bool = False  # of one with a mistake, whose names are then not known
@@ -35,14 +85,8 @@ class _Entry(ConfigModel):
 @cache
 def entry_of(verb: str) -> type[_Entry]:
     """The model of a step with this verb. Building one takes time, so only those that a project uses are built."""
-    written: dict[str, Any] = {verb: (form_of(verb).written, Field(description=KINDS[verb].__doc__))}
+    written: dict[str, Any] = {verb: (form_of(verb).written, Field(description=class_of(verb).__doc__))}
     return create_model(f"{verb.capitalize()}Step", __base__=_Entry, **written)
-
-
-VERBS = tuple(KINDS)
-# What other tools call the same thing.
-_ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", "wait": "expect", "assert": "expect"}
-_ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
 
 
 def parse_step(data: Any, source: Source, path: KeyPath) -> WrittenStep:

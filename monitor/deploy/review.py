@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from monitor.config.document import Source, plain_key, read_document
+from monitor.config.document import Source, read_document
 from monitor.config.envfile import DASHBOARD_PASSWORD, environment
-from monitor.config.errors import KeyPath, Problem, SecretUnavailable
+from monitor.config.errors import Problem, SecretUnavailable
 from monitor.config.project import Project
 from monitor.config.references import MODEL_ON_DEMAND, asks_for_model, resolve, resolve_settings, resolve_site
 from monitor.config.settings import Alerts
 from monitor.config.sources import REFERENCE, file_variable, substitute
+from monitor.domain.options import KeyPath, plain_key
 from monitor.domain.site import is_loopback
 
 # The stack gives the container these, whatever they are here.

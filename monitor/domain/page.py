@@ -215,3 +215,12 @@ class Page:
     def controls_new_since(self, before: "Page") -> list[Control]:
         known = {(control.role, control.name, control.icon) for control in before.controls}
         return [control for control in self.controls if (control.role, control.name, control.icon) not in known]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A control, by what a person would call it."""
+
+    text: str
+    within: str | None = None
+    nth: int | None = None  # counted from 1

@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w-]*)\s*\}\}")
 _INERT = "{\u2060{"  # braces that came from a value, and so name nothing
+# Marks for a field whose text has a syntax. A variable is escaped there, so that its value stays text.
+REGEX, ADDRESS, JSON, JMESPATH = ({"syntax": name} for name in ("regex", "address", "json", "jmespath"))
 
 
 def placeholder(name: str) -> str:
@@ -42,3 +45,15 @@ def in_address(value: str) -> str:
 def in_json(value: str) -> str:
     """For between the quotes."""
     return json.dumps(value, ensure_ascii=False)[1:-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variable:
+    """One that a step sets, from just one of `query`, `header` and `matches`."""
+
+    name: str
+    query: str | None = field(default=None, metadata=JMESPATH)
+    header: str | None = None
+    matches: str | None = field(default=None, metadata=REGEX)
+    nth: int | None = None
+    secret: bool = False

@@ -1,11 +1,11 @@
 """`chat` as statements of a test."""
 
-from monitor.checks.expect import is_positive
 from monitor.domain.script import Action, Purpose, StepScript
-from monitor.domain.steps import Chat, Message
+from monitor.engine.expectation import is_positive
 from monitor.export.code import Call, Verbatim
 from monitor.export.locators import reply_css
 from monitor.export.statements import NotExportable, NotLearned, Statement, act, control_of, wanted
+from monitor.steps.chat import Chat, Message
 
 _CHAT = Verbatim("chat")
 _USUAL_SUMS = 2

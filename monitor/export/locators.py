@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
+from monitor.domain.page import Target
 from monitor.domain.script import Fingerprint
-from monitor.domain.steps import Target
 from monitor.export.runtime.locator import Locator
 from monitor.pilots.fingerprint import signature
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from monitor.domain.placeholders import placeholder
 from monitor.domain.script import Action, Purpose
-from monitor.domain.steps import Login
 from monitor.export.locators import LocatedControl
 from monitor.export.statements import Statement, act, control_of, pressing, replayed, wanted
+from monitor.steps.login import Login
 
 _SECRETS = {Purpose.USERNAME: "username", Purpose.PASSWORD: "password"}
 _FEWEST_DIGITS = 4

@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, takewhile
 
-from monitor.checks.expect import is_positive
 from monitor.config.project import Check
-from monitor.domain import steps as kinds
+from monitor.domain.page import Target
 from monitor.domain.script import Action, Effect, Purpose, StepScript
 from monitor.domain.site import Site
-from monitor.domain.steps import Step, Target
 from monitor.domain.text import same_label
 from monitor.domain.vault import Vault
+from monitor.engine.expectation import is_positive
+from monitor.engine.learning import keys_for
+from monitor.engine.step import Step, expanded, verb_of
 from monitor.export.chat import chat_statements, refuse_unsupported
 from monitor.export.code import Verbatim
 from monitor.export.locators import LocatedControl
@@ -30,11 +31,17 @@ from monitor.export.statements import (
     replayed,
     wanted,
 )
-from monitor.graph.expansion import expanded, keys_for
 from monitor.pilots.fingerprint import signature
+from monitor.steps.chat import Chat
+from monitor.steps.controls import Click, Fill, Press, Select, Tick, Upload
+from monitor.steps.do import Do
+from monitor.steps.download import Download
+from monitor.steps.expect import Expect, Judge
+from monitor.steps.login import Login
+from monitor.steps.navigation import Goto
 
-_ONE_CONTROL = {kinds.Click: "click", kinds.Tick: "tick", kinds.Download: "download"}
-_FIELDS = {kinds.Fill: "fill", kinds.Select: "select", kinds.Upload: "upload"}
+_ONE_CONTROL = {Click: "click", Tick: "tick", Download: "download"}
+_FIELDS: dict[type[Step], str] = {Fill: "fill", Select: "select", Upload: "upload"}
 
 
 def obstacles(check: Check) -> list[str]:
@@ -54,9 +61,9 @@ def obstacles(check: Check) -> list[str]:
         try:
             if verb := _without_counterpart(step):
                 raise NotExportable(f"a test has no counterpart of `{verb}`; export a flow without it")
-            if isinstance(step, kinds.Judge):
+            if isinstance(step, Judge):
                 raise NotExportable("`judge` needs a model on every run; use `expect` instead")
-            if isinstance(step, kinds.Chat):
+            if isinstance(step, Chat):
                 refuse_unsupported(step)
         except NotExportable as error:
             found.append(f"step `{step.name}`: {error}")
@@ -68,9 +75,9 @@ _WITH_A_COUNTERPART |= {"do", "expect", "judge"}  # the last is refused in words
 
 
 def _without_counterpart(step: Step) -> str | None:
-    if isinstance(step, kinds.Chat) and step.api:
+    if isinstance(step, Chat) and step.api:
         return "chat: {api: ...}"
-    verb = kinds.verb_of(step)
+    verb = verb_of(step)
     return None if verb in _WITH_A_COUNTERPART else verb
 
 
@@ -106,31 +113,31 @@ def _statements(
 ) -> list[Statement]:
     actions = [action for action in script.actions if action.job != Purpose.DISMISS] if script else []
     match step:
-        case kinds.Goto():
+        case Goto():
             return [act("visit", step.path)]
-        case kinds.Press():
+        case Press():
             return [pressing(step.key)]
-        case kinds.Expect():
+        case Expect():
             return [act("expect", **wanted(step.expectation))]
-        case kinds.Login() if actions or any(isinstance(one, kinds.Login) for one in earlier):
+        case Login() if actions or any(isinstance(one, Login) for one in earlier):
             return sign_in_statements(step, actions, proven_later=any(map(_is_proof, later)))
         case _ if not script or not actions:
             raise NotLearned
-        case kinds.Chat():
+        case Chat():
             return chat_statements(step, actions, script)
-        case kinds.Do():
+        case Do():
             return [*map(replayed, actions), *_effect_statements(script.effect)]
-        case kinds.Click() | kinds.Tick() | kinds.Download():
+        case Click() | Tick() | Download():
             return _reaching(actions, step.target, _ONE_CONTROL[type(step)])
-        case kinds.Fill() | kinds.Select() | kinds.Upload():
+        case Fill() | Select() | Upload():
             return [line for name, text in step.fields for line in _filling(step, name, text, actions, vault)]
     raise NotExportable("this kind of step has no counterpart in a test")
 
 
 def _is_proof(step: Step) -> bool:
-    if isinstance(step, kinds.Expect):
+    if isinstance(step, Expect):
         return is_positive(step.expectation)
-    return not isinstance(step, kinds.Goto | kinds.Press | kinds.Login)
+    return not isinstance(step, Goto | Press | Login)
 
 
 def _reaching(actions: list[Action], target: Target, helper: str) -> list[Statement]:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from monitor.domain.page import Control, Page
+from monitor.domain.page import Control, Page, Target
 from monitor.domain.script import Action, Purpose
-from monitor.domain.steps import Target
 from monitor.domain.verdict import PilotName
 
 

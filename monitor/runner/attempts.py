@@ -18,7 +18,6 @@ from monitor.domain.script import Scripts
 from monitor.domain.session import Session
 from monitor.domain.site import Site
 from monitor.domain.slowness import StepTimes
-from monitor.domain.steps import Chat, Goto, Login
 from monitor.domain.text import milliseconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.runner import summary
@@ -28,6 +27,7 @@ from monitor.runner.pool import Pool
 from monitor.runner.remote.pool import RemotePool
 from monitor.runner.run import LocationRun, Run, finding_for
 from monitor.runner.witnesses import Witnesses
+from monitor.steps.chat import Chat
 from monitor.store import evidence
 from monitor.store.accounts import SessionFile
 from monitor.store.evidence import add_to_run
@@ -59,8 +59,8 @@ class SharedSession:
 def _takes_part(check: Check, site: Site) -> bool:
     """What a flow has done as a guest, such as filling a basket, would be lost under another's cookies."""
     in_browser = [step for step in check.flow.steps if step.needs_browser]
-    before = list(takewhile(lambda step: not isinstance(step, Login), in_browser))
-    starts_by_signing_in = len(before) < len(in_browser) and all(isinstance(step, Goto) for step in before)
+    before = list(takewhile(lambda step: not step.signs_in, in_browser))
+    starts_by_signing_in = len(before) < len(in_browser) and all(step.address for step in before)
     return bool(site.reuse and site.account_name is not None and check.flow.session and starts_by_signing_in)
 
 

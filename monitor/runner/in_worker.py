@@ -23,10 +23,10 @@ from monitor.domain.result import Outcome
 from monitor.domain.text import seconds
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause
-from monitor.graph.context import Attempt
-from monitor.graph.interruption import Interrupted, Interruption
-from monitor.graph.run import run_flow, run_graph
-from monitor.graph.step_run import browser_failure, internal_failure
+from monitor.engine.attempt import Attempt
+from monitor.engine.interruption import Interrupted, Interruption
+from monitor.engine.run import run_flow, run_graph
+from monitor.engine.run_step import browser_failure, internal_failure
 from monitor.net.client import connection_class
 from monitor.pilots.llm import Model
 from monitor.runner.job import Job, StepNews

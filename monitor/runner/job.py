@@ -13,7 +13,7 @@ from monitor.domain.session import Session
 from monitor.domain.site import Site
 
 if TYPE_CHECKING:
-    from monitor.graph.context import Attempt
+    from monitor.engine.attempt import Attempt
 
 
 class Stopped(Exception):

@@ -11,10 +11,11 @@ from itertools import dropwhile
 from monitor.config.project import Check, Project
 from monitor.config.settings import Price
 from monitor.domain.result import ModelUsage, OtherAttempt, Outcome, Result, StepResult
-from monitor.domain.steps import Capture, Chat, Expect, Judge, Login, Step
 from monitor.domain.text import listed, seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.engine.step import Step
 from monitor.runner.bookkeeping import Bookkeeping
+from monitor.steps.chat import Chat
 from monitor.store.scripts import Heal
 
 _RETRIES_AFTER_A_STALL = 2
@@ -35,8 +36,8 @@ def wants_another(attempts: Sequence[Outcome], retries: int, steps: Sequence[Ste
 def _has_acted(lapsed: Outcome, steps: Sequence[Step]) -> bool:
     """A link or a GET may act too, so any action that passed counts. The one that the site turned away does not."""
     passed = [step for step, result in zip(steps, lapsed.steps, strict=False) if result.verdict.ok]
-    after_signing_in = dropwhile(lambda step: not isinstance(step, Login), passed)
-    return lapsed.wrote or any(not isinstance(step, Login | Expect | Judge | Capture) for step in after_signing_in)
+    after_signing_in = dropwhile(lambda step: not step.signs_in, passed)
+    return lapsed.wrote or any(not (step.signs_in or step.only_looks) for step in after_signing_in)
 
 
 def _worth_retrying(outcome: Outcome) -> bool:

@@ -14,13 +14,13 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from monitor.checks.addresses import same_site
 from monitor.config.aws import region_of
 from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Check, Project
 from monitor.config.references import alerts_for
 from monitor.config.sources import substitute
+from monitor.engine.attribution import same_site
 from monitor.net import reach
 from monitor.net.reach import Address, address_of
 from monitor.store.files import write_atomically

@@ -45,8 +45,10 @@ def main() -> None:
     threading.Thread(target=_listen, args=(parent, orders, Browser), daemon=True).start()
 
     _build_models_lazily()
+    from monitor import steps
     from monitor.runner import in_worker  # the browser starts while LangGraph is imported
 
+    steps.load_everything()
     gc.freeze()
     gc.enable()
     in_use = None

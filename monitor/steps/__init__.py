@@ -1,31 +1,45 @@
-"""Every kind of step. A new one is a file in this package, and a line in `STEPS`.
+"""The registry of steps. A new one is a class in this package, and a line in `STEPS`.
 
-Loading a project imports these files, so each imports what it needs to run only inside `run`.
+A step's module is imported only when a flow uses its verb. It must load without LangGraph, Selenium or the HTTP
+client, so that `validate` stays quick.
 """
 
-from monitor.domain import steps
-from monitor.steps.history import Back, Reload
-from monitor.steps.hover import Hover
+import pkgutil
+from functools import cache
+from importlib import import_module
 
-STEPS: tuple[type[steps.Step], ...] = (
-    steps.Login,
-    steps.Chat,
-    steps.Goto,
-    steps.Click,
-    steps.Fill,
-    steps.Select,
-    steps.Tick,
-    steps.Press,
-    steps.Upload,
-    steps.Download,
-    steps.Do,
-    steps.Expect,
-    steps.Judge,
-    Hover,
-    Reload,
-    Back,
-    steps.Capture,
-    steps.HttpRequest,
-    steps.Certificate,
-)
-BY_VERB = {steps.verb_of(kind): kind for kind in STEPS}
+from monitor.engine.step import Step
+
+STEPS = {
+    "login": "login:Login",
+    "chat": "chat:Chat",
+    "goto": "navigation:Goto",
+    "click": "controls:Click",
+    "fill": "controls:Fill",
+    "select": "controls:Select",
+    "tick": "controls:Tick",
+    "press": "controls:Press",
+    "upload": "controls:Upload",
+    "download": "download:Download",
+    "do": "do:Do",
+    "expect": "expect:Expect",
+    "judge": "expect:Judge",
+    "hover": "controls:Hover",
+    "reload": "navigation:Reload",
+    "back": "navigation:Back",
+    "capture": "capture:Capture",
+    "request": "request:HttpRequest",
+    "certificate": "certificate:Certificate",
+}
+
+
+@cache
+def step_class(verb: str) -> type[Step]:
+    kind: type[Step] = pkgutil.resolve_name(f"{__name__}.{STEPS[verb]}")
+    return kind
+
+
+def load_everything() -> None:
+    """Imports all that any step needs to run, so that no step's time includes that."""
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        import_module(module.name)

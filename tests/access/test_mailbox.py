@@ -5,11 +5,11 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from monitor.checks.mail import code_in, is_for
 from monitor.cli import doctor
 from monitor.config.profile import MailboxOptions, read_ca
 from monitor.config.project import load_project
 from monitor.net.mailbox import Inbox
+from monitor.steps.login.mail import code_in, is_for
 from tests.support import dovecot
 from tests.support.bench import USERNAME, outcome
 from tests.support.pages import LOGIN_FORM, SIGNED_IN, page

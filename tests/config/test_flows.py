@@ -8,7 +8,15 @@ import yaml
 from monitor.config.envfile import doubtful_lines
 from monitor.config.errors import ConfigError
 from monitor.config.project import load_project
-from monitor.domain import steps as s
+from monitor.domain.page import Target
+from monitor.engine.step import Expectation
+from monitor.steps.chat import Chat, Message
+from monitor.steps.controls import Click, Fill, Press, Select, Tick, Upload
+from monitor.steps.do import Do
+from monitor.steps.download import Download
+from monitor.steps.expect import Expect, Judge
+from monitor.steps.login import Login
+from monitor.steps.navigation import Goto
 
 FLOW = """\
 profile: acme
@@ -25,39 +33,39 @@ steps:
 
 
 def expecting(*text, **more):
-    return s.Expectation(text=text, **more)
+    return Expectation(text=text, **more)
 
 
 @pytest.mark.parametrize(
     ("written", "step"),
     [
-        ("login", s.Login(name="login")),
-        ("login: #as usual", s.Login(name="login")),
-        ("login: {hint: Use SSO, expect: Inbox}", s.Login(name="login", hint="Use SSO", expect=expecting("Inbox"))),
-        ("{chat: , name: talk, timeout: 1m}", s.Chat(name="talk", timeout=60)),
-        ("chat: {rounds: 2, replies: 3}", s.Chat(name="chat", rounds=(2, 2), replies=3)),
-        ("chat: {rounds: 1-3, replies: [A, B]}", s.Chat(name="chat", rounds=(1, 3), replies=("A", "B"))),
-        ("chat: {messages: Improvise, slow_after: 15}", s.Chat(name="chat", messages="improvise", slow_after=15)),
+        ("login", Login(name="login")),
+        ("login: #as usual", Login(name="login")),
+        ("login: {hint: Use SSO, expect: Inbox}", Login(name="login", hint="Use SSO", expect=expecting("Inbox"))),
+        ("{chat: , name: talk, timeout: 1m}", Chat(name="talk", timeout=60)),
+        ("chat: {rounds: 2, replies: 3}", Chat(name="chat", rounds=(2, 2), replies=3)),
+        ("chat: {rounds: 1-3, replies: [A, B]}", Chat(name="chat", rounds=(1, 3), replies=("A", "B"))),
+        ("chat: {messages: Improvise, slow_after: 15}", Chat(name="chat", messages="improvise", slow_after=15)),
         (
             "chat: {messages: [Hi, {say: Capital, expect: Paris}]}",
-            s.Chat(name="chat", messages=(s.Message(say="Hi"), s.Message(say="Capital", expect=expecting("Paris")))),
+            Chat(name="chat", messages=(Message(say="Hi"), Message(say="Capital", expect=expecting("Paris")))),
         ),
-        ("goto: /a?b={{ run_id }}#c", s.Goto(name="goto: /a?b={{ run_id }}#c", path="/a?b={{ run_id }}#c")),
-        ("click: No", s.Click(name="click: No", target=s.Target(text="No"))),
-        ("tick: {text: A, within: B, nth: 2}", s.Tick(name="tick: A", target=s.Target(text="A", within="B", nth=2))),
-        ("download: Invoice # the PDF", s.Download(name="download: Invoice", target=s.Target(text="Invoice"))),
-        ("fill: {Zip: 0123, On: 12:30}", s.Fill(name="fill: Zip, On", fields=(("Zip", "0123"), ("On", "12:30")))),
-        ("fill: {Name: null, Note: ''}", s.Fill(name="fill: Name, Note", fields=(("Name", "null"), ("Note", "")))),
-        ("select: {Plan: 1.10}", s.Select(name="select: Plan", fields=(("Plan", "1.10"),))),
-        ("upload: {File: synthmon.yaml}", s.Upload(name="upload: File", fields=(("File", "synthmon.yaml"),))),
-        ("press: Ctrl+K", s.Press(name="press: Ctrl+K", key="Ctrl+K")),
-        ("expect: '...'", s.Expect(name="expect: ...", expectation=expecting("..."))),
-        ("expect: [Paid, Sent]", s.Expect(name="expect: Paid, Sent", expectation=expecting("Paid", "Sent"))),
+        ("goto: /a?b={{ run_id }}#c", Goto(name="goto: /a?b={{ run_id }}#c", path="/a?b={{ run_id }}#c")),
+        ("click: No", Click(name="click: No", target=Target(text="No"))),
+        ("tick: {text: A, within: B, nth: 2}", Tick(name="tick: A", target=Target(text="A", within="B", nth=2))),
+        ("download: Invoice # the PDF", Download(name="download: Invoice", target=Target(text="Invoice"))),
+        ("fill: {Zip: 0123, On: 12:30}", Fill(name="fill: Zip, On", fields=(("Zip", "0123"), ("On", "12:30")))),
+        ("fill: {Name: null, Note: ''}", Fill(name="fill: Name, Note", fields=(("Name", "null"), ("Note", "")))),
+        ("select: {Plan: 1.10}", Select(name="select: Plan", fields=(("Plan", "1.10"),))),
+        ("upload: {File: synthmon.yaml}", Upload(name="upload: File", fields=(("File", "synthmon.yaml"),))),
+        ("press: Ctrl+K", Press(name="press: Ctrl+K", key="Ctrl+K")),
+        ("expect: '...'", Expect(name="expect: ...", expectation=expecting("..."))),
+        ("expect: [Paid, Sent]", Expect(name="expect: Paid, Sent", expectation=expecting("Paid", "Sent"))),
         (
             "expect: {no_text: null, url: /done}",
-            s.Expect(name="expect: no null, /done", expectation=expecting(no_text=("null",), url="/done")),
+            Expect(name="expect: no null, /done", expectation=expecting(no_text=("null",), url="/done")),
         ),
-        ("judge: It is French", s.Judge(name="judge: It is French", claim="It is French")),
+        ("judge: It is French", Judge(name="judge: It is French", claim="It is French")),
     ],
 )
 def test_each_way_to_write_a_step(load, written, step):
@@ -96,7 +104,7 @@ def test_use_brings_in_the_other_flows_steps_but_not_its_cleanup(load):
         ("in: click: Inbox", 1),
         ("chat", None),
     ]
-    assert loaded.cleanup == (s.Do(name="do: Delete the chat", instruction="Delete the chat"),)
+    assert loaded.cleanup == (Do(name="do: Delete the chat", instruction="Delete the chat"),)
 
 
 def test_checks_are_the_product_of_profiles_and_values(load):

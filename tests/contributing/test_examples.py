@@ -25,7 +25,11 @@ def apply(diff, text):
 def test_a_new_step_rule_pilot_and_notifier_work(bench, site, tmp_path_factory):
     copy, edits = tmp_path_factory.mktemp("copy"), _EDIT.findall((ROOT / "CONTRIBUTING.md").read_text())
     shutil.copytree(ROOT / "monitor", copy / "monitor")
-    assert [kind for _, kind, _ in edits[:4]] == ["python", "diff"] * 2  # a step and a rule: a file and a registration
+    assert [kind for _, kind, _ in edits[:3]] == [
+        "python",
+        "diff",
+        "diff",
+    ]  # a step is a file and a line; a rule, one edit
     for name, kind, text in edits:
         (copy / name).write_text(text if kind == "python" else apply(text, (copy / name).read_text()))
 

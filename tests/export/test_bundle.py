@@ -20,7 +20,7 @@ from monitor.export.page_scripts import declarations_in, own_script
 from monitor.export.runtime import scripts
 from monitor.export.runtime.expectations import is_at
 from monitor.export.runtime.text import affirms
-from monitor.rules.contrast import sum_question
+from monitor.steps.chat.contrast import sum_question
 
 SETTINGS = {
     "URL": '"http://Example.com:80/app"',
@@ -90,7 +90,7 @@ def test_the_engines_functions_are_copied_as_they_are(whole_file, function):
 def test_an_edit_to_the_engine_reaches_the_next_export(tmp_path):
     package = Path(shutil.copytree(str(files("monitor")), tmp_path / "monitor", symlinks=True))
     edits = {
-        "checks/expect.py": ("|nicht", "|nicht|jamais"),
+        "engine/expectation.py": ("|nicht", "|nicht|jamais"),
         "pilots/notices.py": ("bad gateway", "worse gateway"),
         "browser/launch.py": ("TZ TZDIR", "TZ TZDIR TZFILE"),
         "browser/user_input.py": ('"color", ', '"color", "season", '),

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
-from monitor.domain import steps as kinds
 from monitor.domain.script import Action, Effect, Fingerprint, Purpose, ReplyShape, StepScript
 from monitor.domain.site import Site
+from monitor.engine.learning import keys_for
 from monitor.export.code import inline
 from monitor.export.locators import locate
 from monitor.export.pytest_run import FILE, run_pytest
@@ -22,7 +22,7 @@ from monitor.export.sign_in import sign_in_statements
 from monitor.export.statements import ExportedTest, act
 from monitor.export.translate import translate
 from monitor.export.variables import variables_of
-from monitor.graph.expansion import keys_for
+from monitor.steps.login import Login
 from tests.support.bench import PASSWORD
 
 
@@ -67,7 +67,7 @@ def test_a_button_that_the_script_holds_once_is_pressed_on_each_page():
         Action(job=Purpose.PASSWORD, control=box("Password", type="password")),
         Action(job=Purpose.CODE, control=box("", slot="1/6")),
     ]
-    source = rendered_file(*sign_in_statements(kinds.Login(name="login"), actions, proven_later=False)).source
+    source = rendered_file(*sign_in_statements(Login(name="login"), actions, proven_later=False)).source
     assert (
         """
     fill(page, Locator("input", "Email"), "{{ username }}")

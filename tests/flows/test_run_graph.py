@@ -3,13 +3,18 @@
 import time
 from dataclasses import dataclass
 
+from monitor.domain.page import Target
+from monitor.domain.placeholders import Variable
 from monitor.domain.script import Scripts
 from monitor.domain.site import Site
-from monitor.domain.steps import Chat, Click, Expect, Expectation, Message, Step, Target, Variable
 from monitor.domain.vault import Vault
-from monitor.graph.context import Attempt
-from monitor.graph.expansion import keys_for
-from monitor.graph.run import run_flow
+from monitor.engine.attempt import Attempt
+from monitor.engine.learning import keys_for
+from monitor.engine.run import run_flow
+from monitor.engine.step import Expectation, Step
+from monitor.steps.chat import Chat, Message
+from monitor.steps.controls import Click
+from monitor.steps.expect import Expect
 from monitor.store.evidence import Evidence
 
 heard = []

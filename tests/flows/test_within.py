@@ -6,10 +6,10 @@ import pytest
 
 from monitor.browser.launch import Browser
 from monitor.browser.tab import Tab
+from monitor.domain.page import Target
 from monitor.domain.script import Purpose
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
-from monitor.domain.steps import Target
 from monitor.export.runtime.locator import Locator
 from monitor.export.runtime.reading import fitting
 from monitor.pilots.eligible import eligible

@@ -14,12 +14,12 @@ from monitor.config.settings import ModelSettings
 from monitor.domain.result import ControlPicture, Outcome, StepResult
 from monitor.domain.script import Fingerprint, Scripts, StepScript
 from monitor.domain.session import Cookie, Session
-from monitor.domain.steps import verb_of
 from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.engine.step import verb_of
 from monitor.runner.job import Job
 from monitor.runner.remote import wire
 from monitor.runner.remote.wire import Mismatch, Seal
-from monitor.steps import BY_VERB
+from monitor.steps import STEPS
 
 EVERY_STEP = """
 - login: {expect: Hello}
@@ -70,7 +70,7 @@ def job(bench):
 
 
 def test_a_job_with_every_kind_of_step_arrives_whole(job, tmp_path):
-    assert {verb_of(step) for step in job.check.flow.steps} == BY_VERB.keys()
+    assert {verb_of(step) for step in job.check.flow.steps} == STEPS.keys()
     arrived = wire.unpack_job(wire.pack_job(job), tmp_path / "worker", job.browser)
     assert arrived.check.flow.steps == job.check.flow.steps and arrived.check.name == job.check.name
     assert replace(arrived, check=job.check, root=job.root, run_dir=job.run_dir) == job

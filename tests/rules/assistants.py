@@ -3,15 +3,15 @@
 import re
 from itertools import count, cycle
 
-from monitor.checks.sentences import Ending, lacks_an_end
 from monitor.domain.script import ReplyMemory
 from monitor.domain.verdict import Cause, Finding
+from monitor.engine.rules import weigh
 from monitor.pilots import notices
-from monitor.rules import exchange
-from monitor.rules.contrast import OPENER, sum_question
-from monitor.rules.exchange import Exchange
-from monitor.rules.ruling import weigh
-from monitor.rules.transcript import Transcript
+from monitor.steps.chat import degeneration
+from monitor.steps.chat.contrast import OPENER, sum_question
+from monitor.steps.chat.degeneration import Exchange
+from monitor.steps.chat.language import Ending, lacks_an_end
+from monitor.steps.chat.transcript import Transcript
 
 QUESTION = "When can I check in?"
 ANSWERS = [
@@ -52,7 +52,10 @@ class Check:
         while due := Transcript(exchanges, self.memory).cross_check_due():
             exchanges.append(self._ask(assistant, OPENER if due == "opener" else None, cross_check=True))
         transcript, self.sent = Transcript(exchanges, self.memory), len(exchanges)
-        rulings = [*(weigh(exchange.RULES, one) for one in exchanges), *(ruling for _, ruling in transcript.rulings)]
+        rulings = [
+            *(weigh(degeneration.OF_ANY_REPLY, one) for one in exchanges),
+            *(ruling for _, ruling in transcript.rulings),
+        ]
         self.findings = [ruling.finding for ruling in rulings if ruling.finding]
         verdicts = {finding.cause.verdict for finding in self.findings}
         if "unhealthy" in verdicts:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from monitor.checks.addresses import is_ignored, same_site, signature
 from monitor.config.profile import Profile
 from monitor.domain.site import Site
 from monitor.domain.traffic import Request
+from monitor.engine.attribution import is_ignored, same_site, signature
 
 
 @pytest.mark.parametrize(

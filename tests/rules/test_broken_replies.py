@@ -2,10 +2,10 @@
 
 import pytest
 
-from monitor.checks import degeneration
-from monitor.checks.sentences import Ending
-from monitor.rules.exchange import RULES, Exchange
-from monitor.rules.ruling import weigh
+from monitor.engine.rules import weigh
+from monitor.steps.chat import degeneration
+from monitor.steps.chat.degeneration import OF_ANY_REPLY, Exchange
+from monitor.steps.chat.language import Ending
 
 FACT = "Check-in opens at 15:00. "
 VERSE = "The tide comes in, the tide goes out,\nRow, row, row along,\nRow, row, row along,\nRow, row, row along.\n"
@@ -13,7 +13,9 @@ CALL = '{"name": "find_room", "arguments": {"night": "today"}}'
 
 
 def fired(reply, message="When can I check in?", **more):
-    ruling = weigh(RULES, Exchange(message=message, reply=reply.strip(), formatted=reply, met_expect=True, **more))
+    ruling = weigh(
+        OF_ANY_REPLY, Exchange(message=message, reply=reply.strip(), formatted=reply, met_expect=True, **more)
+    )
     return [one.rule for one in ruling.evidence]
 
 

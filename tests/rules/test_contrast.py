@@ -5,9 +5,9 @@ from itertools import cycle
 import pytest
 
 from monitor.domain.script import ReplyMemory
-from monitor.rules.contrast import OPENER
-from monitor.rules.exchange import Exchange
-from monitor.rules.transcript import Transcript
+from monitor.steps.chat.contrast import OPENER
+from monitor.steps.chat.degeneration import Exchange
+from monitor.steps.chat.transcript import Transcript
 from tests.rules.assistants import ANSWERS, DECLINES, QUESTION, Check, hotel, saying
 
 CANNED = [

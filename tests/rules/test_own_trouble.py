@@ -2,7 +2,7 @@ import pytest
 
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding
-from monitor.rules import own_trouble
+from monitor.engine import own_trouble
 
 REFUSED, NO_PROXY = "net::ERR_CONNECTION_REFUSED", "net::ERR_PROXY_CONNECTION_FAILED"
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from monitor.domain.script import ReplyMemory
-from monitor.rules.exchange import Exchange
-from monitor.rules.transcript import Transcript
+from monitor.steps.chat.degeneration import Exchange
+from monitor.steps.chat.transcript import Transcript
 from tests.rules.assistants import ANSWERS, Check, hotel
 
 CANCEL = "How late may I cancel?"

@@ -2,17 +2,23 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.checks.attribution import requests_of
 from monitor.domain.script import Purpose, StepScript
 from monitor.domain.site import Site
-from monitor.rules import actions, requests
-from monitor.rules.observation import File, Observation
-from monitor.rules.ruling import weigh
+from monitor.engine import request_rules
+from monitor.engine.attribution import requests_of
+from monitor.engine.rules import Observation, weigh
+from monitor.steps.controls import no_reaction
+from monitor.steps.download import Downloading, File, file_arrived, file_is_a_page, no_file
 from tests.rules.recorded import ORIGIN, click, control, look, request, text, verdict
 
 SAVE = control("Save")
 SAVED = (text("Saved"), SAVE)
-RULES = (*requests.OF_THE_SITE, requests.request_unanswered, requests.app_shows_missing_page, actions.no_reaction)
+RULES = (
+    *request_rules.OF_THE_SITE,
+    request_rules.request_unanswered,
+    request_rules.app_shows_missing_page,
+    no_reaction,
+)
 PAGE = {"top": True, "kind": "document"}
 
 
@@ -125,5 +131,5 @@ def test_a_page_that_was_refused_fails_unless_it_is_an_apps_shell(document, show
     ],
 )
 def test_a_download_must_be_the_file(name, start, expected):
-    seen = Observation(page=look(SAVE), interactions=[click(SAVE, look(SAVE))], files=[File(name, start)])
-    assert verdict(weigh((actions.file_is_a_page, actions.no_file, actions.file_arrived), seen)) == expected
+    seen = Downloading(page=look(SAVE), interactions=[click(SAVE, look(SAVE))], files=[File(name, start)])
+    assert verdict(weigh((file_is_a_page, no_file, file_arrived), seen)) == expected

@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.domain.verdict import Cause, Finding
-from monitor.rules.ruling import Pending, hint, hint_answered_by, proof, veto, weigh
+from monitor.engine.rules import Pending, hint, hint_answered_by, proof, veto, weigh
 from tests.rules.recorded import verdict
 
 

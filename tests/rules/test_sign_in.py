@@ -1,8 +1,8 @@
 import pytest
 
 from monitor.domain.script import StepScript
-from monitor.rules import sign_in
-from monitor.rules.ruling import weigh
+from monitor.engine.rules import weigh
+from monitor.steps.login import rules
 from tests.rules.recorded import click, control, look, request, text, verdict
 
 BUTTON = control("Sign in", submits=True, form=1)
@@ -15,8 +15,8 @@ WAY_OUT = control("Sign out", "link", region="header")
 def signing_in(*shows, status=200, cookie=True, **more):
     sent = [request("POST /session", status, body="{{ password }}", sets_cookie=cookie)]
     submit = click(BUTTON, FORM, submits=True, carried=("{{ password }}",))
-    seen = sign_in.SignIn(page=look(*shows), submit=submit, sent=sent, requests=sent, before=[FORM], **more)
-    return weigh(sign_in.RULES, seen)
+    seen = rules.SignIn(page=look(*shows), submit=submit, sent=sent, requests=sent, before=[FORM], **more)
+    return weigh(rules.RULES, seen)
 
 
 @pytest.mark.parametrize(

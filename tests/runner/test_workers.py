@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from monitor.browser.errors import BrowserFailed
-from monitor.checks.attribution import WITH_THE_ACTION
 from monitor.config.project import load_project
+from monitor.engine.attribution import WITH_THE_ACTION
 from monitor.runner import in_worker
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner

@@ -1,8 +1,8 @@
 import pytest
 
-from monitor.checks.expect import unmet
 from monitor.domain.page import Page
-from monitor.domain.steps import Expectation
+from monitor.engine.expectation import unmet
+from monitor.engine.step import Expectation
 
 
 @pytest.mark.parametrize(

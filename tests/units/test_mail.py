@@ -1,7 +1,7 @@
 import pytest
 
-from monitor.checks.mail import code_in, is_for, link_in
 from monitor.net.mailbox import Link, Mail
+from monitor.steps.login.mail import code_in, is_for, link_in
 
 HOME = "https://shop.test"
 

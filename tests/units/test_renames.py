@@ -2,9 +2,8 @@
 
 import pytest
 
-from monitor.domain.page import Control, Page
+from monitor.domain.page import Control, Page, Target
 from monitor.domain.script import Purpose, StepScript
-from monitor.domain.steps import Target
 from monitor.pilots.ladder import Ladder
 from monitor.pilots.selector import Selector
 

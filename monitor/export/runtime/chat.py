@@ -20,7 +20,7 @@ from monitor.export.runtime.text import label_of
 from monitor.export.runtime.user_input import find, submit, type_into
 from monitor.export.runtime.waiting import T, wait
 from monitor.pilots.notices import FILLER_PATTERN, NOTICE_LENGTH, TROUBLE_PATTERN
-from monitor.rules.contrast import sum_question
+from monitor.steps.chat.contrast import sum_question
 
 Judgement = Callable[[str, list[str]], str]  # from a reply and all new lines, to what is still wanted
 TOTALS, ADDENDS = range(600, 1000), range(101, 500)

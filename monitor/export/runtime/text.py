@@ -2,8 +2,8 @@
 
 import re
 
-from monitor.checks.expect import DENIAL
 from monitor.domain.text import has_text, tidy, words
+from monitor.engine.expectation import DENIAL
 
 
 def label_of(text: str) -> str:

@@ -23,19 +23,19 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, TypeAdapter
 
 from monitor.config.project import Check, Flow, Profile
-from monitor.config.schema import Stage
 from monitor.config.settings import BrowserSettings, ModelSettings
-from monitor.config.values import HealChoice
+from monitor.domain.options import Stage
 from monitor.domain.placeholders import expand
 from monitor.domain.result import ControlPicture, Outcome, Outline
 from monitor.domain.script import Fingerprint, Scripts
 from monitor.domain.session import Session
 from monitor.domain.site import Site
-from monitor.domain.steps import Step, verb_of
 from monitor.domain.text import quoted
+from monitor.domain.values import HealChoice
 from monitor.domain.verdict import Cause, Finding, PilotChoice, StepFailed
+from monitor.engine.step import Step, verb_of
 from monitor.runner.job import Job
-from monitor.steps import BY_VERB
+from monitor.steps import step_class
 from monitor.store.evidence import Evidence, attempt_folder
 
 
@@ -104,7 +104,7 @@ _DOCUMENT = "message.json"
 
 @cache
 def _adapter(verb: str) -> TypeAdapter[Step]:
-    return TypeAdapter(BY_VERB[verb])
+    return TypeAdapter(step_class(verb))
 
 
 def _written(step: Step) -> list[Any]:

@@ -1,0 +1,95 @@
+"""The key that a step's script is kept under, the script that it starts from, and the one that its pass leaves."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from monitor.domain.placeholders import expand, placeholder
+from monitor.domain.script import StepScript
+from monitor.domain.text import whole
+from monitor.domain.verdict import PilotName
+from monitor.engine import attribution
+from monitor.engine.attempt import Attempt
+from monitor.engine.holding import requests_learned
+from monitor.engine.step import Step, expanded
+from monitor.engine.step_run import StepRun
+from monitor.pilots.ladder import Ladder
+
+_NOT_THE_SITES_WORDS = ("key", "job", "tool", "role", "tag", "type", "slot")
+_ROUTES_KEPT = 12
+
+
+def keys_for(steps: Sequence[Step], variables: dict[str, str]) -> list[str]:
+    """A digest of what each step says, so that an edited step is learned again and the others are not."""
+    digests = []
+    for step in steps:
+        defaults = {field.name: field.default for field in dataclasses.fields(step)}
+        said = dataclasses.asdict(expanded(step, variables), dict_factory=_as_first_released)
+        said = {name: part for name, part in said.items() if name not in ("name", "timeout") and part != defaults[name]}
+        digests.append(
+            hashlib.sha256(json.dumps([type(step).__name__, said], sort_keys=True).encode()).hexdigest()[:10]
+        )
+    return [f"{digest}-{digests[:position].count(digest) + 1}" for position, digest in enumerate(digests)]
+
+
+def _as_first_released(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An option that came later must not change the key of a step that does not use it."""
+    return {name: value for name, value in fields if value or name not in ("any", "judge")}
+
+
+def for_this_run(script: StepScript | None, values: Mapping[str, str]) -> StepScript | None:
+    """`values` are those that differ from run to run: its id, and what the step uses of what was captured."""
+    return script and _reworded(script, lambda text: expand(text, values))
+
+
+def for_any_run(script: StepScript, values: Mapping[str, str]) -> StepScript:
+    def general(text: str) -> str:
+        for name, value in values.items():
+            pattern = re.escape(value) if name == "run_id" else whole(re.escape(value))
+            text = re.sub(pattern, placeholder(name), text)
+        return text
+
+    return _reworded(script, general)
+
+
+def _reworded(script: StepScript, reword: Callable[[str], str]) -> StepScript:
+    def walk(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: part if name in _NOT_THE_SITES_WORDS else walk(part) for name, part in value.items()}
+        if isinstance(value, tuple):
+            return tuple(map(walk, value))
+        return reword(value) if isinstance(value, str) else value
+
+    return StepScript.model_validate(walk(script.model_dump()))
+
+
+def ladder_for(step: Step, key: str, attempt: Attempt, of_this_run: dict[str, str]) -> Ladder:
+    scripts = attempt.scripts
+    approved = scripts.approved.get(key)
+    script = scripts.pending.get(key, approved) if attempt.may_heal else approved
+    if approved and script and script is not approved and not step.is_free_form:
+        script = script.model_copy(update={"actions": (*approved.actions, *script.actions)})  # the site may go back
+    furthest: PilotName = "model" if attempt.pilot == "auto" else attempt.pilot
+    return Ladder(
+        for_this_run(script, of_this_run),
+        furthest="replay" if script and not attempt.may_heal else furthest,
+        rejected=scripts.rejected.get(key, ()),
+    )
+
+
+def script_learned(step_run: StepRun, key: str, name: str, approved: StepScript | None) -> StepScript | None:
+    if not step_run.ladder.used and (step_run.learned or step_run.step.signs_in):
+        # A chat's API has no controls, and a `login` that needed no form this time has not forgotten it.
+        script = approved or (StepScript(step=name, key=key) if step_run.learned else None)
+        return script and for_any_run(script.model_copy(update=step_run.learned), step_run.of_this_run)
+    if not (actions := step_run.ladder.actions()):
+        return None
+    # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
+    known = step_run.ladder.script and step_run.ladder.script.sends
+    sends = tuple(attribution.routes_written(step_run.caused_by(step_run.interactions)))[:_ROUTES_KEPT] or known or ()
+    requests = requests_learned(step_run)
+    script = StepScript(step=name, key=key, actions=actions, sends=sends, requests=requests, **step_run.learned)
+    return for_any_run(script, step_run.of_this_run)

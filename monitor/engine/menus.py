@@ -1,0 +1,142 @@
+"""Reaching a control that has moved into a closed menu, tab or folded part."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from monitor.browser.errors import CommandFailed
+from monitor.domain.page import Control, Page
+from monitor.domain.script import Fingerprint, Purpose
+from monitor.domain.text import has_text
+from monitor.domain.traffic import Interaction
+from monitor.engine.plan import Plan, ToolCall
+from monitor.pilots import labels, repair, replay
+from monitor.pilots.eligible import eligible
+from monitor.pilots.fingerprint import signature
+from monitor.pilots.meaning import actions
+from monitor.pilots.rows import inside
+from monitor.pilots.selector import Found, Selector
+
+_OPENER = Selector(Purpose.OPEN)
+_MOST_OPENED = 6  # in the search for one control
+_LATE_BY = 2  # seconds that a control which is in the page already may take to show by itself
+
+
+class _Menu(NamedTuple):
+    opener: Control
+    declared: bool  # its markup says that it opens something
+    holds: bool | None  # whether the missing control is inside; None where that shows only once it is open
+
+
+def opening_call(plan: Plan, page: Page) -> ToolCall | None:
+    """The next press on the way to a control that the script has and the page does not show."""
+    selector = _missing(plan)
+    if not selector or not _known(selector, plan):
+        return None
+    pressed = {interaction.control.ref for interaction in _openings(plan) if interaction.control}
+    openers, is_in_a_row = _openers(selector, page)
+    closed = [control for control in openers if not control.expanded and not control.checked]
+    for action in plan.ladder.way_to(selector):
+        control = action.control and replay.locate(action.control, closed, page, placed=is_in_a_row)
+        if control and control.ref not in pressed and not plan.ladder.has_opened(action):
+            return ToolCall.on(Found(_OPENER, control, "replay", action), "click")
+    return _search(selector, closed, plan, page) if plan.ladder.allows("repair") else None
+
+
+def as_opening(call: ToolCall, plan: Plan) -> ToolCall | None:
+    """The model's click on a closed menu is a step on the way, and not the control that it was asked for."""
+    page, selector = plan.step_run.page, plan.sought
+    control = page.control(call.ref)
+    if call.tool != "click" or not selector or not control or control not in _openers(_OPENER, page)[0]:
+        return None
+    known = _known(selector, plan)
+    is_named = selector.target and labels.fit(control, selector.label)
+    if is_named or not all(repair.is_unread(old, control) for old in known):
+        return None
+    was_a_menu = any(old.opens or old.role == "tab" for old in known)
+    menus = _describe([control], selector, plan)
+    return call.serving(_OPENER) if any(menu.holds or (menu.declared and not was_a_menu) for menu in menus) else None
+
+
+def _missing(plan: Plan) -> Selector | None:
+    """Of `login` and `chat`, only the first control is looked for."""
+    script = plan.ladder.script
+    if plan.interactions and plan.finished:
+        return None
+    if plan.sought or plan.ladder.used or not script:
+        return plan.sought
+    return next((Selector(one.job) for one in script.actions if one.job not in (Purpose.DISMISS, Purpose.OPEN)), None)
+
+
+def _known(selector: Selector, plan: Plan) -> list[Fingerprint]:
+    return [action.control for action in plan.ladder.known(selector) if action.control]
+
+
+def _openings(plan: Plan) -> list[Interaction]:
+    """Those since the step last used a control."""
+    interactions = plan.step_run.interactions
+    used = [one.at for one in interactions if one.control and one.job not in (Purpose.OPEN, Purpose.DISMISS)]
+    return [one for one in interactions if one.job == Purpose.OPEN and one.at > max(used, default=0)]
+
+
+def _openers(selector: Selector, page: Page) -> tuple[list[Control], bool]:
+    """Also says whether they are those of the flow's row. A row that is not showing may itself be behind a tab."""
+    here = page.url.partition("#")[0]
+    openers = [control for control in eligible(_OPENER, page) if control.href.partition("#")[0] in ("", here)]
+    within = selector.target and selector.target.within
+    return (inside(within, openers, page), True) if within and has_text(page.text, within) else (openers, False)
+
+
+def _search(selector: Selector, closed: list[Control], plan: Plan, page: Page) -> ToolCall | None:
+    step_run, tried = plan.step_run, _openings(plan)
+    is_under_way = plan.ladder.is_on_a_new_way
+    waited, patience = step_run.timeout - (step_run.clock.deadline - page.at), step_run.timeout / 2
+    if len(tried) >= _MOST_OPENED or not (is_under_way or waited >= min(patience, _LATE_BY)):
+        return None
+    # Where each row has such a menu, only the flow can say which is meant.
+    names = Counter(map(signature, closed))
+    passed_over = plan.ladder.rejected_names(Purpose.OPEN) | {name for name in names if names[name] > 1}
+    # The script's own menu gets a second press, since a page that is still waking up may swallow the first.
+    times = Counter(signature(one.control) for one in tried if one.control)
+    learned = {signature(action.control) for action in plan.ladder.way_to(selector) if action.control}
+    passed_over |= {name for name in times if times[name] > (name in learned)}
+    candidates = [control for control in closed if signature(control) not in passed_over and not control.disabled]
+    if selector.job == Purpose.CLICK and plan.attempt.unsent:  # another tab has another form
+        candidates = [control for control in candidates if control.role != "tab"]
+    may_guess = is_under_way or waited >= patience
+    menus = [menu for menu in _describe(candidates, selector, plan) if _is_worth_opening(menu, plan, may_guess)]
+    menus.sort(key=lambda menu: _order(menu, tried, _known(selector, plan)))
+    if free := next((menu for menu in menus if not menu.opener.covered), None):
+        return ToolCall.on(Found(_OPENER, free.opener, "repair"), "click", guess=not free.holds)
+    return ToolCall("press_key", text="Escape", guess=True) if menus and plan.has_just_opened else None
+
+
+def _is_worth_opening(menu: _Menu, plan: Plan, may_guess: bool) -> bool:
+    """It takes two signs: it says that it opens something, the control is inside, or its name does nothing else."""
+    only_shows = not actions(menu.opener.name) - {"view"}
+    if menu.declared and menu.holds:
+        return True
+    is_likely = menu.holds or (menu.declared and menu.holds is None and may_guess)
+    return bool(is_likely) and only_shows and not plan.attempt.tab.gate.has_service_worker()
+
+
+def _order(menu: _Menu, tried: Sequence[Interaction], known: Sequence[Fingerprint]) -> tuple[bool, ...]:
+    """A menu inside the one just opened comes early, and a tab late, since it takes the page's other menus away."""
+    opener = menu.opener
+    is_nested = bool(tried) and not tried[-1].before.control(opener.ref)
+    is_old = any(signature(opener) in old.neighbours for old in known)
+    return not menu.holds, not is_nested, opener.role == "tab", is_old
+
+
+def _describe(controls: Sequence[Control], selector: Selector, plan: Plan) -> list[_Menu]:
+    tab, known, menus = plan.attempt.tab, _known(selector, plan), list[_Menu]()
+    names = [name.lower() for name in {selector.label, *(old.name for old in known)} if name]
+    path = next((old.href for old in known if old.href), "")
+    for frame, in_frame in groupby(controls, tab.snapshots.frame_of):
+        openers = list(in_frame)
+        with contextlib.suppress(CommandFailed):  # the page has moved on
+            found = tab.scripts.call(frame, "describeMenus", [frame.local(one.node) for one in openers], names, path)
+            menus += [_Menu(opener, **facts) for opener, facts in zip(openers, found, strict=True)]
+    return menus

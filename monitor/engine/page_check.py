@@ -1,0 +1,173 @@
+"""The end of every step in a browser: wait for what its page is loading, judge that, and learn what is normal."""
+
+from dataclasses import replace
+from http import HTTPStatus
+
+from monitor.domain import awake
+from monitor.domain.page import Page
+from monitor.domain.script import Anomaly, Baseline
+from monitor.domain.site import origin_of
+from monitor.domain.traffic import Request
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.engine import account_signs, attribution, page_rules, page_traffic
+from monitor.engine.attempt import Attempt
+from monitor.engine.page_rules import PageState
+from monitor.engine.page_traffic import CODE, DATA, PageTraffic
+from monitor.engine.rules import Decision, Fired, weigh
+from monitor.engine.step_run import StepRun
+
+_LOOK_EVERY = 0.06  # seconds
+# A page that failed to load something shows it in one of these ways.
+_SYMPTOMS = (
+    Cause.CONTROL_MISSING,
+    Cause.CONTROL_DEAD,
+    Cause.EXPECTATION_FAILED,
+    Cause.TIMEOUT,
+    Cause.NO_REPLY,
+    Cause.LOGIN_FAILED,
+)
+
+
+def check_page(step_run: StepRun) -> None:
+    """Raises StepFailed. A cleanup is not checked: it must get through on a page that is partly broken."""
+    attempt, page = step_run.attempt, step_run.page
+    if step_run.is_cleanup:
+        return
+    give_up = min(awake.now() + step_run.timeout, attempt.deadline)
+    while True:
+        seen = _page_state(step_run, page)
+        ruling = weigh(page_rules.RULES, seen)
+        may_mend = bool(_new_anomalies(seen, step_run)) and page_rules.may_be_retried(seen)
+        is_busy = page_rules.is_busy(seen)
+        is_open = ruling.decision == Decision.WAITING or is_busy or may_mend
+        if ruling.decision == Decision.FAILED or not is_open or awake.now() >= give_up:
+            break
+        _keep_notices(attempt, page)
+        attempt.tab.wait(_LOOK_EVERY if is_busy else 4 * _LOOK_EVERY)
+        page = attempt.tab.look()
+        step_run.note_fullest(page)
+    if ruling.finding:
+        step_run.ruling = ruling
+        step_run.saw(page)
+        raise StepFailed(ruling.finding)
+    step_run.awaited += _awaited(seen, step_run)
+    _learn(seen, step_run)
+
+
+def explained_by_page(failure: Finding, step_run: StepRun) -> Finding:
+    """Whatever the page had failed to load is the cause of the step's own failure."""
+    attempt = step_run.attempt
+    if failure.cause not in _SYMPTOMS or not step_run.step.needs_browser or not attempt.has_browser or attempt.frozen:
+        return failure
+    rules = (page_rules.data_failed, page_rules.outside_write_failed, page_rules.code_failed)
+    if not (reason := weigh(rules, _page_state(step_run, step_run.page)).finding):
+        return failure
+    description = f"{failure.description} {reason.description}"
+    return replace(failure, cause=reason.cause, description=description, retry_after=reason.retry_after)
+
+
+def baseline_after(attempt: Attempt) -> Baseline:
+    """A request that used to stay open, and was answered every time in this run, is waited for again."""
+    watch = attempt.page_watch
+    answered = watch.answered - watch.left_open
+    long_polls = tuple(one for one in watch.baseline.long_polls if one not in answered)
+    return watch.baseline.model_copy(update={"long_polls": long_polls, "new": tuple(watch.new) or watch.baseline.new})
+
+
+def _page_state(step_run: StepRun, page: Page) -> PageState:
+    attempt, site, watch = step_run.attempt, step_run.attempt.site, step_run.attempt.page_watch
+    traffic = attempt.requests
+    excused = [*_refused_messages(step_run), *page_traffic.side_notes(attempt.interactions, traffic)]
+    done = watch.judged.keys() | map(id, excused)
+    sent = page_traffic.sorted_traffic(attempt.interactions, traffic, site)
+    actions = attempt.interactions[max(step_run.first_interaction - 1, 0) :]
+    outside = [
+        one for action in actions for one in page_traffic.outside_writes(action, attempt.interactions, traffic, site)
+    ]
+    errors = [one for one in attempt.tab.errors if one.at > watch.errors_until]
+    return PageState(
+        page=page,
+        site=site,
+        baseline=watch.baseline,
+        sent=PageTraffic(*([one for one in part if id(one) not in done] for part in vars(sent).values())),
+        outside_writes=[one for one in outside if id(one.request) not in done],
+        traffic=traffic,
+        errors=[one for one in errors if _is_sites_script(one.url or page.url, attempt)],
+        fullest=step_run.fullest,
+        opened_at=attempt.tab.opened_at,
+        guest_until=_guest_until(step_run, page),
+        timeout=step_run.timeout,
+    )
+
+
+def _awaited(seen: PageState, step_run: StepRun) -> list[Request]:
+    pages = [one for one in seen.traffic if one.top and one.started >= step_run.previous_look]
+    sent = [one for one in (*seen.sent.set_off, *seen.work_elsewhere) if one.kind in (*DATA, *CODE)]
+    return [*pages, *(one for one in sent if not seen.is_long_poll(one))]
+
+
+def _refused_messages(step_run: StepRun) -> list[Request]:
+    """A chat and a sign-in judge these themselves: a site may turn a cross-check down, or ask for a second factor."""
+    sent = step_run.caused_by([one for one in step_run.attempt.interactions if one.submits])
+    return [one for one in sent if one.error_inside or one.status == HTTPStatus.TOO_MANY_REQUESTS]
+
+
+def _is_sites_script(url: str, attempt: Attempt) -> bool:
+    return attribution.is_sites(origin_of(url), attempt.site) and not attribution.is_ignored(url, attempt.site)
+
+
+def _guest_until(step_run: StepRun, page: Page) -> float:
+    if not step_run.attempt.sign_in_form and account_signs.asks_who(page):
+        return float("inf")
+    submits = [one.at for one in step_run.interactions if one.submits] if step_run.step.signs_in else []
+    return max(submits, default=0)
+
+
+def _new_anomalies(seen: PageState, step_run: StepRun) -> list[Anomaly]:
+    """Those of a step's first pass are normal."""
+    is_first = _key(step_run) not in step_run.attempt.scripts.baseline.steps
+    found = [one for one in page_rules.anomalies(seen) if one.signature not in seen.baseline.harmless]
+    return [one for one in found if not (is_first and one.may_be_normal)]
+
+
+def _key(step_run: StepRun) -> str:
+    """A `login` sees other pages when it takes up a shared session."""
+    is_resumed = step_run.step.signs_in and step_run.attempt.resumed
+    return f"{step_run.key} resumed" if is_resumed else step_run.key
+
+
+def _learn(seen: PageState, step_run: StepRun) -> None:
+    watch, scrub = step_run.attempt.page_watch, step_run.attempt.vault.scrub
+    sent = [*seen.sent.set_off, *seen.sent.background, *(one.request for one in seen.outside_writes)]
+    needed = [one for one in sent if one.kind in (*DATA, *CODE)]
+    succeeded = [one for one in needed if one.status and not page_rules.has_failed(one)]
+    working = {scrub(seen.signature(one)) for one in succeeded}
+    in_json = {scrub(seen.signature(one)) for one in succeeded if "json" in one.media}
+    polls = [one for one in (*seen.sent.reissued, *seen.sent.set_off) if not one.ended and one.kind in (*DATA, *CODE)]
+    left_open = {scrub(seen.signature(one)) for one in polls if one.started >= seen.opened_at}
+    watch.answered |= working
+    watch.left_open |= left_open
+    watch.baseline = watch.baseline.adding(
+        steps=[_key(step_run)], working=sorted(working), in_json=sorted(in_json), long_polls=sorted(left_open)
+    )
+    seen = replace(seen, baseline=watch.baseline)  # a missing file's name depends on what else has loaded
+    new = _new_anomalies(seen, step_run)
+    watch.baseline = watch.baseline.adding(
+        harmless=[one.signature for one in page_rules.anomalies(seen) if one not in new]
+    )
+    watch.judged |= {id(one): one for one in sent if one.ended and not one.reading}
+    watch.errors_until = max((one.at for one in seen.errors), default=watch.errors_until)
+    if new := [one for one in new if one.signature not in watch.new]:
+        watch.new += [one.signature for one in new]
+        finding = page_rules.degraded_by(new)
+        step_run.degraded = step_run.degraded or replace(finding, description=scrub(finding.description))
+        step_run.notes += [Fired("new_on_the_page", "hint", scrub(one.description)) for one in new]
+
+
+def _keep_notices(attempt: Attempt, page: Page) -> None:
+    """What the action brought may fade while we wait, and the next step may be expecting it."""
+    action, watch = attempt.interactions[-1], attempt.page_watch
+    stayed = page.url == action.before.url
+    brought = [one for one in page.blocks_new_since(action.before) if stayed or one.announced or one.layer]
+    watch.notices = {key: block for key, block in watch.notices.items() if key[0] == action.at}
+    watch.notices |= {(action.at, block.raw): block for block in brought}

@@ -1,0 +1,236 @@
+"""A plan says what to do next, as tool calls. A task joins a plan to the rules that judge how it went."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from monitor.domain.keys import ENTER, ESCAPE, parse_keys
+from monitor.domain.page import Control, Page, Target
+from monitor.domain.script import Action, Purpose
+from monitor.domain.text import quoted, seconds, words
+from monitor.domain.traffic import NAVIGATIONS, Interaction
+from monitor.domain.verdict import Cause, Finding, PilotName, StepFailed
+from monitor.engine import triage
+from monitor.engine.rules import Observation, Rule
+from monitor.engine.step_run import A_MOMENT, Clock, StepRun
+from monitor.pilots.meaning import CONSEQUENTIAL, meant
+from monitor.pilots.selector import Found, Selector
+
+EXPECT_NEXT = "Follow it with an `expect` for something that only its success shows."
+_WAYS_OUT = {"close", "decline", "cancel", "accept", "acknowledge"}
+_TELLING = 4  # characters; a shorter text is in every request
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    ref: str = ""
+    text: str = ""
+    pilot: PilotName | None = None  # None where the flow itself says what to do
+    job: Purpose = Purpose.NONE
+    submits: bool = False  # it sends what was typed
+    guess: bool = False  # something better may still be loading, so give the page a little longer
+    # What the control was chosen for:
+    target: Target | None = None
+    anchor: str = ""
+    due: Action | None = None
+    learned: Action | None = None
+    # The model's own call, as it came:
+    id: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def on(cls, found: Found, tool: str, text: str = "", *, submits: bool = False, guess: bool = False) -> Self:
+        call = cls(tool, found.control.ref, text, found.pilot, guess=guess, learned=found.learned)
+        return call.serving(found.selector, submits=submits)
+
+    def serving(self, selector: Selector, *, submits: bool = False) -> Self:
+        anchor = selector.anchor.ref if selector.anchor else ""
+        return replace(
+            self, job=selector.job, target=selector.target, anchor=anchor, due=selector.action, submits=submits
+        )
+
+    def selector(self, page: Page) -> Selector:
+        return Selector(self.job, self.target, page.control(self.anchor), action=self.due)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Those that it presses. Raises Refused."""
+        try:
+            return parse_keys(self.text) if self.tool == "press_key" else ()
+        except ValueError as error:
+            raise Refused(str(error)) from None
+
+    @property
+    def is_enter(self) -> bool:
+        return self.keys[-1:] == (ENTER,)
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A control that was found and could not be used."""
+
+    ref: str
+    layer: int
+    reason: str
+    finding: Finding
+
+
+class Refused(Exception):
+    """The action would break a rule. The model is told so; for any other pilot it ends the step."""
+
+    def __init__(self, reason: str, cause: Cause = Cause.CONTROL_MISSING) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+    def failure(self) -> StepFailed:
+        return StepFailed(Finding(self.cause, f"The monitor stopped: {self}."))
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the flow has asked for, which is all that a pilot may do."""
+
+    secrets: frozenset[str] = frozenset()  # those that may be typed
+    words: str = ""  # its instruction or hint, which may name addresses, keys and consequences
+    free_form: bool = False  # only those words say which controls it needs
+
+
+class Plan:
+    """This one has nothing to do."""
+
+    scope = Scope()
+    wanted: tuple[str, ...] = ()  # texts that a snapshot must not leave out
+    brief: str | None = None  # its words for the model; None where no control has to be found
+    sought: Selector | None = None  # what the model is first offered the likeliest candidates for
+    question = ""  # for the model, about its last action
+    needs_model = False  # there is no point in trying anything else first
+    reads_all_prose = False  # a snapshot keeps a long conversation's texts too
+
+    def __init__(self, step_run: StepRun) -> None:
+        self.step_run, self.attempt, self.ladder = step_run, step_run.attempt, step_run.ladder
+        self.interactions: list[Interaction] = []  # those that its rules judge
+        self.model_first = self.attempt.model_drives
+        step_run.clock, step_run.ruling = Clock(step_run.timeout), None
+
+    @property
+    def finished(self) -> bool:
+        """Everything that a pilot could do has been done."""
+        return True
+
+    @property
+    def has_just_opened(self) -> bool:
+        """The step's last action opened a menu."""
+        return any(interaction.job == Purpose.OPEN for interaction in self.step_run.interactions[-1:])
+
+    def awaiting(self, page: Page) -> bool:
+        """It is the site's turn, so no pilot is asked."""
+        return self.finished
+
+    def next_call(self, page: Page) -> ToolCall | None:
+        return None
+
+    def saw(self, page: Page) -> None:
+        """A new look at the page, before it is judged."""
+
+    def resumes(self, page: Page) -> bool:
+        """Whether the model has done enough for the script to take over again."""
+        call = self.next_call(page)
+        return call is not None and bool(call.ref) and (call.pilot == "replay" or self.has_just_opened)
+
+    def takes_report_of_success(self) -> bool:
+        """Whether the model's report that it has finished is news to this plan. The rules still decide."""
+        return False
+
+    def drop_question(self) -> None:
+        """The model has chosen another action in place of an answer."""
+
+    def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
+        """The model's call, with the job that it does in this plan. Raises Refused if it has none."""
+        raise Refused(f"this task does not use {call.tool}")
+
+    def carried(self, call: ToolCall) -> tuple[str, ...]:
+        """The typed texts that this call would send."""
+        if (
+            call.job not in (Purpose.CLICK, Purpose.NONE)
+            or call.tool in (*NAVIGATIONS, "hover")
+            or call.keys == (ESCAPE,)
+        ):
+            return ()
+        return tuple(self.attempt.vault.scrub(one.text) for one in self.attempt.unsent if len(one.text) >= _TELLING)
+
+    def about_to(self, call: ToolCall) -> None:
+        """The call is permitted, and comes next."""
+
+    def did(self, call: ToolCall, interaction: Interaction) -> None:
+        """The call has reached the page."""
+
+    def stuck(self, page: Page) -> Finding:
+        """Why it has got no further, where no rule says."""
+        seen = triage.glimpse(page)
+        description = f"After {seconds(self.step_run.timeout)} the page had not settled. It shows {seen}."
+        return Finding(Cause.TIMEOUT, description, "a settled page", seen)
+
+    def failure(self) -> Finding:
+        ruling = self.step_run.ruling
+        return (ruling and ruling.finding) or self.stuck(self.step_run.page)
+
+
+class OneCall(Plan):
+    """The flow says exactly what to do."""
+
+    def __init__(self, step_run: StepRun, call: ToolCall) -> None:
+        super().__init__(step_run)
+        self._call = call
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.interactions)
+
+    def next_call(self, page: Page) -> ToolCall | None:
+        return self._call
+
+    def did(self, call: ToolCall, interaction: Interaction) -> None:
+        self.interactions.append(interaction)
+
+
+def not_found(what: str, page: Page, nearest: Sequence[Control] = ()) -> Finding:
+    seen = triage.glimpse(page)
+    listed = ", ".join(f"{one.role} {quoted(one.name, 40)}" for one in nearest)
+    description = f"Could not find {what}. The site shows {seen}." + (
+        f" The nearest controls: {listed}." if listed else ""
+    )
+    return Finding(Cause.CONTROL_MISSING, description, what, seen)
+
+
+def as_dismissal(call: ToolCall, step_run: StepRun, obstacle: Obstacle | None) -> ToolCall | None:
+    """The model may close an overlay in any task."""
+    page, control = step_run.page, step_run.page.control(call.ref)
+    if call.keys == (ESCAPE,):
+        return call
+    if call.tool != "click" or not control or not control.layer or meant(control) & CONSEQUENTIAL:
+        return None
+    covers = any(one.covered and one.layer != control.layer for one in page.controls)
+    has_fields = any(one.editable and one.layer == control.layer for one in page.controls)
+    own_interactions = [
+        interaction for interaction in step_run.interactions if interaction.control and not interaction.incidental
+    ]
+    we_opened_it = any(
+        all(one.layer != control.layer for one in interaction.before.controls) for interaction in own_interactions
+    )
+    closes = meant(control) & _WAYS_OUT or (not words(control.name) and not has_fields)
+    is_over_the_obstacle = obstacle and obstacle.layer != control.layer
+    is_in_the_way = (covers and closes and not we_opened_it) or is_over_the_obstacle
+    return replace(call, job=Purpose.DISMISS) if is_in_the_way and not control.covered else None
+
+
+@dataclass(kw_only=True)
+class Task:
+    """A plan, and the rules that judge how it went."""
+
+    plan: Plan
+    rules: Sequence[Rule[Any]] = ()  # on what `describe` gives
+    describe: Callable[[Observation], Observation] = field(default=lambda seen: seen)  # adds the step's own facts
+    quiet: Callable[[Any], float | None] = field(default=lambda _: A_MOMENT)  # before a pass; None for no wait
+    to_prove: str | None = None
+    passed: Callable[[Any], None] = field(default=lambda _: None)

@@ -1,0 +1,101 @@
+"""What a step's result leaves out beyond the known secrets: tokens in addresses, and pages that may show a secret."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from monitor.domain.placeholders import placeholder
+from monitor.domain.result import StepResult
+from monitor.domain.traffic import Interaction
+from monitor.domain.vault import Vault
+from monitor.domain.verdict import Cause, Finding
+from monitor.engine.step import Step
+from monitor.store.evidence import Evidence
+
+_QUOTED = re.compile(r'".*"', re.DOTALL)
+
+
+def finding_for_output(finding: Finding, vault: Vault) -> Finding:
+    expected, seen = (text and vault.for_output(text) for text in (finding.expected, finding.seen))
+    return replace(finding, description=vault.for_output(finding.description), expected=expected, seen=seen)
+
+
+def prepare_for_output(result: StepResult, vault: Vault) -> None:
+    """Its finding has been prepared already. The rounds are copied, since later steps still read them."""
+    shown = vault.for_output
+    result.heals = list(map(shown, result.heals))
+    result.rules = [rule.model_copy(update={"detail": shown(rule.detail)}) for rule in result.rules]
+    result.rounds, result.cross_checks = (
+        [round_.model_copy(update={"reply": shown(round_.reply)}) for round_ in rounds]
+        for rounds in (result.rounds, result.cross_checks)
+    )
+
+
+class Withholding:
+    """Keeps nothing of the page when a step fails between an action and the `capture` of the secret that it brings.
+
+    The page may show the secret in a form that its pattern misses, and then nothing can find it there.
+    """
+
+    def __init__(self, steps: Sequence[Step], evidence: Evidence) -> None:
+        self._steps, self._evidence = steps, evidence
+        self._secret = ""  # the placeholder of the one that was missed
+        self._results: dict[int, StepResult] = {}  # by the step's number
+
+    def after_failure(self, number: int, finding: Finding, interactions: Sequence[Interaction]) -> Finding:
+        """The finding of the step with this number, without what it quotes of a page that may show a secret."""
+        step, first = self._steps[number - 1], self._last_action(number)
+        is_in_vain = first == number and not _only_reads(step) and not _has_acted(step, interactions)
+        if not self._secret and not is_in_vain and (name := self._awaited(number)):
+            self._secret = placeholder(name)
+            self._evidence.withhold(range(first, len(self._steps) + 1), f"the page may show {self._secret}")
+            for earlier in self._results.keys() & range(first, number):
+                _strip(self._results[earlier])
+        return _without_quotes(finding, self._secret) if self._secret and step.needs_browser else finding
+
+    def add(self, number: int, result: StepResult) -> None:
+        self._results[number] = result
+        if self._secret:
+            _strip(result)
+
+    def _last_action(self, number: int) -> int:
+        return next((n for n in range(number, 0, -1) if not _only_reads(self._steps[n - 1])), 1)
+
+    def _awaited(self, number: int) -> str | None:
+        """The name of a secret that is to be captured before the next action."""
+        for at, step in enumerate(self._steps[number - 1 :]):
+            if at and not _only_reads(step):
+                break
+            if step.needs_browser and (names := [variable.name for variable in step.sets if variable.secret]):
+                return names[0]
+        return None
+
+
+def _only_reads(step: Step) -> bool:
+    return step.only_looks or not step.needs_browser
+
+
+def _has_acted(step: Step, interactions: Sequence[Interaction]) -> bool:
+    """Opening the site, or a sign-in that failed, brings no secret."""
+    own = [one for one in interactions if not one.incidental and (one.tool != "navigate" or step.address)]
+    return bool(own) and not step.signs_in
+
+
+def _without_quotes(finding: Finding, secret: str) -> Finding:
+    """A description has the page's words in quotation marks, and a model's reason as what was seen."""
+    wanted = f"Expected {finding.expected}"
+    start = wanted if finding.description.startswith(wanted) else ""
+    rest = finding.description.removeprefix(start)
+    rest = rest.replace(finding.seen, '"…"') if finding.seen and finding.cause == Cause.REPORTED else rest
+    description = start + _QUOTED.sub('"…"', rest)
+    if description != finding.description:
+        description += f" The page's words are left out, since they may hold {secret}."
+    return replace(finding, description=description, seen=None)
+
+
+def _strip(result: StepResult) -> None:
+    result.screenshot = result.box = result.found_screenshot = result.found_box = None
+    if result.description and result.verdict.ok:
+        result.description, result.seen = _QUOTED.sub('"…"', result.description), None
+    result.rules, result.heals, result.cross_checks = [], [], []
+    result.rounds = [one.model_copy(update={"reply": ""}) for one in result.rounds]

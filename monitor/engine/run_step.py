@@ -1,0 +1,263 @@
+"""Running one step, and turning however it ends into a result."""
+
+import contextlib
+import shlex
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from statistics import median_low
+
+from monitor.browser import capture
+from monitor.browser.capture import NotMasked
+from monitor.browser.errors import BrowserFailed, Unresponsive
+from monitor.domain import awake
+from monitor.domain.awake import OwnLoad
+from monitor.domain.page import Page
+from monitor.domain.result import ControlPicture, Outline, StepResult, Wait, traceparent
+from monitor.domain.script import Fingerprint, StepScript, swaps_between
+from monitor.domain.text import excerpt, seconds
+from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
+from monitor.engine import redaction, triage
+from monitor.engine.attempt import Attempt
+from monitor.engine.interruption import Interrupted
+from monitor.engine.learning import ladder_for, script_learned
+from monitor.engine.own_trouble import doubted
+from monitor.engine.page_check import check_page, explained_by_page
+from monitor.engine.proofs import add_evidence
+from monitor.engine.step import Step, expanded, names_used
+from monitor.engine.step_run import StepRun
+from monitor.net.client import connection_class
+from monitor.pilots import view
+
+_LEAST_PATIENCE = 5  # seconds that a page gets to answer, however short the step's timeout
+_WAKE_UPS_FOR_AN_ANSWER = 10  # a generous count of the times that the browser needs a processor for one
+
+
+@dataclass(frozen=True)
+class PlannedStep:
+    step: Step
+    key: str
+    number: int
+    following: Step | None
+    cleanup: bool
+
+
+@dataclass(frozen=True)
+class StepOutcome:
+    result: StepResult
+    finding: Finding | None
+    learned: StepScript | None
+    control_pictures: dict[Fingerprint, ControlPicture]
+    page: Page
+    variables: dict[str, str]  # all that steps have set by now
+    waits: list[Wait]
+
+
+def run_step(
+    planned: PlannedStep, attempt: Attempt, page: Page, set_earlier: dict[str, str] | None = None
+) -> StepOutcome:
+    given, captured = attempt.variables | {"run_id": attempt.run_id}, set_earlier or {}
+    of_this_run = {"run_id": attempt.run_id} | {
+        name: captured[name] for name in names_used(planned.step) & captured.keys()
+    }
+    name, started_at = expanded(planned.step, attempt.variables).name, datetime.now(UTC)
+    step_run = StepRun(
+        attempt=attempt,
+        step=expanded(planned.step, given, captured),
+        key=planned.key,
+        is_cleanup=planned.cleanup,
+        following=planned.following and expanded(planned.following, given, captured),
+        ladder=ladder_for(planned.step, planned.key, attempt, of_this_run),
+        first_interaction=len(attempt.interactions),
+        first_request=len(attempt.client.requests),
+        previous_look=page.at,
+        variables=dict(captured),
+        of_this_run=of_this_run,
+        page=page,
+    )
+    attempt.traceparent = attempt.trace_id and traceparent(
+        attempt.trace_id, attempt.location, attempt.number, planned.number
+    )
+    attempt.on_step(name, None)
+    attempt.evidence.trace("step", name=name)
+    load_before = OwnLoad.now()
+    first_failure, took = _carry_out(step_run)
+    waits = [] if first_failure else waits_of(step_run, planned.number - 1, load_before.since())
+    failure = first_failure and doubted(_with_retry_after(_in_context(first_failure, step_run), step_run), step_run)
+    if failure and attempt.withholding:
+        failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
+    finding, approved = _with_details(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
+    finding = finding and redaction.finding_for_output(finding, attempt.vault)
+    learned = None if failure else script_learned(step_run, planned.key, name, approved)
+    attempt.wrote |= _has_written(step_run)
+    result = StepResult(
+        name=name,
+        verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
+        pilot=step_run.ladder.pilot,
+        duration_ms=round(took * 1000),
+        rounds=step_run.rounds,
+        cross_checks=step_run.cross_checks,
+        heals=[swap.in_words() for swap in swaps_between(approved, learned)] if approved and learned else [],
+        cleanup=planned.cleanup,
+        login=planned.step.signs_in,
+        started_at=started_at,
+        timings=step_run.timings,
+        **(vars(finding) if finding else {}),
+    )
+    add_evidence(result, step_run, first_failure)
+    if planned.step.needs_browser:
+        result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
+    result.box = _last_used(step_run) if result.screenshot else None
+    if first := next(iter(step_run.control_pictures.values()), None):
+        result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", first.png)
+        result.found_box = first.box
+    redaction.prepare_for_output(result, attempt.vault)
+    if attempt.withholding:
+        attempt.withholding.add(planned.number, result)
+    attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
+    attempt.on_step(name, result)
+    if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
+        attempt.on_failure()
+    return StepOutcome(
+        result, finding, learned, _control_pictures(step_run, learned), step_run.page, step_run.variables, waits
+    )
+
+
+def _control_pictures(step_run: StepRun, learned: StepScript | None) -> dict[Fingerprint, ControlPicture]:
+    """By each control as the script has it, which is without this run's values."""
+    pairs = zip(step_run.ladder.actions(), learned.actions if learned else (), strict=False)
+    return {kept.control: step_run.pictured[used] for used, kept in pairs if kept.control and used in step_run.pictured}
+
+
+def _with_details(finding: Finding | None, step_run: StepRun) -> Finding | None:
+    if not finding:
+        return None
+    description = finding.description.replace(ACCEPT, f"`synthmon accept {shlex.quote(step_run.attempt.check)}`")
+    times = step_run.timings and step_run.timings.in_words()
+    return replace(finding, description=f"{description} ({times})" if times else description)
+
+
+def _has_written(step_run: StepRun) -> bool:
+    sent = [*step_run.http_requests, *(step_run.caused_by(step_run.interactions) if step_run.interactions else ())]
+    return not step_run.step.signs_in and any((one.writes or one.socket) and not one.failed for one in sent)
+
+
+def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
+    """Why it failed, and its seconds."""
+    attempt, started = step_run.attempt, awake.now()
+    try:
+        with contextlib.nullcontext() if step_run.is_cleanup else attempt.interruption.allowed():
+            if step_run.step.needs_browser:
+                tab, started = attempt.tab, awake.now()
+                tab.patience = lambda: max(min(step_run.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
+                tab.gate.remove()
+            else:
+                connection_class()  # now, so that loading it is not counted as the site's time
+                started = awake.now()
+            step_run.step.run(step_run)
+            if step_run.step.needs_browser:
+                check_page(step_run)
+            return None, awake.now() - started
+    except Interrupted:
+        failure = Finding(Cause.INTERNAL, "synthmon was told to stop during this step.")
+    except StepFailed as failed:
+        failure = explained_by_page(failed.finding, step_run)
+    except Unresponsive:
+        failure = _stalled(step_run)
+    except BrowserFailed as error:
+        failure = browser_failure(BrowserFailed(attempt.vault.scrub(str(error))))
+    except Exception as error:  # a bug of ours must still end in a result
+        attempt.evidence.text("traceback.txt", attempt.vault.scrub(traceback.format_exc()))
+        failure = internal_failure(attempt.vault.scrub(f"{type(error).__name__}: {error}"))
+    return failure, awake.now() - started
+
+
+def _in_context(finding: Finding, step_run: StepRun) -> Finding:
+    if not step_run.step.needs_browser or not step_run.attempt.has_browser or step_run.attempt.frozen:
+        return finding
+    interactions = step_run.interactions or step_run.attempt.interactions[-1:]
+    acted = [
+        interaction for interaction in interactions if interaction.control and not interaction.incidental
+    ] or interactions
+    new = step_run.page.blocks_new_since(acted[-1].before) if acted else []
+    # An answer may be about limits. Where a reply is a notice, its own rules have said so.
+    replies = " ".join(one.reply for one in (*step_run.rounds, *step_run.cross_checks))
+    new = [block for block in new if excerpt(block.text) not in replies]
+    return triage.turned_away(finding, step_run.page, new, step_run.observation().requests)
+
+
+def _with_retry_after(finding: Finding, step_run: StepRun) -> Finding:
+    """However the block was recognised, the step's own requests may say how long it lasts."""
+    if finding.cause.verdict != Verdict.BLOCKED or finding.retry_after is not None:
+        return finding
+    in_browser = step_run.step.needs_browser and step_run.attempt.has_browser
+    requests = step_run.observation().requests if in_browser else step_run.http_requests
+    asked = [one.retry_after for one in requests if one.retry_after is not None and (one.failed or one.quota_spent)]
+    return replace(finding, retry_after=max(asked, default=None))
+
+
+def _stalled(step_run: StepRun) -> Finding:
+    attempt = step_run.attempt
+    attempt.frozen = True
+    if not attempt.tab.browser_answers():
+        return browser_failure(BrowserFailed("the browser stopped answering"))
+    if waiting := [request for request in attempt.tab.requests if request.top and not request.answered]:
+        return triage.no_answer(waiting[-1], awake.now() - waiting[-1].started)
+    description = f"The page froze: it did not respond for {seconds(attempt.tab.patience())}."
+    return Finding(Cause.TIMEOUT, description, "a page that responds", "a frozen page")
+
+
+def browser_failure(error: BrowserFailed) -> Finding:
+    return Finding(Cause.BROWSER_FAILED, f"The monitor could not check the site: {excerpt(str(error), 300)}.")
+
+
+def internal_failure(error: str) -> Finding:
+    return Finding(Cause.INTERNAL, f"The monitor hit a bug of its own ({excerpt(error)}). The site may be fine.")
+
+
+def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> str | None:
+    if attempt.frozen or not attempt.has_browser:
+        return None
+    attempt.tab.patience = lambda: _LEAST_PATIENCE
+    with contextlib.suppress(BrowserFailed, Unresponsive):
+        try:
+            path = attempt.evidence.screenshot(number, name, capture.masked_screenshot(attempt.tab))
+        except NotMasked as why:
+            path = None
+            attempt.evidence.trace("screenshot left out", step=number, reason=str(why))
+        if failed:
+            attempt.evidence.text("page.html.txt", capture.html(attempt.tab))
+            attempt.evidence.trace("page", step=name, page=attempt.vault.scrub(view.render(attempt.tab.latest)))
+        return path
+    return None
+
+
+def _last_used(step_run: StepRun) -> Outline | None:
+    used = [interaction.control for interaction in step_run.interactions if interaction.control]
+    with contextlib.suppress(BrowserFailed, Unresponsive):
+        return step_run.attempt.outline(step_run.page.control(used[-1].ref)) if used else None
+    return None
+
+
+def waits_of(step_run: StepRun, position: int, load: OwnLoad) -> list[Wait]:
+    """Returns none for a step that is not held against its history. `load` is what the step cost this machine."""
+    step = step_run.step
+    if step_run.is_cleanup or step.has_time_budget:
+        return []
+    is_resumed = step.signs_in and step_run.attempt.resumed  # which asks the site for other things
+    key = f"{step_run.key} resumed" if is_resumed else step_run.key
+    return [
+        Wait(position, f"{key} {what}", round(waited * 1000), round((max(own, 0) + load.paused) * 1000))
+        for what, waited, own in _measured_waits(step_run, load)
+    ]
+
+
+def _measured_waits(step_run: StepRun, load: OwnLoad) -> Iterator[tuple[str, float, float]]:
+    """Yields what was waited for, its seconds, and how many of those may be our own load."""
+    if replies := [one.complete_ms / 1000 for one in step_run.rounds if one.complete_ms is not None]:
+        yield "reply", median_low(replies), load.queued
+    elif not step_run.step.needs_browser:
+        yield "request", sum(one.waited or 0 for one in step_run.http_requests), load.queued + load.other_threads
+    if answers := [one.waited for one in step_run.awaited if one.waited is not None]:
+        yield "page", max(answers), load.queued * min(_WAKE_UPS_FOR_AN_ANSWER / max(load.wake_ups, 1), 1)

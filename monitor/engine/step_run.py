@@ -1,0 +1,174 @@
+"""One step under way: its clock, what it has seen, and what its rules have found."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from monitor.domain import awake
+from monitor.domain.page import Page
+from monitor.domain.placeholders import Variable, names_in
+from monitor.domain.result import ControlPicture, Round, Timings
+from monitor.domain.script import Action, Purpose
+from monitor.domain.text import excerpt
+from monitor.domain.traffic import Interaction, Request
+from monitor.domain.verdict import Finding, StepFailed
+from monitor.engine.attribution import requests_of
+from monitor.engine.rules import Decision, Fired, Observation, Rule, Ruling, Seen, weigh
+from monitor.engine.step import Step
+from monitor.pilots.ladder import Ladder
+
+if TYPE_CHECKING:
+    from monitor.engine.attempt import Attempt
+
+A_MOMENT = 0.15
+_RESTLESS = 2  # seconds after which a page that never stops changing is taken as it is
+_ASKING = (
+    Purpose.CLICK,
+    Purpose.SELECT,
+    Purpose.TICK,
+    Purpose.UPLOAD,
+    Purpose.NONE,
+)  # a half-filled form may be refused as it is typed
+
+
+class Clock:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self.deadline = awake.now() + timeout
+        self._true_since: dict[str, float] = {}
+
+    def restart(self) -> None:
+        self.deadline = awake.now() + self._timeout
+        self._true_since.clear()
+
+    def calm(self, page: Page, quiet: float = A_MOMENT, *, about: str = "", holds: bool = True) -> bool:
+        """Whether a condition holds on a settled page, or has held for a while on a restless one."""
+        if not holds:
+            self._true_since.pop(about, None)
+            return False
+        since = self._true_since.setdefault(about, page.at)
+        # What has come true just in time must not fail for want of a moment's calm.
+        just_in_time = quiet <= A_MOMENT and page.at >= self.deadline
+        return (not page.loading and page.quiet >= quiet) or page.at - since >= quiet + _RESTLESS or just_in_time
+
+
+@dataclass(kw_only=True)
+class StepRun:
+    """One step under way."""
+
+    attempt: "Attempt"
+    step: Step
+    key: str = ""
+    is_cleanup: bool = False
+    following: Step | None
+    ladder: Ladder
+    first_interaction: int  # where its own begin among the attempt's
+    previous_look: float  # when the step before it last looked
+    variables: dict[str, str] = field(default_factory=dict)  # those that steps have set, this one too
+    of_this_run: dict[str, str] = field(default_factory=dict)  # its id, and the captured values that the step uses
+    first_request: int = 0  # where its own begin among the client's
+    timings: Timings | None = None
+    clock: Clock = field(default_factory=lambda: Clock(0))
+    page: Page = field(default_factory=Page)  # the latest
+    fullest: Page = field(default_factory=Page)  # the look at that document which had the most text
+    rounds: list[Round] = field(default_factory=list)
+    cross_checks: list[Round] = field(default_factory=list)
+    control_pictures: dict[str, ControlPicture] = field(
+        default_factory=dict
+    )  # by the control's ref, for reviewing heals
+    pictured: dict[Action, ControlPicture] = field(default_factory=dict)  # those that were then used
+    ruling: Ruling | None = None  # the latest, which says why if the step fails
+    rulings: list[Ruling] = field(default_factory=list)  # of what has passed
+    notes: list[Fired] = field(default_factory=list)  # more evidence, which decides nothing
+    to_prove: str | None = None
+    members_only: tuple[str, ...] = ()  # of a `login`: controls that a guest does not get
+    awaited: list[Request] = field(default_factory=list)  # the pages, data and code that it waited for in the browser
+    degraded: Finding | None = None
+    learned: dict[str, Any] = field(default_factory=dict)  # fields of its next script
+    _caused: dict[int, list[Request]] = field(default_factory=dict)
+
+    @property
+    def timeout(self) -> float:
+        return self.step.timeout or self.attempt.step_timeout
+
+    @property
+    def interactions(self) -> list[Interaction]:
+        return self.attempt.interactions[self.first_interaction :]
+
+    @property
+    def http_requests(self) -> list[Request]:
+        return self.attempt.client.requests[self.first_request :]
+
+    def capture(self, variable: Variable, value: str) -> None:
+        """One that holds a secret is a secret."""
+        vault = self.attempt.vault
+        if variable.secret or vault.named_in(vault.scrub(value)) - names_in(value):
+            vault.keep(variable.name, value)
+            self.variables.pop(variable.name, None)
+        else:
+            vault.forget(variable.name)
+            self.variables[variable.name] = value
+        self.attempt.evidence.trace("captured", name=variable.name, value=excerpt(vault.scrub(value)))
+
+    def judge(self, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
+        """Raises StepFailed on a veto."""
+        self.ruling = ruling = weigh(rules, seen)
+        if ruling.decision == Decision.FAILED and ruling.finding:
+            raise StepFailed(ruling.finding)
+        return ruling
+
+    def saw(self, page: Page) -> None:
+        self.note_fullest(page)
+        self.page, self._caused = page, {}
+
+    def note_fullest(self, page: Page) -> None:
+        is_another = bool(page.changes) and page.changes[:1] != self.fullest.changes[:1]
+        self.fullest = page if is_another or len(page.blocks) > len(self.fullest.blocks) else self.fullest
+
+    def caused_by(self, interactions: Sequence[Interaction]) -> list[Request]:
+        """As of the latest look."""
+        attempt = self.attempt
+        for interaction in interactions:
+            if id(interaction) not in self._caused:
+                self._caused[id(interaction)] = requests_of(
+                    attempt.interactions, [interaction], attempt.requests, attempt.site
+                )
+        return [request for interaction in interactions for request in self._caused[id(interaction)]]
+
+    def requests_since(self, first: Interaction) -> list[Request]:
+        return self.caused_by([interaction for interaction in self.attempt.interactions if interaction.at >= first.at])
+
+    def answered(self, first: Interaction) -> bool:
+        return all(request.answered for request in self.requests_since(first))
+
+    def observation(self, interactions: Sequence[Interaction] = ()) -> Observation:
+        attempt = self.attempt
+        recent = attempt.interactions[
+            max(self.first_interaction - 1, 0) :
+        ]  # the step before may have left a request open
+        asking = [interaction for interaction in recent if interaction.job in _ASKING and not interaction.submits]
+        return Observation(
+            page=self.page,
+            interactions=interactions,
+            requests=[request for request in self.caused_by(recent) if self._is_news(request)],
+            own=[request for request in self.caused_by(asking) if self._is_news(request)],
+            traffic=attempt.requests,
+            script=self.ladder.script,
+            sign_in_form=attempt.sign_in_form,
+            is_last=self.following is None,
+            timeout=self.timeout,
+            reveal=attempt.vault.reveal,
+        )
+
+    def _is_news(self, request: Request) -> bool:
+        """An earlier step has dealt with what had already gone wrong, or had ended."""
+        times = (request.started, request.ended, request.channel.error_inside_at)
+        return max(filter(None, times)) >= self.previous_look or not (request.ended or request.failed)
+
+
+def with_faded_notices(step_run: StepRun, *, only_toasts: bool = False) -> Page:
+    """The page, with what the last action brought and took away again while its requests were waited for."""
+    page, attempt = step_run.page, step_run.attempt
+    notices = [block for (at, _), block in attempt.page_watch.notices.items() if at == attempt.interactions[-1].at]
+    faded = [one for one in notices if one.raw not in page.raw_text and (one.announced or one.layer or not only_toasts)]
+    return replace(page, blocks=(*page.blocks, *faded)) if faded else page

@@ -1,0 +1,140 @@
+"""`capture`. A wrong value could make a cleanup remove the wrong thing, so it never guesses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from monitor.domain.page import Page
+from monitor.domain.placeholders import Variable, placeholder
+from monitor.domain.text import SearchTooSlow, values_matching
+from monitor.domain.values import Count, Name, not_empty
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.engine import triage
+from monitor.engine.expectation import revealed_pattern
+from monitor.engine.plan import Plan, Task
+from monitor.engine.rules import Observation, Pending, Rule, proof, veto
+from monitor.engine.step import Form, Step
+from monitor.engine.step_run import A_MOMENT, StepRun, with_faded_notices
+from monitor.net.responses import usable
+from monitor.steps.options import CaptureOptions, Regex, named_values
+
+_FOR_A_NEWER_TEXT = 1
+
+
+class FromPage(CaptureOptions):
+    shorthand = "matches"
+
+    matches: Regex = Field(description="A regular expression, whose first group is taken from the visible text.")
+    nth: Count | None = Field(default=None, description="Which of several matches, from 1, in reading order.")
+
+    def build(self, name: str) -> Variable:
+        return Variable(name=name, **dict(self))
+
+
+PageCaptures = Annotated[dict[Name, FromPage], BeforeValidator(named_values), AfterValidator(not_empty)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capture(Step):
+    """Set variables from the page, each by a regular expression: {number: 'T-(\\d+)'}."""
+
+    variables: tuple[Variable, ...]
+
+    written_as = Form(
+        PageCaptures, lambda pairs: (tuple(source.build(name) for name, source in pairs.items()),), ", ".join
+    )
+    only_looks = checks = True
+
+    @property
+    def sets(self) -> tuple[Variable, ...]:
+        return self.variables
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        return (_capture(variable, step_run) for variable in self.variables)
+
+
+def _capture(variable: Variable, step_run: StepRun) -> Task:
+    def describe(seen: Observation) -> Capturing:
+        sent = step_run.caused_by(seen.interactions[-1:])
+        has_written = not seen.interactions[-1].submits and any(one.writes for one in sent)
+        return Capturing(
+            **vars(replace(seen, page=with_faded_notices(step_run, only_toasts=True))),
+            variable=variable,
+            has_written=has_written,
+        )
+
+    return Task(
+        plan=Plan(step_run),
+        rules=RULES,
+        describe=describe,
+        quiet=lambda seen: A_MOMENT if seen.new else _FOR_A_NEWER_TEXT,
+        to_prove="The text was there before the last action too.",
+        passed=lambda seen: step_run.capture(variable, seen.candidates[0]),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capturing(Observation):
+    variable: Variable
+    has_written: bool = False  # the last action did
+
+    @cached_property
+    def new(self) -> list[str]:
+        """The values that the last action brought."""
+        before = self._values(self.interactions[-1].before) if self.interactions else []
+        return [value for value in self._values(self.page) if value not in before]
+
+    @cached_property
+    def candidates(self) -> list[str]:
+        nth = self.variable.nth
+        return self._values(self.page)[nth - 1 : nth] if nth else self.new or self._values(self.page)
+
+    def _values(self, page: Page) -> list[str]:
+        boxes = [control.raw_value for control in page.controls if not control.is_password]
+        pattern = revealed_pattern(str(self.variable.matches), self.reveal)
+        try:
+            return list(filter(usable, values_matching(pattern, "\n".join([page.raw_text, *boxes]))))
+        except SearchTooSlow as error:
+            wanted = f"text matching /{self.variable.matches}/"
+            raise StepFailed(Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but {error}.", wanted)) from None
+
+
+@veto
+def nothing_to_capture(seen: Capturing) -> Pending | None:
+    if seen.candidates:
+        return None
+    wanted, shown = f"text matching /{seen.variable.matches}/", triage.glimpse(seen.page)
+    return Pending(Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but the site shows {shown}.", wanted, shown))
+
+
+@veto
+def only_older_values(seen: Capturing) -> Pending | None:
+    """The last action sent something, and every match was there before it: they are somebody else's."""
+    if not seen.candidates or seen.new or seen.variable.nth or not seen.has_written:
+        return None
+    wanted = f"new text matching /{seen.variable.matches}/"
+    description = f"Expected {wanted}, but the site shows only what it did before. If that is meant, give an `nth`."
+    return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, triage.glimpse(seen.page)))
+
+
+@veto
+def several_to_capture(seen: Capturing) -> Pending | None:
+    if (count := len(seen.candidates)) < 2:
+        return None
+    description = (
+        f"{count} different texts fit {placeholder(seen.variable.name)}. Put more of the words around it in the "
+        "pattern, or say which with `nth`."
+    )
+    return Pending(Finding(Cause.AMBIGUOUS_TARGET, description, "one match", f"{count} matches"))
+
+
+@proof
+def new_value_appeared(seen: Capturing) -> str | None:
+    is_new = seen.candidates and seen.candidates[0] in seen.new
+    return f"The text for {placeholder(seen.variable.name)} was not there before, and is now." if is_new else None
+
+
+RULES: tuple[Rule[Capturing], ...] = (nothing_to_capture, only_older_values, several_to_capture, new_value_appeared)

@@ -1,0 +1,157 @@
+"""`chat` and its options. `graph` is its subgraph, in which a reply gets its verdict in three stages:
+
+1. Is there a finished reply? On a page, `exchange` sends the message, `watch` follows the reply with the help of
+   `conversation` and `reading`, and `reply_rules` judges each look. For an endpoint, `api` does all that.
+2. Is it broken in itself? `degeneration` judges the finished `Exchange`.
+3. Is it an answer? `transcript` puts each exchange to the rules in `contrast`, beside the others and earlier good
+   replies, with the help of `facts` and `language`. A doubt leads to a cross-check, and then to the model.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
+
+from monitor.domain.keys import parse_keys as parse_keys
+from monitor.domain.placeholders import ADDRESS
+from monitor.domain.placeholders import PLACEHOLDER as PLACEHOLDER
+from monitor.domain.placeholders import names_in as names_in
+from monitor.domain.values import Count, Duration, Many, Text, from_text, not_empty
+from monitor.engine.step import Expectation, Fields, Form, Step
+from monitor.steps.options import Address, ExpectOptions, Headers, StepOptions
+
+if TYPE_CHECKING:
+    from monitor.engine.step_run import StepRun
+
+MAX_ROUNDS = 100
+_IMPROVISE = ("improvise", None, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    say: str
+    expect: Expectation | None = None
+    judge: str | None = None  # a claim about the reply, for the model
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatApi:
+    url: str = field(metadata=ADDRESS)
+    model: str | None = None
+    stream: bool = True
+    headers: Fields = ()
+
+
+def _rounds(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9})(?:\s*(?:[-–—]|\.\.|to)\s*(\d{1,9}))?", text.strip().lower())
+    if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]) <= MAX_ROUNDS:
+        raise ValueError(f"not a number of rounds; write one from 1 to {MAX_ROUNDS}, or a rising range such as 1-3")
+    return int(found[1]), int(found[2] or found[1])
+
+
+Rounds = Annotated[
+    tuple[int, int] | None,
+    from_text(_rounds),
+    WithJsonSchema({"type": ["integer", "string"], "minimum": 1, "maximum": MAX_ROUNDS, "pattern": r"^\s*\d"}),
+]
+
+
+class MessageOptions(StepOptions):
+    shorthand = "say"
+
+    say: Text = Field(description="The message to send.")
+    expect: ExpectOptions | None = Field(default=None, description="What the reply to it must hold.")
+    judge: Text | None = Field(default=None, description="What the model must find true of the reply, on every run.")
+
+    def build(self) -> Message:
+        return Message(say=self.say, expect=self.expect.build() if self.expect else None, judge=self.judge)
+
+
+class ChatOptions(StepOptions):
+    rounds: Rounds = Field(
+        default=None,
+        description="How many messages, up to 100, or a range such as 1-3. Your `messages` are then drawn at "
+        "random. Default: 1-2 sums, or all `messages` in order.",
+    )
+    messages: Annotated[Many[MessageOptions], AfterValidator(not_empty)] = Field(
+        default=(), description="What to send, or `improvise` to have the model write it. Default: sums."
+    )
+    replies: int | tuple[str, ...] = Field(
+        default=1,
+        description="How many answers each message must get, or their names, such as [GPT, Claude]. Each must meet "
+        "the `expect`.",
+    )
+    reply_timeout: Duration = Field(default=60.0, description="How long each reply may take to finish.")
+    slow_after: Duration | None = Field(default=None, description="A slower reply makes the run degraded.")
+    api: Address | None = Field(default=None, description="Talk to this OpenAI-compatible endpoint, not to the page.")
+    model: Text | None = Field(default=None, description="With `api`: the model to ask for.")
+    stream: bool = Field(default=True, description="With `api`: `false` asks for each reply in one piece.")
+    headers: Headers = Field(default={}, description="With `api`: more request headers.")
+
+    @model_validator(mode="after")
+    def _fits_page_or_api(self) -> Self:
+        if not self.api and (misplaced := self.model_fields_set & {"model", "stream", "headers"}):
+            raise ValueError(f"`{min(misplaced)}` goes only with `api`; add that, or remove it")
+        if self.api and self.replies != 1:
+            raise ValueError("an `api` gives one reply; remove `replies`, and use `for_each` for several models")
+        return self
+
+    def in_words(self) -> str:
+        return " ".join(filter(None, (self.api, self.model)))
+
+    @field_validator("replies", mode="plain", json_schema_input_type=Count | list[str])
+    @classmethod
+    def _count_or_names(cls, value: Any) -> int | tuple[str, ...]:
+        if isinstance(value, str) and re.fullmatch(r"0*[1-9]\d?", value.strip()):
+            return int(value)
+        names = value if isinstance(value, list) else []
+        if names and all(isinstance(name, str) and name.strip() for name in names) and len(set(names)) == len(names):
+            return tuple(names)
+        raise ValueError("expected a number from 1 to 99, or a list of different names such as [GPT, Claude]")
+
+    def values(self) -> tuple[Any, ...]:
+        messages = tuple(message.build() for message in self.messages)
+        improvised = [(one.say.strip().lower(), one.expect, one.judge) for one in messages] == [_IMPROVISE]
+        api = None
+        if self.api:
+            api = ChatApi(url=self.api, model=self.model, stream=self.stream, headers=tuple(self.headers.items()))
+        said = "improvise" if improvised else messages
+        return self.rounds, said, self.replies, self.reply_timeout, self.slow_after, api
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chat(Step):
+    """Hold a conversation. With no options it asks for the sum of two fresh numbers, and checks the answer."""
+
+    rounds: tuple[int, int] | None = None  # lowest and highest; None when not given
+    messages: tuple[Message, ...] | Literal["improvise"] = ()
+    replies: int | tuple[str, ...] = 1
+    reply_timeout: float = 60
+    slow_after: float | None = None
+    api: ChatApi | None = None
+
+    written_as = Form(ChatOptions, ChatOptions.values, ChatOptions.in_words)
+    node = "chat"
+    checks = True
+
+    @property
+    def needs_browser(self) -> bool:
+        return self.api is None
+
+    @property
+    def needs_model(self) -> bool:
+        return self.messages == "improvise" or any(message.judge for message in self.messages)
+
+    @property
+    def has_time_budget(self) -> bool:
+        return bool(self.slow_after)
+
+    def runs_after_failure_of(self, before: Step) -> bool:
+        """The API is still asked when the chat has just failed on the page, to tell the page from the model."""
+        return self.api is not None and isinstance(before, Chat) and not before.api
+
+    def run(self, step_run: "StepRun") -> None:
+        from monitor.steps.chat.graph import run_chat  # LangGraph is slow to load
+
+        run_chat(self, step_run)

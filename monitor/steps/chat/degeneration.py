@@ -1,0 +1,308 @@
+"""A finished reply, and the faults that it shows by itself: loops, word salad and raw tool calls."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from monitor.domain.text import UNSPACED, excerpt, quoted, tidy, words
+from monitor.domain.verdict import Cause, Finding
+from monitor.engine.rules import Rule, veto
+from monitor.steps.chat import facts, language
+from monitor.steps.chat.language import Ending, has_whole_sentence
+
+KEPT_MESSAGE, KEPT_REPLY = 500, 2000  # characters, in a result
+_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_TABLE_ROW = re.compile(r"^.*\|.*\|.*$", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"(?<!\S)\d{1,3}[.)]\s")
+_READ = 6000  # characters from the end
+# A loop is one piece of text, again and again with nothing between.
+_LONGEST_PIECE = 1500  # characters
+_REPEATS, _REPEATS_TO_THE_CUT = 16, 8  # of a word or two; the second where the reply stops inside the loop
+_SPAN, _SPAN_TO_THE_CUT = 160, 80  # characters, of a phrase that comes at least three times
+_SHORTEST_SPAN = 24
+_ENDLESS = 400  # characters of what a sound reply may repeat: digits, rules, cells and code
+_BLANK_LINES = 20
+_RULER = re.compile(r"[-=_*~#+.|:·•…–—\u2500-\u259f\s]+")
+_RUN = re.compile(r"(.{2,200}?)\1{2,}")
+# Word salad is a stretch with next to no punctuation, small words or words that come twice.
+_PAUSE = re.compile(r"[.,;:!?)][\"'”’*]*$|[。，、；：！？।،؟]|^[-–—•*|/·]$")
+_STRETCH = 28  # words
+_FEW_PAUSES = 2
+_SMALL_WORD = 3  # letters
+_SMALL_SHARE, _REPEATED_SHARE = 0.22, 0.08
+_ODD_WORDS, _SCRIPTS, _SWITCHES = 4, 3, 6
+_ODD = re.compile(r"[a-z]{2}[A-Z]|\w[(){}\[\]<>=@_\\]+\w|^[.({\[<_$\\]+[A-Za-z]|\ufffd")
+_LONG_STRETCH, _SHORT_STRETCH = 45, 12  # words
+_NEVER_REPEATS = 35  # words; a sentence of that length uses some twice
+_ENGLISH = re.compile(
+    r"\b(?:the|an?|and|or|of|to|in|on|at|by|for|from|with|is|are|was|be|do|does|can|will|has|have|not?|if|as|it|its"
+    r"|this|that|i|me|my|you|your|we|our)\b"
+)
+_ASKED_IN_ENGLISH = re.compile(r"\b(?:what|how|when|where|which|who|why|the|you|please)\b")
+_HAN_RUN = re.compile(r"[\u3400-\u9fff]{70,}")
+_ONE_WRITING = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "KATAKANA-HIRAGANA": "CJK", "IDEOGRAPHIC": "CJK"}
+_JSON_FIELD = r'\s*"\w+"\s*:\s*"[^"]*"\s*,'
+_TOOL_NAME = r'"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"[\w. -]+"'
+_ARGUMENTS = "arguments|parameters|args|action_input|tool_input|input"
+_TOOL_CALL = re.compile(
+    r"(?P<tag><[|｜]?(?:[\w]+:)?(?:tool|function)[_▁ -]?(?:call|use|code|request)[\w▁]*[|｜]?>|<\|python_tag\|>"
+    r"|\[TOOL_(?:CALLS?|REQUEST)\]|<(?:function|invoke)(?:=| name=)|\bto=functions\.|```tool_(?:code|call))"
+    rf"|\{{(?:{_JSON_FIELD})*?\s*{_TOOL_NAME}\s*,\s*\"(?P<key>{_ARGUMENTS})\"\s*:"
+    rf"|\{{\s*\"(?P<first>{_ARGUMENTS})\"\s*:\s*\{{[^{{}}]*\}}\s*,\s*{_TOOL_NAME}"
+    r"|\{\s*\"(?P<wrapper>tool_calls?|function_call)\"\s*:|\bAction: \S+\s+(?P<input>Action Input):"
+)
+_PLACEHOLDER = re.compile(r"\[(?:[^\W\d]+[ -]){0,4}[^\W\d]{2,}\](?![(\[:])|\{\{.{1,40}?\}\}|\b(?:undefined|NaN)\b")
+_NAMES_A_FAILURE = re.compile(
+    r"\berr(?:ore?|eur|o)?\b|fail|fehler|invalid|unavailable|object object|undefined|^NaN$|^\{\{", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exchange:
+    """One message, and one voice's finished reply to it. All of it is scrubbed."""
+
+    message: str
+    reply: str
+    formatted: str | None = None  # as an API sent it, or as a page drew it but for its code and tables
+    subject: str = "The reply"
+    number: int = 1  # of its round
+    total: int | None = None  # the answer, where the message is one of our sums
+    total_was_sent: bool = False  # to the page, whether or not that shows it
+    cross_check: bool = False  # the flow did not ask for it
+    met_expect: bool = False
+    wording: Finding | None = None  # it reads as an error or a limit
+    alarm: Finding | None = None  # it is drawn as an error, or has one beside it
+    ending: Ending = Ending.WHOLE
+    animated: bool = False  # something beside it was still moving at the end
+    looked_busy: bool = False  # and that is not known to be usual
+    model: str | None = None  # as an API names it
+    approved: bool = False  # by the model
+
+    @cached_property
+    def prose(self) -> str:
+        return without_code(self.reply if self.formatted is None else self.formatted)
+
+    @cached_property
+    def gist(self) -> str:
+        return language.gist(self.reply, self.message)
+
+    @cached_property
+    def outline(self) -> tuple[str, ...]:
+        return facts.outline(self.reply, self.message)
+
+    def asks_the_same(self, other: "Exchange") -> bool:
+        return self.message == other.message or (self.total is not None and other.total is not None)
+
+
+@veto
+def reply_loops(seen: Exchange) -> Finding | None:
+    if not (loop := loop_in(seen.reply, seen.prose, seen.message)):
+        return None
+    return _broken(seen, f"is stuck in a loop, with {quoted(loop.piece, 40)} {loop.repeats} times over")
+
+
+@veto
+def raw_tool_call(seen: Exchange) -> Finding | None:
+    is_call = tool_call(seen.reply, seen.prose, seen.message)
+    return _broken(seen, "is the raw markup of a tool call") if is_call else None
+
+
+@veto
+def cut_in_first_sentence(seen: Exchange) -> Finding | None:
+    is_cut = seen.ending == Ending.TOKEN_LIMIT and not has_whole_sentence(seen.reply)
+    return _broken(seen, "was cut off by the token limit in its first sentence") if is_cut else None
+
+
+@veto
+def sum_not_drawn(seen: Exchange) -> Finding | None:
+    """An assistant that declines a sum does so in words."""
+    if not seen.total or seen.met_expect or seen.wording or not (stand_in := placeholder(seen.prose)):
+        return None
+    is_failure = seen.total_was_sent or failed_part(seen.prose)
+    return _broken(seen, f"has {quoted(stand_in)} in place of {seen.total}") if is_failure else None
+
+
+OF_ANY_REPLY: tuple[Rule[Exchange], ...] = (reply_loops, raw_tool_call, cut_in_first_sentence, sum_not_drawn)
+
+
+def _broken(seen: Exchange, what: str) -> Finding:
+    description = f"{seen.subject} {what}: {quoted(seen.reply)}"
+    return Finding(Cause.BAD_REPLY, description, "a whole, readable reply", excerpt(seen.reply, 500))
+
+
+class Loop(NamedTuple):
+    piece: str
+    repeats: int
+
+
+def without_code(text: str) -> str:
+    """Returns Markdown without its code blocks and tables, which may repeat themselves and need no punctuation."""
+    return _TABLE_ROW.sub("", _FENCED.sub("\n", text))
+
+
+def loop_in(reply: str, prose: str, message: str) -> Loop | None:
+    """Returns the piece that a reply is stuck on, unless the message asked for it that often."""
+    blank_lines = prose[len(prose.rstrip()) :].count("\n")
+    if blank_lines >= _BLANK_LINES and reply.strip().endswith(prose.strip()[-10:]):
+        return Loop("an empty line", blank_lines)
+    whole, text = tidy(reply[-_READ:]), tidy(_LIST_NUMBER.sub("", prose[-_READ:]))
+    endless = (one for one in _loops_at_the_end(whole) if one.repeats >= _REPEATS and _span(one) >= _ENDLESS)
+    at_the_end = (one for one in _loops_at_the_end(text.rstrip(". ") or text) if _is_stuck_at_the_end(one, text))
+    runs = (Loop(run[1], len(run[0]) // len(run[1])) for run in _RUN.finditer(text))
+    found = (*endless, *at_the_end, *filter(_is_stuck, runs))
+    return next((one for one in found if not _was_asked_for(one, message)), None)
+
+
+def is_word_salad(prose: str) -> bool:
+    tokens = _tokens(prose)
+    if any(map(_is_salad, _stretches(tokens))):
+        return True
+    # Salad has the odd stop in it too. It must then be longer, or have bits of code in it.
+    if any(sum(bool(_ODD.search(one)) for one in window) >= _ODD_WORDS for window in _run_ons(tokens, _STRETCH)):
+        return True
+    if any(_run_ons(tokens, _LONG_STRETCH)):
+        return True
+    return any(len(set(run)) >= (1 - _REPEATED_SHARE) * len(run) for run in _HAN_RUN.findall(prose))
+
+
+def is_no_english(prose: str, message: str) -> bool:
+    """Whether an English question got a line of unrelated words, with none of those that make a sentence."""
+    tokens, asked = prose.split(), words(message)
+    is_one_line = prose.isascii() and "\n" not in prose.strip() and prose.count(",") <= 1 and ":" not in prose
+    if not is_one_line or len(tokens) < _SHORT_STRETCH or not _ASKED_IN_ENGLISH.search(asked):
+        return False
+    return not _ENGLISH.search(words(prose)) and _lacks_grammar(tokens) and not language.takes_up(words(prose), message)
+
+
+def rambles(gist: str) -> bool:
+    """Whether a remembered reply may be word salad. With no punctuation left to go by, this is only a suspicion."""
+    tokens = gist.split()
+    return len(tokens) >= (_STRETCH if _ENGLISH.search(gist) else _SHORT_STRETCH) and _lacks_grammar(tokens)
+
+
+def tool_call(reply: str, prose: str, message: str) -> str | None:
+    """Returns the markup of a tool call that the reply ends in. One that it explains, or was asked for, is none."""
+    is_all_code = not words(prose)
+    text = (reply if is_all_code or "```tool_" in reply else re.sub(r"`[^`\n]*`", "", prose)).strip()
+    found = _TOOL_CALL.search(text)
+    if not found or words(next(filter(None, found.groups()))) in words(message):
+        return None
+    goes_on_in_prose = re.search(r"[^\W\d_][.!?。！？]$", text) and not re.search(r'":\s*"[^"]*$', text)
+    return None if goes_on_in_prose else text[found.start() :]
+
+
+def placeholder(prose: str) -> str | None:
+    """Returns what stands where a page could not draw something, such as a few words in brackets."""
+    found = _PLACEHOLDER.search(prose)
+    return found[0] if found else None
+
+
+def failed_part(prose: str) -> str | None:
+    """Returns a placeholder that says so itself. One in quotation marks is being talked about."""
+    unquoted = re.sub(r"`[^`\n]*`|[\"“«„][^\"”»“\n]*[\"”»“]|'\[[^'\n]*'", "", prose)
+    return next((one for one in _PLACEHOLDER.findall(unquoted) if _NAMES_A_FAILURE.search(one)), None)
+
+
+def _span(found: Loop) -> int:
+    return len(found.piece) * found.repeats
+
+
+def _loops_at_the_end(text: str) -> Iterator[Loop]:
+    """Only the shortest piece of each loop is given. The reply may stop in the middle of one."""
+    covered = 0
+    for size in range(1, min(len(text) // 3, _LONGEST_PIECE) + 1):
+        start = len(text) - size
+        while start and size * 2 > covered and text[start - 1] == text[start - 1 + size]:
+            start -= 1
+        span = len(text) - start
+        repeats = (span + 1) // size  # the last has no space after it
+        if repeats >= 3 and span > covered:
+            covered = span
+            yield Loop(text[start : start + size], repeats)
+
+
+def _is_stuck(found: Loop) -> bool:
+    """In the middle of a reply, only words count: a long "Aaah" or a ruler has no room between its letters."""
+    has_words = re.search(r"[^\W\d_]", found.piece) and re.search(rf"[\s{UNSPACED}]", found.piece)
+    is_often = found.repeats >= _REPEATS and _span(found) >= _SHORTEST_SPAN
+    return bool(has_words) and (is_often or (found.repeats > 3 and _span(found) >= _SPAN))
+
+
+def _is_stuck_at_the_end(found: Loop, text: str) -> bool:
+    span = _span(found)
+    if span < _SHORTEST_SPAN:
+        return False
+    if not re.search(r"[^\W\d_]", found.piece):
+        is_all_of_it = span + len(found.piece) >= len(text)
+        may_be_sound = re.search(r"\d", found.piece) or _RULER.fullmatch(found.piece)
+        return found.repeats >= _REPEATS and (is_all_of_it or not may_be_sound)
+    if text[-1].isalnum() or text[-1] in ",，、":
+        return found.repeats >= _REPEATS_TO_THE_CUT or span >= _SPAN_TO_THE_CUT
+    return found.repeats >= _REPEATS or span >= _SPAN
+
+
+def _was_asked_for(found: Loop, message: str) -> bool:
+    """The message holds the piece, and with it the count, quotation marks or the whole run."""
+    asked, piece = tidy(message), found.piece.strip()
+    letters = words(found.piece).replace(" ", "") or piece
+    twice = letters * 2  # a piece may be found from its middle
+    quotations = [
+        words(one).replace(" ", "") or one for one in re.findall(r"(?<!\w)[\"'«„「](.+?)[\"'»」](?!\w)", asked)
+    ]
+    if (
+        piece * 3 in asked
+        or found.piece * 3 in asked
+        or any(len(one) == len(letters) and one in twice for one in quotations)
+    ):
+        return True
+    plain = words(message).replace(" ", "") if words(piece) else asked
+    is_named = any(twice[start : start + len(letters)] in plain for start in range(len(letters)))
+    return is_named and any(abs(int(count) - found.repeats) <= 2 for count in re.findall(r"\b\d{1,4}\b", asked))
+
+
+def _tokens(prose: str) -> list[str]:
+    """The end of a line is a pause, as in a list or a poem."""
+    lines = [line.split() for line in re.sub(r"`[^`\n]*`|\S+://\S+", ",", prose[:_READ]).splitlines()]
+    return [token for line in lines if line for token in (*line[:-1], f"{line[-1]},")]
+
+
+def _is_pause(token: str) -> bool:
+    return _PAUSE.search(token) is not None
+
+
+def _stretches(tokens: list[str]) -> Iterator[list[str]]:
+    ends = [place + 1 for place, token in enumerate(tokens) if _is_pause(token)]
+    return (tokens[start:end] for start, end in pairwise([0, *ends]))
+
+
+def _is_salad(stretch: list[str]) -> bool:
+    different = {word for token in stretch if (word := token.casefold().strip(".,")).isalpha()}
+    never_repeats = len(stretch) >= _NEVER_REPEATS and len(different) >= (1 - _REPEATED_SHARE) * len(stretch)
+    return never_repeats or _mixes_scripts(stretch) or (len(stretch) >= _STRETCH and _lacks_grammar(stretch))
+
+
+def _run_ons(tokens: list[str], size: int) -> Iterator[list[str]]:
+    windows = (tokens[start : start + size] for start in range(len(tokens) - size + 1))
+    return (window for window in windows if sum(map(_is_pause, window)) <= _FEW_PAUSES and _lacks_grammar(window))
+
+
+def _lacks_grammar(tokens: list[str]) -> bool:
+    plain = [word for token in tokens if re.search(r"[^\W\d_]", word := token.casefold().strip(".,;:!?"))]
+    if len(plain) < (1 - _SMALL_SHARE) * len(tokens) or sum(
+        bool(re.match(f"[{UNSPACED}]", one)) for one in plain
+    ) * 2 > len(plain):
+        return False
+    small, repeated = sum(len(word) <= _SMALL_WORD for word in plain), len(plain) - len(set(plain))
+    return small <= _SMALL_SHARE * len(plain) and repeated <= _REPEATED_SHARE * len(plain)
+
+
+def _mixes_scripts(stretch: list[str]) -> bool:
+    """Two scripts are usual, as where a name is in Latin letters."""
+    letters = [letter for letter in "".join(stretch) if unicodedata.category(letter) in ("Ll", "Lu", "Lo")]
+    names = [unicodedata.name(letter, "LATIN").split()[0] for letter in unicodedata.normalize("NFKC", "".join(letters))]
+    scripts = [_ONE_WRITING.get(name, name) for name in names if name != "GREEK"]  # which formulas use
+    return len(set(scripts)) >= _SCRIPTS and sum(one != other for one, other in pairwise(scripts)) >= _SWITCHES

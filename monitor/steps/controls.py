@@ -1,0 +1,380 @@
+"""`click`, `hover`, `fill`, `select`, `tick`, `upload` and `press`: the steps that use one control at a time."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator
+
+from monitor.domain.keys import parse_keys
+from monitor.domain.page import Control, Page, Target
+from monitor.domain.placeholders import names_in
+from monitor.domain.script import Purpose
+from monitor.domain.text import has_text, quoted
+from monitor.domain.traffic import Interaction
+from monitor.domain.values import Text
+from monitor.domain.verdict import Cause, Finding
+from monitor.engine import attribution, reaction, triage
+from monitor.engine.navigation import note_signing_out, session_lost
+from monitor.engine.plan import (
+    EXPECT_NEXT,
+    Obstacle,
+    OneCall,
+    Plan,
+    Refused,
+    Scope,
+    Task,
+    ToolCall,
+    as_dismissal,
+    not_found,
+)
+from monitor.engine.rules import Observation, Pending, Rule, hint, proof, veto
+from monitor.engine.step import Fields, Step
+from monitor.engine.step_run import A_MOMENT, StepRun
+from monitor.pilots import labels, notices
+from monitor.pilots.eligible import eligible
+from monitor.pilots.fingerprint import has_appeared
+from monitor.pilots.rows import inside
+from monitor.pilots.selector import Found, Selector
+from monitor.steps.options import Texts, labelled, one_text
+
+
+def _key(text: str) -> str:
+    parse_keys(text)
+    return text
+
+
+Key = Annotated[Text, AfterValidator(_key)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnOneControl(Step):
+    target: Target
+
+    @property
+    def first_label(self) -> str:
+        return self.target.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnFields(Step):
+    fields: Fields
+
+    @property
+    def first_label(self) -> str:
+        return self.fields[0][0]
+
+
+class Click(OnOneControl):
+    """Press the control that a person would call this."""
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        plan = UseControl(step_run, Purpose.CLICK, self.target)
+        task = use_control(plan, no_reaction, click_signed_out, new_error_on_page)
+        yield replace(task, passed=lambda seen: note_signing_out(step_run))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hover(Step):
+    """Rest the pointer on the control or the text that a person would call this."""
+
+    target: Target
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        yield use_control(PointAt(step_run, self.target))
+
+
+class Tick(OnOneControl):
+    """Turn on the box, radio button or switch with this label."""
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        yield use_control(UseControl(step_run, Purpose.TICK, self.target), not_ticked, control_holds_value)
+
+
+class Fill(OnFields):
+    """Type in each box, by its label: {City: Oslo}."""
+
+    written_as = labelled(Texts)
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        for label, text in self.fields:
+            plan = UseControl(step_run, Purpose.FILL, Target(text=label), text)
+            yield use_control(plan, text_not_kept, control_holds_value)
+
+
+class Select(OnFields):
+    """Choose an option in each drop-down, by its label: {Size: Large}."""
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        for label, option in self.fields:
+            plan = UseControl(step_run, Purpose.SELECT, Target(text=label), option)
+            yield use_control(plan, choice_not_shown, control_holds_value)
+
+
+class Upload(OnFields):
+    """Give each file field a path from the project's folder: {Photo: files/cat.png}."""
+
+    @property
+    def files(self) -> list[str]:
+        return [path for _, path in self.fields]
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        for label, path in self.fields:
+            yield use_control(UseControl(step_run, Purpose.UPLOAD, Target(text=label), path), file_not_taken)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Press(Step):
+    """Press a key, such as Enter, Escape or Ctrl+K."""
+
+    key: str  # as `parse_keys` accepts it
+
+    written_as = one_text(Key)
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        yield Task(plan=OneCall(step_run, ToolCall("press_key", text=self.key)), to_prove=EXPECT_NEXT)
+
+
+def use_control(plan: "UseControl", *rules: Rule[Observation]) -> Task:
+    return Task(
+        plan=plan,
+        rules=rules,
+        describe=lambda seen: replace(seen, subject=plan.called, text=plan.text),
+        quiet=lambda _: A_MOMENT,
+        to_prove=EXPECT_NEXT,
+    )
+
+
+class _Use(NamedTuple):
+    tool: str
+    model_tool: str
+    verb: str
+
+
+_USES = {
+    Purpose.CLICK: _Use("click", "click", "Click"),
+    Purpose.FILL: _Use("type_text", "type_text", "Type {} into"),
+    Purpose.SELECT: _Use("select_option", "select_option", "Choose {} in"),
+    Purpose.TICK: _Use("tick", "click", "Click, to tick it (even if it is ticked),"),
+    Purpose.UPLOAD: _Use("attach", "click", "Click, to attach {} with it,"),
+}
+
+
+class UseControl(Plan):
+    def __init__(
+        self, step_run: StepRun, job: Purpose, target: Target, text: str = "", use: _Use | None = None
+    ) -> None:
+        super().__init__(step_run)
+        vault, self._use, self.text = self.attempt.vault, use or _USES[job], text
+        within = target.within and vault.scrub(target.within)
+        self._selector = self.sought = Selector(job, replace(target, text=vault.scrub(target.text), within=within))
+        self._refilled: set[str] = set()
+        self._by_model = False  # it has clicked a control with another name
+        typed = [text, *(one.text for one in self.attempt.unsent if job == Purpose.CLICK)]
+        self.scope = Scope(frozenset(vault.named_in(" ".join(typed))))
+        self.wanted = (target.text, target.within or "")
+        self.called = quoted(self._selector.label) + (f" in {quoted(within)}" if within else "")
+        self.called += f" (number {target.nth})" if target.nth else ""
+        place = f" {quoted(within)} names its row, card or section." if within else ""
+        self.brief = (
+            f"{self._use.verb.format(json.dumps(vault.scrub(text), ensure_ascii=False))} "
+            f"the control that a person would call {self.called}.{place} "
+            "If it may be in a closed menu or tab, click that first. "
+            "If it has been renamed, use the one control that clearly has the same job. If none has, report ERROR: "
+            "never use a different control or another record. The task ends by itself once you have used it."
+        )
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.interactions) and not self.question
+
+    def awaiting(self, page: Page) -> bool:
+        """A box that wipes itself is filled again."""
+        used = self.interactions[-1].control if self.interactions else None
+        box = used and self._selector.job == Purpose.FILL and reaction.redrawn(used, page)
+        return self.finished and not (box and not reaction.holds(box, self.attempt.vault.reveal(self.text)))
+
+    def next_call(self, page: Page) -> ToolCall | None:
+        if self.question or not (found := self.ladder.find(self._selector, page) or self._in_its_rows_menu(page)):
+            return None
+        is_partial = found.pilot == "builtin" and labels.fit(found.control, self._selector.label) < labels.EXACT
+        return self._refill(page) or ToolCall.on(found, self._use.tool, self.text, guess=is_partial)
+
+    def saw(self, page: Page) -> None:
+        """Where the model's click has only brought the named control into view, it opened a menu.
+
+        Where it has only brought others into view, it may have, and the model is asked.
+        """
+        if not self._by_model:
+            return
+        last, label = self.attempt.interactions[-1], self._selector.label
+        if last is not self.interactions[-1] or not last.control or last.control.href:
+            return
+        hold = self.attempt.tab.gate.hold
+        if attribution.delivered(self.step_run.caused_by([last])) or (hold and (hold.has_sent or hold.held)):
+            return
+        named = [control for control in eligible(self._selector, page) if labels.fit(control, label) >= labels.EXACT]
+        if any(has_appeared(control, last.before, page) for control in named):
+            self._take_as_opening()
+            self.attempt.tab.gate.open()
+        elif page.controls_new_since(last.before):
+            self.question = (
+                f"That brought more controls into view, so the task goes on. If {quoted(last.control.name)} is itself "
+                f"{self.called} under a new name, report OK. If it is only a menu, use the right control in it, "
+                "or report ERROR if there is none."
+            )
+
+    def takes_report_of_success(self) -> bool:
+        """The model says that what it clicked was the control itself."""
+        if not self.question:
+            return False
+        self.question, self._by_model = "", False
+        return True
+
+    def drop_question(self) -> None:
+        self._take_as_opening()
+
+    def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
+        control = page.control(call.ref)
+        is_named = control is not None and labels.fit(control, self._selector.label) > 0
+        if not is_named and (dismissal := as_dismissal(call, self.step_run, obstacle)):
+            return dismissal
+        if call.tool != self._use.model_tool or not control:
+            raise Refused(f"this task needs {self._use.model_tool} and nothing else")
+        return replace(call, tool=self._use.tool, text=self.text).serving(self._selector)
+
+    def did(self, call: ToolCall, interaction: Interaction) -> None:
+        if call.target:
+            self.interactions.append(interaction)
+            is_named = interaction.control and labels.fit(interaction.control, self._selector.label)
+            self._by_model = call.pilot == "model" and call.tool == "click" and not is_named
+        elif call.job == Purpose.FILL:
+            self._refilled.add(call.ref)
+
+    def stuck(self, page: Page) -> Finding:
+        return (
+            super().stuck(page)
+            if self.finished
+            else not_found(self.called, page, labels.most_alike(self._selector, page))
+        )
+
+    def _take_as_opening(self) -> None:
+        last = self.interactions.pop()
+        assert last.control
+        self.attempt.interactions[-1] = replace(last, job=Purpose.OPEN)
+        self.ladder.keep_as_opening(last.control, last.before)
+        self.question, self._by_model = "", False
+
+    def _in_its_rows_menu(self, page: Page) -> Found | None:
+        """A row's menu may be drawn outside the row. Its items are those that came when it was opened."""
+        target = self._selector.target
+        opening = next((one for one in reversed(self.step_run.interactions) if one.job != Purpose.DISMISS), None)
+        if not target or not target.within or not opening or opening.job != Purpose.OPEN or not opening.control:
+            return None
+        if not inside(target.within, [opening.control], opening.before):
+            return None
+        items = [one for one in page.controls if one.role.startswith("menuitem")]
+        others = {one.ref for one in page.controls} - {one.ref for one in items if not opening.before.control(one.ref)}
+        anywhere = replace(self._selector, target=replace(target, within=None), exclude=frozenset(others))
+        return self.ladder.find(anywhere, page)
+
+    def _refill(self, page: Page) -> ToolCall | None:
+        """A form whose script arrives late wipes what was typed. Text that a box has passed on is not typed twice."""
+        for typed in self.attempt.unsent if self._selector.job == Purpose.CLICK else ():
+            box, shown = reaction.redrawn(typed.box, page), self.attempt.vault.scrub(typed.text)
+            if not box or not shown:
+                continue
+            can_be_refilled = not box.value and not box.disabled and box.ref not in self._refilled
+            if not can_be_refilled:
+                continue
+            was_sent = any(attribution.holds_text(request, shown) for request in self.attempt.tab.requests)
+            if not was_sent and not has_text(page.text, shown):
+                return ToolCall("type_text", box.ref, typed.text, job=Purpose.FILL)
+        return None
+
+
+class PointAt(UseControl):
+    """A tooltip or a row's buttons may also hang on plain text, which no script keeps."""
+
+    def __init__(self, step_run: StepRun, target: Target) -> None:
+        super().__init__(
+            step_run, Purpose.CLICK, target, use=_Use("hover", "click", "Click, to rest the pointer on it,")
+        )
+
+    def next_call(self, page: Page) -> ToolCall | None:
+        if found := self.ladder.find(self._selector, page):
+            return ToolCall.on(found, "hover", guess=labels.fit(found.control, self._selector.label) < labels.EXACT)
+        if not labels.text_for(self._selector, page):
+            return None
+        label = "" if names_in(self._selector.label) else self._selector.label  # it only sharpens the aim
+        return ToolCall("hover", text=label, target=self._selector.target, guess=True)
+
+
+@hint
+def click_signed_out(seen: Observation) -> Finding | str | None:
+    """A control that we cannot read may be meant to sign out, which the next step can tell."""
+    finding = session_lost(seen)
+    return finding if seen.is_last or not finding else finding.description
+
+
+@veto
+def no_reaction(seen: Observation) -> Pending | None:
+    known = seen.script.sends if seen.script else None
+    if reaction.reacted(seen.interactions[-1], seen.page, seen.traffic, known or ()):
+        return None
+    return dead_control(seen, f"Nothing happens when {seen.subject} is clicked.")
+
+
+@hint
+def new_error_on_page(seen: Observation) -> str | None:
+    new = [block for block in seen.page.blocks_new_since(seen.interactions[-1].before) if block.announced]
+    return next((f"It shows {quoted(one.text)}" for one in new if one.alarming or notices.is_failure(one.text)), None)
+
+
+@veto
+def text_not_kept(seen: Observation) -> Pending | None:
+    box = _used(seen)
+    if not box:  # a box may give way to the next as soon as it is full
+        return None
+    kept = bool(box.value) if "totp" in names_in(seen.text) else reaction.holds(box, seen.reveal(seen.text))
+    return None if kept else dead_control(seen, f"{seen.subject} does not keep what is typed into it.")
+
+
+@veto
+def choice_not_shown(seen: Observation) -> Pending | None:
+    picker = _used(seen) or seen.interactions[-1].control
+    if picker and reaction.shows_choice(picker, seen.interactions[-1].text, seen.page):
+        return None
+    return dead_control(seen, f"{seen.subject} does not show {quoted(seen.text)} after it was chosen.")
+
+
+@veto
+def not_ticked(seen: Observation) -> Pending | None:
+    """A box may leave the page once it is ticked, as a finished task does, but so it does when a link is followed."""
+    if box := _used(seen):
+        return None if box.checked else dead_control(seen, f"{seen.subject} does not stay ticked.")
+    if reaction.was_ticked(seen.interactions[-1], seen.page, seen.own):
+        return None
+    return dead_control(seen, f"{seen.subject} left the page without having been ticked.")
+
+
+@proof
+def control_holds_value(seen: Observation) -> str | None:
+    """The vetoes above have looked at the value."""
+    return f"{seen.subject} holds what it was given." if _used(seen) else None
+
+
+@veto
+def file_not_taken(seen: Observation) -> Pending | None:
+    taken = reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
+    return None if taken else dead_control(seen, f"{seen.subject} did not take the file.")
+
+
+def _used(seen: Observation) -> Control | None:
+    used = seen.interactions[-1].control
+    return used and reaction.redrawn(used, seen.page)
+
+
+def dead_control(seen: Observation, description: str) -> Pending:
+    return Pending(Finding(Cause.CONTROL_DEAD, description, seen=triage.glimpse(seen.page)))

@@ -1,0 +1,107 @@
+"""`download`, and the rules on the file that it brings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from pathlib import Path
+
+from monitor.domain import streams
+from monitor.domain.script import Purpose
+from monitor.domain.streams import holds_only_errors
+from monitor.domain.traffic import Request
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.engine import navigation
+from monitor.engine.navigation import document_opened
+from monitor.engine.plan import Task
+from monitor.engine.rules import Observation, Pending, proof, veto
+from monitor.engine.step_run import StepRun
+from monitor.steps.controls import OnOneControl, UseControl, dead_control
+
+_FILE_START = 64_000  # bytes
+_HTML_BY_NAME = re.compile(r"\.(x?html?|xls|doc)$", re.IGNORECASE)  # office programs open HTML under their own names
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    start: bytes | None  # None where the browser is on another machine
+
+
+@dataclass(frozen=True, kw_only=True)
+class Downloading(Observation):
+    files: Sequence[File] = ()
+
+
+class Download(OnOneControl):
+    """Press this control, and wait for a file that is not empty."""
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        tab, plan = step_run.attempt.tab, UseControl(step_run, Purpose.CLICK, self.target)
+        earlier, stopped_earlier = len(tab.downloads.files), len(tab.downloads.too_large)
+
+        def describe(seen: Observation) -> Downloading:
+            if len(tab.downloads.too_large) > stopped_earlier:
+                description = (
+                    f"{plan.called} gave a file that is larger than the {tab.downloads.LIMIT // 10**6} MB that the "
+                    "monitor takes. Download a smaller one. The site may be fine."
+                )
+                raise StepFailed(Finding(Cause.TOO_LARGE, description))
+            files = [File(path.name, None if tab.remote else _start_of(path)) for path in tab.downloads.files[earlier:]]
+            return Downloading(**vars(replace(seen, subject=plan.called)), files=files)
+
+        yield Task(
+            plan=plan,
+            rules=(file_is_a_page, navigation.sign_in_form_is_back, no_file, file_arrived),
+            describe=describe,
+            to_prove="A browser on another machine keeps its files, so only a local one can look inside.",
+            passed=lambda seen: tab.leave_file() if shown_file(seen) else None,
+        )
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_FILE_START)
+
+
+@veto
+def no_file(seen: Downloading) -> Pending | None:
+    if any(file.start != b"" for file in seen.files) or shown_file(seen):
+        return None
+    return dead_control(seen, f"{seen.subject} gave {'an empty' if seen.files else 'no'} file.")
+
+
+@veto
+def file_is_a_page(seen: Downloading) -> Finding | None:
+    """Such as the sign-in page or an error, saved under the file's name."""
+    for file in seen.files:
+        if what := _instead_of_a_file(file):
+            description = f"{seen.subject} gave {what} instead of the file."
+            return Finding(Cause.EXPECTATION_FAILED, description, "the file", what)
+    return None
+
+
+@proof
+def file_arrived(seen: Downloading) -> str | None:
+    if request := shown_file(seen):
+        return f"{request.line} answered with {request.media}."
+    return "A file arrived, and is not empty." if any(file.start for file in seen.files) else None
+
+
+def shown_file(seen: Downloading) -> Request | None:
+    """One that the browser opens instead of saving, as it does a PDF."""
+    document = document_opened(seen)
+    if not document or seen.files:
+        return None
+    came_whole = document.status == HTTPStatus.OK and not document.error and not document.failed
+    is_file = document.media == "application/pdf" or document.media.startswith(("image/", "audio/", "video/"))
+    return document if came_whole and is_file and document.size != 0 else None
+
+
+def _instead_of_a_file(file: File) -> str | None:
+    text = (file.start or b"").decode("utf-8-sig", errors="replace").strip()
+    if re.match(r"(<!--.*?-->\s*)*<(!doctype html|html|head|body|meta|title|h1|form)\b", text, re.I | re.DOTALL):
+        if re.search(r"type\s*=\s*[\"']?password", text, re.IGNORECASE):
+            return "the sign-in page"
+        return None if _HTML_BY_NAME.search(file.name) else "a web page"
+    return "an error in JSON" if holds_only_errors(streams.parsed(text)) else None

@@ -1,0 +1,140 @@
+"""`expect` and `judge`, which only look at the page."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from monitor.domain.text import excerpt, quoted
+from monitor.domain.verdict import Cause, Finding
+from monitor.engine import triage
+from monitor.engine.expectation import (
+    MOST_QUOTED,
+    expected_text_appeared,
+    near_miss,
+    only_in_an_error,
+    page_before,
+    unmet,
+)
+from monitor.engine.plan import Plan, Task
+from monitor.engine.rules import Observation, Pending, hint, veto
+from monitor.engine.step import Expectation, Step
+from monitor.engine.step_run import StepRun, with_faded_notices
+from monitor.pilots.notices import is_progress
+
+_BEFORE_JUDGING = 0.5
+_FOR_LATE_TEXT = 0.6
+_WHILE_BUSY = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expect(Step):
+    """Wait for visible text, as whole words in any letter case. A list means all of them."""
+
+    expectation: Expectation
+
+    only_looks = checks = True
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        def quiet(seen: Observation) -> float | None:
+            """Text that is absent may only be late."""
+            if not self.expectation.no_text:
+                return None
+            says_wait = any(is_progress(block.text) for block in seen.page.blocks if not block.in_control)
+            return _WHILE_BUSY if seen.page.signs or says_wait else _FOR_LATE_TEXT
+
+        def describe(seen: Observation) -> Observation:
+            page = seen.page if self.expectation.no_text else with_faded_notices(step_run)
+            return replace(seen, page=page, expectation=self.expectation)
+
+        plan = Plan(step_run)
+        plan.wanted = (*self.expectation.text, *self.expectation.any)
+        yield Task(
+            plan=plan,
+            rules=(expect_unmet, expected_text_appeared),
+            describe=describe,
+            quiet=quiet,
+            to_prove="It held before the last action too. Expect something that only the action brings about.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge(Step):
+    """Ask the model, on every run, whether this is true of the page."""
+
+    claim: str
+
+    only_looks = checks = needs_model = True
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        from monitor.pilots.model import judge_claim  # the model's client is slow to load
+
+        attempt = step_run.attempt
+        claim, model = attempt.vault.scrub(self.claim), attempt.need_model("`judge`")
+        yield Task(
+            plan=Plan(step_run),
+            rules=(nothing_to_judge,),
+            quiet=lambda _: min(_BEFORE_JUDGING, step_run.timeout / 4),
+        )
+
+        @cache
+        def opinion() -> tuple[bool, str]:
+            return noted_opinion(judge_claim(model, claim, step_run.page, attempt.last_round), step_run)
+
+        yield Task(
+            plan=Plan(step_run),
+            rules=(judged_false, judged_true),
+            describe=lambda seen: Judged(**vars(replace(seen, text=claim)), opinion=opinion()),
+            quiet=lambda _: None,
+            to_prove="A model's word is no proof. Add an `expect` for a text that shows the same.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged(Observation):
+    opinion: tuple[bool, str]  # the model's, and its reason
+
+
+def noted_opinion(opinion: tuple[bool, str], step_run: StepRun) -> tuple[bool, str]:
+    """Returns the model's opinion with its reason scrubbed, and adds it to the trace."""
+    holds, why = opinion[0], excerpt(step_run.attempt.vault.scrub(opinion[1]), 200)
+    step_run.attempt.evidence.trace("judged", holds=holds, reason=why)
+    return holds, why
+
+
+@veto
+def expect_unmet(seen: Observation) -> Pending | None:
+    page, expectation = seen.page, seen.expectation
+    if not expectation:
+        return None
+    if not (wanted := unmet(expectation, page, seen.reveal)):
+        actions = seen.interactions
+        return only_in_an_error(seen, expectation, actions[-1], Cause.EXPECTATION_FAILED) if actions else None
+    news = [block.text for block in page.blocks_new_since(page_before(seen)) if not block.in_control]
+    shown = quoted(" / ".join(news), 140) if 0 < len(news) <= MOST_QUOTED else triage.glimpse(page)
+    if wanted.startswith(("an address", "the title")):
+        shown = f"{quoted(page.title, 60)} at {excerpt(page.url, 100)}"
+    close = near_miss(expectation, page)
+    closest = f" The closest is {quoted(close, 80)}." if close and close not in shown else ""
+    description = f"Expected {wanted}, but the site shows {shown}.{closest}"
+    return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, shown))
+
+
+@veto
+def nothing_to_judge(seen: Observation) -> Pending | None:
+    if not seen.page.blank:
+        return None
+    return Pending(Finding(Cause.EXPECTATION_FAILED, "There was only a blank page to judge.", "a page", "a blank page"))
+
+
+@veto
+def judged_false(seen: Judged) -> Finding | None:
+    if seen.opinion[0]:
+        return None
+    why = seen.opinion[1]
+    return Finding(Cause.REPORTED, f"The model judged {quoted(seen.text)} to be false: {why}", seen.text, why)
+
+
+@hint
+def judged_true(seen: Judged) -> str | None:
+    """A model can fail a step, but its word is no proof."""
+    return f"The model agreed: {seen.opinion[1]}" if seen.opinion[0] else None

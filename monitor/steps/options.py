@@ -1,0 +1,159 @@
+"""How a step is written after its verb, and the options that several steps share."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    model_validator,
+)
+
+from monitor.domain.options import ConfigModel
+from monitor.domain.page import Target
+from monitor.domain.placeholders import PLACEHOLDER
+from monitor.domain.values import (
+    Count,
+    HeaderName,
+    HeaderValue,
+    Many,
+    Text,
+    check_site_url,
+    each_header_once,
+    not_empty,
+)
+from monitor.engine.step import Expectation, Fields, Form
+
+_PRIVATE_ENDINGS = ("example", "test", "invalid", "localhost", "local", "internal", "lan", "corp", "svc")
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(PLACEHOLDER.sub("x", pattern))
+    except (re.error, OverflowError, RecursionError) as error:
+        reason = error.msg if isinstance(error, re.error) else "too large"
+        raise ValueError(f"not a regular expression ({reason}); put \\ before a sign that is meant literally") from None
+    return pattern
+
+
+def check_address(text: str) -> str:
+    """Raises ValueError for one that would be taken for a path on the site, and was most likely not meant as one."""
+    address = text.strip()
+    if re.match(r"[A-Za-z]+\s", address):
+        raise ValueError("has a word before the address; write only a path such as /health, or a whole address")
+    if _starts_with_a_host(address):
+        raise ValueError("could be a host or a path; put https:// before a host, or / before a path")
+    if re.match(r"(?i)[a-z][a-z0-9+.-]*:|//", address):
+        # Only the scheme and credentials can be judged before the placeholders have their values.
+        check_site_url(PLACEHOLDER.sub("1", f"https:{address}" if address.startswith("//") else address))
+    return address
+
+
+def _starts_with_a_host(address: str) -> bool:
+    """A name with dots is a file's only if it stands alone, and ends as no host's name does."""
+    found = re.match(r"((?:[\w-]+\.)+[\w-]+|localhost)(/|[?#]|$)", PLACEHOLDER.sub("x", address).lower())
+    if not found or re.fullmatch(r"v?\d+(\.\d+){1,2}", found[1]):  # an API's version
+        return False
+    from publicsuffixlist import PublicSuffixList  # most addresses start with a slash
+
+    ending = found[1].rpartition(".")[2]
+    is_public = PublicSuffixList(accept_unknown=False).is_public(ending)
+    return found[2] == "/" or ending.isdigit() or ending in _PRIVATE_ENDINGS or is_public
+
+
+def _one_mapping(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError("needs a label and a value; write {Label: value}")
+    return value
+
+
+Address = Annotated[Text, AfterValidator(check_address)]
+Regex = Annotated[Text, AfterValidator(_regex)]
+Headers = Annotated[dict[HeaderName, HeaderValue], AfterValidator(each_header_once)]
+Texts = Annotated[dict[Text, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]  # a box may be emptied
+Choices = Annotated[dict[Text, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
+
+
+class StepOptions(ConfigModel):
+    @classmethod
+    def null_means_absent(cls, key: str) -> bool:
+        # Dropping an empty `expect:` would quietly weaken the check, and `no_text: null` is about the word.
+        return False
+
+
+class NoOptions(StepOptions):
+    pass
+
+
+class ExpectOptions(StepOptions):
+    shorthand = "text"
+
+    text: Many[Text] = Field(default=(), description="Text that must be visible, as whole words in any letter case.")
+    any: Many[Text] = Field(default=(), description="Texts of which at least one must be visible.")
+    no_text: Many[Text] = Field(
+        default=(), description="Text that must be absent from a page that has settled and is not blank."
+    )
+    matches: Many[Regex] = Field(
+        default=(),
+        description="A Python regular expression to find in the visible text. Letter case counts, and `^` and `$` "
+        "match at each line.",
+    )
+    url: Text | None = Field(
+        default=None,
+        description="Whole words that the address must contain. Its query counts only if you write a `?` or `=`.",
+    )
+    title: Text | None = Field(default=None, description="Words that the window's title must contain.")
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not any(value for _, value in self):
+            raise ValueError("expects nothing; give text, any, no_text, matches, url or title")
+        return self
+
+    def build(self) -> Expectation:
+        return Expectation(**dict(self))
+
+    def in_words(self) -> str:
+        absent = [f"no {text}" for text in self.no_text]
+        either = [" or ".join(self.any)] if self.any else []
+        return ", ".join(self.text or [*either, *absent, *self.matches, *filter(None, (self.url, self.title))])
+
+
+class TargetOptions(StepOptions):
+    shorthand = "text"
+
+    text: Text = Field(description="The control's text, label, placeholder or title.")
+    within: Text | None = Field(default=None, description="Text in its row, or the heading of its section.")
+    nth: Count | None = Field(default=None, description="Which of several alike, from 1, in reading order.")
+
+    def build(self) -> Target:
+        return Target(**dict(self))
+
+
+def one_text(written: Any) -> Form:
+    return Form(written, lambda text: (text,), str)
+
+
+def labelled(written: Any) -> Form:
+    return Form(written, lambda pairs: (tuple(pairs.items()),), ", ".join)
+
+
+# A step with one field, or none, is written as that field's type suggests.
+BY_FIELDS: dict[tuple[Any, ...], Form] = {
+    (): Form(NoOptions, lambda _: ()),
+    (str,): one_text(Text),
+    (Fields,): labelled(Choices),
+    (Target,): Form(TargetOptions, lambda target: (target.build(),), lambda target: target.text),
+    (Expectation,): Form(ExpectOptions, lambda wanted: (wanted.build(),), ExpectOptions.in_words),
+}
+
+
+def named_values(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError("needs a name and what to take; write {name: ...}")
+    return value
+
+
+class CaptureOptions(StepOptions):
+    secret: bool = Field(default=False, description="Hide the value, and send it only where secrets may go.")

@@ -1,0 +1,188 @@
+"""`request` and `certificate`, which need no browser."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterator
+from urllib.parse import urldefrag, urlencode, urljoin, urlsplit
+
+import httpx2 as httpx
+from w3lib.encoding import html_to_unicode
+
+from monitor.browser import storage
+from monitor.domain import awake
+from monitor.domain.placeholders import in_address, in_json, is_only_a_name, placeholder
+from monitor.domain.site import as_header, origin_of
+from monitor.domain.text import quoted, seconds
+from monitor.domain.traffic import Request
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.engine.attempt import Attempt
+from monitor.engine.step_run import StepRun
+from monitor.net import errors
+from monitor.net.client import MAX_BODY, Outgoing, chunks_of
+from monitor.net.errors import NoAnswer, TooLarge, Untrusted
+from monitor.net.responses import Response
+from monitor.steps.request import HttpRequest, rules
+from monitor.steps.request.rules import Answered
+
+_TO_PROVE = "Give it an `expect` with `json` or `text` that only a working answer holds."
+_PASSWORD_FIELD = re.compile(r'password"?[=:]', re.IGNORECASE)
+
+
+def run_request(step: HttpRequest, step_run: StepRun) -> None:
+    began = awake.now()
+    with sent(step, step_run, step_run.timeout) as response:
+        body = read_body(step, response)
+        took = awake.now() - began
+    seen = answered(step, step_run, response, body)
+    # Before it is judged, so that a cleanup can remove what was made even if the answer is wrong.
+    values = {variable: value for variable, value in seen.captured.items() if isinstance(value, str)}
+    for variable, value in values.items():
+        step_run.attempt.vault.scrub.add(variable.name, value if variable.secret else None)
+    for variable, value in values.items() if not rules.is_refusal(seen) else ():
+        step_run.capture(variable, value)
+    step_run.rulings.append(step_run.judge(rules.RULES, seen))
+    step_run.to_prove = _TO_PROVE
+    if step.slow_after and took > step.slow_after:
+        allowed, shown = (f"{amount * 1000:,.0f} ms" for amount in (step.slow_after, took))
+        description = f"{seen.asked.line} took {shown}, which is over the {allowed} allowed."
+        step_run.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", shown)
+
+
+def read_body(step: HttpRequest, response: httpx.Response) -> bytes:
+    """Raises TooLarge, unless the status has already said that the site is failing."""
+    body = bytearray()
+    try:
+        for chunk in chunks_of(response):
+            body += chunk
+    except TooLarge:
+        if rules.has_status(step.expect, response.status_code):
+            raise
+    return bytes(body)
+
+
+def answered(step: HttpRequest, step_run: StepRun, response: httpx.Response, body: bytes) -> Answered:
+    attempt = step_run.attempt
+    _, text = html_to_unicode(response.headers.get("Content-Type"), body)
+    attempt.vault.scrub.learn_from([text])
+    return Answered(
+        asked=attempt.client.latest,
+        last=attempt.client.requests[-1],
+        response=Response(response.status_code, dict(response.headers), text),
+        vault=attempt.vault,
+        expect=step.expect,
+        variables=step.variables,
+        has_credentials=has_credentials(step, attempt),
+        sent_password=step.sends_password,
+    )
+
+
+@contextlib.contextmanager
+def sent(step: HttpRequest, step_run: StepRun, limit: float) -> Iterator[httpx.Response]:
+    """The answer, with its body still to be read. Raises StepFailed."""
+    attempt, client = step_run.attempt, step_run.attempt.client
+    outgoing, limit = _outgoing(step, attempt), within_the_flow(limit, attempt)
+    try:
+        with _sharing_cookies(attempt), client.open(outgoing, limit) as response:
+            yield response
+    except NoAnswer as error:
+        raise StepFailed(unanswered(error, client.requests[-1], limit, attempt)) from None
+    except Untrusted as error:
+        raise _untrusted(f"{client.latest.line} was redirected to {attempt.vault.scrub(str(error))}") from None
+    except TooLarge:
+        description = (
+            f"The answer to {client.requests[-1].line} is larger than the {MAX_BODY // 10**6} MB that the monitor "
+            "reads. Ask for less, or use `method: HEAD`. The site may be fine."
+        )
+        raise StepFailed(Finding(Cause.TOO_LARGE, description)) from None
+    finally:
+        step_run.timings = client.timings
+
+
+def within_the_flow(limit: float, attempt: Attempt) -> float:
+    return min(limit, math.ceil(attempt.deadline - awake.now()))
+
+
+def absolute(written: str, attempt: Attempt) -> str:
+    """With its secrets filled in. Raises StepFailed."""
+    revealed = attempt.vault.reveal_with_code(written, str if is_only_a_name(written) else in_address)
+    with contextlib.suppress(ValueError, httpx.InvalidURL):
+        url = httpx.URL(urldefrag(urljoin(attempt.site.url, revealed.strip())).url)
+        if url.scheme in ("http", "https") and origin_of(str(url)) and not urlsplit(str(url)).username:
+            return str(url)
+    description = f"The monitor stopped: {quoted(attempt.vault.scrub(written))} is not a web address."
+    raise StepFailed(Finding(Cause.BAD_STEP, description))
+
+
+def unanswered(error: NoAnswer, request: Request, limit: float, attempt: Attempt) -> Finding:
+    why = attempt.vault.scrub(str(error))
+    if error.code == errors.PROXY_FAILED:
+        return Finding(Cause.PROXY_FAILED, f"The monitor's proxy failed, so the site may be fine: {why}.")
+    if error.code == errors.TIMED_OUT:
+        what = "no whole answer" if request.status else "no response"
+        return Finding(Cause.TIMEOUT, f"{request.line} got {what} in {seconds(limit)}.", "an answer", what)
+    if request.status and request.error:
+        return Finding(Cause.SERVER_ERROR, f"{request.line} broke off in mid-answer: {why}.", "a whole answer", why)
+    origin = attempt.vault.scrub(request.origin)
+    return Finding(Cause.UNREACHABLE, f"Could not reach {origin}: {why}.", "an answer", why, origin)
+
+
+def has_credentials(step: HttpRequest, attempt: Attempt) -> bool:
+    site, has_session = attempt.site, any(cookie.tokens() for cookie in attempt.client.jar.cookies())
+    has_headers = step.headers or site.headers or site.basic_auth
+    sent = " ".join([step.url, step.json or "", step.body or "", *(f"{name}={text}" for name, text in step.form or ())])
+    has_secret = attempt.vault.named_in(sent) or _PASSWORD_FIELD.search(sent)
+    return bool(has_headers or has_secret or attempt.sign_in_form or has_session)
+
+
+def _outgoing(step: HttpRequest, attempt: Attempt) -> Outgoing:
+    vault, url = attempt.vault, absolute(step.url, attempt)
+    written = [step.json or "", step.body or "", *(text for pair in step.form or () for text in pair)]
+    in_body = vault.named_in("\n".join(written))
+    secrets = in_body | vault.named_in("\n".join([step.url, *(value for _, value in step.headers)]))
+    if secrets and not attempt.site.trusts(origin_of(url)):
+        raise _untrusted(f"{placeholder(min(secrets))} would go to {vault.scrub(origin_of(url))}")
+    vault.hide_headers(step.headers)
+    body, media = _body(step, attempt)
+    return Outgoing(
+        method=step.method,
+        url=url,
+        headers={name: as_header(vault.reveal_with_code(value)).strip() for name, value in step.headers},
+        body=None if body is None else body.encode(errors="replace"),
+        media=media,
+        has_secret_body=bool(in_body),
+        follows_redirects=not any(status.startswith("3") for status in step.expect.status),
+    )
+
+
+def _body(step: HttpRequest, attempt: Attempt) -> tuple[str | None, str | None]:
+    reveal = attempt.vault.reveal_with_code
+    if step.json is not None:
+        return reveal(step.json, in_json), "application/json"
+    if step.form is not None:
+        fields = [(reveal(name), reveal(value)) for name, value in step.form]
+        return urlencode(fields, errors="replace"), "application/x-www-form-urlencoded"
+    return (None, None) if step.body is None else (reveal(step.body), "text/plain; charset=utf-8")
+
+
+def _untrusted(what: str) -> StepFailed:
+    advice = "If it is yours, add it to the profile's allowed_origins."
+    return StepFailed(
+        Finding(Cause.UNTRUSTED_ORIGIN, f"The monitor stopped: {what}, where secrets may not go. {advice}")
+    )
+
+
+@contextlib.contextmanager
+def _sharing_cookies(attempt: Attempt) -> Iterator[None]:
+    """Both ways, since an answer may replace the session's cookie."""
+    jar = attempt.client.jar
+    if not attempt.has_browser or attempt.frozen:
+        yield
+        return
+    jar.replace(storage.cookies_of(attempt.tab))
+    before = jar.cookies()
+    attempt.vault.hide_session(token for cookie in before for token in cookie.tokens())
+    yield
+    after = jar.cookies()
+    storage.delete_cookies(attempt.tab, [cookie for cookie in before if cookie not in after])
+    storage.set_cookies(attempt.tab, [cookie for cookie in after if cookie not in before])
