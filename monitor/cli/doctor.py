@@ -38,8 +38,7 @@ from monitor.domain.vault import Vault
 from monitor.domain.verdict import StepFailed
 from monitor.net.errors import MailboxFailed
 from monitor.net.mailbox import Inbox
-from monitor.runner.housekeeping import room_to_keep
-from monitor.runner.retention import has_passed, started_at
+from monitor.runner.housekeeping import has_passed, room_to_keep, started_at
 from monitor.store.alert_tables import check_states
 from monitor.store.database import connect
 from monitor.store.errors import STORAGE_ERRORS

@@ -89,11 +89,11 @@ def run_command(
 
     results, verdicts = list["Result"](), list[Verdict]()
     if checks:
-        from monitor.runner.housekeeping import tidy
+        from monitor.runner.housekeeping import clean_up
 
         first = context.obj  # the worker that `main` has started
         results, verdicts = _run_all(loaded, checks, first, as_json=as_json, alert=not no_alert, scheduled=scheduled)
-        tidy(loaded)
+        clean_up(loaded)
         if scheduled and not no_alert and len(verdicts) > len(results):
             _alert_from_here(loaded)
     if junit:
@@ -194,8 +194,8 @@ def _run_all(
     from monitor.cli.progress import StepPrinter
     from monitor.runner.job import NotRecorded
     from monitor.runner.pool import Pool
+    from monitor.runner.run_queue import RunQueue
     from monitor.runner.runner import Runner
-    from monitor.runner.turn_queue import TurnQueue
 
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
     on_step = printer if sys.stderr.isatty() or not as_json else None
@@ -205,7 +205,7 @@ def _run_all(
     with (
         closing(printer),
         Runner(project, alert=alert, on_step=on_step, pool=pool) as runner,
-        TurnQueue(runner, by_hand=not scheduled) as queue,
+        RunQueue(runner, by_hand=not scheduled) as queue,
     ):
         # The queue claims all its checks at once, so that cron's next call skips them instead of waiting too.
         due = datetime.now(UTC) if scheduled else None

@@ -180,7 +180,7 @@ def worker_command(
 
     from monitor.runner.pool import Pool
     from monitor.runner.remote.worker import LocationWorker, WorkerFailed, try_server
-    from monitor.runner.spawn import Scratch, sweep
+    from monitor.runner.spawn import Scratch, remove_abandoned_workers
 
     configure_logging()
     try:
@@ -189,7 +189,7 @@ def worker_command(
             typer.echo(f"Temporal answers at {settings.temporal.address}, and ran a standalone activity.")
             return
         _keep_files_in_memory(settings.workers)
-        sweep()
+        remove_abandoned_workers()
         scratch = Scratch()
         try:
             # Not `asyncio.run`, which would wait at the end for a server that may be away.

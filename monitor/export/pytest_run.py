@@ -61,7 +61,7 @@ def run_pytest(source: str, variables: dict[str, str], limit: float) -> PytestRe
                 start_new_session=True,
             )
         try:
-            scratch.note_group(process.pid)
+            scratch.record_group(process.pid)
             passed, note = process.wait(limit) == 0, ""
         except subprocess.TimeoutExpired:
             passed, note = False, f"\npytest was stopped after {seconds(limit)}."

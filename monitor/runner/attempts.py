@@ -1,6 +1,6 @@
 """Makes a run's attempts at each location, with its retries, its share of the token budget and its shared session.
 
-Afterwards it holds the steps against their usual times, and decides what becomes of the script.
+Afterwards it compares the steps with their usual times, and decides what becomes of the script.
 """
 
 import shlex
@@ -21,10 +21,10 @@ from monitor.domain.slowness import StepTimes
 from monitor.domain.text import milliseconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.runner import summary
-from monitor.runner.bookkeeping import Bookkeeping
 from monitor.runner.job import Job, OnStep, Stopped
 from monitor.runner.pool import Pool
-from monitor.runner.remote.pool import RemotePool
+from monitor.runner.recorder import Recorder
+from monitor.runner.remote import RemotePool
 from monitor.runner.run import LocationRun, Run, finding_for
 from monitor.runner.witnesses import Witnesses
 from monitor.steps.chat import Chat
@@ -37,11 +37,13 @@ from monitor.store.scripts import ScriptFolder
 
 
 class SharedSession:
-    def __init__(self, check: Check, site: Site, home: Home, books: Bookkeeping) -> None:
-        self._check, self._books = check, books
-        self._file = SessionFile(home, site) if _takes_part(check, site) else None
+    """Reads and writes the account's stored sign-in, for a check that may share it."""
+
+    def __init__(self, check: Check, site: Site, home: Home, recorder: Recorder) -> None:
+        self._check, self._recorder = check, recorder
+        self._file = SessionFile(home, site) if _may_share_session(check, site) else None
         self.stored: Session | None = None
-        with books.at_best(check.name):
+        with recorder.best_effort(check.name):
             self.stored = self._file.read() if self._file else None
 
     @property
@@ -49,14 +51,14 @@ class SharedSession:
         return self._file is not None
 
     def keep(self, outcome: Outcome) -> None:
-        with self._books.at_best(self._check.name):
+        with self._recorder.best_effort(self._check.name):
             if self._file and outcome.session:
                 self._file.write(outcome.session)
             elif self._file and outcome.session_ended:
                 self._file.remove()
 
 
-def _takes_part(check: Check, site: Site) -> bool:
+def _may_share_session(check: Check, site: Site) -> bool:
     """What a flow has done as a guest, such as filling a basket, would be lost under another's cookies."""
     in_browser = [step for step in check.flow.steps if step.needs_browser]
     before = list(takewhile(lambda step: not step.signs_in, in_browser))
@@ -69,7 +71,8 @@ _MOST_KEPT = 100  # times of steps that this run did not take, such as those tha
 
 def mark_slow_steps(run: Run, origin: str) -> None:
     """Degrades each location's passing attempt that has a slow step. The caller holds the check's lock."""
-    passes = [one for one in run.locations if one.attempts and one.attempts[-1].passed and one.attempts[-1].waits]
+    tried = [location for location in run.locations if location.attempts]
+    passes = [location for location in tried if location.attempts[-1].passed and location.attempts[-1].waits]
     if not passes:
         return
     folder = ScriptFolder(Home(run.project.home).scripts, run.check.name, origin)
@@ -94,7 +97,7 @@ def _degrade(outcome: Outcome, wait: Wait, times: StepTimes, check: str) -> None
     step = outcome.steps[wait.position]
     if step.cause:
         return
-    took, usual, limit = (milliseconds(one or 0) for one in (wait.ms, times.usual_ms, times.limit_ms))
+    took, usual, limit = (milliseconds(ms or 0) for ms in (wait.ms, times.usual_ms, times.limit_ms))
     step.verdict, step.cause, step.expected, step.seen = Verdict.DEGRADED, Cause.SLOW, f"at most {limit}", took
     step.description = (
         f"`{step.name}` has been slow for {slowness.RUNS_IN_A_ROW} runs or more: it waited {took} for the site, "
@@ -107,7 +110,7 @@ _USUAL_CODE_LIFETIME = 30  # seconds
 
 
 class Attempts:
-    """The caller holds the account's lock, and a slot in `pool` unless the flow has other locations."""
+    """Makes one run's attempts. The caller holds the account's lock, and a slot unless the flow has other locations."""
 
     def __init__(
         self,
@@ -116,32 +119,32 @@ class Attempts:
         settings: Settings,
         pool: Pool,
         remote: RemotePool,
-        books: Bookkeeping,
+        recorder: Recorder,
         witnesses: Witnesses,
         on_step: OnStep,
     ) -> None:
         self._run, self._site, self._settings, self._on_step = run, site, settings, on_step
-        self._pool, self._remote, self._books, self._witnesses = pool, remote, books, witnesses
+        self._pool, self._remote, self._recorder, self._witnesses = pool, remote, recorder, witnesses
         self._check, self._home = run.check, Home(run.project.home)
         self._run_dir = self._home.run_dir(run.id)
         self._has_several = len(run.locations) > 1
-        self._in_turn = not self._has_several or run.check.signs_in_at(site)
+        self._one_at_a_time = not self._has_several or run.check.signs_in_at(site)
         self._scripts = Scripts()
 
     def make(self) -> None:
         """Raises Stopped."""
         folder = self._script_folder()
-        with self._books.at_best(self._check.name):
+        with self._recorder.best_effort(self._check.name):
             self._scripts = folder.load() if folder else self._scripts
         to_try = [location for location in self._run.locations if not location.ruled_out]
-        if self._in_turn:
+        if self._one_at_a_time:
             for location in to_try:
                 if not self._password_is_in_doubt():
                     self._try_from(location)
         elif to_try:
             with ThreadPoolExecutor(len(to_try)) as threads:
                 list(threads.map(self._try_from, to_try))
-        with self._books.at_best(self._check.name):
+        with self._recorder.best_effort(self._check.name):
             mark_slow_steps(self._run, self._site.origin)
         deciding = self._run.decision().location
         if self._has_several:
@@ -151,14 +154,13 @@ class Attempts:
             self._keep_script(folder, deciding.attempts[-1])
 
     def _try_from(self, location: LocationRun) -> None:
-        shared = SharedSession(self._check, self._site, self._home, self._books)
+        shared = SharedSession(self._check, self._site, self._home, self._recorder)
         needs_a_slot = location.name == LOCAL and self._check.flow.remote_locations
         with self._pool.slot(self._check, self._site.origin) if needs_a_slot else nullcontext():
             location.started_at = datetime.now(UTC)
             retries, steps = self._check.retries, self._check.flow.steps
-            while not location.attempts or summary.wants_another(location.attempts, retries, steps):
-                spent_until = max((one.code_spent_until for one in self._run.attempts), default=0)
-                wait_for_new_code(self._pool, spent_until, self._site.code_lifetime)
+            while not location.attempts or summary.needs_retry(location.attempts, retries, steps):
+                wait_for_new_code(self._pool, self._run.code_spent_until, self._site.code_lifetime)
                 location.attempts.append(self._attempt(self._job(location, shared)))
                 shared.keep(location.attempts[-1])
         if location.name == LOCAL and location.attempts[-1].passed:
@@ -203,18 +205,18 @@ class Attempts:
         )
 
     def _allowance(self, location: LocationRun) -> int:
-        """Locations that go at once get equal shares."""
+        """Returns the tokens that the next attempt may use. Locations that go at once get equal shares."""
         if not (model := self._settings.model).on:
             return 0
         for_the_run = min(
-            model.max_tokens_per_run, model.max_tokens_per_day - self._books.tokens_today(self._check.name)
+            model.max_tokens_per_run, model.max_tokens_per_day - self._recorder.tokens_today(self._check.name)
         )
-        if self._in_turn:
+        if self._one_at_a_time:
             return for_the_run - _tokens(self._run.attempts)
         return for_the_run // len(self._run.locations) - _tokens(location.attempts)
 
     def _password_is_in_doubt(self) -> bool:
-        """It has been refused, and no location has got in with it. More tries could lock the account."""
+        """Says whether it was refused and no location has got in with it, so that more tries could lock the account."""
         attempts = self._run.attempts
         got_in = any(
             step.sends_password and done.verdict.ok
@@ -222,7 +224,7 @@ class Attempts:
             if not attempt.was_refused
             for step, done in zip(self._check.flow.steps, attempt.steps, strict=False)
         )
-        return any(one.was_refused for one in attempts) and not got_in
+        return any(attempt.was_refused for attempt in attempts) and not got_in
 
     def _script_folder(self) -> ScriptFolder | None:
         flow = self._check.flow
@@ -233,13 +235,13 @@ class Attempts:
 
     def _keep_script(self, folder: ScriptFolder, passed: Outcome) -> None:
         if passed.baseline and passed.baseline != self._scripts.baseline:
-            with self._books.at_best(self._check.name), folder.editing():
+            with self._recorder.best_effort(self._check.name), folder.editing():
                 folder.save_baseline(passed.baseline)
         is_as_before = passed.learned == list(self._scripts.approved.values()) and not self._scripts.pending
         if is_as_before and not passed.control_pictures:
             return
         screenshots = {key: self._run_dir / path for key, path in passed.screenshots.items()}
-        with self._books.at_best(self._check.name):
+        with self._recorder.best_effort(self._check.name):
             review = self._check.heal == "review"
             self._run.heal = heal = keep_pass(folder, passed.learned, screenshots, self._run.id, review=review)
             evidence.keep(folder, passed.control_pictures)
@@ -254,4 +256,4 @@ def wait_for_new_code(pool: Pool, spent_until: float, lifetime: float) -> None:
 
 
 def _tokens(attempts: list[Outcome]) -> int:
-    return sum(one.usage.input_tokens + one.usage.output_tokens for one in attempts)
+    return sum(attempt.usage.input_tokens + attempt.usage.output_tokens for attempt in attempts)

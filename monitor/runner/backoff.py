@@ -1,4 +1,4 @@
-"""When scheduled runs should leave a site alone: it turned the monitor away, or keeps refusing the password."""
+"""Decides when scheduled runs leave a site alone, because it turned the monitor away or keeps refusing a password."""
 
 import hashlib
 import secrets
@@ -25,78 +25,79 @@ _DIGITS_OF_A_WORKING_PASSWORD = 4
 
 
 @dataclass(frozen=True)
-class Hold:
+class Pause:
     since: datetime
     until: datetime
     why: str
 
     def covers(self, moment: datetime) -> bool:
-        """A pause that has yet to begin was dated by a clock that has since been set back, and holds nothing."""
+        """A pause that has yet to begin was dated by a clock that has since been set back, and is ignored."""
         return self.since - timedelta(seconds=_CLOCK_STEP) <= moment < self.until
 
     def __str__(self) -> str:
         return f"backing off until {self.until.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC: {self.why}"
 
 
-def hold(
+def latest_pause(
     check: Check, last: Result | None, refusals: Refusals | None, backoff: float, booted_at: float | None = None
-) -> Hold | None:
-    """Returns the later of the two pauses, which may have run out already. It reads no clock and no file.
+) -> Pause | None:
+    """Returns the later of the pauses for a block and for refusals, which may be over. It reads no clock and no file.
 
     `booted_at` is `wall_clock.booted_at()`, which shows how far the clock has been set back since a pause began.
     """
-    holds = []
+    pauses = []
     if last and last.verdict == Verdict.BLOCKED:
         # The check runs as soon as one location may try. The others stay away: see `plan_locations`.
         parts: list[Result | LocationResult] = [*last.locations] or [last]
-        pauses = [pause for one in parts if (pause := after_block(check.flow, one, backoff, booted_at))]
-        holds += [min(pauses, key=lambda one: one.until)] if len(pauses) == len(parts) else []
+        blocks = [pause for part in parts if (pause := after_block(check.flow, part, backoff, booted_at))]
+        pauses += [min(blocks, key=lambda pause: pause.until)] if len(blocks) == len(parts) else []
     if refusals and refusals.count >= _REFUSALS_ALLOWED and any(step.sends_password for step in check.flow.steps):
-        holds.append(_after_refusals(check.flow, refusals, backoff, booted_at))
-    return max(holds, key=lambda one: one.until, default=None) if backoff else None
+        pauses.append(_after_refusals(check.flow, refusals, backoff, booted_at))
+    return max(pauses, key=lambda pause: pause.until, default=None) if backoff else None
 
 
-def after_block(flow: Flow, last: Result | LocationResult, backoff: float, booted_at: float | None) -> Hold | None:
+def after_block(flow: Flow, last: Result | LocationResult, backoff: float, booted_at: float | None) -> Pause | None:
     """Returns the pause of a run, or of one of its locations, if the site turned that away."""
     if last.verdict != Verdict.BLOCKED or not backoff:
         return None
     block = last.turned_away or TurnedAway(at=last.started_at + timedelta(milliseconds=last.duration_ms))
-    since = _by_todays_clock(block.at, block.booted_at, booted_at)
+    since = _by_current_clock(block.at, block.booted_at, booted_at)
     why = f"the site turned the monitor away ({last.cause})"
     if block.retry_after is not None:
-        return Hold(since, since + timedelta(seconds=min(block.retry_after, backoff)), f"{why}, with Retry-After")
+        return Pause(since, since + timedelta(seconds=min(block.retry_after, backoff)), f"{why}, with Retry-After")
     doubled = _FIRST_PAUSE * 2 ** min(block.times - 1, _MOST_DOUBLINGS)
-    return Hold(since, _end_of_pause(flow, since, min(doubled, backoff)), why)
+    return Pause(since, _end_of_pause(flow, since, min(doubled, backoff)), why)
 
 
-def _after_refusals(flow: Flow, refusals: Refusals, backoff: float, booted_at: float | None) -> Hold:
-    since = _by_todays_clock(refusals.last_at, refusals.booted_at, booted_at)
+def _after_refusals(flow: Flow, refusals: Refusals, backoff: float, booted_at: float | None) -> Pause:
+    since = _by_current_clock(refusals.last_at, refusals.booted_at, booted_at)
     why = f"the password was refused {refusals.count} times in a row"
     if not refusals.has_worked:
-        return Hold(since, since + timedelta(seconds=backoff), why)
+        return Pause(since, since + timedelta(seconds=backoff), why)
     pauses_left = _PAUSES_OF_A_WORKING_PASSWORD[refusals.count - _REFUSALS_ALLOWED :]
-    return Hold(since, _end_of_pause(flow, since, min([*pauses_left, backoff])), why)
+    return Pause(since, _end_of_pause(flow, since, min([*pauses_left, backoff])), why)
 
 
 def _end_of_pause(flow: Flow, since: datetime, seconds: float) -> datetime:
     """A pause ends with its maintenance window, or a failure that was planned would still stand after the window."""
     until = since + timedelta(seconds=seconds)
-    ends = [one.end for one in maintenance_windows(flow, since, until) if one.start <= since.timestamp() < one.end]
+    windows = maintenance_windows(flow, since, until)
+    ends = [window.end for window in windows if window.start <= since.timestamp() < window.end]
     return min([until, *(datetime.fromtimestamp(end, UTC) for end in ends)])
 
 
-def _by_todays_clock(moment: datetime, booted_then: float | None, booted_now: float | None) -> datetime:
+def _by_current_clock(moment: datetime, booted_then: float | None, booted_now: float | None) -> datetime:
     """Setting the clock back makes the machine seem to have started earlier, which no restart can do."""
     set_back = booted_then - booted_now if booted_then is not None and booted_now is not None else 0
     return moment - timedelta(seconds=set_back) if set_back > _CLOCK_STEP else moment
 
 
-def still_standing(refusals: Refusals | None, site: Site) -> Refusals | None:
-    """Returns None once the password has been changed."""
+def unless_password_changed(refusals: Refusals | None, site: Site) -> Refusals | None:
+    """Returns the refusals, or None if they were of another password than the site has now."""
     return refusals if refusals and refusals.fingerprint == _fingerprint(site, refusals.salt) else None
 
 
-def note_sign_in(notes: AccountNotes, check: Check, site: Site, result: Result) -> None:
+def record_sign_in(notes: AccountNotes, check: Check, site: Site, result: Result) -> None:
     """Only a sign-in that works ends a streak of refusals: an outage in between says nothing of the password."""
     steps = zip(check.flow.steps, result.steps, strict=False)
     if any(step.cause == Cause.LOGIN_REJECTED for step in result.steps):

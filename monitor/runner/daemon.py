@@ -16,12 +16,12 @@ from monitor.config.linking import checks_needed
 from monitor.config.live_project import LiveProject
 from monitor.config.project import Check
 from monitor.domain.result import Result
-from monitor.runner.bookkeeping import Bookkeeping
-from monitor.runner.housekeeping import keep_room, tidy
+from monitor.runner.housekeeping import clean_up, keep_room
 from monitor.runner.job import NotRecorded, Stopped
+from monitor.runner.recorder import Recorder
+from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
 from monitor.runner.scheduler import Scheduler
-from monitor.runner.turn_queue import TurnQueue
 from monitor.store import signals
 from monitor.store.fallback import backlog
 from monitor.store.history import MissedTurn
@@ -42,7 +42,7 @@ def log_result(result: Result) -> None:
 
 
 class WatcherAlarm:
-    """Without a watcher, checks fail and nobody hears of it."""
+    """Logs an error while results wait and no watcher is running, since failures then alert nobody."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -62,19 +62,21 @@ class WatcherAlarm:
             )
 
 
-class Turns:
-    def __init__(self, live: LiveProject, queue: TurnQueue) -> None:
+class RunStarter:
+    """Queues the runs that are due or asked for, and logs how each ends."""
+
+    def __init__(self, live: LiveProject, queue: RunQueue) -> None:
         self._live, self._queue = live, queue
         self._failing: set[str] = set()
 
-    def take(self, check: Check, due: list[datetime]) -> None:
-        if overslept := due[:-1]:
-            reason = f"{len(overslept)} of its turns passed while the machine was suspended or stalled"
-            self._queue.note(MissedTurn(check.name, overslept[0], "skipped", reason))
+    def on_due(self, check: Check, due: list[datetime]) -> None:
+        if slept_through := due[:-1]:
+            reason = f"{len(slept_through)} of its turns passed while the machine was suspended or stalled"
+            self._queue.add_missed(MissedTurn(check.name, slept_through[0], "skipped", reason))
         self._start(check, due[-1])
 
-    def take_by_hand(self, name: str) -> None:
-        """As `synthmon run` would, so in a backoff too."""
+    def on_request(self, name: str) -> None:
+        """Starts a check as `synthmon run` would, and so during a backoff too."""
         if (check := self._live.check_named(name)) and not self._queue.has(name):
             self._start(check, None)
 
@@ -82,7 +84,7 @@ class Turns:
         self._queue.add(check, due).add_done_callback(partial(self._ended, check))
 
     def _ended(self, check: Check, outcome: Future[Result | None]) -> None:
-        if not (result := _logged(check, outcome)):
+        if not (result := _log_outcome(check, outcome)):
             return
         if result.verdict.ok:
             self._failing.discard(check.name)
@@ -91,14 +93,14 @@ class Turns:
             self._try_dependencies(check)
 
     def _try_dependencies(self, check: Check) -> None:
-        """If one of them is down, it is the one to tell of, and its own turn may be minutes away."""
+        """Runs the checks that this one needs. If one is down it should be reported, but may not be due yet."""
         for name in chain(*checks_needed(check.flow, check.profile.name, self._live.project.flows)):
             needed = self._live.check_named(name)
             if needed and needed.flow.schedule and name not in self._failing and not self._queue.has(name):
                 self._start(needed, datetime.now(UTC))
 
 
-def _logged(check: Check, outcome: Future[Result | None]) -> Result | None:
+def _log_outcome(check: Check, outcome: Future[Result | None]) -> Result | None:
     try:
         if result := outcome.result():
             log_result(result)
@@ -113,11 +115,11 @@ def _logged(check: Check, outcome: Future[Result | None]) -> Result | None:
     return None
 
 
-def note_downtime(books: Bookkeeping, checks: Iterable[Check], stopped_at: datetime, now: datetime) -> None:
-    """A record for each check that has run before, and came due while no daemon was running."""
+def record_downtime(recorder: Recorder, checks: Iterable[Check], stopped_at: datetime, now: datetime) -> None:
+    """Records a skipped run for each check that has run before, and came due while no daemon was running."""
     for check in checks:
         schedule = check.flow.schedule
-        if check.flow.enabled and schedule and (last := books.last_result(check.name)):
+        if check.flow.enabled and schedule and (last := recorder.last_result(check.name)):
             if schedule.interval:
                 step = timedelta(seconds=schedule.interval)
                 due = [last.started_at + step * (max(stopped_at - last.started_at, timedelta()) // step + 1)]
@@ -125,46 +127,42 @@ def note_downtime(books: Bookkeeping, checks: Iterable[Check], stopped_at: datet
                 due = schedule.next_times(stopped_at, check.flow.timezone, 1)
             if due and due[0] < now:
                 reason = f"the daemon was not running until {now:%Y-%m-%d %H:%M:%S} UTC"
-                books.missed(MissedTurn(check.name, due[0], "skipped", reason))
+                recorder.add_missed(MissedTurn(check.name, due[0], "skipped", reason))
 
 
-_SECONDS_BETWEEN_LOOKS = 2
+_POLL_SECONDS = 2
 _SECONDS_BETWEEN_REREADS = 60  # while there are problems, whose fix may be in a file that is not watched
 _SECONDS_BETWEEN_SAVES = 600  # of the good versions, since the database may have been full or replaced
-_SECONDS_BETWEEN_LOOKS_AT_THE_DISK = 10
+_DISK_POLL_SECONDS = 10
 _WATCHER_START_UP = 10  # seconds
 
 
 def wait_for_checks(live: LiveProject, stop: Event) -> bool:
-    """Wait until the files give a check to run. Returns False if told to stop first. It shows no sign of life."""
+    """Wait until the files give a check to run. Returns False if told to stop first. It writes no pulse."""
     while not live.checks:
-        _report(live.problems)
+        _log_problems(live.problems)
         log.error("no check can run, since none has a good version; waiting for the files to be fixed")
         read_at = time.monotonic()
         while not live.edited() and time.monotonic() - read_at < _SECONDS_BETWEEN_REREADS:
-            if stop.wait(_SECONDS_BETWEEN_LOOKS):
+            if stop.wait(_POLL_SECONDS):
                 return False
         live.reload()
     return True
 
 
 def serve(live: LiveProject, stop: Event) -> None:
-    """The caller holds the daemon's lock."""
+    """Runs checks until `stop` is set. The caller holds the daemon's lock."""
     home = Home(live.project.home)
     runner, alarm = Runner(live.project), WatcherAlarm(home)
-    runner.books.settle_abandoned()
+    runner.recorder.recover_abandoned()
     if stopped_at := last_beat(home, "daemon"):
-        note_downtime(runner.books, live.checks, stopped_at, datetime.now(UTC))
-    _report(live.problems)
+        record_downtime(runner.recorder, live.checks, stopped_at, datetime.now(UTC))
+    _log_problems(live.problems)
     runner.prepare_for(live.checks)
     gc.freeze()  # a large project is millions of objects, and each full collection would stop the runs to visit them
-    Thread(target=_keep_house, args=(live, stop), daemon=True).start()
+    Thread(target=_housekeeping_loop, args=(live, stop), daemon=True).start()
     # The scheduler ends first, so that nothing new starts while the runner ends what is running.
-    with (
-        runner,
-        TurnQueue(runner) as queue,
-        Scheduler((turns := Turns(live, queue)).take) as scheduler,
-    ):
+    with runner, RunQueue(runner) as queue, Scheduler((starter := RunStarter(live, queue)).on_due) as scheduler:
         scheduler.update(live.checks)
         started = read_at = saved_at = time.monotonic()
         while not stop.is_set():
@@ -172,7 +170,7 @@ def serve(live: LiveProject, stop: Event) -> None:
                 signals.beat(home, "daemon")
                 announce(home, scheduler.next_times())
                 for name in take_requests(home, datetime.now(UTC)):
-                    turns.take_by_hand(name)
+                    starter.on_request(name)
             if live.edited() or (live.problems and time.monotonic() - read_at > _SECONDS_BETWEEN_REREADS):
                 _reload(live, runner, scheduler)
                 read_at = time.monotonic()
@@ -181,7 +179,7 @@ def serve(live: LiveProject, stop: Event) -> None:
                 saved_at = time.monotonic()
             if time.monotonic() - started > _WATCHER_START_UP:
                 alarm.look(datetime.now(UTC))
-            stop.wait(_SECONDS_BETWEEN_LOOKS)
+            stop.wait(_POLL_SECONDS)
     log.info("stopped")
 
 
@@ -191,27 +189,27 @@ def _reload(live: LiveProject, runner: Runner, scheduler: Scheduler) -> None:
     if edited or live.problems != known:
         runner.reconfigure(live.project)
         scheduler.update(live.checks)
-        _report(live.problems)
+        _log_problems(live.problems)
         log.info("reloaded the project's files")
 
 
-def _report(problems: list[Problem]) -> None:
+def _log_problems(problems: list[Problem]) -> None:
     for problem in problems:
         log.error("%s (the last good version, if any, stays in use)", problem, extra={"file": problem.file or None})
 
 
-def _keep_house(live: LiveProject, stop: Event) -> None:
-    """On a thread of its own, since deleting a month of runs takes a while."""
+def _housekeeping_loop(live: LiveProject, stop: Event) -> None:
+    """Cleans up on a timer. It has a thread of its own, since deleting a month of runs takes a while."""
     failures = set[str]()
     while not stop.is_set():
-        tidy(live.project)
-        tidied = looked = time.monotonic()
-        while not stop.wait(_SECONDS_BETWEEN_LOOKS) and time.monotonic() - tidied < _tidy_every(live):
-            if time.monotonic() - looked >= _SECONDS_BETWEEN_LOOKS_AT_THE_DISK:
+        clean_up(live.project)
+        cleaned_at = polled_at = time.monotonic()
+        while not stop.wait(_POLL_SECONDS) and time.monotonic() - cleaned_at < _cleanup_interval(live):
+            if time.monotonic() - polled_at >= _DISK_POLL_SECONDS:
                 keep_room(Home(live.project.home), failures)
-                looked = time.monotonic()
+                polled_at = time.monotonic()
 
 
-def _tidy_every(live: LiveProject) -> float:
+def _cleanup_interval(live: LiveProject) -> float:
     retention = live.project.settings.retention
     return min(retention.passed, retention.failed, retention.history, 3600)

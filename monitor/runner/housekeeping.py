@@ -1,24 +1,101 @@
 """Keeps a machine from filling up over months. The daemon does this on a timer, and `run` when it ends.
 
-When the disk runs low, the evidence of old passes goes first.
+Evidence and history go once they outlive `retention`. When the disk runs low, the evidence of old passes goes first.
 """
 
+import json
 import logging
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from monitor.config.project import Project
-from monitor.runner.retention import has_passed, in_use, prune, started_at
-from monitor.runner.spawn import sweep
+from monitor.config.settings import Retention
+from monitor.runner.spawn import remove_abandoned_workers
+from monitor.store.alert_tables import owed_run_ids
 from monitor.store.errors import STORAGE_ERRORS, explain
+from monitor.store.fallback import markers
 from monitor.store.files import names_in_folder
 from monitor.store.history import History
 from monitor.store.home import Home
 
 log = logging.getLogger(__name__)
+
+_DRAFT_LIFE = 3600  # seconds; no write takes this long
+
+
+@dataclass(frozen=True)
+class Pruned:
+    folders: int
+    rows: int
+
+
+def prune(home: Home, retention: Retention, now: datetime) -> Pruned:
+    """Deletes what has expired. Evidence goes first: on a full disk, even deleting rows needs room."""
+    folders = _expired_folders(home, retention, now)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)  # another process may be pruning too
+    deleted = sum(not folder.exists() for folder in folders)
+    for folder in (home.outbox, home.locks):
+        _remove_drafts(folder, now)
+    with History(home.database) as history:
+        return Pruned(deleted, history.forget(before=now - timedelta(seconds=retention.history)))
+
+
+def in_use(home: Home) -> set[str] | None:
+    """Returns the runs that are under way or whose evidence a notice may need, or None if that cannot be read."""
+    try:
+        return {marker.run_id for marker in markers(home)} | owed_run_ids(home)
+    except Exception as error:  # one bad row or file must not end retention
+        log.error("cannot tell which evidence is still needed (%s), so that of failures is kept", type(error).__name__)
+        return None
+
+
+def _expired_folders(home: Home, retention: Retention, now: datetime) -> list[Path]:
+    # A run is marked before it has a folder, and is in the outbox before it is unmarked. Read in that order too.
+    expired = [name for name in names_in_folder(home.runs) if _has_expired(home, name, retention, now)]
+    if (keep := in_use(home)) is None:  # a run under way has no result yet, so it counts as failed
+        cautious = retention.model_copy(update={"failed": max(retention.failed, Retention().failed)})
+        keep = {name for name in expired if not _has_expired(home, name, cautious, now)}
+    return [home.runs / name for name in expired if name not in keep]
+
+
+def _has_expired(home: Home, run_id: str, retention: Retention, now: datetime) -> bool:
+    if not (started := started_at(run_id)):
+        return False
+    age = (now - started).total_seconds()
+    if_passed, if_failed = age >= retention.passed, age >= retention.failed
+    if if_passed == if_failed:  # so its result need not be read
+        return if_passed
+    return if_passed if has_passed(home.runs / run_id) else if_failed
+
+
+def started_at(run_id: str) -> datetime | None:
+    """Reads the time in a run's id. It returns None for a folder that somebody else put there."""
+    try:
+        started = datetime.fromisoformat(run_id.partition("-")[0])
+    except ValueError:
+        return None
+    return started if started.tzinfo else None
+
+
+def has_passed(folder: Path) -> bool:
+    try:
+        return bool(json.loads((folder / "result.json").read_bytes())["health"] == "OK")
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):  # such as an interrupted run
+        return False
+
+
+def _remove_drafts(folder: Path, now: datetime) -> None:
+    """Deletes the files of processes that were killed in the middle of an atomic write."""
+    for draft in folder.glob(".*.tmp"):
+        with suppress(OSError):
+            if now.timestamp() - draft.stat().st_mtime > _DRAFT_LIFE:
+                draft.unlink()
 
 
 # The watcher calls a disk low at 500 MB, a tenth of its size or 1,000 files, and sound again at twice that.
@@ -26,7 +103,7 @@ _BYTES, _SHARE, _FILES = 2_000_000_000, 0.25, 10_000
 
 
 def room_to_keep(size: float) -> float:
-    """The bytes to keep free on a disk of this size."""
+    """Returns the bytes to keep free on a disk of this size."""
     return min(_BYTES, size * _SHARE)
 
 
@@ -68,13 +145,13 @@ def _last_passes(home: Home) -> set[str]:
     return found
 
 
-def tidy(project: Project) -> None:
-    """It never raises, and a chore that fails stops no other."""
+def clean_up(project: Project) -> None:
+    """Does all the housekeeping once. It never raises, and a part that fails stops no other."""
     home = Home(project.home)
-    with _chore(home, "abandoned workers could not be cleared up"):
-        if swept := sweep():
-            log.info("cleared up after %d abandoned workers", swept)
-    with _chore(home, "old runs could not be deleted"):
+    with _errors_logged(home, "abandoned workers could not be cleared up"):
+        if removed := remove_abandoned_workers():
+            log.info("cleared up after %d abandoned workers", removed)
+    with _errors_logged(home, "old runs could not be deleted"):
         pruned = prune(home, project.settings.retention, datetime.now(UTC))
         if pruned.folders or pruned.rows:
             log.info("deleted the evidence of %d runs, and %d rows of history", pruned.folders, pruned.rows)
@@ -82,14 +159,14 @@ def tidy(project: Project) -> None:
 
 
 def keep_room(home: Home, failures: set[str]) -> None:
-    """It never raises, and costs next to nothing while the disk has room. `failures` is as for `make_room`."""
-    with _chore(home, "no room could be made on the disk"):
+    """Calls `make_room` and logs the outcome. It never raises, and costs next to nothing while the disk has room."""
+    with _errors_logged(home, "no room could be made on the disk"):
         if deleted := make_room(home, failures):
             log.warning("the disk is running low, so the evidence of %d old passes was deleted early", deleted)
 
 
 @contextmanager
-def _chore(home: Home, failure: str) -> Iterator[None]:
+def _errors_logged(home: Home, failure: str) -> Iterator[None]:
     try:
         yield
     except STORAGE_ERRORS as error:

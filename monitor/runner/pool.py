@@ -28,7 +28,7 @@ _MAX_SHARED_ATTEMPTS = 20_000
 _OPEN_FILES = 4096  # each attempt holds a few, and some systems start a process with room for 256
 
 
-class Line:
+class SharedChannel:
     """One attempt's connection to the shared worker. To the attempt, it stands for a worker process."""
 
     def __init__(self, child: Child) -> None:
@@ -50,7 +50,7 @@ class Line:
         return False
 
     def interrupt(self) -> None:
-        """It reaches every attempt in the worker, so it is only for closing."""
+        """Interrupts every attempt in the worker, so it is only for closing."""
         self.child.interrupt()
 
     def hang_up(self) -> None:
@@ -62,14 +62,14 @@ class Line:
         self._socket.close()
 
 
-class RequestPool:
-    """A thread cannot be killed. So a worker in doubt gets no more attempts, and is killed once its others end."""
+class SharedWorker:
+    """Keeps the shared worker. Threads cannot be killed, so one in doubt gets no more work, and is killed when idle."""
 
     def __init__(self, spawn: Callable[[], Child], closed: threading.Event) -> None:
         self._spawn, self._closed = spawn, closed
         self._current: Child | None = None
         self._attempts = 0
-        self._lines: dict[Child, set[Line]] = {}
+        self._channels: dict[Child, set[SharedChannel]] = {}
         self._lock, self._starting = threading.RLock(), threading.Lock()
 
     def warm_up(self) -> None:
@@ -80,64 +80,68 @@ class RequestPool:
                     raise Stopped
                 if self._current:
                     return
-                _allow_more_files()
+                allow_open_files(_OPEN_FILES)
                 self._current, self._attempts = self._spawn(), 0
-                self._lines[self._current] = set()
+                self._channels[self._current] = set()
                 with contextlib.suppress(OSError):
                     self._current.connection.send(None)  # which makes it the shared worker
-            if line := self._answered_line(_TO_START):
-                self.give_back(line, sound=True)
+            if channel := self._answered_channel(_TO_START):
+                self.give_back(channel, reusable=True)
 
-    def take(self) -> Line:
+    def take(self) -> SharedChannel:
         """A worker that has died or frozen is replaced before it is sent the job. Raises Stopped and OSError."""
         for _ in range(3):
             self.warm_up()
-            if line := self._answered_line(_TO_ANSWER):
-                return line
+            if channel := self._answered_channel(_TO_ANSWER):
+                return channel
         raise Stopped if self._closed.is_set() else ChildProcessError("the worker process does not start")
 
-    def give_back(self, line: Line, *, sound: bool) -> None:
-        line.close()
+    def give_back(self, channel: SharedChannel, *, reusable: bool) -> None:
+        channel.close()
         with self._lock:
-            self._lines.get(line.child, set()).discard(line)
-            if line.child is self._current and (not sound or self._attempts >= _MAX_SHARED_ATTEMPTS):
+            self._channels.get(channel.child, set()).discard(channel)
+            if channel.child is self._current and (not reusable or self._attempts >= _MAX_SHARED_ATTEMPTS):
                 self._current = None
             self._end_retired()
 
     def close(self) -> None:
         with self._lock:
-            while self._lines:
-                self._lines.popitem()[0].close()
+            while self._channels:
+                self._channels.popitem()[0].close()
             self._current = None
 
-    def _answered_line(self, within: float) -> Line | None:
+    def _answered_channel(self, within: float) -> SharedChannel | None:
         with self._lock:
             if not self._current:
                 return None
             try:
-                line = Line(self._current)
+                channel = SharedChannel(self._current)
             except OSError:
                 self._current = None
                 self._end_retired()
                 return None
-            self._lines[line.child].add(line)
+            self._channels[channel.child].add(channel)
             self._attempts += 1
-        if line.is_answered(within):
-            return line
-        self.give_back(line, sound=False)
+        if channel.is_answered(within):
+            return channel
+        self.give_back(channel, reusable=False)
         return None
 
     def _end_retired(self) -> None:
-        for child in [child for child, lines in self._lines.items() if not lines and child is not self._current]:
-            del self._lines[child]
+        for child in [
+            child for child, channels in self._channels.items() if not channels and child is not self._current
+        ]:
+            del self._channels[child]
             child.close()
 
 
-def _allow_more_files() -> None:
+def allow_open_files(count: int) -> None:
+    """Raises this process's limit on open files to `count`, as far as the system lets it."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    wanted = count if most == resource.RLIM_INFINITY else min(count, most)
     if 0 <= allowed < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 _GRACE = 45  # seconds past the flow's timeout: for starting the browser, and for keeping evidence
@@ -146,7 +150,7 @@ _PAUSE = 86400
 
 
 class WorkerProcess:
-    def __init__(self, child: Child | Line) -> None:
+    def __init__(self, child: Child | SharedChannel) -> None:
         self.browser: dict[str, Any] | None = None  # what its browser was started with
         self.attempts = 0
         self.is_stuck = False  # an attempt has passed its deadline
@@ -154,7 +158,7 @@ class WorkerProcess:
         self._has_cleanup = False
 
     def attempt(self, job: Job, on_step: OnStep) -> Outcome:
-        """Always an outcome: if the worker hangs or dies, it is made here from the steps that were reported."""
+        """Has the worker make an attempt. If it hangs or dies, the outcome is made from the steps that it reported."""
         flow, wanted = job.check.flow, job.browser_options
         to_launch = wanted if wanted != self.browser else None
         self.browser = wanted or self.browser
@@ -186,15 +190,15 @@ class WorkerProcess:
         description = f"The monitor's worker process gave no result: {why}. The site may be fine."
         return cut_short(job, Finding(Cause.BROWSER_FAILED, description), steps, running)
 
-    def wind_up(self) -> None:
-        """End its attempt, with the flow's `cleanup` if there is one. Safe from any thread."""
+    def stop(self) -> None:
+        """Ends its attempt, with the flow's `cleanup` if there is one. Safe from any thread."""
         if self._has_cleanup:
             self._child.interrupt()
         else:
             self.hang_up()
 
     def resume(self) -> None:
-        """After a pause. Safe from any thread."""
+        """Lets a paused attempt go on. Safe from any thread."""
         with contextlib.suppress(OSError):
             self._connection.send((None, None))
 
@@ -207,12 +211,12 @@ class WorkerProcess:
 
 
 def longest_attempt(flow: Flow) -> float:
-    """The seconds after which its worker is killed."""
+    """Returns the seconds after which an attempt's worker is killed."""
     return flow.timeout + _GRACE + (_CLEANUP_GRACE if flow.cleanup else 0)
 
 
 def cut_short(job: Job, finding: Finding, reported: Sequence[StepResult] = (), running: str | None = None) -> Outcome:
-    """For an attempt that gave no outcome of its own."""
+    """Makes the outcome of an attempt that gave none of its own."""
     flow, steps = job.check.flow, list(reported)
     if running:
         in_cleanup = len(steps) >= len(flow.steps)
@@ -238,20 +242,20 @@ class Pool:
         self.closed = threading.Event()
         self._browser_slots, self._request_slots = BrowserSlots(size), RequestSlots(_REQUESTS_STARTING)
         self._unused = [first] if first else []
-        self._requests = RequestPool(self._spawn, self.closed)
+        self._shared_worker = SharedWorker(self._spawn, self.closed)
         self._idle: list[WorkerProcess] = []
         self._busy: set[WorkerProcess] = set()
         self._sharing: set[WorkerProcess] = set()  # the attempts in the shared worker
         self._got_stuck: set[str] = set()  # checks that got stuck there, and so may be what froze it
         self._may_have_a_worker: set[str] = set()  # checks that hold one of the browsers' slots
-        self._turn = threading.Condition()
+        self._changed = threading.Condition()
 
     @contextmanager
     def slot(self, check: Check | None = None, site: str = "") -> Iterator[None]:
-        """The right to call `attempt`, for a check of the site with this origin. Raises Stopped."""
+        """Waits for the right to call `attempt`, for a check of the site with this origin. Raises Stopped."""
         name = check.name if check else ""
         if check and not check.flow.needs_browser and name not in self._got_stuck:
-            self._requests.warm_up()
+            self._shared_worker.warm_up()
             with self._request_slots.held(site):
                 yield
             return
@@ -266,67 +270,67 @@ class Pool:
         if not job.browser_options and job.check.name not in self._may_have_a_worker:
             return self._attempt_in_shared_worker(job, on_step)
         while True:
-            worker, sound = self._take(job), False
+            worker, reusable = self._take(job), False
             try:
                 outcome = worker.attempt(job, on_step)
-                sound = outcome.browser_sound
+                reusable = outcome.browser_sound
             finally:
-                self._give_back(worker, sound=sound)
-            if self.closed.is_set() and not sound:
+                self._give_back(worker, reusable=reusable)
+            if self.closed.is_set() and not reusable:
                 raise Stopped(outcome)
-            if sound:
+            if reusable:
                 self._got_stuck.discard(job.check.name)
             # A warm browser that died while idle has done nothing to the site, so another takes its place.
-            if sound or worker.attempts == 1 or not _never_began(outcome):
+            if reusable or worker.attempts == 1 or not _never_began(outcome):
                 return outcome
 
     def resume(self) -> None:
-        with self._turn:
+        with self._changed:
             for worker in self._busy:
                 worker.resume()
 
     def resize(self, size: int) -> None:
         self._browser_slots.resize(size)
-        with self._turn:
+        with self._changed:
             while self._idle and len(self._idle) + len(self._busy) > size:
                 self._idle.pop(0).close()
 
     def close(self) -> None:
-        with self._turn:
+        with self._changed:
             self.closed.set()
             self._browser_slots.close()
             self._request_slots.close()
             for worker in self._busy | self._sharing:
-                worker.wind_up()
+                worker.stop()
             while self._idle:
                 self._idle.pop().close()
-            self._turn.wait_for(self._is_at_rest, timeout=_TIME_FOR_CLEANUP)
+            self._changed.wait_for(self._is_idle, timeout=_TIME_FOR_CLEANUP)
             for worker in self._busy | self._sharing:
                 worker.hang_up()
-            self._turn.wait_for(self._is_at_rest, timeout=10)
-        self._requests.close()
+            self._changed.wait_for(self._is_idle, timeout=10)
+        self._shared_worker.close()
         while self._unused:
             self._unused.pop().close()
 
-    def _is_at_rest(self) -> bool:
+    def _is_idle(self) -> bool:
         return not self._busy and not self._sharing
 
     def _attempt_in_shared_worker(self, job: Job, on_step: OnStep) -> Outcome:
-        line, sound = self._requests.take(), False
-        worker = WorkerProcess(line)
+        channel, reusable = self._shared_worker.take(), False
+        worker = WorkerProcess(channel)
         try:
-            with self._turn:
+            with self._changed:
                 if self.closed.is_set():
                     raise Stopped
                 self._sharing.add(worker)
             outcome = worker.attempt(job, on_step)
-            sound = outcome.browser_sound
+            reusable = outcome.browser_sound
         finally:
-            self._requests.give_back(line, sound=sound)
-            with self._turn:
+            self._shared_worker.give_back(channel, reusable=reusable)
+            with self._changed:
                 self._sharing.discard(worker)
-                self._turn.notify_all()
-        if self.closed.is_set() and not sound:
+                self._changed.notify_all()
+        if self.closed.is_set() and not reusable:
             raise Stopped(outcome)
         if worker.is_stuck:
             self._got_stuck.add(job.check.name)
@@ -339,7 +343,7 @@ class Pool:
             return Child()
 
     def _take(self, job: Job) -> WorkerProcess:
-        with self._turn:
+        with self._changed:
             if self.closed.is_set():
                 raise Stopped
             # One that has the right browser, or else none: the others would have to replace theirs.
@@ -349,15 +353,15 @@ class Pool:
             self._busy.add(worker)
             return worker
 
-    def _give_back(self, worker: WorkerProcess, *, sound: bool) -> None:
-        with self._turn:
+    def _give_back(self, worker: WorkerProcess, *, reusable: bool) -> None:
+        with self._changed:
             self._busy.remove(worker)
             has_room = len(self._idle) + len(self._busy) < self._browser_slots.workers_to_keep
-            if sound and has_room and worker.attempts < _MAX_ATTEMPTS and not self.closed.is_set():
+            if reusable and has_room and worker.attempts < _MAX_ATTEMPTS and not self.closed.is_set():
                 self._idle.append(worker)
             else:
                 worker.close()
-            self._turn.notify_all()
+            self._changed.notify_all()
 
 
 def _never_began(outcome: Outcome) -> bool:

@@ -38,14 +38,13 @@ from monitor.store.scripts import Heal
 
 log = logging.getLogger(__name__)
 
-
 _NOT_TRIED = "It was not tried, since the password had just been refused at another location."
 
 
 @dataclass
 class LocationRun:
     name: str
-    number: int = 1  # its place in the flow's list
+    number: int = 1  # its position in the flow's list
     attempts: list[Outcome] = field(default_factory=list)
     ruled_out: Finding | None = None  # why it gets no attempt
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -53,7 +52,7 @@ class LocationRun:
 
     @property
     def outcome(self) -> Outcome:
-        return summary.deciding(self.attempts) if self.attempts else Outcome(finding=self.ruled_out)
+        return summary.deciding_attempt(self.attempts) if self.attempts else Outcome(finding=self.ruled_out)
 
     @property
     def verdict(self) -> Verdict:
@@ -97,8 +96,8 @@ class LocationRun:
 
 
 def plan_locations(flow: Flow, last: Result | None, backoff: float) -> list[LocationRun]:
-    """In the order in which they take turns. One that the site has turned away stays away until its pause ends."""
-    before = {one.name: one for one in last.locations} if last else {}
+    """Lists the locations in the order to try them. One that the site has blocked stays away until its pause ends."""
+    before = {location.name: location for location in last.locations} if last else {}
     locations = [LocationRun(name, number) for number, name in enumerate(flow.locations or [LOCAL], start=1)]
     for location in locations:
         was = before.get(location.name)
@@ -107,12 +106,12 @@ def plan_locations(flow: Flow, last: Result | None, backoff: float) -> list[Loca
         pause = was and after_block(flow, was, backoff, wall_clock.booted_at())
         if was and was.cause and pause and pause.covers(location.started_at):
             location.ruled_out, location.started_at = Finding(was.cause, was.description), was.started_at
-    # A refusal stops the others, so a site that refuses only one location must not always hear from it first.
+    # A refusal stops the others, so a site that refuses only one location must not always get it first.
     refused = {name for name, was in before.items() if was.cause == Cause.LOGIN_REJECTED}
     return sorted(locations, key=lambda location: location.name in refused)
 
 
-_HOW_IT_WENT = {  # the worst first
+_VERDICT_PHRASES = {  # the worst first
     Verdict.UNHEALTHY: "failed from",
     Verdict.BLOCKED: "was turned away at",
     Verdict.DEGRADED: "was degraded from",
@@ -131,16 +130,20 @@ class QuorumDecision:
 def decide(locations: Sequence[LocationRun], quorum: int, *, review_heals: bool) -> QuorumDecision:
     """Only a pass and a failure say anything of the site, so the quorum is at most the number of those."""
     failing = _having(Verdict.UNHEALTHY, locations)
-    passing = [one for one in locations if one.verdict.ok]
+    passing = [location for location in locations if location.verdict.ok]
     blocked = _having(Verdict.BLOCKED, locations)
     if failing and len(failing) >= min(quorum, len(failing) + len(passing)):
-        return _as_found_by(_most_telling(failing))
+        return _as_found_by(_representative_failure(failing))
     if not passing:
-        could_not_tell = sorted(_having(Verdict.INCONCLUSIVE, locations), key=lambda one: one.cause in NO_ANSWER)
+        could_not_tell = sorted(
+            _having(Verdict.INCONCLUSIVE, locations), key=lambda location: location.cause in NO_ANSWER
+        )
         return _as_found_by([*blocked, *could_not_tell, *locations][0])
     # A script that still works somewhere is kept, or locations that see different pages would heal it back and forth.
     # Under review a heal changes nothing yet, and must not go unseen.
-    chosen = min(passing, key=lambda one: (one.outcome.healed != review_heals, one.verdict == Verdict.HEALTHY))
+    chosen = min(
+        passing, key=lambda location: (location.outcome.healed != review_heals, location.verdict == Verdict.HEALTHY)
+    )
     for troubled in (*failing, *blocked, *_having(Verdict.DEGRADED, locations)):
         if (found := troubled.outcome.finding) and len(locations) > 1:
             cause = found.cause if troubled.verdict.ok else Cause.REGIONAL_FAILURE
@@ -150,21 +153,24 @@ def decide(locations: Sequence[LocationRun], quorum: int, *, review_heals: bool)
     return _as_found_by(chosen)
 
 
-def roll_call(locations: Sequence[LocationRun]) -> str:
-    """Such as `It failed from north and south, and passed from east.`"""
-    names = {words: [one.name for one in _having(verdict, locations)] for verdict, words in _HOW_IT_WENT.items()}
+def describe_locations(locations: Sequence[LocationRun]) -> str:
+    """Returns a sentence such as `It failed from north and south, and passed from east.`"""
+    names = {
+        words: [location.name for location in _having(verdict, locations)]
+        for verdict, words in _VERDICT_PHRASES.items()
+    }
     first, *others = [f"{words} {listed(names[words])}" for words in names if names[words]]
     return f"It {', '.join([first, *others[:-1]])}{f', and {others[-1]}' if others else ''}."
 
 
 def _having(verdict: Verdict, locations: Sequence[LocationRun]) -> list[LocationRun]:
-    return [one for one in locations if one.verdict == verdict]
+    return [location for location in locations if location.verdict == verdict]
 
 
-def _most_telling(failing: Sequence[LocationRun]) -> LocationRun:
+def _representative_failure(failing: Sequence[LocationRun]) -> LocationRun:
     """A refused password comes first, since the account's backoff counts those. Then the commonest cause."""
-    causes = Counter(one.cause for one in failing)
-    return max(failing, key=lambda one: (one.cause == Cause.LOGIN_REJECTED, causes[one.cause]))
+    causes = Counter(location.cause for location in failing)
+    return max(failing, key=lambda location: (location.cause == Cause.LOGIN_REJECTED, causes[location.cause]))
 
 
 def _as_found_by(location: LocationRun) -> QuorumDecision:
@@ -186,15 +192,18 @@ class Run:
         self.start()
 
     def start(self) -> None:
-        """Called again once the waiting is over, so that time in a queue is not blamed on the site."""
+        """Sets the start, which is done again after any waiting so that time in a queue is not blamed on the site."""
         self.started_at, self._began = datetime.now(UTC), time.monotonic()
         self.id = new_run_id(self.started_at)
         self.trace_id = new_trace_id() if self.site and self.site.trace else None
 
     @property
     def attempts(self) -> list[Outcome]:
-        """Of every location."""
         return [attempt for location in self.locations for attempt in location.attempts]
+
+    @property
+    def code_spent_until(self) -> float:
+        return max((attempt.code_spent_until for attempt in self.attempts), default=0)
 
     def decision(self) -> QuorumDecision:
         locations = self.locations or [LocationRun(LOCAL)]
@@ -205,8 +214,12 @@ class Run:
         deciding, outcome = decision.location, self._outcome(decision)
         finding, folder = summary.finding_of(outcome, self.heal), Home(self.project.home).run_dir(self.id)
         description = summary.describe(outcome, finding)
-        listed = sorted(self.locations, key=lambda one: one.number) if check.flow.locations and self.under_way else []
-        description += f" {roll_call(listed)}" if listed else ""
+        listed = (
+            sorted(self.locations, key=lambda location: location.number)
+            if check.flow.locations and self.under_way
+            else []
+        )
+        description += f" {describe_locations(listed)}" if listed else ""
         result = Result(
             run_id=self.id,
             flow=check.flow.name,
@@ -228,8 +241,8 @@ class Run:
             runbook=check.flow.runbook,
             trace_id=self.trace_id,
             heal_id=self.heal.id if self.heal else None,
-            other_attempts=summary.others(deciding.attempts, outcome),
-            locations=[one.result(decides=one is deciding) for one in listed],
+            other_attempts=summary.other_attempts(deciding.attempts, outcome),
+            locations=[location.result(decides=location is deciding) for location in listed],
             turned_away=deciding.turned_away(),
         )
         if self._needs_no_folder(result):
@@ -238,8 +251,10 @@ class Run:
         return result
 
     def _needs_no_folder(self, result: Result) -> bool:
-        """It is healthy, has no browser steps, and passed at the first attempt from every location."""
-        at_once = all([one.verdict for one in place.attempts] == [Verdict.HEALTHY] for place in self.locations)
+        """A run needs none if it is healthy, has no browser steps, and passed at the first attempt everywhere."""
+        at_once = all(
+            [attempt.verdict for attempt in location.attempts] == [Verdict.HEALTHY] for location in self.locations
+        )
         return result.verdict == Verdict.HEALTHY and at_once and not self.check.flow.needs_browser
 
     def _outcome(self, decision: QuorumDecision) -> Outcome:
@@ -252,13 +267,14 @@ class Run:
 
 
 def finding_for(error: Exception, run: Run) -> Finding:
+    """Turns an error of the monitor's own into the run's finding."""
     if isinstance(error, SecretUnavailable):
         return Finding(Cause.SECRET_UNAVAILABLE, f"The check could not start: {error}")
     if is_disk_full(error):
         return Finding(Cause.INTERNAL, f"The monitor could not work: {explain(Home(run.project.home), error)}.")
     # Before the site is resolved there is nothing to scrub with, so only the system's own words are used.
-    said = Vault(run.site).scrub(str(error)) if run.site else error.strerror if isinstance(error, OSError) else None
-    detail = f": {excerpt(said)}" if said else ""
+    message = Vault(run.site).scrub(str(error)) if run.site else error.strerror if isinstance(error, OSError) else None
+    detail = f": {excerpt(message)}" if message else ""
     extra = {"check": run.check.name, "run_id": run.id}
     log.info("%s failed inside synthmon", run.check.name, exc_info=error, extra=extra)
     return Finding(Cause.INTERNAL, f"The monitor itself failed ({type(error).__name__}{detail}). The site may be fine.")

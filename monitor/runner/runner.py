@@ -17,13 +17,12 @@ from monitor.domain.result import Result, StepResult
 from monitor.domain.wall_clock import WallClock
 from monitor.runner import backoff, summary
 from monitor.runner.attempts import Attempts, wait_for_new_code
-from monitor.runner.bookkeeping import KILLED, STILL_GOING, STOPPED_FIRST, Bookkeeping
 from monitor.runner.job import NotRecorded, Stopped
 from monitor.runner.pool import Pool
-from monitor.runner.remote.pool import RemotePool
+from monitor.runner.recorder import KILLED, STILL_GOING, STOPPED_FIRST, Recorder
+from monitor.runner.remote import RemotePool
 from monitor.runner.run import Run, finding_for, plan_locations
 from monitor.runner.spans import SpanExport
-from monitor.runner.summary import with_diagnosis
 from monitor.runner.witnesses import Witnesses
 from monitor.store import fallback
 from monitor.store.accounts import Account, AccountNotes
@@ -40,19 +39,19 @@ _LATE = timedelta(seconds=30)
 
 
 class _Skipped(Exception):
-    """With the reason."""
+    """A scheduled run is not made, for the reason that this carries."""
 
 
 class Runner:
-    """Safe to share between threads. Locks are always taken in one order: check, account, worker."""
+    """Runs checks, for any number of threads. Locks are always taken in one order: check, account, worker."""
 
     def __init__(
         self, project: Project, *, alert: bool = True, on_step: OnStep | None = None, pool: Pool | None = None
     ) -> None:
-        self.project, self._alert, self._on_step = project, alert, on_step or _ignore
+        self.project, self._alert, self._on_step = project, alert, on_step or (lambda *_: None)
         self._home = Home(project.home)
         self._pool = pool or Pool(project.settings.workers)
-        self.books = Bookkeeping(self._home)
+        self.recorder = Recorder(self._home)
         # Our own threads queue here, so that hundreds of checks on one account do not each hold its file open.
         self._thread_locks: dict[Path, threading.Lock] = {}
         self._remote, self._spans, self._witnesses = RemotePool(), SpanExport(), Witnesses(self._home)
@@ -68,86 +67,86 @@ class Runner:
         self._pool.close()
         self._spans.close()
         self._witnesses.close()
-        self.books.store.close()
+        self.recorder.store.close()
 
     def prepare_for(self, checks: Iterable[Check]) -> None:
         if any(check.flow.remote_locations and check.flow.enabled for check in checks):
             self._remote.warm_up()
 
     def reconfigure(self, project: Project) -> None:
-        """For the runs that start from now on. The state's folder stays where it is."""
+        """Changes the project for the runs that start from now on. The state's folder stays where it is."""
         self.project = project.model_copy(update={"home": self._home.path})
         self._pool.resize(project.settings.workers)
 
     def run(self, check: Check) -> Result:
-        """Raises Stopped if the runner is closed first, and NotRecorded."""
+        """Runs a check now. Raises Stopped if the runner is closed first, and NotRecorded."""
         return self._run(check, None)
 
     def run_scheduled(self, check: Check, due: datetime) -> Result | None:
-        """Like `run`, but the turn is skipped, and recorded as such, while the check is running or backing off."""
+        """Does as `run` does, but skips the run, and records that, while the check is running or backing off."""
         try:
             return self._run(check, due)
         except _Skipped as skipped:
-            self.books.missed(MissedTurn(check.name, due, "skipped", str(skipped)))
+            self.recorder.add_missed(MissedTurn(check.name, due, "skipped", str(skipped)))
             return None
 
     def _run(self, check: Check, due: datetime | None) -> Result:
         self._raise_if_closed()
         run, account, notes = Run(check, self.project), None, AccountNotes()
         clock = WallClock()
-        with ExitStack() as held:
+        with ExitStack() as locks:
             try:
-                self._take_check(check, due, held)
+                self._lock_check(check, due, locks)
                 run.site = site = resolve_site(check.profile, run.project.root)
                 settings = resolve_settings(
                     run.project.settings, run.project.root, "model", "browser", needs_model=check.needs_model
                 )
                 run.price = settings.model.price
-                last = self.books.last_result(check.name)
+                last = self.recorder.last_result(check.name)
                 run.locations = plan_locations(check.flow, last, settings.backoff if due else 0)
                 self._remote.rule_out_silent(run.locations, run.project)  # first, so that it holds up no account
                 if check.signs_in_at(site):
                     account = Account(self._home, site.origin, site.account_name or "")
-                    self._wait_for_lock(account.lock, held, check.name, "its account")
-                    notes = self.books.notes_on(account, check.name)
-                    notes.refusals = backoff.still_standing(notes.refusals, site)
+                    self._wait_for_lock(account.lock, locks, check.name, "its account")
+                    notes = self.recorder.account_notes(account, check.name)
+                    notes.refusals = backoff.unless_password_changed(notes.refusals, site)
                 if due:
                     self._skip_if_backing_off(run, last, notes)
                 wait_for_new_code(self._pool, notes.code_spent_until, site.code_lifetime)
                 if not check.flow.remote_locations:
-                    held.enter_context(self._pool.slot(check, site.origin))
+                    locks.enter_context(self._pool.slot(check, site.origin))
                 self._start(run, due and due + clock.take_step())
-                held.callback(self.books.store.release, run.id)
+                locks.callback(self.recorder.store.release, run.id)
                 on_step = partial(self._on_step, check)
-                Attempts(run, site, settings, self._pool, self._remote, self.books, self._witnesses, on_step).make()
+                Attempts(run, site, settings, self._pool, self._remote, self.recorder, self._witnesses, on_step).make()
             except _Skipped:
                 raise
             except Stopped as stopped:
                 if run.under_way:
-                    self.books.store.release(run.id)
-                    self.books.settle(check.name, summary.why_stopped(stopped.cut_short))
+                    self.recorder.store.release(run.id)
+                    self.recorder.recover(check.name, summary.why_stopped(stopped.cut_short))
                 elif due:
-                    self.books.missed(MissedTurn(check.name, due, "skipped", STOPPED_FIRST))
+                    self.recorder.add_missed(MissedTurn(check.name, due, "skipped", STOPPED_FIRST))
                 raise
             except Exception as error:  # a bug of ours, a missing secret or a full disk must still end in a result
                 run.fault = finding_for(error, run)
             return self._finish(run, account, notes)
 
-    def _take_check(self, check: Check, due: datetime | None, held: ExitStack) -> None:
-        with self.books.at_best(check.name):
+    def _lock_check(self, check: Check, due: datetime | None, locks: ExitStack) -> None:
+        with self.recorder.best_effort(check.name):
             self._home.create()
         lock = self._home.lock("check", check.name)
         if not due:
-            self._wait_for_lock(lock, held, check.name, "it")
-        elif not _try_lock(lock, held):
+            self._wait_for_lock(lock, locks, check.name, "it")
+        elif not _try_lock(lock, locks):
             raise _Skipped(STILL_GOING)
-        self.books.settle(check.name, KILLED)
+        self.recorder.recover(check.name, KILLED)
 
-    def _wait_for_lock(self, path: Path, held: ExitStack, check: str, what: str) -> None:
-        held.enter_context(self._thread_locks.setdefault(path, threading.Lock()))
-        if not _try_lock(path, held):
+    def _wait_for_lock(self, path: Path, locks: ExitStack, check: str, what: str) -> None:
+        locks.enter_context(self._thread_locks.setdefault(path, threading.Lock()))
+        if not _try_lock(path, locks):
             log.warning("%s is waiting: another synthmon process is using %s", check, what, extra={"check": check})
-            held.enter_context(locked(path, while_waiting=self._raise_if_closed))
+            locks.enter_context(locked(path, while_waiting=self._raise_if_closed))
 
     def _raise_if_closed(self) -> None:
         if self._pool.closed.is_set():
@@ -155,34 +154,36 @@ class Runner:
 
     def _skip_if_backing_off(self, run: Run, last: Result | None, notes: AccountNotes) -> None:
         check = run.check
-        hold = backoff.hold(check, last, notes.refusals, run.project.settings.backoff, wall_clock.booted_at())
-        if hold and hold.covers(datetime.now(UTC)):
-            self.books.backoff(check.name, hold.until)
-            raise _Skipped(str(hold))
+        pause = backoff.latest_pause(check, last, notes.refusals, run.project.settings.backoff, wall_clock.booted_at())
+        if pause and pause.covers(datetime.now(UTC)):
+            self.recorder.set_backoff(check.name, pause.until)
+            raise _Skipped(str(pause))
 
     def _start(self, run: Run, due: datetime | None) -> None:
         run.start()
         name = run.check.name
         marker = fallback.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
-        with self.books.at_best(name):
-            self.books.store.begin(marker)
+        with self.recorder.best_effort(name):
+            self.recorder.store.begin(marker)
         run.under_way = True
         if due and (delay := run.started_at - due) > _LATE:
             reason = f"it started {in_words(round(delay.total_seconds()))} after it was due"
-            self.books.missed(MissedTurn(name, due, "late", reason, run.id))
+            self.recorder.add_missed(MissedTurn(name, due, "late", reason, run.id))
 
     def _finish(self, run: Run, account: Account | None, notes: AccountNotes) -> Result:
-        check, result = run.check, with_diagnosis(run.result(), run.check, run.project, self.books)
+        check, result = run.check, summary.with_diagnosis(run.result(), run.check, run.project, self.recorder)
         if account and run.site and run.attempts:
-            notes.code_spent_until = max(notes.code_spent_until, *(one.code_spent_until for one in run.attempts))
-            backoff.note_sign_in(notes, check, run.site, result)
-            self.books.keep_notes(account, notes, check.name)
-        self.books.count_tokens(result)
+            notes.code_spent_until = max(notes.code_spent_until, run.code_spent_until)
+            backoff.record_sign_in(notes, check, run.site, result)
+            self.recorder.save_account_notes(account, notes, check.name)
+        self.recorder.count_tokens(result)
         # Before the commit, so that the watcher knows of it by the time it sees the result.
-        hold = backoff.hold(check, result, notes.refusals, run.project.settings.backoff, wall_clock.booted_at())
-        self.books.backoff(check.name, hold.until if hold else None)
+        pause = backoff.latest_pause(
+            check, result, notes.refusals, run.project.settings.backoff, wall_clock.booted_at()
+        )
+        self.recorder.set_backoff(check.name, pause.until if pause else None)
         try:
-            self.books.store.commit(result, alert=self._alert)
+            self.recorder.store.commit(result, alert=self._alert)
         except STORAGE_ERRORS as error:
             raise NotRecorded(result, explain(self._home, error)) from error
         if result.trace_id:
@@ -190,13 +191,9 @@ class Runner:
         return result
 
 
-def _try_lock(path: Path, held: ExitStack) -> bool:
+def _try_lock(path: Path, locks: ExitStack) -> bool:
     """Returns False if someone else has the lock. A disk with no room for one must not stop the check."""
     try:
-        return held.enter_context(locked_if_free(path))
+        return locks.enter_context(locked_if_free(path))
     except OSError:
         return True
-
-
-def _ignore(check: Check, name: str, result: StepResult | None) -> None:
-    """Nobody is watching the steps."""

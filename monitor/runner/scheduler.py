@@ -21,7 +21,6 @@ from monitor.domain.wall_clock import WallClock
 
 log = logging.getLogger(__name__)
 
-
 _CORRECTION = timedelta(minutes=1)  # a clock set back by less does not make a cron line fire again
 
 
@@ -53,14 +52,14 @@ class ScheduleTrigger(BaseTrigger):  # type: ignore[misc]
 
 # Given the times that have come due: more than one if the machine was suspended.
 # It is called on the scheduler's own thread, so it must not wait for anything.
-OnTurn = Callable[[Check, list[datetime]], None]
+OnDue = Callable[[Check, list[datetime]], None]
 
 _START_GAP = 2.5  # seconds between the first runs of interval checks
 _LONGEST_SLEEP = 1.0  # seconds, so that a clock that was set is soon noticed
 
 
-class _EveryTurn(BaseExecutor):  # type: ignore[misc]
-    """APScheduler's own executors drop late and overlapping turns, and do not tell a job when it was due."""
+class _InlineExecutor(BaseExecutor):  # type: ignore[misc]
+    """APScheduler's own executors drop late and overlapping runs, and do not tell a job when it was due."""
 
     def submit_job(self, job: Job, run_times: list[datetime]) -> None:
         self._do_submit_job(job, run_times)
@@ -69,11 +68,11 @@ class _EveryTurn(BaseExecutor):  # type: ignore[misc]
         job.func(*job.args, run_times)
 
 
-class _Jobs(BackgroundScheduler):  # type: ignore[misc]
+class _ClockAwareScheduler(BackgroundScheduler):  # type: ignore[misc]
     """APScheduler keeps times by the wall clock, so when that is set they are moved before any is looked at."""
 
     def __init__(self) -> None:
-        super().__init__(timezone=UTC, executors={"default": _EveryTurn()}, job_defaults={"coalesce": False})
+        super().__init__(timezone=UTC, executors={"default": _InlineExecutor()}, job_defaults={"coalesce": False})
         self._clock, self._following = WallClock(), threading.Lock()
 
     def follow_clock(self) -> None:
@@ -94,12 +93,12 @@ class _Jobs(BackgroundScheduler):  # type: ignore[misc]
 
 
 class Scheduler:
-    """Leaving it starts no more turns, and does not wait for those in progress."""
+    """Calls `on_due` for each check that is due. Leaving it starts no more runs, and waits for none."""
 
-    def __init__(self, on_turn: OnTurn) -> None:
-        self._on_turn = on_turn
+    def __init__(self, on_due: OnDue) -> None:
+        self._on_due = on_due
         self._checks: dict[str, Check] = {}
-        self.jobs = _Jobs()
+        self.jobs = _ClockAwareScheduler()
 
     def __enter__(self) -> Self:
         self.jobs.start()
@@ -109,20 +108,20 @@ class Scheduler:
         self.jobs.shutdown(wait=False)
 
     def update(self, checks: Sequence[Check]) -> None:
-        """A check whose schedule has not changed keeps its next turn."""
+        """Schedules these checks and no others. A check whose schedule has not changed keeps its next time."""
         self.jobs.follow_clock()  # or a new job, already on the new time, would be moved with the others
         before = self._checks
         self._checks = {check.name: check for check in checks if check.flow.enabled and check.flow.schedule}
         for name in before.keys() - self._checks.keys():
             self.jobs.remove_job(name)
             log.info("%s no longer runs", name, extra={"check": name})
-        fresh = [check for name, check in self._checks.items() if _timing(check) != _timing(before.get(name))]
-        for position, check in enumerate(fresh):
+        changed = [check for name, check in self._checks.items() if _timing(check) != _timing(before.get(name))]
+        for position, check in enumerate(changed):
             schedule = check.flow.schedule
             assert schedule
-            gap = min(_START_GAP, (schedule.interval or 0) / len(fresh))
+            gap = min(_START_GAP, (schedule.interval or 0) / len(changed))
             trigger = ScheduleTrigger(schedule, check.flow.timezone, timedelta(seconds=gap * position))
-            self.jobs.add_job(self._turn, trigger, args=[check.name], id=check.name, replace_existing=True)
+            self.jobs.add_job(self._fire, trigger, args=[check.name], id=check.name, replace_existing=True)
             log.info("%s runs %s", check.name, trigger, extra={"check": check.name})
         if not self._checks:
             log.warning("nothing will run: no enabled flow has a schedule. Add one, such as `schedule: every 5m`")
@@ -130,10 +129,10 @@ class Scheduler:
     def next_times(self) -> dict[str, datetime]:
         return {job.id: job.next_run_time for job in self.jobs.get_jobs() if job.next_run_time}
 
-    def _turn(self, name: str, due: Sequence[datetime] = ()) -> None:
+    def _fire(self, name: str, due: Sequence[datetime] = ()) -> None:
         """`due` has a default only because APScheduler checks the signature against the job's own arguments."""
         if check := self._checks.get(name):
-            self._on_turn(check, list(due))
+            self._on_due(check, list(due))
 
 
 def _timing(check: Check | None) -> object:

@@ -1,4 +1,4 @@
-"""Deciding which run starts next, so that a site that hangs cannot keep another waiting."""
+"""Decides which run starts next, so that a site that hangs cannot keep another waiting."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ _AT_WORK_FOR = 0.1  # seconds, after which a run with no browser is taken to be 
 class _Ticket:
     site: str
     started: float = 0
-    called: threading.Event = field(default_factory=threading.Event)
+    admitted: threading.Event = field(default_factory=threading.Event)
 
 
 class Slots:
@@ -39,13 +39,13 @@ class Slots:
             with self._lock:
                 self._waiting.append(ticket)
                 self._admit()
-            ticket.called.wait()
+            ticket.admitted.wait()
             if self._closed:
                 raise Stopped
             yield
         finally:
             with self._lock:
-                (self._holding if ticket.called.is_set() else self._waiting).remove(ticket)
+                (self._holding if ticket.admitted.is_set() else self._waiting).remove(ticket)
                 self._admit()
 
     def resize(self, size: int) -> None:
@@ -72,12 +72,12 @@ class Slots:
             self._holding.append(ticket)
             held[ticket.site] += 1
             ticket.started = time.monotonic()
-            ticket.called.set()
+            ticket.admitted.set()
         if self._waiting and not self._timer:  # time alone can make room
-            self._timer = threading.Timer(_AT_WORK_FOR, self._look_again)
+            self._timer = threading.Timer(_AT_WORK_FOR, self._admit_again)
             self._timer.start()
 
-    def _look_again(self) -> None:
+    def _admit_again(self) -> None:
         with self._lock:
             self._timer = None
             self._admit()

@@ -1,4 +1,4 @@
-"""Sending a traced run's spans to an OTLP collector. Trouble with that is logged, and changes no verdict."""
+"""Sends a traced run's spans to an OTLP collector. Trouble with that is logged, and changes no verdict."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 3  # seconds for the collector, retries included
+_TIMEOUT = 3  # seconds for the collector, retries included
 _PATH = "/v1/traces"
 
 
@@ -28,7 +28,7 @@ class SpanExport:
         self._lock = threading.Lock()
 
     def add(self, run: Run, result: Result) -> None:
-        """It does not wait for the collector."""
+        """Queues a run's spans, and does not wait for the collector."""
         try:
             collector = resolve_settings(run.project.settings, run.project.root, "otlp").otlp
             if collector.endpoint:
@@ -51,13 +51,13 @@ class SpanExport:
         if not self._processor or collector != self._collector:
             self.close()
             url = str(collector.endpoint).rstrip("/").removesuffix(_PATH) + _PATH
-            exporter = OTLPSpanExporter(url, headers=collector.headers or None, timeout=_PATIENCE)
+            exporter = OTLPSpanExporter(url, headers=collector.headers or None, timeout=_TIMEOUT)
             self._collector, self._processor = collector, BatchSpanProcessor(exporter)
         return self._processor
 
 
 def _spans(run: Run, result: Result) -> Iterator["ReadableSpan"]:
-    """One for the run, and under it one for each step of each attempt. The site's own hang under those."""
+    """Yields one for the run, and under it one for each step of each attempt. The site's own hang under those."""
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import ReadableSpan
     from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags

@@ -25,14 +25,14 @@ _SETTING_UP = 60  # seconds in which a folder may be too new to be locked
 
 
 class Scratch:
-    """The parent keeps it locked, so an unlocked one has been abandoned."""
+    """A worker's temporary folder. The parent keeps it locked, so an unlocked one has been abandoned."""
 
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=with_room(_base())))
         self._lock = contextlib.ExitStack()
         self._lock.enter_context(locked(self.path, is_folder=True))
 
-    def note_group(self, group: int) -> None:
+    def record_group(self, group: int) -> None:
         (self.path / _GROUP_FILE).write_text(str(group))
 
     def remove(self) -> None:
@@ -40,10 +40,10 @@ class Scratch:
         self._lock.close()
 
 
-def sweep() -> int:
+def remove_abandoned_workers() -> int:
     """End the browsers of this user's abandoned folders, and remove those. Returns how many there were."""
     count = 0
-    for folder in (one for base in {_base(), spare_room()} for one in base.glob(f"{_PREFIX}*")):
+    for folder in (path for base in {_base(), spare_room()} for path in base.glob(f"{_PREFIX}*")):
         # It may be another user's, or gone by now.
         with contextlib.suppress(OSError), locked_if_free(folder, is_folder=True) as is_unlocked:
             status, group = folder.lstat(), _group_of(folder)
@@ -56,8 +56,8 @@ def sweep() -> int:
     return count
 
 
-def leave(folder: Path) -> None:
-    """For a worker whose parent has gone. The browser dies first, or it would fill the folder again."""
+def exit_worker(folder: Path) -> None:
+    """Ends this worker, whose parent has gone. The browser dies first, or it would fill the folder again."""
     import psutil
 
     for process in psutil.process_iter():
@@ -84,7 +84,7 @@ def _group_of(folder: Path) -> int | None:
 
 
 def _works_in(folder: Path, group: int) -> bool:
-    """The number alone proves nothing, as it may have been reused. Chromium overwrites its environment."""
+    """Says whether the group uses the folder, as its number may have been reused. Chromium wipes its environment."""
     import psutil  # seldom needed, and every run starts here
 
     for process in psutil.process_iter():
@@ -105,6 +105,8 @@ def _remove(folder: Path) -> None:
 
 
 class Child:
+    """A worker process, in a process group and a temporary folder of its own."""
+
     def __init__(self) -> None:
         with contextlib.ExitStack() as undo:
             scratch = Scratch()
@@ -121,7 +123,7 @@ class Child:
                     env=os.environ | {"TMPDIR": str(scratch.path), "CHROME_CONFIG_HOME": str(scratch.path)},
                 )
             undo.callback(self._kill)
-            scratch.note_group(self._process.pid)
+            scratch.record_group(self._process.pid)
             self.connection = undo.enter_context(Connection(os.dup(self._socket.fileno())))
             self._undo = undo.pop_all()
 
@@ -139,7 +141,7 @@ class Child:
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self, grace: float = 0) -> None:
-        """It is given `grace` seconds to leave by itself. Closing it again does nothing."""
+        """Ends the worker, which has `grace` seconds to leave by itself. Closing it again does nothing."""
         if grace:
             self.hang_up()
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -14,7 +14,7 @@ from monitor.domain.result import ModelUsage, OtherAttempt, Outcome, Result, Ste
 from monitor.domain.text import listed, seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.engine.step import Step
-from monitor.runner.bookkeeping import Bookkeeping
+from monitor.runner.recorder import Recorder
 from monitor.steps.chat import Chat
 from monitor.store.scripts import Heal
 
@@ -23,7 +23,7 @@ _OUR_OWN = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED, Ca
 _MAY_PASS = (*_OUR_OWN, Cause.BROWSER_FAILED, Cause.TUNNEL_FAILED)
 
 
-def wants_another(attempts: Sequence[Outcome], retries: int, steps: Sequence[Step]) -> bool:
+def needs_retry(attempts: Sequence[Outcome], retries: int, steps: Sequence[Step]) -> bool:
     """An attempt in which the monitor stalled, or its session lapsed, is free, unless the flow must act only once."""
     first = attempts[0]
     lapsed = first.finding is not None and first.finding.cause == Cause.SESSION_LAPSED
@@ -50,23 +50,23 @@ def _stalled(outcome: Outcome) -> bool:
     return outcome.finding is not None and outcome.finding.cause == Cause.MONITOR_STALLED
 
 
-def deciding(attempts: Sequence[Outcome]) -> Outcome:
-    """The last attempt, except that "could not tell" never replaces an outage that was seen."""
+def deciding_attempt(attempts: Sequence[Outcome]) -> Outcome:
+    """Returns the last attempt, except that "could not tell" never replaces an outage that was seen."""
     last = attempts[-1]
-    failures = [one.finding for one in attempts[:-1] if one.finding and one.finding.cause not in _OUR_OWN]
+    failures = [tried.finding for tried in attempts[:-1] if tried.finding and tried.finding.cause not in _OUR_OWN]
     if last.passed and failures:
         description = f"Passed on attempt {len(attempts)}. The first failed: {failures[0].description}"
         return replace(last, finding=Finding(Cause.FLAKY, description))
     if last.verdict == Verdict.INCONCLUSIVE:
-        return next((one for one in reversed(attempts) if one.verdict == Verdict.UNHEALTHY), last)
+        return next((attempt for attempt in reversed(attempts) if attempt.verdict == Verdict.UNHEALTHY), last)
     return last
 
 
-def others(attempts: Sequence[Outcome], decided: Outcome) -> list[OtherAttempt]:
+def other_attempts(attempts: Sequence[Outcome], decided: Outcome) -> list[OtherAttempt]:
     return [
-        OtherAttempt(number=number, steps=list(dropwhile(_was_skipped, reversed(one.steps)))[::-1])
-        for number, one in enumerate(attempts, start=1)
-        if one.steps is not decided.steps
+        OtherAttempt(number=number, steps=list(dropwhile(_was_skipped, reversed(attempt.steps)))[::-1])
+        for number, attempt in enumerate(attempts, start=1)
+        if attempt.steps is not decided.steps
     ]
 
 
@@ -88,7 +88,7 @@ def describe(outcome: Outcome, finding: Finding | None) -> str:
         return finding.description + healed
     count = len(outcome.steps)
     passed = f"All {count} steps passed" if count > 2 else f"{listed([step.name for step in outcome.steps])} passed"
-    times = [one.complete_ms for step in outcome.steps for one in step.rounds if one.complete_ms is not None]
+    times = [reply.complete_ms for step in outcome.steps for reply in step.rounds if reply.complete_ms is not None]
     which = "slowest reply" if len(times) > 1 else "reply"
     replies = f"; the {which} took {seconds(max(times) / 1000)}" if times else ""
     return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
@@ -96,7 +96,7 @@ def describe(outcome: Outcome, finding: Finding | None) -> str:
 
 def cleanup_note(attempts: Sequence[Outcome], description: str) -> str:
     """What a cleanup that failed has left is still there, whichever attempt decides."""
-    failed = next((step for one in reversed(attempts) for step in one.steps if step.failed_cleanup), None)
+    failed = next((step for attempt in reversed(attempts) for step in attempt.steps if step.failed_cleanup), None)
     if not failed:
         return ""
     why = "" if (failed.description or "") in description else f" {failed.description}"
@@ -113,11 +113,11 @@ def why_stopped(cut_short: Outcome | None) -> str:
 
 
 def usage_of(attempts: Sequence[Outcome], price: Price | None) -> ModelUsage:
-    read, written = (sum(getattr(one.usage, kind) for one in attempts) for kind in ("input_tokens", "output_tokens"))
+    read = sum(attempt.usage.input_tokens for attempt in attempts)
+    written = sum(attempt.usage.output_tokens for attempt in attempts)
     cost = round((read * price.input + written * price.output) / 1e6, 6) if price else None if read + written else 0
-    return ModelUsage(
-        calls=sum(one.usage.calls for one in attempts), input_tokens=read, output_tokens=written, cost_usd=cost
-    )
+    calls = sum(attempt.usage.calls for attempt in attempts)
+    return ModelUsage(calls=calls, input_tokens=read, output_tokens=written, cost_usd=cost)
 
 
 def _changes(steps: Sequence[StepResult]) -> str:
@@ -134,12 +134,12 @@ _FINDINGS = {
 }
 
 
-def with_diagnosis(result: Result, check: Check, project: Project, books: Bookkeeping) -> Result:
+def with_diagnosis(result: Result, check: Check, project: Project, recorder: Recorder) -> Result:
     at_fault = [chat for chat, done in _chats(check, result) if done.verdict == Verdict.UNHEALTHY][:1]
     if not at_fault or result.verdict != Verdict.UNHEALTHY:
         return result
     by_api = at_fault[0].api is not None
-    for neighbour, run in _recent_runs(result, check, project, books):
+    for neighbour, run in _recent_runs(result, check, project, recorder):
         for chat, done in _chats(neighbour, run):
             if (chat.api is not None) != by_api and (done.verdict.ok or done.verdict == Verdict.UNHEALTHY):
                 where = "in this run" if run is result else f"in {run.check} at {run.started_at:%H:%M} UTC"
@@ -154,14 +154,14 @@ def _chats(check: Check, result: Result) -> Iterator[tuple[Chat, StepResult]]:
         yield from ((step, done) for step, done in pairs if isinstance(step, Chat))
 
 
-def _recent_runs(result: Result, check: Check, project: Project, books: Bookkeeping) -> Iterator[tuple[Check, Result]]:
-    """This one, then those of the profile's other chats. A pass from before this outage began says nothing of it."""
+def _recent_runs(result: Result, check: Check, project: Project, recorder: Recorder) -> Iterator[tuple[Check, Result]]:
+    """Yields this run, then the profile's other chats. A pass from before this outage began says nothing of it."""
     yield check, result
-    profile, last_pass = check.profile.name, books.last_pass(check.name)
+    profile, last_pass = check.profile.name, recorder.last_pass(check.name)
     since = max(result.started_at - _RECENT, last_pass.started_at) if last_pass else result.started_at - _RECENT
     for flow in project.flows.values():
         if flow.name != check.flow.name and profile in flow.profile and any(isinstance(s, Chat) for s in flow.steps):
             for other in project.checks([flow.name], profile):
                 is_alike = all(check.vars.get(name, value) == value for name, value in other.vars.items())
-                if is_alike and (run := books.last_result(other.name)) and run.started_at >= since:
+                if is_alike and (run := recorder.last_result(other.name)) and run.started_at >= since:
                     yield other, run

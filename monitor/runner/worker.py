@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from monitor.domain import awake
-from monitor.runner.spawn import leave
+from monitor.runner.spawn import exit_worker
 
 if TYPE_CHECKING:
     from monitor.browser.launch import Browser
 
 
-class _Orders:
-    """What the parent has asked for."""
+class _Inbox:
+    """Holds what the parent has asked for."""
 
     def __init__(self) -> None:
         self.browser: Future[Browser] = Future()  # the latest; it stays pending until a job needs one
@@ -41,8 +41,8 @@ def main() -> None:
     awake.keep_watch()
     from monitor.browser.launch import Browser
 
-    parent, orders = Connection(int(sys.argv[1])), _Orders()
-    threading.Thread(target=_listen, args=(parent, orders, Browser), daemon=True).start()
+    parent, inbox = Connection(int(sys.argv[1])), _Inbox()
+    threading.Thread(target=_listen, args=(parent, inbox, Browser), daemon=True).start()
 
     _build_models_lazily()
     from monitor import steps
@@ -52,14 +52,14 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     in_use = None
-    while order := orders.jobs.get():
-        job, browser = order
+    while message := inbox.jobs.get():
+        job, browser = message
         if in_use and in_use is not browser:
             _close(in_use)
         in_use = browser
         with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
-            in_worker.make_attempt(pickle.loads(job), browser, parent.send, orders.resume)
-    in_worker.serve(orders.lines)
+            in_worker.make_attempt(pickle.loads(job), browser, parent.send, inbox.resume)
+    in_worker.serve(inbox.lines)
 
 
 def _build_models_lazily() -> None:
@@ -69,25 +69,25 @@ def _build_models_lazily() -> None:
     BaseModel.model_config["defer_build"] = True
 
 
-def _listen(parent: Connection, orders: _Orders, launcher: "type[Browser]") -> None:
-    """When the parent hangs up or dies, nothing may be left behind."""
+def _listen(parent: Connection, inbox: _Inbox, launcher: "type[Browser]") -> None:
+    """Reads the parent's messages until it hangs up or dies, and then leaves nothing behind."""
     with contextlib.suppress(EOFError, OSError):
-        while order := parent.recv():
-            options, job = order  # the job is still pickled: that imports, which only the main thread may do
+        while message := parent.recv():
+            options, job = message  # the job is still pickled: that imports, which only the main thread may do
             if options:
-                orders.browser = Future()
-                threading.Thread(target=_launch, args=(launcher, options, orders.browser), daemon=True).start()
+                inbox.browser = Future()
+                threading.Thread(target=_launch, args=(launcher, options, inbox.browser), daemon=True).start()
             if job:
-                orders.jobs.put((job, orders.browser))
+                inbox.jobs.put((job, inbox.browser))
             else:
-                orders.resume.set()
-        orders.jobs.put(None)
+                inbox.resume.set()
+        inbox.jobs.put(None)
         with socket.socket(fileno=os.dup(parent.fileno())) as channel:
             while (handed := socket.recv_fds(channel, 1, 1))[0]:
                 for descriptor in handed[1]:
-                    orders.lines.put(Connection(descriptor))
-    _close(orders.browser)
-    leave(Path(sys.argv[2]))
+                    inbox.lines.put(Connection(descriptor))
+    _close(inbox.browser)
+    exit_worker(Path(sys.argv[2]))
 
 
 def _close(browser: "Future[Browser]") -> None:
@@ -97,14 +97,14 @@ def _close(browser: "Future[Browser]") -> None:
         closing.join(3)
 
 
-def _launch(launcher: "type[Browser]", options: dict[str, Any], promised: "Future[Browser]") -> None:
+def _launch(launcher: "type[Browser]", options: dict[str, Any], future: "Future[Browser]") -> None:
     try:
         browser = launcher(**options)
         browser.prepare_window()
     except Exception as error:  # the attempt reports it
-        promised.set_exception(error)
+        future.set_exception(error)
     else:
-        promised.set_result(browser)
+        future.set_result(browser)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from apscheduler.schedulers import base
 from monitor.config.project import load_project
 from monitor.runner import attempts, run
 from monitor.runner import scheduler as scheduling
+from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
 from monitor.runner.scheduler import Scheduler
-from monitor.runner.turn_queue import TurnQueue
 from monitor.store.history import History
 from tests.alerts.processes import eventually
 
@@ -76,7 +76,7 @@ def test_a_run_that_waits_while_the_clock_is_set_forward_is_not_late(bench, site
     site.routes["/"] = set_the_clock
     bench.write("request: {url: /, headers: {X-Key: '{{ password }}'}}", for_each={"n": ["1", "2"]})  # so one waits
     project, due = load_project(bench.root), clock.now()
-    with TurnQueue(Runner(project, pool=bench.pool)) as queue:
+    with RunQueue(Runner(project, pool=bench.pool)) as queue:
         results = [turn.result(60) for turn in [queue.add(check, due) for check in project.checks()]]
     with History(bench.home / "history.db") as history:
         assert list(history.missed([result.check for result in results], due - HOUR)) == []

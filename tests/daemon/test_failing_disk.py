@@ -84,7 +84,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from monitor.config.live_project import LiveProject
 from monitor.domain.result import new_run_id
-from monitor.runner.housekeeping import tidy
+from monitor.runner.housekeeping import clean_up
 from monitor.store.home import Home
 from tests.store.results import commit, passed
 from tests.support.disk import SmallDisk
@@ -101,7 +101,7 @@ disk.fill()
 live = LiveProject(root)
 live.start_saving()
 assert [check.name for check in live.checks] == ["check/site"]
-tidy(live.project)
+clean_up(live.project)
 assert 5_000_000 < shutil.disk_usage(home.path).free < 7_000_000 and home.run_dir(result.run_id).exists()
 """
 

@@ -4,8 +4,8 @@ from queue import Queue
 import pytest
 
 from monitor.config.project import load_project
-from monitor.runner.bookkeeping import Bookkeeping
-from monitor.runner.daemon import note_downtime
+from monitor.runner.daemon import record_downtime
+from monitor.runner.recorder import Recorder
 from monitor.runner.scheduler import Scheduler
 from monitor.store.history import History
 from monitor.store.home import Home
@@ -84,7 +84,7 @@ def test_turns_that_fell_while_the_daemon_was_down_are_recorded(checks_of, tmp_p
     checks, home = checks_of(**{name: f"schedule: {text}" for name, text in schedules.items()}), Home(tmp_path)
     for flow in ("often", "hourly", "daily"):
         commit(home, passed(flow=flow), alert=False)
-    note_downtime(Bookkeeping(home), checks, START + timedelta(minutes=7), START + timedelta(hours=3))
+    record_downtime(Recorder(home), checks, START + timedelta(minutes=7), START + timedelta(hours=3))
     with History(home.database) as history:
         missed = [(turn.check, f"{turn.due_at:%H:%M}") for turn in history.missed([c.name for c in checks], START)]
     assert missed == [("hourly/acme", "11:00"), ("often/acme", "10:10")]

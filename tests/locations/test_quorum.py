@@ -6,7 +6,7 @@ from monitor.config.flow import Flow
 from monitor.config.project import Check
 from monitor.domain.result import Outcome, StepResult, TurnedAway
 from monitor.domain.verdict import Cause, Finding
-from monitor.runner.backoff import hold
+from monitor.runner.backoff import latest_pause
 from monitor.runner.run import LocationRun, decide, plan_locations
 from tests.store.results import failed, passed
 
@@ -88,4 +88,4 @@ def test_a_location_that_was_blocked_stays_away_for_the_backoff_and_one_that_was
 def test_a_whole_check_backs_off_only_when_every_location_was_blocked(words, is_held):
     last = failed(cause=Cause.BOT_CHECK, locations=[one.result(decides=False) for one in locations(words)])
     check = Check.model_construct(flow=Flow.model_construct())
-    assert bool(hold(check, last, None, backoff=3600)) == is_held
+    assert bool(latest_pause(check, last, None, backoff=3600)) == is_held

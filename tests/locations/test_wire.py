@@ -18,7 +18,7 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.step import verb_of
 from monitor.runner.job import Job
 from monitor.runner.remote import wire
-from monitor.runner.remote.wire import Mismatch, Seal
+from monitor.runner.remote.wire import Cipher, Mismatch
 from monitor.steps import STEPS
 
 EVERY_STEP = """
@@ -115,23 +115,27 @@ def test_evidence_is_cut_to_fit_and_the_failure_s_own_is_kept(job, tmp_path):
 
 
 def test_a_message_opens_only_with_its_key_and_a_reply_only_for_its_question():
-    ours, theirs = Seal("one key"), Seal("another key")
-    question, later = ours.close(b"well?"), ours.close(b"well?")
-    reply = ours.close(b"healthy", question)
-    assert (ours.open(question), ours.open(reply, question)) == (b"well?", b"healthy") and question != later
-    for wrong in (lambda: theirs.open(question), lambda: ours.open(reply, later), lambda: ours.open(question[:-1])):
+    ours, theirs = Cipher("one key"), Cipher("another key")
+    question, later = ours.encrypt(b"well?"), ours.encrypt(b"well?")
+    reply = ours.encrypt(b"healthy", question)
+    assert (ours.decrypt(question), ours.decrypt(reply, question)) == (b"well?", b"healthy") and question != later
+    for wrong in (
+        lambda: theirs.decrypt(question),
+        lambda: ours.decrypt(reply, later),
+        lambda: ours.decrypt(question[:-1]),
+    ):
         with pytest.raises(Mismatch, match="encryption_key"):
             wrong()
 
 
 @pytest.mark.parametrize(("header", "named"), [("0.1.0+0123456789ab", "0.1.0+0123456789ab"), ("1", "an earlier one")])
 def test_a_message_from_another_version_is_refused_with_both_versions(monkeypatch, header, named):
-    seal = Seal("one key")
+    cipher = Cipher("one key")
     with monkeypatch.context() as theirs:
         theirs.setattr(wire, "_HEADER", f"synthmon {header}\n".encode())
-        message = seal.close(b"well?")
+        message = cipher.encrypt(b"well?")
     with pytest.raises(Mismatch, match=re.escape(f"({named} there, {wire.VERSION} here)")):
-        seal.open(message)
+        cipher.decrypt(message)
 
 
 def test_the_version_follows_the_code_wherever_it_is_installed(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from monitor.config.project import load_project
 from monitor.domain.result import TurnedAway
 from monitor.domain.statuses import retry_after
 from monitor.domain.verdict import Cause
-from monitor.runner.backoff import hold
+from monitor.runner.backoff import latest_pause
 from monitor.store.accounts import Refusals
 from tests.store.results import START, failed
 from tests.support.bench import PASSWORD, outcome
@@ -151,8 +151,8 @@ def test_retry_after_is_seconds_or_a_date_by_the_sites_own_clock(value, date, se
 @pytest.mark.parametrize(("has_worked", "minutes"), [(True, [5, 15, 45, 60, 60]), (False, [60] * 5)])
 def test_a_password_that_has_worked_is_tried_again_sooner(bench, has_worked, minutes):
     check = the_check(bench)
-    assert hold(check, None, refused(1, has_worked=has_worked), 3600) is None
-    holds = [hold(check, None, refused(count, has_worked=has_worked), 3600) for count in range(2, 7)]
+    assert latest_pause(check, None, refused(1, has_worked=has_worked), 3600) is None
+    holds = [latest_pause(check, None, refused(count, has_worked=has_worked), 3600) for count in range(2, 7)]
     assert [(one.until - START) / MINUTE for one in holds] == minutes
 
 
@@ -172,10 +172,10 @@ def test_only_the_password_that_signed_in_counts_as_having_worked(bench, site, h
 def test_a_pause_ends_with_the_maintenance_window_that_it_began_in(bench):
     check = the_check(bench, maintenance={"cron": "50 9 * * *", "duration": "30m"})
     ends = [
-        hold(check, None, refused(4, has_worked=True), 3600),
-        hold(check, blocked(START, times=9), None, 3600),
-        hold(check, blocked(START, retry_after=1800), None, 3600),
-        hold(check, None, refused(4), 3600),
+        latest_pause(check, None, refused(4, has_worked=True), 3600),
+        latest_pause(check, blocked(START, times=9), None, 3600),
+        latest_pause(check, blocked(START, retry_after=1800), None, 3600),
+        latest_pause(check, None, refused(4), 3600),
     ]
     assert [(one.until - START) / MINUTE for one in ends] == [20, 20, 30, 60]
 
@@ -186,7 +186,7 @@ def test_a_pause_does_not_grow_when_the_clock_is_set_back(bench):
         (blocked(START, times=9, booted_at=booted_at), None),
         (None, refused(2, booted_at=booted_at)),
     ]:
-        set_back, rebooted = (hold(check, last, refusals, 3600, booted_at + step) for step in (-600, 5000))
+        set_back, rebooted = (latest_pause(check, last, refusals, 3600, booted_at + step) for step in (-600, 5000))
         assert (set_back.until, rebooted.until) == (START + 50 * MINUTE, START + 60 * MINUTE)
 
 

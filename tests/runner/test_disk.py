@@ -76,10 +76,10 @@ def test_room_is_made_beside_a_damaged_database(home, monkeypatch):
 def test_a_bug_in_one_chore_stops_no_other(home, monkeypatch, caplog):
     for result in map(passed, range(3)):
         commit(home, result, alert=False)
-    monkeypatch.setattr(housekeeping, "sweep", lambda: 1 / 0)
+    monkeypatch.setattr(housekeeping, "remove_abandoned_workers", lambda: 1 / 0)
     endless = Retention().model_copy(update=dict.fromkeys(Retention.model_fields, 1e18))  # no date is that long ago
     disk_that_holds(home, monkeypatch, 1)
-    housekeeping.tidy(SimpleNamespace(home=home.path, settings=SimpleNamespace(retention=endless)))
+    housekeeping.clean_up(SimpleNamespace(home=home.path, settings=SimpleNamespace(retention=endless)))
     assert len(kept(home)) == 1 and "ZeroDivisionError" in caplog.text and "OverflowError" in caplog.text
 
 

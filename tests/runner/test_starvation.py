@@ -16,8 +16,8 @@ from monitor.config.project import load_project
 from monitor.runner import pool
 from monitor.runner.job import Stopped
 from monitor.runner.pool import Pool
+from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
-from monitor.runner.turn_queue import TurnQueue
 from tests.alerts.processes import eventually
 from tests.support.bench import outcome
 from tests.support.pages import page
@@ -61,7 +61,7 @@ def test_a_site_whose_pages_hang_leaves_a_browser_for_another_and_requests_need_
     (bench.root / "flows/other.yaml").write_text("profile: other\nsteps: [expect: Hello]")
     (bench.root / "flows/quick.yaml").write_text("profile: site\nsteps: [request: /quick]")
     project = load_project(bench.root)
-    with Runner(project, pool=Pool(1)) as runner, TurnQueue(runner) as queue:
+    with Runner(project, pool=Pool(1)) as runner, RunQueue(runner) as queue:
         *hanging, other, quick = [queue.add(check, datetime.now(UTC)) for check in project.checks()]
         assert (outcome(quick.result(60)), outcome(other.result(60))) == ("healthy", "server_error")
         assert not any(turn.done() for turn in hanging)

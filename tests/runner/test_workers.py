@@ -20,7 +20,7 @@ from monitor.engine.attribution import WITH_THE_ACTION
 from monitor.runner import in_worker
 from monitor.runner.pool import Pool
 from monitor.runner.runner import Runner
-from monitor.runner.spawn import Scratch, sweep
+from monitor.runner.spawn import Scratch, remove_abandoned_workers
 from monitor.store.home import Home
 from tests.alerts.processes import eventually
 from tests.support.bench import outcome
@@ -88,10 +88,10 @@ def test_a_sweep_spares_folders_in_use_and_processes_that_only_share_a_number(sh
     with subprocess.Popen(["sleep", "120"], start_new_session=True) as bystander:
         in_use, abandoned = Scratch(), Scratch()
         for scratch in (in_use, abandoned):
-            scratch.note_group(bystander.pid)
+            scratch.record_group(bystander.pid)
         abandoned._lock.close()
         try:
-            assert (sweep(), list(short_temp.iterdir())) == (1, [in_use.path])
+            assert (remove_abandoned_workers(), list(short_temp.iterdir())) == (1, [in_use.path])
         finally:
             bystander.terminate()
             in_use.remove()

@@ -4,7 +4,6 @@ Temporal's client lives on an event loop in a thread of its own.
 """
 
 import asyncio
-import resource
 import threading
 import time
 import uuid
@@ -25,17 +24,16 @@ from monitor.domain.result import Outcome
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.runner.job import Job, Stopped
-from monitor.runner.pool import longest_attempt
-from monitor.runner.remote import temporal, wire
-from monitor.runner.remote.temporal import SERVER_ERRORS, Greeting
-from monitor.runner.remote.wire import Mismatch, Seal
+from monitor.runner.pool import allow_open_files, longest_attempt
+from monitor.runner.remote import wire
+from monitor.runner.remote.wire import SERVER_ERRORS, Cipher, Greeting, Mismatch
 
 _ONCE = RetryPolicy(maximum_attempts=1)  # an attempt clicks, so only the runner may decide on another
 _RPC_TIMEOUT = timedelta(seconds=10)
 _GREETING_TIMEOUT = 5  # seconds, as are the rest
 _PRESENT_FOR, _ABSENT_FOR = 5, 10  # how long an answer and a silence are believed
-_BETWEEN_LOOKS = 5
-_LONGEST_AWAY = temporal.HEARTBEAT_TIMEOUT + 15  # by then the server has given the attempt up
+_POLL_SECONDS = 5
+_LONGEST_AWAY = wire.HEARTBEAT_TIMEOUT + 15  # by then the server has given the attempt up
 
 
 @dataclass(frozen=True)
@@ -45,28 +43,28 @@ class _Presence:
 
 
 class TemporalClient:
-    """For one event loop. Each method raises StepFailed, with a finding about the location and not the site."""
+    """Talks to workers on one event loop. Its methods raise StepFailed, with a finding about the location."""
 
     def __init__(self, settings: Temporal, client: Client) -> None:
-        self._settings, self._client, self._seal = settings, client, Seal(str(settings.encryption_key))
+        self._settings, self._client, self._cipher = settings, client, Cipher(str(settings.encryption_key))
         self._presence: dict[str, _Presence] = {}
         self._asking: dict[str, asyncio.Lock] = {}
 
     async def greet(self, location: str) -> Greeting:
-        """A worker answers this even while it is busy, which tells a dead location from a full one."""
+        """Asks whether a worker is there. A busy one answers too, which tells a dead location from a full one."""
         try:
-            return await self._greet_on(temporal.greeting_queue(location), location)
+            return await self._greet_on(wire.greeting_queue(location), location)
         except Mismatch as error:
             with suppress(StepFailed, Mismatch):  # during an upgrade, only some of a location's workers are wrong
-                return await self._greet_on(temporal.private_greeting_queue(location, self._seal), location)
+                return await self._greet_on(wire.private_greeting_queue(location, self._cipher), location)
             raise StepFailed(error.finding_at(location)) from None
 
     async def _greet_on(self, queue: str, location: str) -> Greeting:
-        question = self._seal.close(b"")
+        question = self._cipher.encrypt(b"")
         try:
             async with asyncio.timeout(_GREETING_TIMEOUT + 2):
                 answer = await self._client.execute_activity(
-                    temporal.GREET,
+                    wire.GREET,
                     question,
                     id=uuid.uuid4().hex,
                     task_queue=queue,
@@ -79,17 +77,17 @@ class TemporalClient:
             fix = f"Start one there with `synthmon worker --location {location}`"
             raise _silent(f"No worker answers at {location}. {fix}") from None
         except SERVER_ERRORS as error:
-            raise _silent(temporal.trouble(self._settings, error)) from None
-        return Greeting.model_validate_json(self._seal.open(answer, question))
+            raise _silent(wire.describe_error(self._settings, error)) from None
+        return Greeting.model_validate_json(self._cipher.decrypt(answer, question))
 
     async def why_absent(self, location: str) -> Finding | None:
-        """Raises nothing. A location that is making attempts need not be asked."""
+        """Says why a location cannot be used, and raises nothing. One that is making attempts need not be asked."""
         async with self._asking.setdefault(location, asyncio.Lock()):
             known = self._presence.get(location)
             if not known or known.until < time.monotonic():
                 try:
                     await self.greet(location)
-                    self._heard_from(location)
+                    self._mark_present(location)
                 except StepFailed as failed:
                     self._presence[location] = _Presence(time.monotonic() + _ABSENT_FOR, failed.finding)
             return self._presence[location].why_absent
@@ -101,36 +99,36 @@ class TemporalClient:
         """
         if absent := await self.why_absent(location):
             raise StepFailed(absent)
-        order, id = self._seal.close(message), self._seal.alias(exclusive)
+        request, id = self._cipher.encrypt(message), self._cipher.alias(exclusive)
         try:
             try:
-                handle = await self._start(location, order, id, longest)
+                handle = await self._start(location, request, id, longest)
             except exceptions.ActivityAlreadyStartedError as earlier:
-                await self._outlast(self._client.get_activity_handle(id, run_id=earlier.run_id))
+                await self._wait_for_earlier(self._client.get_activity_handle(id, run_id=earlier.run_id))
                 await asyncio.sleep(cool_off)
-                handle = await self._start(location, order, id, longest)
+                handle = await self._start(location, request, id, longest)
         except (*SERVER_ERRORS, exceptions.ActivityAlreadyStartedError) as error:
             self._presence.pop(location, None)
-            raise _silent(temporal.trouble(self._settings, error)) from None
+            raise _silent(wire.describe_error(self._settings, error)) from None
         try:
-            reply = self._seal.open(await self._result(handle, location), order)
+            reply = self._cipher.decrypt(await self._result(handle, location), request)
         except Mismatch as error:
             raise StepFailed(error.finding_at(location)) from None
         except (ActivityFailureError, *SERVER_ERRORS) as error:
             self._presence.pop(location, None)
             raise self._no_result(location, error) from None
-        self._heard_from(location)
+        self._mark_present(location)
         return reply
 
-    async def _start(self, location: str, order: bytes, id: str, longest: float) -> ActivityHandle[Any]:
+    async def _start(self, location: str, request: bytes, id: str, longest: float) -> ActivityHandle[Any]:
         return await self._client.start_activity(
-            temporal.ATTEMPT,
-            order,
+            wire.ATTEMPT,
+            request,
             id=id,
-            task_queue=temporal.attempt_queue(location, self._seal),
+            task_queue=wire.attempt_queue(location, self._cipher),
             schedule_to_start_timeout=timedelta(seconds=self._settings.queue_timeout),
-            start_to_close_timeout=timedelta(seconds=longest + temporal.HEARTBEAT_TIMEOUT),
-            heartbeat_timeout=timedelta(seconds=temporal.HEARTBEAT_TIMEOUT),
+            start_to_close_timeout=timedelta(seconds=longest + wire.HEARTBEAT_TIMEOUT),
+            heartbeat_timeout=timedelta(seconds=wire.HEARTBEAT_TIMEOUT),
             retry_policy=_ONCE,
             rpc_timeout=_RPC_TIMEOUT,
         )
@@ -138,7 +136,7 @@ class TemporalClient:
     async def _result(self, handle: ActivityHandle[Any], location: str) -> bytes:
         result = asyncio.ensure_future(_ask_until_answered(handle))
         try:
-            while not (await asyncio.wait([result], timeout=_BETWEEN_LOOKS))[0]:
+            while not (await asyncio.wait([result], timeout=_POLL_SECONDS))[0]:
                 if await self.why_absent(location):  # so that an account is not held for a location that has died
                     await _withdraw(handle)
             return result.result()
@@ -147,12 +145,12 @@ class TemporalClient:
             await _withdraw(handle)
             raise
 
-    async def _outlast(self, handle: ActivityHandle[Any]) -> None:
+    async def _wait_for_earlier(self, handle: ActivityHandle[Any]) -> None:
         await _withdraw(handle)
         with suppress(ActivityFailureError):
             await _ask_until_answered(handle)
 
-    def _heard_from(self, location: str) -> None:
+    def _mark_present(self, location: str) -> None:
         self._presence[location] = _Presence(time.monotonic() + _PRESENT_FOR)
 
     def _no_result(self, location: str, error: BaseException) -> StepFailed:
@@ -164,7 +162,9 @@ class TemporalClient:
             return _silent(f"No worker at {location} was free within {waited}. Start more of them")
         is_the_worker = isinstance(error, ActivityFailureError)
         why = (
-            "its worker died, or lost touch with Temporal" if is_the_worker else temporal.trouble(self._settings, error)
+            "its worker died, or lost touch with Temporal"
+            if is_the_worker
+            else wire.describe_error(self._settings, error)
         )
         return StepFailed(Finding(Cause.WORKER_LOST, f"The attempt at {location} gave no result: {why}."))
 
@@ -174,13 +174,13 @@ def _silent(why: str) -> StepFailed:
 
 
 async def _withdraw(handle: ActivityHandle[Any]) -> None:
-    """It takes an attempt out of the queue. One that has begun goes on to its end, and to its cleanup."""
+    """Takes an attempt out of the queue. One that has begun goes on to its end, and to its cleanup."""
     with suppress(*SERVER_ERRORS):
         await handle.cancel(rpc_timeout=timedelta(seconds=2))
 
 
 async def _ask_until_answered(handle: ActivityHandle[Any]) -> bytes:
-    """The result outlives a restart of the server."""
+    """Waits for a result, and asks again after an error, since the result outlives a restart of the server."""
     away_since = None
     while True:
         asked_at = time.monotonic()
@@ -204,10 +204,10 @@ _OPEN_FILES = 8192  # each run that is out holds a lock or two
 
 
 class Dispatcher:
-    """Safe to share between threads. Every call raises Stopped once it is closed."""
+    """Lets any thread use the client on its event loop. Every call raises Stopped once it is closed."""
 
     def __init__(self) -> None:
-        _allow_more_files()
+        allow_open_files(_OPEN_FILES)
         self._loop = asyncio.new_event_loop()
         self._connected: tuple[Temporal, TemporalClient] | None = None
         self._lock, self._closed = threading.Lock(), False
@@ -242,7 +242,7 @@ class Dispatcher:
     def _call(self, settings: Temporal, ask: Callable[[TemporalClient], Awaitable[T]]) -> T:
         async def connected() -> T:
             if not self._connected or self._connected[0] != settings:
-                self._connected = settings, TemporalClient(settings, await temporal.connect(settings, lazy=True))
+                self._connected = settings, TemporalClient(settings, await wire.connect(settings, lazy=True))
             return await ask(self._connected[1])
 
         with self._lock:
@@ -261,11 +261,3 @@ async def _cancel_the_rest() -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
-
-
-def _allow_more_files() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard) if hard > 0 else _OPEN_FILES), hard)
-        )

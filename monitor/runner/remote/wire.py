@@ -1,6 +1,6 @@
-"""Turns a job and its outcome into messages, encrypted with the key that the coordinator and its workers share.
+"""What a coordinator and its workers agree on: the version, the encryption, Temporal's queues, and the messages.
 
-Each is a zip archive: one JSON document, and the files that go with it. Only the same version of synthmon opens one,
+A job or an outcome is a zip archive of one JSON document and its files. Only the same version of synthmon opens one,
 since an option that another version dropped might be the very expectation that fails.
 """
 
@@ -21,16 +21,19 @@ from typing import Annotated, Any
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, TypeAdapter
+from temporalio.client import Client, TLSConfig
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import GrpcCompression, RPCError
 
 from monitor.config.project import Check, Flow, Profile
-from monitor.config.settings import BrowserSettings, ModelSettings
+from monitor.config.settings import BrowserSettings, ModelSettings, Temporal
 from monitor.domain.options import Stage
 from monitor.domain.placeholders import expand
 from monitor.domain.result import ControlPicture, Outcome, Outline
 from monitor.domain.script import Fingerprint, Scripts
 from monitor.domain.session import Session
 from monitor.domain.site import Site
-from monitor.domain.text import quoted
+from monitor.domain.text import excerpt, quoted
 from monitor.domain.values import HealChoice
 from monitor.domain.verdict import Cause, Finding, PilotChoice, StepFailed
 from monitor.engine.step import Step, verb_of
@@ -62,25 +65,27 @@ class Mismatch(Exception):
         return Finding(Cause.WORKER_MISMATCH, f"The worker at {location} and this machine have {self}.")
 
 
-class Seal:
+class Cipher:
+    """Encrypts messages with the key that the coordinator and its workers share."""
+
     def __init__(self, encryption_key: str) -> None:
         # Slow, in case the key is a phrase that could be guessed.
         self._key = hashlib.scrypt(encryption_key.encode(errors="replace"), salt=b"synthmon", n=2**14, r=8, p=1)
 
-    def close(self, message: bytes, in_reply_to: bytes = b"") -> bytes:
+    def encrypt(self, message: bytes, in_reply_to: bytes = b"") -> bytes:
         """A reply opens only for the message that it answers, so an old pass cannot stand in for a new one."""
         salt = os.urandom(_SALT)
-        return _HEADER + salt + self._cipher(salt).encrypt(_NONCE, message, _context(in_reply_to))
+        return _HEADER + salt + self._aes(salt).encrypt(_NONCE, message, _context(in_reply_to))
 
-    def open(self, sealed: bytes, in_reply_to: bytes = b"") -> bytes:
+    def decrypt(self, encrypted: bytes, in_reply_to: bytes = b"") -> bytes:
         """Raises Mismatch."""
-        if not sealed.startswith(_HEADER):
-            theirs = header[1].decode() if (header := _ANY_HEADER.match(sealed)) else "an earlier one"
+        if not encrypted.startswith(_HEADER):
+            theirs = header[1].decode() if (header := _ANY_HEADER.match(encrypted)) else "an earlier one"
             fix = "install the same on both, and restart them"
             raise Mismatch(f"different versions of synthmon ({theirs} there, {VERSION} here); {fix}")
-        salt, rest = sealed[len(_HEADER) :][:_SALT], sealed[len(_HEADER) + _SALT :]
+        salt, rest = encrypted[len(_HEADER) :][:_SALT], encrypted[len(_HEADER) + _SALT :]
         try:
-            return self._cipher(salt).decrypt(_NONCE, rest, _context(in_reply_to))
+            return self._aes(salt).decrypt(_NONCE, rest, _context(in_reply_to))
         except InvalidTag:
             raise Mismatch("a different `temporal.encryption_key`; give both the same") from None
 
@@ -88,12 +93,72 @@ class Seal:
         """Disguises a name that Temporal shows in the clear. The alias differs for another key."""
         return hmac.new(self._key, b"name " + text.encode(errors="replace"), "sha256").hexdigest()[:24]
 
-    def _cipher(self, salt: bytes) -> AESGCM:
+    def _aes(self, salt: bytes) -> AESGCM:
         return AESGCM(hmac.digest(self._key, b"key " + salt, "sha256"))
 
 
 def _context(in_reply_to: bytes) -> bytes:
     return _HEADER + in_reply_to[: len(_HEADER) + _SALT]
+
+
+ATTEMPT, GREET = "synthmon.attempt", "synthmon.greet"
+SERVER_ERRORS = (RPCError, RuntimeError, TimeoutError)
+HEARTBEAT_EVERY, HEARTBEAT_TIMEOUT = 5, 30  # seconds
+
+
+class Greeting(BaseModel):
+    """A worker's answer when it is asked whether it is there."""
+
+    host: str
+    version: str
+    slots: int
+    busy: int
+
+
+def greeting_queue(location: str) -> str:
+    """Any worker of the location listens here, so one with the wrong key or version can be told from none."""
+    return f"synthmon-{location}"
+
+
+def attempt_queue(location: str, cipher: Cipher) -> str:
+    """Only a worker with our key and version listens here, so no other can take an attempt from it."""
+    return f"synthmon-{location}-{cipher.alias(f'{location} {VERSION}')[:12]}"
+
+
+def private_greeting_queue(location: str, cipher: Cipher) -> str:
+    """Only workers with our key and version listen here, so a sound one is found among any number of others."""
+    return f"{attempt_queue(location, cipher)}-greet"
+
+
+async def connect(settings: Temporal, *, lazy: bool) -> Client:
+    """Connects to Temporal, or raises RuntimeError. A `lazy` client connects with its first request."""
+    pems = [text.encode() if text else None for text in (settings.ca, settings.client_cert, settings.client_key)]
+    tls = TLSConfig(server_root_ca_cert=pems[0], client_cert=pems[1], client_private_key=pems[2])
+    return await Client.connect(
+        str(settings.address),
+        namespace=settings.namespace,
+        api_key=settings.api_key,
+        tls=tls if settings.uses_tls else False,
+        identity="synthmon",
+        lazy=lazy,
+        grpc_compression=GrpcCompression.NONE,  # encrypted bytes do not shrink, and trying costs the server a fifth
+        runtime=_quiet_runtime(),
+    )
+
+
+def describe_error(settings: Temporal, error: BaseException) -> str:
+    """The SDK's own words nest the cause deep inside, and the last is the one to read."""
+    text = str(error).replace(settings.api_key or "\0", "***")
+    reasons = re.findall(r'(?:message|error): "?([^"{}]+)', text)
+    return (
+        f"Temporal at {settings.address} could not be used ({excerpt(reasons[-1] if reasons else text or 'no answer')})"
+    )
+
+
+@cache
+def _quiet_runtime() -> Runtime:
+    """Turns off the SDK's own log, which goes to standard output, where `run --json` prints results."""
+    return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
 
 
 MAX_BYTES = 1_900_000  # Temporal takes 2 MB
@@ -107,22 +172,22 @@ def _adapter(verb: str) -> TypeAdapter[Step]:
     return TypeAdapter(step_class(verb))
 
 
-def _written(step: Step) -> list[Any]:
+def _dump_step(step: Step) -> list[Any]:
     return [verb_of(step), _adapter(verb_of(step)).dump_python(step, mode="json", exclude_defaults=True)]
 
 
-def _read(written: Any) -> Step:
+def _load_step(written: Any) -> Step:
     return _adapter(written[0]).validate_python(written[1])
 
 
-_Step = Annotated[Any, PlainSerializer(_written), PlainValidator(_read)]
+_Step = Annotated[Any, PlainSerializer(_dump_step), PlainValidator(_load_step)]
 
 
 class _Message(BaseModel):
     model_config = ConfigDict(hide_input_in_errors=True)
 
 
-class _Order(_Message):
+class _JobMessage(_Message):
     """A job, without what belongs to the machine that does it."""
 
     flow: str
@@ -153,13 +218,13 @@ class _Reply(_Message):
     left_out: list[str] = []  # evidence for which there was no room
 
 
-_AS_THEY_ARE = _Order.model_fields.keys() & Job.__dataclass_fields__.keys()
+_COPIED_FIELDS = _JobMessage.model_fields.keys() & Job.__dataclass_fields__.keys()
 
 
 def pack_job(job: Job) -> bytes:
     """Raises StepFailed."""
     check, flow, uploads = job.check, job.check.flow, dict(_uploads(job))
-    order = _Order.model_construct(
+    sent = _JobMessage.model_construct(
         flow=flow.name,
         profile=check.profile.name,
         vars=check.vars,
@@ -169,61 +234,61 @@ def pack_job(job: Job) -> bytes:
         step_timeout=flow.step_timeout,
         pilot=check.pilot,
         heal=check.heal,
-        **{key: getattr(job, key) for key in _AS_THEY_ARE},
+        **{key: getattr(job, key) for key in _COPIED_FIELDS},
     )
-    for version in (order, order.model_copy(update={"session": None})):  # without it, the attempt signs in afresh
-        if len(message := _archive(version, uploads)) <= MAX_BYTES:
+    for variant in (sent, sent.model_copy(update={"session": None})):  # without it, the attempt signs in afresh
+        if len(message := _zip(variant, uploads)) <= MAX_BYTES:
             return message
     raise StepFailed(Finding(Cause.TOO_LARGE, "The flow and its files are too large to send to another location."))
 
 
 def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
     """Reads a job at a worker. Its uploads and its evidence go in `folder`."""
-    document, files = _opened(message)
-    order = _Order.model_validate_json(document, context=Stage.RESOLVED)
+    document, files = _unzip(message)
+    sent = _JobMessage.model_validate_json(document, context=Stage.RESOLVED)
     if not all(map(_stays_inside, files)):
         raise ValueError("an upload would be written outside the attempt's folder")
     for name, content in files.items():
         (folder / "project" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "project" / name).write_bytes(content)
     flow = Flow.model_construct(
-        name=order.flow,
-        steps=order.steps,
-        cleanup=order.cleanup,
-        timeout=order.timeout,
-        step_timeout=order.step_timeout,
+        name=sent.flow,
+        steps=sent.steps,
+        cleanup=sent.cleanup,
+        timeout=sent.timeout,
+        step_timeout=sent.step_timeout,
     )
-    profile = Profile.model_construct(name=order.profile)
-    check = Check.model_construct(flow=flow, profile=profile, vars=order.vars, pilot=order.pilot, heal=order.heal)
-    given = {key: getattr(order, key) for key in _AS_THEY_ARE}
+    profile = Profile.model_construct(name=sent.profile)
+    check = Check.model_construct(flow=flow, profile=profile, vars=sent.vars, pilot=sent.pilot, heal=sent.heal)
+    given = {key: getattr(sent, key) for key in _COPIED_FIELDS}
     return Job(check=check, browser=browser, root=folder / "project", run_dir=folder, **given)
 
 
 def pack_outcome(outcome: Outcome, evidence: Path | None = None) -> bytes:
-    """With as much of the attempt's `evidence` folder as fits, the failure's own first."""
+    """Packs an outcome with as much of the attempt's `evidence` folder as fits, the failure's own first."""
     reply = _Reply(
         outcome=replace(outcome, control_pictures={}),
         control_pictures=[(control, picture.box) for control, picture in outcome.control_pictures.items()],
     )
     # Only a site's own storage gets so large, and the next attempt can sign in.
-    if outcome.session and len(_archive(reply, {})) > MAX_BYTES // 2:
+    if outcome.session and len(_zip(reply, {})) > MAX_BYTES // 2:
         reply.outcome.session = None
     files = {f"evidence/{path.name}": path.read_bytes() for path in _most_useful_first(outcome, evidence)}
-    files |= {f"controls/{number}.png": one.png for number, one in enumerate(outcome.control_pictures.values())}
-    if len(whole := _archive(reply, files)) <= MAX_BYTES:
+    files |= {f"controls/{number}.png": shot.png for number, shot in enumerate(outcome.control_pictures.values())}
+    if len(whole := _zip(reply, files)) <= MAX_BYTES:
         return whole
-    room, kept = MAX_BYTES - len(_archive(reply, {})) - _ENTRY_BYTES * len(files), {}
+    room, kept = MAX_BYTES - len(_zip(reply, {})) - _ENTRY_BYTES * len(files), {}
     for name, content in files.items():
-        if (size := len(_archive(None, {name: content}))) <= room:
+        if (size := len(_zip(None, {name: content}))) <= room:
             room, kept[name] = room - size, content
         elif name.startswith("evidence/"):
             reply.left_out.append(name.removeprefix("evidence/"))
-    return _archive(reply, kept)
+    return _zip(reply, kept)
 
 
 def unpack_outcome(message: bytes, job: Job) -> Outcome:
     """Reads a worker's reply, and puts its evidence where a local attempt's would be."""
-    document, files = _opened(message)
+    document, files = _unzip(message)
     reply = _Reply.model_validate_json(document)
     evidence = Evidence(job.run_dir, job.attempt)
     for name, content in files.items():
@@ -268,7 +333,7 @@ def evidence_of(job: Job) -> Path:
     return job.run_dir / attempt_folder(job.attempt)
 
 
-def _archive(message: _Message | None, files: Mapping[str, bytes]) -> bytes:
+def _zip(message: _Message | None, files: Mapping[str, bytes]) -> bytes:
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_DOCUMENT, message.model_dump_json(exclude_defaults=True) if message else "")
@@ -277,7 +342,7 @@ def _archive(message: _Message | None, files: Mapping[str, bytes]) -> bytes:
     return stream.getvalue()
 
 
-def _opened(message: bytes) -> tuple[bytes, dict[str, bytes]]:
+def _unzip(message: bytes) -> tuple[bytes, dict[str, bytes]]:
     with zipfile.ZipFile(io.BytesIO(message)) as archive:
         files = {name.removeprefix("files/"): archive.read(name) for name in archive.namelist() if name != _DOCUMENT}
         return archive.read(_DOCUMENT), files

@@ -1,4 +1,4 @@
-"""`synthmon worker`: takes a location's attempts from Temporal, and makes them in a pool of browsers."""
+"""`synthmon worker` takes a location's attempts from Temporal, and makes them in a pool of browsers."""
 
 import asyncio
 import logging
@@ -21,8 +21,8 @@ from monitor.domain.result import Outcome
 from monitor.domain.verdict import Cause, Finding
 from monitor.runner.job import Job, Stopped
 from monitor.runner.pool import Pool, cut_short
-from monitor.runner.remote import temporal, wire
-from monitor.runner.remote.wire import Mismatch, Seal
+from monitor.runner.remote import wire
+from monitor.runner.remote.wire import Cipher, Mismatch
 
 log = logging.getLogger(__name__)
 
@@ -40,19 +40,19 @@ async def try_server(settings: Temporal) -> None:
     name = f"synthmon-check-{uuid.uuid4().hex}"
     try:
         async with asyncio.timeout(_TO_CONNECT):
-            client = await temporal.connect(settings, lazy=False)
+            client = await wire.connect(settings, lazy=False)
             await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=settings.namespace))
-    except temporal.SERVER_ERRORS as error:
-        raise WorkerFailed(temporal.trouble(settings, error)) from None
+    except wire.SERVER_ERRORS as error:
+        raise WorkerFailed(wire.describe_error(settings, error)) from None
     try:
         async with asyncio.timeout(2 * _TO_CONNECT):
             limit = timedelta(seconds=_TO_CONNECT)
             handle = await client.start_activity(_trial, id=name, task_queue=name, schedule_to_close_timeout=limit)
             async with Worker(client, task_queue=name, activities=[_trial]):
                 await handle.result()
-    except (*temporal.SERVER_ERRORS, ActivityFailureError) as error:
+    except (*wire.SERVER_ERRORS, ActivityFailureError) as error:
         fix = "Standalone activities must be on: set `activity.enableStandalone` in the server's dynamic configuration"
-        raise WorkerFailed(f"{temporal.trouble(settings, error)}. {fix}") from None
+        raise WorkerFailed(f"{wire.describe_error(settings, error)}. {fix}") from None
 
 
 @activity.defn(name="synthmon.check")
@@ -64,20 +64,20 @@ class LocationWorker:
     def __init__(self, location: str, settings: Settings, pool: Pool, scratch: Path) -> None:
         """`settings` has `temporal` and `browser` resolved. An attempt's files are kept in `scratch` while it lasts."""
         self._location, self._settings, self._pool, self._scratch = location, settings, pool, scratch
-        self._seal = Seal(str(settings.temporal.encryption_key))
+        self._cipher = Cipher(str(settings.temporal.encryption_key))
         self._threads = ThreadPoolExecutor(settings.workers)
         self._busy = 0
 
     async def serve(self, stop: Event) -> None:
-        """Until `stop` is set. Raises WorkerFailed."""
+        """Takes attempts until `stop` is set. Raises WorkerFailed."""
         if not (client := await self._connect(stop)):
             return
-        location, seal, at_once = self._location, self._seal, self._settings.workers
-        attempts = temporal.attempt_queue(location, seal)
+        location, cipher, at_once = self._location, self._cipher, self._settings.workers
+        attempts = wire.attempt_queue(location, cipher)
         workers = [
             Worker(client, task_queue=attempts, activities=[self._attempt], max_concurrent_activities=at_once),
-            Worker(client, task_queue=temporal.greeting_queue(location), activities=[self._greet]),
-            Worker(client, task_queue=temporal.private_greeting_queue(location, seal), activities=[self._greet]),
+            Worker(client, task_queue=wire.greeting_queue(location), activities=[self._greet]),
+            Worker(client, task_queue=wire.private_greeting_queue(location, cipher), activities=[self._greet]),
         ]
         running = [asyncio.create_task(worker.run()) for worker in workers]
         address = self._settings.temporal.address
@@ -90,48 +90,48 @@ class LocationWorker:
         await asyncio.to_thread(self._pool.close)
         await asyncio.wait(leaving, timeout=_TO_REPORT)
         for error in filter(None, (task.exception() for task in ended)):
-            raise WorkerFailed(temporal.trouble(self._settings.temporal, error.__cause__ or error))
+            raise WorkerFailed(wire.describe_error(self._settings.temporal, error.__cause__ or error))
 
     async def _connect(self, stop: Event) -> Client | None:
-        said = None
+        logged = None
         while not stop.is_set():
             try:
-                return await temporal.connect(self._settings.temporal, lazy=False)
+                return await wire.connect(self._settings.temporal, lazy=False)
             except RuntimeError as error:
-                if said != (said := temporal.trouble(self._settings.temporal, error)):
-                    log.error("%s; trying again until it can", said)
+                if logged != (logged := wire.describe_error(self._settings.temporal, error)):
+                    log.error("%s; trying again until it can", logged)
             await asyncio.sleep(_BETWEEN_CONNECTIONS)
         return None
 
-    @activity.defn(name=temporal.GREET)
+    @activity.defn(name=wire.GREET)
     async def _greet(self, question: bytes) -> bytes:
-        """It answers one that it cannot read too, so that the coordinator finds the same mismatch."""
+        """Answers a greeting, even one that it cannot read, so that the coordinator finds the same mismatch."""
         try:
-            self._seal.open(question)
+            self._cipher.decrypt(question)
         except Mismatch as error:
             log.error("no attempts will come: the coordinator and this worker have %s", error)
-        greeting = temporal.Greeting(
+        greeting = wire.Greeting(
             host=socket.gethostname(), version=wire.VERSION, slots=self._settings.workers, busy=self._busy
         )
-        return self._seal.close(greeting.model_dump_json().encode(), question)
+        return self._cipher.encrypt(greeting.model_dump_json().encode(), question)
 
-    @activity.defn(name=temporal.ATTEMPT)
-    async def _attempt(self, order: bytes) -> bytes:
+    @activity.defn(name=wire.ATTEMPT)
+    async def _attempt(self, request: bytes) -> bytes:
         self._busy += 1
-        work = asyncio.get_running_loop().run_in_executor(self._threads, self._reply_to, order)
+        work = asyncio.get_running_loop().run_in_executor(self._threads, self._reply_to, request)
         while not work.done():
             with suppress(asyncio.CancelledError):  # one that has begun goes on, so that its cleanup is run
-                await asyncio.wait([work], timeout=temporal.HEARTBEAT_EVERY)
+                await asyncio.wait([work], timeout=wire.HEARTBEAT_EVERY)
             if not work.done():
                 activity.heartbeat()
         self._busy -= 1
-        return self._seal.close(work.result(), order)
+        return self._cipher.encrypt(work.result(), request)
 
-    def _reply_to(self, order: bytes) -> bytes:
-        """It never raises: Temporal would keep the error's text in the clear."""
+    def _reply_to(self, request: bytes) -> bytes:
+        """Makes an attempt and packs its outcome. Never raises: Temporal would keep the error's text in the clear."""
         try:
             with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
-                job = wire.unpack_job(self._seal.open(order), Path(folder), self._settings.browser)
+                job = wire.unpack_job(self._cipher.decrypt(request), Path(folder), self._settings.browser)
                 return wire.pack_outcome(self._make(job), wire.evidence_of(job))
         except Mismatch as error:
             log.error("an attempt was refused: the coordinator and this worker have %s", error)

@@ -11,11 +11,11 @@ import pytest
 
 from monitor.config.live_project import LiveProject
 from monitor.config.project import load_project
-from monitor.runner.daemon import Turns
+from monitor.runner.daemon import RunStarter
 from monitor.runner.job import Stopped
 from monitor.runner.pool import Pool
+from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
-from monitor.runner.turn_queue import TurnQueue
 from monitor.store import fallback
 from monitor.store.accounts import Account
 from monitor.store.files import locked
@@ -93,8 +93,8 @@ def test_closing_ends_a_wait_and_leaves_the_other_run_alone(bench, home, caplog)
 def test_overslept_turns_become_one_late_run(bench, home, history, missed):
     project, now = load_project(bench.root), datetime.now(UTC)
     due = [now - timedelta(minutes=minutes) for minutes in (15, 10, 5)]
-    with TurnQueue(Runner(project, pool=bench.pool)) as queue:
-        Turns(LiveProject(bench.root), queue).take(*project.checks(), due)
+    with RunQueue(Runner(project, pool=bench.pool)) as queue:
+        RunStarter(LiveProject(bench.root), queue).on_due(*project.checks(), due)
         eventually(lambda: history.newest("check/site") and len(missed()) == 2)
     [result], (late, skipped) = history.newest("check/site"), missed()
     assert (late.kind, late.run_id, skipped.kind) == ("late", result.run_id, "skipped")

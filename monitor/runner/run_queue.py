@@ -1,4 +1,4 @@
-"""Runs while they wait to start. One that waits is an entry in a list, and holds no thread and no file."""
+"""Decides when each run starts. A run that waits is an entry in a list, and holds no thread and no file."""
 
 import os
 import threading
@@ -16,13 +16,13 @@ from monitor.config.project import Check
 from monitor.domain.result import Result
 from monitor.domain.site import origin_of
 from monitor.domain.wall_clock import WallClock
-from monitor.runner.bookkeeping import STILL_GOING, STOPPED_FIRST
+from monitor.runner.recorder import STILL_GOING, STOPPED_FIRST
 from monitor.runner.runner import Runner
 from monitor.store.files import lock_name, unlock_name
 from monitor.store.history import MissedTurn
 from monitor.store.home import Home
 
-_SPARE_THREADS = 16  # beyond `workers`, for turns that wait for a one-time code or for another process
+_SPARE_THREADS = 16  # beyond `workers`, for runs that wait for a one-time code or for another process
 _REQUESTS_PER_SITE = 100  # that wait for their answers at once
 _SITES_TO_FILL_A_LANE = 3
 _REMOTE_RUNS_BY_HAND = 4  # at once. All of a large project would overflow its locations' queues
@@ -31,7 +31,7 @@ _Account = tuple[str, str | None]  # its site, and its username
 
 
 @dataclass(frozen=True, eq=False)
-class _Turn:
+class _QueuedRun:
     check: Check
     due: datetime | None  # None when a person asked for it
     outcome: Future[Result | None] = field(default_factory=Future)
@@ -45,12 +45,12 @@ class _Turn:
 
     @cached_property
     def site(self) -> str:
-        """As it is written, which may be a reference."""
+        """The site is taken as it is written, which may be a reference."""
         return origin_of(self.check.profile.url) or self.check.profile.url
 
     @cached_property
     def account(self) -> _Account | None:
-        """As it is written. The runner's lock also catches two spellings of one account."""
+        """The account is taken as it is written. The runner's lock also catches two spellings of one account."""
         profile = self.check.profile
         has_account = profile.username or profile.password or profile.passkey
         return (profile.url, profile.username) if has_account and self.check.flow.may_sign_in else None
@@ -58,11 +58,11 @@ class _Turn:
 
 @dataclass
 class _Lane:
-    waiting: dict[str, list[_Turn]] = field(default_factory=dict)  # by site
+    waiting: dict[str, list[_QueuedRun]] = field(default_factory=dict)  # by site
     running: Counter[str] = field(default_factory=Counter)
 
 
-class TurnQueue:
+class RunQueue:
     """Starts runs in order of arrival, but first for the site that has the fewest going. Leave it before the runner.
 
     A run whose account is in use lets others by. Those with a browser, with none, and at other locations each have a
@@ -77,67 +77,69 @@ class TurnQueue:
         self._checks: set[str] = set()  # waiting or running
         self._accounts_in_use: set[_Account] = set()
         self._lock, self._closed = threading.Lock(), False
-        self._scribe = ThreadPoolExecutor(1)  # so that a busy history holds up no turn
+        self._writer = ThreadPoolExecutor(1)  # so that a busy history holds up no run
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            dropped = [turn for lane in self._lanes.values() for turns in lane.waiting.values() for turn in turns]
+            dropped = [run for lane in self._lanes.values() for runs in lane.waiting.values() for run in runs]
             for lane in self._lanes.values():
                 lane.waiting.clear()
             if self._claims:
                 self._claims.close()
             self._claims, self._closed = None, True
-        for turn in dropped:
-            turn.outcome.set_result(None)
-        self.note(*(MissedTurn(turn.check.name, turn.due, "skipped", STOPPED_FIRST) for turn in dropped if turn.due))
-        self._scribe.shutdown(wait=False)
+        for run in dropped:
+            run.outcome.set_result(None)
+        self.add_missed(*(MissedTurn(run.check.name, run.due, "skipped", STOPPED_FIRST) for run in dropped if run.due))
+        self._writer.shutdown(wait=False)
 
     def has(self, check: str) -> bool:
         return check in self._checks
 
     def add(self, check: Check, due: datetime | None) -> Future[Result | None]:
-        """The future ends as `Runner.run_scheduled` does, or as `Runner.run` for a turn that was never due."""
-        turn, name = _Turn(check, due), check.name
+        """Queues a run. The future ends as `Runner.run_scheduled` does, or as `Runner.run` if it has no `due`."""
+        run, name = _QueuedRun(check, due), check.name
         with self._lock:
             if self._closed:
-                turn.outcome.set_result(None)
+                run.outcome.set_result(None)
             elif self.has(name) or (due and self._claims and not lock_name(self._claims, name)):
-                self.note(MissedTurn(name, due or datetime.now(UTC), "skipped", STILL_GOING))
-                turn.outcome.set_result(None)
+                self.add_missed(MissedTurn(name, due or datetime.now(UTC), "skipped", STILL_GOING))
+                run.outcome.set_result(None)
             else:
-                self._lanes[turn.kind].waiting.setdefault(turn.site, []).append(turn)
+                self._lanes[run.kind].waiting.setdefault(run.site, []).append(run)
                 self._checks.add(name)
                 self._start_next()
-        return turn.outcome
+        return run.outcome
 
-    def note(self, *missed: MissedTurn) -> None:
-        self._scribe.submit(self._runner.books.missed, *missed)
+    def add_missed(self, *missed: MissedTurn) -> None:
+        self._writer.submit(self._runner.recorder.add_missed, *missed)
 
     def _start_next(self) -> None:
-        while heads := [head for kind in self._lanes if (head := self._head(kind))]:
-            turn = min(heads, key=lambda head: head.arrived)  # or one lane could keep an account to itself
-            lane = self._lanes[turn.kind]
-            threading.Thread(target=self._take, args=[turn], name=turn.check.name).start()
-            lane.waiting[turn.site].remove(turn)
-            if not lane.waiting[turn.site]:
-                del lane.waiting[turn.site]
-            lane.running[turn.site] += 1
-            self._accounts_in_use.update(filter(None, [turn.account]))
+        while candidates := [candidate for kind in self._lanes if (candidate := self._next_in_lane(kind))]:
+            run = min(
+                candidates, key=lambda candidate: candidate.arrived
+            )  # or one lane could keep an account to itself
+            lane = self._lanes[run.kind]
+            threading.Thread(target=self._execute, args=[run], name=run.check.name).start()
+            lane.waiting[run.site].remove(run)
+            if not lane.waiting[run.site]:
+                del lane.waiting[run.site]
+            lane.running[run.site] += 1
+            self._accounts_in_use.update(filter(None, [run.account]))
 
-    def _head(self, kind: _Kind) -> _Turn | None:
+    def _next_in_lane(self, kind: _Kind) -> _QueuedRun | None:
         running = self._lanes[kind].running
-        return min(self._ready(kind), key=lambda turn: (running[turn.site], turn.arrived), default=None)
+        return min(self._ready(kind), key=lambda run: (running[run.site], run.arrived), default=None)
 
-    def _ready(self, kind: _Kind) -> Iterator[_Turn]:
+    def _ready(self, kind: _Kind) -> Iterator[_QueuedRun]:
         """Yields the first run that could start for each site."""
         lane, (for_a_site, in_all) = self._lanes[kind], self._limits(kind)
         if lane.running.total() >= in_all:
             return
-        for site, turns in lane.waiting.items():
-            free = (turn for turn in turns if turn.account not in self._accounts_in_use)
+        for site, runs in lane.waiting.items():
+            free = (run for run in runs if run.account not in self._accounts_in_use)
             if lane.running[site] < for_a_site and (first := next(free, None)):
                 yield first
 
@@ -152,24 +154,24 @@ class TurnQueue:
         for_a_site = browsers if kind == "browser" else _REQUESTS_PER_SITE
         return for_a_site, for_a_site * _SITES_TO_FILL_A_LANE
 
-    def _take(self, turn: _Turn) -> None:
-        due = turn.due and turn.due + turn.clock.take_step()
+    def _execute(self, run: _QueuedRun) -> None:
+        due = run.due and run.due + run.clock.take_step()
         try:
-            result = self._runner.run_scheduled(turn.check, due) if due else self._runner.run(turn.check)
+            result = self._runner.run_scheduled(run.check, due) if due else self._runner.run(run.check)
         except Exception as error:
-            self._make_way(turn)
-            turn.outcome.set_exception(error)
+            self._release(run)
+            run.outcome.set_exception(error)
         else:
-            self._make_way(turn)
-            turn.outcome.set_result(result)
+            self._release(run)
+            run.outcome.set_result(result)
 
-    def _make_way(self, turn: _Turn) -> None:
+    def _release(self, run: _QueuedRun) -> None:
         with self._lock:
-            self._lanes[turn.kind].running[turn.site] -= 1
-            self._checks.discard(turn.check.name)
-            self._accounts_in_use.discard(turn.account)
+            self._lanes[run.kind].running[run.site] -= 1
+            self._checks.discard(run.check.name)
+            self._accounts_in_use.discard(run.account)
             if self._claims:
-                unlock_name(self._claims, turn.check.name)
+                unlock_name(self._claims, run.check.name)
             self._start_next()
 
 

@@ -1,11 +1,11 @@
-"""The runner's notes beside its results. Trouble with these is logged, and never keeps a check from running."""
+"""Keeps what the runner records beside its results. Storage errors are logged, and never stop a check from running."""
 
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
-from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,7 +29,7 @@ STILL_GOING = "its last run is still going, or waiting to start"
 STOPPED_FIRST = "synthmon was stopped first"
 
 
-class Bookkeeping:
+class Recorder:
     def __init__(self, home: Home) -> None:
         self._home, self.store = home, Store(home, write_report=report_if_notable)
         # What guards the user's money and accounts is also kept in memory, for when the disk fails.
@@ -37,66 +37,66 @@ class Bookkeeping:
         self._unsaved_notes: dict[Path, AccountNotes] = {}
 
     @contextmanager
-    def at_best(self, check: str) -> Iterator[None]:
+    def best_effort(self, check: str) -> Iterator[None]:
         try:
             yield
         except (*STORAGE_ERRORS, ValidationError) as error:
             log.error("%s: %s", check, explain(self._home, error), extra={"check": check})
 
-    def missed(self, *turns: MissedTurn) -> None:
-        for turn in turns:
-            _log(turn)
-        with self.at_best(turns[0].check if turns else ""):
-            for turn in turns:
-                self.store.with_history(partial(History.add_missed, turn=turn))
+    def add_missed(self, *missed_runs: MissedTurn) -> None:
+        for missed in missed_runs:
+            _log(missed)
+        with self.best_effort(missed_runs[0].check if missed_runs else ""):
+            for missed in missed_runs:
+                self.store.with_history(methodcaller("add_missed", missed))
 
     def tokens_today(self, check: str) -> int:
         today = datetime.now(UTC).date()
-        recorded = self._try(check, lambda history: history.tokens_spent(today))
+        recorded = self._with_history(check, lambda history: history.tokens_spent(today))
         self._tokens[today] = max(self._tokens[today], recorded or 0)
         return self._tokens[today]
 
     def count_tokens(self, result: Result) -> None:
         self._tokens[result.started_at.date()] += result.model.input_tokens + result.model.output_tokens
 
-    def notes_on(self, account: Account, check: str) -> AccountNotes:
-        with self.at_best(check):
+    def account_notes(self, account: Account, check: str) -> AccountNotes:
+        with self.best_effort(check):
             return self._unsaved_notes.get(account.lock) or account.read()
         return AccountNotes()
 
-    def keep_notes(self, account: Account, notes: AccountNotes, check: str) -> None:
+    def save_account_notes(self, account: Account, notes: AccountNotes, check: str) -> None:
         self._unsaved_notes[account.lock] = notes
-        with self.at_best(check):
+        with self.best_effort(check):
             account.write(notes)
             del self._unsaved_notes[account.lock]
 
     def last_result(self, check: str) -> Result | None:
-        return self._try(check, lambda history: history.latest(check))
+        return self._with_history(check, lambda history: history.latest(check))
 
     def last_pass(self, check: str) -> Result | None:
-        return self._try(check, lambda history: history.last_pass(check))
+        return self._with_history(check, lambda history: history.last_pass(check))
 
-    def backoff(self, check: str, until: datetime | None) -> None:
-        self._try(check, lambda history: history.set_backoff(check, until))
+    def set_backoff(self, check: str, until: datetime | None) -> None:
+        self._with_history(check, lambda history: history.set_backoff(check, until))
 
-    def settle(self, check: str, reason: str) -> None:
-        """The caller holds the check's lock."""
-        with self.at_best(check):
-            for turn in self.store.settle(check, reason):
-                _log(turn)
+    def recover(self, check: str, reason: str) -> None:
+        """Commits a run that was left unfinished, or records it as interrupted. The caller holds the check's lock."""
+        with self.best_effort(check):
+            for missed in self.store.settle(check, reason):
+                _log(missed)
 
-    def settle_abandoned(self) -> None:
+    def recover_abandoned(self) -> None:
         for check in {marker.check for marker in markers(self._home)}:
-            with self.at_best(check), locked_if_free(self._home.lock("check", check)) as abandoned:
+            with self.best_effort(check), locked_if_free(self._home.lock("check", check)) as abandoned:
                 if abandoned:
-                    self.settle(check, KILLED)
+                    self.recover(check, KILLED)
 
-    def _try(self, check: str, use: Callable[[History], T]) -> T | None:
-        with self.at_best(check):
+    def _with_history(self, check: str, use: Callable[[History], T]) -> T | None:
+        with self.best_effort(check):
             return self.store.with_history(use)
         return None
 
 
-def _log(turn: MissedTurn) -> None:
-    extra = {"check": turn.check, "run_id": turn.run_id, "missed": turn.kind}
-    log.warning("%s was %s: %s", turn.check, turn.kind, turn.reason, extra=extra)
+def _log(missed: MissedTurn) -> None:
+    extra = {"check": missed.check, "run_id": missed.run_id, "missed": missed.kind}
+    log.warning("%s was %s: %s", missed.check, missed.kind, missed.reason, extra=extra)

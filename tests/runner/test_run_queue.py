@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from monitor.config.project import load_project
-from monitor.runner.bookkeeping import Bookkeeping
-from monitor.runner.turn_queue import TurnQueue
+from monitor.runner.recorder import Recorder
+from monitor.runner.run_queue import RunQueue
 from monitor.store.home import Home
 from tests.alerts.processes import eventually
 
@@ -29,8 +29,10 @@ def held(bench):
         return check.name
 
     def load():
-        project, books = load_project(bench.root), Bookkeeping(Home(bench.home))
-        return SimpleNamespace(project=project, books=books, run_scheduled=run_scheduled, began=began, finish=finish)
+        project, recorder = load_project(bench.root), Recorder(Home(bench.home))
+        return SimpleNamespace(
+            project=project, recorder=recorder, run_scheduled=run_scheduled, began=began, finish=finish
+        )
 
     yield load
     finish.set()
@@ -43,7 +45,7 @@ def test_twelve_hundred_waiting_turns_hold_few_threads_and_files_and_all_run(ben
         (bench.root / f"flows/copy{number}.yaml").write_text((bench.root / "flows/check.yaml").read_text())
     runner, us = held(), psutil.Process()
     checks, threads, files = runner.project.checks(), us.num_threads(), us.num_fds()
-    with TurnQueue(runner) as queue:
+    with RunQueue(runner) as queue:
         turns = [queue.add(check, NOW) for check in checks]
         assert (len(turns), us.num_threads() - threads < 30, us.num_fds() - files < 30) == (1200, True, True)
         runner.finish.set()
@@ -56,7 +58,7 @@ def test_turns_that_wait_for_an_account_let_others_by_and_are_claimed_meanwhile(
     (bench.root / "flows/last.yaml").write_text("profile: open\nsteps: [expect: Hello]")
     runner = held()
     first, second, *_ = checks = runner.project.checks()
-    with TurnQueue(runner) as queue:
+    with RunQueue(runner) as queue:
         for check in checks:
             queue.add(check, NOW)
         assert eventually(lambda: len(runner.began) == 2) and set(runner.began) == {first.name, "last/open"}
