@@ -76,6 +76,7 @@ class ApiReply:
 
 @veto
 def error_event(seen: ApiReply) -> Finding | None:
+    """The chat's API sent an error, or a finish reason that says that the model was interrupted."""
     completion = seen.completion
     if not completion.error and not streams.interrupts(completion.finish_reason):
         return None
@@ -88,6 +89,7 @@ def error_event(seen: ApiReply) -> Finding | None:
 
 @veto
 def not_a_completion(seen: ApiReply) -> Finding | None:
+    """The chat's API answered with something other than a chat completion."""
     if seen.completion.is_completion:
         return None
     body = shown(seen.completion.body, seen.scrub) or "nothing"
@@ -96,6 +98,7 @@ def not_a_completion(seen: ApiReply) -> Finding | None:
 
 @veto
 def stream_has_no_end(seen: ApiReply) -> Finding | None:
+    """The stream from the chat's API stopped with no last event."""
     if seen.completion.has_ended:
         return None
     description = f"The reply broke off at {quoted(seen.text[-60:])}: its stream stopped with no last event."
@@ -104,6 +107,7 @@ def stream_has_no_end(seen: ApiReply) -> Finding | None:
 
 @veto
 def empty_reply(seen: ApiReply) -> Finding | None:
+    """The chat's API gave an empty reply, or reasoning and no answer."""
     if seen.completion.reply:
         return None
     what = "its reasoning, and no answer" if seen.completion.content.strip() else "an empty reply"
@@ -112,6 +116,7 @@ def empty_reply(seen: ApiReply) -> Finding | None:
 
 @veto
 def reply_lacks_expected(seen: ApiReply) -> Finding | None:
+    """The reply does not hold what the message's `expect` asks for, or the answer to the sum."""
     if not seen.question.must_meet_expect or not (wanted := seen.lack):
         return None
     description = f"The reply lacks what was expected ({wanted}): {quoted(seen.text)}"

@@ -122,17 +122,20 @@ def sum_question(first: int, second: int) -> str:
 
 @proof
 def fresh_sum(seen: Contrast) -> str | None:
+    """The reply holds the answer to a sum of two random numbers, which was nowhere on the page before."""
     own = seen.exchange
     return f"The answer holds {own.total}, which was nowhere on the page." if own.total and own.met_expect else None
 
 
 @proof
 def reply_has_expected(seen: Contrast) -> str | None:
+    """The reply holds what the message's `expect` asks for."""
     return "The answer holds what was expected." if seen.exchange.met_expect and not seen.exchange.total else None
 
 
 @proof
 def familiar_reply(seen: Contrast) -> str | None:
+    """The reply is the same as, or resembles, the good replies that this message got in earlier runs."""
     own, earlier = seen.exchange, seen.earlier
     if not earlier or seen.is_stock or seen.is_cut or seen.contradiction or own.looked_busy:
         return None
@@ -149,12 +152,16 @@ def familiar_reply(seen: Contrast) -> str | None:
 
 @proof
 def different_answers(seen: Contrast) -> str | None:
+    """A different question got a different answer, so the reply is not a canned one."""
     return "A different question got a different answer." if seen.differs and seen.is_vouched_for else None
 
 
 @veto
 def same_reply(seen: Contrast) -> Finding | None:
-    """At first sight, two questions may both be outside the assistant's topic. The opener never is."""
+    """The assistant gives the same reply to different questions.
+
+    At first sight, two questions may both be outside the assistant's topic. The opener never is.
+    """
     own, twins = seen.exchange, seen.twins
     if not twins:
         return None
@@ -167,7 +174,10 @@ def same_reply(seen: Contrast) -> Finding | None:
 
 @veto
 def wrong_sum(seen: Contrast) -> Finding | None:
-    """It gave a number of about the right size, or little else but a number, so it did not decline."""
+    """The assistant answered the sum with a wrong number.
+
+    It gave a number of about the right size, or little else but a number, so it did not decline.
+    """
     own = seen.exchange
     if not own.total or own.met_expect:
         return None
@@ -184,7 +194,10 @@ def wrong_sum(seen: Contrast) -> Finding | None:
 
 @veto
 def still_working(seen: Contrast) -> Finding | None:
-    """An animation is only decoration if it stays beside other replies too, and something shows that those are real."""
+    """The reply still had a spinner or another sign of work beside it, so it was never finished.
+
+    An animation is only decoration if it stays beside other replies too, and something shows that those are real.
+    """
     own, others = seen.exchange, seen.to_other_questions
     if not own.looked_busy or not others:
         return None
@@ -201,7 +214,7 @@ def still_working(seen: Contrast) -> Finding | None:
 
 @hint
 def unconfirmed(seen: Contrast) -> Finding | None:
-    """Nothing yet tells it from a canned reply."""
+    """The reply is new, and no second question has been answered that could tell it from a canned one."""
     if seen.to_other_questions or seen.exchange.met_expect or familiar_reply.test(seen):
         return None
     return _doubt(seen, "is new, and a second question to check it by got no answer")
@@ -209,18 +222,23 @@ def unconfirmed(seen: Contrast) -> Finding | None:
 
 @hint
 def declines_sums(seen: Contrast) -> str | None:
+    """The assistant did not do the sum, so the pass rests on weaker evidence."""
     own = seen.exchange
     return "The assistant did not do the sum." if own.total and not own.met_expect else None
 
 
 @hint_answered_by(familiar_reply)
 def same_reply_at_first_sight(seen: Contrast) -> Finding | None:
+    """Two questions got the same reply, though both may just be outside the assistant's topic."""
     return _canned(seen, Cause.DOUBTFUL_REPLY) if seen.twins else None
 
 
 @hint_answered_by(reply_has_expected)
 def stock_reply(seen: Contrast) -> Finding | None:
-    """Fallbacks that take turns give themselves away over several runs."""
+    """The reply is one that the assistant also gives to questions that it does not answer.
+
+    Fallbacks that alternate give themselves away over several runs.
+    """
     own = seen.exchange
     if own.total or seen.twins:
         return None
@@ -233,6 +251,7 @@ def stock_reply(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, familiar_reply)
 def lost_what_was_common(seen: Contrast) -> Finding | None:
+    """The reply lacks the words and numbers that this message's earlier good replies had in common."""
     own = seen.exchange
     is_established = len(seen.earlier) >= _SETTLED or not seen.does_sums or own.wording or facts.is_denial(own.outline)
     if own.approved or not is_established or not _loses_common(seen):
@@ -244,7 +263,10 @@ def lost_what_was_common(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, fresh_sum, familiar_reply)
 def says_nothing(seen: Contrast) -> Finding | None:
-    """Short replies that take up no question, and differ even where the question is much the same."""
+    """All the replies are short, and none of them takes up its question.
+
+    They also differ where the question is much the same, which a real refusal would not.
+    """
     own = seen.exchange
     sums = [one for one in (own, *seen.others) if one.total]
     is_consistent = any(_alike(one, other) for one in sums for other in sums if one.message != other.message)
@@ -257,7 +279,10 @@ def says_nothing(seen: Contrast) -> Finding | None:
 
 @hint
 def sounds_like_an_error(seen: Contrast) -> Finding | None:
-    """So does an answer about errors. A proof or a different reply settles this, but not the next rule."""
+    """The reply reads as an error or a limit notice.
+
+    So does an answer about errors. A proof or a different reply settles this, but not `error_beside_the_point`.
+    """
     own = seen.exchange
     declined = own.total and not seen.does_sums and any(not one.wording for one in seen.to_other_questions)
     return None if declined or seen.differs else own.wording
@@ -265,6 +290,7 @@ def sounds_like_an_error(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, fresh_sum, familiar_reply)
 def error_beside_the_point(seen: Contrast) -> Finding | None:
+    """The reply reads as an error, and has nothing to do with the question or with its earlier answers."""
     own = seen.exchange
     if not own.wording or own.total or own.approved or language.takes_up(own.gist, own.message):
         return None
@@ -278,14 +304,20 @@ def error_beside_the_point(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, fresh_sum)
 def drawn_as_an_error(seen: Contrast) -> Finding | None:
-    """Unless that is just how this chat looks."""
+    """The reply is drawn as an error, as in red, or an error notice came up beside it.
+
+    This does not count where a proved reply looks the same, since that is just how the chat looks.
+    """
     is_usual = any(other.alarm and other.met_expect for other in seen.others)
     return None if is_usual else seen.exchange.alarm
 
 
 @lasting_hint
 def stops_in_mid_sentence(seen: Contrast) -> Finding | None:
-    """Where the streams of two replies just stop, it is no longer a doubt."""
+    """The reply stops in mid-sentence, and more than a missing full stop shows that it was cut.
+
+    Where the streams of two replies just stop, it is no longer a doubt.
+    """
     own, unmarked = seen.exchange, (Ending.UNMARKED, Ending.SILENT)
     if not seen.is_cut:
         return None
@@ -298,6 +330,7 @@ def stops_in_mid_sentence(seen: Contrast) -> Finding | None:
 
 @lasting_hint
 def word_salad(seen: Contrast) -> Finding | None:
+    """The reply reads as a run of unrelated words."""
     own = seen.exchange
     if own.approved or (seen.accepted and degeneration.rambles(seen.accepted.gist)):
         return None
@@ -308,6 +341,7 @@ def word_salad(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, fresh_sum)
 def part_not_drawn(seen: Contrast) -> Finding | None:
+    """The page shows an error in place of a part of the reply, or leaves out the sum's answer that it was sent."""
     own = seen.exchange
     if own.total_was_sent:
         return _doubt(seen, f"was sent with {own.total} in it, which the page does not show", "")
@@ -319,12 +353,16 @@ def part_not_drawn(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected)
 def contradicts_earlier(seen: Contrast) -> Finding | None:
+    """The reply changes a number that the earlier good replies agreed on, or says the opposite of them."""
     return _doubt(seen, seen.contradiction) if seen.contradiction else None
 
 
 @hint_answered_by(reply_has_expected)
 def has_no_information(seen: Contrast) -> Finding | None:
-    """To a sum, that is a way of declining. To the flow's own question or to the opener, it is no answer."""
+    """The reply only says that the assistant has no answer.
+
+    To a sum, that is a way of declining. To the flow's own question or to the opener, it is no answer.
+    """
     own = seen.exchange
     is_accepted = seen.accepted and facts.knows_nothing(seen.accepted.sentences, own.message)
     if own.total or own.approved or is_accepted or not facts.knows_nothing(own.outline, own.message):

@@ -100,6 +100,7 @@ class Exchange:
 
 @veto
 def reply_loops(seen: Exchange) -> Finding | None:
+    """The reply is stuck in a loop, and repeats one piece of text again and again."""
     if not (loop := loop_in(seen.reply, seen.prose, seen.message)):
         return None
     return _broken(seen, f"is stuck in a loop, with {quoted(loop.piece, 40)} {loop.repeats} times over")
@@ -107,19 +108,24 @@ def reply_loops(seen: Exchange) -> Finding | None:
 
 @veto
 def raw_tool_call(seen: Exchange) -> Finding | None:
+    """The reply ends in the raw markup of a tool call, where an answer should be."""
     is_call = tool_call(seen.reply, seen.prose, seen.message)
     return _broken(seen, "is the raw markup of a tool call") if is_call else None
 
 
 @veto
 def cut_in_first_sentence(seen: Exchange) -> Finding | None:
+    """The token limit cut the reply off before the end of its first sentence."""
     is_cut = seen.ending == Ending.TOKEN_LIMIT and not has_whole_sentence(seen.reply)
     return _broken(seen, "was cut off by the token limit in its first sentence") if is_cut else None
 
 
 @veto
 def sum_not_drawn(seen: Exchange) -> Finding | None:
-    """An assistant that declines a sum does so in words."""
+    """The reply has a placeholder, such as `[Math Processing Error]`, where the answer to the sum should be.
+
+    An assistant that declines a sum does so in words.
+    """
     if not seen.total or seen.met_expect or seen.wording or not (stand_in := placeholder(seen.prose)):
         return None
     is_failure = seen.total_was_sent or failed_part(seen.prose)

@@ -48,7 +48,10 @@ class Reply(Observation):
 
 @veto
 def message_refused(seen: Reply) -> Finding | Pending | None:
-    """Chats also send the message off for a title or suggestions, so a 4xx counts only if nothing took it."""
+    """The site answered the message with a 4xx status or with nothing but errors.
+
+    Chats also send the message off for a title or suggestions, so a 4xx counts only if no request took it.
+    """
     carriers = [one for one in seen.sent if attribution.carries(one, seen.send)] or seen.sent
     was_taken = any(one.answered and not one.failed for one in carriers)
     is_whole = seen.reading.proven() and not seen.reading.stops_short()
@@ -66,7 +69,7 @@ def message_refused(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def reply_interrupted(seen: Reply) -> Finding | Pending | None:
-    """Its stream ended in an error event, or with a finish reason that is not the model's own."""
+    """The reply's stream ended in an error event, or its finish reason says that the model was interrupted."""
     stopped = [one for one in seen.finishes if streams.interrupts(one.finish_reason)]
     failed = [one for one in seen.channels if (one.error_inside_at or 0) > seen.send.at > one.started]
     if not (channel := next(iter([*stopped, *failed]), None)):
@@ -81,7 +84,10 @@ def reply_interrupted(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def rest_of_reply_refused(seen: Reply) -> Finding | Pending | None:
-    """After a holding sentence the page fetched the rest, and drew something just as that request failed."""
+    """The reply began, and the request for the rest of it failed.
+
+    After a holding sentence the page fetched the rest, and drew something just as that request failed.
+    """
     if not seen.resumed_at or seen.reading.proven():
         return None
     fetched = [one for one in seen.traffic if one.kind in ("fetch", "xhr") and attribution.may_be_work(one, seen.send)]
@@ -96,6 +102,7 @@ def rest_of_reply_refused(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def message_not_sent(seen: Reply) -> Finding | Pending | None:
+    """Pressing the send button or Enter did nothing, and the message stayed in its box."""
     changed = len(seen.page.blocks_new_since(seen.send.before)) > _STRAY_BLOCKS
     has_left = not seen.still_in_box or seen.reading.conversation.echo or seen.sent
     if has_left or changed or seen.reading.answers:
@@ -109,7 +116,7 @@ def message_not_sent(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def reply_broke_off(seen: Reply) -> Finding | Pending | None:
-    """It stops in mid-sentence, and something shows why."""
+    """The reply stops in mid-sentence, and a closed connection, an error or a note on the page shows why."""
     reading = seen.reading
     if not reading.stops_short() or not (why := _break(seen)):
         return None
@@ -120,6 +127,7 @@ def reply_broke_off(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def no_reply(seen: Reply) -> Finding | Pending | None:
+    """No reply came in time, a notice came in its place, or the reply vanished."""
     reading = seen.reading
     if reading.answers:
         return None
@@ -146,6 +154,7 @@ def no_reply(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def reply_unfinished(seen: Reply) -> Pending | None:
+    """The reply was still being written when `reply_timeout` ran out."""
     reading = seen.reading
     if not reading.answers or (seen.ended and not seen.may_go_on):
         return None
@@ -157,12 +166,14 @@ def reply_unfinished(seen: Reply) -> Pending | None:
 
 @veto
 def too_few_replies(seen: Reply) -> Pending | None:
+    """The message got fewer replies than `replies` asks for, or none from one that it names."""
     missing = seen.reading.missing_voices() if seen.reading.answers else None
     return Pending(seen.reading.wording() or seen.reading.alarm() or missing) if missing else None
 
 
 @veto
 def reply_lacks_expected(seen: Reply) -> Finding | Pending | None:
+    """The reply does not hold what the message's `expect` asks for, or the answer to the sum."""
     reading = seen.reading
     if not reading.answers or reading.missing_voices() or not (lack := reading.unmet()):
         return None

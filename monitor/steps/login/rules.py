@@ -44,7 +44,7 @@ class SignIn(Observation):
 
 @veto
 def credentials_refused(seen: SignIn) -> Finding | Pending | None:
-    """The request that carried them was refused, whatever page the site shows next."""
+    """The site refused the request that carried the credentials, whatever page it showed next."""
     carriers = [one for one in seen.sent if attribution.carries(one, seen.submit)]
     carriers = carriers or [one for one in seen.sent if one.writes and one.body][:1]  # a page may hash the password
     if not carriers or not request_rules.is_refused(request := carriers[-1]) or _asks_for_more(seen):
@@ -62,7 +62,10 @@ def credentials_refused(seen: SignIn) -> Finding | Pending | None:
 
 @veto
 def form_says_no(seen: SignIn) -> Finding | None:
-    """The form is still there, with a complaint. Its wording only says that there is no point in waiting."""
+    """The site answered the sign-in form with a complaint, such as a wrong password.
+
+    The wording only says that there is no point in waiting.
+    """
     said, is_bare = _said_by_the_form(seen), len(seen.page.controls) < triage.APP_CONTROLS
     if not said or not seen.page.settled:
         return None
@@ -75,6 +78,7 @@ def form_says_no(seen: SignIn) -> Finding | None:
 
 @veto
 def not_past_the_gate(seen: SignIn) -> Pending | None:
+    """Signing in did not get past the form, a request for a code or a bot check, or it ended on another site."""
     page = seen.page
     if seen.credentials_sent and seen.is_home and account_signs.past_the_gate(page, seen.submit):
         return None
@@ -100,6 +104,7 @@ def not_past_the_gate(seen: SignIn) -> Pending | None:
 
 @veto
 def login_expect_unmet(seen: SignIn) -> Pending | None:
+    """After signing in, the page does not show what the step's `expect` asks for."""
     if not seen.expectation:
         return None
     if not (wanted := unmet(seen.expectation, seen.page, seen.reveal)):
@@ -111,6 +116,7 @@ def login_expect_unmet(seen: SignIn) -> Pending | None:
 
 @proof
 def login_expect_appeared(seen: SignIn) -> str | None:
+    """The page shows what the step's `expect` asks for, and did not while signed out."""
     wanted = seen.expectation
     is_new = wanted and all(unmet(wanted, earlier, seen.reveal) for earlier in seen.before)
     if wanted and is_new and not unmet(wanted, seen.page, seen.reveal):
@@ -120,6 +126,7 @@ def login_expect_appeared(seen: SignIn) -> str | None:
 
 @veto
 def nothing_shows_sign_in(seen: SignIn) -> Pending | None:
+    """The form is gone, but nothing on the page shows that the monitor is signed in."""
     if login_expect_appeared.test(seen) or looks_signed_in(seen, seen.before):
         return None
     advice = "If that is the signed-in page, give `login` an `expect`"
@@ -128,7 +135,11 @@ def nothing_shows_sign_in(seen: SignIn) -> Pending | None:
 
 @veto
 def same_as_guest(seen: SignIn) -> Pending | None:
-    """Some pages are open to all, so this also needs the session to have left no trace."""
+    """A guest gets the same page at this address as the monitor got after signing in.
+
+    Some pages are open to all, so this also needs the session to have left no trace, or the page to have differed in
+    earlier runs.
+    """
     if (
         not seen.guest
         or account_signs.members_only(seen.page, [seen.guest])
@@ -143,6 +154,7 @@ def same_as_guest(seen: SignIn) -> Pending | None:
 
 @proof
 def page_a_guest_does_not_get(seen: SignIn) -> str | None:
+    """After signing in, the page has controls that a guest does not get."""
     if seen.guest:
         marks = account_signs.members_only(seen.page, seen.signed_out) if looks_signed_in(seen, seen.signed_out) else ()
     else:
@@ -157,12 +169,16 @@ def kept_from_guests(marks: Sequence[str]) -> str:
 
 @hint
 def shows_account(seen: SignIn) -> str | None:
+    """The page has an account's controls, such as a way to sign out, or what the next step needs."""
     return "The page has an account's controls, or what comes next." if _shows_account(seen, seen.before) else None
 
 
 @hint_answered_by(login_expect_appeared)
 def only_an_error(seen: SignIn) -> Finding | None:
-    """A crashed app still draws its header, and the way out in it."""
+    """The signed-in page holds nothing but an error message.
+
+    A crashed app still draws its header, and the sign-out control in it.
+    """
     is_usable = seen.next_text_appeared or any(not control.region for control in seen.awaited)
     error = None if is_usable else account_signs.lone_error(seen.page)
     return _failed(seen, f"the page holds nothing but {quoted(error)}").finding if error else None
@@ -170,7 +186,10 @@ def only_an_error(seen: SignIn) -> Finding | None:
 
 @hint_answered_by(login_expect_appeared)
 def app_is_gone(seen: SignIn) -> Finding | None:
-    """The same in any language, once we know how much a signed-in page offers. A redesign would offer something."""
+    """The signed-in page has lost all the controls that it used to have, apart from a way to sign out.
+
+    This finds a crash in any language, once we know how much a signed-in page offers. A redesign would offer something.
+    """
     known = seen.script.members_only if seen.script else None
     if (
         len(known or ()) < _A_MENU
@@ -247,6 +266,7 @@ class NoForm(SignIn):
 
 @proof
 def signed_in_already(seen: NoForm) -> str | None:
+    """With a shared session or the profile's headers, the page shows something that a guest does not get."""
     if marks := account_signs.still_shown(seen.members_only, seen.page):
         return kept_from_guests(marks)
     if not seen.guest:
@@ -259,6 +279,7 @@ def signed_in_already(seen: NoForm) -> str | None:
 
 @veto
 def not_signed_in(seen: NoForm) -> Pending | None:
+    """Nothing shows that the shared session or the profile's headers signed the monitor in."""
     return None if seen.is_home and signed_in_already.test(seen) else Pending(not_let_in(seen.page))
 
 
