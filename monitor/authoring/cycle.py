@@ -166,14 +166,14 @@ def check(state: GenerationState, runtime: Runtime[GenerationContext]) -> _State
 def run(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
     progress, spec = _at_hand(state, runtime)
     flow, number, services = spec.load(progress["drafts"][-1]["text"]), len(progress["drafts"]), spec.services
-    errand, folder = partial(try_flow, flow, spec.set_up()), runtime.context.folder / spec.name
-    outcome, when = services.send(errand, flow, folder, number), ""
+    procedure, folder = partial(try_flow, flow, spec.set_up()), runtime.context.folder / spec.name
+    outcome, when = services.send(procedure, flow, folder, number), ""
     # What it has stored may trip up its next run, or let that pass whatever happens.
     if isinstance(outcome, Trial) and outcome.passed and outcome.changes_data and not outcome.needless:
         runtime.stream_writer("  Once more, since it changes something")
         scripts = Scripts(approved={script.key: script for script in outcome.learned})
         folder, when = folder / "again", "It passed once, but not when run again. "
-        outcome = services.send(errand, flow, folder, number, scripts)
+        outcome = services.send(procedure, flow, folder, number, scripts)
     finding = None if outcome.passed else outcome.finding
     seed_failed = not all(step.verdict.ok for step in outcome.steps[: spec.set_up()])
     never_began = seed_failed or outcome.failed_step == OPEN_THE_SITE.name

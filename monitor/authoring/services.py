@@ -37,7 +37,7 @@ from monitor.store.accounts import Account
 from monitor.store.files import locked
 from monitor.store.home import Home
 
-_SLOW_ANSWERS = 4  # that an errand has time for, on top of its own
+_SLOW_ANSWERS = 4  # that a procedure has time for, on top of its own
 
 
 class Halted(Exception):
@@ -99,7 +99,7 @@ class AuthoringServices:
 
     def send(
         self,
-        errand: Callable[[Attempt], Outcome],
+        procedure: Callable[[Attempt], Outcome],
         flow: Flow,
         folder: Path,
         number: int = 1,
@@ -122,7 +122,7 @@ class AuthoringServices:
                 run_dir=folder,
                 run_id=new_run_id(datetime.now(UTC)),
                 attempt=number,
-                errand=errand,
+                procedure=procedure,
             )
             outcome = self.pool.attempt(job, lambda name, result: self.on_step(check, name, result))
             spend_code(outcome.code_spent_until)

@@ -25,7 +25,7 @@ from monitor.domain.display import ago, dollars, length_of_time, percent, took, 
 from monitor.domain.result import Result, StepResult
 from monitor.domain.text import excerpt, plural
 from monitor.domain.verdict import Verdict
-from monitor.store.history import History, MissedTurn
+from monitor.store.history import History, MissedRun
 from monitor.store.home import Home
 from monitor.web.availability import Availability, CheckStats, availability_of, month_of, stats_of
 from monitor.web.status import NOT_RUNNING, CheckStatus, Process, status_of
@@ -127,9 +127,9 @@ def _row(result: Result) -> tuple[str, ...]:
     return result.run_id, result.check, verdict, took(result.duration_ms), excerpt(result.health_description, 80)
 
 
-def _print_missed(turns: list[MissedTurn], as_json: bool) -> None:
+def _print_missed(turns: list[MissedRun], as_json: bool) -> None:
     if as_json:
-        adapter = TypeAdapter(MissedTurn)
+        adapter = TypeAdapter(MissedRun)
         for turn in turns:
             typer.echo(adapter.dump_json(turn).decode())
     elif turns:

@@ -63,7 +63,7 @@ class Attempt:
     step_timeout: float
     deadline: float  # on the clock of `awake`
     connectivity: tuple[str, ...] = ()
-    witnesses: tuple[tuple[str, int], ...] = ()  # hosts and ports that answered at the site's last pass
+    reference_hosts: tuple[tuple[str, int], ...] = ()  # hosts and ports that answered at the site's last pass
     location: str
     number: int = 1
     trace_id: str | None = None

@@ -49,9 +49,9 @@ def _network_trouble(finding: Finding, step_run: StepRun) -> Finding | None:
     if not could_be_our_network(finding, requests):
         return None
     attempt = step_run.attempt
-    if attempt.witnesses and not met_gateway(requests):  # a gateway's error is an answer
-        answering = reach.answering(attempt.witnesses, one_is_enough=True)
-        attempt.evidence.trace("connectivity", asked=len(attempt.witnesses), answered=bool(answering))
+    if attempt.reference_hosts and not met_gateway(requests):  # a gateway's error is an answer
+        answering = reach.answering(attempt.reference_hosts, one_is_enough=True)
+        attempt.evidence.trace("connectivity", asked=len(attempt.reference_hosts), answered=bool(answering))
         if not answering:
             return no_witness_answers(finding)
     return cut_off(finding, requests, _ask_around(step_run))

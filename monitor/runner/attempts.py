@@ -24,9 +24,9 @@ from monitor.runner import summary
 from monitor.runner.job import Job, OnStep, Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.recorder import Recorder
+from monitor.runner.reference_hosts import ReferenceHosts
 from monitor.runner.remote import RemotePool
 from monitor.runner.run import LocationRun, Run, finding_for
-from monitor.runner.witnesses import Witnesses
 from monitor.steps.chat import Chat
 from monitor.store import evidence
 from monitor.store.accounts import SessionFile
@@ -120,11 +120,11 @@ class Attempts:
         pool: Pool,
         remote: RemotePool,
         recorder: Recorder,
-        witnesses: Witnesses,
+        reference_hosts: ReferenceHosts,
         on_step: OnStep,
     ) -> None:
         self._run, self._site, self._settings, self._on_step = run, site, settings, on_step
-        self._pool, self._remote, self._recorder, self._witnesses = pool, remote, recorder, witnesses
+        self._pool, self._remote, self._recorder, self._reference_hosts = pool, remote, recorder, reference_hosts
         self._check, self._home = run.check, Home(run.project.home)
         self._run_dir = self._home.run_dir(run.id)
         self._has_several = len(run.locations) > 1
@@ -164,7 +164,7 @@ class Attempts:
                 location.attempts.append(self._attempt(self._job(location, shared)))
                 shared.keep(location.attempts[-1])
         if location.name == LOCAL and location.attempts[-1].passed:
-            self._witnesses.renew(self._site.origin, self._check, self._run.project)
+            self._reference_hosts.renew(self._site.origin, self._check, self._run.project)
 
     def _attempt(self, job: Job) -> Outcome:
         def on_step(name: str, result: StepResult | None) -> None:
@@ -197,7 +197,7 @@ class Attempts:
             attempt=len(location.attempts) + 1,
             location=location.name,
             connectivity=self._settings.connectivity,
-            witnesses=self._witnesses.of(self._site.origin, run.project) if location.name == LOCAL else (),
+            reference_hosts=self._reference_hosts.of(self._site.origin, run.project) if location.name == LOCAL else (),
             trace_id=run.trace_id,
             shares_session=shared.is_on,
             session=shared.stored,

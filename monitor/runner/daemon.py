@@ -24,7 +24,7 @@ from monitor.runner.runner import Runner
 from monitor.runner.scheduler import Scheduler
 from monitor.store import signals
 from monitor.store.fallback import backlog
-from monitor.store.history import MissedTurn
+from monitor.store.history import MissedRun
 from monitor.store.home import Home
 from monitor.store.signals import announce, last_beat, take_requests
 from monitor.web.status import process_of
@@ -72,7 +72,7 @@ class RunStarter:
     def on_due(self, check: Check, due: list[datetime]) -> None:
         if slept_through := due[:-1]:
             reason = f"{len(slept_through)} of its turns passed while the machine was suspended or stalled"
-            self._queue.add_missed(MissedTurn(check.name, slept_through[0], "skipped", reason))
+            self._queue.add_missed(MissedRun(check.name, slept_through[0], "skipped", reason))
         self._start(check, due[-1])
 
     def on_request(self, name: str) -> None:
@@ -127,7 +127,7 @@ def record_downtime(recorder: Recorder, checks: Iterable[Check], stopped_at: dat
                 due = schedule.next_times(stopped_at, check.flow.timezone, 1)
             if due and due[0] < now:
                 reason = f"the daemon was not running until {now:%Y-%m-%d %H:%M:%S} UTC"
-                recorder.add_missed(MissedTurn(check.name, due[0], "skipped", reason))
+                recorder.add_missed(MissedRun(check.name, due[0], "skipped", reason))
 
 
 _POLL_SECONDS = 2

@@ -29,11 +29,11 @@ from monitor.engine.run import run_flow, run_graph
 from monitor.engine.run_step import browser_failure, internal_failure
 from monitor.net.client import connection_class
 from monitor.pilots.llm import Model
-from monitor.runner.job import Job, StepNews
+from monitor.runner.job import Job, StepEvent
 from monitor.store.evidence import Evidence
 from monitor.store.files import with_room
 
-Tell = Callable[[StepNews | Outcome], None]
+Tell = Callable[[StepEvent | Outcome], None]
 
 _TO_START = 60  # seconds. If a process of Chromium's dies as it starts, the driver may never answer
 
@@ -94,7 +94,7 @@ def _run(
         evidence=Evidence(job.run_dir, job.attempt, vault.for_output),
         model=model if job.model.on else None,
         scripts=job.scripts,
-        on_step=lambda name, result: tell(StepNews(name, result)),
+        on_step=lambda name, result: tell(StepEvent(name, result)),
         root=job.root,
         run_id=job.run_id,
         check=job.check.name,
@@ -105,7 +105,7 @@ def _run(
         step_timeout=flow.step_timeout,
         deadline=deadline,
         connectivity=job.connectivity,
-        witnesses=job.witnesses,
+        reference_hosts=job.reference_hosts,
         interruption=interruption,
         location=job.location,
         number=job.attempt,
@@ -117,7 +117,7 @@ def _run(
     interruption.wake = lambda: attempt.client.cut()
     if job.pause:
         attempt.on_failure = lambda: _pause(attempt, resume)
-    outcome = job.errand(attempt) if job.errand else run_flow(flow.steps, flow.cleanup, attempt)
+    outcome = job.procedure(attempt) if job.procedure else run_flow(flow.steps, flow.cleanup, attempt)
     outcome.usage, outcome.code_spent_until = model.usage, vault.code_spent_until
     outcome.password_refused = attempt.password_refused
     if interruption.happened:

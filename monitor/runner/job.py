@@ -49,20 +49,20 @@ class Job:
     attempt: int
     location: str = LOCAL
     connectivity: tuple[str, ...] = ()
-    witnesses: tuple[tuple[str, int], ...] = ()  # asked in its place, and only from this machine
+    reference_hosts: tuple[tuple[str, int], ...] = ()  # asked when there is no `connectivity`, and only from here
     trace_id: str | None = None
     shares_session: bool = False
     session: Session | None = field(default=None, repr=False)
     pause: bool = False  # at a failure, until a person has looked
-    errand: "Callable[[Attempt], Outcome] | None" = None  # done with the browser instead of the flow's steps
+    procedure: "Callable[[Attempt], Outcome] | None" = None  # called instead of taking the flow's steps
 
     @property
     def browser_options(self) -> dict[str, Any] | None:
-        """None if it needs no browser."""
-        return dict(self.browser, ca=self.site.ca) if self.errand or self.check.flow.needs_browser else None
+        """Returns what its browser is started with, or None if it needs none."""
+        return dict(self.browser, ca=self.site.ca) if self.procedure or self.check.flow.needs_browser else None
 
 
 @dataclass(frozen=True)
-class StepNews:
+class StepEvent:
     name: str
     result: StepResult | None  # None as the step starts

@@ -19,7 +19,7 @@ from monitor.domain import awake
 from monitor.domain.result import Outcome, StepResult
 from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, Verdict
-from monitor.runner.job import Job, OnStep, StepNews, Stopped
+from monitor.runner.job import Job, OnStep, StepEvent, Stopped
 from monitor.runner.slots import BrowserSlots, RequestSlots
 from monitor.runner.spawn import Child
 
@@ -173,14 +173,14 @@ class WorkerProcess:
             while (left := deadline - awake.now()) > 0:
                 if not self._connection.poll(left):
                     continue  # if we were paused, there is time left
-                has_begun = bool(steps or running) and not job.errand
+                has_begun = bool(steps or running) and not job.procedure
                 match self._connection.recv():
                     case Outcome(steps=[], finding=Finding(cause=Cause.BROWSER_FAILED) as lost) if has_begun:
                         # With no steps it would seem never to have begun, and be made again.
                         return cut_short(job, lost, steps, running)
                     case Outcome() as outcome:
                         return outcome
-                    case StepNews(name, result):
+                    case StepEvent(name, result):
                         running = None if result else name
                         steps += [result] if result else []
                         on_step(name, result)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
-from operator import methodcaller
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ from monitor.store.accounts import Account, AccountNotes
 from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.fallback import markers
 from monitor.store.files import locked_if_free
-from monitor.store.history import History, MissedTurn
+from monitor.store.history import History, MissedRun
 from monitor.store.home import Home
 from monitor.store.store import Store
 from monitor.web.report import report_if_notable
@@ -43,12 +43,12 @@ class Recorder:
         except (*STORAGE_ERRORS, ValidationError) as error:
             log.error("%s: %s", check, explain(self._home, error), extra={"check": check})
 
-    def add_missed(self, *missed_runs: MissedTurn) -> None:
+    def add_missed(self, *missed_runs: MissedRun) -> None:
         for missed in missed_runs:
             _log(missed)
         with self.best_effort(missed_runs[0].check if missed_runs else ""):
             for missed in missed_runs:
-                self.store.with_history(methodcaller("add_missed", missed))
+                self.store.with_history(partial(History.add_missed, missed=missed))
 
     def tokens_today(self, check: str) -> int:
         today = datetime.now(UTC).date()
@@ -97,6 +97,6 @@ class Recorder:
         return None
 
 
-def _log(missed: MissedTurn) -> None:
+def _log(missed: MissedRun) -> None:
     extra = {"check": missed.check, "run_id": missed.run_id, "missed": missed.kind}
     log.warning("%s was %s: %s", missed.check, missed.kind, missed.reason, extra=extra)

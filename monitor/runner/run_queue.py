@@ -19,7 +19,7 @@ from monitor.domain.wall_clock import WallClock
 from monitor.runner.recorder import STILL_GOING, STOPPED_FIRST
 from monitor.runner.runner import Runner
 from monitor.store.files import lock_name, unlock_name
-from monitor.store.history import MissedTurn
+from monitor.store.history import MissedRun
 from monitor.store.home import Home
 
 _SPARE_THREADS = 16  # beyond `workers`, for runs that wait for a one-time code or for another process
@@ -92,7 +92,7 @@ class RunQueue:
             self._claims, self._closed = None, True
         for run in dropped:
             run.outcome.set_result(None)
-        self.add_missed(*(MissedTurn(run.check.name, run.due, "skipped", STOPPED_FIRST) for run in dropped if run.due))
+        self.add_missed(*(MissedRun(run.check.name, run.due, "skipped", STOPPED_FIRST) for run in dropped if run.due))
         self._writer.shutdown(wait=False)
 
     def has(self, check: str) -> bool:
@@ -105,7 +105,7 @@ class RunQueue:
             if self._closed:
                 run.outcome.set_result(None)
             elif self.has(name) or (due and self._claims and not lock_name(self._claims, name)):
-                self.add_missed(MissedTurn(name, due or datetime.now(UTC), "skipped", STILL_GOING))
+                self.add_missed(MissedRun(name, due or datetime.now(UTC), "skipped", STILL_GOING))
                 run.outcome.set_result(None)
             else:
                 self._lanes[run.kind].waiting.setdefault(run.site, []).append(run)
@@ -113,7 +113,7 @@ class RunQueue:
                 self._start_next()
         return run.outcome
 
-    def add_missed(self, *missed: MissedTurn) -> None:
+    def add_missed(self, *missed: MissedRun) -> None:
         self._writer.submit(self._runner.recorder.add_missed, *missed)
 
     def _start_next(self) -> None:

@@ -20,15 +20,15 @@ from monitor.runner.attempts import Attempts, wait_for_new_code
 from monitor.runner.job import NotRecorded, Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.recorder import KILLED, STILL_GOING, STOPPED_FIRST, Recorder
+from monitor.runner.reference_hosts import ReferenceHosts
 from monitor.runner.remote import RemotePool
 from monitor.runner.run import Run, finding_for, plan_locations
 from monitor.runner.spans import SpanExport
-from monitor.runner.witnesses import Witnesses
 from monitor.store import fallback
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.files import locked, locked_if_free
-from monitor.store.history import MissedTurn
+from monitor.store.history import MissedRun
 from monitor.store.home import Home
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Runner:
         self.recorder = Recorder(self._home)
         # Our own threads queue here, so that hundreds of checks on one account do not each hold its file open.
         self._thread_locks: dict[Path, threading.Lock] = {}
-        self._remote, self._spans, self._witnesses = RemotePool(), SpanExport(), Witnesses(self._home)
+        self._remote, self._spans, self._reference_hosts = RemotePool(), SpanExport(), ReferenceHosts(self._home)
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +66,7 @@ class Runner:
         self._remote.close()
         self._pool.close()
         self._spans.close()
-        self._witnesses.close()
+        self._reference_hosts.close()
         self.recorder.store.close()
 
     def prepare_for(self, checks: Iterable[Check]) -> None:
@@ -87,7 +87,7 @@ class Runner:
         try:
             return self._run(check, due)
         except _Skipped as skipped:
-            self.recorder.add_missed(MissedTurn(check.name, due, "skipped", str(skipped)))
+            self.recorder.add_missed(MissedRun(check.name, due, "skipped", str(skipped)))
             return None
 
     def _run(self, check: Check, due: datetime | None) -> Result:
@@ -118,7 +118,9 @@ class Runner:
                 self._start(run, due and due + clock.take_step())
                 locks.callback(self.recorder.store.release, run.id)
                 on_step = partial(self._on_step, check)
-                Attempts(run, site, settings, self._pool, self._remote, self.recorder, self._witnesses, on_step).make()
+                Attempts(
+                    run, site, settings, self._pool, self._remote, self.recorder, self._reference_hosts, on_step
+                ).make()
             except _Skipped:
                 raise
             except Stopped as stopped:
@@ -126,7 +128,7 @@ class Runner:
                     self.recorder.store.release(run.id)
                     self.recorder.recover(check.name, summary.why_stopped(stopped.cut_short))
                 elif due:
-                    self.recorder.add_missed(MissedTurn(check.name, due, "skipped", STOPPED_FIRST))
+                    self.recorder.add_missed(MissedRun(check.name, due, "skipped", STOPPED_FIRST))
                 raise
             except Exception as error:  # a bug of ours, a missing secret or a full disk must still end in a result
                 run.fault = finding_for(error, run)
@@ -168,7 +170,7 @@ class Runner:
         run.under_way = True
         if due and (delay := run.started_at - due) > _LATE:
             reason = f"it started {in_words(round(delay.total_seconds()))} after it was due"
-            self.recorder.add_missed(MissedTurn(name, due, "late", reason, run.id))
+            self.recorder.add_missed(MissedRun(name, due, "late", reason, run.id))
 
     def _finish(self, run: Run, account: Account | None, notes: AccountNotes) -> Result:
         check, result = run.check, summary.with_diagnosis(run.result(), run.check, run.project, self.recorder)

@@ -18,7 +18,7 @@ TurnKind = Literal["late", "skipped", "interrupted"]
 
 
 @dataclass(frozen=True)
-class MissedTurn:
+class MissedRun:
     check: str
     due_at: datetime
     kind: TurnKind
@@ -191,20 +191,20 @@ class History:
         )
         return (_result(*row) for row in rows)
 
-    def add_missed(self, turn: MissedTurn) -> None:
+    def add_missed(self, missed: MissedRun) -> None:
         self.db.execute(
             "INSERT INTO missed_turns VALUES (?, ?, ?, ?, ?)",
-            (turn.check, _milliseconds(turn.due_at), turn.kind, turn.reason, turn.run_id),
+            (missed.check, _milliseconds(missed.due_at), missed.kind, missed.reason, missed.run_id),
         )
 
-    def missed(self, checks: Sequence[str], since: datetime) -> Iterator[MissedTurn]:
+    def missed(self, checks: Sequence[str], since: datetime) -> Iterator[MissedRun]:
         """Newest first."""
         rows = self.db.execute(
             "SELECT check_name, due_ms, kind, reason, run_id FROM missed_turns"
             " WHERE check_name IN (SELECT value FROM json_each(?)) AND due_ms >= ? ORDER BY due_ms DESC, rowid DESC",
             (json.dumps(checks), _milliseconds(since)),
         )
-        return (MissedTurn(check, _moment(due), kind, reason, run_id) for check, due, kind, reason, run_id in rows)
+        return (MissedRun(check, _moment(due), kind, reason, run_id) for check, due, kind, reason, run_id in rows)
 
     def forget(self, before: datetime) -> int:
         """Returns how many rows went. Each check keeps its latest result, and those that await the watcher."""

@@ -17,7 +17,7 @@ from monitor.store.errors import STORAGE_ERRORS, is_busy
 from monitor.store.evidence import drop_if_needless
 from monitor.store.fallback import Fallback, Marker, mark
 from monitor.store.files import write_atomically
-from monitor.store.history import History, MissedTurn
+from monitor.store.history import History, MissedRun
 from monitor.store.home import Home
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class Store:
         """Leave the run to `settle`, unless it gets committed."""
         self._under_way.discard(run_id)
 
-    def settle(self, check: str, reason: str) -> list[MissedTurn]:
+    def settle(self, check: str, reason: str) -> list[MissedRun]:
         """Close the check's unfinished runs, whose lock the caller holds. Returns those that had no result."""
         query, lost = "SELECT value FROM running WHERE check_name = ?", []
         for (text,) in self.with_history(lambda history: history.db.execute(query, [check]).fetchall()):
@@ -85,7 +85,7 @@ class Store:
             if result := self._saved_result(marker.run_id):
                 self.commit(result, alert=marker.alert)
             else:
-                lost.append(MissedTurn(check, marker.started_at, "interrupted", reason, marker.run_id))
+                lost.append(MissedRun(check, marker.started_at, "interrupted", reason, marker.run_id))
                 self.with_history(partial(_give_up, lost[-1]))
         return lost
 
@@ -140,10 +140,10 @@ def _record(result: Result, alert: bool, history: History) -> None:
         history.add(result)
 
 
-def _give_up(turn: MissedTurn, history: History) -> None:
+def _give_up(missed: MissedRun, history: History) -> None:
     with transaction(history.db):
-        if history.db.execute("DELETE FROM running WHERE run_id = ?", [turn.run_id]).rowcount:
-            history.add_missed(turn)
+        if history.db.execute("DELETE FROM running WHERE run_id = ?", [missed.run_id]).rowcount:
+            history.add_missed(missed)
 
 
 def _identity(path: Path) -> int | None:

@@ -26,7 +26,7 @@ def tried(author, monkeypatch):
     """The flows that were given a trial run. Each passes, and no browser opens the site."""
     names = []
 
-    def send(self, errand, flow, *more):
+    def send(self, procedure, flow, *more):
         names.append(flow.name)
         return Trial()
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.domain.result import ModelUsage, Round, StepResult
 from monitor.store import signals
-from monitor.store.history import History, MissedTurn
+from monitor.store.history import History, MissedRun
 from monitor.store.home import Home
 from monitor.store.mutes import mute
 from tests.store.results import START, commit, failed, passed
@@ -85,7 +85,7 @@ def test_history_is_newest_first_across_checks_and_can_be_narrowed(home, ask):
 def test_history_lists_missed_turns_apart(home, ask):
     record(home, passed())
     with History(home.database) as history:
-        history.add_missed(MissedTurn("chat/acme", START, "skipped", "it was busy"))
+        history.add_missed(MissedRun("chat/acme", START, "skipped", "it was busy"))
     assert [(turn["kind"], turn["due_at"]) for turn in ask("history", "--missed", "--json")] == [
         ("skipped", "2026-12-25T10:00:00Z")
     ]

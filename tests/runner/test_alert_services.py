@@ -10,9 +10,9 @@ import pytest
 
 from monitor.config.project import load_project
 from monitor.net import reach
-from monitor.runner import witnesses
+from monitor.runner import reference_hosts
+from monitor.runner.reference_hosts import addresses_of
 from monitor.runner.runner import Runner
-from monitor.runner.witnesses import addresses_of
 from tests.support.bench import outcome
 from tests.support.pages import page
 
@@ -35,7 +35,7 @@ def run(bench, site, service):
         project = load_project(bench.root)
         runner = Runner(project, pool=bench.pool)
         result = runner.run(*project.checks())
-        runner._witnesses.close()
+        runner._reference_hosts.close()
         return outcome(result)
 
     return run
@@ -130,4 +130,4 @@ def test_only_a_service_that_is_as_far_away_as_the_site_counts(monkeypatch, site
     monkeypatch.setattr(reach, "_resolve", lambda host: [known.get(host, host)])
     services = [(host, 25) for host in ("localhost", "chat.example.net", "hooks.example.com", "10.0.0.9")]
     sites = [(site_host, 443), ("shop.example.com", 443)]
-    assert [host for host, _ in witnesses.telling(services, sites[0], sites)] == asked
+    assert [host for host, _ in reference_hosts.informative(services, sites[0], sites)] == asked

@@ -8,7 +8,7 @@ from monitor.domain.result import Result
 from monitor.runner import housekeeping
 from monitor.runner.housekeeping import Pruned, prune
 from monitor.store import fallback
-from monitor.store.history import History, MissedTurn
+from monitor.store.history import History, MissedRun
 from monitor.store.home import Home
 from tests.store.results import START, begin, commit, failed, passed
 
@@ -61,7 +61,7 @@ def test_old_rows_go_but_each_check_keeps_its_latest(home):
     with History(home.database) as history:
         for result in results:
             history.add(result)
-            history.add_missed(MissedTurn(result.check, result.started_at, "late", "busy"))
+            history.add_missed(MissedRun(result.check, result.started_at, "late", "busy"))
         prune(home, Retention(), START)
         assert [history.get(result.run_id) for result in results] == [None, *results[1:]]
         assert len(list(history.missed(history.check_names(), START - timedelta(days=999)))) == 2

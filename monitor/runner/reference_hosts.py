@@ -1,7 +1,7 @@
 """Picks the addresses that tell a lost network from a site that is away, for a project that sets no `connectivity`.
 
 They are the alert services, and a few other sites, that answered when the site last passed. A service that is down for
-good, or was never right, therefore excuses no outage. Only a service's host and port are taken from its URL.
+good, or was never right, therefore hides no outage. Only a service's host and port are taken from its URL.
 """
 
 import json
@@ -28,7 +28,6 @@ from monitor.store.home import Home
 
 log = logging.getLogger(__name__)
 
-
 # Most Apprise URLs have a token where a host would be, and no resolver may be asked for that. So schemes are listed.
 _HOSTED = {
     "discord": "discord.com",
@@ -45,7 +44,7 @@ _HTTPS, _SMTP, _SUBMISSION, _SMTP_OVER_TLS = 443, 25, 587, 465
 
 
 def addresses_of(project: Project) -> list[Address]:
-    """One whose reference cannot be resolved is left out."""
+    """Lists the project's alert services, but for any whose reference cannot be resolved."""
     settings, root = project.settings, project.root
     flows = [flow for flow in project.flows.values() if flow.alerts.model_fields_set]
     blocks = [alerts_for(settings, flow, None, root) for flow in (None, *flows)]
@@ -97,8 +96,8 @@ _FRESH_FOR = 60  # seconds, or a check's interval if that is shorter
 _MOST_SERVICES, _MOST_SITES = 5, 3
 
 
-class Witnesses:
-    """Safe to share between threads. What it finds is kept on disk, since each of cron's runs is a new process."""
+class ReferenceHosts:
+    """Keeps each site's hosts on disk, since each of cron's runs is a new process. Threads may share it."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -107,11 +106,11 @@ class Witnesses:
         self._lock = threading.Lock()
 
     def of(self, origin: str, project: Project) -> tuple[Address, ...]:
-        return () if _has_its_own(project) else self._stored(origin)
+        return () if _sets_connectivity(project) else self._stored(origin)
 
     def renew(self, origin: str, check: Check, project: Project) -> None:
-        """For a site that has just passed from this machine. The run does not wait for it."""
-        if _has_its_own(project):
+        """Finds the hosts again, in the background, for a site that has just passed from this machine."""
+        if _sets_connectivity(project):
             return
         interval = check.flow.schedule and check.flow.schedule.interval
         fresh_for = min(interval or _FRESH_FOR, _FRESH_FOR)
@@ -133,7 +132,7 @@ class Witnesses:
 
     def _renew(self, origin: str, survey: "_Survey") -> None:
         try:
-            found = survey.witnesses_for(origin)
+            found = survey.hosts_for(origin)
         except Exception as error:  # its text may hold a channel's URL
             log.error("the alert services could not be tried (%s)", type(error).__name__)
             found = ()
@@ -152,7 +151,7 @@ class Witnesses:
         return self._home.lock("witnesses", origin)
 
 
-def telling(addresses: Sequence[Address], site: Address, monitored: Sequence[Address]) -> list[Address]:
+def informative(addresses: Sequence[Address], site: Address, monitored: Sequence[Address]) -> list[Address]:
     """Returns those that are on no monitored site, and whose silence says something of the way to `site`."""
     is_here = reach.is_this_machine(site[0])
     apart = [
@@ -166,21 +165,21 @@ def telling(addresses: Sequence[Address], site: Address, monitored: Sequence[Add
 
 
 class _Survey:
-    """One look at the services, which all the sites that pass at about the same time share."""
+    """Makes one try of the services, which all the sites that pass at about the same time share."""
 
     def __init__(self, project: Project) -> None:
         self.project, self.began = project, time.monotonic()
         self._answers: dict[Address, bool] = {}
         self._lock = threading.Lock()
 
-    def witnesses_for(self, origin: str) -> tuple[Address, ...]:
+    def hosts_for(self, origin: str) -> tuple[Address, ...]:
         with self._lock:
             if not self._services or not (site := reach.address_of(origin)):
                 return ()
             monitored = [site, *self._sites, *self._allowed_origins]
-            if not (services := self._answering(telling(self._services, site, monitored)[:_MOST_SERVICES])):
+            if not (services := self._answering(informative(self._services, site, monitored)[:_MOST_SERVICES])):
                 return ()
-            others = telling(self._sites[: 4 * _MOST_SITES], site, [site])  # each may need its name resolved
+            others = informative(self._sites[: 4 * _MOST_SITES], site, [site])  # each may need its name resolved
             return (*services, *self._answering(others[:_MOST_SITES]))
 
     def _answering(self, addresses: list[Address]) -> list[Address]:
@@ -213,5 +212,5 @@ def _is_on(address: Address, site: Address) -> bool:
     return same_site(*(f"//[{host}]" if ":" in host else f"//{host}" for host, _ in (address, site)))
 
 
-def _has_its_own(project: Project) -> bool:
+def _sets_connectivity(project: Project) -> bool:
     return "connectivity" in project.settings.model_fields_set
