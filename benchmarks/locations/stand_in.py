@@ -6,12 +6,12 @@ import threading
 from contextlib import nullcontext
 from pathlib import Path
 
+from monitor.cli.common import stop_on_signal
 from monitor.config.project import load_settings_alone
 from monitor.domain.logs import configure_logging
 from monitor.domain.result import Outcome, Result
 from monitor.runner.job import Job, OnStep
 from monitor.runner.remote.worker import LocationWorker
-from monitor.runner.supervisor import stop_on_signal
 
 
 class AtOnce:

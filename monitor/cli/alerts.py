@@ -10,8 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, project_root, refuse
-from monitor.cli.record import checks_named, matching, open_record, print_table, printable, verdict_of
+from monitor.cli.common import (
+    ProjectOption,
+    checks_named,
+    matching,
+    open_history,
+    print_table,
+    printable,
+    project_root,
+    refuse,
+    verdict_of,
+)
 from monitor.config.errors import SecretUnavailable
 from monitor.config.last_good import LastGood
 from monitor.config.project import home_of
@@ -31,6 +40,9 @@ from monitor.store.mutes import Kind
 if TYPE_CHECKING:
     from monitor.alerts.why import IncidentEntries
 
+CheckArgument = Annotated[
+    str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow for all of its own.")
+]
 NameArgument = Annotated[
     str | None, typer.Argument(metavar="NAME", help="A flow, a check such as chat/acme, a profile or a tag.")
 ]
@@ -50,12 +62,12 @@ def mute_command(
     try:
         seconds = parse_duration(length)
     except ValueError as error:
-        refuse([f"--for: {error}"])
+        refuse(f"--for: {error}")
     if not seconds:
-        refuse(["--for: must be longer than zero; write a duration such as 2h"])
+        refuse("--for: must be longer than zero; write a duration such as 2h")
     now = datetime.now(UTC)
     until = now + timedelta(seconds=seconds)
-    with changing(project) as (home, files):
+    with _open_for_change(project) as (home, files):
         target, kind = target_of(home, files, name, profile, tag, everything)
         mutes.mute(home, target, now, until, kind)
     typer.echo(
@@ -65,24 +77,24 @@ def mute_command(
 
 
 @contextmanager
-def changing(project: Path | None) -> Iterator[tuple[Home, LastGood]]:
-    """It reads what it can of the files, so that a broken project can be muted too."""
+def _open_for_change(project: Path | None) -> Iterator[tuple[Home, LastGood]]:
+    """Opens a project's state for a change. It reads what it can, so that a broken project can be muted too."""
     root = project_root(project)
     if not (files := LastGood(root)).flow_files:
-        refuse([f"there are no flows in {root / 'flows'}; pass the project's folder to --project"])
+        refuse(f"there are no flows in {root / 'flows'}; pass the project's folder to --project")
     try:
         home = Home(home_of(root))
         home.create()
         yield home, files
     except (SecretUnavailable, *STORAGE_ERRORS) as error:
-        refuse([f"nothing was changed: {error}"])
+        refuse(f"nothing was changed: {error}")
 
 
 def target_of(
     home: Home, files: LastGood, name: str | None, profile: str | None, tag: str | None, everything: bool
 ) -> tuple[str, Kind]:
     if sum(map(bool, (name, profile, tag, everything))) != 1:
-        refuse(["name one thing: a flow, a check, --profile NAME, --tag NAME or --all"])
+        refuse("name one thing: a flow, a check, --profile NAME, --tag NAME or --all")
     if everything:
         return "", "all"
     known, written = _known(home, files), str(name or profile or tag).strip()
@@ -97,12 +109,12 @@ def target_of(
         kinds = ["check"]
     found = [kind for kind in kinds if spellings[kind] in known[kind]]
     if found == ["profile", "tag"]:
-        refuse([f"`{written}` is both a profile and a tag; write --profile {written} or --tag {written}"])
+        refuse(f"`{written}` is both a profile and a tag; write --profile {written} or --tag {written}")
     if not found:
         wanted = kinds[0] if len(kinds) == 1 else "flow"
         otherwise = "" if known[wanted] else f"the project has no {wanted}"
         fix = suggest(spellings[wanted], known[wanted], otherwise)
-        refuse([f"no {wanted} is named `{spellings[wanted]}`; {fix}"])
+        refuse(f"no {wanted} is named `{spellings[wanted]}`; {fix}")
     return spellings[found[0]], found[0]
 
 
@@ -116,8 +128,8 @@ def _known(home: Home, files: LastGood) -> dict[Kind, list[str]]:
         "profile": [*files.profiles],
         "tag": [tag for flow in flows for tag in flow.tags],
     }
-    for one in mutes.in_force(home, datetime.now(UTC)):  # which can be ended after what it names has gone
-        known.setdefault(one.kind, []).append(one.name)
+    for mute in mutes.in_force(home, datetime.now(UTC)):  # which can be ended after what it names has gone
+        known.setdefault(mute.kind, []).append(mute.name)
     return {kind: sorted(set(names)) for kind, names in known.items()}
 
 
@@ -130,10 +142,10 @@ def unmute_command(
 ) -> None:
     """End a mute, named as it was for `mute`. A check that is still failing alerts at once."""
     now = datetime.now(UTC)
-    with changing(project) as (home, files):
+    with _open_for_change(project) as (home, files):
         target, kind = target_of(home, files, name, profile, tag, everything)
         was_muted = mutes.unmute(home, target, now, kind)
-        others = [mutes.in_words(one.name, one.kind) for one in mutes.in_force(home, now)]
+        others = [mutes.in_words(mute.name, mute.kind) for mute in mutes.in_force(home, now)]
     what = mutes.in_words(target, kind)
     typer.echo(f"{what} is no longer muted." if was_muted else f"{what} was not muted.")
     if others:
@@ -141,26 +153,24 @@ def unmute_command(
 
 
 def ack_command(
-    check: Annotated[
-        str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow for all of its own.")
-    ],
+    check: CheckArgument,
     why: Annotated[str, typer.Option("--why", "--reason", metavar="TEXT", help="What you know, or are doing.")] = "",
     by: Annotated[str | None, typer.Option(metavar="NAME", help="Default: your name on this machine.")] = None,
     project: ProjectOption = None,
 ) -> None:
     """Say that you have an open incident in hand. Its reminders stop, and its recovery is still sent."""
     ack = Ack(at=datetime.now(UTC), by=(by or _own_name()).strip(), reason=why.strip())
-    with changing(project) as (home, _):
+    with _open_for_change(project) as (home, _):
         incidents = {incident.check: incident for incident in open_episodes(home)}
         if not (named := matching(check.strip(), incidents)):
             others = f"these have one: {', '.join(list(incidents)[:20])}" if incidents else "no check has one"
-            refuse([f"`{check}` has no open incident; {others}"])
+            refuse(f"`{check}` has no open incident; {others}")
         ids = {incidents[name].id for name in named}
         try:
             for id in ids:
                 acknowledge(home, id, ack)
         except ValueError as error:
-            refuse([str(error)])
+            refuse(str(error))
     covered = ", ".join(name for name, incident in incidents.items() if incident.id in ids)
     typer.echo(printable(f"Acknowledged by {ack.by}: {covered}. Reminders stop, and the recovery will be sent."))
 
@@ -172,9 +182,7 @@ def _own_name() -> str:
 
 
 def why_command(
-    check: Annotated[
-        str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow for all of its own.")
-    ],
+    check: CheckArgument,
     limit: Annotated[int, typer.Option(min=1, help="How many of its last incidents to show.")] = 3,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each check.")] = False,
     project: ProjectOption = None,
@@ -183,20 +191,19 @@ def why_command(
     from monitor.alerts.project_files import CheckRef, ProjectFiles
     from monitor.alerts.why import incidents_of, reasons
 
-    with open_record(project) as (live, history):
+    with open_history(project) as (live, history):
         home, files = Home(live.project.home), ProjectFiles(live.project.root)
-        states, faults = {one.check: one for one in check_states(home)}, [one.description for one in open_faults(home)]
+        states = {state.check: state for state in check_states(home)}
+        faults = [fault.description for fault in open_faults(home)]
         for name in checks_named([check.strip()], live, history):
             last, state = history.latest(name), states.get(name)
             named = CheckRef(last.flow, last.profile) if last else files.checks.get(name, CheckRef(name, ""))
-            now, incidents = (
-                list(reasons(state, last, files.policy(name, named))),
-                incidents_of(home, name, state, limit),
-            )
+            now = list(reasons(state, last, files.policy(name, named)))
+            incidents = incidents_of(home, name, state, limit)
             if as_json:
-                held = [{"stage": stage, "text": text} for stage, text in now]
-                stories = [one.model_dump(mode="json") for one in incidents]
-                typer.echo(json.dumps({"check": name, "now": held, "incidents": stories, "faults": faults}))
+                suppressed = [{"stage": stage, "text": text} for stage, text in now]
+                dumped = [incident.model_dump(mode="json") for incident in incidents]
+                typer.echo(json.dumps({"check": name, "now": suppressed, "incidents": dumped, "faults": faults}))
                 continue
             ran = f"{verdict_of(last.verdict, last.cause)} at {when(last.started_at)} UTC" if last else "not run yet"
             typer.echo(printable(f"{name}: {ran}"))
@@ -213,7 +220,7 @@ def _print(incident: "IncidentEntries") -> None:
     end = f"until {when(incident.until)}" if incident.until else "and still open"
     shared = f", with {len(incident.checks)} checks" if len(incident.checks) > 1 else ""
     typer.echo(f"\nIncident {incident.id}: {incident.headline} from {when(incident.since)} {end}{shared}")
-    rows = [(when(one.at), one.status, one.stage, one.to or "-", one.text) for one in incident.entries]
+    rows = [(when(row.at), row.status, row.stage, row.to or "-", row.text) for row in incident.entries]
     if rows:
         print_table(("TIME (UTC)", "STATUS", "STAGE", "TO", "WHAT"), rows)
     else:
@@ -232,21 +239,18 @@ def status_page_command(
     from monitor.alerts.status_publisher import StatusPublisher
     from monitor.web.status_page import files_of
 
-    with open_record(project) as (live, _):
+    with open_history(project) as (live, _):
         if not live.project.settings.status_page.services:
-            refuse([f"no service is named; add `{_EXAMPLE}` to synthmon.yaml"])
+            refuse(f"no service is named; add `{_EXAMPLE}` to synthmon.yaml")
         if mistakes := [problem for problem in live.problems if problem.key.startswith("status_page")]:
             refuse(mistakes)
-        try:
-            status = StatusPublisher(Home(live.project.home), ProjectFiles(live.project.root)).status(datetime.now(UTC))
-        except SecretUnavailable as error:
-            refuse([str(error)])
+        status = StatusPublisher(Home(live.project.home), ProjectFiles(live.project.root)).status(datetime.now(UTC))
     try:
         (out / "badges").mkdir(parents=True, exist_ok=True)
         for name, content in files_of(status).items():
             write_atomically(out / name, content, mode=0o644)
     except OSError as error:
-        refuse([f"--out: cannot write to {out} ({error.strerror})"])
+        refuse(f"--out: cannot write to {out} ({error.strerror})")
     for service in status.services:
         typer.echo(f"{service.name}: {service.state}")
     typer.echo(f"The page is at {out / 'index.html'}")

@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from monitor.cli.common import ProjectOption
+from monitor.cli.common import ProjectOption, refuse
+from monitor.config.errors import ConfigError, SecretUnavailable
 
 
 class Command(NamedTuple):
@@ -43,7 +44,7 @@ COMMANDS = {
     "plan": Command("authoring", "Explore a site, and write a plan of what to check."),
     "generate": Command("authoring", "Turn a plan into flows that have passed on the live site."),
     "export": Command("export", "Write a flow's learned script as a pytest and Selenium file."),
-    "eval": Command("eval", "Compare models on bundled scenarios whose truth is known."),
+    "eval": Command("demo", "Compare models on bundled scenarios whose truth is known."),
     "schema": Command("project", "Print the JSON Schema of flows, profiles or settings."),
 }
 
@@ -86,8 +87,11 @@ def _hand_over(context: typer.Context) -> None:
     chosen = _new_app()
     module = import_module(f"monitor.cli.{COMMANDS[name].module}")
     chosen.command(name)(getattr(module, f"{name.replace('-', '_')}_command"))
-    # A --project before the command's name becomes the default of the one after it.
-    chosen(context.args, prog_name=context.command_path, default_map=context.meta["defaults"], obj=context.obj)
+    try:
+        # A --project before the command's name becomes the default of the one after it.
+        chosen(context.args, prog_name=context.command_path, default_map=context.meta["defaults"], obj=context.obj)
+    except (ConfigError, SecretUnavailable) as error:
+        refuse(str(error))
 
 
 for _name, _listed in COMMANDS.items():

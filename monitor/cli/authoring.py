@@ -3,8 +3,6 @@
 import os
 import re
 import shlex
-import signal
-import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -19,7 +17,7 @@ from monitor.authoring.flow_text import as_text, flow_text, load_draft
 from monitor.authoring.markdown import read_text
 from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable
 from monitor.authoring.plan_file import parse_plan, to_markdown
-from monitor.cli.common import ProjectOption, open_project, refuse
+from monitor.cli.common import ProjectOption, open_project, refuse, unwind_on_sigterm
 from monitor.config.errors import ConfigError
 from monitor.domain.values import name_of
 from monitor.domain.verdict import Verdict, exit_code
@@ -46,31 +44,26 @@ def open_services(project: "Project", when_halted: str) -> Iterator[Callable[[st
         try:
             yield cache(lambda profile: AuthoringServices(project, profile, pool, printer, usage))
         except Unusable as error:
-            refuse([str(error)])
+            refuse(str(error))
         except Halted as halted:
             say(f"Stopped. {halted} {when_halted}", err=True)
             raise typer.Exit(exit_code([halted.finding.cause.verdict])) from None
         except STORAGE_ERRORS as error:
-            refuse([f"cannot write: {error}"])
+            refuse(f"cannot write: {error}")
         finally:
-            if calls := sum(one.calls for one in usage):
-                tokens = sum(one.input_tokens + one.output_tokens for one in usage)
+            if calls := sum(used.calls for used in usage):
+                tokens = sum(used.input_tokens + used.output_tokens for used in usage)
                 say(f"The model was asked {calls} {'time' if calls == 1 else 'times'}, for {tokens:,} tokens.")
 
 
-def unwind_on_sigterm() -> None:
-    """So that the worker and its browser are ended."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-
-
 def in_project(path: Path, project: "Project") -> Path:
-    """A file to read, from the project's folder or else from this one."""
+    """Finds a file to read in the project's folder, or else in this one."""
     return project.root / path if (project.root / path).exists() else path
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """Words from a page must not be able to drive the terminal."""
-    typer.echo("".join(one for one in text if one == "\n" or one.isprintable()), err=err)
+    """Prints without control characters, since words from a page must not be able to drive the terminal."""
+    typer.echo("".join(letter for letter in text if letter == "\n" or letter.isprintable()), err=err)
 
 
 _MAX_GOAL = 1000  # characters
@@ -96,7 +89,7 @@ def plan_command(
     path = loaded.root / (out.expanduser() if out else f"specs/{name_of(profile)}.md")
     if path.is_dir() or (path.exists() and not force):
         alternative = ", or pass --force" if path.is_file() else ""
-        refuse([f"{path} exists; choose another file with --out{alternative}"])
+        refuse(f"{path} exists; choose another file with --out{alternative}")
 
     from monitor.authoring.drafts import seed_name
     from monitor.authoring.planning import PlanningContext, make_plan
@@ -113,10 +106,7 @@ def plan_command(
             max_pages,
         )
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            plan = make_plan(context, say)
-        except ConfigError as error:
-            refuse(error.problems)
+        plan = make_plan(context, say)
         with path.open("w" if force else "x", encoding="utf-8") as file:
             file.write(to_markdown(plan))
         _summarise(plan, path.relative_to(loaded.root) if path.is_relative_to(loaded.root) else path, project)
@@ -132,14 +122,15 @@ def _requirements(path: Path, services: "AuthoringServices") -> tuple[list["Requ
         found, given = read_requirements(text), scenarios_in(text)
     except Unusable as error:
         raise Unusable(f"{path}: {error}") from None
-    return [Requirement(clean(one.heading), clean(one.text)) for one in found], [one.with_texts(clean) for one in given]
+    required = [Requirement(clean(requirement.heading), clean(requirement.text)) for requirement in found]
+    return required, [scenario.with_texts(clean) for scenario in given]
 
 
 def _summarise(plan: ScenarioPlan, path: Path, project: Path | None) -> None:
     say(f"\nwrote   {path}")
     for scenario in plan.scenarios:
         say(f"  {scenario.title}")
-        for expected in filter(lambda one: one.contradiction, scenario.expected):
+        for expected in filter(lambda result: result.contradiction, scenario.expected):
             say(f"    CONTRADICTED: {as_text(expected.statement)}; {expected.contradiction}")
     for heading, lines in plan.notes.items():
         if lines:
@@ -188,13 +179,13 @@ def _read(path: Path) -> ScenarioPlan:
     try:
         text = read_text(path)
     except Unusable as error:
-        refuse([str(error)])
+        refuse(str(error))
     try:
         plan = parse_plan(text)
     except Unusable as error:
-        refuse([f"{path}: {error}"])
+        refuse(f"{path}: {error}")
     if not plan.scenarios:
-        refuse([f"{path} has no scenario; give each a heading, numbered steps, and a list under `Expected:`"])
+        refuse(f"{path} has no scenario; give each a heading, numbered steps, and a list under `Expected:`")
     return plan
 
 
@@ -214,7 +205,7 @@ def _approve(finished: list["ScenarioProgress"], *, yes: bool) -> list[str]:
             if yes or typer.confirm("Write it?", default=False):
                 approved.append(progress["name"])
         except typer.Abort:
-            refuse(["\nNothing is written yet. Run the same command again to answer, or add --yes."])
+            refuse("\nNothing is written yet. Run the same command again to answer, or add --yes.")
     return approved
 
 
@@ -263,23 +254,21 @@ def passkey_command(
         try:
             services = AuthoringServices(loaded, profile, pool, printer)
         except Unusable as error:
-            refuse([str(error)])
+            refuse(str(error))
         name = variable or re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{services.profile.name}_passkey".upper())
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name in environment(loaded.root):
-            refuse([f"{name} is set already, or is no variable's name; choose another with --variable"])
+            refuse(f"{name} is set already, or is no variable's name; choose another with --variable")
         flow, folder = _flow_of(steps, services), services.home.run_dir(new_run_id(datetime.now(UTC)))
         try:  # first, since a passkey that cannot be kept would stay on the account
             file = (loaded.root / ".env").open("a", encoding="utf-8")
         except OSError as error:
-            refuse([f".env cannot be written ({error.strerror}); check its permissions"])
+            refuse(f".env cannot be written ({error.strerror}); check its permissions")
         with file:
             outcome = services.send(partial(enrol, flow), flow, folder)
             if not isinstance(outcome, Enrolment) or not outcome.passkey:
                 why = outcome.finding.description if outcome.finding else ""
                 typer.echo(f"No passkey was kept. {why}\nEvidence: {folder}", err=True)
-                raise typer.Exit(
-                    exit_code([outcome.finding.cause.verdict if outcome.finding else Verdict.INCONCLUSIVE])
-                )
+                raise typer.Exit(exit_code([outcome.verdict if outcome.finding else Verdict.INCONCLUSIVE]))
             file.write(f"\n{name}={outcome.passkey.as_text()}\n")
     typer.echo(f"The passkey is in .env. Add this line to {loaded.profile_sources[services.profile.name].file}:")
     typer.echo(f"passkey: ${{{name}}}")

@@ -1,24 +1,34 @@
-"""`synthmon deploy`."""
+"""`synthmon deploy` puts a project or a location's worker on EC2, or takes it away."""
 
 import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from monitor.cli.common import ProjectOption, open_project, project_root, refuse
 from monitor.config.aws import one_session
-from monitor.config.errors import ConfigError, SecretUnavailable
-
-if TYPE_CHECKING:
-    from monitor.config.project import Project
-    from monitor.deploy.options import DeployOptions
-    from monitor.deploy.plan import DeployStep
-    from monitor.deploy.release import Shipment
-    from monitor.deploy.stack import AwsAccount, Stack
+from monitor.config.envfile import environment
+from monitor.config.errors import ConfigError
+from monitor.config.project import Project
+from monitor.config.settings import worker_location
+from monitor.deploy.options import DeployOptions, parameters_for, stack_name_for
+from monitor.deploy.plan import NEVER_MADE, DeployStep, deployment, folder_of, teardown, variables_folder
+from monitor.deploy.release import TEMPLATE, Shipment, pack, pack_worker
+from monitor.deploy.review import out_of_reach, references_in
+from monitor.deploy.stack import (
+    MINUTES_TO_CONFIRM,
+    AwsAccount,
+    DeployFailed,
+    Stack,
+    Subscription,
+    next_steps,
+    talking_to_aws,
+    what_is_kept,
+)
 
 
 def deploy_command(
@@ -47,13 +57,9 @@ def deploy_command(
 
     Exits 1 if AWS or the instance fails, and 2 if the project or an option is refused before anything has changed.
     """
-    from monitor.deploy.options import DeployOptions, stack_name_for
-    from monitor.deploy.release import pack, pack_worker
-    from monitor.deploy.stack import DeployFailed, talking_to_aws
-
     jobs = [job for job in (delete, replace_instance, bundle) if job]
     if len(jobs) > 1 or (bundle and dry_run):
-        refuse(["--delete, --replace-instance and --bundle each do a different job, and --bundle has no dry run"])
+        refuse("--delete, --replace-instance and --bundle each do a different job, and --bundle has no dry run")
     root = project_root(project)
     try:
         location = _location(worker, email)
@@ -76,35 +82,24 @@ def deploy_command(
                 _write_bundle(shipment, loaded, name, bundle)
             else:
                 _deploy(root, shipment, loaded, options, dry_run)
-    except ConfigError as error:
-        refuse(error.problems)
-    except (SecretUnavailable, OSError) as error:
-        refuse([str(error)])
+    except OSError as error:
+        refuse(str(error))
     except DeployFailed as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(1) from None
 
 
 def _location(worker: str | None, email: str | None) -> str:
-    from monitor.config.settings import worker_location
-
     if worker is not None and email:
-        refuse(["--email: a worker sends no alerts, and its coordinator tells you when it is silent; leave this out"])
+        refuse("--email: a worker sends no alerts, and its coordinator tells you when it is silent; leave this out")
     try:
         return "" if worker is None else worker_location(worker)
     except ValueError as error:
-        refuse([f"--worker: {error}"])
+        refuse(f"--worker: {error}")
 
 
-def _deploy(
-    root: Path, shipment: "Shipment", project: "Project | None", options: "DeployOptions", dry_run: bool
-) -> None:
-    """A worker has no `project`."""
-    from monitor.deploy.options import parameters_for
-    from monitor.deploy.plan import NEVER_MADE, deployment, folder_of
-    from monitor.deploy.review import out_of_reach
-    from monitor.deploy.stack import next_steps
-
+def _deploy(root: Path, shipment: Shipment, project: Project | None, options: DeployOptions, dry_run: bool) -> None:
+    """Deploys a shipment. `project` is None for a worker's."""
     account, stack = _connect(root, options.stack)
     parameters = parameters_for(account, options, {} if stack.status in NEVER_MADE else stack.parameters)
     if project and not parameters["ExtraPolicyArn"]:  # with one, the instance finds out for itself before it switches
@@ -122,12 +117,10 @@ def _deploy(
             _say_who_is_mailed(account, stack)
 
 
-def _say_who_is_mailed(account: "AwsAccount", stack: "Stack") -> None:
-    """It comes last, where it cannot be missed."""
-    from monitor.deploy.stack import MINUTES_TO_CONFIRM, Subscription
-
+def _say_who_is_mailed(account: AwsAccount, stack: Stack) -> None:
+    """Says whether alerts will arrive. It comes last, where it cannot be missed."""
     subscription = Subscription(account, stack)
-    if not subscription.is_confirmed and _is_watched():
+    if not subscription.is_confirmed and _is_interactive():
         typer.echo(f"\nOpen the link that AWS mailed to {subscription.email}. No alert reaches you until then.")
         typer.echo(f"Waiting up to {MINUTES_TO_CONFIRM} minutes for that. Ctrl-C stops waiting, and undoes nothing.")
         with suppress(KeyboardInterrupt):
@@ -138,18 +131,15 @@ def _say_who_is_mailed(account: "AwsAccount", stack: "Stack") -> None:
         typer.secho("\n".join(["", *subscription.warning()]), fg="red", bold=True)
 
 
-def _is_watched() -> bool:
+def _is_interactive() -> bool:
     return sys.stdout.isatty()
 
 
 def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:
-    from monitor.deploy.plan import teardown
-    from monitor.deploy.stack import what_is_kept
-
     account, stack = _connect(root, name)
     steps, kept = list(teardown(account, stack)), list(what_is_kept(stack))
     if not steps:
-        refuse([f"there is no stack {name} in {account.region}; name yours with --stack and --region"])
+        refuse(f"there is no stack {name} in {account.region}; name yours with --stack and --region")
     if dry_run:
         _show(steps)
     else:
@@ -160,11 +150,7 @@ def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:
         typer.echo(line)
 
 
-def _write_bundle(shipment: "Shipment", project: "Project | None", stack: str, file: Path) -> None:
-    from monitor.deploy.plan import variables_folder
-    from monitor.deploy.release import TEMPLATE
-    from monitor.deploy.review import references_in
-
+def _write_bundle(shipment: Shipment, project: Project | None, stack: str, file: Path) -> None:
     file.write_bytes(shipment.release.archive)
     typer.echo(f"Wrote release {shipment.release.id} to {file}. The template is {TEMPLATE.resolve()}")
     written = {reference.variable: reference.written for reference in references_in(project)} if project else {}
@@ -172,16 +158,13 @@ def _write_bundle(shipment: "Shipment", project: "Project | None", stack: str, f
         typer.echo(f"It needs {written.get(name, name)} as the SecureString {variables_folder(stack)}/{name}")
 
 
-def _warned(shipment: "Shipment") -> "Shipment":
+def _warned(shipment: Shipment) -> Shipment:
     for warning in shipment.warnings:
         typer.echo(f"warning: {warning}", err=True)
     return shipment
 
 
-def _connect(root: Path, name: str) -> tuple["AwsAccount", "Stack"]:
-    from monitor.config.envfile import environment
-    from monitor.deploy.stack import AwsAccount, Stack
-
+def _connect(root: Path, name: str) -> tuple[AwsAccount, Stack]:
     account = AwsAccount(environment(root))
     typer.secho(f"Stack {name}, in account {account.number}, {account.region}", bold=True)
     stack = Stack(account, name, typer.echo)
@@ -191,13 +174,13 @@ def _connect(root: Path, name: str) -> tuple["AwsAccount", "Stack"]:
     return account, stack
 
 
-def _show(steps: Iterable["DeployStep"]) -> None:
-    typer.echo(
-        "\n".join(["A dry run, so nothing is changed. The steps would be:", *(f"- {one.what}." for one in steps)])
-    )
+def _show(steps: Iterable[DeployStep]) -> None:
+    typer.echo("A dry run, so nothing is changed. The steps would be:")
+    for step in steps:
+        typer.echo(f"- {step.what}.")
 
 
-def _take(steps: Iterable["DeployStep"]) -> None:
+def _take(steps: Iterable[DeployStep]) -> None:
     for step in steps:
         typer.echo(f"- {step.what}.")
         step.do()

@@ -58,8 +58,8 @@ class ProbeFailed(Exception):
     """Says why, and what to do about it."""
 
 
-def tried(what: str, probe: Callable[[], str]) -> ProbeResult:
-    """`probe` returns what it saw, or raises."""
+def run_probe(what: str, probe: Callable[[], str]) -> ProbeResult:
+    """Runs a probe, which returns what it saw or raises."""
     try:
         return ProbeResult("ok", what, probe())
     except (ProbeFailed, DeliveryFailed, SecretUnavailable) as error:
@@ -101,14 +101,14 @@ def state(project: Project) -> Iterator[ProbeResult]:
 
 
 def browser(project: Project) -> Iterator[ProbeResult]:
-    yield tried("browser", partial(_start_browser, project))
+    yield run_probe("browser", partial(_start_browser, project))
 
 
 def mailboxes(project: Project) -> Iterator[ProbeResult]:
     for name, profile in project.profiles.items():
         with suppress(SecretUnavailable):  # `secrets` has said so
             if profile.mailbox:
-                yield tried(f"mailbox of {name}", partial(_open_mailbox, resolve_site(profile, project.root)))
+                yield run_probe(f"mailbox of {name}", partial(_open_mailbox, resolve_site(profile, project.root)))
 
 
 def model(project: Project) -> Iterator[ProbeResult]:
@@ -125,7 +125,7 @@ def model(project: Project) -> Iterator[ProbeResult]:
     elif not settings.on:
         yield ProbeResult("skip", "model", "none is on; `login`, `chat` and labelled steps need none")
     for name in filter(None, (settings.name, settings.escalate_to)) if settings.on else ():
-        yield tried("model", partial(_ask, settings, name))
+        yield run_probe("model", partial(_ask, settings, name))
 
 
 def _open_mailbox(site: Site) -> str:
@@ -156,7 +156,7 @@ def _start_browser(project: Project) -> str:
 
 
 def _ask(settings: ModelSettings, name: str) -> str:
-    """Two turns with a tool, as a pilot takes them: some servers refuse only when a call is sent back."""
+    """Makes two model calls with a tool, as a pilot does: some servers refuse only when a call is sent back."""
     from langchain_core.messages import HumanMessage, ToolMessage
 
     from monitor.pilots.llm import Model, with_calls
@@ -168,35 +168,36 @@ def _ask(settings: ModelSettings, name: str) -> str:
         answer = client.ask_for_call([question], _TOOL)
         if answer is None:
             raise ProbeFailed(f"{name} answered without calling a tool; choose a model and a server that support tools")
-        turn, who = with_calls(answer), f"{name}, on its second turn"
-        replies = [ToolMessage("Noted. Now say goodbye.", tool_call_id=call["id"]) for call in turn.tool_calls]
-        client.ask([question, turn, *replies], [_TOOL])
+        call_message, who = with_calls(answer), f"{name}, on its second turn"
+        replies = [ToolMessage("Noted. Now say goodbye.", tool_call_id=call["id"]) for call in call_message.tool_calls]
+        client.ask([question, call_message, *replies], [_TOOL])
     except StepFailed as error:
         raise ProbeFailed(f"{who}: {str(error).removesuffix(' The site may be fine.')}") from None
     api = "the Responses API" if settings.uses_responses_api else "Chat Completions"
     return f"{name} answered with a tool call and took its reply, over {api}"
 
 
+_SET_A_DESTINATION = "set `alerts.sns_topic_arn` or `alerts.apprise`"
+
+
 def destinations(project: Project) -> Iterator[ProbeResult]:
     routes = Routes(ProjectFiles(project.root))
     for destination in routes.everyone():
         if isinstance(destination, Topic):
-            yield tried(destination.name, partial(_subscribers, destination))
+            yield run_probe(destination.name, partial(_subscribers, destination))
         elif isinstance(destination, Channel):
-            yield tried(destination.name, partial(_well_formed, destination))
+            yield run_probe(destination.name, partial(_well_formed, destination))
     if unheard := routes.unheard():
-        fix = "set `alerts.sns_topic_arn` or `alerts.apprise`"
-        yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unheard)}; {fix}")
+        yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unheard)}; {_SET_A_DESTINATION}")
     for bucket in (buckets := routes.every_bucket()):
-        outcome = tried(bucket.name, bucket.try_out)
+        outcome = run_probe(bucket.name, bucket.try_out)
         yield ProbeResult("ok", bucket.name, f"wrote and read {outcome.detail}") if outcome.status == "ok" else outcome
     if not buckets:
         yield ProbeResult("skip", "S3", "no bucket is set, so evidence stays on this machine")
     # Never sent from here: it would vouch for a daemon and a watcher that may not be running.
     if not senders(project.settings.heartbeat, project.root):
-        yield ProbeResult(
-            "warn", "heartbeat", "none is set, so nobody hears if this machine stops; set `heartbeat.url`"
-        )
+        fix = "set `heartbeat.url`"
+        yield ProbeResult("warn", "heartbeat", f"none is set, so nobody hears if this machine stops; {fix}")
 
 
 def test_alert(project: Project) -> Iterator[ProbeResult]:
@@ -210,16 +211,14 @@ def test_alert(project: Project) -> Iterator[ProbeResult]:
     )
     notice = Notice("[synthmon] TEST: alerts reach you", body, updates=(update,))
     if not (known := Routes(ProjectFiles(project.root)).everyone()):
-        yield ProbeResult(
-            "FAIL", "test alert", "there is nowhere to send it; set `alerts.sns_topic_arn` or `alerts.apprise`"
-        )
+        yield ProbeResult("FAIL", "test alert", f"there is nowhere to send it; {_SET_A_DESTINATION}")
     for destination in known:
         try:
             targets = destination.targets()
         except (DeliveryFailed, SecretUnavailable) as error:
             yield ProbeResult("FAIL", destination.name, str(error))
         else:
-            yield from (tried(target.name, partial(_send, target, notice)) for target in targets)
+            yield from (run_probe(target.name, partial(_send, target, notice)) for target in targets)
 
 
 def _subscribers(topic: Topic) -> str:
@@ -271,14 +270,14 @@ _LOW = 500_000_000  # bytes, at which the watcher calls the disk nearly full
 
 
 class Growth(NamedTuple):
-    """Of one kind of record, in bytes."""
+    """How one kind of record grows, in bytes."""
 
     size: float
     a_day: float
     days_kept: float
 
     def added_in(self, days: float) -> float:
-        """It stops growing once retention deletes as much as each day adds."""
+        """Returns the growth, which stops once retention deletes as much as each day adds."""
         return min(self.a_day * days, max(self.a_day * self.days_kept - self.size, 0))
 
 
@@ -290,15 +289,15 @@ def disk(project: Project) -> Iterator[ProbeResult]:
             yield forecast(*parts, free=space.free, size=space.total)
         else:
             why = "the last day has too few runs to say how long that will last"
-            yield ProbeResult("skip", "disk", f"{_in_words(space.free)} is free; {why}")
+            yield ProbeResult("skip", "disk", f"{_as_size(space.free)} is free; {why}")
 
 
 def forecast(history: Growth, failures: Growth, passes: Growth, *, free: float, size: float) -> ProbeResult:
-    """Passes cannot fill the disk, since their evidence makes way for the rest."""
+    """Says how long the disk will last. Passes cannot fill it, since their evidence makes way for the rest."""
     parts = (history, failures, passes)
     facts = (
-        f"{_in_words(free)} is free, and a day adds {_in_words(history.a_day)} of history, "
-        f"{_in_words(failures.a_day)} of failures' evidence and {_in_words(passes.a_day)} of passes'"
+        f"{_as_size(free)} is free, and a day adds {_as_size(history.a_day)} of history, "
+        f"{_as_size(failures.a_day)} of failures' evidence and {_as_size(passes.a_day)} of passes'"
     )
     room = free + passes.size - min(_LOW, size / 10)
 
@@ -310,14 +309,14 @@ def forecast(history: Growth, failures: Growth, passes: Growth, *, free: float, 
         lasts = f"about {days:,} days" if days > 1 else "a day or less"
         return ProbeResult("warn", "disk", f"it will last {lasts}; shorten `retention`, or add room. {facts}")
     added = sum(part.added_in(longest) for part in parts)
-    level = f"the state levels off at about {_in_words(sum(part.size for part in parts) + added)}"
+    level = f"the state levels off at about {_as_size(sum(part.size for part in parts) + added)}"
     if added > free - room_to_keep(size):
         level = "the evidence of passes will be deleted early to make room"
     return ProbeResult("ok", "disk", f"it will not fill at this rate, and {level}. {facts}")
 
 
 def growth_of(home: Home, retention: Retention, now: datetime) -> tuple[Growth, Growth, Growth] | None:
-    """Of the history, the evidence of failures and that of passes. None if too little has run to tell."""
+    """Measures the history, the evidence of failures and that of passes. Returns None if too little has run."""
     with closing(connect(home.database)) as database:
         rows, recent, first = Tallies(database).runs_kept(now - timedelta(days=1))
         pages, unused, page_size = (
@@ -333,9 +332,9 @@ def growth_of(home: Home, retention: Retention, now: datetime) -> tuple[Growth, 
     folders = _sample(home, now)
 
     def evidence(life: float, *, passed: bool) -> Growth:
-        own, window = [one for one in folders if one.passed == passed], min(span, life)
-        added = sum(one.size for one in own if one.age <= window)
-        return Growth(sum(one.size for one in own), added * _DAY / window if window else 0, life / _DAY)
+        own, window = [folder for folder in folders if folder.passed == passed], min(span, life)
+        added = sum(folder.size for folder in own if folder.age <= window)
+        return Growth(sum(folder.size for folder in own), added * _DAY / window if window else 0, life / _DAY)
 
     return history, evidence(retention.failed, passed=False), evidence(retention.passed, passed=True)
 
@@ -357,7 +356,7 @@ def _sample(home: Home, now: datetime) -> list[_Folder]:
 
 
 def _size_of(folder: Path) -> int:
-    """As the disk counts it, in whole blocks."""
+    """Measures a folder as the disk counts it, in whole blocks."""
     size = 0
     with suppress(OSError):  # retention may be deleting it
         for path in (folder, *folder.rglob("*")):
@@ -365,7 +364,7 @@ def _size_of(folder: Path) -> int:
     return size
 
 
-def _in_words(size: float) -> str:
+def _as_size(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 
 
@@ -378,8 +377,7 @@ def doctor_command(
 ) -> None:
     """Try the secrets, disk, browser, mailboxes, model, locations and alert destinations. Exits 1 if one fails."""
     loaded = open_project(project)
-    probes = [secrets, state, disk, browser, mailboxes, model]
-    probes += [locations, destinations]
+    probes = [secrets, state, disk, browser, mailboxes, model, locations, destinations]
     failures = 0
     for probe in [*probes, test_alert] if send_test_alert else probes:
         for outcome in probe(loaded):

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, open_project, refuse
-from monitor.cli.record import printable
+from monitor.cli.common import ProjectOption, open_project, printable, refuse
 from monitor.config.errors import ConfigError, SecretUnavailable
 from monitor.domain.verdict import exit_code
 

@@ -2,15 +2,18 @@
 
 import difflib
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+import yaml
 
 from monitor.cli.common import ProjectOption, open_project, refuse
-
-if TYPE_CHECKING:
-    from monitor.domain.script import StepScript
-    from monitor.store.scripts import Heal, ScriptFolder
+from monitor.domain.script import StepScript
+from monitor.domain.values import name_of
+from monitor.store import heals
+from monitor.store.files import locked
+from monitor.store.home import Home
+from monitor.store.scripts import Heal, ScriptFolder, all_folders, all_heals
 
 
 class Review(StrEnum):
@@ -35,20 +38,13 @@ def heals_command(
 
     `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
     """
-    from monitor.domain.values import name_of
-    from monitor.store import heals
-    from monitor.store.home import Home
-    from monitor.store.scripts import all_heals
-
     scripts = Home(open_project(project).home).scripts
     if action == Review.LIST:
         lines = [heal.model_dump_json() if as_json else _line(heal) for heal in reversed(all_heals(scripts))]
         typer.echo("\n".join(lines) or ("" if as_json else "Nothing has been healed."), nl=bool(lines) or not as_json)
         return
     if not name:
-        refuse(
-            [f"`heals {action}` needs {'a flow' if action == Review.FORGET else 'an id from `synthmon heals list`'}"]
-        )
+        refuse(f"`heals {action}` needs {'a flow' if action == Review.FORGET else 'an id from `synthmon heals list`'}")
     try:
         if action == Review.FORGET:
             for check in heals.forget(scripts, name_of(name)):
@@ -60,15 +56,15 @@ def heals_command(
             return
         heals.REVIEWS[action](folder, heal)
     except heals.HealError as error:
-        refuse([str(error)])
+        refuse(str(error))
     typer.echo(_line(heals.find_heal(scripts, heal.id)[1]))
 
 
-def _line(heal: "Heal") -> str:
+def _line(heal: Heal) -> str:
     return f"{heal.id}  {heal.status:<10}  {heal.check}  {'; '.join(heal.changes)}"
 
 
-def _details(folder: "ScriptFolder", heal: "Heal") -> str:
+def _details(folder: ScriptFolder, heal: Heal) -> str:
     lines = [f"Heal {heal.id} of {heal.check} is {heal.status}."]
     for step in heal.steps:
         lines += ["", f"{step.after.step}: {'; '.join(swap.in_words() for swap in step.swaps)}", ""]
@@ -82,9 +78,7 @@ def _details(folder: "ScriptFolder", heal: "Heal") -> str:
     return "\n".join(lines)
 
 
-def _yaml(script: "StepScript") -> list[str]:
-    import yaml
-
+def _yaml(script: StepScript) -> list[str]:
     actions = script.model_dump(mode="json", exclude_defaults=True, exclude={"step", "key", "reply"})
     return yaml.safe_dump(actions, sort_keys=False, allow_unicode=True).splitlines()
 
@@ -99,18 +93,12 @@ def accept_command(
     Nothing that makes a check unhealthy can be accepted. For a request that never matters, use the profile's
     `ignore_requests`.
     """
-    from monitor.domain.values import name_of
-    from monitor.store import heals
-    from monitor.store.files import locked
-    from monitor.store.home import Home
-    from monitor.store.scripts import all_folders
-
     home, wanted = Home(open_project(project).home), name.strip().casefold()
     known = all_folders(home.scripts)
-    folders = [one for one in known if wanted in (one.check.casefold(), one.check.casefold().partition("[")[0])]
-    folders = folders or [one for one in known if one.check.startswith(f"{name_of(name)}/")]
+    folders = [found for found in known if wanted in (found.check.casefold(), found.check.casefold().partition("[")[0])]
+    folders = folders or [found for found in known if found.check.startswith(f"{name_of(name)}/")]
     if not folders:
-        refuse([f"no check or flow named `{name}` has passed yet; `synthmon status` lists the checks"])
+        refuse(f"no check or flow named `{name}` has passed yet; `synthmon status` lists the checks")
     for folder in folders:
         with locked(home.lock("check", folder.check)):  # a run under way would save what it had read before
             taken = heals.accept(folder)

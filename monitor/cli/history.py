@@ -10,18 +10,9 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter
 
-from monitor.cli.common import ProjectOption, refuse
-from monitor.cli.record import (
-    SINCE_HELP,
-    NamesArgument,
-    checks_named,
-    open_record,
-    parse_moment,
-    print_table,
-    printable,
-    verdict_of,
-)
+from monitor.cli.common import ProjectOption, checks_named, open_history, print_table, printable, refuse, verdict_of
 from monitor.domain.display import ago, dollars, length_of_time, percent, took, when
+from monitor.domain.durations import parse_duration
 from monitor.domain.result import Result, StepResult
 from monitor.domain.text import excerpt, plural
 from monitor.domain.verdict import Verdict
@@ -31,6 +22,11 @@ from monitor.web.availability import Availability, CheckStats, availability_of, 
 from monitor.web.status import NOT_RUNNING, CheckStatus, Process, status_of
 from monitor.web.timeline import Timelines
 
+NamesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="FLOW", help="Flows, or checks such as chat/acme. Default: all.")
+]
+_SINCE_HELP = "A duration such as 24h or 7d, or a time such as 2026-12-01."
+
 
 def status_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -38,7 +34,7 @@ def status_command(
 ) -> None:
     """Show how each check stands, and whether the daemon and the watcher are alive."""
     now = datetime.now(UTC)
-    with open_record(project) as (live, history):
+    with open_history(project) as (live, history):
         status = status_of(live, history, now)
     if as_json:
         typer.echo(status.model_dump_json())
@@ -74,7 +70,7 @@ def _notes(check: CheckStatus) -> list[str]:
     }
     notes = [f"{what} {when(time)}" for what, time in times.items() if time]
     notes += [f"acknowledged by {check.ack.by}"] if check.ack else []
-    notes += [f"{one.name} {one.in_words()}" for one in check.locations]
+    notes += [f"{location.name} {location.in_words()}" for location in check.locations]
     notes += ["its files have a mistake"] if check.problems else []
     notes += ["NOT RUNNING"] if check.health_description == NOT_RUNNING else []
     return ["flapping" if incident.flapping else "incident open", *notes] if incident else notes
@@ -92,7 +88,7 @@ _SCREENFUL = 20
 def history_command(
     names: NamesArgument = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per run.")] = False,
-    since: Annotated[str | None, typer.Option(metavar="WHEN", help=SINCE_HELP)] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help=_SINCE_HELP)] = None,
     limit: Annotated[
         int | None,
         typer.Option("--limit", "-n", min=1, max=10**9, help=f"Default: {_SCREENFUL}; with --json or --since, all."),
@@ -103,10 +99,10 @@ def history_command(
 ) -> None:
     """List past runs, newest first."""
     if failed and missed:
-        refuse(["a missed turn has no verdict; pass --failed or --missed, not both"])
-    start = parse_moment(since) if since else datetime.fromtimestamp(0, UTC)
+        refuse("a missed turn has no verdict; pass --failed or --missed, not both")
+    start = _parse_moment(since) if since else datetime.fromtimestamp(0, UTC)
     limit = limit or (None if as_json or since else _SCREENFUL)
-    with open_record(project) as (live, history):
+    with open_history(project) as (live, history):
         checks = checks_named(names, live, history)
         if missed:
             _print_missed(list(islice(history.missed(checks, start), limit)), as_json)
@@ -127,13 +123,13 @@ def _row(result: Result) -> tuple[str, ...]:
     return result.run_id, result.check, verdict, took(result.duration_ms), excerpt(result.health_description, 80)
 
 
-def _print_missed(turns: list[MissedRun], as_json: bool) -> None:
+def _print_missed(runs: list[MissedRun], as_json: bool) -> None:
     if as_json:
         adapter = TypeAdapter(MissedRun)
-        for turn in turns:
-            typer.echo(adapter.dump_json(turn).decode())
-    elif turns:
-        rows = [(when(turn.due_at), turn.check, turn.kind, turn.reason) for turn in turns]
+        for run in runs:
+            typer.echo(adapter.dump_json(run).decode())
+    elif runs:
+        rows = [(when(run.due_at), run.check, run.kind, run.reason) for run in runs]
         print_table(("DUE (UTC)", "CHECK", "WAS", "BECAUSE"), rows)
     else:
         typer.echo("No turn was late, skipped or interrupted.")
@@ -146,7 +142,7 @@ def show_command(
     project: ProjectOption = None,
 ) -> None:
     """Show one run: its steps, what was expected and seen, and its evidence."""
-    with open_record(project) as (live, history):
+    with open_history(project) as (live, history):
         result = _find(history, Path(run.strip()).name)
         home = Home(live.project.home)
         if open_report:
@@ -173,9 +169,9 @@ def _open_report(home: Home, history: History, result: Result) -> None:
 def _find(history: History, name: str) -> Result:
     found = [result] if (result := history.get(name)) else history.ending_in(name)
     if len(found) > 1:
-        refuse([f"several runs end in `{name}`, such as {found[0].run_id} and {found[1].run_id}; give more of the id"])
+        refuse(f"several runs end in `{name}`, such as {found[0].run_id} and {found[1].run_id}; give more of the id")
     if not found:
-        refuse([f"no run is named `{name}`; `synthmon history` lists them"])
+        refuse(f"no run is named `{name}`; `synthmon history` lists them")
     return found[0]
 
 
@@ -186,8 +182,8 @@ def _lines(result: Result, folder: Path) -> Iterator[str]:
     for step in result.steps:
         yield from _step(step)
     yield ""
-    for one in result.locations:
-        yield f"From {one.name}: {one.in_words()}. {one.description}"
+    for location in result.locations:
+        yield f"From {location.name}: {location.in_words()}. {location.description}"
     yield f"Run: {result.run_id}"
     yield f"Started: {when(result.started_at)} UTC"
     attempts = f", in {result.attempts} attempts" if result.attempts > 1 else ""
@@ -211,11 +207,11 @@ def _step(step: StepResult) -> Iterator[str]:
         step.pilot,
     ]
     yield f"  {step.name}: {', '.join(fact for fact in facts if fact)}"
-    for one in step.rounds:
-        yield f"    > {one.message}"
-        yield f"    < {one.reply or '(nothing)'}"
-        if one.first_text_ms is not None:
-            yield f"      first text: {took(one.first_text_ms)}, complete: {took(one.complete_ms)}"
+    for exchange in step.rounds:
+        yield f"    > {exchange.message}"
+        yield f"    < {exchange.reply or '(nothing)'}"
+        if exchange.first_text_ms is not None:
+            yield f"      first text: {took(exchange.first_text_ms)}, complete: {took(exchange.complete_ms)}"
     details = [("Expected", step.expected), ("Seen", step.seen), *(("Healed", change) for change in step.heals)]
     yield from (f"    {label}: {text}" for label, text in details if text)
 
@@ -231,7 +227,7 @@ def stats_command(
     names: NamesArgument = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON per check.")] = False,
     since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help=f"{SINCE_HELP} Default: 24h before the end.")
+        str | None, typer.Option(metavar="WHEN", help=f"{_SINCE_HELP} Default: 24h before the end.")
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help=_UNTIL_HELP)] = None,
     month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="A calendar month, in UTC.")] = None,
@@ -240,7 +236,7 @@ def stats_command(
     """Sum up each check: uptime, incidents, error budget, p50 and p95 by step, heals, tokens and cost."""
     now, found = datetime.now(UTC), []
     start, end = _month(month, since, until) if month else _period(since, until, now)
-    with open_record(project) as (live, history):
+    with open_history(project) as (live, history):
         for check in checks_named(names, live, history):
             stats, flow = stats_of(history, check, start, end), live.flow_named(check.partition("/")[0])
             if stats.runs or stats.missed:
@@ -259,18 +255,27 @@ def stats_command(
 
 def _month(month: str, since: str | None, until: str | None) -> tuple[datetime, datetime]:
     if since or until:
-        refuse(["--month names the whole period; leave out --since and --until"])
+        refuse("--month names the whole period; leave out --since and --until")
     try:
         return month_of(datetime.strptime(month.strip().replace("/", "-"), "%Y-%m").replace(tzinfo=UTC))
     except (ValueError, OverflowError):
-        refuse([f"--month: cannot read `{month}`; write a year and a month, such as 2026-12"])
+        refuse(f"--month: cannot read `{month}`; write a year and a month, such as 2026-12")
+
+
+def _parse_moment(text: str, option: str = "--since") -> datetime:
+    try:
+        moment = datetime.fromisoformat(text) if "-" in text else None
+        moment = moment or datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+    except ValueError:
+        refuse(f"{option}: cannot read `{text}`. {_SINCE_HELP}")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _period(since: str | None, until: str | None, now: datetime) -> tuple[datetime, datetime]:
-    end = parse_moment(until, "--until") if until else now
-    start = parse_moment(since) if since else end - timedelta(days=1)
+    end = _parse_moment(until, "--until") if until else now
+    start = _parse_moment(since) if since else end - timedelta(days=1)
     if until and start >= end:
-        refuse([f"--until: {when(end)} is not after the start, {when(start)}"])
+        refuse(f"--until: {when(end)} is not after the start, {when(start)}")
     return start, max(start, end)
 
 
@@ -290,7 +295,7 @@ def _print(stats: Figures) -> None:
             typer.echo(f"  {label}: {fact}")
     spreads = [("whole run", stats.duration), *((step.name, step) for step in stats.steps)]
     spreads.append(("first text of a reply", stats.first_text))
-    if rows := [(f"  {name}", took(one.p50_ms), took(one.p95_ms), f"{one.count:,}") for name, one in spreads if one]:
+    if rows := [(f"  {name}", took(ms.p50_ms), took(ms.p95_ms), f"{ms.count:,}") for name, ms in spreads if ms]:
         print_table(("  WHEN IT PASSED", "P50", "P95", "COUNT"), rows)
 
 

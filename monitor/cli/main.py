@@ -1,4 +1,4 @@
-"""The `synthmon` process: what has to happen before anything else is imported."""
+"""Starts the `synthmon` process, and does what has to happen before anything else is imported."""
 
 import atexit
 import gc

@@ -1,4 +1,4 @@
-"""Showing a run on a terminal as it happens."""
+"""Shows a run on a terminal as it happens."""
 
 import threading
 from pathlib import Path
@@ -15,7 +15,7 @@ from monitor.domain.verdict import Verdict
 if TYPE_CHECKING:
     from monitor.config.project import Check
 
-_LOOKS = {
+_STYLES = {
     Verdict.HEALTHY: ("✓", "green"),
     Verdict.DEGRADED: ("~", "yellow"),
     Verdict.UNHEALTHY: ("✗", "red"),
@@ -26,7 +26,7 @@ _LOOKS = {
 
 
 class StepPrinter:
-    """Everything goes through `Text`, so that words from a page are never read as markup."""
+    """Prints steps and results. Everything goes through `Text`, so that a page's words are never read as markup."""
 
     def __init__(self, *, stderr: bool = False, name_checks: bool = False) -> None:
         self._console = Console(stderr=stderr, highlight=False, soft_wrap=True)
@@ -47,18 +47,17 @@ class StepPrinter:
 
     def result(self, result: Result, root: Path) -> None:
         verdict = result.verdict.upper() + (f" ({result.cause})" if result.cause else "")
-        heading = Text.assemble((verdict, f"bold {_LOOKS[result.verdict][1]}"), f" {result.check}")
+        heading = Text.assemble((verdict, f"bold {_STYLES[result.verdict][1]}"), f" {result.check}")
         with self._lock:
             self._running.pop(result.check, None)
             self._spin()
             self._console.print(heading, Text(f"in {seconds(result.duration_ms / 1000)}", "dim"))
             self._console.print(Text(f"  {result.health_description}"))
-            for one in result.locations:
-                mark, colour = _LOOKS[one.verdict]
-                why = "" if one.verdict.ok or one.description in result.health_description else f". {one.description}"
-                self._console.print(
-                    Text.assemble((f"  {mark} ", colour), one.name, (f"  {one.in_words()}{why}", "dim"))
-                )
+            for location in result.locations:
+                mark, colour = _STYLES[location.verdict]
+                is_explained = location.verdict.ok or location.description in result.health_description
+                facts = location.in_words() + ("" if is_explained else f". {location.description}")
+                self._console.print(Text.assemble((f"  {mark} ", colour), location.name, (f"  {facts}", "dim")))
             for step in result.steps if result.verdict.ok else ():
                 if step.to_prove:
                     self._console.print(Text(f"  `{step.name}` is assumed, not proved. {step.to_prove}", "dim"))
@@ -77,17 +76,17 @@ class StepPrinter:
 
 
 def _from_here(path: Path) -> Path:
-    """A result gives it from the project's folder, which need not be the reader's."""
+    """Gives a path from the reader's folder, which need not be the project's."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _step_line(label: str, step: StepResult) -> Text:
-    mark, colour = _LOOKS[step.verdict]
+    mark, colour = _STYLES[step.verdict]
     took = "skipped" if step.verdict == Verdict.SKIPPED else seconds(step.duration_ms / 1000)
     line = Text.assemble((f"  {mark} ", colour), label, (f"  {', '.join(filter(None, [took, step.pilot]))}", "dim"))
     for rounds, note in ((step.rounds, ""), (step.cross_checks, " (cross-check)")):
-        for one in rounds:
-            line.append(f"\n      > {one.message[:100]}{note}\n      < {one.reply[:100] or '(nothing)'}", "dim")
+        for sent in rounds:
+            line.append(f"\n      > {sent.message[:100]}{note}\n      < {sent.reply[:100] or '(nothing)'}", "dim")
     for change in step.heals:
         line.append(f"\n      healed: {change}", "cyan")
     return line

@@ -29,9 +29,9 @@ def init_command(
     try:
         starter = write_starter(root, check_site_url(_with_scheme(url)))
     except ValueError as error:
-        refuse([f"URL: {error}"])
+        refuse(f"URL: {error}")
     except OSError as error:
-        refuse([f"cannot write {error.filename} ({error.strerror}); choose another folder with --project"])
+        refuse(f"cannot write {error.filename} ({error.strerror}); choose another folder with --project")
     for file, outcome in starter.files.items():
         typer.echo(f"{outcome:<8}{file}")
     where = f" --project {shlex.quote(str(project))}" if project else ""
@@ -54,10 +54,7 @@ def validate_command(project: ProjectOption = None) -> None:
         _warn(warnings(loaded))
         if problems := unresolved(loaded):
             refuse(problems)
-    try:
-        checks = loaded.checks()
-    except ConfigError as error:
-        refuse(error.problems)
+    checks = loaded.checks()
     now = datetime.now(UTC)
     for flow in loaded.flows.values():
         typer.echo(f"{flow.name}: {_when(flow, now)}")
@@ -112,4 +109,4 @@ def schema_command(
             path.write_text(text, encoding="utf-8")
             typer.echo(f"wrote   {path.relative_to(root)}")
     except OSError as error:
-        refuse([f"cannot write {error.filename} ({error.strerror}); choose another folder with --project"])
+        refuse(f"cannot write {error.filename} ({error.strerror}); choose another folder with --project")

@@ -1,27 +1,31 @@
-"""`synthmon run`."""
+"""`synthmon run` runs checks once, for a person, for CI or for cron."""
 
 import os
 import re
-import signal
 import sys
 import threading
 from concurrent.futures import as_completed
 from contextlib import closing, redirect_stdout, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, open_project, project_root, refuse, require_temporal
-from monitor.config.errors import ConfigError
+from monitor.cli.common import ProjectOption, open_project, project_root, refuse, require_temporal, unwind_on_sigterm
+from monitor.cli.progress import StepPrinter
+from monitor.config.project import Check, Project
+from monitor.config.settings import LOCAL, location_name
+from monitor.domain.result import Result
+from monitor.domain.values import name_of
 from monitor.domain.verdict import USAGE_ERROR, PilotChoice, Verdict, exit_code
-
-if TYPE_CHECKING:
-    from monitor.config.project import Check, Project
-    from monitor.domain.result import Result
-    from monitor.runner.pool import Pool
-    from monitor.runner.spawn import Child
+from monitor.runner.housekeeping import clean_up
+from monitor.runner.job import NotRecorded
+from monitor.runner.pool import Pool
+from monitor.runner.run_queue import RunQueue
+from monitor.runner.runner import Runner
+from monitor.runner.spawn import Child
+from monitor.store.home import Home
 
 
 def run_command(
@@ -56,23 +60,18 @@ def run_command(
     project: ProjectOption = None,
 ) -> None:
     """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
-    from monitor.config.settings import LOCAL
-
     os.umask(0o077)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the workers are ended
+    unwind_on_sigterm()
     if junit:
         _write_junit(junit, [])  # a bad path is found now, and an earlier run's file cannot pass for this one's
     broken = False
-    try:
-        if scheduled:
-            loaded, checks, broken = _sound_and_enabled(project, flows or [], profile)
-        else:
-            loaded = open_project(project)
-            checks = loaded.checks(flows or (), profile)
-        checks = loaded.tagged(checks, tags) if tags else checks
-        checks = _without_those_by_hand(loaded, checks) if scheduled and not flows else checks
-    except ConfigError as error:
-        refuse(error.problems)
+    if scheduled:
+        loaded, checks, broken = _load_for_cron(project, flows or [], profile)
+    else:
+        loaded = open_project(project)
+        checks = loaded.checks(flows or (), profile)
+    checks = loaded.tagged(checks, tags) if tags else checks
+    checks = _without_manual_flows(loaded, checks) if scheduled and not flows else checks
     if pilot:
         checks = [check.model_copy(update={"pilot": pilot}) for check in checks]
     if location or headed or pause:
@@ -87,10 +86,8 @@ def run_command(
         browser = loaded.settings.browser.model_copy(update={"headless": False})
         loaded = loaded.model_copy(update={"settings": loaded.settings.model_copy(update={"browser": browser})})
 
-    results, verdicts = list["Result"](), list[Verdict]()
+    results, verdicts = list[Result](), list[Verdict]()
     if checks:
-        from monitor.runner.housekeeping import clean_up
-
         first = context.obj  # the worker that `main` has started
         results, verdicts = _run_all(loaded, checks, first, as_json=as_json, alert=not no_alert, scheduled=scheduled)
         clean_up(loaded)
@@ -101,55 +98,49 @@ def run_command(
     raise typer.Exit(exit_code(verdicts) or (USAGE_ERROR if broken else 0))
 
 
-def _alert_from_here(project: "Project") -> None:
+def _alert_from_here(project: Project) -> None:
     """A result that the disk refused is only in this container's memory, where no other watcher will find it."""
     from monitor.alerts.project_files import ProjectFiles
     from monitor.alerts.watcher import Watcher
-    from monitor.store.home import Home
 
     with redirect_stdout(sys.stderr):  # a notice that has no destination is printed
         Watcher(Home(project.home), ProjectFiles(project.root)).drain()
 
 
-def _only_from(location: str, checks: list["Check"]) -> list["Check"]:
-    from monitor.config.settings import LOCAL, location_name
-
+def _only_from(location: str, checks: list[Check]) -> list[Check]:
     try:
         name = location_name(location)
     except ValueError as error:
-        refuse([f"--location: {error}"])
+        refuse(f"--location: {error}")
     only = {"locations": () if name == LOCAL else (name,), "quorum": None}
     return [check.model_copy(update={"flow": check.flow.model_copy(update=only)}) for check in checks]
 
 
-def _require_display(project: "Project") -> None:
+def _require_display(project: Project) -> None:
     has_display = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if not has_display and not project.settings.browser.remote_url:
         fix = "run it on a desktop, or leave --pause out and open the run's report.html"
-        refuse([f"--pause needs a display for the browser's window, and there is none here; {fix}"])
+        refuse(f"--pause needs a display for the browser's window, and there is none here; {fix}")
 
 
-def _resume_on_enter(pool: "Pool") -> None:
+def _resume_on_enter(pool: Pool) -> None:
     while os.read(sys.stdin.fileno(), 1024):  # not through sys.stdin, whose lock would hold up the exit
         pool.resume()
 
 
-def _write_junit(path: Path, results: list["Result"]) -> None:
+def _write_junit(path: Path, results: list[Result]) -> None:
     from monitor.web.junit import junit_of
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(junit_of(results))
     except OSError as error:
-        refuse([f"--junit: cannot write {path} ({error.strerror}); choose another file"])
+        refuse(f"--junit: cannot write {path} ({error.strerror}); choose another file")
 
 
-def _sound_and_enabled(
-    option: Path | None, flows: list[str], profile: str | None
-) -> tuple["Project", list["Check"], bool]:
-    """Nobody is watching a cron job, so one broken file must not stop the other flows. Also says if there is one."""
+def _load_for_cron(option: Path | None, flows: list[str], profile: str | None) -> tuple[Project, list[Check], bool]:
+    """Loads the checks for cron, where one broken file must not stop the others. Also says if a file is broken."""
     from monitor.config.live_project import LiveProject
-    from monitor.domain.values import name_of
 
     live = LiveProject(project_root(option))
     for problem in live.problems:
@@ -164,21 +155,21 @@ def _sound_and_enabled(
     return project, [check for check in project.checks(wanted, profile) if check.flow.enabled], bool(live.problems)
 
 
-def _without_those_by_hand(project: "Project", checks: list["Check"]) -> list["Check"]:
+def _without_manual_flows(project: Project, checks: list[Check]) -> list[Check]:
     """A project with no `schedule` at all leaves the timing to cron, so there only `schedule: manual` keeps one out."""
-    silent_on_it = {check.flow.name for check in checks if "schedule" not in check.flow.model_fields_set}
+    unspecified = {check.flow.name for check in checks if "schedule" not in check.flow.model_fields_set}
     if _has_a_schedule(project):
         taken = set()
-        said = f"NOT CHECKED: {', '.join(sorted(silent_on_it))}. With no `schedule`, a flow runs only by hand."
+        warning = f"NOT CHECKED: {', '.join(sorted(unspecified))}. With no `schedule`, a flow runs only by hand."
     else:
-        taken = silent_on_it
-        said = "All flows run, because no flow has a `schedule`. Once one has, those without run only by hand."
-    if silent_on_it:
-        typer.echo(f"{said} Give each one, such as `every 5m`, or write `schedule: manual`.", err=True)
+        taken = unspecified
+        warning = "All flows run, because no flow has a `schedule`. Once one has, those without run only by hand."
+    if unspecified:
+        typer.echo(f"{warning} Give each one, such as `every 5m`, or write `schedule: manual`.", err=True)
     return [check for check in checks if check.flow.schedule or check.flow.name in taken]
 
 
-def _has_a_schedule(project: "Project") -> bool:
+def _has_a_schedule(project: Project) -> bool:
     """A broken file counts too, or a typo in the only scheduled flow would set off all those that are by hand."""
     for name in project.flow_files.keys() - project.flows.keys():
         with suppress(OSError):
@@ -188,15 +179,9 @@ def _has_a_schedule(project: "Project") -> bool:
 
 
 def _run_all(
-    project: "Project", checks: list["Check"], first: "Child | None", *, as_json: bool, alert: bool, scheduled: bool
-) -> tuple[list["Result"], list[Verdict]]:
-    """The verdicts have an extra `inconclusive` for each result that could not be recorded."""
-    from monitor.cli.progress import StepPrinter
-    from monitor.runner.job import NotRecorded
-    from monitor.runner.pool import Pool
-    from monitor.runner.run_queue import RunQueue
-    from monitor.runner.runner import Runner
-
+    project: Project, checks: list[Check], first: Child | None, *, as_json: bool, alert: bool, scheduled: bool
+) -> tuple[list[Result], list[Verdict]]:
+    """Runs the checks and prints them. The verdicts have an extra `inconclusive` for each unrecorded result."""
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
     on_step = printer if sys.stderr.isatty() or not as_json else None
     results, verdicts, pool = [], [], Pool(project.settings.workers, first=first)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, project_root, refuse, require_temporal
+from monitor.cli.common import ProjectOption, project_root, refuse, require_temporal, stop_on_signal
 from monitor.config.envfile import DASHBOARD_PASSWORD, environment
 from monitor.domain.logs import configure_logging
 from monitor.domain.site import MAX_PORT
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from monitor.config.settings import Settings
     from monitor.web.server import Access
 
-
 log = logging.getLogger(__name__)
 
 
@@ -36,12 +35,9 @@ def daemon_command(
     wait_for_files: Annotated[bool, typer.Option("--wait-for-files", hidden=True)] = False,  # from `up`
 ) -> None:
     """Run flows on their schedules, and pick up edited files. Alerts need `synthmon watch` beside it."""
-    from monitor.runner.supervisor import stop_on_signal
-
     stop = stop_on_signal()
     os.umask(0o077)
 
-    from monitor.config.errors import ConfigError
     from monitor.config.live_project import LiveProject
     from monitor.runner.daemon import serve, wait_for_checks
     from monitor.store.errors import STORAGE_ERRORS, explain
@@ -49,14 +45,11 @@ def daemon_command(
     from monitor.store.history import History
     from monitor.store.home import Home
 
-    try:
-        live = LiveProject(project_root(project))
-        if not live.checks and not (wait_for_files and live.has_run):
-            if live.problems:
-                refuse(live.problems)
-            live.project.checks()  # says how to start a project
-    except ConfigError as error:
-        refuse(error.problems)
+    live = LiveProject(project_root(project))
+    if not live.checks and not (wait_for_files and live.has_run):
+        if live.problems:
+            refuse(live.problems)
+        live.project.checks()  # says how to start a project
     if not live.has_run:  # afterwards only the checks with other locations fail, and they are alerted on
         require_temporal(live.project, (check for check in live.checks if check.flow.enabled))
     home = Home(live.project.home)
@@ -65,10 +58,10 @@ def daemon_command(
         try:
             home.create()
             if not held.enter_context(locked_if_free(home.path / "daemon.lock")):
-                refuse([f"another daemon is already running for {home.path}; stop it first"])
+                refuse(f"another daemon is already running for {home.path}; stop it first")
             History(home.database).close()
         except (NotADirectoryError, FileExistsError) as error:  # mistakes in setting it up
-            refuse([explain(home, error)])
+            refuse(explain(home, error))
         except STORAGE_ERRORS as error:
             log.error("%s. Checks run all the same", explain(home, error))
         live.start_saving()
@@ -83,14 +76,11 @@ def watch_command(
     ] = False,
 ) -> None:
     """Turn results into incidents, send their notices, and upload their evidence."""
-    from monitor.runner.supervisor import stop_on_signal
-
     stop = stop_on_signal()
     configure_logging()
 
     from monitor.alerts.project_files import ProjectFiles
     from monitor.alerts.watcher import Watcher
-    from monitor.config.errors import SecretUnavailable
     from monitor.config.project import home_of
     from monitor.store.home import Home
 
@@ -99,7 +89,7 @@ def watch_command(
     try:
         home = Home(home_of(root))
         if not (root.is_dir() and ((root / "flows").is_dir() or home.outbox.is_dir())):
-            refuse([f"{root} is not a project: it has no flows folder; pass the project's folder to --project"])
+            refuse(f"{root} is not a project: it has no flows folder; pass the project's folder to --project")
         files = ProjectFiles(root)
         files.last_good.start_saving()
         watcher = Watcher(home, files)
@@ -108,8 +98,8 @@ def watch_command(
         elif pending := watcher.drain(stop):
             typer.echo(f"Still pending: {pending}. The log above says why.", err=True)
             raise typer.Exit(1)
-    except (SecretUnavailable, OSError) as error:
-        refuse([str(error)])
+    except OSError as error:
+        refuse(str(error))
 
 
 def serve_command(
@@ -129,18 +119,15 @@ def serve_command(
     project: ProjectOption = None,
 ) -> None:
     """Serve the dashboard, /metrics, /healthz and /api. Without --controls, they only read."""
-    from monitor.config.errors import ConfigError, SecretUnavailable
     from monitor.config.live_project import LiveProject
     from monitor.web.server import Access, CannotListen, listen
 
+    live = LiveProject(root := project_root(project))
+    access = Access(environment(root).get(DASHBOARD_PASSWORD), [host, *(allow_host or ())], controls)
     try:
-        live = LiveProject(root := project_root(project))
-        access = Access(environment(root).get(DASHBOARD_PASSWORD), [host, *(allow_host or ())], controls)
         listener = listen(host, port, beyond_loopback=no_password or bool(access.password))
-    except ConfigError as error:
-        refuse(error.problems)
-    except (CannotListen, SecretUnavailable) as error:
-        refuse([str(error)])
+    except CannotListen as error:
+        refuse(str(error))
     serve_until_stopped(live, access, listener)
 
 
@@ -169,8 +156,6 @@ def worker_command(
     It reads `temporal`, `workers` and `browser` from synthmon.yaml, and needs no flows, profiles or site secrets.
     Exits 2 if its settings are refused, and 1 if the server refuses it.
     """
-    from monitor.runner.supervisor import stop_on_signal
-
     stop = stop_on_signal()
     os.umask(0o077)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would put the sites' secrets on the disk
@@ -209,27 +194,19 @@ def _name(location: str) -> str:
     try:
         return worker_location(location)
     except ValueError as error:
-        refuse([f"--location: {error}"])
+        refuse(f"--location: {error}")
 
 
 def _settings(root: Path) -> "Settings":
-    from monitor.config.errors import ConfigError, SecretUnavailable
     from monitor.config.project import load_settings_alone
     from monitor.config.references import resolve_settings, resolve_temporal
 
-    try:
-        settings, _ = load_settings_alone(root)
-        return resolve_settings(settings, root, "browser").model_copy(
-            update={"temporal": resolve_temporal(settings, root)}
-        )
-    except ConfigError as error:
-        refuse(error.problems)
-    except SecretUnavailable as error:
-        refuse([str(error)])
+    settings, _ = load_settings_alone(root)
+    return resolve_settings(settings, root, "browser").model_copy(update={"temporal": resolve_temporal(settings, root)})
 
 
 def _keep_files_in_memory(browsers: int) -> None:
-    """A browser's own files and downloads can hold what a signed-in page showed."""
+    """Keeps the browsers' files and downloads off the disk, since they can hold what a signed-in page showed."""
     wanted = _ROOM_FOR_A_BROWSER * browsers
     if os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free >= wanted:
         os.environ["TMPDIR"] = tempfile.tempdir = str(_MEMORY)

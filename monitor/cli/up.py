@@ -1,14 +1,24 @@
-"""`synthmon up`."""
+"""`synthmon up` keeps the other commands running. It stays in memory beside them, so it imports nothing heavy."""
 
+import ctypes
+import logging
+import signal
+import subprocess
 import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from threading import Event
 from typing import Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, project_root
+from monitor.cli.common import ProjectOption, project_root, stop_on_signal
 from monitor.domain.logs import configure_logging
 from monitor.domain.site import MAX_PORT
-from monitor.runner.supervisor import stop_on_signal, supervise
+from monitor.domain.verdict import USAGE_ERROR
+
+log = logging.getLogger(__name__)
 
 
 def up_command(
@@ -38,3 +48,78 @@ def up_command(
         "the dashboard": [*synthmon, *serve],
     }
     raise typer.Exit(supervise(commands, stop))
+
+
+_POLL_SECONDS = 0.2
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+_SETTLED = 60  # seconds: a process that has lasted this long is not in a loop of crashes
+_GRACE = 25  # seconds between SIGTERM and SIGKILL
+_PR_SET_PDEATHSIG = 1
+
+
+def supervise(commands: Mapping[str, Sequence[str]], stop: Event) -> int:
+    """Runs the commands until `stop` is set, or one refuses its very first start. Returns the exit code."""
+    children = [_Child(name, command) for name, command in commands.items()]
+    try:
+        while not stop.is_set():
+            for child in children:
+                if not child.keep_running():
+                    log.error("%s refused to start, for the reason above; stopping the others", child.name)
+                    return USAGE_ERROR
+            stop.wait(_POLL_SECONDS)
+        return 0
+    finally:
+        _end([child.process for child in children if child.process])
+
+
+class _Child:
+    def __init__(self, name: str, command: Sequence[str]) -> None:
+        self.name, self._command = name, command
+        self.process: subprocess.Popen[bytes] | None = None
+        self._starts, self._started_at, self._due, self._pause = 0, 0.0, 0.0, _FIRST_PAUSE
+
+    def keep_running(self) -> bool:
+        """Starts the process if that is due. Returns False if it refused the configuration that it was first given."""
+        now = time.monotonic()
+        if not self.process:
+            if now >= self._due:
+                self._start(now)
+        elif (code := self.process.poll()) is not None:
+            self.process, settled = None, now - self._started_at > _SETTLED
+            if code == USAGE_ERROR and self._starts == 1 and not settled:
+                return False
+            if settled:
+                self._pause = _FIRST_PAUSE
+            self._try_later(now, f"was killed by signal {-code}" if code < 0 else f"exited with {code}")
+        return True
+
+    def _start(self, now: float) -> None:
+        self._starts, self._started_at = self._starts + 1, now
+        try:
+            # In a session of its own, so that Ctrl+C reaches it once, from here.
+            self.process = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=_end_with_parent
+            )
+        except OSError as error:  # out of memory or processes, which may pass
+            self._try_later(now, f"could not be started ({error.strerror})")
+
+    def _try_later(self, now: float, why: str) -> None:
+        log.error("%s %s; starting it again in %g s", self.name, why, self._pause)
+        self._due, self._pause = now + self._pause, min(self._pause * 2, _LONGEST_PAUSE)
+
+
+def _end_with_parent() -> None:
+    """Without this, a supervisor that is killed would leave a daemon whose lock keeps the next one out."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _end(processes: list[subprocess.Popen[bytes]]) -> None:
+    for process in processes:
+        process.terminate()
+    deadline = time.monotonic() + _GRACE
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.monotonic(), 0))
+        process.kill()
+        process.wait()

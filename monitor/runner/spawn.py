@@ -127,9 +127,9 @@ class Child:
             self.connection = undo.enter_context(Connection(os.dup(self._socket.fileno())))
             self._undo = undo.pop_all()
 
-    def hand_over(self, line: socket.socket) -> None:
+    def hand_over(self, channel: socket.socket) -> None:
         """Gives a shared worker its end of a connection. Raises OSError, and never waits."""
-        rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [line.fileno()])
+        rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [channel.fileno()])
         self._socket.sendmsg([b"."], [rights], socket.MSG_DONTWAIT)
 
     def interrupt(self) -> None:

@@ -30,7 +30,7 @@ class _Inbox:
     def __init__(self) -> None:
         self.browser: Future[Browser] = Future()  # the latest; it stays pending until a job needs one
         self.jobs = queue.SimpleQueue[tuple[bytes, "Future[Browser]"] | None]()
-        self.lines = queue.SimpleQueue[Connection]()
+        self.channels = queue.SimpleQueue[Connection]()
         self.resume = threading.Event()
 
 
@@ -59,7 +59,7 @@ def main() -> None:
         in_use = browser
         with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
             in_worker.make_attempt(pickle.loads(job), browser, parent.send, inbox.resume)
-    in_worker.serve(inbox.lines)
+    in_worker.serve(inbox.channels)
 
 
 def _build_models_lazily() -> None:
@@ -85,7 +85,7 @@ def _listen(parent: Connection, inbox: _Inbox, launcher: "type[Browser]") -> Non
         with socket.socket(fileno=os.dup(parent.fileno())) as channel:
             while (handed := socket.recv_fds(channel, 1, 1))[0]:
                 for descriptor in handed[1]:
-                    inbox.lines.put(Connection(descriptor))
+                    inbox.channels.put(Connection(descriptor))
     _close(inbox.browser)
     exit_worker(Path(sys.argv[2]))
 

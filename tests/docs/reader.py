@@ -44,7 +44,7 @@ class Reader:
         self._keep_to_loopback()
         umask = os.umask(0o077)  # `run` sets this and a signal's handler, for a process of its own
         try:
-            with patch("monitor.runner.pool.Pool", return_value=self._pool), patch.object(signal, "signal"):
+            with patch("monitor.cli.run.Pool", return_value=self._pool), patch.object(signal, "signal"):
                 outcome = CliRunner().invoke(app, words, catch_exceptions=False)
         finally:
             os.umask(umask)

@@ -21,7 +21,7 @@ def evaluate(bench, pool, monkeypatch):
 
         attempt = pool.attempt
 
-    monkeypatch.setattr("monitor.runner.pool.Pool", Borrowed)
+    monkeypatch.setattr("monitor.cli.demo.Pool", Borrowed)
     monkeypatch.setattr("signal.signal", lambda *_: None)
 
     def evaluate(*flags):
