@@ -1,16 +1,20 @@
-"""Writes docs/commands.md from the commands' own help, and docs/keys.md from the JSON Schemas."""
+"""Writes docs/commands.md from the commands' help, keys.md from the JSON Schemas and rules.md from the rules."""
 
 import json
+import pkgutil
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from typer.testing import CliRunner
 
+from monitor import engine, steps
 from monitor.cli.app import COMMANDS, app
 from monitor.config.json_schema import schema_of
 from monitor.domain.durations import DURATION_PATTERN
+from monitor.engine.rules import Kind, Rule
 
 Schema = dict[str, Any]
 
@@ -32,6 +36,20 @@ These are all the keys of a [flow](#flow), its [steps](#steps), a [profile](#pro
 A list of one may be written as that item, unless it is a list of steps. A `$VARIABLE` is used when its key is left out
 or `null`, and may be set in `.env`. [Profiles](profiles.md#how-the-files-are-read) says how to write a duration, and
 when a value needs quotes."""
+_RULES_INTRODUCTION = """\
+<!-- Written by `make reference`. Edit the rules' docstrings in monitor/engine/ and monitor/steps/ instead. -->
+
+# Rules
+
+Each step of a [result](verdicts.md#the-result) lists the `rules` that fired, and this page says what each name means.
+A `veto` fails the step, a `proof` makes it `proved`, and a `hint` asks for more evidence or is only noted.
+[Proved and assumed](proof.md#how-a-verdict-is-made) says how they are weighed.
+
+When a step fails before any rule has judged it, as when a control cannot be found, its veto is named after its
+[cause](verdicts.md#causes), such as `control_missing`.
+
+The first table has the rules that are not one family's own. Those on requests and pages hold for every step in a
+browser. A `chat` may also list the rules of `judge`, and with `api` those of `request`."""
 _COMMON_OPTION = re.compile(r"(?m)^  (--project DIR|-h, --help) .*\n(   +\S.*\n)*")
 _STATED_DEFAULT = re.compile(r"(.*?) ?Default: (.*)\.")
 _CODE_LIKE = re.compile(r"`[^`]*`|\{\{ \w+ \}\}|\S*\$\S*[\w}]|\{.*\}")  # code already, a name, a variable, a mapping
@@ -65,6 +83,37 @@ def keys_page() -> str:
         for name in (name for name in places[kind] if homes[name] == kind):
             parts += [f"### `{headings[name]}`", *_short_form(definitions[name]), _table(definitions[name], headings)]
     return "\n\n".join(parts) + "\n"
+
+
+def rules_page() -> str:
+    rules, parts = all_rules(), [_RULES_INTRODUCTION]
+    rules.sort(key=lambda rule: (get_args(Kind).index(rule.kind), rule.name))
+    for package, heading in _families().items():
+        own = [rule for rule in rules if f"{rule.test.__module__}.".startswith(f"{package}.")]
+        rows = [f"| `{rule.name}` | {rule.kind} | {rule.sentence} |" for rule in own]
+        if rows:
+            parts += [f"## {heading}", "\n".join(["| Rule | Kind | Fires when |", "| --- | --- | --- |", *rows])]
+    return "\n\n".join(parts) + "\n"
+
+
+def all_rules() -> list[Rule[Any]]:
+    """Finds every rule that a module of the engine or of a step defines."""
+    modules = [
+        import_module(module.name)
+        for package in (engine, steps)
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    ]
+    return list(
+        dict.fromkeys(value for module in modules for value in vars(module).values() if isinstance(value, Rule))
+    )
+
+
+def _families() -> dict[str, str]:
+    """Returns the heading for the engine, and for each module or package of steps, by its name."""
+    verbs: dict[str, list[str]] = {}
+    for verb, place in steps.STEPS.items():
+        verbs.setdefault(f"{steps.__name__}.{place.partition(':')[0]}", []).append(_code(verb))
+    return {engine.__name__: "Shared by steps"} | {package: ", ".join(names) for package, names in verbs.items()}
 
 
 def _places(schema: Schema) -> dict[str, str]:
@@ -166,7 +215,7 @@ def _cell(text: str) -> str:
     return f" {text} ".replace("|", "\\|") if text else " "
 
 
-PAGES = {DOCS / "commands.md": commands_page, DOCS / "keys.md": keys_page}
+PAGES = {DOCS / "commands.md": commands_page, DOCS / "keys.md": keys_page, DOCS / "rules.md": rules_page}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

@@ -57,3 +57,8 @@ class Variable:
     matches: str | None = field(default=None, metadata=REGEX)
     nth: int | None = None
     secret: bool = False
+
+
+def unless_only_dots(captured: str) -> str | None:
+    """In an address, nothing or only dots would name the folder, and a cleanup could delete all that is in it."""
+    return captured if captured.strip(". \t\r\n") else None

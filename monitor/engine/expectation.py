@@ -1,6 +1,7 @@
 """Holding an `expect` against a page or a reply."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import unquote
@@ -8,9 +9,11 @@ from urllib.parse import unquote
 from rapidfuzz import fuzz, process
 
 from monitor.domain.page import Block, Page
+from monitor.domain.result import FiredRule, StepResult
 from monitor.domain.text import SearchTooSlow, first_match, has_text, quoted, tidy, whole, words
 from monitor.domain.traffic import NAVIGATIONS, Interaction
 from monitor.domain.verdict import Cause, Finding
+from monitor.engine.plan import EXPECT_NEXT
 from monitor.engine.rules import Observation, Pending, Reveal, proof
 from monitor.engine.step import Expectation
 from monitor.pilots import notices
@@ -118,7 +121,7 @@ def _errors_brought(action: Interaction, page: Page) -> list[Block]:
 
 @proof
 def expected_text_appeared(seen: Observation) -> str | None:
-    """It did not hold before the last action, so that action brought it about."""
+    """What was expected holds now and did not before the last action, or it holds on a page that was just opened."""
     expectation = seen.expectation
     if not expectation or unmet(expectation, seen.page, seen.reveal):
         return None
@@ -129,6 +132,29 @@ def expected_text_appeared(seen: Observation) -> str | None:
     if before.blank and not (is_positive(expectation) or expectation.url or expectation.title):
         return None
     return "What was expected was not so before, and is now." if unmet(expectation, before, seen.reveal) else None
+
+
+@proof
+def later_expect(last: StepResult) -> str | None:
+    """An `expect` after this step came true, and had been false before the actions that led up to it."""
+    return f"`{last.name}` came true." if last.verdict.ok and _saw_expected_text(last) else None
+
+
+def prove_by_expect(results: Sequence[StepResult]) -> None:
+    """Marks as proved the actions that led up to the last step, if that saw something new."""
+    last = results[-1]
+    if not (detail := later_expect.test(last)):
+        return
+    for result in reversed(results[:-1]):
+        if result.to_prove == EXPECT_NEXT and result.cleanup == last.cleanup:
+            result.proof, result.to_prove = "proved", None
+            result.rules.append(FiredRule(name=later_expect.name, kind=later_expect.kind, detail=str(detail)))
+        elif result.proof != "proved" or _saw_expected_text(result):
+            return
+
+
+def _saw_expected_text(result: StepResult) -> bool:
+    return any(rule.name == expected_text_appeared.name for rule in result.rules)
 
 
 def page_before(seen: Observation) -> Page:

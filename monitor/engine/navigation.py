@@ -44,6 +44,7 @@ def note_signing_out(step_run: StepRun) -> None:
 
 @veto
 def no_page(seen: Observation) -> Pending | None:
+    """The address gave no new page in time, or only a blank one or a bot check."""
     page, document = seen.page, document_opened(seen)
     if document and document.status in statuses.WITHOUT_CONTENT:  # the browser stays where it is
         return None
@@ -57,6 +58,7 @@ def no_page(seen: Observation) -> Pending | None:
 
 @proof
 def page_loaded(seen: Observation) -> str | None:
+    """The page was served without an error status."""
     document = document_opened(seen)
     if document and document.status in statuses.SUCCESSES_AND_REDIRECTS:
         return f"{document.line} answered {document.status}."
@@ -65,7 +67,7 @@ def page_loaded(seen: Observation) -> str | None:
 
 @veto
 def sign_in_form_is_back(seen: Observation) -> Pending | None:
-    """An address that needs the session led to the form that made it."""
+    """After a `login` that had passed, opening a page or a download led back to the sign-in form."""
     finding = session_lost(seen)
     return Pending(finding) if finding else None  # a sign-in page may see the session, and send us on
 

@@ -28,7 +28,7 @@ _OF_SILENCE = (Cause.UNREACHABLE, Cause.TIMEOUT, Cause.NO_REPLY)
 _SAID_BY_THE_SITE = (Cause.SERVER_ERROR, Cause.LOGIN_REJECTED)
 
 
-def doubted(finding: Finding, step_run: StepRun) -> Finding:
+def unless_own_trouble(finding: Finding, step_run: StepRun) -> Finding:
     attempt = step_run.attempt
     lost = awake.lost() - attempt.lost_before
     if lost >= awake.STALL and could_be_a_pause(finding, used_code=bool(attempt.vault.code_spent_until)):

@@ -9,11 +9,11 @@ from monitor.domain.script import Anomaly, Baseline
 from monitor.domain.site import origin_of
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.engine import account_signs, attribution, page_rules, page_traffic
+from monitor.engine import account_signs, attribution, page_rules
 from monitor.engine.attempt import Attempt
-from monitor.engine.page_rules import PageState
-from monitor.engine.page_traffic import CODE, DATA, PageTraffic
-from monitor.engine.rules import Decision, Fired, weigh
+from monitor.engine.attribution import CODE, DATA, PageTraffic
+from monitor.engine.page_rules import PageState, SeenAnomaly, new_on_the_page
+from monitor.engine.rules import Decision, weigh
 from monitor.engine.step_run import StepRun
 
 _LOOK_EVERY = 0.06  # seconds
@@ -77,12 +77,12 @@ def baseline_after(attempt: Attempt) -> Baseline:
 def _page_state(step_run: StepRun, page: Page) -> PageState:
     attempt, site, watch = step_run.attempt, step_run.attempt.site, step_run.attempt.page_watch
     traffic = attempt.requests
-    excused = [*_refused_messages(step_run), *page_traffic.side_notes(attempt.interactions, traffic)]
+    excused = [*_refused_messages(step_run), *attribution.side_notes(attempt.interactions, traffic)]
     done = watch.judged.keys() | map(id, excused)
-    sent = page_traffic.sorted_traffic(attempt.interactions, traffic, site)
+    sent = attribution.sorted_traffic(attempt.interactions, traffic, site)
     actions = attempt.interactions[max(step_run.first_interaction - 1, 0) :]
     outside = [
-        one for action in actions for one in page_traffic.outside_writes(action, attempt.interactions, traffic, site)
+        one for action in actions for one in attribution.outside_writes(action, attempt.interactions, traffic, site)
     ]
     errors = [one for one in attempt.tab.errors if one.at > watch.errors_until]
     return PageState(
@@ -124,10 +124,9 @@ def _guest_until(step_run: StepRun, page: Page) -> float:
 
 
 def _new_anomalies(seen: PageState, step_run: StepRun) -> list[Anomaly]:
-    """Those of a step's first pass are normal."""
-    is_first = _key(step_run) not in step_run.attempt.scripts.baseline.steps
-    found = [one for one in page_rules.anomalies(seen) if one.signature not in seen.baseline.harmless]
-    return [one for one in found if not (is_first and one.may_be_normal)]
+    is_first_pass = _key(step_run) not in step_run.attempt.scripts.baseline.steps
+    found = page_rules.anomalies(seen)
+    return [anomaly for anomaly in found if new_on_the_page.test(SeenAnomaly(anomaly, seen.baseline, is_first_pass))]
 
 
 def _key(step_run: StepRun) -> str:
@@ -161,7 +160,7 @@ def _learn(seen: PageState, step_run: StepRun) -> None:
         watch.new += [one.signature for one in new]
         finding = page_rules.degraded_by(new)
         step_run.degraded = step_run.degraded or replace(finding, description=scrub(finding.description))
-        step_run.notes += [Fired("new_on_the_page", "hint", scrub(one.description)) for one in new]
+        step_run.notes += [new_on_the_page.evidence(scrub(anomaly.description)) for anomaly in new]
 
 
 def _keep_notices(attempt: Attempt, page: Page) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from http import HTTPStatus
+from typing import NamedTuple
 
 from monitor.domain import statuses
 from monitor.domain.page import Page
@@ -16,9 +17,8 @@ from monitor.domain.traffic import Request
 from monitor.domain.url_secrets import without_tokens
 from monitor.domain.verdict import ACCEPT, Cause, Finding
 from monitor.engine import account_signs, attribution, request_rules, triage
-from monitor.engine.attribution import is_retry
-from monitor.engine.page_traffic import CODE, DATA, PICTURES, OutsideWrite, PageTraffic
-from monitor.engine.rules import Pending, Rule, veto
+from monitor.engine.attribution import CODE, DATA, PICTURES, OutsideWrite, PageTraffic, is_retry
+from monitor.engine.rules import Pending, Rule, hint, veto
 from monitor.pilots import notices
 
 LONG_POLL = 10  # seconds after which a request that no run has seen answered is taken for one
@@ -71,7 +71,7 @@ class PageState:
 
 @veto
 def data_failed(seen: PageState) -> Finding | Pending | None:
-    """A request that the step set off answered 5xx or only errors, or broke, and no later try of it succeeded."""
+    """A request that the step set off answered 5xx or only errors, or broke off, and no retry succeeded."""
     failed = [one for one in seen.sent.set_off if _is_failed_data(one, seen)]
     if not (request := request_rules.not_made_good(failed, seen.traffic)):
         return None
@@ -81,7 +81,7 @@ def data_failed(seen: PageState) -> Finding | Pending | None:
 
 @veto
 def outside_write_failed(seen: PageState) -> Finding | Pending | None:
-    """It failed, and it had worked in good runs or was the action's only write."""
+    """A write to another site or a telemetry address failed, and it used to work or was the action's only write."""
     if not (request := request_rules.not_made_good((one for one in seen.work_elsewhere if one.failed), seen.traffic)):
         return None
     finding = request_rules.refusal(request) if request_rules.is_refused(request) else request_rules.outage(request)
@@ -90,7 +90,7 @@ def outside_write_failed(seen: PageState) -> Finding | Pending | None:
 
 @veto
 def code_failed(seen: PageState) -> Finding | Pending | None:
-    """A script or a style sheet failed, where good runs loaded its like or where all of its kind failed."""
+    """A script or a style sheet failed to load, where good runs loaded its like or all of its kind failed."""
     failed = [
         one for one in _still_failing(seen, CODE) if _file_anomaly(one, seen).signature not in seen.baseline.harmless
     ]
@@ -108,7 +108,10 @@ def code_failed(seen: PageState) -> Finding | Pending | None:
 
 @veto
 def page_crashed(seen: PageState) -> Finding | None:
-    """Next to nothing is left, and two things say why: an error on the page, one from its script, or its lost text."""
+    """The page's own script replaced it with an error, or left next to nothing of it.
+
+    Two of three signs must agree: an error on the page, an error from its script, and lost text.
+    """
     page = seen.page
     content = [item for item in (*page.blocks, *page.controls) if not item.region and not item.layer]
     if len(content) > 2 * _MOST_LEFT or any(control.editable for control in page.controls) or is_busy(seen):
@@ -126,7 +129,7 @@ def page_crashed(seen: PageState) -> Finding | None:
 
 @veto
 def request_hangs(seen: PageState) -> Pending | None:
-    """It is no long poll if good runs had it answered, or if the page says that it is waiting."""
+    """A request that the step set off got no answer, though it used to or the page says that it is waiting."""
     for request in seen.open:
         if request.kind not in PICTURES and (seen.has_worked(request) or _says_wait(seen.page)):
             return Pending(_with_advice(triage.no_answer(request, seen.timeout), request, seen))
@@ -134,6 +137,19 @@ def request_hangs(seen: PageState) -> Pending | None:
 
 
 RULES: tuple[Rule[PageState], ...] = (data_failed, outside_write_failed, code_failed, page_crashed, request_hangs)
+
+
+class SeenAnomaly(NamedTuple):
+    anomaly: Anomaly
+    baseline: Baseline
+    is_first_pass: bool  # of its step, which learns what is normal
+
+
+@hint
+def new_on_the_page(seen: SeenAnomaly) -> str | None:
+    """The page has a broken file, an uncaught error or a refused request that is not normal for this check."""
+    is_normal = seen.anomaly.signature in seen.baseline.harmless or (seen.is_first_pass and seen.anomaly.may_be_normal)
+    return None if is_normal else seen.anomaly.description
 
 
 def is_busy(seen: PageState) -> bool:

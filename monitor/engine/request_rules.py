@@ -31,7 +31,7 @@ _NETWORK_ERRORS = {
 
 @veto
 def stand_in_does_something_else(seen: Observation) -> Finding | Pending | None:
-    """It shows that it has the old control's job by sending what that did, and nothing else."""
+    """The control that was tried in place of a missing one did not send what that one sent, or tried to send more."""
     if not (hold := seen.hold) or not hold.on_trial:
         return None
     said = f"The control is missing, and {quoted(hold.control)} does something else:"
@@ -54,7 +54,7 @@ def _only_counts_visits(request: Request, hold: Hold) -> bool:
 
 @veto
 def request_failed(seen: Observation) -> Finding | Pending | None:
-    """It answered 5xx or 429, or broke, and no later try of it succeeded."""
+    """A request of the action answered 5xx or 429, or its connection failed, and no retry succeeded."""
     failed = [one for one in seen.requests if _is_outage(one) and not _may_be_challenge(one, seen)]
     if not (request := not_made_good(failed, seen.requests)):
         return None
@@ -63,7 +63,7 @@ def request_failed(seen: Observation) -> Finding | Pending | None:
 
 @veto
 def request_refused(seen: Observation) -> Finding | Pending | None:
-    """It answered 4xx, or with nothing but errors, and no later try of it succeeded."""
+    """A request of the action answered 4xx or nothing but errors, and no retry succeeded."""
     refused = [one for one in seen.own if is_refused(one) and not _is_probe(one, seen)]
     request = not_made_good(refused, seen.own)
     return after_grace(refusal(request), request, seen.own, seen.page) if request else None
@@ -71,7 +71,7 @@ def request_refused(seen: Observation) -> Finding | Pending | None:
 
 @veto
 def error_page(seen: Observation) -> Finding | Pending | None:
-    """The page itself was answered with 4xx, whatever it says."""
+    """The page itself was served with a 4xx status, whatever it says."""
     document, page = _refused_document(seen), seen.page
     if not document or document.is_shell:
         return None
@@ -86,7 +86,10 @@ def error_page(seen: Observation) -> Finding | Pending | None:
 
 @hint
 def app_shows_missing_page(seen: Observation) -> Finding | None:
-    """Some hosts serve every page of a single-page app as 404, so there the status cannot tell."""
+    """A single-page app was served with a 4xx status, and then said that the page is missing.
+
+    Some hosts serve every page of such an app as 404, so there the status alone cannot tell.
+    """
     document, page = _refused_document(seen), seen.page
     is_sparse = len(page.blocks) < triage.FEW_BLOCKS
     headlines = [page.title, *(block.text for block in page.blocks if block.heading or is_sparse)]
@@ -97,6 +100,7 @@ def app_shows_missing_page(seen: Observation) -> Finding | None:
 
 @veto
 def request_unanswered(seen: Observation) -> Pending | None:
+    """A request of the action had no answer when the step's time ran out."""
     waiting = [one for one in seen.requests if not one.answered or _outcome_is_due(one, seen.page.at)]
     return Pending(triage.no_answer(waiting[0], seen.timeout)) if waiting else None
 

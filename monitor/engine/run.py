@@ -18,10 +18,9 @@ from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Verdict
 from monitor.engine import shared_session
 from monitor.engine.attempt import Attempt
-from monitor.engine.expectation import revealed_pattern
+from monitor.engine.expectation import prove_by_expect, revealed_pattern
 from monitor.engine.learning import keys_for
 from monitor.engine.page_check import baseline_after
-from monitor.engine.proofs import prove_by_expect
 from monitor.engine.redaction import Withholding
 from monitor.engine.run_step import PlannedStep, run_step
 from monitor.engine.step import Step, expanded, names_used

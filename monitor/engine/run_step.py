@@ -22,11 +22,10 @@ from monitor.engine import redaction, triage
 from monitor.engine.attempt import Attempt
 from monitor.engine.interruption import Interrupted
 from monitor.engine.learning import ladder_for, script_learned
-from monitor.engine.own_trouble import doubted
+from monitor.engine.own_trouble import unless_own_trouble
 from monitor.engine.page_check import check_page, explained_by_page
-from monitor.engine.proofs import add_evidence
 from monitor.engine.step import Step, expanded, names_used
-from monitor.engine.step_run import StepRun
+from monitor.engine.step_run import StepRun, add_evidence
 from monitor.net.client import connection_class
 from monitor.pilots import view
 
@@ -84,7 +83,9 @@ def run_step(
     load_before = OwnLoad.now()
     first_failure, took = _carry_out(step_run)
     waits = [] if first_failure else waits_of(step_run, planned.number - 1, load_before.since())
-    failure = first_failure and doubted(_with_retry_after(_in_context(first_failure, step_run), step_run), step_run)
+    failure = first_failure and unless_own_trouble(
+        _with_retry_after(_in_context(first_failure, step_run), step_run), step_run
+    )
     if failure and attempt.withholding:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
     finding, approved = _with_details(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
@@ -184,7 +185,7 @@ def _in_context(finding: Finding, step_run: StepRun) -> Finding:
     # An answer may be about limits. Where a reply is a notice, its own rules have said so.
     replies = " ".join(one.reply for one in (*step_run.rounds, *step_run.cross_checks))
     new = [block for block in new if excerpt(block.text) not in replies]
-    return triage.turned_away(finding, step_run.page, new, step_run.observation().requests)
+    return triage.unless_blocked(finding, step_run.page, new, step_run.observation().requests)
 
 
 def _with_retry_after(finding: Finding, step_run: StepRun) -> Finding:

@@ -2,25 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.placeholders import Variable, names_in
-from monitor.domain.result import ControlPicture, Round, Timings
+from monitor.domain.result import ControlPicture, FiredRule, Round, StepResult, Timings
 from monitor.domain.script import Action, Purpose
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Interaction, Request
-from monitor.domain.verdict import Finding, StepFailed
+from monitor.domain.verdict import Finding, StepFailed, Verdict
 from monitor.engine.attribution import requests_of
-from monitor.engine.rules import Decision, Fired, Observation, Rule, Ruling, Seen, weigh
+from monitor.engine.rules import Decision, Fired, Observation, Rule, Ruling, Seen, hint, weigh
 from monitor.engine.step import Step
 from monitor.pilots.ladder import Ladder
 
 if TYPE_CHECKING:
     from monitor.engine.attempt import Attempt
 
-A_MOMENT = 0.15
+A_MOMENT = 0.15  # seconds
+_MOST_RULES = 20  # in a result
 _RESTLESS = 2  # seconds after which a page that never stops changing is taken as it is
 _ASKING = (
     Purpose.CLICK,
@@ -172,3 +173,36 @@ def with_faded_notices(step_run: StepRun, *, only_toasts: bool = False) -> Page:
     notices = [block for (at, _), block in attempt.page_watch.notices.items() if at == attempt.interactions[-1].at]
     faded = [one for one in notices if one.raw not in page.raw_text and (one.announced or one.layer or not only_toasts)]
     return replace(page, blocks=(*page.blocks, *faded)) if faded else page
+
+
+def add_evidence(result: StepResult, step_run: StepRun, failure: Finding | None) -> None:
+    """Fills in a result's `rules` and `proof`. `failure` is as it was found, before it was given another cause."""
+    evidence = [*(fired for ruling in step_run.rulings for fired in ruling.evidence), *step_run.notes]
+    if failure:
+        evidence = [*_evidence_of_failure(step_run, failure), *weigh([turned_away], Failure(failure, result)).evidence]
+    elif step_run.rulings and all(ruling.decision == Decision.PROVED for ruling in step_run.rulings):
+        result.proof = "proved"
+    else:
+        result.proof, result.to_prove = "assumed", step_run.to_prove
+    distinct = dict.fromkeys((fired.rule, fired.kind, excerpt(fired.detail, 300)) for fired in evidence)
+    result.rules = [FiredRule(name=name, kind=kind, detail=detail) for name, kind, detail in distinct][:_MOST_RULES]
+
+
+class Failure(NamedTuple):
+    found: Finding
+    reported: StepResult
+
+
+@hint
+def turned_away(seen: Failure) -> str | None:
+    """The failure was put down to another cause: a bot check, a rate limit, or trouble of the monitor's own."""
+    return str(seen.reported.description) if seen.reported.cause != seen.found.cause else None
+
+
+def _evidence_of_failure(step_run: StepRun, failure: Finding) -> list[Fired]:
+    """Several vetoes may be pending at once, for one reason. The one that gave the cause is enough."""
+    ruling = step_run.ruling
+    if ruling and ruling.finding and ruling.finding.description in failure.description:
+        return [fired for fired in ruling.evidence if not fired.pending or fired.finding is ruling.finding]
+    is_our_own = failure.cause.verdict == Verdict.INCONCLUSIVE
+    return [] if is_our_own else [Fired(failure.cause.value, "veto", failure.description)]

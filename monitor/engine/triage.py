@@ -24,7 +24,7 @@ def bot_check(page: Page) -> str | None:
     return next(filter(notices.is_bot_check, [*texts, page.title, *(block.text for block in page.blocks)]), None)
 
 
-def turned_away(finding: Finding, page: Page, new: Sequence[Block], own: Sequence[Request]) -> Finding:
+def unless_blocked(finding: Finding, page: Page, new: Sequence[Block], own: Sequence[Request]) -> Finding:
     """A step has failed. If the site was refusing the monitor, that is the finding instead."""
     if finding.cause.verdict != Verdict.UNHEALTHY or finding.cause in (Cause.SERVER_ERROR, Cause.UNREACHABLE):
         return finding

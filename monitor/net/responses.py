@@ -14,7 +14,7 @@ from jmespath.visitor import TreeInterpreter
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from monitor.domain import awake
-from monitor.domain.placeholders import Variable
+from monitor.domain.placeholders import Variable, unless_only_dots
 from monitor.domain.streams import is_nothing
 from monitor.domain.text import SEARCH_LIMIT, SearchTooSlow, excerpt, values_matching
 from monitor.domain.url_secrets import BLANK, is_random, without_tokens
@@ -87,10 +87,10 @@ class Response:
         """Raises SearchTooSlow."""
         if variable.query:
             value = self.value_at(variable.query)
-            return None if isinstance(value, dict | list) else usable(as_text(value))
+            return None if isinstance(value, dict | list) else unless_only_dots(as_text(value))
         if variable.header:
-            return usable(self.headers.get(variable.header.lower(), ""))
-        return usable(next(values_matching(str(variable.matches), self.text), ""))
+            return unless_only_dots(self.headers.get(variable.header.lower(), ""))
+        return unless_only_dots(next(values_matching(str(variable.matches), self.text), ""))
 
     def glimpse(self, scrub: Callable[[str], str]) -> str:
         if not self.text.strip():
@@ -158,11 +158,6 @@ def shown(text: str, scrub: Callable[[str], str], limit: int = 200) -> str:
 
 def as_text(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def usable(value: str) -> str | None:
-    """In an address, nothing or only dots would name the folder: a cleanup could delete all that is in it."""
-    return value if value.strip(". \t\r\n") else None
 
 
 def is_same(wanted: Any, got: Any, *, by_text: bool = False) -> bool:

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from monitor.domain.page import Page
-from monitor.domain.placeholders import Variable, placeholder
+from monitor.domain.placeholders import Variable, placeholder, unless_only_dots
 from monitor.domain.text import SearchTooSlow, values_matching
 from monitor.domain.values import Count, Name, not_empty
 from monitor.domain.verdict import Cause, Finding, StepFailed
@@ -18,7 +18,6 @@ from monitor.engine.plan import Plan, Task
 from monitor.engine.rules import Observation, Pending, Rule, proof, veto
 from monitor.engine.step import Form, Step
 from monitor.engine.step_run import A_MOMENT, StepRun, with_faded_notices
-from monitor.net.responses import usable
 from monitor.steps.options import CaptureOptions, Regex, named_values
 
 _FOR_A_NEWER_TEXT = 1
@@ -96,7 +95,7 @@ class Capturing(Observation):
         boxes = [control.raw_value for control in page.controls if not control.is_password]
         pattern = revealed_pattern(str(self.variable.matches), self.reveal)
         try:
-            return list(filter(usable, values_matching(pattern, "\n".join([page.raw_text, *boxes]))))
+            return list(filter(unless_only_dots, values_matching(pattern, "\n".join([page.raw_text, *boxes]))))
         except SearchTooSlow as error:
             wanted = f"text matching /{self.variable.matches}/"
             raise StepFailed(Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but {error}.", wanted)) from None
@@ -104,6 +103,7 @@ class Capturing(Observation):
 
 @veto
 def nothing_to_capture(seen: Capturing) -> Pending | None:
+    """No text on the page matches the pattern, or there are fewer matches than `nth`."""
     if seen.candidates:
         return None
     wanted, shown = f"text matching /{seen.variable.matches}/", triage.glimpse(seen.page)
@@ -112,7 +112,7 @@ def nothing_to_capture(seen: Capturing) -> Pending | None:
 
 @veto
 def only_older_values(seen: Capturing) -> Pending | None:
-    """The last action sent something, and every match was there before it: they are somebody else's."""
+    """The last action sent something, but every match was there before it, so none is this run's own."""
     if not seen.candidates or seen.new or seen.variable.nth or not seen.has_written:
         return None
     wanted = f"new text matching /{seen.variable.matches}/"
@@ -122,6 +122,7 @@ def only_older_values(seen: Capturing) -> Pending | None:
 
 @veto
 def several_to_capture(seen: Capturing) -> Pending | None:
+    """Several different texts match the pattern, and the step does not say which to take."""
     if (count := len(seen.candidates)) < 2:
         return None
     description = (
@@ -133,6 +134,7 @@ def several_to_capture(seen: Capturing) -> Pending | None:
 
 @proof
 def new_value_appeared(seen: Capturing) -> str | None:
+    """The captured text was not on the page before the last action."""
     is_new = seen.candidates and seen.candidates[0] in seen.new
     return f"The text for {placeholder(seen.variable.name)} was not there before, and is now." if is_new else None
 

@@ -14,7 +14,7 @@ from monitor.domain.result import Timings
 from monitor.domain.text import quoted
 from monitor.domain.values import Duration
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.engine.rules import Rule, proof
+from monitor.engine.rules import proof
 from monitor.engine.step import Account, Form, Step
 from monitor.engine.step_run import StepRun
 from monitor.net import errors
@@ -88,7 +88,7 @@ class Certificate(Step):
                 refused = client.connect(url, limit, Timings()).certificates(tls.checking_nothing())
                 description += f" It {chain(refused).ending}."
             raise StepFailed(Finding(Cause.BAD_CERTIFICATE, description, "a valid certificate", str(error))) from None
-        step_run.rulings.append(step_run.judge(RULES, chain(verified)))
+        step_run.rulings.append(step_run.judge([certificate_verified], chain(verified)))
         step_run.degraded = ends_soon(chain(verified))
 
 
@@ -126,7 +126,6 @@ def ends_soon(seen: Chain) -> Finding | None:
 
 @proof
 def certificate_verified(seen: Chain) -> str | None:
-    return f"Its chain and name are right, and it {seen.ending}."
-
-
-RULES: tuple[Rule[Chain], ...] = (certificate_verified,)
+    """The certificate's chain is trusted, it names the host, and it has not ended."""
+    has_ended = seen.certificates[0].ends <= seen.now  # since the handshake, which has verified the rest
+    return None if has_ended else f"Its chain and name are right, and it {seen.ending}."

@@ -313,13 +313,17 @@ class PointAt(UseControl):
 
 @hint
 def click_signed_out(seen: Observation) -> Finding | str | None:
-    """A control that we cannot read may be meant to sign out, which the next step can tell."""
+    """The click led back to the sign-in form, which fails the step if it is the flow's last.
+
+    A control that we cannot read may be meant to sign out, which a next step can tell.
+    """
     finding = session_lost(seen)
     return finding if seen.is_last or not finding else finding.description
 
 
 @veto
 def no_reaction(seen: Observation) -> Pending | None:
+    """Nothing happened after the click: the page did not change, and did not send what the click should."""
     known = seen.script.sends if seen.script else None
     if reaction.reacted(seen.interactions[-1], seen.page, seen.traffic, known or ()):
         return None
@@ -328,12 +332,14 @@ def no_reaction(seen: Observation) -> Pending | None:
 
 @hint
 def new_error_on_page(seen: Observation) -> str | None:
+    """The page announced an error after the click, which is noted and decides nothing."""
     new = [block for block in seen.page.blocks_new_since(seen.interactions[-1].before) if block.announced]
     return next((f"It shows {quoted(one.text)}" for one in new if one.alarming or notices.is_failure(one.text)), None)
 
 
 @veto
 def text_not_kept(seen: Observation) -> Pending | None:
+    """The box does not hold the text that was typed into it."""
     box = _used(seen)
     if not box:  # a box may give way to the next as soon as it is full
         return None
@@ -343,6 +349,7 @@ def text_not_kept(seen: Observation) -> Pending | None:
 
 @veto
 def choice_not_shown(seen: Observation) -> Pending | None:
+    """The drop-down does not show the option that was chosen."""
     picker = _used(seen) or seen.interactions[-1].control
     if picker and reaction.shows_choice(picker, seen.interactions[-1].text, seen.page):
         return None
@@ -351,7 +358,10 @@ def choice_not_shown(seen: Observation) -> Pending | None:
 
 @veto
 def not_ticked(seen: Observation) -> Pending | None:
-    """A box may leave the page once it is ticked, as a finished task does, but so it does when a link is followed."""
+    """The box did not stay ticked, or left the page without having been ticked.
+
+    A box may leave the page once it is ticked, as a finished task does, but so it does when a link is followed.
+    """
     if box := _used(seen):
         return None if box.checked else dead_control(seen, f"{seen.subject} does not stay ticked.")
     if reaction.was_ticked(seen.interactions[-1], seen.page, seen.own):
@@ -361,12 +371,16 @@ def not_ticked(seen: Observation) -> Pending | None:
 
 @proof
 def control_holds_value(seen: Observation) -> str | None:
-    """The vetoes above have looked at the value."""
+    """The control is still on the page, and holds what it was given.
+
+    The veto that is weighed with it has looked at the value.
+    """
     return f"{seen.subject} holds what it was given." if _used(seen) else None
 
 
 @veto
 def file_not_taken(seen: Observation) -> Pending | None:
+    """The page took no notice of the file that was attached."""
     taken = reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
     return None if taken else dead_control(seen, f"{seen.subject} did not take the file.")
 

@@ -174,7 +174,7 @@ class FollowInstruction(Plan):
 
 @veto
 def effect_missing(seen: Observation) -> Pending | None:
-    """A `do` step must leave the traces that it left when it was learned."""
+    """The last click did nothing, or the actions no longer have the effect that they had when the step was learned."""
     last, learned = seen.interactions[-1], seen.script and seen.script.effect
     is_dead = not reaction.reacted(last, seen.page, seen.traffic)
     if last.tool == "click" and is_dead:

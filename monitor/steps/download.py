@@ -66,6 +66,7 @@ def _start_of(path: Path) -> bytes:
 
 @veto
 def no_file(seen: Downloading) -> Pending | None:
+    """The click gave no file, or an empty one."""
     if any(file.start != b"" for file in seen.files) or shown_file(seen):
         return None
     return dead_control(seen, f"{seen.subject} gave {'an empty' if seen.files else 'no'} file.")
@@ -73,7 +74,7 @@ def no_file(seen: Downloading) -> Pending | None:
 
 @veto
 def file_is_a_page(seen: Downloading) -> Finding | None:
-    """Such as the sign-in page or an error, saved under the file's name."""
+    """What was saved under the file's name is a web page, such as the sign-in page, or an error in JSON."""
     for file in seen.files:
         if what := _instead_of_a_file(file):
             description = f"{seen.subject} gave {what} instead of the file."
@@ -83,6 +84,7 @@ def file_is_a_page(seen: Downloading) -> Finding | None:
 
 @proof
 def file_arrived(seen: Downloading) -> str | None:
+    """A file that is not empty was saved, or the browser opened one, as it does a PDF."""
     if request := shown_file(seen):
         return f"{request.line} answered with {request.media}."
     return "A file arrived, and is not empty." if any(file.start for file in seen.files) else None

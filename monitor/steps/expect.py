@@ -103,6 +103,7 @@ def noted_opinion(opinion: tuple[bool, str], step_run: StepRun) -> tuple[bool, s
 
 @veto
 def expect_unmet(seen: Observation) -> Pending | None:
+    """The page does not show what was expected, or shows it only inside an error message."""
     page, expectation = seen.page, seen.expectation
     if not expectation:
         return None
@@ -121,6 +122,7 @@ def expect_unmet(seen: Observation) -> Pending | None:
 
 @veto
 def nothing_to_judge(seen: Observation) -> Pending | None:
+    """The page stayed blank, so the model was not asked about it."""
     if not seen.page.blank:
         return None
     return Pending(Finding(Cause.EXPECTATION_FAILED, "There was only a blank page to judge.", "a page", "a blank page"))
@@ -128,6 +130,7 @@ def nothing_to_judge(seen: Observation) -> Pending | None:
 
 @veto
 def judged_false(seen: Judged) -> Finding | None:
+    """The model judged the claim to be false."""
     if seen.opinion[0]:
         return None
     why = seen.opinion[1]
@@ -136,5 +139,5 @@ def judged_false(seen: Judged) -> Finding | None:
 
 @hint
 def judged_true(seen: Judged) -> str | None:
-    """A model can fail a step, but its word is no proof."""
+    """The model agreed with the claim, which is noted but proves nothing."""
     return f"The model agreed: {seen.opinion[1]}" if seen.opinion[0] else None

@@ -4,6 +4,7 @@ from itertools import count
 
 from monitor.domain.page import Block, Control, Page
 from monitor.domain.traffic import Interaction, Request
+from monitor.engine.account_signs import known_form
 
 ORIGIN = "https://shop.example"
 _nodes = count(2)
@@ -43,3 +44,7 @@ def verdict(ruling):
     """The cause if there is one, else the decision."""
     decision = ruling.decision.name.lower()
     return f"{decision}: {ruling.finding.cause}" if ruling.finding else decision
+
+
+SIGN_IN_PAGE = look(control("Password", "textbox", type="password", editable=True), control("Sign in"))
+SIGN_IN_FORM = known_form(SIGN_IN_PAGE)

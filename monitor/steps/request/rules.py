@@ -95,7 +95,10 @@ class Answered:
 
 @veto
 def password_refused(seen: Answered) -> Finding | None:
-    """Its cause stops retries and counts towards a pause, so that the account is not locked."""
+    """The request held the account's password, and the site refused it.
+
+    Its cause stops retries and counts towards a pause, so that the account is not locked.
+    """
     if not seen.sent_password or not (how := _refusal_of_password(seen)):
         return None
     description = f"The site refused the password: {seen.line} {how}."
@@ -104,6 +107,7 @@ def password_refused(seen: Answered) -> Finding | None:
 
 @veto
 def wrong_status(seen: Answered) -> Finding | None:
+    """The answer's status is not the expected one, which is 2xx unless the step says otherwise."""
     status, wanted = seen.response.status, " or ".join(seen.expect.status or _SUCCESS)
     if has_status(seen.expect, status):
         return None
@@ -122,7 +126,7 @@ def wrong_status(seen: Answered) -> Finding | None:
 
 @veto
 def sent_to_sign_in(seen: Answered) -> Finding | None:
-    """Where the request says who we are, that is a refusal, though it ends in a 200."""
+    """A request with credentials was redirected to the sign-in page."""
     if seen.last is seen.asked or not seen.has_credentials or not _ends_at_sign_in(seen):
         return None
     description = (
@@ -133,6 +137,7 @@ def sent_to_sign_in(seen: Answered) -> Finding | None:
 
 @veto
 def response_lacks_expected(seen: Answered) -> Finding | None:
+    """The answer does not meet the step's `expect`, or lacks a value to `capture`."""
     if not seen.difference:
         return None
     wanted, got = seen.difference
@@ -142,7 +147,7 @@ def response_lacks_expected(seen: Answered) -> Finding | None:
 
 @veto
 def nothing_but_errors(seen: Answered) -> Finding | None:
-    """A refusal inside a 200, unless the flow has looked inside and found what it wanted."""
+    """The status says success, but the JSON holds nothing but errors, which the step does not expect."""
     value = seen.response.json
     if (
         statuses.is_redirect_or_error(seen.response.status)
@@ -157,7 +162,10 @@ def nothing_but_errors(seen: Answered) -> Finding | None:
 
 @proof
 def response_has_expected(seen: Answered) -> str | None:
-    """A status alone proves little: many sites answer 200 at any address."""
+    """The body holds what the step expects or captures.
+
+    A status alone proves little: many sites answer 200 at any address.
+    """
     return f"The answer to {seen.asked.line} holds what was expected." if _says_what_was_expected(seen) else None
 
 

@@ -1,0 +1,11 @@
+import subprocess
+import sys
+
+SLOW_TO_LOAD = {"langgraph", "langchain_core", "selenium", "httpx2", "jmespath", "selectolax"}
+
+
+def test_every_step_loads_without_the_slow_libraries():
+    code = "import sys; from monitor.steps import STEPS, step_class; list(map(step_class, STEPS)); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "monitor.steps.capture" in loaded
+    assert loaded & SLOW_TO_LOAD == set()
