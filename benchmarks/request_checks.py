@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.rig import Rig, rigged, wait_until
 from monitor.store.database import connect
-from monitor.store.fallback import backlog
+from monitor.store.store import backlog
 from tests.support.server import Server
 
 LEAST_A_MINUTE, MOST_MEGABYTES = 1000, 300

@@ -10,8 +10,8 @@ from dataclasses import astuple, dataclass
 import psutil
 
 from benchmarks.rig import Rig, alive, rigged, stop, wait_until
-from monitor.store.fallback import markers
 from monitor.store.history import History
+from monitor.store.store import markers
 from tests.support.bench import PASSWORD, USERNAME
 from tests.support.pages import page, with_login
 from tests.support.server import Handler, Server

@@ -15,9 +15,9 @@ from benchmarks.chaos.audit import all_results
 from benchmarks.rig import Rig, rigged, stop, wait_until
 from monitor.config.project import load_project
 from monitor.runner.runner import Runner
-from monitor.store.fallback import backlog
 from monitor.store.scripts import ScriptFolder
 from monitor.store.signals import upcoming
+from monitor.store.store import backlog
 from tests.support.bench import LOOPBACK_ONLY, PASSWORD, USERNAME
 from tests.support.pages import chat, with_login
 from tests.support.server import Server

@@ -108,6 +108,8 @@ def result_of(check: Check, now: datetime, trouble: Trouble | None, rng: random.
         names = ("goto", "login", "chat")
         steps = [StepResult(name=name, verdict=Verdict.HEALTHY) for name in names[: names.index(trouble.kind.step)]]
         steps.append(StepResult(name=trouble.kind.step, verdict=cause.verdict, cause=cause))
+        for step in steps:
+            step.login = step.name == "login"
     check.blocks = check.blocks + 1 if cause == Cause.RATE_LIMITED else 0
     return Result(
         run_id=f"{now:%Y%m%dT%H%M%SZ}-{check.flow}-{check.profile}",

@@ -7,7 +7,7 @@ import math
 import re
 from datetime import datetime, timedelta
 
-from monitor.alerts.context import Context, ended_at, is_graver
+from monitor.alerts.context import Context, is_graver
 from monitor.alerts.project_files import AlertPolicy
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
@@ -82,7 +82,7 @@ def hear(context: Context, check: CheckState, result: Result) -> None:
     """Every result shows that the check is being run, even one that says nothing of the site."""
     if check.due_at and result.started_at - max(check.due_at, check.paused_until or check.due_at) > _UNOBSERVED:
         check.ack = None
-    check.heard_at, check.site = min(ended_at(result), context.now), result.site or check.site
+    check.heard_at, check.site = min(result.ended_at, context.now), result.site or check.site
     policy = context.policy(check)
     check.schedule, check.due_at = policy.schedule_in_words, policy.next_run(check.heard_at)
     check.paused_until = context.pauses.get(check.check)
@@ -105,7 +105,7 @@ def observe(context: Context, check: CheckState, result: Result, *, suppressed: 
         check.recent = (check.recent + _mark(result, failed=failed))[-WINDOW:].lstrip(HEALTHY)
         check.unsteady = check.unsteady or (not check.passes and is_unsteady(check.recent))
     if failed:
-        is_urgent = was_overdue or (check.paused_until or result.started_at) - ended_at(result) > _LONG_PAUSE
+        is_urgent = was_overdue or (check.paused_until or result.started_at) - result.ended_at > _LONG_PAUSE
         _after_failure(check, result, policy, is_urgent=is_urgent)
     elif result.verdict == Verdict.DEGRADED:
         _after_degraded(check, result)

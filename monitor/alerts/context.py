@@ -5,18 +5,16 @@ A job that has failed is left alone for a while, so that it does not fill the lo
 
 import logging
 import sqlite3
-import threading
 from collections.abc import Callable
 from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeVar
 
-from monitor.alerts.channels.base import DeliveryFailed
+from monitor.alerts.channels.base import DeliveryFailed, in_background
 from monitor.alerts.project_files import AlertPolicy, CheckRef, ProjectFiles
 from monitor.alerts.routing import Routes
 from monitor.config.errors import SecretUnavailable
-from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
 from monitor.store.incidents import OVERDUE, AlertState, CheckState, Kind
 
@@ -41,10 +39,6 @@ class Context:
 
 def is_graver(one: Kind, other: Kind) -> bool:
     return GRAVEST_FIRST.index(one) < GRAVEST_FIRST.index(other)
-
-
-def ended_at(result: Result) -> datetime:
-    return result.started_at + timedelta(milliseconds=result.duration_ms)
 
 
 T = TypeVar("T")
@@ -88,17 +82,8 @@ class Jobs:
 
     def start(self, key: str, name: str, action: Callable[[], object], then: Then | None = None) -> None:
         """On a thread of its own, so that one that hangs keeps no other waiting. `finish` calls `then`."""
-
-        def run() -> None:
-            try:
-                future.set_result(action())
-            except Exception as error:
-                future.set_exception(error)
-
         if self.is_due(key):
-            future = Future[object]()
-            threading.Thread(target=run, daemon=True).start()
-            self.running[key] = name, future, then
+            self.running[key] = name, in_background(action), then
 
     def wait(self, seconds: float, *, for_all: bool = False) -> None:
         wait([future for _, future, _ in self.running.values()], seconds, ALL_COMPLETED if for_all else FIRST_COMPLETED)

@@ -10,8 +10,7 @@ from datetime import datetime, timedelta
 
 from monitor.alerts.checks import LASTING, has_retries, is_calm
 from monitor.alerts.context import GRAVEST_FIRST, Context, is_graver
-from monitor.alerts.notice import step_at_fault
-from monitor.domain.result import LocationResult, Result, StepResult
+from monitor.domain.result import LocationResult, Result
 from monitor.domain.verdict import NO_ANSWER, Cause, Verdict
 from monitor.store.incidents import OVERDUE, Ack, CheckState, Episode, Fault, Incident, Part, new_id
 
@@ -106,15 +105,11 @@ def take_ack(context: Context, incident: Incident, ack: Ack) -> None:
 def _points_of_failure(result: Result, account: str) -> tuple[str, ...]:
     """What other checks could fail on too, the widest first."""
     steps = result.other_attempts[0].steps if result.cause == Cause.FLAKY and result.other_attempts else result.steps
-    step = next((one for one in steps if one.failed), None) if result.verdict.ok else step_at_fault(result)
+    step = next((one for one in steps if one.failed), None) if result.verdict.ok else result.step_at_fault
     cause = step.cause if step else result.cause
     got_nowhere = not any(one.verdict.ok for one in steps)
     origin = (step and step.origin) or (result.site if got_nowhere and cause in _OF_A_WHOLE_SITE else None)
-    return tuple(filter(None, (origin, account if step and _is_login(step) else None)))
-
-
-def _is_login(step: StepResult) -> bool:
-    return step.login or step.name == "login"  # an earlier release's results have only the name
+    return tuple(filter(None, (origin, account if step and step.login else None)))
 
 
 def is_warning(incident: Incident) -> bool:
@@ -177,7 +172,7 @@ def _regroup(context: Context, incident: Incident, check: CheckState, result: Re
 
 def _got_past(incident: Incident, result: Result) -> bool:
     passed = [step for step in result.steps if step.verdict.ok]
-    return result.verdict == Verdict.UNHEALTHY and any(incident.origin or _is_login(step) for step in passed)
+    return result.verdict == Verdict.UNHEALTHY and any(incident.origin or step.login for step in passed)
 
 
 def _doubt(context: Context, incident: Incident) -> None:

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from monitor.domain.durations import in_words
-from monitor.domain.result import Result, StepResult
 
 LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
 MOST_LISTED = 200  # checks in one notice
@@ -96,11 +95,6 @@ def moment(when: datetime | None) -> str:
 def span(start: datetime, end: datetime) -> str:
     seconds = max(round((end - start).total_seconds()), 0)
     return in_words(seconds if seconds < _TO_THE_SECOND else seconds // 60 * 60)
-
-
-def step_at_fault(result: Result) -> StepResult | None:
-    """Found by its cause, since two steps may share a name."""
-    return next((step for step in result.steps if step.cause and step.cause == result.cause), None)
 
 
 _SHORT = 500  # characters, which the strictest chat services take

@@ -18,11 +18,10 @@ from monitor.domain.result import Result
 from monitor.store import alert_tables, mutes
 from monitor.store.alert_tables import new_acks
 from monitor.store.database import set_aside_if_ruined, transaction
-from monitor.store.errors import is_damage
 from monitor.store.fallback import Fallback, UnreadableEntry
 from monitor.store.files import locked
 from monitor.store.history import History
-from monitor.store.home import Home
+from monitor.store.home import Home, is_damage
 from monitor.store.incidents import Ack, AlertState
 from monitor.store.signals import last_beat
 from monitor.store.store import Store

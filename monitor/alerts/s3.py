@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 from botocore.exceptions import ClientError
 
 from monitor.alerts.channels.base import DeliveryFailed, delivering, key_for
-from monitor.alerts.notice import EvidenceLinks, step_at_fault
+from monitor.alerts.notice import EvidenceLinks
 from monitor.config.aws import client
 from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable
@@ -68,7 +68,7 @@ class Bucket:
 
     def evidence(self, result: Result, folder: Path) -> EvidenceLinks:
         """For after `upload`: signing is offline, so it would as gladly link to nothing."""
-        key, step, uploaded = self._folder_key(result), step_at_fault(result), evidence_files(folder)
+        key, step, uploaded = self._folder_key(result), result.step_at_fault, evidence_files(folder)
         wanted = {"Screenshot": step.screenshot if step else None, "Full result": "result.json"}
         with delivering():
             signed = [(label, self._signed(key + name)) for label, name in wanted.items() if name and name in uploaded]
@@ -108,7 +108,7 @@ class Bucket:
 
 def links_to(home: Home, result: Result, bucket: Bucket | None, *, is_uploaded: bool) -> EvidenceLinks:
     """In the bucket if it can say where, and otherwise on this machine."""
-    folder, step, screenshot = home.run_dir(result.run_id), step_at_fault(result), None
+    folder, step, screenshot = home.run_dir(result.run_id), result.step_at_fault, None
     if not (files := evidence_files(folder)):
         return EvidenceLinks("None is on the monitor's disk.")
     with suppress(OSError):

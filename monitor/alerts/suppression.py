@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from monitor.alerts.checks import is_down
-from monitor.alerts.context import Context, ended_at
+from monitor.alerts.context import Context
 from monitor.alerts.incidents import WAIT_FOR_THE_REST
 from monitor.alerts.notice import moment
 from monitor.alerts.project_files import AlertPolicy
@@ -31,7 +31,7 @@ def _in_maintenance(context: Context, check: CheckState, at: datetime) -> str | 
     policy = context.policy(check)
     if _window_between(policy, at, at):
         return "it is in a maintenance window"
-    if check.latest and _window_between(policy, check.latest.started_at, ended_at(check.latest)):
+    if check.latest and _window_between(policy, check.latest.started_at, check.latest.ended_at):
         is_paused = check.paused_until is not None and at < check.paused_until + _WAIT_FOR_A_FRESH_RUN
         if is_paused or (policy.schedule and _window_between(policy, at - _WAIT_FOR_A_FRESH_RUN, at)):
             return "it last failed in a maintenance window, so its next run decides"
@@ -98,8 +98,8 @@ def covers_run(context: Context, check: CheckState, result: Result) -> bool:
     """Judged at the run's own time, so that a watcher that is behind decides as a prompt one would have."""
     policy, checks = context.policy(check), context.state.checks
     return (
-        muted(context, check, ended_at(result)) is not None
-        or _window_between(policy, result.started_at, ended_at(result))
+        muted(context, check, result.ended_at) is not None
+        or _window_between(policy, result.started_at, result.ended_at)
         or any(all(name in checks and is_down(checks[name]) for name in names) for names in policy.depends_on)
     )
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from monitor.alerts import checks, incidents, notifications, self_checks, suppression
 from monitor.alerts.channels.base import Destination
-from monitor.alerts.context import Context, Jobs, ended_at
+from monitor.alerts.context import Context, Jobs
 from monitor.alerts.delivery import Delivery, due
 from monitor.alerts.incidents import explain, incident_for
 from monitor.alerts.project_files import ProjectFiles
@@ -40,7 +40,7 @@ def take_results(
             notifications.notify(context, as_of)
             seen.clear()
         seen.add(result.check)
-        as_of = min(ended_at(result), context.now)
+        as_of = min(result.ended_at, context.now)
         if not (check := context.state.checks.get(result.check)):
             check = CheckState(check=result.check, flow=result.flow, profile=result.profile)
             context.state.checks[result.check] = check

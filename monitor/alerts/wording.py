@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from monitor.alerts.checks import in_words
 from monitor.alerts.context import Context
@@ -18,7 +18,6 @@ from monitor.alerts.notice import (
     one_line,
     paragraphs,
     span,
-    step_at_fault,
     subject_line,
 )
 from monitor.domain.result import Result
@@ -213,16 +212,25 @@ def _failure_rate(one: Notification) -> str | None:
     return f"Its last {about.degraded_runs} runs were all degraded." if about.degraded_runs > 1 else None
 
 
+class _SharedCause(NamedTuple):
+    failing: str  # follows "These 3 checks"
+    recovered: str
+
+
+def _shared_cause(incident: Incident) -> _SharedCause:
+    if incident.origin:
+        return _SharedCause(f"fail at {incident.origin}", f"{incident.origin} works again.")
+    if OVERDUE in incident.points_of_failure:
+        return _SharedCause("have stopped running", "These checks run again.")
+    if is_warning(incident):
+        return _SharedCause("are degraded in the same way", "These checks are no longer degraded.")
+    return _SharedCause("fail in the same account's login", "Signing in works again.")
+
+
 def _shared_end(news: News) -> list[str | None]:
     one, incident = news.one, news.incident
-    if one.reason == Reason.CLOSED:
-        first = "Its checks are no longer in the project, so this incident is closed. It has not recovered."
-    elif incident.origin:
-        first = f"{incident.origin} works again."
-    elif OVERDUE in incident.points_of_failure:
-        first = "These checks run again."
-    else:
-        first = "These checks are no longer degraded." if is_warning(incident) else "Signing in works again."
+    closed = "Its checks are no longer in the project, so this incident is closed. It has not recovered."
+    first = closed if one.reason == Reason.CLOSED else _shared_cause(incident).recovered
     ended = (one.reason == Reason.RECOVERED and incident.cleared_at) or one.until or one.at
     parts = {
         label: [name for name, how in incident.checks.items() if how == part] for part, label in _HOW_THEY_LEFT.items()
@@ -237,15 +245,9 @@ def _shared_end(news: News) -> list[str | None]:
 
 def _sharing(news: News, *, is_first: bool) -> list[str | None]:
     incident, names = news.incident, news.names
-    if incident.origin:
-        where = f"fail at {incident.origin}"
-    elif OVERDUE in incident.points_of_failure:
-        where = "have stopped running"
-    else:
-        where = "are degraded in the same way" if is_warning(incident) else "fail in the same account's login"
     joining = "If their next runs fail the same way, these join this incident with no further notice"
     return [
-        _listed(f"These {len(names)} checks {where}", names) if len(names) > 1 else None,
+        _listed(f"These {len(names)} checks {_shared_cause(incident).failing}", names) if len(names) > 1 else None,
         _listed(joining, news.exposed) if is_first else None,
     ]
 
@@ -284,7 +286,7 @@ def _pause(one: Notification, check: CheckState) -> str | None:
 
 
 def _step(result: Result) -> dict[str, str | None]:
-    step = step_at_fault(result)
+    step = result.step_at_fault
     return {
         "Step" if result.verdict.ok else "Failed step": step.name if step else result.failed_step,
         "Expected": step.expected if step else None,

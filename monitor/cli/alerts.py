@@ -30,9 +30,8 @@ from monitor.domain.options import suggest
 from monitor.domain.values import name_of
 from monitor.store import mutes
 from monitor.store.alert_tables import acknowledge, check_states, open_episodes, open_faults
-from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.files import write_atomically
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.incidents import Ack
 from monitor.store.mutes import Kind
 

@@ -36,7 +36,7 @@ def open_services(project: "Project", when_halted: str) -> Iterator[Callable[[st
     from monitor.cli.progress import StepPrinter
     from monitor.domain.result import ModelUsage
     from monitor.runner.pool import Pool
-    from monitor.store.errors import STORAGE_ERRORS
+    from monitor.store.home import STORAGE_ERRORS
 
     unwind_on_sigterm()
     usage: list[ModelUsage] = []

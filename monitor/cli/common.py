@@ -38,9 +38,8 @@ def open_project(option: Path | None) -> "Project":
 def open_history(option: Path | None) -> Iterator[tuple["LiveProject", "History"]]:
     """Opens a project and its history, even if a flow or a profile is broken."""
     from monitor.config.live_project import LiveProject
-    from monitor.store.errors import STORAGE_ERRORS, explain
     from monitor.store.history import History
-    from monitor.store.home import Home
+    from monitor.store.home import STORAGE_ERRORS, Home, explain
 
     live = LiveProject(project_root(option))
     home = Home(live.project.home)

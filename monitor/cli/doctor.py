@@ -40,11 +40,9 @@ from monitor.net.errors import MailboxFailed
 from monitor.net.mailbox import Inbox
 from monitor.runner.housekeeping import has_passed, room_to_keep, started_at
 from monitor.store.alert_tables import check_states
-from monitor.store.database import connect
-from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.files import names_in_folder
-from monitor.store.history import History, Tallies
-from monitor.store.home import Home
+from monitor.store.history import History
+from monitor.store.home import STORAGE_ERRORS, Home
 
 
 @dataclass(frozen=True)
@@ -317,12 +315,12 @@ def forecast(history: Growth, failures: Growth, passes: Growth, *, free: float, 
 
 def growth_of(home: Home, retention: Retention, now: datetime) -> tuple[Growth, Growth, Growth] | None:
     """Measures the history, the evidence of failures and that of passes. Returns None if too little has run."""
-    with closing(connect(home.database)) as database:
-        rows, recent, first = Tallies(database).runs_kept(now - timedelta(days=1))
+    with History(home.database) as kept:
+        rows, recent, first = kept.runs_kept(now - timedelta(days=1))
         pages, unused, page_size = (
-            database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+            kept.db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
         )
-        (roots,) = database.execute("SELECT count(*) FROM sqlite_master WHERE rootpage > 0").fetchone()
+        (roots,) = kept.db.execute("SELECT count(*) FROM sqlite_master WHERE rootpage > 0").fetchone()
     span = min(now.timestamp() - first, _DAY)
     if recent < _FEWEST_RUNS or span < _SHORTEST_SPAN:
         return None

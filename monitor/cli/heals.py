@@ -10,10 +10,20 @@ import yaml
 from monitor.cli.common import ProjectOption, open_project, refuse
 from monitor.domain.script import StepScript
 from monitor.domain.values import name_of
-from monitor.store import heals
 from monitor.store.files import locked
 from monitor.store.home import Home
-from monitor.store.scripts import Heal, ScriptFolder, all_folders, all_heals
+from monitor.store.scripts import (
+    REVIEWS,
+    Heal,
+    HealError,
+    ScriptFolder,
+    accept_changes,
+    all_folders,
+    all_heals,
+    find_heal,
+    forget_scripts,
+    picture_name,
+)
 
 
 class Review(StrEnum):
@@ -47,17 +57,17 @@ def heals_command(
         refuse(f"`heals {action}` needs {'a flow' if action == Review.FORGET else 'an id from `synthmon heals list`'}")
     try:
         if action == Review.FORGET:
-            for check in heals.forget(scripts, name_of(name)):
+            for check in forget_scripts(scripts, name_of(name)):
                 typer.echo(f"{check} will be learned afresh on its next run.")
             return
-        folder, heal = heals.find_heal(scripts, name)
+        folder, heal = find_heal(scripts, name)
         if action == Review.SHOW:
             typer.echo(heal.model_dump_json() if as_json else _details(folder, heal))
             return
-        heals.REVIEWS[action](folder, heal)
-    except heals.HealError as error:
+        REVIEWS[action](folder, heal)
+    except HealError as error:
         refuse(str(error))
-    typer.echo(_line(heals.find_heal(scripts, heal.id)[1]))
+    typer.echo(_line(find_heal(scripts, heal.id)[1]))
 
 
 def _line(heal: Heal) -> str:
@@ -70,8 +80,11 @@ def _details(folder: ScriptFolder, heal: Heal) -> str:
         lines += ["", f"{step.after.step}: {'; '.join(swap.in_words() for swap in step.swaps)}", ""]
         for line in difflib.unified_diff(_yaml(step.before), _yaml(step.after), "before", "after", lineterm=""):
             lines.append(typer.style(line, fg={"-": "red", "+": "green"}.get(line[0])))
-        shots = {when: folder.heal_screenshot(heal.id, step.after.key, when) for when in ("before", "after")}
-        lines += ["", *(f"Screenshot {when}: {path}" for when, path in shots.items() if path.exists())]
+        lines.append("")
+        for swap in step.swaps:
+            for when, control in (("before", swap.old), ("after", swap.new)):
+                if control and (path := folder.path / picture_name(control)).exists():
+                    lines.append(f"Screenshot {when}: {path}")
     undo = {"pending": f"approve {heal.id}` or `synthmon heals reject", "applied": "revert"}.get(heal.status)
     if undo:
         lines += ["", f"Next: `synthmon heals {undo} {heal.id}`"]
@@ -101,7 +114,7 @@ def accept_command(
         refuse(f"no check or flow named `{name}` has passed yet; `synthmon status` lists the checks")
     for folder in folders:
         with locked(home.lock("check", folder.check)):  # a run under way would save what it had read before
-            taken = heals.accept(folder)
+            taken = accept_changes(folder)
         typer.echo(f"{folder.check} now takes these as normal:" if taken else f"{folder.check} has found nothing new.")
         for phrase in taken:
             typer.echo(f"  {phrase}")

@@ -40,10 +40,9 @@ def daemon_command(
 
     from monitor.config.live_project import LiveProject
     from monitor.runner.daemon import serve, wait_for_checks
-    from monitor.store.errors import STORAGE_ERRORS, explain
     from monitor.store.files import locked_if_free
     from monitor.store.history import History
-    from monitor.store.home import Home
+    from monitor.store.home import STORAGE_ERRORS, Home, explain
 
     live = LiveProject(project_root(project))
     if not live.checks and not (wait_for_files and live.has_run):

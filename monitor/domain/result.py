@@ -5,7 +5,7 @@ import itertools
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from pydantic import BaseModel, computed_field
@@ -167,6 +167,15 @@ class Result(BaseModel):
     def check(self) -> str:
         return check_name(self.flow, self.profile, self.vars)
 
+    @property
+    def ended_at(self) -> datetime:
+        return self.started_at + timedelta(milliseconds=self.duration_ms)
+
+    @property
+    def step_at_fault(self) -> StepResult | None:
+        """The step that gave the run its cause. It is found by that cause, since two steps may share a name."""
+        return next((step for step in self.steps if step.cause and step.cause == self.cause), None)
+
 
 def first_text_ms(steps: Iterable[StepResult]) -> int | None:
     """Of the reply that was slowest to begin."""
@@ -222,7 +231,6 @@ class Outcome:
     failed_step: str | None = None
     learned: list[StepScript] = field(default_factory=list)
     baseline: Baseline | None = None  # as this attempt leaves it
-    screenshots: dict[str, str] = field(default_factory=dict)  # of the learned steps, by key
     control_pictures: dict[Fingerprint, ControlPicture] = field(default_factory=dict)  # of the controls that it found
     usage: ModelUsage = field(default_factory=ModelUsage)
     code_spent_until: float = 0  # when the one-time code that it used runs out, in Unix time

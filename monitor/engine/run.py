@@ -123,7 +123,6 @@ def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
         outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
     if ran.learned:
         outcome.learned.append(ran.learned)
-        outcome.screenshots |= {planned.key: found} if (found := ran.result.found_screenshot) else {}
         outcome.control_pictures |= ran.control_pictures
     never_began = attempt.interruption.happened and not attempt.interactions and not attempt.client.requests
     left_nothing = ran.result.cause == Cause.SESSION_LAPSED and not attempt.wrote

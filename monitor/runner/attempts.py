@@ -30,10 +30,8 @@ from monitor.runner.run import LocationRun, Run, finding_for
 from monitor.steps.chat import Chat
 from monitor.store import evidence
 from monitor.store.accounts import SessionFile
-from monitor.store.evidence import add_to_run
-from monitor.store.heals import keep_pass
 from monitor.store.home import Home
-from monitor.store.scripts import ScriptFolder
+from monitor.store.scripts import ScriptFolder, keep_pass
 
 
 class SharedSession:
@@ -240,13 +238,12 @@ class Attempts:
         is_as_before = passed.learned == list(self._scripts.approved.values()) and not self._scripts.pending
         if is_as_before and not passed.control_pictures:
             return
-        screenshots = {key: self._run_dir / path for key, path in passed.screenshots.items()}
         with self._recorder.best_effort(self._check.name):
             review = self._check.heal == "review"
-            self._run.heal = heal = keep_pass(folder, passed.learned, screenshots, self._run.id, review=review)
-            evidence.keep(folder, passed.control_pictures)
+            self._run.heal = heal = keep_pass(folder, passed.learned, self._run.id, review=review)
+            folder.save_pictures(passed.control_pictures)
             if heal:
-                add_to_run(folder, heal, self._run_dir)
+                folder.copy_pictures(heal, self._run_dir)
 
 
 def wait_for_new_code(pool: Pool, spent_until: float, lifetime: float) -> None:

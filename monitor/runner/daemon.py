@@ -23,10 +23,10 @@ from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
 from monitor.runner.scheduler import Scheduler
 from monitor.store import signals
-from monitor.store.fallback import backlog
 from monitor.store.history import MissedRun
 from monitor.store.home import Home
 from monitor.store.signals import announce, last_beat, take_requests
+from monitor.store.store import backlog
 from monitor.web.status import process_of
 
 log = logging.getLogger("monitor.daemon.reports")  # the name that the manual gives, for filters on the log

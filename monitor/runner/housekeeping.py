@@ -17,11 +17,10 @@ from monitor.config.project import Project
 from monitor.config.settings import Retention
 from monitor.runner.spawn import remove_abandoned_workers
 from monitor.store.alert_tables import owed_run_ids
-from monitor.store.errors import STORAGE_ERRORS, explain
-from monitor.store.fallback import markers
 from monitor.store.files import names_in_folder
 from monitor.store.history import History
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home, explain
+from monitor.store.store import markers
 
 log = logging.getLogger(__name__)
 

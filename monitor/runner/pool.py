@@ -221,6 +221,7 @@ def cut_short(job: Job, finding: Finding, reported: Sequence[StepResult] = (), r
     if running:
         in_cleanup = len(steps) >= len(flow.steps)
         steps.append(StepResult(name=running, verdict=Verdict.INCONCLUSIVE, cleanup=in_cleanup, **vars(finding)))
+        steps[-1].login = any(step.signs_in and step.name == running for step in flow.steps)
     skipped = [StepResult(name=step.name, verdict=Verdict.SKIPPED) for step in flow.steps]
     skipped += [StepResult(name=step.name, verdict=Verdict.SKIPPED, cleanup=True) for step in flow.cleanup]
     steps += skipped[len(steps) :]

@@ -13,12 +13,10 @@ from pydantic import ValidationError
 
 from monitor.domain.result import Result
 from monitor.store.accounts import Account, AccountNotes
-from monitor.store.errors import STORAGE_ERRORS, explain
-from monitor.store.fallback import markers
 from monitor.store.files import locked_if_free
 from monitor.store.history import History, MissedRun
-from monitor.store.home import Home
-from monitor.store.store import Store
+from monitor.store.home import STORAGE_ERRORS, Home, explain
+from monitor.store.store import Store, markers
 from monitor.web.report import report_if_notable
 
 log = logging.getLogger(__name__)

@@ -31,9 +31,8 @@ from monitor.domain.vault import Vault
 from monitor.domain.verdict import NO_ANSWER, Cause, Finding, Verdict
 from monitor.runner import summary
 from monitor.runner.backoff import after_block
-from monitor.store.errors import explain, is_disk_full
 from monitor.store.evidence import location_folder
-from monitor.store.home import Home
+from monitor.store.home import Home, explain, is_disk_full
 from monitor.store.scripts import Heal
 
 log = logging.getLogger(__name__)

@@ -24,12 +24,11 @@ from monitor.runner.reference_hosts import ReferenceHosts
 from monitor.runner.remote import RemotePool
 from monitor.runner.run import Run, finding_for, plan_locations
 from monitor.runner.spans import SpanExport
-from monitor.store import fallback
 from monitor.store.accounts import Account, AccountNotes
-from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.files import locked, locked_if_free
 from monitor.store.history import MissedRun
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home, explain
+from monitor.store.store import Marker
 
 log = logging.getLogger(__name__)
 
@@ -164,7 +163,7 @@ class Runner:
     def _start(self, run: Run, due: datetime | None) -> None:
         run.start()
         name = run.check.name
-        marker = fallback.Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
+        marker = Marker(run_id=run.id, check=name, started_at=run.started_at, alert=self._alert)
         with self.recorder.best_effort(name):
             self.recorder.store.begin(marker)
         run.under_way = True

@@ -16,9 +16,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from monitor.domain.session import Session
 from monitor.domain.site import Site
 from monitor.store import database
-from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.files import write_atomically
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home
 
 
 class Refusals(BaseModel):

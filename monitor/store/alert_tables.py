@@ -8,10 +8,9 @@ from pydantic import BaseModel
 
 from monitor.store import database
 from monitor.store.database import read, transaction
-from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.fallback import Fallback
 from monitor.store.history import History
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.incidents import Ack, AlertState, CheckState, Episode, Fault, Incident, Notification, WatcherNotes
 
 _KEPT = timedelta(days=400)  # for closed incidents, their acks and their notifications

@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from monitor.store.errors import is_damage
 from monitor.store.files import locked
-from monitor.store.home import Home
+from monitor.store.home import Home, is_damage
 
 # The schema's version is the number of these that have been applied. Append; never edit one that has shipped.
 MIGRATIONS = (
@@ -155,11 +154,11 @@ MIGRATIONS = (
     CREATE INDEX notifications_by_incident ON notifications (incident);
     CREATE INDEX notifications_by_time ON notifications (settled_at);
     """,
+    "",  # no table changes; upgrade.py brings the first release's results and pictures up to date
 )
 
 
 BUSY_SECONDS = 30
-_ONE_DATABASE = 3  # the version that took in the files which had stood beside it
 _ENDINGS = ("-shm", "-wal", "")
 
 
@@ -274,12 +273,12 @@ def _migrate(db: sqlite3.Connection, path: Path) -> None:
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA journal_size_limit = 16000000")  # or the log stays as large as the largest transaction
     for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        from monitor.store.upgrade import take_in_files
+        from monitor.store.upgrade import upgrade_data
 
         db.create_function("compress", 2, compress)
         db.execute("PRAGMA secure_delete = FAST")  # wiping a dropped table would need as much room again
         with db:
             db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number};")
-            taken_in = take_in_files(db, path.parent) if number == _ONE_DATABASE else []
-        for file in taken_in:
+            imported = upgrade_data(db, Home(path.parent), number)
+        for file in imported:
             file.rename(file.with_name(f"{file.name}.upgraded"))

@@ -1,21 +1,17 @@
-"""Keeps the runs that are under way or await the watcher, and the files that stand in for a failing database.
+"""Keeps the files that stand in for a failing database.
 
 The files hold the results that a full, damaged or read-only database could not take, and a copy of the watcher's state.
 They are on the disk if it takes them, and otherwise in memory.
 """
 
 import os
-import sqlite3
 import zlib
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from monitor.domain.result import Result
-from monitor.store import database
-from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.files import is_private, spare_for, write_atomically
 from monitor.store.home import Home, file_name_for
 from monitor.store.incidents import AlertState
@@ -128,34 +124,3 @@ def _age(path: Path) -> tuple[str, int]:
         return path.name.partition("-")[0], path.lstat().st_mtime_ns
     except FileNotFoundError:  # the watcher has just finished with it
         return "", 0
-
-
-class Marker(BaseModel):
-    """It stands until its run is committed, so that one whose process was killed is not forgotten."""
-
-    run_id: str
-    check: str
-    started_at: datetime
-    alert: bool
-
-
-def mark(db: sqlite3.Connection, marker: Marker) -> None:
-    db.execute("REPLACE INTO running VALUES (?, ?, ?)", [marker.run_id, marker.check, marker.model_dump_json()])
-
-
-def markers(home: Home) -> list[Marker]:
-    with suppress(*STORAGE_ERRORS):
-        return [Marker.model_validate_json(text) for (text,) in database.read(home, "SELECT value FROM running")]
-    return []
-
-
-def backlog(home: Home) -> tuple[int, float | None]:
-    """How many results await the watcher, and the Unix time at which the oldest came."""
-    count, times = 0, []
-    with suppress(*STORAGE_ERRORS):
-        [(count, oldest)] = database.read(home, "SELECT count(*), min(at) FROM queue")
-        times = [oldest] if count else []
-    files = list(Fallback(home).waiting().values())
-    with suppress(FileNotFoundError):  # the watcher has just finished with it
-        times += [path.lstat().st_mtime for path in files[:1]]
-    return count + len(files), min(times, default=None)

@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import os
-import shutil
 import stat
 import tempfile
 import threading
@@ -37,11 +36,6 @@ def names_in_folder(folder: Path) -> Iterator[str]:
     """One at a time, since there can be millions. There are none in a folder that is missing or closed to us."""
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
         yield from (entry.name for entry in entries)
-
-
-def copy_if_there(source: Path | None, target: Path) -> None:
-    if source and source.exists():
-        shutil.copy(source, target)
 
 
 # Not for writing, so that a lock that exists still works on a read-only disk.

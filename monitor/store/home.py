@@ -1,9 +1,11 @@
-"""Where a project keeps its state."""
+"""Names the places in a project's state folder, and explains the errors that using them can raise."""
 
 import errno
 import hashlib
 import os
 import re
+import shutil
+import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,3 +66,31 @@ class Home:
         for folder in (self.path, self.runs, self.outbox):
             if not os.access(folder, os.W_OK):
                 raise PermissionError(errno.EACCES, "It is read-only", str(folder))
+
+
+STORAGE_ERRORS = (OSError, sqlite3.Error)
+_NO_ROOM = 100_000  # bytes
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    # With no room for its index file, a database in WAL mode cannot even be opened.
+    return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    """As opposed to a database that is busy, full, read-only or from a newer synthmon."""
+    name = getattr(error, "sqlite_errorname", "")
+    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or name == "SQLITE_ERROR"  # the last: a table is gone
+
+
+def explain(home: Home, error: BaseException) -> str:
+    is_unwritable = getattr(error, "sqlite_errorname", None) == "SQLITE_READONLY"
+    if is_disk_full(error) or (is_unwritable and shutil.disk_usage(home.path).free < _NO_ROOM):
+        return f"the disk that holds {home.path} is full. Free some space, or shorten `retention`"
+    return f"cannot use {home.path}: {error}"

@@ -4,9 +4,8 @@ import logging
 import os
 
 from monitor.store import database
-from monitor.store.errors import STORAGE_ERRORS, explain
 from monitor.store.files import locked, write_atomically
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home, explain
 
 log = logging.getLogger(__name__)
 

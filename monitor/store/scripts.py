@@ -1,24 +1,30 @@
-"""Each check's script with its earlier versions, heals, baseline and times: readable YAML in a folder of its own."""
+"""Keeps what each check has learned, and changes it after a full pass or when a person reviews a heal.
+
+A check's script, earlier versions, heals, baseline and times are readable YAML in a folder of its own.
+"""
 
 import hashlib
 import logging
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 from yaml.composer import Composer
 
-from monitor.domain.script import Baseline, Scripts, StepScript, Swap
+from monitor.domain.result import ControlPicture, Outline
+from monitor.domain.script import Baseline, Fingerprint, Scripts, StepScript, Swap, swaps_between
 from monitor.domain.slowness import StepTimes
+from monitor.domain.text import milliseconds
 from monitor.store.files import locked, write_atomically
 
 _EARLIER_KEPT = 20
+_PICTURES = "controls"  # a folder in a script's folder, and in a run's
 _DAMAGED = (yaml.YAMLError, ValueError, RecursionError)
 HealStatus = Literal["applied", "pending", "rejected", "reverted", "superseded"]
 
@@ -31,27 +37,29 @@ class _Loader(Composer, yaml.CSafeLoader):
         Composer.__init__(self)
 
 
-class ScriptFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _CheckFile(BaseModel):
     format: Literal[1]
     check: str
     origin: str
+
+
+class ScriptFile(_CheckFile, extra="forbid"):
     steps: list[StepScript]
 
 
-class BaselineFile(BaseModel):
-    format: Literal[1]
-    check: str
-    origin: str
+class BaselineFile(_CheckFile):
     baseline: Baseline
 
 
-class TimesFile(BaseModel):
-    format: Literal[1]
-    check: str
-    origin: str
+class TimesFile(_CheckFile):
     steps: dict[str, StepTimes]
+
+
+class PlaceFile(BaseModel):
+    """Says where a control is in its picture."""
+
+    format: int = 1
+    box: Outline | None
 
 
 class HealedStep(BaseModel):
@@ -85,7 +93,7 @@ class ScriptFolder:
 
     @contextmanager
     def editing(self) -> Iterator[None]:
-        for part in ("earlier", "heals", "screenshots"):
+        for part in ("earlier", "heals"):
             (self.path / part).mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(self.path / ".lock"):
             yield
@@ -147,12 +155,25 @@ class ScriptFolder:
     def record(self, heal: Heal) -> None:
         _write(self.path / "heals" / f"{heal.id}.yaml", heal)
 
-    def screenshot(self, key: str) -> Path:
-        """The step as it looked when its script was learned."""
-        return self.path / "screenshots" / f"{key}.png"
+    def save_pictures(self, pictures: Mapping[Fingerprint, ControlPicture]) -> None:
+        for control, picture in pictures.items():
+            (self.path / _PICTURES).mkdir(mode=0o700, exist_ok=True)
+            (self.path / picture_name(control)).write_bytes(picture.png)
+            (self.path / picture_name(control, "json")).write_text(PlaceFile(box=picture.box).model_dump_json())
 
-    def heal_screenshot(self, heal_id: str, key: str, when: str) -> Path:
-        return self.path / "heals" / f"{heal_id}-{key}-{when}.png"
+    def copy_pictures(self, heal: Heal, run_dir: Path) -> None:
+        """Copies the pictures of a heal's old and new controls into a run's folder, for its report."""
+        (run_dir / _PICTURES).mkdir(mode=0o700, exist_ok=True)
+        controls = [side for step in heal.steps for swap in step.swaps for side in (swap.old, swap.new) if side]
+        for name in (picture_name(control, suffix) for control in controls for suffix in ("png", "json")):
+            with suppress(FileNotFoundError):
+                shutil.copy(self.path / name, run_dir / name)
+
+
+def picture_name(control: Fingerprint, suffix: str = "png") -> str:
+    """Names a control's picture after its fingerprint, so that approving or reverting a heal has nothing to move."""
+    text = repr(control.model_dump(exclude_defaults=True))
+    return f"{_PICTURES}/{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}.{suffix}"
 
 
 def all_folders(scripts: Path) -> list[ScriptFolder]:
@@ -197,3 +218,124 @@ def _parsed(path: Path) -> object:
 def _write(path: Path, stored: BaseModel) -> None:
     data = stored.model_dump(mode="json", exclude_defaults=True)
     write_atomically(path, yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=120).encode())
+
+
+class HealError(Exception):
+    """With a message for the person who asked."""
+
+
+def keep_pass(folder: ScriptFolder, learned: list[StepScript], run_id: str, *, review: bool) -> Heal | None:
+    """Save what a full pass did. Returns its heal, which under `review` is held back from the script."""
+    with folder.editing():
+        approved = {step.key: step for step in folder.steps()}
+        pairs = [(approved[step.key], step) for step in learned if step.key in approved]
+        healed = [
+            HealedStep(before=old, after=new, swaps=swaps) for old, new in pairs if (swaps := swaps_between(old, new))
+        ]
+        heal = _record_heal(folder, healed, run_id, "pending" if review else "applied")
+        unapproved = {step.after.key for step in healed} if review else set()
+        folder.save([approved[step.key] if step.key in unapproved else step for step in learned])
+        return heal
+
+
+def _record_heal(folder: ScriptFolder, healed: list[HealedStep], run_id: str, status: HealStatus) -> Heal | None:
+    for waiting in (heal for heal in folder.heals() if heal.status == "pending"):
+        if status == "pending" and [step.swaps for step in waiting.steps] == [step.swaps for step in healed]:
+            return waiting
+        folder.record(waiting.model_copy(update={"status": "superseded"}))
+    if not healed:
+        return None
+    heal = Heal(
+        format=1, id=run_id, check=folder.check, origin=folder.origin, at=datetime.now(UTC), status=status, steps=healed
+    )
+    folder.record(heal)
+    return heal
+
+
+def find_heal(scripts: Path, name: str) -> tuple[ScriptFolder, Heal]:
+    """By its run's id, or the end of it."""
+    found = [heal for heal in all_heals(scripts) if name and heal.id.lower().endswith(name.strip().lower())]
+    if len(found) != 1:
+        problem = "several heals end in" if found else "no heal is named"
+        raise HealError(f"{problem} `{name}`; `synthmon heals list` shows their ids")
+    return ScriptFolder(scripts, found[0].check, found[0].origin), found[0]
+
+
+def approve(folder: ScriptFolder, heal: Heal) -> None:
+    """Also takes a rejection back."""
+    _require(heal, ("pending", "rejected", "reverted"), "it needs no approval")
+    _apply_or_revert(folder, heal, "applied")
+
+
+def reject(folder: ScriptFolder, heal: Heal) -> None:
+    _require(heal, ("pending",), "only a pending heal can be rejected; `revert` undoes an applied one")
+    with folder.editing():
+        folder.record(heal.model_copy(update={"status": "rejected"}))
+
+
+def revert(folder: ScriptFolder, heal: Heal) -> None:
+    _require(heal, ("applied",), "only an applied heal can be reverted")
+    _apply_or_revert(folder, heal, "reverted")
+
+
+REVIEWS = {"approve": approve, "reject": reject, "revert": revert}
+
+
+def reviews_of(status: HealStatus) -> tuple[str, ...]:
+    """What can be done with a heal that has this status."""
+    return {"pending": ("approve", "reject"), "applied": ("revert",), "superseded": ()}.get(status, ("approve",))
+
+
+def forget_scripts(scripts: Path, flow: str) -> list[str]:
+    """Returns the checks whose scripts were set aside. Rejected heals stay rejected."""
+    folders = [folder for folder in all_folders(scripts) if folder.check.startswith(f"{flow}/")]
+    if not folders:
+        raise HealError(f"no script has been learned for a flow named `{flow}`")
+    for folder in folders:
+        keep_pass(folder, [], "", review=False)
+        folder.save_baseline(Baseline())
+        folder.save_times({})
+    return [folder.check for folder in folders]
+
+
+def accept_changes(folder: ScriptFolder) -> list[str]:
+    """Take what the check last found new as normal. Returns a phrase for each such thing."""
+    with folder.editing():
+        baseline, steps = folder.baseline(), folder.steps()
+        taken = list(baseline.new)
+        for number, step in enumerate(steps):
+            if step.memory:
+                memory, replies = step.memory.accepted()
+                steps[number], taken = step.model_copy(update={"memory": memory}), [*taken, *replies]
+        if taken:
+            folder.save_baseline(baseline.accepted())
+            folder.save(steps)
+        return [*taken, *_accept_slowness(folder)]
+
+
+def _accept_slowness(folder: ScriptFolder) -> list[str]:
+    times = folder.times()
+    slow = [one for one in times.values() if one.is_slow]
+    if slow:
+        folder.save_times({key: one.accepted() for key, one in times.items()})
+    return [f"`{one.step}` waiting {milliseconds(one.over[-1])} for the site" for one in slow]
+
+
+def _require(heal: Heal, statuses: tuple[HealStatus, ...], otherwise: str) -> None:
+    if heal.status not in statuses:
+        raise HealError(f"heal {heal.id} is {heal.status}: {otherwise}")
+
+
+def _apply_or_revert(folder: ScriptFolder, heal: Heal, status: HealStatus) -> None:
+    forward = status == "applied"
+    with folder.editing():
+        steps = {step.key: step for step in folder.steps()}
+        for step in heal.steps:
+            start, end = (step.before, step.after) if forward else (step.after, step.before)
+            if start.key not in steps or swaps_between(start, steps[start.key]):
+                raise HealError(
+                    f"the script for `{start.step}` has changed since heal {heal.id}; undo the later heal first"
+                )
+            steps[start.key] = end
+        folder.save(list(steps.values()))
+        folder.record(heal.model_copy(update={"status": status}))

@@ -10,9 +10,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from monitor.store import database
-from monitor.store.errors import STORAGE_ERRORS
 from monitor.store.files import write_atomically
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home
 
 
 def beat(home: Home, name: str) -> None:

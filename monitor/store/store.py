@@ -5,23 +5,32 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from monitor.domain.result import Result
-from monitor.store.database import BUSY_SECONDS, transaction
-from monitor.store.errors import STORAGE_ERRORS, is_busy
+from monitor.store.database import BUSY_SECONDS, read, transaction
 from monitor.store.evidence import drop_if_needless
-from monitor.store.fallback import Fallback, Marker, mark
+from monitor.store.fallback import Fallback
 from monitor.store.files import write_atomically
 from monitor.store.history import History, MissedRun
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home, is_busy
 
 T = TypeVar("T")
 _BETWEEN_TRIES = 0.02  # seconds
+
+
+class Marker(BaseModel):
+    """It stands until its run is committed, so that one whose process was killed is not forgotten."""
+
+    run_id: str
+    check: str
+    started_at: datetime
+    alert: bool
 
 
 class Store:
@@ -122,6 +131,28 @@ class Store:
 
     def _files_now(self) -> tuple[int | None, ...]:
         return tuple(_identity(Path(f"{self.home.database}{ending}")) for ending in ("", "-shm"))
+
+
+def mark(db: sqlite3.Connection, marker: Marker) -> None:
+    db.execute("REPLACE INTO running VALUES (?, ?, ?)", [marker.run_id, marker.check, marker.model_dump_json()])
+
+
+def markers(home: Home) -> list[Marker]:
+    with suppress(*STORAGE_ERRORS):
+        return [Marker.model_validate_json(text) for (text,) in read(home, "SELECT value FROM running")]
+    return []
+
+
+def backlog(home: Home) -> tuple[int, float | None]:
+    """How many results await the watcher, and the Unix time at which the oldest came."""
+    count, times = 0, []
+    with suppress(*STORAGE_ERRORS):
+        [(count, oldest)] = read(home, "SELECT count(*), min(at) FROM queue")
+        times = [oldest] if count else []
+    files = list(Fallback(home).waiting().values())
+    with suppress(FileNotFoundError):  # the watcher has just finished with it
+        times += [path.lstat().st_mtime for path in files[:1]]
+    return count + len(files), min(times, default=None)
 
 
 def _mark_without_flushing(marker: Marker, history: History) -> None:

@@ -1,7 +1,12 @@
-"""Taking into the database what earlier releases kept beside it: `alerts.db`, markers and notes on accounts."""
+"""Converts what earlier releases stored, once, so that no other code has to know its old form.
+
+Each conversion runs inside the transaction of its migration. If it is interrupted it runs again, so whatever it does to
+a file must be safe to repeat.
+"""
 
 import json
 import logging
+import os
 import sqlite3
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -10,7 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from monitor.store.alert_tables import rows_of, write_state
-from monitor.store.fallback import Marker, mark
+from monitor.store.database import compress, decompress
+from monitor.store.fallback import Fallback
+from monitor.store.files import write_atomically
+from monitor.store.home import Home
 from monitor.store.incidents import (
     UNKNOWN,
     Ack,
@@ -23,16 +31,82 @@ from monitor.store.incidents import (
     Notification,
 )
 from monitor.store.mutes import Mute
+from monitor.store.scripts import ScriptFolder, all_folders, picture_name
+from monitor.store.store import Marker, mark
 
 log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 Tables = dict[str, list[Any]]
 _UNREADABLE = (sqlite3.DatabaseError, ValueError, KeyError)
+_ONE_DATABASE, _ONE_RESULT_FORM = 3, 4  # versions of the schema
 
 
-def take_in_files(db: sqlite3.Connection, folder: Path) -> list[Path]:
-    """Returns the files that must not be taken in again."""
+def upgrade_data(db: sqlite3.Connection, home: Home, version: int) -> list[Path]:
+    """Does the part of a migration that SQL cannot, and returns the files that the database has now replaced."""
+    if version == _ONE_RESULT_FORM:
+        _upgrade_retried_runs(db)
+        _upgrade_waiting_results(db, home)
+        for folder in all_folders(home.scripts) if any(home.scripts.glob("*/screenshots")) else []:
+            _copy_step_pictures(folder)
+    return import_files(db, home.path) if version == _ONE_DATABASE else []
+
+
+def _upgrade_result(result: Json) -> bool:
+    """Adds the fields that the first release lacked, and returns whether the result was one of its."""
+    if "other_attempts" in result:
+        return False
+    # Its last attempt always decided, and it kept no steps of the others.
+    result["other_attempts"] = [{"number": number, "steps": []} for number in range(1, result["attempts"])]
+    for step in result["steps"]:
+        step["login"] = step["name"] == "login"
+    return True
+
+
+def _upgrade_retried_runs(db: sqlite3.Connection) -> None:
+    """Rewrites only retried runs, which keeps a long history quick. The others read rightly with the defaults."""
+    old_runs = """
+        SELECT id, result, json FROM samples CROSS JOIN runs USING (check_id, ok)
+        WHERE started_ms BETWEEN day * 86400000 AND day * 86400000 + 86399999
+        AND NOT instr(CAST(json AS TEXT), '"other_attempts":')
+    """
+    upgraded = []
+    for id, compressed, sample in db.execute(old_runs):
+        with suppress(*_UNREADABLE):
+            text = decompress(compressed, sample)
+            if b'"attempts":1,' not in text and _upgrade_result(result := json.loads(text)):
+                upgraded.append((compress(json.dumps(result, separators=(",", ":")).encode(), sample), id))
+    db.executemany("UPDATE runs SET result = ? WHERE id = ?", upgraded)
+
+
+def _upgrade_waiting_results(db: sqlite3.Connection, home: Home) -> None:
+    """Upgrades the results that have yet to reach the watcher, which groups failures by their `login` field."""
+    uncommitted = [home.runs / run_id / "result.json" for (run_id,) in db.execute("SELECT run_id FROM running")]
+    for path in [*Fallback(home).waiting().values(), *uncommitted]:
+        with suppress(OSError, ValueError, KeyError, TypeError):  # the watcher reports a file that cannot be read
+            stored, before = json.loads(path.read_bytes()), path.stat()
+            if _upgrade_result(stored if path.name == "result.json" else stored["result"]):
+                write_atomically(path, json.dumps(stored).encode())
+                os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # which orders the runs of one second
+
+
+def _copy_step_pictures(folder: ScriptFolder) -> None:
+    """Gives each control that has no picture the single one that was kept of its step."""
+    pictures = [(step, f"screenshots/{step.key}.png") for step in folder.steps()]
+    for heal in reversed(folder.readable_heals()):
+        for healed in heal.steps:
+            stem = f"heals/{heal.id}-{healed.after.key}"
+            pictures += [(healed.before, f"{stem}-before.png"), (healed.after, f"{stem}-after.png")]
+    for step, name in pictures:
+        for control in (action.control for action in step.actions if action.control):
+            with suppress(OSError):  # a picture is not worth holding up the upgrade for
+                if not (target := folder.path / picture_name(control)).exists():
+                    target.parent.mkdir(mode=0o700, exist_ok=True)
+                    write_atomically(target, (folder.path / name).read_bytes(), durable=False)
+
+
+def import_files(db: sqlite3.Connection, folder: Path) -> list[Path]:
+    """Imports what stood beside the database: `alerts.db`, markers and notes on accounts. Returns those files."""
     markers, accounts = list(folder.glob("running/*.json")), list(folder.glob("locks/account-*.json"))
     for path in markers:
         with suppress(ValueError):

@@ -8,9 +8,9 @@ from prometheus_client.registry import Collector
 from monitor.domain.result import Result, first_text_ms
 from monitor.domain.verdict import Verdict
 from monitor.store.alert_tables import failed_deliveries
-from monitor.store.fallback import backlog
-from monitor.web.overview import View
+from monitor.store.store import backlog
 from monitor.web.status import CheckStatus, Status
+from monitor.web.views import View
 
 _LABELS = ("flow", "profile", "vars")
 
@@ -34,7 +34,7 @@ class Metrics(Collector):
         heals = CounterMetricFamily("synthmon_heals", "Runs that passed by healing.", labels=_LABELS)
         tokens = CounterMetricFamily("synthmon_tokens", "Model tokens, input and output.", labels=_LABELS)
         for check in self._status.checks:
-            labels, totals = _labels(check), self._history.tallies.totals(check.check)
+            labels, totals = _labels(check), self._history.totals(check.check)
             for verdict in Verdict:
                 if verdict != Verdict.SKIPPED:  # the rest start at 0, so that increase() sees a first failure
                     runs.add_metric([*labels, verdict.value], sum(one.runs for one in totals if one.verdict == verdict))

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from monitor.domain.display import ago, dollars, length_of_time, percent, roughly, took, when
-from monitor.store.heals import reviews_of
+from monitor.store.scripts import reviews_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -21,12 +21,10 @@ from monitor.domain.result import LocationResult, Outline, Result, StepResult
 from monitor.domain.script import Fingerprint, Swap
 from monitor.domain.site import DESKTOP
 from monitor.domain.verdict import Verdict
-from monitor.store import evidence
-from monitor.store.errors import STORAGE_ERRORS
-from monitor.store.evidence import REPORT, attempt_folder, location_folder, run_file, run_records
+from monitor.store.evidence import REPORT, attempt_folder, control_picture, location_folder, run_file, run_records
 from monitor.store.files import write_atomically
 from monitor.store.history import History
-from monitor.store.home import Home
+from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.scripts import Heal, ScriptFolder
 from monitor.store.store import Store
 from monitor.web.rendering import POLICY, encoded, environment
@@ -187,7 +185,7 @@ def story_of(home: Home, result: Result, last_pass: Result | None) -> RunReport:
     attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
     trace = next((attempt.trace for attempt in reversed(attempts) if attempt.decides), [])
     frames = _frames(home, result.run_id, result.steps, trace)
-    position = next((n for n, step in enumerate(result.steps) if step.cause and step.cause == result.cause), None)
+    position = next((n for n, step in enumerate(result.steps) if step is result.step_at_fault), None)
     earlier = _same_step(result, position, last_pass) if last_pass and position is not None else None
     heal = _heal_of(home, result)
     return RunReport(
@@ -225,7 +223,7 @@ def _heal_of(home: Home, result: Result) -> Heal | None:
 
 def _changes(home: Home, run_id: str, heal: Heal) -> list[Change]:
     def picture(control: Fingerprint | None) -> Picture | None:
-        return _picture(home, run_id, *evidence.in_run(home, run_id, control)) if control else None
+        return _picture(home, run_id, *control_picture(home, run_id, control)) if control else None
 
     swaps = ((step.after.step, swap) for step in heal.steps for swap in step.swaps)
     return [Change(name, swap, picture(swap.old), picture(swap.new)) for name, swap in swaps]
@@ -254,11 +252,9 @@ def _picture(home: Home, run_id: str, name: str | None, box: Outline | None) -> 
 
 
 def _attempt(home: Home, result: Result, number: int) -> AttemptReport:
-    # A result from an earlier release lists no other attempts, and its last is taken to decide.
     other = next((one for one in result.other_attempts if one.number == number), None)
-    decides = not other if result.other_attempts else number == result.attempts
-    steps = other.steps if other else result.steps if decides else []
-    return _read_attempt(home, result.run_id, attempt_folder(number), number, steps, decides=decides)
+    steps = other.steps if other else result.steps
+    return _read_attempt(home, result.run_id, attempt_folder(number), number, steps, decides=other is None)
 
 
 def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepResult) -> AttemptReport:

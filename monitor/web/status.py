@@ -13,11 +13,11 @@ from monitor.domain.result import LocationResult, Result, check_name
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store import mutes
 from monitor.store.alert_tables import acks_in_force, open_episodes, open_faults
-from monitor.store.fallback import backlog
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import Ack, Episode
 from monitor.store.signals import last_beat
+from monitor.store.store import backlog
 
 _SILENCE = {"daemon": timedelta(seconds=20), "watcher": timedelta(minutes=1)}
 NOT_RUNNING = "It is not running: a file has a mistake, and no good version of it is stored."

@@ -67,7 +67,7 @@ class Timelines:
 
     def of(self, history: History, check: str, flow: Flow | None, since: datetime, until: datetime) -> Timeline:
         key = since, until, (flow.schedule, flow.timezone, flow.maintenance) if flow else None
-        total, kept = sum(one.runs for one in history.tallies.totals(check)), self._kept.get(check)
+        total, kept = sum(one.runs for one in history.totals(check)), self._kept.get(check)
         if kept and kept.key == key and kept.total == total:
             return kept.timeline
         reaches = None
@@ -87,12 +87,12 @@ class Timelines:
 
 def _runs(history: History, check: str, since: datetime, until: datetime) -> Runs:
     """Returns the period's runs after a few earlier ones, whose gaps say how long the first of them stands."""
-    runs = history.tallies.verdicts(check, since, until)
+    runs = history.verdicts(check, since, until)
     for _ in range(_GAPS):
         if not runs or runs[0][1] not in _UP:  # it has never passed before, so these are all there are
             break
         first = datetime.fromtimestamp(runs[0][0], UTC)
-        runs[:0] = [run for run in history.tallies.verdicts(check, first, first) if run[0] < runs[0][0]]
+        runs[:0] = [run for run in history.verdicts(check, first, first) if run[0] < runs[0][0]]
     return runs
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.domain.verdict import Cause
-from monitor.store.fallback import backlog
+from monitor.store.store import backlog
 from tests.store.results import failed, passed
 
 A, B, C = ({"model": name} for name in "ABC")

@@ -8,9 +8,10 @@ import pytest
 from monitor.domain import wall_clock
 from monitor.domain.verdict import Cause
 from monitor.store.alert_tables import ended_episodes, open_episodes
-from monitor.store.fallback import Fallback, backlog
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.store.mutes import mute, unmute
+from monitor.store.store import backlog
 from tests.store.results import START, failed, passed
 
 DOWN, RECOVERED = "DOWN chat/acme: server_error", "RECOVERED chat/acme: was server_error"

@@ -11,8 +11,9 @@ from monitor.domain.result import ModelUsage
 from monitor.domain.verdict import Cause
 from monitor.store import alert_tables, files
 from monitor.store.alert_tables import open_episodes
-from monitor.store.fallback import Fallback, backlog
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
+from monitor.store.store import backlog
 from tests.store.results import failed, passed
 
 DOWN = "DOWN chat/acme: server_error"

@@ -11,8 +11,8 @@ import pytest
 from monitor.store import upgrade
 from monitor.store.accounts import Account
 from monitor.store.alert_tables import acks_in_force, ended_episodes, notifications_of, open_episodes
-from monitor.store.fallback import backlog, markers
 from monitor.store.history import History
+from monitor.store.store import backlog, markers
 from tests.store.results import START, passed
 
 RELEASED = Path(__file__).parents[1] / "store/released"
@@ -47,7 +47,7 @@ def test_every_result_comes_back_value_for_value_with_the_rest_of_the_record(wat
     with History(watched.home.database) as history:
         for run_id, stored in before.items():
             assert history.get(run_id).model_dump(mode="json", exclude_unset=True) == stored
-        assert history.latest("over/acme").verdict == "healthy" and len(history.tallies.totals("over/acme")) == 2
+        assert history.latest("over/acme").verdict == "healthy" and len(history.totals("over/acme")) == 2
     assert Account(watched.home, "https://chat.example.com", "probe").read().code_spent_until == 1798193220
     assert [marker.check for marker in markers(watched.home)] == ["told/acme"]
     [over] = ended_episodes(watched.home, "over/acme")
@@ -88,7 +88,7 @@ def test_an_upgrade_that_has_to_wait_for_room_loses_no_incident_notice_or_mute(w
         raise sqlite3.OperationalError("database or disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(upgrade, "take_in_files", full)
+        patch.setattr(upgrade, "import_files", full)
         watched.watcher().drain()
     watched.watcher().drain()
     told = ["{} {headline} {check}".format(hit.path, **json.loads(hit.body)) for hit in webhook.hits]

@@ -17,8 +17,8 @@ from monitor.config.live_project import LiveProject
 from monitor.store import signals
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.web.lookups import Record
 from monitor.web.metrics import Metrics
+from monitor.web.views import Views
 from tests.alerts.processes import eventually, started
 from tests.store.results import passed
 
@@ -154,7 +154,7 @@ def test_a_check_with_no_good_version_never_shows_as_healthy(tmp_path, home, wri
     def shown():
         [line] = [line for line in synthmon(tmp_path, "status").output.splitlines() if line.startswith("chat/acme")]
         checks = json.loads(synthmon(tmp_path, "status", "--json").output)["checks"]
-        with Record(LiveProject(tmp_path)).view() as view:
+        with Views(LiveProject(tmp_path)).open() as view:
             states = {check.check: check.state for check in view.overview(view.status.checks).checks}
             [up] = [metric for metric in Metrics(view).collect() if metric.name == "synthmon_up"]
         [service] = StatusPublisher(home, ProjectFiles(tmp_path)).status(datetime.now(UTC)).services

@@ -117,7 +117,9 @@ def test_under_review_a_heal_is_used_and_saved_only_once_approved(bench, learned
     assert (outcome(first), outcome(second), bench.script().read_text()) == ("heal_pending", "heal_pending", learned)
     assert heals(bench, "list").stdout.split()[:2] == [first.run_id, "pending"]
     shown = heals(bench, "show", first.run_id[-6:]).stdout
-    assert all(part in shown for part in ("-    name: Save\n", "+    name: Apply\n", "before.png", "after.png"))
+    assert all(part in shown for part in ("-    name: Save\n", "+    name: Apply\n"))
+    pictures = dict(line.split(": ") for line in shown.splitlines() if line.startswith("Screenshot "))
+    assert list(pictures) == ["Screenshot before", "Screenshot after"] and len(set(pictures.values())) == 2
     assert heals(bench, "approve", first.run_id).returncode == 0
     result = bench.run(SAVE, heal="review")
     assert (outcome(result), pilots(result)) == ("healthy", ["replay"])

@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 import monitor
-from monitor.store.fallback import markers
 from monitor.store.home import Home
 from monitor.store.scripts import all_folders, all_heals
+from monitor.store.store import markers
 from tests.alerts.processes import eventually
 from tests.support.authority import Authority
 from tests.support.bench import PASSWORD, USERNAME, outcome

@@ -8,9 +8,9 @@ import pytest
 from monitor.cli.doctor import Growth, forecast, growth_of
 from monitor.config.settings import Retention
 from monitor.runner import housekeeping
-from monitor.store import fallback
 from monitor.store.history import History
 from monitor.store.home import Home
+from monitor.store.store import Marker
 from tests.store.results import START, begin, commit, failed, passed
 
 GB, MB = 10**9, 10**6
@@ -53,7 +53,7 @@ def test_what_is_still_needed_stays_however_low_the_disk_is(home, monkeypatch):
     owed, going, spare, last_pass, failure = *map(passed, range(-5, -1)), failed(-1)
     for result in (owed, going, spare, last_pass, failure):
         commit(home, result, alert=result is owed)
-    begin(home, fallback.Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
+    begin(home, Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
     (home.runs / "notes").mkdir()
     disk_that_holds(home, monkeypatch, 0)
     failures = set()

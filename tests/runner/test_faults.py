@@ -14,7 +14,7 @@ from monitor.domain.result import ModelUsage
 from monitor.runner import attempts
 from monitor.runner.job import NotRecorded
 from monitor.runner.runner import Runner
-from monitor.store.errors import is_disk_full
+from monitor.store.home import is_disk_full
 from tests.store.results import passed
 from tests.support.bench import PASSWORD, outcome
 from tests.support.pages import page

@@ -16,10 +16,10 @@ from monitor.runner.job import Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
-from monitor.store import fallback
 from monitor.store.accounts import Account
 from monitor.store.files import locked
 from monitor.store.home import Home
+from monitor.store.store import Marker, markers
 from tests.alerts.processes import eventually
 from tests.store.results import START, begin, commit, passed
 from tests.support.bench import USERNAME, outcome
@@ -80,14 +80,14 @@ def test_a_run_waits_for_an_account_that_is_in_use_elsewhere(bench, site, home, 
 
 def test_closing_ends_a_wait_and_leaves_the_other_run_alone(bench, home, caplog):
     project = load_project(bench.root)
-    theirs = fallback.Marker(run_id="theirs", check="check/site", started_at=START, alert=True)
+    theirs = Marker(run_id="theirs", check="check/site", started_at=START, alert=True)
     begin(home, theirs)
     with ThreadPoolExecutor(1) as thread, locked(home.lock("check", "check/site")):
         with Runner(project) as runner:
             waiting = thread.submit(runner.run, *project.checks())
             eventually(lambda: "is waiting" in caplog.text)
         assert isinstance(waiting.exception(60), Stopped)
-    assert fallback.markers(home) == [theirs]
+    assert markers(home) == [theirs]
 
 
 def test_overslept_turns_become_one_late_run(bench, home, history, missed):

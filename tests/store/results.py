@@ -41,7 +41,7 @@ def failed(minute=0, cause=Cause.SERVER_ERROR, **fields):
         "cause": cause,
         "failed_step": "chat",
         "health_description": "Round 1 got no reply: POST /api/chat answered 500.",
-        "steps": [StepResult(name="login", verdict=Verdict.HEALTHY), chat],
+        "steps": [StepResult(name="login", verdict=Verdict.HEALTHY, login=True), chat],
     }
     return passed(minute, **usual | fields)
 

@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
-from monitor.store.fallback import Entry, Fallback, Marker, UnreadableEntry, backlog, markers
+from monitor.store.fallback import Entry, Fallback, UnreadableEntry
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.store import Store
+from monitor.store.store import Marker, Store, backlog, markers
 from tests.store.results import commit, failed
 
 

@@ -7,9 +7,9 @@ from monitor.config.settings import Retention
 from monitor.domain.result import Result
 from monitor.runner import housekeeping
 from monitor.runner.housekeeping import Pruned, prune
-from monitor.store import fallback
 from monitor.store.history import History, MissedRun
 from monitor.store.home import Home
+from monitor.store.store import Marker
 from tests.store.results import START, begin, commit, failed, passed
 
 DAY = 24 * 60  # minutes
@@ -42,7 +42,7 @@ def test_evidence_that_is_owed_or_still_being_written_stays(home):
     owed, going, done = failed(-3), failed(-2), failed(-1)
     commit(home, owed, alert=True)
     commit(home, done, alert=False)
-    begin(home, fallback.Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
+    begin(home, Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
     home.run_dir(going.run_id).mkdir()
     prune(home, NOTHING, START)
     assert kept(home) == {owed.run_id, going.run_id}

@@ -2,11 +2,10 @@
 
 import pytest
 
-from monitor.store import fallback
-from monitor.store.fallback import Fallback, backlog
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.store.home import Home
-from monitor.store.store import Store
+from monitor.store.store import Marker, Store, backlog, markers
 from tests.store.results import START, begin, failed
 
 RESULT = failed()
@@ -15,7 +14,7 @@ RESULT = failed()
 def killed_after(tmp_path, *writes, alert=True):
     home = Home(tmp_path)
     home.create()
-    begin(home, fallback.Marker(run_id=RESULT.run_id, check=RESULT.check, started_at=START, alert=alert))
+    begin(home, Marker(run_id=RESULT.run_id, check=RESULT.check, started_at=START, alert=alert))
     home.run_dir(RESULT.run_id).mkdir()
     if "result.json" in writes:
         (home.run_dir(RESULT.run_id) / "result.json").write_text(RESULT.model_dump_json())
@@ -41,7 +40,7 @@ def test_a_half_made_commit_is_finished(tmp_path, writes, alert, waiting):
     assert Store(home).settle(RESULT.check, "killed") == []
     if "outbox" not in writes:  # from there, the watcher records it
         with History(home.database) as history:
-            assert (history.get(RESULT.run_id), fallback.markers(home)) == (RESULT, [])
+            assert (history.get(RESULT.run_id), markers(home)) == (RESULT, [])
     assert backlog(home)[0] == waiting
 
 

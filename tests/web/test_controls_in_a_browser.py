@@ -17,9 +17,8 @@ from monitor.browser.launch import Browser
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
 from monitor.store import signals
 from monitor.store.alert_tables import acks_in_force
-from monitor.store.heals import keep_pass
 from monitor.store.mutes import in_force
-from monitor.store.scripts import ScriptFolder
+from monitor.store.scripts import ScriptFolder, keep_pass
 from monitor.store.signals import take_requests
 from monitor.web.status_page import files_of
 from tests.store.results import failed, passed
@@ -73,8 +72,8 @@ def pending_heal(home):
 
     healed = passed(started_at=ago(9), healed=True, steps=[{"name": "chat", "verdict": "healthy", "heals": ["Ask"]}])
     folder = ScriptFolder(home.scripts, healed.check, healed.site)
-    keep_pass(folder, script("Send"), {}, "first", review=False)
-    keep_pass(folder, script("Ask"), {}, healed.run_id, review=True)
+    keep_pass(folder, script("Send"), "first", review=False)
+    keep_pass(folder, script("Ask"), healed.run_id, review=True)
     return healed, folder
 
 

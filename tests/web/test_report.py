@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.domain.result import ModelUsage, StepResult
 from monitor.domain.verdict import Cause
-from monitor.store.fallback import backlog
 from monitor.store.history import History
+from monitor.store.store import backlog
 from monitor.web.junit import junit_of
 from monitor.web.report import report_if_notable
 from tests.store.results import commit, failed, passed

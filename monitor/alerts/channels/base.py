@@ -1,7 +1,7 @@
 """What every destination and target offers, and how a delivery fails."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from copy import copy
 from hashlib import sha256
@@ -78,22 +78,26 @@ def answered(status: int) -> DeliveryFailed:
 T = TypeVar("T")
 
 
-def in_time(send: Callable[[], T]) -> T:
-    """Stops waiting at the time limit. A socket's own limit covers neither a name lookup nor an answer that drips."""
-    outcome: Future[T] = Future()
+def in_background(action: Callable[[], T]) -> Future[T]:
+    """Starts an action on a daemon thread. A pool's threads would keep the process alive if one of them hung."""
+    future: Future[T] = Future()
 
     def run() -> None:
         try:
-            outcome.set_result(send())
+            future.set_result(action())
         except Exception as error:
-            outcome.set_exception(error)
+            future.set_exception(error)
 
-    thread = Thread(target=run, name="send", daemon=True)
-    thread.start()
-    thread.join(TIME_LIMIT)
-    if not outcome.done():
+    Thread(target=run, daemon=True).start()
+    return future
+
+
+def in_time(send: Callable[[], T]) -> T:
+    """Stops waiting at the time limit. A socket's own limit covers neither a name lookup nor an answer that drips."""
+    future = in_background(send)
+    if not wait([future], TIME_LIMIT).done:
         raise DeliveryFailed(f"it did not answer within {TIME_LIMIT:g} seconds")
-    return outcome.result()
+    return future.result()
 
 
 @contextmanager
