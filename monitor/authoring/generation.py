@@ -4,10 +4,12 @@ A checkpoint keeps its place in the plan.
 """
 
 import hashlib
+import json
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,15 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 from langsmith import tracing_context
 
-from monitor.authoring import cycle, guards
-from monitor.authoring.cycle import GenerationContext, GenerationState, ScenarioProgress, ScenarioStatus, last_text
-from monitor.authoring.drafts import FlowSpec
+from monitor.authoring import drafts, guards
+from monitor.authoring.drafts import (
+    FlowSpec,
+    GenerationContext,
+    GenerationState,
+    ScenarioProgress,
+    ScenarioStatus,
+    last_text,
+)
 from monitor.authoring.flow_text import in_words
 from monitor.authoring.plan import Unusable
 from monitor.config.errors import ConfigError
@@ -30,61 +38,78 @@ from monitor.domain.text import quoted
 from monitor.store.files import locked_if_free, write_atomically
 from monitor.store.home import Home
 
-FORMAT = 1  # of the graph's state, kept as the database's user_version
+FORMAT = 2  # of the thread's id and the graph's state, kept as the database's user_version
 
 
 def folder_for(home: Home, plan: Path) -> Path:
     return home.path / "authoring" / hashlib.sha256(bytes(plan.resolve())).hexdigest()[:12]
 
 
-def thread_id(specs: list[FlowSpec], *, overwrite: bool) -> str:
-    """A hash of all that the finished scenarios depended on, so that an edited plan starts afresh."""
-    inputs = f"[[{', '.join(map(_hashed_text, specs))}], {overwrite}]"
-    return hashlib.sha256(inputs.encode()).hexdigest()[:16]
-
-
-def _hashed_text(spec: FlowSpec) -> str:
-    """This spelling is part of the format: with any other, no stored checkpoint would be found again."""
-    scenario, services = spec.scenario, spec.services
-    expected = ", ".join(
-        f"Expected(text={one.statement!r}, source={one.source!r}, contradiction={one.contradiction!r})"
-        for one in scenario.expected
-    )
-    return (
-        f"({spec.name!r}, Scenario(title={scenario.title!r}, description={scenario.description!r}, "
-        f"steps={scenario.steps!r}, expected=[{expected}], cleanup={scenario.cleanup!r}, "
-        f"settings={scenario.settings!r}), {spec.header!r}, {spec.seed!r}, {services.site.url!r}, {services.has_model})"
-    )
+def _thread_id(context: GenerationContext) -> str:
+    """Hashes all that the finished scenarios depended on, so that an edited plan starts afresh."""
+    inputs = [
+        (spec.name, astuple(spec.scenario), spec.header, spec.seed, spec.services.site.url, spec.services.has_model)
+        for spec in context.specs
+    ]
+    return hashlib.sha256(json.dumps([inputs, context.overwrite]).encode()).hexdigest()[:16]
 
 
 @contextmanager
-def checkpoint(home: Home, folder: Path, *, restart: bool) -> Iterator[SqliteSaver]:
-    """Raises Unusable."""
+def checkpoint(home: Home, context: GenerationContext, *, restart: bool) -> Iterator[SqliteSaver]:
+    """Locks the plan and opens its checkpoint. Raises Unusable."""
     home.create()
+    folder, path = context.folder, context.folder / "checkpoint.db"
     with locked_if_free(home.lock("plan", folder.name)) as is_ours:
         if not is_ours:
             raise Unusable("another `synthmon generate` is working on this plan; wait for it to end")
         if restart:
             shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = folder / "checkpoint.db"
         with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
-            _require_format(connection, path)
-            yield SqliteSaver(connection)
+            saver = SqliteSaver(connection)
+            if _format_of(connection, path) == 1:
+                _migrate(saver, context)
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+            yield saver
 
 
-def _require_format(connection: sqlite3.Connection, path: Path) -> None:
+def _format_of(connection: sqlite3.Connection, path: Path) -> int:
     try:
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     except sqlite3.DatabaseError as error:
         raise Unusable(f"{path} is damaged ({error}); pass --restart to begin again") from None
     if version > FORMAT:
         raise Unusable(f"{path} was written by a newer synthmon; upgrade, or pass --restart to begin again")
-    connection.execute(f"PRAGMA user_version = {FORMAT}")
+    return version
+
+
+def _migrate(saver: SqliteSaver, context: GenerationContext) -> None:
+    """Format 1 hashed the plan differently. Its state moves to today's thread, if its drafts still fit the plan."""
+    for latest in list(saver.list(None, limit=1)):
+        state = _graph(saver).get_state(latest.config)
+        current, specs = state.values.get("current"), context.specs
+        begun = list(filter(None, [*state.values.get("finished", ()), current]))
+        has_more = len(begun) < len(specs)
+        resumes_in_place = len(begun) <= len(specs) and (current or has_more == ("begin" in state.next))
+        if resumes_in_place and all(map(_still_fits, begun, specs)):
+            config: RunnableConfig = {"configurable": {"thread_id": _thread_id(context), "checkpoint_ns": ""}}
+            saver.put(config, latest.checkpoint, latest.metadata, {})
+            saver.delete_thread(latest.config["configurable"]["thread_id"])
+
+
+def _still_fits(progress: ScenarioProgress, spec: FlowSpec) -> bool:
+    """Whether rules would draft the scenario as they did, and a draft that may yet be written would be accepted."""
+    for draft in progress["drafts"]:
+        if draft["author"] == "rules" and draft["text"] != spec.text(spec.translation.steps, spec.translation.cleanup):
+            return False
+        is_current = draft["text"] == spec.text(draft["steps"], draft["cleanup"])
+        if not draft["failure"] and (not is_current or spec.refusal(draft["text"])):
+            return False
+    return progress["name"] == spec.name
 
 
 _TURNS_PER_ATTEMPT = 4  # draft, check, run and review
-_TURNS_PER_SCENARIO = _TURNS_PER_ATTEMPT * cycle.MAX_ATTEMPTS + 2  # with begin and finish
+_TURNS_PER_SCENARIO = _TURNS_PER_ATTEMPT * drafts.MAX_ATTEMPTS + 2  # with begin and finish
 _SPARE_TURNS = 10
 _NEXT_NODE = {"begin": "draft", "draft": "check", "check": "run", "run": "finish", "review": "draft"}
 
@@ -96,7 +121,7 @@ def generate(
     approve: Callable[[list[ScenarioProgress]], list[str]],
 ) -> list[ScenarioProgress]:
     """Goes on from the checkpoint, if the plan is as it was. `approve` picks the flows to write. Raises Halted."""
-    graph, thread = _graph(saver), thread_id(context.specs, overwrite=context.overwrite)
+    graph, thread = _graph(saver), _thread_id(context)
     config: RunnableConfig = {
         "configurable": {"thread_id": thread},
         "recursion_limit": _TURNS_PER_SCENARIO * len(context.specs) + _SPARE_TURNS,
@@ -206,7 +231,7 @@ def _next_scenario(state: GenerationState, runtime: Runtime[GenerationContext]) 
 def _graph(saver: SqliteSaver) -> CompiledStateGraph[GenerationState, GenerationContext, Any, Any]:
     # A checkpoint names these nodes and the state's keys, so renaming one changes its format.
     graph = StateGraph(GenerationState, context_schema=GenerationContext)
-    for node in (begin, cycle.draft, cycle.check, cycle.run, cycle.review, finish, approval, write):
+    for node in (begin, drafts.draft, drafts.check, drafts.run, drafts.review, finish, approval, write):
         graph.add_node(node)
     graph.add_edge(START, "begin")
     for source, passed in _NEXT_NODE.items():

@@ -23,7 +23,7 @@ from monitor.domain.values import name_of
 from monitor.domain.verdict import Verdict, exit_code
 
 if TYPE_CHECKING:
-    from monitor.authoring.cycle import ScenarioProgress
+    from monitor.authoring.drafts import ScenarioProgress
     from monitor.authoring.requirements import Requirement
     from monitor.authoring.services import AuthoringServices
     from monitor.config.project import Flow, Project
@@ -159,8 +159,7 @@ def generate_command(
     path = in_project(plan, loaded)
     parsed = _read(path)
 
-    from monitor.authoring.cycle import GenerationContext
-    from monitor.authoring.drafts import specs_for
+    from monitor.authoring.drafts import GenerationContext, specs_for
     from monitor.authoring.generation import checkpoint, folder_for, generate
     from monitor.store.home import Home
 
@@ -168,7 +167,7 @@ def generate_command(
     with open_services(loaded, "Run the same command again to go on from here.") as services_for:
         specs = specs_for(parsed, path.stem, lambda named: services_for(profile or named or _only_profile(loaded)))
         context = GenerationContext(specs, folder_for(home, path), overwrite=force)
-        with checkpoint(home, context.folder, restart=restart) as saver:
+        with checkpoint(home, context, restart=restart) as saver:
             finished = generate(context, saver, say, partial(_approve, yes=yes))
         _report(finished)
     statuses = {progress["status"] for progress in finished}
@@ -196,7 +195,7 @@ def _only_profile(project: "Project") -> str:
 
 
 def _approve(finished: list["ScenarioProgress"], *, yes: bool) -> list[str]:
-    from monitor.authoring.cycle import last_text
+    from monitor.authoring.drafts import last_text
 
     approved = []
     for progress in finished:
@@ -210,7 +209,7 @@ def _approve(finished: list["ScenarioProgress"], *, yes: bool) -> list[str]:
 
 
 def _report(finished: list["ScenarioProgress"]) -> None:
-    from monitor.authoring.cycle import last_text
+    from monitor.authoring.drafts import last_text
 
     for progress in finished:
         if progress["status"] in _HEADLINES:

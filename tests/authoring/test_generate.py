@@ -164,8 +164,8 @@ def test_a_checkpoint_from_a_newer_version_is_left_as_it_is(author):
     author.generate(idle)
     [path] = author.bench.home.glob("authoring/*/checkpoint.db")
     with closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
-        database.execute("PRAGMA user_version = 2")
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        database.execute("PRAGMA user_version = 3")
     assert "newer synthmon" in author.generate(idle).output
     assert "asserts nothing" in author.generate(idle, "--restart").output
 

@@ -54,6 +54,35 @@ def test_a_released_checkpoint_resumes(author, tried, name, left):
     assert (tried, author.flows()) == (left, FLOWS)
 
 
+def test_a_migrated_checkpoint_resumes_again_until_the_site_changes(author, tried):
+    restore(author, "unanswered.db")
+    for _ in range(2):
+        assert "Resuming: 2 of 2" in author.generate(PLAN, typed="").output
+    assert tried == []
+    author.bench.profile = {"url": "https://other.test"}
+    assert "Resuming" not in author.generate(PLAN, "--yes").output
+    assert tried == list(FLOWS)
+
+
+@pytest.mark.parametrize("name", ["stopped.db", "unanswered.db"])
+@pytest.mark.parametrize("edit", [("It's saved", "Stored"), ("20s", "30s"), ("Add a note", "Write a note")])
+def test_a_released_checkpoint_is_dropped_if_a_scenario_that_it_began_was_edited(author, tried, name, edit):
+    restore(author, name)
+    result = author.generate(PLAN.replace(*edit), "--yes")
+    assert ("Resuming" in result.output, len(tried)) == (False, 2)
+
+
+@pytest.mark.parametrize(
+    ("plan", "count"),
+    [(PLAN.partition("## Add a note")[0], 1), (PLAN + '\n## Help\n1. Click Help\n\nExpected: "FAQ"\n', 3)],
+    ids=["fewer", "more"],
+)
+def test_a_released_checkpoint_that_awaits_approval_is_dropped_for_other_scenarios(author, tried, plan, count):
+    restore(author, "unanswered.db")
+    author.generate(plan, "--yes")
+    assert len(tried) == len(author.flows()) == count
+
+
 def test_an_edited_plan_starts_afresh(author, tried):
     restore(author, "unanswered.db")
     author.generate(PLAN.replace('Click "Billing"', "`click: Payments`"), "--yes")
