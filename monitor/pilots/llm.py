@@ -1,11 +1,7 @@
 """The model client keeps to its limits and counts its bill. None of its failures is the site's."""
 
-import contextvars
-import threading
-import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import Future
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import parse_qsl, urlsplit
@@ -13,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
 from langsmith import tracing_context
 
-from monitor.domain import awake, statuses
+from monitor.domain import awake
 from monitor.domain.result import ModelUsage
 from monitor.domain.scrub import Scrubber
 from monitor.domain.statuses import retry_after
@@ -61,9 +57,7 @@ def _items(output: list[Any], calls: list[ToolCall]) -> list[Any]:
 
 
 _DEFAULT_URL = "https://api.openai.com/v1"
-_PAUSES = (1.0, 2.0)  # before each new try, when the server is throttling or failing
-_LONGEST_PAUSE = 120  # seconds that a server may ask for
-_QUOTA_SPENT = "insufficient_quota"
+_RETRIES = 2  # which the SDK makes, when the server is throttling or failing
 _SHORTEST_KEY = 12  # characters; a shorter one is a stand-in for a server that needs none
 
 
@@ -114,7 +108,7 @@ class Model:
         started = awake.now()
         try:
             with tracing_context(enabled=self._settings.tracing):  # or LangSmith's own variables would decide
-                answer = self._ask_with_retries(self._client(tools, stronger), messages)
+                answer = self._invoke(messages, tools, stronger)
         finally:
             self.time_spent += awake.now() - started
         # A server that reports no usage must not make the budget endless.
@@ -140,54 +134,42 @@ class Model:
             messages = [*messages, *with_reminder(answer)]
         return None
 
-    def _client(self, tools: list[dict[str, Any]], stronger: bool) -> Any:
-        from monitor.pilots.chat_openai import ReplayingChatOpenAI  # a second to import, and most runs never need it
+    def _invoke(self, messages: Sequence[BaseMessage], tools: list[dict[str, Any]], stronger: bool) -> AIMessage:
+        import openai  # these take a second to import, and most runs never need them
+
+        from monitor.pilots.chat_openai import QUOTA_SPENT, ReplayingChatOpenAI, TimedClient
 
         settings = self._settings
-        client = ReplayingChatOpenAI(
-            model=settings.escalate_to if stronger and settings.escalate_to else settings.name,
-            base_url=self._url,
-            default_query=self._query,
-            api_key=lambda: settings.api_key or "none",
-            timeout=settings.timeout,
-            max_retries=0,  # its own would repeat a spent quota, and go on past the flow's deadline
-            use_responses_api=settings.uses_responses_api,
-            store=False if settings.uses_responses_api else None,  # by default, that API keeps the pages it is sent
-            output_version="responses/v1",  # the form of answer that `turns` reads
-        )
-        # Only `auto` is accepted everywhere: some thinking models refuse `required`.
-        return client.bind_tools(tools, tool_choice="auto", parallel_tool_calls=False) if tools else client
-
-    def _ask_with_retries(self, client: Any, messages: Sequence[BaseMessage]) -> AIMessage:
-        import openai
-
-        pauses = list(_PAUSES)
-        while True:
-            limit = min(self._settings.timeout, self._deadline - awake.now())
-            self.usage.calls += 1
-            asked_for = None
-            try:
-                return _within(limit, lambda: client.invoke(messages))
-            except (TimeoutError, openai.APITimeoutError):
-                raise model_failed(f"it gave no answer in {seconds(max(limit, 0))}") from None
-            except openai.APIConnectionError:
-                why, passing = "its server could not be reached", True
-            except openai.APIStatusError as error:
-                out_of_quota = _QUOTA_SPENT in (error.code, error.type)
-                reason = _QUOTA_SPENT if out_of_quota else self._brief(_reason_of(error))
-                why = f"its server answered {error.status_code} ({reason})"
-                if asked_for := retry_after(error.response.headers):
-                    why += f" and asked for a pause of {seconds(asked_for)}"
-                is_throttled = error.status_code == HTTPStatus.TOO_MANY_REQUESTS
-                passing = not out_of_quota and (statuses.is_server_error(error.status_code) or is_throttled)
-            except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-                why, passing = f"its answer was malformed ({type(error).__name__})", False
-            if not passing or not pauses:
-                raise model_failed(why)
-            pause = max(pauses.pop(0), asked_for or 0)
-            if pause > _LONGEST_PAUSE or awake.now() + pause >= self._deadline:
-                raise model_failed(why)
-            time.sleep(pause)
+        try:
+            with TimedClient(settings.timeout, self._deadline, self.usage) as http_client:
+                client = ReplayingChatOpenAI(
+                    model=settings.escalate_to if stronger and settings.escalate_to else settings.name,
+                    base_url=self._url,
+                    default_query=self._query,
+                    api_key=lambda: settings.api_key or "none",
+                    http_client=http_client,
+                    openai_proxy=None,  # `http_client` has it
+                    timeout=settings.timeout,
+                    max_retries=_RETRIES,
+                    use_responses_api=settings.uses_responses_api,
+                    store=False if settings.uses_responses_api else None,  # or that API keeps the pages it is sent
+                    output_version="responses/v1",  # the form of answer that `with_calls` reads
+                )
+                # Only `auto` is accepted everywhere: some thinking models refuse `required`.
+                bound = client.bind_tools(tools, tool_choice="auto", parallel_tool_calls=False) if tools else client
+                return bound.invoke(messages)
+        except TimeoutError as error:
+            why = str(error)
+        except openai.APIConnectionError:
+            why = "its server could not be reached"
+        except openai.APIStatusError as error:
+            reason = QUOTA_SPENT if QUOTA_SPENT in (error.code, error.type) else self._brief(_reason_of(error))
+            why = f"its server answered {error.status_code} ({reason})"
+            if pause := retry_after(error.response.headers):
+                why += f" and asked for a pause of {seconds(pause)}"
+        except (openai.OpenAIError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            why = f"its answer was malformed ({type(error).__name__})"
+        raise model_failed(why)
 
     def _brief(self, text: str) -> str:
         scrub_query = Scrubber()  # some gateways take their key there
@@ -203,17 +185,3 @@ def _reason_of(error: "openai.APIStatusError") -> str:
     said = error.body.get("message") if isinstance(error.body, dict) else None
     words = str(said or error.body or error.message)
     return f"{error.code}: {words}" if error.code and str(error.code) not in words else words
-
-
-def _within(limit: float, call: Callable[[], AIMessage]) -> AIMessage:
-    """The client's own timeout is per read, so a server that drips bytes would never trip it."""
-    outcome: Future[AIMessage] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:  # handed to the caller
-            outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return outcome.result(max(limit, 0))

@@ -5,7 +5,8 @@ import math
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
+import time
+from contextlib import suppress
 
 import pytest
 from langchain_openai import ChatOpenAI
@@ -154,10 +155,31 @@ def test_a_spent_quota_is_named_and_not_tried_again(server, model, error):
         verdict(model)
 
 
-def test_throttling_is_tried_again(server, model, monkeypatch):
-    monkeypatch.setattr(llm, "_PAUSES", (0, 0))
+def test_throttling_is_tried_again(server, model):
     server.answers = [(429, "rate_limit_exceeded"), (503, "busy"), YES]
-    assert verdict(model) is True
+    assert (verdict(model), model.usage.calls) == (True, 3)
+
+
+def test_a_server_that_keeps_failing_is_tried_three_times(server, model):
+    server.answers = [(503, "busy")]
+    with pytest.raises(StepFailed, match=r"503 \(.*busy.*\)\. The site"):
+        verdict(model)
+    assert len(server.hits) == 3
+
+
+def test_an_answer_that_drips_is_given_up_and_not_asked_for_again(server):
+    def drip(handler):
+        with suppress(OSError):
+            handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n")
+            for _ in range(100):
+                handler.wfile.write(b" ")
+                time.sleep(0.1)
+
+    server.routes["/v1/chat/completions"] = drip
+    model = model_with(base_url=f"{server.url}/v1", timeout="1s")
+    with pytest.raises(StepFailed, match="no answer in 1"):
+        verdict(model)
+    assert (len(server.hits), model.usage.calls) == (1, 1)
 
 
 def refusing(server, status, body, headers=None):
@@ -171,11 +193,10 @@ def refusing(server, status, body, headers=None):
     server.routes["/v1/chat/completions"] = refuse
 
 
-def test_the_pause_that_the_server_asks_for_is_kept(server, monkeypatch):
-    slept = []
-    monkeypatch.setattr(llm, "time", SimpleNamespace(sleep=slept.append))
-    refusing(server, 429, {}, {"Retry-After": "20"})
-    assert verdict(model_with(base_url=f"{server.url}/v1")) and slept == [20]
+def test_the_pause_that_the_server_asks_for_is_kept(server):
+    refusing(server, 429, {}, {"Retry-After": "2", "Retry-After-Ms": "100000"})
+    model = model_with(base_url=f"{server.url}/v1")
+    assert verdict(model) and 2 <= model.time_spent < 60
 
 
 @pytest.mark.parametrize(("pause", "time_left"), [(90, 60), (3600, math.inf)])
