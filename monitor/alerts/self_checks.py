@@ -12,7 +12,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-import requests
+import httpx2 as httpx
 
 from monitor.alerts.channels.base import DeliveryFailed, delivering
 from monitor.alerts.channels.sns import Topic
@@ -25,6 +25,8 @@ from monitor.config.errors import Problem, SecretUnavailable
 from monitor.config.references import resolve_key, with_fallbacks
 from monitor.config.settings import Heartbeat
 from monitor.domain import statuses
+from monitor.net.errors import NoAnswer
+from monitor.net.services import status_of
 from monitor.store.incidents import CheckState, Fault, Notification
 
 _MB = 1_000_000
@@ -208,10 +210,11 @@ def senders(written: Heartbeat, root: Path) -> dict[str, Callable[[], None]]:
 def _ping(written: Heartbeat, root: Path) -> None:
     url = str(resolve_key(written, "heartbeat", "url", root).url)
     try:
-        with requests.get(url, timeout=5, stream=True) as answer:
-            status = answer.status_code
-    except requests.RequestException as error:  # its text holds the URL, which is a secret
-        raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None
+        status = status_of(httpx.Request("GET", url), httpx.Timeout(5), redirects=30)
+    except httpx.InvalidURL:
+        raise DeliveryFailed("its address is malformed") from None
+    except NoAnswer as error:
+        raise DeliveryFailed(str(error)) from None
     if statuses.is_redirect_or_error(status):
         raise DeliveryFailed(f"it answered {status}")
 

@@ -93,6 +93,7 @@ _QUIET = [
 ]
 _OWN_PROXY = ("--proxy-server", "--proxy-pac-url", "--proxy-auto-detect", "--no-proxy-server")
 _BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
+# Selenium lets the errors of its own HTTP library through.
 _DRIVER_ERRORS = (WebDriverException, urllib3.exceptions.HTTPError, websocket.WebSocketException, OSError, ValueError)
 
 
@@ -149,16 +150,16 @@ class Browser:
 
     def open_devtools(self) -> BidiConnection:
         """Selenium Grid passes this socket on. A bare driver has it only on its own machine."""
+        import httpx2 as httpx  # slow to import, and most runs need no DevTools socket
+
         capabilities = self._driver.caps
-        try:
+        with contextlib.suppress(httpx.HTTPError, *_DRIVER_ERRORS):
             if not (url := capabilities.get("se:cdp")) and self._is_on_this_machine:
                 address = capabilities["goog:chromeOptions"]["debuggerAddress"]
-                version = urllib3.request("GET", f"http://{address}/json/version", timeout=20).json()
+                version = httpx.get(f"http://{address}/json/version", timeout=20, trust_env=False).json()
                 url = version["webSocketDebuggerUrl"]
             if url:
                 return BidiConnection(url)
-        except _DRIVER_ERRORS:
-            pass
         raise BrowserFailed("the browser's DevTools socket, which `headers` and `trace` need, could not be reached")
 
     def path_to(self, file: Path) -> str:

@@ -55,9 +55,13 @@ class Proxies:
         entries = re.findall(r"[^\s,;]+", f"{_NEVER_PROXIED} {named.get('no', '')}") if by_scheme else []
         return cls(by_scheme, tuple(bypass for entry in entries for bypass in _bypasses(entry)))
 
-    def to_reach(self, scheme: str, host: str, port: int) -> str | None:
+    def to_reach(self, scheme: str, host: str, port: int | None) -> str | None:
         """Returns the proxy's address, or None if the host is reached directly."""
-        return None if any(bypass.covers(host, port) for bypass in self.bypasses) else self.by_scheme.get(scheme)
+        port = port or (443 if scheme == "https" else 80)
+        address = self.by_scheme.get(scheme)
+        if not address or any(bypass.covers(host, port) for bypass in self.bypasses):
+            return None
+        return address if "://" in address else f"http://{address}"
 
 
 def _bypasses(entry: str) -> list[Bypass]:

@@ -165,12 +165,11 @@ def _reason(error: Exception) -> tuple[str, str]:
 
 
 def _proxy_of_environment(url: httpx.URL) -> Proxy | None:
-    """The one that the browser would use."""
-    port = url.port or (443 if url.scheme == "https" else 80)
-    if not (named := Proxies.of_environment().to_reach(url.scheme, url.raw_host.decode(), port)):
+    """Returns the proxy that the browser would use."""
+    if not (named := Proxies.of_environment().to_reach(url.scheme, url.raw_host.decode(), url.port)):
         return None
     try:
-        return Proxy.parse(named if "://" in named else f"http://{named}")
+        return Proxy.parse(named)
     except ValueError:
         raise NoAnswer(errors.PROXY_FAILED, "the proxy in the environment is not an HTTP proxy") from None
 

@@ -29,7 +29,7 @@ def trusting(ca: tuple[str, ...]) -> ssl.SSLContext:
 
 
 def checking_nothing() -> ssl.SSLContext:
-    """Only for reading a certificate that has been refused. Nothing is sent over it."""
+    """Accepts any certificate: to read one that was refused, or for a channel whose URL says `verify=no`."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

@@ -1,17 +1,15 @@
-import io
 import json
 import threading
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
-import requests
 
 from monitor.alerts.channels import pagerduty
 from monitor.domain.verdict import Cause
 from monitor.store.alert_tables import acknowledge, failed_deliveries, open_episodes, owed_run_ids
 from monitor.store.incidents import Ack
 from monitor.store.mutes import mute
+from tests.alerts.fixed_addresses import intercept
 from tests.store.results import failed, passed
 
 
@@ -111,13 +109,11 @@ def posted(monkeypatch):
     """For services whose address is fixed: what would have been posted to them."""
     bodies = []
 
-    def send(session, request, **_):
+    def answer(request):
         bodies.append(json.loads(request.body))
-        answer = requests.Response()
-        answer.status_code, answer.raw = 200, io.BytesIO(b"ok")
-        return answer
+        return 200, "ok"
 
-    monkeypatch.setattr(requests.Session, "send", send)
+    intercept(monkeypatch, answer)
     return bodies
 
 
@@ -214,11 +210,11 @@ def test_a_sender_that_was_refused_sends_the_down_itself_once_it_is_mended(watch
 def test_pagerduty_catches_up_from_the_event_that_it_turned_away(watched, monkeypatch):
     taken, allowed = [], [12]
 
-    def send(session, request, **_):
+    def answer(request):
         taken.extend([json.loads(request.body)["dedup_key"]] * (has_room := len(taken) < allowed[0]))
-        return SimpleNamespace(status_code=202 if has_room else 429, content=b"{}", text="{}", headers={})
+        return 202 if has_room else 429, {}
 
-    monkeypatch.setattr(requests.Session, "send", send)
+    intercept(monkeypatch, answer)
     monkeypatch.setattr(pagerduty, "_SECONDS_BETWEEN", 0)
     use(watched, "pagerduty://integrationkey@apikey")
     for number in range(20):

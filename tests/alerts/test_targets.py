@@ -1,6 +1,5 @@
 """The channels by themselves: loopback servers where an address can be set, and recorded requests where it cannot."""
 
-import io
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,6 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,6 +18,7 @@ from monitor.alerts.channels.sns import Topic
 from monitor.alerts.notice import Notice, Update, fitted
 from monitor.config.errors import SecretUnavailable
 from tests.alerts.cloud import Mailbox, moto_endpoint, use_only
+from tests.alerts.fixed_addresses import intercept
 from tests.alerts.smtp import smtp_server
 from tests.docs.samples import blocks_of
 from tests.support.server import Server
@@ -82,14 +81,11 @@ def recorded(monkeypatch):
     service = SimpleNamespace(requests=[], answer=lambda request: (200, {"ok": True, "channel": "C1"}))
     service.bodies = lambda: [json.loads(request.body) for request in service.requests]
 
-    def send(session, request, **_):
+    def answer(request):
         service.requests.append(request)
-        response = requests.Response()
-        response.status_code, body = service.answer(request)
-        response.raw = io.BytesIO((body if isinstance(body, str) else json.dumps(body)).encode())
-        return response
+        return service.answer(request)
 
-    monkeypatch.setattr(requests.Session, "send", send)
+    intercept(monkeypatch, answer)
     monkeypatch.setattr("apprise.url.URLBase.throttle", lambda *_, **__: None)
     return service
 
@@ -363,7 +359,7 @@ def test_a_webhooks_redirect_is_a_failure_and_is_not_followed(targets, server):
 
 def test_a_webhook_that_hangs_up_fails_without_its_address(targets, server):
     server.routes["/s3cret"] = lambda request: setattr(request, "close_connection", True)
-    assert str(failure_of(targets(f"{server.url}/s3cret")[0])) == "it could not be reached (ConnectionError)"
+    assert str(failure_of(targets(f"{server.url}/s3cret")[0])) == "it could not be reached (RemoteProtocolError)"
 
 
 def test_a_topic_and_the_terminal_are_their_own_only_target(tmp_path, monkeypatch, capsys):

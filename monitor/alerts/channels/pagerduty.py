@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 
+import httpx2 as httpx
+
 from monitor.alerts.channels import by_apprise
 from monitor.alerts.channels.base import Target, key_for
 from monitor.alerts.channels.webhook import post
@@ -60,7 +62,8 @@ class PagerDuty:
 
         service = self._service
         event = {"routing_key": service.integration_key, "event_action": "acknowledge", "dedup_key": dedup_key}
-        post(PAGERDUTY_API_LOOKUP[service.region_name], json=event, verify=service.verify_certificate)
+        request = httpx.Request("POST", PAGERDUTY_API_LOOKUP[service.region_name], json=event)
+        post(request, verify=service.verify_certificate)
 
 
 def targets(url: str, name: str) -> Sequence[Target]:

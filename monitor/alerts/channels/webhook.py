@@ -6,20 +6,21 @@ import time
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 from urllib.parse import quote
 
-import requests
+import httpx2 as httpx
 
 from monitor.alerts.channels import by_apprise
 from monitor.alerts.channels.base import DeliveryFailed, Target, answered, in_time
 from monitor.alerts.notice import Notice
 from monitor.domain import statuses
+from monitor.net.errors import NoAnswer
+from monitor.net.services import status_of
 
 _FORMAT = 1
 _FIELDS = ("id", "event", "incident", "headline", "check", "checks", "verdict", "cause", "run_id")
 _TIMES = ("since", "until", "at")
-_TIMEOUT = (5, 20)  # seconds to connect, and to answer
+_TIMEOUT = httpx.Timeout(20, connect=5)  # seconds
 
 
 class Webhook:
@@ -39,7 +40,7 @@ class Webhook:
         if self._secret:
             signature = hmac.digest(self._secret, f"{message_id}.{now}.{body}".encode(), "sha256")
             headers["webhook-signature"] = f"v1,{b64encode(signature).decode()}"
-        post(self._address, data=body.encode(), headers=headers | {"User-Agent": "synthmon"})
+        post(httpx.Request("POST", self._address, content=body, headers=headers))
 
 
 def targets(url: str, name: str) -> Sequence[Target]:
@@ -47,24 +48,21 @@ def targets(url: str, name: str) -> Sequence[Target]:
     if by_apprise.parse(address):  # a service's own address, such as Slack's, takes only that service's format
         return by_apprise.targets(address, name)
     try:
-        requests.Request("POST", address).prepare()
+        if not httpx.URL(address).host:
+            raise ValueError
         key = b64decode(secret.removeprefix("whsec_") + "==") if secret.startswith("whsec_") else secret.encode()
-    except ValueError:
+    except (httpx.InvalidURL, ValueError):
         raise DeliveryFailed("its address is malformed, or its secret has no base64 after whsec_") from None
     if "#" in address or (is_signed and not key):
         raise DeliveryFailed("only a secret can follow the # in its address; write #secret=${NAME}, with a value")
     return [Webhook(address, key, name)]
 
 
-def post(address: str, **request: Any) -> None:
-    def send() -> int:
-        with requests.post(address, timeout=_TIMEOUT, allow_redirects=False, stream=True, **request) as answer:
-            return answer.status_code
-
+def post(request: httpx.Request, *, verify: bool = True) -> None:
     try:
-        status = in_time(send)
-    except (OSError, ValueError) as error:  # its text holds the address, which is a secret
-        raise DeliveryFailed(f"it could not be reached ({type(error).__name__})") from None
+        status = in_time(lambda: status_of(request, _TIMEOUT, verify=verify))
+    except NoAnswer as error:
+        raise DeliveryFailed(str(error)) from None
     if statuses.is_redirect_or_error(status):
         raise answered(status)
 
