@@ -59,6 +59,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/cfn-lint cloudformation/synthmon.yaml
 	sh scripts/shellcheck.sh
+	sh scripts/lint-js.sh $(BIOME)
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only .

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.errors import CommandFailed
 
-_PARTS = (
+SANDBOX_PARTS = (
     "dom",
     "changes",
     "controls",
@@ -43,8 +43,8 @@ def page_script(name: str) -> str:
     return (files("monitor.browser") / "js" / f"{name}.js").read_text(encoding="utf-8")
 
 
-_INSTALL = "(wake, number) => {\n%s\nglobalThis.monitor = { document: number, %s }; }" % (  # noqa: UP031
-    "\n".join(map(page_script, _PARTS)),
+SANDBOX_SCRIPT = "(wake, number) => {\n%s\nglobalThis.monitor = { document: number, %s }; }" % (  # noqa: UP031
+    "\n".join(map(page_script, SANDBOX_PARTS)),
     _EXPORTS,
 )
 
@@ -88,7 +88,7 @@ class PageScripts:
         reply = self._call(context, 0, "snapshot", list(focus), limit)
         if not reply:
             channel = {"type": "channel", "value": {"channel": "changes"}}
-            self._run(context, _INSTALL, [channel, {"type": "number", "value": next(self._documents)}], limit)
+            self._run(context, SANDBOX_SCRIPT, [channel, {"type": "number", "value": next(self._documents)}], limit)
             reply = self._call(context, 0, "snapshot", list(focus), limit)
         if not reply:
             raise CommandFailed("the page moved on")

@@ -1,7 +1,7 @@
 // Tells the monitor when the page changes, and keeps clocks and tickers from counting as change.
 const streaks = new WeakMap();
 const watched = new WeakSet();
-let lastChange = performance.now(), changeCount = 0, wakeTimer = 0;
+let lastChange = performance.now(), changeCount = 0, isWakePending = false;
 
 function noteChange() {
   lastChange = performance.now();
@@ -16,7 +16,8 @@ const observer = new MutationObserver((records) => {
     streaks.set(target, { at: now, length });
     if (length <= 3 || target.firstElementChild?.firstElementChild) noteChange();
   }
-  wakeTimer ||= setTimeout(() => { wakeTimer = 0; wake("changed"); }, 10);
+  if (!isWakePending) setTimeout(() => { isWakePending = false; wake("changed"); }, 10);
+  isWakePending = true;
 });
 
 function watch(root) {

@@ -54,7 +54,7 @@ function digest(text) {
   return text && hash.toString(36);
 }
 
-function valueOf(element, role) {
+function currentValue(element, role) {
   if (element.localName === "select") return [...element.selectedOptions].map((option) => option.label).join(", ");
   if (role === "file") return [...element.files].map((file) => file.name).join(", ");
   if (element.matches("input, textarea")) return ["button", "checkbox", "radio"].includes(INPUT_ROLES[element.type]) ? "" : element.value;
@@ -86,7 +86,7 @@ function describeControl({ element, role, inherited, inView }) {
     icon: isField ? "" : digest(drawing || (icon ? attribute(icon, "src") + plainClasses(icon) : "")),
     href: element.localName === "a" && typeof element.href === "string" && !/^(#?$|javascript:)/.test(attribute(element, "href")) ? element.href : "",
     form: element.form ? numberOf(element.form) : inherited.form,
-    value: valueOf(element, role),
+    value: currentValue(element, role),
     options: element.localName === "select" ? [...element.options].filter((option) => !option.disabled).map((option) => option.label) : [],
     max_length: Math.max(element.maxLength ?? 0, 0),
     multiline: element.localName === "textarea" || element.isContentEditable === true,

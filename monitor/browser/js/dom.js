@@ -38,7 +38,11 @@ function isWithin(node, ancestor) {
 
 function elementAt(x, y) {
   let found = document.elementFromPoint(x, y);
-  for (let inner; (inner = found?.shadowRoot?.elementFromPoint(x, y)) && inner !== found; ) found = inner;
+  while (found?.shadowRoot) {
+    const inner = found.shadowRoot.elementFromPoint(x, y);
+    if (!inner || inner === found) break;
+    found = inner;
+  }
   return found;
 }
 
@@ -48,14 +52,14 @@ function focusedElement() {
   return found;
 }
 
-const isTick = (element) => element.matches(
+const isCheckable = (element) => element.matches(
   "input:is([type=checkbox], [type=radio]), [role=checkbox], [role=radio], [role=switch], [role=menuitemcheckbox], [role=menuitemradio]");
 
-// A label may hold a link, a button or a box, which takes the click for itself. A button with no words draws the tick.
+// A label may hold a link, a button or a box, which takes the click for itself. A button with no words draws the check mark.
 function isInAnotherControl(hit, label, control) {
   for (let node = hit; node !== label && node !== control; node = parentOf(node)) {
     const words = squeeze(node.textContent);
-    if (isTick(node) || (words && words === squeeze(control.textContent))) continue;
+    if (isCheckable(node) || (words && words === squeeze(control.textContent))) continue;
     if (node.matches("a[href], [role=link], input, select, textarea") || (words && node.matches("a, button, [role=button], [onclick]"))) return true;
   }
   return false;
@@ -66,7 +70,7 @@ function receiverAt(element, x, y) {
   const hit = elementAt(x, y);
   if (!hit) return null;
   const part = [element, ...(element.labels ?? [])].find((one) => isWithin(hit, one));
-  if (part) return (part !== element || isTick(element)) && isInAnotherControl(hit, part, element) ? null : hit;
+  if (part) return (part !== element || isCheckable(element)) && isInAnotherControl(hit, part, element) ? null : hit;
   if (hit.shadowRoot && isWithin(element, hit) && element.querySelector("slot")) return hit;
   if (!element.matches("input:not([type=submit], [type=date], [type=time], [type=range]), textarea, [contenteditable]")) return null;
   const own = element.getBoundingClientRect(), other = hit.getBoundingClientRect();
@@ -84,7 +88,7 @@ function faceOf(element) {
 
 function pointOn(element) {
   const face = faceOf(element), rectsOf = (one) => [...one.getClientRects()].filter((part) => part.width && part.height);
-  if (!isTick(element)) return pointIn(element, rectsOf(face)[0] ?? face.getBoundingClientRect(), false);
+  if (!isCheckable(element)) return pointIn(element, rectsOf(face)[0] ?? face.getBoundingClientRect(), false);
   for (const part of new Set([face, ...(element.labels ?? [])])) {
     for (const rect of rectsOf(part)) {
       const point = pointIn(element, rect, part !== element);
@@ -94,7 +98,7 @@ function pointOn(element) {
   return null;
 }
 
-// A tick is drawn at one end of its label, and what stands between the ends may be a link that only a script knows of.
+// A checkbox is drawn at one end of its label, and what stands between the ends may be a link that only a script knows of.
 function pointIn(element, rect, endsFirst) {
   const left = Math.max(rect.left, 0), right = Math.min(rect.right, innerWidth);
   const top = Math.max(rect.top, 0), bottom = Math.min(rect.bottom, innerHeight);

@@ -20,7 +20,7 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
   }, true);
 }
 addEventListener("click", (event) => {
-  for (const part of event.composedPath()) if (part instanceof Element && isTick(part)) clickedTicks.add(numberOf(part));
+  for (const part of event.composedPath()) if (part instanceof Element && isCheckable(part)) clickedTicks.add(numberOf(part));
 }, true);
 addEventListener("beforeinput", (event) => typingInto && !event.composedPath().includes(typingInto) && block(event), true);
 

@@ -33,7 +33,7 @@ function cover(element) {
 
 // Whether each of them is now masked. Earlier masks are taken off.
 function mask(numbersToMask) {
-  masks.forEach((one) => one.cancel());
+  for (const animation of masks) animation.cancel();
   masks = [];
   return [...new Set(numbersToMask.map(elementOf).filter(Boolean).map(painterOf))].every(cover);
 }

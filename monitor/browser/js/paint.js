@@ -66,7 +66,7 @@ function painted(thorough) {
 
   function visitBox(element, rect) {
     const tag = element.localName;
-    wordsOf(element).forEach((text) => add(element, text, rect));
+    for (const text of wordsOf(element)) add(element, text, rect);
     // Dots tell a password's length, and one digit of a code cannot be told from any other.
     const isTelling = tag === "input" && element.value && (element.type === "password" || element.maxLength === 1);
     if (isTelling || EMBEDS.has(tag)) unreadable.push(numberOf(element));

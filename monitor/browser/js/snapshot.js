@@ -46,7 +46,8 @@ function walkPage() {
   let order = 0, run = null;
 
   const endRun = () => {
-    if (run && (run.text = squeeze(run.text))) found.blocks.push(run);
+    if (run) run.text = squeeze(run.text);
+    if (run?.text) found.blocks.push(run);
     run = null;
   };
 
@@ -54,7 +55,10 @@ function walkPage() {
     const lines = inherited.keepsLines ? text.split("\n") : [text];
     lines.forEach((line, index) => {
       if (index) endRun();
-      if (!line.trim()) return run && (run.text += " ");
+      if (!line.trim()) {
+        if (run) run.text += " ";
+        return;
+      }
       run ??= { text: "", element: inherited.owner, rect: inherited.ownerRect, order: order++, longest: 0, inControl: true };
       run.text += line;
       run.inControl &&= inherited.control;
@@ -84,7 +88,8 @@ function walkPage() {
     const around = areaAround(element, position, outer), isRoot = element === document.body || element === document.documentElement;
     const clips = !NEVER_CLIPS.has(display) && style.overflow !== "visible" && !isRoot;
     const spills = clips && (overflows(element, DOWN) || overflows(element, ACROSS));
-    const area = (inherited.area = clips ? areaWithin(element, style, rect, around) : around);
+    const area = clips ? areaWithin(element, style, rect, around) : around;
+    inherited.area = area;
     if (area !== outer.areaIfAbsolute && isContainingBlock(style)) inherited.areaIfAbsolute = area;
     inherited.scrolls ||= spills;
     if (tag === "details" || (element.id && isUnfolded(element))) inherited.fold = numberOf(element);
@@ -99,7 +104,8 @@ function walkPage() {
       (!outer.scrolls && (rect.bottom + scrollY < 0 || (inherited.pinned && (rect.left >= innerWidth || rect.top >= innerHeight)))));
     const painted = area !== NOWHERE && !offPage && style.visibility === "visible";
     const drawn = painted && (display === "contents" || !isOutside(rect, around));
-    const seen = (inherited.seen = drawn && !inherited.faint);
+    const seen = drawn && !inherited.faint;
+    inherited.seen = seen;
     const item = { element, rect, inherited, order: order++ };
     if (seen) found.shown.set(element, item);
 
@@ -114,7 +120,8 @@ function walkPage() {
       inherited.clickable ||= role === "clickable";
     }
     const mayBePicture = seen && !inherited.control && !outer.picture && rect.width > 1 && rect.height > 1;
-    if (mayBePicture && (inherited.picture = isPicture(element, style, Boolean(inherited.cell)))) found.pictures.push(item);
+    if (mayBePicture) inherited.picture = isPicture(element, style, Boolean(inherited.cell));
+    if (mayBePicture && inherited.picture) found.pictures.push(item);
     if (seen && (attribute(element, "aria-busy") === "true" || ((stated === "progressbar" || tag === "progress") &&
       !element.hasAttribute("aria-valuenow") && !element.hasAttribute("value")))) found.signs.push({ ...item, kind: "busy" });
     if (tag === "iframe" || tag === "frame") return seen && rect.width > 20 && rect.height > 20 && found.frames.push(item);
@@ -171,7 +178,10 @@ function describeBlock({ text, element, lead, leadText, inherited, inControl }, 
   let background = "", markedAsError = false, red = !lead.closest("pre, code") && !inControl && isRed(style.color);
   for (let node = lead, depth = 0; node && node !== document.body && depth < 6; node = parentOf(node), depth++) {
     const colour = getComputedStyle(node).backgroundColor, isCompact = node.getBoundingClientRect().height < innerHeight * 0.6;
-    if (!background && colour !== "rgba(0, 0, 0, 0)") red ||= isCompact && isRed((background = colour));
+    if (!red && !background && isCompact && colour !== "rgba(0, 0, 0, 0)") {
+      background = colour;
+      red = isRed(colour);
+    }
     const classes = attribute(node, "class").split(/\s+/).filter((word) => !/[:[]/.test(word)).join(" ");
     markedAsError ||= isCompact && ERROR_CLASS.test(classes);
   }

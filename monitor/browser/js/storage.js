@@ -24,12 +24,14 @@ function isPlain(value) {
   return (Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype) && Object.values(value).every(isPlain);
 }
 
+// biome-ignore lint/correctness/noUnusedVariables: storage.py calls it
 async function read() {
   const databases = await Promise.all((await indexedDB.databases?.() ?? []).map((one) => readDatabase(one).catch(() => [])));
   const { [RESTORED]: _, ...session } = sessionStorage;
   return JSON.stringify({ origin: location.origin, local: { ...localStorage }, session, databases: databases.flat() });
 }
 
+// biome-ignore lint/correctness/noUnusedVariables: storage.py calls it
 function restore({ origin, local, session, databases }) {
   if (location.origin !== origin || top !== self || sessionStorage.getItem(RESTORED)) return;
   for (const [name, value] of Object.entries(local)) localStorage.setItem(name, value);
@@ -39,8 +41,8 @@ function restore({ origin, local, session, databases }) {
     request.onsuccess = () => request.result.close();
     request.onupgradeneeded = () => stores.forEach(({ name, keyPath, autoIncrement, indexes, keys, values }) => {
       const store = request.result.createObjectStore(name, { keyPath, autoIncrement });
-      indexes.forEach((index) => store.createIndex(index.name, index.keyPath, index));
-      values.forEach((value, at) => (keyPath === null ? store.put(value, keys[at]) : store.put(value)));
+      for (const index of indexes) store.createIndex(index.name, index.keyPath, index);
+      for (const [at, value] of values.entries()) store.put(value, keyPath === null ? keys[at] : undefined);
     });
   }
 }
