@@ -162,7 +162,7 @@ def simulate(seed: int, sites: int, days: int, folder: Path) -> tuple[list[Troub
             if pause := after_block(desk.files.flows[check.flow], results[-1], _BACKOFF, None):
                 pauses[check.name] = pause.until
         counts["runs"] += len(results)
-        for notice in desk.watch(now, results, patient=True, pauses=pauses):
+        for notice in desk.watch(now, results, can_wait=True, pauses=pauses):
             for update in notice.updates:
                 _put_down(update, troubles[checks[str(update.check)].site], counts)
     return [one for own in troubles.values() for one in own], counts

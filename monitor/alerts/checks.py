@@ -34,12 +34,12 @@ def is_unsteady(recent: str) -> bool:
 
 
 def had_outage(recent: str, failures: int) -> bool:
-    """Whether enough runs in a row have failed lately."""
+    """Returns whether enough runs in a row have failed lately to count as an outage."""
     return FAILED * min(max(LASTING, failures), _NEAR) in recent[-_NEAR:]
 
 
 def passes_needed(recent: str, *, unsteady: bool) -> int:
-    """How many healthy runs in a row show that the trouble is over, and has not just missed a few."""
+    """Returns how many healthy runs in a row show that the trouble is over, and has not just missed a few."""
     trouble = recent.strip(HEALTHY)
     if unsteady:
         usual_gap = (len(trouble) + 5) / max(len(trouble) - trouble.count(HEALTHY), 1)  # a few runs overstate a rate
@@ -50,7 +50,7 @@ def passes_needed(recent: str, *, unsteady: bool) -> int:
 
 
 def is_calm(recent: str) -> bool:
-    """Whether a new setback would have nothing to do with the last."""
+    """Returns whether the check has passed for so long that a new setback would have nothing to do with the last."""
     return not recent.strip(HEALTHY) or recent.endswith(HEALTHY * _NEAR * 2)
 
 
@@ -58,8 +58,8 @@ def has_retries(recent: str) -> bool:
     return _TELLING_RETRY.search(recent[-_NEAR:]) is not None
 
 
-def in_words(recent: str) -> str:
-    """Such as `3 of its last 5 runs failed (60%)`."""
+def failure_rate_in_words(recent: str) -> str:
+    """Describes the recent runs, as in `3 of its last 5 runs went wrong (60%): 3 failed`."""
     counts = {"failed": FAILED, "passed only on a retry": RETRIED, "were degraded": DEGRADED}
     parts = [f"{recent.count(mark)} {what}" for what, mark in counts.items() if mark in recent]
     bad = len(recent) - recent.count(HEALTHY)
@@ -67,7 +67,7 @@ def in_words(recent: str) -> str:
 
 
 _SLACK = timedelta(minutes=1)  # for a run to get a worker and a browser
-_LONG_PAUSE = timedelta(minutes=4)  # before which `after_failures` must not sit on the news
+_LONG_PAUSE = timedelta(minutes=4)  # before which `after_failures` must not delay the notice
 _TOO_FAR_APART = timedelta(hours=6)  # for two failures to be one pattern
 _UNOBSERVED = timedelta(hours=1)  # past its time, after which a failure may be of another outage
 _LONGEST_DOUBT, _LEAST_PASSES = timedelta(days=1), 6  # for a check that seldom runs
@@ -78,8 +78,8 @@ def is_late_pass(check: CheckState, result: Result, now: datetime) -> bool:
     return result.verdict.ok and check.failing_since is not None and result.started_at < check.failing_since <= now
 
 
-def hear(context: Context, check: CheckState, result: Result) -> None:
-    """Every result shows that the check is being run, even one that says nothing of the site."""
+def note_run(context: Context, check: CheckState, result: Result) -> None:
+    """Records that the check ran, which even a result that says nothing of the site shows."""
     if check.due_at and result.started_at - max(check.due_at, check.paused_until or check.due_at) > _UNOBSERVED:
         check.ack = None
     check.heard_at, check.site = min(result.ended_at, context.now), result.site or check.site
@@ -90,12 +90,15 @@ def hear(context: Context, check: CheckState, result: Result) -> None:
 
 
 def observe(context: Context, check: CheckState, result: Result, *, suppressed: bool) -> None:
-    """A failure while notices are `suppressed` starts no pattern, since nobody would have heard of it."""
+    """Updates the check's counts and its trouble from a result.
+
+    A failure while notices are `suppressed` starts no pattern, since nobody would have been notified of it.
+    """
     policy, was_overdue = context.policy(check), check.overdue
     failed = result.verdict in policy.verdicts or (was_overdue and not result.verdict.ok)
     if check.heard_at and result.started_at - check.heard_at > _TOO_FAR_APART and not check.unsteady:
         check.recent = check.recent.replace(FAILED, HEALTHY)
-    hear(context, check, result)
+    note_run(context, check, result)
     if not failed and not result.verdict.ok:  # `verdicts` leaves it out, so it neither counts nor closes
         return
     _count(check, result, failed=failed)
@@ -119,7 +122,7 @@ def observe(context: Context, check: CheckState, result: Result, *, suppressed: 
 
 
 def follow_schedule(context: Context, check: CheckState, *, may_judge: bool) -> None:
-    """No run is expected from before the schedule was first seen, or during a pause."""
+    """Marks a check as overdue. No run is expected from before the schedule was first seen, or during a pause."""
     policy, now = context.policy(check), context.now
     was_set_back = check.heard_at is not None and check.heard_at > now
     if policy.schedule_in_words != check.schedule or was_set_back:
@@ -158,7 +161,10 @@ def _count(check: CheckState, result: Result, *, failed: bool) -> None:
 
 
 def is_down(check: CheckState) -> bool:
-    """One whose own failure a dependency explains has told nobody, and may have been up for hours."""
+    """Returns whether the check is unhealthy in its own right.
+
+    A check whose failure a dependency explains has notified nobody, and may have been up for hours.
+    """
     is_unhealthy = check.trouble is not None and check.trouble.verdict == Verdict.UNHEALTHY
     return is_unhealthy and check.failures > 0 and check.suppressed_by != "dependency"
 
@@ -168,7 +174,7 @@ def _after_failure(check: CheckState, result: Result, policy: AlertPolicy, *, is
     has_failed_before = before is not None and before.verdict in policy.verdicts
     if not (check.failures >= policy.after_failures or check.unsteady or has_failed_before or is_urgent):
         return
-    # While its runs keep changing, it only gets graver. Otherwise its verdicts would take turns.
+    # While its runs keep changing, it only gets graver. Otherwise its verdicts would alternate.
     if check.unsteady and before and is_graver(before.verdict, result.verdict) and check.failures < LASTING:
         return
     _set_trouble(check, result, check.failing_since)

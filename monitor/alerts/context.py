@@ -30,19 +30,19 @@ class Context:
     files: ProjectFiles
     routes: Routes
     now: datetime
-    patient: bool = False  # another pass will follow, so this one may wait for more to be known
+    can_wait: bool = False  # another pass will follow, so this one may wait for more to be known
     pauses: dict[str, datetime] = field(default_factory=dict)  # until when each check backs off
 
     def policy(self, check: CheckState) -> AlertPolicy:
         return self.files.policy(check.check, CheckRef(check.flow, check.profile))
 
 
-def is_graver(one: Kind, other: Kind) -> bool:
-    return GRAVEST_FIRST.index(one) < GRAVEST_FIRST.index(other)
+def is_graver(level: Kind, other: Kind) -> bool:
+    return GRAVEST_FIRST.index(level) < GRAVEST_FIRST.index(other)
 
 
 T = TypeVar("T")
-Then = Callable[[Context, Future[Any]], None]
+OnDone = Callable[[Context, Future[Any]], None]
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 5, 60  # seconds
 _EXPECTED = (DeliveryFailed, SecretUnavailable, sqlite3.Error, OSError)
@@ -56,12 +56,12 @@ class Failure:
 
 
 class Jobs:
-    """Only the watcher's own thread calls it, and only that thread touches the state."""
+    """Runs jobs and tracks their failures. Only the watcher's own thread calls it, or touches the state."""
 
     def __init__(self, now: datetime) -> None:
         self.now = now
         self.failing: dict[str, Failure] = {}
-        self.running: dict[str, tuple[str, Future[Any], Then | None]] = {}
+        self.running: dict[str, tuple[str, Future[Any], OnDone | None]] = {}
 
     def is_due(self, key: str) -> bool:
         if not (failure := self.failing.get(key)):
@@ -70,7 +70,7 @@ class Jobs:
         return key not in self.running and abs(self.now - failure.at).total_seconds() >= pause
 
     def attempt(self, key: str, action: Callable[[], T]) -> T | None:
-        """Here and now. None if it fails, which is logged only as often as a job would be tried."""
+        """Runs an action on this thread. A failure returns None, and is logged only as often as a job is retried."""
         try:
             outcome = action()
         except Exception as error:  # even a bug of ours must not hold back the rest
@@ -80,8 +80,8 @@ class Jobs:
         self.failing.pop(key, None)
         return outcome
 
-    def start(self, key: str, name: str, action: Callable[[], object], then: Then | None = None) -> None:
-        """On a thread of its own, so that one that hangs keeps no other waiting. `finish` calls `then`."""
+    def start(self, key: str, name: str, action: Callable[[], object], then: OnDone | None = None) -> None:
+        """Runs a job on its own thread, so that it keeps no other waiting if it hangs. `finish` calls `then`."""
         if self.is_due(key):
             self.running[key] = name, in_background(action), then
 

@@ -14,10 +14,10 @@ from monitor.alerts import suppression
 from monitor.alerts.channels.base import NoticeRefused, Target
 from monitor.alerts.context import Context, Jobs
 from monitor.alerts.incidents import NETWORK, incident_for
-from monitor.alerts.notice import EvidenceLinks, Notice, ever_shorter
-from monitor.alerts.notifications import is_unheard, upload_id
+from monitor.alerts.notice import EvidenceLinks, Notice, shorter_forms
+from monitor.alerts.notifications import is_undelivered, upload_id
 from monitor.alerts.s3 import links_to
-from monitor.alerts.wording import News, cause_of, compose, digest, headline_of
+from monitor.alerts.wording import NoticeItem, cause_of, compose, digest, headline_of
 from monitor.store.home import Home
 from monitor.store.incidents import UNKNOWN, CheckState, Notification, Reason
 
@@ -35,17 +35,17 @@ class Batch:
 
 
 def next_batch(context: Context, queue: list[Notification]) -> Batch | None:
-    """None while it is worth waiting for more of a site's checks to fail or to recover."""
+    """Picks what the next notice covers. Returns None while more of a site's checks may yet fail or recover."""
     groups, checks = _groups(context, queue), context.state.checks.values()
-    sites = {one.profile: one.site for one in checks if one.site}  # for checks that have yet to run
-    sizes: Counter[str | None] = Counter(one.site or sites.get(one.profile, one.profile) for one in checks)
-    sizes[None] = sum(one.schedule is not None for one in checks)  # these go overdue together
+    sites = {check.profile: check.site for check in checks if check.site}  # for checks that have yet to run
+    sizes: Counter[str | None] = Counter(check.site or sites.get(check.profile, check.profile) for check in checks)
+    sizes[None] = sum(check.schedule is not None for check in checks)  # these go overdue together
 
     def is_ready(group: list[Notification]) -> bool:
         first, about = group[0], group[0].about
-        if not context.patient or not isinstance(about, CheckState):
+        if not context.can_wait or not isinstance(about, CheckState):
             return True
-        is_complete = sum(len(_names(context, one)) for one in group) >= sizes[_site(first)]
+        is_complete = sum(len(_names(context, item)) for item in group) >= sizes[_site(first)]
         since = about.heard_at if first.reason == Reason.OPENED and not about.overdue else None  # it may have waited
         return is_complete or abs(context.now - (since or first.at)) >= GROUP_WAIT
 
@@ -60,27 +60,27 @@ def _groups(context: Context, queue: list[Notification]) -> list[list[Notificati
     groups: list[list[Notification]] = []
     newest_alike: dict[object, int] = {}
     newest_about: dict[str, int] = {}
-    for one in queue:
-        names = _names(context, one)
-        is_shared_end = one.until is not None and len(names) > 1
-        kind = one.incident if is_shared_end else (one.reason, headline_of(one), cause_of(one), _site(one))
-        # Joining an older group must not put a check's news ahead of its own earlier news.
+    for row in queue:
+        names = _names(context, row)
+        is_shared_end = row.until is not None and len(names) > 1
+        kind = row.incident if is_shared_end else (row.reason, headline_of(row), cause_of(row), _site(row))
+        # Joining an older group must not put a check's notification ahead of its own earlier one.
         if newest_alike.get(kind, -1) <= max(newest_about.get(name, -1) for name in names):
             newest_alike[kind] = len(groups)
             groups.append([])
-        groups[newest_alike[kind]].append(one)
+        groups[newest_alike[kind]].append(row)
         newest_about |= dict.fromkeys(names, newest_alike[kind])
     return groups
 
 
-def _names(context: Context, one: Notification) -> list[str]:
-    incident = context.state.incidents[one.incident]
+def _names(context: Context, row: Notification) -> list[str]:
+    incident = context.state.incidents[row.incident]
     return [incident.fault.key] if incident.fault else list(incident.checks)
 
 
-def _site(one: Notification) -> str | None:
-    """None when the site has no part in it."""
-    about = one.about
+def _site(row: Notification) -> str | None:
+    """Returns the site that a notification is about, or None if no site has a part in it."""
+    about = row.about
     return about.site or about.profile if isinstance(about, CheckState) and not about.overdue else None
 
 
@@ -102,10 +102,10 @@ class Delivery:
             self._uploads_began.clear()
         self._give_up(context)
         by_destination = defaultdict(list)
-        for one in due(context):
-            by_destination[one.destination].append(one)
-            if one.reason == Reason.UPLOAD:
-                self._uploads_began.setdefault(one.id, time.monotonic())
+        for row in due(context):
+            by_destination[row.destination].append(row)
+            if row.reason == Reason.UPLOAD:
+                self._uploads_began.setdefault(row.id, time.monotonic())
         for key, pending in by_destination.items():
             if pending[0].reason == Reason.UPLOAD:
                 self._upload(context, pending)
@@ -115,34 +115,34 @@ class Delivery:
                 self._jobs.start(key, destination.name, destination.targets, partial(self._resolved, pending))
 
     def forget_targets(self, context: Context) -> None:
-        """References are then resolved afresh."""
+        """Drops the resolved targets, so that their references are resolved afresh."""
         self._targets.clear()
         context.routes.clear()
 
     def is_stuck(self, context: Context) -> bool:
-        """Whether some notice has been tried, or is being tried, and has reached nobody."""
+        """Returns whether some notice has been tried, or is being tried, and has reached nobody."""
         return any(
-            one.reason != Reason.UPLOAD
-            and is_unheard(context.state.incidents[one.incident], one)
-            and bool(one.why or one.destination == UNKNOWN or self._jobs.running)
-            for one in due(context)
+            row.reason != Reason.UPLOAD
+            and is_undelivered(context.state.incidents[row.incident], row)
+            and bool(row.why or row.destination == UNKNOWN or self._jobs.running)
+            for row in due(context)
         )
 
     def _give_up(self, context: Context) -> None:
-        """Only on what others got, or its evidence would be kept for ever."""
-        for one in [one for one in context.state.pending.values() if context.now - one.at > _GIVE_UP_AFTER]:
-            if one.why and not is_unheard(context.state.incidents[one.incident], one):
-                log.error("gave up on %s for a notice that others got", one.to)
-                context.state.settle(one, "dropped", context.now)
+        """Drops week-old notifications that other targets got, since their evidence would be kept for ever."""
+        for row in [row for row in context.state.pending.values() if context.now - row.at > _GIVE_UP_AFTER]:
+            if row.why and not is_undelivered(context.state.incidents[row.incident], row):
+                log.error("gave up on %s for a notice that others got", row.to)
+                context.state.settle(row, "dropped", context.now)
 
     def _upload(self, context: Context, uploads: list[Notification]) -> None:
-        one = uploads[-1]  # in a backlog, the newest is the evidence that the notice links to
-        result, bucket = one.evidence_of, one.about and context.routes.of(one.about).bucket
-        if not result or not bucket or bucket.key != one.destination:
-            one.why = "the project no longer names this bucket"
-            return context.state.settle(one, "dropped", context.now)
+        row = uploads[-1]  # in a backlog, the newest is the evidence that the notice links to
+        result, bucket = row.evidence_of, row.about and context.routes.of(row.about).bucket
+        if not result or not bucket or bucket.key != row.destination:
+            row.why = "the project no longer names this bucket"
+            return context.state.settle(row, "dropped", context.now)
         upload = partial(bucket.upload, result, self._home.run_dir(result.run_id))
-        return self._jobs.start(bucket.key, bucket.name, upload, partial(self._sent, bucket.key, [one], uploads))
+        return self._jobs.start(bucket.key, bucket.name, upload, partial(self._sent, bucket.key, [row], uploads))
 
     def _resolved(self, pending: list[Notification], context: Context, outcome: Future[Any]) -> None:
         key = pending[0].destination
@@ -153,47 +153,47 @@ class Delivery:
 
     def _send_to_targets(self, context: Context, targets: dict[str, Target], pending: list[Notification]) -> None:
         queues = defaultdict(list)
-        for one in pending:
-            for row in [one] if one.target in targets else _one_for_each(context, one, targets):
+        for waiting in pending:
+            for row in [waiting] if waiting.target in targets else _split_by_target(context, waiting, targets):
                 queues[str(row.target)].append(row)
         for key, queue in queues.items():
             target, name = targets[key], f"{queue[0].destination}/{key}"
-            refused = {one.incident: one.refused_at for one in queue if one.refused_at}
-            self._send_next(context, name, target, [one for one in queue if one.incident not in refused])
+            refused = {row.incident: row.refused_at for row in queue if row.refused_at}
+            self._send_next(context, name, target, [row for row in queue if row.incident not in refused])
             if refused and name not in self._jobs.running:
                 longest_ago = min(refused, key=lambda incident: refused[incident])
-                self._send_next(context, name + _REFUSED, target, [one for one in queue if one.incident == longest_ago])
+                self._send_next(context, name + _REFUSED, target, [row for row in queue if row.incident == longest_ago])
 
     def _send_next(self, context: Context, name: str, target: Target, queue: list[Notification]) -> None:
         if not queue or not self._jobs.is_due(name):
             return
         batch = Batch(queue[:1]) if target.keeps_incidents else next_batch(context, queue)
-        if not batch or any(self._awaits_upload(context, one) for one in batch.notifications):
+        if not batch or any(self._awaits_upload(context, row) for row in batch.notifications):
             return
-        news = [News.of(context, one) for one in batch.notifications]
-        links = {one.id: self._links_to(context, one) for one in batch.notifications}
+        items = [NoticeItem.of(context, row) for row in batch.notifications]
+        links = {row.id: self._links_to(context, row) for row in batch.notifications}
         failure = self._jobs.failing.get(name)
         is_plain = failure is not None and (failure.in_a_row + 1) % _WITHOUT_SCREENSHOT_EVERY == 0
 
         def send() -> Notice:
-            notice = (digest if batch.is_digest else compose)(news, lambda one: links[one.id]())
-            _send_some_form(target, replace(notice, screenshot=None) if is_plain else notice)
+            notice = (digest if batch.is_digest else compose)(items, lambda row: links[row.id]())
+            _send_with_fallbacks(target, replace(notice, screenshot=None) if is_plain else notice)
             return notice
 
         self._jobs.start(name, target.name, send, partial(self._sent, name, batch.notifications, queue))
 
-    def _awaits_upload(self, context: Context, one: Notification) -> bool:
-        bucket = one.about and context.routes.of(one.about).bucket
-        if not bucket or bucket.key in self._jobs.failing or upload_id(one, bucket) not in context.state.pending:
+    def _awaits_upload(self, context: Context, row: Notification) -> bool:
+        bucket = row.about and context.routes.of(row.about).bucket
+        if not bucket or bucket.key in self._jobs.failing or upload_id(row, bucket) not in context.state.pending:
             return False
-        return time.monotonic() - self._uploads_began.get(upload_id(one, bucket), 0) < _SECONDS_FOR_UPLOADS
+        return time.monotonic() - self._uploads_began.get(upload_id(row, bucket), 0) < _SECONDS_FOR_UPLOADS
 
-    def _links_to(self, context: Context, one: Notification) -> Callable[[], EvidenceLinks | None]:
-        """Signing them may need the network, so that is left to the target's thread."""
-        if not one.about or not (result := one.evidence_of):
+    def _links_to(self, context: Context, row: Notification) -> Callable[[], EvidenceLinks | None]:
+        """Returns a function that makes the links. Signing may need the network, so the target's thread calls it."""
+        if not row.about or not (result := row.evidence_of):
             return lambda: None
-        bucket = context.routes.of(one.about).bucket
-        is_uploaded = bucket is not None and upload_id(one, bucket) not in context.state.pending
+        bucket = context.routes.of(row.about).bucket
+        is_uploaded = bucket is not None and upload_id(row, bucket) not in context.state.pending
         return partial(links_to, self._home, result, bucket, is_uploaded=is_uploaded)
 
     def _sent(
@@ -202,58 +202,59 @@ class Delivery:
         state = context.state
         if isinstance(outcome.exception(), NoticeRefused):
             self._failed(context, name, tried)
-            for one in tried:
-                one.refused_at = context.now
+            for row in tried:
+                row.refused_at = context.now
             self._jobs.failing[name.removesuffix(_REFUSED) + _REFUSED] = self._jobs.failing.pop(name)
         elif outcome.exception():
             self._failed(context, name, queue)
         else:
-            for one in (state.pending[one.id] for one in tried if one.id in state.pending):
-                _note_delivery(context, one, outcome.result())
+            for row in (state.pending[row.id] for row in tried if row.id in state.pending):
+                _note_delivery(context, row, outcome.result())
             if name.endswith(_REFUSED):  # it was the sender that had been refused, so the rest can go as usual
-                for one in state.pending.values():
-                    one.refused_at = None if f"{one.destination}/{one.target}{_REFUSED}" == name else one.refused_at
+                for row in state.pending.values():
+                    row.refused_at = None if f"{row.destination}/{row.target}{_REFUSED}" == name else row.refused_at
 
     def _failed(self, context: Context, name: str, queue: list[Notification]) -> None:
         is_cut_off = incident_for(context, NETWORK)  # which says it already
-        for one in queue:
-            one.why, one.failed_at = self._jobs.failing[name].why, None if is_cut_off else context.now
+        for row in queue:
+            row.why, row.failed_at = self._jobs.failing[name].why, None if is_cut_off else context.now
         context.state.notes.failed_deliveries += 1
         self._targets.pop(queue[0].destination, None)
         context.routes.clear()
 
 
 def due(context: Context) -> list[Notification]:
-    """A mute also keeps back what was pending when it began, but not an ack, without which a pager goes on ringing."""
+    """Returns the pending notifications that are not muted. Acks are never muted, or a pager would go on ringing."""
 
-    def is_muted(one: Notification) -> bool:
-        checks = [context.state.checks.get(name) for name in context.state.incidents[one.incident].checks]
+    def is_muted(row: Notification) -> bool:
+        checks = [context.state.checks.get(name) for name in context.state.incidents[row.incident].checks]
         return bool(checks) and all(check and suppression.muted(context, check, context.now) for check in checks)
 
-    return [one for one in context.state.pending.values() if one.reason == Reason.ACKNOWLEDGED or not is_muted(one)]
+    return [row for row in context.state.pending.values() if row.reason == Reason.ACKNOWLEDGED or not is_muted(row)]
 
 
-def _one_for_each(context: Context, one: Notification, targets: dict[str, Target]) -> list[Notification]:
+def _split_by_target(context: Context, original: Notification, targets: dict[str, Target]) -> list[Notification]:
     """Replaces a destination's notification with one for each of its targets."""
     state = context.state
-    if one.target is not None and not is_unheard(state.incidents[one.incident], one):
-        one.why = "its destination no longer has this recipient"
-        state.settle(one, "dropped", context.now)
+    if original.target is not None and not is_undelivered(state.incidents[original.incident], original):
+        original.why = "its destination no longer has this recipient"
+        state.settle(original, "dropped", context.now)
         return []
-    del state.pending[one.id]
-    rows = [
-        one.model_copy(update={"id": f"{one.id.partition(' ')[0]} {key}", "target": key, "to": target.name})
+    del state.pending[original.id]
+    is_ack = original.reason == Reason.ACKNOWLEDGED
+    copies = [
+        original.model_copy(update={"id": f"{original.id.partition(' ')[0]} {key}", "target": key, "to": target.name})
         for key, target in targets.items()
-        if one.destination + key not in one.skip and (target.takes_acks or one.reason != Reason.ACKNOWLEDGED)
+        if original.destination + key not in original.skip and (target.takes_acks or not is_ack)
     ]
-    rows = [row for row in rows if row.id not in state.pending]
-    state.pending |= {row.id: row for row in rows}
-    return rows
+    added = [copy for copy in copies if copy.id not in state.pending]
+    state.pending |= {copy.id: copy for copy in added}
+    return added
 
 
-def _send_some_form(target: Target, notice: Notice) -> None:
-    """Raises NoticeRefused if even the barest is."""
-    *longer, barest = ever_shorter(notice)
+def _send_with_fallbacks(target: Target, notice: Notice) -> None:
+    """Tries shorter and shorter forms of a notice. Raises NoticeRefused if even the shortest is refused."""
+    *longer, barest = shorter_forms(notice)
     for form in longer:
         try:
             return target.send(form)
@@ -262,13 +263,13 @@ def _send_some_form(target: Target, notice: Notice) -> None:
     return target.send(barest)
 
 
-def _note_delivery(context: Context, one: Notification, notice: Notice | None) -> None:
-    one.why = ""
+def _note_delivery(context: Context, row: Notification, notice: Notice | None) -> None:
+    row.why = ""
     if notice:
-        incident = context.state.incidents[one.incident]
-        incident.delivered_at = max(one.at, incident.delivered_at or one.at)
-        one.subject, one.summary = notice.subject, notice.body.partition("\n\n")[0]
-        result = one.about.latest if isinstance(one.about, CheckState) else None
+        incident = context.state.incidents[row.incident]
+        incident.delivered_at = max(row.at, incident.delivered_at or row.at)
+        row.subject, row.summary = notice.subject, notice.body.partition("\n\n")[0]
+        result = row.about.latest if isinstance(row.about, CheckState) else None
         about = {"check": result.check, "run_id": result.run_id} if result else {}
-        log.info("delivered to %s: %s", one.to, notice.subject, extra=about)
-    context.state.settle(one, "sent", context.now)
+        log.info("delivered to %s: %s", row.to, notice.subject, extra=about)
+    context.state.settle(row, "sent", context.now)

@@ -51,7 +51,7 @@ def follow_result(context: Context, check: CheckState, result: Result) -> None:
 
 
 def hanging_sites(context: Context) -> set[str]:
-    """Their checks queue behind each other's timeouts, so those are late through no fault of the monitor's."""
+    """Returns the sites that time out. Their checks queue behind each other, through no fault of the monitor's."""
     return {
         incident.origin
         for incident in context.state.incidents.values()
@@ -74,13 +74,13 @@ def follow_overdue(context: Context, check: CheckState) -> None:
 
 
 def withdraw(context: Context, check: CheckState) -> None:
-    """For a check that will have no run to end its incident."""
+    """Takes a check out of its incident when it will have no run that could end it."""
     if incident := _incident_of(context, check):
         _leave(context, incident, check, "removed", context.now)
 
 
 def close_cleared(context: Context, as_of: datetime) -> None:
-    """A few checks do not hold up a shared recovery. They leave the incident, and their next runs decide."""
+    """Takes the last few checks out of a shared incident that has cleared. Their next runs decide about them."""
     for incident in context.state.incidents.values():
         if incident.until or "passing" not in incident.checks.values():
             continue
@@ -103,17 +103,17 @@ def take_ack(context: Context, incident: Incident, ack: Ack) -> None:
 
 
 def _points_of_failure(result: Result, account: str) -> tuple[str, ...]:
-    """What other checks could fail on too, the widest first."""
+    """Returns what other checks could fail on too, the widest first."""
     steps = result.other_attempts[0].steps if result.cause == Cause.FLAKY and result.other_attempts else result.steps
-    step = next((one for one in steps if one.failed), None) if result.verdict.ok else result.step_at_fault
-    cause = step.cause if step else result.cause
-    got_nowhere = not any(one.verdict.ok for one in steps)
-    origin = (step and step.origin) or (result.site if got_nowhere and cause in _OF_A_WHOLE_SITE else None)
-    return tuple(filter(None, (origin, account if step and step.login else None)))
+    failed = next((step for step in steps if step.failed), None) if result.verdict.ok else result.step_at_fault
+    cause = failed.cause if failed else result.cause
+    got_nowhere = not any(step.verdict.ok for step in steps)
+    origin = (failed and failed.origin) or (result.site if got_nowhere and cause in _OF_A_WHOLE_SITE else None)
+    return tuple(filter(None, (origin, account if failed and failed.login else None)))
 
 
 def is_warning(incident: Incident) -> bool:
-    """Whether it is of checks that are degraded in the same way on one site."""
+    """Returns whether the incident groups checks that are degraded in the same way on one site."""
     return any(point.startswith(f"{Verdict.DEGRADED} ") for point in incident.points_of_failure)
 
 
@@ -126,7 +126,10 @@ def _has_its_cause(incident: Incident, check: CheckState) -> bool:
 
 
 def _shared_with(context: Context, check: CheckState) -> Incident | None:
-    """A check that has worked since an incident opened has news of its own, unless that incident comes and goes."""
+    """Finds the open incident that has this check's cause.
+
+    A check that has worked since an incident opened does not join it, unless that incident comes and goes.
+    """
     worked_at = check.heard_at if check.overdue else check.last_pass
     for incident in reversed(context.state.incidents.values()):
         if incident.until or not _has_its_cause(incident, check):
@@ -140,16 +143,16 @@ def _shared_with(context: Context, check: CheckState) -> Incident | None:
 
 def _comes_and_goes(context: Context, incident: Incident) -> bool:
     return any(
-        one.trouble and (one.unsteady or (one.last_healthy and one.last_healthy > incident.opened_at))
-        for one in context.state.members(incident)
+        check.trouble and (check.unsteady or (check.last_healthy and check.last_healthy > incident.opened_at))
+        for check in context.state.members(incident)
     )
 
 
 def _regroup(context: Context, incident: Incident, check: CheckState, result: Result) -> None:
-    """A check stays where it is, unless it has got worse or has got past a shared cause."""
+    """Moves a check to another incident if it has got worse, or has got past a shared cause."""
     assert check.episode and check.trouble
     if incident.from_backup:
-        _doubt(context, incident)
+        _doubt_restored(context, incident)
     was_overdue = OVERDUE in incident.points_of_failure
     is_worse = check.episode.verdict != OVERDUE and is_graver(check.trouble.verdict, check.episode.verdict)
     has_failed_outright = result.verdict == check.trouble.verdict != Verdict.DEGRADED and not check.trouble.flapping
@@ -175,8 +178,8 @@ def _got_past(incident: Incident, result: Result) -> bool:
     return result.verdict == Verdict.UNHEALTHY and any(incident.origin or step.login for step in passed)
 
 
-def _doubt(context: Context, incident: Incident) -> None:
-    """It may have ended since the backup was made, so nobody is taken to know of this failure."""
+def _doubt_restored(context: Context, incident: Incident) -> None:
+    """Treats a restored incident as unannounced, since it may have ended after the backup was made."""
     incident.from_backup, incident.ack = False, None
     incident.notified = {key: last.model_copy(update={"in_doubt": True}) for key, last in incident.notified.items()}
     for check in context.state.members(incident):
@@ -184,7 +187,7 @@ def _doubt(context: Context, incident: Incident) -> None:
 
 
 def _open(context: Context, check: CheckState) -> Incident:
-    """A check that turns out to be unsteady had not recovered, so its last incident goes on."""
+    """Opens an incident for a check. An unsteady check had not recovered, so its last incident goes on."""
     goes_on = check.unsteady or has_retries(check.recent)
     id = check.last_incident if goes_on and check.last_incident else new_id()
     since = check.trouble.since if check.trouble else check.due_at or context.now
@@ -239,7 +242,7 @@ def _leave(
 
 
 def _move(context: Context, incident: Incident, check: CheckState, into: Incident) -> None:
-    """An incident that this empties has not recovered. It merges, and is resolved with the other."""
+    """Moves a check. An incident that this empties has not recovered: it merges, and is resolved with the other."""
     assert check.trouble
     check.trouble = check.trouble.model_copy(update={"since": check.failing_since or context.now})
     _end_episode(context, incident, check, "failing", check.trouble.since)
@@ -261,25 +264,28 @@ _CUT_OFF = (Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED)
 
 def incident_for(context: Context, key: str) -> Incident | None:
     incidents = context.state.incidents.values()
-    return next((one for one in incidents if one.fault and one.fault.key == key and not one.until), None)
+    return next(
+        (incident for incident in incidents if incident.fault and incident.fault.key == key and not incident.until),
+        None,
+    )
 
 
-def track(context: Context, found: Iterable[Fault]) -> None:
-    """`found` is all that is wrong now, beside what results have shown. Every other fault is over."""
+def track_faults(context: Context, found: Iterable[Fault]) -> None:
+    """Opens an incident for each fault in `found`, and ends those of other faults, unless results showed them."""
     lasting = {_LOCATION + name for name in context.files.locations}
     for fault in found:
         _open_fault(context, fault)
         lasting.add(fault.key)
     for incident in context.state.incidents.values():
         if incident.fault and not incident.until and incident.fault.key not in lasting:
-            is_cut_off = incident.fault.key == NETWORK and any(one.cut_off for one in context.state.checks.values())
+            is_cut_off = incident.fault.key == NETWORK and any(check.cut_off for check in context.state.checks.values())
             incident.until = None if is_cut_off else context.now
 
 
-def explain(context: Context, check: CheckState, result: Result, *, suppressed: bool) -> bool:
-    """Whether a fault of the monitor's accounts for this result, which then says nothing of the site."""
-    # Silence is a check's own news if its locations serve other checks, while it goes without again and again.
-    is_known = any(incident_for(context, _LOCATION + one.name) for one in result.locations)
+def is_own_fault(context: Context, check: CheckState, result: Result, *, suppressed: bool) -> bool:
+    """Returns whether a fault of the monitor's accounts for this result, which then says nothing of the site."""
+    # Silence is a check's own trouble if its locations serve other checks, while it goes without again and again.
+    is_known = any(incident_for(context, _LOCATION + location.name) for location in result.locations)
     is_unanswered = result.cause in NO_ANSWER and (is_known or not check.unanswered)
     check.unanswered = result.cause in NO_ANSWER
     for location in result.locations:
@@ -325,7 +331,10 @@ def _network_fault(result: Result) -> Fault:
 
 
 def _follow_location(context: Context, location: LocationResult, result: Result, *, suppressed: bool) -> None:
-    """If no location can tell for a reason of the check's own, such as a missing model, that is the check's news."""
+    """Opens or closes the fault of a location that gives no verdicts.
+
+    If no location can tell for a reason of the check's own, such as a missing model, the check is at fault instead.
+    """
     key, others_could_tell = _LOCATION + location.name, result.verdict != Verdict.INCONCLUSIVE
     is_silent = location.cause in NO_ANSWER or (location.verdict == Verdict.INCONCLUSIVE and others_could_tell)
     if not is_silent and location.attempts:

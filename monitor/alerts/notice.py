@@ -18,7 +18,7 @@ _TO_THE_SECOND = 120  # seconds; from there on, a span is in whole minutes
 
 @dataclass(frozen=True, kw_only=True)
 class Update:
-    """What a notice says of one incident, for a service that keeps incidents of its own."""
+    """Holds what a notice says of one incident, for a service that keeps incidents of its own."""
 
     id: str  # the same each time that this update is tried
     incident: str
@@ -59,7 +59,7 @@ class EvidenceLinks:
 
 
 def one_line(text: str, longest: int) -> str:
-    """Text from a page must not start a line of its own, or send control codes to a terminal."""
+    """Flattens and shortens text, since a page's must not start a line of its own or send control codes."""
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
     if len(line) <= longest:
         return line
@@ -70,7 +70,7 @@ def one_line(text: str, longest: int) -> str:
 
 
 def subject_line(headline: str, names: Sequence[str], tail: str | None) -> str:
-    """A long name gives way, so that the headline and the cause always show."""
+    """Writes the subject. A long name is shortened, so that the headline and the cause always show."""
     start = f"[synthmon] {headline} "
     end = (f" and {len(names) - 1} more" if len(names) > 1 else "") + (f": {tail}" if tail else "")
     return start + one_line(names[0], LONGEST_SUBJECT - len(start) - len(end)) + end
@@ -104,7 +104,7 @@ _BARE = "The rest of this notice was refused. See `synthmon status`."
 
 
 def fitted(notice: Notice, limit: int, size: Callable[[str], int] = len) -> Notice:
-    """`size` is that of a text as the destination counts it."""
+    """Shortens a notice to `limit`. `size` measures a text as the destination counts it."""
     if size(notice.body) <= limit:
         return notice
     longest = max(limit // 5, _LEAST_LINE)
@@ -121,8 +121,8 @@ def fitted(notice: Notice, limit: int, size: Callable[[str], int] = len) -> Noti
     return replace(notice, body=paragraphs(*(parts[number] for number in sorted(kept)), _SHORTENED))
 
 
-def ever_shorter(notice: Notice) -> Iterator[Notice]:
-    """The last has none of a site's words, in case they are what is refused."""
+def shorter_forms(notice: Notice) -> Iterator[Notice]:
+    """Yields the forms to try, longest first. The last has none of a site's words, in case those are refused."""
     yield notice
     if notice.screenshot:
         yield (notice := replace(notice, screenshot=None))
@@ -132,7 +132,7 @@ def ever_shorter(notice: Notice) -> Iterator[Notice]:
 
 
 def _within(text: str, room: int, size: Callable[[str], int]) -> str:
-    """A character can count as several, once it is escaped or encoded."""
+    """Shortens a text to fit, given that a character can count as several once it is escaped or encoded."""
     longest = room
     while size(line := one_line(text, longest)) > room and longest > 0:
         longest = longest * 3 // 4

@@ -1,4 +1,4 @@
-"""The project as the watcher sees it. A mistake in one file silences nothing."""
+"""Reads the project's files for the watcher, in such a way that a mistake in one file silences nothing."""
 
 import logging
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class CheckRef(NamedTuple):
-    """A check, by its flow's and its profile's names."""
+    """Names a check by its flow and its profile."""
 
     flow: str
     profile: str
@@ -31,10 +31,10 @@ class CheckRef(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class AlertPolicy:
-    """What the files say about one check."""
+    """Holds what the files say about alerting on one check."""
 
     verdicts: tuple[Verdict, ...]
-    tells_degraded: bool
+    notifies_degraded: bool
     after_failures: int
     remind_every: timedelta
     active: bool  # false once it is disabled or no longer in the project
@@ -71,23 +71,23 @@ class ProjectFiles:
         self.profiles: dict[str, Profile] = {}
         self._alerts: dict[CheckRef | None, Alerts] = {}
         self._policies: dict[str, AlertPolicy] = {}
-        self._take_up()
+        self._apply_files()
 
     @property
     def settings_say_nothing(self) -> bool:
-        """Whether they are empty or were never sound, and may yet turn out to name a destination."""
+        """The settings are empty or were never sound, so they may yet turn out to name a destination."""
         are_unknown = not written_keys(self.settings) or not self._files.settings_were_good
         return are_unknown and not self.settings.alerts.has_destination
 
     def refresh(self) -> bool:
-        """Whether anything had changed."""
+        """Reloads the files if any was edited, and returns whether one was."""
         if edited := self._files.edited():
             self._files.reload()
-            self._take_up()
+            self._apply_files()
         return edited
 
     def alerts(self, named: CheckRef | None) -> Alerts:
-        """The block that applies to a check, or the project's own. Its destinations still hold their references."""
+        """Returns the `alerts` block of a check, or the project's own. Its destinations still hold their references."""
         if named not in self._alerts:
             flow, profile = (self._flow(named.flow), self.profiles.get(named.profile)) if named else (None, None)
             try:
@@ -100,7 +100,7 @@ class ProjectFiles:
         return self._alerts[named]
 
     def in_doubt(self, named: CheckRef) -> bool:
-        """Whether something that has never been readable may say more about this check."""
+        """Returns whether a file that has never been readable may say more about this check."""
         unreadable_env = any(problem.message.startswith(".env") for problem in self.problems)
         unread_profile = named.profile in self._files.profiles and named.profile not in self.profiles
         return self._never_read(named.flow) or unread_profile or unreadable_env or not self._files.settings_were_good
@@ -114,7 +114,7 @@ class ProjectFiles:
         alerts, flow, linked = self.alerts(named), self._flow(named.flow), self._files.flows.get(named.flow)
         return AlertPolicy(
             verdicts=alerts.verdicts,
-            tells_degraded=Verdict.DEGRADED in alerts.verdicts or not self._sets_verdicts(flow, named.profile),
+            notifies_degraded=Verdict.DEGRADED in alerts.verdicts or not self._sets_verdicts(flow, named.profile),
             after_failures=alerts.after_failures,
             remind_every=timedelta(seconds=alerts.remind_every),
             active=check in self.checks or self._never_read(named.flow),
@@ -143,7 +143,7 @@ class ProjectFiles:
         return self._or_default(self.settings.temporal, "temporal", "queue_timeout").queue_timeout
 
     def _account(self, name: str) -> str:
-        """As it is written, since the watcher is not given the site's secrets."""
+        """Identifies the account from the profile as written, since the watcher is not given the site's secrets."""
         profile = self.profiles.get(name)
         if not profile or not profile.username:
             return key_for(name)
@@ -162,14 +162,14 @@ class ProjectFiles:
             return section.model_copy(update={key: type(section).model_fields[key].default})
 
     def _flow(self, name: str) -> Flow | None:
-        """Of one that was broken from the start, what is sound in it."""
+        """Returns a flow's last good version, or the sound part of one that was broken from the start."""
         file = self._files.flow_files.get(name)
         return self.flows.get(name) or (file.flow if file else None)
 
     def _never_read(self, flow: str) -> bool:
         return flow in self._files.flow_files and flow not in self.flows
 
-    def _take_up(self) -> None:
+    def _apply_files(self) -> None:
         files = self._files
         self.settings_were_emptied = self.settings.alerts.has_destination and not written_keys(files.settings)
         if not self.settings_were_emptied:

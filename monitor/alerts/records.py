@@ -1,4 +1,4 @@
-"""The watcher's dealings with the database and its fallback. Whatever fails here, the state in memory goes on."""
+"""Reads and writes the database and its fallback for the watcher. Whatever fails here, the state in memory goes on."""
 
 import heapq
 import logging
@@ -31,12 +31,12 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _FOLDER, _READING, _WRITING = "writing to the state folder", "reading history.db", "writing history.db"
-_PATIENCE = 2  # seconds for another writer, after which notices go out unrecorded
+_BUSY_SECONDS = 2  # seconds for another writer, after which notices go out unrecorded
 
 
 @dataclass
 class Inputs:
-    """What others have written since the last pass."""
+    """Holds what other processes have written since the last pass."""
 
     queue: list[str] = field(default_factory=list)
     acks: list[tuple[int, str, Ack]] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Records:
         self._home, self._jobs, self._store, self._fallback = home, jobs, Store(home), Fallback(home)
         self._lock = home.path / "watcher.lock"
         self.state, self.inputs = AlertState(), Inputs()
-        self.loss: str | None = None  # what became of the database, until that has been told
+        self.loss: str | None = None  # what became of the database, until that has been reported
         self._stored: alert_tables.Rows | None = None  # as the database has them, if that is known
         self._copied: alert_tables.Rows | None = None
         self._waiting: dict[str, Path] = {}
@@ -57,11 +57,11 @@ class Records:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Watchers take turns, so that a second one sends no duplicates. With no lock to be had, each goes ahead."""
+        """Keeps other watchers out, so that they send no duplicates. If no lock can be had, each goes ahead."""
         self._jobs.attempt(_FOLDER, self._home.ensure_writable)
-        with ExitStack() as held:
+        with ExitStack() as stack:
             with suppress(OSError):
-                held.enter_context(locked(self._lock))
+                stack.enter_context(locked(self._lock))
             yield
 
     def errors(self) -> dict[str, str]:
@@ -71,7 +71,7 @@ class Records:
         return [*map(str, self._fallback.unreadable()), *self._unreadable.values()]
 
     def load(self) -> None:
-        """Takes up the newest state, whether another watcher left it or this one did before a restart."""
+        """Loads the newest state, whether another watcher left it or this one did before a restart."""
         if copy := self._fallback.state_after(self.state.generation):
             self.state, self._stored = copy, None
         if self.state.generation != self.state.stored_generation:  # so that this pass knows whether that still fails
@@ -90,7 +90,7 @@ class Records:
             notes.folder_stamp = stamp
 
     def results(self) -> Iterator[Result]:
-        """Those not yet counted, oldest first. Each counts as taken once it has been handed out."""
+        """Yields the results not yet counted, oldest first. Each counts as taken once it has been yielded."""
         taken = self.state.notes.taken
         for run_id in heapq.merge(self.inputs.queue, list(self._waiting), key=lambda run_id: run_id.partition("-")[0]):
             if run_id not in taken and run_id not in self._unreadable and (result := self._result(run_id)):
@@ -98,7 +98,7 @@ class Records:
                 yield result
 
     def last_pass(self, result: Result) -> datetime | None:
-        """The history also knows of runs that never came to the watcher."""
+        """Looks up the pass before a result in the history, which also has runs that never came to the watcher."""
         with suppress(sqlite3.Error, OSError, ValidationError):
             passed = self._use(lambda history: history.last_pass(result.check, before=result.started_at))
             return passed.started_at if passed else None
@@ -120,7 +120,7 @@ class Records:
         self._copied = rows
 
     def _use(self, use: Callable[[History], T]) -> T:
-        return self._store.with_history(use, _PATIENCE)
+        return self._store.with_history(use, _BUSY_SECONDS)
 
     def _read(self) -> None:
         try:
@@ -132,7 +132,7 @@ class Records:
             self.loss = f"was damaged, and is set aside as {aside.name}"
 
     def _read_from(self, history: History) -> None:
-        """The queue comes first, so that damage to any other table costs no notice."""
+        """Reads the queue first, so that damage to any other table costs no notice."""
         inputs = self.inputs
         inputs.queue = [run_id for (run_id,) in history.db.execute("SELECT run_id FROM queue ORDER BY rowid")]
         generation, has_watched = alert_tables.generation_in(history.db), last_beat(self._home, "watcher")
@@ -142,7 +142,7 @@ class Records:
             self.loss, self._stored = "was emptied, removed or replaced by an older copy", None
             self.state.stored_generation = generation
         self.state.notes.mutes = mutes.mutes(history.db)
-        inputs.acks = [one for one in new_acks(history.db) if one[0] not in self.state.acks_taken]
+        inputs.acks = [ack for ack in new_acks(history.db) if ack[0] not in self.state.acks_taken]
         inputs.pauses, inputs.tokens_spent = history.backoffs(), history.tokens_spent(self._jobs.now.date())
 
     def _result(self, run_id: str) -> Result | None:
@@ -175,7 +175,7 @@ class Records:
         return True
 
     def _remove(self, run_id: str) -> bool:
-        """Only once the database has it: until then its file is all that a restart would have."""
+        """Deletes a result's file once the database has it. Until then the file is all that a restart would have."""
         with suppress(OSError):
             if path := self._waiting.get(run_id):
                 path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Which destinations hear about a check, and which about the monitor itself. Nothing is resolved or contacted here."""
+"""Decides which destinations are notified of a check, and which of the monitor's faults. It contacts none of them."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -26,38 +26,40 @@ class Route:
     bucket: Bucket | None = None
 
 
-class _Written(BaseModel, frozen=True):
-    """Destinations as the files have them, references and all."""
+class _WrittenRoute(BaseModel, frozen=True):
+    """Holds destinations as the files have them, with their references unresolved."""
 
     sns_topic_arn: str | None = None
     apprise: tuple[str, ...] = ()
 
 
-class _Memory(BaseModel):
+class _LastRoutes(BaseModel):
     format: int = 1
-    routes: dict[str, tuple[date, _Written]] = {}  # by `flow/profile`
+    routes: dict[str, tuple[date, _WrittenRoute]] = {}  # by `flow/profile`
 
 
 class Routes:
-    """A file that is empty or half written is sound YAML and names no destination, so the last ones are remembered."""
+    """Finds destinations, and remembers the last ones, since an empty or half-written file is sound and names none."""
 
     def __init__(self, files: ProjectFiles, home: Home | None = None, only: Destination | None = None) -> None:
-        """The memory is stored in `home`. `only` takes every notice, whatever the files say."""
-        self._files, self._home, self._only, self._memory = files, home, only, _Memory()
+        """The last destinations are stored in `home`. `only` takes every notice, whatever the files say."""
+        self._files, self._home, self._only, self._memory = files, home, only, _LastRoutes()
         self._routes: dict[object, Route] = {}
         self._destinations: dict[str, Destination] = {}
         self._buckets: dict[str, Bucket] = {}
         self.lost: list[str] = []  # the checks that have a destination only from memory; `""` for the settings
         if home and (stored := last_good.load(home, "destinations")):
             try:
-                routes, today = _Memory.model_validate_json(stored).routes, datetime.now(UTC).date()
-                self._memory.routes = {name: one for name, one in routes.items() if today - one[0] <= _REMEMBERED_FOR}
+                routes, today = _LastRoutes.model_validate_json(stored).routes, datetime.now(UTC).date()
+                self._memory.routes = {
+                    name: last for name, last in routes.items() if today - last[0] <= _REMEMBERED_FOR
+                }
             except ValidationError:
                 pass
         self.refresh()
 
     def refresh(self) -> None:
-        """For when the files have changed, and once a day."""
+        """Works the routes out again. It is called when the files have changed, and once a day."""
         files, self.day, self.lost = self._files, datetime.now(UTC).date(), []
         self.clear()
         if files.settings.alerts.has_destination:
@@ -69,69 +71,69 @@ class Routes:
         for check, named in files.checks.items():
             if (alerts := files.alerts(named)).has_destination or alerts.only_prints:
                 self._memory.routes[_name(named)] = self.day, self._written_for(named)
-            elif self._written_for(named) != _Written():
+            elif self._written_for(named) != _WrittenRoute():
                 self.lost.append(check)
         self._blocks = list(dict.fromkeys(self._written_for(named) for named in [None, *files.checks.values()]))
         if self._home and not self._only:
             last_good.save(self._home, "destinations", self._memory.model_dump_json().encode())
 
     def clear(self) -> None:
-        """Destinations keep their clients and what they have resolved, until this is called."""
+        """Drops the destinations, with their clients and whatever they have resolved."""
         self._routes, self._destinations, self._buckets = {}, {}, {}
 
     def of(self, about: CheckState | Fault) -> Route:
         named = CheckRef(about.flow, about.profile) if isinstance(about, CheckState) else None
-        is_for_everyone = isinstance(about, Fault) and about.cause == NO_SUBSCRIBER
-        if (named, is_for_everyone) not in self._routes:
-            self._routes[named, is_for_everyone] = self._route(named, is_for_everyone=is_for_everyone)
-        return self._routes[named, is_for_everyone]
+        is_for_all = isinstance(about, Fault) and about.cause == NO_SUBSCRIBER
+        if (named, is_for_all) not in self._routes:
+            self._routes[named, is_for_all] = self._route(named, is_for_all=is_for_all)
+        return self._routes[named, is_for_all]
 
     def destination(self, key: str) -> Destination | None:
-        """Also one that a check had until lately, so that its page can still be resolved."""
+        """Finds a destination by its key, even one that was removed lately, so that its page can still be resolved."""
         if key not in self._destinations:
             remembered = dict.fromkeys(written for _, written in self._memory.routes.values())
-            found = [one for written in (*self._blocks, *remembered) for one in self._build(written)]
-            for one in [self._only] if self._only else [*found, Terminal()]:
-                self._destinations.setdefault(one.key, one)
+            found = [dest for written in (*self._blocks, *remembered) for dest in self._build(written)]
+            for dest in [self._only] if self._only else [*found, Terminal()]:
+                self._destinations.setdefault(dest.key, dest)
         return self._destinations.get(key)
 
-    def everyone(self) -> list[Destination]:
-        found = [self._only] if self._only else [one for written in self._blocks for one in self._build(written)]
-        return list({one.key: one for one in found}.values())
+    def all_destinations(self) -> list[Destination]:
+        found = [self._only] if self._only else [dest for written in self._blocks for dest in self._build(written)]
+        return list({dest.key: dest for dest in found}.values())
 
     def every_bucket(self) -> list[Bucket]:
         blocks = [self._files.alerts(named) for named in [None, *self._files.checks.values()]]
-        return [self._bucket(alerts) for alerts in {one.s3_uri: one for one in blocks if one.s3_uri}.values()]
+        return [self._bucket(alerts) for alerts in {block.s3_uri: block for block in blocks if block.s3_uri}.values()]
 
-    def unheard(self) -> list[str]:
-        """The checks whose notices are only printed."""
-        return [check for check, named in self._files.checks.items() if self._written_for(named) == _Written()]
+    def unrouted_checks(self) -> list[str]:
+        """Returns the checks whose notices are only printed."""
+        return [check for check, named in self._files.checks.items() if self._written_for(named) == _WrittenRoute()]
 
-    def _route(self, named: CheckRef | None, *, is_for_everyone: bool) -> Route:
+    def _route(self, named: CheckRef | None, *, is_for_all: bool) -> Route:
         if self._only:
             return Route((self._only.key,))
-        found, alerts = [] if is_for_everyone else self._build(self._written_for(named)), self._files.alerts(named)
+        found, alerts = [] if is_for_all else self._build(self._written_for(named)), self._files.alerts(named)
         if not named:
-            return Route(tuple(one.key for one in found or self.everyone()) or (Terminal.key,))
+            return Route(tuple(dest.key for dest in found or self.all_destinations()) or (Terminal.key,))
         in_doubt = (UNKNOWN,) if self._files.in_doubt(named) else ()  # it may be named in a file that cannot be read
-        keys = tuple(one.key for one in found) or (Terminal.key, *in_doubt)
+        keys = tuple(dest.key for dest in found) or (Terminal.key, *in_doubt)
         return Route(keys, self._bucket(alerts) if alerts.s3_uri else None)
 
-    def _written_for(self, named: CheckRef | None) -> _Written:
+    def _written_for(self, named: CheckRef | None) -> _WrittenRoute:
         alerts, routes = self._files.alerts(named), self._memory.routes
         written = _written(alerts)
         if self._files.settings_say_nothing and _SETTINGS in routes:
             before = routes[_SETTINGS][1]
-            written = _Written(
+            written = _WrittenRoute(
                 sns_topic_arn=written.sns_topic_arn or before.sns_topic_arn,
                 apprise=written.apprise if "apprise" in alerts.model_fields_set else before.apprise,
             )
         if named and _name(named) in routes and not alerts.only_prints:
             is_gone = named.flow not in self._files.flows
-            return routes[_name(named)][1] if is_gone or written == _Written() else written
+            return routes[_name(named)][1] if is_gone or written == _WrittenRoute() else written
         return written
 
-    def _build(self, written: _Written) -> list[Destination]:
+    def _build(self, written: _WrittenRoute) -> list[Destination]:
         root = self._files.root
         topics = [Topic(written.sns_topic_arn, root)] if written.sns_topic_arn else []
         return [*topics, *(Channel(url, number, root) for number, url in enumerate(written.apprise, start=1))]
@@ -140,8 +142,8 @@ class Routes:
         return self._buckets.setdefault(str(alerts.s3_uri), Bucket(alerts, self._files.root))
 
 
-def _written(alerts: Alerts) -> _Written:
-    return _Written(sns_topic_arn=alerts.sns_topic_arn, apprise=tuple(dict.fromkeys(alerts.apprise)))
+def _written(alerts: Alerts) -> _WrittenRoute:
+    return _WrittenRoute(sns_topic_arn=alerts.sns_topic_arn, apprise=tuple(dict.fromkeys(alerts.apprise)))
 
 
 def _name(named: CheckRef) -> str:

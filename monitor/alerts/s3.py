@@ -1,4 +1,4 @@
-"""A run's evidence in S3, and links to it."""
+"""Uploads a run's evidence to S3, and makes the links to it."""
 
 import os
 from contextlib import suppress
@@ -31,7 +31,7 @@ _ABOUT_LINKS = "Signed links expire, sometimes within minutes. The console link 
 
 
 class Bucket:
-    """Its methods raise DeliveryFailed or SecretUnavailable."""
+    """Is a folder in an S3 bucket. Its methods raise DeliveryFailed or SecretUnavailable."""
 
     def __init__(self, alerts: Alerts, root: Path) -> None:
         self.key, self.name = key_for(str(alerts.s3_uri)), f"S3 {alerts.s3_uri}"
@@ -41,7 +41,7 @@ class Bucket:
         return f"s3://{self._bucket}/{self._folder_key(result)}"
 
     def try_out(self) -> str:
-        """Write a small file and read it back, as an upload and its link would. Returns where it is."""
+        """Writes a small file and reads it back, as an upload and its link would. Returns where it is."""
         key = f"{self._prefix}/doctor.txt".lstrip("/")
         with delivering():
             self._s3.put_object(Bucket=self._bucket, Key=key, Body=b"From synthmon doctor.\n", ContentType=_TEXT)
@@ -59,7 +59,7 @@ class Bucket:
                 )
 
     def publish(self, name: str, content: bytes, content_type: str) -> None:
-        """A file that is replaced often, and so must not be cached for long."""
+        """Uploads a file that is replaced often, and so must not be cached for long."""
         key = f"{self._prefix}/{name}".lstrip("/")
         with delivering():
             self._s3.put_object(
@@ -67,7 +67,7 @@ class Bucket:
             )
 
     def evidence(self, result: Result, folder: Path) -> EvidenceLinks:
-        """For after `upload`: signing is offline, so it would as gladly link to nothing."""
+        """Signs links to a run's files. Call it after `upload`, since signing does not check that they are there."""
         key, step, uploaded = self._folder_key(result), result.step_at_fault, evidence_files(folder)
         wanted = {"Screenshot": step.screenshot if step else None, "Full result": "result.json"}
         with delivering():
@@ -97,7 +97,7 @@ class Bucket:
 
     @cached_property
     def _s3(self) -> Any:
-        """In the bucket's own region: a link that is signed for another does not open."""
+        """The client is for the bucket's own region, since a link that is signed for another does not open."""
         env = environment(self._root)
         try:
             answer = client("s3", env).head_bucket(Bucket=self._bucket)
@@ -107,7 +107,7 @@ class Bucket:
 
 
 def links_to(home: Home, result: Result, bucket: Bucket | None, *, is_uploaded: bool) -> EvidenceLinks:
-    """In the bucket if it can say where, and otherwise on this machine."""
+    """Returns links to a run's evidence in the bucket, or its paths on this machine if there can be none."""
     folder, step, screenshot = home.run_dir(result.run_id), result.step_at_fault, None
     if not (files := evidence_files(folder)):
         return EvidenceLinks("None is on the monitor's disk.")
@@ -131,6 +131,6 @@ def _content_type(name: str) -> str:
 
 
 def evidence_files(folder: Path) -> dict[str, Path]:
-    """What can be uploaded: one odd file must not make the bucket look broken to every run behind it."""
+    """Lists the files that can be uploaded, so that one odd file does not make the bucket look broken."""
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink())
     return {path.relative_to(folder).as_posix(): path for path in paths if os.access(path, os.R_OK)}

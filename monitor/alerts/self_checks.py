@@ -37,7 +37,7 @@ _FAILING = "delivery_failing", "keeps failing"
 
 
 def disk(folder: Path, before: Fault | None = None) -> Iterator[Fault]:
-    space = os.statvfs(next(one for one in (folder, *folder.absolute().parents) if one.exists()))
+    space = os.statvfs(next(path for path in (folder, *folder.absolute().parents) if path.exists()))
     free, size = space.f_bavail * space.f_frsize, space.f_blocks * space.f_frsize
     files = space.f_favail if space.f_files else _FEW_FILES * 2  # some file systems do not count them
     margin = 2 if before else 1  # so that hovering at the line sends one notice
@@ -56,7 +56,7 @@ def disk(folder: Path, before: Fault | None = None) -> Iterator[Fault]:
 
 
 def records(errors: Mapping[str, str]) -> Iterator[Fault]:
-    """`errors` says why each of the watcher's dealings with its files is failing."""
+    """Yields a fault if the watcher cannot use its files. `errors` has the reason for each failing job."""
     if errors:
         reasons = " ".join(f"{what.capitalize()} failed: {why.rstrip('.')}." for what, why in errors.items())
         description = f"The monitor cannot keep its records. {reasons} Checks run and notices go out meanwhile."
@@ -73,7 +73,7 @@ def lost_records(how: str, now: datetime, *, restored: bool) -> Fault:
 
 
 def destinations(lost: Sequence[str]) -> Iterator[Fault]:
-    """`lost` had a destination, and the files now give them none. An empty name stands for the settings."""
+    """Yields a fault if the checks in `lost` no longer have a destination. An empty name stands for the settings."""
     if lost:
         what = lost[0] + (f" and {len(lost) - 1} more" if len(lost) > 1 else "")
         how = f"The project's files no longer name a destination for {what}."
@@ -87,12 +87,12 @@ def destinations(lost: Sequence[str]) -> Iterator[Fault]:
 
 
 def delivery(pending: Iterable[Notification]) -> Iterator[Fault]:
-    """Each target that has refused a notice, or still fails with an old one."""
-    late = [one for one in pending if one.failed_at and (one.refused_at or one.failed_at - one.at >= _REPORT_AFTER)]
-    late.sort(key=lambda one: one.refused_at is not None)
-    for key, one in {one.destination + (one.target or ""): one for one in late}.items():
-        cause, how = ("notice_refused", "refuses a notice in every form") if one.refused_at else _FAILING
-        description = f"{one.to} {how}: {one.why.rstrip('.')}. It is still being tried."
+    """Yields a fault for each target that has refused a notice, or still fails with an old one."""
+    late = [row for row in pending if row.failed_at and (row.refused_at or row.failed_at - row.at >= _REPORT_AFTER)]
+    late.sort(key=lambda row: row.refused_at is not None)
+    for key, row in {row.destination + (row.target or ""): row for row in late}.items():
+        cause, how = ("notice_refused", "refuses a notice in every form") if row.refused_at else _FAILING
+        description = f"{row.to} {how}: {row.why.rstrip('.')}. It is still being tried."
         yield Fault(key=key, cause=cause, description=description, target=key)
 
 
@@ -134,8 +134,10 @@ class Subscribers:
         self._counts: dict[str, tuple[int, int]] = {}  # those who have confirmed, and those who have yet to
 
     def faults(self, context: Context) -> Iterator[Fault]:
-        """Until SNS answers, a topic is taken to be as it was."""
-        for topic in (one for one in context.routes.everyone() if isinstance(one, Topic)):
+        """Yields a fault for each topic with no subscriber. Until SNS answers, a topic is taken to be as it was."""
+        for topic in (
+            destination for destination in context.routes.all_destinations() if isinstance(destination, Topic)
+        ):
             known = incident_for(context, key := f"subscribers of {topic.key}")
             asked_at = self._asked_at.get(topic.key)
             if not asked_at or abs(self._jobs.now - asked_at) >= (_WHILE_THERE_IS_NONE if known else _EVERY):
@@ -152,8 +154,8 @@ class Subscribers:
                         incident.notified.pop(topic.key, None)
 
     def reach_nobody(self, context: Context) -> bool:
-        """Whether such topics are all the destinations that there are."""
-        keys = [one.key for one in context.routes.everyone()]
+        """Returns whether every destination is a topic with no subscriber."""
+        keys = [destination.key for destination in context.routes.all_destinations()]
         return bool(keys) and all(incident_for(context, f"subscribers of {key}") for key in keys)
 
     def _counted(self, topic: Topic, context: Context, outcome: Future[tuple[int, int]]) -> None:
@@ -190,17 +192,17 @@ class Heartbeats:
 
 
 def _runs_make_progress(checks: Iterable[CheckState], daemon_beat: datetime | None, now: datetime) -> bool:
-    """Nothing is overdue, and something shows that checks do get run: by the daemon, by cron or by hand."""
+    """Returns whether nothing is overdue and checks do get run, whether by the daemon, by cron or by hand."""
     alive = daemon_beat is not None and abs(now - daemon_beat) < EVERY
-    for one in checks:
-        if one.overdue:
+    for check in checks:
+        if check.overdue:
             return False
-        alive |= one.heard_at is not None and (one.schedule is not None or now - one.heard_at < _RECENT)
+        alive |= check.heard_at is not None and (check.schedule is not None or now - check.heard_at < _RECENT)
     return alive
 
 
 def senders(written: Heartbeat, root: Path) -> dict[str, Callable[[], None]]:
-    """By name. Each resolves its own references, and raises DeliveryFailed or SecretUnavailable."""
+    """Returns each heartbeat's sender by name. A sender raises DeliveryFailed or SecretUnavailable."""
     with suppress(SecretUnavailable):  # an unreadable .env, which each sender reports
         written = with_fallbacks("heartbeat", written, root)
     wanted = [("the heartbeat URL", written.url, _ping), ("the CloudWatch heartbeat", written.cloudwatch, _put_metric)]

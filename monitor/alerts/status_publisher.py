@@ -1,4 +1,4 @@
-"""The status page of a project as it stands, and keeping a copy of it fresh in S3."""
+"""Works out a project's status page, and keeps a fresh copy of it in S3."""
 
 from datetime import datetime, timedelta
 
@@ -21,7 +21,7 @@ class StatusPublisher:
         self._published: PublicStatus | None = None
 
     def status(self, now: datetime) -> PublicStatus:
-        """Raises SecretUnavailable, and the errors of storage."""
+        """Works out the page's content. Raises SecretUnavailable, and the storage errors."""
         page = resolve_key(self._files.settings.status_page, "status_page", "title", self._files.root)
         with History(self._home.database) as history:
             checks = {
@@ -46,7 +46,7 @@ class StatusPublisher:
         )
 
     def publish(self, now: datetime) -> None:
-        """At once when a state changes, and otherwise often enough that it never goes stale."""
+        """Uploads the page at once when a state changes, and otherwise often enough that it never goes stale."""
         page = self._files.settings.status_page
         status, before = self.status(now), self._published
         every = min(_UPLOAD_EVERY, timedelta(seconds=page.stale_after / 3))

@@ -1,4 +1,4 @@
-"""The third stage: why a check's notices are not sent for now. Each rule gives its reason, or None."""
+"""The third stage: decides whether a check's notices are suppressed. Each rule returns its reason, or None."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -39,7 +39,7 @@ def _in_maintenance(context: Context, check: CheckState, at: datetime) -> str | 
 
 
 def _dependency_is_down(context: Context, check: CheckState, at: datetime) -> str | None:
-    """Once the dependency is back, the check's next run decides."""
+    """Suppresses a check while its dependency is down. Once that is back, the check's next run decides."""
 
     def was_down(name: str) -> bool:
         if not (needed := context.state.checks.get(name)) or check.overdue:
@@ -55,7 +55,7 @@ def _dependency_is_down(context: Context, check: CheckState, at: datetime) -> st
 def _dependency_is_awaited(context: Context, check: CheckState, at: datetime) -> str | None:
     """The daemon runs a check's dependencies as soon as it fails, and its first notice waits for them."""
     since = check.failing_since
-    if not (context.patient and since and check.heard_at and check.failures <= context.policy(check).after_failures):
+    if not (context.can_wait and since and check.heard_at and check.failures <= context.policy(check).after_failures):
         return None
     for name in (name for names in context.policy(check).depends_on for name in names):
         needed = context.state.checks.get(name)
@@ -73,7 +73,7 @@ def _shared_recovery_is_near(context: Context, check: CheckState, at: datetime) 
 
 
 def _degraded_is_unwanted(context: Context, check: CheckState, at: datetime) -> str | None:
-    if check.episode and check.episode.verdict == Verdict.DEGRADED and not context.policy(check).tells_degraded:
+    if check.episode and check.episode.verdict == Verdict.DEGRADED and not context.policy(check).notifies_degraded:
         return "`alerts.verdicts` is set, and leaves out `degraded`"
     return None
 
@@ -89,13 +89,13 @@ RULES: list[tuple[str, Rule]] = [
 
 
 def reason_for(context: Context, check: CheckState, at: datetime, *, recovered: bool = False) -> tuple[str, str] | None:
-    """The name of the first rule that applies, and its reason."""
+    """Returns the name of the first rule that applies, and its reason."""
     rules = _SILENCES if recovered else RULES
     return next(((name, why) for name, rule in rules if (why := rule(context, check, at))), None)
 
 
 def covers_run(context: Context, check: CheckState, result: Result) -> bool:
-    """Judged at the run's own time, so that a watcher that is behind decides as a prompt one would have."""
+    """Returns whether notices were suppressed at the run's own time, so that a late watcher decides as a prompt one."""
     policy, checks = context.policy(check), context.state.checks
     return (
         muted(context, check, result.ended_at) is not None

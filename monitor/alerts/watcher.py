@@ -10,7 +10,7 @@ from monitor.alerts import checks, incidents, notifications, self_checks, suppre
 from monitor.alerts.channels.base import Destination
 from monitor.alerts.context import Context, Jobs
 from monitor.alerts.delivery import Delivery, due
-from monitor.alerts.incidents import explain, incident_for
+from monitor.alerts.incidents import incident_for, is_own_fault
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.records import Records
 from monitor.alerts.routing import Routes
@@ -32,7 +32,7 @@ _FORGET_AFTER = timedelta(days=1)
 def take_results(
     context: Context, results: Iterable[Result], last_pass: Callable[[Result], datetime | None] = lambda _: None
 ) -> None:
-    """A backlog is played in order, so that it leads to the notices that a prompt watcher would have sent."""
+    """Applies results in order, so that a backlog leads to the notices that a prompt watcher would have sent."""
     seen, as_of = set[str](), context.now
     for result in results:
         if result.check in seen:
@@ -52,8 +52,8 @@ def take_results(
 def _take(context: Context, check: CheckState, result: Result) -> None:
     context.state.notes.clock_was_set = False
     suppressed = suppression.covers_run(context, check, result)
-    if explain(context, check, result, suppressed=suppressed):
-        checks.hear(context, check, result)
+    if is_own_fault(context, check, result, suppressed=suppressed):
+        checks.note_run(context, check, result)
     elif not checks.is_late_pass(check, result, context.now):
         checks.observe(context, check, result, suppressed=suppressed)
         incidents.follow_result(context, check, result)
@@ -68,7 +68,7 @@ def take_acks(context: Context, acks: Iterable[tuple[int, str, Ack]]) -> None:
 
 
 def follow_clock(context: Context, *, may_judge: bool = True) -> None:
-    """Checks come, go and become overdue. Without `may_judge`, none becomes overdue yet."""
+    """Adds checks, removes them and marks them overdue. Without `may_judge`, none becomes overdue yet."""
     state, hanging = context.state, incidents.hanging_sites(context)
     for name, named in context.files.checks.items():
         if name not in state.checks:
@@ -83,7 +83,10 @@ def follow_clock(context: Context, *, may_judge: bool = True) -> None:
 
 
 def _follow_project(context: Context, check: CheckState) -> None:
-    """A check that the project never had, such as one run with another profile, has a day to be run again."""
+    """Closes and forgets a check that has left the project.
+
+    A check that the project never had, such as one run with another profile, has a day to be run again.
+    """
     policy, now = context.policy(check), context.now
     is_run = policy.active and not (check.overdue and not policy.schedule and check.check in context.files.checks)
     if is_run != check.enabled:
@@ -92,7 +95,7 @@ def _follow_project(context: Context, check: CheckState) -> None:
         return
     is_idle = not check.heard_at or now - check.heard_at > _FORGET_AFTER
     if check.removed_at:
-        is_gone = not context.patient or abs(now - check.removed_at) >= _MAY_COME_BACK
+        is_gone = not context.can_wait or abs(now - check.removed_at) >= _MAY_COME_BACK
         if not is_gone:
             return
         check.removed_at = None
@@ -131,7 +134,7 @@ class Watcher:
             "taking acks": lambda context: take_acks(context, self._records.inputs.acks),
             "taking results": self._take_results,  # check states, and then incidents
             "following the clock": self._follow_clock,
-            "looking for faults": lambda context: incidents.track(context, self._faults(context)),
+            "looking for faults": lambda context: incidents.track_faults(context, self._faults(context)),
             "deciding on notices": notifications.notify,  # suppression, and then notifications
             "saving": lambda context: self._records.save(context.now),
             "delivering": self._delivery.deliver,
@@ -144,36 +147,37 @@ class Watcher:
         log.info("watching %s", self._home.path)
         while not stop.is_set():
             self._jobs.now = self._clock()
-            self._jobs.attempt("a pass", partial(self.drain, stop, patient=True))
+            self._jobs.attempt("a pass", partial(self.drain, stop, can_wait=True))
             stop.wait(_SECONDS_BETWEEN_PASSES)
         log.info("stopped")
 
-    def drain(self, stop: threading.Event | None = None, *, patient: bool = False) -> int:
-        """Makes passes until nothing is on its way, and returns how much is still pending.
+    def drain(self, stop: threading.Event | None = None, *, can_wait: bool = False) -> int:
+        """Makes passes until nothing is being sent, and returns how much is still pending.
 
-        Only a watcher that will be back can be `patient`. Any other tries each destination once.
+        Only a watcher that will make more passes `can_wait` for more to be known. Any other tries each destination
+        once.
         """
         self._jobs.now = self._clock()
         with self._records.locked():
-            context = self._make_pass(patient=patient)
+            context = self._make_pass(can_wait=can_wait)
             while self._jobs.running and not (stop and stop.is_set()):
                 self._jobs.wait(_SECONDS_BETWEEN_PASSES)
-                self._jobs.now = self._clock() if patient else self._jobs.now
-                context = self._make_pass(patient=patient)
+                self._jobs.now = self._clock() if can_wait else self._jobs.now
+                context = self._make_pass(can_wait=can_wait)
             if self._jobs.running:
                 self._jobs.wait(_SECONDS_TO_FINISH, for_all=True)
                 self._jobs.finish(context)
             if context.state.pending or context.state.settled:
                 self._records.save(context.now)
         notices = {
-            (one.incident, one.at, one.until, one.evidence_of and one.evidence_of.run_id) for one in due(context)
+            (row.incident, row.at, row.until, row.evidence_of and row.evidence_of.run_id) for row in due(context)
         }
         return len(notices) or len(self._records.errors()) or sum(stage in self._jobs.failing for stage in self._stages)
 
-    def _make_pass(self, *, patient: bool) -> Context:
+    def _make_pass(self, *, can_wait: bool) -> Context:
         records = self._records
         records.load()
-        context = Context(records.state, self._files, self._routes, self._clock(), patient, records.inputs.pauses)
+        context = Context(records.state, self._files, self._routes, self._clock(), can_wait, records.inputs.pauses)
         self._jobs.attempt("reading the project", partial(self._refresh_files, context))
         for name, stage in self._stages.items():
             self._jobs.attempt(name, partial(stage, context))
@@ -181,8 +185,8 @@ class Watcher:
         return context
 
     def _refresh_files(self, context: Context) -> None:
-        """Looking at a large project's files is most of what an idle pass costs."""
-        is_idle = context.patient and not self._records.inputs.queue and not context.state.pending
+        """Reloads edited files. An idle pass of a large project seldom looks, since that is most of its cost."""
+        is_idle = context.can_wait and not self._records.inputs.queue and not context.state.pending
         if is_idle and len(self._files.checks) > _MANY_CHECKS and abs(context.now - self._refreshed_at) < _IDLE_REFRESH:
             return
         self._refreshed_at = context.now
@@ -196,14 +200,14 @@ class Watcher:
     def _follow_clock(self, context: Context) -> None:
         notes, booted_at = context.state.notes, wall_clock.booted_at()
         if notes.booted_at is None or abs(booted_at - notes.booted_at) > _CLOCK_STEP:
-            # Each check gets a fresh turn, but only once until one has run: a clock that never settles hides nothing.
+            # Each check gets a new due time, but only once until one has run: a clock that never settles hides nothing.
             if notes.booted_at is not None and not notes.clock_was_set:
                 for check in context.state.checks.values():
                     check.due_at = check.due_at if check.overdue else context.policy(check).next_run(context.now)
             notes.booted_at, notes.clock_was_set = booted_at, notes.booted_at is not None
         if awake.lost() - self._time_lost >= awake.STALL:  # the daemon was probably paused too
             self._started, self._time_lost = context.now, awake.lost()
-        follow_clock(context, may_judge=not context.patient or abs(context.now - self._started) >= _START_UP)
+        follow_clock(context, may_judge=not context.can_wait or abs(context.now - self._started) >= _START_UP)
 
     def _faults(self, context: Context) -> Iterator[Fault]:
         records, known = self._records, incident_for(context, "disk")
@@ -222,7 +226,7 @@ class Watcher:
         yield from self_checks.delivery(context.state.pending.values())
 
     def _errors(self) -> dict[str, str]:
-        """A stage fails only through a bug of ours, and must not do so quietly."""
+        """Returns the failing storage jobs and stages. A stage fails only through a bug, which must not stay quiet."""
         failing = self._jobs.failing
         return self._records.errors() | {stage: failing[stage].why for stage in self._stages if stage in failing}
 

@@ -1,4 +1,4 @@
-"""What was sent about a check, and what kept the rest back."""
+"""Explains, for `synthmon why`, what was sent about a check and what kept the rest back."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -34,14 +34,16 @@ class IncidentEntries(BaseModel):
 
 
 def incidents_of(home: Home, name: str, check: CheckState | None, limit: int) -> list[IncidentEntries]:
-    """Newest first."""
+    """Returns the check's incidents, newest first."""
     episodes = [*([check.episode] if check and check.episode else []), *ended_episodes(home, name, limit)]
     newest = {episode.id: episode for episode in reversed(episodes)}
-    return [_story(home, newest[id]) for id in list(dict.fromkeys(episode.id for episode in episodes))[:limit]]
+    return [
+        _incident_entries(home, newest[id]) for id in list(dict.fromkeys(episode.id for episode in episodes))[:limit]
+    ]
 
 
 def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) -> Iterator[tuple[str, str]]:
-    """Each stage that keeps a notice back now, and why."""
+    """Yields each stage that keeps a notice back now, with its reason."""
     if not last:
         yield "results", "it has not run"
     elif not check or not check.heard_at or check.heard_at < last.started_at:
@@ -53,10 +55,7 @@ def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) 
     elif check.failures and not check.episode:
         yield "check", f"it has failed {check.failures} of the {policy.after_failures} times that `after_failures` asks"
     elif last.verdict == Verdict.DEGRADED and not check.episode:
-        yield (
-            "check",
-            f"it is degraded, which is told after {LASTING} runs in a row or when it keeps coming back",
-        )
+        yield ("check", f"it is degraded, which is told after {LASTING} runs in a row or when it keeps coming back")
     elif check.trouble and last.verdict.ok:
         needed = passes_needed(check.recent, unsteady=check.unsteady)
         yield "check", f"its recovery needs healthy runs in a row, and has {check.passes} of {needed}"
@@ -66,9 +65,9 @@ def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) 
         yield "results", f"its runs are paused until {moment(check.paused_until)}"
 
 
-def _story(home: Home, episode: Episode) -> IncidentEntries:
+def _incident_entries(home: Home, episode: Episode) -> IncidentEntries:
     incident = incident_named(home, episode.id)
-    entries = [_entry(one) for one in notifications_of(home, episode.id) if one.check in (None, episode.check)]
+    entries = [_entry(row) for row in notifications_of(home, episode.id) if row.check in (None, episode.check)]
     entries += [
         Entry(at=ack.at, status="acknowledged", stage="ack", text=ack.in_words()) for ack in acks_of(home, episode.id)
     ]
@@ -85,10 +84,10 @@ def _story(home: Home, episode: Episode) -> IncidentEntries:
     )
 
 
-def _entry(one: Notification) -> Entry:
-    if one.status == "suppressed":
-        return Entry(at=one.at, status=one.status, stage=one.stage, text=one.why)
-    what = one.subject.removeprefix("[synthmon] ") or (headline_of(one) if one.about else one.reason)
-    what = "the evidence" if one.reason == Reason.UPLOAD else what
-    text = f"{what}: {one.why}" if one.why else what
-    return Entry(at=one.settled_at or one.at, status=one.status, stage="delivery", to=one.to, text=text)
+def _entry(row: Notification) -> Entry:
+    if row.status == "suppressed":
+        return Entry(at=row.at, status=row.status, stage=row.stage, text=row.why)
+    what = row.subject.removeprefix("[synthmon] ") or (headline_of(row) if row.about else row.reason)
+    what = "the evidence" if row.reason == Reason.UPLOAD else what
+    text = f"{what}: {row.why}" if row.why else what
+    return Entry(at=row.settled_at or row.at, status=row.status, stage="delivery", to=row.to, text=text)

@@ -26,7 +26,7 @@ from monitor.deploy.stack import (
     Stack,
     Subscription,
     next_steps,
-    talking_to_aws,
+    translating_aws_errors,
     what_is_kept,
 )
 
@@ -69,7 +69,7 @@ def deploy_command(
         for_worker = _warned(pack_worker(root, location)) if location and not delete else None
         if region:
             os.environ["AWS_REGION"] = region  # for the project's own ${ssm:...} too
-        with one_session(), talking_to_aws():
+        with one_session(), translating_aws_errors():
             if delete:
                 _delete(root, name, dry_run=dry_run, ask=not yes)
                 return

@@ -180,13 +180,13 @@ _SET_A_DESTINATION = "set `alerts.sns_topic_arn` or `alerts.apprise`"
 
 def destinations(project: Project) -> Iterator[ProbeResult]:
     routes = Routes(ProjectFiles(project.root))
-    for destination in routes.everyone():
+    for destination in routes.all_destinations():
         if isinstance(destination, Topic):
             yield run_probe(destination.name, partial(_subscribers, destination))
         elif isinstance(destination, Channel):
             yield run_probe(destination.name, partial(_well_formed, destination))
-    if unheard := routes.unheard():
-        yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unheard)}; {_SET_A_DESTINATION}")
+    if unrouted := routes.unrouted_checks():
+        yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unrouted)}; {_SET_A_DESTINATION}")
     for bucket in (buckets := routes.every_bucket()):
         outcome = run_probe(bucket.name, bucket.try_out)
         yield ProbeResult("ok", bucket.name, f"wrote and read {outcome.detail}") if outcome.status == "ok" else outcome
@@ -208,7 +208,7 @@ def test_alert(project: Project) -> Iterator[ProbeResult]:
         id=uuid4().hex, incident="test", pages=("test",), event="test", headline="TEST", check=None, since=now, at=now
     )
     notice = Notice("[synthmon] TEST: alerts reach you", body, updates=(update,))
-    if not (known := Routes(ProjectFiles(project.root)).everyone()):
+    if not (known := Routes(ProjectFiles(project.root)).all_destinations()):
         yield ProbeResult("FAIL", "test alert", f"there is nowhere to send it; {_SET_A_DESTINATION}")
     for destination in known:
         try:

@@ -12,7 +12,7 @@ from monitor.deploy.stack import AwsAccount, code_of, refusal
 
 
 def why_cut_off(account: AwsAccount, subnet: Mapping[str, Any]) -> str | None:
-    """None when the subnet has a way out, and when its routes are not ours to see."""
+    """Says why a subnet has no way out. Returns None if it has one, or if we may not see its routes."""
     if not (table := _route_table(account, subnet)):
         return None
     ways_out = [route for route in table["Routes"] if _leads_out(route)]
@@ -25,7 +25,7 @@ def why_cut_off(account: AwsAccount, subnet: Mapping[str, Any]) -> str | None:
 
 
 def _route_table(account: AwsAccount, subnet: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The subnet's own, or else the main one of its VPC."""
+    """Returns the subnet's own route table, or else the main one of its VPC."""
     in_vpc = {"Name": "vpc-id", "Values": [subnet["VpcId"]]}
     own = {"Name": "association.subnet-id", "Values": [subnet["SubnetId"]]}
     main = {"Name": "association.main", "Values": ["true"]}
@@ -40,7 +40,7 @@ def _route_table(account: AwsAccount, subnet: Mapping[str, Any]) -> dict[str, An
 
 
 def _leads_out(route: Mapping[str, Any]) -> bool:
-    """What lies past a NAT gateway, a transit gateway or a firewall is taken on trust."""
+    """Returns whether a route leads out. What lies past a NAT or transit gateway or a firewall is taken on trust."""
     if route.get("State") == "blackhole":
         return False
     if "DestinationPrefixListId" in route:  # it may hold any address, unless it is that of an endpoint such as S3's
@@ -71,7 +71,7 @@ def latest_image(account: AwsAccount, architecture: str) -> str:
 
 
 def network(account: AwsAccount, subnet: str | None, instance_type: str, *, launching: bool) -> dict[str, str]:
-    """The template's parameters for that subnet, or for a default one whose zone has this type of instance.
+    """Returns the template's parameters for that subnet, or for a default one whose zone has this type of instance.
 
     Only a new instance needs the subnet's way out: one that is running may have been given an address by hand.
     """
@@ -84,9 +84,9 @@ def network(account: AwsAccount, subnet: str | None, instance_type: str, *, laun
     if not (subnets := ec2.describe_subnets(Filters=wanted)["Subnets"]):
         missing = f"`{subnet}`" if subnet else "default VPC"
         raise refusal(f"{account.region} has no {missing}; pass --subnet with one that reaches the internet")
-    if not (usable := [one for one in subnets if one["AvailabilityZone"] in zones]):
+    if not (usable := [found for found in subnets if found["AvailabilityZone"] in zones]):
         raise refusal(f"the subnet's zone has no {instance_type}; pass another --instance-type or --subnet")
-    usable.sort(key=lambda one: one["AvailabilityZone"])
+    usable.sort(key=lambda found: found["AvailabilityZone"])
     chosen = _first_with_a_way_out(account, usable) if launching else usable[0]
     return {key: chosen[key] for key in ("VpcId", "SubnetId", "AvailabilityZone")}
 
@@ -117,7 +117,7 @@ _SHAPES = {
 
 @dataclass(frozen=True)
 class DeployOptions:
-    """None keeps what the stack has. Raises ConfigError."""
+    """Holds the command's options, where None keeps what the stack has. Raises ConfigError for a malformed one."""
 
     stack: str
     region: str | None = None
@@ -143,7 +143,7 @@ def stack_name_for(root: Path, worker: str = "") -> str:
 
 
 def parameters_for(account: AwsAccount, options: DeployOptions, before: Mapping[str, str]) -> dict[str, str]:
-    """`before` is empty for a new stack. Raises ConfigError for a change that the stack cannot take."""
+    """Merges the options into `before`, which a new stack lacks. Raises ConfigError for a change it cannot take."""
     given = {"AlertEmail": options.email, "InstanceType": options.instance_type, "ExtraPolicyArn": options.policy}
     wanted = DEFAULTS | dict(before) | {key: value for key, value in given.items() if value}
     if options.policy == "none":

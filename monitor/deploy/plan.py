@@ -16,11 +16,11 @@ from botocore.exceptions import ClientError
 from monitor.config.references import MODEL_ON_DEMAND
 from monitor.deploy.release import Release, Shipment
 from monitor.deploy.review import UNNAMED
-from monitor.deploy.stack import SECONDS_BETWEEN_LOOKS, AwsAccount, DeployFailed, NotOnFreePlan, Stack, code_of
+from monitor.deploy.stack import POLL_SECONDS, AwsAccount, DeployFailed, NotOnFreePlan, Stack, code_of
 
 
 def folder_of(stack: str) -> str:
-    """All that the instance's role can read."""
+    """Returns the stack's folder in SSM, which is all that the instance's role can read."""
     return f"/synthmon/{stack}"
 
 
@@ -34,7 +34,7 @@ class Parameters:
 
     def read(self) -> dict[str, str]:
         pages = self._ssm.get_paginator("get_parameters_by_path").paginate(Path=self.folder, WithDecryption=True)
-        return {one["Name"].rpartition("/")[2]: one["Value"] for page in pages for one in page["Parameters"]}
+        return {item["Name"].rpartition("/")[2]: item["Value"] for page in pages for item in page["Parameters"]}
 
     def write(self, variables: Mapping[str, str]) -> None:
         for name, value in variables.items():
@@ -60,37 +60,37 @@ _TRIES_FOR_THE_AGENT = 24  # after a restart it takes a minute or so to report i
 _UNFINISHED = ("Pending", "InProgress", "Delayed", "Cancelling")
 
 
-def place(stack: Stack, name: str) -> dict[str, str]:
-    """Of a file in the stack's folder of the bucket, as boto3's arguments."""
+def s3_location(stack: Stack, name: str) -> dict[str, str]:
+    """Returns boto3's arguments for a file in the stack's folder of the bucket."""
     return {"Bucket": stack.outputs["BucketName"], "Key": f"{stack.parameters['Prefix']}/{name}"}
 
 
 def launch(account: AwsAccount, stack: Stack, parameters: Mapping[str, str], release: Release) -> None:
-    s3, log = account["s3"], place(stack, _BOOT_LOG)
-    s3.put_object(**place(stack, CURRENT), Body=release.archive)
+    s3, log = account["s3"], s3_location(stack, _BOOT_LOG)
+    s3.put_object(**s3_location(stack, CURRENT), Body=release.archive)
     s3.delete_object(**log)
     try:
         stack.update({**parameters, "Launch": "true"})
     except NotOnFreePlan as error:  # no instance started, so there is no log to look for
         raise DeployFailed(f"{error}\nNothing is monitoring until then.") from None
     except DeployFailed as error:
-        said = "The instance left no log. If it started, check that its subnet reaches the internet."
+        output = "The instance left no log. If it started, check that its subnet reaches the internet."
         with suppress(ClientError):
-            said = f"The instance's log ends:\n{_tail(s3.get_object(**log)['Body'].read().decode(errors='replace'))}"
-        raise DeployFailed(f"{error}\n{said}\nNothing is monitoring. Deploy again once this is put right.") from None
+            output = f"The instance's log ends:\n{_tail(s3.get_object(**log)['Body'].read().decode(errors='replace'))}"
+        raise DeployFailed(f"{error}\n{output}\nNothing is monitoring. Deploy again once this is put right.") from None
 
 
 def ship(account: AwsAccount, stack: Stack, release: Release) -> None:
     s3, ssm, instance = account["s3"], account["ssm"], stack.outputs["InstanceId"]
     name = f"candidates/{release.id}.tar.gz"
-    candidate = place(stack, f"releases/{name}")
+    candidate = s3_location(stack, f"releases/{name}")
     s3.put_object(**candidate, Body=release.archive)
     outcome = _outcome(ssm, _send(ssm, instance, f"/opt/synthmon/install {name}"), instance)
     s3.delete_object(**candidate)
     if outcome["Status"] != "Success":
-        said = _tail(outcome.get("StandardErrorContent") or outcome.get("StatusDetails", ""))
-        raise DeployFailed(f"The instance did not take the release ({outcome['Status']}). It said:\n{said}")
-    s3.put_object(**place(stack, CURRENT), Body=release.archive)
+        output = _tail(outcome.get("StandardErrorContent") or outcome.get("StatusDetails", ""))
+        raise DeployFailed(f"The instance did not take the release ({outcome['Status']}). It said:\n{output}")
+    s3.put_object(**s3_location(stack, CURRENT), Body=release.archive)
 
 
 def _send(ssm: Any, instance: str, command: str) -> str:
@@ -104,7 +104,7 @@ def _send(ssm: Any, instance: str, command: str) -> str:
         except ClientError as error:
             if code_of(error) != "InvalidInstanceId":
                 raise
-        time.sleep(SECONDS_BETWEEN_LOOKS)
+        time.sleep(POLL_SECONDS)
     raise DeployFailed(f"{instance} does not answer Systems Manager; start it, or pass --replace-instance")
 
 
@@ -117,7 +117,7 @@ def _outcome(ssm: Any, command: str, instance: str) -> dict[str, str]:
         except ClientError as error:
             if code_of(error) != "InvocationDoesNotExist":  # as it does not, for the first moment
                 raise
-        time.sleep(SECONDS_BETWEEN_LOOKS)
+        time.sleep(POLL_SECONDS)
 
 
 def _tail(text: str) -> str:

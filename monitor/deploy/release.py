@@ -20,10 +20,10 @@ from monitor.config.references import resolve, resolve_settings
 from monitor.config.review import unresolved, warnings
 from monitor.config.settings import NO_SERVER
 from monitor.deploy.review import (
-    doubts,
-    misfits,
+    instance_problems,
+    instance_warnings,
     references_in,
-    unasked_for,
+    unwanted_variables,
     variables_for,
     why_unshippable,
     yaml_files,
@@ -48,13 +48,13 @@ class Release:
 
 
 def build_release(project: Project) -> Release:
-    """The same files give the same bytes. Raises ConfigError."""
+    """Packs a project, so that the same files give the same bytes. Raises ConfigError."""
     paths = {path.relative_to(project.root).as_posix(): path for path in yaml_files(project)} | _uploads(project)
     return release_of({name: path.read_bytes() for name, path in paths.items()} | _authorities(project))
 
 
 def release_of(project_files: dict[str, bytes], location: str | None = None) -> Release:
-    """With a `location`, host.sh runs that location's worker."""
+    """Packs these files with the image's source. With a `location`, host.sh runs that location's worker."""
     source = _image_source()
     files = {
         "host.sh": (_ASSETS / "host.sh").read_bytes(),
@@ -68,7 +68,7 @@ def release_of(project_files: dict[str, bytes], location: str | None = None) -> 
 
 
 def _image_source() -> dict[str, bytes]:
-    """The running synthmon itself, laid out as its repository is."""
+    """Returns the files of the running synthmon itself, laid out as in its repository."""
     paths = {name: _ASSETS / name for name in ("Dockerfile", "pyproject.toml", "constraints.txt")}
     for path in _PACKAGE.rglob("*"):
         inner = path.relative_to(_PACKAGE.parent)
@@ -78,7 +78,7 @@ def _image_source() -> dict[str, bytes]:
 
 
 def _authorities(project: Project) -> dict[str, bytes]:
-    """Each `ca` file, with only its certificates: some hold a private key too."""
+    """Returns each `ca` file with only its certificates, since some hold a private key too."""
     files = {}
     for name, profile in project.profiles.items():
         path = profile.ca and resolve(profile, project.root, leave=type(profile).model_fields.keys() - {"url", "ca"}).ca
@@ -92,7 +92,7 @@ def _authorities(project: Project) -> dict[str, bytes]:
 
 def _uploads(project: Project) -> dict[str, Path]:
     root = project.root
-    secret = {(root / Path(one.target).expanduser()).resolve() for one in references_in(project) if one.kind == "file"}
+    secret = {(root / Path(ref.target).expanduser()).resolve() for ref in references_in(project) if ref.kind == "file"}
     secret.add((root / ".env").resolve())
     files, problems = {}, []
     for file, written in _upload_paths(project):
@@ -113,7 +113,7 @@ def _uploads(project: Project) -> dict[str, Path]:
 
 
 def _upload_paths(project: Project) -> Iterator[tuple[str, str]]:
-    """Each with the file of its flow."""
+    """Yields each path that a flow uploads, after the name of that flow's file."""
     for check in project.checks():
         if paths := check.flow.upload_paths:
             others = type(check.profile).model_fields.keys() - {"url", "vars"}
@@ -141,21 +141,21 @@ class Shipment:
 
 
 def pack(project: Project) -> Shipment:
-    """Raises ConfigError with all that `validate` would refuse, or else all that the instance would."""
+    """Packs a project. Raises ConfigError with all that `validate` would refuse, or else that the instance would."""
     if problems := unresolved(project):
         raise ConfigError(problems)
     variables = variables_for(project)
-    if problems := list(misfits(project, variables)):
+    if problems := list(instance_problems(project, variables)):
         raise ConfigError(problems)
-    doubtful = in_order([*warnings(project), *doubts(project)])
-    return Shipment(build_release(project), variables, doubtful, unasked_for(project, variables))
+    doubtful = in_order([*warnings(project), *instance_warnings(project)])
+    return Shipment(build_release(project), variables, doubtful, unwanted_variables(project, variables))
 
 
 _THROUGH_SSM = ("encryption_key", "api_key", "ca", "client_cert", "client_key")  # so they are never on its disk
 
 
 def pack_worker(root: Path, location: str) -> Shipment:
-    """References are resolved here, since the worker's region may not have them. Raises ConfigError."""
+    """Packs a worker. References are resolved here, since its region may not have them. Raises ConfigError."""
     settings, source = load_settings_alone(root)
     temporal = resolve_settings(settings, root, "temporal").temporal
     if not temporal.address:

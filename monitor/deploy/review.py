@@ -37,7 +37,7 @@ class Reference:
 
     @property
     def variable(self) -> str | None:
-        """What carries its value to the instance. None if the instance finds that for itself."""
+        """This carries the value to the instance. It is None if the instance finds the value for itself."""
         if self.kind == "file":
             return file_variable(self.target)
         return self.target if self.kind == "variable" and self.target not in FROM_STACK else None
@@ -66,7 +66,7 @@ def references_in(project: Project) -> Iterator[Reference]:
 
 
 def variables_for(project: Project) -> dict[str, str]:
-    """By name, with their values on this machine. For a project that is valid."""
+    """Returns the variables that a valid project needs on the instance, with their values on this machine."""
     env = environment(project.root)
     has_model = resolve_settings(project.settings, project.root, "model", needs_model=project.needs_model).model.on
     unnamed = (name for name in UNNAMED if has_model or name not in _MODEL_VARIABLES)
@@ -83,8 +83,8 @@ def variables_for(project: Project) -> dict[str, str]:
     return variables
 
 
-def unasked_for(project: Project, variables: Mapping[str, str]) -> dict[str, str]:
-    """The values that the instance must not keep: this machine's key if nothing needs it, or an outdated mark."""
+def unwanted_variables(project: Project, variables: Mapping[str, str]) -> dict[str, str]:
+    """Returns the values that the instance must not keep: a model key that nothing needs, or an outdated mark."""
     if asks_for_model(project.settings, project.root):
         return {MODEL_ON_DEMAND: "true"}
     env = environment(project.root)
@@ -105,7 +105,7 @@ _IN_THE_BUCKET = "this file is copied to the bucket as it is; write ${NAME}, and
 _OR_WIDEN = "or pass --policy with a managed policy that allows it"
 
 
-def misfits(project: Project, variables: Mapping[str, str]) -> Iterator[Problem]:
+def instance_problems(project: Project, variables: Mapping[str, str]) -> Iterator[Problem]:
     for reference in references_in(project):
         if (name := reference.variable) and (reason := why_unshippable(name, variables.get(name, ""))):
             yield reference.problem(reason)
@@ -127,7 +127,7 @@ def misfits(project: Project, variables: Mapping[str, str]) -> Iterator[Problem]
 
 
 def out_of_reach(project: Project, folder: str, topic: str, evidence: str) -> Iterator[Problem]:
-    """What the role does not allow. It has this SSM folder, topic and s3:// folder; the last two may not exist yet."""
+    """Finds what lies outside the role's SSM folder, topic and s3:// folder. The last two may not exist yet."""
     for reference in references_in(project):
         name = re.sub(r"^arn:[\w-]+:ssm:[\w-]+:\d+:parameter", "", reference.target)
         if reference.kind == "secretsmanager" or (reference.kind == "ssm" and not name.startswith(f"{folder}/")):
@@ -146,7 +146,7 @@ def out_of_reach(project: Project, folder: str, topic: str, evidence: str) -> It
                 yield source.problem(("alerts", key), f"is out of the reach of the instance's role; {fix}")
 
 
-def doubts(project: Project) -> Iterator[Problem]:
+def instance_warnings(project: Project) -> Iterator[Problem]:
     if not any(flow.schedule and flow.enabled for flow in project.flows.values()):
         yield Problem("no flow is on a schedule, so the instance will run nothing; add `schedule: every 5m` to one")
     for name, profile in project.profiles.items():

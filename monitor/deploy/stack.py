@@ -16,11 +16,11 @@ from monitor.config.aws import client
 from monitor.config.errors import ConfigError, Problem
 from monitor.deploy.release import TEMPLATE
 
-SECONDS_BETWEEN_LOOKS = 5
+POLL_SECONDS = 5
 
 
 class DeployFailed(Exception):
-    """Says what went wrong, and what state that leaves things in."""
+    """A deployment failed. The message says what went wrong, and what state that leaves things in."""
 
 
 class NotOnFreePlan(DeployFailed):
@@ -48,7 +48,7 @@ def code_of(error: ClientError) -> str:
 
 
 @contextmanager
-def talking_to_aws() -> Iterator[None]:
+def translating_aws_errors() -> Iterator[None]:
     """Raises ConfigError or DeployFailed in place of boto3's errors."""
     try:
         yield
@@ -82,19 +82,19 @@ _FREE_PLAN_ADVICE = (
 
 
 class Stack:
-    """Its changes raise DeployFailed with CloudFormation's reasons."""
+    """Reads and changes one stack. A change that fails raises DeployFailed with CloudFormation's reasons."""
 
     def __init__(self, account: AwsAccount, name: str, say: Callable[[str], None]) -> None:
         self._api, self.name, self._say = account["cloudformation"], name, say
         self._template = TEMPLATE.read_text(encoding="utf-8")
         self._state: dict[str, Any] = {}
-        self._look()
+        self._refresh()
         if self._state and not self._state.get("Description", "").startswith("synthmon "):
             raise refusal(f"the stack {name} is not one of synthmon's; choose another name with --stack")
 
     @property
     def status(self) -> str:
-        """Empty when there is no stack."""
+        """This is empty when there is no stack."""
         return str(self._state.get("StackStatus", ""))
 
     @property
@@ -103,11 +103,11 @@ class Stack:
 
     @property
     def parameters(self) -> dict[str, str]:
-        return {one["ParameterKey"]: one["ParameterValue"] for one in self._state.get("Parameters", [])}
+        return {item["ParameterKey"]: item["ParameterValue"] for item in self._state.get("Parameters", [])}
 
     @property
     def outputs(self) -> dict[str, str]:
-        return {one["OutputKey"]: one["OutputValue"] for one in self._state.get("Outputs", [])}
+        return {item["OutputKey"]: item["OutputValue"] for item in self._state.get("Outputs", [])}
 
     def template_is_current(self) -> bool:
         return str(self._api.get_template(StackName=self.name)["TemplateBody"]).strip() == self._template.strip()
@@ -134,7 +134,7 @@ class Stack:
         self._state = {}
 
     def settle(self) -> None:
-        """Wait for a change that is under way, however it ends."""
+        """Waits for a change that is under way, however it ends."""
         self._follow(self._last_event(), None)
         if self.status == "DELETE_COMPLETE":
             self._state = {}
@@ -148,7 +148,7 @@ class Stack:
             "StackPolicyBody": json.dumps(_POLICY),
         }
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         try:
             # By its id once that is known: a deleted stack no longer answers to its name.
             self._state = self._api.describe_stacks(StackName=self._state.get("StackId", self.name))["Stacks"][0]
@@ -168,7 +168,7 @@ class Stack:
     def _follow(self, last: str | None, wanted: str | None) -> None:
         reasons = []
         while True:
-            self._look()
+            self._refresh()
             for event in self._events_after(last):
                 last, status, name = event["EventId"], event["ResourceStatus"], event["LogicalResourceId"]
                 reason = event.get("ResourceStatusReason", "")
@@ -178,20 +178,20 @@ class Stack:
                     reasons.append(f"  {name}: {reason}")
             if not self.busy:
                 break
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+            time.sleep(POLL_SECONDS)
         if wanted and self.status != wanted:
             reasons = reasons or [f"  {self._state.get('StackStatusReason', 'CloudFormation gave no reason.')}"]
-            said = "\n".join([f"The stack {self.name} ended as {self.status}:", *reasons])
-            if _FREE_PLAN_REFUSAL in said:
-                raise NotOnFreePlan(f"{said}\n{_FREE_PLAN_ADVICE}")
-            raise DeployFailed(said)
+            message = "\n".join([f"The stack {self.name} ended as {self.status}:", *reasons])
+            if _FREE_PLAN_REFUSAL in message:
+                raise NotOnFreePlan(f"{message}\n{_FREE_PLAN_ADVICE}")
+            raise DeployFailed(message)
 
 
 MINUTES_TO_CONFIRM = 5
 
 
 class Subscription:
-    """The subscription of the address that was given to `--email`."""
+    """Tracks the subscription of the address that was given to `--email`."""
 
     def __init__(self, account: AwsAccount, stack: Stack) -> None:
         self._account, self._topic, self.email = account, stack.outputs["TopicArn"], stack.parameters["AlertEmail"]
@@ -204,7 +204,7 @@ class Subscription:
     def wait(self) -> None:
         deadline = time.monotonic() + MINUTES_TO_CONFIRM * 60
         while not self.is_confirmed and time.monotonic() < deadline:
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+            time.sleep(POLL_SECONDS)
             self._confirmed = self._confirmed_endpoints()
 
     def warning(self) -> Iterator[str]:
@@ -245,7 +245,7 @@ def next_steps(account: AwsAccount, stack: Stack) -> Iterator[str]:
 
 
 def what_is_kept(stack: Stack) -> Iterator[str]:
-    """Ask before the stack is deleted."""
+    """Says what a teardown leaves behind. Call it before the stack is deleted."""
     if bucket := stack.outputs.get("BucketName"):
         yield "Two things are kept, and billed, until you delete them:"
         yield f"  the evidence and the release in s3://{bucket}/{stack.parameters['Prefix']}/"

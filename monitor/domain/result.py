@@ -23,7 +23,7 @@ Outline = tuple[int, int, int, int]  # left, top, right and bottom, in a screens
 
 
 class Round(BaseModel):
-    """One chat message and its reply. Times count from the moment of sending."""
+    """A round is one chat message and its reply. Times count from the moment of sending."""
 
     first_text_ms: int | None = None
     complete_ms: int | None = None
@@ -32,7 +32,7 @@ class Round(BaseModel):
 
 
 class Timings(BaseModel):
-    """Of a step's last request. Each is that phase's own time, and is None if it was not reached or not needed."""
+    """Holds each phase's own time in a step's last request, or None if it was not reached or not needed."""
 
     dns_ms: int | None = None
     connect_ms: int | None = None
@@ -77,7 +77,7 @@ class StepResult(BaseModel):
 
     @property
     def failed(self) -> bool:
-        """A step that was skipped has not."""
+        """A step that was skipped has not failed."""
         return self.cause is not None and not self.verdict.ok
 
     @property
@@ -86,14 +86,14 @@ class StepResult(BaseModel):
 
 
 class OtherAttempt(BaseModel):
-    """One that did not decide the verdict."""
+    """Holds an attempt that did not decide the verdict."""
 
     number: int
     steps: list[StepResult]  # up to the last that ran
 
 
 class TurnedAway(BaseModel):
-    """What the pause after a `blocked` run is worked out from."""
+    """Holds what the pause after a `blocked` run is worked out from."""
 
     at: datetime
     times: int = 1  # blocked runs in a row
@@ -102,7 +102,7 @@ class TurnedAway(BaseModel):
 
 
 class LocationResult(BaseModel):
-    """What one location made of a run."""
+    """Holds what one location made of a run."""
 
     name: str
     verdict: Verdict
@@ -117,7 +117,7 @@ class LocationResult(BaseModel):
     turned_away: TurnedAway | None = None
 
     def in_words(self) -> str:
-        """Such as `unhealthy (server_error) in 1.2 s`."""
+        """Describes the outcome, as in `unhealthy (server_error) in 1.2 s`."""
         cause = f" ({self.cause})" if self.cause else ""
         return f"{self.verdict}{cause} in {took(self.duration_ms)}" if self.duration_ms else f"{self.verdict}{cause}"
 
@@ -178,13 +178,13 @@ class Result(BaseModel):
 
 
 def first_text_ms(steps: Iterable[StepResult]) -> int | None:
-    """Of the reply that was slowest to begin."""
-    times = (one.first_text_ms for step in steps for one in step.rounds)
+    """Returns the wait for the reply that was slowest to begin."""
+    times = (exchange.first_text_ms for step in steps for exchange in step.rounds)
     return max((time for time in times if time is not None), default=None)
 
 
 def check_name(flow: str, profile: str, variables: dict[str, str]) -> str:
-    """Such as `chat/acme` or `chat/acme[model=GPT]`."""
+    """Returns a check's name, such as `chat/acme` or `chat/acme[model=GPT]`."""
     values = ",".join(f"{name}={value}" for name, value in sorted(variables.items()))
     return f"{flow}/{profile}[{values}]" if values else f"{flow}/{profile}"
 
@@ -198,7 +198,7 @@ def new_trace_id() -> str:
 
 
 def span_id(trace_id: str, *place: str | int) -> str:
-    """Of the run, or of a step's place in it. It is derived, so the worker and the exporter need not share it."""
+    """Derives the span id of a run, or of a step's place in it, so that worker and exporter need not share it."""
     return hashlib.sha256(repr((trace_id, *place)).encode()).hexdigest()[:16]
 
 
@@ -208,7 +208,7 @@ def traceparent(trace_id: str, location: str, attempt: int, step: int) -> str:
 
 @dataclass(frozen=True)
 class ControlPicture:
-    """The page just before a control that had been searched for was used."""
+    """Shows the page just before a control that had been searched for was used."""
 
     png: bytes = field(repr=False)
     box: Outline | None
@@ -216,7 +216,7 @@ class ControlPicture:
 
 @dataclass(frozen=True)
 class Wait:
-    """How long a step that passed waited for the site."""
+    """Holds how long a step that passed waited for the site."""
 
     position: int  # among the attempt's steps
     key: str  # which changes when the step is edited

@@ -25,7 +25,7 @@ from monitor.runner.scheduler import Scheduler
 from monitor.store import signals
 from monitor.store.history import MissedRun
 from monitor.store.home import Home
-from monitor.store.signals import announce, last_beat, take_requests
+from monitor.store.signals import last_beat, save_upcoming, take_requests
 from monitor.store.store import backlog
 from monitor.web.status import process_of
 
@@ -168,7 +168,7 @@ def serve(live: LiveProject, stop: Event) -> None:
         while not stop.is_set():
             with suppress(OSError):  # a full disk, which each run reports
                 signals.beat(home, "daemon")
-                announce(home, scheduler.next_times())
+                save_upcoming(home, scheduler.next_times())
                 for name in take_requests(home, datetime.now(UTC)):
                     starter.on_request(name)
             if live.edited() or (live.problems and time.monotonic() - read_at > _SECONDS_BETWEEN_REREADS):

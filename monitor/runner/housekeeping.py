@@ -16,7 +16,7 @@ from pathlib import Path
 from monitor.config.project import Project
 from monitor.config.settings import Retention
 from monitor.runner.spawn import remove_abandoned_workers
-from monitor.store.alert_tables import owed_run_ids
+from monitor.store.alert_tables import pending_run_ids
 from monitor.store.files import names_in_folder
 from monitor.store.history import History
 from monitor.store.home import STORAGE_ERRORS, Home, explain
@@ -48,7 +48,7 @@ def prune(home: Home, retention: Retention, now: datetime) -> Pruned:
 def in_use(home: Home) -> set[str] | None:
     """Returns the runs that are under way or whose evidence a notice may need, or None if that cannot be read."""
     try:
-        return {marker.run_id for marker in markers(home)} | owed_run_ids(home)
+        return {marker.run_id for marker in markers(home)} | pending_run_ids(home)
     except Exception as error:  # one bad row or file must not end retention
         log.error("cannot tell which evidence is still needed (%s), so that of failures is kept", type(error).__name__)
         return None

@@ -21,7 +21,7 @@ from monitor.store.home import STORAGE_ERRORS, Home
 
 
 class Refusals(BaseModel):
-    """Of one password, in a row."""
+    """Counts how many times in a row the site has refused one password."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -34,7 +34,7 @@ class Refusals(BaseModel):
 
 
 class WorkingPassword(BaseModel):
-    """Enough to tell whether a password is the one that last signed in."""
+    """Holds enough to tell whether a password is the one that last signed in."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -49,7 +49,7 @@ class AccountNotes(BaseModel):
 
 
 class Account:
-    """Use it only while holding `lock`."""
+    """Reads and writes the notes on one account. Use it only while holding `lock`."""
 
     def __init__(self, home: Home, origin: str, username: str) -> None:
         self.lock = home.lock("account", f"{origin} {username.lower()}")
@@ -72,7 +72,7 @@ _SALT, _NONCE = 16, 12  # bytes
 
 
 class SessionFile:
-    """Use it only while holding the account's lock."""
+    """Keeps an account's shared session, encrypted. Use it only while holding the account's lock."""
 
     def __init__(self, home: Home, site: Site) -> None:
         self._path = home.sessions / home.lock("account", f"{site.origin} {site.account_name}".lower()).name
@@ -81,7 +81,7 @@ class SessionFile:
         self._secrets = repr((site.origin, site.password, site.totp_secret, *others)).encode()
 
     def read(self) -> Session | None:
-        """None if it is too old, or will not open, as when the password has changed."""
+        """Returns the session, or None if it is too old or will not open, as when the password has changed."""
         from cryptography.exceptions import InvalidTag  # which most projects need not load
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
@@ -107,5 +107,5 @@ class SessionFile:
 
 @lru_cache(maxsize=256)
 def _key(secrets: bytes, salt: bytes) -> bytes:
-    """Slow, so that a stolen file is no quick way to guess the password."""
+    """Derives the key slowly, so that a stolen file is no quick way to guess the password."""
     return hashlib.scrypt(secrets, salt=salt, n=2**15, r=8, p=1, maxmem=2**26, dklen=32)

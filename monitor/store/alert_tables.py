@@ -33,18 +33,18 @@ def read_state(db: sqlite3.Connection) -> AlertState:
         stored_generation=generation,
         notes=WatcherNotes.model_validate_json(notes),
         checks={name: CheckState.model_validate_json(text) for name, text in checks},
-        incidents={one.id: one for one in map(Incident.model_validate_json, live("incidents"))},
-        pending={one.id: one for one in map(Notification.model_validate_json, live("notifications"))},
+        incidents={row.id: row for row in map(Incident.model_validate_json, live("incidents"))},
+        pending={row.id: row for row in map(Notification.model_validate_json, live("notifications"))},
     )
 
 
 def rows_of(state: AlertState) -> Rows:
-    """Checks and notifications can be thousands, and their shallow copies are far quicker to make than JSON."""
+    """Takes a snapshot to find changes by. Checks and notifications can be thousands, so they are not made JSON."""
     return {
         "watcher": notes_of(state),
         "check_states": {name: dict(vars(check)) for name, check in state.checks.items()},
         "incidents": {id: incident.model_dump_json() for id, incident in state.incidents.items()},
-        "notifications": {id: dict(vars(one)) for id, one in state.pending.items()},
+        "notifications": {id: dict(vars(pending)) for id, pending in state.pending.items()},
     }
 
 
@@ -53,7 +53,7 @@ def notes_of(state: AlertState) -> dict[str, object]:
 
 
 def write_state(db: sqlite3.Connection, state: AlertState, rows: Rows, stored: Rows | None, now: datetime) -> None:
-    """Writes what differs from `stored`, or everything. All or nothing, so no run is counted without its notice."""
+    """Writes what differs from `stored`, or everything, in one transaction: no run is counted without its notice."""
 
     def changed(table: str) -> list[str]:
         return [key for key, row in rows[table].items() if not stored or stored[table].get(key) != row]
@@ -62,7 +62,7 @@ def write_state(db: sqlite3.Connection, state: AlertState, rows: Rows, stored: R
         if stored:
             db.executemany("DELETE FROM check_states WHERE name = ?", zip(stored["check_states"] - state.checks.keys()))
             gone = stored["notifications"] - state.pending.keys()
-            db.executemany("DELETE FROM notifications WHERE id = ?", zip(gone - {one.id for one in state.settled}))
+            db.executemany("DELETE FROM notifications WHERE id = ?", zip(gone - {item.id for item in state.settled}))
         else:
             db.execute("DELETE FROM check_states")
             db.execute("DELETE FROM incidents WHERE settled_at IS NULL")
@@ -76,9 +76,9 @@ def write_state(db: sqlite3.Connection, state: AlertState, rows: Rows, stored: R
             _put(db, "incidents", id=incident.id, settled_at=now.timestamp(), value=_json(incident))
         for id in changed("incidents"):
             _put(db, "incidents", id=id, settled_at=None, value=_json(state.incidents[id]))
-        for one in (*state.settled, *(state.pending[id] for id in changed("notifications"))):
-            settled_at = one.settled_at and one.settled_at.timestamp()
-            _put(db, "notifications", id=one.id, incident=one.incident, settled_at=settled_at, value=_json(one))
+        for item in (*state.settled, *(state.pending[id] for id in changed("notifications"))):
+            settled_at = item.settled_at and item.settled_at.timestamp()
+            _put(db, "notifications", id=item.id, incident=item.incident, settled_at=settled_at, value=_json(item))
         for episode in state.ended:
             until = (episode.until or now).timestamp()
             db.execute("INSERT INTO episodes VALUES (?, ?, ?, ?)", [episode.id, episode.check, until, _json(episode)])
@@ -88,20 +88,20 @@ def write_state(db: sqlite3.Connection, state: AlertState, rows: Rows, stored: R
                 db.execute(f"DELETE FROM {table} WHERE settled_at < ?", [(now - _KEPT).timestamp()])
 
 
-def owed_run_ids(home: Home) -> set[str]:
-    """Runs whose evidence a notice may still need. Read in the order a run moves, so that none slips between."""
+def pending_run_ids(home: Home) -> set[str]:
+    """Returns the runs whose evidence a notice may still need. It reads in the order a run moves, to miss none."""
     fallback, state = Fallback(home), None
     waiting = {path.stem for path in home.outbox.rglob("*.json")}
     with suppress(*STORAGE_ERRORS, ValueError), History(home.database) as history:  # a full disk must be freed anyhow
         waiting.update(run_id for (run_id,) in history.db.execute("SELECT run_id FROM queue"))
         state = read_state(history.db)
     state = fallback.state_after(state.generation if state else 0) or state or AlertState()
-    quoted = [check.latest for check in state.checks.values()] + [one.evidence_of for one in state.pending.values()]
+    quoted = [check.latest for check in state.checks.values()] + [row.evidence_of for row in state.pending.values()]
     return waiting | {result.run_id for result in quoted if result}
 
 
 def _put(db: sqlite3.Connection, table: str, **row: object) -> None:
-    """The first column is the key. A row keeps its place when it is changed."""
+    """Inserts or updates a row by its first column. A row keeps its place when it is changed."""
     key, *others = row
     changes = ", ".join(f"{column} = :{column}" for column in others)
     values = ", ".join(f":{column}" for column in row)
@@ -118,25 +118,27 @@ def check_states(home: Home, *, in_incidents: bool = False) -> list[CheckState]:
 
 
 def open_episodes(home: Home) -> list[Episode]:
-    """Oldest first, including those whose notices are suppressed."""
+    """Returns the open episodes, oldest first, including those whose notices are suppressed."""
     episodes = [check.episode for check in check_states(home, in_incidents=True) if check.episode]
     return sorted(episodes, key=lambda episode: episode.since)
 
 
 def ended_episodes(home: Home, check: str, limit: int = 20) -> list[Episode]:
-    """Newest first."""
+    """Returns a check's past episodes, newest first."""
     return _episodes(home, "check_name = ? ORDER BY settled_at DESC LIMIT ?", check, limit)
 
 
 def find_episode(home: Home, check: str, since: datetime) -> list[Episode]:
-    """The one that began then, and after it the other checks' in its incident. Empty if there is none."""
+    """Returns the check's episode that began then, if there is one, and then the other checks' in its incident."""
     still_open = open_episodes(home)
     candidates = [*still_open, *_episodes(home, "check_name = ? AND settled_at >= ?", check, since.timestamp())]
-    found = next((one for one in candidates if (one.check, one.since.replace(microsecond=0)) == (check, since)), None)
+    found = next(
+        (part for part in candidates if (part.check, part.since.replace(microsecond=0)) == (check, since)), None
+    )
     if not found:
         return []
     episodes = [*_episodes(home, "incident = ?", found.id), *still_open]
-    others = [one for one in episodes if one.id == found.id and one.check != check]
+    others = [part for part in episodes if part.id == found.id and part.check != check]
     return [found, *sorted(others, key=lambda episode: episode.since)]
 
 
@@ -153,7 +155,11 @@ def incident_named(home: Home, id: str) -> Incident | None:
 def open_faults(home: Home) -> list[Fault]:
     query = "SELECT value FROM incidents WHERE settled_at IS NULL AND json_extract(value, '$.fault') IS NOT NULL"
     incidents = [Incident.model_validate_json(text) for (text,) in read(home, query)]
-    return [one.fault for one in incidents if one.fault and not one.until and not one.fault.suspected]
+    return [
+        incident.fault
+        for incident in incidents
+        if incident.fault and not incident.until and not incident.fault.suspected
+    ]
 
 
 def failed_deliveries(home: Home) -> int:
@@ -170,7 +176,7 @@ LONGEST_NAME, LONGEST_REASON = 100, 1000
 
 
 def acknowledge(home: Home, incident: str, ack: Ack) -> None:
-    """Raises ValueError."""
+    """Records an ack for the watcher to take. Raises ValueError if the name is empty, or a text is too long."""
     if not ack.by.strip():
         raise ValueError("say who is taking it on")
     if len(ack.by) > LONGEST_NAME or len(ack.reason) > LONGEST_REASON:
@@ -180,17 +186,17 @@ def acknowledge(home: Home, incident: str, ack: Ack) -> None:
 
 
 def new_acks(db: sqlite3.Connection) -> list[tuple[int, str, Ack]]:
-    """Those that the watcher has yet to take, each with its row and its incident."""
+    """Returns the acks that the watcher has yet to take, each with its row and its incident."""
     rows = db.execute("SELECT rowid, incident, value FROM acks WHERE NOT taken ORDER BY rowid")
     return [(row, incident, Ack.model_validate_json(text)) for row, incident, text in rows]
 
 
 def acks_in_force(home: Home) -> dict[str, Ack]:
-    """By check."""
+    """Returns the ack of each check's open incident, by the check's name."""
     with database.opened(home) as db:
         new = {incident: ack for _, incident, ack in new_acks(db)}
     checks = check_states(home, in_incidents=True)
-    return {one.check: ack for one in checks if one.episode and (ack := new.get(one.episode.id, one.ack))}
+    return {check.check: ack for check in checks if check.episode and (ack := new.get(check.episode.id, check.ack))}
 
 
 def acks_of(home: Home, incident: str) -> list[Ack]:

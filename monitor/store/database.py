@@ -167,11 +167,11 @@ class NewerDatabase(sqlite3.DatabaseError):
 
 
 def connect(path: Path, *, shared: bool = False) -> sqlite3.Connection:
-    """Open the database in autocommit mode, creating or upgrading it if need be.
+    """Opens the database in autocommit mode, and creates or upgrades it if need be.
 
-    One that is `shared` may pass between threads, and leaves the waiting for other writers to its user.
+    A `shared` connection may pass between threads, and leaves the waiting for other writers to its user.
     """
-    # SQLite does not wait its turn when switching to WAL, and the daemon and the watcher often start together.
+    # SQLite does not wait for others when switching to WAL, and the daemon and the watcher often start together.
     with locked(path.with_suffix(".lock")):
         if not path.exists() or not path.stat().st_size:
             _start_afresh(path)
@@ -202,7 +202,7 @@ def _open(path: Path, mode: str, *, shared: bool) -> sqlite3.Connection:
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    """Inside another, it is part of that one."""
+    """Commits the block's changes together. Inside another transaction, it is part of that one."""
     if db.in_transaction:
         yield
         return
@@ -228,7 +228,7 @@ def writing(home: Home) -> Iterator[sqlite3.Connection]:
 
 
 def set_aside_if_ruined(path: Path) -> Path | None:
-    """Returns its new name. One that still opens is left for a person to judge, since most of it may be sound."""
+    """Renames a database that no longer opens, and returns its new name. One that opens may be mostly sound."""
     with locked(path.with_suffix(".lock")):
         try:
             with closing(sqlite3.connect(path)) as db:
@@ -257,7 +257,7 @@ def decompress(compressed: bytes, sample: bytes) -> bytes:
 
 
 def _start_afresh(path: Path) -> None:
-    """A process may still hold the old files open, and their log must not be taken for the new database's."""
+    """Makes an empty file. A process may still hold the old ones open, and their log must not be taken for its."""
     for ending in _ENDINGS:
         Path(f"{path}{ending}").unlink(missing_ok=True)
     os.close(os.open(path, os.O_CREAT, 0o600))  # the WAL files inherit this mode

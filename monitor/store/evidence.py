@@ -28,7 +28,7 @@ def attempt_folder(number: int) -> str:
 
 
 def location_folder(name: str) -> str:
-    """In a run's folder, for the attempts of a location that did not decide it."""
+    """Names the folder, within a run's, for the attempts of a location that did not decide the run."""
     return f"locations/{name}"
 
 
@@ -40,7 +40,7 @@ def drop_if_needless(result: Result, run_dir: Path) -> bool:
 
 
 def promote(run_dir: Path, location: str) -> None:
-    """Make a location's attempts the run's own."""
+    """Makes a location's attempts the run's own."""
     folder = run_dir / location_folder(location)
     with suppress(OSError):
         for attempt in list(folder.iterdir()):
@@ -60,14 +60,14 @@ class Evidence:
         return round((moment - self._started) * 1000)
 
     def trace(self, event: str, **details: object) -> None:
-        """Written at once, so that a killed worker still leaves its trail."""
+        """Adds an event to the trace at once, so that a killed worker still leaves its trail."""
         if self._withheld and event not in _BARE_EVENTS:
             return
         with suppress(OSError), (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
             file.write(self._line({"ms": self.elapsed_ms(awake.now()), "event": event, **details}))
 
     def screenshot(self, number: int, step: str, png: bytes) -> str | None:
-        """Returns its path from the run's folder."""
+        """Saves a step's picture, and returns its path from the run's folder."""
         name = f"{number:02d}-{re.sub(r'[^a-z0-9]+', '-', step.lower()).strip('-')[:40] or 'step'}.png"
         return f"{self._folder.name}/{name}" if self.add(name, png) else None
 
@@ -78,7 +78,7 @@ class Evidence:
         self.add(name, "".join(map(self._line, records)).encode())
 
     def withhold(self, steps: range, reason: str) -> None:
-        """Remove the pictures of these steps and the page's words, and take no more of either."""
+        """Removes the pictures of these steps and the page's words, and takes no more of either."""
         self._withheld, trace = True, self._folder / "trace.jsonl"
         for picture in (path for number in steps for path in self._folder.glob(f"{number:02d}-*.png")):
             with suppress(OSError):
@@ -110,7 +110,7 @@ REPORT = "report.html"
 
 
 def run_file(home: Home, run_id: str, name: str) -> Path | None:
-    """None unless it is a file that lies in the run's folder once every link has been followed."""
+    """Returns the path of a run's file, or None unless it lies in the run's folder once every link is followed."""
     with suppress(OSError, ValueError, RuntimeError):  # a name that is too long or holds NUL; a loop of links
         folder = home.runs.resolve() / file_name_for(run_id)
         path = (folder / name).resolve()
@@ -126,7 +126,7 @@ def run_file_names(home: Home, run_id: str) -> list[str]:
 
 
 def run_records(home: Home, run_id: str, name: str) -> list[dict[str, Any]]:
-    """The objects in a `.jsonl` file. A worker that was killed can leave half a line."""
+    """Returns the objects in a `.jsonl` file. A worker that was killed can leave half a line, which is skipped."""
     records = []
     for line in path.read_bytes().splitlines() if (path := run_file(home, run_id, name)) else []:
         with suppress(ValueError):

@@ -19,11 +19,11 @@ from monitor.store.incidents import AlertState
 _ENTRY_FORMAT = 1
 _MOST_IN_MEMORY = 3000  # results, so that they fit the 64 MB that a container has there
 _COPY, _COPY_HEADER = "watcher.copy", b"format: 1\n"  # then a line with the generation, and the compressed JSON
-_COPY_ROOM = 200_000  # bytes that are set by for it to grow into
+_COPY_ROOM = 200_000  # bytes that are reserved for it to grow into
 
 
 class _Envelope(BaseModel):
-    """The one field that every version of an entry has."""
+    """Holds the one field that every version of an entry has."""
 
     format: int
 
@@ -51,7 +51,7 @@ class Fallback:
             write_atomically(self._memory / name, data)
 
     def waiting(self) -> dict[str, Path]:
-        """By run id, oldest first."""
+        """Returns the files of the results that await the watcher, by run id and oldest first."""
         paths = (path for folder in self._and_memory(self._home.outbox) for path in folder.glob("*.json"))
         return {path.stem: path for path in sorted(paths, key=_age)}
 
@@ -74,7 +74,7 @@ class Fallback:
         return result
 
     def set_aside(self, path: Path) -> None:
-        """Keep a file for a person to look at, out of the watcher's way."""
+        """Keeps a file for a person to look at, out of the watcher's way."""
         self._aside.mkdir(mode=0o700, exist_ok=True)
         path.replace(self._aside / path.name)
 
@@ -82,7 +82,7 @@ class Fallback:
         return sorted(self._aside.glob("*.json"))
 
     def keep_state(self, state: AlertState) -> None:
-        """It is written in place, into room that was set by, so that a full disk takes it too."""
+        """Writes the copy of the state in place, into room that was reserved, so that a full disk takes it too."""
         text = state.model_dump_json(exclude_defaults=True).encode()
         data = _COPY_HEADER + b"%d\n" % state.generation + zlib.compress(text, 1)
         try:
@@ -99,7 +99,7 @@ class Fallback:
                 (self._memory / _COPY).unlink(missing_ok=True)
 
     def state_after(self, generation: int) -> AlertState | None:
-        """The newest sound copy, if that is newer than this."""
+        """Returns the newest sound copy of the state, if it is newer than this generation."""
         state = None
         for folder in self._and_memory(self._home.path):
             with suppress(OSError, ValueError, zlib.error), (folder / _COPY).open("rb") as file:
@@ -119,7 +119,7 @@ class Fallback:
 
 
 def _age(path: Path) -> tuple[str, int]:
-    """A run id starts with its time, but only to the second."""
+    """Orders files by the time in their run ids, which is only to the second, and then by their own times."""
     try:
         return path.name.partition("-")[0], path.lstat().st_mtime_ns
     except FileNotFoundError:  # the watcher has just finished with it

@@ -13,7 +13,7 @@ from typing import IO
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, durable: bool = True) -> None:
-    """Readers see the old content or all of the new. If it is `durable`, that holds after a power cut too."""
+    """Writes a file so that readers see all of the old or all of the new, and if `durable`, after a power cut too."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
     draft = Path(name)
     try:
@@ -33,7 +33,7 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, durable: boo
 
 
 def names_in_folder(folder: Path) -> Iterator[str]:
-    """One at a time, since there can be millions. There are none in a folder that is missing or closed to us."""
+    """Yields names one at a time, since there can be millions. A missing or closed folder has none."""
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
         yield from (entry.name for entry in entries)
 
@@ -123,7 +123,7 @@ def spare_room() -> Path:
 
 
 def with_room(folder: Path) -> Path:
-    """`folder`, unless it is too full for a browser's own files and the spare room is not."""
+    """Returns `folder`, or the spare room if only that has space for a browser's own files."""
     return spare_room() if _free(folder) < _FOR_A_BROWSER <= _free(spare_room()) else folder
 
 
@@ -134,13 +134,13 @@ def _free(folder: Path) -> int:
 
 
 def spare_for(folder: Path) -> Path:
-    """The same for every process of this user, whatever its environment."""
+    """Names a folder's stand-in in the spare room. It is the same for all this user's processes."""
     digest = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
     return spare_room() / f"synthmon-{os.geteuid()}-{digest}"
 
 
 def is_private(folder: Path) -> bool:
-    """Anyone can make a folder in the spare room, so one must be shown to be ours."""
+    """Returns whether a folder is this user's alone, since anyone can make one in the spare room."""
     try:
         status = folder.lstat()
     except OSError:

@@ -27,7 +27,7 @@ class MissedRun:
 
 @dataclass(slots=True)
 class RunBrief:
-    """A run, in as few words as a strip of them needs."""
+    """Holds as little of a run as the dashboard's strip of recent runs needs."""
 
     run_id: str
     started_at: datetime
@@ -35,7 +35,7 @@ class RunBrief:
 
 
 class Total(NamedTuple):
-    """Of one check's runs with one verdict, ever: retention takes nothing off."""
+    """Counts all the runs that one check has had with one verdict. Retention takes nothing off."""
 
     verdict: str
     runs: int
@@ -49,7 +49,7 @@ _BATCH = 2000  # rows deleted at a time, so that a runner never waits long to wr
 
 
 class History:
-    """One connection. A check is named as by `Result.check`."""
+    """Queries and changes the history through one connection. A check is named as by `Result.check`."""
 
     def __init__(self, path: Path, *, shared: bool = False) -> None:
         self.db = connect(path, shared=shared)
@@ -64,7 +64,7 @@ class History:
         self.db.close()
 
     def add(self, result: Result) -> None:
-        """Does nothing for a run that is already here, so the runner and the watcher may both call it."""
+        """Records a run unless it is already here, so the runner and the watcher may both call it."""
         text, started, ok = result.model_dump_json().encode(), _milliseconds(result.started_at), result.verdict.ok
         with transaction(self.db):
             self.db.execute("DELETE FROM running WHERE run_id = ?", [result.run_id])
@@ -119,7 +119,7 @@ class History:
         )
 
     def ending_in(self, text: str) -> list[Result]:
-        """The newest few runs whose id ends so."""
+        """Returns the newest few runs whose id ends in this text."""
         return self._all(
             "SELECT result, sample FROM results WHERE run_id IN"
             " (SELECT run_id FROM runs WHERE substr(run_id, -length(?1)) = ?1 ORDER BY run_id DESC LIMIT 5)",
@@ -127,13 +127,13 @@ class History:
         )
 
     def check_names(self) -> list[str]:
-        """Of every check that has a result."""
+        """Returns the name of every check that has a result."""
         return [name for (name,) in self.db.execute("SELECT name FROM checks ORDER BY name")]
 
     def since(
         self, check: str, moment: datetime, until: datetime = _END_OF_TIME, *, failed_only: bool = False
     ) -> Iterator[Result]:
-        """Newest first, and read only as far as the caller goes."""
+        """Yields a check's results, newest first, and reads only as far as the caller goes."""
         only = "AND ok = 0" if failed_only else ""
         rows = self.db.execute(
             f"SELECT result, sample FROM results WHERE check_name = ? {only} AND started_ms >= ?"
@@ -143,13 +143,13 @@ class History:
         return (_result(*row) for row in rows)
 
     def runs_kept(self, since: datetime) -> tuple[float, int, float]:
-        """How many runs the history holds, how many of those began since then, and the first one's Unix time."""
+        """Returns how many runs the history holds, how many began since then, and the first one's Unix time."""
         query = "SELECT count(*), total(started_ms >= ?), coalesce(min(started_ms), 0) / 1000.0 FROM runs"
         kept, recent, first = self.db.execute(query, (since.timestamp() * 1000,)).fetchone()
         return kept, recent, first
 
     def recent(self, check: str, limit: int) -> list[RunBrief]:
-        """Newest first."""
+        """Returns a check's last runs in brief, newest first."""
         rows = self.db.execute(
             "SELECT run_id, started_ms, verdict FROM results WHERE check_name = ?"
             " ORDER BY started_ms DESC, id DESC LIMIT ?",
@@ -164,9 +164,9 @@ class History:
         return [Total(*row) for row in rows]
 
     def verdicts(self, check: str, since: datetime, until: datetime) -> list[tuple[float, str]]:
-        """Each run's start in Unix time, oldest first, from the last pass before the period to the first after it.
+        """Returns each run's Unix time and verdict, from the last pass before the period to the first after it.
 
-        A pass is given as `healthy`, which spares reading its row.
+        The oldest comes first. A pass is given as `healthy`, which spares reading its row.
         """
         runs = "FROM runs INDEXED BY runs_by_health WHERE check_id = (SELECT id FROM checks WHERE name = :check)"
         passes = f"{runs} AND ok = 1"
@@ -191,7 +191,7 @@ class History:
         )
 
     def missed(self, checks: Sequence[str], since: datetime) -> Iterator[MissedRun]:
-        """Newest first."""
+        """Yields the missed runs of these checks, newest first."""
         rows = self.db.execute(
             "SELECT check_name, due_ms, kind, reason, run_id FROM missed_turns"
             " WHERE check_name IN (SELECT value FROM json_each(?)) AND due_ms >= ? ORDER BY due_ms DESC, rowid DESC",
@@ -200,7 +200,7 @@ class History:
         return (MissedRun(check, _moment(due), kind, reason, run_id) for check, due, kind, reason, run_id in rows)
 
     def forget(self, before: datetime) -> int:
-        """Returns how many rows went. Each check keeps its latest result, and those that await the watcher."""
+        """Deletes old rows, and returns how many. A check's latest result stays, as do any that await the watcher."""
         old_rows = {
             "runs": "SELECT runs.id FROM checks CROSS JOIN runs ON check_id = checks.id"
             " WHERE started_ms < ? AND runs.id != latest AND run_id NOT IN (SELECT run_id FROM queue)",
@@ -218,17 +218,17 @@ class History:
         return total
 
     def tokens_spent(self, day: date) -> int:
-        """By the runs that started on this day, in UTC."""
+        """Returns the model tokens of the runs that started on this day, in UTC."""
         row = self.db.execute("SELECT tokens FROM daily_tokens WHERE day = ?", (day.isoformat(),)).fetchone()
         return int(row[0]) if row else 0
 
     def backoff_until(self, check: str) -> datetime | None:
-        """When its scheduled runs may resume. The time stays, even once it is past, until the check runs again."""
+        """Returns when a check's scheduled runs may resume. A time that is past stays until the check runs again."""
         row = self.db.execute("SELECT until_ms FROM backoffs WHERE check_name = ?", (check,)).fetchone()
         return _moment(row[0]) if row else None
 
     def backoffs(self) -> dict[str, datetime]:
-        """`backoff_until` of every check that has one."""
+        """Returns `backoff_until` for every check that has one."""
         return {check: _moment(until) for check, until in self.db.execute("SELECT check_name, until_ms FROM backoffs")}
 
     def set_backoff(self, check: str, until: datetime | None) -> None:

@@ -13,7 +13,7 @@ _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
 def file_name_for(run_id: str) -> str:
-    """A run id can come from a file or a command line, so it must never be able to name another folder."""
+    """Checks a run id, which can come from a file or a command line and must never name another folder."""
     if not _RUN_ID.fullmatch(run_id):
         raise ValueError(f"{run_id!r} is not a run id")
     return run_id
@@ -29,7 +29,7 @@ class Home:
 
     @property
     def outbox(self) -> Path:
-        """For the results that the database could not take."""
+        """This holds the results that the database could not take."""
         return self.path / "outbox"
 
     @property
@@ -52,16 +52,16 @@ class Home:
         return self.runs / file_name_for(run_id)
 
     def lock(self, kind: str, name: str) -> Path:
-        """`name` may be any text, and may hold a username."""
+        """Returns the path of a lock. `name` is hashed, since it may be any text and may hold a username."""
         return self.locks / f"{kind}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:24]}"
 
     def create(self) -> None:
-        """Make what is missing, for its owner only: evidence shows signed-in pages."""
+        """Makes the missing folders, for their owner only, since evidence shows signed-in pages."""
         for folder in (self.path, self.runs, self.outbox, self.scripts, self.locks):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def ensure_writable(self) -> None:
-        """Raises OSError."""
+        """Raises OSError unless the folders exist or can be made, and can be written to."""
         self.create()
         for folder in (self.path, self.runs, self.outbox):
             if not os.access(folder, os.W_OK):
@@ -84,7 +84,7 @@ def is_busy(error: sqlite3.Error) -> bool:
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """As opposed to a database that is busy, full, read-only or from a newer synthmon."""
+    """Tells a damaged database from one that is busy, full, read-only or from a newer synthmon."""
     name = getattr(error, "sqlite_errorname", "")
     return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or name == "SQLITE_ERROR"  # the last: a table is gone
 

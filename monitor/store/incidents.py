@@ -1,4 +1,4 @@
-"""What the watcher knows: how each check stands, the incidents, and the notifications about them."""
+"""Defines the watcher's state: how each check stands, the incidents, and the notifications about them."""
 
 import secrets
 from datetime import datetime
@@ -32,7 +32,7 @@ class Ack(BaseModel, frozen=True):
 
 
 class Episode(BaseModel, frozen=True):
-    """One check's part in an incident."""
+    """An episode is one check's part in an incident."""
 
     id: str = ""  # the incident's
     check: str
@@ -45,7 +45,7 @@ class Episode(BaseModel, frozen=True):
 
 
 class CheckState(BaseModel):
-    """Its fields are replaced and never changed in place, so a shallow copy is a snapshot."""
+    """Holds how one check stands. Its fields are never changed in place, so a shallow copy is a snapshot."""
 
     check: str
     flow: str
@@ -66,7 +66,7 @@ class CheckState(BaseModel):
     last_pass: datetime | None = None
     last_healthy: datetime | None = None
     down_until: datetime | None = None  # when its last outage ended
-    heard_at: datetime | None = None  # the end of its last run
+    heard_at: datetime | None = None  # when its last run ended; the name is stored, so it stays
     cut_off: int = 0  # runs in a row that the monitor's own network kept from the site
     unanswered: bool = False  # none of its locations answered its last run
     # From the project and the clock.
@@ -86,31 +86,31 @@ class CheckState(BaseModel):
 
 
 class Fault(BaseModel, frozen=True):
-    """Something wrong with the monitor itself."""
+    """A fault is something wrong with the monitor itself."""
 
     key: str
     name: str = "monitor"  # in a notice's subject
     cause: str
     description: str
-    over: str | None = None  # what to say when it ends; without this it is told once, and never again
-    suspected: bool = False  # it is not told until it has been seen again
-    target: str | None = None  # the key of the one that is at fault, and need not be told
+    over: str | None = None  # what to say when it ends; without this it is notified once, and never again
+    suspected: bool = False  # it is not notified until it has been seen again
+    target: str | None = None  # the key of the one that is at fault, and need not be notified
 
 
 class LastNotice(BaseModel, frozen=True):
-    """What one destination last heard of an incident."""
+    """Holds the last notice of an incident that one destination was given."""
 
     at: datetime
     verdict: Kind = Verdict.INCONCLUSIVE
     flapping: bool = False
     cause: str | None = None
-    verdicts: frozenset[Kind] = frozenset()  # all that it has heard of
+    verdicts: frozenset[Kind] = frozenset()  # all that it has been notified of
     in_doubt: bool = False  # that may have been another outage
     is_over: bool = False
 
 
 class Incident(BaseModel):
-    """One cause, with the checks that it affects; or one fault of the monitor's."""
+    """An incident is one cause with the checks that it affects, or one fault of the monitor's."""
 
     id: str = Field(default_factory=new_id)
     opened_at: datetime
@@ -140,7 +140,7 @@ class Reason(StrEnum):
 
 
 class Notification(BaseModel):
-    """One notice to one target, or the record of why there was none."""
+    """A notification is one notice to one target, or the record of why there was none. Each is a row of its table."""
 
     id: str = Field(default_factory=new_id)
     incident: str
@@ -168,7 +168,7 @@ class Notification(BaseModel):
 
     @property
     def evidence_of(self) -> Result | None:
-        """The run whose files go with it."""
+        """This is the run whose files go with the notice."""
         about = self.about
         return about.latest if isinstance(about, CheckState) and about.episode and not about.overdue else None
 
@@ -183,7 +183,7 @@ class WatcherNotes(BaseModel):
 
 
 class AlertState(BaseModel):
-    """The watcher works on this, and so goes on alerting when nothing can be written."""
+    """Holds all that the watcher works on, in memory, so that it goes on alerting when nothing can be written."""
 
     generation: int = 0  # counts its changes
     stored_generation: int = 0  # the last that the database took
@@ -200,6 +200,6 @@ class AlertState(BaseModel):
     def members(self, incident: Incident) -> list[CheckState]:
         return [self.checks[name] for name, part in incident.checks.items() if part == "open"]
 
-    def settle(self, one: Notification, status: Literal["sent", "suppressed", "dropped"], now: datetime) -> None:
-        self.pending.pop(one.id, None)
-        self.settled.append(one.model_copy(update={"status": status, "settled_at": now, "about": None}))
+    def settle(self, row: Notification, status: Literal["sent", "suppressed", "dropped"], now: datetime) -> None:
+        self.pending.pop(row.id, None)
+        self.settled.append(row.model_copy(update={"status": status, "settled_at": now, "about": None}))

@@ -1,4 +1,4 @@
-"""Values that a restart must not lose. They may hold secrets, so they are encrypted under a key kept apart."""
+"""Keeps values that a restart must not lose. They may hold secrets, so they are encrypted under a key kept apart."""
 
 import logging
 import os
@@ -13,7 +13,7 @@ _FORMAT, _KEY_FILE, _KEY_BYTES, _NONCE_BYTES = b"\x01", "last_good.key", 32, 12
 
 
 def load(home: Home, name: str) -> bytes | None:
-    """Returns None if there is no such value, or it cannot be read. It creates nothing."""
+    """Returns a value, or None if it is missing or cannot be read. It creates nothing."""
     try:
         query = "SELECT CAST(value AS BLOB) FROM last_good WHERE name = ?"
         rows = database.read(home, query, name) if (key := _key(home)) else []
@@ -33,7 +33,7 @@ def load(home: Home, name: str) -> bytes | None:
 
 
 def save(home: Home, name: str, value: bytes) -> None:
-    """Trouble is only logged. A value that is stored already is not written again."""
+    """Stores a value, unless it is stored already. An error is only logged."""
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
     if load(home, name) == value:

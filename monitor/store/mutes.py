@@ -1,4 +1,4 @@
-"""When notices are muted. An ended mute is kept a while, for a watcher that is behind."""
+"""Keeps the mutes. One that has ended is kept a while, for a watcher that is behind."""
 
 import shlex
 import sqlite3
@@ -44,7 +44,7 @@ class Mute:
         return True
 
     def as_typed(self) -> str:
-        """As `mute` and `unmute` take it."""
+        """Returns the arguments that name this mute to `mute` and `unmute`."""
         if self.kind == "all":
             return "--all"
         return (f"--{self.kind} " if self.kind in ("profile", "tag") else "") + shlex.quote(self.name)
@@ -64,16 +64,16 @@ def mutes(db: sqlite3.Connection) -> list[Mute]:
 
 def in_force(home: Home, now: datetime) -> list[Mute]:
     with database.opened(home) as db:
-        return [one for one in mutes(db) if one.until > now]
+        return [mute for mute in mutes(db) if mute.until > now]
 
 
 def longest(candidates: Iterable[Mute], about: OfCheck, tags: Collection[str]) -> Mute | None:
-    """Of those that cover this check."""
-    return max((one for one in candidates if one.covers(about, tags)), key=lambda one: one.until, default=None)
+    """Returns the mute that lasts longest among those that cover this check."""
+    return max((mute for mute in candidates if mute.covers(about, tags)), key=lambda mute: mute.until, default=None)
 
 
 def mute(home: Home, name: str, now: datetime, until: datetime, kind: Kind = "flow") -> None:
-    """Replaces a mute of the same thing, whether that is longer or shorter."""
+    """Stores a mute. It replaces one of the same thing, whether that is longer or shorter."""
     with database.writing(home) as db:
         db.execute("DELETE FROM silences WHERE until < ?", [(now - _KEPT).timestamp()])
         db.execute(_END, {"name": name, "kind": kind, "now": now.timestamp()})
@@ -82,6 +82,6 @@ def mute(home: Home, name: str, now: datetime, until: datetime, kind: Kind = "fl
 
 
 def unmute(home: Home, name: str, now: datetime, kind: Kind = "flow") -> bool:
-    """Whether it was muted."""
+    """Ends a mute, and returns whether there was one."""
     with database.writing(home) as db:
         return db.execute(_END, {"name": name, "kind": kind, "now": now.timestamp()}).rowcount > 0

@@ -30,7 +30,7 @@ HealStatus = Literal["applied", "pending", "rejected", "reverted", "superseded"]
 
 
 class _Loader(Composer, yaml.CSafeLoader):
-    """libyaml's parser, for speed, under Python's composer: libyaml's own crashes on a file that is nested too deep."""
+    """Parses with libyaml, for speed, and composes in Python, since libyaml crashes on a file nested too deep."""
 
     def __init__(self, content: bytes) -> None:
         yaml.CSafeLoader.__init__(self, content)
@@ -144,7 +144,7 @@ class ScriptFolder:
         return _heals_in(self.path.glob("heals/*.yaml"))
 
     def readable_heals(self) -> list[Heal]:
-        """Like `heals`, for a reader that must change nothing: a damaged file stays where it is."""
+        """Returns the heals for a reader that must change nothing, so a damaged file stays where it is."""
         found = []
         for path in self.path.glob("heals/*.yaml"):
             with suppress(OSError, *_DAMAGED):
@@ -177,7 +177,7 @@ def picture_name(control: Fingerprint, suffix: str = "png") -> str:
 
 
 def all_folders(scripts: Path) -> list[ScriptFolder]:
-    """A flow that uses no control has only a baseline, and one with no browser has only times."""
+    """Finds every check's folder. A flow with no control has only a baseline, and one with no browser only times."""
     files = [
         *(_read(path, ScriptFile) for path in scripts.glob("*/script.yaml")),
         *(_read(path, BaselineFile) for path in scripts.glob("*/baseline.yaml")),
@@ -187,7 +187,7 @@ def all_folders(scripts: Path) -> list[ScriptFolder]:
 
 
 def all_heals(scripts: Path) -> list[Heal]:
-    """Oldest first."""
+    """Returns the heals of every check, oldest first."""
     return _heals_in(scripts.glob("*/heals/*.yaml"))
 
 
@@ -221,11 +221,11 @@ def _write(path: Path, stored: BaseModel) -> None:
 
 
 class HealError(Exception):
-    """With a message for the person who asked."""
+    """A review could not be carried out. The message is for the person who asked."""
 
 
 def keep_pass(folder: ScriptFolder, learned: list[StepScript], run_id: str, *, review: bool) -> Heal | None:
-    """Save what a full pass did. Returns its heal, which under `review` is held back from the script."""
+    """Saves what a full pass did, and returns its heal. Under `review`, the heal is left out of the script."""
     with folder.editing():
         approved = {step.key: step for step in folder.steps()}
         pairs = [(approved[step.key], step) for step in learned if step.key in approved]
@@ -253,7 +253,7 @@ def _record_heal(folder: ScriptFolder, healed: list[HealedStep], run_id: str, st
 
 
 def find_heal(scripts: Path, name: str) -> tuple[ScriptFolder, Heal]:
-    """By its run's id, or the end of it."""
+    """Finds a heal by its run's id, or by the end of that."""
     found = [heal for heal in all_heals(scripts) if name and heal.id.lower().endswith(name.strip().lower())]
     if len(found) != 1:
         problem = "several heals end in" if found else "no heal is named"
@@ -262,7 +262,7 @@ def find_heal(scripts: Path, name: str) -> tuple[ScriptFolder, Heal]:
 
 
 def approve(folder: ScriptFolder, heal: Heal) -> None:
-    """Also takes a rejection back."""
+    """Applies a heal that is pending, or that was rejected or reverted."""
     _require(heal, ("pending", "rejected", "reverted"), "it needs no approval")
     _apply_or_revert(folder, heal, "applied")
 
@@ -282,12 +282,12 @@ REVIEWS = {"approve": approve, "reject": reject, "revert": revert}
 
 
 def reviews_of(status: HealStatus) -> tuple[str, ...]:
-    """What can be done with a heal that has this status."""
+    """Returns what can be done with a heal that has this status."""
     return {"pending": ("approve", "reject"), "applied": ("revert",), "superseded": ()}.get(status, ("approve",))
 
 
 def forget_scripts(scripts: Path, flow: str) -> list[str]:
-    """Returns the checks whose scripts were set aside. Rejected heals stay rejected."""
+    """Sets a flow's scripts aside, and returns their checks. Rejected heals stay rejected."""
     folders = [folder for folder in all_folders(scripts) if folder.check.startswith(f"{flow}/")]
     if not folders:
         raise HealError(f"no script has been learned for a flow named `{flow}`")
@@ -299,7 +299,7 @@ def forget_scripts(scripts: Path, flow: str) -> list[str]:
 
 
 def accept_changes(folder: ScriptFolder) -> list[str]:
-    """Take what the check last found new as normal. Returns a phrase for each such thing."""
+    """Takes what the check last found new as normal, and returns a phrase for each such thing."""
     with folder.editing():
         baseline, steps = folder.baseline(), folder.steps()
         taken = list(baseline.new)
@@ -315,10 +315,10 @@ def accept_changes(folder: ScriptFolder) -> list[str]:
 
 def _accept_slowness(folder: ScriptFolder) -> list[str]:
     times = folder.times()
-    slow = [one for one in times.values() if one.is_slow]
+    slow = [timing for timing in times.values() if timing.is_slow]
     if slow:
-        folder.save_times({key: one.accepted() for key, one in times.items()})
-    return [f"`{one.step}` waiting {milliseconds(one.over[-1])} for the site" for one in slow]
+        folder.save_times({key: timing.accepted() for key, timing in times.items()})
+    return [f"`{timing.step}` waiting {milliseconds(timing.over[-1])} for the site" for timing in slow]
 
 
 def _require(heal: Heal, statuses: tuple[HealStatus, ...], otherwise: str) -> None:

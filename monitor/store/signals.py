@@ -40,7 +40,7 @@ def upcoming(home: Home) -> dict[str, datetime]:
         return {}
 
 
-def announce(home: Home, times: dict[str, datetime]) -> None:
+def save_upcoming(home: Home, times: dict[str, datetime]) -> None:
     path, text = home.path / _FILE, _TIMES.dump_json(times)
     if not path.exists() or path.read_bytes() != text:
         write_atomically(path, text, durable=False)

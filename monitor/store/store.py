@@ -1,4 +1,4 @@
-"""The record of runs, as a long-lived process uses it: begin a run, commit its result, and look back."""
+"""Records runs for a long-lived process: it marks each as begun, commits its result and queues it for the watcher."""
 
 import sqlite3
 import threading
@@ -25,7 +25,7 @@ _BETWEEN_TRIES = 0.02  # seconds
 
 
 class Marker(BaseModel):
-    """It stands until its run is committed, so that one whose process was killed is not forgotten."""
+    """Marks a run until it is committed, so that one whose process was killed is not forgotten."""
 
     run_id: str
     check: str
@@ -34,7 +34,7 @@ class Marker(BaseModel):
 
 
 class Store:
-    """Safe to share between threads, which take turns on one connection."""
+    """Shares one connection between threads, which use it one at a time."""
 
     def __init__(self, home: Home, write_report: "Callable[[Store, Result], None] | None" = None) -> None:
         """`write_report` adds to a run's folder before the watcher can upload it, and must not raise."""
@@ -48,9 +48,9 @@ class Store:
         with self._lock:
             self._disconnect()
 
-    def with_history(self, use: Callable[[History], T], patience: float = BUSY_SECONDS) -> T:
-        """`use` is called again while another process is writing. It waits outside the lock, so readers go on."""
-        deadline = time.monotonic() + patience
+    def with_history(self, use: Callable[[History], T], timeout: float = BUSY_SECONDS) -> T:
+        """Calls `use`, and again while another process is writing. It waits outside the lock, so readers go on."""
+        deadline = time.monotonic() + timeout
         while True:
             with self._lock:
                 try:
@@ -81,11 +81,11 @@ class Store:
             raise
 
     def release(self, run_id: str) -> None:
-        """Leave the run to `settle`, unless it gets committed."""
+        """Leaves the run to `settle`, unless it gets committed."""
         self._under_way.discard(run_id)
 
     def settle(self, check: str, reason: str) -> list[MissedRun]:
-        """Close the check's unfinished runs, whose lock the caller holds. Returns those that had no result."""
+        """Closes the check's unfinished runs, whose lock the caller holds. Returns those that had no result."""
         query, lost = "SELECT value FROM running WHERE check_name = ?", []
         for (text,) in self.with_history(lambda history: history.db.execute(query, [check]).fetchall()):
             marker = Marker.model_validate_json(text)
@@ -144,7 +144,7 @@ def markers(home: Home) -> list[Marker]:
 
 
 def backlog(home: Home) -> tuple[int, float | None]:
-    """How many results await the watcher, and the Unix time at which the oldest came."""
+    """Returns how many results await the watcher, and the Unix time at which the oldest came."""
     count, times = 0, []
     with suppress(*STORAGE_ERRORS):
         [(count, oldest)] = read(home, "SELECT count(*), min(at) FROM queue")
@@ -156,7 +156,7 @@ def backlog(home: Home) -> tuple[int, float | None]:
 
 
 def _mark_without_flushing(marker: Marker, history: History) -> None:
-    """A marker need only outlive the process, so a run waits for the disk once."""
+    """Writes a marker, which need only outlive the process, so that a run waits for the disk only at its commit."""
     history.db.execute("PRAGMA synchronous = NORMAL")
     try:
         mark(history.db, marker)

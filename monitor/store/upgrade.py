@@ -122,14 +122,16 @@ def import_files(db: sqlite3.Connection, folder: Path) -> list[Path]:
         log.error("%s cannot be read (%s), so open incidents are announced again", alerts, type(error).__name__)
     else:
         write_state(db, state, rows_of(state), None, datetime.now(UTC))
-        silences = [(one.name, one.kind, one.since.timestamp(), one.until.timestamp()) for one in state.notes.mutes]
+        silences = [
+            (mute.name, mute.kind, mute.since.timestamp(), mute.until.timestamp()) for mute in state.notes.mutes
+        ]
         db.executemany("INSERT INTO silences VALUES (?, ?, ?, ?)", silences)
         db.executemany("INSERT INTO acks VALUES (?, ?, 1, ?)", tables["acks"])
     return [*markers, *accounts, alerts]
 
 
 def earlier_state(folder: Path) -> AlertState | None:
-    """For a watcher to go on from, while the database cannot be upgraded. What is over is left to the upgrade."""
+    """Reads the open incidents in `alerts.db`, for a watcher to go on from while the database cannot be upgraded."""
     if (alerts := folder / "alerts.db").exists():
         with suppress(*_UNREADABLE):
             return _state_in(_tables_in(alerts)).model_copy(update={"ended": [], "settled": []})
@@ -177,10 +179,10 @@ def _state_in(tables: Tables) -> AlertState:
 
 def _take_check(state: AlertState, old: Json) -> None:
     check = state.checks[old["check"]] = _check(old)
-    if told := old.get("told"):  # it may have recovered since, in a mute
-        episode = _episode(told["incident"])
+    if notified := old.get("told"):  # it may have recovered since, in a mute
+        episode = _episode(notified["incident"])
         incident = _incident(state, episode, check)
-        incident.notified = {UNKNOWN: _last_notice(episode, told["at"])}
+        incident.notified = {UNKNOWN: _last_notice(episode, notified["at"])}
         if check.episode:  # to everybody else, it is still that incident
             check.episode = check.episode.model_copy(update={"id": episode.id})
     if check.episode:
@@ -192,22 +194,22 @@ def _take_event(state: AlertState, old: Json) -> None:
     about, delivered = old["about"], frozenset(old["delivered"])
     quoted: CheckState | Fault
     if "check" in about:
-        quoted, told = _check(about), about.get("told")
-        before = _last_notice(_episode(told["incident"]), told["at"]) if told else None
-        episode = _episode(told["incident"] if told else about["incident"])
+        quoted, notified = _check(about), about.get("told")
+        before = _last_notice(_episode(notified["incident"]), notified["at"]) if notified else None
+        episode = _episode(notified["incident"] if notified else about["incident"])
         incident = _incident(state, episode, quoted)
     else:
         quoted, before = Fault.model_validate(about), LastNotice(at=old["at"], cause=about["cause"])
         incident = _incident_of_fault(state, about, about["seen_at"] or old["at"], until=old["at"])
     # Each check of a shared incident had an event of its own, of which a destination got only the first.
-    same = [one for one in state.pending.values() if (one.incident, one.reason) == (incident.id, old["reason"])]
+    same = [row for row in state.pending.values() if (row.incident, row.reason) == (incident.id, old["reason"])]
     if same and old.get("shared"):
         same[-1].skip |= delivered
         return
-    one = Notification(incident=incident.id, at=old["at"], reason=old["reason"], destination=UNKNOWN, skip=delivered)
-    one.about, one.before, one.pages = quoted, before, incident.pages
-    one.until = (incident.until or one.at) if one.reason == "recovered" else None
-    state.pending[one.id] = one
+    row = Notification(incident=incident.id, at=old["at"], reason=old["reason"], destination=UNKNOWN, skip=delivered)
+    row.about, row.before, row.pages = quoted, before, incident.pages
+    row.until = (incident.until or row.at) if row.reason == "recovered" else None
+    state.pending[row.id] = row
 
 
 def _check(old: Json) -> CheckState:
@@ -235,7 +237,7 @@ def _last_notice(episode: Episode, at: Any) -> LastNotice:
 
 
 def _incident(state: AlertState, episode: Episode, check: CheckState) -> Incident:
-    """A new one is taken as closed, until one of its checks is found to be failing."""
+    """Finds or makes an episode's incident. A new one is closed until one of its checks is found to be failing."""
     if episode.id not in state.incidents:
         since, pages = episode.since, (episode.shared or episode.check,)
         state.incidents[episode.id] = Incident(
@@ -253,5 +255,5 @@ def _incident(state: AlertState, episode: Episode, check: CheckState) -> Inciden
 def _incident_of_fault(state: AlertState, old: Json, since: Any, until: Any = None) -> Incident:
     fault = Fault.model_validate(old)
     new = Incident(opened_at=since, since=since, until=until, fault=fault, pages=(fault.key,))
-    found = next((one for one in state.incidents.values() if one.fault and one.fault.key == fault.key), new)
+    found = next((known for known in state.incidents.values() if known.fault and known.fault.key == fault.key), new)
     return state.incidents.setdefault(found.id, found)

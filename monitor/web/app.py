@@ -33,22 +33,22 @@ from monitor.store.scripts import REVIEWS, HealError, find_heal
 from monitor.store.signals import ask_for_run
 from monitor.web.metrics import Metrics
 from monitor.web.rendering import encoded, environment
-from monitor.web.report import RunReport, last_pass_before, report_of, story_of
+from monitor.web.report import RunReport, build_report, last_pass_before, render_report
 from monitor.web.server import Access, Guard, offered_name
 from monitor.web.status import CheckStatus, process_of
-from monitor.web.views import STATES, Detail, View, Views, detail_of, incident_story, listing_of
+from monitor.web.views import STATES, Detail, View, Views, detail_of, incident_detail, listing_of
 
 log = logging.getLogger(__name__)
 
 
 def axis_top(largest: int) -> int:
-    """A round number of milliseconds, not below the largest, whose half is round too."""
+    """Returns a round number of milliseconds, not below the largest, whose half is round too."""
     unit = 10 ** (len(str(max(largest, 100))) - 1)
     return next(int(step * unit) for step in (2, 4, 6, 8, 10) if step * unit >= largest)
 
 
 def check_url(name: str) -> str:
-    """In the query, because a `for_each` value can be anything, and browsers rewrite a path that holds `..`."""
+    """Puts the name in the query, since a `for_each` value can be anything and browsers rewrite `..` in a path."""
     return f"/check?name={quote(name, safe='/', errors='replace')}"
 
 
@@ -63,11 +63,11 @@ def file_url(run_id: str, name: str) -> str:
 
 _TEMPLATES = environment()
 _TEMPLATES.filters |= {"shell": shlex.quote}
-_TEMPLATES.globals |= {one.__name__: one for one in (axis_top, check_url, file_url, incident_url)}
+_TEMPLATES.globals |= {helper.__name__: helper for helper in (axis_top, check_url, file_url, incident_url)}
 
 
 def page(request: Request, template: str, status: int = 200, *, here: str = "/", **values: object) -> Response:
-    """`here` is where a control on it leads back to."""
+    """Renders a page. `here` is where a control on it leads back to."""
     values |= {
         "here": here,
         "token": request.app.state.token,
@@ -103,7 +103,7 @@ def _result(request: Request) -> Result:
 def _run_report(request: Request) -> RunReport:
     result, views = _result(request), _views(request)
     with views.history() as history:
-        return story_of(views.home, result, last_pass_before(history, result))
+        return build_report(views.home, result, last_pass_before(history, result))
 
 
 def overview(request: Request) -> Response:
@@ -118,27 +118,27 @@ def check(request: Request) -> Response:
 
 
 def incident(request: Request) -> Response:
-    story, views, query = None, _views(request), request.query_params
+    detail, views, query = None, _views(request), request.query_params
     with suppress(ValueError, OverflowError), views.history() as history:
         since = datetime.fromisoformat(query.get("since", ""))
-        story = incident_story(views.home, history, query.get("check", ""), since)
-    if not story:
+        detail = incident_detail(views.home, history, query.get("check", ""), since)
+    if not detail:
         raise HTTPException(404, "That check has no incident that began then. Incidents are kept for 400 days.")
-    return page(request, "incident.html", here=incident_url(story.incident), story=story, now=datetime.now(UTC))
+    return page(request, "incident.html", here=incident_url(detail.incident), detail=detail, now=datetime.now(UTC))
 
 
 def run(request: Request) -> Response:
-    story = _run_report(request)
-    files = [name for name in run_file_names(_views(request).home, story.result.run_id) if name != REPORT]
-    sources = {picture: file_url(picture.run_id, picture.name) for picture in story.pictures}
-    return page(request, "run.html", here=f"/runs/{story.result.run_id}", story=story, sources=sources, files=files)
+    report = _run_report(request)
+    files = [name for name in run_file_names(_views(request).home, report.result.run_id) if name != REPORT]
+    sources = {picture: file_url(picture.run_id, picture.name) for picture in report.pictures}
+    return page(request, "run.html", here=f"/runs/{report.result.run_id}", report=report, sources=sources, files=files)
 
 
-def report(request: Request) -> Response:
-    """Made afresh, so that no file from the disk is ever sent as HTML."""
-    story = _run_report(request)
-    download = {"Content-Disposition": f'attachment; filename="{story.result.run_id}.html"'}
-    return HTMLResponse(report_of(story), headers=download)
+def report_file(request: Request) -> Response:
+    """Renders the report afresh, so that no file from the disk is ever sent as HTML."""
+    report = _run_report(request)
+    download = {"Content-Disposition": f'attachment; filename="{report.result.run_id}.html"'}
+    return HTMLResponse(render_report(report), headers=download)
 
 
 def evidence(request: Request) -> Response:
@@ -167,7 +167,7 @@ def metrics(request: Request) -> Response:
 
 
 def health(request: Request) -> Response:
-    """The monitor's own: a site that is down must not get its monitor restarted."""
+    """Reports the monitor's own health, since a site that is down must not get its monitor restarted."""
     views, now = _views(request), datetime.now(UTC)
     required = {name for names in request.query_params.getlist("require") for name in names.split(",")}
     if not required <= {"daemon", "watcher"}:
@@ -190,7 +190,7 @@ Form = Mapping[str, str]
 Control = Callable[[View, Form], None]
 _LARGEST_FORM = 32_000  # bytes
 _OWN_PAGE = re.compile(r"/(?:(?:check|incident)\?[\w%&=/.~+-]*|runs/[\w-]+)?", re.ASCII)
-# What the next page says. It is told by name, so that a link cannot put words of its own there.
+# What the next page says. It is chosen by name, so that a link cannot put words of its own there.
 DONE = {
     "ack": "Acknowledged. Reminders stop, and the recovery will be sent.",
     "mute": "Muted. The check still runs.",
@@ -268,7 +268,7 @@ def _carry_out(request: Request, name: str, form: Form) -> None:
 
 
 def _is_from_another_site(request: Request) -> bool:
-    """The token is the guard, and this is a second. Browsers send the first header only to HTTPS and loopback."""
+    """Checks where a form came from, beside its token. Only HTTPS and loopback get `Sec-Fetch-Site`."""
     if site := request.headers.get("sec-fetch-site"):
         return site != "same-origin"
     origin = request.headers.get("origin", "null")  # as our own pages send it, since they give no referrer
@@ -288,7 +288,7 @@ _ROUTES = {
     "/check": check,
     "/incident": incident,
     "/runs/{run_id}": run,
-    "/runs/{run_id}/report.html": report,
+    "/runs/{run_id}/report.html": report_file,
     "/runs/{run_id}/files/{name:path}": evidence,
     "/api/overview": api_overview,
     "/api/check": api_check,

@@ -49,7 +49,7 @@ class Availability(Uptime):
 
 
 def month_of(moment: datetime) -> tuple[datetime, datetime]:
-    """Its start and the next one's, in UTC."""
+    """Returns the start of a moment's month and that of the next, in UTC."""
     start = moment.astimezone(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     return start, (start + timedelta(days=31)).replace(day=1)
 
@@ -73,9 +73,9 @@ def availability_of(
 ) -> Availability:
     start, end = since.timestamp(), min(until, now).timestamp()
     down = seconds_in(timeline.down, start, end)
-    outages = [one for one in timeline.outages if one.start < end and (one.end > start or one.start >= start)]
+    outages = [span for span in timeline.outages if span.start < end and (span.end > start or span.start >= start)]
     still_open = timeline.outages[-1] if timeline.is_failing else None
-    recoveries = [one.end - one.start for one in outages if one is not still_open]
+    recoveries = [span.end - span.start for span in outages if span is not still_open]
     budget = (1 - slo) * (until - since).total_seconds() if slo else None
     return Availability(
         **vars(uptime_of(timeline, since, min(until, now))),
@@ -90,13 +90,13 @@ def availability_of(
     )
 
 
-class Spread(BaseModel):
+class Percentiles(BaseModel):
     count: int
     p50_ms: int
     p95_ms: int
 
 
-class StepStats(Spread):
+class StepStats(Percentiles):
     name: str
 
 
@@ -106,12 +106,12 @@ class CheckStats(BaseModel):
     success_rate: float | None  # the share of runs whose health is OK
     verdicts: dict[str, int]
     causes: dict[str, int]
-    missed: dict[str, int]  # turns that were late, skipped or interrupted
+    missed: dict[str, int]  # scheduled runs that were late, skipped or interrupted
     heals: int
     model: ModelUsage
     # Of what passed, since a failure's time is mostly its timeout.
-    duration: Spread | None
-    first_text: Spread | None
+    duration: Percentiles | None
+    first_text: Percentiles | None
     steps: list[StepStats]
 
 
@@ -128,25 +128,25 @@ def stats_of(history: History, check: str, since: datetime, until: datetime) -> 
             durations.append(result.duration_ms)
         for key, duration in _passed_steps(result):
             steps[key].append(duration)
-        rounds = (one for step in result.steps if step.verdict.ok for one in step.rounds)
-        first_texts += [one.first_text_ms for one in rounds if one.first_text_ms is not None]
+        rounds = (exchange for step in result.steps if step.verdict.ok for exchange in step.rounds)
+        first_texts += [exchange.first_text_ms for exchange in rounds if exchange.first_text_ms is not None]
     return CheckStats(
         check=check,
         runs=verdicts.total(),
         success_rate=len(durations) / verdicts.total() if verdicts else None,
         verdicts=verdicts,
         causes=causes,
-        missed=Counter(turn.kind for turn in history.missed([check], since) if turn.due_at < until),
+        missed=Counter(run.kind for run in history.missed([check], since) if run.due_at < until),
         heals=heals,
         model=usage,
-        duration=_spread(durations) if durations else None,
-        first_text=_spread(first_texts) if first_texts else None,
-        steps=[StepStats(name=name, **dict(_spread(times))) for (name, _), times in steps.items()],
+        duration=_percentiles(durations) if durations else None,
+        first_text=_percentiles(first_texts) if first_texts else None,
+        steps=[StepStats(name=name, **dict(_percentiles(times))) for (name, _), times in steps.items()],
     )
 
 
 def _passed_steps(result: Result) -> Iterable[tuple[tuple[str, int], int]]:
-    """Two steps of one name are told apart by their order."""
+    """Yields the time of each step that passed. Two steps of one name are told apart by their order."""
     seen = Counter[str]()
     for step in result.steps:
         seen[step.name] += 1
@@ -154,15 +154,17 @@ def _passed_steps(result: Result) -> Iterable[tuple[tuple[str, int], int]]:
             yield (step.name, seen[step.name]), step.duration_ms
 
 
-def _add_usage(total: ModelUsage, one: ModelUsage) -> None:
-    total.calls += one.calls
-    total.input_tokens += one.input_tokens
-    total.output_tokens += one.output_tokens
-    total.cost_usd = None if total.cost_usd is None or one.cost_usd is None else round(total.cost_usd + one.cost_usd, 6)
+def _add_usage(total: ModelUsage, usage: ModelUsage) -> None:
+    total.calls += usage.calls
+    total.input_tokens += usage.input_tokens
+    total.output_tokens += usage.output_tokens
+    total.cost_usd = (
+        None if total.cost_usd is None or usage.cost_usd is None else round(total.cost_usd + usage.cost_usd, 6)
+    )
 
 
-def _spread(times: list[int]) -> Spread:
-    """By nearest rank, so each figure is a time that was really measured."""
+def _percentiles(times: list[int]) -> Percentiles:
+    """Takes percentiles by nearest rank, so that each figure is a time that was really measured."""
     ordered = sorted(times)
     p50, p95 = (ordered[math.ceil(len(ordered) * percent / 100) - 1] for percent in (50, 95))
-    return Spread(count=len(ordered), p50_ms=p50, p95_ms=p95)
+    return Percentiles(count=len(ordered), p50_ms=p50, p95_ms=p95)

@@ -112,7 +112,7 @@ class Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The terminal belongs to the demo."""
+        """Logs nothing, since the terminal belongs to the demo."""
 
     def do_GET(self) -> None:
         path, state = urlsplit(self.path).path, self.backend.state

@@ -1,4 +1,4 @@
-"""Results as JUnit XML: a suite for each check, and a case for each step."""
+"""Writes results as JUnit XML, with a suite for each check and a case for each step."""
 
 import re
 from collections.abc import Sequence

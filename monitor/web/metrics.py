@@ -1,4 +1,4 @@
-"""The record as Prometheus metrics. They are read from the history at each scrape, so a restart resets nothing."""
+"""Writes the Prometheus metrics. They are read from the history at each scrape, so a restart resets nothing."""
 
 from collections.abc import Iterator
 
@@ -37,9 +37,9 @@ class Metrics(Collector):
             labels, totals = _labels(check), self._history.totals(check.check)
             for verdict in Verdict:
                 if verdict != Verdict.SKIPPED:  # the rest start at 0, so that increase() sees a first failure
-                    runs.add_metric([*labels, verdict.value], sum(one.runs for one in totals if one.verdict == verdict))
-            heals.add_metric(labels, sum(one.heals for one in totals))
-            tokens.add_metric(labels, sum(one.tokens for one in totals))
+                    runs.add_metric([*labels, verdict.value], sum(row.runs for row in totals if row.verdict == verdict))
+            heals.add_metric(labels, sum(row.heals for row in totals))
+            tokens.add_metric(labels, sum(row.tokens for row in totals))
         yield from (runs, heals, tokens)
 
     def _objectives(self) -> Iterator[Metric]:
@@ -93,14 +93,14 @@ def _locations(checks: list[CheckStatus]) -> Iterator[Metric]:
     took = _gauge("location_duration_seconds", "How long the last run's steps took there.", *labelled)
     first_text = _gauge("location_first_text_seconds", "Its longest wait there for a reply to begin.", *labelled)
     for check in checks:
-        for one in check.locations:
-            labels = [*_labels(check), one.name]
-            verdict.add_metric([*labels, one.verdict.value], 1)
-            if one.verdict not in (Verdict.INCONCLUSIVE, Verdict.SKIPPED):  # which say nothing of the site
-                up.add_metric(labels, int(one.verdict.ok))
-                took.add_metric(labels, one.duration_ms / 1000)
-            if one.first_text_ms is not None:
-                first_text.add_metric(labels, one.first_text_ms / 1000)
+        for location in check.locations:
+            labels = [*_labels(check), location.name]
+            verdict.add_metric([*labels, location.verdict.value], 1)
+            if location.verdict not in (Verdict.INCONCLUSIVE, Verdict.SKIPPED):  # which say nothing of the site
+                up.add_metric(labels, int(location.verdict.ok))
+                took.add_metric(labels, location.duration_ms / 1000)
+            if location.first_text_ms is not None:
+                first_text.add_metric(labels, location.first_text_ms / 1000)
     yield from (gauge for gauge in (up, verdict, took, first_text) if gauge.samples)
 
 

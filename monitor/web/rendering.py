@@ -1,4 +1,4 @@
-"""The templates' environment. Everything that they print is escaped."""
+"""Sets up the templates, so that everything that they print is escaped."""
 
 from typing import TYPE_CHECKING
 
@@ -24,11 +24,13 @@ def environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {one.__name__: one for one in (ago, dollars, length_of_time, percent, roughly, took, when)}
+    templates.filters |= {
+        helper.__name__: helper for helper in (ago, dollars, length_of_time, percent, roughly, took, when)
+    }
     templates.globals["reviews_of"] = reviews_of
     return templates
 
 
 def encoded(page: str) -> bytes:
-    """A page's text can hold half of a surrogate pair."""
+    """Encodes a page, whose text can hold half of a surrogate pair."""
     return page.encode(errors="replace")

@@ -1,4 +1,4 @@
-"""Tells the story of one run from its result, its folder and the run that passed before it.
+"""Builds the report of one run from its result, its folder and the run that passed before it.
 
 The dashboard shows it as a page, and `report.html` as one file with its pictures inside.
 """
@@ -50,11 +50,11 @@ class Repeated:
 
 
 def failing_requests(requests: Iterable[Record], ended_ms: int, failure: str) -> list[Repeated]:
-    """`failure` is how the attempt's failure was described, which names the request that it blames."""
-    failing = (one for one in requests if _failed(one) or _unanswered(one, ended_ms))
-    merged = [Repeated(one.first, one.times, _is_named(one.first, failure)) for one in _merged(failing, _outcome)]
+    """Groups the requests that failed. `failure` describes the attempt's failure, and names the one it blames."""
+    failing = (row for row in requests if _failed(row) or _unanswered(row, ended_ms))
+    merged = [Repeated(row.first, row.times, _is_named(row.first, failure)) for row in _merged(failing, _outcome)]
     # A missing icon, or a tracker that is blocked, must not crowd out the outage.
-    return sorted(merged, key=lambda one: (not one.is_cause, not _may_be_outage(one.first), one.times > 1))
+    return sorted(merged, key=lambda row: (not row.is_cause, not _may_be_outage(row.first), row.times > 1))
 
 
 def console_errors(lines: Iterable[Record]) -> list[Repeated]:
@@ -80,7 +80,7 @@ def _unanswered(request: Record, ended_ms: int) -> bool:
 
 
 def _outcome(request: Record) -> Hashable:
-    """Without its query, where a tracker puts a counter."""
+    """Makes a key for requests that ended alike. It leaves out the query, where a tracker puts a counter."""
     return request.get("method"), str(request.get("url")).partition("?")[0], request.get("status"), request.get("error")
 
 
@@ -109,7 +109,7 @@ class Picture:
 
     @property
     def close_up(self) -> tuple[int, int, int, int]:
-        """The part around its control: left, top, width and height."""
+        """This is the part around the control, as left, top, width and height."""
         if not self.box:
             return 0, 0, *self.size
         left, top, right, bottom = self.box
@@ -129,7 +129,7 @@ class StepPictures:
 
 @dataclass(frozen=True)
 class Change:
-    """One control of a heal."""
+    """Holds one control of a heal, with its pictures before and after."""
 
     step: str
     swap: Swap
@@ -168,7 +168,7 @@ class RunReport:
 
     @property
     def pictures(self) -> list[Picture]:
-        """Those that matter most come first."""
+        """These are all the report's pictures, and those that matter most come first."""
         first = [self.focus.end, self.last_pass_picture, self.focus.found] if self.focus else []
         first += [attempt.failure.end for attempt in self.other_failures if attempt.failure]
         first += [picture for change in self.changes for picture in (change.old, change.new)]
@@ -177,11 +177,11 @@ class RunReport:
 
 
 def last_pass_before(history: History, result: Result) -> Result | None:
-    """A run that passed must not find itself."""
+    """Returns the last pass before a run. A run that passed does not find itself."""
     return history.last_pass(result.check, result.started_at - timedelta(milliseconds=result.verdict.ok))
 
 
-def story_of(home: Home, result: Result, last_pass: Result | None) -> RunReport:
+def build_report(home: Home, result: Result, last_pass: Result | None) -> RunReport:
     attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
     trace = next((attempt.trace for attempt in reversed(attempts) if attempt.decides), [])
     frames = _frames(home, result.run_id, result.steps, trace)
@@ -198,17 +198,17 @@ def story_of(home: Home, result: Result, last_pass: Result | None) -> RunReport:
         else None,
         attempts=[
             *attempts,
-            *(_elsewhere(home, result.run_id, one, one.failure) for one in result.locations if one.failure),
+            *(_elsewhere(home, result.run_id, place, place.failure) for place in result.locations if place.failure),
         ],
         evidence_kept=run_file(home, result.run_id, "result.json") is not None,
-        page_as_read=next((one.get("page") for one in trace if one.get("event") == "page"), None),
+        page_as_read=next((line.get("page") for line in trace if line.get("event") == "page"), None),
         heal=heal,
         changes=_changes(home, result.run_id, heal) if heal else [],
     )
 
 
 def _same_step(result: Result, position: int, other: Result) -> StepResult | None:
-    """By name, since the flow may have been edited in between. Steps of one name are told apart by their order."""
+    """Finds a step in another run by name, since the flow may have been edited. Namesakes go by their order."""
     name = result.steps[position].name
     namesakes = [step for step in other.steps if step.name == name]
     return next(iter(namesakes[sum(step.name == name for step in result.steps[:position]) :]), None)
@@ -230,7 +230,7 @@ def _changes(home: Home, run_id: str, heal: Heal) -> list[Change]:
 
 
 def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record]) -> list[StepPictures]:
-    left_out = {one.get("step"): one.get("reason") for one in trace if one.get("event") == "screenshot left out"}
+    left_out = {line.get("step"): line.get("reason") for line in trace if line.get("event") == "screenshot left out"}
     return [
         StepPictures(
             step,
@@ -252,13 +252,13 @@ def _picture(home: Home, run_id: str, name: str | None, box: Outline | None) -> 
 
 
 def _attempt(home: Home, result: Result, number: int) -> AttemptReport:
-    other = next((one for one in result.other_attempts if one.number == number), None)
+    other = next((attempt for attempt in result.other_attempts if attempt.number == number), None)
     steps = other.steps if other else result.steps
     return _read_attempt(home, result.run_id, attempt_folder(number), number, steps, decides=other is None)
 
 
 def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepResult) -> AttemptReport:
-    """The last attempt of a location that failed and does not decide."""
+    """Reads the last attempt of a location that failed and does not decide."""
     folder = f"{location_folder(location.name)}/{attempt_folder(location.attempts)}"
     attempt = _read_attempt(home, run_id, folder, location.attempts, [failure], decides=False)
     return replace(attempt, location=location.name, trace=[])
@@ -272,8 +272,8 @@ def _read_attempt(
     )
     frames = _frames(home, run_id, steps, trace)
     failure = next((frame for frame in frames if frame.step.failed), None)
-    blamed = " ".join(f"{one.get('description')}" for one in trace if one.get("event") == "result")
-    ended_ms = max((one.get("ms", 0) for one in trace), default=0)
+    blamed = " ".join(f"{line.get('description')}" for line in trace if line.get("event") == "result")
+    ended_ms = max((line.get("ms", 0) for line in trace), default=0)
     return AttemptReport(
         number, steps, decides, failure, trace, failing_requests(requests, ended_ms, blamed), console_errors(console)
     )
@@ -283,27 +283,27 @@ _PICTURE_BYTES = 8_000_000  # in all, so that a long flow's report still opens o
 _SPARE_BYTES = 20_000_000  # left on the disk for the outbox and the history, which are written next
 
 
-def report_of(story: RunReport) -> bytes:
+def render_report(report: RunReport) -> bytes:
     sources: dict[Picture, str] = {}
     room = _PICTURE_BYTES
-    for picture in story.pictures:
+    for picture in report.pictures:
         if (size := picture.path.stat().st_size) <= room:
             room -= size
             sources[picture] = f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
     return encoded(
-        _template().render(story=story, sources=sources, policy=POLICY.format(images="data:", forms="'none'"))
+        _template().render(report=report, sources=sources, policy=POLICY.format(images="data:", forms="'none'"))
     )
 
 
 def write_report(home: Home, result: Result, last_pass: Result | None) -> Path:
     folder = home.run_dir(result.run_id)
     folder.mkdir(mode=0o700, exist_ok=True)
-    write_atomically(folder / REPORT, report_of(story_of(home, result, last_pass)))
+    write_atomically(folder / REPORT, render_report(build_report(home, result, last_pass)))
     return folder / REPORT
 
 
 def report_if_notable(store: Store, result: Result) -> None:
-    """For the middle of a commit, so it never raises."""
+    """Writes the report of a run that was not healthy, or that healed. It runs within a commit, so it never raises."""
     if result.verdict == Verdict.HEALTHY and not result.healed:
         return
     about = {"check": result.check, "run_id": result.run_id}

@@ -44,7 +44,7 @@ class Access:
         return PlainTextResponse(advice, 403)
 
     def _knows(self, host: str) -> bool:
-        """Any site can point a name of its own at this address, and then read us through its visitor's browser."""
+        """Checks the Host header, since any site can point a name at this address and read us through a browser."""
         try:
             ipaddress.ip_address(host.strip("[]"))
         except ValueError:
@@ -53,7 +53,7 @@ class Access:
 
 
 def offered_name(headers: Headers) -> str:
-    """Any is accepted, so it only says who somebody claims to be."""
+    """Returns the username that was given. Any is accepted, so it only says who somebody claims to be."""
     return _offered(headers)[0].decode(errors="replace")
 
 
@@ -82,7 +82,7 @@ class Guard:
 
 
 class CannotListen(Exception):
-    """With the reason and a fix."""
+    """The address cannot be used. The message gives the reason and a fix."""
 
 
 def listen(host: str, port: int, *, beyond_loopback: bool) -> socket.socket:

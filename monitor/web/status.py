@@ -1,4 +1,4 @@
-"""How everything stands right now, from the project's files and the record."""
+"""Works out how everything stands right now, from the project's files and the database."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -107,8 +107,8 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
             **(shown.model_dump(include=_OF_THE_RUN) if shown else {}),
         )
 
-    runnable = [_Listed(one.name, one.flow.name, one.profile.name, one.vars, one.flow) for one in live.checks]
-    listed = {one.check: one for one in (*runnable, *(_left_out(live, history, runnable) if live.problems else ()))}
+    runnable = [_Listed(item.name, item.flow.name, item.profile.name, item.vars, item.flow) for item in live.checks]
+    listed = {item.check: item for item in (*runnable, *(_left_out(live, history, runnable) if live.problems else ()))}
     return Status(
         daemon=process_of(home, "daemon", now),
         watcher=process_of(home, "watcher", now),
@@ -121,14 +121,14 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
 
 
 def _left_out(live: LiveProject, history: History, runnable: list[_Listed]) -> Iterator[_Listed]:
-    """Checks that a mistake keeps from loading. They may be down."""
-    loaded = {one.check for one in runnable}
+    """Yields the checks that a mistake keeps from loading, since they may be down."""
+    loaded = {item.check for item in runnable}
     for name in live.project.flow_files:
         if flow := live.flow_named(name):
             for profile, values in product(flow.profile, flow.combinations()):
                 if (check := check_name(name, profile, values)) not in loaded and profile in live.profile_names:
                     yield _Listed(check, name, profile, values, flow)
-    in_doubt = live.project.flow_files.keys() - {one.flow for one in runnable}
+    in_doubt = live.project.flow_files.keys() - {item.flow for item in runnable}
     for check in history.check_names():  # the mistake may be in the very keys that name its checks
         if check.partition("/")[0] in in_doubt:
             [last] = history.newest(check, 1)

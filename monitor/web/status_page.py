@@ -58,11 +58,11 @@ class ServiceCheck:
     after_failures: int
 
     def outages(self) -> list[Span]:
-        """Those that would have woken somebody. Only a pass ends one, however long the monitor is silent."""
+        """Returns the outages that would have woken somebody. Only a pass ends one, however long the silence."""
         outages = list(self.timeline.outages)
         if self.timeline.is_failing:
             outages[-1] = outages[-1]._replace(end=math.inf)
-        return [one for one in outages if one.failures >= self.after_failures]
+        return [outage for outage in outages if outage.failures >= self.after_failures]
 
     def gaps(self) -> list[Span]:
         """Returns the time since its first run in which it could not tell."""
@@ -80,7 +80,7 @@ class ServiceCheck:
 
 
 def period_until(now: datetime) -> tuple[datetime, datetime]:
-    """Whole days in UTC, of which today is the last."""
+    """Returns the period that the page covers, in whole UTC days of which today is the last."""
     end = datetime.combine(now.astimezone(UTC).date(), time(), UTC) + _DAY
     return end - DAYS * _DAY, end
 
@@ -149,7 +149,7 @@ _SCRIPT = (
 
 
 def files_of(status: PublicStatus) -> dict[str, bytes]:
-    """By path. The page comes last, so that what it links to is there first."""
+    """Renders the files, by path. The page comes last, so that what it links to is there first."""
     templates = environment()
     digest = base64.b64encode(sha256(_SCRIPT.encode()).digest()).decode()
     policy = POLICY.format(images="'self' data:", forms="'none'") + f"; script-src 'sha256-{digest}'"

@@ -1,4 +1,4 @@
-"""When a check's site was up, when it was down, and when nobody knows."""
+"""Works out when a check's site was up, when it was down, and when nobody knows."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -25,7 +25,7 @@ _UP = frozenset({Verdict.HEALTHY.value, Verdict.DEGRADED.value})
 
 
 class Span(NamedTuple):
-    """In Unix time."""
+    """A span is a stretch of Unix time."""
 
     start: float
     end: float
@@ -38,7 +38,7 @@ Reach = tuple[Span, str]  # the time for which a verdict stands
 
 @dataclass(frozen=True)
 class Timeline:
-    """Its spans are in order and apart. The last may reach past now."""
+    """Holds a check's spans of each kind, in order and apart. The last may reach past now."""
 
     known: Sequence[Span]  # up or down
     down: Sequence[Span]
@@ -50,7 +50,7 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _Cached:
     key: object
     total: int  # of the check's runs, ever
     last_pass: float  # no new run changes the reaches before it
@@ -63,25 +63,25 @@ class Timelines:
     """Keeps each check's timeline and reads only its new runs, so that a page or a scrape does not read a month."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, _Kept] = {}
+        self._cache: dict[str, _Cached] = {}
 
     def of(self, history: History, check: str, flow: Flow | None, since: datetime, until: datetime) -> Timeline:
         key = since, until, (flow.schedule, flow.timezone, flow.maintenance) if flow else None
-        total, kept = sum(one.runs for one in history.totals(check)), self._kept.get(check)
-        if kept and kept.key == key and kept.total == total:
-            return kept.timeline
+        total, cached = sum(row.runs for row in history.totals(check)), self._cache.get(check)
+        if cached and cached.key == key and cached.total == total:
+            return cached.timeline
         reaches = None
-        if kept and kept.key == key and kept.settled:
-            runs = _runs(history, check, datetime.fromtimestamp(kept.last_pass, UTC), until)
+        if cached and cached.key == key and cached.settled:
+            runs = _runs(history, check, datetime.fromtimestamp(cached.last_pass, UTC), until)
             # A run that is dated earlier, as after the clock was set back, makes the counts differ.
-            if _count_from(kept.last_pass, runs) - kept.open_runs == total - kept.total:
-                reaches = [*kept.settled, *_split(_reaches(runs, flow), kept.last_pass)[1]]
+            if _count_from(cached.last_pass, runs) - cached.open_runs == total - cached.total:
+                reaches = [*cached.settled, *_split(_reaches(runs, flow), cached.last_pass)[1]]
         if reaches is None:
             runs = _runs(history, check, since, until)
             reaches = _reaches(runs, flow)
         last_pass = next((start for start, verdict in reversed(runs) if verdict in _UP), 0)
         timeline, settled = _timeline(reaches, flow, since, until), _split(reaches, last_pass)[0]
-        self._kept[check] = _Kept(key, total, last_pass, settled, _count_from(last_pass, runs), timeline)
+        self._cache[check] = _Cached(key, total, last_pass, settled, _count_from(last_pass, runs), timeline)
         return timeline
 
 
@@ -174,8 +174,8 @@ def _windows(maintenance: tuple[Maintenance, ...], zone: str, since: datetime, u
     spans = []
     for window in maintenance:
         first = (since - timedelta(seconds=window.duration + _DAY)).astimezone(ZoneInfo(zone))
-        opens = takewhile(lambda one: one.astimezone(UTC) < until, CronSim(window.cron, first))
-        spans += [Span(one.timestamp(), one.timestamp() + window.duration) for one in opens]
+        opens = takewhile(lambda start: start.astimezone(UTC) < until, CronSim(window.cron, first))
+        spans += [Span(start.timestamp(), start.timestamp() + window.duration) for start in opens]
     return merged(spans)
 
 

@@ -34,7 +34,7 @@ _STRIP = 24
 
 
 def state_of(check: CheckStatus) -> str:
-    """An old pass must not look like good news."""
+    """Returns the state to show. A disabled or overdue check's old pass must not look like good news."""
     if not check.enabled:
         return "disabled"
     return OVERDUE if check.incident and check.incident.verdict == OVERDUE else str(check.verdict or "new")
@@ -68,7 +68,7 @@ class Overview(BaseModel):
 
 @dataclass(frozen=True)
 class View:
-    """The project and its record, for the length of one request."""
+    """Shows the project and its history as they stand, for the length of one request."""
 
     live: LiveProject
     history: History
@@ -84,11 +84,11 @@ class View:
         return status_of(self.live, self.history, self.now)
 
     def worst_first(self) -> list[CheckStatus]:
-        return sorted(self.status.checks, key=lambda one: (WORST_FIRST.index(state_of(one)), not one.problems))
+        return sorted(self.status.checks, key=lambda check: (WORST_FIRST.index(state_of(check)), not check.problems))
 
     def overview(self, checks: Iterable[CheckStatus]) -> Overview:
         due = upcoming(self.home) if self.status.daemon.alive else {}
-        summaries = [self._summary(one, due.get(one.check)) for one in checks]
+        summaries = [self._summary(check, due.get(check.check)) for check in checks]
         return Overview.model_validate(vars(self.status) | {"at": self.now, "checks": summaries})
 
     def this_month(self, check: CheckStatus) -> Availability | None:
@@ -128,7 +128,7 @@ class Views:
 
     @contextmanager
     def open(self) -> Iterator[View]:
-        """For one request at a time, so that none sees a reload half done."""
+        """Yields a view to one request at a time, so that none sees a reload half done."""
         with self.history() as history, self._lock:
             if self._live.edited():
                 self._live.reload()
@@ -158,7 +158,7 @@ class Filters:
     def __bool__(self) -> bool:
         return any(asdict(self).values())
 
-    def let_through(self, check: CheckStatus, description: str) -> bool:
+    def matches(self, check: CheckStatus, description: str) -> bool:
         text = f"{check.check} {description} {check.cause or ''} {check.health_description or ''}".casefold()
         return (
             self.state.lower() in ("", *_states_of(check))
@@ -198,7 +198,7 @@ def listing_of(view: View, query: Mapping[str, str]) -> Listing:
         return flow.description or "" if flow else ""
 
     everything, filters = view.worst_first(), Filters.of(query)
-    matching = [check for check in everything if filters.let_through(check, description(check))]
+    matching = [check for check in everything if filters.matches(check, description(check))]
     pages, asked = max(math.ceil(len(matching) / _PAGE_SIZE), 1), query.get("page", "")[:9]
     page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
     incidents: dict[str, list[CheckStatus]] = {}
@@ -241,7 +241,7 @@ class HealSummary(BaseModel):
 
 
 class Detail(BaseModel):
-    """Each list has the newest first."""
+    """Holds one check in full. Each list has the newest first."""
 
     at: datetime
     check: CheckSummary
@@ -281,33 +281,33 @@ class TimelineEntry:
 
 
 @dataclass(frozen=True)
-class IncidentStory:
+class IncidentDetail:
     incident: Episode
     others: list[Episode]  # that share it
     ack: Ack | None
     entries: list[TimelineEntry]
 
 
-def incident_story(home: Home, history: History, check: str, since: datetime) -> IncidentStory | None:
+def incident_detail(home: Home, history: History, check: str, since: datetime) -> IncidentDetail | None:
     if not (found := find_episode(home, check, since)):
         return None
     incident, *others = found
     acks = acks_of(home, incident.id)
     entries = [
         *_runs(history, incident),
-        *(TimelineEntry(one.at, "ack", one.by, one.reason) for one in acks),
+        *(TimelineEntry(row.at, "ack", row.by, row.reason) for row in acks),
         *(
-            TimelineEntry(one.settled_at or one.at, "notice", one.subject, f"To {one.to}. {one.summary}")
-            for one in notifications_of(home, incident.id)
-            if one.subject
+            TimelineEntry(row.settled_at or row.at, "notice", row.subject, f"To {row.to}. {row.summary}")
+            for row in notifications_of(home, incident.id)
+            if row.subject
         ),
     ]
     ack = (acks[-1] if acks else None) if incident.until else acks_in_force(home).get(check)
-    return IncidentStory(incident, others, ack, sorted(entries, key=lambda entry: entry.at))
+    return IncidentDetail(incident, others, ack, sorted(entries, key=lambda entry: entry.at))
 
 
 def _runs(history: History, incident: Episode) -> list[TimelineEntry]:
-    """Up to the pass that ended it."""
+    """Returns the entries for an incident's runs, up to the pass that ended it."""
     end = [incident.until + timedelta(seconds=1)] if incident.until else []
     runs = list(islice(history.since(incident.check, incident.since, *end), _MOST_RUNS))[::-1]
     entries = []

@@ -49,11 +49,11 @@ class Watched:
         """A watcher whose only destination is `inbox`."""
         return self.watcher(only=self.inbox)
 
-    def notices(self, *results, watcher=None, patient=False):
+    def notices(self, *results, watcher=None, can_wait=False):
         """What one pass sends after these results. Without `watcher`, it is the first pass after a restart."""
         for result in results:
             self.commit(result)
-        (watcher or self.listener()).drain(patient=patient)
+        (watcher or self.listener()).drain(can_wait=can_wait)
         return self.inbox.collect()
 
     def subjects(self, *results, **options):

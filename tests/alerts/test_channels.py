@@ -6,7 +6,7 @@ import pytest
 
 from monitor.alerts.channels import pagerduty
 from monitor.domain.verdict import Cause
-from monitor.store.alert_tables import acknowledge, failed_deliveries, open_episodes, owed_run_ids
+from monitor.store.alert_tables import acknowledge, failed_deliveries, open_episodes, pending_run_ids
 from monitor.store.incidents import Ack
 from monitor.store.mutes import mute
 from tests.alerts.fixed_addresses import intercept
@@ -101,7 +101,7 @@ def test_a_notice_that_nobody_got_is_never_given_up(watched):
     for _ in range(2):
         assert watched.watcher().drain() == 2
         watched.wait(days=30)
-    assert owed_run_ids(watched.home) == {result.run_id}
+    assert pending_run_ids(watched.home) == {result.run_id}
 
 
 @pytest.fixture

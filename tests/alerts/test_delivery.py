@@ -8,7 +8,7 @@ import pytest
 from monitor.alerts.channels.sns import Topic
 from monitor.alerts.notice import Notice
 from monitor.domain.verdict import Cause
-from monitor.store.alert_tables import owed_run_ids
+from monitor.store.alert_tables import pending_run_ids
 from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.store.mutes import mute
@@ -107,11 +107,11 @@ def test_evidence_is_kept_while_its_notice_is_owed_or_held(watched, mailbox, dea
     monkeypatch.setenv("AWS_ENDPOINT_URL_SNS", dead_endpoint)
     owed, _, held = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
     watched.watcher().drain()
-    assert owed_run_ids(watched.home) == {owed.run_id, held.run_id}
+    assert pending_run_ids(watched.home) == {owed.run_id, held.run_id}
 
     monkeypatch.delenv("AWS_ENDPOINT_URL_SNS")
     assert watched.watcher().drain() == 0
-    assert owed_run_ids(watched.home) == {held.run_id}
+    assert pending_run_ids(watched.home) == {held.run_id}
 
 
 def test_evidence_that_is_gone_is_not_linked_or_waited_for(watched, mailbox, storage):

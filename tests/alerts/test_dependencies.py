@@ -33,18 +33,18 @@ def test_one_that_recovers_with_its_dependency_is_never_told(watched):
 )
 def test_a_check_that_fails_first_waits_for_its_dependencys_verdict(watched, verdict, told):
     watched.notices(api(passed, 0))
-    assert watched.subjects(failed(5, Cause.NO_REPLY), patient=True) == []
+    assert watched.subjects(failed(5, Cause.NO_REPLY), can_wait=True) == []
     watched.wait(seconds=50)
-    assert watched.subjects(patient=True) == []
-    subjects = watched.subjects(api(verdict, 6), patient=True)
+    assert watched.subjects(can_wait=True) == []
+    subjects = watched.subjects(api(verdict, 6), can_wait=True)
     watched.wait(seconds=30)
-    assert subjects + watched.subjects(patient=True) == [told]
+    assert subjects + watched.subjects(can_wait=True) == [told]
 
 
 def test_it_waits_two_minutes_at_most(watched):
-    watched.notices(failed(5), patient=True)
+    watched.notices(failed(5), can_wait=True)
     watched.wait(minutes=2)
-    assert watched.subjects(patient=True) == ["DOWN chat/acme: server_error"]
+    assert watched.subjects(can_wait=True) == ["DOWN chat/acme: server_error"]
 
 
 def test_only_an_outage_holds_anything_and_never_a_recovery(watched):

@@ -23,15 +23,15 @@ def test_checks_with_the_same_site_and_cause_share_their_notices(watched):
 
 
 def test_a_notice_waits_half_a_minute_for_the_sites_other_checks(watched):
-    assert watched.subjects(failed(vars=A), patient=True) == []
+    assert watched.subjects(failed(vars=A), can_wait=True) == []
     watched.wait(seconds=20)
-    assert watched.subjects(failed(vars=B), patient=True) == []
+    assert watched.subjects(failed(vars=B), can_wait=True) == []
     watched.wait(seconds=10)
-    assert watched.subjects(patient=True) == ["DOWN chat/acme[model=A] and 1 more: server_error"]
+    assert watched.subjects(can_wait=True) == ["DOWN chat/acme[model=A] and 1 more: server_error"]
 
 
 def test_it_does_not_wait_when_no_other_check_could_join(watched):
-    subjects = watched.subjects(failed(vars=A), failed(vars=B), failed(vars=C), patient=True)
+    subjects = watched.subjects(failed(vars=A), failed(vars=B), failed(vars=C), can_wait=True)
     assert subjects == ["DOWN chat/acme[model=A] and 2 more: server_error"]
 
 

@@ -132,9 +132,9 @@ def test_a_watcher_that_starts_with_the_daemon_gives_it_a_minute(watched):
     watched.notices(passed())
     watched.wait(hours=1)
     watcher = watched.listener()
-    assert watched.subjects(watcher=watcher, patient=True) == []
+    assert watched.subjects(watcher=watcher, can_wait=True) == []
     watched.wait(minutes=1)
-    assert watched.subjects(watcher=watcher, patient=True) == [OVERDUE]
+    assert watched.subjects(watcher=watcher, can_wait=True) == [OVERDUE]
 
 
 def test_a_check_in_backoff_alerts_at_once_and_reminds_but_is_not_overdue(watched):
@@ -241,10 +241,10 @@ def test_a_file_that_an_editor_takes_away_for_a_moment_closes_nothing(watched):
     watcher = watched.listener()
     watched.notices(failed(), watcher=watcher)
     (watched.root / "flows/chat.yaml").unlink()
-    assert watched.subjects(watcher=watcher, patient=True) == []
+    assert watched.subjects(watcher=watcher, can_wait=True) == []
     flow(watched)
     watched.wait(minutes=5)
-    assert watched.subjects(watcher=watcher, patient=True) == [] and len(open_episodes(watched.home)) == 1
+    assert watched.subjects(watcher=watcher, can_wait=True) == [] and len(open_episodes(watched.home)) == 1
 
 
 def set_clock(watched, monkeypatch, **step):

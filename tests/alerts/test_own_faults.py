@@ -198,12 +198,12 @@ def test_word_of_our_own_network_waits_until_it_can_be_sent(watched, webhook):
 def test_a_watcher_that_was_paused_gives_the_daemon_time_before_calling_a_check_overdue(watched, monkeypatch):
     watched.write("flows/chat.yaml", "profile: acme\nschedule: every 5m\nsteps: [chat]")
     watcher = watched.listener()
-    watched.notices(passed(), watcher=watcher, patient=True)
+    watched.notices(passed(), watcher=watcher, can_wait=True)
     watched.wait(hours=1)
     monkeypatch.setattr(awake._watch, "lost", awake.lost() + 3600)
-    assert watched.subjects(watcher=watcher, patient=True) == []
+    assert watched.subjects(watcher=watcher, can_wait=True) == []
     watched.wait(minutes=2)
-    assert watched.subjects(watcher=watcher, patient=True) == ["OVERDUE chat/acme"]
+    assert watched.subjects(watcher=watcher, can_wait=True) == ["OVERDUE chat/acme"]
 
 
 def test_a_broken_file_is_told_if_it_stays_broken_and_again_when_it_is_fixed(watched):
@@ -212,7 +212,7 @@ def test_a_broken_file_is_told_if_it_stays_broken_and_again_when_it_is_fixed(wat
     def after(text, seconds):
         watched.write("flows/chat.yaml", text)
         watched.wait(seconds=seconds)
-        return watched.notices(watcher=watcher, patient=True)
+        return watched.notices(watcher=watcher, can_wait=True)
 
     assert after("profile: acme\nsteps: [", 0) + after(sound, 30) + after(f"{sound}\nshedule: 5m", 60) == []
     [notice] = after(f"{sound}\nshedule: 5m", 60)

@@ -114,12 +114,12 @@ def test_aws_credentials_may_come_from_the_env_file(watched, mailbox, storage, m
 def test_a_file_that_loses_every_destination_does_not_lose_the_notice(watched, webhook, meanwhile):
     watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
     watcher = watched.watcher()
-    watcher.drain(patient=True)
+    watcher.drain(can_wait=True)
     (watched.root / "synthmon.yaml").unlink() if meanwhile is None else watched.write("synthmon.yaml", meanwhile)
-    watched.notices(failed(), watcher=watcher, patient=True)
+    watched.notices(failed(), watcher=watcher, can_wait=True)
     assert ["DOWN chat/acme" in hit.body for hit in webhook.hits] == [True]
     watched.wait(minutes=2)
-    watcher.drain(patient=True)
+    watcher.drain(can_wait=True)
     assert "destination_lost" in webhook.hits[-1].body
 
 
@@ -136,12 +136,12 @@ def test_having_no_destination_can_be_meant(watched, webhook, capsys):
 def test_emptied_settings_lose_no_page_though_the_environment_names_a_topic(watched, mailbox, webhook, meanwhile):
     watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.channel}'}}")
     watcher = watched.watcher()
-    watcher.drain(patient=True)
+    watcher.drain(can_wait=True)
     (watched.root / "synthmon.yaml").unlink() if meanwhile is None else watched.write("synthmon.yaml", meanwhile)
-    watched.notices(failed(), watcher=watcher, patient=True)
+    watched.notices(failed(), watcher=watcher, can_wait=True)
     assert (len(mailbox.new_mail()), ["DOWN chat/acme" in hit.body for hit in webhook.hits]) == (1, [True])
     watched.wait(minutes=2)
-    watcher.drain(patient=True)
+    watcher.drain(can_wait=True)
     assert "destination_lost" in webhook.hits[-1].body
 
 

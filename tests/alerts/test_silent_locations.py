@@ -44,7 +44,7 @@ def test_a_location_that_stays_silent_is_told_once_and_so_is_its_return(watched,
 def test_a_worker_that_restarts_is_no_news(watched):
     watcher = watched.listener()
     for results in ([without_north(0)], [answered(5)], [without_north(10), without_north(10)], [answered(10.5)]):
-        assert watched.subjects(*results, watcher=watcher, patient=True) == []
+        assert watched.subjects(*results, watcher=watcher, can_wait=True) == []
 
 
 def test_many_checks_with_no_other_location_are_one_notice(watched):

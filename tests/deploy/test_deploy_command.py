@@ -325,6 +325,6 @@ def test_it_ends_by_saying_who_will_be_mailed_and_at_a_terminal_waits_for_the_li
     answers = [subscribed(confirmed), subscribed(pending), subscribed(pending)]
     cloud.edits["ListSubscriptionsByTopic"] = lambda answer: (answers.pop() if answers[1:] else answers[0])(answer)
     monkeypatch.setattr("monitor.cli.deploy._is_interactive", lambda: True)
-    monkeypatch.setattr("monitor.deploy.stack.SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr("monitor.deploy.stack.POLL_SECONDS", 0)
     said = cloud.deploy()
     assert "Waiting" in said and said.endswith(f"Deployed. Alerts are mailed to {EMAIL[1]}.\n")

@@ -94,6 +94,6 @@ def test_while_pending_notices_cannot_be_read_a_failure_is_kept_for_a_month(home
     results = [failed(-29 * DAY), failed(-31 * DAY), passed(-1)]
     for result in results:
         commit(home, result, alert=False)
-    monkeypatch.setattr(housekeeping, "owed_run_ids", lambda _: Result.model_validate_json("a bad row"))
+    monkeypatch.setattr(housekeeping, "pending_run_ids", lambda _: Result.model_validate_json("a bad row"))
     assert prune(home, NOTHING, START).rows == 2
     assert kept(home) == {results[0].run_id} and "cannot tell" in caplog.text

@@ -20,9 +20,9 @@ class Desk:
         assert self.files.problems == []
         self._routes, self._home = Routes(self.files, only=self.inbox), Home(root / ".synthmon")
 
-    def watch(self, now, results=(), *, patient=False, pauses=None, acks=()):
+    def watch(self, now, results=(), *, can_wait=False, pauses=None, acks=()):
         """The notices of one pass."""
-        context = Context(self.state, self.files, self._routes, now, patient, pauses or {})
+        context = Context(self.state, self.files, self._routes, now, can_wait, pauses or {})
         watcher.take_acks(context, acks)
         watcher.take_results(context, results)
         watcher.follow_clock(context)

@@ -11,7 +11,7 @@ from monitor.domain.verdict import Cause
 from monitor.store import signals
 from monitor.store.database import writing
 from monitor.store.history import History
-from monitor.store.signals import announce
+from monitor.store.signals import save_upcoming
 from tests.store.results import commit, failed, passed
 
 
@@ -72,7 +72,7 @@ def test_one_failure_is_never_rounded_away():
 
 def test_the_next_run_is_the_daemons_word_and_only_while_it_lives(home, client):
     home.create()
-    announce(home, {"chat/acme": datetime(2099, 1, 1, tzinfo=UTC)})
+    save_upcoming(home, {"chat/acme": datetime(2099, 1, 1, tzinfo=UTC)})
     assert client.get("/api/overview").json()["checks"][0]["next_run"] is None
     signals.beat(home, "daemon")
     assert client.get("/api/overview").json()["checks"][0]["next_run"] == "2099-01-01T00:00:00Z"

@@ -34,7 +34,9 @@ def test_it_is_written_after_the_result_and_before_the_watcher_can_see_it(home):
     assert seen == [(True, 0)]
 
 
-@pytest.mark.parametrize(("name", "value"), [("report_of", None), ("_SPARE_BYTES", 10**18)], ids=["bug", "full disk"])
+@pytest.mark.parametrize(
+    ("name", "value"), [("render_report", None), ("_SPARE_BYTES", 10**18)], ids=["bug", "full disk"]
+)
 def test_a_report_that_cannot_be_made_costs_no_result(home, monkeypatch, caplog, name, value):
     monkeypatch.setattr(f"monitor.web.report.{name}", value)
     assert report(home, result := failed()) is None

@@ -1,4 +1,4 @@
-"""The URLs under `alerts.apprise`, and the notifier for each scheme."""
+"""Picks the notifier for each URL under `alerts.apprise`, by its scheme."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ NOTIFIERS: dict[str, Callable[[str, str], Sequence[Target]]] = {
 
 
 class Channel:
-    """The destination for one URL. Apprise takes every scheme that has no notifier of its own."""
+    """Is the destination for one URL. Apprise takes every scheme that has no notifier of its own."""
 
     def __init__(self, written: str, number: int, root: Path) -> None:
         shown = re.match(r"\w+://|\$\{[^{}]+\}$", written)

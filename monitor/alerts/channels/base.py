@@ -1,4 +1,4 @@
-"""What every destination and target offers, and how a delivery fails."""
+"""Defines what every destination and target offers, and how a delivery fails."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -17,7 +17,7 @@ _ABOUT_THE_NOTICE = (400, 413, 414, 415, 422, 552, 554)  # in HTTP, and then in 
 
 
 class DeliveryFailed(Exception):
-    """Says why, and never a secret. What was to be delivered is still pending."""
+    """A delivery failed, and is still pending. The message says why, and never holds a secret."""
 
 
 class NoticeRefused(DeliveryFailed):
@@ -25,7 +25,7 @@ class NoticeRefused(DeliveryFailed):
 
 
 class Target(Protocol):
-    """One recipient of a destination, which takes or refuses a notice by itself."""
+    """A target is one recipient of a destination, and takes or refuses a notice by itself."""
 
     key: str  # a digest of the recipient, or "" when the destination has no other
     name: str  # for logs and notices, so never a secret
@@ -37,7 +37,7 @@ class Target(Protocol):
 
 
 class Destination(Protocol):
-    """A topic or a URL, as the project's files have it."""
+    """A destination is a topic or a URL, as the project's files have it."""
 
     key: str
     name: str
@@ -47,7 +47,7 @@ class Destination(Protocol):
 
 
 class Terminal:
-    """The destination of a project that names no other."""
+    """Prints notices, for a project that names no other destination."""
 
     key = name = "standard output"
     keeps_incidents = takes_acks = False
@@ -67,7 +67,7 @@ def only_target(destination: Target) -> Sequence[Target]:
 
 
 def key_for(written: str) -> str:
-    """From the text in the file, references and all, so that it outlasts a rotated or missing secret."""
+    """Makes a key from the text in the file, references and all, so that it outlasts a rotated or missing secret."""
     return sha256(written.encode(errors="replace")).hexdigest()[:16]
 
 

@@ -1,4 +1,4 @@
-"""Notices through Apprise: mail, Slack, Teams and the rest, to one recipient at a time."""
+"""Sends notices through Apprise to mail, Slack, Teams and the rest, one recipient at a time."""
 
 # mypy: allow-untyped-calls
 
@@ -26,7 +26,7 @@ _log_lines: ContextVar[list[logging.LogRecord]] = ContextVar("apprise_log_lines"
 
 
 def _capture(line: logging.LogRecord) -> bool:
-    """Only Apprise's log says why a send failed. Each send keeps its own lines. They quote URLs, so none is shown."""
+    """Keeps the current send's log lines, which alone say why it failed. They quote URLs, so none is shown."""
     _log_lines.get([]).append(line)
     return False
 
@@ -47,7 +47,7 @@ class Recipient:
 
 
 def targets(url: str, name: str) -> Sequence[Target]:
-    """Apprise gives one result for all of a URL's recipients, so each gets a copy that names nobody else."""
+    """Makes a target for each of a URL's recipients, since Apprise gives one result for all that it is given."""
     options = parse(url)
     service(options)
     if len(recipients := _recipients(options)) <= 1:
@@ -60,7 +60,7 @@ def targets(url: str, name: str) -> Sequence[Target]:
 
 
 def _is_surely_mail(address: str, url: str) -> bool:
-    """Other recipients, such as an ntfy topic, can be secrets. So can what follows a slash in a password."""
+    """Returns whether an address is safe to show. An ntfy topic, or the end of a password, is a secret."""
     may_end_a_password = re.match(rf"\w+://[^/]*:[^?]*{re.escape(address)}", url)
     return bool(re.fullmatch(r"[\w.+-]+@[\w.-]+", address)) and not may_end_a_password
 
@@ -79,7 +79,7 @@ def _recipients(options: Options) -> dict[str, list[str]]:
 
 
 def parse(url: str) -> Options:
-    """The result is empty if Apprise does not know the URL."""
+    """Parses a URL as Apprise does. The result is empty if Apprise does not know the URL."""
     with _loading:
         from apprise.plugins import url_to_dict  # slow to import, and many projects have no channel
 
@@ -124,14 +124,14 @@ def notify(options: Options, notice: Notice) -> None:
             return bool(outcome)
 
     if not in_time(send):
-        said = "\n".join(" ".join([line.levelname, *line.getMessage().split()]) for line in lines)
-        if not (notice.screenshot and _TEXT_IS_POSTED.search(said)):  # another try would only repeat the text
-            failure = _failure(said)
+        logged = "\n".join(" ".join([line.levelname, *line.getMessage().split()]) for line in lines)
+        if not (notice.screenshot and _TEXT_IS_POSTED.search(logged)):  # another try would only repeat the text
+            failure = _failure(logged)
             raise type(failure)(f"{failure}{_RETIRED if options.get('power_automate') is False else ''}")
 
 
 def _fitted_to(loaded: Any, notice: Notice) -> Notice:
-    """Apprise sends a body that is too long as it is, and the service refuses it."""
+    """Shortens a notice to the service's limit, since Apprise sends a longer one as it is and it is refused."""
     from apprise import NotifyFormat
     from apprise.conversion import convert_between
 
@@ -142,12 +142,12 @@ def _fitted_to(loaded: Any, notice: Notice) -> Notice:
     return fitted(notice, loaded.body_maxlen - (size(notice.subject) + _AROUND_A_TITLE if title_counts else 0), size)
 
 
-def _failure(said: str) -> DeliveryFailed:
-    """Apprise's own words can hold parts of the URL, so only the gist is passed on."""
-    if error := _SLACK_ERROR.search(said):
+def _failure(logged: str) -> DeliveryFailed:
+    """Puts the failure in words of our own, since Apprise's can hold parts of the URL."""
+    if error := _SLACK_ERROR.search(logged):
         return DeliveryFailed(f"it answered {error[1]}")
-    if status := _STATUS.search(said):
+    if status := _STATUS.search(logged):
         return answered(int(status[1] or status[2]))
-    if re.search(r"(?mi)^(WARNING|ERROR) .*connection error", said):
+    if re.search(r"(?mi)^(WARNING|ERROR) .*connection error", logged):
         return DeliveryFailed("it could not be reached, or refused the sign-in")
     return DeliveryFailed("it did not take the notice; try its URL with `apprise -vv -b test URL`")

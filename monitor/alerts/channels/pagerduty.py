@@ -1,4 +1,4 @@
-"""PagerDuty keeps incidents of its own, which ours trigger, acknowledge and resolve."""
+"""Triggers, acknowledges and resolves PagerDuty's incidents in step with ours."""
 
 import time
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _AT_ONCE, _SECONDS_BETWEEN = 10, 0.6  # at most 110 events in a minute, where Pa
 
 @dataclass
 class _Progress:
-    """What has been sent with one integration key, by any URL that has it."""
+    """Tracks what has been sent with one integration key, by any URL that has it."""
 
     lock: Lock = field(default_factory=Lock)
     next_at: float = float("-inf")
@@ -41,7 +41,7 @@ class PagerDuty:
         self._service = by_apprise.service(self._options)
 
     def send(self, notice: Notice) -> None:
-        """An update can have many pages, so another try goes on from the one that failed."""
+        """Sends an update to each of its pages. After a failure, the next try goes on from the page that failed."""
         [update] = notice.updates
         progress = _progress.setdefault(self._service.integration_key, _Progress())
         with progress.lock:
@@ -57,7 +57,7 @@ class PagerDuty:
             progress.sent -= {(update.id, page) for page in update.pages}
 
     def _acknowledge(self, dedup_key: str) -> None:
-        """Apprise can only trigger and resolve."""
+        """Posts the event itself, since Apprise can only trigger and resolve."""
         from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
 
         service = self._service

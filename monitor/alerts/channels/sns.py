@@ -1,4 +1,4 @@
-"""Notices by SNS, which mails them to a topic's subscribers."""
+"""Sends notices to an SNS topic, which mails them to its subscribers."""
 
 import time
 from collections.abc import Sequence
@@ -45,10 +45,10 @@ class Topic:
         time.sleep(_SECONDS_BETWEEN)
 
     def subscribers(self) -> tuple[int, int]:
-        """How many have confirmed, and how many have yet to."""
+        """Counts the subscribers who have confirmed, and those who have yet to."""
         with delivering():
             pages = self._sns.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=self._arn)
-            arns = [one["SubscriptionArn"] for page in pages for one in page["Subscriptions"]]
+            arns = [entry["SubscriptionArn"] for page in pages for entry in page["Subscriptions"]]
         return sum(arn.startswith("arn:") for arn in arns), arns.count("PendingConfirmation")
 
     @cached_property
@@ -61,7 +61,7 @@ class Topic:
 
 
 def _is_about_the_notice(error: ClientError) -> bool:
-    """A 400 can also be throttling, an expired token or a wrong ARN, all of which a later try may get past."""
-    said, status = error.response.get("Error", {}), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    """Tells a refused notice from throttling, an expired token or a wrong ARN, which also give a 400."""
+    details, status = error.response.get("Error", {}), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
     is_too_large = status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
-    return is_too_large or (said.get("Code") in _BAD_REQUEST and "arn" not in said.get("Message", "").lower())
+    return is_too_large or (details.get("Code") in _BAD_REQUEST and "arn" not in details.get("Message", "").lower())

@@ -1,4 +1,4 @@
-"""JSON to a plain web address, signed as Standard Webhooks has it when the address ends in `#secret=...`."""
+"""Posts notices as JSON. They are signed as Standard Webhooks if the address ends in `#secret=...`."""
 
 import hmac
 import json
