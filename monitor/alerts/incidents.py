@@ -263,11 +263,8 @@ _CUT_OFF = (Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED)
 
 
 def incident_for(context: Context, key: str) -> Incident | None:
-    incidents = context.state.incidents.values()
-    return next(
-        (incident for incident in incidents if incident.fault and incident.fault.key == key and not incident.until),
-        None,
-    )
+    still_open = (incident for incident in context.state.incidents.values() if not incident.until)
+    return next((incident for incident in still_open if incident.fault and incident.fault.key == key), None)
 
 
 def track_faults(context: Context, found: Iterable[Fault]) -> None:

@@ -151,11 +151,8 @@ class Records:
             return self._fallback.read(path) if path else self._use(lambda history: history.get(run_id))
         except (UnreadableEntry, sqlite3.DataError, ValidationError) as error:
             self._unreadable[run_id] = str(path or f"{self._home.database}, as run {run_id}")
-            log.error(
-                "%s cannot be read, so no alert was sent for it: %s",
-                path or run_id,
-                type(error).__name__ if not path else error,
-            )
+            reason = error if path else type(error).__name__
+            log.error("%s cannot be read, so no alert was sent for it: %s", path or run_id, reason)
         except (sqlite3.Error, OSError):  # it may be read at the next pass
             return None
         if not path:

@@ -1,5 +1,6 @@
 """Decides which destinations are notified of a check, and which of the monitor's faults. It contacts none of them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -49,13 +50,10 @@ class Routes:
         self._buckets: dict[str, Bucket] = {}
         self.lost: list[str] = []  # the checks that have a destination only from memory; `""` for the settings
         if home and (stored := last_good.load(home, "destinations")):
-            try:
-                routes, today = _LastRoutes.model_validate_json(stored).routes, datetime.now(UTC).date()
-                self._memory.routes = {
-                    name: last for name, last in routes.items() if today - last[0] <= _REMEMBERED_FOR
-                }
-            except ValidationError:
-                pass
+            with suppress(ValidationError):
+                oldest = datetime.now(UTC).date() - _REMEMBERED_FOR
+                routes = _LastRoutes.model_validate_json(stored).routes
+                self._memory.routes = {name: (day, route) for name, (day, route) in routes.items() if day >= oldest}
         self.refresh()
 
     def refresh(self) -> None:

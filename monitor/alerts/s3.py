@@ -42,29 +42,19 @@ class Bucket:
 
     def try_out(self) -> str:
         """Writes a small file and reads it back, as an upload and its link would. Returns where it is."""
-        key = f"{self._prefix}/doctor.txt".lstrip("/")
+        key = self._key("doctor.txt")
+        self._put(key, b"From synthmon doctor.\n", _TEXT)
         with delivering():
-            self._s3.put_object(Bucket=self._bucket, Key=key, Body=b"From synthmon doctor.\n", ContentType=_TEXT)
             self._s3.get_object(Bucket=self._bucket, Key=key)["Body"].read()
         return f"s3://{self._bucket}/{key} in {self._s3.meta.region_name}"
 
     def upload(self, result: Result, folder: Path) -> None:
-        with delivering():
-            for name, path in evidence_files(folder).items():
-                self._s3.put_object(
-                    Bucket=self._bucket,
-                    Key=self._folder_key(result) + name,
-                    Body=path.read_bytes(),
-                    ContentType=_content_type(name),
-                )
+        for name, path in evidence_files(folder).items():
+            self._put(self._folder_key(result) + name, path.read_bytes(), _content_type(name))
 
     def publish(self, name: str, content: bytes, content_type: str) -> None:
         """Uploads a file that is replaced often, and so must not be cached for long."""
-        key = f"{self._prefix}/{name}".lstrip("/")
-        with delivering():
-            self._s3.put_object(
-                Bucket=self._bucket, Key=key, Body=content, ContentType=content_type, CacheControl="max-age=30"
-            )
+        self._put(self._key(name), content, content_type, CacheControl="max-age=30")
 
     def evidence(self, result: Result, folder: Path) -> EvidenceLinks:
         """Signs links to a run's files. Call it after `upload`, since signing does not check that they are there."""
@@ -76,8 +66,15 @@ class Bucket:
         console = f"https://console.aws.amazon.com/s3/buckets/{quote(self._bucket)}?{urlencode({'prefix': key})}"
         return EvidenceLinks(self.location(result), (("AWS console", console), *signed), _ABOUT_LINKS, report=report)
 
+    def _put(self, key: str, content: bytes, content_type: str, **options: str) -> None:
+        with delivering():
+            self._s3.put_object(Bucket=self._bucket, Key=key, Body=content, ContentType=content_type, **options)
+
+    def _key(self, name: str) -> str:
+        return f"{self._path.partition('/')[2]}/{name}".lstrip("/")
+
     def _folder_key(self, result: Result) -> str:
-        return f"{self._prefix}/{result.started_at.astimezone(UTC):%Y-%m-%d}/{result.run_id}/".lstrip("/")
+        return self._key(f"{result.started_at.astimezone(UTC):%Y-%m-%d}/{result.run_id}/")
 
     def _signed(self, key: str) -> str:
         target = {"Bucket": self._bucket, "Key": key}
@@ -90,10 +87,6 @@ class Bucket:
     @property
     def _bucket(self) -> str:
         return self._path.partition("/")[0]
-
-    @property
-    def _prefix(self) -> str:
-        return self._path.partition("/")[2]
 
     @cached_property
     def _s3(self) -> Any:

@@ -135,9 +135,7 @@ class Subscribers:
 
     def faults(self, context: Context) -> Iterator[Fault]:
         """Yields a fault for each topic with no subscriber. Until SNS answers, a topic is taken to be as it was."""
-        for topic in (
-            destination for destination in context.routes.all_destinations() if isinstance(destination, Topic)
-        ):
+        for topic in (found for found in context.routes.all_destinations() if isinstance(found, Topic)):
             known = incident_for(context, key := f"subscribers of {topic.key}")
             asked_at = self._asked_at.get(topic.key)
             if not asked_at or abs(self._jobs.now - asked_at) >= (_WHILE_THERE_IS_NONE if known else _EVERY):

@@ -41,9 +41,8 @@ class StatusPublisher:
 
     def is_due(self, now: datetime) -> bool:
         page = self._files.settings.status_page
-        return bool(page.s3_uri and page.services) and not (
-            self._looked_at and abs(now - self._looked_at) < _LOOK_EVERY
-        )
+        has_just_looked = self._looked_at is not None and abs(now - self._looked_at) < _LOOK_EVERY
+        return bool(page.s3_uri and page.services) and not has_just_looked
 
     def publish(self, now: datetime) -> None:
         """Uploads the page at once when a state changes, and otherwise often enough that it never goes stale."""

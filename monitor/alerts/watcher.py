@@ -32,7 +32,7 @@ _FORGET_AFTER = timedelta(days=1)
 def take_results(
     context: Context, results: Iterable[Result], last_pass: Callable[[Result], datetime | None] = lambda _: None
 ) -> None:
-    """Applies results in order, so that a backlog leads to the notices that a prompt watcher would have sent."""
+    """Updates check states and then incidents, in order, so that a backlog gives the notices of a prompt watcher."""
     seen, as_of = set[str](), context.now
     for result in results:
         if result.check in seen:
@@ -132,7 +132,7 @@ class Watcher:
         self._stages: dict[str, Callable[[Context], object]] = {
             "noting what was delivered": jobs.finish,
             "taking acks": lambda context: take_acks(context, self._records.inputs.acks),
-            "taking results": self._take_results,  # check states, and then incidents
+            "taking results": lambda context: take_results(context, self._records.results(), self._records.last_pass),
             "following the clock": self._follow_clock,
             "looking for faults": lambda context: incidents.track_faults(context, self._faults(context)),
             "deciding on notices": notifications.notify,  # suppression, and then notifications
@@ -194,9 +194,6 @@ class Watcher:
             self._routes.refresh()
             self._delivery.forget_targets(context)
 
-    def _take_results(self, context: Context) -> None:
-        take_results(context, self._records.results(), self._records.last_pass)
-
     def _follow_clock(self, context: Context) -> None:
         notes, booted_at = context.state.notes, wall_clock.booted_at()
         if notes.booted_at is None or abs(booted_at - notes.booted_at) > _CLOCK_STEP:
@@ -235,7 +232,5 @@ class Watcher:
             self._heartbeat.send_if_due(context, last_beat(self._home, "daemon"))
 
     def _publish(self, context: Context) -> None:
-        if self._publisher.is_due(self._jobs.now):
-            self._jobs.start(
-                "status page", "publishing the status page", partial(self._publisher.publish, self._jobs.now)
-            )
+        if self._publisher.is_due(now := self._jobs.now):
+            self._jobs.start("status page", "publishing the status page", partial(self._publisher.publish, now))

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -13,6 +14,7 @@ from monitor.store.history import History
 from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.incidents import Ack, AlertState, CheckState, Episode, Fault, Incident, Notification, WatcherNotes
 
+M = TypeVar("M", bound=BaseModel)
 _KEPT = timedelta(days=400)  # for closed incidents, their acks and their notifications
 Rows = dict[str, dict[str, object]]  # by table and key, something that differs whenever the row does
 
@@ -112,9 +114,14 @@ def _json(model: BaseModel) -> str:
     return model.model_dump_json(exclude_defaults=True)
 
 
+def _select(home: Home, model: type[M], source: str, *values: str | float) -> list[M]:
+    """Parses the `value` of each row. `source` is a table's name, with any conditions after it."""
+    return [model.model_validate_json(text) for (text,) in read(home, f"SELECT value FROM {source}", *values)]
+
+
 def check_states(home: Home, *, in_incidents: bool = False) -> list[CheckState]:
     only = "WHERE json_extract(value, '$.episode') IS NOT NULL" if in_incidents else ""
-    return [CheckState.model_validate_json(text) for (text,) in read(home, f"SELECT value FROM check_states {only}")]
+    return _select(home, CheckState, f"check_states {only}")
 
 
 def open_episodes(home: Home) -> list[Episode]:
@@ -125,51 +132,37 @@ def open_episodes(home: Home) -> list[Episode]:
 
 def ended_episodes(home: Home, check: str, limit: int = 20) -> list[Episode]:
     """Returns a check's past episodes, newest first."""
-    return _episodes(home, "check_name = ? ORDER BY settled_at DESC LIMIT ?", check, limit)
+    return _select(home, Episode, "episodes WHERE check_name = ? ORDER BY settled_at DESC LIMIT ?", check, limit)
 
 
 def find_episode(home: Home, check: str, since: datetime) -> list[Episode]:
     """Returns the check's episode that began then, if there is one, and then the other checks' in its incident."""
     still_open = open_episodes(home)
-    candidates = [*still_open, *_episodes(home, "check_name = ? AND settled_at >= ?", check, since.timestamp())]
-    found = next(
-        (part for part in candidates if (part.check, part.since.replace(microsecond=0)) == (check, since)), None
-    )
-    if not found:
+    ended = _select(home, Episode, "episodes WHERE check_name = ? AND settled_at >= ?", check, since.timestamp())
+    own = (episode for episode in (*still_open, *ended) if episode.check == check)
+    if not (found := next((episode for episode in own if episode.since.replace(microsecond=0) == since), None)):
         return []
-    episodes = [*_episodes(home, "incident = ?", found.id), *still_open]
-    others = [part for part in episodes if part.id == found.id and part.check != check]
+    episodes = [*_select(home, Episode, "episodes WHERE incident = ?", found.id), *still_open]
+    others = [episode for episode in episodes if episode.id == found.id and episode.check != check]
     return [found, *sorted(others, key=lambda episode: episode.since)]
 
 
 def notifications_of(home: Home, incident: str) -> list[Notification]:
-    rows = read(home, "SELECT value FROM notifications WHERE incident = ? ORDER BY rowid", incident)
-    return [Notification.model_validate_json(text) for (text,) in rows]
+    return _select(home, Notification, "notifications WHERE incident = ? ORDER BY rowid", incident)
 
 
 def incident_named(home: Home, id: str) -> Incident | None:
-    rows = read(home, "SELECT value FROM incidents WHERE id = ?", id)
-    return Incident.model_validate_json(rows[0][0]) if rows else None
+    return next(iter(_select(home, Incident, "incidents WHERE id = ?", id)), None)
 
 
 def open_faults(home: Home) -> list[Fault]:
-    query = "SELECT value FROM incidents WHERE settled_at IS NULL AND json_extract(value, '$.fault') IS NOT NULL"
-    incidents = [Incident.model_validate_json(text) for (text,) in read(home, query)]
-    return [
-        incident.fault
-        for incident in incidents
-        if incident.fault and not incident.until and not incident.fault.suspected
-    ]
+    source = "incidents WHERE settled_at IS NULL AND json_extract(value, '$.fault') IS NOT NULL"
+    faults = [incident.fault for incident in _select(home, Incident, source) if not incident.until]
+    return [fault for fault in faults if fault and not fault.suspected]
 
 
 def failed_deliveries(home: Home) -> int:
-    [(text,)] = read(home, "SELECT value FROM watcher")
-    return WatcherNotes.model_validate_json(text).failed_deliveries
-
-
-def _episodes(home: Home, condition: str, *values: str | float) -> list[Episode]:
-    rows = read(home, f"SELECT value FROM episodes WHERE {condition}", *values)
-    return [Episode.model_validate_json(text) for (text,) in rows]
+    return _select(home, WatcherNotes, "watcher")[0].failed_deliveries
 
 
 LONGEST_NAME, LONGEST_REASON = 100, 1000
@@ -200,5 +193,4 @@ def acks_in_force(home: Home) -> dict[str, Ack]:
 
 
 def acks_of(home: Home, incident: str) -> list[Ack]:
-    rows = database.read(home, "SELECT value FROM acks WHERE incident = ? ORDER BY rowid", incident)
-    return [Ack.model_validate_json(text) for (text,) in rows]
+    return _select(home, Ack, "acks WHERE incident = ? ORDER BY rowid", incident)

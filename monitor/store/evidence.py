@@ -5,7 +5,6 @@ A file that the disk cannot take is left out: the verdict matters more than its 
 
 import json
 import re
-import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from monitor.domain import awake
-from monitor.domain.result import Outline, Result
+from monitor.domain.result import Outline
 from monitor.domain.script import Fingerprint
 from monitor.store.home import Home, file_name_for
 from monitor.store.scripts import PlaceFile, picture_name
@@ -30,13 +29,6 @@ def attempt_folder(number: int) -> str:
 def location_folder(name: str) -> str:
     """Names the folder, within a run's, for the attempts of a location that did not decide the run."""
     return f"locations/{name}"
-
-
-def drop_if_needless(result: Result, run_dir: Path) -> bool:
-    """Remove the folder of a run whose result tells everything, and so names none. Returns whether it is such a run."""
-    if result.evidence_dir is None:
-        shutil.rmtree(run_dir, ignore_errors=True)
-    return result.evidence_dir is None
 
 
 def promote(run_dir: Path, location: str) -> None:

@@ -44,6 +44,7 @@ class Total(NamedTuple):
 
 
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
+_NEWEST_FIRST = "ORDER BY started_ms DESC, id DESC"
 _DAY_MS = 86_400_000
 _BATCH = 2000  # rows deleted at a time, so that a runner never waits long to write
 
@@ -89,42 +90,26 @@ class History:
         return self.db.execute("SELECT 1 FROM runs WHERE run_id = ?", (run_id,)).fetchone() is not None
 
     def get(self, run_id: str) -> Result | None:
-        return self._first("SELECT result, sample FROM results WHERE run_id = ?", run_id)
+        return self._first("run_id = ?", run_id)
 
     def newest(self, check: str, limit: int = 20) -> list[Result]:
-        return self._all(
-            "SELECT result, sample FROM results WHERE check_name = ? ORDER BY started_ms DESC, id DESC LIMIT ?",
-            check,
-            limit,
-        )
+        return list(self._where(f"check_name = ? {_NEWEST_FIRST} LIMIT ?", check, limit))
 
     def latest(self, check: str) -> Result | None:
-        query = "SELECT result, sample FROM results WHERE id = (SELECT latest FROM checks WHERE name = ?)"
-        return self._first(query, check)
+        return self._first("id = (SELECT latest FROM checks WHERE name = ?)", check)
 
     def last_pass(self, check: str, before: datetime = _END_OF_TIME) -> Result | None:
-        return self._first(
-            "SELECT result, sample FROM results WHERE check_name = ? AND ok = 1 AND started_ms <= ?"
-            " ORDER BY started_ms DESC, id DESC LIMIT 1",
-            check,
-            _milliseconds(before),
-        )
+        passes = f"check_name = ? AND ok = 1 AND started_ms <= ? {_NEWEST_FIRST}"
+        return self._first(passes, check, _milliseconds(before))
 
     def first_failure(self, check: str, after: datetime | None = None) -> Result | None:
-        return self._first(
-            "SELECT result, sample FROM results WHERE check_name = ? AND ok = 0 AND started_ms >= ?"
-            " ORDER BY started_ms, id LIMIT 1",
-            check,
-            _milliseconds(after) if after else 0,
-        )
+        failures = "check_name = ? AND ok = 0 AND started_ms >= ? ORDER BY started_ms, id"
+        return self._first(failures, check, _milliseconds(after) if after else 0)
 
     def ending_in(self, text: str) -> list[Result]:
         """Returns the newest few runs whose id ends in this text."""
-        return self._all(
-            "SELECT result, sample FROM results WHERE run_id IN"
-            " (SELECT run_id FROM runs WHERE substr(run_id, -length(?1)) = ?1 ORDER BY run_id DESC LIMIT 5)",
-            text,
-        )
+        ids = "SELECT run_id FROM runs WHERE substr(run_id, -length(?1)) = ?1 ORDER BY run_id DESC LIMIT 5"
+        return list(self._where(f"run_id IN ({ids})", text))
 
     def check_names(self) -> list[str]:
         """Returns the name of every check that has a result."""
@@ -135,12 +120,8 @@ class History:
     ) -> Iterator[Result]:
         """Yields a check's results, newest first, and reads only as far as the caller goes."""
         only = "AND ok = 0" if failed_only else ""
-        rows = self.db.execute(
-            f"SELECT result, sample FROM results WHERE check_name = ? {only} AND started_ms >= ?"
-            " AND started_ms < ? ORDER BY started_ms DESC, id DESC",
-            (check, _milliseconds(moment), _milliseconds(until)),
-        )
-        return (_result(*row) for row in rows)
+        period = f"check_name = ? {only} AND started_ms >= ? AND started_ms < ? {_NEWEST_FIRST}"
+        return self._where(period, check, _milliseconds(moment), _milliseconds(until))
 
     def runs_kept(self, since: datetime) -> tuple[float, int, float]:
         """Returns how many runs the history holds, how many began since then, and the first one's Unix time."""
@@ -150,14 +131,9 @@ class History:
 
     def recent(self, check: str, limit: int) -> list[RunBrief]:
         """Returns a check's last runs in brief, newest first."""
-        rows = self.db.execute(
-            "SELECT run_id, started_ms, verdict FROM results WHERE check_name = ?"
-            " ORDER BY started_ms DESC, id DESC LIMIT ?",
-            (check, limit),
-        )
-        return [
-            RunBrief(run_id, datetime.fromtimestamp(started / 1000, UTC), verdict) for run_id, started, verdict in rows
-        ]
+        query = f"SELECT run_id, started_ms, verdict FROM results WHERE check_name = ? {_NEWEST_FIRST} LIMIT ?"
+        rows = self.db.execute(query, (check, limit))
+        return [RunBrief(run_id, _moment(started), verdict) for run_id, started, verdict in rows]
 
     def totals(self, check: str) -> list[Total]:
         rows = self.db.execute("SELECT verdict, runs, heals, tokens FROM totals WHERE check_name = ?", (check,))
@@ -237,15 +213,13 @@ class History:
         elif self.backoff_until(check):  # a read, so that an ordinary run waits for no other writer
             self.db.execute("DELETE FROM backoffs WHERE check_name = ?", (check,))
 
-    def _all(self, query: str, *values: str | int) -> list[Result]:
-        return [_result(*row) for row in self.db.execute(query, values)]
+    def _where(self, condition: str, *values: str | int) -> Iterator[Result]:
+        rows = self.db.execute(f"SELECT result, sample FROM results WHERE {condition}", values)
+        return (Result.model_validate_json(decompress(compressed, sample)) for compressed, sample in rows)
 
-    def _first(self, query: str, *values: str | int) -> Result | None:
-        return next(iter(self._all(query, *values)), None)
-
-
-def _result(compressed: bytes, sample: bytes) -> Result:
-    return Result.model_validate_json(decompress(compressed, sample))
+    def _first(self, condition: str, *values: str | int) -> Result | None:
+        found = list(self._where(f"{condition} LIMIT 1", *values))  # read to the end, which releases the snapshot
+        return found[0] if found else None
 
 
 def _milliseconds(moment: datetime) -> int:

@@ -1,5 +1,6 @@
 """Records runs for a long-lived process: it marks each as begun, commits its result and queues it for the watcher."""
 
+import shutil
 import sqlite3
 import threading
 import time
@@ -14,7 +15,6 @@ from pydantic import BaseModel, ValidationError
 
 from monitor.domain.result import Result
 from monitor.store.database import BUSY_SECONDS, read, transaction
-from monitor.store.evidence import drop_if_needless
 from monitor.store.fallback import Fallback
 from monitor.store.files import write_atomically
 from monitor.store.history import History, MissedRun
@@ -101,7 +101,8 @@ class Store:
     def _write_files(self, result: Result) -> None:
         self.home.create()
         path = self._result_file(result.run_id)
-        if drop_if_needless(result, path.parent):
+        if result.evidence_dir is None:  # its result says everything, so it needs no folder
+            shutil.rmtree(path.parent, ignore_errors=True)
             return
         path.parent.mkdir(mode=0o700, exist_ok=True)
         write_atomically(path, f"{result.model_dump_json(indent=2)}\n".encode(), durable=False)

@@ -9,7 +9,7 @@ from monitor.domain.result import Result, first_text_ms
 from monitor.domain.verdict import Verdict
 from monitor.store.alert_tables import failed_deliveries
 from monitor.store.store import backlog
-from monitor.web.status import CheckStatus, Status
+from monitor.web.status import CheckStatus
 from monitor.web.views import View
 
 _LABELS = ("flow", "profile", "vars")
@@ -26,8 +26,7 @@ class Metrics(Collector):
         yield from _locations(checks)
         yield from self._counters()
         yield from self._objectives()
-        yield from _monitor(self._status, self._outbox_age())
-        yield self._deliveries()
+        yield from _monitor(self._view)
 
     def _counters(self) -> Iterator[Metric]:
         runs = CounterMetricFamily("synthmon_runs", "Runs, by verdict.", labels=[*_LABELS, "verdict"])
@@ -57,14 +56,6 @@ class Metrics(Collector):
                 if (value := getattr(month, field)) is not None:
                     gauge.add_metric(_labels(check), value)
         yield from gauges.values()
-
-    def _outbox_age(self) -> float:
-        _, oldest = backlog(self._view.home)
-        return max(self._view.now.timestamp() - oldest, 0) if oldest else 0
-
-    def _deliveries(self) -> Metric:
-        meaning = "Tries at sending a notice or its evidence that failed."
-        return CounterMetricFamily("synthmon_failed_deliveries", meaning, failed_deliveries(self._view.home))
 
 
 def _latest(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
@@ -104,7 +95,9 @@ def _locations(checks: list[CheckStatus]) -> Iterator[Metric]:
     yield from (gauge for gauge in (up, verdict, took, first_text) if gauge.samples)
 
 
-def _monitor(status: Status, outbox_age: float) -> Iterator[Metric]:
+def _monitor(view: View) -> Iterator[Metric]:
+    status, (_, oldest) = view.status, backlog(view.home)
+    outbox_age = max(view.now.timestamp() - oldest, 0) if oldest else 0
     incidents = _gauge("incident_open", "1 while the check has an open incident.", *_LABELS)
     for check in status.checks:
         incidents.add_metric(_labels(check), int(check.incident is not None))
@@ -115,6 +108,8 @@ def _monitor(status: Status, outbox_age: float) -> Iterator[Metric]:
     yield GaugeMetricFamily("synthmon_outbox_results", "Results waiting for the watcher.", status.outbox)
     yield GaugeMetricFamily("synthmon_outbox_age_seconds", "How long the oldest of them has waited.", outbox_age)
     yield GaugeMetricFamily("synthmon_config_problems", "Mistakes in the project's files.", len(status.problems))
+    meaning = "Tries at sending a notice or its evidence that failed."
+    yield CounterMetricFamily("synthmon_failed_deliveries", meaning, failed_deliveries(view.home))
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

@@ -1,5 +1,6 @@
 """Sets up the templates, so that everything that they print is escaped."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from monitor.domain.display import ago, dollars, length_of_time, percent, roughly, took, when
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src {images}; base-uri 'none'; form-action {forms}"
 
 
+@cache
 def environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined  # most runs need no report
 
@@ -24,9 +26,8 @@ def environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {
-        helper.__name__: helper for helper in (ago, dollars, length_of_time, percent, roughly, took, when)
-    }
+    for helper in (ago, dollars, length_of_time, percent, roughly, took, when):
+        templates.filters[helper.__name__] = helper
     templates.globals["reviews_of"] = reviews_of
     return templates
 

@@ -11,9 +11,8 @@ from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from monitor.domain import statuses
@@ -28,10 +27,6 @@ from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.scripts import Heal, ScriptFolder
 from monitor.store.store import Store
 from monitor.web.rendering import POLICY, encoded, environment
-
-if TYPE_CHECKING:
-    from jinja2 import Template
-
 
 log = logging.getLogger(__name__)
 
@@ -187,15 +182,14 @@ def build_report(home: Home, result: Result, last_pass: Result | None) -> RunRep
     frames = _frames(home, result.run_id, result.steps, trace)
     position = next((n for n, step in enumerate(result.steps) if step is result.step_at_fault), None)
     earlier = _same_step(result, position, last_pass) if last_pass and position is not None else None
+    picture = _picture(home, last_pass.run_id, earlier.screenshot, earlier.box) if last_pass and earlier else None
     heal = _heal_of(home, result)
     return RunReport(
         result=result,
         frames=frames,
         focus=None if position is None else frames[position],
         last_pass=last_pass,
-        last_pass_picture=_picture(home, last_pass.run_id, earlier.screenshot, earlier.box)
-        if last_pass and earlier
-        else None,
+        last_pass_picture=picture,
         attempts=[
             *attempts,
             *(_elsewhere(home, result.run_id, place, place.failure) for place in result.locations if place.failure),
@@ -215,9 +209,9 @@ def _same_step(result: Result, position: int, other: Result) -> StepResult | Non
 
 
 def _heal_of(home: Home, result: Result) -> Heal | None:
-    heals = (
-        ScriptFolder(home.scripts, result.check, result.site).readable_heals() if result.healed and result.site else []
-    )
+    if not result.healed or not result.site:
+        return None
+    heals = ScriptFolder(home.scripts, result.check, result.site).readable_heals()
     return next((heal for heal in heals if heal.id == (result.heal_id or result.run_id)), None)
 
 
@@ -290,9 +284,8 @@ def render_report(report: RunReport) -> bytes:
         if (size := picture.path.stat().st_size) <= room:
             room -= size
             sources[picture] = f"data:image/png;base64,{base64.b64encode(picture.path.read_bytes()).decode()}"
-    return encoded(
-        _template().render(report=report, sources=sources, policy=POLICY.format(images="data:", forms="'none'"))
-    )
+    policy = POLICY.format(images="data:", forms="'none'")
+    return encoded(environment().get_template("report.html").render(report=report, sources=sources, policy=policy))
 
 
 def write_report(home: Home, result: Result, last_pass: Result | None) -> Path:
@@ -317,8 +310,3 @@ def report_if_notable(store: Store, result: Result) -> None:
         write_report(store.home, result, last_pass)
     except Exception:  # even a bug here must not cost the alert
         log.exception("%s gets no report: it could not be written", result.check, extra=about)
-
-
-@cache
-def _template() -> "Template":
-    return environment().get_template("report.html")
