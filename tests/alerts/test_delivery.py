@@ -105,13 +105,13 @@ def test_evidence_is_kept_while_its_notice_is_owed_or_held(watched, mailbox, dea
     watched.home.create()
     mute(watched.home, "quiet", watched.now, watched.now + timedelta(hours=1))
     monkeypatch.setenv("AWS_ENDPOINT_URL_SNS", dead_endpoint)
-    owed, _, held = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
+    undelivered, _, kept_back = map(watched.commit, [failed(0), passed(1), failed(2, flow="quiet")])
     watched.watcher().drain()
-    assert pending_run_ids(watched.home) == {owed.run_id, held.run_id}
+    assert pending_run_ids(watched.home) == {undelivered.run_id, kept_back.run_id}
 
     monkeypatch.delenv("AWS_ENDPOINT_URL_SNS")
     assert watched.watcher().drain() == 0
-    assert pending_run_ids(watched.home) == {held.run_id}
+    assert pending_run_ids(watched.home) == {kept_back.run_id}
 
 
 def test_evidence_that_is_gone_is_not_linked_or_waited_for(watched, mailbox, storage):

@@ -46,8 +46,8 @@ def failed(minute=0, cause=Cause.SERVER_ERROR, **fields):
     return passed(minute, **usual | fields)
 
 
-def commit(home, result, *, alert, annex=None):
-    with closing(Store(home, annex)) as store:
+def commit(home, result, *, alert, add_report=None):
+    with closing(Store(home, add_report)) as store:
         store.commit(result, alert=alert)
 
 

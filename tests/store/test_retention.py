@@ -39,13 +39,13 @@ def test_passed_and_failed_evidence_each_have_their_own_life(home, lives, surviv
 
 
 def test_evidence_that_is_owed_or_still_being_written_stays(home):
-    owed, going, done = failed(-3), failed(-2), failed(-1)
-    commit(home, owed, alert=True)
+    undelivered, going, done = failed(-3), failed(-2), failed(-1)
+    commit(home, undelivered, alert=True)
     commit(home, done, alert=False)
     begin(home, Marker(run_id=going.run_id, check=going.check, started_at=START, alert=True))
     home.run_dir(going.run_id).mkdir()
     prune(home, NOTHING, START)
-    assert kept(home) == {owed.run_id, going.run_id}
+    assert kept(home) == {undelivered.run_id, going.run_id}
 
 
 def test_a_folder_without_a_result_counts_as_failed_and_a_strangers_is_left(home):

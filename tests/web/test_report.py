@@ -19,7 +19,7 @@ from tests.web.serving import run_command
 
 
 def report(home, result):
-    commit(home, result, alert=True, annex=report_if_notable)
+    commit(home, result, alert=True, add_report=report_if_notable)
     path = home.run_dir(result.run_id) / "report.html"
     return path.read_text() if path.exists() else None
 
@@ -27,10 +27,10 @@ def report(home, result):
 def test_it_is_written_after_the_result_and_before_the_watcher_can_see_it(home):
     seen = []
 
-    def annex(_, result):
+    def add_report(_, result):
         seen.append(((home.run_dir(result.run_id) / "result.json").exists(), backlog(home)[0]))
 
-    commit(home, failed(), alert=True, annex=annex)
+    commit(home, failed(), alert=True, add_report=add_report)
     assert seen == [(True, 0)]
 
 
