@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from monitor import engine, steps
 from monitor.cli.app import COMMANDS, app
 from monitor.config.json_schema import schema_of
-from monitor.domain.durations import DURATION_PATTERN
+from monitor.domain.values import DURATION_PATTERN
 from monitor.engine.rules import Kind, Rule
 
 Schema = dict[str, Any]

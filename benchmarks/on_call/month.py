@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from monitor.alerts.notice import Update
-from monitor.domain import slowness
 from monitor.domain.result import Result, StepResult, TurnedAway
+from monitor.domain.script import StepTimes, judge_wait
 from monitor.domain.verdict import Cause, Verdict
 from monitor.runner.backoff import after_block
 from tests.support.desk import Desk
@@ -52,7 +52,7 @@ class Check:
     profile: str
     site: str
     interval: timedelta
-    times: slowness.StepTimes = field(default_factory=slowness.StepTimes)
+    times: StepTimes = field(default_factory=StepTimes)
     blocks: int = 0  # runs in a row
 
     @property
@@ -102,7 +102,7 @@ def result_of(check: Check, now: datetime, trouble: Trouble | None, rng: random.
     cause, steps = trouble.kind.cause if trouble else None, []
     if not cause or cause == Cause.SLOW:
         ms = round(rng.lognormvariate(6, 0.2) * (10 if cause else 1))
-        check.times, is_slow = slowness.judge(check.times, ms, now)
+        check.times, is_slow = judge_wait(check.times, ms, now)
         cause = Cause.SLOW if is_slow else None
     if trouble and cause:
         names = ("goto", "login", "chat")

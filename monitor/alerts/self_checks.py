@@ -25,7 +25,7 @@ from monitor.config.errors import Problem, SecretUnavailable
 from monitor.config.references import resolve_key, with_fallbacks
 from monitor.config.settings import Heartbeat
 from monitor.domain import statuses
-from monitor.net.errors import NoAnswer
+from monitor.net.reach import NoAnswer
 from monitor.net.services import status_of
 from monitor.store.incidents import CheckState, Fault, Notification
 

@@ -16,7 +16,7 @@ from monitor.alerts.records import Records
 from monitor.alerts.routing import Routes
 from monitor.alerts.self_checks import Heartbeats, Subscribers
 from monitor.alerts.status_publisher import StatusPublisher
-from monitor.domain import awake, wall_clock
+from monitor.domain import awake
 from monitor.domain.result import Result
 from monitor.store import signals
 from monitor.store.home import Home
@@ -195,7 +195,7 @@ class Watcher:
             self._delivery.forget_targets(context)
 
     def _follow_clock(self, context: Context) -> None:
-        notes, booted_at = context.state.notes, wall_clock.booted_at()
+        notes, booted_at = context.state.notes, awake.booted_at()
         if notes.booted_at is None or abs(booted_at - notes.booted_at) > _CLOCK_STEP:
             # Each check gets a new due time, but only once until one has run: a clock that never settles hides nothing.
             if notes.booted_at is not None and not notes.clock_was_set:

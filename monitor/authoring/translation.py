@@ -11,8 +11,8 @@ from typing import Any
 
 from monitor.authoring.flow_text import REPLY
 from monitor.authoring.plan import ExpectData, Scenario, Statement, StepData, Unusable, is_simple, long_form, short_form
-from monitor.domain.keys import parse_keys
 from monitor.domain.text import quoted
+from monitor.domain.values import parse_keys
 from monitor.pilots.meaning import concepts
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|„([^“”]+)[“”]|«\s*([^»]+?)\s*»|(?<!\w)[\'‘](\S.*?)[\'’](?!\w)')

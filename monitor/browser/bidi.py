@@ -15,11 +15,30 @@ from typing import Any
 
 import websocket
 
-from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
 from monitor.domain import awake
 
 Json = dict[str, Any]
 _GONE = "the browser stopped unexpectedly"
+
+
+class BrowserFailed(Exception):
+    """It did not start, or it died: the monitor's problem, not the site's."""
+
+
+class Unresponsive(Exception):
+    """It is alive, but the page gave no answer in time."""
+
+
+class CommandFailed(Exception):
+    """It refused one command, most often because the page had moved on."""
+
+
+class NotDelivered(Exception):
+    """The input was held back, so the page saw nothing."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason  # `gone`, `disabled`, `covered` or `dead`
 
 
 class BidiConnection:

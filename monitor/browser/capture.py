@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from monitor.browser.errors import CommandFailed
+from monitor.browser.bidi import CommandFailed
 from monitor.browser.frames import Frame
 from monitor.browser.tab import Tab
 from monitor.domain import awake

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from monitor.browser.bidi import BidiConnection, Json
-from monitor.browser.errors import CommandFailed
+from monitor.browser.bidi import BidiConnection, CommandFailed, Json
 
 SANDBOX_PARTS = (
     "dom",

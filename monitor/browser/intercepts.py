@@ -9,8 +9,7 @@ import json
 from collections.abc import Callable
 from urllib.parse import urldefrag
 
-from monitor.browser.bidi import BidiConnection, Json
-from monitor.browser.errors import CommandFailed
+from monitor.browser.bidi import BidiConnection, CommandFailed, Json
 from monitor.browser.snapshot import Snapshots
 from monitor.domain import awake
 from monitor.domain.site import Site, origin_of, with_cookies

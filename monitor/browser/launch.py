@@ -21,8 +21,7 @@ from selenium.webdriver.remote.client_config import ClientConfig
 from selenium.webdriver.remote.command import Command
 from selenium.webdriver.remote.remote_connection import RemoteConnection
 
-from monitor.browser.bidi import BidiConnection
-from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.bidi import BidiConnection, BrowserFailed, CommandFailed, Unresponsive
 from monitor.browser.window import CleanWindow, open_clean_window
 from monitor.domain.proxies import Proxies
 from monitor.domain.site import DESKTOP, Device, Proxy, is_loopback

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, takewhile
 
-from monitor.browser.bidi import Json
-from monitor.browser.errors import CommandFailed, Unresponsive
+from monitor.browser.bidi import CommandFailed, Json, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
 from monitor.domain import awake
 from monitor.domain.page import TICK_ROLES, Block, Box, BusyIndicator, Control, HiddenText, Item, Node, Page, Picture

@@ -3,8 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from monitor.browser.bidi import Json
-from monitor.browser.errors import CommandFailed
+from monitor.browser.bidi import CommandFailed, Json
 from monitor.browser.frames import page_script
 from monitor.browser.tab import Tab
 from monitor.domain.session import Cookie, Storage

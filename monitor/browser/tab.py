@@ -11,8 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urldefrag
 
-from monitor.browser.bidi import BidiConnection, Json
-from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.bidi import BidiConnection, BrowserFailed, CommandFailed, Json, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.intercepts import BasicAuthResponder, RequestGate, SiteHeaders
 from monitor.browser.launch import Browser

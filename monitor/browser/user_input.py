@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from monitor.browser.bidi import Json
-from monitor.browser.errors import CommandFailed, NotDelivered
+from monitor.browser.bidi import CommandFailed, Json, NotDelivered
 from monitor.browser.frames import Frame
 from monitor.browser.tab import Tab
 from monitor.domain import awake
-from monitor.domain.keys import BACKSPACE, MODIFIERS
 from monitor.domain.page import Control, Item, Page
 from monitor.domain.text import has_text, same_label
+from monitor.domain.values import BACKSPACE, MODIFIERS
 
 
 class Pointer:

@@ -13,8 +13,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from monitor.browser.bidi import BidiConnection, Json
-from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.bidi import BidiConnection, BrowserFailed, CommandFailed, Json, Unresponsive
 from monitor.browser.frames import page_script
 from monitor.domain import awake
 from monitor.domain.site import DESKTOP, Device, Passkey, Proxy

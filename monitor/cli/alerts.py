@@ -24,10 +24,9 @@ from monitor.cli.common import (
 from monitor.config.errors import SecretUnavailable
 from monitor.config.last_good import LastGood
 from monitor.config.project import home_of
-from monitor.domain.display import when
-from monitor.domain.durations import in_words, parse_duration
+from monitor.domain.display import in_words, when
 from monitor.domain.options import suggest
-from monitor.domain.values import name_of
+from monitor.domain.values import name_of, parse_duration
 from monitor.store import mutes
 from monitor.store.alert_tables import acknowledge, check_states, open_episodes, open_faults
 from monitor.store.files import write_atomically

@@ -36,8 +36,7 @@ from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import StepFailed
-from monitor.net.errors import MailboxFailed
-from monitor.net.mailbox import Inbox
+from monitor.net.mailbox import Inbox, MailboxFailed
 from monitor.runner.housekeeping import has_passed, room_to_keep, started_at
 from monitor.store.alert_tables import check_states
 from monitor.store.files import names_in_folder
@@ -136,7 +135,7 @@ def _open_mailbox(site: Site) -> str:
 
 
 def _start_browser(project: Project) -> str:
-    from monitor.browser.errors import BrowserFailed
+    from monitor.browser.bidi import BrowserFailed
     from monitor.browser.launch import OLDEST_CHROMIUM, Browser
 
     settings, scrub = resolve_settings(project.settings, project.root, "browser").browser, Scrubber()

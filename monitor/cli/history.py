@@ -12,9 +12,9 @@ from pydantic import TypeAdapter
 
 from monitor.cli.common import ProjectOption, checks_named, open_history, print_table, printable, refuse, verdict_of
 from monitor.domain.display import ago, dollars, length_of_time, percent, took, when
-from monitor.domain.durations import parse_duration
 from monitor.domain.result import Result, StepResult
 from monitor.domain.text import excerpt, plural
+from monitor.domain.values import parse_duration
 from monitor.domain.verdict import Verdict
 from monitor.store.history import History, MissedRun
 from monitor.store.home import Home

@@ -22,10 +22,11 @@ from pydantic import (
 )
 
 from monitor.config.settings import LOCAL, MAX_LOCATIONS, Alerts, Location
-from monitor.domain.durations import UNITS, in_words, parse_duration
+from monitor.domain.display import in_words
 from monitor.domain.options import ConfigModel, suggest
 from monitor.domain.result import check_name
 from monitor.domain.values import (
+    UNITS,
     Count,
     Duration,
     FileName,
@@ -37,6 +38,7 @@ from monitor.domain.values import (
     Text,
     from_text,
     not_empty,
+    parse_duration,
 )
 from monitor.engine.step import Step, names_used
 

@@ -6,6 +6,7 @@ A thread looks at the time five times a second. A longer gap, in which the proce
 import threading
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -108,3 +109,29 @@ class OwnLoad:
     def since(self) -> Self:
         now = vars(self.now())
         return type(self)(**{name: now[name] - before for name, before in vars(self).items()})
+
+
+_SMALLEST_STEP = 1  # seconds
+
+
+class WallClock:
+    """Notices that the machine's clock was set, which is not the same as time going by."""
+
+    def __init__(self) -> None:
+        self._booted_at = booted_at()
+
+    def take_step(self) -> timedelta:
+        """Returns how far the clock was set forward since the last call, or since this was made. Back is negative."""
+        step = booted_at() - self._booted_at
+        if abs(step) < _SMALLEST_STEP:
+            return timedelta()
+        self._booted_at += step
+        return timedelta(seconds=step)
+
+
+def booted_at() -> float:
+    """Returns when the machine started, in Unix time. It moves when the clock is set, and by just as much."""
+    while True:
+        before, wall, after = time.clock_gettime(_WITH_SLEEP), time.time(), time.clock_gettime(_WITH_SLEEP)
+        if after - before < _SMALLEST_STEP / 10:  # or we were paused between the readings
+            return round(wall - before, 2)

@@ -3,6 +3,10 @@
 import math
 from datetime import UTC, datetime
 
+from monitor.domain.text import plural
+
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
 
 def when(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
@@ -13,8 +17,8 @@ def ago(moment: datetime, now: datetime) -> str:
 
 
 def roughly(seconds: float) -> str:
-    unit, size = next((pair for pair in (("d", 86400), ("h", 3600), ("m", 60)) if seconds >= 2 * pair[1]), ("s", 1))
-    return f"{max(seconds, 0) // size:.0f}{unit}"
+    unit = next((unit for unit, size in _UNITS.items() if seconds >= 2 * size), "second")
+    return f"{max(seconds, 0) // _UNITS[unit]:.0f}{unit[0]}"
 
 
 def took(milliseconds: int | None) -> str:
@@ -35,8 +39,18 @@ def percent(share: float | None) -> str:
 def length_of_time(seconds: float) -> str:
     """In its two largest units, such as 3h 43m."""
     left, parts = round(abs(seconds)), list[str]()
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+    for unit, size in _UNITS.items():
         count, left = divmod(left, size)
         if count or parts:
-            parts.append(f"{count}{unit}" if count else "")
+            parts.append(f"{count}{unit[0]}" if count else "")
     return " ".join(filter(None, parts[:2])) or "0s"
+
+
+def in_words(seconds: float) -> str:
+    """Spells a length of time out, as in `1 hour 30 minutes`."""
+    parts = []
+    for unit, size in _UNITS.items():
+        count, seconds = (round(seconds, 3), 0) if unit == "second" else divmod(seconds, size)
+        if count:
+            parts.append(f"{count:g} {plural(unit, count)}")
+    return " ".join(parts) or "0 seconds"

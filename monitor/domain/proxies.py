@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import Self
 
-from monitor.domain.hosts import ascii_host
+from monitor.domain.site import ascii_host
 
 _NEVER_PROXIED = "localhost 127.0.0.0/8 ::1 169.254.0.0/16 fe80::/10"  # as in the browser
 _NO_DOT = "<local>"  # stands for each name that has none

@@ -98,7 +98,7 @@ class TurnedAway(BaseModel):
     at: datetime
     times: int = 1  # blocked runs in a row
     retry_after: float | None = None  # seconds that the site asked for
-    booted_at: float | None = None  # `wall_clock.booted_at()` at that moment
+    booted_at: float | None = None  # `awake.booted_at()` at that moment
 
 
 class LocationResult(BaseModel):

@@ -9,7 +9,8 @@ from string import punctuation
 from typing import Literal, Self
 from urllib.parse import quote, unquote, urlsplit
 
-from monitor.domain.hosts import ascii_host
+import idna
+
 from monitor.domain.placeholders import expand, inert, literal
 
 MAX_PORT = 65535
@@ -183,6 +184,16 @@ def cookies_in(header: str) -> list[str]:
 def as_header(text: str) -> str:
     """One line of ASCII."""
     return quote(text, safe=f"{punctuation} ", errors="replace")
+
+
+def ascii_host(host: str) -> str:
+    """Writes the name as a browser does. Python's own codec would turn `straße` into another host, `strasse`.
+
+    Raises ValueError.
+    """
+    mapped = host.lower() if host.isascii() else idna.uts46_remap(host, std3_rules=False)
+    labels = [label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in mapped.split(".")]
+    return ".".join(labels).encode("idna").decode()  # which refuses a label that is empty or too long
 
 
 def origin_of(url: str) -> str:

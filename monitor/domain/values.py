@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from monitor.domain.durations import DURATION_PATTERN, parse_duration
 from monitor.domain.options import suggest
 from monitor.domain.site import origin_of
 from monitor.domain.verdict import PilotChoice
@@ -18,6 +17,37 @@ T = TypeVar("T")
 SECRET_NAMES = ("username", "password", "totp")
 BUILT_IN_NAMES = (*SECRET_NAMES, "run_id")
 HealChoice = Literal["auto", "review", "off"]
+
+
+_SPELLINGS = {
+    0.001: "ms msec msecs millisecond milliseconds",
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hrs hour hours",
+    86400: "d day days",
+    604800: "w wk wks week weeks",
+}
+UNITS = {word: size for size, words in _SPELLINGS.items() for word in words.split()}
+_NUMBER = r"(?:\d{1,12}(?:\.\d{1,9})?|\.\d{1,9})"
+_PART = re.compile(rf"({_NUMBER})\s*([a-z]+)")
+_WHOLE = re.compile(rf"(?:{_NUMBER}\s*[a-z]+\.?(?:,\s+|\s+and\s+|\s*)){{1,6}}")
+# For editors, whose regular expressions have no flag for letter case.
+DURATION_PATTERN = r"^\s*([\d.]+|([\d.]+\s*[mshdwMSHDW][a-zA-Z]*\.?(,|\s+and)?\s*)+)\s*$"
+_LONGEST = 100 * 365 * 86400  # keeps date arithmetic in range
+
+
+def parse_duration(text: str | float) -> float:
+    """Seconds, from `500ms`, `1h30m`, `2 minutes` or a bare number. Raises ValueError."""
+    words = " ".join(str(text).lower().split())
+    if re.fullmatch(_NUMBER, words):
+        words += "s"
+    parts = _PART.findall(words) if _WHOLE.fullmatch(words) else []
+    if not parts or any(unit not in UNITS for _, unit in parts):
+        raise ValueError("not a duration; write one such as 500ms, 30s, 5m, 1h30m or 2d")
+    seconds = round(sum(float(number) * UNITS[unit] for number, unit in parts), 6)
+    if seconds > _LONGEST:
+        raise ValueError("longer than 100 years; write a shorter duration")
+    return float(seconds)
 
 
 def not_blank(text: str) -> str:
@@ -132,3 +162,36 @@ def name_of(text: str) -> str:
 
 
 FileName = Annotated[Text, AfterValidator(name_of)]
+
+
+# Key names as people write them, and WebDriver's code for each.
+MODIFIERS = {"shift": "\ue008", "control": "\ue009", "alt": "\ue00a", "meta": "\ue03d"}
+ENTER, ESCAPE, BACKSPACE, TAB = "\ue006", "\ue00c", "\ue003", "\ue004"
+KEYS = {
+    "enter": ENTER,
+    "escape": ESCAPE,
+    "backspace": BACKSPACE,
+    "tab": TAB,
+    "space": " ",
+    "pageup": "\ue00e",
+    "pagedown": "\ue00f",
+    "end": "\ue010",
+    "home": "\ue011",
+    "arrowleft": "\ue012",
+    "arrowup": "\ue013",
+    "arrowright": "\ue014",
+    "arrowdown": "\ue015",
+    "delete": "\ue017",
+    **{f"f{number}": chr(0xE030 + number) for number in range(1, 13)},
+}
+_ALIASES = {"ctrl": "control", "cmd": "meta", "command": "meta", "option": "alt", "return": "enter", "esc": "escape"}
+_ALIASES |= {"del": "delete"} | {way: f"arrow{way}" for way in ("left", "up", "right", "down")}
+
+
+def parse_keys(text: str) -> tuple[str, ...]:
+    """The codes to hold down in turn for `Enter`, `Ctrl+K` or `/`. Raises ValueError for an unknown name."""
+    names = [re.sub(r"\s", "", part).lower() for part in re.split(r"\+(?=.)", text.strip())]
+    *held, last = [_ALIASES.get(name, name) for name in names]
+    if any(name not in MODIFIERS for name in held) or (last not in KEYS and len(last) != 1):
+        raise ValueError("not a key; write one such as Enter, Escape, Tab, ArrowDown or Ctrl+K")
+    return (*(MODIFIERS[name] for name in held), KEYS.get(last, last))

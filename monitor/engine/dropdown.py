@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from monitor.browser.errors import NotDelivered
+from monitor.browser.bidi import NotDelivered
 from monitor.browser.user_input import READ_ONLY
 from monitor.domain import awake
-from monitor.domain.keys import ESCAPE
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.text import has_text, quoted, same_label
+from monitor.domain.values import ESCAPE
 from monitor.domain.verdict import Cause
 from monitor.engine.attempt import Attempt
 from monitor.engine.plan import Refused

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import psutil
 
-from monitor.browser.errors import BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.bidi import BrowserFailed, CommandFailed, Unresponsive
 from monitor.domain import awake, statuses
 from monitor.domain.text import seconds
 from monitor.domain.traffic import Request

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from urllib.parse import unquote, urljoin, urlsplit
 
-from monitor.domain.keys import ESCAPE
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
 from monitor.domain.script import Action, Purpose
 from monitor.domain.site import Site, origin_of
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Hold
+from monitor.domain.values import ESCAPE
 from monitor.domain.verdict import Cause
 from monitor.engine import reaction
 from monitor.engine.holding import hold_for

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from monitor.domain.keys import ENTER, ESCAPE, parse_keys
 from monitor.domain.page import Control, Page, Target
 from monitor.domain.script import Action, Purpose
 from monitor.domain.text import quoted, seconds, words
 from monitor.domain.traffic import NAVIGATIONS, Interaction
+from monitor.domain.values import ENTER, ESCAPE, parse_keys
 from monitor.domain.verdict import Cause, Finding, PilotName, StepFailed
 from monitor.engine import triage
 from monitor.engine.rules import Observation, Rule

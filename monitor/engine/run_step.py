@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from statistics import median_low
 
 from monitor.browser import capture
+from monitor.browser.bidi import BrowserFailed, Unresponsive
 from monitor.browser.capture import NotMasked
-from monitor.browser.errors import BrowserFailed, Unresponsive
 from monitor.domain import awake
 from monitor.domain.awake import OwnLoad
 from monitor.domain.page import Page

@@ -6,14 +6,14 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from monitor.browser import capture
-from monitor.browser.errors import NotDelivered
+from monitor.browser.bidi import NotDelivered
 from monitor.domain import awake
-from monitor.domain.keys import parse_keys
 from monitor.domain.page import Block, Control, Item, Page
 from monitor.domain.result import ControlPicture
 from monitor.domain.script import Purpose
 from monitor.domain.text import quoted
 from monitor.domain.traffic import Interaction
+from monitor.domain.values import parse_keys
 from monitor.domain.verdict import Cause
 from monitor.engine import dropdown, triage
 from monitor.engine.attempt import Attempt, Typed

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from monitor.domain.keys import KEYS, MODIFIERS, parse_keys
 from monitor.domain.page import Target
 from monitor.domain.placeholders import is_only_a_name, names_in
 from monitor.domain.script import Action
+from monitor.domain.values import KEYS, MODIFIERS, parse_keys
 from monitor.engine.step import Expectation
 from monitor.export.code import Call, Verbatim
 from monitor.export.locators import LocatedControl, locate

@@ -18,7 +18,7 @@ from monitor.domain.site import Site, is_loopback, origin_of, with_cookies
 from monitor.domain.statuses import retry_after
 from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
-from monitor.net.errors import NoAnswer, TooLarge, Untrusted
+from monitor.net.reach import NoAnswer
 
 if TYPE_CHECKING:
     from monitor.net.connection import Connection
@@ -110,6 +110,14 @@ _MAX_REDIRECTS = 10
 _ANSWER_WITHIN = 5  # seconds, for an address that is asked only whether it is there
 _KEEPS_ITS_METHOD = (307, 308)
 _USUAL_HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip", "User-Agent": "synthmon"}
+
+
+class TooLarge(Exception):
+    """The answer's body is past the limit."""
+
+
+class Untrusted(Exception):
+    """With the origin that a secret would have gone to."""
 
 
 @dataclass(frozen=True, kw_only=True)

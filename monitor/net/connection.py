@@ -15,8 +15,8 @@ import httpx2 as httpx
 from monitor.domain.proxies import Proxies
 from monitor.domain.result import Timings
 from monitor.domain.site import Proxy, Site
-from monitor.net import errors, tls
-from monitor.net.errors import NoAnswer
+from monitor.net import reach, tls
+from monitor.net.reach import NoAnswer
 
 _FOR_ONE_ADDRESS = 3  # seconds, while there are others to try
 _PHASES = {"start_tls": "tls_ms", "receive_response_headers": "first_byte_ms"}
@@ -134,14 +134,14 @@ class Connection(httpcore.SyncBackend):
 
     def _explain(self, error: Exception) -> NoAnswer:
         if isinstance(error, httpcore.ProxyError) and str(error).startswith(_PROXY_AUTH):
-            return NoAnswer(errors.PROXY_FAILED, "the proxy asks for a password, or refuses the one that it got (407)")
+            return NoAnswer(reach.PROXY_FAILED, "the proxy asks for a password, or refuses the one that it got (407)")
         if isinstance(error, httpcore.ProxyError):
-            return NoAnswer(errors.TUNNEL_FAILED, f"the proxy answered {error}")
+            return NoAnswer(reach.TUNNEL_FAILED, f"the proxy answered {error}")
         if self._out_of_time or isinstance(error, httpcore.TimeoutException):
-            code, why = errors.TIMED_OUT, "the connection timed out"
+            code, why = reach.TIMED_OUT, "the connection timed out"
         else:
             code, why = _reason(error)
-        return NoAnswer(code, why) if self._past_proxy else NoAnswer(errors.PROXY_FAILED, f"at the proxy, {why}")
+        return NoAnswer(code, why) if self._past_proxy else NoAnswer(reach.PROXY_FAILED, f"at the proxy, {why}")
 
 
 def _for_the_library(proxy: Proxy, trusted: ssl.SSLContext) -> httpcore.Proxy:
@@ -152,7 +152,7 @@ def _for_the_library(proxy: Proxy, trusted: ssl.SSLContext) -> httpcore.Proxy:
 def _reason(error: Exception) -> tuple[str, str]:
     match error.args[0] if error.args else None:
         case ssl.SSLCertVerificationError() as refused:
-            return errors.BAD_CERTIFICATE, f"its TLS certificate was refused ({refused.verify_message.rstrip('.')})"
+            return reach.BAD_CERTIFICATE, f"its TLS certificate was refused ({refused.verify_message.rstrip('.')})"
         case ssl.SSLError() as failed:
             return "ERR_SSL_PROTOCOL_ERROR", f"TLS failed ({failed.reason})"
         case socket.gaierror():
@@ -171,7 +171,7 @@ def _proxy_of_environment(url: httpx.URL) -> Proxy | None:
     try:
         return Proxy.parse(named)
     except ValueError:
-        raise NoAnswer(errors.PROXY_FAILED, "the proxy in the environment is not an HTTP proxy") from None
+        raise NoAnswer(reach.PROXY_FAILED, "the proxy in the environment is not an HTTP proxy") from None
 
 
 def _since(began: float) -> int:

@@ -14,10 +14,12 @@ from email.message import EmailMessage, MIMEPart
 from email.utils import getaddresses
 from typing import NamedTuple, cast
 
-from monitor.domain.hosts import ascii_host
-from monitor.domain.site import Mailbox
+from monitor.domain.site import Mailbox, ascii_host
 from monitor.net import tls
-from monitor.net.errors import MailboxFailed
+
+
+class MailboxFailed(Exception):
+    """Says why. It is the monitor's trouble, and not the site's."""
 
 
 class Link(NamedTuple):

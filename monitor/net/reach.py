@@ -1,4 +1,4 @@
-"""Finding out whether hosts can be reached at all. A connection is opened and closed, and nothing is sent over it."""
+"""Finds out whether hosts can be reached at all, and names the ways in which a request gets no answer."""
 
 import contextlib
 import ipaddress
@@ -8,10 +8,22 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from monitor.domain import awake
-from monitor.domain.hosts import ascii_host
+from monitor.domain.site import ascii_host
 
 Address = tuple[str, int]  # a host and a port
 CONNECT_WITHIN = 5  # seconds
+
+
+class NoAnswer(Exception):
+    """There was none, or it broke off. `code` is the browser's name for that, so that the same rules can read it."""
+
+    def __init__(self, code: str, why: str) -> None:
+        super().__init__(why)
+        self.code = code
+
+
+TIMED_OUT, BAD_CERTIFICATE = "ERR_TIMED_OUT", "ERR_CERT_INVALID"
+PROXY_FAILED, TUNNEL_FAILED = "ERR_PROXY_CONNECTION_FAILED", "ERR_TUNNEL_CONNECTION_FAILED"
 
 
 def address_of(url: str, usual_port: int | None = None) -> Address | None:
@@ -24,7 +36,7 @@ def address_of(url: str, usual_port: int | None = None) -> Address | None:
 
 
 def answering(addresses: Sequence[Address], *, one_is_enough: bool = False) -> list[Address]:
-    """Tries all at once. A resolver that hangs cannot be stopped, so its thread is left behind."""
+    """Connects to all at once, and sends nothing. A resolver that hangs cannot be stopped, so its thread stays."""
     answers, changed = dict[Address, bool](), threading.Condition()
 
     def connect(address: Address) -> None:

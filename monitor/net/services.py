@@ -10,7 +10,7 @@ import certifi
 import httpx2 as httpx
 
 from monitor.domain.proxies import Proxies
-from monitor.net.errors import NoAnswer
+from monitor.net.reach import NoAnswer
 from monitor.net.tls import checking_nothing
 
 logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs each address, and these are secrets

@@ -12,12 +12,10 @@ from itertools import takewhile
 
 from monitor.config.project import Check
 from monitor.config.settings import LOCAL, Settings
-from monitor.domain import slowness
 from monitor.domain.result import Outcome, StepResult, Wait
-from monitor.domain.script import Scripts
+from monitor.domain.script import SLOW_RUNS_IN_A_ROW, Scripts, StepTimes, judge_wait
 from monitor.domain.session import Session
 from monitor.domain.site import Site
-from monitor.domain.slowness import StepTimes
 from monitor.domain.text import milliseconds
 from monitor.domain.verdict import Cause, Finding, Verdict
 from monitor.runner import summary
@@ -83,7 +81,7 @@ def mark_slow_steps(run: Run, origin: str) -> None:
             # A pass that was only assumed may have been of a quick error page, so it never teaches a proved one.
             key = f"{location.name} {wait.key} {step.proof}"
             before = stored.get(key, StepTimes()).model_copy(update={"step": step.name})
-            judged[key], is_slow = slowness.judge(before, wait.ms, run.started_at, teaches=teaches, own_ms=wait.own_ms)
+            judged[key], is_slow = judge_wait(before, wait.ms, run.started_at, teaches=teaches, own_ms=wait.own_ms)
             if is_slow:
                 _degrade(outcome, wait, judged[key], run.check.name)
     if any(stored.get(key, StepTimes(step=times.step)) != times for key, times in judged.items()):
@@ -98,7 +96,7 @@ def _degrade(outcome: Outcome, wait: Wait, times: StepTimes, check: str) -> None
     took, usual, limit = (milliseconds(ms or 0) for ms in (wait.ms, times.usual_ms, times.limit_ms))
     step.verdict, step.cause, step.expected, step.seen = Verdict.DEGRADED, Cause.SLOW, f"at most {limit}", took
     step.description = (
-        f"`{step.name}` has been slow for {slowness.RUNS_IN_A_ROW} runs or more: it waited {took} for the site, "
+        f"`{step.name}` has been slow for {SLOW_RUNS_IN_A_ROW} runs or more: it waited {took} for the site, "
         f"where {usual} is usual. If that is the new normal, run `synthmon accept {shlex.quote(check)}`."
     )
     outcome.finding = outcome.finding or Finding(Cause.SLOW, step.description, step.expected, step.seen)

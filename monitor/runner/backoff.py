@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from monitor.config.flow import Flow
 from monitor.config.project import Check
-from monitor.domain import wall_clock
+from monitor.domain import awake
 from monitor.domain.result import LocationResult, Result, TurnedAway
 from monitor.domain.site import Site
 from monitor.domain.verdict import Cause, Verdict
@@ -43,7 +43,7 @@ def latest_pause(
 ) -> Pause | None:
     """Returns the later of the pauses for a block and for refusals, which may be over. It reads no clock and no file.
 
-    `booted_at` is `wall_clock.booted_at()`, which shows how far the clock has been set back since a pause began.
+    `booted_at` is `awake.booted_at()`, which shows how far the clock has been set back since a pause began.
     """
     pauses = []
     if last and last.verdict == Verdict.BLOCKED:
@@ -108,7 +108,7 @@ def record_sign_in(notes: AccountNotes, check: Check, site: Site, result: Result
             salt=salt,
             fingerprint=_fingerprint(site, salt),
             has_worked=notes.working is not None and notes.working == _working(site, notes.working.salt),
-            booted_at=wall_clock.booted_at(),
+            booted_at=awake.booted_at(),
         )
     elif any(step.sends_password and done.verdict.ok for step, done in steps):
         notes.refusals = None

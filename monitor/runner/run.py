@@ -14,7 +14,7 @@ from monitor.config.errors import SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.project import Check, Project
 from monitor.config.settings import LOCAL, Price
-from monitor.domain import wall_clock
+from monitor.domain import awake
 from monitor.domain.result import (
     LocationResult,
     Outcome,
@@ -70,7 +70,7 @@ class LocationRun:
             return before
         times = before.times + 1 if before else 1
         return TurnedAway(
-            at=datetime.now(UTC), times=times, retry_after=finding.retry_after, booted_at=wall_clock.booted_at()
+            at=datetime.now(UTC), times=times, retry_after=finding.retry_after, booted_at=awake.booted_at()
         )
 
     def result(self, *, decides: bool) -> LocationResult:
@@ -102,7 +102,7 @@ def plan_locations(flow: Flow, last: Result | None, backoff: float) -> list[Loca
         was = before.get(location.name)
         if previous := was if before else last:
             location.turned_away_before = previous.turned_away
-        pause = was and after_block(flow, was, backoff, wall_clock.booted_at())
+        pause = was and after_block(flow, was, backoff, awake.booted_at())
         if was and was.cause and pause and pause.covers(location.started_at):
             location.ruled_out, location.started_at = Finding(was.cause, was.description), was.started_at
     # A refusal stops the others, so a site that refuses only one location must not always get it first.

@@ -13,9 +13,9 @@ from functools import cached_property
 from typing import IO, Literal, Self
 
 from monitor.config.project import Check
+from monitor.domain.awake import WallClock
 from monitor.domain.result import Result
 from monitor.domain.site import origin_of
-from monitor.domain.wall_clock import WallClock
 from monitor.runner.recorder import STILL_GOING, STOPPED_FIRST
 from monitor.runner.runner import Runner
 from monitor.store.files import lock_name, unlock_name

@@ -11,10 +11,10 @@ from typing import Self
 
 from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
-from monitor.domain import wall_clock
-from monitor.domain.durations import in_words
+from monitor.domain import awake
+from monitor.domain.awake import WallClock
+from monitor.domain.display import in_words
 from monitor.domain.result import Result, StepResult
-from monitor.domain.wall_clock import WallClock
 from monitor.runner import backoff, summary
 from monitor.runner.attempts import Attempts, wait_for_new_code
 from monitor.runner.job import NotRecorded, Stopped
@@ -155,7 +155,7 @@ class Runner:
 
     def _skip_if_backing_off(self, run: Run, last: Result | None, notes: AccountNotes) -> None:
         check = run.check
-        pause = backoff.latest_pause(check, last, notes.refusals, run.project.settings.backoff, wall_clock.booted_at())
+        pause = backoff.latest_pause(check, last, notes.refusals, run.project.settings.backoff, awake.booted_at())
         if pause and pause.covers(datetime.now(UTC)):
             self.recorder.set_backoff(check.name, pause.until)
             raise _Skipped(str(pause))
@@ -179,9 +179,7 @@ class Runner:
             self.recorder.save_account_notes(account, notes, check.name)
         self.recorder.count_tokens(result)
         # Before the commit, so that the watcher knows of it by the time it sees the result.
-        pause = backoff.latest_pause(
-            check, result, notes.refusals, run.project.settings.backoff, wall_clock.booted_at()
-        )
+        pause = backoff.latest_pause(check, result, notes.refusals, run.project.settings.backoff, awake.booted_at())
         self.recorder.set_backoff(check.name, pause.until if pause else None)
         try:
             self.recorder.store.commit(result, alert=self._alert)

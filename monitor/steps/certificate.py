@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from monitor.domain.durations import in_words
+from monitor.domain.display import in_words
 from monitor.domain.placeholders import ADDRESS
 from monitor.domain.result import Timings
 from monitor.domain.text import quoted
@@ -17,8 +17,8 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.rules import proof
 from monitor.engine.step import Account, Form, Step
 from monitor.engine.step_run import StepRun
-from monitor.net import errors
-from monitor.net.errors import NoAnswer
+from monitor.net import reach
+from monitor.net.reach import NoAnswer
 from monitor.net.tls import Issued
 from monitor.steps.options import Address, StepOptions
 
@@ -81,7 +81,7 @@ class Certificate(Step):
                 step_run.timings = client.timings
                 verified = client.connect(url, limit, client.timings).certificates()
         except NoAnswer as error:
-            if error.code != errors.BAD_CERTIFICATE:
+            if error.code != reach.BAD_CERTIFICATE:
                 raise StepFailed(sending.unanswered(error, client.requests[-1], limit, attempt)) from None
             description = f"At {host}, {attempt.vault.scrub(str(error))}."
             with contextlib.suppress(NoAnswer):

@@ -7,13 +7,12 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
-from monitor.domain.keys import parse_keys
 from monitor.domain.page import Control, Page, Target
 from monitor.domain.placeholders import names_in
 from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Interaction
-from monitor.domain.values import Text
+from monitor.domain.values import Text, parse_keys
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine import attribution, reaction, triage
 from monitor.engine.navigation import note_signing_out, session_lost

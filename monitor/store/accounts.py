@@ -30,7 +30,7 @@ class Refusals(BaseModel):
     salt: str
     fingerprint: str
     has_worked: bool = False  # this password has signed in before
-    booted_at: float | None = None  # `wall_clock.booted_at()` at the last refusal
+    booted_at: float | None = None  # `awake.booted_at()` at the last refusal
 
 
 class WorkingPassword(BaseModel):

@@ -18,8 +18,7 @@ from pydantic import BaseModel
 from yaml.composer import Composer
 
 from monitor.domain.result import ControlPicture, Outline
-from monitor.domain.script import Baseline, Fingerprint, Scripts, StepScript, Swap, swaps_between
-from monitor.domain.slowness import StepTimes
+from monitor.domain.script import Baseline, Fingerprint, Scripts, StepScript, StepTimes, Swap, swaps_between
 from monitor.domain.text import milliseconds
 from monitor.store.files import locked, write_atomically
 

@@ -22,8 +22,8 @@ from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Redire
 from starlette.routing import Route
 
 from monitor.config.live_project import LiveProject
-from monitor.domain.durations import parse_duration
 from monitor.domain.result import Result
+from monitor.domain.values import parse_duration
 from monitor.store import mutes
 from monitor.store.alert_tables import acknowledge
 from monitor.store.evidence import REPORT, run_file, run_file_names

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from monitor.domain import wall_clock
+from monitor.domain import awake
 from monitor.domain.verdict import Cause
 from monitor.store.alert_tables import ended_episodes, open_episodes
 from monitor.store.fallback import Fallback
@@ -248,8 +248,8 @@ def test_a_file_that_an_editor_takes_away_for_a_moment_closes_nothing(watched):
 
 
 def set_clock(watched, monkeypatch, **step):
-    booted_at = wall_clock.booted_at() + timedelta(**step).total_seconds()
-    monkeypatch.setattr(wall_clock, "booted_at", lambda: booted_at)
+    booted_at = awake.booted_at() + timedelta(**step).total_seconds()
+    monkeypatch.setattr(awake, "booted_at", lambda: booted_at)
     watched.wait(**step)
 
 

@@ -5,7 +5,7 @@ import logging
 import httpx2 as httpx
 import pytest
 
-from monitor.net.errors import NoAnswer
+from monitor.net.reach import NoAnswer
 from monitor.net.services import status_of
 from tests.support.authority import Authority
 from tests.support.proxy import Gateway

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from monitor.config.document import read_document
 from monitor.config.errors import ConfigError
 from monitor.config.flow import parse_schedule
-from monitor.domain.durations import DURATION_PATTERN, UNITS, parse_duration
+from monitor.domain.values import DURATION_PATTERN, UNITS, parse_duration
 
 
 @pytest.fixture(scope="module")

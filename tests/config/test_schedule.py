@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config.flow import parse_schedule
-from monitor.domain.durations import in_words, parse_duration
+from monitor.domain.display import in_words
+from monitor.domain.values import parse_duration
 
 
 def next_times(text, after, zone="UTC", count=2):

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.config.project import load_project
 from monitor.domain.result import Outcome, StepResult, Wait
-from monitor.domain.slowness import StepTimes, judge
+from monitor.domain.script import StepTimes, judge_wait
 from monitor.runner.attempts import mark_slow_steps
 from monitor.runner.run import LocationRun, Run
 from tests.api.test_chat_api import STEP, serve
@@ -23,7 +23,7 @@ def play(times_ms, times=None, **how):
     """Returns a letter for each five-minute run, `S` if it was slow, and what has been learned."""
     times, marks = times or StepTimes(), ""
     for number, ms in enumerate(times_ms):
-        times, is_slow = judge(times, round(ms), START + timedelta(minutes=5 * number), **how)
+        times, is_slow = judge_wait(times, round(ms), START + timedelta(minutes=5 * number), **how)
         marks += "S" if is_slow else "."
     return marks, times
 

@@ -14,7 +14,7 @@ from monitor.alerts.channels import by_apprise
 from monitor.alerts.channels.base import DeliveryFailed, Target, answered, in_time
 from monitor.alerts.notice import Notice
 from monitor.domain import statuses
-from monitor.net.errors import NoAnswer
+from monitor.net.reach import NoAnswer
 from monitor.net.services import status_of
 
 _FORMAT = 1

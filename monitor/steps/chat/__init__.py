@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
 
-from monitor.domain.keys import parse_keys as parse_keys
 from monitor.domain.placeholders import ADDRESS
 from monitor.domain.placeholders import PLACEHOLDER as PLACEHOLDER
 from monitor.domain.placeholders import names_in as names_in

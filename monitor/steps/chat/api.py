@@ -11,7 +11,7 @@ from monitor.domain.page import Page
 from monitor.domain.placeholders import inert
 from monitor.domain.result import Round
 from monitor.domain.scrub import Scrubber
-from monitor.domain.streams import Completion
+from monitor.domain.streams import Completion, read_completion
 from monitor.domain.text import excerpt, quoted, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
@@ -19,7 +19,6 @@ from monitor.engine.expectation import is_positive, unmet
 from monitor.engine.rules import Rule, veto
 from monitor.engine.step_run import StepRun
 from monitor.net.client import chunks_of
-from monitor.net.completions import read_completion
 from monitor.net.responses import shown
 from monitor.pilots import notices
 from monitor.steps.chat import ChatApi

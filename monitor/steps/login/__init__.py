@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from monitor.domain.keys import parse_keys as parse_keys
 from monitor.domain.placeholders import PLACEHOLDER as PLACEHOLDER
 from monitor.domain.placeholders import names_in as names_in
 from monitor.domain.values import Text

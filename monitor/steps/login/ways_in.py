@@ -14,8 +14,7 @@ from monitor.engine.navigation import open_page
 from monitor.engine.rules import Fired
 from monitor.engine.shared_session import refreshed
 from monitor.engine.step_run import StepRun
-from monitor.net.errors import MailboxFailed
-from monitor.net.mailbox import Inbox
+from monitor.net.mailbox import Inbox, MailboxFailed
 from monitor.steps.login import Login
 from monitor.steps.login.graph import LoginContext, WayIn, login_graph
 from monitor.steps.login.mail import MailWatch

@@ -18,9 +18,9 @@ from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.attempt import Attempt
 from monitor.engine.step_run import StepRun
-from monitor.net import errors
-from monitor.net.client import MAX_BODY, Outgoing, chunks_of
-from monitor.net.errors import NoAnswer, TooLarge, Untrusted
+from monitor.net import reach
+from monitor.net.client import MAX_BODY, Outgoing, TooLarge, Untrusted, chunks_of
+from monitor.net.reach import NoAnswer
 from monitor.net.responses import Response
 from monitor.steps.request import HttpRequest, rules
 from monitor.steps.request.rules import Answered
@@ -116,9 +116,9 @@ def absolute(written: str, attempt: Attempt) -> str:
 
 def unanswered(error: NoAnswer, request: Request, limit: float, attempt: Attempt) -> Finding:
     why = attempt.vault.scrub(str(error))
-    if error.code == errors.PROXY_FAILED:
+    if error.code == reach.PROXY_FAILED:
         return Finding(Cause.PROXY_FAILED, f"The monitor's proxy failed, so the site may be fine: {why}.")
-    if error.code == errors.TIMED_OUT:
+    if error.code == reach.TIMED_OUT:
         what = "no whole answer" if request.status else "no response"
         return Finding(Cause.TIMEOUT, f"{request.line} got {what} in {seconds(limit)}.", "an answer", what)
     if request.status and request.error:
