@@ -128,7 +128,7 @@ class Attempts:
         self._scripts = Scripts()
 
     def make(self) -> None:
-        """Raises Stopped."""
+        """Adds every location's attempts to the run, and saves what they learned. Raises Stopped."""
         folder = self._script_folder()
         with self._recorder.best_effort(self._check.name):
             self._scripts = folder.load() if folder else self._scripts

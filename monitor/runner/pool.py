@@ -150,6 +150,8 @@ _PAUSE = 86400
 
 
 class WorkerProcess:
+    """The parent's end of a worker, or of one attempt in the shared worker."""
+
     def __init__(self, child: Child | SharedChannel) -> None:
         self.browser: dict[str, Any] | None = None  # what its browser was started with
         self.attempts = 0

@@ -127,38 +127,31 @@ class QuorumDecision:
 
 
 def decide(locations: Sequence[LocationRun], quorum: int, *, review_heals: bool) -> QuorumDecision:
-    """Only a pass and a failure say anything of the site, so the quorum is at most the number of those."""
+    """Joins the verdicts. Only passes and failures say anything of the site, so the quorum is at most their number."""
     failing = _having(Verdict.UNHEALTHY, locations)
     passing = [location for location in locations if location.verdict.ok]
     blocked = _having(Verdict.BLOCKED, locations)
     if failing and len(failing) >= min(quorum, len(failing) + len(passing)):
         return _as_found_by(_representative_failure(failing))
     if not passing:
-        could_not_tell = sorted(
-            _having(Verdict.INCONCLUSIVE, locations), key=lambda location: location.cause in NO_ANSWER
-        )
-        return _as_found_by([*blocked, *could_not_tell, *locations][0])
+        inconclusive = _having(Verdict.INCONCLUSIVE, locations)
+        inconclusive.sort(key=lambda location: location.cause in NO_ANSWER)
+        return _as_found_by([*blocked, *inconclusive, *locations][0])
     # A script that still works somewhere is kept, or locations that see different pages would heal it back and forth.
     # Under review a heal changes nothing yet, and must not go unseen.
-    chosen = min(
-        passing, key=lambda location: (location.outcome.healed != review_heals, location.verdict == Verdict.HEALTHY)
-    )
+    chosen = min(passing, key=lambda place: (place.outcome.healed != review_heals, place.verdict == Verdict.HEALTHY))
     for troubled in (*failing, *blocked, *_having(Verdict.DEGRADED, locations)):
         if (found := troubled.outcome.finding) and len(locations) > 1:
             cause = found.cause if troubled.verdict.ok else Cause.REGIONAL_FAILURE
-            return QuorumDecision(
-                chosen, replace(found, cause=cause, description=f"From {troubled.name}: {found.description}")
-            )
+            description = f"From {troubled.name}: {found.description}"
+            return QuorumDecision(chosen, replace(found, cause=cause, description=description))
     return _as_found_by(chosen)
 
 
 def describe_locations(locations: Sequence[LocationRun]) -> str:
     """Returns a sentence such as `It failed from north and south, and passed from east.`"""
-    names = {
-        words: [location.name for location in _having(verdict, locations)]
-        for verdict, words in _VERDICT_PHRASES.items()
-    }
-    first, *others = [f"{words} {listed(names[words])}" for words in names if names[words]]
+    by_phrase = {phrase: _having(verdict, locations) for verdict, phrase in _VERDICT_PHRASES.items()}
+    first, *others = [f"{how} {listed([place.name for place in group])}" for how, group in by_phrase.items() if group]
     return f"It {', '.join([first, *others[:-1]])}{f', and {others[-1]}' if others else ''}."
 
 

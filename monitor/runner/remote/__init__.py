@@ -48,7 +48,7 @@ class RemotePool:
             location.ruled_out = reason
 
     def attempt(self, job: Job, project: Project, on_step: OnStep) -> Outcome:
-        """Raises Stopped and SecretUnavailable."""
+        """Has the job's location make the attempt. Raises Stopped and SecretUnavailable."""
         try:
             outcome = self._started().attempt(resolve_temporal(project.settings, project.root), job)
         except StepFailed as failed:

@@ -160,12 +160,9 @@ class TemporalClient:
         if isinstance(cause, exceptions.TimeoutError) and cause.type == exceptions.TimeoutType.SCHEDULE_TO_START:
             waited = seconds(self._settings.queue_timeout)
             return _silent(f"No worker at {location} was free within {waited}. Start more of them")
-        is_the_worker = isinstance(error, ActivityFailureError)
-        why = (
-            "its worker died, or lost touch with Temporal"
-            if is_the_worker
-            else wire.describe_error(self._settings, error)
-        )
+        why = "its worker died, or lost touch with Temporal"
+        if not isinstance(error, ActivityFailureError):
+            why = wire.describe_error(self._settings, error)
         return StepFailed(Finding(Cause.WORKER_LOST, f"The attempt at {location} gave no result: {why}."))
 
 
@@ -223,14 +220,14 @@ class Dispatcher:
             self._thread.join()
 
     def greet(self, settings: Temporal, location: str) -> Greeting:
-        """Raises StepFailed."""
+        """Asks whether a worker is at the location, and raises StepFailed if none can be used."""
         return self._call(settings, lambda client: client.greet(location))
 
     def why_absent(self, settings: Temporal, locations: Sequence[str]) -> list[Finding | None]:
         return self._call(settings, lambda client: asyncio.gather(*map(client.why_absent, locations)))
 
     def attempt(self, settings: Temporal, job: Job) -> Outcome:
-        """Raises StepFailed."""
+        """Has the job's location make the attempt, and raises StepFailed if it gives no outcome."""
         message, site = wire.pack_job(job), job.site
         exclusive, cool_off = f"check {job.check.name} {site.origin} {job.location}", 0.0
         if job.check.signs_in_at(site):

@@ -39,7 +39,7 @@ from monitor.domain.verdict import Cause, Finding, PilotChoice, StepFailed
 from monitor.engine.step import Step, verb_of
 from monitor.runner.job import Job
 from monitor.steps import step_class
-from monitor.store.evidence import Evidence, attempt_folder
+from monitor.store.evidence import Evidence
 
 
 def _version() -> str:
@@ -78,7 +78,7 @@ class Cipher:
         return _HEADER + salt + self._aes(salt).encrypt(_NONCE, message, _context(in_reply_to))
 
     def decrypt(self, encrypted: bytes, in_reply_to: bytes = b"") -> bytes:
-        """Raises Mismatch."""
+        """Opens a message, or raises Mismatch if it has another key or version."""
         if not encrypted.startswith(_HEADER):
             theirs = header[1].decode() if (header := _ANY_HEADER.match(encrypted)) else "an earlier one"
             fix = "install the same on both, and restart them"
@@ -150,9 +150,8 @@ def describe_error(settings: Temporal, error: BaseException) -> str:
     """The SDK's own words nest the cause deep inside, and the last is the one to read."""
     text = str(error).replace(settings.api_key or "\0", "***")
     reasons = re.findall(r'(?:message|error): "?([^"{}]+)', text)
-    return (
-        f"Temporal at {settings.address} could not be used ({excerpt(reasons[-1] if reasons else text or 'no answer')})"
-    )
+    reason = excerpt(reasons[-1] if reasons else text or "no answer")
+    return f"Temporal at {settings.address} could not be used ({reason})"
 
 
 @cache
@@ -222,7 +221,7 @@ _COPIED_FIELDS = _JobMessage.model_fields.keys() & Job.__dataclass_fields__.keys
 
 
 def pack_job(job: Job) -> bytes:
-    """Raises StepFailed."""
+    """Packs a job with its uploads, or raises StepFailed if those cannot be sent."""
     check, flow, uploads = job.check, job.check.flow, dict(_uploads(job))
     sent = _JobMessage.model_construct(
         flow=flow.name,
@@ -327,10 +326,6 @@ def _most_useful_first(outcome: Outcome, evidence: Path | None) -> list[Path]:
     failures = {Path(step.screenshot).name for step in outcome.steps if step.screenshot and step.cause}
     paths = sorted(evidence.iterdir()) if evidence and evidence.is_dir() else []
     return sorted(paths, key=lambda path: (path.name not in failures, path.suffix == ".png"))
-
-
-def evidence_of(job: Job) -> Path:
-    return job.run_dir / attempt_folder(job.attempt)
 
 
 def _zip(message: _Message | None, files: Mapping[str, bytes]) -> bytes:

@@ -23,6 +23,7 @@ from monitor.runner.job import Job, Stopped
 from monitor.runner.pool import Pool, cut_short
 from monitor.runner.remote import wire
 from monitor.runner.remote.wire import Cipher, Mismatch
+from monitor.store.evidence import attempt_folder
 
 log = logging.getLogger(__name__)
 
@@ -132,7 +133,7 @@ class LocationWorker:
         try:
             with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
                 job = wire.unpack_job(self._cipher.decrypt(request), Path(folder), self._settings.browser)
-                return wire.pack_outcome(self._make(job), wire.evidence_of(job))
+                return wire.pack_outcome(self._make(job), job.run_dir / attempt_folder(job.attempt))
         except Mismatch as error:
             log.error("an attempt was refused: the coordinator and this worker have %s", error)
             finding = error.finding_at(self._location)
