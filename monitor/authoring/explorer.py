@@ -24,7 +24,7 @@ from monitor.authoring.exploration import (
     shared_topics,
 )
 from monitor.authoring.plan import StepData
-from monitor.authoring.trial import OPEN_THE_SITE, StepRunner, note
+from monitor.authoring.trial import OPEN_THE_SITE, note
 from monitor.browser import capture
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
@@ -34,6 +34,7 @@ from monitor.domain.text import quoted, same_label
 from monitor.domain.verdict import Cause, Verdict
 from monitor.engine import account_signs
 from monitor.engine.attempt import Attempt
+from monitor.engine.run import Run
 from monitor.engine.step import Step
 from monitor.pilots import builtin, notices, view
 from monitor.pilots.eligible import eligible
@@ -76,7 +77,7 @@ class ChatCandidate:
 
 @dataclass
 class ExplorerContext:
-    runner: StepRunner
+    run: Run
     seed: tuple[Step, ...]
     interest: str  # pages about this come first
     tries_chat: bool
@@ -100,7 +101,7 @@ def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: b
     for name in ("start", "visit"):
         graph.add_conditional_edges(name, _onward, ["visit", "try_chat", END])
     graph.add_edge("try_chat", END)
-    context = ExplorerContext(StepRunner(attempt), seed, interest, tries_chat)
+    context = ExplorerContext(Run(attempt), seed, interest, tries_chat)
     graph.compile(name="explore").invoke(ExplorerState(pages_left=max_pages, until=0), context=context)
     context.exploration.left_alone |= {queued.label: "exploring had reached its limit" for queued in context.queue}
     return context.exploration
@@ -108,10 +109,10 @@ def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: b
 
 def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerState:
     context = runtime.context
-    runner, exploration, attempt = context.runner, context.exploration, context.runner.attempt
+    run, exploration, attempt = context.run, context.exploration, context.run.attempt
     steps = context.seed or (OPEN_THE_SITE,)
-    if all(note(exploration, runner.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
-        page = runner.settled()
+    if all(note(exploration, run.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
+        page = run.settled()
         context.known |= {address_of(page.url), address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
         exploration.shows_account = bool(outside) and account_signs.shows_account(
@@ -132,7 +133,7 @@ def visit(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, 
         if _asks_to_sign_in(page) and not _asks_to_sign_in(link.via[-1]):
             exploration.troubles.append(f"{quoted(link.label)} asks for a sign-in when opened by its address.")
             return {"pages_left": 0 if context.seed else state["pages_left"] - 1}
-        if not context.runner.attempt.site.is_home(page.origin):
+        if not context.run.attempt.site.is_home(page.origin):
             exploration.left_alone[link.label] = AWAY
         elif complaint := _complaint(page):
             exploration.troubles.append(f"{quoted(link.label)} shows {quoted(complaint)}.")
@@ -147,8 +148,8 @@ def try_chat(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[st
     context = runtime.context
     chat = max(context.chats, key=lambda one: one.shows_box)
     label = chat.page.route[-1] if chat.page.route else _START_PAGE
-    if context.runner.settled().url == chat.url or _open(context, chat.url, label):
-        finding = context.runner.take(_CHAT).finding
+    if context.run.settled().url == chat.url or _open(context, chat.url, label):
+        finding = context.run.take(_CHAT).finding
         if not finding or finding.cause != Cause.CONTROL_MISSING:
             context.exploration.chat = chat.page
             if finding:
@@ -158,7 +159,7 @@ def try_chat(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[st
 
 def _onward(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> str:
     context = runtime.context
-    if not context.exploration.passed or context.runner.attempt.frozen:
+    if not context.exploration.passed or context.run.attempt.frozen:
         return END
     if context.queue and state["pages_left"] > 0 and awake.now() < state["until"]:
         return "visit"
@@ -167,11 +168,11 @@ def _onward(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> str:
 
 def _open(context: ExplorerContext, url: str, label: str, *, again: bool = False) -> Page | None:
     # A username such as `admin` is scrubbed from the site's own addresses too.
-    site = context.runner.attempt.site
+    site = context.run.attempt.site
     path = expand(url, {"username": site.username or "", **site.named_url_parts})
-    ran = context.runner.take(Goto(name=f"{'reload' if again else 'open'} {label}", path=path))
+    ran = context.run.take(Goto(name=f"{'reload' if again else 'open'} {label}", path=path))
     if not ran.finding:
-        return context.runner.settled()
+        return context.run.settled()
     context.exploration.troubles.append(f"{quoted(label)} did not open: {ran.finding.description}")
     if ran.result.verdict != Verdict.UNHEALTHY:  # turned away, or without a browser
         context.queue.clear()
@@ -206,7 +207,7 @@ def _record(context: ExplorerContext, queued: QueuedLink, page: Page, again: Pag
 
 def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
     """`page` is the one that the browser shows."""
-    attempt = context.runner.attempt
+    attempt = context.run.attempt
     context.barred |= {address_of(one.href) for one in page.controls if one.href and is_dangerous(one)}
     context.queue = [queued for queued in context.queue if address_of(queued.url) not in context.barred]
     for link in page.controls:

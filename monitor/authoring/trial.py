@@ -20,10 +20,9 @@ from monitor.engine import triage
 from monitor.engine.attempt import Attempt
 from monitor.engine.attribution import requests_of
 from monitor.engine.expectation import unmet
-from monitor.engine.learning import keys_for
 from monitor.engine.request_rules import refusal
-from monitor.engine.run import CLEANUP_GRACE
-from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
+from monitor.engine.run import Run
+from monitor.engine.run_step import StepOutcome
 from monitor.engine.step import Expectation, Step, expanded
 from monitor.pilots import model, view
 from monitor.steps.controls import Click, Fill, Press, Select, Tick, Upload
@@ -32,35 +31,9 @@ from monitor.steps.download import Download
 from monitor.steps.expect import Expect, Judge
 from monitor.steps.navigation import Goto
 
-_QUIET, _PATIENCE, POLL = 0.4, 4.0, 0.1  # seconds
+POLL = 0.1  # seconds
 # The first step of any kind opens the site, and this one does nothing more.
 OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
-
-
-class StepRunner:
-    def __init__(self, attempt: Attempt) -> None:
-        self.attempt = attempt
-        self._page, self._count, self._variables = Page(), 0, dict[str, str]()
-
-    def take(self, step: Step, following: Step | None = None, *, key: str = "", cleanup: bool = False) -> StepOutcome:
-        self._count += 1
-        planned = PlannedStep(step, key, self._count, following, cleanup)
-        ran = run_step(planned, self.attempt, self._page, self._variables)
-        self._variables = ran.variables
-        # What failed one step must not fail the next.
-        self._page = ran.page if ran.result.verdict.ok else Page(at=awake.now())
-        return ran
-
-    def settled(self) -> Page:
-        """The page once it has finished drawing, or as it is after a few seconds."""
-        tab, give_up = self.attempt.tab, awake.now() + _PATIENCE
-        while (page := tab.look()).at < give_up and _is_drawing(page):
-            tab.wait(POLL)
-        return page
-
-
-def _is_drawing(page: Page) -> bool:
-    return bool(page.loading or page.blank or page.signs) or page.quiet < _QUIET
 
 
 def note(outcome: Outcome, ran: StepOutcome) -> bool:
@@ -86,21 +59,20 @@ class Trial(Outcome):
 
 def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
     """The first `set_up` steps are the seed's."""
-    runner, trial, steps = StepRunner(attempt), Trial(), flow.steps
-    keys = keys_for([*steps, *flow.cleanup], attempt.variables)
+    run, trial, steps = Run(attempt), Trial(), flow.steps
     before: dict[int, Page] = {}  # the page ahead of each of the scenario's own actions
     pilot = attempt.pilot
     if not set_up and not proves_itself(steps[0]):
-        note(trial, runner.take(OPEN_THE_SITE))
+        note(trial, run.take(OPEN_THE_SITE))
     for number, step in enumerate(steps if trial.passed else ()):
         is_action = number >= set_up and not is_check(step) and not proves_itself(step)
-        if is_action and (page := _look(runner)):
+        if is_action and (page := _look(run)):
             before[number] = page
         # A model that quietly found the control would leave the wrong label in the flow.
         by_label = is_action and isinstance(step, Click | Download | _ENTERS)
         attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
         first_interaction = len(attempt.interactions)
-        ran = runner.take(step, steps[number + 1] if number + 1 < len(steps) else None, key=keys[number])
+        ran = run.take(*steps[number:])
         if not note(trial, ran):
             break
         if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
@@ -110,25 +82,25 @@ def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
         )
     attempt.pilot = pilot
     if not trial.passed:
-        trial.view = _view(runner)
+        trial.view = _view(run)
     elif before:
         _find_needless(trial, steps, before, attempt)
-    attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
-    for step, key in zip(flow.cleanup, keys[len(steps) :], strict=True):
-        if not note(trial, runner.take(step, key=key, cleanup=True)):
-            trial.view = trial.view or _view(runner)
+    run.plan_ahead((), flow.cleanup)
+    for _ in flow.cleanup:
+        if not note(trial, run.take_next()):
+            trial.view = trial.view or _view(run)
             break
     return trial
 
 
-def _look(runner: StepRunner) -> Page | None:
+def _look(run: Run) -> Page | None:
     with contextlib.suppress(BrowserFailed, Unresponsive):  # the next step will say what is wrong
-        return None if runner.attempt.frozen else runner.settled()
+        return None if run.attempt.frozen else run.settled()
     return None
 
 
-def _view(runner: StepRunner) -> str:
-    return view.render(_look(runner) or Page(), _VIEW_BYTES)
+def _view(run: Run) -> str:
+    return view.render(_look(run) or Page(), _VIEW_BYTES)
 
 
 def _wrote(attempt: Attempt, first_interaction: int) -> bool:
@@ -172,15 +144,16 @@ class Enrolment(Outcome):
 
 
 def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
-    runner, enrolment, tab = StepRunner(attempt), Enrolment(), attempt.tab
+    run, enrolment, tab = Run(attempt), Enrolment(), attempt.tab
     authenticator = tab.authenticator or Authenticator(tab.connection, tab.window)
-    for step, following in zip(flow.steps, [*flow.steps[1:], None], strict=True):
-        if not note(enrolment, runner.take(step, following)):
+    run.plan_ahead(flow.steps)
+    for _ in flow.steps:
+        if not note(enrolment, run.take_next()):
             return enrolment
     give_up = awake.now() + attempt.step_timeout
     while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:
         tab.wait(POLL)
-    page, last = runner.settled(), attempt.interactions[-1]
+    page, last = run.settled(), attempt.interactions[-1]
     sent = [one for one in tab.requests if one.started >= last.at and one.writes]
     if not made:
         description = f"The site did not ask for a new passkey. It shows {triage.glimpse(page)}."

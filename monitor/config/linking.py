@@ -10,6 +10,7 @@ from itertools import islice, pairwise
 from os.path import isfile
 from pathlib import Path
 
+from monitor.config.document import Source
 from monitor.config.errors import ConfigError, Problem
 from monitor.config.files import FlowFile
 from monitor.config.flow import Flow
@@ -143,7 +144,7 @@ def link_flow(
                 fix = suggest(wanted, profiles, f"add profiles/{wanted}.yaml")
                 problems.append(file.source.problem(("profile",), f"no profile is named `{wanted}`; {fix}"))
             elif profile := profiles[wanted]:
-                problems += _misfits(file, file.flow, steps + cleanup, profile, root)
+                problems += misfits(file.source, file.flow, steps + cleanup, profile, root)
     # A flow is no sounder than the flows it uses.
     used = dict.fromkeys(placed.source.name for placed in steps + cleanup)
     problems += [problem for other in used for problem in files[other].problems]
@@ -166,7 +167,7 @@ def fits(flow: Flow, files: Mapping[str, FlowFile], profile: Profile, root: Path
     """Whether a profile has all that the flow, as `link_again` made it, asks of one."""
     file = files[flow.name]
     steps = inline(flow.name, file.steps, files) + inline(flow.name, file.cleanup, files)
-    return not any(_misfits(file, flow, steps, profile, root))
+    return not any(misfits(file.source, flow, steps, profile, root))
 
 
 def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
@@ -195,9 +196,10 @@ def _page_checks_after_requests(steps: list[WrittenStep], first_of_cleanup: int)
             )
 
 
-def _misfits(file: FlowFile, flow: Flow, steps: list[WrittenStep], profile: Profile, root: Path) -> Iterator[Problem]:
+def misfits(source: Source, flow: Flow, steps: list[WrittenStep], profile: Profile, root: Path) -> Iterator[Problem]:
+    """Yields what the steps ask of the profile, and it does not have."""
     for name in flow.for_each.keys() & profile.secret_names:
-        yield file.source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
+        yield source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
     given = {*flow.for_each, *profile.vars, *profile.secret_names, "run_id"}
     known, secrets, may_have_any_name = sorted(given), profile.secret_names, False
     captured = {variable.name for placed in steps if placed.step for variable in placed.step.sets}

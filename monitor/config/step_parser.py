@@ -72,6 +72,7 @@ class WrittenStep:
     source: Source
     path: KeyPath
     may_capture: bool = False  # of one with a mistake, whose names are then not known
+    data: Any = dataclasses.field(default=None, repr=False)  # the whole entry, as YAML has it
 
     def problem(self, message: str) -> Problem:
         return self.source.problem(self.path, message)
@@ -101,7 +102,7 @@ def parse_step(data: Any, source: Source, path: KeyPath) -> WrittenStep:
     except ValidationError as error:
         raise ConfigError(source.problem((*path, *at), message) for at, message in mistakes_in(error)) from None
     step = build(verbs[0], getattr(entry, verbs[0]), entry.name, entry.timeout)
-    return WrittenStep(step, source, (*path, verbs[0]))
+    return WrittenStep(step, source, (*path, verbs[0]), data=data)
 
 
 def _shape_problem(data: Any, verbs: list[str], source: Source, path: KeyPath) -> Problem | None:

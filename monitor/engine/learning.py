@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -22,17 +23,20 @@ _NOT_THE_SITES_WORDS = ("key", "job", "tool", "role", "tag", "type", "slot")
 _ROUTES_KEPT = 12
 
 
-def keys_for(steps: Sequence[Step], variables: dict[str, str]) -> list[str]:
-    """A digest of what each step says, so that an edited step is learned again and the others are not."""
-    digests = []
+def keys_for(steps: Sequence[Step], variables: dict[str, str], after: Sequence[str] = ()) -> list[str]:
+    """Returns a digest of what each step says, so that an edited step is learned again and the others are not.
+
+    Steps that say the same are numbered, on from those whose keys are `after`.
+    """
+    keys, counts = [], Counter(key.partition("-")[0] for key in after)
     for step in steps:
         defaults = {field.name: field.default for field in dataclasses.fields(step)}
         said = dataclasses.asdict(expanded(step, variables), dict_factory=_as_first_released)
         said = {name: part for name, part in said.items() if name not in ("name", "timeout") and part != defaults[name]}
-        digests.append(
-            hashlib.sha256(json.dumps([type(step).__name__, said], sort_keys=True).encode()).hexdigest()[:10]
-        )
-    return [f"{digest}-{digests[:position].count(digest) + 1}" for position, digest in enumerate(digests)]
+        digest = hashlib.sha256(json.dumps([type(step).__name__, said], sort_keys=True).encode()).hexdigest()[:10]
+        counts[digest] += 1
+        keys.append(f"{digest}-{counts[digest]}")
+    return keys
 
 
 def _as_first_released(fields: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from monitor.domain.placeholders import placeholder
+from monitor.domain.placeholders import Variable, placeholder
 from monitor.domain.result import StepResult
 from monitor.domain.traffic import Interaction
 from monitor.domain.vault import Vault
@@ -37,10 +37,19 @@ class Withholding:
     The page may show the secret in a form that its pattern misses, and then nothing can find it there.
     """
 
-    def __init__(self, steps: Sequence[Step], evidence: Evidence) -> None:
-        self._steps, self._evidence = steps, evidence
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._steps: Sequence[Step] = ()
         self._secret = ""  # the placeholder of the one that was missed
         self._results: dict[int, StepResult] = {}  # by the step's number
+
+    def foresee(self, steps: Sequence[Step], taken: int) -> None:
+        """Notes the run's steps. The pages of those already taken may show a secret that only now has a pattern."""
+        unforeseen = _secrets_on_pages(steps) - _secrets_on_pages(self._steps)
+        if unforeseen and taken:
+            name = min(variable.name for variable in unforeseen)
+            self._evidence.remove_pages(range(1, taken + 1), f"the page may show {placeholder(name)}")
+        self._steps = steps
 
     def after_failure(self, number: int, finding: Finding, interactions: Sequence[Interaction]) -> Finding:
         """The finding of the step with this number, without what it quotes of a page that may show a secret."""
@@ -69,6 +78,10 @@ class Withholding:
             if step.needs_browser and (names := [variable.name for variable in step.sets if variable.secret]):
                 return names[0]
         return None
+
+
+def _secrets_on_pages(steps: Sequence[Step]) -> set[Variable]:
+    return {variable for step in steps if step.needs_browser for variable in step.sets if variable.secret}
 
 
 def _only_reads(step: Step) -> bool:

@@ -1,8 +1,12 @@
-"""The run graph: a flow's steps, each on its subgraph."""
+"""A run takes steps one at a time and sums them up, and the run graph leads it through a flow.
+
+A scheduled run, a `Session` and a trial of `generate` all take their steps through `Run`, so none judges differently.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import zip_longest
 from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -22,51 +26,142 @@ from monitor.engine.expectation import prove_by_expect, revealed_pattern
 from monitor.engine.learning import keys_for
 from monitor.engine.page_check import baseline_after
 from monitor.engine.redaction import Withholding
-from monitor.engine.run_step import PlannedStep, run_step
+from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
 from monitor.engine.step import Step, expanded, names_used
 
 NODES = ("chat", "http", "login", "task")
 CLEANUP_GRACE = 30  # seconds that `cleanup` gets even when the flow's time is spent
+_QUIET, _LONGEST_TO_SETTLE = 0.4, 4.0  # seconds
+
+
+@dataclass
+class Run:
+    attempt: Attempt
+    plan: list[PlannedStep] = field(default_factory=list)  # the steps that have been taken, and then those to come
+    outcome: Outcome = field(default_factory=Outcome)
+    page: Page = field(default_factory=Page)  # as the last step left it
+    variables: dict[str, str] = field(default_factory=dict)  # those that steps have set
+
+    def __post_init__(self) -> None:
+        self.attempt.withholding = self._withholding = Withholding(self.attempt.evidence)
+
+    @property
+    def position(self) -> int:
+        """The index of the next step in the plan."""
+        return len(self.outcome.steps)
+
+    def plan_ahead(self, steps: Sequence[Step], cleanup: Sequence[Step] = ()) -> None:
+        """Replaces the steps that are still to come. A step's verdict and evidence can depend on those after it."""
+        del self.plan[self.position :]
+        for part, is_cleanup in ((steps, False), (cleanup, True)):
+            keys = keys_for(part, self.attempt.variables, after=[planned.key for planned in self.plan])
+            for step, key, following in zip_longest(part, keys, part[1:]):
+                self.plan.append(PlannedStep(step, key, len(self.plan) + 1, following, is_cleanup))
+        self._withholding.foresee([planned.step for planned in self.plan], self.position)
+
+    def take(self, step: Step, *upcoming: Step) -> StepOutcome:
+        """Takes a step that was not planned, whatever became of the earlier ones."""
+        self.plan_ahead([step, *upcoming])
+        return self.take_next()
+
+    def take_next(self) -> StepOutcome:
+        attempt, outcome, planned = self.attempt, self.outcome, self.plan[self.position]
+        if planned.cleanup and not any(result.cleanup for result in outcome.steps):
+            attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
+        self._watch_for_secrets()
+        ran = run_step(planned, attempt, self.page, self.variables)
+        failed = not ran.result.verdict.ok
+        # What failed one step must not fail the next, or the cleanup.
+        self.page, self.variables = Page(at=awake.now()) if failed else ran.page, ran.variables
+        outcome.steps.append(ran.result)
+        outcome.waits += ran.waits
+        prove_by_expect(outcome.steps)
+        # A certificate's end will be an outage, so a milder finding must not hide it.
+        outranks = failed or ran.result.cause == Cause.CERTIFICATE_ENDING
+        if ran.finding and (not outcome.finding or (outranks and outcome.passed)):
+            outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
+        if ran.learned:
+            outcome.learned.append(ran.learned)
+            outcome.control_pictures |= ran.control_pictures
+        return ran
+
+    def skip_next(self) -> None:
+        planned = self.plan[self.position]
+        name = expanded(planned.step, self.attempt.variables).name
+        self.outcome.steps.append(StepResult(name=name, verdict=Verdict.SKIPPED, cleanup=planned.cleanup))
+        self.attempt.on_step(name, self.outcome.steps[-1])
+
+    def finish(self) -> Outcome:
+        """Takes or skips each step that is still to come, and records the requests and the console."""
+        run_graph().invoke({"position": self.position}, {"recursion_limit": len(self.plan) + 10}, context=self)
+        return self.outcome
+
+    def is_next_due(self) -> bool:
+        """Whether the next step is to be taken, after what became of the earlier ones."""
+        planned, done = self.plan[self.position], self.outcome.steps
+        if self._lacks_a_value(planned):
+            return False
+        if planned.cleanup:
+            return self._may_clean_up(planned.step)
+        if self.outcome.passed:
+            return True
+        before = self.plan[self.position - 1].step
+        return done[-1].verdict == Verdict.UNHEALTHY and planned.step.runs_after_failure_of(before)
+
+    def settled(self) -> Page:
+        """Returns the page once it has finished drawing, or as it is after a few seconds."""
+        tab, give_up = self.attempt.tab, awake.now() + _LONGEST_TO_SETTLE
+        while True:
+            page = tab.look()
+            is_drawing = page.loading or page.blank or page.signs or page.quiet < _QUIET
+            if not is_drawing or page.at >= give_up:
+                return page
+            tab.wait(0.1)
+
+    def _lacks_a_value(self, planned: PlannedStep) -> bool:
+        """The step that was to capture one of its variables did not get that far."""
+        given = {"run_id", *self.attempt.variables, *self.attempt.vault.names, *self.variables}
+        missing = names_used(planned.step) - given
+        to_capture = {variable.name for other in self.plan for variable in other.step.sets}
+        return bool(missing if planned.cleanup else missing & to_capture)
+
+    def _may_clean_up(self, step: Step) -> bool:
+        """Each cleanup step builds on the one before, so going on could remove the wrong thing."""
+        attempt, done = self.attempt, self.outcome.steps
+        cleaned = [result for result in done if result.cleanup]
+        if any(result.failed for result in cleaned):
+            return False
+        if step.needs_browser and any(result.verdict == Verdict.SKIPPED for result in cleaned):
+            return False  # a request, though, names its own record
+        last = next((result for result in reversed(done) if result.verdict != Verdict.SKIPPED), None)
+        if not last or last.verdict.ok:
+            return True
+        never_began = attempt.interruption.happened and not attempt.interactions and not attempt.client.requests
+        left_nothing = last.cause == Cause.SESSION_LAPSED and not attempt.wrote
+        return not (last.cause == Cause.BROWSER_FAILED or never_began or left_nothing)
+
+    def _watch_for_secrets(self) -> None:
+        """A page shows a secret, and is photographed, before the step that captures it begins."""
+        vault, given = self.attempt.vault, self.attempt.variables | {"run_id": self.attempt.run_id}
+        for step in (planned.step for planned in self.plan if any(variable.secret for variable in planned.step.sets)):
+            for variable in expanded(step, given, self.variables).sets:
+                if variable.secret and variable.matches and not names_in(variable.matches) - vault.names:
+                    vault.scrub.watch_for(variable.name, revealed_pattern(variable.matches, vault.reveal))
+
+
+def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -> Outcome:
+    run = Run(attempt)
+    run.plan_ahead(steps, cleanup)
+    return run.finish()
 
 
 class RunState(TypedDict):
     position: int  # of the next step
-    failed: bool
-    cleanup_failed: bool
-    skipped_in_cleanup: bool
-    variables: dict[str, str]  # those that steps have set
-
-
-@dataclass
-class RunContext:
-    attempt: Attempt
-    plan: list[PlannedStep]
-    outcome: Outcome = field(default_factory=Outcome)
-    page: Page = field(default_factory=Page)
-
-
-def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -> Outcome:
-    everything = [*steps, *cleanup]
-    keys, following = keys_for(everything, attempt.variables), [*steps[1:], None, *cleanup[1:], None]
-    plan = [
-        PlannedStep(step, keys[n], n + 1, following[n], cleanup=n >= len(steps)) for n, step in enumerate(everything)
-    ]
-    attempt.withholding = Withholding(everything, attempt.evidence)
-    context = RunContext(attempt, plan)
-    start: RunState = {
-        "position": 0,
-        "failed": False,
-        "cleanup_failed": False,
-        "skipped_in_cleanup": False,
-        "variables": {},
-    }
-    run_graph().invoke(start, {"recursion_limit": len(plan) + 10}, context=context)
-    return context.outcome
 
 
 @cache
-def run_graph() -> CompiledStateGraph[RunState, RunContext, Any, Any]:
-    graph = StateGraph(RunState, context_schema=RunContext)
+def run_graph() -> CompiledStateGraph[RunState, Run, Any, Any]:
+    graph = StateGraph(RunState, context_schema=Run)
     for name in NODES:
         graph.add_node(name, take_step)
     graph.add_node(skip)
@@ -77,118 +172,56 @@ def run_graph() -> CompiledStateGraph[RunState, RunContext, Any, Any]:
     return graph.compile(name="run")
 
 
-def _route(state: RunState, runtime: Runtime[RunContext]) -> str:
-    if state["position"] == len(runtime.context.plan):
+def _route(state: RunState, runtime: Runtime[Run]) -> str:
+    run = runtime.context
+    if state["position"] == len(run.plan):
         return "record"
-    planned = runtime.context.plan[state["position"]]
-    return planned.step.node if _is_taken(planned, state, runtime.context) else "skip"
+    return run.plan[state["position"]].step.node if run.is_next_due() else "skip"
 
 
-def _is_taken(planned: PlannedStep, state: RunState, context: RunContext) -> bool:
-    if _lacks_a_value(planned.step, state, context):
-        return False
-    if not planned.cleanup:
-        return not state["failed"] or _goes_on_after_failure(planned.step, context)
-    # Each cleanup step builds on the one before, so going on could remove the wrong thing. A request names its own.
-    return not state["cleanup_failed"] and not (state["skipped_in_cleanup"] and planned.step.needs_browser)
+def take_step(state: RunState, runtime: Runtime[Run]) -> RunState:
+    runtime.context.take_next()
+    return {"position": runtime.context.position}
 
 
-def _lacks_a_value(step: Step, state: RunState, context: RunContext) -> bool:
-    """The step that captures it did not get that far."""
-    captured = {variable.name for planned in context.plan for variable in planned.step.sets}
-    return bool((names_used(step) & captured) - state["variables"].keys() - context.attempt.vault.names)
+def skip(state: RunState, runtime: Runtime[Run]) -> RunState:
+    runtime.context.skip_next()
+    return {"position": runtime.context.position}
 
 
-def _goes_on_after_failure(step: Step, context: RunContext) -> bool:
-    done = context.outcome.steps
-    return done[-1].verdict == Verdict.UNHEALTHY and step.runs_after_failure_of(context.plan[len(done) - 1].step)
-
-
-def take_step(state: RunState, runtime: Runtime[RunContext]) -> RunState:
-    context, attempt, outcome = runtime.context, runtime.context.attempt, runtime.context.outcome
-    planned = context.plan[state["position"]]
-    if planned.cleanup and not context.plan[state["position"] - 1].cleanup:
-        attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
-    _watch_for_secrets(context, state["variables"])
-    ran = run_step(planned, attempt, context.page, state["variables"])
-    failed = not ran.result.verdict.ok
-    # What failed an earlier step must not fail the cleanup too.
-    context.page = Page(at=awake.now()) if failed else ran.page
-    outcome.steps.append(ran.result)
-    outcome.waits += ran.waits
-    prove_by_expect(outcome.steps)
-    # A certificate's end will be an outage, so a milder finding must not hide it.
-    outranks = failed or ran.result.cause == Cause.CERTIFICATE_ENDING
-    if ran.finding and (not outcome.finding or (outranks and outcome.passed)):
-        outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
-    if ran.learned:
-        outcome.learned.append(ran.learned)
-        outcome.control_pictures |= ran.control_pictures
-    never_began = attempt.interruption.happened and not attempt.interactions and not attempt.client.requests
-    left_nothing = ran.result.cause == Cause.SESSION_LAPSED and not attempt.wrote
-    no_cleanup = ran.result.cause == Cause.BROWSER_FAILED or never_began or left_nothing
-    return state | {
-        "position": state["position"] + 1,
-        "failed": state["failed"] or failed,
-        "cleanup_failed": failed and (planned.cleanup or no_cleanup),
-        "variables": ran.variables,
-    }
-
-
-def _watch_for_secrets(context: RunContext, captured: dict[str, str]) -> None:
-    """A page shows a secret, and is photographed, before the step that captures it begins."""
-    attempt = context.attempt
-    for step in (planned.step for planned in context.plan if any(one.secret for one in planned.step.sets)):
-        for variable in expanded(step, attempt.variables | {"run_id": attempt.run_id}, captured).sets:
-            if variable.secret and variable.matches and not names_in(variable.matches) - attempt.vault.names:
-                attempt.vault.scrub.watch_for(variable.name, revealed_pattern(variable.matches, attempt.vault.reveal))
-
-
-def skip(state: RunState, runtime: Runtime[RunContext]) -> RunState:
-    context = runtime.context
-    planned = context.plan[state["position"]]
-    name = expanded(planned.step, context.attempt.variables).name
-    context.outcome.steps.append(StepResult(name=name, verdict=Verdict.SKIPPED, cleanup=planned.cleanup))
-    context.attempt.on_step(name, context.outcome.steps[-1])
-    return state | {"position": state["position"] + 1, "skipped_in_cleanup": planned.cleanup}
-
-
-def record(state: RunState, runtime: Runtime[RunContext]) -> dict[str, int]:
-    attempt = runtime.context.attempt
+def record(state: RunState, runtime: Runtime[Run]) -> RunState:
+    attempt, outcome = runtime.context.attempt, runtime.context.outcome
     evidence, scrub, requests = attempt.evidence, attempt.vault.scrub, attempt.client.requests
-    runtime.context.outcome.wrote = attempt.wrote
+    outcome.wrote = attempt.wrote
     if attempt.has_browser:
-        runtime.context.outcome.baseline = baseline_after(attempt)
-        shared_session.hand_on(attempt, runtime.context.outcome)
+        outcome.baseline = baseline_after(attempt)
+        shared_session.hand_on(attempt, outcome)
         if attempt.tab.log.dropped:
             evidence.trace("requests thinned out", dropped=attempt.tab.log.dropped)
         # Again, since a session's tokens are known only once it has begun.
         evidence.lines("console.jsonl", (line | {"text": scrub(line["text"])} for line in attempt.tab.console[:]))
         requests = sorted([*requests, *attempt.tab.requests], key=lambda request: request.started)
     else:
-        _sum_up(runtime.context, state["variables"])
-    evidence.lines(
-        "requests.jsonl",
-        (
-            {
-                "ms": evidence.elapsed_ms(request.started),
-                "method": request.method,
-                "url": excerpt(scrub(request.url), 500),
-                "kind": request.kind,
-                "status": request.status,
-                "error": _error_of(request),
-                "duration_ms": request.ended and round((request.ended - request.started) * 1000),
-            }
-            for request in requests
-            if request.url
-        ),
-    )
-    return {}
+        _sum_up(runtime.context)
+    evidence.lines("requests.jsonl", (_as_evidence(request, attempt) for request in requests if request.url))
+    return state
 
 
-def _sum_up(context: RunContext, captured: dict[str, str]) -> None:
-    """Keep, in few bytes, what only the folder would hold. It comes last, since only now is every secret known."""
-    attempt, outcome = context.attempt, context.outcome
+def _as_evidence(request: Request, attempt: Attempt) -> dict[str, object]:
+    return {
+        "ms": attempt.evidence.elapsed_ms(request.started),
+        "method": request.method,
+        "url": excerpt(attempt.vault.scrub(request.url), 500),
+        "kind": request.kind,
+        "status": request.status,
+        "error": _error_of(request),
+        "duration_ms": request.ended and round((request.ended - request.started) * 1000),
+    }
+
+
+def _sum_up(run: Run) -> None:
+    """Keeps, in few bytes, what only the folder would hold. It comes last, since only now is every secret known."""
+    attempt, outcome = run.attempt, run.outcome
 
     def shown(text: str) -> str:
         return attempt.vault.for_output(attempt.vault.scrub(text))
@@ -199,7 +232,7 @@ def _sum_up(context: RunContext, captured: dict[str, str]) -> None:
         return f"{request.method} {excerpt(address, 200) or '/'} {request.status or 'unanswered'}"
 
     outcome.requests = list(dict.fromkeys(line(request) for request in attempt.client.requests if request.url))
-    outcome.captured = {name: excerpt(shown(value), 40) for name, value in captured.items()}
+    outcome.captured = {name: excerpt(shown(value), 40) for name, value in run.variables.items()}
 
 
 def _error_of(request: Request) -> str | None:

@@ -71,8 +71,13 @@ class Evidence:
 
     def withhold(self, steps: range, reason: str) -> None:
         """Removes the pictures of these steps and the page's words, and takes no more of either."""
-        self._withheld, trace = True, self._folder / "trace.jsonl"
-        for picture in (path for number in steps for path in self._folder.glob(f"{number:02d}-*.png")):
+        self._withheld = True
+        self.remove_pages(steps, reason)
+
+    def remove_pages(self, steps: range, reason: str) -> None:
+        """Removes the pictures of these steps, and the page's words so far."""
+        trace, pictures = self._folder / "trace.jsonl", [f"{number:02d}-*.png" for number in steps]
+        for picture in (path for pattern in (*pictures, "page.html.txt") for path in self._folder.glob(pattern)):
             with suppress(OSError):
                 picture.unlink()
         with suppress(OSError, ValueError):
