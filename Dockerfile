@@ -15,7 +15,7 @@ WORKDIR /source
 # The dependencies first, so that a change to the code does not install them again.
 # pip compiles their bytecode, which the image's user could not write later.
 COPY pyproject.toml constraints.txt ./
-RUN python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *(one for extra in ("otlp", "temporal") for one in p["optional-dependencies"][extra]), sep="\n")' >wanted.txt \
+RUN python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *(one for extra in ("otlp", "pytest", "temporal") for one in p["optional-dependencies"][extra]), sep="\n")' >wanted.txt \
     && /opt/synthmon/bin/pip install --no-cache-dir --constraint constraints.txt --requirement wanted.txt
 COPY . .
 RUN /opt/synthmon/bin/pip install --no-cache-dir --no-deps .

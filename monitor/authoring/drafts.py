@@ -29,7 +29,7 @@ from monitor.authoring.plan import (
 from monitor.authoring.plan_file import scenario_markdown
 from monitor.authoring.services import STEP, TEXT, AuthoringServices, Halted, array, conversation, record, tool
 from monitor.authoring.translation import Translation, translate
-from monitor.authoring.trial import OPEN_THE_SITE, Trial, try_flow
+from monitor.authoring.trial import Trial, try_flow
 from monitor.config.errors import ConfigError
 from monitor.config.flow import parse_schedule
 from monitor.config.project import Flow
@@ -40,6 +40,7 @@ from monitor.domain.text import excerpt, quoted, words
 from monitor.domain.values import name_of
 from monitor.domain.verdict import Cause, StepFailed
 from monitor.pilots.meaning import concepts
+from monitor.steps.expect import OPEN_THE_SITE
 from monitor.store.evidence import attempt_folder
 
 

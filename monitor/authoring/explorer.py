@@ -24,7 +24,7 @@ from monitor.authoring.exploration import (
     shared_topics,
 )
 from monitor.authoring.plan import StepData
-from monitor.authoring.trial import OPEN_THE_SITE, note
+from monitor.authoring.trial import note
 from monitor.browser import capture
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
@@ -42,6 +42,7 @@ from monitor.pilots.forms import has_other_purpose
 from monitor.pilots.meaning import things
 from monitor.pilots.selector import Selector
 from monitor.steps.chat import Chat
+from monitor.steps.expect import OPEN_THE_SITE
 from monitor.steps.navigation import Goto
 
 SECONDS = 180

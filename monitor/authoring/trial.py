@@ -23,17 +23,15 @@ from monitor.engine.expectation import unmet
 from monitor.engine.request_rules import refusal
 from monitor.engine.run import Run
 from monitor.engine.run_step import StepOutcome
-from monitor.engine.step import Expectation, Step, expanded
+from monitor.engine.step import Step, expanded
 from monitor.pilots import model, view
 from monitor.steps.controls import Click, Fill, Press, Select, Tick, Upload
 from monitor.steps.do import Do
 from monitor.steps.download import Download
-from monitor.steps.expect import Expect, Judge
+from monitor.steps.expect import OPEN_THE_SITE, Expect, Judge
 from monitor.steps.navigation import Goto
 
 POLL = 0.1  # seconds
-# The first step of any kind opens the site, and this one does nothing more.
-OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
 
 
 def note(outcome: Outcome, ran: StepOutcome) -> bool:

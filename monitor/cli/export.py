@@ -1,21 +1,19 @@
 """`synthmon export`."""
 
 import re
-import signal
-import sys
-from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, open_project, printable, refuse
-from monitor.config.errors import ConfigError, SecretUnavailable
-from monitor.domain.verdict import exit_code
+from monitor.cli.common import ProjectOption, open_project, printable, refuse, unwind_on_sigterm
+from monitor.config.errors import ConfigError
 
 if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
     from monitor.config.project import Check, Project
-    from monitor.domain.result import Result
 
 
 def export_command(
@@ -26,44 +24,37 @@ def export_command(
     no_run: Annotated[bool, typer.Option("--no-run", help="Write the file without trying it first.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Write a flow's learned script as a pytest and Selenium file, once that has passed. Exits 1 if it does not."""
-    from monitor.export.exporter import Exporter, GaveUp, LearningFailed
-    from monitor.export.render import render
-    from monitor.export.statements import NotExportable
+    """Write a flow as a pytest file, once that has passed. Exits 1 if it does not."""
+    from monitor.authoring import export
 
     loaded = open_project(project)
     checks = _checks(loaded, flow, profile)
-    name = checks[0].flow.name
-    out = (out or Path("test_" + re.sub(r"\W+", "_", name) + ".py")).expanduser()
+    out = (out or Path(f"{export.test_name(checks[0].flow.name)}.py")).expanduser()
     _require_writable(out, force=force)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # unwind, so that the browser is ended
-    try:
-        exporter = Exporter(loaded, checks, lambda text: typer.echo(printable(text)))
-        spec = exporter.spec(out, lambda check: _learn(loaded, check))
-        rendered = render(spec, {}) if no_run else exporter.proven(spec)
-    except (SecretUnavailable, NotExportable) as error:
-        refuse([f"{name} cannot be exported: {error}"])
-    except LearningFailed as error:
-        typer.echo("Nothing was written: only a flow that passes can be exported.", err=True)
-        raise typer.Exit(exit_code([error.result.verdict])) from None
-    except GaveUp as error:
-        typer.echo("\n".join(["", *map(printable, str(error).splitlines()), ""]), err=True)
-        advice = f"If the site has changed, `synthmon run {name}` brings the script up to date"
-        typer.echo(f"The test does not pass, so nothing was written. {advice}; --no-run writes it as it is.", err=True)
-        raise typer.Exit(1) from None
+    if not no_run and not find_spec("pytest"):
+        refuse(["pytest is not installed; install synthmon with its `pytest` extra, or pass --no-run"])
+    source = export.source_of(checks, loaded, out.parent)
+    unwind_on_sigterm()
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
+        if not no_run:
+            typer.echo("Running the test with pytest.")
+            _require_a_pass(export.run_pytest(source, out.parent))
         with out.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(rendered.source)
+            file.write(source)
     except OSError as error:
         refuse([f"--out: cannot write {out} ({error.strerror}); choose another file"])
-    needs = f"set {', '.join(rendered.environment)}, then " if rendered.environment else ""
-    typer.echo(f"Wrote {out}, which has {'not been run' if no_run else 'passed'}. To run it, {needs}call: pytest {out}")
+    typer.echo(f"Wrote {out}, which has {'not been run' if no_run else 'passed'}. To run it, call: pytest {out}")
+
+
+def _require_a_pass(pytest: "CompletedProcess[str]") -> None:
+    if pytest.returncode:
+        typer.echo("\n".join(["", *map(printable, pytest.stdout.strip().splitlines()), ""]), err=True)
+        typer.echo("The test does not pass, so nothing was written. --no-run writes it as it is.", err=True)
+        raise typer.Exit(1)
 
 
 def _checks(project: "Project", flow: str, profile: str | None) -> list["Check"]:
-    from monitor.export.translate import obstacles
-
     try:
         checks = project.checks([flow], profile)
     except ConfigError as error:
@@ -71,8 +62,6 @@ def _checks(project: "Project", flow: str, profile: str | None) -> list["Check"]
     name, profiles = checks[0].flow.name, list(dict.fromkeys(check.profile.name for check in checks))
     if len(profiles) > 1:
         refuse([f"{name} has several profiles, and a test file has one site; pass --profile {' or '.join(profiles)}"])
-    if found := obstacles(checks[0]):
-        refuse(f"{name} cannot be exported: {one}" for one in found)
     return checks
 
 
@@ -81,17 +70,3 @@ def _require_writable(out: Path, *, force: bool) -> None:
         refuse([f"--out: pytest cannot load {out}; name a file such as test_chat.py, with no other dot"])
     if out.exists() and not force:
         refuse([f"--out: {out} exists already; pass --force to replace it"])
-
-
-def _learn(project: "Project", check: "Check") -> "Result":
-    from monitor.cli.progress import StepPrinter
-    from monitor.runner.job import NotRecorded
-    from monitor.runner.runner import Runner
-
-    with closing(StepPrinter()) as printer, Runner(project, alert=False, on_step=printer) as runner:
-        try:
-            result = runner.run(check)
-        except NotRecorded as error:
-            refuse([f"Error: {error}"])
-        printer.result(result, project.root)
-    return result

@@ -14,7 +14,7 @@ from pydantic_core import core_schema
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.settings import Settings
-from monitor.config.step_parser import VERBS, class_of, entry_of, form_of
+from monitor.config.step_parser import VERBS, class_of, entry_of, options_of
 from monitor.domain.display import in_words
 from monitor.domain.options import ConfigModel
 from monitor.domain.values import DURATION_PATTERN
@@ -110,13 +110,9 @@ class _AsWritten(GenerateJsonSchema):
             keys |= self.resolve_ref_schema(self.generate_inner(entry.__pydantic_core_schema__))["properties"]
         mapping = {"type": "object", "properties": keys, "additionalProperties": False}
         one_verb = {"oneOf": [{"required": [verb]} for verb in VERBS]}
-        bare = [verb for verb in VERBS if _needs_no_options(form_of(verb).written)]
+        bare = [verb for verb in VERBS if (options := options_of(verb)) and not options.shorthand]
         words = {"enum": bare, "enumDescriptions": [class_of(verb).__doc__ for verb in bare]}
         return _either(mapping | one_verb, words)
-
-
-def _needs_no_options(written: Any) -> bool:
-    return isinstance(written, type) and issubclass(written, ConfigModel) and not written.shorthand
 
 
 def _either(first: JsonSchemaValue, second: JsonSchemaValue) -> JsonSchemaValue:

@@ -83,7 +83,7 @@ class Project(ConfigModel):
                     flow = link_flow(name, self.flow_files, self.profiles, self.root, only)
                 for account in [only] if only else flow.profile:
                     fitting = self.earlier_profiles.get(name, {}).get(account) or self.profiles[account]
-                    chosen += [self._check(flow, fitting, values) for values in flow.combinations()]
+                    chosen += [self.check_of(flow, fitting, values) for values in flow.combinations()]
         if problems:
             raise ConfigError(problems)
         return chosen
@@ -112,7 +112,7 @@ class Project(ConfigModel):
                 Problem(f"no {kind} is named `{name}`; {suggest(name, of)}") for kind, name, of in unknown
             )
 
-    def _check(self, flow: Flow, profile: Profile, values: dict[str, str]) -> Check:
+    def check_of(self, flow: Flow, profile: Profile, values: dict[str, str]) -> Check:
         return Check.model_construct(
             flow=flow,
             profile=profile,

@@ -42,6 +42,12 @@ def form_of(verb: str) -> Form:
     return class_of(verb).written_as or BY_FIELDS.get(shape) or _with_options(verb)
 
 
+def options_of(verb: str) -> type[ConfigModel] | None:
+    """Returns the model of the verb's options, or None if it takes only a text, or labels with their values."""
+    written = form_of(verb).written
+    return written if isinstance(written, type) and issubclass(written, ConfigModel) else None
+
+
 def _with_options(verb: str) -> Form:
     """Each field is an option. The first may be written bare, and is the step's subject."""
     first, *_ = own = _own_fields(verb)
@@ -112,7 +118,7 @@ def _shape_problem(data: Any, verbs: list[str], source: Source, path: KeyPath) -
         return source.problem(path, f"not a step; {f'write `{word}: ...`' if word in VERBS else fix}")
     if not isinstance(data, dict) or all(plain_key(key) in _Entry.model_fields for key in data):
         return source.problem(path, f"this step has no verb; use one of {', '.join(VERBS)}")
-    if verbs and isinstance(options := form_of(verbs[0]).written, type) and issubclass(options, ConfigModel):
+    if verbs and (options := options_of(verbs[0])):
         for key in data:
             if plain_key(key) in options.model_fields:
                 fix = _nest(verbs[0], key, options.shorthand)

@@ -99,7 +99,7 @@ class Run:
     def is_next_due(self) -> bool:
         """Whether the next step is to be taken, after what became of the earlier ones."""
         planned, done = self.plan[self.position], self.outcome.steps
-        if self._lacks_a_value(planned):
+        if self.missing_variables():
             return False
         if planned.cleanup:
             return self._may_clean_up(planned.step)
@@ -118,12 +118,13 @@ class Run:
                 return page
             tab.wait(0.1)
 
-    def _lacks_a_value(self, planned: PlannedStep) -> bool:
-        """The step that was to capture one of its variables did not get that far."""
+    def missing_variables(self) -> set[str]:
+        """Returns those that the next step uses, and that were to be captured by a step that did not get so far."""
+        planned = self.plan[self.position]
         given = {"run_id", *self.attempt.variables, *self.attempt.vault.names, *self.variables}
         missing = names_used(planned.step) - given
         to_capture = {variable.name for other in self.plan for variable in other.step.sets}
-        return bool(missing if planned.cleanup else missing & to_capture)
+        return missing if planned.cleanup else missing & to_capture
 
     def _may_clean_up(self, step: Step) -> bool:
         """Each cleanup step builds on the one before, so going on could remove the wrong thing."""

@@ -72,9 +72,6 @@ _DISCLAIMER = _any(
     r"^(check|verify|double-check) (important|responses)|^ai[ -]generated|was this (\w+ )?helpful|^rate (this|the) ",
     r"^thought for \w+|^(your )?message (was |has been )?(sent|received|delivered)\W*$",
 )
-# For exported tests, which cannot call the functions below.
-TROUBLE_PATTERN = _any(_FAILURE.pattern, _RATE_LIMIT.pattern).pattern
-FILLER_PATTERN = _any(_PROGRESS.pattern, _DISCLAIMER.pattern).pattern
 
 
 def _reads(pattern: re.Pattern[str], text: str) -> bool:

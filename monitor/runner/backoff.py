@@ -101,18 +101,26 @@ def record_sign_in(notes: AccountNotes, check: Check, site: Site, result: Result
     """Only a sign-in that works ends a streak of refusals: an outage in between says nothing of the password."""
     steps = zip(check.flow.steps, result.steps, strict=False)
     if any(step.cause == Cause.LOGIN_REJECTED for step in result.steps):
-        salt = secrets.token_hex(16)
-        notes.refusals = Refusals(
-            count=notes.refusals.count + 1 if notes.refusals else 1,
-            last_at=result.started_at,  # not its end, or five minutes would cost a five-minute check two runs
-            salt=salt,
-            fingerprint=_fingerprint(site, salt),
-            has_worked=notes.working is not None and notes.working == _working(site, notes.working.salt),
-            booted_at=awake.booted_at(),
-        )
+        record_refusal(notes, site, result.started_at)
     elif any(step.sends_password and done.verdict.ok for step, done in steps):
-        notes.refusals = None
-        notes.working = _working(site, notes.working.salt if notes.working else secrets.token_hex(16))
+        record_success(notes, site)
+
+
+def record_refusal(notes: AccountNotes, site: Site, started_at: datetime) -> None:
+    salt = secrets.token_hex(16)
+    notes.refusals = Refusals(
+        count=notes.refusals.count + 1 if notes.refusals else 1,
+        last_at=started_at,  # not the run's end, or five minutes would cost a five-minute check two runs
+        salt=salt,
+        fingerprint=_fingerprint(site, salt),
+        has_worked=notes.working is not None and notes.working == _working(site, notes.working.salt),
+        booted_at=awake.booted_at(),
+    )
+
+
+def record_success(notes: AccountNotes, site: Site) -> None:
+    notes.refusals = None
+    notes.working = _working(site, notes.working.salt if notes.working else secrets.token_hex(16))
 
 
 def _working(site: Site, salt: str) -> WorkingPassword:

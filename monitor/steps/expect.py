@@ -57,6 +57,10 @@ class Expect(Step):
         )
 
 
+# The first step of any kind opens the site, and this one does nothing more.
+OPEN_THE_SITE = Expect(name="open the site", expectation=Expectation())
+
+
 @dataclass(frozen=True, kw_only=True)
 class Judge(Step):
     """Ask the model, on every run, whether this is true of the page."""

@@ -10,8 +10,6 @@ from monitor.domain.page import Target
 from monitor.domain.script import Purpose
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
-from monitor.export.runtime.locator import Locator
-from monitor.export.runtime.reading import fitting
 from monitor.pilots.eligible import eligible
 from monitor.pilots.selector import Selector
 from tests.support.bench import LOOPBACK_ONLY, outcome, pilots
@@ -118,18 +116,6 @@ def test_only_the_named_rows_own_button_may_be_used(browser, site, tmp_path, lay
             return [one.field_name for one in eligible(selector, seen) if one.name == "Delete"]
 
         assert (offered("Delete"), offered("")) == (["own"], [])
-
-
-@pytest.mark.parametrize("layout", ["page header", "toolbar above one row", "table"])
-def test_an_exported_test_keeps_to_the_row_too(browser, site, layout):
-    driver = browser._driver
-
-    def offered(own):
-        site.routes["/"] = drawn(layout, own)
-        driver.get(site.url)
-        return [one["element"].get_attribute("name") for one in fitting(driver, Locator("button", "Delete", "Tea"))]
-
-    assert (offered("Delete"), offered("")) == (["own"], [])
 
 
 @pytest.mark.parametrize(("own", "expected"), [("", "control_missing"), ("Open", "healthy")], ids=["gone", "there"])

@@ -15,11 +15,8 @@ from monitor.config.settings import ModelSettings
 from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.result import Round
-from monitor.domain.script import Fingerprint
 from monitor.domain.scrub import Scrubber
 from monitor.domain.verdict import StepFailed
-from monitor.export.adviser import choose
-from monitor.export.locators import Locator
 from monitor.pilots import llm
 from monitor.pilots.model import ModelPilot, ModelStuck, improvise, judge_reply
 from tests.support.model_server import ScriptedModel, raw_call, together
@@ -133,17 +130,6 @@ def test_a_judge_that_says_both_has_said_no(server, model):
 def test_a_chat_message_is_the_answers_text(server, model):
     server.answers = [{}, {"content": "What are your hours?"}]
     assert improvise(model, Page(), []) == "What are your hours?"
-
-
-def test_a_repair_is_picked_only_by_a_call(server, model):
-    def pick():
-        return choose(model, Fingerprint(role="button"), "", [option], stronger=False)
-
-    option = Locator("button", "Save")
-    server.answers = [{"content": "1"}, raw_call("choose", '{"option": 1}'), {"content": "1"}]
-    assert pick() == option
-    with pytest.raises(StepFailed, match="called no tool"):
-        pick()
 
 
 @pytest.mark.parametrize(

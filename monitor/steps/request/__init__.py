@@ -40,12 +40,12 @@ class ResponseExpectation:
     headers: Fields = ()
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any) -> str:
     """A value is a number, a boolean or null only if it is unquoted, and JSON would spell it so."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_as_json(Quoted(key))}: {_as_json(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{as_json(Quoted(key))}: {as_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_as_json, value))}]"
+        return f"[{', '.join(map(as_json, value))}]"
     if isinstance(value, Null):
         return "null"
     if not isinstance(value, Quoted) and (_NUMBER.fullmatch(value) or value.lower() in ("true", "false")):
@@ -91,7 +91,7 @@ def _method(text: str) -> str:
 def _expected_json(value: Any) -> str:
     if isinstance(value, Null) and not value:
         raise ValueError("has no value; write the one that it must have, or null if there must be none")
-    return _as_json(value)
+    return as_json(value)
 
 
 def _status(text: str) -> str:
@@ -100,7 +100,7 @@ def _status(text: str) -> str:
     return text.strip().lower()
 
 
-Json = Annotated[str, PlainValidator(_as_json), WithJsonSchema({})]
+Json = Annotated[str, PlainValidator(as_json), WithJsonSchema({})]
 ExpectedJson = Annotated[str, PlainValidator(_expected_json), WithJsonSchema({})]
 Query = Annotated[Text, AfterValidator(_query)]
 Status = Annotated[str, from_text(_status)]

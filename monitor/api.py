@@ -1,0 +1,288 @@
+"""`Session` takes a flow's steps from Python, one at a time, and judges them as a scheduled run does."""
+
+import shutil
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, Self
+
+from monitor.config import linking
+from monitor.config.document import Document, Source, parse
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable
+from monitor.config.project import Check, Flow, Profile, Project, home_of, load_project, load_settings_alone
+from monitor.config.references import resolve_settings, resolve_site
+from monitor.config.step_parser import VERBS, WrittenStep, class_of, options_of, parse_step
+from monitor.domain import verdict
+from monitor.domain.options import Null, Quoted, suggest
+from monitor.domain.result import StepResult, new_run_id, new_trace_id
+from monitor.domain.script import Scripts
+from monitor.domain.verdict import Verdict
+from monitor.engine.step import Step
+from monitor.runner.job import Job
+from monitor.runner.live import Control, LiveAttempt
+from monitor.steps.expect import OPEN_THE_SITE
+from monitor.store.home import Home
+from monitor.store.scripts import ScriptFolder
+
+__all__ = ["ConfigError", "Control", "Degraded", "Session", "StepFailed", "StepResult"]
+__tracebackhide__ = True  # pytest then shows a failure at the caller's line
+
+_FOLDERS_KEPT = 50  # of evidence
+_CALLER = Source("")
+
+
+class StepFailed(AssertionError):
+    """A step did not pass. Its verdict is `unhealthy` if the site is at fault, else `blocked` or `inconclusive`."""
+
+    def __init__(self, result: StepResult, evidence: Path) -> None:
+        super().__init__(result, evidence)
+        self.result, self.evidence = result, evidence
+        self.cause, self.verdict = result.cause, result.verdict
+
+    def __str__(self) -> str:
+        return f"{self.result.name}: {self.result.description} ({self.cause}; the evidence is in {self.evidence})"
+
+
+class Degraded(UserWarning):
+    """A step passed, but was slow or in doubt."""
+
+
+class _Steps:
+    """Has a method for each verb in the registry."""
+
+    def step(self, step: str | Mapping[str, Any]) -> Any:
+        raise NotImplementedError
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, verb: str) -> Callable[..., StepResult]: ...
+
+
+class Cleanup(_Steps):
+    """Collects the steps that are taken when the session ends, whatever has happened."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.written: list[WrittenStep] = []
+
+    def step(self, step: str | Mapping[str, Any]) -> None:
+        self.written += _parsed(step, self._project)
+
+
+class Session(_Steps):
+    """One browser on one site, for use in a `with` block. It alerts nobody, and adds nothing to the history.
+
+    Name a profile of the project, or give a profile's keys, such as `url`. With `flow`, it starts from what that flow
+    has learned, and has its `timeout`, `step_timeout`, `pilot` and `heal`. Raises ConfigError.
+    """
+
+    def __init__(
+        self,
+        profile: str | None = None,
+        *,
+        project: str | Path = ".",
+        flow: str | None = None,
+        vars: Mapping[str, object] | None = None,
+        timeout: str | float | timedelta | None = None,
+        step_timeout: str | float | timedelta | None = None,
+        **profile_keys: Any,
+    ) -> None:
+        if bool(profile) == bool(profile_keys) or (flow and not profile):
+            raise TypeError(
+                "give the name of a profile, with or without a `flow`, or else `url` and other profile keys"
+            )
+        root = Path(project).expanduser().resolve()
+        given = {"for_each": vars, "timeout": timeout, "step_timeout": step_timeout}
+        with _as_mistakes_of_the_caller():
+            self._project = load_project(root) if profile else _project_for(profile_keys, root)
+            self._check = _check_for(self._project, profile or "site", flow, given)
+        self._attempt: LiveAttempt | None = None
+        self._taken: list[WrittenStep] = []
+        self.run_id = new_run_id(datetime.now(UTC))
+        self.evidence = self._project.home / "api" / self.run_id
+        self.cleanup = Cleanup(self._project)
+        self.variables: dict[str, str] = {}  # what steps have captured, apart from secrets
+
+    def __enter__(self) -> Self:
+        home = Home(self._project.home)
+        home.create()
+        self.evidence.parent.mkdir(mode=0o700, exist_ok=True)
+        for old in sorted(self.evidence.parent.iterdir())[:-_FOLDERS_KEPT]:
+            shutil.rmtree(old, ignore_errors=True)
+        with _as_mistakes_of_the_caller():
+            job = self._job(home)
+        with self._as_failure_of("starting the session"):
+            self._attempt = LiveAttempt(job, home)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        attempt, self._attempt = self._open_attempt(), None
+        outcome = attempt.finish(_steps_of(self.cleanup.written))
+        failed = next((result for result in outcome.steps if result.failed_cleanup), None)
+        if failed and error:
+            error.add_note(f"The cleanup failed too: {StepFailed(failed, self.evidence)}")
+        elif failed:
+            raise StepFailed(failed, self.evidence)
+        elif not error:
+            self._require_fit(self.cleanup.written)  # a misspelt variable has had its step skipped
+
+    def step(self, step: str | Mapping[str, Any]) -> StepResult:
+        """Takes a step as YAML has it, such as `{"click": "Billing"}`. Raises StepFailed, or ConfigError."""
+        written = _parsed(step, self._project)
+        self._require_fit(written)
+        return [self._take_written(entry) for entry in written][-1]
+
+    def controls(self) -> list[Control]:
+        """Lists what can be named on the page, in reading order. It opens the site if no step has."""
+        if not any(step.needs_browser for step in _steps_of(self._taken)):
+            self._take([OPEN_THE_SITE])
+        with self._as_failure_of("listing the controls"):
+            return self._open_attempt().controls()
+
+    def _take_written(self, written: WrittenStep) -> StepResult:
+        """For as long as the steps are the flow's, those to come are known, as they are to a scheduled run."""
+        self._taken.append(written)
+        taken, planned = _steps_of(self._taken), list(self._check.flow.steps)
+        return self._take([taken[-1], *(planned[len(taken) :] if taken == planned[: len(taken)] else ())])
+
+    def _take(self, steps: list[Step]) -> StepResult:
+        with self._as_failure_of(steps[0].name):
+            result, self.variables = self._open_attempt().take(steps, _steps_of(self.cleanup.written))
+        if not result.verdict.ok:
+            raise StepFailed(result, self.evidence)
+        if result.verdict == Verdict.DEGRADED:
+            warnings.warn(f"{result.name}: {result.description}", Degraded, stacklevel=2)
+        return result
+
+    def _require_fit(self, written: list[WrittenStep]) -> None:
+        capturing = [entry for entry in self._taken if entry.step and entry.step.sets]
+        flow, profile, root = self._check.flow, self._check.profile, self._project.root
+        with _as_mistakes_of_the_caller():
+            if problems := list(linking.misfits(_CALLER, flow, capturing + written, profile, root)):
+                raise ConfigError(problems)
+
+    def _open_attempt(self) -> LiveAttempt:
+        if not self._attempt:
+            raise RuntimeError("a session takes steps only inside its `with` block")
+        return self._attempt
+
+    @contextmanager
+    def _as_failure_of(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except verdict.StepFailed as failed:
+            result = StepResult(name=name, verdict=failed.finding.cause.verdict, **vars(failed.finding))
+            raise StepFailed(result, self.evidence) from None
+
+    def _job(self, home: Home) -> Job:
+        check, root = self._check, self._project.root
+        site = resolve_site(check.profile, root)
+        settings = resolve_settings(self._project.settings, root, "model", "browser", needs_model=check.needs_model)
+        has_script = check.flow.steps and check.pilot != "model"
+        return Job(
+            check=check,
+            site=site,
+            browser=settings.browser,
+            model=settings.model,
+            token_allowance=settings.model.max_tokens_per_run,
+            scripts=ScriptFolder(home.scripts, check.name, site.origin).load() if has_script else Scripts(),
+            root=root,
+            run_dir=self.evidence,
+            run_id=self.run_id,
+            attempt=1,
+            connectivity=settings.connectivity,
+            trace_id=new_trace_id() if site.trace else None,
+        )
+
+
+def _method_for(verb: str) -> Callable[..., Any]:
+    model = options_of(verb)
+
+    def method(self: _Steps, value: Any = None, /, *, name: Any = None, timeout: Any = None, **options: Any) -> Any:
+        if options := {key: option for key, option in options.items() if option is not None}:
+            if not model:
+                raise TypeError(f"{verb}() takes one text or dict, and no keywords but `name` and `timeout`")
+            if value is not None and not model.shorthand:
+                raise TypeError(f"{verb}() takes its options as keywords or as one dict, but not both")
+            value = options if value is None else {model.shorthand: value, **options}
+        beside = {key: given for key, given in {"name": name, "timeout": timeout}.items() if given is not None}
+        return self.step({verb: Null() if value is None else value, **beside})
+
+    method.__name__, method.__doc__ = verb, class_of(verb).__doc__
+    return method
+
+
+for _verb in VERBS:
+    setattr(_Steps, _verb, _method_for(_verb))
+
+
+def _as_yaml(value: Any) -> Any:
+    """Returns what the loader would have read from a file in which every text is quoted."""
+    match value:
+        case Null():
+            return value
+        case None:
+            return Null("null")
+        case str() | PurePath():
+            return Quoted(value)
+        case bool() | int() | float():
+            return str(value).lower()
+        case timedelta():
+            return str(value.total_seconds())
+        case Mapping():
+            return {str(key): _as_yaml(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_as_yaml(item) for item in value]
+    raise TypeError(f"a step's values are texts, numbers, lists and dicts, not {type(value).__name__}")
+
+
+def _parsed(step: str | Mapping[str, Any], project: Project) -> list[WrittenStep]:
+    """Returns several steps for a `use`."""
+    with _as_mistakes_of_the_caller():
+        return linking.inline("", (parse_step(_as_yaml(step), _CALLER, ()),), project.flow_files)
+
+
+def _steps_of(written: list[WrittenStep]) -> list[Step]:
+    return [entry.step for entry in written if entry.step]
+
+
+def _project_for(profile_keys: dict[str, Any], root: Path) -> Project:
+    """Only the settings are read, since the folder need not be a project."""
+    profile = parse(Profile, Document(_CALLER, _as_yaml(profile_keys), ())).model_copy(update={"name": "site"})
+    settings, _ = load_settings_alone(root)
+    return Project.model_construct(
+        root=root, home=home_of(root), settings=settings, profiles={"site": profile}, flows={}
+    )
+
+
+def _check_for(project: Project, profile: str, flow_name: str | None, given: dict[str, Any]) -> Check:
+    """The caller's keys replace the flow's, and each of its `vars` is a `for_each` with one value."""
+    if profile not in project.profiles:
+        fix = suggest(profile, project.profiles) if project.profiles else "pass the project's folder as `project`"
+        raise ConfigError([Problem(f"no profile is named `{profile}` in {project.root}; {fix}")])
+    keys = {key: value for key, value in given.items() if value is not None}
+    flow = parse(Flow, Document(_CALLER, _as_yaml(keys | {"profile": profile, "steps": []}), ()))
+    if flow_name:
+        own = {"for_each": flow.for_each} | {key: getattr(flow, key) for key in keys}
+        flow = project.checks([flow_name], profile)[0].flow.model_copy(update=own)
+    else:
+        flow = flow.model_copy(update={"name": "session"})
+    if len(flow.combinations()) > 1:
+        raise TypeError("each of `vars` has one value")
+    return project.check_of(flow, project.profiles[profile], flow.combinations()[0])
+
+
+@contextmanager
+def _as_mistakes_of_the_caller() -> Iterator[None]:
+    """Raises ConfigError. What the caller wrote is in no file, so it has no line."""
+    try:
+        yield
+    except SecretUnavailable as error:
+        raise ConfigError([Problem(str(error))]) from None
+    except ConfigError as error:
+        raise ConfigError(
+            problem if problem.file else replace(problem, line=None) for problem in error.problems
+        ) from None

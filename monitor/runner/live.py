@@ -1,0 +1,172 @@
+"""An attempt in an ordinary worker whose steps come one at a time from the caller, as a `Session`'s do.
+
+It has a scheduled run's account lock, browser and deadline. It commits no result, and changes no script.
+"""
+
+import contextlib
+import logging
+import select
+import socket
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from monitor.domain.result import Outcome, StepResult
+from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.engine.step import Step
+from monitor.runner import backoff
+from monitor.runner.attempts import wait_for_new_code
+from monitor.runner.job import Job, Stopped
+from monitor.runner.pool import Pool
+from monitor.store.accounts import Account
+from monitor.store.files import locked, locked_if_free
+from monitor.store.home import Home
+
+if TYPE_CHECKING:
+    from monitor.engine.attempt import Attempt
+    from monitor.engine.run import Run
+
+log = logging.getLogger(__name__)
+
+_accounts_in_use: set[tuple[int, Path]] = set()  # the lock of each, by the thread that has it
+
+
+class Control(NamedTuple):
+    """Something on the page that a step can name. Secrets in it are placeholders."""
+
+    role: str
+    name: str
+    near: str  # the words of its row or section
+    disabled: bool
+    checked: bool
+
+
+class LiveAttempt:
+    def __init__(self, job: Job, home: Home) -> None:
+        """Returns once the worker is ready, which may be after another run has left the account. Raises StepFailed."""
+        name = job.site.account_name
+        account = None if name is None else Account(home, job.site.origin, name)
+        self._in_use = {(threading.get_ident(), account.lock)} if account else set()
+        if self._in_use & _accounts_in_use:
+            raise RuntimeError("this thread has a session open on the same account; end that one first")
+        _accounts_in_use.update(self._in_use)
+        self._pool, self._thread = Pool(1), ThreadPoolExecutor(1)
+        with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{folder}/steps")
+            listener.listen()
+            job = replace(job, procedure=partial(_serve, f"{folder}/steps"))
+            self._outcome = self._thread.submit(_attempt, self._pool, job, account)
+            try:
+                while not select.select([listener], [], [], 0.1)[0]:
+                    if self._outcome.done():
+                        raise self._ended()
+                self._connection = Connection(listener.accept()[0].detach())
+            except BaseException:
+                self._close()
+                raise
+
+    def take(self, steps: Sequence[Step], cleanup: Sequence[Step]) -> tuple[StepResult, dict[str, str]]:
+        """Takes the first of the steps that are expected. Returns its result and the variables. Raises StepFailed."""
+        taken: tuple[StepResult, dict[str, str]] = self._ask(partial(_take, steps, cleanup))
+        return taken
+
+    def controls(self) -> list[Control]:
+        """Raises StepFailed."""
+        return list(self._ask(_controls))
+
+    def finish(self, cleanup: Sequence[Step]) -> Outcome:
+        """Runs the cleanup, and ends the worker and its browser."""
+        try:
+            with contextlib.suppress(OSError):
+                self._connection.send(tuple(cleanup))
+            return self._outcome.result()
+        finally:
+            self._connection.close()
+            self._close()
+
+    def _ask(self, question: Callable[["Run"], Any]) -> Any:
+        try:
+            self._connection.send(question)
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise self._ended() from None
+        if isinstance(answer, Finding):
+            raise StepFailed(answer)
+        return answer
+
+    def _ended(self) -> StepFailed:
+        finding = self._outcome.result().finding
+        return StepFailed(finding or Finding(Cause.BROWSER_FAILED, "The monitor's worker process ended."))
+
+    def _close(self) -> None:
+        _accounts_in_use.difference_update(self._in_use)
+        self._pool.close()
+        self._thread.shutdown()
+
+
+def _attempt(pool: Pool, job: Job, account: Account | None) -> Outcome:
+    """One sign-in can end another's session, a one-time code works once, and refusals add up to a locked account."""
+    site, started_at = job.site, datetime.now(UTC)
+    if not account:
+        return pool.attempt(job, lambda *_: None)
+
+    def give_up_if_closed() -> None:
+        if pool.closed.is_set():
+            raise Stopped
+
+    with locked_if_free(account.lock) as is_free:
+        if not is_free:
+            log.warning("Waiting: another session or run is using the account of %s", job.check.profile.name)
+    with locked(account.lock, while_waiting=give_up_if_closed):
+        notes = account.read()
+        notes.refusals = backoff.unless_password_changed(notes.refusals, site)
+        wait_for_new_code(pool, notes.code_spent_until, site.code_lifetime)
+        outcome = pool.attempt(job, lambda *_: None)
+        notes.code_spent_until = max(notes.code_spent_until, outcome.code_spent_until)
+        if outcome.was_refused:
+            backoff.record_refusal(notes, site, started_at)
+        elif any(step.login and step.verdict.ok for step in outcome.steps):
+            backoff.record_success(notes, site)
+        account.write(notes)
+    return outcome
+
+
+def _serve(address: str, attempt: "Attempt") -> Outcome:
+    """Runs in the worker, and answers each question until it is sent the cleanup."""
+    from monitor.engine.run import Run  # only a worker loads LangGraph
+
+    run, line = Run(attempt), socket.socket(socket.AF_UNIX)
+    line.connect(address)
+    with Connection(line.detach()) as connection:
+        while callable(order := connection.recv()):
+            connection.send(order(run))
+    run.plan_ahead((), order)
+    return run.finish()
+
+
+def _take(steps: Sequence[Step], cleanup: Sequence[Step], run: "Run") -> tuple[StepResult, dict[str, str]] | Finding:
+    run.plan_ahead(steps, cleanup)
+    if missing := run.missing_variables():
+        return Finding(
+            Cause.BAD_STEP, f"The step that captures {{{{ {min(missing)} }}}} has failed, so it has no value."
+        )
+    result, vault = run.take_next().result, run.attempt.vault
+    return result, {name: vault.scrub(value) for name, value in run.variables.items()}
+
+
+def _controls(run: "Run") -> list[Control]:
+    from monitor.pilots.view import words_near
+
+    page, shown = run.settled(), run.attempt.vault.for_output
+    return [
+        Control(control.role, shown(name), shown(words_near(control, page)), control.disabled, control.checked)
+        for control in page.controls
+        if (name := control.name or control.caption)
+    ]

@@ -1,0 +1,191 @@
+"""`monitor.api.Session`, with a real worker and browser."""
+
+import contextlib
+import subprocess
+import sys
+import threading
+import time
+
+import psutil
+import pytest
+from PIL import Image
+
+from monitor.api import ConfigError, Degraded, Session, StepFailed
+from monitor.config.step_parser import VERBS
+from monitor.store.accounts import Account
+from monitor.store.files import locked, locked_if_free
+from monitor.store.home import Home
+from tests.support.bench import PASSWORD, USERNAME
+from tests.support.ocr import read
+from tests.support.pages import SIGNED_IN, chat, page, with_login
+
+KEY = "sk-48151623424815"
+KEYS = page(f"<h1>Your keys</h1><button onclick=\"say('Your key is {KEY}')\">New key</button>")
+
+
+def test_steps_return_their_results_and_nothing_is_recorded(bench, site):
+    with_login(site, inside=f"{SIGNED_IN}<p>Hello {USERNAME}</p> <a href=/billing>Billing</a>")
+    site.routes["/billing"] = chat(extra=f"<h2>Invoices</h2><p>Order T-17</p><button disabled>{USERNAME}</button>")
+    with Session("site") as session:
+        assert session.login().proof == "proved"
+        session.step({"click": "Billing"})
+        session.expect("Invoices", no_text="Error", name="the invoices", timeout=5)
+        session.capture({"order": r"T-(\d+)"})
+        controls = [(control.role, control.name, control.disabled) for control in session.controls()]
+        rounds = session.chat(rounds=2).rounds
+    assert controls == [("textbox", "Message", False), ("button", "Send", False), ("button", "{{ username }}", True)]
+    assert len(rounds) == 2 and rounds[-1].reply.startswith("They add up to")
+    assert session.variables == {"order": "17"}
+    assert PASSWORD.encode() not in bench.stored()
+    assert not list(bench.home.glob("runs/*")) and not list(bench.home.glob("scripts/*/script.yaml"))
+
+
+def test_a_failure_has_its_cause_and_evidence_and_can_be_caught(site):
+    site.routes["/"] = page("<button onclick=\"fetch('/save', {method: 'POST'}); say('Saved')\">Save</button>")
+    site.routes["/save"] = 422
+    with Session(url=site.url, step_timeout="1s") as session:
+        assert [control.name for control in session.controls()] == ["Save"]
+        with pytest.raises(StepFailed) as missing:
+            session.click("Accept cookies")
+        with pytest.raises(AssertionError, match="POST /save answered 422") as refused:
+            session.click("Save")
+        session.expect("Saved")
+    assert (missing.value.cause, refused.value.cause) == ("control_missing", "request_refused")
+    assert (refused.value.evidence / refused.value.result.screenshot).is_file()
+
+
+def test_a_secret_goes_only_to_the_site(site, elsewhere):
+    with Session("site") as session, pytest.raises(StepFailed) as failed:
+        session.request(f"{elsewhere.url}/in", json={"password": "{{ password }}"})
+    assert failed.value.cause == "untrusted_origin" and not elsewhere.hits
+
+
+def test_python_values_keep_their_types_in_json(site):
+    site.routes["/echo"] = lambda request: request.answer(200, request.body)
+    body = {"number": 17, "text": "17", "yes": True, "word": "true", "nothing": None}
+    with Session("site") as session:
+        session.request("/echo", json=body, expect={"json": {"number": 17, "text": "17"}})
+    assert site.hits[-1].body == '{"number": 17, "text": "17", "yes": true, "word": "true", "nothing": null}'
+
+
+def test_cleanup_runs_after_a_failure_and_never_without_its_variable(site):
+    site.routes |= {"/": page("Hello"), "/new": '{"id": 7}', "/notes/7": "{}"}
+    with pytest.raises(StepFailed, match="Goodbye"), Session("site", step_timeout=1) as session:
+        session.cleanup.request("DELETE /notes/{{ id }}")
+        session.cleanup.request("DELETE /notes/{{ other }}")
+        session.request("POST /new", capture={"id": "id"})
+        session.expect("Goodbye")
+        session.request("POST /new", capture={"other": "id"})
+    assert [hit.path for hit in site.hits if hit.method == "DELETE"] == ["/notes/7"]
+
+
+def test_a_cleanup_that_fails_fails_the_session(site):
+    site.routes["/notes"] = 500
+    with pytest.raises(StepFailed, match="500"), Session("site") as session:
+        session.cleanup.request("DELETE /notes")
+
+
+def test_a_variable_whose_capture_failed_is_not_sent(site):
+    site.routes["/new"] = "{}"
+    with Session("site") as session:
+        with contextlib.suppress(StepFailed):
+            session.request("/new", capture={"id": "id"})
+        with pytest.raises(StepFailed, match="has no value"):
+            session.request("DELETE /notes/{{ id }}")
+    assert [hit.path for hit in site.hits] == ["/new"]
+
+
+@pytest.mark.parametrize("flow", [None, "check"])
+def test_no_picture_shows_a_secret_that_is_captured_later(bench, site, flow):
+    site.routes["/"] = KEYS
+    capture = {"key": {"matches": r"sk-\d+", "secret": True}}
+    bench.write([{"click": "New key"}, {"capture": capture}])
+    with Session("site", flow=flow) as session:
+        session.click("New key")
+        session.capture(capture)
+    pictures = read([Image.open(path).convert("L") for path in session.evidence.rglob("*.png")])
+    assert "Your key" in pictures[0] and not any("151623" in text for text in pictures)
+    assert KEY.encode() not in bench.stored() and session.variables == {}
+
+
+def test_a_refused_password_is_sent_once_and_counted(bench, site):
+    with_login(site)
+    bench.profile["password"] = "not-the-password"
+    bench.write("login")
+    with Session("site") as session:
+        for _ in range(2):
+            with pytest.raises(StepFailed) as failed:
+                session.login()
+    assert failed.value.cause == "login_rejected" and len(site.posted("/session")) == 1
+    assert Account(Home(bench.home), site.url, USERNAME).read().refusals.count == 1
+
+
+def test_it_takes_turns_with_runs_on_its_account(bench, site, caplog):
+    site.routes["/"] = page("Hello")
+    Home(bench.home).create()
+    lock, found_free = Account(Home(bench.home), site.url, USERNAME).lock, []
+
+    def use():
+        with Session("site") as session, locked_if_free(lock) as is_free:
+            session.expect("Hello")
+            found_free.append(is_free)
+
+    with locked(lock):
+        (thread := threading.Thread(target=use)).start()
+        while "Waiting" not in caplog.text and thread.is_alive():
+            time.sleep(0.05)
+        assert not site.hits
+    thread.join()
+    assert found_free == [False]
+
+
+def test_a_second_session_on_the_same_account_is_refused_where_it_would_wait_for_ever():
+    with Session("site"), pytest.raises(RuntimeError, match="same account"), Session("site"):
+        pass
+
+
+def test_the_deadline_is_the_whole_sessions(site):
+    site.routes["/"] = page("Hello")
+    with Session("site", timeout="2s", step_timeout="60s") as session, pytest.raises(StepFailed, match="2 s ran out"):
+        session.expect("Goodbye")
+
+
+def test_a_slow_step_passes_with_a_warning(site):
+    site.routes["/slow"] = lambda request: time.sleep(0.2) or request.answer(200, "ok")
+    with Session("site") as session, pytest.warns(Degraded, match="over the 10 ms"):
+        assert session.request("/slow", slow_after="10ms").verdict == "degraded"
+
+
+def test_mistakes_are_named_before_the_site_is_opened(site):
+    with Session("site") as session:
+        for call, error, message in [
+            (lambda: session.click("Go", witin="Row"), ConfigError, "^click.witin: unknown key; did you mean `within`"),
+            (lambda: session.step({"clik": "Go"}), ConfigError, "did you mean `click`"),
+            (lambda: session.expect("{{ plan }}"), ConfigError, "{{ plan }} has no value"),
+            (lambda: session.use("other"), ConfigError, "no flow is named `other`"),
+            (lambda: session.fill(City="Oslo", name="Ada"), TypeError, "one text or dict"),
+        ]:
+            with pytest.raises(error, match=message):
+                call()
+    with pytest.raises(RuntimeError, match="inside its `with` block"):
+        session.reload()
+    with pytest.raises(ConfigError, match="did you mean `site`"):
+        Session("sitte")
+    with pytest.raises(ConfigError, match="cannot resolve"), Session(url="${NOT_SET}"):
+        pass
+    assert not site.hits
+
+
+def test_every_verb_is_a_documented_method():
+    assert all(getattr(Session, verb).__doc__ for verb in VERBS)
+
+
+def test_a_program_that_is_killed_leaves_no_browser(site):
+    site.routes["/"] = page("Hello")
+    code = "from monitor.api import Session\nwith Session('site') as s: s.expect('Hello'); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        children = psutil.Process(program.pid).children(recursive=True)
+        program.kill()
+    _, alive = psutil.wait_procs(children, timeout=30)
+    assert len(children) > 2 and [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
