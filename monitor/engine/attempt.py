@@ -1,4 +1,4 @@
-"""One attempt's browser, client, secrets and model. They travel beside the graphs' state, never in it."""
+"""Holds one attempt's browser, client, secrets and model. They travel beside the graphs' state, never in it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -73,7 +73,6 @@ class Attempt:
     may_resume: bool = False  # otherwise only where the stored one's sign-ins ended is of use
     on_failure: Callable[[], None] = field(default=lambda: None)  # while the page is still as the step left it
     interruption: Interruption = field(default_factory=Interruption)
-    withholding: Withholding | None = None
     lost_before: float = field(default_factory=awake.lost)
     interactions: list[Interaction] = field(default_factory=list)
     unsent: list[Typed] = field(default_factory=list)  # filled in since the last click
@@ -90,7 +89,7 @@ class Attempt:
 
     @cached_property
     def tab(self) -> Tab:
-        """Opened by the first step that needs it. The site is not charged for that time."""
+        """The browser's tab, which the first step that needs it opens. The site is not charged for that time."""
         began, tab = awake.now(), self.open_tab(self)
         self.deadline += awake.now() - began
         self.has_browser = True
@@ -102,16 +101,20 @@ class Attempt:
         return Client(self.site, self.vault, lambda: self.traceparent)
 
     @cached_property
+    def withholding(self) -> Withholding:
+        return Withholding(self.evidence)
+
+    @cached_property
     def page_watch(self) -> PageWatch:
         return PageWatch(self.scripts.baseline)
 
     @property
     def requests(self) -> list[Request]:
-        """The browser's, without those that the profile ignores."""
-        return [one for one in self.tab.requests if one.top or not is_ignored(one.url, self.site)]
+        """The browser's requests, without those that the profile ignores."""
+        return [request for request in self.tab.requests if request.top or not is_ignored(request.url, self.site)]
 
     def start_afresh(self) -> None:
-        """In a new tab, which has no cookies."""
+        """Goes on in a new tab, which has no cookies."""
         old = self.tab
         old.close()
         del self.tab
@@ -128,7 +131,7 @@ class Attempt:
         return self.pilot == "model"
 
     def outline(self, control: Control | None) -> Outline | None:
-        """Where a control, as seen before the screenshot just taken, is in it. None if it has moved or is hidden."""
+        """Returns a control's place in the screenshot just taken, or None if it has moved or is hidden."""
         if not control or not control.in_view or control.covered:
             return None
         now = self.tab.latest.control(control.ref)

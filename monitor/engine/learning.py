@@ -1,4 +1,4 @@
-"""The key that a step's script is kept under, the script that it starts from, and the one that its pass leaves."""
+"""Gives the key of a step's script, the script that the step starts from, and the one that its pass leaves."""
 
 import dataclasses
 import hashlib
@@ -21,6 +21,17 @@ from monitor.pilots.ladder import Ladder
 
 _NOT_THE_SITES_WORDS = ("key", "job", "tool", "role", "tag", "type", "slot")
 _ROUTES_KEPT = 12
+# These are part of the format of stored keys, so the list never changes.
+_ALWAYS_IN_A_KEY = {
+    "Target": "within nth",
+    "Expectation": "text no_text matches url title",
+    "Variable": "query header matches nth secret",
+    "Message": "expect",
+    "ChatApi": "model stream headers",
+    "HttpRequest": "expect",
+    "ResponseExpectation": "status values body headers",
+    "JsonValue": "as_text",
+}
 
 
 def keys_for(steps: Sequence[Step], variables: dict[str, str], after: Sequence[str] = ()) -> list[str]:
@@ -30,22 +41,27 @@ def keys_for(steps: Sequence[Step], variables: dict[str, str], after: Sequence[s
     """
     keys, counts = [], Counter(key.partition("-")[0] for key in after)
     for step in steps:
-        defaults = {field.name: field.default for field in dataclasses.fields(step)}
-        said = dataclasses.asdict(expanded(step, variables), dict_factory=_as_first_released)
-        said = {name: part for name, part in said.items() if name not in ("name", "timeout") and part != defaults[name]}
+        said = _options_given(expanded(step, variables))
         digest = hashlib.sha256(json.dumps([type(step).__name__, said], sort_keys=True).encode()).hexdigest()[:10]
         counts[digest] += 1
         keys.append(f"{digest}-{counts[digest]}")
     return keys
 
 
-def _as_first_released(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An option that came later must not change the key of a step that does not use it."""
-    return {name: value for name, value in fields if value or name not in ("any", "judge")}
+def _options_given(value: Any) -> Any:
+    """Returns a step as plain data. An option at its default is left out, so that adding one changes no stored key."""
+    if isinstance(value, tuple):
+        return list(map(_options_given, value))
+    if not dataclasses.is_dataclass(value):
+        return value
+    always = _ALWAYS_IN_A_KEY.get(type(value).__name__, "").split()
+    own_fields = dataclasses.fields(value)[len(dataclasses.fields(Step)) if isinstance(value, Step) else 0 :]
+    given = [field for field in own_fields if field.name in always or getattr(value, field.name) != field.default]
+    return {field.name: _options_given(getattr(value, field.name)) for field in given}
 
 
 def for_this_run(script: StepScript | None, values: Mapping[str, str]) -> StepScript | None:
-    """`values` are those that differ from run to run: its id, and what the step uses of what was captured."""
+    """Fills a script with the values that differ from run to run: its id, and what the step uses of captures."""
     return script and _reworded(script, lambda text: expand(text, values))
 
 
@@ -91,7 +107,7 @@ def script_learned(step_run: StepRun, key: str, name: str, approved: StepScript 
         return script and for_any_run(script.model_copy(update=step_run.learned), step_run.of_this_run)
     if not (actions := step_run.ladder.actions()):
         return None
-    # A step that sends nothing this time, such as a tick that was on already, has not forgotten how.
+    # A step that sends nothing this time, such as one whose box was on already, has not forgotten how.
     known = step_run.ladder.script and step_run.ladder.script.sends
     sends = tuple(attribution.routes_written(step_run.caused_by(step_run.interactions)))[:_ROUTES_KEPT] or known or ()
     requests = requests_learned(step_run)

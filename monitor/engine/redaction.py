@@ -21,7 +21,7 @@ def finding_for_output(finding: Finding, vault: Vault) -> Finding:
 
 
 def prepare_for_output(result: StepResult, vault: Vault) -> None:
-    """Its finding has been prepared already. The rounds are copied, since later steps still read them."""
+    """Blanks tokens in all but the finding, which is done already. Rounds are copied, as later steps read them."""
     shown = vault.for_output
     result.heals = list(map(shown, result.heals))
     result.rules = [rule.model_copy(update={"detail": shown(rule.detail)}) for rule in result.rules]
@@ -52,10 +52,10 @@ class Withholding:
         self._steps = steps
 
     def after_failure(self, number: int, finding: Finding, interactions: Sequence[Interaction]) -> Finding:
-        """The finding of the step with this number, without what it quotes of a page that may show a secret."""
+        """Returns the finding of the step with this number, without what it quotes of a page with a secret."""
         step, first = self._steps[number - 1], self._last_action(number)
-        is_in_vain = first == number and not _only_reads(step) and not _has_acted(step, interactions)
-        if not self._secret and not is_in_vain and (name := self._awaited(number)):
+        brought_nothing = first == number and not _only_reads(step) and not _has_acted(step, interactions)
+        if not self._secret and not brought_nothing and (name := self._awaited(number)):
             self._secret = placeholder(name)
             self._evidence.withhold(range(first, len(self._steps) + 1), f"the page may show {self._secret}")
             for earlier in self._results.keys() & range(first, number):
@@ -71,7 +71,7 @@ class Withholding:
         return next((n for n in range(number, 0, -1) if not _only_reads(self._steps[n - 1])), 1)
 
     def _awaited(self, number: int) -> str | None:
-        """The name of a secret that is to be captured before the next action."""
+        """Returns the name of a secret that is to be captured before the next action."""
         for at, step in enumerate(self._steps[number - 1 :]):
             if at and not _only_reads(step):
                 break
@@ -90,7 +90,7 @@ def _only_reads(step: Step) -> bool:
 
 def _has_acted(step: Step, interactions: Sequence[Interaction]) -> bool:
     """Opening the site, or a sign-in that failed, brings no secret."""
-    own = [one for one in interactions if not one.incidental and (one.tool != "navigate" or step.address)]
+    own = [action for action in interactions if not action.incidental and (action.tool != "navigate" or step.address)]
     return bool(own) and not step.signs_in
 
 
@@ -111,4 +111,4 @@ def _strip(result: StepResult) -> None:
     if result.description and result.verdict.ok:
         result.description, result.seen = _QUOTED.sub('"…"', result.description), None
     result.rules, result.heals, result.cross_checks = [], [], []
-    result.rounds = [one.model_copy(update={"reply": ""}) for one in result.rounds]
+    result.rounds = [round_.model_copy(update={"reply": ""}) for round_ in result.rounds]

@@ -25,7 +25,6 @@ from monitor.engine.attempt import Attempt
 from monitor.engine.expectation import prove_by_expect, revealed_pattern
 from monitor.engine.learning import keys_for
 from monitor.engine.page_check import baseline_after
-from monitor.engine.redaction import Withholding
 from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
 from monitor.engine.step import Step, expanded, names_used
 
@@ -42,9 +41,6 @@ class Run:
     page: Page = field(default_factory=Page)  # as the last step left it
     variables: dict[str, str] = field(default_factory=dict)  # those that steps have set
 
-    def __post_init__(self) -> None:
-        self.attempt.withholding = self._withholding = Withholding(self.attempt.evidence)
-
     @property
     def position(self) -> int:
         """The index of the next step in the plan."""
@@ -57,7 +53,7 @@ class Run:
             keys = keys_for(part, self.attempt.variables, after=[planned.key for planned in self.plan])
             for step, key, following in zip_longest(part, keys, part[1:]):
                 self.plan.append(PlannedStep(step, key, len(self.plan) + 1, following, is_cleanup))
-        self._withholding.foresee([planned.step for planned in self.plan], self.position)
+        self.attempt.withholding.foresee([planned.step for planned in self.plan], self.position)
 
     def take(self, step: Step, *upcoming: Step) -> StepOutcome:
         """Takes a step that was not planned, whatever became of the earlier ones."""

@@ -1,4 +1,4 @@
-"""Running one step, and turning however it ends into a result."""
+"""Runs one step, and turns however it ends into a result."""
 
 import contextlib
 import shlex
@@ -29,7 +29,7 @@ from monitor.engine.step_run import StepRun, add_evidence
 from monitor.net.client import connection_class
 from monitor.pilots import view
 
-_LEAST_PATIENCE = 5  # seconds that a page gets to answer, however short the step's timeout
+_SHORTEST_WAIT = 5  # seconds that a page gets to answer, however short the step's timeout
 _WAKE_UPS_FOR_AN_ANSWER = 10  # a generous count of the times that the browser needs a processor for one
 
 
@@ -53,13 +53,11 @@ class StepOutcome:
     waits: list[Wait]
 
 
-def run_step(
-    planned: PlannedStep, attempt: Attempt, page: Page, set_earlier: dict[str, str] | None = None
-) -> StepOutcome:
-    given, captured = attempt.variables | {"run_id": attempt.run_id}, set_earlier or {}
-    of_this_run = {"run_id": attempt.run_id} | {
-        name: captured[name] for name in names_used(planned.step) & captured.keys()
-    }
+def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[str, str]) -> StepOutcome:
+    """`page` is as the step before left it, and `captured` has the variables that earlier steps have set."""
+    given = attempt.variables | {"run_id": attempt.run_id}
+    used = {name: captured[name] for name in names_used(planned.step) & captured.keys()}
+    of_this_run = {"run_id": attempt.run_id} | used
     name, started_at = expanded(planned.step, attempt.variables).name, datetime.now(UTC)
     step_run = StepRun(
         attempt=attempt,
@@ -82,11 +80,9 @@ def run_step(
     attempt.evidence.trace("step", name=name)
     load_before = OwnLoad.now()
     first_failure, took = _carry_out(step_run)
-    waits = [] if first_failure else waits_of(step_run, planned.number - 1, load_before.since())
-    failure = first_failure and unless_own_trouble(
-        _with_retry_after(_in_context(first_failure, step_run), step_run), step_run
-    )
-    if failure and attempt.withholding:
+    waits = [] if first_failure else _waits_of(step_run, planned.number - 1, load_before.since())
+    failure = first_failure and _diagnosed(first_failure, step_run)
+    if failure:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
     finding, approved = _with_details(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
     finding = finding and redaction.finding_for_output(finding, attempt.vault)
@@ -114,8 +110,7 @@ def run_step(
         result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", first.png)
         result.found_box = first.box
     redaction.prepare_for_output(result, attempt.vault)
-    if attempt.withholding:
-        attempt.withholding.add(planned.number, result)
+    attempt.withholding.add(planned.number, result)
     attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
     attempt.on_step(name, result)
     if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
@@ -126,7 +121,7 @@ def run_step(
 
 
 def _control_pictures(step_run: StepRun, learned: StepScript | None) -> dict[Fingerprint, ControlPicture]:
-    """By each control as the script has it, which is without this run's values."""
+    """Returns the pictures by each control as the script has it, which is without this run's values."""
     pairs = zip(step_run.ladder.actions(), learned.actions if learned else (), strict=False)
     return {kept.control: step_run.pictured[used] for used, kept in pairs if kept.control and used in step_run.pictured}
 
@@ -141,17 +136,19 @@ def _with_details(finding: Finding | None, step_run: StepRun) -> Finding | None:
 
 def _has_written(step_run: StepRun) -> bool:
     sent = [*step_run.http_requests, *(step_run.caused_by(step_run.interactions) if step_run.interactions else ())]
-    return not step_run.step.signs_in and any((one.writes or one.socket) and not one.failed for one in sent)
+    return not step_run.step.signs_in and any(
+        (request.writes or request.socket) and not request.failed for request in sent
+    )
 
 
 def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
-    """Why it failed, and its seconds."""
+    """Takes the step. Returns why it failed, if it did, and the seconds that it took."""
     attempt, started = step_run.attempt, awake.now()
     try:
         with contextlib.nullcontext() if step_run.is_cleanup else attempt.interruption.allowed():
             if step_run.step.needs_browser:
                 tab, started = attempt.tab, awake.now()
-                tab.patience = lambda: max(min(step_run.timeout, attempt.deadline - awake.now()), _LEAST_PATIENCE)
+                tab.patience = lambda: max(min(step_run.timeout, attempt.deadline - awake.now()), _SHORTEST_WAIT)
                 tab.gate.remove()
             else:
                 connection_class()  # now, so that loading it is not counted as the site's time
@@ -174,16 +171,23 @@ def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
     return failure, awake.now() - started
 
 
-def _in_context(finding: Finding, step_run: StepRun) -> Finding:
+def _diagnosed(failure: Finding, step_run: StepRun) -> Finding:
+    """Gives a failure its true cause: the site may have turned the monitor away, or the fault may be the monitor's.
+
+    Only the rules decide whether a step passes. Nothing here makes a pass of a failure.
+    """
+    failure = _with_retry_after(_unless_blocked(failure, step_run), step_run)
+    return unless_own_trouble(failure, step_run)
+
+
+def _unless_blocked(finding: Finding, step_run: StepRun) -> Finding:
     if not step_run.step.needs_browser or not step_run.attempt.has_browser or step_run.attempt.frozen:
         return finding
     interactions = step_run.interactions or step_run.attempt.interactions[-1:]
-    acted = [
-        interaction for interaction in interactions if interaction.control and not interaction.incidental
-    ] or interactions
+    acted = [action for action in interactions if action.control and not action.incidental] or interactions
     new = step_run.page.blocks_new_since(acted[-1].before) if acted else []
     # An answer may be about limits. Where a reply is a notice, its own rules have said so.
-    replies = " ".join(one.reply for one in (*step_run.rounds, *step_run.cross_checks))
+    replies = " ".join(round_.reply for round_ in (*step_run.rounds, *step_run.cross_checks))
     new = [block for block in new if excerpt(block.text) not in replies]
     return triage.unless_blocked(finding, step_run.page, new, step_run.observation().requests)
 
@@ -194,7 +198,8 @@ def _with_retry_after(finding: Finding, step_run: StepRun) -> Finding:
         return finding
     in_browser = step_run.step.needs_browser and step_run.attempt.has_browser
     requests = step_run.observation().requests if in_browser else step_run.http_requests
-    asked = [one.retry_after for one in requests if one.retry_after is not None and (one.failed or one.quota_spent)]
+    refused = [request for request in requests if request.failed or request.quota_spent]
+    asked = [request.retry_after for request in refused if request.retry_after is not None]
     return replace(finding, retry_after=max(asked, default=None))
 
 
@@ -220,7 +225,7 @@ def internal_failure(error: str) -> Finding:
 def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> str | None:
     if attempt.frozen or not attempt.has_browser:
         return None
-    attempt.tab.patience = lambda: _LEAST_PATIENCE
+    attempt.tab.patience = lambda: _SHORTEST_WAIT
     with contextlib.suppress(BrowserFailed, Unresponsive):
         try:
             path = attempt.evidence.screenshot(number, name, capture.masked_screenshot(attempt.tab))
@@ -241,7 +246,7 @@ def _last_used(step_run: StepRun) -> Outline | None:
     return None
 
 
-def waits_of(step_run: StepRun, position: int, load: OwnLoad) -> list[Wait]:
+def _waits_of(step_run: StepRun, position: int, load: OwnLoad) -> list[Wait]:
     """Returns none for a step that is not held against its history. `load` is what the step cost this machine."""
     step = step_run.step
     if step_run.is_cleanup or step.has_time_budget:
@@ -256,9 +261,9 @@ def waits_of(step_run: StepRun, position: int, load: OwnLoad) -> list[Wait]:
 
 def _measured_waits(step_run: StepRun, load: OwnLoad) -> Iterator[tuple[str, float, float]]:
     """Yields what was waited for, its seconds, and how many of those may be our own load."""
-    if replies := [one.complete_ms / 1000 for one in step_run.rounds if one.complete_ms is not None]:
+    if replies := [round_.complete_ms / 1000 for round_ in step_run.rounds if round_.complete_ms is not None]:
         yield "reply", median_low(replies), load.queued
     elif not step_run.step.needs_browser:
-        yield "request", sum(one.waited or 0 for one in step_run.http_requests), load.queued + load.other_threads
-    if answers := [one.waited for one in step_run.awaited if one.waited is not None]:
+        yield "request", sum(sent.waited or 0 for sent in step_run.http_requests), load.queued + load.other_threads
+    if answers := [request.waited for request in step_run.awaited if request.waited is not None]:
         yield "page", max(answers), load.queued * min(_WAKE_UPS_FOR_AN_ANSWER / max(load.wake_ups, 1), 1)

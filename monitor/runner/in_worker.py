@@ -33,9 +33,11 @@ from monitor.runner.job import Job, StepEvent
 from monitor.store.evidence import Evidence
 from monitor.store.files import with_room
 
-Tell = Callable[[StepEvent | Outcome], None]
+Send = Callable[[StepEvent | Outcome], None]
 
 _TO_START = 60  # seconds. If a process of Chromium's dies as it starts, the driver may never answer
+_BETWEEN_LOOKS = 0.2  # seconds
+_importing = threading.Lock()  # unpickling imports, and two threads that import at once can deadlock
 
 
 def started(browser: Future[Browser]) -> Browser:
@@ -46,9 +48,9 @@ def started(browser: Future[Browser]) -> Browser:
 
 
 def make_attempt(
-    job: Job, browser: Future[Browser], tell: Tell, resume: threading.Event, interruption: Interruption | None = None
+    job: Job, browser: Future[Browser], send: Send, resume: threading.Event, interruption: Interruption | None = None
 ) -> None:
-    """The outcome is told first: clearing this window away and making the next are no part of a run's time.
+    """Sends the outcome first: clearing this window away and making the next are no part of a run's time.
 
     With no `interruption` it listens for SIGTERM itself, which only the main thread can do.
     """
@@ -68,19 +70,19 @@ def make_attempt(
         try:
             listening = contextlib.nullcontext(interruption) if interruption else Interruption().listening()
             with tracing_context(enabled=job.model.tracing), listening as interruption:
-                outcome = _run(job, open_tab, vault, tell, interruption, resume)
+                outcome = _run(job, open_tab, vault, send, interruption, resume)
         except BrowserFailed as error:
             outcome = Outcome(finding=browser_failure(BrowserFailed(vault.scrub(str(error)))))
         except Exception as error:  # a bug of ours, or a full disk, must still end in a result
             outcome = Outcome(finding=internal_failure(vault.scrub(f"{type(error).__name__}: {error}")))
-        tell(outcome)
+        send(outcome)
 
 
 def _run(
     job: Job,
     open_tab: Callable[[Attempt], Tab],
     vault: Vault,
-    tell: Tell,
+    send: Send,
     interruption: Interruption,
     resume: threading.Event,
 ) -> Outcome:
@@ -94,7 +96,7 @@ def _run(
         evidence=Evidence(job.run_dir, job.attempt, vault.for_output),
         model=model if job.model.on else None,
         scripts=job.scripts,
-        on_step=lambda name, result: tell(StepEvent(name, result)),
+        on_step=lambda name, result: send(StepEvent(name, result)),
         root=job.root,
         run_id=job.run_id,
         check=job.check.name,
@@ -140,11 +142,7 @@ def _pause(attempt: Attempt, resume: threading.Event) -> None:
     attempt.deadline += awake.now() - began
 
 
-_BETWEEN_LOOKS = 0.2  # seconds
-_importing = threading.Lock()  # unpickling imports, and two threads that import at once can deadlock
-
-
-def serve(lines: "queue.SimpleQueue[Connection]") -> NoReturn:
+def serve(channels: "queue.SimpleQueue[Connection]") -> NoReturn:
     """Runs on the main thread, until the process is ended. SIGTERM interrupts every attempt under way."""
     under_way, asked_to_stop = set[Interruption](), set[Interruption]()
     signal.signal(signal.SIGTERM, lambda *_: asked_to_stop.update(under_way))
@@ -153,23 +151,23 @@ def serve(lines: "queue.SimpleQueue[Connection]") -> NoReturn:
     run_graph()
     while True:
         with contextlib.suppress(queue.Empty):
-            line = lines.get(timeout=_BETWEEN_LOOKS)
-            threading.Thread(target=_attempt, args=(line, under_way), daemon=True).start()
+            channel = channels.get(timeout=_BETWEEN_LOOKS)
+            threading.Thread(target=_attempt, args=(channel, under_way), daemon=True).start()
         asked_to_stop &= under_way
         for interruption in asked_to_stop.copy():  # again and again, since a step may open another connection
             interruption.ask_from_another_thread()
 
 
-def _attempt(line: Connection, under_way: set[Interruption]) -> None:
-    """Once the parent has hung up, telling it of the next step fails, and so ends the attempt."""
+def _attempt(channel: Connection, under_way: set[Interruption]) -> None:
+    """Once the parent has hung up, sending it the next step fails, and so ends the attempt."""
     interruption = Interruption()
     under_way.add(interruption)
     try:
-        with line, contextlib.suppress(EOFError, OSError):
-            line.send(True)
-            _, pickled = line.recv()
+        with channel, contextlib.suppress(EOFError, OSError):
+            channel.send(True)
+            _, pickled = channel.recv()
             with _importing:
                 job = pickle.loads(pickled)
-            make_attempt(job, Future(), line.send, threading.Event(), interruption)
+            make_attempt(job, Future(), channel.send, threading.Event(), interruption)
     finally:
         under_way.discard(interruption)
