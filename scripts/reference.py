@@ -92,7 +92,10 @@ def rules_page() -> str:
         own = [rule for rule in rules if f"{rule.test.__module__}.".startswith(f"{package}.")]
         rows = [f"| `{rule.name}` | {rule.kind} | {rule.sentence} |" for rule in own]
         if rows:
-            parts += [f"## {heading}", "\n".join(["| Rule | Kind | Fires when |", "| --- | --- | --- |", *rows])]
+            parts += [
+                f"## {heading}",
+                "\n".join(["| Rule | Kind | Fires when |", "| --- | --- | --- |", *dict.fromkeys(rows)]),
+            ]
     return "\n\n".join(parts) + "\n"
 
 

@@ -37,31 +37,29 @@ _OTHER_METHODS = {
 
 
 def form_remains(page: Page, submit: Interaction) -> bool:
-    """Signed-in pages have password boxes too, for API keys and the like; this asks about the sign-in form."""
+    """Whether the sign-in form is still there. Signed-in pages have password boxes too, for keys and the like."""
     typed_into = {(box.name, box.field_name) for box in submit.before.controls if box.is_password and box.value}
-    for box in page.controls:
-        if box.is_password and (
-            (box.name, box.field_name) in typed_into
-            or any("sign_in" in said(button) for button in main_buttons(page, box))
-        ):
-            return True
-    return False
+    return any(
+        (box.name, box.field_name) in typed_into or any("sign_in" in said(button) for button in main_buttons(page, box))
+        for box in page.controls
+        if box.is_password
+    )
 
 
 def known_form(page: Page, pressed: Control | None = None) -> KnownForm:
-    """By the boxes that were filled in or that take a password, and their button."""
+    """Describes the sign-in form by the boxes that were filled in or that take a password, and their button."""
     boxes = [box for box in page.controls if box.editable and (box.value or box.is_password)]
     parts = [*boxes, *main_buttons(page, boxes[-1])] if boxes else [pressed] if pressed else []
-    return KnownForm(parts=tuple(map(_part, parts)))
+    return KnownForm(parts=_parts(parts))
 
 
 def is_same_form(page: Page, form: KnownForm) -> bool:
-    is_there = bool(form.parts) and set(form.parts) <= set(map(_part, page.controls))
-    return is_there and not any(map(_is_way_out, page.controls))
+    is_there = bool(form.parts) and set(form.parts) <= set(_parts(page.controls))
+    return is_there and not any(map(_signs_out, page.controls))
 
 
-def _part(control: Control) -> FormPart:
-    return FormPart(control.name, control.field_name, control.type)
+def _parts(controls: Sequence[Control]) -> tuple[FormPart, ...]:
+    return tuple(FormPart(control.name, control.field_name, control.type) for control in controls)
 
 
 def asks_who(page: Page, before: Sequence[Page] = ()) -> bool:
@@ -77,28 +75,31 @@ def asks_for_the_form(interaction: Interaction) -> bool:
 
 
 def past_the_gate(page: Page, submit: Interaction) -> bool:
-    """Nothing is asking who we are any more."""
+    """Whether the page has stopped asking for a password, a code or a bot check."""
     asks_for_code = bool(code_boxes(page)) and not any("sign_out" in said(control) for control in page.controls)
     return not (page.blank or form_remains(page, submit) or asks_for_code or bot_check(page))
 
 
 def has_way_out(page: Page, before: Sequence[Page]) -> bool:
-    return any(map(_is_way_out, new_controls(page, before)))
+    return any(map(_signs_out, new_controls(page, before)))
 
 
 def names_account(page: Page, before: Sequence[Page]) -> bool:
-    """A sign-out or account control, or our own name on a control or in the page's frame."""
+    """Whether there is a new sign-out or account control, or our own name on one or in the page's frame."""
     name = placeholder("username")
     new = new_controls(page, before)
     in_frame = bool(new) and any(name in block.text and block.region in _FRAME for block in page.blocks)
-    return in_frame or any(_is_way_out(one) or _is_account(one) or name in one.name for one in new)
+    return in_frame or any(_signs_out(control) or _is_account(control) or name in control.name for control in new)
 
 
 def shows_account(page: Page, before: Sequence[Page], *, awaited: bool, has_session: bool = True) -> bool:
-    """`before` are pages seen while signed out. `awaited`: what the next step needs has newly appeared."""
+    """Whether the page looks signed in.
+
+    `before` are pages seen while signed out, and `awaited` says that what the next step needs has newly appeared.
+    """
     if has_way_out(page, before):
         return True
-    if _complaint(page, before) or offers_sign_in(page, before):
+    if _complains(page, before) or offers_sign_in(page, before):
         return False
     # "We have written to you at ..." names us too.
     greets = any(placeholder("username") in block.text for block in page.blocks) and not other_method(page)
@@ -108,15 +109,15 @@ def shows_account(page: Page, before: Sequence[Page], *, awaited: bool, has_sess
 
 
 def looks_like_an_app(page: Page, before: Sequence[Page]) -> bool:
-    """The weakest evidence, for apps that hide the account behind an icon: a new, working page with no way in."""
+    """Whether it is a new, working page with no sign-in. That weak sign is for apps that show only an icon."""
     new = new_controls(page, before)
     icons = [control for control in new if (control.icon or not words(control.name)) and not control.editable]
     is_rich = len(new) >= APP_CONTROLS or len(icons) >= _APP_ICONS
-    return is_rich and not asks_who(page, before) and not _complaint(page, before) and not _awaits_another_method(page)
+    return is_rich and not asks_who(page, before) and not _complains(page, before) and not _awaits_another_method(page)
 
 
 def offers_sign_in(page: Page, before: Sequence[Page] = ()) -> bool:
-    """By its words, or by a link to where the form was."""
+    """Whether a control offers to sign in, by its words or by a link to where the form was."""
     forms = {earlier.url for earlier in before if any(box.is_password for box in earlier.controls)}
     forms = {urlsplit(url).path for url in forms if "sign_in" in concepts(urlsplit(url).path)}
     return any(
@@ -129,7 +130,7 @@ def offers_sign_in(page: Page, before: Sequence[Page] = ()) -> bool:
 
 def _leads_to(control: Control, paths: set[str]) -> bool:
     address = urlsplit(control.href)
-    return address.path in paths and not address.fragment and not address.query and not _is_way_out(control)
+    return address.path in paths and not address.fragment and not address.query and not _signs_out(control)
 
 
 def new_controls(page: Page, before: Sequence[Page]) -> list[Control]:
@@ -138,18 +139,15 @@ def new_controls(page: Page, before: Sequence[Page]) -> list[Control]:
 
 
 def members_only(page: Page, signed_out: Sequence[Page]) -> tuple[str, ...]:
-    """Names that are likely to be there next time too: not titles, suggestions or counts."""
-    new = [
-        one
-        for one in new_controls(page, signed_out)
-        if len(one.name.split()) <= _MARK_WORDS and not re.search(r"\d", one.name)
-    ]
-    new.sort(key=lambda control: (not _is_way_out(control), not _is_account(control), not control.region))
+    """Names the new controls that are likely to be there next time too: not titles, suggestions or counts."""
+    short = [control for control in new_controls(page, signed_out) if len(control.name.split()) <= _MARK_WORDS]
+    new = [control for control in short if not re.search(r"\d", control.name)]
+    new.sort(key=lambda control: (not _signs_out(control), not _is_account(control), not control.region))
     return tuple(dict.fromkeys(map(_mark, new)))[:_MARKS_KEPT]
 
 
 def still_shown(marks: Sequence[str], page: Page) -> tuple[str, ...]:
-    """Nothing, unless the most telling one is there, and at least half of them."""
+    """Returns the marks that the page shows, provided that the first and at least half of them are there."""
     shown = set(map(_mark, page.controls))
     kept = tuple(mark for mark in marks if mark in shown)
     return kept if kept and kept[0] == marks[0] and 2 * len(kept) >= len(marks) else ()
@@ -160,13 +158,13 @@ def _mark(control: Control) -> str:
 
 
 def is_only_a_way_out(page: Page, before: Sequence[Page]) -> bool:
-    return all(map(_is_way_out, new_controls(page, before)))
+    return all(map(_signs_out, new_controls(page, before)))
 
 
 def lone_error(page: Page) -> str | None:
-    """The words of an error that stands where the app should be."""
+    """Returns the words of an error that stands where the app should be."""
     blocks = [block for block in page.blocks if block.region not in _FRAME and not block.in_control and not block.layer]
-    controls = [control for control in page.controls if control.region not in _FRAME and not _is_way_out(control)]
+    controls = [control for control in page.controls if control.region not in _FRAME and not _signs_out(control)]
     errors = [block for block in blocks if block.alarming or notices.is_failure(block.text)]
     others = [block for block in blocks if block not in errors]
     has_text = len(others) > _BLOCKS_AROUND_AN_ERROR
@@ -177,7 +175,8 @@ def lone_error(page: Page) -> str | None:
 
 def remark_beside_the_form(page: Page, submit: Interaction) -> str | None:
     boxes = [control for control in page.controls if control.editable]
-    new = [one for one in page.blocks_new_since(submit.before) if not one.in_control and len(one.text.split()) > 1]
+    new = [block for block in page.blocks_new_since(submit.before) if not block.in_control]
+    new = [block for block in new if len(block.text.split()) > 1]
     remarks = [block.text for block in new if any(block.box.gap(box.box) < _BESIDE_THE_FORM for box in boxes)]
     if len(remarks) != 1 or notices.is_failure(remarks[0]) or notices.is_progress(remarks[0]):
         return None
@@ -185,7 +184,7 @@ def remark_beside_the_form(page: Page, submit: Interaction) -> str | None:
 
 
 def other_method(page: Page) -> str | None:
-    """The way of signing in that the page asks for, if it is one that the monitor has not got."""
+    """Returns the way of signing in that the page asks for, if that is not a password."""
     if any(block.alarming or notices.is_failure(block.text) for block in page.blocks):
         return None  # it may only be what is left of a broken page
     text = tidy(" | ".join([page.text, *(control.name for control in page.controls)]))
@@ -203,7 +202,7 @@ def unsupported(method: str, page: Page) -> Finding:
 
 
 def _awaits_another_method(page: Page) -> bool:
-    """Such a page may have a site's whole footer, and little else."""
+    """Whether the page asks for such a way and has little else, though it may have a whole footer."""
     return is_bare(page) and bool(other_method(page))
 
 
@@ -211,7 +210,7 @@ def is_bare(page: Page) -> bool:
     return sum(control.region not in _FRAME for control in page.controls) < APP_CONTROLS
 
 
-def _is_way_out(control: Control) -> bool:
+def _signs_out(control: Control) -> bool:
     return "sign_out" in said(control) | concepts(control.href.partition("?")[0].rpartition("//")[2].partition("/")[2])
 
 
@@ -221,8 +220,8 @@ def _is_account(control: Control) -> bool:
     return not control.editable and bool(about & {"account", "sign_out"}) and "sign_up" not in about
 
 
-def _complaint(page: Page, before: Sequence[Page]) -> bool:
-    """On a page that is otherwise full, a banner is about something else."""
+def _complains(page: Page, before: Sequence[Page]) -> bool:
+    """Whether a new failure or refusal is prominent. On a full page, a banner is about something else."""
     new = page.blocks_new_since(before[-1])
     prominent = [block.text for block in new if block.heading or len(new) < FEW_BLOCKS]
     return any(notices.is_failure(text) or notices.is_refusal(text) for text in prominent)

@@ -62,17 +62,17 @@ def is_sites(origin: str, site: Site) -> bool:
 
 
 def is_telemetry(request: Request) -> bool:
-    """A name is only a hint, so such a write still counts where it turns out to be an action's work."""
+    """Whether its path sounds like telemetry. Such a write still counts if it turns out to be an action's work."""
     is_named = _REPORTS.search(request.path) or (request.method != "GET" and _FIGURES.search(request.path))
     return not request.top and bool(is_named)
 
 
-def may_be_tracking(request: Request) -> bool:
+def _may_be_tracking(request: Request) -> bool:
     return not request.top and bool(_TRACKING.search(request.path))
 
 
 def is_ignored(url: str, site: Site) -> bool:
-    """A pattern names a path, or a host with or without one. It also covers whatever is below that."""
+    """Whether `ignore_requests` covers it. A pattern names a path or a host or both, and all that is below that."""
     parts = urlsplit(unquote(url).lower()) if site.ignore_requests else urlsplit("")
     for written in site.ignore_requests:
         host, slash, path = unquote(written).lower().split("://")[-1].partition("/")
@@ -85,12 +85,12 @@ def is_ignored(url: str, site: Site) -> bool:
 
 
 def pattern_for(request: Request, site: Site) -> str:
-    """What `ignore_requests` needs to cover this request in later runs too."""
+    """Returns what `ignore_requests` needs to cover this request in later runs too."""
     return re.sub(r"\{\{.*?\}\}|…", "*", _host_if_other(request, site) + _without_ids(request))
 
 
 def signature(request: Request, site: Site) -> str:
-    """Such as `GET /assets/app.*.js`."""
+    """Names the request in the same way from run to run, such as `GET /assets/app.*.js`."""
     return f"{request.method} {_host_if_other(request, site)}{_without_ids(request)}"
 
 
@@ -123,32 +123,101 @@ def _suffixes() -> "PublicSuffixList":
 def requests_of(
     interactions: Sequence[Interaction], chosen: Sequence[Interaction], requests: Sequence[Request], site: Site
 ) -> list[Request]:
-    """Those that the chosen actions caused. `interactions` are all of the attempt's."""
+    """Returns the requests that the chosen actions caused. `interactions` are all of the attempt's actions."""
     ends = {id(interaction): later.at for interaction, later in pairwise(interactions)}
-    return [
-        request
-        for interaction in chosen
-        for request in _caused_by(
-            interaction,
-            interactions,
-            [one for one in requests if one.started < ends.get(id(interaction), math.inf)],
-            site,
-        )
+    caused: list[Request] = []
+    for interaction in chosen:
+        until_the_next = [request for request in requests if request.started < ends.get(id(interaction), math.inf)]
+        caused += _caused_by(interaction, interactions, until_the_next, site)
+    return caused
+
+
+def _caused_by(
+    interaction: Interaction, interactions: Sequence[Interaction], requests: Sequence[Request], site: Site
+) -> list[Request]:
+    later = [request for request in requests if request.started >= interaction.at]
+    if interaction.incidental:
+        return [request for request in later if request.top]
+    own = _prompted(interaction, interactions, requests, site)
+    if not own:  # a name that sounds like telemetry is only a hint, and the typed text says what a request is for
+        own = [request for request in later if carries(request, interaction) and _to_site(request, site, interaction)]
+    own = [request for request in own if not _may_be_tracking(request)] or own
+    own = [
+        request for request in own if not (request.failed and _is_side_note(request, own, interaction, interactions))
     ]
+    failed, taken = [request for request in own if request.failed], set(map(id, own))
+    others = [request for request in later if id(request) not in taken]
+    retries = [request for request in others if any(is_retry(request, first) for first in failed)]
+    return sorted([*own, *retries], key=lambda request: request.started)
+
+
+def _prompted(
+    interaction: Interaction, interactions: Sequence[Interaction], requests: Sequence[Request], site: Site
+) -> list[Request]:
+    later = [request for request in requests if request.started >= interaction.at and not is_telemetry(request)]
+    with_text = [request for request in later if carries(request, interaction)]
+    # Analytics may be sent the same text; a widget's own server, though, is elsewhere too.
+    carriers = [request for request in with_text if request.socket or _to_site(request, site, interaction)]
+    carriers = carriers or with_text[:1]
+    carrying, origins = set(map(id, carriers)), {request.origin for request in carriers}
+    own: list[Request] = []
+    began, window_closes, taken_until = interaction.at, math.inf, 0.0
+    for request in later:
+        if request.top or id(request) in carrying:
+            own.append(request)
+            window_closes = min(window_closes, request.started + (0 if request.top else WITH_THE_ACTION / 4))
+            taken_until = 0 if request.top else (request.ended or request.started) + WITH_THE_ACTION
+        elif request.is_stream and request.started < taken_until and request.origin in origins:
+            own.append(request)  # the text is handed in on one request, and answered on the next
+        elif request.started >= min(began + WITH_THE_ACTION, window_closes):
+            continue
+        elif _sends(request, site, interaction) and not _polls(request, requests, interaction, interactions):
+            own.append(request)
+            if not request.socket:  # one write may wait for another, as when a token is fetched first
+                began = request.ended or began
+    return own
+
+
+def _sends(request: Request, site: Site, interaction: Interaction) -> bool:
+    is_message = request.socket is not None and len(request.body) > _PING
+    is_write = request.writes and request.kind in ("fetch", "xhr", "document")
+    return (is_message or is_write) and _to_site(request, site, interaction)
+
+
+def _polls(
+    request: Request, requests: Sequence[Request], interaction: Interaction, interactions: Sequence[Interaction]
+) -> bool:
+    """Whether the page has sent the like before, unasked. The body counts, since one endpoint may serve all."""
+    shape = re.sub(r"\d+", "", request.body)
+    earlier = [other for other in requests if other.started < interaction.at and other.line == request.line]
+    times = [other.started for other in earlier if re.sub(r"\d+", "", other.body) == shape]
+    asking = [other.at for other in interactions if other.tool in ("click", "press_key") and not other.incidental]
+    return len(times) > max(1, sum(any(0 <= time - at < WITH_THE_ACTION for time in times) for at in asking))
+
+
+def _to_site(request: Request, site: Site, interaction: Interaction) -> bool:
+    origins = [site.origin, *site.allowed_origins, interaction.control.origin if interaction.control else ""]
+    return any(same_site(request.origin, origin) for origin in origins)
 
 
 def is_retry(request: Request, first: Request) -> bool:
-    """The body and the query count, since one endpoint may serve every action."""
+    """Whether it repeats `first`. The body and the query count, since one endpoint may serve every action."""
     if request is first or request.started < first.started or request.line != first.line:
         return False
-    if not request.writes and _query_of(request) != _query_of(first):
+    if not request.writes and _stable_query(request) != _stable_query(first):
         return False
-    sent, sent_first = (words(without_ids(one.body[:2000])) for one in (request, first))
+    sent, sent_first = (words(without_ids(body[:2000])) for body in (request.body, first.body))
     return sent == sent_first or fuzz.token_set_ratio(sent, sent_first) >= _SAME_REQUEST
 
 
+def _stable_query(request: Request) -> set[str]:
+    """Returns the query without what a retry may change: a count of tries, a time or a token."""
+    parts = _CHANGING_VALUE.sub("", urlsplit(request.url).query).split("&")
+    return {part for part in parts if part.partition("=")[2] and not re.match(r"(?i)\w*(try|attempt)\w*=", part)}
+
+
 def may_be_work(request: Request, interaction: Interaction) -> bool:
-    """As opposed to a picture, a ping, or telling somebody that the action was taken."""
+    """Whether it may be the action's work, as opposed to a picture, a ping, or a report of the action."""
     origins = (interaction.before.origin, interaction.control.origin if interaction.control else "")
     is_nearby = any(same_site(request.origin, origin) for origin in origins)
     is_plain = request.kind in _OF_SCRIPTS and is_nearby and not is_telemetry(request)
@@ -170,120 +239,59 @@ def holds_text(request: Request, text: str) -> bool:
 
 
 def is_probe(request: Request, interaction: Interaction, traffic: Sequence[Request], sends: Sequence[str]) -> bool:
-    """The page asked whether the site has a feature, was told that it has not, and got on without it.
+    """Whether the page only asked for a feature that the site lacks, and got on without it.
 
     `sends` are the routes that the action wrote to when it worked.
     """
     if request.method != "POST" or request.status not in _NO_SUCH_FEATURE or request.top:
         return False
-    later = [one for one in traffic if one.started >= request.started and may_be_work(one, interaction)]
-    done = {one.route for one in later if one.answered and not one.failed and one.kind in ("fetch", "xhr")}
-    earlier = {one.route for one in traffic if one.started >= interaction.at and one.answered and not one.failed}
+    succeeded = [other for other in traffic if other.answered and not other.failed]
+    later = [other for other in succeeded if other.started >= request.started and may_be_work(other, interaction)]
+    got_on = any(other.kind in ("fetch", "xhr") for other in later)
+    earlier = {other.route for other in succeeded if other.started >= interaction.at}
     did_its_work = request.route not in sends and (not sends or not earlier.isdisjoint(sends))
-    return bool(done) and did_its_work and not carries(request, interaction)
+    return got_on and did_its_work and not carries(request, interaction)
 
 
 def delivered(own: Sequence[Request]) -> bool:
     return any(request.writes or request.top or request.method == SOCKET for request in own)
 
 
-def _caused_by(
-    interaction: Interaction, interactions: Sequence[Interaction], requests: Sequence[Request], site: Site
-) -> list[Request]:
-    later = [request for request in requests if request.started >= interaction.at]
-    if interaction.incidental:
-        return [request for request in later if request.top]
-    own = _prompted(interaction, interactions, requests, [one for one in later if not is_telemetry(one)], site)
-    # A name is only a hint. Where the action sent nothing else, the typed text says what the request is for.
-    own = own or [one for one in later if carries(one, interaction) and _to_site(one, site, interaction)]
-    own = [one for one in own if not may_be_tracking(one)] or own
-    own = [one for one in own if not (one.failed and is_side_note(one, own, interaction, interactions))]
-    failed, taken = [one for one in own if one.failed], set(map(id, own))
-    retries = [one for one in later if id(one) not in taken and any(is_retry(one, first) for first in failed)]
-    return sorted([*own, *retries], key=lambda request: request.started)
+def routes_written(own: Sequence[Request]) -> list[str]:
+    done = [request for request in own if request.writes and request.status and not statuses.is_error(request.status)]
+    return list(dict.fromkeys(request.route for request in done))
 
 
-def _prompted(
-    interaction: Interaction,
-    interactions: Sequence[Interaction],
-    requests: Sequence[Request],
-    later: Sequence[Request],
-    site: Site,
-) -> list[Request]:
-    carriers = [request for request in later if carries(request, interaction)]
-    # Analytics may be sent the same text; a widget's own server, though, is elsewhere too.
-    carriers = [one for one in carriers if one.socket or _to_site(one, site, interaction)] or carriers[:1]
-    carrying, origins = set(map(id, carriers)), {one.origin for one in carriers}
-    own: list[Request] = []
-    began, window_closes, taken_until = interaction.at, math.inf, 0.0
-    for request in later:
-        if request.top or id(request) in carrying:
-            own.append(request)
-            window_closes = min(window_closes, request.started + (0 if request.top else WITH_THE_ACTION / 4))
-            taken_until = 0 if request.top else (request.ended or request.started) + WITH_THE_ACTION
-        elif request.is_stream and request.started < taken_until and request.origin in origins:
-            own.append(request)  # the text is handed in on one request, and answered on the next
-        elif request.started >= min(began + WITH_THE_ACTION, window_closes):
-            continue
-        elif _sends(request, site, interaction) and not _polls(request, requests, interaction, interactions):
-            own.append(request)
-            if not request.socket:  # one write may wait for another, as when a token is fetched first
-                began = request.ended or began
-    return own
-
-
-def _sends_only_typing(interaction: Interaction, interactions: Sequence[Interaction]) -> bool:
-    """Nothing was ticked, chosen or attached for it, so its work can be followed by the text."""
-    earlier = reversed([one for one in interactions if one.at < interaction.at and not one.incidental])
-    entered = list(takewhile(lambda one: one.job not in (Purpose.CLICK, Purpose.NONE), earlier))
-    return (
-        bool(entered) and len(entered) == len(interaction.carried) and all(one.job == Purpose.FILL for one in entered)
-    )
-
-
-def is_side_note(
+def _is_side_note(
     request: Request, own: Sequence[Request], interaction: Interaction, interactions: Sequence[Interaction]
 ) -> bool:
-    """A short write with none of the typed text, straight after which the page sent all of that text regardless."""
+    """Whether it is a short write with none of the typed text, right after which all of that text was sent."""
     if request.top or not 0 < len(request.body) < _SHORT_NOTE or carries(request, interaction):
         return False
     if not _sends_only_typing(interaction, interactions):
         return False
-    sent = [one for one in own if one.writes and not one.failed and 0 <= one.started - request.started < _AT_ONCE]
-    return all(any(holds_text(one, text) for one in sent) for text in interaction.carried)
+    at_once = [other for other in own if 0 <= other.started - request.started < _AT_ONCE]
+    sent = [other for other in at_once if other.writes and not other.failed]
+    return all(any(holds_text(other, text) for other in sent) for text in interaction.carried)
 
 
-def _sends(request: Request, site: Site, interaction: Interaction) -> bool:
-    is_message = request.socket is not None and len(request.body) > _PING
-    is_write = request.writes and request.kind in ("fetch", "xhr", "document")
-    return (is_message or is_write) and _to_site(request, site, interaction)
+def _sends_only_typing(interaction: Interaction, interactions: Sequence[Interaction]) -> bool:
+    """Whether nothing was ticked, chosen or attached for the action, so that its text traces its work."""
+    earlier = reversed([other for other in interactions if other.at < interaction.at and not other.incidental])
+    entered = list(takewhile(lambda other: other.job not in (Purpose.CLICK, Purpose.NONE), earlier))
+    is_all_typed = all(entry.job == Purpose.FILL for entry in entered)
+    return bool(entered) and len(entered) == len(interaction.carried) and is_all_typed
 
 
-def _polls(
-    request: Request, requests: Sequence[Request], interaction: Interaction, interactions: Sequence[Interaction]
-) -> bool:
-    """The page has sent the like before, unasked. The body counts, since one endpoint may serve every action."""
-    shape = re.sub(r"\d+", "", request.body)
-    earlier = [one for one in requests if one.started < interaction.at and one.line == request.line]
-    times = [one.started for one in earlier if re.sub(r"\d+", "", one.body) == shape]
-    asking = [one.at for one in interactions if one.tool in ("click", "press_key") and not one.incidental]
-    return len(times) > max(1, sum(any(0 <= time - at < WITH_THE_ACTION for time in times) for at in asking))
-
-
-def _to_site(request: Request, site: Site, interaction: Interaction) -> bool:
-    origins = [site.origin, *site.allowed_origins, interaction.control.origin if interaction.control else ""]
-    return any(same_site(request.origin, origin) for origin in origins)
-
-
-def _query_of(request: Request) -> set[str]:
-    """A retry may count itself, or have a new time or token."""
-    parts = _CHANGING_VALUE.sub("", urlsplit(request.url).query).split("&")
-    return {part for part in parts if part.partition("=")[2] and not re.match(r"(?i)\w*(try|attempt)\w*=", part)}
-
-
-def routes_written(own: Sequence[Request]) -> list[str]:
-    done = [request for request in own if request.writes and request.status and not statuses.is_error(request.status)]
-    return list(dict.fromkeys(request.route for request in done))
+def side_notes(interactions: Sequence[Interaction], requests: Sequence[Request]) -> list[Request]:
+    failed = [request for request in requests if request.failed and request.writes]
+    return [
+        request
+        for interaction in interactions
+        for request in failed
+        if 0 <= request.started - interaction.at < WITH_THE_ACTION
+        and _is_side_note(request, requests, interaction, interactions)
+    ]
 
 
 @dataclass
@@ -297,7 +305,7 @@ class PageTraffic:
 
 @dataclass(frozen=True)
 class OutsideWrite:
-    """One that came with an action, but went to another site or to an address that sounds like telemetry."""
+    """A write that came with an action, but went to another site or to an address that sounds like telemetry."""
 
     request: Request
     is_only_write: bool  # no other write of the action got through
@@ -305,7 +313,7 @@ class OutsideWrite:
 
 
 def sorted_traffic(interactions: Sequence[Interaction], requests: Sequence[Request], site: Site) -> PageTraffic:
-    traffic, actions = PageTraffic(), [one.at for one in interactions]
+    traffic, actions = PageTraffic(), [interaction.at for interaction in interactions]
     latest: dict[str, Request] = {}  # by line
     repeats, until = Counter[str](), 0.0
     for request in requests:
@@ -337,42 +345,33 @@ def sorted_traffic(interactions: Sequence[Interaction], requests: Sequence[Reque
 def outside_writes(
     interaction: Interaction, interactions: Sequence[Interaction], requests: Sequence[Request], site: Site
 ) -> list[OutsideWrite]:
-    """A link's work is to open its page, and a box's is to take text, so neither has any."""
+    """Finds an action's outside writes. A link only opens its page and a box takes text, so neither has any."""
     only_moves = interaction.tool in (*NAVIGATIONS, "hover") or bool(interaction.control and interaction.control.href)
     if only_moves or interaction.incidental or interaction.job in (Purpose.FILL, Purpose.ENTRY, Purpose.LAUNCHER):
         return []
     own = requests_of(interactions, [interaction], requests, site)
-    ends = [one.started for one in own if one.top] + [one.at for one in interactions if one.at > interaction.at]
-    until = max([interaction.at, *(one.ended or 0 for one in own if not one.is_stream)]) + WITH_THE_ACTION
-    writes = [one for one in requests if one.writes and one.kind in ("fetch", "xhr") and not one.held]
+    ends = [request.started for request in own if request.top]
+    ends += [other.at for other in interactions if other.at > interaction.at]
+    until = max([interaction.at, *(request.ended or 0 for request in own if not request.is_stream)]) + WITH_THE_ACTION
+    writes = [sent for sent in requests if sent.writes and sent.kind in ("fetch", "xhr") and not sent.held]
     outside = [
-        one
-        for one in writes
-        if interaction.at <= one.started < min([until, *ends])
-        and (is_telemetry(one) or may_be_tracking(one) or not is_sites(one.origin, site))
-        and all(one is not other for other in own)
-        and not is_side_note(one, own, interaction, interactions)
+        write
+        for write in writes
+        if interaction.at <= write.started < min([until, *ends])
+        and (is_telemetry(write) or _may_be_tracking(write) or not is_sites(write.origin, site))
+        and all(write is not other for other in own)
+        and not _is_side_note(write, own, interaction, interactions)
     ]
-    through = [one for one in (*own, *outside) if (one.writes or one.socket) and not one.failed]
-    failing = {(one.origin, one.route) for one in writes if one.failed and one.started < interaction.at}
+    through = [request for request in (*own, *outside) if (request.writes or request.socket) and not request.failed]
+    failing = {(write.origin, write.route) for write in writes if write.failed and write.started < interaction.at}
     return [
-        OutsideWrite(one, all(other is one for other in through), (one.origin, one.route) in failing) for one in outside
-    ]
-
-
-def side_notes(interactions: Sequence[Interaction], requests: Sequence[Request]) -> list[Request]:
-    failed = [one for one in requests if one.failed and one.writes]
-    return [
-        request
-        for interaction in interactions
-        for request in failed
-        if 0 <= request.started - interaction.at < WITH_THE_ACTION
-        and is_side_note(request, requests, interaction, interactions)
+        OutsideWrite(write, all(other is write for other in through), (write.origin, write.route) in failing)
+        for write in outside
     ]
 
 
 def _follows(request: Request, previous: Request, acted_at: float) -> bool:
-    """The same request has succeeded, and nothing has been done since to make the page ask again."""
+    """Whether the same request has succeeded, and nothing has been done since to make the page ask again."""
     has_succeeded = previous.ended is not None and acted_at < previous.ended <= request.started and not previous.failed
     is_same = without_ids(previous.body[:2000]) == without_ids(request.body[:2000])
     return request.kind in DATA and has_succeeded and is_same

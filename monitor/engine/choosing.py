@@ -1,4 +1,4 @@
-"""What the subgraphs' nodes share. Tracing records the state, so pages and secrets stay in the context."""
+"""The loop's `choose` node, and the state and context that all its nodes share."""
 
 import math
 from dataclasses import dataclass, replace
@@ -33,6 +33,8 @@ _LOOK_EVERY = ((0.15, 0.07), (1.5, 0.1), (math.inf, 0.3))  # by the seconds for 
 
 
 class PilotState(TypedDict, total=False):
+    """The graph's state. Tracing records it, so pages and secrets stay in the context."""
+
     next: str  # the node that the last judgement calls for
     calls: tuple[ToolCall, ...]  # for the tool node
     obstacle: Obstacle | None
@@ -65,7 +67,7 @@ def choose(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState
     elif _script_takes_over(state, plan, page):
         runtime.context.driver = None
         return {"calls": (), "model_drives": False, "model_has_acted": False}
-    elif is_models_turn(state, plan):
+    elif is_model_driving(state, plan):
         chosen = {"calls": _by_model(state, runtime.context)}
     else:
         chosen = _by_ladder(state, plan, page)
@@ -76,12 +78,12 @@ def choose(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState
     return chosen
 
 
-def is_models_turn(state: PilotState, plan: Plan) -> bool:
+def is_model_driving(state: PilotState, plan: Plan) -> bool:
     from_the_start = plan.brief is not None and (plan.model_first or plan.needs_model)
     return from_the_start or state.get("model_drives", False)
 
 
-def key_of(call: ToolCall) -> str:
+def call_key(call: ToolCall) -> str:
     return f"{call.tool} {call.ref or call.text}"
 
 
@@ -121,12 +123,12 @@ def _by_ladder(state: PilotState, plan: Plan, page: Page) -> PilotState:
 
 def _is_due(call: ToolCall, state: PilotState, plan: Plan, page: Page) -> bool:
     tried, tried_at = state.get("last_tried", ("", 0))
-    if key_of(call) == tried and page.at - tried_at < _AGAIN_AFTER:
+    if call_key(call) == tried and page.at - tried_at < _AGAIN_AFTER:
         return False
     quiet = _QUIET_FOR_A_GUESS if call.guess else _QUIET.get(call.pilot, _QUIET_FOR_A_GUESS)
     if quiet >= _QUIET_FOR_A_GUESS and page.signs:
         quiet += 1
-    return call.tool in NAVIGATIONS or plan.step_run.clock.calm(page, quiet, about=key_of(call))
+    return call.tool in NAVIGATIONS or plan.step_run.clock.calm(page, quiet, about=call_key(call))
 
 
 def _dismissal(state: PilotState, plan: Plan, covered: Control | None, page: Page) -> ToolCall | None:
@@ -160,14 +162,13 @@ def _is_found(plan: Plan, page: Page) -> bool:
 
 
 def _ambiguity(tie: Ambiguous, page: Page) -> Finding:
-    seen = "; ".join(f"({nth}) {_told_apart(control, page)}" for nth, control in enumerate(tie.controls[:3], 1))
-    description = (
-        f"{len(tie.controls)} controls fit equally well: {seen}. Say which in the flow, with `within` or `nth`."
-    )
+    seen = "; ".join(f"({nth}) {_distinguishing(control, page)}" for nth, control in enumerate(tie.controls[:3], 1))
+    description = f"{len(tie.controls)} controls fit equally well: {seen}."
+    description += " Say which in the flow, with `within` or `nth`."
     return Finding(Cause.AMBIGUOUS_TARGET, description, "one control", seen)
 
 
-def _told_apart(control: Control, page: Page) -> str:
+def _distinguishing(control: Control, page: Page) -> str:
     near, address = context_of(control, page), excerpt(address_of(control), 40)
-    told = quoted(control.name, 40) + (f" near {quoted(near, 40)}" if near else "")
-    return f"{told}, a link to {address}" if address else told
+    name = quoted(control.name, 40) + (f" near {quoted(near, 40)}" if near else "")
+    return f"{name}, a link to {address}" if address else name

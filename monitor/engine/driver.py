@@ -1,4 +1,4 @@
-"""The model at the controls: its tool calls, `report_completion` among them, and what it is told of each."""
+"""The model's side of the loop: its tool calls, `report_completion` among them, and the reply to each."""
 
 import json
 from dataclasses import replace
@@ -23,12 +23,14 @@ ACTIONS = {"click", *_TEXT_ARGUMENT}  # its other tools leave the page as it is
 
 
 class Driver:
+    """One conversation with the model about one plan, which may start again with a stronger model."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan, self._step_run, self._attempt = plan, plan.step_run, plan.attempt
         self._model = self._attempt.need_model("`pilot: model`")
         self._healing = not (plan.model_first or plan.needs_model)
         self._interactions_before = len(self._attempt.interactions)
-        self._unreported: str | None = None  # the call whose effect the model has yet to hear of
+        self._unreported: str | None = None  # the call whose effect the model has yet to be shown
         self._offers_shortlist = False
         self._start(stronger=False)
 
@@ -49,10 +51,10 @@ class Driver:
             return ()
         finally:
             self._step_run.clock.deadline += awake.now() - started  # the site is not charged for the model's time
-        return tuple(ToolCall(one["name"], pilot="model", id=str(one["id"]), arguments=one["args"]) for one in calls)
+        return tuple(ToolCall(raw["name"], pilot="model", id=str(raw["id"]), arguments=raw["args"]) for raw in calls)
 
     def read(self, call: ToolCall) -> ToolCall:
-        """With its arguments in their places. Raises Refused."""
+        """Returns the call with its arguments as its `ref` and `text`. Raises Refused if they are wrong."""
         needed = ARGUMENTS.get(call.tool)
         if needed is None or not set(needed) <= set(call.arguments):
             raise Refused("there is no such tool" if needed is None else f"its arguments are {needed}")
@@ -62,7 +64,7 @@ class Driver:
         return replace(call, ref=ref, text=str(call.arguments.get(_TEXT_ARGUMENT.get(call.tool, ""), "")))
 
     def answer(self, call: ToolCall, obstacle: Obstacle | None) -> str:
-        """For the tools that are no action."""
+        """Runs a tool that does nothing to the page, and returns its result."""
         page, tab, arguments = self._step_run.page, self._attempt.tab, call.arguments
         match call.tool:
             case "find":
@@ -77,22 +79,22 @@ class Driver:
                 return self._report(str(arguments["health"]).upper(), str(arguments["health_description"]), obstacle)
         return "The page:"
 
-    def tell(self, call: ToolCall, outcome: str) -> None:
+    def reply(self, call: ToolCall, outcome: str) -> None:
         self._pilot.reply(call.id, outcome)
-        asked = self._brief(f"{call.tool} {call.arguments}")
-        self._attempt.evidence.trace("model", call=asked, outcome=self._brief(outcome))
+        asked = self._scrubbed(f"{call.tool} {call.arguments}")
+        self._attempt.evidence.trace("model", call=asked, outcome=self._scrubbed(outcome))
 
-    def tell_done(self, call: ToolCall) -> None:
-        self.tell(call, model.action(self._attempt.interactions[-1]))
+    def reply_done(self, call: ToolCall) -> None:
+        self.reply(call, model.action(self._attempt.interactions[-1]))
         self._unreported = call.id
 
-    def tell_refused(self, call: ToolCall, refusal: Refused) -> None:
-        """Raises ModelStuck after too many."""
+    def reply_refused(self, call: ToolCall, refusal: Refused) -> None:
+        """Says why a call was refused. Raises ModelStuck after too many refusals."""
         self._pilot.misstep(f"its actions were refused ({refusal})")
-        self.tell(call, f"Refused: {refusal}.")
+        self.reply(call, f"Refused: {refusal}.")
 
     def give_up(self, stuck: ModelStuck, obstacle: Obstacle | None) -> None:
-        """A control that we know to be unusable is the site's fault, however the model took it."""
+        """Escalates or fails. A control that is known to be unusable is the site's fault, whatever the model says."""
         self._escalate_or_fail(StepFailed(obstacle.finding) if obstacle else model_failed(str(stuck)))
 
     def _start(self, *, stronger: bool) -> None:
@@ -109,10 +111,7 @@ class Driver:
         if not (selector := self._plan.sought):
             return None
         ladder = self._step_run.ladder
-        known = next(
-            (one.control for one in ladder.known(selector) if one.control),
-            Fingerprint(role="button", name=selector.label),
-        )
+        known = next(iter(self._step_run.known_controls(selector)), Fingerprint(role="button", name=selector.label))
         candidates = ladder.substitutes(selector, eligible(selector, page), page)
         ranked = sorted(candidates, key=lambda control: -repair.resemblance(known, control, page))[:_SHORTLIST]
         if not (lines := view.with_context(ranked, page)):
@@ -129,45 +128,45 @@ class Driver:
                 return "The page changed."
         return "Nothing changed."
 
-    def _report(self, health: str, said: str, obstacle: Obstacle | None) -> str:
+    def _report(self, health: str, reason: str, obstacle: Obstacle | None) -> str:
         if health not in ("OK", "ERROR"):
             raise Refused("health is OK or ERROR")
-        said, step = self._brief(said), self._brief(self._step_run.step.name)
-        self._attempt.evidence.trace("reported", health=health, reason=said)
+        reason, step = self._scrubbed(reason), self._scrubbed(self._step_run.step.name)
+        self._attempt.evidence.trace("reported", health=health, reason=reason)
         if health == "OK":
-            return self._report_success(said)
+            return self._report_success(reason)
         if obstacle:
-            raise _with_report(obstacle.finding, said)
-        reported = Finding(Cause.REPORTED, f"The model reports a fault: {quoted(said, 240)}", step, said)
-        failure = _with_report(self._plan.failure(), said) if self._healing else StepFailed(reported)
+            raise _with_report(obstacle.finding, reason)
+        reported = Finding(Cause.REPORTED, f"The model reports a fault: {quoted(reason, 240)}", step, reason)
+        failure = _with_report(self._plan.failure(), reason) if self._healing else StepFailed(reported)
         if any(not interaction.incidental for interaction in self._attempt.interactions[self._interactions_before :]):
             raise failure
         self._escalate_or_fail(failure)  # it found no way to begin; a stronger model might
         return "Noted."
 
-    def _report_success(self, said: str) -> str:
-        """Rules still decide. This only says that there is something for them to decide on."""
+    def _report_success(self, reason: str) -> str:
+        """Notes the model's report. That only says that there is something for the rules to decide on."""
         plan = self._plan
         if plan.takes_report_of_success():
             self._step_run.clock.restart()
             return "Noted."
         if plan.finished:  # it has done its part, and the site has not
-            raise _with_report(plan.failure(), said)
-        self._pilot.misstep(f"it reported success without doing the task ({quoted(said)})")
+            raise _with_report(plan.failure(), reason)
+        self._pilot.misstep(f"it reported success without doing the task ({quoted(reason)})")
         return "The monitor cannot confirm that: the task has not been done. Do it, or report ERROR."
 
-    def _brief(self, text: str) -> str:
+    def _scrubbed(self, text: str) -> str:
         return excerpt(self._attempt.vault.scrub(text), 300)
 
 
-def _with_report(finding: Finding, said: str) -> StepFailed:
-    """The cause stays the monitor's own. The model's words are added for the person who reads it."""
-    remark = f" The model reports: {quoted(said, 240)}" if said else ""
+def _with_report(finding: Finding, reason: str) -> StepFailed:
+    """Adds the model's words for the person who reads the failure. The cause stays the monitor's own."""
+    remark = f" The model reports: {quoted(reason, 240)}" if reason else ""
     return StepFailed(replace(finding, description=finding.description + remark))
 
 
 def _capped(text: str, limit: int = _LOOK_UP_BYTES) -> str:
-    """By its size in a request, where a character outside ASCII may take six bytes or more."""
+    """Cuts the text by its size in a request, where a character outside ASCII may take six bytes or more."""
     while len(json.dumps(text)) > limit:
         text = text[: min(len(text) * 3 // 4, limit)] + "…"
     return text

@@ -16,7 +16,7 @@ from monitor.pilots.selector import same_thing
 
 _CHOICE_ROLES = PRESS_ROLES | {"menuitemradio"}
 _FILTER_AFTER = 0.8  # seconds
-_REDRAW_PATIENCE = 0.8  # seconds after a scroll; a list that has drawn nothing new by then is at its end
+_REDRAW_WITHIN = 0.8  # seconds after a scroll; a list that has drawn nothing new by then is at its end
 _BESIDE_ITS_BOX = 100  # pixels, at most, to a picker's nearest choice
 
 
@@ -39,21 +39,24 @@ def fill(attempt: Attempt, box: Control, text: str, before: Page) -> None:
     """Types the text. A read-only box that opens a picker instead is given the choice of that name."""
     try:
         return attempt.user_input.type(box, attempt.vault.reveal_with_code(text))
-    except NotDelivered as held:
-        if held.reason != READ_ONLY or box.is_password:
+    except NotDelivered as error:
+        if error.reason != READ_ONLY or box.is_password:
             raise
     page, option = attempt.tab.look([text]), attempt.vault.scrub(text)
-    choices = [one for one in page.controls if one.role in _CHOICE_ROLES and not before.control(one.ref)]
-    if len(choices) < 2 or all(one.box.gap(box.box) > _BESIDE_ITS_BOX for one in choices):
+    appeared = [control for control in page.controls if not before.control(control.ref)]
+    choices = [control for control in appeared if control.role in _CHOICE_ROLES]
+    if len(choices) < 2 or all(choice.box.gap(box.box) > _BESIDE_ITS_BOX for choice in choices):
         raise NotDelivered(READ_ONLY)
-    named = [one for one in choices if same_label(one.name, option) and not meant(one) & DESTRUCTIVE]
-    if not named or not all(same_thing(named[0], one) for one in named):
+    named = [choice for choice in choices if same_label(choice.name, option) and not meant(choice) & DESTRUCTIVE]
+    if not named or not all(same_thing(named[0], choice) for choice in named):
         why = f"{quoted(box.name)} takes no typing, and its picker has no one choice called {quoted(option)}"
         raise Refused(f"{why}. Click the box, and then what a person would pick", Cause.BAD_STEP)
     return attempt.user_input.click(named[-1])
 
 
 class _OpenList:
+    """Searches a list that a script draws, by filtering or scrolling it if need be."""
+
     def __init__(self, attempt: Attempt, picker: Control, text: str, before: Page, deadline: float) -> None:
         self._attempt, self._picker, self._text, self._deadline = attempt, picker, text, deadline
         self._old = {control.ref for control in before.controls if control.role != "option"}
@@ -100,19 +103,19 @@ class _OpenList:
                 return
 
     def _in_view(self, choice: Control) -> Control | None:
-        """A click would scroll to it too, but by then the list may have given its row to another option."""
+        """Scrolls to the choice and finds it again, since the list may give its row to another option."""
         if (choice.covered or not choice.in_view) and self._attempt.user_input.scroll_list(self._picker, [choice]):
             self._redraws()
             return self._named(choice.name)
         return choice
 
     def _redraws(self) -> bool:
-        before, give_up = set(self._names()), awake.now() + _REDRAW_PATIENCE
+        before, give_up = set(self._names()), awake.now() + _REDRAW_WITHIN
         while awake.now() < self._deadline:
             self._attempt.tab.wait(0.1)
             page = self._look()
             if page.loading:
-                give_up = awake.now() + _REDRAW_PATIENCE
+                give_up = awake.now() + _REDRAW_WITHIN
             elif set(self._names()) - before:
                 return True
             elif page.at > give_up:
@@ -121,15 +124,15 @@ class _OpenList:
 
     def _look(self) -> Page:
         page = self._attempt.tab.look([self._text])
-        new = [one for one in page.controls if one.ref not in self._old and one.role in _CHOICE_ROLES]
-        self._drawn = [one for one in new if one.role == "option"] or new
+        new = [control for control in page.controls if control.ref not in self._old and control.role in _CHOICE_ROLES]
+        self._drawn = [control for control in new if control.role == "option"] or new
         return page
 
     def _names(self) -> list[str]:
-        return [one.name for one in self._drawn]
+        return [option.name for option in self._drawn]
 
     def _named(self, name: str) -> Control | None:
-        return next((one for one in self._drawn if same_label(one.name, name)), None)
+        return next((option for option in self._drawn if same_label(option.name, name)), None)
 
 
 def _best(wanted: str, offered: Sequence[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""Holding an `expect` against a page or a reply."""
+"""Comparing an `expect` with a page or a reply, and the proofs that a met one gives."""
 
 import re
 from collections.abc import Sequence
@@ -18,18 +18,18 @@ from monitor.engine.rules import Observation, Pending, Reveal, proof
 from monitor.engine.step import Expectation
 from monitor.pilots import notices
 
-_MOST = 0.6
+_MOST_OF_A_SENTENCE = 0.6
 DENIAL = r"(\b(not|cannot|never|no longer|nicht)|n't)( yet)?( be| been)? "
 MOST_QUOTED = 3  # new blocks of text; of more, a glimpse of the page is given
 
 
 def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None = None) -> str | None:
-    """What is still wanted, in words; None when all of it holds. `text` narrows it from the page to a reply."""
+    """Says what is still wanted, or returns None if all of it holds. `text` narrows the page to a reply."""
     text = page.raw_text if text is None else text
     for wanted in expectation.text:
         if not _affirms(text, reveal(wanted)):
             return quoted(wanted)
-    if expectation.any and not any(_affirms(text, reveal(one)) for one in expectation.any):
+    if expectation.any and not any(_affirms(text, reveal(choice)) for choice in expectation.any):
         return " or ".join(map(quoted, expectation.any))
     for pattern in expectation.matches:
         try:
@@ -48,24 +48,11 @@ def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None
 
 
 def near_miss(expectation: Expectation, page: Page) -> str | None:
-    """For the description alone: the page's text that is most like the first one that is missing."""
+    """Returns the page's text that is most like the first missing one. It serves only the description."""
     missing = next((wanted for wanted in expectation.text if not has_text(page.text, wanted)), "")
     shown = [block.text for block in page.blocks]
     found = missing and process.extractOne(missing, shown, scorer=fuzz.ratio, processor=tidy, score_cutoff=65)
     return found[0] if found else None
-
-
-def quotes_most_of(expectation: Expectation, text: str, reveal: Reveal) -> bool:
-    """Whether one of the expected texts makes up most of a sentence of this one."""
-    wanted = [one for one in map(reveal, (*expectation.text, *expectation.any)) if has_text(text, one)]
-    with suppress(SearchTooSlow):
-        wanted += [found for one in expectation.matches if (found := first_match(revealed_pattern(one, reveal), text))]
-    sentences = [text, *re.split(r"(?<=[.!?])\s+|(?<=[。！？])", text)]
-    return any(
-        has_text(sentence, one) and len(words(one)) > _MOST * len(words(sentence))
-        for sentence in sentences
-        for one in wanted
-    )
 
 
 def is_positive(expectation: Expectation) -> bool:
@@ -73,50 +60,30 @@ def is_positive(expectation: Expectation) -> bool:
     return bool(expectation.text or expectation.any or expectation.matches)
 
 
-def _affirms(text: str, wanted: str) -> bool:
-    """The text "could not be saved" has the word "saved", and says the opposite."""
-    denied = re.compile(DENIAL + re.escape(tidy(wanted)))
-    return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
-
-
 def revealed_pattern(pattern: str, reveal: Reveal) -> str:
     return re.sub(r"\{\{[^{}]*\}\}", lambda found: re.escape(reveal(found[0])), pattern)
 
 
-def _in_url(url: str, wanted: str) -> bool:
-    """`/login?next=/billing` is not the billing page, so the query counts only when one is asked for."""
-    searched = url if re.search(r"[?=]", wanted) else re.sub(r"\?[^#]*", "", url)
-    ends = r"(?![\w-])" if wanted[-1].isalnum() else ""
-    return re.search(whole(re.escape(unquote(wanted))) + ends, unquote(searched), re.IGNORECASE) is not None
-
-
 def only_in_an_error(seen: Observation, expectation: Expectation, action: Interaction, cause: Cause) -> Pending | None:
-    """The error "unable to be saved" has the word "saved". A flow that means the error quotes most of its sentence."""
-    errors = [
-        one for one in _errors_brought(action, seen.page) if not quotes_most_of(expectation, one.raw, seen.reveal)
-    ]
+    """Finds an `expect` that only a new error meets, as "unable to be saved" meets "saved".
+
+    A flow that means the error quotes most of its sentence.
+    """
+    brought = _errors_brought(action, seen.page)
+    errors = [block for block in brought if not _quotes_most_of(expectation, block.raw, seen.reveal)]
     if not errors:
         return None
     rest = "\n".join([*(block.raw for block in seen.page.blocks if block not in errors), seen.page.raw_omitted])
     if not (wanted := unmet(replace(expectation, no_text=()), seen.page, seen.reveal, rest)):
         return None
     shown = quoted(" / ".join(block.text for block in errors[:MOST_QUOTED]), 200)
-    description = (
-        f"Expected {wanted}, but that is only inside an error: {shown}. If the error is meant, quote all of it."
-    )
+    description = f"Expected {wanted}, but that is only inside an error: {shown}."
+    description += " If the error is meant, quote all of it."
     return Pending(Finding(cause, description, wanted, shown))
 
 
-def _errors_brought(action: Interaction, page: Page) -> list[Block]:
-    """On a page that was merely opened, and in a heading, red may be the site's own colour."""
-    only_opened = action.tool in NAVIGATIONS or bool(action.control and action.control.href)
-
-    def is_error(block: Block) -> bool:
-        if block.red and (only_opened or block.heading or block.in_control) and not block.announced:
-            return notices.is_failure(block.text)
-        return block.alarming or (block.announced and notices.is_failure(block.text))
-
-    return list(filter(is_error, page.blocks_new_since(action.before)))
+def page_before(seen: Observation) -> Page:
+    return seen.interactions[-1].before if seen.interactions else Page()
 
 
 @proof
@@ -157,5 +124,40 @@ def _saw_expected_text(result: StepResult) -> bool:
     return any(rule.name == expected_text_appeared.name for rule in result.rules)
 
 
-def page_before(seen: Observation) -> Page:
-    return seen.interactions[-1].before if seen.interactions else Page()
+def _quotes_most_of(expectation: Expectation, text: str, reveal: Reveal) -> bool:
+    """Whether one of the expected texts makes up most of a sentence of this one."""
+    wanted = [part for part in map(reveal, (*expectation.text, *expectation.any)) if has_text(text, part)]
+    with suppress(SearchTooSlow):
+        patterns = [revealed_pattern(pattern, reveal) for pattern in expectation.matches]
+        wanted += [found for pattern in patterns if (found := first_match(pattern, text))]
+    sentences = [text, *re.split(r"(?<=[.!?])\s+|(?<=[。！？])", text)]
+    return any(
+        has_text(sentence, part) and len(words(part)) > _MOST_OF_A_SENTENCE * len(words(sentence))
+        for sentence in sentences
+        for part in wanted
+    )
+
+
+def _affirms(text: str, wanted: str) -> bool:
+    """The text "could not be saved" has the word "saved", and says the opposite."""
+    denied = re.compile(DENIAL + re.escape(tidy(wanted)))
+    return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
+
+
+def _in_url(url: str, wanted: str) -> bool:
+    """`/login?next=/billing` is not the billing page, so the query counts only when one is asked for."""
+    searched = url if re.search(r"[?=]", wanted) else re.sub(r"\?[^#]*", "", url)
+    ends = r"(?![\w-])" if wanted[-1].isalnum() else ""
+    return re.search(whole(re.escape(unquote(wanted))) + ends, unquote(searched), re.IGNORECASE) is not None
+
+
+def _errors_brought(action: Interaction, page: Page) -> list[Block]:
+    """Returns the new errors. On a page that was merely opened, and in a heading, red may be the site's colour."""
+    only_opened = action.tool in NAVIGATIONS or bool(action.control and action.control.href)
+
+    def is_error(block: Block) -> bool:
+        if block.red and (only_opened or block.heading or block.in_control) and not block.announced:
+            return notices.is_failure(block.text)
+        return block.alarming or (block.announced and notices.is_failure(block.text))
+
+    return list(filter(is_error, page.blocks_new_since(action.before)))

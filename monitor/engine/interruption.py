@@ -8,7 +8,7 @@ from typing import Self
 
 
 class Interrupted(BaseException):
-    """Not an Exception, so that nothing on the way takes it for a failure of its own."""
+    """Ends a step. It is no Exception, so that nothing on the way takes it for a failure of its own."""
 
 
 class Interruption:
@@ -20,7 +20,7 @@ class Interruption:
 
     @contextmanager
     def listening(self) -> Iterator[Self]:
-        """On the main thread."""
+        """Takes SIGTERM as a request to stop. Only the main thread may use this."""
         before = signal.signal(signal.SIGTERM, self._ask)
         try:
             yield self
@@ -29,7 +29,7 @@ class Interruption:
 
     @contextmanager
     def allowed(self) -> Iterator[None]:
-        """Raises Interrupted."""
+        """Marks the code that a request to stop may end, by raising Interrupted."""
         self._allowed = True
         try:
             if self._asked:

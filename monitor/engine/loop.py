@@ -14,7 +14,7 @@ from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import request_rules, triage
 from monitor.engine.attribution import WITH_THE_ACTION
-from monitor.engine.choosing import PilotContext, PilotState, choose, is_models_turn
+from monitor.engine.choosing import PilotContext, PilotState, choose, is_model_driving
 from monitor.engine.navigation import open_page
 from monitor.engine.page_check import check_page
 from monitor.engine.plan import Plan, Task
@@ -23,14 +23,14 @@ from monitor.engine.step_run import StepRun
 from monitor.engine.tool_node import tools
 from monitor.pilots.llm import model_failed
 
-ENDLESS: Any = {"recursion_limit": 10**9}  # the loops are bounded by time, not by LangGraph's count of turns
+ENDLESS: Any = {"recursion_limit": 10**9}  # the loops are bounded by time, not by LangGraph's count of steps
 Subgraph = CompiledStateGraph[Any, Any, Any, Any]
 Observed = TypeVar("Observed", bound=Observation)
 _TO_TAKE_IN_AN_ANSWER = 0.1  # seconds
 
 
 def loop_round(judge: Any, onward: Sequence[str], state: type[PilotState] = PilotState) -> StateGraph[Any, Any]:
-    """`judge` sets `next` to `choose`, or to one of `onward`, which the caller adds."""
+    """Builds the loop round a judge, which sets `next` to `choose` or to one of `onward`, which the caller adds."""
     graph: StateGraph[Any, Any] = StateGraph(state, context_schema=PilotContext)
     for node in (observe, judge, choose, tools):
         graph.add_node(node, input_schema=state)
@@ -53,15 +53,15 @@ def observe(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotStat
 
 
 def rule_on(step_run: StepRun, rules: Iterable[Rule[Observed]], seen: Observed) -> Ruling:
-    """Those on the site's requests always apply. Raises StepFailed on a veto."""
+    """Weighs these rules together with those on the site's requests. Raises StepFailed on a veto."""
     seen = replace(seen, hold=step_run.attempt.tab.gate.hold)
-    return step_run.judge([*request_rules.OF_THE_SITE, *rules, request_rules.app_shows_missing_page], seen)
+    return step_run.judge([*request_rules.SITE_FAILURES, *rules, request_rules.app_shows_missing_page], seen)
 
 
 def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
-    """There is no pass yet. Raises StepFailed once time is up and no pilot is left."""
+    """Decides how a task that has not passed yet goes on. Raises StepFailed once time is up and no pilot is left."""
     plan, step_run, page = context.plan, context.step_run, context.step_run.page
-    site_failing = step_run.ruling is not None and step_run.ruling.fired(*request_rules.OF_THE_SITE)
+    site_failing = step_run.ruling is not None and step_run.ruling.fired(*request_rules.SITE_FAILURES)
     onward: PilotState = {"next": "choose", "site_failing": site_failing}
     if awake.now() >= step_run.attempt.deadline:
         raise StepFailed(plan.failure()) if site_failing else _out_of_time(step_run)
@@ -73,23 +73,13 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
     if obstacle and not awaiting:
         raise StepFailed(obstacle.finding)
     # A control that cannot be found is the only reason to try another pilot.
-    has_model = (
-        plan.brief and step_run.attempt.model and step_run.ladder.allows("model") and not is_models_turn(state, plan)
-    )
+    may_ask_model = plan.brief and step_run.attempt.model and step_run.ladder.allows("model")
+    has_model = may_ask_model and not is_model_driving(state, plan)
     was_used = plan.finished and bool(plan.interactions)
     if awaiting or was_used or not has_model or not page.controls or triage.looks_broken(page):
         raise StepFailed(plan.failure())
     step_run.clock.restart()
     return onward | {"model_drives": True}
-
-
-def _out_of_time(step_run: StepRun) -> StepFailed:
-    attempt = step_run.attempt
-    if attempt.model and attempt.model.time_spent > attempt.timeout / 2:
-        return model_failed(f"it took most of the flow's {seconds(attempt.timeout)}")
-    seen = triage.glimpse(step_run.page)
-    description = f"The flow's {seconds(attempt.timeout)} ran out while the site showed {seen}."
-    return StepFailed(Finding(Cause.TIMEOUT, description, "a finished flow", seen))
 
 
 @dataclass(kw_only=True)
@@ -98,7 +88,7 @@ class TaskContext(PilotContext[Plan]):
 
 
 def run_task(task: Task) -> None:
-    """Raises StepFailed."""
+    """Runs the `task` subgraph until the task passes. Raises StepFailed if it does not."""
     task_graph().invoke({}, ENDLESS, context=TaskContext(plan=task.plan, task=task))
 
 
@@ -124,18 +114,27 @@ def judge(state: PilotState, runtime: Runtime[TaskContext]) -> PilotState:
     return {"next": END}
 
 
+def open_site(step_run: StepRun, url: str | None = None) -> None:
+    """Opens the site unless a step has, so that the first step with a browser fails when the site is down."""
+    if not step_run.attempt.interactions:
+        run_task(open_page(step_run, url or step_run.attempt.site.url))
+        step_run.rulings.clear()
+        check_page(step_run)
+
+
 def _more_to_come(seen: Observation) -> bool:
     """A page may say "Saved" first, and only then send the form, or take in the answer."""
     last, now = seen.interactions[-1] if seen.interactions else None, seen.page.at
     may_yet_send = last is not None and bool(last.carried) and now - last.at < WITH_THE_ACTION
     has_sent = any(last and request.started >= last.at for request in seen.requests)
-    just_answered = any(one.writes and now - (one.ended or 0) < _TO_TAKE_IN_AN_ANSWER for one in seen.own)
+    just_answered = any(request.writes and now - (request.ended or 0) < _TO_TAKE_IN_AN_ANSWER for request in seen.own)
     return (may_yet_send and not has_sent) or just_answered
 
 
-def open_site(step_run: StepRun, url: str | None = None) -> None:
-    """The first step with a browser does, so that it is the one to fail when the site is down."""
-    if not step_run.attempt.interactions:
-        run_task(open_page(step_run, url or step_run.attempt.site.url))
-        step_run.rulings.clear()
-        check_page(step_run)
+def _out_of_time(step_run: StepRun) -> StepFailed:
+    attempt = step_run.attempt
+    if attempt.model and attempt.model.time_spent > attempt.timeout / 2:
+        return model_failed(f"it took most of the flow's {seconds(attempt.timeout)}")
+    seen = triage.glimpse(step_run.page)
+    description = f"The flow's {seconds(attempt.timeout)} ran out while the site showed {seen}."
+    return StepFailed(Finding(Cause.TIMEOUT, description, "a finished flow", seen))

@@ -11,7 +11,7 @@ from monitor.domain.page import Control, Page
 from monitor.domain.script import Fingerprint, Purpose
 from monitor.domain.text import has_text
 from monitor.domain.traffic import Interaction
-from monitor.engine.plan import Plan, ToolCall
+from monitor.engine.plan import ON_THE_WAY, Plan, ToolCall
 from monitor.pilots import labels, repair, replay
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import signature
@@ -31,9 +31,9 @@ class _Menu(NamedTuple):
 
 
 def opening_call(plan: Plan, page: Page) -> ToolCall | None:
-    """The next press on the way to a control that the script has and the page does not show."""
+    """Returns the next press on the way to a control that the script has and the page does not show."""
     selector = _missing(plan)
-    if not selector or not _known(selector, plan):
+    if not selector or not plan.step_run.known_controls(selector):
         return None
     pressed = {interaction.control.ref for interaction in _openings(plan) if interaction.control}
     openers, is_in_a_row = _openers(selector, page)
@@ -46,12 +46,12 @@ def opening_call(plan: Plan, page: Page) -> ToolCall | None:
 
 
 def as_opening(call: ToolCall, plan: Plan) -> ToolCall | None:
-    """The model's click on a closed menu is a step on the way, and not the control that it was asked for."""
+    """Returns the model's click as a step on the way, if it is on a closed menu and not on the wanted control."""
     page, selector = plan.step_run.page, plan.sought
     control = page.control(call.ref)
     if call.tool != "click" or not selector or not control or control not in _openers(_OPENER, page)[0]:
         return None
-    known = _known(selector, plan)
+    known = plan.step_run.known_controls(selector)
     is_named = selector.target and labels.fit(control, selector.label)
     if is_named or not all(repair.is_unread(old, control) for old in known):
         return None
@@ -61,28 +61,24 @@ def as_opening(call: ToolCall, plan: Plan) -> ToolCall | None:
 
 
 def _missing(plan: Plan) -> Selector | None:
-    """Of `login` and `chat`, only the first control is looked for."""
+    """Returns what the plan is looking for. For `login` and `chat`, that is only ever their first control."""
     script = plan.ladder.script
     if plan.interactions and plan.finished:
         return None
     if plan.sought or plan.ladder.used or not script:
         return plan.sought
-    return next((Selector(one.job) for one in script.actions if one.job not in (Purpose.DISMISS, Purpose.OPEN)), None)
-
-
-def _known(selector: Selector, plan: Plan) -> list[Fingerprint]:
-    return [action.control for action in plan.ladder.known(selector) if action.control]
+    return next((Selector(action.job) for action in script.actions if action.job not in ON_THE_WAY), None)
 
 
 def _openings(plan: Plan) -> list[Interaction]:
-    """Those since the step last used a control."""
+    """Returns the presses on menus since the step last used a control."""
     interactions = plan.step_run.interactions
-    used = [one.at for one in interactions if one.control and one.job not in (Purpose.OPEN, Purpose.DISMISS)]
-    return [one for one in interactions if one.job == Purpose.OPEN and one.at > max(used, default=0)]
+    used = [action.at for action in interactions if action.control and action.job not in ON_THE_WAY]
+    return [action for action in interactions if action.job == Purpose.OPEN and action.at > max(used, default=0)]
 
 
 def _openers(selector: Selector, page: Page) -> tuple[list[Control], bool]:
-    """Also says whether they are those of the flow's row. A row that is not showing may itself be behind a tab."""
+    """Returns what may open a menu, and whether those are in the flow's row, which may itself be behind a tab."""
     here = page.url.partition("#")[0]
     openers = [control for control in eligible(_OPENER, page) if control.href.partition("#")[0] in ("", here)]
     within = selector.target and selector.target.within
@@ -92,22 +88,22 @@ def _openers(selector: Selector, page: Page) -> tuple[list[Control], bool]:
 def _search(selector: Selector, closed: list[Control], plan: Plan, page: Page) -> ToolCall | None:
     step_run, tried = plan.step_run, _openings(plan)
     is_under_way = plan.ladder.is_on_a_new_way
-    waited, patience = step_run.timeout - (step_run.clock.deadline - page.at), step_run.timeout / 2
-    if len(tried) >= _MOST_OPENED or not (is_under_way or waited >= min(patience, _LATE_BY)):
+    waited, guess_after = step_run.timeout - (step_run.clock.deadline - page.at), step_run.timeout / 2
+    if len(tried) >= _MOST_OPENED or not (is_under_way or waited >= min(guess_after, _LATE_BY)):
         return None
     # Where each row has such a menu, only the flow can say which is meant.
     names = Counter(map(signature, closed))
     passed_over = plan.ladder.rejected_names(Purpose.OPEN) | {name for name in names if names[name] > 1}
     # The script's own menu gets a second press, since a page that is still waking up may swallow the first.
-    times = Counter(signature(one.control) for one in tried if one.control)
+    times = Counter(signature(press.control) for press in tried if press.control)
     learned = {signature(action.control) for action in plan.ladder.way_to(selector) if action.control}
     passed_over |= {name for name in times if times[name] > (name in learned)}
     candidates = [control for control in closed if signature(control) not in passed_over and not control.disabled]
     if selector.job == Purpose.CLICK and plan.attempt.unsent:  # another tab has another form
         candidates = [control for control in candidates if control.role != "tab"]
-    may_guess = is_under_way or waited >= patience
+    may_guess = is_under_way or waited >= guess_after
     menus = [menu for menu in _describe(candidates, selector, plan) if _is_worth_opening(menu, plan, may_guess)]
-    menus.sort(key=lambda menu: _order(menu, tried, _known(selector, plan)))
+    menus.sort(key=lambda menu: _order(menu, tried, plan.step_run.known_controls(selector)))
     if free := next((menu for menu in menus if not menu.opener.covered), None):
         return ToolCall.on(Found(_OPENER, free.opener, "repair"), "click", guess=not free.holds)
     return ToolCall("press_key", text="Escape", guess=True) if menus and plan.has_just_opened else None
@@ -131,12 +127,13 @@ def _order(menu: _Menu, tried: Sequence[Interaction], known: Sequence[Fingerprin
 
 
 def _describe(controls: Sequence[Control], selector: Selector, plan: Plan) -> list[_Menu]:
-    tab, known, menus = plan.attempt.tab, _known(selector, plan), list[_Menu]()
+    tab, known, menus = plan.attempt.tab, plan.step_run.known_controls(selector), list[_Menu]()
     names = [name.lower() for name in {selector.label, *(old.name for old in known)} if name]
     path = next((old.href for old in known if old.href), "")
     for frame, in_frame in groupby(controls, tab.snapshots.frame_of):
         openers = list(in_frame)
         with contextlib.suppress(CommandFailed):  # the page has moved on
-            found = tab.scripts.call(frame, "describeMenus", [frame.local(one.node) for one in openers], names, path)
+            nodes = [frame.local(opener.node) for opener in openers]
+            found = tab.scripts.call(frame, "describeMenus", nodes, names, path)
             menus += [_Menu(opener, **facts) for opener, facts in zip(openers, found, strict=True)]
     return menus

@@ -11,15 +11,14 @@ from monitor.engine.plan import EXPECT_NEXT, OneCall, Task, ToolCall
 from monitor.engine.rules import Observation, Pending, proof, veto
 from monitor.engine.step_run import StepRun
 
-# The seconds for which a page must be quiet before a pass.
-SETTLED = 0.3
+SETTLED = 0.3  # seconds for which a page must be quiet before a pass
 
 
 def open_page(step_run: StepRun, url: str) -> Task:
-    return navigation(step_run, ToolCall("navigate", text=url), quoted(step_run.attempt.vault.scrub(url)))
+    return navigation_task(step_run, ToolCall("navigate", text=url), quoted(step_run.attempt.vault.scrub(url)))
 
 
-def navigation(step_run: StepRun, call: ToolCall, subject: str) -> Task:
+def navigation_task(step_run: StepRun, call: ToolCall, subject: str) -> Task:
     def quiet(seen: Observation) -> float | None:
         """An app may draw itself first, and only then turn out to be an error page, or send us off to sign in."""
         was_refused = any(request.top and request.failed for request in seen.requests)
@@ -34,12 +33,6 @@ def navigation(step_run: StepRun, call: ToolCall, subject: str) -> Task:
         to_prove=EXPECT_NEXT,
         passed=lambda seen: note_signing_out(step_run),
     )
-
-
-def note_signing_out(step_run: StepRun) -> None:
-    form = step_run.attempt.sign_in_form
-    if form and account_signs.is_same_form(step_run.page, form):
-        step_run.attempt.sign_in_form = None
 
 
 @veto
@@ -73,18 +66,23 @@ def sign_in_form_is_back(seen: Observation) -> Pending | None:
 
 
 def document_opened(seen: Observation) -> Request | None:
-    return next((one for one in reversed(seen.requests) if one.top and one.started >= seen.interactions[-1].at), None)
+    """Returns the request for the page that the last action ended on, if it loaded one."""
+    pages = [request for request in seen.requests if request.top and request.started >= seen.interactions[-1].at]
+    return pages[-1] if pages else None
 
 
 def session_lost(seen: Observation) -> Finding | None:
+    """Finds that the last action brought the sign-in form back, though it was not meant to."""
     form, interaction = seen.sign_in_form, seen.interactions[-1]
-    if (
-        not form
-        or not account_signs.is_same_form(seen.page, form)
-        or account_signs.is_same_form(interaction.before, form)
-    ):
+    if not form or not account_signs.is_same_form(seen.page, form):
         return None
-    if account_signs.asks_for_the_form(interaction):
+    if account_signs.is_same_form(interaction.before, form) or account_signs.asks_for_the_form(interaction):
         return None
     description = f"The session was lost: {seen.subject} led back to the sign-in form."
     return Finding(Cause.SIGNED_OUT, description, "a signed-in page", "the sign-in form")
+
+
+def note_signing_out(step_run: StepRun) -> None:
+    form = step_run.attempt.sign_in_form
+    if form and account_signs.is_same_form(step_run.page, form):
+        step_run.attempt.sign_in_form = None

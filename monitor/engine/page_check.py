@@ -11,7 +11,7 @@ from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import account_signs, attribution, page_rules
 from monitor.engine.attempt import Attempt
-from monitor.engine.attribution import CODE, DATA, PageTraffic
+from monitor.engine.attribution import CODE, DATA, OutsideWrite, PageTraffic
 from monitor.engine.page_rules import PageState, SeenAnomaly, new_on_the_page
 from monitor.engine.rules import Decision, weigh
 from monitor.engine.step_run import StepRun
@@ -29,7 +29,7 @@ _SYMPTOMS = (
 
 
 def check_page(step_run: StepRun) -> None:
-    """Raises StepFailed. A cleanup is not checked: it must get through on a page that is partly broken."""
+    """Raises StepFailed if the page is broken. A cleanup is not checked, since it must get through on such a page."""
     attempt, page = step_run.attempt, step_run.page
     if step_run.is_cleanup:
         return
@@ -55,7 +55,7 @@ def check_page(step_run: StepRun) -> None:
 
 
 def explained_by_page(failure: Finding, step_run: StepRun) -> Finding:
-    """Whatever the page had failed to load is the cause of the step's own failure."""
+    """Gives a step's failure the cause of whatever the page had failed to load, if anything."""
     attempt = step_run.attempt
     if failure.cause not in _SYMPTOMS or not step_run.step.needs_browser or not attempt.has_browser or attempt.frozen:
         return failure
@@ -67,32 +67,31 @@ def explained_by_page(failure: Finding, step_run: StepRun) -> Finding:
 
 
 def baseline_after(attempt: Attempt) -> Baseline:
-    """A request that used to stay open, and was answered every time in this run, is waited for again."""
+    """Returns the baseline to keep. A long poll that was answered every time in this run is one no longer."""
     watch = attempt.page_watch
     answered = watch.answered - watch.left_open
-    long_polls = tuple(one for one in watch.baseline.long_polls if one not in answered)
+    long_polls = tuple(poll for poll in watch.baseline.long_polls if poll not in answered)
     return watch.baseline.model_copy(update={"long_polls": long_polls, "new": tuple(watch.new) or watch.baseline.new})
 
 
 def _page_state(step_run: StepRun, page: Page) -> PageState:
     attempt, site, watch = step_run.attempt, step_run.attempt.site, step_run.attempt.page_watch
     traffic = attempt.requests
-    excused = [*_refused_messages(step_run), *attribution.side_notes(attempt.interactions, traffic)]
-    done = watch.judged.keys() | map(id, excused)
+    exempt = [*_refused_submissions(step_run), *attribution.side_notes(attempt.interactions, traffic)]
+    done = watch.judged.keys() | map(id, exempt)
     sent = attribution.sorted_traffic(attempt.interactions, traffic, site)
-    actions = attempt.interactions[max(step_run.first_interaction - 1, 0) :]
-    outside = [
-        one for action in actions for one in attribution.outside_writes(action, attempt.interactions, traffic, site)
-    ]
-    errors = [one for one in attempt.tab.errors if one.at > watch.errors_until]
+    outside: list[OutsideWrite] = []
+    for action in step_run.recent_interactions:
+        outside += attribution.outside_writes(action, attempt.interactions, traffic, site)
+    errors = [error for error in attempt.tab.errors if error.at > watch.errors_until]
     return PageState(
         page=page,
         site=site,
         baseline=watch.baseline,
-        sent=PageTraffic(*([one for one in part if id(one) not in done] for part in vars(sent).values())),
-        outside_writes=[one for one in outside if id(one.request) not in done],
+        sent=PageTraffic(*([request for request in part if id(request) not in done] for part in vars(sent).values())),
+        outside_writes=[write for write in outside if id(write.request) not in done],
         traffic=traffic,
-        errors=[one for one in errors if _is_sites_script(one.url or page.url, attempt)],
+        errors=[error for error in errors if _is_sites_script(error.url or page.url, attempt)],
         fullest=step_run.fullest,
         opened_at=attempt.tab.opened_at,
         guest_until=_guest_until(step_run, page),
@@ -101,15 +100,14 @@ def _page_state(step_run: StepRun, page: Page) -> PageState:
 
 
 def _awaited(seen: PageState, step_run: StepRun) -> list[Request]:
-    pages = [one for one in seen.traffic if one.top and one.started >= step_run.previous_look]
-    sent = [one for one in (*seen.sent.set_off, *seen.work_elsewhere) if one.kind in (*DATA, *CODE)]
-    return [*pages, *(one for one in sent if not seen.is_long_poll(one))]
+    sent = [request for request in seen.foreground if request.kind in (*DATA, *CODE)]
+    return [*step_run.pages_requested, *(request for request in sent if not seen.is_long_poll(request))]
 
 
-def _refused_messages(step_run: StepRun) -> list[Request]:
+def _refused_submissions(step_run: StepRun) -> list[Request]:
     """A chat and a sign-in judge these themselves: a site may turn a cross-check down, or ask for a second factor."""
-    sent = step_run.caused_by([one for one in step_run.attempt.interactions if one.submits])
-    return [one for one in sent if one.error_inside or one.status == HTTPStatus.TOO_MANY_REQUESTS]
+    sent = step_run.caused_by([interaction for interaction in step_run.attempt.interactions if interaction.submits])
+    return [request for request in sent if request.error_inside or request.status == HTTPStatus.TOO_MANY_REQUESTS]
 
 
 def _is_sites_script(url: str, attempt: Attempt) -> bool:
@@ -119,8 +117,8 @@ def _is_sites_script(url: str, attempt: Attempt) -> bool:
 def _guest_until(step_run: StepRun, page: Page) -> float:
     if not step_run.attempt.sign_in_form and account_signs.asks_who(page):
         return float("inf")
-    submits = [one.at for one in step_run.interactions if one.submits] if step_run.step.signs_in else []
-    return max(submits, default=0)
+    submits = [interaction.at for interaction in step_run.interactions if interaction.submits]
+    return max(submits, default=0) if step_run.step.signs_in else 0
 
 
 def _new_anomalies(seen: PageState, step_run: StepRun) -> list[Anomaly]:
@@ -130,20 +128,21 @@ def _new_anomalies(seen: PageState, step_run: StepRun) -> list[Anomaly]:
 
 
 def _key(step_run: StepRun) -> str:
-    """A `login` sees other pages when it takes up a shared session."""
+    """Names the step in the baseline. A `login` sees other pages when it takes up a shared session."""
     is_resumed = step_run.step.signs_in and step_run.attempt.resumed
     return f"{step_run.key} resumed" if is_resumed else step_run.key
 
 
 def _learn(seen: PageState, step_run: StepRun) -> None:
     watch, scrub = step_run.attempt.page_watch, step_run.attempt.vault.scrub
-    sent = [*seen.sent.set_off, *seen.sent.background, *(one.request for one in seen.outside_writes)]
-    needed = [one for one in sent if one.kind in (*DATA, *CODE)]
-    succeeded = [one for one in needed if one.status and not page_rules.has_failed(one)]
-    working = {scrub(seen.signature(one)) for one in succeeded}
-    in_json = {scrub(seen.signature(one)) for one in succeeded if "json" in one.media}
-    polls = [one for one in (*seen.sent.reissued, *seen.sent.set_off) if not one.ended and one.kind in (*DATA, *CODE)]
-    left_open = {scrub(seen.signature(one)) for one in polls if one.started >= seen.opened_at}
+    sent = [*seen.sent.set_off, *seen.sent.background, *(write.request for write in seen.outside_writes)]
+    needed = [request for request in sent if request.kind in (*DATA, *CODE)]
+    succeeded = [request for request in needed if request.status and not page_rules.has_failed(request)]
+    working = {scrub(seen.signature(request)) for request in succeeded}
+    in_json = {scrub(seen.signature(request)) for request in succeeded if "json" in request.media}
+    unended = [request for request in (*seen.sent.reissued, *seen.sent.set_off) if not request.ended]
+    polls = [request for request in unended if request.kind in (*DATA, *CODE)]
+    left_open = {scrub(seen.signature(request)) for request in polls if request.started >= seen.opened_at}
     watch.answered |= working
     watch.left_open |= left_open
     watch.baseline = watch.baseline.adding(
@@ -151,22 +150,21 @@ def _learn(seen: PageState, step_run: StepRun) -> None:
     )
     seen = replace(seen, baseline=watch.baseline)  # a missing file's name depends on what else has loaded
     new = _new_anomalies(seen, step_run)
-    watch.baseline = watch.baseline.adding(
-        harmless=[one.signature for one in page_rules.anomalies(seen) if one not in new]
-    )
-    watch.judged |= {id(one): one for one in sent if one.ended and not one.reading}
-    watch.errors_until = max((one.at for one in seen.errors), default=watch.errors_until)
-    if new := [one for one in new if one.signature not in watch.new]:
-        watch.new += [one.signature for one in new]
+    harmless = [anomaly.signature for anomaly in page_rules.anomalies(seen) if anomaly not in new]
+    watch.baseline = watch.baseline.adding(harmless=harmless)
+    watch.judged |= {id(request): request for request in sent if request.ended and not request.reading}
+    watch.errors_until = max((error.at for error in seen.errors), default=watch.errors_until)
+    if new := [anomaly for anomaly in new if anomaly.signature not in watch.new]:
+        watch.new += [anomaly.signature for anomaly in new]
         finding = page_rules.degraded_by(new)
         step_run.degraded = step_run.degraded or replace(finding, description=scrub(finding.description))
         step_run.notes += [new_on_the_page.evidence(scrub(anomaly.description)) for anomaly in new]
 
 
 def _keep_notices(attempt: Attempt, page: Page) -> None:
-    """What the action brought may fade while we wait, and the next step may be expecting it."""
+    """Keeps the texts that the action brought, which may fade during the wait though the next step expects them."""
     action, watch = attempt.interactions[-1], attempt.page_watch
     stayed = page.url == action.before.url
-    brought = [one for one in page.blocks_new_since(action.before) if stayed or one.announced or one.layer]
+    brought = [block for block in page.blocks_new_since(action.before) if stayed or block.announced or block.layer]
     watch.notices = {key: block for key, block in watch.notices.items() if key[0] == action.at}
     watch.notices |= {(action.at, block.raw): block for block in brought}

@@ -23,6 +23,7 @@ from monitor.pilots import notices
 
 LONG_POLL = 10  # seconds after which a request that no run has seen answered is taken for one
 _FOR_A_PICTURE = 2  # seconds
+_WAIT_FOR = dict.fromkeys(PICTURES, _FOR_A_PICTURE)  # by the kind of request
 _FOR_A_BODY = 1.5  # which may never be readable
 _FOR_THE_NEXT = 0.12  # seconds from an answer to the request, or the error, that it leads to
 _LARGEST_DOT = 12  # pixels; anything larger that keeps moving is a spinner
@@ -33,7 +34,7 @@ _FILES = {"script": "script", "stylesheet": "style sheet", "image": "image", "fo
 
 @dataclass(frozen=True, kw_only=True)
 class PageState:
-    """The requests and errors are those that no earlier step has judged."""
+    """What these rules are given. Its requests and errors are those that no earlier step has judged."""
 
     page: Page
     site: Site
@@ -54,25 +55,30 @@ class PageState:
         return self.signature(request) in self.baseline.working
 
     def is_long_poll(self, request: Request) -> bool:
-        is_reissued = any(one is request for one in self.sent.reissued)
+        is_reissued = any(other is request for other in self.sent.reissued)
         return is_reissued or request.kind == "eventsource" or self.signature(request) in self.baseline.long_polls
 
     @cached_property
     def work_elsewhere(self) -> list[Request]:
         """The outside writes that are taken for an action's work."""
-        writes = [one for one in self.outside_writes if one.is_only_write or self.has_worked(one.request)]
-        return [one.request for one in writes if not one.failed_unprompted]
+        writes = [write for write in self.outside_writes if write.is_only_write or self.has_worked(write.request)]
+        return [write.request for write in writes if not write.failed_unprompted]
+
+    @cached_property
+    def foreground(self) -> list[Request]:
+        """The requests that the step waits for."""
+        return [*self.sent.set_off, *self.work_elsewhere]
 
     @cached_property
     def open(self) -> list[Request]:
-        waiting = [one for one in (*self.sent.set_off, *self.work_elsewhere) if not one.answered]
-        return [one for one in waiting if one.started >= self.opened_at and not self.is_long_poll(one)]
+        waiting = [request for request in self.foreground if not request.answered]
+        return [request for request in waiting if request.started >= self.opened_at and not self.is_long_poll(request)]
 
 
 @veto
 def data_failed(seen: PageState) -> Finding | Pending | None:
     """A request that the step set off answered 5xx or only errors, or broke off, and no retry succeeded."""
-    failed = [one for one in seen.sent.set_off if _is_failed_data(one, seen)]
+    failed = [request for request in seen.sent.set_off if _is_failed_data(request, seen)]
     if not (request := request_rules.not_made_good(failed, seen.traffic)):
         return None
     is_refusal = request.error_inside and not statuses.is_error(request.status)
@@ -82,7 +88,8 @@ def data_failed(seen: PageState) -> Finding | Pending | None:
 @veto
 def outside_write_failed(seen: PageState) -> Finding | Pending | None:
     """A write to another site or a telemetry address failed, and it used to work or was the action's only write."""
-    if not (request := request_rules.not_made_good((one for one in seen.work_elsewhere if one.failed), seen.traffic)):
+    failed = [request for request in seen.work_elsewhere if request.failed]
+    if not (request := request_rules.not_made_good(failed, seen.traffic)):
         return None
     finding = request_rules.refusal(request) if request_rules.is_refused(request) else request_rules.outage(request)
     return _after_grace(finding, request, seen)
@@ -91,10 +98,9 @@ def outside_write_failed(seen: PageState) -> Finding | Pending | None:
 @veto
 def code_failed(seen: PageState) -> Finding | Pending | None:
     """A script or a style sheet failed to load, where good runs loaded its like or all of its kind failed."""
-    failed = [
-        one for one in _still_failing(seen, CODE) if _file_anomaly(one, seen).signature not in seen.baseline.harmless
-    ]
-    for request in failed:
+    for request in _still_failing(seen, CODE):
+        if _file_anomaly(request, seen).signature in seen.baseline.harmless:
+            continue
         if request.status == HTTPStatus.TOO_MANY_REQUESTS and seen.has_worked(request):
             return request_rules.outage(request)
         are_all = _have_all_failed(request, seen)
@@ -116,8 +122,9 @@ def page_crashed(seen: PageState) -> Finding | None:
     content = [item for item in (*page.blocks, *page.controls) if not item.region and not item.layer]
     if len(content) > 2 * _MOST_LEFT or any(control.editable for control in page.controls) or is_busy(seen):
         return None
-    errors = [one for one in seen.errors if one.at >= seen.opened_at]
-    thrown = [one for one in errors if one.uncaught and _error_anomaly(one).signature not in seen.baseline.harmless]
+    errors = [error for error in seen.errors if error.at >= seen.opened_at]
+    uncaught = [error for error in errors if error.uncaught]
+    thrown = [error for error in uncaught if _error_anomaly(error).signature not in seen.baseline.harmless]
     gone = seen.fullest.blocks_new_since(page)
     has_lost_its_text = len(gone) >= _MOST_LEFT and len(gone) > len(page.blocks)
     if not (account_signs.lone_error(page) and (errors or has_lost_its_text)) and not (thrown and has_lost_its_text):
@@ -153,43 +160,45 @@ def new_on_the_page(seen: SeenAnomaly) -> str | None:
 
 
 def is_busy(seen: PageState) -> bool:
-    """Something may yet go wrong, though it is no failure if nothing more comes."""
+    """Whether something may yet go wrong, though it is no failure if nothing more comes."""
     now = seen.page.at
-    is_awaited = any(now - one.started < (_FOR_A_PICTURE if one.kind in PICTURES else LONG_POLL) for one in seen.open)
-    answered = [one for one in (*seen.sent.set_off, *seen.work_elsewhere) if one.answered and one.kind not in PICTURES]
-    is_fresh = any(now < _taken_in_by(one, seen) for one in answered if not one.is_stream)
+    is_awaited = any(now - request.started < _WAIT_FOR.get(request.kind, LONG_POLL) for request in seen.open)
+    answered = [request for request in seen.foreground if request.answered and request.kind not in PICTURES]
+    is_fresh = any(now < _taken_in_by(request, seen) for request in answered if not request.is_stream)
     is_opening = now - seen.opened_at < (_FOR_A_PICTURE if seen.page.loading else _FOR_THE_NEXT)
     return is_awaited or is_fresh or is_opening
 
 
 def anomalies(seen: PageState) -> list[Anomaly]:
-    """What went wrong and fails no step, normal or not."""
-    found = [_file_anomaly(one, seen) for one in _still_failing(seen, (*CODE, *PICTURES))]
-    used_to_work = [one.request for one in seen.outside_writes if one.request.failed and seen.has_worked(one.request)]
-    for request in (*_still_failing(seen, DATA), *used_to_work):
+    """Lists what went wrong and fails no step, whether it is normal or not."""
+    found = [_file_anomaly(request, seen) for request in _still_failing(seen, (*CODE, *PICTURES))]
+    failed_outside = [write.request for write in seen.outside_writes if write.request.failed]
+    for request in (*_still_failing(seen, DATA), *filter(seen.has_worked, failed_outside)):
         outcome = "errors" if request.error_inside else request.status or "broken"
         is_normal = not _is_server_fault(request, seen)
         found.append(Anomaly(f"{seen.signature(request)} ({outcome})", _what_happened(request), is_normal))
-    pages = [one for one in seen.sent.set_off if _is_web_page(one) and seen.signature(one) in seen.baseline.in_json]
-    found += [Anomaly(f"{seen.signature(one)} (web page)", f"{_what_happened(one)}, not JSON") for one in pages]
-    found += [_error_anomaly(one) for one in seen.errors if one.uncaught and not _is_denial(one)]
-    return list({one.signature: one for one in found}.values())
+    for request in filter(_is_web_page, seen.sent.set_off):
+        if seen.signature(request) in seen.baseline.in_json:
+            found.append(Anomaly(f"{seen.signature(request)} (web page)", f"{_what_happened(request)}, not JSON"))
+    found += [_error_anomaly(error) for error in seen.errors if error.uncaught and not _is_denial(error)]
+    return list({anomaly.signature: anomaly for anomaly in found}.values())
 
 
 def may_be_retried(seen: PageState) -> bool:
-    failed = [one for one in _still_failing(seen, DATA) if not statuses.is_server_error(one.status)]
-    return any(seen.page.at < (one.ended or one.started) + request_rules.RETRY_WITHIN for one in failed[:_MOST_NAMED])
+    failed = [request for request in _still_failing(seen, DATA) if not statuses.is_server_error(request.status)]
+    failed_at = [request.ended or request.started for request in failed[:_MOST_NAMED]]
+    return any(seen.page.at < at + request_rules.RETRY_WITHIN for at in failed_at)
 
 
 def degraded_by(new: Sequence[Anomaly]) -> Finding:
-    named = [one.description for one in new[:_MOST_NAMED]]
+    named = [anomaly.description for anomaly in new[:_MOST_NAMED]]
     named += [f"{len(new) - _MOST_NAMED} more"] if len(new) > _MOST_NAMED else []
     description = f"Something new is wrong with the page: {listed(named)}. If that is harmless, run {ACCEPT}."
     return Finding(Cause.PAGE_ERRORS, description, "a page like those of good runs", named[0])
 
 
 def has_failed(request: Request) -> bool:
-    """A file that comes back as a web page is missing: many sites answer so at any address."""
+    """Whether it failed. A file that comes back as a web page has: many sites answer so at any address."""
     return request.failed or (request.kind in _FILES and _is_web_page(request))
 
 
@@ -198,7 +207,7 @@ def _is_web_page(request: Request) -> bool:
 
 
 def _taken_in_by(request: Request, seen: PageState) -> float:
-    """A body that the page leaves unread never ends."""
+    """Returns when the page will have dealt with the answer. A body that it leaves unread never ends."""
     if request.ended:
         return request.ended + (_FOR_A_BODY if request.reading else _FOR_THE_NEXT)
     return 0 if seen.is_long_poll(request) else request.started + LONG_POLL / 2
@@ -221,27 +230,25 @@ def _is_server_fault(request: Request, seen: PageState) -> bool:
 
 
 def _still_failing(seen: PageState, kinds: Sequence[str]) -> list[Request]:
-    """A stream that drops is opened again, sooner or later."""
-    sent = [one for one in (*seen.sent.set_off, *seen.sent.background) if one.kind in kinds and not one.is_stream]
-    failed = list(filter(has_failed, sent))
-    worked = [one for one in seen.traffic if one.answered and not has_failed(one)] if failed else []
-    return [request for request in failed if not any(is_retry(one, request) for one in worked)]
+    """Returns the failures that no retry has made good. A stream is left out, since it is opened again."""
+    sent = [request for request in (*seen.sent.set_off, *seen.sent.background) if request.kind in kinds]
+    failed = [request for request in sent if has_failed(request) and not request.is_stream]
+    worked = [request for request in seen.traffic if request.answered and not has_failed(request)] if failed else []
+    return [request for request in failed if not any(is_retry(other, request) for other in worked)]
 
 
 def _have_all_failed(request: Request, seen: PageState) -> bool:
-    """Of the site's files of this kind, on this request's page."""
-    pages = [one.started for one in seen.traffic if one.top]
+    """Whether all the site's files of this kind failed on this request's page."""
+    pages = [other.started for other in seen.traffic if other.top]
     start = max((at for at in pages if at <= request.started), default=0)
     end = min((at for at in pages if at > request.started), default=float("inf"))
-    alike = [one for one in seen.traffic if one.kind == request.kind and start <= one.started < end]
-    own = [
-        one for one in alike if attribution.is_sites(one.origin, seen.site) and one.status not in (301, 302, 307, 308)
-    ]
-    return all(map(has_failed, own))
+    alike = [other for other in seen.traffic if other.kind == request.kind and start <= other.started < end]
+    own = [other for other in alike if attribution.is_sites(other.origin, seen.site)]
+    return all(has_failed(other) for other in own if other.status not in (301, 302, 307, 308))
 
 
 def _file_anomaly(request: Request, seen: PageState) -> Anomaly:
-    """One missing chunk is known by its own name, so that it does not excuse all the others."""
+    """One missing chunk is known by its own name, so that it does not cover all the others."""
     is_one_of_many = request.kind in CODE and seen.has_worked(request)
     signature = without_tokens(request.line) if is_one_of_many else seen.signature(request)
     description = f"{_what_happened(request)} ({_FILES[request.kind]})"
@@ -249,12 +256,12 @@ def _file_anomaly(request: Request, seen: PageState) -> Anomaly:
 
 
 def _is_denial(error: ScriptError) -> bool:
-    """The monitor's browser has denied the page something, such as sound, the clipboard or a passkey."""
+    """Whether the monitor's browser denied the page something, such as sound, the clipboard or a passkey."""
     return error.text.startswith("NotAllowedError")
 
 
 def _error_anomaly(error: ScriptError) -> Anomaly:
-    """A minifier gives variables other short names in each build."""
+    """Names an error without its short variable names, which a minifier changes in each build."""
     text = error.text.partition("\n")[0]
     general = re.sub(r"(?<![\w$])[\w$]{1,2}(?=\.[\w$]| is )", "x", without_ids(re.sub(r"https?://\S+", "URL", text)))
     return Anomaly(excerpt(general), f"its script threw {quoted(text)}")
@@ -269,7 +276,8 @@ def _what_happened(request: Request) -> str:
 
 
 def _says_wait(page: Page) -> bool:
-    spins = any(one.kind == "busy" or one.box.right - one.box.left > _LARGEST_DOT for one in page.signs if one.in_view)
+    signs = [sign for sign in page.signs if sign.in_view]
+    spins = any(sign.kind == "busy" or sign.box.right - sign.box.left > _LARGEST_DOT for sign in signs)
     texts = [block.text for block in page.blocks if block.in_view and not block.in_control and not block.region]
     return spins or any(map(notices.is_progress, texts))
 

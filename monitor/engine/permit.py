@@ -5,7 +5,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
-from monitor.domain.script import Action, Purpose
+from monitor.domain.script import Fingerprint, Purpose
 from monitor.domain.site import Site, origin_of
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Hold
@@ -13,7 +13,7 @@ from monitor.domain.values import ESCAPE
 from monitor.domain.verdict import Cause
 from monitor.engine import reaction
 from monitor.engine.holding import hold_for
-from monitor.engine.plan import Obstacle, Refused, Scope, ToolCall
+from monitor.engine.plan import ON_THE_WAY, Obstacle, Refused, Scope, ToolCall
 from monitor.engine.step_run import StepRun
 from monitor.pilots import forms, labels, notices, repair
 from monitor.pilots.eligible import eligible, is_off_limits
@@ -35,7 +35,7 @@ class Permit:
 
 
 def permit(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle | None) -> Permit:
-    """Raises Refused."""
+    """Returns the terms on which the call may go ahead, or raises Refused."""
     control = step_run.page.control(call.ref)
     _guard_secrets(call, control, scope, step_run)
     if call.tool == "navigate":
@@ -48,7 +48,7 @@ def permit(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle |
 
 
 def address(url: str, site: Site) -> str:
-    """The absolute address of a page of the site."""
+    """Returns the absolute address of a page of the site. Raises Refused for any other."""
     try:
         absolute = urljoin(site.url, url.strip().replace("\\", "/"))
         parts = urlsplit(absolute)
@@ -76,7 +76,7 @@ def _guard_secrets(call: ToolCall, box: Control | None, scope: Scope, step_run: 
 
 
 def _guard_address(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle | None) -> None:
-    """An address that a pilot picks would go round a link that is missing or dead."""
+    """Refuses most addresses that a pilot picks, since one would go round a link that is missing or dead."""
     url = call.text
     address(url, step_run.attempt.site)
     if not call.pilot:
@@ -111,9 +111,9 @@ def _guard_control(
     selector = call.selector(step_run.page)
     if any(map(notices.is_bot_check, control.labels)):
         raise Refused("bot checks are never answered", Cause.BOT_CHECK)
-    if step_run.ladder.is_on_a_new_way and _is_a_namesake(control, step_run.ladder.known(selector)):
+    if step_run.ladder.is_on_a_new_way and _is_a_namesake(control, step_run.known_controls(selector)):
         raise Refused(f"the {quoted(control.name)} that has come into view is another field than the missing one")
-    if scope.free_form and call.job not in (Purpose.DISMISS, Purpose.OPEN):
+    if scope.free_form and call.job not in ON_THE_WAY:
         return _guard_free_form(call, control, scope.words, step_run)
     if selector.target and call.pilot == "model" and not labels.fit(control, selector.label):
         if repair.contradicts(selector.label, control.name, is_field=call.job != Purpose.CLICK):
@@ -128,9 +128,9 @@ def _guard_control(
     return None
 
 
-def _is_a_namesake(field: Control, known: list[Action]) -> bool:
-    """The server knows it by another name than the script's field."""
-    names = {action.control.field_name for action in known if action.control} - {""}
+def _is_a_namesake(field: Control, known: list[Fingerprint]) -> bool:
+    """Whether the server knows this field by another name than the script's."""
+    names = {old.field_name for old in known} - {""}
     return field.is_field and bool(names and field.field_name) and field.field_name not in names
 
 
@@ -164,20 +164,14 @@ def _guard_free_form(call: ToolCall, control: Control, instruction: str, step_ru
 
 
 def _refuse_detour(step_run: StepRun, obstacle: Obstacle | None) -> None:
-    last = [interaction for interaction in step_run.interactions if interaction.control and not interaction.incidental][
-        -1:
-    ]
-    traffic = step_run.attempt.tab.requests
-    if obstacle or any(
-        interaction.tool == "click" and not reaction.reacted(interaction, step_run.page, traffic)
-        for interaction in last
-    ):
+    clicks = [action for action in step_run.uses_of_controls[-1:] if action.tool == "click"]
+    if obstacle or not all(reaction.reacted(click, step_run.page, step_run.attempt.tab.requests) for click in clicks):
         raise Refused("a control that does not work is a fault to report, not to go round")
 
 
 def _confirmable(call: ToolCall, control: Control | None, scope: Scope) -> frozenset[str] | None:
-    """The flow's very own click or key is trusted; a stand-in only as far as the flow's words go."""
-    if call.job in (Purpose.DISMISS, Purpose.OPEN) or call.submits or call.guess and not call.target:
+    """The flow's own click or key may confirm anything, and a stand-in only what the flow's words name."""
+    if call.job in ON_THE_WAY or call.submits or call.guess and not call.target:
         return None
     if call.target and control and call.job == Purpose.CLICK:
         return DESTRUCTIVE if labels.fit(control, call.target.text) >= labels.EXACT else actions(call.target.text)

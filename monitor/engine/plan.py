@@ -17,12 +17,16 @@ from monitor.pilots.meaning import CONSEQUENTIAL, meant
 from monitor.pilots.selector import Found, Selector
 
 EXPECT_NEXT = "Follow it with an `expect` for something that only its success shows."
-_WAYS_OUT = {"close", "decline", "cancel", "accept", "acknowledge"}
-_TELLING = 4  # characters; a shorter text is in every request
+ON_THE_WAY = (Purpose.DISMISS, Purpose.OPEN)  # jobs that only lead to the control that is wanted
+TICK_BOX = "tick"  # the tool that clicks a box, unless it is on already
+_CLOSING = {"close", "decline", "cancel", "accept", "acknowledge"}
+_SHORTEST_TRACEABLE = 4  # characters; a shorter text is in every request
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """One action for the tool node to carry out, whichever pilot chose it."""
+
     tool: str
     ref: str = ""
     text: str = ""
@@ -55,7 +59,7 @@ class ToolCall:
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """Those that it presses. Raises Refused."""
+        """The keys that the call presses. Raises Refused if they are no keys."""
         try:
             return parse_keys(self.text) if self.tool == "press_key" else ()
         except ValueError as error:
@@ -97,7 +101,7 @@ class Scope:
 
 
 class Plan:
-    """This one has nothing to do."""
+    """Says what to do next. This base has nothing to do, which suits a step that only looks."""
 
     scope = Scope()
     wanted: tuple[str, ...] = ()  # texts that a snapshot must not leave out
@@ -115,23 +119,23 @@ class Plan:
 
     @property
     def finished(self) -> bool:
-        """Everything that a pilot could do has been done."""
+        """Whether everything that a pilot could do has been done."""
         return True
 
     @property
     def has_just_opened(self) -> bool:
-        """The step's last action opened a menu."""
+        """Whether the step's last action opened a menu."""
         return any(interaction.job == Purpose.OPEN for interaction in self.step_run.interactions[-1:])
 
     def awaiting(self, page: Page) -> bool:
-        """It is the site's turn, so no pilot is asked."""
+        """Whether only the site can move things on now, so that no pilot is asked."""
         return self.finished
 
     def next_call(self, page: Page) -> ToolCall | None:
         return None
 
     def saw(self, page: Page) -> None:
-        """A new look at the page, before it is judged."""
+        """Takes note of a new look at the page, before that is judged."""
 
     def resumes(self, page: Page) -> bool:
         """Whether the model has done enough for the script to take over again."""
@@ -143,30 +147,28 @@ class Plan:
         return False
 
     def drop_question(self) -> None:
-        """The model has chosen another action in place of an answer."""
+        """Takes note that the model has chosen another action in place of an answer."""
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
-        """The model's call, with the job that it does in this plan. Raises Refused if it has none."""
+        """Returns the model's call with the job that it does in this plan. Raises Refused if it has none."""
         raise Refused(f"this task does not use {call.tool}")
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
-        """The typed texts that this call would send."""
-        if (
-            call.job not in (Purpose.CLICK, Purpose.NONE)
-            or call.tool in (*NAVIGATIONS, "hover")
-            or call.keys == (ESCAPE,)
-        ):
+        """Returns the typed texts that this call would send."""
+        only_moves = call.tool in (*NAVIGATIONS, "hover")
+        if call.job not in (Purpose.CLICK, Purpose.NONE) or only_moves or call.keys == (ESCAPE,):
             return ()
-        return tuple(self.attempt.vault.scrub(one.text) for one in self.attempt.unsent if len(one.text) >= _TELLING)
+        texts = [typed.text for typed in self.attempt.unsent]
+        return tuple(self.attempt.vault.scrub(text) for text in texts if len(text) >= _SHORTEST_TRACEABLE)
 
     def about_to(self, call: ToolCall) -> None:
-        """The call is permitted, and comes next."""
+        """Takes note of a call that is permitted and comes next."""
 
     def did(self, call: ToolCall, interaction: Interaction) -> None:
-        """The call has reached the page."""
+        """Takes note of a call that has reached the page."""
 
     def stuck(self, page: Page) -> Finding:
-        """Why it has got no further, where no rule says."""
+        """Says why the plan has got no further, where no rule does."""
         seen = triage.glimpse(page)
         description = f"After {seconds(self.step_run.timeout)} the page had not settled. It shows {seen}."
         return Finding(Cause.TIMEOUT, description, "a settled page", seen)
@@ -177,7 +179,7 @@ class Plan:
 
 
 class OneCall(Plan):
-    """The flow says exactly what to do."""
+    """The plan of a step that says exactly what to do, so that no control has to be found."""
 
     def __init__(self, step_run: StepRun, call: ToolCall) -> None:
         super().__init__(step_run)
@@ -194,36 +196,6 @@ class OneCall(Plan):
         self.interactions.append(interaction)
 
 
-def not_found(what: str, page: Page, nearest: Sequence[Control] = ()) -> Finding:
-    seen = triage.glimpse(page)
-    listed = ", ".join(f"{one.role} {quoted(one.name, 40)}" for one in nearest)
-    description = f"Could not find {what}. The site shows {seen}." + (
-        f" The nearest controls: {listed}." if listed else ""
-    )
-    return Finding(Cause.CONTROL_MISSING, description, what, seen)
-
-
-def as_dismissal(call: ToolCall, step_run: StepRun, obstacle: Obstacle | None) -> ToolCall | None:
-    """The model may close an overlay in any task."""
-    page, control = step_run.page, step_run.page.control(call.ref)
-    if call.keys == (ESCAPE,):
-        return call
-    if call.tool != "click" or not control or not control.layer or meant(control) & CONSEQUENTIAL:
-        return None
-    covers = any(one.covered and one.layer != control.layer for one in page.controls)
-    has_fields = any(one.editable and one.layer == control.layer for one in page.controls)
-    own_interactions = [
-        interaction for interaction in step_run.interactions if interaction.control and not interaction.incidental
-    ]
-    we_opened_it = any(
-        all(one.layer != control.layer for one in interaction.before.controls) for interaction in own_interactions
-    )
-    closes = meant(control) & _WAYS_OUT or (not words(control.name) and not has_fields)
-    is_over_the_obstacle = obstacle and obstacle.layer != control.layer
-    is_in_the_way = (covers and closes and not we_opened_it) or is_over_the_obstacle
-    return replace(call, job=Purpose.DISMISS) if is_in_the_way and not control.covered else None
-
-
 @dataclass(kw_only=True)
 class Task:
     """A plan, and the rules that judge how it went."""
@@ -234,3 +206,28 @@ class Task:
     quiet: Callable[[Any], float | None] = field(default=lambda _: A_MOMENT)  # before a pass; None for no wait
     to_prove: str | None = None
     passed: Callable[[Any], None] = field(default=lambda _: None)
+
+
+def not_found(what: str, page: Page, nearest: Sequence[Control] = ()) -> Finding:
+    seen = triage.glimpse(page)
+    listed = ", ".join(f"{control.role} {quoted(control.name, 40)}" for control in nearest)
+    description = f"Could not find {what}. The site shows {seen}."
+    description += f" The nearest controls: {listed}." if listed else ""
+    return Finding(Cause.CONTROL_MISSING, description, what, seen)
+
+
+def as_dismissal(call: ToolCall, step_run: StepRun, obstacle: Obstacle | None) -> ToolCall | None:
+    """Returns the model's call as the closing of an overlay, if it is that, which any task allows."""
+    page, control = step_run.page, step_run.page.control(call.ref)
+    if call.keys == (ESCAPE,):
+        return call
+    if call.tool != "click" or not control or not control.layer or meant(control) & CONSEQUENTIAL:
+        return None
+    covers = any(other.covered and other.layer != control.layer for other in page.controls)
+    has_fields = any(other.editable and other.layer == control.layer for other in page.controls)
+    pages_before = [interaction.before for interaction in step_run.uses_of_controls]
+    we_opened_it = any(all(other.layer != control.layer for other in before.controls) for before in pages_before)
+    closes = meant(control) & _CLOSING or (not words(control.name) and not has_fields)
+    is_over_the_obstacle = obstacle and obstacle.layer != control.layer
+    is_in_the_way = (covers and closes and not we_opened_it) or is_over_the_obstacle
+    return replace(call, job=Purpose.DISMISS) if is_in_the_way and not control.covered else None

@@ -34,10 +34,10 @@ def stand_in_does_something_else(seen: Observation) -> Finding | Pending | None:
     """The control that was tried in place of a missing one did not send what that one sent, or tried to send more."""
     if not (hold := seen.hold) or not hold.on_trial:
         return None
-    said = f"The control is missing, and {quoted(hold.control)} does something else:"
+    opening = f"The control is missing, and {quoted(hold.control)} does something else:"
     if held := next((request for request in hold.held if not _only_counts_visits(request, hold)), None):
         tried = "a message over a WebSocket" if held.method == SOCKET else held.line
-        description = f"{said} it tried {tried}, which was held back."
+        description = f"{opening} it tried {tried}, which was held back."
         return Finding(Cause.CONTROL_MISSING, description, "a control with the same job", tried)
     if not hold.is_on:
         return None
@@ -45,17 +45,13 @@ def stand_in_does_something_else(seen: Observation) -> Finding | Pending | None:
         description = f"Time ran out while {quoted(hold.control)} was being tried in the missing control's place."
         return Pending(Finding(Cause.TIMEOUT, description))
     wanted, shown = hold.must_send[0], triage.glimpse(seen.page)
-    return Pending(Finding(Cause.CONTROL_MISSING, f"{said} it did not send {wanted}.", wanted, shown))
-
-
-def _only_counts_visits(request: Request, hold: Hold) -> bool:
-    return is_telemetry(request) or (request.kind in ("ping", "image") and not same_site(request.origin, hold.home))
+    return Pending(Finding(Cause.CONTROL_MISSING, f"{opening} it did not send {wanted}.", wanted, shown))
 
 
 @veto
 def request_failed(seen: Observation) -> Finding | Pending | None:
     """A request of the action answered 5xx or 429, or its connection failed, and no retry succeeded."""
-    failed = [one for one in seen.requests if _is_outage(one) and not _may_be_challenge(one, seen)]
+    failed = [request for request in seen.requests if _is_outage(request) and not _may_be_challenge(request, seen)]
     if not (request := not_made_good(failed, seen.requests)):
         return None
     return outage(request) if request.top else after_grace(outage(request), request, seen.requests, seen.page)
@@ -64,7 +60,7 @@ def request_failed(seen: Observation) -> Finding | Pending | None:
 @veto
 def request_refused(seen: Observation) -> Finding | Pending | None:
     """A request of the action answered 4xx or nothing but errors, and no retry succeeded."""
-    refused = [one for one in seen.own if is_refused(one) and not _is_probe(one, seen)]
+    refused = [request for request in seen.own if is_refused(request) and not _is_probe(request, seen)]
     request = not_made_good(refused, seen.own)
     return after_grace(refusal(request), request, seen.own, seen.page) if request else None
 
@@ -75,18 +71,15 @@ def error_page(seen: Observation) -> Finding | Pending | None:
     document, page = _refused_document(seen), seen.page
     if not document or document.is_shell:
         return None
-    if (
-        document.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-        and account_signs.asks_who(page)
-        and not seen.sign_in_form
-    ):
+    asks_for_credentials = document.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+    if asks_for_credentials and account_signs.asks_who(page) and not seen.sign_in_form:
         return None
     return after_grace(_not_the_page(document, page), document, (), page)
 
 
 @hint
 def app_shows_missing_page(seen: Observation) -> Finding | None:
-    """A single-page app was served with a 4xx status, and then said that the page is missing.
+    """A single-page app was served with a 4xx status, and then opening that the page is missing.
 
     Some hosts serve every page of such an app as 404, so there the status alone cannot tell.
     """
@@ -101,12 +94,17 @@ def app_shows_missing_page(seen: Observation) -> Finding | None:
 @veto
 def request_unanswered(seen: Observation) -> Pending | None:
     """A request of the action had no answer when the step's time ran out."""
-    waiting = [one for one in seen.requests if not one.answered or _outcome_is_due(one, seen.page.at)]
+    waiting = [request for request in seen.requests if not request.answered or _outcome_is_due(request, seen.page.at)]
     return Pending(triage.no_answer(waiting[0], seen.timeout)) if waiting else None
 
 
 # While one of these is pending, no pilot acts: an outage must not set off a search for another route.
-OF_THE_SITE: tuple[Rule[Observation], ...] = (stand_in_does_something_else, request_failed, request_refused, error_page)
+SITE_FAILURES: tuple[Rule[Observation], ...] = (
+    stand_in_does_something_else,
+    request_failed,
+    request_refused,
+    error_page,
+)
 
 
 def is_refused(request: Request) -> bool:
@@ -127,35 +125,6 @@ def refusal(request: Request) -> Finding:
     return Finding(Cause.REQUEST_REFUSED, f"The site refused: {seen}.", "a successful answer", seen)
 
 
-def not_made_good(failed: Iterable[Request], requests: Sequence[Request]) -> Request | None:
-    """The last try of the first failure that no later try has made good."""
-    failures = list(failed)
-    for request in failures:
-        tries = [one for one in requests if is_retry(one, request)]
-        if not any(one.answered and not one.failed and not one.reading for one in tries):
-            return [request, *(one for one in failures if is_retry(one, request))][-1]
-    return None
-
-
-def after_grace(finding: Finding, request: Request, requests: Sequence[Request], page: Page) -> Finding | Pending:
-    failed_at = request.channel.error_inside_at or request.ended or request.started
-    is_trying = any(is_retry(one, request) and not one.answered for one in requests)
-    return Pending(finding) if is_trying or page.at < failed_at + RETRY_WITHIN else finding
-
-
-def _is_probe(request: Request, seen: Observation) -> bool:
-    action = next((one for one in reversed(seen.interactions) if one.at <= request.started), None)
-    if not action or any(block.alarming for block in seen.page.blocks_new_since(action.before)):
-        return False
-    return is_probe(request, action, seen.traffic, (seen.script and seen.script.sends) or ())
-
-
-def _is_outage(request: Request) -> bool:
-    status = request.status or 0
-    broke = request.broken and not statuses.is_error(status) and bool(request.top or request.writes or status)
-    return statuses.is_server_error(status) or status == HTTPStatus.TOO_MANY_REQUESTS or broke
-
-
 def outage(request: Request) -> Finding:
     status, error = request.status or 0, str(request.error)
     if status == HTTPStatus.TOO_MANY_REQUESTS:
@@ -169,23 +138,56 @@ def outage(request: Request) -> Finding:
         return Finding(Cause.SERVER_ERROR, description, "a whole answer", error)
     why = next((reason for code, reason in _NETWORK_ERRORS.items() if code in error), "the connection failed")
     origin = request.origin if request.top else None
-    return Finding(
-        Cause.UNREACHABLE, f"Could not reach {origin or request.line}: {why} ({error}).", "an answer", error, origin
-    )
+    description = f"Could not reach {origin or request.line}: {why} ({error})."
+    return Finding(Cause.UNREACHABLE, description, "an answer", error, origin)
+
+
+def not_made_good(failed: Iterable[Request], requests: Sequence[Request]) -> Request | None:
+    """Returns the last try of the first failure that no later try has made good."""
+    failures = list(failed)
+    for request in failures:
+        tries = [other for other in requests if is_retry(other, request)]
+        if not any(retry.answered and not retry.failed and not retry.reading for retry in tries):
+            return [request, *(other for other in failures if is_retry(other, request))][-1]
+    return None
+
+
+def after_grace(finding: Finding, request: Request, requests: Sequence[Request], page: Page) -> Finding | Pending:
+    """Keeps the finding pending while the page may still try the request again."""
+    failed_at = request.channel.error_inside_at or request.ended or request.started
+    is_trying = any(is_retry(other, request) and not other.answered for other in requests)
+    return Pending(finding) if is_trying or page.at < failed_at + RETRY_WITHIN else finding
+
+
+def _only_counts_visits(request: Request, hold: Hold) -> bool:
+    return is_telemetry(request) or (request.kind in ("ping", "image") and not same_site(request.origin, hold.home))
+
+
+def _is_probe(request: Request, seen: Observation) -> bool:
+    action = next((action for action in reversed(seen.interactions) if action.at <= request.started), None)
+    if not action or any(block.alarming for block in seen.page.blocks_new_since(action.before)):
+        return False
+    return is_probe(request, action, seen.traffic, (seen.script and seen.script.sends) or ())
+
+
+def _is_outage(request: Request) -> bool:
+    status = request.status or 0
+    broke = request.broken and not statuses.is_error(status) and bool(request.top or request.writes or status)
+    return statuses.is_server_error(status) or status == HTTPStatus.TOO_MANY_REQUESTS or broke
 
 
 def _may_be_challenge(request: Request, seen: Observation) -> bool:
-    """A challenge page may be served as 503, and may let us through."""
+    """Whether a page that was served as 503 may be a bot check that will let us through."""
     if not request.top or request.status != HTTPStatus.SERVICE_UNAVAILABLE:
         return False
-    page, latest = seen.page, [one for one in seen.requests if one.top][-1]
+    page, latest = seen.page, [other for other in seen.requests if other.top][-1]
     if request is not latest:
         return latest.url.partition("?")[0] == request.url.partition("?")[0]
     return bool(triage.bot_check(page)) or page.loading or page.at < (request.ended or page.at) + _CHALLENGE_WITHIN
 
 
 def _refused_document(seen: Observation) -> Request | None:
-    document = next((one for one in reversed(seen.requests) if one.top), None)
+    document = next((request for request in reversed(seen.requests) if request.top), None)
     if not document or document.status not in statuses.CLIENT_ERRORS or document.writes or triage.bot_check(seen.page):
         return None
     return document
@@ -196,7 +198,7 @@ def _not_the_page(document: Request, page: Page) -> Finding:
 
 
 def _outcome_is_due(request: Request, now: float) -> bool:
-    """It has been answered, and may still turn out to be a refusal."""
+    """Whether an answered request may still turn out to be a refusal."""
     if request.socket:
         return (request.socket.heard_at or 0) < request.started and now < request.started + _ANSWER_WITHIN
     if request.reading:

@@ -8,7 +8,7 @@ from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.placeholders import Variable, names_in
 from monitor.domain.result import ControlPicture, FiredRule, Round, StepResult, Timings
-from monitor.domain.script import Action, Purpose
+from monitor.domain.script import Action, Fingerprint, Purpose
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Interaction, Request
 from monitor.domain.verdict import Finding, StepFailed, Verdict
@@ -16,6 +16,7 @@ from monitor.engine.attribution import requests_of
 from monitor.engine.rules import Decision, Fired, Observation, Rule, Ruling, Seen, hint, weigh
 from monitor.engine.step import Step
 from monitor.pilots.ladder import Ladder
+from monitor.pilots.selector import Selector
 
 if TYPE_CHECKING:
     from monitor.engine.attempt import Attempt
@@ -23,16 +24,13 @@ if TYPE_CHECKING:
 A_MOMENT = 0.15  # seconds
 _MOST_RULES = 20  # in a result
 _RESTLESS = 2  # seconds after which a page that never stops changing is taken as it is
-_ASKING = (
-    Purpose.CLICK,
-    Purpose.SELECT,
-    Purpose.TICK,
-    Purpose.UPLOAD,
-    Purpose.NONE,
-)  # a half-filled form may be refused as it is typed
+# The jobs whose requests must not be refused. A half-filled form may well be, as it is typed.
+_ASKING = (Purpose.CLICK, Purpose.SELECT, Purpose.TICK, Purpose.UPLOAD, Purpose.NONE)
 
 
 class Clock:
+    """Keeps a task's deadline, and how long each condition has held."""
+
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self.deadline = awake.now() + timeout
@@ -55,7 +53,7 @@ class Clock:
 
 @dataclass(kw_only=True)
 class StepRun:
-    """One step under way."""
+    """Holds all that a step gathers between its start and its result."""
 
     attempt: "Attempt"
     step: Step
@@ -74,9 +72,7 @@ class StepRun:
     fullest: Page = field(default_factory=Page)  # the look at that document which had the most text
     rounds: list[Round] = field(default_factory=list)
     cross_checks: list[Round] = field(default_factory=list)
-    control_pictures: dict[str, ControlPicture] = field(
-        default_factory=dict
-    )  # by the control's ref, for reviewing heals
+    control_pictures: dict[str, ControlPicture] = field(default_factory=dict)  # by ref, for reviewing heals
     pictured: dict[Action, ControlPicture] = field(default_factory=dict)  # those that were then used
     ruling: Ruling | None = None  # the latest, which says why if the step fails
     rulings: list[Ruling] = field(default_factory=list)  # of what has passed
@@ -97,11 +93,30 @@ class StepRun:
         return self.attempt.interactions[self.first_interaction :]
 
     @property
+    def recent_interactions(self) -> list[Interaction]:
+        """Its own actions and the one before them, which may have left a request open."""
+        return self.attempt.interactions[max(self.first_interaction - 1, 0) :]
+
+    @property
+    def uses_of_controls(self) -> list[Interaction]:
+        """Its actions on controls, apart from those on the way, such as closing an overlay."""
+        return [action for action in self.interactions if action.control and not action.incidental]
+
+    @property
     def http_requests(self) -> list[Request]:
         return self.attempt.client.requests[self.first_request :]
 
+    @property
+    def pages_requested(self) -> list[Request]:
+        """The browser's requests for pages since the step before this one."""
+        return [sent for sent in self.attempt.tab.requests if sent.top and sent.started >= self.previous_look]
+
+    def known_controls(self, selector: Selector) -> list[Fingerprint]:
+        """Returns the controls that the script has for this job."""
+        return [action.control for action in self.ladder.known(selector) if action.control]
+
     def capture(self, variable: Variable, value: str) -> None:
-        """One that holds a secret is a secret."""
+        """Sets a variable. A value that holds a secret becomes a secret itself."""
         vault = self.attempt.vault
         if variable.secret or vault.named_in(vault.scrub(value)) - names_in(value):
             vault.keep(variable.name, value)
@@ -112,7 +127,7 @@ class StepRun:
         self.attempt.evidence.trace("captured", name=variable.name, value=excerpt(vault.scrub(value)))
 
     def judge(self, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
-        """Raises StepFailed on a veto."""
+        """Weighs the rules and keeps the ruling. Raises StepFailed on a veto."""
         self.ruling = ruling = weigh(rules, seen)
         if ruling.decision == Decision.FAILED and ruling.finding:
             raise StepFailed(ruling.finding)
@@ -127,13 +142,12 @@ class StepRun:
         self.fullest = page if is_another or len(page.blocks) > len(self.fullest.blocks) else self.fullest
 
     def caused_by(self, interactions: Sequence[Interaction]) -> list[Request]:
-        """As of the latest look."""
+        """Returns the requests that these actions caused, as of the latest look."""
         attempt = self.attempt
         for interaction in interactions:
             if id(interaction) not in self._caused:
-                self._caused[id(interaction)] = requests_of(
-                    attempt.interactions, [interaction], attempt.requests, attempt.site
-                )
+                caused = requests_of(attempt.interactions, [interaction], attempt.requests, attempt.site)
+                self._caused[id(interaction)] = caused
         return [request for interaction in interactions for request in self._caused[id(interaction)]]
 
     def requests_since(self, first: Interaction) -> list[Request]:
@@ -143,16 +157,13 @@ class StepRun:
         return all(request.answered for request in self.requests_since(first))
 
     def observation(self, interactions: Sequence[Interaction] = ()) -> Observation:
-        attempt = self.attempt
-        recent = attempt.interactions[
-            max(self.first_interaction - 1, 0) :
-        ]  # the step before may have left a request open
+        attempt, recent = self.attempt, self.recent_interactions
         asking = [interaction for interaction in recent if interaction.job in _ASKING and not interaction.submits]
         return Observation(
             page=self.page,
             interactions=interactions,
-            requests=[request for request in self.caused_by(recent) if self._is_news(request)],
-            own=[request for request in self.caused_by(asking) if self._is_news(request)],
+            requests=[request for request in self.caused_by(recent) if self._is_unjudged(request)],
+            own=[request for request in self.caused_by(asking) if self._is_unjudged(request)],
             traffic=attempt.requests,
             script=self.ladder.script,
             sign_in_form=attempt.sign_in_form,
@@ -161,17 +172,18 @@ class StepRun:
             reveal=attempt.vault.reveal,
         )
 
-    def _is_news(self, request: Request) -> bool:
+    def _is_unjudged(self, request: Request) -> bool:
         """An earlier step has dealt with what had already gone wrong, or had ended."""
         times = (request.started, request.ended, request.channel.error_inside_at)
         return max(filter(None, times)) >= self.previous_look or not (request.ended or request.failed)
 
 
 def with_faded_notices(step_run: StepRun, *, only_toasts: bool = False) -> Page:
-    """The page, with what the last action brought and took away again while its requests were waited for."""
+    """Returns the page, with the texts that the last action brought and that faded while its requests were awaited."""
     page, attempt = step_run.page, step_run.attempt
     notices = [block for (at, _), block in attempt.page_watch.notices.items() if at == attempt.interactions[-1].at]
-    faded = [one for one in notices if one.raw not in page.raw_text and (one.announced or one.layer or not only_toasts)]
+    notices = [block for block in notices if block.announced or block.layer or not only_toasts]
+    faded = [block for block in notices if block.raw not in page.raw_text]
     return replace(page, blocks=(*page.blocks, *faded)) if faded else page
 
 

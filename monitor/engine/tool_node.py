@@ -1,6 +1,5 @@
 """The `tools` node. It carries each call out, whichever pilot made it. Only here is a secret typed."""
 
-from collections.abc import Callable
 from typing import Any
 
 from langgraph.runtime import Runtime
@@ -8,7 +7,7 @@ from langgraph.runtime import Runtime
 from monitor.browser import capture
 from monitor.browser.bidi import NotDelivered
 from monitor.domain import awake
-from monitor.domain.page import Block, Control, Item, Page
+from monitor.domain.page import Control, Page
 from monitor.domain.result import ControlPicture
 from monitor.domain.script import Purpose
 from monitor.domain.text import quoted
@@ -17,11 +16,11 @@ from monitor.domain.values import parse_keys
 from monitor.domain.verdict import Cause
 from monitor.engine import dropdown, triage
 from monitor.engine.attempt import Attempt, Typed
-from monitor.engine.choosing import PilotContext, PilotState, key_of
+from monitor.engine.choosing import PilotContext, PilotState, call_key
 from monitor.engine.driver import ACTIONS, Driver
 from monitor.engine.menus import as_opening
 from monitor.engine.permit import address, permit
-from monitor.engine.plan import Obstacle, Plan, Refused, ToolCall
+from monitor.engine.plan import TICK_BOX, Obstacle, Plan, Refused, ToolCall
 from monitor.engine.step_run import StepRun
 from monitor.pilots import labels
 from monitor.pilots.forms import code_boxes
@@ -30,12 +29,13 @@ from monitor.pilots.selector import Found
 
 
 def tools(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
+    """Carries out the chosen calls in order, until one of them calls for a new look at the page."""
     plan, driver = runtime.context.plan, runtime.context.driver
     calls, state = list(state["calls"]), state | {"calls": ()}
     while calls:
         call, interactions_before = calls.pop(0), len(plan.attempt.interactions)
         try:
-            state |= _for_the_model(call, plan, driver, state) if driver and call.id else _run(call, plan, state)[0]
+            state |= _run_for_the_model(call, plan, driver, state) if driver and call.id else _run(call, plan, state)[0]
         except Refused as refusal:
             raise refusal.failure() from None
         except ModelStuck as stuck:
@@ -45,23 +45,23 @@ def tools(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
         # Boxes can be filled one after another. After anything else, the page has to be judged again.
         if not calls or call.tool != "type_text" or len(plan.attempt.interactions) == interactions_before:
             for skipped in calls if driver else ():
-                driver.tell(skipped, "Not done. Look at the page again first.")  # type: ignore[union-attr]
+                driver.reply(skipped, "Not done. Look at the page again first.")  # type: ignore[union-attr]
             break
         plan.step_run.saw(plan.attempt.tab.look(plan.wanted))
     return state
 
 
 def _run(call: ToolCall, plan: Plan, state: PilotState) -> tuple[PilotState, str | None]:
-    """Also returns why the page saw nothing, if so."""
+    """Performs the call. Returns the changes to the state, and why the action did not reach the page, if it did not."""
     control, obstacle = plan.step_run.page.control(call.ref), state.get("obstacle")
-    update: PilotState = {"last_tried": (key_of(call), awake.now())}
+    update: PilotState = {"last_tried": (call_key(call), awake.now())}
     try:
         perform(call, plan, obstacle)
-    except NotDelivered as held:
+    except NotDelivered as error:
         if control and call.job != Purpose.DISMISS:
-            unusable = Obstacle(control.ref, control.layer, held.reason, triage.unusable(control, held.reason))
-            update["obstacle"] = None if held.reason == "gone" else unusable
-        return update, held.reason
+            unusable = Obstacle(control.ref, control.layer, error.reason, triage.unusable(control, error.reason))
+            update["obstacle"] = None if error.reason == "gone" else unusable
+        return update, error.reason
     if call.job == Purpose.DISMISS and not call.id:
         update["dismissed_at"] = (*state.get("dismissed_at", ()), awake.now())
     elif call.guess and call.text == "Escape":
@@ -71,40 +71,41 @@ def _run(call: ToolCall, plan: Plan, state: PilotState) -> tuple[PilotState, str
     return update, None
 
 
-def _for_the_model(call: ToolCall, plan: Plan, driver: Driver, state: PilotState) -> PilotState:
-    """It is told of a refusal, and may try something else."""
+def _run_for_the_model(call: ToolCall, plan: Plan, driver: Driver, state: PilotState) -> PilotState:
+    """Runs a call of the model's and replies to it. After a refusal, the model may try something else."""
     obstacle = state.get("obstacle")
     try:
         call = driver.read(call)
         if call.tool not in ACTIONS:
-            driver.tell(call, driver.answer(call, obstacle))
+            driver.reply(call, driver.answer(call, obstacle))
             return {}
         if plan.question:
             plan.drop_question()
         call = as_opening(call, plan) or plan.purpose_of(call, plan.step_run.page, obstacle)
-        update, held = _run(call, plan, state)
+        update, why_not = _run(call, plan, state)
     except Refused as refusal:
         if refusal.cause in (Cause.UNTRUSTED_ORIGIN, Cause.AMBIGUOUS_TARGET) and call.tool != "navigate":
             raise
-        driver.tell_refused(call, refusal)
+        driver.reply_refused(call, refusal)
         return {}
-    if held:
-        driver.tell(call, f"Not done: the control is {held}.")
+    if why_not:
+        driver.reply(call, f"Not done: the control is {why_not}.")
     else:
-        driver.tell_done(call)
+        driver.reply_done(call)
         update["model_has_acted"] = True
         plan.ladder.note_pilot("model" if call.job != Purpose.DISMISS else None)
     return update
 
 
 def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
-    """Raises Refused, or NotDelivered when the page saw nothing."""
+    """Takes one action if it is permitted, and records it. Raises Refused, or NotDelivered if the page saw nothing."""
     step_run, attempt, page = plan.step_run, plan.step_run.attempt, plan.step_run.page
     control, terms = page.control(call.ref), permit(call, plan.scope, step_run, obstacle)
-    is_ticked_already = call.tool == "tick" and control and control.checked
+    is_ticked_already = call.tool == TICK_BOX and control and control.checked
     if control and control.disabled and call.tool != "hover" and not is_ticked_already:
         raise NotDelivered("disabled")  # if it has woken since the last look, the page has changed too
-    _take_control_picture(call, control, step_run)
+    if control:
+        _take_control_picture(call, control, step_run)
     if call.tool == "attach":
         attempt.user_input.send_ahead(attempt.root / call.text)
     plan.about_to(call)
@@ -126,12 +127,12 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     attempt.interactions.append(interaction)  # first, since a click may be what freezes the page
     attempt.tab.log.action_begins()
     try:
-        _TOOLS[call.tool](step_run, control or _text_for(call, page), call.text)
+        _use_tool(call, control, step_run)
     except (NotDelivered, Refused):
         attempt.interactions.pop()
         attempt.tab.gate.open()
         raise
-    _note(call, interaction, attempt)
+    _record(call, interaction, attempt)
     if control and call.pilot:
         _keep_in_script(call, interaction, Found(call.selector(page), control, call.pilot, call.learned), step_run)
     if not _types_again(attempt.interactions):
@@ -139,23 +140,64 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     plan.did(call, interaction)
 
 
-def _take_control_picture(call: ToolCall, control: Control | None, step_run: StepRun) -> None:
-    is_learning = (
-        call.pilot not in (None, "replay") and call.job != Purpose.DISMISS and not step_run.attempt.model_drives
-    )
-    if (
-        control
-        and is_learning
-        and control.ref not in step_run.control_pictures
-        and (png := capture.screenshot(step_run.attempt.tab))
-    ):
-        step_run.control_pictures[control.ref] = ControlPicture(png, step_run.attempt.outline(control))
+def _use_tool(call: ToolCall, control: Any, step_run: StepRun) -> None:
+    """Does what the call says. `control` is None where the tool needs none."""
+    attempt, page, text = step_run.attempt, step_run.page, call.text
+    match call.tool:
+        case "click":
+            attempt.user_input.click(control, filled=[box for box in page.controls if box.is_password and box.value])
+        case tool if tool == TICK_BOX:
+            if not control.checked:
+                attempt.user_input.click(control)
+        case "type_text":
+            _type(attempt, control, text, page)
+        case "select_option":
+            dropdown.choose(attempt, control, text, page, step_run.clock.deadline)
+        case "attach":
+            if not (attempt.root / text).is_file():
+                raise Refused(f"the file {quoted(text)} is not in the project", Cause.INTERNAL)
+            attempt.user_input.attach(control, attempt.root / text)
+        case "hover":
+            item: Any = control or labels.text_for(call.selector(page), page)
+            attempt.user_input.hover(item, text)
+        case "press_key":
+            attempt.user_input.press(parse_keys(text))
+        case "navigate":
+            attempt.tab.navigate(address(text, attempt.site))
+        case "open_link":
+            attempt.tab.navigate(address(str(attempt.mailed_link), attempt.site))
+        case "reload":
+            attempt.tab.reload()
+        case "back":
+            if not attempt.tab.back():
+                raise Refused("there is no earlier page to go back to", Cause.BAD_STEP)
+        case unknown:
+            raise KeyError(unknown)
 
 
-def _note(call: ToolCall, interaction: Interaction, attempt: Attempt) -> None:
+def _type(attempt: Attempt, control: Control, text: str, page: Page) -> None:
+    value, boxes = attempt.vault.reveal_with_code(text), code_boxes(page)
+    if len(boxes) == len(value) > 1 and control in boxes and {box.origin for box in boxes} == {control.origin}:
+        for box, digit in zip(boxes, value, strict=True):
+            attempt.user_input.type(box, digit)
+    elif control.read_only:
+        dropdown.fill(attempt, control, text, page)
+    else:
+        attempt.user_input.type(control, value)
+
+
+def _take_control_picture(call: ToolCall, control: Control, step_run: StepRun) -> None:
+    attempt, pictures = step_run.attempt, step_run.control_pictures
+    is_learning = call.pilot not in (None, "replay") and call.job != Purpose.DISMISS and not attempt.model_drives
+    if is_learning and control.ref not in pictures and (png := capture.screenshot(attempt.tab)):
+        pictures[control.ref] = ControlPicture(png, attempt.outline(control))
+
+
+def _record(call: ToolCall, interaction: Interaction, attempt: Attempt) -> None:
     control = interaction.control
     if call.job == Purpose.FILL and control:
-        attempt.unsent = [*(one for one in attempt.unsent if one.box.ref != control.ref), Typed(control, call.text)]
+        others = [typed for typed in attempt.unsent if typed.box.ref != control.ref]
+        attempt.unsent = [*others, Typed(control, call.text)]
     elif interaction.carried or (call.job in (Purpose.CLICK, Purpose.NONE) and not call.guess and call.tool != "hover"):
         attempt.unsent = []
     where = {"role": control.role, "name": control.name[:200], "box": list(control.box)} if control else {}
@@ -164,93 +206,13 @@ def _note(call: ToolCall, interaction: Interaction, attempt: Attempt) -> None:
 
 def _keep_in_script(call: ToolCall, interaction: Interaction, found: Found, step_run: StepRun) -> None:
     step_says_how = call.target or interaction.incidental or call.job == Purpose.CODE or call.submits
-    action = step_run.ladder.keep(
-        found, interaction.before, **({} if step_says_how else {"tool": call.tool, "text": interaction.text})
-    )
+    how = {} if step_says_how else {"tool": call.tool, "text": interaction.text}
+    action = step_run.ladder.keep(found, interaction.before, **how)
     if picture := step_run.control_pictures.get(found.control.ref):
         step_run.pictured[action] = picture
 
 
 def _types_again(interactions: list[Interaction]) -> bool:
-    """Which is no progress."""
-    last_two = {
-        (interaction.tool, interaction.control and interaction.control.name) for interaction in interactions[-2:]
-    }
+    """Whether the same box was typed into twice running, which is no progress."""
+    last_two = {(action.tool, action.control and action.control.name) for action in interactions[-2:]}
     return len(last_two) == 1 and interactions[-1].tool == "type_text"
-
-
-def _text_for(call: ToolCall, page: Page) -> Block | None:
-    return labels.text_for(call.selector(page), page) if call.tool == "hover" else None
-
-
-def _hover(step_run: StepRun, item: Item, text: str) -> None:
-    step_run.attempt.user_input.hover(item, text)
-
-
-def _click(step_run: StepRun, control: Control, text: str) -> None:
-    passwords = [box for box in step_run.page.controls if box.is_password and box.value]
-    step_run.attempt.user_input.click(control, filled=passwords)
-
-
-def _tick(step_run: StepRun, control: Control, text: str) -> None:
-    if not control.checked:
-        step_run.attempt.user_input.click(control)
-
-
-def _type(step_run: StepRun, control: Control, text: str) -> None:
-    user_input, value = step_run.attempt.user_input, step_run.attempt.vault.reveal_with_code(text)
-    boxes = code_boxes(step_run.page)
-    if len(boxes) == len(value) > 1 and control in boxes and {box.origin for box in boxes} == {control.origin}:
-        for box, digit in zip(boxes, value, strict=True):
-            user_input.type(box, digit)
-    elif control.read_only:
-        dropdown.fill(step_run.attempt, control, text, step_run.page)
-    else:
-        user_input.type(control, value)
-
-
-def _select(step_run: StepRun, picker: Control, text: str) -> None:
-    dropdown.choose(step_run.attempt, picker, text, step_run.page, step_run.clock.deadline)
-
-
-def _attach(step_run: StepRun, control: Control, text: str) -> None:
-    file = step_run.attempt.root / text
-    if not file.is_file():
-        raise Refused(f"the file {quoted(text)} is not in the project", Cause.INTERNAL)
-    step_run.attempt.user_input.attach(control, file)
-
-
-def _press(step_run: StepRun, control: None, text: str) -> None:
-    step_run.attempt.user_input.press(parse_keys(text))
-
-
-def _navigate(step_run: StepRun, control: None, text: str) -> None:
-    step_run.attempt.tab.navigate(address(text, step_run.attempt.site))
-
-
-def _reload(step_run: StepRun, control: None, text: str) -> None:
-    step_run.attempt.tab.reload()
-
-
-def _back(step_run: StepRun, control: None, text: str) -> None:
-    if not step_run.attempt.tab.back():
-        raise Refused("there is no earlier page to go back to", Cause.BAD_STEP)
-
-
-def _open_link(step_run: StepRun, control: None, text: str) -> None:
-    _navigate(step_run, control, str(step_run.attempt.mailed_link))
-
-
-_TOOLS: dict[str, Callable[[StepRun, Any, str], None]] = {
-    "click": _click,
-    "tick": _tick,
-    "type_text": _type,
-    "select_option": _select,
-    "attach": _attach,
-    "press_key": _press,
-    "navigate": _navigate,
-    "hover": _hover,
-    "reload": _reload,
-    "back": _back,
-    "open_link": _open_link,
-}

@@ -15,9 +15,9 @@ _LINK_WORDS = 2  # at most, as in "Rate limits"
 
 
 def bot_check(page: Page) -> str | None:
-    """The words of a challenge that bars the way: one that is the whole page, or part of a sign-in form."""
+    """Returns the words of a challenge that bars the way: one that is the whole page, or in a sign-in form."""
     is_small = len(page.controls) < _CHALLENGE_CONTROLS and len(page.blocks) < _CHALLENGE_BLOCKS
-    is_bare = is_small and not any(one.multiline for one in page.controls)
+    is_bare = is_small and not any(control.multiline for control in page.controls)
     if not is_bare and not any(control.is_password for control in page.controls):
         return None
     texts = [control.name for control in page.controls if control.role != "link"]
@@ -25,7 +25,7 @@ def bot_check(page: Page) -> str | None:
 
 
 def unless_blocked(finding: Finding, page: Page, new: Sequence[Block], own: Sequence[Request]) -> Finding:
-    """A step has failed. If the site was refusing the monitor, that is the finding instead."""
+    """Returns a step's failure as it is, or as a bot check or a rate limit if the site was refusing the monitor."""
     if finding.cause.verdict != Verdict.UNHEALTHY or finding.cause in (Cause.SERVER_ERROR, Cause.UNREACHABLE):
         return finding
     if challenge := bot_check(page) or next((block.text for block in new if _demands_proof(block)), None):
@@ -44,12 +44,9 @@ def _demands_proof(block: Block) -> bool:
 
 
 def is_limit_notice(block: Block) -> bool:
-    """Pages also have links, headings and help text about rate limits."""
-    is_sentence = (
-        len(block.text.split()) > _LINK_WORDS
-        and not block.in_control
-        and block.region not in ("nav", "aside", "footer")
-    )
+    """Whether the text says that a rate limit was hit, and is no link or help text about such limits."""
+    is_content = not block.in_control and block.region not in ("nav", "aside", "footer")
+    is_sentence = is_content and len(block.text.split()) > _LINK_WORDS
     return is_sentence and notices.is_rate_limit(block.text)
 
 
@@ -63,7 +60,7 @@ def challenged(text: str) -> Finding:
 
 
 def glimpse(page: Page) -> str:
-    """What a person would say is on the page."""
+    """Returns what a person would say is on the page."""
     if page.blank:
         return "a blank page"
     readable = [block for block in page.blocks if block.in_view and not block.in_control and words(block.text)]

@@ -1,4 +1,4 @@
-"""`capture`. A wrong value could make a cleanup remove the wrong thing, so it never guesses."""
+"""`capture`, which sets variables from the page. It never guesses, since a cleanup could remove the wrong thing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,12 +15,12 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
 from monitor.engine.expectation import revealed_pattern
 from monitor.engine.plan import Plan, Task
-from monitor.engine.rules import Observation, Pending, Rule, proof, veto
+from monitor.engine.rules import Observation, Pending, proof, veto
 from monitor.engine.step import Form, Step
 from monitor.engine.step_run import A_MOMENT, StepRun, with_faded_notices
 from monitor.steps.options import CaptureOptions, Regex, named_values
 
-_FOR_A_NEWER_TEXT = 1
+_FOR_A_NEWER_TEXT = 1  # seconds
 
 
 class FromPage(CaptureOptions):
@@ -52,22 +52,19 @@ class Capture(Step):
         return self.variables
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
-        return (_capture(variable, step_run) for variable in self.variables)
+        return (_capture_task(variable, step_run) for variable in self.variables)
 
 
-def _capture(variable: Variable, step_run: StepRun) -> Task:
+def _capture_task(variable: Variable, step_run: StepRun) -> Task:
     def describe(seen: Observation) -> Capturing:
         sent = step_run.caused_by(seen.interactions[-1:])
-        has_written = not seen.interactions[-1].submits and any(one.writes for one in sent)
-        return Capturing(
-            **vars(replace(seen, page=with_faded_notices(step_run, only_toasts=True))),
-            variable=variable,
-            has_written=has_written,
-        )
+        has_written = not seen.interactions[-1].submits and any(request.writes for request in sent)
+        page = with_faded_notices(step_run, only_toasts=True)
+        return Capturing(**vars(replace(seen, page=page)), variable=variable, has_written=has_written)
 
     return Task(
         plan=Plan(step_run),
-        rules=RULES,
+        rules=(nothing_to_capture, only_older_values, several_to_capture, new_value_appeared),
         describe=describe,
         quiet=lambda seen: A_MOMENT if seen.new else _FOR_A_NEWER_TEXT,
         to_prove="The text was there before the last action too.",
@@ -78,7 +75,7 @@ def _capture(variable: Variable, step_run: StepRun) -> Task:
 @dataclass(frozen=True, kw_only=True)
 class Capturing(Observation):
     variable: Variable
-    has_written: bool = False  # the last action did
+    has_written: bool = False  # the last action sent a write
 
     @cached_property
     def new(self) -> list[str]:
@@ -137,6 +134,3 @@ def new_value_appeared(seen: Capturing) -> str | None:
     """The captured text was not on the page before the last action."""
     is_new = seen.candidates and seen.candidates[0] in seen.new
     return f"The text for {placeholder(seen.variable.name)} was not there before, and is now." if is_new else None
-
-
-RULES: tuple[Rule[Capturing], ...] = (nothing_to_capture, only_older_values, several_to_capture, new_value_appeared)

@@ -64,10 +64,8 @@ class Certificate(Step):
         from monitor.steps.request import sending
 
         attempt, client = step_run.attempt, step_run.attempt.client
-        url, limit = (
-            httpx.URL(sending.absolute(self.url or "/", attempt)),
-            sending.within_the_flow(step_run.timeout, attempt),
-        )
+        url = httpx.URL(sending.absolute(self.url or "/", attempt))
+        limit = sending.within_the_flow(step_run.timeout, attempt)
         host = attempt.vault.scrub(url.host)
         if url.scheme != "https":
             description = f"The monitor stopped: http://{host} has no certificate. Give the step an https:// `url`."
@@ -101,27 +99,17 @@ class Chain:
 
     @property
     def ending(self) -> str:
-        """Such as `ends on 2027-01-05 12:00 UTC`."""
-        return self.ending_of(min(self.certificates, key=lambda one: one.ends))
+        """Says when the first of them ends, such as `ends on 2027-01-05 12:00 UTC`."""
+        return self.ending_of(min(self.certificates, key=lambda issued: issued.ends))
 
-    def ending_of(self, one: Issued) -> str:
-        whose = "" if one is self.certificates[0] else f"rests on {quoted(one.subject)}, which "
-        return f"{whose}{'ends' if one.ends > self.now else 'ended'} on {one.ends:%Y-%m-%d %H:%M} UTC"
+    def ending_of(self, certificate: Issued) -> str:
+        whose = "" if certificate is self.certificates[0] else f"rests on {quoted(certificate.subject)}, which "
+        return f"{whose}{'ends' if certificate.ends > self.now else 'ended'} on {certificate.ends:%Y-%m-%d %H:%M} UTC"
 
-    def notice_for(self, one: Issued) -> float:
+    def notice_for(self, certificate: Issued) -> float:
         """Returns the seconds before its end from which a certificate ends soon."""
-        minutes = round((one.ends - one.begins) * _LATE_SHARE / timedelta(minutes=1))
+        minutes = round((certificate.ends - certificate.begins) * _LATE_SHARE / timedelta(minutes=1))
         return self.valid_for or min(minutes * 60, _LONGEST_NOTICE)
-
-
-def ends_soon(seen: Chain) -> Finding | None:
-    """The site still works, so this is no veto."""
-    for one in sorted(seen.certificates, key=lambda one: one.ends):
-        if one.ends <= seen.now + timedelta(seconds=seen.notice_for(one)):
-            wanted, ending = in_words(seen.notice_for(one)), seen.ending_of(one)
-            description = f"The certificate of {seen.host} {ending}, which is within {wanted}."
-            return Finding(Cause.CERTIFICATE_ENDING, description, f"valid for {wanted} more", f"it {ending}")
-    return None
 
 
 @proof
@@ -129,3 +117,13 @@ def certificate_verified(seen: Chain) -> str | None:
     """The certificate's chain is trusted, it names the host, and it has not ended."""
     has_ended = seen.certificates[0].ends <= seen.now  # since the handshake, which has verified the rest
     return None if has_ended else f"Its chain and name are right, and it {seen.ending}."
+
+
+def ends_soon(seen: Chain) -> Finding | None:
+    """Finds a certificate that ends soon. The site still works, so this degrades the step and is no veto."""
+    for certificate in sorted(seen.certificates, key=lambda issued: issued.ends):
+        if certificate.ends <= seen.now + timedelta(seconds=seen.notice_for(certificate)):
+            wanted, ending = in_words(seen.notice_for(certificate)), seen.ending_of(certificate)
+            description = f"The certificate of {seen.host} {ending}, which is within {wanted}."
+            return Finding(Cause.CERTIFICATE_ENDING, description, f"valid for {wanted} more", f"it {ending}")
+    return None

@@ -30,7 +30,7 @@ from monitor.engine.plan import (
 )
 from monitor.engine.rules import Observation, Pending, Rule, hint, proof, veto
 from monitor.engine.step import Fields, Step
-from monitor.engine.step_run import A_MOMENT, StepRun
+from monitor.engine.step_run import StepRun
 from monitor.pilots import labels, notices
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import has_appeared
@@ -39,12 +39,9 @@ from monitor.pilots.selector import Found, Selector
 from monitor.steps.options import Texts, labelled, one_text
 
 
-def _key(text: str) -> str:
+def _check_key(text: str) -> str:
     parse_keys(text)
     return text
-
-
-Key = Annotated[Text, AfterValidator(_key)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,20 +126,17 @@ class Press(Step):
 
     key: str  # as `parse_keys` accepts it
 
-    written_as = one_text(Key)
+    written_as = one_text(Annotated[Text, AfterValidator(_check_key)])
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         yield Task(plan=OneCall(step_run, ToolCall("press_key", text=self.key)), to_prove=EXPECT_NEXT)
 
 
 def use_control(plan: "UseControl", *rules: Rule[Observation]) -> Task:
-    return Task(
-        plan=plan,
-        rules=rules,
-        describe=lambda seen: replace(seen, subject=plan.called, text=plan.text),
-        quiet=lambda _: A_MOMENT,
-        to_prove=EXPECT_NEXT,
-    )
+    def describe(seen: Observation) -> Observation:
+        return replace(seen, subject=plan.called, text=plan.text)
+
+    return Task(plan=plan, rules=rules, describe=describe, to_prove=EXPECT_NEXT)
 
 
 class _Use(NamedTuple):
@@ -158,9 +152,12 @@ _USES = {
     Purpose.TICK: _Use("tick", "click", "Click, to tick it (even if it is ticked),"),
     Purpose.UPLOAD: _Use("attach", "click", "Click, to attach {} with it,"),
 }
+_HOVER = _Use("hover", "click", "Click, to rest the pointer on it,")
 
 
 class UseControl(Plan):
+    """The plan that finds one control by what the flow calls it, and uses it."""
+
     def __init__(
         self, step_run: StepRun, job: Purpose, target: Target, text: str = "", use: _Use | None = None
     ) -> None:
@@ -170,7 +167,7 @@ class UseControl(Plan):
         self._selector = self.sought = Selector(job, replace(target, text=vault.scrub(target.text), within=within))
         self._refilled: set[str] = set()
         self._by_model = False  # it has clicked a control with another name
-        typed = [text, *(one.text for one in self.attempt.unsent if job == Purpose.CLICK)]
+        typed = [text, *(typed.text for typed in self.attempt.unsent if job == Purpose.CLICK)]
         self.scope = Scope(frozenset(vault.named_in(" ".join(typed))))
         self.wanted = (target.text, target.within or "")
         self.called = quoted(self._selector.label) + (f" in {quoted(within)}" if within else "")
@@ -189,7 +186,7 @@ class UseControl(Plan):
         return bool(self.interactions) and not self.question
 
     def awaiting(self, page: Page) -> bool:
-        """A box that wipes itself is filled again."""
+        """Whether it is done. A box that has wiped itself is to be filled again."""
         used = self.interactions[-1].control if self.interactions else None
         box = used and self._selector.job == Purpose.FILL and reaction.redrawn(used, page)
         return self.finished and not (box and not reaction.holds(box, self.attempt.vault.reveal(self.text)))
@@ -225,7 +222,7 @@ class UseControl(Plan):
             )
 
     def takes_report_of_success(self) -> bool:
-        """The model says that what it clicked was the control itself."""
+        """Takes the model's word that what it clicked was the control itself, and no menu."""
         if not self.question:
             return False
         self.question, self._by_model = "", False
@@ -252,11 +249,9 @@ class UseControl(Plan):
             self._refilled.add(call.ref)
 
     def stuck(self, page: Page) -> Finding:
-        return (
-            super().stuck(page)
-            if self.finished
-            else not_found(self.called, page, labels.most_alike(self._selector, page))
-        )
+        if self.finished:
+            return super().stuck(page)
+        return not_found(self.called, page, labels.most_alike(self._selector, page))
 
     def _take_as_opening(self) -> None:
         last = self.interactions.pop()
@@ -266,15 +261,16 @@ class UseControl(Plan):
         self.question, self._by_model = "", False
 
     def _in_its_rows_menu(self, page: Page) -> Found | None:
-        """A row's menu may be drawn outside the row. Its items are those that came when it was opened."""
-        target = self._selector.target
-        opening = next((one for one in reversed(self.step_run.interactions) if one.job != Purpose.DISMISS), None)
+        """Looks among the items that came when a row's menu was opened, which may be drawn outside the row."""
+        target, actions = self._selector.target, self.step_run.interactions
+        opening = next((action for action in reversed(actions) if action.job != Purpose.DISMISS), None)
         if not target or not target.within or not opening or opening.job != Purpose.OPEN or not opening.control:
             return None
         if not inside(target.within, [opening.control], opening.before):
             return None
-        items = [one for one in page.controls if one.role.startswith("menuitem")]
-        others = {one.ref for one in page.controls} - {one.ref for one in items if not opening.before.control(one.ref)}
+        items = [control for control in page.controls if control.role.startswith("menuitem")]
+        opened = {item.ref for item in items if not opening.before.control(item.ref)}
+        others = {control.ref for control in page.controls} - opened
         anywhere = replace(self._selector, target=replace(target, within=None), exclude=frozenset(others))
         return self.ladder.find(anywhere, page)
 
@@ -294,12 +290,10 @@ class UseControl(Plan):
 
 
 class PointAt(UseControl):
-    """A tooltip or a row's buttons may also hang on plain text, which no script keeps."""
+    """The plan of `hover`. A tooltip or a row's buttons may also hang on plain text, which no script keeps."""
 
     def __init__(self, step_run: StepRun, target: Target) -> None:
-        super().__init__(
-            step_run, Purpose.CLICK, target, use=_Use("hover", "click", "Click, to rest the pointer on it,")
-        )
+        super().__init__(step_run, Purpose.CLICK, target, use=_HOVER)
 
     def next_call(self, page: Page) -> ToolCall | None:
         if found := self.ladder.find(self._selector, page):
@@ -308,6 +302,63 @@ class PointAt(UseControl):
             return None
         label = "" if names_in(self._selector.label) else self._selector.label  # it only sharpens the aim
         return ToolCall("hover", text=label, target=self._selector.target, guess=True)
+
+
+@veto
+def no_reaction(seen: Observation) -> Pending | None:
+    """Nothing happened after the click: the page did not change, and did not send what the click should."""
+    known = seen.script.sends if seen.script else None
+    if reaction.reacted(seen.interactions[-1], seen.page, seen.traffic, known or ()):
+        return None
+    return dead_control(seen, f"Nothing happens when {seen.subject} is clicked.")
+
+
+@veto
+def text_not_kept(seen: Observation) -> Pending | None:
+    """The box does not hold the text that was typed into it."""
+    box = _used_control(seen)
+    if not box:  # a box may give way to the next as soon as it is full
+        return None
+    kept = bool(box.value) if "totp" in names_in(seen.text) else reaction.holds(box, seen.reveal(seen.text))
+    return None if kept else dead_control(seen, f"{seen.subject} does not keep what is typed into it.")
+
+
+@veto
+def choice_not_shown(seen: Observation) -> Pending | None:
+    """The drop-down does not show the option that was chosen."""
+    picker = _used_control(seen) or seen.interactions[-1].control
+    if picker and reaction.shows_choice(picker, seen.interactions[-1].text, seen.page):
+        return None
+    return dead_control(seen, f"{seen.subject} does not show {quoted(seen.text)} after it was chosen.")
+
+
+@veto
+def not_ticked(seen: Observation) -> Pending | None:
+    """The box did not stay ticked, or left the page without having been ticked.
+
+    A box may leave the page once it is ticked, as a finished task does, but so it does when a link is followed.
+    """
+    if box := _used_control(seen):
+        return None if box.checked else dead_control(seen, f"{seen.subject} does not stay ticked.")
+    if reaction.was_ticked(seen.interactions[-1], seen.page, seen.own):
+        return None
+    return dead_control(seen, f"{seen.subject} left the page without having been ticked.")
+
+
+@veto
+def file_not_taken(seen: Observation) -> Pending | None:
+    """The page took no notice of the file that was attached."""
+    taken = reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
+    return None if taken else dead_control(seen, f"{seen.subject} did not take the file.")
+
+
+@proof
+def control_holds_value(seen: Observation) -> str | None:
+    """The control is still on the page, and holds what it was given.
+
+    The veto that is weighed with it has looked at the value.
+    """
+    return f"{seen.subject} holds what it was given." if _used_control(seen) else None
 
 
 @hint
@@ -320,71 +371,15 @@ def click_signed_out(seen: Observation) -> Finding | str | None:
     return finding if seen.is_last or not finding else finding.description
 
 
-@veto
-def no_reaction(seen: Observation) -> Pending | None:
-    """Nothing happened after the click: the page did not change, and did not send what the click should."""
-    known = seen.script.sends if seen.script else None
-    if reaction.reacted(seen.interactions[-1], seen.page, seen.traffic, known or ()):
-        return None
-    return dead_control(seen, f"Nothing happens when {seen.subject} is clicked.")
-
-
 @hint
 def new_error_on_page(seen: Observation) -> str | None:
     """The page announced an error after the click, which is noted and decides nothing."""
     new = [block for block in seen.page.blocks_new_since(seen.interactions[-1].before) if block.announced]
-    return next((f"It shows {quoted(one.text)}" for one in new if one.alarming or notices.is_failure(one.text)), None)
+    errors = [block.text for block in new if block.alarming or notices.is_failure(block.text)]
+    return f"It shows {quoted(errors[0])}" if errors else None
 
 
-@veto
-def text_not_kept(seen: Observation) -> Pending | None:
-    """The box does not hold the text that was typed into it."""
-    box = _used(seen)
-    if not box:  # a box may give way to the next as soon as it is full
-        return None
-    kept = bool(box.value) if "totp" in names_in(seen.text) else reaction.holds(box, seen.reveal(seen.text))
-    return None if kept else dead_control(seen, f"{seen.subject} does not keep what is typed into it.")
-
-
-@veto
-def choice_not_shown(seen: Observation) -> Pending | None:
-    """The drop-down does not show the option that was chosen."""
-    picker = _used(seen) or seen.interactions[-1].control
-    if picker and reaction.shows_choice(picker, seen.interactions[-1].text, seen.page):
-        return None
-    return dead_control(seen, f"{seen.subject} does not show {quoted(seen.text)} after it was chosen.")
-
-
-@veto
-def not_ticked(seen: Observation) -> Pending | None:
-    """The box did not stay ticked, or left the page without having been ticked.
-
-    A box may leave the page once it is ticked, as a finished task does, but so it does when a link is followed.
-    """
-    if box := _used(seen):
-        return None if box.checked else dead_control(seen, f"{seen.subject} does not stay ticked.")
-    if reaction.was_ticked(seen.interactions[-1], seen.page, seen.own):
-        return None
-    return dead_control(seen, f"{seen.subject} left the page without having been ticked.")
-
-
-@proof
-def control_holds_value(seen: Observation) -> str | None:
-    """The control is still on the page, and holds what it was given.
-
-    The veto that is weighed with it has looked at the value.
-    """
-    return f"{seen.subject} holds what it was given." if _used(seen) else None
-
-
-@veto
-def file_not_taken(seen: Observation) -> Pending | None:
-    """The page took no notice of the file that was attached."""
-    taken = reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
-    return None if taken else dead_control(seen, f"{seen.subject} did not take the file.")
-
-
-def _used(seen: Observation) -> Control | None:
+def _used_control(seen: Observation) -> Control | None:
     used = seen.interactions[-1].control
     return used and reaction.redrawn(used, seen.page)
 

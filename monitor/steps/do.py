@@ -13,7 +13,7 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import reaction, triage
 from monitor.engine.attribution import routes_written
 from monitor.engine.navigation import SETTLED, note_signing_out
-from monitor.engine.plan import EXPECT_NEXT, Obstacle, Plan, Scope, Task, ToolCall, as_dismissal, not_found
+from monitor.engine.plan import EXPECT_NEXT, ON_THE_WAY, Obstacle, Plan, Scope, Task, ToolCall, as_dismissal, not_found
 from monitor.engine.rules import Observation, Pending, veto
 from monitor.engine.step import Step
 from monitor.engine.step_run import StepRun
@@ -21,7 +21,6 @@ from monitor.pilots import labels, notices, replay
 from monitor.pilots.selector import Selector
 
 _JOBS = {"click": Purpose.CLICK, "type_text": Purpose.FILL, "select_option": Purpose.SELECT}
-_ON_THE_WAY = (Purpose.DISMISS, Purpose.OPEN)
 _KEPT = 6
 _LONGEST_MARK = 100  # characters
 
@@ -39,9 +38,8 @@ class Do(Step):
 
         def learn(seen: Observation) -> None:
             known = seen.script.effect if seen.script and step_run.ladder.pilot == "replay" else None
-            step_run.learned["effect"] = known or _effect_of(
-                plan.interactions[0].before, seen.page, step_run.caused_by(plan.interactions)
-            )
+            before, own = plan.interactions[0].before, step_run.caused_by(plan.interactions)
+            step_run.learned["effect"] = known or _effect_of(before, seen.page, own)
             note_signing_out(step_run)
 
         yield Task(
@@ -55,16 +53,18 @@ class Do(Step):
 
 
 class FollowInstruction(Plan):
+    """The plan that replays the learned actions, and lets the model take over where one is missing."""
+
     def __init__(self, step_run: StepRun, instruction: str) -> None:
         super().__init__(step_run)
         script, vault = self.ladder.script, self.attempt.vault
         self.scope = Scope(frozenset(vault.named_in(instruction)), vault.scrub(instruction), free_form=True)
-        self._due = [action for action in script.actions if action.job not in _ON_THE_WAY] if script else []
+        self._due = [action for action in script.actions if action.job not in ON_THE_WAY] if script else []
         self.reported = self._improvising = False
         self._is_in_step = True  # the last action was the script's, whoever chose it
         self.wanted = tuple(action.control.name for action in self._due if action.control)
         self.needs_model = not self._due
-        self._describe()
+        self._update_brief()
         if self.needs_model and not self.ladder.allows("model"):
             why = f"A `do` step is learned through a model, which `pilot: {self.attempt.pilot}` rules out."
             raise StepFailed(Finding(Cause.NO_MODEL, why))
@@ -90,7 +90,7 @@ class FollowInstruction(Plan):
         return ToolCall.on(found, action.tool, action.text) if found else None
 
     def resumes(self, page: Page) -> bool:
-        """The model has brought the missing control into view, or has done its job so that the next one is due."""
+        """Whether the model has brought the missing control into view, or done its job so that the next is due."""
         if not self._improvising or self.reported:
             return bool(self._due) and not self.reported and super().resumes(page)
         last = self.interactions[-1]
@@ -100,7 +100,7 @@ class FollowInstruction(Plan):
             self._due = self._due[1:]
         if is_due:
             self._improvising = False
-            self._describe()
+            self._update_brief()
         return is_due
 
     def takes_report_of_success(self) -> bool:
@@ -119,19 +119,18 @@ class FollowInstruction(Plan):
         return call.serving(Selector(job, action=self._due[0] if is_for_the_script else Action(job=job)))
 
     def did(self, call: ToolCall, interaction: Interaction) -> None:
-        if call.job in _ON_THE_WAY or not call.pilot:
+        if call.job in ON_THE_WAY or not call.pilot:
             return
         self.interactions.append(interaction)
         self._improvising |= call.pilot == "model"
         control = interaction.control
-        self._is_in_step = not self._improvising or bool(
-            control and self._due and self._is_for(self._due[0], control, interaction.before)
-        )
+        was_due = control and self._due and self._is_for(self._due[0], control, interaction.before)
+        self._is_in_step = not self._improvising or bool(was_due)
         self._due = self._due[1:] if self._is_in_step else self._due
         if not call.ref:
             self.ladder.keep_bare(call.tool, call.text, call.pilot)
         if not self._improvising:
-            self._describe()
+            self._update_brief()
 
     def stuck(self, page: Page) -> Finding:
         if self.interactions and (self._improvising or not self._due):
@@ -139,9 +138,8 @@ class FollowInstruction(Plan):
         control = self._due[0].control if self._due else None
         if not control:
             return not_found(f"a way to {quoted(self.scope.words)}", page)
-        return not_found(
-            quoted(control.name), page, labels.most_alike(Selector(self._due[0].job, Target(text=control.name)), page)
-        )
+        selector = Selector(self._due[0].job, Target(text=control.name))
+        return not_found(quoted(control.name), page, labels.most_alike(selector, page))
 
     def _is_for(self, action: Action, control: Control, page: Page) -> bool:
         return bool(action.control and replay.locate(action.control, [control], page))
@@ -159,15 +157,13 @@ class FollowInstruction(Plan):
         has_brought_it = following.control is not None and not self._is_showing(following, last.before)
         return last.job != Purpose.CLICK or has_brought_it or not page.controls_new_since(last.before)
 
-    def _describe(self) -> None:
+    def _update_brief(self) -> None:
         gone = self._due[0].control if self._due else None
-        done = "; ".join(
-            f"{one.tool} {quoted(one.control.name if one.control else one.text)}" for one in self.interactions
-        )
+        done = [f"{past.tool} {quoted(past.control.name if past.control else past.text)}" for past in self.interactions]
         self.sought = Selector(self._due[0].job, action=self._due[0]) if gone else None
         self.brief = f"{self.scope.words}\nWhen that is done, call report_completion."
         if done:
-            self.brief += f" Already done: {done}."
+            self.brief += f" Already done: {'; '.join(done)}."
         if gone:
             self.brief += f" This used to go on with the {gone.role} {quoted(gone.name)}, which is not there now."
 
@@ -183,15 +179,14 @@ def effect_missing(seen: Observation) -> Pending | None:
         wanted = _missing_trace(learned, seen.interactions[0].before, seen.page, seen.requests) if learned else None
     if not wanted:
         return None
-    what = (
-        f"{seen.subject} no longer has its effect: {wanted}" if learned else f"Nothing happened on doing {seen.subject}"
-    )
+    lost = f"{seen.subject} no longer has its effect: {wanted}"
+    what = lost if learned else f"Nothing happened on doing {seen.subject}"
     cause, shown = Cause.CONTROL_DEAD if is_dead else Cause.EXPECTATION_FAILED, triage.glimpse(seen.page)
     return Pending(Finding(cause, f"{what}. The site shows {shown}.", wanted, shown))
 
 
 def _effect_of(before: Page, after: Page, own: Sequence[Request]) -> Effect:
-    shown, gone = _differences(before, after)
+    shown, gone = _marks(after, before), _marks(before, after)
     return Effect(
         path=_path(after.url) if _path(after.url) != _path(before.url) else "",
         shown=tuple(shown[:_KEPT]),
@@ -201,19 +196,18 @@ def _effect_of(before: Page, after: Page, own: Sequence[Request]) -> Effect:
 
 
 def _missing_trace(effect: Effect, before: Page, after: Page, own: Sequence[Request]) -> str | None:
-    """In words, what has not happened. A redesign may change any one trace, so another that holds is enough."""
-    shown, gone = _differences(before, after)
+    """Says what has not happened. A redesign may change any one trace, so another that holds is enough."""
+    shown, gone = _marks(after, before), _marks(before, after)
     writes = routes_written(own)
     if effect.requests and not writes:
         return f"it should send {effect.requests[0]}"
-    notice = [
-        block.text for block in after.blocks_new_since(before) if block.alarming or block.heading or block.announced
-    ]
+    new = after.blocks_new_since(before)
+    notice = [block.text for block in new if block.alarming or block.heading or block.announced]
     if any(notices.is_failure(text) and without_ids(text) not in effect.shown for text in notice):
         return "it should not end in an error"
     if (effect.path and _path(after.url) == effect.path) or _mostly_shown(effect, shown):
         return None
-    complaint = any(block.alarming or notices.is_failure(block.text) for block in after.blocks_new_since(before))
+    complaint = any(block.alarming or notices.is_failure(block.text) for block in new)
     moved_on = not effect.path or _path(after.url) != _path(before.url)
     sent_the_same = set(effect.requests) & set(writes)
     shows_a_change = shown or not effect.shown
@@ -227,26 +221,21 @@ def _missing_trace(effect: Effect, before: Page, after: Page, own: Sequence[Requ
 
 
 def _mostly_shown(effect: Effect, shown: list[str]) -> bool:
-    """Half of its texts; or, where they have been reworded on the same page, all of its controls."""
+    """Whether half of its texts are shown or, where they were reworded on the same page, all of its controls."""
     ids = {mark for mark in effect.shown if mark.startswith("#")}
     texts = set(effect.shown) - ids
-    return bool(texts and 2 * len(texts & set(shown)) >= len(texts)) or bool(
-        ids and not effect.path and ids <= set(shown)
-    )
-
-
-def _differences(before: Page, after: Page) -> tuple[list[str], list[str]]:
-    return _marks(after, before), _marks(before, after)
+    has_texts = texts and 2 * len(texts & set(shown)) >= len(texts)
+    return bool(has_texts or (ids and not effect.path and ids <= set(shown)))
 
 
 def _marks(page: Page, other: Page) -> list[str]:
-    """What the page has that the other lacks, headings first. Numbers change from run to run, so they are left out."""
+    """Lists what the page has that the other lacks, headings first, without the numbers that change each run."""
     blocks = sorted(page.blocks_new_since(other), key=lambda block: not (block.heading or block.announced))
     texts = [without_ids(block.text) for block in blocks if len(block.text) <= _LONGEST_MARK]
-    ticking = {without_ids(block.text) for block in other.blocks}
+    unchanged = {without_ids(block.text) for block in other.blocks}
     ids = {control.id for control in other.controls}
     controls = [f"#{control.id}" for control in page.controls if control.id not in ids and control.id]
-    texts = [text for text in texts if text not in ticking and re.search(r"[^\W\d]{2}", text)]
+    texts = [text for text in texts if text not in unchanged and re.search(r"[^\W\d]{2}", text)]
     return list(dict.fromkeys([*texts[: _KEPT - 2], *controls[:2], *texts, *controls]))
 
 

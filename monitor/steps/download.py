@@ -8,11 +8,9 @@ from pathlib import Path
 
 from monitor.domain import streams
 from monitor.domain.script import Purpose
-from monitor.domain.streams import holds_only_errors
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, StepFailed
-from monitor.engine import navigation
-from monitor.engine.navigation import document_opened
+from monitor.engine.navigation import document_opened, sign_in_form_is_back
 from monitor.engine.plan import Task
 from monitor.engine.rules import Observation, Pending, proof, veto
 from monitor.engine.step_run import StepRun
@@ -20,17 +18,6 @@ from monitor.steps.controls import OnOneControl, UseControl, dead_control
 
 _FILE_START = 64_000  # bytes
 _HTML_BY_NAME = re.compile(r"\.(x?html?|xls|doc)$", re.IGNORECASE)  # office programs open HTML under their own names
-
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    start: bytes | None  # None where the browser is on another machine
-
-
-@dataclass(frozen=True, kw_only=True)
-class Downloading(Observation):
-    files: Sequence[File] = ()
 
 
 class Download(OnOneControl):
@@ -52,22 +39,28 @@ class Download(OnOneControl):
 
         yield Task(
             plan=plan,
-            rules=(file_is_a_page, navigation.sign_in_form_is_back, no_file, file_arrived),
+            rules=(file_is_a_page, sign_in_form_is_back, no_file, file_arrived),
             describe=describe,
             to_prove="A browser on another machine keeps its files, so only a local one can look inside.",
-            passed=lambda seen: tab.leave_file() if shown_file(seen) else None,
+            passed=lambda seen: tab.leave_file() if _shown_file(seen) else None,
         )
 
 
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(_FILE_START)
+@dataclass(frozen=True)
+class File:
+    name: str
+    start: bytes | None  # None where the browser is on another machine
+
+
+@dataclass(frozen=True, kw_only=True)
+class Downloading(Observation):
+    files: Sequence[File] = ()
 
 
 @veto
 def no_file(seen: Downloading) -> Pending | None:
     """The click gave no file, or an empty one."""
-    if any(file.start != b"" for file in seen.files) or shown_file(seen):
+    if any(file.start != b"" for file in seen.files) or _shown_file(seen):
         return None
     return dead_control(seen, f"{seen.subject} gave {'an empty' if seen.files else 'no'} file.")
 
@@ -85,13 +78,13 @@ def file_is_a_page(seen: Downloading) -> Finding | None:
 @proof
 def file_arrived(seen: Downloading) -> str | None:
     """A file that is not empty was saved, or the browser opened one, as it does a PDF."""
-    if request := shown_file(seen):
+    if request := _shown_file(seen):
         return f"{request.line} answered with {request.media}."
     return "A file arrived, and is not empty." if any(file.start for file in seen.files) else None
 
 
-def shown_file(seen: Downloading) -> Request | None:
-    """One that the browser opens instead of saving, as it does a PDF."""
+def _shown_file(seen: Downloading) -> Request | None:
+    """Returns the request for a file that the browser opened instead of saving, as it does a PDF."""
     document = document_opened(seen)
     if not document or seen.files:
         return None
@@ -106,4 +99,9 @@ def _instead_of_a_file(file: File) -> str | None:
         if re.search(r"type\s*=\s*[\"']?password", text, re.IGNORECASE):
             return "the sign-in page"
         return None if _HTML_BY_NAME.search(file.name) else "a web page"
-    return "an error in JSON" if holds_only_errors(streams.parsed(text)) else None
+    return "an error in JSON" if streams.holds_only_errors(streams.parsed(text)) else None
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_FILE_START)

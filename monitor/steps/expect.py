@@ -21,6 +21,7 @@ from monitor.engine.step import Expectation, Step
 from monitor.engine.step_run import StepRun, with_faded_notices
 from monitor.pilots.notices import is_progress
 
+# Seconds for which the page must be quiet:
 _BEFORE_JUDGING = 0.5
 _FOR_LATE_TEXT = 0.6
 _WHILE_BUSY = 3
@@ -98,13 +99,6 @@ class Judged(Observation):
     opinion: tuple[bool, str]  # the model's, and its reason
 
 
-def noted_opinion(opinion: tuple[bool, str], step_run: StepRun) -> tuple[bool, str]:
-    """Returns the model's opinion with its reason scrubbed, and adds it to the trace."""
-    holds, why = opinion[0], excerpt(step_run.attempt.vault.scrub(opinion[1]), 200)
-    step_run.attempt.evidence.trace("judged", holds=holds, reason=why)
-    return holds, why
-
-
 @veto
 def expect_unmet(seen: Observation) -> Pending | None:
     """The page does not show what was expected, or shows it only inside an error message."""
@@ -145,3 +139,10 @@ def judged_false(seen: Judged) -> Finding | None:
 def judged_true(seen: Judged) -> str | None:
     """The model agreed with the claim, which is noted but proves nothing."""
     return f"The model agreed: {seen.opinion[1]}" if seen.opinion[0] else None
+
+
+def noted_opinion(opinion: tuple[bool, str], step_run: StepRun) -> tuple[bool, str]:
+    """Returns the model's opinion with its reason scrubbed, and adds it to the trace."""
+    holds, why = opinion[0], excerpt(step_run.attempt.vault.scrub(opinion[1]), 200)
+    step_run.attempt.evidence.trace("judged", holds=holds, reason=why)
+    return holds, why

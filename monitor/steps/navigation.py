@@ -1,10 +1,10 @@
-"""`goto`, `reload` and `back`."""
+"""`goto`, `reload` and `back`. Their rules are in `engine/navigation.py`, since any step may open the site."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from monitor.domain.placeholders import ADDRESS, names_in, placeholder
-from monitor.engine.navigation import navigation, open_page
+from monitor.engine.navigation import navigation_task, open_page
 from monitor.engine.plan import Task, ToolCall
 from monitor.engine.step import Account, Step
 from monitor.engine.step_run import StepRun
@@ -36,7 +36,7 @@ class Reload(Step):
     """Load the current page again."""
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
-        yield navigation(step_run, ToolCall("reload"), "reloading the page")
+        yield navigation_task(step_run, ToolCall("reload"), "reloading the page")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,4 +44,4 @@ class Back(Step):
     """Go to the page before, as the browser's own button does."""
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
-        yield navigation(step_run, ToolCall("back"), "going back")
+        yield navigation_task(step_run, ToolCall("back"), "going back")

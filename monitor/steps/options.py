@@ -3,12 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from monitor.domain.options import ConfigModel
 from monitor.domain.page import Target
@@ -28,7 +23,7 @@ from monitor.engine.step import Expectation, Fields, Form
 _PRIVATE_ENDINGS = ("example", "test", "invalid", "localhost", "local", "internal", "lan", "corp", "svc")
 
 
-def _regex(pattern: str) -> str:
+def _check_regex(pattern: str) -> str:
     try:
         re.compile(PLACEHOLDER.sub("x", pattern))
     except (re.error, OverflowError, RecursionError) as error:
@@ -38,7 +33,7 @@ def _regex(pattern: str) -> str:
 
 
 def check_address(text: str) -> str:
-    """Raises ValueError for one that would be taken for a path on the site, and was most likely not meant as one."""
+    """Raises ValueError for an address that would be taken for a path, and was most likely not meant as one."""
     address = text.strip()
     if re.match(r"[A-Za-z]+\s", address):
         raise ValueError("has a word before the address; write only a path such as /health, or a whole address")
@@ -68,8 +63,14 @@ def _one_mapping(value: Any) -> Any:
     return value
 
 
+def named_values(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError("needs a name and what to take; write {name: ...}")
+    return value
+
+
 Address = Annotated[Text, AfterValidator(check_address)]
-Regex = Annotated[Text, AfterValidator(_regex)]
+Regex = Annotated[Text, AfterValidator(_check_regex)]
 Headers = Annotated[dict[HeaderName, HeaderValue], AfterValidator(each_header_once)]
 Texts = Annotated[dict[Text, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]  # a box may be emptied
 Choices = Annotated[dict[Text, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
@@ -131,11 +132,17 @@ class TargetOptions(StepOptions):
         return Target(**dict(self))
 
 
+class CaptureOptions(StepOptions):
+    secret: bool = Field(default=False, description="Hide the value, and send it only where secrets may go.")
+
+
 def one_text(written: Any) -> Form:
+    """Returns the form of a step that is written with one text, such as `goto: /pricing`."""
     return Form(written, lambda text: (text,), str)
 
 
 def labelled(written: Any) -> Form:
+    """Returns the form of a step that is written with labels and values, such as `fill: {City: Oslo}`."""
     return Form(written, lambda pairs: (tuple(pairs.items()),), ", ".join)
 
 
@@ -147,13 +154,3 @@ BY_FIELDS: dict[tuple[Any, ...], Form] = {
     (Target,): Form(TargetOptions, lambda target: (target.build(),), lambda target: target.text),
     (Expectation,): Form(ExpectOptions, lambda wanted: (wanted.build(),), ExpectOptions.in_words),
 }
-
-
-def named_values(value: Any) -> Any:
-    if isinstance(value, str):
-        raise ValueError("needs a name and what to take; write {name: ...}")
-    return value
-
-
-class CaptureOptions(StepOptions):
-    secret: bool = Field(default=False, description="Hide the value, and send it only where secrets may go.")

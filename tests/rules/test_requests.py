@@ -14,7 +14,7 @@ from tests.rules.recorded import ORIGIN, click, control, look, request, text, ve
 SAVE = control("Save")
 SAVED = (text("Saved"), SAVE)
 RULES = (
-    *request_rules.OF_THE_SITE,
+    *request_rules.SITE_FAILURES,
     request_rules.request_unanswered,
     request_rules.app_shows_missing_page,
     no_reaction,

@@ -53,7 +53,7 @@ def as_json(value: Any) -> str:
     return dumps(value, ensure_ascii=False)
 
 
-def _query(text: str) -> str:
+def _check_query(text: str) -> str:
     import jmespath  # which most projects need not load
     from jmespath.functions import Functions
 
@@ -65,7 +65,7 @@ def _query(text: str) -> str:
             " around a name that has a hyphen or a space"
         ) from None
     # The library would find these only when it meets an answer.
-    for name, given in _calls(tree):
+    for name, given in _function_calls(tree):
         if name not in Functions.FUNCTION_TABLE:
             raise ValueError(f"JMESPath has no function `{name}`; see jmespath.org for those that it has")
         takes = Functions.FUNCTION_TABLE[name]["signature"]
@@ -74,15 +74,15 @@ def _query(text: str) -> str:
     return text
 
 
-def _calls(node: Any) -> Iterator[tuple[str, int]]:
+def _function_calls(node: Any) -> Iterator[tuple[str, int]]:
     if isinstance(node, dict):
         if node["type"] == "function_expression":
             yield node["value"], len(node["children"])
         for child in node["children"]:
-            yield from _calls(child)
+            yield from _function_calls(child)
 
 
-def _method(text: str) -> str:
+def _check_method(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z]+", text.strip()) or text.strip().upper() == "CONNECT":
         raise ValueError("not a method; write one such as GET, POST, PUT, PATCH or DELETE")
     return text.strip().upper()
@@ -94,7 +94,7 @@ def _expected_json(value: Any) -> str:
     return as_json(value)
 
 
-def _status(text: str) -> str:
+def _check_status(text: str) -> str:
     if not re.fullmatch(r"[2-5](\d\d|xx)", text.strip().lower()):
         raise ValueError("not a status; write one such as 201, or a class such as 4xx")
     return text.strip().lower()
@@ -102,8 +102,8 @@ def _status(text: str) -> str:
 
 Json = Annotated[str, PlainValidator(as_json), WithJsonSchema({})]
 ExpectedJson = Annotated[str, PlainValidator(_expected_json), WithJsonSchema({})]
-Query = Annotated[Text, AfterValidator(_query)]
-Status = Annotated[str, from_text(_status)]
+Query = Annotated[Text, AfterValidator(_check_query)]
+Status = Annotated[str, from_text(_check_status)]
 
 
 class ResponseOptions(StepOptions):
@@ -159,7 +159,7 @@ class RequestOptions(StepOptions):
     shorthand = "url"
 
     url: Address = Field(description="A path on the site, or a whole address. The method may stand before it.")
-    method: Annotated[str, AfterValidator(_method)] | None = Field(
+    method: Annotated[str, AfterValidator(_check_method)] | None = Field(
         default=None, description="Default: POST if there is a body, otherwise GET."
     )
     headers: Headers = Field(default={}, description="Added to the profile's, replacing any of the same name.")
@@ -194,7 +194,7 @@ class RequestOptions(StepOptions):
     def _reads_no_body_of_head(self) -> Self:
         expect = self.expect
         expects_body = expect and (expect.json or expect.text or expect.no_text or expect.matches)
-        if self.method == "HEAD" and (expects_body or any(not one.header for one in self.capture.values())):
+        if self.method == "HEAD" and (expects_body or any(not source.header for source in self.capture.values())):
             raise ValueError("the answer to HEAD has no body; use GET, or look only at the status and headers")
         return self
 

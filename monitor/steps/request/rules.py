@@ -33,6 +33,8 @@ _OF_A_REFUSED_PASSWORD = (400, 401, 403, 422, 423)
 
 @dataclass(frozen=True, kw_only=True)
 class Answered:
+    """What these rules are given: a request, its answer, and what the step wants of that."""
+
     asked: Request
     last: Request  # the same one, unless it was redirected
     response: Response
@@ -44,9 +46,8 @@ class Answered:
 
     @property
     def line(self) -> str:
-        return (
-            self.asked.line if self.last is self.asked else f"{self.asked.line}, redirected to {self.last.path[:100]},"
-        )
+        redirect = "" if self.last is self.asked else f", redirected to {self.last.path[:100]},"
+        return self.asked.line + redirect
 
     @cached_property
     def captured(self) -> dict[Variable, str | SearchTooSlow | None]:
@@ -65,8 +66,9 @@ class Answered:
 
     @cached_property
     def missed_secret(self) -> str | None:
-        """The name of one that was not found. It may be anywhere in the answer, so no value of that is quoted."""
-        return next((one.name for one, got in self.captured.items() if one.secret and not isinstance(got, str)), None)
+        """The name of a secret that was not found. It may be anywhere in the answer, so none of that is quoted."""
+        missed = [variable for variable, got in self.captured.items() if not isinstance(got, str)]
+        return next((variable.name for variable in missed if variable.secret), None)
 
     @cached_property
     def glimpse(self) -> str:
@@ -77,13 +79,13 @@ class Answered:
 
     @property
     def expects_a_value(self) -> bool:
-        """A value that an empty object would give too, such as null, shows nothing of this answer."""
-        return any(not _holds_of_nothing(one, self.vault) for one in self.expect.values)
+        """Whether it expects a value that an empty object would not give too, as that does null."""
+        return any(not _holds_of_nothing(value, self.vault) for value in self.expect.values)
 
     @property
     def reads_the_body(self) -> bool:
-        body = self.expect.body
-        return bool(self.expects_a_value or body.text or body.matches or any(not one.header for one in self.variables))
+        captures_from_it = any(not variable.header for variable in self.variables)
+        return bool(self.expects_a_value or self.expect.body.text or self.expect.body.matches or captures_from_it)
 
     @property
     def is_bot_check(self) -> bool:
@@ -119,9 +121,8 @@ def wrong_status(seen: Answered) -> Finding | None:
         cause = Cause.SERVER_ERROR
     else:
         cause = Cause.REQUEST_REFUSED if statuses.is_error(status) else Cause.EXPECTATION_FAILED
-    return Finding(
-        cause, f"{seen.line} answered {status}, not {wanted}.", f"status {wanted}", f"{status}: {seen.glimpse}"
-    )
+    description = f"{seen.line} answered {status}, not {wanted}."
+    return Finding(cause, description, f"status {wanted}", f"{status}: {seen.glimpse}")
 
 
 @veto
@@ -129,10 +130,20 @@ def sent_to_sign_in(seen: Answered) -> Finding | None:
     """A request with credentials was redirected to the sign-in page."""
     if seen.last is seen.asked or not seen.has_credentials or not _ends_at_sign_in(seen):
         return None
-    description = (
-        f"{seen.asked.line} led to the sign-in page at {seen.last.path[:100]}. If that is meant, `expect` its text."
-    )
+    description = f"{seen.asked.line} led to the sign-in page at {seen.last.path[:100]}."
+    description += " If that is meant, `expect` its text."
     return Finding(Cause.SIGNED_OUT, description, "an answer for the account", "the sign-in page")
+
+
+@veto
+def nothing_but_errors(seen: Answered) -> Finding | None:
+    """The status says success, but the JSON holds nothing but errors, which the step does not expect."""
+    value = seen.response.json
+    claims_success = not statuses.is_redirect_or_error(seen.response.status)
+    if not claims_success or value is NOT_JSON or not holds_only_errors(value) or _outweighs_errors(seen):
+        return None
+    description = f"The site refused: {seen.line} answered {seen.response.status} with nothing but errors."
+    return Finding(Cause.REQUEST_REFUSED, description, "a successful answer", seen.glimpse)
 
 
 @veto
@@ -143,21 +154,6 @@ def response_lacks_expected(seen: Answered) -> Finding | None:
     wanted, got = seen.difference
     description = f"{seen.line} answered {seen.response.status}. Expected {wanted}, but saw {got}."
     return Finding(Cause.EXPECTATION_FAILED, description, wanted, got)
-
-
-@veto
-def nothing_but_errors(seen: Answered) -> Finding | None:
-    """The status says success, but the JSON holds nothing but errors, which the step does not expect."""
-    value = seen.response.json
-    if (
-        statuses.is_redirect_or_error(seen.response.status)
-        or value is NOT_JSON
-        or not holds_only_errors(value)
-        or _outweighs_errors(seen)
-    ):
-        return None
-    description = f"The site refused: {seen.line} answered {seen.response.status} with nothing but errors."
-    return Finding(Cause.REQUEST_REFUSED, description, "a successful answer", seen.glimpse)
 
 
 @proof
@@ -180,11 +176,11 @@ RULES: tuple[Rule[Answered], ...] = (
 
 
 def has_status(expect: ResponseExpectation, status: int) -> bool:
-    return any(re.fullmatch(one.replace("x", r"\d"), str(status)) for one in expect.status or _SUCCESS)
+    return any(re.fullmatch(wanted.replace("x", r"\d"), str(status)) for wanted in expect.status or _SUCCESS)
 
 
 def is_refusal(seen: Answered) -> bool:
-    """Then an id in it is of nothing that was made: it may be that of the record in the way."""
+    """Whether the site refused, so that an id in the answer may be that of the record in the way, and no new one."""
     is_error = statuses.is_error(seen.response.status) and not has_status(seen.expect, seen.response.status)
     return is_error or bool(nothing_but_errors.test(seen))
 
@@ -198,7 +194,7 @@ def _outweighs_errors(seen: Answered) -> bool:
 
     def is_telling(text: str) -> bool:
         is_one_word = " " not in words(text) and not _is_piece_of_json(text)
-        return not is_one_word or any(same_label(text, one) for one in seen.response.statements)
+        return not is_one_word or any(same_label(text, statement) for statement in seen.response.statements)
 
     texts = map(seen.vault.reveal, seen.expect.body.text)
     looks_inside = seen.expects_a_value or seen.expect.body.matches or any(map(is_telling, texts))
@@ -223,7 +219,7 @@ def _refusal_of_password(seen: Answered) -> str | None:
 
 
 def _redirects_to_sign_in(seen: Answered) -> bool:
-    """For a redirect that was not followed. A step that expects its `Location` has said where it should lead."""
+    """Whether a redirect that was not followed leads to signing in, unless the step expects its `Location`."""
     if any(name.lower() == "location" for name, _ in seen.expect.headers) and not seen.difference:
         return False
     with suppress(ValueError):
@@ -256,8 +252,8 @@ def _holds_of_nothing(value: JsonValue, vault: Vault) -> bool:
 def _differences(seen: Answered) -> Iterator[tuple[str, str]]:
     """Yields what was wanted, and what was seen."""
     response, expect, vault = seen.response, seen.expect, seen.vault
-    for one in expect.values:
-        yield from _value_differences(one, seen)
+    for expected in expect.values:
+        yield from _value_differences(expected, seen)
     for name, wanted in expect.headers:
         if not has_text(value := response.headers.get(name.lower(), ""), vault.reveal(wanted)):
             there = "another value" if seen.missed_secret else f"{name}: {shown(value, vault.scrub)}"
@@ -282,7 +278,7 @@ def _value_differences(value: JsonValue, seen: Answered) -> Iterator[tuple[str, 
         yield f"{wanted} ({error})", seen.glimpse
         return
     if not is_same(json.loads(seen.vault.reveal(value.json, in_json)), got, by_text=value.as_text):
-        yield wanted, f"nothing there, in {seen.glimpse}" if got is None else _value(value.query, got, seen)
+        yield wanted, f"nothing there, in {seen.glimpse}" if got is None else _shown_value(value.query, got, seen)
 
 
 def _text_differences(seen: Answered) -> Iterator[str]:
@@ -313,8 +309,8 @@ def _is_piece_of_json(text: str) -> bool:
     return re.search(r'["\[\]{}]', PLACEHOLDER.sub("", text)) is not None
 
 
-def _value(query: str, value: object, seen: Answered) -> str:
-    """Under its name, by which a credential is known."""
+def _shown_value(query: str, value: object, seen: Answered) -> str:
+    """Quotes a value as if under its name, since a credential is known by that."""
     if seen.missed_secret:
         return "another value"
     name = re.sub(r"\W", "_", query)

@@ -1,4 +1,4 @@
-"""`request` and `certificate`, which need no browser."""
+"""Sends the HTTP request of a `request` step or of a chat's `api`, and puts a failure to answer into words."""
 
 import contextlib
 import math
@@ -50,7 +50,7 @@ def run_request(step: HttpRequest, step_run: StepRun) -> None:
 
 
 def read_body(step: HttpRequest, response: httpx.Response) -> bytes:
-    """Raises TooLarge, unless the status has already said that the site is failing."""
+    """Reads the answer's body. Raises TooLarge, unless the status has already said that the site is failing."""
     body = bytearray()
     try:
         for chunk in chunks_of(response):
@@ -72,14 +72,14 @@ def answered(step: HttpRequest, step_run: StepRun, response: httpx.Response, bod
         vault=attempt.vault,
         expect=step.expect,
         variables=step.variables,
-        has_credentials=has_credentials(step, attempt),
+        has_credentials=_has_credentials(step, attempt),
         sent_password=step.sends_password,
     )
 
 
 @contextlib.contextmanager
 def sent(step: HttpRequest, step_run: StepRun, limit: float) -> Iterator[httpx.Response]:
-    """The answer, with its body still to be read. Raises StepFailed."""
+    """Sends the request, and yields the answer with its body still to be read. Raises StepFailed."""
     attempt, client = step_run.attempt, step_run.attempt.client
     outgoing, limit = _outgoing(step, attempt), within_the_flow(limit, attempt)
     try:
@@ -104,7 +104,7 @@ def within_the_flow(limit: float, attempt: Attempt) -> float:
 
 
 def absolute(written: str, attempt: Attempt) -> str:
-    """With its secrets filled in. Raises StepFailed."""
+    """Returns the whole address, with its secrets filled in. Raises StepFailed if it is no web address."""
     revealed = attempt.vault.reveal_with_code(written, str if is_only_a_name(written) else in_address)
     with contextlib.suppress(ValueError, httpx.InvalidURL):
         url = httpx.URL(urldefrag(urljoin(attempt.site.url, revealed.strip())).url)
@@ -127,7 +127,7 @@ def unanswered(error: NoAnswer, request: Request, limit: float, attempt: Attempt
     return Finding(Cause.UNREACHABLE, f"Could not reach {origin}: {why}.", "an answer", why, origin)
 
 
-def has_credentials(step: HttpRequest, attempt: Attempt) -> bool:
+def _has_credentials(step: HttpRequest, attempt: Attempt) -> bool:
     site, has_session = attempt.site, any(cookie.tokens() for cookie in attempt.client.jar.cookies())
     has_headers = step.headers or site.headers or site.basic_auth
     sent = " ".join([step.url, step.json or "", step.body or "", *(f"{name}={text}" for name, text in step.form or ())])
@@ -167,14 +167,13 @@ def _body(step: HttpRequest, attempt: Attempt) -> tuple[str | None, str | None]:
 
 def _untrusted(what: str) -> StepFailed:
     advice = "If it is yours, add it to the profile's allowed_origins."
-    return StepFailed(
-        Finding(Cause.UNTRUSTED_ORIGIN, f"The monitor stopped: {what}, where secrets may not go. {advice}")
-    )
+    description = f"The monitor stopped: {what}, where secrets may not go. {advice}"
+    return StepFailed(Finding(Cause.UNTRUSTED_ORIGIN, description))
 
 
 @contextlib.contextmanager
 def _sharing_cookies(attempt: Attempt) -> Iterator[None]:
-    """Both ways, since an answer may replace the session's cookie."""
+    """Lends the browser's cookies to a request and takes them back, since an answer may replace the session's."""
     jar = attempt.client.jar
     if not attempt.has_browser or attempt.frozen:
         yield
