@@ -55,6 +55,6 @@ def test_its_project_ignores_the_model_and_the_home_in_the_environment(tmp_path,
 
 def test_a_scene_notices_the_wrong_verdict_and_the_wrong_cause():
     outage = SCENES[-1]
-    assert outage.surprise_in(failed()) is None
-    assert "ended as healthy" in outage.surprise_in(passed())
-    assert "ended as no_reply" in outage.surprise_in(failed(cause=Cause.NO_REPLY))
+    assert outage.mismatch_in(failed()) is None
+    assert "ended as healthy" in outage.mismatch_in(passed())
+    assert "ended as no_reply" in outage.mismatch_in(failed(cause=Cause.NO_REPLY))
