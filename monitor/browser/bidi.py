@@ -1,4 +1,4 @@
-"""A Selenium session's WebDriver BiDi socket, or its DevTools one, whose messages have the same shape.
+"""Talks over a Selenium session's WebDriver BiDi socket, or its DevTools one, whose messages have the same shape.
 
 Selenium's own client polls for replies and hands each event to a new thread. Verdicts need events in order,
 and a time limit on each command.
@@ -22,15 +22,15 @@ _GONE = "the browser stopped unexpectedly"
 
 
 class BrowserFailed(Exception):
-    """It did not start, or it died: the monitor's problem, not the site's."""
+    """The browser did not start, or it died. That is the monitor's problem, and not the site's."""
 
 
 class Unresponsive(Exception):
-    """It is alive, but the page gave no answer in time."""
+    """The browser is alive, but the page gave no answer in time."""
 
 
 class CommandFailed(Exception):
-    """It refused one command, most often because the page had moved on."""
+    """The browser refused one command, most often because the page had moved on."""
 
 
 class NotDelivered(Exception):
@@ -52,7 +52,7 @@ class BidiConnection:
         threading.Thread(target=self._read, daemon=True).start()
 
     def post(self, method: str, /, **params: Any) -> Future[Json]:
-        """Send without waiting."""
+        """Sends a command without waiting for its reply."""
         number = next(self._numbers)
         reply = self._waiting[number] = Future()
         if self.alive:

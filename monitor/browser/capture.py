@@ -57,7 +57,7 @@ class Reader:
 
 
 def _with_secrets(texts: Sequence[_Text], scrub: Scrubber) -> dict[int, str]:
-    """The scrubbed text of each that has part of one. Styles can lay texts out in another order than the page's."""
+    """Scrubs each text that has part of a secret. Styles can lay texts out in another order than the page's."""
     written = list(range(len(texts)))
     laid_out = sorted(written, key=lambda number: texts[number].place)
     readings = [(written, ""), (written, "\n")]
@@ -100,14 +100,14 @@ _UNREAD_TAGS = ["script", "style", "noscript", "link", "meta", "path", "object",
 
 
 def screenshot(tab: Tab) -> bytes | None:
-    """A PNG of the window, or None if a secret could be in it unmasked."""
+    """Returns a PNG of the window, or None if a secret could be in it unmasked."""
     with contextlib.suppress(NotMasked):
         return masked_screenshot(tab)
     return None
 
 
 def masked_screenshot(tab: Tab) -> bytes:
-    """Raises NotMasked, which says why there can be none."""
+    """Returns a PNG of the window, or raises NotMasked, which says why there can be none."""
     page = tab.latest if awake.now() - tab.latest.at < _JUST_NOW else tab.look()
     secret: set[int] = set()
     for _ in range(_TRIES):
@@ -122,7 +122,7 @@ def masked_screenshot(tab: Tab) -> bytes:
 
 
 def _try_screenshot(tab: Tab, secret: set[int]) -> bytes | None:
-    """None if more had to be masked than was. That is added to `secret`, for the next try."""
+    """Returns None if more had to be masked than was, and adds that to `secret` for the next try."""
     reader = Reader(tab)
     secret |= reader.secret_nodes(thorough=False)
     with masked(tab, secret):
@@ -133,7 +133,7 @@ def _try_screenshot(tab: Tab, secret: set[int]) -> bytes | None:
 
 
 def html(tab: Tab, control: Control | None = None) -> str:
-    """One control's HTML or every frame's, without scripts, styles, values or secrets."""
+    """Returns one control's HTML or every frame's, without scripts, styles, values or secrets."""
     frames = [tab.snapshots.frame_of(control)] if control else tab.snapshots.shown
     parts = []
     for frame in frames:

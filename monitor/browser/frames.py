@@ -1,4 +1,4 @@
-"""Calling the page scripts in one frame."""
+"""Calls the page scripts in one frame."""
 
 import itertools
 import json
@@ -65,7 +65,7 @@ class Frame:
     element: int = 0  # the iframe's node in the parent
 
     def node(self, local: int) -> int:
-        """Page scripts number elements per document; this makes the number unique in the run."""
+        """Makes an element's number unique in the run, since page scripts number them per document."""
         return local and self.document * _NODES_PER_DOCUMENT + local
 
     @staticmethod
@@ -83,7 +83,7 @@ class PageScripts:
         self._documents = itertools.count(1)
 
     def snapshot(self, context: str, focus: Focus, limit: float | None = None) -> tuple[int, Json, list[str]]:
-        """The document's number, its description, and the context of each frame in it."""
+        """Returns the document's number, its description, and the context of each frame in it."""
         reply = self._call(context, 0, "snapshot", list(focus), limit)
         if not reply:
             channel = {"type": "channel", "value": {"channel": "changes"}}
@@ -96,7 +96,7 @@ class PageScripts:
         return reply[0]["value"], json.loads(description["value"]), contexts
 
     def painted(self, frame: Frame, thorough: bool) -> Json:
-        """What the frame paints. A closed shadow root is hidden from scripts, but the protocol tells of it."""
+        """Returns what the frame paints. A closed shadow root is hidden from scripts, but the protocol shows it."""
         description, *hosts = self._result(frame, "painted", [thorough])["value"]
         found: Json = json.loads(description["value"])
         suspects = zip(found.pop("suspects"), hosts, strict=True)

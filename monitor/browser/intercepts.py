@@ -17,7 +17,7 @@ from monitor.domain.traffic import Hold, Request
 
 
 class SiteHeaders:
-    """Until the connection is closed."""
+    """Adds the profile's headers to requests for its origins, until the connection is closed."""
 
     def __init__(self, devtools: BidiConnection, site: Site, traceparent: Callable[[], str | None]) -> None:
         self.devtools, self._site, self._traceparent = devtools, site, traceparent
@@ -43,16 +43,16 @@ _NO_BODY = {"type": "string", "value": ""}
 
 
 class BasicAuthResponder:
-    """For the profile's own origin, and for its proxy. A proxy's challenge comes on that origin's requests too.
+    """Answers the challenges of the profile's own origin, and of its proxy, which come on the same requests.
 
-    BiDi does not say who is asking, so each challenge waits for DevTools' word of the same one, which does.
+    BiDi does not say who is challenge, so each challenge waits for DevTools' word of the same one, which does.
     """
 
     def __init__(self, connection: BidiConnection, site: Site) -> None:
         self._connection, self._site = connection, site
         self._answered: set[tuple[str, str]] = set()  # each request, and who asked
         self._requests = list[Json]()
-        self._askers = list[Json]()
+        self._challenges = list[Json]()
         self._intercept: str | None = None
 
     def start(self) -> None:
@@ -68,16 +68,16 @@ class BasicAuthResponder:
         self._answer_pairs()
 
     def asker_named(self, event: Json) -> None:
-        self._askers.append(event["params"])
+        self._challenges.append(event["params"])
         self._answer_pairs()
 
     def _answer_pairs(self) -> None:
         for sent in list(self._requests):
             address = urldefrag(sent["url"]).url
-            if asker := next((one for one in self._askers if one["request"]["url"] == address), None):
+            if event := next((event for event in self._challenges if event["request"]["url"] == address), None):
                 self._requests.remove(sent)
-                self._askers.remove(asker)
-                self._answer(sent, asker["authChallenge"])
+                self._challenges.remove(event)
+                self._answer(sent, event["authChallenge"])
 
     def _account_for(self, sent: Json, challenge: Json) -> tuple[str, str] | None:
         site = self._site
@@ -96,7 +96,7 @@ class BasicAuthResponder:
 
 
 class RequestGate:
-    """While a hold is on, each request is stopped and put to it. The page holds back what cannot be stopped."""
+    """Stops each request while a hold is on, and asks the hold. The page holds back what cannot be stopped."""
 
     def __init__(self, connection: BidiConnection, snapshots: Snapshots) -> None:
         self._connection, self._snapshots = connection, snapshots
@@ -115,7 +115,7 @@ class RequestGate:
         self.hold = hold
 
     def open(self) -> None:
-        """The intercept stays, since removing it could strand a request that it has just stopped."""
+        """Ends the hold. The intercept stays, since removing it could strand a request that it has just stopped."""
         self.hold = None
         self._release_page()
 
@@ -126,12 +126,12 @@ class RequestGate:
             self._connection.post("network.removeIntercept", intercept=intercept)
 
     def has_service_worker(self) -> bool:
-        """A page that has one hands its requests to it, out of the gate's sight."""
+        """Says whether the page hands its requests to a service worker, where the gate cannot see them."""
         asked = "Boolean(navigator.serviceWorker?.controller)"
         return any(self._evaluate(frame.context, asked) for frame in self._snapshots.shown)
 
     def has_web_worker(self) -> bool:
-        """Its requests do not always come to the gate."""
+        """Says whether the page has started a worker, whose requests do not always come to the gate."""
         asked = "!dispatchEvent(new Event('synthmon:workers', {cancelable: true}))"
         return any(self._evaluate(frame.context, asked) for frame in self._snapshots.shown)
 

@@ -40,21 +40,21 @@ _NEEDED = {
     "proxies": "ALL_PROXY AUTO_PROXY HTTP_PROXY HTTPS_PROXY NO_PROXY SOCKS_SERVER SOCKS_VERSION",
     "certificates": "SSL_CERT_DIR SSL_CERT_FILE NIX_SSL_CERT_FILE NSS_DEFAULT_DB_TYPE",
 }
-ALLOWED = tuple(name for names in _NEEDED.values() for name in names.split())  # in either letter case
-PROXY_ACCOUNT = r"^(\w+://)?.*@"
+_ALLOWED = tuple(name for names in _NEEDED.values() for name in names.split())  # in either letter case
+_PROXY_ACCOUNT = r"^(\w+://)?.*@"
 
 
 def browser_environment(own: Mapping[str, str]) -> dict[str, str]:
     kept = {"PATH": os.defpath}  # Selenium takes an empty environment to mean all of ours
     for name, value in own.items():
-        if name.upper() in ALLOWED:
+        if name.upper() in _ALLOWED:
             # Chromium ignores the account in a proxy's address.
-            kept[name] = re.sub(PROXY_ACCOUNT, r"\1", value) if name.upper().endswith("_PROXY") else value
+            kept[name] = re.sub(_PROXY_ACCOUNT, r"\1", value) if name.upper().endswith("_PROXY") else value
     return kept
 
 
 def proxy_switches(proxies: Proxies) -> list[str]:
-    """Chromium has its own way of reading the proxies' variables, and these switches outrank it."""
+    """Returns switches for the proxies, which outrank Chromium's own way of reading their variables."""
     if not proxies.by_scheme:
         return []
     servers = [f"{scheme}={_for_a_switch(url)}" for scheme, url in proxies.by_scheme.items()]
@@ -63,12 +63,12 @@ def proxy_switches(proxies: Proxies) -> list[str]:
 
 
 def _for_a_switch(url: str) -> str:
-    """Anybody on the machine can read a switch, and Chromium ignores a proxy whose address ends in a slash."""
-    return re.sub(PROXY_ACCOUNT, r"\1", url.strip()).rstrip("/")
+    """Drops the account, since anybody on the machine can read a switch, and a final slash, which Chromium rejects."""
+    return re.sub(_PROXY_ACCOUNT, r"\1", url.strip()).rstrip("/")
 
 
 def keep_the_driver_off_proxies() -> None:
-    """Selenium and its sockets would send even loopback to `http_proxy`, and with it whatever is typed."""
+    """Adds loopback to `no_proxy`, or Selenium would send its commands, and whatever is typed, to `http_proxy`."""
     named = urllib.request.getproxies_environment()
     entries = [entry.strip() for entry in named.get("no", "").split(",") if entry.strip()]
     if named.keys() & {"http", "https"} and "*" not in entries:
@@ -109,7 +109,7 @@ class Browser:
         remote_url: str | None = None,
         ca: tuple[str, ...] = (),
     ) -> None:
-        """`ca` are more authorities to trust, in base64. They hold for every window, so for one profile's alone."""
+        """Starts the browser. `ca` are more authorities to trust, in base64, and they hold for every window."""
         logging.getLogger("selenium").setLevel(logging.WARNING)  # its debug lines hold whatever is typed
         os.environ.pop("SE_DEBUG", None)
         os.environ.setdefault("SE_AVOID_STATS", "true")
@@ -137,7 +137,7 @@ class Browser:
             raise BrowserFailed(f"the browser did not start ({_reason(error)})") from None
 
     def prepare_window(self) -> None:
-        """Make the next attempt's window while there is nothing else to do. If that fails, the attempt will say why."""
+        """Makes the next attempt's window while the worker is idle. If that fails, the attempt will say why."""
         with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
             self._spare = self._spare or open_clean_window(self.connection)
 
@@ -148,7 +148,7 @@ class Browser:
         return spare or open_clean_window(self.connection)
 
     def open_devtools(self) -> BidiConnection:
-        """Selenium Grid passes this socket on. A bare driver has it only on its own machine."""
+        """Opens DevTools' socket. Selenium Grid passes it on, but a bare driver has it only on its own machine."""
         import httpx2 as httpx  # slow to import, and most runs need no DevTools socket
 
         capabilities = self._driver.caps
@@ -162,7 +162,7 @@ class Browser:
         raise BrowserFailed("the browser's DevTools socket, which `headers` and `trace` need, could not be reached")
 
     def path_to(self, file: Path) -> str:
-        """Where the browser can read this file. A remote one is sent a copy, which lasts as long as its session."""
+        """Returns where the browser can read this file. A remote one gets a copy, which lasts for its session."""
         if not self.remote:
             return str(file)
         try:
@@ -174,7 +174,7 @@ class Browser:
         return self._copies[edition]
 
     def _send_file(self, zipped: str) -> str:
-        """Selenium Grid and a bare driver have the same command at different addresses."""
+        """Uploads a file, with a command that Selenium Grid and a bare driver have at different addresses."""
         try:
             return str(self._driver.execute(Command.UPLOAD_FILE, {"file": zipped})["value"])
         except WebDriverException as error:
@@ -195,7 +195,7 @@ def _reason(error: Exception) -> str:
 
 
 def _zipped(file: Path) -> str:
-    """As WebDriver's file command takes it."""
+    """Packs a file as WebDriver's upload command takes it."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.write(file, file.name)

@@ -43,7 +43,7 @@ class RequestLog:
             self._thin_out()
 
     def _thin_out(self) -> None:
-        """Old requests that went well go first."""
+        """Drops a quarter of the log, beginning with old requests that went well."""
         going = {id(request) for request in sorted(self.requests, key=self._worth)[: LIMIT // 4]}
         self.requests = [request for request in self.requests if id(request) not in going]
         self._pinned -= going
@@ -74,12 +74,12 @@ class SocketReader:
             value = next(
                 (part for part in value if isinstance(part, dict | list)), {"text": value[-1]} if value else []
             )
-        self._progress.hear(Event(name, text, value))
-        _note(self._progress, self.socket)
+        self._progress.add(Event(name, text, value))
+        _copy_progress(self._progress, self.socket)
 
 
 class BodyReader:
-    """Content types are often wrong, so the body itself says whether it is a document or a stream of events."""
+    """Reads a body as a document or a stream of events. The body says which, since content types are often wrong."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._parser, self._progress = request, EventParser(), Progress()
@@ -89,10 +89,10 @@ class BodyReader:
         if len(self._start) <= _LONGEST_BODY:
             self._start += data
             self._read_as_document()
-        self._hear(list(self._parser.feed(data)))
+        self._add_events(list(self._parser.feed(data)))
 
     def finish(self) -> None:
-        self._hear(list(self._parser.finish()))
+        self._add_events(list(self._parser.finish()))
         if self._request.top and len(self._start) <= _LONGEST_BODY:
             markup = self._start.decode(errors="replace")
             self._request.is_shell = "<script" in markup.lower() and not _UNSEEN_MARKUP.sub("", markup).strip()
@@ -104,17 +104,17 @@ class BodyReader:
         if value is not None and holds_only_errors(value):
             request.error_inside_at = awake.now()
         elif finish_reason(value):
-            self._hear([Event("", "", value)])
+            self._add_events([Event("", "", value)])
 
-    def _hear(self, events: list[Event]) -> None:
+    def _add_events(self, events: list[Event]) -> None:
         self._request.is_stream |= self._parser.is_stream
         for event in events:
-            self._progress.hear(event)
+            self._progress.add(event)
         if events:
-            _note(self._progress, self._request)
+            _copy_progress(self._progress, self._request)
 
 
-def _note(progress: Progress, request: Request) -> None:
+def _copy_progress(progress: Progress, request: Request) -> None:
     request.error_inside_at, request.end_marker_at = progress.error_at, progress.end_marker_at
     request.finish_reason, request.finish_reason_at = progress.finish_reason, progress.finish_reason_at
     request.text_at, request.text_length = progress.text_at, len(progress.text)
@@ -134,7 +134,7 @@ class _Body:
 
 
 class Bodies:
-    """Everything here runs on the connection's reading thread."""
+    """Fetches each followed body as it arrives. Everything here runs on the connection's reading thread."""
 
     def __init__(self, connection: BidiConnection) -> None:
         self._connection = connection
@@ -225,7 +225,7 @@ class Network:
         self.bodies, self.log = Bodies(connection), RequestLog()
 
     def began(self, event: Json) -> Request | None:
-        """Any event may be the first: on a busy machine the browser can tell of an answer before its request."""
+        """Records a request at whichever event is first: a busy browser can report an answer before its request."""
         sent = event["request"]
         hop = sent["request"], event["redirectCount"]
         if not (request := self._by_hop.get(hop)) and sent["url"].startswith("http"):
@@ -238,12 +238,12 @@ class Network:
         if not (request := self.began(event)):
             return
         name, response = event["request"]["request"], event["response"]
-        headers = {one["name"].lower(): one["value"].get("value", "") for one in response["headers"]}
+        headers = {header["name"].lower(): header["value"].get("value", "") for header in response["headers"]}
         if request.status is None:
             request.media = headers.get("content-type", "").partition(";")[0].strip().lower()
             request.is_stream = bool(_STREAMED.search(request.media))
             request.size = int(length) if (length := headers.get("content-length", "")).isdecimal() else None
-            if request.size != 0 and _body_may_tell(request, response["status"]):
+            if request.size != 0 and _body_may_matter(request, response["status"]):
                 self.bodies.follow(name, request)
         request.status = response["status"]
         request.retry_after = retry_after(headers)
@@ -301,8 +301,8 @@ def _waited(timings: Json) -> float | None:
     return (answered - (began or 0)) / 1000 if answered else None
 
 
-def _body_may_tell(request: Request, status: int) -> bool:
-    """Whether it could change what the status says."""
+def _body_may_matter(request: Request, status: int) -> bool:
+    """Says whether the body could change what the status means."""
     if not _TEXTUAL.search(request.media) or status in statuses.WITHOUT_CONTENT or status in statuses.REDIRECTS:
         return False
     if request.top:

@@ -21,9 +21,9 @@ _MAX_GAP_ABOVE, _MAX_GAP_BESIDE = 24, 200  # pixels
 
 
 def captioned(controls: list[Control], blocks: list[Block]) -> tuple[Control, ...]:
-    """Both lists are in reading order."""
+    """Gives each field the text beside it as its name or caption. Both lists are in reading order."""
     fields = [control for control in controls if control.is_field]
-    texts = [one for one in blocks if len(one.text) <= _MAX_LENGTH and not one.in_control and not one.heading]
+    texts = [block for block in blocks if len(block.text) <= _MAX_LENGTH and not block.in_control and not block.heading]
     return tuple(_with_caption(control, fields, texts) if control.is_field else control for control in controls)
 
 
@@ -33,7 +33,7 @@ def _with_caption(field: Control, fields: list[Control], texts: list[Block]) -> 
         return field
     label = max(near, key=lambda text: (field.kinship(text), -text.box.gap(field.box)))
     if label.node in field.path:  # inline text has the box of the element around both, so all of it is equally near
-        peers = [one for one in fields if label.node in one.path]
+        peers = [peer for peer in fields if label.node in peer.path]
         own = _inline_label(field, peers, [text for text in near if label.node in text.path]) or label
         # Of several lines above a lone box, the first may be its label and the last a hint, or the other way round.
         if len(peers) == 1 and not own.extent.shares_line(field.box):
@@ -56,24 +56,24 @@ def _is_near(text: Block, field: Control) -> bool:
 
 
 def _inline_label(field: Control, peers: list[Control], texts: list[Block]) -> Block | None:
-    """By reading order. Boxes with no words between them, such as the parts of a date, share a label."""
+    """Picks a label by reading order. Boxes with no words between them, such as a date's parts, share one."""
     texts = [text for text in texts if field.role in TICK_ROLES or any(map(str.isalpha, text.text))]
     before = next((text for text in reversed(texts) if text.order < field.order), None)
     after = next((text for text in texts if text.order > field.order), None)
     if field.role in TICK_ROLES:
-        return after if _ticks_lead(field, peers, texts) else before
+        return after if _checkboxes_lead(field, peers, texts) else before
     boxes_lead = not peers[0].name and not any(text.order < peers[0].order for text in texts)
     return after if boxes_lead and len(peers) > 1 else before or after
 
 
-def _ticks_lead(tick: Control, peers: list[Control], texts: list[Block]) -> bool:
-    """Whether the ticks on this line stand before their labels. The two ends of their run tell."""
-    on_line: list[Control | Block] = [one for one in peers if one.box.shares_line(tick.box)]
-    on_line += [text for text in texts if text.extent.shares_line(tick.box)]
+def _checkboxes_lead(checkbox: Control, peers: list[Control], texts: list[Block]) -> bool:
+    """Says whether the checkboxes on this line stand before their labels, going by the two ends of their run."""
+    on_line: list[Control | Block] = [peer for peer in peers if peer.box.shares_line(checkbox.box)]
+    on_line += [text for text in texts if text.extent.shares_line(checkbox.box)]
     on_line.sort(key=lambda item: item.order)
-    at = on_line.index(tick) if tick in on_line else len(on_line)
-    before = list(takewhile(_is_tick_or_text, reversed(on_line[:at])))
-    after = list(takewhile(_is_tick_or_text, on_line[at + 1 :]))
+    at = on_line.index(checkbox) if checkbox in on_line else len(on_line)
+    before = list(takewhile(_is_checkbox_or_text, reversed(on_line[:at])))
+    after = list(takewhile(_is_checkbox_or_text, on_line[at + 1 :]))
     if not after or not isinstance(after[0], Block):
         return False
     starts_with_text = bool(before) and isinstance(before[-1], Block)
@@ -81,12 +81,12 @@ def _ticks_lead(tick: Control, peers: list[Control], texts: list[Block]) -> bool
     return not starts_with_text or (isinstance(after[-1], Block) and not a_box_follows)
 
 
-def _is_tick_or_text(item: Control | Block) -> bool:
+def _is_checkbox_or_text(item: Control | Block) -> bool:
     return isinstance(item, Block) or item.role in TICK_ROLES
 
 
 _MAX_FRAMES = 12
-_FRAME_PATIENCE = 3  # a stuck advert must not hold up the page around it
+_FRAME_LIMIT = 3  # a stuck advert must not hold up the page around it
 _SCRUBBED = ("id", "field_name", "test_id", "hints", "href")
 
 
@@ -142,25 +142,25 @@ class Snapshots:
         )
 
     def hidden_texts(self) -> list[HiddenText]:
-        """In the frames of the last snapshot."""
+        """Returns the texts that cannot be seen in the frames of the last snapshot."""
         found = []
         for frame in self.shown:
             with contextlib.suppress(CommandFailed):
                 texts = self._scripts.call(frame, "hiddenTexts")
-                found += [HiddenText(one["text"], one["kind"], frame.node(one["toggle"])) for one in texts]
-        self._scrub.learn_from(one.text for one in found)
-        scrubbed = self._scrub.pieces([one.text for one in found])
-        return [one._replace(text=text) for one, text in zip(found, scrubbed, strict=True)]
+                found += [HiddenText(text["text"], text["kind"], frame.node(text["toggle"])) for text in texts]
+        self._scrub.learn_from(hidden.text for hidden in found)
+        scrubbed = self._scrub.pieces([hidden.text for hidden in found])
+        return [hidden._replace(text=text) for hidden, text in zip(found, scrubbed, strict=True)]
 
     def _read(
         self, context: str, focus: Focus, parts: _Parts, parent: Frame | None, holder: Item, *, covered: bool
     ) -> None:
-        document, found, children = self._scripts.snapshot(context, focus, _FRAME_PATIENCE if parent else None)
+        document, found, children = self._scripts.snapshot(context, focus, _FRAME_LIMIT if parent else None)
         frame = self._frames[document] = Frame(context, document, parent, holder.node if parent else 0)
         self.shown.append(frame)
         parts.frames.append(found)
         self._scrub.learn_from(
-            one.get("text") or one.get("value", "") for one in chain(found["blocks"], found["controls"])
+            item.get("text") or item.get("value", "") for item in chain(found["blocks"], found["controls"])
         )
         parts.changes += [document, found["changes"]]
         parts.clicked_ticks.update(map(frame.node, found["clicked_ticks"]))
@@ -168,45 +168,45 @@ class Snapshots:
         scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat
         for number, (_, tag, classes, box, role, framed) in found["nodes"].items():
             parts.nodes[frame.node(int(number))] = Node(tag, scrub(classes), place.box(box), scrub(role), framed)
-        for one in found["controls"]:
-            placed = place.take(one)
+        for item in found["controls"]:
+            placed = place.take(item)
             ref = self._refs.setdefault(placed["path"][-1], f"e{len(self._refs) + 1}")
-            one |= {key: scrub(one[key]) for key in _SCRUBBED} | {"raw_value": one["value"]}
-            one |= {"aliases": tuple(one["aliases"]), "options": tuple(self._scrub.pieces(one["options"]))}
-            one |= {"form": frame.node(one["form"]), "covered": covered or one["covered"]}
-            if one["type"] == "password" and one["value"]:
-                one["value"] = "•••"
-            parts.controls.append(Control(ref=ref, origin=found["origin"], **placed, **one))
-        for one in found["blocks"]:
-            placed = place.take(one)
-            one |= {"raw": one["text"], "fold": frame.node(one["fold"])}
-            one["extent"] = place.box(one["extent"]) if one["extent"] else placed["box"]
-            parts.blocks.append(Block(**placed, **one))
-        for one in found["pictures"]:
-            placed = place.take(one)
-            parts.pictures.append(Picture(**placed, **one | {"hints": scrub(one["hints"])}))
-        for one in found["signs"]:
-            placed = place.take(one)
+            item |= {key: scrub(item[key]) for key in _SCRUBBED} | {"raw_value": item["value"]}
+            item |= {"aliases": tuple(item["aliases"]), "options": tuple(self._scrub.pieces(item["options"]))}
+            item |= {"form": frame.node(item["form"]), "covered": covered or item["covered"]}
+            if item["type"] == "password" and item["value"]:
+                item["value"] = "•••"
+            parts.controls.append(Control(ref=ref, origin=found["origin"], **placed, **item))
+        for item in found["blocks"]:
+            placed = place.take(item)
+            item |= {"raw": item["text"], "fold": frame.node(item["fold"])}
+            item["extent"] = place.box(item["extent"]) if item["extent"] else placed["box"]
+            parts.blocks.append(Block(**placed, **item))
+        for item in found["pictures"]:
+            placed = place.take(item)
+            parts.pictures.append(Picture(**placed, **item | {"hints": scrub(item["hints"])}))
+        for item in found["signs"]:
+            placed = place.take(item)
             node = parts.nodes[placed["path"][-1]]
-            parts.signs.append(BusyIndicator(**placed, kind=one["kind"], shape=f"{node.tag} {node.classes}".strip()))
-        for one, child in zip(found["frames"], children, strict=True):
-            inner = Item(**place.take(one))
+            parts.signs.append(BusyIndicator(**placed, kind=item["kind"], shape=f"{node.tag} {node.classes}".strip()))
+        for item, child in zip(found["frames"], children, strict=True):
+            inner = Item(**place.take(item))
             if child not in self._stuck and len(parts.frames) < _MAX_FRAMES:
                 try:
                     with contextlib.suppress(CommandFailed):
-                        self._read(child, focus, parts, frame, inner, covered=covered or one["covered"])
+                        self._read(child, focus, parts, frame, inner, covered=covered or item["covered"])
                 except Unresponsive:
                     self._stuck.add(child)
 
 
 def _scrubbed_blocks(blocks: list[Block], scrub: Scrubber) -> list[Block]:
-    """All at once, since a key may have a line or a cell for each of its groups."""
+    """Scrubs all the blocks at once, since a key may have a line or a cell for each of its groups."""
     texts = zip(blocks, scrub.pieces([block.raw for block in blocks]), strict=True)
     return [block if text == block.text else replace(block, text=text) for block, text in texts]
 
 
 def _scrubbed_controls(controls: list[Control], scrub: Scrubber) -> list[Control]:
-    """Likewise for a box or a button for each group."""
+    """Scrubs all the controls at once, since a key may have a box or a button for each of its groups."""
     names = scrub.pieces([control.name for control in controls])
     values = scrub.pieces([control.value for control in controls])
     all_aliases = iter(scrub.pieces([alias for control in controls for alias in control.aliases]))

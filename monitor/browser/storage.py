@@ -1,4 +1,4 @@
-"""Reading and setting a tab's cookies and storage."""
+"""Reads and sets a tab's cookies and storage."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -15,17 +15,17 @@ def cookies_of(tab: Tab) -> list[Cookie]:
     found = tab.connection.call("storage.getCookies", partition=_partition(tab))["cookies"]
     return [
         Cookie(
-            name=one["name"],
-            value=one["value"]["value"],
-            domain=one["domain"],
-            path=one["path"],
-            secure=one["secure"],
-            http_only=one["httpOnly"],
+            name=cookie["name"],
+            value=cookie["value"]["value"],
+            domain=cookie["domain"],
+            path=cookie["path"],
+            secure=cookie["secure"],
+            http_only=cookie["httpOnly"],
             # Where the site has not said, the browser tells us `none`, which it would refuse to be told.
-            same_site=one["sameSite"] if one["sameSite"] in ("strict", "lax") or one["secure"] else None,
-            expiry=one.get("expiry"),
+            same_site=cookie["sameSite"] if cookie["sameSite"] in ("strict", "lax") or cookie["secure"] else None,
+            expiry=cookie.get("expiry"),
         )
-        for one in found
+        for cookie in found
     ]
 
 
@@ -45,7 +45,7 @@ def delete_cookies(tab: Tab, cookies: Iterable[Cookie]) -> None:
 
 
 def storage_of(tab: Tab) -> Storage | None:
-    """Of the page that is showing. None if it has none, or too much."""
+    """Returns the storage of the page that is showing, or None if it has none, or too much."""
     with contextlib.suppress(CommandFailed):
         reply = tab.connection.call(
             "script.callFunction",
@@ -62,7 +62,7 @@ def storage_of(tab: Tab) -> Storage | None:
 
 @contextlib.contextmanager
 def restoring(tab: Tab, storage: Storage | None) -> Iterator[None]:
-    """The first page of its origin to open meanwhile gets it."""
+    """Gives the storage to the first page of its origin that opens meanwhile."""
     if not storage:
         yield
         return

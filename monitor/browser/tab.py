@@ -38,22 +38,24 @@ from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 from monitor.domain.url_secrets import without_tokens
 
-_PATIENCE = 8  # seconds
-_QUIET = 0.6
+_GUEST_LIMIT = 8  # seconds
+_GUEST_QUIET = 0.6
 
 
 def look_as_guest(
     connection: BidiConnection, window: CleanWindow, url: str, scrub: Scrubber, wait: Callable[[float], None]
 ) -> Page | None:
-    """None if no page settled there in time."""
-    snapshots, give_up = Snapshots(PageScripts(connection, lambda: _PATIENCE), scrub), awake.now() + _PATIENCE
+    """Opens the address in a window with no cookies. Returns None if no page settled there in time."""
+    snapshots, give_up = Snapshots(PageScripts(connection, lambda: _GUEST_LIMIT), scrub), awake.now() + _GUEST_LIMIT
     with contextlib.suppress(Unresponsive):
         with contextlib.suppress(CommandFailed):  # a guest may be sent on before the page has loaded, or be refused
-            connection.call("browsingContext.navigate", _PATIENCE, context=window.context, url=url, wait="interactive")
+            connection.call(
+                "browsingContext.navigate", _GUEST_LIMIT, context=window.context, url=url, wait="interactive"
+            )
         while awake.now() < give_up:
             with contextlib.suppress(CommandFailed):
                 page = snapshots.take(window.context, Focus([]))
-                has_settled = not (page.blank or page.loading or page.signs) and page.quiet >= _QUIET
+                has_settled = not (page.blank or page.loading or page.signs) and page.quiet >= _GUEST_QUIET
                 if has_settled or any(control.is_password for control in page.controls):
                     return page
             wait(0.1)
@@ -108,14 +110,14 @@ class Tab:
 
     @property
     def window(self) -> str:
-        """The newest window that is still open."""
+        """Returns the newest window that is still open."""
         if not self._windows:
             raise BrowserFailed("the browser's window closed")
         return self._windows[-1]
 
     @property
     def user(self) -> str:
-        """Its cookie jar."""
+        """Returns the id of the user context, which is the tab's cookie jar."""
         return self._first.user
 
     @property
@@ -132,8 +134,8 @@ class Tab:
             self.connection.call("browsingContext.navigate", self.patience(), context=self.window, url=url, wait="none")
 
     def reload(self) -> None:
-        """A page that a form was sent to is opened afresh, since reloading it would send the form again."""
-        if any(request.writes for request in [one for one in self.requests if one.top][-1:]):
+        """Reloads the page. One that a form was sent to is opened afresh, or the form would be sent again."""
+        if any(request.writes for request in [request for request in self.requests if request.top][-1:]):
             return self.navigate(urldefrag(self.latest.raw_url).url)
         with contextlib.suppress(CommandFailed):
             self.connection.call("browsingContext.reload", self.patience(), context=self.window, wait="none")
@@ -148,7 +150,7 @@ class Tab:
         return bool(earlier)
 
     def zoom(self) -> float:
-        """A phone shrinks a page that was not made for it."""
+        """Returns the page's scale, since a phone shrinks a page that was not made for it."""
         with contextlib.suppress(CommandFailed):
             if self.device.touch:
                 return float(self.devtools("Page.getLayoutMetrics")["cssVisualViewport"]["scale"])
@@ -158,7 +160,7 @@ class Tab:
         return devtools_command(self.connection, self.window, method, self.patience(), **params)
 
     def look(self, wanted: Iterable[str] = (), *, all_prose: bool = False) -> Page:
-        """`wanted` texts are kept in the snapshot however large the page is."""
+        """Takes a snapshot, which keeps the `wanted` texts however large the page is."""
         if not self._used:
             return Page(url="about:blank", at=awake.now())
         self._changed.clear()
@@ -192,7 +194,7 @@ class Tab:
                 discard(self.connection, window)
 
     def answer_of(self, url: str) -> int | str:
-        """The status that a window with no cookies gets there, or else the browser's error."""
+        """Returns the status that a window with no cookies gets there, or else the browser's error."""
         window = open_clean_window(self.connection, self._proxy)
         try:
             self.connection.post("browsingContext.navigate", context=window.context, url=url, wait="none")
@@ -207,7 +209,7 @@ class Tab:
                 discard(self.connection, window)
 
     def leave_file(self) -> None:
-        """Go back to the page from a file that the browser shows by itself, such as a PDF."""
+        """Goes back to the page from a file that the browser shows by itself, such as a PDF."""
         with contextlib.suppress(CommandFailed):
             if len(self._windows) > 1:
                 self.connection.call("browsingContext.close", self.patience(), context=self._windows.pop())
@@ -215,7 +217,7 @@ class Tab:
                 self.connection.call("browsingContext.traverseHistory", self.patience(), context=self.window, delta=-1)
 
     def wait(self, seconds: float) -> None:
-        """Return when the page or its traffic changes. The short rest first leaves a busy page time to run."""
+        """Waits until the page or its traffic changes. A short rest comes first, to leave a busy page time to run."""
         rest = min(self._look_took, seconds, 0.3)
         threading.Event().wait(rest)
         self._changed.wait(seconds - rest)
@@ -347,7 +349,7 @@ class Tab:
         threading.Thread(target=announce_scripts_again, args=[self.connection, context], daemon=True).start()
 
     def _on_guest_event(self, method: str, event: Json) -> None:
-        """What a guest's page does is no evidence, but it must not be left waiting."""
+        """Keeps a guest's page from being left waiting. What it does is no evidence."""
         if method in ("network.responseStarted", "network.fetchError"):
             self._guest_answers.put((event["context"], event.get("errorText") or event["response"]["status"]))
         if method == "network.authRequired":

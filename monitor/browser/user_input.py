@@ -16,14 +16,14 @@ from monitor.domain.values import BACKSPACE, MODIFIERS
 
 
 class Pointer:
-    """Its points are in the top window's pixels."""
+    """Moves the mouse or a finger. Its points are in the top window's pixels."""
 
     def __init__(self, tab: Tab) -> None:
         self._tab, self._scripts = tab, tab.scripts
         self._resting_at: Json | None = None  # None while it is out of the way
 
     def in_window(self, frame: Frame, point: Json | str) -> Json:
-        """`point` is a page script's answer: a point in that frame, or why there is none. Raises NotDelivered."""
+        """Converts a page script's point in a frame. Raises NotDelivered if the script said why there is none."""
         while frame.parent and isinstance(point, dict):
             point = self._scripts.call(frame.parent, "throughFrame", frame.local(frame.element), point["x"], point["y"])
             frame = frame.parent
@@ -35,17 +35,17 @@ class Pointer:
 
     def move(self, point: Json, *then: Json) -> None:
         self._resting_at = point
-        self._perform("pointer", "mouse", [{"type": "pointerMove", **point}, *then])
+        _perform(self._tab, "pointer", "mouse", [{"type": "pointerMove", **point}, *then])
 
     def tap(self, point: Json) -> None:
         press = [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
         if self._tab.device.touch:
-            self._perform("pointer", "finger", [{"type": "pointerMove", **point}, *press], pointerType="touch")
+            _perform(self._tab, "pointer", "finger", [{"type": "pointerMove", **point}, *press], pointerType="touch")
         else:
             self.move(point, *press)
 
     def turn_wheel(self, point: Json, distance: int) -> None:
-        self._perform("wheel", "wheel", [{"type": "scroll", **point, "deltaX": 0, "deltaY": distance}])
+        _perform(self._tab, "wheel", "wheel", [{"type": "scroll", **point, "deltaX": 0, "deltaY": distance}])
 
     def park(self) -> None:
         for top in self._tab.snapshots.shown[:1]:
@@ -56,10 +56,10 @@ class Pointer:
         point, frames = self._resting_at, self._tab.snapshots.shown
         return bool(point and frames and self._scripts.call(frames[0], "isToastAt", point["x"], point["y"]))
 
-    def _perform(self, kind: str, name: str, actions: list[Json], **parameters: str) -> None:
-        source = {"type": kind, "id": name, "actions": actions} | ({"parameters": parameters} if parameters else {})
-        tab = self._tab
-        tab.connection.call("input.performActions", tab.patience(), context=tab.window, actions=[source])
+
+def _perform(tab: Tab, kind: str, name: str, actions: list[Json], **parameters: str) -> None:
+    source = {"type": kind, "id": name, "actions": actions} | ({"parameters": parameters} if parameters else {})
+    tab.connection.call("input.performActions", tab.patience(), context=tab.window, actions=[source])
 
 
 _MAX_SPOTS = 12
@@ -90,23 +90,26 @@ class Hovering:
             exact = [block for block in texts if same_label(block.text, within)]
             searches = [self._spots(exact or texts)]
         else:
-            hidden = [_Spot(one, node) for one in frames for node in self._scripts.call(one, "hiddenLabels", label)]
+            hidden = [spot for frame in frames for spot in self._hidden_spots(frame, label)]
             searches = [hidden, self._spots(_menu_bar(page)) if page.quiet >= _QUIET_BEFORE_GUESSING else []]
         for spots in filter(None, searches):
             search = label, tuple(spots[:_MAX_SPOTS])
             if page.at < self._tried_at.get(search, -_AGAIN_AFTER) + _AGAIN_AFTER:
                 continue
-            if self._search(*search, already=_answering(label, page)):
+            if self._search(*search, already=_labelled_with(label, page)):
                 return True
             self._pointer.park()
             self._tried_at[search] = awake.now()
         return False
 
+    def _hidden_spots(self, frame: Frame, label: str) -> list[_Spot]:
+        return [_Spot(frame, node) for node in self._scripts.call(frame, "hiddenLabels", label)]
+
     def _spots(self, items: Sequence[Item]) -> list[_Spot]:
         return [_Spot(self._tab.snapshots.frame_of(item), Frame.local(item.node)) for item in items]
 
     def _search(self, label: str, spots: tuple[_Spot, ...], already: set[str]) -> bool:
-        """Every spot is tried: where two show different controls, choosing is up to the flow."""
+        """Tries every spot, since where two show different controls, choosing is up to the flow."""
         found: dict[frozenset[str], _Spot] = {}
         for spot in spots:
             if not (shown := self._hover(spot, label, already)):
@@ -122,7 +125,7 @@ class Hovering:
         return any(self._hover(spot, label, already) for spot in found.values())
 
     def _hover(self, spot: _Spot, label: str, already: set[str]) -> set[str]:
-        """Each menu that opens brings the pointer a level nearer to a hidden element."""
+        """Points at a spot. Each menu that opens brings the pointer a level nearer to a hidden element."""
         previous = None
         with contextlib.suppress(NotDelivered):
             for _ in range(_MAX_MENU_DEPTH):
@@ -137,19 +140,20 @@ class Hovering:
     def _watch(self, label: str, already: set[str], *, until_shown: bool) -> set[str]:
         give_up = awake.now() + _MENU_DELAY
         while True:
-            shown = _answering(label, self._tab.look([label])) - already
+            shown = _labelled_with(label, self._tab.look([label])) - already
             if bool(shown) == until_shown or awake.now() >= give_up:
                 return shown
             self._tab.wait(0.1)
 
 
-def _answering(label: str, page: Page) -> set[str]:
-    """The controls with this label. Links to one address count once."""
-    return {one.href or one.ref for one in page.controls if any(has_text(name, label) for name in one.labels)}
+def _labelled_with(label: str, page: Page) -> set[str]:
+    """Returns the controls with this label. Links to one address count once."""
+    labelled = [control for control in page.controls if any(has_text(name, label) for name in control.labels)]
+    return {control.href or control.ref for control in labelled}
 
 
 def _menu_bar(page: Page) -> list[Item]:
-    """What may draw a menu only once the pointer is on it."""
+    """Returns the items that may draw a menu only once the pointer is on them."""
     items: list[Item] = [control for control in page.controls if not control.is_field and not control.covered]
     items += [block for block in page.blocks if not block.in_control]
     in_bars = [item for item in items if item.in_view and item.region in ("nav", "header")]
@@ -169,7 +173,7 @@ class UserInput:
         self._hovering = Hovering(tab, self._pointer)
 
     def click(self, control: Control, filled: Sequence[Control] = ()) -> None:
-        """The click is not delivered if one of the `filled` boxes has been emptied since the last look."""
+        """Clicks the control, unless one of the `filled` boxes has been emptied since the last look."""
         with _gone_if_refused():
             frame, point = self._aim(control, filled)
         with contextlib.suppress(CommandFailed):  # a click that landed may take its page away
@@ -185,7 +189,7 @@ class UserInput:
                 self._pointer.move(self._pointer.in_window(frame, point))
 
     def type(self, control: Control, text: str) -> None:
-        """Replace what the box holds. The text goes in whole, so a line break or a tab never acts as a key."""
+        """Replaces what the box holds. The text goes in whole, so a line break or a tab never acts as a key."""
         if control.read_only:
             self._unlock(control)
         if control.type in PICKED_TYPES:
@@ -201,13 +205,13 @@ class UserInput:
             if len(text) == 1 and text.isalnum() or not text:
                 self.press((text or BACKSPACE,))
             else:
-                self._insert(text)
+                self._tab.devtools("Input.insertText", text=text)
                 self.press((MODIFIERS["shift"],))  # some forms look at a box only when a key comes up
             self._scripts.call(frame, "disarm")
         return None
 
     def _unlock(self, box: Control) -> None:
-        """Sites keep browsers from filling a box in by making it read-only until it is clicked."""
+        """Clicks a box that is read-only until then, as sites make it to keep browsers from filling it in."""
         with _gone_if_refused():
             frame = self._tab.snapshots.frame_of(box)
             self._scripts.call(frame, "blurIfReadOnly", frame.local(box.node))
@@ -225,12 +229,12 @@ class UserInput:
                 raise NotDelivered("gone")
 
     def send_ahead(self, file: Path) -> None:
-        """Before the action is timed, or a slow copy would make the page's own upload seem too late to be its doing."""
+        """Copies the file before the action is timed, or the page's upload could seem too late to be its doing."""
         if file.is_file():
             self._tab.path_to(file)
 
     def attach(self, control: Control, file: Path) -> None:
-        """Give the file to a file input, or to the chooser that a button opens."""
+        """Gives the file to a file input, or to the chooser that a button opens."""
         if control.disabled:
             raise NotDelivered("disabled")
         with _gone_if_refused():
@@ -239,7 +243,8 @@ class UserInput:
                 chooser = {"context": frame.context, "element": self._scripts.handle(frame, control.node)}
             else:
                 chooser = self._open_chooser(control)
-            self._send("input.setFiles", files=[self._tab.path_to(file)], **chooser)
+            files = [self._tab.path_to(file)]
+            self._tab.connection.call("input.setFiles", self._tab.patience(), files=files, **chooser)
 
     def _open_chooser(self, control: Control) -> Json:
         self._tab.file_chooser = None
@@ -256,16 +261,16 @@ class UserInput:
         strokes = [{"type": "keyDown", "value": key} for key in keys]
         strokes += [{"type": "keyUp", "value": key} for key in reversed(keys)]
         with contextlib.suppress(CommandFailed):
-            self._perform({"type": "key", "id": "keyboard", "actions": strokes})
+            _perform(self._tab, "key", "keyboard", strokes)
 
     def hover_to_reveal(self, label: str, within: str | None, page: Page) -> bool:
-        """Leave the pointer where it shows a control with this label, if just one place does."""
+        """Leaves the pointer where it shows a control with this label, if just one place does."""
         with contextlib.suppress(CommandFailed):
             return self._hovering.reveal(label, within, page)
         return False
 
     def step_aside(self) -> None:
-        """Many toasts stay for as long as the pointer is on them."""
+        """Moves the pointer off a toast, since many stay for as long as it is on them."""
         with contextlib.suppress(CommandFailed):
             if self._pointer.is_on_a_toast():
                 self._pointer.park()
@@ -276,7 +281,7 @@ class UserInput:
         return kind
 
     def scroll_list(self, picker: Control, options: Sequence[Control], *, to_start: bool = False) -> bool:
-        """Otherwise the last of these options goes to the top. Says whether the list may have moved."""
+        """Scrolls to the start, or brings the last option to the top. Says whether the list may have moved."""
         with _gone_if_refused():
             answer = self._ask_list("scrollList", picker, options, to_start)
             if isinstance(answer, dict):
@@ -293,7 +298,7 @@ class UserInput:
     def _ask_list(self, script: str, picker: Control, options: Sequence[Control], *args: object) -> Any:
         frame_of = self._tab.snapshots.frame_of
         frame = frame_of(options[0])
-        numbers = [frame.local(one.node) for one in options if frame_of(one) == frame]
+        numbers = [frame.local(option.node) for option in options if frame_of(option) == frame]
         return self._scripts.call(frame, script, numbers, frame.local(picker.node), *args)
 
     def _aim(self, control: Control, filled: Sequence[Control] = ()) -> tuple[Frame, Json]:
@@ -301,15 +306,6 @@ class UserInput:
         frame = frame_of(control)
         boxes = [frame.local(box.node) for box in filled if frame_of(box) == frame]
         return frame, self._pointer.in_window(frame, self._scripts.call(frame, "aim", frame.local(control.node), boxes))
-
-    def _insert(self, text: str) -> None:
-        self._tab.devtools("Input.insertText", text=text)
-
-    def _perform(self, source: Json) -> None:
-        self._send("input.performActions", context=self._tab.window, actions=[source])
-
-    def _send(self, command: str, /, **params: object) -> Json:
-        return self._tab.connection.call(command, self._tab.patience(), **params)
 
 
 @contextlib.contextmanager

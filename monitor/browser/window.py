@@ -23,8 +23,8 @@ _EVENTS = ["network", "log", "browsingContext", "script.message", "input"]
 _EVENTS += [f"goog:cdp.Network.webSocket{what}" for what in ("Created", "FrameSent", "FrameReceived", "Closed")]
 _EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Fetch.authRequired", "goog:cdp.Inspector.targetCrashed"]
 _EVENTS += ["goog:cdp.WebAuthn.credentialAsserted"]
-SOCKET_DROPS = "socket drops"  # the channel on which a page tells of them
-HELD_IN_PAGE = "held in page"  # and of what it has held back itself
+SOCKET_DROPS = "socket drops"  # the channel on which a page reports them
+HELD_IN_PAGE = "held in page"  # and what it has held back itself
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def open_clean_window(connection: BidiConnection, proxy: Proxy | None = None, de
 
 
 def allow_local_network(connection: BidiConnection, window: CleanWindow, origins: Iterable[str]) -> None:
-    """A customer would be asked whether a public page may call a private address, and automation is simply refused.
+    """Lets a public page call a private address. A customer would be asked, and automation is simply refused.
 
     The permission has had several names, and a browser turns down those that it does not know.
     """
@@ -69,24 +69,25 @@ def allow_local_network(connection: BidiConnection, window: CleanWindow, origins
 def devtools_command(
     connection: BidiConnection, context: str, method: str, limit: float = 20, /, **params: object
 ) -> Json:
-    """For what BiDi has no command of its own for."""
+    """Sends a DevTools command, for a job that BiDi has no command for."""
     session = connection.call("goog:cdp.getSession", limit, context=context)["session"]
-    result: Json = connection.call("goog:cdp.sendCommand", limit, session=session, method=method, params=params)[
-        "result"
-    ]
+    reply = connection.call("goog:cdp.sendCommand", limit, session=session, method=method, params=params)
+    result: Json = reply["result"]
     return result
 
 
 def announce_scripts_again(connection: BidiConnection, context: str) -> None:
-    """A pop-up with its opener's origin keeps the script context of its blank first page. The driver waits for a new
-    one, and answers no command for that window until the browser has named it again."""
+    """Has the browser name a pop-up's script context again. Until then, the driver answers no command for it.
+
+    One with its opener's origin keeps the context of its blank first page, while the driver waits for a new one.
+    """
     with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
         devtools_command(connection, context, "Runtime.disable")
         devtools_command(connection, context, "Runtime.enable")
 
 
 def _through(proxy: Proxy) -> Json:
-    """Loopback too: it would be the proxy's own, as at the far end of a tunnel."""
+    """Sends everything through the proxy, even loopback, which is then the proxy's own, as with a tunnel."""
     return {"proxyType": "manual", "httpProxy": proxy.url, "sslProxy": proxy.url, "noProxy": ["<-loopback>"]}
 
 
@@ -114,7 +115,7 @@ _COUNTS_FROM, _COUNTS_A_SECOND = 1_767_225_600, 4  # from 2026, which fits the c
 
 
 class Authenticator:
-    """It starts empty, so that a page knows that passkeys work here, and cannot yet sign itself in."""
+    """Holds a passkey. It starts empty, so that a page knows that passkeys work, and cannot yet sign itself in."""
 
     def __init__(self, connection: BidiConnection, window: str) -> None:
         self._connection, self._window = connection, window
@@ -138,13 +139,13 @@ class Authenticator:
     def passkeys(self) -> list[Passkey]:
         return [
             Passkey(
-                credential_id=one["credentialId"],
-                rp_id=one["rpId"],
-                private_key=one["privateKey"],
-                user_handle=one.get("userHandle", ""),
-                discoverable=one["isResidentCredential"],
+                credential_id=credential["credentialId"],
+                rp_id=credential["rpId"],
+                private_key=credential["privateKey"],
+                user_handle=credential.get("userHandle", ""),
+                discoverable=credential["isResidentCredential"],
             )
-            for one in self._command("getCredentials", authenticatorId=self._id)["credentials"]
+            for credential in self._command("getCredentials", authenticatorId=self._id)["credentials"]
         ]
 
     def note_use(self) -> None:
@@ -158,7 +159,7 @@ _EVERY = 0.05  # seconds between looks at the folder
 
 
 class Downloads:
-    """It watches the folder, since the browser tells of no progress once a download's own window has closed."""
+    """Limits downloads by watching their folder, since the browser reports no progress once their window closes."""
 
     LIMIT = 100_000_000  # bytes
 
@@ -195,7 +196,7 @@ class Downloads:
 
 
 def _id_of(event: Json) -> str:
-    """Older browsers give it as the navigation's."""
+    """Returns a download's id, which older browsers give as the navigation's."""
     return str(event.get("download") or event["navigation"])
 
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Self
 
 STALL = 2.0  # seconds lost, from which what was seen meanwhile is in doubt
-_TICK = 0.2
+_INTERVAL = 0.2
 _LONGEST_GAP = 0.7
 _LATE_GAP = 0.25
 _WITH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # goes on while the machine is suspended
 
 
-class _Watch:
+class _PauseDetector:
     def __init__(self) -> None:
         self.paused = 0.0  # on the monotonic clock, which leaves a suspended machine out by itself
         self.lost = 0.0
@@ -29,7 +29,7 @@ class _Watch:
         self.lock = threading.Lock()
 
     def look(self) -> float:
-        """Any thread may be the first to run after a pause, so each looks for itself."""
+        """Reads the clock and notes any pause. Every reader does this, since any thread may be first after one."""
         with self.lock:
             monotonic, whole, used = time.monotonic(), time.clock_gettime(_WITH_SLEEP), time.process_time()
             if self.last:
@@ -37,51 +37,53 @@ class _Watch:
                 gap = whole - self.last[1] - busy
                 self.gaps += gap if gap > _LATE_GAP else 0
                 if gap > _LONGEST_GAP:
-                    self.lost += gap - _TICK
-                    self.paused += max(monotonic - self.last[0] - busy - _TICK, 0)
+                    self.lost += gap - _INTERVAL
+                    self.paused += max(monotonic - self.last[0] - busy - _INTERVAL, 0)
                     self.resumed_at = monotonic - self.paused
                 self.last = monotonic, whole, used
             return monotonic - self.paused
 
     def run(self) -> None:
         while True:
-            time.sleep(_TICK)
+            time.sleep(_INTERVAL)
             self.look()
 
 
-_watch = _Watch()
+_detector = _PauseDetector()
 
 
 @cache
 def keep_watch() -> None:
-    """Until this is called, `now` is the monotonic clock."""
-    _watch.last = time.monotonic(), time.clock_gettime(_WITH_SLEEP), time.process_time()
-    threading.Thread(target=_watch.run, name="awake", daemon=True).start()
+    """Starts watching for pauses. Until then, `now` is the monotonic clock."""
+    _detector.last = time.monotonic(), time.clock_gettime(_WITH_SLEEP), time.process_time()
+    threading.Thread(target=_detector.run, name="awake", daemon=True).start()
 
 
 def count_freezes() -> None:
     """Makes any gap a pause. Where attempts share a process, one that holds the interpreter pauses all the others."""
-    _watch.counts_freezes = True
+    _detector.counts_freezes = True
 
 
 def now() -> float:
-    return _watch.look()
+    return _detector.look()
 
 
 def lost() -> float:
-    """All the seconds for which this process has been paused or suspended."""
-    _watch.look()
-    return _watch.lost - (time.thread_time() if _watch.counts_freezes else 0)  # a thread's own work is no pause to it
+    """Returns all the seconds for which this process has been paused or suspended."""
+    _detector.look()
+    return _detector.lost - (
+        time.thread_time() if _detector.counts_freezes else 0
+    )  # a thread's own work is no pause to it
 
 
 def gaps() -> float:
     """Returns all the seconds in which this process may have stood still, however briefly."""
-    _watch.look()
-    return _watch.gaps
+    _detector.look()
+    return _detector.gaps
 
 
 def since_pause() -> float:
-    return _watch.look() - _watch.resumed_at
+    return _detector.look() - _detector.resumed_at
 
 
 _SCHEDULER = Path("/proc/thread-self/schedstat")

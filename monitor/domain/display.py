@@ -1,4 +1,4 @@
-"""Times and amounts as people read them, on a terminal or a page."""
+"""Writes times and amounts as people read them, on a terminal or a page."""
 
 import math
 from datetime import UTC, datetime
@@ -30,14 +30,14 @@ def dollars(cost: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Rounded down, so that 100% means that nothing failed."""
+    """Writes a share rounded down, so that 100% means that nothing failed."""
     if share is None:
         return "–"
     return "100%" if share == 1 else f"{math.floor(round(share * 10_000, 6)) / 100:.2f}%"
 
 
 def length_of_time(seconds: float) -> str:
-    """In its two largest units, such as 3h 43m."""
+    """Writes a length of time in its two largest units, such as 3h 43m."""
     left, parts = round(abs(seconds)), list[str]()
     for unit, size in _UNITS.items():
         count, left = divmod(left, size)

@@ -1,4 +1,4 @@
-"""The log of a long-running command: a JSON object per line, on standard error."""
+"""Writes the log of a long-running command as a JSON object per line, on standard error."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):
-    """Whatever a caller passes as `extra`, such as `run_id` and `check`, becomes a key."""
+    """Writes a record as JSON. Whatever a caller passes as `extra`, such as `run_id`, becomes a key."""
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -22,7 +22,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def configure_logging() -> None:
-    """Libraries are heard only at ERROR, since they log secrets at their lower levels."""
+    """Logs our own lines from INFO, and those of libraries only from ERROR, since below that they log secrets."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.ERROR, handlers=[handler])

@@ -1,4 +1,4 @@
-"""The base of every model of what a user writes, and pydantic's errors in the user's words."""
+"""Defines the base of every model of what a user writes, and puts pydantic's errors in the user's words."""
 
 import re
 import unicodedata
@@ -36,7 +36,7 @@ def closest(word: str, known: Iterable[str]) -> str | None:
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    """The fix for an unknown name: the nearest known one, else all of them."""
+    """Returns the fix for an unknown name: the nearest known one, else all of them."""
     names = list(known)
     if match := closest(word, names):
         return f"did you mean `{match}`?"
@@ -48,12 +48,12 @@ class Null(str):
 
 
 class Quoted(str):
-    """In a JSON body it stays text, whatever it looks like."""
+    """A text that was written in quotes. In a JSON body it stays text, whatever it looks like."""
 
 
 @lru_cache(maxsize=1024)
 def plain_key(key: str) -> str:
-    """`Step-Timeout` and `step timeout` are `step_timeout`."""
+    """Normalises a key, so that `Step-Timeout` and `step timeout` are `step_timeout`."""
     return re.sub(r"[\s-]+", "_", key.strip().lower())
 
 
@@ -105,7 +105,7 @@ class ConfigModel(BaseModel):
 
     @classmethod
     def defaults(cls) -> Self:
-        """With nothing written. Unlike calling the class, it builds no validator, which is slow."""
+        """Returns the model with nothing written. Unlike calling the class, it builds no validator, which is slow."""
         return cls.model_construct()
 
     @classmethod
@@ -115,8 +115,9 @@ class ConfigModel(BaseModel):
 
 def mistakes_in(error: ValidationError) -> list[Mistake]:
     details = error.errors()
-    misspelt = {(*one["loc"][:-1], one["input"].meant) for one in details if isinstance(one["input"], _BadKey)}
-    return [_mistake(one) for one in details if not (one["type"] == "missing" and one["loc"] in misspelt)]
+    bad_keys = [detail for detail in details if isinstance(detail["input"], _BadKey)]
+    misspelt = {(*detail["loc"][:-1], detail["input"].meant) for detail in bad_keys}
+    return [_mistake(detail) for detail in details if not (detail["type"] == "missing" and detail["loc"] in misspelt)]
 
 
 def _mistake(error: ErrorDetails) -> Mistake:

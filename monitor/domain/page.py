@@ -1,4 +1,4 @@
-"""One look at the browser: its controls, its text, and its signs of being busy.
+"""Describes one look at the browser: its controls, its text, and its signs of being busy.
 
 Every string is scrubbed of secrets, except those named `raw`, which are only ever compared.
 """
@@ -30,7 +30,7 @@ class Box(NamedTuple):
         return self.left < other.right and other.left < self.right
 
     def shares_line(self, other: "Box") -> bool:
-        """The middle of one is level with the other: lines of text may overlap a little."""
+        """Says whether the middle of one is level with the other, since lines of text may overlap a little."""
         return any(a.top <= (b.top + b.bottom) / 2 <= a.bottom for a, b in ((self, other), (other, self)))
 
 
@@ -58,7 +58,7 @@ class Item:
         return self.path[-1]
 
     def kinship(self, other: "Item") -> int:
-        """How many ancestors the two share."""
+        """Counts the ancestors that the two share."""
         pairs = zip(self.path, other.path, strict=False)
         return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(self.path), len(other.path)))
 
@@ -169,7 +169,7 @@ class Page:
     raw_omitted: str = field(default="", repr=False)
     loading: bool = False  # the document, or a request that began moments ago
     quiet: float = 0  # seconds since the page last changed, clocks and tickers aside
-    clicked_ticks: frozenset[int] = frozenset()  # the tick boxes that a click has reached, those that are gone too
+    clicked_ticks: frozenset[int] = frozenset()  # the checkboxes that a click has reached, those that are gone too
     changes: tuple[int, ...] = ()  # differs between two looks when the page changed in between
     at: float = 0  # on the `awake` clock
 
@@ -199,7 +199,7 @@ class Page:
         return [control for control in self.controls if node in control.path]
 
     def blocks_new_since(self, before: "Page") -> list[Block]:
-        """Pages redraw old text in new elements, so this goes by count: the later copies are the new ones."""
+        """Returns the new blocks. Pages redraw old text in new elements, so it counts, and later copies are new."""
         kept = {(b.node, b.text) for b in before.blocks} & {(b.node, b.text) for b in self.blocks}
         unmatched = Counter(block.text for block in before.blocks if (block.node, block.text) not in kept)
         new = []

@@ -1,4 +1,4 @@
-"""`{{ name }}` in a step's text."""
+"""Finds, fills in and escapes each `{{ name }}` in a step's text."""
 
 import json
 import re
@@ -21,12 +21,12 @@ def names_in(text: str) -> set[str]:
 
 
 def expand(text: str, values: Mapping[str, str]) -> str:
-    """Fill in the names that `values` has, once; the others stay as they are."""
+    """Fills in the names that `values` has, once. The others stay as they are."""
     return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
 
 
 def inert(value: str) -> str:
-    """A value that looks like a placeholder stays text when the secrets are filled in later."""
+    """Marks a value that looks like a placeholder, so that it stays text when secrets are filled in later."""
     return value.replace("{{", _INERT)
 
 
@@ -43,13 +43,13 @@ def in_address(value: str) -> str:
 
 
 def in_json(value: str) -> str:
-    """For between the quotes."""
+    """Escapes a value for use between the quotes of a JSON string."""
     return json.dumps(value, ensure_ascii=False)[1:-1]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Variable:
-    """One that a step sets, from just one of `query`, `header` and `matches`."""
+    """A variable that a step sets, from just one of `query`, `header` and `matches`."""
 
     name: str
     query: str | None = field(default=None, metadata=JMESPATH)
@@ -60,5 +60,5 @@ class Variable:
 
 
 def unless_only_dots(captured: str) -> str | None:
-    """In an address, nothing or only dots would name the folder, and a cleanup could delete all that is in it."""
+    """Refuses nothing or only dots, which in an address name the folder, all of which a cleanup could delete."""
     return captured if captured.strip(". \t\r\n") else None

@@ -1,4 +1,4 @@
-"""The proxies that the environment names. They are read once here, so that the browser and `request` agree."""
+"""Reads the proxies that the environment names, in one place, so that the browser and `request` agree."""
 
 import re
 import urllib.request

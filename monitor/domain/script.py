@@ -21,7 +21,7 @@ _MOST_KEPT = 1000  # of each list
 
 @dataclass(frozen=True)
 class ScriptError:
-    """One that a page's script threw or logged. It is scrubbed."""
+    """An error that a page's script threw or logged. It is scrubbed."""
 
     text: str
     url: str  # of the script
@@ -49,7 +49,7 @@ class Baseline(Stored):
     new: tuple[str, ...] = ()  # the anomalies of the latest run that had any others
 
     def adding(self, **names: Iterable[str]) -> Self:
-        """The oldest make room, so that a site whose addresses never repeat cannot fill the disk."""
+        """Adds names and drops the oldest, so that a site whose addresses never repeat cannot fill the disk."""
         merged = {key: tuple(dict.fromkeys([*getattr(self, key), *more]))[-_MOST_KEPT:] for key, more in names.items()}
         return self.model_copy(update=merged)
 
@@ -128,7 +128,7 @@ class Purpose(StrEnum):
     PASSWORD = "password"
     CODE = "one-time code"
     SUBMIT = "submit"
-    EXTRA = "extra"  # something more that a sign-in form needs, such as a tick
+    EXTRA = "extra"  # something more that a sign-in form needs, such as a checkbox
     LAUNCHER = "open the chat"
     MESSAGE = "message box"
     SEND = "send"
@@ -220,7 +220,7 @@ def _called(control: Fingerprint | None) -> str:
 
 
 def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
-    """How a pass differed from its script. A control that was merely not needed is no change, a send button aside."""
+    """Lists how a pass differed from its script. A control that was not needed is no change, a send button aside."""
     unused = [action for action in old.actions if action.control and action not in new.actions]
     swaps: list[Swap] = []
     reached: Fingerprint | None = None
@@ -233,10 +233,11 @@ def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
             swaps = [swap for swap in swaps if not (swap.new == reached and _called(swap.old) == _called(reached))]
             swaps.insert(0, Swap(job=action.job, old=reached, new=action.control))
             continue
-        before = next((one for one in reversed(unused) if (one.job, one.label) == (action.job, action.label)), None)
-        unused = [one for one in unused if one is not before]
+        same_job = [earlier for earlier in unused if (earlier.job, earlier.label) == (action.job, action.label)]
+        before = same_job[-1] if same_job else None
+        unused = [earlier for earlier in unused if earlier is not before]
         swaps.insert(0, Swap(job=action.job, old=before.control if before else None, new=action.control))
-    return swaps + [Swap(job=one.job, old=one.control) for one in unused if one.job == Purpose.SEND]
+    return swaps + [Swap(job=earlier.job, old=earlier.control) for earlier in unused if earlier.job == Purpose.SEND]
 
 
 class Scripts(Stored):
@@ -304,7 +305,7 @@ def judge_wait(
 
 
 def _with_samples(times: StepTimes, samples: tuple[int, ...], at: datetime) -> StepTimes:
-    """Once it is learned, the usual time can only fall, so no slowdown becomes normal, however gradual."""
+    """Adds samples. Once learned, the usual time can only fall, so no slowdown becomes normal, however gradual."""
     if len(times.first) < _SAMPLES:
         return times.model_copy(update={"first": (*times.first, *samples)[:_SAMPLES]})
     if times.later_at and abs(at - times.later_at) < _SAMPLE_EVERY:
@@ -316,5 +317,5 @@ def _with_samples(times: StepTimes, samples: tuple[int, ...], at: datetime) -> S
 
 
 def _upper_quartile(samples: Sequence[int]) -> int:
-    """Unlike the median, it gives more room to a step whose times are spread out, as a model's replies are."""
+    """Returns the usual time. Unlike the median, it allows for times that are spread out, as a model's replies are."""
     return sorted(samples)[math.ceil(len(samples) * 0.75) - 1]

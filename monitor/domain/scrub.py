@@ -32,7 +32,7 @@ _GARBLED = (
 
 
 def garbled_forms(secret: str, spell: Callable[[str], str]) -> list[str]:
-    """Regular expressions for the secret. `spell` makes one for a text as URLs, HTML and JSON may write it."""
+    """Returns regexes for the secret. `spell` makes one for a text as URLs, HTML and JSON may write it."""
     if secret.isascii():
         return []
     data = secret.encode(errors="replace")
@@ -47,7 +47,7 @@ def garbled_forms(secret: str, spell: Callable[[str], str]) -> list[str]:
 
 
 def _as_browsers_read(data: bytes) -> str:
-    """Their Windows-1252 has no gaps."""
+    """Decodes Windows-1252 as browsers do, with no undefined bytes."""
     return "".join(bytes([byte]).decode("cp1252", errors="ignore") or chr(byte) for byte in data)
 
 
@@ -61,7 +61,7 @@ def _in_legacy_encodings(secret: str, data: bytes) -> Iterator[str]:
 
 
 def _by_its_ascii(secret: str, spell: Callable[[str], str]) -> str:
-    """Its other characters may have turned into anything; inside it they may also be transliterated or dropped."""
+    """Matches a secret by its ASCII. The rest may have turned into anything, or inside it have been dropped."""
     runs, pattern = re.findall(r"[\x00-\x7f]+|[^\x00-\x7f]+", secret), ""
     for number, run in enumerate(runs):
         most = _MOST_PER_CHARACTER * len(run)
@@ -117,7 +117,7 @@ class Separable:
 
 
 def find_separated(text: str, secrets: Sequence[Separable]) -> Iterator[tuple[int, int, str]]:
-    """Each match's start, end and name. A gap is read as it stands, then as URLs, HTML and JSON would write it."""
+    """Yields each match's start, end and name. A gap is read as it stands, then as URLs, HTML and JSON write it."""
     for gap in (_PLAIN_GAP, _ESCAPED_GAP) if _MAY_ESCAPE.search(text) else (_PLAIN_GAP,):
         letters = gap.sub("", text).casefold()
         if present := [secret for secret in secrets if secret.letters and secret.letters in letters]:
@@ -127,7 +127,7 @@ def find_separated(text: str, secrets: Sequence[Separable]) -> Iterator[tuple[in
 
 
 def _places(text: str, gap: re.Pattern[str]) -> list[int]:
-    """Where each letter is in the text. One that folds to two, as ß does, is listed twice."""
+    """Returns where each letter is in the text. One that folds to two, as ß does, is listed twice."""
     blanked = gap.sub(lambda found: " " * len(found[0]), text)
     return [at for at, character in enumerate(blanked) if character != " " for _ in character.casefold()]
 
@@ -187,7 +187,7 @@ class Scrubber:
                 self._known.add((name, value))
 
     def watch_for(self, name: str, pattern: str) -> None:
-        """For a secret that a page will show before the step that captures it."""
+        """Registers the pattern of a secret that a page will show before the step that captures it."""
         self._shapes[name] = pattern
 
     def learn_from(self, texts: Iterable[str]) -> None:
@@ -201,7 +201,7 @@ class Scrubber:
         return _replaced(text, self._find(text))
 
     def pieces(self, texts: Sequence[str], joint: str = "\n") -> list[str]:
-        """For texts that are read one after another. Each part of a secret that they share becomes its placeholder."""
+        """Scrubs texts that are read in a row. Each part of a secret that they share becomes its placeholder."""
         starts = [0, *accumulate(len(text) + len(joint) for text in texts)]
         parts: dict[int, list[_Span]] = {}
         for start, end, name in self._find(joint.join(texts)):
@@ -213,15 +213,15 @@ class Scrubber:
         return [_replaced(text, parts[number]) if number in parts else text for number, text in enumerate(texts)]
 
     def _find(self, text: str) -> list[_Span]:
-        """In order, and with those that overlap made one."""
+        """Returns where the secrets are, in order, with those that overlap made one."""
         if not self._secrets or not text:
             return []
         secrets, folded = self._secrets, _folded(text)
         # A placeholder stays, so that scrubbing twice changes nothing.
         kept = "|".join(re.escape(placeholder(name)) for name in sorted({secret.name for secret in secrets}))
         placeholders = {at for found in re.finditer(kept, text, re.IGNORECASE) for at in range(*found.span())}
-        spans = [one for secret in secrets for one in secret.spans_in(text, folded) if one[0] not in placeholders]
-        spans += [one for one in find_separated(text, self._separable) if placeholders.isdisjoint(range(*one[:2]))]
+        spans = [span for secret in secrets for span in secret.spans_in(text, folded) if span[0] not in placeholders]
+        spans += [span for span in find_separated(text, self._separable) if placeholders.isdisjoint(range(*span[:2]))]
         merged: list[_Span] = []
         for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1])):
             if merged and start < merged[-1][1]:
@@ -232,7 +232,7 @@ class Scrubber:
 
 
 def _traces_of(secret: str) -> set[str]:
-    """Each form of the secret holds one of these, since no form spells ASCII's letters and digits in another way."""
+    """Returns texts of which each form of the secret holds one, since no form respells ASCII's letters and digits."""
     if not secret.isascii():
         return {""}  # it may have been garbled into anything
     forms = [secret, *_base64_forms(secret)]
@@ -266,7 +266,7 @@ def _spelled(text: str) -> str:
 
 
 def _any_spelling(part: str) -> str:
-    """One character, or a run of white space, as URLs, HTML and JSON may write it, once or twice over."""
+    """Matches one character, or a run of white space, as URLs, HTML and JSON may write it, once or twice over."""
     if part.isspace():
         forms = [form for space in {*part, " ", "\xa0"} for form in _encodings(space)]
         return rf"(?>\s|\+|%2b|{'|'.join(forms)})+"  # atomic: two forms match %20, and each would be tried
@@ -293,7 +293,7 @@ def _encodings(character: str) -> Iterator[str]:
 
 
 def _base64_forms(secret: str) -> list[str]:
-    """The secret encoded alone, and the part that is certain at each of its three offsets in a longer text."""
+    """Encodes the secret alone, and the part that is certain at each of its three offsets in a longer text."""
     forms = set()
     for data in {secret.encode(errors="replace"), secret.encode("latin-1", errors="replace")}:
         forms.add(base64.b64encode(data).decode().rstrip("="))

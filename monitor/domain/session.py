@@ -1,4 +1,4 @@
-"""A sign-in that an account's checks share."""
+"""Describes a sign-in that an account's checks share."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class Cookie(_Frozen):
     expiry: int | None = None  # in Unix time
 
     def tokens(self) -> list[str]:
-        """What in it could let somebody else in."""
+        """Returns the parts of the value that could let somebody else in."""
         return tokens_in(self.value) if self.http_only or _CREDENTIAL_NAME.search(self.name) else []
 
 
@@ -51,7 +51,7 @@ class KnownForm(_Frozen):
 
 
 class Storage(_Frozen):
-    """Of one origin."""
+    """What one origin keeps in the browser besides cookies."""
 
     origin: str
     local: dict[str, str] = {}
@@ -81,7 +81,7 @@ class Session(_Frozen):
 
 
 def _tokens_under(name: str, value: Any, depth: int = 0) -> Iterator[str]:
-    """By the nearest name: an account's own id is often stored beside its token, and is in every address."""
+    """Finds tokens by their nearest name, since an account's id, which is in every address, often lies beside one."""
     value = streams.parsed(value) or value if isinstance(value, str) else value
     if isinstance(value, str) and _CREDENTIAL_NAME.search(name):
         yield from tokens_in(value)
@@ -91,6 +91,6 @@ def _tokens_under(name: str, value: Any, depth: int = 0) -> Iterator[str]:
 
 
 def tokens_in(text: str) -> list[str]:
-    """Only what looks random. Hiding a name or an address would change how pages are read."""
+    """Returns only what looks random, since hiding a name or an address would change how pages are read."""
     runs = [run for run in _TOKEN.findall(text) if not _ADDRESS.search(run)]
     return [run for run in runs if run.isalnum() or len(_CHANGE_OF_KIND.findall(run)) > _CHANGES_BY_CHANCE]

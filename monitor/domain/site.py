@@ -27,7 +27,7 @@ class Proxy:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises ValueError."""
+        """Reads a proxy's address, with its account if it has one. Raises ValueError."""
         if not (found := _PROXY_URL.fullmatch(text.strip())) or int(found[5] or 0) > MAX_PORT:
             raise ValueError("not an HTTP proxy's address; write http://HOST:PORT or http://USER:PASSWORD@HOST:PORT")
         scheme, username, password, host, port = found.groups()
@@ -52,7 +52,7 @@ class Mailbox:
 
 @dataclass(frozen=True, kw_only=True)
 class Passkey:
-    """Its binary parts are in base64."""
+    """A credential for WebAuthn. Its binary parts are in base64."""
 
     credential_id: str
     rp_id: str  # the domain that it is for
@@ -61,13 +61,13 @@ class Passkey:
     discoverable: bool = True
 
     def as_text(self) -> str:
-        """One word, so that it fits wherever a password does."""
+        """Writes it as one word, so that it fits wherever a password does."""
         packed = base64.urlsafe_b64encode(json.dumps(asdict(self)).encode()).decode().rstrip("=")
         return f"{PASSKEY_FORMAT}.{packed}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises ValueError."""
+        """Reads what `as_text` wrote. Raises ValueError."""
         version, _, packed = "".join(text.split()).partition(".")
         try:
             if version == PASSKEY_FORMAT:
@@ -89,7 +89,7 @@ DESKTOP = DEVICES["desktop"]
 
 
 def as_pem(certificates: tuple[str, ...]) -> str:
-    return "".join(f"-----BEGIN CERTIFICATE-----\n{one}\n-----END CERTIFICATE-----\n" for one in certificates)
+    return "".join(f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n" for body in certificates)
 
 
 _USUAL_PERIOD = 30  # seconds, of a one-time code
@@ -124,12 +124,12 @@ class Site:
 
     @property
     def home_origins(self) -> set[str]:
-        """The url's origin, and its upgrade to HTTPS."""
+        """Returns the url's origin, and its upgrade to HTTPS."""
         return {self.origin, self.origin.replace("http://", "https://", 1)}
 
     @property
     def named_url_parts(self) -> dict[str, str]:
-        """They go by these names in placeholders."""
+        """Returns the url's referenced parts by the names of their placeholders."""
         return {f"url_part_{n}" if n > 1 else "url_part": part for n, part in enumerate(self.url_parts, start=1)}
 
     def is_home(self, origin: str) -> bool:
@@ -145,19 +145,19 @@ class Site:
 
     @property
     def account_name(self) -> str | None:
-        """What tells its account from others on the site. None if it has none."""
+        """Returns what tells its account from others on the site, or None if it has none."""
         if self.username or self.password:
             return self.username or ""
         return self.passkey.credential_id if self.passkey else None
 
     @property
     def code_lifetime(self) -> float:
-        """The seconds for which a one-time code that was used just now may be refused."""
+        """Returns the seconds for which a one-time code that was used just now may be refused."""
         period = re.search(r"[?&]period=(\d+)", self.totp_secret or "")
         return float(period[1] if period else _USUAL_PERIOD) if self.totp_secret else 0
 
     def with_headers_filled(self, run_id: str, variables: Mapping[str, str]) -> "Site":
-        """`variables` are the check's own. The password is left out: it goes only into a password box."""
+        """Fills in the headers, with the check's `variables` too. The password goes only into a password box."""
         account = {"username": self.username} if self.username else {}
         values = {**self.vars, **variables, **self.secrets, **account, "run_id": run_id}
         values = {name: as_header(value) for name, value in values.items()}
@@ -171,7 +171,7 @@ class Site:
 
 
 def with_cookies(session: str, added: str) -> str:
-    """One `Cookie` header from two. A cookie that the site has set replaces an added one of its name."""
+    """Joins two `Cookie` headers. A cookie that the site has set replaces an added one of its name."""
     own = cookies_in(session)
     names = {cookie.partition("=")[0] for cookie in own}
     return "; ".join([*own, *(cookie for cookie in cookies_in(added) if cookie.partition("=")[0] not in names)])
@@ -182,7 +182,7 @@ def cookies_in(header: str) -> list[str]:
 
 
 def as_header(text: str) -> str:
-    """One line of ASCII."""
+    """Escapes a text into one line of ASCII."""
     return quote(text, safe=f"{punctuation} ", errors="replace")
 
 
@@ -197,7 +197,7 @@ def ascii_host(host: str) -> str:
 
 
 def origin_of(url: str) -> str:
-    """The origin as a browser writes it; empty when the URL has none."""
+    """Returns the origin as a browser writes it; empty when the URL has none."""
     try:
         parts = urlsplit(url)
         host, port = ascii_host(parts.hostname or ""), parts.port

@@ -34,14 +34,14 @@ class BodyContents(NamedTuple):
 
 
 def parsed(text: str) -> Any:
-    """A JSON object or array, or None."""
+    """Returns a JSON object or array, or None."""
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text) if text.lstrip()[:1] in ("{", "[") else None
     return None
 
 
 def is_nothing(value: Any) -> bool:
-    """Whether a value is false, null, zero or empty, or spells one of those as text."""
+    """Says whether a value is false, null, zero or empty, or spells one of those as text."""
     return value.strip().lower() in _SPELLS_NOTHING if isinstance(value, str) else not value
 
 
@@ -50,13 +50,12 @@ def holds_only_errors(value: Any) -> bool:
 
 
 def is_error_event(name: str, value: Any) -> bool:
-    """`name` is the event's own, where its protocol gives it one."""
+    """Says whether an event reports a failure. `name` is its own, where its protocol gives it one."""
     fields = value if isinstance(value, dict) else {}
-    vendors_own = [part for key, part in fields.items() if key.startswith("x_") and isinstance(part, dict)]
-    choices = (
-        [one for one in fields["choices"] if isinstance(one, dict)] if isinstance(fields.get("choices"), list) else []
-    )
-    beside_its_data = any(_is_error(part.get("error")) for part in (fields, *vendors_own, *choices))
+    vendors_own = [part for key, part in fields.items() if key.startswith("x_")]
+    choices = fields["choices"] if isinstance(fields.get("choices"), list) else []
+    parts = [part for part in (fields, *vendors_own, *choices) if isinstance(part, dict)]
+    beside_its_data = any(_is_error(part.get("error")) for part in parts)
     return bool(_FAILED.search(name)) or beside_its_data or holds_only_errors(value)
 
 
@@ -201,7 +200,7 @@ class EventParser:
             self._name, self._name_is_unused = line[field.end() :].strip(), True
 
     def _add_data(self, line: str) -> Iterator[Event]:
-        """Some servers leave the blank line out, so only JSON that is not yet whole waits for more."""
+        """Adds a line to the event. Some servers leave the blank line out, so only unfinished JSON waits for more."""
         self._data.append(line)
         event = Event.of(self._name, "\n".join(self._data))
         opens_json = event.data.startswith(("{", "[")) and event.data.strip() != "[DONE]"
@@ -221,7 +220,7 @@ class Progress:
     """How an answer stands so far. An error or an interruption stands until more of the reply comes."""
 
     def __init__(self, recovery: int = 1) -> None:
-        """`recovery` is how many more events of the reply that takes."""
+        """Starts with no trouble. `recovery` is how many more events of the reply it takes to clear any."""
         self.error: Event | None = None
         self.error_at: float | None = None  # on the `awake` clock, as are the others
         self.finish_reason: str | None = None
@@ -232,7 +231,7 @@ class Progress:
         self._recovery, self._since_trouble = recovery, 0
         self._shapes: Counter[tuple[str, ...]] = Counter()
 
-    def hear(self, event: Event) -> None:
+    def add(self, event: Event) -> None:
         if is_error_event(event.name, event.value):
             self.error, self.error_at, self._since_trouble = self.error or event, awake.now(), 0
             return
@@ -250,7 +249,7 @@ class Progress:
             self.finish_reason, self.finish_reason_at, self._since_trouble = reason, awake.now(), 0
 
     def _is_more_of_the_reply(self, event: Event) -> bool:
-        """It holds text, or is like most events so far. A count of tokens, a title or a ping is neither."""
+        """Says whether it holds text, or is like most events so far. A token count, a title or a ping does neither."""
         if not contents(event.data if event.value is None else event.value).data:
             return bool(_text_of(event).strip())
         keys = sorted(event.value) if isinstance(event.value, dict) else []
@@ -281,7 +280,7 @@ def is_token_limit(reason: str | None) -> bool:
 
 
 def interrupts(reason: str | None) -> bool:
-    """Whether something other than the model or its token limit ended the reply."""
+    """Says whether something other than the model or its token limit ended the reply."""
     return reason is not None and not _WHOLE.fullmatch(_plain(reason)) and not is_token_limit(reason)
 
 
@@ -344,7 +343,7 @@ class Completion:
 
     @property
     def written(self) -> str:
-        """Without the model's reasoning, which may hold the answer that it then fails to give."""
+        """Returns the content without the model's reasoning, which may hold an answer that it fails to give."""
         return _REASONING.sub("", self.content)
 
     @property
@@ -353,13 +352,13 @@ class Completion:
 
 
 def read_completion(chunks: Iterable[bytes], into: Completion) -> None:
-    """What came before a break stays in `into`."""
+    """Reads an answer of a Chat Completions endpoint, streamed or not. What came before a break stays in `into`."""
     progress = Progress()
     for event in _events_of(chunks, into):
         if event.data.strip() == "[DONE]":
             into.has_ended = True
             return
-        progress.hear(event)
+        progress.add(event)
         into.error = progress.error and (progress.error.data or progress.error.name)
         into.finish_reason = progress.finish_reason
         if choice := _first_choice(event.value):
@@ -372,7 +371,7 @@ def read_completion(chunks: Iterable[bytes], into: Completion) -> None:
 
 
 def _events_of(chunks: Iterable[bytes], into: Completion) -> Iterator[Event]:
-    """An answer that is no stream is one event."""
+    """Yields the answer's events. An answer that is no stream is one event."""
     parser, body = EventParser(), bytearray()
     for chunk in chunks:
         events = list(parser.feed(chunk))

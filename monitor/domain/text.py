@@ -12,28 +12,28 @@ _LOOK_ALIKES = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\u200c\u20
 
 
 def tidy(text: str) -> str:
-    """One line, in one letter case, with typographic variants made plain."""
+    """Returns one line, in one letter case, with typographic variants made plain."""
     plain = unicodedata.normalize("NFKC", text.translate(_TRADE_MARKS))
     return " ".join(plain.translate(_LOOK_ALIKES).casefold().split())
 
 
 @lru_cache(maxsize=8192)
 def words(text: str) -> str:
-    """Only the words, so that punctuation and markup do not tell two labels apart."""
+    """Keeps only the words, so that punctuation and markup do not tell two labels apart."""
     return " ".join(re.findall(r"[^\W_]+", tidy(text)))
 
 
-def same_label(one: str, other: str) -> bool:
-    return (words(one) or tidy(one)) == (words(other) or tidy(other))
+def same_label(first: str, other: str) -> bool:
+    return (words(first) or tidy(first)) == (words(other) or tidy(other))
 
 
 def whole(pattern: str) -> str:
-    """A regex for `pattern` where it is not part of a longer word."""
+    """Returns a regex for `pattern` where it is not part of a longer word."""
     return rf"(?:(?<!{_LETTER})|(?!{_LETTER}))(?:{pattern})(?:(?!{_LETTER})|(?<!{_LETTER}))"
 
 
 def has_text(text: str, wanted: str) -> bool:
-    """Whole words and whole numbers in any letter case: "Paid" is not in "Unpaid", nor "12" in "12.50"."""
+    """Finds whole words and whole numbers in any letter case: "Paid" is not in "Unpaid", nor "12" in "12.50"."""
     text, wanted = tidy(text), tidy(wanted)
     if not wanted or wanted not in text:  # far quicker than the pattern, in a long text
         return False
@@ -47,7 +47,7 @@ def without_ids(text: str) -> str:
 
 
 def excerpt(text: str, limit: int = 160) -> str:
-    """Scrub before calling this: a secret that is cut in two can no longer be found."""
+    """Shortens a text to one line. Scrub it first, since a secret that is cut in two can no longer be found."""
     line = " ".join(text.encode(errors="replace").decode().split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
@@ -69,7 +69,7 @@ def plural(noun: str, count: float) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    """Such as `a, b and c`."""
+    """Joins names as in `a, b and c`."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
@@ -93,7 +93,7 @@ def texts_matching(pattern: str, text: str) -> Iterator[tuple[str, ...]]:
 
 
 def first_match(pattern: str, text: str) -> str | None:
-    """Raises SearchTooSlow."""
+    """Returns the whole of the first match, if there is one. Raises SearchTooSlow."""
     return next((whole for whole, *_ in texts_matching(pattern, text)), None)
 
 

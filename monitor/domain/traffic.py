@@ -17,7 +17,7 @@ NAVIGATIONS = ("navigate", "reload", "back", "open_link")  # tools
 
 @dataclass(kw_only=True)
 class Request:
-    """Filled in as the answer arrives. The URL and what was sent are scrubbed, and what came back is not kept."""
+    """One request, filled in as its answer arrives. Its URL and body are scrubbed, and the answer's is not kept."""
 
     method: str
     url: str
@@ -59,12 +59,12 @@ class Request:
 
     @property
     def route(self) -> str:
-        """Its line without the numbers and ids, which change from run to run."""
+        """Returns its line without the numbers and ids, which change from run to run."""
         return without_ids(self.line)
 
     @property
     def channel(self) -> "Request":
-        """Where its answer comes."""
+        """Returns the request on which its answer comes."""
         return self.socket or self
 
     @property
@@ -77,7 +77,7 @@ class Request:
 
     @property
     def broken(self) -> bool:
-        """A page may cancel its own request; that is not the site failing."""
+        """Says whether it failed on the network. A page that cancels its own request is not the site failing."""
         return self.error not in (None, "net::ERR_ABORTED") and not self.held
 
     @property
@@ -104,7 +104,7 @@ class Interaction:
 
     @property
     def incidental(self) -> bool:
-        """A step on the way, such as closing an overlay: its requests decide nothing."""
+        """Says whether it is only a step on the way, such as closing an overlay, whose requests decide nothing."""
         return self.job in (Purpose.DISMISS, Purpose.OPEN, Purpose.USERNAME, Purpose.PASSWORD, Purpose.MESSAGE)
 
 
@@ -121,7 +121,7 @@ _OPERATION = re.compile(
 
 
 def request_key(request: Request, home: str) -> str:
-    """What a request asks for, without the ids and values that change from run to run: `GET /notes?do=view&id=*`."""
+    """Names what a request asks for, without what changes from run to run, as in `GET /notes?do=view&id=*`."""
     if request.socket or request.kind == "websocket":
         return SOCKET
     parts = urlsplit(request.url)
@@ -134,19 +134,19 @@ def request_key(request: Request, home: str) -> str:
 
 
 def route_of(key: str) -> str:
-    """The method and the path of a key, as `Request.route` gives them."""
+    """Returns the method and the path of a key, as `Request.route` gives them."""
     method, _, rest = key.partition(" ")
     return f"{method} {urlsplit(rest.partition(' ')[0]).path}"
 
 
 def is_static_file(request: Request) -> bool:
-    """It is a script, a style sheet, a picture or a font, whose names change with each build."""
+    """Says whether it asks for a script, a style sheet, a picture or a font, whose names change with each build."""
     return request.method == "GET" and request.kind in _FILE_KINDS and bool(_FILE.search(request.path))
 
 
 @dataclass(kw_only=True)
 class Hold:
-    """It lasts until the control has sent one of `must_send` and a moment more, or until its page has opened."""
+    """Limits what a healed control sends, until just after it has sent one of `must_send`, or its page has opened."""
 
     control: str  # its name
     home: str  # the site's origin
@@ -192,6 +192,6 @@ class Hold:
         self.held.append(request)
 
     def moved_to(self, url: str) -> None:
-        """An app may open the link's page without loading a document."""
+        """Ends the hold if an app has opened the link's page without loading a document."""
         if self.address and url == self.address:
             self.end()

@@ -1,4 +1,4 @@
-"""Credentials in addresses: a site's own tokens, known by their shape, and what a reference puts in a profile's url."""
+"""Hides credentials in addresses: a site's tokens, by their shape, and what a reference puts in a profile's url."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -44,7 +44,7 @@ def without_query_tokens(url: str) -> str:
 
 
 def referenced_parts(url: str, values: Iterable[str]) -> Iterator[str]:
-    """What references have put after the host. Of one that holds the host too, only the tokens count."""
+    """Yields what references have put after the host. Of one that holds the host too, only the tokens count."""
     rest = _ORIGIN.sub("", url, count=1)
     tokens = [found["value"] for found in _PARAMETER.finditer(rest) if _is_token(found)]
     tokens += [segment for segment in _SEGMENT.findall(rest) if is_random(segment)]
@@ -55,7 +55,7 @@ def referenced_parts(url: str, values: Iterable[str]) -> Iterator[str]:
 
 
 def is_plain(part: str) -> bool:
-    """Whether it is an everyday word such as `en` or `admin/login`, which cannot be hidden wherever pages use it."""
+    """Says whether it is an everyday word such as `en` or `admin/login`, which cannot be hidden wherever it occurs."""
     return all(
         len(word) < _SHORTEST_NAMED or word.isalpha() and len(word) <= _LONGEST_WORD and _is_name(word)
         for word in part.split("/")
@@ -66,7 +66,7 @@ def without_part(text: str, url: str, part: str, shown: str) -> str:
     """Replaces a part of `url` only where it follows the same text as there, such as `/bot` or `?team=`."""
     rest = _ORIGIN.sub("", url, count=1)
     for before in re.findall(rf"([/?&#][^/?&#]*?){re.escape(part)}", rest):
-        spellings = "|".join(re.escape(before + one) for one in (part, quote(part)))
+        spellings = "|".join(re.escape(before + spelling) for spelling in (part, quote(part)))
         text = re.sub(rf"(?:{spellings})(?![^\W_])", (before + shown).replace("\\", r"\\"), text)
     return text
 
@@ -95,13 +95,13 @@ def is_random(value: str) -> bool:
 
 
 def _random_characters(value: str) -> int:
-    """How many of its letters and digits belong to no word, number or time."""
+    """Counts the letters and digits that belong to no word, number or time."""
     pieces = _PIECE.findall(_TIME.sub(" ", unquote(unquote(value))))
     return sum(len(piece) for piece in pieces if not _is_name(piece))
 
 
 def _is_name(piece: str) -> bool:
-    """Words and numbers run together, as in `monthlyReport2026`, change kind seldom and have vowels."""
+    """Knows run-together words and numbers, as in `monthlyReport2026`, which change kind seldom and have vowels."""
     parts = _NAME_PART.findall(piece)
     numbers, words = list(filter(str.isdigit, parts)), list(filter(str.isalpha, parts))
     if len(parts) > 1 and len(piece) < _USUAL_PART * len(parts):
@@ -111,7 +111,7 @@ def _is_name(piece: str) -> bool:
 
 
 def _can_be_said(words: list[str]) -> bool:
-    """One of them may be an abbreviation."""
+    """Says whether the words can be pronounced. One of them may be an abbreviation."""
     letters = "".join(words)
     return (
         len(_VOWEL.findall(letters)) * _LETTERS_PER_VOWEL >= len(letters)

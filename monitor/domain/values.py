@@ -1,4 +1,4 @@
-"""The kinds of value that settings, profiles, flows and steps share."""
+"""Defines the kinds of value that settings, profiles, flows and steps share, such as durations and key names."""
 
 import re
 from collections.abc import Callable
@@ -37,7 +37,7 @@ _LONGEST = 100 * 365 * 86400  # keeps date arithmetic in range
 
 
 def parse_duration(text: str | float) -> float:
-    """Seconds, from `500ms`, `1h30m`, `2 minutes` or a bare number. Raises ValueError."""
+    """Returns seconds, from `500ms`, `1h30m`, `2 minutes` or a bare number. Raises ValueError."""
     words = " ".join(str(text).lower().split())
     if re.fullmatch(_NUMBER, words):
         words += "s"
@@ -81,7 +81,7 @@ def one_of(*choices: str) -> BeforeValidator:
 
 
 def looks_like(pattern: str, advice: str, **keywords: Any) -> WithJsonSchema:
-    """What an editor can check of a value that only our own code can check in full."""
+    """Gives an editor what it can check of a value that only our own code can check in full."""
     return WithJsonSchema({"type": "string", "pattern": pattern, "patternErrorMessage": advice} | keywords)
 
 
@@ -157,7 +157,7 @@ Heal = Annotated[HealChoice, one_of(*get_args(HealChoice))]
 
 @lru_cache(maxsize=256)
 def name_of(text: str) -> str:
-    """`chat`, from that or from `flows/chat.yaml`."""
+    """Returns a file's bare name, such as `chat` for `flows/chat.yaml`."""
     return re.sub(r"(?i)\.ya?ml$", "", PurePath(text.strip()).name)
 
 
@@ -189,7 +189,7 @@ _ALIASES |= {"del": "delete"} | {way: f"arrow{way}" for way in ("left", "up", "r
 
 
 def parse_keys(text: str) -> tuple[str, ...]:
-    """The codes to hold down in turn for `Enter`, `Ctrl+K` or `/`. Raises ValueError for an unknown name."""
+    """Returns the codes to hold down in turn for `Enter`, `Ctrl+K` or `/`. Raises ValueError for an unknown name."""
     names = [re.sub(r"\s", "", part).lower() for part in re.split(r"\+(?=.)", text.strip())]
     *held, last = [_ALIASES.get(name, name) for name in names]
     if any(name not in MODIFIERS for name in held) or (last not in KEYS and len(last) != 1):

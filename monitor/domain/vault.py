@@ -1,4 +1,4 @@
-"""A run's secrets: held here, named by placeholders everywhere else."""
+"""Keeps a run's secrets, which are named by placeholders everywhere else."""
 
 import re
 import time
@@ -50,7 +50,7 @@ class Vault:
         return without_tokens(text)
 
     def hide_headers(self, headers: Iterable[tuple[str, str]]) -> None:
-        """Only some: a header that is written out may be a plain marker, which pages are full of."""
+        """Scrubs the headers named like credentials. Any other may be a plain marker, which pages are full of."""
         for name, value in headers:
             for part in _fixed_parts(value) if _GUARDED_HEADER.search(name) else ():
                 # A site may quote a token without the cookie's name, or the word `Bearer`, before it.
@@ -62,7 +62,7 @@ class Vault:
             self.scrub.add("session", token)
 
     def keep(self, name: str, value: str) -> None:
-        """A secret that came up during the run."""
+        """Adds a secret that came up during the run."""
         self._values[name] = value
         self.names.add(name)
         self.scrub.add(name, value)
@@ -71,16 +71,16 @@ class Vault:
         return names_in(text) & self.names
 
     def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
-        """For the keyboard, and for comparing with what a page shows."""
+        """Fills in the secrets, for the keyboard or for comparing with what a page shows."""
         return _filled(text, self._values, escape)
 
     def reveal_with_code(self, text: str, escape: Callable[[str], str] = str) -> str:
-        """A code that came by mail has been kept under the same name, and comes first."""
+        """Fills in a one-time code too. One that came by mail is kept under the same name, and comes first."""
         code = {"totp": self._fresh_code()} if "totp" in names_in(text) - self._values.keys() else {}
         return _filled(text, self._values | code, escape)
 
     def forget(self, name: str) -> None:
-        """It is still scrubbed."""
+        """Stops a secret from being filled in. It is still scrubbed."""
         self._values.pop(name, None)
         if name != "totp" or not self._totp:
             self.names.discard(name)
@@ -103,7 +103,7 @@ def _filled(text: str, values: dict[str, str], escape: Callable[[str], str]) -> 
 
 
 def _fixed_parts(header: str) -> list[str]:
-    """What a placeholder stands for, such as the run's id, is no more secret for being in a header."""
+    """Returns the text around placeholders, whose values, such as the run's id, are no more secret in a header."""
     parts = PLACEHOLDER.split(header)[::2]
     return parts if len(parts) == 1 else [part.strip() for part in parts if len(part.strip()) >= SHORT]
 

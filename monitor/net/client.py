@@ -62,7 +62,7 @@ class Jar:
 
 
 def _without_own_domain(response: httpx.Response, host: str) -> httpx.Response:
-    """The browser ignores a `Domain` that names a host with no dot. The library would never send such a cookie."""
+    """Drops a `Domain` that names a host with no dot, as the browser does, or the library would never send it."""
     domain = re.compile(rb";\s*domain\s*=\s*\.?%b\s*(?=;|$)" % re.escape(host.encode()), re.IGNORECASE)
     cookies = [(name, domain.sub(b"", value)) for name, value in response.headers.raw if name.lower() == b"set-cookie"]
     return httpx.Response(response.status_code, headers=cookies, request=response.request)
@@ -117,12 +117,12 @@ class TooLarge(Exception):
 
 
 class Untrusted(Exception):
-    """With the origin that a secret would have gone to."""
+    """A redirect would have sent a secret to the origin that this names."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outgoing:
-    """With its secrets filled in."""
+    """A request to send, with its secrets filled in."""
 
     method: str
     url: str = field(repr=False)
@@ -134,7 +134,7 @@ class Outgoing:
 
 
 def connection_class() -> type["Connection"]:
-    """Its library takes a tenth of a second to import, and most runs in a browser send no request of their own."""
+    """Imports the class only now: that takes a tenth of a second, and most runs in a browser never need it."""
     from monitor.net.connection import Connection
 
     return Connection
@@ -151,12 +151,12 @@ class Client:
 
     @property
     def latest(self) -> Request:
-        """As it was asked for, before any redirect."""
+        """Returns the latest request as it was asked for, before any redirect."""
         return self.requests[self._latest]
 
     @contextlib.contextmanager
     def open(self, outgoing: Outgoing, limit: float) -> Iterator[httpx.Response]:
-        """The last answer, with its body still to be read. Raises NoAnswer and Untrusted."""
+        """Sends a request and yields the last answer, with its body unread. Raises NoAnswer and Untrusted."""
         deadline, first_origin = awake.now() + limit, origin_of(outgoing.url)
         self._latest = len(self.requests)
         for _ in range(_MAX_REDIRECTS + 1):
@@ -193,7 +193,7 @@ class Client:
             self._connection.cut()
 
     def answer_of(self, url: str) -> int | str:
-        """The status that a bare request gets there, or else the error."""
+        """Returns the status that a bare request gets there, or else the error."""
         request = httpx.Request("GET", url, headers=_USUAL_HEADERS)
         try:
             with self.connect(request.url, _ANSWER_WITHIN, Timings()).send(request) as response:
@@ -248,7 +248,7 @@ class Client:
 
 
 def chunks_of(response: httpx.Response) -> Iterator[bytes]:
-    """The body as it arrives. Raises TooLarge."""
+    """Yields the body as it arrives. Raises TooLarge."""
     stated, room = response.headers.get("Content-Length", ""), MAX_BODY
     if stated.isdecimal() and int(stated) > room and response.request.method != "HEAD":
         raise TooLarge

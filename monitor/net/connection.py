@@ -1,4 +1,4 @@
-"""One request on a connection of its own, with the time of each phase and a limit on the whole."""
+"""Sends one request on a connection of its own, with the time of each phase and a limit on the whole."""
 
 import contextlib
 import re
@@ -41,7 +41,7 @@ class Connection(httpcore.SyncBackend):
 
     @contextlib.contextmanager
     def send(self, request: httpx.Request, context: ssl.SSLContext | None = None) -> Iterator[httpx.Response]:
-        """The answer, with its body still to be read. Raises NoAnswer."""
+        """Yields the answer, with its body still to be read. Raises NoAnswer."""
         trusted, url = tls.trusting(self._site.ca), request.url
         proxy = _for_the_library(self._proxy, trusted) if self._proxy else None
         # The library hands a proxy the host as it stands, so an IPv6 address needs its brackets back, except for TLS.
@@ -76,7 +76,7 @@ class Connection(httpcore.SyncBackend):
                 self._socket.close()
 
     def certificates(self, context: ssl.SSLContext | None = None) -> list[tls.Issued]:
-        """Raises NoAnswer."""
+        """Returns the site's chain from a handshake, and sends no request. Raises NoAnswer."""
         chain: list[tls.Issued] = []
 
         def read(connection: Any) -> None:
@@ -91,7 +91,7 @@ class Connection(httpcore.SyncBackend):
     def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore.NetworkStream:
         began = time.monotonic()
         try:
-            addresses = [str(one[4][0]) for one in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+            addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
         except (OSError, UnicodeError) as error:
             raise httpcore.ConnectError(socket.gaierror(str(error))) from None
         finally:

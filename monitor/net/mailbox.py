@@ -36,14 +36,14 @@ class Mail:
     links: tuple[Link, ...] = ()  # those of its HTML
 
 
-_PATIENCE = 10  # seconds, for each answer
+_TIME_LIMIT = 10  # seconds, for each answer
 _MOST_BYTES = 500_000  # of one mail
 _MOST_AT_ONCE = 20
 _RECIPIENTS = ("To", "Cc", "Delivered-To", "X-Original-To")
 
 
 class Inbox:
-    """Every method but `close` raises MailboxFailed."""
+    """An open IMAP folder. Every method but `close` raises MailboxFailed."""
 
     def __init__(self, mailbox: Mailbox, ca: tuple[str, ...]) -> None:
         self._mailbox, self._last_seen = mailbox, 0
@@ -59,11 +59,11 @@ class Inbox:
             on_failure.pop_all()
 
     def start_from_now(self) -> None:
-        """By the server's own numbers, since clocks differ and a sender can write any date."""
+        """Skips the mail so far, by the server's own numbers, since clocks differ and a sender can write any date."""
         self._last_seen = max(self._numbers("UID *"), default=self._last_seen)
 
     def news(self) -> list[Mail]:
-        """Each mail is given once, oldest first."""
+        """Returns the mail that has come since the last call, oldest first."""
         numbers = [number for number in self._numbers(f"UID {self._last_seen + 1}:*") if number > self._last_seen]
         self._last_seen = max(numbers, default=self._last_seen)
         mails = []
@@ -102,8 +102,8 @@ class Inbox:
 def _connect(mailbox: Mailbox, context: ssl.SSLContext) -> imaplib.IMAP4:
     host = ascii_host(mailbox.host)
     if mailbox.security == "tls":
-        return imaplib.IMAP4_SSL(host, mailbox.port, ssl_context=context, timeout=_PATIENCE)
-    imap = imaplib.IMAP4(host, mailbox.port, timeout=_PATIENCE)
+        return imaplib.IMAP4_SSL(host, mailbox.port, ssl_context=context, timeout=_TIME_LIMIT)
+    imap = imaplib.IMAP4(host, mailbox.port, timeout=_TIME_LIMIT)
     if mailbox.security == "starttls":
         imap.starttls(context)
     return imap
@@ -126,7 +126,7 @@ def _quoted(text: str) -> str:
 
 
 def _parsed(raw: bytes) -> Mail | None:
-    """Anybody can send a mail, so one that cannot be read must not end the wait for the right one."""
+    """Returns None for a mail that cannot be read. Anybody can send one, and it must not end the wait."""
     from bs4 import BeautifulSoup  # which most runs need not load
 
     try:
@@ -135,7 +135,7 @@ def _parsed(raw: bytes) -> Mail | None:
         text, links = _text_of(body) if body else "", list[Link]()
         if body and body.get_content_subtype() == "html":
             soup = BeautifulSoup(text, "html.parser")
-            links = [Link(str(one["href"]).strip(), one.get_text(" ", strip=True)) for one in soup.select("a[href]")]
+            links = [Link(str(link["href"]).strip(), link.get_text(" ", strip=True)) for link in soup.select("a[href]")]
             text = soup.get_text("\n")
         senders, recipients = _addresses(message, ("From",)), _addresses(message, _RECIPIENTS)
         return Mail(senders, recipients, str(message["Subject"] or ""), text, tuple(links))
@@ -144,7 +144,7 @@ def _parsed(raw: bytes) -> Mail | None:
 
 
 def _text_of(part: MIMEPart) -> str:
-    """A charset that is missing, unknown or wrong is guessed, since a code or a link reads the same in nearly all."""
+    """Decodes a part. A missing or wrong charset is guessed, since a code or a link reads the same in nearly all."""
     from bs4 import UnicodeDammit
 
     data = cast(bytes, part.get_payload(decode=True))

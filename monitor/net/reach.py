@@ -15,7 +15,7 @@ CONNECT_WITHIN = 5  # seconds
 
 
 class NoAnswer(Exception):
-    """There was none, or it broke off. `code` is the browser's name for that, so that the same rules can read it."""
+    """The answer never came, or broke off. `code` is the browser's name for that, so the same rules can read it."""
 
     def __init__(self, code: str, why: str) -> None:
         super().__init__(why)

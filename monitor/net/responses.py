@@ -1,4 +1,4 @@
-"""An HTTP answer, and the values that a flow reads from it."""
+"""Describes an HTTP answer, and finds the values that a flow reads from it."""
 
 import contextlib
 import html
@@ -34,7 +34,7 @@ _LINE_BREAK, _POSSIBLE_GAP = "\ue000", "\ue001"  # private characters, which out
 
 @dataclass(frozen=True, repr=False)
 class Response:
-    """None of it has been scrubbed."""
+    """An answer with its whole body. None of it has been scrubbed."""
 
     status: int
     headers: Mapping[str, str]  # by their names in lower case
@@ -57,12 +57,12 @@ class Response:
 
     @cached_property
     def source(self) -> str:
-        """The body as it was sent, and JSON once more with its escapes undone."""
+        """Returns the body as it was sent, and JSON once more with its escapes undone."""
         return _each_once(self.text, self._unescaped)
 
     @cached_property
     def said(self) -> str:
-        """What the body tells a reader, in each of the ways that it may be read."""
+        """Returns what the body tells a reader, in each of the ways that it may be read."""
         if self.is_page:
             return _each_once(self.page.text, self.page.spaced_text)
         if self.json is not NOT_JSON:
@@ -84,7 +84,7 @@ class Response:
         return None if self.json is NOT_JSON else search(query, self.json)
 
     def value_of(self, variable: Variable) -> str | None:
-        """Raises SearchTooSlow."""
+        """Returns the variable's value in this answer, if it has one. Raises SearchTooSlow."""
         if variable.query:
             value = self.value_at(variable.query)
             return None if isinstance(value, dict | list) else unless_only_dots(as_text(value))
@@ -151,7 +151,7 @@ def _names_only(value: Any, depth: int = 0) -> Any:
 
 
 def shown(text: str, scrub: Callable[[str], str], limit: int = 200) -> str:
-    """Without our secrets, or what looks like the site's own."""
+    """Shortens a text for people, without our secrets or what looks like the site's own."""
     line = " ".join(text.split())[:_READ_FOR_A_GLIMPSE]
     return excerpt(_CREDENTIAL.sub(r"\1…", without_tokens(scrub(line))), limit)
 
@@ -161,7 +161,7 @@ def as_text(value: Any) -> str:
 
 
 def is_same(wanted: Any, got: Any, *, by_text: bool = False) -> bool:
-    """In Python 1 is True, and in JSON it is not."""
+    """Compares two values as JSON would. In Python 1 is True, and in JSON it is not."""
     if isinstance(wanted, dict):
         keys_match = isinstance(got, dict) and wanted.keys() == got.keys()
         return keys_match and all(is_same(wanted[key], got[key], by_text=by_text) for key in wanted)
@@ -208,7 +208,7 @@ def read_markup(markup: str) -> ShownPage:
 
 
 def _remove(node: LexborNode) -> None:
-    """A page that hides the whole of itself does so only until its script has run."""
+    """Removes a hidden node, but not the whole page, which is hidden only until its script has run."""
     if node.tag not in ("html", "body"):
         node.decompose()
 

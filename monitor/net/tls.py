@@ -1,4 +1,4 @@
-"""Whom a profile trusts, and what a server's certificates say."""
+"""Says which authorities a profile trusts, and reads a server's certificates."""
 
 import ssl
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Issued:
 
 @lru_cache(maxsize=32)
 def trusting(ca: tuple[str, ...]) -> ssl.SSLContext:
-    """The system's authorities and these. Loading them takes longer than most requests do."""
+    """Trusts the system's authorities and these. It is cached, since loading takes longer than most requests."""
     context = ssl.create_default_context()
     # As the browser does: an intermediate may be the one that is trusted, and a common name is not a name.
     context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN | ssl.VERIFY_X509_TRUSTED_FIRST
@@ -36,12 +36,13 @@ def checking_nothing() -> ssl.SSLContext:
 
 
 def chain_of(connection: Any) -> list[Issued]:
-    """The site's own comes first."""
+    """Returns the connection's certificates, with the site's own first."""
     from cryptography import x509  # which most runs need not load
 
     connection = getattr(connection, "_sslobj", connection)  # the chain is public only from Python 3.13
     chain = connection.get_verified_chain() or connection.get_unverified_chain()
-    certificates = [x509.load_pem_x509_certificate(one.public_bytes().encode()) for one in chain]
+    certificates = [x509.load_pem_x509_certificate(certificate.public_bytes().encode()) for certificate in chain]
     return [
-        Issued(one.subject.rfc4514_string(), one.not_valid_before_utc, one.not_valid_after_utc) for one in certificates
+        Issued(certificate.subject.rfc4514_string(), certificate.not_valid_before_utc, certificate.not_valid_after_utc)
+        for certificate in certificates
     ]

@@ -11,7 +11,17 @@ from monitor.domain.text import words
 from monitor.domain.traffic import Interaction
 from monitor.pilots import labels
 from monitor.pilots.forms import WHO, code_boxes, companions, heading_over, is_button, main_buttons
-from monitor.pilots.meaning import CONSEQUENTIAL, GOES_ON, actions, concepts, hinted, meant, other_words, said
+from monitor.pilots.meaning import (
+    CONSEQUENTIAL,
+    GOES_ON,
+    actions,
+    asked_for,
+    concepts,
+    hinted,
+    meant,
+    other_words,
+    said,
+)
 from monitor.pilots.selector import LABELLED, Selector, clear_winner, points_for, same_thing, tied_for_best
 
 _THROUGH_ANOTHER = re.compile(r"\b(with|using|via|mit|avec|con|com)\b", re.IGNORECASE)
@@ -21,14 +31,14 @@ _PLAIN_ENTRY = 5  # points for "Log in" and no more
 
 
 def through_another(control: Control) -> bool:
-    """Such as "Continue with Acme ID", but not "Continue with email"."""
+    """Says whether it names a provider, as "Continue with Acme ID" does and "Continue with email" does not."""
     return bool(_THROUGH_ANOTHER.search(control.name)) and not said(control) & {"email", "password", "user"}
 
 
 def password(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         says_sign_in = any("sign_in" in said(button) for button in main_buttons(page, box))
-        if (said(box) | concepts(box.caption)) & {"instructions", "card"} and not says_sign_in:
+        if asked_for(box) & {"instructions", "card"} and not says_sign_in:
             return 0  # an API key
         alone = sum(other.is_password for other in companions(page, box)) == 1  # a form with two changes a password
         heading = "sign_in" in concepts(heading_over(page, box))
@@ -46,7 +56,7 @@ def password(selector: Selector, candidates: list[Control], page: Page) -> Contr
 
 def username(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
-        about = said(box) | concepts(box.caption)
+        about = asked_for(box)
         named = points_for(
             (3, "username" in box.autocomplete),
             (3, about & WHO or box.type == "email"),
@@ -64,26 +74,27 @@ def username(selector: Selector, candidates: list[Control], page: Page) -> Contr
 
 
 def asks_something_else(box: Control) -> bool:
-    about = said(box) | concepts(box.caption)
+    about = asked_for(box)
     return bool(about & {"company", "code", "card"}) and not about & WHO
 
 
 def _is_all_that_a_sign_in_asks(box: Control, page: Page) -> bool:
-    """Whether it is the page's one box, under a heading that says to sign in, and not for a workspace or a code."""
-    is_alone = [one for one in page.controls if one.editable and one.role != "searchbox"] == [box]
+    """Says whether it is the page's one box, under a heading about signing in, and not for a workspace or a code."""
+    is_alone = [other for other in page.controls if other.editable and other.role != "searchbox"] == [box]
     is_for_a_code = box.autocomplete == "one-time-code" or (box in code_boxes(page) and not other_words(box.name))
     is_for_more = is_for_a_code or bool(said(box) & {"company", "phone", "password", "message", "chat"})
     return is_alone and bool(box.name) and not is_for_more and "sign_in" in concepts(heading_over(page, box))
 
 
 def _starts_a_sign_in(box: Control, page: Page) -> bool:
-    """Without a password box beside it, an email box may as well be a newsletter's."""
+    """Says whether a box with no password box beside it begins a sign-in. It may as well be a newsletter's."""
     if any(control.multiline for control in companions(page, box)):
         return False
     buttons = frozenset().union(*map(said, main_buttons(page, box)))
     around = " ".join([heading_over(page, box), page.title, page.url])
     welcomes = "sign_in" in concepts(around) or re.search(r"welcome back|\bauth", around, re.IGNORECASE)
-    alone = len(page.controls) <= _SIGN_IN_PAGE_CONTROLS and not any("sign_in" in said(one) for one in page.controls)
+    offers_a_sign_in = any("sign_in" in said(control) for control in page.controls)
+    alone = len(page.controls) <= _SIGN_IN_PAGE_CONTROLS and not offers_a_sign_in
     return "sign_in" in buttons or bool(buttons & GOES_ON and (welcomes or alone or "username" in box.autocomplete))
 
 
@@ -143,7 +154,7 @@ _LAUNCHER_WORDS = 2  # at most, besides those that we know
 def message_box(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
     def score(box: Control) -> float:
         near = [control for control in page.controls if is_button(control) and control.box.gap(box.box) <= _NEAR]
-        named = said(box) | concepts(box.caption)
+        named = asked_for(box)
         has_send_button = any("send" in meant(button) or _SENDING_ICON.search(button.hints) for button in near)
         has_plain_button = any(not words(button.name) or "submit" in said(button) for button in near)
         has_log = any(block.region == "log" for block in page.blocks)
@@ -215,7 +226,7 @@ _MIN_DIALOG_HEIGHT, _MAX_DIALOG_WIDTH = 100, 1200  # pixels
 
 
 def dismiss(selector: Selector, candidates: list[Control], page: Page) -> Control | None:
-    """`selector.anchor` is the control that is covered; without one, only a cookie notice is closed."""
+    """Finds what closes the overlay that covers `selector.anchor`. With no anchor, it closes only a cookie notice."""
 
     def score(control: Control) -> float:
         text = _question(control, page)
@@ -257,16 +268,16 @@ def agrees(control: Control) -> bool:
 
 
 def declined_in_vain(interactions: Sequence[Interaction], page: Page) -> frozenset[str]:
-    """The buttons that decline cookies and have twice left their notice up, as on a wall that has to be agreed to."""
-    presses = Counter(one.control.ref for one in interactions if one.control and one.job == Purpose.DISMISS)
+    """Returns the buttons that decline cookies and have twice left their notice up, as on a consent wall."""
+    presses = Counter(done.control.ref for done in interactions if done.control and done.job == Purpose.DISMISS)
     tried = [control for control in page.controls if presses[control.ref] > 1 and "decline" in said(control)]
     return frozenset(control.ref for control in tried if "cookies" in concepts(_question(control, page)))
 
 
 def _is_the_only_way_on(control: Control, text: str, page: Page) -> bool:
-    """Whether it agrees to what every customer has to: the overlay offers no other answer, and nothing is at stake."""
-    others = [one for one in page.controls if one.layer == control.layer and not same_thing(control, one)]
-    if not agrees(control) or len(other_words(control.name)) > _BUTTON_WORDS or any(one.editable for one in others):
+    """Says whether it agrees to what every customer must: there is no other answer, and nothing is at stake."""
+    others = [other for other in page.controls if other.layer == control.layer and not same_thing(control, other)]
+    if not agrees(control) or len(other_words(control.name)) > _BUTTON_WORDS or any(other.editable for other in others):
         return False
     if "cookies" in concepts(text):
         return True
@@ -278,13 +289,13 @@ def _is_the_only_way_on(control: Control, text: str, page: Page) -> bool:
         asked = asked.replace(other.name, "", 1)
     if concepts(asked) & (CONSEQUENTIAL if "?" in asked else CONSEQUENTIAL - {"publish"}):
         return False
-    answers = [one for one in others if is_button(one)]
+    answers = [other for other in others if is_button(other)]
     is_a_notice = "terms" in concepts(text) or bool(_PRIVACY.search(text))
-    return not answers or (is_a_notice and not any("decline" in said(one) for one in answers))
+    return not answers or (is_a_notice and not any("decline" in said(answer) for answer in answers))
 
 
 def _question(control: Control, page: Page) -> str:
-    """What its overlay says. Buttons that float by themselves belong to the overlay around them."""
+    """Returns what its overlay says. Buttons that float by themselves belong to the overlay around them."""
     blocks = [block for block in page.blocks if block.layer == control.layer]
     if all(block.in_control for block in blocks):
         blocks = [block for block in page.blocks if block.layer in control.path]
@@ -292,7 +303,7 @@ def _question(control: Control, page: Page) -> str:
 
 
 def _in_the_corner(control: Control, page: Page) -> bool:
-    """Where a dialog keeps its cross."""
+    """Says whether the control is where a dialog keeps its cross."""
     if control.box.right - control.box.left > _WIDEST_CROSS or not control.icon:
         return False
     panels = [page.nodes[node].box for node in control.path[control.path.index(control.layer) : -1]]

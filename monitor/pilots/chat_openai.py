@@ -24,7 +24,7 @@ class TimedClient(openai.DefaultHttpxClient):
     """Counts and limits each request of the SDK's, and stops a retry that cannot help."""
 
     def __init__(self, limit: float, deadline: float, usage: ModelUsage) -> None:
-        """`limit` is the seconds for one request, and `deadline` is on the `awake` clock."""
+        """Gives each request `limit` seconds, and none beyond `deadline`, which is on the `awake` clock."""
         super().__init__(proxy=os.environ.get("OPENAI_PROXY") or None)
         self._limit, self._deadline, self._usage = limit, deadline, usage
 
@@ -42,7 +42,7 @@ class TimedClient(openai.DefaultHttpxClient):
         return response
 
     def _send_in_time(self, request: httpx.Request, options: dict[str, Any]) -> httpx.Response:
-        """Raises TimeoutError, which is not retried. The SDK's own limit is per read, so a drip never trips it."""
+        """Sends within a limit on the whole, as the SDK's is per read. Raises TimeoutError, which is not retried."""
         limit, send = max(min(self._limit, self._deadline - awake.now()), 0), super().send
         outcome: Future[httpx.Response] = Future()
 

@@ -1,4 +1,4 @@
-"""Which controls could do a job at all. Every pilot chooses among these, the model too."""
+"""Says which controls could do a job at all. Every pilot chooses among these, the model too."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,7 @@ from monitor.pilots.meaning import (
     DESTRUCTIVE,
     GOES_ON,
     actions,
-    concepts,
+    asked_for,
     meant,
     other_words,
     said,
@@ -35,19 +35,8 @@ _NOT_SENDING = CONSEQUENTIAL | {"attach", "speak", "stop", "search", "retry", "c
 _NOT_SENDING |= {"cancel", "back", "feedback", "edit", "save", "print"}
 _NOT_SUBMITTING = {"view", "close", "cancel", "back", "retry", "help", "download", "copy", "print", "search", "attach"}
 _NOT_A_NAME = {"search", "subscribe", "amount", "coupon", "card", "feedback"}
-_NOT_CHATTING = {
-    "feedback",
-    "instructions",
-    "subscribe",
-    "email",
-    "password",
-    "coupon",
-    "amount",
-    "card",
-    "name",
-    "phone",
-    "user",
-}
+_NOT_CHATTING = {"feedback", "instructions", "subscribe", "coupon", "amount", "card"}
+_NOT_CHATTING |= {"email", "password", "name", "phone", "user"}
 _FARTHEST_SEND = 400  # pixels from the message box
 
 
@@ -64,7 +53,7 @@ def eligible(selector: Selector, page: Page) -> list[Control]:
 
 
 def is_off_limits(control: Control, selector: Selector) -> bool:
-    """A bot check, or something with consequences that the flow did not name."""
+    """Says whether it is a bot check, or has consequences that the flow did not name."""
     if any(map(notices.is_bot_check, control.labels)):
         return True
     if control.editable or control.role == "combobox":
@@ -83,11 +72,11 @@ def is_off_limits(control: Control, selector: Selector) -> bool:
 
 
 def _is_called(control: Control, label: str) -> bool:
-    return any(same_label(one, label) for one in control.labels) or not (label or control.name)
+    return any(same_label(name, label) for name in control.labels) or not (label or control.name)
 
 
 def _also_signs_in(control: Control, selector: Selector) -> bool:
-    """As in "Log in or sign up"."""
+    """Says whether it offers a sign-in too, as "Log in or sign up" does."""
     return (
         selector.job in (Purpose.ENTRY, Purpose.SUBMIT)
         and "sign_in" in said(control)
@@ -106,7 +95,7 @@ def _username(control: Control, selector: Selector, page: Page) -> bool:
 
 
 def _code(control: Control, selector: Selector, page: Page) -> bool:
-    """A row of digit boxes goes by its first."""
+    """Says whether it could take a one-time code. A row of digit boxes goes by its first."""
     is_line = control.editable and not control.multiline and control.role != "searchbox"
     return is_line and control not in code_boxes(page)[1:]
 
@@ -120,7 +109,7 @@ def _submit(control: Control, selector: Selector, page: Page) -> bool:
 def _message(control: Control, selector: Selector, page: Page) -> bool:
     if not is_text_box(control) or control.type not in ("", "text"):
         return False
-    about = said(control) | concepts(control.caption)
+    about = asked_for(control)
     if about & _NOT_CHATTING and not about & {"send", "chat"} or "search" in about and not about & {"send", "message"}:
         return False
     if about & {"feedback", "instructions"} or "search" in about and "send" not in about and not control.multiline:
@@ -130,7 +119,7 @@ def _message(control: Control, selector: Selector, page: Page) -> bool:
     others = [other for other in page.controls if other.form == control.form and other is not control]
     asks_who = any(other.editable and (other.type == "email" or said(other) & {"email", "phone"}) for other in others)
     buttons = [said(button) for button in main_buttons(page, control)]
-    return not asks_who and not (buttons and all(one & {"feedback", "subscribe", "search"} for one in buttons))
+    return not asks_who and not (buttons and all(button & {"feedback", "subscribe", "search"} for button in buttons))
 
 
 def _send(control: Control, selector: Selector, page: Page) -> bool:

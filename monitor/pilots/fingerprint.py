@@ -1,4 +1,4 @@
-"""Describing a control so that it can be known again."""
+"""Describes a control so that it can be recognised again."""
 
 from urllib.parse import urlsplit
 
@@ -13,7 +13,7 @@ _NAME_LENGTH = 100
 
 
 def fingerprint(control: Control, page: Page, box: Control | None = None) -> Fingerprint:
-    """`box` is the one whose message it sends."""
+    """Describes a control for the script. For a send button, `box` is the one whose message it sends."""
     return Fingerprint(
         role=control.role,
         name=name_of(control),
@@ -41,25 +41,25 @@ def name_of(control: Control) -> str:
 
 
 def signature(control: Control | Fingerprint) -> str:
-    """What tells a control from its neighbours, for a person: its name, or failing that its icon."""
+    """Returns what tells a control from its neighbours, for a person: its name, or failing that its icon."""
     return excerpt(control.name, _NAME_LENGTH) or (f"icon {control.icon}" if control.icon else "")
 
 
 def address_of(control: Control) -> str:
-    """Without the query, which tends to hold session state."""
+    """Returns a link's address without the query, which tends to hold session state."""
     parts = urlsplit(control.href)
     elsewhere = "" if not parts.netloc or control.href.startswith(control.origin) else f"//{parts.netloc}"
     return elsewhere + parts.path + (f"#{parts.fragment}" if parts.fragment else "")
 
 
 def is_unchanged(learned: str, found: str) -> bool:
-    """An attribute that it never had says nothing."""
+    """Says whether an attribute is as it was. One that the control never had says nothing."""
     return bool(learned) and learned == found
 
 
 def has_appeared(control: Control, before: Page, page: Page) -> bool:
-    """A page may draw its controls anew, so this goes by how many have that name."""
-    earlier, now = (sum(signature(other) == signature(control) for other in one.controls) for one in (before, page))
+    """Says whether it is new, going by how many have its name, since a page may draw its controls anew."""
+    earlier, now = (sum(signature(other) == signature(control) for other in look.controls) for look in (before, page))
     return earlier < now
 
 
@@ -68,7 +68,7 @@ def is_main(control: Control, page: Page) -> bool:
 
 
 def peers(control: Control, page: Page) -> list[Control]:
-    """The others that could be mistaken for it: fields for a field, buttons and links for those."""
+    """Returns the others that could be mistaken for it: fields for a field, buttons and links for those."""
     return [other for other in page.controls if other.editable == control.editable and other is not control]
 
 

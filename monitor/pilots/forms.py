@@ -1,7 +1,7 @@
-"""Which controls belong together, and what their form is for."""
+"""Says which controls belong together, and what their form is for."""
 
 from monitor.domain.page import Control, Item, Page
-from monitor.pilots.meaning import GOES_ON, concepts, hinted, meant, said
+from monitor.pilots.meaning import GOES_ON, asked_for, concepts, hinted, meant, said
 
 _OTHER_PURPOSES = {"sign_up", "subscribe", "recover", "search", "feedback", "pay", "delete", "save"}
 WHO = frozenset({"email", "user", "sign_in", "account"})
@@ -14,13 +14,13 @@ def is_button(control: Control) -> bool:
 
 
 def is_text_box(control: Control) -> bool:
-    """Sites also give a username's box the type `search`, to keep browsers from filling it in."""
+    """Says whether it takes plain text. Sites give a username's box the type `search` too, to stop autofill."""
     is_for_searching = control.role == "searchbox" and not _is_named_for_a_username(control)
     return control.editable and not control.is_password and not is_for_searching
 
 
 def _is_named_for_a_username(box: Control) -> bool:
-    about = said(box) | concepts(box.caption)
+    about = asked_for(box)
     return "username" in box.autocomplete or (bool(about & WHO) and "search" not in about | hinted(box))
 
 
@@ -29,7 +29,7 @@ def is_picker(control: Control) -> bool:
 
 
 def companions(page: Page, field: Control) -> list[Control]:
-    """The controls of its form; without one, those of the smallest part of the page that also has a real button."""
+    """Returns its form's controls, or else those of the smallest part of the page that also has a real button."""
     if field.form:
         members = [control for control in page.controls if control.form == field.form]
         if any(map(_could_submit, members)):
@@ -58,7 +58,7 @@ def heading_over(page: Page, item: Item) -> str:
 
 
 def has_other_purpose(page: Page, field: Control) -> bool:
-    """Whether the field's form signs people up, subscribes them, searches: anything but signing in."""
+    """Says whether the field's form signs people up, subscribes them, searches: anything but signing in."""
     buttons = frozenset().union(*map(said, main_buttons(page, field)))
     if "sign_in" in buttons:
         return False
@@ -73,7 +73,7 @@ def has_other_purpose(page: Page, field: Control) -> bool:
 
 
 def goes_with_password(page: Page, box: Control, password: Control) -> bool:
-    """Whether the box is part of the same sign-in. It may stand apart, if the password's own form asks for no name."""
+    """Says whether the box is in the same sign-in. It may stand apart, if the password's form asks for no name."""
     members = companions(page, password)
     if box in members:
         return True
@@ -81,16 +81,12 @@ def goes_with_password(page: Page, box: Control, password: Control) -> bool:
 
 
 def is_only_box_before(page: Page, box: Control, password: Control) -> bool:
-    """Whether it is the only box before the password in its form, which makes it the username's under any name."""
-    boxes = [one for one in companions(page, password) if one.editable and one.order < password.order]
-    if (
-        boxes != [box]
-        or box.is_password
-        or box.multiline
-        or (box.layer, box.region) != (password.layer, password.region)
-    ):
+    """Says whether it is the only box before the password in its form, and so the username's under any name."""
+    boxes = [other for other in companions(page, password) if other.editable and other.order < password.order]
+    is_elsewhere = (box.layer, box.region) != (password.layer, password.region)
+    if boxes != [box] or box.is_password or box.multiline or is_elsewhere:
         return False
-    about = said(box) | concepts(box.caption) | hinted(box)
+    about = asked_for(box) | hinted(box)
     return not about & {"search", "subscribe", "coupon"} and box.autocomplete != "one-time-code"
 
 
@@ -99,27 +95,27 @@ def _may_ask_who(box: Control) -> bool:
 
 
 def _leads_up_to(page: Page, box: Control, password: Control) -> bool:
-    """A newsletter's box also asks for an email, but it has a button, a heading or a corner of its own."""
+    """Tells a sign-in's box from a newsletter's, which has a button, a heading or a corner of its own."""
     if any(getattr(box, place) != getattr(password, place) for place in ("origin", "layer", "region")):
         return False
     if "username" in box.autocomplete and not has_other_purpose(page, box):
         return True
     part = box.path[min(box.kinship(password), len(box.path) - 1)]  # the largest without the password
-    around = [one for one in page.controls if part in one.path or box.order < one.order < password.order]
-    has_own_button = any(_could_submit(one) and "sign_in" not in said(one) for one in around)
+    around = [other for other in page.controls if part in other.path or box.order < other.order < password.order]
+    has_own_button = any(_could_submit(other) and "sign_in" not in said(other) for other in around)
     about = hinted(box).union(*(concepts(block.text) for block in page.blocks_in(part)))
     if box.order > password.order or has_own_button or about & {"search", "subscribe"}:
         return False
-    if any(one.multiline for one in around):
+    if any(other.multiline for other in around):
         return False
     heading = heading_over(page, box)
     is_under_sign_in = "sign_in" in concepts(heading)
-    asks_who = box.type == "email" or bool((said(box) | concepts(box.caption) | hinted(box)) & WHO)
+    asks_who = box.type == "email" or bool((asked_for(box) | hinted(box)) & WHO)
     return is_under_sign_in or (asks_who and heading == heading_over(page, password))
 
 
 def code_boxes(page: Page) -> list[Control]:
-    """The box for a one-time code, or its row of boxes with a digit each."""
+    """Returns the box for a one-time code, or its row of boxes with a digit each."""
     boxes = [control for control in page.controls if control.editable and not control.multiline]
     digits = [box for box in boxes if box.max_length == 1]
     if len(digits) >= _SHORTEST_CODE:
@@ -129,7 +125,7 @@ def code_boxes(page: Page) -> list[Control]:
 
 
 def _asks_for_code(page: Page, box: Control) -> bool:
-    about = said(box) | concepts(box.caption) or hinted(box)
+    about = asked_for(box) or hinted(box)
     if "code" not in about or about & {"search", "message", "chat", "coupon", "address"}:
         return False
     fits_a_code = _SHORTEST_CODE <= box.max_length <= _LONGEST_CODE

@@ -1,4 +1,4 @@
-"""The control that a person would call by the flow's words."""
+"""Finds the control that a person would call by the flow's words."""
 
 from rapidfuzz import fuzz
 
@@ -16,25 +16,25 @@ _UNDOING = {"decline", "cancel", "back", "stop"}  # "Don't save" is not a longer
 
 
 def fit(control: Control, label: str) -> int:
-    if any(same_label(one, label) for one in control.labels):
+    if any(same_label(name, label) for name in control.labels):
         return EXACT + 1
     if control.caption and same_label(control.caption, label):
         return EXACT
-    for one in (*control.labels, control.caption):
-        if has_text(words(one), words(label)) and len(one) <= len(label) + 80:
-            return 0 if (actions(one) - actions(label)) & _UNDOING and not control.editable else 1
+    for name in (*control.labels, control.caption):
+        if has_text(words(name), words(label)) and len(name) <= len(label) + 80:
+            return 0 if (actions(name) - actions(label)) & _UNDOING and not control.editable else 1
     return 0
 
 
 def best_fitting(selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
-    """Those that answer to the label equally well, in reading order."""
+    """Returns the candidates that fit the label equally well, in reading order."""
     fits = [(fit(control, selector.label), control) for control in candidates]
     top = max((points for points, _ in fits), default=0)
     return nearest(selector, [control for points, control in fits if points == top > 0], page)
 
 
 def nearest(selector: Selector, controls: list[Control], page: Page) -> list[Control]:
-    """Narrow equally named controls down as a person would."""
+    """Narrows equally named controls down as a person would."""
     if selector.target and (within := selector.target.within):
         controls = closest(within, controls, page)
     in_front = [control for control in controls if control.layer and not control.covered and control.in_view]
@@ -53,7 +53,7 @@ def _suits(control: Control, job: Purpose) -> bool:
 
 
 def _apart(controls: list[Control]) -> list[Control]:
-    """A control inside another counts once."""
+    """Drops each control that is inside the one before it, so that the two count once."""
     apart: list[Control] = []
     for control in controls:
         if not apart or apart[-1].node not in control.path:
@@ -76,7 +76,7 @@ def by_label(selector: Selector, candidates: list[Control], page: Page) -> Contr
 
 
 def text_for(selector: Selector, page: Page) -> Block | None:
-    """The plain text that answers to the label, where no control does."""
+    """Returns the plain text that answers to the label, where no control does."""
     blocks = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, selector.label)]
     if selector.target and (within := selector.target.within):
         blocks = inside(within, blocks, page)
@@ -85,7 +85,7 @@ def text_for(selector: Selector, page: Page) -> Block | None:
 
 
 def most_alike(selector: Selector, page: Page) -> list[Control]:
-    """For a message only: controls of the right kind, by how much their names are like the label."""
+    """Lists controls of the right kind whose names are most like the label. It is only for a message."""
     is_field = selector.job != Purpose.CLICK
     named = {control.name: control for control in page.controls if control.name and control.is_field == is_field}
     likeness = {name: fuzz.WRatio(words(name), words(selector.label)) for name in named}

@@ -1,4 +1,4 @@
-"""Finding a step's controls: by replay, then repair, then the built-in pilot. What was used is the next script."""
+"""Finds a step's controls by replay, then repair, then the built-in pilot. What was used is the next script."""
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -15,8 +15,8 @@ from monitor.pilots.rows import context_of
 from monitor.pilots.selector import LABELLED, Found, Selector
 
 MAX_HEALS = 3
-_UNRATIONED = ("replay", "builtin")
-_RUNGS: tuple[PilotName, ...] = get_args(PilotName)
+_WITHOUT_LIMIT = ("replay", "builtin")
+_PILOTS: tuple[PilotName, ...] = get_args(PilotName)
 # Those between repair and the model, which need no script.
 _BY_SIGHT: dict[PilotName, Callable[[Selector, list[Control], Page], Control | None]] = {
     "builtin": builtin.locate,
@@ -48,29 +48,26 @@ class Ladder:
     ) -> None:
         self.script, self._rejected = script, rejected
         # A step with no script has nothing to heal, and is learned whatever the limit.
-        self._allowed = _RUNGS[: max(_RUNGS.index(furthest), 0 if script else _RUNGS.index("builtin")) + 1]
+        self._allowed = _PILOTS[: max(_PILOTS.index(furthest), 0 if script else _PILOTS.index("builtin")) + 1]
         self._learned = list(script.actions) if script else []
         self._heals = 0
-        self._in_hand: dict[tuple[Purpose, str], Action] = {}
+        self._chat_controls: dict[tuple[Purpose, str], Action] = {}
         self._opened: list[_Opening] = []  # since a control was last used
         self.used: list[Action] = []
         self.pilot: PilotName | None = None  # the last resort so far
 
     def allows(self, pilot: PilotName) -> bool:
-        return pilot in self._allowed and (pilot in _UNRATIONED or self._heals < MAX_HEALS)
+        return pilot in self._allowed and (pilot in _WITHOUT_LIMIT or self._heals < MAX_HEALS)
 
     def find(self, selector: Selector, page: Page) -> Found | None:
         candidates = self._narrowed(selector, eligible(selector, page), page)
-        for one in candidates:  # in a later round it is the same control, whatever its hint now says
-            if (selector.job, one.ref) in self._in_hand:
-                return Found(selector, one, "replay", self._in_hand[selector.job, one.ref])
+        for candidate in candidates:  # in a later round it is the same control, whatever its hint now says
+            if (selector.job, candidate.ref) in self._chat_controls:
+                return Found(selector, candidate, "replay", self._chat_controls[selector.job, candidate.ref])
         placed = bool(selector.target and (selector.target.within or selector.target.nth))
-        if selector.action and (
-            known := selector.action.control
-        ):  # with no `within` to go by, only the script knows its row
-            candidates = [
-                one for one in candidates if not meant(one) & DESTRUCTIVE or context_of(one, page) == known.context
-            ]
+        if selector.action and (known := selector.action.control):
+            # With no `within` to go by, only the script knows its row.
+            candidates = [control for control in candidates if _is_harmless_or_in_its_row(known, control, page)]
         for action in self.known(selector):
             if action.control and (control := replay.locate(action.control, candidates, page, placed=placed)):
                 return Found(selector, control, "replay", action)
@@ -80,9 +77,7 @@ class Ladder:
                 return Found(selector, control, "repair", action)
         if not self.allows("builtin") and selector.job != Purpose.DISMISS:
             return None
-        if selector.job in LABELLED and self.known(
-            selector
-        ):  # a partial match could be the control next to one that is gone
+        if selector.job in LABELLED and self.known(selector):  # a partial match could be a missing control's neighbour
             candidates = [control for control in candidates if labels.fit(control, selector.label) >= labels.EXACT]
         if selector.target and selector.target.nth and self.known(selector):
             return Found(selector, candidates[0], "builtin") if len(candidates) == 1 else None
@@ -95,15 +90,16 @@ class Ladder:
     def known(self, selector: Selector) -> list[Action]:
         if selector.action:
             return [selector.action]
-        return [one for one in (*self._learned, *self.used) if one.job == selector.job and one.label == selector.label]
+        actions = (*self._learned, *self.used)
+        return [action for action in actions if action.job == selector.job and action.label == selector.label]
 
     def substitutes(self, selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
-        """The candidates without those that are known to be something else."""
+        """Returns the candidates without those that are known to be something else."""
         return [control for control in candidates if not self.objection(selector, control, page)]
 
     def objection(self, selector: Selector, control: Control, page: Page) -> str | None:
-        """Why the control cannot stand in for the one that the script has, if it cannot."""
-        name, missed = signature(control), [action.control for action in self._missed(selector) if action.control]
+        """Says why the control cannot stand in for the one that the script has, if it cannot."""
+        name, missed = signature(control), _controls_of(self._missed(selector))
         if name in self.rejected_names(selector.job):
             return "a heal that chose it was rejected"
         if selector.job == Purpose.OPEN:
@@ -119,12 +115,13 @@ class Ladder:
         return None
 
     def way_to(self, selector: Selector) -> list[Action]:
-        """The menus that the script opens just before it uses the control."""
+        """Returns the menus that the script opens just before it uses the control."""
         way: list[Action] = []
         actions = [action for action in self._learned if action.job != Purpose.DISMISS]
         for position, action in enumerate(actions):
             if action in self.known(selector):
-                way += reversed(list(takewhile(lambda one: one.job == Purpose.OPEN, reversed(actions[:position]))))
+                openings = takewhile(lambda earlier: earlier.job == Purpose.OPEN, reversed(actions[:position]))
+                way += reversed(list(openings))
         return way
 
     def has_opened(self, action: Action) -> bool:
@@ -132,26 +129,26 @@ class Ladder:
 
     @property
     def is_on_a_new_way(self) -> bool:
-        """A menu that the script does not have was opened, and no control has been used since."""
+        """Says whether a menu that the script does not have was opened, and no control has been used since."""
         return any(opening.action not in self._learned for opening in self._opened)
 
     def rejected_names(self, job: Purpose) -> set[str]:
         return {signature(swap.new) for swap in self._rejected if swap.new and swap.job == job}
 
     def may_do_without(self, selector: Selector) -> bool:
-        """Whether a key may do the job of a button that the script has and the page has not."""
+        """Says whether a key may do the job of a button that the script has and the page has not."""
         was_rejected = any(swap.job == selector.job for swap in self._rejected)
         return not self.known(selector) or (self.allows("builtin") and not was_rejected)
 
     def keep(self, found: Found, page: Page, *, tool: str = "", text: str = "") -> Action:
-        """Note a control that was really used."""
+        """Notes a control that was really used."""
         selector = found.selector
         action = found.learned if found.pilot == "replay" else self._same_as_learned(found, page, tool, text)
         if not action:
             known = fingerprint(found.control, page, selector.anchor if selector.job == Purpose.SEND else None)
             action = Action(job=selector.job, label=selector.label, control=known, tool=tool, text=text)
         if selector.job in (Purpose.MESSAGE, Purpose.SEND):
-            self._in_hand[selector.job, found.control.ref] = action
+            self._chat_controls[selector.job, found.control.ref] = action
         if selector.job == Purpose.DISMISS:
             if found.pilot in ("model", "replay"):  # the built-in pilot will know it again by itself
                 self._add(action, repeat=False)
@@ -160,7 +157,7 @@ class Ladder:
             self._opened.append(_Opening(action, found.control, page, found.pilot))
             return action
         self._keep_way_to(found.control, page)
-        if found.pilot not in _UNRATIONED and self._missed(selector) and action not in self.used:
+        if found.pilot not in _WITHOUT_LIMIT and self._missed(selector) and action not in self.used:
             self._heals += 1
         self._add(action, repeat=selector.job in LABELLED and not selector.target)
         # In a later round, the control that was found in the first is not a replay.
@@ -168,7 +165,7 @@ class Ladder:
         return action
 
     def keep_as_opening(self, opener: Control, before: Page) -> None:
-        """The control that was last used has turned out only to open a menu."""
+        """Notes that the control that was last used has turned out only to open a menu."""
         action = Action(job=Purpose.OPEN, control=self.used.pop().control)
         self._opened.append(_Opening(action, opener, before, "model"))
 
@@ -178,14 +175,15 @@ class Ladder:
 
     def note_pilot(self, pilot: PilotName | None) -> None:
         if pilot:
-            self.pilot = max(self.pilot or pilot, pilot, key=_RUNGS.index)
+            self.pilot = max(self.pilot or pilot, pilot, key=_PILOTS.index)
 
     def actions(self) -> tuple[Action, ...]:
-        """The next script: what was used, and ways to close overlays that did not come up this time."""
-        return (*self.used, *(one for one in self._learned if one.job == Purpose.DISMISS and one not in self.used))
+        """Returns the next script: what was used, and ways to close overlays that did not come up this time."""
+        dismissals = [action for action in self._learned if action.job == Purpose.DISMISS and action not in self.used]
+        return (*self.used, *dismissals)
 
     def _same_as_learned(self, found: Found, page: Page, tool: str, text: str) -> Action | None:
-        """The model, or a search through menus, may come upon the very control that the script has."""
+        """Returns the script's action if the model, or a search through menus, came upon that very control."""
         if found.pilot != "model" and found.selector.job != Purpose.OPEN:
             return None
         for action in self.known(found.selector):
@@ -195,7 +193,7 @@ class Ladder:
         return None
 
     def _keep_way_to(self, control: Control, page: Page) -> None:
-        """Of the menus that were opened, only those that brought the control into view are kept."""
+        """Keeps only those of the opened menus that brought the control into view."""
         way: list[_Opening] = []
         for opening in reversed(self._opened):
             if has_appeared(control, opening.before, page):
@@ -211,21 +209,19 @@ class Ladder:
         if selector.job not in (Purpose.CLICK, Purpose.SEND) or not knows_requests or not self.allows("repair"):
             return None
         for action in self._missed(selector):
-            if action.control and (
-                control := repair.locate_by_place(action.control, candidates, page, selector.anchor)
-            ):
+            control = action.control and repair.locate_by_place(action.control, candidates, page, selector.anchor)
+            if control:
                 return Found(selector, control, "repair", action)
         return None
 
     def _is_only_in_its_place(self, selector: Selector, box: Control, page: Page) -> bool:
-        """Position is enough to pick a box at first sight, but not to replace one that we knew."""
+        """Says whether only position speaks for a box. That may pick one at first, but not replace a known one."""
         if selector.job not in (Purpose.USERNAME, Purpose.MESSAGE) or box.type == "email" or box.name.endswith("?"):
             return False
-        if (said(box) | concepts(f"{box.field_name} {box.autocomplete}")) & (
-            SAYS_ITS_JOB[selector.job] | {"send", "sign_in", "account"}
-        ):
+        about = said(box) | concepts(f"{box.field_name} {box.autocomplete}")
+        if about & (SAYS_ITS_JOB[selector.job] | {"send", "sign_in", "account"}):
             return False
-        return any(one.control and repair.is_another_field(one.control, box, page) for one in self._missed(selector))
+        return any(repair.is_another_field(known, box, page) for known in _controls_of(self._missed(selector)))
 
     def _add(self, action: Action, *, repeat: bool) -> None:
         if repeat or action not in self.used:
@@ -235,40 +231,47 @@ class Ladder:
         return [action for action in self.known(selector) if selector.action or action not in self.used]
 
     def _narrowed(self, selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
-        """The flow's own words outrank any script."""
+        """Narrows the candidates by the flow's own words, which outrank any script."""
         if not selector.target:
             return candidates
         best = labels.best_fitting(selector, candidates, page)
         exact = best if best and labels.fit(best[0], selector.label) >= labels.EXACT else []
         if selector.target.nth and self.known(selector):
-            return list(
-                filter(
-                    None,
-                    [labels.nth_of(exact or best or self._renamed(selector, candidates, page), selector.target.nth)],
-                )
-            )
+            nth = labels.nth_of(exact or best or self._renamed(selector, candidates, page), selector.target.nth)
+            return [nth] if nth else []
         return self._at_its_address(selector, exact, candidates, page) or exact or candidates
 
     def _at_its_address(
         self, selector: Selector, namesakes: list[Control], candidates: list[Control], page: Page
     ) -> list[Control]:
-        """A link that still leads where the old one did outranks namesakes elsewhere, if its name is nearly theirs."""
-        known = [action.control for action in self.known(selector) if action.control]
-        there = [control for control in candidates if any(repair.has_its_address(one, control) for one in known)]
+        """Prefers a link that still leads where the old one did to namesakes, if its name is nearly theirs."""
+        known = _controls_of(self.known(selector))
+        there = [control for control in candidates if any(repair.has_its_address(old, control) for old in known)]
         if not namesakes or any(control in there for control in namesakes):
             return []
-        return [one for one in self.substitutes(selector, there, page) if repair.is_respelled(selector.label, one.name)]
+        substitutes = self.substitutes(selector, there, page)
+        return [control for control in substitutes if repair.is_respelled(selector.label, control.name)]
 
     def _renamed(self, selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
-        prints = [action.control for action in self.known(selector) if action.control]
-        names = {control.name for control in candidates for known in prints if repair.locate(known, [control], page)}
-        names |= {known.name for known in prints}
+        fingerprints = _controls_of(self.known(selector))
+        names = {
+            control.name for control in candidates for known in fingerprints if repair.locate(known, [control], page)
+        }
+        names |= {known.name for known in fingerprints}
         alike = [control for control in candidates if control.name in names]
         return alike if len({control.name for control in alike}) == 1 else []
 
 
+def _controls_of(actions: list[Action]) -> list[Fingerprint]:
+    return [action.control for action in actions if action.control]
+
+
+def _is_harmless_or_in_its_row(known: Fingerprint, control: Control, page: Page) -> bool:
+    return not meant(control) & DESTRUCTIVE or context_of(control, page) == known.context
+
+
 def _was_beside(known: Fingerprint, control: Control, page: Page) -> bool:
-    """A neighbour that was a link, and is still there, says nothing against a button of the same name."""
+    """Says whether it was the old control's neighbour. A link that is still there does not count against a button."""
     name = signature(control)
     if name in known.linked_neighbours and not control.href:
         return not any(other.href and signature(other) == name for other in page.controls)

@@ -25,24 +25,24 @@ _TEXT_KEPT = 200
 
 
 def with_calls(answer: AIMessage, used_ids: Collection[str | None] = ()) -> AIMessage:
-    """Its first calls as they came, with their reasoning. None may be broken, and each must then get a reply."""
+    """Keeps an answer's first calls, with their reasoning. None may be broken, and each must then get a reply."""
     calls: list[ToolCall] = []
     for call in answer.tool_calls[:_MAX_CALLS]:
         # Some servers give every call the same id, or none.
-        is_distinct = call["id"] and call["id"] not in [*used_ids, *(one["id"] for one in calls)]
+        is_distinct = call["id"] and call["id"] not in [*used_ids, *(kept["id"] for kept in calls)]
         calls.append(call if is_distinct else call | {"id": f"call_{uuid.uuid4().hex[:24]}"})
     content = answer.content[:_TEXT_KEPT] if isinstance(answer.content, str) else _items(answer.content, calls)
     return AIMessage(content, tool_calls=calls, additional_kwargs=answer.additional_kwargs)
 
 
 def with_reminder(answer: AIMessage) -> tuple[AIMessage, BaseMessage]:
-    """For an answer that is no use. A broken call is left out, since it would need a reply and be sent back broken."""
+    """Pairs a useless answer with a reminder. A broken call is left out, since it would be sent back broken."""
     said = AIMessage(answer.text.strip()[:_TEXT_KEPT] or "(no usable tool call)")
     return said, HumanMessage("Answer with one tool call, with valid JSON arguments.")
 
 
 def _items(output: list[Any], calls: list[ToolCall]) -> list[Any]:
-    """The Responses API's output up to the last of `calls`: it refuses reasoning that nothing follows."""
+    """Cuts the Responses API's output after the last of `calls`, since it refuses reasoning that nothing follows."""
     items, waiting = [], list(calls)
     for item in output:
         if not waiting:
@@ -86,7 +86,7 @@ def model_failed(why: str) -> StepFailed:
 
 class Model:
     def __init__(self, settings: ModelOptions, *, allowance: int, deadline: float, scrub: Scrubber) -> None:
-        """`allowance` is in tokens, and `deadline` on the `awake` clock."""
+        """Allows `allowance` tokens, until `deadline` on the `awake` clock."""
         self._settings, self._allowance, self._deadline, self._scrub = settings, allowance, deadline, scrub
         scrub.add("api_key", settings.api_key if len(settings.api_key or "") >= _SHORTEST_KEY else None)
         address = urlsplit(settings.base_url or _DEFAULT_URL)  # explicit, or other variables would reroute it
@@ -101,7 +101,7 @@ class Model:
         return bool(self._settings.escalate_to)
 
     def ask(self, messages: Sequence[BaseMessage], tools: list[dict[str, Any]], *, stronger: bool = False) -> AIMessage:
-        """The answer may be text even when there are tools."""
+        """Makes one model call. The answer may be text even when there are tools."""
         if self.usage.input_tokens + self.usage.output_tokens >= self._allowance:
             description = "The model's token budget is spent, so the check could not finish. The site may be fine."
             raise StepFailed(Finding(Cause.BUDGET_SPENT, description))
@@ -113,7 +113,8 @@ class Model:
             self.time_spent += awake.now() - started
         # A server that reports no usage must not make the budget endless.
         counted = answer.usage_metadata
-        self.usage.input_tokens += counted["input_tokens"] if counted else sum(len(one.text) for one in messages) // 4
+        characters_sent = sum(len(message.text) for message in messages)
+        self.usage.input_tokens += counted["input_tokens"] if counted else characters_sent // 4
         self.usage.output_tokens += counted["output_tokens"] if counted else len(str(answer.tool_calls)) // 4
         return answer
 
@@ -123,11 +124,10 @@ class Model:
         tool: dict[str, Any],
         *,
         usable: Callable[[dict[str, Any]], bool] = lambda _: True,
-        stronger: bool = False,
     ) -> AIMessage | None:
-        """An answer that holds calls of `tool` with usable arguments, and no others. The model is reminded once."""
+        """Returns an answer with only usable calls of `tool`, or None. The model is reminded once."""
         for _ in range(2):
-            answer = self.ask(messages, [tool], stronger=stronger)
+            answer = self.ask(messages, [tool])
             fitting = [call["name"] == tool["function"]["name"] and usable(call["args"]) for call in answer.tool_calls]
             if fitting and all(fitting) and not answer.invalid_tool_calls:
                 return answer

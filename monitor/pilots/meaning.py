@@ -156,21 +156,26 @@ def things(text: str) -> frozenset[str]:
 
 
 def other_words(text: str) -> frozenset[str]:
-    """Those that the vocabulary does not explain."""
+    """Returns the words that the vocabulary does not explain."""
     plain = _plain(text)
     return frozenset(() if f"={plain}" in _CONCEPT_OF else _PHRASE.sub(" ", plain).split()) - _FILLERS
 
 
 def said(control: Control) -> frozenset[str]:
-    """What its labels say."""
+    """Returns the concepts in the control's labels."""
     return frozenset().union(*map(concepts, control.labels))
 
 
+def asked_for(field: Control) -> frozenset[str]:
+    """Returns the concepts in a field's labels and in the caption beside it."""
+    return said(field) | concepts(field.caption)
+
+
 def hinted(control: Control) -> frozenset[str]:
-    """What its markup suggests; weaker, since class names are also used for looks."""
+    """Returns the concepts in its markup. They are weaker, since class names are also used for looks."""
     return concepts(control.hints)
 
 
 def meant(control: Control) -> frozenset[str]:
-    """What its labels say, or for a bare icon what its markup suggests."""
+    """Returns the concepts in its labels, or for a bare icon those in its markup."""
     return said(control) if words(control.name) else hinted(control)

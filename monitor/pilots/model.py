@@ -17,7 +17,7 @@ from monitor.domain.text import excerpt
 from monitor.domain.traffic import Interaction, Request
 from monitor.domain.url_secrets import without_tokens
 from monitor.pilots.llm import Model, model_failed, with_calls, with_reminder
-from monitor.pilots.view import named, render
+from monitor.pilots.view import named, quote, render
 
 _REF = {"type": "string", "description": "A reference from the page, such as e12."}
 _TEXT = {"type": "string"}
@@ -61,7 +61,7 @@ TOOLS = [
 ARGUMENTS = {tool["function"]["name"]: tool["function"]["parameters"]["required"] for tool in TOOLS}
 
 
-MAX_TURNS = 20
+_MAX_CALLS = 20
 _MAX_MISSTEPS = 3  # answers that are no use: prose, broken calls, refused actions
 _MAX_REPEATS = 3
 _ARGUMENT_BYTES = 4000
@@ -76,16 +76,16 @@ class ModelPilot:
     def __init__(self, model: Model, task: str, *, stronger: bool = False) -> None:
         self._model, self.stronger = model, stronger
         self._task = task
-        self._turns: list[tuple[AIMessage, list[BaseMessage]]] = []
+        self._exchanges: list[tuple[AIMessage, list[BaseMessage]]] = []
         self._view = ""  # only the latest is sent; each earlier one has shrunk to its reply's first line
         self._asked: list[tuple[str, str]] = []
         self._missteps = 0
 
     def choose(self) -> AIMessage:
-        """Each of its calls must get a `reply` before the next turn."""
+        """Asks the model what to do next. Each of its calls must get a `reply` before it is asked again."""
         while True:
-            if len(self._asked) >= MAX_TURNS:
-                raise ModelStuck(f"it had not finished after {MAX_TURNS} turns")
+            if len(self._asked) >= _MAX_CALLS:
+                raise ModelStuck(f"it had not finished after {_MAX_CALLS} turns")
             answer = self._model.ask(self._messages(), TOOLS, stronger=self.stronger)
             # One broken call spoils its whole answer, whose other calls may rest on it.
             too_long = any(len(json.dumps(call["args"])) > _ARGUMENT_BYTES for call in answer.tool_calls)
@@ -95,19 +95,19 @@ class ModelPilot:
             if calls and self._asked.count(self._asked[-1]) > _MAX_REPEATS:
                 raise ModelStuck(f"it kept repeating {calls[0]['name'][:40]}")
             if calls:
-                used_ids = [call["id"] for turn, _ in self._turns for call in turn.tool_calls]
-                self._turns.append((with_calls(answer, used_ids), []))
-                return self._turns[-1][0]
+                used_ids = [call["id"] for exchange, _ in self._exchanges for call in exchange.tool_calls]
+                self._exchanges.append((with_calls(answer, used_ids), []))
+                return self._exchanges[-1][0]
             said, reminder = with_reminder(answer)
-            self._turns.append((said, [reminder]))
+            self._exchanges.append((said, [reminder]))
             self.misstep("its tool calls were malformed" if broken else "it called no tool")
 
     def reply(self, call_id: str, outcome: str) -> None:
-        if self._turns:  # a stronger model may have just taken over, with a conversation of its own
-            self._turns[-1][1].append(ToolMessage(outcome, tool_call_id=call_id))
+        if self._exchanges:  # a stronger model may have just taken over, with a conversation of its own
+            self._exchanges[-1][1].append(ToolMessage(outcome, tool_call_id=call_id))
 
     def add_to_reply(self, call_id: str, more: str) -> None:
-        for reply in self._turns[-1][1]:
+        for reply in self._exchanges[-1][1]:
             if isinstance(reply, ToolMessage) and reply.tool_call_id == call_id:
                 reply.content = f"{reply.content} {more}".rstrip()
 
@@ -121,36 +121,34 @@ class ModelPilot:
 
     def _messages(self) -> list[BaseMessage]:
         history: list[BaseMessage] = []
-        for call, replies in reversed(self._turns):  # whole turns only: a reply without its call is refused
-            turn = [call, *replies]
-            if history and _size([*turn, *history]) > _HISTORY_BYTES:
+        for call, replies in reversed(self._exchanges):  # whole exchanges only: a reply without its call is refused
+            exchange = [call, *replies]
+            if history and _size([*exchange, *history]) > _HISTORY_BYTES:
                 break
-            history = [*turn, *history]
+            history = [*exchange, *history]
         messages = [SystemMessage(prompt("pilot")), HumanMessage(f"Task: {self._task}"), *history]
         messages[-1] = messages[-1].model_copy(update={"content": f"{messages[-1].content}\n\n{self._view}"})
         return messages
 
 
 def _size(messages: list[BaseMessage]) -> int:
-    """Reasoning is not counted, or a model that thinks at length would forget what it has done."""
-    return sum(len(json.dumps([one.text, getattr(one, "tool_calls", None)])) + 100 for one in messages)
+    """Measures messages without their reasoning, or a model that thinks at length would forget what it has done."""
+    return sum(len(json.dumps([message.text, getattr(message, "tool_calls", None)])) + 100 for message in messages)
 
 
 _TRIES = 2
 
 
 def judge_claim(model: Model, claim: str, page: Page, last: Round | None) -> tuple[bool, str]:
-    """Whether the claim holds, and why."""
-    chat = (
-        f"\n\nThe last chat message: {excerpt(last.message, 500)}\nIts reply: {excerpt(last.reply, 2000)}"
-        if last
-        else ""
-    )
+    """Says whether the claim holds, and why."""
+    chat = ""
+    if last:
+        chat = f"\n\nThe last chat message: {excerpt(last.message, 500)}\nIts reply: {excerpt(last.reply, 2000)}"
     return _verdict(model, "judge", f"Claim: {excerpt(claim, 1500)}{chat}\n\n{render(page)}")
 
 
 def judge_reply(model: Model, claim: str, round_: Round) -> tuple[bool, str]:
-    """It sees the one reply and not the page, where an earlier answer could mislead it."""
+    """Judges a claim on one reply, without the page, where an earlier answer could mislead the model."""
     message, reply = (json.dumps(excerpt(text, 2000), ensure_ascii=False) for text in (round_.message, round_.reply))
     return _verdict(model, "judge_reply", f"Claim: {excerpt(claim, 1500)}\n\nMessage: {message}\nReply: {reply}")
 
@@ -170,7 +168,7 @@ def _health(report: dict[str, Any]) -> str:
 
 
 def improvise(model: Model, page: Page, so_far: Sequence[Round]) -> str:
-    earlier = "".join(f"\nCustomer: {one.message}\nProduct: {excerpt(one.reply, 400)}" for one in so_far[-4:])
+    earlier = "".join(f"\nCustomer: {round_.message}\nProduct: {excerpt(round_.reply, 400)}" for round_ in so_far[-4:])
     question = HumanMessage(f"{render(page, 3000)}\n\nThe conversation so far:{earlier or ' nothing yet'}")
     for _ in range(_TRIES):
         text = model.ask([SystemMessage(prompt("improvise")), question], []).text
@@ -186,21 +184,21 @@ _SETS_A_VALUE = ("type_text", "select_option")
 def action(interaction: Interaction) -> str:
     control = named(interaction.control, interaction.before) if interaction.control else ""
     return {
-        "type_text": f"Typed {_quote(interaction.text)} into {control}.",
-        "select_option": f"Chose {_quote(interaction.text)} in {control}.",
-        "press_key": f"Pressed {_quote(interaction.text)}.",
-        "navigate": f"Opened {_quote(interaction.text)}.",
+        "type_text": f"Typed {quote(interaction.text)} into {control}.",
+        "select_option": f"Chose {quote(interaction.text)} in {control}.",
+        "press_key": f"Pressed {quote(interaction.text)}.",
+        "navigate": f"Opened {quote(interaction.text)}.",
     }.get(interaction.tool, f"Clicked {control}.")
 
 
 def effect(interaction: Interaction, page: Page, caused: Sequence[Request]) -> str:
-    writes = [one for one in caused if one.writes and one.status][:_SHOWN]
-    parts = [f"{without_tokens(one.line)} answered {one.status}." for one in writes]
-    new = sorted(page.blocks_new_since(interaction.before), key=lambda one: not (one.announced or one.heading))
+    writes = [request for request in caused if request.writes and request.status][:_SHOWN]
+    parts = [f"{without_tokens(request.line)} answered {request.status}." for request in writes]
+    new = sorted(page.blocks_new_since(interaction.before), key=lambda block: not (block.announced or block.heading))
     values = {control.value for control in page.controls if control.read_only}
     new = [block for block in new if block.text not in values]
     if page.url != interaction.before.url:
-        parts.append(f"The address is now {_quote(page.url, 120)}.")
+        parts.append(f"The address is now {quote(page.url, 120)}.")
     parts += _changes_to_controls(interaction, page)[:_SHOWN]
     if new:
         parts.append(f"New text: {_listed(new)}.")
@@ -213,9 +211,9 @@ def effect(interaction: Interaction, page: Page, caused: Sequence[Request]) -> s
 
 
 def _changes_to_controls(interaction: Interaction, page: Page) -> list[str]:
-    """A sentence for each control whose value or state is new, the one that was used first."""
+    """Returns a sentence for each control whose value or state is new, the one that was used first."""
     used, sentences = interaction.control and interaction.control.ref, []
-    for control in sorted(page.controls, key=lambda one: one.ref != used):
+    for control in sorted(page.controls, key=lambda control: control.ref != used):
         before = interaction.before.control(control.ref)
         was_set = control.ref == used and interaction.tool in _SETS_A_VALUE
         if before and (change := _change(before, control, interaction.text if was_set else None)):
@@ -224,13 +222,13 @@ def _changes_to_controls(interaction: Interaction, page: Page) -> list[str]:
 
 
 def _change(before: Control, now: Control, given: str | None) -> str:
-    """`given` is what the action put into it, which is told again only if the box made something else of it."""
+    """Says how a control changed. `given`, which the action put in, is repeated only if the box altered it."""
     if given and not now.value and now.editable:
         return "is empty"
     if now.raw_value != before.raw_value and now.value != given:
         if now.is_password and now.value:
             return "" if given else "is now filled"
-        return f"now holds {_quote(now.value)}" if now.value else "is now empty"
+        return f"now holds {quote(now.value)}" if now.value else "is now empty"
     if now.checked != before.checked:
         return f"is {'now' if now.checked else 'no longer'} {'checked' if now.role in TICK_ROLES else 'selected'}"
     if bool(now.expanded) != bool(before.expanded):
@@ -242,8 +240,4 @@ def _change(before: Control, now: Control, given: str | None) -> str:
 
 def _listed(blocks: Sequence[Block]) -> str:
     more = f" and {len(blocks) - _SHOWN} more" if len(blocks) > _SHOWN else ""
-    return ", ".join(_quote(block.text) for block in blocks[:_SHOWN]) + more
-
-
-def _quote(text: str, limit: int = 80) -> str:
-    return json.dumps(excerpt(without_tokens(text), limit), ensure_ascii=False)
+    return ", ".join(quote(block.text) for block in blocks[:_SHOWN]) + more

@@ -1,4 +1,4 @@
-"""What a piece of a page's text seems to tell its reader.
+"""Says what a piece of a page's text seems to tell its reader.
 
 Wording only names the cause of a failure, or asks for more evidence. Fix a wrong verdict with a rule, not a phrase.
 """
@@ -79,7 +79,7 @@ def _reads(pattern: re.Pattern[str], text: str) -> bool:
 
 
 def is_failure(text: str) -> bool:
-    """A short text that is a failure notice, or a long one that breaks off in one."""
+    """Says whether a short text is a failure notice, or a long one breaks off in one."""
     return _reads(_FAILURE, text) or _reads(_CRASH, text[-100:])
 
 
@@ -92,7 +92,7 @@ def is_bot_check(text: str) -> bool:
 
 
 def is_refusal(text: str) -> bool:
-    """Of a sign-in."""
+    """Says whether the text refuses a sign-in."""
     return _reads(_REFUSAL, text)
 
 

@@ -1,4 +1,4 @@
-"""The pilot that finds a renamed control. Telling "renamed" from "gone" matters more than finding it."""
+"""The repair pilot finds a renamed control. Telling "renamed" from "gone" matters more than finding it."""
 
 import re
 from urllib.parse import urlsplit
@@ -41,7 +41,7 @@ def locate(known: Fingerprint, candidates: list[Control], page: Page) -> Control
 
 
 def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page, box: Control | None) -> Control | None:
-    """The page has turned into a language that we cannot read. Use this only where a wrong click can be held back."""
+    """Finds a button by its place, in a language that we cannot read. Use it only where a click can be held back."""
 
     def fits(control: Control) -> bool:
         stands_in_for_it = control.role == known.role == "button" and _is_in_its_place(known, control, page, box)
@@ -55,19 +55,19 @@ def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page, b
 
 
 def _is_in_its_place(known: Fingerprint, control: Control, page: Page, box: Control | None) -> bool:
-    """A send button's place is next to its box, on whichever side that now is."""
+    """Says whether it is where the old one was. A send button's place is next to its box, on either side."""
     if known.beside_box and box:
         return is_beside(control, box, page) and _has_same_row(known, control, page)
     return slot_of(control, page) == known.slot
 
 
 def _has_same_row(known: Fingerprint, control: Control, page: Page) -> bool:
-    """It is one of as many controls as before."""
+    """Says whether it is one of as many controls as before."""
     return slot_of(control, page).partition("/")[2] == known.slot.partition("/")[2]
 
 
 def is_unread(known: Fingerprint, control: Control) -> bool:
-    """Its name does not show that it has the old one's job: it is another name, or adds words that we do not know."""
+    """Says whether its name fails to show the old one's job: it is another name, or adds words that we do not know."""
     old, new = _own_words(known, control), name_of(control)
     means_the_same = any(_is_among(concept, concepts(old)) for concept in meant(control))
     if not words(old) or not words(new):
@@ -78,19 +78,14 @@ def is_unread(known: Fingerprint, control: Control) -> bool:
 
 
 def resemblance(known: Fingerprint, control: Control, page: Page) -> float:
-    """For a shortlist: how alike they are, whether or not that is enough to act on."""
+    """Scores how alike they are, for a shortlist, whether or not that is enough to act on."""
     wording = fuzz.token_set_ratio(words(known.name), words(control.name)) / 25
     in_place = slot_of(control, page) == known.slot
-    return (
-        _anchors(known, control, page)
-        + wording
-        + points_for((2, _is_same_kind(known, control)))
-        + points_for((1, in_place))
-    )
+    return _anchors(known, control, page) + wording + points_for((2, _is_same_kind(known, control)), (1, in_place))
 
 
 def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
-    """Whether two labels are known to mean different things."""
+    """Says whether two labels are known to mean different things."""
     if set(re.findall(r"\d+", old)) != set(re.findall(r"\d+", new)) and re.search(r"\d", old):
         return True
     if is_field:
@@ -103,7 +98,7 @@ def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
     if _word_set(old) < _word_set(new) and before and not actions(added):
         return False  # a word in the middle of a phrase, as in "Create free account"
     if before and after:
-        return not all(_is_among(one, before) for one in after)
+        return not all(_is_among(verb, before) for verb in after)
     if things(old) and things(new) and not things(old) & things(new):
         return True
     # "Save" against "Settings": one does something, and the other is a place.
@@ -125,7 +120,7 @@ def _shares_a_word(old: str, new: str) -> bool:
 
 
 def _verbs(label: str) -> frozenset[str]:
-    """ "View invoices" is "Invoices", but "View" alone is a verb like any other."""
+    """Returns a label's verbs. "View invoices" is "Invoices", but "View" alone is a verb like any other."""
     return actions(label) - {"view"} if concepts(label) - {"view"} else actions(label)
 
 
@@ -136,7 +131,7 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
         return 0
     anchors = _anchors(known, control, page)
     in_place = slot_of(control, page) == known.slot
-    if same_label(known.name, new) and old:  # replay passed, so it has twins
+    if same_label(known.name, new) and old:  # replay passed, so it has namesakes
         return anchors if context_of(control, page) == known.context or _is_translated(known, control, page) else 0
     if has_its_address(known, control):
         return _FOR_ITS_ADDRESS + anchors + points_for((_MARGIN, not is_unread(known, control)))
@@ -160,7 +155,7 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
 
 
 def _is_ruled_out(known: Fingerprint, control: Control, *, is_field: bool) -> bool:
-    """A link's whole address says more than its words do, unless they name a consequence or another record."""
+    """Says whether its name rules it out. At the same address, only a consequence or another record does."""
     old, new = known.name, name_of(control)
     if not has_its_address(known, control) or urlsplit(control.href).query:
         return contradicts(old, new, is_field=is_field)
@@ -170,12 +165,12 @@ def _is_ruled_out(known: Fingerprint, control: Control, *, is_field: bool) -> bo
 
 
 def has_its_address(known: Fingerprint, control: Control) -> bool:
-    """The home page's does not count, since so many links lead there."""
+    """Says whether a link leads where the old one did. The home page does not count, since so many lead there."""
     return is_unchanged(known.href.rstrip("/"), address_of(control).rstrip("/"))
 
 
 def has_its_record(known: Fingerprint, control: Control) -> bool:
-    """A link leads to the same numbered record, and only the title at the end of its address is spelled anew."""
+    """Says whether a link leads to the same numbered record, with only the title in its address spelled anew."""
     (old_folder, _, old_title), (folder, _, title) = (
         address.rstrip("/").rpartition("/") for address in (known.href, address_of(control))
     )
@@ -186,7 +181,7 @@ def has_its_record(known: Fingerprint, control: Control) -> bool:
 
 
 def _own_words(known: Fingerprint, control: Control) -> str:
-    """Its old name, less an ending that its neighbours shared and that it has lost, such as "opens a menu"."""
+    """Returns its old name, less any lost ending that its neighbours shared, such as "opens a menu"."""
     old, new = words(known.name), words(control.name)
     ending = old.removeprefix(new)
     shared_by = sum(words(name).endswith(ending) for name in known.neighbours)
@@ -195,7 +190,7 @@ def _own_words(known: Fingerprint, control: Control) -> str:
 
 
 def is_respelled(old: str, new: str) -> bool:
-    """Such as a plural."""
+    """Says whether two names differ only in spelling, as a plural does."""
     return _wording(old, new) == _SAME
 
 
@@ -212,10 +207,8 @@ def _wording(old: str, new: str) -> int:
     nested = same_rest or rest[0] <= rest[1] or rest[1] <= rest[0]
     nested_things = things(old) <= things(new) or things(new) <= things(old)
     # "Save as template" is another job; "Save profile" is not.
-    qualified = re.search(
-        r"\b(as|and|for|all|to|without|draft|template|copy|another)\b",
-        " ".join(set(words(new).split()) - set(words(old).split())),
-    )
+    added = " ".join(_word_set(new) - _word_set(old))
+    qualified = re.search(r"\b(as|and|for|all|to|without|draft|template|copy|another)\b", added)
     return _MORE_OR_LESS if shared and nested and nested_things and not qualified else _NO_TELLING
 
 
@@ -237,13 +230,13 @@ def _is_same_kind(known: Fingerprint, control: Control) -> bool:
 
 
 def is_another_field(known: Fingerprint, control: Control, page: Page) -> bool:
-    """It has a new label, and the server knows it by a new name."""
+    """Says whether it has a new label, and the server knows it by a new name."""
     renamed = bool(known.field_name and control.field_name) and known.field_name != control.field_name
     return renamed and bool(words(control.name)) and not _is_translated(known, control, page)
 
 
 def _is_translated(known: Fingerprint, control: Control, page: Page) -> bool:
-    """Its neighbours have all been renamed with it, so a name that we cannot read says nothing against it."""
+    """Says whether its neighbours were all renamed too, so that a name we cannot read says nothing against it."""
     if known.language and page.language and known.language != page.language:
         return True
     old = [name for name in known.neighbours if not name.startswith("icon ")]

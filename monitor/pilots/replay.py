@@ -1,4 +1,4 @@
-"""The pilot that uses the same control as last time. Its id, class and position may differ; its name may not."""
+"""The replay pilot uses the same control as last time. Its id, class and position may differ, but not its name."""
 
 from monitor.domain.page import PRESS_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
@@ -9,18 +9,18 @@ from monitor.pilots.selector import clear_winner, points_for
 
 
 def locate(known: Fingerprint, candidates: list[Control], page: Page, *, placed: bool = False) -> Control | None:
-    """`placed`: the flow's `within` or `nth` has already narrowed the candidates to the right row."""
+    """Finds the known control. `placed` says that the flow's `within` or `nth` has already chosen the row."""
     same = [control for control in candidates if _is_same(known, control)]
-    had_twins = signature(known) in known.neighbours and not placed
-    if len(same) == 1 and not had_twins:
+    had_namesakes = signature(known) in known.neighbours and not placed
+    if len(same) == 1 and not had_namesakes:
         return same[0]
 
     def score(control: Control) -> float:
         same_address = is_unchanged(known.href, address_of(control))
         same_context = context_of(control, page) == known.context
         marks = points_for((3, same_address), (2, same_context))
-        if had_twins and not marks:
-            return 0  # ours has gone, and this is its twin
+        if had_namesakes and not marks:
+            return 0  # ours has gone, and this is its namesake
         same_id = is_unchanged(known.id, control.id)
         same_field_name = is_unchanged(known.field_name, control.field_name)
         return 1 + marks + points_for((1, same_id), (1, same_field_name))

@@ -9,7 +9,7 @@ from monitor.domain.verdict import PilotName
 
 
 def points_for(*signs: tuple[float, object]) -> float:
-    """Each sign is a weight and a condition. The score is the sum of the weights whose conditions hold."""
+    """Adds up the weights of the signs whose conditions hold."""
     return sum(weight for weight, holds in signs if holds)
 
 
@@ -46,30 +46,30 @@ class Ambiguous(Exception):
         self.controls = controls
 
 
-def same_thing(one: Control, other: Control) -> bool:
-    """Two controls that would do the same, so that it does not matter which is used."""
-    if one.node in other.path or other.node in one.path:
+def same_thing(first: Control, other: Control) -> bool:
+    """Says whether two controls would do the same, so that it does not matter which is used."""
+    if first.node in other.path or other.node in first.path:
         return True
-    if one.href or other.href:
-        return one.href == other.href
-    twins = (one.form, one.name, one.field_name) == (other.form, other.name, other.field_name)
-    both_submit = one.submits and other.submits
-    return twins and both_submit and _is_form_level(one) and _is_form_level(other)
+    if first.href or other.href:
+        return first.href == other.href
+    are_alike = (first.form, first.name, first.field_name) == (other.form, other.name, other.field_name)
+    both_submit = first.submits and other.submits
+    return are_alike and both_submit and _is_form_level(first) and _is_form_level(other)
 
 
 def _is_form_level(button: Control) -> bool:
-    """Save at the top and Save at the bottom, and not a button on each row."""
+    """Says whether it serves the whole form, as Save at the top or the bottom does, and not one row."""
     return button.form in button.path[-4:-1]
 
 
 def tied_for_best(controls: Iterable[Control], score: Callable[[Control], float], margin: float = 1) -> list[Control]:
-    """The best of those that score above zero, then each that does something else and comes within the margin."""
+    """Returns the best that scores above zero, then each that does something else and is within the margin."""
     scored = [(points, control) for control in controls if (points := score(control)) > 0]
     scored.sort(key=lambda pair: (-pair[0], pair[1].role == "clickable", pair[1].covered, not pair[1].in_view))
     if not scored:
         return []
     top, best = scored[0]
-    return [best, *(one for points, one in scored[1:] if top - points < margin and not same_thing(best, one))]
+    return [best, *(other for points, other in scored[1:] if top - points < margin and not same_thing(best, other))]
 
 
 def clear_winner(controls: Iterable[Control], score: Callable[[Control], float], margin: float = 1) -> Control | None:

@@ -18,21 +18,23 @@ from monitor.pilots.rows import context_of
 _RECORD_TAGS = {"tr", "li", "article"}
 
 
-def twins_of(control: Control, page: Page) -> list[Control]:
-    """In reading order, and with the control itself."""
-    return [one for one in page.controls if (one.role, one.name) == (control.role, control.name)]
+def _namesakes(control: Control, page: Page) -> list[Control]:
+    """Returns the controls with its role and name, itself too, in reading order."""
+    return [other for other in page.controls if (other.role, other.name) == (control.role, control.name)]
 
 
 def words_near(control: Control, page: Page) -> str:
-    """Empty rather than another record's."""
-    twins = twins_of(control, page)
-    others = [twin for twin in twins if twin.node not in control.path and control.node not in twin.path]
+    """Returns the words that tell it from its namesakes, or nothing rather than another record's."""
+    namesakes = _namesakes(control, page)
+    others = [
+        namesake for namesake in namesakes if namesake.node not in control.path and control.node not in namesake.path
+    ]
     if not others:
         return context_of(control, page)
-    depth = max(control.kinship(twin) for twin in others)
+    depth = max(control.kinship(namesake) for namesake in others)
     shared, own = control.path[depth - 1], control.path[depth]
-    peers = [twin for twin in twins if shared in twin.path[:-1]]
-    theirs = {twin.path[depth] for twin in peers} - {own}
+    peers = [namesake for namesake in namesakes if shared in namesake.path[:-1]]
+    theirs = {namesake.path[depth] for namesake in peers} - {own}
     blocks = [
         block
         for block in page.blocks_in(shared)
@@ -49,18 +51,18 @@ def words_near(control: Control, page: Page) -> str:
 
 
 def _title(control: Control, record: list[Block], repeated: set[str]) -> str:
-    telling = [block for block in record if block.text not in repeated] or record
-    headings = [block for block in telling if block.heading and block.order < control.order]
-    return (headings[-1] if headings else min(telling, key=lambda block: not block.heading)).text
+    distinctive = [block for block in record if block.text not in repeated] or record
+    headings = [block for block in distinctive if block.heading and block.order < control.order]
+    return (headings[-1] if headings else min(distinctive, key=lambda block: not block.heading)).text
 
 
 def _in_a_run(control: Control, peers: list[Control], blocks: list[Block]) -> str:
-    """No element holds each record, so it reaches to the next twin. The first shows on which side its words are."""
+    """Finds a record's words where it reaches to the next namesake. The first shows on which side they are."""
     first, at = peers[0], peers.index(control)
     beside_first = [block for block in blocks if block.extent.shares_line(first.box)]
     controls_lead = bool(beside_first) and beside_first[0].order > first.order
-    twins_before = at + 1 if controls_lead else at
-    run = [block for block in blocks if sum(peer.order < block.order for peer in peers) == twins_before]
+    namesakes_before = at + 1 if controls_lead else at
+    run = [block for block in blocks if sum(peer.order < block.order for peer in peers) == namesakes_before]
     if not run:
         return ""
     if controls_lead:
@@ -78,7 +80,7 @@ class Row(NamedTuple):
 
 
 def data_rows(items: Sequence[Element]) -> dict[int, Row]:
-    """By node. Tables that only lay the page out are left out."""
+    """Returns the rows of data by their nodes. Tables that only lay the page out are left out."""
     members: dict[int, list[Element]] = defaultdict(list)
     for item in sorted(items, key=lambda item: item.order):
         if item.row and item.cell:
@@ -109,8 +111,8 @@ _Found = TypeVar("_Found")
 def render(page: Page, limit: int = PAGE_BYTES) -> str:
     contents: list[Block | Picture] = [*_besides_labels(page), *page.pictures]
     rows = data_rows([*page.controls, *contents])
-    loose = [one for one in contents if not (one.cell and one.row in rows)]
-    loose = [one for one in loose if isinstance(one, Block) or one.name]
+    loose = [part for part in contents if not (part.cell and part.row in rows)]
+    loose = [part for part in loose if isinstance(part, Block) or part.name]
     items: list[Element | Row] = [*page.controls, *loose, *rows.values()]
     kept, room = [], limit
     for item in sorted(items, key=_priority):
@@ -128,30 +130,35 @@ def render(page: Page, limit: int = PAGE_BYTES) -> str:
 
 def headline(page: Page) -> str:
     busy = " (still loading)" if page.loading else ""
-    return f"Page {_quote(page.title, 80)} at {excerpt(without_tokens(page.url), 160)}{busy}"
+    return f"Page {quote(page.title, 80)} at {excerpt(without_tokens(page.url), 160)}{busy}"
 
 
 def matching(page: Page, text: str, hidden: Sequence[HiddenText] = ()) -> str:
-    """The lines of whatever holds the text, even as part of a word."""
-    controls = _holding(text, page.controls, lambda one: (*one.labels, one.caption, one.value, *one.options))
+    """Returns the lines of whatever holds the text, even as part of a word."""
+    controls = _holding(text, page.controls, _texts_of)
     listed = {control.node for control in controls}
     blocks = [block for block in page.blocks if not listed.intersection(block.path)]
-    blocks = [replace(one, text=_from_match(one.text, text)) for one in _holding(text, blocks, lambda one: [one.text])]
-    pictures = _holding(text, page.pictures, lambda one: [one.name])
-    unseen = _holding(text, list(dict.fromkeys(hidden)), lambda one: [one.text])
+    blocks = _holding(text, blocks, lambda block: [block.text])
+    blocks = [replace(block, text=_from_match(block.text, text)) for block in blocks]
+    pictures = _holding(text, page.pictures, lambda picture: [picture.name])
+    unseen = _holding(text, list(dict.fromkeys(hidden)), lambda item: [item.text])
     lines = [_placed(control, page) for control in controls[:_MOST_CONTROLS]]
-    lines += [_hidden(one, text, page) for one in unseen[:_MOST_TEXTS]]
+    lines += [_hidden(found, text, page) for found in unseen[:_MOST_TEXTS]]
     lines += [*map(describe, blocks[:_MOST_TEXTS]), *map(describe, pictures[:_MOST_TEXTS])]
     if left_out := len(controls) + len(unseen) + len(blocks) + len(pictures) - len(lines):
         lines.append(f"({left_out} more match; use more words)")
     return "\n".join(lines) or "Nothing on this page matches, shown or hidden."
 
 
+def _texts_of(control: Control) -> tuple[str, ...]:
+    return (*control.labels, control.caption, control.value, *control.options)
+
+
 def _holding(text: str, items: Sequence[_Found], texts_of: Callable[[_Found], Sequence[str]]) -> list[_Found]:
-    """Those with the text as whole words come first."""
+    """Returns the items that hold the text, beginning with those that have it as whole words."""
     wanted = tidy(text)
-    found = [item for item in items if wanted and any(wanted in tidy(one) for one in texts_of(item))]
-    return sorted(found, key=lambda item: not any(has_text(one, text) for one in texts_of(item)))
+    found = [item for item in items if wanted and any(wanted in tidy(own) for own in texts_of(item))]
+    return sorted(found, key=lambda item: not any(has_text(own, text) for own in texts_of(item)))
 
 
 def _from_match(text: str, wanted: str) -> str:
@@ -163,7 +170,7 @@ def _from_match(text: str, wanted: str) -> str:
 def _hidden(hidden: HiddenText, wanted: str, page: Page) -> str:
     toggle = next((control for control in page.controls if control.node == hidden.toggle), None)
     behind = f" behind [{toggle.ref}] {named(toggle, page)}" if toggle else ""
-    return f"hidden {hidden.kind} {_quote(_from_match(hidden.text, wanted), 200)}{behind}"
+    return f"hidden {hidden.kind} {quote(_from_match(hidden.text, wanted), 200)}{behind}"
 
 
 def with_context(controls: Sequence[Control], page: Page) -> str:
@@ -171,14 +178,14 @@ def with_context(controls: Sequence[Control], page: Page) -> str:
 
 
 def named(control: Control, page: Page) -> str:
-    """For when its page is no longer shown."""
-    near = words_near(control, page) if len(twins_of(control, page)) > 1 else ""
-    return f"{control.role} {_quote(control.name, 80)}" + (f" near {_quote(near, 60)}" if near else "")
+    """Names a control so that the model can know it when its page is no longer shown."""
+    near = words_near(control, page) if len(_namesakes(control, page)) > 1 else ""
+    return f"{control.role} {quote(control.name, 80)}" + (f" near {quote(near, 60)}" if near else "")
 
 
 def describe(item: Element) -> str:
     if isinstance(item, Picture):
-        called = _quote(item.name, 100) if item.name else f"markup={_quote(item.hints, 80)}"
+        called = quote(item.name, 100) if item.name else f"markup={quote(item.hints, 80)}"
         return f"image {called}{_flags({'not loaded': item.broken})}"
     if isinstance(item, Block):
         return f"{'heading' if item.heading else 'text'} {_text(item)}"
@@ -195,33 +202,34 @@ def describe(item: Element) -> str:
         "covered": item.covered and not item.disabled,
         "in overlay": item.layer and not item.covered and item.region not in ("nav", "header", "aside"),
     }
-    parts = [f"[{item.ref}] {item.role} {_quote(item.name, 100)}{_flags(states)}"]
+    parts = [f"[{item.ref}] {item.role} {quote(item.name, 100)}{_flags(states)}"]
     if item.value and not item.is_password:
-        parts.append(f"value={_quote(item.value, _LONGEST_VALUE)}")
+        parts.append(f"value={quote(item.value, _LONGEST_VALUE)}")
     if item.options:
-        parts.append(f"options=[{', '.join(_quote(one, 60) for one in item.options[:12])}] of {len(item.options)}")
+        options = ", ".join(quote(option, 60) for option in item.options[:12])
+        parts.append(f"options=[{options}] of {len(item.options)}")
     if item.href:
-        parts.append(f"to={_quote(_address(item), 100)}")
+        parts.append(f"to={quote(_address(item), 100)}")
     if item.aliases or item.caption:
-        parts.append(f"also={_quote((*item.aliases, item.caption)[0], 60)}")
+        parts.append(f"also={quote((*item.aliases, item.caption)[0], 60)}")
     if not item.name and item.hints and item.role != "file":
-        parts.append(f"markup={_quote(_telling(item.hints), 80)}")
+        parts.append(f"markup={quote(_meaningful_first(item.hints), 80)}")
     return " ".join(parts)
 
 
 def _besides_labels(page: Page) -> list[Block]:
-    """The text that no control's line says already. The same words elsewhere on the page are kept."""
+    """Returns the text that no control's line says already. The same words elsewhere on the page are kept."""
     by_text: dict[str, list[Block]] = {}
     for block in page.blocks:
         by_text.setdefault(block.text, []).append(block)
     labels = set()
     for control in page.controls:
         alike = [block for label in control.labels for block in by_text.get(label, ())]
-        own = [one for one in alike if control.node in one.path or (one.in_control and one.node in control.path)]
+        own = [text for text in alike if control.node in text.path or (text.in_control and text.node in control.path)]
         if alike and not own and control.is_field:
-            own = [max(alike, key=lambda one: (control.kinship(one), -one.extent.gap(control.box)))]
+            own = [max(alike, key=lambda block: (control.kinship(block), -block.extent.gap(control.box)))]
         if control.editable and len(control.value) <= _LONGEST_VALUE:  # a read-only box's value is text too
-            own += [one for one in by_text.get(control.value, ()) if one.box.gap(control.box) == 0]
+            own += [block for block in by_text.get(control.value, ()) if block.box.gap(control.box) == 0]
         labels |= {block.order for block in own}
     return [block for block in page.blocks if block.order not in labels or block.heading]
 
@@ -230,7 +238,7 @@ def _line(item: Element | Row, page: Page) -> str:
     if isinstance(item, Row):
         cells = [map(_in_a_cell, cell) for cell in item.cells]
         return " ".join(["row", *[part for cell in cells for part in (*cell, "|")][:-1]])
-    if isinstance(item, Control) and item.name and len(twins_of(item, page)) > 1:
+    if isinstance(item, Control) and item.name and len(_namesakes(item, page)) > 1:
         return _placed(item, page)
     return describe(item)
 
@@ -243,14 +251,14 @@ def _in_a_cell(item: Element) -> str:
 
 def _placed(control: Control, page: Page) -> str:
     if near := words_near(control, page):
-        return f"{describe(control)} near {_quote(near, 60)}"
-    twins = twins_of(control, page)
-    return describe(control) + (f" nth={twins.index(control) + 1}" if len(twins) > 1 else "")
+        return f"{describe(control)} near {quote(near, 60)}"
+    namesakes = _namesakes(control, page)
+    return describe(control) + (f" nth={namesakes.index(control) + 1}" if len(namesakes) > 1 else "")
 
 
 def _text(block: Block) -> str:
-    """Prices and warnings are red too, so whether it is an error is left to its words."""
-    return _quote(block.text, 400) + _flags({"red": block.red, "announced": block.announced})
+    """Writes a block's text. Prices and warnings are red too, so whether it is an error is left to its words."""
+    return quote(block.text, 400) + _flags({"red": block.red, "announced": block.announced})
 
 
 def _flags(states: Mapping[str, object]) -> str:
@@ -264,13 +272,13 @@ def _address(link: Control) -> str:
     return _LONG_VALUE.sub("…", without_tokens(f"{path}{'?' if query else ''}{query}{mark}{fragment}"))
 
 
-def _telling(hints: str) -> str:
-    """Most class names are about looks, so those that mean something come first."""
+def _meaningful_first(hints: str) -> str:
+    """Puts the class names that mean something first, since most are about looks."""
     return " ".join(sorted(hints.split(), key=lambda word: not concepts(word)))
 
 
-def _quote(text: str, limit: int) -> str:
-    """Escaped, so that a page cannot forge a line."""
+def quote(text: str, limit: int = 80) -> str:
+    """Quotes a text with escapes, so that a page cannot forge a line."""
     return json.dumps(excerpt(without_tokens(text), limit), ensure_ascii=False)
 
 
@@ -282,8 +290,9 @@ def _priority(item: Element | Row) -> tuple[bool, int, float]:
     if isinstance(item, Control):
         rank = 0 if item.editable else 2 if item.role in ("link", "clickable") else 1
     else:
-        parts = [one for cell in item.cells for one in cell] if isinstance(item, Row) else [item]
-        stands_out = any(isinstance(one, Block) and (one.alarming or one.announced or one.heading) for one in parts)
+        parts = [part for cell in item.cells for part in cell] if isinstance(item, Row) else [item]
+        texts = [part for part in parts if isinstance(part, Block)]
+        stands_out = any(text.alarming or text.announced or text.heading for text in texts)
         rank = 1 if stands_out else 4 if isinstance(item, Picture) else 3
     start = _start(item)
     return not start.in_view and rank > 0, rank, max(-start.box.bottom, start.box.top - 860, 0)

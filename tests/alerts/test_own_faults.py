@@ -200,7 +200,7 @@ def test_a_watcher_that_was_paused_gives_the_daemon_time_before_calling_a_check_
     watcher = watched.listener()
     watched.notices(passed(), watcher=watcher, can_wait=True)
     watched.wait(hours=1)
-    monkeypatch.setattr(awake._watch, "lost", awake.lost() + 3600)
+    monkeypatch.setattr(awake._detector, "lost", awake.lost() + 3600)
     assert watched.subjects(watcher=watcher, can_wait=True) == []
     watched.wait(minutes=2)
     assert watched.subjects(watcher=watcher, can_wait=True) == ["OVERDUE chat/acme"]

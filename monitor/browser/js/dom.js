@@ -69,7 +69,7 @@ function isInAnotherControl(hit, label, control) {
 function receiverAt(element, x, y) {
   const hit = elementAt(x, y);
   if (!hit) return null;
-  const part = [element, ...(element.labels ?? [])].find((one) => isWithin(hit, one));
+  const part = [element, ...(element.labels ?? [])].find((candidate) => isWithin(hit, candidate));
   if (part) return (part !== element || isCheckable(element)) && isInAnotherControl(hit, part, element) ? null : hit;
   if (hit.shadowRoot && isWithin(element, hit) && element.querySelector("slot")) return hit;
   if (!element.matches("input:not([type=submit], [type=date], [type=time], [type=range]), textarea, [contenteditable]")) return null;
@@ -87,7 +87,7 @@ function faceOf(element) {
 }
 
 function pointOn(element) {
-  const face = faceOf(element), rectsOf = (one) => [...one.getClientRects()].filter((part) => part.width && part.height);
+  const face = faceOf(element), rectsOf = (node) => [...node.getClientRects()].filter((part) => part.width && part.height);
   if (!isCheckable(element)) return pointIn(element, rectsOf(face)[0] ?? face.getBoundingClientRect(), false);
   for (const part of new Set([face, ...(element.labels ?? [])])) {
     for (const rect of rectsOf(part)) {

@@ -1,13 +1,13 @@
 // Where the pointer has to be to show a control, and what it holds open by resting.
 const LABEL_SLACK = 30; // characters that a hidden label may have besides the wanted ones
 const MAX_OPENER_SHARE = 0.6; // of the window's height
-const MENU_PATIENCE = 3000; // milliseconds for a menu to fill
+const MENU_FILL_TIME = 3000; // milliseconds for a menu to fill
 const MENUS = "[role=menu], [role=listbox]", ANNOUNCEMENTS = "[role=status], [role=alert]";
 let pointedAt = { chain: [], shownBeside: [], at: 0 };
 
 const isShown = (element) => element.checkVisibility({ visibilityProperty: true, opacityProperty: true }) &&
   element.getBoundingClientRect().height > 1;
-const shownBeside = (element) => [...(element.parentNode?.children ?? [])].filter((one) => one.checkVisibility({ visibilityProperty: true }));
+const shownBeside = (element) => [...(element.parentNode?.children ?? [])].filter((sibling) => sibling.checkVisibility({ visibilityProperty: true }));
 
 function chainOf(element) {
   const chain = [];
@@ -41,7 +41,7 @@ function hiddenLabels(label, root = document) {
 
 // The words may be a small part of their line.
 function holderOf(label, element) {
-  const inner = [...element.children].find((one) => isShown(one) && squeeze(one.textContent).toLowerCase().includes(label));
+  const inner = [...element.children].find((child) => isShown(child) && squeeze(child.textContent).toLowerCase().includes(label));
   return inner ? holderOf(label, inner) : element;
 }
 
@@ -58,17 +58,17 @@ function hoverPoint(number, label = "") {
 // Whether the last click has just opened something that may close when the pointer leaves.
 function holdsMenu() {
   const [element] = pointedAt.chain;
-  if (!element?.isConnected || performance.now() - pointedAt.at > MENU_PATIENCE) return false;
-  const floats = (one) => /absolute|fixed/.test(getComputedStyle(one).position);
+  if (!element?.isConnected || performance.now() - pointedAt.at > MENU_FILL_TIME) return false;
+  const floats = (node) => /absolute|fixed/.test(getComputedStyle(node).position);
   return element.matches("[aria-haspopup][aria-expanded=true]") ||
-    shownBeside(element).some((one) => floats(one) && !pointedAt.shownBeside.includes(one));
+    shownBeside(element).some((sibling) => floats(sibling) && !pointedAt.shownBeside.includes(sibling));
 }
 
 // Something has come up under the pointer: it was no part of what the pointer went there for.
 function isToastAt(x, y) {
-  const arrived = chainOf(elementAt(x, y)).filter((one) => !pointedAt.chain.includes(one));
-  if (arrived.some((one) => one.matches(ANNOUNCEMENTS))) return true;
-  return arrived.some(isFixed) && !arrived.some((one) => one.matches(MENUS)) && !holdsMenu();
+  const arrived = chainOf(elementAt(x, y)).filter((node) => !pointedAt.chain.includes(node));
+  if (arrived.some((node) => node.matches(ANNOUNCEMENTS))) return true;
+  return arrived.some(isFixed) && !arrived.some((node) => node.matches(MENUS)) && !holdsMenu();
 }
 
 const isFixed = (element) => getComputedStyle(element).position === "fixed";

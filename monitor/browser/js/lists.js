@@ -5,10 +5,10 @@ const MAX_ROWS_OF_PADDING = 2;
 function listOf(optionNumbers, pickerNumber) {
   const options = optionNumbers.map(elementOf).filter(Boolean), picker = elementOf(pickerNumber);
   const box = chainOf(options[Math.floor(options.length / 2)]).slice(1)
-    .find((one) => getComputedStyle(one).overflowY !== "visible" && overflows(one, DOWN));
+    .find((node) => getComputedStyle(node).overflowY !== "visible" && overflows(node, DOWN));
   const isThePage = box === document.body || box === document.documentElement;
   if (!box || isThePage || (box !== picker && isWithin(picker, box))) return null;
-  const rects = options.filter((one) => isWithin(one, box)).map((one) => one.getBoundingClientRect());
+  const rects = options.filter((option) => isWithin(option, box)).map((option) => option.getBoundingClientRect());
   return { box, rects: rects.sort((a, b) => a.top - b.top), top: box.getBoundingClientRect().top };
 }
 

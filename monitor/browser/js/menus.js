@@ -8,10 +8,10 @@ const NOT_REFERENCES = /^(id|class|style|for|form|name|type|role|title|aria-(des
 function panelsOf(element) {
   if (element.localName === "summary") return [...element.parentElement.children].filter((part) => part !== element);
   const words = [...element.attributes].filter(({ name }) => !NOT_REFERENCES.test(name)).flatMap(({ value }) => value.match(/[\w:-]+/g) ?? []);
-  const named = words.map((id) => element.getRootNode().getElementById(id)).filter((one) => one && !one.contains(element));
+  const named = words.map((id) => element.getRootNode().getElementById(id)).filter((node) => node && !node.contains(element));
   if (element.hasAttribute("aria-controls")) return named;
   const next = element.nextElementSibling ?? (element.previousElementSibling ? null : element.parentElement?.nextElementSibling);
-  return [named, next ? [next] : []].map((found) => found.filter((one) => !isShown(one))).find((found) => found.length) ?? [];
+  return [named, next ? [next] : []].map((found) => found.filter((node) => !isShown(node))).find((found) => found.length) ?? [];
 }
 
 function isCalled(element, names, path) {
@@ -26,7 +26,7 @@ function describeMenus(numbers, names, path) {
     const element = elementOf(number);
     if (!element || element.matches(IS_OPEN)) return { declared: false, holds: false };
     const contents = panelsOf(element).flatMap((panel) => [...(panel.matches(CONTENTS) ? [panel] : []), ...panel.querySelectorAll(CONTENTS)]);
-    const isComplete = contents.length && !contents.some((one) => one.matches(OPENS));
-    return { declared: element.matches(OPENS), holds: contents.some((one) => isCalled(one, names, path)) || (isComplete ? false : null) };
+    const isComplete = contents.length && !contents.some((content) => content.matches(OPENS));
+    return { declared: element.matches(OPENS), holds: contents.some((content) => isCalled(content, names, path)) || (isComplete ? false : null) };
   });
 }

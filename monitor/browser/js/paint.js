@@ -32,7 +32,7 @@ function wordsOf(element) {
       return [element.value || element.placeholder];
     case "select": {
       const isList = element.multiple || element.size > 1;
-      return [...(isList ? element.querySelectorAll("option, optgroup") : element.selectedOptions)].map((one) => one.label);
+      return [...(isList ? element.querySelectorAll("option, optgroup") : element.selectedOptions)].map((option) => option.label);
     }
     case "img": {
       // A picture that is made from its address shows what is in it.

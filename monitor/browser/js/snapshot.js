@@ -29,7 +29,7 @@ function isLaidOver(element, style) {
 
 function isOutermost(element) {
   const host = element.getRootNode().host;
-  const isAtTheTop = [element, element.parentElement].some((one) => one?.parentNode === (host?.shadowRoot ?? document.body));
+  const isAtTheTop = [element, element.parentElement].some((node) => node?.parentNode === (host?.shadowRoot ?? document.body));
   return isAtTheTop && (!host || isOutermost(host));
 }
 
@@ -165,7 +165,7 @@ function walkPage() {
 
 function animations({ roots, shown }) {
   const endless = roots.flatMap((root) => root.getAnimations())
-    .filter((one) => one.playState === "running" && one.effect?.getTiming().iterations === Infinity);
+    .filter((animation) => animation.playState === "running" && animation.effect?.getTiming().iterations === Infinity);
   return [...new Set(endless.map(({ effect }) => effect.target.closest("svg") ?? effect.target))].flatMap((target) => {
     // A blinking element is invisible half the time.
     const item = shown.get(target) ?? (target.checkVisibility() && shown.get(parentOf(target)));
@@ -205,7 +205,7 @@ function best(items, limit, wanted, textFor, penalty = () => 0) {
   let partialsLeft = limit / 3;
   for (const item of items) {
     const text = wanted.length ? textFor(item).toLowerCase() : "";
-    const match = wanted.some((one) => text === one) ? 2 : wanted.some((one) => text.includes(one)) && partialsLeft-- > 0 ? 1 : 0;
+    const match = wanted.some((phrase) => text === phrase) ? 2 : wanted.some((phrase) => text.includes(phrase)) && partialsLeft-- > 0 ? 1 : 0;
     item.rank = Math.max(-item.rect.bottom, item.rect.top - innerHeight, 0) + penalty(item) - match * 1e9;
   }
   const ranked = [...items].sort((a, b) => a.rank - b.rank);

@@ -13,7 +13,7 @@
   // A worker's requests may pass unseen, so the monitor asks whether the page has started one.
   let hasWorker = false;
   addEventListener("synthmon:workers", (event) => hasWorker && event.preventDefault());
-  for (const name of ["Worker", "SharedWorker"].filter((one) => one in window)) {
+  for (const name of ["Worker", "SharedWorker"].filter((kind) => kind in window)) {
     window[name] = new Proxy(window[name], {
       construct(...call) {
         hasWorker = true;
@@ -41,7 +41,7 @@
     guard(HTMLAnchorElement.prototype, "click", holdsLink);
     guard(HTMLAnchorElement.prototype, "dispatchEvent", (link, event) => event.type === "click" && holdsLink(link));
     guard(HTMLFormElement.prototype, "submit", holdsForm);
-    addEventListener("click", (event) => event.composedPath().some((one) => one.localName === "a" && holdsLink(one)) && event.preventDefault(), true);
+    addEventListener("click", (event) => event.composedPath().some((node) => node.localName === "a" && holdsLink(node)) && event.preventDefault(), true);
     addEventListener("submit", (event) => holdsForm(event.target, event.submitter) && event.preventDefault(), true);
   }
 

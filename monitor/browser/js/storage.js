@@ -9,7 +9,7 @@ async function readDatabase({ name, version }) {
   const database = await settled(indexedDB.open(name)), stores = [];
   for (const storeName of database.objectStoreNames) {
     const store = database.transaction(storeName).objectStore(storeName);
-    const indexes = [...store.indexNames].map((one) => store.index(one))
+    const indexes = [...store.indexNames].map((indexName) => store.index(indexName))
       .map(({ name, keyPath, unique, multiEntry }) => ({ name, keyPath, unique, multiEntry }));
     const [keys, values] = await Promise.all([settled(store.getAllKeys()), settled(store.getAll())]);
     stores.push({ name: storeName, keyPath: store.keyPath, autoIncrement: store.autoIncrement, indexes, keys, values });
@@ -26,7 +26,7 @@ function isPlain(value) {
 
 // biome-ignore lint/correctness/noUnusedVariables: storage.py calls it
 async function read() {
-  const databases = await Promise.all((await indexedDB.databases?.() ?? []).map((one) => readDatabase(one).catch(() => [])));
+  const databases = await Promise.all((await indexedDB.databases?.() ?? []).map((database) => readDatabase(database).catch(() => [])));
   const { [RESTORED]: _, ...session } = sessionStorage;
   return JSON.stringify({ origin: location.origin, local: { ...localStorage }, session, databases: databases.flat() });
 }

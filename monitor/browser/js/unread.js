@@ -10,7 +10,7 @@ function isPicture(element, style, inCell) {
 
 function pictureName(element) {
   const parent = parentOf(element), isAllOfParent = parent?.childElementCount === 1 && !parent.textContent.trim();
-  const labelsOf = (one) => [attribute(one, "aria-label"), attribute(one, "alt"), attribute(one, "title")];
+  const labelsOf = (labelled) => [attribute(labelled, "aria-label"), attribute(labelled, "alt"), attribute(labelled, "title")];
   const ownWords = element.localName === "svg" ? element.querySelector("title")?.textContent : element.textContent;
   return [...labelsOf(element), ownWords, ...(isAllOfParent ? labelsOf(parent) : [])].map(squeeze).find(Boolean) ?? "";
 }
@@ -32,9 +32,9 @@ function toggleOf(element, shown) {
     const toggles = [
       part.localName === "details" && !part.open ? part.querySelector("summary") : null,
       id && !shown.has(part) ? part.getRootNode().querySelector(`[aria-controls~="${CSS.escape(id)}"]`) : null,
-      ...(shown.has(part) ? [] : [before, before?.firstElementChild].filter((one) => one?.ariaExpanded === "false")),
+      ...(shown.has(part) ? [] : [before, before?.firstElementChild].filter((sibling) => sibling?.ariaExpanded === "false")),
     ];
-    const toggle = toggles.find((one) => shown.has(one));
+    const toggle = toggles.find((candidate) => shown.has(candidate));
     if (toggle) return numberOf(toggle);
   }
   return 0;
