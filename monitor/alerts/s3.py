@@ -31,7 +31,7 @@ _ABOUT_LINKS = "Signed links expire, sometimes within minutes. The console link 
 
 
 class Bucket:
-    """Is a folder in an S3 bucket. Its methods raise DeliveryFailed or SecretUnavailable."""
+    """Reads and writes one folder of an S3 bucket. Its methods raise DeliveryFailed or SecretUnavailable."""
 
     def __init__(self, alerts: Alerts, root: Path) -> None:
         self.key, self.name = key_for(str(alerts.s3_uri)), f"S3 {alerts.s3_uri}"

@@ -136,7 +136,7 @@ class DeployOptions:
 
 
 def stack_name_for(root: Path, worker: str = "") -> str:
-    """From the folder's name, so that two projects do not overwrite each other."""
+    """Names the stack after the project's folder, so that two projects do not overwrite each other."""
     words = [word for word in re.findall(r"[a-z0-9]+", root.name.lower()) if word != "synthmon"]
     ending = f"-{worker.replace('_', '-')}" if worker else ""
     return "-".join(["synthmon", *words])[: 64 - len(ending)] + ending

@@ -18,7 +18,7 @@ NOTIFIERS: dict[str, Callable[[str, str], Sequence[Target]]] = {
 
 
 class Channel:
-    """Is the destination for one URL. Apprise takes every scheme that has no notifier of its own."""
+    """A channel is the destination for one URL. Apprise takes every scheme that has no notifier of its own."""
 
     def __init__(self, written: str, number: int, root: Path) -> None:
         shown = re.match(r"\w+://|\$\{[^{}]+\}$", written)
