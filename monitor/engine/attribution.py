@@ -52,7 +52,7 @@ _OF_SCRIPTS = ("fetch", "xhr", "eventsource", "document", "socket")
 
 
 def same_site(origin: str, other: str) -> bool:
-    """`app.example.co.uk` and `api.example.co.uk` are one site. Two customers of one hosting service are not."""
+    """Whether both have one registered domain. Two customers of one hosting service are two sites."""
     hosts = urlsplit(origin).hostname, urlsplit(other).hostname
     return bool(hosts[0] and hosts[1]) and (hosts[0] == hosts[1] or _domain(hosts[0]) == _domain(hosts[1]))
 
@@ -142,9 +142,8 @@ def _caused_by(
     if not own:  # a name that sounds like telemetry is only a hint, and the typed text says what a request is for
         own = [request for request in later if carries(request, interaction) and _to_site(request, site, interaction)]
     own = [request for request in own if not _may_be_tracking(request)] or own
-    own = [
-        request for request in own if not (request.failed and _is_side_note(request, own, interaction, interactions))
-    ]
+    notes = [sent for sent in own if sent.failed and _is_side_note(sent, own, interaction, interactions)]
+    own = [request for request in own if all(request is not note for note in notes)]
     failed, taken = [request for request in own if request.failed], set(map(id, own))
     others = [request for request in later if id(request) not in taken]
     retries = [request for request in others if any(is_retry(request, first) for first in failed)]

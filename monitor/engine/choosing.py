@@ -88,7 +88,7 @@ def call_key(call: ToolCall) -> str:
 
 
 def _script_takes_over(state: PilotState, plan: Plan, page: Page) -> bool:
-    """A model that was called in for one control drives only until the script can go on."""
+    """Whether the script can go on, after a model was called in for one control."""
     try:
         return bool(state.get("model_drives") and state.get("model_has_acted")) and plan.resumes(page)
     except Ambiguous:
@@ -144,7 +144,7 @@ def _dismissal(state: PilotState, plan: Plan, covered: Control | None, page: Pag
 
 
 def _nudge(state: PilotState, plan: Plan, page: Page) -> PilotState:
-    """A stalled page may be waiting for the pointer: to come to a hidden control, or to leave a toast."""
+    """Moves the pointer onto a hidden control or off a toast, since a stalled page may be waiting for that."""
     if page.at - state.get("nudged_at", page.at) < _NUDGE_EVERY:
         return {"nudged_at": state.get("nudged_at", page.at)}
     user_input, target = plan.attempt.user_input, plan.sought.target if plan.sought else None

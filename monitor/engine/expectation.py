@@ -139,13 +139,13 @@ def _quotes_most_of(expectation: Expectation, text: str, reveal: Reveal) -> bool
 
 
 def _affirms(text: str, wanted: str) -> bool:
-    """The text "could not be saved" has the word "saved", and says the opposite."""
+    """Whether the text says what is wanted, and does not deny it as "could not be saved" does."""
     denied = re.compile(DENIAL + re.escape(tidy(wanted)))
     return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
 
 
 def _in_url(url: str, wanted: str) -> bool:
-    """`/login?next=/billing` is not the billing page, so the query counts only when one is asked for."""
+    """Whether the address has it. The query counts only if asked for: `/login?next=/billing` is not billing."""
     searched = url if re.search(r"[?=]", wanted) else re.sub(r"\?[^#]*", "", url)
     ends = r"(?![\w-])" if wanted[-1].isalnum() else ""
     return re.search(whole(re.escape(unquote(wanted))) + ends, unquote(searched), re.IGNORECASE) is not None

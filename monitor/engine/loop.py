@@ -123,7 +123,7 @@ def open_site(step_run: StepRun, url: str | None = None) -> None:
 
 
 def _more_to_come(seen: Observation) -> bool:
-    """A page may say "Saved" first, and only then send the form, or take in the answer."""
+    """Whether to wait, since a page may say "Saved" first, and only then send the form or take in the answer."""
     last, now = seen.interactions[-1] if seen.interactions else None, seen.page.at
     may_yet_send = last is not None and bool(last.carried) and now - last.at < WITH_THE_ACTION
     has_sent = any(last and request.started >= last.at for request in seen.requests)

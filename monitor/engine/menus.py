@@ -110,7 +110,7 @@ def _search(selector: Selector, closed: list[Control], plan: Plan, page: Page) -
 
 
 def _is_worth_opening(menu: _Menu, plan: Plan, may_guess: bool) -> bool:
-    """It takes two signs: it says that it opens something, the control is inside, or its name does nothing else."""
+    """Whether two signs agree: it says that it opens, the control is inside, or its name does nothing else."""
     only_shows = not actions(menu.opener.name) - {"view"}
     if menu.declared and menu.holds:
         return True
@@ -119,7 +119,7 @@ def _is_worth_opening(menu: _Menu, plan: Plan, may_guess: bool) -> bool:
 
 
 def _order(menu: _Menu, tried: Sequence[Interaction], known: Sequence[Fingerprint]) -> tuple[bool, ...]:
-    """A menu inside the one just opened comes early, and a tab late, since it takes the page's other menus away."""
+    """Sorts a menu inside the one just opened early, and a tab late, since that takes the other menus away."""
     opener = menu.opener
     is_nested = bool(tried) and not tried[-1].before.control(opener.ref)
     is_old = any(signature(opener) in old.neighbours for old in known)

@@ -105,7 +105,7 @@ def _awaited(seen: PageState, step_run: StepRun) -> list[Request]:
 
 
 def _refused_submissions(step_run: StepRun) -> list[Request]:
-    """A chat and a sign-in judge these themselves: a site may turn a cross-check down, or ask for a second factor."""
+    """Returns the refusals that a chat or a sign-in judges itself: of a cross-check, or for a second factor."""
     sent = step_run.caused_by([interaction for interaction in step_run.attempt.interactions if interaction.submits])
     return [request for request in sent if request.error_inside or request.status == HTTPStatus.TOO_MANY_REQUESTS]
 

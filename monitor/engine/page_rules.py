@@ -224,7 +224,7 @@ def _is_failed_data(request: Request, seen: PageState) -> bool:
 
 
 def _is_server_fault(request: Request, seen: PageState) -> bool:
-    """With a 501 to a read that has never worked, the site only says that it lacks that feature."""
+    """Whether it got a 5xx, other than a 501 to a read that never worked, which only means a missing feature."""
     is_lacking = request.status == HTTPStatus.NOT_IMPLEMENTED and not request.writes and not seen.has_worked(request)
     return statuses.is_server_error(request.status) and not is_lacking
 
@@ -248,7 +248,7 @@ def _have_all_failed(request: Request, seen: PageState) -> bool:
 
 
 def _file_anomaly(request: Request, seen: PageState) -> Anomaly:
-    """One missing chunk is known by its own name, so that it does not cover all the others."""
+    """Names a missing file. One chunk of many keeps its own name, so that it does not cover all the others."""
     is_one_of_many = request.kind in CODE and seen.has_worked(request)
     signature = without_tokens(request.line) if is_one_of_many else seen.signature(request)
     description = f"{_what_happened(request)} ({_FILES[request.kind]})"

@@ -173,7 +173,7 @@ class StepRun:
         )
 
     def _is_unjudged(self, request: Request) -> bool:
-        """An earlier step has dealt with what had already gone wrong, or had ended."""
+        """Whether it is this step's to judge. An earlier one has dealt with what had already failed or ended."""
         times = (request.started, request.ended, request.channel.error_inside_at)
         return max(filter(None, times)) >= self.previous_look or not (request.ended or request.failed)
 
@@ -212,7 +212,7 @@ def turned_away(seen: Failure) -> str | None:
 
 
 def _evidence_of_failure(step_run: StepRun, failure: Finding) -> list[Fired]:
-    """Several vetoes may be pending at once, for one reason. The one that gave the cause is enough."""
+    """Returns the rules behind a failure. Of several pending vetoes, the one that gave the cause is enough."""
     ruling = step_run.ruling
     if ruling and ruling.finding and ruling.finding.description in failure.description:
         return [fired for fired in ruling.evidence if not fired.pending or fired.finding is ruling.finding]

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from operator import attrgetter
 
 from pydantic import Field
 
@@ -33,9 +33,6 @@ class CertificateOptions(StepOptions):
         description="With less time left, the run is degraded. Default: a sixth of its lifetime, and at most 14 days.",
     )
 
-    def values(self) -> tuple[Any, ...]:
-        return self.url, self.valid_for
-
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate(Step):
@@ -44,7 +41,7 @@ class Certificate(Step):
     url: str | None = field(metadata=ADDRESS)
     valid_for: float | None
 
-    written_as = Form(CertificateOptions, CertificateOptions.values, lambda written: written.url or "")
+    written_as = Form(CertificateOptions, attrgetter("url", "valid_for"), lambda written: written.url or "")
     node = "http"
 
     @property

@@ -275,7 +275,7 @@ class UseControl(Plan):
         return self.ladder.find(anywhere, page)
 
     def _refill(self, page: Page) -> ToolCall | None:
-        """A form whose script arrives late wipes what was typed. Text that a box has passed on is not typed twice."""
+        """Types again what a form's late script has wiped, unless the box has passed that text on."""
         for typed in self.attempt.unsent if self._selector.job == Purpose.CLICK else ():
             box, shown = reaction.redrawn(typed.box, page), self.attempt.vault.scrub(typed.text)
             if not box or not shown:

@@ -148,7 +148,7 @@ class FollowInstruction(Plan):
         return bool(action.control and replay.locate(action.control, list(page.controls), page))
 
     def _has_stood_in(self, last: Interaction, page: Page) -> bool:
-        """A click that shows other controls than the script's next may be only the start of a longer way."""
+        """Whether the last action did the missing one's job. A click that shows other controls may be only a start."""
         missing, following = self._due[:2]
         if self._is_in_step or (last.job, last.text) != (missing.job, missing.text):
             return False

@@ -46,7 +46,7 @@ def check_address(text: str) -> str:
 
 
 def _starts_with_a_host(address: str) -> bool:
-    """A name with dots is a file's only if it stands alone, and ends as no host's name does."""
+    """Whether it starts with a host. A name with dots is a file's only if it stands alone and ends as no host does."""
     found = re.match(r"((?:[\w-]+\.)+[\w-]+|localhost)(/|[?#]|$)", PLACEHOLDER.sub("x", address).lower())
     if not found or re.fullmatch(r"v?\d+(\.\d+){1,2}", found[1]):  # an API's version
         return False

@@ -41,7 +41,7 @@ class ResponseExpectation:
 
 
 def as_json(value: Any) -> str:
-    """A value is a number, a boolean or null only if it is unquoted, and JSON would spell it so."""
+    """Writes a value as JSON. It is a number, a boolean or null only if it is unquoted and spelled as in JSON."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{as_json(Quoted(key))}: {as_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

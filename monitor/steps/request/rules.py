@@ -190,7 +190,7 @@ def _says_what_was_expected(seen: Answered) -> bool:
 
 
 def _outweighs_errors(seen: Answered) -> bool:
-    """An error's message tends to name the thing that failed, so a single word must be a whole name or value."""
+    """Whether a met `expect` counts. Errors name what failed, so a single word must be a whole name or value."""
 
     def is_telling(text: str) -> bool:
         is_one_word = " " not in words(text) and not _is_piece_of_json(text)
@@ -239,7 +239,7 @@ def _ends_at_sign_in(seen: Answered) -> bool:
 
 
 def _names_sign_in(path: str) -> bool:
-    """Only the last part counts, since the steps after a good password, such as /login/code, lie below it."""
+    """Whether the path's last part is about signing in. Steps after a good password, as /login/code, lie below."""
     return "sign_in" in concepts(path.rstrip("/").rpartition("/")[2])
 
 
