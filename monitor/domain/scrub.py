@@ -272,7 +272,8 @@ def _any_spelling(part: str) -> str:
         return rf"(?>\s|\+|%2b|{'|'.join(forms)})+"  # atomic: two forms match %20, and each would be tried
     if part.isascii() and part.isalnum():
         return part
-    cases = {part, part.lower(), part.upper()}
+    # The first form that fits is final, so ã comes before Ã, whose %C3 in Latin-1 is how ã starts in UTF-8.
+    cases = sorted({part, part.lower(), part.upper()}, key=lambda case: (len(case), case), reverse=True)
     forms = [form for case in cases if len(case) == 1 for form in _encodings(case)]
     # Both cases of a letter match the same text, so a near miss would otherwise try every mix of them.
     group = "(?>" if len(cases) > 1 else "(?:"

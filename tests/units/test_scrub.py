@@ -76,6 +76,11 @@ def test_a_secret_is_found_in_a_legacy_encoding_or_transliterated():
     assert scrub("Zwoelf-Boxkaempfer9 Zwolf-Boxkampfer9 Zwlf-Boxkmpfer9") == "{{ b }} {{ b }} {{ b }}"
 
 
+@pytest.mark.parametrize("secret", ["Senha-manhã", "/ã=/Ã0ÃÃ"])
+def test_a_letter_whose_encoding_starts_as_its_capitals_does_is_found(secret):
+    assert scrubber(password=secret)(f"?p={quote(secret)}") == "?p={{ password }}"
+
+
 def test_little_ascii_does_not_make_other_words_a_secret():
     text = "Josh, Jos? and 123456 or Müller"
     assert scrubber(a="José", b="пароль123456", c="Möller1")(text) == text
