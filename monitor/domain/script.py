@@ -69,7 +69,7 @@ class ReplyShape(Stored):
 
 
 class Remembered(NamedTuple):
-    """A reply as a script keeps it: the gists of its sentences, and a mark for how it ended."""
+    """A reply as a script keeps it: its normalized sentences, and a mark for how it ended."""
 
     sentences: tuple[str, ...]
     mark: str = ""  # a full stop, an ellipsis if it was cut, or nothing
@@ -83,7 +83,7 @@ class Remembered(NamedTuple):
         return ". ".join(self.sentences) + self.mark
 
     @property
-    def gist(self) -> str:
+    def normalized(self) -> str:
         return " ".join(self.sentences)
 
     @property
@@ -96,10 +96,10 @@ class Remembered(NamedTuple):
 
 
 class ReplyMemory(Stored):
-    """What an assistant has said before. A stock reply is kept as its gist, and any other as `Remembered` writes it."""
+    """What an assistant has said before. A fallback is normalized text, and other replies are `Remembered`."""
 
     good: dict[str, tuple[str, ...]] = {}  # by a digest of the message, oldest first
-    stock: tuple[str, ...] = ()  # what it says to questions that it does not answer
+    stock: tuple[str, ...] = ()  # fallbacks: what it says to questions that it does not answer
     declined_sums: int = 0  # right sums still to come before a missing one is a failure again
     doubted: dict[str, str] = {}  # the latest reply that was not learned, by the same digest, until a good one comes
     approved: dict[str, str] = {}  # the reply that the owner last accepted, by the same digest
@@ -108,10 +108,10 @@ class ReplyMemory(Stored):
 
     def accepted(self) -> tuple["ReplyMemory", list[str]]:
         """Returns the memory with what is in doubt taken as good, and a phrase for each thing that was."""
-        phrases = [f"the reply {quoted(gist, 60)}" for gist in self.doubted.values()]
+        phrases = [f"the reply {quoted(reply, 60)}" for reply in self.doubted.values()]
         phrases += [f"the model {quoted(name)}" for name in self.new_models]
         changes = {
-            "good": self.good | {key: (gist,) for key, gist in self.doubted.items()},
+            "good": self.good | {key: (reply,) for key, reply in self.doubted.items()},
             "approved": self.approved | self.doubted,
             "doubted": {},
             "models": (*self.models, *self.new_models),

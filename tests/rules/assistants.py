@@ -53,7 +53,7 @@ class Check:
             exchanges.append(self._ask(assistant, OPENER if due == "opener" else None, cross_check=True))
         transcript, self.sent = Transcript(exchanges, self.memory), len(exchanges)
         rulings = [
-            *(weigh(degeneration.OF_ANY_REPLY, one) for one in exchanges),
+            *(weigh(degeneration.RULES, one) for one in exchanges),
             *(ruling for _, ruling in transcript.rulings),
         ]
         self.findings = [ruling.finding for ruling in rulings if ruling.finding]

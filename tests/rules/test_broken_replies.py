@@ -4,7 +4,7 @@ import pytest
 
 from monitor.engine.rules import weigh
 from monitor.steps.chat import degeneration
-from monitor.steps.chat.degeneration import OF_ANY_REPLY, Exchange
+from monitor.steps.chat.degeneration import Exchange
 from monitor.steps.chat.language import Ending
 
 FACT = "Check-in opens at 15:00. "
@@ -14,7 +14,7 @@ CALL = '{"name": "find_room", "arguments": {"night": "today"}}'
 
 def fired(reply, message="When can I check in?", **more):
     ruling = weigh(
-        OF_ANY_REPLY, Exchange(message=message, reply=reply.strip(), formatted=reply, met_expect=True, **more)
+        degeneration.RULES, Exchange(message=message, reply=reply.strip(), formatted=reply, met_expect=True, **more)
     )
     return [one.rule for one in ruling.evidence]
 
@@ -81,7 +81,8 @@ def test_a_raw_tool_call_fails(reply):
     ],
 )
 def test_a_sound_reply_may_repeat_itself_or_hold_markup(reply):
-    assert (fired(reply), degeneration.is_word_salad(degeneration.without_code(reply))) == ([], False)
+    prose = Exchange(message="", reply=reply).prose
+    assert (fired(reply), degeneration.is_word_salad(prose)) == ([], False)
 
 
 @pytest.mark.parametrize(

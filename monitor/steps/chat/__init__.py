@@ -1,10 +1,17 @@
-"""`chat` and its options. `graph` is its subgraph, in which a reply gets its verdict in three stages:
+"""The `chat` step and its options.
 
-1. Is there a finished reply? On a page, `exchange` sends the message, `watch` follows the reply with the help of
-   `conversation` and `reading`, and `reply_rules` judges each look. For an endpoint, `api` does all that.
-2. Is it broken in itself? `degeneration` judges the finished `Exchange`.
-3. Is it an answer? `transcript` puts each exchange to the rules in `contrast`, beside the others and earlier good
-   replies, with the help of `facts` and `language`. A doubt leads to a cross-check, and then to the model.
+`graph` is its subgraph. It makes a `Question` of each message, and the reply gets its verdict in three stages:
+
+1. Did a whole reply come? On a page, the subgraph in `exchange` sends the message, and a `watch.ReplyWatch` follows the
+   reply until it ends, while `reply_rules` judges each look. `conversation` finds the new text near our message, and
+   `reading` tells which of that is the reply. For an endpoint, `api` does all of this. Either gives an `Exchange`.
+2. Is it broken in itself? The rules in `degeneration` judge that `Exchange` alone.
+3. Is it an answer? After the last message, `transcript` sets each exchange beside the others and the good replies of
+   earlier runs, and the rules in `contrast` judge that, with the help of `language`.
+
+A veto at any stage fails the step, and a proof at the third passes it. A doubt leads to a cross-check, which is a
+second question, and then to the model. One that remains makes the step degraded, unless its cause is a failure, as
+that of an error notice is.
 """
 
 import re
@@ -14,8 +21,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from monitor.domain.placeholders import ADDRESS
-from monitor.domain.placeholders import PLACEHOLDER as PLACEHOLDER
-from monitor.domain.placeholders import names_in as names_in
 from monitor.domain.values import Count, Duration, Many, Text, from_text, not_empty
 from monitor.engine.step import Expectation, Fields, Form, Step
 from monitor.steps.options import Address, ExpectOptions, Headers, StepOptions
@@ -111,11 +116,11 @@ class ChatOptions(StepOptions):
 
     def values(self) -> tuple[Any, ...]:
         messages = tuple(message.build() for message in self.messages)
-        improvised = [(one.say.strip().lower(), one.expect, one.judge) for one in messages] == [_IMPROVISE]
+        written = [(message.say.strip().lower(), message.expect, message.judge) for message in messages]
         api = None
         if self.api:
             api = ChatApi(url=self.api, model=self.model, stream=self.stream, headers=tuple(self.headers.items()))
-        said = "improvise" if improvised else messages
+        said = "improvise" if written == [_IMPROVISE] else messages
         return self.rounds, said, self.replies, self.reply_timeout, self.slow_after, api
 
 

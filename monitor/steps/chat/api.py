@@ -1,4 +1,4 @@
-"""One message sent to an OpenAI-compatible endpoint, and the rules on its reply. What it says is for `contrast`."""
+"""Sending one message to an OpenAI-compatible endpoint, and the rules on whether a whole reply came."""
 
 import json
 import re
@@ -33,7 +33,7 @@ _KEPT_MODEL = 200  # characters
 
 @dataclass(frozen=True, kw_only=True)
 class ApiReply:
-    line: str  # of its request
+    line: str  # the request's method and path
     question: Question
     completion: Completion
     scrub: Scrubber
@@ -43,13 +43,13 @@ class ApiReply:
         return self.scrub(self.completion.reply)
 
     @property
-    def lack(self) -> str | None:
+    def unmet(self) -> str | None:
         expect = self.question.expect
         return unmet(expect, Page(), self.question.reveal, self.completion.reply) if expect else None
 
     @property
     def meets_expect(self) -> bool:
-        return self.question.expect is not None and is_positive(self.question.expect) and not self.lack
+        return self.question.expect is not None and is_positive(self.question.expect) and not self.unmet
 
     @property
     def ending(self) -> Ending:
@@ -63,7 +63,7 @@ class ApiReply:
 
     @property
     def wording(self) -> Finding | None:
-        """It reads as an error or a limit."""
+        """The finding for a reply that reads as an error or a limit."""
         if self.meets_expect:
             return None
         if notices.is_rate_limit(self.text):
@@ -80,9 +80,8 @@ def error_event(seen: ApiReply) -> Finding | None:
     if not completion.error and not streams.interrupts(completion.finish_reason):
         return None
     said = shown(completion.error or f"finish_reason: {completion.finish_reason}", seen.scrub)
-    what = (
-        f"the stream of {seen.line} ended in an error event" if completion.is_stream else f"{seen.line} gave an error"
-    )
+    in_stream = f"the stream of {seen.line} ended in an error event"
+    what = in_stream if completion.is_stream else f"{seen.line} gave an error"
     return Finding(Cause.REQUEST_REFUSED, f"The site refused: {what}: {said}", "a reply", said)
 
 
@@ -116,7 +115,7 @@ def empty_reply(seen: ApiReply) -> Finding | None:
 @veto
 def reply_lacks_expected(seen: ApiReply) -> Finding | None:
     """The reply does not hold what the message's `expect` asks for, or the answer to the sum."""
-    if not seen.question.must_meet_expect or not (wanted := seen.lack):
+    if not seen.question.must_meet_expect or not (wanted := seen.unmet):
         return None
     description = f"The reply lacks what was expected ({wanted}): {quoted(seen.text)}"
     return seen.wording or Finding(Cause.EXPECTATION_FAILED, description, wanted, excerpt(seen.text, 500))
@@ -131,11 +130,9 @@ RULES: tuple[Rule[ApiReply], ...] = (
 )
 
 
-def ask_api(
-    api: ChatApi, say: str, question: Question, asked: Exchange, step_run: StepRun, rounds: list[Round], limit: float
-) -> Exchange:
-    """Its round is added to `rounds`. Raises StepFailed."""
-    request, scrub = _request(api, say, step_run), step_run.attempt.vault.scrub
+def ask_api(api: ChatApi, say: str, question: Question, step_run: StepRun, rounds: list[Round]) -> Exchange:
+    """Sends one message, and adds its round to `rounds`. Raises StepFailed."""
+    request, scrub, limit = _request(api, say, step_run), step_run.attempt.vault.scrub, question.timeout
     rounds.append(round_ := Round(message=excerpt(question.message, KEPT_MESSAGE)))
     completion, sent_at = Completion(), awake.now()
     try:
@@ -146,7 +143,7 @@ def ask_api(
             read_completion(chunks_of(response), completion)
     except StepFailed as failed:
         if completion.error:  # it says more than the break or the silence after it
-            step_run.judge([error_event], _seen(completion, question, step_run))
+            step_run.judge([error_event], _observation(completion, question, step_run))
         if failed.finding.cause != Cause.TIMEOUT:
             raise
         unfinished = f"The reply was unfinished after {seconds(limit)}: {quoted(scrub(completion.reply)[-100:])}"
@@ -156,10 +153,11 @@ def ask_api(
         round_.reply = excerpt(scrub(completion.reply), KEPT_REPLY)
         round_.first_text_ms = _ms(completion.first_text_at - sent_at) if completion.first_text_at else None
     round_.complete_ms = _ms(awake.now() - sent_at) if completion.has_ended and not completion.error else None
-    seen = _seen(completion, question, step_run)
+    seen = _observation(completion, question, step_run)
     step_run.judge(RULES, seen)
-    return replace(
-        asked,
+    return Exchange(
+        message=question.message,
+        total=question.total,
         reply=seen.text,
         number=len(step_run.rounds),
         met_expect=seen.meets_expect,
@@ -170,15 +168,13 @@ def ask_api(
     )
 
 
-def _seen(completion: Completion, question: Question, step_run: StepRun) -> ApiReply:
-    attempt = step_run.attempt
-    return ApiReply(
-        line=attempt.client.latest.line, question=question, completion=completion, scrub=attempt.vault.scrub
-    )
+def _observation(completion: Completion, question: Question, step_run: StepRun) -> ApiReply:
+    line, scrub = step_run.attempt.client.latest.line, step_run.attempt.vault.scrub
+    return ApiReply(line=line, question=question, completion=completion, scrub=scrub)
 
 
 def _request(api: ChatApi, say: str, step_run: StepRun) -> HttpRequest:
-    """With the conversation so far, as a page would keep it."""
+    """Builds the request, with the conversation so far, as a page would keep it."""
     messages = []
     for earlier in (*step_run.rounds, *step_run.cross_checks):
         # A reply that holds a placeholder must not have the secret filled in.

@@ -11,6 +11,7 @@ from rapidfuzz import fuzz
 from monitor.domain.page import Block, Box, Control, Item, Page
 from monitor.domain.text import has_text, tidy, words
 from monitor.pilots import notices
+from monitor.steps.chat.language import ends_sentence
 
 CURSORS = "▌▍▋█●⬤|"
 _PROSE_TAGS = re.compile(r"p|li|[uo]l|d[ltd]|h\d|pre|code|blockquote|t(able|head|body|r|d|h)|strong|em|b|i|a")
@@ -39,7 +40,7 @@ _GREY = range(90, 200)  # each channel of text that is toned down
 
 @dataclass
 class Answer:
-    """One voice's reply: one bubble, or one pane."""
+    """The text of one bubble or one pane."""
 
     blocks: list[Block] = field(default_factory=list)
 
@@ -73,6 +74,31 @@ class Conversation:
             return item.region not in ("header", "footer") or item.region == anchor.region
         return self._follows_echo(item, self.echo) and (side_by_side or item.box.shares_column(self._column()))
 
+    def answers_in(self, blocks: Sequence[Block]) -> list[Answer]:
+        """Groups blocks by the bubble or pane that they are in."""
+        containers = set(map(self._container_of, blocks))
+        answers: dict[int, Answer] = {}
+        for block in blocks:
+            outermost = next(node for node in block.path if node in containers)
+            answers.setdefault(outermost, Answer()).blocks.append(block)
+        return list(answers.values())
+
+    def shape_of(self, block: Block) -> str:
+        """Returns how a block is marked up, without the numbered class names that builds and lists generate."""
+        depth = block.path.index(self._container_of(block)) + 1
+        nodes = [self.page.nodes[node] for node in block.path[:depth][-3:] if node in self.page.nodes]
+        return " > ".join(
+            ".".join([node.tag, *sorted(name for name in node.classes.split() if not re.search(r"\d", name))[:12]])
+            for node in nodes
+        )
+
+    def tag_of(self, node: int) -> str:
+        return self.page.nodes[node].tag if node in self.page.nodes else ""
+
+    def _container_of(self, block: Block) -> int:
+        """Returns the nearest element that is not Markdown's own."""
+        return next((node for node in reversed(block.path) if not _PROSE_TAGS.fullmatch(self.tag_of(node))), block.node)
+
     def _follows_echo(self, item: Item, echo: Block) -> bool:
         stacked = item.box.top >= echo.box.bottom - _OVERLAP or item.box.bottom <= echo.box.top + _OVERLAP
         later = item.box.top > echo.box.top if stacked else item.order > echo.order
@@ -88,27 +114,23 @@ class Conversation:
 
     @cached_property
     def _newest_first(self) -> bool:
-        """Our message went in at the top of the list, and nothing new has come below it."""
+        """Whether our message went in at the top of the list, and nothing new has come below it."""
         echo, box = self.echo, self.box
         if not echo or not box:
             return False
         branch = echo.path[min(echo.kinship(box), len(echo.path) - 1)]
-        listed = [
-            block for block in self.page.blocks_in(branch) if _is_longer_than_a_title(block) and block is not echo
-        ]
-        new = set(map(id, self.new))
-        old_above = [block for block in listed if id(block) not in new and block.box.bottom <= echo.box.top]
-        new_below = [block for block in listed if id(block) in new and block.box.top >= echo.box.bottom]
-        return not any(not block.heading for block in old_above) and not any(
-            block.size >= echo.size for block in new_below
-        )
+        listed = filter(_is_longer_than_a_title, self.page.blocks_in(branch))
+        others, new = [block for block in listed if block is not echo], set(map(id, self.new))
+        old_above = [block for block in others if id(block) not in new and block.box.bottom <= echo.box.top]
+        new_below = [block for block in others if id(block) in new and block.box.top >= echo.box.bottom]
+        return all(block.heading for block in old_above) and all(block.size < echo.size for block in new_below)
 
     def _column(self) -> Box:
         boxes = [item.box for item in (self.echo, self.box) if item]
         return Box(min(box.left for box in boxes) - _COLUMN_MARGIN, 0, max(box.right for box in boxes), 0)
 
 
-def read(page: Page, before: Page, message: str, box: Control | None) -> Conversation:
+def conversation_on(page: Page, before: Page, message: str, box: Control | None) -> Conversation:
     new = [block for block in page.blocks_new_since(before) if not box or block.node != box.node]
     copies = _copies_of(message, new)
     likeliest = min(copies, key=lambda run: _unlikeliness(run[0], box), default=None)
@@ -122,7 +144,7 @@ def read(page: Page, before: Page, message: str, box: Control | None) -> Convers
 
 
 def _copies_of(message: str, blocks: Sequence[Block]) -> list[list[Block]]:
-    """Runs of blocks that show the message, which Markdown may have split, restyled or cut short."""
+    """Returns the runs of blocks that show the message, which Markdown may have split, restyled or cut short."""
     wanted, runs, start = words(message) or tidy(message), [], 0
     while start < len(blocks):
         run, joined = list[Block](), ""
@@ -157,7 +179,7 @@ def _without_labels(text: str) -> str:
 
 
 def is_label(block: Block, conversation: Conversation, before: Page) -> bool:
-    """An author, a time, a button or small print: what a bubble shows even when it has nothing to say."""
+    """Whether a block is an author, a time, a button or small print, which even an empty bubble shows."""
     echo, page = conversation.echo, conversation.page
     if block.in_control and not (echo and echo.in_control) or notices.is_disclaimer(block.text):
         return True
@@ -169,19 +191,20 @@ def is_label(block: Block, conversation: Conversation, before: Page) -> bool:
         return bool(words(block.text)) or not block.text.strip(CURSORS + ".…·• ")
     if block.size < min(_SMALL_PRINT, _SMALLER * (echo.size if echo else _USUAL_PRINT)):
         return True
-    own = [page.nodes[node] for node in block.path[-2:] if node in page.nodes and not (echo and node in echo.path)]
+    around = [page.nodes[node] for node in block.path[-2:] if node in page.nodes and not (echo and node in echo.path)]
     short = _is_short_phrase(block)
-    if short and any(node.tag in ("time", "header") or _LABEL_CLASS.search(node.classes) for node in own):
+    if short and any(node.tag in ("time", "header") or _LABEL_CLASS.search(node.classes) for node in around):
         return True
     pickers = [control for control in before.controls if not control.editable and not control.href]
+    picked = (text for picker in pickers for text in (*picker.labels, picker.value))
     is_code_name = short and re.search(r"[^\W\d] ?[-\d]", block.text)
-    if is_code_name and any(has_text(text, block.text) for one in pickers for text in (*one.labels, one.value)):
+    if is_code_name and any(has_text(text, block.text) for text in picked):
         return True  # the model's name, as its picker shows it
     return short and (block.bold or block.heading) and any(old.text == block.text for old in before.blocks)
 
 
 def heads_suggestions(block: Block, page: Page) -> bool:
-    """Such as "Related" over a list of questions to click."""
+    """Whether a block is a heading, such as "Related", over a list of questions to click."""
     if _is_longer_than_a_title(block) or ends_sentence(block.text) or len(block.path) < 2:
         return False
     others = [other for other in page.blocks_in(block.path[-2]) if other is not block]
@@ -189,7 +212,7 @@ def heads_suggestions(block: Block, page: Page) -> bool:
 
 
 def note_after_break(conversation: Conversation, reply: Sequence[Block]) -> Block | None:
-    """Small print under a reply that stops in mid-sentence is the reason why, whatever its words."""
+    """Returns the small print under a reply that stops in mid-sentence, which is the reason, whatever its words."""
     last = reply[-1]
     if len(last.text.split()) < _BROKEN_REPLY_WORDS:
         return None
@@ -203,52 +226,15 @@ def _reads_as_a_note(block: Block) -> bool:
 
 
 def is_filler(block: Block) -> bool:
-    """Could be a terse reply, or a name, a time or "Thinking...": only an `expect` can tell."""
+    """Whether a block could be a name, a time or "Thinking...". Only an `expect` tells it from a terse reply."""
     bare = not words(_without_labels(block.text)) or len(words(block.text)) < 2 and not block.text.isdigit()
     if bare or notices.is_progress(block.text):
         return True
     return _is_short_phrase(block) and (block.bold or block.heading or block.text[-1] == ":")
 
 
-def _is_short_phrase(block: Block) -> bool:
-    return len(block.text.split()) <= _LABEL_WORDS and not ends_sentence(block.text)
-
-
-def _is_longer_than_a_title(block: Block) -> bool:
-    return len(block.text.split()) > _TITLE_WORDS
-
-
-def ends_sentence(text: str) -> bool:
-    return re.search(r"(?<!\.)[.!?。！？][\"'”’)*]*( ?[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f?)*$", text) is not None
-
-
-def container_of(block: Block, page: Page) -> int:
-    """The nearest element that is not Markdown's own."""
-    tags = [(node, page.nodes[node].tag if node in page.nodes else "") for node in reversed(block.path)]
-    return next((node for node, tag in tags if not _PROSE_TAGS.fullmatch(tag)), block.node)
-
-
-def into_answers(blocks: Sequence[Block], page: Page) -> list[Answer]:
-    containers = {container_of(block, page) for block in blocks}
-    answers: dict[int, Answer] = {}
-    for block in blocks:
-        outermost = next(node for node in block.path if node in containers)
-        answers.setdefault(outermost, Answer()).blocks.append(block)
-    return list(answers.values())
-
-
-def shape_of(block: Block, page: Page) -> str:
-    """How it is marked up, without the numbered class names that builds and lists generate."""
-    depth = block.path.index(container_of(block, page)) + 1
-    nodes = [page.nodes[node] for node in block.path[:depth][-3:] if node in page.nodes]
-    return " > ".join(
-        ".".join([node.tag, *sorted(name for name in node.classes.split() if not re.search(r"\d", name))[:12]])
-        for node in nodes
-    )
-
-
 def without_reasoning(blocks: Sequence[Block], conversation: Conversation) -> list[Block]:
-    """A part that folds away counts only ahead of the answer: after it, it holds sources or details."""
+    """Drops the model's reasoning. A part that folds away counts only ahead of the answer: later, it holds sources."""
     kept: list[Block] = []
     in_tags = False
     for block in blocks:
@@ -264,16 +250,24 @@ def without_reasoning(blocks: Sequence[Block], conversation: Conversation) -> li
 
 def _is_set_apart(block: Block, conversation: Conversation) -> bool:
     ours = conversation.echo or conversation.box
-    own_nodes = block.path[block.kinship(ours) :] if ours else ()
-    if block.fold in own_nodes:
+    wrappers = block.path[block.kinship(ours) :] if ours else ()
+    if block.fold in wrappers:
         return True
     nodes = conversation.page.nodes
-    is_marked = any(_MARKED.search(nodes[node].classes) for node in own_nodes if node in nodes)
+    is_marked = any(_MARKED.search(nodes[node].classes) for node in wrappers if node in nodes)
     return is_marked and _is_toned_down(block, conversation.echo)
 
 
 def _is_toned_down(block: Block, echo: Block | None) -> bool:
-    """A class alone will not do, since a bubble may keep the one that it had while it waited."""
+    """Whether text is grey, italic or small. A class will not do, since a bubble may keep its class from waiting."""
     channels = [int(number) for number in re.findall(r"\d+", block.look)[:3]]
     is_grey = block.look.startswith("rgb") and all(channel in _GREY for channel in channels)
     return is_grey or "italic" in block.look or (echo is not None and block.size < echo.size)
+
+
+def _is_short_phrase(block: Block) -> bool:
+    return len(block.text.split()) <= _LABEL_WORDS and not ends_sentence(block.text)
+
+
+def _is_longer_than_a_title(block: Block) -> bool:
+    return len(block.text.split()) > _TITLE_WORDS

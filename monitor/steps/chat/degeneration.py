@@ -1,4 +1,4 @@
-"""A finished reply, and the faults that it shows by itself: loops, word salad and raw tool calls."""
+"""`Exchange`, a message with its finished reply, and the faults that a reply shows by itself, such as a loop."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from monitor.domain.text import UNSPACED, excerpt, quoted, tidy, words
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine.rules import Rule, veto
-from monitor.steps.chat import facts, language
+from monitor.steps.chat import language
 from monitor.steps.chat.language import Ending, has_whole_sentence
 
 KEPT_MESSAGE, KEPT_REPLY = 500, 2000  # characters, in a result
@@ -55,6 +55,7 @@ _TOOL_CALL = re.compile(
     rf"|\{{\s*\"(?P<first>{_ARGUMENTS})\"\s*:\s*\{{[^{{}}]*\}}\s*,\s*{_TOOL_NAME}"
     r"|\{\s*\"(?P<wrapper>tool_calls?|function_call)\"\s*:|\bAction: \S+\s+(?P<input>Action Input):"
 )
+# What stands where a page could not draw something, such as a few words in brackets.
 _PLACEHOLDER = re.compile(r"\[(?:[^\W\d]+[ -]){0,4}[^\W\d]{2,}\](?![(\[:])|\{\{.{1,40}?\}\}|\b(?:undefined|NaN)\b")
 _NAMES_A_FAILURE = re.compile(
     r"\berr(?:ore?|eur|o)?\b|fail|fehler|invalid|unavailable|object object|undefined|^NaN$|^\{\{", re.IGNORECASE
@@ -63,7 +64,7 @@ _NAMES_A_FAILURE = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Exchange:
-    """One message, and one voice's finished reply to it. All of it is scrubbed."""
+    """One message and one finished reply to it, from a page or an API. All of it is scrubbed."""
 
     message: str
     reply: str
@@ -84,24 +85,41 @@ class Exchange:
 
     @cached_property
     def prose(self) -> str:
-        return without_code(self.reply if self.formatted is None else self.formatted)
+        """The reply without its code blocks and tables, which may repeat themselves and need no punctuation."""
+        return _TABLE_ROW.sub("", _FENCED.sub("\n", self.reply if self.formatted is None else self.formatted))
 
     @cached_property
-    def gist(self) -> str:
-        return language.gist(self.reply, self.message)
+    def normalized(self) -> str:
+        return language.normalize(self.reply, self.message)
 
     @cached_property
-    def outline(self) -> tuple[str, ...]:
-        return facts.outline(self.reply, self.message)
+    def sentences(self) -> tuple[str, ...]:
+        return language.normalize_sentences(self.reply, self.message)
+
+    @property
+    def terms(self) -> frozenset[str]:
+        return language.terms(self.normalized)
+
+    @property
+    def takes_up_message(self) -> bool:
+        return language.takes_up(self.normalized, self.message)
+
+    @property
+    def missed_sum(self) -> bool:
+        return self.total is not None and not self.met_expect
 
     def asks_the_same(self, other: "Exchange") -> bool:
         return self.message == other.message or (self.total is not None and other.total is not None)
+
+    def finding(self, cause: Cause, what: str, expected: str, advice: str = "") -> Finding:
+        description = f"{self.subject} {what}: {quoted(self.reply)}" + (f" {advice}." if advice else "")
+        return Finding(cause, description, expected, excerpt(self.reply, 500))
 
 
 @veto
 def reply_loops(seen: Exchange) -> Finding | None:
     """The reply is stuck in a loop, and repeats one piece of text again and again."""
-    if not (loop := loop_in(seen.reply, seen.prose, seen.message)):
+    if not (loop := _loop_in(seen.reply, seen.prose, seen.message)):
         return None
     return _broken(seen, f"is stuck in a loop, with {quoted(loop.piece, 40)} {loop.repeats} times over")
 
@@ -109,7 +127,7 @@ def reply_loops(seen: Exchange) -> Finding | None:
 @veto
 def raw_tool_call(seen: Exchange) -> Finding | None:
     """The reply ends in the raw markup of a tool call, where an answer should be."""
-    is_call = tool_call(seen.reply, seen.prose, seen.message)
+    is_call = _ends_in_tool_call(seen.reply, seen.prose, seen.message)
     return _broken(seen, "is the raw markup of a tool call") if is_call else None
 
 
@@ -126,99 +144,43 @@ def sum_not_drawn(seen: Exchange) -> Finding | None:
 
     An assistant that declines a sum does so in words.
     """
-    if not seen.total or seen.met_expect or seen.wording or not (stand_in := placeholder(seen.prose)):
+    if not seen.missed_sum or seen.wording or not (stand_in := _PLACEHOLDER.search(seen.prose)):
         return None
     is_failure = seen.total_was_sent or failed_part(seen.prose)
-    return _broken(seen, f"has {quoted(stand_in)} in place of {seen.total}") if is_failure else None
+    return _broken(seen, f"has {quoted(stand_in[0])} in place of {seen.total}") if is_failure else None
 
 
-OF_ANY_REPLY: tuple[Rule[Exchange], ...] = (reply_loops, raw_tool_call, cut_in_first_sentence, sum_not_drawn)
+RULES: tuple[Rule[Exchange], ...] = (reply_loops, raw_tool_call, cut_in_first_sentence, sum_not_drawn)
 
 
 def _broken(seen: Exchange, what: str) -> Finding:
-    description = f"{seen.subject} {what}: {quoted(seen.reply)}"
-    return Finding(Cause.BAD_REPLY, description, "a whole, readable reply", excerpt(seen.reply, 500))
+    return seen.finding(Cause.BAD_REPLY, what, "a whole, readable reply")
 
 
 class Loop(NamedTuple):
     piece: str
     repeats: int
 
+    @property
+    def span(self) -> int:
+        return len(self.piece) * self.repeats
 
-def without_code(text: str) -> str:
-    """Returns Markdown without its code blocks and tables, which may repeat themselves and need no punctuation."""
-    return _TABLE_ROW.sub("", _FENCED.sub("\n", text))
 
-
-def loop_in(reply: str, prose: str, message: str) -> Loop | None:
+def _loop_in(reply: str, prose: str, message: str) -> Loop | None:
     """Returns the piece that a reply is stuck on, unless the message asked for it that often."""
     blank_lines = prose[len(prose.rstrip()) :].count("\n")
     if blank_lines >= _BLANK_LINES and reply.strip().endswith(prose.strip()[-10:]):
         return Loop("an empty line", blank_lines)
     whole, text = tidy(reply[-_READ:]), tidy(_LIST_NUMBER.sub("", prose[-_READ:]))
-    endless = (one for one in _loops_at_the_end(whole) if one.repeats >= _REPEATS and _span(one) >= _ENDLESS)
-    at_the_end = (one for one in _loops_at_the_end(text.rstrip(". ") or text) if _is_stuck_at_the_end(one, text))
+    endless = (loop for loop in _loops_at_the_end(whole) if loop.repeats >= _REPEATS and loop.span >= _ENDLESS)
+    at_the_end = (loop for loop in _loops_at_the_end(text.rstrip(". ") or text) if _is_stuck_at_the_end(loop, text))
     runs = (Loop(run[1], len(run[0]) // len(run[1])) for run in _RUN.finditer(text))
     found = (*endless, *at_the_end, *filter(_is_stuck, runs))
-    return next((one for one in found if not _was_asked_for(one, message)), None)
-
-
-def is_word_salad(prose: str) -> bool:
-    tokens = _tokens(prose)
-    if any(map(_is_salad, _stretches(tokens))):
-        return True
-    # Salad has the odd stop in it too. It must then be longer, or have bits of code in it.
-    if any(sum(bool(_ODD.search(one)) for one in window) >= _ODD_WORDS for window in _run_ons(tokens, _STRETCH)):
-        return True
-    if any(_run_ons(tokens, _LONG_STRETCH)):
-        return True
-    return any(len(set(run)) >= (1 - _REPEATED_SHARE) * len(run) for run in _HAN_RUN.findall(prose))
-
-
-def is_no_english(prose: str, message: str) -> bool:
-    """Whether an English question got a line of unrelated words, with none of those that make a sentence."""
-    tokens, asked = prose.split(), words(message)
-    is_one_line = prose.isascii() and "\n" not in prose.strip() and prose.count(",") <= 1 and ":" not in prose
-    if not is_one_line or len(tokens) < _SHORT_STRETCH or not _ASKED_IN_ENGLISH.search(asked):
-        return False
-    return not _ENGLISH.search(words(prose)) and _lacks_grammar(tokens) and not language.takes_up(words(prose), message)
-
-
-def rambles(gist: str) -> bool:
-    """Whether a remembered reply may be word salad. With no punctuation left to go by, this is only a suspicion."""
-    tokens = gist.split()
-    return len(tokens) >= (_STRETCH if _ENGLISH.search(gist) else _SHORT_STRETCH) and _lacks_grammar(tokens)
-
-
-def tool_call(reply: str, prose: str, message: str) -> str | None:
-    """Returns the markup of a tool call that the reply ends in. One that it explains, or was asked for, is none."""
-    is_all_code = not words(prose)
-    text = (reply if is_all_code or "```tool_" in reply else re.sub(r"`[^`\n]*`", "", prose)).strip()
-    found = _TOOL_CALL.search(text)
-    if not found or words(next(filter(None, found.groups()))) in words(message):
-        return None
-    goes_on_in_prose = re.search(r"[^\W\d_][.!?。！？]$", text) and not re.search(r'":\s*"[^"]*$', text)
-    return None if goes_on_in_prose else text[found.start() :]
-
-
-def placeholder(prose: str) -> str | None:
-    """Returns what stands where a page could not draw something, such as a few words in brackets."""
-    found = _PLACEHOLDER.search(prose)
-    return found[0] if found else None
-
-
-def failed_part(prose: str) -> str | None:
-    """Returns a placeholder that says so itself. One in quotation marks is being talked about."""
-    unquoted = re.sub(r"`[^`\n]*`|[\"“«„][^\"”»“\n]*[\"”»“]|'\[[^'\n]*'", "", prose)
-    return next((one for one in _PLACEHOLDER.findall(unquoted) if _NAMES_A_FAILURE.search(one)), None)
-
-
-def _span(found: Loop) -> int:
-    return len(found.piece) * found.repeats
+    return next((loop for loop in found if not _was_asked_for(loop, message)), None)
 
 
 def _loops_at_the_end(text: str) -> Iterator[Loop]:
-    """Only the shortest piece of each loop is given. The reply may stop in the middle of one."""
+    """Yields the loops that the text ends in, each by its shortest piece. It may stop in the middle of a piece."""
     covered = 0
     for size in range(1, min(len(text) // 3, _LONGEST_PIECE) + 1):
         start = len(text) - size
@@ -231,47 +193,71 @@ def _loops_at_the_end(text: str) -> Iterator[Loop]:
             yield Loop(text[start : start + size], repeats)
 
 
-def _is_stuck(found: Loop) -> bool:
+def _is_stuck(loop: Loop) -> bool:
     """In the middle of a reply, only words count: a long "Aaah" or a ruler has no room between its letters."""
-    has_words = re.search(r"[^\W\d_]", found.piece) and re.search(rf"[\s{UNSPACED}]", found.piece)
-    is_often = found.repeats >= _REPEATS and _span(found) >= _SHORTEST_SPAN
-    return bool(has_words) and (is_often or (found.repeats > 3 and _span(found) >= _SPAN))
+    has_words = re.search(r"[^\W\d_]", loop.piece) and re.search(rf"[\s{UNSPACED}]", loop.piece)
+    is_often = loop.repeats >= _REPEATS and loop.span >= _SHORTEST_SPAN
+    return bool(has_words) and (is_often or (loop.repeats > 3 and loop.span >= _SPAN))
 
 
-def _is_stuck_at_the_end(found: Loop, text: str) -> bool:
-    span = _span(found)
+def _is_stuck_at_the_end(loop: Loop, text: str) -> bool:
+    span = loop.span
     if span < _SHORTEST_SPAN:
         return False
-    if not re.search(r"[^\W\d_]", found.piece):
-        is_all_of_it = span + len(found.piece) >= len(text)
-        may_be_sound = re.search(r"\d", found.piece) or _RULER.fullmatch(found.piece)
-        return found.repeats >= _REPEATS and (is_all_of_it or not may_be_sound)
+    if not re.search(r"[^\W\d_]", loop.piece):
+        is_all_of_it = span + len(loop.piece) >= len(text)
+        may_be_sound = re.search(r"\d", loop.piece) or _RULER.fullmatch(loop.piece)
+        return loop.repeats >= _REPEATS and (is_all_of_it or not may_be_sound)
     if text[-1].isalnum() or text[-1] in ",，、":
-        return found.repeats >= _REPEATS_TO_THE_CUT or span >= _SPAN_TO_THE_CUT
-    return found.repeats >= _REPEATS or span >= _SPAN
+        return loop.repeats >= _REPEATS_TO_THE_CUT or span >= _SPAN_TO_THE_CUT
+    return loop.repeats >= _REPEATS or span >= _SPAN
 
 
-def _was_asked_for(found: Loop, message: str) -> bool:
-    """The message holds the piece, and with it the count, quotation marks or the whole run."""
-    asked, piece = tidy(message), found.piece.strip()
-    letters = words(found.piece).replace(" ", "") or piece
+def _was_asked_for(loop: Loop, message: str) -> bool:
+    """Whether the message holds the piece, and with it the count, quotation marks or the whole run."""
+    asked, piece = tidy(message), loop.piece.strip()
+    letters = words(loop.piece).replace(" ", "") or piece
     twice = letters * 2  # a piece may be found from its middle
-    quotations = [
-        words(one).replace(" ", "") or one for one in re.findall(r"(?<!\w)[\"'«„「](.+?)[\"'»」](?!\w)", asked)
-    ]
-    if (
-        piece * 3 in asked
-        or found.piece * 3 in asked
-        or any(len(one) == len(letters) and one in twice for one in quotations)
-    ):
+    in_quotes = re.findall(r"(?<!\w)[\"'«„「](.+?)[\"'»」](?!\w)", asked)
+    quotations = [words(quotation).replace(" ", "") or quotation for quotation in in_quotes]
+    is_quoted = any(len(quotation) == len(letters) and quotation in twice for quotation in quotations)
+    if piece * 3 in asked or loop.piece * 3 in asked or is_quoted:
         return True
     plain = words(message).replace(" ", "") if words(piece) else asked
     is_named = any(twice[start : start + len(letters)] in plain for start in range(len(letters)))
-    return is_named and any(abs(int(count) - found.repeats) <= 2 for count in re.findall(r"\b\d{1,4}\b", asked))
+    return is_named and any(abs(int(count) - loop.repeats) <= 2 for count in re.findall(r"\b\d{1,4}\b", asked))
+
+
+def is_word_salad(prose: str) -> bool:
+    tokens = _tokens(prose)
+    if any(map(_is_salad, _stretches(tokens))):
+        return True
+    # Salad has the odd stop in it too. It must then be longer, or have bits of code in it.
+    if any(sum(bool(_ODD.search(token)) for token in window) >= _ODD_WORDS for window in _run_ons(tokens, _STRETCH)):
+        return True
+    if any(_run_ons(tokens, _LONG_STRETCH)):
+        return True
+    return any(len(set(run)) >= (1 - _REPEATED_SHARE) * len(run) for run in _HAN_RUN.findall(prose))
+
+
+def is_no_english(exchange: Exchange) -> bool:
+    """Whether an English question got a line of unrelated words, with none of those that make a sentence."""
+    prose, message = exchange.prose, exchange.message
+    tokens, asked = prose.split(), words(message)
+    is_one_line = prose.isascii() and "\n" not in prose.strip() and prose.count(",") <= 1 and ":" not in prose
+    if not is_one_line or len(tokens) < _SHORT_STRETCH or not _ASKED_IN_ENGLISH.search(asked):
+        return False
+    return not _ENGLISH.search(words(prose)) and _lacks_grammar(tokens) and not language.takes_up(words(prose), message)
+
+
+def rambles(normalized: str) -> bool:
+    """Whether a remembered reply may be word salad. With no punctuation left to go by, this is only a suspicion."""
+    tokens = normalized.split()
+    return len(tokens) >= (_STRETCH if _ENGLISH.search(normalized) else _SHORT_STRETCH) and _lacks_grammar(tokens)
 
 
 def _tokens(prose: str) -> list[str]:
-    """The end of a line is a pause, as in a list or a poem."""
+    """Splits prose into words. The end of a line counts as a pause, as in a list or a poem."""
     lines = [line.split() for line in re.sub(r"`[^`\n]*`|\S+://\S+", ",", prose[:_READ]).splitlines()]
     return [token for line in lines if line for token in (*line[:-1], f"{line[-1]},")]
 
@@ -298,17 +284,34 @@ def _run_ons(tokens: list[str], size: int) -> Iterator[list[str]]:
 
 def _lacks_grammar(tokens: list[str]) -> bool:
     plain = [word for token in tokens if re.search(r"[^\W\d_]", word := token.casefold().strip(".,;:!?"))]
-    if len(plain) < (1 - _SMALL_SHARE) * len(tokens) or sum(
-        bool(re.match(f"[{UNSPACED}]", one)) for one in plain
-    ) * 2 > len(plain):
+    unspaced = sum(bool(re.match(f"[{UNSPACED}]", word)) for word in plain)
+    if len(plain) < (1 - _SMALL_SHARE) * len(tokens) or 2 * unspaced > len(plain):
         return False
     small, repeated = sum(len(word) <= _SMALL_WORD for word in plain), len(plain) - len(set(plain))
     return small <= _SMALL_SHARE * len(plain) and repeated <= _REPEATED_SHARE * len(plain)
 
 
 def _mixes_scripts(stretch: list[str]) -> bool:
-    """Two scripts are usual, as where a name is in Latin letters."""
+    """Whether it keeps switching among three or more scripts. Two are usual, as where a name is in Latin letters."""
     letters = [letter for letter in "".join(stretch) if unicodedata.category(letter) in ("Ll", "Lu", "Lo")]
     names = [unicodedata.name(letter, "LATIN").split()[0] for letter in unicodedata.normalize("NFKC", "".join(letters))]
     scripts = [_ONE_WRITING.get(name, name) for name in names if name != "GREEK"]  # which formulas use
-    return len(set(scripts)) >= _SCRIPTS and sum(one != other for one, other in pairwise(scripts)) >= _SWITCHES
+    switches = sum(script != following for script, following in pairwise(scripts))
+    return len(set(scripts)) >= _SCRIPTS and switches >= _SWITCHES
+
+
+def _ends_in_tool_call(reply: str, prose: str, message: str) -> bool:
+    """Whether the reply ends in a tool call's markup. Markup that it explains, or was asked for, does not count."""
+    is_all_code = not words(prose)
+    text = (reply if is_all_code or "```tool_" in reply else re.sub(r"`[^`\n]*`", "", prose)).strip()
+    found = _TOOL_CALL.search(text)
+    if not found or words(next(filter(None, found.groups()))) in words(message):
+        return False
+    goes_on_in_prose = re.search(r"[^\W\d_][.!?。！？]$", text) and not re.search(r'":\s*"[^"]*$', text)
+    return not goes_on_in_prose
+
+
+def failed_part(prose: str) -> str | None:
+    """Returns a placeholder that names a failure. One in quotation marks is only being talked about."""
+    unquoted = re.sub(r"`[^`\n]*`|[\"“«„][^\"”»“\n]*[\"”»“]|'\[[^'\n]*'", "", prose)
+    return next((part for part in _PLACEHOLDER.findall(unquoted) if _NAMES_A_FAILURE.search(part)), None)

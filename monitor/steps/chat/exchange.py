@@ -1,32 +1,28 @@
 """The `exchange` subgraph, for one message on a page: open the chat, type, send, and follow the reply to its end."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from langgraph.graph import END
 from langgraph.runtime import Runtime
 
-from monitor.domain import streams
 from monitor.domain.page import Control, Page
 from monitor.domain.result import Round
-from monitor.domain.script import Purpose, ReplyShape
+from monitor.domain.script import Purpose
 from monitor.domain.text import excerpt, same_label
-from monitor.domain.traffic import Interaction, Request
+from monitor.domain.traffic import Interaction
 from monitor.domain.verdict import Cause, Finding
-from monitor.engine import attribution, reaction, triage
+from monitor.engine import reaction, triage
 from monitor.engine.choosing import PilotContext, PilotState
-from monitor.engine.loop import Subgraph, go_on, loop_round, rule_on
+from monitor.engine.loop import ENDLESS, Subgraph, go_on, loop_round, rule_on
 from monitor.engine.plan import Obstacle, Plan, Refused, Scope, ToolCall, as_dismissal, not_found
 from monitor.engine.step_run import StepRun
 from monitor.pilots import builtin
 from monitor.pilots.eligible import eligible
 from monitor.pilots.selector import Selector
 from monitor.steps.chat import reply_rules
-from monitor.steps.chat.conversation import Answer
-from monitor.steps.chat.degeneration import KEPT_MESSAGE, KEPT_REPLY
-from monitor.steps.chat.language import Ending, has_whole_sentence
+from monitor.steps.chat.degeneration import KEPT_MESSAGE, KEPT_REPLY, Exchange
 from monitor.steps.chat.reading import Question
 from monitor.steps.chat.reply_rules import Reply
 from monitor.steps.chat.watch import ReplyWatch
@@ -34,8 +30,72 @@ from monitor.steps.chat.watch import ReplyWatch
 _MAX_LAUNCHERS = 3
 
 
+def ask_page(say: str, question: Question, step_run: StepRun, rounds: list[Round]) -> list[Exchange]:
+    """Returns an exchange for each reply that was asked for, and adds the round to `rounds`. Raises StepFailed."""
+    plan, is_cross_check = SendMessage(step_run, say, question, rounds), rounds is step_run.cross_checks
+    plan.model_first &= not is_cross_check  # a cross-check uses the controls that have just worked
+    exchange_graph().invoke({}, ENDLESS, context=PilotContext(plan))
+    watch = plan.watch
+    assert watch
+    reading, total_was_sent = watch.reading, any(question.total in channel.totals for channel in watch.channels)
+    if not is_cross_check:
+        step_run.learned["reply"] = watch.shape()
+    return [
+        Exchange(
+            message=question.message,
+            total=question.total,
+            reply=reply.text,
+            subject=reading.subject(reply),
+            number=len(step_run.rounds),
+            met_expect=reading.meets(reply.raw),
+            wording=reading.wording(reply),
+            alarm=reading.alarm(reply),
+            formatted=reading.prose(reply),
+            total_was_sent=total_was_sent and not reading.meets(reply.raw),
+            ending=watch.ending(reply),
+            animated=watch.busy.moving,
+            looked_busy=watch.looks_busy and not reading.meets(reply.raw),
+        )
+        for reply in reading.replies()
+    ]
+
+
+@cache
+def exchange_graph() -> Subgraph:
+    return loop_round(follow_reply, [END]).compile(name="exchange")
+
+
+def follow_reply(state: PilotState, runtime: Runtime[PilotContext["SendMessage"]]) -> PilotState:
+    """Judges each look at the page, until the reply is complete and no rule holds it back."""
+    context, plan, step_run = runtime.context, runtime.context.plan, runtime.context.step_run
+    if not plan.finished:
+        rule_on(step_run, (), step_run.observation())
+        return go_on(state, context)
+    send, page = plan.interactions[-1], step_run.page
+    if not plan.watch:
+        step_run.clock.deadline = send.at + plan.asked.timeout
+        plan.rounds.append(Round(message=excerpt(plan.asked.message, KEPT_MESSAGE)))
+        plan.watch = ReplyWatch(plan.asked, send, plan.idle or send.before)
+    watch = plan.watch
+    watch.see(page, plan.box(page), step_run.requests_since(send), step_run.attempt.tab.requests)
+    is_complete = watch.ended and not (watch.may_go_on() and page.at < step_run.clock.deadline)
+    _record(plan.rounds[-1], watch, is_complete=is_complete)
+    still_in_box = plan.filled_box(page) is not None
+    seen = Reply(**vars(step_run.observation()), watch=watch, is_complete=is_complete, still_in_box=still_in_box)
+    return {"next": END} if rule_on(step_run, reply_rules.RULES, seen).passes else go_on(state, context)
+
+
+def _record(round_: Round, watch: ReplyWatch, *, is_complete: bool) -> None:
+    """Updates the result's round. A page may take a broken reply away again, so the last text shown is kept."""
+    round_.reply = excerpt(watch.last_text, KEPT_REPLY)
+    if watch.first_text_at:
+        round_.first_text_ms = round((watch.first_text_at - watch.send.at) * 1000)
+    was_cut = any(request.failed for request in watch.carriers[-1:])
+    round_.complete_ms = round((watch.completed_at - watch.send.at) * 1000) if is_complete and not was_cut else None
+
+
 class OpenChat(Plan):
-    """It is finished when a message box is showing."""
+    """The plan that opens the chat, which is finished when a message box is showing."""
 
     reads_all_prose = True
 
@@ -78,9 +138,10 @@ class OpenChat(Plan):
 
 
 class SendMessage(OpenChat):
-    def __init__(self, step_run: StepRun, message: str) -> None:
+    def __init__(self, step_run: StepRun, message: str, question: Question, rounds: list[Round]) -> None:
         super().__init__(step_run)
-        self._message, self.shown = message, self.attempt.vault.scrub(message)
+        self._message, self.asked, self.rounds = message, question, rounds
+        self.watch: ReplyWatch | None = None  # once the message has been sent
         self._box: Control | None = None
         self.idle: Page | None = None  # the page before anything was typed
         self.scope = Scope(frozenset(self.attempt.vault.named_in(message)))
@@ -89,7 +150,7 @@ class SendMessage(OpenChat):
             "Send a message in the site's chat. Open the chat first if no message box is showing; "
             "forms for feedback, contact or search are not the chat. Type the message exactly, "
             "then press the send button, or Enter if there is none. The task ends by itself once the message is sent.\n"
-            f"The message: {json.dumps(self.shown, ensure_ascii=False)}"
+            f"The message: {json.dumps(question.message, ensure_ascii=False)}"
         )
 
     @property
@@ -97,7 +158,7 @@ class SendMessage(OpenChat):
         return bool(self.interactions)
 
     def box(self, page: Page) -> Control | None:
-        """The one that we typed into, or the one that the page has drawn in its place."""
+        """Returns the box that we typed into, or the one that the page has drawn in its place."""
         if not self._box:
             return None
         found = None if page.control(self._box.ref) else self.ladder.find(Selector(Purpose.MESSAGE), page)
@@ -119,7 +180,7 @@ class SendMessage(OpenChat):
 
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         if call.tool == "type_text":
-            if not same_label(call.text, self.shown):
+            if not same_label(call.text, self.asked.message):
                 raise Refused("type the task's message exactly, and nothing else")
             return replace(call, text=self._message).serving(Selector(Purpose.MESSAGE))
         if not (box := self.filled_box(page)):
@@ -138,7 +199,7 @@ class SendMessage(OpenChat):
         raise Refused("that does not send the message")
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
-        return (self.shown,) if call.submits else ()
+        return (self.asked.message,) if call.submits else ()
 
     def did(self, call: ToolCall, interaction: Interaction) -> None:
         super().did(call, interaction)
@@ -154,103 +215,3 @@ class SendMessage(OpenChat):
 
     def _send_selector(self, box: Control) -> Selector:
         return Selector(Purpose.SEND, anchor=box, earlier=self.idle)
-
-
-@dataclass(kw_only=True)
-class ExchangeContext(PilotContext[SendMessage]):
-    question: Question
-    reply_timeout: float
-    known: ReplyShape | None
-    lingering: tuple[str, ...]  # animations that stay beside a finished reply
-    is_last: bool  # of the flow's own messages
-    is_known: Callable[[str], bool]
-    rounds: list[Round]  # its own is added once the message has been sent
-    watch: ReplyWatch | None = None
-
-
-@cache
-def exchange_graph() -> Subgraph:
-    return loop_round(follow_reply, [END]).compile(name="exchange")
-
-
-def follow_reply(state: PilotState, runtime: Runtime[ExchangeContext]) -> PilotState:
-    context, plan, step_run = runtime.context, runtime.context.plan, runtime.context.step_run
-    if not plan.finished:
-        rule_on(step_run, (), step_run.observation())
-        return go_on(state, context)
-    send, page = plan.interactions[-1], step_run.page
-    watch = context.watch = context.watch or _start_watching(context)
-    sent = step_run.requests_since(send)
-    watch.see(page, plan.box(page), _carriers(sent, context), step_run.attempt.tab.requests)
-    may_go_on = watch.may_go_on() and page.at < step_run.clock.deadline
-    _record(context.rounds[-1], watch, is_complete=watch.ended() and not may_go_on)
-    seen = Reply(
-        **vars(step_run.observation()),
-        send=send,
-        reading=watch.reading,
-        sent=sent,
-        channels=watch.channels,
-        finishes=watch.finishes,
-        last_text=watch.last_text,
-        known=context.known,
-        busy=watch.busy,
-        streaming=watch.streaming,
-        steady=watch.steady,
-        resumed_at=watch.resumed_at,
-        ended=watch.ended(),
-        may_go_on=may_go_on,
-        has_end_marker=watch.has_end_marker,
-        only_reasoned=watch.only_reasoned,
-        still_in_box=plan.filled_box(page) is not None,
-        reply_timeout=context.reply_timeout,
-    )
-    return {"next": END} if rule_on(step_run, reply_rules.RULES, seen).passes else go_on(state, context)
-
-
-def ending_of(voice: Answer, context: ExchangeContext) -> Ending:
-    watch, step_run = context.watch, context.step_run
-    assert watch
-    lacks_an_end, reasons = watch.reading.lacks_an_end(voice), [one.finish_reason for one in watch.finishes]
-    if any(map(streams.is_token_limit, reasons)) and (len(reasons) == 1 or lacks_an_end):
-        return Ending.TOKEN_LIMIT
-    if not lacks_an_end:
-        return Ending.WHOLE
-    if reasons:
-        return Ending.FINISHED
-    is_streamed = any(one.is_stream or one.socket for one in step_run.requests_since(context.plan.interactions[-1]))
-    punctuates = has_whole_sentence(voice.text) or (context.known and context.known.punctuated)
-    if not (watch.grew and is_streamed and punctuates) or watch.has_end_marker:
-        return Ending.NO_FULL_STOP
-    return Ending.UNMARKED if watch.is_closed else Ending.SILENT
-
-
-def _start_watching(context: ExchangeContext) -> ReplyWatch:
-    send = context.plan.interactions[-1]
-    context.step_run.clock.deadline = send.at + context.reply_timeout
-    context.rounds.append(Round(message=excerpt(context.question.message, KEPT_MESSAGE)))
-    idle = context.plan.idle or send.before
-    return ReplyWatch(
-        context.question,
-        idle,
-        send.before,
-        send.at,
-        context.known,
-        context.is_known,
-        lingering=context.lingering,
-        patience=context.reply_timeout / 2,
-        is_last=context.is_last,
-    )
-
-
-def _carriers(sent: list[Request], context: ExchangeContext) -> list[Request]:
-    carriers = [request for request in sent if attribution.carries(request, context.plan.interactions[-1])]
-    return carriers or [request for request in sent if request.writes or request.top or request.socket]
-
-
-def _record(round_: Round, watch: ReplyWatch, *, is_complete: bool) -> None:
-    """A page may take a broken reply away again, so the last text that it showed is kept."""
-    round_.reply = excerpt(watch.last_text, KEPT_REPLY)
-    if watch.first_text_at:
-        round_.first_text_ms = round((watch.first_text_at - watch.sent_at) * 1000)
-    was_cut = any(one.failed for one in watch.carriers[-1:])
-    round_.complete_ms = round((watch.completed_at - watch.sent_at) * 1000) if is_complete and not was_cut else None

@@ -1,14 +1,20 @@
-"""Signs that a reply is still on its way. No one sign is enough, and each counts only near the conversation."""
+"""Following a reply on a page until it has ended.
+
+No one sign that it is still on its way is enough, and each sign counts only near the conversation.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from monitor.domain import streams
 from monitor.domain.page import Block, BusyIndicator, Control, Item, Page
 from monitor.domain.script import ReplyShape
-from monitor.domain.traffic import Request
+from monitor.domain.traffic import Interaction, Request
+from monitor.engine import attribution
 from monitor.pilots.meaning import meant
-from monitor.steps.chat.conversation import CURSORS, Conversation, ends_sentence, is_label, read, without_reasoning
+from monitor.steps.chat.conversation import CURSORS, Answer, Conversation, conversation_on, is_label, without_reasoning
+from monitor.steps.chat.language import Ending, ends_sentence, has_whole_sentence
 from monitor.steps.chat.reading import Question, Reading
 
 _BESIDE_THE_BOX = 120  # pixels
@@ -40,14 +46,206 @@ class Busy:
         return bool(self.firm or self.animations)
 
 
-def busy_signs(conversation: Conversation, reply: Sequence[Block], idle: Page, typed: Page) -> Busy:
-    """`idle` is the page before we typed, and `typed` the page as we sent."""
+class ReplyWatch:
+    """What the page and its requests have shown of one reply, from the moment that the message was sent."""
+
+    def __init__(self, question: Question, send: Interaction, idle: Page) -> None:
+        """`idle` is the page before anything was typed."""
+        self.question, self.send, self._idle = question, send, idle
+        self._changed_at = self._now = self._busy_at = send.at
+        self.reading = Reading(question, Conversation(send.before, None, None, ()), [], grew=False)
+        self.busy = Busy()
+        self.sent: Sequence[Request] = ()  # all that sending caused
+        self.carriers: Sequence[Request] = ()  # of those, the ones that took the message
+        self.channels: Sequence[Request] = ()  # where the reply came from
+        self._follow_ups: Sequence[Request] = ()
+        self.streaming = False  # a request that took the message is still open
+        self.ended = False  # there is a reply, and the page has stopped writing it
+        self.only_reasoned = self.has_end_marker = False
+        self._grew = self._background = self._listening = self._busy_while_writing = False
+        self.last_text = ""  # which the page may have taken away since
+        self.first_text_at: float | None = None
+        self.resumed_at: float | None = None  # when more last came after a pause
+
+    def see(self, page: Page, box: Control | None, sent: Sequence[Request], traffic: Sequence[Request]) -> None:
+        """Takes in one look at the page. `sent` is what sending has caused, and `traffic` is every request."""
+        carriers = [request for request in sent if attribution.carries(request, self.send)]
+        carriers = carriers or [request for request in sent if request.writes or request.top or request.socket]
+        self.sent, self.carriers = sent, carriers
+        conversation = conversation_on(page, self.send.before, self.question.message, box)
+        near = [block for block in conversation.new if conversation.holds(block, side_by_side=self.question.count > 1)]
+        written = [block for block in near if not is_label(block, conversation, self.send.before)]
+        seen = without_reasoning(written, conversation)
+        before, after = (" ".join(block.text for block in blocks) for blocks in (self.reading.seen, seen))
+        if after != before:
+            # A holding sentence may be no answer at all. What follows it then came by some other request.
+            ends = [None if request.socket else request.ended for request in carriers]
+            all_answered = all(end and page.at - end >= _A_PAUSE for end in ends)
+            had_begun = self.reading.answers or (before and carriers and all_answered)
+            if had_begun and page.at - self._changed_at >= _A_PAUSE:
+                self.resumed_at = page.at
+            self._grew |= len(seen) == len(self.reading.seen) and _continues(before, after)
+            self._changed_at = page.at
+        self.reading = Reading(self.question, conversation, seen, grew=self._grew)
+        self.last_text = self.reading.text or self.last_text
+        self.only_reasoned = bool(written) and not seen
+        self.busy, self._now = _busy_signs(conversation, seen, self._idle, self.send.before), page.at
+        self._see_requests(traffic)
+        if self.busy or self.streaming:
+            self._busy_at = page.at
+            self._busy_while_writing |= bool(self.busy and self.reading.answers)
+        if self.reading.answers and self.first_text_at is None:
+            self.first_text_at = page.at
+        self.ended = self._has_ended()
+
+    @property
+    def steady(self) -> float:
+        """Seconds since the reply last changed."""
+        return self._now - self._changed_at
+
+    @property
+    def completed_at(self) -> float:
+        return self._changed_at if self.busy or self.streaming else max(self._changed_at, self._busy_at)
+
+    @property
+    def looks_busy(self) -> bool:
+        return any(shape not in self.question.lingering for shape in self.busy.animations)
+
+    @property
+    def finishes(self) -> list[Request]:
+        """The channels that gave a finish reason. For one reply only the last counts, since a page may try again."""
+        finished = [channel for channel in self.channels if (channel.finish_reason_at or 0) > self.send.at]
+        return sorted(finished, key=lambda channel: channel.finish_reason_at or 0)[-self.question.count :]
+
+    def may_go_on(self) -> bool:
+        """Whether to wait for more. An assistant may say "one moment", and send the answer or an error later."""
+        reading = self.reading
+        if self._may_be_replaced():
+            return True
+        if reading.proven() or self.question.is_known_reply(reading.text):
+            return False
+        if len(reading.text) > _HOLDING_SENTENCE or self._went_idle or self.has_end_marker:
+            return self.question.must_meet_expect and self.steady < _LINGER
+        return self.steady < _MORE_MAY_COME[self._listening]
+
+    def ending(self, reply: Answer) -> Ending:
+        lacks_an_end, reasons = self.reading.lacks_an_end(reply), [channel.finish_reason for channel in self.finishes]
+        if any(map(streams.is_token_limit, reasons)) and (len(reasons) == 1 or lacks_an_end):
+            return Ending.TOKEN_LIMIT
+        if not lacks_an_end:
+            return Ending.WHOLE
+        if reasons:
+            return Ending.FINISHED
+        is_streamed = any(request.is_stream or request.socket for request in self.sent)
+        usual = self.question.usual_shape
+        punctuates = has_whole_sentence(reply.text) or (usual and usual.punctuated)
+        if not (self._grew and is_streamed and punctuates) or self.has_end_marker:
+            return Ending.NO_FULL_STOP
+        return Ending.UNMARKED if self._is_closed else Ending.SILENT
+
+    def shape(self) -> ReplyShape | None:
+        """Returns how the finished reply was drawn, for the script to keep."""
+        reading, conversation = self.reading, self.reading.conversation
+        if not conversation.echo:
+            return None
+        main = max((block for answer in reading.answers for block in answer.blocks), key=lambda block: len(block.text))
+        return ReplyShape(
+            reply=conversation.shape_of(main),
+            look=main.look,
+            message=conversation.shape_of(conversation.echo),
+            lingering=tuple(sorted(set(self.busy.animations) - {"cursor"})),
+            punctuated=ends_sentence(reading.text),
+            end_marker=self.has_end_marker,
+        )
+
+    @property
+    def _is_closed(self) -> bool:
+        """Whether a request or an event has said that the reply is over."""
+        has_request_ended = any(request.ended and not request.socket for request in self.carriers)
+        return self.has_end_marker or (has_request_ended and not self.streaming)
+
+    @property
+    def _went_idle(self) -> bool:
+        return self._busy_while_writing and not self.busy
+
+    def _has_ended(self) -> bool:
+        reading, steady = self.reading, self.steady
+        sentence, proven = ends_sentence(reading.text), reading.proven()
+        if not reading.answers or self.busy.firm:
+            return False
+        if self.looks_busy:
+            return self._has_outlasted_animation()
+        if self.streaming:  # some servers leave the stream open after the last word
+            return (self._went_idle and steady >= _LINGER) or (proven and steady >= _STILL_PROVEN_STREAMING)
+        has_just_closed = any((request.ended or 0) > self._changed_at - _CLOSE_SLACK for request in self.carriers)
+        closed = self._busy_while_writing or has_just_closed
+        # The less a page says about being done, the longer its text has to stand still.
+        if proven and closed:
+            return steady >= _STILL_PROVEN_CLOSED
+        if proven:
+            return steady >= (_STILL_PROVEN_SENTENCE if sentence else _STILL_PROVEN_FRAGMENT)
+        unsure = self._background or self.busy.vague or not reading.conversation.echo
+        if self._went_idle:
+            idle_for = min(steady, self._now - self._busy_at)
+            return idle_for >= (_STILL_IDLE_SENTENCE if sentence else _STILL_IDLE_FRAGMENT)
+        if sentence:
+            return steady >= (_STILL_CLOSED_SENTENCE if closed and not unsure else _STILL_SENTENCE)
+        return steady >= (_STILL_UNSURE_FRAGMENT if unsure else _STILL_FRAGMENT)
+
+    def _has_outlasted_animation(self) -> bool:
+        """Whether to stop waiting for an animation, such as a status dot, that may never go.
+
+        Unless the reply is proven, a cross-check then has to show that it is one.
+        """
+        reading = self.reading
+        if (self.streaming and not self.has_end_marker) or reading.unmet():
+            return False
+        expects_more = self._background or self._listening
+        is_over = self.has_end_marker or (self._is_closed and self._grew and not expects_more)
+        if reading.proven() or is_over:
+            return self.steady >= _LINGER
+        return (self._is_closed or not reading.stops_short()) and self.steady >= self.question.timeout / 2
+
+    def _may_be_replaced(self) -> bool:
+        """Whether the page may yet swap the streamed reply for its saved copy, which may be empty."""
+        due = [request for request in self._follow_ups if request.started < self._changed_at + _STAYS]
+        is_due = any(request.ended is None or self._now < request.ended + _CLOSE_SLACK for request in due)
+        is_unread = any(request.reading for request in self.carriers)
+        return self.steady < (_SAVED_WITHIN if is_due else _STAYS if self.question.is_last or is_unread else 0)
+
+    def _see_requests(self, traffic: Sequence[Request]) -> None:
+        carriers, taken = self.carriers, set(map(id, self.carriers))
+        others = [request for request in traffic if request.kind in _CHANNELS and id(request) not in taken]
+        since = [request for request in others if request.started >= self.send.at and request.kind != "websocket"]
+        polls = {request.route for request in others if self._idle.at < request.started < self.send.at}
+        self._follow_ups = [request for request in since if not request.is_stream and request.route not in polls]
+        self.channels = self._channels(others)
+        self.streaming = any(request.ended is None and not request.failed for request in carriers)
+        self._background = any(request.ended is None for request in since)
+        self._listening = len(since) > 1 or any(request.ended is None and not request.size for request in others)
+        markers = [request.channel.end_marker_at or 0 for request in carriers]
+        self.has_end_marker = any(at >= self._changed_at - _MARKER_SLACK for at in markers)
+
+    def _channels(self, others: Sequence[Request]) -> list[Request]:
+        """Returns where the reply came from, which may be a stream that was already open.
+
+        A channel with far less text than the page shows only made a title or the like.
+        """
+        channels = list({id(request.channel): request.channel for request in self.carriers}.values())
+        if not any((channel.text_at or 0) > self.send.at for channel in channels):
+            channels += [other for other in others if (other.text_at or 0) > self.send.at and other not in channels]
+        shown = len(self.reading.text) // self.question.count
+        return [channel for channel in channels if not 0 < channel.text_length < min(shown, _HOLDING_SENTENCE) / 2]
+
+
+def _busy_signs(conversation: Conversation, reply: Sequence[Block], idle: Page, typed: Page) -> Busy:
+    """Finds the signs of work near the reply. `idle` is the page before we typed, and `typed` the page as we sent."""
     page, box = conversation.page, conversation.box
     known = {control.ref for control in page.controls_new_since(idle)}
     new = [control for control in page.controls_new_since(typed) if control.ref in known and control.role != "link"]
     fresh = [sign for sign in _new_signs(page, typed) if _is_near(sign, conversation, reply)]
     latest = [sign for sign in page.signs if not _is_in_earlier_message(sign, conversation)]
-    was_writable = not any(one.read_only for one in idle.controls if box and one.name == box.name)
+    was_writable = not any(control.read_only for control in idle.controls if box and control.name == box.name)
     firm = {
         "a stop button is showing": any(_stops(control, box) for control in new),
         "the message box is disabled": box is not None and (box.disabled or (box.read_only and was_writable)),
@@ -89,180 +287,6 @@ def _is_beside(item: Item, box: Control | None) -> bool:
     if box is None:
         return False
     return item.box.gap(box.box) <= _BESIDE_THE_BOX and len(box.path) - item.kinship(box) <= _MAX_DEPTH
-
-
-class ReplyWatch:
-    def __init__(
-        self,
-        question: Question,
-        idle: Page,
-        typed: Page,
-        sent_at: float,
-        known: ReplyShape | None,
-        is_known: Callable[[str], bool] = lambda _: False,
-        *,
-        lingering: Sequence[str] = (),
-        patience: float = 30,
-        is_last: bool = False,
-    ) -> None:
-        """`is_known` says whether a text has been this message's whole reply before.
-
-        `lingering` are the animations that mean nothing, and `patience` is how long any other holds a steady reply.
-        """
-        self._lingering, self._patience, self._is_last = lingering, patience, is_last
-        self.question, self.known, self.sent_at = question, known, sent_at
-        self._idle, self._typed, self._is_known = idle, typed, is_known
-        self._changed_at = self._now = self._busy_at = sent_at
-        self.reading = Reading(question, Conversation(typed, None, None, ()), [], known, grew=False)
-        self.busy = Busy()
-        self.streaming = self.grew = self.only_reasoned = False
-        self.carriers: Sequence[Request] = ()
-        self._background = self._listening = self._busy_while_writing = self._end_marker = False
-        self.channels: Sequence[Request] = ()  # where the reply came from
-        self._follow_ups: Sequence[Request] = ()
-        self.last_text = ""  # which the page may have taken away since
-        self.first_text_at: float | None = None
-        self.resumed_at: float | None = None  # when more last came after a pause
-
-    @property
-    def steady(self) -> float:
-        """Seconds since the reply last changed."""
-        return self._now - self._changed_at
-
-    @property
-    def completed_at(self) -> float:
-        return self._changed_at if self.busy or self.streaming else max(self._changed_at, self._busy_at)
-
-    @property
-    def has_end_marker(self) -> bool:
-        return self._end_marker
-
-    @property
-    def looks_busy(self) -> bool:
-        return any(shape not in self._lingering for shape in self.busy.animations)
-
-    @property
-    def is_closed(self) -> bool:
-        """Whether a request or an event has said that the reply is over."""
-        return self._end_marker or any(one.ended and not one.socket for one in self.carriers) and not self.streaming
-
-    @property
-    def finishes(self) -> list[Request]:
-        """The channels that gave a finish reason. For one reply only the last counts, since a page may try again."""
-        finished = [one for one in self.channels if (one.finish_reason_at or 0) > self.sent_at]
-        return sorted(finished, key=lambda one: one.finish_reason_at or 0)[-self.question.count :]
-
-    def see(self, page: Page, box: Control | None, carriers: Sequence[Request], traffic: Sequence[Request]) -> None:
-        """`carriers` are the requests that took the message, and `traffic` is every request."""
-        conversation = read(page, self._typed, self.question.message, box)
-        near = [one for one in conversation.new if conversation.holds(one, side_by_side=self.question.count > 1)]
-        written = [block for block in near if not is_label(block, conversation, self._typed)]
-        seen = without_reasoning(written, conversation)
-        before, after = (" ".join(block.text for block in blocks) for blocks in (self.reading.seen, seen))
-        if after != before:
-            # A holding sentence may be no answer at all. What follows it then came by some other request.
-            all_answered = all(one.ended and not one.socket and page.at - one.ended >= _A_PAUSE for one in carriers)
-            had_begun = self.reading.answers or (before and carriers and all_answered)
-            if had_begun and page.at - self._changed_at >= _A_PAUSE:
-                self.resumed_at = page.at
-            self.grew |= len(seen) == len(self.reading.seen) and _continues(before, after)
-            self._changed_at = page.at
-        self.reading = Reading(self.question, conversation, seen, self.known, grew=self.grew)
-        self.last_text = self.reading.text or self.last_text
-        self.only_reasoned = bool(written) and not seen
-        self.busy, self._now = busy_signs(conversation, seen, self._idle, self._typed), page.at
-        self._hear(carriers, traffic)
-        if self.busy or self.streaming:
-            self._busy_at = page.at
-            self._busy_while_writing |= bool(self.busy and self.reading.answers)
-        if self.reading.answers and self.first_text_at is None:
-            self.first_text_at = page.at
-
-    def ended(self) -> bool:
-        """There is a reply, and the page has stopped writing it."""
-        reading, steady = self.reading, self.steady
-        sentence, proven = ends_sentence(reading.text), reading.proven()
-        if not reading.answers or self.busy.firm:
-            return False
-        if self.looks_busy:
-            return self._has_outlasted_animation()
-        if self.streaming:  # some servers leave the stream open after the last word
-            return (self._went_idle and steady >= _LINGER) or (proven and steady >= _STILL_PROVEN_STREAMING)
-        closed = self._busy_while_writing or any(
-            (one.ended or 0) > self._changed_at - _CLOSE_SLACK for one in self.carriers
-        )
-        # The less a page says about being done, the longer its text has to stand still.
-        if proven and closed:
-            return steady >= _STILL_PROVEN_CLOSED
-        if proven:
-            return steady >= (_STILL_PROVEN_SENTENCE if sentence else _STILL_PROVEN_FRAGMENT)
-        unsure = self._background or self.busy.vague or not reading.conversation.echo
-        if self._went_idle:
-            return min(steady, self._now - self._busy_at) >= (
-                _STILL_IDLE_SENTENCE if sentence else _STILL_IDLE_FRAGMENT
-            )
-        if sentence:
-            return steady >= (_STILL_CLOSED_SENTENCE if closed and not unsure else _STILL_SENTENCE)
-        return steady >= (_STILL_UNSURE_FRAGMENT if unsure else _STILL_FRAGMENT)
-
-    def may_go_on(self) -> bool:
-        """An assistant may say "one moment", and send the answer, or an error, some seconds later."""
-        reading = self.reading
-        if self._may_be_replaced():
-            return True
-        if reading.proven() or self._is_known(reading.text):
-            return False
-        if len(reading.text) > _HOLDING_SENTENCE or self._went_idle or self._end_marker:
-            return self.question.must_meet_expect and self.steady < _LINGER
-        return self.steady < _MORE_MAY_COME[self._listening]
-
-    def shape(self) -> ReplyShape | None:
-        """Of the reply that has just been verified."""
-        lingering = tuple(sorted(set(self.busy.animations) - {"cursor"}))
-        ending = {"punctuated": ends_sentence(self.reading.text), "end_marker": self._end_marker}
-        shape = self.reading.shape(lingering)
-        return shape and shape.model_copy(update=ending)
-
-    @property
-    def _went_idle(self) -> bool:
-        return self._busy_while_writing and not self.busy
-
-    def _has_outlasted_animation(self) -> bool:
-        """A status dot may never go. Unless the reply is proven, a cross-check then has to show that it is one."""
-        reading = self.reading
-        if (self.streaming and not self._end_marker) or reading.unmet():
-            return False
-        is_over = self._end_marker or (self.is_closed and self.grew and not self._background and not self._listening)
-        if reading.proven() or is_over:
-            return self.steady >= _LINGER
-        return (self.is_closed or not reading.stops_short()) and self.steady >= self._patience
-
-    def _may_be_replaced(self) -> bool:
-        """Pages swap a streamed reply for its saved copy, which may be empty."""
-        due = [one for one in self._follow_ups if one.started < self._changed_at + _STAYS]
-        is_due = any(one.ended is None or self._now < one.ended + _CLOSE_SLACK for one in due)
-        is_unread = any(one.reading for one in self.carriers)
-        return self.steady < (_SAVED_WITHIN if is_due else _STAYS if self._is_last or is_unread else 0)
-
-    def _hear(self, carriers: Sequence[Request], traffic: Sequence[Request]) -> None:
-        taken = set(map(id, carriers))
-        others = [one for one in traffic if one.kind in _CHANNELS and id(one) not in taken]
-        since = [one for one in others if one.started >= self.sent_at and one.kind != "websocket"]
-        polls = {one.route for one in others if self._idle.at < one.started < self.sent_at}
-        self._follow_ups = [one for one in since if not one.is_stream and one.route not in polls]
-        self.carriers, self.channels = carriers, self._channels(carriers, others)
-        self.streaming = any(request.ended is None and not request.failed for request in carriers)
-        self._background = any(one.ended is None for one in since)
-        self._listening = len(since) > 1 or any(one.ended is None and not one.size for one in others)
-        self._end_marker = any((one.channel.end_marker_at or 0) >= self._changed_at - _MARKER_SLACK for one in carriers)
-
-    def _channels(self, carriers: Sequence[Request], others: Sequence[Request]) -> list[Request]:
-        """The answer may come on a stream that was already open. One with far less text only made a title or so."""
-        own = list({id(one.channel): one.channel for one in carriers}.values())
-        if not any((one.text_at or 0) > self.sent_at for one in own):
-            own += [one for one in others if (one.text_at or 0) > self.sent_at and one not in own]
-        shown = len(self.reading.text) // self.question.count
-        return [one for one in own if not 0 < one.text_length < min(shown, _HOLDING_SENTENCE) / 2]
 
 
 def _continues(before: str, after: str) -> bool:

@@ -1,7 +1,7 @@
-"""`login` and its options.
+"""The `login` step and its options.
 
-`ways_in` tries a shared session and then the form, each on the subgraph in `graph`. `plan` and `passwordless` say what
-to do next, `mail` reads a code or a link, and `rules` judges how it went.
+`graph` tries a shared session and then the form, each on the `login` subgraph. `plan` and `passwordless` say what to
+do next, `mail` reads a code or a link, and `rules` judges how it went.
 """
 
 from collections.abc import Iterator
@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from monitor.domain.placeholders import PLACEHOLDER as PLACEHOLDER
-from monitor.domain.placeholders import names_in as names_in
 from monitor.domain.values import Text
 from monitor.engine.step import Account, Expectation, Form, Step
 from monitor.steps.options import ExpectOptions, StepOptions
@@ -44,6 +42,6 @@ class Login(Step):
             yield f"profile `{profile.name}` has no account; add `username` and `password` to it"
 
     def run(self, step_run: "StepRun") -> None:
-        from monitor.steps.login.ways_in import run_login  # LangGraph is slow to load
+        from monitor.steps.login.graph import run_login  # LangGraph is slow to load
 
         run_login(self, step_run)

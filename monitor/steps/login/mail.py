@@ -1,8 +1,7 @@
-"""Waiting for a sign-in's mail, and finding its code or link. Where there could be two, there is none."""
+"""Waiting for a sign-in's mail, and finding its code or link. If two are equally likely, neither is used."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable
 from urllib.parse import parse_qsl, urlsplit
 
 from monitor.domain import awake
@@ -18,8 +17,7 @@ from monitor.steps.login.passwordless import Passwordless
 
 _EVERY = 0.5  # seconds between looks
 _FOR_A_BETTER_ONE = 5  # seconds, after a mail that does not say that it is for signing in
-_TO_LOOK_AGAIN = 2
-T = TypeVar("T")
+_TO_LOOK_AGAIN = 2  # seconds
 _URL = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?)\]]")
 _CODE = re.compile(r"(?<![\w#$€£+/@-])(?<!\d[.,: ])(\d{3,4}[ -]\d{3,4}|[A-Z\d]{3,4}-[A-Z\d]{3,4}|[A-Z\d]{4,10})")
 _WHOLE_CODE = re.compile(_CODE.pattern + r"(?![\w/@-]|[.,: ]\d)")
@@ -51,14 +49,14 @@ class MailWatch:
         return is_waiting and (page.at > self._looked_at + _EVERY or page.at >= self._step_run.clock.deadline)
 
     def look(self) -> None:
-        """Raises MailboxFailed, and StepFailed when the time for it is up."""
+        """Hands a new mail's code or link to the form. Raises MailboxFailed, or StepFailed when the wait is over."""
         form, clock, username = self._form, self._step_run.clock, self._step_run.attempt.site.username or ""
         assert form.submit
-        news = [one for one in self._inbox.news() if is_for(one, username, self._mailbox.sender)]
+        news = [mail for mail in self._inbox.news() if is_for(mail, username, self._mailbox.sender)]
         now = self._looked_at = awake.now()
-        self._mails += [(one, now) for one in news]
-        clear = [one for one, _ in self._mails if is_about_signing_in(one)]
-        others = [one for one, came in self._mails if one not in clear and now > came + _FOR_A_BETTER_ONE]
+        self._mails += [(mail, now) for mail in news]
+        clear = [mail for mail, _ in self._mails if _is_about_signing_in(mail)]
+        others = [mail for mail, came in self._mails if mail not in clear and now > came + _FOR_A_BETTER_ONE]
         if any(map(self._take, [*reversed(clear), *reversed(others)])):
             clock.restart()
         elif form.expects_mail(self._step_run.page):
@@ -66,14 +64,14 @@ class MailWatch:
                 raise StepFailed(self._failure())
             clock.deadline = max(clock.deadline, now + _TO_LOOK_AGAIN)
 
-    def _take(self, letter: Mail) -> bool:
+    def _take(self, mail: Mail) -> bool:
         form, attempt, boxes = self._form, self._step_run.attempt, forms.code_boxes(self._step_run.page)
-        if boxes and (code := code_in(letter, len(boxes) if len(boxes) > 1 else boxes[0].max_length)):
+        if boxes and (code := code_in(mail, len(boxes) if len(boxes) > 1 else boxes[0].max_length)):
             form.take_code(code)
         elif not form.expects_mail(self._step_run.page):
             return False
-        elif link := link_in(letter, attempt.site.trusts, must_say_so=form.credentials_sent):
-            for secret in (link, *tokens_in(link)):
+        elif link := link_in(mail, attempt.site.trusts, must_say_so=form.credentials_sent):
+            for secret in (link, *_tokens_in(link)):
                 attempt.vault.scrub.add("mailed_link", secret)
             form.take_link(link)
         else:
@@ -83,8 +81,8 @@ class MailWatch:
 
     def _failure(self) -> Finding:
         attempt = self._step_run.attempt
-        letters = [one for one, _ in self._mails if is_about_signing_in(one)]
-        origins = {origin_of(link.url) for one in letters for link in links_with_tokens(one)}
+        mails = [mail for mail, _ in self._mails if _is_about_signing_in(mail)]
+        origins = {origin_of(link.url) for mail in mails for link in _links_with_tokens(mail)}
         if origins and not any(map(attempt.site.trusts, origins)):
             description = (
                 f"The monitor stopped: the sign-in mail links to {attempt.vault.scrub(min(origins))}. "
@@ -93,25 +91,25 @@ class MailWatch:
             return Finding(Cause.UNTRUSTED_ORIGIN, description, "a link to the site", "a link to another origin")
         waited = seconds(self._mailbox.wait)
         seen = "mail with no clear code or link" if self._mails else "no mail"
-        description = (
-            f"Signing in failed: {seen} came in {waited}. The site shows {triage.glimpse(self._step_run.page)}."
-        )
+        shown = triage.glimpse(self._step_run.page)
+        description = f"Signing in failed: {seen} came in {waited}. The site shows {shown}."
         return Finding(Cause.LOGIN_FAILED, description, "a mail with a code or a link", seen)
 
 
 def is_for(mail: Mail, username: str, sender: str | None) -> bool:
-    """Several accounts may share a mailbox."""
+    """Whether a mail is to this account and from the right sender. Several accounts may share a mailbox."""
     wanted = (sender or "").lower().strip(" @")
-    is_from = not wanted or any(one == wanted or one.endswith((f"@{wanted}", f".{wanted}")) for one in mail.senders)
+    endings = f"@{wanted}", f".{wanted}"
+    is_from = not wanted or any(address == wanted or address.endswith(endings) for address in mail.senders)
     return is_from and ("@" not in username or username.lower() in mail.recipients)
 
 
-def is_about_signing_in(mail: Mail) -> bool:
+def _is_about_signing_in(mail: Mail) -> bool:
     return bool(_concepts(f"{mail.subject}\n{_URL.sub(' ', mail.text)[:500]}") & {"sign_in", "code"})
 
 
 def code_in(mail: Mail, length: int = 0) -> str | None:
-    """`length` is what the page's boxes take, if they say."""
+    """Returns the mail's one clear code. `length` is what the page's boxes take, if they say."""
     text = _URL.sub(" ", f"{mail.subject}\n{_with_pieces_joined(mail.text)}")
     lines = {line.strip() for line in text.splitlines()}
     points: dict[str, float] = {}
@@ -126,11 +124,11 @@ def code_in(mail: Mail, length: int = 0) -> str | None:
             fits_the_boxes = len(typed) == length
             score = 1 + points_for((3, fits_the_boxes), (2, is_alone), (2, is_named))
             points[typed] = max(points.get(typed, 0), score)
-    return _only_best(list(points), points.__getitem__)
+    return _only_best(points)
 
 
 def link_in(mail: Mail, trusts: Callable[[str], bool], *, must_say_so: bool) -> str | None:
-    """`must_say_so` is for a mail that may be a warning, whose one link locks the account."""
+    """Returns the mail's one clear link. `must_say_so` is for a possible warning, whose link locks the account."""
 
     def points(link: Link) -> float:
         about, says = _concepts(urlsplit(link.url).path), _concepts(link.label)
@@ -139,24 +137,23 @@ def link_in(mail: Mail, trusts: Callable[[str], bool], *, must_say_so: bool) -> 
         said_so = points_for((2, says & GOES_ON), (1, about & GOES_ON))
         return said_so + 1 if said_so or not must_say_so else 0
 
-    links = [link for link in links_with_tokens(mail) if trusts(origin_of(link.url))]
-    scores = {link.url: max(points(one) for one in links if one.url == link.url) for link in links}
-    return _only_best([url for url in scores if scores[url]], scores.__getitem__)
+    links = [link for link in _links_with_tokens(mail) if trusts(origin_of(link.url))]
+    return _only_best({link.url: max(points(other) for other in links if other.url == link.url) for link in links})
 
 
-def links_with_tokens(mail: Mail) -> list[Link]:
-    """In plain text, a link's label is what stands before it."""
+def _links_with_tokens(mail: Mail) -> list[Link]:
+    """Returns the links that could sign in. In plain text, a link's label is what stands before it."""
     labelled = {link.url for link in mail.links}
     written = [
         Link(found[0], mail.text[: found.start()].rstrip().rpartition("\n")[2][-200:])
         for found in _URL.finditer(mail.text)
         if found[0] not in labelled
     ]
-    return [link for link in (*mail.links, *written) if origin_of(link.url) and tokens_in(link.url)]
+    return [link for link in (*mail.links, *written) if origin_of(link.url) and _tokens_in(link.url)]
 
 
-def tokens_in(url: str) -> list[str]:
-    """The parts that could be what makes it work."""
+def _tokens_in(url: str) -> list[str]:
+    """Returns the parts of a link that could be its secret."""
     parts = urlsplit(url)
     named = [*parse_qsl(parts.query), *parse_qsl(parts.fragment.rpartition("?")[2])]
     values = [value for name, value in named if not name.startswith("utm_") and not value.startswith(("/", "http"))]
@@ -170,10 +167,10 @@ def _with_pieces_joined(text: str) -> str:
 
 
 def _concepts(text: str) -> frozenset[str]:
-    """Beside a password, a magic link is a way round it. Here it is the way in."""
+    """Returns what a text is about. On a form "magic link" is a way round the password, but here it means "sign in"."""
     return concepts(re.sub(r"(?i)magic\W?link", "sign in", text))
 
 
-def _only_best(candidates: Sequence[T], points: Callable[[T], float]) -> T | None:
-    best = [one for one in candidates if points(one) == max(map(points, candidates))]
+def _only_best(scores: dict[str, float]) -> str | None:
+    best = [candidate for candidate, score in scores.items() if score and score == max(scores.values())]
     return best[0] if len(best) == 1 else None

@@ -21,8 +21,8 @@ from monitor.pilots.meaning import GOES_ON, said
 from monitor.pilots.selector import Found, Selector
 from monitor.steps.login import rules
 
-SECRET_OF = {Purpose.USERNAME: "username", Purpose.PASSWORD: "password", Purpose.CODE: "totp"}
-_JOB_OF = {name: job for job, name in SECRET_OF.items()}
+_SECRET_OF = {Purpose.USERNAME: "username", Purpose.PASSWORD: "password", Purpose.CODE: "totp"}
+_JOB_OF = {name: job for job, name in _SECRET_OF.items()}
 _MAX_ENTRIES = 3
 _OFFER = re.compile(
     r"(stay|keep me) (signed|logged) in|passkey|(trust|remember) this|two.factor|recovery", re.IGNORECASE
@@ -36,12 +36,12 @@ class SignInForm(Plan):
 
     def __init__(self, step_run: StepRun, hint: str | None) -> None:
         super().__init__(step_run)
-        self.has = self.attempt.vault.names & LOGIN_SECRETS
+        self.secrets = self.attempt.vault.names & LOGIN_SECRETS  # the names of those that it can type
         self.scope = Scope(LOGIN_SECRETS, hint or "")
-        names = ", ".join(placeholder(name) for name in SECRET_OF.values() if name in self.has)
+        names = ", ".join(placeholder(name) for name in _SECRET_OF.values() if name in self.secrets)
         self.brief = (
             f"Sign in. Find the sign-in form, type each of these where it is asked for: {names}"
-            f"{' (the one-time code)' if 'totp' in self.has else ''}, and press the form's button. "
+            f"{' (the one-time code)' if 'totp' in self.secrets else ''}, and press the form's button. "
             "The task ends by itself once you are signed in." + (f" Hint: {hint}" if hint else "")
         )
         self.typed: dict[Purpose, Control] = {}  # since the last submit
@@ -54,7 +54,7 @@ class SignInForm(Plan):
         self._used: set[str] = set()
         self._username_box: Control | None = None
         self.before: list[Page] = []  # the pages seen while signed out
-        self._second_go = False
+        self._has_resubmitted = False
 
     @property
     def has_credentials(self) -> bool:
@@ -62,7 +62,7 @@ class SignInForm(Plan):
 
     @property
     def credentials_sent(self) -> bool:
-        return bool(self.sent & {Purpose.PASSWORD, Purpose.CODE}) or (bool(self.sent) and self.has == {"username"})
+        return bool(self.sent & {Purpose.PASSWORD, Purpose.CODE}) or (bool(self.sent) and self.secrets == {"username"})
 
     @property
     def finished(self) -> bool:
@@ -92,7 +92,7 @@ class SignInForm(Plan):
             return None
         code = self.find(Purpose.CODE, page) if self.wants_code(page) or (password and forms.code_boxes(page)) else None
         for found in filter(None, (user, password, code)):
-            secret = placeholder(SECRET_OF[found.selector.job])
+            secret = placeholder(_SECRET_OF[found.selector.job])
             if not self._holds(found, secret):
                 return ToolCall.on(found, "type_text", secret)
         if last := password or code or user:
@@ -127,28 +127,21 @@ class SignInForm(Plan):
         if not self.has_credentials:
             return rules.not_let_in(page)
         has_form = any(control.is_password for control in page.controls)
-        if (
-            not has_form
-            and (method := account_signs.other_method(page) or self._providers(page))
-            and method not in self.methods
-        ):
+        method = None if has_form else account_signs.other_method(page) or self._providers(page)
+        if method and method not in self.methods:
             return account_signs.unsupported(method, page)
         return not_found("the button that submits the sign-in form" if self.typed else "a sign-in form", page)
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
-        jobs = [
-            job
-            for job in (Purpose.CODE, Purpose.PASSWORD, Purpose.USERNAME)
-            if job in self.typed or job == call.job == Purpose.CODE
-        ]
-        return (
-            tuple(placeholder(SECRET_OF[job]) for job in jobs[:1]) if call.submits or call.job == Purpose.CODE else ()
-        )
+        if call.job == Purpose.CODE:
+            return (placeholder("totp"),)
+        typed = [job for job in (Purpose.CODE, Purpose.PASSWORD, Purpose.USERNAME) if job in self.typed]
+        return (placeholder(_SECRET_OF[typed[0]]),) if call.submits and typed else ()
 
     def did(self, call: ToolCall, interaction: Interaction) -> None:
         if not self.credentials_sent:
             self.before.append(interaction.before)
-        if call.job in SECRET_OF and interaction.control:
+        if call.job in _SECRET_OF and interaction.control:
             self.typed[call.job] = interaction.control
             self._username_box = interaction.control if call.job == Purpose.USERNAME else self._username_box
             self._code = interaction if call.job == Purpose.CODE else self._code
@@ -158,7 +151,7 @@ class SignInForm(Plan):
             self._used.add(call.ref)
 
     def is_unfinished(self, page: Page) -> bool:
-        """There is more to do, however signed in the page may look."""
+        """Whether there is more to do, however signed in the page may look."""
         return False
 
     def shows_form(self, page: Page) -> bool:
@@ -166,68 +159,62 @@ class SignInForm(Plan):
         return any(builtin.locate(selector, eligible(selector, page), page) for selector in wants)
 
     def form_is_back(self, page: Page) -> bool:
-        return self.submit is not None and (
-            account_signs.form_remains(page, self.submit) or bool(self.find(Purpose.PASSWORD, page))
-        )
+        if not self.submit:
+            return False
+        return account_signs.form_remains(page, self.submit) or bool(self.find(Purpose.PASSWORD, page))
 
     def still_asking(self, page: Page) -> bool:
-        """The form that was last submitted is there, with nothing further to fill in."""
+        """Whether the form that was last submitted is there, with nothing further to fill in."""
         assert self.submit
         if Purpose.CODE in self._submitted:
             return bool(forms.code_boxes(page))
         if Purpose.PASSWORD in self._submitted:
             return account_signs.form_remains(page, self.submit) and not self.wants_code(page)
         asked = {box.name for box in self.submit.before.controls if box.editable and box.value}
-        return not self.find(Purpose.PASSWORD, page) and any(
-            box.editable and box.name in asked for box in page.controls
-        )
+        asks_again = any(box.editable and box.name in asked for box in page.controls)
+        return not self.find(Purpose.PASSWORD, page) and asks_again
 
     def wants_code(self, page: Page) -> bool:
-        return (
-            "totp" in self.has
-            and bool(self.sent)
-            and Purpose.CODE not in self.sent
-            and bool(self.find(Purpose.CODE, page))
-        )
+        may_send_code = "totp" in self.secrets and bool(self.sent) and Purpose.CODE not in self.sent
+        return may_send_code and bool(self.find(Purpose.CODE, page))
 
     def mark_submitted(self, interaction: Interaction) -> None:
         self.submit, self._submitted, self.typed = interaction, set(self.typed), {}
         self.sent |= self._submitted
         # A password or a code that has been sent is not tried again.
-        spent = {SECRET_OF[job] for job in self.sent - {Purpose.USERNAME}}
+        spent = {_SECRET_OF[job] for job in self.sent - {Purpose.USERNAME}}
         self.scope = replace(self.scope, secrets=LOGIN_SECRETS - spent)
         self.first_form = self.first_form or account_signs.known_form(interaction.before, interaction.control)
 
     def notice_self_submit(self, page: Page) -> None:
-        """Many forms send a code as its last digit goes in."""
+        """Notes a form that was sent with no click, as many send a code when its last digit goes in."""
         if self._code and Purpose.CODE in self.typed:
-            sent = any(
-                one.top or attribution.carries(one, self._code) for one in self.step_run.requests_since(self._code)
-            )
+            requests = self.step_run.requests_since(self._code)
+            sent = any(request.top or attribution.carries(request, self._code) for request in requests)
             if sent or (page.settled and not page.control(self.typed[Purpose.CODE].ref)):
                 self.mark_submitted(self._code)
 
-    def forgive_lost_submit(self, page: Page) -> None:
-        """A form that comes alive late wipes itself and swallows the click. Nothing was sent to be refused."""
+    def forget_lost_submit(self, page: Page) -> None:
+        """Allows one more try if a form came alive late, wiped itself and lost the click, so nothing was sent."""
         if not self.submit:
             return
         filled = [box for box in self.submit.before.controls if box.editable and box.value]
-        wiped = all(any(one.name == box.name and not one.value for one in page.controls) for box in filled)
-        silent = not attribution.delivered([one for one in self.attempt.tab.requests if one.started >= self.submit.at])
-        was_swallowed = wiped and silent and page.quiet > 1
-        if was_swallowed and not self._second_go and not page.blocks_new_since(self.submit.before):
+        wiped = all(any(now.name == box.name and not now.value for now in page.controls) for box in filled)
+        since = [request for request in self.attempt.tab.requests if request.started >= self.submit.at]
+        was_swallowed = wiped and not attribution.delivered(since) and page.quiet > 1
+        if was_swallowed and not self._has_resubmitted and not page.blocks_new_since(self.submit.before):
             self.sent -= self._submitted
-            self.submit, self._second_go = None, True
-            self.scope = replace(self.scope, secrets=self.scope.secrets | {SECRET_OF[job] for job in self._submitted})
+            self.submit, self._has_resubmitted = None, True
+            self.scope = replace(self.scope, secrets=self.scope.secrets | {_SECRET_OF[job] for job in self._submitted})
 
     def find(self, job: Purpose, page: Page, anchor: Control | None = None) -> Found | None:
-        if job in SECRET_OF and SECRET_OF[job] not in self.has:
+        if job in _SECRET_OF and _SECRET_OF[job] not in self.secrets:
             return None
         taken = {box.ref for box in page.controls if job == Purpose.CODE and self._took_the_username(box)}
         return self.ladder.find(Selector(job, anchor=anchor, exclude=frozenset(self._used | taken)), page)
 
     def _took_the_username(self, box: Control) -> bool:
-        """A username may be called a code, as in "Staff code"."""
+        """Whether the username went into this box, which may be called a code, as in "Staff code"."""
         known = self._username_box
         return known is not None and bool(box.name) and (box.name, box.field_name) == (known.name, known.field_name)
 
@@ -242,26 +229,24 @@ class SignInForm(Plan):
                 raise Refused("type only the placeholders that the task gives")
             return call.serving(Selector(Purpose.EXTRA))
         (name,) = named
-        if name not in self.has or forms.has_other_purpose(page, box):
+        if name not in self.secrets or forms.has_other_purpose(page, box):
             raise Refused(f"{placeholder(name)} does not belong in that box")
-        partner = next((one for one in forms.companions(page, box) if one.is_password and name == "username"), None)
+        partner = next(
+            (other for other in forms.companions(page, box) if other.is_password and name == "username"), None
+        )
         return replace(call, text=placeholder(name)).serving(Selector(_JOB_OF[name], anchor=partner))
 
     def _providers(self, page: Page) -> str | None:
-        """Several ways in through others are a choice that is not ours."""
-        offered = [
-            one.name for one in eligible(Selector(Purpose.ENTRY), page) if through_another(one) and said(one) & GOES_ON
-        ]
-        is_a_choice = len(set(offered)) > 1 and not self._used and not account_signs.lone_error(page)
-        return (
-            f"an account with another provider ({', '.join(quoted(name, 40) for name in offered[:3])})"
-            if is_a_choice
-            else None
-        )
+        """Describes a choice between several outside providers, which is not the monitor's to make."""
+        entries = eligible(Selector(Purpose.ENTRY), page)
+        offered = [entry.name for entry in entries if through_another(entry) and said(entry) & GOES_ON]
+        if len(set(offered)) < 2 or self._used or account_signs.lone_error(page):
+            return None
+        return f"an account with another provider ({', '.join(quoted(name, 40) for name in offered[:3])})"
 
     def _lacks_username(self, page: Page, password: Found) -> bool:
         boxes = [box for box in forms.companions(page, password.control) if box.editable and not box.is_password]
-        return "username" in self.has and Purpose.USERNAME not in self.sent and any(not box.value for box in boxes)
+        return "username" in self.secrets and Purpose.USERNAME not in self.sent and any(not box.value for box in boxes)
 
     def _holds(self, found: Found, secret: str) -> bool:
         if found.selector.job == Purpose.CODE:
@@ -282,7 +267,7 @@ class SignInForm(Plan):
         return ToolCall.on(found, found.learned.tool, found.learned.text) if found and found.learned else None
 
     def _decline(self, page: Page) -> ToolCall | None:
-        """Offers such as "Stay signed in?" stand between the form and the site."""
+        """Turns down an offer, such as "Stay signed in?", that stands between the form and the site."""
         if len(page.controls) >= _OFFER_CONTROLS or not _OFFER.search(page.text):
             return None
         for control in eligible(Selector(Purpose.EXTRA, exclude=frozenset(self._used)), page):

@@ -45,11 +45,13 @@ class SignIn(Observation):
 @veto
 def credentials_refused(seen: SignIn) -> Finding | Pending | None:
     """The site refused the request that carried the credentials, whatever page it showed next."""
-    carriers = [one for one in seen.sent if attribution.carries(one, seen.submit)]
-    carriers = carriers or [one for one in seen.sent if one.writes and one.body][:1]  # a page may hash the password
+    carriers = [request for request in seen.sent if attribution.carries(request, seen.submit)]
+    carriers = (
+        carriers or [request for request in seen.sent if request.writes and request.body][:1]
+    )  # a page may hash the password
     if not carriers or not request_rules.is_refused(request := carriers[-1]) or _asks_for_more(seen):
         return None
-    if any(attribution.is_retry(one, request) and not one.failed for one in seen.sent):
+    if any(attribution.is_retry(other, request) and not other.failed for other in seen.sent):
         return None
     finding = request_rules.refusal(request)
     if request.error_inside or request.status in _SAYS_NO:
@@ -127,7 +129,7 @@ def login_expect_appeared(seen: SignIn) -> str | None:
 @veto
 def nothing_shows_sign_in(seen: SignIn) -> Pending | None:
     """The form is gone, but nothing on the page shows that the monitor is signed in."""
-    if login_expect_appeared.test(seen) or looks_signed_in(seen, seen.before):
+    if login_expect_appeared.test(seen) or _looks_signed_in(seen, seen.before):
         return None
     advice = "If that is the signed-in page, give `login` an `expect`"
     return _failed(seen, f"nothing shows that it worked, only {triage.glimpse(seen.page)}. {advice}")
@@ -140,11 +142,9 @@ def same_as_guest(seen: SignIn) -> Pending | None:
     Some pages are open to all, so this also needs the session to have left no trace, or the page to have differed in
     earlier runs.
     """
-    if (
-        not seen.guest
-        or account_signs.members_only(seen.page, [seen.guest])
-        or account_signs.names_account(seen.page, seen.before)
-    ):
+    if not seen.guest or account_signs.members_only(seen.page, [seen.guest]):
+        return None
+    if account_signs.names_account(seen.page, seen.before):
         return None
     used_to_differ = seen.script is not None and bool(seen.script.members_only)
     if seen.has_session and not used_to_differ:
@@ -156,15 +156,12 @@ def same_as_guest(seen: SignIn) -> Pending | None:
 def page_a_guest_does_not_get(seen: SignIn) -> str | None:
     """After signing in, the page has controls that a guest does not get."""
     if seen.guest:
-        marks = account_signs.members_only(seen.page, seen.signed_out) if looks_signed_in(seen, seen.signed_out) else ()
+        marks = (
+            account_signs.members_only(seen.page, seen.signed_out) if _looks_signed_in(seen, seen.signed_out) else ()
+        )
     else:
         marks = account_signs.still_shown(seen.script and seen.script.members_only or (), seen.page)
-    return kept_from_guests(marks) if marks else None
-
-
-def kept_from_guests(marks: Sequence[str]) -> str:
-    named = [quoted(mark, 30) for mark in marks if not mark.startswith("icon ")] or ["its controls"]
-    return f"A guest does not get {', '.join(named[:3])}."
+    return _kept_from_guests(marks) if marks else None
 
 
 @hint
@@ -190,12 +187,8 @@ def app_is_gone(seen: SignIn) -> Finding | None:
 
     This finds a crash in any language, once we know how much a signed-in page offers. A redesign would offer something.
     """
-    known = seen.script.members_only if seen.script else None
-    if (
-        len(known or ()) < _A_MENU
-        or seen.next_text_appeared
-        or not account_signs.is_only_a_way_out(seen.page, seen.before)
-    ):
+    had_a_menu = seen.script and len(seen.script.members_only or ()) >= _A_MENU
+    if not had_a_menu or seen.next_text_appeared or not account_signs.is_only_a_way_out(seen.page, seen.before):
         return None
     return _failed(seen, f"the app's controls are gone, and the page shows {triage.glimpse(seen.page)}").finding
 
@@ -216,18 +209,66 @@ RULES: tuple[Rule[SignIn], ...] = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class NoForm(SignIn):
+    """A sign-in by a shared session or a header."""
+
+    members_only: tuple[str, ...] = ()  # as an earlier run found them
+    may_be_only_a_gate: bool = False  # the header may only open the site, since the profile has an account as well
+
+
+@proof
+def signed_in_already(seen: NoForm) -> str | None:
+    """With a shared session or the profile's headers, the page shows something that a guest does not get."""
+    if marks := account_signs.still_shown(seen.members_only, seen.page):
+        return _kept_from_guests(marks)
+    if not seen.guest:
+        return None
+    if seen.expectation and unmet(seen.expectation, seen.guest, seen.reveal):
+        return "The page shows what was expected, and a guest's does not."
+    marks = account_signs.members_only(seen.page, [seen.guest])
+    return _kept_from_guests(marks) if marks and _is_account_page(seen, seen.guest) else None
+
+
+@veto
+def not_signed_in(seen: NoForm) -> Pending | None:
+    """Nothing shows that the shared session or the profile's headers signed the monitor in."""
+    return None if seen.is_home and signed_in_already.test(seen) else Pending(not_let_in(seen.page))
+
+
+NO_FORM_RULES: tuple[Rule[NoForm], ...] = (
+    request_rules.request_unanswered,
+    login_expect_unmet,
+    not_signed_in,
+    signed_in_already,
+    only_an_error,
+    app_is_gone,
+)
+
+
+def not_let_in(page: Page) -> Finding:
+    shown = triage.glimpse(page)
+    description = f"Signing in failed: the profile's headers did not do it, and the site shows {shown}."
+    return Finding(Cause.LOGIN_FAILED, description, _WANTED, shown)
+
+
 def _shows_account(seen: SignIn, signed_out: Sequence[Page]) -> bool:
     new = account_signs.new_controls(seen.page, signed_out)
     awaited = seen.next_text_appeared or any(control in new for control in seen.awaited)
     return account_signs.shows_account(seen.page, signed_out, awaited=awaited, has_session=seen.has_session)
 
 
-def looks_signed_in(seen: SignIn, signed_out: Sequence[Page]) -> bool:
+def _looks_signed_in(seen: SignIn, signed_out: Sequence[Page]) -> bool:
     return _shows_account(seen, signed_out) or account_signs.looks_like_an_app(seen.page, signed_out)
 
 
+def _kept_from_guests(marks: Sequence[str]) -> str:
+    named = [quoted(mark, 30) for mark in marks if not mark.startswith("icon ")] or ["its controls"]
+    return f"A guest does not get {', '.join(named[:3])}."
+
+
 def _asks_for_more(seen: SignIn) -> bool:
-    """Some sites answer 401 to mean "and now the second factor", or "and now the password"."""
+    """Whether the site answered 401 only to mean "and now the second factor", or "and now the password"."""
     if seen.still_asking:
         return False
     wants_password = not seen.credentials_sent and any(control.is_password for control in seen.page.controls)
@@ -248,7 +289,7 @@ def _rejected(seen: SignIn, why: str, shown: str) -> Finding:
 
 
 def _failed(seen: SignIn, why: str) -> Pending:
-    """Where the site has taken our password and still wants a link followed, that may be its outage."""
+    """Says why signing in failed. A site that takes our password and still wants a link followed may be broken."""
     method = None if seen.form_is_back or seen.still_asking else account_signs.other_method(seen.page)
     method = None if method in seen.methods else method
     took_password = placeholder("password") in seen.submit.carried
@@ -258,51 +299,9 @@ def _failed(seen: SignIn, why: str) -> Pending:
     return Pending(Finding(Cause.LOGIN_FAILED, f"Signing in failed: {why}.", _WANTED, triage.glimpse(seen.page)))
 
 
-@dataclass(frozen=True, kw_only=True)
-class NoForm(SignIn):
-    members_only: tuple[str, ...] = ()  # as an earlier run found them
-    may_be_only_a_gate: bool = False  # the header, since the profile has an account as well
-
-
-@proof
-def signed_in_already(seen: NoForm) -> str | None:
-    """With a shared session or the profile's headers, the page shows something that a guest does not get."""
-    if marks := account_signs.still_shown(seen.members_only, seen.page):
-        return kept_from_guests(marks)
-    if not seen.guest:
-        return None
-    if seen.expectation and unmet(seen.expectation, seen.guest, seen.reveal):
-        return "The page shows what was expected, and a guest's does not."
-    marks = account_signs.members_only(seen.page, [seen.guest])
-    return kept_from_guests(marks) if marks and _is_an_accounts(seen, seen.guest) else None
-
-
-@veto
-def not_signed_in(seen: NoForm) -> Pending | None:
-    """Nothing shows that the shared session or the profile's headers signed the monitor in."""
-    return None if seen.is_home and signed_in_already.test(seen) else Pending(not_let_in(seen.page))
-
-
-def not_let_in(page: Page) -> Finding:
-    shown = triage.glimpse(page)
-    description = f"Signing in failed: the profile's headers did not do it, and the site shows {shown}."
-    return Finding(Cause.LOGIN_FAILED, description, "a signed-in page", shown)
-
-
-NO_FORM_RULES: tuple[Rule[NoForm], ...] = (
-    request_rules.request_unanswered,
-    login_expect_unmet,
-    not_signed_in,
-    signed_in_already,
-    only_an_error,
-    app_is_gone,
-)
-
-
-def _is_an_accounts(seen: NoForm, guest: Page) -> bool:
-    """Behind a gate, even the public pages are more than a guest gets."""
-    if account_signs.has_way_out(seen.page, [guest]) or any(
-        placeholder("username") in one.name for one in seen.page.controls
-    ):
+def _is_account_page(seen: NoForm, guest: Page) -> bool:
+    """Whether the page is an account's. Behind a gate, even the public pages are more than a guest gets."""
+    shows_username = any(placeholder("username") in control.name for control in seen.page.controls)
+    if account_signs.has_way_out(seen.page, [guest]) or shows_username:
         return True
-    return looks_signed_in(seen, [guest]) and (account_signs.asks_who(guest) or not seen.may_be_only_a_gate)
+    return _looks_signed_in(seen, [guest]) and (account_signs.asks_who(guest) or not seen.may_be_only_a_gate)

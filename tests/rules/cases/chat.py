@@ -49,19 +49,12 @@ def on_page(*replies, sent=None, later=(), rest=(), still_in_box=False, **asked)
     send = click(SEND, BEFORE, submits=True, carried=(QUESTION,))
     sent = [took_message()] if sent is None else sent
     traffic, echo = [*sent, *later], [] if still_in_box else [QUESTION]
-    watch = ReplyWatch(question(**asked), BEFORE, BEFORE, send.at, None)
+    watch = ReplyWatch(question(**asked), send, BEFORE)
     for at, shown in ((11, replies), (13, (*replies, *rest)), (30, (*replies, *rest))):
         page = chat_page([*echo, *shown], at)
         watch.see(page, BOX, sent, traffic)
-    followed = ("reading", "channels", "finishes", "last_text", "busy", "streaming", "steady", "resumed_at")
     return reply_rules.Reply(
-        page=page,
-        traffic=traffic,
-        send=send,
-        sent=sent,
-        still_in_box=still_in_box,
-        ended=watch.ended(),
-        **{name: getattr(watch, name) for name in followed},
+        page=page, traffic=traffic, watch=watch, is_complete=watch.ended, still_in_box=still_in_box
     )
 
 
@@ -84,8 +77,9 @@ def opener(reply):
 
 def beside(exchange, *others, good=(), fallbacks=()):
     """`good` are the message's replies in earlier runs, and `fallbacks` what was said to sums in them."""
-    remembered = [Remembered(answered(reply).outline, ".") for reply in good]
-    return Contrast(exchange=exchange, others=others, good=remembered, stock=[summed(said).gist for said in fallbacks])
+    remembered = [Remembered(answered(reply).sentences, ".") for reply in good]
+    normalized = [summed(reply).normalized for reply in fallbacks]
+    return Contrast(exchange=exchange, others=others, good=remembered, fallbacks=normalized)
 
 
 RIGHT_SUM = summed("That makes 712.")
