@@ -62,7 +62,7 @@ def _parts(controls: Sequence[Control]) -> tuple[FormPart, ...]:
     return tuple(FormPart(control.name, control.field_name, control.type) for control in controls)
 
 
-def asks_who(page: Page, before: Sequence[Page] = ()) -> bool:
+def asks_to_sign_in(page: Page, before: Sequence[Page] = ()) -> bool:
     return offers_sign_in(page, before) or any(control.is_password for control in page.controls)
 
 
@@ -74,13 +74,13 @@ def asks_for_the_form(interaction: Interaction) -> bool:
     return bool(about & (DESTRUCTIVE | {"sign_in"}))
 
 
-def past_the_gate(page: Page, submit: Interaction) -> bool:
+def is_past_sign_in(page: Page, submit: Interaction) -> bool:
     """Whether the page has stopped asking for a password, a code or a bot check."""
     asks_for_code = bool(code_boxes(page)) and not any("sign_out" in said(control) for control in page.controls)
     return not (page.blank or form_remains(page, submit) or asks_for_code or bot_check(page))
 
 
-def has_way_out(page: Page, before: Sequence[Page]) -> bool:
+def offers_sign_out(page: Page, before: Sequence[Page]) -> bool:
     return any(map(_signs_out, new_controls(page, before)))
 
 
@@ -97,7 +97,7 @@ def shows_account(page: Page, before: Sequence[Page], *, awaited: bool, has_sess
 
     `before` are pages seen while signed out, and `awaited` says that what the next step needs has newly appeared.
     """
-    if has_way_out(page, before):
+    if offers_sign_out(page, before):
         return True
     if _complains(page, before) or offers_sign_in(page, before):
         return False
@@ -113,7 +113,8 @@ def looks_like_an_app(page: Page, before: Sequence[Page]) -> bool:
     new = new_controls(page, before)
     icons = [control for control in new if (control.icon or not words(control.name)) and not control.editable]
     is_rich = len(new) >= APP_CONTROLS or len(icons) >= _APP_ICONS
-    return is_rich and not asks_who(page, before) and not _complains(page, before) and not _awaits_another_method(page)
+    is_stuck = asks_to_sign_in(page, before) or _complains(page, before) or _awaits_another_method(page)
+    return is_rich and not is_stuck
 
 
 def offers_sign_in(page: Page, before: Sequence[Page] = ()) -> bool:
@@ -157,7 +158,7 @@ def _mark(control: Control) -> str:
     return excerpt(control.name, 60) or f"icon {control.icon}"
 
 
-def is_only_a_way_out(page: Page, before: Sequence[Page]) -> bool:
+def offers_only_sign_out(page: Page, before: Sequence[Page]) -> bool:
     return all(map(_signs_out, new_controls(page, before)))
 
 

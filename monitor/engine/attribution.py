@@ -57,7 +57,7 @@ def same_site(origin: str, other: str) -> bool:
     return bool(hosts[0] and hosts[1]) and (hosts[0] == hosts[1] or _domain(hosts[0]) == _domain(hosts[1]))
 
 
-def is_sites(origin: str, site: Site) -> bool:
+def is_of_site(origin: str, site: Site) -> bool:
     return origin in site.allowed_origins or origin in site.header_origins or same_site(origin, site.origin)
 
 
@@ -318,7 +318,7 @@ def sorted_traffic(interactions: Sequence[Interaction], requests: Sequence[Reque
     for request in requests:
         if request.top:
             latest, repeats, until = {}, Counter(), (request.ended or request.started) + _FOLLOWS_WITHIN
-        if request.top or request.kind not in (*DATA, *CODE, *PICTURES) or not is_sites(request.origin, site):
+        if request.top or request.kind not in (*DATA, *CODE, *PICTURES) or not is_of_site(request.origin, site):
             continue
         if is_telemetry(request) or request.held:
             continue
@@ -357,7 +357,7 @@ def outside_writes(
         write
         for write in writes
         if interaction.at <= write.started < min([until, *ends])
-        and (is_telemetry(write) or _may_be_tracking(write) or not is_sites(write.origin, site))
+        and (is_telemetry(write) or _may_be_tracking(write) or not is_of_site(write.origin, site))
         and all(write is not other for other in own)
         and not _is_side_note(write, own, interaction, interactions)
     ]

@@ -111,11 +111,11 @@ def _refused_submissions(step_run: StepRun) -> list[Request]:
 
 
 def _is_sites_script(url: str, attempt: Attempt) -> bool:
-    return attribution.is_sites(origin_of(url), attempt.site) and not attribution.is_ignored(url, attempt.site)
+    return attribution.is_of_site(origin_of(url), attempt.site) and not attribution.is_ignored(url, attempt.site)
 
 
 def _guest_until(step_run: StepRun, page: Page) -> float:
-    if not step_run.attempt.sign_in_form and account_signs.asks_who(page):
+    if not step_run.attempt.sign_in_form and account_signs.asks_to_sign_in(page):
         return float("inf")
     submits = [interaction.at for interaction in step_run.interactions if interaction.submits]
     return max(submits, default=0) if step_run.step.signs_in else 0

@@ -243,7 +243,7 @@ def _have_all_failed(request: Request, seen: PageState) -> bool:
     start = max((at for at in pages if at <= request.started), default=0)
     end = min((at for at in pages if at > request.started), default=float("inf"))
     alike = [other for other in seen.traffic if other.kind == request.kind and start <= other.started < end]
-    own = [other for other in alike if attribution.is_sites(other.origin, seen.site)]
+    own = [other for other in alike if attribution.is_of_site(other.origin, seen.site)]
     return all(has_failed(other) for other in own if other.status not in (301, 302, 307, 308))
 
 

@@ -72,7 +72,7 @@ def error_page(seen: Observation) -> Finding | Pending | None:
     if not document or document.is_shell:
         return None
     asks_for_credentials = document.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-    if asks_for_credentials and account_signs.asks_who(page) and not seen.sign_in_form:
+    if asks_for_credentials and account_signs.asks_to_sign_in(page) and not seen.sign_in_form:
         return None
     return after_grace(_not_the_page(document, page), document, (), page)
 

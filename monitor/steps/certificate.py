@@ -61,8 +61,8 @@ class Certificate(Step):
         from monitor.steps.request import sending
 
         attempt, client = step_run.attempt, step_run.attempt.client
-        url = httpx.URL(sending.absolute(self.url or "/", attempt))
-        limit = sending.within_the_flow(step_run.timeout, attempt)
+        url = httpx.URL(sending.absolute_url(self.url or "/", attempt))
+        limit = sending.time_allowed(step_run.timeout, attempt)
         host = attempt.vault.scrub(url.host)
         if url.scheme != "https":
             description = f"The monitor stopped: http://{host} has no certificate. Give the step an https:// `url`."

@@ -7,6 +7,7 @@ from pkgutil import iter_modules
 import pytest
 
 from scripts.reference import all_rules
+from tests.docs.samples import ROOT
 from tests.rules import cases
 
 FAMILIES = {module.name: import_module(f"{cases.__name__}.{module.name}") for module in iter_modules(cases.__path__)}
@@ -29,3 +30,9 @@ def test_every_rule_has_a_case():
 def test_every_rule_has_one_sentence_for_the_catalogue():
     is_one_sentence = re.compile(r"(?!.*[.?!] [A-Z])[^|]{20,}[.]").fullmatch
     assert [rule.name for rule in all_rules() if not is_one_sentence(rule.sentence)] == []
+
+
+def test_no_evidence_is_made_without_a_rule():
+    """A name that is written out in place would reach results without being in the catalogue."""
+    named_in_place = re.compile(r'\b(Fired|FiredRule|Rule)\(\s*(\w+=)?f?"')
+    assert [path.name for path in ROOT.glob("monitor/**/*.py") if named_in_place.search(path.read_text())] == []

@@ -16,7 +16,7 @@ from monitor.domain.text import quoted, seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.loop import ENDLESS, Subgraph, open_site, run_task
 from monitor.engine.plan import Task
-from monitor.engine.rules import Decision, Fired
+from monitor.engine.rules import Decision, weigh
 from monitor.engine.step import Expectation
 from monitor.engine.step_run import StepRun
 from monitor.pilots.model import improvise, judge_reply
@@ -26,7 +26,7 @@ from monitor.steps.chat.contrast import OPENER, sum_question
 from monitor.steps.chat.degeneration import Exchange
 from monitor.steps.chat.exchange import OpenChat, ask_page
 from monitor.steps.chat.reading import Question
-from monitor.steps.chat.transcript import Transcript
+from monitor.steps.chat.transcript import Transcript, model_changed
 from monitor.steps.expect import Judged, judged_false, judged_true, noted_opinion
 
 _DEFAULT_ROUNDS = (1, 2)
@@ -154,9 +154,9 @@ def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
         raise StepFailed(_in_round(finding, exchange.number))
     step_run.rulings += [ruling for _, ruling in transcript.rulings]
     doubts = [ruling.finding for _, ruling in transcript.rulings if ruling.finding]
-    step_run.degraded = next(iter(doubts), transcript.model_change or step_run.degraded)
-    if change := transcript.model_change:
-        step_run.notes.append(Fired("model_changed", "hint", change.description))
+    on_the_model = weigh([model_changed], transcript.models)
+    step_run.degraded = next(iter(doubts), on_the_model.finding or step_run.degraded)
+    step_run.notes += on_the_model.evidence
     if doubts and (script := step_run.ladder.script):
         step_run.learned["reply"] = script.reply  # a reply in doubt may be drawn as a notice is
     memory = transcript.remembered(with_messages=step.messages != "improvise")

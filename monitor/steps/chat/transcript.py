@@ -9,7 +9,7 @@ from typing import Literal
 from monitor.domain.script import Remembered, ReplyMemory
 from monitor.domain.text import quoted
 from monitor.domain.verdict import Cause, Finding
-from monitor.engine.rules import Decision, Ruling, weigh
+from monitor.engine.rules import Decision, Ruling, lasting_hint, weigh
 from monitor.steps.chat import contrast, degeneration, language
 from monitor.steps.chat.contrast import OPENER, Contrast
 from monitor.steps.chat.degeneration import Exchange
@@ -20,6 +20,28 @@ _KEPT = 8  # replies for each message, and fallback replies
 _SUMS_TO_REGAIN = 3  # runs with right sums, after which an assistant that once declined must do them again
 _SETTLED = 3  # good replies
 _AGREES = 0.3  # of two replies' terms
+
+
+@dataclass(frozen=True)
+class Models:
+    """The models that an API has named in its answers. The name that was asked for is no guide."""
+
+    named: Sequence[str]
+    known: Sequence[str]  # from good runs
+
+    @property
+    def new(self) -> tuple[str, ...]:
+        return tuple(name for name in dict.fromkeys(self.named) if self.known and name not in self.known)
+
+
+@lasting_hint
+def model_changed(seen: Models) -> Finding | None:
+    """The chat's API named another model than it did in good runs."""
+    if not seen.new:
+        return None
+    new, old = quoted(seen.new[0]), quoted(seen.known[-1])
+    description = f"The API answered with the model {new}, where it used to name {old}. {contrast.OFFER_TO_ACCEPT}."
+    return Finding(Cause.DOUBTFUL_REPLY, description, f"the model {old}", f"the model {new}")
 
 
 @dataclass(frozen=True)
@@ -61,13 +83,9 @@ class Transcript:
         return seen.is_fallback if exchange.total else bool(contrast.familiar_reply.test(seen))
 
     @property
-    def model_change(self) -> Finding | None:
-        """The finding for an API that names another model than in good runs. The name asked for is no guide."""
-        if not self._new_models:
-            return None
-        new, old = quoted(self._new_models[0]), quoted(self.memory.models[-1])
-        description = f"The API answered with the model {new}, where it used to name {old}. {contrast.OFFER_TO_ACCEPT}."
-        return Finding(Cause.DOUBTFUL_REPLY, description, f"the model {old}", f"the model {new}")
+    def models(self) -> Models:
+        """A router may give a cross-check to another model, so only the flow's own messages count."""
+        return Models([exchange.model for exchange in self._from_flow if exchange.model], self.memory.models)
 
     def remembered(self, *, with_messages: bool = True) -> ReplyMemory:
         """Returns the memory for the next run.
@@ -101,18 +119,12 @@ class Transcript:
             doubted=doubted,
             approved=memory.approved,
             models=memory.models or named,
-            new_models=self._new_models,
+            new_models=self.models.new,
         )
 
     @property
     def _from_flow(self) -> list[Exchange]:
         return [exchange for exchange in self.exchanges if not exchange.cross_check]
-
-    @property
-    def _new_models(self) -> tuple[str, ...]:
-        """A router may give a cross-check to another model, so only the flow's own messages count."""
-        named = dict.fromkeys(exchange.model for exchange in self._from_flow if exchange.model)
-        return tuple(name for name in named if self.memory.models and name not in self.memory.models)
 
     @property
     def _only_sums(self) -> bool:

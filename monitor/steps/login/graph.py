@@ -25,7 +25,7 @@ from monitor.engine.choosing import PilotContext, PilotState
 from monitor.engine.expectation import is_positive, unmet
 from monitor.engine.loop import ENDLESS, Subgraph, go_on, loop_round, open_site, rule_on, run_task
 from monitor.engine.navigation import open_page
-from monitor.engine.rules import Decision, Fired, Ruling
+from monitor.engine.rules import Decision, Ruling, weigh
 from monitor.engine.shared_session import refreshed
 from monitor.engine.step import Step
 from monitor.engine.step_run import StepRun
@@ -77,7 +77,9 @@ def run_login(step: Login, step_run: StepRun) -> None:
     earlier = attempt.interactions[: step_run.first_interaction]
     start = earlier[-1].text if earlier else attempt.site.url
     is_first = not attempt.sign_in_form and not attempt.session
-    if not (is_first and _resumed(step, step_run, start)):
+    resumed = is_first and _resumed(step, step_run, start)
+    step_run.notes += weigh([rules.shared_session], resumed).evidence
+    if not resumed:
         open_site(step_run, start)
         try:
             _sign_in(step, step_run)
@@ -107,8 +109,6 @@ def _resumed(step: Login, step_run: StepRun, start: str) -> bool:
         step_run.saw(Page(at=awake.now()))
         return False
     attempt.resumed, attempt.sign_in_form = True, session.form
-    note = "It took up the account's session, and did not use the form."
-    step_run.notes.append(Fired("shared_session", "hint", note))
     return True
 
 
@@ -290,7 +290,7 @@ def _is_still_signed_in(context: LoginContext) -> bool:
 def _judge_without_form(shortcut: Shortcut, state: PilotState, context: LoginContext) -> PilotState:
     """Judges a sign-in by session or header. Raises StepFailed, at once if it is a session that has lapsed."""
     form, step_run, page = context.plan, context.step_run, context.step_run.page
-    can_sign_out = account_signs.has_way_out(page, ())
+    can_sign_out = account_signs.offers_sign_out(page, ())
     is_signed_out = (account_signs.offers_sign_in(page) or form.shows_form(page)) and not can_sign_out
     passes = not is_signed_out and rule_on(step_run, rules.NO_FORM_RULES, _observation_without_form(context)).passes
     if step_run.clock.calm(page, about="inside", holds=passes):

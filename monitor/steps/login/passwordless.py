@@ -158,7 +158,7 @@ class Passwordless(SignInForm):
         if not self.submit or self.submit.tool != "open_link" or page.url == self.submit.before.url:
             return None
         has_fields = any(control.editable for control in page.controls)
-        if not account_signs.is_bare(page) or account_signs.has_way_out(page, self.before) or has_fields:
+        if not account_signs.is_bare(page) or account_signs.offers_sign_out(page, self.before) or has_fields:
             return None
         controls = eligible(Selector(Purpose.EXTRA), page)
         buttons = [control for control in controls if forms.is_button(control) and said(control) & GOES_ON]

@@ -72,7 +72,7 @@ def form_says_no(seen: SignIn) -> Finding | None:
     if not said or not seen.page.settled:
         return None
     if notices.is_refusal(said):
-        is_final = seen.still_asking or (is_bare and not account_signs.has_way_out(seen.page, seen.before))
+        is_final = seen.still_asking or (is_bare and not account_signs.offers_sign_out(seen.page, seen.before))
     else:
         is_final = seen.still_asking and not notices.is_failure(said) and seen.page.quiet >= 1
     return _rejected(seen, f"it says {quoted(said)}", said) if is_final else None
@@ -82,7 +82,7 @@ def form_says_no(seen: SignIn) -> Finding | None:
 def not_past_the_gate(seen: SignIn) -> Pending | None:
     """Signing in did not get past the form, a request for a code or a bot check, or it ended on another site."""
     page = seen.page
-    if seen.credentials_sent and seen.is_home and account_signs.past_the_gate(page, seen.submit):
+    if seen.credentials_sent and seen.is_home and account_signs.is_past_sign_in(page, seen.submit):
         return None
     shown = triage.glimpse(page)
     if seen.still_asking and not attribution.delivered(seen.sent):
@@ -188,7 +188,7 @@ def app_is_gone(seen: SignIn) -> Finding | None:
     This finds a crash in any language, once we know how much a signed-in page offers. A redesign would offer something.
     """
     had_a_menu = seen.script and len(seen.script.members_only or ()) >= _A_MENU
-    if not had_a_menu or seen.next_text_appeared or not account_signs.is_only_a_way_out(seen.page, seen.before):
+    if not had_a_menu or seen.next_text_appeared or not account_signs.offers_only_sign_out(seen.page, seen.before):
         return None
     return _failed(seen, f"the app's controls are gone, and the page shows {triage.glimpse(seen.page)}").finding
 
@@ -228,6 +228,12 @@ def signed_in_already(seen: NoForm) -> str | None:
         return "The page shows what was expected, and a guest's does not."
     marks = account_signs.members_only(seen.page, [seen.guest])
     return _kept_from_guests(marks) if marks and _is_account_page(seen, seen.guest) else None
+
+
+@hint
+def shared_session(resumed: bool) -> str | None:
+    """The step took up the session that the account's checks share, so it did not try the sign-in form."""
+    return "It took up the account's session, and did not use the form." if resumed else None
 
 
 @veto
@@ -302,6 +308,6 @@ def _failed(seen: SignIn, why: str) -> Pending:
 def _is_account_page(seen: NoForm, guest: Page) -> bool:
     """Whether the page is an account's. Behind a gate, even the public pages are more than a guest gets."""
     shows_username = any(placeholder("username") in control.name for control in seen.page.controls)
-    if account_signs.has_way_out(seen.page, [guest]) or shows_username:
+    if account_signs.offers_sign_out(seen.page, [guest]) or shows_username:
         return True
-    return _looks_signed_in(seen, [guest]) and (account_signs.asks_who(guest) or not seen.may_be_only_a_gate)
+    return _looks_signed_in(seen, [guest]) and (account_signs.asks_to_sign_in(guest) or not seen.may_be_only_a_gate)

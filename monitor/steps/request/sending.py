@@ -81,7 +81,7 @@ def answered(step: HttpRequest, step_run: StepRun, response: httpx.Response, bod
 def sent(step: HttpRequest, step_run: StepRun, limit: float) -> Iterator[httpx.Response]:
     """Sends the request, and yields the answer with its body still to be read. Raises StepFailed."""
     attempt, client = step_run.attempt, step_run.attempt.client
-    outgoing, limit = _outgoing(step, attempt), within_the_flow(limit, attempt)
+    outgoing, limit = _outgoing(step, attempt), time_allowed(limit, attempt)
     try:
         with _sharing_cookies(attempt), client.open(outgoing, limit) as response:
             yield response
@@ -99,11 +99,11 @@ def sent(step: HttpRequest, step_run: StepRun, limit: float) -> Iterator[httpx.R
         step_run.timings = client.timings
 
 
-def within_the_flow(limit: float, attempt: Attempt) -> float:
+def time_allowed(limit: float, attempt: Attempt) -> float:
     return min(limit, math.ceil(attempt.deadline - awake.now()))
 
 
-def absolute(written: str, attempt: Attempt) -> str:
+def absolute_url(written: str, attempt: Attempt) -> str:
     """Returns the whole address, with its secrets filled in. Raises StepFailed if it is no web address."""
     revealed = attempt.vault.reveal_with_code(written, str if is_only_a_name(written) else in_address)
     with contextlib.suppress(ValueError, httpx.InvalidURL):
@@ -136,7 +136,7 @@ def _has_credentials(step: HttpRequest, attempt: Attempt) -> bool:
 
 
 def _outgoing(step: HttpRequest, attempt: Attempt) -> Outgoing:
-    vault, url = attempt.vault, absolute(step.url, attempt)
+    vault, url = attempt.vault, absolute_url(step.url, attempt)
     written = [step.json or "", step.body or "", *(text for pair in step.form or () for text in pair)]
     in_body = vault.named_in("\n".join(written))
     secrets = in_body | vault.named_in("\n".join([step.url, *(value for _, value in step.headers)]))

@@ -13,6 +13,7 @@ from monitor.steps.chat.contrast import OPENER, Contrast, sum_question
 from monitor.steps.chat.degeneration import Exchange
 from monitor.steps.chat.language import Ending
 from monitor.steps.chat.reading import Question
+from monitor.steps.chat.transcript import Models, model_changed
 from monitor.steps.chat.watch import ReplyWatch
 from tests.rules.assistants import ANSWERS, DECLINES, INTRODUCES, QUESTION
 from tests.rules.cases import Case
@@ -224,4 +225,6 @@ BESIDE_OTHERS = [
     ),
 ]
 
-CASES = [*ON_A_PAGE, *FROM_AN_API, *ONCE_FINISHED, *BESIDE_OTHERS]
+MODEL_CHANGED = Case(model_changed, fires=Models(["small-2"], ["large-1"]), quiet=Models(["small-2"], known=[]))
+
+CASES = [*ON_A_PAGE, *FROM_AN_API, *ONCE_FINISHED, *BESIDE_OTHERS, MODEL_CHANGED]

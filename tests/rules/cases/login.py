@@ -69,4 +69,5 @@ CASES = [
     ),
     Case(rules.signed_in_already, fires=without_form(*APP), quiet=without_form(*MENU)),
     Case(rules.not_signed_in, fires=without_form(*MENU), quiet=without_form(*APP)),
+    Case(rules.shared_session, fires=True, quiet=False),
 ]
