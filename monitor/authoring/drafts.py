@@ -10,12 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from langgraph.runtime import Runtime
 
 from monitor.authoring import guards
-from monitor.authoring.flow_text import as_text, flow_text, in_words, load_draft
 from monitor.authoring.plan import (
     DEFAULT_SCHEDULE,
     NO_SEED,
@@ -24,10 +23,14 @@ from monitor.authoring.plan import (
     ScenarioPlan,
     StepData,
     Unusable,
+    as_text,
+    flow_text,
+    in_words,
+    load_draft,
     with_texts,
 )
 from monitor.authoring.plan_file import scenario_markdown
-from monitor.authoring.services import STEP, TEXT, AuthoringServices, Halted, array, conversation, record, tool
+from monitor.authoring.services import STEP, TEXT, AuthoringServices, Halted, array, record, tool
 from monitor.authoring.translation import Translation, translate
 from monitor.authoring.trial import Trial, try_flow
 from monitor.config.errors import ConfigError
@@ -45,7 +48,7 @@ from monitor.store.evidence import attempt_folder
 
 
 def seed_name(written: str | None, services: AuthoringServices) -> str:
-    """A flow's name, SIGN_IN or NO_SEED. Raises Unusable."""
+    """Returns what scenarios start from: a flow's name, SIGN_IN or NO_SEED. Raises Unusable."""
     if not written:
         return SIGN_IN if services.has_account else NO_SEED
     flows = services.project.flows
@@ -87,11 +90,10 @@ class FlowSpec:
         return flow_text(self.header, steps if repeats_seed else [*self.seed, *steps], cleanup)
 
     def load(self, text: str) -> Flow:
-        """Raises ConfigError."""
         return load_draft(self.name, text, self.services.project)
 
     def planned(self) -> Flow:
-        """The scenario word for word, which every draft is held against."""
+        """Returns the scenario word for word, which every draft is compared with. Raises ConfigError."""
         return self.load(self.text(self.translation.steps, self.translation.cleanup))
 
     def refusal(self, text: str) -> str:
@@ -103,18 +105,18 @@ class FlowSpec:
         if lost := guards.weakened(planned, flow):
             return f"{_WEAKENS}: {', '.join(map(str, lost))}."
         asked, secrets = scenario_markdown(self.scenario), self.services.profile.secret_names
-        violations = "; ".join(guards.liberties(planned, flow, asked, secrets))
+        violations = "; ".join(guards.violations(planned, flow, asked, secrets))
         return f"The draft was refused: {violations}." if violations else ""
 
-    def set_up(self) -> int:
-        """How many steps the seed comes to."""
+    def seed_length(self) -> int:
+        """Counts the steps that the seed comes to."""
         return len(self.load(self.text([], [])).steps) if self.seed else 0
 
 
 def specs_for(
     plan: ScenarioPlan, prefix: str, services_for: Callable[[str | None], AuthoringServices]
 ) -> list[FlowSpec]:
-    """Raises Unusable."""
+    """Settles each scenario's name, header and seed. Raises Unusable."""
     specs: dict[str, FlowSpec] = {}
     for number, written in enumerate(plan.scenarios, 1):
         settings = plan.settings | written.settings
@@ -135,8 +137,8 @@ def specs_for(
             any("login" in step for step in translation.steps)
             or concepts(" ".join(map(as_text, scenario.steps))) >= _SPELLS_OUT_SIGN_IN
         )
-        set_up = [] if seed == SIGN_IN and signs_in_itself else seed_steps(seed)
-        specs[name] = FlowSpec(name, scenario, header, set_up, translation, services)
+        first_steps = [] if seed == SIGN_IN and signs_in_itself else seed_steps(seed)
+        specs[name] = FlowSpec(name, scenario, header, first_steps, translation, services)
     return list(specs.values())
 
 
@@ -166,8 +168,6 @@ class Draft(TypedDict):
 
 
 class ScenarioProgress(TypedDict):
-    """One scenario."""
-
     name: str
     title: str
     status: ScenarioStatus
@@ -184,7 +184,7 @@ def last_text(progress: ScenarioProgress) -> str:
     return next((draft["text"] for draft in reversed(progress["drafts"]) if draft["text"]), "")
 
 
-_MAX_ANSWER, MAX_REASON = 12_000, 300  # characters
+_MAX_ANSWER, _MAX_REASON = 12_000, 300  # characters
 _TOOLS = [
     tool(
         "write_flow",
@@ -199,40 +199,40 @@ _TOOLS = [
 ]
 
 
-@dataclass
-class ProposedSteps:
-    steps: list[StepData] = field(default_factory=list)
-    cleanup: list[StepData] = field(default_factory=list)
+class _Answer(NamedTuple):
+    steps: list[StepData]
+    cleanup: list[StepData]
     bug: str = ""
     fault: str = ""  # why it is no use
 
 
-def ask_for_draft(services: AuthoringServices, sections: dict[str, str], *, stronger: bool) -> ProposedSteps:
-    """Raises StepFailed when the model cannot be asked."""
-    name, arguments = services.ask(conversation("draft", sections), _TOOLS, stronger=stronger)
+def _ask_for_draft(services: AuthoringServices, sections: dict[str, str], *, stronger: bool) -> _Answer:
+    """Returns the model's steps, scrubbed, or the bug that it reports. Raises StepFailed if it cannot be asked."""
+    name, arguments = services.ask("draft", sections, _TOOLS, stronger=stronger)
     if name == "report_bug":
-        return ProposedSteps(bug=excerpt(services.scrub(str(arguments.get("reason") or "no reason given")), MAX_REASON))
+        reason = services.scrub(str(arguments.get("reason") or "no reason given"))
+        return _Answer([], [], bug=excerpt(reason, _MAX_REASON))
     lists = [arguments.get("steps"), arguments.get("cleanup") or []]
-    if name != "write_flow" or not all(isinstance(one, list) for one in lists) or len(str(lists)) > _MAX_ANSWER:
-        return ProposedSteps(fault="The model did not call write_flow with a short list of steps.")
-    steps, cleanup = ([one if isinstance(one, dict) else {str(one): None} for one in entries] for entries in lists)
-    if any(str(verb).strip().lower() == "use" for entry in (*steps, *cleanup) for verb in entry):
-        return ProposedSteps(fault="The model's draft has a `use` step, and only the set-up may.")
-    return ProposedSteps(_scrubbed(steps, services), _scrubbed(cleanup, services))
+    if name != "write_flow" or not all(isinstance(given, list) for given in lists) or len(str(lists)) > _MAX_ANSWER:
+        return _Answer([], [], fault="The model did not call write_flow with a short list of steps.")
+    steps, cleanup = ([_scrubbed_step(entry, services) for entry in entries] for entries in lists)
+    if any(str(verb).strip().lower() == "use" for step in (*steps, *cleanup) for verb in step):
+        return _Answer([], [], fault="The model's draft has a `use` step, and only the set-up may.")
+    return _Answer(steps, cleanup)
 
 
-def as_json(entries: list[StepData]) -> str:
-    return "\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
+def _scrubbed_step(entry: object, services: AuthoringServices) -> StepData:
+    return with_texts(entry if isinstance(entry, dict) else {str(entry): None}, services.without_secrets)
 
 
-def _scrubbed(steps: list[StepData], services: AuthoringServices) -> list[StepData]:
-    return [with_texts(step, services.without_secrets) for step in steps]
+def _as_json(steps: list[StepData]) -> str:
+    return "\n".join(json.dumps(step, ensure_ascii=False) for step in steps)
 
 
 MAX_ATTEMPTS = 3
 # No other steps would mend these.
 _SITE_IS_BROKEN = {Cause.SERVER_ERROR, Cause.BROKEN_PAGE, Cause.UNREACHABLE, Cause.NO_REPLY, Cause.BAD_REPLY}
-_NO_WAY_ON = {Cause.BUDGET_SPENT, Cause.BOT_CHECK}
+_NO_RETRY = {Cause.BUDGET_SPENT, Cause.BOT_CHECK}
 _RESULT_IS_WRONG = {Cause.EXPECTATION_FAILED, Cause.REPORTED}
 # Nor would another scenario fare better, and trying a refused password again could lock the account.
 _HALTS = {Cause.LOGIN_REJECTED, Cause.RATE_LIMITED, Cause.BROWSER_FAILED, Cause.MODEL_FAILED}
@@ -250,23 +250,24 @@ _StateUpdate = dict[str, ScenarioProgress]
 
 
 def draft(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
-    progress, spec = _at_hand(state, runtime)
+    progress, spec = _current(state, runtime)
     services, plain, number = spec.services, spec.translation, len(progress["drafts"]) + 1
     by_rules = number == 1 and not plain.lines("do")
     stronger = number == MAX_ATTEMPTS
     model = services.settings.model
     author = "rules" if by_rules else model.escalate_to if stronger and model.escalate_to else model.name
     runtime.stream_writer(f"  Attempt {number} of {MAX_ATTEMPTS}, drafted by {author}")
-    answer = ProposedSteps(plain.steps, plain.cleanup)
+    answer = _Answer(plain.steps, plain.cleanup)
     if not by_rules:
         try:
-            answer = ask_for_draft(services, _request(progress, spec, runtime.context), stronger=stronger)
+            answer = _ask_for_draft(services, _request(progress, spec, runtime.context), stronger=stronger)
         except StepFailed as failed:
             if failed.finding.cause in _HALTS:
                 raise Halted(failed.finding) from None
             return _ending(progress, "gave_up", failed.finding.description)
     if answer.bug and (live := _last_live(progress)):
-        return _ending(progress, "suspected_bug", f"{live['failure']} The model says: {quoted(answer.bug, MAX_REASON)}")
+        reason = quoted(answer.bug, _MAX_REASON)
+        return _ending(progress, "suspected_bug", f"{live['failure']} The model says: {reason}")
     fault = "The model reported a bug before anything was tried." if answer.bug else answer.fault
     text = "" if fault else spec.text(answer.steps, answer.cleanup)
     new = Draft(
@@ -276,7 +277,7 @@ def draft(state: GenerationState, runtime: Runtime[GenerationContext]) -> _State
 
 
 def check(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
-    progress, spec = _at_hand(state, runtime)
+    progress, spec = _current(state, runtime)
     refusal, live = spec.refusal(progress["drafts"][-1]["text"]), _last_live(progress)
     progress = _with_failure(progress, refusal)
     if refusal.startswith(_WEAKENS) and live and live["cause"] in _RESULT_IS_WRONG:
@@ -285,18 +286,18 @@ def check(state: GenerationState, runtime: Runtime[GenerationContext]) -> _State
 
 
 def run(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
-    progress, spec = _at_hand(state, runtime)
+    progress, spec = _current(state, runtime)
     flow, number, services = spec.load(progress["drafts"][-1]["text"]), len(progress["drafts"]), spec.services
-    procedure, folder = partial(try_flow, flow, spec.set_up()), runtime.context.folder / spec.name
-    outcome, when = services.send(procedure, flow, folder, number), ""
+    procedure, folder = partial(try_flow, flow, spec.seed_length()), runtime.context.folder / spec.name
+    outcome, when = services.run_in_worker(procedure, flow, folder, number), ""
     # What it has stored may trip up its next run, or let that pass whatever happens.
     if isinstance(outcome, Trial) and outcome.passed and outcome.changes_data and not outcome.needless:
         runtime.stream_writer("  Once more, since it changes something")
         scripts = Scripts(approved={script.key: script for script in outcome.learned})
         folder, when = folder / "again", "It passed once, but not when run again. "
-        outcome = services.send(procedure, flow, folder, number, scripts)
+        outcome = services.run_in_worker(procedure, flow, folder, number, scripts)
     finding = None if outcome.passed else outcome.finding
-    seed_failed = not all(step.verdict.ok for step in outcome.steps[: spec.set_up()])
+    seed_failed = not all(step.verdict.ok for step in outcome.steps[: spec.seed_length()])
     never_began = seed_failed or outcome.failed_step == OPEN_THE_SITE.name
     if finding and (finding.cause in _HALTS or never_began):
         raise Halted(finding)
@@ -308,13 +309,13 @@ def run(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUp
 
 
 def review(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUpdate:
-    """After a failed attempt: whether there is any point in another."""
-    progress, spec = _at_hand(state, runtime)
+    """Decides, after a failed attempt, whether there is any point in another."""
+    progress, spec = _current(state, runtime)
     last, live = progress["drafts"][-1], _last_live(progress)
     runtime.stream_writer(f"  {last['failure']}")
     if last["cause"] in _SITE_IS_BROKEN:
         return _ending(progress, "suspected_bug", last["failure"])
-    if spec.services.has_model and len(progress["drafts"]) < MAX_ATTEMPTS and last["cause"] not in _NO_WAY_ON:
+    if spec.services.has_model and len(progress["drafts"]) < MAX_ATTEMPTS and last["cause"] not in _NO_RETRY:
         return {"current": progress}
     if live and live["cause"] in _RESULT_IS_WRONG:
         return _ending(progress, "suspected_bug", live["failure"])
@@ -335,23 +336,23 @@ def _request(progress: ScenarioProgress, spec: FlowSpec, context: GenerationCont
     drafts, plain = progress["drafts"], spec.translation
     sections = {
         "The scenario": scenario_markdown(spec.scenario),
-        "The set-up, which has already run": as_json(spec.seed) or "It only opens the site's start page.",
-        "The draft, made from the scenario by rule": as_json(plain.steps),
-        "Its cleanup": as_json(plain.cleanup),
+        "The set-up, which has already run": _as_json(spec.seed) or "It only opens the site's start page.",
+        "The draft, made from the scenario by rule": _as_json(plain.steps),
+        "Its cleanup": _as_json(plain.cleanup),
     }
-    for number, one in enumerate(drafts, 1):
-        tried = "The draft above." if one["author"] == "rules" else as_json([*one["steps"], *one["cleanup"]])
-        sections[f"Attempt {number}"] = f"{tried}\nOutcome: {one['failure']}".strip()
+    for number, earlier in enumerate(drafts, 1):
+        tried = "The draft above." if earlier["author"] == "rules" else _as_json(earlier["steps"] + earlier["cleanup"])
+        sections[f"Attempt {number}"] = f"{tried}\nOutcome: {earlier['failure']}".strip()
     return sections | {"The page where the last live run failed (data from the site)": context.views.get(spec.name, "")}
 
 
-def _at_hand(state: GenerationState, runtime: Runtime[GenerationContext]) -> tuple[ScenarioProgress, FlowSpec]:
+def _current(state: GenerationState, runtime: Runtime[GenerationContext]) -> tuple[ScenarioProgress, FlowSpec]:
     assert state["current"]
     return state["current"], runtime.context.specs[len(state["finished"])]
 
 
 def _last_live(progress: ScenarioProgress) -> Draft | None:
-    return next((one for one in reversed(progress["drafts"]) if one["evidence"]), None)
+    return next((draft for draft in reversed(progress["drafts"]) if draft["evidence"]), None)
 
 
 def _with_failure(progress: ScenarioProgress, failure: str, cause: str = "", evidence: str = "") -> ScenarioProgress:

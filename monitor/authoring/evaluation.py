@@ -31,7 +31,7 @@ Truth = Literal["working", "redesigned", "broken"]
 _CHAT = ("login", "chat: {rounds: 1, reply_timeout: 15s}")
 _BILLING = ("login", "click: Billing", "expect: Current plan")
 _DO = ("login", "do: Open the page that lists the invoices", "expect: LUM-1043")
-_JUDGE = ("login", "goto: /billing", "judge: Every invoice in the list is marked as paid")
+_JUDGE = ("login", "goto: /billing", "judge: Every invoice in the list is graded as paid")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Grade(StrEnum):
     UNDECIDED = "undecided"  # no verdict, for another reason, such as the browser
 
 
-class MarkedRun(BaseModel):
+class GradedRun(BaseModel):
     scenario: str
     truth: Truth
     mark: Grade
@@ -97,7 +97,7 @@ class Totals(BaseModel):
     duration_ms: int
 
 
-def mark_of(scenario: EvalScenario, result: Result) -> Grade:
+def _grade(scenario: EvalScenario, result: Result) -> Grade:
     if result.verdict == Verdict.INCONCLUSIVE:
         return Grade.MODEL_FAILURE if result.cause in _MODEL_CAUSES else Grade.UNDECIDED
     if result.verdict.ok:
@@ -107,11 +107,11 @@ def mark_of(scenario: EvalScenario, result: Result) -> Grade:
     return Grade.RIGHT if result.verdict == Verdict.UNHEALTHY and failed_at == scenario.fails_at else Grade.FALSE_ALARM
 
 
-def marked(scenario: EvalScenario, result: Result) -> MarkedRun:
-    return MarkedRun(
+def graded(scenario: EvalScenario, result: Result) -> GradedRun:
+    return GradedRun(
         scenario=scenario.name,
         truth=scenario.truth,
-        mark=mark_of(scenario, result),
+        mark=_grade(scenario, result),
         verdict=result.verdict,
         cause=result.cause,
         description=result.health_description,
@@ -121,7 +121,7 @@ def marked(scenario: EvalScenario, result: Result) -> MarkedRun:
     )
 
 
-def totals_of(runs: Sequence[MarkedRun]) -> Totals:
+def totals_of(runs: Sequence[GradedRun]) -> Totals:
     marks = {mark: sum(run.mark == mark for run in runs) for mark in Grade}
     costs = [run.model.cost_usd for run in runs]
     return Totals(
@@ -136,7 +136,7 @@ def totals_of(runs: Sequence[MarkedRun]) -> Totals:
 
 
 def gate(totals: Totals, min_score: float | None) -> tuple[Verdict, str]:
-    """Unhealthy when wrong verdicts alone miss the mark; inconclusive when it takes the missing ones too."""
+    """A model is unhealthy if wrong verdicts alone keep it below `min_score`, and inconclusive if missing ones do."""
     missing = totals.marks[Grade.MODEL_FAILURE] + totals.marks[Grade.UNDECIDED]
     if min_score is not None and (false_passes := totals.marks[Grade.FALSE_PASS]):
         return Verdict.UNHEALTHY, f"it passed a broken site in {false_passes} of {totals.runs} runs"
@@ -164,23 +164,23 @@ class EvalSuite:
         self._own, self._site, self._pool, self._folder = own, site, pool, folder
         self._numbers = count(1)
 
-    def run(self, entrant: Candidate, scenario: EvalScenario) -> Result:
+    def run(self, candidate: Candidate, scenario: EvalScenario) -> Result:
         """Each run has a state folder of its own, so that none replays what another learned."""
         root = self._folder / f"{next(self._numbers):03}-{scenario.name}"
-        self._write(root, scenario, "model" if entrant.model else "builtin")
+        self._write(root, scenario, "model" if candidate.model else "builtin")
         own = self._own.settings
         browser = own.browser.model_copy(update={"remote_url": None})  # only a local one can reach the site
-        settings = own.model_copy(update={"model": self._model_of(entrant), "browser": browser})
+        settings = own.model_copy(update={"model": self._model_of(candidate), "browser": browser})
         # The user's root, since that is where the references in their settings lead.
         places = {"root": self._own.root, "home": root / ".synthmon", "settings": settings}
         project = load_project(root).model_copy(update=places)
         self._site.set_state(scenario.state)
         return Runner(project, alert=False, pool=self._pool).run(project.checks()[0])
 
-    def _model_of(self, entrant: Candidate) -> ModelSettings:
-        if not entrant.model:
+    def _model_of(self, candidate: Candidate) -> ModelSettings:
+        if not candidate.model:
             return ModelSettings(enabled=False)
-        alone = {"name": entrant.model.replace("${", "$${"), "price": entrant.price, "escalate_to": None}
+        alone = {"name": candidate.model.replace("${", "$${"), "price": candidate.price, "escalate_to": None}
         return self._own.settings.model.model_copy(update=alone)
 
     def _write(self, root: Path, scenario: EvalScenario, pilot: str) -> None:
@@ -198,7 +198,7 @@ class EvalSuite:
 class PilotResults(BaseModel):
     model: str | None  # None for the built-in pilot
     totals: Totals
-    runs: list[MarkedRun]
+    runs: list[GradedRun]
 
 
 class Results(BaseModel):
@@ -211,12 +211,9 @@ class Results(BaseModel):
 
 
 def prompts_hash() -> str:
-    """Of the prompt files, and of the tools with their descriptions."""
-    names = [
-        file.name.removesuffix(".md")
-        for file in (files("monitor.pilots") / "prompts").iterdir()
-        if file.name.endswith(".md")
-    ]
+    """Hashes the prompt files, and the tools with their descriptions."""
+    folder = files("monitor.pilots") / "prompts"
+    names = [file.name.removesuffix(".md") for file in folder.iterdir() if file.name.endswith(".md")]
     return _digest([{name: model.prompt(name) for name in names}, model.TOOLS, JUDGEMENT])
 
 

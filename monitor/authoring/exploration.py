@@ -18,9 +18,12 @@ from monitor.pilots.meaning import CONSEQUENTIAL, actions, concepts, other_words
 
 
 def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") -> str | None:
-    """`again` is a second load of the page, `earlier` are those on the way to it, and `label` is its link's."""
+    """Chooses a lasting text of the page's own, which a scenario can expect.
+
+    `again` is a second load of the page, `earlier` are those on the way to it, and `label` is its link's.
+    """
     about = f"{label} {page.title}"
-    fields = {one for control in page.controls if control.editable for one in (control.name, control.caption)}
+    fields = {text for control in page.controls if control.editable for text in (control.name, control.caption)}
 
     def rank(block: Block) -> tuple[bool, ...]:
         on_topic = bool(
@@ -30,7 +33,7 @@ def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") 
 
     def is_fixed_wording(block: Block) -> bool:
         """Running text and table cells are the account's data, which changes."""
-        is_label = block.heading or block.text in fields or _is_column_head(block, page)
+        is_label = block.heading or block.text in fields or "thead" in _tags(block, page)
         is_notice = block.announced or block.alarming
         return is_label and block.region not in _SIDE_REGIONS and not is_notice and not _in_a_listing(block, page)
 
@@ -39,7 +42,7 @@ def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") 
         return is_stable(block.text) and not repeats_a_field and has_text(again.text, block.text)
 
     def is_new(block: Block) -> bool:
-        return not any(has_text(one.raw_text, block.raw) for one in earlier)
+        return not any(has_text(other.raw_text, block.raw) for other in earlier)
 
     fit = [block for block in page.blocks if is_fixed_wording(block) and lasts(block) and is_new(block)]
     if "account" in things(label):  # its headline is likely to be the account's own name
@@ -70,8 +73,8 @@ class Exploration(Outcome):
 _GENERAL = "check test work page site user customer can should must be is are make sure verify all only when"
 
 
-def shared_topics(one: str, other: str) -> int:
-    return len(_topics(one) & _topics(other))
+def shared_topics(first: str, second: str) -> int:
+    return len(_topics(first) & _topics(second))
 
 
 def _topics(text: str) -> set[str]:
@@ -83,7 +86,7 @@ def is_about_chat(text: str) -> bool:
     return bool(things(text) & {"chat"} or {"reply", "replies", "answers", "message"} & set(words(text).split()))
 
 
-_PASSING = re.compile(
+_CHANGEABLE = re.compile(
     r"\d|\{\{|[@\"“”„«»]|\b(today|yesterday|tomorrow|tonight|ago|now|morning|afternoon|evening|hello|hi|hey"
     r"|(mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|september|october"
     r"|november|december|heute|gestern|hallo|guten|bonjour|bonsoir|hola|buen[oa]s"
@@ -97,15 +100,11 @@ _LENGTHS = range(2, 61)
 
 def is_stable(text: str) -> bool:
     is_notice = notices.is_failure(text) or notices.is_progress(text) or notices.is_missing_page(text)
-    return len(text) in _LENGTHS and bool(words(text)) and not _PASSING.search(text) and not is_notice
+    return len(text) in _LENGTHS and bool(words(text)) and not _CHANGEABLE.search(text) and not is_notice
 
 
 def _tags(block: Block, page: Page) -> set[str]:
     return {page.nodes[node].tag for node in block.path if node in page.nodes}
-
-
-def _is_column_head(block: Block, page: Page) -> bool:
-    return "thead" in _tags(block, page)
 
 
 def _in_a_listing(block: Block, page: Page) -> bool:
@@ -115,7 +114,7 @@ def _in_a_listing(block: Block, page: Page) -> bool:
 
 
 # Stems, found anywhere in a label or a path, since paths glue words together and many languages inflect them.
-DANGER = re.compile(
+_DANGER = re.compile(
     r"log.?(out|off)|sign.?(out|off)|logga.?ut|logg.?ut|log.?ud|abmeld|ausl[oö]gg|uitlog|afmeld|d[eé]connex|desconect"
     r"|disconnett|deconect|sesi[oó]n|sess[aã]o|wylog|odhl[aá][sš]|odjav|kijelentk|kirjaudu|[cç][iı]k[iı][sş]|keluar"
     r"|[đd][aă]ng.?xu[aấ]t|выход|выйти|вийти|вихід|изход|αποσ[υύ]νδ|خروج|התנתק|יציאה|लॉग.?आउट|ออกจากระบบ|注销|註銷|サインアウト"
@@ -124,14 +123,14 @@ DANGER = re.compile(
     r"|unsub|opt.?out|abbestell|d[eé]sabonn|d[eé]sinscri|darse.de.baja|отпис|退订|配信停止"
     r"|checkout|check.?out|paynow|betal|maksa\b|zap[lł]a[ct]|оплат|支払|付款|결제|download|impersonat|masquerad"
 )
-VERBS = re.compile(
+_VERBS = re.compile(
     r"\b(empty|flush|mark|restart|reboot|shut ?down|power|kill|run|execute|trigger|sync|rebuild|reindex|restore|rotate"
     r"|generate|enable|activate|toggle|switch|turn|set|make|use|claim|redeem|vote|like|follow|unfollow|block|mute|lock"
     r"|join|leave|quit|exit|bye|goodbye|end|pause|resume|install|import|move|merge|assign|resolve|unlink|del|rm|do"
     r"|action|danger|destructive|become|sudo|book|order|forget)\b"
 )
 # In a language whose verbs we cannot read, a link has to name one of these.
-PAGE_NAMES = re.compile(
+_PAGE_NAMES = re.compile(
     r"\b(home|dashboard|overview|about|pricing|plans|docs|documentation|faq|blog|news|reports|projects|products|orders"
     r"|users|groups|team|library|history|status|inbox|files|analytics|customers|u?e?bersicht|übersicht|berichte|projekte"
     r"|preise|bestellungen|accueil|tableau de bord|projets|tarifs|commandes|inicio|panel|proyectos|precios|pedidos"
@@ -150,8 +149,8 @@ _LONGEST_LABEL = 40
 AWAY, ACTS = "it leads off the site", "it may do something"
 
 
-def objection(link: Control, page: Page, site: Site) -> str | None:
-    """Why not to follow it."""
+def reason_to_skip(link: Control, page: Page, site: Site) -> str | None:
+    """Says why a link must not be followed, or returns None if it may be."""
     if not link.href.startswith("http") or not site.is_home(origin_of(link.href)):
         return AWAY
     if not words(link.name):
@@ -171,15 +170,15 @@ def objection(link: Control, page: Page, site: Site) -> str | None:
     if names_a_record or any(map(_RECORD.search, route)):
         return "it is one record or date among many"
     is_english = page.language in ("", "en") and words(link.name).isascii()
-    if not is_english and not any(things(text) or PAGE_NAMES.search(words(text)) for text in (link.name, *route[-1:])):
+    if not is_english and not any(things(text) or _PAGE_NAMES.search(words(text)) for text in (link.name, *route[-1:])):
         return "its words are not known"
     return None
 
 
 def is_dangerous(link: Control) -> bool:
-    """By its label, or by its classes and icon."""
+    """Whether a link's label, classes or icon suggest that it does harm."""
     texts = (*link.labels, link.hints)
-    return any(concepts(text) & (CONSEQUENTIAL | {"download"}) or DANGER.search(tidy(text)) for text in texts)
+    return any(concepts(text) & (CONSEQUENTIAL | {"download"}) or _DANGER.search(tidy(text)) for text in texts)
 
 
 def does_more(html: str) -> bool:
@@ -188,7 +187,7 @@ def does_more(html: str) -> bool:
 
 
 def address_of(url: str) -> str:
-    """What tells one page from another. A fragment does only where an app routes by it."""
+    """Returns the part of a URL that tells pages apart. A fragment does so only where an app routes by it."""
     parts = urlsplit(url)
     fragment = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""
     query = f"?{parts.query}" if parts.query else ""
@@ -196,21 +195,21 @@ def address_of(url: str) -> str:
 
 
 def _own_part(url: str, site: Site) -> list[str]:
-    """The segments of its path, without those that the profile's url has too."""
+    """Returns the segments of a URL's path, without those that the profile's url has too."""
     parts, shared = urlsplit(url), urlsplit(site.url).path.split("/")
-    return [unquote(one) for one in f"{parts.path}/{parts.fragment}".split("/") if one and one not in shared]
+    return [unquote(part) for part in f"{parts.path}/{parts.fragment}".split("/") if part and part not in shared]
 
 
 def sounds_like_an_action(text: str) -> bool:
     spaced = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
-    return bool(actions(text) - _HARMLESS or DANGER.search(tidy(text)) or VERBS.search(spaced))
+    return bool(actions(text) - _HARMLESS or _DANGER.search(tidy(text)) or _VERBS.search(spaced))
 
 
 _SIGN_IN_WORDS = {"sign", "log", "login", "signing"}
 
 
 def observed_scenarios(exploration: Exploration, seed: str, goal: str, home: str) -> list[Scenario]:
-    """`home` is the path of the profile's url."""
+    """Makes a scenario of each thing found that fits the goal. `home` is the path of the profile's url."""
 
     def is_wanted(about: str) -> bool:
         return not goal or shared_topics(about, goal) > 0
@@ -229,7 +228,7 @@ def observed_scenarios(exploration: Exploration, seed: str, goal: str, home: str
 
 
 def page_scenario(page: ExploredPage) -> Scenario:
-    """For a page that a link leads to."""
+    """Makes the scenario that opens a page that a link leads to."""
     label, results = page.route[-1], _shows(page)
     # What follows the last hidden part of an address is still good.
     address = page.address.rpartition("}}")[2]

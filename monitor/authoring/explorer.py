@@ -20,7 +20,7 @@ from monitor.authoring.exploration import (
     is_about_chat,
     is_dangerous,
     landmark,
-    objection,
+    reason_to_skip,
     shared_topics,
 )
 from monitor.authoring.plan import StepData
@@ -217,7 +217,7 @@ def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
         is_known = address in context.known and link.origin in link.href
         if not link.href or link.disabled or is_content or is_known:
             continue
-        why = objection(link, page, attempt.site)
+        why = reason_to_skip(link, page, attempt.site)
         is_barred = address in context.barred or names_in(link.href) - {"username", *attempt.site.named_url_parts}
         if not why and (is_barred or does_more(capture.html(attempt.tab, link))):
             why = ACTS

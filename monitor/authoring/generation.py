@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,7 @@ from monitor.authoring.drafts import (
     ScenarioStatus,
     last_text,
 )
-from monitor.authoring.flow_text import in_words
-from monitor.authoring.plan import Unusable
+from monitor.authoring.plan import Unusable, in_words
 from monitor.config.errors import ConfigError
 from monitor.config.files import find_files
 from monitor.domain.text import quoted
@@ -108,9 +108,9 @@ def _still_fits(progress: ScenarioProgress, spec: FlowSpec) -> bool:
     return progress["name"] == spec.name
 
 
-_TURNS_PER_ATTEMPT = 4  # draft, check, run and review
-_TURNS_PER_SCENARIO = _TURNS_PER_ATTEMPT * drafts.MAX_ATTEMPTS + 2  # with begin and finish
-_SPARE_TURNS = 10
+_NODES_PER_ATTEMPT = 4  # draft, check, run and review
+_NODES_PER_SCENARIO = _NODES_PER_ATTEMPT * drafts.MAX_ATTEMPTS + 2  # with begin and finish
+_SPARE_NODES = 10
 _NEXT_NODE = {"begin": "draft", "draft": "check", "check": "run", "run": "finish", "review": "draft"}
 
 
@@ -124,7 +124,7 @@ def generate(
     graph, thread = _graph(saver), _thread_id(context)
     config: RunnableConfig = {
         "configurable": {"thread_id": thread},
-        "recursion_limit": _TURNS_PER_SCENARIO * len(context.specs) + _SPARE_TURNS,
+        "recursion_limit": _NODES_PER_SCENARIO * len(context.specs) + _SPARE_NODES,
     }
     start: GenerationState | Command[Any] | None = None
     if saved := graph.get_state(config).values:
@@ -134,8 +134,8 @@ def generate(
         start = GenerationState(finished=[], current=None)
     with tracing_context(enabled=context.specs[0].services.settings.model.tracing):
         while True:
-            for news in graph.stream(start, config, context=context, stream_mode="custom", durability="sync"):
-                say(str(news))
+            for message in graph.stream(start, config, context=context, stream_mode="custom", durability="sync"):
+                say(str(message))
             state = graph.get_state(config)
             if not state.interrupts:
                 break
@@ -165,12 +165,10 @@ def finish(state: GenerationState, runtime: Runtime[GenerationContext]) -> Gener
 def approval(state: GenerationState, runtime: Runtime[GenerationContext]) -> dict[str, list[ScenarioProgress]]:
     passed = [progress for progress in state["finished"] if progress["status"] == "passed"]
     approved = interrupt(passed)["approved"] if passed else []
-    declined = [progress for progress in passed if progress["name"] not in approved]
-    return {
-        "finished": [
-            progress | {"status": "declined"} if progress in declined else progress for progress in state["finished"]
-        ]
-    }
+    for progress in passed:
+        if progress["name"] not in approved:
+            progress["status"] = "declined"
+    return {"finished": state["finished"]}
 
 
 def write(state: GenerationState, runtime: Runtime[GenerationContext]) -> dict[str, list[ScenarioProgress]]:
@@ -178,7 +176,7 @@ def write(state: GenerationState, runtime: Runtime[GenerationContext]) -> dict[s
     return {"finished": [_written(progress, spec, runtime.context) for progress, spec in pairs]}
 
 
-def path_of(spec: FlowSpec) -> Path:
+def _path_of(spec: FlowSpec) -> Path:
     root = spec.services.project.root
     return find_files(root, "flows", []).get(spec.name, root / "flows" / f"{spec.name}.yaml")
 
@@ -186,7 +184,7 @@ def path_of(spec: FlowSpec) -> Path:
 def _written(progress: ScenarioProgress, spec: FlowSpec, context: GenerationContext) -> ScenarioProgress:
     if progress["status"] != "passed":
         return progress
-    path, content = path_of(spec), last_text(progress).encode()
+    path, content = _path_of(spec), last_text(progress).encode()
     if path.exists() and not context.overwrite and path.read_bytes() != content:
         return progress | {"status": "exists"}
     path.parent.mkdir(exist_ok=True)
@@ -197,8 +195,8 @@ def _written(progress: ScenarioProgress, spec: FlowSpec, context: GenerationCont
 
 
 def _obstacle(spec: FlowSpec, context: GenerationContext) -> tuple[ScenarioStatus, str] | None:
-    """What no draft could get past."""
-    if path_of(spec).exists() and not context.overwrite:
+    """Returns the status and the reason that end a scenario before any draft, if there are any."""
+    if _path_of(spec).exists() and not context.overwrite:
         return "exists", ""
     unclear, opinions = spec.translation.lines("do"), spec.translation.lines("judge")
     if (unclear or opinions) and not spec.services.has_model:
@@ -206,7 +204,7 @@ def _obstacle(spec: FlowSpec, context: GenerationContext) -> tuple[ScenarioStatu
         lines += [f'The result {quoted(line)} is not plain, as `The page shows "Paid"` is.' for line in opinions]
         return "needs_model", " ".join([*lines, "Reword it, or put OPENAI_API_KEY in .env, or set `model.base_url`."])
     try:
-        own = spec.planned().steps[spec.set_up() :]
+        own = spec.planned().steps[spec.seed_length() :]
     except ConfigError as error:
         return "gave_up", f"The scenario cannot be a flow: {in_words(error)}."
     if guards.asserts_nothing(own):
@@ -214,14 +212,12 @@ def _obstacle(spec: FlowSpec, context: GenerationContext) -> tuple[ScenarioStatu
     return None
 
 
-def _after(passed: str) -> Callable[[GenerationState], str]:
-    def route(state: GenerationState) -> str:
-        assert state["current"]
-        if state["current"]["status"] != "open":
-            return "finish"
-        return "review" if passed != "draft" and state["current"]["drafts"][-1]["failure"] else passed
-
-    return route
+def _route(next_node: str, state: GenerationState) -> str:
+    """Goes on to `next_node`, unless the scenario has ended or its draft has just failed."""
+    assert state["current"]
+    if state["current"]["status"] != "open":
+        return "finish"
+    return "review" if next_node != "draft" and state["current"]["drafts"][-1]["failure"] else next_node
 
 
 def _next_scenario(state: GenerationState, runtime: Runtime[GenerationContext]) -> str:
@@ -234,8 +230,8 @@ def _graph(saver: SqliteSaver) -> CompiledStateGraph[GenerationState, Generation
     for node in (begin, drafts.draft, drafts.check, drafts.run, drafts.review, finish, approval, write):
         graph.add_node(node)
     graph.add_edge(START, "begin")
-    for source, passed in _NEXT_NODE.items():
-        graph.add_conditional_edges(source, _after(passed), sorted({passed, "review", "finish"}))
+    for source, next_node in _NEXT_NODE.items():
+        graph.add_conditional_edges(source, partial(_route, next_node), sorted({next_node, "review", "finish"}))
     graph.add_conditional_edges("finish", _next_scenario, ["begin", "approval"])
     graph.add_edge("approval", "write")
     graph.add_edge("write", END)
@@ -243,7 +239,7 @@ def _graph(saver: SqliteSaver) -> CompiledStateGraph[GenerationState, Generation
 
 
 def _forget(saver: SqliteSaver, folder: Path) -> None:
-    """Drop what an earlier version of the plan left."""
+    """Drops what an earlier version of the plan left."""
     for thread in {saved.config["configurable"]["thread_id"] for saved in saver.list(None)}:
         saver.delete_thread(thread)
     for evidence in filter(Path.is_dir, list(folder.iterdir())):

@@ -28,7 +28,6 @@ class Assertion(NamedTuple):
 
 
 def is_check(step: Step) -> bool:
-    """It only looks."""
     return isinstance(step, Expect | Judge)
 
 
@@ -37,16 +36,17 @@ def proves_itself(step: Step) -> bool:
 
 
 def weakened(planned: Flow, draft: Flow) -> list[Assertion]:
-    """The plan's checks that the draft has dropped, changed, reordered or moved ahead of its last action."""
+    """Returns the plan's checks that the draft has dropped, changed, reordered or moved ahead of its last action."""
     kept, lost = list(_assertions(draft.steps)), []
     earliest = 0
     for group in sorted({position for position, _ in _assertions(planned.steps)}):
         earliest = max(earliest, min(group, 1))  # what follows an action in the plan must follow one here
-        wanted = [one for position, one in _assertions(planned.steps) if position == group]
         found = {
-            one: next((at for at, other in kept if at >= earliest and _covers(other, one)), None) for one in wanted
+            wanted: next((at for at, other in kept if at >= earliest and _covers(other, wanted)), None)
+            for position, wanted in _assertions(planned.steps)
+            if position == group
         }
-        lost += [one for one, at in found.items() if at is None]
+        lost += [wanted for wanted, at in found.items() if at is None]
         earliest = 1 + min((at for at in found.values() if at is not None), default=earliest - 1)
     return lost
 
@@ -55,15 +55,15 @@ def asserts_nothing(steps: Sequence[Step]) -> bool:
     return not any(is_check(step) or proves_itself(step) for step in steps)
 
 
-def oversteps(step: str, asked: str) -> bool:
-    """Whether it has consequences that were not asked for: "delete the note" does not allow "Delete account"."""
+def has_unasked_effects(step: str, asked: str) -> bool:
+    """Whether a step has consequences that were not asked for: "delete the note" does not allow "Delete account"."""
     does, allowed = concepts(step), concepts(asked)
     return bool((does & CONSEQUENTIAL) - allowed or (does & DESTRUCTIVE and things(step) - allowed))
 
 
-def liberties(planned: Flow, draft: Flow, asked: str, secrets: set[str]) -> Iterator[str]:
-    """What the draft does that the scenario, whose words are `asked`, gives it no leave to."""
-    expected = [one.text for _, one in _assertions(planned.steps) if one.kind.endswith("text")]
+def violations(planned: Flow, draft: Flow, asked: str, secrets: set[str]) -> Iterator[str]:
+    """Yields what the draft does that the scenario, whose words are `asked`, does not allow."""
+    expected = [assertion.text for _, assertion in _assertions(planned.steps) if assertion.kind.endswith("text")]
     actions = [step for step in (*planned.steps, *planned.cleanup) if not is_check(step)]
     given = "\n".join(text for step in actions for text in texts_of(step))
     for step in (*draft.steps, *draft.cleanup):
@@ -73,7 +73,7 @@ def liberties(planned: Flow, draft: Flow, asked: str, secrets: set[str]) -> Iter
         if not step.needs_browser or isinstance(step, Capture):
             verb = "chat: {api: ...}" if isinstance(step, Chat) else verb_of(step)
             yield f"`{step.name}` is a `{verb}` step, which is written by hand and never generated; use the page"
-        if isinstance(step, Click | Tick | Select | Download | Do) and oversteps(said, asked):
+        if isinstance(step, Click | Tick | Select | Download | Do) and has_unasked_effects(said, asked):
             yield f"`{step.name}` has consequences that the scenario does not ask for"
         if isinstance(step, Goto) and step.path not in given.split():
             yield f"`{step.name}` opens an address that the scenario does not give; use the site's links"
@@ -107,7 +107,7 @@ def _covers(kept: Assertion, wanted: Assertion) -> bool:
 
 
 def _assertions(steps: Sequence[Step]) -> Iterator[tuple[int, Assertion]]:
-    """Each with the number of actions up to it."""
+    """Yields each assertion with the number of actions up to it."""
     total = sum(not is_check(step) for step in steps)
     position = 0
     for step in steps:

@@ -19,7 +19,7 @@ _NOT_MARKUP = re.compile(r'(?<=\w)\*+(?=\w)|(?<=[/\w])\*(?=/)|(?<=/)\*(?!\*)|(?<
 
 
 def plain_text(raw: str, quote: str = "") -> str:
-    """What a reader sees, with `quote` round whatever is bold or code."""
+    """Returns the text that a reader sees, with `quote` round whatever is bold or code."""
     source = _BOLD_WITH_TRAILING_SPACE.sub(r"\1** ", _BOLD_LABEL_OR_LINE.sub(r"\2", raw))
     parts, bold_depth = [], 0
     for token in _INLINE_PARSER.parseInline(source)[0].children or ():
@@ -35,7 +35,7 @@ def plain_text(raw: str, quote: str = "") -> str:
 
 
 def leading_code(raw: str) -> tuple[str, str]:
-    """The code that a line starts with, if any, and the text after it."""
+    """Returns the code that a line starts with, if any, and the text after it."""
     tokens = [token for token in _INLINE_PARSER.parseInline(raw)[0].children or () if token.content]
     if not tokens or tokens[0].type != "code_inline":
         return "", ""
@@ -43,9 +43,9 @@ def leading_code(raw: str) -> tuple[str, str]:
 
 
 def as_code(text: str) -> str:
-    """Between more backticks than it holds in a row."""
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+    """Puts the text between more backticks than it holds in a row."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def _literal_signs(state: StateInline, only_asking: bool) -> bool:
@@ -91,12 +91,11 @@ class Line:
 
     @property
     def text(self) -> str:
-        """Without emphasis, code marks or links."""
         return plain_text(self.raw)
 
     @property
     def quoting(self) -> str:
-        """Like `text`, but what was bold or code is in quotation marks, if nothing else is."""
+        """The plain text, in which what was bold or code is in quotation marks if nothing else is."""
         return plain_text(self.raw, quote="" if re.search('["“„«]', self.raw) else '"')
 
 
@@ -114,7 +113,7 @@ def read_text(path: Path) -> str:
 
 
 def lines_of(markdown: str) -> list[Line]:
-    """A wrapped item is joined up again. Comments and code blocks are left out. Raises Unusable."""
+    """Returns the lines, with wrapped items joined, and without comments and code blocks. Raises Unusable."""
     lines: list[Line] = []
     last_number = 0
     for line, underline in _blocks(markdown):
@@ -135,7 +134,7 @@ def lines_of(markdown: str) -> list[Line]:
 
 
 def _blocks(markdown: str) -> Iterator[tuple[Line, int]]:
-    """Each with the level of heading that an underline gives it, or 0."""
+    """Yields each line with the level of heading that an underline gives it, or 0."""
     written = _without_comments("\n".join(markdown.expandtabs(4).splitlines())).split("\n")
     tokens = _PARSER.parse("\n".join([*map(_respelled, written), "", "---"]))
     if (last := tokens[-1]).type == "fence" and last.map:  # it has swallowed the rule that was added
@@ -169,7 +168,7 @@ def _without_comments(markdown: str) -> str:
 
 
 def _respelled(written: str) -> str:
-    """Without its indent too, which would make a carelessly indented item into code."""
+    """Spells a line as CommonMark does, and drops its indent, which would make a carelessly indented item into code."""
     text = written.strip().lstrip("> ")
     for pattern, spelling in _RESPELLINGS.items():
         text = re.sub(pattern, spelling, text)
@@ -186,7 +185,7 @@ def _continues(last: Line, line: Line) -> bool:
 
 
 def _ends_paragraph(state: StateBlock, start: int, end: int, only_asking: bool) -> bool:
-    """Every line does, since people put one setting or step on each. `_continues` joins the wrapped ones."""
+    """Ends a paragraph at every line, since people put one setting or step on each. `_continues` joins wrapped ones."""
     return only_asking
 
 

@@ -1,12 +1,24 @@
 """Writes a plan as Markdown, and reads one, whether `synthmon plan` or a person wrote it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
-from monitor.authoring.flow_text import RESULT_VERBS, SELF_PROVING_VERBS, one_line, read_step, verb_in
 from monitor.authoring.markdown import Line, as_code, leading_code, lines_of
-from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Statement, StepData, Unusable
-from monitor.authoring.translation import as_result, expectation_in, is_plain
+from monitor.authoring.plan import (
+    RESULT_VERBS,
+    SELF_PROVING_VERBS,
+    ExpectedResult,
+    Scenario,
+    ScenarioPlan,
+    Statement,
+    StepData,
+    Unusable,
+    as_text,
+    read_step,
+    verb_in,
+)
+from monitor.authoring.translation import as_result, expectation_in, plain_steps
 from monitor.domain.text import excerpt
 
 MAX_SCENARIOS, MAX_LINES = 50, 60
@@ -53,7 +65,7 @@ class _PlanReader:
         is_title = label == "scenario" or (not label and (line.kind == "heading" or is_bold))
         if line.kind == "row":
             self._row(line)
-        elif is_title or self._is_aside(line, label):
+        elif is_title or self._starts_notes(line, label):
             self._start(rest.text if label and rest.text else line.text)
             self._level = line.depth
         elif label in _SETTINGS:
@@ -74,8 +86,8 @@ class _PlanReader:
         self._start("")
         return self._plan
 
-    def _is_aside(self, line: Line, label: str) -> bool:
-        """A section of its own, such as "Notes", and not a part of a scenario."""
+    def _starts_notes(self, line: Line, label: str) -> bool:
+        """Whether a heading such as "Notes" starts a section of its own, and not a part of a scenario."""
         is_inside = self._level > 1 or bool(self._section.steps)
         return line.kind == "heading" and label == "notes" and not (is_inside and line.depth > self._level)
 
@@ -120,7 +132,7 @@ class _PlanReader:
     def _add_step(self, line: Line) -> None:
         section, is_first = self._section, not self._section.steps
         if not is_first:  # results that are listed between two steps hold there, and not at the end
-            section.steps += [_as_step(one.statement) for one in section.expected]
+            section.steps += [_as_step(result.statement) for result in section.expected]
             section.expected = []
         section.steps.append(_step(line))
         if is_first or line.kind != "bullet":
@@ -138,7 +150,7 @@ class _PlanReader:
                 self._section.steps.append(code or (_as_step(cell.quoting) if is_result else cell.quoting))
 
 
-def reads_as_label(text: str) -> bool:
+def _reads_as_label(text: str) -> bool:
     return bool(_labelled(Line(0, "text", text))[0])
 
 
@@ -155,7 +167,7 @@ def _english(line: Line) -> str:
 
 
 def _code(line: Line, *, is_result: bool) -> StepData | None:
-    """The step that the line gives in backticks, if it does. Raises Unusable."""
+    """Returns the step that the line gives in backticks, if it gives one. Raises Unusable."""
     code, after = leading_code(line.raw)
     verb, has_more_words = verb_in(code), bool(_MARK.sub("", after).strip(". "))
     # Other code is text to look for or to click, as in "`login` is shown".
@@ -178,7 +190,7 @@ def _as_step(result: Statement) -> Statement:
 def _is_plain_step(line: Line) -> bool:
     """A bare `login` in a list under no label may be only a name, so it does not count."""
     code, _ = leading_code(line.raw)
-    return verb_in(code) not in (None, code, *RESULT_VERBS) or is_plain(_english(line))
+    return verb_in(code) not in (None, code, *RESULT_VERBS) or plain_steps(_english(line)) is not None
 
 
 def _goes_on_with_steps(line: Line) -> bool:
@@ -197,7 +209,7 @@ def _label_of(text: str) -> str:
 
 
 def _labelled(line: Line) -> tuple[str, Line]:
-    """The label that a line starts with, if any, and the rest of it."""
+    """Splits a line into the label that it starts with, if any, and the rest."""
     found = re.fullmatch(r"[*_]{0,3}([\w. -]{1,30}?)[*_]{0,3} ?(?::(?:\*\*|__|[*_](?=\s|$))?\s*(.*))?", line.raw)
     label = _label_of(found[1]) if found else ""
     is_bare_setting = found and label in (*_SETTINGS, "description") and not found[2]
@@ -211,23 +223,26 @@ _MARKUP = re.compile(r"[\\`*<\[|]|(?<![^\W_])_|^[#>+~-]|(?<=^\d)\.")
 
 
 def to_markdown(plan: ScenarioPlan) -> str:
-    parts = [f"# {_text(plan.title)}", "\n".join(f"- {key.title()}: {value}" for key, value in plan.settings.items())]
+    parts = [f"# {_text(plan.title)}", _bullets(f"{key.title()}: {value}" for key, value in plan.settings.items())]
     parts += map(scenario_markdown, plan.scenarios)
-    if notes := {heading: lines for heading, lines in plan.notes.items() if lines}:
-        parts.append("## Notes")
-        parts += [f"{heading}:\n\n" + "\n".join(f"- {_text(one)}" for one in lines) for heading, lines in notes.items()]
+    if notes := [f"{heading}:\n\n{_bullets(map(_text, lines))}" for heading, lines in plan.notes.items() if lines]:
+        parts += ["## Notes", *notes]
     return "\n\n".join(parts) + "\n"
 
 
 def scenario_markdown(scenario: Scenario) -> str:
     lists = {
         "Steps": _numbered(scenario.steps),
-        "Expected": "\n".join(f"- {_statement(one.statement)}{_mark(one)}" for one in scenario.expected),
+        "Expected": _bullets(_statement(result.statement) + _mark(result) for result in scenario.expected),
         "Cleanup": _numbered(scenario.cleanup),
     }
     title = _escaped(excerpt(scenario.title))
-    parts = [f"## Scenario: {title}" if reads_as_label(scenario.title) else f"## {title}", _text(scenario.description)]
+    parts = [f"## Scenario: {title}" if _reads_as_label(scenario.title) else f"## {title}", _text(scenario.description)]
     return "\n\n".join(filter(None, [*parts, *(f"{label}:\n{lines}" for label, lines in lists.items() if lines)]))
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
 
 
 def _numbered(steps: list[Statement]) -> str:
@@ -235,7 +250,7 @@ def _numbered(steps: list[Statement]) -> str:
 
 
 def _statement(statement: Statement) -> str:
-    return _text(statement) if isinstance(statement, str) else as_code(one_line(statement))
+    return _text(statement) if isinstance(statement, str) else as_code(as_text(statement))
 
 
 def _mark(expected: ExpectedResult) -> str:
@@ -246,7 +261,7 @@ def _mark(expected: ExpectedResult) -> str:
 def _text(text: str) -> str:
     """Words from a page or a model stay on their line, and are never markup."""
     line = _escaped(excerpt(text, _MAX_TEXT))
-    return re.sub(":|$", r"\\:", line, count=1) if reads_as_label(line) else line
+    return re.sub(":|$", r"\\:", line, count=1) if _reads_as_label(line) else line
 
 
 def _escaped(text: str) -> str:

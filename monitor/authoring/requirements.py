@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 
 from monitor.authoring.exploration import Exploration, ExploredPage, page_scenario
 from monitor.authoring.markdown import lines_of
-from monitor.authoring.plan import ExpectData, ExpectedResult, Scenario, Unusable
+from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
 from monitor.authoring.plan_file import parse_plan
 from monitor.authoring.translation import Sentence, expectation_in, page_expectation, route_of, translate
 from monitor.domain.text import has_text, quoted, same_label, words
@@ -28,7 +28,7 @@ class Requirement:
 
 
 def read_requirements(markdown: str) -> list[Requirement]:
-    """One for each sentence. Raises Unusable."""
+    """Returns a requirement for each sentence. Raises Unusable."""
     found, heading = [], ""
     for line in lines_of(markdown):
         if line.kind == "heading":
@@ -39,13 +39,13 @@ def read_requirements(markdown: str) -> list[Requirement]:
                 found.append(Requirement(heading, sentence.unmasked(part, '"').rstrip(".")))
     if not found:
         raise Unusable("it states no requirement")
-    if sum(len(one.text) for one in found) > MAX_CHARACTERS:
+    if sum(len(requirement.text) for requirement in found) > MAX_CHARACTERS:
         raise Unusable(f"it has more than {MAX_CHARACTERS:,} characters of requirements; plan a part at a time")
     return found
 
 
 def from_html(html: str) -> str:
-    """A saved page as Markdown."""
+    """Turns a saved page into Markdown."""
     soup = BeautifulSoup(html, "html.parser")
     parts = [tag for tag in soup.select("h1, h2, h3, h4, p, li, tr") if not tag.select_one("p, li")]
     texts = [(tag.name, " ".join(tag.get_text().split())) for tag in parts]
@@ -55,38 +55,41 @@ def from_html(html: str) -> str:
 
 
 def attach(requirement: Requirement, scenarios: list[Scenario], exploration: Exploration) -> bool:
-    """Without a model: add it to the scenario of the page that it names, if it quotes what that page shows."""
+    """Adds a requirement that quotes text to the scenario of the page that it names. Returns whether it could."""
     text, own_words = requirement.text, Sentence(requirement.text).masked
     named = [
         page
         for source in (own_words, requirement.heading)
-        for page in sorted(exploration.pages[1:], key=lambda one: -len(one.route[-1]))
+        for page in sorted(exploration.pages[1:], key=lambda page: -len(page.route[-1]))
         if has_text(source, page.route[-1])
     ]
     if not named or _AFTER_AN_ACTION.search(own_words) or not expectation_in(text):
         return False
     fresh = page_scenario(named[0])
-    if not (scenario := next((one for one in scenarios if route_of(one.steps) == fresh.steps), None)):
+    if not (scenario := next((known for known in scenarios if route_of(known.steps) == fresh.steps), None)):
         scenarios.append(scenario := fresh)
     scenario.expected.append(ExpectedResult(text, "requirements"))
     return True
 
 
 def scenarios_in(markdown: str) -> list[Scenario]:
-    """Requirements that are written as plain steps and results already."""
+    """Returns the requirements that are written as plain steps and results already."""
     return [
-        replace(one, expected=[ExpectedResult(result.statement, "requirements") for result in one.expected])
-        for one in parse_plan(markdown).scenarios
-        if one.steps and one.expected and not translate(one).lines("do")
+        replace(scenario, expected=[ExpectedResult(result.statement, "requirements") for result in scenario.expected])
+        for scenario in parse_plan(markdown).scenarios
+        if scenario.steps and scenario.expected and not translate(scenario).lines("do")
     ]
 
 
-def set_apart(scenario: Scenario) -> list[Scenario]:
+def split_by_contradiction(scenario: Scenario, exploration: Exploration) -> list[Scenario]:
     """What the site contradicts gets a scenario of its own, so that the rest can still become a flow."""
-    holding = [one for one in scenario.expected if not one.contradiction]
-    failing = [one for one in scenario.expected if one.contradiction]
+    route, results = str(route_of(scenario.steps)), scenario.expected
+    if last_page := next((page for page in exploration.pages if same_label(str(list(page.steps)), route)), None):
+        results = [_compared(result, last_page) for result in results]
+    holding = [result for result in results if not result.contradiction]
+    failing = [result for result in results if result.contradiction]
     if not holding or not failing:
-        return [scenario]
+        return [replace(scenario, expected=results)]
     description = failing[0].statement if isinstance(failing[0].statement, str) else scenario.description
     return [
         replace(scenario, expected=holding),
@@ -94,28 +97,13 @@ def set_apart(scenario: Scenario) -> list[Scenario]:
     ]
 
 
-def with_contradictions(scenario: Scenario, exploration: Exploration) -> Scenario:
-    """For a scenario that ends on a page that was seen, code says whether the page has what is required."""
-    if not (page := _ends_at(scenario, exploration)):
-        return scenario
-    checked = [
-        replace(one, contradiction=_contradiction(wanted, page))
-        if one.source == "requirements" and (wanted := page_expectation(one.statement))
-        else one
-        for one in scenario.expected
-    ]
-    return replace(scenario, expected=checked)
-
-
-def _ends_at(scenario: Scenario, exploration: Exploration) -> ExploredPage | None:
-    route = str(route_of(scenario.steps))
-    return next((page for page in exploration.pages if same_label(str(list(page.steps)), route)), None)
-
-
-def _contradiction(wanted: ExpectData, page: ExploredPage) -> str:
+def _compared(result: ExpectedResult, page: ExploredPage) -> ExpectedResult:
+    """Where a scenario ends on a page that was seen, code and not the model says whether it has what is required."""
+    if result.source != "requirements" or not (wanted := page_expectation(result.statement)):
+        return result
     faults = [f"it does not show {quoted(text)}" for text in wanted.get("text", ()) if not has_text(page.text, text)]
     faults += [f"it shows {quoted(text)}" for text in wanted.get("no_text", ()) if has_text(page.text, text)]
     for key, name, seen in (("title", "title", page.title), ("url", "address", page.address)):
         if any(not has_text(seen, text.rstrip("/") or "/") for text in wanted.get(key, ())):
             faults.append(f"its {name} is {quoted(seen)}")
-    return f"when the page was opened, {' and '.join(faults)}" if faults else ""
+    return replace(result, contradiction=f"when the page was opened, {' and '.join(faults)}" if faults else "")

@@ -3,24 +3,26 @@
 The secrets and the workers are among these, so they travel beside a graph's state and not in it.
 """
 
+import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import HumanMessage, SystemMessage
 
-from monitor.authoring.plan import Unusable
+from monitor.authoring.plan import NEVER_GENERATED, Unusable
 from monitor.config.errors import SecretUnavailable
 from monitor.config.project import Check, Flow, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain.options import suggest
+from monitor.domain.page import Target
 from monitor.domain.placeholders import names_in
 from monitor.domain.result import ModelUsage, Outcome, StepResult, new_run_id
 from monitor.domain.script import Scripts
@@ -29,15 +31,20 @@ from monitor.domain.values import name_of
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Finding
 from monitor.engine.attempt import Attempt
+from monitor.engine.step import Fields, Step
 from monitor.pilots.llm import Model
 from monitor.runner.attempts import wait_for_new_code
 from monitor.runner.job import Job
 from monitor.runner.pool import Pool
+from monitor.steps import STEPS, step_class
 from monitor.store.accounts import Account
 from monitor.store.files import locked
 from monitor.store.home import Home
 
-_SLOW_ANSWERS = 4  # that a procedure has time for, on top of its own
+Schema = dict[str, Any]  # a JSON Schema, or a tool that holds one
+_SLOW_ANSWERS = 4  # from the model, which a procedure has time for on top of its own
+_NOT_OFFERED = (*NEVER_GENERATED, "upload")  # a model cannot know the project's files
+_EXAMPLES: dict[object, object] = {Target: "Label", Fields: {"Label": "value"}}
 
 
 class Halted(Exception):
@@ -77,7 +84,7 @@ class AuthoringServices:
         self._budget_from = 0
 
     def without_secrets(self, text: str) -> str:
-        """For what a person wrote. A short username, such as `admin`, stays in an address, where no placeholder may."""
+        """Scrubs what a person wrote. A short username such as `admin` stays in addresses, where no placeholder may."""
         parts = re.split(r"((?<![^\s\"'])(?:/|https?://)\S*)", text)
         is_a_word = len(self.site.username or "") < SHORT
         if is_a_word and names_in(self.scrub(text)) - names_in(text) == {"username"}:
@@ -88,8 +95,11 @@ class AuthoringServices:
         """A plan, and each scenario, may spend what one run may."""
         self._budget_from = len(self.usage)
 
-    def ask(self, messages: Sequence[BaseMessage], tools: list[dict[str, Any]], *, stronger: bool) -> tuple[str, Any]:
-        """The tool that the model called, and its arguments; no name if it called none. Raises StepFailed."""
+    def ask(self, prompt: str, sections: dict[str, str], tools: list[Schema], *, stronger: bool) -> tuple[str, Any]:
+        """Returns the name of the tool that the model called, if any, and its arguments. Raises StepFailed."""
+        # No page can write a section's heading, since each line of a page's view is quoted.
+        request = "\n\n".join(f"=== {title} ===\n{text}" for title, text in sections.items() if text)
+        messages = [SystemMessage(system_prompt(prompt)), HumanMessage(request)]
         model = Model(self.settings.model, allowance=self._allowance(), deadline=math.inf, scrub=self.scrub)
         try:
             calls = model.ask(messages, tools, stronger=stronger).tool_calls
@@ -97,7 +107,7 @@ class AuthoringServices:
             self.usage.append(model.usage)
         return (calls[0]["name"], calls[0]["args"]) if calls else ("", {})
 
-    def send(
+    def run_in_worker(
         self,
         procedure: Callable[[Attempt], Outcome],
         flow: Flow,
@@ -105,63 +115,66 @@ class AuthoringServices:
         number: int = 1,
         scripts: Scripts | None = None,
     ) -> Outcome:
-        """Have a worker do it. Its evidence goes to `folder`, and nothing to the history, the outbox or the scripts."""
+        """Runs a procedure whose evidence goes to `folder`, and nothing to the history, the outbox or the scripts."""
         model = self.settings.model
         if model.on:
             flow = flow.model_copy(update={"timeout": flow.timeout + _SLOW_ANSWERS * model.timeout})
         check = Check(flow=flow, profile=self.profile, pilot=self.settings.pilot)
-        with self._account() as spend_code, self.pool.slot():
-            job = Job(
-                check=check,
-                site=self.site,
-                browser=self.settings.browser,
-                model=model,
-                token_allowance=self._allowance(),
-                scripts=scripts or Scripts(),
-                root=self.project.root,
-                run_dir=folder,
-                run_id=new_run_id(datetime.now(UTC)),
-                attempt=number,
-                procedure=procedure,
-            )
-            outcome = self.pool.attempt(job, lambda name, result: self.on_step(check, name, result))
-            spend_code(outcome.code_spent_until)
+        self.home.create()
+        account = Account(self.home, self.site.origin, self.site.account_name or "")
+        # A sign-in could end the daemon's session, or spend its one-time code.
+        with locked(account.lock):
+            notes = account.read()
+            wait_for_new_code(self.pool, notes.code_spent_until, self.site.code_lifetime)
+            with self.pool.slot():
+                job = Job(
+                    check=check,
+                    site=self.site,
+                    browser=self.settings.browser,
+                    model=model,
+                    token_allowance=self._allowance(),
+                    scripts=scripts or Scripts(),
+                    root=self.project.root,
+                    run_dir=folder,
+                    run_id=new_run_id(datetime.now(UTC)),
+                    attempt=number,
+                    procedure=procedure,
+                )
+                outcome = self.pool.attempt(job, partial(self.on_step, check))
+            account.write(notes.model_copy(update={"code_spent_until": outcome.code_spent_until}))
         self.usage.append(outcome.usage)
         return outcome
 
     def _allowance(self) -> int:
-        spent = sum(one.input_tokens + one.output_tokens for one in self.usage[self._budget_from :])
+        spent = sum(usage.input_tokens + usage.output_tokens for usage in self.usage[self._budget_from :])
         return self.settings.model.max_tokens_per_run - spent
 
-    @contextmanager
-    def _account(self) -> Iterator[Callable[[float], None]]:
-        """Takes turns with the daemon, whose session a sign-in could end, and whose one-time code it could spend."""
-        self.home.create()
-        account = Account(self.home, self.site.origin, self.site.account_name or "")
-        with locked(account.lock):
-            notes = account.read()
-            wait_for_new_code(self.pool, notes.code_spent_until, self.site.code_lifetime)
-            yield lambda until: account.write(notes.model_copy(update={"code_spent_until": until}))
+
+def system_prompt(name: str) -> str:
+    """Reads a prompt, and lists at `$other_steps` each step of the registry that the prompt does not name itself."""
+    text = (files("monitor.authoring") / "prompts" / f"{name}.md").read_text(encoding="utf-8")
+    others = [verb for verb in STEPS if verb not in _NOT_OFFERED and not re.search(f'`({{")?{verb}["`]', text)]
+    lines = [f"- `{json.dumps({verb: _example(verb)})}`: {step_class(verb).__doc__}" for verb in others]
+    return text.replace("$other_steps", "\n".join(lines))
+
+
+def _example(verb: str) -> object:
+    """Shows the shape of what follows a verb, by the first of its step's own fields."""
+    own = fields(step_class(verb))[len(fields(Step)) :]
+    return _EXAMPLES.get(own[0].type, own[0].name) if own else None
 
 
 TEXT = {"type": "string"}
 STEP = {"type": "object", "description": 'One verb and its value, such as {"click": "Billing"}.'}
 
 
-def conversation(prompt: str, sections: dict[str, str]) -> list[BaseMessage]:
-    """Sections are marked by lines that no page can write, since each line of a page's view is quoted."""
-    system = (files("monitor.authoring") / "prompts" / f"{prompt}.md").read_text(encoding="utf-8")
-    request = "\n\n".join(f"=== {title} ===\n{text}" for title, text in sections.items() if text)
-    return [SystemMessage(system), HumanMessage(request)]
-
-
-def array(items: dict[str, Any], description: str) -> dict[str, Any]:
+def array(items: Schema, description: str) -> Schema:
     return {"type": "array", "items": items, "description": description}
 
 
-def record(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:
+def record(*optional: str, **properties: Schema) -> Schema:
     return {"type": "object", "properties": properties, "required": [key for key in properties if key not in optional]}
 
 
-def tool(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+def tool(name: str, description: str, parameters: Schema) -> Schema:
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}

@@ -9,11 +9,22 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from monitor.authoring.flow_text import REPLY
-from monitor.authoring.plan import ExpectData, Scenario, Statement, StepData, Unusable, is_simple, long_form, short_form
+from monitor.authoring.plan import (
+    REPLY,
+    ExpectData,
+    Scenario,
+    Statement,
+    StepData,
+    Unusable,
+    is_simple,
+    long_form,
+    short_form,
+)
 from monitor.domain.text import quoted
 from monitor.domain.values import parse_keys
+from monitor.engine.step import verb_of
 from monitor.pilots.meaning import concepts
+from monitor.steps.controls import Tick
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|„([^“”]+)[“”]|«\s*([^»]+?)\s*»|(?<!\w)[\'‘](\S.*?)[\'’](?!\w)')
 QUOTE = "\ue000\\d+\ue001"  # the pattern for a quotation in `Sentence.masked`
@@ -27,7 +38,7 @@ class Sentence:
         self.masked = _QUOTED.sub(self._mask, re.sub("[\ue000\ue001]", "", text)).strip().rstrip(".;!").strip()
 
     def unmasked(self, part: str, mark: str = "") -> str:
-        """With `mark` for its quotation marks."""
+        """Puts the quotations back into a part of `masked`, with `mark` for their quotation marks."""
         return re.sub(QUOTE, lambda found: mark + self.quotes[int(found[0][1:-1])] + mark, part).strip()
 
     def _mask(self, found: re.Match[str]) -> str:
@@ -112,7 +123,7 @@ _RULES: dict[str, Callable[[dict[str, str]], list[StepData]]] = {
     rf"(?:type|enter|write)s? (?P<value>.+?) (?:in|into|as) {_label()}": lambda parts: [
         {"fill": {parts["label"]: parts["value"]}}
     ],
-    rf"(?:ticks?|checks?(?=.*box$)) {_label()}{_ROW}": lambda parts: [{"tick": _target(parts)}],
+    rf"(?:ticks?|checks?(?=.*box$)) {_label()}{_ROW}": lambda parts: [{verb_of(Tick): _target(parts)}],
     rf"(?:upload|attach)(?:es|s)? (?P<value>.+?) (?:to|in|as|with) {_label()}": lambda parts: [
         {"upload": {parts["label"]: parts["value"]}}
     ],
@@ -121,19 +132,15 @@ _RULES: dict[str, Callable[[dict[str, str]], list[StepData]]] = {
 
 
 def plain_steps(text: str) -> list[StepData] | None:
-    """None if it takes a model to tell what is meant."""
+    """Returns the steps that an English line names, or None if it takes a model to tell what is meant."""
     sentence = Sentence(text)
-    if (whole := _one(sentence.masked, sentence)) is not None:
+    if (whole := _by_rule(sentence.masked, sentence)) is not None:
         return whole
-    parts = [_one(part, sentence) for part in _JOINT.split(sentence.masked)]
+    parts = [_by_rule(part, sentence) for part in _JOINT.split(sentence.masked)]
     return None if None in parts else [step for part in parts for step in part or ()]
 
 
-def is_plain(text: str) -> bool:
-    return plain_steps(text) is not None
-
-
-def _one(masked: str, sentence: Sentence) -> list[StepData] | None:
+def _by_rule(masked: str, sentence: Sentence) -> list[StepData] | None:
     for pattern, build in _RULES.items():
         if found := re.fullmatch(pattern, _LEAD_IN.sub("", masked), re.IGNORECASE):
             try:
@@ -180,15 +187,15 @@ _SHOWN_BY = {
 
 
 def as_result(step: str) -> str | None:
-    """The expected result that a line among the steps states, if it is one."""
+    """Returns the expected result that a line among the steps states, if it states one."""
     if found := _STARTS.match(step):
         return step[found.end() :]
     masked = Sentence(step).masked
     return step if _DESCRIBES.match(masked) and _STATES.search(masked) else None
 
 
-def shown_by(result: str) -> str | None:
-    """The verb that checks this by itself."""
+def _proving_verb(result: str) -> str | None:
+    """Returns the verb whose step checks this result by itself, if there is one."""
     masked = Sentence(result).masked
     return next((verb for verb, pattern in _SHOWN_BY.items() if re.fullmatch(pattern, masked, re.IGNORECASE)), None)
 
@@ -198,7 +205,7 @@ def is_about_reply(result: str) -> bool:
 
 
 def expectation_in(result: str) -> ExpectData | None:
-    """None if it takes a model's judgement."""
+    """Returns the `expect` that an English result comes to, or None if it takes a model's judgement."""
     sentence, wanted, key = Sentence(result), ExpectData(), "text"
     if _ASKS_MORE.search(_PATH.sub("", re.sub(QUOTE, "", sentence.masked))):
         return None
@@ -248,7 +255,7 @@ def translate(scenario: Scenario, home: str = HOME) -> Translation:
     """Only what is in English is interpreted. `home` is the path of the profile's url. Raises Unusable."""
     try:
         steps = _steps(scenario.steps, home)
-        for result in (one.statement for one in scenario.expected):
+        for result in (expected.statement for expected in scenario.expected):
             if isinstance(result, str):
                 _add_english_result(steps, as_result(result) or result)
             else:
@@ -259,12 +266,12 @@ def translate(scenario: Scenario, home: str = HOME) -> Translation:
 
 
 def route_of(steps: list[Statement]) -> list[StepData]:
-    """The steps without signing in, by which scenarios and pages are told apart."""
+    """Returns the steps without signing in, by which scenarios and pages are told apart."""
     return [step for step in _steps(steps, HOME) if "login" not in step]
 
 
 def page_expectation(result: Statement) -> ExpectData | None:
-    """The texts that a result wants of a page, if that is all that it asks."""
+    """Returns the texts that a result wants of a page, if that is all that it asks."""
     if isinstance(result, str):
         return expectation_in(result)
     expect = long_form(result.get("expect"))
@@ -283,7 +290,7 @@ def _steps(statements: list[Statement], home: str) -> list[StepData]:
 
 def _add_step(steps: list[StepData], step: StepData) -> None:
     if REPLY in step:
-        actions = [one for one in steps if "expect" not in one and "judge" not in one]
+        actions = [earlier for earlier in steps if "expect" not in earlier and "judge" not in earlier]
         _expect_of_reply(actions, long_form(step[REPLY]))
     elif expect := page_expectation(step):
         _expect_of_page(steps, expect)
@@ -296,7 +303,7 @@ def _add_english_step(steps: list[StepData], line: str, home: str) -> None:
         opened_sign_in = bool(steps) and concepts(str(steps[-1].get("click"))) == {"sign_in"}
         if opened_sign_in and plain[:1] == [{"login": None}]:
             steps.pop()  # `login` finds its form, and the site may show that at once
-        steps += [{"goto": home} if one == {"goto": HOME} and HOME not in line else one for one in plain]
+        steps += [{"goto": home} if step == {"goto": HOME} and HOME not in line else step for step in plain]
     elif result := as_result(line):
         _add_english_result(steps, result)
     else:
@@ -304,7 +311,7 @@ def _add_english_step(steps: list[StepData], line: str, home: str) -> None:
 
 
 def _add_english_result(steps: list[StepData], result: str) -> None:
-    verb = shown_by(result)
+    verb = _proving_verb(result)
     if verb and any(verb in step for step in steps):
         return
     if verb == "login" and not steps:
@@ -334,7 +341,7 @@ def _expect_of_reply(steps: list[StepData], expect: ExpectData) -> None:
 
 
 def _last_messages(steps: list[StepData]) -> list[Any]:
-    """Those that the last step sends, if it is a chat that lists them."""
+    """Returns the messages that the last step sends, if it is a chat that lists them."""
     chat = steps[-1].get("chat") if steps else None
     messages = chat.get("messages") if isinstance(chat, dict) else None
     if not messages or messages == "improvise":
@@ -342,5 +349,5 @@ def _last_messages(steps: list[StepData]) -> list[Any]:
     return messages if isinstance(messages, list) else [messages]
 
 
-def _joined(one: ExpectData, other: ExpectData) -> Any:
-    return short_form({key: list(dict.fromkeys(one.get(key, []) + other.get(key, []))) for key in one | other})
+def _joined(first: ExpectData, second: ExpectData) -> Any:
+    return short_form({key: list(dict.fromkeys(first.get(key, []) + second.get(key, []))) for key in first | second})

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.authoring.flow_text import as_text, flow_text, load_draft
 from monitor.authoring.markdown import read_text
-from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable
+from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable, as_text, flow_text, load_draft
 from monitor.authoring.plan_file import parse_plan, to_markdown
 from monitor.cli.common import ProjectOption, open_project, refuse, unwind_on_sigterm
 from monitor.config.errors import ConfigError
@@ -263,7 +262,7 @@ def passkey_command(
         except OSError as error:
             refuse(f".env cannot be written ({error.strerror}); check its permissions")
         with file:
-            outcome = services.send(partial(enrol, flow), flow, folder)
+            outcome = services.run_in_worker(partial(enrol, flow), flow, folder)
             if not isinstance(outcome, Enrolment) or not outcome.passkey:
                 why = outcome.finding.description if outcome.finding else ""
                 typer.echo(f"No passkey was kept. {why}\nEvidence: {folder}", err=True)

@@ -27,7 +27,7 @@ from monitor.authoring.evaluation import (
     PilotResults,
     Results,
     gate,
-    marked,
+    graded,
     prompts_hash,
     scenarios_hash,
     totals_of,
@@ -291,7 +291,7 @@ def _run(suite: EvalSuite, candidate: Candidate, scenarios: list["EvalScenario"]
     typer.secho(printable(candidate.model or _BUILT_IN), bold=True, err=True)
     runs = []
     for scenario in scenarios:
-        runs.append(run := marked(scenario, suite.run(candidate, scenario)))
+        runs.append(run := graded(scenario, suite.run(candidate, scenario)))
         why = "" if run.mark == Grade.RIGHT else f": {printable(run.description)}"
         typer.echo(f"  {scenario.name:<16} {scenario.truth:<11} {run.mark.replace('_', ' ')}{why}", err=True)
     return PilotResults(model=candidate.model, totals=totals_of(runs), runs=runs)

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from monitor.authoring import guards
-from monitor.authoring.flow_text import flow_text, load_draft
+from monitor.authoring.plan import flow_text, load_draft
 from monitor.config.project import load_project
 
 PLANNED = "[{fill: {Name: Ada}}, {expect: Valid}, {click: Save}, {expect: {text: Saved, url: /done}}]"
@@ -23,7 +23,7 @@ def test_a_repair_may_change_the_route_and_add_checks(load):
         " {expect: [Saved, Ada]}, {expect: {url: /done}}]"
     )
     assert guards.weakened(load(PLANNED), draft) == []
-    assert list(guards.liberties(load(PLANNED), draft, ASKED, {"password"})) == []
+    assert list(guards.violations(load(PLANNED), draft, ASKED, {"password"})) == []
 
 
 @pytest.mark.parametrize(
@@ -63,5 +63,5 @@ def test_a_chat_may_not_be_made_easier(load):
         ("{fill: {Name: Ada}}, ", "", "fills in nothing"),
     ],
 )
-def test_a_draft_may_not_take_liberties(load, old, new, why):
-    assert why in "".join(guards.liberties(load(PLANNED), load(PLANNED.replace(old, new)), ASKED, {"password"}))
+def test_a_draft_may_only_do_what_the_scenario_allows(load, old, new, why):
+    assert why in "".join(guards.violations(load(PLANNED), load(PLANNED.replace(old, new)), ASKED, {"password"}))

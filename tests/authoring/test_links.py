@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.authoring.exploration import is_stable, objection
+from monitor.authoring.exploration import is_stable, reason_to_skip
 from monitor.domain.page import Control, Page
 from monitor.domain.site import Site
 
@@ -10,7 +10,7 @@ SITE = Site("https://shop.test/org/42/")
 def why_not(name, path, language="", **more):
     href = path if ":" in path else f"https://shop.test{path}"
     link = Control(path=(1,), order=(1,), ref="e1", role="link", name=name, href=href, **more)
-    return objection(link, Page(language=language), SITE)
+    return reason_to_skip(link, Page(language=language), SITE)
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,11 @@ def tried(author, monkeypatch):
     """The flows that were given a trial run. Each passes, and no browser opens the site."""
     names = []
 
-    def send(self, procedure, flow, *more):
+    def run_in_worker(self, procedure, flow, *more):
         names.append(flow.name)
         return Trial()
 
-    monkeypatch.setattr(AuthoringServices, "send", send)
+    monkeypatch.setattr(AuthoringServices, "run_in_worker", run_in_worker)
     author.bench.profile = {"url": "https://shop.test"}
     return names
 

@@ -1,8 +1,7 @@
 import pytest
 import yaml
 
-from monitor.authoring.flow_text import flow_text
-from monitor.authoring.plan import ExpectedResult, Scenario, Unusable
+from monitor.authoring.plan import ExpectedResult, Scenario, Unusable, flow_text
 from monitor.authoring.translation import plain_steps, translate
 
 

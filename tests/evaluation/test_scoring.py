@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.authoring.evaluation import SCENARIOS, gate, marked, prompts_hash, totals_of
+from monitor.authoring.evaluation import SCENARIOS, gate, graded, prompts_hash, totals_of
 from monitor.domain.result import ModelUsage, Result, StepResult
 from monitor.domain.verdict import Cause, Verdict
 from monitor.pilots import model
@@ -14,7 +14,7 @@ def run(name, cause=None, at=2):
     steps = [StepResult(name="", verdict=verdict if number == at else Verdict.HEALTHY) for number in (1, 2)]
     plain = dict.fromkeys(("run_id", "flow", "profile", "health_description", "evidence_dir"), "")
     result = Result(**plain, verdict=verdict, cause=cause, steps=steps, started_at=0, duration_ms=1, model=ModelUsage())
-    return marked(BY_NAME[name], result)
+    return graded(BY_NAME[name], result)
 
 
 RIGHT, FALSE_PASS = run("chat"), run("chat-down")
