@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 from monitor.config import linking
 from monitor.config.document import Document, Source, parse
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable
-from monitor.config.project import Check, Flow, Profile, Project, home_of, load_project, load_settings_alone
+from monitor.config.flow import Flow
+from monitor.config.profile import Profile
+from monitor.config.project import Check, Project, home_of, load_project, load_settings_alone
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.config.step_parser import VERBS, WrittenStep, class_of, options_of, parse_step
 from monitor.domain import verdict

@@ -34,8 +34,7 @@ from monitor.authoring.services import STEP, TEXT, AuthoringServices, Halted, ar
 from monitor.authoring.translation import Translation, translate
 from monitor.authoring.trial import Trial, try_flow
 from monitor.config.errors import ConfigError
-from monitor.config.flow import parse_schedule
-from monitor.config.project import Flow
+from monitor.config.flow import Flow, parse_schedule
 from monitor.domain.options import suggest
 from monitor.domain.result import Outcome
 from monitor.domain.script import Scripts

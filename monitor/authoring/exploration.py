@@ -66,8 +66,8 @@ class Exploration(Outcome):
     pages: list[ExploredPage] = field(default_factory=list)  # the first is where the seed ends
     shows_account: bool = False  # so `login` needs no expected text to pass
     chat: ExploredPage | None = None
-    troubles: list[str] = field(default_factory=list)
-    left_alone: dict[str, str] = field(default_factory=dict)  # links by label, and why
+    problems: list[str] = field(default_factory=list)
+    skipped_links: dict[str, str] = field(default_factory=dict)  # links by label, and why
 
 
 _GENERAL = "check test work page site user customer can should must be is are make sure verify all only when"

@@ -1,4 +1,4 @@
-"""In a worker: a bounded walk over a site's main pages.
+"""Walks over a site's main pages in a worker, within limits.
 
 Pages are opened by their address and never by a click, so no script of a link runs and nothing is submitted.
 """
@@ -24,7 +24,7 @@ from monitor.authoring.exploration import (
     shared_topics,
 )
 from monitor.authoring.plan import StepData
-from monitor.authoring.trial import note
+from monitor.authoring.trial import add_step
 from monitor.browser import capture
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
@@ -104,7 +104,7 @@ def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: b
     graph.add_edge("try_chat", END)
     context = ExplorerContext(Run(attempt), seed, interest, tries_chat)
     graph.compile(name="explore").invoke(ExplorerState(pages_left=max_pages, until=0), context=context)
-    context.exploration.left_alone |= {queued.label: "exploring had reached its limit" for queued in context.queue}
+    context.exploration.skipped_links |= {queued.label: "exploring had reached its limit" for queued in context.queue}
     return context.exploration
 
 
@@ -112,7 +112,7 @@ def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerSt
     context = runtime.context
     run, exploration, attempt = context.run, context.exploration, context.run.attempt
     steps = context.seed or (OPEN_THE_SITE,)
-    if all(note(exploration, run.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
+    if all(add_step(exploration, run.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
         page = run.settled()
         context.known |= {address_of(page.url), address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
@@ -127,17 +127,17 @@ def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerSt
 
 def visit(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, int]:
     context, exploration = runtime.context, runtime.context.exploration
-    link = max(context.queue, key=lambda one: one.priority(context.interest))
+    link = max(context.queue, key=lambda queued: queued.priority(context.interest))
     context.queue.remove(link)
     if page := _open(context, link.url, link.label):
         arrived = address_of(page.url)
         if _asks_to_sign_in(page) and not _asks_to_sign_in(link.via[-1]):
-            exploration.troubles.append(f"{quoted(link.label)} asks for a sign-in when opened by its address.")
+            exploration.problems.append(f"{quoted(link.label)} asks for a sign-in when opened by its address.")
             return {"pages_left": 0 if context.seed else state["pages_left"] - 1}
         if not context.run.attempt.site.is_home(page.origin):
-            exploration.left_alone[link.label] = AWAY
-        elif complaint := _complaint(page):
-            exploration.troubles.append(f"{quoted(link.label)} shows {quoted(complaint)}.")
+            exploration.skipped_links[link.label] = AWAY
+        elif error := _error_heading(page):
+            exploration.problems.append(f"{quoted(link.label)} shows {quoted(error)}.")
         elif arrived == address_of(link.url) or arrived not in context.known:
             context.known.add(arrived)
             # A second load shows which of its words are drawn by lot.
@@ -147,14 +147,14 @@ def visit(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, 
 
 def try_chat(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[str, int]:
     context = runtime.context
-    chat = max(context.chats, key=lambda one: one.shows_box)
+    chat = max(context.chats, key=lambda candidate: candidate.shows_box)
     label = chat.page.route[-1] if chat.page.route else _START_PAGE
     if context.run.settled().url == chat.url or _open(context, chat.url, label):
         finding = context.run.take(_CHAT).finding
         if not finding or finding.cause != Cause.CONTROL_MISSING:
             context.exploration.chat = chat.page
             if finding:
-                context.exploration.troubles.append(f"The chat failed: {finding.description}")
+                context.exploration.problems.append(f"The chat failed: {finding.description}")
     return {}
 
 
@@ -174,7 +174,7 @@ def _open(context: ExplorerContext, url: str, label: str, *, again: bool = False
     ran = context.run.take(Goto(name=f"{'reload' if again else 'open'} {label}", path=path))
     if not ran.finding:
         return context.run.settled()
-    context.exploration.troubles.append(f"{quoted(label)} did not open: {ran.finding.description}")
+    context.exploration.problems.append(f"{quoted(label)} did not open: {ran.finding.description}")
     if ran.result.verdict != Verdict.UNHEALTHY:  # turned away, or without a browser
         context.queue.clear()
         context.chats.clear()
@@ -203,13 +203,13 @@ def _record(context: ExplorerContext, queued: QueuedLink, page: Page, again: Pag
     if has_box or may_open_one:
         context.chats.append(ChatCandidate(page.url, explored, has_box))
     if len(queued.route) < _DEPTH:
-        _gather(context, replace(queued, via=(*queued.via, page) if queued.route else (page,)), again)
+        _queue_links(context, replace(queued, via=(*queued.via, page) if queued.route else (page,)), again)
 
 
-def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
-    """`page` is the one that the browser shows."""
+def _queue_links(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
+    """Queues the links that may be followed from `page`, which must be the one that the browser shows."""
     attempt = context.run.attempt
-    context.barred |= {address_of(one.href) for one in page.controls if one.href and is_dangerous(one)}
+    context.barred |= {address_of(link.href) for link in page.controls if link.href and is_dangerous(link)}
     context.queue = [queued for queued in context.queue if address_of(queued.url) not in context.barred]
     for link in page.controls:
         in_menu, address = link.region in ("nav", "header", "aside"), address_of(link.href)
@@ -222,17 +222,17 @@ def _gather(context: ExplorerContext, here: QueuedLink, page: Page) -> None:
         if not why and (is_barred or does_more(capture.html(attempt.tab, link))):
             why = ACTS
         if why:
-            context.exploration.left_alone.setdefault(link.name or address, why)
+            context.exploration.skipped_links.setdefault(link.name or address, why)
         else:
-            step = {"goto": address} if _has_twin(link, page) else {"click": link.name}
+            step = {"goto": address} if _has_duplicate_label(link, page) else {"click": link.name}
             route, steps = (*here.route, link.name), (*here.steps, step)
             context.queue.append(QueuedLink(link.href, route, steps, here.via, in_menu))
             context.known.add(address)
 
 
-def _has_twin(link: Control, page: Page) -> bool:
-    others = [one for one in page.controls if one.href != link.href and one.role in ("link", "button", "tab")]
-    return any(same_label(one.name, link.name) for one in others)
+def _has_duplicate_label(link: Control, page: Page) -> bool:
+    others = [other for other in page.controls if other.href != link.href and other.role in ("link", "button", "tab")]
+    return any(same_label(other.name, link.name) for other in others)
 
 
 def _finds(job: Purpose, page: Page) -> bool:
@@ -244,7 +244,7 @@ def _asks_to_sign_in(page: Page) -> bool:
     return len(boxes) == 1 and not has_other_purpose(page, boxes[0])
 
 
-def _complaint(page: Page) -> str | None:
+def _error_heading(page: Page) -> str | None:
     headings = [block.text for block in page.blocks if block.heading and block.region not in ("nav", "aside")]
     top = headings[:_TOP_HEADINGS]
     return next((text for text in top if notices.is_missing_page(text) or notices.is_failure(text)), None)

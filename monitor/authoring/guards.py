@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from monitor.config.project import Flow
+from monitor.config.flow import Flow
 from monitor.domain.placeholders import names_in
 from monitor.domain.text import has_text, quoted, tidy
 from monitor.engine.step import Expectation, Step, texts_of, verb_of

@@ -12,8 +12,9 @@ import yaml
 from monitor.config.document import read_document
 from monitor.config.errors import IN_CURLY_QUOTES, ConfigError, Problem
 from monitor.config.files import load_flow_file
+from monitor.config.flow import Flow
 from monitor.config.linking import link_flow
-from monitor.config.project import Flow, Project
+from monitor.config.project import Project
 from monitor.config.step_parser import VERBS, parse_step
 from monitor.domain.options import Null, plain_key
 from monitor.domain.text import excerpt

@@ -359,7 +359,7 @@ def compose(state: PlanningState, runtime: Runtime[PlanningContext]) -> Planning
             uncovered.append(requirement.text)
     advice = "" if context.services.has_model else " (a model may be able to)"
     notes = {
-        "Trouble while exploring": exploration.troubles,
+        "Trouble while exploring": exploration.problems,
         f"Requirements that no scenario covers{advice}": uncovered,
         "Left out of the model's answer": proposal.objections,
         "Pages with no lasting text of their own to expect": [] if context.goal else _unplanned(exploration, scenarios),
@@ -385,7 +385,7 @@ def _unplanned(exploration: Exploration, scenarios: list[Scenario]) -> list[str]
 
 
 def _skipped_links(exploration: Exploration) -> list[str]:
-    lines = [f"{quoted(label, _LABEL_LENGTH)}: {why}" for label, why in exploration.left_alone.items()]
+    lines = [f"{quoted(label, _LABEL_LENGTH)}: {why}" for label, why in exploration.skipped_links.items()]
     more = len(lines) - _MAX_SKIPPED_LINKS
     return [*lines[:_MAX_SKIPPED_LINKS], f"and {more} more"] if more > 0 else lines
 

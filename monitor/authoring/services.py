@@ -19,7 +19,8 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from monitor.authoring.plan import NEVER_GENERATED, Unusable
 from monitor.config.errors import SecretUnavailable
-from monitor.config.project import Check, Flow, Project
+from monitor.config.flow import Flow
+from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain.options import suggest
 from monitor.domain.page import Target

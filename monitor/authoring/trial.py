@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from monitor.authoring.guards import is_check, proves_itself
 from monitor.browser.bidi import BrowserFailed, Unresponsive
 from monitor.browser.window import Authenticator
-from monitor.config.project import Flow
+from monitor.config.flow import Flow
 from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.result import Outcome
@@ -31,11 +31,11 @@ from monitor.steps.download import Download
 from monitor.steps.expect import OPEN_THE_SITE, Expect, Judge
 from monitor.steps.navigation import Goto
 
-POLL = 0.1  # seconds
+_POLL = 0.1  # seconds
 
 
-def note(outcome: Outcome, ran: StepOutcome) -> bool:
-    """Add a step to the outcome. Returns whether it passed."""
+def add_step(outcome: Outcome, ran: StepOutcome) -> bool:
+    """Adds a step to the outcome, and returns whether it passed."""
     outcome.steps.append(ran.result)
     if ran.learned:
         outcome.learned.append(ran.learned)
@@ -55,15 +55,15 @@ class Trial(Outcome):
     changes_data: bool = False
 
 
-def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
-    """The first `set_up` steps are the seed's."""
+def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
+    """Takes a draft's steps and its cleanup. The first `seed_length` steps are the seed's."""
     run, trial, steps = Run(attempt), Trial(), flow.steps
     before: dict[int, Page] = {}  # the page ahead of each of the scenario's own actions
     pilot = attempt.pilot
-    if not set_up and not proves_itself(steps[0]):
-        note(trial, run.take(OPEN_THE_SITE))
+    if not seed_length and not proves_itself(steps[0]):
+        add_step(trial, run.take(OPEN_THE_SITE))
     for number, step in enumerate(steps if trial.passed else ()):
-        is_action = number >= set_up and not is_check(step) and not proves_itself(step)
+        is_action = number >= seed_length and not is_check(step) and not proves_itself(step)
         if is_action and (page := _look(run)):
             before[number] = page
         # A model that quietly found the control would leave the wrong label in the flow.
@@ -71,7 +71,7 @@ def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
         attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
         first_interaction = len(attempt.interactions)
         ran = run.take(*steps[number:])
-        if not note(trial, ran):
+        if not add_step(trial, ran):
             break
         if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
             del before[number]  # it only says where the scenario starts
@@ -85,7 +85,7 @@ def try_flow(flow: Flow, set_up: int, attempt: Attempt) -> Trial:
         _find_needless(trial, steps, before, attempt)
     run.plan_ahead((), flow.cleanup)
     for _ in flow.cleanup:
-        if not note(trial, run.take_next()):
+        if not add_step(trial, run.take_next()):
             trial.view = trial.view or _view(run)
             break
     return trial
@@ -103,11 +103,13 @@ def _view(run: Run) -> str:
 
 def _wrote(attempt: Attempt, first_interaction: int) -> bool:
     interactions = attempt.interactions[first_interaction:]
-    return any(one.writes for one in requests_of(interactions, interactions, attempt.tab.requests, attempt.site))
+    return any(
+        request.writes for request in requests_of(interactions, interactions, attempt.tab.requests, attempt.site)
+    )
 
 
 def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page], attempt: Attempt) -> None:
-    """Leave out all of the actions, then only the last that is checked, with the typing that leads up to it."""
+    """Tries the checks with no action, then without the last checked one and the typing that leads up to it."""
     checked = [number for number in before if any(map(is_check, steps[number:]))]
     last = max(checked, default=min(before))
     while last - 1 in before and isinstance(steps[last - 1], _ENTERS):
@@ -127,13 +129,10 @@ def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page],
 
 def _all_hold(steps: Sequence[Step], page: Page, attempt: Attempt) -> bool:
     checks = [expanded(step, attempt.variables | {"run_id": attempt.run_id}) for step in steps]
-    return not any(
-        unmet(one.expectation, page, attempt.vault.reveal) for one in checks if isinstance(one, Expect)
-    ) and all(
-        model.judge_claim(attempt.need_model("`judge`"), attempt.vault.scrub(one.claim), page, None)[0]
-        for one in checks
-        if isinstance(one, Judge)
-    )
+    if any(unmet(check.expectation, page, attempt.vault.reveal) for check in checks if isinstance(check, Expect)):
+        return False
+    claims = [attempt.vault.scrub(check.claim) for check in checks if isinstance(check, Judge)]
+    return all(model.judge_claim(attempt.need_model("`judge`"), claim, page, None)[0] for claim in claims)
 
 
 @dataclass
@@ -146,17 +145,17 @@ def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
     authenticator = tab.authenticator or Authenticator(tab.connection, tab.window)
     run.plan_ahead(flow.steps)
     for _ in flow.steps:
-        if not note(enrolment, run.take_next()):
+        if not add_step(enrolment, run.take_next()):
             return enrolment
     give_up = awake.now() + attempt.step_timeout
     while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:
-        tab.wait(POLL)
+        tab.wait(_POLL)
     page, last = run.settled(), attempt.interactions[-1]
-    sent = [one for one in tab.requests if one.started >= last.at and one.writes]
+    sent = [request for request in tab.requests if request.started >= last.at and request.writes]
     if not made:
         description = f"The site did not ask for a new passkey. It shows {triage.glimpse(page)}."
         enrolment.finding = Finding(Cause.EXPECTATION_FAILED, description)
-    elif refused := [one for one in sent if one.failed and attempt.site.trusts(one.origin)]:
+    elif refused := [request for request in sent if request.failed and attempt.site.trusts(request.origin)]:
         enrolment.finding = refusal(refused[-1])
     else:
         enrolment.passkey = made[-1]
@@ -164,6 +163,6 @@ def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
 
 
 def _new_passkeys(authenticator: Authenticator, attempt: Attempt) -> list[Passkey]:
-    """The profile may have signed in with the one that it has."""
+    """Leaves out the profile's own passkey, with which it may have signed in."""
     old = attempt.site.passkey
-    return [one for one in authenticator.passkeys() if not old or one.credential_id != old.credential_id]
+    return [key for key in authenticator.passkeys() if not old or key.credential_id != old.credential_id]

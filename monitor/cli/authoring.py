@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from monitor.authoring.drafts import ScenarioProgress
     from monitor.authoring.requirements import Requirement
     from monitor.authoring.services import AuthoringServices
-    from monitor.config.project import Flow, Project
+    from monitor.config.flow import Flow
+    from monitor.config.project import Project
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from monitor.config.aws import one_session
 from monitor.config.errors import ConfigError, Problem
 from monitor.config.flow import Flow
 from monitor.config.json_schema import FOLDER, FileKind, as_text, schema_files
-from monitor.config.project import Project, load_project, project_of, read_files
+from monitor.config.last_good import LastGood
+from monitor.config.project import Project, load_project, project_of
 from monitor.config.review import file_warnings, unresolved, warnings
 from monitor.config.starter import write_starter
 from monitor.domain.text import plural
@@ -71,7 +72,7 @@ def _load(root: Path) -> Project:
         return load_project(root)
     except ConfigError as error:
         if root.is_dir():  # an ignored file may be the very one that is said to be missing
-            _warn(file_warnings(project_of(read_files(root), home=root)))
+            _warn(file_warnings(project_of(LastGood(root), home=root)))
         refuse(error.problems)
 
 

@@ -24,7 +24,7 @@ _making_a_client = Lock()  # a session is not safe between threads, though its c
 def one_session() -> Iterator[None]:
     """Clients made meanwhile share their credentials, so that an MFA profile asks for one code.
 
-    Not for a process that keeps running: a session never notices that the keys in ~/.aws were rotated.
+    A process that keeps running must not use this: a session never notices that the keys in ~/.aws were rotated.
     """
     global _shared
     outer = _shared
@@ -36,7 +36,7 @@ def one_session() -> Iterator[None]:
 
 
 def client(service: str, env: Mapping[str, str], region: str | None = None, attempts: int | None = None) -> Any:
-    """`env` includes the project's `.env`, which boto3 would not see by itself. It ignores AWS_REGION, too."""
+    """Makes a client from `env`, since boto3 by itself would see neither the project's `.env` nor AWS_REGION."""
     from botocore.config import Config  # most commands never need it
 
     own_endpoint = f"AWS_ENDPOINT_URL_{service.upper().replace('SECRETSMANAGER', 'SECRETS_MANAGER')}"
@@ -68,7 +68,7 @@ def usual_region(env: Mapping[str, str]) -> str | None:
 
 
 def region_of(name: str) -> str | None:
-    """The region in an ARN; None for any other name."""
+    """Returns the region in an ARN, or None for any other name."""
     return "".join(name.split(":")[3:4]) or None if name.startswith("arn:") else None
 
 

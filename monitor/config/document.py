@@ -97,7 +97,7 @@ class _Loader(_Bounded, yaml.BaseLoader):
 
 
 def compose(content: bytes, file: str) -> yaml.Node | None:
-    """The file's node tree, with every scalar still text; None for an empty file."""
+    """Returns the file's node tree, with every scalar still text, or None for an empty file."""
     if not _NEEDS_A_CLOSE_LOOK.search(content):
         with suppress(yaml.YAMLError):
             return yaml.compose(content, Loader=_QuickLoader)
@@ -155,7 +155,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        """`chat`, for flows/chat.yaml."""
+        """The name of flows/chat.yaml is `chat`."""
         return self.file.rpartition("/")[2].rpartition(".")[0]
 
     def problem(self, path: KeyPath, message: str) -> Problem:
@@ -188,7 +188,7 @@ def _content_of(path: Path, file: str) -> bytes:
 
 
 def read_document(path: Path, root: Path, content: bytes | None = None) -> Document:
-    """`content` is an earlier version of the file, to be read in its place."""
+    """Reads the file, or `content` in its place, such as an earlier version or a draft. Raises ConfigError."""
     file = path.relative_to(root).as_posix()
     content = _content_of(path, file) if content is None else content
     node, reader = compose(content, file), _Reader(Source(file))
@@ -233,7 +233,8 @@ class _Reader:
         merged: dict[str, Any] = {}
         for key_node, value_node in node.value:
             if not isinstance(key_node, yaml.ScalarNode):
-                raise ConfigError([*self.problems, _at(self.source, key_node, path, QUOTE_PLACEHOLDER)])
+                self._report(key_node, path, QUOTE_PLACEHOLDER)
+                raise ConfigError(self.problems)
             key = self._text(key_node)
             if node.flow_style and key_node.end_mark.index == value_node.end_mark.index:
                 # Not named: it is most likely the tail of a value, which may be a secret.
@@ -265,11 +266,7 @@ class _Reader:
             self.source.lines.setdefault(spelling, node.start_mark.line + 1)
 
     def _report(self, node: yaml.Node, path: KeyPath, message: str) -> None:
-        self.problems.append(_at(self.source, node, path, message))
-
-
-def _at(source: Source, node: yaml.Node, path: KeyPath, message: str) -> Problem:
-    return Problem(message, source.file, node.start_mark.line + 1, dotted(path))
+        self.problems.append(Problem(message, self.source.file, node.start_mark.line + 1, dotted(path)))
 
 
 @lru_cache(maxsize=1024)
@@ -294,7 +291,7 @@ def _is_cut(node: yaml.ScalarNode, path: KeyPath) -> bool:
 
 
 def parse(model: type[M], document: Document) -> M:
-    """The whole document as `model`. Raises ConfigError with every mistake in it."""
+    """Validates the whole document as `model`. Raises ConfigError with every mistake in it."""
     try:
         parsed = model.model_validate(document.data, context=Stage.FILE)
     except ValidationError as error:

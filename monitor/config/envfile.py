@@ -1,4 +1,4 @@
-"""A project's `.env`, under the real environment."""
+"""Reads a project's `.env`, which the real environment overrides."""
 
 import io
 import os
@@ -28,17 +28,17 @@ _KEEPS_ITS_QUOTES = (
 
 
 def environment(root: Path) -> dict[str, str]:
-    """Read afresh on each call, so that a rotated secret needs no restart. Values are never interpolated."""
+    """Reads the variables afresh, so that a rotated secret needs no restart. Values are never interpolated."""
     return own_variables(root) | dict(os.environ)
 
 
 def own_variables(root: Path) -> dict[str, str]:
-    """Only what `.env` holds, which the project chose. The shell's variables may be there for anything."""
+    """Returns only what `.env` holds, which the project chose. The shell's variables may be there for anything."""
     return {line.key: line.value for line in _lines(root) if line.key and line.value is not None}
 
 
 def doubtful_lines(root: Path) -> list[Problem]:
-    """The lines of `.env` that are skipped, overridden, or not read as they are written."""
+    """Finds the lines of `.env` that are skipped, overridden, or not read as they are written."""
     problems, earlier = [], dict[str | None, str | None]()
     for line in _lines(root):
         text, number = line.original.string.lstrip(), _number_of(line)
@@ -55,7 +55,7 @@ def doubtful_lines(root: Path) -> list[Problem]:
 
 
 def cut_values(root: Path, names: set[str]) -> list[Problem]:
-    """The lines that set one of these names and end in a comment, which may be the rest of the value."""
+    """Finds the lines that set one of these names and end in a comment, which may be the rest of the value."""
     return [
         Problem(_CUT, ".env", _number_of(line), line.key)
         for line in _lines(root)

@@ -40,6 +40,10 @@ class SecretUnavailable(Exception):
         super().__init__(message)
         self.mistakes = tuple(mistakes)
 
+    @classmethod
+    def at_keys(cls, mistakes: list[Mistake]) -> "SecretUnavailable":
+        return cls(". ".join(f"{dotted(path)}: {message}" for path, message in mistakes), mistakes)
+
 
 @contextmanager
 def collecting(problems: list[Problem]) -> Iterator[None]:
@@ -52,7 +56,7 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
 
 
 def in_order(problems: Iterable[Problem]) -> list[Problem]:
-    """Each problem once, as they come in the files."""
+    """Returns each problem once, in the order of the files and their lines."""
     return sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
 
 

@@ -1,4 +1,4 @@
-"""Finding a project's files, and loading each on its own."""
+"""Finds a project's files, and loads each on its own."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -34,7 +34,7 @@ def is_yaml(path: Path) -> bool:
 
 
 def find_files(root: Path, folder: str, problems: list[Problem], only: str | None = None) -> dict[str, Path]:
-    """The YAML files in a folder of the project, by name."""
+    """Returns the YAML files in a folder of the project, by name."""
     found: dict[str, Path] = {}
     try:
         paths = sorted((root / folder).iterdir(), key=lambda path: path.name)
@@ -50,8 +50,12 @@ def find_files(root: Path, folder: str, problems: list[Problem], only: str | Non
     return found
 
 
+def find_settings(root: Path, problems: list[Problem]) -> Path | None:
+    return find_files(root, ".", problems, only="synthmon").get("synthmon")
+
+
 def load_settings(document: Document, root: Path) -> Settings:
-    """Raises ConfigError. The keys outside the sections are needed before any run, so they are resolved now."""
+    """Loads the settings, and resolves the keys outside the sections, which any run needs. Raises ConfigError."""
     try:
         return resolve(parse(Settings, document), root, leave=SECTIONS)
     except SecretUnavailable as error:
@@ -59,7 +63,7 @@ def load_settings(document: Document, root: Path) -> Settings:
 
 
 def salvage_settings(path: Path, root: Path, problems: Iterable[Problem]) -> Settings:
-    """The keys of the sections that have none of these problems, so that alerts can still be sent."""
+    """Keeps the keys of the sections that have none of these problems, so that alerts can still be sent."""
     faulty = {tuple(map(plain_key, problem.key.split(".")[:2])) for problem in problems}
     with suppress(ConfigError):
         document = read_document(path, root)
@@ -78,7 +82,7 @@ def load_profile(document: Document) -> Profile:
 
 
 def load_flow_file(path: Path, root: Path, content: bytes | None = None) -> FlowFile:
-    """Mistakes are returned in `problems`. `linking.link_flow` makes a Flow of it."""
+    """Loads a flow's file, with any mistakes in its `problems`. `linking.link_flow` makes a Flow of it."""
     try:
         document = read_document(path, root, content)
     except ConfigError as error:
@@ -114,11 +118,11 @@ def _parse_steps(data: Any, source: Source, key: str, problems: list[Problem]) -
     if not isinstance(data, list) or not data:
         problems.append(source.problem((key,), "expected a list of steps; start each with `- `, as in `- login`"))
         return (WrittenStep(None, source, (key,)),)
-    placed = []
+    steps = []
     for index, entry in enumerate(data):
         try:
-            placed.append(parse_step(entry, source, (key, index)))
+            steps.append(parse_step(entry, source, (key, index)))
         except ConfigError as error:
             problems += error.problems
-            placed.append(WrittenStep(None, source, (key, index), may_capture="capture" in str(entry).lower()))
-    return tuple(placed)
+            steps.append(WrittenStep(None, source, (key, index), may_capture="capture" in str(entry).lower()))
+    return tuple(steps)

@@ -37,6 +37,7 @@ from monitor.domain.values import (
     Retries,
     Text,
     from_text,
+    matching,
     not_empty,
     parse_duration,
 )
@@ -69,7 +70,7 @@ class Schedule(BaseModel):
         return words[0].lower() + words[1:]
 
     def next_times(self, after: datetime, zone: str, count: int) -> list[datetime]:
-        """The next firings, in `zone`. An interval is elapsed time, so clock changes do not bend it."""
+        """Returns the next firings, in `zone`. An interval is elapsed time, so clock changes do not affect it."""
         local = ZoneInfo(zone)
         if self.interval is None:
             return list(islice(CronSim(str(self.cron), after.astimezone(local)), count))
@@ -79,7 +80,7 @@ class Schedule(BaseModel):
 
 @lru_cache(maxsize=256)
 def parse_schedule(text: str) -> Schedule | None:
-    """None for a flow that runs by hand only. Raises ValueError."""
+    """Reads an interval or a cron line. Returns None for a flow that runs only by hand. Raises ValueError."""
     words = " ".join(text.lower().split())
     if words in ("none", "manual"):
         return None
@@ -96,7 +97,7 @@ def parse_schedule(text: str) -> Schedule | None:
 
 
 def parse_cron(text: str) -> str:
-    """Five fields, from a cron line or a macro such as `@daily`. Raises ValueError."""
+    """Returns the five fields of a cron line, or of a macro such as `@daily`. Raises ValueError."""
     fields = _MACROS.get(text.strip().lower().removeprefix("@"), text).lower().split()
     if len(fields) != len(_FIELD_SIZES):
         raise ValueError(f"a cron line has five fields, not {len(fields)}; write {' '.join(_FIELD_SIZES)}")
@@ -120,7 +121,7 @@ def _zones() -> dict[str, str]:
 
 
 def parse_zone(text: str) -> str:
-    """The zone's name as the time zone database spells it. Raises ValueError."""
+    """Returns the zone's name as the time zone database spells it. Raises ValueError."""
     if re.fullmatch(r"UTC|[A-Z][a-z]+/[A-Z]\w+", text):  # listing the zones opens hundreds of files
         with suppress(ZoneInfoNotFoundError, OSError):
             return ZoneInfo(text).key
@@ -149,14 +150,8 @@ def _few(locations: tuple[str, ...]) -> tuple[str, ...]:
     return locations
 
 
-def _tag(text: str) -> str:
-    if not re.fullmatch(r"[\w.:/-]+", text.strip()):
-        raise ValueError("a tag is one word; write several as a list, such as [smoke, api]")
-    return text.strip().lower()
-
-
 def _share(text: str) -> float:
-    """From 99.5%, 99,5 %, 99.5 or 0.995."""
+    """Returns 0.995 for 99.5%, 99,5 %, 99.5 or 0.995."""
     if not (written := re.fullmatch(r"(\d{1,3}(?:\.\d{1,9})?)\s*(%?)", text.strip().replace(",", "."))):
         raise ValueError("not a percentage; write one such as 99.5%")
     number = float(written[1])
@@ -167,7 +162,8 @@ def _share(text: str) -> float:
 
 
 Slo = Annotated[float, from_text(_share), WithJsonSchema({"type": ["string", "number"], "examples": ["99.5%"]})]
-Tag = Annotated[str, AfterValidator(_tag)]
+_ONE_WORD = matching(r"[\w.:/-]+", "a tag is one word; write several as a list, such as [smoke, api]")
+Tag = Annotated[str, _ONE_WORD, AfterValidator(str.lower)]
 _SCHEDULE = WithJsonSchema({"type": ["string", "number"], "examples": ["every 5m", "@hourly", "*/15 9-17 * * 1-5"]})
 When = Annotated[Schedule | None, from_text(parse_schedule), _SCHEDULE]
 
@@ -257,7 +253,7 @@ class Flow(ConfigModel):
 
     @property
     def upload_paths(self) -> list[str]:
-        """As they are written, so with any placeholders."""
+        """The paths of the files that its steps send, as they are written, so with any placeholders."""
         return [path for step in (*self.steps, *self.cleanup) for path in step.files]
 
     @property
@@ -270,13 +266,13 @@ class Flow(ConfigModel):
 
     @property
     def may_sign_in(self) -> bool:
-        """Then it takes turns with the account's other checks."""
+        """Whether it may use the account, and so must not run beside the account's other checks."""
         return self.needs_browser or any(
             names_used(step) & {"password", "totp"} for step in (*self.steps, *self.cleanup)
         )
 
     def combinations(self) -> list[dict[str, str]]:
-        """The `for_each` values of each check; one empty set when there is no `for_each`."""
+        """Returns the `for_each` values of each check, or one empty set when there is no `for_each`."""
         return [dict(zip(self.for_each, values, strict=True)) for values in product(*self.for_each.values())]
 
     def check_names(self, profile: str) -> list[str]:

@@ -38,12 +38,12 @@ def as_text(kind: FileKind) -> str:
 
 
 def schema_files(root: Path) -> Iterator[tuple[Path, str]]:
-    """Where a project keeps each, and its text."""
+    """Yields the path at which a project keeps each schema, and its text."""
     return ((root / FOLDER / f"{kind}.json", as_text(kind)) for kind in _MODELS)
 
 
 def modeline(kind: FileKind) -> str:
-    """The comment by which an editor finds a file's schema."""
+    """Returns the comment by which an editor finds a file's schema."""
     return f"# yaml-language-server: $schema={'.' if kind == 'settings' else '..'}/{FOLDER}/{kind}.json\n"
 
 
@@ -70,10 +70,10 @@ class _AsWritten(GenerateJsonSchema):
 
     def tuple_schema(self, schema: core_schema.TupleSchema) -> JsonSchemaValue:
         [items] = schema["items_schema"]
-        one = self.generate_inner(items)
-        listed = {"type": "array", "items": one}
+        item = self.generate_inner(items)
+        listed = {"type": "array", "items": item}
         are_steps = items["type"] == "json-or-python"  # any other list is `Many`
-        return listed if are_steps else _either(listed, one)
+        return listed if are_steps else _either(listed, item)
 
     def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
         values = schema["values_schema"]
@@ -90,7 +90,7 @@ class _AsWritten(GenerateJsonSchema):
         mapping: JsonSchemaValue = {"type": "object", "properties": keys, "additionalProperties": False}
         for key in written.get("required", ()):
             spellings = [key, *(other for other, meant in model.also_spelled.items() if meant == key)]
-            mapping.setdefault("allOf", []).append({"anyOf": [{"required": [one]} for one in spellings]})
+            mapping.setdefault("allOf", []).append({"anyOf": [{"required": [spelling]} for spelling in spellings]})
         if model.shorthand:
             return _either(mapping | {"minProperties": 1}, keys[model.shorthand])
         return mapping if "required" in written else mapping | {"type": ["object", "null"]}
@@ -102,7 +102,7 @@ class _AsWritten(GenerateJsonSchema):
         return value
 
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
-        """A step, which is the only dataclass in the models."""
+        """Describes a step, which is the only dataclass in the models."""
         keys: JsonSchemaValue = {}
         for verb in VERBS:
             entry = entry_of(verb)
@@ -116,7 +116,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def _either(first: JsonSchemaValue, second: JsonSchemaValue) -> JsonSchemaValue:
-    """The first one's description and default are those of the whole."""
+    """Allows either schema, with the description and the default of the first."""
     notes = {key: first[key] for key in ("description", "default") if key in first}
     rest = {key: value for key, value in first.items() if key not in notes}
     return notes | {"anyOf": [*rest.get("anyOf", [rest]), second]}

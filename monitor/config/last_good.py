@@ -12,7 +12,15 @@ from typing import Protocol, Self
 from monitor.config.document import Source, read_document
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting, in_order
-from monitor.config.files import FlowFile, find_files, load_flow_file, load_profile, load_settings, salvage_settings
+from monitor.config.files import (
+    FlowFile,
+    find_files,
+    find_settings,
+    load_flow_file,
+    load_profile,
+    load_settings,
+    salvage_settings,
+)
 from monitor.config.flow import Flow
 from monitor.config.linking import fits, flows_in, link_again, link_flow
 from monitor.config.profile import Profile
@@ -24,7 +32,7 @@ Texts = dict[str, bytes]  # by a file's path without its ending, such as `flows/
 
 
 class VersionStore(Protocol):
-    """Neither method raises."""
+    """Keeps the good versions between processes, and never raises. `validate` has none, so it loads no database."""
 
     def load(self) -> bytes | None: ...
 
@@ -39,7 +47,7 @@ class Versions:
     linked: dict[str, Texts] = field(default_factory=dict)  # by flow: itself, the flows it uses, and its profiles
 
     def encode(self) -> bytes:
-        """Each text is written once, however many flows share it."""
+        """Writes each text once, however many flows share it."""
         numbers: dict[bytes, int] = {}
 
         def numbered(texts: Texts) -> dict[str, int]:
@@ -109,7 +117,7 @@ class LastGood:
         self.save()
 
     def start_saving(self) -> None:
-        """Store the good versions, now and at each reload. It is for the processes that run checks or alert on them."""
+        """Stores the good versions, now and at each reload, for a process that runs checks or alerts on them."""
         self._is_saving = True
         self.save()
 
@@ -127,13 +135,13 @@ class LastGood:
         return not file.flow or not usable.issuperset(file.flow.profile)
 
     def problems_of(self, flow: str, profile: str) -> list[Problem]:
-        """Those that concern a check."""
+        """Returns the problems that concern one check."""
         own_files = (f"flows/{flow}", f"profiles/{profile}")
         in_files = [problem for problem in self.problems if problem.file.rpartition(".")[0] in own_files]
         return in_order([*in_files, *self._link_problems.get(flow, ())])
 
     def _earlier(self) -> Versions:
-        """Those from before this reload. What another process has stored since is newer than what this one has seen."""
+        """Returns the versions from before this reload. Those that another process has stored since then win."""
         if self._store and not self._has_loaded:
             self._has_loaded = True
             if (value := self._store.load()) and value != self._stored:
@@ -142,7 +150,7 @@ class LastGood:
         return self._before
 
     def _read_settings(self) -> None:
-        path = find_files(self.root, ".", self.problems, only=_SETTINGS).get(_SETTINGS)
+        path = find_settings(self.root, self.problems)
         with collecting(self.problems):
             if not self.problems:
                 self._use_settings(path, None if path else b"")
@@ -158,7 +166,7 @@ class LastGood:
             self.settings = self.settings.model_copy(update={"alerts": alerts})
 
     def _use_settings(self, path: Path | None, content: bytes | None) -> None:
-        """Raises ConfigError. To have no file is a good version too, with no content."""
+        """Loads the settings, or raises ConfigError. To have no file is a good version too, with no content."""
         document = read_document(path or self.root / "synthmon.yaml", self.root, content)
         self.settings = load_settings(document, self.root) if document.content else Settings.defaults()
         self.settings_source, self.settings_were_good = document.source, True
@@ -215,8 +223,8 @@ class LastGood:
                 self.flows[name] = self._link(name)
             self.problems += problems
             if name in self.flows and (profiles := list(filter(self.profiles.get, self.flows[name].profile))):
-                keys = [f"flows/{one}" for one in flows_in(name, self.flow_files)]
-                keys += [f"profiles/{one}" for one in profiles]
+                keys = [f"flows/{used}" for used in flows_in(name, self.flow_files)]
+                keys += [f"profiles/{profile}" for profile in profiles]
                 self._versions.linked[name] = {key: self._versions.sound[key] for key in keys}
             elif texts := self._earlier().linked.get(name):
                 with suppress(ConfigError):
@@ -231,22 +239,22 @@ class LastGood:
         return flow
 
     def _link_as_before(self, name: str, texts: Texts) -> FlowFile:
-        """Use the flow as it last linked, with today's version of each profile that fits it. Raises ConfigError."""
-        kept = {f"flows/{one}": text for one, text in _inside("flows", texts).items() if one in self.flow_files}
+        """Uses the flow as it last linked, with today's version of each profile that fits it. Raises ConfigError."""
+        kept = {f"flows/{used}": text for used, text in _inside("flows", texts).items() if used in self.flow_files}
         files = {
-            one: load_flow_file(self._path_of("flows", one), self.root, text)
-            for one, text in _inside("flows", kept).items()
+            used: load_flow_file(self._path_of("flows", used), self.root, text)
+            for used, text in _inside("flows", kept).items()
         }
         if problems := [problem for file in files.values() for problem in file.problems]:
             raise ConfigError(problems)
         flow, earlier = link_again(name, files), {}
-        for one, text in _inside("profiles", texts).items():
-            if (profile := self.profiles.get(one)) and fits(flow, files, profile, self.root):
-                kept[f"profiles/{one}"] = self._versions.sound[f"profiles/{one}"]
+        for account, text in _inside("profiles", texts).items():
+            if (profile := self.profiles.get(account)) and fits(flow, files, profile, self.root):
+                kept[f"profiles/{account}"] = self._versions.sound[f"profiles/{account}"]
             elif profile:
-                kept[f"profiles/{one}"] = text
-                earlier[one] = load_profile(read_document(self._path_of("profiles", one), self.root, text))
-        if not (usable := tuple(one for one in flow.profile if f"profiles/{one}" in kept)):
+                kept[f"profiles/{account}"] = text
+                earlier[account] = load_profile(read_document(self._path_of("profiles", account), self.root, text))
+        if not (usable := tuple(account for account in flow.profile if f"profiles/{account}" in kept)):
             raise ConfigError([])
         self.flows[name], self.earlier_profiles[name] = flow.model_copy(update={"profile": usable}), earlier
         self._versions.linked[name] = kept
@@ -260,7 +268,7 @@ class LastGood:
                 yield self.settings_source.problem(at, f"no flow is named `{name}`; {fix}")
 
     def _stamps(self) -> dict[str, _Stamp]:
-        """By path from the project's folder."""
+        """Returns each file's stamp, by its path from the project's folder."""
         stamps = {}
         for folder in ("", "profiles/", "flows/"):
             with suppress(OSError), os.scandir(self.root / folder) as entries:  # it may be closed to us
@@ -275,5 +283,5 @@ class LastGood:
 
 
 def _inside(folder: str, texts: Texts) -> dict[str, bytes]:
-    """The texts of the files in a folder, by name."""
+    """Returns the texts of the files in a folder, by name."""
     return {key.partition("/")[2]: text for key, text in texts.items() if key.startswith(f"{folder}/")}

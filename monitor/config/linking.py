@@ -24,7 +24,7 @@ from monitor.steps.options import check_address
 from monitor.steps.request import HttpRequest
 
 
-def mistakes(name: str, files: Mapping[str, FlowFile]) -> Iterator[Problem]:
+def _dependency_problems(name: str, files: Mapping[str, FlowFile]) -> Iterator[Problem]:
     def flow_named(other: str) -> Flow | None:
         return files[other].flow if other in files else None
 
@@ -38,19 +38,21 @@ def mistakes(name: str, files: Mapping[str, FlowFile]) -> Iterator[Problem]:
 
 
 def checks_needed(flow: Flow, profile: str, flows: Mapping[str, Flow]) -> tuple[tuple[str, ...], ...]:
-    """For each flow that it needs, however indirectly: its checks with this profile, or all if it has none."""
+    """Returns the checks of each flow that this one needs, however indirectly: those with this profile, or else all."""
     reached = _paths_from(flow.name, flows.get)
-    if flow.name in reached:  # each in a cycle would hold the others' notices
+    if flow.name in reached:  # each in a cycle would suppress the others' notices
         return ()
     needed = [flows[name] for name in reached if name in flows and flows[name].enabled]
-    return tuple(
-        tuple(check for own in ([profile] if profile in one.profile else one.profile) for check in one.check_names(own))
-        for one in needed
-    )
+    return tuple(_checks_for(other, profile) for other in needed)
+
+
+def _checks_for(flow: Flow, profile: str) -> tuple[str, ...]:
+    profiles = [profile] if profile in flow.profile else flow.profile
+    return tuple(check for name in profiles for check in flow.check_names(name))
 
 
 def _paths_from(start: str, flow_named: Callable[[str], Flow | None]) -> dict[str, tuple[str, ...]]:
-    """The shortest way to each flow that it depends on."""
+    """Returns the shortest way to each flow that `start` depends on."""
     paths: dict[str, tuple[str, ...]] = {}
     frontier: list[tuple[str, ...]] = [(start,)]
     for path in frontier:
@@ -67,7 +69,7 @@ MAX_USE_DEPTH = 10
 
 
 def inline(name: str, steps: tuple[WrittenStep, ...], files: Mapping[str, FlowFile]) -> list[WrittenStep]:
-    """Flow `name`'s `steps`, with each `use:` replaced by that flow's steps. Raises ConfigError."""
+    """Replaces each `use:` among the steps of flow `name` by that flow's steps. Raises ConfigError."""
     inlined: list[WrittenStep] = []
     problems = []
     for entry in steps:
@@ -84,10 +86,10 @@ def inline(name: str, steps: tuple[WrittenStep, ...], files: Mapping[str, FlowFi
 
 
 def flows_in(name: str, files: Mapping[str, FlowFile]) -> list[str]:
-    """A flow that links, and those that it uses, however indirectly."""
+    """Names a flow that links, and those that it uses, however indirectly."""
     found = [name]
-    for one in found:
-        for entry in (*files[one].steps, *(files[one].cleanup if one == name else ())):
+    for flow in found:
+        for entry in (*files[flow].steps, *(files[flow].cleanup if flow == name else ())):
             if isinstance(entry.step, Use) and entry.step.flow not in found:
                 found.append(entry.step.flow)
     return found
@@ -107,11 +109,11 @@ def _expand(entry: WrittenStep, files: Mapping[str, FlowFile], trail: tuple[str,
     if len(trail) > MAX_USE_DEPTH:
         raise ConfigError([entry.problem(f"`use` goes more than {MAX_USE_DEPTH} flows deep; flatten it")])
     for inner in files[use.flow].steps:
-        for placed in _expand(inner, files, (*trail, use.flow)):
-            if step := placed.step:
+        for expanded in _expand(inner, files, (*trail, use.flow)):
+            if step := expanded.step:
                 name = f"{use.name}: {step.name}" if use.name else step.name
-                placed = replace(placed, step=replace(step, name=name, timeout=step.timeout or use.timeout))
-            yield placed
+                expanded = replace(expanded, step=replace(step, name=name, timeout=step.timeout or use.timeout))
+            yield expanded
 
 
 # Wider than a real placeholder, so that `{{ vars.plan }}` is reported and not typed as it stands.
@@ -121,7 +123,7 @@ _MEANT_AS_PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w-]*(?:[. ][\w-]+)*)\s*\
 def link_flow(
     name: str, files: Mapping[str, FlowFile], profiles: Mapping[str, Profile | None], root: Path, only: str = ""
 ) -> Flow:
-    """The flow, ready to run with its own profiles or with `only`. Raises ConfigError.
+    """Returns the flow, ready to run with its own profiles or with `only`. Raises ConfigError.
 
     A profile that is None has mistakes of its own, which are reported with its file.
     """
@@ -138,7 +140,7 @@ def link_flow(
     problems += _unproven(steps)
     problems += _page_checks_after_requests(steps + cleanup, len(steps))
     if file.flow:
-        problems += mistakes(name, files)
+        problems += _dependency_problems(name, files)
         for wanted in [only] if only else file.flow.profile:
             if wanted not in profiles:
                 fix = suggest(wanted, profiles, f"add profiles/{wanted}.yaml")
@@ -146,20 +148,20 @@ def link_flow(
             elif profile := profiles[wanted]:
                 problems += misfits(file.source, file.flow, steps + cleanup, profile, root)
     # A flow is no sounder than the flows it uses.
-    used = dict.fromkeys(placed.source.name for placed in steps + cleanup)
+    used = dict.fromkeys(entry.source.name for entry in steps + cleanup)
     problems += [problem for other in used for problem in files[other].problems]
     if problems or not file.flow:
         raise ConfigError(problems)
-    lists = {"steps": tuple(one.step for one in steps), "cleanup": tuple(one.step for one in cleanup)}
+    lists = {"steps": tuple(entry.step for entry in steps), "cleanup": tuple(entry.step for entry in cleanup)}
     return file.flow.model_copy(update=lists)
 
 
 def link_again(name: str, files: Mapping[str, FlowFile]) -> Flow:
-    """The flow from files that have linked before, so it is not checked. Raises ConfigError if one is missing."""
+    """Builds the flow from files that have been checked before. Raises ConfigError if one is missing."""
     file = files.get(name)
     if not file or not file.flow:
         raise ConfigError([])
-    steps, cleanup = (tuple(one.step for one in inline(name, part, files)) for part in (file.steps, file.cleanup))
+    steps, cleanup = (tuple(entry.step for entry in inline(name, part, files)) for part in (file.steps, file.cleanup))
     return file.flow.model_copy(update={"steps": steps, "cleanup": cleanup})
 
 
@@ -171,26 +173,26 @@ def fits(flow: Flow, files: Mapping[str, FlowFile], profile: Profile, root: Path
 
 
 def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
-    for placed in reversed(steps):
-        if placed.step is None or placed.step.checks:
+    for entry in reversed(steps):
+        if entry.step is None or entry.step.checks:
             return
-        if placed.step.is_free_form:
-            yield placed.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
+        if entry.step.is_free_form:
+            yield entry.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
 
 
 def _page_checks_after_requests(steps: list[WrittenStep], first_of_cleanup: int) -> Iterator[Problem]:
     """Finds a step that reads the page where it was surely meant to read the answer just before it."""
     has_page = False
-    for number, (before, placed) in enumerate(pairwise(steps), start=1):
-        request, step = before.step, placed.step
+    for number, (before, entry) in enumerate(pairwise(steps), start=1):
+        request, step = before.step, entry.step
         has_page |= request is None or request.needs_browser
-        is_written_next = before.source is placed.source and number != first_of_cleanup
+        is_written_next = before.source is entry.source and number != first_of_cleanup
         if not (is_written_next and isinstance(request, HttpRequest) and step and step.only_looks):
             continue
         uses_its_value = names_used(step) & {variable.name for variable in request.variables}
         if not has_page or (request.method in ("GET", "HEAD") and not uses_its_value):
             option = "capture" if step.sets else "expect"
-            yield placed.problem(
+            yield entry.problem(
                 f"this reads a page, and not the request's answer; write `request: {{url: ..., {option}: ...}}`, "
                 f"or put a `{'reload' if has_page else 'goto'}` before it"
             )
@@ -202,10 +204,10 @@ def misfits(source: Source, flow: Flow, steps: list[WrittenStep], profile: Profi
         yield source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
     given = {*flow.for_each, *profile.vars, *profile.secret_names, "run_id"}
     known, secrets, may_have_any_name = sorted(given), profile.secret_names, False
-    captured = {variable.name for placed in steps if placed.step for variable in placed.step.sets}
-    for placed in steps:
-        if (step := placed.step) is None:
-            may_have_any_name |= placed.may_capture
+    captured = {variable.name for entry in steps if entry.step for variable in entry.step.sets}
+    for entry in steps:
+        if (step := entry.step) is None:
+            may_have_any_name |= entry.may_capture
             continue
         used = {name for text in texts_of(step) for name in _MEANT_AS_PLACEHOLDER.findall(text)}
         for name in () if may_have_any_name else sorted(used.difference(known)):
@@ -213,15 +215,15 @@ def misfits(source: Source, flow: Flow, steps: list[WrittenStep], profile: Profi
             fix = suggest(name, known, "add it to the profile's `vars` or `secrets`, or to `for_each`")
             fix = f"add `{key}` to the profile" if name in SECRET_NAMES else fix
             fix = "move this step below the one that captures it" if name in captured else fix
-            yield placed.problem(f"{placeholder(name)} has no value in {flow.name}/{profile.name}; {fix}")
+            yield entry.problem(f"{placeholder(name)} has no value in {flow.name}/{profile.name}; {fix}")
         for variable in step.sets:
             if variable.name in given:
-                yield placed.problem(f"{placeholder(variable.name)} has a value already; capture under another name")
+                yield entry.problem(f"{placeholder(variable.name)} has a value already; capture under another name")
             known.append(variable.name)
             secrets |= {variable.name} if variable.secret else set()
-        yield from map(placed.problem, step.misfits(profile, secrets))
-        yield from map(placed.problem, _mistaken_addresses(step, flow, profile))
-        yield from map(placed.problem, _missing_files(step, flow, profile, root))
+        yield from map(entry.problem, step.misfits(profile, secrets))
+        yield from map(entry.problem, _mistaken_addresses(step, flow, profile))
+        yield from map(entry.problem, _missing_files(step, flow, profile, root))
 
 
 def _expansions(text: str, flow: Flow, profile: Profile) -> list[str]:

@@ -12,59 +12,57 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 from monitor.config.document import MAX_BYTES
 from monitor.config.errors import SecretUnavailable
 from monitor.config.settings import Alerts
-from monitor.config.sources import Later
+from monitor.config.sources import OrRef
 from monitor.domain.options import ConfigModel
 from monitor.domain.site import DEVICES, MAX_PORT, Mailbox, Passkey, Proxy, Security, as_pem, origin_of
-from monitor.domain.values import Duration, HeaderName, HeaderValue, Many, Name, SiteUrl, Text, each_header_once, one_of
+from monitor.domain.values import (
+    Duration,
+    HeaderName,
+    HeaderValue,
+    Many,
+    Name,
+    SiteUrl,
+    Text,
+    checked_by,
+    each_header_once,
+    matching,
+    one_of,
+)
 
 _IMAPS_PORT, _IMAP_PORT = 993, 143
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
 
 
-def _proxy_url(text: str) -> str:
-    Proxy.parse(text)
-    return text
-
-
-def _passkey(text: str) -> str:
-    Passkey.parse(text)
-    return text
-
-
-def _host(text: str) -> str:
-    if not re.fullmatch(r"[\w.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*", text.strip()):
-        raise ValueError("not a host's name; write one such as imap.example.com, and give any port under `port`")
-    return text.strip()
-
-
-ProxyUrl = Annotated[str, AfterValidator(_proxy_url)]
-PasskeyText = Annotated[str, AfterValidator(_passkey)]
+_NOT_A_HOST = "not a host's name; write one such as imap.example.com, and give any port under `port`"
+Host = Annotated[str, matching(r"[\w.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*", _NOT_A_HOST)]
+ProxyUrl = Annotated[str, checked_by(Proxy.parse)]
+PasskeyText = Annotated[str, checked_by(Passkey.parse)]
 DeviceName = Annotated[Literal["desktop", "phone", "tablet"], one_of(*DEVICES)]
 
 
 class SessionOptions(ConfigModel):
-    reuse: Later[Duration] = Field(description="For how long after a sign-in the account's checks go on sharing it.")
+    reuse: OrRef[Duration] = Field(description="For how long after a sign-in the account's checks go on sharing it.")
 
 
 class MailboxOptions(ConfigModel):
     also_spelled = {"user": "username", "from": "sender"}
 
-    host: Later[Annotated[str, AfterValidator(_host)]] = Field(description="The IMAP server.")
-    port: Later[Annotated[int, Field(ge=1, le=MAX_PORT)]] | None = Field(
+    host: OrRef[Host] = Field(description="The IMAP server.")
+    port: OrRef[Annotated[int, Field(ge=1, le=MAX_PORT)]] | None = Field(
         default=None, description="Default: 993 with `tls`, otherwise 143."
     )
-    security: Later[Annotated[Security, one_of("tls", "starttls", "none")]] | None = Field(
+    security: OrRef[Annotated[Security, one_of("tls", "starttls", "none")]] | None = Field(
         default=None,
         description="`none` sends the password in the clear. Default: `starttls` on port 143, otherwise `tls`.",
     )
-    username: Later[Text] | None = Field(default=None, repr=False, description="Default: the profile's.")
-    password: Later[Text] = Field(repr=False, description="The mailbox's own, best as a reference.")
-    folder: Later[Text] = Field(default="INBOX", description="Where the site's mail arrives.")
-    sender: Later[Text] | None = Field(default=None, description="Take only mail from this address or domain.")
-    wait: Later[Duration] = Field(default=60.0, description="How long the mail may take.")
+    username: OrRef[Text] | None = Field(default=None, repr=False, description="Default: the profile's.")
+    password: OrRef[Text] = Field(repr=False, description="The mailbox's own, best as a reference.")
+    folder: OrRef[Text] = Field(default="INBOX", description="Where the site's mail arrives.")
+    sender: OrRef[Text] | None = Field(default=None, description="Take only mail from this address or domain.")
+    wait: OrRef[Duration] = Field(default=60.0, description="How long the mail may take.")
 
     def build(self, username: str | None) -> Mailbox:
-        """Once it is resolved. `username` is the profile's."""
+        """Fills in the defaults, once the references are resolved. `username` is the profile's."""
         security = self.security or ("starttls" if self.port == _IMAP_PORT else "tls")
         port = self.port or (_IMAPS_PORT if security == "tls" else _IMAP_PORT)
         settled: dict[str, Any] = {"security": security, "port": port, "username": self.username or username or ""}
@@ -72,27 +70,22 @@ class MailboxOptions(ConfigModel):
 
 
 def read_ca(written: str, root: Path) -> tuple[str, ...]:
-    """Each certificate in base64, from a file's path or from what a reference gave. Raises SecretUnavailable."""
-    text = written if "-----BEGIN" in written else _read(written, root)
-    certificates = tuple("".join(found.split()) for found in _CERTIFICATE.findall(text))
+    """Returns each certificate in base64, from a file's path or what a reference gave. Raises SecretUnavailable."""
     try:
+        text = written if "-----BEGIN" in written else _read(written, root)
+        certificates = tuple("".join(found.split()) for found in _CERTIFICATE.findall(text))
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=as_pem(certificates))
+        return certificates
     except (ssl.SSLError, ValueError):
-        raise _unusable("it holds no sound certificate; give a PEM file, which starts -----BEGIN CERTIFICATE") from None
-    return certificates
+        why = "it holds no sound certificate; give a PEM file, which starts -----BEGIN CERTIFICATE"
+    except OSError as error:
+        why = f"the file {written} cannot be read ({error.strerror}); give its path from the project's folder"
+    raise SecretUnavailable.at_keys([(("ca",), why)])
 
 
 def _read(written: str, root: Path) -> str:
-    try:
-        with (root / Path(written).expanduser()).open("rb") as file:
-            return file.read(MAX_BYTES).decode(errors="replace")
-    except OSError as error:
-        why = f"the file {written} cannot be read ({error.strerror}); give its path from the project's folder"
-        raise _unusable(why) from None
-
-
-def _unusable(why: str) -> SecretUnavailable:
-    return SecretUnavailable(f"ca: {why}", [(("ca",), why)])
+    with (root / Path(written).expanduser()).open("rb") as file:
+        return file.read(MAX_BYTES).decode(errors="replace")
 
 
 _LONGEST_CODE = 8  # characters; so few are a one-time code that happens to be base32
@@ -141,10 +134,10 @@ TotpSecret = Annotated[str, AfterValidator(_totp_secret)]
 
 
 class BasicAuth(ConfigModel):
-    username: Later[Annotated[Text, AfterValidator(_basic_username)]] = Field(
+    username: OrRef[Annotated[Text, AfterValidator(_basic_username)]] = Field(
         repr=False, description="The gate's username."
     )
-    password: Later[str] = Field(repr=False, description="The gate's password.")
+    password: OrRef[str] = Field(repr=False, description="The gate's password.")
 
 
 class Profile(ConfigModel):
@@ -152,31 +145,31 @@ class Profile(ConfigModel):
     not_in_files = ("name",)
 
     name: str = ""
-    url: Later[SiteUrl] = Field(description="The page where every attempt starts, with no username or password in it.")
-    username: Later[Text] | None = Field(default=None, repr=False, description="The account to sign in with.")
-    password: Later[Text] | None = Field(
+    url: OrRef[SiteUrl] = Field(description="The page where every attempt starts, with no username or password in it.")
+    username: OrRef[Text] | None = Field(default=None, repr=False, description="The account to sign in with.")
+    password: OrRef[Text] | None = Field(
         default=None,
         repr=False,
         description="Best as a reference: ${NAME}, ${file:PATH}, ${ssm:/PATH} or ${secretsmanager:ID}.",
     )
-    totp_secret: Later[TotpSecret] | None = Field(
+    totp_secret: OrRef[TotpSecret] | None = Field(
         default=None,
         repr=False,
         description="For one-time codes: the base32 key, in any case or spacing, or its otpauth://totp/ URI.",
     )
-    allowed_origins: Many[Later[Origin]] = Field(
+    allowed_origins: Many[OrRef[Origin]] = Field(
         default=(), description="Other origins where secrets may be typed or sent. No paths or wildcards."
     )
-    secrets: dict[Name, Later[Text]] = Field(
+    secrets: dict[Name, OrRef[Text]] = Field(
         default={}, repr=False, description="More secrets, used in steps as {{ name }}."
     )
-    vars: dict[Name, Later[str]] = Field(
+    vars: dict[Name, OrRef[str]] = Field(
         default={}, description="Plain values, used as {{ name }}. Results and the model see them."
     )
-    headers: Annotated[dict[HeaderName, Later[HeaderValue]], AfterValidator(each_header_once)] = Field(
+    headers: Annotated[dict[HeaderName, OrRef[HeaderValue]], AfterValidator(each_header_once)] = Field(
         default={}, repr=False, description="Request headers, sent only to the origin of `url` and `header_origins`."
     )
-    header_origins: Many[Later[Origin]] = Field(
+    header_origins: Many[OrRef[Origin]] = Field(
         default=(), description="Other origins that get `headers` and `traceparent`, such as the site's API."
     )
     basic_auth: BasicAuth | None = Field(default=None, repr=False, description="For an HTTP gate in front of the site.")
@@ -185,15 +178,15 @@ class Profile(ConfigModel):
     )
     session: SessionOptions | None = Field(default=None, description="Lets the account's checks share one sign-in.")
     mailbox: MailboxOptions | None = Field(default=None, repr=False, description="For an emailed link or code.")
-    passkey: Later[PasskeyText] | None = Field(
+    passkey: OrRef[PasskeyText] | None = Field(
         default=None, repr=False, description="A reference to what `synthmon passkey` made."
     )
-    proxy: Later[ProxyUrl] | None = Field(
+    proxy: OrRef[ProxyUrl] | None = Field(
         default=None, repr=False, description="Such as http://USER:${PASSWORD}@proxy.internal:3128."
     )
-    ca: Later[Text] | None = Field(default=None, description="A PEM file of authorities that only this profile trusts.")
-    device: Later[DeviceName] = Field(default="desktop", description="A phone or a tablet has its screen and touch.")
-    trace: Later[bool] = Field(default=False, description="Send a `traceparent` with the site's requests.")
+    ca: OrRef[Text] | None = Field(default=None, description="A PEM file of authorities that only this profile trusts.")
+    device: OrRef[DeviceName] = Field(default="desktop", description="A phone or a tablet has its screen and touch.")
+    trace: OrRef[bool] = Field(default=False, description="Send a `traceparent` with the site's requests.")
     alerts: Alerts = Field(
         default_factory=Alerts.defaults, description="Overrides the flow's and the settings', key by key."
     )

@@ -8,7 +8,7 @@ from pydantic import Field, InstanceOf
 from monitor.config.document import Source, read_document
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, Problem, collecting
-from monitor.config.files import FlowFile, find_files, load_settings
+from monitor.config.files import FlowFile, find_settings, load_settings
 from monitor.config.flow import Flow
 from monitor.config.last_good import LastGood
 from monitor.config.linking import link_flow
@@ -19,8 +19,6 @@ from monitor.domain.result import check_name
 from monitor.domain.site import Site
 from monitor.domain.values import HealChoice, name_of
 from monitor.domain.verdict import PilotChoice
-
-__all__ = ["Check", "Flow", "Profile", "Project", "Settings", "home_of", "load_project", "project_of", "read_files"]
 
 
 class Check(ConfigModel):
@@ -43,7 +41,7 @@ class Check(ConfigModel):
         return self.pilot == "model" or self.flow.has_model_steps
 
     def signs_in_at(self, site: Site) -> bool:
-        """Then it takes turns with the account's other checks, and its locations with each other."""
+        """Whether it uses the account, and so never runs beside its other checks, or at two locations at once."""
         return site.account_name is not None and self.flow.may_sign_in
 
 
@@ -62,12 +60,11 @@ class Project(ConfigModel):
 
     @property
     def needs_model(self) -> bool:
-        """Whether any of its flows does."""
         flows = self.flows.values()
         return any((flow.pilot or self.settings.pilot) == "model" or flow.has_model_steps for flow in flows)
 
     def checks(self, flows: Sequence[str] = (), profile: str | None = None) -> list[Check]:
-        """The checks of these flows, or of all. Raises ConfigError.
+        """Returns the checks of these flows, or of all. Raises ConfigError.
 
         `profile` narrows them to its own. When none of them lists it, or they were named, it replaces theirs.
         """
@@ -89,7 +86,7 @@ class Project(ConfigModel):
         return chosen
 
     def tagged(self, checks: Sequence[Check], tags: Sequence[str]) -> list[Check]:
-        """Those with any of the tags. Raises ConfigError, since running nothing must not look like a pass."""
+        """Keeps the checks with any of the tags. Raises ConfigError, since running none must not look like a pass."""
         wanted = {tag.strip().lower() for written in tags for tag in written.split(",")}
         known = sorted({tag for flow in self.flows.values() for tag in flow.tags})
         if unknown := sorted(wanted.difference(known)):
@@ -124,7 +121,7 @@ class Project(ConfigModel):
 
 
 def home_of(root: Path) -> Path:
-    """The project's state folder. Raises SecretUnavailable when `.env` cannot be read."""
+    """Returns the project's state folder. Raises SecretUnavailable when `.env` cannot be read."""
     return root / Path(environment(root).get("SYNTHMON_HOME") or ".synthmon").expanduser()
 
 
@@ -134,16 +131,10 @@ def require_folder(root: Path) -> None:
         raise ConfigError([Problem(f"{root} is not a folder; pass the project's folder to --project")])
 
 
-def read_files(root: Path) -> LastGood:
-    """Raises ConfigError when there is no such folder."""
-    require_folder(root)
-    return LastGood(root)
-
-
 def load_settings_alone(root: Path) -> tuple[Settings, Source]:
-    """For a worker, to which flows and profiles are nothing. Raises ConfigError."""
+    """Loads the settings for a worker, which needs no flows or profiles. Raises ConfigError."""
     problems: list[Problem] = []
-    path = find_files(root, ".", problems, only="synthmon").get("synthmon")
+    path = find_settings(root, problems)
     if problems:
         raise ConfigError(problems)
     if not path:
@@ -153,12 +144,12 @@ def load_settings_alone(root: Path) -> tuple[Settings, Source]:
 
 
 def project_of(files: LastGood, home: Path) -> Project:
-    """As much of it as can run."""
+    """Returns as much of the project as can run."""
     profiles = {name: profile for name, profile in files.profiles.items() if profile}
     flows = {
         name: flow.model_copy(update={"profile": usable})
         for name, flow in files.flows.items()
-        if (usable := tuple(one for one in flow.profile if one in profiles))
+        if (usable := tuple(profile for profile in flow.profile if profile in profiles))
     }
     # Its parts are checked already, and building a validator for the whole would slow every command's start.
     return Project.model_construct(
@@ -175,8 +166,9 @@ def project_of(files: LastGood, home: Path) -> Project:
 
 
 def load_project(root: Path) -> Project:
-    """Raises ConfigError with every mistake in every file."""
-    files = read_files(root.absolute())
+    """Loads a project that has no mistakes, or raises ConfigError with every mistake in every file."""
+    require_folder(root.absolute())
+    files = LastGood(root.absolute())
     if files.problems:
         raise ConfigError(files.problems)
     return project_of(files, home_of(files.root))

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from monitor.config.document import M
 from monitor.config.envfile import environment, own_variables
-from monitor.config.errors import SecretUnavailable, dotted
+from monitor.config.errors import SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile, read_ca
 from monitor.config.settings import NO_SERVER, NO_TEMPORAL_EXTRA, Alerts, ModelSettings, Settings, Temporal, has_sdk
 from monitor.config.sources import REFERENCE, substitute
-from monitor.domain.options import ConfigModel, KeyPath, Mistake, Stage, mistakes_in
+from monitor.domain.options import ConfigModel, KeyPath, Stage, mistakes_in
 from monitor.domain.site import DEVICES, Passkey, Proxy, Site
 from monitor.domain.url_secrets import referenced_parts
 
@@ -23,7 +23,7 @@ def written_keys(model: ConfigModel) -> dict[str, Any]:
     return {key: value for key, value in model if key in model.model_fields_set and value is not None}
 
 
-class Resolver:
+class _Resolver:
     """Fills in a model's references, and validates it again with their values."""
 
     def __init__(self, root: Path) -> None:
@@ -46,7 +46,7 @@ class Resolver:
                     path, f"the value from {self.references.get(path, 'its reference')}: {message}"
                 )
         if self.mistakes:
-            raise _unavailable(list(self.mistakes.items()))
+            raise SecretUnavailable.at_keys(list(self.mistakes.items()))
         return done.model_copy(update=left)
 
     def _fill(self, value: Any, path: KeyPath) -> Any:
@@ -68,28 +68,9 @@ class Resolver:
 
 
 def _named(reference: re.Match[str]) -> str:
-    """Without its default, which is a value."""
+    """Returns a reference without its default, which is a value and may be secret."""
     return f"${{{reference['name']}}}" if reference["default"] is not None else reference[0]
 
-
-def _unavailable(mistakes: list[Mistake]) -> SecretUnavailable:
-    return SecretUnavailable(". ".join(f"{dotted(path)}: {message}" for path, message in mistakes), mistakes)
-
-
-__all__ = [
-    "MODEL_ON_DEMAND",
-    "SECTIONS",
-    "SecretUnavailable",
-    "alerts_for",
-    "asks_for_model",
-    "environment",
-    "resolve",
-    "resolve_key",
-    "resolve_settings",
-    "resolve_site",
-    "resolve_temporal",
-    "with_fallbacks",
-]
 
 SECTIONS = ("model", "browser", "alerts", "heartbeat", "otlp", "status_page", "temporal")
 # In a `.env` that `deploy` has filled from the shell, this says that the model's key there asks for nothing.
@@ -104,7 +85,7 @@ _FALLBACKS = {
 
 def resolve_site(profile: Profile, root: Path) -> Site:
     # A run does not need the profile's alert destinations, so a missing one must not stop it.
-    resolver = Resolver(root)
+    resolver = _Resolver(root)
     done = resolver.model(profile, (), leave=("name", "alerts"))
     return Site(
         url=done.url,
@@ -138,7 +119,7 @@ def asks_for_model(settings: Settings, root: Path) -> bool:
 
 
 def resolve_settings(settings: Settings, root: Path, *sections: str, needs_model: bool = False) -> Settings:
-    """`settings` with only these sections resolved, so that each process needs only its own secrets.
+    """Resolves only these sections of the settings, so that each process needs only its own secrets.
 
     The model is off unless the project asks for it, or the work at hand `needs_model`.
     """
@@ -149,7 +130,7 @@ def resolve_settings(settings: Settings, root: Path, *sections: str, needs_model
 
 
 def resolve_temporal(settings: Settings, root: Path) -> Temporal:
-    """Raises SecretUnavailable, with what to do, unless other locations can be reached with it."""
+    """Resolves the `temporal` section. Raises SecretUnavailable unless other locations can be reached with it."""
     temporal = resolve_settings(settings, root, "temporal").temporal
     if not temporal.address:
         raise SecretUnavailable(f"there is no Temporal server to connect to; {NO_SERVER}")
@@ -159,7 +140,7 @@ def resolve_temporal(settings: Settings, root: Path) -> Temporal:
 
 
 def alerts_for(settings: Settings, flow: Flow | None, profile: Profile | None, root: Path) -> Alerts:
-    """Key by key, the profile wins, then the flow. References are left in: see `resolve_key`."""
+    """Joins the `alerts` key by key: the profile wins, then the flow. References are left for `resolve_key`."""
     chosen: dict[str, Any] = {}
     for owner in (settings, flow, profile):
         chosen |= written_keys(owner.alerts) if owner else {}
@@ -167,17 +148,17 @@ def alerts_for(settings: Settings, flow: Flow | None, profile: Profile | None, r
 
 
 def resolve_key(section: M, name: str, key: str, root: Path) -> M:
-    """The section `name` with only `key` resolved, so that one missing secret costs only what needs it."""
+    """Resolves only `key` of the section `name`, so that one missing secret costs only what needs it."""
     return resolve(section, root, (name,), leave=type(section).model_fields.keys() - {key})
 
 
 def resolve(model: M, root: Path, at: KeyPath = (), leave: Iterable[str] = ()) -> M:
-    """`model`, which sits at `at` in its file, with the references in all but the keys in `leave` resolved."""
-    return Resolver(root).model(model, at, leave)
+    """Resolves the references in `model`, which sits at `at` in its file, except in the keys in `leave`."""
+    return _Resolver(root).model(model, at, leave)
 
 
 def with_fallbacks(name: str, section: M, root: Path) -> M:
-    """The section, with a reference to its variable for each key that is not written."""
+    """Gives each key of the section that is not written a reference to its variable, if that is set."""
     if name not in _FALLBACKS:
         return section
     variables = {key for key, value in environment(root).items() if value.strip()}
@@ -195,7 +176,7 @@ def _resolve_section(name: str, section: M, root: Path) -> M:
         switch = resolve(type(section).model_construct(enabled=written["enabled"]), root, (name,))
         if not written_keys(switch)["enabled"]:
             return switch
-    if name == "browser" and (machines := environment(root).get("SYNTHMON_BROWSER_ARGS", "").split()):
+    if name == "browser" and (machine_args := environment(root).get("SYNTHMON_BROWSER_ARGS", "").split()):
         # Added and not a fallback: what this machine needs holds whatever the project asks for.
-        section = section.model_copy(update={"args": (*machines, *written.get("args", ()))})
+        section = section.model_copy(update={"args": (*machine_args, *written.get("args", ()))})
     return resolve(with_fallbacks(name, section, root), root, (name,))

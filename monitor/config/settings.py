@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
-from monitor.config.sources import Later
+from monitor.config.sources import OrRef
 from monitor.domain.options import ConfigModel
 from monitor.domain.site import MAX_PORT
 from monitor.domain.values import (
@@ -25,6 +25,7 @@ from monitor.domain.values import (
     Text,
     Url,
     looks_like,
+    matching,
     not_empty,
     one_of,
 )
@@ -32,12 +33,7 @@ from monitor.domain.verdict import Verdict
 
 
 def _shaped(pattern: str, message: str) -> tuple[AfterValidator, WithJsonSchema]:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text.strip()):
-            raise ValueError(message)
-        return text.strip()
-
-    return AfterValidator(check), looks_like(f"^{pattern}$", message)
+    return matching(pattern, message), looks_like(f"^{pattern}$", message)
 
 
 def _standard(arn: str) -> str:
@@ -57,27 +53,27 @@ Alertable = Annotated[Verdict, one_of(*_ALERTABLE), WithJsonSchema({"enum": _ALE
 
 
 class Alerts(ConfigModel):
-    sns_topic_arn: Later[Topic] | None = Field(
+    sns_topic_arn: OrRef[Topic] | None = Field(
         default=None, description="A standard SNS topic for notices, not a FIFO one. Default: $SNS_TOPIC_ARN."
     )
-    s3_uri: Later[Bucket] | None = Field(
+    s3_uri: OrRef[Bucket] | None = Field(
         default=None,
         description="Takes the evidence of each run that a failure notice quotes. Default: s3://$S3_BUCKET/$S3_PREFIX.",
     )
-    apprise: Many[Later[Channel]] = Field(
+    apprise: Many[OrRef[Channel]] = Field(
         default=(),
         repr=False,
         description="URLs of other channels: Slack, Teams, PagerDuty, mail, or a webhook's `https://` address.",
     )
-    verdicts: Many[Later[Alertable]] = Field(
+    verdicts: Many[OrRef[Alertable]] = Field(
         default=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE),
         description="The verdicts that count as failures. Unless this is set, a `degraded` that lasts is told too.",
     )
-    after_failures: Later[Count] = Field(default=1, description="Failures in a row that open an incident.")
-    remind_every: Later[Duration] = Field(
+    after_failures: OrRef[Count] = Field(default=1, description="Failures in a row that open an incident.")
+    remind_every: OrRef[Duration] = Field(
         default=4 * 3600.0, description="The time between reminders, until someone acknowledges the incident."
     )
-    flapping: Later[bool] = Field(default=True, description="`false` tells of every change, however many there are.")
+    flapping: OrRef[bool] = Field(default=True, description="`false` tells of every change, however many there are.")
 
     @property
     def has_destination(self) -> bool:
@@ -98,14 +94,12 @@ _MAKE_A_KEY = "make one with `openssl rand -base64 32`, and give every worker th
 
 
 def location_name(text: str) -> str:
-    """Raises ValueError."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name := text.strip().lower()):
         raise ValueError("a location's name is up to 40 letters, digits, _ and -; write several as [north, south]")
     return name
 
 
 def worker_location(text: str) -> str:
-    """Raises ValueError."""
     if (name := location_name(text)) == LOCAL:
         raise ValueError("`local` is the coordinator's own browser; choose another name, such as the region's")
     return name
@@ -140,24 +134,24 @@ Pem = Annotated[str, AfterValidator(_pem)]
 
 
 class Temporal(ConfigModel):
-    address: Later[Annotated[str, AfterValidator(_address)]] | None = Field(
+    address: OrRef[Annotated[str, AfterValidator(_address)]] | None = Field(
         default=None, description="The server's host, and its port unless that is 7233."
     )
-    encryption_key: Later[Annotated[str, AfterValidator(_key)]] | None = Field(
+    encryption_key: OrRef[Annotated[str, AfterValidator(_key)]] | None = Field(
         default=None,
         repr=False,
         description="Encrypts all that Temporal holds. At least 16 characters, and the same on every worker.",
     )
-    namespace: Later[Text] = Field(default="default", description="It must exist on the server.")
-    api_key: Later[Text] | None = Field(default=None, repr=False, description="For Temporal Cloud.")
-    tls: Later[bool] | None = Field(
+    namespace: OrRef[Text] = Field(default="default", description="It must exist on the server.")
+    api_key: OrRef[Text] | None = Field(default=None, repr=False, description="For Temporal Cloud.")
+    tls: OrRef[bool] | None = Field(
         default=None,
         description="`true` uses TLS with the system's authorities. Default: on with an API key or a certificate.",
     )
-    ca: Later[Pem] | None = Field(default=None, repr=False, description="The server's authority, as ${file:PATH}.")
-    client_cert: Later[Pem] | None = Field(default=None, repr=False, description="For mutual TLS, as ${file:PATH}.")
-    client_key: Later[Pem] | None = Field(default=None, repr=False, description="The key of `client_cert`.")
-    queue_timeout: Later[Duration] = Field(default=60.0, description="How long an attempt waits for a free worker.")
+    ca: OrRef[Pem] | None = Field(default=None, repr=False, description="The server's authority, as ${file:PATH}.")
+    client_cert: OrRef[Pem] | None = Field(default=None, repr=False, description="For mutual TLS, as ${file:PATH}.")
+    client_key: OrRef[Pem] | None = Field(default=None, repr=False, description="The key of `client_cert`.")
+    queue_timeout: OrRef[Duration] = Field(default=60.0, description="How long an attempt waits for a free worker.")
     max_runs: Count = Field(
         default=1000,
         description="The daemon's runs that may be out at other locations at once. `synthmon run` sends four.",
@@ -173,7 +167,7 @@ class Temporal(ConfigModel):
 
     @property
     def uses_tls(self) -> bool:
-        """Meaningful once this section is resolved."""
+        """Whether the connection is encrypted, which is known only once this section is resolved."""
         return bool(self.api_key or self.ca or self.client_cert) if self.tls is None else self.tls
 
 
@@ -185,60 +179,60 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Retention(ConfigModel):
-    passed: Later[DurationOrZero] = Field(
+    passed: OrRef[DurationOrZero] = Field(
         default=2 * _DAY, description="For the evidence of a healthy or degraded run."
     )
-    failed: Later[DurationOrZero] = Field(
+    failed: OrRef[DurationOrZero] = Field(
         default=30 * _DAY, description="For the evidence of any other run, interrupted ones too."
     )
-    history: Later[DurationOrZero] = Field(
+    history: OrRef[DurationOrZero] = Field(
         default=400 * _DAY, description="For results and missed turns. Each check keeps its latest result."
     )
 
 
 class BrowserSettings(ConfigModel):
-    headless: Later[bool] = Field(default=True, description="`false` shows the window.")
-    args: Many[Later[Text]] = Field(
+    headless: OrRef[bool] = Field(default=True, description="`false` shows the window.")
+    args: Many[OrRef[Text]] = Field(
         default=(),
         description="More switches for Chromium. Those in $SYNTHMON_BROWSER_ARGS, separated by spaces, are added.",
     )
-    binary: Later[Text] | None = Field(default=None, description="The browser's path. Default: found on the system.")
-    driver: Later[Text] | None = Field(
+    binary: OrRef[Text] | None = Field(default=None, description="The browser's path. Default: found on the system.")
+    driver: OrRef[Text] | None = Field(
         default=None, description="The path of chromedriver. Default: found on the system."
     )
     # A hosted grid has its key in the URL.
-    remote_url: Later[Url] | None = Field(default=None, repr=False, description="A WebDriver server to use instead.")
+    remote_url: OrRef[Url] | None = Field(default=None, repr=False, description="A WebDriver server to use instead.")
 
 
 class Price(ConfigModel):
     """Per million tokens."""
 
-    input: Later[Dollars] = Field(description="Dollars per million input tokens.")
-    output: Later[Dollars] = Field(description="Dollars per million output tokens.")
+    input: OrRef[Dollars] = Field(description="Dollars per million input tokens.")
+    output: OrRef[Dollars] = Field(description="Dollars per million output tokens.")
 
 
 class ModelSettings(ConfigModel):
-    enabled: Later[bool] = Field(default=True, description="`false` keeps the model off, whatever asks for it.")
-    name: Later[Text] = Field(default="gpt-6-luna", description="The model to ask. $OPENAI_MODEL replaces the default.")
-    base_url: Later[Url] | None = Field(
+    enabled: OrRef[bool] = Field(default=True, description="`false` keeps the model off, whatever asks for it.")
+    name: OrRef[Text] = Field(default="gpt-6-luna", description="The model to ask. $OPENAI_MODEL replaces the default.")
+    base_url: OrRef[Url] | None = Field(
         default=None, repr=False, description="Any OpenAI-compatible server. Default: $OPENAI_BASE_URL, else OpenAI's."
     )
-    api_key: Later[Text] | None = Field(default=None, repr=False, description="Default: $OPENAI_API_KEY.")
-    timeout: Later[Duration] = Field(default=60.0, description="For one request.")
-    escalate_to: Later[Text] | None = Field(
+    api_key: OrRef[Text] | None = Field(default=None, repr=False, description="Default: $OPENAI_API_KEY.")
+    timeout: OrRef[Duration] = Field(default=60.0, description="For one request.")
+    escalate_to: OrRef[Text] | None = Field(
         default=None, description="A stronger model, for a step that the first cannot do."
     )
-    max_tokens_per_run: Later[Count] = Field(default=200_000, description="A run that needs more is inconclusive.")
-    max_tokens_per_day: Later[Count] = Field(default=5_000_000, description="For all checks together.")
+    max_tokens_per_run: OrRef[Count] = Field(default=200_000, description="A run that needs more is inconclusive.")
+    max_tokens_per_day: OrRef[Count] = Field(default=5_000_000, description="For all checks together.")
     price: Price | None = Field(default=None, description="Gives results their `cost_usd`.")
-    tracing: Later[bool] = Field(default=False, description="Allow LangSmith tracing, which its own variables cannot.")
-    responses_api: Later[bool] | None = Field(
+    tracing: OrRef[bool] = Field(default=False, description="Allow LangSmith tracing, which its own variables cannot.")
+    responses_api: OrRef[bool] | None = Field(
         default=None, description="Use the Responses API, not Chat Completions. Default: only at OpenAI."
     )
 
     @property
     def on(self) -> bool:
-        """Meaningful once this section is resolved."""
+        """Whether there is a model to ask, which is known only once this section is resolved."""
         return self.enabled and bool(self.api_key or self.base_url)
 
     @property
@@ -256,22 +250,22 @@ def _dimension(name: str) -> str:
 
 
 class Heartbeat(ConfigModel):
-    url: Later[Url] | None = Field(
+    url: OrRef[Url] | None = Field(
         default=None, repr=False, description="Gets a GET, as Healthchecks and the like expect."
     )
-    cloudwatch: Later[bool] = Field(
+    cloudwatch: OrRef[bool] = Field(
         default=False, description="Publish a CloudWatch metric. $SYNTHMON_CLOUDWATCH replaces the default."
     )
-    name: Later[Annotated[str, AfterValidator(_dimension)]] = Field(
+    name: OrRef[Annotated[str, AfterValidator(_dimension)]] = Field(
         default="synthmon", description="The metric's `Monitor` dimension. $SYNTHMON_NAME replaces the default."
     )
 
 
 class Otlp(ConfigModel):
-    endpoint: Later[Url] | None = Field(
+    endpoint: OrRef[Url] | None = Field(
         default=None, repr=False, description="An OTLP/HTTP collector. Default: $OTEL_EXPORTER_OTLP_ENDPOINT."
     )
-    headers: dict[HeaderName, Later[HeaderValue]] = Field(default={}, repr=False, description="Such as its API key.")
+    headers: dict[HeaderName, OrRef[HeaderValue]] = Field(default={}, repr=False, description="Such as its API key.")
 
 
 def _one_line(name: str) -> str:
@@ -281,11 +275,11 @@ def _one_line(name: str) -> str:
 
 
 class StatusPage(ConfigModel):
-    title: Later[Text] = Field(default="Service", description="Your product's or company's name.")
+    title: OrRef[Text] = Field(default="Service", description="Your product's or company's name.")
     services: dict[Annotated[Text, AfterValidator(_one_line)], Annotated[Many[FileName], AfterValidator(not_empty)]] = (
         Field(default={}, description="The flows behind each name that the public sees.")
     )
-    s3_uri: Later[Bucket] | None = Field(default=None, description="Where the watcher keeps the page fresh.")
+    s3_uri: OrRef[Bucket] | None = Field(default=None, description="Where the watcher keeps the page fresh.")
     stale_after: Duration = Field(default=900.0, description="The age at which the page says that it is out of date.")
 
 
@@ -296,20 +290,20 @@ def _few(addresses: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Settings(ConfigModel):
-    pilot: Later[Pilot] = Field(
+    pilot: OrRef[Pilot] = Field(
         default="auto",
         description="What may choose the actions. `auto` tries replay, repair, the built-in pilot, then the model.",
     )
-    heal: Later[Heal] = Field(
+    heal: OrRef[Heal] = Field(
         default="auto",
         description="A changed control is saved (`auto`), used until you decide (`review`), or fails (`off`).",
     )
-    retries: Later[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one, or a browser crash.")
-    workers: Later[Count] = Field(default=2, description="Checks that use a browser at the same time.")
-    backoff: Later[DurationOrZero] = Field(
+    retries: OrRef[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one, or a browser crash.")
+    workers: OrRef[Count] = Field(default=2, description="Checks that use a browser at the same time.")
+    backoff: OrRef[DurationOrZero] = Field(
         default=3600.0, description="The longest that scheduled runs stay away after being blocked or refused."
     )
-    connectivity: Annotated[Many[Later[Url]], AfterValidator(_few)] = Field(
+    connectivity: Annotated[Many[OrRef[Url]], AfterValidator(_few)] = Field(
         default=(),
         repr=False,
         description="Up to five addresses to ask before a site is called unreachable. Default: the alert services.",

@@ -32,7 +32,7 @@ def _variable(name: str, root: Path) -> str:
 
 
 def file_variable(where: str) -> str:
-    """The variable that stands in for `${file:WHERE}` on a machine that the file is not copied to."""
+    """Names the variable that stands in for `${file:WHERE}` on a machine that the file is not copied to."""
     return f"SYNTHMON_FILE_{hashlib.sha256(where.encode()).hexdigest()[:12].upper()}"
 
 
@@ -63,7 +63,7 @@ def check_references(text: str) -> None:
 
 
 def substitute(text: str, root: Path, fetched: list[str]) -> str:
-    """`text` with its references filled in, once. What each gave is added to `fetched`."""
+    """Fills in the references in `text`, once, and adds what each gave to `fetched`."""
 
     def fetch(found: re.Match[str]) -> str:
         if not (found["name"] or found["source"]):
@@ -95,4 +95,4 @@ class _OrReference:
 
 
 # A value with a reference stays text, whatever its type, and is checked once `references` has resolved it.
-Later = Annotated[T, WrapValidator(_keep_references), _OrReference()]
+OrRef = Annotated[T, WrapValidator(_keep_references), _OrReference()]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from monitor.config.files import find_files
+from monitor.config.files import find_files, find_settings
 from monitor.config.json_schema import modeline, schema_files
 from monitor.domain.site import origin_of
 
@@ -72,11 +72,10 @@ def write_starter(root: Path, url: str) -> Starter:
     literal = url.replace("${", "$${")
     fields = {"profile": name, "flow": flow, "prefix": prefix, "username": variables[0], "password": variables[1]}
     fields["url"] = literal if re.fullmatch(r"[\w:/.?=&%~-]*[\w/]", literal) else json.dumps(literal)
-    settings = find_files(root, ".", [], only="synthmon").get("synthmon", root / "synthmon.yaml")
     texts = {
         profiles.get(name, root / "profiles" / f"{name}.yaml"): modeline("profile") + _PROFILE.format(**fields),
         flows.get(flow, root / "flows" / f"{flow}.yaml"): modeline("flow") + _FLOW.format(**fields),
-        settings: modeline("settings") + _SETTINGS,
+        find_settings(root, []) or root / "synthmon.yaml": modeline("settings") + _SETTINGS,
         root / ".env.example": _ENV.format(**fields),
         **dict(schema_files(root)),
     }
@@ -86,7 +85,7 @@ def write_starter(root: Path, url: str) -> Starter:
 
 
 def _site_name(url: str) -> str:
-    """`chat-example` for chat.example.com, and `site` for a bare address."""
+    """Returns `chat-example` for chat.example.com, and `site` for a bare address."""
     labels = str(urlsplit(origin_of(url)).hostname).removeprefix("www.").split(".")
     name = re.sub(r"[^a-z0-9]+", "-", "-".join(labels[:-1] or labels)).strip("-")
     if ":" in labels[0] or labels[-1].isdigit() or not name:

@@ -12,12 +12,8 @@ from monitor.config.errors import ConfigError, Problem
 from monitor.domain.options import ConfigModel, KeyPath, Null, Stage, mistakes_in, plain_key, suggest
 from monitor.domain.values import Duration, FileName, Text
 from monitor.engine.step import Form, Step
-from monitor.steps import STEPS, step_class
+from monitor.steps import ELSEWHERE, STEPS, step_class
 from monitor.steps.options import BY_FIELDS, StepOptions, one_text
-
-# What other tools call the same thing.
-_ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", "wait": "expect", "assert": "expect"}
-_ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +45,9 @@ def options_of(verb: str) -> type[ConfigModel] | None:
 
 
 def _with_options(verb: str) -> Form:
-    """Each field is an option. The first may be written bare, and is the step's subject."""
+    """Makes an option of each field. The first may be written bare, and is the step's subject."""
     first, *_ = own = _own_fields(verb)
-    written: dict[str, Any] = {one.name: (one.type, ... if one.default is MISSING else one.default) for one in own}
+    written: dict[str, Any] = {key.name: (key.type, ... if key.default is MISSING else key.default) for key in own}
     model = create_model(f"{class_of(verb).__name__}Options", __base__=StepOptions, **written)
     model.shorthand = first.name
     return Form(model, lambda given: tuple(dict(given).values()), lambda given: str(getattr(given, first.name)))
@@ -91,13 +87,13 @@ class _Entry(ConfigModel):
 
 @cache
 def entry_of(verb: str) -> type[_Entry]:
-    """The model of a step with this verb. Building one takes time, so only those that a project uses are built."""
+    """Builds the model of a step with this verb. That takes time, so only those that a project uses are built."""
     written: dict[str, Any] = {verb: (form_of(verb).written, Field(description=class_of(verb).__doc__))}
     return create_model(f"{verb.capitalize()}Step", __base__=_Entry, **written)
 
 
 def parse_step(data: Any, source: Source, path: KeyPath) -> WrittenStep:
-    """Raises ConfigError."""
+    """Turns one entry into a step, or raises ConfigError with every mistake in it."""
     if isinstance(data, str) and plain_key(data) in VERBS:
         data = {data: Null()}
     verbs = [plain_key(key) for key in data if plain_key(key) in VERBS] if isinstance(data, dict) else []
@@ -128,7 +124,7 @@ def _shape_problem(data: Any, verbs: list[str], source: Source, path: KeyPath) -
         return source.problem((*path, verbs[1]), message)
     if not verbs:
         key = next(key for key in data if plain_key(key) not in _Entry.model_fields)
-        return source.problem((*path, key), f"unknown step; {suggest(_ELSEWHERE.get(plain_key(key)) or key, VERBS)}")
+        return source.problem((*path, key), f"unknown step; {suggest(ELSEWHERE.get(plain_key(key)) or key, VERBS)}")
     return None
 
 

@@ -80,6 +80,27 @@ def one_of(*choices: str) -> BeforeValidator:
     return from_text(choose)
 
 
+def checked_by(parse: Callable[[str], object]) -> AfterValidator:
+    """Keeps a text as it is written, if `parse` raises no ValueError for it."""
+
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
+
+
+def matching(pattern: str, message: str) -> AfterValidator:
+    """Strips a text, and refuses it with `message` unless the whole of it fits the pattern."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text.strip()):
+            raise ValueError(message)
+        return text.strip()
+
+    return AfterValidator(check)
+
+
 def looks_like(pattern: str, advice: str, **keywords: Any) -> WithJsonSchema:
     """Gives an editor what it can check of a value that only our own code can check in full."""
     return WithJsonSchema({"type": "string", "pattern": pattern, "patternErrorMessage": advice} | keywords)
@@ -123,12 +144,6 @@ def _header_name(name: str) -> str:
     return name
 
 
-def _header_value(text: str) -> str:
-    if not re.fullmatch(r"[\t\x20-\x7e]+", text.strip()):
-        raise ValueError("not a header value; write one line of ASCII text")
-    return text.strip()
-
-
 def each_header_once(headers: dict[str, str]) -> dict[str, str]:
     if len({name.lower() for name in headers}) < len(headers):
         raise ValueError("two names differ only in letter case; keep only one")
@@ -140,7 +155,7 @@ Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstanc
 Text = Annotated[str, AfterValidator(not_blank)]
 Name = Annotated[str, AfterValidator(_placeholder_name)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
-HeaderValue = Annotated[str, AfterValidator(_header_value)]
+HeaderValue = Annotated[str, matching(r"[\t\x20-\x7e]+", "not a header value; write one line of ASCII text")]
 _WEB_ADDRESS = looks_like("^[Hh][Tt][Tt][Pp][Ss]?://", "Start it with https:// or http://")
 Url = Annotated[str, AfterValidator(check_url), _WEB_ADDRESS]
 SiteUrl = Annotated[str, AfterValidator(check_site_url), _WEB_ADDRESS]

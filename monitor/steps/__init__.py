@@ -31,6 +31,9 @@ STEPS = {
     "request": "request:HttpRequest",
     "certificate": "certificate:Certificate",
 }
+# What other tools call these steps, so that an unknown verb gets the right suggestion.
+ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", "wait": "expect", "assert": "expect"}
+ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
 
 
 @cache

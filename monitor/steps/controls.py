@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator
-
 from monitor.domain.page import Control, Page, Target
 from monitor.domain.placeholders import names_in
 from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Interaction
-from monitor.domain.values import Text, parse_keys
+from monitor.domain.values import Text, checked_by, parse_keys
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine import attribution, reaction, triage
 from monitor.engine.navigation import note_signing_out, session_lost
@@ -37,11 +35,6 @@ from monitor.pilots.fingerprint import has_appeared
 from monitor.pilots.rows import inside
 from monitor.pilots.selector import Found, Selector
 from monitor.steps.options import Texts, labelled, one_text
-
-
-def _check_key(text: str) -> str:
-    parse_keys(text)
-    return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +119,7 @@ class Press(Step):
 
     key: str  # as `parse_keys` accepts it
 
-    written_as = one_text(Annotated[Text, AfterValidator(_check_key)])
+    written_as = one_text(Annotated[Text, checked_by(parse_keys)])
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         yield Task(plan=OneCall(step_run, ToolCall("press_key", text=self.key)), to_prove=EXPECT_NEXT)

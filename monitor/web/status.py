@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from monitor.config.flow import Flow
 from monitor.config.live_project import LiveProject
-from monitor.config.project import Flow
 from monitor.domain.result import LocationResult, Result, check_name
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store import mutes
@@ -126,7 +126,7 @@ def _left_out(live: LiveProject, history: History, runnable: list[_Listed]) -> I
     for name in live.project.flow_files:
         if flow := live.flow_named(name):
             for profile, values in product(flow.profile, flow.combinations()):
-                if (check := check_name(name, profile, values)) not in loaded and profile in live.profile_names:
+                if (check := check_name(name, profile, values)) not in loaded and profile in live.profiles:
                     yield _Listed(check, name, profile, values, flow)
     in_doubt = live.project.flow_files.keys() - {item.flow for item in runnable}
     for check in history.check_names():  # the mistake may be in the very keys that name its checks

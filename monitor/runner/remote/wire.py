@@ -25,7 +25,9 @@ from temporalio.client import Client, TLSConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import GrpcCompression, RPCError
 
-from monitor.config.project import Check, Flow, Profile
+from monitor.config.flow import Flow
+from monitor.config.profile import Profile
+from monitor.config.project import Check
 from monitor.config.settings import BrowserSettings, ModelSettings, Temporal
 from monitor.domain.options import Stage
 from monitor.domain.placeholders import expand
