@@ -126,7 +126,7 @@ def _try_screenshot(tab: Tab, secret: set[int]) -> bytes | None:
     reader = Reader(tab)
     secret |= reader.secret_nodes(thorough=False)
     with masked(tab, secret):
-        shot = tab.connection.call("browsingContext.captureScreenshot", tab.patience(), context=reader.window)
+        shot = tab.connection.call("browsingContext.captureScreenshot", tab.time_limit(), context=reader.window)
         missed = reader.secret_nodes(thorough=True) - secret
     secret |= missed
     return None if missed else base64.b64decode(shot["data"])

@@ -78,8 +78,8 @@ class Frame:
 
 
 class PageScripts:
-    def __init__(self, connection: BidiConnection, patience: Callable[[], float]) -> None:
-        self._connection, self._patience = connection, patience
+    def __init__(self, connection: BidiConnection, time_limit: Callable[[], float]) -> None:
+        self._connection, self._time_limit = connection, time_limit
         self._documents = itertools.count(1)
 
     def snapshot(self, context: str, focus: Focus, limit: float | None = None) -> tuple[int, Json, list[str]]:
@@ -122,7 +122,7 @@ class PageScripts:
     def _run(self, context: str, function: str, arguments: list[Json], limit: float | None) -> Json:
         reply = self._connection.call(
             "script.callFunction",
-            limit or self._patience(),
+            limit or self._time_limit(),
             functionDeclaration=function,
             arguments=arguments,
             target={"context": context, "sandbox": "synthmon"},

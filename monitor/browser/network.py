@@ -66,7 +66,7 @@ class SocketReader:
         self.socket, self._progress = socket, Progress(_RECOVERY_ON_A_SOCKET)
 
     def feed(self, frame: str) -> None:
-        self.socket.heard_at = awake.now()
+        self.socket.received_at = awake.now()
         text = re.sub(r"^\d+(/[^,]*,\d*)?", "", frame[:_LONGEST_FRAME]).rstrip("\x1e")  # a protocol's own framing
         value, name = streams.parsed(text), ""
         if isinstance(value, list):  # such as ["error", {...}]

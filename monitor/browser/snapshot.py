@@ -31,7 +31,7 @@ def _with_caption(field: Control, fields: list[Control], texts: list[Block]) -> 
     near = [text for text in texts if _is_near(text, field)]
     if not near or field.multiline and field.name:
         return field
-    label = max(near, key=lambda text: (field.kinship(text), -text.box.gap(field.box)))
+    label = max(near, key=lambda text: (field.shared_depth(text), -text.box.gap(field.box)))
     if label.node in field.path:  # inline text has the box of the element around both, so all of it is equally near
         peers = [peer for peer in fields if label.node in peer.path]
         own = _inline_label(field, peers, [text for text in near if label.node in text.path]) or label
@@ -52,7 +52,7 @@ def _is_near(text: Block, field: Control) -> bool:
     if not is_close:
         return False
     is_its_content = text.node == field.node or text.text == field.value
-    return not is_its_content and len(field.path) - field.kinship(text) <= _MAX_DEPTH
+    return not is_its_content and len(field.path) - field.shared_depth(text) <= _MAX_DEPTH
 
 
 def _inline_label(field: Control, peers: list[Control], texts: list[Block]) -> Block | None:

@@ -49,7 +49,7 @@ def storage_of(tab: Tab) -> Storage | None:
     with contextlib.suppress(CommandFailed):
         reply = tab.connection.call(
             "script.callFunction",
-            tab.patience(),
+            tab.time_limit(),
             functionDeclaration=f"() => {{\n{page_script('storage')}\nreturn read(); }}",
             target={"context": tab.window, "sandbox": "synthmon"},
             awaitPromise=True,

@@ -82,9 +82,9 @@ class Tab:
         self.connection, self.remote, self.scrub = browser.connection, browser.remote, scrub
         self.path_to, self.device, self._proxy = browser.path_to, site.device, site.proxy
         self._origins = (*site.home_origins, *site.allowed_origins)
-        self.patience: Callable[[], float] = lambda: 20.0  # how long the page may take to answer a command
+        self.time_limit: Callable[[], float] = lambda: 20.0  # for the page to answer a command
         self.confirms: Callable[[str], bool] = lambda _: False  # whether to accept a native question
-        self.scripts = PageScripts(self.connection, lambda: self.patience())
+        self.scripts = PageScripts(self.connection, lambda: self.time_limit())
         self.snapshots = Snapshots(self.scripts, scrub)
         self.console: list[Json] = []
         self.errors: list[ScriptError] = []
@@ -131,14 +131,16 @@ class Tab:
     def navigate(self, url: str) -> None:
         self._used = True
         with contextlib.suppress(CommandFailed):  # the request's own record says why
-            self.connection.call("browsingContext.navigate", self.patience(), context=self.window, url=url, wait="none")
+            self.connection.call(
+                "browsingContext.navigate", self.time_limit(), context=self.window, url=url, wait="none"
+            )
 
     def reload(self) -> None:
         """Reloads the page. One that a form was sent to is opened afresh, or the form would be sent again."""
         if any(request.writes for request in [request for request in self.requests if request.top][-1:]):
             return self.navigate(urldefrag(self.latest.raw_url).url)
         with contextlib.suppress(CommandFailed):
-            self.connection.call("browsingContext.reload", self.patience(), context=self.window, wait="none")
+            self.connection.call("browsingContext.reload", self.time_limit(), context=self.window, wait="none")
         return None
 
     def back(self) -> bool:
@@ -157,7 +159,7 @@ class Tab:
         return 1
 
     def devtools(self, method: str, /, **params: object) -> Json:
-        return devtools_command(self.connection, self.window, method, self.patience(), **params)
+        return devtools_command(self.connection, self.window, method, self.time_limit(), **params)
 
     def look(self, wanted: Iterable[str] = (), *, all_prose: bool = False) -> Page:
         """Takes a snapshot, which keeps the `wanted` texts however large the page is."""
@@ -212,9 +214,11 @@ class Tab:
         """Goes back to the page from a file that the browser shows by itself, such as a PDF."""
         with contextlib.suppress(CommandFailed):
             if len(self._windows) > 1:
-                self.connection.call("browsingContext.close", self.patience(), context=self._windows.pop())
+                self.connection.call("browsingContext.close", self.time_limit(), context=self._windows.pop())
             else:
-                self.connection.call("browsingContext.traverseHistory", self.patience(), context=self.window, delta=-1)
+                self.connection.call(
+                    "browsingContext.traverseHistory", self.time_limit(), context=self.window, delta=-1
+                )
 
     def wait(self, seconds: float) -> None:
         """Waits until the page or its traffic changes. A short rest comes first, to leave a busy page time to run."""

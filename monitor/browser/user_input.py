@@ -59,7 +59,7 @@ class Pointer:
 
 def _perform(tab: Tab, kind: str, name: str, actions: list[Json], **parameters: str) -> None:
     source = {"type": kind, "id": name, "actions": actions} | ({"parameters": parameters} if parameters else {})
-    tab.connection.call("input.performActions", tab.patience(), context=tab.window, actions=[source])
+    tab.connection.call("input.performActions", tab.time_limit(), context=tab.window, actions=[source])
 
 
 _MAX_SPOTS = 12
@@ -244,12 +244,12 @@ class UserInput:
             else:
                 chooser = self._open_chooser(control)
             files = [self._tab.path_to(file)]
-            self._tab.connection.call("input.setFiles", self._tab.patience(), files=files, **chooser)
+            self._tab.connection.call("input.setFiles", self._tab.time_limit(), files=files, **chooser)
 
     def _open_chooser(self, control: Control) -> Json:
         self._tab.file_chooser = None
         self.click(control)
-        give_up = awake.now() + self._tab.patience()
+        give_up = awake.now() + self._tab.time_limit()
         while awake.now() < give_up:
             if chooser := self._tab.file_chooser:
                 return chooser

@@ -57,7 +57,7 @@ class Item:
     def node(self) -> int:
         return self.path[-1]
 
-    def kinship(self, other: "Item") -> int:
+    def shared_depth(self, other: "Item") -> int:
         """Counts the ancestors that the two share."""
         pairs = zip(self.path, other.path, strict=False)
         return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(self.path), len(other.path)))

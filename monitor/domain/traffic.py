@@ -40,7 +40,7 @@ class Request:
     reading: bool = False  # its body has yet to be looked at
     is_stream: bool = False  # of events
     is_shell: bool = False  # a document with no text of its own, which a script draws
-    heard_at: float | None = None  # when a socket last received anything
+    received_at: float | None = None  # when a socket last received anything
     error_inside_at: float | None = None  # it holds only errors, or its events have ended in one
     end_marker_at: float | None = None  # when an event last said that an answer was complete
     finish_reason: str | None = None  # why a model stopped writing, where the answer says

@@ -120,7 +120,7 @@ class Attempt:
         del self.tab
         vars(self).pop("user_input", None)
         self.interactions.clear()
-        self.tab.patience = old.patience
+        self.tab.time_limit = old.time_limit
 
     @cached_property
     def user_input(self) -> UserInput:

@@ -200,7 +200,7 @@ def _not_the_page(document: Request, page: Page) -> Finding:
 def _outcome_is_due(request: Request, now: float) -> bool:
     """Whether an answered request may still turn out to be a refusal."""
     if request.socket:
-        return (request.socket.heard_at or 0) < request.started and now < request.started + _ANSWER_WITHIN
+        return (request.socket.received_at or 0) < request.started and now < request.started + _ANSWER_WITHIN
     if request.reading:
         return now < (request.ended or request.started) + _ANSWER_WITHIN
     is_writing = request.writes and request.is_stream and not (request.ended or request.end_marker_at)

@@ -148,7 +148,7 @@ def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
         with contextlib.nullcontext() if step_run.is_cleanup else attempt.interruption.allowed():
             if step_run.step.needs_browser:
                 tab, started = attempt.tab, awake.now()
-                tab.patience = lambda: max(min(step_run.timeout, attempt.deadline - awake.now()), _SHORTEST_WAIT)
+                tab.time_limit = lambda: max(min(step_run.timeout, attempt.deadline - awake.now()), _SHORTEST_WAIT)
                 tab.gate.remove()
             else:
                 connection_class()  # now, so that loading it is not counted as the site's time
@@ -210,7 +210,7 @@ def _stalled(step_run: StepRun) -> Finding:
         return browser_failure(BrowserFailed("the browser stopped answering"))
     if waiting := [request for request in attempt.tab.requests if request.top and not request.answered]:
         return triage.no_answer(waiting[-1], awake.now() - waiting[-1].started)
-    description = f"The page froze: it did not respond for {seconds(attempt.tab.patience())}."
+    description = f"The page froze: it did not respond for {seconds(attempt.tab.time_limit())}."
     return Finding(Cause.TIMEOUT, description, "a page that responds", "a frozen page")
 
 
@@ -225,7 +225,7 @@ def internal_failure(error: str) -> Finding:
 def _photograph(attempt: Attempt, number: int, name: str, *, failed: bool) -> str | None:
     if attempt.frozen or not attempt.has_browser:
         return None
-    attempt.tab.patience = lambda: _SHORTEST_WAIT
+    attempt.tab.time_limit = lambda: _SHORTEST_WAIT
     with contextlib.suppress(BrowserFailed, Unresponsive):
         try:
             path = attempt.evidence.screenshot(number, name, capture.masked_screenshot(attempt.tab))

@@ -62,7 +62,7 @@ class Inbox:
         """Skips the mail so far, by the server's own numbers, since clocks differ and a sender can write any date."""
         self._last_seen = max(self._numbers("UID *"), default=self._last_seen)
 
-    def news(self) -> list[Mail]:
+    def new_mail(self) -> list[Mail]:
         """Returns the mail that has come since the last call, oldest first."""
         numbers = [number for number in self._numbers(f"UID {self._last_seen + 1}:*") if number > self._last_seen]
         self._last_seen = max(numbers, default=self._last_seen)

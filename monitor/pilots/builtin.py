@@ -10,7 +10,7 @@ from monitor.domain.site import origin_of
 from monitor.domain.text import words
 from monitor.domain.traffic import Interaction
 from monitor.pilots import labels
-from monitor.pilots.forms import WHO, code_boxes, companions, heading_over, is_button, main_buttons
+from monitor.pilots.forms import WHO, code_boxes, form_controls, heading_over, is_button, main_buttons
 from monitor.pilots.meaning import (
     CONSEQUENTIAL,
     GOES_ON,
@@ -40,7 +40,7 @@ def password(selector: Selector, candidates: list[Control], page: Page) -> Contr
         says_sign_in = any("sign_in" in said(button) for button in main_buttons(page, box))
         if asked_for(box) & {"instructions", "card"} and not says_sign_in:
             return 0  # an API key
-        alone = sum(other.is_password for other in companions(page, box)) == 1  # a form with two changes a password
+        alone = sum(other.is_password for other in form_controls(page, box)) == 1  # a form with two changes a password
         heading = "sign_in" in concepts(heading_over(page, box))
         return 3 + points_for(
             (3, says_sign_in),
@@ -88,7 +88,7 @@ def _is_all_that_a_sign_in_asks(box: Control, page: Page) -> bool:
 
 def _starts_a_sign_in(box: Control, page: Page) -> bool:
     """Says whether a box with no password box beside it begins a sign-in. It may as well be a newsletter's."""
-    if any(control.multiline for control in companions(page, box)):
+    if any(control.multiline for control in form_controls(page, box)):
         return False
     buttons = frozenset().union(*map(said, main_buttons(page, box)))
     around = " ".join([heading_over(page, box), page.title, page.url])

@@ -8,7 +8,7 @@ from monitor.domain.text import has_text, same_label
 from monitor.pilots import notices
 from monitor.pilots.forms import (
     code_boxes,
-    companions,
+    form_controls,
     goes_with_password,
     has_other_purpose,
     is_button,
@@ -101,7 +101,7 @@ def _code(control: Control, selector: Selector, page: Page) -> bool:
 
 
 def _submit(control: Control, selector: Selector, page: Page) -> bool:
-    if not selector.anchor or control.role not in PRESS_ROLES or control not in companions(page, selector.anchor):
+    if not selector.anchor or control.role not in PRESS_ROLES or control not in form_controls(page, selector.anchor):
         return False
     return bool(said(control) & GOES_ON) or not meant(control) & _NOT_SUBMITTING
 

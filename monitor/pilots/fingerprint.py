@@ -74,8 +74,8 @@ def peers(control: Control, page: Page) -> list[Control]:
 
 def slot_of(control: Control, page: Page) -> str:
     alike = [other for other in peers(control, page) if other.role == control.role]
-    depth = max((control.kinship(other) for other in alike), default=0)
-    row = [other for other in alike if control.kinship(other) == depth]
+    depth = max((control.shared_depth(other) for other in alike), default=0)
+    row = [other for other in alike if control.shared_depth(other) == depth]
     return f"{sum(other.order < control.order for other in row) + 1}/{len(row) + 1}"
 
 

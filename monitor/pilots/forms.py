@@ -28,7 +28,7 @@ def is_picker(control: Control) -> bool:
     return control.role in ("combobox", "listbox") or control.read_only
 
 
-def companions(page: Page, field: Control) -> list[Control]:
+def form_controls(page: Page, field: Control) -> list[Control]:
     """Returns its form's controls, or else those of the smallest part of the page that also has a real button."""
     if field.form:
         members = [control for control in page.controls if control.form == field.form]
@@ -48,13 +48,13 @@ def _could_submit(control: Control) -> bool:
 
 
 def main_buttons(page: Page, field: Control) -> list[Control]:
-    buttons = list(filter(_could_submit, companions(page, field)))
+    buttons = list(filter(_could_submit, form_controls(page, field)))
     return [button for button in buttons if button.submits] or buttons
 
 
 def heading_over(page: Page, item: Item) -> str:
     above = [block for block in page.blocks if block.heading and block.order < item.order]
-    return max(above, key=lambda block: (item.kinship(block), block.order)).text if above else ""
+    return max(above, key=lambda block: (item.shared_depth(block), block.order)).text if above else ""
 
 
 def has_other_purpose(page: Page, field: Control) -> bool:
@@ -62,7 +62,7 @@ def has_other_purpose(page: Page, field: Control) -> bool:
     buttons = frozenset().union(*map(said, main_buttons(page, field)))
     if "sign_in" in buttons:
         return False
-    if sum(control.is_password for control in companions(page, field)) > 1:
+    if sum(control.is_password for control in form_controls(page, field)) > 1:
         return True
     heading = concepts(heading_over(page, field))
     if "sign_in" not in heading and heading & {"sign_up", "subscribe", "recover"}:
@@ -74,7 +74,7 @@ def has_other_purpose(page: Page, field: Control) -> bool:
 
 def goes_with_password(page: Page, box: Control, password: Control) -> bool:
     """Says whether the box is in the same sign-in. It may stand apart, if the password's form asks for no name."""
-    members = companions(page, password)
+    members = form_controls(page, password)
     if box in members:
         return True
     return not any(map(_may_ask_who, members)) and _leads_up_to(page, box, password)
@@ -82,7 +82,7 @@ def goes_with_password(page: Page, box: Control, password: Control) -> bool:
 
 def is_only_box_before(page: Page, box: Control, password: Control) -> bool:
     """Says whether it is the only box before the password in its form, and so the username's under any name."""
-    boxes = [other for other in companions(page, password) if other.editable and other.order < password.order]
+    boxes = [other for other in form_controls(page, password) if other.editable and other.order < password.order]
     is_elsewhere = (box.layer, box.region) != (password.layer, password.region)
     if boxes != [box] or box.is_password or box.multiline or is_elsewhere:
         return False
@@ -100,7 +100,7 @@ def _leads_up_to(page: Page, box: Control, password: Control) -> bool:
         return False
     if "username" in box.autocomplete and not has_other_purpose(page, box):
         return True
-    part = box.path[min(box.kinship(password), len(box.path) - 1)]  # the largest without the password
+    part = box.path[min(box.shared_depth(password), len(box.path) - 1)]  # the largest without the password
     around = [other for other in page.controls if part in other.path or box.order < other.order < password.order]
     has_own_button = any(_could_submit(other) and "sign_in" not in said(other) for other in around)
     about = hinted(box).union(*(concepts(block.text) for block in page.blocks_in(part)))

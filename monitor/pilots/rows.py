@@ -42,8 +42,8 @@ def context_of(control: Control, page: Page) -> str:
     others = [block for block in page.blocks if control.node not in block.path and block.text not in control.labels]
     others = [block for block in others if words(block.text)]  # not a separator or a bullet
     others = [block for block in others if not block.in_control] or others
-    depth = max((control.kinship(block) for block in others), default=0)
-    return next((excerpt(block.text, 60) for block in others if control.kinship(block) == depth), "")
+    depth = max((control.shared_depth(block) for block in others), default=0)
+    return next((excerpt(block.text, 60) for block in others if control.shared_depth(block) == depth), "")
 
 
 def _depths(text: str, items: Sequence[Control | Block], page: Page) -> list[int]:
@@ -55,7 +55,7 @@ def _depths(text: str, items: Sequence[Control | Block], page: Page) -> list[int
     names = [_Name(block, page, takes_in_rows=only_headings) for block in blocks]
     # Where a row repeats the heading over it, the row is the smaller of the two.
     names = [name for name in names if not any(name.heads(other.block) and other.is_a_record for other in names)]
-    return [max((item.kinship(name.block) for name in names if name.covers(item)), default=0) for item in items]
+    return [max((item.shared_depth(name.block) for name in names if name.covers(item)), default=0) for item in items]
 
 
 class _Name:
@@ -71,7 +71,7 @@ class _Name:
         self._is_in_a_row = _is(self._nodes[self._part], _ROWS)
 
     def covers(self, item: Control | Block) -> bool:
-        fork = item.kinship(self.block)
+        fork = item.shared_depth(self.block)
         if item is self.block or (isinstance(item, Control) and item.node in self.block.path):
             return True
         if fork <= self._part or self._is_in_another_part(item, fork):
@@ -100,7 +100,7 @@ class _Name:
         """Says whether it is a heading whose section has the other text in it."""
         if not self._is_heading or self._is_in_a_row or other.heading:
             return False
-        fork = other.kinship(self.block)
+        fork = other.shared_depth(self.block)
         return fork > self._part and self._heads(other, fork)
 
     def _is_in_another_part(self, item: Control | Block, fork: int) -> bool:
@@ -129,7 +129,7 @@ class _Name:
         for peer in self._peers.get(fork - 1, ()):
             record = peer.path[fork - 1 : fork]
             alike = [text for text in others if text.path[fork - 1 : fork] == record and self._match(text, item, fork)]
-            if max((peer.kinship(other) for other in alike if other is not peer), default=0) == fork:
+            if max((peer.shared_depth(other) for other in alike if other is not peer), default=0) == fork:
                 return True
         return False
 
@@ -148,9 +148,9 @@ class _Name:
         block = self.block
         rivals = [text for text in self._texts(block.path[fork - 1]) if text.heading and text is not block]
         rivals = [rival for rival in rivals if rival.size >= block.size]
-        if any(item.kinship(rival) > fork or block.order < rival.order < item.order for rival in rivals):
+        if any(item.shared_depth(rival) > fork or block.order < rival.order < item.order for rival in rivals):
             return False
-        if any(block.kinship(rival) > fork for rival in rivals):
+        if any(block.shared_depth(rival) > fork for rival in rivals):
             return False
         if _extent(item).shares_line(block.extent) or (not rivals and self._is_level(item, fork)):
             return item.order > block.order or not any(rival.extent.shares_line(block.extent) for rival in rivals)
@@ -182,7 +182,7 @@ class _Name:
             return False
         columns = [part.path[fork] for part in (self.block, item) if fork < len(part.path)]
         headings = [text for column in columns for text in self._texts(column, besides=item) if text.heading]
-        if any(item.kinship(heading) > fork or item.order < heading.order for heading in headings):
+        if any(item.shared_depth(heading) > fork or item.order < heading.order for heading in headings):
             return False
         duplicates = [
             duplicate for duplicate in self._duplicates(item, fork) if _extent(duplicate).shares_line(_extent(item))
@@ -253,7 +253,7 @@ class _Name:
         for other in self._page.blocks:
             if other is self.block or other.size != self.block.size or len(other.path) != len(self.block.path):
                 continue
-            fork = other.kinship(self.block)
+            fork = other.shared_depth(self.block)
             if not self._match(other, self.block, fork) or _is(self._branch(other, fork), _CELLS):
                 continue
             if other.extent.shares_line(self.block.extent):  # most such texts are only the next cell

@@ -31,7 +31,7 @@ def words_near(control: Control, page: Page) -> str:
     ]
     if not others:
         return context_of(control, page)
-    depth = max(control.kinship(namesake) for namesake in others)
+    depth = max(control.shared_depth(namesake) for namesake in others)
     shared, own = control.path[depth - 1], control.path[depth]
     peers = [namesake for namesake in namesakes if shared in namesake.path[:-1]]
     theirs = {namesake.path[depth] for namesake in peers} - {own}
@@ -227,7 +227,7 @@ def _besides_labels(page: Page) -> list[Block]:
         alike = [block for label in control.labels for block in by_text.get(label, ())]
         own = [text for text in alike if control.node in text.path or (text.in_control and text.node in control.path)]
         if alike and not own and control.is_field:
-            own = [max(alike, key=lambda block: (control.kinship(block), -block.extent.gap(control.box)))]
+            own = [max(alike, key=lambda block: (control.shared_depth(block), -block.extent.gap(control.box)))]
         if control.editable and len(control.value) <= _LONGEST_VALUE:  # a read-only box's value is text too
             own += [block for block in by_text.get(control.value, ()) if block.box.gap(control.box) == 0]
         labels |= {block.order for block in own}

@@ -185,7 +185,7 @@ def test_a_folder_is_named_as_a_person_sees_it(bench, post, name, encoded):
     folder = post.add_folder(encoded)
     with inbox_of(bench, folder=name) as inbox:
         post.deliver_bytes(letter(b"Your code is 482913"), folder)
-        assert list(map(code_in, inbox.news())) == ["482913"]
+        assert list(map(code_in, inbox.new_mail())) == ["482913"]
 
 
 def test_no_mail_is_lost_to_its_charset_or_to_a_broken_header(bench, post):
@@ -196,7 +196,7 @@ def test_no_mail_is_lost_to_its_charset_or_to_a_broken_header(bench, post):
             body = base64.encodebytes(text.encode(codec))
             post.deliver_bytes(letter(body, f'text/plain; charset="{name}"', "Content-Transfer-Encoding: base64\n"))
         post.deliver_bytes(letter(b"Your code is 482913", headers='Cc: "\nFrom: a@\n'))
-        mails = [mail for mail in inbox.news() if is_for(mail, USERNAME, None)]
+        mails = [mail for mail in inbox.new_mail() if is_for(mail, USERNAME, None)]
     assert list(map(code_in, mails)) == ["482913"] * 6
 
 

@@ -104,12 +104,12 @@ class Conversation:
         later = item.box.top > echo.box.top if stacked else item.order > echo.order
         if not self.box:
             return later
-        fork = min(echo.kinship(self.box), len(echo.path) - 1)
+        fork = min(echo.shared_depth(self.box), len(echo.path) - 1)
         box_is_below = self.box.box.top >= echo.box.top
         if echo.path[fork] in item.path:  # in the list of messages
             is_title = isinstance(item, Block) and item.heading
             return later or not box_is_below or (self._newest_first and not is_title)
-        beside_the_list = item.kinship(self.box) == fork
+        beside_the_list = item.shared_depth(self.box) == fork
         return later and beside_the_list and (not box_is_below or item.box.top < self.box.box.top)
 
     @cached_property
@@ -118,7 +118,7 @@ class Conversation:
         echo, box = self.echo, self.box
         if not echo or not box:
             return False
-        branch = echo.path[min(echo.kinship(box), len(echo.path) - 1)]
+        branch = echo.path[min(echo.shared_depth(box), len(echo.path) - 1)]
         listed = filter(_is_longer_than_a_title, self.page.blocks_in(branch))
         others, new = [block for block in listed if block is not echo], set(map(id, self.new))
         old_above = [block for block in others if id(block) not in new and block.box.bottom <= echo.box.top]
@@ -250,7 +250,7 @@ def without_reasoning(blocks: Sequence[Block], conversation: Conversation) -> li
 
 def _is_set_apart(block: Block, conversation: Conversation) -> bool:
     ours = conversation.echo or conversation.box
-    wrappers = block.path[block.kinship(ours) :] if ours else ()
+    wrappers = block.path[block.shared_depth(ours) :] if ours else ()
     if block.fold in wrappers:
         return True
     nodes = conversation.page.nodes

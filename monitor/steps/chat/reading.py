@@ -210,7 +210,7 @@ class Reading:
         page, first = self.conversation.page, answer.blocks[0]
         others = [block for block in self.seen if block not in answer.blocks and not is_filler(block)]
         rivals = [item for item in (*others, self.conversation.box) if item]
-        depth = max((first.kinship(rival) for rival in rivals), default=0)
+        depth = max((first.shared_depth(rival) for rival in rivals), default=0)
         for node in reversed(first.path[min(depth, len(first.path) - 1) :]):
             around = [block.text for block in page.blocks_in(node) if block not in answer.blocks]
             labels = [text for text in around if len(text) <= _LONGEST_BYLINE]

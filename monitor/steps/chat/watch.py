@@ -280,13 +280,13 @@ def _is_near(sign: BusyIndicator, conversation: Conversation, reply: Sequence[Bl
 
 def _is_in_earlier_message(sign: BusyIndicator, conversation: Conversation) -> bool:
     echo, box = conversation.echo, conversation.box
-    return bool(echo and box and sign.kinship(echo) > echo.kinship(box) and not conversation.holds(sign))
+    return bool(echo and box and sign.shared_depth(echo) > echo.shared_depth(box) and not conversation.holds(sign))
 
 
 def _is_beside(item: Item, box: Control | None) -> bool:
     if box is None:
         return False
-    return item.box.gap(box.box) <= _BESIDE_THE_BOX and len(box.path) - item.kinship(box) <= _MAX_DEPTH
+    return item.box.gap(box.box) <= _BESIDE_THE_BOX and len(box.path) - item.shared_depth(box) <= _MAX_DEPTH
 
 
 def _continues(before: str, after: str) -> bool:

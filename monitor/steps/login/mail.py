@@ -52,7 +52,7 @@ class MailWatch:
         """Hands a new mail's code or link to the form. Raises MailboxFailed, or StepFailed when the wait is over."""
         form, clock, username = self._form, self._step_run.clock, self._step_run.attempt.site.username or ""
         assert form.submit
-        news = [mail for mail in self._inbox.news() if is_for(mail, username, self._mailbox.sender)]
+        news = [mail for mail in self._inbox.new_mail() if is_for(mail, username, self._mailbox.sender)]
         now = self._looked_at = awake.now()
         self._mails += [(mail, now) for mail in news]
         clear = [mail for mail, _ in self._mails if _is_about_signing_in(mail)]

@@ -150,7 +150,7 @@ class Passwordless(SignInForm):
     def _name_box(self, page: Page, button: Control) -> Control | None:
         boxes = [box for box in page.controls if box.editable and not (box.is_password or box.multiline)]
         boxes = [box for box in boxes if not box.disabled and not (box.read_only and box.value)]
-        asking = [box for box in boxes if _asks_for_name(box) and button in forms.companions(page, box)]
+        asking = [box for box in boxes if _asks_for_name(box) and button in forms.form_controls(page, box)]
         return asking[0] if asking and "username" in self.secrets and Purpose.USERNAME not in self.sent else None
 
     def _button_after_link(self, page: Page) -> Control | None:

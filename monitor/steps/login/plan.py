@@ -232,7 +232,7 @@ class SignInForm(Plan):
         if name not in self.secrets or forms.has_other_purpose(page, box):
             raise Refused(f"{placeholder(name)} does not belong in that box")
         partner = next(
-            (other for other in forms.companions(page, box) if other.is_password and name == "username"), None
+            (other for other in forms.form_controls(page, box) if other.is_password and name == "username"), None
         )
         return replace(call, text=placeholder(name)).serving(Selector(_JOB_OF[name], anchor=partner))
 
@@ -245,7 +245,7 @@ class SignInForm(Plan):
         return f"an account with another provider ({', '.join(quoted(name, 40) for name in offered[:3])})"
 
     def _lacks_username(self, page: Page, password: Found) -> bool:
-        boxes = [box for box in forms.companions(page, password.control) if box.editable and not box.is_password]
+        boxes = [box for box in forms.form_controls(page, password.control) if box.editable and not box.is_password]
         return "username" in self.secrets and Purpose.USERNAME not in self.sent and any(not box.value for box in boxes)
 
     def _holds(self, found: Found, secret: str) -> bool:
