@@ -31,7 +31,7 @@ Truth = Literal["working", "redesigned", "broken"]
 _CHAT = ("login", "chat: {rounds: 1, reply_timeout: 15s}")
 _BILLING = ("login", "click: Billing", "expect: Current plan")
 _DO = ("login", "do: Open the page that lists the invoices", "expect: LUM-1043")
-_JUDGE = ("login", "goto: /billing", "judge: Every invoice in the list is graded as paid")
+_JUDGE = ("login", "goto: /billing", "judge: Every invoice in the list is marked as paid")
 
 
 @dataclass(frozen=True)

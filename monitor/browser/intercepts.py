@@ -45,7 +45,7 @@ _NO_BODY = {"type": "string", "value": ""}
 class BasicAuthResponder:
     """Answers the challenges of the profile's own origin, and of its proxy, which come on the same requests.
 
-    BiDi does not say who is challenge, so each challenge waits for DevTools' word of the same one, which does.
+    BiDi does not say who is asking, so each challenge waits for DevTools' word of the same one, which does.
     """
 
     def __init__(self, connection: BidiConnection, site: Site) -> None:

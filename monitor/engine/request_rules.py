@@ -79,7 +79,7 @@ def error_page(seen: Observation) -> Finding | Pending | None:
 
 @hint
 def app_shows_missing_page(seen: Observation) -> Finding | None:
-    """A single-page app was served with a 4xx status, and then opening that the page is missing.
+    """A single-page app was served with a 4xx status, and then says that the page is missing.
 
     Some hosts serve every page of such an app as 404, so there the status alone cannot tell.
     """
