@@ -49,7 +49,7 @@ class StepFailed(AssertionError):
 
 
 class Degraded(UserWarning):
-    """A step passed, but was slow or in doubt."""
+    """A step passed but was slow or in doubt, or a step of the cleanup was skipped."""
 
 
 class _Steps:
@@ -112,7 +112,8 @@ class Session(_Steps):
         home = Home(self._project.home)
         home.create()
         self.evidence.parent.mkdir(mode=0o700, exist_ok=True)
-        for old in sorted(self.evidence.parent.iterdir())[:-_FOLDERS_KEPT]:
+        (self.evidence.parent / ".gitignore").write_text("*\n")  # the folder need not be a project's, which has one
+        for old in sorted(self.evidence.parent.glob("2*"))[:-_FOLDERS_KEPT]:
             shutil.rmtree(old, ignore_errors=True)
         with _as_mistakes_of_the_caller():
             job = self._job(home)
@@ -122,14 +123,15 @@ class Session(_Steps):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         attempt, self._attempt = self._open_attempt(), None
-        outcome = attempt.finish(_steps_of(self.cleanup.written))
+        outcome = attempt.finish(cleanup := _steps_of(self.cleanup.written))
         failed = next((result for result in outcome.steps if result.failed_cleanup), None)
         if failed and error:
             error.add_note(f"The cleanup failed too: {StepFailed(failed, self.evidence)}")
         elif failed:
             raise StepFailed(failed, self.evidence)
-        elif not error:
-            self._require_fit(self.cleanup.written)  # a misspelt variable has had its step skipped
+        elif not error and sum(result.cleanup and result.verdict.ok for result in outcome.steps) < len(cleanup):
+            self._require_fit(self.cleanup.written)  # a misspelt variable is one reason
+            warnings.warn(f"Some of the cleanup was skipped; see {self.evidence}", Degraded, stacklevel=2)
 
     def step(self, step: str | Mapping[str, Any]) -> StepResult:
         """Takes a step as YAML has it, such as `{"click": "Billing"}`. Raises StepFailed, or ConfigError."""

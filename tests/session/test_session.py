@@ -87,7 +87,8 @@ def test_a_cleanup_that_fails_fails_the_session(site):
 
 def test_a_variable_whose_capture_failed_is_not_sent(site):
     site.routes["/new"] = "{}"
-    with Session("site") as session:
+    with pytest.warns(Degraded, match="cleanup was skipped"), Session("site") as session:
+        session.cleanup.request("DELETE /notes/{{ id }}")
         with contextlib.suppress(StepFailed):
             session.request("/new", capture={"id": "id"})
         with pytest.raises(StepFailed, match="has no value"):
