@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from monitor.domain.display import in_words
+from monitor.domain.text import in_words
 
 LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
 MOST_LISTED = 200  # checks in one notice

@@ -24,8 +24,8 @@ from monitor.cli.common import (
 from monitor.config.errors import SecretUnavailable
 from monitor.config.last_good import LastGood
 from monitor.config.project import home_of
-from monitor.domain.display import in_words, when
 from monitor.domain.options import suggest
+from monitor.domain.text import in_words, when
 from monitor.domain.values import name_of, parse_duration
 from monitor.store import mutes
 from monitor.store.alert_tables import acknowledge, check_states, open_episodes, open_faults

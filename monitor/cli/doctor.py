@@ -31,9 +31,9 @@ from monitor.config.project import Project
 from monitor.config.references import asks_for_model, resolve_settings, resolve_site, resolve_temporal
 from monitor.config.review import unresolved, warnings
 from monitor.config.settings import ModelSettings, Retention
-from monitor.domain.display import took
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
+from monitor.domain.text import took
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import StepFailed
 from monitor.net.mailbox import Inbox, MailboxFailed

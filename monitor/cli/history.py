@@ -11,9 +11,8 @@ import typer
 from pydantic import TypeAdapter
 
 from monitor.cli.common import ProjectOption, checks_named, open_history, print_table, printable, refuse, verdict_of
-from monitor.domain.display import ago, dollars, length_of_time, percent, took, when
 from monitor.domain.result import Result, StepResult
-from monitor.domain.text import excerpt, plural
+from monitor.domain.text import ago, dollars, excerpt, length_of_time, percent, plural, took, when
 from monitor.domain.values import parse_duration
 from monitor.domain.verdict import Verdict
 from monitor.store.history import History, MissedRun

@@ -1,7 +1,5 @@
 """Finds a project's files, and loads each on its own."""
 
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -60,20 +58,6 @@ def load_settings(document: Document, root: Path) -> Settings:
         return resolve(parse(Settings, document), root, leave=SECTIONS)
     except SecretUnavailable as error:
         raise ConfigError(document.source.problem(*mistake) for mistake in error.mistakes) from None
-
-
-def salvage_settings(path: Path, root: Path, problems: Iterable[Problem]) -> Settings:
-    """Keeps the keys of the sections that have none of these problems, so that alerts can still be sent."""
-    faulty = {tuple(map(plain_key, problem.key.split(".")[:2])) for problem in problems}
-    with suppress(ConfigError):
-        document = read_document(path, root)
-        sound = {
-            name: {key: value for key, value in section.items() if (plain_key(name), plain_key(key)) not in faulty}
-            for name, section in document.data.items()
-            if plain_key(name) in SECTIONS and isinstance(section, dict)
-        }
-        return parse(Settings, replace(document, data=sound, problems=()))
-    return Settings.defaults()
 
 
 def load_profile(document: Document) -> Profile:

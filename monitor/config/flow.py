@@ -22,9 +22,9 @@ from pydantic import (
 )
 
 from monitor.config.settings import LOCAL, MAX_LOCATIONS, Alerts, Location
-from monitor.domain.display import in_words
 from monitor.domain.options import ConfigModel, suggest
 from monitor.domain.result import check_name
+from monitor.domain.text import in_words
 from monitor.domain.values import (
     UNITS,
     Count,

@@ -15,8 +15,8 @@ from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.settings import Settings
 from monitor.config.step_parser import VERBS, class_of, entry_of, options_of
-from monitor.domain.display import in_words
 from monitor.domain.options import ConfigModel
+from monitor.domain.text import in_words
 from monitor.domain.values import DURATION_PATTERN
 
 FOLDER = ".schemas"

@@ -3,32 +3,27 @@
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol, Self
 
-from monitor.config.document import Source, read_document
+from monitor.config.document import Source, parse, read_document
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting, in_order
-from monitor.config.files import (
-    FlowFile,
-    find_files,
-    find_settings,
-    load_flow_file,
-    load_profile,
-    load_settings,
-    salvage_settings,
-)
+from monitor.config.files import FlowFile, find_files, find_settings, load_flow_file, load_profile, load_settings
 from monitor.config.flow import Flow
 from monitor.config.linking import fits, flows_in, link_again, link_flow
 from monitor.config.profile import Profile
+from monitor.config.references import SECTIONS
 from monitor.config.settings import NO_SERVER, Settings
-from monitor.domain.options import suggest
+from monitor.domain.options import plain_key, suggest
 
 _FORMAT = 1
 Texts = dict[str, bytes]  # by a file's path without its ending, such as `flows/chat`
+_Stamp = tuple[int, int, int]  # it changes whenever a file does
+_SETTINGS = "synthmon"
 
 
 class VersionStore(Protocol):
@@ -71,10 +66,6 @@ class Versions:
             )
         except (zlib.error, ValueError, LookupError, TypeError):
             return cls()
-
-
-_Stamp = tuple[int, int, int]  # it changes whenever a file does
-_SETTINGS = "synthmon"
 
 
 class LastGood:
@@ -160,9 +151,9 @@ class LastGood:
             with suppress(ConfigError, SecretUnavailable):  # a variable that it needs may have gone
                 self._use_settings(path, content)
         if path and not self.settings_were_good:
-            self.settings = salvage_settings(path, self.root, self.problems)
+            self.settings = _salvage_settings(path, self.root, self.problems)
         elif path and not content:  # there were no settings, and these may say whom to tell of their mistake
-            alerts = salvage_settings(path, self.root, self.problems).alerts
+            alerts = _salvage_settings(path, self.root, self.problems).alerts
             self.settings = self.settings.model_copy(update={"alerts": alerts})
 
     def _use_settings(self, path: Path | None, content: bytes | None) -> None:
@@ -285,3 +276,17 @@ class LastGood:
 def _inside(folder: str, texts: Texts) -> dict[str, bytes]:
     """Returns the texts of the files in a folder, by name."""
     return {key.partition("/")[2]: text for key, text in texts.items() if key.startswith(f"{folder}/")}
+
+
+def _salvage_settings(path: Path, root: Path, problems: Iterable[Problem]) -> Settings:
+    """Keeps the keys of the sections that have none of these problems, so that alerts can still be sent."""
+    faulty = {tuple(map(plain_key, problem.key.split(".")[:2])) for problem in problems}
+    with suppress(ConfigError):
+        document = read_document(path, root)
+        sound = {
+            name: {key: value for key, value in section.items() if (plain_key(name), plain_key(key)) not in faulty}
+            for name, section in document.data.items()
+            if plain_key(name) in SECTIONS and isinstance(section, dict)
+        }
+        return parse(Settings, replace(document, data=sound, problems=()))
+    return Settings.defaults()

@@ -10,9 +10,9 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
-from monitor.domain.display import took
 from monitor.domain.script import Baseline, Fingerprint, StepScript
 from monitor.domain.session import Session
+from monitor.domain.text import took
 from monitor.domain.verdict import Cause, Finding, PilotName, Verdict
 
 RESULT_FORMAT = 1

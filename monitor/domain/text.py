@@ -1,14 +1,18 @@
-"""Compares and shortens text as a reader would, and searches it with a user's pattern within a time limit."""
+"""Compares, shortens and searches text, and writes times and amounts as people read them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
 _LETTER = rf"[^\W{UNSPACED}]"
 _TRADE_MARKS = str.maketrans("", "", "™℠®")  # no part of a name, though NFKC would spell two of them onto its end
 _LOOK_ALIKES = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\u200c\u200d\u2060\ufeff\u00ad")
+SEARCH_LIMIT = 2  # seconds, for a pattern or a JMESPath
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def tidy(text: str) -> str:
@@ -73,9 +77,6 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-SEARCH_LIMIT = 2  # seconds, for a pattern or a JMESPath
-
-
 class SearchTooSlow(Exception):
     def __str__(self) -> str:
         return f"the search was given up after {seconds(SEARCH_LIMIT)}"
@@ -105,3 +106,51 @@ def values_matching(pattern: str, text: str) -> Iterator[str]:
         if value not in seen:
             seen.add(value)
             yield value
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def ago(moment: datetime, now: datetime) -> str:
+    return f"{roughly((now - moment).total_seconds())} ago"
+
+
+def roughly(seconds: float) -> str:
+    unit = next((unit for unit, size in _UNITS.items() if seconds >= 2 * size), "second")
+    return f"{max(seconds, 0) // _UNITS[unit]:.0f}{unit[0]}"
+
+
+def took(milliseconds: int | None) -> str:
+    return "-" if milliseconds is None else f"{milliseconds / 1000:.1f} s"
+
+
+def dollars(cost: float | None) -> str:
+    return "no price set" if cost is None else f"${cost:.4f}"
+
+
+def percent(share: float | None) -> str:
+    """Writes a share rounded down, so that 100% means that nothing failed."""
+    if share is None:
+        return "–"
+    return "100%" if share == 1 else f"{math.floor(round(share * 10_000, 6)) / 100:.2f}%"
+
+
+def length_of_time(seconds: float) -> str:
+    """Writes a length of time in its two largest units, such as 3h 43m."""
+    left, parts = round(abs(seconds)), list[str]()
+    for unit, size in _UNITS.items():
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count}{unit[0]}" if count else "")
+    return " ".join(filter(None, parts[:2])) or "0s"
+
+
+def in_words(seconds: float) -> str:
+    """Spells a length of time out, as in `1 hour 30 minutes`."""
+    parts = []
+    for unit, size in _UNITS.items():
+        count, seconds = (round(seconds, 3), 0) if unit == "second" else divmod(seconds, size)
+        if count:
+            parts.append(f"{count:g} {plural(unit, count)}")
+    return " ".join(parts) or "0 seconds"

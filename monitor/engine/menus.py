@@ -12,9 +12,9 @@ from monitor.domain.script import Fingerprint, Purpose
 from monitor.domain.text import has_text
 from monitor.domain.traffic import Interaction
 from monitor.engine.plan import ON_THE_WAY, Plan, ToolCall
-from monitor.pilots import labels, repair, replay
+from monitor.pilots import labels, repair
 from monitor.pilots.eligible import eligible
-from monitor.pilots.fingerprint import signature
+from monitor.pilots.fingerprint import find_again, signature
 from monitor.pilots.meaning import actions
 from monitor.pilots.rows import inside
 from monitor.pilots.selector import Found, Selector
@@ -39,7 +39,7 @@ def opening_call(plan: Plan, page: Page) -> ToolCall | None:
     openers, is_in_a_row = _openers(selector, page)
     closed = [control for control in openers if not control.expanded and not control.checked]
     for action in plan.ladder.way_to(selector):
-        control = action.control and replay.locate(action.control, closed, page, placed=is_in_a_row)
+        control = action.control and find_again(action.control, closed, page, placed=is_in_a_row)
         if control and control.ref not in pressed and not plan.ladder.has_opened(action):
             return ToolCall.on(Found(_OPENER, control, "replay", action), "click")
     return _search(selector, closed, plan, page) if plan.ladder.allows("repair") else None

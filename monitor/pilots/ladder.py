@@ -7,9 +7,9 @@ from typing import NamedTuple, get_args
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript, Swap
 from monitor.domain.verdict import PilotName
-from monitor.pilots import builtin, labels, repair, replay
+from monitor.pilots import builtin, labels, repair
 from monitor.pilots.eligible import eligible
-from monitor.pilots.fingerprint import fingerprint, has_appeared, signature
+from monitor.pilots.fingerprint import find_again, fingerprint, has_appeared, signature
 from monitor.pilots.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import LABELLED, Found, Selector
@@ -69,7 +69,7 @@ class Ladder:
             # With no `within` to go by, only the script knows its row.
             candidates = [control for control in candidates if _is_harmless_or_in_its_row(known, control, page)]
         for action in self.known(selector):
-            if action.control and (control := replay.locate(action.control, candidates, page, placed=placed)):
+            if action.control and (control := find_again(action.control, candidates, page, placed=placed)):
                 return Found(selector, control, "replay", action)
         candidates = others = self.substitutes(selector, candidates, page)
         for action in self._missed(selector) if self.allows("repair") else ():
@@ -188,7 +188,7 @@ class Ladder:
             return None
         for action in self.known(found.selector):
             is_used_alike = (action.tool, action.text) == (tool, text)
-            if is_used_alike and action.control and replay.locate(action.control, [found.control], page):
+            if is_used_alike and action.control and find_again(action.control, [found.control], page):
                 return action
         return None
 

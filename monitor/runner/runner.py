@@ -13,8 +13,8 @@ from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain import awake
 from monitor.domain.awake import WallClock
-from monitor.domain.display import in_words
 from monitor.domain.result import Result, StepResult
+from monitor.domain.text import in_words
 from monitor.runner import backoff, summary
 from monitor.runner.attempts import Attempts, wait_for_new_code
 from monitor.runner.job import NotRecorded, Stopped

@@ -17,7 +17,7 @@ from apscheduler.triggers.base import BaseTrigger
 from monitor.config.flow import Schedule
 from monitor.config.project import Check
 from monitor.domain.awake import WallClock
-from monitor.domain.display import in_words
+from monitor.domain.text import in_words
 
 log = logging.getLogger(__name__)
 

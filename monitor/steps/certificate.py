@@ -8,10 +8,9 @@ from operator import attrgetter
 
 from pydantic import Field
 
-from monitor.domain.display import in_words
 from monitor.domain.placeholders import ADDRESS
 from monitor.domain.result import Timings
-from monitor.domain.text import quoted
+from monitor.domain.text import in_words, quoted
 from monitor.domain.values import Duration
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.rules import proof

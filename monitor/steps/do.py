@@ -17,7 +17,8 @@ from monitor.engine.plan import EXPECT_NEXT, ON_THE_WAY, Obstacle, Plan, Scope, 
 from monitor.engine.rules import Observation, Pending, veto
 from monitor.engine.step import Step
 from monitor.engine.step_run import StepRun
-from monitor.pilots import labels, notices, replay
+from monitor.pilots import labels, notices
+from monitor.pilots.fingerprint import find_again
 from monitor.pilots.selector import Selector
 
 _JOBS = {"click": Purpose.CLICK, "type_text": Purpose.FILL, "select_option": Purpose.SELECT}
@@ -142,10 +143,10 @@ class FollowInstruction(Plan):
         return not_found(quoted(control.name), page, labels.most_alike(selector, page))
 
     def _is_for(self, action: Action, control: Control, page: Page) -> bool:
-        return bool(action.control and replay.locate(action.control, [control], page))
+        return bool(action.control and find_again(action.control, [control], page))
 
     def _is_showing(self, action: Action, page: Page) -> bool:
-        return bool(action.control and replay.locate(action.control, list(page.controls), page))
+        return bool(action.control and find_again(action.control, list(page.controls), page))
 
     def _has_stood_in(self, last: Interaction, page: Page) -> bool:
         """Whether the last action did the missing one's job. A click that shows other controls may be only a start."""

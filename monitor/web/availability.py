@@ -8,8 +8,8 @@ from statistics import mean
 
 from pydantic import BaseModel
 
-from monitor.domain.display import length_of_time, percent
 from monitor.domain.result import ModelUsage, Result
+from monitor.domain.text import length_of_time, percent
 from monitor.store.history import History
 from monitor.web.timeline import Timeline, seconds_in
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from monitor.domain.display import ago, dollars, length_of_time, percent, roughly, took, when
+from monitor.domain.text import ago, dollars, length_of_time, percent, roughly, took, when
 from monitor.store.scripts import reviews_of
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config.flow import parse_schedule
-from monitor.domain.display import in_words
+from monitor.domain.text import in_words
 from monitor.domain.values import parse_duration
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.domain.display import percent
 from monitor.domain.result import ModelUsage, Round, StepResult
+from monitor.domain.text import percent
 from monitor.domain.verdict import Cause
 from monitor.store import signals
 from monitor.store.database import writing
