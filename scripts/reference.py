@@ -28,7 +28,7 @@ Every command takes `--help`, and all but `demo` work on the project in the curr
 `--project DIR` before or after the command's name. `synthmon --version` prints the version.
 """
 _KEYS_INTRODUCTION = """\
-<!-- Written by `make reference`. Edit the descriptions in monitor/config/ instead. -->
+<!-- Written by `make reference`. Edit the descriptions in monitor/config/ and monitor/steps/ instead. -->
 
 # Keys
 

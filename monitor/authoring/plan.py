@@ -31,7 +31,7 @@ DEFAULT_SCHEDULE = "every 15m"
 REPLY = "reply"  # a plan's own verb: the `expect` of the chat message before it
 RESULT_VERBS = ("expect", "judge", REPLY)
 SELF_PROVING_VERBS = ("login", "chat", "download")
-NEVER_GENERATED = ("request", "certificate", "capture", "use")
+NEVER_GENERATED = (*(verb for verb in STEPS if step_class(verb).node == "direct"), "capture", "use")
 _BARE_VERBS = ("login", "chat", "reload", "back")
 _SIMPLE_EXPECT_KEYS = {"text", "no_text", "url", "title"}
 _MAX_PROBLEMS_LENGTH = 600

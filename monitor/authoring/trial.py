@@ -25,9 +25,8 @@ from monitor.engine.run import Run
 from monitor.engine.run_step import StepOutcome
 from monitor.engine.step import Step, expanded
 from monitor.pilots import model, view
-from monitor.steps.controls import Click, Fill, Press, Select, Tick, Upload
+from monitor.steps.controls import Press
 from monitor.steps.do import Do
-from monitor.steps.download import Download
 from monitor.steps.expect import OPEN_THE_SITE, Expect, Judge
 from monitor.steps.navigation import Goto
 
@@ -44,7 +43,6 @@ def add_step(outcome: Outcome, ran: StepOutcome) -> bool:
     return ran.result.verdict.ok
 
 
-_ENTERS = Fill | Select | Tick | Upload
 _VIEW_BYTES = 7000
 
 
@@ -67,7 +65,7 @@ def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
         if is_action and (page := _look(run)):
             before[number] = page
         # A model that quietly found the control would leave the wrong label in the flow.
-        by_label = is_action and isinstance(step, Click | Download | _ENTERS)
+        by_label = is_action and step.first_label is not None
         attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
         first_interaction = len(attempt.interactions)
         ran = run.take(*steps[number:])
@@ -76,7 +74,7 @@ def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
         if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
             del before[number]  # it only says where the scenario starts
         trial.changes_data |= is_action and (
-            isinstance(step, _ENTERS | Do | Press) or _wrote(attempt, first_interaction)
+            step.enters_data or isinstance(step, Do | Press) or _wrote(attempt, first_interaction)
         )
     attempt.pilot = pilot
     if not trial.passed:
@@ -112,7 +110,7 @@ def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page],
     """Tries the checks with no action, then without the last checked one and the typing that leads up to it."""
     checked = [number for number in before if any(map(is_check, steps[number:]))]
     last = max(checked, default=min(before))
-    while last - 1 in before and isinstance(steps[last - 1], _ENTERS):
+    while last - 1 in before and steps[last - 1].enters_data:
         last -= 1
     for start in sorted({min(before), last}):
         rest = steps[start:]

@@ -28,7 +28,7 @@ from monitor.engine.page_check import baseline_after
 from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
 from monitor.engine.step import Step, expanded, names_used
 
-NODES = ("chat", "http", "login", "task")
+NODES = ("chat", "direct", "login", "task")
 CLEANUP_GRACE = 30  # seconds that `cleanup` gets even when the flow's time is spent
 _QUIET, _LONGEST_TO_SETTLE = 0.4, 4.0  # seconds
 

@@ -54,10 +54,11 @@ class Step:
     timeout: float | None = None  # seconds; replaces the flow's `step_timeout`
 
     written_as: ClassVar[Form | None] = None  # needed only where the types of the fields do not say how it is written
-    node: ClassVar[str] = "task"  # its node in the run graph: `task`, `http`, `login` or `chat`
+    node: ClassVar[str] = "task"  # in the run graph: `task`, `login`, `chat`, or `direct` for no browser
     signs_in: ClassVar[bool] = False
     only_looks: ClassVar[bool] = False  # it reads the page, and does nothing to it
     checks: ClassVar[bool] = False  # it can show that a free-form step before it worked
+    enters_data: ClassVar[bool] = False  # it changes what a form holds
     is_free_form: ClassVar[bool] = False  # a model works its actions out
 
     def tasks(self, step_run: "StepRun") -> Iterator["Task"]:
@@ -82,7 +83,7 @@ class Step:
 
     @property
     def needs_browser(self) -> bool:
-        return self.node != "http"
+        return self.node != "direct"
 
     @property
     def needs_model(self) -> bool:

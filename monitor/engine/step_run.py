@@ -126,6 +126,10 @@ class StepRun:
             self.variables[variable.name] = value
         self.attempt.evidence.trace("captured", name=variable.name, value=excerpt(vault.scrub(value)))
 
+    def conclude(self, rules: Iterable[Rule[Seen]], seen: Seen) -> None:
+        """Judges a step that has only one thing to observe, and keeps its proofs for the result."""
+        self.rulings.append(self.judge(rules, seen))
+
     def judge(self, rules: Iterable[Rule[Seen]], seen: Seen) -> Ruling:
         """Weighs the rules and keeps the ruling. Raises StepFailed on a veto."""
         self.ruling = ruling = weigh(rules, seen)

@@ -41,7 +41,7 @@ class Certificate(Step):
     valid_for: float | None
 
     written_as = Form(CertificateOptions, attrgetter("url", "valid_for"), lambda written: written.url or "")
-    node = "http"
+    node = "direct"
 
     @property
     def address(self) -> str | None:
@@ -82,7 +82,7 @@ class Certificate(Step):
                 refused = client.connect(url, limit, Timings()).certificates(tls.checking_nothing())
                 description += f" It {chain(refused).ending}."
             raise StepFailed(Finding(Cause.BAD_CERTIFICATE, description, "a valid certificate", str(error))) from None
-        step_run.rulings.append(step_run.judge([certificate_verified], chain(verified)))
+        step_run.conclude([certificate_verified], chain(verified))
         step_run.degraded = ends_soon(chain(verified))
 
 

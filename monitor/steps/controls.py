@@ -50,6 +50,8 @@ class OnOneControl(Step):
 class OnFields(Step):
     fields: Fields
 
+    enters_data = True
+
     @property
     def first_label(self) -> str:
         return self.fields[0][0]
@@ -76,6 +78,8 @@ class Hover(Step):
 
 class Tick(OnOneControl):
     """Turn on the box, radio button or switch with this label."""
+
+    enters_data = True
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         yield use_control(UseControl(step_run, Purpose.TICK, self.target), not_ticked, control_holds_value)

@@ -450,7 +450,7 @@ step:
     message: 'flows/chat.yaml:3: steps: not a step; for plain language, put `do: ` before it'
   no verb:
     text: 'name: first'
-    message: 'flows/chat.yaml:3: steps: this step has no verb; use one of login, chat, goto, click, fill, select, tick, press, upload, download, do, expect, judge, hover, reload, back, capture, request, certificate, use'
+    message: 'flows/chat.yaml:3: steps: this step has no verb; use one of VERBS'
   two verbs:
     text: '{click: Save, expect: Saved}'
     message: 'flows/chat.yaml:3: steps.expect: this step is already a `click`; start a new one with `- `'

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from monitor.config.step_parser import VERBS
+
 CASES = yaml.safe_load(Path(__file__).with_name("mistakes.yaml").read_text())
 
 
@@ -11,7 +13,7 @@ def test_a_mistake_gets_its_place_and_a_fix(problems, kind, name):
     case = CASES[kind][name]
     files = {"flow": f"profile: acme\nsteps:\n  - {case['text']}\n"} if kind == "step" else {kind: case["text"]}
     message = "\n".join(problems(**files))
-    assert message == case["message"]
+    assert message == case["message"].replace("VERBS", ", ".join(VERBS))
     assert "hunter2" not in message
 
 

@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from monitor.config import step_parser
+from monitor.config.document import Source
 from monitor.config.project import load_project
 from monitor.domain.placeholders import Variable
 from monitor.domain.script import Scripts
@@ -14,16 +16,16 @@ from monitor.engine.run import run_flow
 from monitor.engine.step import Step
 from monitor.store.evidence import Evidence
 
-heard = []
+remembered = []
 
 
 @dataclass(frozen=True, kw_only=True)
 class Remember(Step):
     text: str
-    needs_browser = False
+    node = "direct"
 
     def run(self, step_run):
-        heard.append(self.text)
+        remembered.append(self.text)
         step_run.capture(Variable(name="last"), f"<{self.text}>")
 
 
@@ -50,7 +52,7 @@ def test_steps_set_variables_and_need_not_open_the_browser(tmp_path):
     )
     steps = [Remember(name="one", text="a"), Remember(name="two", text="{{ last }}")]
     outcome = run_flow(steps, [Remember(name="three", text="{{ last }}")], attempt)
-    assert (outcome.passed, heard, tabs) == (True, ["a", "<a>", "<<a>>"], [])
+    assert (outcome.passed, remembered, tabs) == (True, ["a", "<a>", "<<a>>"], [])
 
 
 RELEASED_KEYS = """
@@ -93,3 +95,15 @@ def test_the_keys_of_saved_scripts_stay_as_released(bench):
     bench.write("\n".join(steps))
     (bench.root / "f").touch()
     assert tuple(keys_for(load_project(bench.root).flows["check"].steps, {"v": "x"})) == keys
+
+
+def test_an_option_may_be_named_like_its_verb(monkeypatch):
+    @dataclass(frozen=True, kw_only=True)
+    class Port(Step):
+        host: str
+        port: int
+
+    monkeypatch.setattr(step_parser, "VERBS", ("port",))
+    monkeypatch.setattr(step_parser, "step_class", lambda _: Port)
+    written = step_parser.parse_step({"port": {"host": "db", "port": "5432"}}, Source("flow.yaml"), ())
+    assert written.step == Port(name="port: db", host="db", port=5432)

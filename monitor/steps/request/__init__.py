@@ -235,7 +235,7 @@ class HttpRequest(Step):
 
     verb = "request"
     written_as = Form(RequestOptions, RequestOptions.values, RequestOptions.in_words)
-    node = "http"
+    node = "direct"
     checks = True
 
     def run(self, step_run: "StepRun") -> None:

@@ -41,7 +41,7 @@ def run_request(step: HttpRequest, step_run: StepRun) -> None:
         step_run.attempt.vault.scrub.add(variable.name, value if variable.secret else None)
     for variable, value in values.items() if not rules.is_refusal(seen) else ():
         step_run.capture(variable, value)
-    step_run.rulings.append(step_run.judge(rules.RULES, seen))
+    step_run.conclude(rules.RULES, seen)
     step_run.to_prove = _TO_PROVE
     if step.slow_after and took > step.slow_after:
         allowed, shown = (f"{amount * 1000:,.0f} ms" for amount in (step.slow_after, took))
