@@ -17,8 +17,7 @@ from monitor.config.project import Project
 from monitor.config.settings import worker_location
 from monitor.deploy.options import DeployOptions, parameters_for, stack_name_for
 from monitor.deploy.plan import NEVER_MADE, DeployStep, deployment, folder_of, teardown, variables_folder
-from monitor.deploy.release import TEMPLATE, Shipment, pack, pack_worker
-from monitor.deploy.review import out_of_reach, references_in
+from monitor.deploy.release import TEMPLATE, Shipment, out_of_reach, pack, pack_worker, references_in
 from monitor.deploy.stack import (
     MINUTES_TO_CONFIRM,
     AwsAccount,

@@ -26,12 +26,10 @@ def why_cut_off(account: AwsAccount, subnet: Mapping[str, Any]) -> str | None:
 
 def _route_table(account: AwsAccount, subnet: Mapping[str, Any]) -> dict[str, Any] | None:
     """Returns the subnet's own route table, or else the main one of its VPC."""
-    in_vpc = {"Name": "vpc-id", "Values": [subnet["VpcId"]]}
-    own = {"Name": "association.subnet-id", "Values": [subnet["SubnetId"]]}
-    main = {"Name": "association.main", "Values": ["true"]}
-    for association in (own, main):
+    in_vpc = _filter("vpc-id", subnet["VpcId"])
+    for association in (_filter("association.subnet-id", subnet["SubnetId"]), _filter("association.main", "true")):
         try:
-            tables = account["ec2"].describe_route_tables(Filters=[in_vpc, association])["RouteTables"]
+            tables = account["ec2"].describe_route_tables(Filters=in_vpc + association)["RouteTables"]
         except ClientError:  # deploying does not need this permission
             return None
         if tables:
@@ -64,10 +62,6 @@ def architecture_of(account: AwsAccount, instance_type: str) -> str:
     if found[0]["MemoryInfo"]["SizeInMiB"] < _LEAST_MEMORY:
         raise refusal(f"--instance-type: a {instance_type} is too small for a browser; choose one with 2 GiB or more")
     return "arm64" if "arm64" in found[0]["ProcessorInfo"]["SupportedArchitectures"] else "x86_64"
-
-
-def latest_image(account: AwsAccount, architecture: str) -> str:
-    return str(account["ssm"].get_parameter(Name=_LATEST_IMAGE.format(architecture))["Parameter"]["Value"])
 
 
 def network(account: AwsAccount, subnet: str | None, instance_type: str, *, launching: bool) -> dict[str, str]:
@@ -169,7 +163,8 @@ def parameters_for(account: AwsAccount, options: DeployOptions, before: Mapping[
     if before and wanted["AvailabilityZone"] != before["AvailabilityZone"]:
         raise refusal(f"--subnet: the state volume is in {before['AvailabilityZone']}; choose a subnet there")
     if launching:
-        return wanted | {"ImageId": latest_image(account, architecture), "Launch": "false"}
+        image = account["ssm"].get_parameter(Name=_LATEST_IMAGE.format(architecture))["Parameter"]["Value"]
+        return wanted | {"ImageId": image, "Launch": "false"}
     moved = any(wanted[key] != before[key] for key in ("SubnetId", "ExistingBucket", "Prefix"))
     if moved or (options.instance_type and architecture != architecture_of(account, before["InstanceType"])):
         raise refusal("another subnet, bucket or architecture takes a new instance; add --replace-instance")

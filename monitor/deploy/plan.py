@@ -14,8 +14,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from monitor.config.references import MODEL_ON_DEMAND
-from monitor.deploy.release import Release, Shipment
-from monitor.deploy.review import UNNAMED
+from monitor.deploy.release import UNNAMED, Release, Shipment
 from monitor.deploy.stack import POLL_SECONDS, AwsAccount, DeployFailed, NotOnFreePlan, Stack, code_of
 
 

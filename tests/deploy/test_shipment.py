@@ -9,8 +9,7 @@ from monitor.config.errors import ConfigError
 from monitor.config.project import load_project
 from monitor.config.references import resolve_settings
 from monitor.config.sources import file_variable
-from monitor.deploy.release import pack
-from monitor.deploy.review import out_of_reach
+from monitor.deploy.release import out_of_reach, pack
 from tests.deploy.projects import PASSWORD, profile_with, unpacked, write
 from tests.deploy.template import REPOSITORY, TOPIC
 from tests.support.authority import Authority
