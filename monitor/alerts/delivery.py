@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -28,14 +28,8 @@ GROUP_WAIT = timedelta(seconds=30)
 MOST_AT_ONCE = 5  # more notices than this become one digest
 
 
-@dataclass(frozen=True)
-class Batch:
-    notifications: list[Notification]
-    is_digest: bool = False
-
-
-def next_batch(context: Context, queue: list[Notification]) -> Batch | None:
-    """Picks what the next notice covers. Returns None while more of a site's checks may yet fail or recover."""
+def _ready_groups(context: Context, queue: list[Notification]) -> list[list[Notification]]:
+    """Groups a queue into notices. One is left out while more of its site's checks may yet fail or recover."""
     groups, checks = _groups(context, queue), context.state.checks.values()
     sites = {check.profile: check.site for check in checks if check.site}  # for checks that have yet to run
     sizes: Counter[str | None] = Counter(check.site or sites.get(check.profile, check.profile) for check in checks)
@@ -51,9 +45,7 @@ def next_batch(context: Context, queue: list[Notification]) -> Batch | None:
 
     while groups and not is_ready(groups[-1]):  # one that is ready takes those before it along, to keep the order
         groups.pop()
-    if len(groups) > MOST_AT_ONCE:
-        return Batch(queue, is_digest=True)
-    return Batch(groups[0]) if groups else None
+    return groups
 
 
 def _groups(context: Context, queue: list[Notification]) -> list[list[Notification]]:
@@ -167,20 +159,23 @@ class Delivery:
     def _send_next(self, context: Context, name: str, target: Target, queue: list[Notification]) -> None:
         if not queue or not self._jobs.is_due(name):
             return
-        batch = Batch(queue[:1]) if target.keeps_incidents else next_batch(context, queue)
-        if not batch or any(self._awaits_upload(context, row) for row in batch.notifications):
+        groups = [queue[:1]] if target.keeps_incidents else _ready_groups(context, queue)
+        if not groups:
             return
-        items = [NoticeItem.of(context, row) for row in batch.notifications]
-        links = {row.id: self._links_to(context, row) for row in batch.notifications}
+        write, batch = (digest, queue) if len(groups) > MOST_AT_ONCE else (compose, groups[0])
+        if any(self._awaits_upload(context, row) for row in batch):
+            return
+        items = [NoticeItem.of(context, row) for row in batch]
+        links = {row.id: self._links_to(context, row) for row in batch}
         failure = self._jobs.failing.get(name)
         is_plain = failure is not None and (failure.in_a_row + 1) % _WITHOUT_SCREENSHOT_EVERY == 0
 
         def send() -> Notice:
-            notice = (digest if batch.is_digest else compose)(items, lambda row: links[row.id]())
+            notice = write(items, lambda row: links[row.id]())
             _send_with_fallbacks(target, replace(notice, screenshot=None) if is_plain else notice)
             return notice
 
-        self._jobs.start(name, target.name, send, partial(self._sent, name, batch.notifications, queue))
+        self._jobs.start(name, target.name, send, partial(self._sent, name, batch, queue))
 
     def _awaits_upload(self, context: Context, row: Notification) -> bool:
         bucket = row.about and context.routes.of(row.about).bucket

@@ -6,14 +6,10 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from monitor.domain.text import in_words
-
 LONGEST_SUBJECT = 99  # SNS's limit, and more than a phone shows
-MOST_LISTED = 200  # checks in one notice
 _LONGEST_FACT = 600  # so that a page's text cannot push the links out of sight
 _LONGEST_RUNBOOK = 4000  # which is the user's own link
 _LINK = re.compile(r"[a-z0-9]{1,10}://\S+")
-_TO_THE_SECOND = 120  # seconds; from there on, a span is in whole minutes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,11 +86,6 @@ def paragraphs(*texts: str | None) -> str:
 
 def moment(when: datetime | None) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if when else "none on record"
-
-
-def span(start: datetime, end: datetime) -> str:
-    seconds = max(round((end - start).total_seconds()), 0)
-    return in_words(seconds if seconds < _TO_THE_SECOND else seconds // 60 * 60)
 
 
 _SHORT = 500  # characters, which the strictest chat services take

@@ -76,10 +76,8 @@ def _notify_of_checks(context: Context, incident: Incident, as_of: datetime | No
             _start_new_page(context, incident, fresh or lead)
         if not last or last.in_doubt:
             reason, last = Reason.OPENED, None
-        elif (
-            _rank(level) < _rank(last) or level.verdict not in notified
-        ):  # so verdicts that alternate are notified once
-            reason = Reason.CHANGED
+        elif _rank(level) < _rank(last) or level.verdict not in notified:
+            reason = Reason.CHANGED  # so verdicts that alternate are notified once
         elif level.cause == Cause.CERTIFICATE_ENDING != last.cause and last.verdict == Verdict.DEGRADED:
             reason = Reason.CHANGED  # an earlier DEGRADED must not hide it
         elif fresh:

@@ -1,7 +1,6 @@
 """Reads the project's files for the watcher, in such a way that a mistake in one file silences nothing."""
 
 import logging
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from monitor.alerts.channels.base import key_for
 from monitor.config.document import M
 from monitor.config.errors import Problem, SecretUnavailable
-from monitor.config.flow import Flow, Maintenance, Schedule
+from monitor.config.flow import Flow
 from monitor.config.linking import checks_needed
 from monitor.config.live_project import stored_files
 from monitor.config.profile import Profile
@@ -29,24 +28,30 @@ class CheckRef(NamedTuple):
     profile: str
 
 
-@dataclass(frozen=True, kw_only=True)
 class AlertPolicy:
     """Holds what the files say about alerting on one check."""
 
-    verdicts: tuple[Verdict, ...]
-    notifies_degraded: bool
-    after_failures: int
-    remind_every: timedelta
-    active: bool  # false once it is disabled or no longer in the project
-    schedule: Schedule | None
-    zone: str
-    longest_run: timedelta  # every attempt using all its time
-    maintenance: tuple[Maintenance, ...]
-    flapping: bool
-    tags: tuple[str, ...]
-    account: str  # a digest of its profile's site and username
-    signs_in: bool
-    depends_on: tuple[tuple[str, ...], ...]  # the checks of each flow that it needs, however indirectly
+    def __init__(self, files: "ProjectFiles", check: str, named: CheckRef) -> None:
+        alerts, flow, profile = files.alerts(named), files.flow(named.flow), files.profiles.get(named.profile)
+        self.verdicts = alerts.verdicts
+        owners = (files.settings, flow, profile)
+        sets_verdicts = any(owner and "verdicts" in written_keys(owner.alerts) for owner in owners)
+        self.notifies_degraded = Verdict.DEGRADED in alerts.verdicts or not sets_verdicts
+        self.after_failures = alerts.after_failures
+        self.remind_every = timedelta(seconds=alerts.remind_every)
+        self.flapping = alerts.flapping
+        # This is false once it is disabled or no longer in the project.
+        self.active = check in files.checks or files.never_read(named.flow)
+        self.schedule = flow.schedule if flow and check in files.checks else None
+        self.zone = flow.timezone if flow else "UTC"
+        self.longest_run = timedelta(seconds=files.longest_run(flow) if flow else 0)
+        self.maintenance = flow.maintenance if flow else ()
+        self.tags = flow.tags if flow else ()
+        self.account = _account(named.profile, profile)
+        linked = files.last_good.flows.get(named.flow)
+        self.signs_in = linked is not None and any(step.signs_in for step in linked.steps)
+        # These are the checks of each flow that it needs, however indirectly.
+        self.depends_on = checks_needed(flow, named.profile, files.present) if flow else ()
 
     @cached_property
     def schedule_in_words(self) -> str | None:
@@ -55,6 +60,14 @@ class AlertPolicy:
     def next_run(self, after: datetime) -> datetime | None:
         times = self.schedule.next_times(after, self.zone, 1) if self.schedule else []
         return times[0].astimezone(UTC) if times else None
+
+
+def _account(name: str, profile: Profile | None) -> str:
+    """Makes a digest of a profile's site and username as written, since the watcher is not given the site's secrets."""
+    if not profile or not profile.username:
+        return key_for(name)
+    username = profile.username if "${" in profile.username else profile.username.lower()
+    return key_for(f"{origin_of(profile.url) or profile.url} {username}")
 
 
 class ProjectFiles:
@@ -89,7 +102,7 @@ class ProjectFiles:
     def alerts(self, named: CheckRef | None) -> Alerts:
         """Returns the `alerts` block of a check, or the project's own. Its destinations still hold their references."""
         if named not in self._alerts:
-            flow, profile = (self._flow(named.flow), self.profiles.get(named.profile)) if named else (None, None)
+            flow, profile = (self.flow(named.flow), self.profiles.get(named.profile)) if named else (None, None)
             try:
                 alerts = alerts_for(self.settings, flow, profile, self.root)
             except SecretUnavailable:  # .env is unreadable, and so nothing that it names can be reached for now
@@ -103,37 +116,15 @@ class ProjectFiles:
         """Returns whether a file that has never been readable may say more about this check."""
         unreadable_env = any(problem.message.startswith(".env") for problem in self.problems)
         unread_profile = named.profile in self._files.profiles and named.profile not in self.profiles
-        return self._never_read(named.flow) or unread_profile or unreadable_env or not self._files.settings_were_good
+        return self.never_read(named.flow) or unread_profile or unreadable_env or not self._files.settings_were_good
 
     def policy(self, check: str, named: CheckRef) -> AlertPolicy:
         if check not in self._policies:
-            self._policies[check] = self._read_policy(check, named)
+            self._policies[check] = AlertPolicy(self, check, named)
         return self._policies[check]
 
-    def _read_policy(self, check: str, named: CheckRef) -> AlertPolicy:
-        alerts, flow, linked = self.alerts(named), self._flow(named.flow), self._files.flows.get(named.flow)
-        return AlertPolicy(
-            verdicts=alerts.verdicts,
-            notifies_degraded=Verdict.DEGRADED in alerts.verdicts or not self._sets_verdicts(flow, named.profile),
-            after_failures=alerts.after_failures,
-            remind_every=timedelta(seconds=alerts.remind_every),
-            active=check in self.checks or self._never_read(named.flow),
-            schedule=flow.schedule if flow and check in self.checks else None,
-            zone=flow.timezone if flow else "UTC",
-            longest_run=timedelta(seconds=self._longest_run(flow) if flow else 0),
-            maintenance=flow.maintenance if flow else (),
-            flapping=alerts.flapping,
-            tags=flow.tags if flow else (),
-            account=self._account(named.profile),
-            signs_in=linked is not None and any(step.signs_in for step in linked.steps),
-            depends_on=checks_needed(flow, named.profile, self._present) if flow else (),
-        )
-
-    def _sets_verdicts(self, flow: Flow | None, profile: str) -> bool:
-        owners = (self.settings, flow, self.profiles.get(profile))
-        return any(owner and "verdicts" in written_keys(owner.alerts) for owner in owners)
-
-    def _longest_run(self, flow: Flow) -> float:
+    def longest_run(self, flow: Flow) -> float:
+        """Returns the seconds that a run takes if every attempt uses all its time."""
         attempts = 1 + (self.settings.retries if flow.retries is None else flow.retries)
         in_queue = self._queue_timeout if flow.remote_locations else 0
         return (in_queue + flow.timeout) * attempts * max(len(flow.locations), 1)
@@ -141,14 +132,6 @@ class ProjectFiles:
     @cached_property
     def _queue_timeout(self) -> float:
         return self._or_default(self.settings.temporal, "temporal", "queue_timeout").queue_timeout
-
-    def _account(self, name: str) -> str:
-        """Identifies the account from the profile as written, since the watcher is not given the site's secrets."""
-        profile = self.profiles.get(name)
-        if not profile or not profile.username:
-            return key_for(name)
-        username = profile.username if "${" in profile.username else profile.username.lower()
-        return key_for(f"{origin_of(profile.url) or profile.url} {username}")
 
     @cached_property
     def tokens_per_day(self) -> int:
@@ -161,12 +144,12 @@ class ProjectFiles:
             log.warning("%s (its default is used)", error)
             return section.model_copy(update={key: type(section).model_fields[key].default})
 
-    def _flow(self, name: str) -> Flow | None:
+    def flow(self, name: str) -> Flow | None:
         """Returns a flow's last good version, or the sound part of one that was broken from the start."""
         file = self._files.flow_files.get(name)
         return self.flows.get(name) or (file.flow if file else None)
 
-    def _never_read(self, flow: str) -> bool:
+    def never_read(self, flow: str) -> bool:
         return flow in self._files.flow_files and flow not in self.flows
 
     def _apply_files(self) -> None:
@@ -176,15 +159,15 @@ class ProjectFiles:
             self.settings = files.settings
         self.profiles |= {name: profile for name, profile in files.profiles.items() if profile}
         self.flows |= {name: file.flow for name, file in files.flow_files.items() if file.flow and not file.problems}
-        self._present = {name: flow for name, flow in self.flows.items() if name in files.flow_files}
+        self.present = {name: flow for name, flow in self.flows.items() if name in files.flow_files}
         self.checks = {
             check: CheckRef(name, profile)
             for name in files.flow_files
-            if (flow := self._flow(name)) and flow.enabled
+            if (flow := self.flow(name)) and flow.enabled
             for profile in flow.profile
             for check in flow.check_names(profile)
         }
-        self.locations = {name for flow in self._present.values() if flow.enabled for name in flow.locations}
+        self.locations = {name for flow in self.present.values() if flow.enabled for name in flow.locations}
         for problem in files.problems:
             if problem not in self.problems:
                 log.warning("%s (alerts go on without this version of the file)", problem)

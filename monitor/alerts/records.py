@@ -5,7 +5,6 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,6 @@ from pydantic import ValidationError
 from monitor.alerts.context import Jobs
 from monitor.domain.result import Result
 from monitor.store import alert_tables, mutes
-from monitor.store.alert_tables import new_acks
 from monitor.store.database import set_aside_if_ruined, transaction
 from monitor.store.fallback import Fallback, UnreadableEntry
 from monitor.store.files import locked
@@ -34,21 +32,16 @@ _FOLDER, _READING, _WRITING = "writing to the state folder", "reading history.db
 _BUSY_SECONDS = 2  # seconds for another writer, after which notices go out unrecorded
 
 
-@dataclass
-class Inputs:
-    """Holds what other processes have written since the last pass."""
-
-    queue: list[str] = field(default_factory=list)
-    acks: list[tuple[int, str, Ack]] = field(default_factory=list)
-    pauses: dict[str, datetime] = field(default_factory=dict)
-    tokens_spent: int = 0
-
-
 class Records:
     def __init__(self, home: Home, jobs: Jobs) -> None:
         self._home, self._jobs, self._store, self._fallback = home, jobs, Store(home), Fallback(home)
         self._lock = home.path / "watcher.lock"
-        self.state, self.inputs = AlertState(), Inputs()
+        self.state = AlertState()
+        # These four are what other processes have written since the last pass.
+        self.queue: list[str] = []
+        self.acks: list[tuple[int, str, Ack]] = []
+        self.pauses: dict[str, datetime] = {}
+        self.tokens_spent = 0
         self.loss: str | None = None  # what became of the database, until that has been reported
         self._stored: alert_tables.Rows | None = None  # as the database has them, if that is known
         self._copied: alert_tables.Rows | None = None
@@ -77,8 +70,8 @@ class Records:
         if self.state.generation != self.state.stored_generation:  # so that this pass knows whether that still fails
             self._waiting = self._fallback.waiting()
             self.save(self._jobs.now)
-        known = {name: check.paused_until for name, check in self.state.checks.items() if check.paused_until}
-        self.inputs = Inputs(pauses=known, tokens_spent=self.inputs.tokens_spent)
+        self.queue, self.acks = [], []
+        self.pauses = {name: check.paused_until for name, check in self.state.checks.items() if check.paused_until}
         self._jobs.attempt(_READING, self._read)
         if not self.state.generation and _READING in self._jobs.failing:  # an upgrade may be waiting for room
             self.state = earlier_state(self._home.path) or self.state
@@ -92,7 +85,7 @@ class Records:
     def results(self) -> Iterator[Result]:
         """Yields the results not yet counted, oldest first. Each counts as taken once it has been yielded."""
         taken = self.state.notes.taken
-        for run_id in heapq.merge(self.inputs.queue, list(self._waiting), key=lambda run_id: run_id.partition("-")[0]):
+        for run_id in heapq.merge(self.queue, list(self._waiting), key=lambda run_id: run_id.partition("-")[0]):
             if run_id not in taken and run_id not in self._unreadable and (result := self._result(run_id)):
                 taken.add(run_id)
                 yield result
@@ -133,8 +126,7 @@ class Records:
 
     def _read_from(self, history: History) -> None:
         """Reads the queue first, so that damage to any other table costs no notice."""
-        inputs = self.inputs
-        inputs.queue = [run_id for (run_id,) in history.db.execute("SELECT run_id FROM queue ORDER BY rowid")]
+        self.queue = [run_id for (run_id,) in history.db.execute("SELECT run_id FROM queue ORDER BY rowid")]
         generation, has_watched = alert_tables.generation_in(history.db), last_beat(self._home, "watcher")
         if generation > self.state.generation:
             self.state, self._stored = alert_tables.read_state(history.db), None
@@ -142,8 +134,8 @@ class Records:
             self.loss, self._stored = "was emptied, removed or replaced by an older copy", None
             self.state.stored_generation = generation
         self.state.notes.mutes = mutes.mutes(history.db)
-        inputs.acks = [ack for ack in new_acks(history.db) if ack[0] not in self.state.acks_taken]
-        inputs.pauses, inputs.tokens_spent = history.backoffs(), history.tokens_spent(self._jobs.now.date())
+        self.acks = [ack for ack in alert_tables.new_acks(history.db) if ack[0] not in self.state.acks_taken]
+        self.pauses, self.tokens_spent = history.backoffs(), history.tokens_spent(self._jobs.now.date())
 
     def _result(self, run_id: str) -> Result | None:
         path = self._waiting.get(run_id)

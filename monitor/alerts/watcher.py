@@ -15,13 +15,12 @@ from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.records import Records
 from monitor.alerts.routing import Routes
 from monitor.alerts.self_checks import Heartbeats, Subscribers
-from monitor.alerts.status_publisher import StatusPublisher
+from monitor.alerts.status_page import StatusPublisher
 from monitor.domain import awake
 from monitor.domain.result import Result
 from monitor.store import signals
 from monitor.store.home import Home
 from monitor.store.incidents import Ack, CheckState, Fault
-from monitor.store.signals import last_beat
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +130,7 @@ class Watcher:
         self._started, self._refreshed_at, self._time_lost = clock(), clock(), awake.lost()
         self._stages: dict[str, Callable[[Context], object]] = {
             "noting what was delivered": jobs.finish,
-            "taking acks": lambda context: take_acks(context, self._records.inputs.acks),
+            "taking acks": lambda context: take_acks(context, self._records.acks),
             "taking results": lambda context: take_results(context, self._records.results(), self._records.last_pass),
             "following the clock": self._follow_clock,
             "looking for faults": lambda context: incidents.track_faults(context, self._faults(context)),
@@ -177,7 +176,7 @@ class Watcher:
     def _make_pass(self, *, can_wait: bool) -> Context:
         records = self._records
         records.load()
-        context = Context(records.state, self._files, self._routes, self._clock(), can_wait, records.inputs.pauses)
+        context = Context(records.state, self._files, self._routes, self._clock(), can_wait, records.pauses)
         self._jobs.attempt("reading the project", partial(self._refresh_files, context))
         for name, stage in self._stages.items():
             self._jobs.attempt(name, partial(stage, context))
@@ -186,7 +185,7 @@ class Watcher:
 
     def _refresh_files(self, context: Context) -> None:
         """Reloads edited files. An idle pass of a large project seldom looks, since that is most of its cost."""
-        is_idle = context.can_wait and not self._records.inputs.queue and not context.state.pending
+        is_idle = context.can_wait and not self._records.queue and not context.state.pending
         if is_idle and len(self._files.checks) > _MANY_CHECKS and abs(context.now - self._refreshed_at) < _IDLE_REFRESH:
             return
         self._refreshed_at = context.now
@@ -215,7 +214,7 @@ class Watcher:
         if loss := records.loss:
             records.loss = None
             yield self_checks.lost_records(loss, context.now, restored=context.state.generation > 0)
-        yield from self_checks.budget(context.now.date(), records.inputs.tokens_spent, self._files.tokens_per_day)
+        yield from self_checks.budget(context.now.date(), records.tokens_spent, self._files.tokens_per_day)
         yield from self_checks.project(self._files.problems)
         yield from self_checks.destinations(self._routes.lost)
         yield from self_checks.unreadable_results(records.unreadable())
@@ -229,7 +228,7 @@ class Watcher:
 
     def _send_heartbeat(self, context: Context) -> None:
         if not self._errors() and not self._delivery.is_stuck(context) and not self._subscribers.reach_nobody(context):
-            self._heartbeat.send_if_due(context, last_beat(self._home, "daemon"))
+            self._heartbeat.send_if_due(context, signals.last_beat(self._home, "daemon"))
 
     def _publish(self, context: Context) -> None:
         if self._publisher.is_due(now := self._jobs.now):

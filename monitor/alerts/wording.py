@@ -3,24 +3,15 @@
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple, Self
 
 from monitor.alerts.checks import failure_rate_in_words
 from monitor.alerts.context import Context
 from monitor.alerts.incidents import is_warning
-from monitor.alerts.notice import (
-    MOST_LISTED,
-    EvidenceLinks,
-    Notice,
-    Update,
-    facts,
-    moment,
-    one_line,
-    paragraphs,
-    span,
-    subject_line,
-)
+from monitor.alerts.notice import EvidenceLinks, Notice, Update, facts, moment, one_line, paragraphs, subject_line
 from monitor.domain.result import Result
+from monitor.domain.text import in_words
 from monitor.domain.verdict import Verdict
 from monitor.store.incidents import OVERDUE, CheckState, Episode, Fault, Incident, LastNotice, Notification, Reason
 
@@ -41,6 +32,8 @@ _HOW_THEY_LEFT = {
     "removed": "No longer checked",
 }
 _LONGEST_DESCRIPTION = 2000
+_MOST_LISTED = 200  # checks in one notice
+_TO_THE_SECOND = 120  # seconds; from there on, a span is in whole minutes
 
 
 @dataclass(frozen=True)
@@ -95,7 +88,7 @@ def cause_of(row: Notification) -> str | None:
 def compose(items: Sequence[NoticeItem], links_for: LinksFor) -> Notice:
     """Writes one notice for several notifications: the first in full, and the others in brief."""
     first, row, links = items[0], items[0].row, links_for(items[0].row)
-    others = [_brief(other.row, links_for(other.row)) for other in items[1:MOST_LISTED]]
+    others = [_brief(other.row, links_for(other.row)) for other in items[1:_MOST_LISTED]]
     is_shared_end = row.until is not None and len(first.incident.checks) > 1
     body = paragraphs(
         *(_shared_end(first) if is_shared_end else [_description(row), _change(first), _failure_rate(row)]),
@@ -105,9 +98,9 @@ def compose(items: Sequence[NoticeItem], links_for: LinksFor) -> Notice:
         _acknowledgement(first),
         *([f"Evidence:\n{links.location}", *(f"{label}:\n{url}" for label, url in links.links)] if links else []),
         links.remark if links else None,
-        *(part for item in items[:MOST_LISTED] if not row.until for part in _sharing(item, is_first=item is first)),
+        *(part for item in items[:_MOST_LISTED] if not row.until for part in _sharing(item, is_first=item is first)),
         *others,
-        f"And {len(items) - MOST_LISTED} more." if len(items) > MOST_LISTED else None,
+        f"And {len(items) - _MOST_LISTED} more." if len(items) > _MOST_LISTED else None,
     )
     tail = {Reason.RECOVERED: f"was {cause_of(row)}", Reason.CLOSED: "no longer checked"}.get(row.reason, cause_of(row))
     names = tuple(dict.fromkeys(name for item in items for name in item.names))
@@ -124,12 +117,12 @@ def digest(items: Sequence[NoticeItem], links_for: LinksFor) -> Notice:
     still = [item for item in ranked if not item.row.until]
     failing = {name for item in still for name in item.names}
     recovered = {name for item in ranked for name in item.names} - failing
-    lines = [_line(item) for item in items[-MOST_LISTED:]]
+    lines = [_line(item) for item in items[-_MOST_LISTED:]]
     left_out = f" (the last {len(lines)}; `synthmon history` has the rest)" if len(lines) < len(items) else ""
     body = paragraphs(
         f"This stands for {len(items)} notices. Still failing: {len(failing)}. Recovered: {len(recovered)}.",
-        *(f"{headline_of(item.row)}\n{_brief(item.row, links_for(item.row))}" for item in still[:MOST_LISTED]),
-        *(part for item in still[:MOST_LISTED] for part in _sharing(item, is_first=False)),
+        *(f"{headline_of(item.row)}\n{_brief(item.row, links_for(item.row))}" for item in still[:_MOST_LISTED]),
+        *(part for item in still[:_MOST_LISTED] for part in _sharing(item, is_first=False)),
         "\n".join([f"What happened{left_out}:", *lines]),
     )
     headline, links = headline_of(ranked[0].row), links_for(ranked[0].row)
@@ -195,11 +188,11 @@ def _change(item: NoticeItem) -> str | None:
         return f"Reminder: this began at {moment(since)}." if row.reason == Reason.REMINDER else None
     was = level_in_words(row.before)
     if row.reason == Reason.REMINDER:
-        return f"Reminder: still {headline_of(row)}, {span(since, row.at)} after it began."
+        return f"Reminder: still {headline_of(row)}, {_span(since, row.at)} after it began."
     if row.reason == Reason.RECOVERED and row.about and row.about.passes > 1:
         return f"It has settled: {row.about.passes} runs in a row have passed since {moment(row.until)}. It was {was}."
     if row.reason == Reason.RECOVERED:
-        return f"Recovered after {span(since, row.until or row.at)}. It was {was}."
+        return f"Recovered after {_span(since, row.until or row.at)}. It was {was}."
     return f"Until now this was {was}."
 
 
@@ -237,7 +230,7 @@ def _shared_end(item: NoticeItem) -> list[str | None]:
     }
     return [
         one_line(first, _LONGEST_DESCRIPTION),
-        f"{row.reason.capitalize()} after {span(incident.since, ended)}. It was {level_in_words(row.before)}.",
+        f"{row.reason.capitalize()} after {_span(incident.since, ended)}. It was {level_in_words(row.before)}.",
         *(_listed(label, names) for label, names in parts.items()),
         facts({"Began": moment(incident.since), "Ended": moment(ended), "Incident": incident.id}),
     ]
@@ -324,8 +317,13 @@ def _line(item: NoticeItem) -> str:
     return f"{moment(row.about.latest.started_at)} {text} (run {row.about.latest.run_id})"
 
 
+def _span(start: datetime, end: datetime) -> str:
+    seconds = max(round((end - start).total_seconds()), 0)
+    return in_words(seconds if seconds < _TO_THE_SECOND else seconds // 60 * 60)
+
+
 def _listed(label: str, checks: Iterable[str]) -> str | None:
     names = [one_line(check, 200) for check in checks]
-    rest = [f"and {len(names) - MOST_LISTED} more"] if len(names) > MOST_LISTED else []
-    lines = [f"- {name}" for name in names[:MOST_LISTED] + rest]
+    rest = [f"and {len(names) - _MOST_LISTED} more"] if len(names) > _MOST_LISTED else []
+    lines = [f"- {name}" for name in names[:_MOST_LISTED] + rest]
     return "\n".join([one_line(f"{label}:", 300), *lines]) if names else None

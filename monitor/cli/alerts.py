@@ -234,8 +234,7 @@ def status_page_command(
 ) -> None:
     """Write the public status page: each service's state, 90 days of bars, incidents and a badge."""
     from monitor.alerts.project_files import ProjectFiles
-    from monitor.alerts.status_publisher import StatusPublisher
-    from monitor.web.status_page import files_of
+    from monitor.alerts.status_page import StatusPublisher, files_of
 
     with open_history(project) as (live, _):
         if not live.project.settings.status_page.services:

@@ -23,6 +23,7 @@ from monitor.store.scripts import (
     find_heal,
     forget_scripts,
     picture_name,
+    review_heal,
 )
 
 
@@ -64,7 +65,7 @@ def heals_command(
         if action == Review.SHOW:
             typer.echo(heal.model_dump_json() if as_json else _details(folder, heal))
             return
-        REVIEWS[action](folder, heal)
+        review_heal(folder, heal, REVIEWS[action])
     except HealError as error:
         refuse(str(error))
     typer.echo(_line(find_heal(scripts, heal.id)[1]))

@@ -3,7 +3,6 @@
 A session's key comes from the account's own secrets, and is stored nowhere.
 """
 
-import contextlib
 import hashlib
 import os
 import time
@@ -11,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from monitor.domain.session import Session
 from monitor.domain.site import Site
@@ -20,10 +19,8 @@ from monitor.store.files import write_atomically
 from monitor.store.home import STORAGE_ERRORS, Home
 
 
-class Refusals(BaseModel):
+class Refusals(BaseModel, frozen=True):
     """Counts how many times in a row the site has refused one password."""
-
-    model_config = ConfigDict(frozen=True)
 
     count: int
     last_at: datetime
@@ -33,10 +30,8 @@ class Refusals(BaseModel):
     booted_at: float | None = None  # `awake.booted_at()` at the last refusal
 
 
-class WorkingPassword(BaseModel):
+class WorkingPassword(BaseModel, frozen=True):
     """Holds enough to tell whether a password is the one that last signed in."""
-
-    model_config = ConfigDict(frozen=True)
 
     salt: str
     fingerprint: str
@@ -85,7 +80,7 @@ class SessionFile:
         from cryptography.exceptions import InvalidTag  # which most projects need not load
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-        with contextlib.suppress(FileNotFoundError, InvalidTag, ValueError):
+        with suppress(FileNotFoundError, InvalidTag, ValueError):
             sealed = self._path.read_bytes().removeprefix(_HEADER)
             salt, nonce, rest = sealed[:_SALT], sealed[_SALT : _SALT + _NONCE], sealed[_SALT + _NONCE :]
             session = Session.model_validate_json(AESGCM(_key(self._secrets, salt)).decrypt(nonce, rest, _HEADER))

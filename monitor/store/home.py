@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import sqlite3
-from dataclasses import dataclass
 from pathlib import Path
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
@@ -19,34 +18,15 @@ def file_name_for(run_id: str) -> str:
     return run_id
 
 
-@dataclass(frozen=True)
 class Home:
-    path: Path
-
-    @property
-    def runs(self) -> Path:
-        return self.path / "runs"
-
-    @property
-    def outbox(self) -> Path:
-        """This holds the results that the database could not take."""
-        return self.path / "outbox"
-
-    @property
-    def scripts(self) -> Path:
-        return self.path / "scripts"
-
-    @property
-    def locks(self) -> Path:
-        return self.path / "locks"
-
-    @property
-    def sessions(self) -> Path:
-        return self.path / "sessions"
-
-    @property
-    def database(self) -> Path:
-        return self.path / "history.db"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.runs = path / "runs"
+        self.outbox = path / "outbox"  # for the results that the database could not take
+        self.scripts = path / "scripts"
+        self.locks = path / "locks"
+        self.sessions = path / "sessions"
+        self.database = path / "history.db"
 
     def run_dir(self, run_id: str) -> Path:
         return self.runs / file_name_for(run_id)

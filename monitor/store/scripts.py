@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import yaml
 from pydantic import BaseModel
@@ -260,29 +260,43 @@ def find_heal(scripts: Path, name: str) -> tuple[ScriptFolder, Heal]:
     return ScriptFolder(scripts, found[0].check, found[0].origin), found[0]
 
 
-def approve(folder: ScriptFolder, heal: Heal) -> None:
-    """Applies a heal that is pending, or that was rejected or reverted."""
-    _require(heal, ("pending", "rejected", "reverted"), "it needs no approval")
-    _apply_or_revert(folder, heal, "applied")
+class Review(NamedTuple):
+    before: tuple[HealStatus, ...]  # the heal must have one of these
+    after: HealStatus
+    refusal: str
 
 
-def reject(folder: ScriptFolder, heal: Heal) -> None:
-    _require(heal, ("pending",), "only a pending heal can be rejected; `revert` undoes an applied one")
-    with folder.editing():
-        folder.record(heal.model_copy(update={"status": "rejected"}))
+REVIEWS = {
+    "approve": Review(("pending", "rejected", "reverted"), "applied", "it needs no approval"),
+    "reject": Review(("pending",), "rejected", "only a pending heal can be rejected; `revert` undoes an applied one"),
+    "revert": Review(("applied",), "reverted", "only an applied heal can be reverted"),
+}
 
 
-def revert(folder: ScriptFolder, heal: Heal) -> None:
-    _require(heal, ("applied",), "only an applied heal can be reverted")
-    _apply_or_revert(folder, heal, "reverted")
-
-
-REVIEWS = {"approve": approve, "reject": reject, "revert": revert}
-
-
-def reviews_of(status: HealStatus) -> tuple[str, ...]:
+def reviews_of(status: HealStatus) -> list[str]:
     """Returns what can be done with a heal that has this status."""
-    return {"pending": ("approve", "reject"), "applied": ("revert",), "superseded": ()}.get(status, ("approve",))
+    return [action for action, review in REVIEWS.items() if status in review.before]
+
+
+def review_heal(folder: ScriptFolder, heal: Heal, review: Review) -> None:
+    if heal.status not in review.before:
+        raise HealError(f"heal {heal.id} is {heal.status}: {review.refusal}")
+    with folder.editing():
+        if review.after != "rejected":  # a pending heal was never in the script
+            _apply_or_revert(folder, heal, forward=review.after == "applied")
+        folder.record(heal.model_copy(update={"status": review.after}))
+
+
+def _apply_or_revert(folder: ScriptFolder, heal: Heal, *, forward: bool) -> None:
+    steps = {step.key: step for step in folder.steps()}
+    for step in heal.steps:
+        start, end = (step.before, step.after) if forward else (step.after, step.before)
+        if start.key not in steps or swaps_between(start, steps[start.key]):
+            raise HealError(
+                f"the script for `{start.step}` has changed since heal {heal.id}; undo the later heal first"
+            )
+        steps[start.key] = end
+    folder.save(list(steps.values()))
 
 
 def forget_scripts(scripts: Path, flow: str) -> list[str]:
@@ -318,23 +332,3 @@ def _accept_slowness(folder: ScriptFolder) -> list[str]:
     if slow:
         folder.save_times({key: timing.accepted() for key, timing in times.items()})
     return [f"`{timing.step}` waiting {milliseconds(timing.over[-1])} for the site" for timing in slow]
-
-
-def _require(heal: Heal, statuses: tuple[HealStatus, ...], otherwise: str) -> None:
-    if heal.status not in statuses:
-        raise HealError(f"heal {heal.id} is {heal.status}: {otherwise}")
-
-
-def _apply_or_revert(folder: ScriptFolder, heal: Heal, status: HealStatus) -> None:
-    forward = status == "applied"
-    with folder.editing():
-        steps = {step.key: step for step in folder.steps()}
-        for step in heal.steps:
-            start, end = (step.before, step.after) if forward else (step.after, step.before)
-            if start.key not in steps or swaps_between(start, steps[start.key]):
-                raise HealError(
-                    f"the script for `{start.step}` has changed since heal {heal.id}; undo the later heal first"
-                )
-            steps[start.key] = end
-        folder.save(list(steps.values()))
-        folder.record(heal.model_copy(update={"status": status}))

@@ -4,9 +4,10 @@ import logging
 import re
 import secrets
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from prometheus_client import generate_latest
@@ -29,7 +30,7 @@ from monitor.store.alert_tables import acknowledge
 from monitor.store.evidence import REPORT, run_file, run_file_names
 from monitor.store.home import STORAGE_ERRORS, explain
 from monitor.store.incidents import Ack, Episode
-from monitor.store.scripts import REVIEWS, HealError, find_heal
+from monitor.store.scripts import REVIEWS, HealError, find_heal, review_heal
 from monitor.store.signals import ask_for_run
 from monitor.web.metrics import Metrics
 from monitor.web.rendering import encoded, environment
@@ -230,7 +231,7 @@ def _run(view: View, form: Form) -> None:
 def _heal(view: View, form: Form) -> None:
     if not (review := REVIEWS.get(form.get("action", ""))):
         raise ValueError(f"a heal can be met with one of: {', '.join(REVIEWS)}")
-    review(*find_heal(view.home.scripts, form.get("heal", "")))
+    review_heal(*find_heal(view.home.scripts, form.get("heal", "")), review)
 
 
 def _form_check(view: View, form: Form) -> CheckStatus:
@@ -240,22 +241,17 @@ def _form_check(view: View, form: Form) -> CheckStatus:
 CONTROLS: dict[str, Control] = {"ack": _ack, "mute": _mute, "unmute": _unmute, "run": _run, "heal": _heal}
 
 
-def _control_endpoint(name: str) -> Callable[[Request], Awaitable[Response]]:
-    async def answer(request: Request) -> Response:
-        if not (token := request.app.state.token):
-            raise HTTPException(403, "This dashboard only reads. Start it with `synthmon serve --controls`.")
-        if _is_from_another_site(request):
-            raise HTTPException(403, "The request came from another site, so nothing was changed.")
-        form = await _read_form(request)
-        if not secrets.compare_digest(form.get("token", "").encode(), token.encode()):
-            raise HTTPException(
-                403, "The page is from before a restart, or from another site. Reload it and try again."
-            )
-        await run_in_threadpool(_carry_out, request, name, form)
-        back = form["back"] if _OWN_PAGE.fullmatch(form.get("back", "")) else "/"
-        return RedirectResponse(f"{back}{'&' if '?' in back else '?'}done={name}", 303)
-
-    return answer
+async def _control(name: str, request: Request) -> Response:
+    if not (token := request.app.state.token):
+        raise HTTPException(403, "This dashboard only reads. Start it with `synthmon serve --controls`.")
+    if _is_from_another_site(request):
+        raise HTTPException(403, "The request came from another site, so nothing was changed.")
+    form = await _read_form(request)
+    if not secrets.compare_digest(form.get("token", "").encode(), token.encode()):
+        raise HTTPException(403, "The page is from before a restart, or from another site. Reload it and try again.")
+    await run_in_threadpool(_carry_out, request, name, form)
+    back = form["back"] if _OWN_PAGE.fullmatch(form.get("back", "")) else "/"
+    return RedirectResponse(f"{back}{'&' if '?' in back else '?'}done={name}", 303)
 
 
 def _carry_out(request: Request, name: str, form: Form) -> None:
@@ -302,7 +298,7 @@ def dashboard(live: LiveProject, access: Access) -> Starlette:
     app = Starlette(
         routes=[
             *(Route(path, endpoint) for path, endpoint in _ROUTES.items()),
-            *(Route(f"/controls/{name}", _control_endpoint(name), methods=["POST"]) for name in CONTROLS),
+            *(Route(f"/controls/{name}", partial(_control, name), methods=["POST"]) for name in CONTROLS),
         ],
         middleware=[Middleware(Guard, access), Middleware(GZipMiddleware, compresslevel=1)],
         exception_handlers=dict.fromkeys((HTTPException, *STORAGE_ERRORS), _error_page),

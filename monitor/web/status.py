@@ -1,6 +1,6 @@
 """Works out how everything stands right now, from the project's files and the database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import product
 from typing import Literal, NamedTuple
@@ -65,7 +65,7 @@ class Status(BaseModel):
     tokens_today: int
     problems: list[str]
     faults: list[str]  # of the monitor itself, as the watcher has found them
-    checks: list[CheckStatus]
+    checks: Sequence[CheckStatus]
 
 
 class _Listed(NamedTuple):
@@ -86,6 +86,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
         flow = listed.read
         incident, tags = incidents.get(listed.check), flow.tags if flow else ()
         mute = mutes.longest(muted, listed, tags)
+        paused_until = history.backoff_until(listed.check)
         if last and last.verdict.ok and not live.check_named(listed.check):  # an old pass must not look like good news
             unknown: dict[str, object] = {"verdict": Verdict.INCONCLUSIVE, "cause": None, "locations": []}
             shown = last.model_copy(update=unknown | {"health_description": NOT_RUNNING})
@@ -99,7 +100,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
             failing_since=_failing_since(history, last) if last and not last.verdict.ok else None,
             incident=incident,
             muted_until=mute.until if mute else None,
-            backoff_until=_if_ahead(history.backoff_until(listed.check), now),
+            backoff_until=paused_until if paused_until and paused_until > now else None,
             muted_as=mute.as_typed() if mute else None,
             ack=acks.get(listed.check),
             tags=tags,
@@ -143,7 +144,3 @@ def _failing_since(history: History, last: Result) -> datetime:
 def process_of(home: Home, name: str, now: datetime) -> Process:
     seen = last_beat(home, name)
     return Process(alive=seen is not None and abs(now - seen) < _SILENCE[name], last_seen=seen)
-
-
-def _if_ahead(moment: datetime | None, now: datetime) -> datetime | None:
-    return moment if moment and moment > now else None

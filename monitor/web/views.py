@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
@@ -24,7 +24,7 @@ from monitor.store.incidents import OVERDUE, Ack, Episode
 from monitor.store.scripts import HealStatus, ScriptFolder
 from monitor.store.signals import upcoming
 from monitor.web.availability import Availability, Uptime, availability_of, month_of, uptime_of
-from monitor.web.status import CheckStatus, Process, Status, status_of
+from monitor.web.status import CheckStatus, Status, status_of
 from monitor.web.timeline import Timeline, Timelines
 
 WINDOWS = {"24h": timedelta(hours=24), "7d": timedelta(days=7), "30d": timedelta(days=30)}
@@ -55,15 +55,9 @@ class CheckSummary(CheckStatus):
         return state_of(self)
 
 
-class Overview(BaseModel):
+class Overview(Status):
     at: datetime
-    daemon: Process
-    watcher: Process
-    outbox: int
-    tokens_today: int
-    problems: list[str]
-    faults: list[str]
-    checks: list[CheckSummary]  # the worst first
+    checks: Sequence[CheckSummary]  # the worst first
 
 
 @dataclass(frozen=True)

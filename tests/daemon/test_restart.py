@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.alerts.project_files import ProjectFiles
-from monitor.alerts.status_publisher import StatusPublisher
+from monitor.alerts.status_page import StatusPublisher
 from monitor.cli.app import app
 from monitor.config.live_project import LiveProject
 from monitor.store import signals

@@ -12,7 +12,7 @@ from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.wait import WebDriverWait
 
 from monitor.alerts.project_files import ProjectFiles
-from monitor.alerts.status_publisher import StatusPublisher
+from monitor.alerts.status_page import StatusPublisher, files_of
 from monitor.browser.launch import Browser
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
 from monitor.store import signals
@@ -20,7 +20,6 @@ from monitor.store.alert_tables import acks_in_force
 from monitor.store.mutes import in_force
 from monitor.store.scripts import ScriptFolder, keep_pass
 from monitor.store.signals import take_requests
-from monitor.web.status_page import files_of
 from tests.store.results import failed, passed
 from tests.support.bench import LOOPBACK_ONLY
 from tests.web.serving import served
