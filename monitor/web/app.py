@@ -34,10 +34,10 @@ from monitor.store.scripts import REVIEWS, HealError, find_heal, review_heal
 from monitor.store.signals import ask_for_run
 from monitor.web.metrics import Metrics
 from monitor.web.rendering import encoded, environment
-from monitor.web.report import RunReport, build_report, last_pass_before, render_report
+from monitor.web.report import RunReport, last_pass_before, render_report
 from monitor.web.server import Access, Guard, offered_name
 from monitor.web.status import CheckStatus, process_of
-from monitor.web.views import STATES, Detail, View, Views, detail_of, incident_detail, listing_of
+from monitor.web.views import STATES, Detail, Listing, View, Views, detail_of, incident_detail
 
 log = logging.getLogger(__name__)
 
@@ -104,12 +104,12 @@ def _result(request: Request) -> Result:
 def _run_report(request: Request) -> RunReport:
     result, views = _result(request), _views(request)
     with views.history() as history:
-        return build_report(views.home, result, last_pass_before(history, result))
+        return RunReport(views.home, result, last_pass_before(history, result))
 
 
 def overview(request: Request) -> Response:
     with _views(request).open() as view:
-        listing = listing_of(view, request.query_params)
+        listing = Listing(view, request.query_params)
     return page(request, "overview.html", listing=listing, states=STATES)
 
 

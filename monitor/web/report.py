@@ -9,7 +9,7 @@ import re
 import shutil
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -132,30 +132,42 @@ class Change:
     new: Picture | None
 
 
-@dataclass(frozen=True)
 class AttemptReport:
-    number: int
-    steps: list[StepResult]
-    decides: bool  # so its steps are the result's
-    failure: StepPictures | None
-    trace: list[Record]
-    failing_requests: list[Repeated]
-    console_errors: list[Repeated]
-    location: str | None = None  # if it is not the one that decides
+    """Reads one attempt's files, from a folder within its run's."""
+
+    def __init__(
+        self, home: Home, run_id: str, folder: str, number: int, steps: list[StepResult], *, decides: bool
+    ) -> None:
+        self.number, self.steps = number, steps
+        self.decides = decides  # so its steps are the result's
+        self.location: str | None = None  # if it is not the one that decides
+        self.trace = trace = run_records(home, run_id, f"{folder}/trace.jsonl")
+        self.failure = next((frame for frame in _frames(home, run_id, steps, trace) if frame.step.failed), None)
+        blamed = " ".join(f"{line.get('description')}" for line in trace if line.get("event") == "result")
+        ended_ms = max((line.get("ms", 0) for line in trace), default=0)
+        requests = run_records(home, run_id, f"{folder}/requests.jsonl")
+        self.failing_requests = failing_requests(requests, ended_ms, blamed)
+        self.console_errors = console_errors(run_records(home, run_id, f"{folder}/console.jsonl"))
 
 
-@dataclass(frozen=True)
 class RunReport:
-    result: Result
-    frames: list[StepPictures]
-    focus: StepPictures | None  # the step at fault
-    last_pass: Result | None
-    last_pass_picture: Picture | None  # of that same step
-    attempts: list[AttemptReport]
-    evidence_kept: bool
-    page_as_read: str | None  # at the failure, as a model is shown a page
-    heal: Heal | None  # as it stands now
-    changes: list[Change]
+    def __init__(self, home: Home, result: Result, last_pass: Result | None) -> None:
+        self.result, self.last_pass, run_id = result, last_pass, result.run_id
+        self.attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
+        self.attempts += [_elsewhere(home, run_id, place, place.failure) for place in result.locations if place.failure]
+        trace = next((attempt.trace for attempt in reversed(self.attempts) if attempt.decides), [])
+        self.frames = _frames(home, run_id, result.steps, trace)
+        # The focus is the step at fault, and the last pass's picture is of that same step.
+        position = next((n for n, step in enumerate(result.steps) if step is result.step_at_fault), None)
+        self.focus = None if position is None else self.frames[position]
+        self.last_pass_picture = None
+        if last_pass and position is not None and (earlier := _same_step(result, position, last_pass)):
+            self.last_pass_picture = _picture(home, last_pass.run_id, earlier.screenshot, earlier.box)
+        self.evidence_kept = run_file(home, run_id, "result.json") is not None
+        # This is the page at the failure, as a model is shown it.
+        self.page_as_read = next((line.get("page") for line in trace if line.get("event") == "page"), None)
+        self.heal = _heal_of(home, result)  # as it stands now
+        self.changes = _changes(home, run_id, self.heal) if self.heal else []
 
     @property
     def other_failures(self) -> list[AttemptReport]:
@@ -174,31 +186,6 @@ class RunReport:
 def last_pass_before(history: History, result: Result) -> Result | None:
     """Returns the last pass before a run. A run that passed does not find itself."""
     return history.last_pass(result.check, result.started_at - timedelta(milliseconds=result.verdict.ok))
-
-
-def build_report(home: Home, result: Result, last_pass: Result | None) -> RunReport:
-    attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
-    trace = next((attempt.trace for attempt in reversed(attempts) if attempt.decides), [])
-    frames = _frames(home, result.run_id, result.steps, trace)
-    position = next((n for n, step in enumerate(result.steps) if step is result.step_at_fault), None)
-    earlier = _same_step(result, position, last_pass) if last_pass and position is not None else None
-    picture = _picture(home, last_pass.run_id, earlier.screenshot, earlier.box) if last_pass and earlier else None
-    heal = _heal_of(home, result)
-    return RunReport(
-        result=result,
-        frames=frames,
-        focus=None if position is None else frames[position],
-        last_pass=last_pass,
-        last_pass_picture=picture,
-        attempts=[
-            *attempts,
-            *(_elsewhere(home, result.run_id, place, place.failure) for place in result.locations if place.failure),
-        ],
-        evidence_kept=run_file(home, result.run_id, "result.json") is not None,
-        page_as_read=next((line.get("page") for line in trace if line.get("event") == "page"), None),
-        heal=heal,
-        changes=_changes(home, result.run_id, heal) if heal else [],
-    )
 
 
 def _same_step(result: Result, position: int, other: Result) -> StepResult | None:
@@ -248,29 +235,15 @@ def _picture(home: Home, run_id: str, name: str | None, box: Outline | None) -> 
 def _attempt(home: Home, result: Result, number: int) -> AttemptReport:
     other = next((attempt for attempt in result.other_attempts if attempt.number == number), None)
     steps = other.steps if other else result.steps
-    return _read_attempt(home, result.run_id, attempt_folder(number), number, steps, decides=other is None)
+    return AttemptReport(home, result.run_id, attempt_folder(number), number, steps, decides=other is None)
 
 
 def _elsewhere(home: Home, run_id: str, location: LocationResult, failure: StepResult) -> AttemptReport:
     """Reads the last attempt of a location that failed and does not decide."""
     folder = f"{location_folder(location.name)}/{attempt_folder(location.attempts)}"
-    attempt = _read_attempt(home, run_id, folder, location.attempts, [failure], decides=False)
-    return replace(attempt, location=location.name, trace=[])
-
-
-def _read_attempt(
-    home: Home, run_id: str, folder: str, number: int, steps: list[StepResult], *, decides: bool
-) -> AttemptReport:
-    trace, requests, console = (
-        run_records(home, run_id, f"{folder}/{name}.jsonl") for name in ("trace", "requests", "console")
-    )
-    frames = _frames(home, run_id, steps, trace)
-    failure = next((frame for frame in frames if frame.step.failed), None)
-    blamed = " ".join(f"{line.get('description')}" for line in trace if line.get("event") == "result")
-    ended_ms = max((line.get("ms", 0) for line in trace), default=0)
-    return AttemptReport(
-        number, steps, decides, failure, trace, failing_requests(requests, ended_ms, blamed), console_errors(console)
-    )
+    attempt = AttemptReport(home, run_id, folder, location.attempts, [failure], decides=False)
+    attempt.location, attempt.trace = location.name, []
+    return attempt
 
 
 _PICTURE_BYTES = 8_000_000  # in all, so that a long flow's report still opens on a phone
@@ -291,7 +264,7 @@ def render_report(report: RunReport) -> bytes:
 def write_report(home: Home, result: Result, last_pass: Result | None) -> Path:
     folder = home.run_dir(result.run_id)
     folder.mkdir(mode=0o700, exist_ok=True)
-    write_atomically(folder / REPORT, render_report(build_report(home, result, last_pass)))
+    write_atomically(folder / REPORT, render_report(RunReport(home, result, last_pass)))
     return folder / REPORT
 
 

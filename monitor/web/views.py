@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, computed_field
 
+from monitor.config.flow import Flow
 from monitor.config.live_project import LiveProject
 from monitor.domain.result import Result, first_text_ms
 from monitor.domain.verdict import Cause, Verdict
@@ -152,7 +153,8 @@ class Filters:
     def __bool__(self) -> bool:
         return any(asdict(self).values())
 
-    def matches(self, check: CheckStatus, description: str) -> bool:
+    def matches(self, check: CheckStatus, flow: Flow | None) -> bool:
+        description = flow.description or "" if flow else ""
         text = f"{check.check} {description} {check.cause or ''} {check.health_description or ''}".casefold()
         return (
             self.state.lower() in ("", *_states_of(check))
@@ -171,46 +173,27 @@ def _states_of(check: CheckStatus) -> list[str]:
     return [state, *(name for name, does in holds.items() if does)]
 
 
-@dataclass(frozen=True)
 class Listing:
-    overview: Overview  # with this page's checks
-    filters: Filters
-    page: int
-    pages: int
-    matching: int
-    incidents: list[list[CheckStatus]]  # of the matching checks, those of a shared one together
-    # Of the whole project.
-    total: int
-    states: Counter[str]
-    tags: list[str]
-    profiles: list[str]
+    """Holds one page of the checks that match a query's filters."""
 
-
-def listing_of(view: View, query: Mapping[str, str]) -> Listing:
-    def description(check: CheckStatus) -> str:
-        flow = view.live.flow_named(check.flow)
-        return flow.description or "" if flow else ""
-
-    everything, filters = view.worst_first(), Filters.of(query)
-    matching = [check for check in everything if filters.matches(check, description(check))]
-    pages, asked = max(math.ceil(len(matching) / _PAGE_SIZE), 1), query.get("page", "")[:9]
-    page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
-    incidents: dict[str, list[CheckStatus]] = {}
-    for check in matching:
-        if check.incident:
-            incidents.setdefault(check.incident.id, []).append(check)
-    return Listing(
-        overview=view.overview(matching[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]),
-        filters=filters,
-        page=page,
-        pages=pages,
-        matching=len(matching),
-        incidents=list(incidents.values()),
-        total=len(everything),
-        states=Counter(state for check in everything for state in _states_of(check)),
-        tags=sorted({tag for check in everything for tag in check.tags}),
-        profiles=sorted({check.profile for check in everything}),
-    )
+    def __init__(self, view: View, query: Mapping[str, str]) -> None:
+        everything, self.filters = view.worst_first(), Filters.of(query)
+        matching = [check for check in everything if self.filters.matches(check, view.live.flow_named(check.flow))]
+        self.matching = len(matching)
+        self.pages = max(math.ceil(len(matching) / _PAGE_SIZE), 1)
+        asked = query.get("page", "")[:9]
+        self.page = min(max(int(asked), 1), self.pages) if asked.isdecimal() else 1
+        self.overview = view.overview(matching[(self.page - 1) * _PAGE_SIZE : self.page * _PAGE_SIZE])
+        incidents: dict[str, list[CheckStatus]] = {}
+        for check in matching:
+            if check.incident:
+                incidents.setdefault(check.incident.id, []).append(check)
+        self.incidents = list(incidents.values())  # the checks of a shared one are together
+        # These are of the whole project.
+        self.total = len(everything)
+        self.states = Counter(state for check in everything for state in _states_of(check))
+        self.tags = sorted({tag for check in everything for tag in check.tags})
+        self.profiles = sorted({check.profile for check in everything})
 
 
 _RUNS, _HEALS = 96, 20

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.store.home import Home
 from monitor.web.junit import junit_of
-from monitor.web.report import build_report, render_report
+from monitor.web.report import RunReport, render_report
 from tests.api.test_chat_api import STEP, serve
 from tests.support.bench import outcome
 
@@ -41,7 +41,7 @@ def test_its_requests_and_captured_values_move_into_the_result(bench, tickets):
     assert result.captured == {"ticket": "<17>"}
     assert TOKEN.encode() not in bench.stored()
 
-    shown, report = show(bench, result.run_id), render_report(build_report(Home(bench.home), result, None)).decode()
+    shown, report = show(bench, result.run_id), render_report(RunReport(Home(bench.home), result, None)).decode()
     assert "GET /new 302" in shown and "ticket = <17>" in shown
     assert "GET /new 302" in report and "&lt;17&gt;" in report
     assert "no longer kept" not in shown + report and b"Evidence" not in junit_of([result])

@@ -14,7 +14,7 @@ from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder, keep_pass, picture_name
-from monitor.web.report import build_report
+from monitor.web.report import RunReport
 
 RETRIED, UNCOMMITTED = "20261225T100500Z-9794c5", "20261225T100700Z-000001"
 
@@ -40,7 +40,7 @@ def test_the_last_attempt_of_a_retried_run_decides_and_no_value_is_lost(home):
         result = history.get(RETRIED)
     added = {"other_attempts": True, "steps": {"__all__": {"login"}}}
     assert result.model_dump(mode="json", exclude_unset=True, exclude=added) == json.loads(text)
-    attempts = build_report(home, result, None).attempts
+    attempts = RunReport(home, result, None).attempts
     assert [(attempt.decides, len(attempt.steps)) for attempt in attempts] == [(False, 0), (False, 0), (True, 2)]
 
 
