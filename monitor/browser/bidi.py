@@ -77,6 +77,12 @@ class BidiConnection:
         result: Json = reply["result"]
         return result
 
+    def devtools(self, context: str, method: str, limit: float = 20, /, **params: object) -> Json:
+        """Sends a DevTools command to a window, for a job that BiDi has no command for."""
+        session = self.call("goog:cdp.getSession", limit, context=context)["session"]
+        result: Json = self.call("goog:cdp.sendCommand", limit, session=session, method=method, params=params)["result"]
+        return result
+
     def close(self) -> None:
         self.alive = False
         self._socket.abort()  # type: ignore[no-untyped-call]

@@ -22,7 +22,7 @@ from selenium.webdriver.remote.command import Command
 from selenium.webdriver.remote.remote_connection import RemoteConnection
 
 from monitor.browser.bidi import BidiConnection, BrowserFailed, CommandFailed, Unresponsive
-from monitor.browser.window import CleanWindow, open_clean_window
+from monitor.browser.window import CleanWindow
 from monitor.domain.proxies import Proxies
 from monitor.domain.site import DESKTOP, Device, Proxy, is_loopback
 
@@ -139,13 +139,13 @@ class Browser:
     def prepare_window(self) -> None:
         """Makes the next attempt's window while the worker is idle. If that fails, the attempt will say why."""
         with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
-            self._spare = self._spare or open_clean_window(self.connection)
+            self._spare = self._spare or CleanWindow(self.connection)
 
     def take_window(self, proxy: Proxy | None, device: Device) -> CleanWindow:
         if proxy or device != DESKTOP:
-            return open_clean_window(self.connection, proxy, device)
+            return CleanWindow(self.connection, proxy, device)
         spare, self._spare = self._spare, None
-        return spare or open_clean_window(self.connection)
+        return spare or CleanWindow(self.connection)
 
     def open_devtools(self) -> BidiConnection:
         """Opens DevTools' socket. Selenium Grid passes it on, but a bare driver has it only on its own machine."""

@@ -6,62 +6,29 @@ A second window with no cookies shows what a guest gets.
 import contextlib
 import queue
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urldefrag
 
-from monitor.browser.bidi import BidiConnection, BrowserFailed, CommandFailed, Json, Unresponsive
+from monitor.browser.bidi import BrowserFailed, CommandFailed, Json, Unresponsive
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.intercepts import BasicAuthResponder, RequestGate, SiteHeaders
 from monitor.browser.launch import Browser
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
-from monitor.browser.window import (
-    HELD_IN_PAGE,
-    SOCKET_DROPS,
-    Authenticator,
-    CleanWindow,
-    Downloads,
-    allow_local_network,
-    announce_scripts_again,
-    devtools_command,
-    discard,
-    open_clean_window,
-)
+from monitor.browser.window import HELD_IN_PAGE, SOCKET_DROPS, Authenticator, CleanWindow, Downloads
 from monitor.domain import awake
 from monitor.domain.page import Block, Page
 from monitor.domain.script import ScriptError
 from monitor.domain.scrub import Scrubber
-from monitor.domain.site import Site
+from monitor.domain.site import DESKTOP, Device, Site
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 from monitor.domain.url_secrets import without_tokens
 
 _GUEST_LIMIT = 8  # seconds
 _GUEST_QUIET = 0.6
-
-
-def look_as_guest(
-    connection: BidiConnection, window: CleanWindow, url: str, scrub: Scrubber, wait: Callable[[float], None]
-) -> Page | None:
-    """Opens the address in a window with no cookies. Returns None if no page settled there in time."""
-    snapshots, give_up = Snapshots(PageScripts(connection, lambda: _GUEST_LIMIT), scrub), awake.now() + _GUEST_LIMIT
-    with contextlib.suppress(Unresponsive):
-        with contextlib.suppress(CommandFailed):  # a guest may be sent on before the page has loaded, or be refused
-            connection.call(
-                "browsingContext.navigate", _GUEST_LIMIT, context=window.context, url=url, wait="interactive"
-            )
-        while awake.now() < give_up:
-            with contextlib.suppress(CommandFailed):
-                page = snapshots.take(window.context, Focus([]))
-                has_settled = not (page.blank or page.loading or page.signs) and page.quiet >= _GUEST_QUIET
-                if has_settled or any(control.is_password for control in page.controls):
-                    return page
-            wait(0.1)
-    return None
-
-
 _MAX_CONSOLE_LINES = 1000
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")
 _SOCKET_EVENT = "goog:cdp.Network.webSocket"
@@ -131,16 +98,14 @@ class Tab:
     def navigate(self, url: str) -> None:
         self._used = True
         with contextlib.suppress(CommandFailed):  # the request's own record says why
-            self.connection.call(
-                "browsingContext.navigate", self.time_limit(), context=self.window, url=url, wait="none"
-            )
+            self.command("browsingContext.navigate", url=url, wait="none")
 
     def reload(self) -> None:
         """Reloads the page. One that a form was sent to is opened afresh, or the form would be sent again."""
         if any(request.writes for request in [request for request in self.requests if request.top][-1:]):
             return self.navigate(urldefrag(self.latest.raw_url).url)
         with contextlib.suppress(CommandFailed):
-            self.connection.call("browsingContext.reload", self.time_limit(), context=self.window, wait="none")
+            self.command("browsingContext.reload", wait="none")
         return None
 
     def back(self) -> bool:
@@ -158,8 +123,12 @@ class Tab:
                 return float(self.devtools("Page.getLayoutMetrics")["cssVisualViewport"]["scale"])
         return 1
 
+    def command(self, method: str, /, **params: object) -> Json:
+        """Sends a BiDi command to the newest window."""
+        return self.connection.call(method, self.time_limit(), context=self.window, **params)
+
     def devtools(self, method: str, /, **params: object) -> Json:
-        return devtools_command(self.connection, self.window, method, self.time_limit(), **params)
+        return self.connection.devtools(self.window, method, self.time_limit(), **params)
 
     def look(self, wanted: Iterable[str] = (), *, all_prose: bool = False) -> Page:
         """Takes a snapshot, which keeps the `wanted` texts however large the page is."""
@@ -183,32 +152,26 @@ class Tab:
         return self.latest
 
     def look_as_guest(self, url: str, *, with_headers: bool = True) -> Page | None:
-        window = open_clean_window(self.connection, self._proxy, self.device)
-        try:
-            allow_local_network(self.connection, window, self._origins)
-            if self._headers:
-                self._headers.withheld = not with_headers
-            return look_as_guest(self.connection, window, url, self.scrub, self.wait)
-        finally:
-            if self._headers:
-                self._headers.withheld = False
-            with contextlib.suppress(CommandFailed, Unresponsive):
-                discard(self.connection, window)
+        """Opens the address in a window with no cookies. Returns None if no page settled there in time."""
+        with self._guest_window(self.device) as window:
+            window.allow_local_network(self._origins)
+            try:
+                if self._headers:
+                    self._headers.withheld = not with_headers
+                return self._settled_page(window.context, url)
+            finally:
+                if self._headers:
+                    self._headers.withheld = False
 
     def answer_of(self, url: str) -> int | str:
         """Returns the status that a window with no cookies gets there, or else the browser's error."""
-        window = open_clean_window(self.connection, self._proxy)
-        try:
+        with self._guest_window(DESKTOP) as window, contextlib.suppress(queue.Empty):
             self.connection.post("browsingContext.navigate", context=window.context, url=url, wait="none")
             while True:
                 context, answer = self._guest_answers.get(timeout=_ANSWER_WITHIN)
                 if context == window.context:
                     return answer
-        except queue.Empty:
-            return "no answer"
-        finally:
-            with contextlib.suppress(CommandFailed, Unresponsive):
-                discard(self.connection, window)
+        return "no answer"
 
     def leave_file(self) -> None:
         """Goes back to the page from a file that the browser shows by itself, such as a PDF."""
@@ -216,9 +179,7 @@ class Tab:
             if len(self._windows) > 1:
                 self.connection.call("browsingContext.close", self.time_limit(), context=self._windows.pop())
             else:
-                self.connection.call(
-                    "browsingContext.traverseHistory", self.time_limit(), context=self.window, delta=-1
-                )
+                self.command("browsingContext.traverseHistory", delta=-1)
 
     def wait(self, seconds: float) -> None:
         """Waits until the page or its traffic changes. A short rest comes first, to leave a busy page time to run."""
@@ -241,7 +202,7 @@ class Tab:
         self.downloads.close()
         self.gate.remove()
         try:
-            discard(self.connection, self._first)
+            self._first.discard()
         except (BrowserFailed, CommandFailed, Unresponsive):
             self.connection.close()  # a browser that cannot forget this run must not serve another
         if self._headers:
@@ -255,11 +216,9 @@ class Tab:
             self.downloads = Downloads(self.connection, self._first.user, downloads)
             self.connection.on_event = self._on_event
             behaviour = {"type": "allowed", "destinationFolder": str(downloads)}
-            self.connection.call(
-                "browser.setDownloadBehavior", downloadBehavior=behaviour, userContexts=[self._first.user]
-            )
+            self.connection.call("browser.setDownloadBehavior", downloadBehavior=behaviour, userContexts=[self.user])
             self._auth.start()
-            allow_local_network(self.connection, self._first, self._origins)
+            self._first.allow_local_network(self._origins)
             if site.headers or site.trace:
                 self._headers = SiteHeaders(browser.open_devtools(), site, traceparent)
             if site.passkey:
@@ -269,6 +228,33 @@ class Tab:
         except (CommandFailed, Unresponsive) as error:
             self.connection.close()
             raise BrowserFailed(f"the browser could not open a window ({error})") from None
+
+    @contextlib.contextmanager
+    def _guest_window(self, device: Device) -> Iterator[CleanWindow]:
+        window = CleanWindow(self.connection, self._proxy, device)
+        try:
+            yield window
+        finally:
+            with contextlib.suppress(CommandFailed, Unresponsive):
+                window.discard()
+
+    def _settled_page(self, guest: str, url: str) -> Page | None:
+        snapshots = Snapshots(PageScripts(self.connection, lambda: _GUEST_LIMIT), self.scrub)
+        give_up = awake.now() + _GUEST_LIMIT
+        with contextlib.suppress(Unresponsive):
+            # A guest may be sent on before the page has loaded, or be refused.
+            with contextlib.suppress(CommandFailed):
+                self.connection.call(
+                    "browsingContext.navigate", _GUEST_LIMIT, context=guest, url=url, wait="interactive"
+                )
+            while awake.now() < give_up:
+                with contextlib.suppress(CommandFailed):
+                    page = snapshots.take(guest, Focus([]))
+                    has_settled = not (page.blank or page.loading or page.signs) and page.quiet >= _GUEST_QUIET
+                    if has_settled or any(control.is_password for control in page.controls):
+                        return page
+                self.wait(0.1)
+        return None
 
     def _fetching(self) -> bool:
         now, recent = awake.now(), self.log.requests[-200:]
@@ -350,7 +336,16 @@ class Tab:
         if url != "about:blank":
             self._blank_pop_ups.remove(context)
         # On a thread of its own, since this one brings the answers.
-        threading.Thread(target=announce_scripts_again, args=[self.connection, context], daemon=True).start()
+        threading.Thread(target=self._announce_scripts_again, args=[context], daemon=True).start()
+
+    def _announce_scripts_again(self, context: str) -> None:
+        """Has the browser name a pop-up's script context again. Until then, the driver answers no command for it.
+
+        One with its opener's origin keeps the context of its blank first page, while the driver waits for a new one.
+        """
+        with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
+            self.connection.devtools(context, "Runtime.disable")
+            self.connection.devtools(context, "Runtime.enable")
 
     def _on_guest_event(self, method: str, event: Json) -> None:
         """Keeps a guest's page from being left waiting. What it does is no evidence."""

@@ -59,7 +59,7 @@ class Pointer:
 
 def _perform(tab: Tab, kind: str, name: str, actions: list[Json], **parameters: str) -> None:
     source = {"type": kind, "id": name, "actions": actions} | ({"parameters": parameters} if parameters else {})
-    tab.connection.call("input.performActions", tab.time_limit(), context=tab.window, actions=[source])
+    tab.command("input.performActions", actions=[source])
 
 
 _MAX_SPOTS = 12

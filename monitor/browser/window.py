@@ -8,12 +8,11 @@ import re
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
 
-from monitor.browser.bidi import BidiConnection, BrowserFailed, CommandFailed, Json, Unresponsive
+from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.frames import page_script
 from monitor.domain import awake
 from monitor.domain.site import DESKTOP, Device, Passkey, Proxy
@@ -27,63 +26,35 @@ SOCKET_DROPS = "socket drops"  # the channel on which a page reports them
 HELD_IN_PAGE = "held in page"  # and what it has held back itself
 
 
-@dataclass(frozen=True)
 class CleanWindow:
-    context: str
-    user: str  # its user context, which its pop-ups share
-    subscription: str
+    def __init__(self, connection: BidiConnection, proxy: Proxy | None = None, device: Device = DESKTOP) -> None:
+        self._connection, call = connection, connection.call
+        user = call("browser.createUserContext", **({"proxy": _through(proxy)} if proxy else {}))["userContext"]
+        self.user: str = user  # its user context, which its pop-ups share
+        self._subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
+        call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
+        channels = [{"type": "channel", "value": {"channel": name}} for name in (SOCKET_DROPS, HELD_IN_PAGE)]
+        sockets = page_script("sockets")
+        connection.post("script.addPreloadScript", functionDeclaration=sockets, arguments=channels, userContexts=[user])
+        self.context: str = call("browsingContext.create", type="tab", userContext=user)["context"]
+        if device.touch:
+            _emulate(connection, self.context, device)
+        else:
+            viewport = {"width": device.width, "height": device.height}
+            call("browsingContext.setViewport", context=self.context, viewport=viewport)
 
+    def allow_local_network(self, origins: Iterable[str]) -> None:
+        """Lets a public page call a private address. A customer would be asked, and automation is simply refused.
 
-def open_clean_window(connection: BidiConnection, proxy: Proxy | None = None, device: Device = DESKTOP) -> CleanWindow:
-    call = connection.call
-    user = call("browser.createUserContext", **({"proxy": _through(proxy)} if proxy else {}))["userContext"]
-    subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
-    call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
-    channels = [{"type": "channel", "value": {"channel": name}} for name in (SOCKET_DROPS, HELD_IN_PAGE)]
-    connection.post(
-        "script.addPreloadScript", functionDeclaration=page_script("sockets"), arguments=channels, userContexts=[user]
-    )
-    context = call("browsingContext.create", type="tab", userContext=user)["context"]
-    if device.touch:
-        _emulate(connection, context, device)
-    else:
-        call("browsingContext.setViewport", context=context, viewport={"width": device.width, "height": device.height})
-    return CleanWindow(context, user, subscription)
+        The permission has had several names, and a browser turns down those that it does not know.
+        """
+        grant = partial(self._connection.post, "permissions.setPermission", state="granted", userContext=self.user)
+        for origin, name in product(origins, ("local-network-access", "local-network", "loopback-network")):
+            grant(descriptor={"name": name}, origin=origin)
 
-
-def allow_local_network(connection: BidiConnection, window: CleanWindow, origins: Iterable[str]) -> None:
-    """Lets a public page call a private address. A customer would be asked, and automation is simply refused.
-
-    The permission has had several names, and a browser turns down those that it does not know.
-    """
-    for origin, name in product(origins, ("local-network-access", "local-network", "loopback-network")):
-        connection.post(
-            "permissions.setPermission",
-            descriptor={"name": name},
-            state="granted",
-            origin=origin,
-            userContext=window.user,
-        )
-
-
-def devtools_command(
-    connection: BidiConnection, context: str, method: str, limit: float = 20, /, **params: object
-) -> Json:
-    """Sends a DevTools command, for a job that BiDi has no command for."""
-    session = connection.call("goog:cdp.getSession", limit, context=context)["session"]
-    reply = connection.call("goog:cdp.sendCommand", limit, session=session, method=method, params=params)
-    result: Json = reply["result"]
-    return result
-
-
-def announce_scripts_again(connection: BidiConnection, context: str) -> None:
-    """Has the browser name a pop-up's script context again. Until then, the driver answers no command for it.
-
-    One with its opener's origin keeps the context of its blank first page, while the driver waits for a new one.
-    """
-    with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
-        devtools_command(connection, context, "Runtime.disable")
-        devtools_command(connection, context, "Runtime.enable")
+    def discard(self) -> None:
+        self._connection.post("session.unsubscribe", subscriptions=[self._subscription])
+        self._connection.call("browser.removeUserContext", 3, userContext=self.user)
 
 
 def _through(proxy: Proxy) -> Json:
@@ -92,7 +63,7 @@ def _through(proxy: Proxy) -> Json:
 
 
 def _emulate(connection: BidiConnection, context: str, device: Device) -> None:
-    command = partial(devtools_command, connection, context)
+    command = partial(connection.devtools, context)
     size = {"width": device.width, "height": device.height, "screenWidth": device.width, "screenHeight": device.height}
     command("Emulation.setDeviceMetricsOverride", **size, deviceScaleFactor=1, mobile=True)
     command("Emulation.setTouchEmulationEnabled", enabled=True, maxTouchPoints=5)
@@ -101,11 +72,6 @@ def _emulate(connection: BidiConnection, context: str, device: Device) -> None:
     hints = {"platform": "Android", "platformVersion": "10", "architecture": "", "model": "K", "mobile": is_phone}
     agent = agent.replace(" Safari/", " Mobile Safari/") if is_phone else agent
     command("Emulation.setUserAgentOverride", userAgent=agent, userAgentMetadata=hints)
-
-
-def discard(connection: BidiConnection, window: CleanWindow) -> None:
-    connection.post("session.unsubscribe", subscriptions=[window.subscription])
-    connection.call("browser.removeUserContext", 3, userContext=window.user)
 
 
 _BUILT_IN = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True}
@@ -152,7 +118,7 @@ class Authenticator:
         self.used_at = awake.now()
 
     def _command(self, method: str, **params: object) -> Json:
-        return devtools_command(self._connection, self._window, f"WebAuthn.{method}", **params)
+        return self._connection.devtools(self._window, f"WebAuthn.{method}", **params)
 
 
 _EVERY = 0.05  # seconds between looks at the folder

@@ -21,6 +21,7 @@ _GAINS_A_CONTROL = (
     "in double quotes a backslash starts an escape, so this value gains a tab, a line break or the like; "
     "use single quotes to keep the backslash, or write the character itself if it is meant"
 )
+_REPEATED = "this replaces the value of an earlier line; keep only one"
 _LOSES_A_BACKSLASH = "in quotes two backslashes become one; drop the quotes, or double every backslash"
 _KEEPS_ITS_QUOTES = (
     "the environment overrides this with a value that still has its quotes; do not pass .env to docker's --env-file"
@@ -47,9 +48,7 @@ def doubtful_lines(root: Path) -> list[Problem]:
         elif line.key and (message := _misreading(line.key, text)):
             problems.append(Problem(message, ".env", number, line.key))
         elif line.key and earlier.get(line.key) and earlier[line.key] != line.value:
-            problems.append(
-                Problem("this replaces the value of an earlier line; keep only one", ".env", number, line.key)
-            )
+            problems.append(Problem(_REPEATED, ".env", number, line.key))
         earlier[line.key] = line.value
     return problems
 

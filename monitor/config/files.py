@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from monitor.config.document import Document, Source, parse, read_document
-from monitor.config.errors import ConfigError, Problem, SecretUnavailable
+from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.references import SECTIONS, resolve
@@ -84,10 +84,8 @@ def load_flow_file(path: Path, root: Path, content: bytes | None = None) -> Flow
 
 
 def _parse_header(document: Document, problems: list[Problem]) -> Flow | None:
-    try:
+    with collecting(problems):
         return parse(Flow, document)
-    except ConfigError as error:
-        problems += error.problems
     # These two alone decide which names the steps may use.
     keys = {key: value for key, value in document.data.items() if closest(key, ("profile", "for_each"))}
     try:

@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from itertools import islice, product
@@ -10,16 +11,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    InstanceOf,
-    ValidationInfo,
-    WithJsonSchema,
-    field_validator,
-)
+from pydantic import AfterValidator, Field, InstanceOf, ValidationInfo, WithJsonSchema, field_validator
 
 from monitor.config.settings import LOCAL, MAX_LOCATIONS, Alerts, Location
 from monitor.domain.options import ConfigModel, suggest
@@ -57,9 +49,8 @@ _FIELD_SIZES = {"minute": 60, "hour": 24, "day-of-month": 31, "month": 12, "day-
 _ANY_TIME = datetime(2024, 1, 1, tzinfo=UTC)
 
 
-class Schedule(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+@dataclass(frozen=True)
+class Schedule:
     interval: float | None = None
     cron: str | None = None
 
@@ -252,24 +243,26 @@ class Flow(ConfigModel):
         return [name for name in self.locations if name != LOCAL]
 
     @property
+    def all_steps(self) -> tuple[Step, ...]:
+        return (*self.steps, *self.cleanup)
+
+    @property
     def upload_paths(self) -> list[str]:
         """The paths of the files that its steps send, as they are written, so with any placeholders."""
-        return [path for step in (*self.steps, *self.cleanup) for path in step.files]
+        return [path for step in self.all_steps for path in step.files]
 
     @property
     def needs_browser(self) -> bool:
-        return any(step.needs_browser for step in (*self.steps, *self.cleanup))
+        return any(step.needs_browser for step in self.all_steps)
 
     @property
     def has_model_steps(self) -> bool:
-        return any(step.needs_model for step in (*self.steps, *self.cleanup))
+        return any(step.needs_model for step in self.all_steps)
 
     @property
     def may_sign_in(self) -> bool:
         """Whether it may use the account, and so must not run beside the account's other checks."""
-        return self.needs_browser or any(
-            names_used(step) & {"password", "totp"} for step in (*self.steps, *self.cleanup)
-        )
+        return self.needs_browser or any(names_used(step) & {"password", "totp"} for step in self.all_steps)
 
     def combinations(self) -> list[dict[str, str]]:
         """Returns the `for_each` values of each check, or one empty set when there is no `for_each`."""

@@ -11,7 +11,7 @@ from os.path import isfile
 from pathlib import Path
 
 from monitor.config.document import Source
-from monitor.config.errors import ConfigError, Problem
+from monitor.config.errors import ConfigError, Problem, collecting
 from monitor.config.files import FlowFile
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
@@ -71,12 +71,10 @@ MAX_USE_DEPTH = 10
 def inline(name: str, steps: tuple[WrittenStep, ...], files: Mapping[str, FlowFile]) -> list[WrittenStep]:
     """Replaces each `use:` among the steps of flow `name` by that flow's steps. Raises ConfigError."""
     inlined: list[WrittenStep] = []
-    problems = []
+    problems: list[Problem] = []
     for entry in steps:
-        try:
+        with collecting(problems):
             inlined += islice(_expand(entry, files, (name,)), MAX_STEPS + 1)
-        except ConfigError as error:
-            problems += error.problems
         if len(inlined) > MAX_STEPS:
             problems.append(entry.problem(f"the flow grows past {MAX_STEPS} steps here; split it, or `use` less"))
             break

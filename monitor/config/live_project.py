@@ -40,18 +40,17 @@ class LiveProject(LastGood):
         """Raises ConfigError when there is no folder, `.env` is broken, or a new project's settings are."""
         require_folder(root)
         try:
-            self._home = home or home_of(root)
+            self._home = Home(home or home_of(root))
         except SecretUnavailable:
             raise ConfigError(LastGood(root).problems) from None
-        super().__init__(root, _InDatabase(Home(self._home)))
+        super().__init__(root, _InDatabase(self._home))
         if not self.settings_were_good and not self.has_run:
             raise ConfigError(self.problems)
 
     @property
     def has_run(self) -> bool:
         """Whether a daemon or a check has ever run here, so that somebody may rely on it."""
-        home = Home(self._home)
-        return last_beat(home, "daemon") is not None or any(home.locks.glob("check-*"))
+        return last_beat(self._home, "daemon") is not None or any(self._home.locks.glob("check-*"))
 
     @property
     def checks(self) -> list[Check]:
@@ -67,7 +66,7 @@ class LiveProject(LastGood):
 
     def reload(self) -> None:
         super().reload()
-        self.project = project_of(self, self._home)
+        self.project = project_of(self, self._home.path)
         if not self.settings_were_good:  # nothing may run on a guess at them
             self.project = self.project.model_copy(update={"flows": {}})
         self._checks: dict[str, list[Check]] = {name: self.project.checks([name]) for name in self.project.flows}

@@ -42,9 +42,8 @@ class _Resolver:
         except ValidationError as error:
             for inner, message in mistakes_in(error):
                 path = (*at, *inner)
-                self.mistakes.setdefault(
-                    path, f"the value from {self.references.get(path, 'its reference')}: {message}"
-                )
+                reference = self.references.get(path, "its reference")
+                self.mistakes.setdefault(path, f"the value from {reference}: {message}")
         if self.mistakes:
             raise SecretUnavailable.at_keys(list(self.mistakes.items()))
         return done.model_copy(update=left)

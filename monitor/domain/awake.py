@@ -71,9 +71,8 @@ def now() -> float:
 def lost() -> float:
     """Returns all the seconds for which this process has been paused or suspended."""
     _detector.look()
-    return _detector.lost - (
-        time.thread_time() if _detector.counts_freezes else 0
-    )  # a thread's own work is no pause to it
+    own_work = time.thread_time() if _detector.counts_freezes else 0  # which is no pause to this thread
+    return _detector.lost - own_work
 
 
 def gaps() -> float:

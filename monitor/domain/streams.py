@@ -3,7 +3,6 @@
 A failure is told from structure, never from prose. Nothing here has been scrubbed.
 """
 
-import contextlib
 import json
 import re
 from collections import Counter
@@ -35,7 +34,7 @@ class BodyContents(NamedTuple):
 
 def parsed(text: str) -> Any:
     """Returns a JSON object or array, or None."""
-    with contextlib.suppress(ValueError, RecursionError):
+    with suppress(ValueError, RecursionError):
         return json.loads(text) if text.lstrip()[:1] in ("{", "[") else None
     return None
 
@@ -74,7 +73,7 @@ def contents(value: Any, depth: int = 0) -> BodyContents:
     if isinstance(value, list):
         parts = [contents(item, depth + 1) for item in value]
     else:
-        fields = {re.sub(r"[\W_]", "", key).lower(): item for key, item in value.items()}
+        fields = {_plain(key): item for key, item in value.items()}
         if depth <= 1 and _declares_failure(fields):  # any deeper, it may be a record of something that once failed
             return BodyContents(error=True)
         # Beside a code that says all is well, the field for the error's text only puts that into words.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 
 class Verdict(StrEnum):
@@ -20,92 +20,64 @@ class Verdict(StrEnum):
 
 
 class Cause(StrEnum):
-    SLOW = "slow"
-    FLAKY = "flaky"
-    HEAL_PENDING = "heal_pending"
-    DOUBTFUL_REPLY = "doubtful_reply"
-    PAGE_ERRORS = "page_errors"
-    REGIONAL_FAILURE = "regional_failure"
-    CERTIFICATE_ENDING = "certificate_ending"
+    """Says why a step is not plainly healthy. Each has its name in results, and the verdict that it gives."""
 
-    UNREACHABLE = "unreachable"
-    SERVER_ERROR = "server_error"
-    REQUEST_REFUSED = "request_refused"
-    BROKEN_PAGE = "broken_page"
-    SIGNED_OUT = "signed_out"
-    LOGIN_REJECTED = "login_rejected"
-    LOGIN_FAILED = "login_failed"
-    UNTRUSTED_ORIGIN = "untrusted_origin"
-    CONTROL_MISSING = "control_missing"
-    CONTROL_DEAD = "control_dead"
-    NO_REPLY = "no_reply"
-    BAD_REPLY = "bad_reply"
-    EXPECTATION_FAILED = "expectation_failed"
-    TIMEOUT = "timeout"
-    REPORTED = "reported"
-    BAD_CERTIFICATE = "bad_certificate"
+    verdict: Verdict
 
-    RATE_LIMITED = "rate_limited"
-    BOT_CHECK = "bot_check"
+    SLOW = "slow", Verdict.DEGRADED
+    FLAKY = "flaky", Verdict.DEGRADED
+    HEAL_PENDING = "heal_pending", Verdict.DEGRADED
+    DOUBTFUL_REPLY = "doubtful_reply", Verdict.DEGRADED
+    PAGE_ERRORS = "page_errors", Verdict.DEGRADED
+    REGIONAL_FAILURE = "regional_failure", Verdict.DEGRADED
+    CERTIFICATE_ENDING = "certificate_ending", Verdict.DEGRADED
 
-    BROWSER_FAILED = "browser_failed"
-    MODEL_FAILED = "model_failed"
-    NO_MODEL = "no_model"
-    BUDGET_SPENT = "budget_spent"
-    SECRET_UNAVAILABLE = "secret_unavailable"
-    AMBIGUOUS_TARGET = "ambiguous_target"
-    UNSUPPORTED_LOGIN = "unsupported_login"
-    INTERNAL = "internal"
-    MONITOR_STALLED = "monitor_stalled"
-    MONITOR_OFFLINE = "monitor_offline"
-    PROXY_FAILED = "proxy_failed"
-    TUNNEL_FAILED = "tunnel_failed"
-    MAILBOX_FAILED = "mailbox_failed"
-    SESSION_LAPSED = "session_lapsed"
-    TOO_LARGE = "too_large"
-    BAD_STEP = "bad_step"
-    LOCATION_SILENT = "location_silent"
-    WORKER_LOST = "worker_lost"
-    WORKER_MISMATCH = "worker_mismatch"
+    UNREACHABLE = "unreachable", Verdict.UNHEALTHY
+    SERVER_ERROR = "server_error", Verdict.UNHEALTHY
+    REQUEST_REFUSED = "request_refused", Verdict.UNHEALTHY
+    BROKEN_PAGE = "broken_page", Verdict.UNHEALTHY
+    SIGNED_OUT = "signed_out", Verdict.UNHEALTHY
+    LOGIN_REJECTED = "login_rejected", Verdict.UNHEALTHY
+    LOGIN_FAILED = "login_failed", Verdict.UNHEALTHY
+    UNTRUSTED_ORIGIN = "untrusted_origin", Verdict.UNHEALTHY
+    CONTROL_MISSING = "control_missing", Verdict.UNHEALTHY
+    CONTROL_DEAD = "control_dead", Verdict.UNHEALTHY
+    NO_REPLY = "no_reply", Verdict.UNHEALTHY
+    BAD_REPLY = "bad_reply", Verdict.UNHEALTHY
+    EXPECTATION_FAILED = "expectation_failed", Verdict.UNHEALTHY
+    TIMEOUT = "timeout", Verdict.UNHEALTHY
+    REPORTED = "reported", Verdict.UNHEALTHY
+    BAD_CERTIFICATE = "bad_certificate", Verdict.UNHEALTHY
 
-    @property
-    def verdict(self) -> Verdict:
-        return next((verdict for verdict, causes in _NOT_THE_SITE_FAILING.items() if self in causes), Verdict.UNHEALTHY)
+    RATE_LIMITED = "rate_limited", Verdict.BLOCKED
+    BOT_CHECK = "bot_check", Verdict.BLOCKED
+
+    BROWSER_FAILED = "browser_failed", Verdict.INCONCLUSIVE
+    MODEL_FAILED = "model_failed", Verdict.INCONCLUSIVE
+    NO_MODEL = "no_model", Verdict.INCONCLUSIVE
+    BUDGET_SPENT = "budget_spent", Verdict.INCONCLUSIVE
+    SECRET_UNAVAILABLE = "secret_unavailable", Verdict.INCONCLUSIVE
+    AMBIGUOUS_TARGET = "ambiguous_target", Verdict.INCONCLUSIVE
+    UNSUPPORTED_LOGIN = "unsupported_login", Verdict.INCONCLUSIVE
+    INTERNAL = "internal", Verdict.INCONCLUSIVE
+    MONITOR_STALLED = "monitor_stalled", Verdict.INCONCLUSIVE
+    MONITOR_OFFLINE = "monitor_offline", Verdict.INCONCLUSIVE
+    PROXY_FAILED = "proxy_failed", Verdict.INCONCLUSIVE
+    TUNNEL_FAILED = "tunnel_failed", Verdict.INCONCLUSIVE
+    MAILBOX_FAILED = "mailbox_failed", Verdict.INCONCLUSIVE
+    SESSION_LAPSED = "session_lapsed", Verdict.INCONCLUSIVE
+    TOO_LARGE = "too_large", Verdict.INCONCLUSIVE
+    BAD_STEP = "bad_step", Verdict.INCONCLUSIVE
+    LOCATION_SILENT = "location_silent", Verdict.INCONCLUSIVE
+    WORKER_LOST = "worker_lost", Verdict.INCONCLUSIVE
+    WORKER_MISMATCH = "worker_mismatch", Verdict.INCONCLUSIVE
+
+    def __new__(cls, name: str, verdict: Verdict = Verdict.UNHEALTHY) -> Self:
+        cause = str.__new__(cls, name)
+        cause._value_, cause.verdict = name, verdict
+        return cause
 
 
-_NOT_THE_SITE_FAILING = {
-    Verdict.DEGRADED: {
-        Cause.SLOW,
-        Cause.FLAKY,
-        Cause.HEAL_PENDING,
-        Cause.DOUBTFUL_REPLY,
-        Cause.PAGE_ERRORS,
-        Cause.REGIONAL_FAILURE,
-        Cause.CERTIFICATE_ENDING,
-    },
-    Verdict.BLOCKED: {Cause.RATE_LIMITED, Cause.BOT_CHECK},
-    Verdict.INCONCLUSIVE: {
-        Cause.BROWSER_FAILED,
-        Cause.MODEL_FAILED,
-        Cause.NO_MODEL,
-        Cause.BUDGET_SPENT,
-        Cause.SECRET_UNAVAILABLE,
-        Cause.AMBIGUOUS_TARGET,
-        Cause.UNSUPPORTED_LOGIN,
-        Cause.INTERNAL,
-        Cause.MONITOR_STALLED,
-        Cause.MONITOR_OFFLINE,
-        Cause.PROXY_FAILED,
-        Cause.TUNNEL_FAILED,
-        Cause.MAILBOX_FAILED,
-        Cause.SESSION_LAPSED,
-        Cause.TOO_LARGE,
-        Cause.BAD_STEP,
-        Cause.LOCATION_SILENT,
-        Cause.WORKER_LOST,
-        Cause.WORKER_MISMATCH,
-    },
-}
 NO_ANSWER = (Cause.LOCATION_SILENT, Cause.WORKER_LOST, Cause.WORKER_MISMATCH)  # from a location's workers
 _EXIT_CODES = {Verdict.UNHEALTHY: 1, Verdict.INCONCLUSIVE: 4, Verdict.BLOCKED: 3}  # in order of precedence
 USAGE_ERROR = 2

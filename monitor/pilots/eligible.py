@@ -5,18 +5,7 @@ from collections.abc import Callable
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, same_label
-from monitor.pilots import notices
-from monitor.pilots.forms import (
-    code_boxes,
-    form_controls,
-    goes_with_password,
-    has_other_purpose,
-    is_button,
-    is_only_box_before,
-    is_picker,
-    is_text_box,
-    main_buttons,
-)
+from monitor.pilots import forms, notices
 from monitor.pilots.meaning import (
     CONSEQUENTIAL,
     DESTRUCTIVE,
@@ -85,29 +74,31 @@ def _also_signs_in(control: Control, selector: Selector) -> bool:
 
 
 def _username(control: Control, selector: Selector, page: Page) -> bool:
-    if selector.anchor and is_only_box_before(page, control, selector.anchor):
+    if selector.anchor and forms.is_only_box_before(page, control, selector.anchor):
         return True
-    if not is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
+    if not forms.is_text_box(control) or control.multiline or said(control) & _NOT_A_NAME:
         return False
     if selector.anchor:
-        return goes_with_password(page, control, selector.anchor)
-    return not has_other_purpose(page, control)
+        return forms.goes_with_password(page, control, selector.anchor)
+    return not forms.has_other_purpose(page, control)
 
 
 def _code(control: Control, selector: Selector, page: Page) -> bool:
     """Says whether it could take a one-time code. A row of digit boxes goes by its first."""
     is_line = control.editable and not control.multiline and control.role != "searchbox"
-    return is_line and control not in code_boxes(page)[1:]
+    return is_line and control not in forms.code_boxes(page)[1:]
 
 
 def _submit(control: Control, selector: Selector, page: Page) -> bool:
-    if not selector.anchor or control.role not in PRESS_ROLES or control not in form_controls(page, selector.anchor):
+    if not selector.anchor or control.role not in PRESS_ROLES:
+        return False
+    if control not in forms.form_controls(page, selector.anchor):
         return False
     return bool(said(control) & GOES_ON) or not meant(control) & _NOT_SUBMITTING
 
 
 def _message(control: Control, selector: Selector, page: Page) -> bool:
-    if not is_text_box(control) or control.type not in ("", "text"):
+    if not forms.is_text_box(control) or control.type not in ("", "text"):
         return False
     about = asked_for(control)
     if about & _NOT_CHATTING and not about & {"send", "chat"} or "search" in about and not about & {"send", "message"}:
@@ -118,13 +109,15 @@ def _message(control: Control, selector: Selector, page: Page) -> bool:
         return True
     others = [other for other in page.controls if other.form == control.form and other is not control]
     asks_who = any(other.editable and (other.type == "email" or said(other) & {"email", "phone"}) for other in others)
-    buttons = [said(button) for button in main_buttons(page, control)]
+    buttons = [said(button) for button in forms.main_buttons(page, control)]
     return not asks_who and not (buttons and all(button & {"feedback", "subscribe", "search"} for button in buttons))
 
 
 def _send(control: Control, selector: Selector, page: Page) -> bool:
     box = selector.anchor
-    if not box or not is_button(control) or control.layer != box.layer or control.box.gap(box.box) > _FARTHEST_SEND:
+    if not box or not forms.is_button(control):
+        return False
+    if control.layer != box.layer or control.box.gap(box.box) > _FARTHEST_SEND:
         return False
     about = meant(control)
     return not about & _NOT_SENDING or (
@@ -140,7 +133,7 @@ def _way_in(control: Control, selector: Selector, page: Page) -> bool:
 _FITS: dict[Purpose, Callable[[Control, Selector, Page], bool]] = {
     Purpose.ENTRY: _way_in,
     Purpose.USERNAME: _username,
-    Purpose.PASSWORD: lambda control, _, page: control.is_password and not has_other_purpose(page, control),
+    Purpose.PASSWORD: lambda control, _, page: control.is_password and not forms.has_other_purpose(page, control),
     Purpose.CODE: _code,
     Purpose.SUBMIT: _submit,
     Purpose.EXTRA: lambda *_: True,
@@ -151,7 +144,7 @@ _FITS: dict[Purpose, Callable[[Control, Selector, Page], bool]] = {
     Purpose.OPEN: lambda control, *_: control.role in PRESS_ROLES and not control.submits,
     Purpose.CLICK: lambda *_: True,
     Purpose.FILL: lambda control, *_: control.editable or control.type == "range",
-    Purpose.SELECT: lambda control, *_: is_picker(control) or is_button(control),
+    Purpose.SELECT: lambda control, *_: forms.is_picker(control) or forms.is_button(control),
     Purpose.TICK: lambda control, *_: control.role in TICK_ROLES,
-    Purpose.UPLOAD: lambda control, *_: control.role == "file" or is_button(control),
+    Purpose.UPLOAD: lambda control, *_: control.role == "file" or forms.is_button(control),
 }

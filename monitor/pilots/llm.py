@@ -64,18 +64,13 @@ _SHORTEST_KEY = 12  # characters; a shorter one is a stand-in for a server that 
 class ModelOptions(Protocol):
     """The part of the `model` settings that the client reads."""
 
-    @property
-    def name(self) -> str: ...
-    @property
-    def escalate_to(self) -> str | None: ...
-    @property
-    def base_url(self) -> str | None: ...
-    @property
-    def api_key(self) -> str | None: ...
-    @property
-    def timeout(self) -> float: ...
-    @property
-    def tracing(self) -> bool: ...
+    name: str
+    escalate_to: str | None
+    base_url: str | None
+    api_key: str | None
+    timeout: float
+    tracing: bool
+
     @property
     def uses_responses_api(self) -> bool: ...
 

@@ -184,9 +184,7 @@ class _Name:
         headings = [text for column in columns for text in self._texts(column, besides=item) if text.heading]
         if any(item.shared_depth(heading) > fork or item.order < heading.order for heading in headings):
             return False
-        duplicates = [
-            duplicate for duplicate in self._duplicates(item, fork) if _extent(duplicate).shares_line(_extent(item))
-        ]
+        duplicates = [other for other in self._duplicates(item, fork) if _extent(other).shares_line(_extent(item))]
         cells = [text for text in self._others(item, fork) if text.extent.shares_line(self.block.extent)]
         return not duplicates or not cells or self._is_next_in_run(item, cells, duplicates)
 
@@ -195,11 +193,8 @@ class _Name:
         block, around, part = self.block, self._nodes[fork - 1], self._nodes[self._part]
         if item.order < block.order or self._is_with_another_name(item, fork) or self._is_a_line_of_its_own(item, fork):
             return False
-        peers, duplicates, wrappers = (
-            self._peers.get(fork, []),
-            self._duplicates(item, fork),
-            len(block.path) - fork - 1,
-        )
+        peers, duplicates = self._peers.get(fork, []), self._duplicates(item, fork)
+        wrappers = len(block.path) - fork - 1
         is_prose = self._nodes[-1].tag == "p"
         is_in_a_card = self._is_in_a_row or _is(part, _DIALOGS) or block.path[self._part] == block.layer
         is_in_a_card = is_in_a_card or around.framed or self._is_repeated(item, fork)

@@ -26,9 +26,7 @@ def _namesakes(control: Control, page: Page) -> list[Control]:
 def words_near(control: Control, page: Page) -> str:
     """Returns the words that tell it from its namesakes, or nothing rather than another record's."""
     namesakes = _namesakes(control, page)
-    others = [
-        namesake for namesake in namesakes if namesake.node not in control.path and control.node not in namesake.path
-    ]
+    others = [other for other in namesakes if other.node not in control.path and control.node not in other.path]
     if not others:
         return context_of(control, page)
     depth = max(control.shared_depth(namesake) for namesake in others)

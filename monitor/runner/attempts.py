@@ -224,7 +224,7 @@ class Attempts:
 
     def _script_folder(self) -> ScriptFolder | None:
         flow = self._check.flow
-        learns = any(step.needs_browser or isinstance(step, Chat) for step in (*flow.steps, *flow.cleanup))
+        learns = any(step.needs_browser or isinstance(step, Chat) for step in flow.all_steps)
         if not learns or self._check.pilot == "model":
             return None
         return ScriptFolder(self._home.scripts, self._check.name, self._site.origin)
