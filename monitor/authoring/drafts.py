@@ -14,23 +14,10 @@ from typing import Literal, NamedTuple, TypedDict
 
 from langgraph.runtime import Runtime
 
-from monitor.authoring import guards
-from monitor.authoring.plan import (
-    DEFAULT_SCHEDULE,
-    NO_SEED,
-    SIGN_IN,
-    Scenario,
-    ScenarioPlan,
-    StepData,
-    Unusable,
-    as_text,
-    flow_text,
-    in_words,
-    load_draft,
-    with_texts,
-)
+from monitor.authoring import guards, plan
+from monitor.authoring.plan import NO_SEED, SIGN_IN, Scenario, ScenarioPlan, StepData, Unusable
 from monitor.authoring.plan_file import scenario_markdown
-from monitor.authoring.services import STEP, TEXT, AuthoringServices, Halted, array, record, tool
+from monitor.authoring.services import STEP, TEXT, AuthoringServices, Halted, array
 from monitor.authoring.translation import Translation, translate
 from monitor.authoring.trial import Trial, try_flow
 from monitor.config.errors import ConfigError
@@ -42,6 +29,7 @@ from monitor.domain.text import excerpt, quoted, words
 from monitor.domain.values import name_of
 from monitor.domain.verdict import Cause, StepFailed
 from monitor.pilots.meaning import concepts
+from monitor.pilots.model import tool
 from monitor.steps.expect import OPEN_THE_SITE
 from monitor.store.evidence import attempt_folder
 
@@ -86,10 +74,10 @@ class FlowSpec:
 
     def text(self, steps: list[StepData], cleanup: list[StepData]) -> str:
         repeats_seed = steps[:1] == self.seed
-        return flow_text(self.header, steps if repeats_seed else [*self.seed, *steps], cleanup)
+        return plan.flow_text(self.header, steps if repeats_seed else [*self.seed, *steps], cleanup)
 
     def load(self, text: str) -> Flow:
-        return load_draft(self.name, text, self.services.project)
+        return plan.load_draft(self.name, text, self.services.project)
 
     def planned(self) -> Flow:
         """Returns the scenario word for word, which every draft is compared with. Raises ConfigError."""
@@ -100,7 +88,7 @@ class FlowSpec:
         try:
             flow, planned = self.load(text), self.planned()
         except ConfigError as error:
-            return f"The draft is not a valid flow: {in_words(error)}."
+            return f"The draft is not a valid flow: {plan.in_words(error)}."
         if lost := guards.weakened(planned, flow):
             return f"{_WEAKENS}: {', '.join(map(str, lost))}."
         asked, secrets = scenario_markdown(self.scenario), self.services.profile.secret_names
@@ -113,12 +101,12 @@ class FlowSpec:
 
 
 def specs_for(
-    plan: ScenarioPlan, prefix: str, services_for: Callable[[str | None], AuthoringServices]
+    parsed: ScenarioPlan, prefix: str, services_for: Callable[[str | None], AuthoringServices]
 ) -> list[FlowSpec]:
     """Settles each scenario's name, header and seed. Raises Unusable."""
     specs: dict[str, FlowSpec] = {}
-    for number, written in enumerate(plan.scenarios, 1):
-        settings = plan.settings | written.settings
+    for number, written in enumerate(parsed.scenarios, 1):
+        settings = parsed.settings | written.settings
         services = services_for(settings.get("profile"))
         scenario = written.with_texts(services.without_secrets)
         name = "-".join(dict.fromkeys(filter(None, [_slug(prefix), _slug(scenario.title) or str(number)])))
@@ -127,14 +115,14 @@ def specs_for(
         header = {
             "profile": services.profile.name,
             "description": excerpt(scenario.description or scenario.title, _DESCRIPTION_LENGTH).rstrip("."),
-            "schedule": _schedule(settings.get("schedule") or DEFAULT_SCHEDULE),
+            "schedule": _schedule(settings.get("schedule") or plan.DEFAULT_SCHEDULE),
         }
         header |= {key: value for key, value in settings.items() if key == "step_timeout"}
         translation = translate(scenario, services.start_path)
         seed = seed_name(settings.get("seed"), services)
         signs_in_itself = (
             any("login" in step for step in translation.steps)
-            or concepts(" ".join(map(as_text, scenario.steps))) >= _SPELLS_OUT_SIGN_IN
+            or concepts(" ".join(map(plan.as_text, scenario.steps))) >= _SPELLS_OUT_SIGN_IN
         )
         first_steps = [] if seed == SIGN_IN and signs_in_itself else seed_steps(seed)
         specs[name] = FlowSpec(name, scenario, header, first_steps, translation, services)
@@ -188,13 +176,11 @@ _TOOLS = [
     tool(
         "write_flow",
         "Give the whole flow, to be run on the live site.",
-        record(
-            "cleanup",
-            steps=array(STEP, "Every step after the set-up, with the checks."),
-            cleanup=array(STEP, "Only if the scenario has a cleanup."),
-        ),
+        optional=["cleanup"],
+        steps=array(STEP, "Every step after the set-up, with the checks."),
+        cleanup=array(STEP, "Only if the scenario has a cleanup."),
     ),
-    tool("report_bug", "Stop, because the site does not do what the scenario expects.", record(reason=TEXT)),
+    tool("report_bug", "Stop, because the site does not do what the scenario expects.", reason=TEXT),
 ]
 
 
@@ -221,7 +207,7 @@ def _ask_for_draft(services: AuthoringServices, sections: dict[str, str], *, str
 
 
 def _scrubbed_step(entry: object, services: AuthoringServices) -> StepData:
-    return with_texts(entry if isinstance(entry, dict) else {str(entry): None}, services.without_secrets)
+    return plan.with_texts(entry if isinstance(entry, dict) else {str(entry): None}, services.without_secrets)
 
 
 def _as_json(steps: list[StepData]) -> str:

@@ -24,7 +24,6 @@ from monitor.authoring.exploration import (
     shared_topics,
 )
 from monitor.authoring.plan import StepData
-from monitor.authoring.trial import add_step
 from monitor.browser import capture
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
@@ -79,10 +78,10 @@ class ChatCandidate:
 @dataclass
 class ExplorerContext:
     run: Run
+    exploration: Exploration  # the run's outcome
     seed: tuple[Step, ...]
     interest: str  # pages about this come first
     tries_chat: bool
-    exploration: Exploration = field(default_factory=Exploration)
     queue: list[QueuedLink] = field(default_factory=list)
     known: set[str] = field(default_factory=set)
     barred: set[str] = field(default_factory=set)  # addresses that do harm, under whatever label they come
@@ -102,17 +101,18 @@ def explore(seed: tuple[Step, ...], interest: str, max_pages: int, tries_chat: b
     for name in ("start", "visit"):
         graph.add_conditional_edges(name, _onward, ["visit", "try_chat", END])
     graph.add_edge("try_chat", END)
-    context = ExplorerContext(Run(attempt), seed, interest, tries_chat)
+    exploration = Exploration()
+    context = ExplorerContext(Run(attempt, outcome=exploration), exploration, seed, interest, tries_chat)
     graph.compile(name="explore").invoke(ExplorerState(pages_left=max_pages, until=0), context=context)
-    context.exploration.skipped_links |= {queued.label: "exploring had reached its limit" for queued in context.queue}
-    return context.exploration
+    exploration.skipped_links |= {queued.label: "exploring had reached its limit" for queued in context.queue}
+    return exploration
 
 
 def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerState:
     context = runtime.context
     run, exploration, attempt = context.run, context.exploration, context.run.attempt
     steps = context.seed or (OPEN_THE_SITE,)
-    if all(add_step(exploration, run.take(*pair)) for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
+    if all(run.take(*pair).result.verdict.ok for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
         page = run.settled()
         context.known |= {address_of(page.url), address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)
@@ -160,7 +160,8 @@ def try_chat(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> dict[st
 
 def _onward(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> str:
     context = runtime.context
-    if not context.exploration.passed or context.run.attempt.frozen:
+    seed_failed = not context.exploration.pages
+    if seed_failed or context.run.attempt.frozen:
         return END
     if context.queue and state["pages_left"] > 0 and awake.now() < state["until"]:
         return "visit"

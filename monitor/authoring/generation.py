@@ -23,14 +23,7 @@ from langgraph.types import Command, interrupt
 from langsmith import tracing_context
 
 from monitor.authoring import drafts, guards
-from monitor.authoring.drafts import (
-    FlowSpec,
-    GenerationContext,
-    GenerationState,
-    ScenarioProgress,
-    ScenarioStatus,
-    last_text,
-)
+from monitor.authoring.drafts import FlowSpec, GenerationContext, GenerationState, ScenarioProgress, ScenarioStatus
 from monitor.authoring.plan import Unusable, in_words
 from monitor.config.errors import ConfigError
 from monitor.config.files import find_files
@@ -151,9 +144,8 @@ def begin(state: GenerationState, runtime: Runtime[GenerationContext]) -> dict[s
     spec.services.renew_budget()
     runtime.stream_writer(f"{spec.scenario.title} ({position + 1} of {len(context.specs)})")
     status, reason = _obstacle(spec, context) or ("open", "")
-    return {
-        "current": ScenarioProgress(name=spec.name, title=spec.scenario.title, status=status, reason=reason, drafts=[])
-    }
+    progress = ScenarioProgress(name=spec.name, title=spec.scenario.title, status=status, reason=reason, drafts=[])
+    return {"current": progress}
 
 
 def finish(state: GenerationState, runtime: Runtime[GenerationContext]) -> GenerationState:
@@ -184,7 +176,7 @@ def _path_of(spec: FlowSpec) -> Path:
 def _written(progress: ScenarioProgress, spec: FlowSpec, context: GenerationContext) -> ScenarioProgress:
     if progress["status"] != "passed":
         return progress
-    path, content = _path_of(spec), last_text(progress).encode()
+    path, content = _path_of(spec), drafts.last_text(progress).encode()
     if path.exists() and not context.overwrite and path.read_bytes() != content:
         return progress | {"status": "exists"}
     path.parent.mkdir(exist_ok=True)

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -80,6 +81,15 @@ def is_simple(expect: ExpectData) -> bool:
 
 class Unusable(Exception):
     """The command was given something that it cannot work with. The message says what to do."""
+
+
+@contextmanager
+def errors_about(subject: object) -> Iterator[None]:
+    """Starts the message of an `Unusable` with what it is about."""
+    try:
+        yield
+    except Unusable as error:
+        raise Unusable(f"{subject}: {error}") from None
 
 
 @dataclass(frozen=True)

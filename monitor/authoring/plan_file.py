@@ -15,6 +15,7 @@ from monitor.authoring.plan import (
     StepData,
     Unusable,
     as_text,
+    errors_about,
     read_step,
     verb_in,
 )
@@ -177,10 +178,8 @@ def _code(line: Line, *, is_result: bool) -> StepData | None:
         raise Unusable(f"line {line.number} has a `{verb}` step among the results; move it under `Steps:`")
     if has_more_words:
         raise Unusable(f"line {line.number} has words after its `{verb}` step; give them a line of their own")
-    try:
+    with errors_about(f"line {line.number}"):
         return read_step(code)
-    except Unusable as error:
-        raise Unusable(f"line {line.number}: {error}") from None
 
 
 def _as_step(result: Statement) -> Statement:

@@ -14,7 +14,7 @@ from langgraph.runtime import Runtime
 from langsmith import tracing_context
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from monitor.authoring import explorer
+from monitor.authoring import explorer, plan
 from monitor.authoring.drafts import seed_steps
 from monitor.authoring.exploration import (
     Exploration,
@@ -25,43 +25,25 @@ from monitor.authoring.exploration import (
     sounds_like_an_action,
 )
 from monitor.authoring.guards import has_unasked_effects
-from monitor.authoring.plan import (
-    DEFAULT_SCHEDULE,
-    NO_SEED,
-    RESULT_VERBS,
-    SELF_PROVING_VERBS,
-    ExpectedResult,
-    Scenario,
-    ScenarioPlan,
-    Statement,
-    StepData,
-    Unusable,
-    as_text,
-    flow_text,
-    is_simple,
-    load_draft,
-    long_form,
-    read_step,
-    texts_in,
-)
+from monitor.authoring.plan import ExpectedResult, Scenario, ScenarioPlan, Statement, StepData, Unusable
 from monitor.authoring.plan_file import scenario_markdown
 from monitor.authoring.requirements import Requirement, attach, split_by_contradiction
-from monitor.authoring.services import STEP, AuthoringServices, Halted, array, record, tool
+from monitor.authoring.services import STEP, AuthoringServices, Halted, array
 from monitor.authoring.translation import is_about_reply, page_expectation, quotes_in, route_of, translate
 from monitor.domain.placeholders import PLACEHOLDER
 from monitor.domain.text import excerpt, has_text, quoted, words
 from monitor.domain.verdict import StepFailed
+from monitor.pilots.model import record, tool
 
 _MAX_STEP, _MAX_TITLE = 1000, 60  # characters
 _RESULT = record(
-    "contradiction",
+    optional=["contradiction"],
     check={"type": "object", "description": 'One of expect, reply and judge, such as {"expect": "Paid"}.'},
     requirement={"type": "integer", "description": "The number of its requirement; 0 if it was only observed."},
     contradiction={"type": "string", "description": "What the site does instead, if it disagrees."},
 )
 _SCENARIO = record(
-    "cleanup",
-    "requirements",
+    optional=["cleanup", "requirements"],
     requirements=array({"type": "integer"}, "The numbers of all the requirements that it tests."),
     title={"type": "string", "description": "Two to five words."},
     description={"type": "string", "description": "One sentence on what customers can do; alerts quote it."},
@@ -69,7 +51,7 @@ _SCENARIO = record(
     expected=array(_RESULT, "What holds after the last step."),
     cleanup=array(STEP, "Steps that remove what the scenario made."),
 )
-_WRITE_PLAN = tool("write_plan", "Give the plan's scenarios.", record(scenarios=array(_SCENARIO, "Ten at most.")))
+_WRITE_PLAN = tool("write_plan", "Give the plan's scenarios.", scenarios=array(_SCENARIO, "Ten at most."))
 
 # Too shallow for a chat message's own `expect`, whose text would escape the test of where it came from.
 _Values = str | int | float | list[str]
@@ -101,12 +83,10 @@ def _read_scenario(given: ProposedScenario, clean: Callable[[str], str]) -> Scen
     written = Scenario(given.title, given.description, list(given.steps), results, list(given.cleanup or ()))
     scenario = written.with_texts(clean)
     scenario.title = excerpt(scenario.title, _MAX_TITLE)
-    try:
+    with plan.errors_about(quoted(scenario.title)):
         scenario.steps, scenario.cleanup = list(map(_action, scenario.steps)), list(map(_action, scenario.cleanup))
         scenario.expected = [ExpectedResult(_result(result.statement)) for result in scenario.expected]
-    except Unusable as error:
-        raise Unusable(f"{quoted(scenario.title)}: {error}") from None
-    proves_itself = any(verb in step for step in translate(scenario).steps for verb in SELF_PROVING_VERBS)
+    proves_itself = any(verb in step for step in translate(scenario).steps for verb in plan.SELF_PROVING_VERBS)
     if not scenario.expected and not proves_itself:
         raise Unusable(f"{quoted(scenario.title)}: it has no expected result")
     return scenario
@@ -116,8 +96,8 @@ def _action(statement: Statement) -> Statement:
     if isinstance(statement, str):
         return statement
     step = _checked(statement)
-    if step.get("login") or any(verb in step for verb in RESULT_VERBS):
-        raise Unusable(f"{quoted(as_text(step))} is not only an action; put results in `expected`")
+    if step.get("login") or any(verb in step for verb in plan.RESULT_VERBS):
+        raise Unusable(f"{quoted(plan.as_text(step))} is not only an action; put results in `expected`")
     return step
 
 
@@ -125,19 +105,17 @@ def _result(statement: Statement) -> Statement:
     if isinstance(statement, str):
         return statement
     [(verb, value)] = (step := _checked(statement)).items()
-    if verb != "judge" and not (verb in RESULT_VERBS and is_simple(long_form(value))):
-        raise Unusable(f"{quoted(as_text(step))} is not one of the forms that a result may have")
+    if verb != "judge" and not (verb in plan.RESULT_VERBS and plan.is_simple(plan.long_form(value))):
+        raise Unusable(f"{quoted(plan.as_text(step))} is not one of the forms that a result may have")
     return step
 
 
 def _checked(step: StepData) -> StepData:
-    code = as_text(step)
+    code = plan.as_text(step)
     if len(step) != 1 or len(code) > _MAX_STEP:
         raise Unusable(f"{quoted(code)} is not one short step with one verb")
-    try:
-        return read_step(code)
-    except Unusable as error:
-        raise Unusable(f"{quoted(code)} is not a valid step: {error}") from None
+    with plan.errors_about(f"{quoted(code)} is not a valid step"):
+        return plan.read_step(code)
 
 
 _PAGES_BYTES = 18_000
@@ -161,6 +139,7 @@ class PlanningContext:
     requirements: list[Requirement]
     given: list[Scenario]  # those that the requirements spell out
     max_pages: int
+    say: Callable[[str], None]  # tells the user how it is going
 
 
 @dataclass(frozen=True)
@@ -204,12 +183,12 @@ class Planner:
                 scenario.expected.append(ExpectedResult(statement, "observed"))
             else:
                 why = "is neither in the requirements nor lasting text on a page that was seen"
-                proposal.objections.append(f"{quoted(scenario.title)}: {as_text(statement)} {why}.")
+                proposal.objections.append(f"{quoted(scenario.title)}: {plan.as_text(statement)} {why}.")
         if results and not scenario.expected:
             return
         proposal.scenarios.append(scenario)
         statements = [*scenario.steps, *(result.statement for result in scenario.expected)]
-        said = "\n".join([*map(as_text, statements), *texts_in(statements)])
+        said = "\n".join([*map(plan.as_text, statements), *plan.texts_in(statements)])
         # Citing a requirement is not enough: its own words must be there.
         for number, requirement in enumerate(self.context.requirements, 1):
             if number in cited and all(has_text(said, quote) for quote in quotes_in(requirement.text)):
@@ -221,7 +200,7 @@ class Planner:
     def _harmful(self, scenario: Scenario) -> Iterator[str]:
         asked = " ".join([self.context.goal, *(requirement.text for requirement in self.context.requirements)]).strip()
         plain = translate(replace(scenario, expected=[]))
-        removes_its_own = "{{ run_id }}" in " ".join(map(as_text, scenario.cleanup))
+        removes_its_own = "{{ run_id }}" in " ".join(map(plan.as_text, scenario.cleanup))
         allowed_in_cleanup = f"{asked} delete" if removes_its_own else asked
         for steps, allowed in ((plain.steps, asked), (plain.cleanup, allowed_in_cleanup)):
             for verb, value in (pair for step in steps for pair in step.items()):
@@ -258,7 +237,7 @@ class Planner:
         room = _PAGES_BYTES
         for page in [start, *sorted(others, key=lambda page: -shared_topics(page.route[-1], interest))]:
             room -= len(page.view.encode("unicode_escape"))
-            title = f"The page after: {'; '.join(map(as_text, page.steps)) or 'the set-up'} (data from the site)"
+            title = f"The page after: {'; '.join(map(plan.as_text, page.steps)) or 'the set-up'} (data from the site)"
             sections[title] = page.view if room > 0 else page.view.partition("\n")[0]
         if earlier:
             sections["Your last answer"] = earlier.answer
@@ -270,11 +249,11 @@ def _quotes(result: Statement) -> list[str]:
     """Returns the words that a result says the site shows."""
     if isinstance(result, str):
         return quotes_in(result)
-    return quotes_in(result["judge"]) if "judge" in result else list(texts_in(result))
+    return quotes_in(result["judge"]) if "judge" in result else list(plan.texts_in(result))
 
 
 def _typed(scenario: Scenario) -> list[str]:
-    return [text for step in translate(scenario).steps for text in texts_in(step.get("fill"))]
+    return [text for step in translate(scenario).steps for text in plan.texts_in(step.get("fill"))]
 
 
 _MODEL_TRIES = 2
@@ -290,7 +269,7 @@ class PlanningState(TypedDict, total=False):
     plan: ScenarioPlan
 
 
-def make_plan(context: PlanningContext, say: Callable[[str], None]) -> ScenarioPlan:
+def make_plan(context: PlanningContext) -> ScenarioPlan:
     """Runs the graph. Raises Halted if the seed fails, and ConfigError if the seed does not fit the profile."""
     graph = StateGraph(PlanningState, context_schema=PlanningContext)
     for node in (explore, outline, consult, compose):
@@ -300,24 +279,18 @@ def make_plan(context: PlanningContext, say: Callable[[str], None]) -> ScenarioP
     for name in ("outline", "consult"):
         graph.add_conditional_edges(name, _consult_or_compose, ["consult", "compose"])
     graph.add_edge("compose", END)
-    state: PlanningState = {}
     with tracing_context(enabled=context.services.settings.model.tracing):
-        for mode, event in graph.compile(name="plan").stream(state, context=context, stream_mode=["custom", "values"]):
-            if mode == "custom":
-                say(str(event))
-            else:
-                state = cast(PlanningState, event)
-    return state["plan"]
+        return cast(ScenarioPlan, graph.compile(name="plan").invoke(PlanningState(), context=context)["plan"])
 
 
 def explore(state: PlanningState, runtime: Runtime[PlanningContext]) -> PlanningState:
     context, services = runtime.context, runtime.context.services
-    runtime.stream_writer(f"Exploring {services.profile.name}")
-    text = flow_text({"profile": services.profile.name}, seed_steps(context.seed) or [{"goto": "/"}], [])
-    flow = load_draft(".explore", text, services.project)
+    context.say(f"Exploring {services.profile.name}")
+    text = plan.flow_text({"profile": services.profile.name}, seed_steps(context.seed) or [{"goto": "/"}], [])
+    flow = plan.load_draft(".explore", text, services.project)
     flow = flow.model_copy(update={"timeout": flow.timeout + explorer.SECONDS})
     interest = " ".join([context.goal, *(f"{item.heading} {item.text}" for item in context.requirements)])
-    seed = () if context.seed == NO_SEED else flow.steps
+    seed = () if context.seed == plan.NO_SEED else flow.steps
     tries_chat = not context.goal or is_about_chat(interest)
     folder = services.home.path / "authoring" / f"explore-{services.profile.name}"
     shutil.rmtree(folder, ignore_errors=True)
@@ -338,11 +311,11 @@ def outline(state: PlanningState, runtime: Runtime[PlanningContext]) -> Planning
 
 def consult(state: PlanningState, runtime: Runtime[PlanningContext]) -> PlanningState:
     context, earlier = runtime.context, state.get("proposal")
-    runtime.stream_writer("Asking the model again" if earlier else "Asking the model for scenarios")
+    context.say("Asking the model again" if earlier else "Asking the model for scenarios")
     try:
         proposal = Planner(context, state["exploration"]).propose(state["scenarios"], earlier)
     except StepFailed as failed:
-        runtime.stream_writer(failed.finding.description)
+        context.say(failed.finding.description)
         kept = earlier or Proposal()
         return {"proposal": replace(kept, objections=[*kept.objections, str(failed)]), "tries": _MODEL_TRIES}
     is_worse = earlier is not None and not proposal.answer
@@ -366,7 +339,7 @@ def compose(state: PlanningState, runtime: Runtime[PlanningContext]) -> Planning
         "Links that were not followed": _skipped_links(exploration),
     }
     name = context.services.profile.name
-    settings = {"profile": name, "seed": context.seed, "schedule": DEFAULT_SCHEDULE}
+    settings = {"profile": name, "seed": context.seed, "schedule": plan.DEFAULT_SCHEDULE}
     title = f"Plan for {name}: {context.goal}" if context.goal else f"Plan for {name}"
     checked = [part for scenario in _merged(scenarios) for part in split_by_contradiction(scenario, exploration)]
     return {"plan": ScenarioPlan(title, settings, checked, notes)}

@@ -30,7 +30,7 @@ from monitor.domain.script import Scripts
 from monitor.domain.scrub import SHORT
 from monitor.domain.values import name_of
 from monitor.domain.vault import Vault
-from monitor.domain.verdict import Finding
+from monitor.domain.verdict import StepFailed
 from monitor.engine.attempt import Attempt
 from monitor.engine.step import Fields, Step
 from monitor.pilots.llm import Model
@@ -48,12 +48,8 @@ _NOT_OFFERED = (*NEVER_GENERATED, "upload")  # a model cannot know the project's
 _EXAMPLES: dict[object, object] = {Target: "Label", Fields: {"Label": "value"}}
 
 
-class Halted(Exception):
+class Halted(StepFailed):
     """Nothing more can be tried until a person has seen to this."""
-
-    def __init__(self, finding: Finding) -> None:
-        super().__init__(finding.description)
-        self.finding = finding
 
 
 @dataclass
@@ -61,7 +57,7 @@ class AuthoringServices:
     project: Project
     profile_name: str
     pool: Pool
-    on_step: Callable[[Check, str, StepResult | None], None] = lambda *_: None
+    on_step: Callable[[Check, str, StepResult | None], None]
     usage: list[ModelUsage] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -171,11 +167,3 @@ STEP = {"type": "object", "description": 'One verb and its value, such as {"clic
 
 def array(items: Schema, description: str) -> Schema:
     return {"type": "array", "items": items, "description": description}
-
-
-def record(*optional: str, **properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": [key for key in properties if key not in optional]}
-
-
-def tool(name: str, description: str, parameters: Schema) -> Schema:
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}

@@ -16,6 +16,7 @@ from monitor.authoring.plan import (
     Statement,
     StepData,
     Unusable,
+    errors_about,
     is_simple,
     long_form,
     short_form,
@@ -253,7 +254,7 @@ class Translation:
 
 def translate(scenario: Scenario, home: str = HOME) -> Translation:
     """Only what is in English is interpreted. `home` is the path of the profile's url. Raises Unusable."""
-    try:
+    with errors_about(quoted(scenario.title)):
         steps = _steps(scenario.steps, home)
         for result in (expected.statement for expected in scenario.expected):
             if isinstance(result, str):
@@ -261,8 +262,6 @@ def translate(scenario: Scenario, home: str = HOME) -> Translation:
             else:
                 _add_step(steps, result)
         return Translation(steps, _steps(scenario.cleanup, home))
-    except Unusable as error:
-        raise Unusable(f"{quoted(scenario.title)}: {error}") from None
 
 
 def route_of(steps: list[Statement]) -> list[StepData]:

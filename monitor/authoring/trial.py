@@ -22,7 +22,6 @@ from monitor.engine.attribution import requests_of
 from monitor.engine.expectation import unmet
 from monitor.engine.request_rules import refusal
 from monitor.engine.run import Run
-from monitor.engine.run_step import StepOutcome
 from monitor.engine.step import Step, expanded
 from monitor.pilots import model, view
 from monitor.steps.controls import Press
@@ -31,18 +30,6 @@ from monitor.steps.expect import OPEN_THE_SITE, Expect, Judge
 from monitor.steps.navigation import Goto
 
 _POLL = 0.1  # seconds
-
-
-def add_step(outcome: Outcome, ran: StepOutcome) -> bool:
-    """Adds a step to the outcome, and returns whether it passed."""
-    outcome.steps.append(ran.result)
-    if ran.learned:
-        outcome.learned.append(ran.learned)
-    if not ran.result.verdict.ok and not outcome.finding:
-        outcome.finding, outcome.failed_step = ran.finding, ran.result.name
-    return ran.result.verdict.ok
-
-
 _VIEW_BYTES = 7000
 
 
@@ -55,11 +42,12 @@ class Trial(Outcome):
 
 def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
     """Takes a draft's steps and its cleanup. The first `seed_length` steps are the seed's."""
-    run, trial, steps = Run(attempt), Trial(), flow.steps
+    trial = Trial()
+    run, steps = Run(attempt, outcome=trial), flow.steps
     before: dict[int, Page] = {}  # the page ahead of each of the scenario's own actions
     pilot = attempt.pilot
     if not seed_length and not proves_itself(steps[0]):
-        add_step(trial, run.take(OPEN_THE_SITE))
+        run.take(OPEN_THE_SITE)
     for number, step in enumerate(steps if trial.passed else ()):
         is_action = number >= seed_length and not is_check(step) and not proves_itself(step)
         if is_action and (page := _look(run)):
@@ -69,13 +57,12 @@ def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
         attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
         first_interaction = len(attempt.interactions)
         ran = run.take(*steps[number:])
-        if not add_step(trial, ran):
+        if not ran.result.verdict.ok:
             break
         if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
             del before[number]  # it only says where the scenario starts
-        trial.changes_data |= is_action and (
-            step.enters_data or isinstance(step, Do | Press) or _wrote(attempt, first_interaction)
-        )
+        if is_action and (step.enters_data or isinstance(step, Do | Press) or _wrote(attempt, first_interaction)):
+            trial.changes_data = True
     attempt.pilot = pilot
     if not trial.passed:
         trial.view = _view(run)
@@ -83,7 +70,7 @@ def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
         _find_needless(trial, steps, before, attempt)
     run.plan_ahead((), flow.cleanup)
     for _ in flow.cleanup:
-        if not add_step(trial, run.take_next()):
+        if not run.take_next().result.verdict.ok:
             trial.view = trial.view or _view(run)
             break
     return trial
@@ -101,9 +88,8 @@ def _view(run: Run) -> str:
 
 def _wrote(attempt: Attempt, first_interaction: int) -> bool:
     interactions = attempt.interactions[first_interaction:]
-    return any(
-        request.writes for request in requests_of(interactions, interactions, attempt.tab.requests, attempt.site)
-    )
+    requests = requests_of(interactions, interactions, attempt.tab.requests, attempt.site)
+    return any(request.writes for request in requests)
 
 
 def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page], attempt: Attempt) -> None:
@@ -139,11 +125,12 @@ class Enrolment(Outcome):
 
 
 def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
-    run, enrolment, tab = Run(attempt), Enrolment(), attempt.tab
+    enrolment = Enrolment()
+    run, tab = Run(attempt, outcome=enrolment), attempt.tab
     authenticator = tab.authenticator or Authenticator(tab.connection, tab.window)
     run.plan_ahead(flow.steps)
     for _ in flow.steps:
-        if not add_step(enrolment, run.take_next()):
+        if not run.take_next().result.verdict.ok:
             return enrolment
     give_up = awake.now() + attempt.step_timeout
     while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:

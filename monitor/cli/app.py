@@ -43,7 +43,7 @@ COMMANDS = {
     "passkey": Command("authoring", "Add a passkey to a profile's account, and keep it in .env."),
     "plan": Command("authoring", "Explore a site, and write a plan of what to check."),
     "generate": Command("authoring", "Turn a plan into flows that have passed on the live site."),
-    "export": Command("export", "Write a flow as a pytest file."),
+    "export": Command("project", "Write a flow as a pytest file."),
     "eval": Command("demo", "Compare models on bundled scenarios whose truth is known."),
     "schema": Command("project", "Print the JSON Schema of flows, profiles or settings."),
 }

@@ -9,35 +9,36 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from monitor.authoring.drafts import GenerationContext, ScenarioProgress, last_text, seed_name, specs_for
+from monitor.authoring.generation import checkpoint, folder_for, generate
 from monitor.authoring.markdown import read_text
-from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable, as_text, flow_text, load_draft
+from monitor.authoring.plan import Scenario, ScenarioPlan, Unusable, as_text, errors_about, flow_text, load_draft
 from monitor.authoring.plan_file import parse_plan, to_markdown
+from monitor.authoring.planning import PlanningContext, make_plan
+from monitor.authoring.requirements import Requirement, from_html, read_requirements, scenarios_in
+from monitor.authoring.services import AuthoringServices, Halted
+from monitor.authoring.trial import Enrolment, enrol
 from monitor.cli.common import ProjectOption, open_project, refuse, unwind_on_sigterm
+from monitor.cli.progress import StepPrinter
+from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError
+from monitor.config.flow import Flow
+from monitor.config.project import Project
+from monitor.domain.result import ModelUsage, new_run_id
+from monitor.domain.text import plural
 from monitor.domain.values import name_of
 from monitor.domain.verdict import Verdict, exit_code
-
-if TYPE_CHECKING:
-    from monitor.authoring.drafts import ScenarioProgress
-    from monitor.authoring.requirements import Requirement
-    from monitor.authoring.services import AuthoringServices
-    from monitor.config.flow import Flow
-    from monitor.config.project import Project
+from monitor.runner.pool import Pool
+from monitor.store.home import STORAGE_ERRORS, Home
 
 
 @contextmanager
-def open_services(project: "Project", when_halted: str) -> Iterator[Callable[[str], "AuthoringServices"]]:
+def open_services(project: Project, when_halted: str) -> Iterator[Callable[[str], AuthoringServices]]:
     """Gives each profile's services, turns what stops the work into an exit code, and ends with the model's bill."""
-    from monitor.authoring.services import AuthoringServices, Halted
-    from monitor.cli.progress import StepPrinter
-    from monitor.domain.result import ModelUsage
-    from monitor.runner.pool import Pool
-    from monitor.store.home import STORAGE_ERRORS
-
     unwind_on_sigterm()
     usage: list[ModelUsage] = []
     with closing(Pool(1)) as pool, closing(StepPrinter()) as printer:
@@ -53,10 +54,10 @@ def open_services(project: "Project", when_halted: str) -> Iterator[Callable[[st
         finally:
             if calls := sum(used.calls for used in usage):
                 tokens = sum(used.input_tokens + used.output_tokens for used in usage)
-                say(f"The model was asked {calls} {'time' if calls == 1 else 'times'}, for {tokens:,} tokens.")
+                say(f"The model was asked {calls} {plural('time', calls)}, for {tokens:,} tokens.")
 
 
-def in_project(path: Path, project: "Project") -> Path:
+def in_project(path: Path, project: Project) -> Path:
     """Finds a file to read in the project's folder, or else in this one."""
     return project.root / path if (project.root / path).exists() else path
 
@@ -91,37 +92,24 @@ def plan_command(
         alternative = ", or pass --force" if path.is_file() else ""
         refuse(f"{path} exists; choose another file with --out{alternative}")
 
-    from monitor.authoring.drafts import seed_name
-    from monitor.authoring.planning import PlanningContext, make_plan
-
     with open_services(loaded, "No plan was written.") as services_for:
         services = services_for(profile)
         required, given = _requirements(in_project(requirements, loaded), services) if requirements else ([], [])
-        context = PlanningContext(
-            services,
-            seed_name(seed, services),
-            services.without_secrets(goal[:_MAX_GOAL].strip()),
-            required,
-            given,
-            max_pages,
-        )
+        goal = services.without_secrets(goal[:_MAX_GOAL].strip())
+        context = PlanningContext(services, seed_name(seed, services), goal, required, given, max_pages, say)
         path.parent.mkdir(parents=True, exist_ok=True)
-        plan = make_plan(context, say)
+        plan = make_plan(context)
         with path.open("w" if force else "x", encoding="utf-8") as file:
             file.write(to_markdown(plan))
         _summarise(plan, path.relative_to(loaded.root) if path.is_relative_to(loaded.root) else path, project)
     raise typer.Exit(0 if plan.scenarios else 1)
 
 
-def _requirements(path: Path, services: "AuthoringServices") -> tuple[list["Requirement"], list[Scenario]]:
-    from monitor.authoring.requirements import Requirement, from_html, read_requirements, scenarios_in
-
+def _requirements(path: Path, services: AuthoringServices) -> tuple[list[Requirement], list[Scenario]]:
     text, clean = read_text(path), services.without_secrets
     text = from_html(text) if path.suffix.lower() in (".html", ".htm") else text
-    try:
+    with errors_about(path):
         found, given = read_requirements(text), scenarios_in(text)
-    except Unusable as error:
-        raise Unusable(f"{path}: {error}") from None
     required = [Requirement(clean(requirement.heading), clean(requirement.text)) for requirement in found]
     return required, [scenario.with_texts(clean) for scenario in given]
 
@@ -157,14 +145,9 @@ def generate_command(
     """
     loaded = open_project(project)
     path = in_project(plan, loaded)
-    parsed = _read(path)
-
-    from monitor.authoring.drafts import GenerationContext, specs_for
-    from monitor.authoring.generation import checkpoint, folder_for, generate
-    from monitor.store.home import Home
-
     home = Home(loaded.home)
     with open_services(loaded, "Run the same command again to go on from here.") as services_for:
+        parsed = _read(path)
         specs = specs_for(parsed, path.stem, lambda named: services_for(profile or named or _only_profile(loaded)))
         context = GenerationContext(specs, folder_for(home, path), overwrite=force)
         with checkpoint(home, context, restart=restart) as saver:
@@ -175,28 +158,21 @@ def generate_command(
 
 
 def _read(path: Path) -> ScenarioPlan:
-    try:
-        text = read_text(path)
-    except Unusable as error:
-        refuse(str(error))
-    try:
+    text = read_text(path)
+    with errors_about(path):
         plan = parse_plan(text)
-    except Unusable as error:
-        refuse(f"{path}: {error}")
     if not plan.scenarios:
         refuse(f"{path} has no scenario; give each a heading, numbered steps, and a list under `Expected:`")
     return plan
 
 
-def _only_profile(project: "Project") -> str:
+def _only_profile(project: Project) -> str:
     if len(project.profiles) != 1:
         raise Unusable("the plan does not say which site it is for; add a line `Profile: NAME`, or pass --profile")
     return next(iter(project.profiles))
 
 
-def _approve(finished: list["ScenarioProgress"], *, yes: bool) -> list[str]:
-    from monitor.authoring.drafts import last_text
-
+def _approve(finished: list[ScenarioProgress], *, yes: bool) -> list[str]:
     approved = []
     for progress in finished:
         say(f"\nflows/{progress['name']}.yaml\n{textwrap.indent(last_text(progress).rstrip(), '    ')}")
@@ -208,9 +184,7 @@ def _approve(finished: list["ScenarioProgress"], *, yes: bool) -> list[str]:
     return approved
 
 
-def _report(finished: list["ScenarioProgress"]) -> None:
-    from monitor.authoring.drafts import last_text
-
+def _report(finished: list[ScenarioProgress]) -> None:
     for progress in finished:
         if progress["status"] in _HEADLINES:
             say(f"\n{_HEADLINES[progress['status']]}: {progress['title']}\n  {progress['reason']}")
@@ -239,13 +213,6 @@ def passkey_command(
     project: ProjectOption = None,
 ) -> None:
     """Sign in, take the steps that add a passkey to the account, and keep that passkey in the project's .env."""
-    from monitor.authoring.services import AuthoringServices
-    from monitor.authoring.trial import Enrolment, enrol
-    from monitor.cli.progress import StepPrinter
-    from monitor.config.envfile import environment
-    from monitor.domain.result import new_run_id
-    from monitor.runner.pool import Pool
-
     os.umask(0o077)
     unwind_on_sigterm()
     loaded = open_project(project)
@@ -273,7 +240,7 @@ def passkey_command(
     typer.echo(f"passkey: ${{{name}}}")
 
 
-def _flow_of(steps: list[str], services: "AuthoringServices") -> "Flow":
+def _flow_of(steps: list[str], services: AuthoringServices) -> Flow:
     text = flow_text({"profile": services.profile.name}, [{"login": None}], [])
     text += "".join(f"  - {textwrap.indent(step, '    ').lstrip()}\n" for step in steps)
     try:

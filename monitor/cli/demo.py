@@ -18,22 +18,12 @@ from monitor.alerts.channels.base import Target, only_target
 from monitor.alerts.notice import Notice
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.watcher import Watcher
-from monitor.authoring.evaluation import (
-    SCENARIOS,
-    Candidate,
-    EvalScenario,
-    EvalSuite,
-    Grade,
-    PilotResults,
-    Results,
-    gate,
-    graded,
-    prompts_hash,
-    scenarios_hash,
-    totals_of,
-)
+from monitor.authoring import evaluation
+from monitor.authoring.evaluation import Candidate, EvalScenario, EvalSuite, Grade, PilotResults
 from monitor.cli.common import ProjectOption, open_project, print_table, printable, refuse, unwind_on_sigterm
 from monitor.cli.progress import StepPrinter
+from monitor.cli.services import serve_until_stopped
+from monitor.config.live_project import LiveProject
 from monitor.config.project import Project, load_project
 from monitor.config.references import resolve_settings
 from monitor.config.settings import Price
@@ -160,23 +150,15 @@ def demo_command(
         typer.echo("\n".join(["The demo did not go as it should.", *mismatches]), err=True)
         raise typer.Exit(1)
     typer.echo("To watch a site of your own: synthmon init https://your.site")
-    for state, what in (
-        ("redesigned", "the old and the new controls of the heal"),
-        ("outage", "what the browser saw in the outage"),
-    ):
+    sights = {"redesigned": "the old and the new controls of the heal", "outage": "what the browser saw in the outage"}
+    for state, what in sights.items():
         typer.secho(f"\nSee {what}:", bold=True)
         typer.echo(f"  {reports[state]}")
     if serve:
-        _serve(project.root, project.home)
+        from monitor.web.server import Access, listen
 
-
-def _serve(root: Path, home: Path) -> None:
-    from monitor.cli.services import serve_until_stopped
-    from monitor.config.live_project import LiveProject
-    from monitor.web.server import Access, listen
-
-    live = LiveProject(root, home)  # never $SYNTHMON_HOME
-    serve_until_stopped(live, Access(), listen("127.0.0.1", 0, beyond_loopback=False))
+        live = LiveProject(project.root, project.home)  # never $SYNTHMON_HOME
+        serve_until_stopped(live, Access(), listen("127.0.0.1", 0, beyond_loopback=False))
 
 
 def _quote(heading: str, text: str) -> None:
@@ -218,10 +200,10 @@ def eval_command(
     out = (out or loaded.root / "evals" / f"{started:%Y%m%dT%H%M%SZ}.json").expanduser()
     _require_writable(out)
 
-    prompts = prompts_hash()
+    prompts = evaluation.prompts_hash()
     pilots = _run_all(loaded, candidates, scenarios * repeat, keep=keep)
-    hashes = {"prompts_sha256": prompts, "scenarios_sha256": scenarios_hash(scenarios)}
-    results = Results(format=1, started_at=started, synthmon=version("synthmon"), pilots=pilots, **hashes)
+    hashes = {"prompts_sha256": prompts, "scenarios_sha256": evaluation.scenarios_hash(scenarios)}
+    results = evaluation.Results(format=1, started_at=started, synthmon=version("synthmon"), pilots=pilots, **hashes)
     if as_json:
         typer.echo(results.model_dump_json())
     else:
@@ -234,15 +216,15 @@ def eval_command(
     raise typer.Exit(_gate([pilot for pilot in pilots if pilot.model] or pilots, min_score))
 
 
-def _scenarios(names: list[str]) -> list["EvalScenario"]:
-    known = {scenario.name: scenario for scenario in SCENARIOS}
+def _scenarios(names: list[str]) -> list[EvalScenario]:
+    known = {scenario.name: scenario for scenario in evaluation.SCENARIOS}
     wanted = [name.strip().lower().replace("_", "-") for name in names]
     if unknown := [name for name in wanted if name not in known]:
         refuse(f"--scenario: none is named `{name}`; {suggest(name, list(known))}" for name in unknown)
-    return [scenario for scenario in SCENARIOS if scenario.name in wanted or not wanted]
+    return [scenario for scenario in evaluation.SCENARIOS if scenario.name in wanted or not wanted]
 
 
-def _candidates(project: "Project", models: list[str], written_prices: list[str]) -> list[Candidate]:
+def _candidates(project: Project, models: list[str], written_prices: list[str]) -> list[Candidate]:
     own = resolve_settings(project.settings, project.root, "model", "browser", needs_model=True).model
     names = list(dict.fromkeys(name.strip() for name in models)) or ([own.name] if own.on else [])
     if "" in names:
@@ -268,7 +250,7 @@ def _require_writable(out: Path) -> None:
 
 
 def _run_all(
-    project: "Project", candidates: list[Candidate], scenarios: list["EvalScenario"], *, keep: bool
+    project: Project, candidates: list[Candidate], scenarios: list[EvalScenario], *, keep: bool
 ) -> list[PilotResults]:
     unwind_on_sigterm()
     folder = Path(tempfile.mkdtemp(prefix="synthmon-eval-"))
@@ -287,14 +269,14 @@ def _run_all(
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _run(suite: EvalSuite, candidate: Candidate, scenarios: list["EvalScenario"]) -> PilotResults:
+def _run(suite: EvalSuite, candidate: Candidate, scenarios: list[EvalScenario]) -> PilotResults:
     typer.secho(printable(candidate.model or _BUILT_IN), bold=True, err=True)
     runs = []
     for scenario in scenarios:
-        runs.append(run := graded(scenario, suite.run(candidate, scenario)))
+        runs.append(run := evaluation.graded(scenario, suite.run(candidate, scenario)))
         why = "" if run.mark == Grade.RIGHT else f": {printable(run.description)}"
         typer.echo(f"  {scenario.name:<16} {scenario.truth:<11} {run.mark.replace('_', ' ')}{why}", err=True)
-    return PilotResults(model=candidate.model, totals=totals_of(runs), runs=runs)
+    return PilotResults(model=candidate.model, totals=evaluation.totals_of(runs), runs=runs)
 
 
 def _print_totals(pilots: list[PilotResults]) -> None:
@@ -314,7 +296,7 @@ def _print_totals(pilots: list[PilotResults]) -> None:
 def _gate(pilots: list[PilotResults], min_score: float | None) -> int:
     verdicts = []
     for pilot in pilots:
-        verdict, why = gate(pilot.totals, min_score)
+        verdict, why = evaluation.gate(pilot.totals, min_score)
         verdicts.append(verdict)
         if why:
             outcome = "fails" if verdict == Verdict.UNHEALTHY else "could not be judged"

@@ -106,11 +106,8 @@ def _deploy(root: Path, shipment: Shipment, project: Project | None, options: De
         evidence = f"s3://{bucket}/{parameters['Prefix']}/evidence" if bucket else ""
         if problems := list(out_of_reach(project, folder_of(stack.name), stack.outputs.get("TopicArn", ""), evidence)):
             raise ConfigError(problems)
-    steps = list(deployment(account, stack, parameters, shipment))
-    if dry_run:
-        _show(steps)
-    else:
-        _take(steps)
+    _take(list(deployment(account, stack, parameters, shipment)), dry_run=dry_run)
+    if not dry_run:
         typer.echo("\n".join(["", *next_steps(account, stack)]))
         if project:
             _say_who_is_mailed(account, stack)
@@ -139,12 +136,9 @@ def _delete(root: Path, name: str, *, dry_run: bool, ask: bool) -> None:
     steps, kept = list(teardown(account, stack)), list(what_is_kept(stack))
     if not steps:
         refuse(f"there is no stack {name} in {account.region}; name yours with --stack and --region")
-    if dry_run:
-        _show(steps)
-    else:
-        if ask:
-            typer.confirm("Stop monitoring, and delete it?", abort=True)
-        _take(steps)
+    if ask and not dry_run:
+        typer.confirm("Stop monitoring, and delete it?", abort=True)
+    _take(steps, dry_run=dry_run)
     for line in kept:
         typer.echo(line)
 
@@ -173,13 +167,10 @@ def _connect(root: Path, name: str) -> tuple[AwsAccount, Stack]:
     return account, stack
 
 
-def _show(steps: Iterable[DeployStep]) -> None:
-    typer.echo("A dry run, so nothing is changed. The steps would be:")
+def _take(steps: Iterable[DeployStep], *, dry_run: bool) -> None:
+    if dry_run:
+        typer.echo("A dry run, so nothing is changed. The steps would be:")
     for step in steps:
         typer.echo(f"- {step.what}.")
-
-
-def _take(steps: Iterable[DeployStep]) -> None:
-    for step in steps:
-        typer.echo(f"- {step.what}.")
-        step.do()
+        if not dry_run:
+            step.do()

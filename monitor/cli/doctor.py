@@ -23,7 +23,6 @@ from monitor.alerts.channels.sns import Topic
 from monitor.alerts.notice import Notice, Update, facts, moment, one_line, paragraphs
 from monitor.alerts.project_files import ProjectFiles
 from monitor.alerts.routing import Routes
-from monitor.alerts.self_checks import senders
 from monitor.cli.common import ProjectOption, open_project
 from monitor.config.envfile import environment
 from monitor.config.errors import SecretUnavailable
@@ -64,14 +63,6 @@ def run_probe(what: str, probe: Callable[[], str]) -> ProbeResult:
 
 
 _TRIAL_TOKENS = 50_000  # room for a model that thinks at length
-_TOOL = {
-    "type": "function",
-    "function": {
-        "name": "ready",
-        "description": "Say you are ready.",
-        "parameters": {"type": "object", "properties": {}},
-    },
-}
 
 
 def secrets(project: Project) -> Iterator[ProbeResult]:
@@ -157,17 +148,19 @@ def _ask(settings: ModelSettings, name: str) -> str:
     from langchain_core.messages import HumanMessage, ToolMessage
 
     from monitor.pilots.llm import Model, with_calls
+    from monitor.pilots.model import tool
 
     settings = settings.model_copy(update={"name": name})
     client = Model(settings, allowance=_TRIAL_TOKENS, deadline=math.inf, scrub=Scrubber())
+    ready = tool("ready", "Say you are ready.")
     question, who = HumanMessage("Call the tool `ready`."), name
     try:
-        answer = client.ask_for_call([question], _TOOL)
+        answer = client.ask_for_call([question], ready)
         if answer is None:
             raise ProbeFailed(f"{name} answered without calling a tool; choose a model and a server that support tools")
         call_message, who = with_calls(answer), f"{name}, on its second turn"
         replies = [ToolMessage("Noted. Now say goodbye.", tool_call_id=call["id"]) for call in call_message.tool_calls]
-        client.ask([question, call_message, *replies], [_TOOL])
+        client.ask([question, call_message, *replies], [ready])
     except StepFailed as error:
         raise ProbeFailed(f"{who}: {str(error).removesuffix(' The site may be fine.')}") from None
     api = "the Responses API" if settings.uses_responses_api else "Chat Completions"
@@ -192,7 +185,7 @@ def destinations(project: Project) -> Iterator[ProbeResult]:
     if not buckets:
         yield ProbeResult("skip", "S3", "no bucket is set, so evidence stays on this machine")
     # Never sent from here: it would vouch for a daemon and a watcher that may not be running.
-    if not senders(project.settings.heartbeat, project.root):
+    if not self_checks.senders(project.settings.heartbeat, project.root):
         fix = "set `heartbeat.url`"
         yield ProbeResult("warn", "heartbeat", f"none is set, so nobody hears if this machine stops; {fix}")
 

@@ -10,21 +10,10 @@ import yaml
 from monitor.cli.common import ProjectOption, open_project, refuse
 from monitor.domain.script import StepScript
 from monitor.domain.values import name_of
+from monitor.store import scripts
 from monitor.store.files import locked
 from monitor.store.home import Home
-from monitor.store.scripts import (
-    REVIEWS,
-    Heal,
-    HealError,
-    ScriptFolder,
-    accept_changes,
-    all_folders,
-    all_heals,
-    find_heal,
-    forget_scripts,
-    picture_name,
-    review_heal,
-)
+from monitor.store.scripts import Heal, HealError, ScriptFolder
 
 
 class Review(StrEnum):
@@ -49,26 +38,26 @@ def heals_command(
 
     `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
     """
-    scripts = Home(open_project(project).home).scripts
+    root = Home(open_project(project).home).scripts
     if action == Review.LIST:
-        lines = [heal.model_dump_json() if as_json else _line(heal) for heal in reversed(all_heals(scripts))]
+        lines = [heal.model_dump_json() if as_json else _line(heal) for heal in reversed(scripts.all_heals(root))]
         typer.echo("\n".join(lines) or ("" if as_json else "Nothing has been healed."), nl=bool(lines) or not as_json)
         return
     if not name:
         refuse(f"`heals {action}` needs {'a flow' if action == Review.FORGET else 'an id from `synthmon heals list`'}")
     try:
         if action == Review.FORGET:
-            for check in forget_scripts(scripts, name_of(name)):
+            for check in scripts.forget_scripts(root, name_of(name)):
                 typer.echo(f"{check} will be learned afresh on its next run.")
             return
-        folder, heal = find_heal(scripts, name)
+        folder, heal = scripts.find_heal(root, name)
         if action == Review.SHOW:
             typer.echo(heal.model_dump_json() if as_json else _details(folder, heal))
             return
-        review_heal(folder, heal, REVIEWS[action])
+        scripts.review_heal(folder, heal, scripts.REVIEWS[action])
     except HealError as error:
         refuse(str(error))
-    typer.echo(_line(find_heal(scripts, heal.id)[1]))
+    typer.echo(_line(scripts.find_heal(root, heal.id)[1]))
 
 
 def _line(heal: Heal) -> str:
@@ -84,7 +73,7 @@ def _details(folder: ScriptFolder, heal: Heal) -> str:
         lines.append("")
         for swap in step.swaps:
             for when, control in (("before", swap.old), ("after", swap.new)):
-                if control and (path := folder.path / picture_name(control)).exists():
+                if control and (path := folder.path / scripts.picture_name(control)).exists():
                     lines.append(f"Screenshot {when}: {path}")
     undo = {"pending": f"approve {heal.id}` or `synthmon heals reject", "applied": "revert"}.get(heal.status)
     if undo:
@@ -108,14 +97,14 @@ def accept_command(
     `ignore_requests`.
     """
     home, wanted = Home(open_project(project).home), name.strip().casefold()
-    known = all_folders(home.scripts)
+    known = scripts.all_folders(home.scripts)
     folders = [found for found in known if wanted in (found.check.casefold(), found.check.casefold().partition("[")[0])]
     folders = folders or [found for found in known if found.check.startswith(f"{name_of(name)}/")]
     if not folders:
         refuse(f"no check or flow named `{name}` has passed yet; `synthmon status` lists the checks")
     for folder in folders:
         with locked(home.lock("check", folder.check)):  # a run under way would save what it had read before
-            taken = accept_changes(folder)
+            taken = scripts.accept_changes(folder)
         typer.echo(f"{folder.check} now takes these as normal:" if taken else f"{folder.check} has found nothing new.")
         for phrase in taken:
             typer.echo(f"  {phrase}")

@@ -24,7 +24,6 @@ from monitor.domain.site import MAX_PORT
 
 if TYPE_CHECKING:
     from monitor.config.live_project import LiveProject
-    from monitor.config.settings import Settings
     from monitor.web.server import Access
 
 log = logging.getLogger(__name__)
@@ -158,7 +157,19 @@ def worker_command(
     stop = stop_on_signal()
     os.umask(0o077)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would put the sites' secrets on the disk
-    name, settings = _name(location), _settings(project_root(project))
+
+    from monitor.config.project import load_settings_alone
+    from monitor.config.references import resolve_settings, resolve_temporal
+    from monitor.config.settings import worker_location
+
+    try:
+        name = worker_location(location)
+    except ValueError as error:
+        refuse(f"--location: {error}")
+    root = project_root(project)
+    written, _ = load_settings_alone(root)
+    settings = resolve_settings(written, root, "browser")
+    settings = settings.model_copy(update={"temporal": resolve_temporal(written, root)})
 
     import asyncio
 
@@ -185,23 +196,6 @@ def worker_command(
         log.error("%s", error)
         raise typer.Exit(1) from None
     log.info("stopped")
-
-
-def _name(location: str) -> str:
-    from monitor.config.settings import worker_location
-
-    try:
-        return worker_location(location)
-    except ValueError as error:
-        refuse(f"--location: {error}")
-
-
-def _settings(root: Path) -> "Settings":
-    from monitor.config.project import load_settings_alone
-    from monitor.config.references import resolve_settings, resolve_temporal
-
-    settings, _ = load_settings_alone(root)
-    return resolve_settings(settings, root, "browser").model_copy(update={"temporal": resolve_temporal(settings, root)})
 
 
 def _keep_files_in_memory(browsers: int) -> None:

@@ -5,10 +5,12 @@ Afterwards it compares the steps with their usual times, and decides what become
 
 import shlex
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from datetime import UTC, datetime
-from itertools import takewhile
+from itertools import dropwhile, takewhile
+from typing import TYPE_CHECKING
 
 from monitor.config.project import Check
 from monitor.config.settings import LOCAL, Settings
@@ -18,40 +20,48 @@ from monitor.domain.session import Session
 from monitor.domain.site import Site
 from monitor.domain.text import milliseconds
 from monitor.domain.verdict import Cause, Finding, Verdict
-from monitor.runner import summary
-from monitor.runner.job import Job, OnStep, Stopped
+from monitor.engine.step import Step
+from monitor.runner.job import Job, Stopped
 from monitor.runner.pool import Pool
-from monitor.runner.recorder import Recorder
-from monitor.runner.reference_hosts import ReferenceHosts
-from monitor.runner.remote import RemotePool
-from monitor.runner.run import LocationRun, Run, finding_for
+from monitor.runner.run import OWN_FAULTS, LocationRun, Run, finding_for
 from monitor.steps.chat import Chat
 from monitor.store import evidence
 from monitor.store.accounts import SessionFile
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder, keep_pass
 
+if TYPE_CHECKING:
+    from monitor.runner.runner import Runner
 
-class SharedSession:
-    """Reads and writes the account's stored sign-in, for a check that may share it."""
+_RETRIES_AFTER_A_STALL = 2
+_MAY_PASS = (*OWN_FAULTS, Cause.BROWSER_FAILED, Cause.TUNNEL_FAILED)
 
-    def __init__(self, check: Check, site: Site, home: Home, recorder: Recorder) -> None:
-        self._check, self._recorder = check, recorder
-        self._file = SessionFile(home, site) if _may_share_session(check, site) else None
-        self.stored: Session | None = None
-        with recorder.best_effort(check.name):
-            self.stored = self._file.read() if self._file else None
 
-    @property
-    def is_on(self) -> bool:
-        return self._file is not None
+def _needs_retry(attempts: Sequence[Outcome], retries: int, steps: Sequence[Step]) -> bool:
+    """An attempt in which the monitor stalled, or its session lapsed, is free, unless the flow must act only once."""
+    first = attempts[0]
+    lapsed = first.finding is not None and first.finding.cause == Cause.SESSION_LAPSED
+    if not retries:
+        return len(attempts) == 1 and lapsed and not _has_acted(first, steps)
+    free = min(sum(map(_stalled, attempts)), _RETRIES_AFTER_A_STALL) + lapsed
+    return _worth_retrying(attempts[-1]) and len(attempts) <= retries + free
 
-    def keep(self, outcome: Outcome) -> None:
-        with self._recorder.best_effort(self._check.name):
-            if self._file and outcome.session:
-                self._file.write(outcome.session)
-            elif self._file and outcome.session_ended:
-                self._file.remove()
+
+def _has_acted(lapsed: Outcome, steps: Sequence[Step]) -> bool:
+    """A link or a GET may act too, so any action that passed counts. The one that the site turned away does not."""
+    passed = [step for step, result in zip(steps, lapsed.steps, strict=False) if result.verdict.ok]
+    after_signing_in = dropwhile(lambda step: not step.signs_in, passed)
+    return lapsed.wrote or any(not (step.signs_in or step.only_looks) for step in after_signing_in)
+
+
+def _worth_retrying(outcome: Outcome) -> bool:
+    if not outcome.finding or outcome.was_refused:
+        return False
+    return outcome.finding.cause.verdict == Verdict.UNHEALTHY or outcome.finding.cause in _MAY_PASS
+
+
+def _stalled(outcome: Outcome) -> bool:
+    return outcome.finding is not None and outcome.finding.cause == Cause.MONITOR_STALLED
 
 
 def _may_share_session(check: Check, site: Site) -> bool:
@@ -108,24 +118,15 @@ _USUAL_CODE_LIFETIME = 30  # seconds
 class Attempts:
     """Makes one run's attempts. The caller holds the account's lock, and a slot unless the flow has other locations."""
 
-    def __init__(
-        self,
-        run: Run,
-        site: Site,
-        settings: Settings,
-        pool: Pool,
-        remote: RemotePool,
-        recorder: Recorder,
-        reference_hosts: ReferenceHosts,
-        on_step: OnStep,
-    ) -> None:
-        self._run, self._site, self._settings, self._on_step = run, site, settings, on_step
-        self._pool, self._remote, self._recorder, self._reference_hosts = pool, remote, recorder, reference_hosts
+    def __init__(self, runner: "Runner", run: Run, site: Site, settings: Settings) -> None:
+        self._runner, self._recorder = runner, runner.recorder
+        self._run, self._site, self._settings = run, site, settings
         self._check, self._home = run.check, Home(run.project.home)
         self._run_dir = self._home.run_dir(run.id)
         self._has_several = len(run.locations) > 1
         self._one_at_a_time = not self._has_several or run.check.signs_in_at(site)
         self._scripts = Scripts()
+        self._session_file = SessionFile(self._home, site) if _may_share_session(run.check, site) else None
 
     def make(self) -> None:
         """Adds every location's attempts to the run, and saves what they learned. Raises Stopped."""
@@ -150,26 +151,27 @@ class Attempts:
             self._keep_script(folder, deciding.attempts[-1])
 
     def _try_from(self, location: LocationRun) -> None:
-        shared = SharedSession(self._check, self._site, self._home, self._recorder)
+        session = self._stored_session()
         needs_a_slot = location.name == LOCAL and self._check.flow.remote_locations
-        with self._pool.slot(self._check, self._site.origin) if needs_a_slot else nullcontext():
+        with self._runner.pool.slot(self._check, self._site.origin) if needs_a_slot else nullcontext():
             location.started_at = datetime.now(UTC)
             retries, steps = self._check.retries, self._check.flow.steps
-            while not location.attempts or summary.needs_retry(location.attempts, retries, steps):
-                wait_for_new_code(self._pool, self._run.code_spent_until, self._site.code_lifetime)
-                location.attempts.append(self._attempt(self._job(location, shared)))
-                shared.keep(location.attempts[-1])
+            while not location.attempts or _needs_retry(location.attempts, retries, steps):
+                wait_for_new_code(self._runner.pool, self._run.code_spent_until, self._site.code_lifetime)
+                location.attempts.append(self._attempt(self._job(location, session)))
+                self._keep_session(location.attempts[-1])
         if location.name == LOCAL and location.attempts[-1].passed:
-            self._reference_hosts.renew(self._site.origin, self._check, self._run.project)
+            self._runner.reference_hosts.renew(self._site.origin, self._check, self._run.project)
 
     def _attempt(self, job: Job) -> Outcome:
         def on_step(name: str, result: StepResult | None) -> None:
-            self._on_step(f"{name}, from {job.location}" if self._check.flow.locations else name, result)
+            label = f"{name}, from {job.location}" if self._check.flow.locations else name
+            self._runner.on_step(self._check, label, result)
 
         try:
             if job.location == LOCAL:
-                return self._pool.attempt(job, on_step)
-            return self._remote.attempt(job, self._run.project, on_step)
+                return self._runner.pool.attempt(job, on_step)
+            return self._runner.remote.attempt(job, self._run.project, on_step)
         except Stopped:
             raise
         except Exception as error:  # the other locations can still tell
@@ -177,8 +179,9 @@ class Attempts:
                 raise
             return Outcome(finding=finding_for(error, self._run))
 
-    def _job(self, location: LocationRun, shared: SharedSession) -> Job:
+    def _job(self, location: LocationRun, session: Session | None) -> Job:
         run, several = self._run, self._has_several
+        hosts = self._runner.reference_hosts.of(self._site.origin, run.project) if location.name == LOCAL else ()
         return Job(
             check=self._check,
             site=self._site,
@@ -193,10 +196,10 @@ class Attempts:
             attempt=len(location.attempts) + 1,
             location=location.name,
             connectivity=self._settings.connectivity,
-            reference_hosts=self._reference_hosts.of(self._site.origin, run.project) if location.name == LOCAL else (),
+            reference_hosts=hosts,
             trace_id=run.trace_id,
-            shares_session=shared.is_on,
-            session=shared.stored,
+            shares_session=self._session_file is not None,
+            session=session,
             pause=self._check.pause,
         )
 
@@ -221,6 +224,18 @@ class Attempts:
             for step, done in zip(self._check.flow.steps, attempt.steps, strict=False)
         )
         return any(attempt.was_refused for attempt in attempts) and not got_in
+
+    def _stored_session(self) -> Session | None:
+        with self._recorder.best_effort(self._check.name):
+            return self._session_file.read() if self._session_file else None
+        return None
+
+    def _keep_session(self, outcome: Outcome) -> None:
+        with self._recorder.best_effort(self._check.name):
+            if self._session_file and outcome.session:
+                self._session_file.write(outcome.session)
+            elif self._session_file and outcome.session_ended:
+                self._session_file.remove()
 
     def _script_folder(self) -> ScriptFolder | None:
         flow = self._check.flow

@@ -22,10 +22,9 @@ from monitor.runner.recorder import Recorder
 from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
 from monitor.runner.scheduler import Scheduler
-from monitor.store import signals
 from monitor.store.history import MissedRun
 from monitor.store.home import Home
-from monitor.store.signals import last_beat, save_upcoming, take_requests
+from monitor.store.signals import beat, last_beat, save_upcoming, take_requests
 from monitor.store.store import backlog
 from monitor.web.status import process_of
 
@@ -84,8 +83,19 @@ class RunStarter:
         self._queue.add(check, due).add_done_callback(partial(self._ended, check))
 
     def _ended(self, check: Check, outcome: Future[Result | None]) -> None:
-        if not (result := _log_outcome(check, outcome)):
-            return
+        try:
+            if result := outcome.result():
+                log_result(result)
+                self._follow_up(check, result)
+        except Stopped:
+            pass  # the runner has recorded it
+        except NotRecorded as error:
+            log_result(error.result)
+            log.error("%s", error, extra={"check": check.name, "run_id": error.result.run_id})
+        except Exception:  # a thread's own traceback would not be a line of the log
+            log.exception("%s failed inside synthmon", check.name, extra={"check": check.name})
+
+    def _follow_up(self, check: Check, result: Result) -> None:
         if result.verdict.ok:
             self._failing.discard(check.name)
         elif check.name not in self._failing:
@@ -98,21 +108,6 @@ class RunStarter:
             needed = self._live.check_named(name)
             if needed and needed.flow.schedule and name not in self._failing and not self._queue.has(name):
                 self._start(needed, datetime.now(UTC))
-
-
-def _log_outcome(check: Check, outcome: Future[Result | None]) -> Result | None:
-    try:
-        if result := outcome.result():
-            log_result(result)
-        return result
-    except Stopped:
-        pass  # the runner has recorded it
-    except NotRecorded as error:
-        log_result(error.result)
-        log.error("%s", error, extra={"check": check.name, "run_id": error.result.run_id})
-    except Exception:  # a thread's own traceback would not be a line of the log
-        log.exception("%s failed inside synthmon", check.name, extra={"check": check.name})
-    return None
 
 
 def record_downtime(recorder: Recorder, checks: Iterable[Check], stopped_at: datetime, now: datetime) -> None:
@@ -167,7 +162,7 @@ def serve(live: LiveProject, stop: Event) -> None:
         started = read_at = saved_at = time.monotonic()
         while not stop.is_set():
             with suppress(OSError):  # a full disk, which each run reports
-                signals.beat(home, "daemon")
+                beat(home, "daemon")
                 save_upcoming(home, scheduler.next_times())
                 for name in take_requests(home, datetime.now(UTC)):
                     starter.on_request(name)

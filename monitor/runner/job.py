@@ -36,23 +36,29 @@ OnStep = Callable[[str, StepResult | None], None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
-    check: Check
+class PortableJob:
+    """The part of a job that is sent to another location as it is."""
+
     site: Site
-    browser: BrowserSettings
     model: ModelSettings
     token_allowance: int
     scripts: Scripts
-    root: Path
-    run_dir: Path
     run_id: str
     attempt: int
     location: str = LOCAL
     connectivity: tuple[str, ...] = ()
-    reference_hosts: tuple[tuple[str, int], ...] = ()  # asked when there is no `connectivity`, and only from here
     trace_id: str | None = None
     shares_session: bool = False
     session: Session | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(PortableJob):
+    check: Check
+    browser: BrowserSettings
+    root: Path
+    run_dir: Path
+    reference_hosts: tuple[tuple[str, int], ...] = ()  # asked when there is no `connectivity`, and only from here
     pause: bool = False  # at a failure, until a person has looked
     procedure: "Callable[[Attempt], Outcome] | None" = None  # called instead of taking the flow's steps
 

@@ -128,9 +128,8 @@ class SharedWorker:
         return None
 
     def _end_retired(self) -> None:
-        for child in [
-            child for child, channels in self._channels.items() if not channels and child is not self._current
-        ]:
+        idle = {child for child, channels in self._channels.items() if not channels}
+        for child in idle - {self._current}:
             del self._channels[child]
             child.close()
 
@@ -156,7 +155,7 @@ class WorkerProcess:
         self.browser: dict[str, Any] | None = None  # what its browser was started with
         self.attempts = 0
         self.is_stuck = False  # an attempt has passed its deadline
-        self._child, self._connection = child, child.connection
+        self.child, self._connection = child, child.connection
         self._has_cleanup = False
 
     def attempt(self, job: Job, on_step: OnStep) -> Outcome:
@@ -195,21 +194,18 @@ class WorkerProcess:
     def stop(self) -> None:
         """Ends its attempt, with the flow's `cleanup` if there is one. Safe from any thread."""
         if self._has_cleanup:
-            self._child.interrupt()
+            self.child.interrupt()
         else:
-            self.hang_up()
+            self.child.hang_up()
 
     def resume(self) -> None:
         """Lets a paused attempt go on. Safe from any thread."""
         with contextlib.suppress(OSError):
             self._connection.send((None, None))
 
-    def hang_up(self) -> None:
-        self._child.hang_up()
-
     def close(self) -> None:
         is_remote = self.browser and self.browser["remote_url"]
-        self._child.close(grace=5 if is_remote else 0)  # it must hand its session back
+        self.child.close(grace=5 if is_remote else 0)  # it must hand its session back
 
 
 def longest_attempt(flow: Flow) -> float:
@@ -309,7 +305,7 @@ class Pool:
                 self._idle.pop().close()
             self._changed.wait_for(self._is_idle, timeout=_TIME_FOR_CLEANUP)
             for worker in self._busy | self._sharing:
-                worker.hang_up()
+                worker.child.hang_up()
             self._changed.wait_for(self._is_idle, timeout=10)
         self._shared_worker.close()
         while self._unused:

@@ -1,14 +1,16 @@
-"""Holds one run of a check while it is being made, and joins its locations' verdicts into its result.
+"""Holds one run of a check while it is being made, and joins its attempts and its locations into its result.
 
-A flow that lists no locations has one, which is `local`.
+A flow that lists no locations has one, which is `local`. When a chat fails, the same site's other kind of chat says
+whether the page or the model is at fault.
 """
 
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import dropwhile
 
 from monitor.config.errors import SecretUnavailable
 from monitor.config.flow import Flow
@@ -17,6 +19,8 @@ from monitor.config.settings import LOCAL, Price
 from monitor.domain import awake
 from monitor.domain.result import (
     LocationResult,
+    ModelUsage,
+    OtherAttempt,
     Outcome,
     Result,
     StepResult,
@@ -26,11 +30,12 @@ from monitor.domain.result import (
     new_trace_id,
 )
 from monitor.domain.site import Site
-from monitor.domain.text import excerpt, listed
+from monitor.domain.text import excerpt, listed, seconds
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import NO_ANSWER, Cause, Finding, Verdict
-from monitor.runner import summary
 from monitor.runner.backoff import after_block
+from monitor.runner.recorder import Recorder
+from monitor.steps.chat import Chat
 from monitor.store.evidence import location_folder
 from monitor.store.home import Home, explain, is_disk_full
 from monitor.store.scripts import Heal
@@ -38,6 +43,7 @@ from monitor.store.scripts import Heal
 log = logging.getLogger(__name__)
 
 _NOT_TRIED = "It was not tried, since the password had just been refused at another location."
+OWN_FAULTS = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED, Cause.SESSION_LAPSED, Cause.WORKER_LOST)
 
 
 @dataclass
@@ -51,7 +57,7 @@ class LocationRun:
 
     @property
     def outcome(self) -> Outcome:
-        return summary.deciding_attempt(self.attempts) if self.attempts else Outcome(finding=self.ruled_out)
+        return _deciding_attempt(self.attempts) if self.attempts else Outcome(finding=self.ruled_out)
 
     @property
     def verdict(self) -> Verdict:
@@ -83,7 +89,7 @@ class LocationRun:
             name=self.name,
             verdict=self.verdict,
             cause=self.cause,
-            description=_NOT_TRIED if self.verdict == Verdict.SKIPPED else summary.describe(outcome, outcome.finding),
+            description=_NOT_TRIED if self.verdict == Verdict.SKIPPED else _describe(outcome, outcome.finding),
             started_at=self.started_at,
             duration_ms=sum(step.duration_ms for attempt in self.attempts for step in attempt.steps),
             first_text_ms=first_text_ms(outcome.steps),
@@ -204,14 +210,11 @@ class Run:
     def result(self) -> Result:
         check, root, decision = self.check, self.project.root, self.decision()
         deciding, outcome = decision.location, self._outcome(decision)
-        finding, folder = summary.finding_of(outcome, self.heal), Home(self.project.home).run_dir(self.id)
-        description = summary.describe(outcome, finding)
-        listed = (
-            sorted(self.locations, key=lambda location: location.number)
-            if check.flow.locations and self.under_way
-            else []
-        )
-        description += f" {describe_locations(listed)}" if listed else ""
+        finding, folder = _finding_of(outcome, self.heal), Home(self.project.home).run_dir(self.id)
+        description = _describe(outcome, finding)
+        in_order = sorted(self.locations, key=lambda location: location.number)
+        shown = in_order if check.flow.locations and self.under_way else []
+        description += f" {describe_locations(shown)}" if shown else ""
         result = Result(
             run_id=self.id,
             flow=check.flow.name,
@@ -220,21 +223,21 @@ class Run:
             verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
             cause=finding.cause if finding else None,
             failed_step=outcome.failed_step,
-            health_description=description + summary.cleanup_note(self.attempts, description),
+            health_description=description + _cleanup_note(self.attempts, description),
             started_at=self.started_at.replace(microsecond=0),
             duration_ms=round((time.monotonic() - self._began) * 1000),
             attempts=max(len(deciding.attempts), 1),
             healed=outcome.healed,
             evidence_dir=str(folder.relative_to(root) if folder.is_relative_to(root) else folder),
-            model=summary.usage_of(self.attempts, self.price),
+            model=_usage_of(self.attempts, self.price),
             steps=outcome.steps,
             site=self.site.origin if self.site else None,
             description=check.flow.description,
             runbook=check.flow.runbook,
             trace_id=self.trace_id,
             heal_id=self.heal.id if self.heal else None,
-            other_attempts=summary.other_attempts(deciding.attempts, outcome),
-            locations=[location.result(decides=location is deciding) for location in listed],
+            other_attempts=_other_attempts(deciding.attempts, outcome),
+            locations=[location.result(decides=location is deciding) for location in shown],
             turned_away=deciding.turned_away(),
         )
         if self._needs_no_folder(result):
@@ -258,6 +261,71 @@ class Run:
         return replace(outcome, finding=self.fault, failed_step=None) if self.fault and outcome.passed else outcome
 
 
+def _deciding_attempt(attempts: Sequence[Outcome]) -> Outcome:
+    """Returns the last attempt, except that "could not tell" never replaces an outage that was seen."""
+    last = attempts[-1]
+    failures = [tried.finding for tried in attempts[:-1] if tried.finding and tried.finding.cause not in OWN_FAULTS]
+    if last.passed and failures:
+        description = f"Passed on attempt {len(attempts)}. The first failed: {failures[0].description}"
+        return replace(last, finding=Finding(Cause.FLAKY, description))
+    if last.verdict == Verdict.INCONCLUSIVE:
+        return next((attempt for attempt in reversed(attempts) if attempt.verdict == Verdict.UNHEALTHY), last)
+    return last
+
+
+def _other_attempts(attempts: Sequence[Outcome], decided: Outcome) -> list[OtherAttempt]:
+    return [
+        OtherAttempt(number=number, steps=list(dropwhile(_was_skipped, reversed(attempt.steps)))[::-1])
+        for number, attempt in enumerate(attempts, start=1)
+        if attempt.steps is not decided.steps
+    ]
+
+
+def _was_skipped(step: StepResult) -> bool:
+    return step.verdict == Verdict.SKIPPED
+
+
+def _finding_of(outcome: Outcome, heal: Heal | None) -> Finding | None:
+    if heal and heal.status == "pending" and not outcome.finding:
+        review = f"Review it with `synthmon heals show {heal.id}`."
+        return Finding(Cause.HEAL_PENDING, f"Passed, with a change to approve: {_changes(outcome.steps)}. {review}")
+    return outcome.finding
+
+
+def _describe(outcome: Outcome, finding: Finding | None) -> str:
+    changes = _changes(outcome.steps) if outcome.passed else ""
+    healed = f" Healed: {changes}." if changes and not (finding and finding.cause == Cause.HEAL_PENDING) else ""
+    if finding:
+        return finding.description + healed
+    count = len(outcome.steps)
+    passed = f"All {count} steps passed" if count > 2 else f"{listed([step.name for step in outcome.steps])} passed"
+    times = [reply.complete_ms for step in outcome.steps for reply in step.rounds if reply.complete_ms is not None]
+    which = "slowest reply" if len(times) > 1 else "reply"
+    replies = f"; the {which} took {seconds(max(times) / 1000)}" if times else ""
+    return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
+
+
+def _cleanup_note(attempts: Sequence[Outcome], description: str) -> str:
+    """What a cleanup that failed has left is still there, whichever attempt decides."""
+    failed = next((step for attempt in reversed(attempts) for step in attempt.steps if step.failed_cleanup), None)
+    if not failed:
+        return ""
+    why = "" if (failed.description or "") in description else f" {failed.description}"
+    return f" Cleanup failed at `{failed.name}`, so test data may be left.{why}"
+
+
+def _usage_of(attempts: Sequence[Outcome], price: Price | None) -> ModelUsage:
+    read = sum(attempt.usage.input_tokens for attempt in attempts)
+    written = sum(attempt.usage.output_tokens for attempt in attempts)
+    cost = round((read * price.input + written * price.output) / 1e6, 6) if price else None if read + written else 0
+    calls = sum(attempt.usage.calls for attempt in attempts)
+    return ModelUsage(calls=calls, input_tokens=read, output_tokens=written, cost_usd=cost)
+
+
+def _changes(steps: Sequence[StepResult]) -> str:
+    return "; ".join(change for step in steps for change in step.heals)
+
+
 def finding_for(error: Exception, run: Run) -> Finding:
     """Turns an error of the monitor's own into the run's finding."""
     if isinstance(error, SecretUnavailable):
@@ -270,3 +338,46 @@ def finding_for(error: Exception, run: Run) -> Finding:
     extra = {"check": run.check.name, "run_id": run.id}
     log.info("%s failed inside synthmon", run.check.name, exc_info=error, extra=extra)
     return Finding(Cause.INTERNAL, f"The monitor itself failed ({type(error).__name__}{detail}). The site may be fine.")
+
+
+_RECENT = timedelta(minutes=15)
+# By whether the chat that failed is the API's, and whether the other works.
+_FINDINGS = {
+    (False, True): "The model's API answered {where}, so the fault is likely in the page or its own server.",
+    (False, False): "The model's API failed too {where}, so the fault is likely in the model.",
+    (True, True): "The chat on the page worked {where}, so the fault is likely in the API alone.",
+    (True, False): "The chat on the page failed too {where}, so the fault is likely in the model.",
+}
+
+
+def with_diagnosis(result: Result, check: Check, project: Project, recorder: Recorder) -> Result:
+    at_fault = [chat for chat, done in _chats(check, result) if done.verdict == Verdict.UNHEALTHY][:1]
+    if not at_fault or result.verdict != Verdict.UNHEALTHY:
+        return result
+    by_api = at_fault[0].api is not None
+    for neighbour, run in _recent_runs(result, check, project, recorder):
+        for chat, done in _chats(neighbour, run):
+            if (chat.api is not None) != by_api and (done.verdict.ok or done.verdict == Verdict.UNHEALTHY):
+                where = "in this run" if run is result else f"in {run.check} at {run.started_at:%H:%M} UTC"
+                finding = _FINDINGS[by_api, done.verdict.ok].format(where=where)
+                return result.model_copy(update={"health_description": f"{result.health_description} {finding}"})
+    return result
+
+
+def _chats(check: Check, result: Result) -> Iterator[tuple[Chat, StepResult]]:
+    if len(result.steps) == len(check.flow.steps) + len(check.flow.cleanup):  # or the flow has been edited since
+        pairs = zip(check.flow.steps, result.steps, strict=False)
+        yield from ((step, done) for step, done in pairs if isinstance(step, Chat))
+
+
+def _recent_runs(result: Result, check: Check, project: Project, recorder: Recorder) -> Iterator[tuple[Check, Result]]:
+    """Yields this run, then the profile's other chats. A pass from before this outage began says nothing of it."""
+    yield check, result
+    profile, last_pass = check.profile.name, recorder.last_pass(check.name)
+    since = max(result.started_at - _RECENT, last_pass.started_at) if last_pass else result.started_at - _RECENT
+    for flow in project.flows.values():
+        if flow.name != check.flow.name and profile in flow.profile and any(isinstance(s, Chat) for s in flow.steps):
+            for other in project.checks([flow.name], profile):
+                is_alike = all(check.vars.get(name, value) == value for name, value in other.vars.items())
+                if is_alike and (run := recorder.last_result(other.name)) and run.started_at >= since:
+                    yield other, run

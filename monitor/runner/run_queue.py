@@ -118,9 +118,8 @@ class RunQueue:
 
     def _start_next(self) -> None:
         while candidates := [candidate for kind in self._lanes if (candidate := self._next_in_lane(kind))]:
-            run = min(
-                candidates, key=lambda candidate: candidate.arrived
-            )  # or one lane could keep an account to itself
+            # The earliest goes first, or one lane could keep an account to itself.
+            run = min(candidates, key=lambda candidate: candidate.arrived)
             lane = self._lanes[run.kind]
             threading.Thread(target=self._execute, args=[run], name=run.check.name).start()
             lane.waiting[run.site].remove(run)

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -13,16 +12,17 @@ from monitor.config.project import Check, Project
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain import awake
 from monitor.domain.awake import WallClock
-from monitor.domain.result import Result, StepResult
+from monitor.domain.result import Outcome, Result, StepResult
 from monitor.domain.text import in_words
-from monitor.runner import backoff, summary
+from monitor.domain.verdict import Verdict
+from monitor.runner import backoff
 from monitor.runner.attempts import Attempts, wait_for_new_code
 from monitor.runner.job import NotRecorded, Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.recorder import KILLED, STILL_GOING, STOPPED_FIRST, Recorder
 from monitor.runner.reference_hosts import ReferenceHosts
 from monitor.runner.remote import RemotePool
-from monitor.runner.run import Run, finding_for, plan_locations
+from monitor.runner.run import Run, finding_for, plan_locations, with_diagnosis
 from monitor.runner.spans import SpanExport
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.files import locked, locked_if_free
@@ -47,13 +47,13 @@ class Runner:
     def __init__(
         self, project: Project, *, alert: bool = True, on_step: OnStep | None = None, pool: Pool | None = None
     ) -> None:
-        self.project, self._alert, self._on_step = project, alert, on_step or (lambda *_: None)
+        self.project, self._alert, self.on_step = project, alert, on_step or (lambda *_: None)
         self._home = Home(project.home)
-        self._pool = pool or Pool(project.settings.workers)
+        self.pool = pool or Pool(project.settings.workers)
         self.recorder = Recorder(self._home)
         # Our own threads queue here, so that hundreds of checks on one account do not each hold its file open.
         self._thread_locks: dict[Path, threading.Lock] = {}
-        self._remote, self._spans, self._reference_hosts = RemotePool(), SpanExport(), ReferenceHosts(self._home)
+        self.remote, self._spans, self.reference_hosts = RemotePool(), SpanExport(), ReferenceHosts(self._home)
 
     def __enter__(self) -> Self:
         return self
@@ -62,20 +62,20 @@ class Runner:
         self.close()
 
     def close(self) -> None:
-        self._remote.close()
-        self._pool.close()
+        self.remote.close()
+        self.pool.close()
         self._spans.close()
-        self._reference_hosts.close()
+        self.reference_hosts.close()
         self.recorder.store.close()
 
     def prepare_for(self, checks: Iterable[Check]) -> None:
         if any(check.flow.remote_locations and check.flow.enabled for check in checks):
-            self._remote.warm_up()
+            self.remote.dispatcher()  # loads the SDK now, which would make the first runs late
 
     def reconfigure(self, project: Project) -> None:
         """Changes the project for the runs that start from now on. The state's folder stays where it is."""
         self.project = project.model_copy(update={"home": self._home.path})
-        self._pool.resize(project.settings.workers)
+        self.pool.resize(project.settings.workers)
 
     def run(self, check: Check) -> Result:
         """Runs a check now. Raises Stopped if the runner is closed first, and NotRecorded."""
@@ -103,7 +103,7 @@ class Runner:
                 run.price = settings.model.price
                 last = self.recorder.last_result(check.name)
                 run.locations = plan_locations(check.flow, last, settings.backoff if due else 0)
-                self._remote.rule_out_silent(run.locations, run.project)  # first, so that it holds up no account
+                self.remote.rule_out_silent(run.locations, run.project)  # first, so that it holds up no account
                 if check.signs_in_at(site):
                     account = Account(self._home, site.origin, site.account_name or "")
                     self._wait_for_lock(account.lock, locks, check.name, "its account")
@@ -111,21 +111,18 @@ class Runner:
                     notes.refusals = backoff.unless_password_changed(notes.refusals, site)
                 if due:
                     self._skip_if_backing_off(run, last, notes)
-                wait_for_new_code(self._pool, notes.code_spent_until, site.code_lifetime)
+                wait_for_new_code(self.pool, notes.code_spent_until, site.code_lifetime)
                 if not check.flow.remote_locations:
-                    locks.enter_context(self._pool.slot(check, site.origin))
+                    locks.enter_context(self.pool.slot(check, site.origin))
                 self._start(run, due and due + clock.take_step())
                 locks.callback(self.recorder.store.release, run.id)
-                on_step = partial(self._on_step, check)
-                Attempts(
-                    run, site, settings, self._pool, self._remote, self.recorder, self._reference_hosts, on_step
-                ).make()
+                Attempts(self, run, site, settings).make()
             except _Skipped:
                 raise
             except Stopped as stopped:
                 if run.under_way:
                     self.recorder.store.release(run.id)
-                    self.recorder.recover(check.name, summary.why_stopped(stopped.cut_short))
+                    self.recorder.recover(check.name, _why_stopped(stopped.cut_short))
                 elif due:
                     self.recorder.add_missed(MissedRun(check.name, due, "skipped", STOPPED_FIRST))
                 raise
@@ -150,7 +147,7 @@ class Runner:
             locks.enter_context(locked(path, while_waiting=self._raise_if_closed))
 
     def _raise_if_closed(self) -> None:
-        if self._pool.closed.is_set():
+        if self.pool.closed.is_set():
             raise Stopped
 
     def _skip_if_backing_off(self, run: Run, last: Result | None, notes: AccountNotes) -> None:
@@ -172,7 +169,7 @@ class Runner:
             self.recorder.add_missed(MissedRun(name, due, "late", reason, run.id))
 
     def _finish(self, run: Run, account: Account | None, notes: AccountNotes) -> Result:
-        check, result = run.check, summary.with_diagnosis(run.result(), run.check, run.project, self.recorder)
+        check, result = run.check, with_diagnosis(run.result(), run.check, run.project, self.recorder)
         if account and run.site and run.attempts:
             notes.code_spent_until = max(notes.code_spent_until, run.code_spent_until)
             backoff.record_sign_in(notes, check, run.site, result)
@@ -188,6 +185,15 @@ class Runner:
         if result.trace_id:
             self._spans.add(run, result)
         return result
+
+
+def _why_stopped(cut_short: Outcome | None) -> str:
+    cleanup = [step for step in cut_short.steps if step.cleanup] if cut_short else []
+    if not (unfinished := next((step for step in cleanup if not step.verdict.ok), None)):
+        return "synthmon was stopped, and ran the cleanup" if cleanup else "synthmon was stopped"
+    if unfinished.verdict == Verdict.UNHEALTHY:
+        return f"synthmon was stopped, and the cleanup failed at `{unfinished.name}`: {unfinished.description}"
+    return f"synthmon was stopped, and the cleanup did not get through `{unfinished.name}`"
 
 
 def _try_lock(path: Path, locks: ExitStack) -> bool:

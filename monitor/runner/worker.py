@@ -44,7 +44,10 @@ def main() -> None:
     parent, inbox = Connection(int(sys.argv[1])), _Inbox()
     threading.Thread(target=_listen, args=(parent, inbox, Browser), daemon=True).start()
 
-    _build_models_lazily()
+    from pydantic import BaseModel
+
+    # LangGraph's imports define hundreds of pydantic models, of which a run uses a handful.
+    BaseModel.model_config["defer_build"] = True
     from monitor import steps
     from monitor.runner import in_worker  # the browser starts while LangGraph is imported
 
@@ -60,13 +63,6 @@ def main() -> None:
         with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
             in_worker.make_attempt(pickle.loads(job), browser, parent.send, inbox.resume)
     in_worker.serve(inbox.channels)
-
-
-def _build_models_lazily() -> None:
-    """LangGraph's imports define hundreds of pydantic models, of which a run uses a handful."""
-    from pydantic import BaseModel
-
-    BaseModel.model_config["defer_build"] = True
 
 
 def _listen(parent: Connection, inbox: _Inbox, launcher: "type[Browser]") -> None:

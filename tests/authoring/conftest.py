@@ -42,6 +42,6 @@ def author(bench, pool, monkeypatch):
         def close(self):
             """It outlives the command."""
 
-    monkeypatch.setattr("monitor.runner.pool.Pool", lambda size: Borrowed())
+    monkeypatch.setattr("monitor.cli.authoring.Pool", lambda size: Borrowed())
     monkeypatch.setattr("signal.signal", lambda *_: None)
     return Author(bench)

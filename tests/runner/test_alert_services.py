@@ -35,7 +35,7 @@ def run(bench, site, service):
         project = load_project(bench.root)
         runner = Runner(project, pool=bench.pool)
         result = runner.run(*project.checks())
-        runner._reference_hosts.close()
+        runner.reference_hosts.close()
         return outcome(result)
 
     return run

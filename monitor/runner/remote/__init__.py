@@ -31,17 +31,13 @@ class RemotePool:
         if self._dispatcher:
             self._dispatcher.close()
 
-    def warm_up(self) -> None:
-        """Load the SDK now, which would make the first runs late."""
-        self._started()
-
     def rule_out_silent(self, locations: Sequence["LocationRun"], project: Project) -> None:
         """Marks each location whose workers do not answer. Raises Stopped."""
         if not (asked := [location for location in locations if location.name != LOCAL and not location.ruled_out]):
             return
         try:
             settings = resolve_temporal(project.settings, project.root)
-            reasons = self._started().why_absent(settings, [location.name for location in asked])
+            reasons = self.dispatcher().why_absent(settings, [location.name for location in asked])
         except SecretUnavailable as error:
             reasons = [Finding(Cause.LOCATION_SILENT, f"Other locations cannot be reached: {error}")] * len(asked)
         for location, reason in zip(asked, reasons, strict=True):
@@ -50,7 +46,7 @@ class RemotePool:
     def attempt(self, job: Job, project: Project, on_step: OnStep) -> Outcome:
         """Has the job's location make the attempt. Raises Stopped and SecretUnavailable."""
         try:
-            outcome = self._started().attempt(resolve_temporal(project.settings, project.root), job)
+            outcome = self.dispatcher().attempt(resolve_temporal(project.settings, project.root), job)
         except StepFailed as failed:
             outcome = cut_short(job, failed.finding)
             if failed.finding.cause == Cause.WORKER_LOST:  # it may have used the one-time code
@@ -60,7 +56,8 @@ class RemotePool:
             on_step(step.name, step)
         return outcome
 
-    def _started(self) -> "Dispatcher":
+    def dispatcher(self) -> "Dispatcher":
+        """Returns the connection to Temporal, which the first call starts. Raises Stopped."""
         with self._lock:
             if self._closed:
                 raise Stopped

@@ -28,18 +28,16 @@ from temporalio.service import GrpcCompression, RPCError
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.project import Check
-from monitor.config.settings import BrowserSettings, ModelSettings, Temporal
+from monitor.config.settings import BrowserSettings, Temporal
 from monitor.domain.options import Stage
 from monitor.domain.placeholders import expand
 from monitor.domain.result import ControlPicture, Outcome, Outline
-from monitor.domain.script import Fingerprint, Scripts
-from monitor.domain.session import Session
-from monitor.domain.site import Site
+from monitor.domain.script import Fingerprint
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.values import HealChoice
 from monitor.domain.verdict import Cause, Finding, PilotChoice, StepFailed
 from monitor.engine.step import Step, verb_of
-from monitor.runner.job import Job
+from monitor.runner.job import Job, PortableJob
 from monitor.steps import step_class
 from monitor.store.evidence import Evidence
 
@@ -200,26 +198,13 @@ class _JobMessage(_Message):
     step_timeout: float
     pilot: PilotChoice
     heal: HealChoice
-    site: Site
-    model: ModelSettings
-    token_allowance: int
-    scripts: Scripts
-    run_id: str
-    attempt: int
-    location: str
-    connectivity: tuple[str, ...]
-    trace_id: str | None
-    shares_session: bool
-    session: Session | None
+    job: PortableJob  # of a whole `Job`, only this class's fields are written
 
 
 class _Reply(_Message):
     outcome: Outcome
     control_pictures: list[tuple[Fingerprint, Outline | None]] = []
     left_out: list[str] = []  # evidence for which there was no room
-
-
-_COPIED_FIELDS = _JobMessage.model_fields.keys() & Job.__dataclass_fields__.keys()
 
 
 def pack_job(job: Job) -> bytes:
@@ -235,9 +220,10 @@ def pack_job(job: Job) -> bytes:
         step_timeout=flow.step_timeout,
         pilot=check.pilot,
         heal=check.heal,
-        **{key: getattr(job, key) for key in _COPIED_FIELDS},
+        job=job,
     )
-    for variant in (sent, sent.model_copy(update={"session": None})):  # without it, the attempt signs in afresh
+    signs_in_afresh = sent.model_copy(update={"job": replace(job, session=None)})
+    for variant in (sent, signs_in_afresh):
         if len(message := _zip(variant, uploads)) <= MAX_BYTES:
             return message
     raise StepFailed(Finding(Cause.TOO_LARGE, "The flow and its files are too large to send to another location."))
@@ -261,8 +247,7 @@ def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
     )
     profile = Profile.model_construct(name=sent.profile)
     check = Check.model_construct(flow=flow, profile=profile, vars=sent.vars, pilot=sent.pilot, heal=sent.heal)
-    given = {key: getattr(sent, key) for key in _COPIED_FIELDS}
-    return Job(check=check, browser=browser, root=folder / "project", run_dir=folder, **given)
+    return Job(check=check, browser=browser, root=folder / "project", run_dir=folder, **vars(sent.job))
 
 
 def pack_outcome(outcome: Outcome, evidence: Path | None = None) -> bytes:
