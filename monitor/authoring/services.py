@@ -34,12 +34,10 @@ from monitor.domain.verdict import StepFailed
 from monitor.engine.attempt import Attempt
 from monitor.engine.step import Fields, Step
 from monitor.pilots.llm import Model
-from monitor.runner.attempts import wait_for_new_code
 from monitor.runner.job import Job
+from monitor.runner.live import account_of, attempt_unrecorded
 from monitor.runner.pool import Pool
 from monitor.steps import STEPS, step_class
-from monitor.store.accounts import Account
-from monitor.store.files import locked
 from monitor.store.home import Home
 
 Schema = dict[str, Any]  # a JSON Schema, or a tool that holds one
@@ -118,27 +116,20 @@ class AuthoringServices:
             flow = flow.model_copy(update={"timeout": flow.timeout + _SLOW_ANSWERS * model.timeout})
         check = Check(flow=flow, profile=self.profile, pilot=self.settings.pilot)
         self.home.create()
-        account = Account(self.home, self.site.origin, self.site.account_name or "")
-        # A sign-in could end the daemon's session, or spend its one-time code.
-        with locked(account.lock):
-            notes = account.read()
-            wait_for_new_code(self.pool, notes.code_spent_until, self.site.code_lifetime)
-            with self.pool.slot():
-                job = Job(
-                    check=check,
-                    site=self.site,
-                    browser=self.settings.browser,
-                    model=model,
-                    token_allowance=self._allowance(),
-                    scripts=scripts or Scripts(),
-                    root=self.project.root,
-                    run_dir=folder,
-                    run_id=new_run_id(datetime.now(UTC)),
-                    attempt=number,
-                    procedure=procedure,
-                )
-                outcome = self.pool.attempt(job, partial(self.on_step, check))
-            account.write(notes.model_copy(update={"code_spent_until": outcome.code_spent_until}))
+        job = Job(
+            check=check,
+            site=self.site,
+            browser=self.settings.browser,
+            model=model,
+            token_allowance=self._allowance(),
+            scripts=scripts or Scripts(),
+            root=self.project.root,
+            run_dir=folder,
+            run_id=new_run_id(datetime.now(UTC)),
+            attempt=number,
+            procedure=procedure,
+        )
+        outcome = attempt_unrecorded(self.pool, job, account_of(job, self.home), partial(self.on_step, check))
         self.usage.append(outcome.usage)
         return outcome
 

@@ -23,7 +23,7 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.step import Step
 from monitor.runner import backoff
 from monitor.runner.attempts import wait_for_new_code
-from monitor.runner.job import Job, Stopped
+from monitor.runner.job import Job, OnStep, Stopped
 from monitor.runner.pool import Pool
 from monitor.store.accounts import Account
 from monitor.store.files import locked, locked_if_free
@@ -51,8 +51,7 @@ class Control(NamedTuple):
 class LiveAttempt:
     def __init__(self, job: Job, home: Home) -> None:
         """Returns once the worker is ready, which may be after another run has left the account. Raises StepFailed."""
-        name = job.site.account_name
-        account = None if name is None else Account(home, job.site.origin, name)
+        account = account_of(job, home)
         self._in_use = {(threading.get_ident(), account.lock)} if account else set()
         if self._in_use & _accounts_in_use:
             raise RuntimeError("this thread has a session open on the same account; end that one first")
@@ -62,7 +61,7 @@ class LiveAttempt:
             listener.bind(f"{folder}/steps")
             listener.listen()
             job = replace(job, procedure=partial(_serve, f"{folder}/steps"))
-            self._outcome = self._thread.submit(_attempt, self._pool, job, account)
+            self._outcome = self._thread.submit(attempt_unrecorded, self._pool, job, account)
             try:
                 while not select.select([listener], [], [], 0.1)[0]:
                     if self._outcome.done():
@@ -111,11 +110,18 @@ class LiveAttempt:
         self._thread.shutdown()
 
 
-def _attempt(pool: Pool, job: Job, account: Account | None) -> Outcome:
-    """One sign-in can end another's session, a one-time code works once, and refusals add up to a locked account."""
+def account_of(job: Job, home: Home) -> Account | None:
+    return None if job.site.account_name is None else Account(home, job.site.origin, job.site.account_name)
+
+
+def attempt_unrecorded(pool: Pool, job: Job, account: Account | None, on_step: OnStep = lambda *_: None) -> Outcome:
+    """Makes an attempt that is no run of a check, in turn with the account's runs.
+
+    One sign-in can end another's session, a one-time code works once, and refusals add up to a locked account.
+    """
     site, started_at = job.site, datetime.now(UTC)
     if not account:
-        return pool.attempt(job, lambda *_: None)
+        return pool.attempt(job, on_step)
 
     def give_up_if_closed() -> None:
         if pool.closed.is_set():
@@ -128,7 +134,7 @@ def _attempt(pool: Pool, job: Job, account: Account | None) -> Outcome:
         notes = account.read()
         notes.refusals = backoff.unless_password_changed(notes.refusals, site)
         wait_for_new_code(pool, notes.code_spent_until, site.code_lifetime)
-        outcome = pool.attempt(job, lambda *_: None)
+        outcome = pool.attempt(job, on_step)
         notes.code_spent_until = max(notes.code_spent_until, outcome.code_spent_until)
         if outcome.was_refused:
             backoff.record_refusal(notes, site, started_at)
