@@ -47,8 +47,9 @@ def upgrade_data(db: sqlite3.Connection, home: Home, version: int) -> list[Path]
     if version == _ONE_RESULT_FORM:
         _upgrade_retried_runs(db)
         _upgrade_waiting_results(db, home)
-        for folder in all_folders(home.scripts) if any(home.scripts.glob("*/screenshots")) else []:
-            _copy_step_pictures(folder)
+        with suppress(OSError):  # a script that cannot be opened must not keep the database shut
+            for folder in all_folders(home.scripts) if any(home.scripts.glob("*/screenshots")) else []:
+                _copy_step_pictures(folder)
     return import_files(db, home.path) if version == _ONE_DATABASE else []
 
 

@@ -86,3 +86,12 @@ def test_a_damaged_result_does_not_stop_the_upgrade(home):
         db.execute("UPDATE results SET result = '{}' WHERE run_id != ?", [RETRIED])
     with History(home.database) as history:
         assert len(history.get(RETRIED).other_attempts) == 2
+
+
+def test_a_script_that_cannot_be_opened_does_not_stop_the_upgrade(home):
+    folder = ScriptFolder(home.scripts, "chat/acme", "https://chat.example.com")
+    keep_pass(folder, [chat("Send")], "first", review=False)
+    (folder.path / "screenshots").mkdir()
+    (folder.path / "baseline.yaml").mkdir()  # it fails as another user's file does, for root too
+    with History(home.database) as history:
+        assert len(history.get(RETRIED).other_attempts) == 2
