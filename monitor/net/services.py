@@ -18,7 +18,7 @@ logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs each address, a
 
 def status_of(request: httpx.Request, timeout: httpx.Timeout, *, redirects: int = 0, verify: bool = True) -> int:
     """Returns the last answer's status, after at most so many `redirects`. No body is read. Raises NoAnswer."""
-    request.headers["User-Agent"] = "synthmon"
+    request.headers.update({"Accept": "*/*", "User-Agent": "synthmon"})  # firewalls may refuse a request without them
     try:
         context = _trusted_by_apprise() if verify else checking_nothing()
         proxy = _proxy_for(request.url, context)

@@ -41,3 +41,8 @@ def test_an_account_in_the_address_is_sent_and_nothing_is_logged(site, caplog):
     caplog.set_level(logging.DEBUG)
     get(site.url.replace("//", "//u:gate@") + "/s3cret")
     assert site.hits[0].headers["Authorization"] == "Basic dTpnYXRl" and "s3cret" not in caplog.text
+
+
+def test_it_says_what_it_accepts_since_a_firewall_may_refuse_a_request_that_does_not(site):
+    get(site.url)
+    assert site.hits[0].headers.get("Accept") == "*/*"
