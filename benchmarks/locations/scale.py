@@ -136,7 +136,7 @@ def carry(checks: int, seconds: float) -> tuple[bool, str]:
     )
     for name, cost in measured.items():
         print(f"  {name}: {cost}", flush=True)
-    is_met = not missed and percentiles[98] < MOST_LATE and memory < MOST_MB and backlog < checks / 10
+    is_met = not missed and percentiles[98] < MOST_LATE and memory < MOST_MB and waiting < checks / 10
     return is_met, f"{checks:,} checks in {memory:.0f} MB, {percentiles[98]:.2f} s late"
 
 
