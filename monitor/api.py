@@ -1,6 +1,7 @@
 """`Session` takes a flow's steps from Python, one at a time, and judges them as a scheduled run does."""
 
 import shutil
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -102,6 +103,8 @@ class Session(_Steps):
             self._project = load_project(root) if profile else _project_for(profile_keys, root)
             self._check = _check_for(self._project, profile or "site", flow, given)
         self._attempt: LiveAttempt | None = None
+        self._was_opened = False
+        self._one_at_a_time = threading.Lock()
         self._taken: list[WrittenStep] = []
         self.run_id = new_run_id(datetime.now(UTC))
         self.evidence = self._project.home / "api" / self.run_id
@@ -109,6 +112,8 @@ class Session(_Steps):
         self.variables: dict[str, str] = {}  # what steps have captured, apart from secrets
 
     def __enter__(self) -> Self:
+        if self._was_opened:  # it would repeat the cleanup, and write over the evidence
+            raise RuntimeError("a session is used once; make a new `Session` for each `with` block")
         home = Home(self._project.home)
         home.create()
         self.evidence.parent.mkdir(mode=0o700, exist_ok=True)
@@ -119,6 +124,7 @@ class Session(_Steps):
             job = self._job(home)
         with self._as_failure_of("starting the session"):
             self._attempt = LiveAttempt(job, home)
+        self._was_opened = True
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -136,14 +142,15 @@ class Session(_Steps):
     def step(self, step: str | Mapping[str, Any]) -> StepResult:
         """Takes a step as YAML has it, such as `{"click": "Billing"}`. Raises StepFailed, or ConfigError."""
         written = _parsed(step, self._project)
-        self._require_fit(written)
-        return [self._take_written(entry) for entry in written][-1]
+        with self._one_at_a_time:
+            self._require_fit(written)
+            return [self._take_written(entry) for entry in written][-1]
 
     def controls(self) -> list[Control]:
         """Lists what can be named on the page, in reading order. It opens the site if no step has."""
-        if not any(step.needs_browser for step in _steps_of(self._taken)):
-            self._take([OPEN_THE_SITE])
-        with self._as_failure_of("listing the controls"):
+        with self._one_at_a_time, self._as_failure_of("listing the controls"):
+            if not any(step.needs_browser for step in _steps_of(self._taken)):
+                self._take([OPEN_THE_SITE])
             return self._open_attempt().controls()
 
     def _take_written(self, written: WrittenStep) -> StepResult:
@@ -211,6 +218,8 @@ def _method_for(verb: str) -> Callable[..., Any]:
                 raise TypeError(f"{verb}() takes one text or dict, and no keywords but `name` and `timeout`")
             if value is not None and not model.shorthand:
                 raise TypeError(f"{verb}() takes its options as keywords or as one dict, but not both")
+            if value is not None and model.shorthand in options:
+                raise TypeError(f"{verb}() was given `{model.shorthand}` twice: as its first argument, and by name")
             value = options if value is None else {model.shorthand: value, **options}
         beside = {key: given for key, given in {"name": name, "timeout": timeout}.items() if given is not None}
         return self.step({verb: Null() if value is None else value, **beside})

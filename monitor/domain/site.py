@@ -97,7 +97,7 @@ _USUAL_PERIOD = 30  # seconds, of a one-time code
 
 @dataclass(frozen=True)
 class Site:
-    url: str
+    url: str = field(repr=False)  # a reference may have put a secret in it
     allowed_origins: tuple[str, ...] = ()  # as `origin_of` writes them
     vars: dict[str, str] = field(default_factory=dict)
     username: str | None = field(default=None, repr=False)

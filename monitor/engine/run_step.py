@@ -162,7 +162,7 @@ def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
     except StepFailed as failed:
         failure = explained_by_page(failed.finding, step_run)
     except Unresponsive:
-        failure = _stalled(step_run)
+        failure = stalled(attempt)
     except BrowserFailed as error:
         failure = browser_failure(BrowserFailed(attempt.vault.scrub(str(error))))
     except Exception as error:  # a bug of ours must still end in a result
@@ -203,8 +203,8 @@ def _with_retry_after(finding: Finding, step_run: StepRun) -> Finding:
     return replace(finding, retry_after=max(asked, default=None))
 
 
-def _stalled(step_run: StepRun) -> Finding:
-    attempt = step_run.attempt
+def stalled(attempt: Attempt) -> Finding:
+    """Says why the page gave no answer, and marks it as frozen."""
     attempt.frozen = True
     if not attempt.tab.browser_answers():
         return browser_failure(BrowserFailed("the browser stopped answering"))

@@ -57,6 +57,7 @@ class LiveAttempt:
             raise RuntimeError("this thread has a session open on the same account; end that one first")
         _accounts_in_use.update(self._in_use)
         self._pool, self._thread = Pool(1), ThreadPoolExecutor(1)
+        self._was_interrupted = False
         with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
             listener.bind(f"{folder}/steps")
             listener.listen()
@@ -91,11 +92,17 @@ class LiveAttempt:
             self._close()
 
     def _ask(self, question: Callable[["Run"], Any]) -> Any:
+        if self._was_interrupted:  # the next answer would be the one to the earlier question
+            raise StepFailed(Finding(Cause.INTERNAL, "An earlier step was interrupted, so only the cleanup is left."))
         try:
             self._connection.send(question)
             answer = self._connection.recv()
         except (EOFError, OSError):
             raise self._ended() from None
+        except BaseException:  # such as Ctrl+C, or a test's own time limit
+            self._was_interrupted = True
+            self._pool.interrupt()
+            raise
         if isinstance(answer, Finding):
             raise StepFailed(answer)
         return answer
@@ -167,10 +174,19 @@ def _take(steps: Sequence[Step], cleanup: Sequence[Step], run: "Run") -> tuple[S
     return result, {name: vault.scrub(value) for name, value in run.variables.items()}
 
 
-def _controls(run: "Run") -> list[Control]:
+def _controls(run: "Run") -> list[Control] | Finding:
+    from monitor.browser.bidi import BrowserFailed, Unresponsive
+    from monitor.engine.redaction import finding_for_output
+    from monitor.engine.run_step import browser_failure, stalled
     from monitor.pilots.view import words_near
 
-    page, shown = run.settled(), run.attempt.vault.for_output
+    vault, shown = run.attempt.vault, run.attempt.vault.for_output
+    try:
+        page = run.settled()
+    except Unresponsive:
+        return finding_for_output(stalled(run.attempt), vault)
+    except BrowserFailed as error:
+        return browser_failure(BrowserFailed(vault.scrub(str(error))))
     return [
         Control(control.role, shown(name), shown(words_near(control, page)), control.disabled, control.checked)
         for control in page.controls

@@ -288,6 +288,12 @@ class Pool:
             for worker in self._busy:
                 worker.resume()
 
+    def interrupt(self) -> None:
+        """Ends the step in progress in each browser, and leaves the attempt to take its cleanup."""
+        with self._changed:
+            for worker in self._busy:
+                worker.child.interrupt()
+
     def resize(self, size: int) -> None:
         self._browser_slots.resize(size)
         with self._changed:

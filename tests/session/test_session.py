@@ -1,10 +1,13 @@
 """`monitor.api.Session`, with a real worker and browser."""
 
 import contextlib
+import os
+import signal
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -190,3 +193,89 @@ def test_a_program_that_is_killed_leaves_no_browser(site):
         program.kill()
     _, alive = psutil.wait_procs(children, timeout=30)
     assert len(children) > 2 and [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+@contextlib.contextmanager
+def ctrl_c_once(requested: threading.Event):
+    main = threading.main_thread().ident
+    threading.Thread(target=lambda: requested.wait(60) and signal.pthread_kill(main, signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        yield
+
+
+def test_ctrl_c_ends_the_step_and_the_cleanup_is_still_taken(site):
+    requested = threading.Event()
+    site.routes |= {"/slow": lambda request: requested.set() or time.sleep(15) or request.answer(200, "ok"), "/x": "{}"}
+    with ctrl_c_once(requested), Session("site") as session:
+        session.cleanup.request("DELETE /x")
+        began = time.monotonic()
+        session.request("/slow")
+    assert time.monotonic() - began < 14 and site.hits[-1].method == "DELETE"
+
+
+def test_a_step_is_never_given_the_result_of_one_that_was_interrupted(site):
+    requested = threading.Event()
+    site.routes |= {"/slow": lambda request: requested.set() or time.sleep(1) or request.answer(200, "ok"), "/x": 500}
+    with Session("site") as session:
+        with ctrl_c_once(requested):
+            session.request("/slow")
+        with pytest.raises(StepFailed, match="interrupted"):
+            session.request("/x")
+
+
+def test_each_thread_gets_the_result_of_its_own_step(site):
+    site.routes |= {"/good": "{}", "/bad": 500}
+
+    def passes(path):
+        with contextlib.suppress(StepFailed):
+            return path in session.request(path).name
+        return False
+
+    with Session("site") as session, ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(passes, ["/good", "/bad"] * 20)) == [True, False] * 20
+
+
+def test_a_session_is_used_once_so_that_its_cleanup_is_not_repeated(site):
+    site.routes["/notes/last"] = "{}"
+    with (session := Session("site")):
+        session.cleanup.request("DELETE /notes/last")
+    with pytest.raises(RuntimeError, match="new `Session`"), session:
+        pass
+    assert len(site.hits) == 1
+
+
+def test_a_keyword_does_not_replace_the_first_argument():
+    with pytest.raises(TypeError, match="`text` twice"):
+        Session("site").cleanup.expect("Invoices", text="Paid")
+
+
+def test_listing_the_controls_of_a_frozen_page_leaves_the_cleanup_to_be_taken(site):
+    may_freeze, frozen = threading.Event(), threading.Event()
+    site.routes |= {
+        "/": page(
+            "Hello <button onclick=\"say('Hi')\">Hi</button><script>(async () => {"
+            "while (await (await fetch('/now')).text() != 'yes') await new Promise(go => setTimeout(go, 700));"
+            "navigator.sendBeacon('/frozen'); for (;;); })()</script>"
+        ),
+        "/now": lambda request: request.answer(200, "yes" if may_freeze.is_set() else "no"),
+        "/frozen": lambda request: frozen.set() or request.answer(200, "ok"),
+        "/x": "{}",
+    }
+    with Session("site") as session:
+        session.cleanup.request("DELETE /x")
+        session.expect("Hello")
+        may_freeze.set()
+        frozen.wait(3)
+        with pytest.raises(StepFailed) as failed:
+            session.controls()
+    assert failed.value.cause == "timeout" and site.hits[-1].method == "DELETE"
+
+
+def test_pytest_shows_no_secret_among_the_locals(bench, site):
+    bench.profile["url"] = site.url + "/?token=${TOKEN}"
+    bench.write("login")
+    source = "from monitor.api import Session\ndef test_it():\n    with Session('site'), Session('site'): pass"
+    (bench.root / "test_it.py").write_text(source)
+    command = [sys.executable, "-m", "pytest", "--showlocals", "-vv", "test_it.py"]
+    shown = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TOKEN": KEY}).stdout
+    assert "Site(" in shown and KEY not in shown
