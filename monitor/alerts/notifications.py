@@ -77,7 +77,7 @@ def _notify_of_checks(context: Context, incident: Incident, as_of: datetime | No
         if not last or last.in_doubt:
             reason, last = Reason.OPENED, None
         elif _rank(level) < _rank(last) or level.verdict not in notified:
-            reason = Reason.CHANGED  # so verdicts that alternate are notified once
+            reason = Reason.CHANGED  # so verdicts that alternate get one notice
         elif level.cause == Cause.CERTIFICATE_ENDING != last.cause and last.verdict == Verdict.DEGRADED:
             reason = Reason.CHANGED  # an earlier DEGRADED must not hide it
         elif fresh:
@@ -86,7 +86,7 @@ def _notify_of_checks(context: Context, incident: Incident, as_of: datetime | No
             continue
         elif any(not check.ack and (_rank(level) != _rank(last) or _reminds(context, check)) for check in checks):
             reason = Reason.REMINDER
-        else:  # if it gets worse again, that will be notified
+        else:  # if it gets worse again, that will get a notice
             incident.notified[destination] = level.model_copy(update={"at": last.at, "verdicts": notified})
             continue
         incident.notified[destination] = level.model_copy(update={"verdicts": notified | {level.verdict}})

@@ -278,7 +278,7 @@ class _Name:
         return [other for other in apart if around in other.path]
 
     def _others(self, item: Control | Block, fork: int) -> list[Block]:
-        """Returns the rest of the text in the part that the two share, but for that on buttons."""
+        """Returns the rest of the text in the part that the two share, apart from the text on buttons."""
         texts = self._texts(self.block.path[fork - 1], besides=item)
         return [text for text in texts if text is not self.block and text.node not in self._button_nodes]
 

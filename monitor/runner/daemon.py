@@ -133,7 +133,7 @@ _WATCHER_START_UP = 10  # seconds
 
 
 def wait_for_checks(live: LiveProject, stop: Event) -> bool:
-    """Wait until the files give a check to run. Returns False if told to stop first. It writes no pulse."""
+    """Waits until the files give a check to run. Returns False if told to stop first. It writes no pulse."""
     while not live.checks:
         _log_problems(live.problems)
         log.error("no check can run, since none has a good version; waiting for the files to be fixed")

@@ -92,8 +92,8 @@ class Fault(BaseModel, frozen=True):
     name: str = "monitor"  # in a notice's subject
     cause: str
     description: str
-    over: str | None = None  # what to say when it ends; without this it is notified once, and never again
-    suspected: bool = False  # it is not notified until it has been seen again
+    over: str | None = None  # what to say when it ends; without this it gets one notice, and never another
+    suspected: bool = False  # it gets no notice until it has been seen again
     target: str | None = None  # the key of the one that is at fault, and need not be notified
 
 
