@@ -13,7 +13,7 @@ WAITING = page("<h1>Shop</h1>", "fetch('/greeting').then((got) => got.text()).th
 def pausing(bench, site, greetings):
     """The first request for the greeting stops them for longer than the step's time."""
     bench.run("expect: Hello", page("Hello"))
-    group, pauses = bench.pool._idle[0]._child._process.pid, [6]
+    group, pauses = bench.pool._idle[0].child._process.pid, [6]
 
     def greet(request):
         if pauses:

@@ -46,7 +46,7 @@ def test_nothing_is_carried_from_one_run_to_the_next(bench):
 
 def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
     bench.run("expect: Hello", page("Hello"))
-    [worker] = psutil.Process(bench.pool._idle[0]._child._process.pid).children()
+    [worker] = psutil.Process(bench.pool._idle[0].child._process.pid).children()
     for browser in worker.children():
         browser.kill()
     result = bench.run("expect: Hello")
@@ -55,7 +55,7 @@ def test_a_browser_that_died_while_idle_does_not_fail_the_next_run(bench):
 
 def test_a_hung_worker_is_killed_and_its_run_recorded(bench, site, history, monkeypatch):
     bench.run("expect: Hello", page("Hello"))
-    worker = psutil.Process(bench.pool._idle[0]._child._process.pid)
+    worker = psutil.Process(bench.pool._idle[0].child._process.pid)
     monkeypatch.setattr("monitor.runner.pool._GRACE", 0)
     site.routes["/"] = lambda _: worker.suspend()
     result = bench.run("expect: Hello", timeout="5s")
@@ -180,7 +180,7 @@ def test_the_browser_and_its_driver_inherit_no_secret(bench, monkeypatch):
     bench.pool, bench.settings["model"] = Pool(1), {"enabled": False}
     try:
         result = bench.run("expect: Tokyo", page("Zone", "say(Intl.DateTimeFormat().resolvedOptions().timeZone)"))
-        worker = psutil.Process(bench.pool._idle[0]._child._process.pid)
+        worker = psutil.Process(bench.pool._idle[0].child._process.pid)
         [driver], own = worker.children(), worker.environ()
         given, seen = driver.environ(), environments(worker.children(recursive=True))
     finally:
