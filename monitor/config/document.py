@@ -11,8 +11,8 @@ import yaml
 from pydantic import ValidationError
 from yaml.composer import Composer
 
-from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, ConfigError, Problem, dotted
-from monitor.domain.options import ConfigModel, KeyPath, Null, Quoted, Stage, mistakes_in, plain_key
+from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, ConfigError, KeyPath, Problem, dotted
+from monitor.domain.options import ConfigModel, Null, Quoted, Stage, mistakes_in, plain_key
 
 MAX_DEPTH = 20
 MAX_NODES = 20_000

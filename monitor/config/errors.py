@@ -1,12 +1,12 @@
-"""What goes wrong with configuration. No message here ever holds a value, since any value may be a secret."""
+"""Defines the base of every model of what a user writes, and puts pydantic's errors in the user's words."""
 
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from monitor.domain.options import KeyPath, Mistake
-
+KeyPath = tuple[str | int, ...]
+Mistake = tuple[KeyPath, str]  # where in a file's data, and what to do about it
 # What a word processor makes of quotes. Kept in a password or a `no_text`, they would never match anything.
 IN_CURLY_QUOTES = re.compile(r"[“”„][^“”]*[“”]|[‘’][^‘’]*[‘’]")
 CURLY_QUOTES = "curly quotes would be part of the value; use straight ones, or put straight ones around them"

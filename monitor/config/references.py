@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from monitor.config.document import M
 from monitor.config.envfile import environment, own_variables
-from monitor.config.errors import SecretUnavailable
+from monitor.config.errors import KeyPath, SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile, read_ca
 from monitor.config.settings import NO_SERVER, NO_TEMPORAL_EXTRA, Alerts, ModelSettings, Settings, Temporal, has_sdk
 from monitor.config.sources import REFERENCE, substitute
-from monitor.domain.options import ConfigModel, KeyPath, Stage, mistakes_in
+from monitor.domain.options import ConfigModel, Stage, mistakes_in
 from monitor.domain.site import DEVICES, Passkey, Proxy, Site
 from monitor.domain.url_secrets import referenced_parts
 

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import Field, ValidationError, create_model
 
 from monitor.config.document import Source
-from monitor.config.errors import ConfigError, Problem
-from monitor.domain.options import ConfigModel, KeyPath, Null, Stage, mistakes_in, plain_key, suggest
+from monitor.config.errors import ConfigError, KeyPath, Problem
+from monitor.domain.options import ConfigModel, Null, Stage, mistakes_in, plain_key, suggest
 from monitor.domain.values import Duration, FileName, Text
 from monitor.engine.step import Form, Step
 from monitor.steps import ELSEWHERE, STEPS, step_class

@@ -19,14 +19,14 @@ from typing import Any
 
 from monitor.config.document import Source, read_document
 from monitor.config.envfile import DASHBOARD_PASSWORD, environment
-from monitor.config.errors import ConfigError, Problem, SecretUnavailable, in_order
+from monitor.config.errors import ConfigError, KeyPath, Problem, SecretUnavailable, in_order
 from monitor.config.profile import read_ca
 from monitor.config.project import Project, load_settings_alone
 from monitor.config.references import MODEL_ON_DEMAND, asks_for_model, resolve, resolve_settings, resolve_site
 from monitor.config.review import unresolved, warnings
 from monitor.config.settings import NO_SERVER, Alerts
 from monitor.config.sources import REFERENCE, file_variable, substitute
-from monitor.domain.options import KeyPath, plain_key
+from monitor.domain.options import plain_key
 from monitor.domain.placeholders import expand, names_in
 from monitor.domain.site import as_pem, is_loopback
 

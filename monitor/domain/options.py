@@ -12,8 +12,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
 
-KeyPath = tuple[str | int, ...]
-Mistake = tuple[KeyPath, str]  # where in a file's data, and what to do about it
+_Mistake = tuple[tuple[str | int, ...], str]  # the keys that lead to it, and what to do about it
 _MESSAGES = {
     "string_type": "expected text, not a list or mapping; quote this value if it starts with [ or {",
     "bool_parsing": "expected true or false",
@@ -113,14 +112,14 @@ class ConfigModel(BaseModel):
         return not cls.model_fields[key].is_required()
 
 
-def mistakes_in(error: ValidationError) -> list[Mistake]:
+def mistakes_in(error: ValidationError) -> list[_Mistake]:
     details = error.errors()
     bad_keys = [detail for detail in details if isinstance(detail["input"], _BadKey)]
     misspelt = {(*detail["loc"][:-1], detail["input"].meant) for detail in bad_keys}
     return [_mistake(detail) for detail in details if not (detail["type"] == "missing" and detail["loc"] in misspelt)]
 
 
-def _mistake(error: ErrorDetails) -> Mistake:
+def _mistake(error: ErrorDetails) -> _Mistake:
     path = tuple(part.strip() if isinstance(part, str) else part for part in error["loc"] if part != "[key]")
     context = error.get("ctx", {})
     if isinstance(error["input"], _BadKey):

@@ -9,3 +9,9 @@ def test_every_step_loads_without_the_slow_libraries():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "monitor.steps.capture" in loaded
     assert loaded & SLOW_TO_LOAD == set()
+
+
+def test_help_and_up_load_no_models():
+    code = "import sys; from monitor.cli import app, up; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "monitor.cli.up" in loaded and "pydantic" not in loaded
