@@ -199,18 +199,23 @@ def test_a_program_that_is_killed_leaves_no_browser(site):
 def ctrl_c_once(requested: threading.Event):
     main = threading.main_thread().ident
     threading.Thread(target=lambda: requested.wait(60) and signal.pthread_kill(main, signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        yield
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_ctrl_c_ends_the_step_and_the_cleanup_is_still_taken(site):
-    requested = threading.Event()
-    site.routes |= {"/slow": lambda request: requested.set() or time.sleep(15) or request.answer(200, "ok"), "/x": "{}"}
+    requested, over = threading.Event(), threading.Event()
+    site.routes |= {"/slow": lambda request: requested.set() or over.wait(120), "/x": "{}"}
     with ctrl_c_once(requested), Session("site") as session:
         session.cleanup.request("DELETE /x")
-        began = time.monotonic()
-        session.request("/slow")
-    assert time.monotonic() - began < 14 and site.hits[-1].method == "DELETE"
+        session.request("/slow", timeout="60s")
+    over.set()
+    trace = (session.evidence / "attempt-1/trace.jsonl").read_text()
+    assert "told to stop" in trace and site.hits[-1].method == "DELETE"
 
 
 def test_a_step_is_never_given_the_result_of_one_that_was_interrupted(site):
