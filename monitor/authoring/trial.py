@@ -112,7 +112,7 @@ def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page],
 
 
 def _all_hold(steps: Sequence[Step], page: Page, attempt: Attempt) -> bool:
-    checks = [expanded(step, attempt.variables | {"run_id": attempt.run_id}) for step in steps]
+    checks = [expanded(step, attempt.given) for step in steps]
     if any(unmet(check.expectation, page, attempt.vault.reveal) for check in checks if isinstance(check, Expect)):
         return False
     claims = [attempt.vault.scrub(check.claim) for check in checks if isinstance(check, Judge)]

@@ -127,6 +127,11 @@ class Attempt:
         return UserInput(self.tab)
 
     @property
+    def given(self) -> dict[str, str]:
+        """The variables that every step has, before any is captured."""
+        return self.variables | {"run_id": self.run_id}
+
+    @property
     def model_drives(self) -> bool:
         return self.pilot == "model"
 

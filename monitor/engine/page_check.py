@@ -122,15 +122,9 @@ def _guest_until(step_run: StepRun, page: Page) -> float:
 
 
 def _new_anomalies(seen: PageState, step_run: StepRun) -> list[Anomaly]:
-    is_first_pass = _key(step_run) not in step_run.attempt.scripts.baseline.steps
+    is_first_pass = step_run.history_key not in step_run.attempt.scripts.baseline.steps
     found = page_rules.anomalies(seen)
     return [anomaly for anomaly in found if new_on_the_page.test(SeenAnomaly(anomaly, seen.baseline, is_first_pass))]
-
-
-def _key(step_run: StepRun) -> str:
-    """Names the step in the baseline. A `login` sees other pages when it takes up a shared session."""
-    is_resumed = step_run.step.signs_in and step_run.attempt.resumed
-    return f"{step_run.key} resumed" if is_resumed else step_run.key
 
 
 def _learn(seen: PageState, step_run: StepRun) -> None:
@@ -146,7 +140,7 @@ def _learn(seen: PageState, step_run: StepRun) -> None:
     watch.answered |= working
     watch.left_open |= left_open
     watch.baseline = watch.baseline.adding(
-        steps=[_key(step_run)], working=sorted(working), in_json=sorted(in_json), long_polls=sorted(left_open)
+        steps=[step_run.history_key], working=sorted(working), in_json=sorted(in_json), long_polls=sorted(left_open)
     )
     seen = replace(seen, baseline=watch.baseline)  # a missing file's name depends on what else has loaded
     new = _new_anomalies(seen, step_run)

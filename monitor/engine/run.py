@@ -117,8 +117,8 @@ class Run:
     def missing_variables(self) -> set[str]:
         """Returns those that the next step uses, and that were to be captured by a step that did not get so far."""
         planned = self.plan[self.position]
-        given = {"run_id", *self.attempt.variables, *self.attempt.vault.names, *self.variables}
-        missing = names_used(planned.step) - given
+        known = {*self.attempt.given, *self.attempt.vault.names, *self.variables}
+        missing = names_used(planned.step) - known
         to_capture = {variable.name for other in self.plan for variable in other.step.sets}
         return missing if planned.cleanup else missing & to_capture
 
@@ -139,9 +139,9 @@ class Run:
 
     def _watch_for_secrets(self) -> None:
         """A page shows a secret, and is photographed, before the step that captures it begins."""
-        vault, given = self.attempt.vault, self.attempt.variables | {"run_id": self.attempt.run_id}
+        vault = self.attempt.vault
         for step in (planned.step for planned in self.plan if any(variable.secret for variable in planned.step.sets)):
-            for variable in expanded(step, given, self.variables).sets:
+            for variable in expanded(step, self.attempt.given, self.variables).sets:
                 if variable.secret and variable.matches and not names_in(variable.matches) - vault.names:
                     vault.scrub.watch_for(variable.name, revealed_pattern(variable.matches, vault.reveal))
 

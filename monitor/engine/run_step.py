@@ -55,16 +55,15 @@ class StepOutcome:
 
 def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[str, str]) -> StepOutcome:
     """`page` is as the step before left it, and `captured` has the variables that earlier steps have set."""
-    given = attempt.variables | {"run_id": attempt.run_id}
     used = {name: captured[name] for name in names_used(planned.step) & captured.keys()}
     of_this_run = {"run_id": attempt.run_id} | used
     name, started_at = expanded(planned.step, attempt.variables).name, datetime.now(UTC)
     step_run = StepRun(
         attempt=attempt,
-        step=expanded(planned.step, given, captured),
+        step=expanded(planned.step, attempt.given, captured),
         key=planned.key,
         is_cleanup=planned.cleanup,
-        following=planned.following and expanded(planned.following, given, captured),
+        following=planned.following and expanded(planned.following, attempt.given, captured),
         ladder=ladder_for(planned.step, planned.key, attempt, of_this_run),
         first_interaction=len(attempt.interactions),
         first_request=len(attempt.client.requests),
@@ -251,8 +250,7 @@ def _waits_of(step_run: StepRun, position: int, load: OwnLoad) -> list[Wait]:
     step = step_run.step
     if step_run.is_cleanup or step.has_time_budget:
         return []
-    is_resumed = step.signs_in and step_run.attempt.resumed  # which asks the site for other things
-    key = f"{step_run.key} resumed" if is_resumed else step_run.key
+    key = step_run.history_key
     return [
         Wait(position, f"{key} {what}", round(waited * 1000), round((max(own, 0) + load.paused) * 1000))
         for what, waited, own in _measured_waits(step_run, load)

@@ -89,6 +89,12 @@ class StepRun:
         return self.step.timeout or self.attempt.step_timeout
 
     @property
+    def history_key(self) -> str:
+        """The key of its baseline and usual times. A `login` that takes up a shared session sees other pages."""
+        is_resumed = self.step.signs_in and self.attempt.resumed
+        return f"{self.key} resumed" if is_resumed else self.key
+
+    @property
     def interactions(self) -> list[Interaction]:
         return self.attempt.interactions[self.first_interaction :]
 
