@@ -1,6 +1,7 @@
 #!/bin/sh
 # Make sure that there is a `temporal` command, which holds a server. The tests and `make locations` use it.
 set -eu
+. scripts/common.sh
 
 command -v temporal >/dev/null && exit 0
 conda_install temporal temporalio-cli && exit 0
