@@ -20,15 +20,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
 
-from monitor.domain.placeholders import ADDRESS
+from monitor.domain.placeholders import ADDRESS, JMESPATH, JSON, expand, names_in
 from monitor.domain.values import Count, Duration, Many, Text, from_text, not_empty
 from monitor.engine.step import Expectation, Fields, Form, Step
 from monitor.steps.options import Address, ExpectOptions, Headers, StepOptions
+from monitor.steps.request import Json, Query
 
 if TYPE_CHECKING:
     from monitor.engine.step_run import StepRun
 
 MAX_ROUNDS = 100
+MESSAGE_SLOT = "{{message:}}"  # stands for `{{ message }}` in an API's `body`, where no variable of that name fills it
 _IMPROVISE = ("improvise", None, None)
 
 
@@ -45,6 +47,8 @@ class ChatApi:
     model: str | None = None
     stream: bool = True
     headers: Fields = ()
+    body: str | None = field(default=None, metadata=JSON)
+    reply: str | None = field(default=None, metadata=JMESPATH)
 
 
 def _rounds(text: str) -> tuple[int, int]:
@@ -88,17 +92,36 @@ class ChatOptions(StepOptions):
     )
     reply_timeout: Duration = Field(default=60.0, description="How long each reply may take to finish.")
     slow_after: Duration | None = Field(default=None, description="A slower reply makes the run degraded.")
-    api: Address | None = Field(default=None, description="Talk to this OpenAI-compatible endpoint, not to the page.")
+    first_text_within: Duration | None = Field(
+        default=None, description="A reply whose first words come later makes the run degraded."
+    )
+    api: Address | None = Field(default=None, description="Talk to this JSON endpoint, and not to the page.")
     model: Text | None = Field(default=None, description="With `api`: the model to ask for.")
     stream: bool = Field(default=True, description="With `api`: `false` asks for each reply in one piece.")
     headers: Headers = Field(default={}, description="With `api`: more request headers.")
+    body: Json | None = Field(
+        default=None, description="With `api`: the JSON to send, with `{{ message }}` where the message goes."
+    )
+    reply: Query | None = Field(
+        default=None, description="With `api`: a JMESPath to the reply's text, in the answer or in each event."
+    )
 
     @model_validator(mode="after")
     def _fits_page_or_api(self) -> Self:
-        if not self.api and (misplaced := self.model_fields_set & {"model", "stream", "headers"}):
+        if not self.api and (misplaced := self.model_fields_set & {"model", "stream", "headers", "body", "reply"}):
             raise ValueError(f"`{min(misplaced)}` goes only with `api`; add that, or remove it")
         if self.api and self.replies != 1:
             raise ValueError("an `api` gives one reply; remove `replies`, and use `for_each` for several models")
+        return self
+
+    @model_validator(mode="after")
+    def _body_is_whole(self) -> Self:
+        if self.body is None:
+            return self
+        if "message" not in names_in(self.body):
+            raise ValueError('`body` has no place for the message; write one such as {question: "{{ message }}"}')
+        if beside := self.model_fields_set & {"model", "stream"}:
+            raise ValueError(f"`body` is all that is sent; move `{min(beside)}` into it")
         return self
 
     def in_words(self) -> str:
@@ -119,9 +142,16 @@ class ChatOptions(StepOptions):
         written = [(message.say.strip().lower(), message.expect, message.judge) for message in messages]
         api = None
         if self.api:
-            api = ChatApi(url=self.api, model=self.model, stream=self.stream, headers=tuple(self.headers.items()))
+            api = ChatApi(
+                url=self.api,
+                model=self.model,
+                stream=self.stream,
+                headers=tuple(self.headers.items()),
+                body=self.body and expand(self.body, {"message": MESSAGE_SLOT}),
+                reply=self.reply,
+            )
         said = "improvise" if written == [_IMPROVISE] else messages
-        return self.rounds, said, self.replies, self.reply_timeout, self.slow_after, api
+        return self.rounds, said, self.replies, self.reply_timeout, self.slow_after, self.first_text_within, api
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +163,7 @@ class Chat(Step):
     replies: int | tuple[str, ...] = 1
     reply_timeout: float = 60
     slow_after: float | None = None
+    first_text_within: float | None = None
     api: ChatApi | None = None
 
     written_as = Form(ChatOptions, ChatOptions.values, ChatOptions.in_words)

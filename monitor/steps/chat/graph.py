@@ -12,7 +12,7 @@ from langgraph.runtime import Runtime
 
 from monitor.domain.result import Round
 from monitor.domain.script import ReplyMemory
-from monitor.domain.text import quoted, seconds
+from monitor.domain.text import quoted
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.loop import ENDLESS, Subgraph, open_site, run_task
 from monitor.engine.plan import Task
@@ -25,6 +25,7 @@ from monitor.steps.chat.api import ask_api
 from monitor.steps.chat.contrast import OPENER, sum_question
 from monitor.steps.chat.degeneration import Exchange
 from monitor.steps.chat.exchange import OpenChat, ask_page
+from monitor.steps.chat.pace import judge_pace
 from monitor.steps.chat.reading import Question
 from monitor.steps.chat.transcript import Transcript, model_changed
 from monitor.steps.expect import Judged, judged_false, judged_true, noted_opinion
@@ -103,7 +104,6 @@ def ask(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
             exchanges = [replace(exchange, approved=True) for exchange in exchanges]
     except StepFailed as failed:
         raise StepFailed(_in_round(failed.finding, number)) from None
-    _note_slowness(step, step_run)
     return {"due": state["due"][1:], "exchanges": (*state["exchanges"], *exchanges)}
 
 
@@ -163,6 +163,7 @@ def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     step_run.learned["memory"] = memory if memory != ReplyMemory() else None
     declines_sums = any(ruling.fired(contrast.declines_sums) for _, ruling in transcript.rulings)
     step_run.to_prove = _TO_PROVE_WITHOUT_SUMS if declines_sums else _TO_PROVE
+    judge_pace(step, step_run)
     return {}
 
 
@@ -252,18 +253,6 @@ def _ask_model(claim: str, round_: Round, step_run: StepRun) -> None:
     opinion = noted_opinion(judge_reply(attempt.need_model("`judge`"), claim, round_), step_run)
     seen = Judged(page=step_run.page, text=claim, opinion=opinion)
     step_run.notes += step_run.judge((judged_false, judged_true), seen).evidence
-
-
-def _note_slowness(step: Chat, step_run: StepRun) -> None:
-    times, limit = [(round_.complete_ms or 0) / 1000 for round_ in step_run.rounds], step.slow_after
-    if not limit or max(times) <= limit or (step_run.degraded and step_run.degraded.cause != Cause.SLOW):
-        return
-    worst, allowed, over = seconds(max(times)), seconds(limit), sum(time > limit for time in times)
-    description = f"The reply took {worst}, which is over the {allowed} allowed."
-    if len(times) > 1:
-        verb = "was" if over == 1 else "were"
-        description = f"The slowest reply took {worst}, and {over} of {len(times)} {verb} over the {allowed} allowed."
-    step_run.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", worst)
 
 
 def _in_round(finding: Finding, number: int) -> Finding:
