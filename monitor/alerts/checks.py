@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from monitor.alerts.context import Context, is_graver
 from monitor.alerts.project_files import AlertPolicy
 from monitor.domain.result import Result
-from monitor.domain.verdict import Cause, Verdict
+from monitor.domain.verdict import ENDING, Cause, Verdict
 from monitor.store.incidents import CheckState, Episode
 
 FAILED, RETRIED, DEGRADED, HEALTHY = "x", "r", "d", "."
@@ -96,6 +96,7 @@ def observe(context: Context, check: CheckState, result: Result, *, suppressed: 
     """
     policy, was_overdue = context.policy(check), check.overdue
     failed = result.verdict in policy.verdicts or (was_overdue and not result.verdict.ok)
+    failed = failed and result.cause != Cause.NO_PING_YET  # nothing is wrong until the first ping is late
     if check.heard_at and result.started_at - check.heard_at > _TOO_FAR_APART and not check.unsteady:
         check.recent = check.recent.replace(FAILED, HEALTHY)
     note_run(context, check, result)
@@ -181,7 +182,7 @@ def _after_failure(check: CheckState, result: Result, policy: AlertPolicy, *, is
 
 
 def _after_degraded(check: CheckState, result: Result) -> None:
-    if result.cause == Cause.CERTIFICATE_ENDING and not check.unsteady:  # a date is no noise, so one run is enough
+    if result.cause in ENDING and not check.unsteady:  # a date is no noise, so one run is enough
         _set_trouble(check, result, check.bad_since)
         return
     if check.trouble and check.trouble.verdict != Verdict.DEGRADED:

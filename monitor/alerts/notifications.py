@@ -8,7 +8,7 @@ from monitor.alerts import suppression
 from monitor.alerts.checks import LASTING
 from monitor.alerts.context import GRAVEST_FIRST, Context, is_graver
 from monitor.alerts.s3 import Bucket
-from monitor.domain.verdict import Cause, Verdict
+from monitor.domain.verdict import ENDING, Cause, Verdict
 from monitor.store.incidents import UNKNOWN, CheckState, Episode, Fault, Incident, LastNotice, Notification, Reason
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ def _notify_of_checks(context: Context, incident: Incident, as_of: datetime | No
             reason, last = Reason.OPENED, None
         elif _rank(level) < _rank(last) or level.verdict not in notified:
             reason = Reason.CHANGED  # so verdicts that alternate get one notice
-        elif level.cause == Cause.CERTIFICATE_ENDING != last.cause and last.verdict == Verdict.DEGRADED:
+        elif level.cause in ENDING and level.cause != last.cause and last.verdict == Verdict.DEGRADED:
             reason = Reason.CHANGED  # an earlier DEGRADED must not hide it
         elif fresh:
             reason, lead = Reason.CHANGED, fresh

@@ -33,7 +33,7 @@ from monitor.domain.values import (
     not_empty,
     parse_duration,
 )
-from monitor.engine.step import Step, names_used
+from monitor.engine.step import Step, names_used, verb_of
 
 SHORTEST_INTERVAL = 5
 _MACROS = {
@@ -254,6 +254,10 @@ class Flow(ConfigModel):
     @property
     def needs_browser(self) -> bool:
         return any(step.needs_browser for step in self.all_steps)
+
+    @property
+    def has_heartbeat(self) -> bool:
+        return any(verb_of(step) == "heartbeat" for step in self.steps)
 
     @property
     def has_model_steps(self) -> bool:

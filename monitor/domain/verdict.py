@@ -31,6 +31,8 @@ class Cause(StrEnum):
     PAGE_ERRORS = "page_errors", Verdict.DEGRADED
     REGIONAL_FAILURE = "regional_failure", Verdict.DEGRADED
     CERTIFICATE_ENDING = "certificate_ending", Verdict.DEGRADED
+    DOMAIN_ENDING = "domain_ending", Verdict.DEGRADED
+    EXPIRY_UNKNOWN = "expiry_unknown", Verdict.DEGRADED
 
     UNREACHABLE = "unreachable", Verdict.UNHEALTHY
     SERVER_ERROR = "server_error", Verdict.UNHEALTHY
@@ -48,6 +50,12 @@ class Cause(StrEnum):
     TIMEOUT = "timeout", Verdict.UNHEALTHY
     REPORTED = "reported", Verdict.UNHEALTHY
     BAD_CERTIFICATE = "bad_certificate", Verdict.UNHEALTHY
+    NO_SUCH_NAME = "no_such_name", Verdict.UNHEALTHY
+    NO_SUCH_RECORD = "no_such_record", Verdict.UNHEALTHY
+    DNS_FAILED = "dns_failed", Verdict.UNHEALTHY
+    DOMAIN_LAPSED = "domain_lapsed", Verdict.UNHEALTHY
+    JOB_LATE = "job_late", Verdict.UNHEALTHY
+    JOB_FAILED = "job_failed", Verdict.UNHEALTHY
 
     RATE_LIMITED = "rate_limited", Verdict.BLOCKED
     BOT_CHECK = "bot_check", Verdict.BLOCKED
@@ -71,6 +79,8 @@ class Cause(StrEnum):
     LOCATION_SILENT = "location_silent", Verdict.INCONCLUSIVE
     WORKER_LOST = "worker_lost", Verdict.INCONCLUSIVE
     WORKER_MISMATCH = "worker_mismatch", Verdict.INCONCLUSIVE
+    NO_PING_YET = "no_ping_yet", Verdict.INCONCLUSIVE
+    PING_MISSED = "ping_missed", Verdict.INCONCLUSIVE
 
     def __new__(cls, name: str, verdict: Verdict = Verdict.UNHEALTHY) -> Self:
         cause = str.__new__(cls, name)
@@ -79,6 +89,8 @@ class Cause(StrEnum):
 
 
 NO_ANSWER = (Cause.LOCATION_SILENT, Cause.WORKER_LOST, Cause.WORKER_MISMATCH)  # from a location's workers
+ENDING = (Cause.CERTIFICATE_ENDING, Cause.DOMAIN_ENDING)  # a date that will bring an outage
+OF_A_JOB = (Cause.JOB_LATE, Cause.JOB_FAILED)  # read from our own records, so no retry or pause changes them
 _EXIT_CODES = {Verdict.UNHEALTHY: 1, Verdict.INCONCLUSIVE: 4, Verdict.BLOCKED: 3}  # in order of precedence
 USAGE_ERROR = 2
 ACCEPT = "`synthmon accept CHECK`"  # in a description; the step's result has the check's own name there

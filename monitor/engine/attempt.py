@@ -11,6 +11,7 @@ from monitor.browser.tab import Tab
 from monitor.browser.user_input import UserInput
 from monitor.domain import awake
 from monitor.domain.page import Block, Control, Page
+from monitor.domain.pings import PingRecord
 from monitor.domain.result import Outline, Round, StepResult
 from monitor.domain.script import Baseline, Scripts
 from monitor.domain.session import KnownForm, Session
@@ -65,6 +66,8 @@ class Attempt:
     connectivity: tuple[str, ...] = ()
     reference_hosts: tuple[tuple[str, int], ...] = ()  # hosts and ports that answered at the site's last pass
     location: str
+    cache: Path | None = None  # a folder that outlasts the attempt
+    pings: PingRecord | None = None
     number: int = 1
     trace_id: str | None = None
     traceparent: str | None = None  # of the step under way

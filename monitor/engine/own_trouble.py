@@ -11,7 +11,7 @@ from monitor.browser.bidi import BrowserFailed, CommandFailed, Unresponsive
 from monitor.domain import awake, statuses
 from monitor.domain.text import seconds
 from monitor.domain.traffic import Request
-from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.domain.verdict import OF_A_JOB, Cause, Finding, Verdict
 from monitor.engine import shared_session
 from monitor.engine.step_run import StepRun
 from monitor.net import reach
@@ -30,6 +30,8 @@ _ANSWERED_BY_THE_SITE = (Cause.SERVER_ERROR, Cause.LOGIN_REJECTED)
 
 def unless_own_trouble(finding: Finding, step_run: StepRun) -> Finding:
     """Returns a step's failure as it is, or as the monitor's own if that could explain it."""
+    if finding.cause in OF_A_JOB:
+        return finding
     attempt = step_run.attempt
     lost = awake.lost() - attempt.lost_before
     if lost >= awake.STALL and could_be_a_pause(finding, used_code=bool(attempt.vault.code_spent_until)):

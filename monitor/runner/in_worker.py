@@ -110,6 +110,8 @@ def _run(
         reference_hosts=job.reference_hosts,
         interruption=interruption,
         location=job.location,
+        cache=job.cache,
+        pings=job.pings,
         number=job.attempt,
         trace_id=job.trace_id,
         shares_session=job.shares_session,

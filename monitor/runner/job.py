@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from monitor.config.project import Check
 from monitor.config.settings import LOCAL, BrowserSettings, ModelSettings
+from monitor.domain.pings import PingRecord
 from monitor.domain.result import Outcome, Result, StepResult
 from monitor.domain.script import Scripts
 from monitor.domain.session import Session
@@ -50,6 +51,7 @@ class PortableJob:
     trace_id: str | None = None
     shares_session: bool = False
     session: Session | None = field(default=None, repr=False)
+    pings: PingRecord | None = None  # for a flow with a `heartbeat`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +60,7 @@ class Job(PortableJob):
     browser: BrowserSettings
     root: Path
     run_dir: Path
+    cache: Path | None = None
     reference_hosts: tuple[tuple[str, int], ...] = ()  # asked when there is no `connectivity`, and only from here
     pause: bool = False  # at a failure, until a person has looked
     procedure: "Callable[[Attempt], Outcome] | None" = None  # called instead of taking the flow's steps

@@ -155,6 +155,16 @@ MIGRATIONS = (
     CREATE INDEX notifications_by_time ON notifications (settled_at);
     """,
     "",  # no table changes; upgrade.py brings the first release's results and pictures up to date
+    """
+    CREATE TABLE pings (
+        check_name    TEXT PRIMARY KEY,
+        awaited_since REAL NOT NULL,
+        at            REAL,  -- of the last ping, if there has been one
+        failure       TEXT,
+        by_address    INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE serve_gaps (since REAL NOT NULL, until REAL NOT NULL);
+    """,
 )
 
 

@@ -26,6 +26,7 @@ class Home:
         self.scripts = path / "scripts"
         self.locks = path / "locks"
         self.sessions = path / "sessions"
+        self.cache = path / "cache"  # what other services have said, so that each run need not ask again
         self.database = path / "history.db"
 
     def run_dir(self, run_id: str) -> Path:

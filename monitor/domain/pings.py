@@ -1,0 +1,26 @@
+"""Defines what is known of a job that reports to synthmon. Times are Unix times on the coordinator's clock."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Ping:
+    at: float
+    failure: str | None = None  # what the job said of it, which may be nothing; None if it succeeded
+    by_address: bool = False  # so it needed `serve` to be running
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A time in which `serve` was not running, so that a ping to an address was lost."""
+
+    since: float
+    until: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class PingRecord:
+    now: float
+    awaited_since: float  # its check's first run
+    last: Ping | None = None
+    gaps: tuple[Gap, ...] = ()  # since the last ping
