@@ -21,7 +21,7 @@ test-tools: .venv/.dev system-tools browser
 # What the tests need that can be installed without .venv.
 system-tools:
 	@sh scripts/browser.sh --skip-driver
-	@sh scripts/test-tools.sh tesseract dovecot Xvfb $(MORE_TOOLS)
+	@sh scripts/test-tools.sh tesseract dovecot dnsmasq Xvfb $(MORE_TOOLS)
 
 # Three workers on a Temporal server of its own: a regional failure, then a real outage.
 locations: .venv/.dev browser

@@ -9,6 +9,7 @@ for program in "$@"; do
     case $program in
     tesseract) packages="$packages tesseract-ocr tesseract-ocr-eng" ;;
     dovecot) packages="$packages dovecot-imapd" ;;
+    dnsmasq) packages="$packages dnsmasq-base" ;; # which starts no server
     Xvfb) packages="$packages xvfb" ;;
     *) packages="$packages $program" ;;
     esac
