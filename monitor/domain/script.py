@@ -153,6 +153,9 @@ class Fingerprint(Stored):
     autocomplete: str = ""
     href: str = ""
     icon: str = ""
+    sprite: str = ""  # which picture of a shared sheet its icon is
+    count: str = ""  # the number in its name that is drawn as a count
+    markup: str = ""  # the flow's name for it, where that is in its markup and not in what a person reads
     main: bool = False  # it is the one button that submits its form
     opens: bool = False  # it says whether the menu or part that it opens is open
     context: str = ""  # the text of its row or section
@@ -161,6 +164,7 @@ class Fingerprint(Stored):
     language: str = ""
     neighbours: tuple[str, ...] = ()  # other controls that were there too, and so are not this one
     linked_neighbours: tuple[str, ...] = ()  # those of them with a like name that were only ever links to a page
+    other_captions: tuple[str, ...] = ()  # of a drop-down: those of the other drop-downs
 
 
 class Action(Stored):
@@ -216,7 +220,10 @@ class Swap(Stored):
 
 
 def _called(control: Fingerprint | None) -> str:
-    return "" if not control else quoted(control.name, 60) if control.name else f"an unnamed {control.role}"
+    if not control:
+        return ""
+    name = control.markup or control.name
+    return quoted(name, 60) if name else f"an unnamed {control.role}"
 
 
 def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
