@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w-]*)\s*\}\}")
-_INERT = "{\u2060{"  # braces that came from a value, and so name nothing
+_INERT = "{\u2060"  # before another brace, where both came from a value and so name nothing
 # Marks for a field whose text has a syntax. A variable is escaped there, so that its value stays text.
 REGEX, ADDRESS, JSON, JMESPATH = ({"syntax": name} for name in ("regex", "address", "json", "jmespath"))
 
@@ -27,11 +27,11 @@ def expand(text: str, values: Mapping[str, str]) -> str:
 
 def inert(value: str) -> str:
     """Marks a value that looks like a placeholder, so that it stays text when secrets are filled in later."""
-    return value.replace("{{", _INERT)
+    return re.sub(r"\{(?=\{)", _INERT, value)
 
 
 def literal(text: str) -> str:
-    return text.replace(_INERT, "{{")
+    return re.sub(_INERT + r"(?=\{)", "{", text)
 
 
 def is_only_a_name(text: str) -> bool:
