@@ -118,6 +118,7 @@ def _copy_progress(progress: Progress, request: Request) -> None:
     request.error_inside_at, request.end_marker_at = progress.error_at, progress.end_marker_at
     request.finish_reason, request.finish_reason_at = progress.finish_reason, progress.finish_reason_at
     request.text_at, request.text_length = progress.text_at, len(progress.text)
+    request.event_times = progress.event_times
     request.totals = frozenset(map(int, _THREE_DIGITS.findall(progress.text)))
 
 

@@ -91,7 +91,7 @@ def accept_command(
     project: ProjectOption = None,
 ) -> None:
     """Take what a check last found new as normal: broken images, script errors and refused requests on its pages, a
-    changed reply, another model behind its API, or a step that has become slow. It prints each one.
+    changed reply, one that no longer streams, another model behind its API, or a slow step. It prints each one.
 
     Nothing that makes a check unhealthy can be accepted. For a request that never matters, use the profile's
     `ignore_requests`.

@@ -210,7 +210,8 @@ def _step(step: StepResult) -> Iterator[str]:
         yield f"    > {exchange.message}"
         yield f"    < {exchange.reply or '(nothing)'}"
         if exchange.first_text_ms is not None:
-            yield f"      first text: {took(exchange.first_text_ms)}, complete: {took(exchange.complete_ms)}"
+            speed = f", {exchange.words_per_second:g} words a second" if exchange.words_per_second else ""
+            yield f"      first text: {took(exchange.first_text_ms)}, complete: {took(exchange.complete_ms)}{speed}"
     details = [("Expected", step.expected), ("Seen", step.seen), *(("Healed", change) for change in step.heals)]
     yield from (f"    {label}: {text}" for label, text in details if text)
 

@@ -27,6 +27,7 @@ class Round(BaseModel):
 
     first_text_ms: int | None = None
     complete_ms: int | None = None
+    words_per_second: float | None = None  # of a reply that was seen being written out
     message: str = ""
     reply: str = ""
 
@@ -181,6 +182,11 @@ def first_text_ms(steps: Iterable[StepResult]) -> int | None:
     """Returns the wait for the reply that was slowest to begin."""
     times = (exchange.first_text_ms for step in steps for exchange in step.rounds)
     return max((time for time in times if time is not None), default=None)
+
+
+def words_per_second(steps: Iterable[StepResult]) -> float | None:
+    """Returns the speed of the reply that was written most slowly."""
+    return min(filter(None, (round_.words_per_second for step in steps for round_ in step.rounds)), default=None)
 
 
 def check_name(flow: str, profile: str, variables: dict[str, str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from statistics import median_low
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -95,6 +96,52 @@ class Remembered(NamedTuple):
         return self.mark == "…"
 
 
+class Streamed(Stored):
+    """How a good reply was written out."""
+
+    words: int
+    began_ms: int
+    words_per_second: float
+
+    def is_like(self, other: "Streamed") -> bool:
+        has_like_speed = 1 / _ALIKE <= self.words_per_second / other.words_per_second <= _ALIKE
+        return has_like_speed and abs(self.began_ms - other.began_ms) <= max(other.began_ms / 2, _LEAST_CHANGE_MS)
+
+
+_ALIKE = 1.5
+_STREAMS_KEPT = 5
+_STREAMS_TO_REGAIN = 10  # so that a site which has some answers ready need be accepted only once
+
+
+class Streaming(Stored):
+    """How one message's replies have streamed in proved runs."""
+
+    good: tuple[Streamed, ...] = ()
+    has_stopped: bool = False  # the latest one that could tell came all at once
+    to_regain: int = 0  # streamed replies in a row that are still to come, after an accept, before it learns again
+
+    @property
+    def usual(self) -> Streamed | None:
+        if not self.good:
+            return None
+        return Streamed(
+            **{name: median_low(vars(reply)[name] for reply in self.good) for name in Streamed.model_fields}
+        )
+
+    def adding(self, reply: Streamed) -> Self:
+        if self.to_regain:
+            return self.model_copy(update={"to_regain": self.to_regain - 1})
+        if len(self.good) == _STREAMS_KEPT and self.usual and reply.is_like(self.usual):
+            return self  # so that the script comes to rest
+        return self.model_copy(update={"good": (*self.good, reply)[-_STREAMS_KEPT:]})
+
+    def not_streamed(self) -> Self:
+        return type(self)(to_regain=_STREAMS_TO_REGAIN) if self.to_regain else self
+
+    def accepted(self) -> Self:
+        return type(self)(to_regain=_STREAMS_TO_REGAIN) if self.has_stopped else self
+
+
 class ReplyMemory(Stored):
     """What an assistant has said before. A fallback is normalized text, and other replies are `Remembered`."""
 
@@ -105,17 +152,21 @@ class ReplyMemory(Stored):
     approved: dict[str, str] = {}  # the reply that the owner last accepted, by the same digest
     models: tuple[str, ...] = ()  # that an API has named in good runs
     new_models: tuple[str, ...] = ()  # others, which it named in the latest run
+    streaming: dict[str, Streaming] = {}  # by the message's number in the flow, or else its kind
 
     def accepted(self) -> tuple["ReplyMemory", list[str]]:
         """Returns the memory with what is in doubt taken as good, and a phrase for each thing that was."""
         phrases = [f"the reply {quoted(reply, 60)}" for reply in self.doubted.values()]
         phrases += [f"the model {quoted(name)}" for name in self.new_models]
+        if any(streaming.has_stopped for streaming in self.streaming.values()):
+            phrases.append("a reply that comes all at once")
         changes = {
             "good": self.good | {key: (reply,) for key, reply in self.doubted.items()},
             "approved": self.approved | self.doubted,
             "doubted": {},
             "models": (*self.models, *self.new_models),
             "new_models": (),
+            "streaming": {key: streaming.accepted() for key, streaming in self.streaming.items()},
         }
         return self.model_copy(update=changes), phrases
 
@@ -198,6 +249,7 @@ class StepScript(Stored):
     reply: ReplyShape | None = None
     effect: Effect | None = None
     memory: ReplyMemory | None = None
+    last_event: bool = False  # the stream of its API has said when a reply was complete
     members_only: tuple[str, ...] | None = None  # controls of the signed-in page that a guest does not get
     sends: tuple[str, ...] | None = None  # the routes of the writes that its actions caused
     requests: tuple[Sent, ...] | None = None  # all that a control which stands in for one of these may send

@@ -5,8 +5,8 @@ A failure is told from structure, never from prose. Nothing here has been scrubb
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ _ENVELOPE_KEY = re.compile(
 )
 _FAILED = re.compile(r"(^|[\W_])(error|fail|failed|failure|exception)$", re.IGNORECASE)
 _ENDED = re.compile(r"(^|[\W_])(done|end|stop|finish(ed)?|completed?|close)($|[\W_])", re.IGNORECASE)
+_LAST_FLAG = re.compile(r"(is)?(done|end|stop|finish(ed)?|completed?|final|last)")
 _MAX_PAYLOAD_DEPTH = 8
 
 
@@ -85,6 +86,30 @@ def contents(value: Any, depth: int = 0) -> BodyContents:
     return BodyContents(error=any(part.error for part in parts), data=any(part.data for part in parts))
 
 
+def reports_failure(value: Any) -> bool:
+    """Says whether an object's own fields report a failure, whatever data stands beside them."""
+    fields = value.items() if isinstance(value, dict) else ()
+    own = {key: item for key, item in fields if _ERROR_KEY.fullmatch(_plain(key)) or not isinstance(item, dict | list)}
+    return contents(own).error
+
+
+def says_if_last(value: Any, depth: int = 0) -> bool | None:
+    """Returns what an event's flag, such as `done`, says. A finish reason that is still null says no."""
+    if not isinstance(value, dict | list) or depth >= _MAX_EVENT_DEPTH:
+        return None
+    fields = [(_plain(key), item) for key, item in value.items()] if isinstance(value, dict) else []
+    if flags := [item for key, item in fields if isinstance(item, bool) and _LAST_FLAG.fullmatch(key)]:
+        return any(flags)
+    if any(key in _REASON_KEYS and not item for key, item in fields):
+        return False
+    inside = (says_if_last(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value[-1:]))
+    return next((said for said in inside if said is not None), None)
+
+
+def is_reasoning(event: "Event") -> bool:
+    return bool(re.search("reason|think", _kind_of(event)))
+
+
 def _declares_failure(fields: dict[str, Any]) -> bool:
     said_no = fields.get("success") is False or fields.get("ok") is False or fields.get("iserror") is True
     return said_no or any(_FAILED.search(str(fields.get(key, ""))) for key in ("type", "event"))
@@ -134,6 +159,7 @@ _KIND_OF_TEXT = re.compile(r"^$|text|delta|token|content|answer|response|chunk|^
 _WRITTEN_OUT = 3  # events of one shape, from which on they are taken to carry the reply
 _MAX_EVENT_DEPTH = 6
 _KEPT_TEXT = 4000  # characters
+_KEPT_TIMES = 200
 
 
 class Event(NamedTuple):
@@ -227,10 +253,12 @@ class Progress:
         self.end_marker_at: float | None = None
         self.text = ""  # the end of the reply, where its events are of a usual form
         self.text_at: float | None = None
+        self.event_times: deque[float] = deque(maxlen=_KEPT_TIMES)
         self._recovery, self._since_trouble = recovery, 0
         self._shapes: Counter[tuple[str, ...]] = Counter()
 
     def add(self, event: Event) -> None:
+        self.event_times.append(awake.now())
         if is_error_event(event.name, event.value):
             self.error, self.error_at, self._since_trouble = self.error or event, awake.now(), 0
             return
@@ -331,14 +359,15 @@ _REASONING = re.compile(r"(?s)\A.*</think(ing)?>|<think(ing)?>.*|\A\s*<\w*\Z")  
 @dataclass(repr=False)
 class Completion:
     content: str = ""
-    body: str = ""  # of an answer that is no stream
+    body: str = ""  # of an answer that is no stream, or else its first event
     error: str | None = None  # the event that reported one
     finish_reason: str | None = None
     model: str | None = None  # as the answer names it
     is_stream: bool = False
     is_completion: bool = False  # it has the shape of one
     has_ended: bool = False  # and has said so
-    first_text_at: float | None = None  # on the `awake` clock
+    may_just_stop: bool = False  # its stream is of no known format, and shows no sign that a last event is due
+    growth: tuple[tuple[float, int], ...] = ()  # the reply's length at each piece, by the `awake` clock
 
     @property
     def written(self) -> str:
@@ -348,50 +377,3 @@ class Completion:
     @property
     def reply(self) -> str:
         return self.written.strip()
-
-
-def read_completion(chunks: Iterable[bytes], into: Completion) -> None:
-    """Reads an answer of a Chat Completions endpoint, streamed or not. What came before a break stays in `into`."""
-    progress = Progress()
-    for event in _events_of(chunks, into):
-        if event.data.strip() == "[DONE]":
-            into.has_ended = True
-            return
-        progress.add(event)
-        into.error = progress.error and (progress.error.data or progress.error.name)
-        into.finish_reason = progress.finish_reason
-        if choice := _first_choice(event.value):
-            into.is_completion = True
-            into.content += _message_text(choice.get("delta") or choice.get("message"))
-            into.has_ended |= bool(choice.get("finish_reason")) or not into.is_stream
-            into.model = name if isinstance(name := event.value.get("model"), str) and name else into.model
-            if into.first_text_at is None and into.reply:
-                into.first_text_at = awake.now()
-
-
-def _events_of(chunks: Iterable[bytes], into: Completion) -> Iterator[Event]:
-    """Yields the answer's events. An answer that is no stream is one event."""
-    parser, body = EventParser(), bytearray()
-    for chunk in chunks:
-        events = list(parser.feed(chunk))
-        into.is_stream = parser.is_stream
-        body += b"" if parser.is_stream else chunk
-        yield from events
-    events = list(parser.finish())
-    into.is_stream = parser.is_stream
-    into.body = "" if parser.is_stream else body.decode("utf-8-sig", errors="replace")
-    yield from events if parser.is_stream else [Event.of("", into.body)]
-
-
-def _first_choice(value: Any) -> dict[str, Any]:
-    choices = value.get("choices") if isinstance(value, dict) else None
-    return choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
-
-
-def _message_text(message: Any) -> str:
-    content = (message.get("content") or message.get("refusal")) if isinstance(message, dict) else None
-    if isinstance(content, list):
-        return "".join(
-            str(part.get("text")) for part in content if isinstance(part, dict) and part.get("type") == "text"
-        )
-    return content if isinstance(content, str) else ""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
@@ -47,6 +48,7 @@ class Request:
     finish_reason_at: float | None = None
     text_at: float | None = None  # when its events last held words of a reply
     text_length: int = 0  # of those words
+    event_times: deque[float] | None = field(default=None, repr=False)  # of its latest events
     totals: frozenset[int] = field(default=frozenset(), repr=False)  # numbers in its stream that could answer a sum
 
     @property

@@ -72,6 +72,7 @@ class StepRun:
     fullest: Page = field(default_factory=Page)  # the look at that document which had the most text
     rounds: list[Round] = field(default_factory=list)
     cross_checks: list[Round] = field(default_factory=list)
+    conversation: list[tuple[str, str]] = field(default_factory=list)  # with an API: each whole message and reply
     control_pictures: dict[str, ControlPicture] = field(default_factory=dict)  # by ref, for reviewing heals
     pictured: dict[Action, ControlPicture] = field(default_factory=dict)  # those that were then used
     ruling: Ruling | None = None  # the latest, which says why if the step fails

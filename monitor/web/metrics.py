@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from monitor.domain.result import Result, first_text_ms
+from monitor.domain.result import Result, first_text_ms, words_per_second
 from monitor.domain.verdict import Verdict
 from monitor.store.alert_tables import failed_deliveries
 from monitor.store.store import backlog
@@ -64,6 +64,7 @@ def _latest(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
     took = _gauge("run_duration_seconds", "How long the last run took.", *_LABELS)
     steps = _gauge("step_duration_seconds", "How long each step of the last run took.", *_LABELS, "step", "position")
     first_text = _gauge("first_text_seconds", "The last run's longest wait for a reply to begin.", *_LABELS)
+    speed = _gauge("words_per_second", "How quickly the last run's slowest reply was written.", *_LABELS)
     for check, result in results:
         labels = _labels(check)
         up.add_metric(labels, int(check.health == "OK"))  # not so for a check that a mistake keeps from running
@@ -74,7 +75,9 @@ def _latest(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
                 steps.add_metric([*labels, step.name, str(position)], step.duration_ms / 1000)
         if (wait := first_text_ms(result.steps)) is not None:
             first_text.add_metric(labels, wait / 1000)
-    yield from (up, started, took, steps, first_text)
+        if slowest := words_per_second(result.steps):
+            speed.add_metric(labels, slowest)
+    yield from (up, started, took, steps, first_text, speed)
 
 
 def _locations(checks: list[CheckStatus]) -> Iterator[Metric]:

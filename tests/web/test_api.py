@@ -81,10 +81,11 @@ def test_the_next_run_is_the_daemons_word_and_only_while_it_lives(home, client):
 def test_prometheus_reads_the_metrics_whatever_is_in_a_label(tmp_path, home, client):
     odd = 'a"} 1\\ é'
     (tmp_path / "flows/chat.yaml").write_text(f"profile: acme\nfor_each: {{model: ['{odd}']}}\nsteps: [chat]")
-    step = StepResult(name="say\n" + odd, verdict="healthy", duration_ms=900, rounds=[Round(first_text_ms=310)])
+    rounds = [Round(first_text_ms=310), Round(words_per_second=41.5), Round(words_per_second=60)]
+    step = StepResult(name="say\n" + odd, verdict="healthy", duration_ms=900, rounds=rounds)
     commit(home, failed(0, vars={"model": odd}), alert=False)
     labels = {"flow": "chat", "profile": "acme", "vars": f"model={odd}"}
-    assert samples(client, "up") == [(labels, 0)]
+    assert samples(client, "up") == [(labels, 0)] and not samples(client, "words_per_second")
 
     last = passed(
         1, vars={"model": odd}, steps=[step, step], healed=True, model=ModelUsage(input_tokens=70, output_tokens=7)
@@ -97,6 +98,7 @@ def test_prometheus_reads_the_metrics_whatever_is_in_a_label(tmp_path, home, cli
     expected = {"up": 1, "last_run_timestamp_seconds": last.started_at.timestamp(), "run_duration_seconds": 4.21}
     for name, value in (expected | {"first_text_seconds": 0.31, "heals_total": 1, "tokens_total": 77}).items():
         assert samples(client, name) == [(labels, value)]
+    assert samples(client, "words_per_second") == [(labels, 41.5)]
     assert samples(client, "step_duration_seconds") == [
         (labels | {"step": step.name, "position": n}, 0.9) for n in "12"
     ]

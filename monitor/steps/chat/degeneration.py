@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from monitor.domain.arrival import Arrival
 from monitor.domain.text import UNSPACED, excerpt, quoted, tidy, words
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine.rules import Rule, veto
@@ -81,6 +82,7 @@ class Exchange:
     animated: bool = False  # something beside it was still moving at the end
     looked_busy: bool = False  # and that is not known to be usual
     model: str | None = None  # as an API names it
+    arrival: Arrival | None = None
     approved: bool = False  # by the model
 
     @cached_property

@@ -6,10 +6,13 @@ No one sign that it is still on its way is enough, and each sign counts only nea
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from monitor.domain import streams
+from monitor.domain import awake, streams
+from monitor.domain.arrival import Arrival, Growth, count_words
 from monitor.domain.page import Block, BusyIndicator, Control, Item, Page
 from monitor.domain.script import ReplyShape
+from monitor.domain.text import words
 from monitor.domain.traffic import Interaction, Request
 from monitor.engine import attribution
 from monitor.pilots.meaning import meant
@@ -26,6 +29,8 @@ _HOLDING_SENTENCE = 200  # characters; a longer text does not just ask us to wai
 _MORE_MAY_COME = {False: 5, True: 10}  # seconds after such a text, by whether the page is still listening
 _CHANNELS = ("fetch", "xhr", "eventsource", "websocket")
 _SHORTEST_STEM = 2  # characters
+_OPENING = 20  # characters
+_MANY_EVENTS = 100
 _CLOSE_SLACK, _MARKER_SLACK = 0.3, 1  # seconds by which the text may lag behind its request's end, or its end marker
 # Seconds that a reply has to stand still. A fragment is a text that does not end as a sentence does.
 _STILL_PROVEN_CLOSED, _STILL_PROVEN_SENTENCE, _STILL_PROVEN_FRAGMENT = 0.15, 0.4, 1
@@ -46,6 +51,15 @@ class Busy:
         return bool(self.firm or self.animations)
 
 
+class _Look(NamedTuple):
+    """A look that found the reply changed."""
+
+    at: float
+    opening: str  # its first words
+    length: int
+    unseen: float  # the longest time between two looks, up to this one
+
+
 class ReplyWatch:
     """What the page and its requests have shown of one reply, from the moment that the message was sent."""
 
@@ -64,7 +78,10 @@ class ReplyWatch:
         self.only_reasoned = self.has_end_marker = False
         self._grew = self._background = self._listening = self._busy_while_writing = False
         self.last_text = ""  # which the page may have taken away since
-        self.first_text_at: float | None = None
+        self._looks: list[_Look] = []
+        self._longest_answer = ""
+        self._longest_gap, self._gaps_before = 0.0, awake.gaps()
+        self._events = 0  # since sending, on the channel that has had the most
         self.resumed_at: float | None = None  # when more last came after a pause
 
     def see(self, page: Page, box: Control | None, sent: Sequence[Request], traffic: Sequence[Request]) -> None:
@@ -88,20 +105,32 @@ class ReplyWatch:
             self._changed_at = page.at
         self.reading = Reading(self.question, conversation, seen, grew=self._grew)
         self.last_text = self.reading.text or self.last_text
+        self._see_growth(page)
         self.only_reasoned = bool(written) and not seen
         self.busy, self._now = _busy_signs(conversation, seen, self._idle, self.send.before), page.at
         self._see_requests(traffic)
         if self.busy or self.streaming:
             self._busy_at = page.at
             self._busy_while_writing |= bool(self.busy and self.reading.answers)
-        if self.reading.answers and self.first_text_at is None:
-            self.first_text_at = page.at
         self.ended = self._has_ended()
 
     @property
     def steady(self) -> float:
         """Seconds since the reply last changed."""
         return self._now - self._changed_at
+
+    @property
+    def first_text_at(self) -> float | None:
+        return next((look.at for look in self._looks_at_reply()), None)
+
+    @property
+    def arrival(self) -> Arrival:
+        """How the reply was drawn. Of several side by side, the longest counts."""
+        looks, text = self._looks_at_reply(), self._longest_answer
+        # A fast model's reply may be whole at the first look too, but it comes in about as many events as it has words.
+        in_one_piece = len(looks) == 1 and self._events < min(count_words(text) / 2, _MANY_EVENTS)
+        growth = [Growth(look.at - self.send.at, look.length) for look in looks]
+        return Arrival.of(text, growth, in_one_piece=in_one_piece, unseen=looks[0].unseen if looks else 0)
 
     @property
     def completed_at(self) -> float:
@@ -213,6 +242,19 @@ class ReplyWatch:
         is_unread = any(request.reading for request in self.carriers)
         return self.steady < (_SAVED_WITHIN if is_due else _STAYS if self.question.is_last or is_unread else 0)
 
+    def _see_growth(self, page: Page) -> None:
+        self._longest_gap = max(self._longest_gap, page.at - self._now)
+        text = max((reply.text for reply in self.reading.replies()), key=len, default="")
+        if text and text != self._longest_answer:
+            self._longest_answer, unseen = text, self._longest_gap + awake.gaps() - self._gaps_before
+            self._looks.append(_Look(page.at, words(text[:_OPENING]), len(text), unseen))
+
+    def _looks_at_reply(self) -> list[_Look]:
+        """Returns the looks since the reply began. A status line that it has replaced was no part of it."""
+        shown = words(self.last_text)
+        began = next((number for number, look in enumerate(self._looks) if look.opening in shown), 0)
+        return self._looks[began:]
+
     def _see_requests(self, traffic: Sequence[Request]) -> None:
         carriers, taken = self.carriers, set(map(id, self.carriers))
         others = [request for request in traffic if request.kind in _CHANNELS and id(request) not in taken]
@@ -220,6 +262,8 @@ class ReplyWatch:
         polls = {request.route for request in others if self._idle.at < request.started < self.send.at}
         self._follow_ups = [request for request in since if not request.is_stream and request.route not in polls]
         self.channels = self._channels(others)
+        times = [request.channel.event_times or () for request in (*carriers, *others)]
+        self._events = max((sum(at > self.send.at for at in list(events)) for events in times), default=0)
         self.streaming = any(request.ended is None and not request.failed for request in carriers)
         self._background = any(request.ended is None for request in since)
         self._listening = len(since) > 1 or any(request.ended is None and not request.size for request in others)
