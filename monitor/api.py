@@ -4,7 +4,7 @@ import shutil
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePath
@@ -27,6 +27,7 @@ from monitor.engine.step import Step
 from monitor.runner.job import Job
 from monitor.runner.live import Control, LiveAttempt
 from monitor.steps.expect import OPEN_THE_SITE
+from monitor.store import database, pings
 from monitor.store.home import Home
 from monitor.store.scripts import ScriptFolder
 
@@ -193,6 +194,8 @@ class Session(_Steps):
         site = resolve_site(check.profile, root)
         settings = resolve_settings(self._project.settings, root, "model", "browser", needs_model=check.needs_model)
         has_script = check.flow.steps and check.pilot != "model"
+        with database.opened(home) if check.flow.has_heartbeat else nullcontext() as db:
+            record = pings.record_of(db, home, check.name) if db else None
         return Job(
             check=check,
             site=site,
@@ -202,6 +205,8 @@ class Session(_Steps):
             scripts=ScriptFolder(home.scripts, check.name, site.origin).load() if has_script else Scripts(),
             root=root,
             run_dir=self.evidence,
+            cache=home.cache,
+            pings=record,
             run_id=self.run_id,
             attempt=1,
             connectivity=settings.connectivity,
@@ -213,6 +218,8 @@ def _method_for(verb: str) -> Callable[..., Any]:
     model = options_of(verb)
 
     def method(self: _Steps, value: Any = None, /, *, name: Any = None, timeout: Any = None, **options: Any) -> Any:
+        if value is None and model and "name" in model.model_fields:  # as in `dns(name=...)`
+            options, name = options | {"name": name}, None
         if options := {key: option for key, option in options.items() if option is not None}:
             if not model:
                 raise TypeError(f"{verb}() takes one text or dict, and no keywords but `name` and `timeout`")

@@ -71,6 +71,9 @@ def _call(step: WrittenStep) -> str:
 
 def _arguments(verb: str, value: Any) -> Iterator[str]:
     model = options_of(verb)
+    if model and "name" in model.model_fields:  # which as a keyword could be the step's own
+        yield _literal({} if isinstance(value, Null) else _as_python(value))
+        return
     if model and not model.shorthand and isinstance(value, Null):
         return
     if not model or not isinstance(value, dict):

@@ -198,6 +198,9 @@ def _page_checks_after_requests(steps: list[WrittenStep], first_of_cleanup: int)
 
 def misfits(source: Source, flow: Flow, steps: list[WrittenStep], profile: Profile, root: Path) -> Iterator[Problem]:
     """Yields what the steps ask of the profile, and it does not have."""
+    if not profile.url and any(entry.step and entry.step.needs_site for entry in steps):
+        yield source.problem(("profile",), "`profile` is missing; add it")
+        return
     for name in flow.for_each.keys() & profile.secret_names:
         yield source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
     given = {*flow.for_each, *profile.vars, *profile.secret_names, "run_id"}

@@ -116,7 +116,7 @@ def _shape_problem(data: Any, verbs: list[str], source: Source, path: KeyPath) -
         return source.problem(path, f"this step has no verb; use one of {', '.join(VERBS)}")
     if verbs and (options := options_of(verbs[0])):
         for key in data:
-            if plain_key(key) in options.model_fields.keys() - {verbs[0]}:
+            if plain_key(key) in options.model_fields.keys() - {verbs[0], "name"}:
                 fix = _nest(verbs[0], key, options.shorthand)
                 return source.problem((*path, key), f"this is an option of `{verbs[0]}`; {fix}")
     if len(set(verbs)) > 1:

@@ -19,7 +19,7 @@ from monitor.domain.placeholders import names_in
 from monitor.domain.result import Outcome, StepResult
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
-from monitor.domain.verdict import Cause, Verdict
+from monitor.domain.verdict import ENDING, Cause, Verdict
 from monitor.engine import shared_session
 from monitor.engine.attempt import Attempt
 from monitor.engine.expectation import prove_by_expect, revealed_pattern
@@ -72,8 +72,9 @@ class Run:
         outcome.steps.append(ran.result)
         outcome.waits += ran.waits
         prove_by_expect(outcome.steps)
-        # A certificate's end will be an outage, so a milder finding must not hide it.
-        outranks = failed or ran.result.cause == Cause.CERTIFICATE_ENDING
+        # An end will be an outage, so a milder finding must not hide it. A certificate's gives the least notice.
+        has_certificate_ending = outcome.finding and outcome.finding.cause == Cause.CERTIFICATE_ENDING
+        outranks = failed or (ran.result.cause in ENDING and not has_certificate_ending)
         if ran.finding and (not outcome.finding or (outranks and outcome.passed)):
             outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
         if ran.learned:
@@ -226,7 +227,8 @@ def _sum_up(run: Run) -> None:
     def line(request: Request) -> str:
         address = shown(request.url)
         address = address.removeprefix(request.origin) if request.origin == attempt.site.origin else address
-        return f"{request.method} {excerpt(address, 200) or '/'} {request.status or 'unanswered'}"
+        answer = request.status or ("unanswered" if request.error else "answered")  # only HTTP has a status
+        return f"{request.method} {excerpt(address, 200) or '/'} {answer}"
 
     outcome.requests = list(dict.fromkeys(line(request) for request in attempt.client.requests if request.url))
     outcome.captured = {name: excerpt(shown(value), 40) for name, value in run.variables.items()}

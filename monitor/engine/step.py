@@ -55,6 +55,7 @@ class Step:
 
     written_as: ClassVar[Form | None] = None  # needed only where the types of the fields do not say how it is written
     node: ClassVar[str] = "task"  # in the run graph: `task`, `login`, `chat`, or `direct` for no browser
+    needs_site: ClassVar[bool] = True  # a flow in which no step does may leave its `profile` out
     signs_in: ClassVar[bool] = False
     only_looks: ClassVar[bool] = False  # it reads the page, and does nothing to it
     checks: ClassVar[bool] = False  # it can show that a free-form step before it worked
