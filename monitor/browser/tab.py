@@ -163,6 +163,13 @@ class Tab:
                 if self._headers:
                     self._headers.withheld = False
 
+    def look_in_copy(self, url: str, prepare: Callable[[str], None]) -> Page | None:
+        """Opens the address in another window, once `prepare` has been given that window's user context."""
+        with self._guest_window(self.device) as window:
+            window.allow_local_network(self._origins)
+            prepare(window.user)
+            return self._settled_page(window.context, url)
+
     def answer_of(self, url: str) -> int | str:
         """Returns the status that a window with no cookies gets there, or else the browser's error."""
         with self._guest_window(DESKTOP) as window, contextlib.suppress(queue.Empty):

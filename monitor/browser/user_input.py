@@ -233,12 +233,14 @@ class UserInput:
         if file.is_file():
             self._tab.path_to(file)
 
-    def attach(self, control: Control, file: Path) -> None:
-        """Gives the file to a file input, or to the chooser that a button opens."""
-        if control.disabled:
+    def attach(self, control: Control | None, file: Path) -> None:
+        """Gives the file to a file input, to the chooser that a button opens, or else to the one that is open."""
+        if control and control.disabled:
             raise NotDelivered("disabled")
         with _gone_if_refused():
-            if control.role == "file":
+            if not control:
+                chooser = self._tab.file_chooser or {}
+            elif control.role == "file":
                 frame = self._tab.snapshots.frame_of(control)
                 chooser = {"context": frame.context, "element": self._scripts.handle(frame, control.node)}
             else:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from monitor.domain.page import Control, Page, Target
 from monitor.domain.script import Action, Purpose
 from monitor.domain.text import quoted, seconds, words
-from monitor.domain.traffic import NAVIGATIONS, Interaction
+from monitor.domain.traffic import NAVIGATIONS, Hold, Interaction
 from monitor.domain.values import ENTER, ESCAPE, parse_keys
 from monitor.domain.verdict import Cause, Finding, PilotName, StepFailed
 from monitor.engine import triage
@@ -160,6 +160,10 @@ class Plan:
             return ()
         texts = [typed.text for typed in self.attempt.unsent]
         return tuple(self.attempt.vault.scrub(text) for text in texts if len(text) >= _SHORTEST_TRACEABLE)
+
+    def hold_for(self, call: ToolCall) -> Hold | None:
+        """Returns the limits on what this call may send, where the plan itself has had to guess at the control."""
+        return None
 
     def about_to(self, call: ToolCall) -> None:
         """Takes note of a call that is permitted and comes next."""

@@ -74,6 +74,7 @@ class Exchange:
     number: int = 1  # of its round
     total: int | None = None  # the answer, where the message is one of our sums
     total_was_sent: bool = False  # to the page, whether or not that shows it
+    links: tuple[tuple[str, str], ...] = ()  # the address and the words of each link or citation beside its text
     cross_check: bool = False  # the flow did not ask for it
     met_expect: bool = False
     wording: Finding | None = None  # it reads as an error or a limit
