@@ -14,6 +14,7 @@ second question, and then to the model. One that remains makes the step degraded
 that of an error notice is.
 """
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -113,6 +114,18 @@ class ChatOptions(StepOptions):
         if self.api and self.replies != 1:
             raise ValueError("an `api` gives one reply; remove `replies`, and use `for_each` for several models")
         return self
+
+    @field_validator("body")
+    @classmethod
+    def _may_be_written_as_text(cls, body: str | None) -> str | None:
+        """JSON that is pasted in quotes, as from a `curl` command, is the body itself, and no string to send."""
+        text = json.loads(body or "null")
+        if not isinstance(text, str) or not re.match(r"\s*(\[|\{(?!\{))", text):
+            return body
+        try:
+            return json.dumps(json.loads(text), ensure_ascii=False)
+        except (ValueError, RecursionError):
+            raise ValueError('not JSON; write it as YAML, such as {question: "{{ message }}"}') from None
 
     @model_validator(mode="after")
     def _body_is_whole(self) -> Self:

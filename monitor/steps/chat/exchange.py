@@ -54,6 +54,7 @@ def ask_page(say: str, question: Question, step_run: StepRun, rounds: list[Round
             total_was_sent=total_was_sent and not reading.meets(reply.raw),
             ending=watch.ending(reply),
             animated=watch.busy.moving,
+            arrival=watch.arrival,
             looked_busy=watch.looks_busy and not reading.meets(reply.raw),
         )
         for reply in reading.replies()
@@ -90,6 +91,7 @@ def _record(round_: Round, watch: ReplyWatch, *, is_complete: bool) -> None:
     round_.reply = excerpt(watch.last_text, KEPT_REPLY)
     if watch.first_text_at:
         round_.first_text_ms = round((watch.first_text_at - watch.send.at) * 1000)
+    round_.words_per_second = watch.arrival.words_per_second
     was_cut = any(request.failed for request in watch.carriers[-1:])
     round_.complete_ms = round((watch.completed_at - watch.send.at) * 1000) if is_complete and not was_cut else None
 

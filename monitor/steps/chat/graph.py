@@ -163,7 +163,7 @@ def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     step_run.learned["memory"] = memory if memory != ReplyMemory() else None
     declines_sums = any(ruling.fired(contrast.declines_sums) for _, ruling in transcript.rulings)
     step_run.to_prove = _TO_PROVE_WITHOUT_SUMS if declines_sums else _TO_PROVE
-    judge_pace(step, step_run)
+    judge_pace(step, step_run, transcript.exchanges)
     return {}
 
 
