@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
+from monitor.domain import locators
 from monitor.domain.placeholders import REGEX, Variable, expand, in_address, in_json, inert, is_only_a_name, names_in
 
 if TYPE_CHECKING:
@@ -154,6 +155,13 @@ def expanded(step: Step, variables: Mapping[str, str], captured: Mapping[str, st
 
 
 def _fill(value: Any, syntax: str | None, variables: Mapping[str, str], captured: Mapping[str, str]) -> Any:
+    if syntax == "names and values":
+        return tuple(
+            (_fill(name, "name", variables, captured), _fill(text, None, variables, captured)) for name, text in value
+        )
+    if isinstance(value, str) and syntax == "name":
+        own = {name: text for name, text in variables.items() if name not in captured}
+        return locators.with_values(_fill(value, None, own, {}), {name: inert(text) for name, text in captured.items()})
     if isinstance(value, str):
         # What the flow's author gave may be a whole path. What the site gave is one part, unless it stands alone.
         if syntax == "address" and not is_only_a_name(value):
