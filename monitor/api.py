@@ -17,15 +17,16 @@ from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.project import Check, Project, home_of, load_project, load_settings_alone
 from monitor.config.references import resolve_settings, resolve_site
-from monitor.config.step_parser import VERBS, WrittenStep, class_of, options_of, parse_step
+from monitor.config.step_parser import VERBS, Beside, WrittenStep, class_of, options_of, parse_step
 from monitor.domain import verdict
 from monitor.domain.options import Null, Quoted, suggest
 from monitor.domain.result import StepResult, new_run_id, new_trace_id
 from monitor.domain.script import Scripts
+from monitor.domain.text import listed
 from monitor.domain.verdict import Verdict
 from monitor.engine.step import Step
 from monitor.runner.job import Job
-from monitor.runner.live import Control, LiveAttempt
+from monitor.runner.live import Control, LiveAttempt, Taken
 from monitor.steps.expect import OPEN_THE_SITE
 from monitor.store import database, pings
 from monitor.store.home import Home
@@ -136,7 +137,7 @@ class Session(_Steps):
             error.add_note(f"The cleanup failed too: {StepFailed(failed, self.evidence)}")
         elif failed:
             raise StepFailed(failed, self.evidence)
-        elif not error and sum(result.cleanup and result.verdict.ok for result in outcome.steps) < len(cleanup):
+        elif not error and sum(result.cleanup and result.got_through for result in outcome.steps) < len(cleanup):
             self._require_fit(self.cleanup.written)  # a misspelt variable is one reason
             warnings.warn(f"Some of the cleanup was skipped; see {self.evidence}", Degraded, stacklevel=2)
 
@@ -145,7 +146,7 @@ class Session(_Steps):
         written = _parsed(step, self._project)
         with self._one_at_a_time:
             self._require_fit(written)
-            return [self._take_written(entry) for entry in written][-1]
+            return self._take_all(written)
 
     def controls(self) -> list[Control]:
         """Lists what can be named on the page, in reading order. It opens the site if no step has."""
@@ -154,20 +155,30 @@ class Session(_Steps):
                 self._take([OPEN_THE_SITE])
             return self._open_attempt().controls()
 
-    def _take_written(self, written: WrittenStep) -> StepResult:
-        """For as long as the steps are the flow's, those to come are known, as they are to a scheduled run."""
-        self._taken.append(written)
-        taken, planned = _steps_of(self._taken), list(self._check.flow.steps)
-        return self._take([taken[-1], *(planned[len(taken) :] if taken == planned[: len(taken)] else ())])
+    def _take_all(self, written: list[WrittenStep]) -> StepResult:
+        """Takes one step, or those of a `use`, and returns the last result.
 
-    def _take(self, steps: list[Step]) -> StepResult:
+        For as long as the steps are the flow's, those to come are known, as they are to a scheduled run.
+        """
+        while True:
+            done, planned = _steps_of(self._taken), list(self._check.flow.steps)
+            steps = _steps_of(written)
+            follows_the_flow = done + steps == planned[: len(done) + len(steps)]
+            self._taken.append(written[0])
+            taken = self._take(planned[len(done) :] if follows_the_flow else steps)
+            self._taken += written[1 : 1 + taken.skipped_with_it]
+            if not (written := written[1 + taken.skipped_with_it :]):
+                return taken.result
+
+    def _take(self, steps: list[Step]) -> Taken:
         with self._as_failure_of(steps[0].name):
-            result, self.variables = self._open_attempt().take(steps, _steps_of(self.cleanup.written))
-        if not result.verdict.ok:
+            taken = self._open_attempt().take(steps, _steps_of(self.cleanup.written))
+        result, self.variables = taken.result, taken.variables
+        if not result.got_through:
             raise StepFailed(result, self.evidence)
         if result.verdict == Verdict.DEGRADED:
             warnings.warn(f"{result.name}: {result.description}", Degraded, stacklevel=2)
-        return result
+        return taken
 
     def _require_fit(self, written: list[WrittenStep]) -> None:
         capturing = [entry for entry in self._taken if entry.step and entry.step.sets]
@@ -217,18 +228,19 @@ class Session(_Steps):
 def _method_for(verb: str) -> Callable[..., Any]:
     model = options_of(verb)
 
-    def method(self: _Steps, value: Any = None, /, *, name: Any = None, timeout: Any = None, **options: Any) -> Any:
-        if value is None and model and "name" in model.model_fields:  # as in `dns(name=...)`
-            options, name = options | {"name": name}, None
+    def method(self: _Steps, value: Any = None, /, **options: Any) -> Any:
+        # An option comes first, as in `dns(name=...)`, unless the first argument has given it.
+        own = model.model_fields.keys() - {value is not None and model.shorthand} if model else ()
+        beside = {key: options.pop(key, None) for key in Beside.model_fields if key not in own}
         if options := {key: option for key, option in options.items() if option is not None}:
             if not model:
-                raise TypeError(f"{verb}() takes one text or dict, and no keywords but `name` and `timeout`")
+                raise TypeError(f"{verb}() takes one text or dict, and no keywords but {listed(list(beside))}")
             if value is not None and not model.shorthand:
                 raise TypeError(f"{verb}() takes its options as keywords or as one dict, but not both")
             if value is not None and model.shorthand in options:
                 raise TypeError(f"{verb}() was given `{model.shorthand}` twice: as its first argument, and by name")
             value = options if value is None else {model.shorthand: value, **options}
-        beside = {key: given for key, given in {"name": name, "timeout": timeout}.items() if given is not None}
+        beside = {key: given for key, given in beside.items() if given is not None}
         return self.step({verb: Null() if value is None else value, **beside})
 
     method.__name__, method.__doc__ = verb, class_of(verb).__doc__

@@ -282,7 +282,7 @@ def run(state: GenerationState, runtime: Runtime[GenerationContext]) -> _StateUp
         folder, when = folder / "again", "It passed once, but not when run again. "
         outcome = services.run_in_worker(procedure, flow, folder, number, scripts)
     finding = None if outcome.passed else outcome.finding
-    seed_failed = not all(step.verdict.ok for step in outcome.steps[: spec.seed_length()])
+    seed_failed = not all(step.got_through for step in outcome.steps[: spec.seed_length()])
     never_began = seed_failed or outcome.failed_step == OPEN_THE_SITE.name
     if finding and (finding.cause in _HALTS or never_began):
         raise Halted(finding)

@@ -103,7 +103,7 @@ def _grade(scenario: EvalScenario, result: Result) -> Grade:
     if result.verdict.ok:
         return Grade.FALSE_PASS if scenario.truth == "broken" else Grade.RIGHT
     # Giving up before the fault was reached is no detection of it.
-    failed_at = next((number for number, step in enumerate(result.steps, start=1) if not step.verdict.ok), 0)
+    failed_at = next((number for number, step in enumerate(result.steps, start=1) if not step.got_through), 0)
     return Grade.RIGHT if result.verdict == Verdict.UNHEALTHY and failed_at == scenario.fails_at else Grade.FALSE_ALARM
 
 

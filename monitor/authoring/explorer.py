@@ -112,7 +112,7 @@ def start(state: ExplorerState, runtime: Runtime[ExplorerContext]) -> ExplorerSt
     context = runtime.context
     run, exploration, attempt = context.run, context.exploration, context.run.attempt
     steps = context.seed or (OPEN_THE_SITE,)
-    if all(run.take(*pair).result.verdict.ok for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
+    if all(run.take(*pair).result.got_through for pair in zip(steps, [*steps[1:], _CHAT], strict=True)):
         page = run.settled()
         context.known |= {address_of(page.url), address_of(attempt.vault.scrub(attempt.site.url))}
         outside = tuple(attempt.signed_out_pages)

@@ -15,7 +15,7 @@ from monitor.config.step_parser import WrittenStep, options_of
 from monitor.domain.options import Null, Quoted, plain_key
 from monitor.steps.request import as_json
 
-_HOLD_JSON = (("request", "json"), ("request", "expect", "json"))
+_HOLD_JSON = (("request", "json"), ("request", "expect", "json"), ("chat", "body"))
 _PYTEST = ["-B", "-m", "pytest", "--exitfirst", "--quiet", "--tb=short", "-rN", "--color=no", "--import-mode=importlib"]
 _WITHOUT_ITS_SURROUNDINGS = ["--noconftest", "-c", os.devnull, "-p", "no:cacheprovider"]
 
@@ -62,6 +62,8 @@ def run_pytest(source: str, folder: Path) -> subprocess.CompletedProcess[str]:
 def _call(step: WrittenStep) -> str:
     verb = str(step.path[-1])
     beside = {plain_key(key): value for key, value in step.data.items()}
+    if (model := options_of(verb)) and model.model_fields.keys() & (beside.keys() - {verb}):
+        return f"step({_literal(_as_python(beside))})"  # as a keyword, it would be taken for the option
     arguments = list(_arguments(verb, beside.pop(verb)))
     arguments += [
         f"{key}={_literal(_as_python(value))}" for key, value in beside.items() if not isinstance(value, Null)
@@ -71,9 +73,6 @@ def _call(step: WrittenStep) -> str:
 
 def _arguments(verb: str, value: Any) -> Iterator[str]:
     model = options_of(verb)
-    if model and "name" in model.model_fields:  # which as a keyword could be the step's own
-        yield _literal({} if isinstance(value, Null) else _as_python(value))
-        return
     if model and not model.shorthand and isinstance(value, Null):
         return
     if not model or not isinstance(value, dict):

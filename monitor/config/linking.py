@@ -17,7 +17,8 @@ from monitor.config.flow import Flow
 from monitor.config.profile import Profile
 from monitor.config.step_parser import Use, WrittenStep
 from monitor.domain.options import suggest
-from monitor.domain.placeholders import PLACEHOLDER, expand, names_in, placeholder
+from monitor.domain.placeholders import FRESH_NAMES, PLACEHOLDER, expand, names_in, placeholder
+from monitor.domain.text import in_words
 from monitor.domain.values import SECRET_NAMES
 from monitor.engine.step import Step, names_used, texts_of
 from monitor.steps.options import check_address
@@ -106,12 +107,16 @@ def _expand(entry: WrittenStep, files: Mapping[str, FlowFile], trail: tuple[str,
         raise ConfigError([entry.problem(f"these flows use each other in a cycle ({circle}); remove one `use`")])
     if len(trail) > MAX_USE_DEPTH:
         raise ConfigError([entry.problem(f"`use` goes more than {MAX_USE_DEPTH} flows deep; flatten it")])
-    for inner in files[use.flow].steps:
-        for expanded in _expand(inner, files, (*trail, use.flow)):
-            if step := expanded.step:
-                name = f"{use.name}: {step.name}" if use.name else step.name
-                expanded = replace(expanded, step=replace(step, name=name, timeout=step.timeout or use.timeout))
-            yield expanded
+    inner = (step for written in files[use.flow].steps for step in _expand(written, files, (*trail, use.flow)))
+    used = list(islice(inner, MAX_STEPS + 1))
+    for number, written in enumerate(used):
+        if step := written.step:
+            name = f"{use.name}: {step.name}" if use.name else step.name
+            timeout, time_budget = step.timeout or use.timeout, step.time_budget or use.time_budget
+            step = replace(step, name=name, timeout=timeout, time_budget=time_budget)
+            if use.optional and number == 0:
+                step = replace(step, optional=True, skips=len(used) - 1)
+        yield replace(written, step=step)
 
 
 # Wider than a real placeholder, so that `{{ vars.plan }}` is reported and not typed as it stands.
@@ -136,6 +141,7 @@ def link_flow(
             parts.append([WrittenStep(None, file.source, ())])
     steps, cleanup = parts
     problems += _unproven(steps)
+    problems += _left_without_a_value(steps)
     problems += _page_checks_after_requests(steps + cleanup, len(steps))
     if file.flow:
         problems += _dependency_problems(name, files)
@@ -172,10 +178,26 @@ def fits(flow: Flow, files: Mapping[str, FlowFile], profile: Profile, root: Path
 
 def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
     for entry in reversed(steps):
-        if entry.step is None or entry.step.checks:
+        if entry.step is None or (entry.step.checks and not entry.step.optional):
             return
         if entry.step.is_free_form:
             yield entry.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
+
+
+def _left_without_a_value(steps: list[WrittenStep]) -> Iterator[Problem]:
+    """Finds a step that needs what an optional one captures. Skipping it too would leave the rest on the wrong page."""
+    last_use: dict[str, int] = {}  # the last position at which each variable is sure to have a value
+    ends: list[int] = []  # of the optional groups so far
+    for position, entry in enumerate(steps):
+        if not (step := entry.step):
+            continue
+        ends += [position + step.skips] if step.optional else []
+        for name in sorted(name for name in names_used(step) if last_use.get(name, position) < position):
+            fix = "put both steps in a flow of their own, and `use` that with `optional: true`"
+            yield entry.problem(f"{placeholder(name)} has no value when its optional step is skipped; {fix}")
+        for variable in step.sets:
+            end = min((end for end in ends if end >= position), default=len(steps))
+            last_use[variable.name] = max(end, last_use.get(variable.name, 0))
 
 
 def _page_checks_after_requests(steps: list[WrittenStep], first_of_cleanup: int) -> Iterator[Problem]:
@@ -204,8 +226,9 @@ def misfits(source: Source, flow: Flow, steps: list[WrittenStep], profile: Profi
     for name in flow.for_each.keys() & profile.secret_names:
         yield source.problem(("for_each", name), f"profile `{profile.name}` has a secret of this name; rename one")
     given = {*flow.for_each, *profile.vars, *profile.secret_names, "run_id"}
-    known, secrets, may_have_any_name = sorted(given), profile.secret_names, False
     captured = {variable.name for entry in steps if entry.step for variable in entry.step.sets}
+    known, secrets, may_have_any_name = sorted(given | (FRESH_NAMES - captured)), profile.secret_names, False
+    yield from _polls_past_the_end(steps, flow)
     for entry in steps:
         if (step := entry.step) is None:
             may_have_any_name |= entry.may_capture
@@ -225,6 +248,16 @@ def misfits(source: Source, flow: Flow, steps: list[WrittenStep], profile: Profi
         yield from map(entry.problem, step.misfits(profile, secrets))
         yield from map(entry.problem, _mistaken_addresses(step, flow, profile))
         yield from map(entry.problem, _missing_files(step, flow, profile, root))
+
+
+def _polls_past_the_end(steps: list[WrittenStep], flow: Flow) -> Iterator[Problem]:
+    """The flow's end would cut a poll short, and the site would be blamed."""
+    total = 0.0
+    for entry in steps:
+        if entry.step and entry.step.poll and (total := total + entry.step.poll) >= flow.timeout:
+            polls = f"`poll` may take {in_words(total)} up to here"
+            yield entry.problem(f"{polls}, and the flow's `timeout` is {in_words(flow.timeout)}; raise that")
+            return
 
 
 def _expansions(text: str, flow: Flow, profile: Profile) -> list[str]:

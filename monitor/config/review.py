@@ -24,6 +24,7 @@ from monitor.config.references import SECTIONS, resolve, resolve_settings, resol
 from monitor.config.settings import NO_OTLP_EXTRA, NO_TEMPORAL_EXTRA, has_sdk
 from monitor.config.sources import REFERENCE
 from monitor.domain.placeholders import expand
+from monitor.domain.text import in_words
 from monitor.engine.step import texts_of
 
 _NEEDS_A_MODEL = "needs a model, and none is on; set OPENAI_API_KEY, or `model.base_url` in synthmon.yaml"
@@ -46,7 +47,7 @@ def unresolved(project: Project) -> list[Problem]:
             attempt()
         except SecretUnavailable as error:
             problems += [source.problem(*mistake) for mistake in error.mistakes]
-    return in_order(problems + _cut_values(project))
+    return in_order(problems + _cut_values(project) + _waits_past_the_end(project))
 
 
 def _cut_values(project: Project) -> list[Problem]:
@@ -55,6 +56,22 @@ def _cut_values(project: Project) -> list[Problem]:
     with suppress(SecretUnavailable):  # a .env that cannot be read is an error already
         return cut_values(project.root, {found["name"] for found in REFERENCE.finditer(written) if found["name"]})
     return []
+
+
+def _waits_past_the_end(project: Project) -> list[Problem]:
+    """Finds a wait that the flow's end would cut short. The flow still runs, as it is right about a quick site."""
+    found = []
+    for flow in project.flows.values():
+        file = project.flow_files[flow.name]
+        ends = (
+            f"is longer than the {in_words(flow.timeout)} that flow `{flow.name}` may take; raise the flow's `timeout`"
+        )
+        if "step_timeout" in flow.model_fields_set and flow.step_timeout > flow.timeout:
+            found.append(file.source.problem(("step_timeout",), f"this {ends}"))
+        for entry in inline(flow.name, file.steps, project.flow_files):
+            limits = entry.step.time_limits if entry.step else {}
+            found += [entry.problem(f"its `{key}` {ends}") for key, limit in limits.items() if limit > flow.timeout]
+    return found
 
 
 def file_warnings(project: Project) -> list[Problem]:
@@ -102,6 +119,8 @@ def _flow_warnings(project: Project, flow: Flow, has_model: bool) -> Iterator[Pr
             step = entry.step
             if not has_model and step and step.needs_model:
                 yield entry.problem(_NEEDS_A_MODEL)
+            if step and step.optional and not step.can_be_skipped:
+                yield entry.problem("this looks for nothing on the page, so `optional` never skips it; remove that")
             if step and any("${" in text.replace("${{", "") for text in texts_of(step)):
                 fix = "put the reference in the profile's `vars` or `secrets`, and write {{ name }} here"
                 yield entry.problem(f"${{...}} is plain text in a step; {fix}")

@@ -1,6 +1,7 @@
 """Turns one entry of `steps:` or `cleanup:` into a step. How it is written follows from the step's class."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from typing import Any
@@ -53,12 +54,13 @@ def _with_options(verb: str) -> Form:
     return Form(model, lambda given: tuple(dict(given).values()), lambda given: str(getattr(given, first.name)))
 
 
-def build(verb: str, written: Any, name: str | None, timeout: float | None) -> Step:
-    form = form_of(verb)
+def _build(verb: str, entry: "Beside") -> Step:
+    form, written, name = form_of(verb), getattr(entry, verb), entry.name
     if not name and verb != "use":  # whose steps keep their own names
         name = ": ".join(filter(None, [verb, form.subject(written)]))
     own = {field.name: value for field, value in zip(_own_fields(verb), form.values(written), strict=True)}
-    return class_of(verb)(name=" ".join((name or "").split()), timeout=timeout, **own)
+    own |= {"timeout": entry.timeout, "optional": entry.optional, "poll": entry.poll, "time_budget": entry.slow_after}
+    return class_of(verb)(name=" ".join((name or "").split()), **own)
 
 
 @cache
@@ -80,16 +82,23 @@ class WrittenStep:
         return self.source.problem(self.path, message)
 
 
-class _Entry(ConfigModel):
+class Beside(ConfigModel):
+    """The keys that may stand beside any verb."""
+
     name: Text | None = Field(default=None, description="What results and alerts call this step.")
     timeout: Duration | None = Field(default=None, description="Replaces the flow's `step_timeout` for this step.")
+    optional: bool = Field(default=False, description="Skip this step if its control is not there after a short wait.")
+    poll: Duration | None = Field(
+        default=None, description="For how long to repeat a `request`, or reload for an `expect`, until it passes."
+    )
+    slow_after: Duration | None = Field(default=None, description="A slower step makes the run degraded.")
 
 
 @cache
-def entry_of(verb: str) -> type[_Entry]:
+def entry_of(verb: str) -> type[Beside]:
     """Builds the model of a step with this verb. That takes time, so only those that a project uses are built."""
     written: dict[str, Any] = {verb: (form_of(verb).written, Field(description=class_of(verb).__doc__))}
-    return create_model(f"{verb.capitalize()}Step", __base__=_Entry, **written)
+    return create_model(f"{verb.capitalize()}Step", __base__=Beside, **written)
 
 
 def parse_step(data: Any, source: Source, path: KeyPath) -> WrittenStep:
@@ -103,7 +112,11 @@ def parse_step(data: Any, source: Source, path: KeyPath) -> WrittenStep:
         entry = entry_of(verbs[0]).model_validate(data, context=Stage.FILE)
     except ValidationError as error:
         raise ConfigError(source.problem((*path, *at), message) for at, message in mistakes_in(error)) from None
-    step = build(verbs[0], getattr(entry, verbs[0]), entry.name, entry.timeout)
+    step = _build(verbs[0], entry)
+    if step.poll and step.optional:
+        raise ConfigError([source.problem((*path, "poll"), "an `optional` step waits only briefly; keep only one")])
+    if step.poll and step.why_not_polled:
+        raise ConfigError([source.problem((*path, "poll"), step.why_not_polled)])
     return WrittenStep(step, source, (*path, verbs[0]), data=data)
 
 
@@ -112,20 +125,32 @@ def _shape_problem(data: Any, verbs: list[str], source: Source, path: KeyPath) -
         word = data.replace(":", " ").split(maxsplit=1)[0].lower() if data.strip(": \t\n") else ""
         fix = suggest(word, VERBS, "for plain language, put `do: ` before it")
         return source.problem(path, f"not a step; {f'write `{word}: ...`' if word in VERBS else fix}")
-    if not isinstance(data, dict) or all(plain_key(key) in _Entry.model_fields for key in data):
+    if not isinstance(data, dict) or all(plain_key(key) in Beside.model_fields for key in data):
         return source.problem(path, f"this step has no verb; use one of {', '.join(VERBS)}")
-    if verbs and (options := options_of(verbs[0])):
-        for key in data:
-            if plain_key(key) in options.model_fields.keys() - {verbs[0], "name"}:
-                fix = _nest(verbs[0], key, options.shorthand)
-                return source.problem((*path, key), f"this is an option of `{verbs[0]}`; {fix}")
+    if verbs and (misplaced := next(_misplaced_keys(data, verbs[0]), None)):
+        return source.problem((*path, *misplaced[0]), misplaced[1])
     if len(set(verbs)) > 1:
         message = f"this step is already a `{verbs[0]}`; start a new one with `- `"
         return source.problem((*path, verbs[1]), message)
     if not verbs:
-        key = next(key for key in data if plain_key(key) not in _Entry.model_fields)
+        key = next(key for key in data if plain_key(key) not in Beside.model_fields)
         return source.problem((*path, key), f"unknown step; {suggest(ELSEWHERE.get(plain_key(key)) or key, VERBS)}")
     return None
+
+
+def _misplaced_keys(data: dict[str, Any], verb: str) -> Iterator[tuple[KeyPath, str]]:
+    """Yields each option that stands beside its verb, and each key below the verb that belongs beside it."""
+    if not (options := options_of(verb)):
+        return
+    for key, value in data.items():
+        if plain_key(key) in options.model_fields.keys() - Beside.model_fields.keys() - {verb}:
+            yield (key,), f"this is an option of `{verb}`; {_nest(verb, key, options.shorthand)}"
+        for inner in value if plain_key(key) == verb and isinstance(value, dict) else ():
+            if plain_key(inner) in Beside.model_fields.keys() - options.model_fields.keys():
+                yield (
+                    (key, inner),
+                    f"this goes beside `{verb}`, not inside it; put it on a line of its own, level with the verb",
+                )
 
 
 def _nest(verb: str, key: str, shorthand: str | None) -> str:

@@ -49,7 +49,7 @@ def check_name(name: str) -> None:
         return
     is_css, value = _parts(name)
     if not value:
-        raise ValueError("has nothing after the =; write one such as testid=save or \"css=#save\"")
+        raise ValueError('has nothing after the =; write one such as testid=save or "css=#save"')
     if is_css and not PLACEHOLDER.fullmatch(value) and (mistake := _mistake_in(PLACEHOLDER.sub("x", value))):
         raise ValueError(f'not a CSS selector ({mistake}); write one such as "css=form button.primary"')
 

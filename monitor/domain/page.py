@@ -4,7 +4,7 @@ Every string is scrubbed of secrets, except those named `raw`, which are only ev
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import hypot
 from typing import NamedTuple
@@ -224,3 +224,8 @@ class Target:
     text: str
     within: str | None = None
     nth: int | None = None  # counted from 1
+    otherwise: tuple[str, ...] = ()  # the names of controls that will do as well
+
+    @property
+    def choices(self) -> list["Target"]:
+        return [replace(self, text=text, otherwise=()) for text in (self.text, *self.otherwise)]

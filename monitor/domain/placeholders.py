@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
@@ -10,6 +11,16 @@ PLACEHOLDER = re.compile(r"\{\{\s*([A-Za-z_][\w-]*)\s*\}\}")
 _INERT = "{\u2060"  # before another brace, where both came from a value and so name nothing
 # Marks for a field whose text has a syntax. A variable is escaped there, so that its value stays text.
 REGEX, ADDRESS, JSON, JMESPATH = ({"syntax": name} for name in ("regex", "address", "json", "jmespath"))
+FRESH_NAMES = frozenset({"today", "code"})  # built in, unless a profile or a flow has a value of that name
+
+
+def fresh_code() -> str:
+    """Makes a word that no page, cache or model has seen. It has syllables, so that a model can repeat it."""
+    return "".join(secrets.choice("bdfgklmnprstvz") + secrets.choice("aeiou") for _ in range(5))
+
+
+class JsonNumber(str):
+    """A captured number that JSON gave as one, so that its point is known to be the decimal mark."""
 
 
 def placeholder(name: str) -> str:
@@ -57,6 +68,7 @@ class Variable:
     matches: str | None = field(default=None, metadata=REGEX)
     nth: int | None = None
     secret: bool = False
+    in_url: bool = False  # `matches` searches the page's address
 
 
 def unless_only_dots(captured: str) -> str | None:

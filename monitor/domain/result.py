@@ -82,6 +82,15 @@ class StepResult(BaseModel):
         return self.cause is not None and not self.verdict.ok
 
     @property
+    def was_absent(self) -> bool:
+        """Whether it was skipped as optional, and not for an earlier failure. Only then is a reason given."""
+        return self.verdict == Verdict.SKIPPED and self.description is not None
+
+    @property
+    def got_through(self) -> bool:
+        return self.verdict.ok or self.was_absent
+
+    @property
     def failed_cleanup(self) -> bool:
         return self.cleanup and self.failed
 

@@ -37,13 +37,18 @@ def whole(pattern: str) -> str:
 
 
 def has_text(text: str, wanted: str) -> bool:
+    return next(places_of(text, wanted), None) is not None
+
+
+def places_of(text: str, wanted: str) -> Iterator[tuple[int, int]]:
     """Finds whole words and whole numbers in any letter case: "Paid" is not in "Unpaid", nor "12" in "12.50"."""
     text, wanted = tidy(text), tidy(wanted)
     if not wanted or wanted not in text:  # far quicker than the pattern, in a long text
-        return False
+        return
     before = r"(?<!\d[.,])" if wanted[:1].isdigit() else ""
     after = r"(?![.,]\d)" if wanted[-1:].isdigit() else ""
-    return re.search(before + whole(re.escape(wanted)) + after, text) is not None
+    for found in re.finditer(before + whole(re.escape(wanted)) + after, text):
+        yield found.span()
 
 
 def without_ids(text: str) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from monitor.browser import storage
 from monitor.browser.tab import Tab
@@ -12,6 +14,7 @@ from monitor.browser.user_input import UserInput
 from monitor.domain import awake
 from monitor.domain.page import Block, Control, Page
 from monitor.domain.pings import PingRecord
+from monitor.domain.placeholders import fresh_code
 from monitor.domain.result import Outline, Round, StepResult
 from monitor.domain.script import Baseline, Scripts
 from monitor.domain.session import KnownForm, Session
@@ -68,6 +71,7 @@ class Attempt:
     location: str
     cache: Path | None = None  # a folder that outlasts the attempt
     pings: PingRecord | None = None
+    timezone: str = "UTC"  # the flow's
     number: int = 1
     trace_id: str | None = None
     traceparent: str | None = None  # of the step under way
@@ -129,10 +133,16 @@ class Attempt:
     def user_input(self) -> UserInput:
         return UserInput(self.tab)
 
+    @cached_property
+    def fresh(self) -> dict[str, str]:
+        """The built-in `today` and `code`, which stay the same for the whole attempt."""
+        values = {"today": datetime.now(ZoneInfo(self.timezone)).date().isoformat(), "code": fresh_code()}
+        return {name: value for name, value in values.items() if name not in {*self.variables, *self.vault.names}}
+
     @property
     def given(self) -> dict[str, str]:
         """The variables that every step has, before any is captured."""
-        return self.variables | {"run_id": self.run_id}
+        return self.fresh | self.variables | {"run_id": self.run_id}
 
     @property
     def model_drives(self) -> bool:

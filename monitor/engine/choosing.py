@@ -116,7 +116,8 @@ def _by_ladder(state: PilotState, plan: Plan, page: Page) -> PilotState:
     if obstacle and not (call and call.ref == obstacle.ref):
         obstacle = None
     is_covered = obstacle is not None and obstacle.reason == "covered" and control is not None and control.covered
-    if plan.brief and (is_covered or not (call or plan.has_just_opened)):
+    may_be_hidden = not (call or plan.has_just_opened or plan.step_run.may_be_skipped)
+    if plan.brief and (is_covered or may_be_hidden):
         call = _dismissal(state, plan, control, page) or call
     return {"calls": (call,) if call and _is_due(call, state, plan, page) else (), "obstacle": obstacle}
 
@@ -148,13 +149,13 @@ def _nudge(state: PilotState, plan: Plan, page: Page) -> PilotState:
     if page.at - state.get("nudged_at", page.at) < _NUDGE_EVERY:
         return {"nudged_at": state.get("nudged_at", page.at)}
     user_input, target = plan.attempt.user_input, plan.sought.target if plan.sought else None
-    is_hidden = target and not plan.finished and not state.get("obstacle") and not _is_found(plan, page)
+    is_hidden = target and not plan.finished and not state.get("obstacle") and not is_found(plan, page)
     if not (target and is_hidden and user_input.hover_to_reveal(target.text, target.within, page)):
         user_input.step_aside()
     return {"nudged_at": page.at}
 
 
-def _is_found(plan: Plan, page: Page) -> bool:
+def is_found(plan: Plan, page: Page) -> bool:
     try:
         return plan.next_call(page) is not None
     except Ambiguous:

@@ -4,13 +4,24 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from urllib.parse import unquote
 
 from rapidfuzz import fuzz, process
 
 from monitor.domain.page import Block, Page
 from monitor.domain.result import FiredRule, StepResult
-from monitor.domain.text import SearchTooSlow, first_match, has_text, quoted, tidy, whole, words
+from monitor.domain.text import (
+    SearchTooSlow,
+    first_match,
+    has_text,
+    places_of,
+    quoted,
+    texts_matching,
+    tidy,
+    whole,
+    words,
+)
 from monitor.domain.traffic import NAVIGATIONS, Interaction
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine.plan import EXPECT_NEXT
@@ -26,17 +37,17 @@ MOST_QUOTED = 3  # new blocks of text; of more, a glimpse of the page is given
 def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None = None) -> str | None:
     """Says what is still wanted, or returns None if all of it holds. `text` narrows the page to a reply."""
     text = page.raw_text if text is None else text
-    for wanted in expectation.text:
-        if not _affirms(text, reveal(wanted)):
-            return quoted(wanted)
-    if expectation.any and not any(_affirms(text, reveal(choice)) for choice in expectation.any):
-        return " or ".join(map(quoted, expectation.any))
+    needed = expectation.at_least or 1
+    for choices in filter(None, [*((wanted,) for wanted in expectation.text), expectation.any]):
+        if (found := _times_affirmed(text, [reveal(choice) for choice in choices])) < needed:
+            return " or ".join(map(quoted, choices)) + _how_often(found, needed)
     for pattern in expectation.matches:
         try:
-            if first_match(revealed_pattern(pattern, reveal), text) is None:
-                return f"text matching /{pattern}/"
+            found = sum(1 for _ in islice(texts_matching(revealed_pattern(pattern, reveal), text), needed))
         except SearchTooSlow as error:
             return f"text matching /{pattern}/ ({error})"
+        if found < needed:
+            return f"text matching /{pattern}/{_how_often(found, needed)}"
     if expectation.url and not _in_url(page.raw_url, reveal(expectation.url)):
         return f"an address with {quoted(expectation.url)}"
     if expectation.title and not has_text(page.raw_title, reveal(expectation.title)):
@@ -112,7 +123,7 @@ def prove_by_expect(results: Sequence[StepResult]) -> None:
     last = results[-1]
     if not (detail := later_expect.test(last)):
         return
-    for result in reversed(results[:-1]):
+    for result in reversed([result for result in results[:-1] if not result.was_absent]):
         if result.to_prove == EXPECT_NEXT and result.cleanup == last.cleanup:
             result.proof, result.to_prove = "proved", None
             result.rules.append(FiredRule(name=later_expect.name, kind=later_expect.kind, detail=str(detail)))
@@ -138,10 +149,20 @@ def _quotes_most_of(expectation: Expectation, text: str, reveal: Reveal) -> bool
     )
 
 
-def _affirms(text: str, wanted: str) -> bool:
-    """Whether the text says what is wanted, and does not deny it as "could not be saved" does."""
-    denied = re.compile(DENIAL + re.escape(tidy(wanted)))
-    return has_text("\n".join(denied.sub("|", tidy(line)) for line in text.split("\n")), wanted)
+def _times_affirmed(text: str, choices: Sequence[str]) -> int:
+    """Counts where the text says one of these, and does not deny it as "could not be saved" does."""
+    lines, places = [tidy(line) for line in text.split("\n")], list[tuple[int, int]]()
+    for wanted in choices:
+        denied = re.compile(DENIAL + re.escape(tidy(wanted)))
+        places += places_of("\n".join(denied.sub(lambda found: "|" * len(found[0]), line) for line in lines), wanted)
+    count = end = 0
+    for start, stop in sorted(places):  # one place counts once, though it holds both "Paid" and "Paid in full"
+        count, end = count + (start >= end), max(end, stop)
+    return count
+
+
+def _how_often(found: int, needed: int) -> str:
+    return f" at least {needed} times (found {found})" if needed > 1 else ""
 
 
 def _in_url(url: str, wanted: str) -> bool:

@@ -11,14 +11,14 @@ from monitor.domain.script import Fingerprint, Purpose, Sent, StepScript
 from monitor.domain.site import origin_of
 from monitor.domain.text import quoted, same_label
 from monitor.domain.traffic import HOLD_FOR, SOCKET, Hold, Interaction, Request, is_static_file, request_key, route_of
-from monitor.engine.plan import TICK_BOX, Refused, ToolCall
+from monitor.engine.plan import TICKS, Refused, ToolCall
 from monitor.engine.step_run import StepRun
 from monitor.pilots import labels, repair
 from monitor.pilots.fingerprint import signature
 from monitor.pilots.ladder import SAYS_ITS_JOB
 from monitor.pilots.meaning import CONSEQUENTIAL, concepts, meant
 
-_PRESSES = ("click", TICK_BOX, "select_option", "attach")
+_PRESSES = ("click", *TICKS, "select_option", "attach")
 _TO_A_FORM = (Purpose.ENTRY, Purpose.LAUNCHER, Purpose.EXTRA)
 _KEYS_KEPT = 40  # for each control
 _POLLING = 3  # requests with one key

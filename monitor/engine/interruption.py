@@ -16,7 +16,7 @@ class Interruption:
         self.happened = False
         self.wake: Callable[[], None] = lambda: None  # ends the step's wait, on a thread that no signal reaches
         self._asked = self._allowed = self._woken = False
-        self._waking = threading.Lock()
+        self._waking, self._alarm = threading.Lock(), threading.Event()
 
     @contextmanager
     def listening(self) -> Iterator[Self]:
@@ -40,13 +40,20 @@ class Interruption:
                 self._allowed = False
             if self._woken:  # whatever the step made of its cut connection, that was not the site's doing
                 self._woken, self.happened = False, True
+                self._alarm.clear()
                 raise Interrupted
+
+    def sleep(self, seconds: float) -> None:
+        """Waits, or raises Interrupted."""
+        if self._alarm.wait(seconds):
+            raise Interrupted
 
     def ask_from_another_thread(self) -> None:
         with self._waking:
             self._asked = True
             if self._allowed:
                 self._woken = True
+                self._alarm.set()
                 self.wake()
 
     def _ask(self, *_: object) -> None:

@@ -97,7 +97,18 @@ def ladder_for(step: Step, key: str, attempt: Attempt, of_this_run: dict[str, st
         for_this_run(script, of_this_run),
         furthest="replay" if script and not attempt.may_heal else furthest,
         rejected=scripts.rejected.get(key, ()),
+        optional=step.optional and step.can_be_skipped,
     )
+
+
+def choice_key(key: str, number: int) -> str:
+    """Returns the key of one of a step's `any`. Each has its own script, so that a change of choice is no heal."""
+    return f"{key}/{number}"
+
+
+def scripts_of(key: str, attempt: Attempt) -> list[StepScript]:
+    """Returns all that a step has learned. It keeps what it did not need this time, such as when it was skipped."""
+    return [script for script in attempt.scripts.approved.values() if script.key.partition("/")[0] == key]
 
 
 def script_learned(step_run: StepRun, key: str, name: str, approved: StepScript | None) -> StepScript | None:

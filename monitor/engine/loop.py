@@ -14,12 +14,12 @@ from monitor.domain.text import seconds
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import request_rules, triage
 from monitor.engine.attribution import WITH_THE_ACTION
-from monitor.engine.choosing import PilotContext, PilotState, choose, is_model_driving
+from monitor.engine.choosing import PilotContext, PilotState, choose, is_found, is_model_driving
 from monitor.engine.navigation import open_page
 from monitor.engine.page_check import check_page
 from monitor.engine.plan import Plan, Task
 from monitor.engine.rules import Observation, Rule, Ruling
-from monitor.engine.step_run import StepRun
+from monitor.engine.step_run import Absent, StepRun
 from monitor.engine.tool_node import tools
 from monitor.pilots.llm import model_failed
 
@@ -27,6 +27,7 @@ ENDLESS: Any = {"recursion_limit": 10**9}  # the loops are bounded by time, not 
 Subgraph = CompiledStateGraph[Any, Any, Any, Any]
 Observed = TypeVar("Observed", bound=Observation)
 _TO_TAKE_IN_AN_ANSWER = 0.1  # seconds
+_FOR_AN_OPTIONAL_STEP, _FOR_AN_OPTIONAL_STEP_WHILE_BUSY = 2, 5
 
 
 def loop_round(judge: Any, onward: Sequence[str], state: type[PilotState] = PilotState) -> StateGraph[Any, Any]:
@@ -65,6 +66,8 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
     onward: PilotState = {"next": "choose", "site_failing": site_failing}
     if awake.now() >= step_run.attempt.deadline:
         raise StepFailed(plan.failure()) if site_failing else _out_of_time(step_run)
+    if step_run.may_be_skipped and not site_failing and (absence := _absence(plan)):
+        raise Absent(absence)
     if page.at < step_run.clock.deadline:
         return onward
     awaiting, obstacle = site_failing or plan.awaiting(page), state.get("obstacle")
@@ -80,6 +83,19 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
         raise StepFailed(plan.failure())
     step_run.clock.restart()
     return onward | {"model_drives": True}
+
+
+def _absence(plan: Plan) -> Finding | None:
+    """Says what an optional step has not found, once it has waited long enough on a page that could have shown it."""
+    step_run, page = plan.step_run, plan.step_run.page
+    short_wait = _FOR_AN_OPTIONAL_STEP_WHILE_BUSY if page.loading or page.signs else _FOR_AN_OPTIONAL_STEP
+    left_unused = 0 if step_run.step.timeout else max(step_run.timeout - short_wait, 0)
+    if page.at < step_run.clock.deadline - left_unused or page.blank or triage.bot_check(page):
+        return None
+    if not step_run.step.only_looks and (plan.awaiting(page) or is_found(plan, page)):
+        return None
+    finding = plan.failure()
+    return finding if finding.cause in (Cause.CONTROL_MISSING, Cause.EXPECTATION_FAILED) else None
 
 
 @dataclass(kw_only=True)
@@ -120,6 +136,7 @@ def open_site(step_run: StepRun, url: str | None = None) -> None:
         run_task(open_page(step_run, url or step_run.attempt.site.url))
         step_run.rulings.clear()
         check_page(step_run)
+        step_run.began = awake.now()
 
 
 def _more_to_come(seen: Observation) -> bool:

@@ -18,7 +18,7 @@ from monitor.pilots.selector import Found, Selector
 
 EXPECT_NEXT = "Follow it with an `expect` for something that only its success shows."
 ON_THE_WAY = (Purpose.DISMISS, Purpose.OPEN)  # jobs that only lead to the control that is wanted
-TICK_BOX = "tick"  # the tool that clicks a box, unless it is on already
+TICKS = {"tick": True, "untick": False}  # the tools that click a box, unless it is in this state already
 _CLOSING = {"close", "decline", "cancel", "accept", "acknowledge"}
 _SHORTEST_TRACEABLE = 4  # characters; a shorter text is in every request
 
@@ -114,7 +114,7 @@ class Plan:
     def __init__(self, step_run: StepRun) -> None:
         self.step_run, self.attempt, self.ladder = step_run, step_run.attempt, step_run.ladder
         self.interactions: list[Interaction] = []  # those that its rules judge
-        self.model_first = self.attempt.model_drives
+        self.model_first = self.attempt.model_drives and not step_run.may_be_skipped
         step_run.clock, step_run.ruling = Clock(step_run.timeout), None
 
     @property

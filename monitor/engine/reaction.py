@@ -48,13 +48,14 @@ def redrawn(control: Control, page: Page) -> Control | None:
     return page.control(control.ref) or (alike[0] if len(alike) == 1 else None)
 
 
-def was_ticked(interaction: Interaction, page: Page, own: Sequence[Request]) -> bool:
-    """Whether a box that is gone was ticked: the click reached it, or the site got a write or the box's form."""
+def was_set(interaction: Interaction, page: Page, own: Sequence[Request], *, on: bool) -> bool:
+    """Whether a box that is gone was turned on or off: the click reached it, or the site got a write or its form."""
     box = interaction.control
     assert box
     sent = [request for request in own if request.started >= interaction.at]
-    is_in_the_address = box.field_name in parse_qs(urlsplit(page.raw_url).query)
-    return box.checked or box.node in page.clicked_ticks or is_in_the_address or any(request.writes for request in sent)
+    is_in_the_address = on and box.field_name in parse_qs(urlsplit(page.raw_url).query)
+    was_clicked = box.node in page.clicked_ticks or is_in_the_address or any(request.writes for request in sent)
+    return box.checked == on or was_clicked
 
 
 def holds(box: Control, text: str) -> bool:

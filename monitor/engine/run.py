@@ -6,7 +6,6 @@ A scheduled run, a `Session` and a trial of `generate` all take their steps thro
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import zip_longest
 from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -23,7 +22,7 @@ from monitor.domain.verdict import ENDING, Cause, Verdict
 from monitor.engine import shared_session
 from monitor.engine.attempt import Attempt
 from monitor.engine.expectation import prove_by_expect, revealed_pattern
-from monitor.engine.learning import keys_for
+from monitor.engine.learning import keys_for, scripts_of
 from monitor.engine.page_check import baseline_after
 from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
 from monitor.engine.step import Step, expanded, names_used
@@ -51,8 +50,10 @@ class Run:
         del self.plan[self.position :]
         for part, is_cleanup in ((steps, False), (cleanup, True)):
             keys = keys_for(part, self.attempt.variables, after=[planned.key for planned in self.plan])
-            for step, key, following in zip_longest(part, keys, part[1:]):
-                self.plan.append(PlannedStep(step, key, len(self.plan) + 1, following, is_cleanup))
+            for at, (step, key) in enumerate(zip(part, keys, strict=True)):
+                self.plan.append(PlannedStep(step, key, len(self.plan) + 1, _next_sure(part, at), is_cleanup))
+                for variable in step.sets:
+                    self.attempt.fresh.pop(variable.name, None)
         self.attempt.withholding.foresee([planned.step for planned in self.plan], self.position)
 
     def take(self, step: Step, *upcoming: Step) -> StepOutcome:
@@ -66,7 +67,7 @@ class Run:
             attempt.deadline = max(attempt.deadline, awake.now() + CLEANUP_GRACE)
         self._watch_for_secrets()
         ran = run_step(planned, attempt, self.page, self.variables)
-        failed = not ran.result.verdict.ok
+        failed = ran.result.failed
         # What failed one step must not fail the next, or the cleanup.
         self.page, self.variables = Page(at=awake.now()) if failed else ran.page, ran.variables
         outcome.steps.append(ran.result)
@@ -77,16 +78,19 @@ class Run:
         outranks = failed or (ran.result.cause in ENDING and not has_certificate_ending)
         if ran.finding and (not outcome.finding or (outranks and outcome.passed)):
             outcome.finding, outcome.failed_step = ran.finding, ran.result.name if failed else None
-        if ran.learned:
-            outcome.learned.append(ran.learned)
-            outcome.control_pictures |= ran.control_pictures
+        outcome.learned += ran.scripts
+        outcome.control_pictures |= ran.control_pictures
+        for skipped in self.plan[self.position :][: planned.step.skips] if ran.was_absent else ():
+            outcome.learned += scripts_of(skipped.key, attempt)
+            self.skip_next(f"It goes with `{ran.result.name}`, which found nothing to do.")
         return ran
 
-    def skip_next(self) -> None:
+    def skip_next(self, why_optional: str | None = None) -> None:
         planned = self.plan[self.position]
         name = expanded(planned.step, self.attempt.variables).name
-        self.outcome.steps.append(StepResult(name=name, verdict=Verdict.SKIPPED, cleanup=planned.cleanup))
-        self.attempt.on_step(name, self.outcome.steps[-1])
+        result = StepResult(name=name, verdict=Verdict.SKIPPED, description=why_optional, cleanup=planned.cleanup)
+        self.outcome.steps.append(result)
+        self.attempt.on_step(name, result)
 
     def finish(self) -> Outcome:
         """Takes or skips each step that is still to come, and records the requests and the console."""
@@ -129,7 +133,7 @@ class Run:
         cleaned = [result for result in done if result.cleanup]
         if any(result.failed for result in cleaned):
             return False
-        if step.needs_browser and any(result.verdict == Verdict.SKIPPED for result in cleaned):
+        if step.needs_browser and any(not result.got_through for result in cleaned):
             return False  # a request, though, names its own record
         last = next((result for result in reversed(done) if result.verdict != Verdict.SKIPPED), None)
         if not last or last.verdict.ok:
@@ -145,6 +149,14 @@ class Run:
             for variable in expanded(step, self.attempt.given, self.variables).sets:
                 if variable.secret and variable.matches and not names_in(variable.matches) - vault.names:
                     vault.scrub.watch_for(variable.name, revealed_pattern(variable.matches, vault.reveal))
+
+
+def _next_sure(steps: Sequence[Step], at: int) -> Step | None:
+    """Returns the first step after this one that is sure to be taken, and so can bring more evidence."""
+    at += 1
+    while at < len(steps) and steps[at].optional:
+        at += 1 + steps[at].skips
+    return steps[at] if at < len(steps) else None
 
 
 def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -> Outcome:

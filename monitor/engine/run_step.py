@@ -3,10 +3,8 @@
 import contextlib
 import shlex
 import traceback
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from statistics import median_low
 
 from monitor.browser import capture
 from monitor.browser.bidi import BrowserFailed, Unresponsive
@@ -21,16 +19,16 @@ from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
 from monitor.engine import redaction, triage
 from monitor.engine.attempt import Attempt
 from monitor.engine.interruption import Interrupted
-from monitor.engine.learning import ladder_for, script_learned
+from monitor.engine.learning import ladder_for, script_learned, scripts_of
 from monitor.engine.own_trouble import unless_own_trouble
 from monitor.engine.page_check import check_page, explained_by_page
+from monitor.engine.slowness import over_budget, waits_of
 from monitor.engine.step import Step, expanded, names_used
-from monitor.engine.step_run import StepRun, add_evidence
+from monitor.engine.step_run import Absent, StepRun, add_evidence
 from monitor.net.client import connection_class
 from monitor.pilots import view
 
 _SHORTEST_WAIT = 5  # seconds that a page gets to answer, however short the step's timeout
-_WAKE_UPS_FOR_AN_ANSWER = 10  # a generous count of the times that the browser needs a processor for one
 
 
 @dataclass(frozen=True)
@@ -46,16 +44,19 @@ class PlannedStep:
 class StepOutcome:
     result: StepResult
     finding: Finding | None
-    learned: StepScript | None
+    scripts: list[StepScript]  # to keep
     control_pictures: dict[Fingerprint, ControlPicture]
     page: Page
     variables: dict[str, str]  # all that steps have set by now
     waits: list[Wait]
+    was_absent: bool  # it is optional, and did nothing
 
 
 def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[str, str]) -> StepOutcome:
     """`page` is as the step before left it, and `captured` has the variables that earlier steps have set."""
-    used = {name: captured[name] for name in names_used(planned.step) & captured.keys()}
+    changing = attempt.fresh | captured
+    used = {name: changing[name] for name in names_used(planned.step) & changing.keys()}
+    used |= {name: value for name, value in attempt.fresh.items() if name == "code"}  # a row may show an earlier step's
     of_this_run = {"run_id": attempt.run_id} | used
     name, started_at = expanded(planned.step, attempt.variables).name, datetime.now(UTC)
     step_run = StepRun(
@@ -77,15 +78,21 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     )
     attempt.on_step(name, None)
     attempt.evidence.trace("step", name=name)
-    load_before = OwnLoad.now()
+    load_before, model_before = OwnLoad.now(), attempt.model.time_spent if attempt.model else 0
     first_failure, took = _carry_out(step_run)
-    waits = [] if first_failure else _waits_of(step_run, planned.number - 1, load_before.since())
+    load, has_passed = load_before.since(), not first_failure and not step_run.absence
+    waits = waits_of(step_run, planned.number - 1, load) if has_passed else []
+    if has_passed and not step_run.degraded:
+        step_run.degraded = over_budget(step_run, load, attempt.model.time_spent - model_before if attempt.model else 0)
     failure = first_failure and _diagnosed(first_failure, step_run)
     if failure:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
-    finding, approved = _with_details(failure or step_run.degraded, step_run), attempt.scripts.approved.get(planned.key)
+    finding, approved = (
+        _with_details(failure or step_run.degraded, step_run),
+        attempt.scripts.approved.get(step_run.key),
+    )
     finding = finding and redaction.finding_for_output(finding, attempt.vault)
-    learned = None if failure else script_learned(step_run, planned.key, name, approved)
+    learned = script_learned(step_run, step_run.key, name, approved) if has_passed else None
     attempt.wrote |= _has_written(step_run)
     result = StepResult(
         name=name,
@@ -101,7 +108,10 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
         timings=step_run.timings,
         **(vars(finding) if finding else {}),
     )
-    add_evidence(result, step_run, first_failure)
+    if step_run.absence and not first_failure:
+        _note_absence(result, step_run.absence, planned, step_run)
+    else:
+        add_evidence(result, step_run, first_failure)
     if planned.step.needs_browser:
         result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
     result.box = _last_used(step_run) if result.screenshot else None
@@ -114,9 +124,19 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     attempt.on_step(name, result)
     if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
         attempt.on_failure()
-    return StepOutcome(
-        result, finding, learned, _control_pictures(step_run, learned), step_run.page, step_run.variables, waits
-    )
+    unused = [script for script in scripts_of(planned.key, attempt) if step_run.absence or script.key != step_run.key]
+    scripts = [learned, *unused] if learned else unused
+    pictures, was_absent = _control_pictures(step_run, learned), bool(step_run.absence and not failure)
+    return StepOutcome(result, finding, scripts, pictures, step_run.page, step_run.variables, waits, was_absent)
+
+
+def _note_absence(result: StepResult, absence: Finding, planned: PlannedStep, step_run: StepRun) -> None:
+    """Marks an optional step as skipped, unless its page has degraded it."""
+    attempt = step_run.attempt
+    if not result.cause:
+        # As when it fails, the page may show a secret that its pattern has missed.
+        absence = attempt.withholding.after_failure(planned.number, absence, step_run.interactions)
+        result.verdict, result.description = Verdict.SKIPPED, attempt.vault.for_output(absence.description)
 
 
 def _control_pictures(step_run: StepRun, learned: StepScript | None) -> dict[Fingerprint, ControlPicture]:
@@ -152,7 +172,11 @@ def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
             else:
                 connection_class()  # now, so that loading it is not counted as the site's time
                 started = awake.now()
-            step_run.step.run(step_run)
+            step_run.began = started
+            try:
+                step_run.step.run(step_run)
+            except Absent as absent:
+                step_run.absence = absent.finding
             if step_run.step.needs_browser:
                 check_page(step_run)
             return None, awake.now() - started
@@ -243,25 +267,3 @@ def _last_used(step_run: StepRun) -> Outline | None:
     with contextlib.suppress(BrowserFailed, Unresponsive):
         return step_run.attempt.outline(step_run.page.control(used[-1].ref)) if used else None
     return None
-
-
-def _waits_of(step_run: StepRun, position: int, load: OwnLoad) -> list[Wait]:
-    """Returns none for a step that is not held against its history. `load` is what the step cost this machine."""
-    step = step_run.step
-    if step_run.is_cleanup or step.has_time_budget:
-        return []
-    key = step_run.history_key
-    return [
-        Wait(position, f"{key} {what}", round(waited * 1000), round((max(own, 0) + load.paused) * 1000))
-        for what, waited, own in _measured_waits(step_run, load)
-    ]
-
-
-def _measured_waits(step_run: StepRun, load: OwnLoad) -> Iterator[tuple[str, float, float]]:
-    """Yields what was waited for, its seconds, and how many of those may be our own load."""
-    if replies := [round_.complete_ms / 1000 for round_ in step_run.rounds if round_.complete_ms is not None]:
-        yield "reply", median_low(replies), load.queued
-    elif not step_run.step.needs_browser:
-        yield "request", sum(sent.waited or 0 for sent in step_run.http_requests), load.queued + load.other_threads
-    if answers := [request.waited for request in step_run.awaited if request.waited is not None]:
-        yield "page", max(answers), load.queued * min(_WAKE_UPS_FOR_AN_ANSWER / max(load.wake_ups, 1), 1)

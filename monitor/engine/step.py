@@ -24,6 +24,7 @@ class Expectation:
     url: str | None = None
     title: str | None = None
     any: tuple[str, ...] = ()
+    at_least: int | None = None  # times that each text and pattern must be there, and those of `any` together
 
 
 class Form(NamedTuple):
@@ -53,6 +54,10 @@ class Step:
 
     name: str  # the user's, else `login`, `chat`, or the verb and its subject, as in `click: Billing`
     timeout: float | None = None  # seconds; replaces the flow's `step_timeout`
+    optional: bool = False  # it is skipped if what it looks for first is not there
+    skips: int = 0  # steps after it that are then skipped too: the rest of an optional `use`
+    poll: float | None = None  # seconds for which it is repeated until it passes
+    time_budget: float | None = None  # the `slow_after` beside its verb
 
     written_as: ClassVar[Form | None] = None  # needed only where the types of the fields do not say how it is written
     node: ClassVar[str] = "task"  # in the run graph: `task`, `login`, `chat`, or `direct` for no browser
@@ -116,9 +121,24 @@ class Step:
         return None
 
     @property
+    def can_be_skipped(self) -> bool:
+        """Whether it looks for something on the page, so that `optional` can skip it."""
+        return self.first_label is not None
+
+    @property
+    def why_not_polled(self) -> str | None:
+        """Why it cannot have a `poll`, with a fix. None means that its `run` repeats it."""
+        return "only an `expect` or a `request` can be polled; put one after this step, and `poll` beside that"
+
+    @property
     def has_time_budget(self) -> bool:
         """Whether the flow says when it is slow, so that it is not held against its own history."""
-        return False
+        return bool(self.time_budget)
+
+    @property
+    def time_limits(self) -> dict[str, float]:
+        """The seconds that it is told to wait for, by option. The flow's `timeout` must leave room for each."""
+        return {"timeout": self.timeout} if self.timeout else {}
 
 
 def verb_of(step: Step | type[Step]) -> str:

@@ -28,6 +28,13 @@ _RESTLESS = 2  # seconds after which a page that never stops changing is taken a
 _ASKING = (Purpose.CLICK, Purpose.SELECT, Purpose.TICK, Purpose.UPLOAD, Purpose.NONE)
 
 
+class Absent(Exception):
+    """Ends an optional step, whose control is not there."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
 class Clock:
     """Keeps a task's deadline, and how long each condition has held."""
 
@@ -82,12 +89,19 @@ class StepRun:
     members_only: tuple[str, ...] = ()  # of a `login`: controls that a guest does not get
     awaited: list[Request] = field(default_factory=list)  # the pages, data and code that it waited for in the browser
     degraded: Finding | None = None
+    absence: Finding | None = None  # why an optional step was skipped
+    began: float = field(default_factory=awake.now)  # once the site was open
     learned: dict[str, Any] = field(default_factory=dict)  # fields of its next script
     _caused: dict[int, list[Request]] = field(default_factory=dict)
 
     @property
     def timeout(self) -> float:
         return self.step.timeout or self.attempt.step_timeout
+
+    @property
+    def may_be_skipped(self) -> bool:
+        """Whether it is optional, and has not found its first control yet."""
+        return self.step.optional and self.step.can_be_skipped and not self.uses_of_controls
 
     @property
     def history_key(self) -> str:

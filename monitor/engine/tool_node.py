@@ -20,7 +20,7 @@ from monitor.engine.choosing import PilotContext, PilotState, call_key
 from monitor.engine.driver import ACTIONS, Driver
 from monitor.engine.menus import as_opening
 from monitor.engine.permit import address, permit
-from monitor.engine.plan import TICK_BOX, Obstacle, Plan, Refused, ToolCall
+from monitor.engine.plan import TICKS, Obstacle, Plan, Refused, ToolCall
 from monitor.engine.step_run import StepRun
 from monitor.pilots import labels
 from monitor.pilots.forms import code_boxes
@@ -101,8 +101,8 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     """Takes one action if it is permitted, and records it. Raises Refused, or NotDelivered if the page saw nothing."""
     step_run, attempt, page = plan.step_run, plan.step_run.attempt, plan.step_run.page
     control, terms = page.control(call.ref), permit(call, plan.scope, step_run, obstacle)
-    is_ticked_already = call.tool == TICK_BOX and control and control.checked
-    if control and control.disabled and call.tool != "hover" and not is_ticked_already:
+    is_so_already = control and control.checked == TICKS.get(call.tool)
+    if control and control.disabled and call.tool != "hover" and not is_so_already:
         raise NotDelivered("disabled")  # if it has woken since the last look, the page has changed too
     if control:
         _take_control_picture(call, control, step_run)
@@ -146,8 +146,10 @@ def _use_tool(call: ToolCall, control: Any, step_run: StepRun) -> None:
     match call.tool:
         case "click":
             attempt.user_input.click(control, filled=[box for box in page.controls if box.is_password and box.value])
-        case tool if tool == TICK_BOX:
-            if not control.checked:
+        case "untick" if control.checked and control.role in ("radio", "menuitemradio"):
+            raise Refused(f"{quoted(control.name)} is a radio button; `tick` another of its group", Cause.BAD_STEP)
+        case tool if tool in TICKS:
+            if control.checked != TICKS[tool]:
                 attempt.user_input.click(control)
         case "type_text":
             _type(attempt, control, text, page)

@@ -14,7 +14,7 @@ from jmespath.visitor import TreeInterpreter
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from monitor.domain import awake
-from monitor.domain.placeholders import Variable, unless_only_dots
+from monitor.domain.placeholders import JsonNumber, Variable, unless_only_dots
 from monitor.domain.streams import is_nothing
 from monitor.domain.text import SEARCH_LIMIT, SearchTooSlow, excerpt, values_matching
 from monitor.domain.url_secrets import BLANK, is_random, without_tokens
@@ -87,6 +87,8 @@ class Response:
         """Returns the variable's value in this answer, if it has one. Raises SearchTooSlow."""
         if variable.query:
             value = self.value_at(variable.query)
+            if isinstance(value, float):
+                return JsonNumber(as_text(value))
             return None if isinstance(value, dict | list) else unless_only_dots(as_text(value))
         if variable.header:
             return unless_only_dots(self.headers.get(variable.header.lower(), ""))

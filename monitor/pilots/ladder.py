@@ -45,8 +45,9 @@ class Ladder:
         *,
         furthest: PilotName = "model",
         rejected: Sequence[Swap] = (),
+        optional: bool = False,
     ) -> None:
-        self.script, self._rejected = script, rejected
+        self.script, self._rejected, self._optional = script, rejected, optional
         # A step with no script has nothing to heal, and is learned whatever the limit.
         self._allowed = _PILOTS[: max(_PILOTS.index(furthest), 0 if script else _PILOTS.index("builtin")) + 1]
         self._learned = list(script.actions) if script else []
@@ -57,7 +58,9 @@ class Ladder:
         self.pilot: PilotName | None = None  # the last resort so far
 
     def allows(self, pilot: PilotName) -> bool:
-        return pilot in self._allowed and (pilot in _WITHOUT_LIMIT or self._heals < MAX_HEALS)
+        # An optional control is often rightly missing, and then nothing must stand in for it.
+        may_heal = self._heals < MAX_HEALS and (bool(self.used) or not self._optional)
+        return pilot in self._allowed and (pilot in _WITHOUT_LIMIT or may_heal)
 
     def find(self, selector: Selector, page: Page) -> Found | None:
         candidates = self._narrowed(selector, eligible(selector, page), page)

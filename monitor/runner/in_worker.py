@@ -112,6 +112,7 @@ def _run(
         location=job.location,
         cache=job.cache,
         pings=job.pings,
+        timezone=flow.timezone,
         number=job.attempt,
         trace_id=job.trace_id,
         shares_session=job.shares_session,

@@ -48,6 +48,12 @@ class Control(NamedTuple):
     checked: bool
 
 
+class Taken(NamedTuple):
+    result: StepResult
+    variables: dict[str, str]
+    skipped_with_it: int  # of the steps after it
+
+
 class LiveAttempt:
     def __init__(self, job: Job, home: Home) -> None:
         """Returns once the worker is ready, which may be after another run has left the account. Raises StepFailed."""
@@ -72,9 +78,9 @@ class LiveAttempt:
                 self._close()
                 raise
 
-    def take(self, steps: Sequence[Step], cleanup: Sequence[Step]) -> tuple[StepResult, dict[str, str]]:
-        """Takes the first of the steps that are expected. Returns its result and the variables. Raises StepFailed."""
-        taken: tuple[StepResult, dict[str, str]] = self._ask(partial(_take, steps, cleanup))
+    def take(self, steps: Sequence[Step], cleanup: Sequence[Step]) -> Taken:
+        """Takes the first of the steps that are expected. Raises StepFailed."""
+        taken: Taken = self._ask(partial(_take, steps, cleanup))
         return taken
 
     def controls(self) -> list[Control]:
@@ -164,14 +170,15 @@ def _serve(address: str, attempt: "Attempt") -> Outcome:
     return run.finish()
 
 
-def _take(steps: Sequence[Step], cleanup: Sequence[Step], run: "Run") -> tuple[StepResult, dict[str, str]] | Finding:
+def _take(steps: Sequence[Step], cleanup: Sequence[Step], run: "Run") -> Taken | Finding:
     run.plan_ahead(steps, cleanup)
     if missing := run.missing_variables():
         return Finding(
             Cause.BAD_STEP, f"The step that captures {{{{ {min(missing)} }}}} has failed, so it has no value."
         )
-    result, vault = run.take_next().result, run.attempt.vault
-    return result, {name: vault.scrub(value) for name, value in run.variables.items()}
+    ran, vault = run.take_next(), run.attempt.vault
+    variables = {name: vault.scrub(value) for name, value in run.variables.items()}
+    return Taken(ran.result, variables, steps[0].skips if ran.was_absent else 0)
 
 
 def _controls(run: "Run") -> list[Control] | Finding:

@@ -189,7 +189,7 @@ class Runner:
 
 def _why_stopped(cut_short: Outcome | None) -> str:
     cleanup = [step for step in cut_short.steps if step.cleanup] if cut_short else []
-    if not (unfinished := next((step for step in cleanup if not step.verdict.ok), None)):
+    if not (unfinished := next((step for step in cleanup if not step.got_through), None)):
         return "synthmon was stopped, and ran the cleanup" if cleanup else "synthmon was stopped"
     if unfinished.verdict == Verdict.UNHEALTHY:
         return f"synthmon was stopped, and the cleanup failed at `{unfinished.name}`: {unfinished.description}"

@@ -18,6 +18,7 @@ STEPS = {
     "fill": "controls:Fill",
     "select": "controls:Select",
     "tick": "controls:Tick",
+    "untick": "controls:Untick",
     "press": "controls:Press",
     "upload": "controls:Upload",
     "download": "download:Download",
@@ -28,12 +29,14 @@ STEPS = {
     "reload": "navigation:Reload",
     "back": "navigation:Back",
     "capture": "capture:Capture",
+    "compare": "compare:Compare",
     "request": "request:HttpRequest",
     "certificate": "certificate:Certificate",
 }
 # What other tools call these steps, so that an unknown verb gets the right suggestion.
 ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", "wait": "expect", "assert": "expect"}
 ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
+ELSEWHERE |= {"uncheck": "untick"}
 
 
 @cache

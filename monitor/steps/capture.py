@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Self
+from urllib.parse import unquote
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from monitor.domain.page import Page
 from monitor.domain.placeholders import Variable, placeholder, unless_only_dots
-from monitor.domain.text import SearchTooSlow, values_matching
+from monitor.domain.text import SearchTooSlow, quoted, values_matching
 from monitor.domain.values import Count, Name, not_empty
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
@@ -26,11 +27,21 @@ _FOR_A_NEWER_TEXT = 1  # seconds
 class FromPage(CaptureOptions):
     shorthand = "matches"
 
-    matches: Regex = Field(description="A regular expression, whose first group is taken from the visible text.")
+    matches: Regex | None = Field(
+        default=None, description="A regular expression, whose first group is taken from the visible text."
+    )
+    url: Regex | None = Field(default=None, description="One whose first group is taken from the page's address.")
     nth: Count | None = Field(default=None, description="Which of several matches, from 1, in reading order.")
 
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.matches) == bool(self.url):
+            raise ValueError("needs just one of matches and url")
+        return self
+
     def build(self, name: str) -> Variable:
-        return Variable(name=name, **dict(self))
+        pattern = self.matches or self.url
+        return Variable(name=name, matches=pattern, nth=self.nth, secret=self.secret, in_url=bool(self.url))
 
 
 PageCaptures = Annotated[dict[Name, FromPage], BeforeValidator(named_values), AfterValidator(not_empty)]
@@ -45,7 +56,7 @@ class Capture(Step):
     written_as = Form(
         PageCaptures, lambda pairs: (tuple(source.build(name) for name, source in pairs.items()),), ", ".join
     )
-    only_looks = checks = True
+    only_looks = checks = can_be_skipped = True
 
     @property
     def sets(self) -> tuple[Variable, ...]:
@@ -77,6 +88,15 @@ class Capturing(Observation):
     variable: Variable
     has_written: bool = False  # the last action sent a write
 
+    @property
+    def wanted(self) -> str:
+        return f"{'an address' if self.variable.in_url else 'text'} matching /{self.variable.matches}/"
+
+    @property
+    def shown(self) -> str:
+        at = f" at {quoted(self.page.url, 200)}" if self.variable.in_url else ""
+        return triage.glimpse(self.page) + at
+
     @cached_property
     def new(self) -> list[str]:
         """The values that the last action brought."""
@@ -92,18 +112,20 @@ class Capturing(Observation):
         boxes = [control.raw_value for control in page.controls if not control.is_password]
         pattern = revealed_pattern(str(self.variable.matches), self.reveal)
         try:
+            if self.variable.in_url:  # decoded, since it is encoded again wherever it is used
+                return list(filter(unless_only_dots, map(unquote, values_matching(pattern, page.raw_url))))
             return list(filter(unless_only_dots, values_matching(pattern, "\n".join([page.raw_text, *boxes]))))
         except SearchTooSlow as error:
-            wanted = f"text matching /{self.variable.matches}/"
-            raise StepFailed(Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but {error}.", wanted)) from None
+            description = f"Expected {self.wanted}, but {error}."
+            raise StepFailed(Finding(Cause.EXPECTATION_FAILED, description, self.wanted)) from None
 
 
 @veto
 def nothing_to_capture(seen: Capturing) -> Pending | None:
-    """No text on the page matches the pattern, or there are fewer matches than `nth`."""
+    """Nothing on the page, or in its address, matches the pattern, or there are fewer matches than `nth`."""
     if seen.candidates:
         return None
-    wanted, shown = f"text matching /{seen.variable.matches}/", triage.glimpse(seen.page)
+    wanted, shown = seen.wanted, seen.shown
     return Pending(Finding(Cause.EXPECTATION_FAILED, f"Expected {wanted}, but the site shows {shown}.", wanted, shown))
 
 
@@ -112,9 +134,9 @@ def only_older_values(seen: Capturing) -> Pending | None:
     """The last action sent something, but every match was there before it, so none is this run's own."""
     if not seen.candidates or seen.new or seen.variable.nth or not seen.has_written:
         return None
-    wanted = f"new text matching /{seen.variable.matches}/"
+    wanted = f"{'a new address' if seen.variable.in_url else 'new text'} matching /{seen.variable.matches}/"
     description = f"Expected {wanted}, but the site shows only what it did before. If that is meant, give an `nth`."
-    return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, triage.glimpse(seen.page)))
+    return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, seen.shown))
 
 
 @veto

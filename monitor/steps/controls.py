@@ -1,4 +1,4 @@
-"""`click`, `hover`, `fill`, `select`, `tick`, `upload` and `press`: the steps that use one control at a time."""
+"""`click`, `hover`, `fill`, `select`, `tick`, `untick`, `upload` and `press`, which use one control at a time."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from monitor.domain.traffic import Interaction
 from monitor.domain.values import Text, checked_by, parse_keys
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine import attribution, reaction, triage
+from monitor.engine.choices import Choice, choices_of, the_one_there
 from monitor.engine.navigation import note_signing_out, session_lost
 from monitor.engine.plan import (
     EXPECT_NEXT,
@@ -33,7 +34,7 @@ from monitor.pilots import labels, notices
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import has_appeared
 from monitor.pilots.rows import inside
-from monitor.pilots.selector import Found, Selector
+from monitor.pilots.selector import Found
 from monitor.steps.options import Texts, labelled, one_text
 
 
@@ -72,6 +73,8 @@ class Hover(Step):
 
     target: Target
 
+    can_be_skipped = True
+
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         yield use_control(PointAt(step_run, self.target))
 
@@ -83,6 +86,16 @@ class Tick(OnOneControl):
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         yield use_control(UseControl(step_run, Purpose.TICK, self.target), not_ticked, control_holds_value)
+
+
+class Untick(OnOneControl):
+    """Turn off the box or switch with this label."""
+
+    enters_data = True
+
+    def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        plan = UseControl(step_run, Purpose.TICK, self.target, use=_UNTICK)
+        yield use_control(plan, still_ticked, control_holds_value)
 
 
 class Fill(OnFields):
@@ -149,6 +162,7 @@ _USES = {
     Purpose.TICK: _Use("tick", "click", "Click, to tick it (even if it is ticked),"),
     Purpose.UPLOAD: _Use("attach", "click", "Click, to attach {} with it,"),
 }
+_UNTICK = _Use("untick", "click", "Click, to untick it (even if it is not ticked),")
 _HOVER = _Use("hover", "click", "Click, to rest the pointer on it,")
 
 
@@ -160,14 +174,21 @@ class UseControl(Plan):
     ) -> None:
         super().__init__(step_run)
         vault, self._use, self.text = self.attempt.vault, use or _USES[job], text
-        within = target.within and vault.scrub(target.within)
-        self._selector = self.sought = Selector(job, replace(target, text=vault.scrub(target.text), within=within))
         self._refilled: set[str] = set()
         self._by_model = False  # it has clicked a control with another name
         typed = [text, *(typed.text for typed in self.attempt.unsent if job == Purpose.CLICK)]
         self.scope = Scope(frozenset(vault.named_in(" ".join(typed))))
-        self.wanted = (target.text, target.within or "")
-        self.called = quoted(self._selector.label) + (f" in {quoted(within)}" if within else "")
+        self.wanted = (target.text, *target.otherwise, target.within or "")
+        self._choices = choices_of(job, target, step_run)
+        self._aim_at(next((choice for choice in self._choices if choice.ladder.script), self._choices[0]))
+
+    def _aim_at(self, choice: Choice) -> None:
+        self._selector = self.sought = choice.selector
+        self.step_run.key, self.step_run.ladder, self.ladder = choice.key, choice.ladder, choice.ladder
+        vault, text, target = self.attempt.vault, self.text, choice.selector.target
+        assert target
+        within = target.within
+        self.called = quoted(target.text) + (f" in {quoted(within)}" if within else "")
         self.called += f" (number {target.nth})" if target.nth else ""
         place = f" {quoted(within)} names its row, card or section." if within else ""
         self.brief = (
@@ -195,6 +216,15 @@ class UseControl(Plan):
         return self._refill(page) or ToolCall.on(found, self._use.tool, self.text, guess=is_partial)
 
     def saw(self, page: Page) -> None:
+        if (
+            len(self._choices) > 1
+            and not self.step_run.uses_of_controls
+            and (choice := the_one_there(self._choices, page))
+        ):
+            self._aim_at(choice)
+        self._notice_a_menu(page)
+
+    def _notice_a_menu(self, page: Page) -> None:
         """Where the model's click has only brought the named control into view, it opened a menu.
 
         Where it has only brought others into view, it may have, and the model is asked.
@@ -248,7 +278,8 @@ class UseControl(Plan):
     def stuck(self, page: Page) -> Finding:
         if self.finished:
             return super().stuck(page)
-        return not_found(self.called, page, labels.most_alike(self._selector, page))
+        others = [quoted(choice.selector.label) for choice in self._choices if choice.selector is not self._selector]
+        return not_found(" or ".join([self.called, *others]), page, labels.most_alike(self._selector, page))
 
     def _take_as_opening(self) -> None:
         last = self.interactions.pop()
@@ -337,9 +368,19 @@ def not_ticked(seen: Observation) -> Pending | None:
     """
     if box := _used_control(seen):
         return None if box.checked else dead_control(seen, f"{seen.subject} does not stay ticked.")
-    if reaction.was_ticked(seen.interactions[-1], seen.page, seen.own):
+    if reaction.was_set(seen.interactions[-1], seen.page, seen.own, on=True):
         return None
     return dead_control(seen, f"{seen.subject} left the page without having been ticked.")
+
+
+@veto
+def still_ticked(seen: Observation) -> Pending | None:
+    """The box did not stay unticked, or left the page without having been unticked."""
+    if box := _used_control(seen):
+        return dead_control(seen, f"{seen.subject} does not stay unticked.") if box.checked else None
+    if reaction.was_set(seen.interactions[-1], seen.page, seen.own, on=False):
+        return None
+    return dead_control(seen, f"{seen.subject} left the page without having been unticked.")
 
 
 @veto

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
+from monitor.domain import awake
+from monitor.domain.page import Page
 from monitor.domain.text import excerpt, quoted
-from monitor.domain.verdict import Cause, Finding
+from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
 from monitor.engine.expectation import (
     MOST_QUOTED,
@@ -15,7 +17,9 @@ from monitor.engine.expectation import (
     page_before,
     unmet,
 )
-from monitor.engine.plan import Plan, Task
+from monitor.engine.navigation import navigation_task
+from monitor.engine.plan import Plan, Task, ToolCall
+from monitor.engine.polling import Poll
 from monitor.engine.rules import Observation, Pending, hint, veto
 from monitor.engine.step import Expectation, Step
 from monitor.engine.step_run import StepRun, with_faded_notices
@@ -26,6 +30,8 @@ _BEFORE_JUDGING = 0.5
 _FOR_LATE_TEXT = 0.6
 _WHILE_BUSY = 3
 
+_TO_DRAW_ITSELF = 1.5  # seconds that a page gets after each reload, once its requests are answered
+
 
 @dataclass(frozen=True, kw_only=True)
 class Expect(Step):
@@ -33,9 +39,46 @@ class Expect(Step):
 
     expectation: Expectation
 
-    only_looks = checks = True
+    only_looks = checks = can_be_skipped = True
+    why_not_polled = None
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
+        yield self._task(Plan(step_run))
+
+    def run(self, step_run: StepRun) -> None:
+        if self.poll:
+            self._poll(step_run)
+        else:
+            super().run(step_run)
+
+    def _poll(self, step_run: StepRun) -> None:
+        """Reloads until it holds. The page is watched between reloads too, since it may update itself."""
+        from monitor.engine.loop import open_site, run_task  # LangGraph is slow to load
+        from monitor.engine.page_check import check_page
+
+        def unmet_after(seconds: float) -> Finding | None:
+            try:
+                run_task(self._task(WatchFor(step_run, seconds)))
+            except StepFailed as failed:
+                if failed.finding.cause != Cause.EXPECTATION_FAILED:
+                    raise
+                return failed.finding
+            return None
+
+        open_site(step_run)
+        poll = Poll(step_run)
+        for number in poll.tries():
+            if number > 1:
+                run_task(navigation_task(step_run, ToolCall("reload"), "reloading the page"))
+                step_run.rulings.clear()
+                check_page(step_run)
+            finding = unmet_after(_TO_DRAW_ITSELF)
+            if not finding or not unmet_after(poll.pause_after(finding)):
+                return
+
+    def _task(self, plan: Plan) -> Task:
+        step_run = plan.step_run
+
         def quiet(seen: Observation) -> float | None:
             """Text that is absent may only be late."""
             if not self.expectation.no_text:
@@ -47,15 +90,30 @@ class Expect(Step):
             page = seen.page if self.expectation.no_text else with_faded_notices(step_run)
             return replace(seen, page=page, expectation=self.expectation)
 
-        plan = Plan(step_run)
         plan.wanted = (*self.expectation.text, *self.expectation.any)
-        yield Task(
+        return Task(
             plan=plan,
             rules=(expect_unmet, expected_text_appeared),
             describe=describe,
             quiet=quiet,
             to_prove="It held before the last action too. Expect something that only the action brings about.",
         )
+
+
+class WatchFor(Plan):
+    """The plan of a polled `expect`, which gives up sooner than the step's timeout."""
+
+    def __init__(self, step_run: StepRun, seconds: float) -> None:
+        super().__init__(step_run)
+        self._ends = awake.now() + seconds
+        self._is_over = False
+
+    def saw(self, page: Page) -> None:
+        """Gives up once a look from after the time has been judged, and found only the expectation unmet."""
+        finding = self.step_run.ruling and self.step_run.ruling.finding
+        if self._is_over and finding and finding.cause == Cause.EXPECTATION_FAILED:
+            raise StepFailed(finding)
+        self._is_over = page.at >= self._ends
 
 
 # The first step of any kind opens the site, and this one does nothing more.

@@ -60,6 +60,14 @@ def _starts_with_a_host(address: str) -> bool:
 def _one_mapping(value: Any) -> Any:
     if isinstance(value, str):
         raise ValueError("needs a label and a value; write {Label: value}")
+    # Each would be looked for as a field's label, and the site blamed for not having it.
+    for key in value if isinstance(value, dict) and len(value) > 1 else ():
+        fix = f"if a field really has that label, write `{key.capitalize()}`"
+        if key in ("nth", "within") or (key == "role" and "text" in value):
+            how = "write {Label: value}, and name one of several by its own caption, `testid=...` or `css=...`"
+            raise ValueError(f"takes only labels and their values, and `{key}` is no option here; {how}; {fix}")
+        if key == "optional" and str(value[key]).lower() in ("true", "false"):
+            raise ValueError(f"`optional` goes beside the verb, on a line of its own; {fix}")
     return value
 
 
@@ -105,9 +113,14 @@ class ExpectOptions(StepOptions):
         description="Whole words that the address must contain. Its query counts only if you write a `?` or `=`.",
     )
     title: Text | None = Field(default=None, description="Words that the window's title must contain.")
+    at_least: Count | None = Field(
+        default=None, description="How many times each `text` and `matches` must be there, and those of `any` together."
+    )
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
+        if self.at_least and not (self.text or self.any or self.matches):
+            raise ValueError("`at_least` has nothing to count; give text, any or matches")
         if not any(value for _, value in self):
             raise ValueError("expects nothing; give text, any, no_text, matches, url or title")
         return self
@@ -124,12 +137,25 @@ class ExpectOptions(StepOptions):
 class TargetOptions(StepOptions):
     shorthand = "text"
 
-    text: Text = Field(description="The control's text, label, placeholder or title.")
+    text: Text | None = Field(default=None, description="The control's text, label, placeholder or title.")
+    any: Many[Text] = Field(
+        default=(), description="In place of `text`: several names, of which the first that is there is used."
+    )
     within: Text | None = Field(default=None, description="Text in its row, or the heading of its section.")
     nth: Count | None = Field(default=None, description="Which of several alike, from 1, in reading order.")
 
+    @model_validator(mode="after")
+    def _has_a_name(self) -> Self:
+        if bool(self.text) == bool(self.any):
+            raise ValueError("needs just one of `text` and `any`; write {text: Save} or {any: [Save, Apply]}")
+        return self
+
+    def in_words(self) -> str:
+        return self.text or " or ".join(self.any)
+
     def build(self) -> Target:
-        return Target(**dict(self))
+        text, *otherwise = [self.text] if self.text else self.any
+        return Target(**self.model_dump(exclude={"text", "any"}), text=text, otherwise=tuple(otherwise))
 
 
 class CaptureOptions(StepOptions):
@@ -151,6 +177,6 @@ BY_FIELDS: dict[tuple[Any, ...], Form] = {
     (): Form(NoOptions, lambda _: ()),
     (str,): one_text(Text),
     (Fields,): labelled(Choices),
-    (Target,): Form(TargetOptions, lambda target: (target.build(),), lambda target: target.text),
+    (Target,): Form(TargetOptions, lambda target: (target.build(),), TargetOptions.in_words),
     (Expectation,): Form(ExpectOptions, lambda wanted: (wanted.build(),), ExpectOptions.in_words),
 }

@@ -30,6 +30,12 @@ EVERY_STEP = """
 - fill: {City: Oslo}
 - select: {Size: L}
 - tick: Agree
+- untick: Remember me
+- click: {any: [Start, Begin]}
+  optional: true
+- expect: {text: Done, at_least: 2}
+  poll: 10s
+  slow_after: 5s
 - press: Enter
 - upload: {Photo: files/cat.png}
 - download: Invoice
@@ -40,6 +46,8 @@ EVERY_STEP = """
 - reload
 - back
 - capture: {number: 'T-(\\d+)'}
+- capture: {id: {url: '/(\\d+)'}}
+- compare: {number: '> 1', id: {must_be: ['> 1', '< 9'], like: '1,234.5'}}
 - request: {url: /it, method: POST, json: {a: 1}, expect: {status: 201}}
 - certificate: {url: "https://example.com", valid_for: 7d}
 """

@@ -196,6 +196,7 @@ class _JobMessage(_Message):
     cleanup: tuple[_Step, ...]
     timeout: float
     step_timeout: float
+    timezone: str
     pilot: PilotChoice
     heal: HealChoice
     job: PortableJob  # of a whole `Job`, only this class's fields are written
@@ -218,6 +219,7 @@ def pack_job(job: Job) -> bytes:
         cleanup=flow.cleanup,
         timeout=flow.timeout,
         step_timeout=flow.step_timeout,
+        timezone=flow.timezone,
         pilot=check.pilot,
         heal=check.heal,
         job=job,
@@ -244,6 +246,7 @@ def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
         cleanup=sent.cleanup,
         timeout=sent.timeout,
         step_timeout=sent.step_timeout,
+        timezone=sent.timezone,
     )
     profile = Profile.model_construct(name=sent.profile)
     check = Check.model_construct(flow=flow, profile=profile, vars=sent.vars, pilot=sent.pilot, heal=sent.heal)

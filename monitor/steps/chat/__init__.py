@@ -193,7 +193,16 @@ class Chat(Step):
 
     @property
     def has_time_budget(self) -> bool:
-        return bool(self.slow_after)
+        return bool(self.slow_after or self.time_budget)
+
+    @property
+    def can_be_skipped(self) -> bool:
+        return self.needs_browser
+
+    @property
+    def time_limits(self) -> dict[str, float]:
+        is_given = self.reply_timeout != Chat.reply_timeout
+        return super().time_limits | ({"reply_timeout": self.reply_timeout} if is_given else {})
 
     def runs_after_failure_of(self, before: Step) -> bool:
         """The API is still asked when the chat has just failed on the page, to tell the page from the model."""

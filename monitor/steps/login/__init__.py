@@ -35,7 +35,7 @@ class Login(Step):
 
     written_as = Form(LoginOptions, LoginOptions.values)
     node = "login"
-    signs_in = True
+    signs_in = can_be_skipped = True
 
     def misfits(self, profile: Account, secrets: set[str]) -> Iterator[str]:
         if not profile.can_sign_in:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Wit
 
 from monitor.domain.options import Null, Quoted, plain_key
 from monitor.domain.placeholders import ADDRESS, JMESPATH, JSON, PLACEHOLDER, Variable, names_in
-from monitor.domain.values import Duration, HeaderName, Many, Name, Text, from_text
+from monitor.domain.values import Count, Duration, HeaderName, Many, Name, Text, from_text
 from monitor.engine.step import Expectation, Fields, Form, Step
 from monitor.steps.options import Address, CaptureOptions, Headers, Regex, StepOptions, named_values
 
@@ -115,6 +115,7 @@ class ResponseOptions(StepOptions):
     no_text: Many[Text] = Field(default=(), description="Text that it must not show. An empty body fails.")
     matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the body's source.")
     headers: dict[HeaderName, Text] = Field(default={}, description="Words that each of these headers must hold.")
+    at_least: Count | None = Field(default=None, description="How many times each `text` and `matches` must be there.")
 
     @model_validator(mode="before")
     @classmethod
@@ -125,6 +126,8 @@ class ResponseOptions(StepOptions):
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
+        if self.at_least and not (self.text or self.matches):
+            raise ValueError("`at_least` has nothing to count; give text or matches")
         if not any(value for _, value in self):
             raise ValueError("expects nothing; give status, json, text, no_text, matches or headers")
         return self
@@ -134,7 +137,7 @@ class ResponseOptions(StepOptions):
             JsonValue(query=query, json=value, as_text=bool(PLACEHOLDER.search(value)))
             for query, value in self.json.items()
         )
-        body = Expectation(text=self.text, no_text=self.no_text, matches=self.matches)
+        body = Expectation(text=self.text, no_text=self.no_text, matches=self.matches, at_least=self.at_least)
         return ResponseExpectation(status=self.status, values=values, body=body, headers=tuple(self.headers.items()))
 
 
@@ -249,7 +252,13 @@ class HttpRequest(Step):
 
     @property
     def has_time_budget(self) -> bool:
-        return bool(self.slow_after)
+        return bool(self.slow_after or self.time_budget)
+
+    @property
+    def why_not_polled(self) -> str | None:
+        if self.method in ("GET", "HEAD", "OPTIONS"):
+            return None
+        return f"a {self.method} may change something, so it is never repeated; poll a GET after it"
 
     @property
     def sets(self) -> tuple[Variable, ...]:

@@ -291,10 +291,10 @@ def _text_differences(seen: Answered) -> Iterator[str]:
         return response.source if _is_piece_of_json(text) and response.json is not NOT_JSON else response.said
 
     for text in body.text:
-        if wanted := missing(Expectation(text=(text,)), where(text)):
-            is_in_markup = response.is_page and has_text(response.text, seen.vault.reveal(text))
+        if wanted := missing(Expectation(text=(text,), at_least=body.at_least), where(text)):
+            is_in_markup = response.is_page and not body.at_least and has_text(response.text, seen.vault.reveal(text))
             yield f"{wanted} to be shown (`matches` would search the markup)" if is_in_markup else wanted
-    if body.matches and (wanted := missing(Expectation(matches=body.matches), response.source)):
+    if body.matches and (wanted := missing(Expectation(matches=body.matches, at_least=body.at_least), response.source)):
         yield wanted
     for text in body.no_text:
         if response.is_page:  # the title proves nothing, since an error page often keeps it, but it can tell of one

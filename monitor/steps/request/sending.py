@@ -17,6 +17,7 @@ from monitor.domain.text import quoted, seconds
 from monitor.domain.traffic import Request
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.attempt import Attempt
+from monitor.engine.polling import Poll
 from monitor.engine.step_run import StepRun
 from monitor.net import reach
 from monitor.net.client import MAX_BODY, Outgoing, TooLarge, Untrusted, chunks_of
@@ -30,6 +31,24 @@ _PASSWORD_FIELD = re.compile(r'password"?[=:]', re.IGNORECASE)
 
 
 def run_request(step: HttpRequest, step_run: StepRun) -> None:
+    if step.poll:
+        _poll(step, step_run)
+    else:
+        _ask(step, step_run)
+
+
+def _poll(step: HttpRequest, step_run: StepRun) -> None:
+    poll = Poll(step_run)
+    for _ in poll.tries():
+        try:
+            _ask(step, step_run)
+            break
+        except StepFailed as failed:
+            step_run.attempt.interruption.sleep(poll.pause_after(failed.finding))
+    step_run.degraded = poll.outage_on_the_way or step_run.degraded
+
+
+def _ask(step: HttpRequest, step_run: StepRun) -> None:
     began = awake.now()
     with sent(step, step_run, step_run.timeout) as response:
         body = read_body(step, response)

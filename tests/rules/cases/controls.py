@@ -52,5 +52,10 @@ CASES = [
         fires=used(TERMS, replace(TERMS, checked=True)),
         quiet=used(TERMS, text("Thank you"), own=[request("POST /api/consent")]),
     ),
+    Case(
+        controls.still_ticked,
+        fires=used(replace(TERMS, checked=True), replace(TERMS, checked=True)),
+        quiet=used(replace(TERMS, checked=True), TERMS),
+    ),
     Case(controls.file_not_taken, fires=used(PHOTO, PHOTO), quiet=used(PHOTO, PHOTO, text("cat.png"))),
 ]
