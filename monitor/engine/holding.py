@@ -21,6 +21,7 @@ from monitor.pilots.meaning import CONSEQUENTIAL, concepts, meant
 _PRESSES = ("click", *TICKS, "select_option", "attach")
 _TO_A_FORM = (Purpose.ENTRY, Purpose.LAUNCHER, Purpose.EXTRA)
 _KEYS_KEPT = 40  # for each control
+_GRAPHQL_QUERY = re.compile(r'"query"\s*:\s*"(\s|\\n)*(query\b|\{)')
 _POLLING = 3  # requests with one key
 _KEEP_ALIVE = re.compile(r"[^a-z]*$|.{0,80}\b(ping|pong|heartbeat)\b", re.IGNORECASE)  # as in sockets.js
 
@@ -104,6 +105,17 @@ def _for_opener(call: ToolCall, control: Control, step_run: StepRun) -> Hold:
 
     home, known = step_run.attempt.site.origin, _unprompted(step_run, math.inf)
     return Hold(control=control.name, home=home, known=known, may_read=may_read, on_trial=False)
+
+
+def reading_only(control: Control, step_run: StepRun) -> Hold:
+    """Limits a control that is pressed on a guess, to see what it shows. It may fetch that, and change nothing."""
+
+    def may_read(request: Request) -> bool:
+        is_a_query = _GRAPHQL_QUERY.search(request.body) and "mutation" not in request.body
+        return bool(is_a_query or not request.writes) and not concepts(request.path) & CONSEQUENTIAL
+
+    home, known = step_run.attempt.site.origin, _unprompted(step_run, math.inf)
+    return Hold(control=control.name, home=home, known=known, may_read=may_read, address=control.href, on_trial=False)
 
 
 def _sent_by(old: Sequence[Fingerprint], learned: Sequence[Sent]) -> list[str]:
