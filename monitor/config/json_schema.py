@@ -91,6 +91,8 @@ class _AsWritten(GenerateJsonSchema):
         for key in written.get("required", ()):
             spellings = [key, *(other for other, meant in model.also_spelled.items() if meant == key)]
             mapping.setdefault("allOf", []).append({"anyOf": [{"required": [spelling]} for spelling in spellings]})
+        if model.just_one_of:
+            mapping["oneOf"] = [{"required": [key]} for key in model.just_one_of]
         if model.shorthand:
             return _either(mapping | {"minProperties": 1}, keys[model.shorthand])
         return mapping if "required" in written else mapping | {"type": ["object", "null"]}

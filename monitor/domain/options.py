@@ -12,6 +12,8 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
 
+from monitor.domain.text import listed
+
 _Mistake = tuple[tuple[str | int, ...], str]  # the keys that lead to it, and what to do about it
 _MESSAGES = {
     "string_type": "expected text, not a list or mapping; quote this value if it starts with [ or {",
@@ -77,6 +79,7 @@ class ConfigModel(BaseModel):
     also_spelled: ClassVar[dict[str, str]] = {}
     not_in_files: ClassVar[tuple[str, ...]] = ()
     shorthand: ClassVar[str | None] = None  # the key that a bare value stands for
+    just_one_of: ClassVar[tuple[str, ...]] = ()  # keys of which one is required, and no more are allowed
 
     @model_validator(mode="before")
     @classmethod
@@ -101,6 +104,12 @@ class ConfigModel(BaseModel):
                 tidy[key] = value
             seen.add(key)
         return tidy
+
+    @model_validator(mode="after")
+    def _has_just_one(self) -> Self:
+        if self.just_one_of and sum(bool(getattr(self, key)) for key in self.just_one_of) != 1:
+            raise ValueError(f"needs just one of {listed(self.just_one_of)}")
+        return self
 
     @classmethod
     def defaults(cls) -> Self:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from monitor.domain.page import Page
 from monitor.domain.placeholders import Variable, placeholder, unless_only_dots
@@ -26,18 +26,13 @@ _FOR_A_NEWER_TEXT = 1  # seconds
 
 class FromPage(CaptureOptions):
     shorthand = "matches"
+    just_one_of = ("matches", "url")
 
     matches: Regex | None = Field(
         default=None, description="A regular expression, whose first group is taken from the visible text."
     )
     url: Regex | None = Field(default=None, description="One whose first group is taken from the page's address.")
     nth: Count | None = Field(default=None, description="Which of several matches, from 1, in reading order.")
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if bool(self.matches) == bool(self.url):
-            raise ValueError("needs just one of matches and url")
-        return self
 
     def build(self, name: str) -> Variable:
         pattern = self.matches or self.url

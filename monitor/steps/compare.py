@@ -129,6 +129,7 @@ class Compare(Step):
         ConditionsByName, lambda pairs: (tuple(options.build(name) for name, options in pairs.items()),), ", ".join
     )
     node = "direct"
+    needs_site = False
     checks = True
 
     def run(self, step_run: StepRun) -> None:

@@ -136,6 +136,7 @@ class ExpectOptions(StepOptions):
 
 class TargetOptions(StepOptions):
     shorthand = "text"
+    just_one_of = ("text", "any")
 
     text: Text | None = Field(default=None, description="The control's text, label, placeholder or title.")
     any: Many[Text] = Field(
@@ -143,12 +144,6 @@ class TargetOptions(StepOptions):
     )
     within: Text | None = Field(default=None, description="Text in its row, or the heading of its section.")
     nth: Count | None = Field(default=None, description="Which of several alike, from 1, in reading order.")
-
-    @model_validator(mode="after")
-    def _has_a_name(self) -> Self:
-        if bool(self.text) == bool(self.any):
-            raise ValueError("needs just one of `text` and `any`; write {text: Save} or {any: [Save, Apply]}")
-        return self
 
     def in_words(self) -> str:
         return self.text or " or ".join(self.any)

@@ -2,15 +2,17 @@
 
 import json
 import re
+from urllib.parse import parse_qs
 
 import pytest
 import yaml
 
 from tests.docs.samples import ROOT, blocks_of, each, opening_of
 from tests.docs.shop import add_tickets
+from tests.flows.test_branches import in_turn
 from tests.support.authority import Authority
 from tests.support.bench import USERNAME, outcome
-from tests.support.pages import chat, with_login
+from tests.support.pages import SIGNED_IN, chat, page, with_login
 from tests.support.server import Server
 
 
@@ -54,3 +56,25 @@ def test_an_example_in_the_manual_passes(bench, shop, sample):
 def test_the_example_flow_passes(bench, shop):
     result = run(bench, (ROOT / "flows/api.yaml").read_text())
     assert outcome(result) in ("healthy", "slow") and len(result.steps) == 3
+
+
+def test_the_example_of_branches_and_values_passes(bench, site):
+    def start(request):
+        title = parse_qs(request.body)["title"][0]
+        ready = f"<h1>{title} is ready</h1><p>Invoice 1<p>Invoice 2<p>Total: 1,234.50 EUR<p>Made 2 seconds ago"
+        site.routes["/exports/e7"] = in_turn(page("<h1>Working on it</h1>"), page(ready))
+        request.answer(303, headers={"Location": "/exports/e7"})
+
+    with_login(site, inside=f"{SIGNED_IN} <a href=/new>Download all</a>")
+    boxes = "<label>Title <input name=title></label>"
+    boxes += "<label><input type=checkbox name=mail checked> Email me when it is ready</label>"
+    site.routes |= {
+        "/new": page(f"<form method=post action=/exports>{boxes}<button>Start</button></form>"),
+        "/exports": start,
+    }
+    result = run(bench, (ROOT / "flows/export.yaml").read_text())
+    assert outcome(result) in ("healthy", "slow") and result.steps[1].verdict == "skipped"
+    assert "mail" not in site.posted("/exports")[0] and (site.hits[-1].method, site.hits[-1].path) == (
+        "DELETE",
+        "/exports/e7",
+    )

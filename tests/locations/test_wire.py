@@ -49,6 +49,9 @@ EVERY_STEP = """
 - capture: {id: {url: '/(\\d+)'}}
 - compare: {number: '> 1', id: {must_be: ['> 1', '< 9'], like: '1,234.5'}}
 - request: {url: /it, method: POST, json: {a: 1}, expect: {status: 201}}
+- request: {url: /job, slow_after: 1s}
+  poll: 5s
+  slow_after: 4s
 - certificate: {url: "https://example.com", valid_for: 7d}
 """
 

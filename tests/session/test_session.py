@@ -284,3 +284,16 @@ def test_pytest_shows_no_secret_among_the_locals(bench, site):
     command = [sys.executable, "-m", "pytest", "--showlocals", "-vv", "test_it.py"]
     shown = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TOKEN": KEY}).stdout
     assert "Site(" in shown and KEY not in shown
+
+
+def test_optional_steps_and_an_optional_use_are_skipped_and_the_cleanup_is_not(bench, site):
+    site.routes["/"] = page("<p>Total: 1,234.50</p><button onclick=did('next')>Next</button>")
+    bench.write("- click: Tour\n- click: Next")
+    with Session("site") as session:
+        session.cleanup.request("/did", body="cleanup")
+        assert session.click("Close", optional=True, timeout=1).verdict == "skipped"
+        assert session.use("check", optional=True, timeout=1).verdict == "skipped"
+        session.capture({"total": "Total: (.+)"})
+        assert session.compare({"total": "> 1000"}).proof == "proved"
+        session.click(any=["Onward", "Next"], slow_after="1m")
+    assert site.posted("/did") == ["next", "cleanup"]

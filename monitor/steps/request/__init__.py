@@ -143,16 +143,11 @@ class ResponseOptions(StepOptions):
 
 class FromResponse(CaptureOptions):
     shorthand = "json"
+    just_one_of = ("json", "header", "matches")
 
     json: Query | None = Field(default=None, description="A JMESPath into the answer.")  # type: ignore[assignment]
     header: HeaderName | None = Field(default=None, description="The name of one of the answer's headers.")
     matches: Regex | None = Field(default=None, description="A regular expression, whose first group is taken.")
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if [self.json, self.header, self.matches].count(None) != 2:
-            raise ValueError("needs just one of json, header and matches")
-        return self
 
     def build(self, name: str) -> Variable:
         return Variable(name=name, query=self.json, header=self.header, matches=self.matches, secret=self.secret)
