@@ -20,6 +20,7 @@ COMMANDS = {
     "init": Command("project", "Start a project for the site at URL."),
     "validate": Command("project", "Check every file, and print each schedule."),
     "run": Command("run", "Run flows now."),
+    "ping": Command("ping", "Report that a job has run, to a flow with a `heartbeat`."),
     "daemon": Command("services", "Run flows on their schedules."),
     "up": Command("up", "Run the daemon, the watcher and the dashboard, and keep them running."),
     "worker": Command("services", "Make another location's attempts, taking them from Temporal."),

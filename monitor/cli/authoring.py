@@ -167,9 +167,10 @@ def _read(path: Path) -> ScenarioPlan:
 
 
 def _only_profile(project: Project) -> str:
-    if len(project.profiles) != 1:
+    sites = [name for name, profile in project.profiles.items() if profile.url]
+    if len(sites) != 1:
         raise Unusable("the plan does not say which site it is for; add a line `Profile: NAME`, or pass --profile")
-    return next(iter(project.profiles))
+    return sites[0]
 
 
 def _approve(finished: list[ScenarioProgress], *, yes: bool) -> list[str]:

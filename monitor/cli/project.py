@@ -64,7 +64,8 @@ def validate_command(project: ProjectOption = None) -> None:
             typer.echo(f"  from  {', '.join(flow.locations)}, with a quorum of {flow.failures_for_outage}")
         for check in loaded.checks([flow.name]):
             typer.echo(f"  check {check.name}")
-    counts = {"flow": len(loaded.flows), "profile": len(loaded.profiles), "check": len(checks)}
+    profiles = sum(bool(profile.url) for profile in loaded.profiles.values())  # those that have a file
+    counts = {"flow": len(loaded.flows), "profile": profiles, "check": len(checks)}
     typer.echo("Valid: " + ", ".join(f"{count} {plural(noun, count)}" for noun, count in counts.items()) + ".")
 
 

@@ -158,6 +158,7 @@ def _load_for_cron(option: Path | None, flows: list[str], profile: str | None) -
 def _without_manual_flows(project: Project, checks: list[Check]) -> list[Check]:
     """A project with no `schedule` at all leaves the timing to cron, so there only `schedule: manual` keeps one out."""
     unspecified = {check.flow.name for check in checks if "schedule" not in check.flow.model_fields_set}
+    unspecified -= {check.flow.name for check in checks if check.flow.schedule}  # which a `heartbeat` has given them
     if _has_a_schedule(project):
         taken = set()
         warning = f"NOT CHECKED: {', '.join(sorted(unspecified))}. With no `schedule`, a flow runs only by hand."
@@ -175,7 +176,7 @@ def _has_a_schedule(project: Project) -> bool:
         with suppress(OSError):
             if re.search(rb"(?m)^\s*schedule\b", (project.root / project.flow_files[name].source.file).read_bytes()):
                 return True
-    return any(flow.schedule for flow in project.flows.values())
+    return any(flow.schedule and "schedule" in flow.model_fields_set for flow in project.flows.values())
 
 
 def _run_all(

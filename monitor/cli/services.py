@@ -11,8 +11,10 @@ import signal
 import socket
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -116,7 +118,7 @@ def serve_command(
     ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Serve the dashboard, /metrics, /healthz and /api. Without --controls, they only read."""
+    """Take jobs' pings, and serve the dashboard, /metrics, /healthz and /api, which only read without --controls."""
     from monitor.config.live_project import LiveProject
     from monitor.web.server import Access, CannotListen, listen
 
@@ -136,8 +138,20 @@ def serve_until_stopped(live: "LiveProject", access: "Access", listener: socket.
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has shut down
         signal.signal(number, lambda *_: sys.exit(0))
     configure_logging()
+    Thread(target=_keep_pulse, args=[live.project.home], daemon=True).start()
     typer.echo(f"The dashboard is at {url_of(listener)} (Ctrl+C stops it)")
     server_for(dashboard(live, access)).run([listener])
+
+
+def _keep_pulse(home: Path) -> None:
+    """Shows when the jobs' addresses were answered, so that a ping which was lost here is not blamed on its job."""
+    from monitor.store.home import Home
+    from monitor.store.pings import PULSE_SECONDS, note_serving
+
+    note_serving(Home(home), has_just_started=True)
+    while True:
+        time.sleep(PULSE_SECONDS)
+        note_serving(Home(home), has_just_started=False)
 
 
 _MEMORY = Path("/dev/shm")

@@ -1,17 +1,19 @@
 """Finds a project's files, and loads each on its own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from monitor.config.document import Document, Source, parse, read_document
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting
-from monitor.config.flow import Flow
+from monitor.config.flow import Flow, Schedule
 from monitor.config.profile import Profile
 from monitor.config.references import SECTIONS, resolve
 from monitor.config.settings import Settings
 from monitor.config.step_parser import WrittenStep, parse_step
 from monitor.domain.options import Null, closest, plain_key
+from monitor.engine.step import verb_of
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,24 @@ def load_flow_file(path: Path, root: Path, content: bytes | None = None) -> Flow
     flow = _parse_header(replace(document, data=data, problems=()), problems)
     steps = lists.get("steps", (WrittenStep(None, document.source, ()),))
     named = flow.model_copy(update={"name": path.stem}) if flow else None
+    problems += _misplaced_heartbeats([*steps[:-1], *lists.get("cleanup", ())])
+    if named and steps[-1].step and verb_of(steps[-1].step) == "heartbeat":
+        named = _with_heartbeat_schedule(named)
     return FlowFile(document.source, named, steps, lists.get("cleanup", ()), tuple(problems), document.content)
+
+
+def _misplaced_heartbeats(entries: list[WrittenStep]) -> Iterator[Problem]:
+    """A check has one job's pings, and the wait for the first must not keep other steps from being taken."""
+    for entry in entries:
+        if entry.step and verb_of(entry.step) == "heartbeat":
+            yield entry.problem("a flow watches one job, in the last of its `steps`; move this there, or to a new flow")
+
+
+def _with_heartbeat_schedule(flow: Flow) -> Flow:
+    """A job that is looked at only by hand is not watched. The schedule still counts as not written."""
+    if "schedule" in flow.model_fields_set:
+        return flow
+    return Flow.model_construct(flow.model_fields_set, **dict(flow) | {"schedule": Schedule(interval=60)})
 
 
 def _parse_header(document: Document, problems: list[Problem]) -> Flow | None:

@@ -36,6 +36,7 @@ from monitor.domain.values import (
 from monitor.engine.step import Step, names_used, verb_of
 
 SHORTEST_INTERVAL = 5
+DEFAULT_PROFILE = "default"
 _MACROS = {
     "hourly": "0 * * * *",
     "daily": "0 0 * * *",
@@ -178,7 +179,8 @@ class Flow(ConfigModel):
 
     name: str = ""
     profile: Annotated[Many[FileName], AfterValidator(_each_once)] = Field(
-        description="The name of a file in profiles/, or several."
+        default=(DEFAULT_PROFILE,),
+        description="The name of a file in profiles/, or several. `default` needs no file if no step needs a site.",
     )
     description: str | None = Field(default=None, description="What this shows. Quoted in alerts.")
     runbook: str | None = Field(default=None, description="A link for whoever is alerted.")
@@ -196,7 +198,8 @@ class Flow(ConfigModel):
         default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
     )
     schedule: When = Field(
-        default=None, description="`every 5m`, or a cron line in quotes. Default: `manual`, which is only by hand."
+        default=None,
+        description="`every 5m`, or a cron line in quotes. Default: `manual`, or `every 1m` with a `heartbeat`.",
     )
     timezone: Annotated[str, AfterValidator(parse_zone)] = Field(
         default="UTC", description="For cron lines, such as Europe/Paris."
@@ -254,6 +257,10 @@ class Flow(ConfigModel):
     @property
     def needs_browser(self) -> bool:
         return any(step.needs_browser for step in self.all_steps)
+
+    @property
+    def needs_site(self) -> bool:
+        return any(step.needs_site for step in self.all_steps)
 
     @property
     def has_heartbeat(self) -> bool:

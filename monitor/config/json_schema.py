@@ -112,7 +112,7 @@ class _AsWritten(GenerateJsonSchema):
             keys |= self.resolve_ref_schema(self.generate_inner(entry.__pydantic_core_schema__))["properties"]
         mapping = {"type": "object", "properties": keys, "additionalProperties": False}
         one_verb = {"oneOf": [{"required": [verb]} for verb in VERBS]}
-        bare = [verb for verb in VERBS if (options := options_of(verb)) and not options.shorthand]
+        bare = [verb for verb in VERBS if (options := options_of(verb)) and options.may_be_bare()]
         words = {"enum": bare, "enumDescriptions": [class_of(verb).__doc__ for verb in bare]}
         return _either(mapping | one_verb, words)
 

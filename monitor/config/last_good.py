@@ -13,12 +13,13 @@ from monitor.config.document import Source, parse, read_document
 from monitor.config.envfile import environment
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting, in_order
 from monitor.config.files import FlowFile, find_files, find_settings, load_flow_file, load_profile, load_settings
-from monitor.config.flow import Flow
+from monitor.config.flow import DEFAULT_PROFILE, Flow
 from monitor.config.linking import fits, flows_in, link_again, link_flow
 from monitor.config.profile import Profile
 from monitor.config.references import SECTIONS
 from monitor.config.settings import NO_SERVER, Settings
 from monitor.domain.options import plain_key, suggest
+from monitor.engine.step import verb_of
 
 _FORMAT = 1
 Texts = dict[str, bytes]  # by a file's path without its ending, such as `flows/chat`
@@ -103,6 +104,7 @@ class LastGood:
             environment(self.root)
         self._read_profiles()
         self._read_flow_files(unchanged)
+        self._add_default_profile()
         self._link_flows()
         self.problems = in_order([*self.problems, *self._unknown_services()])
         self.save()
@@ -205,6 +207,14 @@ class LastGood:
             if not file.problems:
                 self._versions.sound[f"flows/{name}"] = file.content
 
+    def _add_default_profile(self) -> None:
+        """Gives the flows that name no profile one with nothing in it, unless the project has a file of that name."""
+        is_wanted = any(file.flow and DEFAULT_PROFILE in file.flow.profile for file in self.flow_files.values())
+        if is_wanted and DEFAULT_PROFILE not in self.profiles:
+            self.profiles[DEFAULT_PROFILE] = Profile.model_construct(set(), name=DEFAULT_PROFILE, url="")
+            self.profile_sources[DEFAULT_PROFILE] = Source(f"profiles/{DEFAULT_PROFILE}.yaml")
+            self._versions.sound[f"profiles/{DEFAULT_PROFILE}"] = b""
+
     def _link_flows(self) -> None:
         self.flows, self.earlier_profiles = {}, {}
         self._link_problems = {name: list[Problem]() for name in self.flow_files}
@@ -227,6 +237,12 @@ class LastGood:
         if flow.remote_locations and self.settings_were_good and not self.settings.temporal.address:
             source = self.flow_files[name].source
             raise ConfigError([source.problem(("locations",), f"other locations need a Temporal server; {NO_SERVER}")])
+        used = (self.flow_files[other].steps for other in flows_in(name, self.flow_files)[1:])
+        if any(steps[-1].step and verb_of(steps[-1].step) == "heartbeat" for steps in used):
+            fix = "write the `heartbeat` here, or name that flow under `depends_on`"
+            raise ConfigError(
+                [self.flow_files[name].source.problem(("steps",), f"uses a flow that watches a job; {fix}")]
+            )
         return flow
 
     def _link_as_before(self, name: str, texts: Texts) -> FlowFile:

@@ -87,9 +87,9 @@ class ConfigModel(BaseModel):
         if info.context is not Stage.FILE:
             return data
         if not isinstance(data, dict):
-            if cls.shorthand:
-                return {cls.shorthand: data}
-            return {} if isinstance(data, Null) else data
+            if isinstance(data, Null) and cls.may_be_bare():
+                return {}
+            return {cls.shorthand: data} if cls.shorthand else data
         known = [name for name in cls.model_fields if name not in cls.not_in_files]
         tidy: dict[str, Any] = {}
         seen = set()
@@ -115,6 +115,11 @@ class ConfigModel(BaseModel):
     def defaults(cls) -> Self:
         """Returns the model with nothing written. Unlike calling the class, it builds no validator, which is slow."""
         return cls.model_construct()
+
+    @classmethod
+    def may_be_bare(cls) -> bool:
+        """Whether nothing at all stands for no keys, and not for an empty value of the `shorthand`."""
+        return not cls.shorthand or cls.null_means_absent(cls.shorthand)
 
     @classmethod
     def null_means_absent(cls, key: str) -> bool:

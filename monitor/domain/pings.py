@@ -2,12 +2,21 @@
 
 from dataclasses import dataclass
 
+LONGEST_FAILURE = 2000  # characters
+
 
 @dataclass(frozen=True)
 class Ping:
     at: float
     failure: str | None = None  # what the job said of it, which may be nothing; None if it succeeded
     by_address: bool = False  # so it needed `serve` to be running
+
+
+def failure_in_words(exit_status: int | None, message: str) -> str:
+    """Joins what a job said of its failure into one printable line."""
+    line = "".join(letter if letter.isprintable() else " " for letter in message[:LONGEST_FAILURE])
+    status = f"exit status {exit_status}" if exit_status else ""
+    return ": ".join(filter(None, [status, " ".join(line.split())]))
 
 
 @dataclass(frozen=True)

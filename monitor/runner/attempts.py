@@ -19,7 +19,7 @@ from monitor.domain.script import SLOW_RUNS_IN_A_ROW, Scripts, StepTimes, judge_
 from monitor.domain.session import Session
 from monitor.domain.site import Site
 from monitor.domain.text import milliseconds
-from monitor.domain.verdict import Cause, Finding, Verdict
+from monitor.domain.verdict import OF_A_JOB, Cause, Finding, Verdict
 from monitor.engine.step import Step
 from monitor.runner.job import Job, Stopped
 from monitor.runner.pool import Pool
@@ -57,7 +57,8 @@ def _has_acted(lapsed: Outcome, steps: Sequence[Step]) -> bool:
 def _worth_retrying(outcome: Outcome) -> bool:
     if not outcome.finding or outcome.was_refused:
         return False
-    return outcome.finding.cause.verdict == Verdict.UNHEALTHY or outcome.finding.cause in _MAY_PASS
+    cause = outcome.finding.cause
+    return (cause.verdict == Verdict.UNHEALTHY and cause not in OF_A_JOB) or cause in _MAY_PASS
 
 
 def _stalled(outcome: Outcome) -> bool:
@@ -126,6 +127,8 @@ class Attempts:
         self._has_several = len(run.locations) > 1
         self._one_at_a_time = not self._has_several or run.check.signs_in_at(site)
         self._scripts = Scripts()
+        # A pass that never went to the site says nothing of the way there, so such a check has its own reference hosts.
+        self._destination = site.origin if run.check.flow.needs_site else f"check {run.check.name}"
         self._session_file = SessionFile(self._home, site) if _may_share_session(run.check, site) else None
 
     def make(self) -> None:
@@ -161,7 +164,7 @@ class Attempts:
                 location.attempts.append(self._attempt(self._job(location, session)))
                 self._keep_session(location.attempts[-1])
         if location.name == LOCAL and location.attempts[-1].passed:
-            self._runner.reference_hosts.renew(self._site.origin, self._check, self._run.project)
+            self._runner.reference_hosts.renew(self._destination, self._check, self._run.project)
 
     def _attempt(self, job: Job) -> Outcome:
         def on_step(name: str, result: StepResult | None) -> None:
@@ -181,7 +184,7 @@ class Attempts:
 
     def _job(self, location: LocationRun, session: Session | None) -> Job:
         run, several = self._run, self._has_several
-        hosts = self._runner.reference_hosts.of(self._site.origin, run.project) if location.name == LOCAL else ()
+        hosts = self._runner.reference_hosts.of(self._destination, run.project) if location.name == LOCAL else ()
         return Job(
             check=self._check,
             site=self._site,
@@ -191,6 +194,8 @@ class Attempts:
             scripts=self._scripts,
             root=run.project.root,
             run_dir=self._run_dir / evidence.location_folder(location.name) if several else self._run_dir,
+            cache=self._home.cache,
+            pings=self._recorder.pings_of(self._check.name) if self._check.flow.has_heartbeat else None,
             # What another location has just made under this name must not pass for this one's.
             run_id=f"{run.id}-{location.number:02d}" if several else run.id,
             attempt=len(location.attempts) + 1,

@@ -11,7 +11,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from monitor.domain.pings import PingRecord
 from monitor.domain.result import Result
+from monitor.store import pings
 from monitor.store.accounts import Account, AccountNotes
 from monitor.store.files import locked_if_free
 from monitor.store.history import History, MissedRun
@@ -73,6 +75,11 @@ class Recorder:
 
     def last_pass(self, check: str) -> Result | None:
         return self._with_history(check, lambda history: history.last_pass(check))
+
+    def pings_of(self, check: str) -> PingRecord:
+        """Starts any wait for a first ping, and returns the job's record. Raises storage errors: no guess will do."""
+        self._with_history(check, lambda history: pings.begin_waiting(history.db, check))
+        return self.store.with_history(lambda history: pings.record_of(history.db, self._home, check))
 
     def set_backoff(self, check: str, until: datetime | None) -> None:
         self._with_history(check, lambda history: history.set_backoff(check, until))

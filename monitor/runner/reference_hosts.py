@@ -164,6 +164,12 @@ def informative(addresses: Sequence[Address], site: Address, monitored: Sequence
     return [address for address in apart if not reach.is_private(address[0])]
 
 
+def farthest(addresses: Sequence[Address]) -> list[Address]:
+    """Returns those for a check that has no site. A near one would still answer when the way out is lost."""
+    elsewhere = [address for address in addresses if not reach.is_this_machine(address[0])]
+    return [address for address in elsewhere if not reach.is_private(address[0])] or elsewhere or list(addresses)
+
+
 class _Survey:
     """Makes one try of the services, which all the sites that pass at about the same time share."""
 
@@ -174,8 +180,10 @@ class _Survey:
 
     def hosts_for(self, origin: str) -> tuple[Address, ...]:
         with self._lock:
-            if not self._services or not (site := reach.address_of(origin)):
+            if not self._services:
                 return ()
+            if not (site := reach.address_of(origin)):
+                return tuple(self._answering(farthest(self._services)[:_MOST_SERVICES]))
             monitored = [site, *self._sites, *self._allowed_origins]
             if not (services := self._answering(informative(self._services, site, monitored)[:_MOST_SERVICES])):
                 return ()

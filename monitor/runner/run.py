@@ -231,7 +231,7 @@ class Run:
             evidence_dir=str(folder.relative_to(root) if folder.is_relative_to(root) else folder),
             model=_usage_of(self.attempts, self.price),
             steps=outcome.steps,
-            site=self.site.origin if self.site else None,
+            site=self.site.origin if self.site and self.site.url else None,
             description=check.flow.description,
             runbook=check.flow.runbook,
             trace_id=self.trace_id,

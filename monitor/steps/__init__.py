@@ -32,11 +32,16 @@ STEPS = {
     "compare": "compare:Compare",
     "request": "request:HttpRequest",
     "certificate": "certificate:Certificate",
+    "tcp": "tcp:Tcp",
+    "dns": "dns:Dns",
+    "domain": "domain:Domain",
+    "heartbeat": "heartbeat:Heartbeat",
 }
 # What other tools call these steps, so that an unknown verb gets the right suggestion.
 ELSEWHERE = {"type": "fill", "check": "tick", "open": "goto", "visit": "goto", "wait": "expect", "assert": "expect"}
 ELSEWHERE |= {"http": "request", "get": "request", "post": "request", "refresh": "reload", "extract": "capture"}
 ELSEWHERE |= {"uncheck": "untick"}
+ELSEWHERE |= {"port": "tcp", "ping": "tcp", "dig": "dns", "whois": "domain", "rdap": "domain", "push": "heartbeat"}
 
 
 @cache

@@ -13,19 +13,24 @@ from contextlib import suppress
 from monitor.domain.pings import Gap, Ping, PingRecord
 from monitor.store import database
 from monitor.store.files import locked, write_atomically
+from monitor.store.history import History
 from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.signals import beat, last_beat
 
-LONGEST_FAILURE = 2000  # characters
 PULSE_SECONDS = 5
 _SILENT_FOR = 6 * PULSE_SECONDS
 _GAPS_KEPT = 400 * 86400  # seconds
 _ADDRESSES = "ping_addresses.json"
 
 
-def save(db: sqlite3.Connection, check: str, ping: Ping) -> None:
-    failure = ping.failure and ping.failure[:LONGEST_FAILURE].encode(errors="replace").decode()
-    db.execute("REPLACE INTO pings VALUES (?1, ?2, ?2, ?3, ?4)", [check, ping.at, failure, ping.by_address])
+def take(history: History, check: str, ping: Ping, *, is_scheduled: bool) -> None:
+    """Stores a ping. If it changes how a scheduled check stands, the daemon is asked to run that now."""
+    db = history.db
+    with database.transaction(db):
+        db.execute("REPLACE INTO pings VALUES (?1, ?2, ?2, ?3, ?4)", [check, ping.at, ping.failure, ping.by_address])
+        latest = history.latest(check)
+        if is_scheduled and (not latest or latest.verdict.ok != (ping.failure is None)):
+            db.execute("REPLACE INTO run_requests VALUES (?, ?)", [check, ping.at])
 
 
 def begin_waiting(db: sqlite3.Connection, check: str) -> None:

@@ -33,6 +33,7 @@ from monitor.store.incidents import Ack, Episode
 from monitor.store.scripts import REVIEWS, HealError, find_heal, review_heal
 from monitor.store.signals import ask_for_run
 from monitor.web.metrics import Metrics
+from monitor.web.pings import PingAddresses
 from monitor.web.rendering import encoded, environment
 from monitor.web.report import RunReport, last_pass_before, render_report
 from monitor.web.server import Access, Guard, offered_name
@@ -295,15 +296,17 @@ _ROUTES = {
 
 
 def dashboard(live: LiveProject, access: Access) -> Starlette:
+    views = Views(live)
     app = Starlette(
         routes=[
+            Route("/ping/{rest:path}", PingAddresses(views).answer, methods=["GET", "POST", "PUT"]),
             *(Route(path, endpoint) for path, endpoint in _ROUTES.items()),
             *(Route(f"/controls/{name}", partial(_control, name), methods=["POST"]) for name in CONTROLS),
         ],
         middleware=[Middleware(Guard, access), Middleware(GZipMiddleware, compresslevel=1)],
         exception_handlers=dict.fromkeys((HTTPException, *STORAGE_ERRORS), _error_page),
     )
-    app.state.views = Views(live)
+    app.state.views = views
     # Another site can make a browser send a form here, and cannot read this from our pages.
     app.state.token = secrets.token_urlsafe() if access.controls else None
     return app
@@ -312,7 +315,7 @@ def dashboard(live: LiveProject, access: Access) -> Starlette:
 def _error_page(request: Request, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
         error = HTTPException(503, explain(_views(request).home, error))
-    if request.scope["path"].startswith(("/api", "/metrics", "/healthz")):
+    if request.scope["path"].startswith(("/api", "/metrics", "/healthz", "/ping/")):
         response: Response = JSONResponse({"error": error.detail}, error.status_code)
     else:
         response = page(request, "trouble.html", error.status_code, code=error.status_code, message=error.detail)

@@ -76,8 +76,10 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        # A container's health check has no password, and its answer tells nothing about the sites.
-        refusal = None if scope["path"] == "/healthz" else self._access.refusal(Headers(scope=scope))
+        # A container's health check has no password, and its answer tells nothing about the sites. A job's address
+        # is its own password.
+        is_open = scope["path"] == "/healthz" or scope["path"].startswith("/ping/")
+        refusal = None if is_open else self._access.refusal(Headers(scope=scope))
         await (refusal or self._app)(scope, receive, send_with_headers)
 
 

@@ -137,7 +137,7 @@ def test_the_examples_are_a_valid_project_with_nothing_to_warn_of(tmp_path):
         shutil.copytree(REPOSITORY / folder, tmp_path / folder)
     shutil.copy(REPOSITORY / ".env.example", tmp_path / ".env")
     project = load_project(tmp_path)
-    assert set(project.flows) == {"api", "billing", "chat", "login", "models", "support-widget", "totp"}
+    assert set(project.flows) == {path.stem for path in (REPOSITORY / "flows").iterdir()}
     assert pack(project).warnings == []
 
 

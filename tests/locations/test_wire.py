@@ -11,6 +11,7 @@ import pytest
 from monitor.config.project import load_project
 from monitor.config.references import resolve_site
 from monitor.config.settings import ModelSettings
+from monitor.domain.pings import Gap, Ping, PingRecord
 from monitor.domain.result import ControlPicture, Outcome, StepResult
 from monitor.domain.script import Fingerprint, Scripts, StepScript
 from monitor.domain.session import Cookie, Session
@@ -53,6 +54,11 @@ EVERY_STEP = """
   poll: 5s
   slow_after: 4s
 - certificate: {url: "https://example.com", valid_for: 7d}
+- tcp: db.internal:5432
+- dns: {name: example.com, type: MX, expect: [10 mail.example.com], server: "192.0.2.53"}
+- {dns: {name: example.com}, name: Named}
+- {domain: {valid_for: 9d, name: example.com}, name: Named too}
+- heartbeat: {every: 1h, grace: 10m}
 """
 
 
@@ -77,6 +83,7 @@ def job(bench):
         run_id="run",
         attempt=2,
         location="north",
+        pings=PingRecord(now=9, awaited_since=1, last=Ping(2, "", by_address=True), gaps=(Gap(3, 4),)),
     )
 
 
@@ -84,7 +91,7 @@ def test_a_job_with_every_kind_of_step_arrives_whole(job, tmp_path):
     assert {verb_of(step) for step in job.check.flow.steps} == STEPS.keys()
     arrived = wire.unpack_job(wire.pack_job(job), tmp_path / "worker", job.browser)
     assert arrived.check.flow.steps == job.check.flow.steps and arrived.check.name == job.check.name
-    assert replace(arrived, check=job.check, root=job.root, run_dir=job.run_dir) == job
+    assert replace(arrived, check=job.check, root=job.root, run_dir=job.run_dir, cache=None) == job
     assert (arrived.root / "files/cat.png").read_bytes() == b"a cat"
 
 

@@ -95,7 +95,7 @@ def test_every_step_comes_back_as_the_flow_has_it(bench):
 - request: {url: /a, json: "17", capture: {x: {json: id, secret: yes}}}
 - chat: {api: /v1, stream: false, messages: [12, {say: true, expect: {no_text: null}}]}
 """
-    bench.write(EVERY_STEP + awkward.lstrip(), cleanup=["back", {"click": "Delete"}])
+    bench.write(awkward + EVERY_STEP.lstrip(), cleanup=["back", {"click": "Delete"}])
     (steps, cleanup), flow = steps_in_the_exported_file(bench)
     assert set(map(verb_of, steps)) == STEPS.keys()
     assert (steps, cleanup) == (flow.steps, flow.cleanup)

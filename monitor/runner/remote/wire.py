@@ -232,7 +232,7 @@ def pack_job(job: Job) -> bytes:
 
 
 def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
-    """Reads a job at a worker. Its uploads and its evidence go in `folder`."""
+    """Reads a job at a worker. Its uploads and its evidence go in `folder`, and what attempts share beside it."""
     document, files = _unzip(message)
     sent = _JobMessage.model_validate_json(document, context=Stage.RESOLVED)
     if not all(map(_stays_inside, files)):
@@ -250,7 +250,8 @@ def unpack_job(message: bytes, folder: Path, browser: BrowserSettings) -> Job:
     )
     profile = Profile.model_construct(name=sent.profile)
     check = Check.model_construct(flow=flow, profile=profile, vars=sent.vars, pilot=sent.pilot, heal=sent.heal)
-    return Job(check=check, browser=browser, root=folder / "project", run_dir=folder, **vars(sent.job))
+    root, cache = folder / "project", folder.parent / "cache"
+    return Job(check=check, browser=browser, root=root, run_dir=folder, cache=cache, **vars(sent.job))
 
 
 def pack_outcome(outcome: Outcome, evidence: Path | None = None) -> bytes:
