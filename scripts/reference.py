@@ -78,8 +78,8 @@ def keys_page() -> str:
     homes = {name: kind for kind in _KINDS for name in places[kind]}
     headings = {name: places[kind][name] for name, kind in homes.items()}
     for name, heading in headings.items():
-        if homes[name] == "settings" and heading in places["flow"].values():  # a step has that heading already
-            headings[name] = f"settings.{heading}"
+        if name not in places["flow"] and heading in places["flow"].values():  # a step has that heading already
+            headings[name] = f"{homes[name]}.{heading}"
     parts = [_KEYS_INTRODUCTION]
     for kind, schema in schemas.items():
         parts += [f"## {kind.capitalize()}", _table(schema, headings)]
