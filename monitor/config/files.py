@@ -7,13 +7,15 @@ from typing import Any
 
 from monitor.config.document import Document, Source, parse, read_document
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable, collecting
-from monitor.config.flow import Flow, Schedule
+from monitor.config.flow import SHORTEST_INTERVAL, Flow, Schedule
 from monitor.config.profile import Profile
 from monitor.config.references import SECTIONS, resolve
 from monitor.config.settings import Settings
 from monitor.config.step_parser import WrittenStep, parse_step
 from monitor.domain.options import Null, closest, plain_key
-from monitor.engine.step import verb_of
+from monitor.steps.heartbeat import Heartbeat
+
+_A_MINUTE = 60
 
 
 @dataclass(frozen=True)
@@ -83,23 +85,24 @@ def load_flow_file(path: Path, root: Path, content: bytes | None = None) -> Flow
     steps = lists.get("steps", (WrittenStep(None, document.source, ()),))
     named = flow.model_copy(update={"name": path.stem}) if flow else None
     problems += _misplaced_heartbeats([*steps[:-1], *lists.get("cleanup", ())])
-    if named and steps[-1].step and verb_of(steps[-1].step) == "heartbeat":
-        named = _with_heartbeat_schedule(named)
+    if named and isinstance(steps[-1].step, Heartbeat):
+        named = _with_schedule_for(steps[-1].step, named)
     return FlowFile(document.source, named, steps, lists.get("cleanup", ()), tuple(problems), document.content)
 
 
 def _misplaced_heartbeats(entries: list[WrittenStep]) -> Iterator[Problem]:
     """A check has one job's pings, and the wait for the first must not keep other steps from being taken."""
     for entry in entries:
-        if entry.step and verb_of(entry.step) == "heartbeat":
+        if isinstance(entry.step, Heartbeat):
             yield entry.problem("a flow watches one job, in the last of its `steps`; move this there, or to a new flow")
 
 
-def _with_heartbeat_schedule(flow: Flow) -> Flow:
+def _with_schedule_for(heartbeat: Heartbeat, flow: Flow) -> Flow:
     """A job that is looked at only by hand is not watched. The schedule still counts as not written."""
     if "schedule" in flow.model_fields_set:
         return flow
-    return Flow.model_construct(flow.model_fields_set, **dict(flow) | {"schedule": Schedule(interval=60)})
+    schedule = Schedule(interval=max(min(heartbeat.every, _A_MINUTE), SHORTEST_INTERVAL))
+    return Flow.model_construct(flow.model_fields_set, **dict(flow) | {"schedule": schedule})
 
 
 def _parse_header(document: Document, problems: list[Problem]) -> Flow | None:

@@ -33,7 +33,8 @@ from monitor.domain.values import (
     not_empty,
     parse_duration,
 )
-from monitor.engine.step import Step, names_used, verb_of
+from monitor.engine.step import Step, names_used
+from monitor.steps.heartbeat import Heartbeat
 
 SHORTEST_INTERVAL = 5
 DEFAULT_PROFILE = "default"
@@ -264,7 +265,7 @@ class Flow(ConfigModel):
 
     @property
     def has_heartbeat(self) -> bool:
-        return any(verb_of(step) == "heartbeat" for step in self.steps)
+        return any(isinstance(step, Heartbeat) for step in self.steps)
 
     @property
     def has_model_steps(self) -> bool:

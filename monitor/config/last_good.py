@@ -19,7 +19,7 @@ from monitor.config.profile import Profile
 from monitor.config.references import SECTIONS
 from monitor.config.settings import NO_SERVER, Settings
 from monitor.domain.options import plain_key, suggest
-from monitor.engine.step import verb_of
+from monitor.steps.heartbeat import Heartbeat
 
 _FORMAT = 1
 Texts = dict[str, bytes]  # by a file's path without its ending, such as `flows/chat`
@@ -238,7 +238,7 @@ class LastGood:
             source = self.flow_files[name].source
             raise ConfigError([source.problem(("locations",), f"other locations need a Temporal server; {NO_SERVER}")])
         used = (self.flow_files[other].steps for other in flows_in(name, self.flow_files)[1:])
-        if any(steps[-1].step and verb_of(steps[-1].step) == "heartbeat" for steps in used):
+        if any(isinstance(steps[-1].step, Heartbeat) for steps in used):
             fix = "write the `heartbeat` here, or name that flow under `depends_on`"
             raise ConfigError(
                 [self.flow_files[name].source.problem(("steps",), f"uses a flow that watches a job; {fix}")]

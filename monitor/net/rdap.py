@@ -11,7 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import httpx2 as httpx
+
 from monitor.domain import awake
+from monitor.domain.values import check_site_url
 from monitor.net.client import Client, Outgoing, TooLarge, Untrusted, chunks_of
 from monitor.net.reach import NoAnswer
 from monitor.store.files import write_atomically
@@ -33,6 +36,7 @@ class Registration:
     exists: bool = True
     ends: datetime | None = None
     statuses: tuple[str, ...] = ()
+    at_registrar: str | None = None  # the address of the registrar's own record
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,8 @@ class Registries:
                 return servers[ending]
         raise Unavailable(f"IANA lists no RDAP server for .{labels[-1]}. Give the step a `server`, or remove it")
 
-    def registration(self, domain: str, server: str) -> tuple[Registration, float]:
-        """Returns what the registry says, and how many seconds ago it said so. Raises Unavailable."""
-        url = f"{server.rstrip('/')}/domain/{domain}"
+    def registration(self, domain: str, url: str) -> tuple[Registration, float]:
+        """Returns the domain's record at this address, and its age in seconds. Raises Unavailable."""
         return self._kept_or_fetched(url, partial(_registration_in, domain), fresh_for=_HOUR, good_for=3 * _DAY)
 
     def _kept_or_fetched(
@@ -92,7 +95,7 @@ class Registries:
                 status, body = response.status_code, b"".join(chunks_of(response))
         except NoAnswer as error:
             raise Unavailable(f"{url} could not be reached ({error})") from None
-        except (TooLarge, Untrusted):
+        except (TooLarge, Untrusted, httpx.InvalidURL):
             raise _not_rdap(url) from None
         if status == _NOT_FOUND and ("rdap+json" in response.headers.get("Content-Type", "") or b'"errorCode"' in body):
             return None
@@ -120,4 +123,13 @@ def _registration_in(domain: str, answer: Any) -> Registration:
     events = [event for event in answer.get("events") or () if event["eventAction"].lower() in _ENDS]
     dates = [datetime.fromisoformat(event["eventDate"].upper()) for event in events]
     ends = min((date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC) for date in dates), default=None)
-    return Registration(ends=ends, statuses=tuple(status.lower() for status in answer.get("status") or ()))
+    statuses = tuple(status.lower() for status in answer.get("status") or ())
+    return Registration(ends=ends, statuses=statuses, at_registrar=_related_record(answer))
+
+
+def _related_record(answer: Any) -> str | None:
+    for link in answer.get("links") or ():
+        with suppress(*_MALFORMED):
+            if link["rel"] == "related" and "rdap+json" in link["type"]:
+                return check_site_url(link["href"])
+    return None

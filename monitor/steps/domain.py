@@ -1,7 +1,8 @@
 """`domain`, and the rules on what a registry says of a domain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from operator import attrgetter
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
 _OUT_OF_THE_DNS = ("clienthold", "serverhold", "redemptionperiod", "pendingdelete")  # statuses, without their spaces
+_YEAR, _TO_PAY = timedelta(days=366), timedelta(days=46)
 _RESERVED = ("example", "test")  # for samples and trials, which bring their own `server`
 
 
@@ -92,13 +94,19 @@ class Domain(HostStep):
         registries = Registries(attempt.client, attempt.cache, awake.now() + time_allowed(step_run.timeout, attempt))
         try:
             server = read(check_site_url, self.server) if self.server else registries.server_for(domain)
-            found, age = registries.registration(domain, server)
+            found, age = registries.registration(domain, f"{server.rstrip('/')}/domain/{domain}")
         except Unavailable as error:
             step_run.degraded = _unknown(scrub(domain), scrub(str(error)))
             return
-        seen = Registered(name=scrub(domain), now=datetime.now(UTC), age=age, **vars(found))
+        now = datetime.now(UTC)
+        seen = Registered(
+            name=scrub(domain), exists=found.exists, ends=found.ends, statuses=found.statuses, now=now, age=age
+        )
         step_run.conclude([domain_lapsed, domain_registered], seen)
         step_run.degraded = ends_soon(seen, self.valid_for)
+        if seen.may_be_unpaid and found.at_registrar and not step_run.degraded:
+            with suppress(Unavailable):  # the registry's date then stands
+                step_run.degraded = unpaid(seen, registries.registration(domain, found.at_registrar)[0].ends)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +123,11 @@ class Registered:
         """Says when it ends, such as `ends on 2027-01-05 12:00 UTC`."""
         assert self.ends
         return f"{'ends' if self.ends > self.now else 'ended'} on {self.ends:%Y-%m-%d %H:%M} UTC"
+
+    @property
+    def may_be_unpaid(self) -> bool:
+        """Whether its last year began lately. Many registries add that by themselves, and take it back if unpaid."""
+        return self.ends is not None and _YEAR - _TO_PAY <= self.ends - self.now <= _YEAR
 
     @property
     def as_of(self) -> str:
@@ -145,6 +158,15 @@ def domain_lapsed(seen: Registered) -> Finding | None:
 def domain_registered(seen: Registered) -> str | None:
     """The registry knows the domain, and gives an end that is still to come."""
     return f"{seen.name} {seen.ending}.{seen.as_of}" if seen.ends and seen.ends > seen.now else None
+
+
+def unpaid(seen: Registered, at_registrar: datetime | None) -> Finding | None:
+    """Finds a domain that only its registry has renewed. The registrar's record may lag, so this is no veto."""
+    if not at_registrar or at_registrar > seen.now + timedelta(days=1):  # the two dates often differ by hours
+        return None
+    ending = replace(seen, ends=at_registrar).ending
+    description = f"The domain {seen.name} {ending}, says its registrar. The registry has added a year, maybe unpaid."
+    return Finding(Cause.DOMAIN_ENDING, description, "a renewal at the registrar", f"it {ending}")
 
 
 def ends_soon(seen: Registered, valid_for: float) -> Finding | None:

@@ -49,8 +49,9 @@ def record_of(db: sqlite3.Connection, home: Home, check: str) -> PingRecord:
     since, at, failure, by_address = row.fetchone() or (now, None, None, False)
     if at is None:
         return PingRecord(now=now, awaited_since=since)
+    pulse = last_beat(home, "serve")  # first, since `serve` records a gap before it renews its pulse
     gaps = [Gap(*gap) for gap in db.execute("SELECT since, until FROM serve_gaps WHERE until > ?", [at])]
-    if (pulse := last_beat(home, "serve")) and now - pulse.timestamp() > _SILENT_FOR:
+    if pulse and now - pulse.timestamp() > _SILENT_FOR:
         gaps.append(Gap(pulse.timestamp(), now))
     return PingRecord(now=now, awaited_since=since, last=Ping(at, failure, bool(by_address)), gaps=tuple(gaps))
 

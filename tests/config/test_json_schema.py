@@ -59,7 +59,6 @@ def test_it_accepts_what_the_loader_does(load, monkeypatch, kind, text):
 @pytest.mark.parametrize(
     ("kind", "text"),
     [
-        ("flow", "steps: [chat]"),
         ("flow", "profile: acme"),
         ("flow", "profile: acme\nsteps: chat"),
         ("flow", with_step("chat") + "shedule: every 5m"),

@@ -118,6 +118,15 @@ def test_a_renewal_is_seen_after_an_hour(bench, site, check):
     assert outcome(check()) == "healthy"
 
 
+@pytest.mark.parametrize(("at_registrar", "cause"), [(-5, "domain_ending"), (360, "healthy"), (None, "healthy")])
+def test_a_year_that_the_registry_has_just_added_is_put_to_the_registrar(site, elsewhere, check, at_registrar, cause):
+    link = {"rel": "related", "type": "application/rdap+json", "href": f"{elsewhere.url}/domain/example.com"}
+    register(site, days=360, links=[{"rel": "self"}, link])
+    if at_registrar:
+        register(elsewhere, days=at_registrar)
+    assert (outcome(check()), len(elsewhere.hits)) == (cause, 1)
+
+
 def test_the_list_of_registries_is_kept_for_a_week_and_outlasts_its_server(site, tmp_path, monkeypatch):
     def server_for(domain):
         client = Client(Site(url=""), Vault(Site(url="")), lambda: None)

@@ -70,6 +70,12 @@ def test_a_heartbeat_is_on_a_schedule_unless_the_flow_says_otherwise(bench, keys
     assert (flow.schedule and flow.schedule.describe(), flow.steps[0].grace) == (schedule, 8640)
 
 
+def test_a_job_that_pings_more_often_than_that_is_looked_at_as_often(bench):
+    bench.write("heartbeat: 20s")
+    flow = load_project(bench.root).flows["check"]
+    assert (flow.schedule.interval, flow.steps[0].grace) == (20, 60)
+
+
 def test_the_short_forms_load_and_fit_the_schema(bench):
     bench.profile["url"] = "https://www.example.com"
     bench.write("- domain\n- domain:\n- domain: example.org\n- {dns: example.com, name: Mine}\n- heartbeat: 1h")
