@@ -57,14 +57,20 @@ def ask(resolver: dns.resolver.Resolver, name: str, kind: str, limit: float) -> 
     except dns.resolver.NXDOMAIN as error:
         return Answer("no name", alias_of=_unless_same(error.canonical_name, asked))
     except (dns.resolver.NoNameservers, dns.resolver.LifetimeTimeout) as error:
-        codes = [reason for *_, reason, response in error.kwargs["errors"] if isinstance(reason, str) and response]
-        return Answer("failed", error=codes[0]) if codes else Answer("silent")
+        reasons = [reason for *_, reason, response in error.kwargs["errors"] if response]
+        return Answer("failed", error=_in_words(reasons[0])) if reasons else Answer("silent")
     except dns.exception.DNSException as error:
-        return Answer("failed", error=type(error).__name__)
+        return Answer("failed", error=_in_words(error))
     alias_of = _unless_same(answer.canonical_name, asked)
     if answer.rrset:
         return Answer("found", tuple(answer.rrset), alias_of)
     return Answer("referred" if _is_referral(answer.response) else "no record", alias_of=alias_of)
+
+
+def _in_words(reason: str | Exception) -> str:
+    if isinstance(reason, dns.message.ChainTooLong):
+        return "with aliases that never end"
+    return reason if isinstance(reason, str) else f"with something unusable ({type(reason).__name__})"
 
 
 def _unless_same(name: dns.name.Name, asked: dns.name.Name) -> str | None:

@@ -209,6 +209,8 @@ def no_such_name(seen: Lookup) -> Finding | None:
 def no_such_record(seen: Lookup) -> Finding | None:
     """The name exists, and has no record of this type."""
     description = f"{seen.subject} has no {seen.type} record, according to {seen.source}."
+    if seen.server and seen.alias_of:
+        description += " If that server does not hold the second name, check the alias with `type: CNAME`."
     return Finding(Cause.NO_SUCH_RECORD, description, seen.wanted, "none") if seen.status == "no record" else None
 
 

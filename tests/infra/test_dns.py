@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import dns.message
 import dns.query
 import dns.rcode
+import dns.rrset
 import pytest
 
 from monitor.domain.site import Site
@@ -36,7 +37,7 @@ RECORDS = [
 
 
 @contextmanager
-def upstream(code):
+def upstream(code, alias=None):
     """A name server for dnsmasq to ask, which answers with this code, or with None never does."""
 
     def serve():
@@ -45,6 +46,8 @@ def upstream(code):
                 question, _, sender = dns.query.receive_udp(listener)
                 answer = dns.message.make_response(question)
                 answer.set_rcode(code)
+                if alias:
+                    answer.answer.append(dns.rrset.from_text(question.question[0].name, 60, "IN", "CNAME", alias))
                 listener.sendto(answer.to_wire(), sender)
 
     with socket.socket(type=socket.SOCK_DGRAM) as listener:
@@ -115,6 +118,12 @@ def test_a_lost_network_explains_silence_but_not_an_answer(bench, server, closed
     silent = bench.run(steps(server, {"name": "dead.example"}), step_timeout="300ms")
     gone = bench.run(steps(server, {"name": "gone.example.com"}))
     assert (outcome(silent), outcome(gone)) == ("monitor_offline", "no_such_name")
+
+
+def test_an_answer_that_cannot_be_used_is_not_taken_for_silence(bench):
+    with upstream(dns.rcode.NOERROR, alias="example.com.") as address:
+        result = bench.run(steps(address.replace("#", ":"), {}))
+    assert outcome(result) == "dns_failed" and "aliases that never end" in result.health_description
 
 
 @pytest.mark.parametrize(
