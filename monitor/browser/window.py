@@ -33,6 +33,7 @@ class CleanWindow:
         self.user: str = user  # its user context, which its pop-ups share
         self._subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
         call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
+        connection.post("script.addPreloadScript", functionDeclaration=page_script("file_picker"), userContexts=[user])
         channels = [{"type": "channel", "value": {"channel": name}} for name in (SOCKET_DROPS, HELD_IN_PAGE)]
         sockets = page_script("sockets")
         connection.post("script.addPreloadScript", functionDeclaration=sockets, arguments=channels, userContexts=[user])
