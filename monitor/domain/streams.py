@@ -367,6 +367,7 @@ class Completion:
     is_completion: bool = False  # it has the shape of one
     has_ended: bool = False  # and has said so
     may_just_stop: bool = False  # its stream is of no known format, and shows no sign that a last event is due
+    cited: tuple[str, ...] = ()  # the addresses of its sources, where it gives them beside the text
     growth: tuple[tuple[float, int], ...] = ()  # the reply's length at each piece, by the `awake` clock
 
     @property

@@ -14,6 +14,8 @@ from monitor.domain.streams import Completion, Event, EventParser, Progress
 from monitor.net.responses import search
 
 _DONE = "[DONE]"
+_CITING = ("citation", "citations", "annotation", "annotations", "sources", "references")
+_MOST_CITED, _DEEPEST_CITATION = 100, 12
 _REWRITTEN = 2  # characters at the end of a snapshot, such as a cursor, that the next may replace
 
 
@@ -58,6 +60,7 @@ class _Reader:
         progress.add(event)
         completion.error = progress.error and (progress.error.data or progress.error.name)
         completion.finish_reason = progress.finish_reason
+        completion.cited = tuple(dict.fromkeys([*completion.cited, *_cited(event.value)]))[:_MOST_CITED]
 
     def finish(self) -> None:
         texts = [piece.text for piece in self._pieces]
@@ -195,6 +198,18 @@ class _ByQuery(_Reader):
         if texts and all(isinstance(text, str | int | float) and not isinstance(text, bool) for text in texts):
             return "\n".join(map(str, texts))
         return None
+
+
+def _cited(value: Any, key: str = "", *, is_cited: bool = False, depth: int = 0) -> Iterator[str]:
+    """Yields the addresses in a list of citations. A source's bare path may be that of a file on the server."""
+    is_cited |= key in _CITING
+    if isinstance(value, str) and is_cited and not any(map(str.isspace, value)):
+        is_link = key in ("url", "uri", "href", "link")
+        if (is_link and value.startswith("/")) or ((is_link or key in (*_CITING, "source")) and "://" in value):
+            yield value
+    parts = value.items() if isinstance(value, dict) else ((key, item) for item in _items(value))
+    for name, part in parts if depth < _DEEPEST_CITATION else ():
+        yield from _cited(part, name, is_cited=is_cited, depth=depth + 1)
 
 
 def _are_snapshots(texts: Sequence[str]) -> bool:

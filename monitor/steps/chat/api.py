@@ -204,6 +204,7 @@ def ask_api(api: ChatApi, say: str, question: Question, step_run: StepRun, round
         wording=seen.wording,
         formatted=scrub(completion.written),
         ending=seen.ending,
+        links=tuple((scrub(address), "") for address in completion.cited),
         model=excerpt(scrub(completion.model), _KEPT_MODEL) if completion.model else None,
         arrival=arrival,
     )
