@@ -90,6 +90,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
         if last and last.verdict.ok and not live.check_named(listed.check):  # an old pass must not look like good news
             unknown: dict[str, object] = {"verdict": Verdict.INCONCLUSIVE, "cause": None, "locations": []}
             shown = last.model_copy(update=unknown | {"health_description": NOT_RUNNING})
+        is_failing = last and not last.verdict.ok and last.cause != Cause.NO_PING_YET
         return CheckStatus(
             check=listed.check,
             flow=listed.flow,
@@ -97,7 +98,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
             vars=listed.vars,
             enabled=flow.enabled if flow else True,
             schedule=flow.schedule.describe() if flow and flow.schedule else None,
-            failing_since=_failing_since(history, last) if last and not last.verdict.ok else None,
+            failing_since=_failing_since(history, last) if last and is_failing else None,
             incident=incident,
             muted_until=mute.until if mute else None,
             backoff_until=paused_until if paused_until and paused_until > now else None,

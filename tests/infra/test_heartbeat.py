@@ -53,6 +53,8 @@ def test_a_job_that_never_pings_has_no_verdict_until_it_is_late_and_then_pages(j
     waiting = [first, job.check(), job.check(), job.check()]
     assert {(result.verdict, outcome(result)) for result in waiting} == {("inconclusive", "no_ping_yet")}
     assert notices(*waiting) == []
+    status = CliRunner().invoke(app, ["status", "--project", str(job.root)]).stdout
+    assert "no_ping_yet" in status and "failing since" not in status
     job.let_pass(1.1)
     [notice] = notices(late := job.check())
     assert notice.subject.endswith("DOWN check/site: job_late") and "`synthmon ping check/site`" in notice.body
