@@ -63,11 +63,9 @@ def _call(step: WrittenStep) -> str:
     verb = str(step.path[-1])
     beside = {plain_key(key): value for key, value in step.data.items()}
     if (model := options_of(verb)) and model.model_fields.keys() & (beside.keys() - {verb}):
-        return f"step({_literal(_as_python(beside))})"  # as a keyword, it would be taken for the option
+        return f"step({_literal(as_python(beside))})"  # as a keyword, it would be taken for the option
     arguments = list(_arguments(verb, beside.pop(verb)))
-    arguments += [
-        f"{key}={_literal(_as_python(value))}" for key, value in beside.items() if not isinstance(value, Null)
-    ]
+    arguments += [f"{key}={_literal(as_python(value))}" for key, value in beside.items() if not isinstance(value, Null)]
     return f"{verb}({', '.join(arguments)})"
 
 
@@ -76,9 +74,9 @@ def _arguments(verb: str, value: Any) -> Iterator[str]:
     if model and not model.shorthand and isinstance(value, Null):
         return
     if not model or not isinstance(value, dict):
-        yield _literal(_as_python(value))
+        yield _literal(as_python(value))
         return
-    options = _as_python({plain_key(key): option for key, option in value.items()}, (verb,))
+    options = as_python({plain_key(key): option for key, option in value.items()}, (verb,))
     if None in options.values():  # which a keyword would leave out
         yield _literal(options)
         return
@@ -87,14 +85,14 @@ def _arguments(verb: str, value: Any) -> Iterator[str]:
     yield from (f"{key}={_literal(option)}" for key, option in options.items())
 
 
-def _as_python(value: Any, path: tuple[str, ...] = ()) -> Any:
+def as_python(value: Any, path: tuple[str, ...] = ()) -> Any:
     """Returns YAML's texts as the values that give the same step. Only in JSON does a value's type matter."""
     if path in _HOLD_JSON:
         return json.loads(as_json(value))
     if isinstance(value, dict):
-        return {key: _as_python(item, (*path, plain_key(key))) for key, item in value.items()}
+        return {key: as_python(item, (*path, plain_key(key))) for key, item in value.items()}
     if isinstance(value, list):
-        return [_as_python(item) for item in value]
+        return [as_python(item) for item in value]
     if not isinstance(value, Quoted) and re.fullmatch(r"0|[1-9][0-9]{0,8}|true|false", value):
         return json.loads(value)
     return str(value)

@@ -1,6 +1,7 @@
 """What a draft may not do, whoever wrote it: drop a check, bring one about by itself, or do unasked harm."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from typing import NamedTuple
 
 from monitor.config.flow import Flow
@@ -10,7 +11,7 @@ from monitor.engine.step import Expectation, Step, texts_of, verb_of
 from monitor.pilots.meaning import CONSEQUENTIAL, DESTRUCTIVE, concepts, things
 from monitor.steps.capture import Capture
 from monitor.steps.chat import Chat
-from monitor.steps.controls import Click, Fill, Select, Tick, Upload
+from monitor.steps.controls import Click, Fill, Select, Tick, Untick, Upload
 from monitor.steps.do import Do
 from monitor.steps.download import Download
 from monitor.steps.expect import Expect, Judge
@@ -32,7 +33,11 @@ def is_check(step: Step) -> bool:
 
 
 def proves_itself(step: Step) -> bool:
-    return isinstance(step, Login | Chat | Download)
+    return isinstance(step, Login | Chat | Download) or _is_by_hand_only(step)
+
+
+def _is_by_hand_only(step: Step) -> bool:
+    return not step.needs_browser or isinstance(step, Capture)
 
 
 def weakened(planned: Flow, draft: Flow) -> list[Assertion]:
@@ -67,13 +72,15 @@ def violations(planned: Flow, draft: Flow, asked: str, secrets: set[str]) -> Ite
     actions = [step for step in (*planned.steps, *planned.cleanup) if not is_check(step)]
     given = "\n".join(text for step in actions for text in texts_of(step))
     for step in (*draft.steps, *draft.cleanup):
+        if step.optional and step not in (*planned.steps, *planned.cleanup):
+            yield f"`{step.name}` is optional, and only the scenario's own steps may be"
         if is_check(step) or step in actions:
             continue
         said = "\n".join(texts_of(step))
-        if not step.needs_browser or isinstance(step, Capture):
+        if _is_by_hand_only(step):
             verb = "chat: {api: ...}" if isinstance(step, Chat) else verb_of(step)
             yield f"`{step.name}` is a `{verb}` step, which is written by hand and never generated; use the page"
-        if isinstance(step, Click | Tick | Select | Download | Do) and has_unasked_effects(said, asked):
+        if isinstance(step, Click | Tick | Untick | Select | Download | Do) and has_unasked_effects(said, asked):
             yield f"`{step.name}` has consequences that the scenario does not ask for"
         if isinstance(step, Goto) and step.path not in given.split():
             yield f"`{step.name}` opens an address that the scenario does not give; use the site's links"
@@ -118,13 +125,20 @@ def _assertions(steps: Sequence[Step]) -> Iterator[tuple[int, Assertion]]:
 
 
 def _claims(step: Step) -> Iterator[tuple[str, str]]:
+    if step.time_budget:
+        yield "slow_after", f"{step.time_budget:g}s"
     match step:
+        case _ if _is_by_hand_only(step):
+            yield verb_of(step), repr(step)
         case Expect(expectation=expectation):
             yield from _parts(expectation, "expect")
         case Judge(claim=claim):
             yield "judge", claim
         case Chat(messages=messages):
             yield "chat", "" if messages else "with a sum"
+            options = [option.name for option in fields(step)[len(fields(Step)) :] if option.name != "messages"]
+            given = {name: value for name in options if (value := getattr(step, name)) != getattr(Chat, name)}
+            yield from ((f"chat {name}", str(value)) for name, value in given.items())
             for message in messages if isinstance(messages, tuple) else ():
                 yield "chat message", message.say
                 yield from _parts(message.expect or Expectation(), "reply")
@@ -137,4 +151,4 @@ def _claims(step: Step) -> Iterator[tuple[str, str]]:
 def _parts(expectation: Expectation, kind: str) -> Iterator[tuple[str, str]]:
     for key, value in vars(expectation).items():
         for text in value if isinstance(value, tuple) else filter(None, [value]):
-            yield f"{kind} {key}", text
+            yield f"{kind} {key}", str(text)

@@ -1,6 +1,7 @@
 """What a plan holds, and its steps as plain data, which is written as a flow's YAML and read back from that."""
 
 import math
+import re
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ from typing import Any, Literal
 
 import yaml
 
+from monitor.authoring.export import as_python
 from monitor.config.document import read_document
 from monitor.config.errors import IN_CURLY_QUOTES, ConfigError, Problem
 from monitor.config.files import load_flow_file
 from monitor.config.flow import Flow
 from monitor.config.linking import link_flow
 from monitor.config.project import Project
-from monitor.config.step_parser import VERBS, parse_step
+from monitor.config.step_parser import VERBS, Beside, options_of, parse_step
 from monitor.domain.options import Null, plain_key
 from monitor.domain.text import excerpt
 from monitor.steps import STEPS, step_class
@@ -32,8 +34,14 @@ DEFAULT_SCHEDULE = "every 15m"
 REPLY = "reply"  # a plan's own verb: the `expect` of the chat message before it
 RESULT_VERBS = ("expect", "judge", REPLY)
 SELF_PROVING_VERBS = ("login", "chat", "download")
-NEVER_GENERATED = (*(verb for verb in STEPS if step_class(verb).node == "direct"), "capture", "use")
-_BARE_VERBS = ("login", "chat", "reload", "back")
+# A person may write these in a plan, and a model may not. Each checks something by itself.
+BY_HAND_ONLY = (*(verb for verb in STEPS if step_class(verb).node == "direct"), "capture")
+_NOT_IN_PLANS = {
+    "use": "name that flow as the plan's `Seed`",
+    "heartbeat": "it cannot pass before its job has reported, so write that flow by hand",
+}
+_BESIDE = re.compile(rf",\s*({'|'.join(Beside.model_fields)}):\s+([^,\"'{{}}\[\]]+)$")
+_BARE_VERBS = [verb for verb in STEPS if (options := options_of(verb)) and not options.shorthand]
 _SIMPLE_EXPECT_KEYS = {"text", "no_text", "url", "title"}
 _MAX_PROBLEMS_LENGTH = 600
 
@@ -176,6 +184,10 @@ class _Dumper(yaml.SafeDumper):
         return '"' if style == "'" or in_curly_quotes else style
 
 
+# YAML's own rules would leave this text unquoted, and a flow's JSON would take it for a number.
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"-?[\d.]+[eE][+-]?\d+$"), list("-0123456789"))
+
+
 def _dump(data: Any, *, flow_style: bool | None) -> str:
     """A `flow_style` of None puts only the innermost lists and mappings on one line."""
     return yaml.dump(
@@ -191,29 +203,45 @@ def verb_in(code: str) -> str | None:
     return head.strip() if head.strip() in (*VERBS, REPLY) else None
 
 
+def is_by_hand_only(step: StepData) -> bool:
+    chat = step.get("chat")
+    return any(verb in step for verb in BY_HAND_ONLY) or (isinstance(chat, dict) and "api" in map(plain_key, chat))
+
+
 def read_step(code: str) -> StepData:
-    """Reads one line of YAML, and checks it as a step of a flow's file is checked. Raises Unusable."""
+    """Reads one line of YAML, and checks it as a step of a flow's file is checked. Raises Unusable.
+
+    Keys that stand beside the verb follow after commas, as in `click: Skip, optional: true`.
+    """
     if not (verb := verb_in(code)):
         raise Unusable("it does not start with a step's verb")
-    if verb in NEVER_GENERATED:
-        raise Unusable(f"a `{verb}` step is written by hand and never generated; add it to the flow afterwards")
-    written = code.partition(":")[2].strip()
+    if verb in _NOT_IN_PLANS:
+        raise Unusable(f"a plan has no `{verb}` step; {_NOT_IN_PLANS[verb]}")
+    written, beside = code.partition(":")[2], ""
+    while verb != REPLY and (found := _BESIDE.search(written)):
+        written, beside = written[: found.start()], f"    {found[1]}: {found[2]}\n{beside}"
+    parsed_as = "expect" if verb == REPLY else verb
     try:
-        value = _checked_value("expect" if verb == REPLY else verb, written)
+        step = _checked(f"{parsed_as}: {written.strip()}\n{beside}")
     except ConfigError as error:
         raise Unusable(in_words(error, with_keys=False)) from None
-    if verb == "chat" and isinstance(value, dict) and "api" in value:
-        raise Unusable("a `chat` with an `api` is written by hand and never generated; add it to the flow afterwards")
-    return {verb: value}
+    value = step.pop(parsed_as)
+    if isinstance(value, Null) and (options := options_of(parsed_as)) and not options.shorthand:
+        value = None
+    elif is_by_hand_only({verb: value}):  # whose keys may be names, and whose JSON has types
+        value = as_python(value, (verb,))
+    else:
+        value = _normalised(value, verb)
+    return {verb: value, **as_python(step)}
 
 
-def _checked_value(verb: str, written: str) -> Any:
-    document = read_document(Path("step.yaml"), Path(), f"steps:\n  - {verb}: {written}\n".encode())
+def _checked(entry: str) -> StepData:
+    document = read_document(Path("step.yaml"), Path(), f"steps:\n  - {entry}".encode())
     if document.problems:
         raise ConfigError(document.problems)
     [step] = document.data["steps"]
     parse_step(step, document.source, ("steps", 0))
-    return None if verb in _BARE_VERBS and isinstance(step[verb], Null) else _normalised(step[verb], verb)
+    return dict(step)
 
 
 def _normalised(value: Any, verb: str = "") -> Any:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from monitor.authoring.markdown import Line, as_code, leading_code, lines_of
 from monitor.authoring.plan import (
+    BY_HAND_ONLY,
     RESULT_VERBS,
     SELF_PROVING_VERBS,
     ExpectedResult,
@@ -174,7 +175,7 @@ def _code(line: Line, *, is_result: bool) -> StepData | None:
     # Other code is text to look for or to click, as in "`login` is shown".
     if not verb or (code == verb and (is_result or has_more_words)):
         return None
-    if is_result and verb not in RESULT_VERBS:
+    if is_result and verb not in (*RESULT_VERBS, *BY_HAND_ONLY):
         raise Unusable(f"line {line.number} has a `{verb}` step among the results; move it under `Steps:`")
     if has_more_words:
         raise Unusable(f"line {line.number} has words after its `{verb}` step; give them a line of their own")
@@ -200,7 +201,7 @@ def _goes_on_with_steps(line: Line) -> bool:
 def _checks(step: Statement) -> bool:
     if isinstance(step, str):
         return bool((result := as_result(step)) and expectation_in(result))
-    return any(verb in step for verb in (*RESULT_VERBS, *SELF_PROVING_VERBS))
+    return any(verb in step for verb in (*RESULT_VERBS, *SELF_PROVING_VERBS, *BY_HAND_ONLY))
 
 
 def _label_of(text: str) -> str:

@@ -115,6 +115,8 @@ def _checked(step: StepData) -> StepData:
     if len(step) != 1 or len(code) > _MAX_STEP:
         raise Unusable(f"{quoted(code)} is not one short step with one verb")
     with plan.errors_about(f"{quoted(code)} is not a valid step"):
+        if plan.is_by_hand_only(step):
+            raise Unusable("it is written by hand and never generated; use the page")
         return plan.read_step(code)
 
 

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from monitor.authoring.plan import NEVER_GENERATED, Unusable
+from monitor.authoring.plan import BY_HAND_ONLY, Unusable
 from monitor.config.errors import SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.project import Check, Project
@@ -42,7 +42,7 @@ from monitor.store.home import Home
 
 Schema = dict[str, Any]  # a JSON Schema, or a tool that holds one
 _SLOW_ANSWERS = 4  # from the model, which a procedure has time for on top of its own
-_NOT_OFFERED = (*NEVER_GENERATED, "upload")  # a model cannot know the project's files
+_NOT_OFFERED = (*BY_HAND_ONLY, "upload")  # a model cannot know the project's files
 _EXAMPLES: dict[object, object] = {Target: "Label", Fields: {"Label": "value"}}
 
 

@@ -125,6 +125,7 @@ _RULES: dict[str, Callable[[dict[str, str]], list[StepData]]] = {
         {"fill": {parts["label"]: parts["value"]}}
     ],
     rf"(?:ticks?|checks?(?=.*box$)) {_label()}{_ROW}": lambda parts: [{verb_of(Tick): _target(parts)}],
+    rf"un(?:tick|check)s? {_label()}{_ROW}": lambda parts: [{"untick": _target(parts)}],
     rf"(?:upload|attach)(?:es|s)? (?P<value>.+?) (?:to|in|as|with) {_label()}": lambda parts: [
         {"upload": {parts["label"]: parts["value"]}}
     ],
@@ -274,7 +275,7 @@ def page_expectation(result: Statement) -> ExpectData | None:
     if isinstance(result, str):
         return expectation_in(result)
     expect = long_form(result.get("expect"))
-    return expect if expect and is_simple(expect) else None
+    return expect if expect and is_simple(expect) and len(result) == 1 else None
 
 
 def _steps(statements: list[Statement], home: str) -> list[StepData]:

@@ -45,10 +45,12 @@ def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
     trial = Trial()
     run, steps = Run(attempt, outcome=trial), flow.steps
     before: dict[int, Page] = {}  # the page ahead of each of the scenario's own actions
-    pilot = attempt.pilot
+    pilot, skipped_until = attempt.pilot, 0
     if not seed_length and not proves_itself(steps[0]):
         run.take(OPEN_THE_SITE)
     for number, step in enumerate(steps if trial.passed else ()):
+        if number < skipped_until:
+            continue
         is_action = number >= seed_length and not is_check(step) and not proves_itself(step)
         if is_action and (page := _look(run)):
             before[number] = page
@@ -57,8 +59,12 @@ def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
         attempt.pilot = "builtin" if by_label and pilot == "auto" else pilot
         first_interaction = len(attempt.interactions)
         ran = run.take(*steps[number:])
-        if not ran.result.verdict.ok:
+        if ran.result.failed:
             break
+        if ran.was_absent:
+            skipped_until = number + 1 + step.skips
+            before.pop(number, None)
+            continue
         if isinstance(step, Goto) and number in before and ran.page.url == before[number].url:
             del before[number]  # it only says where the scenario starts
         if is_action and (step.enters_data or isinstance(step, Do | Press) or _wrote(attempt, first_interaction)):
@@ -69,8 +75,8 @@ def try_flow(flow: Flow, seed_length: int, attempt: Attempt) -> Trial:
     elif before:
         _find_needless(trial, steps, before, attempt)
     run.plan_ahead((), flow.cleanup)
-    for _ in flow.cleanup:
-        if not run.take_next().result.verdict.ok:
+    while run.position < len(run.plan) and not run.missing_variables():
+        if run.take_next().result.failed:
             trial.view = trial.view or _view(run)
             break
     return trial
@@ -83,6 +89,9 @@ def _look(run: Run) -> Page | None:
 
 
 def _view(run: Run) -> str:
+    may_show_a_secret = any(variable.secret for planned in run.plan for variable in planned.step.sets)
+    if may_show_a_secret or not run.attempt.has_browser:
+        return ""
     return view.render(_look(run) or Page(), _VIEW_BYTES)
 
 
@@ -113,7 +122,11 @@ def _find_needless(trial: Trial, steps: Sequence[Step], before: dict[int, Page],
 
 def _all_hold(steps: Sequence[Step], page: Page, attempt: Attempt) -> bool:
     checks = [expanded(step, attempt.given) for step in steps]
-    if any(unmet(check.expectation, page, attempt.vault.reveal) for check in checks if isinstance(check, Expect)):
+    if any(
+        unmet(check.expectation, page, attempt.vault.reveal)
+        for check in checks
+        if isinstance(check, Expect) and not check.optional
+    ):
         return False
     claims = [attempt.vault.scrub(check.claim) for check in checks if isinstance(check, Judge)]
     return all(model.judge_claim(attempt.need_model("`judge`"), claim, page, None)[0] for claim in claims)
@@ -129,8 +142,8 @@ def enrol(flow: Flow, attempt: Attempt) -> Enrolment:
     run, tab = Run(attempt, outcome=enrolment), attempt.tab
     authenticator = tab.authenticator or Authenticator(tab.connection, tab.window)
     run.plan_ahead(flow.steps)
-    for _ in flow.steps:
-        if not run.take_next().result.verdict.ok:
+    while run.position < len(run.plan):
+        if run.take_next().result.failed:
             return enrolment
     give_up = awake.now() + attempt.step_timeout
     while not (made := _new_passkeys(authenticator, attempt)) and awake.now() < give_up:

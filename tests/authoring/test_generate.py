@@ -193,3 +193,35 @@ def test_after_a_kill_it_resumes_from_a_checkpoint_with_no_secret_and_no_page(au
     assert "Attempt 1" not in result.output
     assert 'Could not find "Receipts"' in asked(model.requests[1])
     assert "click: Billing" in author.flows()["shop-invoices"]
+
+
+BY_HAND = """## Invoices
+Step timeout: 3s
+1. `click: Skip the tour, optional: true, timeout: 1s`
+2. `request: {url: /notes, json: {Count: 2, zip: "0150", id: "17", big: "1e3"}, capture: {noteId: id}}`
+3. `click: {any: [Receipts, LABEL]}`
+4. `expect: Paid, poll: 20s`
+
+Expected:
+- `expect: {text: Shop, at_least: 1}`
+- `compare: {noteId: "> 5"}`
+
+Cleanup:
+1. `request: "DELETE /notes/{{ noteId }}"`
+"""
+
+
+@pytest.fixture
+def notes(site):
+    site.routes |= {"/notes": lambda request: request.answer_json(200, {"id": 7}), "/notes/7": 200}
+
+
+def test_a_plan_may_hold_the_steps_that_only_a_person_writes(author, site, notes):
+    result = author.generate(BY_HAND.replace("LABEL", "Billing"), "--yes")
+    assert result.exit_code == 0, result.output
+    assert json.loads(site.posted("/notes")[0]) == {"Count": 2, "zip": "0150", "id": "17", "big": "1e3"}
+    assert (site.hits[-1].method, site.hits[-1].path) == ("DELETE", "/notes/7")
+    written = author.flows()["shop-invoices"]
+    assert (
+        "  - click: Skip the tour\n    optional: true\n" in written and "  - expect: Paid\n    poll: 20s\n" in written
+    )

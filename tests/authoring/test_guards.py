@@ -65,3 +65,21 @@ def test_a_chat_may_not_be_made_easier(load):
 )
 def test_a_draft_may_only_do_what_the_scenario_allows(load, old, new, why):
     assert why in "".join(guards.violations(load(PLANNED), load(PLANNED.replace(old, new)), ASKED, {"password"}))
+
+
+BY_HAND = "[{click: Go, slow_after: 2s}, {chat: {rounds: 3}}, {capture: {n: x}}, {compare: {n: '> 5'}}, {expect: Done}]"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("> 5", "> 0"), ("{compare: {n: '> 5'}}, ", ""), (", slow_after: 2s", ""), ("rounds: 3", "rounds: 1")],
+)
+def test_what_a_person_wrote_may_not_be_softened(load, old, new):
+    assert not guards.weakened(load(BY_HAND), load(BY_HAND.replace("Go", "Start")))
+    assert guards.weakened(load(BY_HAND), load(BY_HAND.replace(old, new)))
+
+
+@pytest.mark.parametrize("step", ["click: Save", "expect: Valid"])
+def test_a_draft_may_not_make_a_step_optional(load, step):
+    draft = load(PLANNED.replace(step, f"{step}, optional: true"))
+    assert "is optional" in "".join(guards.violations(load(PLANNED), draft, ASKED, set()))

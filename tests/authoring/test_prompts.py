@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from monitor.authoring.plan import NEVER_GENERATED, read_step
+from monitor.authoring.plan import BY_HAND_ONLY, read_step
 from monitor.authoring.services import system_prompt
 from monitor.steps import STEPS
 
@@ -10,7 +10,7 @@ from monitor.steps import STEPS
 @pytest.mark.parametrize("name", ["plan", "draft"])
 def test_a_prompt_names_every_step_that_a_model_may_write_and_no_other(name):
     named = set(re.findall(r'`(?:\{")?(\w+)["`]', system_prompt(name)))
-    assert named & STEPS.keys() == STEPS.keys() - {*NEVER_GENERATED, "upload"}
+    assert named & STEPS.keys() == STEPS.keys() - {*BY_HAND_ONLY, "upload"}
 
 
 @pytest.mark.parametrize("name", ["plan", "draft"])
