@@ -8,11 +8,13 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from monitor.browser.bidi import BidiConnection, CommandFailed, Json
+from monitor.domain.locators import css_of
 
 SANDBOX_PARTS = (
     "dom",
     "changes",
     "controls",
+    "markup",
     "clipping",
     "snapshot",
     "hover",
@@ -27,7 +29,7 @@ SANDBOX_PARTS = (
 _EXPORTS = (
     "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson, "
     "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList, painted, "
-    "blurIfReadOnly, isReadOnly, hiddenTexts, describeMenus"
+    "blurIfReadOnly, isReadOnly, hiddenTexts, describeMenus, expectTooltip, learnTooltip"
 )
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;
@@ -53,6 +55,7 @@ class Focus(NamedTuple):
 
     wanted: list[str]  # texts, in lower case
     all_prose: bool = False  # a conversation has to be read whole
+    locators: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,12 @@ class PageScripts:
 
     def snapshot(self, context: str, focus: Focus, limit: float | None = None) -> tuple[int, Json, list[str]]:
         """Returns the document's number, its description, and the context of each frame in it."""
-        reply = self._call(context, 0, "snapshot", list(focus), limit)
+        arguments: list[object] = [focus.wanted, focus.all_prose, list(map(css_of, focus.locators))]
+        reply = self._call(context, 0, "snapshot", arguments, limit)
         if not reply:
             channel = {"type": "channel", "value": {"channel": "changes"}}
             self._run(context, SANDBOX_SCRIPT, [channel, {"type": "number", "value": next(self._documents)}], limit)
-            reply = self._call(context, 0, "snapshot", list(focus), limit)
+            reply = self._call(context, 0, "snapshot", arguments, limit)
         if not reply:
             raise CommandFailed("the page moved on")
         description, *windows = reply[1]["value"]

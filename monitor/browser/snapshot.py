@@ -24,7 +24,16 @@ def captioned(controls: list[Control], blocks: list[Block]) -> tuple[Control, ..
     """Gives each field the text beside it as its name or caption. Both lists are in reading order."""
     fields = [control for control in controls if control.is_field]
     texts = [block for block in blocks if len(block.text) <= _MAX_LENGTH and not block.in_control and not block.heading]
-    return tuple(_with_caption(control, fields, texts) if control.is_field else control for control in controls)
+    return tuple(
+        _with_caption(control, fields, texts) if control.is_field else _with_menu_caption(control, texts)
+        for control in controls
+    )
+
+
+def _with_menu_caption(button: Control, texts: list[Block]) -> Control:
+    if not button.drops_down:
+        return button
+    return replace(button, menu_caption=_with_caption(replace(button, name=""), [button], texts).name)
 
 
 def _with_caption(field: Control, fields: list[Control], texts: list[Block]) -> Control:
@@ -87,7 +96,7 @@ def _is_checkbox_or_text(item: Control | Block) -> bool:
 
 _MAX_FRAMES = 12
 _FRAME_LIMIT = 3  # a stuck advert must not hold up the page around it
-_SCRUBBED = ("id", "field_name", "test_id", "hints", "href")
+_SCRUBBED = ("id", "field_name", "test_id", "hints", "href", "tooltip", "badge", "sprite")
 
 
 @dataclass
@@ -100,6 +109,8 @@ class _Parts:
     frames: list[Json] = field(default_factory=list)
     changes: list[int] = field(default_factory=list)
     clicked_ticks: set[int] = field(default_factory=set)
+    located: dict[str, frozenset[int]] = field(default_factory=dict)
+    bad_locators: set[str] = field(default_factory=set)
 
 
 class Snapshots:
@@ -130,6 +141,8 @@ class Snapshots:
             pictures=_scrubbed_pictures(sorted(parts.pictures, key=lambda picture: picture.order), scrub),
             signs=tuple(parts.signs),
             nodes=parts.nodes,
+            located=parts.located,
+            bad_locators=frozenset(parts.bad_locators),
             omitted=sum(frame["omitted"] for frame in parts.frames),
             raw_url=top["url"],
             raw_title=top["title"],
@@ -168,8 +181,15 @@ class Snapshots:
         scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat
         for number, (_, tag, classes, box, role, framed) in found["nodes"].items():
             parts.nodes[frame.node(int(number))] = Node(tag, scrub(classes), place.box(box), scrub(role), framed)
+        locators = list(map(scrub, focus.locators))
+        for locator, numbers in zip(locators, found["located"], strict=True):
+            parts.located[locator] = parts.located.get(locator, frozenset()).union(map(frame.node, numbers or ()))
+            if numbers is None:
+                parts.bad_locators.add(locator)
         for item in found["controls"]:
             placed = place.take(item)
+            item["locators"] = tuple(locators[index] for index in item.pop("located"))
+            item["icon_names"] = tuple(map(scrub, item["icon_names"]))
             ref = self._refs.setdefault(placed["path"][-1], f"e{len(self._refs) + 1}")
             item |= {key: scrub(item[key]) for key in _SCRUBBED} | {"raw_value": item["value"]}
             item |= {"aliases": tuple(item["aliases"]), "options": tuple(self._scrub.pieces(item["options"]))}

@@ -19,6 +19,7 @@ from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
 from monitor.browser.window import HELD_IN_PAGE, SOCKET_DROPS, Authenticator, CleanWindow, Downloads
 from monitor.domain import awake
+from monitor.domain.locators import is_locator
 from monitor.domain.page import Block, Page
 from monitor.domain.script import ScriptError
 from monitor.domain.scrub import Scrubber
@@ -131,13 +132,15 @@ class Tab:
         return self.connection.devtools(self.window, method, self.time_limit(), **params)
 
     def look(self, wanted: Iterable[str] = (), *, all_prose: bool = False) -> Page:
-        """Takes a snapshot, which keeps the `wanted` texts however large the page is."""
+        """Takes a snapshot, which keeps the `wanted` texts and locators however large the page is."""
         if not self._used:
             return Page(url="about:blank", at=awake.now())
         self._changed.clear()
         started = awake.now()
+        texts = list(filter(None, wanted))
+        focus = Focus([text.lower() for text in texts], all_prose, tuple(filter(is_locator, texts)))
         try:
-            page = self.snapshots.take(self.window, Focus([text.lower() for text in wanted if text], all_prose))
+            page = self.snapshots.take(self.window, focus)
         except CommandFailed:  # between two documents
             page = Page(loading=True, at=awake.now())
         finally:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,6 +11,7 @@ from monitor.browser.bidi import CommandFailed, Json, NotDelivered
 from monitor.browser.frames import Frame
 from monitor.browser.tab import Tab
 from monitor.domain import awake
+from monitor.domain.locators import css_of, is_locator
 from monitor.domain.page import Control, Item, Page
 from monitor.domain.text import has_text, same_label
 from monitor.domain.values import BACKSPACE, MODIFIERS
@@ -67,6 +69,8 @@ _MAX_MENU_DEPTH = 4
 _MENU_DELAY = 0.35  # seconds that a menu may take to open or close
 _QUIET_BEFORE_GUESSING = 1.0
 _AGAIN_AFTER = 3.0
+_TOOLTIP_DELAY = 0.9  # seconds
+_MOST_WITHOUT_A_TOOLTIP = 4  # controls in a row, after which the page is taken to have none
 
 
 class _Spot(NamedTuple):
@@ -83,9 +87,13 @@ class Hovering:
 
     def reveal(self, label: str, within: str | None, page: Page) -> bool:
         frames = self._tab.snapshots.shown
-        if page.loading or any(self._scripts.call(frame, "holdsMenu") for frame in frames):
+        if page.loading or page.bad_locators or any(self._scripts.call(frame, "holdsMenu") for frame in frames):
             return False
-        if within:
+        if within and is_locator(within):
+            parts = page.located.get(within, ())
+            firsts = [block for part in parts for block in page.blocks_in(part)[:1]]
+            searches = [self._spots(firsts)]
+        elif within:
             texts = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, within)]
             exact = [block for block in texts if same_label(block.text, within)]
             searches = [self._spots(exact or texts)]
@@ -102,8 +110,33 @@ class Hovering:
             self._tried_at[search] = awake.now()
         return False
 
+    def read_tooltips(self, controls: Sequence[Control]) -> None:
+        """Points at each control in turn, so that later snapshots have the tooltips that are drawn only then."""
+        misses = 0
+        for control in controls:
+            with contextlib.suppress(NotDelivered):
+                misses = 0 if self._shows_a_tooltip(control) else misses + 1
+            if misses == _MOST_WITHOUT_A_TOOLTIP:
+                break
+        self._pointer.park()
+
+    def _shows_a_tooltip(self, control: Control) -> bool:
+        frame, node = self._tab.snapshots.frame_of(control), Frame.local(control.node)
+        self._pointer.park()
+        self._scripts.call(frame, "expectTooltip")
+        point = self._pointer.in_window(frame, self._scripts.call(frame, "hoverPoint", node))
+        self._pointer.move(point | {"x": point["x"] + 1})  # the first move may only close the last tooltip
+        self._pointer.move(point)
+        give_up = awake.now() + _TOOLTIP_DELAY
+        while not self._scripts.call(frame, "learnTooltip", node):
+            if awake.now() >= give_up:
+                return False
+            time.sleep(0.05)
+        return True
+
     def _hidden_spots(self, frame: Frame, label: str) -> list[_Spot]:
-        return [_Spot(frame, node) for node in self._scripts.call(frame, "hiddenLabels", label)]
+        selector = css_of(label) if is_locator(label) else ""
+        return [_Spot(frame, node) for node in self._scripts.call(frame, "hiddenLabels", label, selector)]
 
     def _spots(self, items: Sequence[Item]) -> list[_Spot]:
         return [_Spot(self._tab.snapshots.frame_of(item), Frame.local(item.node)) for item in items]
@@ -149,6 +182,7 @@ class Hovering:
 def _labelled_with(label: str, page: Page) -> set[str]:
     """Returns the controls with this label. Links to one address count once."""
     labelled = [control for control in page.controls if any(has_text(name, label) for name in control.labels)]
+    labelled += [control for control in page.controls if label in control.locators]
     return {control.href or control.ref for control in labelled}
 
 
@@ -270,6 +304,11 @@ class UserInput:
         with contextlib.suppress(CommandFailed):
             return self._hovering.reveal(label, within, page)
         return False
+
+    def read_tooltips(self, controls: Sequence[Control]) -> None:
+        with contextlib.suppress(CommandFailed):
+            if not any(self._scripts.call(frame, "holdsMenu") for frame in self._tab.snapshots.shown):
+                self._hovering.read_tooltips(controls)
 
     def step_aside(self) -> None:
         """Moves the pointer off a toast, since many stay for as long as it is on them."""

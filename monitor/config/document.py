@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from yaml.composer import Composer
 
 from monitor.config.errors import CURLY_QUOTES, IN_CURLY_QUOTES, ConfigError, KeyPath, Problem, dotted
+from monitor.domain.locators import is_locator
 from monitor.domain.options import ConfigModel, Null, Quoted, Stage, mistakes_in, plain_key
 
 MAX_DEPTH = 20
@@ -286,7 +287,7 @@ def _is_cut(node: yaml.ScalarNode, path: KeyPath) -> bool:
     if not (comment := re.match(r" +#(\S)", rest)):
         return False
     if keys & {"steps", "cleanup"}:
-        return comment[1].isdigit() or not node.value
+        return comment[1].isdigit() or not node.value or is_locator(node.value)
     return bool(keys & _SECRET_KEYS) and not node.value.endswith("}")
 
 

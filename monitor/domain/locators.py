@@ -33,11 +33,16 @@ def unescaped(name: str) -> str:
 
 def with_values(name: str, values: Mapping[str, str]) -> str:
     """Fills in values that came from the site. None can change a selector's meaning, or turn a name into a selector."""
-    filled = expand(name, {key: escape_for(name)(value) for key, value in values.items()})
+    filled = expand(name, {key: _escape_for(name)(value) for key, value in values.items()})
     return _ONLY_A_NAME + filled if is_locator(filled) and not is_locator(name) else filled
 
 
-def escape_for(name: str) -> Callable[[str], str]:
+def revealed(name: str, reveal: Callable[[str, Callable[[str], str]], str]) -> str:
+    """Fills in a locator's secrets, since the browser has to match it. Other names are compared once scrubbed."""
+    return reveal(name, _escape_for(name)) if is_locator(name) else name
+
+
+def _escape_for(name: str) -> Callable[[str], str]:
     return escaped if is_locator(name) and _parts(name)[0] else str
 
 

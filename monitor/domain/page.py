@@ -9,8 +9,24 @@ from functools import cached_property
 from math import hypot
 from typing import NamedTuple
 
+from monitor.domain.locators import NAME
+
 TICK_ROLES = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"})
 PRESS_ROLES = frozenset({"button", "link", "clickable", "tab", "menuitem", "option", "treeitem"})
+# What a flow may write as a `role`, and the roles of the controls that it then means.
+ROLES = {
+    "button": {"button", "clickable"},
+    "link": {"link"},
+    "tab": {"tab"},
+    "menuitem": {"menuitem", "menuitemcheckbox", "menuitemradio"},
+    "option": {"option"},
+    "treeitem": {"treeitem"},
+    "checkbox": {"checkbox"},
+    "radio": {"radio"},
+    "switch": {"switch"},
+    "combobox": {"combobox", "listbox"},
+    "textbox": {"textbox", "searchbox", "spinbutton"},
+}
 _SETTLED_AFTER = 0.15  # seconds without a change
 
 
@@ -66,10 +82,14 @@ class Item:
 @dataclass(frozen=True, kw_only=True)
 class Control(Item):
     ref: str
-    role: str
+    role: str  # ARIA's, or `file`, `clickable`, or `element` for what only a locator makes a control
     name: str = ""
     aliases: tuple[str, ...] = ()  # its visible text, placeholder and title, where they differ from its name
     caption: str = ""  # the text beside a field, where that is not one of its own labels
+    menu_caption: str = ""  # the text beside a button that drops a list down
+    tooltip: str = ""  # one that a script draws
+    badge: str = ""  # a number in it that is drawn as one
+    locators: tuple[str, ...] = ()  # those of the step's `testid=…` and `css=…` that reach it
     tag: str = ""
     type: str = ""
     id: str = ""
@@ -78,6 +98,8 @@ class Control(Item):
     autocomplete: str = ""
     hints: str = ""  # words from its attributes, classes and icon
     icon: str = ""  # a digest of its drawing
+    icon_names: tuple[str, ...] = ()
+    sprite: str = ""  # which picture of a shared sheet its icon is
     href: str = ""
     origin: str = ""
     form: int = 0
@@ -88,6 +110,7 @@ class Control(Item):
     editable: bool = False
     multiline: bool = False
     submits: bool = False
+    drops_down: bool = False  # it is a button, and its markup says that it opens something
     checked: bool = False  # or selected, pressed, current
     expanded: bool | None = None  # whether the menu or part that it opens is open, where it says
     required: bool = False
@@ -163,6 +186,10 @@ class Page:
     pictures: tuple[Picture, ...] = ()
     signs: tuple[BusyIndicator, ...] = ()
     nodes: dict[int, Node] = field(default_factory=dict, repr=False)
+    located: dict[str, frozenset[int]] = field(
+        default_factory=dict
+    )  # the nodes that each of the step's locators matches
+    bad_locators: frozenset[str] = frozenset()  # those that the browser cannot read
     omitted: int = 0  # controls and blocks past the cap
     raw_url: str = field(default="", repr=False)
     raw_title: str = field(default="", repr=False)
@@ -221,10 +248,11 @@ class Page:
 class Target:
     """A control, by what a person would call it."""
 
-    text: str
-    within: str | None = None
+    text: str = field(metadata=NAME)
+    within: str | None = field(default=None, metadata=NAME)
     nth: int | None = None  # counted from 1
-    otherwise: tuple[str, ...] = ()  # the names of controls that will do as well
+    role: str | None = None  # a key of ROLES
+    otherwise: tuple[str, ...] = field(default=(), metadata=NAME)  # the names of controls that will do as well
 
     @property
     def choices(self) -> list["Target"]:

@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from monitor.domain.locators import revealed
 from monitor.domain.page import Page, Target
 from monitor.domain.script import Purpose
 from monitor.engine.step_run import StepRun
 from monitor.pilots import labels
-from monitor.pilots.eligible import eligible
 from monitor.pilots.ladder import Ladder
 from monitor.pilots.selector import Ambiguous, Selector
 
@@ -23,11 +23,13 @@ def choices_of(job: Purpose, target: Target, step_run: StepRun) -> list[Choice]:
     """Returns a single choice for a target with one name."""
     from monitor.engine.learning import choice_key, ladder_for  # which loads the browser's libraries
 
-    scrub, choices = step_run.attempt.vault.scrub, []
+    def as_on_the_page(name: str) -> str:
+        return vault.scrub(revealed(name, vault.reveal))
+
+    vault, choices = step_run.attempt.vault, []
     for number, choice in enumerate(target.choices, start=1):
-        selector = Selector(
-            job, replace(choice, text=scrub(choice.text), within=choice.within and scrub(choice.within))
-        )
+        within = choice.within and as_on_the_page(choice.within)
+        selector = Selector(job, replace(choice, text=as_on_the_page(choice.text), within=within))
         if not target.otherwise:
             return [Choice(selector, step_run.key, step_run.ladder)]
         key = choice_key(step_run.key, number)
@@ -37,12 +39,11 @@ def choices_of(job: Purpose, target: Target, step_run: StepRun) -> list[Choice]:
 
 def the_one_there(choices: list[Choice], page: Page) -> Choice | None:
     """Returns the first that is there by its whole name, or else the first that its ladder finds in any way."""
-    for choice in choices:
-        if any(
-            labels.fit(control, choice.selector.label) >= labels.EXACT for control in eligible(choice.selector, page)
-        ):
-            return choice
-    for choice in sorted(choices, key=lambda choice: not choice.ladder.script):
+    fits = [labels.best_fit(choice.selector, page) for choice in choices]
+    if named := [choice for choice, fit in zip(choices, fits, strict=True) if fit >= labels.EXACT]:
+        return named[0]
+    ranked = sorted(zip(choices, fits, strict=True), key=lambda pair: (not pair[0].ladder.script, -pair[1]))
+    for choice, _ in ranked:
         with suppress(Ambiguous):
             if not choice.ladder.find(choice.selector, page):
                 continue

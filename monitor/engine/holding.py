@@ -44,7 +44,8 @@ def requests_learned(step_run: StepRun) -> tuple[Sent, ...]:
     script, learned = step_run.ladder.script, dict[str, set[str]]()
     for interaction in step_run.interactions:
         if interaction.control and interaction.tool in _PRESSES and not interaction.incidental:
-            learned.setdefault(signature(interaction.control), set()).update(_keys_sent(interaction, step_run))
+            name = step_run.ladder.names.get(interaction.control.ref, signature(interaction.control))
+            learned.setdefault(name, set()).update(_keys_sent(interaction, step_run))
     earlier = {sent.control: sent.requests for sent in (script and script.requests) or ()}
     kept = {name: tuple(sorted(keys)) or earlier.get(name, ()) for name, keys in learned.items()}
     return tuple(Sent(control=name, requests=keys) for name, keys in kept.items() if keys)

@@ -82,7 +82,9 @@ def _openers(selector: Selector, page: Page) -> tuple[list[Control], bool]:
     here = page.url.partition("#")[0]
     openers = [control for control in eligible(_OPENER, page) if control.href.partition("#")[0] in ("", here)]
     within = selector.target and selector.target.within
-    return (inside(within, openers, page), True) if within and has_text(page.text, within) else (openers, False)
+    if within and (has_text(page.text, within) or page.located.get(within)):
+        return inside(within, openers, page), True
+    return openers, False
 
 
 def _search(selector: Selector, closed: list[Control], plan: Plan, page: Page) -> ToolCall | None:

@@ -1,13 +1,15 @@
 """A plan says what to do next, as tool calls. A task joins a plan to the rules that judge how it went."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from monitor.domain.page import Control, Page, Target
 from monitor.domain.script import Action, Purpose
-from monitor.domain.text import quoted, seconds, words
+from monitor.domain.text import excerpt, quoted, seconds, words
 from monitor.domain.traffic import NAVIGATIONS, Hold, Interaction
+from monitor.domain.url_secrets import without_tokens
 from monitor.domain.values import ENTER, ESCAPE, parse_keys
 from monitor.domain.verdict import Cause, Finding, PilotName, StepFailed
 from monitor.engine import triage
@@ -20,6 +22,7 @@ EXPECT_NEXT = "Follow it with an `expect` for something that only its success sh
 ON_THE_WAY = (Purpose.DISMISS, Purpose.OPEN)  # jobs that only lead to the control that is wanted
 TICKS = {"tick": True, "untick": False}  # the tools that click a box, unless it is in this state already
 _CLOSING = {"close", "decline", "cancel", "accept", "acknowledge"}
+_MOST_UNNAMED = 10  # in a message
 _SHORTEST_TRACEABLE = 4  # characters; a shorter text is in every request
 
 
@@ -212,11 +215,20 @@ class Task:
     passed: Callable[[Any], None] = field(default=lambda _: None)
 
 
-def not_found(what: str, page: Page, nearest: Sequence[Control] = ()) -> Finding:
-    seen = triage.glimpse(page)
+def not_found(
+    what: str, page: Page, nearest: Sequence[Control] = (), unnamed: Sequence[tuple[Control, str]] = (), why: str = ""
+) -> Finding:
+    """`unnamed` has controls with no words, each with the name that would reach it."""
+    seen, address = triage.outline(page), excerpt(without_tokens(page.url), 120)
     listed = ", ".join(f"{control.role} {quoted(control.name, 40)}" for control in nearest)
-    description = f"Could not find {what}. The site shows {seen}."
+    description = f"Could not find {what}{f' at {address}' if address else ''}. The site shows {seen}."
+    description += f" {why}" if why else ""
     description += f" The nearest controls: {listed}." if listed else ""
+    names = Counter(f"{control.role} {quoted(name)}" for control, name in unnamed)
+    entries = [name if count == 1 else f"{name} ({count} of them)" for name, count in names.items()]
+    if len(entries) > _MOST_UNNAMED:
+        entries[_MOST_UNNAMED:] = [f"and {len(entries) - _MOST_UNNAMED} more"]
+    description += f" Controls with no label answer to: {', '.join(entries)}." if entries else ""
     return Finding(Cause.CONTROL_MISSING, description, what, seen)
 
 

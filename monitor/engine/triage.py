@@ -63,10 +63,30 @@ def glimpse(page: Page) -> str:
     """Returns what a person would say is on the page."""
     if page.blank:
         return "a blank page"
-    readable = [block for block in page.blocks if block.in_view and not block.in_control and words(block.text)]
-    urgent = [block for block in readable if block.alarming or notices.is_failure(block.text)]
-    main = [block for block in readable if block.region in ("", "log")]
-    return quoted(" / ".join(block.text for block in (urgent or main or list(page.blocks))[:6]), 140)
+    main = [block for block in _readable(page) if block.region in ("", "log")]
+    return _in_quotes(_urgent(page) or main or page.blocks)
+
+
+def outline(page: Page) -> str:
+    """Returns what says which page it is: its errors and headings, or else its sentences, or else its title."""
+    headings = [block for block in page.blocks if block.heading and words(block.text)]
+    headings.sort(key=lambda block: (not block.layer, block.region in ("nav", "aside", "footer"), not block.in_view))
+    sentences = [block for block in _readable(page) if len(block.text.split()) > _LINK_WORDS]
+    if telling := [*_urgent(page), *headings] or sentences:
+        return _in_quotes(list({block.text: block for block in telling}.values()))
+    return quoted(page.title) if page.title and len(page.blocks) >= FEW_BLOCKS else glimpse(page)
+
+
+def _readable(page: Page) -> list[Block]:
+    return [block for block in page.blocks if block.in_view and not block.in_control and words(block.text)]
+
+
+def _urgent(page: Page) -> list[Block]:
+    return [block for block in _readable(page) if block.alarming or notices.is_failure(block.text)]
+
+
+def _in_quotes(blocks: Sequence[Block]) -> str:
+    return quoted(" / ".join(block.text for block in blocks[:6]), 140)
 
 
 def no_answer(request: Request, waited: float) -> Finding:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
+from monitor.domain.page import PRESS_ROLES, ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Purpose
-from monitor.domain.text import has_text, same_label
+from monitor.domain.text import has_text, same_label, words
 from monitor.pilots import forms, notices
 from monitor.pilots.meaning import (
     CONSEQUENTIAL,
@@ -30,15 +30,23 @@ _FARTHEST_SEND = 400  # pixels from the message box
 
 
 def eligible(selector: Selector, page: Page) -> list[Control]:
+    return [control for control in of_the_right_kind(selector, page) if not is_off_limits(control, selector)]
+
+
+def of_the_right_kind(selector: Selector, page: Page) -> list[Control]:
     fits = _FITS[selector.job]
     within = selector.target and selector.target.within
     return [
         control
         for control in (inside(within, page.controls, page) if within else page.controls)
-        if control.ref not in selector.exclude
-        and fits(control, selector, page)
-        and not is_off_limits(control, selector)
+        if control.ref not in selector.exclude and fits(control, selector, page) and _has_the_role(control, selector)
     ]
+
+
+def _has_the_role(control: Control, selector: Selector) -> bool:
+    if control.role == "element" and selector.label not in control.locators:
+        return False
+    return not selector.target or not selector.target.role or control.role in ROLES[selector.target.role]
 
 
 def is_off_limits(control: Control, selector: Selector) -> bool:
@@ -57,11 +65,12 @@ def is_off_limits(control: Control, selector: Selector) -> bool:
     # "Pay" may be "Pay $12 now", but "Delete" is not "Delete account". A row's button often names its row.
     named = f"{asked} {selector.target.within or ''}"
     more = (things(control.name) - things(named)) | (other_words(control.name) - other_words(named))
-    return any(not word.isdigit() for word in more) or bool(control.name and not has_text(control.name, asked))
+    return any(not word.isdigit() for word in more) or bool(words(control.name) and not has_text(control.name, asked))
 
 
 def _is_called(control: Control, label: str) -> bool:
-    return any(same_label(name, label) for name in control.labels) or not (label or control.name)
+    is_named = label in control.locators or any(same_label(name, label) for name in control.labels)
+    return is_named or not (label or control.name)
 
 
 def _also_signs_in(control: Control, selector: Selector) -> bool:

@@ -1,10 +1,13 @@
 """Describes a control for a script, and finds the same one again, which is what the replay pilot does."""
 
+import re
 from urllib.parse import urlsplit
 
-from monitor.domain.page import PRESS_ROLES, Control, Page
+from monitor.domain.locators import is_locator
+from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import excerpt, has_text, same_label, words
+from monitor.pilots import counts, labels
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import clear_winner, points_for, same_thing
 
@@ -25,6 +28,8 @@ def fingerprint(control: Control, page: Page, box: Control | None = None) -> Fin
         autocomplete=control.autocomplete,
         href=address_of(control),
         icon=control.icon,
+        sprite=control.sprite,
+        count=counts.count_of(control),
         main=is_main(control, page),
         opens=control.expanded is not None,
         context=context_of(control, page),
@@ -33,6 +38,7 @@ def fingerprint(control: Control, page: Page, box: Control | None = None) -> Fin
         language=page.language,
         neighbours=_neighbours(control, page),
         linked_neighbours=() if control.href else _linked_neighbours(control, page),
+        other_captions=_other_captions(control, page) if labels.captions_of(control) else (),
     )
 
 
@@ -98,16 +104,31 @@ def _linked_neighbours(control: Control, page: Page) -> tuple[str, ...]:
     return tuple(name for name in _neighbours(control, page) if name in linked)
 
 
+def _other_captions(control: Control, page: Page) -> tuple[str, ...]:
+    others = sorted(page.controls, key=lambda other: other.box.gap(control.box))
+    captions = [caption for other in others for caption in labels.captions_of(other)]
+    return tuple(dict.fromkeys(caption for caption in captions if caption not in labels.captions_of(control)))[
+        :_NEIGHBOURS
+    ]
+
+
 def _shares_words(control: Control, other: Control) -> bool:
     return any(has_text(other.name, word) for word in words(control.name).split()[:4])
 
 
-def find_again(known: Fingerprint, candidates: list[Control], page: Page, *, placed: bool = False) -> Control | None:
-    """Finds the same control as last time. Its id, class and position may differ, but not its name.
+def find_again(
+    known: Fingerprint, candidates: list[Control], page: Page, *, placed: bool = False, label: str = ""
+) -> Control | None:
+    """Finds the same control as last time. Its id, class, position and count may differ, but not its name.
 
-    `placed` says that the flow's `within` or `nth` has already chosen the row.
+    `placed` says that the flow's `within`, `nth` or `role` has already chosen among namesakes. `label` is its word.
     """
-    same = [control for control in candidates if _is_same(known, control)]
+    alike = [control for control in candidates if _is_same_kind(known, control)]
+    same = [control for control in alike if _has_its_name(known, control)] or [
+        control
+        for control in alike
+        if address_of(control) == known.href and counts.is_recounted(known, control, page, label, placed=placed)
+    ]
     had_namesakes = signature(known) in known.neighbours and not placed
     if len(same) == 1 and not had_namesakes:
         return same[0]
@@ -125,9 +146,40 @@ def find_again(known: Fingerprint, candidates: list[Control], page: Page, *, pla
     return clear_winner(same, score)
 
 
-def _is_same(known: Fingerprint, control: Control) -> bool:
-    if control.role != known.role and not {control.role, known.role} <= PRESS_ROLES:
+def has_its_icon(known: Fingerprint, control: Control) -> bool:
+    return control.icon == known.icon and known.sprite in ("", control.sprite)
+
+
+def is_look_alike(known: Fingerprint, control: Control, page: Page, label: str) -> bool:
+    """Says whether it only looks like the script's control, and has lost what the flow told that one by."""
+    if labels.fit(control, label) or any(same_label(caption, label) for caption in labels.captions_of(control)):
         return False
-    if control.is_password != (known.type == "password") or not same_label(name_of(control), known.name):
+    if set(labels.captions_of(control)) & set(known.other_captions):
+        return True
+    is_bare = not signature(known)
+    goes_by_markup = known.markup or is_locator(label) or (is_bare and (known.id or known.test_id))
+    if not goes_by_markup or signature(control) != signature(known):
         return False
-    return bool(known.name) or control.icon == known.icon
+    if _is_another_record(known, control, page, label):
+        return True
+    is_anchored = is_unchanged(known.id, control.id) or is_unchanged(known.test_id, control.test_id)
+    is_anchored |= is_bare and control.role not in TICK_ROLES and is_unchanged(known.field_name, control.field_name)
+    return not is_anchored and (is_bare or signature(known) in known.neighbours or not _has_its_name(known, control))
+
+
+def _is_another_record(known: Fingerprint, control: Control, page: Page, label: str) -> bool:
+    """Says whether the flow's name has a number in it, and the control has another or is in another row."""
+    if not known.markup or not re.search(r"\d", label):
+        return False
+    ids = [(known.id, control.id), (known.test_id, control.test_id)]
+    is_renumbered = any(old != new and re.sub(r"\d+", "0", old) == re.sub(r"\d+", "0", new) for old, new in ids)
+    return is_renumbered or context_of(control, page) != known.context
+
+
+def _is_same_kind(known: Fingerprint, control: Control) -> bool:
+    has_its_role = control.role == known.role or {control.role, known.role} <= PRESS_ROLES
+    return has_its_role and control.is_password == (known.type == "password")
+
+
+def _has_its_name(known: Fingerprint, control: Control) -> bool:
+    return same_label(name_of(control), known.name) and (bool(known.name) or has_its_icon(known, control))

@@ -10,7 +10,7 @@ _SHORTEST_CODE, _LONGEST_CODE = 4, 8  # characters of a one-time code
 
 
 def is_button(control: Control) -> bool:
-    return control.role in ("button", "clickable") or (control.role == "link" and not control.href)
+    return control.role in ("button", "clickable", "element") or (control.role == "link" and not control.href)
 
 
 def is_text_box(control: Control) -> bool:

@@ -2,35 +2,82 @@
 
 from rapidfuzz import fuzz
 
+from monitor.domain.locators import is_locator
 from monitor.domain.page import Block, Control, Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, same_label, words
+from monitor.pilots import counts, markup
+from monitor.pilots.eligible import eligible
 from monitor.pilots.forms import is_picker
 from monitor.pilots.meaning import actions
 from monitor.pilots.rows import closest, inside
 from monitor.pilots.selector import Ambiguous, Selector, same_thing, tied_for_best
 
-EXACT = 3
+# How well a label fits, from the worst to the best. What a person reads outranks what only the markup says.
+MARKUP, TOOLTIP, RECOUNTED, PARTIAL, EXACT = 1, 2, 3, 4, 5
 _MOST_LISTED = 3
-_UNDOING = {"decline", "cancel", "back", "stop"}  # "Don't save" is not a longer way to say "Save"
+UNDOING = {"decline", "cancel", "back", "stop"}  # "Don't save" is not a longer way to say "Save"
 
 
 def fit(control: Control, label: str) -> int:
+    if is_locator(label):
+        return EXACT + 1 if label in control.locators else 0
     if any(same_label(name, label) for name in control.labels):
         return EXACT + 1
     if control.caption and same_label(control.caption, label):
         return EXACT
     for name in (*control.labels, control.caption):
         if has_text(words(name), words(label)) and len(name) <= len(label) + 80:
-            return 0 if (actions(name) - actions(label)) & _UNDOING and not control.editable else 1
-    return 0
+            return 0 if (actions(name) - actions(label)) & UNDOING and not control.editable else PARTIAL
+    if counts.fits(control, label):
+        return RECOUNTED
+    if markup.has_tooltip(control, label):
+        return TOOLTIP
+    return MARKUP if markup.is_marked(control, label) else 0
+
+
+def fit_for(selector: Selector, control: Control) -> int:
+    """Returns the fit for the step's job. Any click on a box passes, so markup alone never chooses one for that."""
+    points = fit(control, selector.label)
+    if selector.job == Purpose.SELECT and control.menu_caption and same_label(control.menu_caption, selector.label):
+        return max(points, PARTIAL)
+    is_a_box = control.editable or control.role == "file"
+    return 0 if selector.job == Purpose.CLICK and is_a_box and points <= TOOLTIP else points
+
+
+def best_fit(selector: Selector, page: Page) -> int:
+    return max((fit_for(selector, control) for control in eligible(selector, page)), default=0)
+
+
+def is_in_markup(selector: Selector, control: Control) -> bool:
+    """Says whether the flow names it by something other than what it shows."""
+    return selector.label in control.locators or 0 < fit_for(selector, control) <= TOOLTIP
+
+
+def is_drop_down(control: Control) -> bool:
+    return is_picker(control) or control.drops_down
+
+
+def captions_of(control: Control) -> list[str]:
+    """Returns what a drop-down is called whatever it shows, as "Size" is in "Size: Large"."""
+    if not is_drop_down(control):
+        return []
+    shown = filter(None, (control.value, *control.aliases))
+    rests = [control.name.replace(choice, "") for choice in shown if choice in control.name]
+    before_a_colon = control.name.partition(":")[0] if ":" in control.name else ""
+    return [caption for caption in (control.caption, control.menu_caption, before_a_colon, *rests) if words(caption)]
 
 
 def best_fitting(selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
     """Returns the candidates that fit the label equally well, in reading order."""
-    fits = [(fit(control, selector.label), control) for control in candidates]
+    fits = [(fit_for(selector, control), control) for control in candidates]
     top = max((points for points, _ in fits), default=0)
-    return nearest(selector, [control for points, control in fits if points == top > 0], page)
+    best = nearest(selector, [control for points, control in fits if points == top > 0], page)
+    if top == RECOUNTED and not (selector.target and selector.target.nth):
+        best = list(filter(counts.count_of, best)) or best
+        is_a_series = len({control.name for control in best}) > 1  # so its numbers are no counts
+        return [] if is_a_series and words(selector.label) != counts.without_numbers(selector.label) else best
+    return best
 
 
 def nearest(selector: Selector, controls: list[Control], page: Page) -> list[Control]:
@@ -40,7 +87,10 @@ def nearest(selector: Selector, controls: list[Control], page: Page) -> list[Con
     in_front = [control for control in controls if control.layer and not control.covered and control.in_view]
     if in_front and any(control.covered for control in page.controls if not control.layer):
         controls = in_front
-    return [control for control in controls if _suits(control, selector.job)] or controls
+    suited = [control for control in controls if _suits(control, selector.job)]
+    if not suited and selector.job == Purpose.SELECT:
+        suited = [control for control in controls if same_label(control.menu_caption, selector.label)]
+    return suited or controls
 
 
 def _suits(control: Control, job: Purpose) -> bool:
@@ -69,6 +119,10 @@ def by_label(selector: Selector, candidates: list[Control], page: Page) -> Contr
     fitting = best_fitting(selector, candidates, page) if selector.target else []
     if selector.target and selector.target.nth:
         return nth_of(fitting, selector.target.nth)
+    # Of "Issues 3" and "New issues", only the first says no more than "Issues".
+    only_counted = [control for control in fitting if counts.without_numbers(control.name) == words(selector.label)]
+    if only_counted and fit(only_counted[0], selector.label) == PARTIAL:
+        fitting = only_counted
     tied = tied_for_best(fitting, lambda _: 1)
     if not all(same_thing(tied[0], other) for other in tied):
         raise Ambiguous(_apart(fitting))
@@ -77,7 +131,12 @@ def by_label(selector: Selector, candidates: list[Control], page: Page) -> Contr
 
 def text_for(selector: Selector, page: Page) -> Block | None:
     """Returns the plain text that answers to the label, where no control does."""
+    if selector.target and selector.target.role:
+        return None
     blocks = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, selector.label)]
+    if is_locator(selector.label):
+        firsts = [block for node in page.located.get(selector.label, ()) for block in page.blocks_in(node)[:1]]
+        blocks = sorted(firsts, key=lambda block: block.order)
     if selector.target and (within := selector.target.within):
         blocks = inside(within, blocks, page)
     blocks = [block for block in blocks if same_label(block.text, selector.label)] or blocks
@@ -87,6 +146,7 @@ def text_for(selector: Selector, page: Page) -> Block | None:
 def most_alike(selector: Selector, page: Page) -> list[Control]:
     """Lists controls of the right kind whose names are most like the label. It is only for a message."""
     is_field = selector.job != Purpose.CLICK
-    named = {control.name: control for control in page.controls if control.name and control.is_field == is_field}
+    worded = [control for control in page.controls if not markup.is_wordless(control)]
+    named = {control.name: control for control in worded if control.is_field == is_field}
     likeness = {name: fuzz.WRatio(words(name), words(selector.label)) for name in named}
     return [named[name] for name in sorted(named, key=lambda name: -likeness[name])[:_MOST_LISTED]]

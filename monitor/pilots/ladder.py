@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple, get_args
 
+from monitor.domain.locators import unescaped
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript, Swap
+from monitor.domain.text import same_label, words
 from monitor.domain.verdict import PilotName
-from monitor.pilots import builtin, labels, repair
+from monitor.pilots import builtin, counts, labels, repair
 from monitor.pilots.eligible import eligible
-from monitor.pilots.fingerprint import find_again, fingerprint, has_appeared, signature
+from monitor.pilots.fingerprint import find_again, fingerprint, has_appeared, is_look_alike, signature
 from monitor.pilots.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import LABELLED, Found, Selector
@@ -55,6 +57,7 @@ class Ladder:
         self._chat_controls: dict[tuple[Purpose, str], Action] = {}
         self._opened: list[_Opening] = []  # since a control was last used
         self.used: list[Action] = []
+        self.names: dict[str, str] = {}  # what the script calls each control that was used, by its ref
         self.pilot: PilotName | None = None  # the last resort so far
 
     def allows(self, pilot: PilotName) -> bool:
@@ -67,21 +70,21 @@ class Ladder:
         for candidate in candidates:  # in a later round it is the same control, whatever its hint now says
             if (selector.job, candidate.ref) in self._chat_controls:
                 return Found(selector, candidate, "replay", self._chat_controls[selector.job, candidate.ref])
-        placed = bool(selector.target and (selector.target.within or selector.target.nth))
         if selector.action and (known := selector.action.control):
             # With no `within` to go by, only the script knows its row.
             candidates = [control for control in candidates if _is_harmless_or_in_its_row(known, control, page)]
+        candidates = [control for control in candidates if not self._is_look_alike(selector, control, page)]
         for action in self.known(selector):
-            if action.control and (control := find_again(action.control, candidates, page, placed=placed)):
+            if action.control and (control := self._replayed(action.control, selector, candidates, page)):
                 return Found(selector, control, "replay", action)
         candidates = others = self.substitutes(selector, candidates, page)
         for action in self._missed(selector) if self.allows("repair") else ():
-            if action.control and (control := repair.locate(action.control, candidates, page)):
+            if action.control and (control := _repaired(action.control, selector, candidates, page)):
                 return Found(selector, control, "repair", action)
         if not self.allows("builtin") and selector.job != Purpose.DISMISS:
             return None
         if selector.job in LABELLED and self.known(selector):  # a partial match could be a missing control's neighbour
-            candidates = [control for control in candidates if labels.fit(control, selector.label) >= labels.EXACT]
+            candidates = [control for control in candidates if self._is_named_as_well(selector, control)]
         if selector.target and selector.target.nth and self.known(selector):
             return Found(selector, candidates[0], "builtin") if len(candidates) == 1 else None
         for pilot, locate in _BY_SIGHT.items():
@@ -94,7 +97,9 @@ class Ladder:
         if selector.action:
             return [selector.action]
         actions = (*self._learned, *self.used)
-        return [action for action in actions if action.job == selector.job and action.label == selector.label]
+        return [
+            action for action in actions if action.job == selector.job and action.label == unescaped(selector.label)
+        ]
 
     def substitutes(self, selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
         """Returns the candidates without those that are known to be something else."""
@@ -107,11 +112,15 @@ class Ladder:
             return "a heal that chose it was rejected"
         if selector.job == Purpose.OPEN:
             return None
+        if self._is_look_alike(selector, control, page):
+            return "it only looks like the missing control"
         if not missed or any(action.control and signature(action.control) == name for action in self.known(selector)):
             return None
         is_risky = not control.editable and meant(control) & repair.NEVER_STANDS_IN
         if is_risky and labels.fit(control, selector.label) < labels.EXACT:
             return "a control that deletes, pays, publishes or signs out never stands in for another"
+        if any(known.markup and _has_new_consequences(known, control) for known in missed):
+            return "it now says that it does something else"
         was_there = any(_was_beside(known, control, page) for known in missed)
         if was_there and not said(control) & SAYS_ITS_JOB.get(selector.job, set()):
             return "it was on the page together with the missing control, so it has another job"
@@ -149,7 +158,11 @@ class Ladder:
         action = found.learned if found.pilot == "replay" else self._same_as_learned(found, page, tool, text)
         if not action:
             known = fingerprint(found.control, page, selector.anchor if selector.job == Purpose.SEND else None)
-            action = Action(job=selector.job, label=selector.label, control=known, tool=tool, text=text)
+            label = unescaped(selector.label)
+            if selector.target and labels.is_in_markup(selector, found.control):
+                known = known.model_copy(update={"markup": label})
+            action = Action(job=selector.job, label=label, control=known, tool=tool, text=text)
+        self.names[found.control.ref] = signature(action.control or found.control)
         if selector.job in (Purpose.MESSAGE, Purpose.SEND):
             self._chat_controls[selector.job, found.control.ref] = action
         if selector.job == Purpose.DISMISS:
@@ -184,6 +197,31 @@ class Ladder:
         """Returns the next script: what was used, and ways to close overlays that did not come up this time."""
         dismissals = [action for action in self._learned if action.job == Purpose.DISMISS and action not in self.used]
         return (*self.used, *dismissals)
+
+    def _replayed(
+        self, known: Fingerprint, selector: Selector, candidates: list[Control], page: Page
+    ) -> Control | None:
+        """Finds the script's control. One that the flow names by its markup or its caption may show anything."""
+        if known.markup:
+            candidates = [control for control in candidates if labels.is_in_markup(selector, control)]
+        control = find_again(known, candidates, page, placed=_is_placed(selector), label=selector.label)
+        if control or not selector.target:
+            return control
+        if known.markup:
+            named = labels.nearest(selector, self.substitutes(selector, candidates, page), page)
+        else:
+            named = [control for control in candidates if _shows_another_choice(known, control, selector.label)]
+        return named[0] if len(named) == 1 and repair.is_same_kind(known, named[0]) else None
+
+    def _is_named_as_well(self, selector: Selector, control: Control) -> bool:
+        by_markup = any(known.markup for known in _controls_of(self.known(selector)))
+        return labels.fit(control, selector.label) >= labels.EXACT or (
+            by_markup and labels.is_in_markup(selector, control)
+        )
+
+    def _is_look_alike(self, selector: Selector, control: Control, page: Page) -> bool:
+        known = _controls_of(self.known(selector)) if selector.target else []
+        return bool(known) and all(is_look_alike(old, control, page, selector.label) for old in known)
 
     def _same_as_learned(self, found: Found, page: Page, tool: str, text: str) -> Action | None:
         """Returns the script's action if the model, or a search through menus, came upon that very control."""
@@ -239,6 +277,10 @@ class Ladder:
             return candidates
         best = labels.best_fitting(selector, candidates, page)
         exact = best if best and labels.fit(best[0], selector.label) >= labels.EXACT else []
+        best = [control for control in best if not labels.is_in_markup(selector, control)]
+        if not exact and any(known.markup for known in _controls_of(self.known(selector))):
+            marked = [control for control in candidates if labels.is_in_markup(selector, control)]
+            exact = labels.best_fitting(selector, marked, page)
         if selector.target.nth and self.known(selector):
             nth = labels.nth_of(exact or best or self._renamed(selector, candidates, page), selector.target.nth)
             return [nth] if nth else []
@@ -269,6 +311,26 @@ def _controls_of(actions: list[Action]) -> list[Fingerprint]:
     return [action.control for action in actions if action.control]
 
 
+def _is_placed(selector: Selector) -> bool:
+    return bool(selector.target and (selector.target.within or selector.target.nth or selector.target.role))
+
+
+def _repaired(known: Fingerprint, selector: Selector, candidates: list[Control], page: Page) -> Control | None:
+    """Finds a renamed control, or one that is as it was but for the markup that the flow names it by."""
+    unmarked = find_again(known, candidates, page, placed=_is_placed(selector)) if known.markup else None
+    return unmarked or repair.locate(known, candidates, page)
+
+
+def _shows_another_choice(known: Fingerprint, control: Control, label: str) -> bool:
+    has_caption = any(same_label(caption, label) for caption in labels.captions_of(control))
+    return has_caption and control.role == known.role and not same_label(known.name, label)
+
+
+def _has_new_consequences(known: Fingerprint, control: Control) -> bool:
+    meant_before = concepts(known.name if words(known.name) else f"{known.markup} {known.id} {known.test_id}")
+    return not control.editable and bool((meant(control) - meant_before) & (repair.NEVER_STANDS_IN | labels.UNDOING))
+
+
 def _is_harmless_or_in_its_row(known: Fingerprint, control: Control, page: Page) -> bool:
     return not meant(control) & DESTRUCTIVE or context_of(control, page) == known.context
 
@@ -278,4 +340,5 @@ def _was_beside(known: Fingerprint, control: Control, page: Page) -> bool:
     name = signature(control)
     if name in known.linked_neighbours and not control.href:
         return not any(other.href and signature(other) == name for other in page.controls)
-    return name in known.neighbours
+    was_recounted = counts.count_of(control) and any(counts.fits(control, other) for other in known.neighbours)
+    return name in known.neighbours or bool(was_recounted)

@@ -8,7 +8,18 @@ from rapidfuzz import fuzz
 from monitor.domain.page import PRESS_ROLES, TICK_ROLES, Control, Page
 from monitor.domain.script import Fingerprint
 from monitor.domain.text import same_label, words
-from monitor.pilots.fingerprint import address_of, is_beside, is_main, is_unchanged, name_of, peers, signature, slot_of
+from monitor.pilots import counts
+from monitor.pilots.fingerprint import (
+    address_of,
+    has_its_icon,
+    is_beside,
+    is_main,
+    is_unchanged,
+    name_of,
+    peers,
+    signature,
+    slot_of,
+)
 from monitor.pilots.meaning import CONSEQUENTIAL, DESTRUCTIVE, actions, concepts, meant, other_words, things
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import clear_winner, points_for
@@ -37,7 +48,9 @@ _NEAR_SYNONYMS = [
 
 
 def locate(known: Fingerprint, candidates: list[Control], page: Page) -> Control | None:
-    return clear_winner(candidates, lambda control: _score(known, control, page), _MARGIN)
+    return clear_winner(
+        candidates, lambda control: _score(counts.with_count_of(control, known), control, page), _MARGIN
+    )
 
 
 def locate_by_place(known: Fingerprint, candidates: list[Control], page: Page, box: Control | None) -> Control | None:
@@ -81,7 +94,7 @@ def resemblance(known: Fingerprint, control: Control, page: Page) -> float:
     """Scores how alike they are, for a shortlist, whether or not that is enough to act on."""
     wording = fuzz.token_set_ratio(words(known.name), words(control.name)) / 25
     in_place = slot_of(control, page) == known.slot
-    return _anchors(known, control, page) + wording + points_for((2, _is_same_kind(known, control)), (1, in_place))
+    return _anchors(known, control, page) + wording + points_for((2, is_same_kind(known, control)), (1, in_place))
 
 
 def contradicts(old: str, new: str, *, is_field: bool = False) -> bool:
@@ -127,7 +140,7 @@ def _verbs(label: str) -> frozenset[str]:
 def _score(known: Fingerprint, control: Control, page: Page) -> float:
     old, new = _own_words(known, control), name_of(control)
     is_field = control.editable or control.role in ("combobox", "listbox", "file", *TICK_ROLES)
-    if not _is_same_kind(known, control) or _is_ruled_out(known, control, is_field=is_field):
+    if not is_same_kind(known, control) or _is_ruled_out(known, control, is_field=is_field):
         return 0
     anchors = _anchors(known, control, page)
     in_place = slot_of(control, page) == known.slot
@@ -145,7 +158,7 @@ def _score(known: Fingerprint, control: Control, page: Page) -> float:
     if wording == _SAME or is_reworded or is_longer_or_shorter:
         return 2 * wording + support
     if not words(old) or not words(new):  # a word has become an icon, or the reverse
-        drawn = concepts(control.hints) & actions(old) or (known.icon and known.icon == control.icon)
+        drawn = concepts(control.hints) & actions(old) or (known.icon and has_its_icon(known, control))
         could_be_it = anchors and not contradicts(old, control.hints.replace(known.id, ""))
         return anchors + points_for((2, drawn)) if could_be_it else 0
     if is_field and known.field_name and control.field_name:  # no translation changes what the server calls it
@@ -218,12 +231,12 @@ def _anchors(known: Fingerprint, control: Control, page: Page) -> float:
         (2, is_unchanged(known.field_name, control.field_name)),
         (2, is_unchanged(known.test_id, control.test_id)),
         (2, known.main and is_main(control, page)),
-        (1, is_unchanged(known.icon, control.icon)),
+        (1, known.icon and has_its_icon(known, control)),
         (1, is_unchanged(known.autocomplete.replace("off", ""), control.autocomplete)),
     )
 
 
-def _is_same_kind(known: Fingerprint, control: Control) -> bool:
+def is_same_kind(known: Fingerprint, control: Control) -> bool:
     roles = {known.role, control.role}
     alike = len(roles) == 1 or roles <= PRESS_ROLES or roles <= TICK_ROLES or roles <= {"combobox", "listbox"}
     return alike and control.is_password == (known.type == "password")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeVar
 
+from monitor.domain.locators import is_locator
 from monitor.domain.page import TICK_ROLES, Block, Box, Control, Item, Node, Page
 from monitor.domain.text import excerpt, has_text, same_label, words
 
@@ -48,6 +49,9 @@ def context_of(control: Control, page: Page) -> str:
 
 def _depths(text: str, items: Sequence[Control | Block], page: Page) -> list[int]:
     """Counts the ancestors that each item shares with the text, or 0 for one outside what the text names."""
+    if is_locator(text):
+        parts = page.located.get(text, ())
+        return [max((at for at, node in enumerate(item.path, 1) if node in parts), default=0) for item in items]
     blocks = [block for block in page.blocks if block.node in page.nodes and has_text(block.text, text)]
     blocks = [block for block in blocks if same_label(block.text, text)] or blocks
     blocks = [block for block in blocks if block.layer or not block.announced] or blocks  # not a notice about the row

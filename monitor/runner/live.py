@@ -185,6 +185,7 @@ def _controls(run: "Run") -> list[Control] | Finding:
     from monitor.browser.bidi import BrowserFailed, Unresponsive
     from monitor.engine.redaction import finding_for_output
     from monitor.engine.run_step import browser_failure, stalled
+    from monitor.pilots.naming import name_for
     from monitor.pilots.view import words_near
 
     vault, shown = run.attempt.vault, run.attempt.vault.for_output
@@ -197,5 +198,5 @@ def _controls(run: "Run") -> list[Control] | Finding:
     return [
         Control(control.role, shown(name), shown(words_near(control, page)), control.disabled, control.checked)
         for control in page.controls
-        if (name := control.name or control.caption)
+        if (name := control.name or control.caption or name_for(control, page))
     ]

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, NamedTuple
 
+from monitor.domain import locators
 from monitor.domain.page import Control, Page, Target
 from monitor.domain.placeholders import names_in
 from monitor.domain.script import Purpose
 from monitor.domain.text import has_text, quoted
 from monitor.domain.traffic import Interaction
 from monitor.domain.values import Text, checked_by, parse_keys
-from monitor.domain.verdict import Cause, Finding
+from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import attribution, reaction, triage
 from monitor.engine.choices import Choice, choices_of, the_one_there
 from monitor.engine.navigation import note_signing_out, session_lost
@@ -29,13 +30,17 @@ from monitor.engine.plan import (
 )
 from monitor.engine.rules import Observation, Pending, Rule, hint, proof, veto
 from monitor.engine.step import Fields, Step
-from monitor.engine.step_run import StepRun
-from monitor.pilots import labels, notices
+from monitor.engine.step_run import A_MOMENT, StepRun
+from monitor.engine.unnamed import UnnamedControls
+from monitor.pilots import labels, naming, notices
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import has_appeared
 from monitor.pilots.rows import inside
 from monitor.pilots.selector import Found
 from monitor.steps.options import Texts, labelled, one_text
+
+_TO_PUT_TEXT_BACK = 1.0  # seconds
+_NOT_KEPT = "{} does not keep what is typed into it."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +54,7 @@ class OnOneControl(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class OnFields(Step):
-    fields: Fields
+    fields: Fields = field(metadata=locators.NAMES_AND_VALUES)
 
     enters_data = True
 
@@ -106,7 +111,7 @@ class Fill(OnFields):
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         for label, text in self.fields:
             plan = UseControl(step_run, Purpose.FILL, Target(text=label), text)
-            yield use_control(plan, text_not_kept, control_holds_value)
+            yield replace(use_control(plan, text_not_kept, control_holds_value), quiet=_time_to_put_text_back)
 
 
 class Select(OnFields):
@@ -140,6 +145,13 @@ class Press(Step):
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         yield Task(plan=OneCall(step_run, ToolCall("press_key", text=self.key)), to_prove=EXPECT_NEXT)
+
+
+def _time_to_put_text_back(seen: Observation) -> float:
+    """A page that refuses an edit restores the box a little later, so one that held other text is watched longer."""
+    box = seen.interactions[0].control
+    held_other_text = box and box.raw_value and not reaction.holds(box, seen.reveal(seen.text))
+    return min(_TO_PUT_TEXT_BACK, seen.timeout / 2) if held_other_text else A_MOMENT
 
 
 def use_control(plan: "UseControl", *rules: Rule[Observation]) -> Task:
@@ -178,8 +190,11 @@ class UseControl(Plan):
         self._by_model = False  # it has clicked a control with another name
         typed = [text, *(typed.text for typed in self.attempt.unsent if job == Purpose.CLICK)]
         self.scope = Scope(frozenset(vault.named_in(" ".join(typed))))
-        self.wanted = (target.text, *target.otherwise, target.within or "")
+        names = [locators.revealed(name, vault.reveal) for name in (target.text, *target.otherwise)]
+        self.wanted = (*names, locators.revealed(target.within or "", vault.reveal))
+        self.model_first &= not any(map(locators.is_locator, names))
         self._choices = choices_of(job, target, step_run)
+        self._unnamed = UnnamedControls(step_run, [choice.selector for choice in self._choices], self.wanted)
         self._aim_at(next((choice for choice in self._choices if choice.ladder.script), self._choices[0]))
 
     def _aim_at(self, choice: Choice) -> None:
@@ -188,7 +203,8 @@ class UseControl(Plan):
         vault, text, target = self.attempt.vault, self.text, choice.selector.target
         assert target
         within = target.within
-        self.called = quoted(target.text) + (f" in {quoted(within)}" if within else "")
+        self.called = f"the {target.role} " if target.role else ""
+        self.called += quoted(target.text) + (f" in {quoted(within)}" if within else "")
         self.called += f" (number {target.nth})" if target.nth else ""
         place = f" {quoted(within)} names its row, card or section." if within else ""
         self.brief = (
@@ -210,12 +226,19 @@ class UseControl(Plan):
         return self.finished and not (box and not reaction.holds(box, self.attempt.vault.reveal(self.text)))
 
     def next_call(self, page: Page) -> ToolCall | None:
-        if self.question or not (found := self.ladder.find(self._selector, page) or self._in_its_rows_menu(page)):
+        if self.question or self._unnamed.must_wait(self._selector, page):
+            return None
+        if not (found := self.ladder.find(self._selector, page) or self._in_its_rows_menu(page)):
             return None
         is_partial = found.pilot == "builtin" and labels.fit(found.control, self._selector.label) < labels.EXACT
         return self._refill(page) or ToolCall.on(found, self._use.tool, self.text, guess=is_partial)
 
     def saw(self, page: Page) -> None:
+        if bad := sorted(page.bad_locators):
+            description = f"The browser cannot read the selector {quoted(bad[0])}. Correct it in the flow."
+            raise StepFailed(Finding(Cause.BAD_STEP, description))
+        if not self.interactions:
+            page = self._unnamed.with_tooltips(page)
         if (
             len(self._choices) > 1
             and not self.step_run.uses_of_controls
@@ -265,6 +288,8 @@ class UseControl(Plan):
             return dismissal
         if call.tool != self._use.model_tool or not control:
             raise Refused(f"this task needs {self._use.model_tool} and nothing else")
+        if not is_named and locators.is_locator(self._selector.label) and not self.ladder.known(self._selector):
+            raise Refused("the selector does not match that control")
         return replace(call, tool=self._use.tool, text=self.text).serving(self._selector)
 
     def did(self, call: ToolCall, interaction: Interaction) -> None:
@@ -276,10 +301,14 @@ class UseControl(Plan):
             self._refilled.add(call.ref)
 
     def stuck(self, page: Page) -> Finding:
+        if self.finished and self._selector.job == Purpose.FILL and len(self.interactions) > 1:
+            return Finding(Cause.CONTROL_DEAD, _NOT_KEPT.format(self.called), seen=triage.glimpse(page))
         if self.finished:
             return super().stuck(page)
         others = [quoted(choice.selector.label) for choice in self._choices if choice.selector is not self._selector]
-        return not_found(" or ".join([self.called, *others]), page, labels.most_alike(self._selector, page))
+        nearest, unnamed = labels.most_alike(self._selector, page), naming.unnamed(self._selector, page)
+        why = naming.why_not_found(self._selector, self.ladder, page)
+        return not_found(" or ".join([self.called, *others]), page, nearest, unnamed, why)
 
     def _take_as_opening(self) -> None:
         last = self.interactions.pop()
@@ -324,12 +353,17 @@ class PointAt(UseControl):
         super().__init__(step_run, Purpose.CLICK, target, use=_HOVER)
 
     def next_call(self, page: Page) -> ToolCall | None:
-        if found := self.ladder.find(self._selector, page):
-            return ToolCall.on(found, "hover", guess=labels.fit(found.control, self._selector.label) < labels.EXACT)
-        if not labels.text_for(self._selector, page):
-            return None
-        label = "" if names_in(self._selector.label) else self._selector.label  # it only sharpens the aim
-        return ToolCall("hover", text=label, target=self._selector.target, guess=True)
+        selector, label = self._selector, self._selector.label
+        text = labels.text_for(selector, page)
+        text_outranks = text and not self.ladder.known(selector) and labels.best_fit(selector, page) <= labels.TOOLTIP
+        if (
+            not text_outranks
+            and not self._unnamed.must_wait(self._selector, page)
+            and (found := self.ladder.find(selector, page))
+        ):
+            return ToolCall.on(found, "hover", guess=labels.fit(found.control, label) < labels.EXACT)
+        aim = "" if names_in(label) or locators.is_locator(label) else label  # it only sharpens the aim
+        return ToolCall("hover", text=aim, target=selector.target, guess=True) if text else None
 
 
 @veto
@@ -348,7 +382,7 @@ def text_not_kept(seen: Observation) -> Pending | None:
     if not box:  # a box may give way to the next as soon as it is full
         return None
     kept = bool(box.value) if "totp" in names_in(seen.text) else reaction.holds(box, seen.reveal(seen.text))
-    return None if kept else dead_control(seen, f"{seen.subject} does not keep what is typed into it.")
+    return None if kept else dead_control(seen, _NOT_KEPT.format(seen.subject))
 
 
 @veto

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from monitor.domain.options import ConfigModel
-from monitor.domain.page import Target
+from monitor.domain.locators import check_name
+from monitor.domain.options import ConfigModel, suggest
+from monitor.domain.page import ROLES, Target
 from monitor.domain.placeholders import PLACEHOLDER
 from monitor.domain.values import (
     Count,
@@ -15,11 +16,13 @@ from monitor.domain.values import (
     Many,
     Text,
     check_site_url,
+    checked_by,
     each_header_once,
     not_empty,
 )
 from monitor.engine.step import Expectation, Fields, Form
 
+_ROLES_AS_ALSO_CALLED = {"dropdown": "combobox", "listbox": "combobox", "searchbox": "textbox", "radiobutton": "radio"}
 _PRIVATE_ENDINGS = ("example", "test", "invalid", "localhost", "local", "internal", "lan", "corp", "svc")
 
 
@@ -71,6 +74,14 @@ def _one_mapping(value: Any) -> Any:
     return value
 
 
+def _role(written: str) -> str:
+    plain = re.sub(r"[\s_-]+", "", written.lower())
+    role = _ROLES_AS_ALSO_CALLED.get(plain, plain)
+    if role not in ROLES:
+        raise ValueError(f"unknown role; {suggest(plain, ROLES)}")
+    return role
+
+
 def named_values(value: Any) -> Any:
     if isinstance(value, str):
         raise ValueError("needs a name and what to take; write {name: ...}")
@@ -80,8 +91,9 @@ def named_values(value: Any) -> Any:
 Address = Annotated[Text, AfterValidator(check_address)]
 Regex = Annotated[Text, AfterValidator(_check_regex)]
 Headers = Annotated[dict[HeaderName, HeaderValue], AfterValidator(each_header_once)]
-Texts = Annotated[dict[Text, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]  # a box may be emptied
-Choices = Annotated[dict[Text, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
+Name = Annotated[Text, checked_by(check_name)]  # of a control
+Texts = Annotated[dict[Name, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]  # a box may be emptied
+Choices = Annotated[dict[Name, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
 
 
 class StepOptions(ConfigModel):
@@ -138,12 +150,20 @@ class TargetOptions(StepOptions):
     shorthand = "text"
     just_one_of = ("text", "any")
 
-    text: Text | None = Field(default=None, description="The control's text, label, placeholder or title.")
-    any: Many[Text] = Field(
+    text: Name | None = Field(
+        default=None,
+        description="Its text, label, placeholder, tooltip, icon, test id or id, or else `testid=…` or `css=…`.",
+    )
+    any: Many[Name] = Field(
         default=(), description="In place of `text`: several names, of which the first that is there is used."
     )
-    within: Text | None = Field(default=None, description="Text in its row, or the heading of its section.")
+    within: Name | None = Field(
+        default=None, description="Text in its row, the heading of its section, or a `testid=…` or `css=…` around it."
+    )
     nth: Count | None = Field(default=None, description="Which of several alike, from 1, in reading order.")
+    role: Annotated[Text, AfterValidator(_role)] | None = Field(
+        default=None, description=f"Its kind, where two kinds share a name: {', '.join(ROLES)}."
+    )
 
     def in_words(self) -> str:
         return self.text or " or ".join(self.any)

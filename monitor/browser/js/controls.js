@@ -61,13 +61,14 @@ function currentValue(element, role) {
   return element.isContentEditable || role === "combobox" ? element.innerText.trim() : "";
 }
 
-function describeControl({ element, role, inherited, inView }) {
+function describeControl({ element, role, inherited, inView, located = [] }) {
   const editable = element.isContentEditable ||
     (element.matches("input, textarea") && ["textbox", "searchbox", "combobox", "spinbutton"].includes(role));
   const isField = editable || ["combobox", "listbox", "file", "slider"].includes(role);
   const [name = "", ...aliases] = namesOf(element, isField);
   const icon = isField ? null : element.querySelector("svg, img, i, [class*=icon]");
-  const testId = attribute(element, "data-testid") || attribute(element, "data-test") || attribute(element, "data-qa");
+  const testId = ["data-testid", "data-test", "data-qa", "data-test-id", "data-cy"].map((key) => attribute(element, key)).find(Boolean) ?? "";
+  const drawn = isField ? null : element.querySelector("svg, img, i") ?? icon ?? element; // an icon may be a control by itself
   const plainClasses = (node) => attribute(node, "class").split(/\s+/).filter((word) => !/[:[]/.test(word)).join(" ");
   const iconWords = icon ? [plainClasses(icon), attribute(icon, "data-icon"), attribute(icon, "data-testid"),
     attribute(icon.querySelector("use") ?? icon, "href"), textOf(icon, { icons: true })] : [];
@@ -75,7 +76,12 @@ function describeControl({ element, role, inherited, inView }) {
     .map((part) => attribute(part, "d") + attribute(part, "points") + attribute(part, "x1")).join("");
   const states = ["aria-checked", "aria-selected", "aria-pressed", "aria-current"].map((key) => attribute(element, key));
   return {
-    role, name, aliases, editable,
+    role, name, aliases, editable, located,
+    tooltip: tooltipOf(element),
+    badge: isField ? "" : badgeOf(element),
+    icon_names: drawn ? iconNamesOf(drawn, drawn === element) : [],
+    sprite: drawn ? spriteOf(drawn) : "",
+    drops_down: dropsDown(element, role),
     tag: element.localName,
     type: element.localName === "input" ? element.type : "",
     id: attribute(element, "id"),

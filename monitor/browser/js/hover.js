@@ -28,14 +28,14 @@ function openerOf(element) {
   return sibling && isShown(sibling) ? sibling : parent;
 }
 
-function hiddenLabels(label, root = document) {
+function hiddenLabels(label, selector, root = document) {
   const wanted = squeeze(label).toLowerCase();
   const fits = (text) => text.length <= wanted.length + LABEL_SLACK && text.toLowerCase().includes(wanted);
   return [...root.querySelectorAll("*")].flatMap((element) => {
     const texts = [...element.childNodes].filter((child) => child.nodeType === Node.TEXT_NODE).map((child) => child.data);
-    const isLabelled = [texts.join(""), attribute(element, "aria-label"), attribute(element, "title")].map(squeeze).some(fits);
+    const isLabelled = selector ? element.matches(selector) : [texts.join(""), attribute(element, "aria-label"), attribute(element, "title")].map(squeeze).some(fits);
     const isHidden = isLabelled && !UNSEEN.has(element.localName) && !isShown(element) && openerOf(element);
-    return [...(isHidden ? [numberOf(element)] : []), ...(element.shadowRoot ? hiddenLabels(label, element.shadowRoot) : [])];
+    return [...(isHidden ? [numberOf(element)] : []), ...(element.shadowRoot ? hiddenLabels(label, selector, element.shadowRoot) : [])];
   });
 }
 

@@ -212,8 +212,8 @@ function best(items, limit, wanted, textFor, penalty = () => 0) {
   return [ranked.slice(0, limit), ranked.slice(limit)].map((part) => part.sort((a, b) => a.order - b.order));
 }
 
-function snapshot(wanted, allProse) {
-  const found = walkPage(), nodes = {};
+function snapshot(wanted, allProse, selectors) {
+  const found = walkPage(), nodes = {}, located = locate(found, selectors);
   found.roots.forEach(watch);
   const place = (item) => {
     const { element, rect, inherited, order } = item;
@@ -228,7 +228,7 @@ function snapshot(wanted, allProse) {
   };
   const [controls, otherControls] = best(found.controls, MAX_CONTROLS, wanted,
     ({ element }) => squeeze(attribute(element, "aria-label") || element.textContent),
-    ({ role }) => (role === "link" || role === "clickable" ? 0 : /box$/.test(role) ? -1e6 : -2000));
+    ({ role, located }) => (located ? -1e10 : role === "link" || role === "clickable" ? 0 : /box$/.test(role) ? -1e6 : -2000));
   const prose = allProse ? Math.min(found.blocks.filter(({ inControl }) => !inControl).length, MAX_PROSE) : 0;
   const [blocks, otherBlocks] = best(found.blocks, MAX_BLOCKS + prose, wanted, ({ text }) => text,
     ({ inControl }) => (inControl ? (allProse ? 1e6 : 2000) : 0));
@@ -249,6 +249,7 @@ function snapshot(wanted, allProse) {
     frames: found.frames.map((item) => ({ ...place(item), covered: item.inView && !pointOn(item.element) })),
     omitted: otherControls.length + otherBlocks.length,
     omitted_text: omittedText.slice(0, MAX_OMITTED_TEXT),
+    located,
     nodes,
   };
   return [toJson(description), ...found.frames.map(({ element }) => element.contentWindow)];
