@@ -45,7 +45,7 @@ def test_messages_is_asked_in_its_own_shape(bench, site, stream, reply):
     turns = [("user", first.message), ("assistant", first.reply), ("user", second.message)]
     messages = [{"role": role, "content": text} for role, text in turns]
     assert sent(site)[1] == {"model": "small", "max_tokens": 4096, "stream": stream, "messages": messages}
-    assert site.hits[0].headers["anthropic-version"] == "2023-06-01"
+    assert site.hits[0].headers["anthropic-version"] == "2026-10-21"
 
 
 def test_a_version_of_your_own_is_kept(bench, site):
@@ -60,8 +60,15 @@ def test_responses_is_asked_in_its_own_shape(bench, site, stream, reply):
     [step] = chat(bench, api="/v1/responses", model="small", rounds=2, stream=stream).steps
     first, body = step.rounds[0], sent(site)[1]
     assert (step.verdict, step.proof, first.reply) == ("healthy", "proved", answer_to(first.message))
-    assert [turn["role"] for turn in body.pop("input")] == ["user", "assistant", "user"]
+    roles = [(turn["type"], turn["role"]) for turn in body.pop("input")]
+    assert roles == [("message", "user"), ("message", "assistant"), ("message", "user")]
     assert body == {"model": "small", "store": False, "stream": stream}
+
+
+def test_a_refusal_is_told_with_its_reason(bench, site):
+    site.routes["/v1/messages"] = lambda hit: hit.answer_json(529, OVERLOADED)
+    result = chat(bench, api="/v1/messages")
+    assert outcome(result) == "server_error" and 'It said: "Overloaded"' in result.health_description
 
 
 KNOWN_FORMATS = {

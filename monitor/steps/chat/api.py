@@ -213,14 +213,24 @@ def ask_api(api: ChatApi, say: str, question: Question, step_run: StepRun, round
 def _receive(request: HttpRequest, api: ChatApi, completion: Completion, limit: float, step_run: StepRun) -> None:
     with sending.sent(request, step_run, limit) as response:
         if response.status_code >= httpx.codes.MULTIPLE_CHOICES:
-            body = read_body(request, response)
-            step_run.judge([rules.wrong_status], answered(request, step_run, response, body))
+            _judge_refusal(answered(request, step_run, response, read_body(request, response)), step_run)
         # One line of JSON looks like a whole answer, though it may be all that came of a stream.
         completion.is_stream = bool(api.reply and _JSON_LINES.search(response.headers.get("Content-Type", "")))
         try:
             read_completion(chunks_of(response), completion, api.reply and literal(api.reply))
         except SearchTooSlow as error:
             raise StepFailed(Finding(Cause.BAD_STEP, f"The monitor could not use `reply`: {error}.")) from None
+
+
+def _judge_refusal(seen: rules.Answered, step_run: StepRun) -> None:
+    """Raises StepFailed with the API's own reason, such as a model that it does not have."""
+    try:
+        step_run.judge([rules.wrong_status], seen)
+    except StepFailed as failed:
+        if not isinstance(reason := seen.response.value_at("error.message || error"), str):
+            raise
+        description = f'{failed.finding.description} It said: "{shown(reason, seen.vault.scrub)}"'
+        raise StepFailed(replace(failed.finding, description=description)) from None
 
 
 def _unless_timed_out(failed: StepFailed, seen: ApiReply) -> StepFailed:

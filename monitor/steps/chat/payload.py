@@ -9,8 +9,8 @@ from monitor.engine.step_run import StepRun
 from monitor.steps.chat import MESSAGE_SLOT, ChatApi
 from monitor.steps.request import HttpRequest
 
-_MAX_TOKENS = 4096  # Messages needs a limit, and no model of its own refuses this one
-_VERSION_HEADER = ("anthropic-version", "2023-06-01")
+_MAX_TOKENS = 4096  # Messages needs a limit, and this leaves room for reasoning
+_VERSION_HEADER = ("anthropic-version", "2026-10-21")  # the one whose formats are read
 
 
 def request_for(api: ChatApi, say: str, step_run: StepRun) -> HttpRequest:
@@ -24,13 +24,13 @@ def request_for(api: ChatApi, say: str, step_run: StepRun) -> HttpRequest:
 
 
 def _usual_body(api: ChatApi, endpoint: str) -> dict[str, Any]:
-    turns = [{"role": "user", "content": MESSAGE_SLOT}]
+    turn = {"role": "user", "content": MESSAGE_SLOT}
     formats: dict[str, dict[str, Any]] = {
-        "messages": {"messages": turns, "max_tokens": _MAX_TOKENS},
-        "responses": {"input": turns, "store": False},
+        "messages": {"messages": [turn], "max_tokens": _MAX_TOKENS},
+        "responses": {"input": [{"type": "message", **turn}], "store": False},  # some servers insist on the type
     }
     model = {"model": api.model} if api.model else {}
-    return model | formats.get(endpoint, {"messages": turns}) | {"stream": api.stream}
+    return model | formats.get(endpoint, {"messages": [turn]}) | {"stream": api.stream}
 
 
 def _with_version(headers: Fields, step_run: StepRun) -> Fields:
