@@ -1,7 +1,7 @@
 """Judges how quickly the replies came: against the step's budgets, and against how they streamed in good runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from monitor.domain.arrival import Arrival
 from monitor.domain.script import ReplyMemory, Streamed, Streaming
@@ -45,7 +45,7 @@ def no_longer_streams(seen: Pace) -> Finding | None:
         return None
     writing = arrival.words / usual.words_per_second
     is_sudden = writing >= _NOTICEABLE and arrival.took <= min(writing / 4, _NOTICEABLE)
-    was_held_back = arrival.began >= usual.began_ms / 1000 + writing / 2
+    was_held_back = arrival.began - arrival.unseen / 2 >= usual.began_ms / 1000 + writing / 2
     # A run in which the monitor was too busy to tell neither starts this nor ends it.
     could_tell = arrival.took + arrival.unseen <= writing * 0.75 or seen.known.has_stopped
     if not (is_sudden and could_tell and (arrival.in_one_piece or was_held_back)):
@@ -66,9 +66,10 @@ def judge_pace(step: Chat, step_run: StepRun, exchanges: Sequence[Exchange] = ()
     paces = [(key, Pace(arrival, known.get(key, Streaming()))) for key, arrival in _arrivals(step, step_run, exchanges)]
     rulings = [weigh([no_longer_streams], pace) for _, pace in paces]
     step_run.notes += [fired for ruling in rulings for fired in ruling.evidence]
-    findings = [*_over_budget(step, step_run), *(ruling.finding for ruling in rulings if ruling.finding)]
+    stopped = [ruling.finding for ruling in rulings if ruling.finding]
+    findings = [*_over_budget(step, step_run), *stopped[:1]]
     if findings and (not step_run.degraded or step_run.degraded.cause == Cause.SLOW):
-        step_run.degraded = findings[0]
+        step_run.degraded = replace(findings[0], description=" ".join(found.description for found in findings))
     teaches = not step_run.degraded and all(ruling.decision == Decision.PROVED for ruling in step_run.rulings)
     if streaming := _remembered(known, paces, teaches=teaches):
         memory = step_run.learned.get("memory") or ReplyMemory()
