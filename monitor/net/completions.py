@@ -163,13 +163,16 @@ class _ByQuery(_Reader):
     def add(self, event: Event) -> None:
         super().add(event)
         completion = self._completion
-        self._failure = self._failure or (event.data if streams.reports_failure(event.value) else None)
-        completion.error = completion.error or self._failure
         self._is_half_an_event = event.value is None and event.data.startswith(("{", '["', "[{"))
         text = None if streams.is_reasoning(event) or self._is_half_an_event else self._text_of(event)
         flag, is_end = streams.says_if_last(event.value), streams.is_end_event(event.name, event.value)
         is_last = flag or is_end or streams.finish_reason(event.value) is not None or not completion.is_stream
-        # An end that more of the reply follows was only that of one stage of the work.
+        # An error or an end that more of the reply follows was only that of one stage of the work.
+        if streams.is_error_event(event.name, event.value) or streams.reports_failure(event.value):
+            self._failure = self._failure or event.data or event.name
+        elif text and not is_last:
+            self._failure = None
+        completion.error = self._failure
         completion.has_ended = (is_last or (completion.has_ended and not text)) and not self._is_half_an_event
         completion.is_completion |= text is not None
         self._promised_an_end |= flag is False and bool(text)

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import pytest
 
+from monitor.api import Session
 from monitor.config.project import load_project
 from tests.support.bench import PASSWORD, outcome
 from tests.support.endpoints import (
@@ -114,6 +115,7 @@ WHOLE = {
     "snapshots with a cursor": (lambda text: sse(*snapshots(text, "▌"), {"text": text}), "text"),
     "deltas and then all": (lambda text: sse(*deltas(text), {"type": "final", "text": text}), "text"),
     "thoughts": (lambda text: sse({"type": "thinking", "text": "Hm. "}, *deltas(f"<think>So</think>{text}")), "text"),
+    "a tool failed first": (lambda text: sse({"tool": "search", "status": "failed"}, *deltas(text)), "text"),
     "plain events": (lambda text: [f"data: {word}\n\n" for word in in_words(text)], "@"),
     "responses": (response_events, "delta"),
     "messages": (message_events, "delta.text"),
@@ -136,6 +138,7 @@ BROKEN = {
     "half an event": (lambda text: [*sse(*deltas(text)), 'data: {"text": "An'], "bad_reply"),
     "mid-sentence": (lambda text: sse({"type": "search_done"}, *deltas(f"{text} First I took")), "bad_reply"),
     "error event": (lambda text: [*sse(*deltas(text), {"error": "overloaded"}), DONE], "request_refused"),
+    "error and then all": (lambda text: sse({"type": "error"}, {"text": text, "done": True}), "request_refused"),
     "failed status": (lambda text: {"text": text, "status": "error"}, "request_refused"),
     "errors beside it": (lambda text: {"text": text, "errors": [{"message": "timeout"}]}, "request_refused"),
     "interrupted": (lambda text: {"text": text, "finish_reason": "aborted"}, "request_refused"),
@@ -207,6 +210,14 @@ def test_a_users_turn_in_a_body_gets_the_conversation_before_it(bench, site, key
     first, second = (body[key] for body in sent(site))
     assert second[:3] == [*first, json.loads(json.dumps(answered).replace("REPLY", step.rounds[0].reply))]
     assert len(second) == 4 and step.rounds[1].message in json.dumps(second[3])
+
+
+def test_a_session_holds_such_a_chat(bench, site):
+    serve(site, "/ask", lambda text: sse(*deltas(text)))
+    bench.write("chat")
+    with Session("site", project=bench.root) as session:
+        step = session.chat(**OWN, first_text_within="30s")
+    assert step.proof == "proved" and sent(site)[0] == {"question": step.rounds[0].message}
 
 
 def test_any_other_body_is_sent_one_message_with_the_runs_id(bench, site):

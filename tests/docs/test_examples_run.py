@@ -12,6 +12,7 @@ from tests.docs.shop import add_tickets
 from tests.flows.test_branches import in_turn
 from tests.support.authority import Authority
 from tests.support.bench import USERNAME, outcome
+from tests.support.endpoints import message_events, serve
 from tests.support.pages import SIGNED_IN, chat, page, with_login
 from tests.support.server import Server
 
@@ -24,7 +25,7 @@ def shop(bench):
 
     authority = Authority(bench.root)
     with Server("localhost", authority.serving()) as site:
-        bench.profile |= {"url": site.url, "ca": authority.path.name}
+        bench.profile |= {"url": site.url, "ca": authority.path.name, "secrets": {"key": "sk-0123456789"}}
         with_login(site, inside=chat(extra="<a href=/logout>Sign out</a>"))
         add_tickets(site)
         site.routes["/token"] = lambda request: request.answer_json(
@@ -32,6 +33,9 @@ def shop(bench):
         )
         site.routes["/api/me"] = lambda request: request.answer_json(200, {"email": USERNAME})
         site.routes |= {"/health": 200, "/v1/chat/completions": complete}
+        serve(site, "/v1/messages", message_events)
+        serve(site, "/ask", lambda text: {"answer": {"text": text}})
+        serve(site, "/api/chat", lambda text: {"message": {"content": text}})
         yield
 
 

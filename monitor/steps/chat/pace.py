@@ -45,9 +45,10 @@ def no_longer_streams(seen: Pace) -> Finding | None:
         return None
     writing = arrival.words / usual.words_per_second
     is_sudden = writing >= _NOTICEABLE and arrival.took <= min(writing / 4, _NOTICEABLE)
-    was_held_back = arrival.began - arrival.unseen / 2 >= usual.began_ms / 1000 + writing / 2
     # A run in which the monitor was too busy to tell neither starts this nor ends it.
-    could_tell = arrival.took + arrival.unseen <= writing * 0.75 or seen.known.has_stopped
+    unseen = 0 if seen.known.has_stopped else arrival.unseen
+    could_tell = arrival.took + unseen <= writing * 0.75
+    was_held_back = arrival.began - unseen / 2 >= usual.began_ms / 1000 + writing / 2
     if not (is_sudden and could_tell and (arrival.in_one_piece or was_held_back)):
         return None
     now = f"{arrival.words} words at once after {milliseconds(round(arrival.began * 1000))}"
@@ -59,7 +60,7 @@ def no_longer_streams(seen: Pace) -> Finding | None:
     return Finding(Cause.SLOW, description, "a streamed reply", now)
 
 
-def judge_pace(step: Chat, step_run: StepRun, exchanges: Sequence[Exchange] = ()) -> None:
+def judge_pace(step: Chat, step_run: StepRun, exchanges: Sequence[Exchange]) -> None:
     """Degrades a step whose replies were all sound, if they were slow. It is the last thing that the step does."""
     script = step_run.ladder.script
     known = script.memory.streaming if script and script.memory else {}
