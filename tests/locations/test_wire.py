@@ -27,6 +27,7 @@ EVERY_STEP = """
 - goto: /a
 - chat: {rounds: 1-2, replies: 2, messages: [{say: Hi, expect: [a, b]}]}
 - chat: {api: /v1/chat/completions, headers: {X-Key: k}}
+- chat: {api: /ask, body: {q: "{{ message }}", n: 2, s: "2"}, reply: answer.text, first_text_within: 3s}
 - click: {text: Go, nth: 2}
 - fill: {City: Oslo}
 - select: {Size: L}
