@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from monitor.config.flow import Flow
+from monitor.domain.locators import is_locator
 from monitor.domain.placeholders import names_in
 from monitor.domain.text import has_text, quoted, tidy
 from monitor.engine.step import Expectation, Step, texts_of, verb_of
@@ -82,6 +83,9 @@ def violations(planned: Flow, draft: Flow, asked: str, secrets: set[str]) -> Ite
             yield f"`{step.name}` is a `{verb}` step, which is written by hand and never generated; use the page"
         if isinstance(step, Click | Tick | Untick | Select | Download | Do) and has_unasked_effects(said, asked):
             yield f"`{step.name}` has consequences that the scenario does not ask for"
+        selectors = {text for text in texts_of(step) if is_locator(text)} - {*given.split("\n"), *asked.split()}
+        if any(f'"{selector}"' not in asked for selector in selectors):  # its words would not show what it does
+            yield f"`{step.name}` has a selector that the scenario does not give; name the control"
         if isinstance(step, Goto) and step.path not in given.split():
             yield f"`{step.name}` opens an address that the scenario does not give; use the site's links"
         if isinstance(step, Upload) and any(path not in given for _, path in step.fields):
