@@ -154,6 +154,13 @@ class Snapshots:
             at=awake.now(),
         )
 
+    def css_for(self, control: Control) -> str:
+        """Returns a selector that matches only this control, or its tag if the page has moved on."""
+        frame, css = self.frame_of(control), ""
+        with contextlib.suppress(CommandFailed):
+            css = self._scripts.call(frame, "selectorOf", frame.local(control.node))
+        return self._scrub(css) or control.tag
+
     def hidden_texts(self) -> list[HiddenText]:
         """Returns the texts that cannot be seen in the frames of the last snapshot."""
         found = []

@@ -99,6 +99,7 @@ class Control(Item):
     hints: str = ""  # words from its attributes, classes and icon
     icon: str = ""  # a digest of its drawing
     icon_names: tuple[str, ...] = ()
+    only_icon: bool = False  # it shows no words, whatever its name
     sprite: str = ""  # which picture of a shared sheet its icon is
     href: str = ""
     origin: str = ""

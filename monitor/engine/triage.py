@@ -11,6 +11,7 @@ from monitor.pilots import notices
 APP_CONTROLS = 5  # a working app has at least so many
 FEW_BLOCKS = 8  # among fewer, each is as prominent as a heading
 _CHALLENGE_CONTROLS, _CHALLENGE_BLOCKS = 8, 15  # a page that is only a challenge has fewer
+_SENTENCE_WORDS = 4  # at least
 _LINK_WORDS = 2  # at most, as in "Rate limits"
 
 
@@ -64,17 +65,20 @@ def glimpse(page: Page) -> str:
     if page.blank:
         return "a blank page"
     main = [block for block in _readable(page) if block.region in ("", "log")]
-    return _in_quotes(_urgent(page) or main or page.blocks)
+    return _in_quotes([block.text for block in _urgent(page) or main or page.blocks])
 
 
 def outline(page: Page) -> str:
-    """Returns what says which page it is: its errors and headings, or else its sentences, or else its title."""
+    """Returns what says which page it is: its errors, and its headings or else its title and sentences."""
     headings = [block for block in page.blocks if block.heading and words(block.text)]
     headings.sort(key=lambda block: (not block.layer, block.region in ("nav", "aside", "footer"), not block.in_view))
-    sentences = [block for block in _readable(page) if len(block.text.split()) > _LINK_WORDS]
-    if telling := [*_urgent(page), *headings] or sentences:
-        return _in_quotes(list({block.text: block for block in telling}.values()))
-    return quoted(page.title) if page.title and len(page.blocks) >= FEW_BLOCKS else glimpse(page)
+    if len(page.blocks) < FEW_BLOCKS and not headings:
+        return glimpse(page)
+    main = [block.text for block in _readable(page) if block.region in ("", "log")]
+    sentences = [text for text in main if len(text.split()) >= _SENTENCE_WORDS]
+    telling = [block.text for block in headings] or list(filter(None, [page.title, *sentences]))
+    texts = dict.fromkeys([*(block.text for block in _urgent(page)), *telling])
+    return _in_quotes(list(texts)) if texts else glimpse(page)
 
 
 def _readable(page: Page) -> list[Block]:
@@ -85,8 +89,8 @@ def _urgent(page: Page) -> list[Block]:
     return [block for block in _readable(page) if block.alarming or notices.is_failure(block.text)]
 
 
-def _in_quotes(blocks: Sequence[Block]) -> str:
-    return quoted(" / ".join(block.text for block in blocks[:6]), 140)
+def _in_quotes(texts: Sequence[str]) -> str:
+    return quoted(" / ".join(texts[:6]), 140)
 
 
 def no_answer(request: Request, waited: float) -> Finding:

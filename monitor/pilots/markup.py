@@ -32,11 +32,13 @@ def is_marked(control: Control, label: str) -> bool:
     """Says whether the label is the whole of its icon's name, its test id or its id.
 
     A control with words of its own answers only to an id that is written exactly, and that could not be a plain word.
+    If it shows none of those words, it answers to its icon too.
     """
     if is_wordless(control):
         is_named = any(_spells(mark, label) for mark in (control.test_id, control.id, *control.icon_names))
     else:
         is_named = label in (control.test_id, control.id) and bool(re.search(r"\w[-_]+\w|[a-z][A-Z]", label))
+        is_named |= control.only_icon and any(_spells(name, label) for name in control.icon_names)
     return is_named and _names_its_harm(control, label)
 
 

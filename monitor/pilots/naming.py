@@ -1,10 +1,9 @@
 """Gives the name by which a flow could reach a control that has none of its own, for messages and lists."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from monitor.domain.locators import escaped
 from monitor.domain.page import TICK_ROLES, Control, Page, Target
 from monitor.domain.script import Purpose
 from monitor.domain.text import quoted
@@ -13,20 +12,21 @@ from monitor.pilots.eligible import eligible, of_the_right_kind
 from monitor.pilots.ladder import Ladder
 from monitor.pilots.selector import Selector
 
+CssFor = Callable[[Control], str]
 _GENERATED = re.compile(r"\d|[:«]")  # in an id that may be another at the next visit
 
 
-def unnamed(selector: Selector, page: Page) -> list[tuple[Control, str]]:
+def unnamed(selector: Selector, page: Page, css_for: CssFor) -> list[tuple[Control, str]]:
     """Returns the controls with no words that could do the job, each with its name. Those in view come first."""
     found = [control for control in of_the_right_kind(selector, page) if markup.is_wordless(control)]
     if selector.job == Purpose.CLICK:
         found = [control for control in found if _job_of(control) in (Purpose.CLICK, Purpose.TICK)]
     found.sort(key=lambda control: (_job_of(control) != selector.job, not control.in_view))
-    named = [(control, name_for(control, page, selector.job)) for control in found]
+    named = [(control, name_for(control, page, css_for, selector.job)) for control in found]
     return [(control, name) for control, name in named if name != control.name]
 
 
-def name_for(control: Control, page: Page, job: Purpose | None = None) -> str:
+def name_for(control: Control, page: Page, css_for: CssFor, job: Purpose | None = None) -> str:
     """Returns the plainest name that reaches it. Controls that are alike share one, and need `within` or `nth`."""
     selector = Selector(job or _job_of(control))
     for name in dict.fromkeys(filter(None, _plain_names(control))):
@@ -35,7 +35,7 @@ def name_for(control: Control, page: Page, job: Purpose | None = None) -> str:
         best = labels.best_fitting(asked, eligible(asked, replace(page, controls=tuple(rivals))), page)
         if control in best and all(_is_alike(control, other) for other in best):
             return name
-    return _locator(control, page)
+    return f"testid={control.test_id}" if control.test_id else f"css={css_for(control)}"
 
 
 def why_not_found(selector: Selector, ladder: Ladder, page: Page) -> str:
@@ -57,20 +57,6 @@ def _plain_names(control: Control) -> Iterator[str]:
 
 def _is_alike(control: Control, other: Control) -> bool:
     return (control.name, control.icon, control.icon_names) == (other.name, other.icon, other.icon_names)
-
-
-def _locator(control: Control, page: Page) -> str:
-    if control.test_id:
-        return f"testid={control.test_id}"
-    if control.field_name:
-        return f'css={control.tag}[name="{escaped(control.field_name)}"]'
-    if re.fullmatch(r"[A-Za-z][\w-]*", control.id):
-        return f"css=#{control.id}"
-    classes = [word for word in page.nodes[control.node].classes.split() if re.fullmatch(r"[A-Za-z][\w-]*", word)]
-    others = [page.nodes[other.node].classes.split() for other in page.controls if other.tag == control.tag]
-    rarest = min(classes, key=lambda word: sum(word in theirs for theirs in others), default="")
-    kind = f'[type="{control.type}"]' if control.type not in ("", "text") else ""
-    return f"css={control.tag}{kind}" + (f".{rarest}" if rarest else "")
 
 
 def _job_of(control: Control) -> Purpose:

@@ -198,5 +198,5 @@ def _controls(run: "Run") -> list[Control] | Finding:
     return [
         Control(control.role, shown(name), shown(words_near(control, page)), control.disabled, control.checked)
         for control in page.controls
-        if (name := control.name or control.caption or name_for(control, page))
+        if (name := control.name or control.caption or name_for(control, page, run.attempt.tab.snapshots.css_for))
     ]

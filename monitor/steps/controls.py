@@ -306,7 +306,8 @@ class UseControl(Plan):
         if self.finished:
             return super().stuck(page)
         others = [quoted(choice.selector.label) for choice in self._choices if choice.selector is not self._selector]
-        nearest, unnamed = labels.most_alike(self._selector, page), naming.unnamed(self._selector, page)
+        nearest = labels.most_alike(self._selector, page)
+        unnamed = naming.unnamed(self._selector, page, self.attempt.tab.snapshots.css_for)
         why = naming.why_not_found(self._selector, self.ladder, page)
         return not_found(" or ".join([self.called, *others]), page, nearest, unnamed, why)
 

@@ -40,19 +40,24 @@ def browser():
 
 
 @pytest.fixture
-def look(browser, site, tmp_path):
+def tab(browser, site, tmp_path):
+    with closing(Tab(browser, Site(url=site.url), Scrubber(), tmp_path)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def look(tab, site):
     numbers = count()
-    with closing(Tab(browser, Site(url=site.url), Scrubber(), tmp_path)) as tab:
 
-        def look_at(html, *wanted):
-            path = f"/{next(numbers)}"
-            site.routes[path] = page(STYLE + html.replace("OURS", "autocomplete=ours"))
-            tab.navigate(site.url + path)
-            while not (seen := tab.look(wanted)).url.endswith(path) or seen.loading:
-                tab.wait(0.02)
-            return seen
+    def look_at(html, *wanted):
+        path = f"/{next(numbers)}"
+        site.routes[path] = page(STYLE + html.replace("OURS", "autocomplete=ours"))
+        tab.navigate(site.url + path)
+        while not (seen := tab.look(wanted)).url.endswith(path) or seen.loading:
+            tab.wait(0.02)
+        return seen
 
-        yield look_at
+    return look_at
 
 
 def selector_for(step):
@@ -78,6 +83,8 @@ FIRST_SIGHT = [
     ("thumbs up", f"<button>{DOWN}</button><button OURS>{UP}</button>", "ours"),
     ("thumbs up", f"<button>{DOWN}</button>", "nothing"),
     ("thumbs", f"<button>{DOWN}</button>", "nothing"),
+    ("thumbs up", f"<button aria-label=Like OURS>{UP}</button>", "ours"),
+    ("close", f"<button aria-label='Remove item'>{icon('close')}</button>", "nothing"),
     ("Gear", "<button OURS><i class='xy-solid xy-gear'></i></button>", "ours"),
     ("Gear", f"<button OURS>{sprite('icon-gear')}</button><button>{sprite('icon-bell')}</button>", "ours"),
     ("Thumb up", "<button OURS><svg data-testid=ThumbUpIcon></svg></button>", "ours"),
@@ -201,13 +208,14 @@ def test_what_a_script_finds_after_a_change(look, step, before, after, pilot):
     assert (which, found and found.pilot) == (("ours", pilot) if pilot else ("nothing", None))
 
 
-def test_each_listed_name_reaches_its_control(look):
+def test_each_listed_name_reaches_its_control(look, tab):
     html = f"""<button>{UP}</button><button id=send-button>{DOWN}</button><a href=/s>Send feedback</a>
     <button data-testid=x7></button><button class='big odd'></button><button class=big>Big</button>
-    <button id=delete-chat>{TRASH}</button><input type=checkbox name='a[]'><button data-tip='Pin it'></button>"""
-    unnamed = naming.unnamed(selector_for("Nothing"), look(html))
+    <button id=delete-chat>{TRASH}</button><input type=checkbox name='a[]'><button data-tip='Pin it'></button>
+    <p><button class=big></button><button class=big></button>"""
+    unnamed = naming.unnamed(selector_for("Nothing"), look(html), tab.snapshots.css_for)
     names = ["thumbs up", "thumbs down", "testid=x7", "css=button.odd", "delete chat", "Pin it"]
-    assert [name for _, name in unnamed[:-1]] == names and unnamed[-1][0].role == "checkbox"
+    assert [name for _, name in unnamed[:6]] == names and len(unnamed) == 9
     for control, name in unnamed:
         assert find(look, selector_for(name), html, Ladder(None))[1].control.order == control.order
 

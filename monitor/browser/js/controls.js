@@ -80,6 +80,7 @@ function describeControl({ element, role, inherited, inView, located = [] }) {
     tooltip: tooltipOf(element),
     badge: isField ? "" : badgeOf(element),
     icon_names: drawn ? iconNamesOf(drawn, drawn === element) : [],
+    only_icon: !isField && !element.matches("input") && !/\p{L}/u.test(textOf(element)),
     sprite: drawn ? spriteOf(drawn) : "",
     drops_down: dropsDown(element, role),
     tag: element.localName,

@@ -109,3 +109,25 @@ function wrappedControl(wrapper, inner) {
   const saysNoMore = [element, ...(element.labels ?? [])].some((part) => squeeze(textOf(part)) === words);
   return inner.length === 1 && saysNoMore ? inner[0] : null;
 }
+
+// A short selector that reaches only this element, going by its place where nothing else tells it apart.
+function selectorFor(element) {
+  const tag = element.localName, root = element.getRootNode();
+  const isPlain = (word) => /^[a-z][a-z_-]*$/i.test(word), isShort = (name) => /^[\w/.[\]-]{1,40}$/.test(attribute(element, name));
+  const withValue = (name) => (isShort(name) ? `[${name}='${attribute(element, name)}']` : "");
+  const isFlag = ({ name, value }) => !value && isPlain(name) && !/^(hidden|disabled|checked)$/.test(name);
+  if (tag === "a" && isShort("href")) return tag + withValue("href"); // links to one address count once
+  const kind = tag === "input" ? tag + withValue("type") : tag;
+  const candidates = [
+    ...[attribute(element, "id")].filter(isPlain).map((id) => `#${id}`),
+    kind + withValue("name"),
+    ...attribute(element, "class").split(/\s+/).filter(isPlain).map((word) => `${kind}.${word}`),
+    ...[...element.attributes].filter(isFlag).map(({ name }) => `${kind}[${name}]`),
+  ];
+  const unique = candidates.find((selector) => root.querySelectorAll(selector).length === 1), parent = element.parentElement;
+  if (unique || !parent) return unique ?? tag;
+  const place = [...parent.children].filter((sibling) => sibling.localName === tag).indexOf(element) + 1;
+  return `${selectorFor(parent)} > ${tag}:nth-of-type(${place})`;
+}
+
+const selectorOf = (number) => (elementOf(number) ? selectorFor(elementOf(number)) : "");
