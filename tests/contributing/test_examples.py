@@ -39,7 +39,7 @@ def test_a_new_step_rule_pilot_and_notifier_work(bench, site, tmp_path_factory):
 
     site.routes |= {
         "/": page("Hello"),
-        "/red": page("<p>Red</p><button data-testid=x7 onclick=document.body.innerHTML=''>✕</button>"),
+        "/red": page("<p>Red</p><button name=x7 onclick=document.body.innerHTML=''>✕</button>"),
     }
     bench.settings["alerts"] = {"apprise": f"logfile://{bench.root}/notices"}
     bench.write("visit: {path: /red, times: 0}")
@@ -53,6 +53,6 @@ def test_a_new_step_rule_pilot_and_notifier_work(bench, site, tmp_path_factory):
         "healthy",
         2,
     )
-    assert (click["pilot"], click["rules"][0]["name"]) == ("testid", "page_went_blank"), click
+    assert (click["pilot"], click["rules"][0]["name"]) == ("field", "page_went_blank"), click
     assert synthmon("watch", "--once").returncode == 0
     assert "DOWN check/site[colour=red]: control_dead" in (bench.root / "notices").read_text()
