@@ -121,7 +121,7 @@ def by_label(selector: Selector, candidates: list[Control], page: Page) -> Contr
         return nth_of(fitting, selector.target.nth)
     # Of "Issues 3" and "New issues", only the first says no more than "Issues".
     only_counted = [control for control in fitting if counts.without_numbers(control.name) == words(selector.label)]
-    if only_counted and fit(only_counted[0], selector.label) == PARTIAL:
+    if only_counted and selector.job != Purpose.FILL and fit(only_counted[0], selector.label) == PARTIAL:
         fitting = only_counted
     tied = tied_for_best(fitting, lambda _: 1)
     if not all(same_thing(tied[0], other) for other in tied):

@@ -5,6 +5,7 @@ const DROP_DOWN_CLASS = /drop-?down|(^|[\s_-])select($|[\s_-])/i;
 const hoverTooltips = new WeakMap();
 let tooltipsBefore = new Map();
 
+const attributeNames = (element) => Element.prototype.getAttributeNames.call(element);
 const describers = (element) => attribute(element, "aria-describedby").split(/\s+/)
   .map((id) => id && element.getRootNode().getElementById(id)).filter(Boolean);
 
@@ -13,11 +14,11 @@ const withoutKeys = (node) => (node.nodeType === Node.TEXT_NODE ? node.data : no
 // A tooltip may hang on a wrapper that holds nothing but the control.
 function tooltipOf(element) {
   const learned = hoverTooltips.get(element), wrapper = element.parentElement;
-  if (learned?.contents === element.innerHTML) return learned.text;
+  if (learned && learned.contents === element.innerHTML) return learned.text;
   const isWrapped = wrapper?.childElementCount === 1 && wrapper.textContent.trim() === element.textContent.trim();
   const holders = [element, ...(isWrapped ? [wrapper] : []), ...(element.childElementCount === 1 ? element.children : [])];
-  const written = holders.flatMap((holder) => [...holder.attributes]
-    .filter(({ name }) => TOOLTIP_ATTRIBUTE.test(name) || (holder !== element && /^(title|aria-label)$/.test(name))).map(({ value }) => value));
+  const written = holders.flatMap((holder) => attributeNames(holder)
+    .filter((name) => TOOLTIP_ATTRIBUTE.test(name) || (holder !== element && /^(title|aria-label)$/.test(name))).map((name) => attribute(holder, name)));
   const drawn = describers(element).filter((part) => part.matches("[role=tooltip]")).map(withoutKeys);
   return [...written, ...drawn].map(squeeze).find((text) => text && text !== "true" && text.length <= 200) ?? "";
 }
@@ -50,8 +51,8 @@ function iconNamesOf(icon, isTheControl) {
     const [, prefix, name] = word.match(/^([a-z]+)[-_]+(.{2,}|x)$/i) ?? [];
     return prefix && namesASet(prefix, word) ? [name] : /.[-_]icon$/i.test(word) ? [word] : [];
   });
-  const source = attribute(icon, "src"), file = source.startsWith("data:") ? "" : source.split(/[?#]/)[0].split("/").at(-1).split(".")[0];
-  const stated = ["data-icon", "icon", ...(isTheControl ? [] : ["data-testid", "name"])].map((name) => attribute(icon, name).split(":").at(-1));
+  const source = attribute(icon, "src"), file = source.startsWith("data:") ? "" : source.split(/[?#]/)[0].split("/").at(-1).replace(/\.(svg|png|gif|webp)$/, "");
+  const stated = ["data-icon", "icon", ...(isTheControl ? [] : ["data-testid", "name"])].map((name) => attribute(icon, name).replace(/^[a-z-]+:(?=[a-z-]+$)/, ""));
   const ligature = isIconFont(getComputedStyle(icon)) ? squeeze(icon.textContent) : "";
   return [...stated, spriteOf(icon), ligature, file, ...fromClasses.reverse()].filter(Boolean);
 }
@@ -112,21 +113,21 @@ function wrappedControl(wrapper, inner) {
 
 // A short selector that reaches only this element, going by its place where nothing else tells it apart.
 function selectorFor(element) {
-  const tag = element.localName, root = element.getRootNode();
+  const tag = CSS.escape(element.localName), root = element.getRootNode();
   const isPlain = (word) => /^[a-z][a-z_-]*$/i.test(word), isShort = (name) => /^[\w/.[\]-]{1,40}$/.test(attribute(element, name));
   const withValue = (name) => (isShort(name) ? `[${name}='${attribute(element, name)}']` : "");
-  const isFlag = ({ name, value }) => !value && isPlain(name) && !/^(hidden|disabled|checked)$/.test(name);
+  const isFlag = (name) => !attribute(element, name) && isPlain(name) && !/^(hidden|disabled|checked)$/.test(name);
   if (tag === "a" && isShort("href")) return tag + withValue("href"); // links to one address count once
   const kind = tag === "input" ? tag + withValue("type") : tag;
   const candidates = [
     ...[attribute(element, "id")].filter(isPlain).map((id) => `#${id}`),
     kind + withValue("name"),
     ...attribute(element, "class").split(/\s+/).filter(isPlain).map((word) => `${kind}.${word}`),
-    ...[...element.attributes].filter(isFlag).map(({ name }) => `${kind}[${name}]`),
+    ...attributeNames(element).filter(isFlag).map((name) => `${kind}[${name}]`),
   ];
   const unique = candidates.find((selector) => root.querySelectorAll(selector).length === 1), parent = element.parentElement;
   if (unique || !parent) return unique ?? tag;
-  const place = [...parent.children].filter((sibling) => sibling.localName === tag).indexOf(element) + 1;
+  const place = [...parent.querySelectorAll(`:scope > ${tag}`)].indexOf(element) + 1;
   return `${selectorFor(parent)} > ${tag}:nth-of-type(${place})`;
 }
 
