@@ -53,7 +53,7 @@ function iconNamesOf(icon, isTheControl) {
   });
   const source = attribute(icon, "src"), file = source.startsWith("data:") ? "" : source.split(/[?#]/)[0].split("/").at(-1).replace(/\.(svg|png|gif|webp)$/, "");
   const stated = ["data-icon", "icon", ...(isTheControl ? [] : ["data-testid", "name"])].map((name) => attribute(icon, name).replace(/^[a-z-]+:(?=[a-z-]+$)/, ""));
-  const ligature = isIconFont(getComputedStyle(icon)) ? squeeze(icon.textContent) : "";
+  const ligature = squeeze(textOf(icon)) ? "" : squeeze(textOf(icon, { icons: true }));
   return [...stated, spriteOf(icon), ligature, file, ...fromClasses.reverse()].filter(Boolean);
 }
 
