@@ -197,10 +197,15 @@ def _dump(data: Any, *, flow_style: bool | None) -> str:
 
 def verb_in(code: str) -> str | None:
     """Returns the verb that a piece of code starts with, or None if it is only some text, such as a label."""
-    head, colon, _ = code.partition(":")
+    head, colon, _ = _with_colon(code).partition(":")
     if not colon:
         return code if code in _BARE_VERBS else None
     return head.strip() if head.strip() in (*VERBS, REPLY) else None
+
+
+def _with_colon(code: str) -> str:
+    """Reads `login, slow_after: 30s` as a bare verb with a key beside it."""
+    return re.sub(rf"^({'|'.join(_BARE_VERBS)}),(?=\s*\w+:)", r"\1: ,", code)
 
 
 def is_by_hand_only(step: StepData) -> bool:
@@ -217,7 +222,7 @@ def read_step(code: str) -> StepData:
         raise Unusable("it does not start with a step's verb")
     if verb in _NOT_IN_PLANS:
         raise Unusable(f"a plan has no `{verb}` step; {_NOT_IN_PLANS[verb]}")
-    written, beside = code.partition(":")[2], ""
+    written, beside = _with_colon(code).partition(":")[2], ""
     while verb != REPLY and (found := _BESIDE.search(written)):
         written, beside = written[: found.start()], f"    {found[1]}: {found[2]}\n{beside}"
     parsed_as = "expect" if verb == REPLY else verb

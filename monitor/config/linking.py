@@ -20,7 +20,7 @@ from monitor.domain.options import suggest
 from monitor.domain.placeholders import FRESH_NAMES, PLACEHOLDER, expand, names_in, placeholder
 from monitor.domain.text import in_words
 from monitor.domain.values import SECRET_NAMES
-from monitor.engine.step import Step, names_used, texts_of
+from monitor.engine.step import Step, names_used, sure_to_follow, texts_of
 from monitor.steps.options import check_address
 from monitor.steps.request import HttpRequest
 
@@ -109,6 +109,9 @@ def _expand(entry: WrittenStep, files: Mapping[str, FlowFile], trail: tuple[str,
         raise ConfigError([entry.problem(f"`use` goes more than {MAX_USE_DEPTH} flows deep; flatten it")])
     inner = (step for written in files[use.flow].steps for step in _expand(written, files, (*trail, use.flow)))
     used = list(islice(inner, MAX_STEPS + 1))
+    if use.optional and (first := used[0].step) and (first.optional or first.poll or not first.can_be_skipped):
+        fix = f"start `{use.flow}` with a step that needs a control, and is neither optional nor polled"
+        raise ConfigError([entry.problem(f"its first step, `{first.name}`, cannot tell whether to skip it; {fix}")])
     for number, written in enumerate(used):
         if step := written.step:
             name = f"{use.name}: {step.name}" if use.name else step.name
@@ -177,11 +180,14 @@ def fits(flow: Flow, files: Mapping[str, FlowFile], profile: Profile, root: Path
 
 
 def _unproven(steps: list[WrittenStep]) -> Iterator[Problem]:
-    for entry in reversed(steps):
-        if entry.step is None or (entry.step.checks and not entry.step.optional):
-            return
-        if entry.step.is_free_form:
+    plain = [entry.step for entry in steps]
+    for position, entry in enumerate(steps):
+        if entry.step and entry.step.is_free_form and not any(map(_may_check, sure_to_follow(plain, position))):
             yield entry.problem("nothing checks that this worked; add an `expect`, `judge` or `chat` after it")
+
+
+def _may_check(step: Step | None) -> bool:
+    return step is None or step.checks
 
 
 def _left_without_a_value(steps: list[WrittenStep]) -> Iterator[Problem]:

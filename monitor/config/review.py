@@ -10,7 +10,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from importlib.util import find_spec
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from monitor.config.document import Source
@@ -68,7 +68,8 @@ def _waits_past_the_end(project: Project) -> list[Problem]:
         )
         if "step_timeout" in flow.model_fields_set and flow.step_timeout > flow.timeout:
             found.append(file.source.problem(("step_timeout",), f"this {ends}"))
-        for entry in inline(flow.name, file.steps, project.flow_files):
+        parts = (inline(flow.name, steps, project.flow_files) for steps in (file.steps, file.cleanup))
+        for entry in chain.from_iterable(parts):
             limits = entry.step.time_limits if entry.step else {}
             found += [entry.problem(f"its `{key}` {ends}") for key, limit in limits.items() if limit > flow.timeout]
     return found

@@ -113,6 +113,7 @@ class Control(Item):
     submits: bool = False
     drops_down: bool = False  # it is a button, and its markup says that it opens something
     checked: bool = False  # or selected, pressed, current
+    mixed: bool = False  # half ticked, as a box is that stands for several
     expanded: bool | None = None  # whether the menu or part that it opens is open, where it says
     required: bool = False
     invalid: bool = False

@@ -80,7 +80,7 @@ def only_in_an_error(seen: Observation, expectation: Expectation, action: Intera
 
     A flow that means the error quotes most of its sentence.
     """
-    brought = _errors_brought(action, seen.page)
+    brought = errors_brought(action, seen.page)
     errors = [block for block in brought if not _quotes_most_of(expectation, block.raw, seen.reveal)]
     if not errors:
         return None
@@ -172,7 +172,7 @@ def _in_url(url: str, wanted: str) -> bool:
     return re.search(whole(re.escape(unquote(wanted))) + ends, unquote(searched), re.IGNORECASE) is not None
 
 
-def _errors_brought(action: Interaction, page: Page) -> list[Block]:
+def errors_brought(action: Interaction, page: Page) -> list[Block]:
     """Returns the new errors. On a page that was merely opened, and in a heading, red may be the site's colour."""
     only_opened = action.tool in NAVIGATIONS or bool(action.control and action.control.href)
 

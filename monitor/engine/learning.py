@@ -21,6 +21,8 @@ from monitor.pilots.ladder import Ladder
 
 _NOT_THE_SITES_WORDS = ("key", "job", "tool", "role", "tag", "type", "slot")
 _ROUTES_KEPT = 12
+_OF_A_CHOICE = "/"  # in a key, before the number of one of a step's `any`
+_LONG_ENOUGH = 10  # characters, from which a value is not part of a word by chance
 # These are part of the format of stored keys, so the list never changes.
 _ALWAYS_IN_A_KEY = {
     "Target": "within nth",
@@ -68,7 +70,11 @@ def for_this_run(script: StepScript | None, values: Mapping[str, str]) -> StepSc
 def for_any_run(script: StepScript, values: Mapping[str, str]) -> StepScript:
     def general(text: str) -> str:
         for name, value in values.items():
-            pattern = re.escape(value) if name == "run_id" else whole(re.escape(value))
+            pattern = (
+                re.escape(value)
+                if name in ("run_id", "code") and len(value) >= _LONG_ENOUGH
+                else whole(re.escape(value))
+            )
             text = re.sub(pattern, placeholder(name), text)
         return text
 
@@ -98,17 +104,18 @@ def ladder_for(step: Step, key: str, attempt: Attempt, of_this_run: dict[str, st
         furthest="replay" if script and not attempt.may_heal else furthest,
         rejected=scripts.rejected.get(key, ()),
         optional=step.optional and step.can_be_skipped,
+        one_of_several=_OF_A_CHOICE in key,
     )
 
 
 def choice_key(key: str, number: int) -> str:
     """Returns the key of one of a step's `any`. Each has its own script, so that a change of choice is no heal."""
-    return f"{key}/{number}"
+    return f"{key}{_OF_A_CHOICE}{number}"
 
 
 def scripts_of(key: str, attempt: Attempt) -> list[StepScript]:
     """Returns all that a step has learned. It keeps what it did not need this time, such as when it was skipped."""
-    return [script for script in attempt.scripts.approved.values() if script.key.partition("/")[0] == key]
+    return [script for script in attempt.scripts.approved.values() if script.key.partition(_OF_A_CHOICE)[0] == key]
 
 
 def script_learned(step_run: StepRun, key: str, name: str, approved: StepScript | None) -> StepScript | None:

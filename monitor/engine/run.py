@@ -25,7 +25,7 @@ from monitor.engine.expectation import prove_by_expect, revealed_pattern
 from monitor.engine.learning import keys_for, scripts_of
 from monitor.engine.page_check import baseline_after
 from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
-from monitor.engine.step import Step, expanded, names_used
+from monitor.engine.step import Step, expanded, names_used, sure_to_follow
 
 NODES = ("chat", "direct", "login", "task")
 CLEANUP_GRACE = 30  # seconds that `cleanup` gets even when the flow's time is spent
@@ -51,7 +51,8 @@ class Run:
         for part, is_cleanup in ((steps, False), (cleanup, True)):
             keys = keys_for(part, self.attempt.variables, after=[planned.key for planned in self.plan])
             for at, (step, key) in enumerate(zip(part, keys, strict=True)):
-                self.plan.append(PlannedStep(step, key, len(self.plan) + 1, _next_sure(part, at), is_cleanup))
+                following = next(sure_to_follow(part, at), None)
+                self.plan.append(PlannedStep(step, key, len(self.plan) + 1, following, is_cleanup))
                 for variable in step.sets:
                     self.attempt.fresh.pop(variable.name, None)
         self.attempt.withholding.foresee([planned.step for planned in self.plan], self.position)
@@ -149,14 +150,6 @@ class Run:
             for variable in expanded(step, self.attempt.given, self.variables).sets:
                 if variable.secret and variable.matches and not names_in(variable.matches) - vault.names:
                     vault.scrub.watch_for(variable.name, revealed_pattern(variable.matches, vault.reveal))
-
-
-def _next_sure(steps: Sequence[Step], at: int) -> Step | None:
-    """Returns the first step after this one that is sure to be taken, and so can bring more evidence."""
-    at += 1
-    while at < len(steps) and steps[at].optional:
-        at += 1 + steps[at].skips
-    return steps[at] if at < len(steps) else None
 
 
 def run_flow(steps: Sequence[Step], cleanup: Sequence[Step], attempt: Attempt) -> Outcome:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
@@ -144,6 +144,15 @@ class Step:
 def verb_of(step: Step | type[Step]) -> str:
     kind = step if isinstance(step, type) else type(step)
     return getattr(kind, "verb", kind.__name__.lower())
+
+
+def sure_to_follow(steps: Sequence[Step | None], position: int) -> Iterator[Step | None]:
+    """Yields the steps after this one that no `optional` can skip. None stands for one with a mistake in it."""
+    while (position := position + 1) < len(steps):
+        if (step := steps[position]) and step.optional:
+            position += step.skips
+        else:
+            yield step
 
 
 def texts_of(step: Step) -> Iterator[str]:

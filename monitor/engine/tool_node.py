@@ -27,6 +27,8 @@ from monitor.pilots.forms import code_boxes
 from monitor.pilots.model import ModelStuck
 from monitor.pilots.selector import Found
 
+_TO_REDRAW = 0.5  # seconds
+
 
 def tools(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState:
     """Carries out the chosen calls in order, until one of them calls for a new look at the page."""
@@ -101,7 +103,7 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     """Takes one action if it is permitted, and records it. Raises Refused, or NotDelivered if the page saw nothing."""
     step_run, attempt, page = plan.step_run, plan.step_run.attempt, plan.step_run.page
     control, terms = page.control(call.ref), permit(call, plan.scope, step_run, obstacle)
-    is_so_already = control and control.checked == TICKS.get(call.tool)
+    is_so_already = control and control.checked == TICKS.get(call.tool) and not control.mixed
     if control and control.disabled and call.tool != "hover" and not is_so_already:
         raise NotDelivered("disabled")  # if it has woken since the last look, the page has changed too
     if control:
@@ -148,6 +150,11 @@ def _use_tool(call: ToolCall, control: Any, step_run: StepRun) -> None:
             attempt.user_input.click(control, filled=[box for box in page.controls if box.is_password and box.value])
         case "untick" if control.checked and control.role in ("radio", "menuitemradio"):
             raise Refused(f"{quoted(control.name)} is a radio button; `tick` another of its group", Cause.BAD_STEP)
+        case "untick" if control.mixed:  # one click may turn it on, and only the next off
+            attempt.user_input.click(control)
+            attempt.tab.wait(_TO_REDRAW)
+            if (box := attempt.tab.look().control(control.ref)) and box.checked:
+                attempt.user_input.click(box)
         case tool if tool in TICKS:
             if control.checked != TICKS[tool]:
                 attempt.user_input.click(control)

@@ -45,6 +45,11 @@ def fit_for(selector: Selector, control: Control) -> int:
     return 0 if selector.job == Purpose.CLICK and is_a_box and points <= TOOLTIP else points
 
 
+def is_only_part_of(label: str, control: Control) -> bool:
+    """Says whether the control's name has more words than the label, as "Close issue" has for "Close"."""
+    return fit(control, label) == PARTIAL and not counts.fits(control, label)
+
+
 def best_fit(selector: Selector, page: Page) -> int:
     return max((fit_for(selector, control) for control in eligible(selector, page)), default=0)
 

@@ -48,8 +48,10 @@ class Ladder:
         furthest: PilotName = "model",
         rejected: Sequence[Swap] = (),
         optional: bool = False,
+        one_of_several: bool = False,
     ) -> None:
         self.script, self._rejected, self._optional = script, rejected, optional
+        self._may_be_absent = optional or one_of_several
         # A step with no script has nothing to heal, and is learned whatever the limit.
         self._allowed = _PILOTS[: max(_PILOTS.index(furthest), 0 if script else _PILOTS.index("builtin")) + 1]
         self._learned = list(script.actions) if script else []
@@ -85,6 +87,8 @@ class Ladder:
             return None
         if selector.job in LABELLED and self.known(selector):  # a partial match could be a missing control's neighbour
             candidates = [control for control in candidates if self._is_named_as_well(selector, control)]
+        if selector.job in LABELLED and self._may_be_absent and not self.used:  # and so could one that was never seen
+            candidates = [control for control in candidates if not labels.is_only_part_of(selector.label, control)]
         if selector.target and selector.target.nth and self.known(selector):
             return Found(selector, candidates[0], "builtin") if len(candidates) == 1 else None
         for pilot, locate in _BY_SIGHT.items():

@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from monitor.domain.page import TICK_ROLES, Block, Control, Page
-from monitor.domain.placeholders import PLACEHOLDER
+from monitor.domain.placeholders import PLACEHOLDER, inert
 from monitor.domain.result import Round
 from monitor.domain.text import excerpt
 from monitor.domain.traffic import Interaction, Request
@@ -176,7 +176,7 @@ def improvise(model: Model, page: Page, so_far: Sequence[Round]) -> str:
     question = HumanMessage(f"{render(page, 3000)}\n\nThe conversation so far:{earlier or ' nothing yet'}")
     for _ in range(_TRIES):
         text = model.ask([SystemMessage(prompt("improvise")), question], []).text
-        if message := excerpt(PLACEHOLDER.sub("", text), 300).strip('"'):
+        if message := excerpt(inert(PLACEHOLDER.sub("", text)), 300).strip('"'):
             return message
     raise model_failed("it wrote no message")
 

@@ -297,10 +297,10 @@ def _describe(outcome: Outcome, finding: Finding | None) -> str:
     healed = f" Healed: {changes}." if changes and not (finding and finding.cause == Cause.HEAL_PENDING) else ""
     if finding:
         return finding.description + healed
-    taken = [step.name for step in outcome.steps if not step.was_absent]
+    taken = [step.name for step in outcome.steps if not _was_skipped(step)]
     passed = f"All {len(taken)} steps passed" if len(taken) > 2 else f"{listed(taken) or 'opening the site'} passed"
     if absent := len(outcome.steps) - len(taken):
-        skipped = f"{absent} optional {'step was' if absent == 1 else 'steps were'} skipped"
+        skipped = f"{absent} {'step was' if absent == 1 else 'steps were'} skipped"
         passed = f"{passed.removeprefix('All ')}, and {skipped}"
     times = [reply.complete_ms for step in outcome.steps for reply in step.rounds if reply.complete_ms is not None]
     which = "slowest reply" if len(times) > 1 else "reply"

@@ -163,6 +163,11 @@ class Comparison:
     def fact(self) -> str:
         return f"`{self.name}` is {quoted(self.value, 80)}"
 
+    @property
+    def reason(self) -> str:
+        """Why it cannot be read. That may spell the value another way, in which a secret would not be recognised."""
+        return "cannot be read for certain" if names_in(self.value + self.condition) else str(self.outcome)
+
     @cached_property
     def outcome(self) -> bool | Unclear | NotThere:
         try:
@@ -175,7 +180,7 @@ class Comparison:
         sign, written = _split(self.condition)
         value, other = self.reveal(self.value), self.reveal(written)
         if sign in _AGES:
-            return self._has_age(sign, self._date(value), other)
+            return self._has_age(sign, read_date(value, self.style, self.now, is_past=True), other)
         if sign in _OF_DATES or looks_like_a_date(other):
             with _about(written):
                 limit = self._date(other)
@@ -202,7 +207,7 @@ class Comparison:
         if date.first > self.now + _CLOCKS_DIFFER_BY:
             raise Unclear("lies in the future; if the site is in another time zone, set the flow's `timezone`")
         if date.first <= limit < date.last:
-            raise Unclear("has no time of day, which its age depends on; capture the time too, or allow a day more")
+            raise Unclear("is too rough to tell that; capture a more exact time, or allow for its rounding")
         return (date.first > limit) == (sign == "newer than")
 
 
@@ -227,7 +232,7 @@ def value_unclear(seen: Comparison) -> Finding | None:
     if not isinstance(seen.outcome, Unclear):
         return None
     return Finding(
-        Cause.AMBIGUOUS_TARGET, f"{seen.fact}, which {seen.outcome}.", excerpt(seen.condition), excerpt(seen.value)
+        Cause.AMBIGUOUS_TARGET, f"{seen.fact}, which {seen.reason}.", excerpt(seen.condition), excerpt(seen.value)
     )
 
 
@@ -236,7 +241,7 @@ def condition_unmet(seen: Comparison) -> Finding | None:
     """The value does not meet its condition, or is no number or date at all."""
     if seen.outcome is True or isinstance(seen.outcome, Unclear):
         return None
-    why = f", which {seen.outcome}" if seen.outcome else ""
+    why = f", which {seen.reason}" if seen.outcome else ""
     description = (
         f"Expected `{seen.name}` to be {excerpt(seen.condition, 80)}, but it is {quoted(seen.value, 80)}{why}."
     )

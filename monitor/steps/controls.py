@@ -412,7 +412,7 @@ def not_ticked(seen: Observation) -> Pending | None:
 def still_ticked(seen: Observation) -> Pending | None:
     """The box did not stay unticked, or left the page without having been unticked."""
     if box := _used_control(seen):
-        return dead_control(seen, f"{seen.subject} does not stay unticked.") if box.checked else None
+        return dead_control(seen, f"{seen.subject} does not stay unticked.") if box.checked or box.mixed else None
     if reaction.was_set(seen.interactions[-1], seen.page, seen.own, on=False):
         return None
     return dead_control(seen, f"{seen.subject} left the page without having been unticked.")

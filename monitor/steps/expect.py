@@ -11,7 +11,9 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
 from monitor.engine.expectation import (
     MOST_QUOTED,
+    errors_brought,
     expected_text_appeared,
+    is_positive,
     near_miss,
     only_in_an_error,
     page_before,
@@ -59,6 +61,7 @@ class Expect(Step):
         def unmet_after(seconds: float) -> Finding | None:
             try:
                 run_task(self._task(WatchFor(step_run, seconds)))
+                step_run.judge([gave_way_to_trouble], replace(waiting, page=step_run.page))
             except StepFailed as failed:
                 if failed.finding.cause != Cause.EXPECTATION_FAILED:
                     raise
@@ -67,6 +70,7 @@ class Expect(Step):
 
         open_site(step_run)
         poll = Poll(step_run)
+        waiting = replace(step_run.observation(step_run.attempt.interactions[-1:]), expectation=self.expectation)
         for number in poll.tries():
             if number > 1:
                 run_task(navigation_task(step_run, ToolCall("reload"), "reloading the page"))
@@ -74,7 +78,10 @@ class Expect(Step):
                 check_page(step_run)
             finding = unmet_after(_TO_DRAW_ITSELF)
             if not finding or not unmet_after(poll.pause_after(finding)):
-                return
+                break
+        if self.expectation == Expectation(no_text=self.expectation.no_text):
+            step_run.rulings.clear()
+            step_run.to_prove = "A job that fails stops running too. Expect a text that only its success shows."
 
     def _task(self, plan: Plan) -> Task:
         step_run = plan.step_run
@@ -174,6 +181,22 @@ def expect_unmet(seen: Observation) -> Pending | None:
     closest = f" The closest is {quoted(close, 80)}." if close and close not in shown else ""
     description = f"Expected {wanted}, but the site shows {shown}.{closest}"
     return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, shown))
+
+
+@veto
+def gave_way_to_trouble(seen: Observation) -> Finding | None:
+    """A polled `expect` asks only for text to be gone, and an error or a sign-in form has come in its place."""
+    if not seen.expectation or is_positive(seen.expectation):
+        return None
+    start = seen.interactions[-1]
+    asked, asks = (any(control.is_password for control in page.controls) for page in (start.before, seen.page))
+    if asks and not asked:
+        description = "While the page was polled, a sign-in form took its place."
+        return Finding(Cause.SIGNED_OUT, description, "the same page", "a sign-in form")
+    if errors := errors_brought(start, seen.page):
+        shown = quoted(" / ".join(block.text for block in errors[:MOST_QUOTED]), 200)
+        return Finding(Cause.BROKEN_PAGE, f"While the page was polled, it showed an error: {shown}.", "no error", shown)
+    return None
 
 
 @veto

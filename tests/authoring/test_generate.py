@@ -201,6 +201,7 @@ Step timeout: 3s
 2. `request: {url: /notes, json: {Count: 2, zip: "0150", id: "17", big: "1e3"}, capture: {noteId: id}}`
 3. `click: {any: [Receipts, LABEL]}`
 4. `expect: Paid, poll: 20s`
+5. `reload, slow_after: 1m`
 
 Expected:
 - `expect: {text: Shop, at_least: 1}`

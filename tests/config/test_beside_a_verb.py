@@ -47,6 +47,19 @@ def test_a_mistake_has_its_file_line_and_fix(problems, steps, line, says):
     assert problem.startswith(f"flows/chat.yaml:{line}:") and says in problem
 
 
+@pytest.mark.parametrize(
+    ("used", "steps", "says"),
+    [
+        ("[goto: /a, click: B]", "- use: other\n  optional: true", "cannot tell whether to skip it"),
+        ("[{click: A, optional: true}, click: B]", "- use: other\n  optional: true", "cannot tell whether to skip it"),
+        ("[click: A, expect: B]", "- do: Save it\n- use: other\n  optional: true", "nothing checks that this worked"),
+    ],
+)
+def test_an_optional_use_cannot_hide_a_check(problems, used, steps, says):
+    [problem] = problems({"flows/other.yaml": f"profile: acme\nsteps: {used}"}, flow=flow(steps))
+    assert problem.startswith("flows/chat.yaml:3:") and says in problem
+
+
 def test_fields_that_are_really_named_like_options_can_be_filled(load):
     [step] = load(flow=flow("- fill: {Text: Hi, Within: 5 km, role: Admin}")).flows["chat"].steps
     assert [label for label, _ in step.fields] == ["Text", "Within", "role"]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.flows.test_steps import button
 from tests.support.bench import outcome, pilots
-from tests.support.pages import SIGNED_IN, chat, page, with_login
+from tests.support.pages import LOGIN_FORM, SIGNED_IN, chat, page, with_login
 
 SKIP_THE_TOUR = """
 - click: Skip tour
@@ -24,7 +24,7 @@ def test_an_optional_step_is_taken_when_its_control_is_there_and_remembered_when
     assert outcome(bench.run(SKIP_THE_TOUR, with_tour)) == "healthy"
     skipped = bench.run(SKIP_THE_TOUR, page(button("Save")))
     assert (outcome(skipped), verdicts(skipped)) == ("healthy", ["skipped", "healthy"])
-    assert skipped.health_description == "Click: Save passed, and 1 optional step was skipped."
+    assert skipped.health_description == "Click: Save passed, and 1 step was skipped."
     assert 'Could not find "Skip tour"' in skipped.steps[0].description
     assert pilots(bench.run(SKIP_THE_TOUR, with_tour)) == ["replay", "replay"]
     assert site.posted("/did") == ["Skip tour", "Save", "Save", "Skip tour", "Save"]
@@ -36,6 +36,12 @@ def test_nothing_stands_in_for_an_optional_control(bench, site, model):
     result = bench.run(steps, page("<button id=b onclick=did('other')>Skip the tour of plans</button>"))
     assert (outcome(result), verdicts(result), result.healed) == ("healthy", ["skipped"], False)
     assert site.posted("/did") == ["skip"] and not result.model.calls
+
+
+@pytest.mark.parametrize("step", ["click: Close\n  optional: true", "click: {any: [Close, Dismiss]}"])
+def test_a_control_that_may_be_absent_is_never_taken_for_one_with_a_longer_name(bench, site, step):
+    bench.run(f"- {step}", page(button("Close issue")))
+    assert not site.posted("/did")
 
 
 def test_an_optional_control_may_come_a_moment_late(bench, site):
@@ -123,11 +129,14 @@ def test_any_is_healed_and_fails_as_any_click(bench):
         ("type=checkbox onclick=did('x')", "healthy", 0),
         ("type=checkbox checked onclick=\"did('x'); return false\"", "control_dead", 1),
         ("type=radio checked onclick=did('x')", "bad_step", 0),
+        ("type=checkbox id=all onclick=did('x')", "healthy", 2),
     ],
-    ids=["on", "off already", "stays on", "radio"],
+    ids=["on", "off already", "stays on", "radio", "half on"],
 )
 def test_untick(bench, site, box, expected, clicks):
-    result = bench.run("untick: News", page(f"<label><input {box}> News</label>"))
+    result = bench.run(
+        "untick: News", page(f"<label><input {box}> News</label>", "if ($('#all')) $('#all').indeterminate = true")
+    )
     assert (outcome(result), len(site.posted("/did"))) == (expected, clicks)
 
 
@@ -177,11 +186,19 @@ WAITING, READY = page("<h1>Export</h1><p>Processing</p>"), page("<h1>Export</h1>
         ("expect: {no_text: Processing}\n  poll: 40s", (WAITING, READY), "healthy"),
         ("expect: Ready\n  poll: 1s", (WAITING,), "expectation_failed"),
         ("expect: Ready\n  poll: 40s", (WAITING, 500, READY), "server_error"),
+        (
+            "expect: {no_text: Processing}\n  poll: 40s",
+            (WAITING, page("<p role=alert style=color:red>Export failed</p>")),
+            "broken_page",
+        ),
+        ("expect: {no_text: Processing}\n  poll: 40s", (WAITING, page(LOGIN_FORM)), "signed_out"),
     ],
-    ids=["ready", "no text", "never", "outage"],
+    ids=["ready", "no text", "never", "outage", "an error instead", "a sign-in form instead"],
 )
 def test_a_polled_expect_reloads_the_page(bench, step, answers, expected):
-    assert outcome(bench.run(f"- {step}", in_turn(*answers))) == expected
+    result = bench.run(f"- {step}", in_turn(*answers))
+    assert outcome(result) == expected
+    assert (result.steps[0].proof == "proved") == (expected == "healthy" and "no_text" not in step)
 
 
 def test_a_polled_page_never_sends_its_form_again(bench, site):

@@ -67,10 +67,11 @@ def test_compare_takes_another_variable_and_knows_a_json_number(bench, site):
     assert outcome(bench.run(ask + "- compare: {now: '< {{ before }}'}")) == "expectation_failed"
 
 
-def test_compare_does_not_show_a_secret(bench, site):
-    site.routes["/me"] = lambda request: request.answer_json(200, {"pin": "48151623"})
+@pytest.mark.parametrize(("pin", "cause"), [("481516", "expectation_failed"), ("481.516", "ambiguous_target")])
+def test_compare_does_not_show_a_secret(bench, site, pin, cause):
+    site.routes["/me"] = lambda request: request.answer_json(200, {"pin": pin})
     result = bench.run("- request: {url: /me, capture: {pin: {json: pin, secret: true}}}\n- compare: {pin: '< 5'}")
-    assert outcome(result) == "expectation_failed" and b"48151623" not in bench.stored()
+    assert outcome(result) == cause and "481516" not in result.model_dump_json()
 
 
 INVOICES = page("<p>Invoice 1 paid<p>INVOICE 2 paid in full<p>Invoices<p hidden>Invoice 3<p>Invoice 4 not paid")
@@ -104,9 +105,9 @@ def test_code_is_fresh_for_each_attempt_and_today_is_the_flows(bench, site):
 
 def test_a_control_named_by_the_code_is_replayed(bench):
     makes = page(
-        "<label>Title <input onchange=\"add(`<button onclick=did('x')>Open ${this.value}</button>`)\"></label>"
+        "<label>Title <input onchange=\"add(`<button onclick=did('x')>Open_${this.value}</button>`)\"></label>"
     )
-    steps = "- fill: {Title: '{{ code }}'}\n- press: Enter\n- click: 'Open {{ code }}'"
+    steps = "- fill: {Title: '{{ code }}'}\n- press: Enter\n- click: 'Open_{{ code }}'"
     bench.run(steps, makes)
     again = bench.run(steps)
     assert (outcome(again), again.healed, pilots(again)[-1]) == ("healthy", False, "replay")

@@ -27,16 +27,26 @@ NOW = datetime(2026, 12, 31, 12, 0, 0, 123457, tzinfo=ZoneInfo("Europe/Paris"))
         ("12,5 %", "12.5"),
         (".5", "0.5"),
         ("Rs.500", "500"),
-        ("Balance: 42.", "42"),
+        ("42.", "42"),
         ("−5", "-5"),
         ("-$5.00", "-5"),
         ("$-5.00", "-5"),
         ("-US$ 5", "-5"),
-        ("EUR-5", "-5"),
+        ("EUR -5", "-5"),
+        ("$(500.00)", "-500"),
+        ("(500.00) €", "-500"),
+        ("(500.00) USD", "-500"),
+        ("- $500", "-500"),
+        ("-kr 500", "-500"),
+        ("-Rs. 500", "-500"),
+        ("\u2011500", "-500"),
+        ("2 Billion", "2000000000"),
+        ("1,2 Mrd. €", "1200000000"),
+        ("9 €/month", "9"),
+        ("21.5°C", "21.5"),
         ("- 5,00 €", "-5"),
         ("5.00-", "-5"),
         ("($1,200.00)", "-1200"),
-        ("T-17", "17"),
         ("100,- €", "100"),
         ("1.2k users", "1200"),
         ("$3.5M", "3500000"),
@@ -50,7 +60,26 @@ def test_a_number_as_people_write_it(text, amount):
     assert read_number(text, Style()).amount == Decimal(amount)
 
 
-@pytest.mark.parametrize("text", ["1,234", "1.234", "3 of 10", "(12)", "1,2,3", "1.2.3", "12:30", "1,23.4,5"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,234",
+        "1.234",
+        "3 of 10",
+        "(12)",
+        "1,2,3",
+        "1.2.3",
+        "12:30",
+        "1,23.4,5",
+        "T-17",
+        "kr-500",
+        "Error 503",
+        "500 Internal Server Error",
+        "< 5",
+        "99+",
+        "5 lakh ₹",
+    ],
+)
 def test_a_number_in_doubt_is_refused(text):
     with pytest.raises(Unclear):
         read_number(text, Style())
@@ -93,18 +122,32 @@ def test_no_text_raises_anything_else(text):
         ("1 hour, 30 minutes ago", "2026-12-31T10:30+01:00"),
         ("5m ago", "2026-12-31T11:55+01:00"),
         ("in 2 days", "2027-01-02T12:00+01:00"),
+        ("Jan. 2, 2027, midnight", "2027-01-02T00:00+01:00"),
+        ("Thu Dec 31 2026 09:30:00 GMT+0200 (Eastern European Standard Time)", "2026-12-31T09:30+02:00"),
+        ("2026-12-31 09:30:00 +0000 UTC", "2026-12-31T09:30+00:00"),
         ("Just now", "2026-12-31T12:00+01:00"),
         ("1798714800", "2026-12-31T11:00+00:00"),
         ("1798714800000", "2026-12-31T11:00+00:00"),
     ],
 )
 def test_a_date_as_people_write_it(text, moment):
-    assert read_date(text, Style(), NOW).first.replace(microsecond=0) == datetime.fromisoformat(moment)
+    period = read_date(text, Style(), NOW)
+    assert (period.last if "ago" in text else period.first).replace(microsecond=0) == datetime.fromisoformat(moment)
 
 
 @pytest.mark.parametrize(
     "text",
-    ["03/04/2026", "14:02", "Dec 2026", "17", "31 Dez 2026", "vor 5 Minuten", "31 Dec 2026 09:30 IST", "5 minutes"],
+    [
+        "03/04/2026",
+        "01/01/70",
+        "14:02",
+        "Dec 2026",
+        "17",
+        "31 Dez 2026",
+        "vor 5 Minuten",
+        "31 Dec 2026 09:30 IST",
+        "5 minutes",
+    ],
 )
 def test_a_date_in_doubt_is_refused(text):
     with pytest.raises(Unclear):
@@ -132,6 +175,12 @@ def test_a_date_in_doubt_is_refused(text):
         ("59 minutes ago", "newer than 1h", None, True),
         ("1 hour ago", "newer than 1h", None, False),
         ("2 days ago", "older than 1 day", None, True),
+        ("1 day ago", "newer than 25h", None, Unclear),
+        ("less than a minute ago", "newer than 1m", None, True),
+        ("Jun 20", "older than 30d", None, True),
+        ("Now playing", "= Now playing", None, True),
+        ("0 MB", "!= 0MB", None, False),
+        ("1.2T", "< 100", None, Unclear),
         ("Never", "older than 1h", None, NotThere),
         ("today", "newer than 1h", None, Unclear),
         ("31 Dec 2026", "newer than 1d", None, True),

@@ -75,6 +75,7 @@ function describeControl({ element, role, inherited, inView, located = [] }) {
   const drawing = [...element.querySelectorAll("path, polygon, line")].slice(0, 4)
     .map((part) => attribute(part, "d") + attribute(part, "points") + attribute(part, "x1")).join("");
   const states = ["aria-checked", "aria-selected", "aria-pressed", "aria-current"].map((key) => attribute(element, key));
+  const mixed = (element.type === "checkbox" && element.indeterminate) || states.includes("mixed");
   return {
     role, name, aliases, editable, located,
     tooltip: tooltipOf(element),
@@ -98,7 +99,8 @@ function describeControl({ element, role, inherited, inView, located = [] }) {
     max_length: Math.max(element.maxLength ?? 0, 0),
     multiline: element.localName === "textarea" || element.isContentEditable === true,
     submits: Boolean(element.form) && ["submit", "image"].includes(element.type),
-    checked: element.checked === true || states.some((state) => state && state !== "false"),
+    checked: !mixed && (element.checked === true || states.some((state) => state && state !== "false")),
+    mixed,
     expanded: element.localName === "summary" ? element.parentElement?.open ?? null : { true: true, false: false }[attribute(element, "aria-expanded")] ?? null,
     required: element.required === true || attribute(element, "aria-required") === "true",
     invalid: element.matches(":user-invalid, [aria-invalid=true]"),

@@ -16,7 +16,17 @@ def expecting_saved(shown):
     return Observation(page=look(text(shown)), interactions=actions, expectation=Expectation(text=("saved",)))
 
 
+def polled_until(shown):
+    waiting = Expectation(no_text=("Processing",))
+    return Observation(page=look(shown), interactions=[click(SAVE, look(SAVE))], expectation=waiting)
+
+
 CASES = [
+    Case(
+        expect.gave_way_to_trouble,
+        fires=polled_until(text("The disk is full", alarming=True)),
+        quiet=polled_until(text("No errors were found")),
+    ),
     Case(expect.expect_unmet, fires=expecting_saved("It could not be saved"), quiet=expecting_saved("It is SAVED")),
     Case(expect.nothing_to_judge, fires=Observation(page=look()), quiet=Observation(page=look(SAVE))),
     Case(expect.judged_false, fires=DISAGREED, quiet=AGREED),
