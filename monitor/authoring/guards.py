@@ -12,7 +12,7 @@ from monitor.engine.step import Expectation, Step, texts_of, verb_of
 from monitor.pilots.meaning import CONSEQUENTIAL, DESTRUCTIVE, concepts, things
 from monitor.steps.capture import Capture
 from monitor.steps.chat import Chat
-from monitor.steps.controls import Click, Fill, Select, Tick, Untick, Upload
+from monitor.steps.controls import Click, Fill, Select, Tick, Untick
 from monitor.steps.do import Do
 from monitor.steps.download import Download
 from monitor.steps.expect import Expect, Judge
@@ -88,7 +88,7 @@ def violations(planned: Flow, draft: Flow, asked: str, secrets: set[str]) -> Ite
             yield f"`{step.name}` has a selector that the scenario does not give; name the control"
         if isinstance(step, Goto) and step.path not in given.split():
             yield f"`{step.name}` opens an address that the scenario does not give; use the site's links"
-        if isinstance(step, Upload) and any(path not in given for _, path in step.fields):
+        if any(path not in given for path in step.files):
             yield f"`{step.name}` sends a file that the scenario does not name"
         if (names_in(said) & secrets) - names_in(asked):
             yield f"`{step.name}` uses a secret that the scenario does not name"

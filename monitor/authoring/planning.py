@@ -206,6 +206,9 @@ class Planner:
         allowed_in_cleanup = f"{asked} delete" if removes_its_own else asked
         for steps, allowed in ((plain.steps, asked), (plain.cleanup, allowed_in_cleanup)):
             for verb, value in (pair for step in steps for pair in step.items()):
+                file = str(value.get("attach", "")) if verb == "chat" and isinstance(value, dict) else ""
+                if file.lower() not in ("", "true", "false") and file not in asked:
+                    yield f"chat with the file {file}"
                 if verb in ("login", "chat", "expect", "judge") or (asked and verb == "fill"):
                     continue
                 only_looks = verb in ("click", "goto") and not sounds_like_an_action(str(value))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from monitor.browser.bidi import CommandFailed, Json
 from monitor.browser.frames import page_script
 from monitor.browser.tab import Tab
+from monitor.domain.page import Page
 from monitor.domain.session import Cookie, Storage
 
 _MAX_STORAGE = 5_000_000  # characters
@@ -29,13 +30,13 @@ def cookies_of(tab: Tab) -> list[Cookie]:
     ]
 
 
-def set_cookies(tab: Tab, cookies: Iterable[Cookie]) -> None:
+def set_cookies(tab: Tab, cookies: Iterable[Cookie], user: str | None = None) -> None:
     for cookie in cookies:
         given = {"value": {"type": "string", "value": cookie.value}, "httpOnly": cookie.http_only}
         given |= {"sameSite": cookie.same_site} if cookie.same_site in ("strict", "lax", "none") else {}
         given |= cookie.model_dump(include={"name", "domain", "path", "secure", "expiry"}, exclude_none=True)
         with contextlib.suppress(CommandFailed):  # it would have refused this one from the site too
-            tab.connection.call("storage.setCookie", cookie=given, partition=_partition(tab))
+            tab.connection.call("storage.setCookie", cookie=given, partition=_partition(tab, user))
 
 
 def delete_cookies(tab: Tab, cookies: Iterable[Cookie]) -> None:
@@ -66,15 +67,37 @@ def restoring(tab: Tab, storage: Storage | None) -> Iterator[None]:
     if not storage:
         yield
         return
-    function = f"() => {{\n{page_script('storage')}\nrestore({storage.model_dump_json()}); }}"
-    added = tab.connection.call(
-        "script.addPreloadScript", functionDeclaration=function, userContexts=[tab.user], sandbox="synthmon"
-    )
+    added = _restore(tab, storage, tab.user)
     try:
         yield
     finally:
         tab.connection.post("script.removePreloadScript", script=added["script"])
 
 
-def _partition(tab: Tab) -> Json:
-    return {"type": "storageKey", "userContext": tab.user}
+def look_with_session(tab: Tab, url: str) -> Page | None:
+    """Opens the address in a window that has a copy of the tab's cookies and storage, and in which nothing is sent."""
+    cookies, storage, added = cookies_of(tab), storage_of(tab), list[Json]()
+
+    def prepare(user: str) -> None:
+        set_cookies(tab, cookies, user)
+        read_only = page_script("read_only")
+        added.append(tab.connection.call("script.addPreloadScript", functionDeclaration=read_only, userContexts=[user]))
+        if storage:
+            added.append(_restore(tab, storage, user))
+
+    try:
+        return tab.look_in_copy(url, prepare)
+    finally:
+        for script in added:
+            tab.connection.post("script.removePreloadScript", script=script["script"])
+
+
+def _restore(tab: Tab, storage: Storage, user: str) -> Json:
+    function = f"() => {{\n{page_script('storage')}\nrestore({storage.model_dump_json()}); }}"
+    return tab.connection.call(
+        "script.addPreloadScript", functionDeclaration=function, userContexts=[user], sandbox="synthmon"
+    )
+
+
+def _partition(tab: Tab, user: str | None = None) -> Json:
+    return {"type": "storageKey", "userContext": user or tab.user}

@@ -114,8 +114,8 @@ def perform(call: ToolCall, plan: Plan, obstacle: Obstacle | None) -> None:
     attempt.tab.confirms = terms.says_yes
     attempt.tab.dialogs.clear()
     attempt.tab.gate.open()
-    if terms.hold:
-        attempt.tab.gate.close(terms.hold)
+    if hold := terms.hold or plan.hold_for(call):
+        attempt.tab.gate.close(hold)
     interaction = Interaction(
         tool=call.tool,
         at=awake.now(),

@@ -8,6 +8,7 @@ import secrets
 import threading
 import time
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -17,7 +18,7 @@ from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from string import Template
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qsl, urlsplit
 
 
@@ -59,7 +60,21 @@ _SMALL_TALK = (
 )
 
 
-def reply_to(message: str) -> str:
+_REFERENCE, _CODE = (re.compile(rf"\b{what}\b[\w ]*? is (\w+)\.") for what in ("reference", "code"))
+
+
+def reply_to(message: str, earlier: Sequence[str] = (), file: str = "") -> str:
+    """Answers a message, given the customer's `earlier` ones and the text of its attachment."""
+    if file:
+        found = _CODE.search(file)
+        return f"The code in your file is {found[1]}." if found else f"Your file has {len(file.split())} words."
+    if _REFERENCE.search(message):
+        return "Thank you, I have made a note of it."
+    if "reference" in message:
+        told = _REFERENCE.findall(" ".join(earlier))
+        return f"You told me that it is {told[-1]}." if told else "You have not given me a reference yet."
+    if "invoice" in message.lower():
+        return "Your plan and all your invoices are on [the billing page](/billing)."
     match _NUMBER.findall(message):
         case [first, second]:
             return f"Adding {first} and {second} gives {Decimal(first) + Decimal(second)}. Anything else to work out?"
@@ -91,6 +106,7 @@ _ASSETS = {"/style.css": "text/css", "/chat.js": "text/javascript", "/logo.svg":
 _PRIVATE_PAGES = {"/": ("chat.html", "New chat"), "/billing": ("billing.html", "Billing")}
 _COOKIE = "lumen_session"
 _LARGEST_BODY = 64 * 1024
+_CONVERSATIONS_KEPT = 200
 _SECONDS_TO_THINK, _SECONDS_PER_WORD = 0.2, 0.03
 
 
@@ -112,6 +128,9 @@ class Handler(BaseHTTPRequestHandler):
             self._answer(HTTPStatus.OK, _ASSETS[path], asset(path[1:], state))
         elif path == "/login":
             self._show_login(HTTPStatus.OK)
+        elif path.startswith("/api/conversations/") and self._session in self.site.sessions:
+            turns = self.site.conversations.get(path.rpartition("/")[2], [])
+            self._answer(HTTPStatus.OK, "application/json", json.dumps(turns))
         elif path not in _PRIVATE_PAGES:
             self.send_error(HTTPStatus.NOT_FOUND)
         elif self._session not in self.site.sessions:
@@ -149,12 +168,15 @@ class Handler(BaseHTTPRequestHandler):
             self._refuse(HTTPStatus.UNAUTHORIZED, "not signed in")
         elif not self.site.state.chat_works:
             self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "the model service is unavailable")
-        elif (message := _message_in(body)) is None:
+        elif (sent := _message_in(body)) is None:
             self._refuse(HTTPStatus.BAD_REQUEST, 'expected {"message": "text"}')
         else:
+            turns = self.site.conversation(sent.conversation)
+            reply = self.site.state.fixed_reply or reply_to(sent.text, [message for message, _ in turns], sent.file)
+            turns.append((sent.text, reply))
             self._start(HTTPStatus.OK, {"Content-Type": "text/plain; charset=utf-8"})
             time.sleep(_SECONDS_TO_THINK)
-            for position, word in enumerate((self.site.state.fixed_reply or reply_to(message)).split()):
+            for position, word in enumerate(reply.split()):
                 self.wfile.write((f" {word}" if position else word).encode())
                 time.sleep(_SECONDS_PER_WORD)
 
@@ -186,11 +208,17 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def _message_in(body: str) -> str | None:
+class _Message(NamedTuple):
+    text: str
+    conversation: str
+    file: str  # the text of its attachment
+
+
+def _message_in(body: str) -> _Message | None:
     with suppress(ValueError):
         match json.loads(body):
-            case {"message": str(message)}:
-                return message
+            case {"message": str(message), **rest}:
+                return _Message(message, str(rest.get("conversation", "")), str(rest.get("file", "")))
     return None
 
 
@@ -200,6 +228,7 @@ class DemoSite:
         self.password = secrets.token_hex(12)
         self.state = STATES["normal"]
         self.sessions: set[str] = set()
+        self.conversations: dict[str, list[tuple[str, str]]] = {}  # each message with its reply
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, self))
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -212,6 +241,12 @@ class DemoSite:
         self._server.shutdown()
         self._server.server_close()
         self._thread.join()
+
+    def conversation(self, name: str) -> list[tuple[str, str]]:
+        """Returns the turns of a conversation, to add to. One with no name is not kept."""
+        for oldest in list(self.conversations)[:-_CONVERSATIONS_KEPT]:
+            self.conversations.pop(oldest, None)
+        return self.conversations.setdefault(name, []) if name else []
 
     def set_state(self, name: str) -> None:
         if name not in STATES:

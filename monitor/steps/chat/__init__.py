@@ -12,6 +12,9 @@
 A veto at any stage fails the step, and a proof at the third passes it. A doubt leads to a cross-check, which is a
 second question, and then to the model. One that remains makes the step degraded, unless its cause is a failure, as
 that of an error notice is.
+
+Once the replies are sound, each feature that the flow asks for is tried: `attach`, `history` and `links` have modules
+of those names, and `codes` has the fresh codes that prove `memory` and `attach`.
 """
 
 import json
@@ -19,7 +22,15 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from monitor.domain.placeholders import ADDRESS, JMESPATH, JSON, expand, names_in
 from monitor.domain.values import Count, Duration, Many, Text, from_text, not_empty
@@ -96,6 +107,14 @@ class ChatOptions(StepOptions):
     first_text_within: Duration | None = Field(
         default=None, description="A reply whose first words come later makes the run degraded."
     )
+    memory: bool = Field(default=False, description="Tell the assistant a fresh code, and ask for it back.")
+    attach: bool | str = Field(
+        default=False,
+        description="`true` uploads a file that holds a fresh code, and asks for the code. A path from the project's "
+        "folder sends that file with your `messages`.",
+    )
+    history: bool = Field(default=False, description="Reload the page, and find this run's conversation again.")
+    links: bool = Field(default=False, description="Follow the replies' links to the site, and fail on a dead one.")
     api: Address | None = Field(default=None, description="Talk to this JSON endpoint, and not to the page.")
     model: Text | None = Field(default=None, description="With `api`: the model to ask for.")
     stream: bool = Field(default=True, description="With `api`: `false` asks for each reply in one piece.")
@@ -113,6 +132,10 @@ class ChatOptions(StepOptions):
             raise ValueError(f"`{min(misplaced)}` goes only with `api`; add that, or remove it")
         if self.api and self.replies != 1:
             raise ValueError("an `api` gives one reply; remove `replies`, and use `for_each` for several models")
+        if self.api and (on_a_page := [name for name in ("attach", "history") if getattr(self, name)]):
+            raise ValueError(f"`{on_a_page[0]}` needs the chat's page; move it to a `chat` that has no `api`")
+        if isinstance(self.attach, str) and not self.messages:
+            raise ValueError("`attach` with a path needs `messages` that ask about the file; add them, or write `true`")
         return self
 
     @field_validator("body")
@@ -150,6 +173,16 @@ class ChatOptions(StepOptions):
             return tuple(names)
         raise ValueError("expected a number from 1 to 99, or a list of different names such as [GPT, Claude]")
 
+    @field_validator("attach", mode="plain", json_schema_input_type=bool | str)
+    @classmethod
+    def _switch_or_path(cls, value: Any) -> bool | str:
+        try:
+            return TypeAdapter(bool).validate_python(value)
+        except ValidationError:
+            if isinstance(value, str) and value.strip():
+                return str(value)
+        raise ValueError("expected true, false or the path of one file, such as files/terms.pdf")
+
     def values(self) -> tuple[Any, ...]:
         messages = tuple(message.build() for message in self.messages)
         written = [(message.say.strip().lower(), message.expect, message.judge) for message in messages]
@@ -164,7 +197,8 @@ class ChatOptions(StepOptions):
                 reply=self.reply,
             )
         said = "improvise" if written == [_IMPROVISE] else messages
-        return self.rounds, said, self.replies, self.reply_timeout, self.slow_after, self.first_text_within, api
+        times = self.reply_timeout, self.slow_after, self.first_text_within
+        return self.rounds, said, self.replies, *times, api, self.memory, self.attach, self.history, self.links
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,6 +212,10 @@ class Chat(Step):
     slow_after: float | None = None
     first_text_within: float | None = None
     api: ChatApi | None = None
+    memory: bool = False
+    attach: bool | str = False  # or the path of the flow's own file
+    history: bool = False
+    links: bool = False
 
     written_as = Form(ChatOptions, ChatOptions.values, ChatOptions.in_words)
     node = "chat"
@@ -203,6 +241,10 @@ class Chat(Step):
     def time_limits(self) -> dict[str, float]:
         is_given = self.reply_timeout != Chat.reply_timeout
         return super().time_limits | ({"reply_timeout": self.reply_timeout} if is_given else {})
+
+    @property
+    def files(self) -> list[str]:
+        return [self.attach] if isinstance(self.attach, str) else []
 
     def runs_after_failure_of(self, before: Step) -> bool:
         """The API is still asked when the chat has just failed on the page, to tell the page from the model."""

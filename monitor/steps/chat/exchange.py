@@ -23,6 +23,7 @@ from monitor.pilots.eligible import eligible
 from monitor.pilots.selector import Selector
 from monitor.steps.chat import reply_rules
 from monitor.steps.chat.degeneration import KEPT_MESSAGE, KEPT_REPLY, Exchange
+from monitor.steps.chat.links import links_beside
 from monitor.steps.chat.reading import Question
 from monitor.steps.chat.reply_rules import Reply
 from monitor.steps.chat.watch import ReplyWatch
@@ -53,6 +54,7 @@ def ask_page(say: str, question: Question, step_run: StepRun, rounds: list[Round
             formatted=reading.prose(reply),
             total_was_sent=total_was_sent and not reading.meets(reply.raw),
             ending=watch.ending(reply),
+            links=links_beside(reading.conversation, watch.send.before, side_by_side=question.count > 1),
             animated=watch.busy.moving,
             arrival=watch.arrival,
             looked_busy=watch.looks_busy and not reading.meets(reply.raw),

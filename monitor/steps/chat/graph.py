@@ -1,30 +1,36 @@
-"""The `chat` subgraph: send each message, compare the replies, settle any doubt, and conclude."""
+"""The `chat` subgraph: send each message, compare the replies, settle any doubt, try each feature, and conclude."""
 
 import contextlib
 import random
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
+from monitor.domain.placeholders import fresh_code
 from monitor.domain.result import Round
 from monitor.domain.script import ReplyMemory
 from monitor.domain.text import quoted
-from monitor.domain.verdict import Cause, Finding, StepFailed
+from monitor.domain.verdict import Cause, Finding, StepFailed, Verdict
 from monitor.engine.loop import ENDLESS, Subgraph, open_site, run_task
 from monitor.engine.plan import Task
-from monitor.engine.rules import Decision, weigh
+from monitor.engine.rules import Decision, Ruling, weigh
 from monitor.engine.step import Expectation
 from monitor.engine.step_run import StepRun
 from monitor.pilots.model import improvise, judge_reply
-from monitor.steps.chat import Chat, Message, contrast, degeneration
+from monitor.steps.chat import Chat, Message, codes, contrast, degeneration
 from monitor.steps.chat.api import ask_api
+from monitor.steps.chat.attach import attach
 from monitor.steps.chat.contrast import OPENER, sum_question
 from monitor.steps.chat.degeneration import Exchange
 from monitor.steps.chat.exchange import OpenChat, ask_page
+from monitor.steps.chat.history import find_again
+from monitor.steps.chat.links import check_links
 from monitor.steps.chat.pace import judge_pace
 from monitor.steps.chat.reading import Question
 from monitor.steps.chat.transcript import Transcript, model_changed
@@ -38,6 +44,8 @@ _IS_AN_ANSWER = (
 _STILL_ANSWERS = "The reply answers the message. It does not just decline, apologise or say that it has no information."
 _TO_PROVE = "Give the message an `expect` for a fact that its answer must hold."
 _TO_PROVE_WITHOUT_SUMS = "The assistant declines sums, so this pass is weaker. Ask about its topic, with an `expect`."
+_TO_PROVE_THE_FILE = "Give a message an `expect` for a fact that only the file holds."
+_TO_PROVE_LINKS = "Ask something whose answer links to a page of the site, and `expect` the link's words."
 # The site may allow one question only, or turn down one that is off its topic. Neither is an outage.
 _NO_SECOND_QUESTION = (Cause.RATE_LIMITED, Cause.REQUEST_REFUSED, Cause.CONTROL_MISSING, Cause.CONTROL_DEAD)
 _LOADED = 0.7  # seconds of calm
@@ -55,6 +63,11 @@ class ChatState(TypedDict, total=False):
     exchanges: tuple[Exchange, ...]
     cross_check_failed: bool
     consulted: bool
+    attachment: tuple[str, ...]  # the texts that stand for the file that goes with the next message
+    probes: tuple[Exchange, ...]  # those that tried a feature, which are not compared with others
+    code: str  # that the assistant has been told
+    told: tuple[Exchange, ...]  # the exchanges from then on
+    unproved: str  # what would prove a feature that nothing spoke for or against
     next: str
 
 
@@ -72,22 +85,36 @@ class ChatContext:
 def run_chat(step: Chat, step_run: StepRun) -> None:
     if not step.api:
         open_site(step_run)
-    start: ChatState = {"due": tuple(_messages(step)), "exchanges": ()}
+    start: ChatState = {"due": tuple(_messages(step)), "exchanges": (), "probes": ()}
     chat_graph().invoke(start, ENDLESS, context=ChatContext(step, step_run))
 
 
 @cache
 def chat_graph() -> Subgraph:
     graph: StateGraph[Any, Any] = StateGraph(ChatState, context_schema=ChatContext)
-    for node in (ask, compare, cross_check, consult_model, conclude):
+    for node in (attach_own_file, ask, compare, cross_check, consult_model):
         graph.add_node(node)
-    graph.add_edge(START, "ask")
+    graph.add_sequence([try_attach, tell_code, try_memory, try_history, try_links, conclude])
+    graph.add_edge(START, "attach_own_file")
+    graph.add_edge("attach_own_file", "ask")
     graph.add_conditional_edges("ask", lambda state: "ask" if state["due"] else "compare", ["ask", "compare"])
-    graph.add_conditional_edges("compare", lambda state: state["next"], ["cross_check", "consult_model", "conclude"])
+    onward = ["cross_check", "consult_model", "try_attach", "conclude"]
+    graph.add_conditional_edges("compare", lambda state: state["next"], onward)
     graph.add_edge("cross_check", "compare")
     graph.add_edge("consult_model", "compare")
     graph.add_edge("conclude", END)
     return graph.compile(name="chat")
+
+
+def attach_own_file(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    """Attaches the flow's own file, if it has one, to the first message."""
+    step = runtime.context.step
+    if not isinstance(step.attach, str):
+        return {}
+    with _failing_as(f"The chat's attachments are broken: {step.attach} could not be attached."):
+        attachment = attach(runtime.context.step_run, step.attach, step.reply_timeout)
+    is_checked = isinstance(step.messages, tuple) and any(message.expect or message.judge for message in step.messages)
+    return {"attachment": attachment, "unproved": "" if is_checked else _TO_PROVE_THE_FILE}
 
 
 def ask(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
@@ -103,8 +130,10 @@ def ask(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
             _ask_model(message.judge, step_run.rounds[-1], step_run)
             exchanges = [replace(exchange, approved=True) for exchange in exchanges]
     except StepFailed as failed:
-        raise StepFailed(_in_round(failed.finding, number)) from None
-    return {"due": state["due"][1:], "exchanges": (*state["exchanges"], *exchanges)}
+        finding = _in_round(failed.finding, number)
+        opening = f"With {step.attach} attached: " if isinstance(step.attach, str) else ""
+        raise StepFailed(replace(finding, description=opening + finding.description)) from None
+    return {"due": state["due"][1:], "exchanges": (*state["exchanges"], *exchanges), "attachment": ()}
 
 
 def compare(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
@@ -112,8 +141,10 @@ def compare(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     transcript, step_run = runtime.context.transcript(state), runtime.context.step_run
     if transcript.cross_check_due() and not state.get("cross_check_failed"):
         return {"next": "cross_check"}
-    may_consult = step_run.attempt.model and not state.get("consulted") and not transcript.failure
-    return {"next": "consult_model" if may_consult and _claims(transcript, runtime.context.step) else "conclude"}
+    if transcript.failure:
+        return {"next": "conclude"}
+    may_consult = step_run.attempt.model and not state.get("consulted")
+    return {"next": "consult_model" if may_consult and _claims(transcript, runtime.context.step) else "try_attach"}
 
 
 def cross_check(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
@@ -146,6 +177,65 @@ def consult_model(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     return {"consulted": True, "exchanges": tuple(exchanges)}
 
 
+def try_attach(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    """Attaches a file that holds a fresh code, and asks for the code."""
+    step, step_run, code = runtime.context.step, runtime.context.step_run, fresh_code()
+    if step.attach is not True:
+        return {}
+    text = codes.FILE_TEXT.format(code=code)
+    with tempfile.TemporaryDirectory() as folder:  # a page may not read the file until the message is sent
+        file = Path(folder, f"note-{fresh_code()}.txt")  # a site may keep each file, and refuse a second of one name
+        file.write_text(f"{text}\n", encoding="utf-8")
+        with _failing_as("The chat's attachments are broken: a small text file could not be attached."):
+            attachment = (*attach(step_run, str(file), step.reply_timeout), text)
+        with _failing_as("The chat's attachments are broken: a message with a file got no sound reply."):
+            exchanges = _probe(codes.READ_FILE, code, state | {"attachment": attachment}, runtime.context)
+    for exchange in exchanges:
+        step_run.conclude(codes.FILE_RULES, codes.AskedBack(code, text, exchange))
+    return {"probes": (*state["probes"], *exchanges)}
+
+
+def tell_code(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    """Puts a fresh code in the conversation, for `memory` to ask for and `history` to find. Any reply will do."""
+    step, code = runtime.context.step, fresh_code()
+    if not step.memory and not step.history:
+        return {}
+    with _failing_as(f"The chat's {'memory' if step.memory else 'history'} could not be checked."):
+        exchanges = _probe(codes.TELL.format(code=code), code, state, runtime.context)
+        for exchange in exchanges:
+            if exchange.wording and (exchange.alarm or exchange.wording.cause == Cause.RATE_LIMITED):
+                raise StepFailed(exchange.wording)
+    return {"code": code, "told": tuple(exchanges), "probes": (*state["probes"], *exchanges)}
+
+
+def try_memory(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    """Asks for the code back."""
+    if not runtime.context.step.memory:
+        return {}
+    with _failing_as("The chat's memory is broken: a question about the message before it got no sound reply."):
+        exchanges = _probe(codes.RECALL, state["code"], state, runtime.context)
+    for exchange in exchanges:
+        seen = codes.AskedBack(state["code"], state["told"][0].message, exchange)
+        runtime.context.step_run.conclude(codes.MEMORY_RULES, seen)
+    return {"told": (*state["told"], *exchanges), "probes": (*state["probes"], *exchanges)}
+
+
+def try_history(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    """Reloads, and finds the conversation that has the code."""
+    if runtime.context.step.history:
+        with _failing_as("The chat's history is broken."):
+            find_again(runtime.context.step_run, state["code"], state["told"])
+    return {}
+
+
+def try_links(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
+    """Follows the links of every reply."""
+    step, exchanges = runtime.context.step, (*state["exchanges"], *state["probes"])
+    if not step.links or check_links(runtime.context.step_run, exchanges, is_markup=step.api is not None):
+        return {}
+    return {"unproved": state.get("unproved") or _TO_PROVE_LINKS}
+
+
 def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     """Gives the step its verdict, and notes what the script is to remember."""
     step, step_run, transcript = runtime.context.step, runtime.context.step_run, runtime.context.transcript(state)
@@ -163,8 +253,34 @@ def conclude(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     step_run.learned["memory"] = memory if memory != ReplyMemory() else None
     declines_sums = any(ruling.fired(contrast.declines_sums) for _, ruling in transcript.rulings)
     step_run.to_prove = _TO_PROVE_WITHOUT_SUMS if declines_sums else _TO_PROVE
+    if unproved := state.get("unproved"):
+        step_run.rulings.append(Ruling(Decision.ASSUMED))
+        step_run.to_prove = unproved
     judge_pace(step, step_run, transcript.exchanges)
     return {}
+
+
+@contextlib.contextmanager
+def _failing_as(opening: str) -> Iterator[None]:
+    """Starts a failure's description with the feature that it concerns. Only the site's own fault shows that broken."""
+    try:
+        yield
+    except StepFailed as failed:
+        if failed.finding.cause.verdict != Verdict.UNHEALTHY:
+            raise
+        raise StepFailed(replace(failed.finding, description=f"{opening} {failed.finding.description}")) from None
+
+
+def _probe(say: str, code: str, state: ChatState, chat: ChatContext) -> list[Exchange]:
+    """Sends a message that tries a feature. Its reply need not look like an answer, and teaches the script nothing."""
+    step_run, message = chat.step_run, Message(say=say, expect=Expectation(text=(code,)))
+    question = _question(message, state, chat, is_cross_check=False)
+    question = replace(question, may_decline=True, usual_shape=None, is_last=chat.step.history)
+    shape = step_run.learned.get("reply")
+    exchanges = _send(say, question, chat, step_run.rounds)
+    if not chat.step.api:
+        step_run.learned["reply"] = shape
+    return exchanges
 
 
 def _messages(step: Chat) -> Sequence[Message | None]:
@@ -198,15 +314,17 @@ def _compose(step: Chat, step_run: StepRun) -> Message:
 
 def _exchange(message: Message, state: ChatState, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
     """Sends one message, and returns its finished replies. Raises StepFailed if one is missing or broken in itself."""
-    step_run, is_cross_check = chat.step_run, rounds is chat.step_run.cross_checks
-    question = _question(message, state, chat, is_cross_check=is_cross_check)
-    if chat.step.api:
-        exchanges = [ask_api(chat.step.api, message.say, question, step_run, rounds)]
-    else:
-        exchanges = ask_page(message.say, question, step_run, rounds)
+    is_cross_check = rounds is chat.step_run.cross_checks
+    exchanges = _send(message.say, _question(message, state, chat, is_cross_check=is_cross_check), chat, rounds)
+    return [replace(exchange, cross_check=is_cross_check) for exchange in exchanges]
+
+
+def _send(say: str, question: Question, chat: ChatContext, rounds: list[Round]) -> list[Exchange]:
+    step_run, api = chat.step_run, chat.step.api
+    exchanges = [ask_api(api, say, question, step_run, rounds)] if api else ask_page(say, question, step_run, rounds)
     for exchange in exchanges:
         step_run.judge(degeneration.RULES, exchange)
-    return [replace(exchange, cross_check=is_cross_check) for exchange in exchanges]
+    return exchanges
 
 
 def _question(message: Message, state: ChatState, chat: ChatContext, *, is_cross_check: bool) -> Question:
@@ -223,7 +341,8 @@ def _question(message: Message, state: ChatState, chat: ChatContext, *, is_cross
         timeout=chat.step.reply_timeout,
         total=total,
         may_decline=total is not None and (is_cross_check or not has_done_sums),
-        is_last=not is_cross_check and len(state["due"]) == 1,
+        is_last=not is_cross_check and (len(state["due"]) == 1 or chat.step.links),  # citations may come late
+        attachment=state.get("attachment", ()),
         usual_shape=None if is_cross_check else shape,  # a refusal need not be drawn as an answer is
         lingering=shape.lingering if shape else (),
         is_known_reply=lambda text: transcript.is_known(Exchange(message=shown, reply=text, total=total)),

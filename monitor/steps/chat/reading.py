@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from monitor.domain.page import Block
 from monitor.domain.script import ReplyShape
-from monitor.domain.text import excerpt, has_text, quoted
+from monitor.domain.text import excerpt, has_text, quoted, words
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine import triage
 from monitor.engine.expectation import is_positive, unmet
@@ -24,6 +24,7 @@ _NO_PROSE = {"pre", "code", "td", "th", "math"}
 _ESSAY = 200  # characters; notices and footers are shorter
 _QUOTED_WHOLE = 120  # characters; of a longer error notice, the first block is quoted
 _LONGEST_BYLINE = 60  # characters
+_SHORTEST_PREVIEW = 12  # characters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,7 @@ class Question:
     is_last: bool = False  # of the flow's own messages
     usual_shape: ReplyShape | None = None  # how a page drew the last verified reply
     lingering: tuple[str, ...] = ()  # animations that stay beside a finished reply, and so mean nothing
+    attachment: tuple[str, ...] = ()  # texts that stand for the file that goes with it, and so are no reply
     is_known_reply: Callable[[str], bool] = lambda _: False  # whether a text has been its whole reply before
 
     @property
@@ -62,6 +64,7 @@ class Reading:
         """`seen` is everything in the reply's place but labels, and `grew` says that it was seen being written out."""
         self._question, self._grew = question, grew
         self.conversation, self.seen = conversation, seen
+        seen = [block for block in seen if not self._shows_attachment(block)]
         self.answers = [answer for answer in self._group(seen) if self._is_answer(answer)]
 
     @property
@@ -167,6 +170,14 @@ class Reading:
         if echo and not echo.announced and not self._grew:
             blocks = [block for block in blocks if not block.announced or self.meets(block.raw)]
         return self.conversation.answers_in(blocks)
+
+    def _shows_attachment(self, block: Block) -> bool:
+        """Whether a block is the file's name, size or preview, which a page may draw below our message."""
+        shown = words(block.text)
+        is_cut = len(shown) >= _SHORTEST_PREVIEW
+        return any(
+            shown == text or (is_cut and text.startswith(shown)) for text in map(words, self._question.attachment)
+        )
 
     def _is_answer(self, answer: Answer) -> bool:
         if self.meets(answer.raw):

@@ -3,6 +3,10 @@ const box = document.getElementById("lm-message");
 const send = document.getElementById("lm-send");
 const thread = document.getElementById("lm-thread");
 const scroller = document.getElementById("lm-scroller");
+const picker = document.getElementById("lm-file");
+const chip = document.getElementById("lm-chip");
+const reopened = new URLSearchParams(location.search).get("chat");
+const conversation = reopened ?? crypto.randomUUID();
 let waiting = false;
 
 function refresh() {
@@ -20,13 +24,34 @@ function addTurn(kind, text) {
   return words;
 }
 
+// Draws each [label](/path) as a link.
+function showLinks(words) {
+  const parts = words.textContent.split(/\[([^\]]+)\]\((\/\w*)\)/);
+  if (parts.length === 1) return;
+  words.replaceChildren(parts[0]);
+  for (let at = 1; at < parts.length; at += 3) {
+    words.append(Object.assign(document.createElement("a"), { textContent: parts[at], href: parts[at + 1] }), parts[at + 2]);
+  }
+}
+
+async function reopen() {
+  const response = await fetch(`/api/conversations/${encodeURIComponent(conversation)}`);
+  for (const [message, reply] of await response.json()) {
+    addTurn("lm-question", message);
+    showLinks(addTurn("lm-answer", reply));
+  }
+}
+
 async function ask(message) {
+  const file = await picker.files[0]?.slice(0, 8000).text();
+  picker.value = chip.textContent = "";
+  history.replaceState(null, "", `?chat=${encodeURIComponent(conversation)}`);
   addTurn("lm-question", message);
   const answer = addTurn("lm-answer", "");
   const response = await fetch("/api/chat", {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ message }),
+    body: JSON.stringify({ message, conversation, file }),
   });
   // The outage is silent on purpose: the page goes on looking as if a reply were coming.
   if (!response.ok) return;
@@ -35,6 +60,7 @@ async function ask(message) {
     answer.textContent += part.value;
     scroller.scrollTop = scroller.scrollHeight;
   }
+  showLinks(answer);
 }
 
 composer.addEventListener("submit", async (event) => {
@@ -52,6 +78,11 @@ composer.addEventListener("submit", async (event) => {
   }
 });
 
+document.getElementById("lm-attach").addEventListener("click", () => picker.click());
+picker.addEventListener("change", () => {
+  chip.textContent = picker.files[0]?.name ?? "";
+});
+
 box.addEventListener("input", refresh);
 box.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey) return;
@@ -66,3 +97,5 @@ for (const idea of document.getElementById("lm-ideas").children) {
     refresh();
   });
 }
+
+if (reopened) reopen();
