@@ -134,6 +134,7 @@ def test_a_models_steps_and_results_stay_structure_and_are_held_to_the_same_rule
     refused = {
         "neither in the requirements": scenario("Invented", [orders], {"expect": "All is well"}, 1),
         "nobody asked": scenario("Harmful", [{"click": "Delete account"}], saved, 3),
+        "with the file .env": scenario("Leak", [{"chat": {"attach": ".env", "messages": ["Hi"]}}], saved, 3),
         "written by hand": scenario("Request", [{"request": "/save"}], saved, 3),
         "not only an action": scenario("Smuggled", [orders, {"expect": "All is well"}], saved, 3),
         "not one of the forms": scenario("Loose", [orders], {"expect": {"matches": "Note saved|.*"}}, 3),

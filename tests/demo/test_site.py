@@ -69,7 +69,7 @@ def test_the_redesign_renames_two_buttons_and_every_id_and_class(visitor):
         ids = {tag["id"] for tag in page.select("[id]")}
         assert set(re.findall(r'getElementById\("(.*?)"', visitor.open("/chat.js")[1])) <= ids
         classes = {name for tag in page.select("[class]") for name in tag["class"]}
-        return [button.text for button in page.select("main form button")], ids | classes
+        return [button.text for button in page.select("main form button:not([type=button])")], ids | classes
 
     old_buttons, old_names = look()
     visitor.site.set_state("redesigned")

@@ -52,6 +52,8 @@ def around(flow):
     files |= {"synthmon.yaml": TEMPORAL} if "locations" in data else {}
     for step in (step for step in data["steps"] + data.get("cleanup", []) if isinstance(step, dict)):
         files |= dict.fromkeys(step.get("upload", {}).values(), "x")
+        attached = step["chat"].get("attach") if isinstance(step.get("chat"), dict) else None
+        files |= {attached: "x"} if isinstance(attached, str) else {}
         files |= {f"flows/{step['use']}.yaml": f"profile: {profiles[0]}\nsteps: [login]"} if "use" in step else {}
     return files
 

@@ -91,9 +91,7 @@ def attachment_unfinished(seen: Attached) -> Pending | None:
 
 
 class AttachFile(OpenChat):
-    """Goes a customer's way: by the attach button or a menu that holds it. Only a chat with neither is given the file
-    through a hidden field, which would otherwise hide a dead button.
-    """
+    """Goes a customer's way, by the attach button or a menu that holds it. Failing both, it uses the file field."""
 
     def __init__(self, step_run: StepRun, path: str, timeout: float) -> None:
         super().__init__(step_run)
@@ -126,21 +124,23 @@ class AttachFile(OpenChat):
             return ToolCall("attach", text=self._path, job=Purpose.UPLOAD)
         if not self._has_chat:
             return super().next_call(page)
-        opened = self._opened(page)
         found = self.ladder.find(Selector(Purpose.MESSAGE), self._presses[0].before if self._presses else page)
         if not found or len(self._presses) >= _MOST_PRESSES:
             return None
-        box, pressed = found.control, {press.control.ref for press in self._presses if press.control}
-        buttons = [control for control in (*opened, *_beside(box, page)) if _may_press(control, pressed)]
+        box, last = found.control, self._presses[-1] if self._presses else None
+        opened = [control for control in page.controls if last and not last.before.control(control.ref)]
+        pressed = {press.control.ref for press in self._presses if press.control}
+        # Once an attach button has been pressed, only what it opens counts: a dead one is not gone round.
+        within_reach = opened if self._buttons else [*opened, *_beside(box, page)]
+        buttons = [control for control in within_reach if _may_press(control, pressed)]
         if button := max(filter(_attaches, buttons), key=_names_files, default=None):
             return ToolCall("click", button.ref, job=Purpose.OPEN)
-        if self._presses and page.at < self._presses[-1].at + _TO_OPEN:
+        if last and page.at < last.at + _TO_OPEN:
             return None
-        has_button = any(press.control and _attaches(press.control) for press in self._presses)
         menu = next(filter(_may_hold_attach, buttons), None)
-        fields = _file_fields(opened if has_button else page.controls, box, page, opened)
-        if menu and not has_button and not menu.covered:
+        if menu and not self._buttons and not menu.covered:
             return ToolCall("click", menu.ref, job=Purpose.OPEN, guess=True)
+        fields = _file_fields(opened if self._buttons else page.controls, box, page, opened)
         return ToolCall("attach", fields[0].ref, self._path, job=Purpose.UPLOAD, guess=True) if fields else None
 
     def hold_for(self, call: ToolCall) -> Hold | None:
@@ -158,17 +158,15 @@ class AttachFile(OpenChat):
     def stuck(self, page: Page) -> Finding:
         if not self._has_chat:
             return super().stuck(page)
-        buttons = [press.control for press in self._presses if press.control and _attaches(press.control)]
-        if not buttons:
+        if not (buttons := self._buttons):
             return not_found("an attach button or a file field beside the message box", page)
         name = quoted(buttons[-1].name) if buttons[-1].name else "the attach button"
         return Finding(Cause.CONTROL_DEAD, f"Pressing {name} does not ask for a file.", seen=triage.glimpse(page))
 
-    def _opened(self, page: Page) -> list[Control]:
-        """Returns the controls that our presses have brought into view."""
-        return [
-            control for control in page.controls if self._presses and not self._presses[0].before.control(control.ref)
-        ]
+    @property
+    def _buttons(self) -> list[Control]:
+        """The attach buttons that have been pressed."""
+        return [press.control for press in self._presses if press.control and _attaches(press.control)]
 
 
 def _beside(box: Control, page: Page) -> list[Control]:

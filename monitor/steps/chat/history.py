@@ -139,9 +139,7 @@ def conversation_lost(seen: Reloaded) -> Pending | None:
         return None
     if signed_out := session_lost(replace(seen, interactions=seen.interactions[:1], subject="the reload")):
         return Pending(signed_out)
-    opened = [quoted(action.control.name, 40) for action in seen.interactions if action.control and action.control.name]
-    tried = f", nor under {' or '.join(dict.fromkeys(opened))}" if opened else ", nor in any list"
-    description = f"After a reload, this run's conversation is not on the page{tried}."
+    description = "After a reload, this run's conversation is neither on the page nor in a list of conversations."
     wanted = f"the message with {quoted(seen.sought.code)}"
     return Pending(Finding(Cause.EXPECTATION_FAILED, description, wanted, triage.glimpse(seen.page)))
 

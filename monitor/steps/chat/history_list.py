@@ -94,10 +94,12 @@ class ConversationList:
 
         Buttons in the column of the message `box` may be suggested questions, and are left out unless they are ours.
         """
-        counts, links = Counter(map(_identity, page.controls)), {link.node for link in page.controls if link.href}
+        counts = Counter(map(_identity, page.controls))
         # A full list of namesakes looks just as it did.
         new = [entry for entry in page.controls if counts[_identity(entry)] > min(self._at_start[_identity(entry)], 1)]
-        titles = [entry for entry in new if links.isdisjoint(entry.path[:-1]) and self._is_a_title(entry, page)]
+        titles = [entry for entry in new if self._is_a_title(entry, page)]
+        rows = {control.node for control in page.controls if control.href} | {title.node for title in titles}
+        titles = [title for title in titles if rows.isdisjoint(title.path[:-1])]  # one press for each row
         entries = [
             entry for entry in titles if entry.href or not _is_over(entry, box) or self.is_ours(entry, page, box)
         ]
