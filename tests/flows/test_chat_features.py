@@ -43,7 +43,7 @@ def test_a_dropped_file_fails_though_its_preview_follows_our_message(bench, assi
 def test_a_dead_attach_button_is_not_gone_round(bench, site, assistant):
     result = bench.run(
         [step(attach=True)],
-        chat_page(attach=f"{FIELD}<button>Attach</button><button onclick=file.click()>Upload a link</button>"),
+        chat_page(attach=f"{FIELD}<button onclick=file.click()>Upload a link</button><button>Attach</button>"),
     )
     assert outcome(result) == "control_dead" and not site.posted("/upload")
     assert 'Pressing "Attach" does not ask for a file' in result.health_description

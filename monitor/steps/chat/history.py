@@ -183,7 +183,7 @@ class Reopen(Plan):
         live, actions = step_run.page, step_run.interactions
         typed = [action for action in actions if action.job == Purpose.MESSAGE]
         self.conversation = Sought(code, exchanges, live, self._box_on(live) or typed[-1].control)
-        self._list = ConversationList(typed[0].before, live.url, (*step_run.rounds, *step_run.cross_checks))
+        self._list = ConversationList(typed[0].before, live, (*step_run.rounds, *step_run.cross_checks))
         launchers = [action.control for action in actions if action.job == Purpose.LAUNCHER]
         self._launchers = set(map(signature, filter(None, launchers)))
         self._presses: list[Press] = []  # since the last reload

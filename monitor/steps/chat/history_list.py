@@ -65,6 +65,11 @@ def _kind(control: Control) -> tuple[str, str, int]:
     return control.role, control.tag, len(control.path)
 
 
+def _are_in_one_list(entry: Control, other: Control) -> bool:
+    is_aligned = (entry.box.left, entry.box.right) == (other.box.left, other.box.right)
+    return _kind(entry) == _kind(other) and is_aligned and entry.shared_depth(other) >= len(entry.path) - _ROW_DEPTH
+
+
 def _is_over(control: Control, box: Control | None) -> bool:
     return box is not None and control.box.shares_column(box.box)
 
@@ -81,11 +86,11 @@ def entry_key(entry: Control, page: Page) -> tuple[object, ...]:
 
 
 class ConversationList:
-    """Tells a list's entries by what has changed since `start`, the page before this run had said anything."""
+    """Tells a list's entries by what has changed. `start` and `end` are the page before and after this run's chat."""
 
-    def __init__(self, start: Page, address: str, rounds: Sequence[Round]) -> None:
-        self._start, self._address = start, address if address != start.url else None
-        self._at_start = Counter(map(_identity, start.controls))
+    def __init__(self, start: Page, end: Page, rounds: Sequence[Round]) -> None:
+        self._address = end.url if end.url != start.url else None
+        self._at_start, self._at_end = (Counter(map(_identity, page.controls)) for page in (start, end))
         self._messages = [words(round_.message) for round_ in rounds]
         self._said = set(words(" ".join(f"{round_.message} {round_.reply}" for round_ in rounds)).split())
 
@@ -114,13 +119,14 @@ class ConversationList:
         return list(dict.fromkeys([*entries[:2], *last, *entries[2:]]))
 
     def is_ours(self, entry: Control, page: Page, box: Control | None = None) -> bool:
-        """Whether it is surely a conversation: it has our address or our words, or has joined a list that we saw."""
+        """Whether it is surely a conversation: it has our address or our words, or joined a list while we chatted."""
+        identity = _identity(entry)
         if entry.href == self._address:
             return True
-        if sum(_identity(other) == _identity(entry) for other in page.controls) <= self._at_start[_identity(entry)]:
+        if sum(_identity(other) == identity for other in page.controls) <= self._at_start[identity]:
             return False
-        old = [other for other in page.controls if self._at_start[_identity(other)] and _kind(other) == _kind(entry)]
-        has_joined = any(other.shared_depth(entry) >= len(entry.path) - _ROW_DEPTH for other in old)
+        old = [other for other in page.controls if self._at_start[_identity(other)] and _are_in_one_list(entry, other)]
+        has_joined = bool(old) and self._at_end[identity] > self._at_start[identity]
         is_only_a_title = bool(other_words(entry.name)) and not actions(entry.name)
         return self._starts_a_message(entry) or (has_joined and is_only_a_title and not _is_over(entry, box))
 
@@ -147,7 +153,7 @@ class ConversationList:
         if is_our_message and not concepts(" ".join(title.split()[:2])) & CONSEQUENTIAL:
             return True
         unsaid = " ".join(word for word in title.split() if word not in self._said)
-        if meant(control) & {"delete", "sign_out"} or concepts(unsaid) & CONSEQUENTIAL:
+        if meant(control) & {"delete", "sign_out"} or concepts(unsaid) & CONSEQUENTIAL or _THE_LIST.search(unsaid):
             return False
         is_only_a_command = actions(control.name) - {"add", "view"} and not other_words(control.name)
         return not is_only_a_command and not actions(unsaid) & {"edit", "copy", "retry", "send", "accept"}
