@@ -15,7 +15,7 @@ from monitor.domain.site import Site
 from monitor.pilots import naming
 from monitor.pilots.ladder import Ladder
 from monitor.pilots.selector import Ambiguous, Selector
-from tests.support.bench import LOOPBACK_ONLY, outcome, pilots
+from tests.support.bench import LOOPBACK_ONLY, USERNAME, outcome, pilots
 from tests.support.pages import page
 
 STYLE = "<style>svg, i { display: inline-block; width: 16px; height: 16px } .n { background: #ddd }</style>"
@@ -325,3 +325,12 @@ def test_a_box_that_puts_its_old_text_back_fails(bench, text):
     box = """<label>City <input value=Rome oninput="setTimeout(() => this.value = 'Rome', 300)"></label>"""
     assert outcome(bench.run([{"fill": {"City": text}}], page(box), step_timeout="2s")) == "control_dead"
     assert outcome(bench.run([{"fill": {"City": text}}], page(box.replace("oninput", "lang")))) == "healthy"
+
+
+def test_a_secret_works_in_a_selector_and_is_never_listed(bench, site):
+    html = f"""{STYLE}<button data-user='{USERNAME}' data-tooltip='{USERNAME}' onclick=did('own')>{UP}</button>
+    <button><img src='/people/{USERNAME}.png' width=9 height=9></button>"""
+    site.routes[f"/people/{USERNAME}.png"] = 200
+    assert outcome(bench.run([{"click": "css=[data-user='{{ username }}']"}], page(html))) == "healthy"
+    assert 'button "{{ username }}"' in bench.run("click: Like", step_timeout="1s").health_description
+    assert used(site) == ["own"] and USERNAME.partition(".")[0].encode() not in bench.stored()
