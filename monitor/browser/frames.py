@@ -8,7 +8,6 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from monitor.browser.bidi import BidiConnection, CommandFailed, Json
-from monitor.domain.locators import css_of
 
 SANDBOX_PARTS = (
     "dom",
@@ -55,7 +54,7 @@ class Focus(NamedTuple):
 
     wanted: list[str]  # texts, in lower case
     all_prose: bool = False  # a conversation has to be read whole
-    locators: tuple[str, ...] = ()
+    selectors: tuple[tuple[str, str], ...] = ()  # each locator, and its CSS
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class PageScripts:
 
     def snapshot(self, context: str, focus: Focus, limit: float | None = None) -> tuple[int, Json, list[str]]:
         """Returns the document's number, its description, and the context of each frame in it."""
-        arguments: list[object] = [focus.wanted, focus.all_prose, list(map(css_of, focus.locators))]
+        arguments: list[object] = [focus.wanted, focus.all_prose, [css for _, css in focus.selectors]]
         reply = self._call(context, 0, "snapshot", arguments, limit)
         if not reply:
             channel = {"type": "channel", "value": {"channel": "changes"}}

@@ -188,7 +188,7 @@ class Snapshots:
         scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat
         for number, (_, tag, classes, box, role, framed) in found["nodes"].items():
             parts.nodes[frame.node(int(number))] = Node(tag, scrub(classes), place.box(box), scrub(role), framed)
-        locators = list(map(scrub, focus.locators))
+        locators = [locator for locator, _ in focus.selectors]
         for locator, numbers in zip(locators, found["located"], strict=True):
             parts.located[locator] = parts.located.get(locator, frozenset()).union(map(frame.node, numbers or ()))
             if numbers is None:

@@ -19,7 +19,6 @@ from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
 from monitor.browser.window import HELD_IN_PAGE, SOCKET_DROPS, Authenticator, CleanWindow, Downloads
 from monitor.domain import awake
-from monitor.domain.locators import is_locator
 from monitor.domain.page import Block, Page
 from monitor.domain.script import ScriptError
 from monitor.domain.scrub import Scrubber
@@ -54,6 +53,7 @@ class Tab:
         self.confirms: Callable[[str], bool] = lambda _: False  # whether to accept a native question
         self.scripts = PageScripts(self.connection, lambda: self.time_limit())
         self.snapshots = Snapshots(self.scripts, scrub)
+        self.selectors: dict[str, str] = {}  # the CSS of each locator, which may hold a secret
         self.console: list[Json] = []
         self.errors: list[ScriptError] = []
         self.opened_at = 0.0  # when a window last came to another document
@@ -138,7 +138,8 @@ class Tab:
         self._changed.clear()
         started = awake.now()
         texts = list(filter(None, wanted))
-        focus = Focus([text.lower() for text in texts], all_prose, tuple(filter(is_locator, texts)))
+        selectors = tuple((text, self.selectors[text]) for text in texts if text in self.selectors)
+        focus = Focus([text.lower() for text in texts], all_prose, selectors)
         try:
             page = self.snapshots.take(self.window, focus)
         except CommandFailed:  # between two documents

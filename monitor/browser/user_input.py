@@ -11,7 +11,7 @@ from monitor.browser.bidi import CommandFailed, Json, NotDelivered
 from monitor.browser.frames import Frame
 from monitor.browser.tab import Tab
 from monitor.domain import awake
-from monitor.domain.locators import css_of, is_locator
+from monitor.domain.locators import is_locator
 from monitor.domain.page import Control, Item, Page
 from monitor.domain.text import has_text, same_label
 from monitor.domain.values import BACKSPACE, MODIFIERS
@@ -135,7 +135,7 @@ class Hovering:
         return True
 
     def _hidden_spots(self, frame: Frame, label: str) -> list[_Spot]:
-        selector = css_of(label) if is_locator(label) else ""
+        selector = self._tab.selectors.get(label, "")
         return [_Spot(frame, node) for node in self._scripts.call(frame, "hiddenLabels", label, selector)]
 
     def _spots(self, items: Sequence[Item]) -> list[_Spot]:

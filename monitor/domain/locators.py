@@ -16,8 +16,10 @@ def is_locator(name: str) -> bool:
     return _LOCATOR.match(name) is not None
 
 
-def css_of(locator: str) -> str:
+def css_of(locator: str, reveal: Callable[[str, Callable[[str], str]], str] = lambda text, _: text) -> str:
+    """Returns the selector for the browser, with any secrets that `reveal` fills in."""
     is_css, value = _parts(locator)
+    value = reveal(value, _escape_for(locator))
     return value if is_css else ", ".join(f'[{name}="{escaped(value)}"]' for name in TEST_ID_ATTRIBUTES)
 
 
@@ -35,11 +37,6 @@ def with_values(name: str, values: Mapping[str, str]) -> str:
     """Fills in values that came from the site. None can change a selector's meaning, or turn a name into a selector."""
     filled = expand(name, {key: _escape_for(name)(value) for key, value in values.items()})
     return _ONLY_A_NAME + filled if is_locator(filled) and not is_locator(name) else filled
-
-
-def revealed(name: str, reveal: Callable[[str, Callable[[str], str]], str]) -> str:
-    """Fills in a locator's secrets, since the browser has to match it. Other names are compared once scrubbed."""
-    return reveal(name, _escape_for(name)) if is_locator(name) else name
 
 
 def _escape_for(name: str) -> Callable[[str], str]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from monitor.domain.locators import revealed
+from monitor.domain import locators
 from monitor.domain.page import Page, Target
 from monitor.domain.script import Purpose
 from monitor.engine.step_run import StepRun
@@ -23,13 +23,16 @@ def choices_of(job: Purpose, target: Target, step_run: StepRun) -> list[Choice]:
     """Returns a single choice for a target with one name."""
     from monitor.engine.learning import choice_key, ladder_for  # which loads the browser's libraries
 
-    def as_on_the_page(name: str) -> str:
-        return vault.scrub(revealed(name, vault.reveal))
+    def label_for(name: str) -> str:
+        label = vault.scrub(locators.unescaped(name))
+        if locators.is_locator(name):
+            step_run.attempt.tab.selectors[label] = locators.css_of(name, vault.reveal)
+        return label
 
     vault, choices = step_run.attempt.vault, []
     for number, choice in enumerate(target.choices, start=1):
-        within = choice.within and as_on_the_page(choice.within)
-        selector = Selector(job, replace(choice, text=as_on_the_page(choice.text), within=within))
+        within = choice.within and label_for(choice.within)
+        selector = Selector(job, replace(choice, text=label_for(choice.text), within=within))
         if not target.otherwise:
             return [Choice(selector, step_run.key, step_run.ladder)]
         key = choice_key(step_run.key, number)

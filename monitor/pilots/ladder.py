@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple, get_args
 
-from monitor.domain.locators import unescaped
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript, Swap
 from monitor.domain.text import same_label, words
@@ -101,9 +100,7 @@ class Ladder:
         if selector.action:
             return [selector.action]
         actions = (*self._learned, *self.used)
-        return [
-            action for action in actions if action.job == selector.job and action.label == unescaped(selector.label)
-        ]
+        return [action for action in actions if action.job == selector.job and action.label == selector.label]
 
     def substitutes(self, selector: Selector, candidates: list[Control], page: Page) -> list[Control]:
         """Returns the candidates without those that are known to be something else."""
@@ -162,10 +159,9 @@ class Ladder:
         action = found.learned if found.pilot == "replay" else self._same_as_learned(found, page, tool, text)
         if not action:
             known = fingerprint(found.control, page, selector.anchor if selector.job == Purpose.SEND else None)
-            label = unescaped(selector.label)
             if selector.target and labels.is_in_markup(selector, found.control):
-                known = known.model_copy(update={"markup": label})
-            action = Action(job=selector.job, label=label, control=known, tool=tool, text=text)
+                known = known.model_copy(update={"markup": selector.label})
+            action = Action(job=selector.job, label=selector.label, control=known, tool=tool, text=text)
         self.names[found.control.ref] = signature(action.control or found.control)
         if selector.job in (Purpose.MESSAGE, Purpose.SEND):
             self._chat_controls[selector.job, found.control.ref] = action

@@ -190,10 +190,10 @@ class UseControl(Plan):
         self._by_model = False  # it has clicked a control with another name
         typed = [text, *(typed.text for typed in self.attempt.unsent if job == Purpose.CLICK)]
         self.scope = Scope(frozenset(vault.named_in(" ".join(typed))))
-        names = [locators.revealed(name, vault.reveal) for name in (target.text, *target.otherwise)]
-        self.wanted = (*names, locators.revealed(target.within or "", vault.reveal))
-        self.model_first &= not any(map(locators.is_locator, names))
         self._choices = choices_of(job, target, step_run)
+        targets = [choice.selector.target for choice in self._choices if choice.selector.target]
+        self.wanted = tuple(name for target in targets for name in (target.text, target.within) if name)
+        self.model_first &= not any(locators.is_locator(target.text) for target in targets)
         self._unnamed = UnnamedControls(step_run, [choice.selector for choice in self._choices], self.wanted)
         self._aim_at(next((choice for choice in self._choices if choice.ladder.script), self._choices[0]))
 

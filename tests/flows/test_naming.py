@@ -8,6 +8,7 @@ import pytest
 from monitor.api import Session
 from monitor.browser.launch import Browser
 from monitor.browser.tab import Tab
+from monitor.domain.locators import css_of, is_locator
 from monitor.domain.page import Target
 from monitor.domain.script import Purpose, StepScript
 from monitor.domain.scrub import Scrubber
@@ -52,6 +53,7 @@ def look(tab, site):
     def look_at(html, *wanted):
         path = f"/{next(numbers)}"
         site.routes[path] = page(STYLE + html.replace("OURS", "autocomplete=ours"))
+        tab.selectors |= {name: css_of(name) for name in wanted if name and is_locator(name)}
         tab.navigate(site.url + path)
         while not (seen := tab.look(wanted)).url.endswith(path) or seen.loading:
             tab.wait(0.02)
@@ -333,4 +335,6 @@ def test_a_secret_works_in_a_selector_and_is_never_listed(bench, site):
     site.routes[f"/people/{USERNAME}.png"] = 200
     assert outcome(bench.run([{"click": "css=[data-user='{{ username }}']"}], page(html))) == "healthy"
     assert 'button "{{ username }}"' in bench.run("click: Like", step_timeout="1s").health_description
+    missing = bench.run([{"click": "css=[title='{{ username }}']"}], step_timeout="1s")
+    assert """Could not find "css=[title='{{ username }}']" at""" in missing.health_description
     assert used(site) == ["own"] and USERNAME.partition(".")[0].encode() not in bench.stored()
