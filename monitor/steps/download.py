@@ -14,7 +14,8 @@ from monitor.engine.navigation import document_opened, sign_in_form_is_back
 from monitor.engine.plan import Task
 from monitor.engine.rules import Observation, Pending, proof, veto
 from monitor.engine.step_run import StepRun
-from monitor.steps.controls import OnOneControl, UseControl, dead_control
+from monitor.engine.use_control import UseControl
+from monitor.steps.controls import OnOneControl, dead_control
 
 _FILE_START = 64_000  # bytes
 _HTML_BY_NAME = re.compile(r"\.(x?html?|xls|doc)$", re.IGNORECASE)  # office programs open HTML under their own names
