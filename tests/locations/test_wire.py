@@ -26,6 +26,8 @@ EVERY_STEP = """
 - login: {expect: Hello}
 - goto: /a
 - chat: {rounds: 1-2, replies: 2, messages: [{say: Hi, expect: [a, b]}]}
+- chat: {memory: true, attach: true, history: true, links: true}
+- chat: {attach: files/cat.png, messages: [Hi]}
 - chat: {api: /v1/chat/completions, headers: {X-Key: k}}
 - chat: {api: /ask, body: {q: "{{ message }}", n: 2, s: "2"}, reply: answer.text, first_text_within: 3s}
 - click: {text: Go, nth: 2}
