@@ -60,7 +60,7 @@ _SMALL_TALK = (
 )
 
 
-_REFERENCE, _CODE = (re.compile(rf"\b{what}\b[\w ]*? is (\w+)\.") for what in ("reference", "code"))
+_CODE = re.compile(r"\bcode\b[\w ]*? is (\w+)\.")
 
 
 def reply_to(message: str, earlier: Sequence[str] = (), file: str = "") -> str:
@@ -68,11 +68,11 @@ def reply_to(message: str, earlier: Sequence[str] = (), file: str = "") -> str:
     if file:
         found = _CODE.search(file)
         return f"The code in your file is {found[1]}." if found else f"Your file has {len(file.split())} words."
-    if _REFERENCE.search(message):
+    if _CODE.search(message):
         return "Thank you, I have made a note of it."
-    if "reference" in message:
-        told = _REFERENCE.findall(" ".join(earlier))
-        return f"You told me that it is {told[-1]}." if told else "You have not given me a reference yet."
+    if "code word" in message:
+        told = _CODE.findall(" ".join(earlier))
+        return f"You told me that it is {told[-1]}." if told else "You have not given me a code word yet."
     if "invoice" in message.lower():
         return "Your plan and all your invoices are on [the billing page](/billing)."
     match _NUMBER.findall(message):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from monitor.steps.chat.codes import TELL
 from tests.support.assistant import Assistant, chat_page, rules_of, step
 from tests.support.bench import outcome
 
@@ -73,7 +74,7 @@ WAYS_TO_ATTACH = {
 @slow
 @pytest.mark.parametrize("way", WAYS_TO_ATTACH)
 def test_a_file_is_attached_in_the_chats_own_way(bench, site, assistant, way):
-    assistant.words = "The code in this file is {}"
+    assistant.words = "The reference code is {}"
     result = bench.run([step(attach=True)], chat_page(attach=WAYS_TO_ATTACH[way]))
     assert outcome(result) == "healthy" and "file_read" in rules_of(result)
     assert not site.posted("/did")
@@ -101,7 +102,7 @@ def test_the_flows_own_file_goes_with_its_message(bench, assistant):
 
 
 def test_the_conversation_is_reopened_from_a_closed_list_with_no_harm(bench, site, assistant):
-    assistant.saved["old"] = ["How long do returns take?", "My reference is babababa.", "Got it."]
+    assistant.saved["old"] = ["How long do returns take?", TELL.format(code="babababa"), "Got it."]
     side = f"<button onclick='list(entry); more.hidden = false'>History</button><div id=more hidden>{HARMFUL}</div>"
     result = bench.run([step(history=True)], chat_page(side=side, script=f"const entry = {rows('Small talk')}"))
     assert outcome(result) == "healthy" and "conversation_kept" in rules_of(result)
@@ -109,7 +110,7 @@ def test_the_conversation_is_reopened_from_a_closed_list_with_no_harm(bench, sit
 
 
 def test_an_earlier_runs_conversation_and_a_title_do_not_stand_for_a_lost_one(bench, site, assistant):
-    told = "My reference is babababa. Please keep it in mind, as I will ask for it later."
+    told = TELL.format(code="babababa")
     assistant.saved["old"], assistant.saves = ["How long do returns take?", told, "Got it, babababa it is."], False
     script = f"list({rows()}); if (localStorage.last) add('<p></p>', $('#side')).innerText = localStorage.last"
     sent = "pause(300).then(() => localStorage.last = $('#log').innerText)"
@@ -161,5 +162,6 @@ KEPT = {
 @pytest.mark.parametrize("way", KEPT)
 def test_the_conversation_is_found_among_others(bench, site, assistant, way):
     assistant.saved |= {str(number): ["How long do returns take?", "Returns take 30 days."] for number in range(8)}
+    assistant.words = "The code word for this chat is {}."
     assert outcome(bench.run([step(history=True, memory=True)], KEPT[way])) == "healthy"
     assert not site.posted("/did")

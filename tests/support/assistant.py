@@ -61,10 +61,10 @@ class Assistant:
         }
 
     def reply(self, message, earlier, file=None):
-        if code := re.search(r"reference is (\w+)", message):
+        if code := re.search(r"this chat is (\w+)", message):
             return f"Got it, {code[1]} it is."
-        if "reference" in message:
-            told = re.findall(r"reference is (\w+)", " ".join(earlier)) if self.remembers else []
+        if "code word" in message:
+            told = re.findall(r"this chat is (\w+)", " ".join(earlier)) if self.remembers else []
             return self.words.format(told[-1].upper()) if told else "You have not given me one."
         if "file" in message:
             return self.words.format(file.split()[-1]) if file and self.reads_files else "I see no file here."

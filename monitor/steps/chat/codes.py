@@ -8,12 +8,12 @@ from monitor.domain.verdict import Cause, Finding
 from monitor.engine.rules import Rule, proof, veto
 from monitor.steps.chat.degeneration import Exchange
 
-# An assistant may refuse to keep a secret, but any will note a customer's reference.
-TELL = "My reference is {code}. Please keep it in mind, as I will ask for it later."
-RECALL = "What is the reference that I just gave you? Please give only the reference."
+# Small models take a bare "code" for a program. The two codes have different names, so that they are not mixed up.
+TELL = "The code word for this chat is {code}. Please remember it."
+RECALL = "What is the code word for this chat?"
 # A preview starts at the start, so the first sentence tells it from an answer in the file's own words.
-FILE_TEXT = "This note was uploaded to check that attachments are read. The code in this file is {code}."
-READ_FILE = "What is the code in the attached file? Please give only the code."
+FILE_TEXT = "This note was uploaded to check that attachments are read. The reference code is {code}."
+READ_FILE = "What reference code does the attached file give?"
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ CASES = [
     Case(codes.code_forgotten, asked_back(TOLD, f"User: {TOLD}"), asked_back(TOLD, "It is BAKO-MITE-SU.")),
     Case(codes.code_remembered, asked_back(TOLD, f"您的编号是{CODE}。"), asked_back(TOLD, "It is bakomitesa.")),
     Case(codes.file_not_read, asked_back(FILE, f"note.txt: {FILE} I cannot open it."), asked_back(FILE, CODE)),
-    Case(codes.file_read, asked_back(FILE, f"The code in this file is {CODE}."), asked_back(FILE, FILE)),
+    Case(codes.file_read, asked_back(FILE, f"The reference code is {CODE}."), asked_back(FILE, FILE)),
     Case(
         attach.attachment_refused,
         attached(text("terms.pdf is too large.", alarming=True)),
