@@ -6,6 +6,6 @@ steps:
   - click: {text: Billing, role: link}  # not a tab or a button of that name
   - expect: Invoices
   - click: Assistant
-  - fill: {"css=form textarea": What is 19 plus 23?}
+  - fill: {"css=form textarea": "What is 19 plus 23?"}
   - click: lm-send  # its id
   - expect: "42"

@@ -58,6 +58,11 @@ def test_check_an_api(reader, site):
     assert {hit.headers["Authorization"] for hit in site.hits} == {"Bearer its token"}
 
 
+def test_watch_jobs_and_services(reader):
+    reader.open("watch-jobs-and-services")
+    assert "HEALTHY backup/default" in reader.seen
+
+
 def test_get_alerts(reader):
     with smtp_server() as postbox:
         reader.instead["mailtos://USER:PASSWORD@smtp.example.com"] = postbox.channel.partition("?")[0]
