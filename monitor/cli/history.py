@@ -213,6 +213,7 @@ def _step(step: StepResult) -> Iterator[str]:
             speed = f", {exchange.words_per_second:g} words a second" if exchange.words_per_second else ""
             yield f"      first text: {took(exchange.first_text_ms)}, complete: {took(exchange.complete_ms)}{speed}"
     details = [("Expected", step.expected), ("Seen", step.seen), *(("Healed", change) for change in step.heals)]
+    details += [("Skipped", step.description)] if step.was_absent else []
     yield from (f"    {label}: {text}" for label, text in details if text)
 
 

@@ -87,6 +87,8 @@ def _step_line(label: str, step: StepResult) -> Text:
     for rounds, note in ((step.rounds, ""), (step.cross_checks, " (cross-check)")):
         for sent in rounds:
             line.append(f"\n      > {sent.message[:100]}{note}\n      < {sent.reply[:100] or '(nothing)'}", "dim")
+    if step.was_absent:  # a misspelt name would be skipped for ever
+        line.append(f"\n      {step.description}", "dim")
     for change in step.heals:
         line.append(f"\n      healed: {change}", "cyan")
     return line

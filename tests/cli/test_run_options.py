@@ -32,6 +32,13 @@ def test_tag_runs_only_its_flows(bench, site):
     assert (done.returncode, json.loads(done.stdout)["flow"], len(site.hits)) == (0, "check", 1)
 
 
+def test_a_skipped_optional_step_says_what_it_did_not_find(bench, site):
+    site.routes["/"] = page("<h1>Hello</h1><button>Skip tour</button>")
+    bench.write("- click: Skip tuor\n  optional: true\n  timeout: 1s")
+    done = subprocess.run(command(bench), capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0 and 'Could not find "Skip tuor"' in done.stdout
+
+
 @pytest.mark.skipif(sys.platform == "darwin", reason="it always has a display")
 def test_pause_with_no_display_says_so_and_runs_nothing(bench, site):
     bench.write("expect: Hello")
