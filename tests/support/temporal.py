@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -21,10 +22,19 @@ class TemporalServer:
     """With a `database`, what it holds outlives it. `tuning` is more of its dynamic configuration."""
 
     def __init__(self, database=None, tuning=()):
-        self.database, self._tuning, self._ports = database, tuning, _free_ports(3)
+        self.database, self._tuning = database, tuning
+        for tries_left in (2, 1, 0):  # another test may take a free port before the server binds it
+            self._ports = _free_ports(3)
+            try:
+                self.start()
+                break
+            except RuntimeError:
+                if not tries_left:
+                    raise
+                if database:  # it may be half made
+                    database.unlink(missing_ok=True)
         self.address = f"127.0.0.1:{self._ports[0]}"
         self.settings = {"address": self.address, "encryption_key": KEY}
-        self.start()
 
     def __enter__(self):
         return self
@@ -42,9 +52,12 @@ class TemporalServer:
         ]
         command += [f"--db-filename={self.database}"] if self.database else []
         environment = os.environ | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
-        self.process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        if not self.process.stdout.readline():  # its first line comes when it is up
-            raise RuntimeError("Temporal did not start")
+        with tempfile.TemporaryFile() as errors:
+            self.process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=errors)
+            if not self.process.stdout.readline():  # its first line comes when it is up
+                self.kill()
+                errors.seek(0)
+                raise RuntimeError(f"Temporal did not start: {errors.read().decode(errors='replace')}")
 
     def kill(self):
         self.process.kill()
