@@ -230,7 +230,9 @@ def _method_for(verb: str) -> Callable[..., Any]:
 
     def method(self: _Steps, value: Any = None, /, **options: Any) -> Any:
         # An option comes first, as in `dns(name=...)`, unless the first argument has given it.
-        own = model.model_fields.keys() - {value is not None and model.shorthand} if model else ()
+        own = set(model.model_fields if model else ())
+        if model and value is not None:
+            own -= {model.shorthand}
         beside = {key: options.pop(key, None) for key in Beside.model_fields if key not in own}
         if options := {key: option for key, option in options.items() if option is not None}:
             if not model:

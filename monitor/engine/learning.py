@@ -70,11 +70,8 @@ def for_this_run(script: StepScript | None, values: Mapping[str, str]) -> StepSc
 def for_any_run(script: StepScript, values: Mapping[str, str]) -> StepScript:
     def general(text: str) -> str:
         for name, value in values.items():
-            pattern = (
-                re.escape(value)
-                if name in ("run_id", "code") and len(value) >= _LONG_ENOUGH
-                else whole(re.escape(value))
-            )
+            is_unique = name in ("run_id", "code") and len(value) >= _LONG_ENOUGH
+            pattern = re.escape(value) if is_unique else whole(re.escape(value))
             text = re.sub(pattern, placeholder(name), text)
         return text
 

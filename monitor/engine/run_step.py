@@ -87,10 +87,8 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     failure = first_failure and _diagnosed(first_failure, step_run)
     if failure:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
-    finding, approved = (
-        _with_details(failure or step_run.degraded, step_run),
-        attempt.scripts.approved.get(step_run.key),
-    )
+    finding = _with_details(failure or step_run.degraded, step_run)
+    approved = attempt.scripts.approved.get(step_run.key)
     finding = finding and redaction.finding_for_output(finding, attempt.vault)
     learned = script_learned(step_run, step_run.key, name, approved) if has_passed else None
     attempt.wrote |= _has_written(step_run)

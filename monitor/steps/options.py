@@ -91,9 +91,10 @@ def named_values(value: Any) -> Any:
 Address = Annotated[Text, AfterValidator(check_address)]
 Regex = Annotated[Text, AfterValidator(_check_regex)]
 Headers = Annotated[dict[HeaderName, HeaderValue], AfterValidator(each_header_once)]
-Name = Annotated[Text, checked_by(check_name)]  # of a control
-Texts = Annotated[dict[Name, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]  # a box may be emptied
-Choices = Annotated[dict[Name, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
+ControlName = Annotated[Text, checked_by(check_name)]
+# A text may be empty, since a box may be emptied.
+Texts = Annotated[dict[ControlName, str], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
+Choices = Annotated[dict[ControlName, Text], BeforeValidator(_one_mapping), AfterValidator(not_empty)]
 
 
 class StepOptions(ConfigModel):
@@ -150,14 +151,14 @@ class TargetOptions(StepOptions):
     shorthand = "text"
     just_one_of = ("text", "any")
 
-    text: Name | None = Field(
+    text: ControlName | None = Field(
         default=None,
         description="Its text, label, placeholder, tooltip, icon, test id or id, or else `testid=…` or `css=…`.",
     )
-    any: Many[Name] = Field(
+    any: Many[ControlName] = Field(
         default=(), description="In place of `text`: several names, of which the first that is there is used."
     )
-    within: Name | None = Field(
+    within: ControlName | None = Field(
         default=None, description="Text in its row, the heading of its section, or a `testid=…` or `css=…` around it."
     )
     nth: Count | None = Field(default=None, description="Which of several alike, from 1, in reading order.")
