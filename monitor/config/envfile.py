@@ -1,4 +1,4 @@
-"""Reads a project's `.env`, which the real environment overrides."""
+"""Reads and adds to a project's `.env`, which the real environment overrides."""
 
 import io
 import os
@@ -36,6 +36,18 @@ def environment(root: Path) -> dict[str, str]:
 def own_variables(root: Path) -> dict[str, str]:
     """Returns only what `.env` holds, which the project chose. The shell's variables may be there for anything."""
     return {line.key: line.value for line in _lines(root) if line.key and line.value is not None}
+
+
+def add_variables(root: Path, values: dict[str, str]) -> None:
+    """Appends to `.env`, which only its owner may then read. A later line wins. Raises OSError."""
+    with open(root / ".env", "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+        os.fchmod(stream.fileno(), 0o600)
+        stream.seek(0)
+        if stream.read()[-1:] not in (b"", b"\n"):
+            stream.write(b"\n")
+        for name, value in values.items():
+            escaped = value.replace("\\", "\\\\").replace("'", "\\'")
+            stream.write(f"{name}='{escaped}'\n".encode())
 
 
 def doubtful_lines(root: Path) -> list[Problem]:

@@ -63,12 +63,12 @@ class Starter:
 
 
 def write_starter(root: Path, url: str) -> Starter:
-    name = _site_name(url)
+    name = site_name(url)
     profiles, flows = find_files(root, "profiles", []), find_files(root, "flows", [])
     # A second site joins the project under its own name.
     flow = name if name in flows or ("chat" in flows and name not in profiles) else "chat"
-    prefix = name.upper().replace("-", "_")
-    variables = (f"{prefix}_USERNAME", f"{prefix}_PASSWORD")
+    variables = account_variables(name)
+    prefix = variables[0].removesuffix("_USERNAME")
     literal = url.replace("${", "$${")
     fields = {"profile": name, "flow": flow, "prefix": prefix, "username": variables[0], "password": variables[1]}
     fields["url"] = literal if re.fullmatch(r"[\w:/.?=&%~-]*[\w/]", literal) else json.dumps(literal)
@@ -79,12 +79,18 @@ def write_starter(root: Path, url: str) -> Starter:
         root / ".env.example": _ENV.format(**fields),
         **dict(schema_files(root)),
     }
-    files = {path.relative_to(root).as_posix(): _create(path, text) for path, text in texts.items()}
-    files[".gitignore"] = _ignore(root / ".gitignore", (".env", ".synthmon/"))
+    files = {path.relative_to(root).as_posix(): create(path, text) for path, text in texts.items()}
+    files[".gitignore"] = keep_out_of_git(root)
     return Starter(flow, variables, files)
 
 
-def _site_name(url: str) -> str:
+def account_variables(profile: str) -> tuple[str, str]:
+    """Names the variables that hold a profile's username and password."""
+    prefix = profile.upper().replace("-", "_")
+    return f"{prefix}_USERNAME", f"{prefix}_PASSWORD"
+
+
+def site_name(url: str) -> str:
     """Returns `chat-example` for chat.example.com, and `site` for a bare address."""
     labels = str(urlsplit(origin_of(url)).hostname).removeprefix("www.").split(".")
     name = re.sub(r"[^a-z0-9]+", "-", "-".join(labels[:-1] or labels)).strip("-")
@@ -93,7 +99,8 @@ def _site_name(url: str) -> str:
     return name if name[0].isalpha() else f"site-{name}"
 
 
-def _create(path: Path, text: str) -> str:
+def create(path: Path, text: str) -> str:
+    """Writes a file unless it exists. Returns `wrote` or `kept`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as stream:
@@ -103,8 +110,10 @@ def _create(path: Path, text: str) -> str:
     return "wrote"
 
 
-def _ignore(path: Path, patterns: tuple[str, ...]) -> str:
-    if _create(path, "".join(f"{pattern}\n" for pattern in patterns)) == "wrote":
+def keep_out_of_git(root: Path) -> str:
+    """Has git ignore the secrets and the state. Returns `wrote`, `kept` or `updated`, of `.gitignore`."""
+    path, patterns = root / ".gitignore", (".env", ".synthmon/")
+    if create(path, "".join(f"{pattern}\n" for pattern in patterns)) == "wrote":
         return "wrote"
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     present = {line.strip().strip("/") for line in text.splitlines()}

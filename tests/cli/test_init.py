@@ -2,6 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from monitor.config.envfile import add_variables, doubtful_lines, own_variables
 from monitor.config.project import load_project
 
 
@@ -54,3 +55,11 @@ def test_a_bad_url_writes_nothing(tmp_path, url):
     result = synthmon(tmp_path, "init", url)
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert "hunter2" not in result.output
+
+
+@pytest.mark.parametrize("value", ["it's #1", "ends\\", '\\\\n"${HOME}" ü ', "'"])
+def test_a_value_that_is_added_to_the_env_file_reads_back_whole_and_is_private(tmp_path, value):
+    (tmp_path / ".env").write_text("MINE=1\nSECRET=")
+    add_variables(tmp_path, {"SECRET": value, "NEXT": "x"})
+    assert own_variables(tmp_path) == {"MINE": "1", "SECRET": value, "NEXT": "x"}
+    assert (doubtful_lines(tmp_path), (tmp_path / ".env").stat().st_mode & 0o777) == ([], 0o600)
