@@ -59,7 +59,8 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/cfn-lint cloudformation/synthmon.yaml
 	sh scripts/shellcheck.sh
-	sh scripts/lint-js.sh $(BIOME)
+	sh scripts/lint-js.sh $(LINTERS)
+	sh scripts/lint-workflows.sh $(LINTERS)
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only .

@@ -48,7 +48,7 @@ class Tab:
     ) -> None:
         self.connection, self.remote, self.scrub = browser.connection, browser.remote, scrub
         self.path_to, self.device, self._proxy = browser.path_to, site.device, site.proxy
-        self._origins = (*site.home_origins, *site.allowed_origins)
+        self._origins = (*site.home_origins, *(origin for origin in site.allowed_origins if "*" not in origin))
         self.time_limit: Callable[[], float] = lambda: 20.0  # for the page to answer a command
         self.confirms: Callable[[str], bool] = lambda _: False  # whether to accept a native question
         self.scripts = PageScripts(self.connection, lambda: self.time_limit())

@@ -18,7 +18,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "demo": Command("demo", "See a check learn, replay, heal and catch an outage on a bundled site."),
     "init": Command("project", "Start a project for the site at URL."),
-    "validate": Command("project", "Check every file, and print each schedule."),
+    "validate": Command("validate", "Check every file, and print each schedule."),
     "run": Command("run", "Run flows now."),
     "ping": Command("ping", "Report that a job has run, to a flow with a `heartbeat`."),
     "daemon": Command("services", "Run flows on their schedules."),

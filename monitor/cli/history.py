@@ -15,7 +15,7 @@ from monitor.domain.result import Result, StepResult
 from monitor.domain.text import ago, dollars, excerpt, length_of_time, percent, plural, took, when
 from monitor.domain.values import parse_duration
 from monitor.domain.verdict import Verdict
-from monitor.store.history import History, MissedRun
+from monitor.store.history import END_OF_TIME, History, MissedRun
 from monitor.store.home import Home
 from monitor.web.availability import Availability, CheckStats, availability_of, month_of, stats_of
 from monitor.web.status import NOT_RUNNING, CheckStatus, Process, status_of
@@ -88,6 +88,7 @@ def history_command(
     names: NamesArgument = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result line per run.")] = False,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=_SINCE_HELP)] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only runs that began before this.")] = None,
     limit: Annotated[
         int | None,
         typer.Option("--limit", "-n", min=1, max=10**9, help=f"Default: {_SCREENFUL}; with --json or --since, all."),
@@ -100,13 +101,15 @@ def history_command(
     if failed and missed:
         refuse("a missed turn has no verdict; pass --failed or --missed, not both")
     start = _parse_moment(since) if since else datetime.fromtimestamp(0, UTC)
+    end = _parse_moment(until, "--until") if until else END_OF_TIME
+    _require_order(start, end)
     limit = limit or (None if as_json or since else _SCREENFUL)
     with open_history(project) as (live, history):
         checks = checks_named(names, live, history)
         if missed:
-            _print_missed(list(islice(history.missed(checks, start), limit)), as_json)
+            _print_missed(list(islice(history.missed(checks, start, end), limit)), as_json)
             return
-        each = [history.since(check, start, failed_only=failed) for check in checks]
+        each = [history.since(check, start, end, failed_only=failed) for check in checks]
         results = islice(heapq.merge(*each, key=lambda result: result.started_at, reverse=True), limit)
         if as_json:
             for result in results:
@@ -275,9 +278,14 @@ def _parse_moment(text: str, option: str = "--since") -> datetime:
 def _period(since: str | None, until: str | None, now: datetime) -> tuple[datetime, datetime]:
     end = _parse_moment(until, "--until") if until else now
     start = _parse_moment(since) if since else end - timedelta(days=1)
-    if until and start >= end:
-        refuse(f"--until: {when(end)} is not after the start, {when(start)}")
+    if until:
+        _require_order(start, end)
     return start, max(start, end)
+
+
+def _require_order(start: datetime, end: datetime) -> None:
+    if start >= end:
+        refuse(f"--until: {when(end)} is not after the start, {when(start)}")
 
 
 def _print(stats: Figures) -> None:

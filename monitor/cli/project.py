@@ -1,8 +1,7 @@
-"""The commands about a project's files: `init`, `validate`, `schema` and `export`."""
+"""The commands about a project's files: `init`, `schema` and `export`."""
 
 import re
 import shlex
-from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -10,15 +9,8 @@ from typing import Annotated
 import typer
 
 from monitor.cli.common import ProjectOption, open_project, printable, project_root, refuse, unwind_on_sigterm
-from monitor.config.aws import one_session
-from monitor.config.errors import ConfigError, Problem
-from monitor.config.flow import Flow
 from monitor.config.json_schema import FOLDER, FileKind, as_text, schema_files
-from monitor.config.last_good import LastGood
-from monitor.config.project import Project, load_project, project_of
-from monitor.config.review import file_warnings, unresolved, warnings
 from monitor.config.starter import write_starter
-from monitor.domain.text import plural
 from monitor.domain.values import check_site_url
 
 
@@ -47,51 +39,6 @@ def _with_scheme(url: str) -> str:
     if not re.fullmatch(r"[\w.-]+(:\d+)?(/.*)?", url):
         return url
     return f"http://{url}" if re.match(r"(localhost|127\.0\.0\.1)([:/]|$)", url) else f"https://{url}"
-
-
-def validate_command(project: ProjectOption = None) -> None:
-    """Check every file and reference, and print each schedule with its next times."""
-    loaded = _load(project_root(project))
-    with one_session():
-        _warn(warnings(loaded))
-        if problems := unresolved(loaded):
-            refuse(problems)
-    checks = loaded.checks()
-    now = datetime.now(UTC)
-    for flow in loaded.flows.values():
-        typer.echo(f"{flow.name}: {_when(flow, now)}")
-        if flow.locations:
-            typer.echo(f"  from  {', '.join(flow.locations)}, with a quorum of {flow.failures_for_outage}")
-        for check in loaded.checks([flow.name]):
-            typer.echo(f"  check {check.name}")
-    profiles = sum(bool(profile.url) for profile in loaded.profiles.values())  # those that have a file
-    counts = {"flow": len(loaded.flows), "profile": profiles, "check": len(checks)}
-    typer.echo("Valid: " + ", ".join(f"{count} {plural(noun, count)}" for noun, count in counts.items()) + ".")
-
-
-def _load(root: Path) -> Project:
-    try:
-        return load_project(root)
-    except ConfigError as error:
-        if root.is_dir():  # an ignored file may be the very one that is said to be missing
-            _warn(file_warnings(project_of(LastGood(root), home=root)))
-        refuse(error.problems)
-
-
-def _warn(problems: list[Problem]) -> None:
-    for problem in problems:
-        typer.echo(f"warning: {problem}", err=True)
-
-
-def _when(flow: Flow, now: datetime) -> str:
-    if not flow.schedule:
-        return "no schedule, so it runs only by hand"
-    words = flow.schedule.describe()
-    if not flow.enabled:
-        return f"disabled; otherwise {words}"
-    clock = "%H:%M" if flow.schedule.cron else "%H:%M:%S"
-    times = ", ".join(f"{time:%a %Y-%m-%d {clock}}" for time in flow.schedule.next_times(now, flow.timezone, 3))
-    return f"{words}\n  next  {times} ({flow.timezone})"
 
 
 def schema_command(

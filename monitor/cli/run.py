@@ -1,23 +1,25 @@
 """`synthmon run` runs checks once, for a person, for CI or for cron."""
 
 import os
-import re
 import sys
 import threading
 from concurrent.futures import as_completed
-from contextlib import closing, redirect_stdout, suppress
+from contextlib import closing, redirect_stdout
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, open_project, project_root, refuse, require_temporal, unwind_on_sigterm
+from monitor.cli.choosing import choose, choose_for_cron
+from monitor.cli.common import ProjectOption, project_root, refuse, require_temporal, unwind_on_sigterm
 from monitor.cli.progress import StepPrinter
+from monitor.config.preview import at_preview
 from monitor.config.project import Check, Project
 from monitor.config.settings import LOCAL, location_name
 from monitor.domain.result import Result
-from monitor.domain.values import name_of
+from monitor.domain.values import typed_site_url
 from monitor.domain.verdict import USAGE_ERROR, PilotChoice, Verdict, exit_code
 from monitor.runner.housekeeping import clean_up
 from monitor.runner.job import NotRecorded
@@ -26,6 +28,13 @@ from monitor.runner.run_queue import RunQueue
 from monitor.runner.runner import Runner
 from monitor.runner.spawn import Child
 from monitor.store.home import Home
+from monitor.web.junit import junit_of
+from monitor.web.summary import NOT_FINISHED, summary_of
+
+
+class FailOn(StrEnum):
+    UNHEALTHY = "unhealthy"
+    DEGRADED = "degraded"
 
 
 def run_command(
@@ -56,22 +65,34 @@ def run_command(
             "and unnamed flows with no schedule.",
         ),
     ] = False,
+    url: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this preview of the site, from this machine, and alert nobody."),
+    ] = None,
+    fail_on: Annotated[
+        FailOn, typer.Option(case_sensitive=False, help="With `degraded`, a degraded check exits 1 too.")
+    ] = FailOn.UNHEALTHY,
+    summary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the results as Markdown, for a pull request.")
+    ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked."""
+    """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked, 2 if broken."""
     os.umask(0o077)
     unwind_on_sigterm()
+    # A bad path is found now, and an earlier run's file cannot pass for this one's.
     if junit:
-        _write_junit(junit, [])  # a bad path is found now, and an earlier run's file cannot pass for this one's
-    broken = False
-    if scheduled:
-        loaded, checks, broken = _load_for_cron(project, flows or [], profile)
-    else:
-        loaded = open_project(project)
-        checks = loaded.checks(flows or (), profile)
-    checks = loaded.tagged(checks, tags) if tags else checks
-    checks = _without_manual_flows(loaded, checks) if scheduled and not flows else checks
+        _write("--junit", junit, junit_of([]))
+    if summary:
+        _write("--summary", summary, NOT_FINISHED.encode())
+    if url is not None and scheduled:
+        refuse("--url is for a gate, and --scheduled for monitoring; pass only one")
+    chooser = choose_for_cron if scheduled else choose
+    loaded, checks, problems = chooser(project_root(project), flows or [], profile, tags or [])
+    if url is not None:
+        loaded, checks = _at_preview(loaded, checks, url)
+        location, no_alert = location or LOCAL, True
     if pilot:
         checks = [check.model_copy(update={"pilot": pilot}) for check in checks]
     if location or headed or pause:
@@ -93,9 +114,14 @@ def run_command(
         clean_up(loaded)
         if scheduled and not no_alert and len(verdicts) > len(results):
             _alert_from_here(loaded)
+    strict, mistakes = fail_on == FailOn.DEGRADED, list(map(str, problems))
+    verdicts += [Verdict.UNHEALTHY] if strict and Verdict.DEGRADED in verdicts else []
+    code = exit_code(verdicts) or (USAGE_ERROR if mistakes else 0)
     if junit:
-        _write_junit(junit, results)
-    raise typer.Exit(exit_code(verdicts) or (USAGE_ERROR if broken else 0))
+        _write("--junit", junit, junit_of(results, mistakes, degraded_fails=strict))
+    if summary:
+        _write("--summary", summary, summary_of(results, mistakes, passed=not code).encode(errors="replace"))
+    raise typer.Exit(code)
 
 
 def _alert_from_here(project: Project) -> None:
@@ -128,55 +154,25 @@ def _resume_on_enter(pool: Pool) -> None:
         pool.resume()
 
 
-def _write_junit(path: Path, results: list[Result]) -> None:
-    from monitor.web.junit import junit_of
-
+def _write(option: str, path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(junit_of(results))
+        path.write_bytes(content)
     except OSError as error:
-        refuse(f"--junit: cannot write {path} ({error.strerror}); choose another file")
+        refuse(f"{option}: cannot write {path} ({error.strerror}); choose another file")
 
 
-def _load_for_cron(option: Path | None, flows: list[str], profile: str | None) -> tuple[Project, list[Check], bool]:
-    """Loads the checks for cron, where one broken file must not stop the others. Also says if a file is broken."""
-    from monitor.config.live_project import LiveProject
-
-    live = LiveProject(project_root(option))
-    for problem in live.problems:
-        typer.echo(str(problem), err=True)
-    project = live.project
-    if project.flow_files or live.has_run:  # a folder that is no project gets no state
-        live.start_saving()
-    broken = project.flow_files.keys() - project.flows.keys()
-    wanted = [name for name in flows if name_of(name) not in broken]
-    if broken and (not project.flows or (flows and not wanted)):
-        raise typer.Exit(USAGE_ERROR)
-    return project, [check for check in project.checks(wanted, profile) if check.flow.enabled], bool(live.problems)
-
-
-def _without_manual_flows(project: Project, checks: list[Check]) -> list[Check]:
-    """A project with no `schedule` at all leaves the timing to cron, so there only `schedule: manual` keeps one out."""
-    unspecified = {check.flow.name for check in checks if "schedule" not in check.flow.model_fields_set}
-    unspecified -= {check.flow.name for check in checks if check.flow.schedule}  # which a `heartbeat` has given them
-    if _has_a_schedule(project):
-        taken = set()
-        warning = f"NOT CHECKED: {', '.join(sorted(unspecified))}. With no `schedule`, a flow runs only by hand."
-    else:
-        taken = unspecified
-        warning = "All flows run, because no flow has a `schedule`. Once one has, those without run only by hand."
-    if unspecified:
-        typer.echo(f"{warning} Give each one, such as `every 5m`, or write `schedule: manual`.", err=True)
-    return [check for check in checks if check.flow.schedule or check.flow.name in taken]
-
-
-def _has_a_schedule(project: Project) -> bool:
-    """A broken file counts too, or a typo in the only scheduled flow would set off all those that are by hand."""
-    for name in project.flow_files.keys() - project.flows.keys():
-        with suppress(OSError):
-            if re.search(rb"(?m)^\s*schedule\b", (project.root / project.flow_files[name].source.file).read_bytes()):
-                return True
-    return any(flow.schedule and "schedule" in flow.model_fields_set for flow in project.flows.values())
+def _at_preview(project: Project, checks: list[Check], url: str) -> tuple[Project, list[Check]]:
+    """A preview has a state folder of its own, so that it changes no check's status, uptime or incident."""
+    try:
+        address = typed_site_url(url)
+    except ValueError as error:
+        refuse(f"--url: {error}")
+    checks, notes = at_preview(checks, project, address) if checks else ([], [])
+    for note in notes:
+        typer.echo(note, err=True)
+    Home(project.home).create()
+    return project.model_copy(update={"home": Home(project.home).previews}), checks
 
 
 def _run_all(

@@ -36,13 +36,14 @@ class ConfigError(Exception):
 class SecretUnavailable(Exception):
     """A reference has no value, or one that its key cannot take."""
 
-    def __init__(self, message: str, mistakes: Iterable[Mistake] = ()) -> None:
+    def __init__(self, message: str, mistakes: Iterable[Mistake] = (), unset: Iterable[KeyPath] = ()) -> None:
         super().__init__(message)
         self.mistakes = tuple(mistakes)
+        self.unset = set(unset)  # the keys among them that got no value at all
 
     @classmethod
-    def at_keys(cls, mistakes: list[Mistake]) -> "SecretUnavailable":
-        return cls(". ".join(f"{dotted(path)}: {message}" for path, message in mistakes), mistakes)
+    def at_keys(cls, mistakes: list[Mistake], unset: Iterable[KeyPath] = ()) -> "SecretUnavailable":
+        return cls(". ".join(f"{dotted(path)}: {message}" for path, message in mistakes), mistakes, unset)
 
 
 @contextmanager

@@ -133,6 +133,12 @@ class LastGood:
         in_files = [problem for problem in self.problems if problem.file.rpartition(".")[0] in own_files]
         return in_order([*in_files, *self._link_problems.get(flow, ())])
 
+    def mistakes_of(self, flow: str) -> list[Problem]:
+        """Returns the problems that concern any of a flow's checks."""
+        written = self.flow_files[flow].flow
+        profiles = written.profile if written and self.problems else ("",)
+        return in_order(problem for profile in profiles for problem in self.problems_of(flow, profile))
+
     def _earlier(self) -> Versions:
         """Returns the versions from before this reload. Those that another process has stored since then win."""
         if self._store and not self._has_loaded:

@@ -3,17 +3,19 @@
 import re
 import ssl
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, WrapValidator, field_validator
 
 from monitor.config.document import MAX_BYTES
 from monitor.config.errors import SecretUnavailable
 from monitor.config.settings import Alerts
 from monitor.config.sources import OrRef
 from monitor.domain.options import ConfigModel
+from monitor.domain.origins import check_wildcard
 from monitor.domain.site import DEVICES, MAX_PORT, Mailbox, Passkey, Proxy, Security, as_pem, origin_of
 from monitor.domain.values import (
     Duration,
@@ -23,6 +25,7 @@ from monitor.domain.values import (
     Name,
     SiteUrl,
     Text,
+    check_site_url,
     checked_by,
     each_header_once,
     matching,
@@ -97,6 +100,14 @@ def _origin(url: str) -> str:
     return origin_of(url)
 
 
+def _origin_or_wildcard(text: Any, validate: Callable[[Any], str]) -> str:
+    if not isinstance(text, str) or "*" not in text:
+        return validate(text)
+    check_site_url(text.replace(":*", "").replace("*", "any"))
+    check_wildcard(pattern := _origin(text.strip()))
+    return pattern
+
+
 def _totp_secret(text: str) -> str:
     import pyotp  # costs start-up time that most projects need not pay
 
@@ -130,6 +141,7 @@ def _address_pattern(text: str) -> str:
 
 AddressPattern = Annotated[Text, AfterValidator(_address_pattern)]
 Origin = Annotated[SiteUrl, AfterValidator(_origin)]
+AllowedOrigin = Annotated[Origin, WrapValidator(_origin_or_wildcard)]
 TotpSecret = Annotated[str, AfterValidator(_totp_secret)]
 
 
@@ -142,9 +154,10 @@ class BasicAuth(ConfigModel):
 
 class Profile(ConfigModel):
     also_spelled = {"email": "username"}
-    not_in_files = ("name",)
+    not_in_files = ("name", "replaces")
 
     name: str = ""
+    replaces: str = ""  # the origin that `url` is a preview of
     url: OrRef[SiteUrl] = Field(description="The page where every attempt starts, with no username or password in it.")
     username: OrRef[Text] | None = Field(default=None, repr=False, description="The account to sign in with.")
     password: OrRef[Text] | None = Field(
@@ -157,8 +170,8 @@ class Profile(ConfigModel):
         repr=False,
         description="For one-time codes: the base32 key, in any case or spacing, or its otpauth://totp/ URI.",
     )
-    allowed_origins: Many[OrRef[Origin]] = Field(
-        default=(), description="Other origins where secrets may be typed or sent. No paths or wildcards."
+    allowed_origins: Many[OrRef[AllowedOrigin]] = Field(
+        default=(), description="Other origins where secrets may be typed or sent, such as https://pr-*.example.com."
     )
     secrets: dict[Name, OrRef[Text]] = Field(
         default={}, repr=False, description="More secrets, used in steps as {{ name }}."

@@ -87,7 +87,7 @@ class Project(ConfigModel):
 
     def tagged(self, checks: Sequence[Check], tags: Sequence[str]) -> list[Check]:
         """Keeps the checks with any of the tags. Raises ConfigError, since running none must not look like a pass."""
-        wanted = {tag.strip().lower() for written in tags for tag in written.split(",")}
+        wanted = tags_in(tags)
         known = sorted({tag for flow in self.flows.values() for tag in flow.tags})
         if unknown := sorted(wanted.difference(known)):
             fix = suggest(unknown[0], known) if known else "add it to a flow's `tags`"
@@ -118,6 +118,10 @@ class Project(ConfigModel):
             heal=flow.heal or self.settings.heal,
             retries=self.settings.retries if flow.retries is None else flow.retries,
         )
+
+
+def tags_in(typed: Sequence[str]) -> set[str]:
+    return {tag.strip().lower() for written in typed for tag in written.split(",")}
 
 
 def home_of(root: Path) -> Path:
@@ -172,3 +176,12 @@ def load_project(root: Path) -> Project:
     if files.problems:
         raise ConfigError(files.problems)
     return project_of(files, home_of(files.root))
+
+
+def load_around_mistakes(root: Path) -> tuple[Project, LastGood]:
+    """Loads the flows and profiles that are sound. Raises ConfigError if the settings or `.env` are not."""
+    require_folder(root.absolute())
+    files = LastGood(root.absolute())
+    if not files.settings_were_good or any(not problem.file for problem in files.problems):
+        raise ConfigError(files.problems)
+    return project_of(files, home_of(files.root)), files

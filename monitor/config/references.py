@@ -31,6 +31,7 @@ class _Resolver:
         self.fetched: dict[KeyPath, list[str]] = {}
         self.references: dict[KeyPath, str] = {}
         self.mistakes: dict[KeyPath, str] = {}
+        self.unset: set[KeyPath] = set()
 
     def model(self, model: M, at: KeyPath, leave: Iterable[str] = ()) -> M:
         written = written_keys(model)
@@ -45,7 +46,7 @@ class _Resolver:
                 reference = self.references.get(path, "its reference")
                 self.mistakes.setdefault(path, f"the value from {reference}: {message}")
         if self.mistakes:
-            raise SecretUnavailable.at_keys(list(self.mistakes.items()))
+            raise SecretUnavailable.at_keys(list(self.mistakes.items()), self.unset)
         return done.model_copy(update=left)
 
     def _fill(self, value: Any, path: KeyPath) -> Any:
@@ -63,6 +64,7 @@ class _Resolver:
             return substitute(value, self.root, self.fetched.setdefault(path, []))
         except SecretUnavailable as error:
             self.mistakes[path] = str(error)
+            self.unset.add(path)
             return value
 
 
@@ -85,10 +87,11 @@ _FALLBACKS = {
 def resolve_site(profile: Profile, root: Path) -> Site:
     # A run does not need the profile's alert destinations, so a missing one must not stop it.
     resolver = _Resolver(root)
-    done = resolver.model(profile, (), leave=("name", "alerts"))
+    done = resolver.model(profile, (), leave=("name", "replaces", "alerts"))
     return Site(
         url=done.url,
         allowed_origins=done.allowed_origins,
+        replaces=profile.replaces,
         vars=done.vars,
         username=done.username,
         password=done.password,

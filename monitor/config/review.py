@@ -30,7 +30,8 @@ from monitor.engine.step import texts_of
 _NEEDS_A_MODEL = "needs a model, and none is on; set OPENAI_API_KEY, or `model.base_url` in synthmon.yaml"
 
 
-def unresolved(project: Project) -> list[Problem]:
+def unresolved(project: Project, unset: list[Problem] | None = None) -> list[Problem]:
+    """Finds the mistakes that loading leaves. Given a list, it puts the references that have no value there instead."""
     root = project.root
     settings = partial(resolve_settings, project.settings, root, needs_model=project.needs_model)
     attempts: list[tuple[Source, Callable[[], object]]] = [
@@ -41,12 +42,14 @@ def unresolved(project: Project) -> list[Problem]:
         attempts.append((project.profile_sources[name], partial(resolve, profile.alerts, root, ("alerts",))))
     for name, flow in project.flows.items():
         attempts.append((project.flow_files[name].source, partial(resolve, flow.alerts, root, ("alerts",))))
-    problems = []
+    problems: list[Problem] = []
+    unset = problems if unset is None else unset
     for source, attempt in attempts:
         try:
             attempt()
         except SecretUnavailable as error:
-            problems += [source.problem(*mistake) for mistake in error.mistakes]
+            for path, message in error.mistakes:
+                (unset if path in error.unset else problems).append(source.problem(path, message))
     return in_order(problems + _cut_values(project) + _waits_past_the_end(project))
 
 

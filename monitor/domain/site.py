@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from string import punctuation
 from typing import Literal, Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote, urljoin, urlsplit, urlunsplit
 
 import idna
 
+from monitor.domain.origins import is_allowed
 from monitor.domain.placeholders import expand, inert, literal
 
 MAX_PORT = 65535
@@ -98,7 +99,8 @@ _USUAL_PERIOD = 30  # seconds, of a one-time code
 @dataclass(frozen=True)
 class Site:
     url: str = field(repr=False)  # a reference may have put a secret in it
-    allowed_origins: tuple[str, ...] = ()  # as `origin_of` writes them
+    allowed_origins: tuple[str, ...] = ()  # as `origin_of` writes them, perhaps with a wildcard
+    replaces: str = ""  # the origin that this is a preview of, which the run keeps away from
     vars: dict[str, str] = field(default_factory=dict)
     username: str | None = field(default=None, repr=False)
     password: str | None = field(default=None, repr=False)
@@ -136,7 +138,19 @@ class Site:
         return origin in self.home_origins
 
     def trusts(self, origin: str) -> bool:
-        return self.is_home(origin) or origin in self.allowed_origins
+        is_listed = any(is_allowed(origin, allowed) for allowed in self.allowed_origins)
+        return self.is_home(origin) or (is_listed and not self.is_replaced(origin))
+
+    def is_replaced(self, origin: str) -> bool:
+        upgraded = self.replaces.replace("http://", "https://", 1)
+        return bool(self.replaces) and origin in (self.replaces, upgraded) and not self.is_home(origin)
+
+    def absolute(self, address: str) -> str:
+        """Completes a step's address. In a preview, one on the real site means the preview. Raises ValueError."""
+        url = urljoin(self.url, address)
+        if self.is_replaced(origin_of(url)) and not (parts := urlsplit(url)).username:
+            return self.origin + urlunsplit(("", "", *parts[2:]))
+        return url
 
     def headers_for(self, origin: str, traceparent: str | None) -> dict[str, str]:
         if not self.is_home(origin) and origin not in self.header_origins:

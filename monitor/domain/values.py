@@ -128,6 +128,13 @@ def check_site_url(text: str) -> str:
     return url
 
 
+def typed_site_url(text: str) -> str:
+    """Checks an address from the command line. A bare host gets the scheme that a browser would try."""
+    if re.fullmatch(r"[\w.-]+(:\d+)?(/.*)?", text := text.strip()):
+        text = f"http://{text}" if re.match(r"(localhost|127\.0\.0\.1)([:/]|$)", text) else f"https://{text}"
+    return check_site_url(text)
+
+
 def _placeholder_name(name: str) -> str:
     if name in BUILT_IN_NAMES:
         raise ValueError("this name is built in; choose another")

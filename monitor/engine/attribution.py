@@ -1,6 +1,5 @@
 """Whose a request is: the site's or another's, and an action's work or something that the page sends by itself."""
 
-import ipaddress
 import math
 import re
 from bisect import bisect_right
@@ -8,21 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
 from itertools import pairwise, takewhile
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from rapidfuzz import fuzz
 
 from monitor.domain import statuses
+from monitor.domain.origins import registered_domain
 from monitor.domain.script import Purpose
 from monitor.domain.site import Site
 from monitor.domain.text import has_text, without_ids, words
 from monitor.domain.traffic import NAVIGATIONS, SOCKET, Interaction, Request
-
-if TYPE_CHECKING:
-    from publicsuffixlist import PublicSuffixList
 
 DATA = ("fetch", "xhr", "eventsource", "document")  # kinds of request
 CODE = ("script", "stylesheet")
@@ -54,11 +49,13 @@ _OF_SCRIPTS = ("fetch", "xhr", "eventsource", "document", "socket")
 def same_site(origin: str, other: str) -> bool:
     """Whether both have one registered domain. Two customers of one hosting service are two sites."""
     hosts = urlsplit(origin).hostname, urlsplit(other).hostname
-    return bool(hosts[0] and hosts[1]) and (hosts[0] == hosts[1] or _domain(hosts[0]) == _domain(hosts[1]))
+    return bool(hosts[0] and hosts[1]) and (
+        hosts[0] == hosts[1] or registered_domain(hosts[0]) == registered_domain(hosts[1])
+    )
 
 
 def is_of_site(origin: str, site: Site) -> bool:
-    return origin in site.allowed_origins or origin in site.header_origins or same_site(origin, site.origin)
+    return site.trusts(origin) or origin in site.header_origins or same_site(origin, site.origin)
 
 
 def is_telemetry(request: Request) -> bool:
@@ -103,21 +100,6 @@ def _without_ids(request: Request) -> str:
     path = _LAST_HASH.sub("*", path) if request.kind in _FILE_KINDS else path
     path = _GENERATED.sub(lambda part: part[0] if re.fullmatch(r"v\d|woff2", part[0]) else "*", path)
     return re.sub(r"\*([._~-]?\*)+", "*", path)
-
-
-@lru_cache(maxsize=1024)
-def _domain(host: str) -> str:
-    try:
-        return str(ipaddress.ip_address(host))
-    except ValueError:
-        return _suffixes().privatesuffix(host) or host
-
-
-@cache
-def _suffixes() -> "PublicSuffixList":
-    from publicsuffixlist import PublicSuffixList  # a site on one host never needs it
-
-    return PublicSuffixList()
 
 
 def requests_of(

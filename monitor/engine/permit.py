@@ -1,7 +1,7 @@
 """Whether an action is permitted. Every pilot's calls come through `permit`, just before they are carried out."""
 
 from dataclasses import dataclass
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from monitor.domain.page import Control, Page
 from monitor.domain.placeholders import placeholder
@@ -50,7 +50,7 @@ def permit(call: ToolCall, scope: Scope, step_run: StepRun, obstacle: Obstacle |
 def address(url: str, site: Site) -> str:
     """Returns the absolute address of a page of the site. Raises Refused for any other."""
     try:
-        absolute = urljoin(site.url, url.strip().replace("\\", "/"))
+        absolute = site.absolute(url.strip().replace("\\", "/"))
         parts = urlsplit(absolute)
     except ValueError:
         raise Refused("that is not an address") from None

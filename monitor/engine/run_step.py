@@ -177,6 +177,7 @@ def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
                 step_run.absence = absent.finding
             if step_run.step.needs_browser:
                 check_page(step_run)
+            _require_the_preview(step_run)
             return None, awake.now() - started
     except Interrupted:
         failure = Finding(Cause.INTERNAL, "synthmon was told to stop during this step.")
@@ -190,6 +191,15 @@ def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:
         attempt.evidence.text("traceback.txt", attempt.vault.scrub(traceback.format_exc()))
         failure = internal_failure(attempt.vault.scrub(f"{type(error).__name__}: {error}"))
     return failure, awake.now() - started
+
+
+def _require_the_preview(step_run: StepRun) -> None:
+    """Raises StepFailed if a preview has led on to the real site, whose pages prove nothing of it."""
+    site, sent = step_run.attempt.site, step_run.http_requests
+    origin = step_run.page.origin if step_run.step.needs_browser else sent[-1].origin if sent else ""
+    if site.is_replaced(origin):
+        description = f"The preview led on to {origin}, which is the site that it stands in for."
+        raise StepFailed(Finding(Cause.UNTRUSTED_ORIGIN, description, site.origin, origin))
 
 
 def _diagnosed(failure: Finding, step_run: StepRun) -> Finding:

@@ -43,7 +43,7 @@ class Total(NamedTuple):
     tokens: int
 
 
-_END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
+END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 _NEWEST_FIRST = "ORDER BY started_ms DESC, id DESC"
 _DAY_MS = 86_400_000
 _BATCH = 2000  # rows deleted at a time, so that a runner never waits long to write
@@ -98,7 +98,7 @@ class History:
     def latest(self, check: str) -> Result | None:
         return self._first("id = (SELECT latest FROM checks WHERE name = ?)", check)
 
-    def last_pass(self, check: str, before: datetime = _END_OF_TIME) -> Result | None:
+    def last_pass(self, check: str, before: datetime = END_OF_TIME) -> Result | None:
         passes = f"check_name = ? AND ok = 1 AND started_ms <= ? {_NEWEST_FIRST}"
         return self._first(passes, check, _milliseconds(before))
 
@@ -116,7 +116,7 @@ class History:
         return [name for (name,) in self.db.execute("SELECT name FROM checks ORDER BY name")]
 
     def since(
-        self, check: str, moment: datetime, until: datetime = _END_OF_TIME, *, failed_only: bool = False
+        self, check: str, moment: datetime, until: datetime = END_OF_TIME, *, failed_only: bool = False
     ) -> Iterator[Result]:
         """Yields a check's results, newest first, and reads only as far as the caller goes."""
         only = "AND ok = 0" if failed_only else ""
@@ -166,12 +166,13 @@ class History:
             (missed.check, _milliseconds(missed.due_at), missed.kind, missed.reason, missed.run_id),
         )
 
-    def missed(self, checks: Sequence[str], since: datetime) -> Iterator[MissedRun]:
+    def missed(self, checks: Sequence[str], since: datetime, until: datetime = END_OF_TIME) -> Iterator[MissedRun]:
         """Yields the missed runs of these checks, newest first."""
         rows = self.db.execute(
             "SELECT check_name, due_ms, kind, reason, run_id FROM missed_turns"
-            " WHERE check_name IN (SELECT value FROM json_each(?)) AND due_ms >= ? ORDER BY due_ms DESC, rowid DESC",
-            (json.dumps(checks), _milliseconds(since)),
+            " WHERE check_name IN (SELECT value FROM json_each(?)) AND due_ms >= ? AND due_ms < ?"
+            " ORDER BY due_ms DESC, rowid DESC",
+            (json.dumps(checks), _milliseconds(since), _milliseconds(until)),
         )
         return (MissedRun(check, _moment(due), kind, reason, run_id) for check, due, kind, reason, run_id in rows)
 

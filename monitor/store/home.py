@@ -27,6 +27,7 @@ class Home:
         self.locks = path / "locks"
         self.sessions = path / "sessions"
         self.cache = path / "cache"  # what other services have said, so that each run need not ask again
+        self.previews = path / "previews"  # another state folder, for the runs of `run --url`
         self.database = path / "history.db"
 
     def run_dir(self, run_id: str) -> Path:

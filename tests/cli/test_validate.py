@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -210,3 +211,38 @@ def test_an_env_file_may_have_up_to_1_mb(validate):
     assert validate(env="#" * 1_000_000).exit_code == 0
     result = validate(env="#" * 1_000_001)
     assert result.exit_code == 2 and result.stderr.startswith(".env: larger than 1 MB; ")
+
+
+def validated(root, *options):
+    return CliRunner().invoke(app, ["validate", "--project", str(root), *options])
+
+
+def test_a_fresh_clone_is_valid_without_its_secrets(validate, tmp_path):
+    keys = (
+        "username: ${T_B}\npassword: ${file:pw.txt}\ntotp_secret: ${T_C}\nmailbox: {host: '${T_D}', password: '${T_E}'}"
+    )
+    validate("steps: [login]\nalerts: {sns_topic_arn: '${T_A}'}", keys)
+    (tmp_path / ".env").unlink()
+    result = validated(tmp_path)
+    assert result.exit_code == 0 and "6 references could not be checked" in result.stdout
+    assert "warning: profiles/a.yaml:2: username: cannot resolve ${T_B}" in result.stderr
+    assert validated(tmp_path, "--require-secrets").exit_code == 2
+
+
+def test_a_value_that_its_key_cannot_take_is_an_error_in_a_fresh_clone_too(validate, tmp_path, monkeypatch):
+    monkeypatch.setenv("T_A", "watch")
+    validate(profile="device: ${T_A}\npassword: ${T_B}")
+    (tmp_path / ".env").unlink()
+    said = json.loads(validated(tmp_path, "--json").stdout)
+    assert [[problem["key"] for problem in said[kind]] for kind in ("errors", "warnings")] == [["device"], ["password"]]
+
+
+def test_json_gives_each_flow_or_each_mistake(validate, tmp_path):
+    validate("schedule: every 5m\ntags: smoke\nsteps: [chat]")
+    [flow] = json.loads(validated(tmp_path, "--json").stdout)["flows"]
+    assert (flow["name"], flow["checks"], flow["tags"], len(flow["next"])) == ("a", ["a/a"], ["smoke"], 3)
+    validate("step: [chat]")
+    result = validated(tmp_path, "--json")
+    mistake = {"file": "flows/a.yaml", "line": 2, "key": "step", "message": "unknown key; did you mean `steps`?"}
+    assert (result.exit_code, result.stderr) == (2, "")
+    assert json.loads(result.stdout) == {"format": 1, "valid": False, "errors": [mistake], "warnings": [], "flows": []}

@@ -68,8 +68,8 @@ profile:
     text: |
       url: https://chat.example.com
       username: ada
-      allowed_origins: ['https://*.example.com']
-    message: 'profiles/acme.yaml:3: allowed_origins: its host or port is not valid; write one such as https://example.com:8443'
+      allowed_origins: ['https://*.github.io']
+    message: 'profiles/acme.yaml:3: allowed_origins: anybody can have a name under github.io, so this would send secrets to strangers; use a domain of your own, or give the exact origin, as in ${PREVIEW_URL:-https://example.com}'
   bad totp:
     text: |
       url: https://chat.example.com

@@ -87,6 +87,13 @@ def test_when_a_check_fails(reader, demo):
     assert run_id in reader.synthmon("history", "--failed")
 
 
+def test_gate_a_pull_request(reader, demo, tmp_path):
+    reader.instead = {"https://pr-*.preview.acme.example": demo.url, "https://pr-42.preview.acme.example": demo.url}
+    reader.instead |= {"https://acme.example": "http://127.0.0.1:9", "its password": demo.password}
+    reader.open("gate-a-pull-request")
+    assert next(tmp_path.rglob("summary.md")).read_text().startswith("## synthmon: passed")
+
+
 def test_move_from_checkly(reader, demo, site):
     add_tickets(site)
     reader.instead[demo.url] = site.url

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Iterator
-from urllib.parse import urldefrag, urlencode, urljoin, urlsplit
+from urllib.parse import urldefrag, urlencode, urlsplit
 
 import httpx2 as httpx
 from w3lib.encoding import html_to_unicode
@@ -126,7 +126,7 @@ def absolute_url(written: str, attempt: Attempt) -> str:
     """Returns the whole address, with its secrets filled in. Raises StepFailed if it is no web address."""
     revealed = attempt.vault.reveal_with_code(written, str if is_only_a_name(written) else in_address)
     with contextlib.suppress(ValueError, httpx.InvalidURL):
-        url = httpx.URL(urldefrag(urljoin(attempt.site.url, revealed.strip())).url)
+        url = httpx.URL(urldefrag(attempt.site.absolute(revealed.strip())).url)
         if url.scheme in ("http", "https") and origin_of(str(url)) and not urlsplit(str(url)).username:
             return str(url)
     description = f"The monitor stopped: {quoted(attempt.vault.scrub(written))} is not a web address."
