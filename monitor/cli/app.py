@@ -17,7 +17,7 @@ class Command(NamedTuple):
 # The function behind `status-page` is `status_page_command`, and so on.
 COMMANDS = {
     "demo": Command("demo", "See a check learn, replay, heal and catch an outage on a bundled site."),
-    "init": Command("project", "Start a project for the site at URL."),
+    "init": Command("init", "Look at the site at URL, write the flows that fit, and run them."),
     "validate": Command("validate", "Check every file, and print each schedule."),
     "run": Command("run", "Run flows now."),
     "ping": Command("ping", "Report that a job has run, to a flow with a `heartbeat`."),
