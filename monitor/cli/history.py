@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -144,9 +145,12 @@ def show_command(
     project: ProjectOption = None,
 ) -> None:
     """Show one run: its steps, what was expected and seen, and its evidence."""
-    with open_history(project) as (live, history):
-        result = _find(history, Path(run.strip()).name)
+    name = Path(run.strip()).name
+    with open_history(project) as (live, history), ExitStack() as opened:
         home = Home(live.project.home)
+        if (previews := Home(home.previews)).database.exists() and not history.ending_in(name):
+            home, history = previews, opened.enter_context(History(previews.database))
+        result = _find(history, name)
         if open_report:
             _open_report(home, history, result)
     if as_json:

@@ -151,6 +151,7 @@ def test_a_preview_gets_every_address_of_the_site_and_leaves_no_mark_on_its_hist
     ci.synthmon("run", "a", "--url", preview.url)
     assert (paths(preview), site.hits) == (["/app?lang=en", "/plans", "/up"], [])
     ci.synthmon("run", "b", "--url", preview.url.removeprefix("http://"), exit_code=1)
+    assert "b/prod was unhealthy" in ci.synthmon("show", ci.seen.rpartition("Evidence: ")[2])
     assert ci.synthmon("history") == "No runs.\n"
     assert json.loads(ci.synthmon("status", "--json"))["outbox"] == 0
 
