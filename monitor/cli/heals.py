@@ -1,13 +1,20 @@
 """The commands that review what a check has learned: `heals` and `accept`."""
 
 import difflib
+import os
+import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 import yaml
 
-from monitor.cli.common import ProjectOption, open_project, refuse
+from monitor.authoring import sharing
+from monitor.cli.common import ProjectOption, open_project, printable, refuse
+from monitor.config.envfile import environment
+from monitor.config.learned import FOLDER, learned_path
+from monitor.config.project import Project
 from monitor.domain.script import StepScript
 from monitor.domain.values import name_of
 from monitor.store import scripts
@@ -23,22 +30,51 @@ class Review(StrEnum):
     REJECT = "reject"
     REVERT = "revert"
     FORGET = "forget"
+    PULL = "pull"
+    EXPORT = "export"
 
 
 def heals_command(
     action: Annotated[Review, typer.Argument(case_sensitive=False, metavar="ACTION")] = Review.LIST,
     name: Annotated[
-        str | None, typer.Argument(metavar="ID", help="A heal's id, or the end of it. For `forget`, a flow's name.")
+        str | None,
+        typer.Argument(metavar="ID", help="A heal's id, or the end of it. For `forget` and `pull`, a flow's name."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="With list or show: one line of JSON per heal.")] = False,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="FILE", help="With pull: what `export` printed, or - for a pipe.")
+    ] = None,
+    ec2: Annotated[bool, typer.Option("--ec2", help="With pull: from the instance that `deploy` made.")] = False,
+    stack: Annotated[str | None, typer.Option(metavar="NAME", help="With --ec2. Default: synthmon-FOLDER.")] = None,
+    region: Annotated[str | None, typer.Option(metavar="NAME", help="With --ec2. Default: your AWS settings'.")] = None,
     project: ProjectOption = None,
 ) -> None:
     """Review what was healed. `reject` refuses a pending heal, `revert` undoes an applied one. Either way its
     control is not chosen again, unless you `approve` it after all.
 
     `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
+
+    `pull` writes the controls that flows have learned to learned/, for git. It takes them from this machine, from
+    the instance with --ec2, or with --from from what `export` prints on any other. Exits 1 if AWS fails.
     """
-    root = Home(open_project(project).home).scripts
+    ec2 = ec2 or stack is not None or region is not None
+    if (ec2 or source is not None) and action != Review.PULL:
+        refuse("--from, --ec2, --stack and --region go only with `heals pull`")
+    if ec2 and source is not None:
+        refuse("--from and --ec2 each name a machine to pull from; give one of them")
+    loaded = open_project(project)
+    root = Home(loaded.home).scripts
+    if action in (Review.PULL, Review.EXPORT):
+        flows = [loaded.checks([name])[0].flow.name] if name else list(loaded.flows)
+        if action == Review.EXPORT:
+            typer.echo(sharing.export(loaded, flows).model_dump_json(exclude_defaults=True))
+        elif ec2:
+            _pull(loaded, flows, _parsed(_from_instance(loaded, stack, region), "the instance's answer"))
+        elif source is not None:
+            _pull(loaded, flows, _parsed(_from_file(source), "the input" if source == "-" else source))
+        else:
+            _pull(loaded, flows, sharing.export(loaded, flows))
+        return
     if action == Review.LIST:
         lines = [heal.model_dump_json() if as_json else _line(heal) for heal in reversed(scripts.all_heals(root))]
         typer.echo("\n".join(lines) or ("" if as_json else "Nothing has been healed."), nl=bool(lines) or not as_json)
@@ -49,6 +85,8 @@ def heals_command(
         if action == Review.FORGET:
             for check in scripts.forget_scripts(root, name_of(name)):
                 typer.echo(f"{check} will be learned afresh on its next run.")
+            if learned_path(loaded.root, name_of(name)).exists():
+                typer.echo(f"It will start from {FOLDER}/{name_of(name)}.yaml. Delete that to start from nothing.")
             return
         folder, heal = scripts.find_heal(root, name)
         if action == Review.SHOW:
@@ -58,6 +96,60 @@ def heals_command(
     except HealError as error:
         refuse(str(error))
     typer.echo(_line(scripts.find_heal(root, heal.id)[1]))
+
+
+def _pull(project: Project, flows: list[str], export: sharing.Export) -> None:
+    try:
+        pulled = sharing.pull(project, flows, export)
+    except OSError as error:
+        fix = "pipe `synthmon heals export` here into `synthmon heals pull --from -` in your checkout"
+        refuse(f"cannot write to {project.root / FOLDER} ({error.strerror}); {fix}")
+    for line in pulled.lines:
+        typer.echo(printable(line))
+    if pulled.has_written:
+        typer.echo(f"Read the diff, and commit {FOLDER}/.")
+    elif any(export.flows.get(flow) for flow in flows):
+        typer.echo(f"{FOLDER}/ is up to date.")
+    else:
+        others = "Pull from the machine that runs the checks, with --ec2 or --from."
+        typer.echo(f"No control has been learned there for the steps as they are now. {others}")
+
+
+def _parsed(content: bytes, origin: str) -> sharing.Export:
+    try:
+        return sharing.parse_export(content)
+    except ValueError as error:
+        refuse(f"{origin} {error}")
+
+
+def _from_file(source: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if source == "-" else Path(source).expanduser().read_bytes()
+    except OSError as error:
+        refuse(f"--from: cannot read {source} ({error.strerror}); name a file that `synthmon heals export` wrote")
+
+
+def _from_instance(project: Project, name: str | None, region: str | None) -> bytes:
+    # boto3 is slow to load.
+    from monitor.deploy.options import stack_name_for
+    from monitor.deploy.plan import exported_controls
+    from monitor.deploy.stack import AwsAccount, DeployFailed, Stack, translating_aws_errors
+
+    name = stack_name_for(project.root) if name is None else name
+    if region:
+        os.environ["AWS_REGION"] = region
+    try:
+        with translating_aws_errors():
+            account = AwsAccount(environment(project.root))
+            stack = Stack(account, name, typer.echo)
+            if "InstanceId" not in stack.outputs:
+                refuse(f"no stack {name} has an instance in {account.region}; name yours with --stack and --region")
+            if stack.parameters.get("WorkerLocation"):
+                refuse(f"the stack {name} is a worker's, which keeps nothing; name the coordinator's with --stack")
+            return exported_controls(account, stack)
+    except DeployFailed as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None
 
 
 def _line(heal: Heal) -> str:

@@ -4,7 +4,9 @@ The instance's variables are kept in SSM, and host.sh turns them into the projec
 the instance at its launch, or through Run Command.
 """
 
+import shlex
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -90,6 +92,22 @@ def ship(account: AwsAccount, stack: Stack, release: Release) -> None:
         output = _tail(outcome.get("StandardErrorContent") or outcome.get("StatusDetails", ""))
         raise DeployFailed(f"The instance did not take the release ({outcome['Status']}). It said:\n{output}")
     s3.put_object(**s3_location(stack, CURRENT), Body=release.archive)
+
+
+def exported_controls(account: AwsAccount, stack: Stack) -> bytes:
+    """Returns what `heals export` prints on the instance. It comes by the bucket, as Run Command cuts long output."""
+    s3, ssm, instance = account["s3"], account["ssm"], stack.outputs["InstanceId"]
+    file = s3_location(stack, f"evidence/learned-{uuid.uuid4().hex}.json")  # the only folder that the role can write
+    upload = shlex.join(["aws", "s3", "cp", "--region", account.region, "-", f"s3://{file['Bucket']}/{file['Key']}"])
+    command = f'learned=$(docker exec synthmon synthmon heals export) && printf %s "$learned" | {upload}'
+    outcome = _outcome(ssm, _send(ssm, instance, command), instance)
+    if outcome["Status"] != "Success":
+        output = _tail(outcome.get("StandardErrorContent") or outcome.get("StatusDetails", ""))
+        fix = "If it runs an older synthmon, `synthmon deploy` upgrades it."
+        raise DeployFailed(f"The instance did not give its controls ({outcome['Status']}). It said:\n{output}\n{fix}")
+    content: bytes = s3.get_object(**file)["Body"].read()
+    s3.delete_object(**file)
+    return content
 
 
 def _send(ssm: Any, instance: str, command: str) -> str:

@@ -20,6 +20,7 @@ from typing import Any
 from monitor.config.document import Source, read_document
 from monitor.config.envfile import DASHBOARD_PASSWORD, environment
 from monitor.config.errors import ConfigError, KeyPath, Problem, SecretUnavailable, in_order
+from monitor.config.learned import learned_files, learned_problems
 from monitor.config.profile import read_ca
 from monitor.config.project import Project, load_settings_alone
 from monitor.config.references import MODEL_ON_DEMAND, asks_for_model, resolve, resolve_settings, resolve_site
@@ -307,13 +308,14 @@ class Shipment:
 
 def pack(project: Project) -> Shipment:
     """Packs a project. Raises ConfigError with all that `validate` would refuse, or else that the instance would."""
-    if problems := unresolved(project):
+    if problems := in_order([*unresolved(project), *learned_problems(project)]):
         raise ConfigError(problems)
     variables = variables_for(project)
     if problems := list(instance_problems(project, variables)):
         raise ConfigError(problems)
     doubtful = in_order([*warnings(project), *instance_warnings(project)])
-    paths = {path.relative_to(project.root).as_posix(): path for path in yaml_files(project)} | _uploads(project)
+    files = [*yaml_files(project), *learned_files(project)]
+    paths = {path.relative_to(project.root).as_posix(): path for path in files} | _uploads(project)
     release = release_of({name: path.read_bytes() for name, path in paths.items()} | _authorities(project))
     return Shipment(release, variables, doubtful, unwanted_variables(project, variables))
 

@@ -1,7 +1,7 @@
 """Defines what a check learns from passing runs: its controls, what is normal on its pages, its replies and times."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from monitor.domain.placeholders import expand
 from monitor.domain.text import quoted
 
 
@@ -299,13 +300,55 @@ def swaps_between(old: StepScript, new: StepScript) -> list[Swap]:
     return swaps + [Swap(job=earlier.job, old=earlier.control) for earlier in unused if earlier.job == Purpose.SEND]
 
 
+_OF_A_CHOICE = "/"  # in a key, before the number of one of a step's `any`
+
+
+def choice_key(key: str, number: int) -> str:
+    """Returns the key of one of a step's `any`. Each has its own script, so that a change of choice is no heal."""
+    return f"{key}{_OF_A_CHOICE}{number}"
+
+
+def step_key(key: str) -> str:
+    """Returns the key of the whole step, given that or the key of one of its choices."""
+    return key.partition(_OF_A_CHOICE)[0]
+
+
+class Named(Stored):
+    """A control as the project's files know it. A digest stands for a name that may be an account's own."""
+
+    role: str = ""
+    name: str = ""
+    digest: str = ""
+
+
+class SharedControl(Named):
+    """One action of a step, as the project's files know it. It is a route, and holds nothing that a rule reads."""
+
+    job: Purpose
+    label: str = ""  # the flow's word for the control
+    values: str = ""  # a digest of the variables in that word, or in a `do`, since each value has its own control
+    under: tuple[Named, ...] = ()  # the menus on the way to it
+    twins: bool = False  # another control had the same name
+    lookalikes: bool = False  # another had a like name, so only the very name will do
+    tool: str = ""
+    text: str = ""
+
+    def filled(self, values: Mapping[str, str]) -> Self:
+        return self.model_copy(update={key: expand(getattr(self, key), values) for key in ("label", "name", "text")})
+
+
 class Scripts(Stored):
     """What a check knows as an attempt starts, each by its step's key."""
 
     approved: dict[str, StepScript] = {}
     pending: dict[str, StepScript] = {}  # healed, and waiting for review
     rejected: dict[str, tuple[Swap, ...]] = {}
+    shared: dict[str, tuple[SharedControl, ...]] = {}  # from the project's files
+    heals_from_shared: bool = False  # a step with no script may be healed from those
     baseline: Baseline = Baseline()
+
+    def shared_for(self, key: str) -> tuple[SharedControl, ...]:
+        return self.shared.get(step_key(key), ())
 
 
 SLOW_RUNS_IN_A_ROW = 3

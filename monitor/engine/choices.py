@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from monitor.domain import locators
 from monitor.domain.page import Page, Target
-from monitor.domain.script import Purpose
+from monitor.domain.script import Purpose, choice_key
 from monitor.engine.step_run import StepRun
 from monitor.pilots import labels
 from monitor.pilots.ladder import Ladder
@@ -21,7 +21,7 @@ class Choice(NamedTuple):
 
 def choices_of(job: Purpose, target: Target, step_run: StepRun) -> list[Choice]:
     """Returns a single choice for a target with one name."""
-    from monitor.engine.learning import choice_key, ladder_for  # which loads the browser's libraries
+    from monitor.engine.learning import ladder_for  # which loads the browser's libraries
 
     def label_for(name: str) -> str:
         label = vault.scrub(locators.unescaped(name))

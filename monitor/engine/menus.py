@@ -33,7 +33,10 @@ class _Menu(NamedTuple):
 def opening_call(plan: Plan, page: Page) -> ToolCall | None:
     """Returns the next press on the way to a control that the script has and the page does not show."""
     selector = _missing(plan)
-    if not selector or not plan.step_run.known_controls(selector):
+    if not selector:
+        return None
+    is_known, shared = bool(plan.step_run.known_controls(selector)), plan.ladder.shared
+    if not is_known and not shared.controls:
         return None
     pressed = {interaction.control.ref for interaction in _openings(plan) if interaction.control}
     openers, is_in_a_row = _openers(selector, page)
@@ -42,7 +45,11 @@ def opening_call(plan: Plan, page: Page) -> ToolCall | None:
         control = action.control and find_again(action.control, closed, page, placed=is_in_a_row)
         if control and control.ref not in pressed and not plan.ladder.has_opened(action):
             return ToolCall.on(Found(_OPENER, control, "replay", action), "click")
-    return _search(selector, closed, plan, page) if plan.ladder.allows("repair") else None
+    if not any(action in plan.ladder.used for action in plan.ladder.known(selector)):
+        untried = plan.ladder.substitutes(_OPENER, [control for control in closed if control.ref not in pressed], page)
+        if opener := shared.opener(selector, untried):
+            return ToolCall.on(Found(_OPENER, opener, "repair" if plan.ladder.script else "replay"), "click")
+    return _search(selector, closed, plan, page) if is_known and plan.ladder.allows("repair") else None
 
 
 def as_opening(call: ToolCall, plan: Plan) -> ToolCall | None:
@@ -62,12 +69,11 @@ def as_opening(call: ToolCall, plan: Plan) -> ToolCall | None:
 
 def _missing(plan: Plan) -> Selector | None:
     """Returns what the plan is looking for. For `login` and `chat`, that is only ever their first control."""
-    script = plan.ladder.script
     if plan.interactions and plan.finished:
         return None
-    if plan.sought or plan.ladder.used or not script:
+    if plan.sought or plan.ladder.used:
         return plan.sought
-    return next((Selector(action.job) for action in script.actions if action.job not in ON_THE_WAY), None)
+    return next((Selector(action.job) for action in plan.ladder.route if action.job not in ON_THE_WAY), None)
 
 
 def _openings(plan: Plan) -> list[Interaction]:

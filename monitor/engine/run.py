@@ -22,7 +22,8 @@ from monitor.domain.verdict import ENDING, Cause, Verdict
 from monitor.engine import shared_session
 from monitor.engine.attempt import Attempt
 from monitor.engine.expectation import prove_by_expect, revealed_pattern
-from monitor.engine.learning import keys_for, scripts_of
+from monitor.engine.keys import keys_for
+from monitor.engine.learning import scripts_of
 from monitor.engine.page_check import baseline_after
 from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
 from monitor.engine.step import Step, expanded, names_used, sure_to_follow

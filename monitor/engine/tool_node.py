@@ -197,7 +197,8 @@ def _type(attempt: Attempt, control: Control, text: str, page: Page) -> None:
 
 def _take_control_picture(call: ToolCall, control: Control, step_run: StepRun) -> None:
     attempt, pictures = step_run.attempt, step_run.control_pictures
-    is_learning = call.pilot not in (None, "replay") and call.job != Purpose.DISMISS and not attempt.model_drives
+    is_new_here = call.pilot not in (None, "replay") or step_run.ladder.shared.has(call.learned)
+    is_learning = is_new_here and call.job != Purpose.DISMISS and not attempt.model_drives
     if is_learning and control.ref not in pictures and (png := capture.screenshot(attempt.tab)):
         pictures[control.ref] = ControlPicture(png, attempt.outline(control))
 

@@ -1,4 +1,4 @@
-"""Finds a step's controls by replay, then repair, then the built-in pilot. What was used is the next script."""
+"""Finds a step's controls by replay, the shared controls, repair, then by sight. What was used is the next script."""
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -14,6 +14,7 @@ from monitor.pilots.fingerprint import find_again, fingerprint, has_appeared, is
 from monitor.pilots.meaning import DESTRUCTIVE, GOES_ON, concepts, meant, said
 from monitor.pilots.rows import context_of
 from monitor.pilots.selector import LABELLED, Found, Selector
+from monitor.pilots.shared import SharedRoute
 
 MAX_HEALS = 3
 _WITHOUT_LIMIT = ("replay", "builtin")
@@ -48,7 +49,9 @@ class Ladder:
         rejected: Sequence[Swap] = (),
         optional: bool = False,
         one_of_several: bool = False,
+        shared: SharedRoute | None = None,
     ) -> None:
+        self.shared = shared or SharedRoute()
         self.script, self._rejected, self._optional = script, rejected, optional
         self._may_be_absent = optional or one_of_several
         # A step with no script has nothing to heal, and is learned whatever the limit.
@@ -67,6 +70,8 @@ class Ladder:
         return pilot in self._allowed and (pilot in _WITHOUT_LIMIT or may_heal)
 
     def find(self, selector: Selector, page: Page) -> Found | None:
+        if selector.action and self.shared.has(selector.action):  # of a `do` that has no script here
+            return self._from_shared(selector, eligible(selector, page), page)
         candidates = self._narrowed(selector, eligible(selector, page), page)
         for candidate in candidates:  # in a later round it is the same control, whatever its hint now says
             if (selector.job, candidate.ref) in self._chat_controls:
@@ -78,6 +83,8 @@ class Ladder:
         for action in self.known(selector):
             if action.control and (control := self._replayed(action.control, selector, candidates, page)):
                 return Found(selector, control, "replay", action)
+        if self.shared.controls and (found := self._from_shared(selector, eligible(selector, page), page)):
+            return found
         candidates = others = self.substitutes(selector, candidates, page)
         for action in self._missed(selector) if self.allows("repair") else ():
             if action.control and (control := _repaired(action.control, selector, candidates, page)):
@@ -88,13 +95,19 @@ class Ladder:
             candidates = [control for control in candidates if self._is_named_as_well(selector, control)]
         if selector.job in LABELLED and self._may_be_absent and not self.used:  # and so could one that was never seen
             candidates = [control for control in candidates if not labels.is_only_part_of(selector.label, control)]
+        candidates = [control for control in candidates if not self.shared.may_be_a_neighbour(selector, control)]
         if selector.target and selector.target.nth and self.known(selector):
             return Found(selector, candidates[0], "builtin") if len(candidates) == 1 else None
         for pilot, locate in _BY_SIGHT.items():
             control = locate(selector, candidates, page) if pilot == "builtin" or self.allows(pilot) else None
             if control and not self._is_only_in_its_place(selector, control, page):
                 return Found(selector, control, pilot)
-        return self._by_place(selector, others, page)
+        return self._by_place(selector, others, page) or self._repaired_from_shared(selector, others, page)
+
+    @property
+    def route(self) -> Sequence[Action]:
+        """Returns the actions of its script or, where it has none here, the shared ones."""
+        return self._learned or self.shared.actions
 
     def known(self, selector: Selector) -> list[Action]:
         if selector.action:
@@ -156,7 +169,8 @@ class Ladder:
     def keep(self, found: Found, page: Page, *, tool: str = "", text: str = "") -> Action:
         """Notes a control that was really used."""
         selector = found.selector
-        action = found.learned if found.pilot == "replay" else self._same_as_learned(found, page, tool, text)
+        is_replayed = found.pilot == "replay" and not self.shared.has(found.learned)
+        action = found.learned if is_replayed else self._same_as_learned(found, page, tool, text)
         if not action:
             known = fingerprint(found.control, page, selector.anchor if selector.job == Purpose.SEND else None)
             if selector.target and labels.is_in_markup(selector, found.control):
@@ -177,7 +191,7 @@ class Ladder:
             self._heals += 1
         self._add(action, repeat=selector.job in LABELLED and not selector.target)
         # In a later round, the control that was found in the first is not a replay.
-        self.note_pilot(found.pilot if action in self._learned or found.pilot != "replay" else None)
+        self.note_pilot(found.pilot if action in self._learned or not is_replayed else None)
         return action
 
     def keep_as_opening(self, opener: Control, before: Page) -> None:
@@ -213,6 +227,19 @@ class Ladder:
             named = [control for control in candidates if _shows_another_choice(known, control, selector.label)]
         return named[0] if len(named) == 1 and repair.is_same_kind(known, named[0]) else None
 
+    def _from_shared(self, selector: Selector, candidates: list[Control], page: Page) -> Found | None:
+        """Finds a shared control. Where it takes the place of the script's own, it is a heal, with a heal's guards."""
+        substitutes = self.substitutes(selector, candidates, page)
+        found = self.shared.find(selector, substitutes, page, besides=(*self._learned, *self.used))
+        if not found or not self._learned or not self.known(selector):
+            return found
+        return next((Found(selector, found.control, "repair", action) for action in self._missed(selector)), None)
+
+    def _repaired_from_shared(self, selector: Selector, candidates: list[Control], page: Page) -> Found | None:
+        """Heals a step that has no script here yet. As with a script, an optional one's first control is not healed."""
+        may_heal = not self.script and self._heals < MAX_HEALS and (bool(self.used) or not self._optional)
+        return self.shared.repair(selector, candidates, page) if may_heal and self.shared.may_heal else None
+
     def _is_named_as_well(self, selector: Selector, control: Control) -> bool:
         by_markup = any(known.markup for known in _controls_of(self.known(selector)))
         return labels.fit(control, selector.label) >= labels.EXACT or (
@@ -225,7 +252,7 @@ class Ladder:
 
     def _same_as_learned(self, found: Found, page: Page, tool: str, text: str) -> Action | None:
         """Returns the script's action if the model, or a search through menus, came upon that very control."""
-        if found.pilot != "model" and found.selector.job != Purpose.OPEN:
+        if (found.pilot != "model" and found.selector.job != Purpose.OPEN) or self.shared.has(found.selector.action):
             return None
         for action in self.known(found.selector):
             is_used_alike = (action.tool, action.text) == (tool, text)

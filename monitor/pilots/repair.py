@@ -207,6 +207,11 @@ def is_respelled(old: str, new: str) -> bool:
     return _wording(old, new) == _SAME
 
 
+def is_worded_alike(old: str, new: str) -> bool:
+    """Says whether its wording alone could speak for a control in the old one's place."""
+    return _wording(old, new) > _NO_TELLING and not contradicts(old, new)
+
+
 def _wording(old: str, new: str) -> int:
     meanings, rest = [_verbs(label) | things(label) for label in (old, new)], [other_words(old), other_words(new)]
     if not words(old) or not words(new):

@@ -3,6 +3,7 @@
 Afterwards it compares the steps with their usual times, and decides what becomes of the script.
 """
 
+import logging
 import shlex
 import time
 from collections.abc import Sequence
@@ -12,15 +13,18 @@ from datetime import UTC, datetime
 from itertools import dropwhile, takewhile
 from typing import TYPE_CHECKING
 
+from monitor.config.errors import ConfigError, Problem
+from monitor.config.learned import with_shared
 from monitor.config.project import Check
 from monitor.config.settings import LOCAL, Settings
 from monitor.domain.result import Outcome, StepResult, Wait
-from monitor.domain.script import SLOW_RUNS_IN_A_ROW, Scripts, StepTimes, judge_wait
+from monitor.domain.script import SLOW_RUNS_IN_A_ROW, Scripts, StepScript, StepTimes, judge_wait, swaps_between
 from monitor.domain.session import Session
 from monitor.domain.site import Site
 from monitor.domain.text import milliseconds
 from monitor.domain.verdict import OF_A_JOB, Cause, Finding, Verdict
 from monitor.engine.step import Step
+from monitor.pilots.shared import is_shared, swaps_from_shared
 from monitor.runner.job import Job, Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.run import OWN_FAULTS, LocationRun, Run, finding_for
@@ -28,10 +32,12 @@ from monitor.steps.chat import Chat
 from monitor.store import evidence
 from monitor.store.accounts import SessionFile
 from monitor.store.home import Home
-from monitor.store.scripts import ScriptFolder, keep_pass
+from monitor.store.scripts import HealedStep, ScriptFolder, keep_pass
 
 if TYPE_CHECKING:
     from monitor.runner.runner import Runner
+
+log = logging.getLogger(__name__)
 
 _RETRIES_AFTER_A_STALL = 2
 _MAY_PASS = (*OWN_FAULTS, Cause.BROWSER_FAILED, Cause.TUNNEL_FAILED)
@@ -127,6 +133,7 @@ class Attempts:
         self._has_several = len(run.locations) > 1
         self._one_at_a_time = not self._has_several or run.check.signs_in_at(site)
         self._scripts = Scripts()
+        self._shared_problem: Problem | None = None  # why the flow's shared controls cannot be read
         # A pass that never went to the site says nothing of the way there, so such a check has its own reference hosts.
         self._destination = site.origin if run.check.flow.needs_site else f"check {run.check.name}"
         self._session_file = SessionFile(self._home, site) if _may_share_session(run.check, site) else None
@@ -136,6 +143,7 @@ class Attempts:
         folder = self._script_folder()
         with self._recorder.best_effort(self._check.name):
             self._scripts = folder.load() if folder else self._scripts
+        self._add_shared_controls()
         to_try = [location for location in self._run.locations if not location.ruled_out]
         if self._one_at_a_time:
             for location in to_try:
@@ -153,6 +161,14 @@ class Attempts:
         if folder and deciding.attempts and deciding.attempts[-1].passed:
             self._keep_script(folder, deciding.attempts[-1])
 
+    def _add_shared_controls(self) -> None:
+        """Reads them for each run, so that a new file needs no restart. One with a mistake stops nothing."""
+        try:
+            self._scripts = with_shared(self._scripts, self._check, self._site, self._run.project.root)
+        except ConfigError as error:
+            self._shared_problem, name = error.problems[0], self._check.name
+            log.warning("%s runs without its shared controls: %s", name, self._shared_problem, extra={"check": name})
+
     def _try_from(self, location: LocationRun) -> None:
         session = self._stored_session()
         needs_a_slot = location.name == LOCAL and self._check.flow.remote_locations
@@ -163,6 +179,8 @@ class Attempts:
                 wait_for_new_code(self._runner.pool, self._run.code_spent_until, self._site.code_lifetime)
                 location.attempts.append(self._attempt(self._job(location, session)))
                 self._keep_session(location.attempts[-1])
+        if self._shared_problem and not self._scripts.approved:
+            _blame_the_file(location.attempts, self._shared_problem)
         if location.name == LOCAL and location.attempts[-1].passed:
             self._runner.reference_hosts.renew(self._destination, self._check, self._run.project)
 
@@ -257,11 +275,42 @@ class Attempts:
         if is_as_before and not passed.control_pictures:
             return
         with self._recorder.best_effort(self._check.name):
-            review = self._check.heal == "review"
-            self._run.heal = heal = keep_pass(folder, passed.learned, self._run.id, review=review)
+            review = self._check.heal == "review" and not _heals_are_shared(passed.learned, self._scripts)
+            first_heals = _first_heals(passed.learned, self._scripts)
+            self._run.heal = heal = keep_pass(folder, passed.learned, self._run.id, review=review, also=first_heals)
             folder.save_pictures(passed.control_pictures)
             if heal:
                 folder.copy_pictures(heal, self._run_dir)
+
+
+def _blame_the_file(attempts: list[Outcome], problem: Problem) -> None:
+    """A check that has never passed here may know its control only from that file, so the site is not blamed."""
+    for outcome in attempts:
+        if outcome.finding and outcome.finding.cause == Cause.CONTROL_MISSING:
+            description = f"{outcome.finding.description} The flow's shared controls could not be read: {problem}."
+            outcome.finding = Finding(Cause.BAD_STEP, description)
+            for step in (step for step in outcome.steps if step.cause == Cause.CONTROL_MISSING):
+                step.verdict, step.cause, step.description = Verdict.INCONCLUSIVE, Cause.BAD_STEP, description
+
+
+def _heals_are_shared(learned: list[StepScript], scripts: Scripts) -> bool:
+    """Says whether the project's files hold all that was healed, so that it has been reviewed already."""
+    return all(
+        is_shared(swap, scripts.shared_for(step.key))
+        for step in learned
+        if step.key in scripts.approved
+        for swap in swaps_between(scripts.approved[step.key], step)
+    )
+
+
+def _first_heals(learned: list[StepScript], scripts: Scripts) -> list[HealedStep]:
+    """Returns the steps that had no script here, and were healed from a shared control."""
+    return [
+        HealedStep(before=StepScript(step=step.step, key=step.key), after=step, swaps=swaps)
+        for step in learned
+        if step.key not in scripts.approved
+        if (swaps := swaps_from_shared(scripts, step))
+    ]
 
 
 def wait_for_new_code(pool: Pool, spent_until: float, lifetime: float) -> None:

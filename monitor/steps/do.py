@@ -58,9 +58,9 @@ class FollowInstruction(Plan):
 
     def __init__(self, step_run: StepRun, instruction: str) -> None:
         super().__init__(step_run)
-        script, vault = self.ladder.script, self.attempt.vault
+        vault = self.attempt.vault
         self.scope = Scope(frozenset(vault.named_in(instruction)), vault.scrub(instruction), free_form=True)
-        self._due = [action for action in script.actions if action.job not in ON_THE_WAY] if script else []
+        self._due = [action for action in self.ladder.route if action.job not in ON_THE_WAY]
         self.reported = self._improvising = False
         self._is_in_step = True  # the last action was the script's, whoever chose it
         self.wanted = tuple(action.control.name for action in self._due if action.control)

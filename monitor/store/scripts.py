@@ -7,7 +7,7 @@ import hashlib
 import logging
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -223,15 +223,20 @@ class HealError(Exception):
     """A review could not be carried out. The message is for the person who asked."""
 
 
-def keep_pass(folder: ScriptFolder, learned: list[StepScript], run_id: str, *, review: bool) -> Heal | None:
-    """Saves what a full pass did, and returns its heal. Under `review`, the heal is left out of the script."""
+def keep_pass(
+    folder: ScriptFolder, learned: list[StepScript], run_id: str, *, review: bool, also: Sequence[HealedStep] = ()
+) -> Heal | None:
+    """Saves what a full pass did, and returns its heal. Under `review`, the heal is left out of the script.
+
+    `also` has the healed steps that had no script to differ from.
+    """
     with folder.editing():
         approved = {step.key: step for step in folder.steps()}
         pairs = [(approved[step.key], step) for step in learned if step.key in approved]
         healed = [
             HealedStep(before=old, after=new, swaps=swaps) for old, new in pairs if (swaps := swaps_between(old, new))
         ]
-        heal = _record_heal(folder, healed, run_id, "pending" if review else "applied")
+        heal = _record_heal(folder, [*healed, *also], run_id, "pending" if review else "applied")
         unapproved = {step.after.key for step in healed} if review else set()
         folder.save([approved[step.key] if step.key in unapproved else step for step in learned])
         return heal
@@ -291,12 +296,13 @@ def _apply_or_revert(folder: ScriptFolder, heal: Heal, *, forward: bool) -> None
     steps = {step.key: step for step in folder.steps()}
     for step in heal.steps:
         start, end = (step.before, step.after) if forward else (step.after, step.before)
-        if start.key not in steps or swaps_between(start, steps[start.key]):
+        current = steps.get(start.key, None if start.actions else start)  # one healed at its first pass had no script
+        if not current or swaps_between(start, current):
             raise HealError(
                 f"the script for `{start.step}` has changed since heal {heal.id}; undo the later heal first"
             )
         steps[start.key] = end
-    folder.save(list(steps.values()))
+    folder.save([step for step in steps.values() if step != StepScript(step=step.step, key=step.key)])
 
 
 def forget_scripts(scripts: Path, flow: str) -> list[str]:

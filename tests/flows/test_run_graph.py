@@ -11,7 +11,7 @@ from monitor.domain.script import Scripts
 from monitor.domain.site import Site
 from monitor.domain.vault import Vault
 from monitor.engine.attempt import Attempt
-from monitor.engine.learning import keys_for
+from monitor.engine.keys import keys_for
 from monitor.engine.run import run_flow
 from monitor.engine.step import Step
 from monitor.store.evidence import Evidence
