@@ -14,6 +14,7 @@ from monitor.config import linking
 from monitor.config.document import Document, Source, parse
 from monitor.config.errors import ConfigError, Problem, SecretUnavailable
 from monitor.config.flow import Flow
+from monitor.config.learned import with_shared
 from monitor.config.profile import Profile
 from monitor.config.project import Check, Project, home_of, load_project, load_settings_alone
 from monitor.config.references import resolve_settings, resolve_site
@@ -205,6 +206,7 @@ class Session(_Steps):
         site = resolve_site(check.profile, root)
         settings = resolve_settings(self._project.settings, root, "model", "browser", needs_model=check.needs_model)
         has_script = check.flow.steps and check.pilot != "model"
+        scripts = ScriptFolder(home.scripts, check.name, site.origin).load() if has_script else Scripts()
         with database.opened(home) if check.flow.has_heartbeat else nullcontext() as db:
             record = pings.record_of(db, home, check.name) if db else None
         return Job(
@@ -213,7 +215,7 @@ class Session(_Steps):
             browser=settings.browser,
             model=settings.model,
             token_allowance=settings.model.max_tokens_per_run,
-            scripts=ScriptFolder(home.scripts, check.name, site.origin).load() if has_script else Scripts(),
+            scripts=with_shared(scripts, check, site, root) if has_script else scripts,
             root=root,
             run_dir=self.evidence,
             cache=home.cache,

@@ -29,7 +29,7 @@ COMMANDS = {
     "history": Command("history", "List past runs, newest first."),
     "show": Command("history", "Show one run: its steps, what was seen, and its evidence."),
     "stats": Command("history", "Sum up uptime, the error budget, timings, heals and tokens."),
-    "heals": Command("heals", "Review what was healed: list, show, approve, reject, revert."),
+    "heals": Command("heals", "Review what was healed, and pull learned controls into the project."),
     "accept": Command(
         "heals", "Take what made a check degraded as normal: new errors on its pages, or a changed reply."
     ),

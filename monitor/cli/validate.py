@@ -13,6 +13,7 @@ from monitor.config.aws import one_session
 from monitor.config.errors import ConfigError, Problem, in_order
 from monitor.config.flow import Flow
 from monitor.config.last_good import LastGood
+from monitor.config.learned import learned_problems, learned_warnings
 from monitor.config.project import Project, load_project, project_of
 from monitor.config.review import file_warnings, unresolved, warnings
 from monitor.domain.text import plural
@@ -61,8 +62,8 @@ def _review(root: Path, *, has_secrets: bool) -> _Review:
         return _Review(errors=error.problems, warnings=slips)
     review = _Review(loaded)
     with one_session():
-        review.warnings = warnings(loaded)
-        review.errors = unresolved(loaded, None if has_secrets else review.unset)
+        review.warnings = warnings(loaded) + learned_warnings(loaded)
+        review.errors = unresolved(loaded, None if has_secrets else review.unset) + learned_problems(loaded)
     try:
         loaded.checks()
     except ConfigError as error:  # there are no flows

@@ -13,13 +13,13 @@ from monitor.domain import awake
 from monitor.domain.awake import OwnLoad
 from monitor.domain.page import Page
 from monitor.domain.result import ControlPicture, Outline, StepResult, Wait, traceparent
-from monitor.domain.script import Fingerprint, StepScript, swaps_between
+from monitor.domain.script import Fingerprint, StepScript
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
 from monitor.engine import redaction, triage
 from monitor.engine.attempt import Attempt
 from monitor.engine.interruption import Interrupted
-from monitor.engine.learning import ladder_for, script_learned, scripts_of
+from monitor.engine.learning import heals_of, ladder_for, script_learned, scripts_of
 from monitor.engine.own_trouble import unless_own_trouble
 from monitor.engine.page_check import check_page, explained_by_page
 from monitor.engine.slowness import over_budget, waits_of
@@ -99,7 +99,7 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
         duration_ms=round(took * 1000),
         rounds=step_run.rounds,
         cross_checks=step_run.cross_checks,
-        heals=[swap.in_words() for swap in swaps_between(approved, learned)] if approved and learned else [],
+        heals=heals_of(learned, attempt) if learned else [],
         cleanup=planned.cleanup,
         login=planned.step.signs_in,
         started_at=started_at,
