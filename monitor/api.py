@@ -103,8 +103,11 @@ class Session(_Steps):
         root = Path(project).expanduser().resolve()
         given = {"for_each": vars, "timeout": timeout, "step_timeout": step_timeout}
         with _as_mistakes_of_the_caller():
-            self._project = load_project(root) if profile else _project_for(profile_keys, root)
-            self._check = _check_for(self._project, profile or "site", flow, given)
+            loaded = load_project(root) if profile else _project_for(profile_keys, root)
+            self._prepare(loaded, _check_for(loaded, profile or "site", flow, given))
+
+    def _prepare(self, project: Project, check: Check) -> None:
+        self._project, self._check = project, check
         self._attempt: LiveAttempt | None = None
         self._was_opened = False
         self._one_at_a_time = threading.Lock()
@@ -126,7 +129,7 @@ class Session(_Steps):
         with _as_mistakes_of_the_caller():
             job = self._job(home)
         with self._as_failure_of("starting the session"):
-            self._attempt = LiveAttempt(job, home)
+            self._attempt = self._start(job, home)
         self._was_opened = True
         return self
 
@@ -187,6 +190,9 @@ class Session(_Steps):
         with _as_mistakes_of_the_caller():
             if problems := list(linking.misfits(_CALLER, flow, capturing + written, profile, root)):
                 raise ConfigError(problems)
+
+    def _start(self, job: Job, home: Home) -> LiveAttempt:
+        return LiveAttempt(job, home)
 
     def _open_attempt(self) -> LiveAttempt:
         if not self._attempt:

@@ -91,6 +91,7 @@ class Attempt:
     mailed_link: str | None = field(default=None, repr=False)
     wrote: bool = False  # a step other than `login` has had a write accepted
     password_refused: bool = False
+    gives_up_early: bool = False  # on what an idle page lacks, since someone is waiting to try another name
     frozen: bool = False
     has_browser: bool = False
 

@@ -48,6 +48,10 @@ class Interruption:
         if self._alarm.wait(seconds):
             raise Interrupted
 
+    def forget(self) -> None:
+        """Lets steps be taken again, where the request was meant for only one of them."""
+        self._asked = self.happened = False
+
     def ask_from_another_thread(self) -> None:
         with self._waking:
             self._asked = True

@@ -28,6 +28,7 @@ Subgraph = CompiledStateGraph[Any, Any, Any, Any]
 Observed = TypeVar("Observed", bound=Observation)
 _TO_TAKE_IN_AN_ANSWER = 0.1  # seconds
 _FOR_AN_OPTIONAL_STEP, _FOR_AN_OPTIONAL_STEP_WHILE_BUSY = 2, 5
+_FOR_A_TYPED_STEP, _FOR_A_TYPED_STEP_WHILE_BUSY = 2, 10
 
 
 def loop_round(judge: Any, onward: Sequence[str], state: type[PilotState] = PilotState) -> StateGraph[Any, Any]:
@@ -66,8 +67,8 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
     onward: PilotState = {"next": "choose", "site_failing": site_failing}
     if awake.now() >= step_run.attempt.deadline:
         raise StepFailed(plan.failure()) if site_failing else _out_of_time(step_run)
-    if step_run.may_be_skipped and not site_failing and (absence := _absence(plan)):
-        raise Absent(absence)
+    if not site_failing:
+        _end_if_absent(plan)
     if page.at < step_run.clock.deadline:
         return onward
     awaiting, obstacle = site_failing or plan.awaiting(page), state.get("obstacle")
@@ -85,10 +86,19 @@ def go_on(state: PilotState, context: PilotContext[Any]) -> PilotState:
     return onward | {"model_drives": True}
 
 
-def _absence(plan: Plan) -> Finding | None:
-    """Says what an optional step has not found, once it has waited long enough on a page that could have shown it."""
+def _end_if_absent(plan: Plan) -> None:
+    """Skips an optional step, or fails one that someone is waiting for, after a short wait for what it needs."""
+    if plan.step_run.may_be_skipped:
+        if absence := _absence(plan, _FOR_AN_OPTIONAL_STEP, _FOR_AN_OPTIONAL_STEP_WHILE_BUSY):
+            raise Absent(absence)
+    elif plan.attempt.gives_up_early and (absence := _absence(plan, _FOR_A_TYPED_STEP, _FOR_A_TYPED_STEP_WHILE_BUSY)):
+        raise StepFailed(absence)
+
+
+def _absence(plan: Plan, wait: float, wait_while_busy: float) -> Finding | None:
+    """Says what a step has not found, once it has waited long enough on a page that could have shown it."""
     step_run, page = plan.step_run, plan.step_run.page
-    short_wait = _FOR_AN_OPTIONAL_STEP_WHILE_BUSY if page.loading or page.signs else _FOR_AN_OPTIONAL_STEP
+    short_wait = wait_while_busy if page.loading or page.signs else wait
     left_unused = 0 if step_run.step.timeout else max(step_run.timeout - short_wait, 0)
     if page.at < step_run.clock.deadline - left_unused or page.blank or triage.bot_check(page):
         return None

@@ -43,6 +43,11 @@ class Withholding:
         self._secret = ""  # the placeholder of the one that was missed
         self._results: dict[int, StepResult] = {}  # by the step's number
 
+    @property
+    def missed_secret(self) -> str:
+        """The placeholder of the secret that the page may be showing unmasked, if there is one."""
+        return self._secret
+
     def foresee(self, steps: Sequence[Step], taken: int) -> None:
         """Notes the run's steps. The pages of those already taken may show a secret that only now has a pattern."""
         unforeseen = _secrets_on_pages(steps) - _secrets_on_pages(self._steps)

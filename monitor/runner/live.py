@@ -1,6 +1,7 @@
 """An attempt in an ordinary worker whose steps come one at a time from the caller, as a `Session`'s do.
 
 It has a scheduled run's account lock, browser and deadline. It commits no result, and changes no script.
+An `OpenAttempt` is one whose steps someone is still thinking of.
 """
 
 import contextlib
@@ -16,7 +17,7 @@ from datetime import UTC, datetime
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from monitor.domain.result import Outcome, StepResult
 from monitor.domain.verdict import Cause, Finding, StepFailed
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+AnOutcome = TypeVar("AnOutcome", bound=Outcome)
 _accounts_in_use: set[tuple[int, Path]] = set()  # the lock of each, by the thread that has it
 
 
@@ -55,9 +57,9 @@ class Taken(NamedTuple):
 
 
 class LiveAttempt:
-    def __init__(self, job: Job, home: Home) -> None:
+    def __init__(self, job: Job, home: Home, *, holds_account: bool = True) -> None:
         """Returns once the worker is ready, which may be after another run has left the account. Raises StepFailed."""
-        account = account_of(job, home)
+        account = account_of(job, home) if holds_account else None
         self._in_use = {(threading.get_ident(), account.lock)} if account else set()
         if self._in_use & _accounts_in_use:
             raise RuntimeError("this thread has a session open on the same account; end that one first")
@@ -80,12 +82,12 @@ class LiveAttempt:
 
     def take(self, steps: Sequence[Step], cleanup: Sequence[Step]) -> Taken:
         """Takes the first of the steps that are expected. Raises StepFailed."""
-        taken: Taken = self._ask(partial(_take, steps, cleanup))
+        taken: Taken = self.ask(partial(_take, steps, cleanup))
         return taken
 
     def controls(self) -> list[Control]:
         """Raises StepFailed."""
-        return list(self._ask(_controls))
+        return list(self.ask(_controls))
 
     def finish(self, cleanup: Sequence[Step]) -> Outcome:
         """Runs the cleanup, and ends the worker and its browser."""
@@ -97,7 +99,8 @@ class LiveAttempt:
             self._connection.close()
             self._close()
 
-    def _ask(self, question: Callable[["Run"], Any]) -> Any:
+    def ask(self, question: Callable[["Run"], Any]) -> Any:
+        """Calls a function in the worker, and returns its answer. Raises StepFailed if that is a Finding."""
         if self._was_interrupted:  # the next answer would be the one to the earlier question
             raise StepFailed(Finding(Cause.INTERNAL, "An earlier step was interrupted, so only the cleanup is left."))
         try:
@@ -123,31 +126,67 @@ class LiveAttempt:
         self._thread.shutdown()
 
 
+class OpenAttempt(LiveAttempt):
+    """Has the account only while it takes a step, so that no scheduled check waits while someone thinks."""
+
+    def __init__(self, job: Job, home: Home) -> None:
+        super().__init__(job, home, holds_account=False)
+        self.job, self._account = job, account_of(job, home)
+
+    def act(self, action: Callable[["Run"], AnOutcome], stop: threading.Event, *, needs_code: bool) -> AnOutcome:
+        """Calls a function that takes a step. Raises StepFailed, or Stopped if `stop` ends the wait for the account."""
+
+        def work() -> AnOutcome:
+            outcome: AnOutcome = self.ask(action)
+            return outcome
+
+        return _in_turn(self._pool, self.job, self._account, work, stop, needs_code=needs_code)
+
+    def interrupt(self) -> None:
+        """Ends the step in progress, which then gives its result. Safe from any thread."""
+        self._pool.interrupt()
+
+    def finish(self, cleanup: Sequence[Step]) -> Outcome:
+        with locked(self._account.lock) if self._account and cleanup else contextlib.nullcontext():
+            return super().finish(cleanup)
+
+
 def account_of(job: Job, home: Home) -> Account | None:
     return None if job.site.account_name is None else Account(home, job.site.origin, job.site.account_name)
 
 
 def attempt_unrecorded(pool: Pool, job: Job, account: Account | None, on_step: OnStep = lambda *_: None) -> Outcome:
-    """Makes an attempt that is no run of a check, in turn with the account's runs.
+    """Makes an attempt that is no run of a check, in turn with the account's runs."""
+    return _in_turn(pool, job, account, lambda: pool.attempt(job, on_step), pool.closed, needs_code=True)
 
-    One sign-in can end another's session, a one-time code works once, and refusals add up to a locked account.
-    """
+
+def _in_turn(
+    pool: Pool,
+    job: Job,
+    account: Account | None,
+    work: Callable[[], AnOutcome],
+    stop: threading.Event,
+    *,
+    needs_code: bool,
+) -> AnOutcome:
+    """One sign-in can end another's session, a one-time code works once, and refusals add up to a locked account."""
     site, started_at = job.site, datetime.now(UTC)
     if not account:
-        return pool.attempt(job, on_step)
+        return work()
 
-    def give_up_if_closed() -> None:
-        if pool.closed.is_set():
+    def give_up_if_stopped() -> None:
+        if stop.is_set():
             raise Stopped
 
     with locked_if_free(account.lock) as is_free:
         if not is_free:
             log.warning("Waiting: another session or run is using the account of %s", job.check.profile.name)
-    with locked(account.lock, while_waiting=give_up_if_closed):
+    with locked(account.lock, while_waiting=give_up_if_stopped):
         notes = account.read()
         notes.refusals = backoff.unless_password_changed(notes.refusals, site)
-        wait_for_new_code(pool, notes.code_spent_until, site.code_lifetime)
-        outcome = pool.attempt(job, on_step)
+        if needs_code:
+            wait_for_new_code(pool, notes.code_spent_until, site.code_lifetime)
+        outcome = work()
         notes.code_spent_until = max(notes.code_spent_until, outcome.code_spent_until)
         if outcome.was_refused:
             backoff.record_refusal(notes, site, started_at)
