@@ -12,7 +12,7 @@ from monitor.authoring.plan import NO_SEED, SIGN_IN, ExpectedResult, Scenario, S
 from monitor.domain.page import Block, Control, Page
 from monitor.domain.result import Outcome
 from monitor.domain.site import Site, origin_of
-from monitor.domain.text import has_text, tidy, words
+from monitor.domain.text import has_text, same_label, tidy, words
 from monitor.pilots import notices
 from monitor.pilots.meaning import CONSEQUENTIAL, actions, concepts, other_words, things
 
@@ -20,6 +20,7 @@ from monitor.pilots.meaning import CONSEQUENTIAL, actions, concepts, other_words
 def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") -> str | None:
     """Chooses a lasting text of the page's own, which a scenario can expect.
 
+    That is a heading or a label, or on a page with neither, the words of one of its own filters, tabs or buttons.
     `again` is a second load of the page, `earlier` are those on the way to it, and `label` is its link's.
     """
     about = f"{label} {page.title}"
@@ -31,11 +32,14 @@ def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") 
         )
         return block.heading and on_topic, block.heading, block.text in fields
 
-    def is_fixed_wording(block: Block) -> bool:
+    def is_label(block: Block) -> bool:
         """Running text and table cells are the account's data, which changes."""
-        is_label = block.heading or block.text in fields or "thead" in _tags(block, page)
-        is_notice = block.announced or block.alarming
-        return is_label and block.region not in _SIDE_REGIONS and not is_notice and not _in_a_listing(block, page)
+        names_the_page = bool(label) and not block.in_control and same_label(block.text, label)
+        is_marked = block.heading or block.text in fields or "thead" in _tags(block, page)
+        return (is_marked or names_the_page) and not _in_a_listing(block, page)
+
+    def is_content(block: Block) -> bool:
+        return block.region not in _SIDE_REGIONS and not block.announced and not block.alarming
 
     def lasts(block: Block) -> bool:
         repeats_a_field = any(has_text(block.text, box.value) for box in page.controls if box.editable)
@@ -44,10 +48,36 @@ def landmark(page: Page, again: Page, earlier: Sequence[Page], label: str = "") 
     def is_new(block: Block) -> bool:
         return not any(has_text(other.raw_text, block.raw) for other in earlier)
 
-    fit = [block for block in page.blocks if is_fixed_wording(block) and lasts(block) and is_new(block)]
+    own = [block for block in page.blocks if is_content(block) and lasts(block) and is_new(block)]
+    fit = list(filter(is_label, own))
     if "account" in things(label):  # its headline is likely to be the account's own name
         fit = [block for block in fit if block.text in fields or things(block.text)]
+    if not fit and again is not page:  # buttons may hold suggestions, which only a second load tells apart
+        fit = _on_own_controls(own, page)
     return max(fit, key=rank).text if fit else None
+
+
+def _on_own_controls(blocks: Sequence[Block], page: Page) -> list[Block]:
+    """Returns the texts on the page's filters and tabs, or else on its buttons. Any other link may name a record."""
+    here = _without_query(page.url)
+    controls = [control for control in page.controls if not control.layer and control.region != "header"]
+    filters = [one for one in controls if one.role == "tab" or ("?" in one.href and _without_query(one.href) == here)]
+    buttons = [one for one in controls if not one.href and one.role in ("button", "clickable", "combobox")]
+
+    def on(chosen: list[Control]) -> list[Block]:
+        return [block for block in blocks if any(_is_written_on(block, control) for control in chosen)]
+
+    outside_rows = [block for block in on(buttons) if not _tags(block, page) & _LISTING_TAGS]
+    return [block for block in on(filters) if not _tags(block, page) & {"article", "tbody"}] or outside_rows
+
+
+def _is_written_on(block: Block, control: Control) -> bool:
+    """The text of a control that stands in a line belongs to the element around it."""
+    return control.node in block.path or (block.node in control.path and block.text in control.labels)
+
+
+def _without_query(url: str) -> str:
+    return address_of(url.partition("?")[0])
 
 
 @dataclass
@@ -95,6 +125,7 @@ _CHANGEABLE = re.compile(
     re.IGNORECASE,
 )
 _SIDE_REGIONS = ("nav", "aside", "footer", "log")
+_LISTING_TAGS = {"li", "article", "tbody", "a"}
 _LENGTHS = range(2, 61)
 
 
@@ -110,7 +141,7 @@ def _tags(block: Block, page: Page) -> set[str]:
 def _in_a_listing(block: Block, page: Page) -> bool:
     """The title of a post or a product is gone when the next one comes."""
     tags = _tags(block, page)
-    return block.heading and "h1" not in tags and bool(block.in_control or tags & {"li", "article", "tbody", "a"})
+    return block.heading and "h1" not in tags and bool(block.in_control or tags & _LISTING_TAGS)
 
 
 # Stems, found anywhere in a label or a path, since paths glue words together and many languages inflect them.
@@ -127,7 +158,7 @@ _VERBS = re.compile(
     r"\b(empty|flush|mark|restart|reboot|shut ?down|power|kill|run|execute|trigger|sync|rebuild|reindex|restore|rotate"
     r"|generate|enable|activate|toggle|switch|turn|set|make|use|claim|redeem|vote|like|follow|unfollow|block|mute|lock"
     r"|join|leave|quit|exit|bye|goodbye|end|pause|resume|install|import|move|merge|assign|resolve|unlink|del|rm|do"
-    r"|action|danger|destructive|become|sudo|book|order|forget)\b"
+    r"|action|danger|destructive|become|sudo|book|order|forget|(un)?(star|watch|pin)|fork|(up|down)vote)\b"
 )
 # In a language whose verbs we cannot read, a link has to name one of these.
 _PAGE_NAMES = re.compile(
@@ -145,7 +176,9 @@ _RECORD = re.compile(r"\d\d|^\d+$|^[0-9a-f-]{12,}$")
 _RECORD_LABEL = re.compile(r"\d\d|\{\{|[\"“”„«»]")
 _DOES_MORE = re.compile(r"\s(download|data-(turbo-)?(method|confirm)|hx-\w+)=|\srole=.button")
 _LONGEST_LABEL = 40
+_TOGGLE = r"(?i)^toggle(?= .*(menu|navigation|sidebar))"
 
+NAVIGATION = ("nav", "header", "aside")
 AWAY, ACTS = "it leads off the site", "it may do something"
 
 
@@ -173,6 +206,14 @@ def reason_to_skip(link: Control, page: Page, site: Site) -> str | None:
     if not is_english and not any(things(text) or _PAGE_NAMES.search(words(text)) for text in (link.name, *route[-1:])):
         return "its words are not known"
     return None
+
+
+def is_closed_menu(control: Control) -> bool:
+    """Whether it is a part of the site's navigation whose markup says that it only opens something."""
+    is_navigation = control.region in NAVIGATION and control.role in ("button", "clickable") and not control.href
+    is_usable = bool(words(control.name)) and not (control.disabled or control.covered or control.submits)
+    may_act = is_dangerous(control) or any(sounds_like_an_action(re.sub(_TOGGLE, "", text)) for text in control.labels)
+    return control.expanded is False and is_navigation and is_usable and not may_act
 
 
 def is_dangerous(link: Control) -> bool:
@@ -217,7 +258,8 @@ def observed_scenarios(exploration: Exploration, seed: str, goal: str, home: str
     start, *pages = exploration.pages
     scenarios = []
     if seed == SIGN_IN and (not goal or _SIGN_IN_WORDS & set(words(goal).split())):
-        results = [] if exploration.shows_account else _shows(start)
+        is_checked_anyway = exploration.shows_account and exploration.chat is start
+        results = [] if is_checked_anyway else _shows(start)
         scenarios.append(Scenario("Sign in", "Customers can sign in.", [{"login": None}], results))
     elif seed == NO_SEED and start.landmark and is_wanted(f"home start {start.landmark}"):
         scenarios.append(Scenario("Home page", "The home page opens.", [{"goto": home}], _shows(start)))
