@@ -2,19 +2,19 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from monitor.config.files import find_files, find_settings
+from monitor.config.files import find_settings
 from monitor.config.json_schema import modeline, schema_files
 from monitor.domain.site import origin_of
 
 _PROFILE = """\
 # A site, and the account that the monitor signs in with. Give the monitor an account of its own.
 url: {url}
-username: ${{{username}}}
-password: ${{{password}}}
+{unused}username: ${{{username}}}
+{unused}password: ${{{password}}}
 
 # If signing in asks for a one-time code:
 # totp_secret: ${{{prefix}_TOTP}}
@@ -23,13 +23,11 @@ password: ${{{password}}}
 # allowed_origins: [https://id.example.com]
 """
 _FLOW = """\
-# Sign in and hold a short conversation. Try it with `synthmon run {flow}`.
+# {about} Try it with `synthmon run {flow}`.
 profile: {profile}
 schedule: every 5m  # for `synthmon daemon`; a cron line in quotes works too
 steps:
-  - login
-  - chat  # asks for the sum of two fresh numbers, and expects it in the reply
-
+{steps}
   # Other steps name what a person would see:
   # - click: Billing
   # - fill: {{Search: invoices}}
@@ -55,33 +53,34 @@ _ENV = """\
 """
 
 
-@dataclass(frozen=True)
-class Starter:
-    flow: str
-    variables: tuple[str, str]
-    files: dict[str, str]  # each file, and `wrote`, `kept` or `updated`
-
-
-def write_starter(root: Path, url: str) -> Starter:
-    name = site_name(url)
-    profiles, flows = find_files(root, "profiles", []), find_files(root, "flows", [])
-    # A second site joins the project under its own name.
-    flow = name if name in flows or ("chat" in flows and name not in profiles) else "chat"
-    variables = account_variables(name)
-    prefix = variables[0].removesuffix("_USERNAME")
-    literal = url.replace("${", "$${")
-    fields = {"profile": name, "flow": flow, "prefix": prefix, "username": variables[0], "password": variables[1]}
-    fields["url"] = literal if re.fullmatch(r"[\w:/.?=&%~-]*[\w/]", literal) else json.dumps(literal)
+def write_project_files(root: Path, profile: str) -> dict[str, str]:
+    """Writes what every project has. Returns each file, and `wrote`, `kept` or `updated`."""
+    username, password = account_variables(profile)
     texts = {
-        profiles.get(name, root / "profiles" / f"{name}.yaml"): modeline("profile") + _PROFILE.format(**fields),
-        flows.get(flow, root / "flows" / f"{flow}.yaml"): modeline("flow") + _FLOW.format(**fields),
         find_settings(root, []) or root / "synthmon.yaml": modeline("settings") + _SETTINGS,
-        root / ".env.example": _ENV.format(**fields),
+        root / ".env.example": _ENV.format(username=username, password=password),
         **dict(schema_files(root)),
     }
     files = {path.relative_to(root).as_posix(): create(path, text) for path, text in texts.items()}
-    files[".gitignore"] = keep_out_of_git(root)
-    return Starter(flow, variables, files)
+    return files | {".gitignore": keep_out_of_git(root)}
+
+
+def profile_text(name: str, url: str, *, has_account: bool) -> str:
+    username, password = account_variables(name)
+    literal = url.replace("${", "$${")
+    return modeline("profile") + _PROFILE.format(
+        url=literal if re.fullmatch(r"[\w:/.?=&%~-]*[\w/]", literal) else json.dumps(literal),
+        unused="" if has_account else "# ",
+        username=username,
+        password=password,
+        prefix=username.removesuffix("_USERNAME"),
+    )
+
+
+def flow_text(name: str, profile: str, about: str, steps: Sequence[str]) -> str:
+    """Each of `steps` is a line of YAML."""
+    lines = "".join(f"  - {step}\n" for step in steps)
+    return modeline("flow") + _FLOW.format(about=about, flow=name, profile=profile, steps=lines)
 
 
 def account_variables(profile: str) -> tuple[str, str]:

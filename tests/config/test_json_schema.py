@@ -96,9 +96,10 @@ def test_it_rejects_a_typical_mistake_as_the_loader_does(problems, kind, text):
     assert complaints(kind, text)
 
 
-def test_init_points_each_file_at_a_schema_that_accepts_it(tmp_path):
-    CliRunner().invoke(app, ["init", "https://chat.example.com", "--project", str(tmp_path)])
-    files = sorted(tmp_path.rglob("*.yaml"))
+def test_init_points_each_file_at_a_schema_that_accepts_it(tmp_path, site):
+    site.routes["/"] = 503
+    CliRunner().invoke(app, ["init", site.url, "--project", str(tmp_path)])
+    files = sorted([*tmp_path.glob("*.yaml"), *tmp_path.glob("*/*.yaml")])
     assert len(files) == 3
     for file in files:
         place = file.read_text().splitlines()[0].removeprefix("# yaml-language-server: $schema=")

@@ -11,6 +11,8 @@ import yaml
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
+from monitor.config import starter
+from monitor.config.envfile import add_variables
 from tests.docs.samples import opening_of
 from tests.support.bench import LOOPBACK_ONLY
 
@@ -20,11 +22,13 @@ class Reader:
         self.instead = {}  # what stands in for each of the page's addresses and secrets
         self.settings = {"browser": {"args": LOOPBACK_ONLY}}  # added to the page's own
         self.seen = ""
+        self._is_on_the_page = False
         self._pool = Mock(wraps=pool, closed=pool.closed, close=Mock())  # the browser stays warm for the next test
         self._enter = monkeypatch.chdir
         self._enter(folder)
 
     def open(self, page):
+        self._is_on_the_page = True
         for sample in opening_of(page):
             self.follow(sample)
 
@@ -40,12 +44,12 @@ class Reader:
             with Path(named[1]).open("a" if named[1] == ".env" else "w", encoding="utf-8") as file:
                 file.write(sample.text)
 
-    def synthmon(self, *words, exit_code=0):
+    def synthmon(self, *words, exit_code=0, typed=None):
         self._keep_to_loopback()
         umask = os.umask(0o077)  # `run` sets this and a signal's handler, for a process of its own
         try:
             with patch("monitor.cli.run.Pool", return_value=self._pool), patch.object(signal, "signal"):
-                outcome = CliRunner().invoke(app, words, catch_exceptions=False)
+                outcome = CliRunner().invoke(app, words, input=typed, catch_exceptions=False)
         finally:
             os.umask(umask)
         assert outcome.exit_code == exit_code, outcome.output
@@ -57,8 +61,29 @@ class Reader:
             self._enter(*words)
             return
         assert program == "synthmon"
-        # `init` names the profile after the page's own address, and does not open it.
-        self.synthmon(*(words if words[0] == "init" else map(self._replaced, words)))
+        if words[0] == "init":
+            self._init(words[1], Path(words[3]))
+        else:
+            self.synthmon(*map(self._replaced, words))
+
+    def _init(self, url, root):
+        """Types the account at the prompts. For a later page's sake it only writes the files, and runs nothing."""
+        name, account = starter.site_name(url), ("monitor@example.com", self._replaced("its password"))
+        starter.write_project_files(root, name)
+        starter.create(
+            root / f"profiles/{name}.yaml", starter.profile_text(name, self._replaced(url), has_account=True)
+        )
+        (root / "synthmon.yaml").write_text(yaml.safe_dump(self.settings), encoding="utf-8")
+        if self._is_on_the_page:
+            with (
+                patch("monitor.cli.init.profile_name", return_value=name),  # which loopback would not give
+                patch("monitor.cli.init.Pool", return_value=self._pool),
+                patch("monitor.cli.init._has_terminal", return_value=True),
+            ):
+                self.synthmon("init", self._replaced(url), "--project", str(root), typed="\n".join(account) + "\n")
+        else:
+            add_variables(root, dict(zip(starter.account_variables(name), account, strict=True)))
+            starter.create(root / "flows/chat.yaml", starter.flow_text("chat", name, "Chat.", ["login", "chat"]))
 
     def _replaced(self, text):
         for written, ours in self.instead.items():

@@ -24,7 +24,7 @@ from tests.support.bench import LOOPBACK_ONLY
 _CALL = re.compile(
     rf"(?:(?:^(?:\$ )?|&& |\| |/bin/)synthmon +(?=[a-z-])|(?<= )synthmon +(?=(?:{'|'.join(COMMANDS)})(?: |$)))(.*)"
 )
-_QUICK = ("init", "validate", "status", "history", "stats", "heals", "schema", "mute", "unmute")
+_QUICK = ("validate", "status", "history", "stats", "heals", "schema", "mute", "unmute")
 _FLOWS, _PROFILES = ("chat",), (None, "staging")  # those of the project below
 
 
@@ -103,7 +103,7 @@ def test_the_lines_that_need_only_the_demo_site_work(project):
     assert {"status", "run chat", "watch --once"} <= set(ran)
     for words in sorted(map(shlex.split, ran), key=lambda words: words[0] != "run"):  # so that there is a history
         if words[0] in _QUICK:
-            outcome = CliRunner().invoke(app, [*words, *(["--project", "new"] if words[0] == "init" else [])])
+            outcome = CliRunner().invoke(app, words)
             assert outcome.exit_code == 0, (words, outcome.output)
         else:
             done = subprocess.run([sys.executable, "-m", "monitor", *words], capture_output=True, timeout=300)
