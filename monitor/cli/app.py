@@ -20,6 +20,8 @@ COMMANDS = {
     "init": Command("init", "Look at the site at URL, write the flows that fit, and run them."),
     "validate": Command("validate", "Check every file, and print each schedule."),
     "run": Command("run", "Run flows now."),
+    "try": Command("writing", "Write a flow step by step, in one open browser."),
+    "mcp": Command("writing", "Let a coding agent write and run flows, over the Model Context Protocol."),
     "ping": Command("ping", "Report that a job has run, to a flow with a `heartbeat`."),
     "daemon": Command("services", "Run flows on their schedules."),
     "up": Command("up", "Run the daemon, the watcher and the dashboard, and keep them running."),
