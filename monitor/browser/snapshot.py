@@ -110,6 +110,7 @@ class _Parts:
     changes: list[int] = field(default_factory=list)
     clicked_ticks: set[int] = field(default_factory=set)
     located: dict[str, frozenset[int]] = field(default_factory=dict)
+    located_texts: dict[str, list[str]] = field(default_factory=dict)
     bad_locators: set[str] = field(default_factory=set)
 
 
@@ -142,6 +143,7 @@ class Snapshots:
             signs=tuple(parts.signs),
             nodes=parts.nodes,
             located=parts.located,
+            located_texts=parts.located_texts,
             bad_locators=frozenset(parts.bad_locators),
             omitted=sum(frame["omitted"] for frame in parts.frames),
             raw_url=top["url"],
@@ -189,7 +191,8 @@ class Snapshots:
         for number, (_, tag, classes, box, role, framed) in found["nodes"].items():
             parts.nodes[frame.node(int(number))] = Node(tag, scrub(classes), place.box(box), scrub(role), framed)
         locators = [locator for locator, _ in focus.selectors]
-        for locator, numbers in zip(locators, found["located"], strict=True):
+        for locator, numbers, texts in zip(locators, found["located"], found["located_texts"], strict=True):
+            parts.located_texts.setdefault(locator, []).extend(texts)
             parts.located[locator] = parts.located.get(locator, frozenset()).union(map(frame.node, numbers or ()))
             if numbers is None:
                 parts.bad_locators.add(locator)

@@ -191,6 +191,8 @@ class Page:
     located: dict[str, frozenset[int]] = field(
         default_factory=dict
     )  # the nodes that each of the step's locators matches
+    # The raw text of each visible element that a locator matches.
+    located_texts: dict[str, list[str]] = field(default_factory=dict, repr=False)
     bad_locators: frozenset[str] = frozenset()  # those that the browser cannot read
     omitted: int = 0  # controls and blocks past the cap
     raw_url: str = field(default="", repr=False)

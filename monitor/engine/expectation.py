@@ -36,11 +36,28 @@ MOST_QUOTED = 3  # new blocks of text; of more, a glimpse of the page is given
 
 def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None = None) -> str | None:
     """Says what is still wanted, or returns None if all of it holds. `text` narrows the page to a reply."""
-    text = page.raw_text if text is None else text
-    needed = expectation.at_least or 1
+    if not expectation.within:
+        text = page.raw_text if text is None else text
+        return _unmet_text(expectation, text.split("\n"), reveal) or _unmet_place(expectation, page, reveal)
+    if not (elements := page.located_texts.get(expectation.within)):
+        return f"something that matches {expectation.within}"
+    if wanted := _unmet_text(expectation, elements, reveal):
+        return f"{wanted} within {expectation.within}"
+    return _unmet_place(expectation, page, reveal)
+
+
+def _unmet_text(expectation: Expectation, parts: list[str], reveal: Reveal) -> str | None:
+    """`parts` are the lines of a page, or the texts of the elements that `within` matches."""
+    text, needed = "\n".join(parts), expectation.at_least or 1
+
+    def times_alone(choices: Sequence[str]) -> int:
+        wanted = {tidy(reveal(choice)) for choice in choices}
+        return sum(tidy(part) in wanted for part in parts)
+
     for choices in filter(None, [*((wanted,) for wanted in expectation.text), expectation.any]):
-        if (found := _times_affirmed(text, [reveal(choice) for choice in choices])) < needed:
-            return " or ".join(map(quoted, choices)) + _how_often(found, needed)
+        found = times_alone(choices) if expectation.exact else _times_affirmed(text, list(map(reveal, choices)))
+        if found < needed:
+            return _exactly(expectation) + " or ".join(map(quoted, choices)) + _how_often(found, needed)
     for pattern in expectation.matches:
         try:
             found = sum(1 for _ in islice(texts_matching(revealed_pattern(pattern, reveal), text), needed))
@@ -48,14 +65,33 @@ def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None
             return f"text matching /{pattern}/ ({error})"
         if found < needed:
             return f"text matching /{pattern}/{_how_often(found, needed)}"
-    if expectation.url and not _in_url(page.raw_url, reveal(expectation.url)):
-        return f"an address with {quoted(expectation.url)}"
-    if expectation.title and not has_text(page.raw_title, reveal(expectation.title)):
-        return f"the title {quoted(expectation.title)}"
     for unwanted in expectation.no_text:
-        if not text.strip() or has_text(text, reveal(unwanted)):
+        is_there = times_alone([unwanted]) if expectation.exact else has_text(text, reveal(unwanted))
+        if is_there or not (text.strip() or expectation.within):
             return f"text without {quoted(unwanted)}"
     return None
+
+
+def _unmet_place(expectation: Expectation, page: Page, reveal: Reveal) -> str | None:
+    url, title = expectation.url, expectation.title
+    if url and not (_is_url if expectation.exact else _in_url)(page.raw_url, reveal(url)):
+        return f"an address {'that is exactly' if expectation.exact else 'with'} {quoted(url)}"
+    if title and not (_is_same if expectation.exact else has_text)(page.raw_title, reveal(title)):
+        return f"the title {_exactly(expectation)}{quoted(title)}"
+    return None
+
+
+def _exactly(expectation: Expectation) -> str:
+    return "exactly " if expectation.exact else ""
+
+
+def _is_same(text: str, wanted: str) -> bool:
+    return tidy(text) == tidy(wanted)
+
+
+def _is_url(url: str, wanted: str) -> bool:
+    """Whether it is the whole address, or all that follows the host."""
+    return unquote(wanted) in (unquote(url), unquote(re.sub(r"^\w+://[^/]*", "", url)))
 
 
 def near_miss(expectation: Expectation, page: Page) -> str | None:
@@ -85,7 +121,8 @@ def only_in_an_error(seen: Observation, expectation: Expectation, action: Intera
     if not errors:
         return None
     rest = "\n".join([*(block.raw for block in seen.page.blocks if block not in errors), seen.page.raw_omitted])
-    if not (wanted := unmet(replace(expectation, no_text=()), seen.page, seen.reveal, rest)):
+    anywhere = replace(expectation, no_text=(), within=None, exact=False)
+    if not (wanted := unmet(anywhere, seen.page, seen.reveal, rest)):
         return None
     shown = quoted(" / ".join(block.text for block in errors[:MOST_QUOTED]), 200)
     description = f"Expected {wanted}, but that is only inside an error: {shown}."
@@ -109,6 +146,8 @@ def expected_text_appeared(seen: Observation) -> str | None:
         return "The page that was opened shows what was expected."
     if before.blank and not (is_positive(expectation) or expectation.url or expectation.title):
         return None
+    if expectation.within:  # the page before was not searched for the element, so all of it has to count
+        expectation = replace(expectation, within=None, exact=False, no_text=())
     return "What was expected was not so before, and is now." if unmet(expectation, before, seen.reveal) else None
 
 

@@ -25,6 +25,8 @@ class Expectation:
     title: str | None = None
     any: tuple[str, ...] = ()
     at_least: int | None = None  # times that each text and pattern must be there, and those of `any` together
+    within: str | None = field(default=None, metadata=locators.NAME)  # a locator of the elements that are read
+    exact: bool = False
 
 
 class Form(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from monitor.domain import awake
+from monitor.domain import awake, locators
 from monitor.domain.page import Page
 from monitor.domain.text import excerpt, quoted
 from monitor.domain.verdict import Cause, Finding, StepFailed
@@ -79,7 +79,7 @@ class Expect(Step):
             finding = unmet_after(_TO_DRAW_ITSELF)
             if not finding or not unmet_after(poll.pause_after(finding)):
                 break
-        if self.expectation == Expectation(no_text=self.expectation.no_text):
+        if replace(self.expectation, within=None, exact=False) == Expectation(no_text=self.expectation.no_text):
             step_run.rulings.clear()
             step_run.to_prove = "A job that fails stops running too. Expect a text that only its success shows."
 
@@ -98,6 +98,9 @@ class Expect(Step):
             return replace(seen, page=page, expectation=self.expectation)
 
         plan.wanted = (*self.expectation.text, *self.expectation.any)
+        if within := self.expectation.within:
+            step_run.attempt.tab.selectors[within] = locators.css_of(within, step_run.attempt.vault.reveal)
+            plan.wanted += (within,)
         return Task(
             plan=plan,
             rules=(expect_unmet, expected_text_appeared),
@@ -165,11 +168,13 @@ class Judged(Observation):
 
 
 @veto
-def expect_unmet(seen: Observation) -> Pending | None:
+def expect_unmet(seen: Observation) -> Finding | Pending | None:
     """The page does not show what was expected, or shows it only inside an error message."""
     page, expectation = seen.page, seen.expectation
     if not expectation:
         return None
+    if expectation.within in page.bad_locators:
+        return Finding(Cause.BAD_STEP, f"The browser does not take {expectation.within} as a selector.")
     if not (wanted := unmet(expectation, page, seen.reveal)):
         actions = seen.interactions
         return only_in_an_error(seen, expectation, actions[-1], Cause.EXPECTATION_FAILED) if actions else None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from monitor.domain.locators import check_name
+from monitor.domain.locators import check_name, is_locator
 from monitor.domain.options import ConfigModel, suggest
 from monitor.domain.page import ROLES, Target
 from monitor.domain.placeholders import PLACEHOLDER
@@ -134,7 +134,7 @@ class ExpectOptions(StepOptions):
     def _expects_something(self) -> Self:
         if self.at_least and not (self.text or self.any or self.matches):
             raise ValueError("`at_least` has nothing to count; give text, any or matches")
-        if not any(value for _, value in self):
+        if not any(value for key, value in self if key != "exact"):
             raise ValueError("expects nothing; give text, any, no_text, matches, url or title")
         return self
 
@@ -145,6 +145,25 @@ class ExpectOptions(StepOptions):
         absent = [f"no {text}" for text in self.no_text]
         either = [" or ".join(self.any)] if self.any else []
         return ", ".join(self.text or [*either, *absent, *self.matches, *filter(None, (self.url, self.title))])
+
+
+def _locator(name: str) -> str:
+    if not is_locator(name):
+        raise ValueError('names no element; write one such as testid=cart or "css=#cart"')
+    return name
+
+
+class PageExpectOptions(ExpectOptions):
+    within: Annotated[ControlName, AfterValidator(_locator)] | None = Field(
+        default=None, description="A `testid=…` or `css=…` that must be visible. Only its text is read."
+    )
+    exact: bool = Field(
+        default=False,
+        description="Each text must be a whole line, or all that `within` shows. `title` and `url` must be whole too.",
+    )
+
+    def in_words(self) -> str:
+        return super().in_words() or str(self.within)
 
 
 class TargetOptions(StepOptions):
@@ -194,5 +213,5 @@ BY_FIELDS: dict[tuple[Any, ...], Form] = {
     (str,): one_text(Text),
     (Fields,): labelled(Choices),
     (Target,): Form(TargetOptions, lambda target: (target.build(),), TargetOptions.in_words),
-    (Expectation,): Form(ExpectOptions, lambda wanted: (wanted.build(),), ExpectOptions.in_words),
+    (Expectation,): Form(PageExpectOptions, lambda wanted: (wanted.build(),), PageExpectOptions.in_words),
 }

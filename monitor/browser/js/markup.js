@@ -85,7 +85,7 @@ function locate(found, selectors) {
       if (item) item.located = [...(item.located ?? []), index];
     }
   });
-  return matches.map((matched) => matched?.map(numberOf) ?? null);
+  return matches;
 }
 
 // A selector may match a control, its label, a part of it or its wrapper. Anything else becomes a control of its own.

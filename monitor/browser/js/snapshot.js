@@ -212,6 +212,16 @@ function best(items, limit, wanted, textFor, penalty = () => 0) {
   return [ranked.slice(0, limit), ranked.slice(limit)].map((part) => part.sort((a, b) => a.order - b.order));
 }
 
+function isDrawn(element) {
+  const { width, height } = element.getBoundingClientRect();
+  return width > 0 && height > 0 && element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
+}
+
+function shownText(element) {
+  const caption = element.matches("input[type=submit], input[type=button]") ? element.value : element.innerText;
+  return caption || attribute(element, "aria-label");
+}
+
 function snapshot(wanted, allProse, selectors) {
   const found = walkPage(), nodes = {}, located = locate(found, selectors);
   found.roots.forEach(watch);
@@ -249,7 +259,8 @@ function snapshot(wanted, allProse, selectors) {
     frames: found.frames.map((item) => ({ ...place(item), covered: item.inView && !pointOn(item.element) })),
     omitted: otherControls.length + otherBlocks.length,
     omitted_text: omittedText.slice(0, MAX_OMITTED_TEXT),
-    located,
+    located: located.map((matched) => matched?.map(numberOf) ?? null),
+    located_texts: located.map((matched) => (matched ?? []).filter(isDrawn).map(shownText)),
     nodes,
   };
   return [toJson(description), ...found.frames.map(({ element }) => element.contentWindow)];
