@@ -46,6 +46,7 @@ COMMANDS = {
     "passkey": Command("authoring", "Add a passkey to a profile's account, and keep it in .env."),
     "plan": Command("authoring", "Explore a site, and write a plan of what to check."),
     "generate": Command("authoring", "Turn a plan into flows that have passed on the live site."),
+    "import": Command("importing", "Write flows from a Chrome recording, a Playwright test or a Gatus configuration."),
     "export": Command("project", "Write a flow as a pytest file."),
     "eval": Command("demo", "Compare models on bundled scenarios whose truth is known."),
     "schema": Command("project", "Print the JSON Schema of flows, profiles or settings."),
