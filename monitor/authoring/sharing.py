@@ -149,7 +149,7 @@ class _Reducer:
         if not named or self._unknown_words(label):
             return None
         has_twins = known is not None and signature(known) in known.neighbours
-        # Only its row or its markup tells such a control from another record's. The flow has the markup already.
+        # With no word of the flow's to go by, it could be another record's. Markup is in the flow already.
         needs_its_row = known and not label and (has_twins or concepts(known.name) & DESTRUCTIVE)
         if needs_its_row or (known and known.markup):
             return None
@@ -159,7 +159,7 @@ class _Reducer:
             job=action.job,
             label=label,
             values=values_digest(self._step, label, self._variables),
-            twins=has_twins,
+            row=name_digest(known.context) if known and has_twins else "",
             lookalikes=_has_lookalikes(action),
             tool=action.tool if says_how else "",
             text=self._general(action.text) if says_how else "",

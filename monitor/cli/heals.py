@@ -112,7 +112,7 @@ def _pull(project: Project, flows: list[str], export: sharing.Export) -> None:
         typer.echo(f"{FOLDER}/ is up to date.")
     else:
         others = "Pull from the machine that runs the checks, with --ec2 or --from."
-        typer.echo(f"No control has been learned there for the steps as they are now. {others}")
+        typer.echo(f"No control has been learned for the steps as they are now. {others}")
 
 
 def _parsed(content: bytes, origin: str) -> sharing.Export:

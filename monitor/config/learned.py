@@ -30,7 +30,7 @@ FORMAT = 1
 _HEADING = "# Written by `synthmon heals pull`. It says which control each step uses, and nothing of what is checked.\n"
 _CONFLICT = re.compile(rb"(?m)^(<{7}|>{7}) ")
 _KEY_ORDER = ("job", "label", "role", "name", "digest")
-_SITES_WORDS = ("step", "label", "name", "text", "digest", "values")
+_SITES_WORDS = ("step", "label", "name", "text", "digest", "values", "row")
 _PULL_AGAIN = "or delete the file and run `synthmon heals pull`"
 
 

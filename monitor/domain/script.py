@@ -328,7 +328,7 @@ class SharedControl(Named):
     label: str = ""  # the flow's word for the control
     values: str = ""  # a digest of the variables in that word, or in a `do`, since each value has its own control
     under: tuple[Named, ...] = ()  # the menus on the way to it
-    twins: bool = False  # another control had the same name
+    row: str = ""  # a digest of its row or section, where another control had the same name
     lookalikes: bool = False  # another had a like name, so only the very name will do
     tool: str = ""
     text: str = ""

@@ -14,6 +14,7 @@ from monitor.domain.text import has_text, same_label, tidy, words
 from monitor.pilots import counts, labels, repair
 from monitor.pilots.fingerprint import name_of
 from monitor.pilots.meaning import DESTRUCTIVE, actions, concepts, meant
+from monitor.pilots.rows import context_of
 from monitor.pilots.selector import LABELLED, Found, Selector, same_thing
 
 _DIGEST_LENGTH = 6  # enough to tell a page's controls apart, and too little to give a name back
@@ -127,7 +128,7 @@ def _may_have_more_words(shared: SharedControl) -> bool:
 
 
 def _can_be_healed(shared: SharedControl) -> bool:
-    return bool(shared.name and shared.label) and not (shared.lookalikes or shared.twins or is_locator(shared.label))
+    return bool(shared.name and shared.label) and not (shared.lookalikes or shared.row or is_locator(shared.label))
 
 
 def _is_risky(control: Control) -> bool:
@@ -153,13 +154,13 @@ def _may_serve(selector: Selector, control: Control) -> bool:
 
 
 def _the_one(selector: Selector, shared: SharedControl, same: list[Control], page: Page) -> Control | None:
-    """Of namesakes, only the flow can say which is meant."""
+    """Of namesakes, the flow says which is meant, or else the row that the control was in."""
     target = selector.target
     same = labels.nearest(selector, same, page) if target else same
     if target and target.nth:
-        return labels.nth_of(same, target.nth)
-    if shared.twins and not (target and (target.within or target.role)):
-        return None
+        return None if labels.best_fit(selector, page) else labels.nth_of(same, target.nth)
+    if shared.row and not (target and (target.within or target.role)):
+        same = [control for control in same if name_digest(context_of(control, page)) == shared.row]
     return same[0] if same and all(same_thing(same[0], other) for other in same) else None
 
 

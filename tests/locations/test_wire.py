@@ -13,7 +13,7 @@ from monitor.config.references import resolve_site
 from monitor.config.settings import ModelSettings
 from monitor.domain.pings import Gap, Ping, PingRecord
 from monitor.domain.result import ControlPicture, Outcome, StepResult
-from monitor.domain.script import Fingerprint, Scripts, StepScript
+from monitor.domain.script import Fingerprint, Scripts, SharedControl, StepScript
 from monitor.domain.session import Cookie, Session
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.step import verb_of
@@ -79,7 +79,10 @@ def job(bench):
         browser=project.settings.browser,
         model=ModelSettings.model_construct(api_key="with ${ in it", timeout=7.0),
         token_allowance=5,
-        scripts=Scripts(approved={"k": StepScript(step="login", key="k")}),
+        scripts=Scripts(
+            approved={"k": StepScript(step="login", key="k")},
+            shared={"k": (SharedControl(job="click", role="link", name="Go", under=[{"role": "tab", "name": "More"}]),)},
+        ),
         session=Session(signed_in_at=1, cookies=[Cookie(name="in", value="yes", domain="x")]),
         root=bench.root,
         run_dir=bench.root / "run",
