@@ -85,7 +85,7 @@ def test_a_heal_is_one_line_of_a_diff_and_reaches_a_fresh_checkout(bench, other)
     assert "up to date" in heals(bench, "pull") and "up to date" in heals(other, "pull")
 
 
-@pytest.mark.parametrize("heal", ["review", "off"])
+@pytest.mark.parametrize("heal", ["review", pytest.param("off", marks=pytest.mark.slow)])
 def test_a_new_file_reaches_an_older_script_and_needs_no_second_review(bench, other, heal):
     other.run(SAVE, form(), heal=heal)
     bench.run(SAVE, form())
@@ -96,6 +96,7 @@ def test_a_new_file_reaches_an_older_script_and_needs_no_second_review(bench, ot
     assert "name: Apply" in other.script().read_text()
 
 
+@pytest.mark.slow
 def test_a_later_heal_outlasts_the_file(bench, healed):
     assert bench.run(SAVE, form("Speichern")).healed
     result = bench.run(SAVE, form("Speichern", others=["Apply"]))
@@ -139,6 +140,7 @@ def test_a_shared_control_that_is_dead_fails(other, healed):
     assert outcome(other.run(SAVE, form("Apply", sends=""), **QUICKLY)) == "control_dead"
 
 
+@pytest.mark.slow
 def test_only_applied_heals_are_pulled(bench):
     bench.run(SAVE, form(), heal="review")
     heal = bench.run(SAVE, form("Apply"), heal="review").heal_id
@@ -155,6 +157,7 @@ def test_only_applied_heals_are_pulled(bench):
     assert shared(bench) == first
 
 
+@pytest.mark.slow
 def test_a_menu_on_the_way_is_shared(bench, other):
     billing = "<button onclick=did('ours')>Billing</button>"
     moved = page(
@@ -191,6 +194,7 @@ def test_the_flows_nth_outranks_the_file(bench, other):
     assert other.site.posted("/did") == ["Bo"]
 
 
+@pytest.mark.slow
 def test_a_runner_that_keeps_going_reads_a_file_that_comes_later(bench, other, healed):
     (other.root / "learned").rename(other.root / "later")
     other.site.routes["/"] = form("Apply")
@@ -220,7 +224,8 @@ def test_the_file_holds_nothing_of_the_account_and_still_finds_its_controls(benc
             return false">Open Tax return</a><li>Divorce <button>Edit</button></ul>""",
         )
 
-    steps = '- login\n- click: Account\n- fill: {Title: "{{ title }}"}\n- click: Open\n- chat: {messages: [Hello]}'
+    steps = '- login\n- click: Account\n- fill: {Title: "{{ title }}"}\n- click: Open\n'
+    steps += "- chat: {messages: [{say: Hello, expect: well}]}"
     for machine in (bench, other):
         machine.profile["vars"] = {"title": "Quarterly figures"}
     with_login(bench.site, inside=inside("Account"))
@@ -235,6 +240,7 @@ def test_the_file_holds_nothing_of_the_account_and_still_finds_its_controls(benc
     assert pilots(other.run(steps)) == ["replay"] * 5
 
 
+@pytest.mark.slow
 def test_a_do_is_replayed_with_no_model(bench, other, model):
     steps = "- do: Type Paris as the city and save\n- expect: Saved Paris"
     city = page(

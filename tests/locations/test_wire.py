@@ -81,7 +81,9 @@ def job(bench):
         token_allowance=5,
         scripts=Scripts(
             approved={"k": StepScript(step="login", key="k")},
-            shared={"k": (SharedControl(job="click", role="link", name="Go", under=[{"role": "tab", "name": "More"}]),)},
+            shared={
+                "k": (SharedControl(job="click", role="link", name="Go", under=[{"role": "tab", "name": "More"}]),)
+            },
         ),
         session=Session(signed_in_at=1, cookies=[Cookie(name="in", value="yes", domain="x")]),
         root=bench.root,
