@@ -1,6 +1,7 @@
 """Each task page's opening example works when it is followed as written, with loopback in place of its addresses."""
 
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,7 +10,7 @@ from monitor.web.demo_site import DemoSite
 from tests.alerts.smtp import smtp_server
 from tests.deploy.conftest import aws, endpoint  # noqa: F401
 from tests.docs.reader import Reader
-from tests.docs.samples import TASKS, opening_of
+from tests.docs.samples import ROOT, TASKS, opening_of
 from tests.docs.shop import add_tickets
 
 
@@ -100,3 +101,13 @@ def test_move_from_checkly(reader, demo, site):
     reader.open("move-from-checkly")
     [case] = ElementTree.parse("results/synthmon.xml").iter("testcase")
     assert case.get("name") == "1. request: /api/tickets" and "HEALTHY tickets/acme" in reader.seen
+
+
+def test_import_checks(newcomer, demo):
+    recording = (ROOT / "tests/importing/recording.json").read_text(encoding="utf-8")
+    here = recording.replace("https://lumen.example", demo.url).replace("its password", demo.password)
+    Path("recording.json").write_text(here, encoding="utf-8")
+    Path("synthmon.yaml").touch()
+    newcomer.instead.clear()
+    newcomer.open("import-checks")
+    assert "HEALTHY ask-and-see-invoices/site" in newcomer.seen and "UNHEALTHY" not in newcomer.seen

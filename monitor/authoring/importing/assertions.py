@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from monitor.authoring.importing.conditions import as_statuses, jmespath
-from monitor.authoring.importing.form import Draft, Entry, Untranslatable, as_pattern, is_secret_name, short
+from monitor.authoring.importing.form import (
+    Draft,
+    Entry,
+    Untranslatable,
+    address_matches,
+    as_pattern,
+    is_secret_name,
+    short,
+)
 from monitor.authoring.importing.locators import Locator, Words, label_of, options_of, plain_words, scope_of
 from monitor.authoring.importing.syntax import Regex
 from monitor.domain.statuses import REDIRECTS, SUCCESSES_AND_REDIRECTS
@@ -100,8 +108,8 @@ class Assertion:
         within, words = scope_of(locator)
         if is_shown:
             self._add(self._wanting(words, locator.exact) | {"within": within})
-        elif words:  # on all of the page, since `within` must be there
-            self._add(self._refusing(words, locator.exact))
+        elif words:  # on all of the page, since `within` must be there; and a line may hold more than the element
+            self._add(self._refusing(words, is_whole=False))
         else:
             raise Untranslatable("an `expect` can tell that a text is gone, but not an element")
 
@@ -134,7 +142,9 @@ class Assertion:
         if not texts:
             raise Untranslatable("`no_text` takes no regular expression; list the texts")
         if not is_whole:
-            self.draft.note("`no_text` looks for whole words, so list any longer word that must be absent too")
+            self.draft.note(
+                "`no_text` looks for whole words that are shown, so not for a part of one or an icon's name"
+            )
         return {"no_text": texts if len(texts) > 1 else texts[0], "exact": is_whole}
 
     def _pattern(self, regex: Regex) -> str:
@@ -160,16 +170,14 @@ class Assertion:
             self._match_address(expected, is_whole)
 
     def _match_address(self, expected: Words, is_whole: bool) -> None:
-        """Only `capture` holds a pattern against the address."""
         if isinstance(expected, str):
             ends = r"^(?:\w+://[^/]*)?{}$" if is_whole else "{}"
             expected = Regex(ends.format(as_pattern(self.draft.address(expected))))
         flags = self._pattern(replace(expected, pattern=""))
         pattern = self._pattern(expected).removeprefix(flags)
-        found = f"{flags}^((?{'!' if self.negated else '='}.*(?:{pattern}))\\w+)"
-        if re.search(r"\\\d", pattern):
+        if re.search(r"\\\d", pattern):  # its groups would have other numbers
             raise Untranslatable(_NO_MATCH)
-        self.draft.add({"capture": {"scheme": {"url": found, "nth": 1}}, "name": "the address", **self._beside})
+        self.draft.add(address_matches(pattern, flags, negated=self.negated) | self._beside)
 
     @property
     def _options(self) -> dict[str, Any]:

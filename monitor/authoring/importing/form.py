@@ -268,6 +268,12 @@ def as_pattern(text: str) -> str:
     return "".join(escaped).replace("\\ ", " ")
 
 
+def address_matches(pattern: str, flags: str = "", *, negated: bool = False) -> StepData:
+    """Returns the step that waits for an address with the pattern, which only `capture` can do."""
+    found = rf"{flags}^((?{'!' if negated else '='}.*(?:{pattern}))\w+)"
+    return {"capture": {"scheme": {"url": found, "nth": 1}}, "name": "the address"}
+
+
 def short(options: dict[str, Any], shorthand: str = "text") -> Any:
     """Returns a step's options as a person would write them."""
     given = {key: value for key, value in options.items() if value}

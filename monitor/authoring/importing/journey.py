@@ -348,4 +348,5 @@ def _joined(texts: list[str]) -> str:
 
 
 def _may_act(chain: Chain) -> bool:
-    return syntax.is_assertion(chain) or any(link.key in actions.ACTIONS for link in chain.links)
+    calls_a_helper = chain.links[0].arguments is not None and chain.keys[0] not in ("str", "string", "len", "repr")
+    return calls_a_helper or syntax.is_assertion(chain) or any(link.key in actions.ACTIONS for link in chain.links)

@@ -1,5 +1,6 @@
 """Replays a draft once, and puts the names that a person reads in place of its selectors."""
 
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -95,13 +96,14 @@ def _plainer(job: Purpose, target: Target, run: "Run") -> Target | None:
         run.attempt.tab.wait(0.2)
     page = run.attempt.tab.look()  # a selector can make a control of any element, which a name would not find
     row = None if target.within in _selectors_in(target) else target.within
-    for name in filter(words, (*control.labels, control.caption)):
+    uncounted = re.sub(r"\W*\d[\w.,]*\W*$", "", control.name)  # as in "Issues 3", whose number changes
+    for name in filter(words, (uncounted, *control.labels, control.caption)):
         is_plain = len(name) <= _LONGEST_NAME and not locators.is_locator(name) and not names_in(name)
         is_shown_value = control.is_field and name == control.value
         for role in dict.fromkeys([None, target.role or {"button": "button", "link": "link"}.get(control.role)]):
             named = Target(text=name, within=row, role=role)
             other = _found(job, named, page) if is_plain and not is_shown_value else None
-            if other and other.node == control.node and fit(other, name) >= EXACT:
+            if other and other.node == control.node and (name == uncounted != control.name or fit(other, name) >= EXACT):
                 return replace(named, text=inert(name))
     return None
 

@@ -12,6 +12,7 @@ from monitor.authoring.importing.form import (
     Draft,
     Unreadable,
     Untranslatable,
+    address_matches,
     as_locator,
     as_name,
     as_pattern,
@@ -26,6 +27,7 @@ from monitor.domain.placeholders import inert
 _MODIFIERS = ("Control", "Alt", "Meta", "Shift")
 _EDITING_KEYS = re.compile(r"Tab|Backspace|Delete|Home|End|Arrow(Left|Right)|CapsLock|AltGraph|Dead|Process|.")
 _ARIA = re.compile(r'(?s)aria/(.*?)(?:\[role="(\w+)"\])?')
+_DIGIT = re.compile(r"\d")
 _NARROWEST_TABLET = 600  # pixels
 _SHORTEST_CUT_TEXT = 12  # the Recorder shortens a longer one, even in the middle of a word
 _LINE = object()  # the key of each object's line
@@ -215,7 +217,7 @@ def _expectation(step: dict[str, Any]) -> dict[str, Any]:
 
 
 def _expect_navigation(event: Any, step: dict[str, Any], draft: Draft) -> None:
-    """What differs from run to run is left out: the query, and a title or the end of a path with a digit in it."""
+    """Leaves open what differs from run to run: the query, and a title or a part of the path with a digit in it."""
     if not isinstance(event, dict) or event.get("type") != "navigation":
         draft.leave_out("it asserts an event that a flow does not know")
         return
@@ -227,9 +229,16 @@ def _expect_navigation(event: Any, step: dict[str, Any], draft: Draft) -> None:
         draft.allow(origin)
     if url == step.get("url"):  # `goto` has opened it, and the site may send a guest on
         return
-    path = re.sub(r"[?#].*|(?<=/)[^/]*\d.*", "", rest)
-    wanted = {"url": path if path.strip("/") or rest == "/" else "", "title": "" if re.search(r"\d", title) else title}
+    path, wanted = re.split("[?#]", rest)[0], {"title": "" if _DIGIT.search(title) else title}
+    if origin and (path != rest or _DIGIT.search(path)):
+        draft.note("the page's address may have any query, and other numbers")
+        parts = (r"[^/?#]*\d[^/?#]*" if _DIGIT.search(part) else as_pattern(part) for part in path.split("/"))
+        draft.add(address_matches(rf"^\w+://[^/]*{'/'.join(parts)}(?:[?#]|$)"))
+    elif origin:
+        wanted = {"url": path or "/"} | wanted
+    if _DIGIT.search(title):
+        draft.note("the page's title has a number that may change, so it is not expected")
     if any(wanted.values()):
-        draft.add({"expect": short(wanted | {"exact": bool(wanted["url"]) and path == rest})})
-    elif step.get("type") != "navigate":
+        draft.add({"expect": short(wanted | {"exact": True})})
+    elif not origin and step.get("type") != "navigate":
         draft.leave_out("it asserts that a page opens, and does not say which; write an `expect` for that page")

@@ -45,7 +45,7 @@ def _typed(entry: Entry) -> str:
 def _types_a_password(steps: list[Entry], number: int, draft: Draft) -> bool:
     """No format says what kind of box it is. So it goes by the box's name, the variable's, or its place in the form."""
     entry = steps[number]
-    if entry.verb != "fill" or not _typed(entry):
+    if entry.verb != "fill" or not _typed(entry).strip(" :"):
         return False
     variables = " ".join(draft.values[name].variable or "" for name in names_in(_typed(entry)) & draft.values.keys())
     names = f"{_called(entry)} {variables}"
@@ -96,7 +96,7 @@ def _sign_in_around(steps: list[Entry], password: int, passwords: list[int]) -> 
     first = password - 1
     if first > 0 and steps[first].verb in ("click", "press"):  # the username has a page of its own
         first -= _is_enter(steps[first]) or bool(concepts(_called(steps[first])) & GOES_ON)
-    if first < 0 or steps[first].verb != "fill" or first in passwords or not _typed(steps[first]):
+    if first < 0 or steps[first].verb != "fill" or first in passwords or not _typed(steps[first]).strip(" :"):
         return []
     if any(names_in(text) and not is_only_a_name(text) for text in (_typed(steps[first]), _typed(steps[password]))):
         return []
