@@ -14,7 +14,7 @@ from monitor.cli.common import ProjectOption, project_root, refuse, unwind_on_si
 from monitor.config.errors import ConfigError, Problem
 from monitor.domain.placeholders import inert
 from monitor.domain.text import listed, plural
-from monitor.domain.values import check_site_url
+from monitor.domain.values import typed_site_url
 
 _FILE = "A Chrome Recorder file (.json), a Playwright test (.ts, .js, .py) or a Gatus configuration (.yaml)."
 _LEARN = "Replay each flow once on the site, and write names in place of its selectors."
@@ -45,7 +45,7 @@ def import_command(
 def _read(files: list[Path], url: str | None) -> dict[Path, list[Draft]]:
     """Reads every file before anything is written."""
     try:
-        site = url and inert(check_site_url(url))
+        site = url and inert(typed_site_url(url))
     except ValueError as error:
         refuse(f"--url: {error}")
     drafts, problems = {}, []

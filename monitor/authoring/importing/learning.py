@@ -103,7 +103,11 @@ def _plainer(job: Purpose, target: Target, run: "Run") -> Target | None:
         for role in dict.fromkeys([None, target.role or {"button": "button", "link": "link"}.get(control.role)]):
             named = Target(text=name, within=row, role=role)
             other = _found(job, named, page) if is_plain and not is_shown_value else None
-            if other and other.node == control.node and (name == uncounted != control.name or fit(other, name) >= EXACT):
+            if (
+                other
+                and other.node == control.node
+                and (name == uncounted != control.name or fit(other, name) >= EXACT)
+            ):
                 return replace(named, text=inert(name))
     return None
 
