@@ -37,6 +37,8 @@ def import_command(
             for draft in its_drafts:
                 written.append((draft, done := writer.write(draft, partial(_learn, root) if learn else None)))
                 _tell(file, draft, done)
+    except BrokenPipeError:  # as under `| head`
+        raise
     except OSError as error:
         refuse(f"cannot write {error.filename} ({error.strerror}); choose another folder with --project")
     _sum_up(written, f" --project {shlex.quote(str(project))}" if project else "")
