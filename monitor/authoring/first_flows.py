@@ -89,6 +89,11 @@ class SiteFiles:
     def has_flows(self) -> bool:
         return any(map(self._is_for_the_site, self._paths))
 
+    @property
+    def chat_flow(self) -> str | None:
+        """Names the chat flow that the site had already, if it still has it."""
+        return name if (name := self._name_for(GUESSED_CHAT)) in self._paths else None
+
     def write_profile(self, name: str, *, has_account: bool) -> tuple[str, Path]:
         path = find_files(self.root, "profiles", []).get(name, self.root / "profiles" / f"{name}.yaml")
         return starter.create(path, starter.profile_text(name, self.url, has_account=has_account)), path

@@ -129,8 +129,11 @@ class _Start:
         guessed_wrong = not (inside and inside.has_chat)
         self._tell(self.files.take_back_guesses(chat=guessed_wrong, account=not has_account))
         self._tell([self.files.write_profile(self.name, has_account=has_account), *map(self.files.write_flow, flows)])
-        if not visitor.json and not (inside or visitor).has_chat:
-            _say("No chat was found, so none is checked.")
+        if visitor.offers_sign_in and not inside:
+            _say(f"The sign-in is not checked. For that, give {self._profile_file} an account, and run `init` again.")
+        if not visitor.json and not any(flow.name == "chat" for flow in flows):
+            kept = self.files.chat_flow
+            _say("No chat was found" + (f", so the flow `{kept}` was not run, and may fail." if kept else "."))
         code = self._run()
         if code:
             _say(f"\nTo try again:\n  synthmon run {' '.join(self.files.names)}{self.where}")
@@ -164,9 +167,7 @@ class _Start:
         elif typed:
             _say("\nThe account was tried once, and was not saved. To give it again:")
         else:
-            _say(
-                f"\nThe account was tried once. Correct it where {self._profile_file} reads it from, then finish with:"
-            )
+            _say(f"\nThe account was tried once. Correct it in {self._env} or the environment, then finish with:")
         _say(self.again)
         return exit_code([finding.cause.verdict])
 

@@ -90,7 +90,7 @@ def test_with_no_terminal_it_says_what_is_left_and_a_second_init_finishes(user, 
     assert before.items() <= user.files().items()
 
     with_login(site, inside=SIGNED_IN)  # a chat that has worked and is gone is an outage, and no wrong guess
-    user.init()
+    assert "the flow `chat` was not run" in user.init()
     assert "chat/site" in user.checks()
 
 
