@@ -10,6 +10,7 @@ from monitor.authoring.writing.draft import Draft, WouldRepeat
 from monitor.authoring.writing.draft_file import FileTaken
 from monitor.authoring.writing.report import Refusal
 from monitor.config.errors import ConfigError
+from monitor.domain.placeholders import fresh_code
 from tests.support.bench import PASSWORD, USERNAME, outcome
 from tests.support.pages import page
 
@@ -56,6 +57,7 @@ def test_only_steps_that_pass_are_saved_and_the_flow_runs_while_the_browser_is_o
 
 def test_an_offer_is_new_and_would_hold_in_any_run_and_a_toast_can_be_expected_after_it_has_faded(shop, site):
     changing = ["Order 1234 made", "Updated just now", f"Sent to {USERNAME}", "Hi Probe", "Send", "Good morning"]
+    changing.append(f"Test {fresh_code()}")
     site.routes["/"] = page(
         "<button onclick=send()>Send</button><button onclick=\"add('<p role=alert>Could not save it.</p>')\">Fail"
         "</button><button onclick=\"$('.toast').remove(); did('gone')\" hidden></button>"
@@ -160,3 +162,23 @@ def test_a_secret_is_neither_saved_nor_sent_elsewhere_and_no_file_leaves_its_pla
             with pytest.raises(Refusal, match=r"may hold \{\{ key \}\}"):
                 look()
     assert not elsewhere.hits and PASSWORD not in "".join(said) and PASSWORD.encode() not in shop.stored()
+
+
+def test_each_listed_step_reaches_its_own_control_and_not_a_namesake(shop, site):
+    badge = "<span class=badge style='background: #ccc; border-radius: 8px; padding: 0 4px'>3</span>"
+    links = (
+        f"<a href=#all>Issues</a> <a href=#all>Issues</a> <a href=#own>Issues {badge}</a> <a href=#in>Inbox (12)</a>"
+    )
+    site.routes["/"] = page(links)
+    with opened(shop) as (draft, said):
+        _, *listed = (line.text.partition("  #")[0] for line in report.of_controls(draft.view(), ""))
+        assert listed == ["click: Issues", "click: Issues 3", "click: Inbox"]
+        assert [draft.take(step) and draft.view().url.partition("#")[2] for step in listed] == ["all", "own", "in"]
+    assert 'It used the link "Issues", not the link "Issues 3".' in said
+
+
+def test_a_state_that_is_drawn_in_red_leaves_the_other_offers(shop, site):
+    shown = "add('<p style=color:red>Closed</p>'); say('Reopen it at any time')"
+    site.routes["/"] = page(f'<button onclick="{shown}">Close ticket</button>')
+    with opened(shop) as (draft, _):
+        assert draft.take("click: Close ticket") and draft.offers == ["expect: Reopen it at any time"]

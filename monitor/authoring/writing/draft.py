@@ -1,5 +1,7 @@
 """A draft is an open browser, and the steps that have passed in it so far."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,17 +13,16 @@ from monitor.authoring.writing import report, syntax
 from monitor.authoring.writing.draft_file import DraftFile, load_for
 from monitor.authoring.writing.flow_text import Entry, typed_entry, without_place
 from monitor.authoring.writing.in_worker import Tried, View
+from monitor.authoring.writing.leaks import require_no_leak
 from monitor.authoring.writing.report import Line, Refusal
 from monitor.authoring.writing.session import OpenSession
 from monitor.config import linking
-from monitor.config.errors import ConfigError
+from monitor.config.errors import ConfigError, Problem
 from monitor.config.step_parser import WrittenStep
-from monitor.domain.placeholders import expand, names_in, placeholder
-from monitor.domain.scrub import SHORT
-from monitor.domain.text import has_text, listed, plural, seconds
+from monitor.domain.text import listed, plural, seconds
 from monitor.domain.values import name_of
 from monitor.domain.verdict import Cause, StepFailed, Verdict
-from monitor.engine.step import Step, texts_of
+from monitor.engine.step import Step
 from monitor.runner.job import Stopped
 from monitor.steps.expect import OPEN_THE_SITE, Expect
 from monitor.steps.navigation import Back
@@ -50,6 +51,9 @@ class Draft:
     ) -> None:
         self._say, self.profile = say, name_of(profile)
         project = load_for(root, self.profile)
+        has_display = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+        if headed and not has_display and not project.settings.browser.remote_url:
+            raise ConfigError([Problem("--headed needs a display, and there is none here; take screenshots instead")])
         browser = project.settings.browser.model_copy(update={"headless": False} if headed else {})
         self._project = project.model_copy(
             update={"settings": project.settings.model_copy(update={"browser": browser})}
@@ -112,7 +116,8 @@ class Draft:
             text = self.offers[0]
         with self._with_an_example(text):
             entry = typed_entry(text)
-        self._require_harmless(entry)
+        with self._browser() as session:
+            require_no_leak(entry, session.site, self._check, self._project)
         if not (tried := self._try(entry, is_new=True)):
             return False
         replaced = self.ahead.pop(0) if self.is_stuck and self.ahead[0].verb == entry.verb else None
@@ -362,26 +367,6 @@ class Draft:
             linking.misfits(source, check.flow, capturing + written, check.profile, self._project.root)
         ):
             raise ConfigError(map(without_place, problems))
-
-    def _require_harmless(self, entry: Entry) -> None:
-        """Keeps a secret out of the flow's file, and keeps files that may hold secrets from being sent."""
-        step, root = entry.written.step, self._project.root
-        assert step
-        with self._browser() as session:
-            site = session.site
-        for name, value in {"password": site.password, **site.secrets}.items():
-            # A short one, such as "admin", is also an ordinary word.
-            is_telling = value and (len(value) >= SHORT or has_text(entry.text, name))
-            if value and is_telling and any(value in text for text in (entry.text, *texts_of(step))):
-                raise Refusal(f'That holds a secret, which would be saved with it. Write "{placeholder(name)}".')
-        for file in step.files:
-            path = (root / expand(file, site.vars | self._check.vars)).resolve()
-            parts = path.relative_to(root).parts if path.is_relative_to(root) else ("..",)
-            is_private = any(part.startswith(".") for part in parts) or path.is_relative_to(self._project.home)
-            is_settings = "".join(parts[:1]).lower() in ("profiles", "synthmon.yaml", "synthmon.yml")
-            if is_private or is_settings or names_in(str(path)):
-                fix = "Put it in a folder of the project, such as files/, and write its path out."
-                raise Refusal(f"{file} is not sent: it may be hidden, a setting, or outside the project. {fix}")
 
     @contextmanager
     def _with_an_example(self, text: str) -> Iterator[None]:

@@ -11,9 +11,8 @@ from monitor.authoring.writing.report import Refusal
 from monitor.config.errors import ConfigError, Problem
 from monitor.config.files import FlowFile, find_files, load_flow_file
 from monitor.config.json_schema import FOLDER, modeline
-from monitor.config.last_good import LastGood
 from monitor.config.linking import link_flow
-from monitor.config.project import Project, home_of, project_of, require_folder
+from monitor.config.project import Project, load_around_mistakes
 from monitor.domain.options import suggest
 from monitor.domain.values import name_of
 from monitor.store.files import write_atomically
@@ -25,12 +24,9 @@ _NAME = re.compile(r"(?:\./)?(?:flows/)?(\w[\w.-]{0,99}?)(?:\.ya?ml)?", re.IGNOR
 
 def load_for(root: Path, profile: str) -> Project:
     """Loads the project, whose flows and other profiles may have mistakes. Raises ConfigError."""
-    require_folder(root)
-    files = LastGood(root)
-    own = (files.settings_source.file, ".env", *(f"profiles/{profile}.{ending}" for ending in ("yaml", "yml")))
-    if problems := [problem for problem in files.problems if problem.file in own]:
+    project, files = load_around_mistakes(root)
+    if problems := [problem for problem in files.problems if problem.file.rpartition(".")[0] == f"profiles/{profile}"]:
         raise ConfigError(problems)
-    project = project_of(files, home_of(root))
     if profile not in project.profiles:
         sites = [name for name, other in project.profiles.items() if other.url]
         fix = suggest(profile, sites) if sites else "run `synthmon init URL` to start a project, or pass --project DIR"

@@ -6,25 +6,22 @@ All that these functions return is scrubbed of secrets.
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, wraps
+from functools import wraps
 from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeVar
 
+from monitor.authoring.writing.names import Named, doubt_about, named_controls
 from monitor.authoring.writing.offers import offers_for
 from monitor.browser.bidi import BrowserFailed, Unresponsive
-from monitor.domain import awake, locators
-from monitor.domain.page import TICK_ROLES, Control, Page, Target
+from monitor.domain import awake
+from monitor.domain.page import Page
 from monitor.domain.result import Outcome
-from monitor.domain.script import Purpose, Scripts
-from monitor.domain.text import excerpt, quoted
+from monitor.domain.script import Scripts
+from monitor.domain.text import excerpt
 from monitor.domain.traffic import Interaction
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.expectation import MOST_QUOTED, errors_brought
 from monitor.engine.step import Step
-from monitor.pilots import labels
-from monitor.pilots.eligible import eligible
-from monitor.pilots.naming import name_for
-from monitor.pilots.selector import Ambiguous, Selector
-from monitor.pilots.view import words_near
+from monitor.pilots.notices import is_failure
 from monitor.steps.controls import OnOneControl
 
 if TYPE_CHECKING:
@@ -46,21 +43,9 @@ class Tried(Outcome):
     title: str = ""
     came_from: str = ""  # the address before, if the step led to another
     can_go_back: bool = False  # with nothing sent a second time
-    used: str = ""  # its control, where the step gave only a part of that one's name
+    doubt: str = ""  # whether it used the control that was meant
     notices: list[str] = field(default_factory=list)
     offers: list[str] = field(default_factory=list)
-
-
-class Named(NamedTuple):
-    """A control, as a step would name it."""
-
-    verb: str
-    role: str
-    name: str
-    nth: int | None  # where its name alone would be ambiguous
-    near: str  # the words that tell it from its namesakes
-    state: str
-    options: tuple[str, ...]
 
 
 class View(NamedTuple):
@@ -117,10 +102,8 @@ def _add_way(
         tried.came_from = shown(start.url)
         was_posted = any(request.writes for request in earlier_pages[-1:])
         tried.can_go_back = not (tried.wrote or was_posted or step.signs_in)
-    label = isinstance(step, OnOneControl) and step.target.text
-    if label and control and control.name and not locators.is_locator(label) and "{{" not in label:
-        is_exact = labels.fit(control, label) >= labels.EXACT or _name(control) == label
-        tried.used = "" if is_exact else f"{control.role} {quoted(shown(control.name), 80)}"
+    if control and isinstance(step, OnOneControl):
+        tried.doubt = shown(doubt_about(step.target.text, control, actions[-1].before))
 
 
 def _add_news(tried: Tried, actions: list[Interaction], page: Page, run: "Run") -> None:
@@ -133,8 +116,9 @@ def _add_news(tried: Tried, actions: list[Interaction], page: Page, run: "Run") 
     # A run's next step would see a toast that has faded by the time that a person has typed it.
     toasts = [block for block in new if block.announced or block.layer]
     attempt.page_watch.notices |= {(last.at, block.raw): block for block in toasts}
-    if tried.steps[0].got_through and not errors:
-        tried.offers = offers_for(actions, page, run)
+    # What is only drawn in red, such as a state, leaves the rest of the page worth expecting.
+    if tried.steps[0].got_through and not any(block.announced or is_failure(block.text) for block in errors):
+        tried.offers = offers_for(actions, page, run, errors)
 
 
 def _settled(attempt: "Attempt") -> Page:
@@ -173,16 +157,7 @@ def view(settled: bool, run: "Run") -> View:
     attempt, shown = run.attempt, run.attempt.vault.for_output
     _require_showable(attempt)
     page = _settled(attempt) if settled else attempt.tab.look()
-    names = [_name(control) or name_for(control, page, attempt.tab.snapshots.css_for) for control in page.controls]
-    rivals = cache(lambda verb, name: _rivals(verb, name, page))
-    controls = []
-    for control, name in zip(page.controls, names, strict=True):
-        verb, has_namesakes = _verb(control), names.count(name) > 1
-        tied = rivals(verb, name) if has_namesakes else []
-        nth = tied.index(control.ref) + 1 if control.ref in tied else None
-        near = shown(words_near(control, page)) if has_namesakes else ""
-        options = tuple(map(shown, control.options))
-        controls.append(Named(verb, control.role, shown(name), nth, near, shown(_state(control)), options))
+    controls = named_controls(page, attempt.tab.snapshots.css_for, shown)
     texts = [shown(block.text) for block in page.blocks]
     return View(shown(page.url), shown(page.title), controls, texts, page.omitted)
 
@@ -196,38 +171,3 @@ def screenshot(run: "Run") -> bytes:
         return masked_screenshot(run.attempt.tab)
     except NotMasked as why:
         raise StepFailed(Finding(Cause.BAD_STEP, f"There is no screenshot: {why}.")) from None
-
-
-def _rivals(verb: str, name: str, page: Page) -> list[str]:
-    """Returns the refs of the controls between which a step with this name could not choose, as `nth` counts them."""
-    selector = Selector(Purpose(verb), target=Target(text=name))
-    try:
-        labels.by_label(selector, eligible(selector, page), page)
-    except Ambiguous as tie:
-        return [control.ref for control in tie.controls]
-    return []
-
-
-def _name(control: Control) -> str:
-    """A count that is drawn as a badge is left out, as a step would leave it out."""
-    name = control.name or control.caption
-    return name.removesuffix(f" {control.badge}") if control.badge else name
-
-
-def _verb(control: Control) -> str:
-    if control.role in TICK_ROLES:
-        return "tick"
-    if control.role == "file":
-        return "upload"
-    return "fill" if control.editable else "select" if control.role in ("combobox", "listbox") else "click"
-
-
-def _state(control: Control) -> str:
-    value = control.value and not control.is_password and control.role not in TICK_ROLES and control.is_field
-    states = {
-        f"holds {quoted(control.value, 40)}": value,
-        "on": control.checked,
-        "disabled": control.disabled,
-        "covered": control.covered,
-    }
-    return ", ".join(state for state, holds in states.items() if holds)

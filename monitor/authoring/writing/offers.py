@@ -24,12 +24,14 @@ if TYPE_CHECKING:
 _MOST = 3
 _SHORTEST, _LONGEST = 4, 70  # characters
 _CHANGES = re.compile(
-    r"\d|@|://|\{\{|\w{20}|(?i:\b(now|ago|today|tomorrow|yesterday|morning|afternoon|evening|night"
+    r"\d|@|://|\{\{|\w{20}"
+    r"|\b([bdfgklmnprstvz][aeiou]){5}\b"  # an earlier run's {{ code }}
+    r"|(?i:\b(now|ago|today|tomorrow|yesterday|morning|afternoon|evening|night"
     r"|(mon|tues|wednes|thurs|fri|satur|sun)day)\b)"
 )
 
 
-def offers_for(actions: Sequence[Interaction], page: Page, run: "Run") -> list[str]:
+def offers_for(actions: Sequence[Interaction], page: Page, run: "Run", errors: Sequence[Block]) -> list[str]:
     """Returns a few steps, each as a line of YAML, with the best first."""
     from monitor.authoring.plan import as_text
 
@@ -45,9 +47,11 @@ def offers_for(actions: Sequence[Interaction], page: Page, run: "Run") -> list[s
         was_unmet = all(unmet(expectation, action.before, attempt.vault.reveal) for action in actions)
         return was_unmet and not unmet(expectation, page, attempt.vault.reveal)
 
-    blocks = sorted(filter(_may_be_offered, page.blocks_new_since(actions[-1].before)), key=_rank)
+    new = [block for block in page.blocks_new_since(actions[-1].before) if block not in errors]
+    blocks = sorted(filter(_may_be_offered, new), key=_rank)
     # Right after it was typed, a box that shows its text proves nothing of the site.
     typed = [] if run.plan[run.position - 1].step.enters_data else list(_typed(run))
+    typed.sort(key=lambda text: not names_in(text))  # one with a variable cannot be left from an earlier run
     texts = [text for text in typed if not names_in(expand(text, values))]
     texts += [text for block in blocks for text in _sentences(block.text) if is_stable(text)]
     fitting = (text for text in dict.fromkeys(texts) if _SHORTEST <= len(text) <= _LONGEST and words(text))
@@ -58,7 +62,7 @@ def offers_for(actions: Sequence[Interaction], page: Page, run: "Run") -> list[s
     path = urlsplit(page.url).path.rstrip("/")
     if not offers and path and is_stable(path) and is_news(Expectation(url=path)):
         offers.append(as_text({"expect": {"url": path}}))
-    return offers
+    return [offer for offer in offers if attempt.vault.for_output(offer) == offer]  # an address may hold a token
 
 
 def _typed(run: "Run") -> Iterator[str]:
@@ -74,7 +78,9 @@ def _may_be_offered(block: Block) -> bool:
 
 
 def _rank(block: Block) -> tuple[bool, ...]:
-    return not block.announced, bool(block.region), not block.heading, not block.in_view, block.in_control
+    """A notice comes first, and then a heading. What starts in lower case is only a piece of a sentence."""
+    is_a_piece, is_one_word = block.text[:1].islower(), " " not in block.text
+    return not block.announced, is_a_piece, bool(block.region), not block.heading, not block.in_view, is_one_word
 
 
 def _sentences(text: str) -> list[str]:

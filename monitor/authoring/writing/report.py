@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from monitor.authoring.plan import as_text
-from monitor.authoring.writing.in_worker import Named, Tried, View
+from monitor.authoring.writing.in_worker import Tried, View
+from monitor.authoring.writing.names import Named
 from monitor.domain.result import StepResult
 from monitor.domain.text import excerpt, quoted, seconds, tidy
 from monitor.domain.verdict import Verdict
@@ -37,8 +38,8 @@ def of_result(result: StepResult) -> Iterator[Line]:
 
 
 def of_news(tried: Tried) -> Iterator[Line]:
-    if tried.used:
-        yield Line("page", f"It used the {tried.used}.")
+    if tried.doubt:
+        yield Line("page", tried.doubt)
     if tried.came_from:
         yield place(tried.title, tried.url)
     yield from (Line("page", f"The page says {quoted(notice, 160)}") for notice in tried.notices)

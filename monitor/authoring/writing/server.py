@@ -5,6 +5,7 @@ Validating, running and reading a run are the commands themselves, each in a pro
 
 import asyncio
 import json
+import re
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +26,10 @@ from monitor.authoring.writing.report import Line, Refusal
 from monitor.config.errors import ConfigError, SecretUnavailable
 from monitor.config.files import find_files
 from monitor.config.project import home_of
+from monitor.domain.options import suggest
 from monitor.domain.result import Result
 from monitor.domain.text import plural
+from monitor.domain.values import name_of
 from monitor.store.evidence import run_file
 from monitor.store.home import Home
 
@@ -136,13 +139,14 @@ class Tools:
         name: Annotated[str, Field(description="Such as `checkout`. Default: the flow that was opened.")] = "",
         replace: Annotated[bool, Field(description="Replace another flow that has this name.")] = False,
     ) -> CallToolResult:
-        """Write the draft to flows/NAME.yaml, and show it. An opened flow keeps its other keys, comments and steps."""
+        """Write the draft to flows/NAME.yaml, and list its steps. An opened flow keeps its other keys and comments."""
 
         def work() -> None:
-            self._open_draft().save(name, replace=replace)
-            self._note("")
-            for line in self._open_draft().text.splitlines():
-                self._note(line)
+            draft = self._open_draft()
+            draft.save(name, replace=replace)
+            # Not the file's text, whose other keys may hold a secret, such as an alert's address.
+            for entry in (*(kept.entry for kept in draft.kept), *draft.ahead):
+                self._note(f"- {entry.label}")
 
         return await self._answer(work)
 
@@ -165,10 +169,11 @@ class Tools:
         profile: Annotated[str, Field(description="Default: the flow's own.")] = "",
     ) -> CallToolResult:
         """Run a saved flow from its start in a new browser, as its schedule would. Nobody is alerted."""
-        if not flow.strip():
-            return _result([Line("failed", "Name the flow to run.")], has_failed=True)
+        if (name := name_of(flow)) not in (flows := find_files(self._root, "flows", [])):
+            fix = suggest(name, flows, "`save` it first")
+            return _result([Line("failed", f"No flow is named `{name}`; {fix}")], has_failed=True)
         options = ["--json", "--no-alert", *([f"--profile={profile}"] if profile else [])]
-        code, output, errors = await self._command("run", *options, "--", flow)
+        code, output, errors = await self._command("run", *options, _no_option(flows[name].name))
         content: list[ContentBlock] = [TextContent(text=errors)] if errors.strip() else []
         for line in output.splitlines():
             content += (await self.result(json.loads(line)["run_id"])).content
@@ -178,12 +183,12 @@ class Tools:
         self, run_id: Annotated[str, Field(description="Leave it out to list the latest runs.")] = ""
     ) -> CallToolResult:
         """Read a run's result: each step, what was expected and seen, and a picture of the step that failed."""
-        code, output, errors = await self._command(*(["show", "--", run_id] if run_id else ["history"]))
+        code, output, errors = await self._command(*(["show", _no_option(run_id)] if run_id else ["history"]))
         lines = [Line("failed", line) for line in errors.splitlines()]
-        lines += [Line("page", line) for line in output.splitlines() if line]
+        lines += [Line("page", line) for line in _without_files(output).splitlines() if line]
         if code or not run_id:
             return _result(lines, has_failed=code != 0)
-        result = Result.model_validate_json((await self._command("show", "--json", "--", run_id))[1])
+        result = Result.model_validate_json((await self._command("show", "--json", _no_option(run_id)))[1])
         shot = result.step_at_fault and result.step_at_fault.screenshot
         return _result(lines, picture=run_file(Home(home_of(self._root)), result.run_id, shot) if shot else None)
 
@@ -250,6 +255,16 @@ _WAY_PAST: dict[type, str] = {
 }
 _ONLY_READ = ("controls", "text", "screenshot", "syntax", "validate", "result")
 _OTHERS = ("open", "step", "undo", "restart", "continue_", "drop", "save", "run", "close")
+
+
+def _no_option(name: str) -> str:
+    """Commands take a path for a name, and a path cannot be mistaken for an option, such as `--url`."""
+    return f"./{name}" if name.startswith("-") else name
+
+
+def _without_files(shown: str) -> str:
+    """A run's list of evidence files is long, and tells an agent nothing."""
+    return re.sub(r"(?m)^(Evidence: .*\n)(  .*\n)+", r"\1", shown)
 
 
 def _result(lines: list[Line], *, has_failed: bool = False, picture: Path | None = None) -> CallToolResult:
