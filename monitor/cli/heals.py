@@ -11,10 +11,10 @@ import typer
 import yaml
 
 from monitor.authoring import sharing
-from monitor.cli.common import ProjectOption, open_project, printable, refuse
+from monitor.cli.common import ProjectOption, open_project, printable, project_root, refuse
 from monitor.config.envfile import environment
 from monitor.config.learned import FOLDER, learned_path
-from monitor.config.project import Project
+from monitor.config.project import Project, load_around_mistakes
 from monitor.domain.script import StepScript
 from monitor.domain.values import name_of
 from monitor.store import scripts
@@ -62,7 +62,7 @@ def heals_command(
         refuse("--from, --ec2, --stack and --region go only with `heals pull`")
     if ec2 and source is not None:
         refuse("--from and --ec2 each name a machine to pull from; give one of them")
-    loaded = open_project(project)
+    loaded = _sound_flows(project) if action == Review.EXPORT else open_project(project)
     root = Home(loaded.home).scripts
     if action in (Review.PULL, Review.EXPORT):
         flows = [loaded.checks([name])[0].flow.name] if name else list(loaded.flows)
@@ -96,6 +96,14 @@ def heals_command(
     except HealError as error:
         refuse(str(error))
     typer.echo(_line(scripts.find_heal(root, heal.id)[1]))
+
+
+def _sound_flows(option: Path | None) -> Project:
+    """A machine goes on checking while a flow is broken, so that must not keep the others from being exported."""
+    project, files = load_around_mistakes(project_root(option))
+    for problem in files.problems:
+        typer.echo(f"warning: {problem}", err=True)
+    return project
 
 
 def _pull(project: Project, flows: list[str], export: sharing.Export) -> None:

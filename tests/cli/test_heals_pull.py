@@ -100,6 +100,13 @@ def test_an_export_is_pulled_through_a_pipe_or_a_file(machine, laptop):
     assert not (machine.root / "learned").exists()
 
 
+def test_a_broken_flow_keeps_no_other_from_being_exported(machine, laptop):
+    machine.learn("Apply")
+    machine.write("flows/other.yaml", "steps: [")
+    warning, exported = machine.synthmon("heals", "export").splitlines()
+    assert "flows/other.yaml:1" in warning and laptop.pulled("--from", "-", typed=exported) == ["Apply"]
+
+
 def test_a_machine_that_is_behind_undoes_nothing(machine, laptop):
     machine.learn("Apply")
     laptop.pulled("--from", "-", typed=machine.synthmon("heals", "export"))
