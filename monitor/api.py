@@ -16,7 +16,7 @@ from monitor.config.errors import ConfigError, Problem, SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.learned import with_shared
 from monitor.config.profile import Profile
-from monitor.config.project import Check, Project, home_of, load_project, load_settings_alone
+from monitor.config.project import Check, Project, home_of, load_around_mistakes, load_settings_alone
 from monitor.config.references import resolve_settings, resolve_site
 from monitor.config.step_parser import VERBS, Beside, WrittenStep, class_of, options_of, parse_step
 from monitor.domain import verdict
@@ -24,6 +24,7 @@ from monitor.domain.options import Null, Quoted, suggest
 from monitor.domain.result import StepResult, new_run_id, new_trace_id
 from monitor.domain.script import Scripts
 from monitor.domain.text import listed
+from monitor.domain.values import name_of
 from monitor.domain.verdict import Verdict
 from monitor.engine.step import Step
 from monitor.runner.job import Job
@@ -103,7 +104,7 @@ class Session(_Steps):
         root = Path(project).expanduser().resolve()
         given = {"for_each": vars, "timeout": timeout, "step_timeout": step_timeout}
         with _as_mistakes_of_the_caller():
-            loaded = load_project(root) if profile else _project_for(profile_keys, root)
+            loaded = _project_with(profile, flow, root) if profile else _project_for(profile_keys, root)
             self._prepare(loaded, _check_for(loaded, profile or "site", flow, given))
 
     def _prepare(self, project: Project, check: Check) -> None:
@@ -284,11 +285,29 @@ def _as_yaml(value: Any) -> Any:
 def _parsed(step: str | Mapping[str, Any], project: Project) -> list[WrittenStep]:
     """Returns several steps for a `use`."""
     with _as_mistakes_of_the_caller():
-        return linking.inline("", (parse_step(_as_yaml(step), _CALLER, ()),), project.flow_files)
+        return inlined((parse_step(_as_yaml(step), _CALLER, ()),), project)
+
+
+def inlined(written: tuple[WrittenStep, ...], project: Project, flow: str = "") -> list[WrittenStep]:
+    """Replaces each `use` by its flow's steps. Raises ConfigError if that flow has a mistake."""
+    steps = linking.inline(flow, written, project.flow_files)
+    used = {entry.source.file for entry in steps}
+    files = [file for file in project.flow_files.values() if file.source.file in used]
+    if problems := [problem for file in files for problem in file.problems]:
+        raise ConfigError(problems)
+    return steps
 
 
 def _steps_of(written: list[WrittenStep]) -> list[Step]:
     return [entry.step for entry in written if entry.step]
+
+
+def _project_with(profile: str, flow: str | None, root: Path) -> Project:
+    """A mistake in another flow or profile does not stop a session."""
+    project, files = load_around_mistakes(root)
+    if problems := files.problems_of(name_of(flow or ""), profile):
+        raise ConfigError(problems)
+    return project
 
 
 def _project_for(profile_keys: dict[str, Any], root: Path) -> Project:

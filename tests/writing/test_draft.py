@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from monitor.api import Session
 from monitor.authoring.writing import report
 from monitor.authoring.writing.draft import Draft, WouldRepeat
 from monitor.authoring.writing.draft_file import FileTaken
@@ -98,25 +99,25 @@ def test_a_flow_is_mended_where_it_fails_and_the_rest_of_its_file_is_kept(shop, 
     path = shop.root / "flows/check.yaml"
     text = (
         "# Notes.\nprofile: site\nstep_timeout: 1s\nsteps:\n- login  # first\n- click: Memos\n# Proof.\n"
-        "- expect: Your notes\n- clik: Oops\n- expect: Title\ncleanup:\n- request: POST /did\nschedule: every 5m\n"
+        "- expect: Your notes\n- use: other\n- expect: Title\ncleanup:\n- request: POST /did\nschedule: every 5m\n"
     )
     path.write_text(text)
-    (shop.root / "flows/other.yaml").write_text("steps: [")
+    (shop.root / "flows/other.yaml").write_text("profile: site\nsteps: [back]\ncleanup: [clik: x]")
+    with pytest.raises(ConfigError, match="flows/other.yaml:3: cleanup.clik: unknown step"):
+        Draft(shop.root, "site", "other", print)
     with opened(shop, "flows/check.yaml") as (draft, said):
         assert steps_of(draft) == ["login  # first"] and draft.is_stuck
         assert draft.take("click: Notes")
         draft.undo()
         assert draft.text == text and draft.take("click: Notes") and not draft.go_on()
-        assert "✗ flows/check.yaml:9: steps.clik: unknown step; did you mean `click`?" in said
-        with pytest.raises(ConfigError, match="unknown step"):
-            draft.save(None)
+        assert said[-3].startswith("✗ flows/other.yaml:")
         draft.drop()
         path.write_text(text + "tags: edited\n")
         with pytest.raises(FileTaken, match="edited meanwhile"):
             draft.save(None)
         path.write_text(text)
         draft.save(None)
-    assert path.read_text() == text.replace("Memos", "Notes").replace("- clik: Oops\n", "") and writes(site) == [""]
+    assert path.read_text() == text.replace("Memos", "Notes").replace("- use: other\n", "") and writes(site) == [""]
 
 
 def test_a_typed_step_is_not_healed_though_the_flows_own_is(shop, site):
@@ -182,3 +183,11 @@ def test_a_state_that_is_drawn_in_red_leaves_the_other_offers(shop, site):
     site.routes["/"] = page(f'<button onclick="{shown}">Close ticket</button>')
     with opened(shop) as (draft, _):
         assert draft.take("click: Close ticket") and draft.offers == ["expect: Reopen it at any time"]
+
+
+def test_a_session_is_stopped_only_by_a_mistake_in_what_it_uses(shop):
+    (shop.root / "flows/other.yaml").write_text("profile: site\nsteps: [back, expekt: Paid]")
+    session = Session("site", project=shop.root, flow="check")
+    for use in (lambda: session.cleanup.use("other"), lambda: Session("site", project=shop.root, flow="other")):
+        with pytest.raises(ConfigError, match="flows/other.yaml:2: steps.expekt"):
+            use()

@@ -242,8 +242,9 @@ class Draft:
     def _open_the_site(self) -> None:
         tried = self._attempt([OPEN_THE_SITE], is_new=False)
         if tried.steps[0].failed:
-            self.failure = tried.steps[0].verdict
+            self._strayed = True
             self._tell(report.of_result(tried.steps[0]))
+            self._note("`restart` tries again.")
         else:
             self._say(report.place(tried.title, tried.url))
 
@@ -343,7 +344,7 @@ class Draft:
 
     def _inlined(self, written: Iterable[WrittenStep]) -> list[WrittenStep]:
         try:
-            return linking.inline(self.file.name or "", tuple(written), self._project.flow_files)
+            return api.inlined(tuple(written), self._project, self.file.name or "")
         except ConfigError as error:
             raise ConfigError(map(without_place, error.problems)) from None
 
@@ -358,8 +359,6 @@ class Draft:
         return steps
 
     def _require_fit(self, written: list[WrittenStep]) -> None:
-        if broken := [entry.source.name for entry in written if not entry.step]:
-            raise ConfigError(self._project.flow_files.get(broken[0], self.file.start).problems)
         earlier = self._inlined(kept.entry.written for kept in self.kept)
         capturing = [entry for entry in earlier if entry.step and entry.step.sets]
         check, source = self._check, self.file.start.source

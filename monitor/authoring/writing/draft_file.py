@@ -44,8 +44,7 @@ class DraftFile:
         self.entries: list[Entry] = []
         if flow:
             self.start = self._find(name_of(flow), project)
-            has_steps = self.start.source.lines.get(("steps", 0)) and self.start.steps[0].path[1:]
-            if not self.start.flow or not (has_steps or self.start.steps[0].step):
+            if self.start.problems:
                 raise ConfigError(self.start.problems)
             self.text, self.entries = FlowText.of(self.start)
         else:

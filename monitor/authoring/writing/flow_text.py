@@ -33,7 +33,7 @@ class Entry:
 
     @property
     def verb(self) -> str:
-        return str(self.written.path[-1]) if self.written.step else plain_key(re.split(r"[:\s]", self.text)[0])
+        return str(self.written.path[-1])
 
 
 def split(text: str) -> list[str]:
