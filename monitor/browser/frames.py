@@ -13,6 +13,7 @@ SANDBOX_PARTS = (
     "dom",
     "changes",
     "controls",
+    "editors",
     "markup",
     "clipping",
     "snapshot",

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -236,6 +237,9 @@ class UserInput:
                 self._scripts.call(frame, "disarm")
                 raise NotDelivered("covered")
         with contextlib.suppress(CommandFailed):  # a code's last digit may submit its form
+            if control.role == "editor":
+                is_on_a_mac = sys.platform == "darwin" and not self._tab.remote
+                self.press((MODIFIERS["meta" if is_on_a_mac else "control"], "a"))
             if len(text) == 1 and text.isalnum() or not text:
                 self.press((text or BACKSPACE,))
             else:

@@ -140,6 +140,7 @@ class _Start:
             return code
         _say(f"\nNext:\n  synthmon up{self.where}  # keeps checking, with a dashboard")
         if not visitor.json:
+            _say(f"  synthmon try {self.name}{self.where}  # writes a longer journey, step by step")
             _say(f"  synthmon plan {self.name}{self.where}  # finds more pages to check")
         return code
 

@@ -82,7 +82,7 @@ class Item:
 @dataclass(frozen=True, kw_only=True)
 class Control(Item):
     ref: str
-    role: str  # ARIA's, or `file`, `clickable`, or `element` for what only a locator makes a control
+    role: str  # ARIA's, or `file`, `clickable`, `editor`, or `element` for what only a locator makes a control
     name: str = ""
     aliases: tuple[str, ...] = ()  # its visible text, placeholder and title, where they differ from its name
     caption: str = ""  # the text beside a field, where that is not one of its own labels

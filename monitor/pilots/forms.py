@@ -16,7 +16,7 @@ def is_button(control: Control) -> bool:
 def is_text_box(control: Control) -> bool:
     """Says whether it takes plain text. Sites give a username's box the type `search` too, to stop autofill."""
     is_for_searching = control.role == "searchbox" and not _is_named_for_a_username(control)
-    return control.editable and not control.is_password and not is_for_searching
+    return control.editable and not control.is_password and not is_for_searching and control.role != "editor"
 
 
 def _is_named_for_a_username(box: Control) -> bool:

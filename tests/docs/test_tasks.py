@@ -37,7 +37,8 @@ def reader(newcomer):
 
 
 def test_every_task_page_has_its_test_here():
-    assert TASKS and all(f"test_{page.replace('-', '_')}" in globals() for page in TASKS)
+    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("test_*.py"))
+    assert TASKS and all(f"def test_{page.replace('-', '_')}(" in tests for page in TASKS)
 
 
 def test_first_check(newcomer):
@@ -86,6 +87,12 @@ def test_when_a_check_fails(reader, demo):
     reader.instead["68a0de"] = run_id
     reader.open("when-a-check-fails")
     assert run_id in reader.synthmon("history", "--failed")
+
+
+def test_share_learned_controls(reader):
+    reader.open("share-learned-controls")
+    assert 'role: link, name: "Billing"' in Path("learned/billing.yaml").read_text(encoding="utf-8")
+    assert "warning" not in reader.synthmon("validate")
 
 
 def test_gate_a_pull_request(reader, demo, tmp_path):

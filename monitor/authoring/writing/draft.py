@@ -232,6 +232,13 @@ class Draft:
         if not self._check.flow.schedule:
             self._note("It runs only by hand until you give it a `schedule`.")
 
+    def outline(self) -> list[str]:
+        """Returns a line for each step, as `save` arranges them."""
+        labels = [f"- {kept.entry.label}" for kept in self.kept]
+        steps = labels[: self._cleanup_from]
+        cleanup = labels[len(steps) :]
+        return [*steps, *(f"- {entry.label}" for entry in self.ahead), *(["cleanup:", *cleanup] if cleanup else [])]
+
     def _start(self) -> None:
         try:
             self._session = OpenSession(self._project, self._check, self._cleanup).__enter__()

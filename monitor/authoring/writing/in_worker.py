@@ -109,15 +109,16 @@ def _add_way(
 def _add_news(tried: Tried, actions: list[Interaction], page: Page, run: "Run") -> None:
     attempt, last = run.attempt, actions[-1]
     new, errors = page.blocks_new_since(last.before), errors_brought(last, page)
-    notices = [*errors, *(block for block in new if block.announced)]
+    # What is only drawn in red, such as a state or a "danger zone", is no notice, and leaves the rest worth expecting.
+    failures = [block for block in errors if block.announced or is_failure(block.text)]
+    notices = [*failures, *(block for block in new if block.announced)]
     tried.notices = list(dict.fromkeys(excerpt(attempt.vault.for_output(block.text)) for block in notices))[
         :MOST_QUOTED
     ]
     # A run's next step would see a toast that has faded by the time that a person has typed it.
     toasts = [block for block in new if block.announced or block.layer]
     attempt.page_watch.notices |= {(last.at, block.raw): block for block in toasts}
-    # What is only drawn in red, such as a state, leaves the rest of the page worth expecting.
-    if tried.steps[0].got_through and not any(block.announced or is_failure(block.text) for block in errors):
+    if tried.steps[0].got_through and not failures:
         tried.offers = offers_for(actions, page, run, errors)
 
 

@@ -29,7 +29,7 @@ class Named(NamedTuple):
 
 
 def named_controls(page: Page, css_for: CssFor, shown: Callable[[str], str]) -> list[Named]:
-    """Lists the controls in reading order. A count is left out of a name that reaches its control without it."""
+    """Lists the controls in reading order, after an open dialog's. A name has no count where it needs none."""
     reached = cache(lambda verb, name: _reached(verb, name, page))
     names = [control.name or control.caption or name_for(control, page, css_for) for control in page.controls]
     plain = [
@@ -37,7 +37,12 @@ def named_controls(page: Page, css_for: CssFor, shown: Callable[[str], str]) -> 
         for control, name in zip(page.controls, names, strict=True)
     ]
     namesakes, listed = Counter(map(words, plain)), dict[tuple[object, ...], Named]()
-    for control, whole, name in zip(page.controls, names, plain, strict=True):
+    is_overlaid = any(control.covered and not control.layer for control in page.controls)
+    in_order = sorted(
+        zip(page.controls, names, plain, strict=True),
+        key=lambda named: not (is_overlaid and named[0].layer and not named[0].covered),
+    )
+    for control, whole, name in in_order:
         verb, nth = _verb(control), None
         if (name != whole or namesakes[words(name)] > 1) and not is_locator(name):
             name = name if _place(control, reached(verb, name)) else whole
@@ -50,7 +55,8 @@ def named_controls(page: Page, css_for: CssFor, shown: Callable[[str], str]) -> 
         if name != whole and is_locator(name):
             near = shown(whole)
         options = tuple(map(shown, control.options))
-        named = Named(verb, control.role, shown(name), nth, near, shown(_state(control)), options)
+        state = _state(control, has_count=name == whole and bool(counts.count_of(control)))
+        named = Named(verb, control.role, shown(name), nth, near, shown(state), options)
         listed.setdefault((verb, name, nth), named)
     return list(listed.values())
 
@@ -90,12 +96,13 @@ def _verb(control: Control) -> str:
     return "fill" if control.editable else "select" if control.role in ("combobox", "listbox") else "click"
 
 
-def _state(control: Control) -> str:
+def _state(control: Control, *, has_count: bool) -> str:
     value = control.value and not control.is_password and control.role not in TICK_ROLES and control.is_field
     states = {
         f"holds {quoted(control.value, 40)}": value,
         "on": control.checked,
         "disabled": control.disabled,
-        "covered": control.covered,
+        "covered": control.covered and not control.disabled,  # a disabled one often lets the pointer through
+        "any count fits": has_count,
     }
     return ", ".join(state for state, holds in states.items() if holds)

@@ -145,8 +145,8 @@ class Tools:
             draft = self._open_draft()
             draft.save(name, replace=replace)
             # Not the file's text, whose other keys may hold a secret, such as an alert's address.
-            for entry in (*(kept.entry for kept in draft.kept), *draft.ahead):
-                self._note(f"- {entry.label}")
+            for line in draft.outline():
+                self._note(line)
 
         return await self._answer(work)
 

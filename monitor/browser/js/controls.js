@@ -56,13 +56,14 @@ function digest(text) {
 
 function currentValue(element, role) {
   if (element.localName === "select") return [...element.selectedOptions].map((option) => option.label).join(", ");
+  if (role === "editor") return drawnText(faceOf(element));
   if (role === "file") return [...element.files].map((file) => file.name).join(", ");
   if (element.matches("input, textarea")) return ["button", "checkbox", "radio"].includes(INPUT_ROLES[element.type]) ? "" : element.value;
   return element.isContentEditable || role === "combobox" ? element.innerText.trim() : "";
 }
 
 function describeControl({ element, role, inherited, inView, located = [] }) {
-  const editable = element.isContentEditable ||
+  const editable = element.isContentEditable || role === "editor" ||
     (element.matches("input, textarea") && ["textbox", "searchbox", "combobox", "spinbutton"].includes(role));
   const isField = editable || ["combobox", "listbox", "file", "slider"].includes(role);
   const [name = "", ...aliases] = namesOf(element, isField);
@@ -97,7 +98,7 @@ function describeControl({ element, role, inherited, inView, located = [] }) {
     value: currentValue(element, role),
     options: element.localName === "select" ? [...element.options].filter((option) => !option.disabled).map((option) => option.label) : [],
     max_length: Math.max(element.maxLength ?? 0, 0),
-    multiline: element.localName === "textarea" || element.isContentEditable === true,
+    multiline: element.localName === "textarea" || element.isContentEditable === true || role === "editor",
     submits: Boolean(element.form) && ["submit", "image"].includes(element.type),
     checked: !mixed && (element.checked === true || states.some((state) => state && state !== "false")),
     mixed,

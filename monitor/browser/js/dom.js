@@ -69,6 +69,7 @@ function isInAnotherControl(hit, label, control) {
 function receiverAt(element, x, y) {
   const hit = elementAt(x, y);
   if (!hit) return null;
+  if (editorFaces.has(element)) return isWithin(hit, editorFaces.get(element)) ? hit : null;
   const part = [element, ...(element.labels ?? [])].find((candidate) => isWithin(hit, candidate));
   if (part) return (part !== element || isCheckable(element)) && isInAnotherControl(hit, part, element) ? null : hit;
   if (hit.shadowRoot && isWithin(element, hit) && element.querySelector("slot")) return hit;
@@ -81,6 +82,7 @@ function receiverAt(element, x, y) {
 
 // A styled checkbox hides its input and shows its label.
 function faceOf(element) {
+  if (editorFaces.has(element)) return editorFaces.get(element);
   const rect = element.getBoundingClientRect();
   const hidden = rect.width < 3 || rect.height < 3 || rect.right < 0;
   return (hidden && [...(element.labels ?? [])].find((label) => label.getClientRects().length)) || element;

@@ -73,9 +73,10 @@ function readyToType(number, type) {
   // What lies over a box is its decoration only if clicking there focuses the box.
   if (!isWithin(focusedElement(), element) && isWithin(hit, element)) element.focus();
   if (!isWithin(focusedElement(), element)) return false;
+  typingInto = element;
+  if (editorFaces.has(element)) return true; // only its own keys select all of it
   if (element.select) element.select();
   else getSelection().selectAllChildren(element);
-  typingInto = element;
   return true;
 }
 

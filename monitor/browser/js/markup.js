@@ -104,6 +104,8 @@ function controlFor(element, controls, found) {
 }
 
 function wrappedControl(wrapper, inner) {
+  const editors = inner.filter(({ role }) => role === "editor");
+  if (editors.length === 1) return editors[0];
   const boxes = inner.filter(({ role }) => /^(textbox|searchbox|combobox|spinbutton|slider|file)$/.test(role));
   if (boxes.length === 1) return boxes[0];
   const [{ element }] = inner, words = squeeze(textOf(wrapper));

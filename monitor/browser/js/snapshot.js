@@ -114,7 +114,10 @@ function walkPage() {
       const sized = rect.width > 1 && rect.height > 1;
       // Row actions appear on hover, and native inputs lie unseen over their styled faces; a hidden text box is a trap.
       const mayBeFaint = style.pointerEvents !== "none" && (!/box$/.test(role) || /check|combo/.test(role) || element.autocomplete === "one-time-code");
-      if ((standsIn && outer.seen) || (drawn && sized && (seen || mayBeFaint))) found.controls.push({ ...item, role });
+      const isShown = (standsIn && outer.seen) || (drawn && sized && (seen || mayBeFaint));
+      const face = role === "textbox" && (!isShown || element.editContext || style.color === "rgba(0, 0, 0, 0)") && findEditorFace(element);
+      if (face) found.controls.push({ ...item, rect: face.getBoundingClientRect(), role: "editor" });
+      else if (isShown) found.controls.push({ ...item, role });
       if (role !== "link") found.mixed.add(outer.owner); // its box no longer says where its text is
       inherited.control ||= role !== "listbox" && role !== "clickable";
       inherited.clickable ||= role === "clickable";
