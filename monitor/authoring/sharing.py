@@ -208,11 +208,13 @@ class _Reducer:
 
 
 def _has_a_proper_name(name: str, unknown: frozenset[str]) -> bool:
-    """Finds an unknown word with a capital that follows a word with none, or another like it."""
+    """Finds an unknown word with a capital that follows a word with none or another like it, or that owns something."""
 
     def is_proper(word: str) -> bool:
         return word[0].isupper() and not other_words(word).isdisjoint(unknown)
 
+    if any(map(is_proper, re.findall(r"([^\W_]+)['’]s?\s", name))):
+        return True
     pairs = pairwise(re.findall(r"[^\W_]+", name))
     return any(is_proper(word) and (before[0].islower() or is_proper(before)) for before, word in pairs)
 

@@ -20,6 +20,7 @@ class Choice(NamedTuple):
     project: Project
     checks: list[Check]
     mistakes: Sequence[Problem]  # that concern what was asked for, so that the command cannot pass
+    notes: Sequence[str] = ()  # of what else is not checked
 
 
 def choose(root: Path, flows: Sequence[str], profile: str | None, tags: Sequence[str]) -> Choice:
@@ -48,10 +49,10 @@ def choose(root: Path, flows: Sequence[str], profile: str | None, tags: Sequence
                 raise
             sound = [name for name in sound if _may_have(files, name, tags)]
     checks = project.checks(sound if named or tags else (), profile)
-    if left_out := sorted(set(sound) - {check.flow.name for check in checks}):
-        fix = "Name them, or choose them by --tag, to run them with it"
-        typer.echo(f"NOT CHECKED: {', '.join(left_out)}, which do not list profile `{only}`. {fix}.", err=True)
-    return Choice(project, checks, in_order(mistakes))
+    left_out = sorted(set(sound) - {check.flow.name for check in checks})
+    fix = "Name them, or choose them by --tag, to run them with it"
+    notes = [f"NOT CHECKED: {', '.join(left_out)}, which do not list profile `{only}`. {fix}."] if left_out else []
+    return Choice(project, checks, in_order(mistakes), notes)
 
 
 def _may_have(files: LastGood, name: str, tags: Sequence[str]) -> bool:

@@ -31,6 +31,7 @@ from monitor.runner.runner import Runner
 from monitor.store.home import STORAGE_ERRORS
 
 _NO_ACCOUNT = dict.fromkeys(("username", "password", "totp_secret", "passkey", "mailbox", "session"))
+_NO_ANSWER = (Cause.UNREACHABLE, Cause.NO_SUCH_NAME, Cause.BAD_CERTIFICATE)  # the profile may lack a proxy or a CA
 _LOOKING_SECONDS = 60  # on top of a flow's time, since a chat behind a launcher is tried too
 
 
@@ -91,6 +92,8 @@ class _Start:
             if visitor.seen:
                 return self._fit(profile, visitor)
             assert visitor.finding
+            if visitor.finding.cause.verdict != Verdict.INCONCLUSIVE and visitor.finding.cause not in _NO_ANSWER:
+                return self._site_fails(visitor.finding)
             why = f"The site could not be looked at ({visitor.finding.cause}). {visitor.finding.description}"
             why += f"\n{self._advice(visitor.finding)}"
         except Unusable as error:
@@ -100,6 +103,12 @@ class _Start:
         if missing := self._missing(None):
             _say(f"If the site has a sign-in, it asks for the account, or reads {listed(missing)} from {self._env}.")
         return 0
+
+    def _site_fails(self, finding: Finding) -> int:
+        """A broken site shows nothing of which flows would fit it, so it gets none."""
+        _say(f"\n{finding.cause.verdict.upper()} ({finding.cause}) at opening the site\n  {finding.description}")
+        _say(f"{self._advice(finding)}\n\nNo flow was written. Once that is put right, finish with:\n{self.again}")
+        return exit_code([finding.cause.verdict])
 
     def _fit(self, profile: Profile, visitor: Survey) -> int:
         is_unset = len(self._missing(profile)) == len(self.variables)

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.choosing import choose, choose_for_cron
+from monitor.cli.choosing import Choice, choose, choose_for_cron
 from monitor.cli.common import ProjectOption, project_root, refuse, require_temporal, unwind_on_sigterm
 from monitor.cli.progress import StepPrinter
 from monitor.config.preview import at_preview
@@ -89,10 +89,12 @@ def run_command(
     if url is not None and scheduled:
         refuse("--url is for a gate, and --scheduled for monitoring; pass only one")
     chooser = choose_for_cron if scheduled else choose
-    loaded, checks, problems = chooser(project_root(project), flows or [], profile, tags or [])
+    choice = chooser(project_root(project), flows or [], profile, tags or [])
     if url is not None:
-        loaded, checks = _at_preview(loaded, checks, url)
-        location, no_alert = location or LOCAL, True
+        choice, location, no_alert = _at_preview(choice, url), location or LOCAL, True
+    loaded, checks, problems, notes = choice
+    for note in notes:
+        typer.echo(note, err=True)
     if pilot:
         checks = [check.model_copy(update={"pilot": pilot}) for check in checks]
     if location or headed or pause:
@@ -120,7 +122,7 @@ def run_command(
     if junit:
         _write("--junit", junit, junit_of(results, mistakes, degraded_fails=strict))
     if summary:
-        _write("--summary", summary, summary_of(results, mistakes, passed=not code).encode(errors="replace"))
+        _write("--summary", summary, summary_of(results, mistakes, notes, passed=not code).encode(errors="replace"))
     raise typer.Exit(code)
 
 
@@ -162,17 +164,16 @@ def _write(option: str, path: Path, content: bytes) -> None:
         refuse(f"{option}: cannot write {path} ({error.strerror}); choose another file")
 
 
-def _at_preview(project: Project, checks: list[Check], url: str) -> tuple[Project, list[Check]]:
+def _at_preview(choice: Choice, url: str) -> Choice:
     """A preview has a state folder of its own, so that it changes no check's status, uptime or incident."""
     try:
         address = typed_site_url(url)
     except ValueError as error:
         refuse(f"--url: {error}")
-    checks, notes = at_preview(checks, project, address) if checks else ([], [])
-    for note in notes:
-        typer.echo(note, err=True)
-    Home(project.home).create()
-    return project.model_copy(update={"home": Home(project.home).previews}), checks
+    checks, notes = at_preview(choice.checks, choice.project, address) if choice.checks else ([], [])
+    (home := Home(choice.project.home)).create()
+    project = choice.project.model_copy(update={"home": home.previews})
+    return Choice(project, checks, choice.mistakes, [*choice.notes, *notes])
 
 
 def _run_all(

@@ -18,14 +18,16 @@ _ADDRESS_KEYS = {"url", "allowed_origins"}
 
 
 def at_preview(checks: Sequence[Check], project: Project, address: str) -> tuple[list[Check], list[str]]:
-    """Returns the checks at `address`, and a note of each profile whose secrets were kept back.
+    """Returns the checks at `address`, with notes on what does not go there.
 
     Raises ConfigError if one cannot be made there, and SecretUnavailable.
     """
-    profiles = {check.profile.name: check.profile for check in checks if check.profile.url}
+    of_the_site = [check for check in checks if check.flow.needs_site]
+    elsewhere = [check for check in checks if not check.flow.needs_site]  # such as a port, which names its own host
+    profiles = {check.profile.name: check.profile for check in of_the_site}
     sites = {name: _addresses_of(profile, project) for name, profile in profiles.items()}
     if not sites:
-        raise ConfigError([Problem("--url: none of these flows has a profile, so none would look at the preview")])
+        raise ConfigError([Problem("--url: none of these flows uses a site, so none would look at the preview")])
     if len({site.origin for site in sites.values()}) > 1:
         fix = "choose the flows of one site, by name or with --tag or --profile"
         raise ConfigError([Problem(f"--url: profiles {listed(sorted(sites))} are for different sites; {fix}")])
@@ -35,7 +37,7 @@ def at_preview(checks: Sequence[Check], project: Project, address: str) -> tuple
     fix = f"if {origin} is yours, add it to that profile's `allowed_origins`"
     if problems := [
         Problem(f"--url: {check.name} needs a secret of profile `{check.profile.name}`; {fix}")
-        for check in checks
+        for check in of_the_site
         if check.profile.name in refused
         and not fits(check.flow, project.flow_files, moved[check.profile.name], project.root)
     ]:
@@ -44,9 +46,9 @@ def at_preview(checks: Sequence[Check], project: Project, address: str) -> tuple
         f"Profile `{name}` keeps its {listed(_secret_keys(profiles[name]))} from the preview; {fix}."
         for name in refused
     ]
-    return [
-        check.model_copy(update={"profile": moved.get(check.profile.name, check.profile)}) for check in checks
-    ], notes
+    if elsewhere:
+        notes.append(f"NOT ON THE PREVIEW: {', '.join(check.name for check in elsewhere)}, which use no site.")
+    return [check.model_copy(update={"profile": moved[check.profile.name]}) for check in of_the_site] + elsewhere, notes
 
 
 def _addresses_of(profile: Profile, project: Project) -> Site:

@@ -19,16 +19,18 @@ _MARKS = {  # the worst first
 _ROOM = 28_000  # characters for the table, and again for the details; a comment on GitHub holds 65,536
 
 
-def summary_of(results: Sequence[Result], mistakes: Collection[str], *, passed: bool) -> str:
-    """`mistakes` are those of the flows that were asked for, and could not run."""
+def summary_of(results: Sequence[Result], mistakes: Collection[str], notes: Collection[str], *, passed: bool) -> str:
+    """`mistakes` are those of the flows that were asked for, and could not run. `notes` say what else was left."""
     results = sorted(results, key=lambda result: (list(_MARKS).index(result.verdict), result.check))
     counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(result.verdict for result in results).items())
     parts = [f"## synthmon: {'passed' if passed else 'failed'}"]
     if mistakes:
         parts += ["Some flows did not run, because their files have mistakes.", _block("\n".join(mistakes)[:4000])]
+    if notes:
+        parts.append(_block("\n".join(notes)[:4000]))
     if results:
-        sites = sorted({result.site for result in results if result.site})
-        where = f" on {_code(sites[0])}" if len(sites) == 1 else ""
+        site, *others = {result.site for result in results}
+        where = f" on {_code(site)}" if site and not others else ""
         rows = _that_fit([_row(result) for result in results])
         details = [detail for result in results if (detail := "\n".join(_facts(result)))]
         shown = _that_fit(details)

@@ -1,6 +1,7 @@
 """`run` as a gate in CI: it checks what it was asked to, at the address that it was given, or it does not pass."""
 
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -54,7 +55,8 @@ def test_a_tag_chooses_flows_as_names_do_whichever_profiles_they_list(ci, site, 
     ci.write("flows", a=flow(UP, tags="smoke", profile=["prod", "preview"]), b=flow(DOWN, tags="smoke"), c=flow(UP))
     assert "UNHEALTHY" in ci.synthmon("run", "--tag", "smoke", "--profile", "preview", exit_code=1)
     assert (sorted(paths(preview)), site.hits) == (["/down", "/up"], [])
-    assert "NOT CHECKED: b, c" in ci.synthmon("run", "--profile", "preview")
+    assert "NOT CHECKED: b, c" in ci.synthmon("run", "--profile", "preview", "--summary", "s.md")
+    assert "NOT CHECKED: b, c" in Path("s.md").read_text()
 
 
 def test_a_flow_that_does_not_fit_the_profile_is_refused_and_not_left_out(ci, site):
@@ -239,6 +241,14 @@ def test_a_preview_that_would_not_be_checked_is_refused(ci, site, preview, optio
     ci.write("profiles", blog={"url": preview.url})
     ci.write("flows", a=flow(UP), b=flow(UP, profile="blog"), port={"steps": [{"tcp": "127.0.0.1:9"}]})
     assert said in ci.synthmon("run", *options, exit_code=2) and not site.hits
+
+
+def test_a_port_of_the_real_site_never_passes_for_the_preview(ci, site, preview):
+    preview.routes["/up"] = 200
+    ci.write("flows", a=flow(UP), port=flow({"tcp": site.url.removeprefix("http://")}))
+    assert "none would look at the preview" in ci.synthmon("run", "port", "--url", preview.url, exit_code=2)
+    ci.synthmon("run", "--url", preview.url, "--summary", "s.md")
+    assert "NOT ON THE PREVIEW: port/prod" in Path("s.md").read_text() and "2 checks ran:" in Path("s.md").read_text()
 
 
 def test_history_until(ci):

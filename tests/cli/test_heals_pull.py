@@ -70,6 +70,7 @@ def test_the_sites_own_wording_is_written_as_it_is(machine, name):
     [
         ("Keep for Ada", {}),
         ("Ada Lovelace", {}),
+        ("Margarethe’s things", {}),
         ("hopper", {}),
         ("ada@example.org", {}),
         ("Keep 4711", {}),

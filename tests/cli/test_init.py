@@ -111,10 +111,13 @@ def test_a_public_page_has_its_verdict_while_the_account_is_missing(user, site):
 )
 def test_a_site_in_trouble_teaches_nothing(user, site, answer, cause):
     site.routes["/"] = answer
-    said = user.init(typed="")
-    assert f"could not be looked at ({cause})" in said and "Nothing was checked" in said
-    assert user.checks() == ["chat/site"]
-    assert load_project(user.root).profiles["site"].password == "${SITE_PASSWORD}"
+    said = user.init(typed="", exit_code=3 if cause == "bot_check" else 1)
+    assert f"({cause}) at opening the site" in said and "No flow was written" in said
+    assert not [*user.root.glob("flows/*"), *user.root.glob("profiles/*")]
+
+
+def hang_up(asked):
+    asked.close_connection = True
 
 
 def test_a_bad_certificate_is_named(user):
@@ -124,7 +127,7 @@ def test_a_bad_certificate_is_named(user):
 
 
 def test_guesses_are_taken_back_once_the_site_is_up_unless_they_were_edited(user, site):
-    site.routes["/"] = 503
+    site.routes["/"] = hang_up
     user.init()
     site.routes["/"] = page("<h1>Tea shop</h1>")
     guess = user.root / "flows/chat.yaml"
@@ -166,7 +169,7 @@ def test_json_gets_a_request_that_can_fail(user, site, path, sound, broken):
 
 def test_a_health_address_that_says_down_is_not_learned(user, site):
     site.routes["/"] = lambda hit: hit.answer_json(200, {"status": "DOWN"})
-    assert 'the status "DOWN"' in user.init()
+    assert 'the status "DOWN"' in user.init(exit_code=1)
     assert not (user.root / "flows/api.yaml").exists()
 
 
@@ -183,7 +186,7 @@ def test_nothing_is_overwritten(user):
 def test_other_sites_join_the_project_and_never_share_a_profile(user, site, elsewhere):
     with Server() as same_host:
         for server in (site, elsewhere, same_host, elsewhere):
-            server.routes["/"] = 503
+            server.routes["/"] = hang_up
             user.init(server.url.removeprefix("http://"))
     assert sorted(user.checks()) == ["chat/site", "localhost/localhost", "site-2/site-2"]
 

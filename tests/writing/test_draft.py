@@ -140,6 +140,18 @@ def test_time_to_think_is_free_and_a_slow_answer_is_waited_for(shop, site):
         assert draft.take("click: Make") and draft.take("expect: Made"), said
 
 
+@pytest.mark.parametrize(
+    "step", ["fill: {Pw: hunter2}", "fill: {Gate: gate-password}", "request: {url: /, headers: {X-Key: key-1234567}}"]
+)
+def test_no_secret_of_the_profile_is_kept_in_a_step(shop, monkeypatch, step):
+    monkeypatch.setenv("T_KEY", "key-1234567")
+    shop.profile |= {"password": "hunter2", "headers": {"X-Key": "${T_KEY}"}}
+    shop.profile["basic_auth"] = {"username": "gate", "password": "gate-password"}
+    shop.write("login")
+    with opened(shop) as (draft, _), pytest.raises(Refusal, match="holds a secret"):
+        draft.take(step)
+
+
 def test_a_secret_is_neither_saved_nor_sent_elsewhere_and_no_file_leaves_its_place(shop, site, elsewhere):
     (shop.root / ".env").write_text("A=b\n")
     (shop.root / "link.txt").symlink_to(".env")

@@ -8,6 +8,7 @@ from monitor.domain.scrub import SHORT
 from monitor.domain.site import Site
 from monitor.domain.text import has_text
 from monitor.engine.step import texts_of
+from monitor.steps.controls import Fill
 
 _SETTINGS = ("profiles", "flows", "synthmon.yaml", "synthmon.yml")
 
@@ -16,11 +17,14 @@ def require_no_leak(entry: Entry, site: Site, check: Check, project: Project) ->
     """Keeps a secret out of the flow's file, and a file that may hold one from being sent. Raises Refusal."""
     step, root = entry.written.step, project.root.resolve()
     assert step
-    for name, value in {"password": site.password, **site.secrets}.items():
+    typed = [text for _, text in step.fields] if isinstance(step, Fill) else []
+    for name, value in _secrets_of(site):
         # A short one, such as "admin", is also an ordinary word.
-        is_telling = value and (len(value) >= SHORT or has_text(entry.text, name))
-        if value and is_telling and any(value in text for text in (entry.text, *texts_of(step))):
-            raise Refusal(f'That holds a secret, which would be saved with it. Write "{placeholder(name)}".')
+        is_telling = len(value) >= SHORT or has_text(entry.text, name) or (value in typed and value != site.username)
+        if is_telling and any(value in text for text in (entry.text, *texts_of(step))):
+            has_name = name == "password" or name in site.secrets
+            fix = f'Write "{placeholder(name)}"' if has_name else "Give it a name under the profile's `secrets`"
+            raise Refusal(f"That holds a secret, which would be saved with it. {fix}.")
     for file in step.files:
         written = expand(file, site.vars | check.vars).replace("\0", "")
         path = (root / written).resolve()
@@ -29,3 +33,17 @@ def require_no_leak(entry: Entry, site: Site, check: Check, project: Project) ->
         if is_private or "".join(parts[:1]).lower() in _SETTINGS or names_in(written):
             fix = "Put it in a folder of the project, such as files/, and write its path out."
             raise Refusal(f"{file} is not sent: it may be hidden, a setting, or outside the project. {fix}")
+
+
+def _secrets_of(site: Site) -> list[tuple[str, str]]:
+    """Returns each secret with its name. Those that a step can name come first."""
+    secrets = [
+        ("password", site.password),
+        *site.secrets.items(),
+        ("totp_secret", site.totp_secret),
+        ("basic_auth", site.basic_auth[1] if site.basic_auth else None),
+        ("proxy", site.proxy.account[1] if site.proxy and site.proxy.account else None),
+        ("mailbox", site.mailbox.password if site.mailbox else None),
+        *(("header", value) for value in site.referenced),
+    ]
+    return [(name, value) for name, value in secrets if value]
