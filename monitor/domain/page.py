@@ -256,6 +256,7 @@ class Target:
     within: str | None = field(default=None, metadata=NAME)
     nth: int | None = None  # counted from 1
     role: str | None = None  # a key of ROLES
+    exact: bool = False  # a name that only contains the text does not fit
     otherwise: tuple[str, ...] = field(default=(), metadata=NAME)  # the names of controls that will do as well
 
     @property

@@ -39,6 +39,8 @@ def fit(control: Control, label: str) -> int:
 def fit_for(selector: Selector, control: Control) -> int:
     """Returns the fit for the step's job. Any click on a box passes, so markup alone never chooses one for that."""
     points = fit(control, selector.label)
+    if points == PARTIAL and selector.target and selector.target.exact:
+        return 0
     if selector.job == Purpose.SELECT and control.menu_caption and same_label(control.menu_caption, selector.label):
         return max(points, PARTIAL)
     is_a_box = control.editable or control.role == "file"
@@ -144,7 +146,9 @@ def text_for(selector: Selector, page: Page) -> Block | None:
         blocks = sorted(firsts, key=lambda block: block.order)
     if selector.target and (within := selector.target.within):
         blocks = inside(within, blocks, page)
-    blocks = [block for block in blocks if same_label(block.text, selector.label)] or blocks
+    whole = [block for block in blocks if same_label(block.text, selector.label)]
+    if whole or (selector.target and selector.target.exact and not is_locator(selector.label)):
+        blocks = whole
     return next(iter(blocks[(selector.target and selector.target.nth or 1) - 1 :]), None)
 
 

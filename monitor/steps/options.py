@@ -184,6 +184,7 @@ class TargetOptions(StepOptions):
     role: Annotated[Text, AfterValidator(_role)] | None = Field(
         default=None, description=f"Its kind, where two kinds share a name: {', '.join(ROLES)}."
     )
+    exact: bool = Field(default=False, description="The name must be whole, so `Send` does not find `Send to all`.")
 
     def in_words(self) -> str:
         return self.text or " or ".join(self.any)

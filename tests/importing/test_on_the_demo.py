@@ -42,6 +42,7 @@ def on(demo, text):
 
 def test_a_recording_passes_and_catches_the_outage(imported, demo):
     assert imported("recording.json", on(demo, RECORDING)).steps() == [
+        {"expect": {"url": "/login", "title": "Sign in · Lumen", "exact": True}},
         "login",
         {"expect": {"url": "/", "title": "New chat · Lumen", "exact": True}},
         {"fill": {"Message": "What is 20 plus 22?"}},

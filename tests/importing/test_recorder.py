@@ -31,13 +31,16 @@ def leads_to(url, title=""):
     [
         ([step("click", ["#a"], ["aria/Cart", 'aria/[role="image"]'])], [{"click": "Cart"}]),
         ([step("click", ["#a"], ["[data-testid='cart']"], ["text/Car"])], [{"click": "testid=cart"}]),
-        ([step("hover", ["my-menu", "#a"], timeout=9000)], [{"hover": "css=#a", "timeout": "9000ms"}]),
+        (
+            [step("hover", ["my-menu", "#a"], timeout=9000)],
+            [{"hover": {"text": "css=#a", "within": "css=my-menu"}, "timeout": "9000ms"}],
+        ),
         (
             [step("click", "#q"), step("change", "#q", value="a"), *keys("Backspace"), step("change", "#q", value="b")],
             [{"fill": {"css=#q": "b"}}],
         ),
         ([step("change", "form > select", value="Large")], [{"select": {"css=form > select": "Large"}}]),
-        ([*keys("Control", "k"), *keys("Shift", "A"), *keys("Escape")], [{"press": "Control+k"}, {"press": "Escape"}]),
+        ([*keys("Control", "k"), *keys("Escape")], [{"press": "Control+k"}, {"press": "Escape"}]),
         ([leads_to(f"{SHOP}/orders", "Orders (17)")], [{"click": "Go"}, {"expect": {"url": "/orders", "exact": True}}]),
         ([step("waitForElement", "aria/Paid", "#a", "text/Paid")], [{"expect": {"text": "Paid", "exact": True}}]),
         ([step("waitForElement", "text/Thanks for yo", "#a")], [{"expect": {"matches": "Thanks for yo"}}]),

@@ -20,6 +20,7 @@ def read(path: Path, site: str | None = None) -> list[Draft]:
         raise Unreadable("is nested too deeply to be read; split it") from None
     for draft in drafts:
         settle_secrets(draft)
+        draft.list_what_steps_lack()
     return drafts
 
 

@@ -1,6 +1,7 @@
 """Translates what a Playwright test does: its clicks, its typing and its requests."""
 
 import re
+from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
@@ -9,13 +10,16 @@ from monitor.authoring.importing.conditions import jmespath
 from monitor.authoring.importing.form import (
     BY_ITS_TEXT,
     Draft,
+    Entry,
+    Remark,
     Untranslatable,
     as_pattern,
+    is_secret_input,
     is_secret_name,
     short,
     split_address,
 )
-from monitor.authoring.importing.locators import Locator, Words, label_of, options_of, target_of
+from monitor.authoring.importing.locators import Locator, Words, label_of, lost_from, options_of, target_of
 from monitor.authoring.importing.syntax import Regex
 from monitor.domain.placeholders import names_in, placeholder
 
@@ -25,6 +29,9 @@ _ON_A_CONTROL = {"click": "click", "tap": "click", "hover": "hover", "check": "t
 _ON_A_CONTROL |= {"download": "download"}
 _TYPING = ("fill", "type", "presssequentially", "clear")
 ACTIONS = {*_ON_A_CONTROL, *_TYPING, *METHODS, "goto", "press", "selectoption", "setinputfiles", "evaluate"}
+_SELECTS_ALL = re.compile(r"(Control|Meta)\+[aA]")
+_MOVES_THE_CURSOR = re.compile(rf"Arrow(Left|Right)|Home|End|{_SELECTS_ALL.pattern}")
+_ELSEWHERE = "`press` goes to the box that was filled or clicked last, which this is not"
 _PLAIN_OPTIONS = ("timeout", "force", "delay", "nowaitafter", "position", "strict")
 
 
@@ -43,18 +50,19 @@ def act(locator: Locator, method: str, arguments: list[Any], draft: Draft) -> No
             raise Untranslatable("`select` chooses one option, by its text")
         if not (isinstance(first, dict) and "label" in first):
             draft.note(BY_ITS_TEXT)
-        draft.add({"select": {label_of(locator): option}})
+        draft.add({"select": {label_of(locator): option}}, lacks=lost_from(locator, is_a_label=True))
         return
     options_of(arguments, *_PLAIN_OPTIONS)
     match method, first:
         case "setchecked", bool():
-            draft.add({"tick" if first else "untick": target_of(locator)})
+            draft.add({"tick" if first else "untick": target_of(locator)}, lacks=lost_from(locator))
         case _, None | dict() if method in _ON_A_CONTROL:
-            draft.add({_ON_A_CONTROL[method]: target_of(locator)}, hints)
+            draft.add({_ON_A_CONTROL[method]: target_of(locator)}, hints, lacks=lost_from(locator))
         case ("clear", _) | (_, str()) if method in _TYPING:
-            _fill(label_of(locator), first if isinstance(first, str) else "", method, hints, draft)
+            _fill(locator, first if isinstance(first, str) else "", method, hints, draft)
         case "setinputfiles", str() | [str()]:
-            draft.add({"upload": {label_of(locator): first if isinstance(first, str) else first[0]}})
+            file = first if isinstance(first, str) else first[0]
+            draft.add({"upload": {label_of(locator): file}}, lacks=lost_from(locator, is_a_label=True))
         case "press", str():
             _press_in(locator, first, draft)
         case "scrollintoviewifneeded" | "screenshot", _:
@@ -63,37 +71,53 @@ def act(locator: Locator, method: str, arguments: list[Any], draft: Draft) -> No
             raise Untranslatable("no step does this")
 
 
-def _fill(label: str, text: str, method: str, hints: str, draft: Draft) -> None:
-    last = draft.steps[-1] if draft.steps and draft.entries[-1] is draft.steps[-1] else None
-    clicked = last and last.step.get("click")
+def _fill(locator: Locator, text: str, method: str, hints: str, draft: Draft) -> None:
+    label = label_of(locator)
+    draft.forget_tabs()
+    if moves := _cursor_moves(label, draft):
+        if method not in ("fill", "clear") and not _SELECTS_ALL.fullmatch(moves[0].step["press"]):
+            raise Untranslatable("`fill` replaces all of a box's text; write what it must hold")
+        draft.entries, method = [entry for entry in draft.entries if entry not in moves], "fill"
+    since = draft.entries[draft.entries.index(draft.steps[-1]) + 1 :] if draft.steps else []
+    is_interrupted = any(isinstance(entry, Remark) and entry.disables for entry in since)
+    last = draft.steps[-1] if draft.steps and not is_interrupted else None
+    clicked = last and last.hints not in ("button", "link", "tab") and last.step.get("click")
     if last and label in last.step.get("fill", ()):
         text = text if method in ("fill", "clear") else last.step["fill"][label] + text
-        draft.entries.pop()
-    elif label == (clicked.get("text") if isinstance(clicked, dict) else clicked):
-        draft.entries.pop()  # it only put the cursor there
-    draft.add({"fill": {label: text}}, hints)
+        draft.entries.remove(last)
+    elif last and label == (clicked.get("text") if isinstance(clicked, dict) else clicked):
+        draft.entries.remove(last)  # it only put the cursor there
+    draft.add({"fill": {label: text}}, hints, lacks=lost_from(locator, is_a_label=True))
+
+
+def _cursor_moves(label: str, draft: Draft) -> list[Entry] | None:
+    """Returns the keys that have moved the cursor since the box was filled, last first, or None if it is elsewhere."""
+    steps = draft.steps[::-1]
+    moves = list(takewhile(lambda entry: _MOVES_THE_CURSOR.fullmatch(entry.step.get("press", "")), steps))
+    return moves if any(label in entry.step.get("fill", ()) for entry in steps[len(moves) :][:1]) else None
 
 
 def _press_in(locator: Locator, key: str, draft: Draft) -> None:
     """`press` goes to whatever has the cursor."""
-    if key in ("CapsLock", "Tab"):
+    if key == "CapsLock":
         return
     if key == "Enter" and locator.role in ("button", "link"):
         act(locator, "click", [], draft)
         return
-    is_in_the_box = any(label_of(locator) in entry.step.get("fill", ()) for entry in draft.steps[-1:])
-    if is_in_the_box and re.fullmatch(r"Arrow(Left|Right)|Home|End|\w+\+a", key):
-        return
-    if not is_in_the_box and locator.css != "body":
+    if locator.css != "body":
+        draft.forget_tabs()
+    if locator.css != "body" and _cursor_moves(label_of(locator), draft) is None:
+        if key in ("Tab", "Shift+Tab"):
+            draft.add({"press": key}, lacks=_ELSEWHERE)
+            return
         if locator.role not in ("textbox", "searchbox") and locator.source != "placeholder":
-            raise Untranslatable("`press` goes to the box that was filled or clicked last, which this is not")
-        draft.add({"click": target_of(locator)})
+            raise Untranslatable(_ELSEWHERE)
+        draft.add({"click": target_of(locator)}, lacks=lost_from(locator))
     press(key, draft)
 
 
 def press(key: str, draft: Draft) -> None:
-    if key != "Tab":
-        draft.add({"press": re.sub(r"\b(Key|Digit)(?=\w$)", "", key.replace("ControlOrMeta", "Control"))})
+    draft.add({"press": re.sub(r"\b(Key|Digit)(?=\w$)", "", key.replace("ControlOrMeta", "Control"))})
 
 
 def from_glob(url: Words) -> Words:
@@ -133,19 +157,24 @@ def captured(value: Any, draft: Draft) -> Any:
         case dict():
             return {key: captured(item, draft) for key, item in value.items()}
         case Response(entry, "json", path) if path and entry.verb == "request":
-            name, source = draft.new_name(path[-1]), {"json": jmespath(list(path)), "secret": is_secret_name(path[-1])}
+            name = draft.new_name(path[-1])
+            source = {"json": jmespath(list(path)), "secret": any(map(is_secret_name, path))}
             entry.step["request"].setdefault("capture", {})[name] = short(source, "json")
             return placeholder(name)
     return value
 
 
 def _without_secrets(name: str, data: Any, draft: Draft) -> Any:
+    """All that is under a secret's name is secret."""
     match data:
         case dict():
-            return {key: _without_secrets(key, value, draft) for key, value in data.items()}
+            within = f"{name}_" if is_secret_name(name) else ""
+            return {key: _without_secrets(within + key, value, draft) for key, value in data.items()}
         case list():
             return [_without_secrets(name, item, draft) for item in data]
-        case str() | int() if is_secret_name(name) and not isinstance(data, bool):
+        case str() | int() if is_secret_input(name, str(data)) and not isinstance(data, bool):
+            if isinstance(data, int):
+                draft.note_once("a number that is kept as a secret is sent as text")
             return draft.secret(name, str(data))
         case str():
             return draft.without_secrets(data)

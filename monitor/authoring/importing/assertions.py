@@ -7,6 +7,7 @@ from typing import Any
 
 from monitor.authoring.importing.conditions import as_statuses, jmespath
 from monitor.authoring.importing.form import (
+    ANY_HOST,
     Draft,
     Entry,
     Untranslatable,
@@ -14,6 +15,7 @@ from monitor.authoring.importing.form import (
     as_pattern,
     is_secret_name,
     short,
+    split_address,
 )
 from monitor.authoring.importing.locators import Locator, Words, label_of, options_of, plain_words, scope_of
 from monitor.authoring.importing.syntax import Regex
@@ -27,6 +29,7 @@ _ORDERS = {
     "tobegreaterthanorequal": (">=", operator.ge),
 }
 _SUCCESSES, _STATUSES = set(range(200, 300)), set(range(200, 600))
+_NOTHING = r"\A\s*\Z"
 _NO_MATCH = "no `expect` says the same"
 
 
@@ -105,10 +108,12 @@ class Assertion:
             raise Untranslatable(_NO_MATCH)
 
     def shows(self, locator: Locator, is_shown: bool) -> None:
-        within, words = scope_of(locator)
+        within, words = scope_of(locator, is_whole=locator.exact)
         if is_shown:
             self._add(self._wanting(words, locator.exact) | {"within": within})
         elif words:  # on all of the page, since `within` must be there; and a line may hold more than the element
+            if within:
+                self.draft.note("the text must be gone from all of the page, and not only from this part")
             self._add(self._refusing(words, is_whole=False))
         else:
             raise Untranslatable("an `expect` can tell that a text is gone, but not an element")
@@ -117,7 +122,7 @@ class Assertion:
         return [entry.step for entry in self.draft.steps[-1:]] == [{"fill": {label_of(locator): value}}]
 
     def _of_text(self, locator: Locator, *, is_whole: bool) -> None:
-        within, words = scope_of(locator)
+        within, words = scope_of(locator, is_whole=is_whole or locator.exact)
         expected = self.expected
         says_as_much = isinstance(words, str) and isinstance(expected, str) and words.lower() in expected.lower()
         if locator.nth or (words and (self.negated or not says_as_much)):
@@ -128,7 +133,7 @@ class Assertion:
                 expected, pattern=re.sub(r"(?<!\\)\$$", r"\\Z", re.sub(r"^\^", r"\\A", expected.pattern))
             )
         if isinstance(expected, str) and not expected.strip():
-            self._add({"matches": r"\S" if self.negated else r"\A\s*\Z", "within": within})
+            self._add({"matches": r"\S" if self.negated else _NOTHING, "within": within})
         else:
             self._add((self._refusing if self.negated else self._wanting)(expected, is_whole) | {"within": within})
 
@@ -154,7 +159,7 @@ class Assertion:
     def _of_window(self, key: str, *, is_whole: bool) -> None:
         expected = self.expected
         if isinstance(expected, str) and not self.negated:
-            text = self.draft.address(expected) if key == "url" else expected
+            text = self._address(expected, is_whole) if key == "url" else expected
             self._add({key: text, "exact": is_whole})
             return
         if not isinstance(expected, str | Regex):
@@ -169,6 +174,15 @@ class Assertion:
         else:
             self._match_address(expected, is_whole)
 
+    def _address(self, url: str, is_whole: bool) -> str:
+        """A whole address on the site loses its host, so that the flow holds on a preview too."""
+        address, origin = self.draft.address(url), split_address(url)[0]
+        if is_whole and not split_address(address)[0] and address.startswith("/"):
+            self.draft.note_once(ANY_HOST)
+            return address
+        rest = split_address(address)[1]
+        return origin + (rest or "/" * is_whole) if origin else address
+
     def _match_address(self, expected: Words, is_whole: bool) -> None:
         if isinstance(expected, str):
             ends = r"^(?:\w+://[^/]*)?{}$" if is_whole else "{}"
@@ -177,7 +191,7 @@ class Assertion:
         pattern = self._pattern(expected).removeprefix(flags)
         if re.search(r"\\\d", pattern):  # its groups would have other numbers
             raise Untranslatable(_NO_MATCH)
-        self.draft.add(address_matches(pattern, flags, negated=self.negated) | self._beside)
+        self.draft.add(address_matches(pattern, flags, negated=self.negated) | self._beside, denies=self.negated)
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -191,7 +205,8 @@ class Assertion:
     def _add(self, expect: dict[str, Any]) -> None:
         if self._options.get("ignorecase") is False:
             raise Untranslatable("an `expect` takes a text in any letter case; write it under `matches`")
-        self.draft.add({"expect": short(expect), **self._beside})
+        denies = "no_text" in expect or expect.get("matches") == _NOTHING
+        self.draft.add({"expect": short(expect), **self._beside}, denies=denies)
 
     def of_response(self, response: Response) -> None:
         statuses = self._statuses(response)
@@ -238,7 +253,7 @@ class Assertion:
         """Returns a JMESPath, and the value that it must have."""
         path = f"length({jmespath(list(parts[:-1]))})" if parts[-1:] == ("length",) else jmespath(list(parts))
         expected = self.arguments[0] if len(self.arguments) == 1 else ...
-        if isinstance(expected, str) and parts and is_secret_name(parts[-1]):
+        if isinstance(expected, str) and any(map(is_secret_name, parts)):
             expected = self.draft.secret(parts[-1], expected)
         match self.matcher, expected:
             case _ if self.negated:

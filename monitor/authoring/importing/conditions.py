@@ -93,7 +93,7 @@ class Wanted:
 
     def _add_value(self, function: str, path: str, sign: str, value: str) -> None:
         if not function and sign in ("==", "!=") and not _FUNCTION.fullmatch(value):
-            is_secret = is_secret_name(path.rpartition(".")[2]) and len(value) > len("false")
+            is_secret = is_secret_name(path) and len(value) > len("false")
             value = self.draft.secret(path, value) if is_secret else self.draft.without_secrets(value)
         query, expected = _query(function, jmespath(re.findall(r"\[\d+\]|[^.\[\]]+", path)), sign, value)
         if self.values.setdefault(query, expected) != expected:

@@ -16,8 +16,18 @@ from monitor.domain.url_secrets import BLANK, is_random, without_tokens
 from monitor.domain.values import BUILT_IN_NAMES
 
 _SECRET_WORDS = "pass(?!enger|port)|pwd|secret|token|credential|api.?key|auth(?!or(?!i[sz]))|jwt|session|signature"
-_SECRET_NAME = re.compile(rf"(?i){_SECRET_WORDS}|(?<![a-z])(key|sig|pin|pw|t?otp|cvv|cvc)(?![a-z])")
-_PAIR = re.compile(r"""([\w.-]{1,80})\\?["']?\s*[:=>]\s*(?:"((?:\\.|[^"\\])+)"|'([^']+)'|([^\s"'&,;<{}\[\]]+))""")
+_SECRET_NAME = re.compile(rf"(?i){_SECRET_WORDS}|sess.?id|(?<![a-z])(key|sig|sid|pin|pw|t?otp|cvv|cvc)(?![a-z])")
+_CODE = re.compile(r"(?i)code(?![a-z])")
+_PUBLIC_CODE = re.compile(r"(?i)(post(al)?|zip|area|country|lang(uage)?|currency|status|error|product|bar)[\W_]?code")
+_NAME = r"""([\w.%\[\]-]{1,80})\\?["']?\s*"""
+_PAIR = re.compile(_NAME + r"""[:=>]\s*(?:"((?:\\.|[^"\\])+)"|'([^']+)'|([^\s"'&,;<{}\[\]]+))""")
+_OPENS_A_GROUP = re.compile(_NAME + r"[:=]\s*(?=\[|\{(?!\{))|<([\w:.-]{1,80})[^<>]*(?<!/)>\s*(?=<\w)")
+_IN_A_GROUP = re.compile(
+    r"""\{\{[^{}]*\}\}|(?P<opens>[{\[])|(?P<closes>[}\]])|(?:\\"(?P<escaped>.*?)\\"|"(?P<double>(?:\\.|[^"\\])*)"|"""
+    r"""'(?P<single>[^']*)'|(?!(?:true|false|null)\b)(?P<bare>[\w.+-]+)|\$?\w+)(?P<is_a_key>\s*:)?"""
+)
+_SESSION_IN_A_PATH = re.compile(r";([\w.-]+)=[^;/]*")
+_NAMES_A_CONTROL = ("click", "fill", "select", "tick", "untick", "upload", "download")
 _LONG_WORD = re.compile(r"(?<![\w.+%-])[\w.+%-]{16,}+=*+(?! \}\})")
 _PUBLIC_HEADERS = re.compile(r"(?i)accept.*|content-.*|user-agent|cache-control|origin|referer|host|x-requested-with")
 _ADDRESS = re.compile(r"(?is)(?:(?P<scheme>https?://)(?:(?P<account>[^/?#]*)@)?(?P<host>[^/?#]*))?(?P<rest>.*)")
@@ -53,6 +63,9 @@ _ROLE_CSS = {
 
 
 BY_ITS_TEXT = "`select` goes by an option's text, so write that if this is only its value"
+ANY_HOST = "only the path of an address on the profile's site is checked; write all of it to check its host too"
+IN_A_FRAME = "a step looks in every frame; see that the next one fits nothing outside this frame"
+NOT_IN_ITS_PLACE = "the next step cannot keep to this part of the page; give it a selector that does"
 
 
 class Unreadable(Exception):
@@ -73,10 +86,18 @@ class Entry:
     source: str  # that line, with nothing in it that could be a secret
     step: StepData
     hints: str = ""  # what else the file calls the step's control
+    lacks: str = (
+        ""  # what the line says and the step cannot; it disables the flow, unless `login` takes the step's place
+    )
+    denies: bool = False  # it checks that something is not so, which also holds before the page has done anything
 
     @property
     def verb(self) -> str:
         return next(iter(self.step))
+
+    @property
+    def is_a_tab(self) -> bool:
+        return self.step.get("press") in ("Tab", "Shift+Tab")
 
 
 @dataclass(frozen=True)
@@ -119,14 +140,33 @@ class Draft:
     def is_whole(self) -> bool:
         return not any(remark.disables for remark in self.remarks)
 
-    def add(self, step: StepData, hints: str = "") -> None:
-        self.entries.append(Entry(*self.at, step, hints))
+    def add(self, step: StepData, hints: str = "", *, lacks: str = "", denies: bool = False) -> None:
+        if next(iter(step)) in _NAMES_A_CONTROL:
+            self.forget_tabs()
+        self.entries.append(Entry(*self.at, step, hints, lacks, denies))
+
+    def forget_tabs(self) -> None:
+        """Tab only moved the cursor, if the next step names its own control."""
+        for entry in reversed(self.entries.copy()):
+            if isinstance(entry, Entry) and entry.is_a_tab:
+                self.entries.remove(entry)
+            elif isinstance(entry, Entry) or entry.disables:
+                return
+
+    def list_what_steps_lack(self) -> None:
+        for entry in self.steps:
+            if entry.lacks:
+                self.entries.insert(self.entries.index(entry), Remark(entry.line, entry.source, entry.lacks))
 
     def leave_out(self, why: object) -> None:
         self.entries.append(Remark(*self.at, str(why)))
 
     def note(self, why: str) -> None:
         self.entries.append(Remark(*self.at, why, disables=False))
+
+    def note_once(self, why: str) -> None:
+        if all(remark.why != why for remark in self.remarks):
+            self.note(why)
 
     def variable(self, name: str, default: str | None = None) -> str:
         """Returns the placeholder for a variable of the environment. It is a secret unless an address needs it."""
@@ -162,11 +202,12 @@ class Draft:
 
     def without_secrets(self, text: str, decode: Callable[[str], str] = str) -> str:
         """Takes out of a body or a query what is named as a secret, or looks like a token."""
+        text = self._without_secret_groups(text)
 
         def of_pair(pair: re.Match[str]) -> str:
             group = pair.lastindex or 0
             before, after = text[pair.start() : pair.start(group)], text[pair.end(group) : pair.end()]
-            if is_secret_name(pair[1]):
+            if is_secret_input(unquote(pair[1]), pair[group]):
                 return before + self.secret(pair[1], decode(pair[group])) + after
             return before + self.without_secrets(pair[group], decode) + after
 
@@ -174,6 +215,17 @@ class Draft:
             return self.secret("token", decode(word[0])) if is_random(word[0]) else word[0]
 
         return _LONG_WORD.sub(of_word, _PAIR.sub(of_pair, text))
+
+    def _without_secret_groups(self, text: str) -> str:
+        """Takes out every value of an object, a list or an XML element that is named as a secret."""
+        at = 0
+        while found := _OPENS_A_GROUP.search(text, at):
+            at, name = found.end(), found[1] or found[2]
+            if is_secret_name(name):
+                spans = _values_in_group(text, at) if found[1] else _texts_in_element(text, at, name)
+                for start, end in reversed(spans):
+                    text = text[:start] + self.secret(name, text[start:end]) + text[end:]
+        return text
 
     def headers(self, headers: dict[str, str]) -> dict[str, str]:
         """Any header may be a credential, but for those that every client sends."""
@@ -183,7 +235,11 @@ class Draft:
             assert scheme
             return scheme[0] + self.secret(name, value[scheme.end() :])
 
-        return {name: text if _PUBLIC_HEADERS.fullmatch(name) else hidden(name, text) for name, text in headers.items()}
+        def is_public(name: str, value: str) -> bool:
+            may_hold_more = split_address(value)[0] and re.search("[@?;]", value)
+            return bool(_PUBLIC_HEADERS.fullmatch(name)) and not may_hold_more
+
+        return {name: text if is_public(name, text) else hidden(name, text) for name, text in headers.items()}
 
     def address(self, url: str) -> str:
         """Returns an address with no credentials in it, and as a path if it is on the draft's site."""
@@ -220,9 +276,11 @@ class Draft:
             gate = {"username": self.secret("gate_username", username), "password": self.secret("gate", password)}
             self.profile_keys["basic_auth"] = gate
         path, query = re.split(r"(?=[?#]|\Z)", found["rest"], maxsplit=1)
+        if (bare := _SESSION_IN_A_PATH.sub(lambda part: "" if is_secret_name(part[1]) else part[0], path)) != path:
+            self.note_once("the session in the address is left out, since each run gets its own")
         segments = [
             self.secret("token", unquote(segment)) if BLANK in without_tokens(f"/{segment}") else segment
-            for segment in path.split("/")
+            for segment in bare.split("/")
         ]
         return split_address(url)[0], "/".join(segments) + self.without_secrets(query, unquote)
 
@@ -236,6 +294,28 @@ def split_address(url: str) -> tuple[str, str]:
 
 def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) is not None
+
+
+def is_secret_input(name: str, text: str) -> bool:
+    """Whether what is typed or sent under this name is a secret. A code is, unless it is short or of a public kind."""
+    is_a_code = _CODE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) and not _PUBLIC_CODE.search(name)
+    return is_secret_name(name) or bool(is_a_code and re.fullmatch(r"[^\n(){}]{4,64}", text))
+
+
+def _values_in_group(text: str, start: int) -> list[tuple[int, int]]:
+    spans, depth = [], 0
+    for token in _IN_A_GROUP.finditer(text, start):
+        depth += bool(token["opens"]) - bool(token["closes"])
+        if not depth:
+            break
+        if token.lastgroup in ("escaped", "double", "single", "bare"):
+            spans.append(token.span(token.lastgroup))
+    return spans
+
+
+def _texts_in_element(text: str, start: int, name: str) -> list[tuple[int, int]]:
+    end = text.find(f"</{name}", start) + 1
+    return [found.span(1) for found in re.compile(r">\s*([^<>\s][^<>]*)(?=<)").finditer(text, start, end)]
 
 
 def unused(stem: str, is_taken: Callable[[str], bool], joint: str = "-") -> str:

@@ -4,12 +4,13 @@ import re
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 from urllib.parse import urljoin
 
 from monitor.authoring.importing import actions, syntax
 from monitor.authoring.importing.assertions import Assertion, Reading, Response
-from monitor.authoring.importing.form import Draft, Untranslatable, split_address
+from monitor.authoring.importing.form import Draft, Entry, Remark, Untranslatable, split_address
 from monitor.authoring.importing.locators import Locator, from_selector, narrowed, options_of
 from monitor.authoring.importing.syntax import Chain, Either, Expression, Function, Joined, Link, Statement, Unknown
 from monitor.domain.placeholders import PLACEHOLDER, inert, is_only_a_name, literal, names_in
@@ -18,15 +19,17 @@ Scope = ChainMap[str, Any]
 BROWSER, REQUEST, KEYBOARD, DOWNLOAD = "browser", "request", "keyboard", "download"
 _NOT_STRAIGHT = "a flow is a straight line of steps, and runs no code"
 _NO_STEP = "no step does this"
+_NO_PAUSE = "a flow does not pause; the next step goes on as soon as the page lets it"
+_TOO_EARLY = "a flow does not pause, so a later check would come too early; first expect what shows that it is time"
 _SOME_SITE = "https://site.invalid"
 _MOST_STATEMENTS = 5000  # helpers may call each other without end
 _WITHOUT_EFFECT = re.compile(
-    r"(console|logging|logger)\.\w+|print|time\.sleep|(dotenv\.)?(config|loaddotenv)|test\.(settimeout|slow)"
+    r"(console|logging|logger)\.\w+|print|(dotenv\.)?(config|loaddotenv)|test\.(settimeout|slow)"
     r"|test\.describe\.configure|expect\.setoptions"
 )
 _OF_THE_BROWSER = {"chromium", "firefox", "webkit", "launch", "start", "stop", "close", "tracing"}
-_OF_THE_WINDOW = {"screenshot", "close", "pause", "setviewportsize", "bringtofront", "waitfortimeout"}
-_OF_THE_WINDOW |= {"waitforloadstate", "setdefaulttimeout", "setdefaultnavigationtimeout"}
+_OF_THE_WINDOW = {"screenshot", "close", "pause", "setviewportsize", "bringtofront"}
+_OF_THE_WINDOW |= {"setdefaulttimeout", "setdefaultnavigationtimeout"}
 _PLAIN_SETTINGS = {"viewport", "actiontimeout", "navigationtimeout", "screenshot", "video", "trace", "headless"}
 _PLAIN_SETTINGS |= {"ignorehttpserrors", "acceptdownloads"}
 
@@ -51,6 +54,7 @@ class Journey:
     def __init__(self, title: str, site: str | None) -> None:
         self.draft, self._site = Draft(title), site
         self._page, self._awaits_download, self._statements_read = Page(), False, 0
+        self._waits: list[tuple[Remark, bool]] = []  # and whether each is for a time, and not for the page
         self._fixtures: dict[str, Any] = {"page": self._page, "request": Handle(REQUEST)}
         self._fixtures |= dict.fromkeys(("browser", "context", "playwright"), Handle(BROWSER))
         libraries = ("playwright", "chromium", "firefox", "webkit", "sync_playwright", "async_playwright")
@@ -62,7 +66,26 @@ class Journey:
         for entry in self.draft.steps:
             if entry.verb == "request" and not entry.step["request"].get("expect"):
                 entry.step["request"].pop("expect", None)
+        for wait, is_timed in self._waits:
+            self._settle(wait, is_timed)
         return self.draft
+
+    def _wait(self, *, is_timed: bool) -> None:
+        self.draft.note(_NO_PAUSE)
+        self._waits.append((self.draft.remarks[-1], is_timed))
+
+    def _settle(self, wait: Remark, is_timed: bool) -> None:
+        """A step waits for what must come, but not for what must stay or stay away. A request does not wait at all."""
+        entries = self.draft.entries
+        at = next(at for at, entry in enumerate(entries) if entry is wait)
+        earlier, later = ([step for step in part if isinstance(step, Entry)] for part in (entries[:at], entries[at:]))
+        before, after = list(takewhile(_only_looks, reversed(earlier))), list(takewhile(_only_looks, later))
+        is_checked_again = any(one.step == other.step for one in before for other in after)
+        is_needed = any(entry.denies or entry.verb == "request" for entry in (later if is_timed else after))
+        if is_needed or is_checked_again:
+            entries[at] = replace(wait, why=_TOO_EARLY, disables=True)
+        elif not is_timed:
+            del entries[at]
 
     def run(self, block: Sequence[Statement], scope: Scope, *, is_shared: bool = False) -> Any:
         """Returns what the block does. A shared constant that cannot be read matters only where it is used."""
@@ -171,6 +194,8 @@ class Journey:
                 return self.draft.variable(chain.links[-1].name)
             case ["os", "getenv"] | ["os", "environ", "get"], [str(name), *default]:
                 return self._either(self.draft.variable(name), self._value(default[0], scope) if default else None)
+            case ["time" | "asyncio", "sleep"], _:
+                return self._wait(is_timed=True)
             case ["test", "step"], [_, Function() as function, *_]:
                 return self._call(function, [], scope)
             case ["test", "use"], [dict()]:
@@ -229,6 +254,8 @@ class Journey:
             if key == "close" and value is self._page:
                 self._page = self._fixtures["page"]
             return None
+        if isinstance(value, Page) and key == "waitfortimeout":
+            return self._wait(is_timed=True)
         arguments = [self._value(item, scope) for item in link.arguments or ()]
         match value:
             case Page():
@@ -271,9 +298,13 @@ class Journey:
         if key == "value":  # of Python's `expect_popup`
             return page
         if key == "goto" and isinstance(first, str):
-            options_of(arguments, "timeout", "waituntil")
+            options = options_of(arguments, "timeout", "waituntil")
             self.draft.open(self._whole_address(first))
+            if options.get("waituntil") == "networkidle":
+                self._wait(is_timed=False)
             return Response(self.draft.steps[-1])
+        if key == "waitforloadstate":  # every step waits for the page that it opens to load
+            return self._wait(is_timed=False) if "networkidle" in str(arguments) else None
         if key in ("context", REQUEST, KEYBOARD):
             return Handle(BROWSER if key == "context" else key)
         self._enter(page)
@@ -288,7 +319,7 @@ class Journey:
             case "url", str() | syntax.Regex():
                 return Assertion("tohaveurl", [actions.from_glob(first), *arguments[1:]], False, self.draft).of_page()
             case "navigation", None | {} if "url" not in (first or {}):
-                return None  # every step waits for the page that it opens
+                return self._wait(is_timed=False)
             case ("event", "download") | ("download", None):
                 self._awaits_download = True
                 return Handle(DOWNLOAD)
@@ -337,6 +368,10 @@ class Journey:
         if url.startswith("/") and self.draft.url.startswith(site):
             return url
         return site if url in ("", "/") else f"{site}/{url.removeprefix('./').removeprefix('/')}"
+
+
+def _only_looks(entry: Entry) -> bool:
+    return entry.verb in ("expect", "capture")
 
 
 def _joined(texts: list[str]) -> str:

@@ -5,7 +5,15 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from monitor.authoring.importing.form import Untranslatable, as_locator, as_name, css_for_role, short
+from monitor.authoring.importing.form import (
+    IN_A_FRAME,
+    NOT_IN_ITS_PLACE,
+    Untranslatable,
+    as_locator,
+    as_name,
+    css_for_role,
+    short,
+)
 from monitor.authoring.importing.syntax import Regex, plain
 from monitor.domain.page import ROLES
 from monitor.domain.placeholders import inert
@@ -13,6 +21,8 @@ from monitor.domain.placeholders import inert
 Words = str | Regex
 _ATTRIBUTES = {"getbyplaceholder": "placeholder", "getbyalttext": "alt", "getbytitle": "title"}
 _HAS_TEXT = re.compile(r"""(?s)([^\s,>+~]*):(has-text|text|text-is)\((["'])(.*)\3\)""")
+_ONLY_A_KIND = re.compile(r"[a-z]*")  # a selector such as `tr`, which says no more than a role does
+_NOT_EXACT = "the next step also takes a name that only contains this one; give it a selector"
 _ENGINE = re.compile(r"(?s)([a-z][\w:-]*)\s*=\s*(.*)")
 
 
@@ -34,10 +44,24 @@ class Locator:
     @property
     def path(self) -> str:
         """The CSS that it and the plain elements around it come to."""
-        parts = [self.outer.path if self.outer and self.outer.is_only_css else "", self.css]
-        if all(parts):
-            return " ".join(f":is({part})" if "," in part else part for part in parts)
-        return parts[0] or parts[1]
+        return _inside(self.outer.path if self.outer and self.outer.is_only_css else "", self.css)
+
+    @property
+    def is_whole_name(self) -> bool:
+        if isinstance(self.words, Regex):
+            return all(choice.startswith("^") and choice.endswith("$") for choice in self.words.pattern.split("|"))
+        return self.exact and bool(self.words)
+
+    @property
+    def has_a_place(self) -> bool:
+        """Whether its CSS says where it is, or which it is, and not only its kind."""
+        return bool(replace(self, css="").path) or not (self.role or _ONLY_A_KIND.fullmatch(self.css))
+
+
+def _inside(outer: str, inner: str) -> str:
+    if outer and inner:
+        return " ".join(f":is({part})" if "," in part else part for part in (outer, inner))
+    return outer or inner
 
 
 def options_of(arguments: list[Any], *known: str) -> dict[str, Any]:
@@ -66,7 +90,7 @@ def narrowed(outer: Locator | None, method: str, arguments: list[Any]) -> Locato
             source, exact = _ATTRIBUTES.get(method, method.removeprefix("getby")), options_of(arguments, "exact")
             return Locator(words=first, source=source, exact=bool(exact.get("exact")), outer=outer)
         case "framelocator" | "contentframe", _:
-            return Locator(is_frame=True)  # a step looks in every frame
+            return Locator(is_frame=True)
         case "filter", dict() if outer:
             return _filtered(outer, options_of(arguments, "hastext", "visible"))
         case "first", None if outer:
@@ -145,29 +169,60 @@ def _around(locator: Locator) -> str | None:
 def target_of(locator: Locator) -> Any:
     """Returns what follows `click`, `tick` or `hover`."""
     if not locator.words:
-        return short({"text": as_locator(locator.path), "within": _around(locator), "nth": locator.nth})
+        row = _around(locator)
+        is_placed = row and locator.outer and locator.outer.has_a_place
+        path = _inside(locator.outer.path, locator.css) if is_placed and locator.outer else locator.path
+        return short({"text": as_locator(path), "within": row, "nth": locator.nth})
     names, role = _names(locator), locator.role if locator.role in ROLES else None
     tag_role = "button" if locator.css == "button" else None
     path = replace(locator, css="").path if locator.role or tag_role else locator.path
     within = _around(locator) or (path and as_locator(path))
     named = {"text": names[0]} if len(names) == 1 else {"any": names}
-    return short(named | {"role": role or tag_role, "within": within, "nth": locator.nth})
+    options = {"role": role or tag_role, "within": within, "nth": locator.nth, "exact": locator.is_whole_name}
+    return short(named | options)
+
+
+def lost_from(locator: Locator, *, is_a_label: bool = False) -> str:
+    """Says what its target, or its label, cannot say of the control, if there is anything."""
+    outer = locator.outer
+    while outer and not outer.is_frame:
+        outer = outer.outer
+    if outer:
+        return IN_A_FRAME
+    if (row := locator.outer) and _around(locator):
+        if locator.words and (row.has_a_place or locator.has_a_place):
+            return NOT_IN_ITS_PLACE
+        return _NOT_EXACT if row.is_whole_name else ""
+    if is_a_label and locator.words and not _by_attribute(locator):
+        return NOT_IN_ITS_PLACE if locator.has_a_place else _NOT_EXACT if locator.is_whole_name else ""
+    return ""
+
+
+def _by_attribute(locator: Locator) -> str:
+    """Returns the selector for one that goes by an attribute, such as a placeholder."""
+    if locator.source not in _ATTRIBUTES.values() or isinstance(locator.words, Regex):
+        return ""
+    test = f"={_in_css(locator.words)}" if locator.exact else f"*={_in_css(locator.words)} i"
+    return as_locator(replace(locator, css=f"[{locator.source}{test}]").path)
 
 
 def label_of(locator: Locator) -> str:
     """Returns the label for `fill`, `select` or `upload`, which have no `within` or `nth`."""
     if _around(locator) or (locator.nth or 1) > 1 or (locator.words and len(_names(locator)) > 1):
         raise Untranslatable("a box is named only by its label or a selector; write one that fits no other")
+    if (locator.has_a_place or locator.exact) and (selector := _by_attribute(locator)):
+        return selector
     return _names(locator)[0] if locator.words else as_locator(locator.path)
 
 
-def scope_of(locator: Locator) -> tuple[str, Words]:
-    """Returns the `within` of an `expect`, and the words that the element must show."""
+def scope_of(locator: Locator, *, is_whole: bool) -> tuple[str, Words]:
+    """Returns the `within` of an `expect`, and the words that the element must show, or be all that it shows."""
     if locator.nth not in (None, 1) or (locator.outer and not locator.outer.is_only_css):
         raise Untranslatable("an `expect` cannot name an element by its number, its row or its frame")
+    if locator.source == "text" and is_whole and locator.path and not locator.css:  # any element in there may show it
+        return as_locator(f"{locator.path}, {_inside(locator.path, '*')}"), locator.words
     if locator.source == "text" or not locator.words:
         return locator.path and as_locator(locator.path), locator.words
     if locator.source == "label" or isinstance(locator.words, Regex):
         raise Untranslatable("an `expect` cannot name a field by its label; give `within` a selector")
-    test = f"={_in_css(locator.words)}" if locator.exact else f"*={_in_css(locator.words)} i"
-    return as_locator(replace(locator, css=f"[{locator.source}{test}]").path), ""
+    return _by_attribute(locator), ""

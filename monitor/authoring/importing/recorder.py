@@ -8,7 +8,10 @@ from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
 from monitor.authoring.importing.form import (
+    ANY_HOST,
     BY_ITS_TEXT,
+    IN_A_FRAME,
+    NOT_IN_ITS_PLACE,
     Draft,
     Unreadable,
     Untranslatable,
@@ -23,9 +26,11 @@ from monitor.authoring.importing.form import (
 )
 from monitor.authoring.plan import StepData
 from monitor.domain.placeholders import inert
+from monitor.domain.url_secrets import without_tokens
 
 _MODIFIERS = ("Control", "Alt", "Meta", "Shift")
-_EDITING_KEYS = re.compile(r"Tab|Backspace|Delete|Home|End|Arrow(Left|Right)|CapsLock|AltGraph|Dead|Process|.")
+_EDITING_KEYS = re.compile(r"Backspace|Delete|Home|End|Arrow(Left|Right)|.")
+_IDLE_KEYS = ("CapsLock", "AltGraph", "Dead", "Process")
 _ARIA = re.compile(r'(?s)aria/(.*?)(?:\[role="(\w+)"\])?')
 _DIGIT = re.compile(r"\d")
 _NARROWEST_TABLET = 600  # pixels
@@ -41,6 +46,8 @@ class Element(NamedTuple):
     text: str  # only a part of what it shows, and for a box what was typed
     locator: str
     hints: str
+    hosts: tuple[str, ...] = ()  # of the shadow roots that `locator` is in
+    is_named_in_place: bool = False  # `name` fits others too, outside the part that it is in
 
 
 def read(text: str) -> Draft:
@@ -56,7 +63,7 @@ def read(text: str) -> Draft:
         step = with_texts(step, inert)
         try:
             if kind in ("keyDown", "keyUp"):
-                _press(step, held, draft)
+                _press(step, held, steps[number + 1 :], draft)
             elif not _only_focuses(step, steps[number + 1 :]):
                 _translate(step, draft)
         except Untranslatable as error:
@@ -98,11 +105,16 @@ def _translate(step: dict[str, Any], draft: Draft) -> None:
             draft.open(step["url"])
         case "click" | "hover" if step.get("button", "primary") == "primary":
             element = _element(step)
-            _add(draft, step, {step["type"]: _target(element, element.text)}, element.hints)
+            target = _target(element, element.text)
+            if target == element.locator and len(element.hosts) == 1:
+                options = {"text": target, "within": as_locator(element.hosts[0])}
+                _add(draft, step, {step["type"]: options}, element._replace(hosts=()))
+            else:
+                _add(draft, step, {step["type"]: target}, element)
         case "change":
             _change(step, draft)
         case "waitForElement":
-            _add(draft, step, {"expect": short(_expectation(step))})
+            _add(draft, step, {"expect": short(_expectation(step))}, _element(step))
         case "click" | "doubleClick":
             raise Untranslatable("a flow has only single clicks, with the main button")
         case "waitForExpression":
@@ -111,13 +123,18 @@ def _translate(step: dict[str, Any], draft: Draft) -> None:
             raise Untranslatable("a flow has no such step")
 
 
-def _add(draft: Draft, recorded: dict[str, Any], step: StepData, hints: str = "") -> None:
-    draft.add(step | ({"timeout": f"{recorded['timeout']}ms"} if recorded.get("timeout") else {}), hints)
+def _add(draft: Draft, recorded: dict[str, Any], step: StepData, element: Element) -> None:
+    [options] = step.values()
+    said = [*options, *options.values()] if isinstance(options, dict) else [options]
+    is_out_of_place = element.is_named_in_place or (element.hosts and element.locator in said)
+    lacks = IN_A_FRAME if recorded.get("frame") else NOT_IN_ITS_PLACE if is_out_of_place else ""
+    beside = {"timeout": f"{recorded['timeout']}ms"} if recorded.get("timeout") else {}
+    draft.add(step | beside, element.hints, lacks=lacks)
 
 
 def _element(step: dict[str, Any]) -> Element:
     name = role = text = ""
-    css, hints = [], []
+    css, hints, is_named_in_place = list[tuple[str, tuple[str, ...]]](), [], False
     for selector in step["selectors"]:
         parts = [selector] if isinstance(selector, str) else selector  # each is inside the one before
         last = parts[-1] if parts else ""
@@ -125,17 +142,22 @@ def _element(step: dict[str, Any]) -> Element:
             outer = _ARIA.fullmatch(parts[-2]) if len(parts) > 1 else None
             if aria[1].strip():
                 name, role = aria[1], aria[2] or ""
+                is_named_in_place = bool(outer)
             elif outer and aria[2] in ("generic", "image", "img", "none"):  # an icon or a span in the control
                 name, role = outer[1], outer[2] or ""
+                is_named_in_place = any(map(_ARIA.fullmatch, parts[:-2]))
         elif last.startswith("text/"):
             text = last.removeprefix("text/")
         elif last.startswith("xpath/"):
             hints.append(last.rpartition("/")[2])
         elif last:
-            css.append(as_locator(last.removeprefix("pierce/")))
-    locator = min(css, key=lambda found: not found.startswith("testid="), default="")
-    hints += [re.split(r" [> ]*(?![^\[]*\])", found)[-1] for found in css]
-    return Element(as_name(name), role, as_name(text), locator, " ".join([role, *hints]))
+            *hosts, last = (part.removeprefix("pierce/") for part in parts)
+            css.append((as_locator(last), tuple(hosts)))
+    locator, around = min(css, key=lambda found: (bool(found[1]), not found[0].startswith("testid=")), default=("", ()))
+    hints += [re.split(r" [> ]*(?![^\[]*\])", found)[-1] for found, _ in css]
+    if is_named_in_place and locator:  # which says where it is
+        name, hints, is_named_in_place = "", [name, *hints], False
+    return Element(as_name(name), role, as_name(text), locator, " ".join([role, *hints]), around, is_named_in_place)
 
 
 def _target(element: Element, last_resort: str = "") -> str:
@@ -148,12 +170,13 @@ def _change(step: dict[str, Any], draft: Draft) -> None:
     element = _element(step)
     is_select = re.search(r"(?<!\S)select(?![\w-])", element.hints)
     verb, label = "select" if is_select else "fill", _target(element)
+    draft.forget_tabs()
     last = draft.entries[-1] if draft.entries else None
     if last in draft.steps and list(draft.steps[-1].step.get(verb, ())) == [label]:
         draft.entries.pop()  # the same box, before the typing was finished
     elif is_select:
         draft.note(BY_ITS_TEXT)
-    _add(draft, step, {verb: {label: step["value"] + ""}}, element.hints)
+    _add(draft, step, {verb: {label: step["value"] + ""}}, element)
 
 
 def _only_focuses(step: dict[str, Any], later: list[Any]) -> bool:
@@ -170,15 +193,22 @@ def _only_focuses(step: dict[str, Any], later: list[Any]) -> bool:
     return False
 
 
-def _press(step: dict[str, Any], held: list[str], draft: Draft) -> None:
+def _press(step: dict[str, Any], held: list[str], later: list[Any], draft: Draft) -> None:
     key = step["key"]
     if key in _MODIFIERS:
         held[:] = [other for other in held if other != key] + [key] * (step["type"] == "keyDown")
-    elif step["type"] == "keyDown":
+    elif step["type"] == "keyDown" and key not in _IDLE_KEYS:
         keys = "+".join([*held, "Space" if key == " " else key])
         is_shortcut = bool({"Control", "Meta"}.intersection(held)) and "Alt" not in held and key.lower() not in "acvxz"
-        # What such a key does to a box is in the next `change`, and a letter may be one of a password's.
+        following = next((other["type"] for other in later if other["type"] not in ("keyDown", "keyUp")), "")
+        is_in_a_box = following == "change" or any(entry.verb == "fill" for entry in draft.steps[-1:])
         if is_shortcut or not _EDITING_KEYS.fullmatch(keys.rpartition("+")[2] or key):
+            draft.add({"press": keys})
+        elif is_in_a_box:
+            pass  # what it does there is in the `change`
+        elif len(key) == 1:
+            draft.leave_out("a letter may be one of a password's; if it is a shortcut, write a `press` for it")
+        else:
             draft.add({"press": keys})
         if step.get("assertedEvents"):  # the page is left before the keys are let go
             held.clear()
@@ -216,8 +246,22 @@ def _expectation(step: dict[str, Any]) -> dict[str, Any]:
     return {"within": within}
 
 
+def _any_like(address: str) -> str:
+    """Returns a pattern for the path, and for the route that an app may keep after a `#`."""
+
+    def of_part(part: str) -> str:
+        name, has_parameters, _ = part.partition(";")
+        kept = as_pattern(name) if without_tokens(f"/{name}") == f"/{name}" else "[^/?#]+"
+        return (r"[^/?#]*\d[^/?#]*" if _DIGIT.search(name) else kept) + "(?:;[^/?#]*)?" * bool(has_parameters)
+
+    path, _, fragment = address.partition("#")
+    routes = [path, fragment] if fragment.startswith(("/", "!/")) else [path]
+    patterns = ("/".join(map(of_part, route.partition("?")[0].split("/"))) for route in routes)
+    return r"(?:\?[^#]*)?#".join(patterns) + "(?:[?#]|$)"
+
+
 def _expect_navigation(event: Any, step: dict[str, Any], draft: Draft) -> None:
-    """Leaves open what differs from run to run: the query, and a title or a part of the path with a digit in it."""
+    """Leaves open what differs from run to run: the query, a session, and what has a digit in the title or path."""
     if not isinstance(event, dict) or event.get("type") != "navigation":
         draft.leave_out("it asserts an event that a flow does not know")
         return
@@ -225,17 +269,17 @@ def _expect_navigation(event: Any, step: dict[str, Any], draft: Draft) -> None:
     if not draft.url:
         return
     origin, rest = split_address(url)
-    if origin and origin != split_address(draft.url)[0]:
+    other_origin = origin if origin != split_address(draft.url)[0] else ""
+    if other_origin:
         draft.allow(origin)
-    if url == step.get("url"):  # `goto` has opened it, and the site may send a guest on
-        return
-    path, wanted = re.split("[?#]", rest)[0], {"title": "" if _DIGIT.search(title) else title}
-    if origin and (path != rest or _DIGIT.search(path)):
-        draft.note("the page's address may have any query, and other numbers")
-        parts = (r"[^/?#]*\d[^/?#]*" if _DIGIT.search(part) else as_pattern(part) for part in path.split("/"))
-        draft.add(address_matches(rf"^\w+://[^/]*{'/'.join(parts)}(?:[?#]|$)"))
     elif origin:
-        wanted = {"url": path or "/"} | wanted
+        draft.note_once(ANY_HOST)
+    wanted = {"title": "" if _DIGIT.search(title) else title}
+    if origin and (re.search(r"[?#;\d]", rest) or without_tokens(rest) != rest):
+        draft.note("the page's address may have any query or session, and other numbers")
+        draft.add(address_matches("^" + (as_pattern(other_origin) or r"\w+://[^/]*") + _any_like(rest)))
+    elif origin:
+        wanted = {"url": other_origin + (rest or "/")} | wanted
     if _DIGIT.search(title):
         draft.note("the page's title has a number that may change, so it is not expected")
     if any(wanted.values()):

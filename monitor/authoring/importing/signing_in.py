@@ -4,13 +4,16 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from monitor.authoring.importing.form import Draft, Entry, Remark, is_secret_name, with_texts
+from monitor.authoring.importing.form import Draft, Entry, Remark, is_secret_input, with_texts
+from monitor.domain.locators import is_locator
 from monitor.domain.placeholders import PLACEHOLDER, expand, inert, is_only_a_name, names_in, placeholder
 from monitor.domain.url_secrets import is_plain, is_random
-from monitor.pilots.meaning import GOES_ON, concepts
+from monitor.pilots.forms import WHO
+from monitor.pilots.meaning import GOES_ON, concepts, other_words
 from monitor.pilots.notices import is_refusal
 
 _STAYS_SIGNED_IN = re.compile(r"(?i)remember|(keep|stay).*(signed|logged)")
+_MARKUP = {"css", "testid", "input", "field", "text", "id", "placeholder", "pass", "pwd", "pw"}  # in a box's selector
 _MOST_PRESSES = 3  # from the password to the button that sends it
 
 
@@ -20,7 +23,7 @@ def settle_secrets(draft: Draft) -> None:
     for number, entry in enumerate(steps):
         if entry.verb == "fill":
             [(label, text)] = entry.step["fill"].items()
-            if number in passwords or is_secret_name(_called(entry)) or _looks_like_a_secret(text):
+            if number in passwords or is_secret_input(_called(entry), text) or _looks_like_a_secret(text):
                 hint = "password" if number in passwords else re.sub(r"^(css|testid)=", "", label)
                 entry.step["fill"] = {label: draft.secret(hint, text)}
     _hide_elsewhere(draft)
@@ -28,14 +31,27 @@ def settle_secrets(draft: Draft) -> None:
         if span := _sign_in_around(steps, number, passwords):
             if not names_in(_typed(span[0]) + _typed(steps[number])) <= draft.values.keys():
                 continue  # an earlier step makes the account
+            if not _is_a_sign_in(span, steps[number], draft):
+                continue
             _make_login(draft, span, steps[number])
             break
 
 
-def _called(entry: Entry) -> str:
+def _label(entry: Entry) -> str:
     value = entry.step[entry.verb]
-    label = next(iter(value)) if entry.verb == "fill" else value.get("text", "") if isinstance(value, dict) else value
-    return f"{label} {entry.hints}"
+    if not isinstance(value, dict):
+        return str(value)
+    return str(next(iter(value)) if entry.verb == "fill" else value.get("text") or " ".join(value.get("any", ())))
+
+
+def _called(entry: Entry) -> str:
+    return f"{_label(entry)} {entry.hints}"
+
+
+def _names_of(entry: Entry, draft: Draft) -> str:
+    """Returns what a box is called, and the variables that are typed into it."""
+    variables = (draft.values[name].variable or "" for name in names_in(_typed(entry)) & draft.values.keys())
+    return " ".join([_called(entry), *variables])
 
 
 def _typed(entry: Entry) -> str:
@@ -47,13 +63,12 @@ def _types_a_password(steps: list[Entry], number: int, draft: Draft) -> bool:
     entry = steps[number]
     if entry.verb != "fill" or not _typed(entry).strip(" :"):
         return False
-    variables = " ".join(draft.values[name].variable or "" for name in names_in(_typed(entry)) & draft.values.keys())
-    names = f"{_called(entry)} {variables}"
+    names = _names_of(entry, draft)
     if "password" in concepts(names) or re.search(r"(?i)(?<![a-z])(pass|pwd?)(?![a-z])|password", names):
         return True
     if not number or steps[number - 1].verb != "fill" or number + 1 == len(steps) or concepts(_called(entry)):
         return False
-    following = steps[number + 1]
+    following = next((later for later in steps[number + 1 :] if not later.is_a_tab), steps[-1])
     is_after_a_username = bool(concepts(_called(steps[number - 1])) & {"user"})
     if following.verb == "click" and "sign_in" in concepts(_called(following)):
         return True
@@ -61,7 +76,9 @@ def _types_a_password(steps: list[Entry], number: int, draft: Draft) -> bool:
 
 
 def _looks_like_a_secret(text: str) -> bool:
-    """Knows a token, and one word of eight signs or more that mixes letters, digits and capitals or other signs."""
+    """Knows a token, a card's number, and a word of eight signs or more that mixes letters, digits and more."""
+    if re.fullmatch(r"(\d[ -]?){15,19}", text):
+        return True
     if names_in(text) or not re.fullmatch(r"\S{8,}", text) or re.match(r"https?://|[^@]+@[^@]+\.\w+$", text):
         return False
     is_mixed = all(re.search(kind, text) for kind in ("[a-z]", r"\d", r"[A-Z]|[^\w.-]"))
@@ -112,6 +129,26 @@ def _sign_in_around(steps: list[Entry], password: int, passwords: list[int]) -> 
     return []
 
 
+def _is_a_sign_in(span: list[Entry], password: Entry, draft: Draft) -> bool:
+    """Other forms ask for a password too, as a mail server's settings do.
+
+    So its button must say that it signs in. One that says no more than "Go on" will do if the way to the form says
+    so, or if the boxes ask for a user and a password, and do not say whose.
+    """
+    button = span[-1]
+    says = concepts(_called(button))
+    if "sign_in" in says:
+        return True
+    if not (_is_enter(button) or says & GOES_ON or is_locator(_label(button))):
+        return False
+    way = [entry for entry in draft.steps[: draft.steps.index(span[0])] if entry.verb in ("goto", "click")]
+    if way and "sign_in" in concepts(_called(way[-1])):
+        return True
+    more = {word for box in (span[0], password) for word in other_words(_label(box)) if word[1:]} - _MARKUP
+    only_goes_on = _is_enter(button) or says & GOES_ON
+    return bool(only_goes_on and concepts(_names_of(span[0], draft)) & WHO and not more)
+
+
 def _expects_a_refusal(entry: Entry) -> bool:
     expect = entry.step["expect"]
     return is_refusal(expect.get("text", "") if isinstance(expect, dict) else expect)
@@ -123,7 +160,7 @@ def _make_login(draft: Draft, span: list[Entry], password: Entry) -> None:
     renamed = {username_name: placeholder("username"), password_name: placeholder("password")}
     for name in renamed.keys() - names_in(draft.url + str(draft.profile_keys)):
         del draft.values[name]
-    span[0].step = {"login": None}
+    span[0].step, span[0].lacks = {"login": None}, ""
     draft.entries = [entry for entry in draft.entries if entry not in span[1:]]
     for entry in draft.steps:
         entry.step = with_texts(entry.step, lambda text: expand(text, renamed))

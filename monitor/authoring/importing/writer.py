@@ -1,5 +1,6 @@
 """Writes drafts into a project. It overwrites nothing, and every flow that it writes loads."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Callable
@@ -38,7 +39,7 @@ class Written:
 class Writer:
     def __init__(self, root: Path, source: Path) -> None:
         self._root, self._source, self._profiles = root, source, Profiles(root)
-        self._opening = f"# Imported from {one_line(source.name)}.\n"
+        self._opening = f"# Imported from {one_line(_called(source, root))}.\n"
         self._existing, self._taken = find_files(root, "flows", []), set[str]()
 
     def write(self, draft: Draft, improve: Callable[[Draft, str], None] | None = None) -> Written:
@@ -116,6 +117,14 @@ class Writer:
                 text += flow_text({}, [entry.step], []).partition("steps:\n")[2]
                 places |= dict.fromkeys(range(start, text.count("\n") + 1), number)
         return text, places
+
+
+def _called(source: Path, root: Path) -> str:
+    """Tells the file from others of its name. A folder outside the project is private, and is not spelled out."""
+    source, root = source.resolve(), root.resolve()
+    if source.is_relative_to(root):
+        return source.relative_to(root).as_posix()
+    return f"{source.name} (folder {hashlib.sha256(bytes(source.parent)).hexdigest()[:8]})"
 
 
 def _only_opens_the_site(entry: Entry, draft: Draft, chosen: Chosen) -> bool:

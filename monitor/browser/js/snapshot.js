@@ -9,6 +9,7 @@ const REGIONS = { nav: "nav", navigation: "nav", aside: "aside", complementary: 
 const ERROR_CLASS = /(^|[\s_-]|[a-z](?=[A-Z]))([eE]rror|[dD]anger|[eE]xception|[dD]estructive|[fF]ailed|[fF]ailure)(?![_-]?[bB]oundary|[a-z])/;
 const swatch = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
 const reds = new Map();
+const LINE_END = { text: "\n" };
 
 function isRed(colour) {
   if (!reds.has(colour)) {
@@ -42,12 +43,13 @@ function isUnfolded(element) {
 const isFramed = (style) => style.boxShadow !== "none" || !style.borderWidth.split(" ").includes("0px");
 
 function walkPage() {
-  const found = { controls: [], blocks: [], pictures: [], signs: [], frames: [], roots: [document], shown: new Map(), mixed: new Set() };
+  const found = { controls: [], blocks: [], pictures: [], signs: [], frames: [], roots: [document], shown: new Map(), mixed: new Set(), texts: [] };
   let order = 0, run = null;
 
   const endRun = () => {
     if (run) run.text = squeeze(run.text);
     if (run?.text) found.blocks.push(run);
+    found.texts.push(LINE_END);
     run = null;
   };
 
@@ -55,6 +57,7 @@ function walkPage() {
     const lines = inherited.keepsLines ? text.split("\n") : [text];
     lines.forEach((line, index) => {
       if (index) endRun();
+      found.texts.push({ element, text: line });
       if (!line.trim()) {
         if (run) run.text += " ";
         return;
@@ -106,7 +109,7 @@ function walkPage() {
     const drawn = painted && (display === "contents" || !isOutside(rect, around));
     const seen = drawn && !inherited.faint;
     inherited.seen = seen;
-    const item = { element, rect, inherited, order: order++ };
+    const item = { element, rect, inherited, order: order++, firstText: found.texts.length };
     if (seen) found.shown.set(element, item);
 
     const role = roleOf(element, style, outer);
@@ -156,6 +159,7 @@ function walkPage() {
         if (folded && child.localName !== "summary") continue;
         if (child.nodeType === Node.ELEMENT_NODE) visit(child, inherited);
         else if (child.nodeType === Node.TEXT_NODE && showsText && !isIconFont(style) && !isClipped(child)) addText(child.data, element, inherited, child);
+        else if (child.nodeType === Node.TEXT_NODE && seen && inherited.editing) found.texts.push({ element, text: child.data });
       }
     }
     if (ownsText) endRun();
@@ -220,9 +224,18 @@ function isDrawn(element) {
   return width > 0 && height > 0 && element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
 }
 
-function shownText(element) {
-  const caption = element.matches("input[type=submit], input[type=button]") ? element.value : element.innerText;
-  return caption || attribute(element, "aria-label");
+// The text of each of these elements that the walk saw. It does not go into a drawing that has no text.
+function shownTexts(elements, { shown, texts, controls }) {
+  const pressed = new Set(controls.filter(({ role }) => /^(button|link|tab|menuitem)/.test(role)).map(({ element }) => element));
+  return elements.filter((element) => isDrawn(element) && (shown.has(element) || shown.has(element.ownerSVGElement))).map((element) => {
+    if (element.matches("input[type=submit], input[type=button]") && element.value) return element.value;
+    let text = "";
+    for (let at = shown.get(element)?.firstText ?? texts.length; at < texts.length; at++) {
+      if (texts[at] !== LINE_END && !isWithin(texts[at].element, element)) break;
+      text += texts[at] === LINE_END ? "\n" : texts[at].text.replaceAll("\n", " ");
+    }
+    return text.split("\n").map(squeeze).filter(Boolean).join("\n") || (pressed.has(element) ? attribute(element, "aria-label") : "");
+  });
 }
 
 function snapshot(wanted, allProse, selectors) {
@@ -263,7 +276,7 @@ function snapshot(wanted, allProse, selectors) {
     omitted: otherControls.length + otherBlocks.length,
     omitted_text: omittedText.slice(0, MAX_OMITTED_TEXT),
     located: located.map((matched) => matched?.map(numberOf) ?? null),
-    located_texts: located.map((matched) => (matched ?? []).filter(isDrawn).map(shownText)),
+    located_texts: located.map((matched) => shownTexts(matched ?? [], found)),
     nodes,
   };
   return [toJson(description), ...found.frames.map(({ element }) => element.contentWindow)];
