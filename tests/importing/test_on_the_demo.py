@@ -42,7 +42,7 @@ def on(demo, text):
 
 def test_a_recording_passes_and_catches_the_outage(imported, demo):
     assert imported("recording.json", on(demo, RECORDING)).steps() == [
-        {"expect": {"url": "/login", "title": "Sign in · Lumen", "exact": True}},
+        {"expect": {"url": "/login", "exact": True}},
         "login",
         {"expect": {"url": "/", "title": "New chat · Lumen", "exact": True}},
         {"fill": {"Message": "What is 20 plus 22?"}},
@@ -51,7 +51,7 @@ def test_a_recording_passes_and_catches_the_outage(imported, demo):
         {"click": "Plan and invoices"},
         {"expect": {"url": "/billing", "exact": True}},
     ]
-    assert demo.password not in imported.public
+    assert demo.password not in imported.public and "the title is not expected" in imported.text()
     assert outcome(imported.run()) == "healthy"
     demo.set_state("outage")
     assert outcome(result := imported.run()) == "server_error" and result.failed_step == "click: Send"

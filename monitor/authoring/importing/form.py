@@ -63,6 +63,7 @@ _ROLE_CSS = {
 
 
 BY_ITS_TEXT = "`select` goes by an option's text, so write that if this is only its value"
+AS_RECORDED = "as recorded"  # the hint of an `expect` that a recorder wrote by itself, for a page that opened
 ANY_HOST = "only the path of an address on the profile's site is checked; write all of it to check its host too"
 IN_A_FRAME = "a step looks in every frame; see that the next one fits nothing outside this frame"
 NOT_IN_ITS_PLACE = "the next step cannot keep to this part of the page; give it a selector that does"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from monitor.authoring.importing.form import (
     ANY_HOST,
+    AS_RECORDED,
     BY_ITS_TEXT,
     IN_A_FRAME,
     NOT_IN_ITS_PLACE,
@@ -283,6 +284,6 @@ def _expect_navigation(event: Any, step: dict[str, Any], draft: Draft) -> None:
     if _DIGIT.search(title):
         draft.note("the page's title has a number that may change, so it is not expected")
     if any(wanted.values()):
-        draft.add({"expect": short(wanted | {"exact": True})})
+        draft.add({"expect": short(wanted | {"exact": True})}, AS_RECORDED)
     elif not origin and step.get("type") != "navigate":
         draft.leave_out("it asserts that a page opens, and does not say which; write an `expect` for that page")

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from monitor.authoring.importing.form import Draft, Entry, Remark, is_secret_input, with_texts
+from monitor.authoring.importing.form import AS_RECORDED, Draft, Entry, Remark, is_secret_input, with_texts
 from monitor.domain.locators import is_locator
 from monitor.domain.placeholders import PLACEHOLDER, expand, inert, is_only_a_name, names_in, placeholder
 from monitor.domain.url_secrets import is_plain, is_random
@@ -154,12 +154,22 @@ def _expects_a_refusal(entry: Entry) -> bool:
     return is_refusal(expect.get("text", "") if isinstance(expect, dict) else expect)
 
 
+def _leave_title_to_login(draft: Draft, first: Entry) -> None:
+    """`login` knows its page by the form, and so outlasts a redesign that rewords the title."""
+    for opened in draft.steps[: draft.steps.index(first)][-1:]:
+        if opened.hints == AS_RECORDED and opened.step["expect"].pop("title", None):
+            why, at = "the title is not expected, since `login` knows its page by the form", draft.entries.index(opened)
+            kept = [opened] if "url" in opened.step["expect"] else []
+            draft.entries[at : at + 1] = [Remark(opened.line, opened.source, why, disables=False), *kept]
+
+
 def _make_login(draft: Draft, span: list[Entry], password: Entry) -> None:
     [username_name], [password_name] = names_in(draft.secret("username", _typed(span[0]))), names_in(_typed(password))
     draft.values["username"], draft.values["password"] = draft.values[username_name], draft.values[password_name]
     renamed = {username_name: placeholder("username"), password_name: placeholder("password")}
     for name in renamed.keys() - names_in(draft.url + str(draft.profile_keys)):
         del draft.values[name]
+    _leave_title_to_login(draft, span[0])
     span[0].step, span[0].lacks = {"login": None}, ""
     draft.entries = [entry for entry in draft.entries if entry not in span[1:]]
     for entry in draft.steps:
