@@ -41,7 +41,7 @@ from monitor.store.home import Home
 from monitor.store.scripts import Heal, ScriptFolder, all_folders
 
 _OF_AN_ACCOUNT = {"account", "user", "name", "email", "company"}  # a control for one of these often shows it
-_LIKE_A_RECORD = re.compile(r"[\d@]|\w[/.]\w")
+LIKE_A_RECORD = re.compile(r"[\d@]|\w[/._]\w")
 
 
 class LearnedStep(BaseModel):
@@ -203,7 +203,7 @@ class _Reducer:
         shows_a_value = known.opens or known.other_captions or action.job in (Purpose.OPEN, Purpose.MESSAGE)
         unknown = self._unknown_words(name)
         is_its_rows = bool(unknown & other_words(known.context))
-        is_the_accounts = unknown & self._account_words or _LIKE_A_RECORD.search(name)
+        is_the_accounts = unknown & self._account_words or LIKE_A_RECORD.search(name)
         return not (shows_a_value or is_its_rows or is_the_accounts or _has_a_proper_name(name, unknown))
 
 

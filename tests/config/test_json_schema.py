@@ -97,7 +97,7 @@ def test_it_rejects_a_typical_mistake_as_the_loader_does(problems, kind, text):
 
 
 def test_init_points_each_file_at_a_schema_that_accepts_it(tmp_path, site):
-    site.routes["/"] = 503
+    site.routes["/"] = lambda hit: hit.answer_json(200, {"status": "UP"})
     CliRunner().invoke(app, ["init", site.url, "--project", str(tmp_path)])
     files = sorted([*tmp_path.glob("*.yaml"), *tmp_path.glob("*/*.yaml")])
     assert len(files) == 3

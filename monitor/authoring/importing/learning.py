@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from monitor.api import Degraded, Session
 from monitor.authoring.importing.form import Draft, short
 from monitor.authoring.plan import StepData
+from monitor.authoring.sharing import LIKE_A_RECORD
 from monitor.config.envfile import environment
 from monitor.domain import awake, locators
 from monitor.domain.page import Control, Page, Target
@@ -28,7 +29,6 @@ _LABELLED = ("fill", "select", "upload")
 _TO_APPEAR = 5  # seconds
 _LONGEST_NAME = 60
 _OF_AN_ACCOUNT = re.compile(r"(?i)user|account|profile|avatar")  # in markup
-_LIKE_A_RECORD = re.compile(r"[\d@]|\w[/._]\w")
 
 
 class _Replay(Session):
@@ -130,7 +130,7 @@ def _may_be_the_accounts(name: str, control: Control, target: Target, account: f
     has_a_proper_name = any(word[0].isupper() and other_words(word) for word in re.findall(r"\w+", name)[1:])
     is_the_accounts = _OF_AN_ACCOUNT.search(f"{target.text} {control.hints} {control.href}")
     shows_a_value = not control.is_field and (control.drops_down or is_the_accounts)
-    return bool(_LIKE_A_RECORD.search(name) or unknown & account or has_a_proper_name or (unknown and shows_a_value))
+    return bool(LIKE_A_RECORD.search(name) or unknown & account or has_a_proper_name or (unknown and shows_a_value))
 
 
 def _found(job: Purpose, target: Target, page: Page) -> Control | None:
