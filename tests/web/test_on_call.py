@@ -136,8 +136,8 @@ def test_a_request_from_another_site_changes_nothing(home, control, forgery):
 
 
 def test_a_control_leads_back_only_to_our_own_pages_and_refuses_what_it_cannot_do(home, control):
-    assert control("mute", back="//elsewhere.example").headers["Location"] == "/?done=mute"
-    assert control("unmute", back="/runs/1").headers["Location"] == "/runs/1?done=unmute"
+    assert control("mute", back="//elsewhere.example").headers["Location"].startswith("/?done=")
+    assert control("unmute", back="/runs/1").headers["Location"].startswith("/runs/1?done=")
     [incident] = open_episodes(home)
     refusals = [
         control("mute", **{"for": "soon"}),

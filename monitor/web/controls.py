@@ -1,0 +1,127 @@
+"""Carries out the dashboard's controls: the routes that change something, which answer only under `--controls`."""
+
+import logging
+import re
+import secrets
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from urllib.parse import parse_qsl, urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from monitor.domain.values import parse_duration
+from monitor.store import mutes
+from monitor.store.alert_tables import acknowledge
+from monitor.store.incidents import Ack
+from monitor.store.scripts import REVIEWS, HealError, find_heal, review_heal
+from monitor.store.signals import ask_for_run
+from monitor.web.pages import check_named, views_of
+from monitor.web.status import CheckStatus
+from monitor.web.views import View
+
+log = logging.getLogger(__name__)
+
+Form = Mapping[str, str]
+# A control returns a sentence on what it did. To refuse, it raises ValueError or HTTPException.
+Control = Callable[[View, Form], str]
+_LARGEST_FORM = 32_000  # bytes
+_MOST_OUTCOMES = 100
+_OWN_PAGE = re.compile(r"/(?:[\w-]+(?:/[\w-]+)?)?(?:\?[\w%&=/.~+-]*)?", re.ASCII)
+
+
+def _ack(view: View, form: Form) -> str:
+    incident = _form_check(view, form).incident
+    if not incident or incident.id != form.get("incident"):
+        raise HTTPException(409, "That incident is over.")
+    acknowledge(
+        view.home, incident.id, Ack(at=view.now, by=form.get("by", "").strip(), reason=form.get("why", "").strip())
+    )
+    return "Acknowledged. Reminders stop, and the recovery will be sent."
+
+
+def _mute(view: View, form: Form) -> str:
+    until = view.now + timedelta(seconds=parse_duration(form.get("for", "1h")))
+    mutes.mute(view.home, _form_check(view, form).check, view.now, until, "check")
+    return "Muted. The check still runs."
+
+
+def _unmute(view: View, form: Form) -> str:
+    check = _form_check(view, form)
+    if mute := mutes.longest(mutes.in_force(view.home, view.now), check, check.tags):
+        mutes.unmute(view.home, mute.name, view.now, mute.kind)
+    return "The mute has ended."
+
+
+def _run(view: View, form: Form) -> str:
+    check = _form_check(view, form)
+    if not view.status.daemon.alive:
+        raise HTTPException(409, "No daemon is running, so nothing would run it. Use `synthmon run`.")
+    ask_for_run(view.home, check.check, view.now)
+    return "The daemon has been asked to run it."
+
+
+def _heal(view: View, form: Form) -> str:
+    if not (review := REVIEWS.get(form.get("action", ""))):
+        raise ValueError(f"a heal can be met with one of: {', '.join(REVIEWS)}")
+    review_heal(*find_heal(view.home.scripts, form.get("heal", "")), review)
+    return "The heal has been changed. The next run follows it."
+
+
+def _form_check(view: View, form: Form) -> CheckStatus:
+    return check_named(view, form.get("check", ""))
+
+
+CONTROLS: dict[str, Control] = {"ack": _ack, "mute": _mute, "unmute": _unmute, "run": _run, "heal": _heal}
+
+
+async def answer(control: Control, request: Request) -> Response:
+    if not (token := request.app.state.token):
+        raise HTTPException(403, "This dashboard only reads. Start it with `synthmon serve --controls`.")
+    if _is_from_another_site(request):
+        raise HTTPException(403, "The request came from another site, so nothing was changed.")
+    form = await _read_form(request)
+    if not secrets.compare_digest(form.get("token", "").encode(), token.encode()):
+        raise HTTPException(403, "The page is from before a restart, or from another site. Reload it and try again.")
+    outcome = await run_in_threadpool(_carry_out, request, control, form)
+    back = form["back"] if _OWN_PAGE.fullmatch(form.get("back", "")) else "/"
+    return RedirectResponse(f"{back}{'&' if '?' in back else '?'}done={_keep(request, outcome)}", 303)
+
+
+def _keep(request: Request, outcome: str) -> str:
+    """Keeps an outcome for the next page under a random name, so that a link cannot put words of its own there."""
+    outcomes, name = request.app.state.outcomes, secrets.token_hex(8)
+    outcomes[name] = outcome
+    for unread in list(outcomes)[:-_MOST_OUTCOMES]:
+        outcomes.pop(unread, None)
+    return name
+
+
+def _carry_out(request: Request, control: Control, form: Form) -> str:
+    try:
+        with views_of(request).open() as view:
+            outcome = control(view, form)
+    except (ValueError, HealError) as error:
+        raise HTTPException(400, f"Nothing was changed: {error}.") from None
+    log.info(
+        "the dashboard's `%s` was used", request.scope["path"].rpartition("/")[2], extra={"check": form.get("check")}
+    )
+    return outcome
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """Checks where a form came from, beside its token. Only HTTPS and loopback get `Sec-Fetch-Site`."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = request.headers.get("origin", "null")  # as our own pages send it, since they give no referrer
+    return origin != "null" and urlsplit(origin).netloc != request.headers.get("host")
+
+
+async def _read_form(request: Request) -> Form:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _LARGEST_FORM:
+            raise HTTPException(413, f"A form may have {_LARGEST_FORM:,} bytes.")
+    return dict(parse_qsl(body.decode(errors="replace")))
