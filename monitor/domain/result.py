@@ -45,6 +45,16 @@ class Timings(BaseModel):
         return ", ".join(f"{phase} {time} ms" for phase, time in phases.items() if time is not None)
 
 
+class PageLoad(BaseModel):
+    """Holds the figures of one document that a window loaded. One that was not measured is None."""
+
+    address: str  # its path, with its origin if that is not the profile's, and no query
+    ttfb_ms: int | None = None  # time to first byte, which like LCP counts from the start of the navigation
+    lcp_ms: int | None = None  # largest contentful paint
+    cls: float | None = None  # cumulative layout shift
+    bytes: int | None = None  # over the network, for the document and all that it fetched during the step
+
+
 class FiredRule(BaseModel):
     name: str
     kind: Literal["veto", "proof", "hint"]
@@ -75,6 +85,7 @@ class StepResult(BaseModel):
     timings: Timings | None = None  # of a step with no browser
     login: bool = False  # it is a `login` step, whatever its name
     origin: str | None = None  # that could not be reached
+    page_loads: list[PageLoad] = []  # those that it made, in order
 
     @property
     def failed(self) -> bool:
