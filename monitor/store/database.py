@@ -165,6 +165,17 @@ MIGRATIONS = (
     );
     CREATE TABLE serve_gaps (since REAL NOT NULL, until REAL NOT NULL);
     """,
+    """
+    CREATE TABLE trials (run_id TEXT PRIMARY KEY) WITHOUT ROWID;  -- the runs that were not for the watcher
+    CREATE TRIGGER forget_trial AFTER DELETE ON runs BEGIN DELETE FROM trials WHERE run_id = old.run_id; END;
+
+    -- The status page's record. Each `value` is a class of store/public_record.py as JSON.
+    CREATE TABLE public_services (id TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE public_incidents (id TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE announcements (id INTEGER PRIMARY KEY, about TEXT NOT NULL, value TEXT NOT NULL);
+    CREATE TABLE maintenance (id TEXT PRIMARY KEY, since REAL NOT NULL, until REAL NOT NULL, services TEXT NOT NULL);
+    CREATE TABLE maintenance_flows (flow TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (flow, id)) WITHOUT ROWID;
+    """,
 )
 
 
