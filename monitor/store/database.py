@@ -176,6 +176,17 @@ MIGRATIONS = (
     CREATE TABLE maintenance (id TEXT PRIMARY KEY, since REAL NOT NULL, until REAL NOT NULL, services TEXT NOT NULL);
     CREATE TABLE maintenance_flows (flow TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (flow, id)) WITHOUT ROWID;
     """,
+    """
+    -- Each `value` is a summary of store/summaries.py. Those of earlier runs are made by `serve`, in the background.
+    CREATE TABLE summaries (
+        check_id INTEGER NOT NULL,
+        hours    INTEGER NOT NULL,  -- 1 or 24
+        start_ms INTEGER NOT NULL,
+        runs     INTEGER NOT NULL,
+        value    BLOB NOT NULL
+    );
+    CREATE UNIQUE INDEX summaries_by_check ON summaries (check_id, hours, start_ms);
+    """,
 )
 
 
