@@ -11,7 +11,7 @@ fi
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-cp scripts/biome.json monitor/browser/js/*.js monitor/web/demo_assets/*.js "$folder"
+cp scripts/biome.json monitor/browser/js/*.js monitor/web/*/*.js "$folder"
 # Most page scripts share one scope. They are linted as the browser gets them, so that an unknown or unused name shows.
 .venv/bin/python - "$folder" <<'PYTHON'
 import sys

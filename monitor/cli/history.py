@@ -71,6 +71,8 @@ def _notes(check: CheckStatus) -> list[str]:
     notes = [f"{what} {when(time)}" for what, time in times.items() if time]
     notes += [f"acknowledged by {check.ack.by}"] if check.ack else []
     notes += [f"{location.name} {location.in_words()}" for location in check.locations]
+    notes += ["STALE"] if check.stale else []
+    notes += ["running"] if check.running_since else []
     notes += ["its files have a mistake"] if check.problems else []
     notes += ["NOT RUNNING"] if check.health_description == NOT_RUNNING else []
     return ["flapping" if incident.flapping else "incident open", *notes] if incident else notes

@@ -99,6 +99,7 @@ class LastGood:
         before, self._read_at, self.problems = self._read_at, self._stamps(), []
         unchanged = {file for file, stamp in self._read_at.items() if before.get(file) == stamp}
         self._before, self._versions, self._has_loaded = self._versions, Versions(), False
+        self._settings_are_current, self._current_profiles = False, dict[str, Profile | None]()
         self._read_settings()
         with collecting(self.problems):
             environment(self.root)
@@ -153,6 +154,7 @@ class LastGood:
         with collecting(self.problems):
             if not self.problems:
                 self._use_settings(path, None if path else b"")
+                self._settings_are_current = True
                 return
         if (content := self._earlier().sound.get(_SETTINGS)) is not None:
             self._versions.sound[_SETTINGS] = content
@@ -189,6 +191,7 @@ class LastGood:
             self.profiles[name] = None
             with collecting(self.problems):
                 self._use_profile(path, None)
+            self._current_profiles[name] = self.profiles[name]
             if not self.profiles[name] and (content := self._earlier().sound.get(f"profiles/{name}")):
                 with suppress(ConfigError):  # this release may refuse what an earlier one took
                     self._use_profile(path, content)
@@ -215,7 +218,8 @@ class LastGood:
 
     def _add_default_profile(self) -> None:
         """Gives the flows that name no profile one with nothing in it, unless the project has a file of that name."""
-        is_wanted = any(file.flow and DEFAULT_PROFILE in file.flow.profile for file in self.flow_files.values())
+        files = (*self.flow_files.values(), *self._parsed.values())
+        is_wanted = any(file.flow and DEFAULT_PROFILE in file.flow.profile for file in files)
         if is_wanted and DEFAULT_PROFILE not in self.profiles:
             self.profiles[DEFAULT_PROFILE] = Profile.model_construct(set(), name=DEFAULT_PROFILE, url="")
             self.profile_sources[DEFAULT_PROFILE] = Source(f"profiles/{DEFAULT_PROFILE}.yaml")
@@ -226,8 +230,11 @@ class LastGood:
         self._link_problems = {name: list[Problem]() for name in self.flow_files}
         earlier_files = {}
         for name, problems in self._link_problems.items():
-            with collecting(problems):
-                self.flows[name] = self._link(name)
+            with suppress(ConfigError, SecretUnavailable):
+                self.flows[name] = self._link(name, self.flow_files, self.profiles, self.settings_were_good)
+            if name not in self.flows:  # an earlier version may be to blame, with a mistake that has been mended
+                with collecting(problems):
+                    self._link(name, self._parsed, self.profiles | self._current_profiles, self._settings_are_current)
             self.problems += problems
             if name in self.flows and (profiles := list(filter(self.profiles.get, self.flows[name].profile))):
                 keys = [f"flows/{used}" for used in flows_in(name, self.flow_files)]
@@ -238,17 +245,17 @@ class LastGood:
                     earlier_files[name] = self._link_as_before(name, texts)
         self.flow_files |= earlier_files  # only now, so that every flow's mistakes are those of today's files
 
-    def _link(self, name: str) -> Flow:
-        flow = link_flow(name, self.flow_files, self.profiles, self.root)
-        if flow.remote_locations and self.settings_were_good and not self.settings.temporal.address:
-            source = self.flow_files[name].source
+    def _link(
+        self, name: str, files: dict[str, FlowFile], profiles: dict[str, Profile | None], knows_settings: bool
+    ) -> Flow:
+        flow = link_flow(name, files, profiles, self.root)
+        if flow.remote_locations and knows_settings and not self.settings.temporal.address:
+            source = files[name].source
             raise ConfigError([source.problem(("locations",), f"other locations need a Temporal server; {NO_SERVER}")])
-        used = (self.flow_files[other].steps for other in flows_in(name, self.flow_files)[1:])
+        used = (files[other].steps for other in flows_in(name, files)[1:])
         if any(isinstance(steps[-1].step, Heartbeat) for steps in used):
             fix = "write the `heartbeat` here, or name that flow under `depends_on`"
-            raise ConfigError(
-                [self.flow_files[name].source.problem(("steps",), f"uses a flow that watches a job; {fix}")]
-            )
+            raise ConfigError([files[name].source.problem(("steps",), f"uses a flow that watches a job; {fix}")])
         return flow
 
     def _link_as_before(self, name: str, texts: Texts) -> FlowFile:
@@ -274,6 +281,8 @@ class LastGood:
         return files[name]
 
     def _unknown_services(self) -> Iterator[Problem]:
+        if self.settings_were_good and not self._settings_are_current:  # the file may no longer say this
+            return
         for service, flows in self.settings.status_page.services.items():
             for name in (name for name in flows if name not in self.flow_files):
                 fix = suggest(name, self.flow_files, f"add flows/{name}.yaml")

@@ -21,13 +21,14 @@ from monitor.domain.result import Result
 from monitor.store.evidence import REPORT, run_file, run_file_names
 from monitor.store.home import STORAGE_ERRORS, explain
 from monitor.web import controls
+from monitor.web.incident_view import incident_detail
 from monitor.web.metrics import Metrics
 from monitor.web.pages import TEMPLATES, check_named, file_url, page, views_of
 from monitor.web.pings import PingAddresses
 from monitor.web.report import RunReport, last_pass_before, render_report
 from monitor.web.server import Access, Guard
 from monitor.web.status import process_of
-from monitor.web.views import STATES, Detail, Listing, Views, detail_of, incident_detail
+from monitor.web.views import STATES, Detail, Listing, Views, detail_of
 
 
 def axis_top(largest: int) -> int:
@@ -64,15 +65,17 @@ def overview(request: Request) -> Response:
 
 
 def check(request: Request) -> Response:
-    detail = _detail(request)
-    return page(request, "check.html", detail=detail)
+    with views_of(request).open() as view:
+        status = check_named(view, request.query_params.get("name", ""))
+        detail, mutes, hindrance = detail_of(view, status), view.mutes_of(status), view.why_it_cannot_run(status)
+    return page(request, "check.html", detail=detail, mutes=mutes, hindrance=hindrance)
 
 
 def incident(request: Request) -> Response:
     detail, views, query = None, views_of(request), request.query_params
-    with suppress(ValueError, OverflowError), views.history() as history:
+    with suppress(ValueError, OverflowError), views.open() as view:
         since = datetime.fromisoformat(query.get("since", ""))
-        detail = incident_detail(views.home, history, query.get("check", ""), since)
+        detail = incident_detail(view, query.get("check", ""), since)
     if not detail:
         raise HTTPException(404, "That check has no incident that began then. Incidents are kept for 400 days.")
     return page(request, "incident.html", detail=detail, now=datetime.now(UTC))
@@ -161,7 +164,7 @@ def dashboard(live: LiveProject, access: Access) -> Starlette:
             Route("/ping/{rest:path}", PingAddresses(views).answer, methods=["GET", "POST", "PUT"]),
             *(Route(path, endpoint) for path, endpoint in _ROUTES.items()),
             *(
-                Route(f"/controls/{name}", partial(controls.answer, control), methods=["POST"])
+                Route(f"/controls/{name}", partial(controls.answer, control), methods=["GET", "POST"])
                 for name, control in _CONTROLS.items()
             ),
         ],
@@ -181,6 +184,9 @@ def _error_page(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith(("/api", "/metrics", "/healthz", "/ping/")):
         response: Response = JSONResponse({"error": error.detail}, error.status_code)
     else:
-        response = page(request, "trouble.html", error.status_code, code=error.status_code, message=error.detail)
+        back = getattr(request.state, "back", None)  # the page of the control that was refused
+        response = page(
+            request, "trouble.html", error.status_code, code=error.status_code, message=error.detail, back=back
+        )
     response.headers.update(error.headers or {})
     return response

@@ -12,9 +12,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from monitor.domain.text import when
 from monitor.domain.values import parse_duration
 from monitor.store import mutes
-from monitor.store.alert_tables import acknowledge
+from monitor.store.alert_tables import acknowledge, open_episodes
 from monitor.store.incidents import Ack
 from monitor.store.scripts import REVIEWS, HealError, find_heal, review_heal
 from monitor.store.signals import ask_for_run
@@ -33,41 +34,59 @@ _OWN_PAGE = re.compile(r"/(?:[\w-]+(?:/[\w-]+)?)?(?:\?[\w%&=/.~+-]*)?", re.ASCII
 
 
 def _ack(view: View, form: Form) -> str:
-    incident = _form_check(view, form).incident
-    if not incident or incident.id != form.get("incident"):
-        raise HTTPException(409, "That incident is over.")
-    acknowledge(
-        view.home, incident.id, Ack(at=view.now, by=form.get("by", "").strip(), reason=form.get("why", "").strip())
-    )
-    return "Acknowledged. Reminders stop, and the recovery will be sent."
+    """Acknowledges the incident that the form names, whether or not the project still has its checks."""
+    incident = form.get("incident", "")
+    if not (checks := [episode.check for episode in open_episodes(view.home) if episode.id == incident]):
+        raise HTTPException(409, "That incident is over, so nothing was acknowledged.")
+    ack = Ack(at=view.now, by=form.get("by", "").strip(), reason=form.get("why", "").strip())
+    acknowledge(view.home, incident, ack)
+    covered = checks[0] + (f" and {len(checks) - 1:,} more" if checks[1:] else "")
+    return f"Acknowledged by {ack.by}: {covered}. Reminders stop, and the recovery will be sent."
 
 
 def _mute(view: View, form: Form) -> str:
+    check = _form_check(view, form)
     until = view.now + timedelta(seconds=parse_duration(form.get("for", "1h")))
-    mutes.mute(view.home, _form_check(view, form).check, view.now, until, "check")
-    return "Muted. The check still runs."
+    mutes.mute(view.home, check.check, view.now, until, "check")
+    longer = [mute for mute in view.mutes_of(check) if mute.until > until + timedelta(seconds=1)]
+    return f"The notices of {check.check} are muted until {when(until)} UTC.{_still_muted(longer)}"
 
 
 def _unmute(view: View, form: Form) -> str:
-    check = _form_check(view, form)
-    if mute := mutes.longest(mutes.in_force(view.home, view.now), check, check.tags):
-        mutes.unmute(view.home, mute.name, view.now, mute.kind)
-    return "The mute has ended."
+    """Ends the mute that the form names and no other, though the page may be older than the mutes in force."""
+    check, named = _form_check(view, form), (form.get("kind"), form.get("name", ""))
+    mute = next((mute for mute in view.mutes_of(check) if (mute.kind, mute.name) == named), None)
+    if not (mute and mutes.unmute(view.home, mute.name, view.now, mute.kind)):
+        left = _still_muted(view.mutes_of(check))
+        raise HTTPException(409, f"That mute had already ended, so nothing was changed.{left}")
+    return f"The mute of {mutes.in_words(mute.name, mute.kind)} has ended.{_still_muted(view.mutes_of(check))}"
+
+
+def _still_muted(longest_first: list[mutes.Mute]) -> str:
+    if not longest_first:
+        return ""
+    mute = longest_first[0]
+    return f" The mute of {mutes.in_words(mute.name, mute.kind)} still covers this check, until {when(mute.until)} UTC."
 
 
 def _run(view: View, form: Form) -> str:
     check = _form_check(view, form)
-    if not view.status.daemon.alive:
-        raise HTTPException(409, "No daemon is running, so nothing would run it. Use `synthmon run`.")
+    if reason := view.why_it_cannot_run(check):
+        raise HTTPException(409, reason)
+    # The daemon drops a request for a check that it is running. The marker may also be a killed process's.
     ask_for_run(view.home, check.check, view.now)
-    return "The daemon has been asked to run it."
+    if check.running_since:
+        return f"A run of {check.check} is already under way."
+    version = ", as it was before the mistake in its files" if check.problems else ""
+    return f"The daemon has been asked to run {check.check}{version}."
 
 
 def _heal(view: View, form: Form) -> str:
     if not (review := REVIEWS.get(form.get("action", ""))):
         raise ValueError(f"a heal can be met with one of: {', '.join(REVIEWS)}")
     review_heal(*find_heal(view.home.scripts, form.get("heal", "")), review)
-    return "The heal has been changed. The next run follows it."
+    script = "with" if review.after == "applied" else "without"
+    return f"The heal is now {review.after}. The next run starts from the script {script} it."
 
 
 def _form_check(view: View, form: Form) -> CheckStatus:
@@ -78,15 +97,18 @@ CONTROLS: dict[str, Control] = {"ack": _ack, "mute": _mute, "unmute": _unmute, "
 
 
 async def answer(control: Control, request: Request) -> Response:
+    if request.method != "POST":  # as when the address of a refusal is opened again
+        return RedirectResponse("/", 303)
     if not (token := request.app.state.token):
         raise HTTPException(403, "This dashboard only reads. Start it with `synthmon serve --controls`.")
     if _is_from_another_site(request):
         raise HTTPException(403, "The request came from another site, so nothing was changed.")
     form = await _read_form(request)
+    request.state.back = back = form["back"] if _OWN_PAGE.fullmatch(form.get("back", "")) else "/"
     if not secrets.compare_digest(form.get("token", "").encode(), token.encode()):
-        raise HTTPException(403, "The page is from before a restart, or from another site. Reload it and try again.")
+        reason = "The page was from before a restart, or from another site, so nothing was changed."
+        raise HTTPException(403, f"{reason} Try again from an up-to-date page.")
     outcome = await run_in_threadpool(_carry_out, request, control, form)
-    back = form["back"] if _OWN_PAGE.fullmatch(form.get("back", "")) else "/"
     return RedirectResponse(f"{back}{'&' if '?' in back else '?'}done={_keep(request, outcome)}", 303)
 
 

@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from monitor.config.envfile import DASHBOARD_PASSWORD
 from monitor.web.rendering import POLICY
 
+INERT = POLICY.format(images="'self' data:", forms="'self'") + "; frame-ancestors 'none'"
 _HEADERS = {
-    "Content-Security-Policy": POLICY.format(images="'self' data:", forms="'self'") + "; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -73,7 +73,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Content-Security-Policy", INERT)  # only the dashboard's own pages bring another
             await send(message)
 
         # A container's health check has no password, and its answer tells nothing about the sites. A job's address

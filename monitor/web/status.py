@@ -17,9 +17,12 @@ from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import Ack, Episode
 from monitor.store.signals import last_beat
-from monitor.store.store import backlog
+from monitor.store.store import backlog, markers
 
 _SILENCE = {"daemon": timedelta(seconds=20), "watcher": timedelta(minutes=1)}
+_LAST_BEAT = timedelta(seconds=2)  # after which a daemon can still have begun a run
+_SLACK = timedelta(minutes=1)  # for a run to get a worker and a browser
+_WITHOUT_A_SCHEDULE = timedelta(days=1)  # for which a pass stands
 NOT_RUNNING = "It is not running: a file has a mistake, and no good version of it is stored."
 
 
@@ -53,6 +56,8 @@ class CheckStatus(BaseModel):
     ack: Ack | None = None  # of its open incident
     tags: tuple[str, ...] = ()
     problems: list[str] = []  # the mistakes in its own files
+    stale: bool = False  # its latest run passed, but too long ago to say how things stand
+    running_since: datetime | None = None  # while a run is under way
 
 
 _OF_THE_RUN = CheckStatus.model_fields.keys() - {"flow", "profile", "vars"}
@@ -80,6 +85,25 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     home = Home(live.project.home)
     incidents = {incident.check: incident for incident in open_episodes(home)}
     acks, muted = acks_in_force(home), mutes.in_force(home, now)
+    daemon = process_of(home, "daemon", now)
+    began = {marker.check: marker.started_at for marker in markers(home)}
+
+    def daemon_stopped_after(moment: datetime) -> bool:
+        return not daemon.alive and daemon.last_seen is not None and daemon.last_seen + _LAST_BEAT > moment
+
+    def is_stale(last: Result | None, flow: Flow | None) -> bool:
+        """A pass is stale once the next run is late, or the daemon that would make that run has stopped."""
+        if not (last and last.verdict.ok and flow and flow.enabled):
+            return False
+        if not flow.schedule:
+            return now - last.ended_at > _WITHOUT_A_SCHEDULE
+        due = flow.schedule.next_times(last.ended_at, flow.timezone, 1)
+        return daemon_stopped_after(last.started_at) or any(now - at > _longest_run(live, flow) for at in due)
+
+    def running_since(check: str, flow: Flow | None) -> datetime | None:
+        """A process that was killed leaves its run's marker behind, so only one that could be alive counts."""
+        at = began.get(check)
+        return at if at and flow and now - at < _longest_run(live, flow) and not daemon_stopped_after(at) else None
 
     def status(listed: _Listed) -> CheckStatus:
         shown = last = history.latest(listed.check)
@@ -105,6 +129,8 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
             muted_as=mute.as_typed() if mute else None,
             ack=acks.get(listed.check),
             tags=tags,
+            stale=is_stale(shown, flow),
+            running_since=running_since(listed.check, flow),
             problems=list(map(str, live.problems_of(listed.flow, listed.profile))),
             **(shown.model_dump(include=_OF_THE_RUN) if shown else {}),
         )
@@ -112,7 +138,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     runnable = [_Listed(item.name, item.flow.name, item.profile.name, item.vars, item.flow) for item in live.checks]
     listed = {item.check: item for item in (*runnable, *(_left_out(live, history, runnable) if live.problems else ()))}
     return Status(
-        daemon=process_of(home, "daemon", now),
+        daemon=daemon,
         watcher=process_of(home, "watcher", now),
         outbox=backlog(home)[0],
         tokens_today=history.tokens_spent(now.date()),
@@ -120,6 +146,11 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
         faults=[fault.description for fault in open_faults(home) if fault.cause != "project_broken"],
         checks=list(map(status, listed.values())),
     )
+
+
+def _longest_run(live: LiveProject, flow: Flow) -> timedelta:
+    attempts = 1 + (live.settings.retries if flow.retries is None else flow.retries)
+    return timedelta(seconds=flow.timeout * attempts * max(len(flow.locations), 1)) + _SLACK
 
 
 def _left_out(live: LiveProject, history: History, runnable: list[_Listed]) -> Iterator[_Listed]:

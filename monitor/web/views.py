@@ -1,27 +1,31 @@
-"""Gathers what the dashboard shows and the API returns: every check at a glance, one check, and one incident."""
+"""Gathers what the dashboard shows and the API returns: every check at a glance, and one check in full."""
 
 import math
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import groupby, islice
-from typing import Literal, Self
+from typing import Self
 from urllib.parse import urlencode
 
 from pydantic import BaseModel, computed_field
 
 from monitor.config.flow import Flow
 from monitor.config.live_project import LiveProject
-from monitor.domain.result import Result, first_text_ms
+from monitor.domain.result import first_text_ms
 from monitor.domain.verdict import Cause, Verdict
-from monitor.store.alert_tables import acks_in_force, acks_of, ended_episodes, find_episode, notifications_of
+from monitor.store import mutes
+from monitor.store.alert_tables import (
+    ended_episodes,
+    open_episodes,
+)
 from monitor.store.history import History, RunBrief
 from monitor.store.home import Home
-from monitor.store.incidents import OVERDUE, Ack, Episode
+from monitor.store.incidents import OVERDUE, Episode
 from monitor.store.scripts import HealStatus, ScriptFolder
 from monitor.store.signals import upcoming
 from monitor.web.availability import Availability, Uptime, availability_of, month_of, uptime_of
@@ -29,16 +33,19 @@ from monitor.web.status import CheckStatus, Status, status_of
 from monitor.web.timeline import Timeline, Timelines
 
 WINDOWS = {"24h": timedelta(hours=24), "7d": timedelta(days=7), "30d": timedelta(days=30)}
-WORST_FIRST = ("unhealthy", OVERDUE, "blocked", "inconclusive", "degraded", "healthy", "new", "disabled")
+WORST_FIRST = ("unhealthy", OVERDUE, "blocked", "inconclusive", "stale", "degraded", "healthy", "new", "disabled")
 NOT_PASSING = WORST_FIRST[:4]
 _STRIP = 24
+_SECONDS_BETWEEN_REREADS = 10  # while there are mistakes, whose fix may be in a file that is not watched
 
 
 def state_of(check: CheckStatus) -> str:
-    """Returns the state to show. A disabled or overdue check's old pass must not look like good news."""
+    """Returns the state to show. A disabled, overdue or stale check's old pass must not look like good news."""
     if not check.enabled:
         return "disabled"
-    return OVERDUE if check.incident and check.incident.verdict == OVERDUE else str(check.verdict or "new")
+    if check.incident and check.incident.verdict == OVERDUE:
+        return OVERDUE
+    return "stale" if check.stale else str(check.verdict or "new")
 
 
 class CheckSummary(CheckStatus):
@@ -86,6 +93,20 @@ class View:
         summaries = [self._summary(check, due.get(check.check)) for check in checks]
         return Overview.model_validate(vars(self.status) | {"at": self.now, "checks": summaries})
 
+    def mutes_of(self, check: CheckStatus) -> list[mutes.Mute]:
+        """Returns every mute that covers the check, the longest first."""
+        covering = (mute for mute in mutes.in_force(self.home, self.now) if mute.covers(check, check.tags))
+        return sorted(covering, key=lambda mute: mute.until, reverse=True)
+
+    def why_it_cannot_run(self, check: CheckStatus) -> str | None:
+        """Returns the reason that a request to run the check would come to nothing."""
+        has_daemon = self.status.daemon.alive
+        # The daemon may have started after the mistake, and lack the good version that was seen here.
+        is_left_out = has_daemon and check.problems and check.enabled and check.schedule
+        if not self.live.check_named(check.check) or (is_left_out and check.check not in upcoming(self.home)):
+            return "It cannot run until the mistake in the project's files is mended."
+        return None if has_daemon else "No daemon is running, so nothing would run it."
+
     def this_month(self, check: CheckStatus) -> Availability | None:
         if not (flow := self.live.flow_named(check.flow)) or not flow.slo:
             return None
@@ -118,15 +139,17 @@ class Views:
 
     def __init__(self, live: LiveProject) -> None:
         self._live, self._lock = live, threading.Lock()
-        self._timelines = Timelines()
+        self._timelines, self._read_at = Timelines(), time.monotonic()
         self.home = Home(live.project.home)
 
     @contextmanager
     def open(self) -> Iterator[View]:
         """Yields a view to one request at a time, so that none sees a reload half done."""
         with self.history() as history, self._lock:
-            if self._live.edited():
+            may_be_mended = self._live.problems and time.monotonic() - self._read_at > _SECONDS_BETWEEN_REREADS
+            if may_be_mended or self._live.edited():
                 self._live.reload()
+                self._read_at = time.monotonic()
             yield View(self._live, history, self._timelines, datetime.now(UTC))
 
     def history(self) -> History:
@@ -155,7 +178,8 @@ class Filters:
 
     def matches(self, check: CheckStatus, flow: Flow | None) -> bool:
         description = flow.description or "" if flow else ""
-        text = f"{check.check} {description} {check.cause or ''} {check.health_description or ''}".casefold()
+        words = (check.check, description, *check.tags, check.cause, check.health_description)
+        text = " ".join(filter(None, words)).casefold()
         return (
             self.state.lower() in ("", *_states_of(check))
             and self.tag.lower() in ("", *check.tags)
@@ -192,6 +216,8 @@ class Listing:
         # These are of the whole project.
         self.total = len(everything)
         self.states = Counter(state for check in everything for state in _states_of(check))
+        self.unwatched = sum(state_of(check) == "stale" and bool(check.schedule) for check in everything)
+        self.running = sum(bool(check.running_since) for check in everything)
         self.tags = sorted({tag for check in everything for tag in check.tags})
         self.profiles = sorted({check.profile for check in everything})
 
@@ -224,6 +250,7 @@ class Detail(BaseModel):
     check: CheckSummary
     runs: list[Point]
     incidents: list[Episode]
+    open_incidents: list[str]  # the ids among those that any check is still in
     heals: list[HealSummary]
 
 
@@ -232,64 +259,15 @@ def detail_of(view: View, status: CheckStatus) -> Detail:
     results = view.history.newest(name, _RUNS)
     site = next((result.site for result in results if result.site), None)
     heals = ScriptFolder(home.scripts, name, site).readable_heals() if site else []
+    incidents = [*filter(None, [check.incident]), *ended_episodes(home, name)]
     return Detail(
         at=view.now,
         check=check,
         runs=[Point(**vars(result), first_text_ms=first_text_ms(result.steps)) for result in results],
-        incidents=[*filter(None, [check.incident]), *ended_episodes(home, name)],
+        incidents=incidents,
+        open_incidents=sorted({episode.id for episode in open_episodes(home)} & {episode.id for episode in incidents}),
         heals=[
             HealSummary(run_id=heal.id, at=heal.at, status=heal.status, changes=heal.changes)
             for heal in heals[::-1][:_HEALS]
         ],
     )
-
-
-_MOST_RUNS = 2000  # the newest, of an incident that has gone on for weeks
-_MOST_ALIKE = 3  # runs in a row with one outcome that are each listed
-
-
-@dataclass(frozen=True)
-class TimelineEntry:
-    at: datetime
-    kind: Literal["runs", "notice", "ack"]
-    text: str
-    detail: str = ""
-    runs: tuple[Result, ...] = ()  # in a row, with one verdict and cause; oldest first
-
-
-@dataclass(frozen=True)
-class IncidentDetail:
-    incident: Episode
-    others: list[Episode]  # that share it
-    ack: Ack | None
-    entries: list[TimelineEntry]
-
-
-def incident_detail(home: Home, history: History, check: str, since: datetime) -> IncidentDetail | None:
-    if not (found := find_episode(home, check, since)):
-        return None
-    incident, *others = found
-    acks = acks_of(home, incident.id)
-    entries = [
-        *_runs(history, incident),
-        *(TimelineEntry(row.at, "ack", row.by, row.reason) for row in acks),
-        *(
-            TimelineEntry(row.settled_at or row.at, "notice", row.subject, f"To {row.to}. {row.summary}")
-            for row in notifications_of(home, incident.id)
-            if row.subject
-        ),
-    ]
-    ack = (acks[-1] if acks else None) if incident.until else acks_in_force(home).get(check)
-    return IncidentDetail(incident, others, ack, sorted(entries, key=lambda entry: entry.at))
-
-
-def _runs(history: History, incident: Episode) -> list[TimelineEntry]:
-    """Returns the entries for an incident's runs, up to the pass that ended it."""
-    end = [incident.until + timedelta(seconds=1)] if incident.until else []
-    runs = list(islice(history.since(incident.check, incident.since, *end), _MOST_RUNS))[::-1]
-    entries = []
-    for _, group in groupby(runs, key=lambda run: (run.verdict, run.cause)):
-        alike = tuple(group)
-        parts = [alike] if len(alike) > _MOST_ALIKE else [(run,) for run in alike]
-        entries += [TimelineEntry(part[0].started_at, "runs", part[0].health_description, runs=part) for part in parts]
-    return entries

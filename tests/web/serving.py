@@ -23,11 +23,9 @@ class Client(requests.Session):
 
 
 @contextmanager
-def served(root, **access):
-    listener, server = (
-        listen("127.0.0.1", 0, beyond_loopback=False),
-        server_for(dashboard(LiveProject(root), Access(**access))),
-    )
+def served(root, listener=None, **access):
+    listener = listener or listen("127.0.0.1", 0, beyond_loopback=False)
+    server = server_for(dashboard(LiveProject(root), Access(**access)))
     thread = threading.Thread(target=server.run, args=([listener],))
     with Client(url_of(listener)) as client:
         thread.start()

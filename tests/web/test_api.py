@@ -37,7 +37,7 @@ def test_uptime_is_over_each_window_and_the_api_has_what_the_pages_show(home, cl
     assert down == pytest.approx({"24h": 60, "7d": 122 * 60, "30d": 137 * 60}, abs=30)
     assert check["uptime"] == pytest.approx({"24h": 15 / 16, "7d": 15 / 137, "30d": 15 / 152}, abs=0.03)
     assert (check["state"], check["description"], check["recent"][0]["run_id"]) == (
-        "healthy",
+        "stale",
         "Customers can chat",
         last.run_id,
     )

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.expected_conditions import staleness_of
+from selenium.webdriver.support.expected_conditions import any_of, staleness_of, visibility_of_element_located
 from selenium.webdriver.support.wait import WebDriverWait
 
 from monitor.alerts.project_files import ProjectFiles
@@ -36,7 +36,7 @@ def driver():
 
 def tab_to(driver, name):
     focused = "const one = document.activeElement; return one === document.body ? '' : one.name + one.innerText"
-    for _ in range(40):
+    for _ in range(150):
         ActionChains(driver).send_keys(Keys.TAB).perform()
         if name in driver.execute_script(focused.replace("one.name", "(one.name || '')")):
             return
@@ -45,9 +45,11 @@ def tab_to(driver, name):
 
 def use(driver, name, *keys):
     page = driver.find_element(By.TAG_NAME, "html")
+    ActionChains(driver).send_keys(Keys.ESCAPE).perform()  # puts away what the last control said
     tab_to(driver, name)
     ActionChains(driver).send_keys(*keys, Keys.ENTER).perform()
-    WebDriverWait(driver, 30, 0.05, [Exception]).until(staleness_of(page))
+    has_answered = any_of(staleness_of(page), visibility_of_element_located((By.ID, "outcome")))
+    WebDriverWait(driver, 30, 0.05, [Exception]).until(has_answered)
 
 
 def assert_fits_and_follows_the_theme(driver):
@@ -96,8 +98,8 @@ def test_every_control_works_by_keyboard(tmp_path, home, driver):
         assert_fits_and_follows_the_theme(driver)
         use(driver, "Mute")
         assert [(one.kind, one.name) for one in in_force(home, datetime.now(UTC))] == [("check", "chat/acme")]
-        use(driver, "Unmute")
         signals.beat(home, "daemon")
+        use(driver, "Unmute")
         use(driver, "Run now")
         assert in_force(home, datetime.now(UTC)) == [] and list(take_requests(home, ago(0))) == ["chat/acme"]
 

@@ -114,7 +114,7 @@ def control(tmp_path, home):
     with served(tmp_path, controls=True) as client:
         token = re.search(r'name="token" value="([^"]+)', client.get("/check?name=chat/acme").text)[1]
 
-        def post(name, headers=None, **form):
+        def post(name, /, headers=None, **form):
             data = {"check": "chat/acme", "token": token} | form
             return client.post(f"/controls/{name}", data=data, headers=headers, allow_redirects=False)
 
@@ -137,7 +137,11 @@ def test_a_request_from_another_site_changes_nothing(home, control, forgery):
 
 def test_a_control_leads_back_only_to_our_own_pages_and_refuses_what_it_cannot_do(home, control):
     assert control("mute", back="//elsewhere.example").headers["Location"].startswith("/?done=")
-    assert control("unmute", back="/runs/1").headers["Location"].startswith("/runs/1?done=")
+    assert (
+        control("unmute", kind="check", name="chat/acme", back="/runs/1")
+        .headers["Location"]
+        .startswith("/runs/1?done=")
+    )
     [incident] = open_episodes(home)
     refusals = [
         control("mute", **{"for": "soon"}),

@@ -71,11 +71,11 @@ def follow(driver, selector):
 
 def assert_inert_and_fits_a_phone(driver):
     assert driver.title.endswith("· synthmon")
-    assert driver.find_elements(By.CSS_SELECTOR, "script, img, [onerror], [href^=javascript]") == []
+    assert driver.find_elements(By.CSS_SELECTOR, "script:not([type=module]), img, [onerror], [href^=javascript]") == []
     fetched = driver.execute_script(
         "return performance.getEntriesByType('resource').map(one => [one.name, one.responseStatus])"
     )
-    assert all("/files/" in name and status == 200 for name, status in fetched)
+    assert all(name == driver.current_url or ("/files/" in name and status == 200) for name, status in fetched)
     phone = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
     driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
     assert driver.execute_script("return document.documentElement.scrollWidth") <= 390
@@ -94,7 +94,6 @@ def test_the_overview_leads_to_the_check_and_its_runs(record, driver):
     strip = driver.find_elements(By.CSS_SELECTOR, ".strip a")
     signs = [driver.execute_script("return getComputedStyle(arguments[0], '::after').content", one) for one in strip]
     assert signs == ["none", "none", '"×"']
-    assert driver.find_element(By.CSS_SELECTOR, "[http-equiv=refresh]").get_attribute("content") == "30"
     assert_inert_and_fits_a_phone(driver)
 
     follow(driver, "#checks th a")
