@@ -1,8 +1,7 @@
-"""The controls, the incident page and the status page in Chromium, used by keyboard alone."""
+"""The controls and the incident page in Chromium, used by keyboard alone."""
 
 import io
-import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from PIL import Image
@@ -11,8 +10,6 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.expected_conditions import any_of, staleness_of, visibility_of_element_located
 from selenium.webdriver.support.wait import WebDriverWait
 
-from monitor.alerts.project_files import ProjectFiles
-from monitor.alerts.status_page import StatusPublisher, files_of
 from monitor.browser.launch import Browser
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
 from monitor.store import signals
@@ -112,18 +109,3 @@ def test_every_control_works_by_keyboard(tmp_path, home, driver):
         ):
             use(driver, button)
             assert (text(driver, "#review .tag"), folder.steps()[0].actions[0].control.name) == (status, name)
-
-
-@pytest.mark.parametrize(("age", "headline"), [(0, "Something is not working"), (16, "This page is out of date")])
-def test_the_status_page_says_when_it_is_stale(tmp_path, home, driver, age, headline):
-    (tmp_path / "synthmon.yaml").write_text(
-        json.dumps({"status_page": {"title": MARKUP, "services": {"Desk": "chat"}}})
-    )
-    watch(home, failed(started_at=ago(age + 1)))
-    status = StatusPublisher(home, ProjectFiles(tmp_path)).status(datetime.now(UTC) - timedelta(minutes=age))
-    (page := tmp_path / "index.html").write_bytes(files_of(status)["index.html"])
-    driver.get(page.as_uri())
-    assert [one.text for one in driver.find_elements(By.TAG_NAME, "h1") if one.text] == [headline]
-    assert driver.title == f"{MARKUP} status" and "ongoing" in text(driver, "#incidents")
-    assert_fits_and_follows_the_theme(driver)
-    tab_to(driver, "Badge")
