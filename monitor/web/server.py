@@ -100,10 +100,13 @@ def listen(host: str, port: int, *, beyond_loopback: bool) -> socket.socket:
             "or pass --no-password if something else guards the port"
         )
     try:
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise CannotListen(f"cannot listen on {host}:{port} ({reason}); choose another --port or --host") from None
+    # Without this, the body of each answer waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:

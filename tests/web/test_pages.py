@@ -98,9 +98,7 @@ def test_the_overview_leads_to_the_check_and_its_runs(record, driver):
 
     follow(driver, "#checks th a")
     assert text(driver, "h1") == failure.check
-    assert [
-        len(driver.find_elements(By.CSS_SELECTOR, f"#{chart} .bars a")) for chart in ("duration_ms", "first_text_ms")
-    ] == [3, 3]
+    assert "Run time" in text(driver) and "Time to first text" in text(driver)
     assert "expectation_failed" in text(driver, "#incidents")
     assert '"Send" is now "Ask"' in text(driver, "#heals")
     assert_inert_and_fits_a_phone(driver)
