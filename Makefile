@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-all test-tools system-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference lint format constraints browser
+.PHONY: install demo test test-all test-tools system-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference pictures lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -51,6 +51,10 @@ image-test:
 # Write docs/commands.md from the commands' own help, and docs/keys.md from the schemas.
 reference: .venv/.runtime
 	$(BIN)/python scripts/reference.py
+
+# Renew the manual's pictures in docs/images.
+pictures: .venv/.runtime browser
+	$(BIN)/python scripts/pictures.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

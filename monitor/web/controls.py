@@ -73,10 +73,9 @@ def _run(view: View, form: Form) -> str:
     check = _form_check(view, form)
     if reason := view.why_it_cannot_run(check):
         raise HTTPException(409, reason)
-    # The daemon drops a request for a check that it is running. The marker may also be a killed process's.
-    ask_for_run(view.home, check.check, view.now)
     if check.running_since:
         return f"A run of {check.check} is already under way."
+    ask_for_run(view.home, check.check, view.now)
     version = ", as it was before the mistake in its files" if check.problems else ""
     return f"The daemon has been asked to run {check.check}{version}."
 

@@ -16,7 +16,7 @@ from monitor.store.incidents import Episode
 from monitor.web.rendering import encoded, environment
 from monitor.web.server import INERT, offered_name
 from monitor.web.status import CheckStatus
-from monitor.web.views import View, Views
+from monitor.web.views import NOT_LOADED, View, Views
 
 
 def check_url(name: str) -> str:
@@ -36,7 +36,7 @@ def file_url(run_id: str, name: str) -> str:
 TEMPLATES = environment()
 TEMPLATES.filters |= {"shell": shlex.quote}
 TEMPLATES.globals |= {helper.__name__: helper for helper in (check_url, file_url, incident_url)}
-TEMPLATES.globals["mute_in_words"] = mutes.in_words
+TEMPLATES.globals |= {"mute_in_words": mutes.in_words, "NOT_LOADED": NOT_LOADED}
 # The policy names the script by its hash, so no other can run: not even a file that this server sends.
 _SCRIPT = files("monitor.web").joinpath("templates/live.js").read_text(encoding="utf-8")
 _HASH = base64.b64encode(sha256(_SCRIPT.encode()).digest()).decode()

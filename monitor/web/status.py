@@ -1,6 +1,7 @@
 """Works out how everything stands right now, from the project's files and the database."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import product
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ from monitor.domain.result import LocationResult, Result, check_name
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store import mutes
 from monitor.store.alert_tables import acks_in_force, open_episodes, open_faults
+from monitor.store.files import locked_if_free
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.store.incidents import Ack, Episode
@@ -86,10 +88,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     incidents = {incident.check: incident for incident in open_episodes(home)}
     acks, muted = acks_in_force(home), mutes.in_force(home, now)
     daemon = process_of(home, "daemon", now)
-    began = {marker.check: marker.started_at for marker in markers(home)}
-
-    def daemon_stopped_after(moment: datetime) -> bool:
-        return not daemon.alive and daemon.last_seen is not None and daemon.last_seen + _LAST_BEAT > moment
+    began = _runs_under_way(home)
 
     def is_stale(last: Result | None, flow: Flow | None) -> bool:
         """A pass is stale once the next run is late, or the daemon that would make that run has stopped."""
@@ -98,12 +97,8 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
         if not flow.schedule:
             return now - last.ended_at > _WITHOUT_A_SCHEDULE
         due = flow.schedule.next_times(last.ended_at, flow.timezone, 1)
-        return daemon_stopped_after(last.started_at) or any(now - at > _longest_run(live, flow) for at in due)
-
-    def running_since(check: str, flow: Flow | None) -> datetime | None:
-        """A process that was killed leaves its run's marker behind, so only one that could be alive counts."""
-        at = began.get(check)
-        return at if at and flow and now - at < _longest_run(live, flow) and not daemon_stopped_after(at) else None
+        has_stopped = not daemon.alive and daemon.last_seen and daemon.last_seen + _LAST_BEAT > last.started_at
+        return bool(has_stopped) or any(now - at > _longest_run(live, flow) for at in due)
 
     def status(listed: _Listed) -> CheckStatus:
         shown = last = history.latest(listed.check)
@@ -130,7 +125,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
             ack=acks.get(listed.check),
             tags=tags,
             stale=is_stale(shown, flow),
-            running_since=running_since(listed.check, flow),
+            running_since=began.get(listed.check),
             problems=list(map(str, live.problems_of(listed.flow, listed.profile))),
             **(shown.model_dump(include=_OF_THE_RUN) if shown else {}),
         )
@@ -146,6 +141,16 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
         faults=[fault.description for fault in open_faults(home) if fault.cause != "project_broken"],
         checks=list(map(status, listed.values())),
     )
+
+
+def _runs_under_way(home: Home) -> dict[str, datetime]:
+    """Returns when each began, by its check. A process that was killed leaves its marker behind, but not its lock."""
+    began = {}
+    for marker in markers(home):
+        with suppress(OSError), locked_if_free(home.lock("check", marker.check)) as is_abandoned:
+            if not is_abandoned:
+                began[marker.check] = marker.started_at
+    return began
 
 
 def _longest_run(live: LiveProject, flow: Flow) -> timedelta:

@@ -35,6 +35,7 @@ from monitor.web.timeline import Timeline, Timelines
 WINDOWS = {"24h": timedelta(hours=24), "7d": timedelta(days=7), "30d": timedelta(days=30)}
 WORST_FIRST = ("unhealthy", OVERDUE, "blocked", "inconclusive", "stale", "degraded", "healthy", "new", "disabled")
 NOT_PASSING = WORST_FIRST[:4]
+NOT_LOADED = "It cannot run until the mistake in the project's files is mended."
 _STRIP = 24
 _SECONDS_BETWEEN_REREADS = 10  # while there are mistakes, whose fix may be in a file that is not watched
 
@@ -104,7 +105,7 @@ class View:
         # The daemon may have started after the mistake, and lack the good version that was seen here.
         is_left_out = has_daemon and check.problems and check.enabled and check.schedule
         if not self.live.check_named(check.check) or (is_left_out and check.check not in upcoming(self.home)):
-            return "It cannot run until the mistake in the project's files is mended."
+            return NOT_LOADED
         return None if has_daemon else "No daemon is running, so nothing would run it."
 
     def this_month(self, check: CheckStatus) -> Availability | None:

@@ -1,6 +1,7 @@
 """What the dashboard says is so: of old results, of runs under way, of shared incidents, and of what a control did."""
 
 import os
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,6 +9,7 @@ from bs4 import BeautifulSoup
 
 from monitor.store import mutes, signals
 from monitor.store.alert_tables import acks_in_force, open_episodes
+from monitor.store.files import locked
 from monitor.store.store import Marker
 from monitor.web import views
 from monitor.web.pages import incident_url
@@ -97,12 +99,19 @@ def test_a_stopped_daemon_is_named_beside_a_failure_and_by_the_status_command(tm
     assert run_command("status", "--project", tmp_path).stdout.count("STALE") == 1
 
 
-@pytest.mark.parametrize(("began", "daemon", "is_shown"), [(2, 0, True), (2, 5, True), (2, 1, False), (60, 0, False)])
-def test_a_run_is_under_way_only_while_its_process_can_be_alive(home, client, began, daemon, is_shown):
-    begin(home, Marker(run_id="one", check="chat/acme", started_at=ago(began), alert=True))
-    daemon_seen(home, daemon)
-    assert words(page_of(client.get(CHECK)), ".running") == ["running for 2m"] * is_shown
-    assert words(page_of(client.get("/")), ".running") == ["1 run under way", "running for 2m"] * is_shown
+@contextmanager
+def under_way(home, run_id, started_at):
+    """Holds a run's lock as its process would. Afterwards its marker is left, as if that had been killed."""
+    begin(home, Marker(run_id=run_id, check="chat/acme", started_at=started_at, alert=True))
+    with locked(home.lock("check", "chat/acme")):
+        yield
+
+
+def test_a_run_is_under_way_only_while_its_process_is_alive(home, client):
+    with under_way(home, "one", ago(2)):
+        assert words(page_of(client.get(CHECK)), ".running") == ["running for 2m"]
+        assert words(page_of(client.get("/")), ".running") == ["1 run under way", "running for 2m"]
+    assert page_of(client.get("/")).select(".running") == []
 
 
 def test_run_now_says_what_will_come_of_it(tmp_path, home, client):
@@ -120,8 +129,11 @@ def test_run_now_says_what_will_come_of_it(tmp_path, home, client):
     signals.save_upcoming(home, {"chat/acme": ago(-5)})
     assert said(run())[1].endswith("as it was before the mistake in its files.")
 
-    begin(home, Marker(run_id="one", check="chat/acme", started_at=ago(0), alert=True))
-    assert said(run()) == (200, "A run of chat/acme is already under way.")
+    assert signals.take_requests(home, ago(0)) == ["chat/acme"]
+
+    with under_way(home, "one", ago(0)):
+        assert said(run()) == (200, "A run of chat/acme is already under way.")
+    assert signals.take_requests(home, ago(0)) == []
 
 
 def test_unmute_ends_the_mute_that_it_names_and_says_what_is_left(home, client):

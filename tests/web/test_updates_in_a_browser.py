@@ -12,12 +12,12 @@ from monitor.browser.launch import Browser
 from monitor.store import signals
 from monitor.store.alert_tables import acks_in_force
 from monitor.store.mutes import in_force
-from monitor.store.store import Marker
-from tests.store.results import begin, failed, passed
+from tests.store.results import failed, passed
 from tests.support.bench import LOOPBACK_ONLY
 from tests.web.serving import served
 from tests.web.test_on_call import ago, watch
 from tests.web.test_pages import MARKUP, text
+from tests.web.test_truth import under_way
 
 CHECK = "/check?name=chat/acme"
 # The tests do not wait for the page's timers: they note them, and `tick` fires those that are due.
@@ -108,8 +108,8 @@ def test_what_is_typed_and_chosen_stays_through_a_run_and_is_what_is_sent(home, 
     driver.execute_script("document.querySelector('[name=why]').focus()")
 
     result = failed(started_at=ago(0), health_description=MARKUP)
-    begin(home, Marker(run_id=result.run_id, check=result.check, started_at=result.started_at, alert=True))
-    tick(driver)
+    with under_way(home, result.run_id, result.started_at):
+        tick(driver)
     assert text(driver, ".running").startswith("running for")
     watch(home, result)
     tick(driver)

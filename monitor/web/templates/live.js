@@ -1,7 +1,7 @@
 // Keeps a dashboard page current. It fetches the page again and changes only what differs, so that whatever the reader
 // has typed, chosen, focused, selected or opened stays. Controls are sent from here too, so a refusal loses no text.
 const EVERY_MS = 5000;
-const WHILE_RUNNING_MS = 2000;
+const SOON_MS = 2000; // after a control, and while a run is under way
 const LONGEST_WAIT_MS = 15000;
 const CURRENT_FOR_MS = 30000;
 const OUTCOME_SHOWN_MS = 12000;
@@ -55,7 +55,7 @@ function counterparts(parent, wanted, keyed) {
   });
   // A field, a button or an option must not become another one under the reader's hand.
   const isOfItsOwn = (fresh) => keyOf(fresh) || fresh.nodeName === "OPTION";
-  const kindOf = (node) => [node.nodeName, node.getAttribute?.("name"), node.nodeName === "BUTTON" && node.value].join();
+  const kindOf = (node) => `${node.nodeName} ${node.getAttribute?.("name")} ${node.matches?.("button") && node.value}`;
   const nextLike = (fresh) => take((node) => kindOf(node) === kindOf(fresh));
   return wanted.map((fresh, position) => same[position] ?? (isOfItsOwn(fresh) ? null : nextLike(fresh)));
 }
@@ -134,7 +134,7 @@ function show(page) {
 // Says why the page is out of date, and takes its colours away. With no reason, the page is current.
 function setOutOfDate(reason) {
   const time = updatedAt.toISOString().slice(0, 19).replace("T", " ");
-  const text = reason ? `This page is out of date. ${reason} It shows how things stood at ${time} UTC.` : "";
+  const text = reason ? `This page is out of date. ${reason} What you see is from ${time} UTC.` : "";
   if (connection.textContent !== text) connection.textContent = text;
   connection.hidden = !reason;
   document.body.classList.toggle("out-of-date", Boolean(reason));
@@ -161,11 +161,11 @@ function withoutFallbacks(page) {
   return page;
 }
 
-async function update() {
+async function update({ isAfterControl } = {}) {
   clearTimeout(updateTimer);
   const number = ++updates;
   if (document.hidden) {
-    document.title = `Paused: ${title}`;
+    document.title = `Paused at ${updatedAt.toISOString().slice(11, 16)} UTC: ${title}`;
     return;
   }
   if (Date.now() - updatedAt > CURRENT_FOR_MS && connection.hidden) setOutOfDate("It is being fetched again.");
@@ -182,7 +182,7 @@ async function update() {
     reason = isUsable ? "" : trouble;
   } finally {
     setOutOfDate(reason);
-    updateTimer = setTimeout(update, document.querySelector(".running") ? WHILE_RUNNING_MS : EVERY_MS);
+    updateTimer = setTimeout(update, isAfterControl || document.querySelector(".running") ? SOON_MS : EVERY_MS);
   }
 }
 
@@ -196,7 +196,7 @@ async function send(form, button) {
   const body = new URLSearchParams(new FormData(form, button));
   const { page, trouble } = await load(form.getAttribute("action"), { method: "POST", body });
   if (!trouble) form.reset();
-  await update();
+  await update({ isAfterControl: true });
   const refusal = page ? trouble : `${trouble} It is not known whether anything was changed.`;
   outcome.textContent = refusal ?? page.querySelector("#done")?.textContent;
   outcome.className = `card verdict ${trouble ? "unhealthy" : "healthy"}`;
