@@ -133,14 +133,19 @@ def serve_command(
 
 def serve_until_stopped(live: "LiveProject", access: "Access", listener: socket.socket) -> None:
     from monitor.web.app import dashboard
+    from monitor.web.pages import TEMPLATES
     from monitor.web.server import server_for, url_of
 
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again once it has shut down
         signal.signal(number, lambda *_: sys.exit(0))
     configure_logging()
     Thread(target=_keep_pulse, args=[live.project.home], daemon=True).start()
+    app = dashboard(live, access)
+    app.state.backfill.start()
+    for name in TEMPLATES.list_templates(["html", "css"]):  # so that the first page is as quick as the rest
+        TEMPLATES.get_template(name)
     typer.echo(f"The dashboard is at {url_of(listener)} (Ctrl+C stops it)")
-    server_for(dashboard(live, access)).run([listener])
+    server_for(app).run([listener])
 
 
 def _keep_pulse(home: Path) -> None:

@@ -127,7 +127,9 @@ def roughly(seconds: float) -> str:
 
 
 def took(milliseconds: int | None) -> str:
-    return "-" if milliseconds is None else f"{milliseconds / 1000:.1f} s"
+    if milliseconds is None:
+        return "-"
+    return f"{milliseconds} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
 
 
 def dollars(cost: float | None) -> str:

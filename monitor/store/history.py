@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from monitor.domain.result import Result
+from monitor.store import summaries
 from monitor.store.database import compress, connect, decompress, transaction
 
 TurnKind = Literal["late", "skipped", "interrupted"]
@@ -85,6 +86,7 @@ class History:
                 " (SELECT 1 FROM runs WHERE id = latest AND started_ms > ? AND started_ms <= ?)",
                 [added, check, started, _milliseconds(datetime.now(UTC))],
             )
+            summaries.record(self.db, check, started, result)
 
     def has(self, run_id: str) -> bool:
         return self.db.execute("SELECT 1 FROM runs WHERE run_id = ?", (run_id,)).fetchone() is not None
@@ -122,6 +124,18 @@ class History:
         only = "AND ok = 0" if failed_only else ""
         period = f"check_name = ? {only} AND started_ms >= ? AND started_ms < ? {_NEWEST_FIRST}"
         return self._where(period, check, _milliseconds(moment), _milliseconds(until))
+
+    def count_between(self, check: str, since: datetime, until: datetime, *, notable_only: bool = False) -> int:
+        """Counts a period's runs. The notable ones were healed, or were anything but healthy."""
+        query = f"SELECT count(*) FROM results WHERE {_period(notable_only)}"
+        return int(self.db.execute(query, (check, _milliseconds(since), _milliseconds(until))).fetchone()[0])
+
+    def between(
+        self, check: str, since: datetime, until: datetime, *, skip: int, limit: int, notable_only: bool = False
+    ) -> list[Result]:
+        """Returns some of a period's runs, oldest first."""
+        condition = f"{_period(notable_only)} ORDER BY started_ms, id LIMIT ? OFFSET ?"
+        return list(self._where(condition, check, _milliseconds(since), _milliseconds(until), limit, skip))
 
     def runs_kept(self, since: datetime) -> tuple[float, int, float]:
         """Returns how many runs the history holds, how many began since then, and the first one's Unix time."""
@@ -192,6 +206,7 @@ class History:
             "DELETE FROM samples WHERE rowid IN (SELECT samples.rowid FROM checks CROSS JOIN samples ON check_id = id"
             f" WHERE day < (SELECT min(started_ms) FROM runs WHERE check_id = checks.id) / {_DAY_MS})"
         )
+        summaries.forget(self.db, _milliseconds(before))
         return total
 
     def tokens_spent(self, day: date) -> int:
@@ -221,6 +236,11 @@ class History:
     def _first(self, condition: str, *values: str | int) -> Result | None:
         found = list(self._where(f"{condition} LIMIT 1", *values))  # read to the end, which releases the snapshot
         return found[0] if found else None
+
+
+def _period(notable_only: bool) -> str:
+    notable = " AND (verdict != 'healthy' OR healed)" if notable_only else ""
+    return f"check_name = ? AND started_ms >= ? AND started_ms < ?{notable}"
 
 
 def _milliseconds(moment: datetime) -> int:

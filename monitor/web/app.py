@@ -20,24 +20,17 @@ from monitor.config.live_project import LiveProject
 from monitor.domain.result import Result
 from monitor.store.evidence import REPORT, run_file, run_file_names
 from monitor.store.home import STORAGE_ERRORS, explain
-from monitor.web import controls
+from monitor.web import controls, trend_pages
+from monitor.web.backfill import Backfill
+from monitor.web.charts import Charts
 from monitor.web.incident_view import incident_detail
 from monitor.web.metrics import Metrics
-from monitor.web.pages import TEMPLATES, check_named, file_url, page, views_of
+from monitor.web.pages import check_named, file_url, page, views_of
 from monitor.web.pings import PingAddresses
 from monitor.web.report import RunReport, last_pass_before, render_report
 from monitor.web.server import Access, Guard
 from monitor.web.status import process_of
 from monitor.web.views import STATES, Detail, Listing, Views, detail_of
-
-
-def axis_top(largest: int) -> int:
-    """Returns a round number of milliseconds, not below the largest, whose half is round too."""
-    unit = 10 ** (len(str(max(largest, 100))) - 1)
-    return next(int(step * unit) for step in (2, 4, 6, 8, 10) if step * unit >= largest)
-
-
-TEMPLATES.globals["axis_top"] = axis_top
 
 
 def _detail(request: Request) -> Detail:
@@ -68,7 +61,9 @@ def check(request: Request) -> Response:
     with views_of(request).open() as view:
         status = check_named(view, request.query_params.get("name", ""))
         detail, mutes, hindrance = detail_of(view, status), view.mutes_of(status), view.why_it_cannot_run(status)
-    return page(request, "check.html", detail=detail, mutes=mutes, hindrance=hindrance)
+        name, trends = trend_pages.trends_in_range(request, view)
+    charts = Charts(trends, detail.at)
+    return page(request, "check.html", detail=detail, mutes=mutes, hindrance=hindrance, charts=charts, range=name)
 
 
 def incident(request: Request) -> Response:
@@ -143,11 +138,13 @@ _ROUTES = {
     "/": overview,
     "/check": check,
     "/incident": incident,
+    "/runs": trend_pages.runs,
     "/runs/{run_id}": run,
     "/runs/{run_id}/report.html": report_file,
     "/runs/{run_id}/files/{name:path}": evidence,
     "/api/overview": api_overview,
     "/api/check": api_check,
+    "/api/trends": trend_pages.api_trends,
     "/api/runs/{run_id}": api_run,
     "/metrics": metrics,
     "/healthz": health,
@@ -172,6 +169,7 @@ def dashboard(live: LiveProject, access: Access) -> Starlette:
         exception_handlers=dict.fromkeys((HTTPException, *STORAGE_ERRORS), _error_page),
     )
     app.state.views = views
+    app.state.backfill = Backfill(views.home)
     app.state.outcomes = {}
     # Another site can make a browser send a form here, and cannot read this from our pages.
     app.state.token = secrets.token_urlsafe() if access.controls else None
