@@ -30,7 +30,7 @@ from monitor.domain.result import (
     new_trace_id,
 )
 from monitor.domain.site import Site
-from monitor.domain.text import excerpt, listed, seconds
+from monitor.domain.text import excerpt, listed, milliseconds
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import NO_ANSWER, Cause, Finding, Verdict
 from monitor.runner.backoff import after_block
@@ -304,7 +304,7 @@ def _describe(outcome: Outcome, finding: Finding | None) -> str:
         passed = f"{passed.removeprefix('All ')}, and {skipped}"
     times = [reply.complete_ms for step in outcome.steps for reply in step.rounds if reply.complete_ms is not None]
     which = "slowest reply" if len(times) > 1 else "reply"
-    replies = f"; the {which} took {seconds(max(times) / 1000)}" if times else ""
+    replies = f"; the {which} took {milliseconds(max(times))}" if times else ""
     return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
 
 
