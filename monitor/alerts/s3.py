@@ -24,7 +24,8 @@ from monitor.store.home import Home
 
 # Only our own report is text/html: a captured page must not run when its link is opened.
 _TEXT = "text/plain; charset=utf-8"
-_CONTENT_TYPES = {".png": "image/png", ".json": "application/json", ".jsonl": _TEXT, ".txt": _TEXT}
+_CONTENT_TYPES = {".png": "image/png", ".jsonl": _TEXT, ".txt": _TEXT}
+_CONTENT_TYPES |= dict.fromkeys([".json", ".har"], "application/json")
 _LINK_HOURS = 12
 # It names no lifetime: a link dies with the credentials that signed it, and a role's may have minutes left.
 _ABOUT_LINKS = "Signed links expire, sometimes within minutes. The console link does not expire."

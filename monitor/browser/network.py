@@ -1,7 +1,7 @@
 """Records an attempt's requests, streams and sockets, in bounded memory.
 
-Bodies are read as they arrive, whether or not the page reads them, and only the outcome is kept. The newest requests
-are always kept, so recording never ends.
+Bodies are read as they arrive, whether or not the page reads them. Only the outcome is kept for long. The newest
+requests are always kept, so recording never ends.
 """
 
 import base64
@@ -18,7 +18,8 @@ from monitor.domain.scrub import Scrubber
 from monitor.domain.site import origin_of
 from monitor.domain.statuses import retry_after
 from monitor.domain.streams import Event, EventParser, Progress, finish_reason, holds_only_errors
-from monitor.domain.traffic import SOCKET, Request
+from monitor.domain.traffic import SOCKET, Request, Transcripts
+from monitor.domain.transcript import Headers, Transcript
 
 LIMIT = 4000
 _AFTER_AN_ACTION = 200  # the requests that follow one are the likeliest to be its own
@@ -128,10 +129,16 @@ _REMEMBERED = 1000  # requests; data may be announced before its answer is, and 
 @dataclass
 class _Body:
     request: Request
-    reader: BodyReader
+    reader: BodyReader | None  # None if it is only kept as evidence, which no verdict waits for
     asked: bool = False
     ended: bool = False
     early: list[bytes] | None = field(default_factory=list)  # parts that came before the start did
+
+    def feed(self, data: bytes) -> None:
+        if self.request.transcript:
+            self.request.transcript.receive(data)
+        if self.reader and data:
+            self.reader.feed(data)
 
 
 class Bodies:
@@ -142,10 +149,10 @@ class Bodies:
         self._sessions: dict[str, str] = {}  # DevTools' session for each request that has had data
         self._bodies: dict[str, _Body] = {}
 
-    def follow(self, name: str, request: Request) -> None:
+    def follow(self, name: str, request: Request, *, is_judged: bool) -> None:
         if name not in self._bodies:
-            request.reading = True
-            self._bodies[name] = _Body(request, BodyReader(request))
+            request.reading = is_judged
+            self._bodies[name] = _Body(request, BodyReader(request) if is_judged else None)
             _forget_oldest(self._bodies)
             self._ask(name)
 
@@ -158,7 +165,7 @@ class Bodies:
         if not data:
             self._ask(name)
         elif body.early is None:
-            body.reader.feed(base64.b64decode(data))
+            body.feed(base64.b64decode(data))
         else:
             body.early.append(base64.b64decode(data))
 
@@ -189,9 +196,8 @@ class Bodies:
 
     def _take(self, body: _Body, start: bytes) -> None:
         early, body.early = body.early or [], None
-        if data := b"".join([start, *early]):
-            body.reader.feed(data)
-        if body.ended:
+        body.feed(b"".join([start, *early]))
+        if body.ended and body.reader:
             body.reader.finish()
         body.request.reading = False
 
@@ -224,6 +230,7 @@ class Network:
         self._sockets: dict[str, SocketReader] = {}
         self._socket_at = WeakValueDictionary[str, Request]()  # the latest for each address
         self.bodies, self.log = Bodies(connection), RequestLog()
+        self._transcripts = Transcripts()
 
     def began(self, event: Json) -> Request | None:
         """Records a request at whichever event is first: a busy browser can report an answer before its request."""
@@ -233,19 +240,25 @@ class Network:
             kind = "document" if event["navigation"] else str(sent.get("goog:resourceType", "other")).lower()
             request = self._by_hop[hop] = self._record(sent["method"], sent["url"], kind, sent.get("goog:postData"))
             request.top = bool(event["navigation"]) and self._is_window(event["context"])
+            body = sent.get("goog:postData")
+            transcript = Transcript(sent["url"], _headers_of(sent), body and body.encode(errors="replace"))
+            self._transcripts.give(request, transcript)
         return request
 
     def answered(self, event: Json, *, complete: bool) -> None:
         if not (request := self.began(event)):
             return
         name, response = event["request"]["request"], event["response"]
-        headers = {header["name"].lower(): header["value"].get("value", "") for header in response["headers"]}
+        headers = {key.lower(): value for key, value in _headers_of(response)}
+        if transcript := request.transcript:  # by now the browser has added its own headers, such as cookies
+            transcript.sent_headers, transcript.headers = _headers_of(event["request"]), _headers_of(response)
         if request.status is None:
             request.media = headers.get("content-type", "").partition(";")[0].strip().lower()
             request.is_stream = bool(_STREAMED.search(request.media))
             request.size = int(length) if (length := headers.get("content-length", "")).isdecimal() else None
-            if request.size != 0 and _body_may_matter(request, response["status"]):
-                self.bodies.follow(name, request)
+            may_matter = _body_may_matter(request, response["status"])
+            if request.size != 0 and (may_matter or statuses.is_error(response["status"])):
+                self.bodies.follow(name, request, is_judged=may_matter)
         request.status = response["status"]
         request.retry_after = retry_after(headers)
         request.waited = request.waited or _waited(event["request"].get("timings", {}))
@@ -294,6 +307,10 @@ class Network:
         )
         self.log.add(request)
         return request
+
+
+def _headers_of(message: Json) -> Headers:
+    return [(header["name"], header["value"].get("value", "")) for header in message["headers"]]
 
 
 def _waited(timings: Json) -> float | None:

@@ -11,6 +11,7 @@ from monitor.domain import awake, statuses
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Purpose
 from monitor.domain.text import without_ids
+from monitor.domain.transcript import Transcript
 
 SOCKET = "SOCKET"  # the method of a message sent over a WebSocket
 NAVIGATIONS = ("navigate", "reload", "back", "open_link")  # tools
@@ -18,7 +19,7 @@ NAVIGATIONS = ("navigate", "reload", "back", "open_link")  # tools
 
 @dataclass(kw_only=True)
 class Request:
-    """One request, filled in as its answer arrives. Its URL and body are scrubbed, and the answer's is not kept."""
+    """One request, filled in as its answer arrives. All but its transcript is scrubbed."""
 
     method: str
     url: str
@@ -50,6 +51,7 @@ class Request:
     text_length: int = 0  # of those words
     event_times: deque[float] | None = field(default=None, repr=False)  # of its latest events
     totals: frozenset[int] = field(default=frozenset(), repr=False)  # numbers in its stream that could answer a sum
+    transcript: Transcript | None = field(default=None, repr=False, compare=False)  # only recent ones have theirs
 
     @property
     def path(self) -> str:
@@ -89,6 +91,26 @@ class Request:
     @property
     def failed(self) -> bool:
         return statuses.is_error(self.status) or self.broken or self.error_inside
+
+
+def names_request(description: str, line: str) -> bool:
+    return re.search(rf"{re.escape(line)}(?![\w/-]|\.\w)", description) is not None
+
+
+class Transcripts:
+    """Lets only so many requests keep their transcripts. Those that went well give theirs up first."""
+
+    MOST = 100
+
+    def __init__(self) -> None:
+        self._holders: list[Request] = []
+
+    def give(self, request: Request, transcript: Transcript) -> None:
+        if len(self._holders) >= self.MOST:
+            worth = [held.failed or not held.ended for held in self._holders]
+            self._holders.pop(worth.index(min(worth))).transcript = None
+        request.transcript = transcript
+        self._holders.append(request)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,18 +75,18 @@ def _is_token(parameter: re.Match[str]) -> bool:
     name, value = parameter["name"], parameter["value"]
     if _CREDENTIAL_NAME.search(name) and len(value) >= _SHORTEST_NAMED:
         return True
-    return is_random(value) and not (_ID_NAME.search(name) and _is_id(value))
+    return is_random(value) and not (_ID_NAME.search(name) and is_id(value))
 
 
 def _blank_segment(found: re.Match[str]) -> str:
     if len(found[0]) < _SHORTEST_IN_PATH or _ASSET.search(found[0]):
         return found[0]
     rest = _SLUG.sub("", found[0], count=1)
-    is_token = _random_characters(_UUID.sub("", rest)) >= _LEAST_IN_PATH and not _is_id(rest)
+    is_token = _random_characters(_UUID.sub("", rest)) >= _LEAST_IN_PATH and not is_id(rest)
     return found[0].removesuffix(rest) + BLANK if is_token else found[0]
 
 
-def _is_id(value: str) -> bool:
+def is_id(value: str) -> bool:
     return bool(_UUID.fullmatch(value)) or len(value) <= _LONGEST_ID and value in (value.lower(), value.upper())
 
 

@@ -74,7 +74,8 @@ def choose(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState
     if chosen["calls"]:
         return chosen
     chosen |= _nudge(state, plan, page)
-    plan.attempt.tab.wait(next(pause for quiet, pause in _LOOK_EVERY if page.quiet < quiet))
+    pause = next(pause for quiet, pause in _LOOK_EVERY if page.quiet < quiet)
+    plan.step_run.wait(pause, page, plan.step_run.clock.deadline)
     return chosen
 
 

@@ -46,6 +46,20 @@ def unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None
     return _unmet_place(expectation, page, reveal)
 
 
+def each_unmet(expectation: Expectation, page: Page, reveal: Reveal, text: str | None = None) -> list[str]:
+    """Says all that is still wanted, where `unmet` stops at the first."""
+    bare = replace(expectation, text=(), no_text=(), matches=(), any=(), url=None, title=None)
+    singles = [
+        *(replace(bare, text=(wanted,)) for wanted in expectation.text),
+        replace(bare, any=expectation.any),
+        *(replace(bare, matches=(pattern,)) for pattern in expectation.matches),
+        *(replace(bare, no_text=(unwanted,)) for unwanted in expectation.no_text),
+        replace(bare, url=expectation.url),
+        replace(bare, title=expectation.title),
+    ]
+    return list(dict.fromkeys(filter(None, (unmet(single, page, reveal, text) for single in singles))))
+
+
 def _unmet_text(expectation: Expectation, parts: list[str], reveal: Reveal) -> str | None:
     """`parts` are the lines of a page, or the texts of the elements that `within` matches."""
     text, needed = "\n".join(parts), expectation.at_least or 1

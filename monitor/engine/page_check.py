@@ -43,7 +43,7 @@ def check_page(step_run: StepRun) -> None:
         if ruling.decision == Decision.FAILED or not is_open or awake.now() >= give_up:
             break
         _keep_notices(attempt, page)
-        attempt.tab.wait(_LOOK_EVERY if is_busy else 4 * _LOOK_EVERY)
+        step_run.wait(_LOOK_EVERY if is_busy else 4 * _LOOK_EVERY, page, give_up)
         page = attempt.tab.look()
         step_run.note_fullest(page)
     if ruling.finding:

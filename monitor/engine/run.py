@@ -3,7 +3,8 @@
 A scheduled run, a `Session` and a trial of `generate` all take their steps through `Run`, so none judges differently.
 """
 
-from collections.abc import Sequence
+import traceback
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypedDict
@@ -25,6 +26,7 @@ from monitor.engine.expectation import prove_by_expect, revealed_pattern
 from monitor.engine.keys import keys_for
 from monitor.engine.learning import scripts_of
 from monitor.engine.page_check import baseline_after
+from monitor.engine.request_evidence import error_of, failing_requests, write_requests
 from monitor.engine.run_step import PlannedStep, StepOutcome, run_step
 from monitor.engine.step import Step, expanded, names_used, sure_to_follow
 
@@ -40,6 +42,7 @@ class Run:
     outcome: Outcome = field(default_factory=Outcome)
     page: Page = field(default_factory=Page)  # as the last step left it
     variables: dict[str, str] = field(default_factory=dict)  # those that steps have set
+    failed_hops: dict[int, list[Request]] = field(default_factory=dict)  # by the number of the step that sent them
 
     @property
     def position(self) -> int:
@@ -74,6 +77,7 @@ class Run:
         self.page, self.variables = Page(at=awake.now()) if failed else ran.page, ran.variables
         outcome.steps.append(ran.result)
         outcome.waits += ran.waits
+        self.failed_hops |= {planned.number: ran.failed_hops} if ran.failed_hops else {}
         prove_by_expect(outcome.steps)
         # An end will be an outage, so a milder finding must not hide it. A certificate's gives the least notice.
         has_certificate_ending = outcome.finding and outcome.finding.cause == Cause.CERTIFICATE_ENDING
@@ -207,18 +211,32 @@ def record(state: RunState, runtime: Runtime[Run]) -> RunState:
         requests = sorted([*requests, *attempt.tab.requests], key=lambda request: request.started)
     else:
         _sum_up(runtime.context)
-    evidence.lines("requests.jsonl", (_as_evidence(request, attempt) for request in requests if request.url))
+    requests = [request for request in requests if request.url]
+    address = _keep_requests(runtime.context, requests) if outcome.finding else scrub
+    evidence.lines("requests.jsonl", (_as_evidence(request, address(request.url), attempt) for request in requests))
     return state
 
 
-def _as_evidence(request: Request, attempt: Attempt) -> dict[str, object]:
+def _keep_requests(run: Run, requests: list[Request]) -> Callable[[str], str]:
+    """Writes the HAR and the failed requests. Returns how addresses are shown, now that their tokens are known."""
+    attempt = run.attempt
+    secrets = [variable for planned in run.plan for variable in planned.step.sets if variable.secret]
+    try:
+        failed = failing_requests(requests, run.failed_hops, run.outcome.steps, attempt.site, attempt.vault)
+        return write_requests(requests, failed, secrets, attempt.vault, attempt.evidence).address
+    except Exception:  # evidence must never cost the verdict
+        attempt.evidence.text("traceback.txt", attempt.vault.scrub(traceback.format_exc()))
+        return attempt.vault.scrub
+
+
+def _as_evidence(request: Request, address: str, attempt: Attempt) -> dict[str, object]:
     return {
         "ms": attempt.evidence.elapsed_ms(request.started),
         "method": request.method,
-        "url": excerpt(attempt.vault.scrub(request.url), 500),
+        "url": excerpt(address, 500),
         "kind": request.kind,
         "status": request.status,
-        "error": _error_of(request),
+        "error": error_of(request),
         "duration_ms": request.ended and round((request.ended - request.started) * 1000),
     }
 
@@ -238,11 +256,3 @@ def _sum_up(run: Run) -> None:
 
     outcome.requests = list(dict.fromkeys(line(request) for request in attempt.client.requests if request.url))
     outcome.captured = {name: excerpt(shown(value), 40) for name, value in run.variables.items()}
-
-
-def _error_of(request: Request) -> str | None:
-    if request.held:
-        return "held back by the monitor"
-    if request.error_inside:
-        return "an error event" if request.is_stream or request.kind == "websocket" else "nothing but errors"
-    return request.error

@@ -14,10 +14,12 @@ from monitor.domain.awake import OwnLoad
 from monitor.domain.page import Page
 from monitor.domain.result import ControlPicture, Outline, StepResult, Wait, traceparent
 from monitor.domain.script import Fingerprint, StepScript
+from monitor.domain.traffic import Request
 from monitor.domain.text import excerpt, seconds
 from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
 from monitor.engine import redaction, triage
 from monitor.engine.attempt import Attempt
+from monitor.engine.film import Film
 from monitor.engine.interruption import Interrupted
 from monitor.engine.learning import heals_of, ladder_for, script_learned, scripts_of
 from monitor.engine.own_trouble import unless_own_trouble
@@ -50,6 +52,7 @@ class StepOutcome:
     variables: dict[str, str]  # all that steps have set by now
     waits: list[Wait]
     was_absent: bool  # it is optional, and did nothing
+    failed_hops: list[Request]  # the last request that it sent itself and its redirects, if it failed
 
 
 def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[str, str]) -> StepOutcome:
@@ -72,6 +75,7 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
         variables=dict(captured),
         of_this_run=of_this_run,
         page=page,
+        film=Film(attempt) if attempt.number > 1 and planned.step.needs_browser else None,
     )
     attempt.traceparent = attempt.trace_id and traceparent(
         attempt.trace_id, attempt.location, attempt.number, planned.number
@@ -83,7 +87,8 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     load, has_passed = load_before.since(), not first_failure and not step_run.absence
     waits = waits_of(step_run, planned.number - 1, load) if has_passed else []
     if has_passed and not step_run.degraded:
-        step_run.degraded = over_budget(step_run, load, attempt.model.time_spent - model_before if attempt.model else 0)
+        in_the_model = attempt.model.time_spent - model_before if attempt.model else 0
+        step_run.degraded = over_budget(step_run, load, in_the_model + (step_run.film.took if step_run.film else 0))
     failure = first_failure and _diagnosed(first_failure, step_run)
     if failure:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
@@ -112,6 +117,8 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
         add_evidence(result, step_run, first_failure)
     if planned.step.needs_browser:
         result.screenshot = _photograph(attempt, planned.number, name, failed=failure is not None)
+    if failure:
+        _keep_details(planned.number, step_run)
     result.box = _last_used(step_run) if result.screenshot else None
     if first := next(iter(step_run.control_pictures.values()), None):
         result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", first.png)
@@ -125,7 +132,17 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     unused = [script for script in scripts_of(planned.key, attempt) if step_run.absence or script.key != step_run.key]
     scripts = [learned, *unused] if learned else unused
     pictures, was_absent = _control_pictures(step_run, learned), bool(step_run.absence and not failure)
-    return StepOutcome(result, finding, scripts, pictures, step_run.page, step_run.variables, waits, was_absent)
+    hops = step_run.last_hops if failure else []
+    return StepOutcome(result, finding, scripts, pictures, step_run.page, step_run.variables, waits, was_absent, hops)
+
+
+def _keep_details(number: int, step_run: StepRun) -> None:
+    """Keeps a failed step's filmstrip, and every expectation that it did not meet."""
+    evidence, scrub = step_run.attempt.evidence, step_run.attempt.vault.scrub
+    for frame in step_run.film.safe_frames() if step_run.film else ():
+        evidence.frame(number, frame.ms, frame.png)
+    for wanted, seen in step_run.unmet:
+        evidence.trace("unmet", step=number, expected=scrub(wanted), seen=scrub(seen))
 
 
 def _note_absence(result: StepResult, absence: Finding, planned: PlannedStep, step_run: StepRun) -> None:

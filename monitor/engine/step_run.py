@@ -20,6 +20,7 @@ from monitor.pilots.selector import Selector
 
 if TYPE_CHECKING:
     from monitor.engine.attempt import Attempt
+    from monitor.engine.film import Film
 
 A_MOMENT = 0.15  # seconds
 _MOST_RULES = 20  # in a result
@@ -74,6 +75,9 @@ class StepRun:
     of_this_run: dict[str, str] = field(default_factory=dict)  # its id, and the captured values that the step uses
     first_request: int = 0  # where its own begin among the client's
     timings: Timings | None = None
+    last_hops: list[Request] = field(default_factory=list)  # the last request that it sent itself, and its redirects
+    unmet: list[tuple[str, str]] = field(default_factory=list)  # each expectation that failed, and what was seen
+    film: "Film | None" = None
     clock: Clock = field(default_factory=lambda: Clock(0))
     page: Page = field(default_factory=Page)  # the latest
     fullest: Page = field(default_factory=Page)  # the look at that document which had the most text
@@ -157,6 +161,11 @@ class StepRun:
         if ruling.decision == Decision.FAILED and ruling.finding:
             raise StepFailed(ruling.finding)
         return ruling
+
+    def wait(self, seconds: float, page: Page, deadline: float) -> None:
+        """Waits for the page. A retry may take a frame in that time, since it has nothing else to do."""
+        if not (self.film and self.film.take(page, deadline)):
+            self.attempt.tab.wait(seconds)
 
     def saw(self, page: Page) -> None:
         self.note_fullest(page)

@@ -16,7 +16,8 @@ from monitor.domain.result import Timings
 from monitor.domain.session import Cookie
 from monitor.domain.site import Site, is_loopback, origin_of, with_cookies
 from monitor.domain.statuses import retry_after
-from monitor.domain.traffic import Request
+from monitor.domain.traffic import Request, Transcripts
+from monitor.domain.transcript import Headers, Transcript
 from monitor.domain.vault import Vault
 from monitor.net.reach import NoAnswer
 
@@ -147,12 +148,22 @@ class Client:
         self.requests: list[Request] = []  # each redirect has its own
         self.timings = Timings()  # of the last of those
         self._latest = 0
+        self._transcripts = Transcripts()
         self._connection: Connection | None = None
 
     @property
     def latest(self) -> Request:
         """Returns the latest request as it was asked for, before any redirect."""
         return self.requests[self._latest]
+
+    @property
+    def latest_hops(self) -> list[Request]:
+        return self.requests[self._latest :]
+
+    def body_of(self, response: httpx.Response) -> Iterator[bytes]:
+        """Yields the latest answer's body as it arrives, and keeps it in the transcript. Raises TooLarge."""
+        transcript = self.requests[-1].transcript
+        return transcript.receiving(chunks_of(response)) if transcript else chunks_of(response)
 
     @contextlib.contextmanager
     def open(self, outgoing: Outgoing, limit: float) -> Iterator[httpx.Response]:
@@ -204,15 +215,16 @@ class Client:
     @contextlib.contextmanager
     def _hop(self, outgoing: Outgoing, first_origin: str, limit: float) -> Iterator[httpx.Response]:
         request = self._request(outgoing, first_origin)
-        with (
-            self.recorded(outgoing.method, outgoing.url) as record,
-            self.connect(request.url, limit, self.timings).send(request) as response,
-        ):
-            record.status, record.retry_after = response.status_code, retry_after(response.headers)
-            if self._site.trusts(record.origin):
-                self.jar.take_from(response)
-                self._vault.hide_session(token for cookie in self.jar.cookies() for token in cookie.tokens())
-            yield response
+        transcript = Transcript(outgoing.url, _as_written(request.headers), outgoing.body)
+        with self.recorded(outgoing.method, outgoing.url) as record:
+            self._transcripts.give(record, transcript)
+            with self.connect(request.url, limit, self.timings).send(request) as response:
+                record.status, record.retry_after = response.status_code, retry_after(response.headers)
+                transcript.headers = _as_written(response.headers)
+                if self._site.trusts(record.origin):
+                    self.jar.take_from(response)
+                    self._vault.hide_session(token for cookie in self.jar.cookies() for token in cookie.tokens())
+                yield response
 
     def _request(self, outgoing: Outgoing, first_origin: str) -> httpx.Request:
         site, origin = self._site, origin_of(outgoing.url)
@@ -245,6 +257,10 @@ class Client:
         if not self._site.trusts(origin) and (outgoing.has_secret_body or self._vault.scrub(address) != address):
             raise Untrusted(origin)
         return outgoing
+
+
+def _as_written(headers: httpx.Headers) -> Headers:
+    return [(name.decode(headers.encoding), value.decode(headers.encoding)) for name, value in headers.raw]
 
 
 def chunks_of(response: httpx.Response) -> Iterator[bytes]:

@@ -21,7 +21,9 @@ from monitor.domain.url_secrets import BLANK, is_random, without_tokens
 
 NOT_JSON = object()
 _READ_FOR_A_GLIMPSE = 20_000  # characters
+LONGEST_REASON = 600  # characters of a refusal
 _DEEPEST = 8
+_COMPLAINT = re.compile(r"error|detail|violation|invalid|issue|problem|valid|field|param|loc|path|pointer", re.I)
 _CREDENTIAL = re.compile(r'(?i)("[\w-]*(?:token|secret|password|key|jwt|session|authorization)[\w-]*"\s*:\s*")[^"{]+')
 _STARTS_AS_HTML = re.compile(r"\s*<(!doctype\s+html|html)\b", re.IGNORECASE)
 _NEVER_SHOWN = "head, script, style, template, noscript, iframe, title, [hidden], dialog:not([open]), [type=hidden i]"
@@ -94,6 +96,12 @@ class Response:
             return unless_only_dots(self.headers.get(variable.header.lower(), ""))
         return unless_only_dots(next(values_matching(str(variable.matches), self.text), ""))
 
+    @cached_property
+    def complaint(self) -> str:
+        """Returns a refusal's body. Long JSON is put in an order in which the faults come before any cut."""
+        is_long = len(self._unescaped) > LONGEST_REASON and self.json is not NOT_JSON
+        return json.dumps(_faults_first(self.json), ensure_ascii=False) if is_long else self._unescaped
+
     def glimpse(self, scrub: Callable[[str], str]) -> str:
         if not self.text.strip():
             return "an empty body"
@@ -144,6 +152,19 @@ def _statements(whole: Any) -> Iterator[str]:
             waiting += value
         else:
             yield value if isinstance(value, str) else json.dumps(value)
+
+
+def _faults_first(value: Any, depth: int = 0) -> Any:
+    """Puts the members that are named for faults first, then lists and objects, and long texts last."""
+    if depth >= _DEEPEST or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [_faults_first(item, depth + 1) for item in value]
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        return not _COMPLAINT.search(name), isinstance(value[name], str), len(as_text(value[name]))
+
+    return {name: _faults_first(value[name], depth + 1) for name in sorted(value, key=rank)}
 
 
 def _names_only(value: Any, depth: int = 0) -> Any:

@@ -17,6 +17,7 @@ from monitor.engine.expectation import (
     near_miss,
     only_in_an_error,
     page_before,
+    each_unmet,
     unmet,
 )
 from monitor.engine.navigation import navigation_task
@@ -48,10 +49,16 @@ class Expect(Step):
         yield self._task(Plan(step_run))
 
     def run(self, step_run: StepRun) -> None:
-        if self.poll:
-            self._poll(step_run)
-        else:
-            super().run(step_run)
+        try:
+            if self.poll:
+                self._poll(step_run)
+            else:
+                super().run(step_run)
+        except StepFailed as failed:
+            if failed.finding.cause == Cause.EXPECTATION_FAILED:
+                lacking = each_unmet(self.expectation, step_run.page, step_run.attempt.vault.reveal)
+                step_run.unmet = [(wanted, "") for wanted in lacking]
+            raise
 
     def _poll(self, step_run: StepRun) -> None:
         """Reloads until it holds. The page is watched between reloads too, since it may update itself."""

@@ -18,7 +18,9 @@ from monitor.domain.script import Fingerprint
 from monitor.store.home import Home, file_name_for
 from monitor.store.scripts import PlaceFile, picture_name
 
-_FREE_OF_THE_PAGE = ("trace.jsonl", "requests.jsonl", "traceback.txt")
+HAR, FAILED_REQUESTS = "requests.har", "failed_requests.jsonl"
+FRAME = re.compile(r"(?P<step>\d+)-frame_(?P<ms>\d+)\.png")  # no step's own picture has an underscore
+_FREE_OF_THE_PAGE = ("trace.jsonl", "requests.jsonl", HAR, "traceback.txt")
 _BARE_EVENTS = ("step", "result", "screenshot left out")
 
 
@@ -43,7 +45,7 @@ def promote(run_dir: Path, location: str) -> None:
 class Evidence:
     def __init__(self, run_dir: Path, attempt: int, for_output: Callable[[str], str] = str) -> None:
         self._folder, self._for_output = run_dir / attempt_folder(attempt), for_output
-        self._withheld = False
+        self.withheld = False
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._started = awake.now()
@@ -53,7 +55,7 @@ class Evidence:
 
     def trace(self, event: str, **details: object) -> None:
         """Adds an event to the trace at once, so that a killed worker still leaves its trail."""
-        if self._withheld and event not in _BARE_EVENTS:
+        if self.withheld and event not in _BARE_EVENTS:
             return
         with suppress(OSError), (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
             file.write(self._line({"ms": self.elapsed_ms(awake.now()), "event": event, **details}))
@@ -63,6 +65,10 @@ class Evidence:
         name = f"{number:02d}-{re.sub(r'[^a-z0-9]+', '-', step.lower()).strip('-')[:40] or 'step'}.png"
         return f"{self._folder.name}/{name}" if self.add(name, png) else None
 
+    def frame(self, number: int, ms: int, png: bytes) -> None:
+        """Saves a frame of a step's filmstrip, which is named for its time in the step."""
+        self.add(f"{number:02d}-frame_{ms:06d}.png", png)
+
     def text(self, name: str, text: str) -> None:
         self.add(name, self._for_output(text).encode(errors="replace"))
 
@@ -71,7 +77,7 @@ class Evidence:
 
     def withhold(self, steps: range, reason: str) -> None:
         """Removes the pictures of these steps and the page's words, and takes no more of either."""
-        self._withheld = True
+        self.withheld = True
         self.remove_pages(steps, reason)
 
     def remove_pages(self, steps: range, reason: str) -> None:
@@ -88,7 +94,7 @@ class Evidence:
             self.trace("screenshot left out", step=number, reason=reason)
 
     def add(self, name: str, data: bytes) -> bool:
-        if self._withheld and name not in _FREE_OF_THE_PAGE:
+        if self.withheld and name not in _FREE_OF_THE_PAGE:
             return False
         try:
             (self._folder / name).write_bytes(data)

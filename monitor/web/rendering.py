@@ -4,7 +4,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from monitor.domain.text import ago, dollars, length_of_time, percent, roughly, took, when
+from monitor.domain.transcript import laid_out
 from monitor.store.scripts import reviews_of
+from monitor.web.curl import curl_for
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -26,9 +28,10 @@ def environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    for helper in (ago, dollars, length_of_time, percent, roughly, took, when):
+    for helper in (ago, dollars, length_of_time, percent, roughly, took, when, laid_out):
         templates.filters[helper.__name__] = helper
     templates.globals["reviews_of"] = reviews_of
+    templates.globals["curl_for"] = curl_for
     return templates
 
 

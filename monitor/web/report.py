@@ -7,7 +7,7 @@ import base64
 import logging
 import re
 import shutil
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,12 +15,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic import ValidationError
+
 from monitor.domain import statuses
 from monitor.domain.result import LocationResult, Outline, Result, StepResult
 from monitor.domain.script import Fingerprint, Swap
 from monitor.domain.site import DESKTOP
+from monitor.domain.text import took
+from monitor.domain.traffic import names_request
+from monitor.domain.transcript import FailedRequest
 from monitor.domain.verdict import Verdict
-from monitor.store.evidence import REPORT, attempt_folder, control_picture, location_folder, run_file, run_records
+from monitor.store.evidence import FAILED_REQUESTS, FRAME, REPORT, attempt_folder, run_file_names, control_picture, location_folder, run_file, run_records
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import STORAGE_ERRORS, Home
@@ -81,7 +86,7 @@ def _outcome(request: Record) -> Hashable:
 
 def _is_named(request: Record, failure: str) -> bool:
     line = f"{request.get('method')} {(urlsplit(str(request.get('url'))).path or '/')[:_LONGEST_PATH]}"
-    return re.search(rf"{re.escape(line)}(?![\w/-]|\.\w)", failure) is not None
+    return names_request(failure, line)
 
 
 def _merged(records: Iterable[Record], key: Callable[[Record], Hashable]) -> list[Repeated]:
@@ -120,6 +125,16 @@ class StepPictures:
     found: Picture | None
     end: Picture | None
     left_out: str | None = None  # why no picture of its end was kept
+    unmet: Sequence[Record] = ()  # each expectation that failed
+    requests: Sequence[FailedRequest] = ()  # that failed it
+
+
+@dataclass(frozen=True)
+class Still:
+    """Holds one frame of a filmstrip."""
+
+    picture: Picture
+    moment: str
 
 
 @dataclass(frozen=True)
@@ -142,12 +157,24 @@ class AttemptReport:
         self.decides = decides  # so its steps are the result's
         self.location: str | None = None  # if it is not the one that decides
         self.trace = trace = run_records(home, run_id, f"{folder}/trace.jsonl")
-        self.failure = next((frame for frame in _frames(home, run_id, steps, trace) if frame.step.failed), None)
+        self.folder, kept = folder, _failed_requests(home, run_id, folder)
+        self.frames = _frames(home, run_id, steps, trace, kept)
+        self.failure = next((frame for frame in self.frames if frame.step.failed), None)
+        shown = self.failure.requests if self.failure else ()
+        self.other_requests = [request for request in kept if request not in shown]
         blamed = " ".join(f"{line.get('description')}" for line in trace if line.get("event") == "result")
         ended_ms = max((line.get("ms", 0) for line in trace), default=0)
         requests = run_records(home, run_id, f"{folder}/requests.jsonl")
         self.failing_requests = failing_requests(requests, ended_ms, blamed)
         self.console_errors = console_errors(run_records(home, run_id, f"{folder}/console.jsonl"))
+
+    def repeats(self, focus: StepPictures | None) -> bool:
+        """Says whether the same requests failed in the same way as in the step that the report begins with."""
+
+        def outcomes(frame: StepPictures | None) -> list[Hashable]:
+            return [_outcome(request.model_dump()) for request in frame.requests] if frame else []
+
+        return outcomes(self.failure) == outcomes(focus)
 
 
 class RunReport:
@@ -155,11 +182,16 @@ class RunReport:
         self.result, self.last_pass, run_id = result, last_pass, result.run_id
         self.attempts = [_attempt(home, result, number) for number in range(1, result.attempts + 1)]
         self.attempts += [_elsewhere(home, run_id, place, place.failure) for place in result.locations if place.failure]
-        trace = next((attempt.trace for attempt in reversed(self.attempts) if attempt.decides), [])
-        self.frames = _frames(home, run_id, result.steps, trace)
+        deciding = next((attempt for attempt in reversed(self.attempts) if attempt.decides), None)
+        trace = deciding.trace if deciding else []
+        self.frames = deciding.frames if deciding else _frames(home, run_id, result.steps, [], [])
         # The focus is the step at fault, and the last pass's picture is of that same step.
         position = next((n for n, step in enumerate(result.steps) if step is result.step_at_fault), None)
         self.focus = None if position is None else self.frames[position]
+        self.was_filmed = deciding is not None and deciding.number > 1
+        self.filmstrip = _filmstrip(home, run_id, deciding, position) if deciding and position is not None else []
+        if deciding and self.focus:  # a degraded step has not failed, and its requests are shown with it too
+            deciding.other_requests = [kept for kept in deciding.other_requests if kept not in self.focus.requests]
         self.last_pass_picture = None
         if last_pass and position is not None and (earlier := _same_step(result, position, last_pass)):
             self.last_pass_picture = _picture(home, last_pass.run_id, earlier.screenshot, earlier.box)
@@ -179,6 +211,7 @@ class RunReport:
         first = [self.focus.end, self.last_pass_picture, self.focus.found] if self.focus else []
         first += [attempt.failure.end for attempt in self.other_failures if attempt.failure]
         first += [picture for change in self.changes for picture in (change.old, change.new)]
+        first += [still.picture for still in self.filmstrip]
         rest = [picture for frame in self.frames for picture in (frame.found, frame.end)]
         return list(dict.fromkeys(filter(None, first + rest)))
 
@@ -210,16 +243,43 @@ def _changes(home: Home, run_id: str, heal: Heal) -> list[Change]:
     return [Change(name, swap, picture(swap.old), picture(swap.new)) for name, swap in swaps]
 
 
-def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record]) -> list[StepPictures]:
+def _failed_requests(home: Home, run_id: str, folder: str) -> list[FailedRequest]:
+    kept = []
+    for record in run_records(home, run_id, f"{folder}/{FAILED_REQUESTS}"):
+        with suppress(ValidationError):
+            kept.append(FailedRequest.model_validate(record))
+    return kept
+
+
+def _filmstrip(home: Home, run_id: str, attempt: AttemptReport, position: int) -> list[Still]:
+    """Returns a step's frames, between the picture of the step before it and its own."""
+    frame, stills = attempt.frames[position], []
+    for name in run_file_names(home, run_id):
+        found = FRAME.fullmatch(name.removeprefix(f"{attempt.folder}/"))
+        if found and int(found["step"]) == position + 1 and (picture := _picture(home, run_id, name, None)):
+            stills.append(Still(picture, took(int(found["ms"]))))
+    if not stills:
+        return []
+    before = next((earlier.end for earlier in reversed(attempt.frames[:position]) if earlier.end), None)
+    return [*([Still(before, "Before")] if before else []), *stills, *([Still(frame.end, "End")] if frame.end else [])]
+
+
+def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record], requests: list[FailedRequest]) -> list[StepPictures]:
     left_out = {line.get("step"): line.get("reason") for line in trace if line.get("event") == "screenshot left out"}
+    # Of another location's attempt there is only the step that failed.
+    verdicts = [line.get("verdict") for line in trace if line.get("event") == "result"]
+    is_alone = len(steps) == 1 and steps[0].verdict in verdicts
+    first = verdicts.index(steps[0].verdict) + 1 if is_alone else 1
     return [
         StepPictures(
             step,
             found=_picture(home, run_id, step.found_screenshot, step.found_box),
             end=_picture(home, run_id, step.screenshot, step.box),
             left_out=left_out.get(number),
+            unmet=[line for line in trace if line.get("event") == "unmet" and line.get("step") == number],
+            requests=[request for request in requests if request.step == number],
         )
-        for number, step in enumerate(steps, start=1)
+        for number, step in enumerate(steps, start=first)
     ]
 
 

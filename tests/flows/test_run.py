@@ -71,7 +71,8 @@ def test_json_prints_the_stored_result_and_exits_by_verdict(bench, site, start):
     assert (command.process.returncode, result["health"], result["format"]) == (1, "ERROR", 1)
     assert json.loads((folder / "result.json").read_text()) == result
     kept = {path.name for path in (folder / "attempt-1").iterdir()}
-    assert kept == {"01-expect-hello.png", "page.html.txt", "trace.jsonl", "console.jsonl", "requests.jsonl"}
+    of_requests = {"requests.jsonl", "requests.har", "failed_requests.jsonl"}
+    assert kept == {"01-expect-hello.png", "page.html.txt", "trace.jsonl", "console.jsonl", *of_requests}
     with History(bench.home / "history.db") as history:
         assert history.get(result["run_id"]).cause == "server_error"
     assert command.leaves_nothing()

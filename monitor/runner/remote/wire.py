@@ -39,7 +39,7 @@ from monitor.domain.verdict import Cause, Finding, PilotChoice, StepFailed
 from monitor.engine.step import Step, verb_of
 from monitor.runner.job import Job, PortableJob
 from monitor.steps import step_class
-from monitor.store.evidence import Evidence
+from monitor.store.evidence import FRAME, HAR, Evidence
 
 
 def _version() -> str:
@@ -316,7 +316,11 @@ def _stays_inside(path: str) -> bool:
 def _most_useful_first(outcome: Outcome, evidence: Path | None) -> list[Path]:
     failures = {Path(step.screenshot).name for step in outcome.steps if step.screenshot and step.cause}
     paths = sorted(evidence.iterdir()) if evidence and evidence.is_dir() else []
-    return sorted(paths, key=lambda path: (path.name not in failures, path.suffix == ".png"))
+
+    def rank(path: Path) -> tuple[bool, ...]:
+        return path.name not in failures, bool(FRAME.fullmatch(path.name)), path.suffix == ".png", path.name == HAR
+
+    return sorted(paths, key=rank)
 
 
 def _zip(message: _Message | None, files: Mapping[str, bytes]) -> bytes:

@@ -17,12 +17,11 @@ from monitor.domain.streams import Completion
 from monitor.domain.text import SearchTooSlow, excerpt, quoted, seconds, whole, words
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
-from monitor.engine.expectation import is_positive, unmet
+from monitor.engine.expectation import each_unmet, is_positive, unmet
 from monitor.engine.rules import Rule, veto
 from monitor.engine.step_run import StepRun
-from monitor.net.client import chunks_of
 from monitor.net.completions import read_completion
-from monitor.net.responses import shown
+from monitor.net.responses import LONGEST_REASON, shown
 from monitor.pilots import notices
 from monitor.steps.chat import ChatApi
 from monitor.steps.chat.degeneration import KEPT_MESSAGE, KEPT_REPLY, Exchange
@@ -191,6 +190,9 @@ def ask_api(api: ChatApi, say: str, question: Question, step_run: StepRun, round
     seen = _observation(completion, api, say, question, step_run)
     round_.complete_ms = _ms(took) if seen.is_whole and not completion.error else None
     round_.words_per_second = arrival.words_per_second
+    if question.expect and question.must_meet_expect:
+        lacking = each_unmet(question.expect, Page(), question.reveal, completion.reply)
+        step_run.unmet = [(wanted, excerpt(seen.text, 200) or "nothing") for wanted in lacking]
     step_run.judge(RULES, seen)
     if api.reply and completion.is_stream and completion.has_ended:
         step_run.learned["last_event"] = True
@@ -211,13 +213,14 @@ def ask_api(api: ChatApi, say: str, question: Question, step_run: StepRun, round
 
 
 def _receive(request: HttpRequest, api: ChatApi, completion: Completion, limit: float, step_run: StepRun) -> None:
+    client = step_run.attempt.client
     with sending.sent(request, step_run, limit) as response:
         if response.status_code >= httpx.codes.MULTIPLE_CHOICES:
-            _judge_refusal(answered(request, step_run, response, read_body(request, response)), step_run)
+            _judge_refusal(answered(request, step_run, response, read_body(request, client, response)), step_run)
         # One line of JSON looks like a whole answer, though it may be all that came of a stream.
         completion.is_stream = bool(api.reply and _JSON_LINES.search(response.headers.get("Content-Type", "")))
         try:
-            read_completion(chunks_of(response), completion, api.reply and literal(api.reply))
+            read_completion(client.body_of(response), completion, api.reply and literal(api.reply))
         except SearchTooSlow as error:
             raise StepFailed(Finding(Cause.BAD_STEP, f"The monitor could not use `reply`: {error}.")) from None
 
@@ -228,8 +231,8 @@ def _judge_refusal(seen: rules.Answered, step_run: StepRun) -> None:
         step_run.judge([rules.wrong_status], seen)
     except StepFailed as failed:
         if not isinstance(reason := seen.response.value_at("error.message || error"), str):
-            raise
-        description = f'{failed.finding.description} It said: "{shown(reason, seen.vault.scrub)}"'
+            raise StepFailed(rules.with_reason(failed.finding, seen)) from None
+        description = f'{failed.finding.description} It said: "{shown(reason, seen.redact, LONGEST_REASON)}"'
         raise StepFailed(replace(failed.finding, description=description)) from None
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from http import HTTPStatus
 from urllib.parse import urljoin, urlsplit
@@ -12,16 +12,18 @@ from urllib.parse import urljoin, urlsplit
 from monitor.domain import statuses
 from monitor.domain.page import Page
 from monitor.domain.placeholders import PLACEHOLDER, Variable, in_json, placeholder
+from monitor.domain.redactor import Redactor
 from monitor.domain.streams import holds_only_errors
 from monitor.domain.text import SearchTooSlow, has_text, quoted, same_label, words
 from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine import triage
+from monitor.engine.request_evidence import redactor_for
 from monitor.engine.expectation import unmet
 from monitor.engine.rules import Rule, proof, veto
 from monitor.engine.step import Expectation
-from monitor.net.responses import NOT_JSON, Response, is_same, search, shown
+from monitor.net.responses import LONGEST_REASON, NOT_JSON, Response, is_same, search, shown
 from monitor.pilots import notices
 from monitor.pilots.meaning import concepts
 from monitor.steps.request import JsonValue, ResponseExpectation
@@ -64,6 +66,27 @@ class Answered:
         """The first thing that was wanted and is not so, and what was seen instead."""
         return next(_differences(self), None)
 
+    @property
+    def unmet(self) -> list[tuple[str, str]]:
+        """All that was wanted and is not so, the status included."""
+        status = (f"status {' or '.join(self.expect.status or _SUCCESS)}", str(self.response.status))
+        return [*([] if has_status(self.expect, self.response.status) else [status]), *_differences(self)]
+
+    def redact(self, text: str) -> str:
+        return self._redactor.body(self._redactor.body(text))  # the second pass finds what the first learned too late
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return redactor_for([self.asked, self.last], self.vault)
+
+    @cached_property
+    def reason(self) -> str | None:
+        """What a refusal says of itself, which is long enough to name the field at fault."""
+        response = self.response
+        is_refused = response.status in statuses.CLIENT_ERRORS or holds_only_errors(response.json)
+        is_quotable = response.text.strip() and not response.is_page and not self.missed_secret
+        return shown(response.complaint, self.redact, LONGEST_REASON) if is_refused and is_quotable else None
+
     @cached_property
     def missed_secret(self) -> str | None:
         """The name of a secret that was not found. It may be anywhere in the answer, so none of that is quoted."""
@@ -75,7 +98,7 @@ class Answered:
         if self.missed_secret and self.response.text.strip():
             why = f"not quoted, since it may hold {placeholder(self.missed_secret)}"
             return f"{self.response.outline(self.vault.scrub)} ({why})"
-        return self.response.glimpse(self.vault.scrub)
+        return self.reason or self.response.glimpse(self.redact)
 
     @property
     def expects_a_value(self) -> bool:
@@ -173,6 +196,13 @@ RULES: tuple[Rule[Answered], ...] = (
     response_lacks_expected,
     response_has_expected,
 )
+
+
+def with_reason(finding: Finding, seen: Answered) -> Finding:
+    """Adds what a refusal says to its description, which is all that some notices show."""
+    if finding.cause != Cause.REQUEST_REFUSED or not seen.reason:
+        return finding
+    return replace(finding, description=f"{finding.description} It said: {seen.reason}")
 
 
 def has_status(expect: ResponseExpectation, status: int) -> bool:
@@ -294,8 +324,9 @@ def _text_differences(seen: Answered) -> Iterator[str]:
         if wanted := missing(Expectation(text=(text,), at_least=body.at_least), where(text)):
             is_in_markup = response.is_page and not body.at_least and has_text(response.text, seen.vault.reveal(text))
             yield f"{wanted} to be shown (`matches` would search the markup)" if is_in_markup else wanted
-    if body.matches and (wanted := missing(Expectation(matches=body.matches, at_least=body.at_least), response.source)):
-        yield wanted
+    for pattern in body.matches:
+        if wanted := missing(Expectation(matches=(pattern,), at_least=body.at_least), response.source):
+            yield wanted
     for text in body.no_text:
         if response.is_page:  # the title proves nothing, since an error page often keeps it, but it can tell of one
             searched = response.said and f"{response.page.title}\n{response.said}"

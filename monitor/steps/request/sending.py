@@ -20,7 +20,7 @@ from monitor.engine.attempt import Attempt
 from monitor.engine.polling import Poll
 from monitor.engine.step_run import StepRun
 from monitor.net import reach
-from monitor.net.client import MAX_BODY, Outgoing, TooLarge, Untrusted, chunks_of
+from monitor.net.client import MAX_BODY, Client, Outgoing, TooLarge, Untrusted
 from monitor.net.reach import NoAnswer
 from monitor.net.responses import Response
 from monitor.steps.request import HttpRequest, rules
@@ -49,9 +49,10 @@ def _poll(step: HttpRequest, step_run: StepRun) -> None:
 
 
 def _ask(step: HttpRequest, step_run: StepRun) -> None:
-    began = awake.now()
+    began, step_run.unmet = awake.now(), []
     with sent(step, step_run, step_run.timeout) as response:
-        body = read_body(step, response)
+        _withhold(step_run, next((variable.name for variable in step.variables if variable.secret), None))
+        body = read_body(step, step_run.attempt.client, response)
         took = awake.now() - began
     seen = answered(step, step_run, response, body)
     # Before it is judged, so that a cleanup can remove what was made even if the answer is wrong.
@@ -60,7 +61,12 @@ def _ask(step: HttpRequest, step_run: StepRun) -> None:
         step_run.attempt.vault.scrub.add(variable.name, value if variable.secret else None)
     for variable, value in values.items() if not rules.is_refusal(seen) else ():
         step_run.capture(variable, value)
-    step_run.conclude(rules.RULES, seen)
+    _withhold(step_run, seen.missed_secret)
+    try:
+        step_run.conclude(rules.RULES, seen)
+    except StepFailed as failed:
+        step_run.unmet = seen.unmet
+        raise StepFailed(rules.with_reason(failed.finding, seen)) from None
     step_run.to_prove = _TO_PROVE
     if step.slow_after and took > step.slow_after:
         allowed, shown = (f"{amount * 1000:,.0f} ms" for amount in (step.slow_after, took))
@@ -68,11 +74,18 @@ def _ask(step: HttpRequest, step_run: StepRun) -> None:
         step_run.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", shown)
 
 
-def read_body(step: HttpRequest, response: httpx.Response) -> bytes:
+def _withhold(step_run: StepRun, secret: str | None) -> None:
+    """Marks the answers in which a secret has yet to be found, so that the evidence keeps none of their values."""
+    for request in step_run.attempt.client.latest_hops:
+        if request.transcript:
+            request.transcript.withheld = placeholder(secret) if secret else ""
+
+
+def read_body(step: HttpRequest, client: Client, response: httpx.Response) -> bytes:
     """Reads the answer's body. Raises TooLarge, unless the status has already said that the site is failing."""
     body = bytearray()
     try:
-        for chunk in chunks_of(response):
+        for chunk in client.body_of(response):
             body += chunk
     except TooLarge:
         if rules.has_status(step.expect, response.status_code):
@@ -115,7 +128,7 @@ def sent(step: HttpRequest, step_run: StepRun, limit: float) -> Iterator[httpx.R
         )
         raise StepFailed(Finding(Cause.TOO_LARGE, description)) from None
     finally:
-        step_run.timings = client.timings
+        step_run.timings, step_run.last_hops = client.timings, client.latest_hops
 
 
 def time_allowed(limit: float, attempt: Attempt) -> float:
