@@ -44,7 +44,11 @@ class Failure(NamedTuple):
 
 
 def failing_requests(
-    requests: Sequence[Request], failed_hops: Mapping[int, list[Request]], steps: Sequence[StepResult], site: Site, vault: Vault
+    requests: Sequence[Request],
+    failed_hops: Mapping[int, list[Request]],
+    steps: Sequence[StepResult],
+    site: Site,
+    vault: Vault,
 ) -> list[Failure]:
     """Picks the failed steps' own requests, then the browser's that were blamed, then its other failing ones."""
     of_steps = []
@@ -63,7 +67,11 @@ def failing_requests(
 
 
 def write_requests(
-    requests: Sequence[Request], failed: Sequence[Failure], secrets: Iterable[Variable], vault: Vault, evidence: Evidence
+    requests: Sequence[Request],
+    failed: Sequence[Failure],
+    secrets: Iterable[Variable],
+    vault: Vault,
+    evidence: Evidence,
 ) -> Redactor:
     """`secrets` are those that the flow captures. Returns a redactor for the addresses in other evidence."""
     failed = [] if evidence.withheld else failed
@@ -125,8 +133,9 @@ def _bare(request: Request, redactor: Redactor, url: str | None = None) -> Faile
 
 def _kept(failure: Failure, redactor: Redactor) -> FailedRequest:
     transcript, asked = failure.request.transcript, failure.asked
-    kept = _bare(failure.request, redactor, transcript and transcript.url)
-    kept.step, kept.redirected_from = failure.step, asked and f"{asked.method} {_bare(asked, redactor).url}"
+    kept = _bare(failure.request, redactor, transcript.url if transcript else None)
+    kept.step = failure.step
+    kept.redirected_from = f"{asked.method} {_bare(asked, redactor).url}" if asked else None
     if transcript:
         kept.sent, kept.answer = _sent(transcript, redactor), _answer(transcript, redactor)
         kept.sent.headers = _capped(redactor.headers(transcript.sent_headers))

@@ -14,8 +14,8 @@ from monitor.domain.awake import OwnLoad
 from monitor.domain.page import Page
 from monitor.domain.result import ControlPicture, Outline, StepResult, Wait, traceparent
 from monitor.domain.script import Fingerprint, StepScript
-from monitor.domain.traffic import Request
 from monitor.domain.text import excerpt, seconds
+from monitor.domain.traffic import Request
 from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
 from monitor.engine import redaction, triage
 from monitor.engine.attempt import Attempt
@@ -125,7 +125,9 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
         result.found_box = first.box
     redaction.prepare_for_output(result, attempt.vault)
     attempt.withholding.add(planned.number, result)
-    attempt.evidence.trace("result", name=name, verdict=result.verdict, description=result.description)
+    attempt.evidence.trace(
+        "result", step=planned.number, name=name, verdict=result.verdict, description=result.description
+    )
     attempt.on_step(name, result)
     if failure and attempt.has_browser and failure.cause != Cause.SESSION_LAPSED:
         attempt.on_failure()

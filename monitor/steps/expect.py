@@ -11,13 +11,13 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
 from monitor.engine.expectation import (
     MOST_QUOTED,
+    each_unmet,
     errors_brought,
     expected_text_appeared,
     is_positive,
     near_miss,
     only_in_an_error,
     page_before,
-    each_unmet,
     unmet,
 )
 from monitor.engine.navigation import navigation_task

@@ -25,7 +25,17 @@ from monitor.domain.text import took
 from monitor.domain.traffic import names_request
 from monitor.domain.transcript import FailedRequest
 from monitor.domain.verdict import Verdict
-from monitor.store.evidence import FAILED_REQUESTS, FRAME, REPORT, attempt_folder, run_file_names, control_picture, location_folder, run_file, run_records
+from monitor.store.evidence import (
+    FAILED_REQUESTS,
+    FRAME,
+    REPORT,
+    attempt_folder,
+    control_picture,
+    location_folder,
+    run_file,
+    run_file_names,
+    run_records,
+)
 from monitor.store.files import write_atomically
 from monitor.store.history import History
 from monitor.store.home import STORAGE_ERRORS, Home
@@ -264,12 +274,13 @@ def _filmstrip(home: Home, run_id: str, attempt: AttemptReport, position: int) -
     return [*([Still(before, "Before")] if before else []), *stills, *([Still(frame.end, "End")] if frame.end else [])]
 
 
-def _frames(home: Home, run_id: str, steps: list[StepResult], trace: list[Record], requests: list[FailedRequest]) -> list[StepPictures]:
+def _frames(
+    home: Home, run_id: str, steps: list[StepResult], trace: list[Record], requests: list[FailedRequest]
+) -> list[StepPictures]:
     left_out = {line.get("step"): line.get("reason") for line in trace if line.get("event") == "screenshot left out"}
     # Of another location's attempt there is only the step that failed.
-    verdicts = [line.get("verdict") for line in trace if line.get("event") == "result"]
-    is_alone = len(steps) == 1 and steps[0].verdict in verdicts
-    first = verdicts.index(steps[0].verdict) + 1 if is_alone else 1
+    ends = (line for line in trace if len(steps) == 1 and line.get("verdict") == steps[0].verdict)
+    first = next(ends, {}).get("step", 1)
     return [
         StepPictures(
             step,

@@ -19,8 +19,8 @@ from monitor.domain.traffic import Request
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine import triage
-from monitor.engine.request_evidence import redactor_for
 from monitor.engine.expectation import unmet
+from monitor.engine.request_evidence import redactor_for
 from monitor.engine.rules import Rule, proof, veto
 from monitor.engine.step import Expectation
 from monitor.net.responses import LONGEST_REASON, NOT_JSON, Response, is_same, search, shown
