@@ -310,7 +310,9 @@ class Network:
 
 
 def _headers_of(message: Json) -> Headers:
-    return [(header["name"], header["value"].get("value", "")) for header in message["headers"]]
+    """The browser lists a header once as the page gave it, and once more as it was sent."""
+    pairs = ((header["name"], header["value"].get("value", "")) for header in message["headers"])
+    return list({(name.lower(), value): (name, value) for name, value in pairs}.values())
 
 
 def _waited(timings: Json) -> float | None:

@@ -5,14 +5,16 @@ A value goes if its name is like a credential's or if it looks random, and then 
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote_plus, unquote_plus
 
 from monitor.domain.placeholders import PLACEHOLDER, names_in, placeholder
 from monitor.domain.scrub import SHORT, Scrubber
 from monitor.domain.transcript import JSON_TOKEN, Headers, looks_like_json
-from monitor.domain.url_secrets import BLANK, is_id, is_random
+from monitor.domain.url_secrets import BLANK, is_id, is_random, without_query_tokens
 from monitor.domain.vault import Vault
 
 _HARMLESS_HEADER = re.compile(
@@ -37,10 +39,12 @@ _NAMED_VALUE = re.compile(
 _RUN = re.compile(r"[\w.~+/%-]{12,}={0,2}", re.ASCII)
 _PIECES_OF_A_RUN = re.compile(r"[./]")
 _PARAMETER = re.compile(r"(?:^|(?<=&))(?:([^&=]*)=)?([^&]+)")
+_NUMBER = re.compile(r"-?\d[\d.]*([eE][+-]?\d+)?")
 _ACCOUNT = re.compile(r"(?<=://)[^\s/@]+(?=@)")
 _SHORTEST_REPEATED = 4  # characters
 _LONGEST_NAME = 16  # letters, in a word such as XMLHttpRequest
-_MOST_LEARNED = 300
+_MOST_LEARNED, _LONGEST_LEARNED = 80, 500
+_NEAREST = 8  # levels of JSON, above a value, whose names count
 
 
 class Redactor:
@@ -49,7 +53,9 @@ class Redactor:
     def __init__(self, vault: Vault, *, names_values: bool = False) -> None:
         self._vault, self._names_values = vault, names_values
         self._names: dict[str, str] = {}  # by value
-        self._learned = Scrubber()
+        self._stems = Counter[str]()
+        self._repeated: set[str] = set()
+        self._learned = Scrubber()  # of those
 
     def learn_from(self, headers: Headers) -> None:
         """Notes the credentials in headers, since an error page may repeat them."""
@@ -80,7 +86,7 @@ class Redactor:
         if scrubbed.count("/") == (shown := self._vault.for_output(scrubbed)).count("/"):
             pairs = zip(scrubbed.split("/"), shown.split("/"), strict=True)
             shown = "/".join(self._blank("token", old) if BLANK in new != old else new for old, new in pairs)
-        return shown + mark + self.form(query)
+        return self._vault.for_output(shown + mark + self.form(query))
 
     def form(self, text: str) -> str:
         """Redacts a form or a query. What it leaves alone keeps its spelling."""
@@ -88,6 +94,8 @@ class Redactor:
         def parameter(found: re.Match[str]) -> str:
             name, value = unquote_plus(found[1] or ""), unquote_plus(found[2])
             shown = self.value(name, value, is_sent=True)
+            if shown == value and without_query_tokens(f"?{found[0]}") != f"?{found[0]}":
+                shown = self._blank(name, value)
             start = "" if found[1] is None else f"{self.text(found[1])}="
             return start + (found[2] if shown == value else _between_placeholders(shown, _in_form))
 
@@ -130,7 +138,8 @@ class Redactor:
             return self._blank(name, value)
         if words and words[-1] in _ID_WORDS and is_id(value):
             return self._known(value)
-        return self._blank(name, value) if _RUN.fullmatch(scrubbed) and _is_token(scrubbed) else self.text(value)
+        is_token = _RUN.fullmatch(scrubbed) and _is_token(scrubbed)
+        return self._blank(name, value, is_repeated=is_sent) if is_token else self.text(value)
 
     def text(self, text: str) -> str:
         text = _ACCOUNT.sub(lambda found: self._blank("account", found[0]), self._known(text))
@@ -144,10 +153,13 @@ class Redactor:
             if start >= at and _is_credential(found["name"]) and not is_prose and not PLACEHOLDER.fullmatch(value):
                 pieces += [text[at:start], self._blank(found["name"], value)]
                 at = end
-        return _between_placeholders("".join([*pieces, text[at:]]), self._without_tokens)
+        return self._vault.for_output(_between_placeholders("".join([*pieces, text[at:]]), self._without_tokens))
 
     def _without_tokens(self, text: str) -> str:
-        return _RUN.sub(lambda found: self._blank("token", found[0]) if _is_token(found[0]) else found[0], text)
+        def shown(run: re.Match[str]) -> str:
+            return self._blank("token", run[0], is_repeated=False) if _is_token(run[0]) else run[0]
+
+        return _RUN.sub(shown, text)
 
     def _json_value(self, written: str, name: str, around: list[tuple[str, str]], *, is_sent: bool) -> str:
         if written in ("true", "false", "null"):
@@ -155,12 +167,14 @@ class Redactor:
         value, is_text = _unquoted(written), written.startswith('"')
         if not is_text:  # a number is a count, as in `max_tokens`, unless it is named like a PIN
             is_pin = any(map(_PASSWORD.fullmatch, _words(name)[-1:]))
-            return self._blank(name, value) if is_pin else self.text(value)
+            if is_pin or not _NUMBER.fullmatch(value):
+                return self._blank(name, value) if is_pin else self.value(name, value)
+            return self._known(value) if len(value) >= _SHORTEST_REPEATED else value
         # Under `"password": [...]` a sentence is a complaint about the field, and a single word may be its value.
         if " " in value and not is_sent and around and around[-1][0] == "[":
             return _requoted(written, self.text(value))
         if " " not in value and not _is_credential(name):
-            name = next((outer for _, outer in around if _is_credential(outer)), name)
+            name = next((outer for _, outer in around[-_NEAREST:] if _is_credential(outer)), name)
         return _requoted(written, self.value(name, value, is_sent=is_sent))
 
     def _known(self, text: str) -> str:
@@ -174,17 +188,22 @@ class Redactor:
             return scrubbed
         if value not in self._names:
             self._names[value] = self._free_name(name) if self._names_values else "blank"
-            is_telling = not value.isalpha() or is_random(value) or any(map(_PASSWORD.fullmatch, _words(name)))
-            has_room = len(self._names) <= _MOST_LEARNED and len(value) >= _SHORTEST_REPEATED
-            if is_repeated and is_telling and has_room and not names_in(value):
-                self._learned.add(self._names[value], value)
+        is_telling = not value.isalpha() or is_random(value) or any(map(_PASSWORD.fullmatch, _words(name)))
+        is_telling &= len(value) >= _SHORTEST_REPEATED and not names_in(value)
+        # Searching is slow, so values that are found by their looks anyway get only half of the room.
+        room = _MOST_LEARNED // 2 if _is_token(value) else _MOST_LEARNED
+        if is_repeated and is_telling and len(self._repeated) < room:
+            self._repeated.add(value)
+            self._learned.add(self._names[value], value[:_LONGEST_LEARNED])
         return placeholder(self._names[value]) if self._names_values else BLANK
 
     def _free_name(self, name: str) -> str:
         is_safe = not _is_token(name) and self._vault.scrub(name) == name
         stem = "_".join(_words(name) if is_safe else [])[:40] or "token"
-        taken = {*self._names.values(), *self._vault.names}
-        return next(free for n in range(1, len(taken) + 2) if (free := f"{stem}_{n}" if n > 1 else stem) not in taken)
+        while True:
+            self._stems[stem] += 1
+            if (free := f"{stem}_{self._stems[stem]}" if self._stems[stem] > 1 else stem) not in self._vault.names:
+                return free
 
 
 def _is_harmless(name: str) -> bool:
@@ -195,6 +214,7 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
+@lru_cache(maxsize=1024)
 def _is_credential(name: str) -> bool:
     return not _is_harmless(name) and any(
         _PASSWORD.fullmatch(word) or _CREDENTIAL.fullmatch(word) for word in _words(name)

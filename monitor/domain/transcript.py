@@ -42,7 +42,7 @@ def header(headers: Headers, name: str) -> str:
 
 
 class Part(BaseModel):
-    """One field of a multipart form. A file has no value."""
+    """One field of a multipart form. A file, or a long text, has no value."""
 
     name: str
     value: str | None = None

@@ -5,10 +5,13 @@ This happens as the attempt ends, when every secret is known. A body is redacted
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from email import message_from_bytes
 from email.policy import HTTP
+from functools import partial
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from w3lib.encoding import html_to_unicode
@@ -28,6 +31,7 @@ from monitor.net.responses import Response
 from monitor.store.evidence import FAILED_REQUESTS, HAR, Evidence
 
 MOST_FAILED = 10
+_TO_READ = 2  # seconds of work, after which no more of them are kept, so that the alert is not held up
 LONGEST_BODY = 16_000  # characters
 _LONGEST_LINE, _MOST_LINES = 2000, 60  # of an address, a header or a form's field
 _AT_A_CUT = 4000  # characters before the end of what was read, which may hold half of a secret
@@ -78,12 +82,15 @@ def write_requests(
     transcripts = [failure.request.transcript for failure in failed if failure.request.transcript]
     _find_secrets(transcripts, list(secrets), vault)
     naming, blanking = Redactor(vault, names_values=True), Redactor(vault)
-    for redactor in (naming, blanking):
-        for transcript in [*transcripts, *filter(None, (request.transcript for request in requests))]:
+    for transcript in [*transcripts, *filter(None, (request.transcript for request in requests))]:
+        for redactor in (naming, blanking):
             redactor.learn_from([*transcript.sent_headers, *transcript.headers])
-        for failure in failed:  # a first reading, since a value may be repeated before it is named
+    read, give_up = [], time.thread_time() + _TO_READ
+    for failure in takewhile(lambda _: time.thread_time() < give_up, failed):
+        for redactor in (naming, blanking):  # a first reading, since a value may be repeated before it is named
             _kept(failure, redactor)
-    kept = {id(failure.request): _kept(failure, naming) for failure in failed}
+        read.append(failure)
+    kept = {id(failure.request): _kept(failure, naming) for failure in read}
     if kept:
         evidence.add(FAILED_REQUESTS, b"".join(_as_json(record.model_dump()) for record in kept.values()))
     entries = [har.entry(request, kept.get(id(request)) or _bare(request, blanking)) for request in requests]
@@ -156,17 +163,17 @@ def _sent(transcript: Transcript, redactor: Redactor) -> Message:
     if _is_binary(media, text) or header(headers, "content-encoding"):
         return Message(note="The body is not text, and is not kept.")
     is_form = not text.startswith(("{", "[", "<")) and _FORM.fullmatch(text)
-    return _message(redactor.form(text) if is_form else redactor.body(text, is_sent=True), data)
+    return _message(text, redactor.form if is_form else partial(redactor.body, is_sent=True), data)
 
 
 def _multipart(media: str, data: bytes, redactor: Redactor) -> Message:
     parts = []
     form = message_from_bytes(f"Content-Type: {media}\r\n\r\n".encode(errors="replace") + data, policy=HTTP)
-    for part in form.walk() if len(data) <= MOST_READ else ():
+    for part in islice(form.walk(), _MOST_LINES + 2) if len(data) <= MOST_READ else ():
         if isinstance(content := part.get_payload(decode=True), bytes) and part is not form:
             name, text = str(part.get_param("name", "", "content-disposition")), content.decode(errors="replace")
-            is_file = part.get_filename() is not None or _is_binary("", text)
-            value = None if is_file else _cut(redactor.value(name, text, is_sent=True), _LONGEST_LINE)
+            is_file = part.get_filename() is not None or len(text) > _LONGEST_LINE or _is_binary("", text)
+            value = None if is_file else redactor.value(name, text, is_sent=True)
             parts.append(Part(name=_cut(redactor.text(name), _LONGEST_LINE), value=value))
     is_whole = 0 < len(parts) <= _MOST_LINES
     return Message(parts=parts) if is_whole else Message(note="The form is not kept, since it cannot be read whole.")
@@ -187,11 +194,11 @@ def _answer(transcript: Transcript, redactor: Redactor) -> Message:
         # A secret may be spread over a stream's events, where nothing could find it.
         errors = [event.data for event in events if is_error_event(event.name, event.value)]
         note = f"Of a stream of {transcript.size:,} bytes, only an error event is kept."
-        return Message(text=_cut(redactor.body(errors[-1]), LONGEST_BODY) if errors else "", note=note)
+        return Message(text=_message(errors[-1], redactor.body).text if errors else "", note=note)
     if response.is_page:  # its scripts and hidden fields are where a site keeps its tokens
-        shown = _message(redactor.text(f"{response.page.title}\n{response.page.text}".strip()), transcript.body)
+        shown = _message(f"{response.page.title}\n{response.page.text}".strip(), redactor.text, transcript.body)
         return Message(text=shown.text, note=f"Only the page's text is kept. {shown.note}".strip())
-    return _message(redactor.body(text), transcript.body)
+    return _message(text, redactor.body, transcript.body)
 
 
 def _events(transcript: Transcript) -> list[Event] | None:
@@ -206,10 +213,12 @@ def _events(transcript: Transcript) -> list[Event] | None:
     return events if is_stream else None
 
 
-def _message(text: str, read: bytes) -> Message:
-    is_all_read = len(read) <= MOST_READ
-    kept = _cut(text if is_all_read else text[:-_AT_A_CUT], LONGEST_BODY)
-    return Message(text=kept, note="" if kept == text else "Only the start of the body is kept.")
+def _message(text: str, redact: Callable[[str], str], read: bytes = b"") -> Message:
+    """Redacts somewhat more than is kept. Where the text was cut before that, the end of it is thrown away."""
+    start = text[: LONGEST_BODY + _AT_A_CUT]
+    is_whole, shown = start == text and len(read) <= MOST_READ, redact(start)
+    kept = _cut(shown, LONGEST_BODY if is_whole else min(max(len(shown) - _AT_A_CUT, 0), LONGEST_BODY))
+    return Message(text=kept, note="" if is_whole and kept == shown else "Only the start of the body is kept.")
 
 
 def _cut(text: str, limit: int) -> str:

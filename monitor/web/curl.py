@@ -30,7 +30,7 @@ def curl_for(request: FailedRequest) -> Command:
     body = _body(sent, words)
     how = "--head" if request.method == "HEAD" else f"-i -X {words.quote(request.method)}"
     lines = [f"curl {how} --globoff --compressed --url {words.quote(path + mark)}{words.quote(query, 'in_url')}"]
-    for name, value in sent.headers:
+    for name, value in {name.lower(): (name, value) for name, value in sent.headers}.values():
         if not _LEFT_OUT.fullmatch(name) and not name.startswith("@") and not (sent.parts and _is_media(name)):
             lines.append(f"-H {words.quote(f'{name}: {value}' if value else f'{name};')}")
     if body and not sent.parts and not sent.media:

@@ -10,7 +10,6 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import pytest
 
-from monitor.domain.transcript import MOST_READ
 from monitor.engine.request_evidence import LONGEST_BODY
 from tests.evidence.reading import failed_requests, folder_of, har_of, report_of, send_again
 from tests.support.bench import PASSWORD, USERNAME, outcome
@@ -148,6 +147,7 @@ def test_a_failing_request_of_the_browser_is_kept_without_secrets(bench, site, e
     values |= {"MY_BASIC": base64.b64encode(PASSWORD.encode()).decode(), "MY_X_TENANT": API_KEY}
     again = send_again(bench, result, **values, MY_COOKIE=f"s={SESSION}")
     assert (fields_of(again), again.headers["Cookie"]) == (fields_of(first), first.headers["Cookie"])
+    assert again.headers.get_all("X-Tenant") == [API_KEY] and len(again.headers.get_all("Content-Type")) == 1
 
     log = har_of(bench, result)
     assert log["version"] == "1.2" and log["creator"].keys() == {"name", "version"}
@@ -200,7 +200,7 @@ def test_a_page_that_may_show_a_missed_secret_keeps_no_bodies(bench, site):
 
 
 @pytest.mark.parametrize(
-    ("filler", "edge"), [("word ", LONGEST_BODY), (f"{'Zx8Qw3Er7' * 400} ", MOST_READ)], ids=["kept", "read"]
+    ("filler", "edge"), [("word ", LONGEST_BODY), (f"{'Zx8Qw3Er7' * 400} ", LONGEST_BODY + 4000)], ids=["kept", "read"]
 )
 def test_a_cut_leaves_no_half_of_a_secret(bench, site, filler, edge):
     bench.profile["password"] = "marmalade sandwiches"
