@@ -310,9 +310,9 @@ class Network:
 
 
 def _headers_of(message: Json) -> Headers:
-    """The browser lists a header once as the page gave it, and once more as it was sent."""
+    """The browser lists a header as the page gave it and again as it was sent, and an empty one that it left out."""
     pairs = ((header["name"], header["value"].get("value", "")) for header in message["headers"])
-    return list({(name.lower(), value): (name, value) for name, value in pairs}.values())
+    return list({(name.lower(), value): (name, value) for name, value in pairs if value}.values())
 
 
 def _waited(timings: Json) -> float | None:

@@ -63,6 +63,9 @@ def _text(message: Message) -> Json:
 
 def _post_data(sent: Message) -> Json:
     if sent.parts:
-        fields = [part.model_dump(exclude_none=True) for part in sent.parts]
-        return {"postData": {"mimeType": sent.media, "params": fields}}
+        # Chromium's tools read a form from its text, and not from the format's `params`.
+        edge = "--" + sent.media.partition("boundary=")[2].strip('"')
+        head = f"{edge}\r\nContent-Disposition: form-data; name="
+        text = "".join(f'{head}"{part.name}"\r\n\r\n{part.value or ""}\r\n' for part in sent.parts)
+        return {"postData": {"mimeType": sent.media, "text": f"{text}{edge}--\r\n"}}
     return {"postData": {"mimeType": sent.media, "text": ""} | _text(sent)} if sent.text or sent.note else {}

@@ -182,7 +182,8 @@ class AttemptReport:
         """Says whether the same requests failed in the same way as in the step that the report begins with."""
 
         def outcomes(frame: StepPictures | None) -> list[Hashable]:
-            return [_outcome(request.model_dump()) for request in frame.requests] if frame else []
+            wanted = [line.get("expected") for line in frame.unmet] if frame else []
+            return [*wanted, *(_outcome(request.model_dump()) for request in frame.requests)] if frame else []
 
         return outcomes(self.failure) == outcomes(focus)
 
