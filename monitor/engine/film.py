@@ -15,7 +15,7 @@ _FIRST_GAP = 0.4  # seconds between frames, which doubles whenever there are too
 _REST = 4  # times as long as a frame took, for which the page is then left alone
 _MARGIN = 1.0  # seconds before a deadline, which are the verdict's alone
 _LONGEST_COMMAND = 2.0  # seconds
-_TELLING = 3  # characters of a secret
+_TELLING, _TELLING_OF_A_USERNAME = 4, 9  # characters. A username often begins with a word, such as "admin"
 
 
 class Frame(NamedTuple):
@@ -79,8 +79,11 @@ class Film:
     def _is_writing_a_secret(self, page: Page) -> bool:
         """Says whether a text stops part of the way through a secret, as a reply may. No mask would find that."""
         vault = self._attempt.vault
-        secrets = [vault.reveal(placeholder(name)).casefold() for name in vault.names]
-        starts = tuple(secret[:length] for secret in secrets for length in range(_TELLING, len(secret)))
+        starts: tuple[str, ...] = ()
+        for name in vault.names:
+            secret = vault.reveal(placeholder(name)).casefold()
+            least = _TELLING_OF_A_USERNAME if name == "username" else _TELLING
+            starts += tuple(secret[:length] for length in range(least, len(secret)))
         return any(block.text.casefold().rstrip(" ▌▍█●|_").endswith(starts) for block in page.blocks)
 
     def _add(self, frame: Frame) -> None:
