@@ -86,15 +86,15 @@ class Redactor:
         if scrubbed.count("/") == (shown := self._vault.for_output(scrubbed)).count("/"):
             pairs = zip(scrubbed.split("/"), shown.split("/"), strict=True)
             shown = "/".join(self._blank("token", old) if BLANK in new != old else new for old, new in pairs)
-        return self._vault.for_output(shown + mark + self.form(query))
+        return self._vault.for_output(shown + mark + self.form(query, is_query=True))
 
-    def form(self, text: str) -> str:
+    def form(self, text: str, *, is_query: bool = False) -> str:
         """Redacts a form or a query. What it leaves alone keeps its spelling."""
 
         def parameter(found: re.Match[str]) -> str:
             name, value = unquote_plus(found[1] or ""), unquote_plus(found[2])
             shown = self.value(name, value, is_sent=True)
-            if shown == value and without_query_tokens(f"?{found[0]}") != f"?{found[0]}":
+            if is_query and shown == value and without_query_tokens(f"?{found[0]}") != f"?{found[0]}":
                 shown = self._blank(name, value)
             start = "" if found[1] is None else f"{self.text(found[1])}="
             return start + (found[2] if shown == value else _between_placeholders(shown, _in_form))

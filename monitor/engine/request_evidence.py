@@ -27,14 +27,13 @@ from monitor.domain.transcript import MOST_READ, FailedRequest, Headers, Message
 from monitor.domain.vault import Vault
 from monitor.engine import har
 from monitor.engine.attribution import is_ignored, is_of_site
-from monitor.net.responses import Response
+from monitor.net.responses import AT_A_CUT, Response
 from monitor.store.evidence import FAILED_REQUESTS, HAR, Evidence
 
 MOST_FAILED = 10
 _TO_READ = 2  # seconds of work, after which no more of them are kept, so that the alert is not held up
 LONGEST_BODY = 16_000  # characters
 _LONGEST_LINE, _MOST_LINES = 2000, 60  # of an address, a header or a form's field
-_AT_A_CUT = 4000  # characters before the end of what was read, which may hold half of a secret
 _BINARY_MEDIA = re.compile(r"(image|audio|video|font)/|application/(pdf|g?zip|(x-)?protobuf|grpc)", re.IGNORECASE)
 _NO_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a\x1c\x1d\x1f]|\ufffd.{0,8}\ufffd.{0,8}\ufffd", re.DOTALL)
 _FORM = re.compile(r"[^\s&=]+=\S*")
@@ -215,9 +214,9 @@ def _events(transcript: Transcript) -> list[Event] | None:
 
 def _message(text: str, redact: Callable[[str], str], read: bytes = b"") -> Message:
     """Redacts somewhat more than is kept. Where the text was cut before that, the end of it is thrown away."""
-    start = text[: LONGEST_BODY + _AT_A_CUT]
+    start = text[: LONGEST_BODY + AT_A_CUT]
     is_whole, shown = start == text and len(read) <= MOST_READ, redact(start)
-    kept = _cut(shown, LONGEST_BODY if is_whole else min(max(len(shown) - _AT_A_CUT, 0), LONGEST_BODY))
+    kept = _cut(shown, LONGEST_BODY if is_whole else min(max(len(shown) - AT_A_CUT, 0), LONGEST_BODY))
     return Message(text=kept, note="" if is_whole and kept == shown else "Only the start of the body is kept.")
 
 

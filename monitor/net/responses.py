@@ -21,6 +21,7 @@ from monitor.domain.url_secrets import BLANK, is_random, without_tokens
 
 NOT_JSON = object()
 _READ_FOR_A_GLIMPSE = 20_000  # characters
+AT_A_CUT = 4000  # characters before the end of what was read, which may hold half of a secret
 LONGEST_REASON = 600  # characters of a refusal
 _DEEPEST = 8
 _COMPLAINT = re.compile(r"error|detail|violation|invalid|issue|problem|valid|field|param|loc|path|pointer", re.I)
@@ -106,8 +107,8 @@ class Response:
         if not self.text.strip():
             return "an empty body"
         if not self.is_page:
-            return shown(self._unescaped[:_READ_FOR_A_GLIMPSE], scrub)
-        title, text = self.page.title, self.page.spaced_text[:_READ_FOR_A_GLIMPSE]
+            return shown(self._unescaped, scrub)
+        title, text = self.page.title, self.page.spaced_text
         if text:
             return shown(text if text.startswith(title) else f"{title} {text}", scrub)
         return shown(f'a page with no text, titled "{title}"', scrub) if title else "a page with no text"
@@ -175,8 +176,9 @@ def _names_only(value: Any, depth: int = 0) -> Any:
 
 def shown(text: str, scrub: Callable[[str], str], limit: int = 200) -> str:
     """Shortens a text for people, without our secrets or what looks like the site's own."""
-    line = " ".join(text.split())[:_READ_FOR_A_GLIMPSE]
-    return excerpt(_CREDENTIAL.sub(r"\1…", without_tokens(scrub(line))), limit)
+    line = " ".join(text.split())
+    scrubbed = _CREDENTIAL.sub(r"\1…", without_tokens(scrub(line[:_READ_FOR_A_GLIMPSE])))
+    return excerpt(scrubbed if len(line) <= _READ_FOR_A_GLIMPSE else f"{scrubbed[:-AT_A_CUT]}…", limit)
 
 
 def as_text(value: Any) -> str:
