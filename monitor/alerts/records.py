@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from monitor.alerts.context import Jobs
 from monitor.domain.result import Result
-from monitor.store import alert_tables, mutes
+from monitor.store import alert_tables, mutes, public_record
 from monitor.store.database import set_aside_if_ruined, transaction
 from monitor.store.fallback import Fallback, UnreadableEntry
 from monitor.store.files import locked
@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 _FOLDER, _READING, _WRITING = "writing to the state folder", "reading history.db", "writing history.db"
 _BUSY_SECONDS = 2  # seconds for another writer, after which notices go out unrecorded
+_WINDOWS_KEPT = 30 * 86400  # seconds after their end, for a watcher that is behind
 
 
 class Records:
@@ -37,11 +38,12 @@ class Records:
         self._home, self._jobs, self._store, self._fallback = home, jobs, Store(home), Fallback(home)
         self._lock = home.path / "watcher.lock"
         self.state = AlertState()
-        # These four are what other processes have written since the last pass.
+        # These five are what other processes have written since the last pass.
         self.queue: list[str] = []
         self.acks: list[tuple[int, str, Ack]] = []
         self.pauses: dict[str, datetime] = {}
         self.tokens_spent = 0
+        self.last_announcement = 0
         self.loss: str | None = None  # what became of the database, until that has been reported
         self._stored: alert_tables.Rows | None = None  # as the database has them, if that is known
         self._copied: alert_tables.Rows | None = None
@@ -136,6 +138,10 @@ class Records:
         self.state.notes.mutes = mutes.mutes(history.db)
         self.acks = [ack for ack in alert_tables.new_acks(history.db) if ack[0] not in self.state.acks_taken]
         self.pauses, self.tokens_spent = history.backoffs(), history.tokens_spent(self._jobs.now.date())
+        with suppress(sqlite3.Error):  # the status page's own job reports that, and it must cost no notice
+            after = self._jobs.now.timestamp() - _WINDOWS_KEPT
+            self.state.notes.windows = public_record.windows_by_flow(history.db, after)
+            self.last_announcement = public_record.last_announcement(history.db)
 
     def _result(self, run_id: str) -> Result | None:
         path = self._waiting.get(run_id)

@@ -7,7 +7,6 @@ from monitor.alerts.checks import is_down
 from monitor.alerts.context import Context
 from monitor.alerts.incidents import WAIT_FOR_THE_REST
 from monitor.alerts.notice import moment
-from monitor.alerts.project_files import AlertPolicy
 from monitor.config.flow import Schedule
 from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
@@ -29,11 +28,11 @@ def muted(context: Context, check: CheckState, at: datetime) -> str | None:
 def _in_maintenance(context: Context, check: CheckState, at: datetime) -> str | None:
     """A failure from inside a window is stale once that ends, so the next run gets a chance to pass."""
     policy = context.policy(check)
-    if _window_between(policy, at, at):
+    if _window_between(context, check, at, at):
         return "it is in a maintenance window"
-    if check.latest and _window_between(policy, check.latest.started_at, check.latest.ended_at):
+    if check.latest and _window_between(context, check, check.latest.started_at, check.latest.ended_at):
         is_paused = check.paused_until is not None and at < check.paused_until + _WAIT_FOR_A_FRESH_RUN
-        if is_paused or (policy.schedule and _window_between(policy, at - _WAIT_FOR_A_FRESH_RUN, at)):
+        if is_paused or (policy.schedule and _window_between(context, check, at - _WAIT_FOR_A_FRESH_RUN, at)):
             return "it last failed in a maintenance window, so its next run decides"
     return None
 
@@ -99,12 +98,16 @@ def covers_run(context: Context, check: CheckState, result: Result) -> bool:
     policy, checks = context.policy(check), context.state.checks
     return (
         muted(context, check, result.ended_at) is not None
-        or _window_between(policy, result.started_at, result.ended_at)
+        or _window_between(context, check, result.started_at, result.ended_at)
         or any(all(name in checks and is_down(checks[name]) for name in names) for names in policy.depends_on)
     )
 
 
-def _window_between(policy: AlertPolicy, start: datetime, end: datetime) -> bool:
+def _window_between(context: Context, check: CheckState, start: datetime, end: datetime) -> bool:
+    """Returns whether a window touches this time: one of the flow's own, or one that was announced."""
+    policy, announced = context.policy(check), context.state.notes.windows.get(check.flow, ())
+    if any(window.start <= end.timestamp() and start.timestamp() < window.end for window in announced):
+        return True
     return any(
         opens.astimezone(UTC) <= end
         for window in policy.maintenance

@@ -231,5 +231,6 @@ class Watcher:
             self._heartbeat.send_if_due(context, signals.last_beat(self._home, "daemon"))
 
     def _publish(self, context: Context) -> None:
-        if self._publisher.is_due(now := self._jobs.now):
-            self._jobs.start("status page", "publishing the status page", partial(self._publisher.publish, now))
+        now, announcement = self._jobs.now, self._records.last_announcement
+        if self._jobs.is_due("status page") and self._publisher.is_due(now, announcement):
+            self._jobs.start("status page", "publishing the status page", self._publisher.job(now, announcement))

@@ -1,4 +1,4 @@
-"""The commands about alerts: `mute`, `unmute`, `ack`, `why` and `status-page`."""
+"""The commands about alerts: `mute`, `unmute`, `ack` and `why`."""
 
 import getpass
 import json
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.cli.announce import status_page_command as status_page_command
 from monitor.cli.common import (
     ProjectOption,
     checks_named,
@@ -29,7 +30,6 @@ from monitor.domain.text import in_words, when
 from monitor.domain.values import name_of, parse_duration
 from monitor.store import mutes
 from monitor.store.alert_tables import acknowledge, check_states, open_episodes, open_faults
-from monitor.store.files import write_atomically
 from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.incidents import Ack
 from monitor.store.mutes import Kind
@@ -223,31 +223,3 @@ def _print(incident: "IncidentEntries") -> None:
         print_table(("TIME (UTC)", "STATUS", "STAGE", "TO", "WHAT"), rows)
     else:
         typer.echo("Nothing was sent: it was over before the watcher could tell of it.")
-
-
-_EXAMPLE = "status_page: {title: Acme, services: {Help desk: [chat]}}"
-
-
-def status_page_command(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to. Other files in it are left.")],
-    project: ProjectOption = None,
-) -> None:
-    """Write the public status page: each service's state, 90 days of bars, incidents and a badge."""
-    from monitor.alerts.project_files import ProjectFiles
-    from monitor.alerts.status_page import StatusPublisher, files_of
-
-    with open_history(project) as (live, _):
-        if not live.project.settings.status_page.services:
-            refuse(f"no service is named; add `{_EXAMPLE}` to synthmon.yaml")
-        if mistakes := [problem for problem in live.problems if problem.key.startswith("status_page")]:
-            refuse(mistakes)
-        status = StatusPublisher(Home(live.project.home), ProjectFiles(live.project.root)).status(datetime.now(UTC))
-    try:
-        (out / "badges").mkdir(parents=True, exist_ok=True)
-        for name, content in files_of(status).items():
-            write_atomically(out / name, content, mode=0o644)
-    except OSError as error:
-        refuse(f"--out: cannot write to {out} ({error.strerror})")
-    for service in status.services:
-        typer.echo(f"{service.name}: {service.state}")
-    typer.echo(f"The page is at {out / 'index.html'}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -13,6 +14,7 @@ from monitor.domain.result import LocationResult, Result, TurnedAway
 from monitor.domain.site import Site
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store.accounts import AccountNotes, Refusals, WorkingPassword
+from monitor.store.public_record import Span
 from monitor.web.timeline import maintenance_windows
 
 _FIRST_PAUSE = 60  # seconds
@@ -39,24 +41,33 @@ class Pause:
 
 
 def latest_pause(
-    check: Check, last: Result | None, refusals: Refusals | None, backoff: float, booted_at: float | None = None
+    check: Check,
+    last: Result | None,
+    refusals: Refusals | None,
+    backoff: float,
+    booted_at: float | None = None,
+    announced: Sequence[Span] = (),
 ) -> Pause | None:
     """Returns the later of the pauses for a block and for refusals, which may be over. It reads no clock and no file.
 
     `booted_at` is `awake.booted_at()`, which shows how far the clock has been set back since a pause began.
+    `announced` is the maintenance that was announced for the flow.
     """
     pauses = []
     if last and last.verdict == Verdict.BLOCKED:
         # The check runs as soon as one location may try. The others stay away: see `plan_locations`.
         parts: list[Result | LocationResult] = [*last.locations] or [last]
-        blocks = [pause for part in parts if (pause := after_block(check.flow, part, backoff, booted_at))]
+        windows = () if last.locations else announced  # as `plan_locations` has it
+        blocks = [pause for part in parts if (pause := after_block(check.flow, part, backoff, booted_at, windows))]
         pauses += [min(blocks, key=lambda pause: pause.until)] if len(blocks) == len(parts) else []
     if refusals and refusals.count >= _REFUSALS_ALLOWED and any(step.sends_password for step in check.flow.steps):
-        pauses.append(_after_refusals(check.flow, refusals, backoff, booted_at))
+        pauses.append(_after_refusals(check.flow, refusals, backoff, booted_at, announced))
     return max(pauses, key=lambda pause: pause.until, default=None) if backoff else None
 
 
-def after_block(flow: Flow, last: Result | LocationResult, backoff: float, booted_at: float | None) -> Pause | None:
+def after_block(
+    flow: Flow, last: Result | LocationResult, backoff: float, booted_at: float | None, announced: Sequence[Span] = ()
+) -> Pause | None:
     """Returns the pause of a run, or of one of its locations, if the site turned that away."""
     if last.verdict != Verdict.BLOCKED or not backoff:
         return None
@@ -66,22 +77,24 @@ def after_block(flow: Flow, last: Result | LocationResult, backoff: float, boote
     if block.retry_after is not None:
         return Pause(since, since + timedelta(seconds=min(block.retry_after, backoff)), f"{why}, with Retry-After")
     doubled = _FIRST_PAUSE * 2 ** min(block.times - 1, _MOST_DOUBLINGS)
-    return Pause(since, _end_of_pause(flow, since, min(doubled, backoff)), why)
+    return Pause(since, _end_of_pause(flow, since, min(doubled, backoff), announced), why)
 
 
-def _after_refusals(flow: Flow, refusals: Refusals, backoff: float, booted_at: float | None) -> Pause:
+def _after_refusals(
+    flow: Flow, refusals: Refusals, backoff: float, booted_at: float | None, announced: Sequence[Span]
+) -> Pause:
     since = _by_current_clock(refusals.last_at, refusals.booted_at, booted_at)
     why = f"the password was refused {refusals.count} times in a row"
     if not refusals.has_worked:
         return Pause(since, since + timedelta(seconds=backoff), why)
     pauses_left = _PAUSES_OF_A_WORKING_PASSWORD[refusals.count - _REFUSALS_ALLOWED :]
-    return Pause(since, _end_of_pause(flow, since, min([*pauses_left, backoff])), why)
+    return Pause(since, _end_of_pause(flow, since, min([*pauses_left, backoff]), announced), why)
 
 
-def _end_of_pause(flow: Flow, since: datetime, seconds: float) -> datetime:
+def _end_of_pause(flow: Flow, since: datetime, seconds: float, announced: Sequence[Span]) -> datetime:
     """A pause ends with its maintenance window, or a failure that was planned would still stand after the window."""
     until = since + timedelta(seconds=seconds)
-    windows = maintenance_windows(flow, since, until)
+    windows = [*maintenance_windows(flow, since, until), *announced]
     ends = [window.end for window in windows if window.start <= since.timestamp() < window.end]
     return min([until, *(datetime.fromtimestamp(end, UTC) for end in ends)])
 

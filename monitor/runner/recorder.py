@@ -18,6 +18,7 @@ from monitor.store.accounts import Account, AccountNotes
 from monitor.store.files import locked_if_free
 from monitor.store.history import History, MissedRun
 from monitor.store.home import STORAGE_ERRORS, Home, explain
+from monitor.store.public_record import Span, windows_of_flow
 from monitor.store.store import Store, markers
 from monitor.web.report import report_if_notable
 
@@ -75,6 +76,9 @@ class Recorder:
 
     def last_pass(self, check: str) -> Result | None:
         return self._with_history(check, lambda history: history.last_pass(check))
+
+    def announced_windows(self, check: str, flow: str) -> list[Span]:
+        return self._with_history(check, lambda history: windows_of_flow(history.db, flow)) or []
 
     def pings_of(self, check: str) -> PingRecord:
         """Starts any wait for a first ping, and returns the job's record. Raises storage errors: no guess will do."""

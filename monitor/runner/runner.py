@@ -150,9 +150,15 @@ class Runner:
         if self.pool.closed.is_set():
             raise Stopped
 
+    def _pause(self, run: Run, last: Result | None, notes: AccountNotes) -> backoff.Pause | None:
+        reasons = run.check, last, notes.refusals, run.project.settings.backoff, awake.booted_at()
+        if not backoff.latest_pause(*reasons):  # so an ordinary run reads nothing more
+            return None
+        return backoff.latest_pause(*reasons, self.recorder.announced_windows(run.check.name, run.check.flow.name))
+
     def _skip_if_backing_off(self, run: Run, last: Result | None, notes: AccountNotes) -> None:
         check = run.check
-        pause = backoff.latest_pause(check, last, notes.refusals, run.project.settings.backoff, awake.booted_at())
+        pause = self._pause(run, last, notes)
         if pause and pause.covers(datetime.now(UTC)):
             self.recorder.set_backoff(check.name, pause.until)
             raise _Skipped(str(pause))
@@ -176,7 +182,7 @@ class Runner:
             self.recorder.save_account_notes(account, notes, check.name)
         self.recorder.count_tokens(result)
         # Before the commit, so that the watcher knows of it by the time it sees the result.
-        pause = backoff.latest_pause(check, result, notes.refusals, run.project.settings.backoff, awake.booted_at())
+        pause = self._pause(run, result, notes)
         self.recorder.set_backoff(check.name, pause.until if pause else None)
         try:
             self.recorder.store.commit(result, alert=self._alert)

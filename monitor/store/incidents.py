@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from monitor.domain.result import Result
 from monitor.domain.verdict import Cause, Verdict
 from monitor.store.mutes import Mute
+from monitor.store.public_record import Span
 
 OVERDUE: Literal["overdue"] = "overdue"
 Kind = Verdict | Literal["overdue"]
@@ -176,6 +177,7 @@ class Notification(BaseModel):
 class WatcherNotes(BaseModel):
     taken: set[str] = set()  # runs that have been counted, and may still be waiting
     mutes: list[Mute] = []  # as last read, for when the database cannot be
+    windows: dict[str, list[Span]] = {}  # the maintenance that was announced, by flow, and as last read too
     failed_deliveries: int = 0
     booted_at: float | None = None  # by the wall clock, so it moves when that is set
     clock_was_set: bool = False  # and no check has run since

@@ -169,6 +169,8 @@ def _record(result: Result, alert: bool, history: History) -> None:
     with transaction(history.db):
         if alert and not history.has(result.run_id):
             history.db.execute("INSERT INTO queue VALUES (?, ?)", [result.run_id, time.time()])
+        elif not history.has(result.run_id):
+            history.db.execute("INSERT INTO trials VALUES (?)", [result.run_id])
         history.add(result)
 
 

@@ -20,7 +20,7 @@ from monitor.config.live_project import LiveProject
 from monitor.domain.result import Result
 from monitor.store.evidence import REPORT, run_file, run_file_names
 from monitor.store.home import STORAGE_ERRORS, explain
-from monitor.web import controls, trend_pages
+from monitor.web import announce_page, controls, trend_pages
 from monitor.web.backfill import Backfill
 from monitor.web.charts import Charts
 from monitor.web.incident_view import incident_detail
@@ -139,6 +139,7 @@ _ROUTES = {
     "/check": check,
     "/incident": incident,
     "/runs": trend_pages.runs,
+    "/announce": announce_page.announce_page,
     "/runs/{run_id}": run,
     "/runs/{run_id}/report.html": report_file,
     "/runs/{run_id}/files/{name:path}": evidence,
@@ -151,6 +152,7 @@ _ROUTES = {
 }
 _CONTROLS = {
     **controls.CONTROLS,
+    **announce_page.CONTROLS,
 }
 
 

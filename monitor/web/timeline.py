@@ -8,28 +8,20 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise, takewhile
 from operator import itemgetter
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from monitor.config.flow import Flow, Maintenance
+from monitor.config.flow import Flow
 from monitor.domain.verdict import Verdict
 from monitor.store.history import History
+from monitor.store.public_record import Span, windows_of_flow
 
 _LEAST_REACH = 900  # seconds for which a result stands when no other follows it
 _MOST_REACH = 7200  # for a flow that should run more often, but is paused or run by the host's cron
-_GAPS = 2  # between the runs before a result, which show how often the check runs
+GAPS = 2  # between the runs before a result, which show how often the check runs
 _DAY = 86400
 _UP = frozenset({Verdict.HEALTHY.value, Verdict.DEGRADED.value})
-
-
-class Span(NamedTuple):
-    """A span is a stretch of Unix time."""
-
-    start: float
-    end: float
-    failures: int = 0  # the runs in it, if it is down time
 
 
 Runs = Sequence[tuple[float, str]]  # each one's start and verdict, oldest first
@@ -66,7 +58,8 @@ class Timelines:
         self._cache: dict[str, _Cached] = {}
 
     def of(self, history: History, check: str, flow: Flow | None, since: datetime, until: datetime) -> Timeline:
-        key = since, until, (flow.schedule, flow.timezone, flow.maintenance) if flow else None
+        announced = windows_of_flow(history.db, check.partition("/")[0])
+        key = since, until, announced, (flow.schedule, flow.timezone, flow.maintenance) if flow else None
         total, cached = sum(row.runs for row in history.totals(check)), self._cache.get(check)
         if cached and cached.key == key and cached.total == total:
             return cached.timeline
@@ -80,7 +73,7 @@ class Timelines:
             runs = _runs(history, check, since, until)
             reaches = _reaches(runs, flow)
         last_pass = next((start for start, verdict in reversed(runs) if verdict in _UP), 0)
-        timeline, settled = _timeline(reaches, flow, since, until), _split(reaches, last_pass)[0]
+        timeline, settled = _timeline(reaches, flow, since, until, announced), _split(reaches, last_pass)[0]
         self._cache[check] = _Cached(key, total, last_pass, settled, _count_from(last_pass, runs), timeline)
         return timeline
 
@@ -88,7 +81,7 @@ class Timelines:
 def _runs(history: History, check: str, since: datetime, until: datetime) -> Runs:
     """Returns the period's runs after a few earlier ones, whose gaps say how long the first of them stands."""
     runs = history.verdicts(check, since, until)
-    for _ in range(_GAPS):
+    for _ in range(GAPS):
         if not runs or runs[0][1] not in _UP:  # it has never passed before, so these are all there are
             break
         first = datetime.fromtimestamp(runs[0][0], UTC)
@@ -114,23 +107,25 @@ def timeline_of(runs: Runs, flow: Flow | None, since: datetime, until: datetime)
     return _timeline(_reaches(runs, flow), flow, since, until)
 
 
-def _timeline(reaches: Sequence[Reach], flow: Flow | None, since: datetime, until: datetime) -> Timeline:
-    windows = maintenance_windows(flow, since, until) if flow else []
+def _timeline(
+    reaches: Sequence[Reach], flow: Flow | None, since: datetime, until: datetime, announced: Sequence[Span] = ()
+) -> Timeline:
+    windows = merged([*(maintenance_windows(flow, since, until) if flow else []), *announced])
     opens = [window.start for window in windows]
     known, down, blocked, outages, is_failing = list[Span](), list[Span](), list[Span](), list[Span](), False
     for span, verdict in reaches:
         if verdict in _UP:
-            _extend(known, span)
+            extend(known, span)
             if is_failing:
                 outages[-1], is_failing = outages[-1]._replace(end=span.start), False
         elif verdict == Verdict.BLOCKED:
-            _extend(blocked, span)
+            extend(blocked, span)
         elif verdict == Verdict.UNHEALTHY:
             position = bisect_right(opens, span.start)
             if position and span.start < windows[position - 1].end:  # it says nothing of the time after the window
                 continue
-            _extend(known, span)
-            _extend(down, span)
+            extend(known, span)
+            extend(down, span)
             first = outages.pop() if is_failing else span
             outages.append(Span(first.start, span.end, first.failures + 1))
             is_failing = True
@@ -144,42 +139,45 @@ def _reaches(runs: Runs, flow: Flow | None) -> list[Reach]:
     Passes that follow one another make a single reach, since there can be a million of them.
     """
     interval = flow.schedule.interval if flow and flow.schedule else None
-    least, most = max(2 * (interval or 0), _LEAST_REACH), _MOST_REACH if interval else math.inf
+    least = reach_of([], interval)
     starts = [*map(itemgetter(0), runs), math.inf]
     reaches, began = list[Reach](), None
     for position, (start, verdict) in enumerate(runs):
         began, following = start if began is None else began, starts[position + 1]
         end = following
         if following - start > least:
-            end = min(following, start + max(least, min(_usual(starts, position), most)))
+            end = min(following, start + reach_of(starts[max(position - GAPS, 0) : position + 1], interval))
         if end < following or verdict not in _UP or runs[position + 1][1] not in _UP:
             reaches.append((Span(began, end), verdict))
             began = None
     return reaches
 
 
-def _usual(starts: Sequence[float], position: int) -> float:
-    """Returns twice the shorter of the gaps before a run. One long gap was a silence, and two are a schedule."""
-    if position < _GAPS:
-        return 0
-    return 2 * min(later - earlier for earlier, later in pairwise(starts[position - _GAPS : position + 1]))
+def reach_of(starts: Sequence[float], interval: float | None) -> float:
+    """Returns the seconds for which the last of these few runs stands if no other follows it.
+
+    That can be twice the shorter of the gaps before it, since one long gap was a silence and two are a schedule.
+    """
+    usual = 2 * min(later - earlier for earlier, later in pairwise(starts)) if len(starts) > GAPS else 0
+    return max(2 * (interval or 0), _LEAST_REACH, min(usual, _MOST_REACH if interval else math.inf))
 
 
 def maintenance_windows(flow: Flow, since: datetime, until: datetime) -> list[Span]:
-    return _windows(flow.maintenance, flow.timezone, since, until) if flow.maintenance else []
+    lines = tuple((window.cron, window.duration) for window in flow.maintenance)
+    return cron_windows(lines, flow.timezone, since, until) if lines else []
 
 
 @lru_cache(maxsize=256)
-def _windows(maintenance: tuple[Maintenance, ...], zone: str, since: datetime, until: datetime) -> list[Span]:
+def cron_windows(lines: tuple[tuple[str, float], ...], zone: str, since: datetime, until: datetime) -> list[Span]:
     spans = []
-    for window in maintenance:
-        first = (since - timedelta(seconds=window.duration + _DAY)).astimezone(ZoneInfo(zone))
-        opens = takewhile(lambda start: start.astimezone(UTC) < until, CronSim(window.cron, first))
-        spans += [Span(start.timestamp(), start.timestamp() + window.duration) for start in opens]
+    for cron, duration in lines:
+        first = (since - timedelta(seconds=duration + _DAY)).astimezone(ZoneInfo(zone))
+        opens = takewhile(lambda start: start.astimezone(UTC) < until, CronSim(cron, first))
+        spans += [Span(start.timestamp(), start.timestamp() + duration) for start in opens]
     return merged(spans)
 
 
-def _extend(spans: list[Span], span: Span) -> None:
+def extend(spans: list[Span], span: Span) -> None:
     if spans and span.start <= spans[-1].end:
         spans[-1] = Span(spans[-1].start, max(spans[-1].end, span.end))
     else:
@@ -189,7 +187,7 @@ def _extend(spans: list[Span], span: Span) -> None:
 def merged(spans: Iterable[Span]) -> list[Span]:
     union: list[Span] = []
     for span in sorted(spans):
-        _extend(union, span)
+        extend(union, span)
     return union
 
 
@@ -204,6 +202,12 @@ def without(spans: Sequence[Span], holes: Sequence[Span]) -> list[Span]:
         if start < end:
             left.append(Span(start, end))
     return left
+
+
+def within(spans: Sequence[Span], start: float, end: float) -> list[Span]:
+    """Returns the parts of ordered spans that lie in a period."""
+    first, last = bisect_right(spans, start, key=itemgetter(1)), bisect_left(spans, end, key=itemgetter(0))
+    return [Span(max(span.start, start), min(span.end, end)) for span in spans[first:last] if start < end]
 
 
 def seconds_in(spans: Iterable[Span], start: float, end: float) -> float:

@@ -212,7 +212,7 @@ def test_the_status_page_holds_nothing_private_and_its_names_stay_text(project):
     project.record_until_now(".xx")
     badges = [project.root / "out" / service["badge"] for service in project.status()["services"]]
     files = [path for path in (project.root / "out").rglob("*") if path.is_file()]
-    assert len(files) == 4 and all(path.stat().st_mode & 0o044 == 0o044 for path in files)
+    assert len(files) == 5 and all(path.stat().st_mode & 0o044 == 0o044 for path in files)
     everything = "".join(path.read_text() for path in files)
     assert [word for word in ("chat", "acme", "example.com", "server_error", "answered") if word in everything] == []
     assert "&lt;Acme&gt;" in everything

@@ -8,6 +8,7 @@ from monitor.domain.statuses import retry_after
 from monitor.domain.verdict import Cause
 from monitor.runner.backoff import latest_pause
 from monitor.store.accounts import Refusals
+from monitor.store.public_record import Span
 from tests.store.results import START, failed
 from tests.support.bench import PASSWORD, outcome
 from tests.support.pages import LOGIN_FORM, chat, page, with_login
@@ -178,6 +179,9 @@ def test_a_pause_ends_with_the_maintenance_window_that_it_began_in(bench):
         latest_pause(check, None, refused(4), 3600),
     ]
     assert [(one.until - START) / MINUTE for one in ends] == [20, 20, 30, 60]
+    announced = [Span(START.timestamp(), (START + 10 * MINUTE).timestamp())]
+    for last, refusals in ((None, refused(4, has_worked=True)), (blocked(START, times=9), None)):
+        assert latest_pause(check, last, refusals, 3600, None, announced).until == START + 10 * MINUTE
 
 
 def test_a_pause_does_not_grow_when_the_clock_is_set_back(bench):
