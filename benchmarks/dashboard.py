@@ -95,8 +95,10 @@ def started(rig: Rig) -> Iterator[Dashboard]:
 
 
 def first_request(dashboard: Dashboard, path: str, after: str) -> float:
+    cpu = sum(dashboard.server.cpu_times()[:2])
     wall = dashboard.once(path)
-    print(f"{path}, first after {after}: {wall:.0f} ms", flush=True)
+    cpu = (sum(dashboard.server.cpu_times()[:2]) - cpu) * 1000
+    print(f"{path}, first after {after}: {wall:.0f} ms ({cpu:.0f} ms of CPU)", flush=True)
     return wall
 
 

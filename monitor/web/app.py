@@ -158,6 +158,7 @@ _CONTROLS = {
 
 def dashboard(live: LiveProject, access: Access) -> Starlette:
     views = Views(live)
+    backfill = Backfill(views.home)
     app = Starlette(
         routes=[
             Route("/ping/{rest:path}", PingAddresses(views).answer, methods=["GET", "POST", "PUT"]),
@@ -167,11 +168,15 @@ def dashboard(live: LiveProject, access: Access) -> Starlette:
                 for name, control in _CONTROLS.items()
             ),
         ],
-        middleware=[Middleware(Guard, access), Middleware(GZipMiddleware, compresslevel=1)],
+        middleware=[
+            Middleware(Guard, access),
+            Middleware(backfill.giving_way),
+            Middleware(GZipMiddleware, compresslevel=1),
+        ],
         exception_handlers=dict.fromkeys((HTTPException, *STORAGE_ERRORS), _error_page),
     )
     app.state.views = views
-    app.state.backfill = Backfill(views.home)
+    app.state.backfill = backfill
     app.state.outcomes = {}
     # Another site can make a browser send a form here, and cannot read this from our pages.
     app.state.token = secrets.token_urlsafe() if access.controls else None

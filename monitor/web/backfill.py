@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Iterable
 
+from starlette.types import ASGIApp, Receive, Scope, Send
+
 from monitor.store import summaries
 from monitor.store.history import History
 from monitor.store.home import STORAGE_ERRORS, Home, explain
@@ -13,7 +15,8 @@ from monitor.store.summaries import DAY_MS
 log = logging.getLogger(__name__)
 
 _DAYS = 91  # that the longest range touches
-_WORK, _REST = 0.002, 0.001  # seconds; Python runs one thread at a time, and pages must still be answered
+_WORK, _REST = 0.002, 0.001  # seconds, so that the checks' browsers are left some of this core
+_MOST_WAIT = 1  # seconds at a time, for requests to be answered
 _AFTER_TROUBLE = 60  # seconds
 
 Day = tuple[int, int]  # a check's id, and the day's start in milliseconds
@@ -27,6 +30,23 @@ class Backfill:
         self._days: dict[Day, None] = {}  # in order, with the next to do at the end
         self._is_running = False
         self._rested_at = 0.0
+        self._requests, self._no_requests = 0, threading.Event()
+        self._no_requests.set()
+
+    def giving_way(self, app: ASGIApp) -> ASGIApp:
+        """Is middleware that pauses the work while a request is answered, since Python runs one thread at a time."""
+
+        async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+            self._requests += 1
+            self._no_requests.clear()
+            try:
+                await app(scope, receive, send)
+            finally:
+                self._requests -= 1
+                if not self._requests:
+                    self._no_requests.set()
+
+        return answer
 
     def start(self) -> None:
         """Looks for such days in every check, so that they are ready before anybody asks for them."""
@@ -48,6 +68,7 @@ class Backfill:
         try:
             with History(self._home.database) as history:
                 for (check_id,) in history.db.execute("SELECT id FROM checks").fetchall():
+                    self._rest()
                     days = summaries.stored(history.db, check_id, 24, until - _DAYS * DAY_MS, until)
                     found += [(check_id, day.start_ms) for day in days if not day.packed]
         except STORAGE_ERRORS:  # which every page reports
@@ -76,4 +97,5 @@ class Backfill:
     def _rest(self) -> None:
         if time.monotonic() - self._rested_at > _WORK:
             time.sleep(_REST)
+            self._no_requests.wait(_MOST_WAIT)
             self._rested_at = time.monotonic()
