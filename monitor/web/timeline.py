@@ -15,7 +15,8 @@ from cronsim import CronSim
 from monitor.config.flow import Flow
 from monitor.domain.verdict import Verdict
 from monitor.store.history import History
-from monitor.store.public_record import Span, windows_of_flow
+from monitor.store.public_record import Span as Span
+from monitor.store.public_record import windows_of_flow
 
 _LEAST_REACH = 900  # seconds for which a result stands when no other follows it
 _MOST_REACH = 7200  # for a flow that should run more often, but is paused or run by the host's cron
