@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.announce import status_page_command as status_page_command
 from monitor.cli.common import (
     ProjectOption,
     checks_named,

@@ -42,7 +42,10 @@ COMMANDS = {
     "why": Command("alerts", "Say what was sent about a check and to whom, and what kept the rest back."),
     "mute": Command("alerts", "Hold notices for a while: of a check, a flow, a profile, a tag or everything."),
     "unmute": Command("alerts", "Let notices through again."),
-    "status-page": Command("alerts", "Write a public status page as static files."),
+    "status-page": Command("announce", "Write a public status page as static files."),
+    "announce": Command(
+        "announce", "Post an update on the status page, announce maintenance, or withdraw an incident."
+    ),
     "passkey": Command("authoring", "Add a passkey to a profile's account, and keep it in .env."),
     "plan": Command("authoring", "Explore a site, and write a plan of what to check."),
     "generate": Command("authoring", "Turn a plan into flows that have passed on the live site."),
