@@ -28,7 +28,7 @@ SANDBOX_PARTS = (
 _EXPORTS = (
     "snapshot, aim, throughFrame, disarm, readyToType, setValue, focusedNumber, mask, html, elementOf, toJson, "
     "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList, painted, "
-    "blurIfReadOnly, isReadOnly, hiddenTexts, describeMenus, expectTooltip, learnTooltip, selectorOf"
+    "blurIfReadOnly, isReadOnly, hiddenTexts, describeMenus, expectTooltip, learnTooltip, selectorOf, showControl"
 )
 _CALL = """(document, name, args) => {
   if (!globalThis.monitor || (document && monitor.document !== document)) return null;

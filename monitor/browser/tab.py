@@ -12,24 +12,23 @@ from pathlib import Path
 from urllib.parse import urldefrag
 
 from monitor.browser.bidi import BrowserFailed, CommandFailed, Json, Unresponsive
+from monitor.browser.console import Console
 from monitor.browser.frames import Focus, PageScripts
 from monitor.browser.intercepts import BasicAuthResponder, RequestGate, SiteHeaders
 from monitor.browser.launch import Browser
+from monitor.browser.loads import PageLoads
 from monitor.browser.network import Network
 from monitor.browser.snapshot import Snapshots
-from monitor.browser.window import HELD_IN_PAGE, SOCKET_DROPS, Authenticator, CleanWindow, Downloads
+from monitor.browser.window import HELD_IN_PAGE, PAGE_LOAD, SOCKET_DROPS, Authenticator, CleanWindow, Downloads
 from monitor.domain import awake
 from monitor.domain.page import Block, Page
-from monitor.domain.script import ScriptError
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import DESKTOP, Device, Site
-from monitor.domain.text import excerpt
 from monitor.domain.traffic import Request
 from monitor.domain.url_secrets import without_tokens
 
 _GUEST_LIMIT = 8  # seconds
 _GUEST_QUIET = 0.6
-_MAX_CONSOLE_LINES = 1000
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")
 _SOCKET_EVENT = "goog:cdp.Network.webSocket"
 _ANSWER_WITHIN = 5  # seconds, for an address that is asked only whether it is there
@@ -54,8 +53,9 @@ class Tab:
         self.scripts = PageScripts(self.connection, lambda: self.time_limit())
         self.snapshots = Snapshots(self.scripts, scrub)
         self.selectors: dict[str, str] = {}  # the CSS of each locator, which may hold a secret
-        self.console: list[Json] = []
-        self.errors: list[ScriptError] = []
+        self._console = Console(self.connection, scrub)
+        self.console, self.errors = self._console.lines, self._console.errors
+        self.loads = PageLoads()
         self.opened_at = 0.0  # when a window last came to another document
         self.dialogs: list[str] = []  # native ones since the last action, unscrubbed
         self.file_chooser: Json | None = None  # the last one that a click opened
@@ -242,7 +242,7 @@ class Tab:
 
     @contextlib.contextmanager
     def _guest_window(self, device: Device) -> Iterator[CleanWindow]:
-        window = CleanWindow(self.connection, self._proxy, device)
+        window = CleanWindow(self.connection, self._proxy, device, guest=True)
         try:
             yield window
         finally:
@@ -281,6 +281,8 @@ class Tab:
             self._guests.add(event["context"])
         if event.get("context", event.get("source", {}).get("context")) in self._guests:
             return self._on_guest_event(method, event)
+        if method.startswith("network."):
+            self.loads.network_event(method, event, in_window=event["context"] in self._windows)
         match method:
             case "network.beforeRequestSent":
                 request = self._network.began(event)
@@ -300,6 +302,8 @@ class Tab:
                 self._network.socket_event(method.removeprefix(_SOCKET_EVENT), event["params"])
             case "script.message" if event["channel"] == SOCKET_DROPS:
                 self._network.socket_dropped(event["data"]["value"])
+            case "script.message" if event["channel"] == PAGE_LOAD:
+                return self.loads.reported(event)
             case "script.message" if event["channel"] == HELD_IN_PAGE:
                 self.gate.held_in_page(without_tokens(self.scrub(event["data"]["value"])))
             case "browsingContext.historyUpdated" | "browsingContext.fragmentNavigated" if self.gate.hold:
@@ -314,6 +318,7 @@ class Tab:
                 self._blank_pop_ups.add(event["context"])
             case "browsingContext.navigationCommitted" if event["context"] in self._windows:
                 self.opened_at = awake.now()
+                self.loads.committed(event)
                 if self.gate.hold and self.gate.hold.address and event["url"].startswith("http"):
                     self.gate.hold.end()  # the link has opened its page, perhaps in a window of its own
                 if event["context"] in self._blank_pop_ups:
@@ -330,18 +335,14 @@ class Tab:
             case "input.fileDialogOpened" if "element" in event:
                 self.file_chooser = {"context": event["context"], "element": {"sharedId": event["element"]["sharedId"]}}
             case "log.entryAdded":
-                return self._on_console(event)
+                return self._console.entry_added(event, in_window=event["source"].get("context") in self._windows)
+            case "script.realmCreated":
+                return self._console.realm_created(event)
+            case "goog:cdp.Runtime.consoleAPICalled":
+                return self._console.called(event)
+            case "goog:cdp.Runtime.exceptionThrown":
+                return self._console.thrown(event)
         return self._changed.set()
-
-    def _on_console(self, event: Json) -> None:
-        text = excerpt(without_tokens(self.scrub(event["text"] or "")), 2000)
-        self.console.append({"level": event["level"], "text": text})
-        del self.console[:-_MAX_CONSOLE_LINES]
-        frames = event.get("stackTrace", {}).get("callFrames", [])
-        url = next((frame["url"] for frame in frames if frame["url"].startswith("http")), "")
-        if event["level"] == "error" and (url or event["source"].get("context") in self._windows):
-            self.errors.append(ScriptError(text, url, awake.now(), uncaught=event["type"] == "javascript"))
-            del self.errors[:-_MAX_CONSOLE_LINES]
 
     def _pop_up_loaded(self, context: str, url: str) -> None:
         if url != "about:blank":

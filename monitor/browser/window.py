@@ -24,19 +24,29 @@ _EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Fetch.authRequired", "goo
 _EVENTS += ["goog:cdp.WebAuthn.credentialAsserted"]
 SOCKET_DROPS = "socket drops"  # the channel on which a page reports them
 HELD_IN_PAGE = "held in page"  # and what it has held back itself
+PAGE_LOAD = "page load"  # and the figures of its load
+# DevTools' events do not say which window they are from, so a guest's are not asked for.
+_CONSOLE_EVENTS = ["goog:cdp.Runtime.consoleAPICalled", "goog:cdp.Runtime.exceptionThrown", "script.realmCreated"]
 
 
 class CleanWindow:
-    def __init__(self, connection: BidiConnection, proxy: Proxy | None = None, device: Device = DESKTOP) -> None:
+    def __init__(
+        self, connection: BidiConnection, proxy: Proxy | None = None, device: Device = DESKTOP, *, guest: bool = False
+    ) -> None:
         self._connection, call = connection, connection.call
         user = call("browser.createUserContext", **({"proxy": _through(proxy)} if proxy else {}))["userContext"]
         self.user: str = user  # its user context, which its pop-ups share
-        self._subscription = call("session.subscribe", events=_EVENTS, userContexts=[user])["subscription"]
+        events = _EVENTS if guest else _EVENTS + _CONSOLE_EVENTS
+        self._subscription = call("session.subscribe", events=events, userContexts=[user])["subscription"]
         call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
         connection.post("script.addPreloadScript", functionDeclaration=page_script("file_picker"), userContexts=[user])
         channels = [{"type": "channel", "value": {"channel": name}} for name in (SOCKET_DROPS, HELD_IN_PAGE)]
         sockets = page_script("sockets")
         connection.post("script.addPreloadScript", functionDeclaration=sockets, arguments=channels, userContexts=[user])
+        if not guest:
+            measure = {"functionDeclaration": page_script("load"), "userContexts": [user]}
+            channel = {"type": "channel", "value": {"channel": PAGE_LOAD}}
+            connection.post("script.addPreloadScript", arguments=[channel], **measure)
         self.context: str = call("browsingContext.create", type="tab", userContext=user)["context"]
         if device.touch:
             _emulate(connection, self.context, device)

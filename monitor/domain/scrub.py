@@ -18,6 +18,7 @@ from urllib.parse import quote, quote_plus
 
 from monitor.domain.placeholders import placeholder
 from monitor.domain.text import SearchTooSlow, values_matching
+from monitor.domain.usernames import OneWordName
 
 _LEGACY_ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp437", "cp850"),
@@ -177,6 +178,7 @@ class Scrubber:
         self._secrets: list[_Secret] = []  # the longest first
         self._separable: list[Separable] = []
         self._shapes: dict[str, str] = {}
+        self.one_word_name: OneWordName | None = None  # the username, if it is one word that no other secret is
         self._lock = threading.Lock()  # the browser's events are scrubbed on a thread of their own
 
     def add(self, name: str, value: str | None) -> None:
@@ -185,6 +187,7 @@ class Scrubber:
                 self._secrets = sorted([*self._secrets, _Secret(name, value)], key=lambda secret: -len(secret.value))
                 self._separable = [*self._separable, Separable(name, value)]
                 self._known.add((name, value))
+                self._note_one_word_name(name, value.strip())
 
     def watch_for(self, name: str, pattern: str) -> None:
         """Registers the pattern of a secret that a page will show before the step that captures it."""
@@ -212,6 +215,19 @@ class Scrubber:
                     parts.setdefault(number, []).append((*part, name))
         return [_replaced(text, parts[number]) if number in parts else text for number, text in enumerate(texts)]
 
+    def in_sentences(self, scrubbed: str) -> str:
+        """Puts a username such as `admin` back into the sentences that it was scrubbed from."""
+        name = self.one_word_name
+        return name.in_sentences(scrubbed) if name else scrubbed
+
+    def _note_one_word_name(self, name: str, value: str) -> None:
+        if name == "username" and value.isascii() and value.isalpha():
+            self.one_word_name = OneWordName(value, whole=len(value) < SHORT)
+        if word := self.one_word_name and self.one_word_name.word:
+            others = (secret.value for secret in self._secrets if secret.name != "username")
+            if any(_PLAIN_GAP.sub("", other).lower() == word for other in others):
+                self.one_word_name = None
+
     def _find(self, text: str) -> list[_Span]:
         """Returns where the secrets are, in order, with those that overlap made one."""
         if not self._secrets or not text:
@@ -228,6 +244,8 @@ class Scrubber:
                 merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
             else:
                 merged.append((start, end, name))
+        if one_word_name := self.one_word_name:
+            one_word_name.note(text, (span[:2] for span in merged if span[2] == "username"))
         return merged
 
 

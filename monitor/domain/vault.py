@@ -44,10 +44,13 @@ class Vault:
             self.scrub.add(name, None if is_plain(part) else part)
 
     def for_output(self, text: str) -> str:
-        """Takes from a scrubbed text what the rules needed to see in its addresses, and no reader may."""
+        """Takes from a scrubbed text what the rules needed to see in its addresses, and no reader may.
+
+        It also puts a username such as `admin` back into its sentences, so nothing may be scrubbed after it.
+        """
         for name, part in self._site.named_url_parts.items():
             text = without_part(text, self._site.url, part, placeholder(name))
-        return without_tokens(text)
+        return self.scrub.in_sentences(without_tokens(text))
 
     def hide_headers(self, headers: Iterable[tuple[str, str]]) -> None:
         """Scrubs the headers named like credentials. Any other may be a plain marker, which pages are full of."""

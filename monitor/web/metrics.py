@@ -22,7 +22,9 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         # A disabled check's last verdict would otherwise fire an alert for ever.
         checks = [check for check in self._status.checks if check.enabled and check.run_id]
-        yield from _latest([(check, self._history.newest(check.check, 1)[0]) for check in checks])
+        results = [(check, self._history.newest(check.check, 1)[0]) for check in checks]
+        yield from _latest(results)
+        yield from _page_loads(results)
         yield from _locations(checks)
         yield from self._counters()
         yield from self._objectives()
@@ -78,6 +80,23 @@ def _latest(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
         if slowest := words_per_second(result.steps):
             speed.add_metric(labels, slowest)
     yield from (up, started, took, steps, first_text, speed)
+
+
+def _page_loads(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
+    """Gives each step's worst load. An address is no label, since a site can have any number of them."""
+    labelled = (*_LABELS, "step", "position")
+    figures = (
+        ("ttfb_ms", 1000, _gauge("page_ttfb_seconds", "The time to the first byte of the step's page.", *labelled)),
+        ("lcp_ms", 1000, _gauge("page_lcp_seconds", "The time to its largest contentful paint.", *labelled)),
+        ("cls", 1, _gauge("page_cls", "Its cumulative layout shift.", *labelled)),
+        ("bytes", 1, _gauge("page_bytes", "What it and its requests took over the network.", *labelled)),
+    )
+    for check, result in results:
+        for position, step in enumerate(result.steps, start=1):
+            for field, per_unit, gauge in figures if step.page_loads else ():
+                if values := [value for load in step.page_loads if (value := getattr(load, field)) is not None]:
+                    gauge.add_metric([*_labels(check), step.name, str(position)], max(values) / per_unit)
+    yield from (gauge for *_, gauge in figures if gauge.samples)
 
 
 def _locations(checks: list[CheckStatus]) -> Iterator[Metric]:

@@ -25,6 +25,9 @@ const toJson = (value) => JSON.stringify(value, (_, part) => (typeof part === "s
 const boxOf = (rect) => [rect.left, rect.top, rect.right, rect.bottom].map(Math.round);
 const isIconFont = (style) => /icon|symbols|awesome/i.test(style.fontFamily.split(",")[0]);
 
+// What moves or is painted once the monitor has begun to act is no part of the page's load.
+const endLoad = () => dispatchEvent(new Event("synthmon:acts"));
+
 function childrenOf(element) {
   if (element.shadowRoot) return element.shadowRoot.childNodes;
   const assigned = element.localName === "slot" ? element.assignedNodes() : [];

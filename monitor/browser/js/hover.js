@@ -48,6 +48,7 @@ function holderOf(label, element) {
 function hoverPoint(number, label = "") {
   const element = elementOf(number), opener = element && openerOf(label ? holderOf(squeeze(label).toLowerCase(), element) : element);
   if (!opener) return "gone";
+  endLoad();
   if (!pointOn(opener)) opener.scrollIntoView({ block: "nearest", behavior: "instant" });
   const point = pointOn(opener);
   if (!point) return "covered";

@@ -24,10 +24,18 @@ addEventListener("click", (event) => {
 }, true);
 addEventListener("beforeinput", (event) => typingInto && !event.composedPath().includes(typingInto) && block(event), true);
 
+// Scrolls a control to the middle of the window, for its picture.
+function showControl(number) {
+  const element = elementOf(number);
+  endLoad();
+  if (element) faceOf(element).scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+}
+
 function aim(number, filled) {
   const element = elementOf(number);
   if (!element) return "gone";
   if (isDisabled(element)) return "disabled";
+  endLoad();
   if (!pointOn(element) || top !== self) faceOf(element).scrollIntoView({ block: "nearest", behavior: "instant" });
   if (!pointOn(element)) faceOf(element).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
   const point = pointOn(element);
@@ -42,6 +50,7 @@ function aim(number, filled) {
 function throughFrame(number, x, y) {
   const frame = elementOf(number);
   if (!frame) return "gone";
+  endLoad();
   const rect = frame.getBoundingClientRect(), style = getComputedStyle(frame), scale = rect.width / frame.offsetWidth;
   const point = {
     x: Math.floor(rect.left + (frame.clientLeft + parseFloat(style.paddingLeft) + x) * scale),

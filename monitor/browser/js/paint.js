@@ -60,8 +60,9 @@ function mayHideShadow(element) {
 
 function painted(thorough) {
   const texts = [], unreadable = [], squares = [], suspects = [];
-  const add = (element, text, rect) => {
-    if (text?.trim()) texts.push([element ? numberOf(element) : 0, text, Math.round((rect.top + rect.bottom) / 2 / LINE_HEIGHT), Math.round(rect.left)]);
+  const add = (element, text, rect, textNode) => {
+    const line = Math.round((rect.top + rect.bottom) / 2 / LINE_HEIGHT);
+    if (text?.trim()) texts.push([element ? numberOf(element) : 0, text, line, Math.round(rect.left), textNode ? numberOf(textNode) : 0]);
   };
 
   function visitBox(element, rect) {
@@ -89,7 +90,7 @@ function painted(thorough) {
       if (child.nodeType === Node.ELEMENT_NODE) visit(child);
       else if (child.nodeType === Node.TEXT_NODE && child.data.trim()) {
         const own = rectOfText(child); // which may be far outside its element's box
-        if ((own.width || own.height) && isNear(own) && style?.visibility !== "hidden") add(element, child.data, own);
+        if ((own.width || own.height) && isNear(own) && style?.visibility !== "hidden") add(element, child.data, own, hasLostItsMask(child) ? null : child);
       }
     }
     if (generates) add(element, generatedText(element, "::after"), rect);
