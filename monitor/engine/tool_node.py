@@ -25,6 +25,7 @@ from monitor.engine.step_run import StepRun
 from monitor.pilots import labels
 from monitor.pilots.forms import code_boxes
 from monitor.pilots.model import ModelStuck
+from monitor.pilots.rows import context_of
 from monitor.pilots.selector import Found
 
 _TO_REDRAW = 0.5  # seconds
@@ -199,8 +200,17 @@ def _take_control_picture(call: ToolCall, control: Control, step_run: StepRun) -
     attempt, pictures = step_run.attempt, step_run.control_pictures
     is_new_here = call.pilot not in (None, "replay") or step_run.ladder.shared.has(call.learned)
     is_learning = is_new_here and call.job != Purpose.DISMISS and not attempt.model_drives
-    if is_learning and control.ref not in pictures and (png := capture.screenshot(attempt.tab)):
-        pictures[control.ref] = ControlPicture(png, attempt.outline(control))
+    if is_learning and control.ref not in pictures:
+        shown = capture.brought_into_view(attempt.tab, control)
+        if shown and shown is not control and _is_another(shown, attempt.tab.latest, control, step_run.page):
+            raise NotDelivered("gone")
+        if png := capture.screenshot(attempt.tab):
+            pictures[control.ref] = ControlPicture(png, attempt.outline(shown))
+
+
+def _is_another(shown: Control, page: Page, control: Control, before: Page) -> bool:
+    """A long list may give a row's elements to another record as it scrolls."""
+    return (shown.name, context_of(shown, page)) != (control.name, context_of(control, before))
 
 
 def _record(call: ToolCall, interaction: Interaction, attempt: Attempt) -> None:

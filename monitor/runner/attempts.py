@@ -32,7 +32,7 @@ from monitor.steps.chat import Chat
 from monitor.store import evidence
 from monitor.store.accounts import SessionFile
 from monitor.store.home import Home
-from monitor.store.scripts import HealedStep, ScriptFolder, keep_pass
+from monitor.store.scripts import HealedStep, ScriptFolder, keep_pass, refusals_to_mention
 
 if TYPE_CHECKING:
     from monitor.runner.runner import Runner
@@ -108,15 +108,17 @@ def mark_slow_steps(run: Run, origin: str) -> None:
 
 def _degrade(outcome: Outcome, wait: Wait, times: StepTimes, check: str) -> None:
     step = outcome.steps[wait.position]
-    if step.cause:
-        return
     took, usual, limit = (milliseconds(ms or 0) for ms in (wait.ms, times.usual_ms, times.limit_ms))
-    step.verdict, step.cause, step.expected, step.seen = Verdict.DEGRADED, Cause.SLOW, f"at most {limit}", took
-    step.description = (
+    description = (
         f"`{step.name}` has been slow for {SLOW_RUNS_IN_A_ROW} runs or more: it waited {took} for the site, "
         f"where {usual} is usual. If that is the new normal, run `synthmon accept {shlex.quote(check)}`."
     )
-    outcome.finding = outcome.finding or Finding(Cause.SLOW, step.description, step.expected, step.seen)
+    if step.cause:
+        step.description = step.description if step.cause == Cause.SLOW else f"{step.description} {description}"
+        return
+    step.verdict, step.cause, step.expected, step.seen = Verdict.DEGRADED, Cause.SLOW, f"at most {limit}", took
+    step.description = description
+    outcome.finding = outcome.finding or Finding(Cause.SLOW, description, step.expected, step.seen)
 
 
 _USUAL_CODE_LIFETIME = 30  # seconds
@@ -155,6 +157,10 @@ class Attempts:
         with self._recorder.best_effort(self._check.name):
             mark_slow_steps(self._run, self._site.origin)
         deciding = self._run.decision().location
+        if folder and self._scripts.rejected:
+            lacking = {step.name for step in deciding.outcome.steps if step.cause == Cause.CONTROL_MISSING}
+            with self._recorder.best_effort(self._check.name):
+                self._run.refused_heals = refusals_to_mention(folder, lacking)
         if self._has_several:
             evidence.promote(self._run_dir, deciding.name)
         # One script is saved for the run, and only here, so locations that heal at once cannot mix theirs.

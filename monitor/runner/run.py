@@ -43,6 +43,7 @@ from monitor.store.scripts import Heal
 log = logging.getLogger(__name__)
 
 _NOT_TRIED = "It was not tried, since the password had just been refused at another location."
+_MOST_NAMED = 3  # heals, or further troubles, in a description
 OWN_FAULTS = (Cause.MONITOR_STALLED, Cause.MONITOR_OFFLINE, Cause.PROXY_FAILED, Cause.SESSION_LAPSED, Cause.WORKER_LOST)
 
 
@@ -183,6 +184,7 @@ class Run:
     price: Price | None = None
     locations: list[LocationRun] = field(default_factory=list)
     heal: Heal | None = None
+    refused_heals: list[Heal] = field(default_factory=list)  # those that its description is to mention
     under_way: bool = False
     fault: Finding | None = None  # what went wrong outside the worker
 
@@ -211,7 +213,7 @@ class Run:
         check, root, decision = self.check, self.project.root, self.decision()
         deciding, outcome = decision.location, self._outcome(decision)
         finding, folder = _finding_of(outcome, self.heal), Home(self.project.home).run_dir(self.id)
-        description = _describe(outcome, finding)
+        description = _describe(outcome, finding) + "".join(map(_refusal_note, self.refused_heals[-_MOST_NAMED:]))
         in_order = sorted(self.locations, key=lambda location: location.number)
         shown = in_order if check.flow.locations and self.under_way else []
         description += f" {describe_locations(shown)}" if shown else ""
@@ -296,7 +298,7 @@ def _describe(outcome: Outcome, finding: Finding | None) -> str:
     changes = _changes(outcome.steps) if outcome.passed else ""
     healed = f" Healed: {changes}." if changes and not (finding and finding.cause == Cause.HEAL_PENDING) else ""
     if finding:
-        return finding.description + healed
+        return finding.description + _other_troubles(outcome, finding) + healed
     taken = [step.name for step in outcome.steps if not _was_skipped(step)]
     passed = f"All {len(taken)} steps passed" if len(taken) > 2 else f"{listed(taken) or 'opening the site'} passed"
     if absent := len(outcome.steps) - len(taken):
@@ -306,6 +308,20 @@ def _describe(outcome: Outcome, finding: Finding | None) -> str:
     which = "slowest reply" if len(times) > 1 else "reply"
     replies = f"; the {which} took {milliseconds(max(times))}" if times else ""
     return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
+
+
+def _other_troubles(outcome: Outcome, finding: Finding) -> str:
+    """A run has one cause, so its description names whatever else degraded it, such as the slow step of a flaky run."""
+    degraded = [step.description or "" for step in outcome.steps if step.verdict == Verdict.DEGRADED and outcome.passed]
+    # A step that was found slow afterwards has more to say than the finding that it gave.
+    rests = dict.fromkeys(text.removeprefix(finding.description).strip() for text in degraded)
+    others = [text for text in rests if text not in finding.description]
+    return "".join(f" Also: {text}" for text in others[:_MOST_NAMED])
+
+
+def _refusal_note(heal: Heal) -> str:
+    undo = f"If it was right, run `synthmon heals approve {heal.id}`."
+    return f" The heal {heal.id} ({'; '.join(heal.changes)}) was {heal.status}, so its control is not chosen. {undo}"
 
 
 def _cleanup_note(attempts: Sequence[Outcome], description: str) -> str:

@@ -7,7 +7,7 @@ import hashlib
 import logging
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -75,6 +75,7 @@ class Heal(BaseModel):
     at: datetime
     status: HealStatus
     steps: list[HealedStep]
+    newly_refused: bool = False  # it was rejected or reverted, and no run has said so yet
 
     @property
     def changes(self) -> list[str]:
@@ -289,7 +290,16 @@ def review_heal(folder: ScriptFolder, heal: Heal, review: Review) -> None:
     with folder.editing():
         if review.after != "rejected":  # a pending heal was never in the script
             _apply_or_revert(folder, heal, forward=review.after == "applied")
-        folder.record(heal.model_copy(update={"status": review.after}))
+        folder.record(heal.model_copy(update={"status": review.after, "newly_refused": review.after != "applied"}))
+
+
+def refusals_to_mention(folder: ScriptFolder, lacking: Collection[str]) -> list[Heal]:
+    """Returns the heals that were refused since the last run, or in one of the steps that now lack a control."""
+    with folder.editing():
+        refused = [heal for heal in folder.heals() if heal.status in ("rejected", "reverted")]
+        for heal in (heal for heal in refused if heal.newly_refused):
+            folder.record(heal.model_copy(update={"newly_refused": False}))
+    return [heal for heal in refused if heal.newly_refused or any(step.after.step in lacking for step in heal.steps)]
 
 
 def _apply_or_revert(folder: ScriptFolder, heal: Heal, *, forward: bool) -> None:
