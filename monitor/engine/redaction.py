@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from monitor.domain.placeholders import Variable, placeholder
-from monitor.domain.result import StepResult
+from monitor.domain.result import Round, StepResult
 from monitor.domain.traffic import Interaction
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding
@@ -25,10 +25,12 @@ def prepare_for_output(result: StepResult, vault: Vault) -> None:
     shown = vault.for_output
     result.heals = list(map(shown, result.heals))
     result.rules = [rule.model_copy(update={"detail": shown(rule.detail)}) for rule in result.rules]
-    result.rounds, result.cross_checks = (
-        [round_.model_copy(update={"reply": shown(round_.reply)}) for round_ in rounds]
-        for rounds in (result.rounds, result.cross_checks)
-    )
+
+    def copied(round_: Round) -> Round:
+        message = vault.scrub.in_sentences(round_.message)
+        return round_.model_copy(update={"message": message, "reply": shown(round_.reply)})
+
+    result.rounds, result.cross_checks = list(map(copied, result.rounds)), list(map(copied, result.cross_checks))
 
 
 class Withholding:
@@ -115,5 +117,5 @@ def _strip(result: StepResult) -> None:
     result.screenshot = result.box = result.found_screenshot = result.found_box = None
     if result.description and result.verdict.ok:
         result.description, result.seen = _QUOTED.sub('"…"', result.description), None
-    result.rules, result.heals, result.cross_checks = [], [], []
+    result.rules, result.heals, result.cross_checks, result.page_loads = [], [], [], []
     result.rounds = [round_.model_copy(update={"reply": ""}) for round_ in result.rounds]

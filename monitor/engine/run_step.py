@@ -86,9 +86,11 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     first_failure, took = _carry_out(step_run)
     load, has_passed = load_before.since(), not first_failure and not step_run.absence
     waits = waits_of(step_run, planned.number - 1, load) if has_passed else []
-    if has_passed and not step_run.degraded:
-        in_the_model = attempt.model.time_spent - model_before if attempt.model else 0
-        step_run.degraded = over_budget(step_run, load, in_the_model + (step_run.film.took if step_run.film else 0))
+    in_the_model = attempt.model.time_spent - model_before if attempt.model else 0
+    own_time = in_the_model + (step_run.film.took if step_run.film else 0)
+    if has_passed and (slow := over_budget(step_run, load, own_time)):
+        other = step_run.degraded
+        step_run.degraded = replace(other, description=f"{other.description} {slow.description}") if other else slow
     failure = first_failure and _diagnosed(first_failure, step_run)
     if failure:
         failure = attempt.withholding.after_failure(planned.number, failure, step_run.interactions)
@@ -123,6 +125,7 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     if first := next(iter(step_run.control_pictures.values()), None):
         result.found_screenshot = attempt.evidence.screenshot(planned.number, f"found {name}", first.png)
         result.found_box = first.box
+    result.page_loads = attempt.tab.loads.take(attempt.vault, attempt.site.origin) if attempt.has_browser else []
     redaction.prepare_for_output(result, attempt.vault)
     attempt.withholding.add(planned.number, result)
     attempt.evidence.trace(
