@@ -245,3 +245,13 @@ def test_with_no_script_the_controls_work_and_no_form_is_reloaded_away(home, url
         until(driver, lambda: text(driver, "#done").startswith("Acknowledged by Sam"))
     finally:
         driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+
+
+def test_the_chosen_range_and_an_opened_table_stay_while_the_table_changes(home, url, driver):
+    watch(home, passed(started_at=ago(2000), duration_ms=1200))
+    driver.get(f"{url}{CHECK}&range=7d")
+    find(driver, "#trends-table summary").click()
+    watch(home, passed(started_at=ago(1), duration_ms=3400))
+    assert "muted until" in press(driver, "Mute")
+    assert "1.2 s" in text(driver, "#trends-table") and "3.4 s" in text(driver, "#trends-table")
+    assert_is_as_a_reload_would_show(driver)
