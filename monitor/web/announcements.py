@@ -97,6 +97,7 @@ class Announcer:
         incidents = [row for row in record.incidents if row.service == service.id and row.is_open]
         coming = [row for row in record.maintenance if service.id in row.services and not row.is_cancelled]
         events = [] if only_maintenance else [row for row in incidents if not record.is_withdrawn(row)]
+        events = events or [row for row in coming if row.since <= self._now < row.until]
         events = events or [row for row in coming if row.until > self._now]
         if len(events) == 1:
             return events[0]

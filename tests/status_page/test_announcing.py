@@ -56,6 +56,7 @@ def test_maintenance_is_a_window_from_now_on_until_it_is_ended(project):
     project.runs(chat=".x.")
     hour = timedelta(hours=1)
     assert "begins now" in project.announce("plan", [], project.now - hour, project.now + 5 * hour, "New disks.")
+    project.announce("plan", [], project.now + 24 * hour, project.now + 25 * hour, "More disks.")
     project.runs(chat="xxx")
     service = project.service()
     assert (service.state, service.down_seconds, minutes(service)) == ("maintenance", 600, [10])
