@@ -11,6 +11,7 @@ from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine import triage
 from monitor.engine.expectation import (
     MOST_QUOTED,
+    each_unmet,
     errors_brought,
     expected_text_appeared,
     is_positive,
@@ -48,10 +49,16 @@ class Expect(Step):
         yield self._task(Plan(step_run))
 
     def run(self, step_run: StepRun) -> None:
-        if self.poll:
-            self._poll(step_run)
-        else:
-            super().run(step_run)
+        try:
+            if self.poll:
+                self._poll(step_run)
+            else:
+                super().run(step_run)
+        except StepFailed as failed:
+            if failed.finding.cause == Cause.EXPECTATION_FAILED:
+                lacking = each_unmet(self.expectation, step_run.page, step_run.attempt.vault.reveal)
+                step_run.unmet = [(wanted, "") for wanted in lacking]
+            raise
 
     def _poll(self, step_run: StepRun) -> None:
         """Reloads until it holds. The page is watched between reloads too, since it may update itself."""

@@ -165,6 +165,28 @@ MIGRATIONS = (
     );
     CREATE TABLE serve_gaps (since REAL NOT NULL, until REAL NOT NULL);
     """,
+    """
+    CREATE TABLE trials (run_id TEXT PRIMARY KEY) WITHOUT ROWID;  -- the runs that were not for the watcher
+    CREATE TRIGGER forget_trial AFTER DELETE ON runs BEGIN DELETE FROM trials WHERE run_id = old.run_id; END;
+
+    -- The status page's record. Each `value` is a class of store/public_record.py as JSON.
+    CREATE TABLE public_services (id TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE public_incidents (id TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE announcements (id INTEGER PRIMARY KEY, about TEXT NOT NULL, value TEXT NOT NULL);
+    CREATE TABLE maintenance (id TEXT PRIMARY KEY, since REAL NOT NULL, until REAL NOT NULL, services TEXT NOT NULL);
+    CREATE TABLE maintenance_flows (flow TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (flow, id)) WITHOUT ROWID;
+    """,
+    """
+    -- Each `value` is a summary of store/summaries.py. Those of earlier runs are made by `serve`, in the background.
+    CREATE TABLE summaries (
+        check_id INTEGER NOT NULL,
+        hours    INTEGER NOT NULL,  -- 1 or 24
+        start_ms INTEGER NOT NULL,
+        runs     INTEGER NOT NULL,
+        value    BLOB NOT NULL
+    );
+    CREATE UNIQUE INDEX summaries_by_check ON summaries (check_id, hours, start_ms);
+    """,
 )
 
 

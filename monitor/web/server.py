@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from monitor.config.envfile import DASHBOARD_PASSWORD
 from monitor.web.rendering import POLICY
 
+INERT = POLICY.format(images="'self' data:", forms="'self'") + "; frame-ancestors 'none'"
 _HEADERS = {
-    "Content-Security-Policy": POLICY.format(images="'self' data:", forms="'self'") + "; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -73,7 +73,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Content-Security-Policy", INERT)  # only the dashboard's own pages bring another
             await send(message)
 
         # A container's health check has no password, and its answer tells nothing about the sites. A job's address
@@ -98,10 +100,13 @@ def listen(host: str, port: int, *, beyond_loopback: bool) -> socket.socket:
             "or pass --no-password if something else guards the port"
         )
     try:
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise CannotListen(f"cannot listen on {host}:{port} ({reason}); choose another --port or --host") from None
+    # Without this, the body of each answer waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:

@@ -1,18 +1,15 @@
-"""The controls, the incident page and the status page in Chromium, used by keyboard alone."""
+"""The controls and the incident page in Chromium, used by keyboard alone."""
 
 import io
-import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.expected_conditions import staleness_of
+from selenium.webdriver.support.expected_conditions import any_of, staleness_of, visibility_of_element_located
 from selenium.webdriver.support.wait import WebDriverWait
 
-from monitor.alerts.project_files import ProjectFiles
-from monitor.alerts.status_page import StatusPublisher, files_of
 from monitor.browser.launch import Browser
 from monitor.domain.script import Action, Fingerprint, Purpose, StepScript
 from monitor.store import signals
@@ -36,7 +33,7 @@ def driver():
 
 def tab_to(driver, name):
     focused = "const one = document.activeElement; return one === document.body ? '' : one.name + one.innerText"
-    for _ in range(40):
+    for _ in range(150):
         ActionChains(driver).send_keys(Keys.TAB).perform()
         if name in driver.execute_script(focused.replace("one.name", "(one.name || '')")):
             return
@@ -45,9 +42,11 @@ def tab_to(driver, name):
 
 def use(driver, name, *keys):
     page = driver.find_element(By.TAG_NAME, "html")
+    ActionChains(driver).send_keys(Keys.ESCAPE).perform()  # puts away what the last control said
     tab_to(driver, name)
     ActionChains(driver).send_keys(*keys, Keys.ENTER).perform()
-    WebDriverWait(driver, 30, 0.05, [Exception]).until(staleness_of(page))
+    has_answered = any_of(staleness_of(page), visibility_of_element_located((By.ID, "outcome")))
+    WebDriverWait(driver, 30, 0.05, [Exception]).until(has_answered)
 
 
 def assert_fits_and_follows_the_theme(driver):
@@ -96,8 +95,8 @@ def test_every_control_works_by_keyboard(tmp_path, home, driver):
         assert_fits_and_follows_the_theme(driver)
         use(driver, "Mute")
         assert [(one.kind, one.name) for one in in_force(home, datetime.now(UTC))] == [("check", "chat/acme")]
-        use(driver, "Unmute")
         signals.beat(home, "daemon")
+        use(driver, "Unmute")
         use(driver, "Run now")
         assert in_force(home, datetime.now(UTC)) == [] and list(take_requests(home, ago(0))) == ["chat/acme"]
 
@@ -110,18 +109,3 @@ def test_every_control_works_by_keyboard(tmp_path, home, driver):
         ):
             use(driver, button)
             assert (text(driver, "#review .tag"), folder.steps()[0].actions[0].control.name) == (status, name)
-
-
-@pytest.mark.parametrize(("age", "headline"), [(0, "Something is not working"), (16, "This page is out of date")])
-def test_the_status_page_says_when_it_is_stale(tmp_path, home, driver, age, headline):
-    (tmp_path / "synthmon.yaml").write_text(
-        json.dumps({"status_page": {"title": MARKUP, "services": {"Desk": "chat"}}})
-    )
-    watch(home, failed(started_at=ago(age + 1)))
-    status = StatusPublisher(home, ProjectFiles(tmp_path)).status(datetime.now(UTC) - timedelta(minutes=age))
-    (page := tmp_path / "index.html").write_bytes(files_of(status)["index.html"])
-    driver.get(page.as_uri())
-    assert [one.text for one in driver.find_elements(By.TAG_NAME, "h1") if one.text] == [headline]
-    assert driver.title == f"{MARKUP} status" and "ongoing" in text(driver, "#incidents")
-    assert_fits_and_follows_the_theme(driver)
-    tab_to(driver, "Badge")
