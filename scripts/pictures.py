@@ -124,6 +124,7 @@ def main(root: Path) -> None:
         for process in ("daemon", "watcher"):
             signals.beat(home, process)
         take(browser._driver, "overview.png", url_of(listener), 1280, "#checks")
+        take(browser._driver, "trends.png", f"{url_of(listener)}/check?name=billing/lumen&range=30d", 1280, "#trends")
         take(browser._driver, "report.png", (home.run_dir(outage.run_id) / REPORT).as_uri(), 1280, "#comparison")
         take(browser._driver, "status.png", (public / "index.html").as_uri(), 900, "#services")
     finally:
