@@ -14,6 +14,7 @@ MOST_FRAMES, MOST_BYTES = 10, 1_500_000
 _FIRST_GAP = 0.4  # seconds between frames, which doubles whenever there are too many
 _REST = 4  # times as long as a frame took, for which the page is then left alone
 _MARGIN = 1.0  # seconds before a deadline, which are the verdict's alone
+_AFTER_AN_ACTION = 0.3  # seconds in which another document may be on its way
 _LONGEST_COMMAND = 2.0  # seconds
 _TELLING, _TELLING_OF_A_USERNAME = 4, 9  # characters. A username often begins with a word, such as "admin"
 
@@ -60,7 +61,9 @@ class Film:
         """A window that is between two documents cannot be photographed, and a control on trial has little time."""
         tab = self._attempt.tab
         is_on_trial = tab.gate.hold is not None and tab.gate.hold.is_on
-        return not page.url or is_on_trial or any(request.top and not request.answered for request in tab.requests)
+        has_just_acted = any(awake.now() - action.at < _AFTER_AN_ACTION for action in self._attempt.interactions[-1:])
+        is_opening = has_just_acted or any(request.top and not request.answered for request in tab.requests)
+        return not page.url or is_on_trial or is_opening
 
     def _screenshot(self) -> bytes | None:
         tab = self._attempt.tab

@@ -164,8 +164,11 @@ class StepRun:
 
     def wait(self, seconds: float, page: Page, deadline: float) -> None:
         """Waits for the page. A retry may take a frame in that time, since it has nothing else to do."""
+        tab, began = self.attempt.tab, awake.now()
         if not (self.film and self.film.take(page, deadline)):
-            self.attempt.tab.wait(seconds)
+            tab.wait(seconds)
+        elif tab.opened_at > page.at:  # a document came meanwhile, and its calm counts only from our first look
+            self.clock.deadline += awake.now() - max(tab.opened_at, began)
 
     def saw(self, page: Page) -> None:
         self.note_fullest(page)

@@ -29,7 +29,7 @@ def optimistic(then=""):
 def test_an_optimistic_update_must_be_accepted(bench, site, status, body, expected):
     site.routes["/save"] = lambda request: request.answer(status, body, JSON)
     assert outcome(bench.run(SAVE, optimistic(), step_timeout="8s")) == expected
-    assert b"classified" not in bench.stored()
+    assert (b"classified" in bench.stored()) == (expected != "healthy")  # a refusal's body is evidence
 
 
 def test_a_refusal_that_the_page_makes_good_passes(bench, site):
