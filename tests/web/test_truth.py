@@ -85,7 +85,7 @@ def test_only_a_current_pass_counts_as_passing(tmp_path, home, client, schedule,
     headline = "1 of 1 check is passing" if state == "healthy" else "1 of 1 check has no current result"
     assert words(page_of(client.get("/")), "title, h1") == [f"{headline} · synthmon", headline]
     assert client.get("/api/overview").json()["checks"][0]["state"] == state
-    assert words(page_of(client.get(CHECK)), "title") == [f"chat/acme is {state} · synthmon"]
+    assert words(page_of(client.get(CHECK)), "head title") == [f"chat/acme is {state} · synthmon"]
 
 
 def test_a_stopped_daemon_is_named_beside_a_failure_and_by_the_status_command(tmp_path, home, client):
