@@ -14,12 +14,13 @@ from monitor.domain import awake
 from monitor.domain.script import ScriptError
 from monitor.domain.scrub import Scrubber
 from monitor.domain.text import excerpt
-from monitor.domain.url_secrets import without_tokens
+from monitor.domain.url_secrets import BLANK, is_id, is_random, without_tokens
 
 _MOST_LINES = 1000
 _LONGEST_LINE = 2000
 _LEVELS = {"error": "error", "assert": "error", "warning": "warn", "debug": "debug", "trace": "debug"}
 _SPECIFIER = re.compile("%[sdifoOc%]")
+_LONG_RUN = re.compile(r"[\w+-]{20,}", re.ASCII)
 _WRITE_OUT = page_script("logged")
 
 
@@ -70,7 +71,8 @@ class Console:
         def fill_in(reply: Future[Json]) -> None:
             texts = reply.result().get("result", {}).get("result", {}).get("result", {}).get("value")
             if isinstance(texts, list):
-                line["text"] = self._shown(_formatted(arguments, dict(zip(objects, map(str, texts), strict=False))))
+                written = (_LONG_RUN.sub(_unless_token, self._scrub(str(text))) for text in texts)
+                line["text"] = self._shown(_formatted(arguments, dict(zip(objects, written, strict=False))))
 
         if objects:
             call = {"functionDeclaration": _WRITE_OUT, "objectId": objects[0], "returnByValue": True, "silent": True}
@@ -81,6 +83,11 @@ class Console:
 
     def _shown(self, text: str) -> str:
         return excerpt(without_tokens(self._scrub(text)), _LONGEST_LINE)
+
+
+def _unless_token(run: re.Match[str]) -> str:
+    """An object may hold the site's own credentials under any name."""
+    return BLANK if is_random(run[0]) and not is_id(run[0]) else run[0]
 
 
 def _script_of(event: Json) -> str:

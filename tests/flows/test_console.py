@@ -44,13 +44,14 @@ def test_errors_objects_and_format_strings_are_recorded_as_a_console_shows_them(
 def test_what_is_logged_is_scrubbed_however_deep_or_long_it_is(bench):
     script = f"""
         const secret = {json.dumps(PASSWORD)}, error = new Error("refused " + secret);
-        error.config = {{headers: {{Authorization: "Bearer {TOKEN}"}}, data: "x".repeat(40) + secret + "y".repeat(200)}};
+        error.config = {{headers: {{Authorization: "Bearer {TOKEN}"}}, data: "so ".repeat(14) + secret + " on".repeat(70)}};
         console.error(error);
-        console.error("%o", [new Map([["typed", secret]])], {{accessToken: "{TOKEN}", url: "/cb?code={TOKEN}"}});"""
+        console.error("%o", [new Map([["typed", secret]])],
+            {{accessToken: "{TOKEN}", t: "{TOKEN}", url: "/cb?code={TOKEN}"}});"""
     result = bench.run("expect: Missing", page("<h1>Shop</h1>", script), step_timeout="1s")
     first, second = console_of(bench, result)
-    assert first.startswith('Error: refused {{ password }} {config: {headers: {Authorization: …}, data: "xxx')
-    assert second == '[Map {typed: "{{ password }}"}] {accessToken: …, url: "/cb?code=…"}'
+    assert first.startswith('Error: refused {{ password }} {config: {headers: {Authorization: …}, data: "so so')
+    assert second == '[Map {typed: "{{ password }}"}] {accessToken: …, t: "…", url: "/cb?code=…"}'
     assert b"horse" not in bench.stored() and TOKEN.encode() not in bench.stored()
 
 
