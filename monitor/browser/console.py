@@ -5,21 +5,27 @@ The lines come from DevTools, since BiDi gives an error or an object as only the
 
 import json
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 
 from monitor.browser.bidi import BidiConnection, Json
 from monitor.browser.frames import page_script
 from monitor.domain import awake
+from monitor.domain.redactor import Redactor
 from monitor.domain.script import ScriptError
 from monitor.domain.scrub import Scrubber
+from monitor.domain.site import Site
 from monitor.domain.text import excerpt
 from monitor.domain.url_secrets import without_tokens
+from monitor.domain.vault import Vault
 
 _MOST_LINES = 1000
 _LONGEST_LINE = 2000
+_MOST_WRITTEN_OUT = 50  # lines of each level, since the page has to stop and work for each
 _LEVELS = {"error": "error", "assert": "error", "warning": "warn", "debug": "debug", "trace": "debug"}
 _SPECIFIER = re.compile("%[sdifoOc%]")
+_STACK_FRAME = re.compile(r"(\n +at .*)")
 _WRITE_OUT = page_script("logged")
 
 
@@ -31,6 +37,8 @@ class Console:
         self.lines: list[Json] = []
         self.errors: list[ScriptError] = []  # for the rules
         self._workers: set[str] = set()  # their realms, whose DevTools events the driver keeps to itself
+        self._written_out = Counter[str]()  # by level
+        self._no_secrets = Vault(Site(url=""))
 
     def called(self, event: Json) -> None:
         call = event["params"]
@@ -62,22 +70,34 @@ class Console:
 
     def _add_line(self, level: str, arguments: Sequence[Json], session: str) -> Json:
         """Adds the line at once, and fills in its objects if the page is still there to be asked for them."""
-        line = {"level": level, "text": self._shown(_formatted(arguments, {}))}
+        objects = {argument["objectId"]: _plain(argument) for argument in arguments if "objectId" in argument}
+
+        def text_with(texts: Iterable[object]) -> str:
+            redacted = (self._redacted(str(text)) for text in texts)
+            return self._shown(_formatted(arguments, dict(zip(objects, redacted, strict=False))))
+
+        line = {"level": level, "text": text_with(objects.values())}
         self.lines.append(line)
         del self.lines[:-_MOST_LINES]
-        objects = [argument["objectId"] for argument in arguments if "objectId" in argument]
 
         def fill_in(reply: Future[Json]) -> None:
             texts = reply.result().get("result", {}).get("result", {}).get("result", {}).get("value")
             if isinstance(texts, list):
-                line["text"] = self._shown(_formatted(arguments, dict(zip(objects, map(str, texts), strict=False))))
+                line["text"] = text_with(texts)
 
-        if objects:
-            call = {"functionDeclaration": _WRITE_OUT, "objectId": objects[0], "returnByValue": True, "silent": True}
-            call["arguments"] = [{"objectId": name} for name in objects]
+        if objects and self._written_out[level] < _MOST_WRITTEN_OUT:
+            self._written_out[level] += 1
+            handles = [{"objectId": name} for name in objects]
+            call = {"functionDeclaration": _WRITE_OUT, "arguments": handles, "returnByValue": True, "silent": True}
+            call |= handles[0]
             command = {"session": session, "method": "Runtime.callFunctionOn", "params": call}
             self._connection.post("goog:cdp.sendCommand", **command).add_done_callback(fill_in)
         return line
+
+    def _redacted(self, text: str) -> str:
+        """An error often carries its whole request. Its stack is left alone, where a script's name may look random."""
+        redactor, parts = Redactor(self._no_secrets), _STACK_FRAME.split(self._scrub(text)[: 2 * _LONGEST_LINE])
+        return "".join(part if at % 2 else redactor.text(part) for at, part in enumerate(parts))
 
     def _shown(self, text: str) -> str:
         return excerpt(without_tokens(self._scrub(text)), _LONGEST_LINE)

@@ -44,14 +44,33 @@ def test_errors_objects_and_format_strings_are_recorded_as_a_console_shows_them(
 def test_what_is_logged_is_scrubbed_however_deep_or_long_it_is(bench):
     script = f"""
         const secret = {json.dumps(PASSWORD)}, error = new Error("refused " + secret);
-        error.config = {{headers: {{Authorization: "Bearer {TOKEN}"}}, data: "x".repeat(40) + secret + "y".repeat(200)}};
+        error.config = {{headers: {{Authorization: "Bearer {TOKEN}"}}, data: "no ".repeat(14) + secret + "y".repeat(200)}};
         console.error(error);
         console.error("%o", [new Map([["typed", secret]])], {{accessToken: "{TOKEN}", url: "/cb?code={TOKEN}"}});"""
     result = bench.run("expect: Missing", page("<h1>Shop</h1>", script), step_timeout="1s")
     first, second = console_of(bench, result)
-    assert first.startswith('Error: refused {{ password }} {config: {headers: {Authorization: …}, data: "xxx')
+    assert first.startswith('Error: refused {{ password }} {config: {headers: {Authorization: …}, data: "no no')
     assert second == '[Map {typed: "{{ password }}"}] {accessToken: …, url: "/cb?code=…"}'
     assert b"horse" not in bench.stored() and TOKEN.encode() not in bench.stored()
+
+
+def test_a_logged_error_loses_the_credentials_of_the_request_that_it_carries(bench):
+    script = f"""const error = new Error("refused csrf=fern99");
+        error.stack += "\\n    at save (/main.8f3a9c1e5b2d4f60.js:1:2)";
+        error.config = {{headers: {{"X-Tenant": "{TOKEN}"}}, data: JSON.stringify({{_csrf: "plum42", title: "Hi"}})}};
+        console.error(error, {{otp: "481516"}});
+        document.body.innerHTML = "<h1>Something went wrong</h1>";"""
+    result = bench.run("expect: {no_text: Sold out}", page("<h1>Shop</h1>", script))
+    [line] = console_of(bench, result)
+    assert "Error: refused" in result.health_description and "Hi" in line and "main.8f3a9c1e5b2d4f60.js" in line
+    assert [secret for secret in (TOKEN, "fern99", "plum42") if secret.encode() in bench.stored()] == []
+    assert "481516" not in line
+
+
+def test_a_page_that_logs_without_end_is_asked_for_only_so_many_objects_and_still_for_its_error(bench):
+    script = "for (let n = 0; n < 200; n++) console.log({n}); console.error({status: 503})"
+    result = bench.run("expect: Missing", page("<h1>Shop</h1>", script), step_timeout="2s")
+    assert console_of(bench, result) == [*(f"{{n: {n}}}" for n in range(50)), *["Object"] * 150, "{status: 503}"]
 
 
 def test_a_baseline_knows_uncaught_errors_by_the_names_that_it_always_had(bench):
