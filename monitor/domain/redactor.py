@@ -33,15 +33,18 @@ _CREDENTIAL = re.compile(
 )
 _ID_WORDS = ("id", "ids", "uuid", "guid")
 _NAMED_VALUE = re.compile(
-    r"""(?<![\w-])(?P<name>[\w-]{1,60}+)(?P<between>\\*["']?(?:\s?=>\s?|\s?[:=]\s?|>)(?:(?i:bearer|basic) )?)"""
+    r"(?<![\w-])(?P<name>[\w-]{1,60}+)"
+    r"""(?P<between>\\*["']?(?:\s?[ \t]{0,40}+(?:=>|[:=])\s?[ \t]{0,40}+|>)(?i:bearer |basic |token (?=\S*\d))?)"""
     r"""(?=(?P<quote>\\*["'])(?P<quoted>[^\n]{1,2000}?)(?P=quote)|(?P<bare>[^\s"'<>&,;{}\[\]]+))"""
 )
 _RUN = re.compile(r"[\w.~+/%-]{12,}={0,2}", re.ASCII)
 _PIECES_OF_A_RUN = re.compile(r"[./]")
 _PARAMETER = re.compile(r"(?:^|(?<=&))(?:([^&=]*)=)?([^&]+)")
 _NUMBER = re.compile(r"-?\d[\d.]*([eE][+-]?\d+)?")
+_HEADER_VALUE = re.compile(r"(?i:bearer|basic) \S+$|[^\s=]+=\S*; ")  # which is no sentence, for all its spaces
 _ACCOUNT = re.compile(r"(?<=://)[^\s/@]+(?=@)")
 _SHORTEST_REPEATED = 4  # characters
+_SHORTEST_CODE = 6  # digits
 _LONGEST_NAME = 16  # letters, in a word such as XMLHttpRequest
 _MOST_LEARNED, _LONGEST_LEARNED = 80, 500
 _NEAREST = 8  # levels of JSON, above a value, whose names count
@@ -65,7 +68,8 @@ class Redactor:
                 if "cookie" in name.lower():
                     pairs = [pair.partition("=")[2] for pair in pairs]
                 for part in (pair.strip(' "').rpartition(" ")[2] for pair in pairs):
-                    if len(part) >= SHORT and (_is_credential(name) or _is_token(part)):
+                    is_address = part.startswith(("/", "http://", "https://"))  # such as the page to go back to
+                    if len(part) >= SHORT and ((_is_credential(name) and not is_address) or _is_token(part)):
                         self._blank(f"{name} part" if part != value else name, part)
 
     def headers(self, headers: Headers, *, only: Iterable[str] | None = None) -> Headers:
@@ -123,7 +127,8 @@ class Redactor:
             is_key = written in ("{", ",") and bool(around) and around[-1][0] == "{"
             return written
 
-        return self._vault.scrub(JSON_TOKEN.sub(token, text))  # a secret may be spread over several values
+        scrub = self._vault.scrub
+        return scrub.in_sentences(scrub(JSON_TOKEN.sub(token, text)))  # a secret may be spread over several values
 
     def value(self, name: str, value: str, *, is_sent: bool = False) -> str:
         scrubbed, words = self._vault.scrub(value), _words(name)
@@ -165,15 +170,19 @@ class Redactor:
         if written in ("true", "false", "null"):
             return written
         value, is_text = _unquoted(written), written.startswith('"')
-        if not is_text:  # a number is a count, as in `max_tokens`, unless it is named like a PIN
+        if not is_text:  # a number is a count, as in `max_tokens`, unless it is named like a PIN or is as long as a code
             is_pin = any(map(_PASSWORD.fullmatch, _words(name)[-1:]))
+            is_code = len(value) >= _SHORTEST_CODE and value.isdecimal() and not name.lower().endswith("s")
+            if is_code and (_is_credential(name) or (is_sent and _words(name)[-1:] == ["code"])):
+                return self._blank(name, value)
             if is_pin or not _NUMBER.fullmatch(value):
                 return self._blank(name, value) if is_pin else self.value(name, value)
             return self._known(value) if len(value) >= _SHORTEST_REPEATED else value
         # Under `"password": [...]` a sentence is a complaint about the field, and a single word may be its value.
-        if " " in value and not is_sent and around and around[-1][0] == "[":
+        is_sentence = " " in value and not _HEADER_VALUE.match(value)
+        if is_sentence and not is_sent and around and around[-1][0] == "[":
             return _requoted(written, self.text(value))
-        if " " not in value and not _is_credential(name):
+        if not is_sentence and not _is_credential(name):
             name = next((outer for _, outer in around[-_NEAREST:] if _is_credential(outer)), name)
         return _requoted(written, self.value(name, value, is_sent=is_sent))
 

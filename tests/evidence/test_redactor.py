@@ -26,6 +26,7 @@ def redactor():
         f'{{"order_id": "{UUID}", "max_tokens": 100, "price": 1.10, "author": "Ann", "session": null}}',
         'File "/usr/lib/python3.11/site-packages/sqlalchemy/engine/dflt.py", line 9: ECONNREFUSED in XMLHttpRequest',
         "password: too short",
+        '{"max_tokens": 128000, "total": 1250000, "code": 400123, "created": 1700000000}',
     ],
 )
 def test_what_explains_a_failure_stays(redactor, body):
@@ -50,6 +51,11 @@ def test_what_explains_a_failure_stays(redactor, body):
         ('<user token="plum"/>', "plum"),
         ("Authorization: Bearer plum42", "plum42"),
         ("DB_PASSWORD=plum", "plum"),
+        ("SECRET_KEY    =  'plum'", "plum"),
+        ("Authorization: Token plum42", "plum42"),
+        ('{"session_id": 918273645546}', "918273"),
+        ('{"Authorization": ["Bearer plum"]}', "plum"),
+        ('{"Cookie": ["a=fig; b=plum"]}', "plum"),
         ("could not reach redis://:plum@cache:6379", "plum"),
         ("got eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk", "eyJzdWIi"),
     ],
@@ -63,6 +69,21 @@ def test_an_address_loses_its_account_its_fragment_and_its_tokens(redactor):
     shown = "https://…@shop.example/reset/…?key=…&q=a%20b&w={{ password }}"
     assert redactor.address(url).startswith(shown)
     assert not any(secret in redactor.address(url) for secret in ("toast", "fern"))
+
+
+def test_a_code_that_was_sent_as_a_number_goes(redactor):
+    assert "481516" not in redactor.body('{"code": 481516}', is_sent=True)
+
+
+def test_a_cookie_that_holds_a_path_leaves_addresses_whole(redactor):
+    redactor.learn_from([("Cookie", "next=/checkout")])
+    assert redactor.address("https://shop.example/checkout/pay") == "https://shop.example/checkout/pay"
+
+
+def test_a_generic_username_stays_in_the_sentences_of_json():
+    redactor = Redactor(Vault(Site(url="https://shop.example", username="monitor")))
+    shown = redactor.body('{"user": "monitor", "title": "Monitor the queue"}', is_sent=True)
+    assert shown == '{"user": "{{ username }}", "title": "Monitor the queue"}'
 
 
 _JSON = st.recursive(
