@@ -63,13 +63,13 @@ class Redactor:
     def learn_from(self, headers: Headers) -> None:
         """Notes the credentials in headers, since an error page may repeat them."""
         for name, value in headers:
-            if _is_credential(name) or not (_is_harmless(name) or name.lower() in _ADDRESS_HEADERS):
+            if is_credential(name) or not (_is_harmless(name) or name.lower() in _ADDRESS_HEADERS):
                 pairs = value.split(";")[: 1 if name.lower() == "set-cookie" else None]
                 if "cookie" in name.lower():
                     pairs = [pair.partition("=")[2] for pair in pairs]
                 for part in (pair.strip(' "').rpartition(" ")[2] for pair in pairs):
                     is_address = part.startswith(("/", "http://", "https://"))  # such as the page to go back to
-                    if len(part) >= SHORT and ((_is_credential(name) and not is_address) or _is_token(part)):
+                    if len(part) >= SHORT and ((is_credential(name) and not is_address) or _is_token(part)):
                         self._blank(f"{name} part" if part != value else name, part)
 
     def headers(self, headers: Headers, *, only: Iterable[str] | None = None) -> Headers:
@@ -139,7 +139,7 @@ class Redactor:
         if PLACEHOLDER.fullmatch(scrubbed):
             return scrubbed
         is_one_time_code = is_sent and words[-1:] == ["code"] and any(map(str.isdigit, value))
-        if _is_credential(name) or is_one_time_code:
+        if is_credential(name) or is_one_time_code:
             return self._blank(name, value)
         if words and words[-1] in _ID_WORDS and is_id(value):
             return self._known(value)
@@ -155,7 +155,7 @@ class Redactor:
             # In `password: too short` the word is the message's own.
             is_prose = not found["quote"] and found["between"].endswith(": ") and value.rstrip(".").isalpha()
             is_prose &= value[1:].islower() and len(value) < SHORT + 2
-            if start >= at and _is_credential(found["name"]) and not is_prose and not PLACEHOLDER.fullmatch(value):
+            if start >= at and is_credential(found["name"]) and not is_prose and not PLACEHOLDER.fullmatch(value):
                 pieces += [text[at:start], self._blank(found["name"], value)]
                 at = end
         return self._vault.for_output(_between_placeholders("".join([*pieces, text[at:]]), self._without_tokens))
@@ -170,10 +170,12 @@ class Redactor:
         if written in ("true", "false", "null"):
             return written
         value, is_text = _unquoted(written), written.startswith('"')
-        if not is_text:  # a number is a count, as in `max_tokens`, unless it is named like a PIN or is as long as a code
+        if (
+            not is_text
+        ):  # a number is a count, as in `max_tokens`, unless it is named like a PIN or is as long as a code
             is_pin = any(map(_PASSWORD.fullmatch, _words(name)[-1:]))
             is_code = len(value) >= _SHORTEST_CODE and value.isdecimal() and not name.lower().endswith("s")
-            if is_code and (_is_credential(name) or (is_sent and _words(name)[-1:] == ["code"])):
+            if is_code and (is_credential(name) or (is_sent and _words(name)[-1:] == ["code"])):
                 return self._blank(name, value)
             if is_pin or not _NUMBER.fullmatch(value):
                 return self._blank(name, value) if is_pin else self.value(name, value)
@@ -182,8 +184,8 @@ class Redactor:
         is_sentence = " " in value and not _HEADER_VALUE.match(value)
         if is_sentence and not is_sent and around and around[-1][0] == "[":
             return _requoted(written, self.text(value))
-        if not is_sentence and not _is_credential(name):
-            name = next((outer for _, outer in around[-_NEAREST:] if _is_credential(outer)), name)
+        if not is_sentence and not is_credential(name):
+            name = next((outer for _, outer in around[-_NEAREST:] if is_credential(outer)), name)
         return _requoted(written, self.value(name, value, is_sent=is_sent))
 
     def _known(self, text: str) -> str:
@@ -224,7 +226,7 @@ def _words(name: str) -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _is_credential(name: str) -> bool:
+def is_credential(name: str) -> bool:
     return not _is_harmless(name) and any(
         _PASSWORD.fullmatch(word) or _CREDENTIAL.fullmatch(word) for word in _words(name)
     )

@@ -60,6 +60,18 @@ def test_a_refusal_names_its_field_and_the_report_lists_every_unmet_expectation(
     assert "X-Request-Id: 7f3a9c1e5b2d4f60" in got_headers
 
 
+def test_an_unmet_expectation_quotes_no_credential(bench, site):
+    body = {"csrf": "fern99", "user": {"name": "Ann", "proof": SESSION}, "build": "7f3a9c1e5b2d4f60"}
+    headers = {"Set-Cookie": "sid=plum42; Path=/", "X-Csrf-Token": CSRF}
+    site.routes["/me"] = lambda handler: handler.answer_json(200, body, headers)
+    expect = {"json": {"csrf": "", "user": {}, "build": "new"}, "headers": dict.fromkeys(headers, "HttpOnly")}
+    result = bench.run([{"request": {"url": "/me", "expect": expect}}])
+    seen = [line.text.partition("but saw ")[2] for line in report_of(bench, result).select(".unmet li")]
+    user = '{"name": "Ann", "proof": "…"}'
+    assert seen == ['"…"', user, '"7f3a9c1e5b2d4f60"', "Set-Cookie: sid=…; Path=/", "X-Csrf-Token: …"]
+    assert not leaks(bench, "fern99", SESSION, "plum42", CSRF)
+
+
 def test_every_unmet_expectation_of_a_page_is_listed(bench):
     result = bench.run([{"expect": {"text": ["Paid", "Shown", "Sent"], "no_text": "Oops"}}], page("<p>Shown. Oops"))
     lines = report_of(bench, result).select(".unmet b")

@@ -12,10 +12,11 @@ from urllib.parse import urljoin, urlsplit
 from monitor.domain import statuses
 from monitor.domain.page import Page
 from monitor.domain.placeholders import PLACEHOLDER, Variable, in_json, placeholder
-from monitor.domain.redactor import Redactor
+from monitor.domain.redactor import Redactor, is_credential
 from monitor.domain.streams import holds_only_errors
 from monitor.domain.text import SearchTooSlow, has_text, quoted, same_label, words
 from monitor.domain.traffic import Request
+from monitor.domain.url_secrets import BLANK
 from monitor.domain.vault import Vault
 from monitor.domain.verdict import Cause, Finding
 from monitor.engine import triage
@@ -28,6 +29,7 @@ from monitor.pilots import notices
 from monitor.pilots.meaning import concepts
 from monitor.steps.request import JsonValue, ResponseExpectation
 
+_COOKIE_VALUE = re.compile(r"((?:^|[,\n] ?)[^\s=;,]+=)(?:(?!, )[^;\n])+")
 _SUCCESS = ("2xx",)
 _OF_A_CHALLENGE = (HTTPStatus.FORBIDDEN, HTTPStatus.SERVICE_UNAVAILABLE)
 _OF_A_REFUSED_PASSWORD = (400, 401, 403, 422, 423)
@@ -286,7 +288,7 @@ def _differences(seen: Answered) -> Iterator[tuple[str, str]]:
         yield from _value_differences(expected, seen)
     for name, wanted in expect.headers:
         if not has_text(value := response.headers.get(name.lower(), ""), vault.reveal(wanted)):
-            there = "another value" if seen.missed_secret else f"{name}: {shown(value, vault.scrub)}"
+            there = "another value" if seen.missed_secret else f"{name}: {_shown_header(name, value, vault)}"
             yield f"{name}: {wanted}", there if value else "no such header"
     for missing in _text_differences(seen):
         yield missing, seen.glimpse
@@ -340,10 +342,19 @@ def _is_piece_of_json(text: str) -> bool:
     return re.search(r'["\[\]{}]', PLACEHOLDER.sub("", text)) is not None
 
 
+def _shown_header(name: str, value: str, vault: Vault) -> str:
+    """Of a cookie only the name and the attributes are quoted, and of any other credential nothing."""
+    if name.lower() == "set-cookie":
+        return shown(_COOKIE_VALUE.sub(rf"\1{BLANK}", value), vault.scrub)
+    return BLANK if is_credential(name) else shown(value, vault.scrub)
+
+
 def _shown_value(query: str, value: object, seen: Answered) -> str:
     """Quotes a value as if under its name, since a credential is known by that."""
     if seen.missed_secret:
         return "another value"
     name = re.sub(r"\W", "_", query)
-    named = shown(json.dumps({name: value}, ensure_ascii=False), seen.vault.scrub, 200 + len(name))
+    # A single value that merely looks random, such as a version's hash, is what the user asked about.
+    hide = seen.redact if isinstance(value, dict | list) or is_credential(query.split(".")[-1]) else seen.vault.scrub
+    named = shown(json.dumps({name: value}, ensure_ascii=False), hide, 200 + len(name))
     return named[len(name) + 5 :].removesuffix("}")
