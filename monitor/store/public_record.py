@@ -142,6 +142,13 @@ class Record:
     def is_withdrawn(self, incident: IncidentRecord) -> bool:
         return any(announcement.kind == "withdrawn" for announcement in self.announcements.get(incident.id, ()))
 
+    def flows_under(self, maintenance: Maintenance) -> tuple[set[str], set[str]]:
+        """Returns the flows that only its services use, and those that they share with a service that stays open."""
+        inside, outside = set[str](), set[str]()
+        for service in self.on_page:
+            (inside if service.id in maintenance.services else outside).update(service.flows)
+        return inside - outside, inside & outside
+
     def windows_of(self, service: ServiceRecord) -> list[Span]:
         planned = (window for window in self.maintenance if service.id in window.services and not window.is_cancelled)
         return [Span(window.since, window.until) for window in planned]
@@ -200,10 +207,10 @@ def add_maintenance(db: sqlite3.Connection, maintenance: Maintenance) -> None:
 
 
 def cover_flows(db: sqlite3.Connection, maintenance: Maintenance, record: Record, now: float) -> None:
-    """Makes a maintenance a window of its services' flows. Once it has begun, a flow that it covered stays covered."""
+    """Makes a maintenance a window of the flows that only its services use. Once it has begun, those stay covered."""
     if now < maintenance.since:
         db.execute("DELETE FROM maintenance_flows WHERE id = ?", [maintenance.id])
-    flows = {flow for service in record.on_page if service.id in maintenance.services for flow in service.flows}
+    flows, _ = record.flows_under(maintenance)
     db.executemany("INSERT OR IGNORE INTO maintenance_flows VALUES (?, ?)", [(flow, maintenance.id) for flow in flows])
 
 

@@ -27,9 +27,11 @@ class _Moment(NamedTuple):
 def period_of(start: str, end: str, zone: str, now: datetime) -> tuple[datetime, datetime]:
     """Returns a maintenance's start and end, which may be given as its length. Raises ValueError.
 
-    A time with no date means the first that leaves some of the maintenance still to come.
+    A time with no date means the first that leaves some of the maintenance still to come. A zone that is written
+    after only one of the two times is that of both.
     """
-    first = _read("start", start.strip() or "now", _zone(zone.strip() or "UTC"), now)
+    last = _PARTS.fullmatch(_words(end))
+    first = _read("start", start.strip() or "now", _zone((last and last["zone"]) or zone.strip() or "UTC"), now)
     since, until = first.at, _end(end, first.at, now)
     if until <= now and first.repeats:
         since += first.repeats
@@ -75,11 +77,15 @@ def _zone(text: str) -> tzinfo:
         raise ValueError(f"`{text}`: {error}") from None
 
 
+def _words(text: str) -> str:
+    return re.sub(r"(?<=\d)[Tt](?=\d)", " ", " ".join(text.split()))
+
+
 def _read(what: str, text: str, zone: tzinfo, now: datetime, near: datetime | None = None) -> _Moment:
     """Reads one time. If it names no day, it is on that of `near`, or today."""
     from dateutil import parser
 
-    words = re.sub(r"(?<=\d)[Tt](?=\d)", " ", " ".join(text.split()))
+    words = _words(text)
     if words.lower() == "now":
         return _Moment(now.astimezone(zone))
     if later := re.fullmatch(r"(?:in |\+)(.+)", words, re.IGNORECASE):

@@ -53,7 +53,9 @@ class Announcer:
             public_record.cover_flows(self._db, planned, self._record, self._now)
         period = f"from {when(datetime.fromtimestamp(start, UTC))} until {when(until)} UTC"
         late = " It begins now, since maintenance cannot change the past." if since.timestamp() < start else ""
-        return f"Announced: {self._in_words(planned)}, {period}.{late} Alerts are held for that time."
+        _, shared = self._record.flows_under(planned)
+        but = f", except those of {listed(sorted(shared))}, which another service uses too" if shared else ""
+        return f"Announced: {self._in_words(planned)}, {period}.{late} Alerts are held for that time{but}."
 
     def cancel(self, which: str, text: str) -> str:
         """Cancels a maintenance, or ends it now if it has begun."""

@@ -72,6 +72,18 @@ def test_announced_maintenance_holds_its_services_alerts_until_it_is_ended(watch
     assert watched.subjects(failed(8, flow="talk")) == ["DOWN talk/acme: server_error"]
 
 
+def test_maintenance_holds_no_alert_of_a_flow_that_another_service_uses(watched):
+    watched.write("flows/shop.yaml", "profile: acme\nsteps: [chat]")
+    watched.write("synthmon.yaml", "status_page: {services: {Desk: chat, Shop: [shop, chat]}}")
+    watched.notices(passed())
+    period = watched.now, watched.now + timedelta(hours=5)
+    assert "except those of chat" in announce(watched, "plan", ["Shop"], *period, "Disks.")
+    assert watched.subjects(failed(1, flow="shop", cause=Cause.NO_REPLY)) == []
+    assert watched.subjects(failed(2)) == ["DOWN chat/acme: server_error"]
+    assert "except" not in announce(watched, "plan", [], *period, "More disks.")
+    assert watched.subjects(passed(3)) == []
+
+
 @pytest.mark.parametrize("damage", ["DROP TABLE maintenance", "UPDATE public_services SET value = 'nonsense'"])
 def test_a_damaged_record_holds_up_no_notice(watched, caplog, damage):
     watched.write("synthmon.yaml", "status_page: {services: {Desk: chat}}")
