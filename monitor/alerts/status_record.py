@@ -9,14 +9,17 @@ import math
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import NamedTuple
 
 from monitor.alerts.checks import LASTING
+from monitor.domain.result import Result
 from monitor.domain.verdict import ENDING, Cause, Verdict
 from monitor.store import public_record
 from monitor.store.database import transaction
+from monitor.store.fallback import Fallback, UnreadableEntry
 from monitor.store.files import locked
 from monitor.store.history import History
 from monitor.store.home import Home
@@ -63,10 +66,11 @@ def catch_up(home: Home, services: Mapping[str, Checks], moment: datetime) -> tu
         written = [service.looked_at for service in record.services]
         written += [said[-1].at for said in record.announcements.values()]
         now = max([now, *(at for at in written if at <= now + _CLOCK_STEP)])  # another process may have got here first
+        waiting = _waiting(home)  # first, so that one which the database takes meanwhile is in one or the other
         [(last_run,)] = history.db.execute("SELECT coalesce(max(id), 0) FROM runs")
         changed: list[IncidentRecord] = []
         for service in _match(record, services, now):
-            changed += _Look(history, record, service, now).take(services[service.name], last_run)
+            changed += _Look(history, waiting, record, service, now).take(services[service.name], last_run)
         old = {incident.id for incident in record.incidents if _is_old(incident, now)}
         record.incidents = [incident for incident in record.incidents if incident.id not in old]
         try:
@@ -76,6 +80,15 @@ def catch_up(home: Home, services: Mapping[str, Checks], moment: datetime) -> tu
                 raise
             log.warning("the status page's record cannot be written (%s); its next look will catch up", error)
     return record, datetime.fromtimestamp(now, UTC)
+
+
+def _waiting(home: Home) -> dict[str, Result]:
+    """Returns the results that a full or locked database could not take, or the page would stay green without them."""
+    fallback, results = Fallback(home), {}
+    for run_id, path in fallback.waiting().items():
+        with suppress(UnreadableEntry, OSError):  # which the watcher reports
+            results[run_id] = fallback.read(path)
+    return results
 
 
 def _save(db: sqlite3.Connection, record: Record, changed: list[IncidentRecord], old: set[str], now: float) -> None:
@@ -125,8 +138,10 @@ def _badges(names: Iterable[str]) -> dict[str, str]:
 class _Look:
     """Takes one service's record from its last look until now. The first look reads the whole of the page's period."""
 
-    def __init__(self, history: History, record: Record, service: ServiceRecord, now: float) -> None:
-        self._history, self._record, self._service, self._now = history, record, service, now
+    def __init__(
+        self, history: History, waiting: Mapping[str, Result], record: Record, service: ServiceRecord, now: float
+    ) -> None:
+        self._history, self._waiting, self._record, self._service, self._now = history, waiting, record, service, now
         self._is_first = not service.checks
         self._announced = merged(record.windows_of(service))
         own = [incident for incident in record.incidents if incident.service == service.id]
@@ -156,6 +171,9 @@ class _Look:
                 if settings.runs or check.settings.runs or self._is_first:
                     running[name] = settings
         runs += self._new_runs(running.keys() - joining, last_run)
+        for result in self._waiting.values():
+            start = round(result.started_at.timestamp() * 1000) / 1000  # as the history will have it
+            runs.append(Run(start, 0, result.check, result.verdict, result.run_id))
         for run in sorted(runs):
             if run.check in running:
                 self._take_run(run, service.checks[run.check], running[run.check])
@@ -224,8 +242,8 @@ class _Look:
                 extend(check.windows, window)
 
     def _take_run(self, run: Run, check: CheckRecord, settings: CheckSettings) -> None:
-        if run.start > self._now + _CLOCK_STEP or (check.starts and run.start < check.starts[-1]):
-            return  # another clock dated it, or a newer result already stands
+        if run.start > self._now + _CLOCK_STEP or (check.starts and run.start <= check.starts[-1]):
+            return  # another clock dated it, or it or a newer result already stands
         check.starts = [*check.starts[-GAPS:], run.start]
         start = max(min(run.start, self._now), check.joined_at)
         span = Span(start, run.start + reach_of(check.starts, settings.interval))
@@ -267,7 +285,7 @@ class _Look:
 
     def _cause_of(self, run: Run) -> Cause | None:
         try:
-            result = self._history.get(run.run_id)
+            result = self._waiting.get(run.run_id) or self._history.get(run.run_id)
         except (sqlite3.DataError, ValueError):  # one damaged result must not stop the page for good
             return None
         return result.cause if result else None

@@ -10,6 +10,7 @@ import pytest
 
 from monitor.config.live_project import LiveProject
 from monitor.store import database
+from monitor.store.fallback import Fallback
 from monitor.store.history import History
 from monitor.web.availability import uptime_of
 from monitor.web.timeline import Timelines
@@ -238,3 +239,17 @@ def test_the_record_is_the_same_however_often_it_is_looked_at_and_agrees_with_st
         stats = uptime_of(Timelines().of(history, "chat/acme", flow, START, project.now), START, project.now)
     desk = page.services[0]
     assert (desk.down_seconds, desk.observed_seconds) == (stats.down_seconds, stats.observed_seconds)
+
+
+def test_a_failure_that_the_database_could_not_take_is_published_and_counts_once(project):
+    project.services({"alerts": {"after_failures": 2}}, Desk="chat")
+    project.runs(chat="..", watched=True)
+    fallback, states = Fallback(project.home), []
+    for _ in range(2):
+        fallback.put(result := failed(started_at=project.now))
+        project.wait(minutes=10)
+        states.append(project.service().state)
+        with History(project.home.database) as history:
+            history.add(result)
+        states.append(project.service().state)
+    assert (states, minutes(project.service())) == (["operational"] * 2 + ["outage"] * 2, [20])
