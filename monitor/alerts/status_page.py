@@ -51,8 +51,8 @@ class StatusPublisher:
     def is_due(self, now: datetime, announcement: int) -> bool:
         page = self._files.settings.status_page
         has_just_looked = self._looked_at is not None and abs(now - self._looked_at) < _LOOK_EVERY
-        # With a bucket and no service left, the old badges are still to be replaced.
-        is_wanted = bool(page.services or (page.s3_uri and self._files.last_good.settings_were_good))
+        # With no service left, old badges are still to be replaced, and maintenance must stop holding alerts.
+        is_wanted = bool(page.services or ((page.s3_uri or announcement) and self._files.last_good.settings_were_good))
         return is_wanted and (not has_just_looked or announcement != self._announcement)
 
     def job(self, now: datetime, announcement: int) -> Callable[[], None]:

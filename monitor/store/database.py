@@ -174,7 +174,12 @@ MIGRATIONS = (
     CREATE TABLE public_incidents (id TEXT PRIMARY KEY, value TEXT NOT NULL);
     CREATE TABLE announcements (id INTEGER PRIMARY KEY, about TEXT NOT NULL, value TEXT NOT NULL);
     CREATE TABLE maintenance (id TEXT PRIMARY KEY, since REAL NOT NULL, until REAL NOT NULL, services TEXT NOT NULL);
-    CREATE TABLE maintenance_flows (flow TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (flow, id)) WITHOUT ROWID;
+    CREATE TABLE maintenance_flows (
+        flow    TEXT NOT NULL,
+        id      TEXT NOT NULL,
+        left_at REAL,  -- when the files took it out of that maintenance
+        PRIMARY KEY (flow, id)
+    ) WITHOUT ROWID;
     """,
     """
     -- Each `value` is a summary of store/summaries.py. Those of earlier runs are made by `serve`, in the background.

@@ -207,11 +207,10 @@ def add_maintenance(db: sqlite3.Connection, maintenance: Maintenance) -> None:
 
 
 def cover_flows(db: sqlite3.Connection, maintenance: Maintenance, record: Record, now: float) -> None:
-    """Makes a maintenance a window of the flows that only its services use. Once it has begun, those stay covered."""
-    if now < maintenance.since:
-        db.execute("DELETE FROM maintenance_flows WHERE id = ?", [maintenance.id])
+    """Makes a maintenance a window of the flows that only its services use. For any other flow, it ends now."""
     flows, _ = record.flows_under(maintenance)
-    db.executemany("INSERT OR IGNORE INTO maintenance_flows VALUES (?, ?)", [(flow, maintenance.id) for flow in flows])
+    db.execute("UPDATE maintenance_flows SET left_at = ? WHERE id = ? AND left_at IS NULL", [now, maintenance.id])
+    db.executemany("REPLACE INTO maintenance_flows VALUES (?, ?, NULL)", [(flow, maintenance.id) for flow in flows])
 
 
 def end_maintenance(db: sqlite3.Connection, id: str, now: float) -> None:
@@ -219,7 +218,10 @@ def end_maintenance(db: sqlite3.Connection, id: str, now: float) -> None:
     db.execute("UPDATE maintenance SET until = max(since, ?) WHERE id = ?", [now, id])
 
 
-_WINDOWS = "FROM maintenance_flows JOIN maintenance USING (id) WHERE until > since"
+_WINDOWS = (
+    "FROM (SELECT flow, since, min(until, coalesce(left_at, until)) AS until"
+    " FROM maintenance_flows JOIN maintenance USING (id)) WHERE until > since"
+)
 
 
 def windows_of_flow(db: sqlite3.Connection, flow: str) -> list[Span]:

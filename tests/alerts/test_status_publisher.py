@@ -84,6 +84,18 @@ def test_maintenance_holds_no_alert_of_a_flow_that_another_service_uses(watched)
     assert watched.subjects(passed(3)) == []
 
 
+@pytest.mark.parametrize("services", ["{Desk: shop, Shop: chat}", "{Shop: shop}", "{}"])
+def test_maintenance_ends_for_a_flow_that_leaves_its_service(watched, services):
+    watched.write("flows/shop.yaml", "profile: acme\nsteps: [chat]")
+    watched.write("synthmon.yaml", "status_page: {services: {Desk: chat, Shop: shop}}")
+    watched.notices(passed())
+    announce(watched, "plan", ["Desk"], watched.now, watched.now + timedelta(hours=5), "Disks.")
+    assert watched.subjects(failed(1)) == []
+    watched.write("synthmon.yaml", f"status_page: {{services: {services}}}")
+    watched.wait(seconds=30)
+    assert watched.subjects() == ["DOWN chat/acme: server_error"]
+
+
 @pytest.mark.parametrize("damage", ["DROP TABLE maintenance", "UPDATE public_services SET value = 'nonsense'"])
 def test_a_damaged_record_holds_up_no_notice(watched, caplog, damage):
     watched.write("synthmon.yaml", "status_page: {services: {Desk: chat}}")
