@@ -23,4 +23,12 @@ def test_a_pass_only_searches_the_history_so_its_size_does_not_matter(watched, m
         steps = [step for query in queries for *_, step in database.execute(f"EXPLAIN QUERY PLAN {query}")]
     # Only what is live or small is scanned.
     scanned = {step.split()[1] for step in steps if not step.startswith("SEARCH") and "SUBQUERY" not in step}
-    assert steps and scanned <= {"backoffs", "watcher", "queue", "silences", "acks", "check_states"}, steps
+    assert steps and scanned <= {
+        "backoffs",
+        "watcher",
+        "queue",
+        "silences",
+        "acks",
+        "check_states",
+        "maintenance_flows",
+    }, steps

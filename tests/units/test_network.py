@@ -9,7 +9,13 @@ EVENT = {
     "context": "window",
     "navigation": None,
     "redirectCount": 0,
-    "request": {"request": "1", "method": "POST", "url": "http://127.0.0.1/save", "goog:postData": "note"},
+    "request": {
+        "request": "1",
+        "method": "POST",
+        "url": "http://127.0.0.1/save",
+        "headers": [],
+        "goog:postData": "note",
+    },
     "response": {"status": 500, "headers": []},
 }
 TELLINGS = {
