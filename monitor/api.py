@@ -3,7 +3,7 @@
 import shutil
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -136,7 +136,7 @@ class Session(_Steps):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         attempt, self._attempt = self._open_attempt(), None
-        outcome = attempt.finish(cleanup := _steps_of(self.cleanup.written))
+        outcome = attempt.finish(cleanup := steps_of(self.cleanup.written))
         failed = next((result for result in outcome.steps if result.failed_cleanup), None)
         if failed and error:
             error.add_note(f"The cleanup failed too: {StepFailed(failed, self.evidence)}")
@@ -156,7 +156,7 @@ class Session(_Steps):
     def controls(self) -> list[Control]:
         """Lists what can be named on the page, in reading order. It opens the site if no step has."""
         with self._one_at_a_time, self._as_failure_of("listing the controls"):
-            if not any(step.needs_browser for step in _steps_of(self._taken)):
+            if not any(step.needs_browser for step in steps_of(self._taken)):
                 self._take([OPEN_THE_SITE])
             return self._open_attempt().controls()
 
@@ -166,8 +166,8 @@ class Session(_Steps):
         For as long as the steps are the flow's, those to come are known, as they are to a scheduled run.
         """
         while True:
-            done, planned = _steps_of(self._taken), list(self._check.flow.steps)
-            steps = _steps_of(written)
+            done, planned = steps_of(self._taken), list(self._check.flow.steps)
+            steps = steps_of(written)
             follows_the_flow = done + steps == planned[: len(done) + len(steps)]
             self._taken.append(written[0])
             taken = self._take(planned[len(done) :] if follows_the_flow else steps)
@@ -177,7 +177,7 @@ class Session(_Steps):
 
     def _take(self, steps: list[Step]) -> Taken:
         with self._as_failure_of(steps[0].name):
-            taken = self._open_attempt().take(steps, _steps_of(self.cleanup.written))
+            taken = self._open_attempt().take(steps, steps_of(self.cleanup.written))
         result, self.variables = taken.result, taken.variables
         if not result.got_through:
             raise StepFailed(result, self.evidence)
@@ -298,7 +298,7 @@ def inlined(written: tuple[WrittenStep, ...], project: Project, flow: str = "") 
     return steps
 
 
-def _steps_of(written: list[WrittenStep]) -> list[Step]:
+def steps_of(written: Iterable[WrittenStep]) -> list[Step]:
     return [entry.step for entry in written if entry.step]
 
 

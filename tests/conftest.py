@@ -4,8 +4,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from monitor.browser.launch import Browser
 from monitor.runner.pool import Pool
-from tests.support.bench import Bench
+from tests.support.bench import LOOPBACK_ONLY, Bench
 from tests.support.model_server import ScriptedModel
 from tests.support.server import Server
 
@@ -25,6 +26,14 @@ def pool():
     workers = Pool(1)
     yield workers
     workers.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One for a module's tests of our own pages."""
+    browser = Browser(args=tuple(LOOPBACK_ONLY))
+    yield browser._driver
+    browser.close()
 
 
 @pytest.fixture

@@ -67,7 +67,7 @@ class History:
 
     def add(self, result: Result) -> None:
         """Records a run unless it is already here, so the runner and the watcher may both call it."""
-        text, started, ok = result.model_dump_json().encode(), _milliseconds(result.started_at), result.verdict.ok
+        text, started, ok = result.model_dump_json().encode(), epoch_ms(result.started_at), result.verdict.ok
         with transaction(self.db):
             self.db.execute("DELETE FROM running WHERE run_id = ?", [result.run_id])
             if self.has(result.run_id):
@@ -84,7 +84,7 @@ class History:
             self.db.execute(
                 "UPDATE checks SET latest = ? WHERE id = ? AND NOT EXISTS"
                 " (SELECT 1 FROM runs WHERE id = latest AND started_ms > ? AND started_ms <= ?)",
-                [added, check, started, _milliseconds(datetime.now(UTC))],
+                [added, check, started, epoch_ms(datetime.now(UTC))],
             )
             summaries.record(self.db, check, started, result)
 
@@ -102,11 +102,11 @@ class History:
 
     def last_pass(self, check: str, before: datetime = END_OF_TIME) -> Result | None:
         passes = f"check_name = ? AND ok = 1 AND started_ms <= ? {_NEWEST_FIRST}"
-        return self._first(passes, check, _milliseconds(before))
+        return self._first(passes, check, epoch_ms(before))
 
     def first_failure(self, check: str, after: datetime | None = None) -> Result | None:
         failures = "check_name = ? AND ok = 0 AND started_ms >= ? ORDER BY started_ms, id"
-        return self._first(failures, check, _milliseconds(after) if after else 0)
+        return self._first(failures, check, epoch_ms(after) if after else 0)
 
     def ending_in(self, text: str) -> list[Result]:
         """Returns the newest few runs whose id ends in this text."""
@@ -123,19 +123,19 @@ class History:
         """Yields a check's results, newest first, and reads only as far as the caller goes."""
         only = "AND ok = 0" if failed_only else ""
         period = f"check_name = ? {only} AND started_ms >= ? AND started_ms < ? {_NEWEST_FIRST}"
-        return self._where(period, check, _milliseconds(moment), _milliseconds(until))
+        return self._where(period, check, epoch_ms(moment), epoch_ms(until))
 
     def count_between(self, check: str, since: datetime, until: datetime, *, notable_only: bool = False) -> int:
         """Counts a period's runs. The notable ones were healed, or were anything but healthy."""
         query = f"SELECT count(*) FROM results WHERE {_period(notable_only)}"
-        return int(self.db.execute(query, (check, _milliseconds(since), _milliseconds(until))).fetchone()[0])
+        return int(self.db.execute(query, (check, epoch_ms(since), epoch_ms(until))).fetchone()[0])
 
     def between(
         self, check: str, since: datetime, until: datetime, *, skip: int, limit: int, notable_only: bool = False
     ) -> list[Result]:
         """Returns some of a period's runs, oldest first."""
         condition = f"{_period(notable_only)} ORDER BY started_ms, id LIMIT ? OFFSET ?"
-        return list(self._where(condition, check, _milliseconds(since), _milliseconds(until), limit, skip))
+        return list(self._where(condition, check, epoch_ms(since), epoch_ms(until), limit, skip))
 
     def runs_kept(self, since: datetime) -> tuple[float, int, float]:
         """Returns how many runs the history holds, how many began since then, and the first one's Unix time."""
@@ -177,7 +177,7 @@ class History:
     def add_missed(self, missed: MissedRun) -> None:
         self.db.execute(
             "INSERT INTO missed_turns VALUES (?, ?, ?, ?, ?)",
-            (missed.check, _milliseconds(missed.due_at), missed.kind, missed.reason, missed.run_id),
+            (missed.check, epoch_ms(missed.due_at), missed.kind, missed.reason, missed.run_id),
         )
 
     def missed(self, checks: Sequence[str], since: datetime, until: datetime = END_OF_TIME) -> Iterator[MissedRun]:
@@ -186,7 +186,7 @@ class History:
             "SELECT check_name, due_ms, kind, reason, run_id FROM missed_turns"
             " WHERE check_name IN (SELECT value FROM json_each(?)) AND due_ms >= ? AND due_ms < ?"
             " ORDER BY due_ms DESC, rowid DESC",
-            (json.dumps(checks), _milliseconds(since), _milliseconds(until)),
+            (json.dumps(checks), epoch_ms(since), epoch_ms(until)),
         )
         return (MissedRun(check, _moment(due), kind, reason, run_id) for check, due, kind, reason, run_id in rows)
 
@@ -200,13 +200,13 @@ class History:
         total = 0
         for table, old in old_rows.items():
             delete = f"DELETE FROM {table} WHERE rowid IN ({old} LIMIT {_BATCH})"
-            while count := self.db.execute(delete, (_milliseconds(before),)).rowcount:
+            while count := self.db.execute(delete, (epoch_ms(before),)).rowcount:
                 total += count
         self.db.execute(
             "DELETE FROM samples WHERE rowid IN (SELECT samples.rowid FROM checks CROSS JOIN samples ON check_id = id"
             f" WHERE day < (SELECT min(started_ms) FROM runs WHERE check_id = checks.id) / {_DAY_MS})"
         )
-        summaries.forget(self.db, _milliseconds(before))
+        summaries.forget(self.db, epoch_ms(before))
         return total
 
     def tokens_spent(self, day: date) -> int:
@@ -225,7 +225,7 @@ class History:
 
     def set_backoff(self, check: str, until: datetime | None) -> None:
         if until:
-            self.db.execute("REPLACE INTO backoffs VALUES (?, ?)", (check, _milliseconds(until)))
+            self.db.execute("REPLACE INTO backoffs VALUES (?, ?)", (check, epoch_ms(until)))
         elif self.backoff_until(check):  # a read, so that an ordinary run waits for no other writer
             self.db.execute("DELETE FROM backoffs WHERE check_name = ?", (check,))
 
@@ -243,7 +243,7 @@ def _period(notable_only: bool) -> str:
     return f"check_name = ? AND started_ms >= ? AND started_ms < ?{notable}"
 
 
-def _milliseconds(moment: datetime) -> int:
+def epoch_ms(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
 
 

@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Self
 
 from monitor.store import summaries
-from monitor.store.history import History
+from monitor.store.history import History, epoch_ms
 from monitor.store.incidents import Episode
 from monitor.store.summaries import DAY_MS, HOUR_MS, Series, Stored, Summary
 from monitor.web.backfill import Backfill
@@ -115,7 +115,7 @@ def _summaries(history: History, backfill: Backfill, check: str, period: Period)
     if not (check_id := summaries.check_id_of(history.db, check)):
         return ()
     hours, may_read = 1 if period.point < DAY else 24, _MOST_READ_AT_ONCE
-    rows = summaries.stored(history.db, check_id, hours, _milliseconds(period.since), _milliseconds(period.until))
+    rows = summaries.stored(history.db, check_id, hours, epoch_ms(period.since), epoch_ms(period.until))
     out_of_date = [position for position, row in enumerate(rows) if not row.packed]
     for position in reversed(out_of_date):
         row = rows[position]
@@ -154,7 +154,3 @@ def _ended_incidents(history: History, check: str, period: Period) -> list[Episo
 
 def _day_of(row: Stored) -> int:
     return row.start_ms - row.start_ms % DAY_MS
-
-
-def _milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)

@@ -8,18 +8,9 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from monitor.alerts.status_files import minute, write_files
-from monitor.browser.launch import Browser
-from tests.support.bench import LOOPBACK_ONLY
 from tests.web.serving import served
 
 MARKUP = '<img src="x"> &amp; ' + "W" * 38
-
-
-@pytest.fixture(scope="module")
-def browser():
-    browser = Browser(args=tuple(LOOPBACK_ONLY))
-    yield browser._driver
-    browser.close()
 
 
 @pytest.fixture(params=[1280, 390])

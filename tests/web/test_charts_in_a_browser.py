@@ -7,14 +7,12 @@ from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-from monitor.browser.launch import Browser
 from monitor.domain.result import PageLoad
 from monitor.domain.verdict import Cause
 from monitor.store.database import read
 from monitor.store.incidents import Episode
 from tests.store.results import failed, passed
 from tests.store.test_summaries import location, step
-from tests.support.bench import LOOPBACK_ONLY
 from tests.web.test_pages import MARKUP, text
 from tests.web.test_trends import CHECK, NOW, record
 
@@ -23,13 +21,6 @@ RENAMED, SLOW, DOWN, SILENT = (TODAY - timedelta(days=days) for days in (5, 4, 3
 HOUR = timedelta(hours=1)
 BOXES = """return [...arguments[0].querySelectorAll(arguments[1])].filter(item => item.getBBox().width)
     .map(item => item.getBoundingClientRect().toJSON())"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    browser = Browser(args=tuple(LOOPBACK_ONLY))
-    yield browser._driver
-    browser.close()
 
 
 @pytest.fixture(params=[390, 1280])

@@ -8,12 +8,10 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
-from monitor.browser.launch import Browser
 from monitor.store import signals
 from monitor.store.alert_tables import acks_in_force
 from monitor.store.mutes import in_force
 from tests.store.results import failed, passed
-from tests.support.bench import LOOPBACK_ONLY
 from tests.web.serving import served
 from tests.web.test_on_call import ago, watch
 from tests.web.test_pages import MARKUP, text
@@ -27,13 +25,6 @@ window.setTimeout = (action, delay) => (timers.set(++count, {action, delay}), co
 window.clearTimeout = (id) => timers.delete(id);
 window.tick = () => Promise.all([...timers].filter(([id, {delay}]) => delay <= 5000 && timers.delete(id)).map(([, {action}]) => action()));
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    browser = Browser(args=tuple(LOOPBACK_ONLY))
-    yield browser._driver
-    browser.close()
 
 
 @pytest.fixture(params=[1280, 390])

@@ -71,7 +71,7 @@ class Draft:
         self._session: OpenSession | None = None
         assert self.file.start.flow
         self._cleanup = self._inlined(self.file.start.cleanup)
-        flow_steps = {"steps": tuple(self._steps_ahead()), "cleanup": tuple(_steps_of(self._cleanup))}
+        flow_steps = {"steps": tuple(self._steps_ahead()), "cleanup": tuple(api.steps_of(self._cleanup))}
         linked = self.file.start.flow.model_copy(update=flow_steps)
         self._check = project.check_of(linked, project.profiles[self.profile], linked.combinations()[0])
 
@@ -284,7 +284,7 @@ class Draft:
         """Takes an entry's step, or the steps of a `use`. Returns None if one does not pass."""
         written = self._inlined([entry.written])
         self._require_fit(written)
-        steps, done = _steps_of(written), list[Tried]()
+        steps, done = api.steps_of(written), list[Tried]()
         # A step is judged with an eye to the next, and a secret is masked before the step that captures it.
         later = self._steps_ahead(after=entry)
         while steps:
@@ -360,7 +360,7 @@ class Draft:
         steps: list[Step] = []
         for entry in self.ahead[1 if self.ahead and self.ahead[0] is after else 0 :]:
             try:
-                steps += _steps_of(self._inlined([entry.written]))
+                steps += api.steps_of(self._inlined([entry.written]))
             except ConfigError:
                 break
         return steps
@@ -388,7 +388,3 @@ class Draft:
 
     def _note(self, text: str) -> None:
         self._say(Line("note", text))
-
-
-def _steps_of(written: Iterable[WrittenStep]) -> list[Step]:
-    return [entry.step for entry in written if entry.step]
