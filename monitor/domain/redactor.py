@@ -32,6 +32,8 @@ _CREDENTIAL = re.compile(
     r"|(api|access|private|auth|app|license)?keys?|o?auth|bearer|sid|sig|hash|hmac|digest|salt|assertion"
 )
 _ID_WORDS = ("id", "ids", "uuid", "guid")
+# An object may hold a name and its value side by side, as a form's field or a validation error does.
+_NAME_KEYS, _VALUE_KEYS = ("name", "key", "field", "param", "path", "loc"), ("value", "values", "input")
 _NAMED_VALUE = re.compile(
     r"(?<![\w-])(?P<name>[\w-]{1,60}+)"
     r"""(?P<between>\\*["']?(?:\s?[ \t]{0,40}+(?:=>|[:=])\s?[ \t]{0,40}+|>)(?i:bearer |basic |token (?=\S*\d))?)"""
@@ -112,18 +114,25 @@ class Redactor:
         if not looks_like_json(text):
             return self.text(text)
         around, name, is_key = list[tuple[str, str]](), "", False  # each open bracket, with the name that it is under
+        credentials = [""]  # for each open object, the credential that it has said it is about
 
         def token(found: re.Match[str]) -> str:
             nonlocal name, is_key
             if (written := found[0]) in ("{", "["):
                 around.append((written, name))
+                credentials.extend([""] if written == "{" else [])
             elif written in ("}", "]"):
-                name = around.pop()[1] if around else ""
+                bracket, name = around.pop() if around else ("", "")
+                if bracket == "{":
+                    credentials.pop()
             elif written not in (",", ":") and is_key:
                 name, is_key = _unquoted(written), False
                 return _requoted(written, self.text(name))
             elif written not in (",", ":"):
-                return self._json_value(written, name, around, is_sent=is_sent)
+                if name.lower() in _NAME_KEYS and is_credential(_unquoted(written)):
+                    credentials[-1] = _unquoted(written)
+                known_as = credentials[-1] if credentials[-1] and name.lower() in _VALUE_KEYS else name
+                return self._json_value(written, known_as, around, is_sent=is_sent)
             is_key = written in ("{", ",") and bool(around) and around[-1][0] == "{"
             return written
 

@@ -26,6 +26,7 @@ def redactor():
         f'{{"order_id": "{UUID}", "max_tokens": 100, "price": 1.10, "author": "Ann", "session": null}}',
         'File "/usr/lib/python3.11/site-packages/sqlalchemy/engine/dflt.py", line 9: ECONNREFUSED in XMLHttpRequest',
         "password: too short",
+        '[{"name": "password", "value": null}, {"name": "title", "value": "Tea"}]',
         '{"max_tokens": 128000, "total": 1250000, "code": 400123, "created": 1700000000}',
     ],
 )
@@ -40,6 +41,8 @@ def test_what_explains_a_failure_stays(redactor, body):
         ('{"newPassword": "blue whale song"}', "whale"),
         ('{"credentials": {"main": ["plum"]}}', "plum"),
         ('{"pin": 8127}', "8127"),
+        ('[{"name": "csrf_token", "value": "plum42"}]', "plum42"),
+        ('{"detail": [{"loc": ["body", "password"], "ctx": {"min": 8}, "input": "plum"}]}', "plum"),
         (f'{{"session_id": "{UUID}"}}', UUID),
         (f'{{"anything": "{UUID}"}}', UUID),
         ('{"log": "{\\"api_key\\": \\"plum\\"}"}', "plum"),
