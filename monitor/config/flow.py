@@ -194,7 +194,9 @@ class Flow(ConfigModel):
     quorum: Count | None = Field(
         default=None, description="Failing locations that make an outage. Default: a majority."
     )
-    session: bool = Field(default=True, description="`false` signs in afresh, though the profile shares a session.")
+    session: bool = Field(
+        default=True, description="`false` always signs in through the form, even if the profile shares a session."
+    )
     for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = Field(
         default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
     )
@@ -203,10 +205,12 @@ class Flow(ConfigModel):
         description="`every 5m`, or a cron line in quotes. Default: `manual`, or `every 1m` with a `heartbeat`.",
     )
     timezone: Annotated[str, AfterValidator(parse_zone)] = Field(
-        default="UTC", description="For cron lines, such as Europe/Paris."
+        default="UTC", description="The zone of cron lines, {{ today }} and compared dates, such as Europe/Paris."
     )
     enabled: bool = Field(default=True, description="`false` takes the flow off its schedule.")
-    timeout: Duration = Field(default=300.0, description="For one attempt.")
+    timeout: Duration = Field(
+        default=300.0, description="The time limit for all the steps. A retry gets the same time again."
+    )
     step_timeout: Duration = Field(
         default=20.0,
         description="How long a step waits for its control, and then for a reaction. Each action restarts it.",
@@ -218,9 +222,11 @@ class Flow(ConfigModel):
         default=None, description="Attempts after an unhealthy one. Default: the settings'."
     )
     alerts: Alerts = Field(default_factory=cache(Alerts.defaults), description="Overrides the settings', key by key.")
-    steps: tuple[InstanceOf[Step], ...] = Field(description="Taken in order, until one fails.")
+    steps: tuple[InstanceOf[Step], ...] = Field(description="The steps, which are taken in order until one fails.")
     cleanup: tuple[InstanceOf[Step], ...] = Field(
-        default=(), description="Steps that run afterwards, whatever happened."
+        default=(),
+        description="Steps that run afterwards, even after a failure. One that needs a value which was never captured "
+        "is skipped.",
     )
 
     @field_validator("for_each")

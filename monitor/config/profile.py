@@ -52,15 +52,21 @@ class MailboxOptions(ConfigModel):
 
     host: OrRef[Host] = Field(description="The IMAP server.")
     port: OrRef[Annotated[int, Field(ge=1, le=MAX_PORT)]] | None = Field(
-        default=None, description="Default: 993 with `tls`, otherwise 143."
+        default=None, description="The server's port. Default: 993 with `tls`, otherwise 143."
     )
     security: OrRef[Annotated[Security, one_of("tls", "starttls", "none")]] | None = Field(
         default=None,
         description="`none` sends the password in the clear. Default: `starttls` on port 143, otherwise `tls`.",
     )
-    username: OrRef[Text] | None = Field(default=None, repr=False, description="Default: the profile's.")
-    password: OrRef[Text] = Field(repr=False, description="The mailbox's own, best as a reference.")
-    folder: OrRef[Text] = Field(default="INBOX", description="Where the site's mail arrives.")
+    username: OrRef[Text] | None = Field(
+        default=None, repr=False, description="The mailbox's username. Default: the profile's."
+    )
+    password: OrRef[Text] = Field(
+        repr=False, description="The mailbox's password or app password, best as a reference."
+    )
+    folder: OrRef[Text] = Field(
+        default="INBOX", description="The folder where the site's mail arrives, as your mail program shows it."
+    )
     sender: OrRef[Text] | None = Field(default=None, description="Take only mail from this address or domain.")
     wait: OrRef[Duration] = Field(default=60.0, description="How long the mail may take.")
 
@@ -147,9 +153,9 @@ TotpSecret = Annotated[str, AfterValidator(_totp_secret)]
 
 class BasicAuth(ConfigModel):
     username: OrRef[Annotated[Text, AfterValidator(_basic_username)]] = Field(
-        repr=False, description="The gate's username."
+        repr=False, description="The username, which is not treated as a secret."
     )
-    password: OrRef[str] = Field(repr=False, description="The gate's password.")
+    password: OrRef[str] = Field(repr=False, description="The password, best as a reference.")
 
 
 class Profile(ConfigModel):
@@ -158,12 +164,14 @@ class Profile(ConfigModel):
 
     name: str = ""
     replaces: str = ""  # the origin that `url` is a preview of
-    url: OrRef[SiteUrl] = Field(description="The page where every attempt starts, with no username or password in it.")
+    url: OrRef[SiteUrl] = Field(
+        description="The page where every run starts, with no username or password in the address."
+    )
     username: OrRef[Text] | None = Field(default=None, repr=False, description="The account to sign in with.")
     password: OrRef[Text] | None = Field(
         default=None,
         repr=False,
-        description="Best as a reference: ${NAME}, ${file:PATH}, ${ssm:/PATH} or ${secretsmanager:ID}.",
+        description="The account's password, best as ${NAME}, ${file:PATH}, ${ssm:/PATH} or ${secretsmanager:ID}.",
     )
     totp_secret: OrRef[TotpSecret] | None = Field(
         default=None,
@@ -180,26 +188,53 @@ class Profile(ConfigModel):
         default={}, description="Plain values, used as {{ name }}. Results and the model see them."
     )
     headers: Annotated[dict[HeaderName, OrRef[HeaderValue]], AfterValidator(each_header_once)] = Field(
-        default={}, repr=False, description="Request headers, sent only to the origin of `url` and `header_origins`."
+        default={},
+        repr=False,
+        description="Request headers, sent only to the origin of `url` and to `header_origins`. A value may use {{ "
+        "run_id }}, {{ username }}, `vars`, `secrets` and `for_each` values.",
     )
     header_origins: Many[OrRef[Origin]] = Field(
-        default=(), description="Other origins that get `headers` and `traceparent`, such as the site's API."
+        default=(),
+        description="Other origins that get `headers` and `traceparent`, such as the site's API. The browser's "
+        "WebSocket handshakes get neither.",
     )
-    basic_auth: BasicAuth | None = Field(default=None, repr=False, description="For an HTTP gate in front of the site.")
+    basic_auth: BasicAuth | None = Field(
+        default=None,
+        repr=False,
+        description="The account for HTTP basic authentication, sent only to the origin of `url`.",
+    )
     ignore_requests: Many[AddressPattern] = Field(
         default=(), description="Addresses whose failures never count, such as /api/ads/* or cdn.example.com."
     )
     session: SessionOptions | None = Field(default=None, description="Lets the account's checks share one sign-in.")
-    mailbox: MailboxOptions | None = Field(default=None, repr=False, description="For an emailed link or code.")
+    mailbox: MailboxOptions | None = Field(
+        default=None,
+        repr=False,
+        description="The IMAP mailbox from which `login` reads an emailed link or code. It is never reached through "
+        "`proxy`.",
+    )
     passkey: OrRef[PasskeyText] | None = Field(
         default=None, repr=False, description="A reference to what `synthmon passkey` made."
     )
     proxy: OrRef[ProxyUrl] | None = Field(
-        default=None, repr=False, description="Such as http://USER:${PASSWORD}@proxy.internal:3128."
+        default=None,
+        repr=False,
+        description="An HTTP or HTTPS proxy, such as http://USER:${PASSWORD}@proxy.internal:3128. Write a `%` in its "
+        "password as `%25`.",
     )
-    ca: OrRef[Text] | None = Field(default=None, description="A PEM file of authorities that only this profile trusts.")
-    device: OrRef[DeviceName] = Field(default="desktop", description="A phone or a tablet has its screen and touch.")
-    trace: OrRef[bool] = Field(default=False, description="Send a `traceparent` with the site's requests.")
+    ca: OrRef[Text] | None = Field(
+        default=None,
+        description="More certificate authorities to trust: a PEM file's path from the project's folder, or a "
+        "reference to its text.",
+    )
+    device: OrRef[DeviceName] = Field(
+        default="desktop",
+        description="The screen is 1280 by 860 for a desktop, 390 by 844 for a phone, and 820 by 1180 for a tablet. A "
+        "phone and a tablet have touch and an Android user agent.",
+    )
+    trace: OrRef[bool] = Field(
+        default=False, description="Give each run a trace id, and send it to the site in a W3C `traceparent` header."
+    )
     alerts: Alerts = Field(
         default_factory=Alerts.defaults, description="Overrides the flow's and the settings', key by key."
     )

@@ -201,7 +201,11 @@ class BrowserSettings(ConfigModel):
         default=None, description="The path of chromedriver. Default: found on the system."
     )
     # A hosted grid has its key in the URL.
-    remote_url: OrRef[Url] | None = Field(default=None, repr=False, description="A WebDriver server to use instead.")
+    remote_url: OrRef[Url] | None = Field(
+        default=None,
+        repr=False,
+        description="A WebDriver server, such as a Selenium Grid, to use in place of a local browser.",
+    )
 
 
 class Price(ConfigModel):
@@ -265,7 +269,9 @@ class Otlp(ConfigModel):
     endpoint: OrRef[Url] | None = Field(
         default=None, repr=False, description="An OTLP/HTTP collector. Default: $OTEL_EXPORTER_OTLP_ENDPOINT."
     )
-    headers: dict[HeaderName, OrRef[HeaderValue]] = Field(default={}, repr=False, description="Such as its API key.")
+    headers: dict[HeaderName, OrRef[HeaderValue]] = Field(
+        default={}, repr=False, description="Headers for the collector, such as its API key."
+    )
 
 
 def _one_line(name: str) -> str:

@@ -87,9 +87,15 @@ class Beside(ConfigModel):
 
     name: Text | None = Field(default=None, description="What results and alerts call this step.")
     timeout: Duration | None = Field(default=None, description="Replaces the flow's `step_timeout` for this step.")
-    optional: bool = Field(default=False, description="Skip this step if its control is not there after a short wait.")
+    optional: bool = Field(
+        default=False,
+        description="Skip this step if its control or text is not there after about two seconds, or after its own "
+        "`timeout`. A renamed control is skipped, and not healed.",
+    )
     poll: Duration | None = Field(
-        default=None, description="For how long to repeat a `request`, or reload for an `expect`, until it passes."
+        default=None,
+        description="For how long to reload the page for an `expect`, or to repeat a GET, HEAD or OPTIONS `request`, "
+        "until it passes.",
     )
     slow_after: Duration | None = Field(default=None, description="A slower step makes the run degraded.")
 

@@ -29,10 +29,16 @@ class FromPage(CaptureOptions):
     just_one_of = ("matches", "url")
 
     matches: Regex | None = Field(
-        default=None, description="A regular expression, whose first group is taken from the visible text."
+        default=None,
+        description="A regular expression to find in the visible text or in a box. The value is its first group, or "
+        "else the whole match.",
     )
-    url: Regex | None = Field(default=None, description="One whose first group is taken from the page's address.")
-    nth: Count | None = Field(default=None, description="Which of several matches, from 1, in reading order.")
+    url: Regex | None = Field(default=None, description="A regular expression to find in the page's address.")
+    nth: Count | None = Field(
+        default=None,
+        description="Which of several matches, from 1, in reading order. Without it, the match that the last action "
+        "brought is taken.",
+    )
 
     def build(self, name: str) -> Variable:
         pattern = self.matches or self.url

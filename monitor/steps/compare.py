@@ -94,10 +94,13 @@ class ConditionOptions(StepOptions):
     shorthand = "must_be"
 
     must_be: Annotated[Many[Annotated[Text, checked_by(_split)]], AfterValidator(not_empty)] = Field(
-        description='A condition such as "> 100" or "newer than 1h", or a list of them.'
+        description="Conditions that must all hold. Each is `>`, `>=`, `<`, `<=`, `=`, `!=`, `before` or `after` and "
+        "a value, or `newer than` or `older than` and a duration."
     )
     like: Annotated[Text, checked_by(style_of)] | None = Field(
-        default=None, description='An example of how the site writes it, such as "1.234,50" or 31/12/2026.'
+        default=None,
+        description="An example of how the site writes such values, such as `1.234,50` or `31/12/2026`. It settles a "
+        "value that could be read in two ways.",
     )
 
     @model_validator(mode="after")

@@ -50,7 +50,7 @@ class OnFields(Step):
 
 
 class Click(OnOneControl):
-    """Press the control that a person would call this."""
+    """Click the control with this name. The page must react, and a confirm dialog is accepted."""
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         plan = UseControl(step_run, Purpose.CLICK, self.target)
@@ -60,7 +60,7 @@ class Click(OnOneControl):
 
 @dataclass(frozen=True, kw_only=True)
 class Hover(Step):
-    """Rest the pointer on the control or the text that a person would call this."""
+    """Rest the pointer on the control or the text with this name."""
 
     target: Target
 
@@ -90,7 +90,7 @@ class Untick(OnOneControl):
 
 
 class Fill(OnFields):
-    """Type in each box, by its label: {City: Oslo}."""
+    """Replace the text in each box or code editor, by its label: {City: Oslo}."""
 
     written_as = labelled(Texts)
 

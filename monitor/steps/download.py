@@ -22,7 +22,7 @@ _HTML_BY_NAME = re.compile(r"\.(x?html?|xls|doc)$", re.IGNORECASE)  # office pro
 
 
 class Download(OnOneControl):
-    """Press this control, and wait for a file that is not empty."""
+    """Click this control, and wait for a file of up to 100 MB. An empty file, a web page or a JSON error fails."""
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         tab, plan = step_run.attempt.tab, UseControl(step_run, Purpose.CLICK, self.target)

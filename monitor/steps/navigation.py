@@ -13,7 +13,7 @@ from monitor.steps.options import Address, one_text
 
 @dataclass(frozen=True, kw_only=True)
 class Goto(Step):
-    """Open a page of the site, such as /pricing."""
+    """Open a page of the site or of its `allowed_origins`, such as /pricing."""
 
     path: str = field(metadata=ADDRESS)
 

@@ -172,7 +172,8 @@ class TargetOptions(StepOptions):
 
     text: ControlName | None = Field(
         default=None,
-        description="Its text, label, placeholder, tooltip, icon, test id or id, or else `testid=…` or `css=…`.",
+        description="The control's text, label, placeholder, tooltip, icon, test id or id, or else `testid=…` or "
+        "`css=…`. Leave out a count that changes: `Issues` finds `Issues 3`.",
     )
     any: Many[ControlName] = Field(
         default=(), description="In place of `text`: several names, of which the first that is there is used."
@@ -180,7 +181,7 @@ class TargetOptions(StepOptions):
     within: ControlName | None = Field(
         default=None, description="Text in its row, the heading of its section, or a `testid=…` or `css=…` around it."
     )
-    nth: Count | None = Field(default=None, description="Which of several alike, from 1, in reading order.")
+    nth: Count | None = Field(default=None, description="Which of several matching controls, from 1, in reading order.")
     role: Annotated[Text, AfterValidator(_role)] | None = Field(
         default=None, description=f"Its kind, where two kinds share a name: {', '.join(ROLES)}."
     )

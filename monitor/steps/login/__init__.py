@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class LoginOptions(StepOptions):
-    hint: Text | None = Field(default=None, description="Words for the model, if it is asked to help.")
+    hint: Text | None = Field(default=None, description="Advice for the model, if it is asked to help with signing in.")
     expect: ExpectOptions | None = Field(default=None, description="What the signed-in page must show.")
 
     def values(self) -> tuple[Any, ...]:
