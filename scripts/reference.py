@@ -1,19 +1,30 @@
-"""Writes docs/commands.md from the commands' help, keys.md from the JSON Schemas and rules.md from the rules."""
+"""Writes the manual's references: commands.md, keys.md, rules.md and results.md.
 
+They come from the commands' help, the JSON Schemas, the rules, and the classes of a result.
+"""
+
+import ast
+import inspect
 import json
 import pkgutil
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, get_args
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
 
+from pydantic import BaseModel
 from typer.testing import CliRunner
 
 from monitor import engine, steps
 from monitor.cli.app import COMMANDS, app
 from monitor.config.json_schema import schema_of
+from monitor.domain.result import Result
 from monitor.domain.values import DURATION_PATTERN
+from monitor.domain.verdict import Cause, Verdict, exit_code
 from monitor.engine.rules import Kind, Rule
 
 Schema = dict[str, Any]
@@ -33,28 +44,48 @@ _KEYS_INTRODUCTION = """\
 # Keys
 
 These are all the keys of a [flow](#flow), its [steps](#steps), a [profile](#profile) and the [settings](#settings).
-A list of one may be written as that item, unless it is a list of steps. A `$VARIABLE` is used when its key is left out
-or `null`, and may be set in `.env`. [Profiles](profiles.md#how-the-files-are-read) says how to write a duration, and
-when a value needs quotes."""
+A list with one item may be written as that item, unless it is a list of steps. A `$VARIABLE` is used when its key is
+left out or `null`, and may be set in `.env`. A duration is a number of seconds, or has units from `ms` to `w`, as in
+`45s`, `1h30m` or `7d`."""
 _RULES_INTRODUCTION = """\
 <!-- Written by `make reference`. Edit the rules' docstrings in monitor/engine/ and monitor/steps/ instead. -->
 
 # Rules
 
-Each step of a [result](verdicts.md#the-result) lists the `rules` that fired, and this page says what each name means.
-A `veto` fails the step, a `proof` makes it `proved`, and a `hint` asks for more evidence or is only noted.
-[Proved and assumed](proof.md#how-a-verdict-is-made) says how they are weighed.
+Each step of a [result](results.md#steps) lists the `rules` that decided it, and this page says what each name means.
+A rule is of one of three kinds:
 
-When a step fails before any rule has judged it, as when a control cannot be found, its veto is named after its
-[cause](verdicts.md#causes), such as `control_missing`.
+- A `veto` fails the step, whatever else was seen.
+- A `proof` is something that only a working site could show, and makes the step `proved`.
+- A `hint` makes synthmon look for more evidence, or is only noted.
 
-The first table has the rules that are not one family's own. Those on requests and pages hold for every step in a
-browser. A `chat` may also list the rules of `judge`, and with `api` those of `request`."""
+A step can fail before any rule has judged it, as when a control cannot be found. The result then lists the
+[error code](results.md#error-codes), such as `control_missing`, as its rule.
+
+The first table has the rules that several kinds of step share. A `chat` may also list the rules of `judge`, and a
+`chat` with `api` may list the rules of `request`."""
+_RESULTS_INTRODUCTION = """\
+<!-- Written by `make reference`. Edit the docstrings in monitor/domain/result.py and verdict.py instead. -->
+
+# Results
+
+These are the [verdicts](#verdicts), the [error codes](#error-codes) and the [fields](#fields) of a run's result.
+`synthmon run --json` prints a result, and `result.json` in the run's folder holds the same. A field that does not
+apply, or was not measured, is null or empty."""
 _COMMON_OPTION = re.compile(r"(?m)^  (--project DIR|-h, --help) .*\n(   +\S.*\n)*")
 _STATED_DEFAULT = re.compile(r"(.*?) ?Default: (.*)\.")
 _CODE_LIKE = re.compile(r"`[^`]*`|\{\{ \w+ \}\}|\S*\$\S*[\w}]|\{.*\}")  # code already, a name, a variable, a mapping
 _KINDS = ("flow", "profile", "settings")
 _TYPES = {"string": "text", "integer": "integer", "number": "number"}
+_FIELD_TYPES: dict[Any, str] = {
+    str: "text",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    datetime: "ISO 8601 time",
+    Verdict: "[verdict](#verdicts)",
+    Cause: "[error code](#error-codes)",
+}
 
 
 def help_of(name: str) -> str:
@@ -100,6 +131,71 @@ def rules_page() -> str:
                 "\n".join(["| Rule | Kind | Fires when |", "| --- | --- | --- |", *dict.fromkeys(rows)]),
             ]
     return "\n\n".join(parts) + "\n"
+
+
+def results_page() -> str:
+    verdicts, causes = _sentences(Verdict), _sentences(Cause)
+    exits = {verdict: str(exit_code([verdict])) for verdict in Verdict} | {Verdict.SKIPPED: ""}
+    parts = [
+        _RESULTS_INTRODUCTION,
+        "## Verdicts",
+        _markdown(
+            ("`verdict`", "`synthmon run` exits", "Meaning"),
+            [(_code(verdict), exits[verdict], verdicts[verdict.name]) for verdict in Verdict],
+        ),
+        "## Error codes",
+        _markdown(
+            ("`cause`", "Verdict", "Meaning"),
+            [(_code(cause), _code(cause.verdict), causes[cause.name]) for cause in Cause],
+        ),
+    ]
+    headings: dict[type[BaseModel], str] = {Result: ""}
+    queue: list[type[BaseModel]] = [Result]
+    for model in queue:
+        types = {name: field.annotation for name, field in model.model_fields.items()}
+        types |= {name: field.return_type for name, field in model.model_computed_fields.items()}
+        for name, annotation in types.items():
+            if (inner := _model_in(annotation)) and inner not in headings:
+                headings[inner] = f"{headings[model]}.{name}".lstrip(".")
+                queue.append(inner)
+        sentences = _sentences(model)
+        rows = [(_code(name), _field_shape(types[name], headings), sentences[name]) for name in types]
+        heading = f"### `{headings[model]}`" if headings[model] else "## Fields"
+        parts += [heading, _markdown(("Field", "Shape", "Meaning"), rows)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _sentences(holder: type) -> dict[str, str]:
+    """Reads the docstrings of a class's attributes and properties from its source, since Python drops the former."""
+    [definition] = ast.parse(inspect.getsource(holder)).body
+    assert isinstance(definition, ast.ClassDef)
+    sentences = {node.name: ast.get_docstring(node) for node in definition.body if isinstance(node, ast.FunctionDef)}
+    for statement, following in pairwise(definition.body):
+        match statement, following:
+            case (
+                ast.AnnAssign(target=ast.Name(name)) | ast.Assign(targets=[ast.Name(name)]),
+                ast.Expr(ast.Constant(str(sentence))),
+            ):
+                sentences[name] = sentence
+    return {name: " ".join(sentence.split()) for name, sentence in sentences.items() if sentence}
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    kinds = (annotation, *get_args(annotation))
+    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+
+
+def _field_shape(annotation: Any, headings: dict[type[BaseModel], str]) -> str:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if NoneType in arguments:
+        return _field_shape(arguments[0], headings)
+    if origin is Literal:
+        return ", ".join(map(_code, arguments))
+    if origin in (list, tuple, dict):
+        return f"{'map' if origin is dict else 'list'} of {_field_shape(arguments[-1], headings)}"
+    if heading := headings.get(annotation):
+        return f"[{heading}](#{heading.replace('.', '')})"
+    return _FIELD_TYPES[annotation]
 
 
 def all_rules() -> list[Rule[Any]]:
@@ -169,7 +265,7 @@ def _short_form(definition: Schema) -> Iterator[str]:
 def _table(holder: Schema, headings: dict[str, str]) -> str:
     mapping = _forms(holder)[0]
     required = {rule["anyOf"][0]["required"][0] for rule in mapping.get("allOf", ())}
-    rows = [("Key", "Shape", "Default", "Meaning"), ("---",) * 4]
+    rows: list[tuple[str, ...]] = []
     for key, value in _keys(holder).items():
         others = [other for other, same in mapping["properties"].items() if same == value | {"doNotSuggest": True}]
         meaning, default = value["description"], _code(value["default"]) if "default" in value else ""
@@ -177,7 +273,11 @@ def _table(holder: Schema, headings: dict[str, str]) -> str:
             meaning, default = stated.groups()
         names = " or ".join(map(_code, [key, *others]))
         rows.append((names, _shape(value, headings), "required" if key in required else default, meaning))
-    return "\n".join("|" + "|".join(map(_cell, row)) + "|" for row in rows)
+    return _markdown(("Key", "Shape", "Default", "Meaning"), rows)
+
+
+def _markdown(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    return "\n".join("|" + "|".join(map(_cell, row)) + "|" for row in [columns, ("---",) * len(columns), *rows])
 
 
 def _shape(value: Schema, headings: dict[str, str]) -> str:
@@ -221,7 +321,12 @@ def _cell(text: str) -> str:
     return f" {text} ".replace("|", "\\|") if text else " "
 
 
-PAGES = {DOCS / "commands.md": commands_page, DOCS / "keys.md": keys_page, DOCS / "rules.md": rules_page}
+PAGES = {
+    DOCS / "commands.md": commands_page,
+    DOCS / "keys.md": keys_page,
+    DOCS / "rules.md": rules_page,
+    DOCS / "results.md": results_page,
+}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

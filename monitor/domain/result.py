@@ -1,4 +1,7 @@
-"""Defines the record of one run and its attempts: what `run --json` prints and `result.json` holds."""
+"""Defines the record of one run and its attempts: what `run --json` prints and `result.json` holds.
+
+The sentence under each field of a result is its row in docs/results.md.
+"""
 
 import hashlib
 import itertools
@@ -26,19 +29,28 @@ class Round(BaseModel):
     """A round is one chat message and its reply. Times count from the moment of sending."""
 
     first_text_ms: int | None = None
+    """The time from sending the message to the reply's first words."""
     complete_ms: int | None = None
-    words_per_second: float | None = None  # of a reply that was seen being written out
+    """The time from sending the message to the reply's end."""
+    words_per_second: float | None = None
+    """How quickly the reply was written, if it was seen to stream."""
     message: str = ""
+    """The message that was sent."""
     reply: str = ""
+    """The assistant's reply."""
 
 
 class Timings(BaseModel):
     """Holds each phase's own time in a step's last request, or None if it was not reached or not needed."""
 
     dns_ms: int | None = None
+    """The time to look up the host's name, or the proxy's."""
     connect_ms: int | None = None
+    """The time to connect to the host, or to the proxy."""
     tls_ms: int | None = None
+    """The time that the TLS handshake took."""
     first_byte_ms: int | None = None
+    """The wait for the answer to begin."""
 
     def in_words(self) -> str:
         phases = {"DNS": self.dns_ms, "connect": self.connect_ms, "TLS": self.tls_ms, "first byte": self.first_byte_ms}
@@ -48,44 +60,76 @@ class Timings(BaseModel):
 class PageLoad(BaseModel):
     """Holds the figures of one document that a window loaded. One that was not measured is None."""
 
-    address: str  # its path, with its origin if that is not the profile's, and no query
-    ttfb_ms: int | None = None  # time to first byte, which like LCP counts from the start of the navigation
-    lcp_ms: int | None = None  # largest contentful paint
-    cls: float | None = None  # cumulative layout shift
-    bytes: int | None = None  # over the network, for the document and all that it fetched during the step
+    address: str
+    """The page's path with no query, after its origin if that is not the profile's."""
+    ttfb_ms: int | None = None
+    """The time from the start of the navigation to the first byte."""
+    lcp_ms: int | None = None
+    """The time from the start of the navigation to the largest contentful paint."""
+    cls: float | None = None
+    """The cumulative layout shift."""
+    bytes: int | None = None
+    """What the page and its requests took over the network during the step."""
 
 
 class FiredRule(BaseModel):
     name: str
+    """The rule's name."""
     kind: Literal["veto", "proof", "hint"]
-    detail: str  # what it saw
+    """A `veto` fails the step, a `proof` proves it, and a `hint` asks for more evidence or is only noted."""
+    detail: str
+    """What the rule saw."""
 
 
 class StepResult(BaseModel):
     name: str
+    """The step's name."""
     verdict: Verdict
+    """The step's own verdict."""
     cause: Cause | None = None
+    """Why the step was not healthy."""
     pilot: PilotName | None = None
+    """The costliest pilot that the step needed, if it used a control."""
     duration_ms: int = 0
+    """How long the step took."""
     rounds: list[Round] = []
-    description: str | None = None  # what went wrong
+    """Each message of a `chat`, with its reply."""
+    description: str | None = None
+    """What went wrong, or why an optional step was skipped."""
     expected: str | None = None
+    """What the step should have seen."""
     seen: str | None = None
-    heals: list[str] = []  # such as '"Send" is now "Ask"'
-    screenshot: str | None = None  # relative to the run's folder
+    """What the step saw instead."""
+    heals: list[str] = []
+    """Each control that changed, such as `"Send" is now "Ask"`."""
+    screenshot: str | None = None
+    """The path, in the run's folder, of a picture of the window as the step ended."""
     cleanup: bool = False
-    box: Outline | None = None  # of the last control it used, if `screenshot` still shows that
-    found_screenshot: str | None = None  # the page just before its first learned or healed action
-    found_box: Outline | None = None  # of that action's control
-    proof: Literal["proved", "assumed"] | None = None  # of a pass
-    to_prove: str | None = None  # what would turn `assumed` into `proved`
+    """Whether this is a cleanup step."""
+    box: Outline | None = None
+    """The left, top, right and bottom of the last control used, if `screenshot` still shows that control."""
+    found_screenshot: str | None = None
+    """The path of a picture from just before the step used a control that it had learned or healed."""
+    found_box: Outline | None = None
+    """The place of that control in `found_screenshot`."""
+    proof: Literal["proved", "assumed"] | None = None
+    """A pass is `proved` if synthmon saw something that only a working site could show."""
+    to_prove: str | None = None
+    """What would make an `assumed` step `proved`."""
     rules: list[FiredRule] = []
-    cross_checks: list[Round] = []  # messages that the flow did not ask for
+    """The rules that decided the step."""
+    cross_checks: list[Round] = []
+    """The messages that synthmon added to the flow's own, to test a reply."""
     started_at: datetime | None = None
-    timings: Timings | None = None  # of a step with no browser
-    login: bool = False  # it is a `login` step, whatever its name
-    origin: str | None = None  # that could not be reached
-    page_loads: list[PageLoad] = []  # those that it made, in order
+    """When the step began."""
+    timings: Timings | None = None
+    """The phases of the last request of a step that needs no browser."""
+    login: bool = False
+    """Whether this is a `login` step, whatever its name."""
+    origin: str | None = None
+    """The origin that the step could not reach."""
+    page_loads: list[PageLoad] = []
+    """The pages that the step loaded, in order, and ten at most."""
 
     @property
     def failed(self) -> bool:
@@ -110,32 +154,49 @@ class OtherAttempt(BaseModel):
     """Holds an attempt that did not decide the verdict."""
 
     number: int
-    steps: list[StepResult]  # up to the last that ran
+    """The try's number, counting from 1."""
+    steps: list[StepResult]
+    """The try's steps, up to the last that ran."""
 
 
 class TurnedAway(BaseModel):
     """Holds what the pause after a `blocked` run is worked out from."""
 
     at: datetime
-    times: int = 1  # blocked runs in a row
-    retry_after: float | None = None  # seconds that the site asked for
-    booted_at: float | None = None  # `awake.booted_at()` at that moment
+    """When the site turned the monitor away."""
+    times: int = 1
+    """How many runs in a row were blocked."""
+    retry_after: float | None = None
+    """The seconds for which the site asked the monitor to stay away."""
+    booted_at: float | None = None
+    """When the machine had started, in Unix time. It shows whether the clock has been set since."""
 
 
 class LocationResult(BaseModel):
     """Holds what one location made of a run."""
 
     name: str
+    """The location's name."""
     verdict: Verdict
+    """The verdict from this location."""
     cause: Cause | None = None
+    """Why that verdict was not `healthy`."""
     description: str
+    """What happened at this location."""
     started_at: datetime
-    duration_ms: int = 0  # of its attempts' steps, so without any wait for a worker
-    first_text_ms: int | None = None  # of its slowest reply
+    """When this location's part of the run began."""
+    duration_ms: int = 0
+    """How long the steps took, with retries and without any wait for a worker."""
+    first_text_ms: int | None = None
+    """The longest wait for a reply to begin."""
     attempts: int = 0
-    decides: bool = False  # so the run's own steps and evidence are this location's
-    failure: StepResult | None = None  # the step at fault, if it does not decide
+    """How many times the flow was tried from this location."""
+    decides: bool = False
+    """Whether the run's own `steps` and evidence are this location's."""
+    failure: StepResult | None = None
+    """The step that failed, unless this location decides."""
     turned_away: TurnedAway | None = None
+    """What decides this location's pause after it was blocked."""
 
     def in_words(self) -> str:
         """Describes the outcome, as in `unhealthy (server_error) in 1.2 s`."""
@@ -145,43 +206,73 @@ class LocationResult(BaseModel):
 
 class ModelUsage(BaseModel):
     calls: int = 0
+    """The number of requests to the model."""
     input_tokens: int = 0
+    """The tokens that were sent to the model."""
     output_tokens: int = 0
+    """The tokens that the model wrote."""
     cost_usd: float | None = 0
+    """The cost in dollars, or null if tokens were used and `model.price` is not set."""
 
 
 class Result(BaseModel):
     format: int = RESULT_FORMAT
+    """The version of this format, which is 1."""
     run_id: str
+    """The run's id, which begins with its time in UTC."""
     flow: str
+    """The flow's name."""
     profile: str
+    """The profile's name."""
     vars: dict[str, str] = {}
+    """The check's `for_each` values."""
     verdict: Verdict
+    """The run's verdict."""
     cause: Cause | None = None
+    """The error code, which says why the run was not healthy."""
     failed_step: str | None = None
+    """The name of the step that failed."""
     health_description: str
+    """What happened, in a sentence or two."""
     started_at: datetime
+    """When the run began."""
     duration_ms: int
+    """How long the run took, with its retries."""
     attempts: int = 1
+    """How many times the flow was tried."""
     healed: bool = False
-    evidence_dir: str | None  # relative to the project when inside it; None for a run that needs no folder
+    """Whether the run passed with a control that had changed."""
+    evidence_dir: str | None
+    """The run's folder, relative to the project if inside it. A healthy run with no browser usually has none."""
     model: ModelUsage = ModelUsage()
+    """What the run used of the model, with its retries."""
     steps: list[StepResult] = []
-    site: str | None = None  # the origin of the profile's url
-    description: str | None = None  # the flow's own, like `runbook`
+    """The steps of the try that decided the verdict."""
+    site: str | None = None
+    """The origin of the profile's `url`."""
+    description: str | None = None
+    """The flow's `description`."""
     runbook: str | None = None
+    """The flow's `runbook`."""
     trace_id: str | None = None
-    heal_id: str | None = None  # an earlier run's, if that one made the same heal and it is still pending
+    """The id of the run's trace, if the profile has `trace: true`."""
+    heal_id: str | None = None
+    """The heal's id for `synthmon heals`. It is an earlier run's id if the same heal was already pending."""
     other_attempts: list[OtherAttempt] = []
-    locations: list[LocationResult] = []  # of a flow that lists them
+    """The tries that did not decide the verdict."""
+    locations: list[LocationResult] = []
+    """The outcome at each location, for a flow that has `locations`."""
     turned_away: TurnedAway | None = None
-    # What its folder would have added, for a run that has none.
-    requests: list[str] = []  # such as "GET /tickets/17 200"
+    """What decides the pause after a `blocked` run."""
+    requests: list[str] = []
+    """For a run with no folder, each distinct request, such as `GET /tickets/17 200`."""
     captured: dict[str, str] = {}
+    """For a run with no folder, the start of each captured value that is not a secret."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def health(self) -> Literal["OK", "ERROR"]:
+        """`OK` if the verdict is `healthy` or `degraded`."""
         return "OK" if self.verdict.ok else "ERROR"
 
     @property
