@@ -89,6 +89,7 @@ for one in sorted(json.load(sys.stdin.buffer)["Parameters"], key=lambda one: one
     sys.stdout.buffer.write(line.encode())'
 }
 
+# The container gets the role's credentials in a file, so that it can be cut off from the metadata address altogether.
 refresh() {
     local status=0
     mkdir -p "$private/shared"

@@ -1,4 +1,7 @@
-"""The last stage: uploads evidence, and sends each target its pending notifications, one notice at a time."""
+"""The last stage: uploads evidence, and sends each target its pending notifications, one notice at a time.
+
+Each target is sent to on its own thread, so a slow service delays no other.
+"""
 
 import logging
 import time

@@ -1,4 +1,8 @@
-"""The fourth stage: adds a notification wherever an incident differs from a destination's last notice of it."""
+"""The fourth stage: adds a notification wherever an incident differs from a destination's last notice of it.
+
+This stage compares states, and does not react to events. The end of a mute, a new destination and a restart therefore
+need no code of their own.
+"""
 
 import logging
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""Publishes the status page: it keeps the record up to date, and a fresh copy of the files in S3."""
+"""Publishes the status page: it keeps the record up to date, and a fresh copy of the files in S3.
+
+The page is drawn from a record, so that editing the project cannot change what was already published. The watcher does
+this work on a separate thread, so trouble with the record never delays an alert.
+"""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta

@@ -1,4 +1,7 @@
-"""The watcher makes passes, each of which takes the state through the same stages, from a result to a notice."""
+"""The watcher makes passes, each of which takes the state through the same stages, from a result to a notice.
+
+It is a process of its own, so that alerts never depend on the browser or the model.
+"""
 
 import logging
 import threading

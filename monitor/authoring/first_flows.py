@@ -2,6 +2,8 @@
 
 Until the site has been seen with its account, the chat is a guess. A later `init` takes back a guess that proves wrong,
 and touches nothing else that exists.
+
+Only a visit that met no trouble counts as having seen the site, since a broken site shows no form and no chat either.
 """
 
 import re

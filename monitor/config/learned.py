@@ -1,4 +1,8 @@
-"""Reads and writes `learned/FLOW.yaml`, in which a project keeps the controls that a flow has learned."""
+"""Reads and writes `learned/FLOW.yaml`, in which a project keeps the controls that a flow has learned.
+
+The file holds only roles and names. A whole fingerprint can hold an account's data, and what a rule reads must not be
+editable in git.
+"""
 
 import json
 import os

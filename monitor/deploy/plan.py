@@ -2,6 +2,8 @@
 
 The instance's variables are kept in SSM, and host.sh turns them into the project's `.env` there. A release gets onto
 the instance at its launch, or through Run Command.
+
+A new stack is made in two passes, because its bucket must hold a release before the instance boots.
 """
 
 import shlex

@@ -2,6 +2,9 @@
 
 It finds the variables that the instance needs, and refuses what works on this machine but would not work there.
 A location's worker gets the `temporal` settings, and nothing else of the project.
+
+The instance builds the image from that source, so there is no registry to trust or pay for. host.sh travels with each
+release, because an instance's user data runs only once.
 """
 
 import gzip

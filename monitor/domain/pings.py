@@ -1,4 +1,7 @@
-"""Defines what is known of a job that reports to synthmon. Times are Unix times on the coordinator's clock."""
+"""Defines what is known of a job that reports to synthmon. Times are Unix times on the coordinator's clock.
+
+The runner reads the pings and sends them along with the attempt, so `heartbeat` is a pure rule wherever it runs.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""Reads the proxies that the environment names, in one place, so that the browser and `request` agree."""
+"""Reads the proxies that the environment names, in one place, so that the browser and `request` agree.
+
+Chromium and Python each read `no_proxy` in their own way, and a secret must not take a route that nobody meant.
+"""
 
 import re
 import urllib.request

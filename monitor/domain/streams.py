@@ -1,6 +1,8 @@
 """Reads a body or a stream of events, from a page or from an API, to tell whether the answer ended well.
 
 A failure is told from structure, never from prose. Nothing here has been scrubbed.
+
+Pages and APIs share this reader, so a broken reply fails in the same way wherever it arrives.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""Holds one attempt's browser, client, secrets and model. They travel beside the graphs' state, never in it."""
+"""Holds one attempt's browser, client, secrets and model. They travel beside the graphs' state, never in it.
+
+LangGraph's tracing records the state, which must therefore hold no secret.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

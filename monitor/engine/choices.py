@@ -1,4 +1,7 @@
-"""Picks which of a step's `any` to use. Each choice is learned and healed as if it were a step of its own."""
+"""Picks which of a step's `any` to use. Each choice is learned and healed as if it were a step of its own.
+
+Which of them the page shows may change from run to run, and that change is not a heal.
+"""
 
 from contextlib import suppress
 from dataclasses import replace

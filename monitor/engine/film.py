@@ -1,4 +1,7 @@
-"""Films a step of a retry: a masked screenshot now and then, while the step has only to wait for the page."""
+"""Films a step of a retry: a masked screenshot now and then, while the step has only to wait for the page.
+
+Frames are taken on the step's own thread. A mask changes what a snapshot sees, so the two must never overlap.
+"""
 
 import contextlib
 from typing import NamedTuple

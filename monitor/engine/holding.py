@@ -1,4 +1,8 @@
-"""Holding back what a control sends while it is tried in place of a missing one, and learning what each one sends."""
+"""Holding back what a control sends while it is tried in place of a missing one, and learning what each one sends.
+
+A wrong guess must not reach the server. Intercepting requests misses socket messages, pop-ups and downloads, so a
+script in the page stops those.
+"""
 
 import math
 import re

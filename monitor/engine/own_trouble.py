@@ -1,4 +1,8 @@
-"""Whether a failure is the monitor's own: it was paused, starved or cut off. A step that passes pays nothing for it."""
+"""Whether a failure is the monitor's own: it was paused, starved or cut off. A step that passes pays nothing for it.
+
+Every failed step is looked at here before the site is blamed, because such a monitor sees just what an outage looks
+like.
+"""
 
 import contextlib
 import hashlib

@@ -1,4 +1,7 @@
-"""Whether an action is permitted. Every pilot's calls come through `permit`, just before they are carried out."""
+"""Whether an action is permitted. Every pilot's calls come through `permit`, just before they are carried out.
+
+The limits on secrets and bot checks are thus enforced in one place, by code and not by a prompt.
+"""
 
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit

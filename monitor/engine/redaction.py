@@ -1,4 +1,8 @@
-"""What a step's result leaves out beyond the known secrets: tokens in addresses, and pages that may show a secret."""
+"""What a step's result leaves out beyond the known secrets: tokens in addresses, and pages that may show a secret.
+
+Known secrets are scrubbed as soon as they are read. The site's own tokens are blanked only on the way out, because the
+rules must see what a request carries, and must tell one page from another.
+"""
 
 import re
 from collections.abc import Sequence

@@ -2,6 +2,9 @@
 
 A rule is a pure function from an observation. Its name goes into results, and the first paragraph of its docstring into
 docs/rules.md, so both are written for users.
+
+Rules alone decide a pass, because whatever chooses the actions, a model above all, must not mark its own work. Being
+pure, they can be tested without a browser.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,8 @@
-"""Measures how long a step that passed waited for the site: for its history, or against its `slow_after`."""
+"""Measures how long a step that passed waited for the site: for its history, or against its `slow_after`.
+
+The monitor's own work and waits are left out. The runner compares the figure with earlier runs, since each location has
+a history of its own.
+"""
 
 from collections.abc import Iterator
 from statistics import median_low

@@ -1,4 +1,7 @@
-"""Makes requests with no browser: follows their redirects, and decides who gets each header, cookie and secret."""
+"""Makes requests with no browser: follows their redirects, and decides who gets each header, cookie and secret.
+
+Redirects are followed here and not by the library, because each hop must be checked before a secret is sent to it.
+"""
 
 import contextlib
 import http.cookiejar

@@ -1,4 +1,7 @@
-"""Finds the control that a person would call by the flow's words."""
+"""Finds the control that a person would call by the flow's words.
+
+Each way of matching has a rank. Rank a new way below the others, so that it cannot change what an existing flow finds.
+"""
 
 from rapidfuzz import fuzz
 

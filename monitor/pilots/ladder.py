@@ -1,4 +1,8 @@
-"""Finds a step's controls by replay, the shared controls, repair, then by sight. What was used is the next script."""
+"""Finds a step's controls by replay, the shared controls, repair, then by sight. What was used is the next script.
+
+The cheapest pilot goes first, because a check that runs every few minutes must be free and repeatable on an ordinary
+day.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile

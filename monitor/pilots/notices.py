@@ -1,6 +1,8 @@
 """Says what a piece of a page's text seems to tell its reader.
 
 Wording only names the cause of a failure, or asks for more evidence. Fix a wrong verdict with a rule, not a phrase.
+
+No list of phrases is ever long enough, and sound answers talk about errors too.
 """
 
 import re

@@ -1,6 +1,9 @@
 """Makes a run's attempts at each location, with its retries, its share of the token budget and its shared session.
 
 Afterwards it compares the steps with their usual times, and decides what becomes of the script.
+
+The shared session is read and written here, under the account's lock. A worker therefore needs no key for it, and a
+check never meets a session that another check is replacing.
 """
 
 import logging

@@ -1,4 +1,7 @@
-"""Makes attempts inside a worker process: one at a time with a browser, or many at once on threads without one."""
+"""Makes attempts inside a worker process: one at a time with a browser, or many at once on threads without one.
+
+Each attempt gets a new browser context, which gives it empty cookies and storage without the cost of a launch.
+"""
 
 import contextlib
 import pickle

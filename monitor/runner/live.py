@@ -2,6 +2,8 @@
 
 It has a scheduled run's account lock, browser and deadline. It commits no result, and changes no script.
 An `OpenAttempt` is one whose steps someone is still thinking of.
+
+The steps travel to the worker over a socket, so a program that dies leaves no browser behind.
 """
 
 import contextlib

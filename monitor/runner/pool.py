@@ -1,6 +1,9 @@
 """Keeps workers warm between attempts, and holds each job to its deadline.
 
 There is a bounded set of workers that hold a browser each, and one that all attempts with no browser share.
+
+A frozen browser cannot be stopped from a thread, so such a worker is a process whose whole group can be killed.
+Attempts with no browser are threads, because a process for each would cost about 100 MB.
 """
 
 import contextlib

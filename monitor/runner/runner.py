@@ -1,4 +1,8 @@
-"""Runs a check: waits for its locks, and ends in one committed result whatever goes wrong."""
+"""Runs a check: waits for its locks, and ends in one committed result whatever goes wrong.
+
+Only this process commits, so a dying worker cannot leave half a result. An account has a lock because one sign-in can
+end another's session, and a one-time code works only once.
+"""
 
 import logging
 import threading

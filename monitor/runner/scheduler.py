@@ -1,6 +1,8 @@
 """Calls a function for each check whenever its schedule says so.
 
 The trigger is ours, because APScheduler's cron numbers weekdays differently from crontab.
+
+The executor is ours too, because APScheduler's own executors drop a run that is late.
 """
 
 import logging

@@ -1,4 +1,7 @@
-"""Opens the one SQLite file, upgrades it by the migrations listed here, and makes transactions on it."""
+"""Opens the one SQLite file, upgrades it by the migrations listed here, and makes transactions on it.
+
+To change the schema, add to `MIGRATIONS`. Never edit an entry that has been released.
+"""
 
 import os
 import sqlite3

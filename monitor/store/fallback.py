@@ -2,6 +2,9 @@
 
 The files hold the results that a full, damaged or read-only database could not take, and a copy of the watcher's state.
 They are on the disk if it takes them, and otherwise in memory.
+
+With them, the watcher can still send an alert, and still close an incident that it has reported. The copy is written in
+place, so it needs no new room.
 """
 
 import os

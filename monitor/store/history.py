@@ -1,6 +1,9 @@
 """Keeps every result and every missed run, by check and by time.
 
 Triggers keep tables of counts, so that those stay quick however long the history grows.
+
+A check's runs differ in little but their times, so each result is compressed against a sample from the same day. A year
+of whole results then fits a small disk.
 """
 
 import json

@@ -1,6 +1,8 @@
 """Keeps each job's last ping, the secret addresses that jobs call, and the times in which those did not answer.
 
 The addresses are in a file of their own, since replacing a damaged database must not cut every job off.
+
+The times without an answer are kept so that a ping which `serve` could not take is not blamed on the job.
 """
 
 import json

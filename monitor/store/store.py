@@ -1,4 +1,8 @@
-"""Records runs for a long-lived process: it marks each as begun, commits its result and queues it for the watcher."""
+"""Records runs for a long-lived process: it marks each as begun, commits its result and queues it for the watcher.
+
+If a process dies in the middle of a run, the mark stays. Whoever next takes the check's lock commits that run's
+`result.json`, or records the run as interrupted.
+"""
 
 import shutil
 import sqlite3

@@ -1,4 +1,8 @@
-"""Holds the one definition of uptime, and the outages, error budget and other figures that follow from it."""
+"""Holds the one definition of uptime, and the outages, error budget and other figures that follow from it.
+
+Uptime comes from the history of runs and not from incidents, so it does not depend on mutes, on `after_failures`, or on
+a watcher being up.
+"""
 
 import math
 from collections import Counter, defaultdict

@@ -1,4 +1,7 @@
-"""Holds what the dashboard's pages share: their addresses, their templates, and the way to the project."""
+"""Holds what the dashboard's pages share: their addresses, their templates, and the way to the project.
+
+The monitored site wrote much of what these pages show, so the browser is told to run only our one script.
+"""
 
 import base64
 import shlex

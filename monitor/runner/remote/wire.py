@@ -2,6 +2,9 @@
 
 A job or an outcome is a zip archive of one JSON document and its files. Only the same version of synthmon opens one,
 since an option that another version dropped might be the very expectation that fails.
+
+Messages are encrypted before the SDK sees them, because Temporal stores what it carries. A location is asked whether it
+is there, because Temporal's own list of pollers keeps dead workers and drops busy ones.
 """
 
 import hashlib

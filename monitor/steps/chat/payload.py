@@ -1,4 +1,8 @@
-"""Builds the request for one message to a chat's API: in the format that its address names, or from its `body`."""
+"""Builds the request for one message to a chat's API: in the format that its address names, or from its `body`.
+
+Gateways serve any format at any address, so only the request is guessed from the address. The answer is read by its
+shape.
+"""
 
 import json
 from collections.abc import Sequence
