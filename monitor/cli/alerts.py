@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from monitor.alerts.why import IncidentEntries
 
 CheckArgument = Annotated[
-    str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow for all of its own.")
+    str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow to mean all of its checks.")
 ]
 NameArgument = Annotated[
     str | None, typer.Argument(metavar="NAME", help="A flow, a check such as chat/acme, a profile or a tag.")
@@ -55,7 +55,7 @@ def mute_command(
     everything: Annotated[bool, typer.Option("--all", help="Every check.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Hold notices for a while. The checks still run, and one that is failing afterwards alerts then."""
+    """Mute alerts for a while. The checks still run. If a check is failing when the mute ends, it alerts then."""
     try:
         seconds = parse_duration(length)
     except ValueError as error:
@@ -91,7 +91,7 @@ def target_of(
     home: Home, files: LastGood, name: str | None, profile: str | None, tag: str | None, everything: bool
 ) -> tuple[str, Kind]:
     if sum(map(bool, (name, profile, tag, everything))) != 1:
-        refuse("name one thing: a flow, a check, --profile NAME, --tag NAME or --all")
+        refuse("name exactly one of these: a flow, a check, --profile NAME, --tag NAME or --all")
     if everything:
         return "", "all"
     known, written = _known(home, files), str(name or profile or tag).strip()
@@ -134,10 +134,10 @@ def unmute_command(
     name: NameArgument = None,
     profile: ProfileOption = None,
     tag: TagOption = None,
-    everything: Annotated[bool, typer.Option("--all", help="End the mute of everything.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="End a mute that was made with --all.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """End a mute, named as it was for `mute`. A check that is still failing alerts at once."""
+    """End a mute, with the name or option that you gave to `mute`. A check that is still failing alerts at once."""
     now = datetime.now(UTC)
     with _open_for_change(project) as (home, files):
         target, kind = target_of(home, files, name, profile, tag, everything)
@@ -151,16 +151,24 @@ def unmute_command(
 
 def ack_command(
     check: CheckArgument,
-    why: Annotated[str, typer.Option("--why", "--reason", metavar="TEXT", help="What you know, or are doing.")] = "",
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="Default: your name on this machine.")] = None,
+    why: Annotated[
+        str, typer.Option("--why", "--reason", metavar="TEXT", help="A note on what you know or are doing.")
+    ] = "",
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who acknowledges. Default: your username on this machine.")
+    ] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Say that you have an open incident in hand. Its reminders stop, and its recovery is still sent."""
+    """Acknowledge an open incident. Its reminders stop, but you still get the alert when it recovers."""
     ack = Ack(at=datetime.now(UTC), by=(by or _own_name()).strip(), reason=why.strip())
     with _open_for_change(project) as (home, _):
         incidents = {incident.check: incident for incident in open_episodes(home)}
         if not (named := matching(check.strip(), incidents)):
-            others = f"these have one: {', '.join(list(incidents)[:20])}" if incidents else "no check has one"
+            others = (
+                f"these checks have an open incident:  {', '.join(list(incidents)[:20])}"
+                if incidents
+                else "no other check has one"
+            )
             refuse(f"`{check}` has no open incident; {others}")
         ids = {incidents[name].id for name in named}
         try:
@@ -180,11 +188,11 @@ def _own_name() -> str:
 
 def why_command(
     check: CheckArgument,
-    limit: Annotated[int, typer.Option(min=1, help="How many of its last incidents to show.")] = 3,
+    limit: Annotated[int, typer.Option(min=1, help="How many of the check's latest incidents to show.")] = 3,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each check.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Say what was sent about a check and to whom, and which stage kept the rest back."""
+    """Explain which alerts were sent for a check and to whom, and why others were not sent."""
     from monitor.alerts.project_files import CheckRef, ProjectFiles
     from monitor.alerts.why import incidents_of, reasons
 
@@ -221,4 +229,4 @@ def _print(incident: "IncidentEntries") -> None:
     if rows:
         print_table(("TIME (UTC)", "STATUS", "STAGE", "TO", "WHAT"), rows)
     else:
-        typer.echo("Nothing was sent: it was over before the watcher could tell of it.")
+        typer.echo("Nothing was sent: the incident ended before the watcher could send an alert.")

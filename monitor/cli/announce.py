@@ -24,10 +24,10 @@ _EXAMPLE = "status_page: {title: Acme, services: {Help desk: [chat]}}"
 
 
 def status_page_command(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to. Other files in it are left.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to. Other files in it are left alone.")],
     project: ProjectOption = None,
 ) -> None:
-    """Write the public status page: each service's state, 90 days of bars, incidents, a feed and badges."""
+    """Write the public status page, with each service's state, 90 days of history, incidents, a feed and badges."""
     with open_history(project) as (live, history):
         status = _publisher(live, history).status(datetime.now(UTC))
     _write(status, out)
@@ -78,23 +78,45 @@ def announce_command(
         list[str] | None, typer.Argument(metavar="[ID] [TEXT]", help="An id from `list`, or a service's name.")
     ] = None,
     start: Annotated[
-        str | None, typer.Option("--start", "--from", metavar="TIME", help='Such as "tomorrow 22:00". Default: now.')
+        str | None,
+        typer.Option(
+            "--start",
+            "--from",
+            metavar="TIME",
+            help='When the maintenance starts, such as "tomorrow 22:00". Default: now.',
+        ),
     ] = None,
     end: Annotated[
-        str | None, typer.Option("--end", "--until", "--for", metavar="TIME", help="Such as 23:30, or a length: 2h.")
+        str | None,
+        typer.Option(
+            "--end",
+            "--until",
+            "--for",
+            metavar="TIME",
+            help="When the maintenance ends, such as 23:30, or how long it lasts, such as 2h.",
+        ),
     ] = None,
-    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Such as Europe/Paris. Default: UTC.")] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="The time zone of those times, such as Europe/Paris. Default: UTC."),
+    ] = None,
     service: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="One under maintenance; repeat it for more. Default: all.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A service under maintenance. Repeat the option for more. Default: all."),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Then write the page to this folder.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Afterwards, write the status page to this folder.")
+    ] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Speak on the status page. `list` shows its incidents and maintenance, and `update ID TEXT` posts on one.
+    """Post updates and announce maintenance on the status page.
 
-    `maintenance TEXT` announces a window, which holds its services' alerts. `cancel ID` or `end ID` calls it off.
+    `list` shows the page's incidents and maintenance windows. `update ID TEXT` posts an update to one of them.
 
-    `withdraw ID` takes back an incident that was the monitor's own mistake.
+    `maintenance TEXT` announces a window, during which its services send no alerts. `cancel ID` or `end ID` calls the
+    window off.
+
+    `withdraw ID` takes back an incident that was a false alarm.
     """
     words, (usage, least, most) = words or [], _USAGE[action]
     if not least <= len(words) <= most:

@@ -1,9 +1,10 @@
 """The `synthmon` command, which hands over to one of its subcommands."""
 
 from importlib import import_module
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand
 
 from monitor.cli.common import ProjectOption, refuse
 from monitor.config.errors import ConfigError, SecretUnavailable
@@ -16,32 +17,30 @@ class Command(NamedTuple):
 
 # The function behind `status-page` is `status_page_command`, and so on.
 COMMANDS = {
-    "demo": Command("demo", "See a check learn, replay, heal and catch an outage on a bundled site."),
-    "init": Command("init", "Look at the site at URL, write the flows that fit, and run them."),
-    "validate": Command("validate", "Check every file, and print each schedule."),
+    "demo": Command("demo", "Watch a check learn, heal and catch an outage on a bundled site."),
+    "init": Command("init", "Look at a site, write flows for it, and run them."),
+    "validate": Command("validate", "Look for mistakes in the project's files."),
     "run": Command("run", "Run flows now."),
     "try": Command("writing", "Write a flow step by step, in one open browser."),
     "mcp": Command("writing", "Let a coding agent write and run flows, over the Model Context Protocol."),
-    "ping": Command("ping", "Report that a job has run, to a flow with a `heartbeat`."),
+    "ping": Command("ping", "Tell a `heartbeat` step that its job has run."),
     "daemon": Command("services", "Run flows on their schedules."),
     "up": Command("up", "Run the daemon, the watcher and the dashboard, and keep them running."),
-    "worker": Command("services", "Make another location's attempts, taking them from Temporal."),
-    "deploy": Command("deploy", "Put the project on an EC2 instance, or ship its changes there."),
-    "status": Command("history", "Show how each check stands, and whether the daemon and the watcher are alive."),
+    "worker": Command("services", "Run checks at another location, through Temporal."),
+    "deploy": Command("deploy", "Deploy the project to an EC2 instance, or update it there."),
+    "status": Command("history", "Show the state of each check, the daemon and the watcher."),
     "history": Command("history", "List past runs, newest first."),
     "show": Command("history", "Show one run: its steps, what was seen, and its evidence."),
-    "stats": Command("history", "Sum up uptime, the error budget, timings, heals and tokens."),
-    "heals": Command("heals", "Review what was healed, and pull learned controls into the project."),
-    "accept": Command(
-        "heals", "Take what made a check degraded as normal: new errors on its pages, or a changed reply."
-    ),
+    "stats": Command("history", "Report uptime, the error budget, timings, heals and tokens."),
+    "heals": Command("heals", "Review heals, and copy learned controls into the project."),
+    "accept": Command("heals", "Accept the change that made a check degraded as normal."),
     "watch": Command("services", "Send alerts and upload evidence."),
     "serve": Command("services", "Serve the dashboard, /metrics and /healthz."),
-    "doctor": Command("doctor", "Try the browser, the secrets, the model and each alert destination."),
-    "ack": Command("alerts", "Take on an open incident, and stop its reminders."),
-    "why": Command("alerts", "Say what was sent about a check and to whom, and what kept the rest back."),
-    "mute": Command("alerts", "Hold notices for a while: of a check, a flow, a profile, a tag or everything."),
-    "unmute": Command("alerts", "Let notices through again."),
+    "doctor": Command("doctor", "Test the browser, secrets, model and alert destinations."),
+    "ack": Command("alerts", "Acknowledge an open incident, which stops its reminders."),
+    "why": Command("alerts", "Explain which alerts were sent for a check, and why others were not."),
+    "mute": Command("alerts", "Mute alerts for a while."),
+    "unmute": Command("alerts", "End a mute."),
     "status-page": Command("announce", "Write a public status page as static files."),
     "announce": Command(
         "announce", "Post an update on the status page, announce maintenance, or withdraw an incident."
@@ -51,7 +50,7 @@ COMMANDS = {
     "generate": Command("authoring", "Turn a plan into flows that have passed on the live site."),
     "import": Command("importing", "Write flows from a Chrome recording, a Playwright test or a Gatus configuration."),
     "export": Command("project", "Write a flow as a pytest file."),
-    "eval": Command("demo", "Compare models on bundled scenarios whose truth is known."),
+    "eval": Command("demo", "Compare models on bundled scenarios with known results."),
     "schema": Command("project", "Print the JSON Schema of flows, profiles or settings."),
 }
 
@@ -89,6 +88,14 @@ def _options(
     context.meta["defaults"] = {"project": project} if project else {}
 
 
+class _Unparsed(TyperCommand):
+    """Keeps a subcommand's arguments exactly as they were typed. Parsing them here would drop a `--`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.args = args
+        return args
+
+
 def _hand_over(context: typer.Context) -> None:
     name = str(context.info_name)
     chosen = _new_app()
@@ -102,5 +109,4 @@ def _hand_over(context: typer.Context) -> None:
 
 
 for _name, _listed in COMMANDS.items():
-    _unparsed = {"allow_extra_args": True, "ignore_unknown_options": True}
-    app.command(_name, help=_listed.summary, add_help_option=False, context_settings=_unparsed)(_hand_over)
+    app.command(_name, cls=_Unparsed, short_help=_listed.summary)(_hand_over)

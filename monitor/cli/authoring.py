@@ -71,21 +71,34 @@ _MAX_GOAL = 1000  # characters
 
 
 def plan_command(
-    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="The site to explore.")],
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: specs/PROFILE.md in the project.")] = None,
-    goal: Annotated[str, typer.Option(metavar="TEXT", show_default=False, help="Plan only for this.")] = "",
+    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="The profile of the site to explore.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write the plan. Default: specs/PROFILE.md in the project."),
+    ] = None,
+    goal: Annotated[
+        str,
+        typer.Option(metavar="TEXT", show_default=False, help="Plan only for this goal, written in plain language."),
+    ] = "",
     seed: Annotated[
         str | None,
-        typer.Option(metavar="FLOW", help="What each scenario starts from, or `none`. Default: signing in, if it can."),
+        typer.Option(
+            metavar="FLOW",
+            help="The flow that each scenario starts with, or `none`. Default: sign in, if the profile can.",
+        ),
     ] = None,
     requirements: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Markdown, text or HTML that supplies the expected results.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A Markdown, text or HTML file from which to take the expected results."),
     ] = None,
     max_pages: Annotated[int, typer.Option(metavar="N", min=1, max=50, help="How many pages to open at most.")] = 12,
     force: Annotated[bool, typer.Option("--force", help="Replace the plan if it exists.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Explore a site, and write a Markdown plan of what to check. It submits nothing but sign-in and chat."""
+    """Explore a site, and write a Markdown plan of what to check.
+
+    Exploring signs in and sends chat messages, but submits no other form.
+    """
     loaded = open_project(project)
     path = loaded.root / (out.expanduser() if out else f"specs/{name_of(profile)}.md")
     if path.is_dir() or (path.exists() and not force):
@@ -135,7 +148,9 @@ def generate_command(
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A Markdown plan, from `synthmon plan` or your own.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Write the flows that pass without asking.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace flows that have the same name.")] = False,
-    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Replaces the plan's profile.")] = None,
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use this profile instead of the one that the plan names.")
+    ] = None,
     restart: Annotated[bool, typer.Option("--restart", help="Begin again instead of resuming.")] = False,
     project: ProjectOption = None,
 ) -> None:
@@ -204,12 +219,15 @@ def _report(finished: list[ScenarioProgress]) -> None:
 
 
 def passkey_command(
-    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="Whose account gets the passkey.")],
+    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="The profile whose account gets the passkey.")],
     steps: Annotated[
         list[str], typer.Argument(metavar="STEP", help="What to do after signing in, such as 'click: Add a passkey'.")
     ],
     variable: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Its name in .env. Default: such as SHOP_PASSKEY.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The variable in .env. By default it is named after the profile, as in SHOP_PASSKEY."
+        ),
     ] = None,
     project: ProjectOption = None,
 ) -> None:
@@ -224,7 +242,7 @@ def passkey_command(
             refuse(str(error))
         name = variable or re.sub(r"^(?=\d)|[^A-Z0-9]+", "_", f"{services.profile.name}_passkey".upper())
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name in environment(loaded.root):
-            refuse(f"{name} is set already, or is no variable's name; choose another with --variable")
+            refuse(f"{name} is set already, or is not a valid variable name; choose another with --variable")
         flow, folder = _flow_of(steps, services), services.home.run_dir(new_run_id(datetime.now(UTC)))
         try:  # first, since a passkey that cannot be kept would stay on the account
             file = (loaded.root / ".env").open("a", encoding="utf-8")

@@ -50,7 +50,7 @@ def choose(root: Path, flows: Sequence[str], profile: str | None, tags: Sequence
             sound = [name for name in sound if _may_have(files, name, tags)]
     checks = project.checks(sound if named or tags else (), profile)
     left_out = sorted(set(sound) - {check.flow.name for check in checks})
-    fix = "Name them, or choose them by --tag, to run them with it"
+    fix = "To run them with that profile, name them or choose them with --tag"
     notes = [f"NOT CHECKED: {', '.join(left_out)}, which do not list profile `{only}`. {fix}."] if left_out else []
     return Choice(project, checks, in_order(mistakes), notes)
 
@@ -95,9 +95,12 @@ def _without_manual_flows(project: Project, checks: list[Check]) -> list[Check]:
         warning = f"NOT CHECKED: {', '.join(sorted(unspecified))}. With no `schedule`, a flow runs only by hand."
     else:
         taken = unspecified
-        warning = "All flows run, because no flow has a `schedule`. Once one has, those without run only by hand."
+        warning = (
+            "All flows run, because no flow has a `schedule`. As soon as one flow has a schedule, the others run only "
+            "by hand."
+        )
     if unspecified:
-        typer.echo(f"{warning} Give each one, such as `every 5m`, or write `schedule: manual`.", err=True)
+        typer.echo(f"{warning} Give each flow a schedule, such as `every 5m`, or write `schedule: manual`.", err=True)
     return [check for check in checks if check.flow.schedule or check.flow.name in taken]
 
 

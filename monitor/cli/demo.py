@@ -120,9 +120,11 @@ class NoticeCollector:
 
 
 def demo_command(
-    serve: Annotated[bool, typer.Option("--serve", help="Then serve their dashboard, until Ctrl+C.")] = False,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Afterwards, serve the dashboard of the demo's runs until you press Ctrl+C.")
+    ] = False,
 ) -> None:
-    """See a check learn, replay, heal and catch an outage on a bundled site. Needs no key and no account."""
+    """Watch a check learn, heal and catch an outage on a bundled site. You need no API key and no account."""
     printer, inbox, mismatches = StepPrinter(), NoticeCollector(), []
     reports: dict[str, str] = {}  # by the site's state
     with DemoSite() as site:
@@ -173,24 +175,33 @@ _PRICE = re.compile(r"(.+)=\s*\$?(\d*\.?\d+)\s*[/,]\s*\$?(\d*\.?\d+)\s*")
 
 def eval_command(
     model: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Repeat it to compare. Default: the project's model.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A model to score. Repeat the option to compare several. Default: the project's model."
+        ),
     ] = None,
     min_score: Annotated[
         float | None,
-        typer.Option(metavar="0..1", help="Exit 1 if a model scores less, or has any false pass."),
+        typer.Option(metavar="0..1", help="Exit 1 if a model scores less than this, or passes a broken site."),
     ] = None,
     price: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=IN/OUT", help="A model's dollars per million input and output tokens."),
+        typer.Option(metavar="NAME=IN/OUT", help="A model's price, in dollars per million input and output tokens."),
     ] = None,
-    scenario: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only these. Default: all.")] = None,
+    scenario: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Run only this scenario. Repeat the option for more. Default: all."),
+    ] = None,
     repeat: Annotated[int, typer.Option(min=1, max=100, metavar="N", help="Run each scenario N times.")] = 1,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: evals/TIME.json in the project.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write the results. Default: evals/TIME.json in the project."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results file instead of the table.")] = False,
     keep: Annotated[bool, typer.Option("--keep", help="Keep each run's evidence, in a temporary folder.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Compare models with the built-in pilot, on bundled scenarios whose truth is known."""
+    """Compare models with the built-in pilot, on bundled scenarios with known results."""
     loaded, started = open_project(project), datetime.now(UTC).replace(microsecond=0)
     scenarios, candidates = _scenarios(scenario or []), _candidates(loaded, model or [], price or [])
     if min_score is not None and not 0 <= min_score <= 1:

@@ -31,34 +31,53 @@ from monitor.deploy.stack import (
 
 
 def deploy_command(
-    email: Annotated[str | None, typer.Option(metavar="ADDRESS", help="For alerts. Needed the first time.")] = None,
-    stack: Annotated[str | None, typer.Option(metavar="NAME", help="Default: synthmon-FOLDER.")] = None,
-    region: Annotated[str | None, typer.Option(metavar="NAME", help="Default: that of your AWS settings.")] = None,
-    instance_type: Annotated[
-        str | None, typer.Option(metavar="TYPE", help="x86 or Graviton. Default: t3.medium.")
+    email: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Where alerts go. Needed the first time.")
     ] = None,
-    subnet: Annotated[str | None, typer.Option(metavar="ID", help="Default: one in the default VPC.")] = None,
-    bucket: Annotated[str | None, typer.Option(metavar="s3://BUCKET/PREFIX", help="Default: a new bucket.")] = None,
-    policy: Annotated[str | None, typer.Option(metavar="ARN", help="A managed policy for the role, or none.")] = None,
+    stack: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The CloudFormation stack. Default: synthmon-FOLDER.")
+    ] = None,
+    region: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the region in your AWS settings.")
+    ] = None,
+    instance_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="An x86 or Graviton type. Default: t3.medium.")
+    ] = None,
+    subnet: Annotated[str | None, typer.Option(metavar="ID", help="Default: a subnet of the default VPC.")] = None,
+    bucket: Annotated[
+        str | None,
+        typer.Option(metavar="s3://BUCKET/PREFIX", help="Where to keep releases and evidence. Default: a new bucket."),
+    ] = None,
+    policy: Annotated[
+        str | None, typer.Option(metavar="ARN", help="A managed policy to add to the instance's role, or `none`.")
+    ] = None,
     worker: Annotated[
         str | None, typer.Option(metavar="LOCATION", help="Deploy only this location's worker, in a stack of its own.")
     ] = None,
     replace_instance: Annotated[
-        bool, typer.Option("--replace-instance", help="Start afresh on the latest system, keeping history and scripts.")
+        bool,
+        typer.Option(
+            "--replace-instance",
+            help="Move to a new instance with the latest operating system. History and scripts are kept.",
+        ),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")] = False,
-    bundle: Annotated[Path | None, typer.Option(metavar="FILE", help="Only write the release, to use by hand.")] = None,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the release to this file, to install by hand. Deploys nothing."),
+    ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete the stack and its secrets in SSM.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="With --delete: do not ask first.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Put the project on an EC2 instance, or ship its changes there. The stack remembers the options that shape it.
+    """Deploy the project to an EC2 instance, or update it there.
 
-    Exits 1 if AWS or the instance fails, and 2 if the project or an option is refused before anything has changed.
+    The CloudFormation stack remembers options such as --email and --instance-type, so you give them only once. Exits 1
+    if AWS or the instance fails. Exits 2, with nothing changed, if the project or an option has a mistake.
     """
     jobs = [job for job in (delete, replace_instance, bundle) if job]
     if len(jobs) > 1 or (bundle and dry_run):
-        refuse("--delete, --replace-instance and --bundle each do a different job, and --bundle has no dry run")
+        refuse("pass only one of --delete, --replace-instance and --bundle, and do not pass --dry-run with --bundle")
     root = project_root(project)
     try:
         location = _location(worker, email)
@@ -90,7 +109,10 @@ def deploy_command(
 
 def _location(worker: str | None, email: str | None) -> str:
     if worker is not None and email:
-        refuse("--email: a worker sends no alerts, and its coordinator tells you when it is silent; leave this out")
+        refuse(
+            "--email: a worker sends no alerts, and the coordinator alerts you if the worker stops answering; leave "
+            "this out"
+        )
     try:
         return "" if worker is None else worker_location(worker)
     except ValueError as error:
@@ -169,7 +191,7 @@ def _connect(root: Path, name: str) -> tuple[AwsAccount, Stack]:
 
 def _take(steps: Iterable[DeployStep], *, dry_run: bool) -> None:
     if dry_run:
-        typer.echo("A dry run, so nothing is changed. The steps would be:")
+        typer.echo("This is a dry run, so nothing is changed. The steps would be:")
     for step in steps:
         typer.echo(f"- {step.what}.")
         if not dry_run:

@@ -111,7 +111,7 @@ def model(project: Project) -> Iterator[ProbeResult]:
         used = "is used only by the flows that need a model" if settings.on else "is not used"
         yield ProbeResult("ok" if settings.on else "skip", "model", f"the shell's OPENAI_API_KEY {used}; {advice}")
     elif not settings.on:
-        yield ProbeResult("skip", "model", "none is on; `login`, `chat` and labelled steps need none")
+        yield ProbeResult("skip", "model", "no model is on; `login`, `chat` and labelled steps need none")
     for name in filter(None, (settings.name, settings.escalate_to)) if settings.on else ():
         yield run_probe("model", partial(_ask, settings, name))
 
@@ -158,13 +158,13 @@ def _ask(settings: ModelSettings, name: str) -> str:
         answer = client.ask_for_call([question], ready)
         if answer is None:
             raise ProbeFailed(f"{name} answered without calling a tool; choose a model and a server that support tools")
-        call_message, who = with_calls(answer), f"{name}, on its second turn"
+        call_message, who = with_calls(answer), f"{name}, on its second call"
         replies = [ToolMessage("Noted. Now say goodbye.", tool_call_id=call["id"]) for call in call_message.tool_calls]
         client.ask([question, call_message, *replies], [ready])
     except StepFailed as error:
         raise ProbeFailed(f"{who}: {str(error).removesuffix(' The site may be fine.')}") from None
     api = "the Responses API" if settings.uses_responses_api else "Chat Completions"
-    return f"{name} answered with a tool call and took its reply, over {api}"
+    return f"{name} called a tool and accepted the tool's result, over {api}"
 
 
 _SET_A_DESTINATION = "set `alerts.sns_topic_arn` or `alerts.apprise`"
@@ -178,7 +178,7 @@ def destinations(project: Project) -> Iterator[ProbeResult]:
         elif isinstance(destination, Channel):
             yield run_probe(destination.name, partial(_well_formed, destination))
     if unrouted := routes.unrouted_checks():
-        yield ProbeResult("warn", "alerts", f"notices are only printed for {', '.join(unrouted)}; {_SET_A_DESTINATION}")
+        yield ProbeResult("warn", "alerts", f"alerts are only printed for {', '.join(unrouted)}; {_SET_A_DESTINATION}")
     for bucket in (buckets := routes.every_bucket()):
         outcome = run_probe(bucket.name, bucket.try_out)
         yield ProbeResult("ok", bucket.name, f"wrote and read {outcome.detail}") if outcome.status == "ok" else outcome
@@ -187,13 +187,13 @@ def destinations(project: Project) -> Iterator[ProbeResult]:
     # Never sent from here: it would vouch for a daemon and a watcher that may not be running.
     if not self_checks.senders(project.settings.heartbeat, project.root):
         fix = "set `heartbeat.url`"
-        yield ProbeResult("warn", "heartbeat", f"none is set, so nobody hears if this machine stops; {fix}")
+        yield ProbeResult("warn", "heartbeat", f"none is set, so nobody is alerted if this machine stops; {fix}")
 
 
 def test_alert(project: Project) -> Iterator[ProbeResult]:
     now = datetime.now(UTC)
     body = paragraphs(
-        "This is a test from `synthmon doctor`. Nothing is wrong. Real notices will arrive the same way.",
+        "This is a test from `synthmon doctor`. Nothing is wrong. Real alerts will arrive the same way.",
         facts({"Project": project.root.name, "Sent": moment(now)}),
     )
     update = Update(
@@ -215,7 +215,7 @@ def _subscribers(topic: Topic) -> str:
     confirmed, pending = topic.subscribers()
     if not confirmed:
         fix = "open the link in the confirmation mail from AWS" if pending else "subscribe an address to the topic"
-        raise ProbeFailed(f"no subscriber is confirmed ({pending} pending), so notices would reach nobody; {fix}")
+        raise ProbeFailed(f"no subscriber is confirmed ({pending} pending), so alerts would reach nobody; {fix}")
     return f"subscribers: {confirmed} confirmed, {pending} pending"
 
 
@@ -226,7 +226,7 @@ def _well_formed(channel: Channel) -> str:
 
 def _send(target: Target, notice: Notice) -> str:
     target.send(notice)
-    return "it took the test alert; see that it arrives"
+    return "it accepted the test alert; check that the alert arrives"
 
 
 def locations(project: Project) -> Iterator[ProbeResult]:
@@ -286,8 +286,8 @@ def forecast(history: Growth, failures: Growth, passes: Growth, *, free: float, 
     """Says how long the disk will last. Passes cannot fill it, since their evidence makes way for the rest."""
     parts = (history, failures, passes)
     facts = (
-        f"{_as_size(free)} is free, and a day adds {_as_size(history.a_day)} of history, "
-        f"{_as_size(failures.a_day)} of failures' evidence and {_as_size(passes.a_day)} of passes'"
+        f"{_as_size(free)} is free, and a day adds {_as_size(history.a_day)} of history, {_as_size(failures.a_day)} "
+        f"of evidence from failed runs and {_as_size(passes.a_day)} from passed runs"
     )
     room = free + passes.size - min(_LOW, size / 10)
 
@@ -299,9 +299,9 @@ def forecast(history: Growth, failures: Growth, passes: Growth, *, free: float, 
         lasts = f"about {days:,} days" if days > 1 else "a day or less"
         return ProbeResult("warn", "disk", f"it will last {lasts}; shorten `retention`, or add room. {facts}")
     added = sum(part.added_in(longest) for part in parts)
-    level = f"the state levels off at about {_as_size(sum(part.size for part in parts) + added)}"
+    level = f"the stored data levels off at about {_as_size(sum(part.size for part in parts) + added)}"
     if added > free - room_to_keep(size):
-        level = "the evidence of passes will be deleted early to make room"
+        level = "the evidence of passed runs will be deleted early to make room"
     return ProbeResult("ok", "disk", f"it will not fill at this rate, and {level}. {facts}")
 
 
@@ -363,9 +363,11 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red", "skip": None}
 
 def doctor_command(
     project: ProjectOption = None,
-    send_test_alert: Annotated[bool, typer.Option("--send-test-alert", help="Send one to every destination.")] = False,
+    send_test_alert: Annotated[
+        bool, typer.Option("--send-test-alert", help="Send a test alert to every destination.")
+    ] = False,
 ) -> None:
-    """Try the secrets, disk, browser, mailboxes, model, locations and alert destinations. Exits 1 if one fails."""
+    """Test the secrets, disk, browser, mailboxes, model, locations and alert destinations. Exits 1 if a test fails."""
     loaded = open_project(project)
     probes = [secrets, state, disk, browser, mailboxes, model, locations, destinations]
     failures = 0

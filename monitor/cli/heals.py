@@ -38,24 +38,38 @@ def heals_command(
     action: Annotated[Review, typer.Argument(case_sensitive=False, metavar="ACTION")] = Review.LIST,
     name: Annotated[
         str | None,
-        typer.Argument(metavar="ID", help="A heal's id, or the end of it. For `forget` and `pull`, a flow's name."),
+        typer.Argument(
+            metavar="ID", help="A heal's id, or its last characters. For `forget` and `pull`, a flow's name."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="With list or show: one line of JSON per heal.")] = False,
     source: Annotated[
-        str | None, typer.Option("--from", metavar="FILE", help="With pull: what `export` printed, or - for a pipe.")
+        str | None,
+        typer.Option(
+            "--from", metavar="FILE", help="With pull: a file with the output of `export`, or - for standard input."
+        ),
     ] = None,
-    ec2: Annotated[bool, typer.Option("--ec2", help="With pull: from the instance that `deploy` made.")] = False,
-    stack: Annotated[str | None, typer.Option(metavar="NAME", help="With --ec2. Default: synthmon-FOLDER.")] = None,
-    region: Annotated[str | None, typer.Option(metavar="NAME", help="With --ec2. Default: your AWS settings'.")] = None,
+    ec2: Annotated[bool, typer.Option("--ec2", help="With pull: read the instance that `deploy` made.")] = False,
+    stack: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --ec2: the CloudFormation stack. Default: synthmon-FOLDER.")
+    ] = None,
+    region: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --ec2: the region. Default: the region in your AWS settings."),
+    ] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Review what was healed. `reject` refuses a pending heal, `revert` undoes an applied one. Either way its
-    control is not chosen again, unless you `approve` it after all.
+    """Review heals, and copy learned controls into the project.
 
-    `forget FLOW` sets a flow's scripts aside, so that its next run learns the site afresh.
+    `list` and `show ID` print heals. `approve ID` keeps a heal. `reject ID` refuses a pending heal, and `revert ID`
+    undoes an applied heal. After `reject` or `revert`, that control is not chosen again unless you approve the heal
+    later.
 
-    `pull` writes the controls that flows have learned to learned/, for git. It takes them from this machine, from
-    the instance with --ec2, or with --from from what `export` prints on any other. Exits 1 if AWS fails.
+    `forget FLOW` sets a flow's scripts aside, so that its next run learns the site again.
+
+    `pull` writes the controls that flows have learned to learned/, for you to commit. It reads this machine by default,
+    or the deployed instance with --ec2. To read any other machine, run `export` there and pass its output to --from.
+    `pull` exits 1 if AWS fails.
     """
     ec2 = ec2 or stack is not None or region is not None
     if (ec2 or source is not None) and action != Review.PULL:
@@ -153,7 +167,9 @@ def _from_instance(project: Project, name: str | None, region: str | None) -> by
             if "InstanceId" not in stack.outputs:
                 refuse(f"no stack {name} has an instance in {account.region}; name yours with --stack and --region")
             if stack.parameters.get("WorkerLocation"):
-                refuse(f"the stack {name} is a worker's, which keeps nothing; name the coordinator's with --stack")
+                refuse(
+                    f"the stack {name} is a worker, which stores no scripts; name the coordinator's stack with --stack"
+                )
             return exported_controls(account, stack)
     except DeployFailed as error:
         typer.echo(str(error), err=True)
@@ -187,14 +203,18 @@ def _yaml(script: StepScript) -> list[str]:
 
 
 def accept_command(
-    name: Annotated[str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow for all of its.")],
+    name: Annotated[
+        str, typer.Argument(metavar="CHECK", help="A check such as chat/acme, or a flow to mean all of its checks.")
+    ],
     project: ProjectOption = None,
 ) -> None:
-    """Take what a check last found new as normal: broken images, script errors and refused requests on its pages, a
-    changed reply, one that no longer streams, another model behind its API, or a slow step. It prints each one.
+    """Accept the change that made a check degraded as normal, and print what was accepted.
 
-    Nothing that makes a check unhealthy can be accepted. For a request that never matters, use the profile's
-    `ignore_requests`.
+    You can accept broken images, JavaScript errors and refused requests on the check's pages. You can also accept a
+    slow step, a changed reply, a reply that no longer streams, or a new model behind a chat API.
+
+    You cannot accept anything that makes a check unhealthy. To ignore a request that never matters, list it under the
+    profile's `ignore_requests`.
     """
     home, wanted = Home(open_project(project).home), name.strip().casefold()
     known = scripts.all_folders(home.scripts)

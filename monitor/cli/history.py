@@ -32,7 +32,7 @@ def status_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Show how each check stands, and whether the daemon and the watcher are alive."""
+    """Show the state of each check, and whether the daemon and the watcher are running."""
     now = datetime.now(UTC)
     with open_history(project) as (live, history):
         status = status_of(live, history, now)
@@ -89,20 +89,32 @@ _SCREENFUL = 20
 
 def history_command(
     names: NamesArgument = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one result line per run.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON per run.")] = False,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=_SINCE_HELP)] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only runs that began before this.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="List only runs that began before this time.")
+    ] = None,
     limit: Annotated[
         int | None,
-        typer.Option("--limit", "-n", min=1, max=10**9, help=f"Default: {_SCREENFUL}; with --json or --since, all."),
+        typer.Option(
+            "--limit",
+            "-n",
+            min=1,
+            max=10**9,
+            help=f"How many runs to list. Default: {_SCREENFUL}, or all with --json or --since.",
+        ),
     ] = None,
-    failed: Annotated[bool, typer.Option("--failed", help="Only runs whose health is ERROR.")] = False,
-    missed: Annotated[bool, typer.Option("--missed", help="List late, skipped and interrupted turns instead.")] = False,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="List only unhealthy, blocked and inconclusive runs.")
+    ] = False,
+    missed: Annotated[
+        bool, typer.Option("--missed", help="List the scheduled runs that were late, skipped or interrupted instead.")
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
     """List past runs, newest first."""
     if failed and missed:
-        refuse("a missed turn has no verdict; pass --failed or --missed, not both")
+        refuse("a missed run has no verdict; pass --failed or --missed, not both")
     start = _parse_moment(since) if since else datetime.fromtimestamp(0, UTC)
     end = _parse_moment(until, "--until") if until else END_OF_TIME
     _require_order(start, end)
@@ -137,13 +149,17 @@ def _print_missed(runs: list[MissedRun], as_json: bool) -> None:
         rows = [(when(run.due_at), run.check, run.kind, run.reason) for run in runs]
         print_table(("DUE (UTC)", "CHECK", "WAS", "BECAUSE"), rows)
     else:
-        typer.echo("No turn was late, skipped or interrupted.")
+        typer.echo("No scheduled run was late, skipped or interrupted.")
 
 
 def show_command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of it, or its evidence folder.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print its result line.")] = False,
-    open_report: Annotated[bool, typer.Option("--open", help="Open its report.html, writing one if need be.")] = False,
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's id, the last characters of its id, or its evidence folder.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the run's result as one line of JSON.")] = False,
+    open_report: Annotated[
+        bool, typer.Option("--open", help="Open the run's report in a browser. A missing report is written first.")
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
     """Show one run: its steps, what was expected and seen, and its evidence."""
@@ -203,7 +219,7 @@ def _lines(result: Result, folder: Path) -> Iterator[str]:
         yield f"Runbook: {result.runbook}"
     yield from (f"Request: {request}" for request in result.requests)
     yield from (f"Captured: {name} = {value}" for name, value in result.captured.items())
-    absent = "no longer kept" if result.evidence_dir else "all in its result, so it has no folder"
+    absent = "no longer kept" if result.evidence_dir else "no folder, because everything is in the result"
     yield f"Evidence: {folder if folder.is_dir() else absent}"
     yield from (f"  {path.relative_to(folder)}" for path in sorted(folder.rglob("*")) if path.is_file())
 
@@ -226,7 +242,7 @@ def _step(step: StepResult) -> Iterator[str]:
     yield from (f"    {label}: {text}" for label, text in details if text)
 
 
-_UNTIL_HELP = "Where the period ends, written like --since. A date means its first moment. Default: now."
+_UNTIL_HELP = "The end of the period, written like --since. A date means the start of that day. Default: now."
 
 
 class Figures(CheckStats):
@@ -243,7 +259,7 @@ def stats_command(
     month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="A calendar month, in UTC.")] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Sum up each check: uptime, incidents, error budget, p50 and p95 by step, heals, tokens and cost."""
+    """Report each check's uptime, incidents, error budget, step times (p50 and p95), heals, tokens and cost."""
     now, found = datetime.now(UTC), []
     start, end = _month(month, since, until) if month else _period(since, until, now)
     with open_history(project) as (live, history):

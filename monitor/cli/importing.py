@@ -17,7 +17,7 @@ from monitor.domain.text import listed, plural
 from monitor.domain.values import typed_site_url
 
 _FILE = "A Chrome Recorder file (.json), a Playwright test (.ts, .js, .py) or a Gatus configuration (.yaml)."
-_LEARN = "Replay each flow once on the site, and write names in place of its selectors."
+_LEARN = "Run each flow once on the site, and replace its selectors with the controls' names."
 _URL = "The site, for a Playwright test whose addresses are only paths. Default: ${BASE_URL}."
 
 

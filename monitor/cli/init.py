@@ -39,9 +39,10 @@ def init_command(
     url: Annotated[str, typer.Argument(metavar="URL", help="The site, such as https://chat.example.com.")],
     project: ProjectOption = None,
 ) -> None:
-    """Look at a site, write the flows that fit it, and run them with no alert. It overwrites no file of yours.
+    """Look at a site, write flows for it, and run them. It sends no alert, and overwrites no file of yours.
 
-    On a terminal it asks for the account, if the site has a sign-in. Exits as `run` does, or 0 if it only wrote files.
+    If the site has a sign-in form and you are at a terminal, it asks for an account. The exit codes are those of `run`.
+    It exits 0 if it wrote files and ran nothing.
     """
     root = project_root(project)
     try:
@@ -99,7 +100,7 @@ class _Start:
         except Unusable as error:
             why = str(error)
         self._guess()
-        _say(f"\n{why}\n\nNothing was checked. Once that is put right, finish with:\n{self.again}")
+        _say(f"\n{why}\n\nNothing was checked. Once that is fixed, finish with:\n{self.again}")
         if missing := self._missing(None):
             _say(f"If the site has a sign-in, it asks for the account, or reads {listed(missing)} from {self._env}.")
         return 0
@@ -107,7 +108,7 @@ class _Start:
     def _site_fails(self, finding: Finding) -> int:
         """A broken site shows nothing of which flows would fit it, so it gets none."""
         _say(f"\n{finding.cause.verdict.upper()} ({finding.cause}) at opening the site\n  {finding.description}")
-        _say(f"{self._advice(finding)}\n\nNo flow was written. Once that is put right, finish with:\n{self.again}")
+        _say(f"{self._advice(finding)}\n\nNo flow was written. Once that is fixed, finish with:\n{self.again}")
         return exit_code([finding.cause.verdict])
 
     def _fit(self, profile: Profile, visitor: Survey) -> int:
@@ -149,7 +150,7 @@ class _Start:
             return code
         _say(f"\nNext:\n  synthmon up{self.where}  # keeps checking, with a dashboard")
         if not visitor.json:
-            _say(f"  synthmon try {self.name}{self.where}  # writes a longer journey, step by step")
+            _say(f"  synthmon try {self.name}{self.where}  # writes a longer flow, step by step")
             _say(f"  synthmon plan {self.name}{self.where}  # finds more pages to check")
         return code
 
@@ -173,7 +174,7 @@ class _Start:
         self._tell([self.files.write_flow(SIGN_IN)])
         _say(f"\n{finding.cause.verdict.upper()} ({finding.cause}) at signing in\n  {finding.description}")
         if not inside.was_refused:
-            _say(f"{self._advice(finding)}\n\nOnce that is put right, finish with:")
+            _say(f"{self._advice(finding)}\n\nOnce that is fixed, finish with:")
         elif typed:
             _say("\nThe account was tried once, and was not saved. To give it again:")
         else:
@@ -191,7 +192,10 @@ class _Start:
 
     def _advice(self, finding: Finding) -> str:
         if "ERR_CERT_AUTHORITY" in finding.description:
-            return f"If your own authority signed it, name that authority's file under `ca` in {self._profile_file}."
+            return (
+                "If your own certificate authority signed the certificate, name its PEM file under `ca` in "
+                f"{self._profile_file}."
+            )
         if finding.cause.verdict == Verdict.INCONCLUSIVE and finding.cause != Cause.UNSUPPORTED_LOGIN:
             return f"The trouble may be on this machine; try `synthmon doctor{self.where}`."
         return f"Evidence: {self._evidence}"

@@ -21,22 +21,23 @@ def ping_command(
     flow: Annotated[str, typer.Argument(metavar="FLOW", help="A flow with a `heartbeat`, or one of its checks.")],
     fail: Annotated[bool, typer.Option("--fail", help="Report that the job failed.")] = False,
     exit_status: Annotated[
-        int | None, typer.Option(metavar="N", help="The job's, such as $?. Any but 0 is a failure.")
+        int | None, typer.Option(metavar="N", help="The job's exit status, such as $?. Any status but 0 is a failure.")
     ] = None,
-    message: Annotated[str, typer.Option(metavar="TEXT", help="What went wrong, for the notice.")] = "",
+    message: Annotated[str, typer.Option(metavar="TEXT", help="What went wrong. The alert quotes this text.")] = "",
     address: Annotated[
-        bool, typer.Option("--address", help="Only print the secret path on `serve` that a job can call.")
+        bool,
+        typer.Option("--address", help="Print the secret path that a job can request from `serve`. Sends no ping."),
     ] = False,
     new_address: Annotated[
-        bool, typer.Option("--new-address", help="Only replace that path, and print the new one.")
+        bool, typer.Option("--new-address", help="Replace the secret path, and print the new one. Sends no ping.")
     ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Report that a job has run. It prints nothing, so that cron sends no mail."""
+    """Tell a `heartbeat` step that its job has run. The command prints nothing, so that cron sends no mail."""
     os.umask(0o077)
     says_how_it_went = fail or exit_status is not None
     if (address or new_address) and (says_how_it_went or message):
-        refuse("--address and --new-address report nothing; leave out --fail, --exit-status and --message")
+        refuse("--address and --new-address send no ping; leave out --fail, --exit-status and --message")
     if message and not says_how_it_went:
         refuse("--message describes a failure; add --fail or --exit-status")
     with open_history(project) as (live, history):
@@ -65,4 +66,4 @@ def _checks_named(name: str, live: LiveProject) -> list[Check]:
 def _print_addresses(home: Home, checks: list[str], *, renew: bool) -> None:
     for check, token in pings.tokens_for(home, checks, renew=renew).items():
         typer.echo(f"/ping/{token}  {printable(check)}" if len(checks) > 1 else f"/ping/{token}")
-    typer.echo("Put the dashboard's own address before the path, such as http://127.0.0.1:8080.", err=True)
+    typer.echo("Put the dashboard's address, such as http://127.0.0.1:8080, before the path.", err=True)

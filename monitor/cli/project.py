@@ -14,11 +14,11 @@ from monitor.config.json_schema import FOLDER, FileKind, as_text, schema_files
 def schema_command(
     kind: Annotated[FileKind, typer.Argument(case_sensitive=False, metavar="KIND", help="The kind of file.")] = "flow",
     write: Annotated[
-        bool, typer.Option("--write", help=f"Write all three to {FOLDER}/ instead, as after an upgrade.")
+        bool, typer.Option("--write", help=f"Write all three schemas to {FOLDER}/ instead. Do this after an upgrade.")
     ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Print the JSON Schema of flows, profiles or settings, with which an editor completes and checks them."""
+    """Print the JSON Schema of flows, profiles or settings. An editor uses it to complete and check your files."""
     if not write:
         typer.echo(as_text(kind), nl=False)
         return
@@ -34,13 +34,18 @@ def schema_command(
 
 def export_command(
     flow: Annotated[str, typer.Argument(metavar="FLOW", help="The flow's name.")],
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: test_FLOW.py, in this folder.")] = None,
-    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Needed when the flow lists several.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write the test. Default: test_FLOW.py in the current folder."),
+    ] = None,
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The profile to use, if the flow lists several.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
     no_run: Annotated[bool, typer.Option("--no-run", help="Write the file without trying it first.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Write a flow as a pytest file, once that has passed. Exits 1 if it does not."""
+    """Write a flow as a pytest file. The test is run first. If it fails, nothing is written and the exit code is 1."""
     from monitor.authoring import export
 
     loaded = open_project(project)

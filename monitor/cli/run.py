@@ -39,35 +39,47 @@ class FailOn(StrEnum):
 
 def run_command(
     context: typer.Context,
-    flows: Annotated[list[str] | None, typer.Argument(metavar="FLOW", help="Default: all of them.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one result line per check, and nothing else.")] = False,
+    flows: Annotated[list[str] | None, typer.Argument(metavar="FLOW", help="The flows to run. Default: all.")] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one line of JSON per check, and nothing else.")
+    ] = False,
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Run with this profile only.")] = None,
     tags: Annotated[
         list[str] | None,
-        typer.Option("--tag", metavar="TAG", help="Run only flows with this tag, or with any of several."),
+        typer.Option(
+            "--tag", metavar="TAG", help="Run only flows with this tag. Repeat the option to allow more tags."
+        ),
     ] = None,
     location: Annotated[
         str | None, typer.Option(metavar="NAME", help="Run from this location only. `local` is this machine.")
     ] = None,
     pilot: Annotated[
-        PilotChoice | None, typer.Option(case_sensitive=False, help="Replaces the `pilot` setting.")
+        PilotChoice | None,
+        typer.Option(case_sensitive=False, help="What finds the controls. Overrides the `pilot` setting."),
     ] = None,
     headed: Annotated[bool, typer.Option("--headed", help="Show the browser's window.")] = False,
     pause: Annotated[
-        bool, typer.Option("--pause", help="Show the window, and keep it open at a failure. There are no retries.")
+        bool,
+        typer.Option(
+            "--pause", help="Show the browser's window, and keep it open when a step fails. The run is not retried."
+        ),
     ] = False,
-    no_alert: Annotated[bool, typer.Option("--no-alert", help="Do not hand results to the watcher.")] = False,
+    no_alert: Annotated[bool, typer.Option("--no-alert", help="Send no alert for these runs.")] = False,
     scheduled: Annotated[
         bool,
         typer.Option(
             "--scheduled",
-            help="For cron: skip checks that are disabled, backing off or still running, "
-            "and unnamed flows with no schedule.",
+            help=(
+                "Use this from cron. It skips checks that are disabled, backing off or still running. If any flow has "
+                "a schedule, it also skips the flows that have none, unless you name them."
+            ),
         ),
     ] = False,
     url: Annotated[
         str | None,
-        typer.Option(metavar="ADDRESS", help="Run on this preview of the site, from this machine, and alert nobody."),
+        typer.Option(
+            metavar="ADDRESS", help="Run against this preview of the site, from this machine, and send no alert."
+        ),
     ] = None,
     fail_on: Annotated[
         FailOn, typer.Option(case_sensitive=False, help="With `degraded`, a degraded check exits 1 too.")
@@ -78,7 +90,11 @@ def run_command(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Run flows now. Exits 0 if all pass, 1 if one is unhealthy, 4 if inconclusive, 3 if blocked, 2 if broken."""
+    """Run flows now.
+
+    Exits 0 if every check is healthy or degraded. Otherwise it exits 1 if a check is unhealthy, or else 4 if one is
+    inconclusive, or else 3 if one is blocked. Exit code 2 means a mistake in the command or in the project's files.
+    """
     os.umask(0o077)
     unwind_on_sigterm()
     # A bad path is found now, and an earlier run's file cannot pass for this one's.
@@ -87,7 +103,7 @@ def run_command(
     if summary:
         _write("--summary", summary, NOT_FINISHED.encode())
     if url is not None and scheduled:
-        refuse("--url is for a gate, and --scheduled for monitoring; pass only one")
+        refuse("--url tests a preview, and --scheduled monitors the live site; pass only one")
     chooser = choose_for_cron if scheduled else choose
     choice = chooser(project_root(project), flows or [], profile, tags or [])
     if url is not None:

@@ -35,7 +35,7 @@ def daemon_command(
     project: ProjectOption = None,
     wait_for_files: Annotated[bool, typer.Option("--wait-for-files", hidden=True)] = False,  # from `up`
 ) -> None:
-    """Run flows on their schedules, and pick up edited files. Alerts need `synthmon watch` beside it."""
+    """Run flows on their schedules, and pick up edited files. To get alerts, run `synthmon watch` as well."""
     stop = stop_on_signal()
     os.umask(0o077)
 
@@ -63,7 +63,7 @@ def daemon_command(
         except (NotADirectoryError, FileExistsError) as error:  # mistakes in setting it up
             refuse(explain(home, error))
         except STORAGE_ERRORS as error:
-            log.error("%s. Checks run all the same", explain(home, error))
+            log.error("%s. Checks will still run", explain(home, error))
         live.start_saving()
         if wait_for_checks(live, stop):
             serve(live, stop)
@@ -72,10 +72,11 @@ def daemon_command(
 def watch_command(
     project: ProjectOption = None,
     once: Annotated[
-        bool, typer.Option("--once", help="Make one pass, and exit 1 if anything is still pending.")
+        bool,
+        typer.Option("--once", help="Handle the waiting results once, and exit. Exits 1 if anything is left to send."),
     ] = False,
 ) -> None:
-    """Turn results into incidents, send their notices, and upload their evidence."""
+    """Run the watcher, which turns results into incidents, sends alerts and uploads evidence."""
     stop = stop_on_signal()
     configure_logging()
 
@@ -104,21 +105,38 @@ def watch_command(
 
 def serve_command(
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help=f"Beyond loopback it needs {DASHBOARD_PASSWORD}, or --no-password.")
+        str,
+        typer.Option(
+            metavar="ADDRESS",
+            help=(
+                "The address to listen on. Any but a loopback address needs SYNTHMON_DASHBOARD_PASSWORD or "
+                "--no-password."
+            ),
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=MAX_PORT, help="0 takes any free port.")] = 8080,
+    port: Annotated[
+        int, typer.Option(min=0, max=MAX_PORT, help="The port to listen on. 0 takes any free port.")
+    ] = 8080,
     no_password: Annotated[
-        bool, typer.Option("--no-password", help="Listen beyond loopback though no password is set.")
+        bool, typer.Option("--no-password", help="Let other machines connect although no password is set.")
     ] = False,
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A domain name to answer to when no password is set.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Accept requests for this host name when no password is set."),
     ] = None,
     controls: Annotated[
-        bool, typer.Option("--controls", help="Let its readers acknowledge, mute, run checks and review heals.")
+        bool,
+        typer.Option(
+            "--controls",
+            help="Let the dashboard's users acknowledge incidents, mute alerts, run checks and review heals.",
+        ),
     ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Take jobs' pings, and serve the dashboard, /metrics, /healthz and /api, which only read without --controls."""
+    """Serve the dashboard, /metrics, /healthz and /api, and receive pings from jobs.
+
+    The dashboard and the API are read-only unless you pass --controls.
+    """
     from monitor.config.live_project import LiveProject
     from monitor.web.server import Access, CannotListen, listen
 
@@ -164,14 +182,18 @@ _ROOM_FOR_A_BROWSER = 100_000_000  # bytes
 
 
 def worker_command(
-    location: Annotated[str, typer.Option(metavar="NAME", help="As flows name it under `locations`.")],
-    check: Annotated[bool, typer.Option("--check", help="Only try the settings and the server, and exit.")] = False,
+    location: Annotated[
+        str, typer.Option(metavar="NAME", help="This location's name, as flows list it under `locations`.")
+    ],
+    check: Annotated[
+        bool, typer.Option("--check", help="Test the settings and the connection to Temporal, and then exit.")
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Take a location's attempts from Temporal, and make them in this machine's browser.
+    """Run one location's checks on this machine. They arrive through Temporal.
 
-    It reads `temporal`, `workers` and `browser` from synthmon.yaml, and needs no flows, profiles or site secrets.
-    Exits 2 if its settings are refused, and 1 if the server refuses it.
+    The worker reads `temporal`, `workers` and `browser` from synthmon.yaml. It needs no flows, profiles or site
+    secrets. It exits 2 if its settings have a mistake, and 1 if the Temporal server refuses it.
     """
     stop = stop_on_signal()
     os.umask(0o077)

@@ -22,17 +22,30 @@ log = logging.getLogger(__name__)
 
 
 def up_command(
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The dashboard's, as for `serve`.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=MAX_PORT, help="The dashboard's. 0 takes any free port.")] = 8080,
-    no_password: Annotated[bool, typer.Option("--no-password", help="As for `serve`.")] = False,
-    allow_host: Annotated[list[str] | None, typer.Option(metavar="NAME", help="As for `serve`.")] = None,
-    controls: Annotated[bool, typer.Option("--controls", help="As for `serve`.")] = False,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address that the dashboard listens on. See `serve`.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=MAX_PORT, help="The dashboard's port. 0 takes any free port.")] = 8080,
+    no_password: Annotated[
+        bool, typer.Option("--no-password", help="Let other machines connect although no password is set.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Accept requests for this host name when no password is set."),
+    ] = None,
+    controls: Annotated[
+        bool,
+        typer.Option(
+            "--controls",
+            help="Let the dashboard's users acknowledge incidents, mute alerts, run checks and review heals.",
+        ),
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Run `daemon`, `watch` and `serve` as separate processes, and start any that dies again.
+    """Run `daemon`, `watch` and `serve` as separate processes, and restart any that dies.
 
-    SIGTERM or Ctrl+C stops all three. If one refuses its first start, the others are stopped and the exit code is 2.
-    Once a project has run, a mistake in its YAML files is no such refusal: the daemon waits for the fix.
+    SIGTERM or Ctrl+C stops all three. If one of them refuses to start the first time, `up` stops the others and exits
+    2. Once a project has run, a mistake in its YAML files does not stop `up`, because the daemon waits for the fix.
     """
     stop = stop_on_signal()
     configure_logging()

@@ -31,13 +31,15 @@ class _Review:
 def validate_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     require_secrets: Annotated[
-        bool, typer.Option("--require-secrets", help="Fail on a reference with no value, even with no .env file.")
+        bool,
+        typer.Option("--require-secrets", help="Fail if a reference has no value, even when there is no .env file."),
     ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Check every file and reference, and print each schedule with its next times.
+    """Look for mistakes in the project's files and references, and print when each flow will next run.
 
-    In a project with no .env file, such as a fresh clone, a reference with no value is only a warning.
+    A reference such as ${PASSWORD} must have a value. If the project has no .env file, as in a fresh clone, a missing
+    value is only a warning.
     """
     root, now = project_root(project), datetime.now(UTC)
     review = _review(root, has_secrets=require_secrets or (root / ".env").is_symlink() or (root / ".env").exists())

@@ -31,12 +31,12 @@ _COMMANDS = {
     "text": ("[WORDS]", "List the page's text."),
     "shot": ("", "Take a screenshot, with secrets masked."),
     "list": ("", "Show the flow so far."),
-    "undo": ("", "Remove the last step. If it only opened another address, go back."),
+    "undo": ("", "Remove the last step. If that step only opened another page, the browser goes back."),
     "restart": ("[--force]", "Take the steps again in a new browser."),
-    "continue": ("", "Take the remaining steps of the flow that was given."),
-    "drop": ("", "Remove the next of those steps."),
+    "continue": ("", "Take the remaining steps of the flow that you opened."),
+    "drop": ("", "Remove the next remaining step of that flow."),
     "save": ("[NAME] [--force]", "Write flows/NAME.yaml."),
-    "help": ("[VERB]", "Show this, or a step's options."),
+    "help": ("[VERB]", "Show this help, or a step's options."),
     "quit": ("", "Leave, as Ctrl+D does. Unsaved steps are kept in a copy."),
 }
 _ALSO_CALLED = {"exit": "quit", "screenshot": "shot", "steps": "list", "ls": "controls", "?": "help"}
@@ -49,14 +49,17 @@ _COLOURS = {"passed": "green", "failed": "red"}
 
 
 def try_command(
-    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="The site and its account.")],
+    profile: Annotated[str, typer.Argument(metavar="PROFILE", help="The profile that names the site and its account.")],
     flow: Annotated[
-        str | None, typer.Argument(metavar="FLOW", help="Take its steps first, up to the one that fails.")
+        str | None, typer.Argument(metavar="FLOW", help="A flow to start from. Its steps run first, until one fails.")
     ] = None,
     headed: Headed = False,
     project: ProjectOption = None,
 ) -> None:
-    """Write a flow in one open browser, from steps that are typed or piped. From a pipe, it exits 0 if all passed."""
+    """Write a flow step by step, in one open browser.
+
+    Type the steps, or pipe them in. With piped steps, it exits 0 if every step passed.
+    """
     _prepare_process()
     draft = Draft(project_root(project), profile, flow, _show, headed=headed)
     console, is_typed = _Console(draft), sys.stdin.isatty()
@@ -196,7 +199,7 @@ def _help() -> str:
         [
             syntax.examples(),
             f"All the verbs: {', '.join(VERBS)}.",
-            "A bare `expect` takes the first offer. After `cleanup:`, steps go into the flow's cleanup.",
+            "`expect` on its own takes the first suggestion. After `cleanup:`, steps go into the flow's cleanup.",
             "Alt+Enter starts another line, as for `timeout: 1m`. Ctrl+C interrupts a step.",
             "Commands:",
             *commands,

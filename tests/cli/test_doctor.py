@@ -50,7 +50,7 @@ def test_a_sound_set_up_passes_and_the_test_alert_reaches_everyone(tmp_path, end
         project(tmp_path, alerts=alerts, model={"name": "small", "base_url": f"{model.url}/v1"})
         code, output = doctor(tmp_path, "--send-test-alert")
     assert code == 0, output
-    for line in ["ok    browser", "small answered with a tool call", "1 confirmed", f"runs/doctor.txt in {REGION}"]:
+    for line in ["ok    browser", "small called a tool", "1 confirmed", f"runs/doctor.txt in {REGION}"]:
         assert line in output
     subjects = [mail["Subject"] for mail in [*mailbox.new_mail(), *smtp.mail]]
     assert subjects == ["[synthmon] TEST: alerts reach you"] * 2
@@ -98,7 +98,7 @@ def test_a_model_is_tried_for_two_turns(tmp_path, responses_api):
         model.answers = [raw_call("ready", "{}"), {"content": "Goodbye."}, raw_call("ready", "{}"), (400, "unsigned")]
         [sound], [refusing] = probes.model(thinking), probes.model(thinking)
     assert (sound.status, refusing.status, len(model.hits)) == ("ok", "FAIL", 4)
-    assert "second turn" in refusing.detail and "400 (unsigned)" in refusing.detail
+    assert "second call" in refusing.detail and "400 (unsigned)" in refusing.detail
 
 
 def test_a_browser_that_is_too_old_fails(tmp_path, monkeypatch):

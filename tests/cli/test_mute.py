@@ -46,8 +46,8 @@ def test_a_muted_failure_alerts_on_unmute(synthmon, tmp_path):
         (["chat", "--for", "0"], "zero"),
         (["chat/amce"], "did you mean `chat/acme`?"),
         (["--tag", "api"], "the project has no tag"),
-        ([], "name one thing"),
-        (["chat", "--all"], "name one thing"),
+        ([], "name exactly one"),
+        (["chat", "--all"], "name exactly one"),
     ],
 )
 def test_mistakes_are_refused(synthmon, tmp_path, words, reason):

@@ -61,3 +61,10 @@ def test_pause_keeps_the_page_open_until_enter_and_then_cleans_up(bench, site, d
         finally:
             run.terminate()
     assert (run.returncode, len(site.posted("/clean"))) == (1, 1)
+
+
+@pytest.mark.parametrize("word", ["--headed", "--help"])
+def test_what_follows_two_dashes_is_a_flow_and_not_an_option(bench, site, word):
+    bench.write("request: /a")
+    done = subprocess.run(command(bench, "--", word), capture_output=True, text=True, timeout=120)
+    assert (done.returncode, site.hits) == (2, []) and f"no flow is named `{word}`" in done.stderr

@@ -272,7 +272,7 @@ def test_somebody_elses_stack_is_left_alone(cloud):
         ((*EMAIL, "--subnet", "subnet-0"), "has no `subnet-0`"),
         ((*EMAIL, "--instance-type", "t3.nano"), "too small"),
         ((*EMAIL, "--instance-type", "t3.medum"), "has no `t3.medum`"),
-        (("--delete", "--replace-instance"), "a different job"),
+        (("--delete", "--replace-instance"), "pass only one of"),
     ],
 )
 def test_a_bad_option_is_refused_before_anything_changes(cloud, options, message):

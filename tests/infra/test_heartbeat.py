@@ -118,7 +118,7 @@ def test_each_check_has_its_own_job_and_one_ping_never_speaks_for_several(job):
         ("page", [], "no flow or check with a `heartbeat`"),
         ("broken", [], "flows/broken.yaml:1"),
         ("check", ["--message", "oops"], "add --fail"),
-        ("check", ["--address", "--fail"], "report nothing"),
+        ("check", ["--address", "--fail"], "send no ping"),
     ],
 )
 def test_a_mistaken_ping_is_refused(job, flow, arguments, said):

@@ -99,7 +99,7 @@ def test_growth_is_measured_from_the_last_day(home):
     ("free", "status", "words"),
     [
         (30 * GB, "ok", "levels off at about 15.0 GB"),
-        (13 * GB, "ok", "passes will be deleted early"),
+        (13 * GB, "ok", "passed runs will be deleted early"),
         (8.5 * GB, "warn", "about 250 days"),
         (1.7 * GB, "warn", "about 10 days"),
     ],
