@@ -1,4 +1,4 @@
-# The project is mounted at /project, and state at /data. docs/deploy.md has the ways to run it.
+# The project is mounted at /project, and state at /data. docs/deploy-to-ec2.md shows how to run it.
 # Debian has Chromium and its driver for both x86 and Arm, which Google's Chrome does not.
 ARG BASE=debian:bookworm-slim
 

@@ -1,7 +1,7 @@
 # A coordinator, a Temporal server and three locations' workers on one machine, to try them out:
 #   export TEMPORAL_KEY=$(openssl rand -base64 32)
 #   SYNTHMON_PROJECT=/srv/monitoring docker compose -f compose.yaml -f compose.locations.yaml up --detach --build
-# The project's synthmon.yaml needs this line. See docs/locations.md.
+# The project's synthmon.yaml needs this line. See docs/check-from-other-locations.md.
 #   temporal: {address: "temporal:7233", encryption_key: "${TEMPORAL_KEY}"}
 
 x-key: &key
@@ -34,7 +34,8 @@ services:
 
   # The development server. It asks for no password, so its port is not published. Every attempt's screenshots pass
   # through it, so it keeps them in a file and caches few. The file goes with the container, which costs only the
-  # attempts that are under way.
+  # attempts that are under way. Temporal 1.31.0 never deletes expired activities from it, so recreate the container
+  # now and then.
   temporal:
     image: &temporal temporalio/temporal:${SYNTHMON_TEMPORAL_TAG:-latest}
     command:

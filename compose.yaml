@@ -1,5 +1,5 @@
 # synthmon on one machine:  SYNTHMON_PROJECT=/srv/monitoring docker compose up --detach --build
-# Secrets come from the project's own .env, which user 1000 must be able to read. See docs/deploy.md.
+# Secrets come from the project's own .env, which user 1000 must be able to read. See docs/deploy-to-ec2.md.
 name: synthmon
 
 services:

@@ -1,7 +1,10 @@
 """The channels by themselves: loopback servers where an address can be set, and recorded requests where it cannot."""
 
+import base64
+import hmac
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -23,7 +26,11 @@ from tests.alerts.smtp import smtp_server
 from tests.docs.samples import blocks_of
 from tests.support.server import Server
 
-DOCUMENTED = {sample.language: sample.text for sample in blocks_of("channels")}
+[DOCUMENTED_PAYLOAD] = [json.loads(sample.text) for sample in blocks_of("get-alerts") if sample.language == "json"]
+TEAMS_URL = (
+    "https://ID.environment.api.powerplatform.com:443/powerautomate/automations/direct/workflows/WORKFLOW"
+    "/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=SIGNATURE"
+)
 SIGNED = "https://bucket.example.com/report.html?X-Amz-Security-Token=" + "Ab9" * 500
 PAGERDUTY = "pagerduty://integrationkey@apikey"
 SLACK_BOT = "slack://xoxb-1234-1234-abc124"
@@ -284,9 +291,9 @@ def test_pagerduty_goes_on_from_the_event_that_failed(targets, recorded):
     assert [event["dedup_key"] for event in recorded.bodies()] == [key_for(page) for page in "abbc"]
 
 
-def test_the_documented_teams_address_is_posted_to_as_it_stands(targets, recorded, tmp_path):
-    (tmp_path / ".env").write_text(DOCUMENTED["text"])
-    address = urlsplit(DOCUMENTED["text"].strip().partition("=")[2])
+def test_a_teams_address_is_posted_to_as_it_stands(targets, recorded, tmp_path):
+    (tmp_path / ".env").write_text(f"TEAMS_URL={TEAMS_URL}\n")
+    address = urlsplit(TEAMS_URL)
     for url in ("${TEAMS_URL}", f"workflows://{address.netloc}/WORKFLOW/SIGNATURE"):
         targets(url)[0].send(notice())
         posted = urlsplit(recorded.requests[-1].url)
@@ -337,16 +344,23 @@ def test_a_webhook_gets_the_documented_json(targets, server):
     target.send(notice())
     [hit] = server.hits
     assert (hit.path, hit.headers["Content-Type"]) == ("/hook?team=ops", "application/json")
-    assert json.loads(hit.body) == json.loads(DOCUMENTED["json"]) and "webhook-signature" not in hit.headers
+    assert json.loads(hit.body) == DOCUMENTED_PAYLOAD and "webhook-signature" not in hit.headers
     assert (target.key, target.keeps_incidents, target.takes_acks) == ("", True, False)
 
 
+def verify(secret, headers, body):
+    key = base64.b64decode(secret.removeprefix("whsec_")) if secret.startswith("whsec_") else secret.encode()
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    expected = "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+    is_recent = abs(time.time() - int(headers["webhook-timestamp"])) < 300
+    return is_recent and headers["webhook-signature"] == expected
+
+
 @pytest.mark.parametrize("secret", ["whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw+/8=", "a plain#secret=é"])
-def test_the_documented_lines_verify_a_signature_and_the_secret_is_not_sent(targets, server, monkeypatch, secret):
+def test_a_signature_follows_standard_webhooks_and_the_secret_is_not_sent(targets, server, monkeypatch, secret):
     monkeypatch.setenv("WEBHOOK_SECRET", secret)
     targets(server.url + "/hook#secret=${WEBHOOK_SECRET}")[0].send(notice("Modèle", id="chat/é 1"))
-    exec(DOCUMENTED["python"], documented := {})
-    [hit], verify = server.hits, documented["is_from_synthmon"]
+    [hit] = server.hits
     assert verify(secret, hit.headers, hit.data)
     assert not verify(secret, hit.headers, hit.data + b" ") and not verify("another", hit.headers, hit.data)
     assert hit.path == "/hook" and secret.removeprefix("whsec_") not in f"{hit.headers}{hit.body}"
