@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-all test-tools system-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test reference pictures lint format constraints browser
+.PHONY: install demo test test-all test-tools system-tools locations locations-chaos locations-scale on-call accuracy chaos soak scale dashboard requests bench image-test docs docs-serve reference pictures lint format constraints browser
 .NOTPARALLEL:
 
 install: .venv/.dev browser
@@ -48,6 +48,14 @@ bench: .venv/.bench browser
 image-test:
 	sh scripts/image-test.sh
 
+# Build the manual into build/manual. Any warning is an error.
+docs: .venv/.docs
+	$(BIN)/mkdocs build --strict
+
+# Serve the manual on loopback. A browser runs the search only on pages that come from a server.
+docs-serve: .venv/.docs
+	$(BIN)/mkdocs serve $(ARGS)
+
 # Write docs/commands.md from the commands' own help, and docs/keys.md from the schemas.
 reference: .venv/.runtime
 	$(BIN)/python scripts/reference.py
@@ -88,6 +96,10 @@ browser: .venv/.runtime
 
 .venv/.dev: .venv/.runtime
 	$(PIP_INSTALL) --no-compile --editable '.[dev]'
+	@touch $@
+
+.venv/.docs: .venv/.runtime
+	$(PIP_INSTALL) --no-compile --editable '.[docs]'
 	@touch $@
 
 .venv/.bench: .venv/.dev

@@ -1,4 +1,4 @@
-"""`request` checks through the daemon, beside blackbox_exporter: `make requests`. docs/speed.md gives the method."""
+"""Measures `request` checks through the daemon, beside blackbox_exporter. benchmarks/README.md has the method."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Counts false passes, false alarms and harmful clicks over seeded changes. docs/accuracy.md has the method."""
+"""Counts false passes, false alarms and harmful clicks over seeded changes. benchmarks/README.md has the method."""
 
 import argparse
 import os

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-FOR_CONTRIBUTORS = ("dev", "bench")
+FOR_CONTRIBUTORS = ("dev", "bench", "docs")
 USED_WITHOUT_AN_IMPORT = {"tzdata", "pytest"}  # by `zoneinfo`, and to run an exported file
 
 

@@ -1,4 +1,4 @@
-"""The samples in the README, CONTRIBUTING.md and every page under docs/."""
+"""The samples in the pages at the root, the pages under docs/ and benchmarks/README.md."""
 
 import re
 import textwrap
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import yaml
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
 _FENCE = re.compile(r"(?ms)^ *(`{3,})(\w*)[^\n]*\n(.*?)^ *\1$")
 
 
@@ -37,8 +38,15 @@ def _samples_in(page):
 SAMPLES = [sample for page in PAGES for sample in _samples_in(page)]
 
 
-# The README's numbered list.
-TASKS = re.findall(r"(?m)^\d+\. \[.*\]\(docs/(.*)\.md\)$", (ROOT / "README.md").read_text(encoding="utf-8"))
+_NAV = yaml.safe_load((ROOT / "mkdocs.yml").read_text(encoding="utf-8"))["nav"]
+SECTIONS = {title: pages for section in _NAV for title, pages in section.items()}
+# The pages that open with an example to follow. The first page installs synthmon, which the tests already have.
+TASKS = [
+    page.removesuffix(".md")
+    for title, pages in SECTIONS.items()
+    for page in pages
+    if title not in ("Reference", "About") and page != "index.md"
+]
 
 
 def blocks_of(name):
