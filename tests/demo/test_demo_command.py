@@ -9,6 +9,7 @@ from monitor.config.references import resolve_settings, resolve_site
 from monitor.domain.verdict import Cause
 from monitor.web.demo_site import DemoSite
 from tests.alerts.cloud import Mailbox, moto_endpoint, use_only
+from tests.docs.samples import SAMPLES
 from tests.store.results import failed, passed
 from tests.web.serving import serving
 
@@ -18,6 +19,11 @@ def short_tmp():
     """Chromium keeps a socket under $TMPDIR, and a socket's path is limited to about 100 bytes."""
     with tempfile.TemporaryDirectory() as folder:
         yield folder
+
+
+def lines_of(text):
+    """Leaves out the numbers, which differ from run to run, and the bar beside a quoted text."""
+    return {re.sub(r"\d+(\.\d+)?( m?s\b)?", "N", line).strip(" │") for line in text.splitlines()}
 
 
 def test_the_demo_shows_a_pass_and_an_outage_and_touches_nothing_real(tmp_path, short_tmp, monkeypatch):
@@ -31,7 +37,9 @@ def test_the_demo_shows_a_pass_and_an_outage_and_touches_nothing_real(tmp_path, 
             [check] = client.get("/api/overview").json()["checks"]
         assert mailbox.new_mail() == []
 
-    assert "- login" in output
+    in_readme = [sample for sample in SAMPLES if sample.place.startswith("README.md") and sample.language != "inline"]
+    flow, heal, alert = (lines_of(sample.text) for sample in in_readme[:3])
+    assert (flow | heal | alert) - lines_of(output) == set()
     assert output.count("Subject: [synthmon] DOWN chat/lumen: server_error") == 1
     runs = Path(re.search(r"script are in (.+)", output)[1]) / "runs"
     assert len(list(runs.glob("*/result.json"))) == len(SCENES)

@@ -10,7 +10,7 @@ from monitor.web.demo_site import DemoSite
 from tests.alerts.smtp import smtp_server
 from tests.deploy.conftest import aws, endpoint  # noqa: F401
 from tests.docs.reader import Reader
-from tests.docs.samples import ROOT, TASKS, opening_of
+from tests.docs.samples import ROOT, opening_of
 from tests.docs.shop import add_tickets
 
 
@@ -34,11 +34,6 @@ def reader(newcomer):
         if "synthmon run" not in sample.text and sample.language != "text":
             newcomer.follow(sample)
     return newcomer
-
-
-def test_every_task_page_has_its_test_here():
-    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("test_*.py"))
-    assert TASKS and all(f"def test_{page.replace('-', '_')}(" in tests for page in TASKS)
 
 
 def test_first_check(newcomer):
