@@ -44,7 +44,9 @@ DeviceName = Annotated[Literal["desktop", "phone", "tablet"], one_of(*DEVICES)]
 
 
 class SessionOptions(ConfigModel):
-    reuse: OrRef[Duration] = Field(description="For how long after a sign-in the account's checks go on sharing it.")
+    reuse: OrRef[Duration] = Field(
+        description="How long the account's checks share one session before signing in again."
+    )
 
 
 class MailboxOptions(ConfigModel):
@@ -214,7 +216,7 @@ class Profile(ConfigModel):
         "`proxy`.",
     )
     passkey: OrRef[PasskeyText] | None = Field(
-        default=None, repr=False, description="A reference to what `synthmon passkey` made."
+        default=None, repr=False, description="A reference to the passkey that `synthmon passkey` saved."
     )
     proxy: OrRef[ProxyUrl] | None = Field(
         default=None,
@@ -236,7 +238,10 @@ class Profile(ConfigModel):
         default=False, description="Give each run a trace id, and send it to the site in a W3C `traceparent` header."
     )
     alerts: Alerts = Field(
-        default_factory=Alerts.defaults, description="Overrides the flow's and the settings', key by key."
+        default_factory=Alerts.defaults,
+        description=(
+            "Alert settings for this profile. Each key overrides the same key in the flow and in synthmon.yaml."
+        ),
     )
 
     @field_validator("vars")

@@ -19,7 +19,7 @@ from monitor.steps.options import BY_FIELDS, StepOptions, one_text
 
 @dataclass(frozen=True, kw_only=True)
 class Use(Step):
-    """Run the steps of the flow with this name here."""
+    """Run the steps of the named flow at this point."""
 
     flow: str
 
@@ -97,7 +97,9 @@ class Beside(ConfigModel):
         description="For how long to reload the page for an `expect`, or to repeat a GET, HEAD or OPTIONS `request`, "
         "until it passes.",
     )
-    slow_after: Duration | None = Field(default=None, description="A slower step makes the run degraded.")
+    slow_after: Duration | None = Field(
+        default=None, description="The run is degraded if this step takes longer than this."
+    )
 
 
 @cache

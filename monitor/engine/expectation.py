@@ -150,7 +150,7 @@ def page_before(seen: Observation) -> Page:
 
 @proof
 def expected_text_appeared(seen: Observation) -> str | None:
-    """What was expected holds now and did not before the last action, or it holds on a page that was just opened."""
+    """The expected text appeared after the last action, or is on a page that was just opened."""
     expectation = seen.expectation
     if not expectation or unmet(expectation, seen.page, seen.reveal):
         return None
@@ -167,7 +167,7 @@ def expected_text_appeared(seen: Observation) -> str | None:
 
 @proof
 def later_expect(last: StepResult) -> str | None:
-    """An `expect` after this step came true, and had been false before the actions that led up to it."""
+    """A later `expect` passed, and it would have failed before the actions that led up to it."""
     return f"`{last.name}` came true." if last.verdict.ok and _saw_expected_text(last) else None
 
 

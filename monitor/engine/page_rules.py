@@ -77,7 +77,9 @@ class PageState:
 
 @veto
 def data_failed(seen: PageState) -> Finding | Pending | None:
-    """A request that the step set off answered 5xx or only errors, or broke off, and no retry succeeded."""
+    """A request that the step caused got a 5xx or only errors, or was cut off, and the page did not retry it with
+    success.
+    """
     failed = [request for request in seen.sent.set_off if _is_failed_data(request, seen)]
     if not (request := request_rules.not_made_good(failed, seen.traffic)):
         return None
@@ -87,7 +89,7 @@ def data_failed(seen: PageState) -> Finding | Pending | None:
 
 @veto
 def outside_write_failed(seen: PageState) -> Finding | Pending | None:
-    """A write to another site or a telemetry address failed, and it used to work or was the action's only write."""
+    """A write to another site or to telemetry failed, and it either used to work or was the action's only write."""
     failed = [request for request in seen.work_elsewhere if request.failed]
     if not (request := request_rules.not_made_good(failed, seen.traffic)):
         return None
@@ -97,7 +99,7 @@ def outside_write_failed(seen: PageState) -> Finding | Pending | None:
 
 @veto
 def code_failed(seen: PageState) -> Finding | Pending | None:
-    """A script or a style sheet failed to load, where good runs loaded its like or all of its kind failed."""
+    """A JavaScript or CSS file failed to load, and either good runs loaded it or every file of its kind failed."""
     for request in _still_failing(seen, CODE):
         if _file_anomaly(request, seen).signature in seen.baseline.harmless:
             continue
@@ -114,10 +116,7 @@ def code_failed(seen: PageState) -> Finding | Pending | None:
 
 @veto
 def page_crashed(seen: PageState) -> Finding | None:
-    """The page's own script replaced it with an error, or left next to nothing of it.
-
-    Two of three signs must agree: an error on the page, an error from its script, and lost text.
-    """
+    """The page's own JavaScript replaced the page with an error, or left it almost empty."""
     page = seen.page
     content = [item for item in (*page.blocks, *page.controls) if not item.region and not item.layer]
     if len(content) > 2 * _MOST_LEFT or any(control.editable for control in page.controls) or is_busy(seen):
@@ -136,7 +135,7 @@ def page_crashed(seen: PageState) -> Finding | None:
 
 @veto
 def request_hangs(seen: PageState) -> Pending | None:
-    """A request that the step set off got no answer, though it used to or the page says that it is waiting."""
+    """A request that the step caused got no answer, and either it used to get one or the page is still waiting."""
     for request in seen.open:
         if request.kind not in PICTURES and (seen.has_worked(request) or _says_wait(seen.page)):
             return Pending(_with_advice(triage.no_answer(request, seen.timeout), request, seen))

@@ -31,7 +31,7 @@ _NETWORK_ERRORS = {
 
 @veto
 def stand_in_does_something_else(seen: Observation) -> Finding | Pending | None:
-    """The control that was tried in place of a missing one did not send what that one sent, or tried to send more."""
+    """A control was tried in place of a missing control, but it did not send the same requests, or sent more."""
     if not (hold := seen.hold) or not hold.on_trial:
         return None
     opening = f"The control is missing, and {quoted(hold.control)} does something else:"
@@ -50,7 +50,7 @@ def stand_in_does_something_else(seen: Observation) -> Finding | Pending | None:
 
 @veto
 def request_failed(seen: Observation) -> Finding | Pending | None:
-    """A request of the action answered 5xx or 429, or its connection failed, and no retry succeeded."""
+    """The action's own request got a 5xx or a 429, or could not connect, and no retry by the page succeeded."""
     failed = [request for request in seen.requests if _is_outage(request) and not _may_be_challenge(request, seen)]
     if not (request := not_made_good(failed, seen.requests)):
         return None
@@ -59,7 +59,7 @@ def request_failed(seen: Observation) -> Finding | Pending | None:
 
 @veto
 def request_refused(seen: Observation) -> Finding | Pending | None:
-    """A request of the action answered 4xx or nothing but errors, and no retry succeeded."""
+    """The action's own request got a 4xx or only errors, and no retry by the page succeeded."""
     refused = [request for request in seen.own if is_refused(request) and not _is_probe(request, seen)]
     request = not_made_good(refused, seen.own)
     return after_grace(refusal(request), request, seen.own, seen.page) if request else None
@@ -93,7 +93,7 @@ def app_shows_missing_page(seen: Observation) -> Finding | None:
 
 @veto
 def request_unanswered(seen: Observation) -> Pending | None:
-    """A request of the action had no answer when the step's time ran out."""
+    """The action's own request had no answer when the step's time ran out."""
     waiting = [request for request in seen.requests if not request.answered or _outcome_is_due(request, seen.page.at)]
     return Pending(triage.no_answer(waiting[0], seen.timeout)) if waiting else None
 

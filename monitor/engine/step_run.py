@@ -244,7 +244,7 @@ class Failure(NamedTuple):
 
 @hint
 def turned_away(seen: Failure) -> str | None:
-    """The failure was put down to another cause: a bot check, a rate limit, or trouble of the monitor's own."""
+    """The failure was caused by a bot check, a rate limit or a fault in the monitor itself."""
     return str(seen.reported.description) if seen.reported.cause != seen.found.cause else None
 
 

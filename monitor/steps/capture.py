@@ -132,7 +132,7 @@ def nothing_to_capture(seen: Capturing) -> Pending | None:
 
 @veto
 def only_older_values(seen: Capturing) -> Pending | None:
-    """The last action sent something, but every match was there before it, so none is this run's own."""
+    """The last action sent a request, but every match was on the page before it, so none comes from this run."""
     if not seen.candidates or seen.new or seen.variable.nth or not seen.has_written:
         return None
     wanted = f"{'a new address' if seen.variable.in_url else 'new text'} matching /{seen.variable.matches}/"

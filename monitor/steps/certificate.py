@@ -29,7 +29,10 @@ class CertificateOptions(StepOptions):
     url: Address | None = Field(default=None, description="An https:// address. Default: the profile's.")
     valid_for: Duration | None = Field(
         default=None,
-        description="With less time left, the run is degraded. Default: a sixth of its lifetime, and at most 14 days.",
+        description=(
+            "The run is degraded if less than this time is left before expiry. Default: a sixth of its lifetime, and "
+            "at most 14 days."
+        ),
     )
 
 
@@ -110,7 +113,7 @@ class Chain:
 
 @proof
 def certificate_verified(seen: Chain) -> str | None:
-    """The certificate's chain is trusted, it names the host, and it has not ended."""
+    """The certificate's chain is trusted, it names the host, and it has not expired."""
     has_ended = seen.certificates[0].ends <= seen.now  # since the handshake, which has verified the rest
     return None if has_ended else f"Its chain and name are right, and it {seen.ending}."
 

@@ -124,7 +124,7 @@ ConditionsByName = Annotated[dict[Name, ConditionOptions], BeforeValidator(_by_n
 
 @dataclass(frozen=True, kw_only=True)
 class Compare(Step):
-    """Judge captured numbers and dates, each by its variable: {balance: "> 100", updated: "newer than 1h"}."""
+    """Test captured numbers and dates against conditions: {balance: "> 100", updated: "newer than 1h"}."""
 
     conditions: tuple[Conditions, ...]
 
@@ -241,7 +241,7 @@ def value_unclear(seen: Comparison) -> Finding | None:
 
 @veto
 def condition_unmet(seen: Comparison) -> Finding | None:
-    """The value does not meet its condition, or is no number or date at all."""
+    """The value does not meet its condition, or is not a number or a date."""
     if seen.outcome is True or isinstance(seen.outcome, Unclear):
         return None
     why = f", which {seen.reason}" if seen.outcome else ""

@@ -110,7 +110,7 @@ class Select(OnFields):
 
 
 class Upload(OnFields):
-    """Give each file field a path from the project's folder: {Photo: files/cat.png}."""
+    """Attach a file to each file field. Paths start at the project's folder: {Photo: files/cat.png}."""
 
     @property
     def files(self) -> list[str]:
@@ -158,7 +158,7 @@ def no_reaction(seen: Observation) -> Pending | None:
 
 @veto
 def text_not_kept(seen: Observation) -> Pending | None:
-    """The box does not hold the text that was typed into it."""
+    """The box does not contain the text that was typed into it."""
     box = _used_control(seen)
     if not box:  # a box may give way to the next as soon as it is full
         return None
@@ -200,17 +200,14 @@ def still_ticked(seen: Observation) -> Pending | None:
 
 @veto
 def file_not_taken(seen: Observation) -> Pending | None:
-    """The page took no notice of the file that was attached."""
+    """The page did not react to the file that was attached."""
     taken = reaction.reacted(seen.interactions[-1], seen.page, seen.traffic)
     return None if taken else dead_control(seen, f"{seen.subject} did not take the file.")
 
 
 @proof
 def control_holds_value(seen: Observation) -> str | None:
-    """The control is still on the page, and holds what it was given.
-
-    The veto that is weighed with it has looked at the value.
-    """
+    """The control is still on the page, and has the value that the step gave it."""
     return f"{seen.subject} holds what it was given." if _used_control(seen) else None
 
 
@@ -226,7 +223,7 @@ def click_signed_out(seen: Observation) -> Finding | str | None:
 
 @hint
 def new_error_on_page(seen: Observation) -> str | None:
-    """The page announced an error after the click, which is noted and decides nothing."""
+    """The page showed an error after the click, which is recorded but does not change the verdict."""
     new = [block for block in seen.page.blocks_new_since(seen.interactions[-1].before) if block.announced]
     errors = [block.text for block in new if block.alarming or notices.is_failure(block.text)]
     return f"It shows {quoted(errors[0])}" if errors else None

@@ -40,7 +40,9 @@ def _record_type(text: str) -> str:
 class DnsOptions(StepOptions):
     shorthand = "name"
 
-    name: Annotated[Text, readable_by(host_of)] = Field(description="The whole name, or an IP address for its PTR.")
+    name: Annotated[Text, readable_by(host_of)] = Field(
+        description="The full name to look up, or an IP address for its PTR record."
+    )
     type: Annotated[str, AfterValidator(_record_type)] | None = Field(
         default=None, description=f"One of {', '.join(_TYPES)}. Default: A."
     )
@@ -48,7 +50,10 @@ class DnsOptions(StepOptions):
         default=(), description="Records that must all be in the answer. Without it, any record passes."
     )
     server: Annotated[Text, readable_by(_server_of)] | None = Field(
-        default=None, description="Its name or IP address, with any port. Default: this machine's resolver."
+        default=None,
+        description=(
+            "The DNS server to ask, by name or IP address, with an optional port. Default: this machine's resolver."
+        ),
     )
 
     @field_validator("type")

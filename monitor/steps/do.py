@@ -28,7 +28,7 @@ _LONGEST_MARK = 100  # characters
 
 @dataclass(frozen=True, kw_only=True)
 class Do(Step):
-    """Plain language, which a model works out once. A step that checks, such as `expect`, must come after it."""
+    """An action in plain language, which a model works out once. A later step such as `expect` must check it."""
 
     instruction: str
 

@@ -51,7 +51,9 @@ class DomainOptions(StepOptions):
     name: Annotated[Text, readable_by(registered_name)] | None = Field(
         default=None, description="The domain, or a host under it. Default: that of the profile's `url`."
     )
-    valid_for: Duration = Field(default=30 * 86400.0, description="With less time left, the run is degraded.")
+    valid_for: Duration = Field(
+        default=30 * 86400.0, description="The run is degraded if less than this time is left before expiry."
+    )
     server: Annotated[Text, readable_by(check_site_url)] | None = Field(
         default=None, description="The address of an RDAP server. Default: the one that IANA lists for the domain."
     )
@@ -63,7 +65,7 @@ class DomainOptions(StepOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class Domain(HostStep):
-    """Check with its registry that a domain is registered, and does not end soon."""
+    """Check with its registry that a domain is registered, and does not expire soon."""
 
     host: str | None
     valid_for: float
@@ -141,7 +143,7 @@ def _unknown(name: str, why: str) -> Finding:
 
 @veto
 def domain_lapsed(seen: Registered) -> Finding | None:
-    """The registry does not know the domain, has taken it out of the DNS, or gives an end that has passed."""
+    """The registry does not know the domain, has taken it out of the DNS, or says that it has expired."""
     if not seen.exists:
         what = "is not registered"
     elif held := [status for status in seen.statuses if status.replace(" ", "") in _OUT_OF_THE_DNS]:
@@ -156,7 +158,7 @@ def domain_lapsed(seen: Registered) -> Finding | None:
 
 @proof
 def domain_registered(seen: Registered) -> str | None:
-    """The registry knows the domain, and gives an end that is still to come."""
+    """The registry knows the domain, and says that it has not expired."""
     return f"{seen.name} {seen.ending}.{seen.as_of}" if seen.ends and seen.ends > seen.now else None
 
 

@@ -68,7 +68,7 @@ def no_file(seen: Downloading) -> Pending | None:
 
 @veto
 def file_is_a_page(seen: Downloading) -> Finding | None:
-    """What was saved under the file's name is a web page, such as the sign-in page, or an error in JSON."""
+    """The downloaded file is really a web page, such as the sign-in page, or an error in JSON."""
     for file in seen.files:
         if what := _instead_of_a_file(file):
             description = f"{seen.subject} gave {what} instead of the file."

@@ -197,7 +197,7 @@ def expect_unmet(seen: Observation) -> Finding | Pending | None:
 
 @veto
 def gave_way_to_trouble(seen: Observation) -> Finding | None:
-    """A polled `expect` asks only for text to be gone, and an error or a sign-in form has come in its place."""
+    """A polled `expect` waited for text to go, and an error or a sign-in form replaced that text."""
     if not seen.expectation or is_positive(seen.expectation):
         return None
     start = seen.interactions[-1]

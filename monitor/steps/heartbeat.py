@@ -22,7 +22,7 @@ _LONGEST_FAILURE = 500  # characters
 class HeartbeatOptions(StepOptions):
     shorthand = "every"
 
-    every: Duration = Field(description="The longest time from one of the job's pings to the next.")
+    every: Duration = Field(description="The longest time allowed between two pings from the job.")
     grace: DurationOrZero | None = Field(
         default=None, description="How late a ping may be. Default: a tenth of `every`, and at least a minute."
     )
@@ -106,7 +106,7 @@ def job_failed(seen: Watched) -> Finding | None:
 
 @veto
 def ping_missed(seen: Watched) -> Finding | None:
-    """The job is late, but it pings by its address, and `serve` was not running when the ping was due."""
+    """The job is late, but it pings over HTTP, and `serve` was not running when the ping was due."""
     gaps = [gap for gap in seen.pings.gaps if seen.could_hide_a_ping(gap)]
     if not (seen.is_late and gaps and (last := seen.pings.last) and last.by_address):
         return None
@@ -121,7 +121,7 @@ def ping_missed(seen: Watched) -> Finding | None:
 
 @veto
 def job_late(seen: Watched) -> Finding | None:
-    """No ping has come for `every` and `grace` together, counted from the last one or else the check's first run."""
+    """No ping has come within `every` plus `grace` of the last ping, or of the check's first run."""
     if not seen.is_late:
         return None
     if last := seen.pings.last:
@@ -133,7 +133,7 @@ def job_late(seen: Watched) -> Finding | None:
 
 @veto
 def no_ping_yet(seen: Watched) -> Finding | None:
-    """The job has never pinged and is not late yet, so there is no verdict and no notice."""
+    """The job has never pinged and is not late yet, so the run is inconclusive and sends no alert."""
     if seen.pings.last or seen.is_late:
         return None
     description = f"Waiting for the job's first ping, until {_time(seen.due + seen.grace)}. {seen.how_to_ping}"

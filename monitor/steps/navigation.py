@@ -41,7 +41,7 @@ class Reload(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class Back(Step):
-    """Go to the page before, as the browser's own button does."""
+    """Go back one page, as the browser's Back button does."""
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         yield navigation_task(step_run, ToolCall("back"), "going back")

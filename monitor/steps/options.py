@@ -112,9 +112,9 @@ class ExpectOptions(StepOptions):
     shorthand = "text"
 
     text: Many[Text] = Field(default=(), description="Text that must be visible, as whole words in any letter case.")
-    any: Many[Text] = Field(default=(), description="Texts of which at least one must be visible.")
+    any: Many[Text] = Field(default=(), description="A list of texts. At least one of them must be visible.")
     no_text: Many[Text] = Field(
-        default=(), description="Text that must be absent from a page that has settled and is not blank."
+        default=(), description="Text that must not be visible once the page has settled. A blank page fails."
     )
     matches: Many[Regex] = Field(
         default=(),
@@ -127,7 +127,10 @@ class ExpectOptions(StepOptions):
     )
     title: Text | None = Field(default=None, description="Words that the window's title must contain.")
     at_least: Count | None = Field(
-        default=None, description="How many times each `text` and `matches` must be there, and those of `any` together."
+        default=None,
+        description=(
+            "How many times each `text` and each `matches` must appear. The texts of `any` are counted together."
+        ),
     )
 
     @model_validator(mode="after")
@@ -155,11 +158,14 @@ def _locator(name: str) -> str:
 
 class PageExpectOptions(ExpectOptions):
     within: Annotated[ControlName, AfterValidator(_locator)] | None = Field(
-        default=None, description="A `testid=…` or `css=…` that must be visible. Only its text is read."
+        default=None,
+        description="Read only the text of this element, given as `testid=…` or `css=…`. The element must be visible.",
     )
     exact: bool = Field(
         default=False,
-        description="Each text must be a whole line, or all that `within` shows. `title` and `url` must be whole too.",
+        description=(
+            "Each text must be a whole line, or all that `within` shows. `title` and `url` must match in full too."
+        ),
     )
 
     def in_words(self) -> str:
@@ -176,16 +182,21 @@ class TargetOptions(StepOptions):
         "`css=…`. Leave out a count that changes: `Issues` finds `Issues 3`.",
     )
     any: Many[ControlName] = Field(
-        default=(), description="In place of `text`: several names, of which the first that is there is used."
+        default=(), description="Several names, in place of `text`. The first name that is on the page is used."
     )
     within: ControlName | None = Field(
-        default=None, description="Text in its row, the heading of its section, or a `testid=…` or `css=…` around it."
+        default=None,
+        description=(
+            "Where the control is: text in its row, the heading of its section, or a `testid=…` or `css=…` around it."
+        ),
     )
     nth: Count | None = Field(default=None, description="Which of several matching controls, from 1, in reading order.")
     role: Annotated[Text, AfterValidator(_role)] | None = Field(
-        default=None, description=f"Its kind, where two kinds share a name: {', '.join(ROLES)}."
+        default=None, description=f"The kind of control, for when two kinds share a name: {', '.join(ROLES)}."
     )
-    exact: bool = Field(default=False, description="The name must be whole, so `Send` does not find `Send to all`.")
+    exact: bool = Field(
+        default=False, description="Match only the whole name, so that `Send` does not find `Send to all`."
+    )
 
     def in_words(self) -> str:
         return self.text or " or ".join(self.any)
@@ -196,7 +207,10 @@ class TargetOptions(StepOptions):
 
 
 class CaptureOptions(StepOptions):
-    secret: bool = Field(default=False, description="Hide the value, and send it only where secrets may go.")
+    secret: bool = Field(
+        default=False,
+        description="Treat the value as a secret: hide it, and send it only to the origins that the profile allows.",
+    )
 
 
 def one_text(written: Any) -> Form:

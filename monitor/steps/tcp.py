@@ -21,7 +21,10 @@ class TcpOptions(StepOptions):
     shorthand = "address"
 
     address: Annotated[Text, readable_by(address_of)] = Field(description="A host and a port: db.internal:5432.")
-    may_close: bool = Field(default=False, description="`true` passes a port that accepts, and closes without a word.")
+    may_close: bool = Field(
+        default=False,
+        description="`true` passes a port that accepts the connection and closes it without sending anything.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +62,7 @@ class Accepted:
 
 @veto
 def connection_dropped(seen: Accepted) -> Finding | None:
-    """The port closed the connection at once without a word, as a proxy does that has nothing behind it."""
+    """The port closed the connection at once and sent nothing, as a proxy does when its backend is down."""
     description = (
         f"{seen.place} accepted the connection and closed it at once, as a proxy does that has nothing behind it. "
         "If this port always does that, set `may_close: true`."

@@ -81,8 +81,10 @@ class MessageOptions(StepOptions):
     shorthand = "say"
 
     say: Text = Field(description="The message to send.")
-    expect: ExpectOptions | None = Field(default=None, description="What the reply to it must hold.")
-    judge: Text | None = Field(default=None, description="What the model must find true of the reply, on every run.")
+    expect: ExpectOptions | None = Field(default=None, description="What the reply must contain.")
+    judge: Text | None = Field(
+        default=None, description="A claim about the reply. The model is asked on every run whether the claim is true."
+    )
 
     def build(self) -> Message:
         return Message(say=self.say, expect=self.expect.build() if self.expect else None, judge=self.judge)
@@ -91,11 +93,13 @@ class MessageOptions(StepOptions):
 class ChatOptions(StepOptions):
     rounds: Rounds = Field(
         default=None,
-        description="How many messages, up to 100, or a range such as 1-3. Your `messages` are then drawn at "
-        "random. Default: 1-2 sums, or all `messages` in order.",
+        description=(
+            "How many messages to send: a number up to 100, or a range such as 1-3. With `rounds`, your `messages` "
+            "are picked at random. Default: 1-2 sums, or all `messages` in order."
+        ),
     )
     messages: Annotated[Many[MessageOptions], AfterValidator(not_empty)] = Field(
-        default=(), description="What to send, or `improvise` to have the model write it. Default: sums."
+        default=(), description="The messages to send, or `improvise` to have the model write them. Default: sums."
     )
     replies: int | tuple[str, ...] = Field(
         default=1,
@@ -103,18 +107,24 @@ class ChatOptions(StepOptions):
         "the `expect`.",
     )
     reply_timeout: Duration = Field(default=60.0, description="How long each reply may take to finish.")
-    slow_after: Duration | None = Field(default=None, description="A slower reply makes the run degraded.")
-    first_text_within: Duration | None = Field(
-        default=None, description="A reply whose first words come later makes the run degraded."
+    slow_after: Duration | None = Field(
+        default=None, description="The run is degraded if a reply takes longer than this."
     )
-    memory: bool = Field(default=False, description="Tell the assistant a fresh code, and ask for it back.")
+    first_text_within: Duration | None = Field(
+        default=None, description="The run is degraded if a reply takes longer than this to begin."
+    )
+    memory: bool = Field(default=False, description="Tell the assistant a random code, and ask for it back.")
     attach: bool | str = Field(
         default=False,
-        description="`true` uploads a file that holds a fresh code, and asks for the code. A path from the project's "
-        "folder sends that file with your `messages`.",
+        description=(
+            "`true` uploads a file that contains a random code, and asks for the code. A path from the project's "
+            "folder uploads that file with your `messages`."
+        ),
     )
     history: bool = Field(default=False, description="Reload the page, and find this run's conversation again.")
-    links: bool = Field(default=False, description="Follow the replies' links to the site, and fail on a dead one.")
+    links: bool = Field(
+        default=False, description="Follow each link to the site in the replies, and fail if a link is dead."
+    )
     api: Address | None = Field(default=None, description="Talk to this JSON endpoint, and not to the page.")
     model: Text | None = Field(default=None, description="With `api`: the model to ask for.")
     stream: bool = Field(default=True, description="With `api`: `false` asks for each reply in one piece.")
@@ -203,7 +213,7 @@ class ChatOptions(StepOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class Chat(Step):
-    """Hold a conversation. With no options it asks for the sum of two fresh numbers, and checks the answer."""
+    """Talk to the site's assistant. By default it asks for the sum of two random numbers, and checks the answer."""
 
     rounds: tuple[int, int] | None = None  # lowest and highest; None when not given
     messages: tuple[Message, ...] | Literal["improvise"] = ()

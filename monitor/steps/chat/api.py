@@ -155,7 +155,7 @@ def reply_is_an_echo(seen: ApiReply) -> Finding | None:
 
 @veto
 def reply_lacks_expected(seen: ApiReply) -> Finding | None:
-    """The reply does not hold what the message's `expect` asks for, or the answer to the sum."""
+    """The reply does not contain what the message's `expect` asks for, or the answer to the sum."""
     if not seen.question.must_meet_expect or not (wanted := seen.unmet):
         return None
     description = f"The reply lacks what was expected ({wanted}): {quoted(seen.text)}"

@@ -45,27 +45,27 @@ def _letters(text: str) -> str:
 
 @veto
 def code_forgotten(seen: AskedBack) -> Finding | None:
-    """The assistant could not give back a code that it had been told one message earlier."""
+    """The assistant could not repeat a code that it was given one message earlier."""
     told = f"the assistant was told {quoted(seen.code)}, and could not give it back one message later"
     return None if seen.has_code else seen.lack(f"The chat's memory is broken: {told}")
 
 
 @proof
 def code_remembered(seen: AskedBack) -> str | None:
-    """The assistant gave back a fresh code that it had been told one message earlier."""
+    """The assistant repeated a random code that it was given one message earlier."""
     return f"It gave back {quoted(seen.code)} one message later." if seen.has_code else None
 
 
 @veto
 def file_not_read(seen: AskedBack) -> Finding | None:
-    """The assistant could not give the code that the attached file holds."""
+    """The assistant could not give the code that is in the attached file."""
     asked = f"the assistant could not give {quoted(seen.code)}, the code in the file that it was sent"
     return None if seen.has_code else seen.lack(f"The chat's attachments are broken: {asked}")
 
 
 @proof
 def file_read(seen: AskedBack) -> str | None:
-    """The assistant gave a fresh code that was only in the attached file."""
+    """The assistant gave a random code that was only in the attached file."""
     return f"It gave {quoted(seen.code)}, which was only in the file." if seen.has_code else None
 
 

@@ -126,14 +126,14 @@ def sum_question(first: int, second: int) -> str:
 
 @proof
 def fresh_sum(seen: Contrast) -> str | None:
-    """The reply holds the answer to a sum of two random numbers, which was nowhere on the page before."""
+    """The reply contains the sum of two random numbers, and that sum was nowhere on the page before."""
     total = seen.exchange.total
     return f"The answer holds {total}, which was nowhere on the page." if total and seen.exchange.met_expect else None
 
 
 @proof
 def reply_has_expected(seen: Contrast) -> str | None:
-    """The reply holds what the message's `expect` asks for."""
+    """The reply contains what the message's `expect` asks for."""
     return "The answer holds what was expected." if seen.exchange.met_expect and not seen.exchange.total else None
 
 
@@ -220,7 +220,7 @@ def still_working(seen: Contrast) -> Finding | None:
 
 @hint
 def unconfirmed(seen: Contrast) -> Finding | None:
-    """The reply is new, and no second question has been answered that could tell it from a canned one."""
+    """The reply is new, and no second question got an answer that could show that the reply is not canned."""
     if seen.to_other_questions or seen.exchange.met_expect or familiar_reply.test(seen):
         return None
     return _doubt(seen, "is new, and a second question to check it by got no answer")
@@ -268,7 +268,7 @@ def lost_what_was_common(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, fresh_sum, familiar_reply)
 def says_nothing(seen: Contrast) -> Finding | None:
-    """All the replies are short, and none of them takes up its question.
+    """All the replies are short, and none of them addresses its question.
 
     They also differ where the question is much the same, which a real refusal would not.
     """
@@ -284,10 +284,7 @@ def says_nothing(seen: Contrast) -> Finding | None:
 
 @hint
 def sounds_like_an_error(seen: Contrast) -> Finding | None:
-    """The reply reads as an error or a limit notice.
-
-    So does an answer about errors. A proof or a different reply settles this, but not `error_beside_the_point`.
-    """
+    """The reply reads like an error message or a message about a usage limit."""
     exchange = seen.exchange
     declined = exchange.total and not seen.does_sums and any(not other.wording for other in seen.to_other_questions)
     return None if declined or seen.differs else exchange.wording
@@ -309,20 +306,14 @@ def error_beside_the_point(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, fresh_sum)
 def drawn_as_an_error(seen: Contrast) -> Finding | None:
-    """The reply is drawn as an error, as in red, or an error notice came up beside it.
-
-    This does not count where a proved reply looks the same, since that is just how the chat looks.
-    """
+    """The reply is styled as an error, for example in red, or an error message appeared beside it."""
     is_usual = any(other.alarm and other.met_expect for other in seen.others)
     return None if is_usual else seen.exchange.alarm
 
 
 @lasting_hint
 def stops_in_mid_sentence(seen: Contrast) -> Finding | None:
-    """The reply stops in mid-sentence, and more than a missing full stop shows that it was cut.
-
-    Where the streams of two replies just stop, it is no longer a doubt.
-    """
+    """The reply stops in mid-sentence, and there are signs beyond a missing full stop that it was cut off."""
     exchange, unmarked = seen.exchange, (Ending.UNMARKED, Ending.SILENT)
     if not seen.is_cut:
         return None
@@ -347,7 +338,7 @@ def word_salad(seen: Contrast) -> Finding | None:
 
 @hint_answered_by(reply_has_expected, fresh_sum)
 def part_not_drawn(seen: Contrast) -> Finding | None:
-    """The page shows an error in place of a part of the reply, or leaves out the sum's answer that it was sent."""
+    """The page shows an error in place of part of the reply, or omits the sum's answer that the server sent."""
     exchange = seen.exchange
     if exchange.total_was_sent:
         return _doubt(seen, f"was sent with {exchange.total} in it, which the page does not show", "")

@@ -146,7 +146,7 @@ def conversation_lost(seen: Reloaded) -> Pending | None:
 
 @veto
 def replies_lost(seen: Reloaded) -> Pending | None:
-    """After a reload, the conversation had our message and not the assistant's reply."""
+    """After a reload, the conversation had the monitor's message but not the assistant's reply."""
     if not seen.shows_message or not (lost := seen.sought.lost_reply(seen.page)):
         return None
     description = f"After a reload, this run's conversation has our message, and not the reply {quoted(lost)}"
@@ -155,7 +155,7 @@ def replies_lost(seen: Reloaded) -> Pending | None:
 
 @proof
 def conversation_kept(seen: Reloaded) -> str | None:
-    """After a reload, the page showed this run's message with its fresh code, and the reply to it."""
+    """After a reload, the page showed this run's message with its random code, and the reply to it."""
     is_kept = seen.shows_message and not seen.sought.lost_reply(seen.page)
     return f"After a reload it shows the message with {quoted(seen.sought.code)}, and its reply." if is_kept else None
 

@@ -36,10 +36,7 @@ class Pace:
 
 @lasting_hint
 def no_longer_streams(seen: Pace) -> Finding | None:
-    """The reply came all at once, where good runs saw it being written out.
-
-    A faster model's reply may be quick too, but it is neither sent in one piece nor late to begin.
-    """
+    """The reply came all at once, although it was streamed in good runs."""
     arrival, usual = seen.arrival, seen.known.usual
     if not usual or arrival.words < max(_FEWEST_WORDS, usual.words / 2):
         return None

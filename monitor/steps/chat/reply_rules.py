@@ -116,7 +116,7 @@ def reply_broke_off(seen: Reply) -> Finding | Pending | None:
 
 @veto
 def no_reply(seen: Reply) -> Finding | Pending | None:
-    """No reply came in time, a notice came in its place, or the reply vanished."""
+    """No reply came in time, a status message came in its place, or the reply vanished."""
     watch, reading = seen.watch, seen.watch.reading
     if reading.answers:
         return None
@@ -153,7 +153,7 @@ def reply_unfinished(seen: Reply) -> Pending | None:
 
 @veto
 def too_few_replies(seen: Reply) -> Pending | None:
-    """The message got fewer replies than `replies` asks for, or none from one that it names."""
+    """The message got fewer replies than `replies` asks for, or no reply from an assistant that `replies` names."""
     reading = seen.watch.reading
     missing = reading.missing_replies() if reading.answers else None
     return Pending(reading.wording() or reading.alarm() or missing) if missing else None
@@ -161,7 +161,7 @@ def too_few_replies(seen: Reply) -> Pending | None:
 
 @veto
 def reply_lacks_expected(seen: Reply) -> Finding | Pending | None:
-    """The reply does not hold what the message's `expect` asks for, or the answer to the sum."""
+    """The reply does not contain what the message's `expect` asks for, or the answer to the sum."""
     watch, reading = seen.watch, seen.watch.reading
     if not reading.answers or reading.missing_replies() or not (lack := reading.unmet()):
         return None

@@ -28,7 +28,7 @@ class LoginOptions(StepOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class Login(Step):
-    """Reach a signed-in state, with the profile's account."""
+    """Sign in with the profile's account."""
 
     hint: str | None = None
     expect: Expectation | None = None

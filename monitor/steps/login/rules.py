@@ -64,10 +64,7 @@ def credentials_refused(seen: SignIn) -> Finding | Pending | None:
 
 @veto
 def form_says_no(seen: SignIn) -> Finding | None:
-    """The site answered the sign-in form with a complaint, such as a wrong password.
-
-    The wording only says that there is no point in waiting.
-    """
+    """The site answered the sign-in form with an error message, such as "wrong password"."""
     said, is_bare = _said_by_the_form(seen), len(seen.page.controls) < triage.APP_CONTROLS
     if not said or not seen.page.settled:
         return None
@@ -80,7 +77,7 @@ def form_says_no(seen: SignIn) -> Finding | None:
 
 @veto
 def not_past_the_gate(seen: SignIn) -> Pending | None:
-    """Signing in did not get past the form, a request for a code or a bot check, or it ended on another site."""
+    """Signing in stopped at the form, at a prompt for a code or at a bot check, or it ended on another site."""
     page = seen.page
     if seen.credentials_sent and seen.is_home and account_signs.is_past_sign_in(page, seen.submit):
         return None
@@ -166,7 +163,7 @@ def page_a_guest_does_not_get(seen: SignIn) -> str | None:
 
 @hint
 def shows_account(seen: SignIn) -> str | None:
-    """The page has an account's controls, such as a way to sign out, or what the next step needs."""
+    """The page has controls for a signed-in user, such as "Sign out", or has what the next step needs."""
     return "The page has an account's controls, or what comes next." if _shows_account(seen, seen.before) else None
 
 
@@ -232,7 +229,7 @@ def signed_in_already(seen: NoForm) -> str | None:
 
 @hint
 def shared_session(resumed: bool) -> str | None:
-    """The step took up the session that the account's checks share, so it did not try the sign-in form."""
+    """The step reused the session that the account's checks share, so it did not test the sign-in form."""
     return "It took up the account's session, and did not use the form." if resumed else None
 
 

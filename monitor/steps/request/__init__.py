@@ -109,13 +109,17 @@ Status = Annotated[str, from_text(_check_status)]
 class ResponseOptions(StepOptions):
     shorthand = "text"
 
-    status: Many[Status] = Field(default=(), description="Such as 201 or 4xx. Default: 2xx.")
+    status: Many[Status] = Field(default=(), description="The statuses that pass, such as 201 or 4xx. Default: 2xx.")
     json: dict[Query, ExpectedJson] = Field(default={}, description="The value that each JMESPath must have.")  # type: ignore[assignment]
     text: Many[Text] = Field(default=(), description="Text that the body must show, as whole words in any case.")
-    no_text: Many[Text] = Field(default=(), description="Text that it must not show. An empty body fails.")
+    no_text: Many[Text] = Field(default=(), description="Text that the body must not show. An empty body fails.")
     matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the body's source.")
-    headers: dict[HeaderName, Text] = Field(default={}, description="Words that each of these headers must hold.")
-    at_least: Count | None = Field(default=None, description="How many times each `text` and `matches` must be there.")
+    headers: dict[HeaderName, Text] = Field(
+        default={}, description="Words that each of these response headers must contain."
+    )
+    at_least: Count | None = Field(
+        default=None, description="How many times each `text` and each `matches` must appear."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -147,7 +151,9 @@ class FromResponse(CaptureOptions):
 
     json: Query | None = Field(default=None, description="A JMESPath into the answer.")  # type: ignore[assignment]
     header: HeaderName | None = Field(default=None, description="The name of one of the answer's headers.")
-    matches: Regex | None = Field(default=None, description="A regular expression, whose first group is taken.")
+    matches: Regex | None = Field(
+        default=None, description="A regular expression to find in the body. The value is its first group."
+    )
 
     def build(self, name: str) -> Variable:
         return Variable(name=name, query=self.json, header=self.header, matches=self.matches, secret=self.secret)
@@ -156,11 +162,16 @@ class FromResponse(CaptureOptions):
 class RequestOptions(StepOptions):
     shorthand = "url"
 
-    url: Address = Field(description="A path on the site, or a whole address. The method may stand before it.")
-    method: Annotated[str, AfterValidator(_check_method)] | None = Field(
-        default=None, description="Default: POST if there is a body, otherwise GET."
+    url: Address = Field(
+        description="A path on the site, or a whole address. You can put the method first, as in `POST /orders`."
     )
-    headers: Headers = Field(default={}, description="Added to the profile's, replacing any of the same name.")
+    method: Annotated[str, AfterValidator(_check_method)] | None = Field(
+        default=None, description="The HTTP method. Default: POST if there is a body, otherwise GET."
+    )
+    headers: Headers = Field(
+        default={},
+        description="Request headers. They are added to the profile's headers, and replace any of the same name.",
+    )
     json: Json | None = Field(default=None, description="A JSON body. A value in quotes is text.")  # type: ignore[assignment]
     form: dict[Text, str] | None = Field(default=None, description="A body of form fields.")
     body: str | None = Field(default=None, description="A body of plain text.")
@@ -169,7 +180,8 @@ class RequestOptions(StepOptions):
         default={}, description="Variables to set from the answer, each by a JMESPath."
     )
     slow_after: Duration | None = Field(
-        default=None, description="A slower answer, redirects and body included, makes the run degraded."
+        default=None,
+        description="The run is degraded if the answer takes longer than this, with its redirects and body.",
     )
 
     @model_validator(mode="before")

@@ -122,7 +122,7 @@ class Answered:
 
 @veto
 def password_refused(seen: Answered) -> Finding | None:
-    """The request held the account's password, and the site refused it.
+    """The request carried the account's password, and the site refused it.
 
     Its cause stops retries and counts towards a pause, so that the account is not locked.
     """
@@ -162,7 +162,7 @@ def sent_to_sign_in(seen: Answered) -> Finding | None:
 
 @veto
 def nothing_but_errors(seen: Answered) -> Finding | None:
-    """The status says success, but the JSON holds nothing but errors, which the step does not expect."""
+    """The status says success, but the JSON contains only errors, which the step does not expect."""
     value = seen.response.json
     claims_success = not statuses.is_redirect_or_error(seen.response.status)
     if not claims_success or value is NOT_JSON or not holds_only_errors(value) or _outweighs_errors(seen):
@@ -183,7 +183,7 @@ def response_lacks_expected(seen: Answered) -> Finding | None:
 
 @proof
 def response_has_expected(seen: Answered) -> str | None:
-    """The body holds what the step expects or captures.
+    """The body contains what the step expects or captures.
 
     A status alone proves little: many sites answer 200 at any address.
     """
