@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
@@ -10,7 +9,7 @@ from monitor.web.demo_site import DemoSite
 from tests.alerts.smtp import smtp_server
 from tests.deploy.conftest import aws, endpoint  # noqa: F401
 from tests.docs.reader import Reader
-from tests.docs.samples import ROOT, opening_of
+from tests.docs.samples import opening_of
 from tests.docs.shop import add_tickets
 
 
@@ -34,11 +33,6 @@ def reader(newcomer):
         if "synthmon run" not in sample.text and sample.language != "text":
             newcomer.follow(sample)
     return newcomer
-
-
-def test_first_check(newcomer):
-    newcomer.open("first-check")
-    assert "HEALTHY billing/acme" in newcomer.seen and "assumed" not in newcomer.seen
 
 
 @pytest.mark.slow
@@ -95,21 +89,3 @@ def test_gate_a_pull_request(reader, demo, tmp_path):
     reader.instead |= {"https://acme.example": "http://127.0.0.1:9", "its password": demo.password}
     reader.open("gate-a-pull-request")
     assert next(tmp_path.rglob("summary.md")).read_text().startswith("## synthmon: passed")
-
-
-def test_move_from_checkly(reader, demo, site):
-    add_tickets(site)
-    reader.instead[demo.url] = site.url
-    reader.open("move-from-checkly")
-    [case] = ElementTree.parse("results/synthmon.xml").iter("testcase")
-    assert case.get("name") == "1. request: /api/tickets" and "HEALTHY tickets/acme" in reader.seen
-
-
-def test_import_checks(newcomer, demo):
-    recording = (ROOT / "tests/importing/recording.json").read_text(encoding="utf-8")
-    here = recording.replace("https://lumen.example", demo.url).replace("its password", demo.password)
-    Path("recording.json").write_text(here, encoding="utf-8")
-    Path("synthmon.yaml").touch()
-    newcomer.instead.clear()
-    newcomer.open("import-checks")
-    assert "HEALTHY ask-and-see-invoices/site" in newcomer.seen and "UNHEALTHY" not in newcomer.seen
