@@ -12,7 +12,7 @@ from tests.docs.shop import add_tickets
 from tests.flows.test_branches import in_turn
 from tests.support.authority import Authority
 from tests.support.bench import USERNAME, outcome
-from tests.support.endpoints import message_events, serve
+from tests.support.endpoints import serve
 from tests.support.pages import SIGNED_IN, chat, page, with_login
 from tests.support.server import Server
 
@@ -33,9 +33,7 @@ def shop(bench):
         )
         site.routes["/api/me"] = lambda request: request.answer_json(200, {"email": USERNAME})
         site.routes |= {"/health": 200, "/v1/chat/completions": complete}
-        serve(site, "/v1/messages", message_events)
         serve(site, "/ask", lambda text: {"answer": {"text": text}})
-        serve(site, "/api/chat", lambda text: {"message": {"content": text}})
         yield
 
 
@@ -47,8 +45,8 @@ def run(bench, text):
     return result
 
 
-# test_tasks.py runs the opening. Of the assistant's page, only the last example is about an API.
-_BLOCKS = [*blocks_of("api"), *blocks_of("check-an-api"), blocks_of("monitor-an-assistant")[-1]]
+# test_verdicts_pages.py runs the openings. Of the assistant's page, only the examples with `api` fit this site.
+_BLOCKS = [*blocks_of("check-an-api"), *(block for block in blocks_of("monitor-an-assistant") if "api:" in block.text)]
 
 
 @each([sample for sample in _BLOCKS if sample.language == "yaml" and sample not in opening_of("check-an-api")])
