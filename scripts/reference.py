@@ -8,7 +8,7 @@ import inspect
 import json
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from importlib import import_module
 from itertools import pairwise
@@ -265,7 +265,7 @@ def _short_form(definition: Schema) -> Iterator[str]:
 def _table(holder: Schema, headings: dict[str, str]) -> str:
     mapping = _forms(holder)[0]
     required = {rule["anyOf"][0]["required"][0] for rule in mapping.get("allOf", ())}
-    rows: list[tuple[str, ...]] = []
+    rows = []
     for key, value in _keys(holder).items():
         others = [other for other, same in mapping["properties"].items() if same == value | {"doNotSuggest": True}]
         meaning, default = value["description"], _code(value["default"]) if "default" in value else ""
@@ -276,7 +276,7 @@ def _table(holder: Schema, headings: dict[str, str]) -> str:
     return _markdown(("Key", "Shape", "Default", "Meaning"), rows)
 
 
-def _markdown(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+def _markdown(columns: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> str:
     return "\n".join("|" + "|".join(map(_cell, row)) + "|" for row in [columns, ("---",) * len(columns), *rows])
 
 
