@@ -98,7 +98,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_lines_that_need_only_the_demo_site_work(project):
-    followed = {sample.place for page in TASKS for sample in opening_of(page)}  # by test_tasks.py
+    followed = {sample.place for page in TASKS for sample in opening_of(page)}  # by each page's own test
     ran = list(dict.fromkeys(one.text for one in CALLS if one.place not in followed and needs_only_the_demo(one)))
     assert {"status", "run chat", "watch --once"} <= set(ran)
     for words in sorted(map(shlex.split, ran), key=lambda words: words[0] != "run"):  # so that there is a history
