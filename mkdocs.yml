@@ -12,7 +12,13 @@ theme:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
-plugins: [search]
+extra_css: [assets/manual.css]
+extra_javascript: [assets/search.js]
+
+plugins:
+  - search:
+      # A word ends at punctuation but not at a single hyphen, so that `fail-on` stays one word.
+      separator: '--|[\s.,:;=/()\[\]{}"]+'
 
 markdown_extensions:
   - pymdownx.highlight
