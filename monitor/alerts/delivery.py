@@ -127,7 +127,7 @@ class Delivery:
         """Drops week-old notifications that other targets got, since their evidence would be kept for ever."""
         for row in [row for row in context.state.pending.values() if context.now - row.at > _GIVE_UP_AFTER]:
             if row.why and not is_undelivered(context.state.incidents[row.incident], row):
-                log.error("gave up on %s for a notice that others got", row.to)
+                log.error("gave up on %s for an alert that the other recipients got", row.to)
                 context.state.settle(row, "dropped", context.now)
 
     def _upload(self, context: Context, uploads: list[Notification]) -> None:
@@ -257,7 +257,7 @@ def _send_with_fallbacks(target: Target, notice: Notice) -> None:
         try:
             return target.send(form)
         except NoticeRefused as refusal:
-            log.warning("%s refused a notice (%s); trying a shorter form", target.name, refusal)
+            log.warning("%s refused an alert (%s); trying a shorter form", target.name, refusal)
     return target.send(barest)
 
 

@@ -321,10 +321,12 @@ def _close(context: Context, key: str) -> None:
 
 def _network_fault(result: Result) -> Fault:
     description = (
-        "Sites cannot be checked, so an outage would go unnoticed. The first to meet this was "
-        f"{result.check}: {result.health_description}"
+        f"Sites cannot be checked, so an outage would go unnoticed. The first check affected was {result.check}: "
+        f"{result.health_description}"
     )
-    return Fault(key=NETWORK, cause=str(result.cause), description=description, over="The monitor reaches sites again.")
+    return Fault(
+        key=NETWORK, cause=str(result.cause), description=description, over="The monitor can reach sites again."
+    )
 
 
 def _follow_location(context: Context, location: LocationResult, result: Result, *, suppressed: bool) -> None:

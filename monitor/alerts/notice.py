@@ -91,7 +91,7 @@ def moment(when: datetime | None) -> str:
 _SHORT = 500  # characters, which the strictest chat services take
 _LEAST_LINE = 80
 _SHORTENED = "Shortened; `synthmon status` has more."
-_BARE = "The rest of this notice was refused. See `synthmon status`."
+_BARE = "The destination refused the rest of this alert. See `synthmon status`."
 
 
 def fitted(notice: Notice, limit: int, size: Callable[[str], int] = len) -> Notice:

@@ -195,7 +195,7 @@ def _add(
 def _queue(context: Context, row: Notification) -> None:
     if row.destination not in row.skip:
         destination = context.routes.destination(row.destination)
-        row.to = destination.name if destination else "a destination that the project does not name now"
+        row.to = destination.name if destination else "a destination that the project no longer names"
         context.state.pending[row.id] = row
     result = row.evidence_of if row.reason != Reason.ACKNOWLEDGED else None
     if result and row.about and (bucket := context.routes.of(row.about).bucket) and bucket.key not in row.skip:

@@ -104,7 +104,7 @@ def links_to(home: Home, result: Result, bucket: Bucket | None, *, is_uploaded: 
     """Returns links to a run's evidence in the bucket, or its paths on this machine if there can be none."""
     folder, step, screenshot = home.run_dir(result.run_id), result.step_at_fault, None
     if not (files := evidence_files(folder)):
-        return EvidenceLinks("None is on the monitor's disk.")
+        return EvidenceLinks("No evidence is on the monitor's disk.")
     with suppress(OSError):
         screenshot = files[step.screenshot].read_bytes() if step and step.screenshot in files else None
     links = EvidenceLinks(str(folder), report=str(folder / REPORT) if run_file(home, result.run_id, REPORT) else None)

@@ -59,15 +59,20 @@ def records(errors: Mapping[str, str]) -> Iterator[Fault]:
     """Yields a fault if the watcher cannot use its files. `errors` has the reason for each failing job."""
     if errors:
         reasons = " ".join(f"{what.capitalize()} failed: {why.rstrip('.')}." for what, why in errors.items())
-        description = f"The monitor cannot keep its records. {reasons} Checks run and notices go out meanwhile."
+        description = f"The monitor cannot keep its records. {reasons} Checks still run, and alerts are still sent."
         description += " If history.db is damaged, move it aside with its -wal and -shm files, and a new one is made."
         yield Fault(
-            key="records", cause="cannot_record", description=description, over="The monitor keeps its records again."
+            key="records",
+            cause="cannot_record",
+            description=description,
+            over="The monitor can keep its records again.",
         )
 
 
 def lost_records(how: str, now: datetime, *, restored: bool) -> Fault:
-    open_ones = "Open incidents go on." if restored else "A check that was failing may recover without a notice."
+    open_ones = (
+        "Open incidents are still tracked." if restored else "A check that was failing may recover without an alert."
+    )
     description = f"The monitor's database, history.db, {how}. Runs, mutes and past incidents may be gone. {open_ones}"
     return Fault(key=f"lost records {now}", cause="cannot_record", description=description)
 
@@ -77,12 +82,12 @@ def destinations(lost: Sequence[str]) -> Iterator[Fault]:
     if lost:
         what = lost[0] + (f" and {len(lost) - 1} more" if len(lost) > 1 else "")
         how = f"The project's files no longer name a destination for {what}."
-        how = how if lost[0] else "synthmon.yaml named destinations, and now says nothing or cannot be read."
+        how = how if lost[0] else "synthmon.yaml used to name destinations, and is now empty or cannot be read."
         yield Fault(
             key="destinations",
             cause="destination_lost",
             description=f"{how} The last ones stay in use. To do without them, write `alerts: {{apprise: []}}`.",
-            over="The project's files say where notices go again.",
+            over="The project's files name a destination for alerts again.",
         )
 
 
@@ -91,7 +96,7 @@ def delivery(pending: Iterable[Notification]) -> Iterator[Fault]:
     late = [row for row in pending if row.failed_at and (row.refused_at or row.failed_at - row.at >= _REPORT_AFTER)]
     late.sort(key=lambda row: row.refused_at is not None)
     for key, row in {row.destination + (row.target or ""): row for row in late}.items():
-        cause, how = ("notice_refused", "refuses a notice in every form") if row.refused_at else _FAILING
+        cause, how = ("notice_refused", "refuses an alert, even when it is shortened") if row.refused_at else _FAILING
         description = f"{row.to} {how}: {row.why.rstrip('.')}. It is still being tried."
         yield Fault(key=key, cause=cause, description=description, target=key)
 
@@ -167,7 +172,7 @@ def _fault(key: str, topic: Topic, pending: int) -> Fault:
         key=key,
         cause=NO_SUBSCRIBER,
         description=f"{topic.name} has no confirmed subscriber, so its notices and alarms reach nobody. {fix}.",
-        over=f"{topic.name} has a confirmed subscriber, and is sent the open incidents again.",
+        over=f"{topic.name} now has a confirmed subscriber, so the alerts for open incidents are sent again.",
         target=topic.key,
     )
 

@@ -78,7 +78,7 @@ def catch_up(home: Home, services: Mapping[str, Checks], moment: datetime) -> tu
         except sqlite3.OperationalError as error:  # as on a full disk, when a page that stood still would stay green
             if not written:
                 raise
-            log.warning("the status page's record cannot be written (%s); its next look will catch up", error)
+            log.warning("the status page's record cannot be written (%s); the next update will catch up", error)
     return record, datetime.fromtimestamp(now, UTC)
 
 

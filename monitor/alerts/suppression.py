@@ -33,7 +33,7 @@ def _in_maintenance(context: Context, check: CheckState, at: datetime) -> str | 
     if check.latest and _window_between(context, check, check.latest.started_at, check.latest.ended_at):
         is_paused = check.paused_until is not None and at < check.paused_until + _WAIT_FOR_A_FRESH_RUN
         if is_paused or (policy.schedule and _window_between(context, check, at - _WAIT_FOR_A_FRESH_RUN, at)):
-            return "it last failed in a maintenance window, so its next run decides"
+            return "it last failed in a maintenance window, so an alert is sent only if its next run fails too"
     return None
 
 
@@ -60,14 +60,14 @@ def _dependency_is_awaited(context: Context, check: CheckState, at: datetime) ->
         needed = context.state.checks.get(name)
         has_not_run = needed and needed.schedule and (not needed.heard_at or needed.heard_at < since)
         if has_not_run and abs(at - check.heard_at) < _WAIT_FOR_A_DEPENDENCY:
-            return f"it waits up to two minutes for a run of {name}, which it depends on"
+            return f"its alert waits up to two minutes for a run of {name}, which it depends on"
     return None
 
 
 def _shared_recovery_is_near(context: Context, check: CheckState, at: datetime) -> str | None:
     shared = context.state.incidents.get(check.waits_for or "")
     if shared and not shared.until and check.episode and at - check.episode.since < WAIT_FOR_THE_REST:
-        return f"it is told after the recovery of incident {shared.id}, or in 15 minutes"
+        return f"its alert waits until incident {shared.id} has recovered, for at most 15 minutes"
     return None
 
 

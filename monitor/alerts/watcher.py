@@ -137,7 +137,7 @@ class Watcher:
             "taking results": lambda context: take_results(context, self._records.results(), self._records.last_pass),
             "following the clock": self._follow_clock,
             "looking for faults": lambda context: incidents.track_faults(context, self._faults(context)),
-            "deciding on notices": notifications.notify,  # suppression, and then notifications
+            "deciding which alerts to send": notifications.notify,  # suppression, and then notifications
             "saving": lambda context: self._records.save(context.now),
             "delivering": self._delivery.deliver,
             "sending the heartbeat": self._send_heartbeat,
@@ -183,7 +183,7 @@ class Watcher:
         self._jobs.attempt("reading the project", partial(self._refresh_files, context))
         for name, stage in self._stages.items():
             self._jobs.attempt(name, partial(stage, context))
-        self._jobs.attempt("the watcher's pulse", partial(signals.beat, self._home, "watcher"))
+        self._jobs.attempt("recording that the watcher is running", partial(signals.beat, self._home, "watcher"))
         return context
 
     def _refresh_files(self, context: Context) -> None:

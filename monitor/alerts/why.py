@@ -47,18 +47,27 @@ def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) 
     if not last:
         yield "results", "it has not run"
     elif not check or not check.heard_at or check.heard_at < last.started_at:
-        yield "results", "the watcher has not had its last run: none is running, or the run had --no-alert"
+        yield (
+            "results",
+            "the watcher has not seen its last run, because no watcher is running or the run had --no-alert",
+        )
     elif check.cut_off or (check.unanswered and not check.episode):
-        yield "check", "its last run met a fault of the monitor's own, which is told once for all checks"
+        yield "check", "its last run failed through a fault in the monitor, which sends one alert for all checks"
     elif not last.verdict.ok and last.verdict not in policy.verdicts:
         yield "check", f"`alerts.verdicts` leaves out `{last.verdict}`"
     elif check.failures and not check.episode:
-        yield "check", f"it has failed {check.failures} of the {policy.after_failures} times that `after_failures` asks"
+        yield (
+            "check",
+            f"it has failed {check.failures} of the {policy.after_failures} times that `after_failures` requires",
+        )
     elif last.verdict == Verdict.DEGRADED and not check.episode:
-        yield ("check", f"it is degraded, which is told after {LASTING} runs in a row or when it keeps coming back")
+        yield (
+            "check",
+            f"it is degraded, which sends an alert after {LASTING} runs in a row or when it keeps coming back",
+        )
     elif check.trouble and last.verdict.ok:
         needed = passes_needed(check.recent, unsteady=check.unsteady)
-        yield "check", f"its recovery needs healthy runs in a row, and has {check.passes} of {needed}"
+        yield "check", f"it needs {needed} healthy runs in a row to recover, and has had {check.passes}"
     if check and check.ack:
         yield "ack", f"there are no reminders, since it is acknowledged by {check.ack.in_words()}"
     if check and check.paused_until and check.paused_until > datetime.now(UTC):
@@ -72,7 +81,7 @@ def _incident_entries(home: Home, episode: Episode) -> IncidentEntries:
         Entry(at=ack.at, status="acknowledged", stage="ack", text=ack.in_words()) for ack in acks_of(home, episode.id)
     ]
     if incident and next(iter(incident.checks), episode.check) != episode.check:
-        text = f"it joined the incident of {next(iter(incident.checks))}, and has no notices of its own"
+        text = f"it joined the incident of {next(iter(incident.checks))}, and has no alerts of its own"
         entries.append(Entry(at=episode.since, status="suppressed", stage="incident", text=text))
     return IncidentEntries(
         id=episode.id,

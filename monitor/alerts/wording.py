@@ -28,7 +28,7 @@ _GRAVEST_FIRST = ["DOWN", "FLAPPING", *list(_HEADLINES.values())[1:], "CLOSED", 
 _HOW_THEY_LEFT = {
     "passing": "Passing again",
     "not run": "Not run since",
-    "failing": "Failing for a cause of its own",
+    "failing": "Failing for a different reason",
     "removed": "No longer checked",
 }
 _LONGEST_DESCRIPTION = 2000
@@ -120,14 +120,14 @@ def digest(items: Sequence[NoticeItem], links_for: LinksFor) -> Notice:
     lines = [_line(item) for item in items[-_MOST_LISTED:]]
     left_out = f" (the last {len(lines)}; `synthmon history` has the rest)" if len(lines) < len(items) else ""
     body = paragraphs(
-        f"This stands for {len(items)} notices. Still failing: {len(failing)}. Recovered: {len(recovered)}.",
+        f"This digest replaces {len(items)} alerts. Still failing: {len(failing)}. Recovered: {len(recovered)}.",
         *(f"{headline_of(item.row)}\n{_brief(item.row, links_for(item.row))}" for item in still[:_MOST_LISTED]),
         *(part for item in still[:_MOST_LISTED] for part in _sharing(item, is_first=False)),
         "\n".join([f"What happened{left_out}:", *lines]),
     )
     headline, links = headline_of(ranked[0].row), links_for(ranked[0].row)
     names = tuple(dict.fromkeys(name for item in ranked if headline_of(item.row) == headline for name in item.names))
-    subject = subject_line(headline, names, f"digest of {len(items)} notices")
+    subject = subject_line(headline, names, f"digest of {len(items)} alerts")
     return Notice(
         subject, body, links.screenshot if links else None, names, tuple(_update(item, None) for item in items)
     )
@@ -201,7 +201,7 @@ def _failure_rate(row: Notification) -> str | None:
     if not isinstance(about, CheckState) or not about.episode or about.overdue:
         return None
     if about.unsteady:
-        return f"It keeps coming back: {failure_rate_in_words(about.recent)}."
+        return f"The problem keeps coming back: {failure_rate_in_words(about.recent)}."
     return f"Its last {about.degraded_runs} runs were all degraded." if about.degraded_runs > 1 else None
 
 
@@ -238,7 +238,7 @@ def _shared_end(item: NoticeItem) -> list[str | None]:
 
 def _sharing(item: NoticeItem, *, is_first: bool) -> list[str | None]:
     incident, names = item.incident, item.names
-    joining = "If their next runs fail the same way, these join this incident with no further notice"
+    joining = "If these checks fail in the same way, they join this incident with no further alert"
     return [
         _listed(f"These {len(names)} checks {_shared_cause(incident).failing}", names) if len(names) > 1 else None,
         _listed(joining, item.exposed) if is_first else None,

@@ -141,12 +141,12 @@ def gate(totals: Totals, min_score: float | None) -> tuple[Verdict, str]:
     if min_score is not None and (false_passes := totals.marks[Grade.FALSE_PASS]):
         return Verdict.UNHEALTHY, f"it passed a broken site in {false_passes} of {totals.runs} runs"
     if missing == totals.runs:
-        return Verdict.INCONCLUSIVE, "no run came to a verdict"
+        return Verdict.INCONCLUSIVE, "no run reached a verdict"
     if min_score is None or totals.score >= min_score:
         return Verdict.HEALTHY, ""
     why = f"its score of {totals.score:.3g} is below {min_score:g}"
     if (totals.marks[Grade.RIGHT] + missing) / totals.runs >= min_score:
-        return Verdict.INCONCLUSIVE, f"{why}, but only because {missing} of {totals.runs} runs came to no verdict"
+        return Verdict.INCONCLUSIVE, f"{why}, but only because {missing} of {totals.runs} runs reached no verdict"
     return Verdict.UNHEALTHY, why
 
 

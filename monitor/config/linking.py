@@ -261,7 +261,7 @@ def _polls_past_the_end(steps: list[WrittenStep], flow: Flow) -> Iterator[Proble
     total = 0.0
     for entry in steps:
         if entry.step and entry.step.poll and (total := total + entry.step.poll) >= flow.timeout:
-            polls = f"`poll` may take {in_words(total)} up to here"
+            polls = f"the steps up to here may poll for {in_words(total)}"
             yield entry.problem(f"{polls}, and the flow's `timeout` is {in_words(flow.timeout)}; raise that")
             return
 

@@ -43,7 +43,7 @@ def at_preview(checks: Sequence[Check], project: Project, address: str) -> tuple
     ]:
         raise ConfigError(problems)
     notes = [
-        f"Profile `{name}` keeps its {listed(_secret_keys(profiles[name]))} from the preview; {fix}."
+        f"Profile `{name}` does not send its {listed(_secret_keys(profiles[name]))} to the preview; {fix}."
         for name in refused
     ]
     if elsewhere:

@@ -88,7 +88,7 @@ def read_ca(written: str, root: Path) -> tuple[str, ...]:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=as_pem(certificates))
         return certificates
     except (ssl.SSLError, ValueError):
-        why = "it holds no sound certificate; give a PEM file, which starts -----BEGIN CERTIFICATE"
+        why = "it holds no valid certificate; give a PEM file, which starts -----BEGIN CERTIFICATE"
     except OSError as error:
         why = f"the file {written} cannot be read ({error.strerror}); give its path from the project's folder"
     raise SecretUnavailable.at_keys([(("ca",), why)])
@@ -104,7 +104,9 @@ _LONGEST_CODE = 8  # characters; so few are a one-time code that happens to be b
 
 def _origin(url: str) -> str:
     if urlsplit(url)[2:] not in (("", "", ""), ("/", "", "")):
-        raise ValueError("an origin has no path, and all of it is trusted; end it after the host or port")
+        raise ValueError(
+            "an origin cannot have a path, because the whole origin is trusted; end it after the host or port"
+        )
     return origin_of(url)
 
 

@@ -91,7 +91,7 @@ def _first_with_a_way_out(account: AwsAccount, subnets: list[dict[str, Any]]) ->
         if not (reason := why_cut_off(account, subnet)):
             return subnet
         reasons.append(f"an instance in {subnet['SubnetId']} could not reach the internet: {reason}")
-    raise refusal(f"{reasons[0]}; put that right, or pass --subnet with one that has public addresses or a NAT gateway")
+    raise refusal(f"{reasons[0]}; fix that, or pass --subnet with one that has public addresses or a NAT gateway")
 
 
 def _filter(name: str, value: str) -> list[dict[str, Any]]:
@@ -167,7 +167,7 @@ def parameters_for(account: AwsAccount, options: DeployOptions, before: Mapping[
         return wanted | {"ImageId": image, "Launch": "false"}
     moved = any(wanted[key] != before[key] for key in ("SubnetId", "ExistingBucket", "Prefix"))
     if moved or (options.instance_type and architecture != architecture_of(account, before["InstanceType"])):
-        raise refusal("another subnet, bucket or architecture takes a new instance; add --replace-instance")
+        raise refusal("another subnet, bucket or architecture needs a new instance; add --replace-instance")
     return wanted
 
 

@@ -80,7 +80,7 @@ def launch(account: AwsAccount, stack: Stack, parameters: Mapping[str, str], rel
         output = "The instance left no log. If it started, check that its subnet reaches the internet."
         with suppress(ClientError):
             output = f"The instance's log ends:\n{_tail(s3.get_object(**log)['Body'].read().decode(errors='replace'))}"
-        raise DeployFailed(f"{error}\n{output}\nNothing is monitoring. Deploy again once this is put right.") from None
+        raise DeployFailed(f"{error}\n{output}\nNothing is monitoring. Deploy again once this is fixed.") from None
 
 
 def ship(account: AwsAccount, stack: Stack, release: Release) -> None:
@@ -106,7 +106,9 @@ def exported_controls(account: AwsAccount, stack: Stack) -> bytes:
     if outcome["Status"] != "Success":
         output = _tail(outcome.get("StandardErrorContent") or outcome.get("StatusDetails", ""))
         fix = "If it runs an older synthmon, `synthmon deploy` upgrades it."
-        raise DeployFailed(f"The instance did not give its controls ({outcome['Status']}). It said:\n{output}\n{fix}")
+        raise DeployFailed(
+            f"The instance did not export its learned controls ({outcome['Status']}). It said:\n{output}\n{fix}"
+        )
     content: bytes = s3.get_object(**file)["Body"].read()
     s3.delete_object(**file)
     return content
@@ -163,7 +165,10 @@ def deployment(
         yield DeployStep(f"Store in SSM under {store.folder}: {names}", partial(store.write, changed))
     shipped = f"release {release.id} ({', '.join(release.project_files)})"
     if parameters["Launch"] == "true":
-        what = f"Ship {shipped} to {stack.outputs['InstanceId']}, which keeps the one before if this is not healthy"
+        what = (
+            f"Ship {shipped} to {stack.outputs['InstanceId']}, which keeps the previous release if this one is not "
+            "healthy"
+        )
         yield DeployStep(what, partial(ship, account, stack, release))
     else:
         what = f"Launch a {parameters['InstanceType']} with {shipped}. It builds its image, which takes some minutes"

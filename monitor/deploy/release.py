@@ -139,7 +139,7 @@ def instance_problems(project: Project, variables: Mapping[str, str]) -> Iterato
     for key, fine in {"name": ("${SYNTHMON_NAME}",), "cloudwatch": (True, "${SYNTHMON_CLOUDWATCH}")}.items():
         if key in heartbeat.model_fields_set and getattr(heartbeat, key) not in fine:
             yield project.settings_source.problem(
-                ("heartbeat", key), "the stack's alarm would never hear the heartbeat; remove this key"
+                ("heartbeat", key), "the stack's alarm would never get the heartbeat; remove this key"
             )
 
 
@@ -149,7 +149,7 @@ def out_of_reach(project: Project, folder: str, topic: str, evidence: str) -> It
         name = re.sub(r"^arn:[\w-]+:ssm:[\w-]+:\d+:parameter", "", reference.target)
         if reference.kind == "secretsmanager" or (reference.kind == "ssm" and not name.startswith(f"{folder}/")):
             fix = f"write ${{NAME}} or ${{ssm:{folder}/NAME}} instead, {_OR_WIDEN}"
-            yield reference.problem(f"is out of the reach of the instance's role; {fix}")
+            yield reference.problem(f"is not allowed by the instance's role; {fix}")
     for source, written in _alert_blocks(project):
         alerts = resolve(written, project.root, ("alerts",))
         reached = {
@@ -160,7 +160,7 @@ def out_of_reach(project: Project, folder: str, topic: str, evidence: str) -> It
             text = getattr(written, key)
             if text and not reached[key] and not any(found["name"] in FROM_STACK for found in REFERENCE.finditer(text)):
                 fix = f"remove this key to use the stack's own, {_OR_WIDEN}"
-                yield source.problem(("alerts", key), f"is out of the reach of the instance's role; {fix}")
+                yield source.problem(("alerts", key), f"is not allowed by the instance's role; {fix}")
 
 
 def instance_warnings(project: Project) -> Iterator[Problem]:

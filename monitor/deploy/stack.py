@@ -57,7 +57,7 @@ def translating_aws_errors() -> Iterator[None]:
     except (NoCredentialsError, ProfileNotFound):
         raise refusal("there are no AWS credentials; run `aws login`, or set AWS_PROFILE to a profile") from None
     except (BotoCoreError, ClientError) as error:
-        raise DeployFailed(f"{error}\nOnce that is put right, the same command carries on from here.") from None
+        raise DeployFailed(f"{error}\nOnce that is fixed, the same command carries on from here.") from None
 
 
 # Whatever a later template or a change by hand asks for, these are never replaced on the quiet.
@@ -211,7 +211,7 @@ class Subscription:
         if self._confirmed:
             yield f"{self.email} WILL NOT BE MAILED: it has not confirmed. Only the topic's other subscribers will."
         else:
-            yield "NOBODY WILL BE MAILED, of an outage or of a dead monitor: the topic has no confirmed subscriber."
+            yield "NOBODY WILL BE MAILED about an outage or a dead monitor: the topic has no confirmed subscriber."
         yield f"Confirm the subscription: open the link that AWS mailed to {self.email}."
         yield "If that mail is lost or over two days old, ask for another:"
         yield (

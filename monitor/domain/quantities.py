@@ -71,7 +71,7 @@ def read_number(text: str, style: Style) -> Number:
     text = _plain(text)
     currency = "".join(sign for sign in text if unicodedata.category(sign) == "Sc")
     if not (digits := _DIGITS.search(text := text.translate(dict.fromkeys(map(ord, currency), "¤")))):
-        raise NotThere("is no number")
+        raise NotThere("is not a number")
     before, after = _BEFORE.fullmatch(text[: digits.start()]), _AFTER.fullmatch(text[digits.end() :])
     word = (after and after["word"]) or ""
     power = 6 if word == "M" else _POWERS.get(word.lower())
@@ -110,7 +110,9 @@ def _one_amount(digits: str, style: Style) -> Decimal:
     readings = {_amount(digits, mark) for mark in style.decimal_mark or ".,"}
     amounts = sorted(amount for amount in readings if amount is not None)
     if not amounts:
-        raise Unclear("has marks that fit no way of writing a number" + (" like this" if style.decimal_mark else ""))
+        raise Unclear(
+            "has separators that fit no way of writing a number" + (" like this" if style.decimal_mark else "")
+        )
     if len(amounts) > 1:
         fix = 'say how the site writes numbers, with `like: "1,234.50"` or `like: "1.234,50"`'
         raise Unclear(f"could be {amounts[0]:f} or {amounts[1]:f}; {fix}")
@@ -166,7 +168,7 @@ def read_date(text: str, style: Style, now: datetime, *, is_past: bool = False) 
     for word, days in _DAYS_FROM_NOW.items():
         text = re.sub(rf"(?i)\b{word}\b", f"{now + timedelta(days=days):%d %b %Y}", text)
     if not re.search(r"\d", text):
-        raise NotThere("is no date")
+        raise NotThere("is not a date")
     for word, time in _WORDS_FOR_TIMES.items():
         text = re.sub(rf"(?i)\b{word}\b", time, text)
     text = re.sub(r"([-+]\d\d:?\d\d) (\(.*\)|[A-Z]+)$", r"\1", text)  # the zone's name only repeats its offset

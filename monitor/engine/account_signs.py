@@ -198,7 +198,9 @@ def names_method(control: Control, method: str) -> bool:
 
 def unsupported(method: str, page: Page) -> Finding:
     description = f"The monitor cannot sign in: the site asks for {method}. The site may be fine."
-    description += f" A profile's `{_PROFILE_KEY[method]}` is for that." if method in _PROFILE_KEY else ""
+    description += (
+        f" To sign in that way, add `{_PROFILE_KEY[method]}` to the profile." if method in _PROFILE_KEY else ""
+    )
     return Finding(Cause.UNSUPPORTED_LOGIN, description, "a form for a password", glimpse(page))
 
 

@@ -49,7 +49,7 @@ def fill(attempt: Attempt, box: Control, text: str, before: Page) -> None:
         raise NotDelivered(READ_ONLY)
     named = [choice for choice in choices if same_label(choice.name, option) and not meant(choice) & DESTRUCTIVE]
     if not named or not all(same_thing(named[0], choice) for choice in named):
-        why = f"{quoted(box.name)} takes no typing, and its picker has no one choice called {quoted(option)}"
+        why = f"{quoted(box.name)} does not accept typing, and its picker has no single choice called {quoted(option)}"
         raise Refused(f"{why}. Click the box, and then what a person would pick", Cause.BAD_STEP)
     return attempt.user_input.click(named[-1])
 

@@ -162,7 +162,11 @@ def expected_text_appeared(seen: Observation) -> str | None:
         return None
     if expectation.within:  # the page before was not searched for the element, so all of it has to count
         expectation = replace(expectation, within=None, exact=False, no_text=())
-    return "What was expected was not so before, and is now." if unmet(expectation, before, seen.reveal) else None
+    return (
+        "The expectation was not met before the last action, and is met now."
+        if unmet(expectation, before, seen.reveal)
+        else None
+    )
 
 
 @proof

@@ -146,7 +146,7 @@ def cut_off(finding: Finding, requests: Sequence[Request], answers: Sequence[Ans
         return _instead(finding, Cause.MONITOR_OFFLINE, why)
     if tunnel := next((request for request in requests if _is_one_of(request.error, _OF_A_TUNNEL)), None):
         description = (
-            f"The monitor's proxy would not connect to {tunnel.origin}. Either of them may be down: set "
+            f"The monitor's proxy would not connect to {tunnel.origin}. The proxy or the site may be down: set "
             "`connectivity` in synthmon.yaml, so that synthmon can tell which."
         )
         return Finding(Cause.TUNNEL_FAILED, description, "an answer", tunnel.error)

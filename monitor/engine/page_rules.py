@@ -77,9 +77,7 @@ class PageState:
 
 @veto
 def data_failed(seen: PageState) -> Finding | Pending | None:
-    """A request that the step caused got a 5xx or only errors, or was cut off, and the page did not retry it with
-    success.
-    """
+    """A request that the step caused got a 5xx or only errors, or was cut off, and no retry by the page worked."""
     failed = [request for request in seen.sent.set_off if _is_failed_data(request, seen)]
     if not (request := request_rules.not_made_good(failed, seen.traffic)):
         return None

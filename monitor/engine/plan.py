@@ -228,7 +228,7 @@ def not_found(
     entries = [name if count == 1 else f"{name} ({count} of them)" for name, count in names.items()]
     if len(entries) > _MOST_UNNAMED:
         entries[_MOST_UNNAMED:] = [f"and {len(entries) - _MOST_UNNAMED} more"]
-    description += f" Controls with no label answer to: {', '.join(entries)}." if entries else ""
+    description += f" Controls with no label can be named as: {', '.join(entries)}." if entries else ""
     return Finding(Cause.CONTROL_MISSING, description, what, seen)
 
 

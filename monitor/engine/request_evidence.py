@@ -155,7 +155,7 @@ def _sent(transcript: Transcript, redactor: Redactor) -> Message:
     media = header(headers, "content-type")
     if not data:
         has_one = header(headers, "content-length") not in ("", "0")
-        return Message(note="The browser does not tell what this body was." if has_one else "")
+        return Message(note="The browser did not provide this body." if has_one else "")
     if media.lower().startswith("multipart/"):
         return _multipart(media, data, redactor)
     text = _decoded(headers, data)

@@ -220,7 +220,7 @@ def _require_the_preview(step_run: StepRun) -> None:
     site, sent = step_run.attempt.site, step_run.http_requests
     origin = step_run.page.origin if step_run.step.needs_browser else sent[-1].origin if sent else ""
     if site.is_replaced(origin):
-        description = f"The preview led on to {origin}, which is the site that it stands in for."
+        description = f"The preview led to {origin}, which is the live site and not the preview."
         raise StepFailed(Finding(Cause.UNTRUSTED_ORIGIN, description, site.origin, origin))
 
 

@@ -33,7 +33,7 @@ def lapse(finding: Finding, step_run: StepRun) -> Finding | None:
     was_refused = any(request.status in _UNAUTHENTICATED for request in requests)
     if finding.cause != Cause.SIGNED_OUT and not was_refused and not account_signs.asks_to_sign_in(step_run.page):
         return None
-    return Finding(Cause.SESSION_LAPSED, f"The shared session lapsed, so the site may be fine. {finding.description}")
+    return Finding(Cause.SESSION_LAPSED, f"The shared session expired, so the site may be fine. {finding.description}")
 
 
 def refreshed(session: Session, attempt: Attempt) -> Session:

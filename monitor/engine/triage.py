@@ -36,7 +36,9 @@ def unless_blocked(finding: Finding, page: Page, new: Sequence[Block], own: Sequ
     if notice := next((block.text for block in new if is_limit_notice(block)), None):
         return rate_limited(notice)
     if spent := next((request for request in own if request.quota_spent), None):
-        return Finding(Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {spent.line} left no requests.")
+        return Finding(
+            Cause.RATE_LIMITED, f"The site is rate-limiting the monitor: {spent.line} says that no requests remain."
+        )
     return finding
 
 

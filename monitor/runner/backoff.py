@@ -73,7 +73,7 @@ def after_block(
         return None
     block = last.turned_away or TurnedAway(at=last.started_at + timedelta(milliseconds=last.duration_ms))
     since = _by_current_clock(block.at, block.booted_at, booted_at)
-    why = f"the site turned the monitor away ({last.cause})"
+    why = f"the site blocked the monitor ({last.cause})"
     if block.retry_after is not None:
         return Pause(since, since + timedelta(seconds=min(block.retry_after, backoff)), f"{why}, with Retry-After")
     doubled = _FIRST_PAUSE * 2 ** min(block.times - 1, _MOST_DOUBLINGS)

@@ -50,7 +50,7 @@ class WatcherAlarm:
     def look(self, now: datetime) -> None:
         if process_of(self._home, "watcher", now).alive:
             if self._raised_at:
-                log.info("a watcher is taking results again")
+                log.info("a watcher is reading results again")
             self._raised_at = None
         elif (waiting := backlog(self._home)[0]) and (not self._raised_at or now - self._raised_at >= _REPEAT_AFTER):
             self._raised_at = now
@@ -70,7 +70,9 @@ class RunStarter:
 
     def on_due(self, check: Check, due: list[datetime]) -> None:
         if slept_through := due[:-1]:
-            reason = f"{len(slept_through)} of its turns passed while the machine was suspended or stalled"
+            reason = (
+                f"{len(slept_through)} of its scheduled runs were missed while the machine was suspended or stalled"
+            )
             self._queue.add_missed(MissedRun(check.name, slept_through[0], "skipped", reason))
         self._start(check, due[-1])
 

@@ -50,7 +50,10 @@ def in_use(home: Home) -> set[str] | None:
     try:
         return {marker.run_id for marker in markers(home)} | pending_run_ids(home)
     except Exception as error:  # one bad row or file must not end retention
-        log.error("cannot tell which evidence is still needed (%s), so that of failures is kept", type(error).__name__)
+        log.error(
+            "cannot tell which evidence is still needed (%s), so the evidence of failed runs is kept",
+            type(error).__name__,
+        )
         return None
 
 
@@ -161,7 +164,7 @@ def keep_room(home: Home, failures: set[str]) -> None:
     """Calls `make_room` and logs the outcome. It never raises, and costs next to nothing while the disk has room."""
     with _errors_logged(home, "no room could be made on the disk"):
         if deleted := make_room(home, failures):
-            log.warning("the disk is running low, so the evidence of %d old passes was deleted early", deleted)
+            log.warning("the disk is running low, so the evidence of %d old passed runs was deleted early", deleted)
 
 
 @contextmanager

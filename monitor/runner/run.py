@@ -119,7 +119,7 @@ def plan_locations(flow: Flow, last: Result | None, backoff: float) -> list[Loca
 
 _VERDICT_PHRASES = {  # the worst first
     Verdict.UNHEALTHY: "failed from",
-    Verdict.BLOCKED: "was turned away at",
+    Verdict.BLOCKED: "was blocked at",
     Verdict.DEGRADED: "was degraded from",
     Verdict.HEALTHY: "passed from",
     Verdict.INCONCLUSIVE: "has no verdict from",

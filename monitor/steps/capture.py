@@ -146,7 +146,7 @@ def several_to_capture(seen: Capturing) -> Pending | None:
     if (count := len(seen.candidates)) < 2:
         return None
     description = (
-        f"{count} different texts fit {placeholder(seen.variable.name)}. Put more of the words around it in the "
+        f"{count} different texts fit {placeholder(seen.variable.name)}. Add more of the surrounding words to the "
         "pattern, or say which with `nth`."
     )
     return Pending(Finding(Cause.AMBIGUOUS_TARGET, description, "one match", f"{count} matches"))

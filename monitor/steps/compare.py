@@ -205,12 +205,14 @@ class Comparison:
         try:
             limit = self.now.astimezone(UTC) - timedelta(seconds=parse_duration(written_age))
         except ValueError:
-            raise Unclear(f"is compared with {quoted(written_age)}, which is no duration such as 1h") from None
+            raise Unclear(f"is compared with {quoted(written_age)}, which is not a duration such as 1h") from None
         # A clock in another time zone would make what is hours old look new.
         if date.first > self.now + _CLOCKS_DIFFER_BY:
             raise Unclear("lies in the future; if the site is in another time zone, set the flow's `timezone`")
         if date.first <= limit < date.last:
-            raise Unclear("is too rough to tell that; capture a more exact time, or allow for its rounding")
+            raise Unclear(
+                "is not precise enough for this condition; capture a more exact time, or allow for its rounding"
+            )
         return (date.first > limit) == (sign == "newer than")
 
 

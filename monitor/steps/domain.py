@@ -41,7 +41,7 @@ def registered_name(text: str) -> str:
     host = host_of(urlsplit(text).hostname or "" if "://" in text else text).removesuffix(".")
     is_public = _suffixes().is_public(ending := host.rpartition(".")[2], accept_unknown=False) or ending in _RESERVED
     if is_ip(host) or not is_public or not (name := _suffixes().privatesuffix(host)):
-        raise ValueError("no registry holds this name; give the step a domain, as in `domain: example.com`")
+        raise ValueError("no registry has this name; give the step a domain, as in `domain: example.com`")
     return name
 
 
@@ -137,7 +137,7 @@ class Registered:
 
 
 def _unknown(name: str, why: str) -> Finding:
-    description = f"The monitor cannot tell when the domain {name} ends, which is no outage: {why}."
+    description = f"The monitor cannot tell when the domain {name} ends, but that is not an outage: {why}."
     return Finding(Cause.EXPIRY_UNKNOWN, description)
 
 

@@ -113,7 +113,7 @@ class Expect(Step):
             rules=(expect_unmet, expected_text_appeared),
             describe=describe,
             quiet=quiet,
-            to_prove="It held before the last action too. Expect something that only the action brings about.",
+            to_prove="It was true before the last action too. Expect something that only the action brings about.",
         )
 
 
@@ -165,7 +165,7 @@ class Judge(Step):
             rules=(judged_false, judged_true),
             describe=lambda seen: Judged(**vars(replace(seen, text=claim)), opinion=opinion()),
             quiet=lambda _: None,
-            to_prove="A model's word is no proof. Add an `expect` for a text that shows the same.",
+            to_prove="A model's opinion is not proof. Add an `expect` for a text that shows the same.",
         )
 
 

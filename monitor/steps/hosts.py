@@ -29,7 +29,10 @@ class HostStep(Step):
 
     def misfits(self, profile: Account, secrets: set[str]) -> Iterator[str]:
         for name in sorted(names_used(self) & secrets):
-            yield f"{placeholder(name)} is a secret, and `{verb_of(self)}` keeps none; put the value under `vars`"
+            yield (
+                f"{placeholder(name)} is a secret, and `{verb_of(self)}` cannot keep it secret; put the value under "
+                "`vars`"
+            )
 
 
 def is_ip(text: str) -> bool:

@@ -31,7 +31,9 @@ def _check_regex(pattern: str) -> str:
         re.compile(PLACEHOLDER.sub("x", pattern))
     except (re.error, OverflowError, RecursionError) as error:
         reason = error.msg if isinstance(error, re.error) else "too large"
-        raise ValueError(f"not a regular expression ({reason}); put \\ before a sign that is meant literally") from None
+        raise ValueError(
+            f"not a regular expression ({reason}); put \\ before a symbol that is meant literally"
+        ) from None
     return pattern
 
 
@@ -68,7 +70,7 @@ def _one_mapping(value: Any) -> Any:
         fix = f"if a field really has that label, write `{key.capitalize()}`"
         if key in ("nth", "within") or (key == "role" and "text" in value):
             how = "write {Label: value}, and name one of several by its own caption, `testid=...` or `css=...`"
-            raise ValueError(f"takes only labels and their values, and `{key}` is no option here; {how}; {fix}")
+            raise ValueError(f"takes only labels and their values, and `{key}` is not an option here; {how}; {fix}")
         if key == "optional" and str(value[key]).lower() in ("true", "false"):
             raise ValueError(f"`optional` goes beside the verb, on a line of its own; {fix}")
     return value

@@ -64,8 +64,8 @@ class Accepted:
 def connection_dropped(seen: Accepted) -> Finding | None:
     """The port closed the connection at once and sent nothing, as a proxy does when its backend is down."""
     description = (
-        f"{seen.place} accepted the connection and closed it at once, as a proxy does that has nothing behind it. "
-        "If this port always does that, set `may_close: true`."
+        f"{seen.place} accepted the connection and closed it at once, as a proxy does when its backend is down. If "
+        "this port always does that, set `may_close: true`."
     )
     finding = Finding(Cause.SERVER_ERROR, description, "a connection that stays open", "it was closed", seen.place)
     return finding if seen.dropped else None

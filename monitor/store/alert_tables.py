@@ -171,7 +171,7 @@ LONGEST_NAME, LONGEST_REASON = 100, 1000
 def acknowledge(home: Home, incident: str, ack: Ack) -> None:
     """Records an ack for the watcher to take. Raises ValueError if the name is empty, or a text is too long."""
     if not ack.by.strip():
-        raise ValueError("say who is taking it on")
+        raise ValueError("give the name of the person who acknowledges it")
     if len(ack.by) > LONGEST_NAME or len(ack.reason) > LONGEST_REASON:
         raise ValueError(f"a name may have {LONGEST_NAME} characters, and a reason {LONGEST_REASON:,}")
     with database.writing(home) as db:

@@ -46,7 +46,7 @@ def period_of(start: str, end: str, zone: str, now: datetime) -> tuple[datetime,
         raise ValueError(f"it would have ended at {until:%Y-%m-%d %H:%M} UTC, and maintenance cannot change the past")
     if until - max(since, now) > _LONGEST:
         raise ValueError(
-            f"it would hold alerts until {until:%Y-%m-%d}; announce at most {_LONGEST.days} days at a time"
+            f"it would mute alerts until {until:%Y-%m-%d}; announce at most {_LONGEST.days} days at a time"
         )
     return since, until
 

@@ -35,7 +35,7 @@ class Announcer:
 
     def withdraw(self, which: str, text: str) -> str:
         if not isinstance(incident := self._event(which), IncidentRecord):
-            raise ValueError(f"{incident.id} is a maintenance and not an incident; cancel it instead")
+            raise ValueError(f"{incident.id} is a maintenance window and not an incident; cancel it instead")
         self._say(incident.id, "withdrawn", text)
         still = " The service is unknown while the check goes on failing." if incident.is_open else ""
         is_outage = incident.trouble == "outage"
@@ -55,7 +55,7 @@ class Announcer:
         late = " It begins now, since maintenance cannot change the past." if since.timestamp() < start else ""
         _, shared = self._record.flows_under(planned)
         but = f", except those of {listed(sorted(shared))}, which another service uses too" if shared else ""
-        return f"Announced: {self._in_words(planned)}, {period}.{late} Alerts are held for that time{but}."
+        return f"Announced: {self._in_words(planned)}, {period}.{late} Alerts are muted for that time{but}."
 
     def cancel(self, which: str, text: str) -> str:
         """Cancels a maintenance, or ends it now if it has begun."""
@@ -67,14 +67,14 @@ class Announcer:
         with transaction(self._db):
             self._say(planned.id, "ended" if has_begun else "cancelled", text)
             public_record.end_maintenance(self._db, planned.id, self._now)
-        return f"{'Ended' if has_begun else 'Cancelled'}: {self._in_words(planned)}. It holds no more alerts."
+        return f"{('Ended' if has_begun else 'Cancelled')}: {self._in_words(planned)}. It no longer mutes alerts."
 
     def _say(self, about: str, kind: Kind, text: str, *, needs_text: bool = False) -> None:
         text = _UNPRINTABLE.sub(" ", "\n".join(text.splitlines())).strip()
         if needs_text and not text:
             raise ValueError("there is no text; write what your customers should read")
         if len(text) > LONGEST_TEXT:
-            raise ValueError(f"the text has {len(text):,} characters, and may have {LONGEST_TEXT:,}")
+            raise ValueError(f"the text has {len(text):,} characters, but the limit is {LONGEST_TEXT:,}")
         public_record.announce(self._db, Announcement(about, kind, self._now, text))
 
     def _service(self, name: str, otherwise: str = "") -> ServiceRecord:

@@ -198,7 +198,7 @@ class Charts:
         )
         return Chart(
             FAILURE_RATE,
-            "First attempts that failed",
+            "Runs that failed before any retry",
             in_words(self.whole),
             (f"{top}%", f"{top // 2}%"),
             [in_words(column.point) for column in self.columns],

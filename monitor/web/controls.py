@@ -49,7 +49,7 @@ def _mute(view: View, form: Form) -> str:
     until = view.now + timedelta(seconds=parse_duration(form.get("for", "1h")))
     mutes.mute(view.home, check.check, view.now, until, "check")
     longer = [mute for mute in view.mutes_of(check) if mute.until > until + timedelta(seconds=1)]
-    return f"The notices of {check.check} are muted until {when(until)} UTC.{_still_muted(longer)}"
+    return f"Alerts for {check.check} are muted until {when(until)} UTC.{_still_muted(longer)}"
 
 
 def _unmute(view: View, form: Form) -> str:
@@ -82,7 +82,7 @@ def _run(view: View, form: Form) -> str:
 
 def _heal(view: View, form: Form) -> str:
     if not (review := REVIEWS.get(form.get("action", ""))):
-        raise ValueError(f"a heal can be met with one of: {', '.join(REVIEWS)}")
+        raise ValueError(f"a heal's review is one of: {', '.join(REVIEWS)}")
     review_heal(*find_heal(view.home.scripts, form.get("heal", "")), review)
     script = "with" if review.after == "applied" else "without"
     return f"The heal is now {review.after}. The next run starts from the script {script} it."
@@ -99,7 +99,7 @@ async def answer(control: Control, request: Request) -> Response:
     if request.method != "POST":  # as when the address of a refusal is opened again
         return RedirectResponse("/", 303)
     if not (token := request.app.state.token):
-        raise HTTPException(403, "This dashboard only reads. Start it with `synthmon serve --controls`.")
+        raise HTTPException(403, "This dashboard is read-only. Start it with `synthmon serve --controls`.")
     if _is_from_another_site(request):
         raise HTTPException(403, "The request came from another site, so nothing was changed.")
     form = await _read_form(request)

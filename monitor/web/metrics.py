@@ -49,8 +49,12 @@ class Metrics(Collector):
             "uptime": _gauge("month_uptime_ratio", "The share of this month's observed time that was up.", *_LABELS),
             "blocked_seconds": _gauge("month_blocked_seconds", "This month's time that was blocked.", *_LABELS),
             "unobserved_seconds": _gauge("month_unobserved_seconds", "This month's time with no verdict.", *_LABELS),
-            "budget_left": _gauge("error_budget_left_ratio", "The share of the month's budget that is left.", *_LABELS),
-            "budget_left_seconds": _gauge("error_budget_left_seconds", "The same, as down time.", *_LABELS),
+            "budget_left": _gauge(
+                "error_budget_left_ratio", "The share of the month's error budget that is left.", *_LABELS
+            ),
+            "budget_left_seconds": _gauge(
+                "error_budget_left_seconds", "The down time that the month's error budget still allows.", *_LABELS
+            ),
         }
         for check in self._status.checks:
             month = self._view.this_month(check)
@@ -87,9 +91,13 @@ def _page_loads(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
     labelled = (*_LABELS, "step", "position")
     figures = (
         ("ttfb_ms", 1000, _gauge("page_ttfb_seconds", "The time to the first byte of the step's page.", *labelled)),
-        ("lcp_ms", 1000, _gauge("page_lcp_seconds", "The time to its largest contentful paint.", *labelled)),
-        ("cls", 1, _gauge("page_cls", "Its cumulative layout shift.", *labelled)),
-        ("bytes", 1, _gauge("page_bytes", "What it and its requests took over the network.", *labelled)),
+        (
+            "lcp_ms",
+            1000,
+            _gauge("page_lcp_seconds", "The time to the largest contentful paint of the step's page.", *labelled),
+        ),
+        ("cls", 1, _gauge("page_cls", "The cumulative layout shift of the step's page.", *labelled)),
+        ("bytes", 1, _gauge("page_bytes", "The bytes that the step's page and its requests transferred.", *labelled)),
     )
     for check, result in results:
         for position, step in enumerate(result.steps, start=1):
@@ -101,10 +109,14 @@ def _page_loads(results: list[tuple[CheckStatus, Result]]) -> Iterator[Metric]:
 
 def _locations(checks: list[CheckStatus]) -> Iterator[Metric]:
     labelled = (*_LABELS, "location")
-    up = _gauge("location_up", "1 if the last run passed from there, 0 if it failed or was blocked.", *labelled)
-    verdict = _gauge("location_verdict", "1 for the verdict that the last run had from there.", *labelled, "verdict")
-    took = _gauge("location_duration_seconds", "How long the last run's steps took there.", *labelled)
-    first_text = _gauge("location_first_text_seconds", "Its longest wait there for a reply to begin.", *labelled)
+    up = _gauge("location_up", "1 if the last run passed from this location, 0 if it failed or was blocked.", *labelled)
+    verdict = _gauge(
+        "location_verdict", "1 for the verdict that the last run had from this location.", *labelled, "verdict"
+    )
+    took = _gauge("location_duration_seconds", "How long the last run's steps took at this location.", *labelled)
+    first_text = _gauge(
+        "location_first_text_seconds", "The last run's longest wait for a reply to begin, at this location.", *labelled
+    )
     for check in checks:
         for location in check.locations:
             labels = [*_labels(check), location.name]
@@ -123,14 +135,16 @@ def _monitor(view: View) -> Iterator[Metric]:
     incidents = _gauge("incident_open", "1 while the check has an open incident.", *_LABELS)
     for check in status.checks:
         incidents.add_metric(_labels(check), int(check.incident is not None))
-    alive = _gauge("process_alive", "1 while the process shows signs of life.", "process")
+    alive = _gauge("process_alive", "1 while the process is running.", "process")
     alive.add_metric(["daemon"], int(status.daemon.alive))
     alive.add_metric(["watcher"], int(status.watcher.alive))
     yield from (incidents, alive)
     yield GaugeMetricFamily("synthmon_outbox_results", "Results waiting for the watcher.", status.outbox)
-    yield GaugeMetricFamily("synthmon_outbox_age_seconds", "How long the oldest of them has waited.", outbox_age)
+    yield GaugeMetricFamily(
+        "synthmon_outbox_age_seconds", "How long the oldest result has waited for the watcher.", outbox_age
+    )
     yield GaugeMetricFamily("synthmon_config_problems", "Mistakes in the project's files.", len(status.problems))
-    meaning = "Tries at sending a notice or its evidence that failed."
+    meaning = "Failed tries to send an alert or to upload its evidence."
     yield CounterMetricFamily("synthmon_failed_deliveries", meaning, failed_deliveries(view.home))
 
 

@@ -39,7 +39,7 @@ class PingAddresses:
         except STORAGE_ERRORS as error:
             log.error("a ping could not be stored: %s", explain(self._views.home, error))
             return PlainTextResponse("The ping could not be stored. Try again.\n", 503)
-        return PlainTextResponse("No job has this address. After it may come only /fail or an exit status.\n", 404)
+        return PlainTextResponse("No job has this address. Only /fail or an exit status may follow the address.\n", 404)
 
     async def _take(self, check: str, ping: Ping) -> bool:
         async with self._one_at_a_time:

@@ -54,7 +54,7 @@ def runs(request: Request) -> Response:
     check, key, since, until = query.get("check", ""), query.get("chart"), *_period(request)
     only, series = query.get("only"), _series(key)
     if only not in (None, "", "notable"):
-        raise HTTPException(400, "`only` takes notable, for the runs that were healed or were not healthy.")
+        raise HTTPException(400, "`only` must be `notable`, which lists the runs that were healed or were not healthy.")
     with views_of(request).open() as view:
         history, now = view.history, view.now
         status = next((status for status in view.status.checks if status.check == check), None)

@@ -35,7 +35,7 @@ from monitor.web.timeline import Timeline, Timelines
 WINDOWS = {"24h": timedelta(hours=24), "7d": timedelta(days=7), "30d": timedelta(days=30)}
 WORST_FIRST = ("unhealthy", OVERDUE, "blocked", "inconclusive", "stale", "degraded", "healthy", "new", "disabled")
 NOT_PASSING = WORST_FIRST[:4]
-NOT_LOADED = "It cannot run until the mistake in the project's files is mended."
+NOT_LOADED = "It cannot run until the mistake in the project's files is fixed."
 _STRIP = 24
 _SECONDS_BETWEEN_REREADS = 10  # while there are mistakes, whose fix may be in a file that is not watched
 

@@ -87,8 +87,8 @@ def test_a_ca_is_trusted_only_by_its_profile_and_names_and_dates_still_count(ben
     ("content", "says"),
     [
         (None, "cannot be read"),
-        ("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----", "no sound certificate"),
-        ("", "no sound certificate"),
+        ("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----", "no valid certificate"),
+        ("", "no valid certificate"),
     ],
 )
 def test_a_ca_that_cannot_be_used_is_named(bench, site, content, says):
@@ -117,7 +117,10 @@ def test_headers_and_the_trace_go_to_header_origins_and_no_further(bench, site, 
 NO_PROXY = (
     "plain.test, .dot.test *.star.test,port.test:8080,10.1.0.0/16,10.3.*,fd00::1,[fd00:1::]/32,straße.test,<local>,/"
 )
-DIRECT = "plain.test a.plain.test dot.test a.dot.test star.test a.b.star.test port.test:8080 10.1.2.3 10.3.0.1 [fd00::1] [fd00:1::5] straße.test wiki a.localhost:8 127.0.0.2:8"
+DIRECT = (
+    "plain.test a.plain.test dot.test a.dot.test star.test a.b.star.test port.test:8080 10.1.2.3 10.3.0.1 [fd00::1] "
+    "[fd00:1::5] straße.test wiki a.localhost:8 127.0.0.2:8"
+)
 PROXIED = "notplain.test plain.test.other.test port.test 10.2.0.1 110.3.0.1 [fd00::2] strasse.test"
 
 

@@ -45,6 +45,8 @@ def test_a_backlog_is_one_digest_that_leads_with_what_is_still_down(watched):
     flapping = [(passed if minute % 2 else failed)(minute, vars=A) for minute in range(20)]
     [notice] = watched.notices(*flapping, down := failed(30, vars=B))
     assert notice.subject == "[synthmon] DOWN chat/acme[model=B]: digest of 21 notices"
-    assert notice.body.startswith("This stands for 21 notices. Still failing: 1. Recovered: 1.\n\nDOWN\nCheck: chat/")
+    assert notice.body.startswith(
+        "This digest replaces 21 alerts. Still failing: 1. Recovered: 1.\n\nDOWN\nCheck: chat/"
+    )
     assert all(result.run_id in notice.body for result in [*flapping, down])
     assert notice.screenshot and backlog(watched.home)[0] == 0

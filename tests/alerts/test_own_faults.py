@@ -78,7 +78,7 @@ def test_a_failure_that_meets_a_damaged_database_pages_and_is_recorded_in_a_new_
     with pytest.raises(sqlite3.DatabaseError):
         watched.commit(result := failed())
     down, fault = watched.notices()
-    assert down.subject.endswith(DOWN) and "may recover without a notice" in fault.body
+    assert down.subject.endswith(DOWN) and "may recover without an alert" in fault.body
     with History(watched.home.database) as history:
         assert (history.get(result.run_id), watched.subjects(), backlog(watched.home)[0]) == (result, [], 0)
 
@@ -87,7 +87,7 @@ def test_losing_the_watchers_copy_too_is_not_passed_over_in_silence(watched):
     watched.notices(failed(0))
     lose_the_database(watched, "emptied")
     (watched.home.path / "watcher.copy").write_text("damaged")
-    assert ["may recover without a notice" in notice.body for notice in watched.notices()] == [True]
+    assert ["may recover without an alert" in notice.body for notice in watched.notices()] == [True]
     assert watched.subjects(failed(5)) == [DOWN]
 
 
@@ -119,7 +119,7 @@ def test_a_result_that_the_disk_cannot_take_reaches_the_watcher_unless_others_co
     assert watched.subjects() == []
     memory.chmod(0o700)
     [notice] = watched.notices()
-    assert notice.subject.endswith(DOWN) and "None is on the monitor's disk" in notice.body
+    assert notice.subject.endswith(DOWN) and "No evidence is on the monitor's disk" in notice.body
     with History(watched.home.database) as history:
         assert (history.get(result.run_id), backlog(watched.home)[0]) == (result, 0)
 

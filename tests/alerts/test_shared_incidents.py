@@ -70,7 +70,7 @@ def test_a_check_with_a_cause_of_its_own_pages_after_the_recovery(watched, order
     watched.notices(*(refused(0, flow) for flow in FLOWS))
     later = [(failed if flow == "chat" else passed)(5 + n, flow=flow) for n, flow in enumerate(order)]
     recovered, down = one_by_one(watched, *later)
-    assert "Failing for a cause of its own:\n- chat/acme" in recovered.body
+    assert "Failing for a different reason:\n- chat/acme" in recovered.body
     assert (
         down.subject == "[synthmon] DOWN chat/acme: server_error"
         and down.updates[0].pages != recovered.updates[0].pages

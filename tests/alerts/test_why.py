@@ -49,7 +49,7 @@ def test_a_check_that_joined_an_incident_is_shown_its_notices_and_its_ack(watche
         ("{after_failures: 3}", [failed()], "failed 1 of the 3 times"),
         ("{verdicts: [blocked]}", [failed()], "leaves out `unhealthy`"),
         ("{}", [failed(cause=Cause.SLOW)], "told after 3 runs in a row"),
-        ("{}", [failed(cause=Cause.MONITOR_OFFLINE)], "a fault of the monitor's own"),
+        ("{}", [failed(cause=Cause.MONITOR_OFFLINE)], "a fault in the monitor"),
         ("{}", [failed(0, Cause.FLAKY), failed(1), passed(2)], "has 1 of 10"),
     ],
 )
@@ -61,5 +61,5 @@ def test_it_names_the_stage_that_holds_a_notice_now(watched, alerts, results, re
 
 def test_it_says_when_no_watcher_has_had_the_run_and_refuses_an_unknown_name(watched):
     commit(watched.home, failed(), alert=True)
-    assert "the watcher has not had its last run" in why(watched, "chat")
+    assert "the watcher has not seen its last run" in why(watched, "chat")
     assert "did you mean `chat`" in why(watched, "chta")

@@ -170,7 +170,7 @@ def test_a_preview_that_leads_to_the_real_site_does_not_pass(ci, site, preview, 
     site.routes["/"] = page("<h1>Hello</h1>")
     preview.routes["/"] = lambda asked: asked.answer(302, headers={"Location": site.url})
     ci.write("flows", a=flow(step))
-    assert f"The preview led on to {site.url}" in ci.synthmon("run", "--url", preview.url, exit_code=1)
+    assert f"The preview led to {site.url}" in ci.synthmon("run", "--url", preview.url, exit_code=1)
 
 
 SECRETS = {"secrets": {"key": "sk-1234567"}, "headers": {"X-Token": "tok-7654321"}}
@@ -183,7 +183,9 @@ def test_a_preview_that_the_profile_does_not_allow_gets_no_secret(ci, site, prev
     ci.write("flows", public=flow(UP), private=flow({"request": "/up?key={{ key }}"}))
     refusal = ci.synthmon("run", "--url", preview.url, exit_code=2)
     assert "private/prod needs a secret" in refusal and "allowed_origins" in refusal and not preview.hits
-    assert "keeps its `secrets`, `headers` and `basic_auth`" in ci.synthmon("run", "public", "--url", preview.url)
+    assert "does not send its `secrets`, `headers` and `basic_auth`" in ci.synthmon(
+        "run", "public", "--url", preview.url
+    )
     [hit] = preview.hits
     assert "X-Token" not in hit.headers and "Authorization" not in hit.headers
 

@@ -63,7 +63,7 @@ profile:
       url: https://chat.example.com
       username: ada
       allowed_origins: [https://id.example.com/login]
-    message: 'profiles/acme.yaml:3: allowed_origins: an origin has no path, and all of it is trusted; end it after the host or port'
+    message: 'profiles/acme.yaml:3: allowed_origins: an origin cannot have a path, because the whole origin is trusted; end it after the host or port'
   wildcard origin:
     text: |
       url: https://chat.example.com
@@ -540,7 +540,7 @@ step:
     message: 'flows/chat.yaml:3: steps.chat.messages.expect: has no value; write one, in quotes if it starts with a sign'
   regex:
     text: 'expect: {matches: ''(a''}'
-    message: 'flows/chat.yaml:3: steps.expect.matches: not a regular expression (missing ), unterminated subpattern); put \ before a sign that is meant literally'
+    message: 'flows/chat.yaml:3: steps.expect.matches: not a regular expression (missing ), unterminated subpattern); put \ before a symbol that is meant literally'
   rounds:
     text: 'chat: {rounds: 3-1}'
     message: 'flows/chat.yaml:3: steps.chat.rounds: not a number of rounds; write one from 1 to 100, or a rising range such as 1-3'

@@ -12,8 +12,8 @@ def flow(steps, header=""):
 @pytest.mark.parametrize(
     ("steps", "line", "says"),
     [
-        ("- fill: {text: Title, nth: 1}", 3, "`nth` is no option here"),
-        ("- select: {Size: L, within: Shirt}", 3, "`within` is no option here"),
+        ("- fill: {text: Title, nth: 1}", 3, "`nth` is not an option here"),
+        ("- select: {Size: L, within: Shirt}", 3, "`within` is not an option here"),
         ("- fill: {Title: Hi, optional: true}", 3, "`optional` goes beside the verb"),
         ("- click: {text: Go, optional: true}", 3, "goes beside `click`"),
         ("- request:\n    url: /job\n    poll: 1m", 5, "goes beside `request`"),
@@ -34,7 +34,7 @@ def flow(steps, header=""):
         ("- compare: {total: '> 1'}", 3, "{{ total }} has no value"),
         ("- capture: {n: a}\n- compare: {n: 100}", 4, "not a condition"),
         ("- capture: {n: a}\n- compare: {n: '> 1,000'}", 4, "could be 1.000 or 1000"),
-        ("- capture: {n: a}\n- compare: {n: '> many'}", 4, "is no number"),
+        ("- capture: {n: a}\n- compare: {n: '> many'}", 4, "is not a number"),
         ("- capture: {n: a}\n- compare: {n: newer than soon}", 4, "not a duration"),
         ("- capture: {n: a}\n- compare: {n: after 03/04/2026}", 4, "could be 4 March or 3 April"),
         ("- capture: {n: a}\n- compare: {n: {must_be: '> 1', like: 01/02/2026}}", 4, "two ways too"),

@@ -37,7 +37,7 @@ def test_a_wildcard_stands_for_part_of_one_label(written, origin, is_trusted, tm
         ("https://*.compute.amazonaws.com", "anybody can have"),
         *((f"https://{host}", "one \\*") for host in ("*", "*.*.example.com", "a.*.example.com", "*.0.0.1")),
         ("https://example.com:*", "one \\*"),
-        ("https://*.example.com/app", "no path"),
+        ("https://*.example.com/app", "cannot have a path"),
         ("*.example.com", "start it with https"),
         ("https://me@*.example.com", "username"),
     ],

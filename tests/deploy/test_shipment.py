@@ -88,7 +88,7 @@ def test_on_the_instance_the_same_flows_have_a_model_as_here(tmp_path, monkeypat
         (uploading("../cat.png") | {"../cat.png": ""}, "would not be on the instance"),
         (uploading("{{ run_id }}.png"), "is not a file that can be shipped"),
         ({"synthmon.yaml": "browser: {headless: false}"}, "browser.headless: the instance has its own Chromium"),
-        ({"synthmon.yaml": "heartbeat: {name: other}"}, "heartbeat.name: the stack's alarm would never hear"),
+        ({"synthmon.yaml": "heartbeat: {name: other}"}, "heartbeat.name: the stack's alarm would never get"),
         ({"synthmon.yaml": "heartbeat: {cloudwatch: false}"}, "heartbeat.cloudwatch: the stack's alarm"),
     ],
 )

@@ -122,7 +122,9 @@ FIRST_SIGHT = [
     ("css=.in", "<p><template shadowrootmode=open><button class=in OURS>Go</button></template></p>", "ours"),
     ("css=.in", "<iframe srcdoc='<button class=in OURS>Go</button>'></iframe>", "ours"),
     ("css=#far", "<button>Near</button><br>" * 400 + "<button id=far OURS>Far</button>", "ours"),
-    (Target(text="Edit", within="testid=b"), "<p><button>Edit</button><p data-testid=b><button OURS>Edit</button>", "ours"),
+    (Target(text="Edit", within="testid=b"), (
+"<p><button>Edit</button><p data-testid=b><button OURS>Edit</button>"
+), "ours"),
     (Target(text="Edit", within="testid=b"), "<p><button>Edit</button><p data-testid=b>Edit is off", "nothing"),
     (Target(text="css=button", nth=2), "<button>One</button><button OURS>Two</button>", "ours"),
     # Counts, roles and captions.
@@ -160,11 +162,15 @@ FILES = "<input type=file id=drop-zone hidden>"
 # The step, the page that it was learned on, the page after a change, and the pilot that then finds the control.
 CHANGES = [
     ("thumbs up", f"<button OURS>{UP}</button>", f"<button OURS>{icon('thumbs-up', 5)}</button>", "replay"),
-    ("thumbs up", f"<button OURS>{UP}</button>", f"<button OURS>{UP.replace('set-thumbs-up', 'a1')}</button>", "repair"),
+    ("thumbs up", f"<button OURS>{UP}</button>", (
+f"<button OURS>{UP.replace('set-thumbs-up', 'a1')}</button>"
+), "repair"),
     ("thumbs up", f"<button OURS>{UP}</button>", f"<a href=/>On thumbs up</a><button OURS>{UP}</button>", "replay"),
     ("thumbs up", f"<button OURS>{UP}</button><button>{DOWN}</button>", f"<button>{DOWN}</button>", None),
     ("up", f"<button OURS>{sprite('up')}</button>", f"<button>{sprite('down')}</button>", None),
-    ("add user", f"<button id=add-user OURS>{UP}</button><button id=add-team>{UP}</button>", f"<button id=add-team>{UP}</button>", None),
+    ("add user", (
+f"<button id=add-user OURS>{UP}</button><button id=add-team>{UP}</button>"
+), f"<button id=add-team>{UP}</button>", None),
     ("upload: Upload", f"{FILES}<input type=file id=upload hidden OURS>", FILES, None),
     ("Share", f"<button OURS>Share</button><button id=share>{UP}</button>", f"<button id=share>{UP}</button>", None),
     ("testid=save", SAVE, "<button data-testid=form-save OURS>Save</button>", "repair"),
@@ -194,7 +200,9 @@ CHANGES = [
     ("Pay", "<button OURS>Pay 12</button>", "<button>Pay 1200</button>", None),
     (Target(text="Issues", role="tab"), "<a href=/i>Issues</a><p role=tab OURS>Issues 3", "<a href=/i>Issues</a><p role=tab OURS>Issues", "replay"),
     ("select: Size", picker("Size", "Small", "OURS"), picker("Size", "Large", "OURS"), "replay"),
-    ("select: Sort", "<button aria-haspopup=menu OURS>Sort: Newest</button>", "<button aria-haspopup=menu OURS>Sort: Top 10</button>", "replay"),
+    ("select: Sort", (
+"<button aria-haspopup=menu OURS>Sort: Newest</button>"
+), "<button aria-haspopup=menu OURS>Sort: Top 10</button>", "replay"),
     ("select: Size", picker("Size", "Small", "OURS") + picker("Cup", "Large"), picker("Cup", "Small"), None),
 ]  # fmt: skip
 
@@ -228,7 +236,7 @@ def test_a_missing_control_is_described_by_address_headings_and_names(bench, sit
     result = bench.run("- goto: /issues\n- click: Like", page("Home"), step_timeout="1s")
     assert result.steps[-1].description == (
         f'Could not find "Like" at {site.url}/issues. The site shows "Issues". '
-        'Controls with no label answer to: button "thumbs up" (2 of them).'
+        'Controls with no label can be named as: button "thumbs up" (2 of them).'
     )
 
 

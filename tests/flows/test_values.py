@@ -49,7 +49,7 @@ ACCOUNT = """
             "expectation_failed",
             'Expected `balance` to be > 100, but it is "−1.234,50 €"',
         ),
-        ("NaN €", "5 minutes ago", "expectation_failed", "which is no number"),
+        ("NaN €", "5 minutes ago", "expectation_failed", "which is not a number"),
         ("500", "31 Dec 2020", "expectation_failed", "Expected `updated` to be newer than 1h"),
         ("1,234", "5 minutes ago", "ambiguous_target", '`balance` is "1,234", which could be 1.234 or 1234'),
     ],

@@ -75,7 +75,7 @@ def test_no_code_is_run(imported, tmp_path):
         ("a.ts", "a();\nb('hunter2' ]);", "a.ts:2: is not valid TypeScript"),
         ("a.js", "console.log(1)", "has no Playwright test"),
         ("a.js", "function a() { a() }\na()", "nested too deeply"),
-        ("a.side", "{}", "is of no kind"),
+        ("a.side", "{}", "is not a kind of file"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_and_nothing_is_written(imported, name, content, said):

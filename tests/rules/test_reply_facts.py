@@ -48,7 +48,7 @@ def taught(answers, message=CANCEL, **more):
         ("You can cancel within 14", "mid-sentence"),
         ("Within 14 days of booking you can cancel, and the", "mid-sentence"),
         ("I have no information about that.", "no answer"),
-        (SALAD[0], "word salad"),
+        (SALAD[0], "unrelated words"),
     ],
 )
 def test_a_changed_reply_is_doubted_until_it_is_accepted(reply, says, sums, lessons):

@@ -44,7 +44,7 @@ def test_a_blocked_check_is_left_alone_until_a_manual_run_gets_through(bench, si
     assert history.backoff_until("check/site") is not None
     site.hits.clear()
     assert (turn(), site.hits) == (None, [])
-    assert "turned the monitor away (rate_limited)" in missed()[0].reason
+    assert "blocked the monitor (rate_limited)" in missed()[0].reason
 
     assert outcome(bench.run("expect: Hello", page("Hello"))) == "healthy"
     assert history.backoff_until("check/site") is None

@@ -98,7 +98,7 @@ def test_overslept_turns_become_one_late_run(bench, home, history, missed):
         eventually(lambda: history.newest("check/site") and len(missed()) == 2)
     [result], (late, skipped) = history.newest("check/site"), missed()
     assert (late.kind, late.run_id, skipped.kind) == ("late", result.run_id, "skipped")
-    assert late.reason.startswith("it started 5 minutes") and skipped.reason.startswith("2 of its turns")
+    assert late.reason.startswith("it started 5 minutes") and skipped.reason.startswith("2 of its scheduled runs")
 
 
 def test_slots_go_in_order_of_arrival_and_follow_a_resize():

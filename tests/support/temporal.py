@@ -84,14 +84,14 @@ class RemoteWorker:
         self.stop()
 
     def start(self):
-        self._starts = self.said().count("taking attempts")
+        self._starts = self.said().count("taking runs")
         with self.log.open("a") as log:
             arguments = [*self._command, f"--location={self.location}", f"--project={self.folder}"]
             self.process = subprocess.Popen(arguments, stdout=log, stderr=subprocess.STDOUT)
 
     def ready(self):
         deadline = time.monotonic() + 120
-        while self.said().count("taking attempts") == self._starts:
+        while self.said().count("taking runs") == self._starts:
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"the worker did not start: {self.said()}")
             time.sleep(0.1)

@@ -94,7 +94,7 @@ def test_failures_gaps_incidents_heals_and_changed_steps_are_shown_as_such(drive
     driver.get(week)
     titles = [title.text for title in driver.find_elements(By.CSS_SELECTOR, "#trends > .charts h3")]
     steps = ["login", "billing", "next", "next (2)", f"{MARKUP} not in the latest run"]
-    assert titles == ["Run time", "First attempts that failed", *steps, "From north", "From south"]
+    assert titles == ["Run time", "Runs that failed before any retry", *steps, "From north", "From south"]
     assert driver.find_elements(By.CSS_SELECTOR, "main :is(script, img)") == []
 
     login = chart(driver, "step:1:login")

@@ -162,7 +162,7 @@ def test_bad_parameters_are_named(client):
         f"{runs}&until=2028-01-01": "at most 93 days",
         f"{runs}&until=2027-01-02&page=0": "`page` takes",
         f"{runs}&until=2027-01-02&page={'9' * 5000}": "`page` takes",
-        f"{runs}&until=2027-01-02&only=red": "`only` takes",
+        f"{runs}&until=2027-01-02&only=red": "`only` must be",
         f"{runs}&until=2027-01-02&chart=nonsense": "`chart` names no chart",
         f"{runs}&until=2027-01-02&chart=any:1:words": "`chart` names no chart",
     }

@@ -122,7 +122,7 @@ def test_run_now_says_what_will_come_of_it(tmp_path, home, client):
     signals.take_requests(home, ago(0))
 
     (tmp_path / "flows/new.yaml").write_text("profile: acme\nsteps: [caht]")
-    cannot_run = (409, "It cannot run until the mistake in the project's files is mended.")
+    cannot_run = (409, "It cannot run until the mistake in the project's files is fixed.")
     assert said(run(check="new/acme")) == cannot_run and "Run now" not in client.get("/check?name=new/acme").text
     (tmp_path / "flows/chat.yaml").write_text("profile: acme\nsteps: [caht]")
     assert said(run()) == cannot_run and signals.take_requests(home, ago(0)) == []  # the daemon has no good version
@@ -195,7 +195,7 @@ def test_a_refusal_stays_on_the_screen_and_leads_back(client):
 
 def test_an_outcome_is_shown_once_and_a_link_cannot_make_one_up(client):
     answer = form_of(client, "mute")()
-    assert said(answer)[1].startswith("The notices of chat/acme are muted until")
+    assert said(answer)[1].startswith("Alerts for chat/acme are muted until")
     for path in (answer.url.removeprefix(client.url), "/?done=mute"):
         assert page_of(client.get(path)).select("#done") == []
 

@@ -109,7 +109,7 @@ def test_what_is_typed_and_chosen_stays_through_a_run_and_is_what_is_sent(home, 
     driver.switch_to.active_element.send_keys("data")
     assert press(driver, "Acknowledge").startswith("Acknowledged by Sam: chat/acme.")
     assert acks_in_force(home)["chat/acme"].reason == "the database"
-    assert press(driver, "Mute").startswith("The notices of chat/acme are muted until")
+    assert press(driver, "Mute").startswith("Alerts for chat/acme are muted until")
     assert [(mute.until - mute.since).days for mute in in_force(home, ago(0))] == [7]
     assert press(driver, "Unmute chat/acme") == "The mute of chat/acme has ended."
     assert driver.current_url == url + CHECK
@@ -230,7 +230,7 @@ def test_with_no_script_the_controls_work_and_no_form_is_reloaded_away(home, url
         driver.get(url + CHECK)
         assert driver.find_elements(By.CSS_SELECTOR, "[http-equiv]") == [] and "does not update itself" in text(driver)
         find(driver, "[name=by]").send_keys(" \n")
-        until(driver, lambda: "say who is taking it on" in text(driver, "#trouble"))
+        until(driver, lambda: "give the name of the person" in text(driver, "#trouble"))
         driver.find_element(By.LINK_TEXT, "Back to the page").click()
         find(driver, "[name=by]").send_keys("Sam\n")
         until(driver, lambda: text(driver, "#done").startswith("Acknowledged by Sam"))

@@ -150,4 +150,4 @@ def _failure(logged: str) -> DeliveryFailed:
         return answered(int(status[1] or status[2]))
     if re.search(r"(?mi)^(WARNING|ERROR) .*connection error", logged):
         return DeliveryFailed("it could not be reached, or refused the sign-in")
-    return DeliveryFailed("it did not take the notice; try its URL with `apprise -vv -b test URL`")
+    return DeliveryFailed("it did not accept the alert; try its URL with `apprise -vv -b test URL`")

@@ -32,7 +32,7 @@ def _drafts_in(text: str, suffix: str, site: str | None) -> list[Draft]:
     if suffix == ".py":
         return playwright.read(python.statements(text), site)
     if suffix not in _SCRIPTS:
-        raise Unreadable(f"is of no kind that can be imported; {_FORMATS}")
+        raise Unreadable(f"is not a kind of file that can be imported; {_FORMATS}")
     try:
         from monitor.authoring.importing import typescript
     except ImportError:

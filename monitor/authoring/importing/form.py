@@ -65,7 +65,7 @@ _ROLE_CSS = {
 BY_ITS_TEXT = "`select` goes by an option's text, so write that if this is only its value"
 AS_RECORDED = "as recorded"  # the hint of an `expect` that a recorder wrote by itself, for a page that opened
 ANY_HOST = "only the path of an address on the profile's site is checked; write all of it to check its host too"
-IN_A_FRAME = "a step looks in every frame; see that the next one fits nothing outside this frame"
+IN_A_FRAME = "a step looks in every frame; check that the next step matches nothing outside this frame"
 NOT_IN_ITS_PLACE = "the next step cannot keep to this part of the page; give it a selector that does"
 
 
@@ -338,7 +338,7 @@ def as_locator(css: str) -> str:
 
 def css_for_role(role: str) -> str:
     if not re.fullmatch("[a-z]+", role):
-        raise Untranslatable("that is no role")
+        raise Untranslatable("that is not a role")
     return ", ".join(filter(None, [_ROLE_CSS.get(role), f"[role={role}]"]))
 
 

@@ -34,7 +34,7 @@ def statements(text: str) -> list[Statement]:
         with warnings.catch_warnings(action="ignore"):  # they would quote the line
             module = ast.parse(text)
     except SyntaxError as error:
-        raise Unreadable("is not valid Python; mend this line", error.lineno) from None
+        raise Unreadable("is not valid Python; fix this line", error.lineno) from None
     return list(_block(module.body))
 
 

@@ -37,7 +37,7 @@ def statements(text: str) -> list[Statement]:
     if root.has_error:
         while faulty := next((child for child in root.children if child.has_error), None):
             root = faulty
-        raise Unreadable("is not valid TypeScript or JavaScript; mend this line", _line(root))
+        raise Unreadable("is not valid TypeScript or JavaScript; fix this line", _line(root))
     return list(_block(root))
 
 

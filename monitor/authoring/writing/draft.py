@@ -111,7 +111,7 @@ class Draft:
         if text.lower() == "expect":
             if not self.offers:
                 raise Refusal(
-                    "There is no offer to take. Name a text, as in `expect: Order placed`; `text` lists them."
+                    "There is no suggestion to take. Name a text, as in `expect: Order placed`; `text` lists them."
                 )
             text = self.offers[0]
         with self._with_an_example(text):
@@ -315,7 +315,9 @@ class Draft:
             self._tell([*report.of_result(result), *report.of_news(done[-1])])
         is_missing = result.cause in (Cause.CONTROL_MISSING, Cause.EXPECTATION_FAILED) and step.node == "task"
         if is_new and is_missing and not (step.timeout or step.poll) and result.duration_ms < wait * 1000:
-            self._note(f"Not kept. If it is only late, take it again: a run waits for up to {seconds(wait)}.")
+            self._note(
+                f"Not kept. If the page was only slow, take the step again: a run waits for up to {seconds(wait)}."
+            )
         elif is_new:
             self._note("Not kept.")
         if any(tried.acted for tried in done):

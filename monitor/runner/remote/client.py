@@ -156,14 +156,14 @@ class TemporalClient:
     def _no_result(self, location: str, error: BaseException) -> StepFailed:
         cause = error.__cause__
         if isinstance(cause, exceptions.CancelledError):
-            return _silent(f"The workers at {location} stopped answering before one took the attempt")
+            return _silent(f"The workers at {location} stopped answering before one took the run")
         if isinstance(cause, exceptions.TimeoutError) and cause.type == exceptions.TimeoutType.SCHEDULE_TO_START:
             waited = seconds(self._settings.queue_timeout)
             return _silent(f"No worker at {location} was free within {waited}. Start more of them")
         why = "its worker died, or lost touch with Temporal"
         if not isinstance(error, ActivityFailureError):
             why = wire.describe_error(self._settings, error)
-        return StepFailed(Finding(Cause.WORKER_LOST, f"The attempt at {location} gave no result: {why}."))
+        return StepFailed(Finding(Cause.WORKER_LOST, f"The run at {location} gave no result: {why}."))
 
 
 def _silent(why: str) -> StepFailed:

@@ -82,7 +82,7 @@ class LocationWorker:
         ]
         running = [asyncio.create_task(worker.run()) for worker in workers]
         address = self._settings.temporal.address
-        log.info("taking attempts for %s from %s, %d at a time (%s)", location, address, at_once, wire.VERSION)
+        log.info("taking runs for %s from %s, %d at a time (%s)", location, address, at_once, wire.VERSION)
         ended: set[asyncio.Task[None]] = set()
         while not stop.is_set() and not ended:
             ended, _ = await asyncio.wait(running, timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
@@ -110,7 +110,7 @@ class LocationWorker:
         try:
             self._cipher.decrypt(question)
         except Mismatch as error:
-            log.error("no attempts will come: the coordinator and this worker have %s", error)
+            log.error("no runs will arrive: the coordinator and this worker have %s", error)
         greeting = wire.Greeting(
             host=socket.gethostname(), version=wire.VERSION, slots=self._settings.workers, busy=self._busy
         )
@@ -135,11 +135,11 @@ class LocationWorker:
                 job = wire.unpack_job(self._cipher.decrypt(request), Path(folder), self._settings.browser)
                 return wire.pack_outcome(self._make(job), job.run_dir / attempt_folder(job.attempt))
         except Mismatch as error:
-            log.error("an attempt was refused: the coordinator and this worker have %s", error)
+            log.error("a run was refused: the coordinator and this worker have %s", error)
             finding = error.finding_at(self._location)
         except Exception as error:  # its text may hold a secret
             what = f"{type(error).__name__}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
-            log.error("an attempt failed inside synthmon (%s)", what)
+            log.error("a run failed inside synthmon (%s)", what)
             finding = Finding(Cause.WORKER_LOST, f"The worker at {self._location} failed ({what}).")
         return wire.pack_outcome(Outcome(finding=finding))
 

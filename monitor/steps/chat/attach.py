@@ -74,7 +74,7 @@ def attachment_ignored(seen: Attached) -> Pending | None:
     is_held = any(control.role == "file" and control.value for control in page.controls)
     if attribution.delivered(seen.own) or is_shown or (is_held and reaction.reacted(seen.given, page, seen.traffic)):
         return None
-    return Pending(Finding(Cause.CONTROL_DEAD, "The page took no notice of it.", "an attached file", "nothing"))
+    return Pending(Finding(Cause.CONTROL_DEAD, "The page did not react to it.", "an attached file", "nothing"))
 
 
 @veto

@@ -278,7 +278,7 @@ def says_nothing(seen: Contrast) -> Finding | None:
     if exchange.approved or seen.earlier or is_consistent or (seen.is_fallback and exchange.total):
         return None
     if all(map(_is_thin, (exchange, *seen.others))):
-        return _doubt(seen, "does not take up the question, and nor do the others")
+        return _doubt(seen, "does not address the question, and nor do the other replies")
     return None
 
 
@@ -333,7 +333,11 @@ def word_salad(seen: Contrast) -> Finding | None:
         return None
     is_from_flow = not exchange.total and not exchange.cross_check  # ours are in English, whatever the assistant speaks
     is_no_english = is_from_flow and not exchange.met_expect and degeneration.is_no_english(exchange)
-    return _doubt(seen, "reads as word salad") if is_no_english or degeneration.is_word_salad(exchange.prose) else None
+    return (
+        _doubt(seen, "reads as a run of unrelated words")
+        if is_no_english or degeneration.is_word_salad(exchange.prose)
+        else None
+    )
 
 
 @hint_answered_by(reply_has_expected, fresh_sum)

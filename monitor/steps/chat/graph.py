@@ -188,7 +188,7 @@ def try_attach(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
         file.write_text(f"{text}\n", encoding="utf-8")
         with _failing_as("The chat's attachments are broken: a small text file could not be attached."):
             attachment = (*attach(step_run, str(file), step.reply_timeout), text)
-        with _failing_as("The chat's attachments are broken: a message with a file got no sound reply."):
+        with _failing_as("The chat's attachments are broken: a message with a file got no good reply."):
             exchanges = _probe(codes.READ_FILE, code, state | {"attachment": attachment}, runtime.context)
     for exchange in exchanges:
         step_run.conclude(codes.FILE_RULES, codes.AskedBack(code, text, exchange))
@@ -212,7 +212,7 @@ def try_memory(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     """Asks for the code back."""
     if not runtime.context.step.memory:
         return {}
-    with _failing_as("The chat's memory is broken: a question about the message before it got no sound reply."):
+    with _failing_as("The chat's memory is broken: a question about the message before it got no good reply."):
         exchanges = _probe(codes.RECALL, state["code"], state, runtime.context)
     for exchange in exchanges:
         seen = codes.AskedBack(state["code"], state["told"][0].message, exchange)

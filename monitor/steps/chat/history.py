@@ -149,7 +149,7 @@ def replies_lost(seen: Reloaded) -> Pending | None:
     """After a reload, the conversation had the monitor's message but not the assistant's reply."""
     if not seen.shows_message or not (lost := seen.sought.lost_reply(seen.page)):
         return None
-    description = f"After a reload, this run's conversation has our message, and not the reply {quoted(lost)}"
+    description = f"After a reload, this run's conversation has the monitor's message, but not the reply {quoted(lost)}"
     return Pending(Finding(Cause.EXPECTATION_FAILED, description, quoted(lost), triage.glimpse(seen.page)))
 
 

@@ -219,4 +219,4 @@ def _why_cut(seen: Reply) -> str | None:
     if (alarm := reading.alarm()) and alarm.seen != excerpt(reading.text, 500):
         return f"the page says {quoted(str(alarm.seen))}"
     note = None if reading.proven() else note_after_break(reading.conversation, reading.answers[-1].blocks)
-    return f"below it stands {quoted(note.text)}" if note else None
+    return f"below it the page shows {quoted(note.text)}" if note else None

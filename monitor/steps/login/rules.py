@@ -230,7 +230,7 @@ def signed_in_already(seen: NoForm) -> str | None:
 @hint
 def shared_session(resumed: bool) -> str | None:
     """The step reused the session that the account's checks share, so it did not test the sign-in form."""
-    return "It took up the account's session, and did not use the form." if resumed else None
+    return "It reused the account's session, and did not use the form." if resumed else None
 
 
 @veto
