@@ -44,7 +44,7 @@ def test_a_backlog_is_one_digest_that_leads_with_what_is_still_down(watched):
     watched.write("synthmon.yaml", "alerts: {flapping: false}")
     flapping = [(passed if minute % 2 else failed)(minute, vars=A) for minute in range(20)]
     [notice] = watched.notices(*flapping, down := failed(30, vars=B))
-    assert notice.subject == "[synthmon] DOWN chat/acme[model=B]: digest of 21 notices"
+    assert notice.subject == "[synthmon] DOWN chat/acme[model=B]: digest of 21 alerts"
     assert notice.body.startswith(
         "This digest replaces 21 alerts. Still failing: 1. Recovered: 1.\n\nDOWN\nCheck: chat/"
     )

@@ -48,9 +48,13 @@ def test_a_check_that_joined_an_incident_is_shown_its_notices_and_its_ack(watche
         ("{}", [], "it has not run"),
         ("{after_failures: 3}", [failed()], "failed 1 of the 3 times"),
         ("{verdicts: [blocked]}", [failed()], "leaves out `unhealthy`"),
-        ("{}", [failed(cause=Cause.SLOW)], "told after 3 runs in a row"),
+        ("{}", [failed(cause=Cause.SLOW)], "an alert after 3 runs in a row"),
         ("{}", [failed(cause=Cause.MONITOR_OFFLINE)], "a fault in the monitor"),
-        ("{}", [failed(0, Cause.FLAKY), failed(1), passed(2)], "has 1 of 10"),
+        (
+            "{}",
+            [failed(0, Cause.FLAKY), failed(1), passed(2)],
+            "needs 10 healthy runs in a row to recover, and has had 1",
+        ),
     ],
 )
 def test_it_names_the_stage_that_holds_a_notice_now(watched, alerts, results, reason):

@@ -93,7 +93,7 @@ def test_the_command_posts_lists_and_publishes_and_stats_counts_its_window(proje
     [
         (["update", "Desk"], 'announce update ID "TEXT"'),
         (["update", "Desk", " "], "there is no text"),
-        (["update", "Desk", "x" * 2001], "may have 2,000"),
+        (["update", "Desk", "x" * 2001], "the limit is 2,000"),
         (["update", "Dsek", "Hello"], "did you mean `Desk`?"),
         (["update", "Desk", "Hello", "--for", "2h"], "go only with"),
         (["cancel", "Desk"], "no maintenance to come"),
