@@ -183,7 +183,11 @@ class Profile(ConfigModel):
         description="For one-time codes: the base32 key, in any case or spacing, or its otpauth://totp/ URI.",
     )
     allowed_origins: Many[OrRef[AllowedOrigin]] = Field(
-        default=(), description="Other origins where secrets may be typed or sent, such as https://pr-*.example.com."
+        default=(),
+        description=(
+            "Other origins where secrets may be typed or sent, such as https://pr-*.example.com. A `*` stands for "
+            "part of the host's first label, and never for a dot."
+        ),
     )
     secrets: dict[Name, OrRef[Text]] = Field(
         default={}, repr=False, description="More secrets, used in steps as {{ name }}."
@@ -208,7 +212,11 @@ class Profile(ConfigModel):
         description="The account for HTTP basic authentication, sent only to the origin of `url`.",
     )
     ignore_requests: Many[AddressPattern] = Field(
-        default=(), description="Addresses whose failures never count, such as /api/ads/* or cdn.example.com."
+        default=(),
+        description=(
+            "Addresses whose failures never count, such as /api/ads/* or cdn.example.com. An entry covers every "
+            "path below it, and `*` stands for any text."
+        ),
     )
     session: SessionOptions | None = Field(default=None, description="Lets the account's checks share one sign-in.")
     mailbox: MailboxOptions | None = Field(
