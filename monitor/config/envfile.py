@@ -33,6 +33,11 @@ def environment(root: Path) -> dict[str, str]:
     return own_variables(root) | dict(os.environ)
 
 
+def variable(root: Path, name: str) -> str:
+    """Reads one variable as `environment` does, without copying all the others. One that is not set is empty."""
+    return os.environ.get(name, own_variables(root).get(name, ""))
+
+
 def own_variables(root: Path) -> dict[str, str]:
     """Returns only what `.env` holds, which the project chose. The shell's variables may be there for anything."""
     return {line.key: line.value for line in _lines(root) if line.key and line.value is not None}

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from monitor.config.document import M
-from monitor.config.envfile import environment, own_variables
+from monitor.config.envfile import environment, own_variables, variable
 from monitor.config.errors import KeyPath, SecretUnavailable
 from monitor.config.flow import Flow
 from monitor.config.profile import Profile, read_ca
@@ -178,7 +178,7 @@ def _resolve_section(name: str, section: M, root: Path) -> M:
         switch = resolve(type(section).model_construct(enabled=written["enabled"]), root, (name,))
         if not written_keys(switch)["enabled"]:
             return switch
-    if name == "browser" and (machine_args := environment(root).get("SYNTHMON_BROWSER_ARGS", "").split()):
+    if name == "browser" and (machine_args := variable(root, "SYNTHMON_BROWSER_ARGS").split()):
         # Added and not a fallback: what this machine needs holds whatever the project asks for.
         section = section.model_copy(update={"args": (*machine_args, *written.get("args", ()))})
     return resolve(with_fallbacks(name, section, root), root, (name,))

@@ -86,6 +86,7 @@ def since_pause() -> float:
 
 
 _SCHEDULER = Path("/proc/thread-self/schedstat")
+_LONGEST_LINE = 100  # bytes, for its three numbers
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ class OwnLoad:
     @classmethod
     def now(cls) -> Self:
         try:
-            _, queued_ns, wake_ups = map(int, _SCHEDULER.read_bytes().split())
+            with _SCHEDULER.open("rb", buffering=0) as file:  # a buffer would triple the system calls
+                _, queued_ns, wake_ups = map(int, file.read(_LONGEST_LINE).split())
         except (OSError, ValueError):  # only Linux says
             queued_ns = wake_ups = 0
         working = time.thread_time()

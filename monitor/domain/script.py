@@ -379,6 +379,10 @@ class StepTimes(Stored):
         return None if usual is None else max(usual * _TIMES_SLOWER, usual + _LEAST_CHANGE_MS)
 
     @property
+    def is_learning(self) -> bool:
+        return len(self.first) < _SAMPLES
+
+    @property
     def is_slow(self) -> bool:
         return len(self.over) >= SLOW_RUNS_IN_A_ROW
 
@@ -408,7 +412,7 @@ def judge_wait(
 
 def _with_samples(times: StepTimes, samples: tuple[int, ...], at: datetime) -> StepTimes:
     """Adds samples. Once learned, the usual time can only fall, so no slowdown becomes normal, however gradual."""
-    if len(times.first) < _SAMPLES:
+    if times.is_learning:
         return times.model_copy(update={"first": (*times.first, *samples)[:_SAMPLES]})
     if times.later_at and abs(at - times.later_at) < _SAMPLE_EVERY:
         return times

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from string import punctuation
 from typing import Literal, Self
 from urllib.parse import quote, unquote, urljoin, urlsplit, urlunsplit
@@ -210,6 +211,7 @@ def ascii_host(host: str) -> str:
     return ".".join(labels).encode("idna").decode()  # which refuses a label that is empty or too long
 
 
+@lru_cache  # a run asks about the same few addresses dozens of times
 def origin_of(url: str) -> str:
     """Returns the origin as a browser writes it; empty when the URL has none."""
     try:

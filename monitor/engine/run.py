@@ -100,7 +100,16 @@ class Run:
 
     def finish(self) -> Outcome:
         """Takes or skips each step that is still to come, and records the requests and the console."""
-        run_graph().invoke({"position": self.position}, {"recursion_limit": len(self.plan) + 10}, context=self)
+        if any(planned.step.node != "direct" for planned in self.plan):
+            run_graph().invoke({"position": self.position}, {"recursion_limit": len(self.plan) + 10}, context=self)
+            return self.outcome
+        # These steps have no subgraph to be led to, and invoking the graph costs as much as sending a request.
+        while self.position < len(self.plan):
+            if self.is_next_due():
+                self.take_next()
+            else:
+                self.skip_next()
+        _record(self)
         return self.outcome
 
     def is_next_due(self) -> bool:
@@ -198,7 +207,12 @@ def skip(state: RunState, runtime: Runtime[Run]) -> RunState:
 
 
 def record(state: RunState, runtime: Runtime[Run]) -> RunState:
-    attempt, outcome = runtime.context.attempt, runtime.context.outcome
+    _record(runtime.context)
+    return state
+
+
+def _record(run: Run) -> None:
+    attempt, outcome = run.attempt, run.outcome
     evidence, scrub, requests = attempt.evidence, attempt.vault.scrub, attempt.client.requests
     outcome.wrote = attempt.wrote
     if attempt.has_browser:
@@ -210,11 +224,10 @@ def record(state: RunState, runtime: Runtime[Run]) -> RunState:
         evidence.lines("console.jsonl", (line | {"text": scrub(line["text"])} for line in attempt.tab.console[:]))
         requests = sorted([*requests, *attempt.tab.requests], key=lambda request: request.started)
     else:
-        _sum_up(runtime.context)
+        _sum_up(run)
     requests = [request for request in requests if request.url]
-    address = _keep_requests(runtime.context, requests) if outcome.finding else scrub
+    address = _keep_requests(run, requests) if outcome.finding else scrub
     evidence.lines("requests.jsonl", (_as_evidence(request, address(request.url), attempt) for request in requests))
-    return state
 
 
 def _keep_requests(run: Run, requests: list[Request]) -> Callable[[str], str]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
@@ -158,14 +158,14 @@ def sure_to_follow(steps: Sequence[Step | None], position: int) -> Iterator[Step
 
 
 def texts_of(step: Step) -> Iterator[str]:
-    def walk(value: Any) -> Iterator[str]:
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, tuple) or is_dataclass(value):
-            for item in value if isinstance(value, tuple) else vars(value).values():
-                yield from walk(item)
+    def walk(values: Iterable[Any]) -> Iterator[str]:
+        for value in values:
+            if isinstance(value, str):
+                yield value
+            elif value is not None and (isinstance(value, tuple) or is_dataclass(value)):
+                yield from walk(value if isinstance(value, tuple) else vars(value).values())
 
-    return walk(step)
+    return walk([step])
 
 
 def names_used(step: Step) -> set[str]:
@@ -181,6 +181,8 @@ _ESCAPES: dict[str | None, Callable[[str], str]] = {
 
 def expanded(step: Step, variables: Mapping[str, str], captured: Mapping[str, str] | None = None) -> Step:
     """With its variables filled in. Secrets stay placeholders until they are typed or sent."""
+    if not names_used(step):
+        return step
     filled: Step = _fill(step, None, variables, captured or {})
     return filled
 

@@ -158,22 +158,28 @@ def serve(channels: "queue.SimpleQueue[Connection]") -> NoReturn:
     while True:
         with contextlib.suppress(queue.Empty):
             channel = channels.get(timeout=_BETWEEN_LOOKS)
-            threading.Thread(target=_attempt, args=(channel, under_way), daemon=True).start()
+            threading.Thread(target=_serve_channel, args=(channel, under_way), daemon=True).start()
         asked_to_stop &= under_way
         for interruption in asked_to_stop.copy():  # again and again, since a step may open another connection
             interruption.ask_from_another_thread()
 
 
+def _serve_channel(channel: Connection, under_way: set[Interruption]) -> None:
+    """Makes attempts until the parent hangs up. Sending it the next step then fails, which ends any under way."""
+    with channel, contextlib.suppress(EOFError, OSError):
+        while True:
+            channel.recv()  # before each job, the parent asks whether this process still answers
+            _attempt(channel, under_way)
+
+
 def _attempt(channel: Connection, under_way: set[Interruption]) -> None:
-    """Once the parent has hung up, sending it the next step fails, and so ends the attempt."""
     interruption = Interruption()
     under_way.add(interruption)
     try:
-        with channel, contextlib.suppress(EOFError, OSError):
-            channel.send(True)
-            _, pickled = channel.recv()
-            with _importing:
-                job = pickle.loads(pickled)
-            make_attempt(job, Future(), channel.send, threading.Event(), interruption)
+        channel.send(True)
+        _, pickled = channel.recv()
+        with _importing:
+            job = pickle.loads(pickled)
+        make_attempt(job, Future(), channel.send, threading.Event(), interruption)
     finally:
         under_way.discard(interruption)

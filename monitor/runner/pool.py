@@ -28,11 +28,12 @@ from monitor.runner.spawn import Child
 
 _TO_START, _TO_ANSWER = 60, 5  # seconds
 _MAX_SHARED_ATTEMPTS = 20_000
+_SPARE_CHANNELS = 4  # kept open between attempts, since each new one costs a thread and two sockets
 _OPEN_FILES = 4096  # each attempt holds a few, and some systems start a process with room for 256
 
 
 class SharedChannel:
-    """One attempt's connection to the shared worker. To the attempt, it stands for a worker process."""
+    """A connection to one thread of the shared worker. To an attempt, it stands for a worker process."""
 
     def __init__(self, child: Child) -> None:
         """Raises OSError if the worker has gone."""
@@ -47,6 +48,7 @@ class SharedChannel:
     def is_answered(self, within: float) -> bool:
         deadline = awake.now() + within
         with contextlib.suppress(EOFError, OSError):
+            self.connection.send(None)
             while (left := deadline - awake.now()) > 0:
                 if self.connection.poll(left):
                     return bool(self.connection.recv())
@@ -72,7 +74,8 @@ class SharedWorker:
         self._spawn, self._closed = spawn, closed
         self._current: Child | None = None
         self._attempts = 0
-        self._channels: dict[Child, set[SharedChannel]] = {}
+        self._channels: dict[Child, set[SharedChannel]] = {}  # those in use
+        self._spare: list[SharedChannel] = []  # to the current worker
         self._lock, self._starting = threading.RLock(), threading.Lock()
 
     def warm_up(self) -> None:
@@ -89,6 +92,7 @@ class SharedWorker:
                 with contextlib.suppress(OSError):
                     self._current.connection.send(None)  # which makes it the shared worker
             if channel := self._answered_channel(_TO_START):
+                channel.close()  # its thread now waits for a job, and there is none
                 self.give_back(channel, reusable=True)
 
     def take(self) -> SharedChannel:
@@ -100,27 +104,31 @@ class SharedWorker:
         raise Stopped if self._closed.is_set() else ChildProcessError("the worker process does not start")
 
     def give_back(self, channel: SharedChannel, *, reusable: bool) -> None:
-        channel.close()
         with self._lock:
             self._channels.get(channel.child, set()).discard(channel)
+            is_sound = reusable and channel.child is self._current and not channel.connection.closed
+            if is_sound and len(self._spare) < _SPARE_CHANNELS:
+                self._spare.append(channel)
+            else:
+                channel.close()
             if channel.child is self._current and (not reusable or self._attempts >= _MAX_SHARED_ATTEMPTS):
-                self._current = None
+                self._retire()
             self._end_retired()
 
     def close(self) -> None:
         with self._lock:
+            self._retire()
             while self._channels:
                 self._channels.popitem()[0].close()
-            self._current = None
 
     def _answered_channel(self, within: float) -> SharedChannel | None:
         with self._lock:
             if not self._current:
                 return None
             try:
-                channel = SharedChannel(self._current)
+                channel = self._spare.pop() if self._spare else SharedChannel(self._current)
             except OSError:
-                self._current = None
+                self._retire()
                 self._end_retired()
                 return None
             self._channels[channel.child].add(channel)
@@ -129,6 +137,11 @@ class SharedWorker:
             return channel
         self.give_back(channel, reusable=False)
         return None
+
+    def _retire(self) -> None:
+        self._current = None
+        while self._spare:
+            self._spare.pop().close()
 
     def _end_retired(self) -> None:
         idle = {child for child, channels in self._channels.items() if not channels}

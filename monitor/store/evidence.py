@@ -57,8 +57,8 @@ class Evidence:
         """Adds an event to the trace at once, so that a killed worker still leaves its trail."""
         if self.withheld and event not in _BARE_EVENTS:
             return
-        with suppress(OSError), (self._folder / "trace.jsonl").open("a", encoding="utf-8") as file:
-            file.write(self._line({"ms": self.elapsed_ms(awake.now()), "event": event, **details}))
+        with suppress(OSError), (self._folder / "trace.jsonl").open("ab") as file:
+            file.write(self._line({"ms": self.elapsed_ms(awake.now()), "event": event, **details}).encode())
 
     def screenshot(self, number: int, step: str, png: bytes) -> str | None:
         """Saves a step's picture, and returns its path from the run's folder."""

@@ -40,7 +40,8 @@ class Home:
     def create(self) -> None:
         """Makes the missing folders, for their owner only, since evidence shows signed-in pages."""
         for folder in (self.path, self.runs, self.outbox, self.scripts, self.locks):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not folder.is_dir():
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def ensure_writable(self) -> None:
         """Raises OSError unless the folders exist or can be made, and can be written to."""

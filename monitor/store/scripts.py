@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
@@ -23,6 +24,7 @@ from monitor.domain.text import milliseconds
 from monitor.store.files import locked, write_atomically
 
 _EARLIER_KEPT = 20
+_SMALL_FILE = 1000  # bytes
 _PICTURES = "controls"  # a folder in a script's folder, and in a run's
 _DAMAGED = (yaml.YAMLError, ValueError, RecursionError)
 HealStatus = Literal["applied", "pending", "rejected", "reverted", "superseded"]
@@ -124,7 +126,10 @@ class ScriptFolder:
 
     def save_times(self, times: dict[str, StepTimes]) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _write(self.path / "times.yaml", TimesFile(format=1, check=self.check, origin=self.origin, steps=times))
+        stored = TimesFile(format=1, check=self.check, origin=self.origin, steps=times)
+        # Each of a check's first runs adds a sample, and a power cut that lost those would only start them again.
+        has_only_begun = bool(times) and all(timing.is_learning for timing in times.values())
+        _write(self.path / "times.yaml", stored, durable=not has_only_begun)
 
     def steps(self) -> list[StepScript]:
         script = _read(self.path / "script.yaml", ScriptFile)
@@ -212,12 +217,22 @@ def _read(path: Path, kind: type[Stored]) -> Stored | None:
 
 
 def _parsed(path: Path) -> object:
-    return yaml.load(path.read_bytes(), _Loader)
+    content = path.read_bytes()
+    return _parsed_once(content) if len(content) <= _SMALL_FILE else yaml.load(content, _Loader)
 
 
-def _write(path: Path, stored: BaseModel) -> None:
+@lru_cache(maxsize=1024)
+def _parsed_once(content: bytes) -> object:
+    """Parses a small file. Each run reads its check's times, which seldom change once they are learned."""
+    return yaml.load(content, _Loader)
+
+
+def _write(path: Path, stored: BaseModel, *, durable: bool = True) -> None:
     data = stored.model_dump(mode="json", exclude_defaults=True)
-    write_atomically(path, yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=120).encode())
+    # libyaml is quicker, but writes an emoji as an escape, which only suits a file that nobody reviews.
+    dumper = yaml.CSafeDumper if isinstance(stored, TimesFile) else yaml.SafeDumper
+    text = yaml.dump(data, Dumper=dumper, sort_keys=False, allow_unicode=True, width=120)
+    write_atomically(path, text.encode(), durable=durable)
 
 
 class HealError(Exception):

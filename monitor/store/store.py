@@ -45,6 +45,7 @@ class Store:
         self.home, self._fallback, self._write_report = home, Fallback(home), write_report
         self._lock = threading.Lock()
         self._history: History | None = None
+        self._paths = home.database, Path(f"{home.database}-shm")
         self._files: tuple[int | None, ...] = ()
         self._under_way: set[str] = set()  # the runs of this process
 
@@ -135,7 +136,7 @@ class Store:
             history.close()
 
     def _files_now(self) -> tuple[int | None, ...]:
-        return tuple(_identity(Path(f"{self.home.database}{ending}")) for ending in ("", "-shm"))
+        return tuple(map(_identity, self._paths))
 
 
 def mark(db: sqlite3.Connection, marker: Marker) -> None:

@@ -93,6 +93,23 @@ def test_a_shared_worker_that_died_or_froze_while_idle_fails_no_run(bench, relea
         assert not worker.is_running()
 
 
+def test_runs_on_one_thread_of_the_shared_worker_share_no_connection_or_cookie(bench, site, monkeypatch):
+    monkeypatch.setattr(pool, "_MAX_SHARED_ATTEMPTS", 4)  # the worker's greeting, and three runs
+    seen, workers, earlier = [], [], set(psutil.Process().children())
+
+    def sign_in(request):
+        seen.append((request.client_address, request.headers.get("Cookie")))
+        workers.extend(set(psutil.Process().children()) - earlier)
+        request.answer(200, "Welcome", headers={"Set-Cookie": "session=0123456789abcdef"})
+
+    site.routes["/"], bench.profile = sign_in, {"url": site.url}
+    with closing(Pool(1)) as bench.pool:
+        assert [outcome(bench.run("request: /")) for _ in range(4)] == ["healthy"] * 4
+    addresses, cookies = zip(*seen, strict=True)
+    assert (len(set(addresses)), set(cookies)) == (4, {None})
+    assert [worker == workers[0] for worker in workers] == [True, True, True, False]
+
+
 def test_a_check_that_froze_the_shared_worker_is_ended_and_then_kept_apart(bench, site, released, monkeypatch):
     monkeypatch.setattr(pool, "_GRACE", 0)
     earlier = set(psutil.Process().children())
