@@ -21,6 +21,7 @@ from monitor.store.store import backlog
 from tests.support.server import Server
 
 LEAST_A_MINUTE, MOST_MEGABYTES = 1000, 300
+MOST_TIMES_THE_EXPORTER = 3  # in processor time for each check
 _EVERY = 5  # seconds
 _EXPORTER = shutil.which("prometheus-blackbox-exporter") or shutil.which("blackbox_exporter")
 _MODULE = {"prober": "http", "http": {"preferred_ip_protocol": "ip4", "fail_if_body_not_matches_regexp": ['"open"']}}
@@ -65,14 +66,14 @@ def counted(rig: Rig) -> tuple[int, int, int]:
     return healthy, others, missed
 
 
-def of_synthmon(rig: Rig, site: Server, checks: int, seconds: float) -> tuple[Cost, Cost, int]:
+def of_synthmon(rig: Rig, site: Server, checks: int, seconds: float, warm_up: int) -> tuple[Cost, Cost, int]:
     """The daemon's cost, the watcher's, and the turns that went wrong."""
     rig.write("profiles/api.yaml", url=site.url, headers={"Authorization": "Bearer 0123456789abcdef"})
     for number in range(checks):
         step = {"request": {"url": f"/ticket?n={number}", "expect": {"json": {"ticket.state": "open"}}}}
         rig.write(f"flows/api-{number}.yaml", profile="api", schedule=f"every {_EVERY}s", steps=[step])
     processes = rig.start("daemon"), rig.start("watch")
-    wait_until(lambda: counted(rig)[0] >= 3 * checks, "the daemon to get going", limit=120)
+    wait_until(lambda: counted(rig)[0] >= warm_up * checks, "the daemon to get going", limit=120 + warm_up * _EVERY)
     before, meters, end = counted(rig), [Meter(one) for one in processes], time.monotonic() + seconds
     while time.monotonic() < end:
         for meter in meters:
@@ -118,18 +119,28 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="make requests", description=__doc__)
     parser.add_argument("--checks", type=int, default=100, help=f"each is due every {_EVERY} seconds")
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument(
+        "--warm-up", type=int, default=3, help="runs of each check before measuring; 20 teach its times"
+    )
     options = parser.parse_args()
     with Server() as site:
         site.routes["/ticket"] = lambda request: request.answer_json(200, {"ticket": {"id": 7, "state": "open"}})
         with rigged() as rig:
-            daemon, watcher, wrong = of_synthmon(rig, site, options.checks, options.seconds)
+            daemon, watcher, wrong = of_synthmon(rig, site, options.checks, options.seconds, options.warm_up)
         print(f"synthmon daemon: {daemon}; {wrong} turns failed, were skipped or were late\nsynthmon watch: {watcher}")
         with rigged() as rig:
-            blackbox = of_blackbox(rig.root, site, options.checks, options.seconds) if _EXPORTER else "not installed"
-        print(f"blackbox_exporter: {blackbox}")
-    is_met = daemon.a_minute >= LEAST_A_MINUTE and daemon.megabytes < MOST_MEGABYTES and not wrong
-    print(f"{'PASS' if is_met else 'MISSED'}: {daemon}")
-    return int(not is_met)
+            blackbox = of_blackbox(rig.root, site, options.checks, options.seconds) if _EXPORTER else None
+        print(f"blackbox_exporter: {blackbox or 'not installed'}")
+    keeps_up = daemon.a_minute >= LEAST_A_MINUTE and daemon.megabytes < MOST_MEGABYTES and not wrong
+    print(f"{'PASS' if keeps_up else 'MISSED'}: {daemon}")
+    if not blackbox:
+        print("MISSED: the processor time could not be compared with blackbox_exporter's")
+        return 1
+    ratio = daemon.processor_ms / blackbox.processor_ms
+    is_light = ratio <= MOST_TIMES_THE_EXPORTER
+    compared = f"{ratio:.1f} times blackbox_exporter's processor time, where the target is {MOST_TIMES_THE_EXPORTER}"
+    print(f"{'PASS' if is_light else 'MISSED'}: {compared}")
+    return int(not (keeps_up and is_light))
 
 
 if __name__ == "__main__":
