@@ -1,8 +1,6 @@
-"""`synthmon up` keeps the other commands running. It stays in memory beside them, so it imports nothing heavy."""
+"""`synthmon up` keeps the daemon, the watcher and the dashboard running, each in a process of its own."""
 
-import ctypes
 import logging
-import signal
 import subprocess
 import sys
 import time
@@ -14,6 +12,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.common import ProjectOption, project_root, stop_on_signal
+from monitor.cli.forking import CAN_FORK, Fork, end_with_parent, load_shared_code
 from monitor.domain.logs import configure_logging
 from monitor.domain.site import MAX_PORT
 from monitor.domain.verdict import USAGE_ERROR
@@ -49,17 +48,20 @@ def up_command(
     """
     stop = stop_on_signal()
     configure_logging()
-    synthmon = [sys.executable, "-P", "-m", "monitor", f"--project={project_root(project)}"]
-    serve = ["serve", f"--host={host}", f"--port={port}", *(f"--allow-host={name}" for name in allow_host or ())]
+    folder = f"--project={project_root(project)}"
+    serve = ["serve", folder, f"--host={host}", f"--port={port}"]
+    serve += [f"--allow-host={name}" for name in allow_host or ()]
     if no_password:
         serve.append("--no-password")
     if controls:
         serve.append("--controls")
     commands = {
-        "the daemon": [*synthmon, "daemon", "--wait-for-files"],
-        "the watcher": [*synthmon, "watch"],
-        "the dashboard": [*synthmon, *serve],
+        "the daemon": ["daemon", folder, "--wait-for-files"],
+        "the watcher": ["watch", folder],
+        "the dashboard": serve,
     }
+    if CAN_FORK:
+        load_shared_code()
     raise typer.Exit(supervise(commands, stop))
 
 
@@ -67,11 +69,13 @@ _POLL_SECONDS = 0.2
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _SETTLED = 60  # seconds: a process that has lasted this long is not in a loop of crashes
 _GRACE = 25  # seconds between SIGTERM and SIGKILL
-_PR_SET_PDEATHSIG = 1
+_SYNTHMON = (sys.executable, "-P", "-m", "monitor")
+
+Process = Fork | subprocess.Popen[bytes]
 
 
 def supervise(commands: Mapping[str, Sequence[str]], stop: Event) -> int:
-    """Runs the commands until `stop` is set, or one refuses its very first start. Returns the exit code."""
+    """Runs `synthmon` commands until `stop` is set, or one refuses its very first start. Returns the exit code."""
     children = [_Child(name, command) for name, command in commands.items()]
     try:
         while not stop.is_set():
@@ -88,7 +92,7 @@ def supervise(commands: Mapping[str, Sequence[str]], stop: Event) -> int:
 class _Child:
     def __init__(self, name: str, command: Sequence[str]) -> None:
         self.name, self._command = name, command
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: Process | None = None
         self._starts, self._started_at, self._due, self._pause = 0, 0.0, 0.0, _FIRST_PAUSE
 
     def keep_running(self) -> bool:
@@ -109,10 +113,8 @@ class _Child:
     def _start(self, now: float) -> None:
         self._starts, self._started_at = self._starts + 1, now
         try:
-            # In a session of its own, so that Ctrl+C reaches it once, from here.
-            self.process = subprocess.Popen(
-                self._command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=_end_with_parent
-            )
+            # A restart is a new program, since the installed code may no longer be what this process has loaded.
+            self.process = Fork(self._command) if CAN_FORK and self._starts == 1 else _new_program(self._command)
         except OSError as error:  # out of memory or processes, which may pass
             self._try_later(now, f"could not be started ({error.strerror})")
 
@@ -121,13 +123,14 @@ class _Child:
         self._due, self._pause = now + self._pause, min(self._pause * 2, _LONGEST_PAUSE)
 
 
-def _end_with_parent() -> None:
-    """Without this, a supervisor that is killed would leave a daemon whose lock keeps the next one out."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+def _new_program(command: Sequence[str]) -> Process:
+    # In a session of its own, so that Ctrl+C reaches it once, from here.
+    return subprocess.Popen(
+        [*_SYNTHMON, *command], stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=end_with_parent
+    )
 
 
-def _end(processes: list[subprocess.Popen[bytes]]) -> None:
+def _end(processes: list[Process]) -> None:
     for process in processes:
         process.terminate()
     deadline = time.monotonic() + _GRACE
