@@ -150,6 +150,7 @@ def _matches(secret: Separable, text: str, letters: str, places: list[int]) -> I
 SHORT = 8  # a shorter secret, such as "admin", is also part of ordinary words
 _MOST_OF_A_SHAPE = 50
 _SHORTEST_BASE64 = 5  # characters
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 2000, 1000  # texts, and characters in each
 _LAST_OF_LATIN_1 = 0xFF
 _Span = tuple[int, int, str]  # where a secret starts and ends, and its name
 _MORE_ENTITIES = {"'": "apos"}
@@ -178,6 +179,7 @@ class Scrubber:
         self._secrets: list[_Secret] = []  # the longest first
         self._separable: list[Separable] = []
         self._shapes: dict[str, str] = {}
+        self._found: dict[str, Sequence[_Span]] = {}  # by text, since each look at a page reads much the same ones
         self.one_word_name: OneWordName | None = None  # the username, if it is one word that no other secret is
         self._lock = threading.Lock()  # the browser's events are scrubbed on a thread of their own
 
@@ -186,6 +188,7 @@ class Scrubber:
             with self._lock:
                 self._secrets = sorted([*self._secrets, _Secret(name, value)], key=lambda secret: -len(secret.value))
                 self._separable = [*self._separable, Separable(name, value)]
+                self._found = {}  # a new one, so that a search which is under way cannot add to it
                 self._known.add((name, value))
                 self._note_one_word_name(name, value.strip())
 
@@ -228,10 +231,20 @@ class Scrubber:
             if any(_PLAIN_GAP.sub("", other).lower() == word for other in others):
                 self.one_word_name = None
 
-    def _find(self, text: str) -> list[_Span]:
+    def _find(self, text: str) -> Sequence[_Span]:
         """Returns where the secrets are, in order, with those that overlap made one."""
         if not self._secrets or not text:
             return []
+        found = self._found
+        if (spans := found.get(text)) is None:
+            spans = self._search(text)
+            if len(text) <= _LONGEST_REMEMBERED and len(found) < _MOST_REMEMBERED:
+                found[text] = spans
+        if one_word_name := self.one_word_name:
+            one_word_name.note(text, (span[:2] for span in spans if span[2] == "username"))
+        return spans
+
+    def _search(self, text: str) -> list[_Span]:
         secrets, folded = self._secrets, _folded(text)
         # A placeholder stays, so that scrubbing twice changes nothing.
         kept = "|".join(re.escape(placeholder(name)) for name in sorted({secret.name for secret in secrets}))
@@ -244,8 +257,6 @@ class Scrubber:
                 merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
             else:
                 merged.append((start, end, name))
-        if one_word_name := self.one_word_name:
-            one_word_name.note(text, (span[:2] for span in merged if span[2] == "username"))
         return merged
 
 
@@ -262,7 +273,7 @@ def _folded(text: str) -> str:
     return text.replace("İ", "i").replace("ı", "i").casefold()
 
 
-def _replaced(text: str, spans: list[_Span]) -> str:
+def _replaced(text: str, spans: Sequence[_Span]) -> str:
     kept, at = [], 0
     for start, end, name in spans:
         kept += [text[at:start], placeholder(name)]

@@ -175,3 +175,11 @@ def test_a_new_secret_adds_no_work_for_the_earlier_ones_and_they_stay_hidden(mon
         assert scrub(f"sid={token}") == "sid={{ session }}"
     assert built == tokens
     assert {scrub(base64.b64encode(token.encode()).decode()) for token in tokens} == {"{{ session }}"}
+
+
+def test_a_text_that_was_clean_is_scrubbed_once_its_secret_is_known():
+    scrub = Scrubber()
+    scrub.add("password", "correct-horse")
+    assert scrub("Your key is k7Qx92mmT4") == "Your key is k7Qx92mmT4"
+    scrub.add("key", "k7Qx92mmT4")
+    assert scrub("Your key is k7Qx92mmT4") == "Your key is {{ key }}"
