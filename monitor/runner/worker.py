@@ -51,17 +51,22 @@ def main() -> None:
     from monitor import steps
     from monitor.runner import in_worker  # the browser starts while LangGraph is imported
 
-    steps.load_everything()
     gc.freeze()
     gc.enable()
     in_use = None
     while message := inbox.jobs.get():
-        job, browser = message
+        pickled, browser = message
         if in_use and in_use is not browser:
             _close(in_use)
         in_use = browser
+        job = pickle.loads(pickled)
+        if job.procedure:
+            steps.load_everything()
+        else:
+            steps.load_for([*job.check.flow.steps, *job.check.flow.cleanup])
         with contextlib.suppress(OSError):  # the parent has gone, and `_listen` must live to clear up
-            in_worker.make_attempt(pickle.loads(job), browser, parent.send, inbox.resume)
+            in_worker.make_attempt(job, browser, parent.send, inbox.resume)
+    steps.load_everything()
     in_worker.serve(inbox.channels)
 
 

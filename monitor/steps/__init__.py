@@ -5,6 +5,7 @@ client, so that `validate` stays quick.
 """
 
 import pkgutil
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 
@@ -52,5 +53,19 @@ def step_class(verb: str) -> type[Step]:
 
 def load_everything() -> None:
     """Imports all that any step needs to run, so that no step's time includes that."""
-    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    _load_package(__name__)
+
+
+def load_for(steps: Sequence[Step]) -> None:
+    """Does as `load_everything` does, but leaves out the families of steps that a browser's flow does not use."""
+    import_module("monitor.engine.loop")
+    for name in {type(step).__module__ for step in steps}:
+        _load_package(name)
+    if not all(step.needs_browser for step in steps):
+        load_everything()  # these steps borrow from each other's packages
+
+
+@cache
+def _load_package(name: str) -> None:
+    for module in pkgutil.walk_packages(getattr(import_module(name), "__path__", []), f"{name}."):
         import_module(module.name)

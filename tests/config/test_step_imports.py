@@ -11,6 +11,13 @@ def test_every_step_loads_without_the_slow_libraries():
     assert loaded & SLOW_TO_LOAD == set()
 
 
+def test_a_flow_loads_all_of_its_own_steps_and_no_others():
+    code = "import sys; from monitor import steps; steps.load_for([steps.step_class('login')(name='')])"
+    loaded = set(subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split())
+    assert {"monitor.engine.loop", "monitor.steps.login.graph"} <= loaded
+    assert "monitor.steps.chat.graph" not in loaded
+
+
 def test_help_and_up_load_no_models():
     code = "import sys; from monitor.cli import app, up; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
