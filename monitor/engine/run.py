@@ -88,7 +88,7 @@ class Run:
         outcome.control_pictures |= ran.control_pictures
         for skipped in self.plan[self.position :][: planned.step.skips] if ran.was_absent else ():
             outcome.learned += scripts_of(skipped.key, attempt)
-            self.skip_next(f"It goes with `{ran.result.name}`, which found nothing to do.")
+            self.skip_next(f"It was skipped along with the optional step `{ran.result.name}`.")
         return ran
 
     def skip_next(self, why_optional: str | None = None) -> None:

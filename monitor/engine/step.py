@@ -130,7 +130,7 @@ class Step:
     @property
     def why_not_polled(self) -> str | None:
         """Why it cannot have a `poll`, with a fix. None means that its `run` repeats it."""
-        return "only an `expect` or a `request` can be polled; put one after this step, and `poll` beside that"
+        return "only an `expect` or a `request` can be polled; add one after this step, and move `poll` there"
 
     @property
     def has_time_budget(self) -> bool:

@@ -89,7 +89,7 @@ class ModelPilot:
         """Asks the model what to do next. Each of its calls must get a `reply` before it is asked again."""
         while True:
             if len(self._asked) >= _MAX_CALLS:
-                raise ModelStuck(f"it had not finished after {_MAX_CALLS} turns")
+                raise ModelStuck(f"it had not finished after {_MAX_CALLS} calls")
             answer = self._model.ask(self._messages(), TOOLS, stronger=self.stronger)
             # One broken call spoils its whole answer, whose other calls may rest on it.
             too_long = any(len(json.dumps(call["args"])) > _ARGUMENT_BYTES for call in answer.tool_calls)

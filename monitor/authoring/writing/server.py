@@ -56,7 +56,7 @@ class Tools:
     async def open(
         self,
         profile: Annotated[str, Field(description="A file's name in profiles/. Leave it out to list them.")] = "",
-        flow: Annotated[str, Field(description="An existing flow to mend or extend.")] = "",
+        flow: Annotated[str, Field(description="An existing flow to fix or extend.")] = "",
     ) -> CallToolResult:
         """Open a browser on a profile's site, and start a draft. Any earlier draft is closed.
 
@@ -166,7 +166,7 @@ class Tools:
     async def run(
         self,
         flow: Annotated[str, Field(description="A saved flow's name.")],
-        profile: Annotated[str, Field(description="Default: the flow's own.")] = "",
+        profile: Annotated[str, Field(description="The profile to run with. Default: the flow's own profile.")] = "",
     ) -> CallToolResult:
         """Run a saved flow from its start in a new browser, as its schedule would. Nobody is alerted."""
         if (name := name_of(flow)) not in (flows := find_files(self._root, "flows", [])):
