@@ -186,13 +186,19 @@ class Flow(ConfigModel):
     description: str | None = Field(default=None, description="What this shows. Quoted in alerts.")
     runbook: str | None = Field(default=None, description="A link for whoever is alerted.")
     tags: Many[Tag] = Field(default=(), description="Words by which `run`, `mute` and the dashboard choose flows.")
-    depends_on: Many[FileName] = Field(default=(), description="Flows whose outage holds this one's notices.")
-    slo: Slo | None = Field(default=None, description="The uptime that is aimed for, such as 99.5%.")
+    depends_on: Many[FileName] = Field(
+        default=(), description="Flows that this flow needs. While one of them is down, this flow sends no alerts."
+    )
+    slo: Slo | None = Field(
+        default=None,
+        description="The uptime objective, such as 99.5%. It sets the error budget in `stats` and on the dashboard.",
+    )
     locations: Annotated[Many[Location], AfterValidator(_each_once), AfterValidator(_few)] = Field(
-        default=(), description="Where it runs from: up to 20 of workers' locations and `local`. Default: only here."
+        default=(),
+        description="Up to 20 locations to run from. `local` is the main machine. Default: only the main machine.",
     )
     quorum: Count | None = Field(
-        default=None, description="Failing locations that make an outage. Default: a majority."
+        default=None, description="How many locations must fail for the run to be unhealthy. Default: a majority."
     )
     session: bool = Field(
         default=True, description="`false` always signs in through the form, even if the profile shares a session."
@@ -202,7 +208,8 @@ class Flow(ConfigModel):
     )
     schedule: When = Field(
         default=None,
-        description="`every 5m`, or a cron line in quotes. Default: `manual`, or `every 1m` with a `heartbeat`.",
+        description="An interval such as `every 5m`, of at least five seconds, or a five-field cron line in quotes. "
+        "Default: `manual`, or `every 1m` with a `heartbeat`.",
     )
     timezone: Annotated[str, AfterValidator(parse_zone)] = Field(
         default="UTC", description="The zone of cron lines, {{ today }} and compared dates, such as Europe/Paris."
@@ -215,13 +222,17 @@ class Flow(ConfigModel):
         default=20.0,
         description="How long a step waits for its control, and then for a reaction. Each action restarts it.",
     )
-    maintenance: Many[Maintenance] = Field(default=(), description="Windows in which checks run and send no notice.")
+    maintenance: Many[Maintenance] = Field(
+        default=(), description="Recurring windows in which checks still run, but send no alerts."
+    )
     pilot: Pilot | None = Field(default=None, description="What may choose the actions. Default: the settings'.")
     heal: Heal | None = Field(default=None, description="What a changed control does. Default: the settings'.")
     retries: Retries | None = Field(
         default=None, description="Attempts after an unhealthy one. Default: the settings'."
     )
-    alerts: Alerts = Field(default_factory=cache(Alerts.defaults), description="Overrides the settings', key by key.")
+    alerts: Alerts = Field(
+        default_factory=cache(Alerts.defaults), description="Overrides the settings' `alerts`, key by key."
+    )
     steps: tuple[InstanceOf[Step], ...] = Field(description="The steps, which are taken in order until one fails.")
     cleanup: tuple[InstanceOf[Step], ...] = Field(
         default=(),

@@ -54,11 +54,11 @@ Alertable = Annotated[Verdict, one_of(*_ALERTABLE), WithJsonSchema({"enum": _ALE
 
 class Alerts(ConfigModel):
     sns_topic_arn: OrRef[Topic] | None = Field(
-        default=None, description="A standard SNS topic for notices, not a FIFO one. Default: $SNS_TOPIC_ARN."
+        default=None, description="The SNS topic for alerts. A FIFO topic is refused. Default: $SNS_TOPIC_ARN."
     )
     s3_uri: OrRef[Bucket] | None = Field(
         default=None,
-        description="Takes the evidence of each run that a failure notice quotes. Default: s3://$S3_BUCKET/$S3_PREFIX.",
+        description="Where to upload the evidence that alerts link to. Default: s3://$S3_BUCKET/$S3_PREFIX.",
     )
     apprise: Many[OrRef[Channel]] = Field(
         default=(),
@@ -67,13 +67,17 @@ class Alerts(ConfigModel):
     )
     verdicts: Many[OrRef[Alertable]] = Field(
         default=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE),
-        description="The verdicts that count as failures. Unless this is set, a `degraded` that lasts is told too.",
+        description="The verdicts that count as failures. If you leave this out, a `degraded` that lasts also alerts. "
+        "If you list `degraded`, it counts from its first run.",
     )
-    after_failures: OrRef[Count] = Field(default=1, description="Failures in a row that open an incident.")
+    after_failures: OrRef[Count] = Field(default=1, description="How many runs in a row must fail to open an incident.")
     remind_every: OrRef[Duration] = Field(
         default=4 * 3600.0, description="The time between reminders, until someone acknowledges the incident."
     )
-    flapping: OrRef[bool] = Field(default=True, description="`false` tells of every change, however many there are.")
+    flapping: OrRef[bool] = Field(
+        default=True,
+        description="Treat a check that keeps passing and failing as one incident. `false` alerts on every change.",
+    )
 
     @property
     def has_destination(self) -> bool:
@@ -142,8 +146,8 @@ class Temporal(ConfigModel):
         repr=False,
         description="Encrypts all that Temporal holds. At least 16 characters, and the same on every worker.",
     )
-    namespace: OrRef[Text] = Field(default="default", description="It must exist on the server.")
-    api_key: OrRef[Text] | None = Field(default=None, repr=False, description="For Temporal Cloud.")
+    namespace: OrRef[Text] = Field(default="default", description="The Temporal namespace, which must already exist.")
+    api_key: OrRef[Text] | None = Field(default=None, repr=False, description="The API key, for Temporal Cloud.")
     tls: OrRef[bool] | None = Field(
         default=None,
         description="`true` uses TLS with the system's authorities. Default: on with an API key or a certificate.",
@@ -151,10 +155,12 @@ class Temporal(ConfigModel):
     ca: OrRef[Pem] | None = Field(default=None, repr=False, description="The server's authority, as ${file:PATH}.")
     client_cert: OrRef[Pem] | None = Field(default=None, repr=False, description="For mutual TLS, as ${file:PATH}.")
     client_key: OrRef[Pem] | None = Field(default=None, repr=False, description="The key of `client_cert`.")
-    queue_timeout: OrRef[Duration] = Field(default=60.0, description="How long an attempt waits for a free worker.")
+    queue_timeout: OrRef[Duration] = Field(
+        default=60.0, description="How long a run waits for a free worker at a location."
+    )
     max_runs: Count = Field(
         default=1000,
-        description="The daemon's runs that may be out at other locations at once. `synthmon run` sends four.",
+        description="How many of the daemon's runs may be at other locations at once.",
     )
 
     @model_validator(mode="after")
@@ -180,13 +186,13 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 class Retention(ConfigModel):
     passed: OrRef[DurationOrZero] = Field(
-        default=2 * _DAY, description="For the evidence of a healthy or degraded run."
+        default=2 * _DAY, description="How long to keep the evidence of a healthy or degraded run."
     )
     failed: OrRef[DurationOrZero] = Field(
-        default=30 * _DAY, description="For the evidence of any other run, interrupted ones too."
+        default=30 * _DAY, description="How long to keep the evidence of any other run."
     )
     history: OrRef[DurationOrZero] = Field(
-        default=400 * _DAY, description="For results and missed turns. Each check keeps its latest result."
+        default=400 * _DAY, description="How long to keep results. Each check's latest result is always kept."
     )
 
 
@@ -255,7 +261,9 @@ def _dimension(name: str) -> str:
 
 class Heartbeat(ConfigModel):
     url: OrRef[Url] | None = Field(
-        default=None, repr=False, description="Gets a GET, as Healthchecks and the like expect."
+        default=None,
+        repr=False,
+        description="The watcher sends a GET here every minute, while checks run and alerts get through.",
     )
     cloudwatch: OrRef[bool] = Field(
         default=False, description="Publish a CloudWatch metric. $SYNTHMON_CLOUDWATCH replaces the default."
@@ -285,7 +293,7 @@ class StatusPage(ConfigModel):
     services: dict[Annotated[Text, AfterValidator(_one_line)], Annotated[Many[FileName], AfterValidator(not_empty)]] = (
         Field(default={}, description="The flows behind each name that the public sees.")
     )
-    s3_uri: OrRef[Bucket] | None = Field(default=None, description="Where the watcher keeps the page fresh.")
+    s3_uri: OrRef[Bucket] | None = Field(default=None, description="The bucket to which the watcher uploads the page.")
     stale_after: Duration = Field(default=900.0, description="The age at which the page says that it is out of date.")
 
 
@@ -305,9 +313,14 @@ class Settings(ConfigModel):
         description="A changed control is saved (`auto`), used until you decide (`review`), or fails (`off`).",
     )
     retries: OrRef[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one, or a browser crash.")
-    workers: OrRef[Count] = Field(default=2, description="Checks that use a browser at the same time.")
+    workers: OrRef[Count] = Field(
+        default=2,
+        description="How many checks may use a browser at once. With several sites, one spare browser may be added, "
+        "so that a hanging site cannot delay the others.",
+    )
     backoff: OrRef[DurationOrZero] = Field(
-        default=3600.0, description="The longest that scheduled runs stay away after being blocked or refused."
+        default=3600.0,
+        description="The longest pause of scheduled runs after a block or a refused password. 0 turns pauses off.",
     )
     connectivity: Annotated[Many[OrRef[Url]], AfterValidator(_few)] = Field(
         default=(),
@@ -317,10 +330,12 @@ class Settings(ConfigModel):
     retention: Retention = Field(default_factory=Retention.defaults, description="How long things are kept.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings.defaults, description="How Chromium is started.")
     model: ModelSettings = Field(default_factory=ModelSettings.defaults, description="The optional language model.")
-    alerts: Alerts = Field(default_factory=Alerts.defaults, description="Where notices go, and when.")
+    alerts: Alerts = Field(default_factory=Alerts.defaults, description="Where alerts go, and when.")
     heartbeat: Heartbeat = Field(
         default_factory=Heartbeat.defaults, description="A sign of life for an outside service."
     )
     otlp: Otlp = Field(default_factory=Otlp.defaults, description="Where the spans of traced runs are sent.")
     status_page: StatusPage = Field(default_factory=StatusPage.defaults, description="A page for your customers.")
-    temporal: Temporal = Field(default_factory=Temporal.defaults, description="Carries attempts to other locations.")
+    temporal: Temporal = Field(
+        default_factory=Temporal.defaults, description="The Temporal server that carries runs to other locations."
+    )
