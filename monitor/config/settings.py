@@ -237,7 +237,11 @@ class ModelSettings(ConfigModel):
     price: Price | None = Field(default=None, description="Gives results their `cost_usd`.")
     tracing: OrRef[bool] = Field(default=False, description="Allow LangSmith tracing, which its own variables cannot.")
     responses_api: OrRef[bool] | None = Field(
-        default=None, description="Use the Responses API, not Chat Completions. Default: only at OpenAI."
+        default=None,
+        description=(
+            "Use the Responses API, not Chat Completions. Set this for a gateway in front of OpenAI's reasoning "
+            "models. Default: only at OpenAI."
+        ),
     )
 
     @property
