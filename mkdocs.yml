@@ -17,8 +17,7 @@ extra_javascript: [assets/search.js]
 
 plugins:
   - search:
-      # A word ends at punctuation but not at a single hyphen, so that `fail-on` stays one word.
-      separator: '--|[\s.,:;=/()\[\]{}"]+'
+      separator: '[\s\-.,:;=/()\[\]{}"]+' # so that `verdicts` finds `alerts.verdicts`
 
 markdown_extensions:
   - pymdownx.highlight
