@@ -9,23 +9,9 @@ import pytest
 
 from tests.alerts.smtp import smtp_server
 from tests.deploy.conftest import aws, endpoint  # noqa: F401
-from tests.docs.reader import Reader
-from tests.docs.samples import ROOT, Sample, blocks_of, opening_of
+from tests.docs.samples import ROOT, blocks_of, opening_of
 from tests.locations.conftest import temporal, workers  # noqa: F401
 from tests.web.serving import serving
-
-
-def typed(lines):
-    return Sample("", "sh", lines)
-
-
-@pytest.fixture
-def reader(tmp_path, monkeypatch, pool, site):
-    """A reader whose project has the profile `acme` and the flow `chat`, and who has run nothing in it."""
-    reader = Reader(tmp_path, monkeypatch, pool)
-    reader.instead["https://acme.example"] = site.url
-    reader.follow(typed("synthmon init https://acme.example --project monitoring\ncd monitoring"))
-    return reader
 
 
 def test_schedule_checks(reader):
@@ -73,8 +59,9 @@ def test_deploy_to_ec2(reader):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("workers")
-def test_check_from_other_locations(reader, site, temporal, monkeypatch):  # noqa: F811
+def test_check_from_other_locations(reader, demo, site, temporal, monkeypatch):  # noqa: F811
     site.routes["/"] = 200
+    reader.instead[demo.url] = site.url
     monkeypatch.setenv("TEMPORAL_KEY", temporal.settings["encryption_key"])
     for sample in opening_of("check-from-other-locations"):
         reader.follow(replace(sample, text=sample.text.replace("temporal.internal:7233", temporal.address)))
