@@ -165,7 +165,7 @@ class Maintenance(ConfigModel):
     cron: Annotated[str, AfterValidator(parse_cron)] = Field(
         description="When the window opens, as a cron line in the flow's `timezone`."
     )
-    duration: Duration = Field(description="How long it lasts.")
+    duration: Duration = Field(description="How long the window lasts.")
 
 
 class Flow(ConfigModel):
@@ -181,11 +181,14 @@ class Flow(ConfigModel):
     name: str = ""
     profile: Annotated[Many[FileName], AfterValidator(_each_once)] = Field(
         default=(DEFAULT_PROFILE,),
-        description="The name of a file in profiles/, or several. `default` needs no file if no step needs a site.",
+        description=(
+            "The profile to run with, named after its file in profiles/. Each profile in a list makes one check. "
+            "`default` needs no file if no step needs a site."
+        ),
     )
-    description: str | None = Field(default=None, description="What this shows. Quoted in alerts.")
-    runbook: str | None = Field(default=None, description="A link for whoever is alerted.")
-    tags: Many[Tag] = Field(default=(), description="Words by which `run`, `mute` and the dashboard choose flows.")
+    description: str | None = Field(default=None, description="What this flow checks. Alerts quote this text.")
+    runbook: str | None = Field(default=None, description="A link that alerts include, for the person on call.")
+    tags: Many[Tag] = Field(default=(), description="Labels for choosing flows in `run`, `mute` and the dashboard.")
     depends_on: Many[FileName] = Field(
         default=(), description="Flows that this flow needs. While one of them is down, this flow sends no alerts."
     )
@@ -204,7 +207,10 @@ class Flow(ConfigModel):
         default=True, description="`false` always signs in through the form, even if the profile shares a session."
     )
     for_each: dict[Name, Annotated[Many[Text], AfterValidator(_each_once)]] = Field(
-        default={}, description="Lists of values by name. Each combination is a check, and steps use it as {{ name }}."
+        default={},
+        description=(
+            "Named lists of values. Each combination of values makes one check, and steps use a value as `{{ name }}`."
+        ),
     )
     schedule: When = Field(
         default=None,
@@ -220,15 +226,20 @@ class Flow(ConfigModel):
     )
     step_timeout: Duration = Field(
         default=20.0,
-        description="How long a step waits for its control, and then for a reaction. Each action restarts it.",
+        description=(
+            "How long a step waits for its control, and then for the page to react. The time starts again after each "
+            "action."
+        ),
     )
     maintenance: Many[Maintenance] = Field(
         default=(), description="Recurring windows in which checks still run, but send no alerts."
     )
-    pilot: Pilot | None = Field(default=None, description="What may choose the actions. Default: the settings'.")
-    heal: Heal | None = Field(default=None, description="What a changed control does. Default: the settings'.")
+    pilot: Pilot | None = Field(default=None, description="What finds the controls. Default: the settings'.")
+    heal: Heal | None = Field(
+        default=None, description="What happens when a control has changed. Default: the settings'."
+    )
     retries: Retries | None = Field(
-        default=None, description="Attempts after an unhealthy one. Default: the settings'."
+        default=None, description="How many times to retry after an unhealthy result. Default: the settings'."
     )
     alerts: Alerts = Field(
         default_factory=cache(Alerts.defaults), description="Overrides the settings' `alerts`, key by key."

@@ -144,16 +144,25 @@ class Temporal(ConfigModel):
     encryption_key: OrRef[Annotated[str, AfterValidator(_key)]] | None = Field(
         default=None,
         repr=False,
-        description="Encrypts all that Temporal holds. At least 16 characters, and the same on every worker.",
+        description=(
+            "The key that encrypts everything sent through Temporal. It needs at least 16 characters, and must be the "
+            "same on every worker."
+        ),
     )
     namespace: OrRef[Text] = Field(default="default", description="The Temporal namespace, which must already exist.")
     api_key: OrRef[Text] | None = Field(default=None, repr=False, description="The API key, for Temporal Cloud.")
     tls: OrRef[bool] | None = Field(
         default=None,
-        description="`true` uses TLS with the system's authorities. Default: on with an API key or a certificate.",
+        description=(
+            "`true` uses TLS with the system's certificate authorities. Default: on with an API key or a certificate."
+        ),
     )
-    ca: OrRef[Pem] | None = Field(default=None, repr=False, description="The server's authority, as ${file:PATH}.")
-    client_cert: OrRef[Pem] | None = Field(default=None, repr=False, description="For mutual TLS, as ${file:PATH}.")
+    ca: OrRef[Pem] | None = Field(
+        default=None, repr=False, description="The certificate authority of the server, as ${file:PATH}."
+    )
+    client_cert: OrRef[Pem] | None = Field(
+        default=None, repr=False, description="The client certificate for mutual TLS, as ${file:PATH}."
+    )
     client_key: OrRef[Pem] | None = Field(default=None, repr=False, description="The key of `client_cert`.")
     queue_timeout: OrRef[Duration] = Field(
         default=60.0, description="How long a run waits for a free worker at a location."
@@ -227,15 +236,25 @@ class ModelSettings(ConfigModel):
     base_url: OrRef[Url] | None = Field(
         default=None, repr=False, description="Any OpenAI-compatible server. Default: $OPENAI_BASE_URL, else OpenAI's."
     )
-    api_key: OrRef[Text] | None = Field(default=None, repr=False, description="Default: $OPENAI_API_KEY.")
-    timeout: OrRef[Duration] = Field(default=60.0, description="For one request.")
-    escalate_to: OrRef[Text] | None = Field(
-        default=None, description="A stronger model, for a step that the first cannot do."
+    api_key: OrRef[Text] | None = Field(
+        default=None, repr=False, description="The key for the model's server. Default: $OPENAI_API_KEY."
     )
-    max_tokens_per_run: OrRef[Count] = Field(default=200_000, description="A run that needs more is inconclusive.")
-    max_tokens_per_day: OrRef[Count] = Field(default=5_000_000, description="For all checks together.")
-    price: Price | None = Field(default=None, description="Gives results their `cost_usd`.")
-    tracing: OrRef[bool] = Field(default=False, description="Allow LangSmith tracing, which its own variables cannot.")
+    timeout: OrRef[Duration] = Field(default=60.0, description="The time limit for one request to the model.")
+    escalate_to: OrRef[Text] | None = Field(
+        default=None, description="A stronger model to ask when the first model cannot do a step."
+    )
+    max_tokens_per_run: OrRef[Count] = Field(
+        default=200_000, description="The most tokens that one run may use. A run that needs more is inconclusive."
+    )
+    max_tokens_per_day: OrRef[Count] = Field(
+        default=5_000_000, description="The most tokens that all checks together may use in one day (UTC)."
+    )
+    price: Price | None = Field(
+        default=None, description="The model's prices, from which results get their `cost_usd`."
+    )
+    tracing: OrRef[bool] = Field(
+        default=False, description="Allow LangSmith tracing. LangSmith's environment variables alone do not turn it on."
+    )
     responses_api: OrRef[bool] | None = Field(
         default=None,
         description=(
@@ -295,7 +314,7 @@ def _one_line(name: str) -> str:
 class StatusPage(ConfigModel):
     title: OrRef[Text] = Field(default="Service", description="Your product's or company's name.")
     services: dict[Annotated[Text, AfterValidator(_one_line)], Annotated[Many[FileName], AfterValidator(not_empty)]] = (
-        Field(default={}, description="The flows behind each name that the public sees.")
+        Field(default={}, description="Each service's public name, and the flows that decide its state.")
     )
     s3_uri: OrRef[Bucket] | None = Field(default=None, description="The bucket to which the watcher uploads the page.")
     stale_after: Duration = Field(default=900.0, description="The age at which the page says that it is out of date.")
@@ -310,13 +329,18 @@ def _few(addresses: tuple[str, ...]) -> tuple[str, ...]:
 class Settings(ConfigModel):
     pilot: OrRef[Pilot] = Field(
         default="auto",
-        description="What may choose the actions. `auto` tries replay, repair, the built-in pilot, then the model.",
+        description="What finds the controls. `auto` tries replay, repair, the built-in pilot, then the model.",
     )
     heal: OrRef[Heal] = Field(
         default="auto",
-        description="A changed control is saved (`auto`), used until you decide (`review`), or fails (`off`).",
+        description=(
+            "What happens when a control has changed. `auto` saves the heal. `review` uses the heal, but the run is "
+            "degraded until you decide. `off` fails the step."
+        ),
     )
-    retries: OrRef[Retries] = Field(default=1, description="Fresh attempts after an unhealthy one, or a browser crash.")
+    retries: OrRef[Retries] = Field(
+        default=1, description="How many times to retry after an unhealthy result or a browser crash."
+    )
     workers: OrRef[Count] = Field(
         default=2,
         description="How many checks may use a browser at once. With several sites, one spare browser may be added, "
@@ -329,14 +353,18 @@ class Settings(ConfigModel):
     connectivity: Annotated[Many[OrRef[Url]], AfterValidator(_few)] = Field(
         default=(),
         repr=False,
-        description="Up to five addresses to ask before a site is called unreachable. Default: the alert services.",
+        description=(
+            "Up to five addresses that synthmon tries when a site is unreachable. If none answers, the monitor's own "
+            "network is at fault. Default: the alert services."
+        ),
     )
     retention: Retention = Field(default_factory=Retention.defaults, description="How long things are kept.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings.defaults, description="How Chromium is started.")
     model: ModelSettings = Field(default_factory=ModelSettings.defaults, description="The optional language model.")
     alerts: Alerts = Field(default_factory=Alerts.defaults, description="Where alerts go, and when.")
     heartbeat: Heartbeat = Field(
-        default_factory=Heartbeat.defaults, description="A sign of life for an outside service."
+        default_factory=Heartbeat.defaults,
+        description="A regular signal to an outside service, which can alert you when synthmon stops.",
     )
     otlp: Otlp = Field(default_factory=Otlp.defaults, description="Where the spans of traced runs are sent.")
     status_page: StatusPage = Field(default_factory=StatusPage.defaults, description="A page for your customers.")
