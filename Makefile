@@ -56,7 +56,7 @@ docs: .venv/.docs
 docs-serve: .venv/.docs
 	$(BIN)/mkdocs serve $(ARGS)
 
-# Write docs/commands.md from the commands' own help, and docs/keys.md from the schemas.
+# Write the generated pages of the manual: keys, commands, rules and results.
 reference: .venv/.runtime
 	$(BIN)/python scripts/reference.py
 
