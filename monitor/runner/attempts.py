@@ -28,12 +28,13 @@ from monitor.domain.text import milliseconds
 from monitor.domain.verdict import OF_A_JOB, Cause, Finding, Verdict
 from monitor.engine.step import Step
 from monitor.pilots.shared import is_shared, swaps_from_shared
+from monitor.runner import backoff
 from monitor.runner.job import Job, Stopped
 from monitor.runner.pool import Pool
 from monitor.runner.run import OWN_FAULTS, LocationRun, Run, finding_for
 from monitor.steps.chat import Chat
 from monitor.store import evidence
-from monitor.store.accounts import SessionFile
+from monitor.store.accounts import AccountNotes, SessionFile
 from monitor.store.home import Home
 from monitor.store.scripts import HealedStep, ScriptFolder, keep_pass, refusals_to_mention
 
@@ -130,9 +131,9 @@ _USUAL_CODE_LIFETIME = 30  # seconds
 class Attempts:
     """Makes one run's attempts. The caller holds the account's lock, and a slot unless the flow has other locations."""
 
-    def __init__(self, runner: "Runner", run: Run, site: Site, settings: Settings) -> None:
+    def __init__(self, runner: "Runner", run: Run, site: Site, settings: Settings, notes: AccountNotes) -> None:
         self._runner, self._recorder = runner, runner.recorder
-        self._run, self._site, self._settings = run, site, settings
+        self._run, self._site, self._settings, self._notes = run, site, settings, notes
         self._check, self._home = run.check, Home(run.project.home)
         self._run_dir = self._home.run_dir(run.id)
         self._has_several = len(run.locations) > 1
@@ -197,6 +198,8 @@ class Attempts:
         def on_step(name: str, result: StepResult | None) -> None:
             label = f"{name}, from {job.location}" if self._check.flow.locations else name
             self._runner.on_step(self._check, label, result)
+            if result and result.login and result.verdict.ok:  # the worker goes on meanwhile
+                backoff.prepare_to_record(self._notes, self._site)
 
         try:
             if job.location == LOCAL:

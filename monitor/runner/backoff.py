@@ -119,6 +119,12 @@ def record_sign_in(notes: AccountNotes, check: Check, site: Site, result: Result
         record_success(notes, site)
 
 
+def prepare_to_record(notes: AccountNotes, site: Site) -> None:
+    """Makes the slow hash that `record_success` will need, so that the end of a run does not wait for it."""
+    if notes.working:
+        _fingerprint(site, notes.working.salt)
+
+
 def record_refusal(notes: AccountNotes, site: Site, started_at: datetime) -> None:
     salt = secrets.token_hex(16)
     notes.refusals = Refusals(

@@ -120,7 +120,7 @@ class Runner:
                     locks.enter_context(self.pool.slot(check, site.origin))
                 self._start(run, due and due + clock.take_step())
                 locks.callback(self.recorder.store.release, run.id)
-                Attempts(self, run, site, settings).make()
+                Attempts(self, run, site, settings, notes).make()
             except _Skipped:
                 raise
             except Stopped as stopped:
