@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -12,8 +13,10 @@ from monitor.domain.values import Duration, DurationOrZero
 from monitor.domain.verdict import Cause, Finding, StepFailed
 from monitor.engine.rules import proof, veto
 from monitor.engine.step import Form, Step
-from monitor.engine.step_run import StepRun
 from monitor.steps.options import StepOptions
+
+if TYPE_CHECKING:  # every command loads this module, and few need the pilots
+    from monitor.engine.step_run import StepRun
 
 _LEAST_GRACE = 60  # seconds, unless the flow says otherwise
 _LONGEST_FAILURE = 500  # characters
@@ -46,7 +49,7 @@ class Heartbeat(Step):
     def has_time_budget(self) -> bool:
         return True  # it waits for nothing
 
-    def run(self, step_run: StepRun) -> None:
+    def run(self, step_run: "StepRun") -> None:
         attempt = step_run.attempt
         if not (pings := attempt.pings):
             description = "The monitor stopped: a `heartbeat` needs the pings of a flow that has one. Pass its `flow`."
