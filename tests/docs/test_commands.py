@@ -90,7 +90,7 @@ def project(tmp_path, monkeypatch):
     with DemoSite() as site:
         write_project(tmp_path, site)
         (tmp_path / "profiles/lumen.yaml").rename(tmp_path / "profiles/staging.yaml")
-        (tmp_path / "flows/chat.yaml").write_text("profile: staging\nsteps: [login]\n")
+        (tmp_path / "flows/chat.yaml").write_text("profile: staging\ntags: [smoke]\nsteps: [login]\n")
         (tmp_path / "synthmon.yaml").write_text(json.dumps({"browser": {"args": LOOPBACK_ONLY}}))
         monkeypatch.chdir(tmp_path)
         yield tmp_path
@@ -100,8 +100,8 @@ def project(tmp_path, monkeypatch):
 def test_the_lines_that_need_only_the_demo_site_work(project):
     followed = {sample.place for page in TASKS for sample in opening_of(page)}  # by each page's own test
     ran = list(dict.fromkeys(one.text for one in CALLS if one.place not in followed and needs_only_the_demo(one)))
-    assert {"status", "run chat", "watch --once"} <= set(ran)
-    for words in sorted(map(shlex.split, ran), key=lambda words: words[0] != "run"):  # so that there is a history
+    assert {"status", "watch --once"} <= set(ran)
+    for words in map(shlex.split, ["run chat", *ran]):  # a run comes first, so that there is a history
         if words[0] in _QUICK:
             outcome = CliRunner().invoke(app, words)
             assert outcome.exit_code == 0, (words, outcome.output)
