@@ -1,7 +1,7 @@
 """The worker process: it holds one browser and makes attempts in it. Its parent ends its whole process group.
 
 The parent sends a job for each attempt, with a browser's options whenever it needs another. No job means: resume.
-If it sends None instead, this is the shared worker, and from then on is handed a socket for each attempt.
+If it sends None instead, this is the shared worker, and from then on is handed a socket for each thread.
 """
 
 import contextlib
