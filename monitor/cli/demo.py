@@ -133,7 +133,7 @@ def demo_command(
         watcher = Watcher(home, ProjectFiles(project.root), inbox)
         typer.echo(f"A small chat product is running at {site.url}. This is the whole flow that watches it:")
         _quote(FLOW_PATH, FLOW)
-        with Runner(project, on_step=printer) as runner:
+        with Runner(project, on_step=printer, on_retry=printer.retry) as runner:
             for number, scene in enumerate(SCENES, start=1):
                 typer.secho(f"\n{number}. {scene.title}", bold=True)
                 site.set_state(scene.state)

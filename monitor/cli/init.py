@@ -242,7 +242,7 @@ class _Start:
 
     def _run(self) -> int:
         project, verdicts = self._project(), []
-        with Runner(project, alert=False, on_step=self.printer, pool=self.pool) as runner:
+        with Runner(project, alert=False, on_step=self.printer, on_retry=self.printer.retry, pool=self.pool) as runner:
             for name in self.files.names:
                 typer.echo()
                 if name not in project.flows:

@@ -45,6 +45,12 @@ class StepPrinter:
                 self._running[check.name] = label
             self._spin()
 
+    def retry(self, check: "Check", number: int, location: str) -> None:
+        label = f"retry {number}, from {location}" if check.flow.locations else f"retry {number}"
+        label = f"{check.name}: {label}" if self._name_checks else label
+        with self._lock:
+            self._console.print(Text.assemble(("  ↻ ", "yellow"), label))
+
     def result(self, result: Result, root: Path) -> None:
         verdict = result.verdict.upper() + (f" ({result.cause})" if result.cause else "")
         heading = Text.assemble((verdict, f"bold {_STYLES[result.verdict][1]}"), f" {result.check}")

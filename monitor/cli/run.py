@@ -197,13 +197,13 @@ def _run_all(
 ) -> tuple[list[Result], list[Verdict]]:
     """Runs the checks and prints them. The verdicts have an extra `inconclusive` for each unrecorded result."""
     printer = StepPrinter(stderr=as_json, name_checks=len(checks) > 1)
-    on_step = printer if sys.stderr.isatty() or not as_json else None
+    on_step, on_retry = (printer, printer.retry) if sys.stderr.isatty() or not as_json else (None, None)
     results, verdicts, pool = [], [], Pool(project.settings.workers, first=first)
     if checks[0].pause:
         threading.Thread(target=_resume_on_enter, args=[pool], daemon=True).start()
     with (
         closing(printer),
-        Runner(project, alert=alert, on_step=on_step, pool=pool) as runner,
+        Runner(project, alert=alert, on_step=on_step, on_retry=on_retry, pool=pool) as runner,
         RunQueue(runner, by_hand=not scheduled) as queue,
     ):
         # The queue claims all its checks at once, so that cron's next call skips them instead of waiting too.

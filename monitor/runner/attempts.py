@@ -186,6 +186,8 @@ class Attempts:
             location.started_at = datetime.now(UTC)
             retries, steps = self._check.retries, self._check.flow.steps
             while not location.attempts or _needs_retry(location.attempts, retries, steps):
+                if location.attempts:
+                    self._runner.on_retry(self._check, len(location.attempts), location.name)
                 wait_for_new_code(self._runner.pool, self._run.code_spent_until, self._site.code_lifetime)
                 location.attempts.append(self._attempt(self._job(location, session)))
                 self._keep_session(location.attempts[-1])

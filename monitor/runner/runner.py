@@ -37,6 +37,7 @@ from monitor.store.store import Marker
 log = logging.getLogger(__name__)
 
 OnStep = Callable[[Check, str, StepResult | None], None]
+OnRetry = Callable[[Check, int, str], None]  # with the retry's number and its location
 
 _LATE = timedelta(seconds=30)
 
@@ -49,9 +50,16 @@ class Runner:
     """Runs checks, for any number of threads. Locks are always taken in one order: check, account, worker."""
 
     def __init__(
-        self, project: Project, *, alert: bool = True, on_step: OnStep | None = None, pool: Pool | None = None
+        self,
+        project: Project,
+        *,
+        alert: bool = True,
+        on_step: OnStep | None = None,
+        on_retry: OnRetry | None = None,
+        pool: Pool | None = None,
     ) -> None:
         self.project, self._alert, self.on_step = project, alert, on_step or (lambda *_: None)
+        self.on_retry = on_retry or (lambda *_: None)
         self._home = Home(project.home)
         self.pool = pool or Pool(project.settings.workers)
         self.recorder = Recorder(self._home)

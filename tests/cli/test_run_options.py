@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,14 @@ def test_tag_runs_only_its_flows(bench, site):
     (bench.root / "flows/other.yaml").write_text("profile: site\nsteps: [{request: /b}]")
     done = subprocess.run(command(bench, "--tag", "smoke", "--json"), capture_output=True, text=True, timeout=120)
     assert (done.returncode, json.loads(done.stdout)["flow"], len(site.hits)) == (0, "check", 1)
+
+
+@pytest.mark.parametrize(("retries", "marks"), [(0, ["✗"]), (2, ["✗", "↻ retry 1", "✗", "↻ retry 2", "✗"])])
+def test_each_retry_is_announced_before_its_steps(bench, site, retries, marks):
+    site.routes["/a"] = 500
+    bench.write("request: /a", retries=retries)
+    done = subprocess.run(command(bench), capture_output=True, text=True, timeout=120)
+    assert re.findall(r"✗|↻.*", done.stdout) == marks
 
 
 def test_a_skipped_optional_step_says_what_it_did_not_find(bench, site):
