@@ -24,7 +24,7 @@ from monitor.cli.app import COMMANDS, app
 from monitor.config.json_schema import schema_of
 from monitor.domain.result import Result
 from monitor.domain.values import DURATION_PATTERN
-from monitor.domain.verdict import Cause, Verdict, exit_code
+from monitor.domain.verdict import Cause, FaultCause, Verdict, exit_code
 from monitor.engine.rules import Kind, Rule
 
 Schema = dict[str, Any]
@@ -72,6 +72,11 @@ _RESULTS_INTRODUCTION = """\
 These are the [verdicts](#verdicts), the [error codes](#error-codes) and the [fields](#fields) of a run's result.
 `synthmon run --json` prints a result, and `result.json` in the run's folder holds the same. A field that does not
 apply, or was not measured, is null or empty."""
+_ALERT_CAUSES_INTRODUCTION = """\
+An alert's subject and a webhook's `cause` usually give the error code of a run. The cause of an OVERDUE alert is
+`overdue`. A MONITOR ERROR about synthmon as a whole has no `check`. Its cause is `monitor_offline`, `proxy_failed`,
+`location_silent`, `budget_spent`, or one from the table below. No RECOVERED follows that `budget_spent`, so close the
+incident in your pager by hand."""
 _COMMON_OPTION = re.compile(r"(?m)^  (--project DIR|-h, --help) .*\n(   +\S.*\n)*")
 _STATED_DEFAULT = re.compile(r"(.*?) ?Default: (.*)\.")
 _CODE_LIKE = re.compile(r"`[^`]*`|\{\{ \w+ \}\}|\S*\$\S*[\w}]|\{.*\}")  # code already, a name, a variable, a mapping
@@ -134,7 +139,7 @@ def rules_page() -> str:
 
 
 def results_page() -> str:
-    verdicts, causes = _sentences(Verdict), _sentences(Cause)
+    verdicts, causes, faults = _sentences(Verdict), _sentences(Cause), _sentences(FaultCause)
     exits = {verdict: str(exit_code([verdict])) for verdict in Verdict} | {Verdict.SKIPPED: ""}
     parts = [
         _RESULTS_INTRODUCTION,
@@ -148,6 +153,9 @@ def results_page() -> str:
             ("`cause`", "Verdict", "Meaning"),
             [(_code(cause), _code(cause.verdict), causes[cause.name]) for cause in Cause],
         ),
+        "## Other causes in alerts",
+        _ALERT_CAUSES_INTRODUCTION,
+        _markdown(("`cause`", "Meaning"), [(_code(cause), faults[cause.name]) for cause in FaultCause]),
     ]
     headings: dict[type[BaseModel], str] = {Result: ""}
     queue: list[type[BaseModel]] = [Result]

@@ -12,13 +12,18 @@ from monitor.alerts import suppression
 from monitor.alerts.checks import LASTING
 from monitor.alerts.context import GRAVEST_FIRST, Context, is_graver
 from monitor.alerts.s3 import Bucket
-from monitor.domain.verdict import ENDING, Cause, Verdict
+from monitor.domain.verdict import ENDING, Cause, FaultCause, Verdict
 from monitor.store.incidents import UNKNOWN, CheckState, Episode, Fault, Incident, LastNotice, Notification, Reason
 
 log = logging.getLogger(__name__)
 
 # A half-edited file, a busy database or a worker that is restarting is not worth a notice unless it stays so.
-_OFTEN_TRANSIENT = ("project_broken", "cannot_record", "destination_lost", Cause.LOCATION_SILENT)
+_OFTEN_TRANSIENT = (
+    FaultCause.PROJECT_BROKEN,
+    FaultCause.CANNOT_RECORD,
+    FaultCause.DESTINATION_LOST,
+    Cause.LOCATION_SILENT,
+)
 _TRANSIENT_FOR = timedelta(minutes=1)
 _MAY_COME_BACK = timedelta(days=1)  # a destination that empty or broken settings may have named
 _HURTS_CUSTOMERS = (Cause.FLAKY, Cause.REGIONAL_FAILURE)  # so these remind, though they are only `degraded`

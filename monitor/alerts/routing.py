@@ -12,11 +12,11 @@ from monitor.alerts.channels.sns import Topic
 from monitor.alerts.project_files import CheckRef, ProjectFiles
 from monitor.alerts.s3 import Bucket
 from monitor.config.settings import Alerts
+from monitor.domain.verdict import FaultCause
 from monitor.store import last_good
 from monitor.store.home import Home
 from monitor.store.incidents import UNKNOWN, CheckState, Fault
 
-NO_SUBSCRIBER = "no_subscriber"
 _SETTINGS = ""  # stands for the settings among the names of checks
 _REMEMBERED_FOR = timedelta(days=1)  # after the last day on which the files named them
 
@@ -81,7 +81,7 @@ class Routes:
 
     def of(self, about: CheckState | Fault) -> Route:
         named = CheckRef(about.flow, about.profile) if isinstance(about, CheckState) else None
-        is_for_all = isinstance(about, Fault) and about.cause == NO_SUBSCRIBER
+        is_for_all = isinstance(about, Fault) and about.cause == FaultCause.NO_SUBSCRIBER
         if (named, is_for_all) not in self._routes:
             self._routes[named, is_for_all] = self._route(named, is_for_all=is_for_all)
         return self._routes[named, is_for_all]

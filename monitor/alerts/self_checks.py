@@ -18,13 +18,13 @@ from monitor.alerts.channels.base import DeliveryFailed, delivering
 from monitor.alerts.channels.sns import Topic
 from monitor.alerts.context import Context, Jobs
 from monitor.alerts.incidents import incident_for
-from monitor.alerts.routing import NO_SUBSCRIBER
 from monitor.config.aws import client
-from monitor.config.envfile import environment
+from monitor.config.envfile import ca_bundle, environment
 from monitor.config.errors import Problem, SecretUnavailable
 from monitor.config.references import resolve_key, with_fallbacks
 from monitor.config.settings import Heartbeat
 from monitor.domain import statuses
+from monitor.domain.verdict import Cause, FaultCause
 from monitor.net.reach import NoAnswer
 from monitor.net.services import status_of
 from monitor.store.incidents import CheckState, Fault, Notification
@@ -33,7 +33,8 @@ _MB = 1_000_000
 _FULL, _LOW = 10 * _MB, 500 * _MB
 _FEW_FILES = 1000
 _REPORT_AFTER = timedelta(minutes=15)
-_FAILING = "delivery_failing", "keeps failing"
+_FAILING = FaultCause.DELIVERY_FAILING, "keeps failing"
+_REFUSING = FaultCause.NOTICE_REFUSED, "refuses an alert, even when it is shortened"
 
 
 def disk(folder: Path, before: Fault | None = None) -> Iterator[Fault]:
@@ -43,12 +44,12 @@ def disk(folder: Path, before: Fault | None = None) -> Iterator[Fault]:
     margin = 2 if before else 1  # so that hovering at the line sends one notice
     if not size or (free >= min(_LOW, size / 10) * margin and files >= _FEW_FILES * margin):
         return
-    full = free < min(_FULL, size / 100) or not files or (before and before.cause == "disk_full")
+    full = free < min(_FULL, size / 100) or not files or (before and before.cause == FaultCause.DISK_FULL)
     left = f"{free / _MB:.0f} MB" if files >= _FEW_FILES * margin else f"room for {files} more files"
     state, effect = ("full", "cannot be recorded") if full else ("nearly full", "will not be recorded once it fills")
     yield Fault(
         key="disk",
-        cause="disk_full" if full else "disk_low",
+        cause=FaultCause.DISK_FULL if full else FaultCause.DISK_LOW,
         description=f"The monitor's disk is {state}: {folder} has {left} left. Runs and their evidence {effect}. "
         "Free some space, or shorten `retention`.",
         over="The monitor's disk has room again.",
@@ -63,7 +64,7 @@ def records(errors: Mapping[str, str]) -> Iterator[Fault]:
         description += " If history.db is damaged, move it aside with its -wal and -shm files, and a new one is made."
         yield Fault(
             key="records",
-            cause="cannot_record",
+            cause=FaultCause.CANNOT_RECORD,
             description=description,
             over="The monitor can keep its records again.",
         )
@@ -74,7 +75,7 @@ def lost_records(how: str, now: datetime, *, restored: bool) -> Fault:
         "Open incidents are still tracked." if restored else "A check that was failing may recover without an alert."
     )
     description = f"The monitor's database, history.db, {how}. Runs, mutes and past incidents may be gone. {open_ones}"
-    return Fault(key=f"lost records {now}", cause="cannot_record", description=description)
+    return Fault(key=f"lost records {now}", cause=FaultCause.CANNOT_RECORD, description=description)
 
 
 def destinations(lost: Sequence[str]) -> Iterator[Fault]:
@@ -85,7 +86,7 @@ def destinations(lost: Sequence[str]) -> Iterator[Fault]:
         how = how if lost[0] else "synthmon.yaml used to name destinations, and is now empty or cannot be read."
         yield Fault(
             key="destinations",
-            cause="destination_lost",
+            cause=FaultCause.DESTINATION_LOST,
             description=f"{how} The last ones stay in use. To do without them, write `alerts: {{apprise: []}}`.",
             over="The project's files name a destination for alerts again.",
         )
@@ -96,7 +97,7 @@ def delivery(pending: Iterable[Notification]) -> Iterator[Fault]:
     late = [row for row in pending if row.failed_at and (row.refused_at or row.failed_at - row.at >= _REPORT_AFTER)]
     late.sort(key=lambda row: row.refused_at is not None)
     for key, row in {row.destination + (row.target or ""): row for row in late}.items():
-        cause, how = ("notice_refused", "refuses an alert, even when it is shortened") if row.refused_at else _FAILING
+        cause, how = _REFUSING if row.refused_at else _FAILING
         description = f"{row.to} {how}: {row.why.rstrip('.')}. It is still being tried."
         yield Fault(key=key, cause=cause, description=description, target=key)
 
@@ -107,7 +108,7 @@ def budget(day: date, spent: int, allowed: int) -> Iterator[Fault]:
             f"The model's daily token budget is spent: {spent:,} of {allowed:,}. Until midnight UTC, checks that need "
             "the model are inconclusive; the others still run. Raise `model.max_tokens_per_day` to go on sooner."
         )
-        yield Fault(key=f"budget {day} {allowed}", cause="budget_spent", description=description)
+        yield Fault(key=f"budget {day} {allowed}", cause=Cause.BUDGET_SPENT, description=description)
 
 
 def project(problems: Iterable[Problem]) -> Iterator[Fault]:
@@ -116,7 +117,7 @@ def project(problems: Iterable[Problem]) -> Iterator[Fault]:
         more = f" ({len(others)} more in this file)" if others else ""
         yield Fault(
             key=f"file {file}",
-            cause="project_broken",
+            cause=FaultCause.PROJECT_BROKEN,
             description=f"A project file has a mistake: {first}{more}. Its last good version stays in use; "
             "without one, its checks do not run. Run `synthmon validate`.",
             over=f"{file or 'The project'} has no mistakes now.",
@@ -126,7 +127,7 @@ def project(problems: Iterable[Problem]) -> Iterator[Fault]:
 def unreadable_results(places: Iterable[str]) -> Iterator[Fault]:
     for place in places:
         description = f"A result could not be read, so if it was a failure, no alert was sent. It is kept at {place}"
-        yield Fault(key=f"outbox {Path(place).name}", cause="unreadable_result", description=description)
+        yield Fault(key=f"outbox {Path(place).name}", cause=FaultCause.UNREADABLE_RESULT, description=description)
 
 
 _EVERY, _WHILE_THERE_IS_NONE = timedelta(minutes=5), timedelta(seconds=30)
@@ -170,8 +171,8 @@ def _fault(key: str, topic: Topic, pending: int) -> Fault:
     fix = "Open the link in the confirmation mail from AWS" if pending else "Subscribe an address to it, and confirm"
     return Fault(
         key=key,
-        cause=NO_SUBSCRIBER,
-        description=f"{topic.name} has no confirmed subscriber, so its notices and alarms reach nobody. {fix}.",
+        cause=FaultCause.NO_SUBSCRIBER,
+        description=f"{topic.name} has no confirmed subscriber, so its alerts and alarms reach nobody. {fix}.",
         over=f"{topic.name} now has a confirmed subscriber, so the alerts for open incidents are sent again.",
         target=topic.key,
     )
@@ -215,7 +216,7 @@ def senders(written: Heartbeat, root: Path) -> dict[str, Callable[[], None]]:
 def _ping(written: Heartbeat, root: Path) -> None:
     url = str(resolve_key(written, "heartbeat", "url", root).url)
     try:
-        status = status_of(httpx.Request("GET", url), httpx.Timeout(5), redirects=30)
+        status = status_of(httpx.Request("GET", url), httpx.Timeout(5), redirects=30, ca=ca_bundle(root))
     except httpx.InvalidURL:
         raise DeliveryFailed("its address is malformed") from None
     except NoAnswer as error:

@@ -21,6 +21,7 @@ from monitor.alerts.self_checks import Heartbeats, Subscribers
 from monitor.alerts.status_page import StatusPublisher
 from monitor.domain import awake
 from monitor.domain.result import Result
+from monitor.domain.verdict import FaultCause
 from monitor.store import signals
 from monitor.store.home import Home
 from monitor.store.incidents import Ack, CheckState, Fault
@@ -212,7 +213,7 @@ class Watcher:
         records, known = self._records, incident_for(context, "disk")
         disk = list(self_checks.disk(self._home.path, known.fault if known else None))
         yield from disk
-        if not any(fault.cause == "disk_full" for fault in disk):  # which says it already
+        if not any(fault.cause == FaultCause.DISK_FULL for fault in disk):  # which says it already
             yield from self_checks.records(self._errors())
         if loss := records.loss:
             records.loss = None

@@ -34,7 +34,7 @@ from monitor.domain.scrub import Scrubber
 from monitor.domain.site import Site
 from monitor.domain.text import took
 from monitor.domain.vault import Vault
-from monitor.domain.verdict import StepFailed
+from monitor.domain.verdict import FaultCause, StepFailed
 from monitor.net.mailbox import Inbox, MailboxFailed
 from monitor.runner.housekeeping import has_passed, room_to_keep, started_at
 from monitor.store.alert_tables import check_states
@@ -82,7 +82,7 @@ def state(project: Project) -> Iterator[ProbeResult]:
         yield ProbeResult("FAIL", "state", f"cannot keep results in {home.path}: {error}")
         return
     disk = [
-        ProbeResult("FAIL" if fault.cause == "disk_full" else "warn", "state", fault.description)
+        ProbeResult("FAIL" if fault.cause == FaultCause.DISK_FULL else "warn", "state", fault.description)
         for fault in self_checks.disk(home.path)
     ]
     yield from disk or [ProbeResult("ok", "state", f"{home.path} can be written, and has room")]

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,6 +42,14 @@ def variable(root: Path, name: str) -> str:
 def own_variables(root: Path) -> dict[str, str]:
     """Returns only what `.env` holds, which the project chose. The shell's variables may be there for anything."""
     return {line.key: line.value for line in _lines(root) if line.key and line.value is not None}
+
+
+def ca_bundle(root: Path) -> Path | None:
+    """Returns the certificate authorities that `.env` names for webhooks and the heartbeat, if it names any."""
+    with suppress(SecretUnavailable):  # an alert that needs nothing from `.env` must still go out
+        if path := own_variables(root).get("REQUESTS_CA_BUNDLE"):
+            return root / path
+    return None
 
 
 def add_variables(root: Path, values: dict[str, str]) -> None:

@@ -186,3 +186,27 @@ class StepFailed(Exception):
 
 PilotName = Literal["replay", "repair", "builtin", "model"]
 PilotChoice = Literal["auto", PilotName]
+
+
+class FaultCause(StrEnum):
+    """Says what the watcher has found wrong with the monitor itself, where no run's `Cause` says it."""
+
+    DISK_LOW = "disk_low"
+    """The state folder's disk has under 500 MB left (a tenth, on a disk under 5 GB), or room for under 1,000 files."""
+    DISK_FULL = "disk_full"
+    """That disk has under 10 MB left (a hundredth, on a disk under 1 GB), or no room for another file."""
+    CANNOT_RECORD = "cannot_record"
+    """The state folder is read-only, or the database is unusable. If the database was lost, no RECOVERED follows."""
+    PROJECT_BROKEN = "project_broken"
+    """A file of the project has had a mistake for a minute."""
+    DESTINATION_LOST = "destination_lost"
+    """The files no longer name a destination for a check that had one. The last destinations stay in use."""
+    NO_SUBSCRIBER = "no_subscriber"
+    """An SNS topic has no confirmed subscriber, so it drops every alert."""
+    DELIVERY_FAILING = "delivery_failing"
+    """Another destination still fails to take an alert that is 15 minutes old. No RECOVERED follows."""
+    NOTICE_REFUSED = "notice_refused"
+    """Another destination refuses an alert, even when the alert is shortened. No RECOVERED follows."""
+    UNREADABLE_RESULT = "unreadable_result"
+    """A result is damaged, or comes from a newer synthmon. No RECOVERED follows. If the result is a file in
+    `.synthmon/outbox/unreadable/`, move it back to `outbox/` to have it read again."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from monitor.config.flow import Flow
 from monitor.config.live_project import LiveProject
 from monitor.domain.result import LocationResult, Result, check_name
-from monitor.domain.verdict import Cause, Verdict
+from monitor.domain.verdict import Cause, FaultCause, Verdict
 from monitor.store import mutes
 from monitor.store.alert_tables import acks_in_force, open_episodes, open_faults
 from monitor.store.files import locked_if_free
@@ -138,7 +138,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
         outbox=backlog(home)[0],
         tokens_today=history.tokens_spent(now.date()),
         problems=list(map(str, live.problems)),
-        faults=[fault.description for fault in open_faults(home) if fault.cause != "project_broken"],
+        faults=[fault.description for fault in open_faults(home) if fault.cause != FaultCause.PROJECT_BROKEN],
         checks=list(map(status, listed.values())),
     )
 

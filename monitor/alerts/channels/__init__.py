@@ -6,13 +6,12 @@ from pathlib import Path
 
 from monitor.alerts.channels import by_apprise, pagerduty, webhook
 from monitor.alerts.channels.base import Target, key_for
+from monitor.config.envfile import ca_bundle
 from monitor.config.references import resolve
 from monitor.config.settings import Alerts
 
 # Each makes the targets of a URL, given the channel's name. The URL is a secret, so no error may quote it.
 NOTIFIERS: dict[str, Callable[[str, str], Sequence[Target]]] = {
-    "http": webhook.targets,
-    "https": webhook.targets,
     "pagerduty": pagerduty.targets,
 }
 
@@ -27,4 +26,7 @@ class Channel:
 
     def targets(self) -> Sequence[Target]:
         url = resolve(Alerts.model_construct(apprise=(self._written,)), self._root, ("alerts",)).apprise[0]
-        return NOTIFIERS.get(url.partition(":")[0].lower(), by_apprise.targets)(url, self.name)
+        scheme = url.partition(":")[0].lower()
+        if scheme in ("http", "https"):
+            return webhook.targets(url, self.name, ca_bundle(self._root))
+        return NOTIFIERS.get(scheme, by_apprise.targets)(url, self.name)

@@ -6,6 +6,7 @@ import time
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx2 as httpx
@@ -27,8 +28,8 @@ class Webhook:
     key = ""
     keeps_incidents, takes_acks = True, False
 
-    def __init__(self, address: str, secret: bytes | None, name: str) -> None:
-        self.name, self._address, self._secret = name, address, secret
+    def __init__(self, address: str, secret: bytes | None, name: str, ca: Path | None) -> None:
+        self.name, self._address, self._secret, self._ca = name, address, secret, ca
 
     def send(self, notice: Notice) -> None:
         [update] = notice.updates
@@ -40,10 +41,10 @@ class Webhook:
         if self._secret:
             signature = hmac.digest(self._secret, f"{message_id}.{now}.{body}".encode(), "sha256")
             headers["webhook-signature"] = f"v1,{b64encode(signature).decode()}"
-        post(httpx.Request("POST", self._address, content=body, headers=headers))
+        post(httpx.Request("POST", self._address, content=body, headers=headers), ca=self._ca)
 
 
-def targets(url: str, name: str) -> Sequence[Target]:
+def targets(url: str, name: str, ca: Path | None = None) -> Sequence[Target]:
     address, is_signed, secret = url.partition("#secret=")
     if by_apprise.parse(address):  # a service's own address, such as Slack's, takes only that service's format
         return by_apprise.targets(address, name)
@@ -55,12 +56,12 @@ def targets(url: str, name: str) -> Sequence[Target]:
         raise DeliveryFailed("its address is malformed, or its secret has no base64 after whsec_") from None
     if "#" in address or (is_signed and not key):
         raise DeliveryFailed("only a secret can follow the # in its address; write #secret=${NAME}, with a value")
-    return [Webhook(address, key, name)]
+    return [Webhook(address, key, name, ca)]
 
 
-def post(request: httpx.Request, *, verify: bool = True) -> None:
+def post(request: httpx.Request, *, verify: bool = True, ca: Path | None = None) -> None:
     try:
-        status = in_time(lambda: status_of(request, _TIMEOUT, verify=verify))
+        status = in_time(lambda: status_of(request, _TIMEOUT, verify=verify, ca=ca))
     except NoAnswer as error:
         raise DeliveryFailed(str(error)) from None
     if statuses.is_redirect_or_error(status):
