@@ -240,6 +240,7 @@ Resources:
       SecurityGroupIds: [!GetAtt SecurityGroup.GroupId]
       MetadataOptions:
         HttpTokens: required
+        # Lowering this on an older stack needs ec2:ModifyInstanceMetadataOptions, and does not restart the instance.
         HttpPutResponseHopLimit: 1 # the host alone: host.sh hands the container its credentials
         HttpProtocolIpv6: disabled
       BlockDeviceMappings:

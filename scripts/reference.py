@@ -20,10 +20,14 @@ from pydantic import BaseModel
 from typer.testing import CliRunner
 
 from monitor import engine, steps
+from monitor.authoring import evaluation
 from monitor.cli.app import COMMANDS, app
+from monitor.config import document, linking
+from monitor.config.flow import MAX_COMBINATIONS
 from monitor.config.json_schema import schema_of
+from monitor.domain.placeholders import FRESH_NAMES, placeholder
 from monitor.domain.result import Result
-from monitor.domain.values import DURATION_PATTERN
+from monitor.domain.values import BUILT_IN_NAMES, DURATION_PATTERN
 from monitor.domain.verdict import Cause, FaultCause, Verdict, exit_code
 from monitor.engine.rules import Kind, Rule
 
@@ -46,7 +50,33 @@ _KEYS_INTRODUCTION = """\
 These are all the keys of a [flow](#flow), its [steps](#steps), a [profile](#profile) and the [settings](#settings).
 A list with one item may be written as that item, unless it is a list of steps. A `$VARIABLE` is used when its key is
 left out or `null`, and may be set in `.env`. A duration is a number of seconds, or has units from `ms` to `w`, as in
-`45s`, `1h30m` or `7d`."""
+`45s`, `1h30m` or `7d`. The page ends with the [placeholders](#placeholders) and the rules for [files](#files)."""
+_PLACEHOLDERS = {
+    "username": "The profile's `username`, which is a secret.",
+    "password": "The profile's `password`. On a page, it is typed only into a password box.",
+    "totp": "The current one-time code, from the profile's `totp_secret`.",
+    "run_id": "The run's id. With several locations, it ends in `-01`, `-02` and so on.",
+    "today": "The date in the flow's `timezone`, such as 2026-12-31.",
+    "code": "A made-up word that is new for each run and retry.",
+}
+_PLACEHOLDERS_INTRODUCTION = """\
+In a step, `{{ name }}` stands for one of the profile's `vars` or `secrets`, a `for_each` value, or a captured value.
+The names below are built in. A variable of your own can replace only `today` or `code`."""
+_FILES = f"""\
+synthmon reads `synthmon.yaml`, `.env`, and the `.yaml` and `.yml` files directly in `flows/` and `profiles/`.
+`validate` warns of other files that look meant for synthmon, unless their names end in `.disabled`.
+
+A value is text unless its key takes a number, a duration or a boolean, so `01234` keeps its zero. An unknown or
+repeated key is an error. JSON, anchors and `<<` merges are accepted.
+
+| Limit | At most |
+| --- | --- |
+| The size of a file | {document.MAX_BYTES:,} bytes |
+| Values in a file, with all that aliases repeat | {document.MAX_NODES:,} |
+| Levels of nesting | {document.MAX_DEPTH} |
+| Steps in a flow, with those that `use` adds | {linking.MAX_STEPS} |
+| Levels of `use` | {linking.MAX_USE_DEPTH} |
+| Combinations of `for_each` | {MAX_COMBINATIONS:,} |"""
 _RULES_INTRODUCTION = """\
 <!-- Written by `make reference`. Edit the rules' docstrings in monitor/engine/ and monitor/steps/ instead. -->
 
@@ -71,7 +101,7 @@ _RESULTS_INTRODUCTION = """\
 
 These are the [verdicts](#verdicts), the [error codes](#error-codes) and the [fields](#fields) of a run's result.
 `synthmon run --json` prints a result, and `result.json` in the run's folder holds the same. A field that does not
-apply, or was not measured, is null or empty."""
+apply, or was not measured, is null or empty. The page ends with the file that [`synthmon eval`](#eval) writes."""
 _ALERT_CAUSES_INTRODUCTION = """\
 An alert's subject and a webhook's `cause` usually give the error code of a run. The cause of an OVERDUE alert is
 `overdue`. A MONITOR ERROR about synthmon as a whole has no `check`. Its cause is `monitor_offline`, `proxy_failed`,
@@ -88,6 +118,7 @@ _FIELD_TYPES: dict[Any, str] = {
     float: "number",
     bool: "boolean",
     datetime: "ISO 8601 time",
+    evaluation.Grade: ", ".join(f"`{grade}`" for grade in evaluation.Grade),
     Verdict: "[verdict](#verdicts)",
     Cause: "[error code](#error-codes)",
 }
@@ -121,6 +152,9 @@ def keys_page() -> str:
         parts += [f"## {kind.capitalize()}", _table(schema, headings)]
         for name in (name for name in places[kind] if homes[name] == kind):
             parts += [f"### `{headings[name]}`", *_short_form(definitions[name]), _table(definitions[name], headings)]
+    built_in = [(_code(placeholder(name)), _PLACEHOLDERS[name]) for name in (*BUILT_IN_NAMES, *sorted(FRESH_NAMES))]
+    parts += ["## Placeholders", _PLACEHOLDERS_INTRODUCTION, _markdown(("Placeholder", "Value"), built_in)]
+    parts += ["## Files", _FILES]
     return "\n\n".join(parts) + "\n"
 
 
@@ -157,8 +191,14 @@ def results_page() -> str:
         _ALERT_CAUSES_INTRODUCTION,
         _markdown(("`cause`", "Meaning"), [(_code(cause), faults[cause.name]) for cause in FaultCause]),
     ]
-    headings: dict[type[BaseModel], str] = {Result: ""}
-    queue: list[type[BaseModel]] = [Result]
+    headings: dict[type[BaseModel], str] = {Result: "", evaluation.Results: "eval"}
+    parts += ["## Fields", *_field_tables(Result, headings), "## Eval", *_field_tables(evaluation.Results, headings)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _field_tables(root: type[BaseModel], headings: dict[type[BaseModel], str]) -> Iterator[str]:
+    """Yields a table for `root`, and then a heading and a table for each model within it that has none yet."""
+    queue = [root]
     for model in queue:
         types = {name: field.annotation for name, field in model.model_fields.items()}
         types |= {name: field.return_type for name, field in model.model_computed_fields.items()}
@@ -168,9 +208,9 @@ def results_page() -> str:
                 queue.append(inner)
         sentences = _sentences(model)
         rows = [(_code(name), _field_shape(types[name], headings), sentences[name]) for name in types]
-        heading = f"### `{headings[model]}`" if headings[model] else "## Fields"
-        parts += [heading, _markdown(("Field", "Shape", "Meaning"), rows)]
-    return "\n\n".join(parts) + "\n"
+        if model is not root:
+            yield f"### `{headings[model]}`"
+        yield _markdown(("Field", "Shape", "Meaning"), rows)
 
 
 def _sentences(holder: type) -> dict[str, str]:

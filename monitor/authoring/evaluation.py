@@ -1,6 +1,7 @@
 """Scores a model on flows for the demo site whose right verdict is known.
 
-The runs use the user's model and browser, and none of their state.
+The runs use the user's model and browser, and none of their state. The sentence under each field of the results is its
+row in docs/results.md.
 """
 
 import hashlib
@@ -77,24 +78,40 @@ class Grade(StrEnum):
 
 class GradedRun(BaseModel):
     scenario: str
+    """The scenario's name, as `--scenario` takes it."""
     truth: Truth
+    """The true state of the demo site."""
     mark: Grade
+    """Whether the verdict was right. The last two marks mean that the run reached no verdict."""
     verdict: Verdict
+    """The run's verdict."""
     cause: Cause | None
+    """Why the run was not healthy."""
     description: str
+    """What happened."""
     duration_ms: int
+    """How long the run took."""
     model: ModelUsage
+    """What the run used of the model."""
     run_id: str
+    """The run's id."""
 
 
 class Totals(BaseModel):
     runs: int
+    """The number of runs."""
     marks: dict[Grade, int]
+    """How many runs got each `mark`."""
     score: float
+    """The right verdicts, less five for each false pass, divided by `runs`. It is never below 0."""
     turns: int
+    """The number of requests to the model."""
     tokens: int
+    """The tokens that were sent and written."""
     cost_usd: float | None
+    """The cost in dollars, or null if the model has no price."""
     duration_ms: int
+    """How long the runs took together."""
 
 
 def _grade(scenario: EvalScenario, result: Result) -> Grade:
@@ -196,18 +213,27 @@ class EvalSuite:
 
 
 class PilotResults(BaseModel):
-    model: str | None  # None for the built-in pilot
+    model: str | None
+    """The model's name, or null for the built-in pilot."""
     totals: Totals
+    """The score, and the sums over the runs."""
     runs: list[GradedRun]
+    """Each run of a scenario."""
 
 
 class Results(BaseModel):
     format: Literal[1] = 1
+    """The version of this format."""
     started_at: datetime
+    """When the evaluation began."""
     synthmon: str
+    """synthmon's version."""
     prompts_sha256: str
+    """A hash of the prompt files and of the tools. It leaves out the sentence that states each step's task."""
     scenarios_sha256: str
+    """A hash of the scenarios that were run. Compare two scores only if this hash is the same."""
     pilots: list[PilotResults]
+    """The results of the built-in pilot and of each model."""
 
 
 def prompts_hash() -> str:

@@ -97,7 +97,8 @@ def plan_command(
 ) -> None:
     """Explore a site, and write a Markdown plan of what to check.
 
-    Exploring signs in and sends chat messages, but submits no other form.
+    Exploring signs in and sends chat messages, but submits no other form. It follows links two deep, for up to three
+    minutes. Exits 1 if the plan has no scenario.
     """
     loaded = open_project(project)
     path = loaded.root / (out.expanduser() if out else f"specs/{name_of(profile)}.md")
@@ -156,7 +157,29 @@ def generate_command(
 ) -> None:
     """Turn each scenario of a plan into a flow that has passed on the live site.
 
-    Exits 1 if a scenario failed, and 4 if one needs a model.
+    A flow that types or sends data must pass twice, so its steps really happen twice. Sentences like the following need
+    no model.
+
+    \b
+    Steps:
+      Sign in                       Open /pricing
+      Go to the Billing page        Click Delete in the row "Tea"
+      Fill Name with Ada            Select Pro in Plan
+      Tick Terms                    Untick News
+      Press Enter                   Upload files/cat.png to Photo
+      Download Invoice              Send a message
+      Ask "Where is my order?"
+
+    \b
+    Expected results:
+      The page shows "Paid"         It does not show "Error"
+      The title is "Billing"        The address contains "/billing"
+      The reply contains "Paris"
+
+    Any other expected result becomes a `judge` step, which asks the model in every run.
+
+    Exits 1 if a scenario or the site failed, and 2 for a mistake in the plan or the options. Exits 3 if the site
+    blocked the monitor. Exits 4 if a scenario needs a model, or if the model or the browser failed.
     """
     loaded = open_project(project)
     path = in_project(plan, loaded)

@@ -201,7 +201,14 @@ def eval_command(
     keep: Annotated[bool, typer.Option("--keep", help="Keep each run's evidence, in a temporary folder.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Compare models with the built-in pilot, on bundled scenarios with known results."""
+    """Compare models with the built-in pilot, on bundled scenarios with known results.
+
+    The score is the share of right verdicts, where each false pass cancels five of them. The site works in the
+    scenarios chat, billing, plain-language and true-claim. It is redesigned in new-look and renamed-link. It is broken
+    in chat-down, apology, locked-out, missing-link, false-claim and misleading-page.
+
+    Exits 1 if a model fails --min-score. Exits 4 if runs without a verdict leave the outcome open.
+    """
     loaded, started = open_project(project), datetime.now(UTC).replace(microsecond=0)
     scenarios, candidates = _scenarios(scenario or []), _candidates(loaded, model or [], price or [])
     if min_score is not None and not 0 <= min_score <= 1:

@@ -46,7 +46,11 @@ def deploy_command(
     subnet: Annotated[str | None, typer.Option(metavar="ID", help="Default: a subnet of the default VPC.")] = None,
     bucket: Annotated[
         str | None,
-        typer.Option(metavar="s3://BUCKET/PREFIX", help="Where to keep releases and evidence. Default: a new bucket."),
+        typer.Option(
+            metavar="s3://BUCKET/PREFIX",
+            help="Where to keep releases and evidence. Give your own bucket a lifecycle rule for PREFIX/evidence/, "
+            "and pass --policy if it has a customer-managed KMS key. Default: a new bucket.",
+        ),
     ] = None,
     policy: Annotated[
         str | None, typer.Option(metavar="ARN", help="A managed policy to add to the instance's role, or `none`.")

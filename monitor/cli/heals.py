@@ -65,7 +65,8 @@ def heals_command(
     undoes an applied heal. After `reject` or `revert`, that control is not chosen again unless you approve the heal
     later.
 
-    `forget FLOW` sets a flow's scripts aside, so that its next run learns the site again.
+    `forget FLOW` sets a flow's scripts aside, so that its next run learns the site again. That run still starts from
+    learned/FLOW.yaml, unless you delete the file.
 
     `pull` writes the controls that flows have learned to learned/, for you to commit. It reads this machine by default,
     or the deployed instance with --ec2. To read any other machine, run `export` there and pass its output to --from.

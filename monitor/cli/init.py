@@ -41,8 +41,11 @@ def init_command(
 ) -> None:
     """Look at a site, write flows for it, and run them. It sends no alert, and overwrites no file of yours.
 
-    If the site has a sign-in form and you are at a terminal, it asks for an account. The exit codes are those of `run`.
-    It exits 0 if it wrote files and ran nothing.
+    The flows that it can write are `home`, `sign-in`, `chat` and `api`. If the site has a sign-in form and you are at a
+    terminal, it asks for an account. With no terminal and no account, it checks only a public page, with a
+    second profile named PROFILE-visitor.
+
+    The exit codes are those of `run`. It exits 0 if it wrote files and ran nothing.
     """
     root = project_root(project)
     try:

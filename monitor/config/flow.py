@@ -215,10 +215,13 @@ class Flow(ConfigModel):
     schedule: When = Field(
         default=None,
         description="An interval such as `every 5m`, of at least five seconds, or a five-field cron line in quotes. "
+        "Both 0 and 7 mean Sunday. "
         "Default: `manual`, or `every 1m` with a `heartbeat`.",
     )
     timezone: Annotated[str, AfterValidator(parse_zone)] = Field(
-        default="UTC", description="The zone of cron lines, {{ today }} and compared dates, such as Europe/Paris."
+        default="UTC",
+        description="The zone of cron lines, {{ today }} and compared dates, such as Europe/Paris. When the clocks "
+        "change, a fixed time that is skipped or repeated still fires once.",
     )
     enabled: bool = Field(default=True, description="`false` takes the flow off its schedule.")
     timeout: Duration = Field(

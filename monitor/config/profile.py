@@ -223,10 +223,13 @@ class Profile(ConfigModel):
         default=None,
         repr=False,
         description="The IMAP mailbox from which `login` reads an emailed link or code. It is never reached through "
-        "`proxy`.",
+        "`proxy`. Accounts whose usernames are mail addresses can share one mailbox.",
     )
     passkey: OrRef[PasskeyText] | None = Field(
-        default=None, repr=False, description="A reference to the passkey that `synthmon passkey` saved."
+        default=None,
+        repr=False,
+        description="A reference to the passkey that `synthmon passkey` saved. It does not work in a pop-up window, or "
+        "on a site that checks the authenticator's attestation.",
     )
     proxy: OrRef[ProxyUrl] | None = Field(
         default=None,

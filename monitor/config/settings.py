@@ -63,7 +63,8 @@ class Alerts(ConfigModel):
     apprise: Many[OrRef[Channel]] = Field(
         default=(),
         repr=False,
-        description="URLs of other channels: Slack, Teams, PagerDuty, mail, or a webhook's `https://` address.",
+        description="URLs of other channels: Slack, Teams, PagerDuty, mail, or a webhook's `https://` address. With no "
+        "topic, `[]` says that alerts are meant only to be printed.",
     )
     verdicts: Many[OrRef[Alertable]] = Field(
         default=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE),
@@ -72,7 +73,9 @@ class Alerts(ConfigModel):
     )
     after_failures: OrRef[Count] = Field(default=1, description="How many runs in a row must fail to open an incident.")
     remind_every: OrRef[Duration] = Field(
-        default=4 * 3600.0, description="The time between reminders, until someone acknowledges the incident."
+        default=4 * 3600.0,
+        description="The time between reminders, until someone acknowledges the incident. A degraded check reminds "
+        "only for `flaky` or `regional_failure`.",
     )
     flapping: OrRef[bool] = Field(
         default=True,
@@ -146,7 +149,7 @@ class Temporal(ConfigModel):
         repr=False,
         description=(
             "The key that encrypts everything sent through Temporal. It needs at least 16 characters, and must be the "
-            "same on every worker."
+            "same on every worker. To change it, restart the workers first, and then the main machine."
         ),
     )
     namespace: OrRef[Text] = Field(default="default", description="The Temporal namespace, which must already exist.")
@@ -201,7 +204,9 @@ class Retention(ConfigModel):
         default=30 * _DAY, description="How long to keep the evidence of any other run."
     )
     history: OrRef[DurationOrZero] = Field(
-        default=400 * _DAY, description="How long to keep results. Each check's latest result is always kept."
+        default=400 * _DAY,
+        description="How long to keep results. Each check's latest result is always kept. The database reuses the "
+        "room of deleted results, and does not shrink.",
     )
 
 
@@ -211,7 +216,11 @@ class BrowserSettings(ConfigModel):
         default=(),
         description="More switches for Chromium. Those in $SYNTHMON_BROWSER_ARGS, separated by spaces, are added.",
     )
-    binary: OrRef[Text] | None = Field(default=None, description="The browser's path. Default: found on the system.")
+    binary: OrRef[Text] | None = Field(
+        default=None,
+        description="The browser's path. The browser inherits few environment variables, so name a wrapper script "
+        "here to set more. Default: found on the system.",
+    )
     driver: OrRef[Text] | None = Field(
         default=None, description="The path of chromedriver. Default: found on the system."
     )
@@ -247,7 +256,9 @@ class ModelSettings(ConfigModel):
         default=200_000, description="The most tokens that one run may use. A run that needs more is inconclusive."
     )
     max_tokens_per_day: OrRef[Count] = Field(
-        default=5_000_000, description="The most tokens that all checks together may use in one day (UTC)."
+        default=5_000_000,
+        description="The most tokens that all checks together may use in one day (UTC). Runs in progress can exceed "
+        "it. It does not count `plan`, `generate`, `eval` or a Python `Session`.",
     )
     price: Price | None = Field(
         default=None, description="The model's prices, from which results get their `cost_usd`."
@@ -298,7 +309,10 @@ class Heartbeat(ConfigModel):
 
 class Otlp(ConfigModel):
     endpoint: OrRef[Url] | None = Field(
-        default=None, repr=False, description="An OTLP/HTTP collector. Default: $OTEL_EXPORTER_OTLP_ENDPOINT."
+        default=None,
+        repr=False,
+        description="An OTLP/HTTP collector. The spans have the service name `synthmon`. "
+        "Default: $OTEL_EXPORTER_OTLP_ENDPOINT.",
     )
     headers: dict[HeaderName, OrRef[HeaderValue]] = Field(
         default={}, repr=False, description="Headers for the collector, such as its API key."

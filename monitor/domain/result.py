@@ -261,7 +261,8 @@ class Result(BaseModel):
     other_attempts: list[OtherAttempt] = []
     """The tries that did not decide the verdict."""
     locations: list[LocationResult] = []
-    """The outcome at each location, for a flow that has `locations`."""
+    """The outcome at each location, for a flow that has `locations`. The evidence of those that do not decide is under
+    `locations/NAME/` in the run's folder."""
     turned_away: TurnedAway | None = None
     """What decides the pause after a `blocked` run."""
     requests: list[str] = []

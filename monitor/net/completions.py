@@ -133,6 +133,7 @@ def _response(fields: dict[str, Any]) -> Part | None:
         return Part() if kind.startswith("response.") else None
     response = fields if is_whole else _fields(fields.get("response"))
     messages = [item for item in map(_fields, _items(response.get("output"))) if item.get("type") == "message"]
+    # Some servers say "completed" of a reply that the token limit has cut, so that status proves nothing.
     status = _text(response.get("status")) or kind.removeprefix("response.") or None
     return Part(
         model=response.get("model"),

@@ -38,7 +38,7 @@ class CertificateOptions(StepOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate(Step):
-    """Check the chain, name and expiry of the site's TLS certificate."""
+    """Check the chain, name and expiry of the site's TLS certificate. A missing intermediate certificate fails."""
 
     url: str | None = field(metadata=ADDRESS)
     valid_for: float | None

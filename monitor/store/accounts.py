@@ -1,6 +1,7 @@
 """Keeps what one sign-in must know of the last, whichever process made it, and the account's shared session.
 
-A session's key comes from the account's own secrets, and is stored nowhere.
+A session's key comes from the account's own secrets, and is stored nowhere. A changed secret therefore discards the
+session.
 """
 
 import hashlib

@@ -48,6 +48,7 @@ class PagerDuty:
             for page in update.pages:
                 if (update.id, page) not in progress.sent:
                     progress.wait()
+                    # A URL's own `dedup` puts every incident under one key, and its `action` keeps one from resolving.
                     options = {"action": "map", "dedup": key_for(page)} | self._options
                     if update.event == "acknowledged":
                         self._acknowledge(options["dedup"])

@@ -47,6 +47,7 @@ from monitor.store.evidence import FRAME, HAR, Evidence
 
 def _version() -> str:
     """Joins the version number to a digest of the code, since the number alone does not change with every release."""
+    # If two installs of one checkout differ, pip took removed files from its `build` folder. Delete that and reinstall.
     package, digest = Path(__file__).parents[2], hashlib.sha256()
     for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*")):
         if name.endswith((".py", ".js", ".md")):  # modules, page scripts and prompts

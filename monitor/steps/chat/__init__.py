@@ -133,7 +133,9 @@ class ChatOptions(StepOptions):
         default=None, description="With `api`: the JSON to send, with `{{ message }}` where the message goes."
     )
     reply: Query | None = Field(
-        default=None, description="With `api`: a JMESPath to the reply's text, in the answer or in each event."
+        default=None,
+        description="With `api`: a JMESPath to the reply's text, in the answer or in each event. `@` takes events that "
+        "are plain text.",
     )
 
     @model_validator(mode="after")

@@ -111,7 +111,11 @@ class ResponseOptions(StepOptions):
 
     status: Many[Status] = Field(default=(), description="The statuses that pass, such as 201 or 4xx. Default: 2xx.")
     json: dict[Query, ExpectedJson] = Field(default={}, description="The value that each JMESPath must have.")  # type: ignore[assignment]
-    text: Many[Text] = Field(default=(), description="Text that the body must show, as whole words in any case.")
+    text: Many[Text] = Field(
+        default=(),
+        description="Text that the body must show, as whole words in any case. In HTML, the markup, scripts and hidden "
+        "elements do not count.",
+    )
     no_text: Many[Text] = Field(default=(), description="Text that the body must not show. An empty body fails.")
     matches: Many[Regex] = Field(default=(), description="A Python regular expression to find in the body's source.")
     headers: dict[HeaderName, Text] = Field(

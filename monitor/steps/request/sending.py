@@ -59,6 +59,7 @@ def _ask(step: HttpRequest, step_run: StepRun) -> None:
     values = {variable: value for variable, value in seen.captured.items() if isinstance(value, str)}
     for variable, value in values.items():
         step_run.attempt.vault.scrub.add(variable.name, value if variable.secret else None)
+    # The id in a refusal may be that of somebody else's record, which a cleanup would then remove.
     for variable, value in values.items() if not rules.is_refusal(seen) else ():
         step_run.capture(variable, value)
     _withhold(step_run, seen.missed_secret)
