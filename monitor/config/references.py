@@ -1,4 +1,8 @@
-"""Resolves every reference in the configuration to its value for one run, and reports each failure at its key."""
+"""Resolves every reference in the configuration to its value for one run, and reports each failure at its key.
+
+A value is used as it stands. It is neither parsed as YAML nor searched for more references, so a secret can hold any
+text.
+"""
 
 import re
 from collections.abc import Iterable

@@ -54,6 +54,7 @@ def latest_pause(
     `announced` is the maintenance that was announced for the flow.
     """
     pauses = []
+    # A 5xx is an outage, which must go on being watched, so it starts no pause even with `Retry-After`.
     if last and last.verdict == Verdict.BLOCKED:
         # The check runs as soon as one location may try. The others stay away: see `plan_locations`.
         parts: list[Result | LocationResult] = [*last.locations] or [last]
