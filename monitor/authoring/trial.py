@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.authoring.guards import is_check, proves_itself
-from monitor.browser.bidi import BrowserFailed, Unresponsive
+from monitor.browser.devtools import BrowserFailed, Unresponsive
 from monitor.browser.window import Authenticator
 from monitor.config.flow import Flow
 from monitor.domain import awake

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from monitor.browser.bidi import CommandFailed
+from monitor.browser.devtools import CommandFailed
 from monitor.browser.frames import Frame
 from monitor.browser.tab import Tab
 from monitor.domain import awake
@@ -37,7 +37,7 @@ class Reader:
         """`by_word` masks a username that is one word alone, and not with the rest of its element."""
         self._tab, self._frames = tab, tab.snapshots.shown
         self._name = tab.scrub.one_word_name if by_word else None
-        self.window = self._frames[0].context if self._frames else tab.window
+        self.window = self._frames[0].target if self._frames else tab.window
         self._texts: list[_Text] = []
         self._found: set[tuple[int, str]] = set()
 
@@ -149,7 +149,7 @@ def _try_screenshot(tab: Tab, secret: set[int]) -> bytes | None:
     reader = Reader(tab, by_word=not secret)  # a text that keeps being replaced needs its element masked
     secret |= reader.secret_nodes(thorough=False)
     with masked(tab, secret):
-        shot = tab.connection.call("browsingContext.captureScreenshot", tab.time_limit(), context=reader.window)
+        shot = tab.connection.call(reader.window.session, "Page.captureScreenshot", tab.time_limit())
         missed = reader.secret_nodes(thorough=True) - secret
     secret |= missed
     return None if missed else base64.b64decode(shot["data"])

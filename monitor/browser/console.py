@@ -1,7 +1,4 @@
-"""Records what pages log and throw, as a person would read it in the console.
-
-The lines come from DevTools, since BiDi gives an error or an object as only the name of its type.
-"""
+"""Records what pages log and throw, as a person would read it in the console."""
 
 import json
 import re
@@ -9,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 
-from monitor.browser.bidi import BidiConnection, Json
+from monitor.browser.devtools import Connection, Json, result_of
 from monitor.browser.frames import page_script
 from monitor.domain import awake
 from monitor.domain.redactor import Redactor
@@ -32,37 +29,34 @@ _WRITE_OUT = page_script("logged")
 class Console:
     """Everything here runs on the connection's reading thread."""
 
-    def __init__(self, connection: BidiConnection, scrub: Scrubber) -> None:
+    def __init__(self, connection: Connection, scrub: Scrubber) -> None:
         self._connection, self._scrub = connection, scrub
         self.lines: list[Json] = []
         self.errors: list[ScriptError] = []  # for the rules
-        self._workers: set[str] = set()  # their realms, whose DevTools events the driver keeps to itself
         self._written_out = Counter[str]()  # by level
         self._no_secrets = Vault(Site(url=""))
 
-    def called(self, event: Json) -> None:
-        call = event["params"]
-        level = _LEVELS.get(call["type"], "info")
-        line = self._add_line(level, call["args"], event["session"])
-        if level == "error" and (url := _script_of(call)):
+    def called(self, session: str, call: Json, *, in_window: bool) -> None:
+        level, url = _LEVELS.get(call["type"], "info"), _script_of(call)
+        line = self._add_line(level, call["args"], session)
+        if level == "error" and (url or in_window):
             self._add_error(line["text"], url, uncaught=False)
 
-    def thrown(self, event: Json) -> None:
-        details = event["params"]["exceptionDetails"]
-        exception = [details["exception"]] if "exception" in details else []
-        self._add_line("error", [{"type": "string", "value": details["text"]}, *exception], event["session"])
+    def thrown(self, session: str, details: Json, *, in_window: bool) -> None:
+        """An uncaught error is known by what `String` makes of it, which has no stack and so stays the same."""
+        exception, url = details.get("exception"), _script_of(details)
+        self._add_line("error", [{"type": "string", "value": details["text"]}, *filter(None, [exception])], session)
+        if not (url or in_window):
+            return
+        known = _STACK_FRAME.sub("", _plain(exception)) if exception else details["text"]
 
-    def realm_created(self, realm: Json) -> None:
-        if realm["type"] != "window":
-            self._workers.add(realm["realm"])
+        def add(reply: Future[Json]) -> None:
+            self._add_error(self._shown(result_of(reply).get("result", {}).get("value", known)), url, uncaught=True)
 
-    def entry_added(self, entry: Json, *, in_window: bool) -> None:
-        """Takes what only BiDi tells or can place. An uncaught error keeps BiDi's text, which baselines know it by."""
-        url, uncaught = _script_of(entry), entry["type"] == "javascript"
-        if in_worker := entry["source"]["realm"] in self._workers:
-            self._add_line(entry["level"], [{"type": "string", "value": entry["text"] or ""}], "")
-        if entry["level"] == "error" and ((uncaught or in_worker) if url else in_window):
-            self._add_error(self._shown(entry["text"] or ""), url, uncaught=uncaught)
+        if exception and "objectId" in exception:
+            self._call_with(session, "(error) => String(error)", [exception["objectId"]]).add_done_callback(add)
+        else:
+            self._add_error(self._shown(known), url, uncaught=True)
 
     def _add_error(self, text: str, url: str, *, uncaught: bool) -> None:
         self.errors.append(ScriptError(text, url, awake.now(), uncaught))
@@ -81,18 +75,20 @@ class Console:
         del self.lines[:-_MOST_LINES]
 
         def fill_in(reply: Future[Json]) -> None:
-            texts = reply.result().get("result", {}).get("result", {}).get("result", {}).get("value")
+            texts = result_of(reply).get("result", {}).get("value")
             if isinstance(texts, list):
                 line["text"] = text_with(texts)
 
         if objects and self._written_out[level] < _MOST_WRITTEN_OUT:
             self._written_out[level] += 1
-            handles = [{"objectId": name} for name in objects]
-            call = {"functionDeclaration": _WRITE_OUT, "arguments": handles, "returnByValue": True, "silent": True}
-            call |= handles[0]
-            command = {"session": session, "method": "Runtime.callFunctionOn", "params": call}
-            self._connection.post("goog:cdp.sendCommand", **command).add_done_callback(fill_in)
+            self._call_with(session, _WRITE_OUT, list(objects)).add_done_callback(fill_in)
         return line
+
+    def _call_with(self, session: str, function: str, objects: list[str]) -> Future[Json]:
+        call = {"functionDeclaration": function, "arguments": [{"objectId": name} for name in objects]}
+        return self._connection.post(
+            session, "Runtime.callFunctionOn", **call, objectId=objects[0], returnByValue=True, silent=True
+        )
 
     def _redacted(self, text: str) -> str:
         """An error often carries its whole request. Its stack is left alone, where a script's name may look random."""

@@ -1,13 +1,16 @@
 """Calls the page scripts in one frame."""
 
+import contextlib
 import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from monitor.browser.bidi import BidiConnection, CommandFailed, Json
+from monitor.browser.devtools import CommandFailed, Json
+from monitor.browser.targets import BINDING, SANDBOX, BrowserContext, Realm, Target
 
 SANDBOX_PARTS = (
     "dom",
@@ -31,12 +34,13 @@ _EXPORTS = (
     "hiddenLabels, hoverPoint, holdsMenu, isToastAt, idlePoint, listKind, scrollList, painted, "
     "blurIfReadOnly, isReadOnly, hiddenTexts, describeMenus, expectTooltip, learnTooltip, selectorOf, showControl"
 )
-_CALL = """(document, name, args) => {
-  if (!globalThis.monitor || (document && monitor.document !== document)) return null;
+_CALL = """(number, name, args) => {
+  if (globalThis.monitor?.page !== document || (number && monitor.document !== number)) return [];
   const value = monitor[name](...JSON.parse(args));
-  const asItIs = ["snapshot", "painted", "elementOf"].includes(name);
-  return [monitor.document, asItIs ? value : monitor.toJson(value ?? null)];
+  return [monitor.document, ...(["snapshot", "painted"].includes(name) ? value : [monitor.toJson(value ?? null)])];
 }"""
+# Gives each window with its frame's id, and each element with its shadow root, even a closed one.
+_WITH_NODES = {"serialization": "deep", "maxDepth": 1, "additionalParameters": {"maxNodeDepth": 0}}
 _NODES_PER_DOCUMENT = 10**8
 
 
@@ -44,9 +48,13 @@ def page_script(name: str) -> str:
     return (files("monitor.browser") / "js" / f"{name}.js").read_text(encoding="utf-8")
 
 
-SANDBOX_SCRIPT = "(wake, number) => {\n%s\nglobalThis.monitor = { document: number, %s }; }" % (  # noqa: UP031
-    "\n".join(map(page_script, SANDBOX_PARTS)),
-    _EXPORTS,
+SANDBOX_SCRIPT = "\n".join(
+    [
+        f"(number) => {{ const wake = globalThis.{BINDING};",
+        *map(page_script, SANDBOX_PARTS),
+        f"globalThis.monitor = {{ page: document, document: number, {_EXPORTS} }};",
+        "return []; }",
+    ]
 )
 
 
@@ -62,7 +70,8 @@ class Focus(NamedTuple):
 class Frame:
     """One document in a window or an iframe. Calls to it fail once the frame has moved on to another."""
 
-    context: str
+    target: Target
+    id: str
     document: int
     parent: "Frame | None" = None
     element: int = 0  # the iframe's node in the parent
@@ -80,59 +89,111 @@ class Frame:
         return node // _NODES_PER_DOCUMENT
 
 
+class Element(NamedTuple):
+    """An element as DevTools knows it."""
+
+    target: Target
+    backend_node: int
+
+
 class PageScripts:
-    def __init__(self, connection: BidiConnection, time_limit: Callable[[], float]) -> None:
-        self._connection, self._time_limit = connection, time_limit
+    def __init__(self, context: BrowserContext, time_limit: Callable[[], float]) -> None:
+        self._context, self._connection, self._time_limit = context, context.connection, time_limit
         self._documents = itertools.count(1)
 
-    def snapshot(self, context: str, focus: Focus, limit: float | None = None) -> tuple[int, Json, list[str]]:
-        """Returns the document's number, its description, and the context of each frame in it."""
+    def target_of(self, frame: str, parent: Frame) -> Target:
+        return self._context.target_of(frame) or parent.target
+
+    def snapshot(self, target: Target, frame: str, focus: Focus, limit: float | None) -> tuple[int, Json, list[str]]:
+        """Returns the document's number, its description, and the id of each frame in it."""
         arguments: list[object] = [focus.wanted, focus.all_prose, [css for _, css in focus.selectors]]
-        reply = self._call(context, 0, "snapshot", arguments, limit)
-        if not reply:
-            channel = {"type": "channel", "value": {"channel": "changes"}}
-            self._run(context, SANDBOX_SCRIPT, [channel, {"type": "number", "value": next(self._documents)}], limit)
-            reply = self._call(context, 0, "snapshot", arguments, limit)
+        run = partial(self._in_newest_document, target, frame, limit or self._time_limit())
+        call = partial(run, _CALL, 0, "snapshot", json.dumps(arguments))
+        if not (target.sandbox_of(frame) and (reply := call())):
+            run(SANDBOX_SCRIPT, next(self._documents))
+            reply = call()
         if not reply:
             raise CommandFailed("the page moved on")
-        description, *windows = reply[1]["value"]
-        contexts = [window.get("value", {}).get("context", "") for window in windows]
-        return reply[0]["value"], json.loads(description["value"]), contexts
+        document, description, *windows = reply
+        return document, json.loads(description), [(window or {}).get("context", "") for window in windows]
 
     def painted(self, frame: Frame, thorough: bool) -> Json:
         """Returns what the frame paints. A closed shadow root is hidden from scripts, but the protocol shows it."""
-        description, *hosts = self._result(frame, "painted", [thorough])["value"]
-        found: Json = json.loads(description["value"])
+        description, *hosts = self._call(frame, "painted", [thorough], with_nodes=True)
+        found: Json = json.loads(description)
         suspects = zip(found.pop("suspects"), hosts, strict=True)
-        found["unreadable"] += [number for number, host in suspects if host["value"].get("shadowRoot")]
+        found["unreadable"] += [number for number, host in suspects if host.get("shadowRoot")]
         return found
 
     def call(self, frame: Frame, name: str, *args: object) -> Any:
-        return json.loads(self._result(frame, name, list(args))["value"])
+        return json.loads(self._call(frame, name, list(args))[0])
 
-    def handle(self, frame: Frame, node: int) -> Json:
-        return {"sharedId": self._result(frame, "elementOf", [frame.local(node)]).get("sharedId", "")}
-
-    def _result(self, frame: Frame, name: str, args: list[object]) -> Json:
-        if not (reply := self._call(frame.context, frame.document, name, args, None)):
-            raise CommandFailed("the page moved on")
-        return reply[1]
-
-    def _call(self, context: str, document: int, name: str, args: list[object], limit: float | None) -> list[Json]:
-        texts = [{"type": "string", "value": text} for text in (name, json.dumps(args))]
-        result = self._run(context, _CALL, [{"type": "number", "value": document}, *texts], limit)
-        return result.get("value") or []
-
-    def _run(self, context: str, function: str, arguments: list[Json], limit: float | None) -> Json:
-        reply = self._connection.call(
-            "script.callFunction",
-            limit or self._time_limit(),
-            functionDeclaration=function,
-            arguments=arguments,
-            target={"context": context, "sandbox": "synthmon"},
-            awaitPromise=False,
+    def element(self, frame: Frame, node: int) -> Element:
+        function = "(number, node) => [globalThis.monitor?.document === number && monitor.elementOf(node)]"
+        arguments = frame.document, frame.local(node)
+        [found] = self._run(
+            frame.target, self._sandbox(frame), self._time_limit(), function, arguments, with_nodes=True
         )
-        if reply["type"] == "exception":
-            raise RuntimeError(f"a page script failed: {reply['exceptionDetails']['text']}")
-        result: Json = reply["result"]
-        return result
+        if not found:
+            raise CommandFailed("the page moved on")
+        return Element(frame.target, found["backendNodeId"])
+
+    def evaluate(self, target: Target, frame: str, expression: str) -> Any:
+        """Returns an expression's value in the frame's sandbox, once a promise has settled, or None if it threw."""
+        limit = self._time_limit()
+        where = {"uniqueContextId": self._open_sandbox(target, frame, limit).id, "expression": expression}
+        reply = self._connection.call(
+            target.session, "Runtime.evaluate", limit, **where, awaitPromise=True, returnByValue=True
+        )
+        return None if "exceptionDetails" in reply else reply["result"].get("value")
+
+    def post(self, frame: Frame, expression: str) -> None:
+        """Evaluates an expression without waiting, if the frame still has a document that has been looked at."""
+        if realm := frame.target.sandbox_of(frame.id):
+            self._connection.post(
+                frame.target.session, "Runtime.evaluate", expression=expression, uniqueContextId=realm.id
+            )
+
+    def _call(self, frame: Frame, name: str, args: list[object], *, with_nodes: bool = False) -> list[Any]:
+        arguments, limit = (frame.document, name, json.dumps(args)), self._time_limit()
+        if not (reply := self._run(frame.target, self._sandbox(frame), limit, _CALL, arguments, with_nodes=with_nodes)):
+            raise CommandFailed("the page moved on")
+        return reply[1:]
+
+    def _in_newest_document(self, target: Target, frame: str, limit: float, function: str, *args: object) -> list[Any]:
+        """A command waits while a navigation is under way, and then fails. The second try meets the new document."""
+        with contextlib.suppress(CommandFailed):
+            return self._run(target, self._open_sandbox(target, frame, limit), limit, function, args, with_nodes=True)
+        return self._run(target, self._open_sandbox(target, frame, limit), limit, function, args, with_nodes=True)
+
+    def _sandbox(self, frame: Frame) -> Realm:
+        if not (realm := frame.target.sandbox_of(frame.id)):
+            raise CommandFailed("the page moved on")
+        return realm
+
+    def _open_sandbox(self, target: Target, frame: str, limit: float) -> Realm:
+        if not target.sandbox_of(frame):
+            self._connection.call(target.session, "Page.createIsolatedWorld", limit, frameId=frame, worldName=SANDBOX)
+        return self._sandbox(Frame(target, frame, 0))
+
+    def _run(
+        self, target: Target, realm: Realm, limit: float, function: str, args: Iterable[object], *, with_nodes: bool
+    ) -> list[Any]:
+        """Calls a function that returns a list."""
+        reply = self._connection.call(
+            target.session,
+            "Runtime.callFunctionOn",
+            limit,
+            functionDeclaration=function,
+            arguments=[{"value": value} for value in args],
+            uniqueContextId=realm.id,
+            **({"serializationOptions": _WITH_NODES} if with_nodes else {"returnByValue": True}),
+        )
+        result = reply["result"]
+        if "objectId" in result:
+            self._connection.post(target.session, "Runtime.releaseObject", objectId=result["objectId"])
+        if "exceptionDetails" in reply:
+            raise RuntimeError(f"a page script failed: {result.get('description', '').partition(chr(10))[0]}")
+        if with_nodes:
+            return [part.get("value") for part in result["deepSerializedValue"].get("value", [])]
+        return list(result["value"])

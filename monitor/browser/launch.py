@@ -1,4 +1,7 @@
-"""Starts Chromium through Selenium, in an environment that has none of the monitor's secrets."""
+"""Starts Chromium through Selenium, in an environment that has none of the monitor's secrets.
+
+The driver is then needed only to send files to a remote browser, and to end the session.
+"""
 
 import base64
 import contextlib
@@ -21,7 +24,8 @@ from selenium.webdriver.remote.client_config import ClientConfig
 from selenium.webdriver.remote.command import Command
 from selenium.webdriver.remote.remote_connection import RemoteConnection
 
-from monitor.browser.bidi import BidiConnection, BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.devtools import BrowserFailed, CommandFailed, Connection, Unresponsive
+from monitor.browser.targets import Contexts
 from monitor.browser.window import CleanWindow
 from monitor.domain.proxies import Proxies
 from monitor.domain.site import DESKTOP, Device, Proxy, is_loopback
@@ -75,7 +79,7 @@ def keep_the_driver_off_proxies() -> None:
         os.environ["no_proxy"] = ",".join(dict.fromkeys([*entries, "localhost", "127.0.0.1"]))
 
 
-OLDEST_CHROMIUM = 142  # the first with `browser.setDownloadBehavior`, the newest BiDi command that we send
+OLDEST_CHROMIUM = 142  # the first that keeps a body after its page has moved on. The tests run on a later one.
 _QUIET = [
     "--no-first-run",
     "--disable-background-networking",
@@ -117,10 +121,9 @@ class Browser:
         has_its_own_way_out = remote_url or any(arg.startswith(_OWN_PROXY) for arg in args)
         proxies = [] if has_its_own_way_out else proxy_switches(Proxies.of_environment())
         options = _options([*_QUIET, *(["--headless=new"] if headless else []), *proxies, *args])
-        if ca:
+        if ca:  # as a preference, since the switches that accept a certificate also stop checking its name and dates
             options.add_experimental_option("prefs", {"certificates.ca_certificates": list(ca)})
         self.remote = bool(remote_url)
-        self._is_on_this_machine = not remote_url or is_loopback(remote_url)
         self._spare: CleanWindow | None = None
         self._copies: dict[tuple[Path, int], str] = {}
         try:
@@ -128,38 +131,36 @@ class Browser:
                 self._driver = _remote(options, remote_url) if remote_url else _local(options, binary, driver)
                 on_failure.callback(self._driver.quit)
                 self.version = str(self._driver.caps.get("browserVersion", "unknown"))
-                socket = self._driver.caps.get("webSocketUrl")
-                if not isinstance(socket, str):
-                    raise ValueError(f"it offers no WebDriver BiDi; its version is {self.version}")
-                self.connection = BidiConnection(socket)
+                self.connection = Connection(self._devtools_url(remote_url))
+                on_failure.callback(self.connection.close)
+                self._contexts = Contexts(self.connection)
                 on_failure.pop_all()
-        except _DRIVER_ERRORS as error:
+        except (*_DRIVER_ERRORS, CommandFailed, Unresponsive) as error:
             raise BrowserFailed(f"the browser did not start ({_reason(error)})") from None
 
     def prepare_window(self) -> None:
         """Makes the next attempt's window while the worker is idle. If that fails, the attempt will say why."""
         with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
-            self._spare = self._spare or CleanWindow(self.connection)
+            self._spare = self._spare or CleanWindow(self._contexts)
 
     def take_window(self, proxy: Proxy | None, device: Device) -> CleanWindow:
         if proxy or device != DESKTOP:
-            return CleanWindow(self.connection, proxy, device)
+            return self.new_window(proxy, device)
         spare, self._spare = self._spare, None
-        return spare or CleanWindow(self.connection)
+        return spare or CleanWindow(self._contexts)
 
-    def open_devtools(self) -> BidiConnection:
-        """Opens DevTools' socket. Selenium Grid passes it on, but a bare driver has it only on its own machine."""
-        import httpx2 as httpx  # slow to import, and most runs need no DevTools socket
+    def new_window(self, proxy: Proxy | None, device: Device) -> CleanWindow:
+        return CleanWindow(self._contexts, proxy, device)
 
-        capabilities = self._driver.caps
-        with contextlib.suppress(httpx.HTTPError, *_DRIVER_ERRORS):
-            if not (url := capabilities.get("se:cdp")) and self._is_on_this_machine:
-                address = capabilities["goog:chromeOptions"]["debuggerAddress"]
-                version = httpx.get(f"http://{address}/json/version", timeout=20, trust_env=False).json()
-                url = version["webSocketDebuggerUrl"]
-            if url:
-                return BidiConnection(url)
-        raise BrowserFailed("the browser's DevTools socket, which `headers` and `trace` need, could not be reached")
+    def _devtools_url(self, remote_url: str | None) -> str:
+        """Selenium Grid passes the DevTools socket on, but a bare driver has it only on its own machine."""
+        if url := self._driver.caps.get("se:cdp"):
+            return str(url)
+        address = self._driver.caps.get("goog:chromeOptions", {}).get("debuggerAddress")
+        if not address or (remote_url and not is_loopback(remote_url)):
+            raise ValueError(f"version {self.version} offers no DevTools socket here; use Selenium Grid with Chromium")
+        with urllib3.PoolManager(timeout=20) as http:
+            return str(http.request("GET", f"http://{address}/json/version").json()["webSocketDebuggerUrl"])
 
     def path_to(self, file: Path) -> str:
         """Returns where the browser can read this file. A remote one gets a copy, which lasts for its session."""
@@ -204,8 +205,6 @@ def _zipped(file: Path) -> str:
 
 def _options(args: list[str]) -> webdriver.ChromeOptions:
     options = webdriver.ChromeOptions()
-    options.enable_bidi = True
-    options.set_capability("unhandledPromptBehavior", {"default": "ignore", "file": "dismiss"})  # the tab answers them
     # With the pop-up blocker on, a new window is always one that a click asked for.
     options.add_experimental_option("excludeSwitches", ["disable-popup-blocking"])
     for argument in args:

@@ -7,7 +7,8 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from monitor.browser.bidi import Json
+from monitor.browser.devtools import Json
+from monitor.browser.targets import Realm
 from monitor.domain.result import PageLoad
 from monitor.domain.site import origin_of
 from monitor.domain.text import excerpt
@@ -22,7 +23,7 @@ class _Load:
     url: str = ""  # not scrubbed
     figures: PageLoad = field(default_factory=lambda: PageLoad(address=""))
     requests: set[str] = field(default_factory=set)
-    realm: str | None = None  # of the script that reports on it
+    realm: Realm | None = None  # of the script that reports on it
     is_over: bool = False
 
 
@@ -46,38 +47,33 @@ class PageLoads:
 
     def network_event(self, method: str, event: Json, *, in_window: bool) -> None:
         """Counts a request towards its own document, or else towards the load that was under way when it began."""
-        request, navigation = event["request"], event["navigation"]
-        if not request["url"].startswith("http"):
-            return
-        if navigation and in_window:
-            if "response" not in event:
-                return
-            if self._coming.get(event["context"], ("",))[0] != navigation:
-                self._coming[event["context"]] = navigation, _Load()
-            load = self._coming[event["context"]][1]
-            load.requests.add(request["request"])
-        else:
-            load = self._latest
-            if not load.is_over and len(load.requests) < _MOST_REQUESTS:
-                load.requests.add(request["request"])
-        if method == "network.responseCompleted" and request["request"] in load.requests:
-            load.figures.bytes = (load.figures.bytes or 0) + round(event["response"]["bytesReceived"] or 0) or None
+        request = event.get("requestId", "")
+        is_navigation = in_window and request == event.get("loaderId")
+        if method == "Network.responseReceived" and is_navigation:
+            self._coming[event["frameId"]] = request, _Load(requests={request})
+        elif method == "Network.requestWillBeSent" and not is_navigation and event["request"]["url"].startswith("http"):
+            if not self._latest.is_over and len(self._latest.requests) < _MOST_REQUESTS:
+                self._latest.requests.add(request)
+        elif method == "Network.loadingFinished":
+            loads = [self._latest, *(load for _, load in self._coming.values())]
+            if figures := next((load.figures for load in loads if request in load.requests), None):
+                figures.bytes = (figures.bytes or 0) + max(round(event["encodedDataLength"]), 0) or None
 
-    def committed(self, event: Json) -> None:
+    def committed(self, frame: Json) -> None:
         """Begins a load, unless the browser shows a page of its own or one that it had kept in memory."""
-        navigation, load = self._coming.get(event["context"], ("", _Load()))
+        navigation, load = self._coming.get(frame["id"], ("", _Load()))
         self._latest.is_over = True
-        if navigation == event["navigation"] and event["url"].startswith("http") and not load.url:
-            load.url = event["url"]
-            self._latest = self._shown[event["context"]] = load
+        if navigation == frame["loaderId"] and frame["url"].startswith("http") and not load.url:
+            load.url = frame["url"] + frame.get("urlFragment", "")
+            self._latest = self._shown[frame["id"]] = load
             if len(self._new) < _MOST_IN_A_STEP:
                 self._new.append(load)
 
-    def reported(self, event: Json) -> None:
-        load, realm = self._shown.get(event["source"]["context"]), event["source"]["realm"]
+    def reported(self, realm: Realm, report: str) -> None:
+        load = self._shown.get(realm.frame)
         if not load or load.realm not in (None, realm):
             return
-        told, figures = json.loads(event["data"]["value"]), load.figures
+        told, figures = json.loads(report), load.figures
         load.realm, load.is_over = realm, load.is_over or told["over"]
         figures.ttfb_ms, figures.lcp_ms = (round(told[name]) if name in told else None for name in ("ttfb", "lcp"))
         figures.cls = round(told["cls"], 4) if "cls" in told else None

@@ -1,23 +1,21 @@
 """Records an attempt's requests, streams and sockets, in bounded memory.
 
-Bodies are read as they arrive, whether or not the page reads them. Only the outcome is kept for long. The newest
-requests are always kept, so recording never ends.
+The newest requests are always kept, so recording never ends.
 """
 
 import base64
 import re
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
+from http import HTTPStatus
 from weakref import WeakValueDictionary
 
-from monitor.browser.bidi import BidiConnection, Json
-from monitor.domain import awake, statuses, streams
+from monitor.browser.bodies import Bodies, SocketReader
+from monitor.browser.devtools import Connection, Json
+from monitor.domain import awake, statuses
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import origin_of
 from monitor.domain.statuses import retry_after
-from monitor.domain.streams import Event, EventParser, Progress, finish_reason, holds_only_errors
 from monitor.domain.traffic import SOCKET, Request, Transcripts
 from monitor.domain.transcript import Headers, Transcript
 
@@ -55,167 +53,7 @@ class RequestLog:
         return id(request) in self._pinned or request.top, is_open or (request.failed and not request.socket)
 
 
-_LONGEST_BODY = 64_000  # bytes; a refusal is short
-_LONGEST_FRAME = 1_000_000
-_RECOVERY_ON_A_SOCKET = 3  # events; a socket also carries news of other things
-_UNSEEN_MARKUP = re.compile(r"<(script|style|noscript|title)\b.*?</\1\s*>|<[^<>]*>", re.DOTALL | re.IGNORECASE)
-_THREE_DIGITS = re.compile(r"(?<![\d.,])\d{3}(?![.,]?\d)")
-
-
-class SocketReader:
-    def __init__(self, socket: Request) -> None:
-        self.socket, self._progress = socket, Progress(_RECOVERY_ON_A_SOCKET)
-
-    def feed(self, frame: str) -> None:
-        self.socket.received_at = awake.now()
-        text = re.sub(r"^\d+(/[^,]*,\d*)?", "", frame[:_LONGEST_FRAME]).rstrip("\x1e")  # a protocol's own framing
-        value, name = streams.parsed(text), ""
-        if isinstance(value, list):  # such as ["error", {...}]
-            name = next((part for part in value if isinstance(part, str)), "")
-            value = next(
-                (part for part in value if isinstance(part, dict | list)), {"text": value[-1]} if value else []
-            )
-        self._progress.add(Event(name, text, value))
-        _copy_progress(self._progress, self.socket)
-
-
-class BodyReader:
-    """Reads a body as a document or a stream of events. The body says which, since content types are often wrong."""
-
-    def __init__(self, request: Request) -> None:
-        self._request, self._parser, self._progress = request, EventParser(), Progress()
-        self._start = b""
-
-    def feed(self, data: bytes) -> None:
-        if len(self._start) <= _LONGEST_BODY:
-            self._start += data
-            self._read_as_document()
-        self._add_events(list(self._parser.feed(data)))
-
-    def finish(self) -> None:
-        self._add_events(list(self._parser.finish()))
-        if self._request.top and len(self._start) <= _LONGEST_BODY:
-            markup = self._start.decode(errors="replace")
-            self._request.is_shell = "<script" in markup.lower() and not _UNSEEN_MARKUP.sub("", markup).strip()
-
-    def _read_as_document(self) -> None:
-        if self._parser.is_stream or not self._start.rstrip().endswith((b"}", b"]")):
-            return
-        value, request = streams.parsed(self._start.decode("utf-8-sig", errors="replace")), self._request
-        if value is not None and holds_only_errors(value):
-            request.error_inside_at = awake.now()
-        elif finish_reason(value):
-            self._add_events([Event("", "", value)])
-
-    def _add_events(self, events: list[Event]) -> None:
-        self._request.is_stream |= self._parser.is_stream
-        for event in events:
-            self._progress.add(event)
-        if events:
-            _copy_progress(self._progress, self._request)
-
-
-def _copy_progress(progress: Progress, request: Request) -> None:
-    request.error_inside_at, request.end_marker_at = progress.error_at, progress.end_marker_at
-    request.finish_reason, request.finish_reason_at = progress.finish_reason, progress.finish_reason_at
-    request.text_at, request.text_length = progress.text_at, len(progress.text)
-    request.event_times = progress.event_times
-    request.totals = frozenset(map(int, _THREE_DIGITS.findall(progress.text)))
-
-
-_REMEMBERED = 1000  # requests; data may be announced before its answer is, and unread bodies never end
-
-
-@dataclass
-class _Body:
-    request: Request
-    reader: BodyReader | None  # None if it is only kept as evidence, which no verdict waits for
-    asked: bool = False
-    ended: bool = False
-    early: list[bytes] | None = field(default_factory=list)  # parts that came before the start did
-
-    def feed(self, data: bytes) -> None:
-        if self.request.transcript:
-            self.request.transcript.receive(data)
-        if self.reader and data:
-            self.reader.feed(data)
-
-
-class Bodies:
-    """Fetches each followed body as it arrives. Everything here runs on the connection's reading thread."""
-
-    def __init__(self, connection: BidiConnection) -> None:
-        self._connection = connection
-        self._sessions: dict[str, str] = {}  # DevTools' session for each request that has had data
-        self._bodies: dict[str, _Body] = {}
-
-    def follow(self, name: str, request: Request, *, is_judged: bool) -> None:
-        if name not in self._bodies:
-            request.reading = is_judged
-            self._bodies[name] = _Body(request, BodyReader(request) if is_judged else None)
-            _forget_oldest(self._bodies)
-            self._ask(name)
-
-    def received(self, event: Json) -> None:
-        name, data = event["params"]["requestId"], event["params"].get("data")
-        self._sessions[name] = event["session"]
-        _forget_oldest(self._sessions)
-        if not (body := self._bodies.get(name)):
-            return
-        if not data:
-            self._ask(name)
-        elif body.early is None:
-            body.feed(base64.b64decode(data))
-        else:
-            body.early.append(base64.b64decode(data))
-
-    def ended(self, name: str) -> None:
-        if body := self._bodies.get(name):
-            body.ended = True
-            if body.early is None or not body.asked:
-                self._take(body, b"")
-
-    def _ask(self, name: str) -> None:
-        body = self._bodies[name]
-        if name in self._sessions and not body.asked:
-            body.asked = True
-            command = partial(self._command, self._sessions[name], name)
-
-            def on_start(reply: Future[Json]) -> None:
-                if start := _result(reply):
-                    self._take(body, base64.b64decode(start["bufferedData"]))
-                else:  # it had all come already
-                    command("getResponseBody").add_done_callback(partial(self._take_whole, body))
-
-            command("streamResourceContent").add_done_callback(on_start)
-
-    def _take_whole(self, body: _Body, reply: Future[Json]) -> None:
-        whole = _result(reply)
-        text, body.ended = whole.get("body", ""), True
-        self._take(body, base64.b64decode(text) if whole.get("base64Encoded") else text.encode(errors="replace"))
-
-    def _take(self, body: _Body, start: bytes) -> None:
-        early, body.early = body.early or [], None
-        body.feed(b"".join([start, *early]))
-        if body.ended and body.reader:
-            body.reader.finish()
-        body.request.reading = False
-
-    def _command(self, session: str, name: str, method: str) -> Future[Json]:
-        params = {"requestId": name}
-        return self._connection.post("goog:cdp.sendCommand", session=session, method=f"Network.{method}", params=params)
-
-
-def _result(reply: Future[Json]) -> Json:
-    result: Json = reply.result().get("result", {}).get("result", {})
-    return result
-
-
-def _forget_oldest(records: dict[str, _Body] | dict[str, str]) -> None:
-    if len(records) > _REMEMBERED:
-        del records[next(iter(records))]
-
-
+_REMEMBERED = 1000  # requests that have ended
 _MAX_BODY = 300_000
 _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
 _TEXTUAL = re.compile(r"json|^text/|^$")
@@ -223,80 +61,164 @@ _STREAMED = re.compile(r"event-stream|ndjson|jsonl")
 _BINARY_FRAME = 2  # a WebSocket opcode
 
 
+@dataclass
+class _Hop:
+    """A request to one address. A redirect begins another."""
+
+    request: Request
+    url: str  # not scrubbed
+    sent: Json  # the request, as the page made it
+    is_logged: bool = False
+    response: Json | None = None
+    used_the_network: bool = True  # if it did not, nothing is told of it from the wire
+
+
+@dataclass
+class _Exchange:
+    """All that has been told of one request's id. What went over the wire is told apart, and may come at any time."""
+
+    hops: list[_Hop] = field(default_factory=list)
+    sent_on_the_wire: list[Json] = field(default_factory=list)
+    answered_on_the_wire: list[Json] = field(default_factory=list)
+
+    @property
+    def latest(self) -> _Hop | None:
+        return next((hop for hop in reversed(self.hops) if hop.is_logged), None)
+
+
 class Network:
-    def __init__(self, connection: BidiConnection, scrub: Scrubber, *, is_window: Callable[[str], bool]) -> None:
+    def __init__(self, connection: Connection, scrub: Scrubber, *, is_window: Callable[[str | None], bool]) -> None:
         self._scrub, self._is_window = scrub, is_window
-        self._by_hop = WeakValueDictionary[tuple[str, int], Request]()
+        self._exchanges: dict[str, _Exchange] = {}  # by request id, the one that was last heard of at the end
         self._sockets: dict[str, SocketReader] = {}
         self._socket_at = WeakValueDictionary[str, Request]()  # the latest for each address
-        self.bodies, self.log = Bodies(connection), RequestLog()
+        self._bodies, self.log = Bodies(connection), RequestLog()
         self._transcripts = Transcripts()
 
-    def began(self, event: Json) -> Request | None:
-        """Records a request at whichever event is first: a busy browser can report an answer before its request."""
+    def on_event(self, session: str, method: str, event: Json) -> None:
+        match method.removeprefix("Network."):
+            case "requestWillBeSent":
+                self._began(event)
+            case "requestWillBeSentExtraInfo":
+                (exchange := self._exchange(event["requestId"])).sent_on_the_wire.append(event)
+                _read_headers(exchange)
+            case "responseReceivedExtraInfo":
+                (exchange := self._exchange(event["requestId"])).answered_on_the_wire.append(event)
+                _read_headers(exchange)
+            case "responseReceived":
+                self._answered(event)
+            case "dataReceived":
+                self._bodies.received(session, event)
+            case "loadingFinished" | "loadingFailed":
+                self._ended(event)
+            case what if what.startswith("webSocket"):
+                self._socket_event(what.removeprefix("webSocket"), event)
+
+    def paused(self, event: Json) -> Request | None:
+        """Returns the request that has been stopped. The page may not have told of it yet, and then logs it later."""
         sent = event["request"]
-        hop = sent["request"], event["redirectCount"]
-        if not (request := self._by_hop.get(hop)) and sent["url"].startswith("http"):
-            kind = "document" if event["navigation"] else str(sent.get("goog:resourceType", "other")).lower()
-            request = self._by_hop[hop] = self._record(sent["method"], sent["url"], kind, sent.get("goog:postData"))
-            request.top = bool(event["navigation"]) and self._is_window(event["context"])
-            body = sent.get("goog:postData")
-            transcript = Transcript(sent["url"], _headers_of(sent), body and body.encode(errors="replace"))
-            self._transcripts.give(request, transcript)
-        return request
-
-    def answered(self, event: Json, *, complete: bool) -> None:
-        if not (request := self.began(event)):
-            return
-        name, response = event["request"]["request"], event["response"]
-        headers = {key.lower(): value for key, value in _headers_of(response)}
-        if transcript := request.transcript:  # by now the browser has added its own headers, such as cookies
-            transcript.sent_headers, transcript.headers = _headers_of(event["request"]), _headers_of(response)
-        if request.status is None:
-            request.media = headers.get("content-type", "").partition(";")[0].strip().lower()
-            request.is_stream = bool(_STREAMED.search(request.media))
-            request.size = int(length) if (length := headers.get("content-length", "")).isdecimal() else None
-            may_matter = _body_may_matter(request, response["status"])
-            if request.size != 0 and (may_matter or statuses.is_error(response["status"])):
-                self.bodies.follow(name, request, is_judged=may_matter)
-        request.status = response["status"]
-        request.retry_after = retry_after(headers)
-        request.waited = request.waited or _waited(event["request"].get("timings", {}))
-        request.sets_cookie |= "set-cookie" in headers
-        request.quota_spent = any(_QUOTA_HEADER.fullmatch(key) and left == "0" for key, left in headers.items())
-        if complete and request.status not in statuses.REDIRECTS:
-            self.bodies.ended(name)
-        # A body that the page never reads never completes; one of known length is no stream anyway.
-        if complete or "content-length" in headers or request.status in statuses.WITHOUT_CONTENT:
-            request.ended = awake.now()
-
-    def failed(self, event: Json) -> None:
-        if request := self.began(event):
-            self.bodies.ended(event["request"]["request"])
-            request.error, request.ended = event["errorText"], awake.now()
-
-    def socket_event(self, what: str, event: Json) -> None:
-        name = event["requestId"]
-        if what == "Created":
-            socket = self._socket_at[event["url"]] = self._record("GET", event["url"], "websocket")
-            socket.status = 101
-            self._sockets[name] = SocketReader(socket)
-        elif not (reader := self._sockets.get(name)):
-            return
-        elif what == "FrameSent":
-            message = self._record(SOCKET, "", "socket", _text_of(event["response"]), over=reader.socket)
-            message.ended = message.started
-        elif what == "FrameReceived":
-            reader.feed(_text_of(event["response"]))
-        else:
-            self._sockets.pop(name).socket.ended = awake.now()
+        if not sent["url"].startswith("http"):
+            return None
+        hops = self._exchange(event.get("networkId") or event["requestId"]).hops
+        if not (hop := next((hop for hop in hops if not hop.response and _is_same(hop.sent, sent)), None)):
+            hops.append(hop := self._hop(sent, event["resourceType"], event.get("frameId")))
+        return hop.request
 
     def socket_dropped(self, url: str) -> None:
         if socket := self._socket_at.get(url):
             socket.error = "the socket broke"
 
-    def _record(self, method: str, url: str, kind: str, body: str | None = "", over: Request | None = None) -> Request:
-        request = Request(
+    def _began(self, event: Json) -> None:
+        sent = event["request"]
+        if not sent["url"].startswith("http") and "redirectResponse" not in event:
+            return
+        exchange = self._exchange(event["requestId"])
+        if earlier := exchange.latest:
+            if "redirectResponse" not in event:
+                return
+            earlier.response, earlier.used_the_network = event["redirectResponse"], event["redirectHasExtraInfo"]
+            _read_headers(exchange)
+            earlier.request.status, earlier.request.ended = event["redirectResponse"]["status"], awake.now()
+        if not sent["url"].startswith("http"):  # it leads to an application
+            del self._exchanges[event["requestId"]]
+            return
+        kind = event.get("type", "Other")
+        if not (hop := next((hop for hop in exchange.hops if not hop.is_logged and _is_same(hop.sent, sent)), None)):
+            exchange.hops.append(hop := self._hop(sent, kind, event.get("frameId")))
+        hop.sent, hop.is_logged, hop.request.kind = sent, True, kind.lower()
+        self.log.add(hop.request)
+        body = sent.get("postData")
+        transcript = Transcript(hop.url, _merged(sent["headers"]), body and body.encode(errors="replace"))
+        self._transcripts.give(hop.request, transcript)
+        _read_headers(exchange)
+
+    def _answered(self, event: Json) -> None:
+        name, response = event["requestId"], event["response"]
+        if not response["url"].startswith("http"):
+            return
+        exchange = self._exchange(name)
+        if not exchange.latest:  # a new window or worker had asked before it could be watched
+            self._began(event | {"request": {"method": "GET", "url": response["url"], "headers": {}}})
+        if not (hop := exchange.latest) or hop.response:
+            return
+        request, status = hop.request, response["status"]
+        hop.response, hop.used_the_network = response, event["hasExtraInfo"]
+        _read_headers(exchange)
+        may_matter = _body_may_matter(request, status)
+        if request.size != 0 and (may_matter or statuses.is_error(status)):
+            self._bodies.follow(name, request, is_judged=may_matter)
+        request.status = status  # last, since another thread takes it to mean that the rest is known
+        # A body that the page never reads never completes; one of known length is no stream anyway.
+        if request.size is not None or status in statuses.WITHOUT_CONTENT:
+            request.ended = awake.now()
+
+    def _ended(self, event: Json) -> None:
+        exchange = self._exchanges.get(event["requestId"])
+        if exchange and (hop := exchange.latest):
+            self._bodies.ended(event["requestId"])
+            if "errorText" in event:
+                hop.request.error = event["errorText"]
+            hop.request.ended = awake.now()
+
+    def _exchange(self, name: str) -> _Exchange:
+        exchange = self._exchanges[name] = self._exchanges.pop(name, _Exchange())
+        if len(self._exchanges) > 2 * _REMEMBERED + LIMIT:
+            self._forget_what_has_ended()
+        return exchange
+
+    def _forget_what_has_ended(self) -> None:
+        """Keeps the newest, since their headers may be yet to come, and as many open ones as the log holds."""
+        older = list(self._exchanges)[:-_REMEMBERED]
+        still_open = [name for name in older if (hop := self._exchanges[name].latest) and not hop.request.ended]
+        for name in set(older) - set(still_open[-LIMIT:]):
+            del self._exchanges[name]
+
+    def _hop(self, sent: Json, kind: str, frame: str | None) -> _Hop:
+        url = sent["url"] + sent.get("urlFragment", "")
+        request = self._request(sent["method"], url, kind.lower(), sent.get("postData"))
+        request.top = kind == "Document" and self._is_window(frame)
+        return _Hop(request, url, sent)
+
+    def _socket_event(self, what: str, event: Json) -> None:
+        name = event["requestId"]
+        if what == "Created":
+            socket = self._socket_at[event["url"]] = self._request("GET", event["url"], "websocket")
+            socket.status = 101
+            self._sockets[name] = SocketReader(socket)
+            self.log.add(socket)
+        elif not (reader := self._sockets.get(name)):
+            return
+        elif what == "FrameSent":
+            message = self._request(SOCKET, "", "socket", _text_of(event["response"]), over=reader.socket)
+            message.ended = message.started
+            self.log.add(message)
+        elif what == "FrameReceived":
+            reader.feed(_text_of(event["response"]))
+        elif what == "Closed":
+            self._sockets.pop(name).socket.ended = awake.now()
+
+    def _request(self, method: str, url: str, kind: str, body: str | None = "", over: Request | None = None) -> Request:
+        return Request(
             method=method,
             url=self._scrub(url),
             origin=over.origin if over else origin_of(url),
@@ -305,20 +227,53 @@ class Network:
             body=self._scrub(body) if body and len(body) <= _MAX_BODY else "",
             socket=over,
         )
-        self.log.add(request)
-        return request
 
 
-def _headers_of(message: Json) -> Headers:
-    """The browser lists a header as the page gave it and again as it was sent, and an empty one that it left out."""
-    pairs = ((header["name"], header["value"].get("value", "")) for header in message["headers"])
+def _is_same(sent: Json, other: Json) -> bool:
+    return bool(sent["url"] == other["url"] and sent["method"] == other["method"])
+
+
+def _read_headers(exchange: _Exchange) -> None:
+    """Joins what the page saw of each hop with what was on the wire, where alone the cookies are."""
+    sent, answers = iter(exchange.sent_on_the_wire), list(exchange.answered_on_the_wire)
+    for hop in exchange.hops:
+        if not hop.is_logged:
+            continue
+        on_the_wire = next(sent, {}) if hop.used_the_network else {}
+        if transcript := hop.request.transcript:
+            transcript.sent_headers = _merged(hop.sent["headers"], on_the_wire.get("headers", {}))
+        if hop.response:
+            same = (hop.response["status"], HTTPStatus.NOT_MODIFIED) if hop.used_the_network else ()
+            if answer := next((answer for answer in answers if answer["statusCode"] in same), {}):
+                answers.remove(answer)
+            _note_answer(hop.request, hop.response, _merged(hop.response["headers"], answer.get("headers", {})))
+
+
+def _note_answer(request: Request, response: Json, listed: Headers) -> None:
+    headers = {name.lower(): value for name, value in listed}
+    if request.transcript:
+        request.transcript.headers = listed
+    if request.status is None:
+        request.media = headers.get("content-type", "").partition(";")[0].strip().lower()
+        request.is_stream = bool(_STREAMED.search(request.media))
+        request.size = int(length) if (length := headers.get("content-length", "")).isdecimal() else None
+        request.waited = _waited(response.get("timing", {}))
+    request.retry_after = retry_after(headers)
+    request.sets_cookie |= "set-cookie" in headers
+    request.quota_spent = any(_QUOTA_HEADER.fullmatch(name) and left == "0" for name, left in headers.items())
+
+
+def _merged(*tellings: dict[str, str]) -> Headers:
+    """Lists each header once, although the page and the wire both tell of it. The browser leaves out an empty one."""
+    pairs = (pair for headers in tellings for pair in headers.items())
     return list({(name.lower(), value): (name, value) for name, value in pairs if value}.values())
 
 
-def _waited(timings: Json) -> float | None:
+def _waited(timing: Json) -> float | None:
     """Returns the seconds from connecting to the answer's headers. Our own events come late on a busy machine."""
-    began, answered = timings.get("connectStart") or timings.get("requestStart"), timings.get("responseStart")
-    return (answered - (began or 0)) / 1000 if answered else None
+    began = next((timing[stage] for stage in ("connectStart", "sendStart") if timing.get(stage, 0) > 0), 0)
+    answered = timing.get("receiveHeadersStart", 0)
+    return (answered - began) / 1000 if answered > 0 else None
 
 
 def _body_may_matter(request: Request, status: int) -> bool:

@@ -1,5 +1,6 @@
 """Joins the description of each frame into one `Page`, scrubbing as it goes.
 
+A script in each frame describes it, because raw HTML can be huge and misses shadow roots.
 A field with no label of its own goes by the text that stands beside or above it.
 """
 
@@ -8,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, takewhile
 
-from monitor.browser.bidi import CommandFailed, Json, Unresponsive
+from monitor.browser.devtools import CommandFailed, Json, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
+from monitor.browser.targets import Target
 from monitor.domain import awake
 from monitor.domain.page import TICK_ROLES, Block, Box, BusyIndicator, Control, HiddenText, Item, Node, Page, Picture
 from monitor.domain.scrub import Scrubber
@@ -125,10 +127,10 @@ class Snapshots:
     def frame_of(self, item: Item) -> Frame:
         return self._frames[Frame.document_of(item.node)]
 
-    def take(self, window: str, focus: Focus) -> Page:
+    def take(self, window: Target, focus: Focus) -> Page:
         parts, scrub = _Parts(), self._scrub
         self.shown = []
-        self._read(window, focus, parts, None, Item(path=(), order=()), covered=False)
+        self._read(window.id, window, focus, parts, None, Item(path=(), order=()), covered=False)
         top = parts.frames[0]
         blocks = _scrubbed_blocks(sorted(parts.blocks, key=lambda block: block.order), scrub)
         controls = _scrubbed_controls(sorted(parts.controls, key=lambda control: control.order), scrub)
@@ -175,10 +177,18 @@ class Snapshots:
         return [hidden._replace(text=text) for hidden, text in zip(found, scrubbed, strict=True)]
 
     def _read(
-        self, context: str, focus: Focus, parts: _Parts, parent: Frame | None, holder: Item, *, covered: bool
+        self,
+        frame_id: str,
+        target: Target,
+        focus: Focus,
+        parts: _Parts,
+        parent: Frame | None,
+        holder: Item,
+        *,
+        covered: bool,
     ) -> None:
-        document, found, children = self._scripts.snapshot(context, focus, _FRAME_LIMIT if parent else None)
-        frame = self._frames[document] = Frame(context, document, parent, holder.node if parent else 0)
+        document, found, children = self._scripts.snapshot(target, frame_id, focus, _FRAME_LIMIT if parent else None)
+        frame = self._frames[document] = Frame(target, frame_id, document, parent, holder.node if parent else 0)
         self.shown.append(frame)
         parts.frames.append(found)
         self._scrub.learn_from(
@@ -224,7 +234,15 @@ class Snapshots:
             if child not in self._stuck and len(parts.frames) < _MAX_FRAMES:
                 try:
                     with contextlib.suppress(CommandFailed):
-                        self._read(child, focus, parts, frame, inner, covered=covered or item["covered"])
+                        self._read(
+                            child,
+                            self._scripts.target_of(child, frame),
+                            focus,
+                            parts,
+                            frame,
+                            inner,
+                            covered=covered or item["covered"],
+                        )
                 except Unresponsive:
                     self._stuck.add(child)
 

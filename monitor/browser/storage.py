@@ -3,59 +3,57 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from monitor.browser.bidi import CommandFailed, Json
+from monitor.browser.devtools import BROWSER, CommandFailed, Json
 from monitor.browser.frames import page_script
 from monitor.browser.tab import Tab
+from monitor.browser.targets import SANDBOX, BrowserContext
+from monitor.browser.window import CleanWindow
 from monitor.domain.page import Page
 from monitor.domain.session import Cookie, Storage
 
 _MAX_STORAGE = 5_000_000  # characters
+_LONG_AGO = 1  # in Unix time; the browser drops a cookie that has expired
+_ADD_SCRIPT = "Page.addScriptToEvaluateOnNewDocument"
 
 
 def cookies_of(tab: Tab) -> list[Cookie]:
-    found = tab.connection.call("storage.getCookies", partition=_partition(tab))["cookies"]
     return [
         Cookie(
             name=cookie["name"],
-            value=cookie["value"]["value"],
+            value=cookie["value"],
             domain=cookie["domain"],
             path=cookie["path"],
             secure=cookie["secure"],
             http_only=cookie["httpOnly"],
-            # Where the site has not said, the browser tells us `none`, which it would refuse to be told.
-            same_site=cookie["sameSite"] if cookie["sameSite"] in ("strict", "lax") or cookie["secure"] else None,
-            expiry=cookie.get("expiry"),
+            same_site=cookie.get("sameSite", "").lower() or None,
+            expiry=None if cookie["session"] else round(cookie["expires"]),
         )
-        for cookie in found
+        for cookie in _jar(tab)
     ]
 
 
-def set_cookies(tab: Tab, cookies: Iterable[Cookie], user: str | None = None) -> None:
+def set_cookies(tab: Tab, cookies: Iterable[Cookie], context: BrowserContext | None = None) -> None:
     for cookie in cookies:
-        given = {"value": {"type": "string", "value": cookie.value}, "httpOnly": cookie.http_only}
-        given |= {"sameSite": cookie.same_site} if cookie.same_site in ("strict", "lax", "none") else {}
-        given |= cookie.model_dump(include={"name", "domain", "path", "secure", "expiry"}, exclude_none=True)
+        given = cookie.model_dump(include={"name", "value", "domain", "path", "secure"}) | {
+            "httpOnly": cookie.http_only
+        }
+        given |= {"sameSite": cookie.same_site.title()} if cookie.same_site in ("strict", "lax", "none") else {}
+        given |= {"expires": cookie.expiry} if cookie.expiry else {}
         with contextlib.suppress(CommandFailed):  # it would have refused this one from the site too
-            tab.connection.call("storage.setCookie", cookie=given, partition=_partition(tab, user))
+            _put(context or tab.context, [given])
 
 
 def delete_cookies(tab: Tab, cookies: Iterable[Cookie]) -> None:
-    for cookie in cookies:
-        which = cookie.model_dump(include={"name", "domain", "path"})
-        tab.connection.call("storage.deleteCookies", filter=which, partition=_partition(tab))
+    going = {(cookie.name, cookie.domain, cookie.path) for cookie in cookies}
+    found = [cookie for cookie in _jar(tab) if (cookie["name"], cookie["domain"], cookie["path"]) in going]
+    _put(tab.context, [cookie | {"expires": _LONG_AGO} for cookie in found])
 
 
 def storage_of(tab: Tab) -> Storage | None:
     """Returns the storage of the page that is showing, or None if it has none, or too much."""
     with contextlib.suppress(CommandFailed):
-        reply = tab.connection.call(
-            "script.callFunction",
-            tab.time_limit(),
-            functionDeclaration=f"() => {{\n{page_script('storage')}\nreturn read(); }}",
-            target={"context": tab.window, "sandbox": "synthmon"},
-            awaitPromise=True,
-        )
-        if reply["type"] == "success" and len(text := reply["result"]["value"]) <= _MAX_STORAGE:
+        text = tab.scripts.evaluate(tab.window, tab.window.id, _with_storage_script("read()"))
+        if text and len(text) <= _MAX_STORAGE:
             with contextlib.suppress(ValueError):  # half of a surrogate pair
                 return Storage.model_validate_json(text)
     return None
@@ -67,37 +65,40 @@ def restoring(tab: Tab, storage: Storage | None) -> Iterator[None]:
     if not storage:
         yield
         return
-    added = _restore(tab, storage, tab.user)
+    session = tab.window.session
+    added = tab.connection.call(session, _ADD_SCRIPT, **_restoring(storage))
     try:
         yield
     finally:
-        tab.connection.post("script.removePreloadScript", script=added["script"])
+        tab.connection.post(session, "Page.removeScriptToEvaluateOnNewDocument", **added)
 
 
 def look_with_session(tab: Tab, url: str) -> Page | None:
     """Opens the address in a window that has a copy of the tab's cookies and storage, and in which nothing is sent."""
-    cookies, storage, added = cookies_of(tab), storage_of(tab), list[Json]()
+    cookies, storage = cookies_of(tab), storage_of(tab)
 
-    def prepare(user: str) -> None:
-        set_cookies(tab, cookies, user)
-        read_only = page_script("read_only")
-        added.append(tab.connection.call("script.addPreloadScript", functionDeclaration=read_only, userContexts=[user]))
+    def prepare(window: CleanWindow) -> None:
+        set_cookies(tab, cookies, window.context)
+        read_only = f"({page_script('read_only')})()"
+        window.context.scripts.append(read_only)  # for the frames and pop-ups that are yet to come
+        window.command(_ADD_SCRIPT, source=read_only)
         if storage:
-            added.append(_restore(tab, storage, user))
+            window.command(_ADD_SCRIPT, **_restoring(storage))
 
-    try:
-        return tab.look_in_copy(url, prepare)
-    finally:
-        for script in added:
-            tab.connection.post("script.removePreloadScript", script=script["script"])
+    return tab.look_in_copy(url, prepare)
 
 
-def _restore(tab: Tab, storage: Storage, user: str) -> Json:
-    function = f"() => {{\n{page_script('storage')}\nrestore({storage.model_dump_json()}); }}"
-    return tab.connection.call(
-        "script.addPreloadScript", functionDeclaration=function, userContexts=[user], sandbox="synthmon"
-    )
+def _restoring(storage: Storage) -> Json:
+    return {"source": _with_storage_script(f"restore({storage.model_dump_json()})"), "worldName": SANDBOX}
 
 
-def _partition(tab: Tab, user: str | None = None) -> Json:
-    return {"type": "storageKey", "userContext": user or tab.user}
+def _with_storage_script(call: str) -> str:
+    return f"(() => {{\n{page_script('storage')}\nreturn {call}; }})()"
+
+
+def _jar(tab: Tab) -> list[Json]:
+    return list(tab.connection.call(BROWSER, "Storage.getCookies", browserContextId=tab.context.id)["cookies"])
+
+
+def _put(context: BrowserContext, cookies: list[Json]) -> None:
+    context.connection.call(BROWSER, "Storage.setCookies", cookies=cookies, browserContextId=context.id)

@@ -1,4 +1,7 @@
-"""Sends real pointer and key input, and only after the control has been found enabled and uncovered."""
+"""Sends real pointer and key input, and only after the control has been found enabled and uncovered.
+
+A scripted click would succeed on a button that a customer cannot press.
+"""
 
 import contextlib
 import re
@@ -8,9 +11,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from monitor.browser.bidi import CommandFailed, Json, NotDelivered
-from monitor.browser.frames import Frame
+from monitor.browser.devtools import CommandFailed, Json, NotDelivered
+from monitor.browser.frames import Element, Frame
+from monitor.browser.keyboard import key_events
 from monitor.browser.tab import Tab
+from monitor.browser.targets import Target
 from monitor.domain import awake
 from monitor.domain.locators import is_locator
 from monitor.domain.page import Control, Item, Page
@@ -32,23 +37,27 @@ class Pointer:
             frame = frame.parent
         if isinstance(point, str):
             raise NotDelivered(point)
-        if frame.context != self._tab.window:  # input would go to a window that has opened since
+        if frame.target is not self._tab.window:  # input would go to a window that has opened since
             raise NotDelivered("gone")
         return {"x": point["x"], "y": point["y"]}
 
-    def move(self, point: Json, *then: Json) -> None:
+    def move(self, point: Json) -> None:
         self._resting_at = point
-        _perform(self._tab, "pointer", "mouse", [{"type": "pointerMove", **point}, *then])
+        self._send(self._tab.window, "Input.dispatchMouseEvent", type="mouseMoved", **point)
 
     def tap(self, point: Json) -> None:
-        press = [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
+        window = self._tab.window  # the press may open another before the release
         if self._tab.device.touch:
-            _perform(self._tab, "pointer", "finger", [{"type": "pointerMove", **point}, *press], pointerType="touch")
+            self._send(window, "Input.dispatchTouchEvent", type="touchStart", touchPoints=[point])
+            self._send(window, "Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
         else:
-            self.move(point, *press)
+            self.move(point)
+            left = point | {"button": "left", "clickCount": 1}
+            self._send(window, "Input.dispatchMouseEvent", type="mousePressed", buttons=1, force=0.5, **left)
+            self._send(window, "Input.dispatchMouseEvent", type="mouseReleased", buttons=0, **left)
 
     def turn_wheel(self, point: Json, distance: int) -> None:
-        _perform(self._tab, "wheel", "wheel", [{"type": "scroll", **point, "deltaX": 0, "deltaY": distance}])
+        self._send(self._tab.window, "Input.dispatchMouseEvent", type="mouseWheel", **point, deltaX=0, deltaY=distance)
 
     def park(self) -> None:
         for top in self._tab.snapshots.shown[:1]:
@@ -59,10 +68,8 @@ class Pointer:
         point, frames = self._resting_at, self._tab.snapshots.shown
         return bool(point and frames and self._scripts.call(frames[0], "isToastAt", point["x"], point["y"]))
 
-
-def _perform(tab: Tab, kind: str, name: str, actions: list[Json], **parameters: str) -> None:
-    source = {"type": kind, "id": name, "actions": actions} | ({"parameters": parameters} if parameters else {})
-    tab.command("input.performActions", actions=[source])
+    def _send(self, window: Target, method: str, /, **params: object) -> None:
+        self._tab.connection.call(window.session, method, self._tab.time_limit(), **params)
 
 
 _MAX_SPOTS = 12
@@ -204,6 +211,7 @@ _TO_UNLOCK = 0.6  # seconds that a read-only box is given once it has the focus
 class UserInput:
     def __init__(self, tab: Tab) -> None:
         self._tab, self._scripts = tab, tab.scripts
+        self._is_on_a_mac = sys.platform == "darwin" and not tab.remote
         self._pointer = Pointer(tab)
         self._hovering = Hovering(tab, self._pointer)
 
@@ -238,12 +246,11 @@ class UserInput:
                 raise NotDelivered("covered")
         with contextlib.suppress(CommandFailed):  # a code's last digit may submit its form
             if control.role == "editor":
-                is_on_a_mac = sys.platform == "darwin" and not self._tab.remote
-                self.press((MODIFIERS["meta" if is_on_a_mac else "control"], "a"))
+                self.press((MODIFIERS["meta" if self._is_on_a_mac else "control"], "a"))
             if len(text) == 1 and text.isalnum() or not text:
                 self.press((text or BACKSPACE,))
             else:
-                self._tab.devtools("Input.insertText", text=text)
+                self._tab.command("Input.insertText", text=text)
                 self.press((MODIFIERS["shift"],))  # some forms look at a box only when a key comes up
             self._scripts.call(frame, "disarm")
         return None
@@ -277,16 +284,17 @@ class UserInput:
             raise NotDelivered("disabled")
         with _gone_if_refused():
             if not control:
-                chooser = self._tab.file_chooser or {}
+                box = self._tab.file_chooser
             elif control.role == "file":
-                frame = self._tab.snapshots.frame_of(control)
-                chooser = {"context": frame.context, "element": self._scripts.handle(frame, control.node)}
+                box = self._scripts.element(self._tab.snapshots.frame_of(control), control.node)
             else:
-                chooser = self._open_chooser(control)
-            files = [self._tab.path_to(file)]
-            self._tab.connection.call("input.setFiles", self._tab.time_limit(), files=files, **chooser)
+                box = self._open_chooser(control)
+            if not box:
+                raise NotDelivered("gone")
+            files = {"files": [self._tab.path_to(file)], "backendNodeId": box.backend_node}
+            self._tab.connection.call(box.target.session, "DOM.setFileInputFiles", self._tab.time_limit(), **files)
 
-    def _open_chooser(self, control: Control) -> Json:
+    def _open_chooser(self, control: Control) -> Element:
         self._tab.file_chooser = None
         self.click(control)
         give_up = awake.now() + self._tab.time_limit()
@@ -298,10 +306,10 @@ class UserInput:
         raise NotDelivered("dead")
 
     def press(self, keys: tuple[str, ...]) -> None:
-        strokes = [{"type": "keyDown", "value": key} for key in keys]
-        strokes += [{"type": "keyUp", "value": key} for key in reversed(keys)]
+        window = self._tab.window
         with contextlib.suppress(CommandFailed):
-            _perform(self._tab, "key", "keyboard", strokes)
+            for event in key_events(keys, on_a_mac=self._is_on_a_mac):
+                self._tab.connection.call(window.session, "Input.dispatchKeyEvent", self._tab.time_limit(), **event)
 
     def hover_to_reveal(self, label: str, within: str | None, page: Page) -> bool:
         """Leaves the pointer where it shows a control with this label, if just one place does."""

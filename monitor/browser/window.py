@@ -4,85 +4,75 @@ It knows no site, so it can be made before a run needs it.
 """
 
 import contextlib
+import json
 import re
 import threading
 import time
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
-from monitor.browser.bidi import BidiConnection, Json
+from monitor.browser.devtools import BROWSER, Connection, Json
 from monitor.browser.frames import page_script
+from monitor.browser.targets import BINDING, BrowserContext, Contexts, Target
 from monitor.domain import awake
 from monitor.domain.site import DESKTOP, Device, Passkey, Proxy
 
 _NARROWEST_TABLET = 600  # pixels
-_EVENTS = ["network", "log", "browsingContext", "script.message", "input"]
-_EVENTS += [f"goog:cdp.Network.webSocket{what}" for what in ("Created", "FrameSent", "FrameReceived", "Closed")]
-_EVENTS += ["goog:cdp.Network.dataReceived", "goog:cdp.Fetch.authRequired", "goog:cdp.Inspector.targetCrashed"]
-_EVENTS += ["goog:cdp.WebAuthn.credentialAsserted"]
-SOCKET_DROPS = "socket drops"  # the channel on which a page reports them
-HELD_IN_PAGE = "held in page"  # and what it has held back itself
-PAGE_LOAD = "page load"  # and the figures of its load
-# DevTools' events do not say which window they are from, so a guest's are not asked for.
-_CONSOLE_EVENTS = ["goog:cdp.Runtime.consoleAPICalled", "goog:cdp.Runtime.exceptionThrown", "script.realmCreated"]
+# The channels on which a page reports.
+SOCKET_DROPS, HELD_IN_PAGE, PAGE_LOAD = "socket drops", "held in page", "page load"
+_PRELOADED = {"open_roots": (), "file_picker": (), "sockets": (SOCKET_DROPS, HELD_IN_PAGE), "load": (PAGE_LOAD,)}
+
+
+@cache
+def _preload_script() -> str:
+    """Joins the scripts that run before a page's own. The binding is taken away, so the page cannot report with it."""
+    calls = (
+        f"({page_script(name)})(...{json.dumps(channels)}.map(reporter));" for name, channels in _PRELOADED.items()
+    )
+    return "\n".join(
+        [
+            f"((tell) => {{ delete globalThis.{BINDING};",
+            "const reporter = (channel) => (text) => tell?.(`${channel}\\n${text}`);",
+            *calls,
+            f"}})(globalThis.{BINDING});",
+        ]
+    )
 
 
 class CleanWindow:
-    def __init__(
-        self, connection: BidiConnection, proxy: Proxy | None = None, device: Device = DESKTOP, *, guest: bool = False
-    ) -> None:
-        self._connection, call = connection, connection.call
-        user = call("browser.createUserContext", **({"proxy": _through(proxy)} if proxy else {}))["userContext"]
-        self.user: str = user  # its user context, which its pop-ups share
-        events = _EVENTS if guest else _EVENTS + _CONSOLE_EVENTS
-        self._subscription = call("session.subscribe", events=events, userContexts=[user])["subscription"]
-        call("script.addPreloadScript", functionDeclaration=page_script("open_roots"), userContexts=[user])
-        connection.post("script.addPreloadScript", functionDeclaration=page_script("file_picker"), userContexts=[user])
-        channels = [{"type": "channel", "value": {"channel": name}} for name in (SOCKET_DROPS, HELD_IN_PAGE)]
-        sockets = page_script("sockets")
-        connection.post("script.addPreloadScript", functionDeclaration=sockets, arguments=channels, userContexts=[user])
-        if not guest:
-            measure = {"functionDeclaration": page_script("load"), "userContexts": [user]}
-            channel = {"type": "channel", "value": {"channel": PAGE_LOAD}}
-            connection.post("script.addPreloadScript", arguments=[channel], **measure)
-        self.context: str = call("browsingContext.create", type="tab", userContext=user)["context"]
+    def __init__(self, contexts: Contexts, proxy: Proxy | None = None, device: Device = DESKTOP) -> None:
+        self._connection = contexts.connection
+        self.context = BrowserContext(contexts, proxy, [_preload_script()])  # which its pop-ups share
+        self.target = self.context.open_window()
+        size = {"width": device.width, "height": device.height}
         if device.touch:
-            _emulate(connection, self.context, device)
+            self._emulate_touch(size)
         else:
-            viewport = {"width": device.width, "height": device.height}
-            call("browsingContext.setViewport", context=self.context, viewport=viewport)
+            self.command("Emulation.setDeviceMetricsOverride", **size, deviceScaleFactor=0, mobile=False)
+
+    def command(self, method: str, /, **params: object) -> Json:
+        return self._connection.call(self.target.session, method, **params)
 
     def allow_local_network(self, origins: Iterable[str]) -> None:
         """Lets a public page call a private address. A customer would be asked, and automation is simply refused.
 
         The permission has had several names, and a browser turns down those that it does not know.
         """
-        grant = partial(self._connection.post, "permissions.setPermission", state="granted", userContext=self.user)
+        grant = partial(self._connection.post, BROWSER, "Browser.setPermission", browserContextId=self.context.id)
         for origin, name in product(origins, ("local-network-access", "local-network", "loopback-network")):
-            grant(descriptor={"name": name}, origin=origin)
+            grant(permission={"name": name}, origin=origin, setting="granted")
 
-    def discard(self) -> None:
-        self._connection.post("session.unsubscribe", subscriptions=[self._subscription])
-        self._connection.call("browser.removeUserContext", 3, userContext=self.user)
-
-
-def _through(proxy: Proxy) -> Json:
-    """Sends everything through the proxy, even loopback, which is then the proxy's own, as with a tunnel."""
-    return {"proxyType": "manual", "httpProxy": proxy.url, "sslProxy": proxy.url, "noProxy": ["<-loopback>"]}
-
-
-def _emulate(connection: BidiConnection, context: str, device: Device) -> None:
-    command = partial(connection.devtools, context)
-    size = {"width": device.width, "height": device.height, "screenWidth": device.width, "screenHeight": device.height}
-    command("Emulation.setDeviceMetricsOverride", **size, deviceScaleFactor=1, mobile=True)
-    command("Emulation.setTouchEmulationEnabled", enabled=True, maxTouchPoints=5)
-    is_phone, agent = device.width < _NARROWEST_TABLET, command("Browser.getVersion")["userAgent"]
-    agent = re.sub(r"\([^)]*\)", "(Linux; Android 10; K)", agent, count=1)
-    hints = {"platform": "Android", "platformVersion": "10", "architecture": "", "model": "K", "mobile": is_phone}
-    agent = agent.replace(" Safari/", " Mobile Safari/") if is_phone else agent
-    command("Emulation.setUserAgentOverride", userAgent=agent, userAgentMetadata=hints)
+    def _emulate_touch(self, size: dict[str, int]) -> None:
+        screen = {"screenWidth": size["width"], "screenHeight": size["height"]}
+        self.command("Emulation.setDeviceMetricsOverride", **size, **screen, deviceScaleFactor=1, mobile=True)
+        self.command("Emulation.setTouchEmulationEnabled", enabled=True, maxTouchPoints=5)
+        is_phone, agent = size["width"] < _NARROWEST_TABLET, self.command("Browser.getVersion")["userAgent"]
+        agent = re.sub(r"\([^)]*\)", "(Linux; Android 10; K)", agent, count=1)
+        hints = {"platform": "Android", "platformVersion": "10", "architecture": "", "model": "K", "mobile": is_phone}
+        agent = agent.replace(" Safari/", " Mobile Safari/") if is_phone else agent
+        self.command("Emulation.setUserAgentOverride", userAgent=agent, userAgentMetadata=hints)
 
 
 _BUILT_IN = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True}
@@ -94,7 +84,7 @@ _COUNTS_FROM, _COUNTS_A_SECOND = 1_767_225_600, 4  # from 2026, which fits the c
 class Authenticator:
     """Holds a passkey. It starts empty, so that a page knows that passkeys work, and cannot yet sign itself in."""
 
-    def __init__(self, connection: BidiConnection, window: str) -> None:
+    def __init__(self, connection: Connection, window: Target) -> None:
         self._connection, self._window = connection, window
         self.used_at: float | None = None  # when it last signed anything
         self._command("enable", enableUI=False)
@@ -129,7 +119,7 @@ class Authenticator:
         self.used_at = awake.now()
 
     def _command(self, method: str, **params: object) -> Json:
-        return self._connection.devtools(self._window, f"WebAuthn.{method}", **params)
+        return self._connection.call(self._window.session, f"WebAuthn.{method}", **params)
 
 
 _EVERY = 0.05  # seconds between looks at the folder
@@ -140,24 +130,28 @@ class Downloads:
 
     LIMIT = 100_000_000  # bytes
 
-    def __init__(self, connection: BidiConnection, user: str, folder: Path) -> None:
-        self._connection, self._user, self._folder = connection, user, folder
+    def __init__(self, context: BrowserContext, folder: Path) -> None:
+        self._context, self._folder = context, folder
         self.files: list[Path] = []  # those that came whole
         self.too_large: set[str] = set()  # the ids of those that did not, for their size
         self._ends: dict[str, threading.Event] = {}
+        where = {"browserContextId": context.id, "downloadPath": str(folder)}
+        context.connection.call(BROWSER, "Browser.setDownloadBehavior", **where, behavior="allow", eventsEnabled=True)
 
     def began(self, event: Json) -> None:
-        end = self._ends[_id_of(event)] = threading.Event()
-        threading.Thread(target=self._watch, args=[_id_of(event), end], daemon=True).start()
+        end = self._ends[event["guid"]] = threading.Event()
+        threading.Thread(target=self._watch, args=[event["guid"], end], daemon=True).start()
 
-    def ended(self, event: Json) -> None:
-        if event["status"] == "complete" and event.get("filepath"):
-            if _is_too_large(file := Path(event["filepath"])):  # it came between two looks
-                self.too_large.add(_id_of(event))
+    def progressed(self, event: Json) -> None:
+        end = self._ends.get(event["guid"])
+        if not end or event["state"] == "inProgress":
+            return
+        if event["state"] == "completed" and event.get("filePath"):
+            if _is_too_large(file := Path(event["filePath"])):  # it came between two looks
+                self.too_large.add(event["guid"])
             else:
                 self.files.append(file)
-        if end := self._ends.get(_id_of(event)):
-            end.set()
+        end.set()
 
     def close(self) -> None:
         for end in list(self._ends.values()):
@@ -167,14 +161,9 @@ class Downloads:
         while not end.wait(_EVERY):
             if any(map(_is_too_large, self._folder.glob("*.crdownload"))):
                 self.too_large.add(download)
-                which = {"guid": download, "browserContextId": self._user}
-                self._connection.post("goog:cdp.sendCommand", method="Browser.cancelDownload", params=which)
+                which = {"guid": download, "browserContextId": self._context.id}
+                self._context.connection.post(BROWSER, "Browser.cancelDownload", **which)
                 return
-
-
-def _id_of(event: Json) -> str:
-    """Returns a download's id, which older browsers give as the navigation's."""
-    return str(event.get("download") or event["navigation"])
 
 
 def _is_too_large(file: Path) -> bool:

@@ -126,7 +126,7 @@ def _open_mailbox(site: Site) -> str:
 
 
 def _start_browser(project: Project) -> str:
-    from monitor.browser.bidi import BrowserFailed
+    from monitor.browser.devtools import BrowserFailed
     from monitor.browser.launch import OLDEST_CHROMIUM, Browser
 
     settings, scrub = resolve_settings(project.settings, project.root, "browser").browser, Scrubber()

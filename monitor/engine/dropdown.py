@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from monitor.browser.bidi import NotDelivered
+from monitor.browser.devtools import NotDelivered
 from monitor.browser.user_input import READ_ONLY
 from monitor.domain import awake
 from monitor.domain.page import PRESS_ROLES, Control, Page

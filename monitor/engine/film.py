@@ -7,7 +7,7 @@ import contextlib
 from typing import NamedTuple
 
 from monitor.browser import capture
-from monitor.browser.bidi import CommandFailed, Unresponsive
+from monitor.browser.devtools import CommandFailed, Unresponsive
 from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.placeholders import placeholder

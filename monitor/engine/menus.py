@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from monitor.browser.bidi import CommandFailed
+from monitor.browser.devtools import CommandFailed
 from monitor.domain.page import Control, Page
 from monitor.domain.script import Fingerprint, Purpose
 from monitor.domain.text import has_text

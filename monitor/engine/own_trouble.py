@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import psutil
 
-from monitor.browser.bidi import BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.devtools import BrowserFailed, CommandFailed, Unresponsive
 from monitor.domain import awake, statuses
 from monitor.domain.text import seconds
 from monitor.domain.traffic import Request

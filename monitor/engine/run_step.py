@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from monitor.browser import capture
-from monitor.browser.bidi import BrowserFailed, Unresponsive
 from monitor.browser.capture import NotMasked
+from monitor.browser.devtools import BrowserFailed, Unresponsive
 from monitor.domain import awake
 from monitor.domain.awake import OwnLoad
 from monitor.domain.page import Page

@@ -3,7 +3,7 @@
 import contextlib
 
 from monitor.browser import storage
-from monitor.browser.bidi import BrowserFailed, CommandFailed, Unresponsive
+from monitor.browser.devtools import BrowserFailed, CommandFailed, Unresponsive
 from monitor.domain.result import Outcome
 from monitor.domain.session import Session
 from monitor.domain.verdict import Cause, Finding, Verdict

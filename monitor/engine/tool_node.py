@@ -5,7 +5,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from monitor.browser import capture
-from monitor.browser.bidi import NotDelivered
+from monitor.browser.devtools import NotDelivered
 from monitor.domain import awake
 from monitor.domain.page import Control, Page
 from monitor.domain.result import ControlPicture

@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from langsmith import tracing_context
 
-from monitor.browser.bidi import BrowserFailed
+from monitor.browser.devtools import BrowserFailed
 from monitor.browser.launch import Browser
 from monitor.browser.tab import Tab
 from monitor.domain import awake

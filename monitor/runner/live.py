@@ -223,7 +223,7 @@ def _take(steps: Sequence[Step], cleanup: Sequence[Step], run: "Run") -> Taken |
 
 
 def _controls(run: "Run") -> list[Control] | Finding:
-    from monitor.browser.bidi import BrowserFailed, Unresponsive
+    from monitor.browser.devtools import BrowserFailed, Unresponsive
     from monitor.engine.redaction import finding_for_output
     from monitor.engine.run_step import browser_failure, stalled
     from monitor.pilots.naming import name_for

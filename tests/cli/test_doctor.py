@@ -107,13 +107,13 @@ def test_a_browser_that_is_too_old_fails(tmp_path, monkeypatch):
     assert outcome.status == "FAIL" and re.match(r"its version is \d+\..*Chromium 1000 or later", outcome.detail)
 
 
-def test_a_remote_browser_without_bidi_fails_with_its_version(tmp_path):
+def test_a_remote_browser_without_devtools_fails_with_its_version(tmp_path):
     session = json.dumps({"value": {"sessionId": "1", "capabilities": {"browserVersion": "99.0.1"}}})
     with Server() as grid:
         grid.routes["/session"] = lambda request: request.answer(200, session, {"Content-Type": "application/json"})
         grid.routes["/session/1"] = grid.routes["/session"]
         [outcome] = probes.browser(project(tmp_path, browser={"remote_url": grid.url}))
-    assert outcome.status == "FAIL" and "no WebDriver BiDi; its version is 99.0.1" in outcome.detail
+    assert outcome.status == "FAIL" and "version 99.0.1 offers no DevTools socket" in outcome.detail
 
 
 def test_having_no_destination_is_a_warning_until_a_test_alert_is_asked_for(tmp_path):

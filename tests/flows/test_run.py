@@ -79,7 +79,7 @@ def test_json_prints_the_stored_result_and_exits_by_verdict(bench, site, start):
 
 
 @on_linux
-@pytest.mark.parametrize("victim", [b"--remote-debugging", b"chromedriver", b"monitor.runner.worker"])
+@pytest.mark.parametrize("victim", [b"--remote-debugging", b"monitor.runner.worker"])
 def test_a_killed_process_is_inconclusive(bench, site, start, victim):
     site.routes["/"] = page("Waiting")
     bench.write("expect: Hello", step_timeout="50s")
@@ -89,6 +89,20 @@ def test_a_killed_process_is_inconclusive(bench, site, start, victim):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
     assert (command.result()["cause"], command.process.returncode) == ("browser_failed", 4)
+    assert command.leaves_nothing()
+
+
+@on_linux
+def test_a_run_outlives_its_driver_and_leaves_no_browser(bench, site, start):
+    site.routes["/"] = page("Waiting", "setInterval(async () => say(await (await fetch('/word')).text()), 200)")
+    site.routes["/word"] = "Not yet"
+    bench.write("expect: Hello", step_timeout="50s")
+    command = start()
+    assert eventually(lambda: site.hits)
+    [driver] = command.processes(b"chromedriver")
+    os.kill(driver, signal.SIGKILL)
+    site.routes["/word"] = "Hello"
+    assert (command.result()["verdict"], command.process.returncode) == ("healthy", 0)
     assert command.leaves_nothing()
 
 

@@ -14,7 +14,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import psutil
 import pytest
 
-from monitor.browser.bidi import BrowserFailed
+from monitor.browser.devtools import BrowserFailed
 from monitor.config.project import load_project
 from monitor.engine.attribution import WITH_THE_ACTION
 from monitor.runner import in_worker

@@ -1,6 +1,7 @@
 import pytest
 
-from monitor.browser.network import LIMIT, BodyReader, RequestLog, SocketReader
+from monitor.browser.bodies import BodyReader, SocketReader
+from monitor.browser.network import LIMIT, RequestLog
 from monitor.domain.streams import interrupts
 from tests.rules.recorded import request
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeVar
 
 from monitor.authoring.writing.names import Named, doubt_about, named_controls
 from monitor.authoring.writing.offers import offers_for
-from monitor.browser.bidi import BrowserFailed, Unresponsive
+from monitor.browser.devtools import BrowserFailed, Unresponsive
 from monitor.domain import awake
 from monitor.domain.page import Page
 from monitor.domain.result import Outcome

@@ -1,4 +1,4 @@
-// Runs before the page's own scripts. No driver can answer the File System Access picker, so a file input stands in for it.
+// Runs before the page's own scripts. DevTools cannot answer the File System Access picker, so a file input stands in for it.
 () => {
   if (!window.showOpenFilePicker) return;
   const inputs = []; // or one could be collected before it is given a file

@@ -48,7 +48,7 @@
   guard(WebSocket.prototype, "send", (socket, message) => !(typeof message === "string" && KEEP_ALIVE.test(message)) && holds("SOCKET", socket.url));
   window.WebSocket = new Proxy(WebSocket, {
     construct(...call) {
-      // No browser connects to port 1. An exception, thrown while a navigation is stopped, would hang the driver.
+      // No browser connects to port 1. An exception, thrown while a navigation is stopped, would hang the browser.
       if (holds("SOCKET", String(call[1][0]))) return new call[0]("wss://held.invalid:1");
       const socket = Reflect.construct(...call);
       socket.addEventListener("close", ({ code }) => [1000, 1005].includes(code) || tellDropped(socket.url));

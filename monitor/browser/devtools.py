@@ -1,4 +1,4 @@
-"""Talks over a Selenium session's WebDriver BiDi socket, or its DevTools one, whose messages have the same shape.
+"""Speaks the DevTools protocol to the browser, over one socket.
 
 Selenium's own client polls for replies and hands each event to a new thread. Verdicts need events in order,
 and a time limit on each command.
@@ -18,6 +18,8 @@ import websocket
 from monitor.domain import awake
 
 Json = dict[str, Any]
+Listener = Callable[[str, Json], None]  # runs on the reading thread, so it may only `post`
+BROWSER = ""  # the session of the browser itself
 _GONE = "the browser stopped unexpectedly"
 
 
@@ -41,55 +43,56 @@ class NotDelivered(Exception):
         self.reason = reason  # `gone`, `disabled`, `covered` or `dead`
 
 
-class BidiConnection:
+class Connection:
     def __init__(self, url: str) -> None:
         self._socket = websocket.create_connection(url, suppress_origin=True, skip_utf8_validation=True, timeout=30)
         self._socket.settimeout(None)
         self._numbers = itertools.count(1)
-        self._waiting: dict[int, Future[Json]] = {}
+        self._waiting: dict[int, tuple[str, Future[Json]]] = {}  # each command's session, and its reply
         self.alive = True
-        self.on_event: Callable[[str, Json], None] | None = None  # runs on the reading thread: it may only `post`
+        self.listeners: dict[str, Listener] = {}  # by session
         threading.Thread(target=self._read, daemon=True).start()
 
-    def post(self, method: str, /, **params: Any) -> Future[Json]:
+    def post(self, session: str, method: str, /, **params: Any) -> Future[Json]:
         """Sends a command without waiting for its reply."""
-        number = next(self._numbers)
-        reply = self._waiting[number] = Future()
+        number, reply = next(self._numbers), Future[Json]()
+        self._waiting[number] = session, reply
+        command = {"id": number, "method": method, "params": params} | ({"sessionId": session} if session else {})
         if self.alive:
             with contextlib.suppress(OSError, websocket.WebSocketException):
-                self._socket.send(json.dumps({"id": number, "method": method, "params": params}))
+                self._socket.send(json.dumps(command))
                 return reply
         self._answer(number, {})
         return reply
 
-    def call(self, method: str, limit: float = 20, /, **params: Any) -> Json:
-        promised, deadline = self.post(method, **params), awake.now() + limit
+    def call(self, session: str, method: str, limit: float = 20, /, **params: Any) -> Json:
+        promised, deadline = self.post(session, method, **params), awake.now() + limit
         while not promised.done():
             if (left := deadline - awake.now()) <= 0:
                 raise Unresponsive(method)
             with contextlib.suppress(TimeoutError):  # which counts the time of a pause too
                 promised.result(left)
-        reply = promised.result()
-        if not reply or reply.get("error") == "invalid session id":
+        if not (reply := promised.result()):
             raise BrowserFailed(_GONE)
         if "error" in reply:
-            raise CommandFailed(f"{reply['error']}: {reply.get('message', '')}")
+            raise CommandFailed(reply["error"]["message"])
         result: Json = reply["result"]
         return result
 
-    def devtools(self, context: str, method: str, limit: float = 20, /, **params: object) -> Json:
-        """Sends a DevTools command to a window, for a job that BiDi has no command for."""
-        session = self.call("goog:cdp.getSession", limit, context=context)["session"]
-        result: Json = self.call("goog:cdp.sendCommand", limit, session=session, method=method, params=params)["result"]
-        return result
+    def forget(self, session: str) -> None:
+        """Fails the commands of a session that has ended, since the browser never answers them."""
+        self.listeners.pop(session, None)
+        for number, (sent_to, _) in list(self._waiting.items()):
+            if sent_to == session:
+                self._answer(number, {"error": {"message": "the page has closed"}})
 
     def close(self) -> None:
         self.alive = False
         self._socket.abort()  # type: ignore[no-untyped-call]
 
     def _answer(self, number: int, message: Json) -> None:
-        if reply := self._waiting.pop(number, None):
-            reply.set_result(message)
+        if waiting := self._waiting.pop(number, None):
+            waiting[1].set_result(message)
 
     def _read(self) -> None:
         with contextlib.suppress(OSError, websocket.WebSocketException):
@@ -103,8 +106,14 @@ class BidiConnection:
     def _dispatch(self, message: Json) -> None:
         if "id" in message:
             self._answer(message["id"], message)
-        elif self.on_event and "method" in message:
+        elif listener := self.listeners.get(message.get("sessionId", BROWSER)):
             try:
-                self.on_event(message["method"], message["params"])
+                listener(message["method"], message["params"])
             except (KeyError, TypeError, ValueError) as error:  # one odd event must not end the connection
                 logging.getLogger(__name__).warning("ignored a %s event: %s", message["method"], type(error).__name__)
+
+
+def result_of(reply: Future[Json]) -> Json:
+    """Returns the result of a command that was posted and has been answered, or nothing if it failed."""
+    result: Json = reply.result().get("result", {})
+    return result

@@ -1,0 +1,101 @@
+"""Pop-ups, frames in other processes and workers are each watched from their first moment."""
+
+import pytest
+
+from tests.support.bench import outcome
+from tests.support.pages import page, with_login
+
+SCRIPT = {"Content-Type": "text/javascript"}
+OPENERS = [
+    "window.open('/next')",
+    "window.open('/next', '', 'noopener')",
+    "const made = window.open(''); setTimeout(() => made.location = '/next', 700)",
+    "const made = window.open(''); made.document.write('Loading'); setTimeout(() => made.location = '/next', 700)",
+]
+
+
+@pytest.mark.parametrize("opener", OPENERS)
+def test_a_pop_up_is_used_and_its_failures_are_seen(bench, site, opener):
+    site.routes["/"] = page(f'<button onclick="{opener}">Open</button>')
+    site.routes["/next"] = page("<h1>Arrived</h1><button onclick=\"did('saved'); say('Saved')\">Save</button>")
+    steps = "- click: Open\n- expect: Arrived\n- click: Save\n- expect: Saved"
+    assert outcome(bench.run(steps)) == "healthy"
+    site.routes["/did"] = 500
+    assert outcome(bench.run(steps)) == "server_error"
+
+
+@pytest.mark.parametrize("opener", OPENERS)
+def test_a_pop_up_whose_own_page_is_an_error_fails(bench, site, opener):
+    site.routes["/"] = page(f'<button onclick="{opener}">Open</button>')
+    site.routes["/next"] = lambda request: request.answer(500, page("<h1>Arrived</h1>"))
+    assert outcome(bench.run("- click: Open\n- expect: Arrived")) == "server_error"
+
+
+def test_a_request_that_a_worker_sends_for_a_click_is_judged(bench, site):
+    worker = "onmessage = async () => { await fetch('/save', {method: 'POST'}); postMessage('') }"
+    site.routes["/worker.js"] = lambda request: request.answer(200, worker, SCRIPT)
+    script = "const worker = new Worker('/worker.js'); worker.onmessage = () => say('Saved')"
+    site.routes["/"] = page("<button onclick='worker.postMessage(0)'>Save</button>", script)
+    site.routes["/save"] = 200
+    assert outcome(bench.run("- click: Save\n- expect: Saved")) == "healthy"
+    site.routes["/save"] = 500
+    assert outcome(bench.run("- click: Save\n- expect: Saved")) == "server_error"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "new Worker('/w.js')",
+        "new Worker('/w.js', {type: 'module'})",
+        "new Worker('/w.js').terminate()",
+        "new SharedWorker('/w.js')",
+        "navigator.serviceWorker.register('/w.js')",
+        "CSS.paintWorklet.addModule('/w.js')",
+        "new AudioContext().audioWorklet.addModule('/w.js')",
+    ],
+)
+def test_a_script_that_runs_outside_the_page_is_not_left_loading(bench, site, start):
+    site.routes["/w.js"] = lambda request: request.answer(200, "0", SCRIPT)
+    site.routes["/"] = page(f"<button onclick=\"Promise.resolve({start}).then(() => say('Started'))\">Start</button>")
+    assert outcome(bench.run("- click: Start\n- expect: Started", step_timeout="5s")) == "healthy"
+
+
+def test_a_frame_is_followed_from_one_process_to_another_and_back(bench, site, elsewhere):
+    site.routes["/first"] = page(f"<a href={elsewhere.url}/second>Away</a>")
+    elsewhere.routes["/second"] = page(f"<a href={site.url}/third>Home</a>")
+    site.routes["/third"] = page("Back again")
+    bench.profile["allowed_origins"] = [elsewhere.url]
+    result = bench.run("- click: Away\n- click: Home\n- expect: Back again", page("<iframe src=/first></iframe>"))
+    assert outcome(result) == "healthy"
+
+
+def test_a_page_cannot_see_the_function_that_our_scripts_report_through(bench):
+    script = "say(Object.keys(window).some((name) => /synthmon/i.test(name)) ? 'Watched' : 'Alone')"
+    assert outcome(bench.run("expect: Alone", page("<h1>Shop</h1>", script))) == "healthy"
+
+
+def test_a_download_is_seen_after_a_guest_has_looked(bench, site):
+    with_login(site, inside="<h1>Reports</h1><a href=/report.csv download>Export</a>")
+    site.routes["/report.csv"] = lambda request: request.answer(200, "a,b\n1,2\n", {"Content-Type": "text/csv"})
+    assert outcome(bench.run("- login\n- download: Export", step_timeout="5s")) == "healthy"
+    assert len([hit for hit in site.hits if "Cookie" not in hit.headers and hit.path == "/"]) > 1, "no guest looked"
+
+
+@pytest.mark.parametrize(
+    ("key", "seen"),
+    [
+        ("Ctrl+K", "k KeyK 75 control, typed []"),
+        ("Shift+A", "A KeyA 65 shift, typed [A]"),
+        ("/", "/ Slash 191 plain, typed [/]"),
+        ("F2", "F2 F2 113 plain, typed []"),
+        ("é", "é  0 plain, typed [é]"),
+    ],
+)
+def test_a_key_arrives_as_a_keyboard_would_send_it(bench, site, key, seen):
+    script = """box.onkeyup = (event) => /^(Control|Shift)$/.test(event.key) || did(`${event.key} ${event.code} `
+        + `${event.keyCode} ${event.ctrlKey ? 'control' : event.shiftKey ? 'shift' : 'plain'}, typed [${box.value}]`)"""
+    assert (
+        outcome(bench.run(f"- click: Note\n- press: {key}", page("<input id=box aria-label=Note>", script)))
+        == "healthy"
+    )
+    assert site.posted("/did") == [seen]
