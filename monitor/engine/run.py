@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
+from langsmith.utils import tracing_is_enabled
 
 from monitor.domain import awake
 from monitor.domain.page import Page
@@ -100,10 +101,10 @@ class Run:
 
     def finish(self) -> Outcome:
         """Takes or skips each step that is still to come, and records the requests and the console."""
-        if any(planned.step.node != "direct" for planned in self.plan):
+        if tracing_is_enabled() or any(planned.step.node != "direct" for planned in self.plan):
             run_graph().invoke({"position": self.position}, {"recursion_limit": len(self.plan) + 10}, context=self)
             return self.outcome
-        # These steps have no subgraph to be led to, and invoking the graph costs as much as sending a request.
+        # For these steps the graph adds only a trace, and invoking it costs as much as sending a request.
         while self.position < len(self.plan):
             if self.is_next_due():
                 self.take_next()

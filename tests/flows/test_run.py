@@ -78,6 +78,16 @@ def test_json_prints_the_stored_result_and_exits_by_verdict(bench, site, start):
     assert command.leaves_nothing()
 
 
+@pytest.mark.parametrize("tracing", [True, False])
+def test_a_flow_with_no_browser_is_traced_if_that_is_asked_for(bench, site, elsewhere, start, monkeypatch, tracing):
+    monkeypatch.setenv("LANGSMITH_ENDPOINT", elsewhere.url)
+    monkeypatch.setenv("LANGSMITH_API_KEY", "unused")
+    site.routes["/health"], bench.settings["model"] = 200, {"tracing": tracing}
+    bench.write("request: /health")
+    assert start().result()["verdict"] == "healthy"
+    assert bool(elsewhere.hits) is tracing
+
+
 @on_linux
 @pytest.mark.parametrize("victim", [b"--remote-debugging", b"monitor.runner.worker"])
 def test_a_killed_process_is_inconclusive(bench, site, start, victim):
