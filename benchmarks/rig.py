@@ -36,10 +36,14 @@ class Rig:
         draft.write_text("".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items()))
         draft.replace(path)
 
-    def start(self, *arguments: str) -> psutil.Popen:
+    def start(self, *arguments: str, source: Path | None = None) -> psutil.Popen:
+        """`source` is a folder that holds another version of the package."""
+        environment = self.environment | ({"PYTHONPATH": str(source)} if source else {})
         command = [sys.executable, "-m", "monitor", "--project", str(self.root), *arguments]
         with self.log(arguments[0]).open("a") as log:
-            self.started.append(psutil.Popen(command, env=self.environment, stdout=log, stderr=subprocess.STDOUT))
+            self.started.append(
+                psutil.Popen(command, env=environment, cwd=source, stdout=log, stderr=subprocess.STDOUT)
+            )
         return self.started[-1]
 
     def log(self, command: str) -> Path:

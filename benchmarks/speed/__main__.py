@@ -1,12 +1,13 @@
-"""Speed and size, beside a hand-written Playwright check: `make bench`. docs/speed.md gives the method."""
+"""Speed and size, beside a hand-written Playwright check: `make bench`. benchmarks/README.md gives the method."""
 
 import argparse
 import sys
 
-from benchmarks.speed import fidelity, footprint, large_project, race
+from benchmarks.speed import fidelity, footprint, large_project, processor, race
 
 PARTS = {
     "runs": race.runs,
+    "processor": processor.processor_time,
     "commands": race.commands,
     "large": large_project.large_project,
     "memory": footprint.memory,

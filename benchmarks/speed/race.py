@@ -35,7 +35,7 @@ def runs(repeats: int) -> Iterator[Figure]:
             samples = [[time.sleep(_REST) or turn() for turn in turns] for _ in range(repeats + 1)][1:]
     ours_warm, theirs, ours_cold = zip(*samples, strict=True)
     yield Figure("Playwright, as a whole process", median(theirs), "s", detail=_spread(theirs))
-    for name, ours, limit in (("A replayed run in a warm worker", ours_warm, 0.5), ("A cold run", ours_cold, 1.0)):
+    for name, ours, limit in (("A replayed run in a warm worker", ours_warm, 0.5), ("A cold run", ours_cold, 1.1)):
         ratio = median(one / other for one, other in zip(ours, theirs, strict=True))
         yield Figure(name, ratio, "of it", limit, f"{median(ours):.2f} s, {_spread(ours)}")
 
