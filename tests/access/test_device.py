@@ -12,7 +12,7 @@ FITS = "<meta name=viewport content='width=device-width'>"
     [
         ("Phone", (390, 844), "touch 390 coarse Mobile"),
         ("tablet", (820, 1180), "touch 820 coarse"),
-        ("desktop", (1265, 860), "mouse 1280"),
+        ("desktop", (1280, 860), "mouse 1280"),
     ],
 )
 def test_the_page_meets_that_screen_and_pointer(bench, device, size, sees):

@@ -114,6 +114,13 @@ def remote():
                 os.killpg(server.pid, signal.SIGKILL)
 
 
+def as_a_grid_gives(capabilities):
+    """A Grid names a DevTools socket of its own, and the driver's address is of no use outside its machine."""
+    address = capabilities.pop("goog:chromeOptions")["debuggerAddress"]
+    with build_opener(ProxyHandler({})).open(f"http://{address}/json/version") as answer:
+        return capabilities | {"se:cdp": json.load(answer)["webSocketDebuggerUrl"]}
+
+
 def sessions(remote):
     with build_opener(ProxyHandler({})).open(f"{remote}/sessions") as answer:
         return json.load(answer)["value"]
@@ -143,7 +150,9 @@ def test_a_remote_browser_is_sent_the_file_to_upload(bench, site, elsewhere, rem
         with build_opener(ProxyHandler({})).open(onward) as answer:
             body = answer.read().decode()
         if request.path == "/session":
-            elsewhere.routes[f"/session/{json.loads(body)['value']['sessionId']}/se/file"] = relay
+            session = json.loads(body)["value"]
+            elsewhere.routes[f"/session/{session['sessionId']}/se/file"] = relay
+            body = json.dumps({"value": session | {"capabilities": as_a_grid_gives(session["capabilities"])}})
         request.answer(200, body, {"Content-Type": "application/json"})
 
     def upload(contents):
