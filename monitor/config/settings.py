@@ -228,7 +228,7 @@ class BrowserSettings(ConfigModel):
     remote_url: OrRef[Url] | None = Field(
         default=None,
         repr=False,
-        description="A WebDriver server, such as a Selenium Grid, to use in place of a local browser.",
+        description="A Selenium Grid, or a chromedriver on this machine, to use in place of starting a browser.",
     )
 
 
