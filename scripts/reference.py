@@ -8,6 +8,7 @@ import inspect
 import json
 import pkgutil
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from importlib import import_module
@@ -30,6 +31,7 @@ from monitor.domain.result import Result
 from monitor.domain.values import BUILT_IN_NAMES, DURATION_PATTERN
 from monitor.domain.verdict import Cause, FaultCause, Verdict, exit_code
 from monitor.engine.rules import Kind, Rule
+from monitor.web.availability import Figures
 
 Schema = dict[str, Any]
 
@@ -95,13 +97,17 @@ A step can fail before any rule has judged it, as when a control cannot be found
 The first table has the rules that several kinds of step share. A `chat` may also list the rules of `judge`, and a
 `chat` with `api` may list the rules of `request`."""
 _RESULTS_INTRODUCTION = """\
-<!-- Written by `make reference`. Edit the docstrings in monitor/domain/result.py and verdict.py instead. -->
+<!-- Written by `make reference`. Edit the docstrings in monitor/domain/ and monitor/web/availability.py instead. -->
 
 # Results
 
 These are the [verdicts](#verdicts), the [error codes](#error-codes) and the [fields](#fields) of a run's result.
 `synthmon run --json` prints a result, and `result.json` in the run's folder holds the same. A field that does not
-apply, or was not measured, is null or empty. The page ends with the file that [`synthmon eval`](#eval) writes."""
+apply, or was not measured, is null or empty. To find a screenshot, join the result's `evidence_dir` to a step's
+`screenshot`.
+
+The page ends with the fields of [`synthmon stats --json`](#stats), and the file that [`synthmon eval`](#eval)
+writes."""
 _ALERT_CAUSES_INTRODUCTION = """\
 An alert's subject and a webhook's `cause` usually give the error code of a run. The cause of an OVERDUE alert is
 `overdue`. A MONITOR ERROR about synthmon as a whole has no `check`. Its cause is `monitor_offline`, `proxy_failed`,
@@ -191,8 +197,9 @@ def results_page() -> str:
         _ALERT_CAUSES_INTRODUCTION,
         _markdown(("`cause`", "Meaning"), [(_code(cause), faults[cause.name]) for cause in FaultCause]),
     ]
-    headings: dict[type[BaseModel], str] = {Result: "", evaluation.Results: "eval"}
-    parts += ["## Fields", *_field_tables(Result, headings), "## Eval", *_field_tables(evaluation.Results, headings)]
+    headings: dict[type[BaseModel], str] = {Result: "", Figures: "stats", evaluation.Results: "eval"}
+    parts += ["## Fields", *_field_tables(Result, headings), "## Stats", *_field_tables(Figures, headings)]
+    parts += ["## Eval", *_field_tables(evaluation.Results, headings)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -206,7 +213,8 @@ def _field_tables(root: type[BaseModel], headings: dict[type[BaseModel], str]) -
             if (inner := _model_in(annotation)) and inner not in headings:
                 headings[inner] = f"{headings[model]}.{name}".lstrip(".")
                 queue.append(inner)
-        sentences = _sentences(model)
+        parents = [parent for parent in model.__mro__ if parent.__module__.startswith("monitor.")]
+        sentences = ChainMap(*map(_sentences, parents))
         rows = [(_code(name), _field_shape(types[name], headings), sentences[name]) for name in types]
         if model is not root:
             yield f"### `{headings[model]}`"

@@ -106,7 +106,7 @@ class Records:
         state.generation += rows != self._copied
         if self._jobs.attempt(_WRITING, partial(self._use, partial(self._write, rows, now))):
             state.stored_generation = state.generation
-            state.ended, state.closed, state.settled, state.acks_taken = [], [], [], {}
+            state.ended, state.closed, state.settled, state.stops, state.acks_taken = [], [], [], [], {}
             state.notes.taken = {run_id for run_id in state.notes.taken if not self._remove(run_id)}
             self._stored = rows = rows | {"watcher": alert_tables.notes_of(state)}
         elif rows == self._copied:

@@ -72,6 +72,9 @@ class Routes:
             elif self._written_for(named) != _WrittenRoute():
                 self.lost.append(check)
         self._blocks = list(dict.fromkeys(self._written_for(named) for named in [None, *files.checks.values()]))
+        self._numbers: dict[str, int] = {}  # of the URLs, through the whole project, so that no two share a name
+        for url in (url for block in self._blocks for url in block.apprise):
+            self._number(url)
         if self._home and not self._only:
             last_good.save(self._home, "destinations", self._memory.model_dump_json().encode())
 
@@ -102,6 +105,11 @@ class Routes:
     def every_bucket(self) -> list[Bucket]:
         blocks = [self._files.alerts(named) for named in [None, *self._files.checks.values()]]
         return [self._bucket(alerts) for alerts in {block.s3_uri: block for block in blocks if block.s3_uri}.values()]
+
+    def checks_of(self, destination: Destination) -> list[str]:
+        """Returns the checks whose notices go to a destination."""
+        checks = self._files.checks.items()
+        return [check for check, named in checks if destination.key in self._route(named, is_for_all=False).keys]
 
     def unrouted_checks(self) -> list[str]:
         """Returns the checks whose notices are only printed."""
@@ -134,7 +142,10 @@ class Routes:
     def _build(self, written: _WrittenRoute) -> list[Destination]:
         root = self._files.root
         topics = [Topic(written.sns_topic_arn, root)] if written.sns_topic_arn else []
-        return [*topics, *(Channel(url, number, root) for number, url in enumerate(written.apprise, start=1))]
+        return [*topics, *(Channel(url, self._number(url), root) for url in written.apprise)]
+
+    def _number(self, url: str) -> int:
+        return self._numbers.setdefault(url, len(self._numbers) + 1)
 
     def _bucket(self, alerts: Alerts) -> Bucket:
         return self._buckets.setdefault(str(alerts.s3_uri), Bucket(alerts, self._files.root))

@@ -232,7 +232,7 @@ class _Look:
 
     def _runs(self, condition: str, *values: str | float) -> Iterator[Run]:
         columns = "started_ms / 1000.0, id, check_name, verdict, run_id"
-        query = f"SELECT {columns} FROM results WHERE run_id NOT IN trials AND {condition}"
+        query = f"SELECT {columns} FROM results WHERE run_id NOT IN (SELECT run_id FROM trials) AND {condition}"
         return map(Run._make, self._history.db.execute(query, values))
 
     def _add_windows(self, check: CheckRecord, settings: CheckSettings, since: float, until: float) -> None:

@@ -102,6 +102,8 @@ def _follow_project(context: Context, check: CheckState) -> None:
         if not is_gone:
             return
         check.removed_at = None
+        if not policy.active:
+            context.state.stops.append((check.check, now))
     elif not is_idle:
         return
     if check.episode:

@@ -1,14 +1,21 @@
-"""Explains, for `synthmon why`, what was sent about a check and what kept the rest back."""
+"""Explains, for `synthmon why`, what was sent about a check and what kept the rest back.
 
-from collections.abc import Iterator
+It also says whom `synthmon ack` reaches.
+"""
+
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from pydantic import BaseModel
 
+from monitor.alerts.channels.base import DeliveryFailed
 from monitor.alerts.checks import LASTING, passes_needed
 from monitor.alerts.notice import moment
-from monitor.alerts.project_files import AlertPolicy
+from monitor.alerts.project_files import AlertPolicy, ProjectFiles
+from monitor.alerts.routing import Routes
 from monitor.alerts.wording import headline_of, level_in_words
+from monitor.config.errors import SecretUnavailable
 from monitor.domain.result import Result
 from monitor.domain.verdict import Verdict
 from monitor.store.alert_tables import acks_of, ended_episodes, incident_named, notifications_of
@@ -72,6 +79,22 @@ def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) 
         yield "ack", f"there are no reminders, since it is acknowledged by {check.ack.in_words()}"
     if check and check.paused_until and check.paused_until > datetime.now(UTC):
         yield "results", f"its runs are paused until {moment(check.paused_until)}"
+
+
+def told_of_ack(home: Home, root: Path, ids: Iterable[str]) -> list[str] | None:
+    """Returns the destinations that were alerted to these incidents and take acks. It contacts none of them.
+
+    It returns None if a URL cannot be read here, as when only the watcher's environment has it.
+    """
+    incidents = filter(None, (incident_named(home, id) for id in ids))
+    alerted, names = {key for incident in incidents for key in incident.notified}, []
+    for destination in Routes(ProjectFiles(root)).all_destinations():
+        try:
+            if destination.key in alerted and any(target.takes_acks for target in destination.targets()):
+                names.append(destination.name)
+        except (DeliveryFailed, SecretUnavailable):
+            return None
+    return names
 
 
 def _incident_entries(home: Home, episode: Episode) -> IncidentEntries:

@@ -25,7 +25,7 @@ from monitor.config.errors import SecretUnavailable
 from monitor.config.last_good import LastGood
 from monitor.config.project import home_of
 from monitor.domain.options import suggest
-from monitor.domain.text import in_words, when
+from monitor.domain.text import in_words, listed, when
 from monitor.domain.values import name_of, parse_duration
 from monitor.store import mutes
 from monitor.store.alert_tables import acknowledge, check_states, open_episodes, open_faults
@@ -159,9 +159,12 @@ def ack_command(
     ] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Acknowledge an open incident. Its reminders stop, but you still get the alert when it recovers."""
+    """Acknowledge an open incident. Its reminders stop, but you still get the alert when it recovers.
+
+    PagerDuty is told of the ack. No other channel gets a message about it.
+    """
     ack = Ack(at=datetime.now(UTC), by=(by or _own_name()).strip(), reason=why.strip())
-    with _open_for_change(project) as (home, _):
+    with _open_for_change(project) as (home, files):
         incidents = {incident.check: incident for incident in open_episodes(home)}
         if not (named := matching(check.strip(), incidents)):
             others = (
@@ -178,6 +181,16 @@ def ack_command(
             refuse(str(error))
     covered = ", ".join(name for name, incident in incidents.items() if incident.id in ids)
     typer.echo(printable(f"Acknowledged by {ack.by}: {covered}. Reminders stop, and the recovery will be sent."))
+
+    from monitor.alerts.why import told_of_ack
+
+    if pagers := told_of_ack(home, files.root, ids):
+        typer.echo(printable(f"The watcher will tell PagerDuty, through {listed(pagers)}, and no other channel."))
+    elif pagers is None:
+        typer.echo("The watcher will tell PagerDuty, if that was alerted, and no other channel.")
+    else:
+        typer.echo("Nobody gets a message about this ack.")
+    typer.echo("Your colleagues can see it in `synthmon status` and on the dashboard.")
 
 
 def _own_name() -> str:
@@ -212,8 +225,8 @@ def why_command(
                 continue
             ran = f"{verdict_of(last.verdict, last.cause)} at {when(last.started_at)} UTC" if last else "not run yet"
             typer.echo(printable(f"{name}: {ran}"))
-            for stage, text in now:
-                typer.echo(printable(f"Now ({stage}): {text}."))
+            for _, text in now:
+                typer.echo(printable(f"Now: {text}."))
             for incident in incidents:
                 _print(incident)
             typer.echo("" if incidents else "It has had no incident, so nothing was sent.\n")

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -18,7 +18,7 @@ import typer
 
 from monitor.alerts import self_checks
 from monitor.alerts.channels import Channel
-from monitor.alerts.channels.base import DeliveryFailed, Target
+from monitor.alerts.channels.base import DeliveryFailed, Destination, Target
 from monitor.alerts.channels.sns import Topic
 from monitor.alerts.notice import Notice, Update, facts, moment, one_line, paragraphs
 from monitor.alerts.project_files import ProjectFiles
@@ -170,13 +170,14 @@ def _ask(settings: ModelSettings, name: str) -> str:
 _SET_A_DESTINATION = "set `alerts.sns_topic_arn` or `alerts.apprise`"
 
 
-def destinations(project: Project) -> Iterator[ProbeResult]:
+def destinations(project: Project, *, will_send: bool = False) -> Iterator[ProbeResult]:
+    """`will_send` says that a test alert follows, which shows more of a channel than its URL does."""
     routes = Routes(ProjectFiles(project.root))
     for destination in routes.all_destinations():
         if isinstance(destination, Topic):
             yield run_probe(destination.name, partial(_subscribers, destination))
-        elif isinstance(destination, Channel):
-            yield run_probe(destination.name, partial(_well_formed, destination))
+        elif isinstance(destination, Channel) and not will_send:
+            yield run_probe(destination.name + _whose(routes, destination), partial(_well_formed, destination))
     if unrouted := routes.unrouted_checks():
         yield ProbeResult("warn", "alerts", f"alerts are only printed for {', '.join(unrouted)}; {_SET_A_DESTINATION}")
     for bucket in (buckets := routes.every_bucket()):
@@ -200,15 +201,24 @@ def test_alert(project: Project) -> Iterator[ProbeResult]:
         id=uuid4().hex, incident="test", pages=("test",), event="test", headline="TEST", check=None, since=now, at=now
     )
     notice = Notice("[synthmon] TEST: alerts reach you", body, updates=(update,))
-    if not (known := Routes(ProjectFiles(project.root)).all_destinations()):
+    routes = Routes(ProjectFiles(project.root))
+    if not (known := routes.all_destinations()):
         yield ProbeResult("FAIL", "test alert", f"there is nowhere to send it; {_SET_A_DESTINATION}")
     for destination in known:
+        whose = _whose(routes, destination)
         try:
             targets = destination.targets()
         except (DeliveryFailed, SecretUnavailable) as error:
-            yield ProbeResult("FAIL", destination.name, str(error))
+            yield ProbeResult("FAIL", destination.name + whose, str(error))
         else:
-            yield from (run_probe(target.name, partial(_send, target, notice)) for target in targets)
+            yield from (run_probe(target.name + whose, partial(_send, target, notice)) for target in targets)
+
+
+def _whose(routes: Routes, destination: Destination) -> str:
+    """Names a check that alerts a destination, since the destination's own name may not quote its URL."""
+    if not (checks := routes.checks_of(destination)):
+        return ""
+    return f", for {checks[0]}" + (f" and {len(checks) - 1} more" if checks[1:] else "")
 
 
 def _subscribers(topic: Topic) -> str:
@@ -369,7 +379,8 @@ def doctor_command(
 ) -> None:
     """Test the secrets, disk, browser, mailboxes, model, locations and alert destinations. Exits 1 if a test fails."""
     loaded = open_project(project)
-    probes = [secrets, state, disk, browser, mailboxes, model, locations, destinations]
+    probes: list[Callable[[Project], Iterable[ProbeResult]]] = [secrets, state, disk, browser, mailboxes, model]
+    probes += [locations, partial(destinations, will_send=send_test_alert)]
     failures = 0
     for probe in [*probes, test_alert] if send_test_alert else probes:
         for outcome in probe(loaded):

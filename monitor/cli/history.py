@@ -18,7 +18,7 @@ from monitor.domain.values import parse_duration
 from monitor.domain.verdict import Verdict
 from monitor.store.history import END_OF_TIME, History, MissedRun
 from monitor.store.home import Home
-from monitor.web.availability import Availability, CheckStats, availability_of, month_of, stats_of
+from monitor.web.availability import Availability, Figures, availability_of, month_of, stats_of
 from monitor.web.status import NOT_RUNNING, CheckStatus, Process, status_of
 from monitor.web.timeline import Timelines
 
@@ -60,6 +60,12 @@ def status_command(
         typer.echo(f"Broken: {problem}")
 
 
+_SUPPRESSED: dict[str | None, str] = {
+    "maintenance": "alerts suppressed by a maintenance window",
+    "dependency": "alerts suppressed by `depends_on`",
+}
+
+
 def _notes(check: CheckStatus) -> list[str]:
     incident = check.incident
     times = {
@@ -69,6 +75,7 @@ def _notes(check: CheckStatus) -> list[str]:
         "backing off until": check.backoff_until,
     }
     notes = [f"{what} {when(time)}" for what, time in times.items() if time]
+    notes += [_SUPPRESSED[check.suppressed_by]] if check.suppressed_by in _SUPPRESSED else []
     notes += [f"acknowledged by {check.ack.by}"] if check.ack else []
     notes += [f"{location.name} {location.in_words()}" for location in check.locations]
     notes += ["STALE"] if check.stale else []
@@ -245,10 +252,6 @@ def _step(step: StepResult) -> Iterator[str]:
 _UNTIL_HELP = "The end of the period, written like --since. A date means the start of that day. Default: now."
 
 
-class Figures(CheckStats):
-    availability: Availability
-
-
 def stats_command(
     names: NamesArgument = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON per check.")] = False,
@@ -266,9 +269,10 @@ def stats_command(
         for check in checks_named(names, live, history):
             stats, flow = stats_of(history, check, start, end), live.flow_named(check.partition("/")[0])
             if stats.runs or stats.missed:
-                timeline = Timelines().of(history, check, flow, start, end)
+                stopped = live.why_stopped(check)
+                timeline = Timelines().of(history, check, flow, start, end, is_stopped=bool(stopped))
                 availability = availability_of(timeline, flow.slo if flow else None, start, end, now)
-                found.append(Figures(**vars(stats), availability=availability))
+                found.append(Figures(**vars(stats), stopped=stopped, availability=availability))
     if as_json:
         for figures in found:
             typer.echo(figures.model_dump_json())
@@ -312,12 +316,17 @@ def _require_order(start: datetime, end: datetime) -> None:
 
 def _print(stats: Figures) -> None:
     typer.echo(f"\n{printable(stats.check)}: {stats.runs:,} {plural('run', stats.runs)}")
+    if stats.stopped:
+        state = "disabled" if stats.stopped == "disabled" else "not in the project"
+        typer.echo(f"  It is {state}, so its uptime counts only up to its last run.")
+    if left_out := stats.runs_without_alerts:
+        typer.echo(f"  Uptime and incidents leave out {left_out:,} {plural('run', left_out)} made without alerts.")
     tokens = stats.model.input_tokens + stats.model.output_tokens
     facts = {
         **_by_time(stats.availability),
         "Verdicts": _counts(stats.verdicts),
         "Causes": _counts(stats.causes),
-        "Missed turns": _counts(stats.missed),
+        "Missed runs": _counts(stats.missed),
         "Heals": stats.heals,
         "Model": tokens and f"{tokens:,} tokens, {dollars(stats.model.cost_usd)}",
     }

@@ -231,7 +231,7 @@ class Flow(ConfigModel):
         default=20.0,
         description=(
             "How long a step waits for its control, and then for the page to react. The time starts again after each "
-            "action."
+            "action. It is also how long a `request` waits for its whole answer."
         ),
     )
     maintenance: Many[Maintenance] = Field(

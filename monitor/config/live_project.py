@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from monitor.config.errors import ConfigError, SecretUnavailable
 from monitor.config.flow import Flow
@@ -12,6 +13,7 @@ from monitor.store.home import Home
 from monitor.store.signals import last_beat
 
 _NAME = "configuration"
+Stopped = Literal["disabled", "removed"]
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,17 @@ class LiveProject(LastGood):
         """Returns a flow without its steps, or what is sound in a broken one."""
         file = self.flow_files.get(name)
         return file.flow if file else None
+
+    def why_stopped(self, check: str) -> Stopped | None:
+        """Says whether the files have disabled a check, or no longer have it. A mistake in a file does neither."""
+        if not (file := self.flow_files.get(check.partition("/")[0])):
+            return "removed"
+        if not (flow := file.flow):
+            return None
+        if not flow.enabled:
+            return "disabled"
+        is_listed = self.check_named(check) or any(check in flow.check_names(profile) for profile in flow.profile)
+        return None if is_listed or file.problems else "removed"
 
     def reload(self) -> None:
         super().reload()

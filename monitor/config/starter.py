@@ -62,7 +62,21 @@ def write_project_files(root: Path, profile: str) -> dict[str, str]:
         **dict(schema_files(root)),
     }
     files = {path.relative_to(root).as_posix(): create(path, text) for path, text in texts.items()}
+    # A profile that exists may have been edited to use other variables.
+    is_new_site = not any((root / "profiles" / f"{profile}.{ending}").exists() for ending in ("yaml", "yml"))
+    if is_new_site and _add_to_example(root / ".env.example", (username, password)):
+        files[".env.example"] = "updated"
     return files | {".gitignore": keep_out_of_git(root)}
+
+
+def _add_to_example(path: Path, variables: Sequence[str]) -> bool:
+    """Appends the variables that the file does not mention. Returns whether there were any."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    missing = [f"{name}=\n" for name in variables if not re.search(rf"\b{name}\b", text)]
+    if missing:
+        with path.open("a", encoding="utf-8") as stream:
+            stream.writelines(["\n" if text.endswith("\n") else "\n\n", *missing])
+    return bool(missing)
 
 
 def profile_text(name: str, url: str, *, has_account: bool) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from monitor.store import database
 from monitor.store.database import read, transaction
 from monitor.store.fallback import Fallback
-from monitor.store.history import History
+from monitor.store.history import History, epoch_ms
 from monitor.store.home import STORAGE_ERRORS, Home
 from monitor.store.incidents import Ack, AlertState, CheckState, Episode, Fault, Incident, Notification, WatcherNotes
 
@@ -51,7 +51,8 @@ def rows_of(state: AlertState) -> Rows:
 
 
 def notes_of(state: AlertState) -> dict[str, object]:
-    return {"notes": state.notes.model_dump(), "done": len(state.settled) + len(state.ended) + len(state.acks_taken)}
+    done = len(state.settled) + len(state.ended) + len(state.stops) + len(state.acks_taken)
+    return {"notes": state.notes.model_dump(), "done": done}
 
 
 def write_state(db: sqlite3.Connection, state: AlertState, rows: Rows, stored: Rows | None, now: datetime) -> None:
@@ -84,6 +85,8 @@ def write_state(db: sqlite3.Connection, state: AlertState, rows: Rows, stored: R
         for episode in state.ended:
             until = (episode.until or now).timestamp()
             db.execute("INSERT INTO episodes VALUES (?, ?, ?, ?)", [episode.id, episode.check, until, _json(episode)])
+        for check, at in state.stops:
+            db.execute("INSERT OR IGNORE INTO stops VALUES (?, ?)", [check, epoch_ms(at)])
         if state.closed:
             db.execute("DELETE FROM acks WHERE at < ?", [(now - _KEPT).timestamp()])
             for table in ("incidents", "episodes", "notifications"):

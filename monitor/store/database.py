@@ -195,6 +195,14 @@ MIGRATIONS = (
     );
     CREATE UNIQUE INDEX summaries_by_check ON summaries (check_id, hours, start_ms);
     """,
+    """
+    ALTER TABLE trials ADD check_name TEXT;
+    UPDATE trials SET check_name = (SELECT check_name FROM results WHERE results.run_id = trials.run_id);
+    CREATE INDEX trials_by_check ON trials (check_name);
+
+    -- When the watcher found that a check had been deleted or disabled.
+    CREATE TABLE stops (check_name TEXT NOT NULL, at_ms INTEGER NOT NULL, PRIMARY KEY (check_name, at_ms));
+    """,
 )
 
 

@@ -49,6 +49,11 @@ class Total(NamedTuple):
 
 END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 _NEWEST_FIRST = "ORDER BY started_ms DESC, id DESC"
+# A check's runs that may alert. The others are trials, such as those of `init` and `run --no-alert`.
+_COUNTED = (
+    "check_id = (SELECT id FROM checks WHERE name = :check) AND runs.id NOT IN"
+    " (SELECT tried.id FROM trials CROSS JOIN runs AS tried USING (run_id) WHERE check_name = :check)"
+)
 _DAY_MS = 86_400_000
 _BATCH = 2000  # rows deleted at a time, so that a runner never waits long to write
 
@@ -159,9 +164,9 @@ class History:
     def verdicts(self, check: str, since: datetime, until: datetime) -> list[tuple[float, str]]:
         """Returns each run's Unix time and verdict, from the last pass before the period to the first after it.
 
-        The oldest comes first. A pass is given as `healthy`, which spares reading its row.
+        The oldest comes first. A pass is given as `healthy`, which spares reading its row. Trials are left out.
         """
-        runs = "FROM runs INDEXED BY runs_by_health WHERE check_id = (SELECT id FROM checks WHERE name = :check)"
+        runs = f"FROM runs INDEXED BY runs_by_health WHERE {_COUNTED}"
         passes = f"{runs} AND ok = 1"
         span = {"check": check, "start": since.timestamp() * 1000, "end": until.timestamp() * 1000}
         span["start"], span["end"] = self.db.execute(
@@ -176,6 +181,22 @@ class History:
             " AND ok = 0 AND started_ms BETWEEN :start AND :end ORDER BY 1, 2)",
             span,
         ).fetchall()
+
+    def trials_between(self, check: str, since: datetime, until: datetime) -> int:
+        """Counts a period's runs that were made without alerts."""
+        query = f"SELECT count(*) FROM trials CROSS JOIN runs USING (run_id) WHERE {_period(notable_only=False)}"
+        return int(self.db.execute(query, (check, epoch_ms(since), epoch_ms(until))).fetchone()[0])
+
+    def final_runs(self, check: str, *, is_stopped: bool) -> frozenset[float]:
+        """Returns the Unix time of the last run before each time that the check was deleted or disabled.
+
+        `is_stopped` says that it is so now, which no watcher may have recorded.
+        """
+        stops = [at for (at,) in self.db.execute("SELECT at_ms FROM stops WHERE check_name = ?", [check])]
+        stops += [epoch_ms(END_OF_TIME)] if is_stopped else []
+        query = f"SELECT max(started_ms) / 1000.0 FROM runs WHERE {_COUNTED} AND started_ms <= :stop"
+        starts = (self.db.execute(query, {"check": check, "stop": stop}).fetchone()[0] for stop in stops)
+        return frozenset(start for start in starts if start is not None)
 
     def add_missed(self, missed: MissedRun) -> None:
         self.db.execute(
@@ -199,6 +220,7 @@ class History:
             "runs": "SELECT runs.id FROM checks CROSS JOIN runs ON check_id = checks.id"
             " WHERE started_ms < ? AND runs.id != latest AND run_id NOT IN (SELECT run_id FROM queue)",
             "missed_turns": "SELECT rowid FROM missed_turns WHERE due_ms < ?",
+            "stops": "SELECT rowid FROM stops WHERE at_ms < ?",
         }
         total = 0
         for table, old in old_rows.items():

@@ -197,6 +197,7 @@ class AlertState(BaseModel):
     ended: list[Episode] = []
     closed: list[Incident] = []
     settled: list[Notification] = []
+    stops: list[tuple[str, datetime]] = []  # each check that was deleted or disabled, and when
     acks_taken: dict[int, str] = {}  # the incident of each, by its row
 
     def members(self, incident: Incident) -> list[CheckState]:

@@ -175,7 +175,7 @@ def _record(result: Result, alert: bool, history: History) -> None:
         if alert and not history.has(result.run_id):
             history.db.execute("INSERT INTO queue VALUES (?, ?)", [result.run_id, time.time()])
         elif not history.has(result.run_id):
-            history.db.execute("INSERT INTO trials VALUES (?)", [result.run_id])
+            history.db.execute("INSERT INTO trials VALUES (?, ?)", [result.run_id, result.check])
         history.add(result)
 
 

@@ -1,7 +1,7 @@
 """Holds the one definition of uptime, and the outages, error budget and other figures that follow from it.
 
 Uptime comes from the history of runs and not from incidents, so it does not depend on mutes, on `after_failures`, or on
-a watcher being up.
+a watcher being up. Runs that were made without alerts do not count, and nor does the time after a check's final run.
 """
 
 import math
@@ -12,21 +12,28 @@ from statistics import mean
 
 from pydantic import BaseModel
 
+from monitor.config.live_project import Stopped
 from monitor.domain.result import ModelUsage, Result
 from monitor.domain.text import length_of_time, percent
 from monitor.store.history import History
-from monitor.web.timeline import Timeline, seconds_in
+from monitor.web.timeline import Span, Timeline, seconds_in
 
 
 class Uptime(BaseModel):
     """The observed, blocked, unobserved and maintenance seconds add up to the period, as far as it has passed."""
 
-    uptime: float | None  # the share of the observed time; None if there was none
+    uptime: float | None
+    """The share of the observed time that was up, from 0 to 1. It is null if no time was observed."""
     observed_seconds: int
+    """The time that was up or down."""
     down_seconds: int
+    """The time for which the check was `unhealthy`."""
     blocked_seconds: int
+    """The time for which the check was `blocked`."""
     unobserved_seconds: int
+    """The time with no conclusive result, such as the time after the last run of a deleted or disabled check."""
     maintenance_seconds: int
+    """The time in maintenance windows."""
 
     def gaps_in_words(self) -> list[str]:
         """Returns what must be shown beside the percentage, such as `3h blocked`."""
@@ -36,13 +43,21 @@ class Uptime(BaseModel):
 
 class Availability(Uptime):
     since: datetime
+    """The start of the period."""
     until: datetime
+    """The end of the period."""
     incidents: int
-    mean_seconds_to_recover: int | None  # of the incidents that have ended
+    """The number of outages, each from an `unhealthy` run to the next pass, whether or not an alert was sent."""
+    mean_seconds_to_recover: int | None
+    """The mean length of the outages that ended in a pass."""
     slo: float | None
-    budget_seconds: int | None  # for the whole period, though some of it may be still to come
-    budget_left_seconds: int | None  # below zero once it is overspent
-    budget_left: float | None  # as a share of the budget
+    """The flow's `slo`, from 0 to 1."""
+    budget_seconds: int | None
+    """The downtime that the `slo` allows in the whole period, including any part that is still to come."""
+    budget_left_seconds: int | None
+    """The budget less the downtime so far. It is negative once the budget is overspent."""
+    budget_left: float | None
+    """What is left, as a share of the budget."""
 
     def budget_in_words(self) -> str:
         if not self.slo or self.budget_seconds is None or self.budget_left_seconds is None:
@@ -77,15 +92,17 @@ def availability_of(
 ) -> Availability:
     start, end = since.timestamp(), min(until, now).timestamp()
     down = seconds_in(timeline.down, start, end)
-    outages = [span for span in timeline.outages if span.start < end and (span.end > start or span.start >= start)]
-    still_open = timeline.outages[-1] if timeline.is_failing else None
-    recoveries = [span.end - span.start for span in outages if span is not still_open]
+
+    def in_period(spans: Iterable[Span]) -> list[Span]:
+        return [span for span in spans if span.start < end and (span.end > start or span.start >= start)]
+
+    recoveries = [span.end - span.start for span in in_period(timeline.recovered)]
     budget = (1 - slo) * (until - since).total_seconds() if slo else None
     return Availability(
         **vars(uptime_of(timeline, since, min(until, now))),
         since=since,
         until=until,
-        incidents=len(outages),
+        incidents=len(in_period(timeline.outages)),
         mean_seconds_to_recover=round(mean(recoveries)) if recoveries else None,
         slo=slo,
         budget_seconds=round(budget) if budget else None,
@@ -96,27 +113,51 @@ def availability_of(
 
 class Percentiles(BaseModel):
     count: int
+    """The number of times that were measured."""
     p50_ms: int
+    """The median."""
     p95_ms: int
+    """The 95th percentile."""
 
 
 class StepStats(Percentiles):
     name: str
+    """The step's name."""
 
 
 class CheckStats(BaseModel):
     check: str
+    """The check's name, such as `chat/acme`."""
     runs: int
-    success_rate: float | None  # the share of runs whose health is OK
+    """The number of runs in the period."""
+    runs_without_alerts: int
+    """How many of the runs came from `init` or `run --no-alert`. They count in every field but `availability`."""
+    success_rate: float | None
+    """The share of the runs that were `healthy` or `degraded`, from 0 to 1."""
     verdicts: dict[str, int]
+    """The number of runs with each verdict."""
     causes: dict[str, int]
-    missed: dict[str, int]  # scheduled runs that were late, skipped or interrupted
+    """The number of runs with each error code."""
+    missed: dict[str, int]
+    """The number of scheduled runs that were `late`, `skipped` or `interrupted`."""
     heals: int
+    """The number of runs that healed a control."""
     model: ModelUsage
-    # Of what passed, since a failure's time is mostly its timeout.
+    """What the runs used of the model."""
+    # Only what passed is timed, since a failure's time is mostly its timeout.
     duration: Percentiles | None
+    """The time of the runs that passed."""
     first_text: Percentiles | None
+    """The wait for the first text of a reply, in the steps that passed."""
     steps: list[StepStats]
+    """The time of each step, when it passed."""
+
+
+class Figures(CheckStats):
+    stopped: Stopped | None
+    """Whether the check's flow is now disabled, or the check is no longer in the project."""
+    availability: Availability
+    """The figures that count time."""
 
 
 def stats_of(history: History, check: str, since: datetime, until: datetime) -> CheckStats:
@@ -137,6 +178,7 @@ def stats_of(history: History, check: str, since: datetime, until: datetime) -> 
     return CheckStats(
         check=check,
         runs=verdicts.total(),
+        runs_without_alerts=history.trials_between(check, since, until),
         success_rate=len(durations) / verdicts.total() if verdicts else None,
         verdicts=verdicts,
         causes=causes,

@@ -41,7 +41,10 @@ def _ack(view: View, form: Form) -> str:
     ack = Ack(at=view.now, by=form.get("by", "").strip(), reason=form.get("why", "").strip())
     acknowledge(view.home, incident, ack)
     covered = checks[0] + (f" and {len(checks) - 1:,} more" if checks[1:] else "")
-    return f"Acknowledged by {ack.by}: {covered}. Reminders stop, and the recovery will be sent."
+    return (
+        f"Acknowledged by {ack.by}: {covered}. Reminders stop, and the recovery will be sent. "
+        "No channel but PagerDuty is told of this before then."
+    )
 
 
 def _mute(view: View, form: Form) -> str:

@@ -13,7 +13,7 @@ from monitor.config.live_project import LiveProject
 from monitor.domain.result import LocationResult, Result, check_name
 from monitor.domain.verdict import Cause, FaultCause, Verdict
 from monitor.store import mutes
-from monitor.store.alert_tables import acks_in_force, open_episodes, open_faults
+from monitor.store.alert_tables import acks_in_force, check_states, open_faults
 from monitor.store.files import locked_if_free
 from monitor.store.history import History
 from monitor.store.home import Home
@@ -56,6 +56,7 @@ class CheckStatus(BaseModel):
     backoff_until: datetime | None
     muted_as: str | None = None  # as `unmute` takes it
     ack: Ack | None = None  # of its open incident
+    suppressed_by: str | None = None  # the rule that keeps back the alerts of that incident
     tags: tuple[str, ...] = ()
     problems: list[str] = []  # the mistakes in its own files
     stale: bool = False  # its latest run passed, but too long ago to say how things stand
@@ -85,7 +86,7 @@ class _Listed(NamedTuple):
 
 def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     home = Home(live.project.home)
-    incidents = {incident.check: incident for incident in open_episodes(home)}
+    in_incidents = {state.check: state for state in check_states(home, in_incidents=True)}
     acks, muted = acks_in_force(home), mutes.in_force(home, now)
     daemon = process_of(home, "daemon", now)
     began = _runs_under_way(home)
@@ -103,7 +104,7 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
     def status(listed: _Listed) -> CheckStatus:
         shown = last = history.latest(listed.check)
         flow = listed.read
-        incident, tags = incidents.get(listed.check), flow.tags if flow else ()
+        state, tags = in_incidents.get(listed.check), flow.tags if flow else ()
         mute = mutes.longest(muted, listed, tags)
         paused_until = history.backoff_until(listed.check)
         if last and last.verdict.ok and not live.check_named(listed.check):  # an old pass must not look like good news
@@ -118,11 +119,12 @@ def status_of(live: LiveProject, history: History, now: datetime) -> Status:
             enabled=flow.enabled if flow else True,
             schedule=flow.schedule.describe() if flow and flow.schedule else None,
             failing_since=_failing_since(history, last) if last and is_failing else None,
-            incident=incident,
+            incident=state.episode if state else None,
             muted_until=mute.until if mute else None,
             backoff_until=paused_until if paused_until and paused_until > now else None,
             muted_as=mute.as_typed() if mute else None,
             ack=acks.get(listed.check),
+            suppressed_by=state.suppressed_by if state else None,
             tags=tags,
             stale=is_stale(shown, flow),
             running_since=began.get(listed.check),

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -23,6 +23,7 @@ _MOST_REACH = 7200  # for a flow that should run more often, but is paused or ru
 GAPS = 2  # between the runs before a result, which show how often the check runs
 _DAY = 86400
 _UP = frozenset({Verdict.HEALTHY.value, Verdict.DEGRADED.value})
+_STOPPED = "stopped"  # in place of a verdict, where the check was deleted or disabled
 
 
 Runs = Sequence[tuple[float, str]]  # each one's start and verdict, oldest first
@@ -38,7 +39,7 @@ class Timeline:
     blocked: Sequence[Span]
     outages: Sequence[Span]  # each from a failure to the next pass, whatever was unknown in between
     maintenance: Sequence[Span]
-    is_failing: bool  # so its last outage has not ended
+    recovered: Sequence[Span]  # the outages that a pass ended
     first_run: float | None
 
 
@@ -58,9 +59,20 @@ class Timelines:
     def __init__(self) -> None:
         self._cache: dict[str, _Cached] = {}
 
-    def of(self, history: History, check: str, flow: Flow | None, since: datetime, until: datetime) -> Timeline:
+    def of(
+        self,
+        history: History,
+        check: str,
+        flow: Flow | None,
+        since: datetime,
+        until: datetime,
+        *,
+        is_stopped: bool = False,
+    ) -> Timeline:
+        """`is_stopped` says that the check is now deleted or disabled."""
+        final_runs = history.final_runs(check, is_stopped=is_stopped)
         announced = windows_of_flow(history.db, check.partition("/")[0])
-        key = since, until, announced, (flow.schedule, flow.timezone, flow.maintenance) if flow else None
+        key = since, until, announced, final_runs, (flow.schedule, flow.timezone, flow.maintenance) if flow else None
         total, cached = sum(row.runs for row in history.totals(check)), self._cache.get(check)
         if cached and cached.key == key and cached.total == total:
             return cached.timeline
@@ -69,10 +81,10 @@ class Timelines:
             runs = _runs(history, check, datetime.fromtimestamp(cached.last_pass, UTC), until)
             # A run that is dated earlier, as after the clock was set back, makes the counts differ.
             if _count_from(cached.last_pass, runs) - cached.open_runs == total - cached.total:
-                reaches = [*cached.settled, *_split(_reaches(runs, flow), cached.last_pass)[1]]
+                reaches = [*cached.settled, *_split(_reaches(runs, flow, final_runs), cached.last_pass)[1]]
         if reaches is None:
             runs = _runs(history, check, since, until)
-            reaches = _reaches(runs, flow)
+            reaches = _reaches(runs, flow, final_runs)
         last_pass = next((start for start, verdict in reversed(runs) if verdict in _UP), 0)
         timeline, settled = _timeline(reaches, flow, since, until, announced), _split(reaches, last_pass)[0]
         self._cache[check] = _Cached(key, total, last_pass, settled, _count_from(last_pass, runs), timeline)
@@ -114,11 +126,15 @@ def _timeline(
     windows = merged([*(maintenance_windows(flow, since, until) if flow else []), *announced])
     opens = [window.start for window in windows]
     known, down, blocked, outages, is_failing = list[Span](), list[Span](), list[Span](), list[Span](), False
+    recovered = list[Span]()
     for span, verdict in reaches:
         if verdict in _UP:
             extend(known, span)
             if is_failing:
                 outages[-1], is_failing = outages[-1]._replace(end=span.start), False
+                recovered.append(outages[-1])
+        elif verdict == _STOPPED:
+            is_failing = False
         elif verdict == Verdict.BLOCKED:
             extend(blocked, span)
         elif verdict == Verdict.UNHEALTHY:
@@ -131,13 +147,14 @@ def _timeline(
             outages.append(Span(first.start, span.end, first.failures + 1))
             is_failing = True
     known, down, blocked = (without(spans, windows) for spans in (known, down, blocked))
-    return Timeline(known, down, blocked, outages, windows, is_failing, reaches[0][0].start if reaches else None)
+    return Timeline(known, down, blocked, outages, windows, recovered, reaches[0][0].start if reaches else None)
 
 
-def _reaches(runs: Runs, flow: Flow | None) -> list[Reach]:
+def _reaches(runs: Runs, flow: Flow | None, final_runs: Collection[float] = ()) -> list[Reach]:
     """A result stands until the next, unless that is so late that the monitor must have been away.
 
-    Passes that follow one another make a single reach, since there can be a million of them.
+    Passes that follow one another make a single reach, since there can be a million of them. Nothing stands
+    after one of `final_runs`, since the check was deleted or disabled at some time after that run.
     """
     interval = flow.schedule.interval if flow and flow.schedule else None
     least = reach_of([], interval)
@@ -145,6 +162,10 @@ def _reaches(runs: Runs, flow: Flow | None) -> list[Reach]:
     reaches, began = list[Reach](), None
     for position, (start, verdict) in enumerate(runs):
         began, following = start if began is None else began, starts[position + 1]
+        if start in final_runs:
+            reaches += [(Span(began, start), verdict), (Span(start, start), _STOPPED)]
+            began = None
+            continue
         end = following
         if following - start > least:
             end = min(following, start + reach_of(starts[max(position - GAPS, 0) : position + 1], interval))

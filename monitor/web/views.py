@@ -118,7 +118,8 @@ class View:
         """One timeline serves every window and the month. Its period moves once a day, so that it can be kept."""
         today = self.now.replace(hour=0, minute=0, second=0, microsecond=0)
         since, until = today - max(WINDOWS.values()), today + timedelta(days=1)
-        return self.timelines.of(self.history, check.check, self.live.flow_named(check.flow), since, until)
+        flow, is_stopped = self.live.flow_named(check.flow), bool(self.live.why_stopped(check.check))
+        return self.timelines.of(self.history, check.check, flow, since, until, is_stopped=is_stopped)
 
     def _summary(self, check: CheckStatus, next_run: datetime | None) -> CheckSummary:
         flow, timeline = self.live.flow_named(check.flow), self._timeline(check)

@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from typer.testing import CliRunner
 
+from monitor.alerts.channels.pagerduty import PagerDuty
 from monitor.cli.app import app
 from monitor.domain.verdict import Cause
 from monitor.store.mutes import mute
@@ -39,7 +40,9 @@ def test_a_check_that_joined_an_incident_is_shown_its_notices_and_its_ack(watche
     watched.notices(at_once(0, "chat"), at_once(1, "shop"))
     ack(watched)
     said = why(watched, "shop")
-    assert all(text in said for text in ("joined the incident of chat/acme", "DOWN chat/acme and 1 more", "Now (ack)"))
+    assert all(
+        text in said for text in ("joined the incident of chat/acme", "DOWN chat/acme and 1 more", "Now: there are")
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,3 +70,43 @@ def test_it_says_when_no_watcher_has_had_the_run_and_refuses_an_unknown_name(wat
     commit(watched.home, failed(), alert=True)
     assert "the watcher has not seen its last run" in why(watched, "chat")
     assert "did you mean `chat`" in why(watched, "chta")
+
+
+def command(watched, *words):
+    return CliRunner().invoke(app, [*words, "--project", str(watched.root)], catch_exceptions=False).stdout
+
+
+def test_an_ack_says_that_a_webhook_is_not_told(watched, webhook):
+    watched.write("synthmon.yaml", f"alerts: {{apprise: '{webhook.url}/hook'}}")
+    watched.notices(failed(), watcher=watched.watcher())
+    assert "Nobody gets a message about this ack" in command(watched, "ack", "chat")
+    watched.watcher().drain()
+    assert [json.loads(hit.body)["event"] for hit in webhook.hits] == ["opened"]
+
+
+def test_an_ack_names_the_pagerduty_channel_that_was_alerted(watched, monkeypatch):
+    sent = []
+    monkeypatch.setattr(PagerDuty, "send", lambda _, notice: sent.append(notice.updates[0].event))
+    watched.write("synthmon.yaml", "alerts: {apprise: 'pagerduty://s3cret@unused'}")
+    watched.write("flows/shop.yaml", "profile: acme\nsteps: [chat]\nalerts: {apprise: 'pagerduty://other@unused'}")
+    watched.notices(failed(), watcher=watched.watcher())
+    said = command(watched, "ack", "chat")
+    assert "tell PagerDuty, through Apprise channel 1 (pagerduty://), and no other" in said and "s3cret" not in said
+    watched.watcher().drain()
+    assert sent == ["opened", "acknowledged"]
+
+
+def test_an_ack_does_not_guess_at_a_channel_whose_url_only_the_watcher_has(watched, webhook, monkeypatch):
+    monkeypatch.setenv("CHANNEL_URL", webhook.channel)
+    watched.write("synthmon.yaml", "alerts: {apprise: '${CHANNEL_URL}'}")
+    watched.notices(failed(), watcher=watched.watcher())
+    monkeypatch.delenv("CHANNEL_URL")
+    assert "PagerDuty, if that was alerted" in command(watched, "ack", "chat")
+
+
+def test_status_says_that_a_window_suppresses_an_alert_until_it_is_sent(watched):
+    watched.write("flows/chat.yaml", "profile: acme\nsteps: [chat]\nmaintenance: {cron: '0 10 * * *', duration: 30m}")
+    assert not watched.notices(failed(5))
+    assert "alerts suppressed by a maintenance window" in command(watched, "status")
+    assert watched.notices(failed(35))
+    assert "incident open" in (said := command(watched, "status")) and "suppressed" not in said

@@ -335,3 +335,15 @@ def test_requests_that_send_no_password_do_not_wait_for_the_account(bench, site)
     assert list(bench.home.glob("locks/account-*")) == []
     bench.run("request: {url: /it, form: {password: '{{ password }}'}}")
     assert list(bench.home.glob("locks/account-*"))
+
+
+@pytest.mark.parametrize(
+    ("base", "path", "is_explained"),
+    [("/api/v1", "/repos", True), ("/api/v1", "/api/v1/repos", False), ("/", "/repos", False)],
+)
+def test_a_404_gives_the_address_if_a_leading_slash_dropped_the_profiles_path(bench, site, base, path, is_explained):
+    site.routes[path] = answers(404, {})
+    bench.profile["url"] = site.url + base
+    result = bench.run(f"- request: {path}?key=s3cret")
+    assert outcome(result) == "request_refused" and "s3cret" not in result.health_description
+    assert (f"The address was {site.url}{path}, because a leading `/`" in result.health_description) == is_explained

@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from monitor.browser import launch
 from monitor.cli import doctor as probes
+from monitor.cli.app import app
 from monitor.config.aws import client
 from monitor.config.project import load_project
 from tests.alerts.cloud import REGION, Mailbox, Storage, moto_endpoint, use_only
@@ -120,3 +122,17 @@ def test_having_no_destination_is_a_warning_until_a_test_alert_is_asked_for(tmp_
     bare = project(tmp_path)
     assert [outcome.status for outcome in probes.destinations(bare)] == ["warn", "skip", "warn"]
     assert [outcome.status for outcome in probes.test_alert(bare)] == ["FAIL"]
+
+
+def test_each_channel_has_its_own_name_and_a_test_alert_replaces_the_look_at_its_url(tmp_path, monkeypatch):
+    monkeypatch.setattr(probes, "browser", lambda _: ())
+    with Server() as server:
+        server.routes |= dict.fromkeys(("/all", "/shop"), lambda hit: hit.answer(200))
+        project(tmp_path, alerts={"apprise": f"{server.url}/all"})
+        flow = {"profile": "acme", "steps": ["chat"], "alerts": {"apprise": f"{server.url}/shop"}}
+        (tmp_path / "flows/shop.yaml").write_text(json.dumps(flow))
+        for options, outcome in (([], "its URL is well formed"), (["--send-test-alert"], "it accepted the test")):
+            said = CliRunner().invoke(app, ["doctor", "--project", str(tmp_path), *options]).stdout
+            first, second = (line for line in said.splitlines() if "Apprise channel" in line)
+            assert f"channel 1 (http://), for chat/acme: {outcome}" in first
+            assert f"channel 2 (http://), for shop/acme: {outcome}" in second

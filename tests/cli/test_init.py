@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from monitor.cli.app import app
 from monitor.config.envfile import add_variables, doubtful_lines, own_variables
 from monitor.config.project import load_project
-from monitor.config.starter import site_name
+from monitor.config.starter import site_name, write_project_files
 from monitor.runner.runner import Runner
 from monitor.store import database
 from monitor.store.home import Home
@@ -181,6 +181,14 @@ def test_nothing_is_overwritten(user):
     assert "profiles/site.yml" in user.init().partition("\n\n")[2]
     assert [(user.root / name).read_text() for name in mine] == ["/.env"] * 3 + ["/.env\n.synthmon/\n"]
     assert not (user.root / "profiles/site.yaml").exists()
+
+
+def test_another_site_adds_its_variables_to_the_example_once(tmp_path):
+    example = tmp_path / ".env.example"
+    assert write_project_files(tmp_path, "web-shop")[".env.example"] == "wrote"
+    example.write_text(mine := example.read_text() + "MINE=")
+    assert [write_project_files(tmp_path, "shop")[".env.example"] for _ in range(2)] == ["updated", "kept"]
+    assert example.read_text() == f"{mine}\n\nSHOP_USERNAME=\nSHOP_PASSWORD=\n"
 
 
 def test_other_sites_join_the_project_and_never_share_a_profile(user, site, elsewhere):

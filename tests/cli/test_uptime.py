@@ -9,13 +9,17 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
+from monitor.alerts.project_files import ProjectFiles
+from monitor.alerts.watcher import Watcher
 from monitor.cli.app import app
+from monitor.cli.demo import NoticeCollector
 from monitor.config.flow import Flow, Schedule
 from monitor.domain.verdict import Cause
+from monitor.store import database
 from monitor.store.history import History
 from monitor.store.home import Home
 from monitor.web.timeline import Span, Timelines, seconds_in, timeline_of, without
-from tests.store.results import START, failed, passed
+from tests.store.results import START, commit, failed, passed
 
 MAKERS = {
     ".": passed,
@@ -131,6 +135,68 @@ def test_a_timeline_that_is_kept_up_to_date_is_the_one_that_a_fresh_reading_give
             if rng.random() < 0.7:
                 timelines = (one.of(history, "chat/acme", flow, *period) for one in (kept, Timelines()))
                 assert next(timelines) == next(timelines)
+
+
+@pytest.mark.parametrize(
+    ("flow", "stopped", "said"),
+    [
+        (None, "removed", "It is not in the project"),
+        ("profile: other\nsteps: [chat]", "removed", "It is not in the project"),
+        ("profile: acme\nenabled: false\nsteps: [chat]", "disabled", "It is disabled"),
+        ("profile: [acme", None, "down 30m"),
+    ],
+)
+def test_a_check_that_is_stopped_counts_only_up_to_its_last_run(project, flow, stopped, said):
+    project.record("...xxx" if stopped else "...xxx.", JUNE)
+    project.write("profiles/other.yaml", "url: https://other.example.com")
+    (project.root / "flows/chat.yaml").unlink()
+    if flow:
+        project.write("flows/chat.yaml", flow)
+    figures = json.loads(project.run("stats", "--json", "--month", "2025-06").stdout)
+    assert (figures["stopped"], figures["availability"]["down_seconds"]) == (stopped, 1200 if stopped else 1800)
+    assert said in project.run("stats", "--month", "2025-06").stdout
+
+
+@pytest.mark.parametrize(("away", "down_minutes", "recovery_minutes"), [(120, 20, 10), (20, 40, 70)])
+def test_the_time_for_which_a_check_was_disabled_still_does_not_count_once_it_is_back(
+    project, away, down_minutes, recovery_minutes
+):
+    """A file that is back within a minute, as during a checkout, has stopped nothing."""
+
+    def watch(seconds):
+        now = JUNE + timedelta(minutes=25, seconds=seconds)
+        Watcher(project.home, ProjectFiles(project.root), NoticeCollector(), lambda: now).drain(can_wait=True)
+
+    project.record(".xx", JUNE)
+    watch(0)
+    project.flow("enabled: false")
+    watch(1)
+    watch(away)
+    project.flow("")
+    watch(away + 1)
+    project.record("x.", JUNE + timedelta(minutes=70))
+    figures = project.availability("--month", "2025-06")
+    assert (figures["down_seconds"], figures["mean_seconds_to_recover"]) == (down_minutes * 60, recovery_minutes * 60)
+
+
+def test_a_run_without_alerts_neither_begins_an_outage_nor_ends_one(project):
+    project.record("...xx.", JUNE)
+    for make, minutes in ((failed, 5), (passed, 35), (failed, 55)):
+        commit(project.home, make(started_at=JUNE + timedelta(minutes=minutes)), alert=False)
+    figures = project.availability("--month", "2025-06")
+    assert (figures["down_seconds"], figures["incidents"]) == (1200, 1)
+    assert "leave out 3 runs made without alerts" in project.run("stats", "--month", "2025-06").stdout
+
+
+def test_an_upgrade_keeps_the_mark_of_a_run_without_alerts(project, monkeypatch):
+    ours = next(number for number, script in enumerate(database.MIGRATIONS) if "trials_by_check" in script)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(database, "MIGRATIONS", database.MIGRATIONS[:ours])
+        project.record(".x.", JUNE)
+        with History(project.home.database) as history:
+            history.db.execute("INSERT INTO trials SELECT run_id FROM runs WHERE NOT ok")
+    figures = json.loads(project.run("stats", "--json", "--month", "2025-06").stdout)
+    assert (figures["runs"], figures["runs_without_alerts"], figures["availability"]["uptime"]) == (3, 1, 1)
 
 
 def test_a_service_is_unobserved_while_any_of_its_checks_is(project):

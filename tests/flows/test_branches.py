@@ -4,6 +4,8 @@ import itertools
 
 import pytest
 
+from monitor.config.project import load_project
+from monitor.runner.runner import Runner
 from tests.flows.test_steps import button
 from tests.support.bench import outcome, pilots
 from tests.support.pages import LOGIN_FORM, SIGNED_IN, chat, page, with_login
@@ -207,3 +209,26 @@ def test_a_polled_page_never_sends_its_form_again(bench, site):
     result = bench.run("- click: Start\n- expect: Ready\n  poll: 40s", form)
     assert (outcome(result), len(site.posted("/export"))) == ("healthy", 1)
     assert [step.proof for step in result.steps] == ["proved", "proved"]
+
+
+@pytest.mark.parametrize("is_made", [True, False])
+def test_an_optional_cleanup_deletes_only_its_own_row_and_is_skipped_without_one(bench, site, is_made):
+    rows = page(
+        """<label>Title <input id=box></label><button onclick="create(box.value); box.value = ''">Create</button>
+        <table id=rows><tr><td>Test of another</td><td><button onclick="did('wrong')">Delete</button></td></tr></table>
+        <button id=sure hidden onclick="did('deleted'); say('Gone')">Confirm</button>
+        <script>function create(title) {
+            rows.insertRow().innerHTML =
+                `<td>${title}</td><td><button onclick="sure.hidden = false">Delete</button></td>`
+        }</script>"""
+    )
+    deleting = '[click: {text: Delete, within: "Test {{ code }}"}, click: Confirm]'
+    (bench.root / "flows").mkdir(exist_ok=True)
+    (bench.root / "flows/delete.yaml").write_text(f"profile: site\nsteps: {deleting}")
+    steps = '- fill: {Title: "Test {{ code }}"}\n- click: Create' if is_made else "- expect: Title"
+    site.routes["/"] = rows
+    bench.write(steps, cleanup=[{"use": "delete", "optional": True}])
+    project = load_project(bench.root)
+    result = Runner(project, pool=bench.pool).run(*project.checks(["check"]))
+    assert (outcome(result), site.posted("/did")) == ("healthy", ["deleted"] if is_made else [])
+    assert [step.was_absent for step in result.steps if step.cleanup] == [not is_made] * 2

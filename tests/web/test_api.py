@@ -17,7 +17,7 @@ from tests.store.results import commit, failed, passed
 
 def record(home, make, **ago):
     result = make(started_at=datetime.now(UTC) - timedelta(**ago))
-    commit(home, result, alert=False)
+    commit(home, result, alert=True)
     return result
 
 
@@ -115,3 +115,19 @@ def test_health_is_the_monitors_own(home, client):
     assert codes == [200, 503, 400]
     home.database.write_text("not a database " * 20)
     assert [client.get(path).status_code for path in ("/healthz", "/", "/metrics")] == [503] * 3
+
+
+def test_uptime_leaves_out_runs_without_alerts_and_the_time_after_a_check_is_disabled(tmp_path, home, client):
+    def last_day():
+        return client.get("/api/overview").json()["checks"][0]["windows"]["24h"]
+
+    record(home, passed, minutes=12)
+    assert last_day()["uptime"] == 1
+    commit(home, failed(started_at=datetime.now(UTC) - timedelta(minutes=10)), alert=False)
+    assert last_day()["uptime"] == 1
+    for minutes in (8, 6):
+        record(home, failed, minutes=minutes)
+    assert last_day()["down_seconds"] >= 480
+    (tmp_path / "flows/chat.yaml").write_text("profile: acme\nenabled: false\nsteps: [chat]")
+    assert last_day()["down_seconds"] == 120
+    assert "counts only up to its last run" in client.get("/check?name=chat/acme").text

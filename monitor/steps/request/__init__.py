@@ -167,7 +167,8 @@ class RequestOptions(StepOptions):
     shorthand = "url"
 
     url: Address = Field(
-        description="A path on the site, or a whole address. You can put the method first, as in `POST /orders`."
+        description="A path on the site, or a whole address. You can put the method first, as in `POST /orders`. A "
+        "leading `/` drops any path in the profile's `url`, so write the whole path, as in `/api/v1/orders`."
     )
     method: Annotated[str, AfterValidator(_check_method)] | None = Field(
         default=None, description="The HTTP method. Default: POST if there is a body, otherwise GET."

@@ -4,6 +4,8 @@ import contextlib
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from http import HTTPStatus
 from urllib.parse import urldefrag, urlencode, urlsplit
 
 import httpx2 as httpx
@@ -27,6 +29,7 @@ from monitor.steps.request import HttpRequest, rules
 from monitor.steps.request.rules import Answered
 
 _TO_PROVE = "Give it an `expect` with `json` or `text` that only a working answer holds."
+_NOT_THERE = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
 _PASSWORD_FIELD = re.compile(r'password"?[=:]', re.IGNORECASE)
 
 
@@ -67,12 +70,24 @@ def _ask(step: HttpRequest, step_run: StepRun) -> None:
         step_run.conclude(rules.RULES, seen)
     except StepFailed as failed:
         step_run.unmet = seen.unmet
-        raise StepFailed(rules.with_reason(failed.finding, seen)) from None
+        finding = _with_address(failed.finding, step, seen, step_run.attempt)
+        raise StepFailed(rules.with_reason(finding, seen)) from None
     step_run.to_prove = _TO_PROVE
     if step.slow_after and took > step.slow_after:
         allowed, shown = (f"{amount * 1000:,.0f} ms" for amount in (step.slow_after, took))
         description = f"{seen.asked.line} took {shown}, which is over the {allowed} allowed."
         step_run.degraded = Finding(Cause.SLOW, description, f"at most {allowed}", shown)
+
+
+def _with_address(finding: Finding, step: HttpRequest, seen: Answered, attempt: Attempt) -> Finding:
+    """Gives the whole address if it was not found, and the user may have meant it to extend the profile's `url`."""
+    base = attempt.vault.scrub(urlsplit(attempt.site.url).path.rstrip("/"))
+    drops_base = step.url.startswith("/") and not f"{seen.asked.path}/".startswith(f"{base}/")
+    if finding.cause != Cause.REQUEST_REFUSED or seen.response.status not in _NOT_THERE or not drops_base:
+        return finding
+    address = attempt.vault.scrub(seen.asked.origin) + seen.asked.path[:100]
+    note = f"The address was {address}, because a leading `/` drops the path in the profile's `url`."
+    return replace(finding, description=f"{finding.description} {note}")
 
 
 def _withhold(step_run: StepRun, secret: str | None) -> None:
