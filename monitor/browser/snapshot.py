@@ -13,7 +13,19 @@ from monitor.browser.devtools import CommandFailed, Json, Unresponsive
 from monitor.browser.frames import Focus, Frame, PageScripts
 from monitor.browser.targets import Target
 from monitor.domain import awake
-from monitor.domain.page import TICK_ROLES, Block, Box, BusyIndicator, Control, HiddenText, Item, Node, Page, Picture
+from monitor.domain.page import (
+    TICK_ROLES,
+    Block,
+    Box,
+    BusyIndicator,
+    Control,
+    HiddenText,
+    Item,
+    Node,
+    Page,
+    Picture,
+    Refusal,
+)
 from monitor.domain.scrub import Scrubber
 from monitor.domain.url_secrets import without_query_tokens
 
@@ -111,6 +123,7 @@ class _Parts:
     frames: list[Json] = field(default_factory=list)
     changes: list[int] = field(default_factory=list)
     clicked_ticks: set[int] = field(default_factory=set)
+    refusals: list[Refusal] = field(default_factory=list)
     located: dict[str, frozenset[int]] = field(default_factory=dict)
     located_texts: dict[str, list[str]] = field(default_factory=dict)
     bad_locators: set[str] = field(default_factory=set)
@@ -154,6 +167,7 @@ class Snapshots:
             loading=top["loading"],
             quiet=min(frame["quiet"] for frame in parts.frames),
             clicked_ticks=frozenset(parts.clicked_ticks),
+            refusals=tuple(parts.refusals),
             changes=tuple(parts.changes),
             at=awake.now(),
         )
@@ -196,6 +210,8 @@ class Snapshots:
         )
         parts.changes += [document, found["changes"]]
         parts.clicked_ticks.update(map(frame.node, found["clicked_ticks"]))
+        if found["refusal"]:
+            parts.refusals.append(_scrubbed_refusal(found["refusal"], frame, self._scrub))
         place = _Placer(frame, holder, found["nodes"])
         scrub = lru_cache(maxsize=None)(self._scrub)  # class lists repeat
         for number, (_, tag, classes, box, role, framed) in found["nodes"].items():
@@ -245,6 +261,22 @@ class Snapshots:
                         )
                 except Unresponsive:
                     self._stuck.add(child)
+
+
+def _scrubbed_refusal(found: Json, frame: Frame, scrub: Scrubber) -> Refusal:
+    """Leaves the message out if the field holds a secret, since the browser may quote a part of it, or its length."""
+    holds_a_secret = scrub(found["value"]) != found["value"]
+    return Refusal(
+        node=frame.node(found["node"]),
+        at=found["at"],
+        label=scrub(found["label"]),
+        field_name=scrub(found["field_name"]),
+        message="" if holds_a_secret else scrub(found["message"]),
+        raw_message=found["message"],
+        is_empty=not found["value"],
+        was_submitting=found["was_submitting"],
+        is_own_form=found["is_own_form"],
+    )
 
 
 def _scrubbed_blocks(blocks: list[Block], scrub: Scrubber) -> list[Block]:

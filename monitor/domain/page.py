@@ -178,6 +178,21 @@ class BusyIndicator(Item):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Refusal:
+    """The first field that the browser's own validation objected to, after the last click or Enter in a frame."""
+
+    node: int
+    at: float  # on the frame's own clock; it tells one refusal from the next
+    label: str = field(default="", compare=False)  # the one that its markup gives it, if any
+    field_name: str = field(default="", compare=False)
+    message: str = field(default="", compare=False)  # the browser's
+    raw_message: str = field(default="", repr=False)
+    is_empty: bool = False
+    was_submitting: bool = False  # otherwise the page's script asked for the validation
+    is_own_form: bool = False  # otherwise what was pressed is in no form
+
+
+@dataclass(frozen=True, kw_only=True)
 class Page:
     url: str = ""
     origin: str = ""
@@ -201,6 +216,7 @@ class Page:
     loading: bool = False  # the document, or a request that began moments ago
     quiet: float = 0  # seconds since the page last changed, clocks and tickers aside
     clicked_ticks: frozenset[int] = frozenset()  # the checkboxes that a click has reached, those that are gone too
+    refusals: tuple[Refusal, ...] = ()
     changes: tuple[int, ...] = ()  # differs between two looks when the page changed in between
     at: float = 0  # on the `awake` clock
 
@@ -219,6 +235,18 @@ class Page:
     @cached_property
     def raw_text(self) -> str:
         return "\n".join([*(block.raw for block in self.blocks), self.raw_omitted])
+
+    @cached_property
+    def dialog_layers(self) -> frozenset[int]:
+        """The layers that lie over the whole page, or that are marked up as dialogs and cover some of it."""
+        in_view = [control for control in self.controls if control.in_view]
+        on_top = {control.layer for control in in_view if control.layer and not control.covered}
+        covered = [control.covered for control in in_view if not control.layer]
+        if covered and not any(covered):
+            return frozenset()
+        nodes = {layer: self.nodes[layer] for layer in on_top if layer in self.nodes}
+        marked = {layer for layer, node in nodes.items() if node.tag == "dialog" or node.role.endswith("dialog")}
+        return frozenset(marked or (on_top if covered and all(covered) else ()))
 
     def control(self, ref: str) -> Control | None:
         return next((control for control in self.controls if control.ref == ref), None)

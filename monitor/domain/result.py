@@ -358,6 +358,7 @@ class Outcome:
     session: Session | None = None  # to share with the account's other checks
     session_ended: bool = False  # the shared one is of no more use
     wrote: bool = False  # the site has taken something from it, other than a sign-in
+    may_have_left_data: bool = True  # unless it is known to have sent nothing that could create any
     waits: list[Wait] = field(default_factory=list)
     # Of an attempt with no browser, as in its result.
     requests: list[str] = field(default_factory=list)

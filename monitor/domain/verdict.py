@@ -71,7 +71,7 @@ class Cause(StrEnum):
     CONTROL_MISSING = "control_missing", Verdict.UNHEALTHY
     """A control or an option is not there, or using the control would put a secret where it does not belong."""
     CONTROL_DEAD = "control_dead", Verdict.UNHEALTHY
-    """A control is disabled, covered or read-only, or does nothing."""
+    """A control is disabled, covered or read-only, or does nothing, or the browser refuses to send its form."""
     NO_REPLY = "no_reply", Verdict.UNHEALTHY
     """A reply never came or never finished, or too few replies came."""
     BAD_REPLY = "bad_reply", Verdict.UNHEALTHY

@@ -93,6 +93,8 @@ class Attempt:
     resumed: bool = False  # it is the stored one
     mailed_link: str | None = field(default=None, repr=False)
     wrote: bool = False  # a step other than `login` has had a write accepted
+    first_action_at: float | None = None  # of the first that could leave data behind
+    may_have_left_data: bool = False
     password_refused: bool = False
     gives_up_early: bool = False  # on what an idle page lacks, since someone is waiting to try another name
     frozen: bool = False

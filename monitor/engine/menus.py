@@ -1,4 +1,4 @@
-"""Reaching a control that has moved into a closed menu, tab or folded part."""
+"""Reaching a control that has moved into a closed menu, tab or folded part, or a sign-in link that is in one."""
 
 import contextlib
 from collections import Counter
@@ -15,11 +15,11 @@ from monitor.engine.plan import ON_THE_WAY, Plan, ToolCall
 from monitor.pilots import labels, repair
 from monitor.pilots.eligible import eligible
 from monitor.pilots.fingerprint import find_again, signature
-from monitor.pilots.meaning import actions
+from monitor.pilots.meaning import actions, concepts
 from monitor.pilots.rows import inside
 from monitor.pilots.selector import Found, Selector
 
-_OPENER = Selector(Purpose.OPEN)
+_OPENER, _WAY_IN = Selector(Purpose.OPEN), Selector(Purpose.ENTRY)
 _MOST_OPENED = 6  # in the search for one control
 _LATE_BY = 2  # seconds that a control which is in the page already may take to show by itself
 
@@ -31,7 +31,22 @@ class _Menu(NamedTuple):
 
 
 def opening_call(plan: Plan, page: Page) -> ToolCall | None:
-    """Returns the next press on the way to a control that the script has and the page does not show."""
+    """Returns the next press on the way to a control that the page does not show."""
+    return _toward_known_control(plan, page) or _toward_sign_in(plan, page)
+
+
+def _toward_sign_in(plan: Plan, page: Page) -> ToolCall | None:
+    """Searches for a sign-in link that no script has. Unlike other controls, it is known by what it says."""
+    if plan.step_run.known_controls(_WAY_IN) or not plan.ladder.allows("repair") or not plan.seeks_sign_in(page):
+        return None
+    is_early = plan.step_run.clock.deadline - page.at > plan.step_run.timeout / 2
+    if plan.ladder.script and is_early and not plan.ladder.is_on_a_new_way:
+        return None  # the form used to be on this page, and may only be late
+    closed = [control for control in _openers(_WAY_IN, page)[0] if not control.expanded and not control.checked]
+    return _search(_WAY_IN, closed, plan, page)
+
+
+def _toward_known_control(plan: Plan, page: Page) -> ToolCall | None:
     selector = _missing(plan)
     if not selector:
         return None
@@ -111,9 +126,13 @@ def _search(selector: Selector, closed: list[Control], plan: Plan, page: Page) -
         candidates = [control for control in candidates if control.role != "tab"]
     may_guess = is_under_way or waited >= guess_after
     menus = [menu for menu in _describe(candidates, selector, plan) if _is_worth_opening(menu, plan, may_guess)]
+    if not step_run.known_controls(selector):  # nothing says that it exists, so only the site's navigation is tried
+        menus = [menu for menu in menus if menu.holds or menu.opener.region in ("nav", "header")]
     menus.sort(key=lambda menu: _order(menu, tried, plan.step_run.known_controls(selector)))
     if free := next((menu for menu in menus if not menu.opener.covered), None):
-        return ToolCall.on(Found(_OPENER, free.opener, "repair"), "click", guess=not free.holds)
+        is_a_heal = plan.ladder.script or step_run.known_controls(selector)
+        found = Found(_OPENER, free.opener, "repair" if is_a_heal else "builtin")
+        return ToolCall.on(found, "click", guess=not free.holds)
     return ToolCall("press_key", text="Escape", guess=True) if menus and plan.has_just_opened else None
 
 
@@ -137,11 +156,15 @@ def _order(menu: _Menu, tried: Sequence[Interaction], known: Sequence[Fingerprin
 def _describe(controls: Sequence[Control], selector: Selector, plan: Plan) -> list[_Menu]:
     tab, known, menus = plan.attempt.tab, plan.step_run.known_controls(selector), list[_Menu]()
     names = [name.lower() for name in {selector.label, *(old.name for old in known)} if name]
+    is_way_in = selector.job == Purpose.ENTRY
+    if is_way_in and controls:
+        hidden = [hidden.text for hidden in tab.snapshots.hidden_texts() if hidden.kind != "text"]
+        names += [text.lower() for text in hidden if "sign_in" in concepts(text)]
     path = next((old.href for old in known if old.href), "")
     for frame, in_frame in groupby(controls, tab.snapshots.frame_of):
         openers = list(in_frame)
         with contextlib.suppress(CommandFailed):  # the page has moved on
             nodes = [frame.local(opener.node) for opener in openers]
-            found = tab.scripts.call(frame, "describeMenus", nodes, names, path)
+            found = tab.scripts.call(frame, "describeMenus", nodes, names, path, is_way_in)
             menus += [_Menu(opener, **facts) for opener, facts in zip(openers, found, strict=True)]
     return menus

@@ -22,7 +22,7 @@ EXPECT_NEXT = "Follow it with an `expect` for something that only its success sh
 ON_THE_WAY = (Purpose.DISMISS, Purpose.OPEN)  # jobs that only lead to the control that is wanted
 TICKS = {"tick": True, "untick": False}  # the tools that click a box, unless it is in this state already
 _CLOSING = {"close", "decline", "cancel", "accept", "acknowledge"}
-_MOST_UNNAMED = 10  # in a message
+_MOST_UNNAMED, _MOST_SELECTORS = 10, 3  # in a message
 _SHORTEST_TRACEABLE = 4  # characters; a shorter text is in every request
 
 
@@ -137,6 +137,10 @@ class Plan:
     def next_call(self, page: Page) -> ToolCall | None:
         return None
 
+    def seeks_sign_in(self, page: Page) -> bool:
+        """Whether it has yet to find the way to a sign-in form, which may be in a closed menu."""
+        return False
+
     def saw(self, page: Page) -> None:
         """Takes note of a new look at the page, before that is judged."""
 
@@ -224,10 +228,11 @@ def not_found(
     description = f"Could not find {what}{f' at {address}' if address else ''}. The site shows {seen}."
     description += f" {why}" if why else ""
     description += f" The nearest controls: {listed}." if listed else ""
-    names = Counter(f"{control.role} {quoted(name)}" for control, name in unnamed)
+    left_out = [name for _, name in unnamed if name.startswith("css=")][_MOST_SELECTORS:]
+    names = Counter(f"{control.role} {quoted(name)}" for control, name in unnamed if name not in left_out)
     entries = [name if count == 1 else f"{name} ({count} of them)" for name, count in names.items()]
-    if len(entries) > _MOST_UNNAMED:
-        entries[_MOST_UNNAMED:] = [f"and {len(entries) - _MOST_UNNAMED} more"]
+    if more := len(entries[_MOST_UNNAMED:]) + len(left_out):
+        entries[_MOST_UNNAMED:] = [f"and {more} more"]
     description += f" Controls with no label can be named as: {', '.join(entries)}." if entries else ""
     return Finding(Cause.CONTROL_MISSING, description, what, seen)
 

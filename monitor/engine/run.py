@@ -215,7 +215,7 @@ def record(state: RunState, runtime: Runtime[Run]) -> RunState:
 def _record(run: Run) -> None:
     attempt, outcome = run.attempt, run.outcome
     evidence, scrub, requests = attempt.evidence, attempt.vault.scrub, attempt.client.requests
-    outcome.wrote = attempt.wrote
+    outcome.wrote, outcome.may_have_left_data = attempt.wrote, attempt.may_have_left_data
     if attempt.has_browser:
         outcome.baseline = baseline_after(attempt)
         shared_session.hand_on(attempt, outcome)

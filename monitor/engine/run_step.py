@@ -15,7 +15,7 @@ from monitor.domain.page import Page
 from monitor.domain.result import ControlPicture, Outline, StepResult, Wait, traceparent
 from monitor.domain.script import Fingerprint, StepScript
 from monitor.domain.text import excerpt, seconds
-from monitor.domain.traffic import Request
+from monitor.domain.traffic import NAVIGATIONS, Request, is_static_file
 from monitor.domain.verdict import ACCEPT, Cause, Finding, StepFailed, Verdict
 from monitor.engine import redaction, triage
 from monitor.engine.attempt import Attempt
@@ -99,6 +99,7 @@ def run_step(planned: PlannedStep, attempt: Attempt, page: Page, captured: dict[
     finding = finding and redaction.finding_for_output(finding, attempt.vault)
     learned = script_learned(step_run, step_run.key, name, approved) if has_passed else None
     attempt.wrote |= _has_written(step_run)
+    _note_what_may_be_left(step_run)
     result = StepResult(
         name=name,
         verdict=finding.cause.verdict if finding else Verdict.HEALTHY,
@@ -178,6 +179,22 @@ def _has_written(step_run: StepRun) -> bool:
     return not step_run.step.signs_in and any(
         (request.writes or request.socket) and not request.failed for request in sent
     )
+
+
+def _note_what_may_be_left(step_run: StepRun) -> None:
+    """Notes whether the site has been sent anything that could create data. A GET or a failed request may have."""
+    attempt, step, following = step_run.attempt, step_run.step, step_run.following
+    if step_run.is_cleanup:
+        return
+    if not step.signs_in and not step.only_looks:
+        opens_its_own_page = bool(step.address) and not (following and following.signs_in)
+        actions = [action for action in step_run.interactions if not action.incidental]
+        times = [action.at for action in actions if opens_its_own_page or action.tool not in NAVIGATIONS]
+        attempt.first_action_at = attempt.first_action_at or min(times, default=None)
+        attempt.may_have_left_data |= bool(step_run.http_requests)
+    if (first := attempt.first_action_at) and not attempt.may_have_left_data:
+        since = [request for request in attempt.tab.requests if request.started >= first]
+        attempt.may_have_left_data = not all(map(is_static_file, since))
 
 
 def _carry_out(step_run: StepRun) -> tuple[Finding | None, float]:

@@ -1,6 +1,7 @@
 """Putting a failure into words, and telling whether it was the site turning us away."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from monitor.domain.page import Block, Control, Page
 from monitor.domain.text import quoted, seconds, words
@@ -71,7 +72,18 @@ def glimpse(page: Page) -> str:
 
 
 def outline(page: Page) -> str:
-    """Returns what says which page it is: its errors, and its headings or else its title and sentences."""
+    """Returns what says which page it is. An open dialog comes first."""
+    in_dialog = [block for block in _readable(page) if block.layer in page.dialog_layers]
+    if not in_dialog:
+        return _outline(page)
+    behind = replace(page, blocks=tuple(block for block in page.blocks if block.layer not in page.dialog_layers))
+    urgent = [block for block in _urgent(page) if block in in_dialog]
+    dialog = _in_quotes(list(dict.fromkeys(block.text for block in (in_dialog[0], *urgent, *in_dialog))))
+    return f"a dialog with {dialog}" + (f", over {_outline(behind)}" if behind.blocks else "")
+
+
+def _outline(page: Page) -> str:
+    """Returns the page's errors, and its headings or else its title and sentences."""
     headings = [block for block in page.blocks if block.heading and words(block.text)]
     headings.sort(key=lambda block: (not block.layer, block.region in ("nav", "aside", "footer"), not block.in_view))
     if len(page.blocks) < FEW_BLOCKS and not headings:

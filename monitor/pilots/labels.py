@@ -18,7 +18,7 @@ from monitor.pilots.selector import Ambiguous, Selector, same_thing, tied_for_be
 
 # How well a label fits, from the worst to the best. What a person reads outranks what only the markup says.
 MARKUP, TOOLTIP, RECOUNTED, PARTIAL, EXACT = 1, 2, 3, 4, 5
-_MOST_LISTED = 3
+_MOST_LISTED, _MOST_LISTED_OF_A_DIALOG = 3, 6
 UNDOING = {"decline", "cancel", "back", "stop"}  # "Don't save" is not a longer way to say "Save"
 
 
@@ -156,9 +156,16 @@ def text_for(selector: Selector, page: Page) -> Block | None:
 
 
 def most_alike(selector: Selector, page: Page) -> list[Control]:
-    """Lists controls of the right kind whose names are most like the label. It is only for a message."""
+    """Lists controls of the right kind whose names are most like the label, an open dialog's first, for a message."""
     is_field = selector.job != Purpose.CLICK
     worded = [control for control in page.controls if not markup.is_wordless(control)]
-    named = {control.name: control for control in worded if control.is_field == is_field}
-    likeness = {name: fuzz.WRatio(words(name), words(selector.label)) for name in named}
-    return [named[name] for name in sorted(named, key=lambda name: -likeness[name])[:_MOST_LISTED]]
+    fitting = [control for control in worded if control.is_field == is_field]
+    in_dialog = [control for control in fitting if control.layer in page.dialog_layers]
+    others = [control for control in fitting if control.layer not in page.dialog_layers]
+    first = _by_likeness(in_dialog, selector)[:_MOST_LISTED_OF_A_DIALOG]
+    return first + _by_likeness(others, selector)[:_MOST_LISTED]
+
+
+def _by_likeness(controls: list[Control], selector: Selector) -> list[Control]:
+    named = {control.name: control for control in controls}
+    return sorted(named.values(), key=lambda control: -fuzz.WRatio(words(control.name), words(selector.label)))

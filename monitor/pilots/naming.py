@@ -17,11 +17,12 @@ _GENERATED = re.compile(r"\d|[:«]")  # in an id that may be another at the next
 
 
 def unnamed(selector: Selector, page: Page, css_for: CssFor) -> list[tuple[Control, str]]:
-    """Returns the controls with no words that could do the job, each with its name. Those in view come first."""
+    """Returns the controls with no words that could do the job, each with its name, the likeliest first."""
     found = [control for control in of_the_right_kind(selector, page) if markup.is_wordless(control)]
     if selector.job == Purpose.CLICK:
         found = [control for control in found if _job_of(control) in (Purpose.CLICK, Purpose.TICK)]
     found.sort(key=lambda control: (_job_of(control) != selector.job, not control.in_view))
+    found.sort(key=lambda control: control.layer not in page.dialog_layers)
     named = [(control, name_for(control, page, css_for, selector.job)) for control in found]
     return [(control, name) for control, name in named if name != control.name]
 

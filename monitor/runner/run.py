@@ -330,7 +330,8 @@ def _cleanup_note(attempts: Sequence[Outcome], description: str) -> str:
     if not failed:
         return ""
     why = "" if (failed.description or "") in description else f" {failed.description}"
-    return f" Cleanup failed at `{failed.name}`, so test data may be left.{why}"
+    left = ", so test data may be left" if any(attempt.may_have_left_data for attempt in attempts) else ""
+    return f" Cleanup failed at `{failed.name}`{left}.{why}"
 
 
 def _usage_of(attempts: Sequence[Outcome], price: Price | None) -> ModelUsage:

@@ -19,11 +19,13 @@ from monitor.engine.plan import (
     Task,
     ToolCall,
 )
+from monitor.engine.refusal import form_refused
 from monitor.engine.rules import Observation, Pending, Rule, hint, proof, veto
 from monitor.engine.step import Fields, Step
 from monitor.engine.step_run import A_MOMENT, StepRun
 from monitor.engine.use_control import NOT_KEPT, UNTICK, PointAt, UseControl
 from monitor.pilots import notices
+from monitor.steps.expect import Expect
 from monitor.steps.options import Texts, labelled, one_text
 
 _TO_PUT_TEXT_BACK = 1.0  # seconds
@@ -54,7 +56,7 @@ class Click(OnOneControl):
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
         plan = UseControl(step_run, Purpose.CLICK, self.target)
-        task = use_control(plan, no_reaction, click_signed_out, new_error_on_page)
+        task = _may_send_a_form(use_control(plan, no_reaction, click_signed_out, new_error_on_page))
         yield replace(task, passed=lambda seen: note_signing_out(step_run))
 
 
@@ -130,7 +132,19 @@ class Press(Step):
     written_as = one_text(Annotated[Text, checked_by(parse_keys)])
 
     def tasks(self, step_run: StepRun) -> Iterator[Task]:
-        yield Task(plan=OneCall(step_run, ToolCall("press_key", text=self.key)), to_prove=EXPECT_NEXT)
+        plan = OneCall(step_run, ToolCall("press_key", text=self.key))
+        yield _may_send_a_form(Task(plan=plan, to_prove=EXPECT_NEXT))
+
+
+def _may_send_a_form(task: Task) -> Task:
+    """Adds the rule on refused forms, which needs to know what the next step expects."""
+    following = task.plan.step_run.following
+    expectation = following.expectation if isinstance(following, Expect) else None
+
+    def describe(seen: Observation) -> Observation:
+        return replace(task.describe(seen), expectation=expectation)
+
+    return replace(task, rules=(form_refused, *task.rules), describe=describe)
 
 
 def _time_to_put_text_back(seen: Observation) -> float:

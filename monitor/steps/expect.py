@@ -23,6 +23,7 @@ from monitor.engine.expectation import (
 from monitor.engine.navigation import navigation_task
 from monitor.engine.plan import Plan, Task, ToolCall
 from monitor.engine.polling import Poll
+from monitor.engine.refusal import with_browsers_message
 from monitor.engine.rules import Observation, Pending, hint, veto
 from monitor.engine.step import Expectation, Step
 from monitor.engine.step_run import StepRun, with_faded_notices
@@ -102,6 +103,7 @@ class Expect(Step):
 
         def describe(seen: Observation) -> Observation:
             page = seen.page if self.expectation.no_text else with_faded_notices(step_run)
+            page = with_browsers_message(page, seen.interactions[-1]) if seen.interactions else page
             return replace(seen, page=page, expectation=self.expectation)
 
         plan.wanted = (*self.expectation.text, *self.expectation.any)

@@ -109,6 +109,36 @@ def test_the_way_to_the_sign_in_form_may_move_into_a_menu(bench, site):
     assert (outcome(result), result.steps[0].heals) == ("healthy", ['"Sign in" is now under "Menu"'])
 
 
+SIGN_IN = "<a href=/in>Sign in</a>"
+BAR = f"""<nav><div><button onclick="did('harm')">Subscribe</button>
+    <button aria-label=Navigation onclick="rest.hidden = false">☰</button></div>{HOME}
+    <div id=rest hidden>{SIGN_IN}</div></nav>"""
+
+
+@pytest.mark.parametrize(
+    "html",
+    [BAR, HOME + folded("Account", SIGN_IN), f"<nav>{drawn('Menu', SIGN_IN)}</nav>"],
+    ids=["a bar with plain markup", "hidden", "drawn on opening"],
+)
+@pytest.mark.slow
+def test_at_first_sight_login_opens_the_menu_that_has_the_way_in(bench, site, html):
+    site.routes["/in"] = page(LOGIN_FORM)
+    with_login(site, form=html, script=SCRIPT)
+    first = bench.run("login", session=False)
+    assert (outcome(first), pilots(first), first.healed) == ("healthy", ["builtin"], False)
+    again = bench.run("login", session=False)
+    assert (outcome(again), pilots(again), site.posted("/did")) == ("healthy", ["replay"], [])
+
+
+def test_the_search_for_a_sign_in_form_sends_nothing_and_ends_in_advice(bench, site):
+    html = f"""<nav><button onclick="did('harm')">Tools</button><button onclick="say('Pressed')">Delete account</button>
+        {HOME}<div hidden>{SIGN_IN}</div></nav>"""
+    result = bench.run("login", page(html + drawn("Questions", "Pressed"), SCRIPT), step_timeout="2s")
+    assert (outcome(result), site.posted("/did")) == ("control_missing", [])
+    assert "set the profile's `url` to the sign-in page" in result.health_description
+    assert "Pressed" not in result.health_description
+
+
 def test_the_models_click_on_a_menu_is_not_the_heal_itself(bench, site, model, learned):
     model.answers = [MORE, ERROR]
     healed = bench.run(STEPS, page(HOME + drawn("More", LINK, attributes=""), SCRIPT), step_timeout="2s")

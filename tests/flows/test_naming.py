@@ -346,3 +346,18 @@ def test_a_secret_works_in_a_selector_and_is_never_listed(bench, site):
     missing = bench.run([{"click": "css=[title='{{ username }}']"}], step_timeout="1s")
     assert """Could not find "css=[title='{{ username }}']" at""" in missing.health_description
     assert used(site) == ["own"] and USERNAME.partition(".")[0].encode() not in bench.stored()
+
+
+@pytest.mark.parametrize(
+    "dialog",
+    ["<dialog>{}</dialog><script>$('dialog').showModal()</script>", "<div class=sheet><div>{}</div></div>"],
+    ids=["native", "plain"],
+)
+def test_a_missing_controls_message_puts_the_open_dialog_first(bench, dialog):
+    swatches = "<button style='width: 20px; height: 20px'></button>" * 5
+    inside = f"<div>New label</div>{swatches}<button>Save</button><button>Preview</button>"
+    html = "<h1>Labels</h1><a href=/all>Label sets</a>" + dialog.format(inside)
+    said = bench.run("click: Create label", page(html), step_timeout="1s").health_description
+    assert 'The site shows a dialog with "New label", over "Labels".' in said
+    assert said.index('button "Save"') < said.index('link "Label sets"')
+    assert (said.count("css="), said.endswith("and 2 more.")) == (3, True)

@@ -39,3 +39,21 @@ def test_a_failed_cleanup_is_named_after_a_failed_step_too(bench):
     result = bench.run(STEPS, DRAFTS, step_timeout="1s", cleanup=[{"click": "Delete all"}])
     assert outcome(result) == "expectation_failed"
     assert "Never" in result.health_description and "Cleanup failed at `click: Delete all`" in result.health_description
+
+
+@pytest.mark.parametrize(
+    ("steps", "may_be_left"),
+    [
+        ("- goto: /\n- login\n- click: Add", False),
+        ("- click: Show\n- click: Missing", False),
+        ("- click: Add", True),
+        ("- click: Quick add", True),
+        ("- request: POST /did", True),
+    ],
+    ids=["no sign-in", "nothing sent", "a failed write", "a link", "a request"],
+)
+def test_data_is_said_to_be_left_only_if_a_step_could_have_created_some(bench, site, steps, may_be_left):
+    site.routes |= {"/did": lambda ask: ask.answer(500), "/new": page("Added")}
+    html = DRAFTS + "<button onclick=\"say('Shown')\">Show</button> <a href=/new>Quick add</a>"
+    said = bench.run(steps, html, step_timeout="1s", cleanup=[{"click": "Delete all"}]).health_description
+    assert ("Cleanup failed at" in said, "test data may be left" in said) == (True, may_be_left)

@@ -105,3 +105,52 @@ function focusedNumber() {
   const element = focusedElement();
   return element && document.hasFocus() ? numberOf(element) : 0;
 }
+
+// The browser draws its refusal of a form outside the page. Its `invalid` event is no proof, since `checkValidity()`
+// fires that too. A form was refused if the event came as the browser was submitting it, or the field then took the focus.
+let lastPress = null, refusal = null;
+
+function notePress(event) {
+  if (!event.isTrusted || (event.type !== "click" && event.key !== "Enter")) return;
+  const path = event.composedPath(), control = path.find((part) => part.matches?.("button, input, select, textarea"));
+  const isInABox = control?.localName === "input" && event.type === "keypress";
+  const submits = isInABox || (event.type === "click" && /^(submit|image)$/.test(control?.type) && !control.formNoValidate);
+  const form = control?.form ?? path.find((part) => part instanceof HTMLFormElement);
+  lastPress = { event, form, submits: submits && Boolean(control.form) && !form.noValidate, invalid: new Set() };
+  if (event.type !== "keypress") refusal = null;
+}
+
+function noteRefusal(field, wasSubmitting) {
+  if (lastPress.form && field.form !== lastPress.form) return;
+  const label = squeeze(field.labels?.[0]?.textContent) || attribute(field, "aria-label");
+  refusal ??= { node: numberOf(field), label, field_name: attribute(field, "name") || field.id,
+    message: field.validationMessage ?? "", value: String(field.value ?? ""),
+    was_submitting: wasSubmitting, is_own_form: Boolean(lastPress.form), at: lastPress.event.timeStamp };
+}
+
+function noteInvalid(event) {
+  if (!lastPress || !event.isTrusted) return;
+  const { submits, event: press, invalid } = lastPress;
+  if (submits && press.eventPhase === Event.NONE && !press.defaultPrevented) return noteRefusal(event.target, true);
+  invalid.add(event.target);
+  setTimeout(() => invalid.clear());
+}
+
+function noteFocus(event) {
+  const [field] = event.composedPath();
+  if (lastPress?.invalid.has(field)) noteRefusal(field, false);
+}
+
+function endSubmitting() {
+  if (lastPress) lastPress.submits = false;
+}
+
+// A form's events do not leave its shadow root.
+function watchForms(root) {
+  root.addEventListener("invalid", noteInvalid, true);
+  root.addEventListener("focus", noteFocus, true);
+  root.addEventListener("submit", endSubmitting, true);
+}
+
+for (const type of ["click", "keydown", "keypress"]) addEventListener(type, notePress, true);
+addEventListener("keyup", endSubmitting, true);

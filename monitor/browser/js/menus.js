@@ -20,12 +20,20 @@ function isCalled(element, names, path) {
   return texts.map((text) => squeeze(text).toLowerCase()).some(fits) || (path.length > 1 && element.pathname === path);
 }
 
+// On a narrow screen, a navigation bar folds its links away behind a button whose markup need not say so.
+function barHides(button, names, path) {
+  const bar = button.closest("nav, [role=navigation], header, [role=banner]");
+  if (!bar || button.matches(OPENS) || !(button.matches("button, [role=button]") || !squeeze(button.textContent))) return false;
+  return [...bar.querySelectorAll(CONTENTS)].some((content) => !isShown(content) && isCalled(content, names, path));
+}
+
 // `holds` is null where the contents are drawn only once it is open.
-function describeMenus(numbers, names, path) {
+function describeMenus(numbers, names, path, triesTheBar) {
   return numbers.map((number) => {
     const element = elementOf(number);
     if (!element || element.matches(IS_OPEN)) return { declared: false, holds: false };
     const contents = panelsOf(element).flatMap((panel) => [...(panel.matches(CONTENTS) ? [panel] : []), ...panel.querySelectorAll(CONTENTS)]);
+    if (triesTheBar && barHides(element, names, path)) return { declared: false, holds: true };
     const isComplete = contents.length && !contents.some((content) => content.matches(OPENS));
     return { declared: element.matches(OPENS), holds: contents.some((content) => isCalled(content, names, path)) || (isComplete ? false : null) };
   });

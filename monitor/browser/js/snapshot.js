@@ -241,6 +241,7 @@ function shownTexts(elements, { shown, texts, controls }) {
 function snapshot(wanted, allProse, selectors) {
   const found = walkPage(), nodes = {}, located = locate(found, selectors);
   found.roots.forEach(watch);
+  found.roots.forEach(watchForms);
   const place = (item) => {
     const { element, rect, inherited, order } = item;
     for (let node = element; node && !nodes[numberOf(node)]; node = parentOf(node)) {
@@ -268,6 +269,7 @@ function snapshot(wanted, allProse, selectors) {
     quiet: (performance.now() - lastChange) / 1000,
     changes: changeCount,
     clicked_ticks: [...clickedTicks],
+    refusal,
     controls: controls.map((item) => ({ ...place(item), ...describeControl(item) })),
     blocks: blocks.map((item) => ({ ...place(item), ...describeBlock(item, found.mixed) })),
     pictures: best(found.pictures, MAX_PICTURES, [])[0].map((item) => ({ ...place(item), ...describePicture(item) })),

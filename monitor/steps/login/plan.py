@@ -24,6 +24,7 @@ from monitor.steps.login import rules
 _SECRET_OF = {Purpose.USERNAME: "username", Purpose.PASSWORD: "password", Purpose.CODE: "totp"}
 _JOB_OF = {name: job for job, name in _SECRET_OF.items()}
 _MAX_ENTRIES = 3
+_SET_THE_URL = "If the form is on another page, set the profile's `url` to the sign-in page."
 _OFFER = re.compile(
     r"(stay|keep me) (signed|logged) in|passkey|(trust|remember) this|two.factor|recovery", re.IGNORECASE
 )
@@ -99,6 +100,10 @@ class SignInForm(Plan):
             return self._extra(page) or self._submit_call(page, last.control)
         return self._extra(page) or self._entry(page)
 
+    def seeks_sign_in(self, page: Page) -> bool:
+        has_form = any(control.is_password for control in page.controls) or self.shows_form(page)
+        return not (self.typed or self.sent or has_form)
+
     def purpose_of(self, call: ToolCall, page: Page, obstacle: Obstacle | None) -> ToolCall:
         control = page.control(call.ref)
         if call.tool == "type_text" and control:
@@ -130,7 +135,9 @@ class SignInForm(Plan):
         method = None if has_form else account_signs.other_method(page) or self._providers(page)
         if method and method not in self.methods:
             return account_signs.unsupported(method, page)
-        return not_found("the button that submits the sign-in form" if self.typed else "a sign-in form", page)
+        if self.typed:
+            return not_found("the button that submits the sign-in form", page)
+        return not_found("a sign-in form", page, why="" if has_form or triage.looks_broken(page) else _SET_THE_URL)
 
     def carried(self, call: ToolCall) -> tuple[str, ...]:
         if call.job == Purpose.CODE:
@@ -147,7 +154,7 @@ class SignInForm(Plan):
             self._code = interaction if call.job == Purpose.CODE else self._code
         elif call.submits:
             self.mark_submitted(interaction)
-        elif call.ref:
+        elif call.ref and call.job != Purpose.OPEN:
             self._used.add(call.ref)
 
     def is_unfinished(self, page: Page) -> bool:

@@ -1,7 +1,9 @@
 from dataclasses import replace
 
-from monitor.domain.page import Box
+from monitor.domain.page import Box, Refusal
+from monitor.engine.refusal import form_refused
 from monitor.engine.rules import Observation
+from monitor.engine.step import Expectation
 from monitor.steps import controls
 from tests.rules.cases import Case
 from tests.rules.recorded import SIGN_IN_FORM, SIGN_IN_PAGE, click, control, look, request, text
@@ -20,7 +22,15 @@ def signed_out_by(button):
     return used(button, *SIGN_IN_PAGE.controls, sign_in_form=SIGN_IN_FORM)
 
 
+def refused(expected):
+    message = "Please fill out this field."
+    refusal = Refusal(node=PHONE.node, at=1, message=message, raw_message=message, was_submitting=True)
+    seen = used(SAVE, SAVE, PHONE, expectation=Expectation(text=(expected,)))
+    return replace(seen, page=replace(seen.page, refusals=(refusal,)))
+
+
 CASES = [
+    Case(form_refused, fires=refused("Saved"), quiet=refused("Please fill out this field")),
     Case(controls.click_signed_out, fires=signed_out_by(SAVE), quiet=signed_out_by(control("Sign out"))),
     Case(
         controls.no_reaction,
