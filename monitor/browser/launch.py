@@ -10,6 +10,7 @@ import logging
 import os
 import re
 import shutil
+import sys
 import urllib.request
 import zipfile
 from collections.abc import Mapping
@@ -91,7 +92,9 @@ _QUIET = [
     "--disable-component-extensions-with-background-pages",
     "--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,BackForwardCache,"
     # Even headless, each new window would load its address bar's pop-ups: most of the cost of a clean cookie jar.
-    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI",
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
+    # These start a spare process for each cookie jar, and rebuild the frame for each document. No page can tell.
+    "SpareRendererForSitePerProcess,RenderDocument",
     "--window-size=1280,1000",
 ]
 _OWN_PROXY = ("--proxy-server", "--proxy-pac-url", "--proxy-auto-detect", "--no-proxy-server")
@@ -124,6 +127,7 @@ class Browser:
         if ca:  # as a preference, since the switches that accept a certificate also stop checking its name and dates
             options.add_experimental_option("prefs", {"certificates.ca_certificates": list(ca)})
         self.remote = bool(remote_url)
+        self._headless = headless
         self._spare: CleanWindow | None = None
         self._copies: dict[tuple[Path, int], str] = {}
         try:
@@ -141,15 +145,17 @@ class Browser:
     def prepare_window(self) -> None:
         """Makes the next attempt's window while the worker is idle. If that fails, the attempt will say why."""
         with contextlib.suppress(BrowserFailed, CommandFailed, Unresponsive):
-            self._spare = self._spare or CleanWindow(self._contexts)
+            self._spare = self._spare or self.new_window(None, DESKTOP)
 
     def take_window(self, proxy: Proxy | None, device: Device) -> CleanWindow:
         if proxy or device != DESKTOP:
             return self.new_window(proxy, device)
         spare, self._spare = self._spare, None
-        return spare or CleanWindow(self._contexts)
+        return spare or self.new_window(proxy, device)
 
     def new_window(self, proxy: Proxy | None, device: Device) -> CleanWindow:
+        if self._headless:  # on a screen, the browser would quit with its last window
+            self._contexts.close_other_windows()
         return CleanWindow(self._contexts, proxy, device)
 
     def _devtools_url(self, remote_url: str | None) -> str:
@@ -215,6 +221,8 @@ def _options(args: list[str]) -> webdriver.ChromeOptions:
 def _local(options: webdriver.ChromeOptions, binary: str | None, driver: str | None) -> webdriver.Remote:
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # Chromium refuses to start as root without it
+    if sys.platform == "linux":  # where the network's own process has no sandbox, and so only costs memory
+        options.add_argument("--enable-features=NetworkServiceInProcess2")
     if binary := binary or next(filter(None, map(shutil.which, _BROWSER_NAMES)), None):
         options.binary_location = binary
     service = webdriver.ChromeService(driver or shutil.which("chromedriver"), env=browser_environment(os.environ))

@@ -55,8 +55,14 @@ class Contexts:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.by_id: dict[str, BrowserContext] = {}
+        self._other_windows: list[str] = []
         connection.listeners[BROWSER] = self._on_event
         connection.call(BROWSER, "Target.setAutoAttach", **_PAUSED, filter=[{"type": "page"}])
+
+    def close_other_windows(self) -> None:
+        """Closes those in no context of ours, such as the one that the driver starts with, which holds a process."""
+        while self._other_windows:
+            self.connection.post(BROWSER, "Target.closeTarget", targetId=self._other_windows.pop())
 
     def _on_event(self, method: str, event: Json) -> None:
         if method != "Target.attachedToTarget":
@@ -65,6 +71,7 @@ class Contexts:
         elif owner := self.by_id.get(event["targetInfo"].get("browserContextId")):
             owner.handle(THE_BROWSER, method, event)
         else:
+            self._other_windows.append(event["targetInfo"]["targetId"])
             self.connection.post(event["sessionId"], "Runtime.runIfWaitingForDebugger")
 
 
