@@ -29,7 +29,8 @@ _BETWEEN_DISMISSALS = 0.5
 _MAX_DISMISSALS = 6
 _NUDGE_EVERY = 0.5
 # Some changes, such as a style that fades in, raise no event, so the loop also looks unprompted.
-_LOOK_EVERY = ((0.15, 0.07), (1.5, 0.1), (math.inf, 0.3))  # by the seconds for which the page has been quiet
+_LONGEST_PAUSE = 0.3
+_LOOK_EVERY = ((0.15, 0.07), (1.5, 0.1), (math.inf, _LONGEST_PAUSE))  # by the seconds for which the page has been quiet
 
 
 class PilotState(TypedDict, total=False):
@@ -74,7 +75,7 @@ def choose(state: PilotState, runtime: Runtime[PilotContext[Any]]) -> PilotState
     if chosen["calls"]:
         return chosen
     chosen |= _nudge(state, plan, page)
-    pause = next(pause for quiet, pause in _LOOK_EVERY if page.quiet < quiet)
+    pause = min(plan.idle_for, _LONGEST_PAUSE) or next(pause for quiet, pause in _LOOK_EVERY if page.quiet < quiet)
     plan.step_run.wait(pause, page, plan.step_run.clock.deadline)
     return chosen
 

@@ -134,6 +134,11 @@ class Plan:
         """Whether only the site can move things on now, so that no pilot is asked."""
         return self.finished
 
+    @property
+    def idle_for(self) -> float:
+        """Seconds for which the task will not end, unless the page or its traffic changes."""
+        return 0
+
     def next_call(self, page: Page) -> ToolCall | None:
         return None
 

@@ -161,6 +161,10 @@ class SendMessage(OpenChat):
     def finished(self) -> bool:
         return bool(self.interactions)
 
+    @property
+    def idle_for(self) -> float:
+        return self.watch.left_to_stay if self.watch else 0
+
     def box(self, page: Page) -> Control | None:
         """Returns the box that we typed into, or the one that the page has drawn in its place."""
         if not self._box:

@@ -120,6 +120,11 @@ class ReplyWatch:
         return self._now - self._changed_at
 
     @property
+    def left_to_stay(self) -> float:
+        """Seconds for which a last reply that has ended must still stay on the page."""
+        return max(_STAYS - self.steady, 0) if self.ended and self.question.is_last else 0
+
+    @property
     def first_text_at(self) -> float | None:
         return next((look.at for look in self._looks_at_reply()), None)
 
