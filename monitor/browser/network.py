@@ -77,6 +77,7 @@ class _Hop:
 class _Exchange:
     """All that has been told of one request's id. What went over the wire is told apart, and may come at any time."""
 
+    session: str = ""  # of the target that sent it
     hops: list[_Hop] = field(default_factory=list)
     sent_on_the_wire: list[Json] = field(default_factory=list)
     answered_on_the_wire: list[Json] = field(default_factory=list)
@@ -98,7 +99,7 @@ class Network:
     def on_event(self, session: str, method: str, event: Json) -> None:
         match method.removeprefix("Network."):
             case "requestWillBeSent":
-                self._began(event)
+                self._began(session, event)
             case "requestWillBeSentExtraInfo":
                 (exchange := self._exchange(event["requestId"])).sent_on_the_wire.append(event)
                 _read_headers(exchange)
@@ -106,7 +107,7 @@ class Network:
                 (exchange := self._exchange(event["requestId"])).answered_on_the_wire.append(event)
                 _read_headers(exchange)
             case "responseReceived":
-                self._answered(event)
+                self._answered(session, event)
             case "dataReceived":
                 self._bodies.received(session, event)
             case "loadingFinished" | "loadingFailed":
@@ -124,11 +125,17 @@ class Network:
             hops.append(hop := self._hop(sent, event["resourceType"], event.get("frameId")))
         return hop.request
 
+    def worker_ended(self, session: str) -> None:
+        """Ends its open requests as cancelled, since the browser says no more of them."""
+        for name, exchange in list(self._exchanges.items()):
+            if exchange.session == session and (hop := exchange.latest) and not hop.request.ended:
+                self._ended({"requestId": name, "errorText": "net::ERR_ABORTED"})
+
     def socket_dropped(self, url: str) -> None:
         if socket := self._socket_at.get(url):
             socket.error = "the socket broke"
 
-    def _began(self, event: Json) -> None:
+    def _began(self, session: str, event: Json) -> None:
         sent = event["request"]
         if not sent["url"].startswith("http") and "redirectResponse" not in event:
             return
@@ -142,7 +149,7 @@ class Network:
         if not sent["url"].startswith("http"):  # it leads to an application
             del self._exchanges[event["requestId"]]
             return
-        kind = event.get("type", "Other")
+        kind, exchange.session = event.get("type", "Other"), session
         if not (hop := next((hop for hop in exchange.hops if not hop.is_logged and _is_same(hop.sent, sent)), None)):
             exchange.hops.append(hop := self._hop(sent, kind, event.get("frameId")))
         hop.sent, hop.is_logged, hop.request.kind = sent, True, kind.lower()
@@ -152,13 +159,13 @@ class Network:
         self._transcripts.give(hop.request, transcript)
         _read_headers(exchange)
 
-    def _answered(self, event: Json) -> None:
+    def _answered(self, session: str, event: Json) -> None:
         name, response = event["requestId"], event["response"]
         if not response["url"].startswith("http"):
             return
         exchange = self._exchange(name)
         if not exchange.latest:  # a new window or worker had asked before it could be watched
-            self._began(event | {"request": {"method": "GET", "url": response["url"], "headers": {}}})
+            self._began(session, event | {"request": {"method": "GET", "url": response["url"], "headers": {}}})
         if not (hop := exchange.latest) or hop.response:
             return
         request, status = hop.request, response["status"]

@@ -267,6 +267,8 @@ class Tab:
                 self.connection.close()
             case "Target.detachedFromTarget" if target.kind == "page":
                 self.opened_at = awake.now()
+            case "Target.detachedFromTarget" if not target.has_documents:
+                self._network.worker_ended(target.session)
         return None if method in _WAKE_NOBODY else self._changed.set()
 
     def _reported(self, target: Target, event: Json) -> None:

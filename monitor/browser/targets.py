@@ -17,7 +17,7 @@ SANDBOX = "synthmon"  # the isolated world of our own scripts, which a page cann
 BINDING = "synthmonTell"  # the function through which a script in a page reports to us
 _PAUSED = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
 # A worklet is paused too, even if a filter leaves it out, so every kind is attached to and the rest are let go.
-_WATCHED = ("page", "iframe", "worker", "service_worker")
+_WATCHED = ("page", "iframe", "worker", "shared_worker", "service_worker")
 # A body must still be there to be read after its page has moved on.
 _KEEP_BODIES = {"enableDurableMessages": True, "maxTotalBufferSize": 200_000_000}
 
@@ -50,14 +50,16 @@ THE_BROWSER = Target("", BROWSER, "browser", BROWSER)
 
 
 class Contexts:
-    """Hands each new window to its browser context."""
+    """Hands each new window and shared worker to its browser context."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.by_id: dict[str, BrowserContext] = {}
         self._other_windows: list[str] = []
         connection.listeners[BROWSER] = self._on_event
-        connection.call(BROWSER, "Target.setAutoAttach", **_PAUSED, filter=[{"type": "page"}])
+        connection.call(
+            BROWSER, "Target.setAutoAttach", **_PAUSED, filter=[{"type": "page"}, {"type": "shared_worker"}]
+        )
 
     def close_other_windows(self) -> None:
         """Closes those in no context of ours, such as the one that the driver starts with, which holds a process."""
@@ -71,7 +73,8 @@ class Contexts:
         elif owner := self.by_id.get(event["targetInfo"].get("browserContextId")):
             owner.handle(THE_BROWSER, method, event)
         else:
-            self._other_windows.append(event["targetInfo"]["targetId"])
+            if event["targetInfo"]["type"] == "page":
+                self._other_windows.append(event["targetInfo"]["targetId"])
             self.connection.post(event["sessionId"], "Runtime.runIfWaitingForDebugger")
 
 

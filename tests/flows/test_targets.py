@@ -1,5 +1,8 @@
 """Pop-ups, frames in other processes and workers are each watched from their first moment."""
 
+import json
+import time
+
 import pytest
 
 from tests.support.bench import outcome
@@ -42,22 +45,40 @@ def test_a_request_that_a_worker_sends_for_a_click_is_judged(bench, site):
     assert outcome(bench.run("- click: Save\n- expect: Saved")) == "server_error"
 
 
+def test_a_request_ends_with_the_worker_that_sent_it(bench, site):
+    worker = "fetch('/search', {method: 'POST'}); setTimeout(() => postMessage(''), 200)"
+    site.routes["/worker.js"] = lambda request: request.answer(200, worker, SCRIPT)
+    site.routes["/search"] = lambda _: time.sleep(8)
+    script = """function search() {
+        const worker = new Worker('/worker.js');
+        worker.onmessage = () => { worker.terminate(); say('Found in the cache') } }"""
+    site.routes["/"] = page("<button onclick='window.search()'>Search</button>", script)
+    assert outcome(bench.run("- click: Search\n- expect: Found in the cache", step_timeout="4s")) == "healthy"
+
+
 @pytest.mark.parametrize(
     "start",
     [
         "new Worker('/w.js')",
         "new Worker('/w.js', {type: 'module'})",
-        "new Worker('/w.js').terminate()",
+        "new Worker('/missing.js')",
         "new SharedWorker('/w.js')",
+        "new SharedWorker('/w.js', {type: 'module'})",
+        "new SharedWorker('/missing.js')",
+        "[new SharedWorker('/w.js'), new SharedWorker('/w.js')]",
         "navigator.serviceWorker.register('/w.js')",
         "CSS.paintWorklet.addModule('/w.js')",
         "new AudioContext().audioWorklet.addModule('/w.js')",
     ],
 )
 def test_a_script_that_runs_outside_the_page_is_not_left_loading(bench, site, start):
+    bench.profile["ignore_requests"] = ["/missing.js"]
     site.routes["/w.js"] = lambda request: request.answer(200, "0", SCRIPT)
     site.routes["/"] = page(f"<button onclick=\"Promise.resolve({start}).then(() => say('Started'))\">Start</button>")
-    assert outcome(bench.run("- click: Start\n- expect: Started", step_timeout="5s")) == "healthy"
+    result = bench.run("- click: Start\n- expect: Started", step_timeout="5s")
+    lines = (bench.root / result.evidence_dir / "attempt-1/requests.jsonl").read_text().splitlines()
+    still_open = [sent["url"] for sent in map(json.loads, lines) if sent["duration_ms"] is None]
+    assert (outcome(result), still_open) == ("healthy", [])
 
 
 def test_a_frame_is_followed_from_one_process_to_another_and_back(bench, site, elsewhere):
