@@ -28,6 +28,7 @@ from monitor.domain.url_secrets import without_tokens
 _AWAITED_KINDS = ("document", "script", "stylesheet", "fetch", "xhr")
 # These change nothing that a look or a rule would see, or come too often to look at each.
 _WAKE_NOBODY = ("Network.dataReceived", "Network.requestWillBeSentExtraInfo", "Network.policyUpdated")
+_SHORTEST_REST, _LONGEST_REST = 0.04, 0.3  # seconds between looks; a streamed reply changes with every word
 _LONG_POLL = 2  # seconds after which an open request no longer means that the page is loading
 _POLLING = 4  # requests with one line, from which on the page is polling and not loading
 
@@ -176,7 +177,7 @@ class Tab:
 
     def wait(self, seconds: float) -> None:
         """Waits until the page or its traffic changes. A short rest comes first, to leave a busy page time to run."""
-        rest = min(self._look_took, seconds, 0.3)
+        rest = min(max(self._look_took, _SHORTEST_REST), _LONGEST_REST, seconds)
         threading.Event().wait(rest)
         self._changed.wait(seconds - rest)
 
