@@ -75,7 +75,7 @@ _USAGE = {  # with the least and the most words that follow the action
 def announce_command(
     action: Annotated[Action, typer.Argument(case_sensitive=False, metavar="ACTION")] = Action.LIST,
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID] [TEXT]", help="An id from `list`, or a service's name.")
+        list[str] | None, typer.Argument(metavar="ARGUMENTS", help="The action's ID, TEXT or both, as shown above.")
     ] = None,
     start: Annotated[
         str | None,
@@ -117,6 +117,9 @@ def announce_command(
     window off.
 
     `withdraw ID` takes back an incident that was a false alarm.
+
+    TEXT is the message for your customers, in quotes. You can also add one to `cancel`, `end` and `withdraw`. ID is an
+    id from `list`, or the name of a service with an open incident or window.
     """
     words, (usage, least, most) = words or [], _USAGE[action]
     if not least <= len(words) <= most:

@@ -68,8 +68,9 @@ class Alerts(ConfigModel):
     )
     verdicts: Many[OrRef[Alertable]] = Field(
         default=(Verdict.UNHEALTHY, Verdict.BLOCKED, Verdict.INCONCLUSIVE),
-        description="The verdicts that count as failures. If you leave this out, a `degraded` that lasts also alerts. "
-        "If you list `degraded`, it counts from its first run.",
+        description="The verdicts that count as failures. If you list `degraded`, it counts from its first run. "
+        "If you write a list without `degraded`, you get no DEGRADED alerts. "
+        "Default: `unhealthy`, `blocked`, `inconclusive`, and a `degraded` that lasts.",
     )
     after_failures: OrRef[Count] = Field(default=1, description="How many runs in a row must fail to open an incident.")
     remind_every: OrRef[Duration] = Field(
