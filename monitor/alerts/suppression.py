@@ -21,7 +21,8 @@ _WAIT_FOR_A_DEPENDENCY = timedelta(minutes=2)
 def muted(context: Context, check: CheckState, at: datetime) -> str | None:
     for mute in context.state.notes.mutes:
         if mute.since <= at < mute.until and mute.covers(check, context.policy(check).tags):
-            return f"`mute {mute.as_typed()}` is in force until {moment(mute.until)}"
+            # `why` shows this long afterwards, when the mute may have been lifted early.
+            return f"`mute {mute.as_typed()}` was in force, and was due to end at {moment(mute.until)}"
     return None
 
 

@@ -49,15 +49,18 @@ def incidents_of(home: Home, name: str, check: CheckState | None, limit: int) ->
     ]
 
 
-def reasons(check: CheckState | None, last: Result | None, policy: AlertPolicy) -> Iterator[tuple[str, str]]:
+def reasons(
+    check: CheckState | None, last: Result | None, policy: AlertPolicy, *, is_queued: bool, watcher_runs: bool
+) -> Iterator[tuple[str, str]]:
     """Yields each stage that keeps a notice back now, with its reason."""
     if not last:
         yield "results", "it has not run"
+    elif is_queued and watcher_runs:
+        yield "results", "its last run is waiting for the watcher, so ask again in a moment"
+    elif is_queued:
+        yield "results", "its last run is waiting for the watcher, but no watcher is running"
     elif not check or not check.heard_at or check.heard_at < last.started_at:
-        yield (
-            "results",
-            "the watcher has not seen its last run, because no watcher is running or the run had --no-alert",
-        )
+        yield "results", "the watcher has not seen its last run, as happens when a run has --no-alert"
     elif check.cut_off or (check.unanswered and not check.episode):
         yield "check", "its last run failed through a fault in the monitor, which sends one alert for all checks"
     elif not last.verdict.ok and last.verdict not in policy.verdicts:

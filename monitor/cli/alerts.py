@@ -208,15 +208,20 @@ def why_command(
     """Explain which alerts were sent for a check and to whom, and why others were not sent."""
     from monitor.alerts.project_files import CheckRef, ProjectFiles
     from monitor.alerts.why import incidents_of, reasons
+    from monitor.store.store import awaits_watcher
+    from monitor.web.status import process_of
 
     with open_history(project) as (live, history):
         home, files = Home(live.project.home), ProjectFiles(live.project.root)
-        states = {state.check: state for state in check_states(home)}
+        watcher = process_of(home, "watcher", datetime.now(UTC))
         faults = [fault.description for fault in open_faults(home)]
         for name in checks_named([check.strip()], live, history):
-            last, state = history.latest(name), states.get(name)
+            # These are read in the order in which a run moves, so that it is found in the queue or in the state.
+            last = history.latest(name)
+            is_queued = last is not None and awaits_watcher(home, last.run_id)
+            state = next((state for state in check_states(home) if state.check == name), None)
             named = CheckRef(last.flow, last.profile) if last else files.checks.get(name, CheckRef(name, ""))
-            now = list(reasons(state, last, files.policy(name, named)))
+            now = list(reasons(state, last, files.policy(name, named), is_queued=is_queued, watcher_runs=watcher.alive))
             incidents = incidents_of(home, name, state, limit)
             if as_json:
                 suppressed = [{"stage": stage, "text": text} for stage, text in now]

@@ -300,14 +300,14 @@ def _describe(outcome: Outcome, finding: Finding | None) -> str:
     if finding:
         return finding.description + _other_troubles(outcome, finding) + healed
     taken = [step.name for step in outcome.steps if not _was_skipped(step)]
-    passed = f"All {len(taken)} steps passed" if len(taken) > 2 else f"{listed(taken) or 'opening the site'} passed"
+    passed = f"All {len(taken)} steps passed" if len(taken) > 2 else f"{listed(taken) or 'Opening the site'} passed"
     if absent := len(outcome.steps) - len(taken):
         skipped = f"{absent} {'step was' if absent == 1 else 'steps were'} skipped"
         passed = f"{passed.removeprefix('All ')}, and {skipped}"
     times = [reply.complete_ms for step in outcome.steps for reply in step.rounds if reply.complete_ms is not None]
     which = "slowest reply" if len(times) > 1 else "reply"
     replies = f"; the {which} took {milliseconds(max(times))}" if times else ""
-    return f"{passed[0].upper()}{passed[1:]}{replies}.{healed}"
+    return f"{passed}{replies}.{healed}"
 
 
 def _other_troubles(outcome: Outcome, finding: Finding) -> str:

@@ -161,6 +161,11 @@ def backlog(home: Home) -> tuple[int, float | None]:
     return count + len(files), min(times, default=None)
 
 
+def awaits_watcher(home: Home, run_id: str) -> bool:
+    """Returns whether the run's result was handed to the watcher, which has yet to take it."""
+    return run_id in Fallback(home).waiting() or bool(read(home, "SELECT 1 FROM queue WHERE run_id = ?", run_id))
+
+
 def _mark_without_flushing(marker: Marker, history: History) -> None:
     """Writes a marker, which need only outlive the process, so that a run waits for the disk only at its commit."""
     history.db.execute("PRAGMA synchronous = NORMAL")

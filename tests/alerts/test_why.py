@@ -1,5 +1,5 @@
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from typer.testing import CliRunner
@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from monitor.alerts.channels.pagerduty import PagerDuty
 from monitor.cli.app import app
 from monitor.domain.verdict import Cause
+from monitor.store import signals
 from monitor.store.mutes import mute
 from tests.alerts.test_shared_incidents import ack, at_once
 from tests.store.results import START, commit, failed, passed
@@ -66,8 +67,24 @@ def test_it_names_the_stage_that_holds_a_notice_now(watched, alerts, results, re
     assert reason in why(watched, "chat")
 
 
-def test_it_says_when_no_watcher_has_had_the_run_and_refuses_an_unknown_name(watched):
+def test_it_says_when_a_run_is_waiting_for_the_watcher(watched):
     commit(watched.home, failed(), alert=True)
+    assert "waiting for the watcher, but no watcher is running" in why(watched, "chat")
+    signals.beat(watched.home, "watcher")
+    assert "waiting for the watcher, so ask again" in why(watched, "chat")
+    watched.watcher().drain()
+    assert "the watcher" not in why(watched, "chat")
+
+
+def test_what_it_says_of_a_mute_stays_true_once_that_is_lifted(watched):
+    mute(watched.home, "chat", START, datetime.now(UTC) + timedelta(days=1))
+    watched.notices(failed())
+    command(watched, "unmute", "chat")
+    assert "`mute chat` was in force, and was due to end at" in why(watched, "chat")
+
+
+def test_it_says_when_a_run_was_kept_from_the_watcher_and_refuses_an_unknown_name(watched):
+    commit(watched.home, failed(), alert=False)
     assert "the watcher has not seen its last run" in why(watched, "chat")
     assert "did you mean `chat`" in why(watched, "chta")
 

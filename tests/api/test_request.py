@@ -64,6 +64,20 @@ def test_a_record_is_made_checked_and_removed(bench, site):
     ]
 
 
+def test_an_answer_with_no_body_is_not_asked_to_hold_a_text(bench, site):
+    site.routes |= {"/health": "fine", "/tickets/17": lambda request: request.answer(204)}
+    result = bench.run("- request: /health\n- request: PUT /tickets/17", cleanup=[{"request": "DELETE /tickets/17"}])
+    with_body, without, cleanup = result.steps
+    assert [step.proof for step in result.steps] == ["assumed"] * 3
+    assert "Give it an `expect`" in with_body.to_prove and "another `request`" in without.to_prove
+    assert cleanup.to_prove is None
+
+
+def test_a_summary_gives_a_step_its_name_as_written(bench, site):
+    site.routes |= {"/health": "fine"}
+    assert bench.run("request: /health").health_description == "request: /health passed."
+
+
 def test_a_flow_of_requests_starts_no_browser_until_another_needs_one(bench, site):
     site.routes |= {"/health": "fine", "/": page("<h1>Hello</h1>")}
     earlier = set(psutil.Process().children(recursive=True))

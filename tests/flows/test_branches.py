@@ -26,7 +26,7 @@ def test_an_optional_step_is_taken_when_its_control_is_there_and_remembered_when
     assert outcome(bench.run(SKIP_THE_TOUR, with_tour)) == "healthy"
     skipped = bench.run(SKIP_THE_TOUR, page(button("Save")))
     assert (outcome(skipped), verdicts(skipped)) == ("healthy", ["skipped", "healthy"])
-    assert skipped.health_description == "Click: Save passed, and 1 step was skipped."
+    assert skipped.health_description == "click: Save passed, and 1 step was skipped."
     assert 'Could not find "Skip tour"' in skipped.steps[0].description
     assert pilots(bench.run(SKIP_THE_TOUR, with_tour)) == ["replay", "replay"]
     assert site.posted("/did") == ["Skip tour", "Save", "Save", "Skip tour", "Save"]

@@ -184,7 +184,7 @@ def test_a_widget_in_a_frame_of_another_origin(bench, elsewhere):
 def test_named_replies_say_which_one_is_dead(bench, second, description):
     panes = f"const row = add('<div style=\"display: flex\"></div>', $('#log')); write(bubble('Alpha', row), answer); write(bubble('Beta', row), {second})"
     result = bench.run("chat: {messages: [Hello there], replies: [Alpha, Beta], reply_timeout: 6s}", chat(panes))
-    assert result.health_description.startswith(description or "Chat passed")
+    assert result.health_description.startswith(description or "chat passed")
 
 
 def test_paragraphs_of_one_reply_are_not_several_replies(bench):

@@ -29,6 +29,9 @@ from monitor.steps.request import HttpRequest, rules
 from monitor.steps.request.rules import Answered
 
 _TO_PROVE = "Give it an `expect` with `json` or `text` that only a working answer holds."
+_TO_PROVE_WITHOUT_BODY = (
+    "Its answer has no body, so check the outcome with another `request` that expects `json` or `text`."
+)
 _NOT_THERE = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
 _PASSWORD_FIELD = re.compile(r'password"?[=:]', re.IGNORECASE)
 
@@ -72,7 +75,10 @@ def _ask(step: HttpRequest, step_run: StepRun) -> None:
         step_run.unmet = seen.unmet
         finding = _with_address(failed.finding, step, seen, step_run.attempt)
         raise StepFailed(rules.with_reason(finding, seen)) from None
-    step_run.to_prove = _TO_PROVE
+    if body.strip():
+        step_run.to_prove = _TO_PROVE
+    else:  # a cleanup leaves nothing that a further step could read
+        step_run.to_prove = None if step_run.is_cleanup else _TO_PROVE_WITHOUT_BODY
     if step.slow_after and took > step.slow_after:
         allowed, shown = (f"{amount * 1000:,.0f} ms" for amount in (step.slow_after, took))
         description = f"{seen.asked.line} took {shown}, which is over the {allowed} allowed."
