@@ -94,9 +94,13 @@ _QUIET = [
     # Even headless, each new window would load its address bar's pop-ups: most of the cost of a clean cookie jar.
     "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
     # These start a spare process for each cookie jar, and rebuild the frame for each document. No page can tell.
-    "SpareRendererForSitePerProcess,RenderDocument",
+    "SpareRendererForSitePerProcess,RenderDocument,"
+    # In a process of its own, a sandboxed frame with `srcdoc` would send requests before they could be stopped.
+    "IsolateSandboxedIframes",
     "--window-size=1280,1000",
 ]
+# A page may have the browser fetch a link as soon as it is pressed, and such a request cannot be held back.
+_NO_PRELOADING = {"net.network_prediction_options": 2}
 _OWN_PROXY = ("--proxy-server", "--proxy-pac-url", "--proxy-auto-detect", "--no-proxy-server")
 _BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
 # Selenium lets the errors of its own HTTP library through.
@@ -124,8 +128,10 @@ class Browser:
         has_its_own_way_out = remote_url or any(arg.startswith(_OWN_PROXY) for arg in args)
         proxies = [] if has_its_own_way_out else proxy_switches(Proxies.of_environment())
         options = _options([*_QUIET, *(["--headless=new"] if headless else []), *proxies, *args])
+        preferences: dict[str, object] = dict(_NO_PRELOADING)
         if ca:  # as a preference, since the switches that accept a certificate also stop checking its name and dates
-            options.add_experimental_option("prefs", {"certificates.ca_certificates": list(ca)})
+            preferences["certificates.ca_certificates"] = list(ca)
+        options.add_experimental_option("prefs", preferences)
         self.remote = bool(remote_url)
         self._headless = headless
         self._spare: CleanWindow | None = None

@@ -5,6 +5,7 @@ The newest requests are always kept, so recording never ends.
 
 import base64
 import re
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -59,6 +60,8 @@ _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
 _TEXTUAL = re.compile(r"json|^text/|^$")
 _STREAMED = re.compile(r"event-stream|ndjson|jsonl")
 _BINARY_FRAME = 2  # a WebSocket opcode
+_CANCELLED = "net::ERR_ABORTED"
+_OUTLIVES_ITS_PAGE = 2  # seconds for which the answer to a write is awaited, once its page has been left
 
 
 @dataclass
@@ -78,6 +81,9 @@ class _Exchange:
     """All that has been told of one request's id. What went over the wire is told apart, and may come at any time."""
 
     session: str = ""  # of the target that sent it
+    frame: str = ""
+    document: str = ""  # the loader's id of the one that sent it
+    is_left_behind: bool = False  # that document has gone, so only the wire can still tell of it
     hops: list[_Hop] = field(default_factory=list)
     sent_on_the_wire: list[Json] = field(default_factory=list)
     answered_on_the_wire: list[Json] = field(default_factory=list)
@@ -91,6 +97,7 @@ class Network:
     def __init__(self, connection: Connection, scrub: Scrubber, *, is_window: Callable[[str | None], bool]) -> None:
         self._scrub, self._is_window = scrub, is_window
         self._exchanges: dict[str, _Exchange] = {}  # by request id, the one that was last heard of at the end
+        self._newest_document: dict[str, str] = {}  # by window, from when it is answered
         self._sockets: dict[str, SocketReader] = {}
         self._socket_at = WeakValueDictionary[str, Request]()  # the latest for each address
         self._bodies, self.log = Bodies(connection), RequestLog()
@@ -106,6 +113,7 @@ class Network:
             case "responseReceivedExtraInfo":
                 (exchange := self._exchange(event["requestId"])).answered_on_the_wire.append(event)
                 _read_headers(exchange)
+                _take_late_answer(exchange)
             case "responseReceived":
                 self._answered(session, event)
             case "dataReceived":
@@ -125,11 +133,16 @@ class Network:
             hops.append(hop := self._hop(sent, event["resourceType"], event.get("frameId")))
         return hop.request
 
-    def worker_ended(self, session: str) -> None:
-        """Ends its open requests as cancelled, since the browser says no more of them."""
-        for name, exchange in list(self._exchanges.items()):
-            if exchange.session == session and (hop := exchange.latest) and not hop.request.ended:
-                self._ended({"requestId": name, "errorText": "net::ERR_ABORTED"})
+    def sender_gone(self, *, session: str | None = None, frame: str | None = None, but: str | None = None) -> None:
+        """Gives up the open requests of a target or a frame, apart from those of its new document, `but`.
+
+        The browser says no more of them if they were sent from a process that it has left.
+        """
+        for name, exchange in self._exchanges.items():
+            is_theirs = (exchange.session == session or exchange.frame == frame) and exchange.document != but
+            if is_theirs and (hop := exchange.latest) and not hop.request.ended and hop.request.kind != "document":
+                self._bodies.ended(name)
+                _leave_behind(exchange, hop.request)
 
     def socket_dropped(self, url: str) -> None:
         if socket := self._socket_at.get(url):
@@ -150,6 +163,7 @@ class Network:
             del self._exchanges[event["requestId"]]
             return
         kind, exchange.session = event.get("type", "Other"), session
+        exchange.frame, exchange.document = event.get("frameId", ""), event.get("loaderId", "")
         if not (hop := next((hop for hop in exchange.hops if not hop.is_logged and _is_same(hop.sent, sent)), None)):
             exchange.hops.append(hop := self._hop(sent, kind, event.get("frameId")))
         hop.sent, hop.is_logged, hop.request.kind = sent, True, kind.lower()
@@ -169,6 +183,8 @@ class Network:
         if not (hop := exchange.latest) or hop.response:
             return
         request, status = hop.request, response["status"]
+        if request.top:
+            self._newest_document[exchange.frame] = exchange.document
         hop.response, hop.used_the_network = response, event["hasExtraInfo"]
         _read_headers(exchange)
         may_matter = _body_may_matter(request, status)
@@ -183,9 +199,11 @@ class Network:
         exchange = self._exchanges.get(event["requestId"])
         if exchange and (hop := exchange.latest):
             self._bodies.ended(event["requestId"])
-            if "errorText" in event:
-                hop.request.error = event["errorText"]
-            hop.request.ended = awake.now()
+            is_leaving = self._newest_document.get(exchange.frame, exchange.document) != exchange.document
+            if is_leaving and event.get("errorText") == _CANCELLED and hop.request.kind != "document":
+                _leave_behind(exchange, hop.request)
+            else:
+                hop.request.error, hop.request.ended = event.get("errorText"), awake.now()
 
     def _exchange(self, name: str) -> _Exchange:
         exchange = self._exchanges[name] = self._exchanges.pop(name, _Exchange())
@@ -234,6 +252,34 @@ class Network:
             body=self._scrub(body) if body and len(body) <= _MAX_BODY else "",
             socket=over,
         )
+
+
+def _leave_behind(exchange: _Exchange, request: Request) -> None:
+    """Ends a request as cancelled. A write is given a moment first, since one with `keepalive` is still answered."""
+    if exchange.is_left_behind:
+        return
+    exchange.is_left_behind = True
+    _take_late_answer(exchange)
+    if request.writes and not request.answered:
+        timer = threading.Timer(_OUTLIVES_ITS_PAGE, _cancel, [request])
+        timer.daemon = True
+        timer.start()
+    else:
+        _cancel(request)
+
+
+def _cancel(request: Request) -> None:
+    if not request.ended:
+        request.error, request.ended = _CANCELLED, awake.now()
+
+
+def _take_late_answer(exchange: _Exchange) -> None:
+    if not (exchange.is_left_behind and exchange.answered_on_the_wire and (hop := exchange.latest)) or hop.response:
+        return
+    answer = exchange.answered_on_the_wire[-1]
+    if answer["statusCode"] not in statuses.REDIRECTS:
+        _note_answer(hop.request, {}, _merged(answer["headers"]))
+        hop.request.status, hop.request.ended = answer["statusCode"], awake.now()
 
 
 def _is_same(sent: Json, other: Json) -> bool:

@@ -236,6 +236,8 @@ class Tab:
         match method:
             case "Fetch.requestPaused" if target is THE_BROWSER:
                 self._headers.add_to(event)
+            case "Fetch.requestPaused" if target.kind == "service_worker":  # filling its cache is no control's doing
+                self.gate.decide(target.session, event, None)
             case "Fetch.requestPaused":
                 self.gate.decide(target.session, event, self._network.paused(event))
             case "Fetch.authRequired":
@@ -247,8 +249,10 @@ class Tab:
             case "Runtime.exceptionThrown":
                 details = event["exceptionDetails"]
                 return self._console.thrown(target.session, details, in_window=_is_from_window(target, details))
-            case "Page.frameNavigated" if target.kind == "page" and event["frame"]["id"] == target.id:
-                self._committed(event["frame"])
+            case "Page.frameNavigated":
+                self._navigated(target, event["frame"])
+            case "Page.frameDetached" if event["reason"] == "remove":
+                self._network.sender_gone(frame=event["frameId"])
             case "Page.frameStoppedLoading" if target.kind == "page" and event["frameId"] == target.id:
                 self._arrived.set()
             case "Page.navigatedWithinDocument" if self.gate.hold:
@@ -266,10 +270,10 @@ class Tab:
             case "Inspector.targetCrashed" if target.has_documents:  # a worker that ends is said to have crashed
                 self._crashed = True
                 self.connection.close()
-            case "Target.detachedFromTarget" if target.kind == "page":
-                self.opened_at = awake.now()
-            case "Target.detachedFromTarget" if not target.has_documents:
-                self._network.worker_ended(target.session)
+            case "Target.detachedFromTarget":
+                self._network.sender_gone(session=target.session)
+                if target.kind == "page":
+                    self.opened_at = awake.now()
         return None if method in _WAKE_NOBODY else self._changed.set()
 
     def _reported(self, target: Target, event: Json) -> None:
@@ -282,6 +286,13 @@ class Tab:
         elif channel == HELD_IN_PAGE:
             self.gate.held_in_page(without_tokens(self.scrub(text)))
         return self._changed.set()
+
+    def _navigated(self, target: Target, frame: Json) -> None:
+        is_outermost = frame["id"] == target.id  # then the frames inside it have gone too
+        session = target.session if is_outermost else None
+        self._network.sender_gone(session=session, frame=frame["id"], but=frame["loaderId"])
+        if is_outermost and target.kind == "page":
+            self._committed(frame)
 
     def _committed(self, frame: Json) -> None:
         self.opened_at = awake.now()

@@ -160,7 +160,7 @@ class BrowserContext:
             self._set_up(target)
             with self._changing_interception:
                 self._targets[target.session] = target
-                if self._interception and target.has_documents:
+                if self._interception and target.kind != "worker":  # whose requests are stopped with its page's
                     command("Fetch.enable", **self._interception)
         if target.kind == "page":
             self.windows.append(target)

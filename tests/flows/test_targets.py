@@ -56,6 +56,69 @@ def test_a_request_ends_with_the_worker_that_sent_it(bench, site):
     assert outcome(bench.run("- click: Search\n- expect: Found in the cache", step_timeout="4s")) == "healthy"
 
 
+def answer_late(status):
+    return lambda request: (time.sleep(0.4), request.answer(status))
+
+
+@pytest.mark.parametrize("leaves_the_site", [False, True])
+@pytest.mark.parametrize(
+    ("keepalive", "status", "expected"),
+    [("true", 500, "server_error"), ("true", 200, "healthy"), ("false", 200, "healthy")],
+)
+def test_a_write_whose_page_is_left_is_judged_if_it_is_still_answered(
+    bench, site, elsewhere, leaves_the_site, keepalive, status, expected
+):
+    onward = elsewhere if leaves_the_site else site
+    onward.routes["/next"], site.routes["/save"] = page("<h1>Arrived</h1>"), answer_late(status)
+    bench.profile["allowed_origins"] = [elsewhere.url]
+    does = f"fetch('/save', {{method: 'POST', keepalive: {keepalive}}}); location = '{onward.url}/next'"
+    html = page(f'<button onclick="{does}">Save</button>')
+    assert outcome(bench.run("- click: Save\n- expect: Arrived", html, step_timeout="5s")) == expected
+
+
+@pytest.mark.parametrize("goes", ["frame.remove()", "frame.src = '/empty'"])
+def test_a_request_ends_with_the_frame_that_sent_it(bench, site, elsewhere, goes):
+    script = "fetch('/wait', {method: 'POST'}); setTimeout(() => parent.postMessage('', '*'), 200)"
+    elsewhere.routes |= {"/frame": page("Checking", script), "/wait": lambda _: time.sleep(8)}
+    site.routes["/empty"] = page("")
+    bench.profile["allowed_origins"] = [elsewhere.url]
+    script = f"""function check() {{
+        const frame = add('<iframe src={elsewhere.url}/frame></iframe>');
+        onmessage = () => {{ {goes}; say('Checked') }} }}"""
+    html = page("<button onclick=check()>Check</button>", script)
+    assert outcome(bench.run("- click: Check\n- expect: Checked", html, step_timeout="5s")) == "healthy"
+
+
+@pytest.mark.parametrize("start", ["new SharedWorker('/w.js')", "navigator.serviceWorker.register('/w.js')"])
+def test_a_worker_is_given_the_profiles_basic_auth(bench, site, start):
+    worker = "fetch('/private').then(({status}) => new BroadcastChannel('news').postMessage(`Got ${status}`))"
+    site.routes["/w.js"] = lambda request: request.answer(200, worker, SCRIPT)
+    site.routes["/private"] = lambda request: request.answer(
+        200 if request.headers["Authorization"] else 401, "", {"WWW-Authenticate": 'Basic realm="staging"'}
+    )
+    bench.profile["basic_auth"] = {"username": "staging", "password": "gatekeeper"}
+    script = f"new BroadcastChannel('news').onmessage = ({{data}}) => say(data); {start}"
+    assert outcome(bench.run("expect: Got 200", page("<h1>Shop</h1>", script))) == "healthy"
+
+
+@pytest.mark.parametrize(
+    "does",
+    [
+        "new SharedWorker('/w.js')",
+        "add('<iframe sandbox=allow-scripts srcdoc=\"<img src=/harm>\"></iframe>')",
+        """document.body.append(Object.assign(document.createElement('script'),
+            {type: 'speculationrules', text: JSON.stringify({prefetch: [{urls: ['/harm']}]})}))""",
+    ],
+)
+def test_a_healed_control_sends_nothing_new_from_outside_its_page(bench, site, does):
+    site.routes |= {"/report": "{}", "/w.js": lambda request: request.answer(200, "fetch('/harm')", SCRIPT)}
+    for language, name, more in (("en", "Report", ""), ("fi", "Tee se", does)):
+        script = f"function run() {{ say('Ok'); fetch('/report'); {more} }}"
+        bench.run("click: Report", page(f"<html lang={language}><button onclick=run()>{name}</button>", script))
+    paths = [hit.path for hit in site.hits]
+    assert (paths.count("/report"), paths.count("/harm")) == (2, 0)
+
+
 @pytest.mark.parametrize(
     "start",
     [
