@@ -202,8 +202,8 @@ class Network:
             is_leaving = self._newest_document.get(exchange.frame, exchange.document) != exchange.document
             if is_leaving and event.get("errorText") == _CANCELLED and hop.request.kind != "document":
                 _leave_behind(exchange, hop.request)
-            else:
-                hop.request.error, hop.request.ended = event.get("errorText"), awake.now()
+            else:  # a page that failed also finishes, once the browser's own error page has loaded
+                hop.request.error, hop.request.ended = event.get("errorText", hop.request.error), awake.now()
 
     def _exchange(self, name: str) -> _Exchange:
         exchange = self._exchanges[name] = self._exchanges.pop(name, _Exchange())

@@ -34,6 +34,12 @@ def test_a_pop_up_whose_own_page_is_an_error_fails(bench, site, opener):
     assert outcome(bench.run("- click: Open\n- expect: Arrived")) == "server_error"
 
 
+@pytest.mark.parametrize("target", ["_self", "_blank"])
+def test_a_link_whose_server_hangs_up_fails(bench, site, target):
+    site.routes["/next"] = lambda request: setattr(request, "close_connection", True)
+    assert outcome(bench.run("click: Open", page(f"<a href=/next target={target}>Open</a>"))) == "unreachable"
+
+
 def test_a_request_that_a_worker_sends_for_a_click_is_judged(bench, site):
     worker = "onmessage = async () => { await fetch('/save', {method: 'POST'}); postMessage('') }"
     site.routes["/worker.js"] = lambda request: request.answer(200, worker, SCRIPT)
