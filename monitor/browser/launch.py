@@ -93,7 +93,7 @@ _QUIET = [
     "--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,BackForwardCache,"
     # Even headless, each new window would load its address bar's pop-ups: most of the cost of a clean cookie jar.
     "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
-    # These start a spare process for each cookie jar, and rebuild the frame for each document. No page can tell.
+    # These start a spare process for each cookie jar, and rebuild the frame for each document.
     "SpareRendererForSitePerProcess,RenderDocument,"
     # In a process of its own, a sandboxed frame with `srcdoc` would send requests before they could be stopped.
     "IsolateSandboxedIframes",

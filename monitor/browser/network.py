@@ -5,7 +5,6 @@ The newest requests are always kept, so recording never ends.
 
 import base64
 import re
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -61,7 +60,6 @@ _TEXTUAL = re.compile(r"json|^text/|^$")
 _STREAMED = re.compile(r"event-stream|ndjson|jsonl")
 _BINARY_FRAME = 2  # a WebSocket opcode
 _CANCELLED = "net::ERR_ABORTED"
-_OUTLIVES_ITS_PAGE = 2  # seconds for which the answer to a write is awaited, once its page has been left
 
 
 @dataclass
@@ -255,21 +253,11 @@ class Network:
 
 
 def _leave_behind(exchange: _Exchange, request: Request) -> None:
-    """Ends a request as cancelled. A write is given a moment first, since one with `keepalive` is still answered."""
-    if exchange.is_left_behind:
-        return
+    """Ends a request as cancelled. A page's write stays open, since only its answer can show that it was saved."""
     exchange.is_left_behind = True
     _take_late_answer(exchange)
-    if request.writes and not request.answered:
-        timer = threading.Timer(_OUTLIVES_ITS_PAGE, _cancel, [request])
-        timer.daemon = True
-        timer.start()
-    else:
-        _cancel(request)
-
-
-def _cancel(request: Request) -> None:
-    if not request.ended:
+    is_awaited = exchange.frame and request.writes and not request.answered  # a worker has no frame
+    if not (request.ended or is_awaited):
         request.error, request.ended = _CANCELLED, awake.now()
 
 

@@ -69,9 +69,9 @@ def answer_late(status):
 @pytest.mark.parametrize("leaves_the_site", [False, True])
 @pytest.mark.parametrize(
     ("keepalive", "status", "expected"),
-    [("true", 500, "server_error"), ("true", 200, "healthy"), ("false", 200, "healthy")],
+    [("true", 500, "server_error"), ("true", 200, "healthy"), ("false", 500, "timeout")],
 )
-def test_a_write_whose_page_is_left_is_judged_if_it_is_still_answered(
+def test_a_write_whose_page_is_left_passes_only_if_it_is_answered_well(
     bench, site, elsewhere, leaves_the_site, keepalive, status, expected
 ):
     onward = elsewhere if leaves_the_site else site
@@ -83,8 +83,8 @@ def test_a_write_whose_page_is_left_is_judged_if_it_is_still_answered(
 
 
 @pytest.mark.parametrize("goes", ["frame.remove()", "frame.src = '/empty'"])
-def test_a_request_ends_with_the_frame_that_sent_it(bench, site, elsewhere, goes):
-    script = "fetch('/wait', {method: 'POST'}); setTimeout(() => parent.postMessage('', '*'), 200)"
+def test_a_read_ends_with_the_frame_that_sent_it(bench, site, elsewhere, goes):
+    script = "fetch('/wait'); setTimeout(() => parent.postMessage('', '*'), 200)"
     elsewhere.routes |= {"/frame": page("Checking", script), "/wait": lambda _: time.sleep(8)}
     site.routes["/empty"] = page("")
     bench.profile["allowed_origins"] = [elsewhere.url]
