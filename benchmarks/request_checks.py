@@ -59,7 +59,7 @@ class Meter:
 
 
 def counted(rig: Rig) -> tuple[int, int, int]:
-    """Healthy runs, other runs, and turns that were skipped or late."""
+    """Healthy runs, other runs, and scheduled runs that were skipped or late."""
     with closing(connect(rig.home.database)) as history:
         query = "SELECT total(verdict = 'healthy'), total(verdict != 'healthy'), (SELECT count(*) FROM missed_turns) FROM results"
         healthy, others, missed = map(int, history.execute(query).fetchone())
@@ -67,7 +67,7 @@ def counted(rig: Rig) -> tuple[int, int, int]:
 
 
 def of_synthmon(rig: Rig, site: Server, checks: int, seconds: float, warm_up: int) -> tuple[Cost, Cost, int]:
-    """The daemon's cost, the watcher's, and the turns that went wrong."""
+    """The daemon's cost, the watcher's, and the runs that went wrong."""
     rig.write("profiles/api.yaml", url=site.url, headers={"Authorization": "Bearer 0123456789abcdef"})
     for number in range(checks):
         step = {"request": {"url": f"/ticket?n={number}", "expect": {"json": {"ticket.state": "open"}}}}
@@ -127,7 +127,7 @@ def main() -> int:
         site.routes["/ticket"] = lambda request: request.answer_json(200, {"ticket": {"id": 7, "state": "open"}})
         with rigged() as rig:
             daemon, watcher, wrong = of_synthmon(rig, site, options.checks, options.seconds, options.warm_up)
-        print(f"synthmon daemon: {daemon}; {wrong} turns failed, were skipped or were late\nsynthmon watch: {watcher}")
+        print(f"synthmon daemon: {daemon}; {wrong} runs failed, were skipped or were late\nsynthmon watch: {watcher}")
         with rigged() as rig:
             blackbox = of_blackbox(rig.root, site, options.checks, options.seconds) if _EXPORTER else None
         print(f"blackbox_exporter: {blackbox or 'not installed'}")
