@@ -39,6 +39,7 @@ _CALL = """(number, name, args) => {
   const value = monitor[name](...JSON.parse(args));
   return [monitor.document, ...(["snapshot", "painted"].includes(name) ? value : [monitor.toJson(value ?? null)])];
 }"""
+_ELEMENT = "(number, node) => [globalThis.monitor?.document === number && monitor.elementOf(node)]"
 # Gives each window with its frame's id, and each element with its shadow root, even a closed one.
 _WITH_NODES = {"serialization": "deep", "maxDepth": 1, "additionalParameters": {"maxNodeDepth": 0}}
 _NODES_PER_DOCUMENT = 10**8
@@ -129,11 +130,7 @@ class PageScripts:
         return json.loads(self._call(frame, name, list(args))[0])
 
     def element(self, frame: Frame, node: int) -> Element:
-        function = "(number, node) => [globalThis.monitor?.document === number && monitor.elementOf(node)]"
-        arguments = frame.document, frame.local(node)
-        [found] = self._run(
-            frame.target, self._sandbox(frame), self._time_limit(), function, arguments, with_nodes=True
-        )
+        [found] = self._run(frame.target, frame.id, self._time_limit(), _ELEMENT, [frame.document, frame.local(node)])
         if not found:
             raise CommandFailed("the page moved on")
         return Element(frame.target, found["backendNodeId"])
@@ -141,7 +138,8 @@ class PageScripts:
     def evaluate(self, target: Target, frame: str, expression: str) -> Any:
         """Returns an expression's value in the frame's sandbox, once a promise has settled, or None if it threw."""
         limit = self._time_limit()
-        where = {"uniqueContextId": self._open_sandbox(target, frame, limit).id, "expression": expression}
+        self._open_sandbox(target, frame, limit)
+        where = {"uniqueContextId": _sandbox(target, frame).id, "expression": expression}
         reply = self._connection.call(
             target.session, "Runtime.evaluate", limit, **where, awaitPromise=True, returnByValue=True
         )
@@ -155,45 +153,55 @@ class PageScripts:
             )
 
     def _call(self, frame: Frame, name: str, args: list[object], *, with_nodes: bool = False) -> list[Any]:
-        arguments, limit = (frame.document, name, json.dumps(args)), self._time_limit()
-        if not (reply := self._run(frame.target, self._sandbox(frame), limit, _CALL, arguments, with_nodes=with_nodes)):
+        arguments, limit = [frame.document, name, json.dumps(args)], self._time_limit()
+        if not (reply := self._run(frame.target, frame.id, limit, _CALL, arguments, with_nodes=with_nodes)):
             raise CommandFailed("the page moved on")
         return reply[1:]
 
     def _in_newest_document(self, target: Target, frame: str, limit: float, function: str, *args: object) -> list[Any]:
         """A command waits while a navigation is under way, and then fails. The second try meets the new document."""
         with contextlib.suppress(CommandFailed):
-            return self._run(target, self._open_sandbox(target, frame, limit), limit, function, args, with_nodes=True)
-        return self._run(target, self._open_sandbox(target, frame, limit), limit, function, args, with_nodes=True)
+            self._open_sandbox(target, frame, limit)
+            return self._run(target, frame, limit, function, args)
+        self._open_sandbox(target, frame, limit)
+        return self._run(target, frame, limit, function, args)
 
-    def _sandbox(self, frame: Frame) -> Realm:
-        if not (realm := frame.target.sandbox_of(frame.id)):
-            raise CommandFailed("the page moved on")
-        return realm
-
-    def _open_sandbox(self, target: Target, frame: str, limit: float) -> Realm:
+    def _open_sandbox(self, target: Target, frame: str, limit: float) -> None:
         if not target.sandbox_of(frame):
             self._connection.call(target.session, "Page.createIsolatedWorld", limit, frameId=frame, worldName=SANDBOX)
-        return self._sandbox(Frame(target, frame, 0))
 
     def _run(
-        self, target: Target, realm: Realm, limit: float, function: str, args: Iterable[object], *, with_nodes: bool
+        self,
+        target: Target,
+        frame: str,
+        limit: float,
+        function: str,
+        args: Iterable[object],
+        *,
+        with_nodes: bool = True,
     ) -> list[Any]:
-        """Calls a function that returns a list."""
+        """Calls a function that returns a list, in the frame's sandbox."""
         reply = self._connection.call(
             target.session,
             "Runtime.callFunctionOn",
             limit,
             functionDeclaration=function,
             arguments=[{"value": value} for value in args],
-            uniqueContextId=realm.id,
+            uniqueContextId=_sandbox(target, frame).id,
             **({"serializationOptions": _WITH_NODES} if with_nodes else {"returnByValue": True}),
         )
         result = reply["result"]
         if "objectId" in result:
             self._connection.post(target.session, "Runtime.releaseObject", objectId=result["objectId"])
         if "exceptionDetails" in reply:
-            raise RuntimeError(f"a page script failed: {result.get('description', '').partition(chr(10))[0]}")
+            error, _, _stack = result.get("description", "").partition("\n")
+            raise RuntimeError(f"a page script failed: {error}")
         if with_nodes:
             return [part.get("value") for part in result["deepSerializedValue"].get("value", [])]
         return list(result["value"])
+
+
+def _sandbox(target: Target, frame: str) -> Realm:
+    if not (realm := target.sandbox_of(frame)):
+        raise CommandFailed("the page moved on")
+    return realm
