@@ -80,7 +80,7 @@ def keep_the_driver_off_proxies() -> None:
         os.environ["no_proxy"] = ",".join(dict.fromkeys([*entries, "localhost", "127.0.0.1"]))
 
 
-OLDEST_CHROMIUM = 142  # the first that keeps a body after its page has moved on. The tests run on a later one.
+OLDEST_CHROMIUM = 142  # a cautious floor: the tests run only on a later one
 _QUIET = [
     "--no-first-run",
     "--disable-background-networking",

@@ -16,7 +16,7 @@ from monitor.domain import awake, statuses
 from monitor.domain.scrub import Scrubber
 from monitor.domain.site import origin_of
 from monitor.domain.statuses import retry_after
-from monitor.domain.traffic import SOCKET, Request, Transcripts
+from monitor.domain.traffic import CANCELLED, SOCKET, Request, Transcripts
 from monitor.domain.transcript import Headers, Transcript
 
 LIMIT = 4000
@@ -59,7 +59,6 @@ _QUOTA_HEADER = re.compile(r"(x-)?rate-?limit-remaining(-\w+)?")
 _TEXTUAL = re.compile(r"json|^text/|^$")
 _STREAMED = re.compile(r"event-stream|ndjson|jsonl")
 _BINARY_FRAME = 2  # a WebSocket opcode
-_CANCELLED = "net::ERR_ABORTED"
 
 
 @dataclass
@@ -198,7 +197,7 @@ class Network:
         if exchange and (hop := exchange.latest):
             self._bodies.ended(event["requestId"])
             is_leaving = self._newest_document.get(exchange.frame, exchange.document) != exchange.document
-            if is_leaving and event.get("errorText") == _CANCELLED and hop.request.kind != "document":
+            if is_leaving and event.get("errorText") == CANCELLED and hop.request.kind != "document":
                 _leave_behind(exchange, hop.request)
             else:  # a page that failed also finishes, once the browser's own error page has loaded
                 hop.request.error, hop.request.ended = event.get("errorText", hop.request.error), awake.now()
@@ -258,7 +257,7 @@ def _leave_behind(exchange: _Exchange, request: Request) -> None:
     _take_late_answer(exchange)
     is_awaited = exchange.frame and request.writes and not request.answered  # a worker has no frame
     if not (request.ended or is_awaited):
-        request.error, request.ended = _CANCELLED, awake.now()
+        request.error, request.ended = CANCELLED, awake.now()
 
 
 def _take_late_answer(exchange: _Exchange) -> None:

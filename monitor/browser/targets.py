@@ -1,6 +1,6 @@
 """Follows the targets of each browser context: its windows, their frames in other processes, and their workers.
 
-The browser pauses each new target until it has been set up here, so no request, script or error is missed.
+The browser pauses each new target until it has been set up here, so that it is watched from its first script.
 """
 
 import contextlib

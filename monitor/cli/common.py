@@ -18,6 +18,20 @@ if TYPE_CHECKING:
     from monitor.config.project import Check, Project
     from monitor.store.history import History
 
+# `up` passes these on to `serve`.
+NoPasswordOption = Annotated[
+    bool, typer.Option("--no-password", help="Let other machines connect although no password is set.")
+]
+AllowHostOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Accept requests for this host name when no password is set.")
+]
+ControlsOption = Annotated[
+    bool,
+    typer.Option(
+        "--controls", help="Let the dashboard's users acknowledge incidents, mute alerts, run checks and review heals."
+    ),
+]
+
 ProjectOption = Annotated[
     Path | None,
     typer.Option("--project", metavar="DIR", show_default=False, help="The project's folder. Default: this one."),

@@ -19,7 +19,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, project_root, refuse, require_temporal, stop_on_signal
+from monitor.cli.common import (
+    AllowHostOption,
+    ControlsOption,
+    NoPasswordOption,
+    ProjectOption,
+    project_root,
+    refuse,
+    require_temporal,
+    stop_on_signal,
+)
 from monitor.config.envfile import DASHBOARD_PASSWORD, environment
 from monitor.domain.logs import configure_logging
 from monitor.domain.site import MAX_PORT
@@ -117,20 +126,9 @@ def serve_command(
     port: Annotated[
         int, typer.Option(min=0, max=MAX_PORT, help="The port to listen on. 0 takes any free port.")
     ] = 8080,
-    no_password: Annotated[
-        bool, typer.Option("--no-password", help="Let other machines connect although no password is set.")
-    ] = False,
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Accept requests for this host name when no password is set."),
-    ] = None,
-    controls: Annotated[
-        bool,
-        typer.Option(
-            "--controls",
-            help="Let the dashboard's users acknowledge incidents, mute alerts, run checks and review heals.",
-        ),
-    ] = False,
+    no_password: NoPasswordOption = False,
+    allow_host: AllowHostOption = None,
+    controls: ControlsOption = False,
     project: ProjectOption = None,
 ) -> None:
     """Serve the dashboard, /metrics, /healthz and /api, and receive pings from jobs.

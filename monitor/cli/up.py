@@ -11,7 +11,14 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.common import ProjectOption, project_root, stop_on_signal
+from monitor.cli.common import (
+    AllowHostOption,
+    ControlsOption,
+    NoPasswordOption,
+    ProjectOption,
+    project_root,
+    stop_on_signal,
+)
 from monitor.cli.forking import CAN_FORK, Fork, end_with_parent, load_shared_code
 from monitor.domain.logs import configure_logging
 from monitor.domain.site import MAX_PORT
@@ -25,20 +32,9 @@ def up_command(
         str, typer.Option(metavar="ADDRESS", help="The address that the dashboard listens on. See `serve`.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=MAX_PORT, help="The dashboard's port. 0 takes any free port.")] = 8080,
-    no_password: Annotated[
-        bool, typer.Option("--no-password", help="Let other machines connect although no password is set.")
-    ] = False,
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Accept requests for this host name when no password is set."),
-    ] = None,
-    controls: Annotated[
-        bool,
-        typer.Option(
-            "--controls",
-            help="Let the dashboard's users acknowledge incidents, mute alerts, run checks and review heals.",
-        ),
-    ] = False,
+    no_password: NoPasswordOption = False,
+    allow_host: AllowHostOption = None,
+    controls: ControlsOption = False,
     project: ProjectOption = None,
 ) -> None:
     """Run `daemon`, `watch` and `serve` as separate processes, and restart any that dies.

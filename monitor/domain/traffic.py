@@ -13,6 +13,7 @@ from monitor.domain.script import Purpose
 from monitor.domain.text import without_ids
 from monitor.domain.transcript import Transcript
 
+CANCELLED = "net::ERR_ABORTED"  # by the page itself, as on leaving, or at the end of a stream
 SOCKET = "SOCKET"  # the method of a message sent over a WebSocket
 NAVIGATIONS = ("navigate", "reload", "back", "open_link")  # tools
 
@@ -82,7 +83,7 @@ class Request:
     @property
     def broken(self) -> bool:
         """Says whether it failed on the network. A page that cancels its own request is not the site failing."""
-        return self.error not in (None, "net::ERR_ABORTED") and not self.held
+        return self.error not in (None, CANCELLED) and not self.held
 
     @property
     def error_inside(self) -> bool:

@@ -22,7 +22,7 @@ from monitor.domain.result import LocationResult, Outline, Result, StepResult
 from monitor.domain.script import Fingerprint, Swap
 from monitor.domain.site import DESKTOP
 from monitor.domain.text import took
-from monitor.domain.traffic import names_request
+from monitor.domain.traffic import CANCELLED, names_request
 from monitor.domain.transcript import FailedRequest
 from monitor.domain.verdict import Verdict
 from monitor.store.evidence import (
@@ -48,7 +48,6 @@ log = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 _SILENCE_MS = 1000  # without an answer; a request that began as the attempt ended has had no chance
-_GIVEN_UP = "net::ERR_ABORTED"  # by the page itself, as on leaving, or at the end of a stream
 _LONGEST_PATH = 100  # that a failure's description quotes
 
 
@@ -78,13 +77,13 @@ def _may_be_outage(request: Record) -> bool:
 
 
 def _failed(request: Record) -> bool:
-    return statuses.is_error(request.get("status")) or request.get("error") not in (None, _GIVEN_UP)
+    return statuses.is_error(request.get("status")) or request.get("error") not in (None, CANCELLED)
 
 
 def _unanswered(request: Record, ended_ms: int) -> bool:
     if request.get("status") or request.get("kind") == "websocket":
         return False
-    if request.get("error") == _GIVEN_UP:
+    if request.get("error") == CANCELLED:
         return (request.get("duration_ms") or 0) >= _SILENCE_MS
     return request.get("duration_ms") is None and ended_ms - request.get("ms", ended_ms) >= _SILENCE_MS
 
